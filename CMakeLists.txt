@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.22)
+project(triops VERSION 0.1.0 DESCRIPTION "Tensor operators for CPUs and GPUs" LANGUAGES CXX)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(TriopsOptions)
+include(TriopsTargets)
+
+add_subdirectory(src)
+include(TriopsInstall)
+
+if(TRIOPS_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(TRIOPS_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()
+if(TRIOPS_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,59 @@
+include(GNUInstallDirs)
+
+# find_package, with an error that tells what to install.
+macro(triops_require name debian_package)
+  find_package(${name} ${ARGN} QUIET)
+  if(NOT ${name}_FOUND)
+    message(FATAL_ERROR "Triops needs ${name}: install ${debian_package}, or run scripts/setup.sh")
+  endif()
+endmacro()
+
+# What every target of this project is compiled with.
+function(triops_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set(warnings -Wall -Wextra)
+  if(TRIOPS_WARNINGS_AS_ERRORS)
+    list(APPEND warnings -Werror)
+  endif()
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+  if(TRIOPS_SANITIZE)
+    set(flags -fsanitize=${TRIOPS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
+    target_link_options(${target} PUBLIC -fsanitize=${TRIOPS_SANITIZE})
+  endif()
+endfunction()
+
+function(triops_add_library target)
+  if(TRIOPS_SHARED)
+    add_library(${target} SHARED ${ARGN})
+    target_link_options(${target} PRIVATE LINKER:-Bsymbolic-functions)
+  else()
+    add_library(${target} STATIC ${ARGN})
+  endif()
+  triops_configure(${target})
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+    INSTALL_RPATH $ORIGIN
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  set_property(GLOBAL APPEND PROPERTY TRIOPS_LIBRARIES ${target})
+endfunction()
+
+# The library triops_<name>, which exports triops_register_<name> and nothing else.
+function(triops_add_backend name)
+  triops_add_library(triops_${name} ${ARGN})
+  target_link_libraries(triops_${name} PRIVATE triops_core)
+  set_target_properties(triops_${name} PROPERTIES
+    CXX_VISIBILITY_PRESET hidden
+    CUDA_VISIBILITY_PRESET hidden
+    VISIBILITY_INLINES_HIDDEN ON)
+  if(TRIOPS_SHARED)
+    target_link_options(triops_${name} PRIVATE
+      LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/backend.map)
+  endif()
+  set_property(GLOBAL APPEND PROPERTY TRIOPS_BACKENDS ${name})
+endfunction()

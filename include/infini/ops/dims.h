@@ -1,0 +1,26 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <optional>
+
+#include "infini/ops/inline_vector.h"
+
+namespace infini::ops {
+
+// A list of dimensions: `1`, `{0, -1}` or a vector. `std::nullopt` and `{}` mean all of them.
+class Dims : public InlineVector<std::int64_t> {
+ public:
+  Dims() = default;
+  Dims(std::nullopt_t /*all*/) {}
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  Dims(T dim) {
+    push_back(static_cast<std::int64_t>(dim));
+  }
+  Dims(std::initializer_list<std::int64_t> dims) : InlineVector(dims) {}
+  template <std::integral T>
+  Dims(const std::vector<T>& dims) : InlineVector(dims) {}
+};
+
+}  // namespace infini::ops

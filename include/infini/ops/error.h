@@ -1,0 +1,22 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace infini::ops {
+
+// Everything that the library throws. The message names the operator, the argument, what came and
+// what was expected.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+  ~Error() override;
+};
+
+// An index, or a `dim`, that is out of range.
+class IndexError : public Error {
+ public:
+  using Error::Error;
+  ~IndexError() override;
+};
+
+}  // namespace infini::ops

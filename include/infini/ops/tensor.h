@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "infini/ops/data_type.h"
+#include "infini/ops/device.h"
+#include "infini/ops/inline_vector.h"
+
+namespace infini::ops {
+
+// A view of memory that someone else owns. Strides are in elements, and may be zero or negative.
+// Up to rank 8 it allocates nothing. A negative `dim` counts from the end.
+class Tensor {
+ public:
+  using Size = std::size_t;
+  using Stride = std::ptrdiff_t;
+  using Shape = InlineVector<Size>;
+  using Strides = InlineVector<Stride>;
+
+  static constexpr std::size_t kMaxRank = 25;
+
+  // Without strides the view is row-major. Throws `Error` beyond `kMaxRank`, and when the size or
+  // the address span in bytes does not fit in 63 bits. `data` must be writable for an output.
+  Tensor(const void* data, const Shape& shape, DataType dtype, Device device = {});
+  Tensor(const void* data, const Shape& shape, DataType dtype, Device device,
+         const Strides& strides);
+
+  void* data() const { return data_; }
+  const Shape& shape() const { return shape_; }
+  const Strides& strides() const { return strides_; }
+  DataType dtype() const { return dtype_; }
+  Device device() const { return device_; }
+  std::size_t ndim() const { return shape_.size(); }
+  Size numel() const { return numel_; }
+  Size size(std::int64_t dim) const { return shape_[Axis(dim)]; }
+  Stride stride(std::int64_t dim) const { return strides_[Axis(dim)]; }
+  std::size_t element_size() const { return ElementSize(dtype_); }
+
+  // Row-major with no gaps.
+  bool IsContiguous() const;
+
+  // "float32[2, 3] on cpu:0", with the strides if they are not the row-major ones.
+  std::string ToString() const;
+
+  Tensor Transpose(std::int64_t dim0, std::int64_t dim1) const;
+  // As `[start:stop:step]` in Python, for a positive `step`.
+  Tensor Slice(std::int64_t dim, std::int64_t start, std::int64_t stop,
+               std::int64_t step = 1) const;
+  // The slice at `index`, without the dimension.
+  Tensor Select(std::int64_t dim, std::int64_t index) const;
+  Tensor Flip(std::int64_t dim) const;
+  // Broadcasts to `shape` with strides of zero.
+  Tensor Expand(const Shape& shape) const;
+  // The same layout over other memory. Operators keep `WithData(nullptr)` of their arguments.
+  Tensor WithData(const void* data) const;
+
+ private:
+  std::size_t Axis(std::int64_t dim) const;
+  void* Address(std::size_t axis, std::int64_t index) const;
+  void Validate();
+
+  void* data_;
+  Shape shape_;
+  Strides strides_;
+  Size numel_ = 0;
+  DataType dtype_;
+  Device device_;
+};
+
+// What an operator's `InferOutput` tells of an output.
+struct TensorSpec {
+  Tensor::Shape shape;
+  DataType dtype;
+
+  // The size of a contiguous tensor of this kind.
+  std::size_t size_in_bytes() const;
+};
+
+}  // namespace infini::ops

@@ -1,0 +1,60 @@
+#include "base/check.h"
+
+#include "core/operand.h"
+#include "core/shape.h"
+
+namespace infini::ops::base {
+
+void Check::Type(const char* name, const Tensor& tensor, DataType expected) const {
+  if (tensor.dtype() == expected) return;
+  Fail("{} has dtype {}; expected {}", name, ToString(tensor.dtype()), ToString(expected));
+}
+
+void Check::Shape(const char* name, const Tensor& tensor, const Tensor::Shape& expected) const {
+  if (tensor.shape() == expected) return;
+  Fail("{} has shape {}; expected {}", name, core::Bracketed(tensor.shape()),
+       core::Bracketed(expected));
+}
+
+void Check::Out(const Tensor& out, const TensorSpec& expected) const {
+  Shape("out", out, expected.shape);
+  Type("out", out, expected.dtype);
+}
+
+void Check::Mask(const char* name, const Tensor& mask) const {
+  if (mask.dtype() == DataType::kBool || mask.dtype() == DataType::kUInt8) return;
+  Fail("{} has dtype {}; expected bool or uint8", name, ToString(mask.dtype()));
+}
+
+void Check::Index(const Tensor& index) const {
+  if (index.dtype() == DataType::kInt32 || index.dtype() == DataType::kInt64) return;
+  Fail("index has dtype {}; expected int32 or int64", ToString(index.dtype()));
+}
+
+void Check::Beside(const char* name, const Tensor& tensor, const Tensor& out) const {
+  if (tensor.device() == out.device()) return;
+  Fail("{} is on {}; expected {}, the device of out", name, tensor.device().ToString(),
+       out.device().ToString());
+}
+
+void Check::BesideOrScalar(const char* name, const Tensor& tensor, const Tensor& out) const {
+  if (!core::IsHostScalar(tensor)) Beside(name, tensor, out);
+}
+
+void Check::Value(const Tensor& value, const Tensor& out) const {
+  Shape("value", value, {});
+  BesideOrScalar("value", value, out);
+}
+
+std::int64_t Check::Dim(std::int64_t dim, const Tensor& tensor) const {
+  return static_cast<std::int64_t>(core::WrapDim(op_, dim, tensor.ndim()));
+}
+
+Tensor::Shape Check::Broadcast(const char* a_name, const Tensor::Shape& a, const char* b_name,
+                               const Tensor::Shape& b) const {
+  if (auto shape = core::BroadcastShapes(a, b)) return *std::move(shape);
+  Fail("{} has shape {}; expected one that broadcasts with {}, the shape of {}", b_name,
+       core::Bracketed(b), core::Bracketed(a), a_name);
+}
+
+}  // namespace infini::ops::base

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "core/fail.h"
+#include "infini/ops/tensor.h"
+
+namespace infini::ops::base {
+
+// The checks that operators share. Each throws "op: argument has this; expected that".
+class Check {
+ public:
+  constexpr explicit Check(const char* op) : op_(op) {}
+
+  template <class Kind = Error, class... Args>
+  [[noreturn]] void Fail(fmt::format_string<Args...> format, Args&&... args) const {
+    core::Fail<Kind>(op_, format, std::forward<Args>(args)...);
+  }
+
+  void Type(const char* name, const Tensor& tensor, DataType expected) const;
+  void Shape(const char* name, const Tensor& tensor, const Tensor::Shape& expected) const;
+  void Out(const Tensor& out, const TensorSpec& expected) const;
+
+  void Mask(const char* name, const Tensor& mask) const;
+  void Index(const Tensor& index) const;
+
+  void Beside(const char* name, const Tensor& tensor, const Tensor& out) const;
+  // As `Beside`, but a 0-dim tensor may also be on the host.
+  void BesideOrScalar(const char* name, const Tensor& tensor, const Tensor& out) const;
+  // A 0-dim tensor, on the host or beside `out`.
+  void Value(const Tensor& value, const Tensor& out) const;
+
+  // Returns `dim` counted from the front.
+  std::int64_t Dim(std::int64_t dim, const Tensor& tensor) const;
+  // Returns the shape that both broadcast to.
+  Tensor::Shape Broadcast(const char* a_name, const Tensor::Shape& a, const char* b_name,
+                          const Tensor::Shape& b) const;
+
+ private:
+  const char* op_;
+};
+
+}  // namespace infini::ops::base

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/context.h"
+#include "core/operand.h"
+#include "core/workspace.h"
+#include "infini/ops/tensor.h"
+
+namespace infini::ops::lowering {
+
+// The `value` of a fill, as an operand of the output's dtype.
+template <class Engines>
+class FillValue {
+ public:
+  FillValue(const Tensor& value, DataType dtype, core::Workspace& workspace) : dtype_(dtype) {
+    if (!core::IsHostScalar(value) && value.dtype() != dtype)
+      staged_ = workspace.Reserve<std::uint64_t>(2);
+  }
+
+  // An overflow on the host throws. One on the device is recorded, and stops the later kernels of
+  // `context`.
+  core::Operand Resolve(core::Context& context, const Tensor& value) const {
+    if constexpr (!Engines::kIsHost) {
+      if (!core::IsHostScalar(value)) {
+        if (value.dtype() == dtype_) return value;
+        std::uint64_t* const staged = staged_.In(context);  // The bits, and whether they are good.
+        Engines::StageValue(context, value, dtype_, staged);
+        context.proceed = staged + 1;
+        return {staged, dtype_};
+      }
+    }
+    return core::FillOperand(context.op, value, dtype_);
+  }
+
+ private:
+  DataType dtype_;
+  core::Workspace::Part<std::uint64_t> staged_;
+};
+
+}  // namespace infini::ops::lowering

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "base/lowering/fill_value.h"
+#include "base/masked_fill.h"
+#include "base/where.h"
+#include "core/context.h"
+#include "core/layout.h"
+#include "core/operand.h"
+#include "core/workspace.h"
+
+namespace infini::ops::lowering {
+
+template <class Engines>
+class Where final : public ops::Where {
+ public:
+  using ops::Where::Where;
+
+  void operator()(const Tensor& condition, const Tensor& input, const Tensor& other,
+                  const Tensor& out) const override {
+    map_.Select({kName, out.device(), handle()}, out,
+                core::InputOperand(condition, DataType::kBool),
+                core::InputOperand(input, out.dtype()), core::InputOperand(other, out.dtype()));
+  }
+
+ private:
+  typename Engines::Map map_{core::Layout::Elementwise(out_, {&condition_, &input_, &other_})};
+};
+
+template <class Engines>
+class MaskedFill final : public ops::MaskedFill {
+ public:
+  using ops::MaskedFill::MaskedFill;
+
+  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+
+  void operator()(const Tensor& input, const Tensor& mask, const Tensor& value,
+                  const Tensor& out) const override {
+    core::Context context(kName, out.device(), handle());
+    const core::Operand filler = filler_.Resolve(context, value);
+    map_.Select(context, out, core::InputOperand(mask, DataType::kBool), filler,
+                core::InputOperand(input, out.dtype()));
+  }
+
+ private:
+  core::Workspace workspace_;
+  FillValue<Engines> filler_{value_, out_.dtype(), workspace_};
+  typename Engines::Map map_{core::Layout::Elementwise(out_, {&mask_, nullptr, &input_})};
+};
+
+}  // namespace infini::ops::lowering

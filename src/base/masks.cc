@@ -1,0 +1,162 @@
+// Validation and output inference of the operators that apply or find a mask.
+
+#include <algorithm>
+#include <optional>
+
+#include "base/check.h"
+#include "base/count_nonzero.h"
+#include "base/masked_fill.h"
+#include "base/masked_scatter.h"
+#include "base/masked_select.h"
+#include "base/nonzero.h"
+#include "base/where.h"
+#include "core/promotion.h"
+
+namespace infini::ops {
+namespace {
+
+using base::Check;
+
+TensorSpec InferMasked(const Check& check, const Tensor& input, const Tensor& mask) {
+  check.Mask("mask", mask);
+  return {check.Broadcast("input", input.shape(), "mask", mask.shape()), input.dtype()};
+}
+
+// `out` may have any size in its first dimension, where `bound` has the upper bound.
+void CheckCompacted(const Check& check, const TensorSpec& bound, const Tensor& out,
+                    const std::optional<Tensor>& count) {
+  if (out.ndim() != bound.shape.size()) {
+    check.Fail("out has {} dimensions; expected {}", out.ndim(), bound.shape.size());
+  }
+  TensorSpec expected = bound;
+  expected.shape[0] = out.shape()[0];
+  check.Out(out, expected);
+  if (!count) return;
+  check.Shape("count", *count, {});
+  check.Type("count", *count, DataType::kInt64);
+  check.Beside("count", *count, out);
+}
+
+Dims ReducedDims(const Check& check, const Tensor& input, const Dims& given) {
+  Dims dims;
+  for (const std::int64_t dim : given) {
+    const std::int64_t wrapped = check.Dim(dim, input);
+    if (std::find(dims.begin(), dims.end(), wrapped) != dims.end()) {
+      check.Fail("dim is {}; expected dimension {} only once", core::Bracketed(given), wrapped);
+    }
+    dims.push_back(wrapped);
+  }
+  if (input.ndim() == 0) return {};
+  if (given.empty()) {
+    for (std::size_t d = 0; d < input.ndim(); ++d) dims.push_back(static_cast<std::int64_t>(d));
+  }
+  std::sort(dims.begin(), dims.end());
+  return dims;
+}
+
+}  // namespace
+
+TensorSpec MaskedFill::InferOutput(const Tensor& input, const Tensor& mask) {
+  return InferMasked(Check(kName), input, mask);
+}
+
+MaskedFill::MaskedFill(const Tensor& input, const Tensor& mask, const Tensor& value,
+                       const Tensor& out)
+    : input_(input.WithData(nullptr)),
+      mask_(mask.WithData(nullptr)),
+      value_(value.WithData(nullptr)),
+      out_(out.WithData(nullptr)) {
+  const Check check(kName);
+  check.Out(out, InferOutput(input, mask));
+  check.Value(value, out);
+  check.BesideOrScalar("input", input, out);
+  check.BesideOrScalar("mask", mask, out);
+}
+
+TensorSpec MaskedSelect::InferOutput(const Tensor& input, const Tensor& mask) {
+  const TensorSpec all = InferMasked(Check(kName), input, mask);
+  return {{all.size_in_bytes() / input.element_size()}, input.dtype()};
+}
+
+MaskedSelect::MaskedSelect(const Tensor& input, const Tensor& mask, const Tensor& out,
+                           const std::optional<Tensor>& count)
+    : input_(input.WithData(nullptr)), mask_(mask.WithData(nullptr)), out_(out.WithData(nullptr)) {
+  const Check check(kName);
+  CheckCompacted(check, InferOutput(input, mask), out, count);
+  check.Beside("input", input, out);
+  check.Beside("mask", mask, out);
+}
+
+TensorSpec MaskedScatter::InferOutput(const Tensor& input, const Tensor& mask,
+                                      const Tensor& source) {
+  const Check check(kName);
+  check.Type("source", source, input.dtype());
+  return InferMasked(check, input, mask);
+}
+
+MaskedScatter::MaskedScatter(const Tensor& input, const Tensor& mask, const Tensor& source,
+                             const Tensor& out)
+    : input_(input.WithData(nullptr)),
+      mask_(mask.WithData(nullptr)),
+      source_(source.WithData(nullptr)),
+      out_(out.WithData(nullptr)) {
+  const Check check(kName);
+  check.Out(out, InferOutput(input, mask, source));
+  check.Beside("input", input, out);
+  check.Beside("mask", mask, out);
+  check.Beside("source", source, out);
+}
+
+TensorSpec Nonzero::InferOutput(const Tensor& input) {
+  return {{input.numel(), input.ndim()}, DataType::kInt64};
+}
+
+Nonzero::Nonzero(const Tensor& input, const Tensor& out, const std::optional<Tensor>& count)
+    : input_(input.WithData(nullptr)), out_(out.WithData(nullptr)) {
+  const Check check(kName);
+  CheckCompacted(check, InferOutput(input), out, count);
+  check.Beside("input", input, out);
+}
+
+TensorSpec CountNonzero::InferOutput(const Tensor& input, const Dims& dim) {
+  Tensor::Shape shape = input.shape();
+  const Dims reduced = ReducedDims(Check(kName), input, dim);
+  for (std::size_t i = reduced.size(); i-- > 0;) shape.erase(shape.begin() + reduced[i]);
+  return {shape, DataType::kInt64};
+}
+
+CountNonzero::CountNonzero(const Tensor& input, const Dims& dim, const Tensor& out)
+    : input_(input.WithData(nullptr)),
+      out_(out.WithData(nullptr)),
+      dim_(ReducedDims(Check(kName), input, dim)) {
+  const Check check(kName);
+  check.Out(out, InferOutput(input, dim));
+  check.Beside("input", input, out);
+}
+
+TensorSpec Where::InferOutput(const Tensor& condition, const Tensor& input, const Tensor& other) {
+  const Check check(kName);
+  check.Mask("condition", condition);
+  const std::optional<DataType> dtype = core::ResultType(input.dtype(), core::StrengthOf(input),
+                                                         other.dtype(), core::StrengthOf(other));
+  if (!dtype) {
+    check.Fail("input has dtype {} and other {}; expected two that one dtype can hold",
+               ToString(input.dtype()), ToString(other.dtype()));
+  }
+  const Tensor::Shape both = check.Broadcast("input", input.shape(), "other", other.shape());
+  return {check.Broadcast("input and other", both, "condition", condition.shape()), *dtype};
+}
+
+Where::Where(const Tensor& condition, const Tensor& input, const Tensor& other, const Tensor& out)
+    : condition_(condition.WithData(nullptr)),
+      input_(input.WithData(nullptr)),
+      other_(other.WithData(nullptr)),
+      out_(out.WithData(nullptr)) {
+  const Check check(kName);
+  check.Out(out, InferOutput(condition, input, other));
+  check.BesideOrScalar("condition", condition, out);
+  check.BesideOrScalar("input", input, out);
+  check.BesideOrScalar("other", other, out);
+}
+
+}  // namespace infini::ops

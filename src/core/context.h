@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "infini/ops/device.h"
+#include "infini/ops/handle.h"
+
+namespace infini::ops::core {
+
+// What an engine needs to know of the call that it serves.
+struct Context {
+  Context(const char* op, Device device, const Handle& handle)
+      : op(op), device(device.index()), stream(handle.stream()), workspace(handle.workspace()) {}
+
+  const char* op;
+  int device;
+  void* stream;
+  void* workspace;
+
+  // If set, it points at device memory, and kernels write nothing while that holds 0.
+  const std::uint64_t* proceed = nullptr;
+};
+
+}  // namespace infini::ops::core

@@ -1,0 +1,82 @@
+#include "core/plan_state.h"
+
+#include "core/fail.h"
+#include "core/scopes.h"
+#include "infini/ops/registry.h"
+
+namespace infini::ops::detail {
+namespace {
+
+// The caller's handle, with pooled memory if the plan needs a workspace and the handle has none.
+class WorkspaceScope {
+ public:
+  WorkspaceScope(Runtime& runtime, const Handle& handle, std::size_t size)
+      : pool_(size > 0 && handle.workspace() == nullptr ? &runtime : nullptr), handle_(handle) {
+    if (pool_ == nullptr) return;
+    handle_.set_workspace(pool_->AllocateScratch(size, handle.stream()));
+    handle_.set_workspace_size_in_bytes(size);
+  }
+  WorkspaceScope(const WorkspaceScope&) = delete;
+  WorkspaceScope& operator=(const WorkspaceScope&) = delete;
+  ~WorkspaceScope() {
+    if (pool_ == nullptr) return;
+    pool_->FreeScratch(handle_.workspace(), handle_.workspace_size_in_bytes(), handle_.stream());
+  }
+
+  const Handle& handle() const { return handle_; }
+
+ private:
+  Runtime* pool_;
+  Handle handle_;
+};
+
+Runtime& FindRuntime(const char* op, Device device) {
+  try {
+    return Registry::Global().FindRuntime(device);
+  } catch (const Error& error) {
+    core::Fail(op, "{}", error.what());
+  }
+}
+
+}  // namespace
+
+PlanState::PlanState(const Config& config, const Invocation& call)
+    : name_(call.form.op), config_(config), signature_(call) {
+  const Device device = signature_.device();
+  const Registry::Factory factory =
+      Registry::Global().FindFactory(name_, device.type(), config.implementation_index());
+  runtime_ = &FindRuntime(name_, device);
+  runtime_->Prepare(device.index());
+  const core::CurrentScope current(config);
+  op_ = factory(call);
+  if (!op_)
+    core::Fail(name_, "the {} backend is older than this form; rebuild it",
+               Device::NameOf(device.type()));
+  workspace_size_ = op_->workspace_size_in_bytes();
+}
+
+void PlanState::Run(const Handle& handle, const Invocation& call) const {
+  const void* const given = workspace_size_ > 0 ? handle.workspace() : nullptr;
+  if (given != nullptr && handle.workspace_size_in_bytes() < workspace_size_) {
+    core::Fail(name_, "the workspace has {} bytes; expected at least {}",
+               handle.workspace_size_in_bytes(), workspace_size_);
+  }
+  signature_.CheckPointers(call, given, workspace_size_);
+  const core::DeviceScope device(*runtime_, signature_.device().index());
+  const WorkspaceScope workspace(*runtime_, handle, workspace_size_);
+  const core::CurrentScope current(workspace.handle());
+  call.form.invoke(*op_, call.arguments);
+}
+
+std::shared_ptr<const PlanState> MakePlan(const Config& config, const Invocation& call) {
+  return std::make_shared<const PlanState>(config, call);
+}
+
+std::size_t WorkspaceSize(const PlanState& plan) { return plan.workspace_size(); }
+
+void RunPlan(const PlanState& plan, const Handle& handle, const Invocation& call) {
+  if (!plan.signature().Matches(call)) plan.signature().ThrowMismatch(call);
+  plan.Run(handle, call);
+}
+
+}  // namespace infini::ops::detail

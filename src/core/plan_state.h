@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "core/signature.h"
+#include "infini/ops/config.h"
+#include "infini/ops/handle.h"
+#include "infini/ops/invocation.h"
+#include "infini/ops/operator.h"
+#include "infini/ops/runtime.h"
+
+namespace infini::ops::detail {
+
+// A concrete operator, with what it takes to check a call and to run it.
+class PlanState {
+ public:
+  PlanState(const Config& config, const Invocation& call);
+
+  const core::Signature& signature() const { return signature_; }
+  std::size_t workspace_size() const { return workspace_size_; }
+
+  bool Serves(const Config& config, const Invocation& call) const {
+    return name_ == call.form.op && config_ == config && signature_.Matches(call);
+  }
+
+  // `call` must match the signature.
+  void Run(const Handle& handle, const Invocation& call) const;
+
+ private:
+  const char* name_;
+  Config config_;
+  core::Signature signature_;
+  Runtime* runtime_;
+  std::unique_ptr<const OperatorBase> op_;
+  std::size_t workspace_size_;
+};
+
+}  // namespace infini::ops::detail

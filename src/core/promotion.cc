@@ -1,0 +1,33 @@
+#include "core/promotion.h"
+
+#include <utility>
+
+namespace infini::ops::core {
+namespace {
+
+int KindOf(DataType dtype) { return IsFloatingPoint(dtype) ? 2 : IsInteger(dtype) ? 1 : 0; }
+
+}  // namespace
+
+std::optional<DataType> PromoteTypes(DataType a, DataType b) {
+  if (KindOf(a) != KindOf(b)) return KindOf(a) > KindOf(b) ? a : b;
+  if (a == b) return a;
+  if (ElementSize(a) < ElementSize(b)) std::swap(a, b);
+  if (IsFloatingPoint(a)) return ElementSize(a) == ElementSize(b) ? DataType::kFloat32 : a;
+  const bool holds_b = ElementSize(a) > ElementSize(b) && (!IsUnsigned(a) || IsUnsigned(b));
+  if (holds_b) return a;
+  if (ElementSize(a) == 1) return DataType::kInt16;
+  if (ElementSize(a) == 2) return DataType::kInt32;
+  if (ElementSize(a) == 4) return DataType::kInt64;
+  return std::nullopt;
+}
+
+std::optional<DataType> ResultType(DataType a, Strength a_strength, DataType b,
+                                   Strength b_strength) {
+  if (a_strength == b_strength) return PromoteTypes(a, b);
+  if (a_strength < b_strength) return ResultType(b, b_strength, a, a_strength);
+  if (KindOf(b) <= KindOf(a)) return a;
+  return b_strength == Strength::kNumber && IsFloatingPoint(b) ? DataType::kFloat32 : b;
+}
+
+}  // namespace infini::ops::core

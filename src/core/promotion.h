@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "infini/ops/data_type.h"
+#include "infini/ops/tensor.h"
+
+namespace infini::ops::core {
+
+// PyTorch's `promote_types`, extended to the wide unsigned types. It is empty only for uint64 with
+// a signed integer.
+std::optional<DataType> PromoteTypes(DataType a, DataType b);
+
+// In PyTorch's `result_type`, a weaker operand counts only if it is of a higher kind: a float among
+// integers, or an integer among bools.
+enum class Strength { kNumber, kZeroDim, kDimensioned };
+
+inline Strength StrengthOf(const Tensor& tensor) {
+  return tensor.ndim() == 0 ? Strength::kZeroDim : Strength::kDimensioned;
+}
+
+std::optional<DataType> ResultType(DataType a, Strength a_strength, DataType b,
+                                   Strength b_strength);
+
+}  // namespace infini::ops::core

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "infini/ops/tensor.h"
+
+namespace infini::ops::core {
+
+Tensor::Strides RowMajorStrides(const Tensor::Shape& shape);
+
+// `dim` counted from the front. As in PyTorch, a 0-dim tensor has the dimension 0, or -1.
+std::size_t WrapDim(std::string_view who, std::int64_t dim, std::size_t rank);
+
+// Empty if the two do not broadcast.
+std::optional<Tensor::Shape> BroadcastShapes(const Tensor::Shape& a, const Tensor::Shape& b);
+
+// The strides of `tensor` once it is broadcast to `rank` dimensions.
+Tensor::Strides BroadcastStrides(const Tensor& tensor, std::size_t rank);
+
+// The strides of a contiguous vector that lies along `dim` and is broadcast along the rest.
+Tensor::Strides StridesAlong(std::int64_t dim, std::size_t rank);
+
+// A 0-dim tensor as one of shape [1], and any other as it is.
+Tensor AtLeastVector(const Tensor& tensor);
+
+}  // namespace infini::ops::core

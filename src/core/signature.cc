@@ -1,0 +1,186 @@
+#include "core/signature.h"
+
+#include <bit>
+#include <cstring>
+#include <string>
+
+#include "core/fail.h"
+
+namespace infini::ops::core {
+namespace {
+
+using schema::Parameter;
+using schema::Role;
+using Value = std::variant<Tensor, std::int64_t, Dims>;
+
+const Tensor& AsTensor(const void* argument) { return *static_cast<const Tensor*>(argument); }
+const Dims& AsDims(const void* argument) { return *static_cast<const Dims*>(argument); }
+std::int64_t AsInteger(const void* argument) {
+  return *static_cast<const schema::Exactly<std::int64_t>*>(argument);
+}
+
+bool IsTensor(Role role) { return role <= Role::kOutput; }
+
+// Calls `visit(parameter, argument)` for the arguments that a plan is made for.
+template <class Visitor>
+void ForEachPlanned(const detail::Invocation& call, const Visitor& visit) {
+  for (std::size_t i = 0; i < call.form.parameters.size(); ++i) {
+    const Parameter& parameter = call.form.parameters[i];
+    if (parameter.role != Role::kReadAtCall) visit(parameter, call.arguments[i]);
+  }
+}
+
+Value ValueOf(Role role, const void* argument) {
+  if (role == Role::kInteger) return AsInteger(argument);
+  if (role == Role::kDims) return AsDims(argument);
+  return AsTensor(argument).WithData(nullptr);
+}
+
+std::string Describe(const Value& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return tensor->ToString();
+  if (const auto* dims = std::get_if<Dims>(&value)) return Bracketed(*dims);
+  return std::to_string(std::get<std::int64_t>(value));
+}
+
+// The stride of a dimension of size 1 means nothing, and libraries disagree on it.
+bool SameLayout(const Tensor& a, const Tensor& b) {
+  if (a.dtype() != b.dtype() || a.device() != b.device() || a.ndim() != b.ndim()) return false;
+  for (std::size_t d = 0; d < a.ndim(); ++d) {
+    if (a.shape()[d] != b.shape()[d]) return false;
+    if (a.strides()[d] != b.strides()[d] && a.shape()[d] > 1) return false;
+  }
+  return true;
+}
+
+// The memory of one argument.
+struct Region {
+  bool Intersects(std::uintptr_t other_begin, std::uintptr_t other_end) const {
+    return begin < other_end && other_begin < end;
+  }
+
+  const Parameter* parameter;
+  const Tensor* tensor;
+  std::uintptr_t begin;
+  std::uintptr_t end;
+};
+
+void CheckAliasing(const char* op, const Region& out, const Region& other) {
+  if (!out.Intersects(other.begin, other.end) || out.tensor->device() != other.tensor->device())
+    return;
+  const bool may_alias = other.parameter->role == Role::kElementwise;
+  if (may_alias && IsSameView(*out.tensor, *other.tensor)) return;
+  if (!MayOverlap(*out.tensor, *other.tensor)) return;
+  Fail(op, "{} overlaps {}; expected {}", out.parameter->name, other.parameter->name,
+       may_alias ? "the very same view or separate memory" : "separate memory");
+}
+
+}  // namespace
+
+Signature::Signature(const detail::Invocation& call) {
+  entries_.reserve(call.form.parameters.size());
+  ForEachPlanned(call, [&](const Parameter& parameter, const void* argument) {
+    entries_.push_back({parameter, ValueOf(parameter.role, argument), {}});
+    if (!IsTensor(parameter.role)) return;
+    const Tensor& tensor = AsTensor(argument);
+    entries_.back().extent = ExtentOf(tensor);
+    if (device_ == Device{}) device_ = tensor.device();
+    if (parameter.role == Role::kOutput && MayOverlapItself(tensor)) {
+      Fail(call.form.op, "{} overlaps itself: it is {}; expected an address for each element",
+           parameter.name, tensor.ToString());
+    }
+  });
+}
+
+std::uint64_t Signature::Hash(const detail::Invocation& call) {
+  auto hash = reinterpret_cast<std::uintptr_t>(call.form.op);
+  const auto mix = [&hash](auto word) {
+    hash = (std::rotl(hash, 23) ^ static_cast<std::uint64_t>(word)) * 0x9e3779b97f4a7c15;
+  };
+  ForEachPlanned(call, [&](const Parameter& parameter, const void* argument) {
+    if (parameter.role == Role::kInteger) return mix(AsInteger(argument));
+    if (parameter.role == Role::kDims) {
+      for (const std::int64_t dim : AsDims(argument)) mix(dim);
+      return;
+    }
+    const Tensor& tensor = AsTensor(argument);
+    mix(static_cast<unsigned>(tensor.dtype()) | static_cast<unsigned>(tensor.device().type()) << 8 |
+        static_cast<unsigned>(tensor.device().index()) << 16);
+    for (std::size_t d = 0; d < tensor.ndim(); ++d) {
+      const std::size_t size = tensor.shape()[d];
+      mix(size > 1 ? size ^ static_cast<std::size_t>(tensor.strides()[d]) << 32 : size);
+    }
+  });
+  return hash;
+}
+
+bool Signature::Entry::Matches(const Parameter& other, const void* argument) const {
+  if (other.role != parameter.role) return false;
+  if (other.name != parameter.name && std::strcmp(other.name, parameter.name) != 0) return false;
+  if (other.role == Role::kInteger) return std::get<std::int64_t>(value) == AsInteger(argument);
+  if (other.role == Role::kDims) return std::get<Dims>(value) == AsDims(argument);
+  return SameLayout(std::get<Tensor>(value), AsTensor(argument));
+}
+
+bool Signature::Matches(const detail::Invocation& call) const {
+  auto entry = entries_.begin();
+  bool same = true;
+  ForEachPlanned(call, [&](const Parameter& parameter, const void* argument) {
+    same = same && entry != entries_.end() && (entry++)->Matches(parameter, argument);
+  });
+  return same && entry == entries_.end();
+}
+
+void Signature::ThrowMismatch(const detail::Invocation& call) const {
+  std::vector<std::string_view> given;
+  std::vector<std::string_view> planned;
+  ForEachPlanned(
+      call, [&](const Parameter& parameter, const void*) { given.emplace_back(parameter.name); });
+  for (const Entry& entry : entries_) planned.emplace_back(entry.parameter.name);
+  if (given == planned) {
+    auto entry = entries_.begin();
+    ForEachPlanned(call, [&](const Parameter& parameter, const void* argument) {
+      if (!entry->Matches(parameter, argument)) {
+        Fail(call.form.op, "{} is {}; expected {}, which the plan was made for", parameter.name,
+             Describe(ValueOf(parameter.role, argument)), Describe(entry->value));
+      }
+      ++entry;
+    });
+  }
+  Fail(call.form.op, "called with ({}); expected ({}), the form that the plan was made for",
+       fmt::join(given, ", "), fmt::join(planned, ", "));
+}
+
+void Signature::CheckPointers(const detail::Invocation& call, const void* workspace,
+                              std::size_t workspace_size) const {
+  const char* const op = call.form.op;
+  const auto scratch = reinterpret_cast<std::uintptr_t>(workspace);
+  InlineVector<Region, 6> regions;
+  auto entry = entries_.begin();
+  ForEachPlanned(call, [&](const Parameter& parameter, const void* argument) {
+    const Extent extent = (entry++)->extent;
+    if (extent.begin == extent.end) return;
+    const Tensor& tensor = AsTensor(argument);
+    const auto address = reinterpret_cast<std::uintptr_t>(tensor.data());
+    if (address == 0) Fail(op, "{} is {} with a null pointer", parameter.name, tensor.ToString());
+    if ((address & (tensor.element_size() - 1)) != 0) {
+      Fail(op, "{} is at address {:#x}; expected a multiple of its element size, {}",
+           parameter.name, address, tensor.element_size());
+    }
+    const Region region{&parameter, &tensor, address + static_cast<std::uintptr_t>(extent.begin),
+                        address + static_cast<std::uintptr_t>(extent.end)};
+    for (const Region& earlier : regions) {
+      if (parameter.role == Role::kOutput) {
+        CheckAliasing(op, region, earlier);
+      } else if (earlier.parameter->role == Role::kOutput) {
+        CheckAliasing(op, earlier, region);
+      }
+    }
+    if (scratch != 0 && region.Intersects(scratch, scratch + workspace_size) &&
+        MayOverlap(tensor, {workspace, {workspace_size}, DataType::kUInt8})) {
+      Fail(op, "the workspace overlaps {}; expected separate memory", parameter.name);
+    }
+    regions.push_back(region);
+  });
+}
+
+}  // namespace infini::ops::core

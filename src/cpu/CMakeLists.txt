@@ -1,0 +1,23 @@
+triops_require(hwy libhwy-dev 1.0.3)
+triops_require(OpenMP "a compiler with OpenMP (libomp-dev for clang)" COMPONENTS CXX)
+
+triops_add_backend(cpu
+  map/convert.cc
+  map/orderings.cc
+  map/equalities.cc
+  map/moves.cc
+  map/map.cc
+  map/stage.cc
+  backend.cc
+  compact/bits.cc
+  compact/operators.cc
+  index/indexed.cc
+  index/bounds.cc
+  isa.cc
+  parallel.cc
+  reduce/count_nonzero.cc
+  runtime.cc)
+target_link_libraries(triops_cpu PRIVATE hwy::hwy fmt::fmt OpenMP::OpenMP_CXX)
+# Elements of every dtype are moved as integers of their width. Nothing here reads the floating-point
+# flags, and keeping them stops loops with selects from vectorising; results do not change.
+target_compile_options(triops_cpu PRIVATE -fno-strict-aliasing -fno-trapping-math)

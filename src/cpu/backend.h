@@ -1,0 +1,15 @@
+#pragma once
+
+#include "infini/ops/registry.h"
+
+namespace infini::ops::cpu {
+
+inline constexpr Device::Type kDeviceType = Device::Type::kCpu;
+
+// The parts of the entry point, each in the file that compiles the kernels.
+void AddOrderings(Registry& registry);
+void AddEqualities(Registry& registry);
+void AddCompactions(Registry& registry);
+void AddReductions(Registry& registry);
+
+}  // namespace infini::ops::cpu

@@ -1,0 +1,233 @@
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <optional>
+
+#include "base/lowering/contiguous.h"
+#include "base/masked_layout.h"
+#include "base/masked_scatter.h"
+#include "base/masked_select.h"
+#include "base/nonzero.h"
+#include "base/tally.h"
+#include "cpu/backend.h"
+#include "cpu/compact/bits.h"
+#include "cpu/parallel.h"
+#include "cpu/walk.h"
+#include "math/divider.h"
+
+namespace infini::ops::cpu {
+namespace {
+
+using base::MaskedLayout;
+using base::Tally;
+
+constexpr std::size_t kInput = MaskedLayout::kInput;
+constexpr std::size_t kOut = MaskedLayout::kOut;
+
+// A line of elements whose size is known only at run time.
+struct Line {
+  Line(const Tensor& tensor, std::int64_t offset, std::int64_t stride)
+      : Line(tensor.data(), tensor.element_size(), offset, stride) {}
+  Line(const void* data, std::size_t size, std::int64_t offset, std::int64_t stride)
+      : first(static_cast<char*>(const_cast<void*>(data)) +
+              offset * static_cast<std::int64_t>(size)),
+        size(size),
+        stride(stride) {}
+
+  Line From(std::int64_t i) const { return {first, size, i * stride, stride}; }
+
+  void CopyFrom(const Line& from, std::int64_t count) const {
+    if (first == from.first) return;
+    if (stride == 1 && from.stride == 1) {
+      std::memcpy(first, from.first, static_cast<std::size_t>(count) * size);
+      return;
+    }
+    math::VisitWord(size, [&]<class Word>(Word) {
+      CopyStrided(reinterpret_cast<Word*>(first), stride, reinterpret_cast<const Word*>(from.first),
+                  from.stride, count);
+    });
+  }
+
+  char* first;
+  std::size_t size;
+  std::int64_t stride;
+};
+
+// How many elements before `position` are selected.
+std::int64_t SelectedBefore(const Bits& bits, std::int64_t span, std::int64_t position) {
+  const std::int64_t flag = position / span;
+  const std::int64_t column = position % span;
+  return bits.Rank(flag) * span + (column != 0 && bits.At(flag, 1) != 0 ? column : 0);
+}
+
+// Cuts a run where its flags change, and calls `visit(start, length, is_true)` for each piece.
+template <class Visit>
+void ForEachPiece(const Bits& bits, std::int64_t span, const Run& run, const Visit& visit) {
+  const std::int64_t last = (run.position + run.length - 1) / span;
+  std::int64_t start = 0;
+  for (std::int64_t flag = run.position / span; flag <= last;) {
+    const std::uint64_t word = bits.At(flag, std::min(last + 1 - flag, kWordFlags));
+    const bool is_true = (word & 1) != 0;
+    flag = std::min<std::int64_t>(flag + std::countr_zero(is_true ? ~word : word), last + 1);
+    const std::int64_t end = std::min(flag * span - run.position, run.length);
+    visit(start, end - start, is_true);
+    start = end;
+  }
+}
+
+class MaskedSelect final : public ops::MaskedSelect {
+ public:
+  using ops::MaskedSelect::MaskedSelect;
+
+  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+
+  void operator()(const Tensor& input, const Tensor& mask, const Tensor& out,
+                  const std::optional<Tensor>& count) const override {
+    const std::int64_t span = layout_.span;
+    const Tally tally = Tally::OfOutput(span, out, count);
+    const Bits bits = ranker_.Run({kName, out.device(), handle()}, mask.data(), tally);
+    const auto size = static_cast<std::int64_t>(input.element_size());
+    ParallelFor(layout_.elements.count(), size, [&](std::int64_t begin, std::int64_t end) {
+      std::int64_t next = SelectedBefore(bits, span, begin);
+      const std::int64_t limit = std::min(SelectedBefore(bits, span, end), tally.size);
+      ForEachRun(layout_.elements, begin, end, [&](const Run& run) {
+        if (next >= limit) return;
+        const Line from(input, run.at[kInput], layout_.elements.inner().strides[kInput]);
+        const Line to(out, 0, out.strides()[0]);
+        if (span == 1) {
+          next += bits.Compress(to.From(next).first, to.stride, limit - next, from.first,
+                                from.stride, from.size, run.position, run.length);
+          return;
+        }
+        ForEachPiece(bits, span, run, [&](std::int64_t start, std::int64_t length, bool is_true) {
+          if (!is_true || next >= limit) return;
+          to.From(next).CopyFrom(from.From(start), std::min(length, limit - next));
+          next += length;
+        });
+      });
+    });
+  }
+
+ private:
+  MaskedLayout layout_ = MaskedLayout::Of(input_, mask_, nullptr);
+  core::Workspace workspace_;
+  Ranker ranker_{layout_.flags, workspace_};
+};
+
+class MaskedScatter final : public ops::MaskedScatter {
+ public:
+  using ops::MaskedScatter::MaskedScatter;
+
+  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+
+  void operator()(const Tensor& input, const Tensor& mask, const Tensor& source,
+                  const Tensor& out) const override {
+    const core::Context context(kName, out.device(), handle());
+    const std::int64_t span = layout_.span;
+    const Bits bits = ranker_.Run(context, mask.data(), Tally::OfSource(span, source));
+    const Line packed(packed_.Of(context, source.data()), source.element_size(), 0, 1);
+    const core::Offsets& step = layout_.elements.inner().strides;
+    ParallelFor(layout_.elements.count(), 2 * static_cast<std::int64_t>(packed.size),
+                [&](std::int64_t begin, std::int64_t end) {
+                  std::int64_t next = SelectedBefore(bits, span, begin);
+                  ForEachRun(layout_.elements, begin, end, [&](const Run& run) {
+                    const Line from(input, run.at[kInput], step[kInput]);
+                    const Line to(out, run.at[kOut], step[kOut]);
+                    if (span == 1) {
+                      next += bits.Expand(to.first, to.stride, packed.From(next).first, from.first,
+                                          from.stride, from.size, run.position, run.length);
+                      return;
+                    }
+                    ForEachPiece(bits, span, run,
+                                 [&](std::int64_t start, std::int64_t length, bool is_true) {
+                                   to.From(start).CopyFrom(
+                                       is_true ? packed.From(next) : from.From(start), length);
+                                   if (is_true) next += length;
+                                 });
+                  });
+                });
+  }
+
+ private:
+  MaskedLayout layout_ = MaskedLayout::Of(input_, mask_, &out_);
+  core::Workspace workspace_;
+  Ranker ranker_{layout_.flags, workspace_};
+  lowering::Contiguous<Map> packed_{source_, workspace_};
+};
+
+class Nonzero final : public ops::Nonzero {
+ public:
+  Nonzero(const Tensor& input, const Tensor& out, const std::optional<Tensor>& count)
+      : ops::Nonzero(input, out, count) {
+    for (const std::size_t size : input.shape())
+      sizes_.push_back(math::Divider<std::uint64_t>(static_cast<std::int64_t>(size)));
+  }
+
+  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+
+  void operator()(const Tensor& input, const Tensor& out,
+                  const std::optional<Tensor>& count) const override {
+    const Tally tally = Tally::OfOutput(1, out, count);
+    const Bits bits = ranker_.Run({kName, out.device(), handle()}, input.data(), tally);
+    if (out.numel() == 0) return;
+    ParallelFor(ranker_.chunks(), kChunkFlags * 2, [&](std::int64_t begin, std::int64_t end) {
+      std::array<std::uint16_t, kChunkFlags + 8> places;
+      for (std::int64_t chunk = begin; chunk < end && bits.before_chunk[chunk] < tally.size;
+           ++chunk) {
+        const std::int64_t rank = bits.before_chunk[chunk];
+        const std::int64_t found = std::min(bits.List(chunk, places.data()), tally.size - rank);
+        auto* const rows = static_cast<std::int64_t*>(out.data()) + rank * out.strides()[0];
+        const auto first = static_cast<std::uint64_t>(chunk * kChunkFlags);
+        switch (sizes_.size()) {
+          case 1:
+            Unravel<1>(first, places.data(), found, rows);
+            break;
+          case 2:
+            Unravel<2>(first, places.data(), found, rows);
+            break;
+          case 3:
+            Unravel<3>(first, places.data(), found, rows);
+            break;
+          default:
+            Unravel<0>(first, places.data(), found, rows);
+        }
+      }
+    });
+  }
+
+ private:
+  // With a `kRank` other than 0, the loop over the dimensions unrolls.
+  template <std::size_t kRank>
+  void Unravel(std::uint64_t first, const std::uint16_t* places, std::int64_t count,
+               std::int64_t* __restrict rows) const {
+    const std::size_t rank = kRank != 0 ? kRank : sizes_.size();
+    const auto* const sizes = sizes_.data();
+    const std::int64_t row_stride = out_.strides()[0];
+    const std::int64_t column_stride = out_.strides()[1];
+    for (std::int64_t i = 0; i < count; ++i) {
+      std::uint64_t rest = first + places[i];
+      for (std::size_t d = rank - 1; d > 0; --d) {
+        const auto [quotient, remainder] = sizes[d].Divide(rest);
+        rows[i * row_stride + static_cast<std::int64_t>(d) * column_stride] =
+            static_cast<std::int64_t>(remainder);
+        rest = quotient;
+      }
+      rows[i * row_stride] = static_cast<std::int64_t>(rest);
+    }
+  }
+
+  core::Workspace workspace_;
+  Ranker ranker_{input_, workspace_};
+  InlineVector<math::Divider<std::uint64_t>> sizes_;
+};
+
+}  // namespace
+
+void AddCompactions(Registry& registry) {
+  registry.Add<ops::MaskedSelect, MaskedSelect>(kDeviceType);
+  registry.Add<ops::MaskedScatter, MaskedScatter>(kDeviceType);
+  registry.Add<ops::Nonzero, Nonzero>(kDeviceType);
+}
+
+}  // namespace infini::ops::cpu

@@ -1,0 +1,63 @@
+#include "cpu/index/bounds.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "core/fault.h"
+#include "cpu/isa.h"
+#include "cpu/parallel.h"
+#include "cpu/walk.h"
+
+#define HWY_TARGET_INCLUDE "cpu/index/bounds.cc"
+#include <hwy/foreach_target.h>
+// Highway's own headers must follow.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace infini::ops::cpu::HWY_NAMESPACE {
+
+template <class Index>
+bool AllWithin(const Index* index, std::int64_t stride, std::int64_t count, std::int64_t lowest,
+               std::int64_t size) {
+  Index least = index[0];
+  Index most = index[0];
+  for (std::int64_t i = 0; i < count; ++i) {
+    least = std::min(least, index[i * stride]);
+    most = std::max(most, index[i * stride]);
+  }
+  return least >= lowest && most < size;
+}
+
+}  // namespace infini::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace infini::ops::cpu {
+
+void CheckBounds(const char* op, const base::IndexedLayout& layout, const void* index) {
+  const core::Layout& indices = layout.indices;
+  const std::int64_t stride = indices.inner().strides[0];
+  const std::int64_t size = layout.axis.count();
+  const std::int64_t lowest = layout.wraps ? -size : 0;
+  VisitIndex(layout, index, [&]<class Index>(const Index* data) {
+    const auto all_within = TRIOPS_DISPATCH(AllWithin<Index>);
+    std::atomic<bool> found = false;
+    ParallelFor(indices.count(), sizeof(Index), [&](std::int64_t begin, std::int64_t end) {
+      ForEachRun(indices, begin, end, [&](const Run& run) {
+        if (!all_within(data + run.at[0], stride, run.length, lowest, size)) found = true;
+      });
+    });
+    if (!found) return;
+    ForEachRun(indices, 0, indices.count(), [&](const Run& run) {
+      for (std::int64_t i = 0; i < run.length; ++i) {
+        const Index value = data[run.at[0] + i * stride];
+        if (value < lowest || value >= size)
+          core::Throw({core::Fault::Kind::kIndexOutOfRange, op, value, size});
+      }
+    });
+  });
+}
+
+}  // namespace infini::ops::cpu
+#endif

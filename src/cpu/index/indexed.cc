@@ -1,0 +1,167 @@
+#include "cpu/index/indexed.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/index/bounds.h"
+#include "cpu/map/stage.h"
+#include "cpu/parallel.h"
+#include "cpu/walk.h"
+#include "math/types.h"
+
+namespace infini::ops::cpu {
+namespace {
+
+using base::IndexedLayout;
+
+constexpr std::size_t kOut = IndexedLayout::kOut;
+constexpr std::size_t kIndex = IndexedLayout::kIndex;
+constexpr std::size_t kTable = IndexedLayout::kTable;
+
+// Longer rows are shared out in pieces, and the processor sees ahead in them by itself.
+constexpr std::int64_t kLongRowBytes = 32 << 10;
+
+std::int64_t Wrapped(std::int64_t index, std::int64_t size) {
+  return index < 0 ? index + size : index;
+}
+
+// Calls `visitor` with a function from a good index to its offset in the table.
+template <class Visitor>
+void VisitAxis(const IndexedLayout& layout, const Visitor& visitor) {
+  const std::int64_t size = layout.axis.count();
+  const std::int64_t stride = layout.axis.inner().strides[0];
+  if (layout.axis.rank() > 1) {
+    visitor([&layout, size](std::int64_t i) { return layout.axis.OffsetsAt(Wrapped(i, size))[0]; });
+  } else if (!layout.wraps && stride == 1) {
+    visitor([](std::int64_t i) { return i; });
+  } else {
+    visitor([size, stride](std::int64_t i) { return Wrapped(i, size) * stride; });
+  }
+}
+
+// Each index names a short contiguous row. The next ones are fetched while this one is copied.
+template <class Index>
+void ReadRows(const IndexedLayout& layout, const char* table, const Index* index, char* out) {
+  const auto size = static_cast<std::int64_t>(layout.element_size);
+  const std::int64_t bytes = layout.RunLength() * size;
+  const core::Layout rows = layout.walk.Outer();
+  const core::Offsets step = rows.inner().strides;
+  const std::int64_t stride = layout.axis.inner().strides[0];
+  const std::int64_t prefetched = std::min<std::int64_t>(bytes, 512);
+  const std::int64_t ahead = std::min<std::int64_t>(1024 / prefetched, 16);
+  const bool streams = bytes * rows.count() >= kStreamedBytes && bytes >= 8 * kCacheLine;
+
+  ParallelFor(rows.count(), 2 * bytes + kCacheLine, [&](std::int64_t begin, std::int64_t end) {
+    ForEachRun(rows, begin, end, [&](const Run& run) {
+      const auto source = [&](std::int64_t i) {
+        return (run.at[kTable] + i * step[kTable] +
+                index[run.at[kIndex] + i * step[kIndex]] * stride) *
+               size;
+      };
+      for (std::int64_t i = 0; i < run.length; ++i) {
+        if (i + ahead < run.length) Prefetch(table, source(i + ahead), prefetched);
+        char* const to = out + (run.at[kOut] + i * step[kOut]) * size;
+        if (streams) {
+          StreamBytes(to, table + source(i), bytes);
+        } else {
+          std::memcpy(to, table + source(i), static_cast<std::size_t>(bytes));
+        }
+      }
+    });
+    if (streams) FinishStreaming();
+  });
+}
+
+template <class Word, class Index, class Locate>
+void ReadElements(const IndexedLayout& layout, const Word* table, const Index* index, Word* out,
+                  const Locate& locate) {
+  const core::Offsets step = layout.walk.inner().strides;
+  // Reads that cover a contiguous row in random order would wait for each of its lines in turn.
+  const std::int64_t length = layout.axis.count();
+  const bool prefetches_row =
+      step[kTable] == 0 && layout.axis.Span() < length && layout.walk.rank() > 1 &&
+      length * std::int64_t{sizeof(Word)} <=
+          std::min(layout.walk.inner().size * kCacheLine / 4, 16 * kLongRowBytes);
+
+  ParallelFor(
+      layout.walk.count(), sizeof(Index) + 2 * sizeof(Word),
+      [&](std::int64_t begin, std::int64_t end) {
+        ForEachRun(layout.walk, begin, end, [=](const Run run) {
+          const Word* const from = table + run.at[kTable];
+          const Index* const indices = index + run.at[kIndex];
+          Word* const to = out + run.at[kOut];
+          if (step[kIndex] == 0)
+            return CopyStrided(to, step[kOut], from + locate(*indices), step[kTable], run.length);
+          if (prefetches_row) Prefetch(from, 0, length);
+          if (step[kOut] == 1 && step[kIndex] == 1 && step[kTable] == 0) {
+#pragma GCC unroll 4
+            for (std::int64_t i = 0; i < run.length; ++i) to[i] = from[locate(indices[i])];
+          } else {
+            for (std::int64_t i = 0; i < run.length; ++i)
+              to[i * step[kOut]] = from[i * step[kTable] + locate(indices[i * step[kIndex]])];
+          }
+        });
+      });
+}
+
+}  // namespace
+
+void Indexed::Mark(const core::Context& context, const void* index, std::uint8_t* marks) const {
+  CheckBounds(context.op, layout_, index);
+  if (marks == nullptr) return;
+  const std::int64_t size = layout_.axis.count();
+  const std::int64_t stride = layout_.indices.inner().strides[0];
+  std::fill_n(marks, size, 0);
+  VisitIndex(layout_, index, [&](const auto* indices) {
+    ForEachRun(layout_.indices, 0, layout_.indices.count(), [&](const Run& run) {
+      for (std::int64_t i = 0; i < run.length; ++i)
+        marks[Wrapped(indices[run.at[0] + i * stride], size)] = 1;
+    });
+  });
+}
+
+void Indexed::Read(const core::Context& /*context*/, const void* table, const void* index,
+                   void* out) const {
+  const std::int64_t row_bytes =
+      layout_.RunLength() * static_cast<std::int64_t>(layout_.element_size);
+  VisitIndex(layout_, index, [&](const auto* indices) {
+    if (layout_.RunLength() > 1 && row_bytes <= kLongRowBytes) {
+      return ReadRows(layout_, static_cast<const char*>(table), indices, static_cast<char*>(out));
+    }
+    math::VisitWord(layout_.element_size, [&]<class Word>(Word) {
+      VisitAxis(layout_, [&](const auto& locate) {
+        ReadElements(layout_, static_cast<const Word*>(table), indices, static_cast<Word*>(out),
+                     locate);
+      });
+    });
+  });
+}
+
+// Two threads may write the same slice of a repeated index, but they write the same bytes.
+void Indexed::Fill(const core::Context& /*context*/, void* table, const void* index,
+                   core::Operand value) const {
+  const core::Offsets step = layout_.walk.inner().strides;
+  const std::int64_t size = layout_.axis.count();
+  const std::int64_t stride = layout_.axis.inner().strides[0];
+  VisitIndex(layout_, index, [&](const auto* indices) {
+    math::VisitWord(layout_.element_size, [&]<class Word>(Word) {
+      const auto word = static_cast<Word>(value.bits);
+      const std::int64_t cost = layout_.RunLength() > 1 ? std::int64_t{sizeof(Word)} : kCacheLine;
+      ParallelFor(layout_.walk.count(), cost, [&](std::int64_t begin, std::int64_t end) {
+        ForEachRun(layout_.walk, begin, end, [=](const Run run) {
+          const auto at = [&](std::int64_t i) {
+            return static_cast<Word*>(table) + run.at[kTable] + i * step[kTable] +
+                   Wrapped(indices[run.at[kIndex] + i * step[kIndex]], size) * stride;
+          };
+          if (step[kIndex] == 0 && step[kTable] == 1) {
+            std::fill_n(at(0), run.length, word);
+          } else {
+            for (std::int64_t i = 0; i < run.length; ++i) *at(i) = word;
+          }
+        });
+      });
+    });
+  });
+}
+
+}  // namespace infini::ops::cpu

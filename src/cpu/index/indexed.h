@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "base/indexed_layout.h"
+#include "core/context.h"
+#include "core/operand.h"
+
+namespace infini::ops::cpu {
+
+// Access by index. `Read` and `Fill` trust the indices, so `Mark` must have seen them first.
+class Indexed {
+ public:
+  explicit Indexed(base::IndexedLayout layout) : layout_(std::move(layout)) {}
+
+  const base::IndexedLayout& layout() const { return layout_; }
+
+  // Throws for the first bad index. Unless `marks` is null, it gets 1 at each index and 0
+  // elsewhere.
+  void Mark(const core::Context& context, const void* index, std::uint8_t* marks) const;
+  void Read(const core::Context& context, const void* table, const void* index, void* out) const;
+  void Fill(const core::Context& context, void* table, const void* index,
+            core::Operand value) const;
+
+ private:
+  base::IndexedLayout layout_;
+};
+
+}  // namespace infini::ops::cpu

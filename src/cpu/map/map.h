@@ -1,0 +1,60 @@
+#pragma once
+
+// The map engine. A functor is compiled only into a loop over contiguous arrays. The engine, which
+// is compiled once, cuts the layout into tiles and hands each operand to that loop: in place if the
+// tile is contiguous and of the right dtype, and otherwise through a buffer that stays in the
+// cache.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "core/context.h"
+#include "core/layout.h"
+#include "core/operand.h"
+#include "infini/ops/data_type.h"
+
+namespace infini::ops::cpu {
+
+// The output first. It may be the same array as an input.
+using Arrays = std::array<void*, core::kMaxOperands>;
+using Loop = void (*)(const void* functor, const Arrays& arrays, std::int64_t count);
+
+// The loop that converts `arrays[1]` into `arrays[0]`.
+Loop Converter(DataType to, DataType from);
+
+class Map {
+ public:
+  struct Kernel {
+    Loop loop;
+    const void* functor;
+    std::size_t operand_count;
+    std::array<DataType, core::kMaxOperands> types;
+  };
+
+  explicit Map(const core::Layout& layout);
+
+  // Defined in run.h, for the files that compile loops.
+  template <class Out, class... In, class Functor>
+  void Run(const core::Context& context, const Functor& functor,
+           const core::Operands& operands) const;
+
+  template <class Out, class... In, class Functor>
+  void RunMixed(const core::Context& context, const Functor& functor,
+                const core::Operands& operands) const {
+    Run<Out, In...>(context, functor, operands);
+  }
+
+  void Copy(const core::Context& context, core::Operand out, core::Operand src) const;
+  void Select(const core::Context& context, core::Operand out, core::Operand condition,
+              core::Operand yes, core::Operand no) const;
+
+ private:
+  void Execute(const Kernel& kernel, const core::Operands& operands) const;
+
+  core::Layout layout_;
+  std::size_t row_axis_ = 1;  // A tile spans this axis and the innermost one.
+  bool is_transposed_ = false;
+};
+
+}  // namespace infini::ops::cpu

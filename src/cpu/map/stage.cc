@@ -1,0 +1,162 @@
+#include "cpu/map/stage.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/isa.h"
+#include "cpu/walk.h"
+#include "math/types.h"
+
+#define HWY_TARGET_INCLUDE "cpu/map/stage.cc"
+#include <hwy/foreach_target.h>
+// Highway's own headers must follow.
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace infini::ops::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+#if HWY_TARGET == HWY_SCALAR
+template <class Word>
+constexpr std::int64_t kSquare = 1;
+
+template <class Word>
+void TransposeSquare(Word* to, std::int64_t /*to_pitch*/, const Word* from,
+                     std::int64_t /*from_pitch*/) {
+  *to = *from;
+}
+#else
+template <class Word>
+constexpr std::int64_t kSquare = 16 / sizeof(Word);
+
+// Interleaving the upper half of the rows with the lower one, log2(n) times, transposes n by n.
+template <class Word>
+HWY_INLINE void TransposeSquare(Word* to, std::int64_t to_pitch, const Word* from,
+                                std::int64_t from_pitch) {
+  constexpr std::int64_t kSide = kSquare<Word>;
+  const hn::Full128<Word> d;
+  hn::Vec<decltype(d)> rows[kSide];
+  for (std::int64_t i = 0; i < kSide; ++i) rows[i] = hn::LoadU(d, from + i * from_pitch);
+  for (std::int64_t round = 1; round < kSide; round *= 2) {
+    hn::Vec<decltype(d)> mixed[kSide];
+    for (std::int64_t i = 0; i < kSide / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + kSide / 2]);
+      mixed[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + kSide / 2]);
+    }
+    for (std::int64_t i = 0; i < kSide; ++i) rows[i] = mixed[i];
+  }
+  for (std::int64_t i = 0; i < kSide; ++i) hn::StoreU(rows[i], d, to + i * to_pitch);
+}
+#endif
+
+// For a block whose columns are contiguous. They are too short for the processor to see ahead.
+template <class Word>
+void PackTransposed(Word* dense, const Word* from, const Block& block) {
+  constexpr std::int64_t kSide = kSquare<Word>;
+  constexpr std::int64_t kColumnsAhead = 16;
+  const auto [columns, rows, pitch, one] = block;
+  const std::int64_t square_rows = rows / kSide * kSide;
+  std::int64_t c = 0;
+  for (; c + kSide <= columns; c += kSide) {
+    for (std::int64_t i = 0; i < kSide; ++i) Prefetch(from, (c + i + kColumnsAhead) * pitch, rows);
+    for (std::int64_t r = 0; r < square_rows; r += kSide) {
+      TransposeSquare(dense + r * columns + c, columns, from + c * pitch + r, pitch);
+    }
+  }
+  for (std::int64_t r = 0; r < rows; ++r) {
+    const std::int64_t first = r < square_rows ? c : 0;
+    if (first < columns)
+      CopyStrided(dense + r * columns + first, 1, from + first * pitch + r, pitch, columns - first);
+  }
+}
+
+template <class Word>
+void CopyBlock(Word* HWY_RESTRICT to, const Block to_block, const Word* HWY_RESTRICT from,
+               const Block block) {
+  const std::int64_t columns = block.columns;
+  // Rows too short for a vector go down the columns instead.
+  if (columns < 8 && block.rows > columns) {
+    for (std::int64_t c = 0; c < columns; ++c) {
+      CopyStrided(to + c * to_block.column_stride, to_block.row_stride,
+                  from + c * block.column_stride, block.row_stride, block.rows);
+    }
+    return;
+  }
+  for (std::int64_t r = 0; r < block.rows; ++r) {
+    Word* const out = to + r * to_block.row_stride;
+    const Word* const in = from + r * block.row_stride;
+    if (to_block.column_stride != 1) {
+      CopyStrided(out, to_block.column_stride, in, 1, columns);
+    } else if (block.column_stride == 0) {
+      std::fill_n(out, columns, *in);
+    } else if (block.column_stride == 1) {
+      std::memcpy(out, in, static_cast<std::size_t>(columns) * sizeof(Word));
+    } else if (block.column_stride == -1) {
+      CopyStrided(out, 1, in, -1, columns);
+    } else {
+      CopyStrided(out, 1, in, block.column_stride, columns);
+    }
+  }
+}
+
+template <class Word>
+HWY_FLATTEN void Pack(void* dense, const void* from, const Block& block) {
+  if (block.row_stride == 1 && block.column_stride != 0 &&
+      std::min(block.rows, block.columns) >= 8) {
+    return PackTransposed(static_cast<Word*>(dense), static_cast<const Word*>(from), block);
+  }
+  CopyBlock(static_cast<Word*>(dense), {block.columns, block.rows, 1, block.columns},
+            static_cast<const Word*>(from), block);
+}
+
+template <class Word>
+HWY_FLATTEN void Unpack(void* to, const void* dense, const Block& block) {
+  CopyBlock(static_cast<Word*>(to), block, static_cast<const Word*>(dense),
+            {block.columns, block.rows, 1, block.columns});
+}
+
+void StreamLines(std::uint32_t* to, const char* from, std::int64_t size) {
+#if HWY_TARGET == HWY_SCALAR
+  std::memcpy(to, from, static_cast<std::size_t>(size));
+#else
+  const hn::CappedTag<std::uint32_t, kCacheLine / 4> d;
+  const hn::Repartition<std::uint8_t, decltype(d)> bytes;
+  for (std::int64_t i = 0; i < size; i += static_cast<std::int64_t>(hn::Lanes(bytes))) {
+    hn::Stream(hn::BitCast(d, hn::LoadU(bytes, reinterpret_cast<const std::uint8_t*>(from + i))), d,
+               to + i / 4);
+  }
+#endif
+}
+
+}  // namespace infini::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace infini::ops::cpu {
+
+void PackBlock(void* dense, const void* from, const Block& block, std::size_t element_size) {
+  math::VisitWord(element_size,
+                  [&]<class Word>(Word) { TRIOPS_DISPATCH(Pack<Word>)(dense, from, block); });
+}
+
+void UnpackBlock(void* to, const void* dense, const Block& block, std::size_t element_size) {
+  math::VisitWord(element_size,
+                  [&]<class Word>(Word) { TRIOPS_DISPATCH(Unpack<Word>)(to, dense, block); });
+}
+
+void StreamBytes(void* to, const void* from, std::int64_t size) {
+  char* const out = static_cast<char*>(to);
+  const char* const in = static_cast<const char*>(from);
+  const std::int64_t head = std::min(BytesToNextLine(to), size);
+  const std::int64_t lines = (size - head) / kCacheLine * kCacheLine;
+  if (head != 0) std::copy_n(in, head, out);
+  TRIOPS_DISPATCH(StreamLines)(reinterpret_cast<std::uint32_t*>(out + head), in + head, lines);
+  if (head + lines != size) std::copy(in + head + lines, in + size, out + head + lines);
+}
+
+void FinishStreaming() { hwy::FlushStream(); }
+
+}  // namespace infini::ops::cpu
+#endif

@@ -1,0 +1,20 @@
+#include "gpu/backend.h"
+
+#include "base/lowering/catalog.h"
+#include "gpu/copy.h"
+#include "gpu/engines.h"
+#include "gpu/runtime/runtime.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+void Register(Registry& registry) {
+  registry.AddRuntime(kDeviceType, MakeRuntime());
+  registry.Add<ops::Copy, Copy>(kDeviceType);
+  lowering::AddMoves<Engines>(registry, kDeviceType);
+  AddOrderings(registry);
+  AddEqualities(registry);
+  AddCompactions(registry);
+  AddReductions(registry);
+}
+
+}  // namespace infini::ops::TRIOPS_VENDOR

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "infini/ops/registry.h"
+#include "vendor_api.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+// Adds the runtime and every operator.
+void Register(Registry& registry);
+
+// Its parts, each in the file that compiles the kernels.
+void AddOrderings(Registry& registry);
+void AddEqualities(Registry& registry);
+void AddCompactions(Registry& registry);
+void AddReductions(Registry& registry);
+
+}  // namespace infini::ops::TRIOPS_VENDOR

@@ -1,0 +1,165 @@
+#include <optional>
+#include <variant>
+
+#include "base/masked_layout.h"
+#include "base/masked_scatter.h"
+#include "base/masked_select.h"
+#include "base/nonzero.h"
+#include "base/tally.h"
+#include "gpu/backend.h"
+#include "gpu/compact/listed.h"
+#include "gpu/compact/ranks.h"
+#include "gpu/compact/router.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+namespace {
+
+using base::MaskedLayout;
+using base::Tally;
+
+// Moves a masked tensor's elements to or from `packed` through the move engine.
+template <bool kScatters>
+class MaskedMove {
+ public:
+  MaskedMove(const MaskedLayout& layout, const Tensor& packed)
+      : count_(layout.elements.count()), unit_(layout.RunLength(), packed.element_size()) {
+    const core::Layout sequence = core::Layout::InOrder(packed);
+    unit_.AddStrides(layout.elements, MaskedLayout::kInput)
+        .AddStrides(layout.elements, MaskedLayout::kOut)
+        .AddStrides(sequence, 0);
+    if (sequence.inner().strides[0] != 1) unit_.AddElements(1);
+    VisitWidth(Narrow::Fits(layout.elements) && Narrow::Fits(sequence), [&]<class W>(W) {
+      using Count = typename W::Count;
+      router_ = MaskRouter<W, kScatters>{Indexer<W, 2>(layout.elements), Indexer<W, 1>(sequence),
+                                         math::Divider<Count>(layout.span),
+                                         static_cast<Count>(sequence.count())};
+    });
+  }
+
+  void Run(const core::Context& context, const Ranks& ranks, const Tensor& input,
+           const Tensor& packed, void* out) const {
+    const auto at = [&](void* data) {
+      return Elements<char>{static_cast<char*>(data), static_cast<int>(input.element_size())};
+    };
+    std::visit(
+        [&](auto router) {
+          router.ranks = ranks;
+          router.input = at(input.data());
+          router.packed = at(packed.data());
+          router.out = at(out);
+          Move(context, router, count_, unit_.With(input.data()).With(packed.data()).With(out));
+        },
+        router_);
+  }
+
+ private:
+  std::int64_t count_;
+  UnitSize unit_;
+  std::variant<MaskRouter<Narrow, kScatters>, MaskRouter<Wide, kScatters>> router_;
+};
+
+class MaskedSelect final : public ops::MaskedSelect {
+ public:
+  MaskedSelect(const Tensor& input, const Tensor& mask, const Tensor& out,
+               const std::optional<Tensor>& count)
+      : ops::MaskedSelect(input, mask, out, count) {
+    if (layout_.span > 1) {
+      spans_.emplace(layout_, out);
+    } else {
+      VisitWidth(Narrow::Fits(layout_.elements),
+                 [&]<class W>(W) { elements_ = Indexer<W, 1>(layout_.elements); });
+    }
+  }
+
+  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+
+  void operator()(const Tensor& input, const Tensor& mask, const Tensor& out,
+                  const std::optional<Tensor>& count) const override {
+    const core::Context context(kName, out.device(), handle());
+    const Tally tally = Tally::OfOutput(layout_.span, out, count);
+    const Ranks ranks = ranker_.Run(context, mask.data(), tally);
+    if (spans_) return spans_->Run(context, ranks, input, out, nullptr);
+    std::visit(
+        [&]<class W>(const Indexer<W, 1>& elements) {
+          math::VisitWord(input.element_size(), [&]<class Word>(Word) {
+            Launch(context, SelectListed<W, Word>, {ranker_.tiles()}, ranks, elements,
+                   static_cast<const Word*>(input.data()), static_cast<Word*>(out.data()),
+                   out.strides()[0], tally.size);
+          });
+        },
+        elements_);
+  }
+
+ private:
+  MaskedLayout layout_ = MaskedLayout::Of(input_, mask_, nullptr);
+  core::Workspace workspace_;
+  Ranker ranker_{layout_.flags, workspace_};
+  std::optional<MaskedMove<false>> spans_;
+  std::variant<Indexer<Narrow, 1>, Indexer<Wide, 1>> elements_;
+};
+
+class MaskedScatter final : public ops::MaskedScatter {
+ public:
+  using ops::MaskedScatter::MaskedScatter;
+
+  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+
+  void operator()(const Tensor& input, const Tensor& mask, const Tensor& source,
+                  const Tensor& out) const override {
+    const core::Context context(kName, out.device(), handle());
+    const Ranks ranks = ranker_.Run(context, mask.data(), Tally::OfSource(layout_.span, source));
+    move_.Run(context, ranks, input, source, out.data());
+  }
+
+ private:
+  MaskedLayout layout_ = MaskedLayout::Of(input_, mask_, &out_);
+  core::Workspace workspace_;
+  Ranker ranker_{layout_.flags, workspace_};
+  MaskedMove<true> move_{layout_, source_};
+};
+
+class Nonzero final : public ops::Nonzero {
+ public:
+  using ops::Nonzero::Nonzero;
+
+  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+
+  void operator()(const Tensor& input, const Tensor& out,
+                  const std::optional<Tensor>& count) const override {
+    const core::Context context(kName, out.device(), handle());
+    const Tally tally = Tally::OfOutput(1, out, count);
+    const Ranks ranks = ranker_.Run(context, input.data(), tally);
+    if (out.numel() == 0) return;
+    std::visit(
+        [&]<class W>(const Unraveler<W>& unraveler) {
+          Launch(context, UnravelListed<W>, {ranker_.tiles()}, ranks, unraveler,
+                 static_cast<std::int64_t*>(out.data()), out.strides()[0], out.strides()[1],
+                 tally.size);
+        },
+        unraveler_);
+  }
+
+ private:
+  using AnyUnraveler = std::variant<Unraveler<Narrow>, Unraveler<Wide>>;
+
+  AnyUnraveler MakeUnraveler() const {
+    const bool is_narrow = input_.ndim() <= Narrow::kRank &&
+                           core::Fits32Bits(static_cast<std::int64_t>(input_.numel()));
+    return VisitWidth(is_narrow,
+                      [&]<class W>(W) { return AnyUnraveler(Unraveler<W>(input_.shape())); });
+  }
+
+  core::Workspace workspace_;
+  Ranker ranker_{input_, workspace_};
+  AnyUnraveler unraveler_ = MakeUnraveler();
+};
+
+}  // namespace
+
+void AddCompactions(Registry& registry) {
+  registry.Add<ops::MaskedSelect, MaskedSelect>(kDeviceType);
+  registry.Add<ops::MaskedScatter, MaskedScatter>(kDeviceType);
+  registry.Add<ops::Nonzero, Nonzero>(kDeviceType);
+}
+
+}  // namespace infini::ops::TRIOPS_VENDOR

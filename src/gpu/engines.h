@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/context.h"
+#include "core/operand.h"
+#include "gpu/index/indexed.h"
+#include "gpu/map/map.h"
+#include "vendor_api.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+// See src/base/lowering/README.md.
+struct Engines {
+  static constexpr bool kIsHost = false;
+
+  using Map = TRIOPS_VENDOR::Map;
+  using Indexed = TRIOPS_VENDOR::Indexed;
+
+  static void Iota(const core::Context& context, core::Operand out, std::int64_t count,
+                   std::int64_t stride);
+
+  // Writes the converted bits to `staged[0]`, and to `staged[1]` whether they did not overflow.
+  static void StageValue(const core::Context& context, core::Operand value, DataType dtype,
+                         std::uint64_t* staged);
+};
+
+}  // namespace infini::ops::TRIOPS_VENDOR

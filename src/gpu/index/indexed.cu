@@ -1,0 +1,156 @@
+// `gather`, `index_select`, `take` and the sparse `index_fill` are routers for the move engine.
+// Reads within rows that fit shared memory take staged.h.
+
+#include "gpu/index/indexed.h"
+
+#include <optional>
+#include <utility>
+
+#include "gpu/index/indices.h"
+#include "gpu/index/staged.h"
+#include "gpu/kernel/indexer.h"
+#include "gpu/kernel/move.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+class Indexed::Kernels {
+ public:
+  virtual ~Kernels() = default;
+  virtual void Mark(const core::Context& context, const Indices& indices,
+                    std::uint8_t* marks) const = 0;
+  virtual void Read(const core::Context& context, const void* table, const Indices& indices,
+                    void* out) const = 0;
+  virtual void Fill(const core::Context& context, void* table, const Indices& indices,
+                    core::Operand value) const = 0;
+};
+
+namespace {
+
+using base::IndexedLayout;
+
+template <class W, bool kWritesTable>
+struct IndexRouter {
+  using Count = typename W::Count;
+  using Trouble = BadIndex;
+  static constexpr bool kFills = kWritesTable;
+
+  struct Probed {
+    std::uint64_t index;
+    typename W::Offset table;
+    typename W::Offset out;
+  };
+
+  __device__ Probed Probe(Count position) const {
+    const auto at = walk(position);
+    return {indices.Load(at[IndexedLayout::kIndex]), at[IndexedLayout::kTable],
+            at[IndexedLayout::kOut]};
+  }
+
+  __device__ Route Resolve(const Probed& probed, BadIndex& bad) const {
+    Count position = 0;
+    const bool is_good = indices.Resolve(probed.index, position, bad);
+    char* const element = is_good ? table + (probed.table + axis(position)[0]) : nullptr;
+    return kWritesTable ? Route{nullptr, element} : Route{element, out + probed.out};
+  }
+
+  __device__ void Report(const BadIndex& bad) const { indices.Report(bad); }
+
+  Indexer<W, 3> walk;
+  Indexer<W, 1> axis;
+  Indices indices;
+  Elements<char> table;
+  Elements<char> out;
+};
+
+template <class W>
+__global__ void MarkIndices(const Indexer<W, 1> stored, const typename W::Count count,
+                            const Indices indices, std::uint8_t* marks) {
+  BadIndex bad;
+  ForEachTile<1>(count, [&](typename W::Count i) {
+    typename W::Count position = 0;
+    if (indices.Resolve(indices.Load(stored(i)[0]), position, bad) && marks != nullptr)
+      marks[position] = 1;
+  });
+  indices.Report(bad);
+}
+
+template <class W>
+class KernelsOfWidth final : public Indexed::Kernels {
+ public:
+  explicit KernelsOfWidth(const IndexedLayout& layout)
+      : layout_(layout),
+        walk_(layout.walk),
+        axis_(layout.axis),
+        stored_(layout.indices),
+        unit_(layout.RunLength(), layout.element_size),
+        staged_(StagedGeometry::Of(layout)) {
+    unit_.AddStrides(layout.walk, IndexedLayout::kOut)
+        .AddStrides(layout.walk, IndexedLayout::kTable);
+    for (const core::Axis& axis : layout.axis.axes()) unit_.AddElements(axis.strides[0]);
+  }
+
+  void Mark(const core::Context& context, const Indices& indices,
+            std::uint8_t* marks) const override {
+    const std::int64_t count = layout_.indices.count();
+    Launch(context, MarkIndices<W>, TileGrid(count, 1), stored_,
+           static_cast<typename W::Count>(count), indices, marks);
+  }
+
+  void Read(const core::Context& context, const void* table, const Indices& indices,
+            void* out) const override {
+    if (staged_) return LaunchStaged(context, *staged_, layout_.element_size, table, indices, out);
+    Move(context, IndexRouter<W, false>{walk_, axis_, indices, At(table), At(out)},
+         layout_.walk.count(), unit_.With(table).With(out));
+  }
+
+  void Fill(const core::Context& context, void* table, const Indices& indices,
+            core::Operand value) const override {
+    Move(context, IndexRouter<W, true>{walk_, axis_, indices, At(table), {}}, layout_.walk.count(),
+         unit_.With(table), value);
+  }
+
+ private:
+  Elements<char> At(const void* data) const {
+    return {static_cast<char*>(const_cast<void*>(data)), static_cast<int>(layout_.element_size)};
+  }
+
+  const IndexedLayout& layout_;
+  Indexer<W, 3> walk_;
+  Indexer<W, 1> axis_;
+  Indexer<W, 1> stored_;
+  UnitSize unit_;
+  std::optional<StagedGeometry> staged_;
+};
+
+}  // namespace
+
+Indexed::Indexed(IndexedLayout layout) : layout_(std::move(layout)) {
+  const bool is_narrow =
+      Narrow::Fits(layout_.walk) && Narrow::Fits(layout_.axis) && Narrow::Fits(layout_.indices) &&
+      core::Fits32Bits(layout_.walk.Span(IndexedLayout::kTable) + layout_.axis.Span());
+  VisitWidth(is_narrow,
+             [&]<class W>(W) { kernels_ = std::make_unique<KernelsOfWidth<W>>(layout_); });
+}
+
+Indexed::~Indexed() = default;
+
+void Indexed::Mark(const core::Context& context, const void* index, std::uint8_t* marks) const {
+  if (marks != nullptr) {
+    Check(TRIOPS_GPU(MemsetAsync)(marks, 0, static_cast<std::size_t>(layout_.axis.count()),
+                                  Native(context.stream)),
+          "clear the workspace", context.op);
+  }
+  kernels_->Mark(context, {context, layout_, index}, marks);
+}
+
+void Indexed::Read(const core::Context& context, const void* table, const void* index,
+                   void* out) const {
+  kernels_->Read(context, table, {context, layout_, index}, out);
+}
+
+void Indexed::Fill(const core::Context& context, void* table, const void* index,
+                   core::Operand value) const {
+  kernels_->Fill(context, table, {context, layout_, index}, value);
+}
+
+}  // namespace infini::ops::TRIOPS_VENDOR

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/indexed_layout.h"
+#include "core/context.h"
+#include "core/operand.h"
+#include "vendor_api.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+// Access by index. A bad index is skipped and recorded, and a skipped read gives 0.
+class Indexed {
+ public:
+  explicit Indexed(base::IndexedLayout layout);
+  ~Indexed();
+
+  const base::IndexedLayout& layout() const { return layout_; }
+
+  // Checks every index. Unless `marks` is null, it gets 1 at each of them and 0 elsewhere.
+  void Mark(const core::Context& context, const void* index, std::uint8_t* marks) const;
+  void Read(const core::Context& context, const void* table, const void* index, void* out) const;
+  void Fill(const core::Context& context, void* table, const void* index,
+            core::Operand value) const;
+
+  class Kernels;
+
+ private:
+  base::IndexedLayout layout_;
+  std::unique_ptr<const Kernels> kernels_;
+};
+
+}  // namespace infini::ops::TRIOPS_VENDOR

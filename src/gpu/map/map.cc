@@ -1,0 +1,57 @@
+#include "gpu/map/map.h"
+
+#include <algorithm>
+
+namespace infini::ops::TRIOPS_VENDOR {
+namespace {
+
+using core::Axis;
+using core::kMaxOperands;
+using core::Layout;
+
+// A shorter side leaves most threads of a tile idle, and the cache then does the transposing.
+constexpr std::int64_t kShortestTileSide = 16;
+
+std::optional<RowGeometry> AsRows(const Layout& layout) {
+  const Layout starts = layout.Outer();
+  if (!Coarse::Fits(starts)) return std::nullopt;
+  RowGeometry rows{Indexer<Coarse>(starts), starts.count(), layout.inner().size, {}, 0};
+  for (std::size_t k = 0; k < kMaxOperands; ++k) {
+    const std::int64_t stride = layout.inner().strides[k];
+    rows.repeats[k] = stride == 0;
+    if (stride == 0) continue;
+    if (stride != 1) return std::nullopt;
+    for (const Axis& axis : starts.axes())
+      rows.pitches |= static_cast<std::uint64_t>(axis.strides[k]);
+  }
+  return rows;
+}
+
+std::optional<TileGeometry> AsTiles(const Layout& layout) {
+  std::optional<std::size_t> y;
+  for (std::size_t k = 1; k < kMaxOperands && !y; ++k) y = layout.TransposedAxis(k);
+  if (!y || std::min(layout.inner().size, layout.axes()[*y].size) < kShortestTileSide)
+    return std::nullopt;
+  Layout::Axes rest = layout.axes();
+  rest[0].size = rest[*y].size = 1;
+  const Layout planes(rest);
+  if (!Coarse::Fits(planes)) return std::nullopt;
+  TileGeometry tiles{
+      Indexer<Coarse>(planes), planes.count(), layout.inner(), layout.axes()[*y], {}};
+  for (std::size_t k = 1; k < kMaxOperands; ++k)
+    tiles.is_transposed[k] = layout.TransposedAxis(k) == y;
+  return tiles;
+}
+
+}  // namespace
+
+Map::Map(const Layout& layout) : layout_(layout) {
+  if (Narrow::Fits(layout)) narrow_.emplace(layout);
+  if (const auto rows = AsRows(layout)) {
+    fast_ = *rows;
+  } else if (const auto tiles = AsTiles(layout)) {
+    fast_ = *tiles;
+  }
+}
+
+}  // namespace infini::ops::TRIOPS_VENDOR

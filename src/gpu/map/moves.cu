@@ -1,0 +1,16 @@
+#include "base/lowering/moves.h"
+
+#include "gpu/map/run.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+void Map::Copy(const core::Context& context, core::Operand out, core::Operand src) const {
+  lowering::RunCopy(*this, context, out, src);
+}
+
+void Map::Select(const core::Context& context, core::Operand out, core::Operand condition,
+                 core::Operand yes, core::Operand no) const {
+  lowering::RunSelect(*this, context, out, condition, yes, no);
+}
+
+}  // namespace infini::ops::TRIOPS_VENDOR

@@ -1,0 +1,204 @@
+#include "gpu/runtime/runtime.h"
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "core/scopes.h"
+#include "gpu/runtime/faults.h"
+#include "gpu/runtime/status.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+namespace {
+
+// The pool gives back what it holds beyond this, whenever the device is synchronised.
+constexpr std::uint64_t kPooledBytes = std::uint64_t{256} << 20;
+
+// An owner for one of the vendor's opaque pointers.
+template <class Pointer>
+using Owned = std::shared_ptr<std::remove_pointer_t<Pointer>>;
+
+template <class Pointer>
+Owned<Pointer> Own(Pointer pointer, Status (*destroy)(Pointer)) {
+  return {pointer, [destroy](Pointer owned) { Succeeded(destroy(owned)); }};
+}
+
+// Made by the first plan on a device, and kept for good.
+struct DeviceState {
+  explicit DeviceState(int device) {
+    TRIOPS_GPU(MemPoolProps) properties{};
+    properties.allocType = TRIOPS_GPU(MemAllocationTypePinned);
+    properties.location.type = TRIOPS_GPU(MemLocationTypeDevice);
+    properties.location.id = device;
+    TRIOPS_GPU(MemPool_t) created = nullptr;
+    Check(TRIOPS_GPU(MemPoolCreate)(&created, &properties), "create a memory pool");
+    pool = Own(created, TRIOPS_GPU(MemPoolDestroy));
+    std::uint64_t threshold = kPooledBytes;
+    Check(TRIOPS_GPU(MemPoolSetAttribute)(created, TRIOPS_GPU(MemPoolAttrReleaseThreshold),
+                                          &threshold),
+          "configure a memory pool");
+  }
+
+  FaultChannel faults;
+  Owned<TRIOPS_GPU(MemPool_t)> pool;
+};
+
+std::vector<std::atomic<DeviceState*>>& States() {
+  static auto* const states = [] {
+    int count = 0;
+    if (!Succeeded(TRIOPS_GPU(GetDeviceCount)(&count))) count = 0;
+    return new std::vector<std::atomic<DeviceState*>>(static_cast<std::size_t>(count));
+  }();
+  return *states;
+}
+
+// Null until a plan was made for the device.
+DeviceState* StateOf(int device) { return States()[static_cast<std::size_t>(device)].load(); }
+
+int CurrentDevice() {
+  int device = 0;
+  Check(TRIOPS_GPU(GetDevice)(&device), "find the current device");
+  return device;
+}
+
+void CheckAllocation(Status status, std::size_t size) {
+  if (status != TRIOPS_GPU(Success))
+    Check(status, ("allocate " + std::to_string(size) + " bytes").c_str());
+}
+
+Owned<TRIOPS_GPU(Event_t)> MakeEvent() {
+  TRIOPS_GPU(Event_t) event = nullptr;
+  Check(TRIOPS_GPU(EventCreate)(&event), "create an event");
+  return Own(event, TRIOPS_GPU(EventDestroy));
+}
+
+class GpuRuntime final : public Runtime {
+ public:
+  int DeviceCount() override { return static_cast<int>(States().size()); }
+
+  std::string DeviceName(int device) override {
+    DeviceProperties properties{};
+    Check(TRIOPS_GPU(GetDeviceProperties)(&properties, device), "query the device");
+    return properties.name;
+  }
+
+  int Select(int device) override {
+    if (DeviceCount() == 1) return device;
+    const int current = CurrentDevice();
+    if (current != device) Check(TRIOPS_GPU(SetDevice)(device), "select the device");
+    return current;
+  }
+
+  void Prepare(int device) override {
+    if (StateOf(device) != nullptr) return;
+    const std::lock_guard lock(mutex_);
+    if (StateOf(device) != nullptr) return;
+    const core::DeviceScope scope(*this, device);
+    // The first plan may be made during a capture, which forbids allocation unless it is relaxed.
+    auto mode = TRIOPS_GPU(StreamCaptureModeRelaxed);
+    Check(TRIOPS_GPU(ThreadExchangeStreamCaptureMode)(&mode), "relax the capture mode");
+    const Defer restore([&mode] { return TRIOPS_GPU(ThreadExchangeStreamCaptureMode)(&mode); });
+    States()[static_cast<std::size_t>(device)] = new DeviceState(device);
+  }
+
+  void* Allocate(std::size_t size) override {
+    void* memory = nullptr;
+    CheckAllocation(TRIOPS_GPU(Malloc)(&memory, size), size);
+    return memory;
+  }
+
+  void Free(void* memory) noexcept override { Succeeded(TRIOPS_GPU(Free)(memory)); }
+
+  void* AllocateScratch(std::size_t size, void* stream) override {
+    void* memory = nullptr;
+    CheckAllocation(TRIOPS_GPU(MallocFromPoolAsync)(
+                        &memory, size, StateOf(CurrentDevice())->pool.get(), Native(stream)),
+                    size);
+    return memory;
+  }
+
+  void FreeScratch(void* memory, std::size_t /*size*/, void* stream) noexcept override {
+    Succeeded(TRIOPS_GPU(FreeAsync)(memory, Native(stream)));
+  }
+
+  void CopyBytes(void* to, const void* from, std::size_t size, void* stream) override {
+    Check(TRIOPS_GPU(MemcpyAsync)(to, from, size, TRIOPS_GPU(MemcpyDefault), Native(stream)),
+          "copy");
+  }
+
+  void* CreateStream() override {
+    NativeStream stream = nullptr;
+    Check(TRIOPS_GPU(StreamCreateWithFlags)(&stream, TRIOPS_GPU(StreamNonBlocking)),
+          "create a stream");
+    return stream;
+  }
+
+  void DestroyStream(void* stream) noexcept override {
+    Succeeded(TRIOPS_GPU(StreamSynchronize)(Native(stream)));
+    for (DeviceState* state : States()) {
+      if (state != nullptr) state->faults.Forget(stream);
+    }
+    Succeeded(TRIOPS_GPU(StreamDestroy)(Native(stream)));
+  }
+
+  void Wait(Streams streams) override {
+    Check(
+        streams ? TRIOPS_GPU(StreamSynchronize)(Native(*streams)) : TRIOPS_GPU(DeviceSynchronize)(),
+        "synchronise");
+  }
+
+  void ThrowRecorded(Streams streams) override {
+    if (DeviceState* state = StateOf(CurrentDevice())) state->faults.ThrowRecorded(streams);
+  }
+
+  double Time(void* stream, const Work& work) override {
+    constexpr const char* kAction = "time the stream";
+    const auto start = MakeEvent();
+    const auto stop = MakeEvent();
+    Check(TRIOPS_GPU(EventRecord)(start.get(), Native(stream)), kAction);
+    work(Handle(stream));
+    Check(TRIOPS_GPU(EventRecord)(stop.get(), Native(stream)), kAction);
+    Check(TRIOPS_GPU(EventSynchronize)(stop.get()), kAction);
+    float milliseconds = 0;
+    Check(TRIOPS_GPU(EventElapsedTime)(&milliseconds, start.get(), stop.get()), kAction);
+    return milliseconds * 1e-3;
+  }
+
+  Replay Capture(void* stream, const Work& work) override {
+    constexpr const char* kAction = "capture a graph";
+    TRIOPS_GPU(Graph_t) graph = nullptr;
+    const Defer destroy([&graph] {
+      return graph != nullptr ? TRIOPS_GPU(GraphDestroy)(graph) : TRIOPS_GPU(Success);
+    });
+    Check(TRIOPS_GPU(StreamBeginCapture)(Native(stream), TRIOPS_GPU(StreamCaptureModeThreadLocal)),
+          kAction);
+    try {
+      work(Handle(stream));
+    } catch (...) {
+      Succeeded(TRIOPS_GPU(StreamEndCapture)(Native(stream), &graph));
+      throw;
+    }
+    Check(TRIOPS_GPU(StreamEndCapture)(Native(stream), &graph), kAction);
+    TRIOPS_GPU(GraphExec_t) executable = nullptr;
+    Check(TRIOPS_GPU(GraphInstantiateWithFlags)(&executable, graph, 0), kAction);
+    return [owned = Own(executable, TRIOPS_GPU(GraphExecDestroy))](void* target) {
+      Check(TRIOPS_GPU(GraphLaunch)(owned.get(), Native(target)), "launch a graph");
+    };
+  }
+
+ private:
+  std::mutex mutex_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runtime> MakeRuntime() { return std::make_unique<GpuRuntime>(); }
+
+FaultSink SinkFor(const core::Context& context) {
+  return StateOf(context.device)->faults.Sink(context);
+}
+
+}  // namespace infini::ops::TRIOPS_VENDOR

@@ -1,0 +1,17 @@
+find_package(CUDAToolkit REQUIRED)
+include(../gpu/sources.cmake)
+
+triops_add_backend(nvidia ${gpu_kernel_sources} ${gpu_host_sources} backend.cc)
+target_include_directories(triops_nvidia PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+# With the static runtime, a program starts on a machine that has no CUDA.
+target_link_libraries(triops_nvidia PRIVATE CUDA::cudart_static)
+set_target_properties(triops_nvidia PROPERTIES CUDA_RUNTIME_LIBRARY None)
+
+# CMake before 3.25.2 cannot ask nvcc for C++20. src/math is device code by being constexpr.
+set(flags -std=c++20 --expt-relaxed-constexpr -Xfatbin=-compress-all)
+if(TRIOPS_WARNINGS_AS_ERRORS)
+  list(APPEND flags --Werror=all-warnings)
+endif()
+target_compile_options(triops_nvidia PRIVATE
+  "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>"
+  $<$<COMPILE_LANGUAGE:CXX>:-Wno-unknown-pragmas>)

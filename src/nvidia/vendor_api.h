@@ -1,0 +1,28 @@
+#pragma once
+
+// The host side of the vendor interface, for CUDA. See src/gpu/README.md.
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+
+#include "infini/ops/device.h"
+
+#define TRIOPS_VENDOR nvidia
+#define TRIOPS_GPU(name) cuda##name
+
+namespace infini::ops::nvidia {
+
+inline constexpr const char* kBackendName = "nvidia";
+inline constexpr Device::Type kDeviceType = Device::Type::kNvidia;
+
+using DeviceProperties = cudaDeviceProp;
+
+// Host memory that kernels can write while they run, at the same address.
+inline cudaError_t AllocateMapped(void** memory, std::size_t size) {
+  return cudaHostAlloc(memory, size, cudaHostAllocMapped | cudaHostAllocPortable);
+}
+
+inline cudaError_t FreeMapped(void* memory) { return cudaFreeHost(memory); }
+
+}  // namespace infini::ops::nvidia

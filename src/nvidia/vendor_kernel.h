@@ -1,0 +1,70 @@
+#pragma once
+
+// The device side of the vendor interface, for CUDA. See src/gpu/README.md.
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+
+#include "math/half.h"
+#include "math/types.h"
+#include "vendor_api.h"
+
+namespace infini::ops::nvidia {
+
+inline constexpr unsigned kSmallestWarp = 32;
+
+__device__ inline unsigned WarpSize() { return 32; }
+
+// Every lane of the warp must take part.
+template <class T>
+__device__ T ShuffleUp(T value, unsigned distance) {
+  return __shfl_up_sync(~0U, value, distance);
+}
+
+template <class T>
+__device__ T ShuffleXor(T value, unsigned lanes) {
+  return __shfl_xor_sync(~0U, value, static_cast<int>(lanes));
+}
+
+__device__ inline void* DynamicSharedMemory() {
+  extern __shared__ uint4 memory[];
+  return memory;
+}
+
+// Written in PTX: cuda_fp16.h and cuda_bf16.h would add seconds to every file.
+struct Halves {
+  __device__ static float ToFloat(math::BFloat16 x) { return math::PortableHalves::ToFloat(x); }
+
+  __device__ static float ToFloat(math::Float16 x) {
+    float result;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(x.bits));
+    return result;
+  }
+
+  __device__ static math::BFloat16 ToBFloat16(float x) {
+#if __CUDA_ARCH__ >= 800
+    math::BFloat16 result;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(x));
+    return result;
+#else
+    return math::PortableHalves::ToBFloat16(x);
+#endif
+  }
+
+  __device__ static math::Float16 ToFloat16(float x) {
+    math::Float16 result;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result.bits) : "f"(x));
+    return result;
+  }
+};
+
+template <class... Parameters>
+cudaError_t LaunchKernel(void (*kernel)(Parameters...), unsigned blocks, unsigned threads,
+                         std::size_t shared_bytes, void* stream, const Parameters&... arguments) {
+  void* pointers[] = {const_cast<Parameters*>(&arguments)...};
+  return cudaLaunchKernel(reinterpret_cast<const void*>(kernel), blocks, threads, pointers,
+                          shared_bytes, static_cast<cudaStream_t>(stream));
+}
+
+}  // namespace infini::ops::nvidia
