@@ -43,7 +43,7 @@ constexpr bool Overflows(From x) {
     const double magnitude = std::max(static_cast<double>(x), -static_cast<double>(x));
     return magnitude > kLargest<To> && magnitude <= kLargest<double>;
   } else if constexpr (std::is_floating_point_v<From>) {
-    return !(x >= static_cast<double>(std::numeric_limits<To>::lowest()) && x <= kLargest<To>);
+    return !(x >= static_cast<double>(std::numeric_limits<To>::lowest()) && x < kLargest<To> + 1);
   } else if constexpr (std::is_unsigned_v<To> && std::is_signed_v<From>) {
     const auto bits = static_cast<std::uint64_t>(x);
     return !std::in_range<To>(x < 0 ? 0 - bits : bits);

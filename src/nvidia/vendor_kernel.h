@@ -10,6 +10,9 @@
 #include "math/types.h"
 #include "vendor_api.h"
 
+// Keeps a small kernel parameter that is indexed at run time from being copied to local memory.
+#define TRIOPS_GRID_CONSTANT __grid_constant__
+
 namespace infini::ops::nvidia {
 
 inline constexpr unsigned kSmallestWarp = 32;

@@ -63,7 +63,7 @@ struct IndexRouter {
 };
 
 template <class W>
-__global__ void MarkIndices(const Indexer<W, 1> stored, const typename W::Count count,
+__global__ void MarkIndices(const TRIOPS_GRID_CONSTANT Indexer<W, 1> stored, const typename W::Count count,
                             const Indices indices, std::uint8_t* marks) {
   BadIndex bad;
   ForEachTile<1>(count, [&](typename W::Count i) {

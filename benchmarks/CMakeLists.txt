@@ -1,0 +1,11 @@
+triops_require(benchmark libbenchmark-dev)
+triops_require(OpenMP "a compiler with OpenMP (libomp-dev for clang)" COMPONENTS CXX)
+
+add_executable(triops_bench bandwidth.cc inputs.cc main.cc overhead.cc workloads.cc)
+triops_configure(triops_bench)
+target_link_libraries(triops_bench PRIVATE triops::triops benchmark::benchmark OpenMP::OpenMP_CXX)
+
+if(TRIOPS_WITH_NVIDIA)
+  target_sources(triops_bench PRIVATE bare_launch.cu)
+  target_compile_definitions(triops_bench PRIVATE TRIOPS_HAS_BARE_LAUNCH)
+endif()

@@ -1,0 +1,88 @@
+#include <benchmark/benchmark.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "suites.h"
+#include "workloads.h"
+
+namespace infini::ops::bench {
+namespace {
+
+constexpr int kRounds = 21;
+constexpr std::size_t kFlushBytes = std::size_t{128} << 20;
+
+// The vendor's own copy, or `memcpy` on all threads.
+void PlainCopy(const Tensor& from, const Tensor& to, void* stream) {
+  const std::size_t size = from.numel() * from.element_size();
+  if (!from.device().IsHost()) {
+    return Registry::Global()
+        .FindRuntime(from.device())
+        .CopyBytes(to.data(), from.data(), size, stream);
+  }
+#pragma omp parallel
+  {
+    const auto cut = [size](int part) {
+      return size * static_cast<std::size_t>(part) /
+             static_cast<std::size_t>(omp_get_num_threads());
+    };
+    const std::size_t begin = cut(omp_get_thread_num());
+    std::memcpy(static_cast<char*>(to.data()) + begin, static_cast<char*>(from.data()) + begin,
+                cut(omp_get_thread_num() + 1) - begin);
+  }
+}
+
+double Median(std::vector<double> times) {
+  std::sort(times.begin(), times.end());
+  return times[times.size() / 2];
+}
+
+// The job and the copy take turns, so that noise falls on both alike.
+void Measure(benchmark::State& state, const Workload& workload, Device device) {
+  Inputs inputs(device);
+  const Job job = workload.make(inputs);
+  const Tensor from = inputs.Floats({job.bytes / 8});
+  const Tensor to = inputs.Empty(Copy::InferOutput(from));
+  const Tensor flushed = inputs.Floats({kFlushBytes / 4});
+  const Tensor count = inputs.Empty({{}, DataType::kInt64});
+  Synchronize(device);
+
+  const Stream stream(device);
+  const auto time = [&](const std::function<void(void*)>& run) {
+    // Reading leaves the cache full of other, clean lines. On a GPU it also hides the launch.
+    for (int i = 0; i < (device.IsHost() ? 1 : 3); ++i)
+      CountNonzero::Call(stream.handle(), flushed, count);
+    return stream.Time([&](const Handle& handle) { run(handle.stream()); });
+  };
+  for ([[maybe_unused]] auto iteration : state) {
+    std::vector<double> ours;
+    std::vector<double> copies;
+    for (int round = 0; round < kRounds; ++round) {
+      ours.push_back(time(job.run));
+      copies.push_back(time([&](void* target) { PlainCopy(from, to, target); }));
+    }
+    stream.Synchronize();
+    state.SetIterationTime(Median(ours));
+    state.counters["GB/s"] = static_cast<double>(job.bytes) / Median(ours) / 1e9;
+    state.counters["x_copy"] = Median(ours) / Median(copies);
+    if (!device.IsHost() && workload.h100_target_us > 0)
+      state.counters["h100_target_us"] = workload.h100_target_us;
+  }
+}
+
+}  // namespace
+
+void AddBandwidthBenchmarks(Device device) {
+  for (const Workload& workload : Workloads()) {
+    const std::string name = Device::NameOf(device.type()) + "/" + workload.name;
+    benchmark::RegisterBenchmark(name.c_str(), Measure, workload, device)
+        ->UseManualTime()
+        ->Iterations(1)
+        ->Unit(benchmark::kMicrosecond);
+  }
+}
+
+}  // namespace infini::ops::bench

@@ -1,0 +1,22 @@
+#include <benchmark/benchmark.h>
+#include <infini/ops.h>
+
+#include <iostream>
+
+#include "suites.h"
+
+int main(int argc, char** argv) try {
+  using namespace infini::ops;
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
+  for (const BackendInfo& backend : Backends()) {
+    if (backend.devices.empty()) continue;
+    benchmark::AddCustomContext(backend.name, backend.devices[0]);
+    bench::AddBandwidthBenchmarks(backend.type);
+    bench::AddOverheadBenchmarks(backend.type);
+  }
+  return benchmark::RunSpecifiedBenchmarks() > 0 ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,153 @@
+#include "workloads.h"
+
+#include <cmath>
+#include <memory>
+#include <type_traits>
+
+namespace infini::ops::bench {
+namespace {
+
+using enum DataType;
+
+constexpr std::size_t kM = 1 << 20;
+constexpr std::size_t kVocabulary = 128256;
+
+std::size_t StoredBytes(const auto& argument) {
+  if constexpr (std::is_same_v<decltype(argument), const Tensor&>) {
+    std::size_t bytes = argument.element_size();
+    for (std::size_t d = 0; d < argument.ndim(); ++d)
+      bytes *= argument.strides()[d] == 0 ? 1 : argument.shape()[d];
+    return bytes;
+  } else {
+    return 0;
+  }
+}
+
+template <class Key, class... Arguments>
+Job Planned(Inputs& g, const Arguments&... arguments) {
+  const std::shared_ptr plan = Key::Make(arguments...);
+  const Tensor workspace = g.Empty({{plan->workspace_size_in_bytes()}, kUInt8});
+  const auto run = [=](void* stream) {
+    Handle handle(stream);
+    handle.set_workspace(workspace.data());
+    handle.set_workspace_size_in_bytes(workspace.numel());
+    (*plan)(handle, arguments...);
+  };
+  return {run, (StoredBytes(arguments) + ...)};
+}
+
+// Of `input`, only as much is read as `out` holds.
+Job Picking(Job job, const Tensor& input, const Tensor& out) {
+  job.bytes += StoredBytes(out) - StoredBytes(input);
+  return job;
+}
+
+Job MaskedFillJob(Inputs& g, const Tensor& x, const Tensor& mask) {
+  return Planned<MaskedFill>(g, x, mask, -INFINITY, g.Empty(MaskedFill::InferOutput(x, mask)));
+}
+
+Job MaskedSelectJob(Inputs& g, const Tensor& x, const Tensor& mask) {
+  const Tensor out = g.Empty({{g.CountTrue(mask.Expand(x.shape()))}, x.dtype()});
+  const Job job = Planned<MaskedSelect>(g, x, mask, out);
+  return mask.size(-1) == 1 ? Picking(job, x, out) : job;
+}
+
+Job MaskedScatterJob(Inputs& g, const Tensor& x, const Tensor& mask) {
+  const Tensor source = g.Floats({g.CountTrue(mask.Expand(x.shape()))}, x.dtype());
+  return Planned<MaskedScatter>(g, x, mask, source, g.Empty({x.shape(), x.dtype()}));
+}
+
+Job NonzeroJob(Inputs& g, const Tensor& x) {
+  return Planned<Nonzero>(g, x, g.Empty({{g.CountTrue(x), x.ndim()}, kInt64}));
+}
+
+Job CountJob(Inputs& g, const Tensor& x, const Dims& dim) {
+  return Planned<CountNonzero>(g, x, dim, g.Empty(CountNonzero::InferOutput(x, dim)));
+}
+
+template <class Key>
+Job CompareJob(Inputs& g, const Tensor& x, const auto& other) {
+  return Planned<Key>(g, x, other, g.Empty(Key::InferOutput(x, other)));
+}
+
+template <class Key>
+Job ReadJob(Inputs& g, const Tensor& x, std::int64_t dim, const Tensor& index) {
+  const Tensor out = g.Empty(Key::InferOutput(x, index, dim));
+  return Picking(Planned<Key>(g, x, index, dim, out), x, out);
+}
+
+Job IndexFillJob(Inputs& g, const Tensor& x, std::int64_t dim, std::size_t count) {
+  return Planned<IndexFill>(g, x, g.Distinct(x.size(dim), count), 0.0, dim,
+                            g.Empty({x.shape(), x.dtype()}));
+}
+
+Job CopyJob(Inputs& g, const Tensor& x, DataType dtype) {
+  return Planned<Copy>(g, x, g.Empty({x.shape(), dtype}));
+}
+
+Tensor Shifted(const Tensor& vector) { return vector.Slice(0, 1, INT64_MAX); }
+
+}  // namespace
+
+// clang-format off
+#define JOB(call) [](Inputs& g) { return call; }
+
+std::vector<Workload> Workloads() {
+  return {
+      // Shapes from real pipelines.
+      {"masked_fill.attention", 362, JOB(MaskedFillJob(g, g.Floats({g.Big(16), 16, 1024, 1024}, kBFloat16), g.CausalMask(1024)))},
+      {"masked_fill.flat", 200, JOB(MaskedFillJob(g, g.Floats({g.Big(64 * kM)}), g.Mask(0.5, {g.Big(64 * kM)})))},
+      {"masked_fill.logits", 88, JOB(MaskedFillJob(g, g.Floats({g.Big(256), kVocabulary}), g.Mask(0.9, {kVocabulary})))},
+      {"masked_select.half", 290, JOB(MaskedSelectJob(g, g.Floats({g.Big(64 * kM)}), g.Mask(0.5, {g.Big(64 * kM)})))},
+      {"masked_select.rows", 100, JOB(MaskedSelectJob(g, g.Floats({g.Big(16384), 4096}, kBFloat16), g.Mask(0.7, {g.Big(16384), 1})))},
+      {"masked_scatter.image_tokens", 120, JOB(MaskedScatterJob(g, g.Floats({g.Big(16384), 4096}, kBFloat16), g.Mask(0.3, {g.Big(16384), 1})))},
+      {"masked_scatter.flat", 310, JOB(MaskedScatterJob(g, g.Floats({g.Big(64 * kM)}), g.Mask(0.5, {g.Big(64 * kM)})))},
+      {"nonzero.flat", 150, JOB(NonzeroJob(g, g.Mask(0.1, {g.Big(128 * kM)})))},
+      {"nonzero.volume", 130, JOB(NonzeroJob(g, g.Mask(0.1, {g.Big(256), 512, 512})))},
+      {"gather.last_dim", 190, JOB(ReadJob<Gather>(g, g.Floats({g.Big(8192), 4096}), 1, g.Integers(4096, {g.Big(8192), 4096})))},
+      {"gather.rows", 88, JOB(ReadJob<Gather>(g, g.Floats({g.Big(65536), 1024}, kBFloat16), 0, g.Integers(g.Big(65536), {g.Big(65536), 1}).Expand({g.Big(65536), 1024})))},
+      {"index_fill.rows", 185, JOB(IndexFillJob(g, g.Floats({g.Big(16384), 4096}), 0, g.Big(4096)))},
+      {"index_fill.columns", 195, JOB(IndexFillJob(g, g.Floats({g.Big(16384), 4096}), 1, 1024))},
+      {"index_fill.banned_tokens", 55, JOB(IndexFillJob(g, g.Floats({g.Big(256), kVocabulary}, kBFloat16), 1, 30000))},
+      {"index_select.embedding", 180, JOB(ReadJob<IndexSelect>(g, g.Floats({g.Big(kVocabulary), 4096}, kBFloat16), 0, g.Integers(g.Big(kVocabulary), {g.Big(32768)})))},
+      {"index_select.narrow_rows", 225, JOB(ReadJob<IndexSelect>(g, g.Floats({g.Big(8 * kM), 16}), 0, g.Integers(g.Big(8 * kM), {g.Big(4 * kM)})))},
+      {"index_select.columns", 115, JOB(ReadJob<IndexSelect>(g, g.Floats({g.Big(16384), 4096}, kFloat16), 1, g.Distinct(4096, 4096)))},
+      {"take.random", 290, JOB(Planned<Take>(g, g.Floats({g.Big(4 * kM)}), g.Integers(g.Big(4 * kM), {g.Big(32 * kM)}), g.Empty({{g.Big(32 * kM)}, kFloat32})))},
+      {"lt.flat", 196, JOB(CompareJob<Lt>(g, g.Floats({g.Big(64 * kM)}), g.Floats({g.Big(64 * kM)})))},
+      {"eq.token_ids", 99, JOB(CompareJob<Eq>(g, g.Integers(1000, {g.Big(32 * kM)}), 7))},
+      {"ge.row_threshold", 127, JOB(CompareJob<Ge>(g, g.Floats({g.Big(1024), kVocabulary}, kBFloat16), g.Floats({g.Big(1024), 1}, kBFloat16)))},
+      {"le.outer", 110, JOB(CompareJob<Le>(g, g.Integers(kM, {g.Big(16384), 1}), g.Integers(kM, {1, 16384})))},
+      {"gt.transposed", 200, JOB(CompareJob<Gt>(g, g.Floats({g.Big(8192), 8192}), g.Floats({8192, g.Big(8192)}).Transpose(0, 1)))},
+
+      // The other operators, and awkward shapes.
+      {"masked_fill.odd_rows", 0, JOB(MaskedFillJob(g, g.Floats({g.Big(1024), 50257}, kBFloat16), g.Mask(0.5, {50257})))},
+      {"masked_fill.shifted", 0, JOB(MaskedFillJob(g, Shifted(g.Floats({g.Big(64 * kM)}, kFloat16)), Shifted(g.Mask(0.5, {g.Big(64 * kM)}))))},
+      {"masked_fill.points", 0, JOB(MaskedFillJob(g, g.Floats({g.Big(16 * kM), 3}), g.Mask(0.5, {g.Big(16 * kM), 1})))},
+      {"masked_select.sparse", 0, JOB(MaskedSelectJob(g, g.Floats({g.Big(64 * kM)}, kFloat16), g.Mask(0.01, {g.Big(64 * kM)})))},
+      {"masked_select.points", 0, JOB(MaskedSelectJob(g, g.Floats({g.Big(16 * kM), 3}), g.Mask(0.5, {g.Big(16 * kM), 1})))},
+      {"masked_scatter.halves", 0, JOB(MaskedScatterJob(g, g.Floats({g.Big(64 * kM)}, kFloat16), g.Mask(0.5, {g.Big(64 * kM)})))},
+      {"nonzero.floats", 0, JOB(NonzeroJob(g, g.Integers(2, {g.Big(8192), 4097}, kFloat32)))},
+      {"count_nonzero.all", 0, JOB(CountJob(g, g.Mask(0.5, {g.Big(256 * kM) + 1}), {}))},
+      {"count_nonzero.rows", 0, JOB(CountJob(g, g.Floats({g.Big(131072), 1000}, kBFloat16), 1))},
+      {"count_nonzero.columns", 0, JOB(CountJob(g, g.Mask(0.5, {g.Big(65536), 4096}), 0))},
+      {"count_nonzero.short_rows", 0, JOB(CountJob(g, g.Floats({g.Big(8 * kM), 5}), 1))},
+      {"where.flat", 0, JOB(Planned<Where>(g, g.Mask(0.5, {g.Big(64 * kM)}), g.Floats({g.Big(64 * kM)}, kBFloat16), g.Floats({g.Big(64 * kM)}, kBFloat16), g.Empty({{g.Big(64 * kM)}, kBFloat16})))},
+      {"lt.halves", 0, JOB(CompareJob<Lt>(g, g.Floats({g.Big(64 * kM)}, kFloat16), g.Floats({g.Big(64 * kM)}, kFloat16)))},
+      {"lt.mixed", 0, JOB(CompareJob<Lt>(g, g.Floats({g.Big(64 * kM)}), g.Floats({g.Big(64 * kM)}, kBFloat16)))},
+      {"ne.bytes", 0, JOB(CompareJob<Ne>(g, g.Integers(4, {g.Big(128 * kM)}, kUInt8), 2))},
+      {"gather.vocabulary", 0, JOB(ReadJob<Gather>(g, g.Floats({g.Big(128), kVocabulary}), 1, g.Integers(kVocabulary, {g.Big(128), kVocabulary})))},
+      {"gather.short_rows", 0, JOB(ReadJob<Gather>(g, g.Floats({g.Big(kM / 2), 64}), 1, g.Integers(64, {g.Big(kM / 2), 64})))},
+      {"index_select.odd_rows", 0, JOB(ReadJob<IndexSelect>(g, g.Floats({g.Big(65536), 1001}, kBFloat16), 0, g.Integers(g.Big(65536), {g.Big(65536)})))},
+      {"index_fill.few_rows", 0, JOB(IndexFillJob(g, g.Floats({g.Big(32 * kM)}), 0, 1000))},
+      {"copy.to_bfloat16", 0, JOB(CopyJob(g, g.Floats({g.Big(64 * kM)}), kBFloat16))},
+      {"copy.to_int64", 0, JOB(CopyJob(g, g.Integers(kM, {g.Big(32 * kM)}, kInt32), kInt64))},
+      {"copy.transposed", 0, JOB(CopyJob(g, g.Floats({8191, g.Big(8192) + 1}, kFloat16).Transpose(0, 1), kFloat16))},
+      {"copy.heads", 0, JOB(CopyJob(g, g.Floats({g.Big(16), 1024, 32, 128}, kBFloat16).Transpose(1, 2), kBFloat16))},
+      {"copy.channels_first", 0, JOB(CopyJob(g, g.Floats({g.Big(64), 262144, 3}).Transpose(1, 2), kFloat32))},
+      {"fill.flat", 0, JOB(Planned<Fill>(g, 1.0, g.Empty({{g.Big(128 * kM)}, kFloat16})))},
+      {"fill_slice_with_index.rows", 0, JOB(Planned<FillSliceWithIndex>(g, 1, g.Empty({{g.Big(256), kVocabulary}, kInt64})))},
+  };
+}
+// clang-format on
+
+}  // namespace infini::ops::bench

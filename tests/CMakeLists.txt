@@ -1,0 +1,46 @@
+triops_require(GTest libgtest-dev 1.11)
+if(NOT TRIOPS_WITH_CPU)
+  message(FATAL_ERROR "The tests keep their host tensors on the CPU backend: set TRIOPS_WITH_CPU")
+endif()
+
+add_executable(triops_tests
+  framework/plan_test.cc
+  framework/registry_test.cc
+  framework/runtime_test.cc
+  framework/tensor_test.cc
+  operators/compaction_test.cc
+  operators/compare_test.cc
+  operators/filling_test.cc
+  operators/indexing_test.cc
+  operators/large_test.cc
+  operators/refusals_test.cc
+  operators/selecting_test.cc
+  support/allocations.cc
+  support/array.cc
+  support/draw.cc
+  support/fixture.cc
+  support/main.cc
+  support/numbers.cc)
+triops_configure(triops_tests)
+target_include_directories(triops_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(triops_tests PRIVATE triops::triops GTest::gtest)
+# Optimising the tests further would take longer than running them.
+target_compile_options(triops_tests PRIVATE -O1)
+
+# Runs the tests that match `filter`, with the remaining arguments as their environment.
+function(triops_add_test name label filter)
+  add_test(NAME ${name} COMMAND triops_tests --gtest_filter=${filter} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES
+    LABELS ${label}
+    SKIP_RETURN_CODE 77
+    ENVIRONMENT "ASAN_OPTIONS=allocator_may_return_null=1;${ARGN}")
+endfunction()
+
+triops_add_test(framework cpu "-*/*")
+# Each with another number of threads, which changes how the work is cut.
+triops_add_test(cpu.avx512 cpu "*/cpu" TRIOPS_CPU_ISA=avx512 OMP_NUM_THREADS=2)
+triops_add_test(cpu.avx2 cpu "*/cpu" TRIOPS_CPU_ISA=avx2 OMP_NUM_THREADS=5)
+triops_add_test(cpu.baseline cpu "*/cpu" TRIOPS_CPU_ISA=baseline OMP_NUM_THREADS=1)
+if(TRIOPS_WITH_NVIDIA)
+  triops_add_test(nvidia nvidia "*/nvidia")
+endif()

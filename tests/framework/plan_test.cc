@@ -1,0 +1,209 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <functional>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "support/allocations.h"
+#include "support/fixture.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+
+TRIOPS_DEVICE_SUITE(PlanTest);
+
+// One planned call of every operator, each with its own workspace and output.
+class Everything {
+ public:
+  explicit Everything(Device device) : device_(device), draw_(device, 1) {
+    const Array& x = Keep(draw_.Input(kFloat32, {64, 512}));
+    const Array& mask = Keep(draw_.Mask({64, 512}));
+    const Array& index = Keep(draw_.Index({64, 512}, 0, 64));
+    const Array& value = Keep(Array(device, kInt32, {}, {3}, {}));
+    const Tensor vector = index.tensor().Select(0, 0);
+    Add<MaskedFill>(x, mask, value, Out(kFloat32, {64, 512}));
+    Add<MaskedSelect>(x, mask, Out(kFloat32, {100}), Out(kInt64, {}));
+    Add<MaskedScatter>(x, mask, x, Out(kFloat32, {64, 512}));
+    Add<Nonzero>(x, Out(kInt64, {100, 2}), Out(kInt64, {}));
+    Add<CountNonzero>(x, Dims{0, 1}, Out(kInt64, {}));
+    Add<Where>(mask, x, value, Out(kFloat32, {64, 512}));
+    Add<Lt>(x, 0.5, Out(kBool, {64, 512}));
+    Add<Gt>(x, value, Out(kBool, {64, 512}));
+    Add<Le>(x, index, Out(kBool, {64, 512}));
+    Add<Ge>(index, 5, Out(kBool, {64, 512}));
+    Add<Eq>(mask, true, Out(kBool, {64, 512}));
+    Add<Ne>(x, x, Out(kBool, {64, 512}));
+    Add<IndexFill>(x, vector, 0.0, 1, Out(kFloat32, {64, 512}));
+    Add<IndexSelect>(x, vector, 0, Out(kFloat32, {512, 512}));
+    Add<Gather>(x, index, 1, Out(kFloat32, {64, 512}));
+    Add<Take>(x, index, Out(kFloat32, {64, 512}));
+    Add<FillSliceWithIndex>(0, Out(kInt32, {64, 512}));
+    Add<Fill>(x, 2, Out(kFloat32, {64, 512}));
+    Add<Zero>(Out(kFloat32, {64, 512}));
+    Add<Copy>(index, true, Out(kFloat16, {64, 512}));
+  }
+
+  void Run(void* stream) const {
+    for (const auto& call : calls_) call(stream);
+  }
+
+  // Returns the outputs' bytes, and clears them.
+  std::vector<std::vector<char>> TakeResults() {
+    std::vector<std::vector<char>> results;
+    for (Buffer& out : outs_) {
+      std::vector<char> bytes(out.size_in_bytes());
+      out.CopyToHost(bytes.data(), bytes.size());
+      out.CopyFromHost(std::vector<char>(bytes.size()).data(), bytes.size());
+      results.push_back(std::move(bytes));
+    }
+    return results;
+  }
+
+ private:
+  const Array& Keep(Array array) {
+    return *inputs_.emplace_back(std::make_unique<Array>(std::move(array)));
+  }
+
+  Tensor Out(DataType dtype, const Tensor::Shape& shape) {
+    const std::vector<char> zeros(TensorSpec{shape, dtype}.size_in_bytes());
+    outs_.emplace_back(zeros.size(), device_).CopyFromHost(zeros.data(), zeros.size());
+    return outs_.back().View(shape, dtype);
+  }
+
+  static const auto& Plain(const auto& argument) { return argument; }
+  static const Tensor& Plain(const Array& array) { return array; }
+
+  template <class Key, class... Arguments>
+  void Add(const Arguments&... given) {
+    const std::shared_ptr plan = Key::Make(given...);
+    const auto workspace = std::make_shared<Buffer>(plan->workspace_size_in_bytes(), device_);
+    calls_.emplace_back([plan, workspace, ... arguments = Plain(given)](void* stream) {
+      Handle handle(stream);
+      handle.set_workspace(workspace->data());
+      handle.set_workspace_size_in_bytes(workspace->size_in_bytes());
+      (*plan)(handle, arguments...);
+    });
+  }
+
+  Device device_;
+  Draw draw_;
+  std::vector<std::unique_ptr<Array>> inputs_;
+  std::vector<Buffer> outs_;
+  std::vector<std::function<void(void*)>> calls_;
+};
+
+TEST_P(PlanTest, APlannedCallAllocatesNothing) {
+  const Everything everything(device());
+  const Stream stream(device());
+  everything.Run(stream.get());  // Loads the kernels.
+  const std::size_t before = AllocationCount();
+  everything.Run(stream.get());
+  EXPECT_EQ(AllocationCount(), before);
+  stream.Synchronize();
+  Zero::Make(Like(kBool, {}));
+  EXPECT_GT(AllocationCount(), before) << "the counter does not see the library";
+}
+
+TEST_P(PlanTest, ACachedCallAndItsViewsAllocateNothing) {
+  const Array x = Empty(kFloat32, {2, 1, 2, 1, 2, 1, 2, 3});
+  const auto call = [&] { Fill::Call(1.0, x.tensor().Transpose(0, 7).Slice(0, 1, 3)); };
+  call();
+  const std::size_t before = AllocationCount();
+  call();
+  EXPECT_EQ(AllocationCount(), before);
+}
+
+TEST_P(PlanTest, EveryOperatorReplaysFromAGraphWithTheSameBits) {
+  Everything everything(device());
+  const Stream stream(device());
+  const Stream other(device());
+  const auto cleared = everything.TakeResults();
+  const Graph graph(stream, [&](const Handle& handle) { everything.Run(handle.stream()); });
+  stream.Synchronize();
+  EXPECT_TRUE(everything.TakeResults() == cleared) << "a capture runs nothing";
+  everything.Run(nullptr);
+  const auto direct = everything.TakeResults();
+  EXPECT_TRUE(direct != cleared);
+  for (const Stream* target : {&stream, &other, &stream}) {
+    graph.Launch(*target);
+    target->Synchronize();
+    EXPECT_TRUE(everything.TakeResults() == direct);
+  }
+}
+
+TEST_P(PlanTest, RefusesWhatItWasNotMadeFor) {
+  const Array x = Empty(kFloat32, {2, 2});
+  const Array index = Make(kInt64, {1}, {0});
+  const auto plan = IndexFill::Make(x, index, 0.0, 1, x);
+  const std::string on = " on " + device().ToString();
+  const std::string planned = "; expected float32[2, 2]" + on + ", which the plan was made for";
+  EXPECT_EQ(Refusal([&] { (*plan)(x.tensor().Slice(0, 0, 1), index, 0.0, 1, x); }),
+            "index_fill: input is float32[1, 2]" + on + planned);
+  EXPECT_EQ(Refusal([&] { (*plan)(x, index, 0.0, 1, x.tensor().Transpose(0, 1)); }),
+            "index_fill: out is float32[2, 2] with strides [1, 2]" + on + planned);
+  EXPECT_EQ(Refusal([&] { (*plan)(Like(kInt32, {2, 2}), index, 0.0, 1, x); }),
+            "index_fill: input is int32[2, 2]" + on + planned);
+  EXPECT_EQ(Refusal([&] { (*plan)(x, index, 0.0, 0, x); }),
+            "index_fill: dim is 0; expected 1, which the plan was made for");
+  EXPECT_EQ(Refusal([&] { (*plan)(x, index, Like(kFloat32, {}), 1, x); }),
+            "index_fill: called with (input, index, value, dim, out); expected (input, index, dim, "
+            "out), the form that the plan was made for");
+  EXPECT_TRUE(x.Matches());
+}
+
+TEST_P(PlanTest, RefusesAWorkspaceThatIsTooSmallOrInUse) {
+  const Array mask = Empty(kUInt8, {100000});
+  const Array out = Empty(kInt64, {100000, 1});
+  const auto plan = Nonzero::Make(mask, out);
+  Handle handle;
+  handle.set_workspace(out.tensor().data());
+  handle.set_workspace_size_in_bytes(8);
+  EXPECT_EQ(Refusal([&] { (*plan)(handle, mask, out); }),
+            "nonzero: the workspace has 8 bytes; expected at least " +
+                std::to_string(plan->workspace_size_in_bytes()));
+  handle.set_workspace_size_in_bytes(plan->workspace_size_in_bytes());
+  EXPECT_EQ(Refusal([&] { (*plan)(handle, mask, out); }),
+            "nonzero: the workspace overlaps out; expected separate memory");
+}
+
+TEST_P(PlanTest, ThreadsShareAPlanAndTheCache) {
+  const Array mask = Make(kBool, {4}, {1, 0, 0, 1});
+  const auto plan = MaskedSelect::Make(Like(kInt32, {4}), mask, Like(kInt32, {2}));
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (int t = 0; t < 4; ++t) {
+    threads.emplace_back([&, t] {
+      const Stream stream(device());
+      const Array x = Empty(kInt32, {4});
+      Array out = Empty(kInt32, {2});
+      for (int i = 0; i < 50; ++i) {
+        Fill::Call(stream.handle(), 100 * t + i, x);
+        (*plan)(stream.handle(), x, mask, out);
+        stream.Synchronize();
+        EXPECT_TRUE(out.Holds({100.0L * t + i, 100.0L * t + i}));
+      }
+    });
+  }
+}
+
+TEST(ForkTest, AChildRunsOperatorsAfterItsParentUsedThreads) {
+  std::vector<std::int32_t> data(1 << 20);
+  const Tensor x{data.data(), {data.size()}, kInt32};
+  Fill::Call(1, x);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(30);
+    Fill::Call(2, x);
+    _exit(data.front() == 2 && data.back() == 2 ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+}  // namespace
+}  // namespace infini::ops::testing

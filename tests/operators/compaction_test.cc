@@ -1,0 +1,193 @@
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "support/fixture.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+
+TRIOPS_DEVICE_SUITE(MaskedSelectTest);
+TRIOPS_DEVICE_SUITE(MaskedScatterTest);
+TRIOPS_DEVICE_SUITE(NonzeroTest);
+TRIOPS_DEVICE_SUITE(CountNonzeroTest);
+
+// Often a mask of whole rows.
+Shape MaskShape(Draw& draw, const Shape& whole) {
+  if (!draw.OneIn(3)) return draw.Part(whole);
+  Shape shape = whole;
+  std::fill(shape.begin() + static_cast<std::ptrdiff_t>(draw.Below(shape.size() + 1)), shape.end(),
+            1);
+  return shape;
+}
+
+std::vector<Place> TruePlaces(const Array& mask, const Shape& shape) {
+  std::vector<Place> places;
+  ForEachPlace(shape, [&](const Place& at) {
+    if (mask.Value(at) != 0) places.push_back(at);
+  });
+  return places;
+}
+
+// Runs `Key` with the exact size, or with a count and any capacity. Returns `out`, its model unset.
+template <class Key, class... Inputs>
+Array Compact(Device device, Draw& draw, DataType dtype, Shape shape, const Inputs&... inputs) {
+  const std::size_t total = shape[0];
+  const bool counts = draw.OneIn(2);
+  if (counts) shape[0] = draw.Below(2 * total + 2);
+  Array out = draw.Output(dtype, shape);
+  if (counts) {
+    Array count = draw.Output(kInt64, {});
+    RunPlanned<Key>(device, inputs..., out, count);
+    EXPECT_TRUE(count.Holds({static_cast<Real>(total)}));
+  } else {
+    RunPlanned<Key>(device, inputs..., out);
+  }
+  return out;
+}
+
+TEST_P(MaskedSelectTest, MatchesANaiveLoop) {
+  ForCases(400, [&](Draw& draw) {
+    const Shape whole = draw.AnyShape();
+    const Array input = draw.Input(draw.Type(), draw.OneIn(4) ? draw.Part(whole) : whole);
+    const Array mask = draw.Mask(MaskShape(draw, whole));
+    const Shape shape = Broadcast(input.shape(), mask.shape());
+    EXPECT_EQ(Shape(MaskedSelect::InferOutput(input, mask).shape), Shape{Count(shape)});
+    const std::vector<Place> places = TruePlaces(mask, shape);
+    Array out = Compact<MaskedSelect>(device(), draw, input.dtype(), {places.size()}, input, mask);
+    for (std::size_t i = 0; i < std::min(places.size(), out.shape()[0]); ++i)
+      out.Set({i}, input.Get(places[i]));
+    EXPECT_TRUE(out.Matches());
+  });
+}
+
+TEST_P(MaskedSelectTest, AWrongSizeWithoutACountIsBadData) {
+  const Array input = Make(kInt32, {4}, {1, 2, 3, 4});
+  const Array mask = Make(kBool, {4}, {1, 0, 1, 1});
+  for (const std::size_t size : {0, 2, 4}) {
+    const Array out = Empty(kInt32, {size});
+    EXPECT_EQ(BadData([&] { MaskedSelect::Call(input, mask, out); }),
+              "masked_select: out has size " + std::to_string(size) +
+                  "; expected 3, the number found, or pass a count");
+    EXPECT_TRUE(out.KeepsGuards());
+  }
+}
+
+TEST_P(MaskedScatterTest, MatchesANaiveLoop) {
+  ForCases(400, [&](Draw& draw) {
+    const Shape whole = draw.AnyShape();
+    const bool in_place = draw.OneIn(4);
+    Array input =
+        draw.Input(draw.Type(), !in_place && draw.OneIn(4) ? draw.Part(whole) : whole, in_place);
+    const Array mask = draw.Mask(MaskShape(draw, whole));
+    Array other = draw.Output(input.dtype(), Broadcast(input.shape(), mask.shape()));
+    Array& out = in_place ? input : other;
+    const std::size_t total = TruePlaces(mask, out.shape()).size();
+    const Array source = draw.Input(
+        input.dtype(), draw.Of<Shape>({{total}, {total + draw.Below(9)}, {total / 8 + 1, 8}}));
+    RunPlanned<MaskedScatter>(device(), input, mask, source, out);
+    const std::vector<std::uint64_t> elements = source.Flat();
+    auto next = elements.begin();
+    ForEachPlace(out.shape(), [&](const Place& at) {
+      out.Set(at, mask.Get(at) != 0 ? *next++ : input.Get(at));
+    });
+    EXPECT_TRUE(out.Matches());
+  });
+}
+
+TEST_P(MaskedScatterTest, AShortSourceIsBadDataThatGivesBothCounts) {
+  const Array input = Make(kFloat32, {4}, {1, 2, 3, 4});
+  const Array mask = Make(kBool, {4}, {1, 0, 1, 1});
+  const Array source = Make(kFloat32, {2}, {8, 9});
+  Array out = Empty(kFloat32, {4});
+  EXPECT_EQ(BadData([&] { MaskedScatter::Call(input, mask, source, out); }),
+            "masked_scatter: source has 2 elements; expected at least 3, as many as mask selects");
+  EXPECT_TRUE(device().IsHost() ? out.Matches() : out.Holds({8, 2, 9, 0}));
+}
+
+TEST_P(MaskedScatterTest, TheWorkspaceOfARowMaskIgnoresTheRowLength) {
+  const auto workspace = [&](std::size_t length) {
+    const Tensor rows = Like(kBFloat16, {16384, length});
+    return MaskedScatter::Make(rows, Like(kBool, {16384, 1}), rows, rows)
+        ->workspace_size_in_bytes();
+  };
+  EXPECT_EQ(workspace(4096), workspace(2));
+  EXPECT_LT(workspace(4096), 16384U);
+}
+
+TEST_P(NonzeroTest, MatchesANaiveLoop) {
+  ForCases(400, [&](Draw& draw) {
+    const Array input =
+        draw.OneIn(2) ? draw.Mask(draw.AnyShape()) : draw.Input(draw.Type(), draw.AnyShape());
+    const std::vector<Place> places = TruePlaces(input, input.shape());
+    Array out =
+        Compact<Nonzero>(device(), draw, kInt64, {places.size(), input.shape().size()}, input);
+    ForEachPlace(out.shape(), [&](const Place& at) {
+      if (at[0] < places.size()) out.Set(at, places[at[0]][at[1]]);
+    });
+    EXPECT_TRUE(out.Matches());
+  });
+}
+
+TEST_P(NonzeroTest, FindsNanButNotNegativeZero) {
+  for (const DataType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64}) {
+    const Array input = Make(dtype, {3}, {-0.0, NAN, 0.0});
+    Array out = Empty(kInt64, {1, 1});
+    Nonzero::Call(input, out);
+    EXPECT_TRUE(out.Holds({1}));
+  }
+}
+
+TEST_P(NonzeroTest, AWrongSizeWithoutACountIsBadData) {
+  const Array input = Make(kInt8, {2, 2}, {1, 0, 1, 1});
+  const Array out = Empty(kInt64, {2, 2});
+  EXPECT_EQ(BadData([&] { Nonzero::Call(input, out); }),
+            "nonzero: out has size 2; expected 3, the number found, or pass a count");
+  EXPECT_TRUE(out.KeepsGuards());
+}
+
+TEST_P(CountNonzeroTest, MatchesANaiveLoop) {
+  ForCases(500, [&](Draw& draw) {
+    const Shape shape =
+        draw.OneIn(30) ? draw.Of<Shape>({{150001}, {70000, 2}, {600, 272}}) : draw.AnyShape();
+    const Array input = draw.Input(draw.Type(), shape);
+    std::vector<std::int64_t> dims;
+    std::vector<std::size_t> kept;
+    for (std::size_t d = 0; d < shape.size(); ++d) {
+      if (draw.OneIn(2)) {
+        dims.insert(draw.OneIn(2) ? dims.begin() : dims.end(),
+                    static_cast<std::int64_t>(draw.OneIn(2) ? d : d - shape.size()));
+      } else {
+        kept.push_back(d);
+      }
+    }
+    if (dims.empty()) kept.clear();
+    const auto keep = [&](const Place& at) {
+      Place place;
+      for (const std::size_t d : kept) place.push_back(at[d]);
+      return place;
+    };
+    Array out = draw.Output(kInt64, keep(shape));
+    RunPlanned<CountNonzero>(device(), input, dims, out);
+    ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, 0); });
+    for (const Place& at : TruePlaces(input, shape)) out.Set(keep(at), out.Get(keep(at)) + 1);
+    EXPECT_TRUE(out.Matches());
+  });
+}
+
+TEST_P(CountNonzeroTest, TakesDimensionsAsPeopleWriteThem) {
+  const Array input = Make(kFloat32, {2, 3}, {1, 0, 2, 0, 0, 3});
+  Array columns = Empty(kInt64, {3});
+  CountNonzero::Call(input, 0, columns);
+  EXPECT_TRUE(columns.Holds({1, 0, 2}));
+  Array totals[] = {Empty(kInt64, {}), Empty(kInt64, {}), Empty(kInt64, {})};
+  CountNonzero::Call(input, {0, -1}, totals[0]);
+  CountNonzero::Call(input, std::nullopt, totals[1]);
+  CountNonzero::Call(input, totals[2]);
+  for (Array& total : totals) EXPECT_TRUE(total.Holds({3}));
+}
+
+}  // namespace
+}  // namespace infini::ops::testing

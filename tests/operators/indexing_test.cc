@@ -1,0 +1,227 @@
+#include <cstdint>
+#include <vector>
+
+#include "support/fixture.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+
+TRIOPS_DEVICE_SUITE(IndexFillTest);
+TRIOPS_DEVICE_SUITE(IndexReadTest);
+
+std::int64_t SizeAt(const Shape& shape, std::size_t axis) {
+  return shape.empty() ? 1 : static_cast<std::int64_t>(shape[axis]);
+}
+
+std::size_t Position(Real index, std::int64_t size) {
+  return static_cast<std::size_t>(index < 0 ? index + size : index);
+}
+
+// How many indices to draw into a dimension of `size`: few, about as many, or more.
+std::size_t IndexCount(Draw& draw, std::int64_t size) {
+  const auto n = static_cast<std::size_t>(size);
+  return n == 0 ? 0 : draw.Of({draw.Below(4), draw.Below(n + 1), n, n, n < 1100 ? 5 * n : n});
+}
+
+Shape VectorShape(Draw& draw, std::size_t count) {
+  return count == 1 && draw.OneIn(2) ? Shape{} : Shape{count};
+}
+
+TEST_P(IndexFillTest, MatchesANaiveLoop) {
+  ForCases(500, [&](Draw& draw) {
+    const bool in_place = draw.OneIn(2);
+    Array input = draw.Input(draw.Type(), draw.AnyShape(), in_place);
+    std::size_t axis = 0;
+    const std::int64_t dim = draw.Dim(input.shape(), axis);
+    const std::int64_t size = SizeAt(input.shape(), axis);
+    const Array index = draw.Index(VectorShape(draw, IndexCount(draw, size)), -size, size);
+    const Array value = draw.OnHost(draw.OneIn(2)).Input(input.dtype(), {});
+    Array other = draw.Output(input.dtype(), input.shape());
+    Array& out = in_place ? input : other;
+    RunPlanned<IndexFill>(device(), input, index, value, dim, out);
+    std::vector<bool> is_filled(static_cast<std::size_t>(size));
+    ForEachPlace(index.shape(),
+                 [&](const Place& at) { is_filled[Position(index.Value(at), size)] = true; });
+    ForEachPlace(out.shape(), [&](const Place& at) {
+      out.Set(at, is_filled[at.empty() ? 0 : at[axis]] ? value.Get({}) : input.Get(at));
+    });
+    EXPECT_TRUE(out.Matches());
+  });
+}
+
+TEST_P(IndexFillTest, KeepsALargeIntegerExact) {
+  constexpr std::int64_t kValue = (std::int64_t{1} << 53) + 1;
+  Array x = Make(kInt64, {3}, {1, 2, 3});
+  const Array index = Make(kInt32, {1}, {1});
+  const auto plan = IndexFill::Make(x, index, 0.0, 0, x);
+  (*plan)(x, index, kValue, 0, x);
+  EXPECT_TRUE(x.Holds({1, kValue, 3}));
+  (*plan)(x, index, 2.5, 0, x);
+  EXPECT_TRUE(x.Holds({1, 2, 3}));
+}
+
+TEST_P(IndexFillTest, ABadIndexIsBadDataOnEveryPath) {
+  for (const std::size_t rows : {0, 1, 64}) {  // Nothing to write, a few slices, a streaming pass.
+    std::vector<Real> expected;
+    for (std::size_t r = 0; r < rows; ++r) expected.insert(expected.end(), {1, 7, 1});
+    const Array input = Make(kFloat32, {rows, 3}, std::vector<Real>(3 * rows, 1));
+    const Array index = Make(kInt64, {2}, {1, -4});
+    Array out = Empty(kFloat32, {rows, 3});
+    EXPECT_EQ(BadData([&] { IndexFill::Call(input, index, 7.0, 1, out); }),
+              "index_fill: index -4 is out of range for size 3");
+    EXPECT_TRUE(device().IsHost() ? out.Matches() : out.Holds(expected));
+  }
+}
+
+TEST_P(IndexFillTest, AnOverflowingValueOnTheDeviceWritesNothing) {
+  Array x = Make(kInt8, {3}, {1, 2, 3});
+  const Array index = Make(kInt64, {1}, {0});
+  const Array value = Make(kInt32, {}, {300});
+  EXPECT_EQ(BadData([&] { IndexFill::Call(x, index, value, 0, x); }),
+            "index_fill: value 300 overflows int8");
+  EXPECT_TRUE(x.Holds({1, 2, 3}));
+}
+
+TEST_P(IndexFillTest, AFewRowsOfAHugeTableNeedNoWorkspace) {
+  const Tensor table = Like(kFloat32, {100'000'000, 32});
+  EXPECT_EQ(IndexFill::Make(table, Like(kInt64, {16}), 0.0, 0, table)->workspace_size_in_bytes(),
+            0U);
+}
+
+TEST_P(IndexReadTest, IndexSelectMatchesANaiveLoop) {
+  ForCases(500, [&](Draw& draw) {
+    const Array input = draw.Input(draw.Type(), draw.AnyShape());
+    std::size_t axis = 0;
+    const std::int64_t dim = draw.Dim(input.shape(), axis);
+    const std::int64_t size = SizeAt(input.shape(), axis);
+    Shape shape = input.shape();
+    if (!shape.empty()) shape[axis] = IndexCount(draw, size);
+    const Array index = draw.Index(VectorShape(draw, shape.empty() ? 1 : shape[axis]), 0, size);
+    Array out = draw.Output(input.dtype(), shape);
+    RunPlanned<IndexSelect>(device(), input, index, dim, out);
+    ForEachPlace(shape, [&](const Place& at) {
+      Place from = at;
+      if (!at.empty()) from[axis] = Position(index.Value({at[axis]}), size);
+      out.Set(at, input.Get(from));
+    });
+    EXPECT_TRUE(out.Matches());
+  });
+}
+
+TEST_P(IndexReadTest, GatherMatchesANaiveLoop) {
+  ForCases(500, [&](Draw& draw) {
+    const Array input = draw.Input(draw.Type(), draw.AnyShape());
+    std::size_t axis = 0;
+    const std::int64_t dim = draw.Dim(input.shape(), axis);
+    const std::int64_t size = SizeAt(input.shape(), axis);
+    Shape shape = input.shape();
+    for (std::size_t d = 0; d < shape.size(); ++d) {
+      if (d == axis || draw.OneIn(4))
+        shape[d] = d == axis ? IndexCount(draw, size) : draw.Below(shape[d] + 1);
+    }
+    const Array index = draw.Index(size > 0 && draw.OneIn(3) ? draw.Part(shape) : shape, 0, size);
+    Array out = draw.Output(input.dtype(), shape);
+    RunPlanned<Gather>(device(), input, index.tensor().Expand(shape), dim, out);
+    ForEachPlace(shape, [&](const Place& at) {
+      Place from = at;
+      if (!at.empty()) from[axis] = Position(index.Value(at), size);
+      out.Set(at, input.Get(from));
+    });
+    EXPECT_TRUE(out.Matches());
+  });
+}
+
+TEST_P(IndexReadTest, TakeMatchesANaiveLoop) {
+  ForCases(300, [&](Draw& draw) {
+    const Array input = draw.Input(draw.Type(), draw.AnyShape());
+    const std::vector<std::uint64_t> elements = input.Flat();
+    const auto size = static_cast<std::int64_t>(elements.size());
+    const Array index = draw.Index(size == 0 ? Shape{0} : draw.AnyShape(), -size, size);
+    Array out = draw.Output(input.dtype(), index.shape());
+    RunPlanned<Take>(device(), input, index, out);
+    ForEachPlace(out.shape(),
+                 [&](const Place& at) { out.Set(at, elements[Position(index.Value(at), size)]); });
+    EXPECT_TRUE(out.Matches());
+  });
+}
+
+TEST_P(IndexReadTest, ColumnsOfLongRowsMatchANaiveLoop) {
+  for (const std::size_t length :
+       {5001, 10000, 20000, 30000}) {  // From four rows in 48 KiB to none.
+    Draw draw(device(), length);
+    Array input = Empty(kInt16, {5, length});
+    ForEachPlace(input.shape(), [&](const Place& at) { input.Set(at, at[0] + 7 * at[1]); });
+    input.Upload();
+    const Array index = draw.Index({length / 2}, 0, static_cast<std::int64_t>(length));
+    Array out = Empty(kInt16, {5, length / 2});
+    IndexSelect::Call(input, index, 1, out);
+    ForEachPlace(out.shape(),
+                 [&](const Place& at) { out.Set(at, input.Get({at[0], index.Get({at[1]})})); });
+    EXPECT_TRUE(out.Matches());
+  }
+}
+
+TEST_P(IndexReadTest, ABadIndexNamesItselfAndTheNextCallWorks) {
+  const Array input = Make(kFloat32, {3}, {10, 20, 30});
+  const Array bad = Make(kInt64, {1}, {3});
+  const Array good = Make(kInt64, {1}, {1});
+  Array out = Empty(kFloat32, {1});
+  EXPECT_EQ(BadData([&] { Gather::Call(input, bad, 0, out); }),
+            "gather: index 3 is out of range for size 3");
+  EXPECT_TRUE(device().IsHost() ? out.Matches() : out.Holds({0}));
+  Gather::Call(input, good, 0, /*sparse_grad=*/true, out);
+  EXPECT_TRUE(out.Holds({20}));
+}
+
+TEST_P(IndexReadTest, ABadIndexIsAnIndexError) {
+  const Array input = Make(kFloat32, {1}, {10});
+  const Array index = Make(kInt32, {1}, {1});
+  const Array out = Empty(kFloat32, {1});
+  const auto run = [&] {
+    Take::Call(input, index, out);
+    Synchronize(device());
+  };
+  EXPECT_THROW(run(), IndexError);
+}
+
+TEST_P(IndexReadTest, ExtremeIndicesAreSkippedOnEveryPath) {
+  ForCases(60, [&](Draw& draw) {
+    const Shape shape = draw.Of<Shape>({{5, 3}, {5, 512}, {512, 8}});
+    const Array input = draw.Input(draw.Type(), shape);
+    const std::size_t axis = draw.Below(2);
+    const auto size = static_cast<std::int64_t>(shape[axis]);
+    Array index = draw.Index({shape[axis]}, 0, size);
+    const Real bad =
+        draw.Of<Real>({-1, static_cast<Real>(size), Lowest(index.dtype()), Highest(index.dtype()),
+                       index.dtype() == kInt64 ? 0x1p32L : -2});
+    index.Set({draw.Below(shape[axis])}, Encode(bad, index.dtype()));
+    index.Upload();
+    Array out = draw.Output(input.dtype(), shape);
+    EXPECT_EQ(BadData([&] { RunPlanned<IndexSelect>(device(), input, index, axis, out); }),
+              "index_select: index " + std::to_string(static_cast<std::int64_t>(bad)) +
+                  " is out of range for size " + std::to_string(size));
+    ForEachPlace(device().IsHost() ? Shape{0} : shape, [&](const Place& at) {
+      Place from = at;
+      from[axis] = index.Get({at[axis]});
+      out.Set(at, index.Value({at[axis]}) == bad ? 0 : input.Get(from));
+    });
+    EXPECT_TRUE(out.Matches());
+  });
+}
+
+TEST_P(IndexReadTest, EveryIndexIntoAnEmptyTensorIsBad) {
+  const Array input = Empty(kFloat32, {0});
+  const Array index = Make(kInt64, {1}, {0});
+  const Array out = Empty(kFloat32, {1});
+  EXPECT_EQ(BadData([&] { Take::Call(input, index, out); }),
+            "take: index 0 is out of range for size 0");
+  EXPECT_EQ(BadData([&] { IndexSelect::Call(input, index, 0, out); }),
+            "index_select: index 0 is out of range for size 0");
+  EXPECT_EQ(BadData([&] { IndexFill::Call(input, index, 1.0, 0, input); }),
+            "index_fill: index 0 is out of range for size 0");
+}
+
+}  // namespace
+}  // namespace infini::ops::testing

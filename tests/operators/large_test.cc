@@ -1,0 +1,108 @@
+// Sizes at which kernels change their ways: outputs that bypass the CPU's cache, more tiles than
+// one block sums at once, and offsets and counts beyond 32 bits.
+
+#include <cstdint>
+#include <cstdlib>
+#include <optional>
+
+#include "support/fixture.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+
+TRIOPS_DEVICE_SUITE(LargeTest);
+
+std::optional<Buffer> TryToAllocate(std::size_t size, Device device) {
+  try {
+    return Buffer(size, device);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::int64_t Nonzeros(const Tensor& tensor) {
+  std::int64_t count = -1;
+  const Buffer result(sizeof(count), tensor.device());
+  CountNonzero::Call(tensor, result.View({}, kInt64));
+  result.CopyToHost(&count, sizeof(count));
+  return count;
+}
+
+TEST_P(LargeTest, OutputsBeyondTheCacheMatchANaiveLoop) {
+  constexpr std::size_t kRows = 1031;
+  constexpr std::size_t kColumns = 1027;
+  Draw draw(device(), 0);
+  Array input = Empty(kInt64, {kRows, kColumns});
+  ForEachPlace(input.shape(), [&](const Place& at) { input.Set(at, at[0] << 32 | at[1]); });
+  input.Upload();
+  const Array mask = draw.Mask({kColumns});
+  const Array index = draw.Index({kRows}, 0, kRows);
+  Array out = Empty(kInt64, input.shape(), {.strides = {}, .shift = 3});
+
+  MaskedFill::Call(input, mask, 5, out);
+  ForEachPlace(out.shape(),
+               [&](const Place& at) { out.Set(at, mask.Get(at) != 0 ? 5 : input.Get(at)); });
+  EXPECT_TRUE(out.Matches());
+  IndexSelect::Call(input, index, 0, out);
+  ForEachPlace(out.shape(),
+               [&](const Place& at) { out.Set(at, input.Get({index.Get({at[0]}), at[1]})); });
+  EXPECT_TRUE(out.Matches());
+  Array turned = Empty(kInt64, {kColumns, kRows});
+  Copy::Call(input.tensor().Transpose(0, 1), turned);
+  ForEachPlace(turned.shape(), [&](const Place& at) { turned.Set(at, input.Get({at[1], at[0]})); });
+  EXPECT_TRUE(turned.Matches());
+}
+
+TEST_P(LargeTest, IndexFillReachesARowBeyondTwoToThe31) {
+  const std::optional<Buffer> memory = TryToAllocate(std::size_t{20973} * 102400 * 4, device());
+  if (!memory) GTEST_SKIP() << "8.6 GB do not fit";
+  const Tensor x{memory->data(), {20973, 6, 128, 128}, kFloat32, device(), {102400, 16384, 128, 1}};
+  const Tensor ends[] = {x.Slice(0, 0, 2),
+                         x.Slice(0, -3, 20973)};  // The rest stays untouched pages.
+  for (const Tensor& end : ends) Zero::Call(end);
+  const Array index = Make(kInt32, {1}, {20972});
+  IndexFill::Call(x, index, 1.0, 0, x);
+  EXPECT_EQ(Nonzeros(x.Select(0, 20972)), 6 * 128 * 128);
+  EXPECT_EQ(Nonzeros(ends[0]) + Nonzeros(ends[1]), 6 * 128 * 128);
+
+  // Few elements with a huge span.
+  const Tensor corners = x.Slice(0, 0, 20973, 20972).Select(1, 0).Select(1, 0).Slice(1, 0, 2);
+  Array out = Empty(kFloat32, {2, 2});
+  Copy::Call(corners, out);
+  EXPECT_TRUE(out.Holds({0, 0, 1, 1}));
+  const Array swap = Make(kInt32, {2}, {1, 0});
+  IndexSelect::Call(corners, swap, 0, out);
+  EXPECT_TRUE(out.Holds({1, 1, 0, 0}));
+}
+
+TEST_P(LargeTest, CountsBeyondTwoToThe32) {
+  if (std::getenv("TRIOPS_TEST_HUGE") == nullptr)
+    GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 10 GB";
+  constexpr std::size_t kCount = (std::size_t{1} << 32) + 5;
+  const Buffer mask_memory(kCount, device());
+  const Buffer out_memory(kCount, device());
+  const Tensor mask = mask_memory.View({kCount}, kUInt8);
+  const Tensor out = out_memory.View({kCount}, kUInt8);
+  const Array index = Make(kInt64, {3}, {7, 0x1p31L, kCount - 1});
+  Zero::Call(mask);
+  IndexFill::Call(mask, index, 9, 0, mask);
+
+  Array places = Empty(kInt64, {3, 1});
+  Nonzero::Call(mask, places);
+  EXPECT_TRUE(places.Holds({7, 0x1p31L, kCount - 1}));
+  Eq::Call(mask.Flip(0), 0, out.Flip(0));
+  EXPECT_EQ(Nonzeros(out), kCount - 3);
+  Array three = Make(kUInt8, {3}, {4, 5, 6});
+  MaskedScatter::Call(out, mask, three, out);
+  MaskedFill::Call(out, mask, 2, mask);
+  Take::Call(mask, index, three);
+  EXPECT_TRUE(three.Holds({2, 2, 2}));
+  Gt::Call(out, 1, mask);
+  MaskedSelect::Call(out, mask, three);
+  EXPECT_TRUE(three.Holds({4, 5, 6}));
+}
+
+}  // namespace
+}  // namespace infini::ops::testing

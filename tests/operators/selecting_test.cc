@@ -1,0 +1,110 @@
+#include <cmath>
+
+#include "support/fixture.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+
+TRIOPS_DEVICE_SUITE(MaskedFillTest);
+TRIOPS_DEVICE_SUITE(WhereTest);
+
+TEST_P(MaskedFillTest, MatchesANaiveLoop) {
+  ForCases(400, [&](Draw& draw) {
+    const Shape whole = draw.AnyShape();
+    const bool in_place = draw.OneIn(4);
+    Array input = draw.Input(draw.Type(), in_place ? whole : draw.Part(whole), in_place);
+    const Array mask = draw.Mask(draw.Part(whole));
+    const Array value = draw.OnHost(draw.OneIn(2)).Input(input.dtype(), {});
+    Array other = draw.Output(input.dtype(), Broadcast(input.shape(), mask.shape()));
+    Array& out = in_place ? input : other;
+    RunPlanned<MaskedFill>(device(), input, mask, value, out);
+    ForEachPlace(out.shape(), [&](const Place& at) {
+      out.Set(at, mask.Get(at) != 0 ? value.Get({}) : input.Get(at));
+    });
+    EXPECT_TRUE(out.Matches());
+  });
+}
+
+TEST_P(MaskedFillTest, RefusesAValueThatOverflowsButTakesInfinity) {
+  const Array input = Make(kFloat16, {2}, {1, 2});
+  const Array mask = Make(kBool, {2}, {1, 0});
+  Array out = Empty(kFloat16, {2});
+  EXPECT_EQ(Refusal([&] { MaskedFill::Call(input, mask, -1e9, out); }),
+            "masked_fill: value -1000000000 overflows float16");
+  EXPECT_TRUE(out.Matches());
+  MaskedFill::Call(input, mask, -INFINITY, out);
+  EXPECT_TRUE(out.Holds({-INFINITY, 2}));
+}
+
+TEST_P(MaskedFillTest, ConvertsAValueOnTheDeviceAndReportsItsOverflow) {
+  const Array input = Make(kFloat16, {2}, {1, 2});
+  const Array mask = Make(kBool, {2}, {1, 0});
+  const Array huge = Make(kFloat32, {}, {-1e9});
+  Array out = Empty(kFloat16, {2});
+  EXPECT_EQ(BadData([&] { MaskedFill::Call(input, mask, huge, out); }),
+            "masked_fill: value -1000000000 overflows float16");
+  EXPECT_TRUE(out.Matches());
+  const Array seven = Make(kInt64, {}, {7});
+  MaskedFill::Call(input, mask, seven, out);
+  EXPECT_TRUE(out.Holds({7, 2}));
+}
+
+TEST_P(MaskedFillTest, GivesTheSameOnOddRowsAndShiftedViews) {
+  for (const DataType dtype : {kUInt8, kBFloat16, kFloat32}) {
+    for (const std::size_t shift : {0, 1}) {
+      Draw draw(device(), shift);
+      Array input = Empty(dtype, {2, 50257}, {.strides = {}, .shift = shift});
+      ForEachPlace(input.shape(), [&](const Place& at) { input.Set(at, draw.Element(dtype)); });
+      input.Upload();
+      const Array mask = draw.Mask({50257});
+      Array out = Empty(dtype, {2, 50257});
+      MaskedFill::Call(input, mask, 3, out);
+      ForEachPlace(out.shape(), [&](const Place& at) {
+        out.Set(at, mask.Get(at) != 0 ? Encode(3, dtype) : input.Get(at));
+      });
+      EXPECT_TRUE(out.Matches());
+    }
+  }
+}
+
+TEST_P(WhereTest, MatchesANaiveLoop) {
+  ForCases(500, [&](Draw& draw) {
+    const Shape whole = draw.AnyShape();
+    const auto operand = [&](DataType dtype) {
+      const Shape shape = draw.OneIn(6) ? Shape{} : draw.Part(whole);
+      return draw.OnHost(shape.empty() && draw.OneIn(2)).Input(dtype, shape);
+    };
+    const Array condition = draw.Mask(draw.Part(whole));
+    const Array input = operand(draw.Type());
+    const Array other = operand(draw.OneIn(2) ? input.dtype() : draw.Type());
+    DataType dtype{};
+    if (!Promote(input.dtype(), input.shape().empty(), other.dtype(), other.shape().empty(),
+                 dtype)) {
+      EXPECT_THROW(Where::InferOutput(condition, input, other), Error);
+      return;
+    }
+    Array out =
+        draw.Output(dtype, Broadcast(condition.shape(), Broadcast(input.shape(), other.shape())));
+    RunPlanned<Where>(device(), condition, input, other, out);
+    ForEachPlace(out.shape(), [&](const Place& at) {
+      const Array& chosen = condition.Get(at) != 0 ? input : other;
+      out.Set(at, Cast(chosen.Get(at), chosen.dtype(), dtype));
+    });
+    EXPECT_TRUE(out.Matches(input.dtype() == other.dtype() ? Array::Nans::kKeepTheirBits
+                                                           : Array::Nans::kAreAllAlike));
+  });
+}
+
+TEST_P(WhereTest, MayWriteOverAnyOperand) {
+  for (std::size_t target = 0; target < 3; ++target) {
+    Array operands[] = {Make(kUInt8, {3}, {1, 0, 9}), Make(kUInt8, {3}, {4, 5, 6}),
+                        Make(kUInt8, {3}, {7, 8, 9})};
+    Where::Call(operands[0], operands[1], operands[2], operands[target]);
+    EXPECT_TRUE(operands[target].Holds({4, 8, 6}));
+  }
+}
+
+}  // namespace
+}  // namespace infini::ops::testing

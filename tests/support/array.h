@@ -1,0 +1,78 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <infini/ops.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "support/numbers.h"
+
+namespace infini::ops::testing {
+
+using Shape = std::vector<std::size_t>;
+using Place = std::vector<std::size_t>;  // The coordinates of an element.
+
+std::size_t Count(const Shape& shape);
+Shape Broadcast(const Shape& a, const Shape& b);
+
+// Calls `visit(place)` in row-major order.
+template <class Visit>
+void ForEachPlace(const Shape& shape, const Visit& visit) {
+  Place place(shape.size());
+  for (std::size_t left = Count(shape); left > 0; --left) {
+    visit(static_cast<const Place&>(place));
+    for (std::size_t d = shape.size(); d-- > 0 && ++place[d] == shape[d];) place[d] = 0;
+  }
+}
+
+struct Placement {
+  std::vector<std::ptrdiff_t> strides;  // Row-major if empty.
+  std::size_t shift = 0;                // Elements off a 256-byte boundary.
+};
+
+// A tensor on a device, and a model on the host of what its memory should hold. Both start out as
+// poison, with guard bytes at the ends. A test runs the operator on the tensor and a naive loop on
+// the model, and `Matches` compares every byte: the guards and the gaps between elements too.
+class Array {
+ public:
+  Array(Device device, DataType dtype, const Shape& shape, const Placement& placement = {});
+  // With these values in row-major order, uploaded.
+  Array(Device device, DataType dtype, const Shape& shape, const std::vector<Real>& values,
+        const Placement& placement);
+
+  operator const Tensor&() const { return tensor_; }
+  const Tensor& tensor() const { return tensor_; }
+  const Shape& shape() const { return shape_; }
+  DataType dtype() const { return tensor_.dtype(); }
+
+  // The model. `place` may belong to a shape that this one broadcasts to.
+  std::uint64_t Get(const Place& place) const;
+  Real Value(const Place& place) const { return Decode(Get(place), dtype()); }
+  void Set(const Place& place, std::uint64_t bits);
+  std::vector<std::uint64_t> Flat() const;
+
+  void Upload();
+
+  enum class Nans { kKeepTheirBits, kAreAllAlike };
+  // Both wait for the device, but leave its recorded errors alone.
+  ::testing::AssertionResult Matches(Nans nans = Nans::kKeepTheirBits) const;
+  // Sets the model to these values first.
+  ::testing::AssertionResult Holds(const std::vector<Real>& values);
+  // Looks only at the bytes outside a contiguous array.
+  bool KeepsGuards() const;
+
+ private:
+  std::size_t Offset(const Place& place) const;
+  void SetAll(const std::vector<Real>& values);
+
+  Shape shape_;
+  std::vector<std::ptrdiff_t> strides_;
+  std::size_t origin_ = 0;
+  std::vector<std::uint8_t> model_;
+  Buffer buffer_;
+  Tensor tensor_;
+};
+
+}  // namespace infini::ops::testing

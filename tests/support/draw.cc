@@ -1,0 +1,137 @@
+#include "support/draw.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+namespace infini::ops::testing {
+
+Shape Draw::AnyShape() {
+  const auto sizes = [this](std::size_t rank, std::size_t lowest, std::size_t limit) {
+    Shape shape(rank);
+    for (std::size_t& size : shape) size = lowest + Below(limit - lowest);
+    return shape;
+  };
+  const auto length = [this] {
+    return Of<std::size_t>({16, 31, 32, 48, 64, 65, 127, 128, 130, 257});
+  };
+  switch (Below(12)) {
+    case 0:
+      return sizes(Below(4), 0, 4);
+    case 1:
+    case 2:
+      return sizes(Below(5), 1, 7);
+    case 3: {
+      Shape shape = sizes(7 + Below(2), 2, 4);
+      if (OneIn(2)) shape.resize(Tensor::kMaxRank, 1);
+      std::swap(shape[2], shape.back());
+      return shape;
+    }
+    case 4:
+      return {Below(OneIn(4) ? 70000 : 3000)};
+    case 5:
+    case 6:
+      return {length(), length()};
+    case 7:
+      return {1 + Below(3), Of<std::size_t>({3, 16, 17, 40}), length()};
+    case 8:
+      return {1 + Below(9), Of<std::size_t>({512, 1023, 1024, 2049, 4096})};
+    case 9:
+      return {Of<std::size_t>({300, 1024, 3001}), 1 + Below(9)};
+    case 10:
+      return {2 + Below(40), 1 + Below(3), 2 + Below(3), Of<std::size_t>({2, 4, 8, 16, 24})};
+    default:
+      return {2 + Below(6), length()};
+  }
+}
+
+Shape Draw::Part(const Shape& shape) {
+  if (OneIn(2)) return shape;
+  Shape part(shape.begin() + static_cast<std::ptrdiff_t>(OneIn(3) ? Below(shape.size() + 1) : 0),
+             shape.end());
+  for (std::size_t& size : part) {
+    if (OneIn(3)) size = 1;
+  }
+  return part;
+}
+
+std::int64_t Draw::Dim(const Shape& shape, std::size_t& axis) {
+  const std::size_t rank = std::max<std::size_t>(shape.size(), 1);
+  axis = Below(rank);
+  const auto dim = static_cast<std::int64_t>(OneIn(2) ? axis : axis - rank);
+  log_ += "dim " + std::to_string(dim) + "\n";
+  return dim;
+}
+
+std::uint64_t Draw::Element(DataType dtype) {
+  const std::uint64_t all = ~std::uint64_t{0} >> (64 - 8 * ElementSize(dtype));
+  const std::uint64_t random = engine_();
+  const std::uint64_t choice = random >> 8;
+  if (random % 4 == 0) return engine_() & all;
+  if (random % 4 != 1) return Encode(static_cast<Real>(choice % 5) - 2, dtype);
+  // As floats, these are NaN of both signs, -0.0 and the smallest subnormal.
+  const std::uint64_t extremes[] = {all, all / 2, all / 2 + 1, 1, 0};
+  if (!IsFloatingPoint(dtype) || choice % 8 < 5) return extremes[choice % 8 % 5];
+  return Encode(choice % 8 == 5 ? INFINITY : choice % 8 == 6 ? -INFINITY : 0.1L, dtype);
+}
+
+Placement Draw::AnyPlacement(const Shape& shape, bool may_repeat) {
+  Placement placement{std::vector<std::ptrdiff_t>(shape.size()), OneIn(4) ? 1 + Below(7) : 0};
+  const bool is_plain = OneIn(2);
+  const auto sometimes = [&](std::size_t n) { return !is_plain && OneIn(n); };
+  std::vector<std::size_t> order(shape.size());
+  std::iota(order.rbegin(), order.rend(), 0);
+  if (sometimes(2)) {
+    for (std::size_t i = order.size(); i > 1; --i) std::swap(order[i - 1], order[Below(i)]);
+  }
+  std::size_t stride = sometimes(5) ? 2 + Below(2) : 1;
+  for (const std::size_t d : order) {
+    if (may_repeat && sometimes(6)) continue;
+    placement.strides[d] = static_cast<std::ptrdiff_t>(stride) * (sometimes(6) ? -1 : 1);
+    stride *= std::max<std::size_t>(shape[d], 1);
+    if (sometimes(3)) stride += Of<std::size_t>({1, 3, 16});
+  }
+  return placement;
+}
+
+Draw& Draw::OnHost(bool is_on_host) {
+  next_is_on_host_ = is_on_host;
+  return *this;
+}
+
+Array Draw::Make(DataType dtype, const Shape& shape, bool may_repeat) {
+  const Placement placement = AnyPlacement(shape, may_repeat);
+  Array array(std::exchange(next_is_on_host_, false) ? Device{} : device_, dtype, shape, placement);
+  log_ += array.tensor().ToString() + ", shifted by " + std::to_string(placement.shift) + "\n";
+  return array;
+}
+
+template <class Next>
+Array Draw::Filled(DataType dtype, const Shape& shape, bool may_repeat, const Next& next) {
+  Array array = Make(dtype, shape, may_repeat);
+  ForEachPlace(shape, [&](const Place& place) { array.Set(place, next()); });
+  array.Upload();
+  return array;
+}
+
+Array Draw::Output(DataType dtype, const Shape& shape) { return Make(dtype, shape, false); }
+
+Array Draw::Input(DataType dtype, const Shape& shape, bool is_writable) {
+  return Filled(dtype, shape, !is_writable, [&] { return Element(dtype); });
+}
+
+Array Draw::Mask(const Shape& shape) {
+  const auto percent = Of<std::size_t>({0, 2, 30, 50, 50, 90, 100});
+  return Filled(Of({DataType::kBool, DataType::kUInt8}), shape, true, [&]() -> std::uint64_t {
+    return Below(100) < percent ? Of<std::uint64_t>({1, 1, 2, 128, 255}) : 0;
+  });
+}
+
+Array Draw::Index(const Shape& shape, std::int64_t lowest, std::int64_t limit) {
+  return Filled(Of({DataType::kInt32, DataType::kInt64}), shape, true, [&] {
+    return static_cast<std::uint64_t>(lowest) + Below(static_cast<std::size_t>(limit - lowest));
+  });
+}
+
+}  // namespace infini::ops::testing

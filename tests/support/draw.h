@@ -1,0 +1,62 @@
+#pragma once
+
+#include <infini/ops.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <random>
+#include <string>
+
+#include "support/array.h"
+
+namespace infini::ops::testing {
+
+// The random choices of one case of a property test.
+class Draw {
+ public:
+  Draw(Device device, std::uint64_t seed) : device_(device), engine_(seed) {}
+
+  std::size_t Below(std::size_t limit) { return engine_() % limit; }
+  bool OneIn(std::size_t n) { return Below(n) == 0; }
+  template <class T>
+  T Of(std::initializer_list<T> choices) {
+    return choices.begin()[Below(choices.size())];
+  }
+
+  DataType Type() { return kAllTypes[Below(kAllTypes.size())]; }
+  // From 0-dim and empty to several blocks' and threads' worth, with lengths around the pack sizes.
+  Shape AnyShape();
+  // One that broadcasts to `shape`.
+  Shape Part(const Shape& shape);
+  // A valid `dim`, positive or negative. `axis` gets it counted from the front.
+  std::int64_t Dim(const Shape& shape, std::size_t& axis);
+  // Small numbers, so that some are equal, as well as extremes, NaN and arbitrary bits.
+  std::uint64_t Element(DataType dtype);
+
+  // Each of these is permuted, padded, stepped, reversed or misaligned now and then.
+  Array Output(DataType dtype, const Shape& shape);
+  // An input may also have strides of zero, unless the test may use it as `out`.
+  Array Input(DataType dtype, const Shape& shape, bool is_writable = false);
+  Array Mask(const Shape& shape);
+  // Values from `lowest` up to `limit`.
+  Array Index(const Shape& shape, std::int64_t lowest, std::int64_t limit);
+  // Puts the next array on the host.
+  Draw& OnHost(bool is_on_host = true);
+
+  // What was drawn, for a failure's message.
+  const std::string& log() const { return log_; }
+
+ private:
+  Placement AnyPlacement(const Shape& shape, bool may_repeat);
+  template <class Next>
+  Array Filled(DataType dtype, const Shape& shape, bool may_repeat, const Next& next);
+  Array Make(DataType dtype, const Shape& shape, bool may_repeat);
+
+  Device device_;
+  bool next_is_on_host_ = false;
+  std::mt19937_64 engine_;
+  std::string log_;
+};
+
+}  // namespace infini::ops::testing

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <infini/ops.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "support/array.h"
+#include "support/draw.h"
+#include "support/refusal.h"
+
+namespace infini::ops::testing {
+
+// The base of the tests that run on every backend. Their names end in the backend's.
+class DeviceTest : public ::testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  Device device() const { return {Device::TypeNamed(GetParam())}; }
+
+  Array Make(DataType dtype, const Shape& shape, const std::vector<Real>& values,
+             const Placement& placement = {}) const {
+    return {device(), dtype, shape, values, placement};
+  }
+  Array Empty(DataType dtype, const Shape& shape, const Placement& placement = {}) const {
+    return {device(), dtype, shape, placement};
+  }
+  // A tensor without memory, which is enough for `Make`.
+  Tensor Like(DataType dtype, const Tensor::Shape& shape) const {
+    return {nullptr, shape, dtype, device()};
+  }
+
+  // Runs `count` seeded cases, until one fails. Some have a low limit for 32-bit offsets.
+  // TRIOPS_TEST_CASES scales the count, in percent.
+  void ForCases(int count, const std::function<void(Draw&)>& run) const;
+
+  // The message for bad data: from the call on the CPU, and from `Synchronize`, but not the call,
+  // elsewhere.
+  std::string BadData(const std::function<void()>& call) const;
+};
+
+// Lowers the limit for 32-bit offsets in plans that are made while it lives.
+class LowOffsetLimit {
+ public:
+  explicit LowOffsetLimit(std::int64_t limit);
+  LowOffsetLimit(const LowOffsetLimit&) = delete;
+  LowOffsetLimit& operator=(const LowOffsetLimit&) = delete;
+  ~LowOffsetLimit();
+
+ private:
+  std::int64_t outer_;
+};
+
+// Plans afresh, and runs with a workspace of just the size that the plan asks for: misaligned,
+// poisoned and guarded.
+template <class Key, class... Arguments>
+void RunPlanned(Device device, const Arguments&... arguments) {
+  const auto plan = Key::Make(arguments...);
+  const std::size_t size = plan->workspace_size_in_bytes();
+  if (size == 0) return (*plan)(arguments...);
+  Array workspace(device, DataType::kUInt8, {size}, {.strides = {}, .shift = 1});
+  Handle handle;
+  handle.set_workspace(workspace.tensor().data());
+  handle.set_workspace_size_in_bytes(size);
+  (*plan)(handle, arguments...);
+  EXPECT_TRUE(workspace.KeepsGuards());
+}
+
+std::vector<std::string> BackendNames();
+
+}  // namespace infini::ops::testing
+
+#define TRIOPS_DEVICE_SUITE(Suite)                                       \
+  using Suite = DeviceTest;                                              \
+  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(BackendNames()), \
+                           [](const auto& test) { return test.param; })
