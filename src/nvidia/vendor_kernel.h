@@ -30,6 +30,19 @@ __device__ T ShuffleXor(T value, unsigned lanes) {
   return __shfl_xor_sync(~0U, value, static_cast<int>(lanes));
 }
 
+// One instruction, where nvcc may split a plain assignment into words.
+__device__ inline void StoreWhole(uint2* to, uint2 v) {
+  asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(__cvta_generic_to_global(to)), "r"(v.x),
+               "r"(v.y)
+               : "memory");
+}
+
+__device__ inline void StoreWhole(uint4* to, uint4 v) {
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(to)),
+               "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w)
+               : "memory");
+}
+
 __device__ inline void* DynamicSharedMemory() {
   extern __shared__ uint4 memory[];
   return memory;

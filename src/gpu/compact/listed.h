@@ -49,8 +49,9 @@ class TrueList {
 
 template <class W, class Word>
 __global__ void __launch_bounds__(kThreads)
-    SelectListed(const Ranks ranks, const TRIOPS_GRID_CONSTANT Indexer<W, 1> elements, const Word* input, Word* out,
-                 const std::int64_t out_stride, const std::int64_t capacity) {
+    SelectListed(const Ranks ranks, const TRIOPS_GRID_CONSTANT Indexer<W, 1> elements,
+                 const Word* input, Word* out, const std::int64_t out_stride,
+                 const std::int64_t capacity) {
   constexpr int kUnroll = 8;
   const TrueList list(ranks, capacity);
   for (unsigned first = threadIdx.x; first < list.size(); first += kUnroll * kThreads) {

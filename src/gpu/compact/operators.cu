@@ -1,3 +1,4 @@
+#include <numeric>
 #include <optional>
 #include <variant>
 
@@ -22,12 +23,17 @@ template <bool kScatters>
 class MaskedMove {
  public:
   MaskedMove(const MaskedLayout& layout, const Tensor& packed)
-      : count_(layout.elements.count()), unit_(layout.RunLength(), packed.element_size()) {
-    const core::Layout sequence = core::Layout::InOrder(packed);
-    unit_.AddStrides(layout.elements, MaskedLayout::kInput)
-        .AddStrides(layout.elements, MaskedLayout::kOut)
-        .AddStrides(sequence, 0);
-    if (sequence.inner().strides[0] != 1) unit_.AddElements(1);
+      : MaskedMove(layout, core::Layout::InOrder(packed), packed.element_size()) {}
+
+  MaskedMove(const MaskedLayout& layout, const core::Layout& sequence, std::size_t element_size)
+      : count_(layout.elements.count()),
+        // No run may straddle a row of the sequence, or its end.
+        runs_(sequence.inner().strides[0] == 1 ? std::gcd(layout.RunLength(), sequence.inner().size)
+                                               : 1,
+              element_size) {
+    runs_.Step(layout.elements, MaskedLayout::kInput);
+    runs_.Step(layout.elements, MaskedLayout::kOut);
+    runs_.Step(sequence, 0);
     VisitWidth(Narrow::Fits(layout.elements) && Narrow::Fits(sequence), [&]<class W>(W) {
       using Count = typename W::Count;
       router_ = MaskRouter<W, kScatters>{Indexer<W, 2>(layout.elements), Indexer<W, 1>(sequence),
@@ -47,14 +53,14 @@ class MaskedMove {
           router.input = at(input.data());
           router.packed = at(packed.data());
           router.out = at(out);
-          Move(context, router, count_, unit_.With(input.data()).With(packed.data()).With(out));
+          Move(context, router, count_, runs_.At(input.data()).At(packed.data()).At(out));
         },
         router_);
   }
 
  private:
   std::int64_t count_;
-  UnitSize unit_;
+  Runs runs_;
   std::variant<MaskRouter<Narrow, kScatters>, MaskRouter<Wide, kScatters>> router_;
 };
 

@@ -19,6 +19,7 @@ __global__ void __launch_bounds__(kThreads) PackFlags(const Word* flags, const s
   constexpr int kSize = kPackBytes / sizeof(Word);
   constexpr int kPacksPerWord = kWordFlags / kSize;
   constexpr int kUnroll = kPacksPerWord < 4 ? kPacksPerWord : 4;
+  constexpr int kStep = kThreads * kSize;
   __shared__ std::uint32_t words[kThreads];
   const std::int64_t start = std::int64_t{blockIdx.x} * kTileFlags;
   const int margin = reinterpret_cast<std::uintptr_t>(flags) % 4 == 0 ? 0 : kPackMargin<Word>;
@@ -27,17 +28,14 @@ __global__ void __launch_bounds__(kThreads) PackFlags(const Word* flags, const s
   };
 
   for (int round = 0; round < kPacksPerWord; round += kUnroll) {
-    PackLoad<Word, kSize> loads[kUnroll];
-#pragma unroll
-    for (int u = 0; u < kUnroll; ++u) {
-      const std::int64_t first = start + ((round + u) * kThreads + threadIdx.x) * kSize;
-      if (is_whole(first)) loads[u].Start(flags + first);
-    }
+    Pack<Word, kSize> packs[kUnroll] = {};
+    const std::int64_t own = start + (round * kThreads + threadIdx.x) * kSize;
+    LoadPacks(packs, flags + own, kStep, [&](int u) { return is_whole(own + u * kStep); });
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
       const unsigned pack = (round + u) * kThreads + threadIdx.x;
-      const std::int64_t first = start + pack * kSize;
-      std::uint32_t bits = NonzeroBits(loads[u].Finish(), magnitude);
+      const std::int64_t first = own + u * kStep;
+      std::uint32_t bits = NonzeroBits(packs[u], magnitude);
       if (!is_whole(first)) {
 #pragma unroll 1
         for (int i = 0; i < kSize && first + i < count; ++i)

@@ -63,8 +63,9 @@ struct IndexRouter {
 };
 
 template <class W>
-__global__ void MarkIndices(const TRIOPS_GRID_CONSTANT Indexer<W, 1> stored, const typename W::Count count,
-                            const Indices indices, std::uint8_t* marks) {
+__global__ void MarkIndices(const TRIOPS_GRID_CONSTANT Indexer<W, 1> stored,
+                            const typename W::Count count, const Indices indices,
+                            std::uint8_t* marks) {
   BadIndex bad;
   ForEachTile<1>(count, [&](typename W::Count i) {
     typename W::Count position = 0;
@@ -82,11 +83,11 @@ class KernelsOfWidth final : public Indexed::Kernels {
         walk_(layout.walk),
         axis_(layout.axis),
         stored_(layout.indices),
-        unit_(layout.RunLength(), layout.element_size),
+        runs_(layout.RunLength(), layout.element_size),
         staged_(StagedGeometry::Of(layout)) {
-    unit_.AddStrides(layout.walk, IndexedLayout::kOut)
-        .AddStrides(layout.walk, IndexedLayout::kTable);
-    for (const core::Axis& axis : layout.axis.axes()) unit_.AddElements(axis.strides[0]);
+    runs_.Step(layout.walk, IndexedLayout::kOut);
+    runs_.Step(layout.walk, IndexedLayout::kTable);
+    runs_.Step(layout.axis.inner().strides[0]);
   }
 
   void Mark(const core::Context& context, const Indices& indices,
@@ -100,13 +101,13 @@ class KernelsOfWidth final : public Indexed::Kernels {
             void* out) const override {
     if (staged_) return LaunchStaged(context, *staged_, layout_.element_size, table, indices, out);
     Move(context, IndexRouter<W, false>{walk_, axis_, indices, At(table), At(out)},
-         layout_.walk.count(), unit_.With(table).With(out));
+         layout_.walk.count(), runs_.At(table).At(out));
   }
 
   void Fill(const core::Context& context, void* table, const Indices& indices,
             core::Operand value) const override {
     Move(context, IndexRouter<W, true>{walk_, axis_, indices, At(table), {}}, layout_.walk.count(),
-         unit_.With(table), value);
+         runs_.At(table), value);
   }
 
  private:
@@ -118,7 +119,7 @@ class KernelsOfWidth final : public Indexed::Kernels {
   Indexer<W, 3> walk_;
   Indexer<W, 1> axis_;
   Indexer<W, 1> stored_;
-  UnitSize unit_;
+  Runs runs_;
   std::optional<StagedGeometry> staged_;
 };
 

@@ -81,21 +81,21 @@ __device__ void StageRows(const Word* const (&rows)[kRows], int length, Word* st
   const int margin = aligned ? 0 : kPackMargin<Word>;
   const int begin = margin > 0 ? kSize : 0;
   const int end = (length - margin) / kSize * kSize;
+  constexpr int kStep = kThreads * kSize;
   for (int first = begin + static_cast<int>(threadIdx.x) * kSize; first < end;
-       first += kUnroll * kThreads * kSize) {
-    PackLoad<Word, kSize> loads[kUnroll][kRows];
+       first += kUnroll * kStep) {
+    const auto is_inside = [&](int u) { return first + u * kStep < end; };
+    Pack<Word, kSize> packs[kRows][kUnroll] = {};
 #pragma unroll
-    for (int u = 0; u < kUnroll; ++u) {
-      const int column = first + u * kThreads * kSize;
+    for (int r = 0; r < kRows; ++r) LoadPacks(packs[r], rows[r] + first, kStep, is_inside);
 #pragma unroll
-      for (int r = 0; r < kRows && column < end; ++r) loads[u][r].Start(rows[r] + column);
-    }
+    for (int r = 0; r < kRows; ++r) {
 #pragma unroll
-    for (int u = 0; u < kUnroll; ++u) {
-      const int column = first + u * kThreads * kSize;
-#pragma unroll
-      for (int r = 0; r < kRows && column < end; ++r)
-        loads[u][r].Finish().Store(staged + r * pitch + column);
+      for (int u = 0; u < kUnroll; ++u) {
+        if (is_inside(u))
+          *reinterpret_cast<Pack<Word, kSize>*>(staged + r * pitch + first + u * kStep) =
+              packs[r][u];
+      }
     }
   }
   const int column =

@@ -6,6 +6,7 @@
 // A router has `Probe(position)`, which starts the loads that the route depends on, and
 // `Resolve(probed, trouble)`, which uses them. `Report(trouble)` ends the thread.
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -15,6 +16,7 @@
 #include "core/layout.h"
 #include "gpu/kernel/launch.h"
 #include "gpu/kernel/pack.h"
+#include "gpu/kernel/row_shares.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
 
@@ -35,37 +37,37 @@ struct Elements {
   int size;
 };
 
-// Finds the widest unit: a power of two that divides everything that is added to it.
-class UnitSize {
+// Runs of elements that are contiguous on both sides, and the widest unit that they can move in: a
+// power of two that divides their length and every distance between them.
+class Runs {
  public:
-  UnitSize(std::int64_t run_length, std::size_t element_size) : element_size_(element_size) {
-    AddElements(run_length);
+  Runs(std::int64_t length, std::size_t element_size)
+      : length_(length), element_size_(element_size) {
+    Step(length);
   }
 
-  UnitSize& AddElements(std::int64_t distance) {
+  void Step(std::int64_t distance) {
     bits_ |= static_cast<std::uint64_t>(distance) * element_size_;
-    return *this;
   }
 
-  // For an axis that runs lie along, this adds its length in place of its stride.
-  UnitSize& AddStrides(const core::Layout& layout, std::size_t operand) {
-    for (const core::Axis& axis : layout.axes()) {
-      const bool holds_runs = &axis == &layout.inner() && axis.strides[operand] == 1;
-      AddElements(holds_runs ? axis.size : axis.strides[operand]);
-    }
-    return *this;
+  // The runs lie along the innermost axis.
+  void Step(const core::Layout& layout, std::size_t operand) {
+    for (std::size_t d = 1; d < layout.rank(); ++d) Step(layout.axes()[d].strides[operand]);
   }
 
-  UnitSize With(const void* pointer) const {
-    UnitSize narrowed = *this;
-    narrowed.bits_ |= reinterpret_cast<std::uintptr_t>(pointer);
-    return narrowed;
+  Runs At(const void* pointer) const {
+    Runs runs = *this;
+    runs.bits_ |= reinterpret_cast<std::uintptr_t>(pointer);
+    return runs;
   }
 
-  std::size_t bytes() const { return std::size_t{1} << std::countr_zero(bits_); }
-  std::size_t elements() const { return bytes() / element_size_; }
+  std::int64_t length() const { return length_; }
+  std::size_t unit_bytes() const { return std::size_t{1} << std::countr_zero(bits_); }
+  // A unit has 2 to the power of this many elements.
+  int unit_shift() const { return std::countr_zero(bits_) - std::countr_zero(element_size_); }
 
  private:
+  std::int64_t length_;
   std::size_t element_size_;
   std::uint64_t bits_ = kPackBytes;
 };
@@ -93,9 +95,10 @@ __device__ Unit Repeated(std::uint64_t bits, std::size_t size) {
   }
 }
 
+// Routes each unit by itself.
 template <class Unit, class Router>
 __global__ void __launch_bounds__(kThreads)
-    MoveUnits(const Router router, const typename Router::Count count, const unsigned unit_elements,
+    MoveUnits(const Router router, const typename Router::Count count, const int unit_shift,
               const core::Operand filler, const std::uint64_t* const proceed) {
   using Count = typename Router::Count;
   constexpr int kUnroll = kMoveUnroll<Unit, Count>;
@@ -109,8 +112,8 @@ __global__ void __launch_bounds__(kThreads)
     typename Router::Probed probed[kUnroll];
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u)
-      probed[u] = router.Probe((first + u * kThreads < count ? first + u * kThreads : first) *
-                               unit_elements);
+      probed[u] =
+          router.Probe((first + u * kThreads < count ? first + u * kThreads : first) << unit_shift);
     Unit units[kUnroll];
     void* targets[kUnroll];
 #pragma unroll
@@ -128,19 +131,68 @@ __global__ void __launch_bounds__(kThreads)
   router.Report(trouble);
 }
 
+#ifndef X_RUN
+#define X_RUN 64
+#endif
+template <class Unit>
+inline constexpr int kRunUnroll = std::min<int>(X_RUN / sizeof(Unit), 16);
+
+// Routes once for all units of a thread, which lie in one run.
+template <class Unit, class Router>
+__global__ void __launch_bounds__(kThreads)
+    MoveRuns(const Router router, const RowShares shares, const std::uint32_t run_units,
+             const int unit_shift, const core::Operand filler, const std::uint64_t* const proceed) {
+  using Count = typename Router::Count;
+  constexpr int kUnroll = kRunUnroll<Unit>;
+  constexpr int kStep = kSmallestWarp;  // What `shares` has for runs this long.
+  const std::uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
+  if (thread >= shares.threads() || IsStopped(proceed)) return;
+  const RowShares::Share share = shares.Of<kUnroll>(thread);
+  if (share.first >= run_units) return;
+  typename Router::Trouble trouble{};
+  const Route route = router.Resolve(
+      router.Probe((Count{share.row} * run_units + share.first) << unit_shift), trouble);
+  if (route.to != nullptr) {
+    const auto left = static_cast<int>(run_units - share.first);
+    const Unit fill =
+        Router::kFills ? Repeated<Unit>(LoadBits(filler), ElementSize(filler.dtype)) : Unit{};
+    Unit units[kUnroll];
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      units[u] = fill;
+      if (route.from != nullptr && u * kStep < left)
+        units[u] = static_cast<const Unit*>(route.from)[u * kStep];
+    }
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      if (u * kStep < left) static_cast<Unit*>(route.to)[u * kStep] = units[u];
+    }
+  }
+  router.Report(trouble);
+}
+
 // Routes the positions from 0 up to `count`. The filler is zero unless `Router::kFills`.
 template <class Router>
-void Move(const core::Context& context, const Router& router, std::int64_t count,
-          const UnitSize& unit, core::Operand filler = {}) {
+void Move(const core::Context& context, const Router& router, std::int64_t count, const Runs& runs,
+          core::Operand filler = {}) {
+  if (count == 0) return;
   using Count = typename Router::Count;
+  const int shift = runs.unit_shift();
+  const std::int64_t run_units = runs.length() >> shift;
   const auto launch = [&]<class Unit>(Unit) {
-    const auto units = count >> std::countr_zero(unit.elements());
-    Launch(context, MoveUnits<Unit, Router>, TileGrid(units, kMoveUnroll<Unit, Count>), router,
-           static_cast<Count>(units), static_cast<unsigned>(unit.elements()), filler,
-           context.proceed);
+    // A run must keep a warp busy.
+    if (run_units > std::int64_t{kSmallestWarp} * kRunUnroll<Unit> / 2) {
+      if (const auto shares = RowShares::Plan(count / runs.length(), run_units, kRunUnroll<Unit>)) {
+        return Launch(context, MoveRuns<Unit, Router>, TileGrid(shares->threads(), 1), router,
+                      *shares, static_cast<std::uint32_t>(run_units), shift, filler,
+                      context.proceed);
+      }
+    }
+    Launch(context, MoveUnits<Unit, Router>, TileGrid(count >> shift, kMoveUnroll<Unit, Count>),
+           router, static_cast<Count>(count >> shift), shift, filler, context.proceed);
   };
-  if (unit.bytes() == kPackBytes) return launch(Pack<std::uint64_t, kPackBytes / 8>{});
-  math::VisitWord(unit.bytes(), launch);
+  if (runs.unit_bytes() == kPackBytes) return launch(Pack<std::uint64_t, kPackBytes / 8>{});
+  math::VisitWord(runs.unit_bytes(), launch);
 }
 
 }  // namespace infini::ops::TRIOPS_VENDOR

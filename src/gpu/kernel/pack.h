@@ -39,69 +39,64 @@ struct alignas(kSize * sizeof(T) < kPackBytes ? kSize * sizeof(T) : kPackBytes) 
     return pack;
   }
 
-  __device__ void Store(void* to) const { *static_cast<Pack*>(to) = *this; }
+  // To global memory.
+  __device__ void Store(T* to) const {
+    if constexpr (kWords == 1) {
+      *reinterpret_cast<std::uint32_t*>(to) = words[0];
+    } else if constexpr (kWords == 2) {
+      StoreWhole(reinterpret_cast<uint2*>(to), uint2{words[0], words[1]});
+    } else {
+#pragma unroll
+      for (int w = 0; w < kWords; w += 4) {
+        StoreWhole(reinterpret_cast<uint4*>(to) + w / 4,
+                   uint4{words[w], words[w + 1], words[w + 2], words[w + 3]});
+      }
+    }
+  }
 
   std::uint32_t words[kWords];
 };
 
-// How many elements a misaligned `PackLoad` may read before and after its pack.
+// How many elements `LoadPacks` may read before and after a misaligned pack.
 template <class T>
 inline constexpr int kPackMargin = sizeof(T) < 4 ? 4 / sizeof(T) - 1 : 0;
 
-// A pack on its way from memory.
-template <class T, int kSize>
-class PackLoad {
- public:
-  using Result = Pack<T, kSize>;
-
-  // From any address that is aligned to `T`. Off the alignment of a pack, it loads the words that
-  // hold the pack: see `kPackMargin`.
-  __device__ void Start(const T* from) {
-    const auto address = reinterpret_cast<std::uintptr_t>(from);
-    if (address % alignof(Result) == 0) {
-      pack_ = *reinterpret_cast<const Result*>(from);
-      return;
+// Loads `packs[u]` from `from + u * step` wherever `wanted(u)`. `step` is a multiple of the pack's
+// size, but `from` may be any element: then it loads the words that hold each pack, and shifts
+// them.
+template <class T, int kSize, int kCount, class Wanted>
+__device__ __forceinline__ void LoadPacks(Pack<T, kSize> (&packs)[kCount], const T* from, int step,
+                                          const Wanted& wanted) {
+  using Loaded = Pack<T, kSize>;
+  const auto address = reinterpret_cast<std::uintptr_t>(from);
+  if (address % alignof(Loaded) == 0) {
+#pragma unroll
+    for (int u = 0; u < kCount; ++u) {
+      if (wanted(u)) packs[u] = *reinterpret_cast<const Loaded*>(from + u * step);
     }
-    if constexpr (sizeof(T) < 4) skipped_ = address % 4;
-    const auto* words =
-        reinterpret_cast<const std::uint32_t*>(reinterpret_cast<const char*>(from) - skipped_);
-#pragma unroll
-    for (int w = 0; w < Result::kWords; ++w) pack_.words[w] = words[w];
-    if (skipped_ != 0) beyond_ = words[Result::kWords];
+    return;
   }
-
-  __device__ Result Finish() const {
-    if (skipped_ == 0) return pack_;
-    Result pack;
+  const unsigned skipped = sizeof(T) < 4 ? address % 4 : 0;
+  std::uint32_t beyond[kCount] = {};
 #pragma unroll
-    for (int w = 0; w < Result::kWords; ++w) {
-      const std::uint64_t next = w + 1 < Result::kWords ? pack_.words[w + 1] : beyond_;
-      pack.words[w] = static_cast<std::uint32_t>((next << 32 | pack_.words[w]) >> (8 * skipped_));
+  for (int u = 0; u < kCount; ++u) {
+    if (!wanted(u)) continue;
+    const auto* words = reinterpret_cast<const std::uint32_t*>(
+        reinterpret_cast<const char*>(from + u * step) - skipped);
+#pragma unroll
+    for (int w = 0; w < Loaded::kWords; ++w) packs[u].words[w] = words[w];
+    if (skipped != 0) beyond[u] = words[Loaded::kWords];
+  }
+#pragma unroll
+  for (int u = 0; u < kCount; ++u) {
+#pragma unroll
+    for (int w = 0; w < Loaded::kWords; ++w) {
+      const std::uint64_t next = w + 1 < Loaded::kWords ? packs[u].words[w + 1] : beyond[u];
+      packs[u].words[w] =
+          static_cast<std::uint32_t>((next << 32 | packs[u].words[w]) >> (8 * skipped));
     }
-    return pack;
   }
-
-  // For one value that fills the pack.
-  __device__ void StartRepeated(T value) {
-    const std::uint64_t bits = math::ToBits(value);
-    pack_.words[0] = static_cast<std::uint32_t>(bits);
-    if constexpr (sizeof(T) == 8) pack_.words[1] = static_cast<std::uint32_t>(bits >> 32);
-  }
-
-  __device__ Result FinishRepeated() const {
-    Result pack;
-    constexpr std::uint32_t kRepeat = sizeof(T) == 1 ? 0x01010101 : sizeof(T) == 2 ? 0x00010001 : 1;
-#pragma unroll
-    for (int w = 0; w < Result::kWords; ++w)
-      pack.words[w] = pack_.words[sizeof(T) == 8 ? w % 2 : 0] * kRepeat;
-    return pack;
-  }
-
- private:
-  Result pack_{};
-  std::uint32_t beyond_ = 0;
-  unsigned skipped_ = 0;
-};
+}
 
 // One element of an operand that has the type `T`.
 template <class T>

@@ -9,97 +9,87 @@
 
 #include "gpu/kernel/launch.h"
 #include "gpu/kernel/pack.h"
+#include "gpu/kernel/row_shares.h"
 #include "gpu/map/call.h"
 #include "gpu/map/map.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
 
-#ifndef X_PACK_UNROLL
-#define X_PACK_UNROLL 2
-#endif
-inline constexpr int kPackUnroll = X_PACK_UNROLL;
-
 // At least four elements, so that a one-byte operand fills a word.
 template <class Call>
 inline constexpr int kPackSize = std::max<int>(4, kPackBytes / Call::kWidest);
 
-struct PackCuts {
-  math::Divider<std::uint32_t> per_row;
-  std::uint32_t count;
-  int margin;  // How far a whole pack must stay from the ends of its row.
-};
+#ifndef X_PACK
+#define X_PACK 64
+#endif
+template <class Call>
+inline constexpr int kPackUnroll = X_PACK / (kPackSize<Call> * Call::kWidest);
 
-template <class In, int kSize>
+template <class In, int kSize, int kUnroll>
 struct PackInput {
-  using T = typename In::Type;
-
-  __device__ void Start(int u, const core::Operands& operands, const RowGeometry& rows,
-                        const core::Offsets& row, std::int64_t column) {
-    const core::Operand& operand = operands[In::kIndex];
-    if (rows.repeats[In::kIndex]) {
-      loads[u].StartRepeated(LoadElement<T>(operand, row[In::kIndex]));
-    } else {
-      loads[u].Start(static_cast<const T*>(operand.data) + row[In::kIndex] + column);
-    }
-  }
-
-  __device__ Pack<T, kSize> Finish(int u, const RowGeometry& rows) const {
-    return rows.repeats[In::kIndex] ? loads[u].FinishRepeated() : loads[u].Finish();
-  }
-
-  PackLoad<T, kSize> loads[kPackUnroll];
+  Pack<typename In::Type, kSize> packs[kUnroll];
 };
 
 template <class Functor, class Out, class... In>
 __global__ void __launch_bounds__(kThreads)
-    MapPacks(const MapCall<Functor, Out, In...> call, const RowGeometry rows, const PackCuts cuts) {
+    MapPacks(const MapCall<Functor, Out, In...> call, const RowGeometry rows,
+             const RowShares shares, const int margin) {
   constexpr int kSize = kPackSize<decltype(call)>;
+  constexpr int kUnroll = kPackUnroll<decltype(call)>;
   using Result = Pack<Out, kSize>;
-  if (IsStopped(call.proceed)) return;
+  const std::uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
+  if (thread >= shares.threads() || IsStopped(call.proceed)) return;
 
-  const auto locate = [&](std::uint32_t item, core::Offsets& row) {
-    const auto [number, pack] = cuts.per_row.Divide(item);
-    row = rows.starts(number);
-    const auto misaligned = reinterpret_cast<std::uintptr_t>(call.out() + row[0]) % alignof(Result);
-    return std::int64_t{pack} * kSize - static_cast<std::int64_t>(misaligned / sizeof(Out));
+  const RowShares::Share share = shares.Of<kUnroll>(thread);
+  const core::Offsets row = rows.starts(share.row);
+  const auto misaligned = static_cast<int>(reinterpret_cast<std::uintptr_t>(call.out() + row[0]) %
+                                           alignof(Result) / sizeof(Out));
+  const std::int64_t column = std::int64_t{share.first} * kSize - misaligned;
+  const int step = shares.step() * kSize;
+  // The row's ends, seen from `column`. Far ones need not be exact.
+  const int begin = static_cast<int>(-std::min<std::int64_t>(column, 1 << 20));
+  const int end = static_cast<int>(std::min<std::int64_t>(rows.length - column, 1 << 20));
+  const auto is_whole = [&](int u) {
+    return u * step >= begin + margin && u * step + kSize + margin <= end;
   };
+  Out* const out = call.out() + row[0] + column;
 
-  const auto run = [&](PackInput<In, kSize>... inputs) {
-    const std::uint32_t first = blockIdx.x * (kThreads * kPackUnroll) + threadIdx.x;
-    Out* targets[kPackUnroll];
-    unsigned whole = 0;
+  const auto load = [&]<class Which>(PackInput<Which, kSize, kUnroll>& input) {
+    constexpr std::size_t k = Which::kIndex;
+    if (rows.repeats[k]) return;
+    LoadPacks(input.packs,
+              static_cast<const typename Which::Type*>(call.operands[k].data) + row[k] + column,
+              step, is_whole);
+  };
+  // These wait for their value, so they come after the wide loads are on their way.
+  const auto repeat = [&]<class Which>(PackInput<Which, kSize, kUnroll>& input) {
+    constexpr std::size_t k = Which::kIndex;
+    if (!rows.repeats[k]) return;
+    const auto value = LoadElement<typename Which::Type>(call.operands[k], row[k]);
+    for (auto& pack : input.packs) pack = pack.From([value](int) { return value; });
+  };
+  const auto run = [&](PackInput<In, kSize, kUnroll>... inputs) {
+    (load(inputs), ...);
+    (repeat(inputs), ...);
 #pragma unroll
-    for (int u = 0; u < kPackUnroll; ++u) {
-      if (first + u * kThreads >= cuts.count) break;
-      core::Offsets row;
-      const std::int64_t column = locate(first + u * kThreads, row);
-      if (column < cuts.margin || column > rows.length - kSize - cuts.margin) continue;
-      whole |= 1U << u;
-      targets[u] = call.out() + row[0] + column;
-      (inputs.Start(u, call.operands, rows, row, column), ...);
-    }
-#pragma unroll
-    for (int u = 0; u < kPackUnroll; ++u) {
-      if ((whole >> u & 1) == 0) continue;
-      [&](const auto&... packs) {
-        Result::From([&](int i) { return call(packs[i]...); }).Store(targets[u]);
-      }(inputs.Finish(u, rows)...);
-    }
-    if (whole == (1U << kPackUnroll) - 1) return;
-#pragma unroll 1
-    for (int u = 0; u < kPackUnroll && first + u * kThreads < cuts.count; ++u) {
-      if ((whole >> u & 1) != 0) continue;
-      core::Offsets row;
-      const std::int64_t column = locate(first + u * kThreads, row);
-#pragma unroll 1
-      for (std::int64_t i = std::max<std::int64_t>(column, 0);
-           i < column + kSize && i < rows.length; ++i) {
-        call.out()[row[0] + i] = call(LoadElement<typename In::Type>(
-            call.operands[In::kIndex], row[In::kIndex] + (rows.repeats[In::kIndex] ? 0 : i))...);
-      }
+    for (int u = 0; u < kUnroll; ++u) {
+      if (is_whole(u))
+        Result::From([&](int i) { return call(inputs.packs[u][i]...); }).Store(out + u * step);
     }
   };
-  run(PackInput<In, kSize>{}...);
+  run(PackInput<In, kSize, kUnroll>{}...);
+
+  if (is_whole(0) && is_whole(kUnroll - 1)) return;
+#pragma unroll 1
+  for (int u = 0; u < kUnroll && u * step < end; ++u) {
+    if (is_whole(u)) continue;
+#pragma unroll 1
+    for (int i = std::max(u * step, begin); i < u * step + kSize && i < end; ++i) {
+      out[i] = call(LoadElement<typename In::Type>(
+          call.operands[In::kIndex],
+          row[In::kIndex] + (rows.repeats[In::kIndex] ? 0 : column + i))...);
+    }
+  }
 }
 
 // Whether every row of the operand starts on a pack of `size` elements.
@@ -125,12 +115,12 @@ bool LaunchPacks(const core::Context& context, const MapCall<Functor, Out, In...
   if ((!aligned || rows.length % kSize != 0) && rows.length < kShortestRaggedRow) return false;
 
   const std::int64_t per_row = math::CeilDiv(rows.length + (out_aligned ? 0 : kSize - 1), kSize);
-  const std::int64_t count = per_row * rows.count;
-  if (!core::Fits32Bits(count)) return false;
+  const auto shares =
+      RowShares::Plan(rows.count, per_row, kPackUnroll<MapCall<Functor, Out, In...>>);
+  if (!shares) return false;
   const int margin = aligned ? 0 : std::max({kPackMargin<typename In::Type>...});
-  Launch(
-      context, MapPacks<Functor, Out, In...>, TileGrid(count, kPackUnroll), call, rows,
-      PackCuts{math::Divider<std::uint32_t>(per_row), static_cast<std::uint32_t>(count), margin});
+  Launch(context, MapPacks<Functor, Out, In...>, TileGrid(shares->threads(), 1), call, rows,
+         *shares, margin);
   return true;
 }
 

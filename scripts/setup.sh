@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Installs the Debian or Ubuntu packages that are missing, for any of these purposes:
+#   build   the library and the example (the default)
+#   test    the tests and the benchmarks too
+#   lint    the linters
+#   nvidia  a CUDA compiler under build/cuda, if there is none
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu. Make sure that you have: $*" >&2
+    return
+  fi
+  local package missing=() sudo=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  echo "Installing ${missing[*]}"
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# The distributions' own CUDA is too old for C++20, so this takes NVIDIA's Python packages.
+install_cuda() {
+  if command -v nvcc >/dev/null || [[ -x /usr/local/cuda/bin/nvcc || -x build/cuda/bin/nvcc ]]; then return; fi
+  install_packages python3-venv
+  echo "Installing CUDA 13.0 under build/cuda"
+  python3 -m venv build/cuda-packages
+  build/cuda-packages/bin/pip install --quiet 'cuda-toolkit[nvcc,cudart,crt,nvvm,cccl]==13.0.*'
+  local toolkit
+  toolkit=$(echo "$PWD"/build/cuda-packages/lib/python*/site-packages/nvidia/cu13)
+  ln -sfn lib "$toolkit/lib64"
+  ln -sfn libcudart.so.13 "$toolkit/lib/libcudart.so"
+  ln -sfn "$toolkit" build/cuda
+}
+
+build=(g++ cmake ninja-build ccache libfmt-dev libhwy-dev)
+for purpose in "${@:-build}"; do
+  case $purpose in
+    build) install_packages "${build[@]}" ;;
+    test) install_packages "${build[@]}" git libgtest-dev libgmock-dev libbenchmark-dev ;;
+    lint) install_packages clang-format-19 clang-tidy-19 libomp-19-dev shellcheck python3-venv ;;
+    nvidia) install_cuda ;;
+    *)
+      echo "setup.sh: unknown purpose '$purpose'; expected build, test, lint or nvidia" >&2
+      exit 2
+      ;;
+  esac
+done
