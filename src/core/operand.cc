@@ -28,11 +28,12 @@ Operand InputOperand(const Tensor& tensor, DataType dtype) {
 }
 
 Operand FillOperand(const char* op, const Tensor& value, DataType dtype) {
+  if (value.dtype() == dtype) return Operand::Immediate(ReadBits(value), dtype);
   const Scalar number = ReadHostScalar(value);
   if (math::Overflows(number, dtype)) {
     Throw({Fault::Kind::kValueOverflows, op, number, static_cast<std::int64_t>(dtype)});
   }
-  return InputOperand(value, dtype);
+  return Operand::Immediate(math::ScalarToBits(number, dtype), dtype);
 }
 
 }  // namespace infini::ops::core

@@ -1,7 +1,9 @@
 #include "core/signature.h"
 
+#include <array>
 #include <bit>
 #include <cstring>
+#include <span>
 #include <string>
 
 #include "core/fail.h"
@@ -45,9 +47,12 @@ std::string Describe(const Value& value) {
 // The stride of a dimension of size 1 means nothing, and libraries disagree on it.
 bool SameLayout(const Tensor& a, const Tensor& b) {
   if (a.dtype() != b.dtype() || a.device() != b.device() || a.ndim() != b.ndim()) return false;
+  const Tensor::Size* const a_shape = a.shape().data();
+  const Tensor::Size* const b_shape = b.shape().data();
+  const Tensor::Stride* const a_strides = a.strides().data();
+  const Tensor::Stride* const b_strides = b.strides().data();
   for (std::size_t d = 0; d < a.ndim(); ++d) {
-    if (a.shape()[d] != b.shape()[d]) return false;
-    if (a.strides()[d] != b.strides()[d] && a.shape()[d] > 1) return false;
+    if (a_shape[d] != b_shape[d] || (a_strides[d] != b_strides[d] && a_shape[d] > 1)) return false;
   }
   return true;
 }
@@ -64,9 +69,9 @@ struct Region {
   std::uintptr_t end;
 };
 
-void CheckAliasing(const char* op, const Region& out, const Region& other) {
-  if (!out.Intersects(other.begin, other.end) || out.tensor->device() != other.tensor->device())
-    return;
+// For two regions that intersect.
+[[gnu::noinline]] void CheckAliasing(const char* op, const Region& out, const Region& other) {
+  if (out.tensor->device() != other.tensor->device()) return;
   const bool may_alias = other.parameter->role == Role::kElementwise;
   if (may_alias && IsSameView(*out.tensor, *other.tensor)) return;
   if (!MayOverlap(*out.tensor, *other.tensor)) return;
@@ -121,7 +126,7 @@ bool Signature::Entry::Matches(const Parameter& other, const void* argument) con
   return SameLayout(std::get<Tensor>(value), AsTensor(argument));
 }
 
-bool Signature::Matches(const detail::Invocation& call) const {
+[[gnu::flatten]] bool Signature::Matches(const detail::Invocation& call) const {
   auto entry = entries_.begin();
   bool same = true;
   ForEachPlanned(call, [&](const Parameter& parameter, const void* argument) {
@@ -154,7 +159,8 @@ void Signature::CheckPointers(const detail::Invocation& call, const void* worksp
                               std::size_t workspace_size) const {
   const char* const op = call.form.op;
   const auto scratch = reinterpret_cast<std::uintptr_t>(workspace);
-  InlineVector<Region, 6> regions;
+  std::array<Region, detail::kMostParameters> regions;
+  std::size_t count = 0;
   auto entry = entries_.begin();
   ForEachPlanned(call, [&](const Parameter& parameter, const void* argument) {
     const Extent extent = (entry++)->extent;
@@ -168,7 +174,8 @@ void Signature::CheckPointers(const detail::Invocation& call, const void* worksp
     }
     const Region region{&parameter, &tensor, address + static_cast<std::uintptr_t>(extent.begin),
                         address + static_cast<std::uintptr_t>(extent.end)};
-    for (const Region& earlier : regions) {
+    for (const Region& earlier : std::span(regions.data(), count)) {
+      if (!region.Intersects(earlier.begin, earlier.end)) continue;
       if (parameter.role == Role::kOutput) {
         CheckAliasing(op, region, earlier);
       } else if (earlier.parameter->role == Role::kOutput) {
@@ -179,7 +186,7 @@ void Signature::CheckPointers(const detail::Invocation& call, const void* worksp
         MayOverlap(tensor, {workspace, {workspace_size}, DataType::kUInt8})) {
       Fail(op, "the workspace overlaps {}; expected separate memory", parameter.name);
     }
-    regions.push_back(region);
+    regions[count++] = region;
   });
 }
 

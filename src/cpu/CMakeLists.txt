@@ -8,6 +8,7 @@ triops_add_backend(cpu
   map/moves.cc
   map/map.cc
   map/stage.cc
+  map/worker.cc
   backend.cc
   compact/bits.cc
   compact/operators.cc

@@ -13,6 +13,9 @@
 namespace infini::ops::TRIOPS_VENDOR {
 namespace {
 
+constexpr std::size_t kImage = 0;
+constexpr std::size_t kHost = 1;
+
 // The same order and directions in memory, without gaps.
 Tensor DenseImage(const Tensor& tensor) {
   InlineVector<std::size_t> order(tensor.ndim());
@@ -39,7 +42,7 @@ core::Layout Upwards(const Tensor& host, const Tensor& image) {
     host_strides[d] = std::abs(host_strides[d]);
     image_strides[d] = std::abs(image_strides[d]);
   }
-  return core::Layout::AnyOrder(shape, {host_strides, image_strides});
+  return core::Layout::AnyOrder(shape, {image_strides, host_strides});
 }
 
 }  // namespace
@@ -85,17 +88,17 @@ void Copy::Transfer(const core::Context& context, char* host, char* image) const
   const auto bytes = [this](std::int64_t count) {
     return static_cast<std::size_t>(count) * element_size_;
   };
-  const bool has_rows = transfer_->inner().strides[0] == 1;
+  const bool has_rows = transfer_->inner().strides[kHost] == 1;
   const std::size_t width = bytes(has_rows ? transfer_->inner().size : 1);
   const core::Layout rows = has_rows ? transfer_->Outer() : *transfer_;
-  const std::size_t pitch = bytes(rows.inner().strides[0]);
+  const std::size_t pitch = bytes(rows.inner().strides[kHost]);
   const bool is_plane = pitch >= width && pitch <= std::numeric_limits<int>::max();
   const std::int64_t height = is_plane ? rows.inner().size : 1;
 
   for (std::int64_t row = 0; row < rows.count(); row += height) {
     const core::Offsets offsets = rows.OffsetsAt(row);
-    char* const on_host = host + bytes(offsets[0]);
-    char* const on_device = image + bytes(offsets[1]);
+    char* const on_host = host + bytes(offsets[kHost]);
+    char* const on_device = image + bytes(offsets[kImage]);
     char* const to = to_host_ ? on_host : on_device;
     const char* const from = to_host_ ? on_device : on_host;
     const auto kind = to_host_ ? TRIOPS_GPU(MemcpyDeviceToHost) : TRIOPS_GPU(MemcpyHostToDevice);

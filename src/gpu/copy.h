@@ -29,7 +29,7 @@ class Copy final : public ops::Copy {
 
   bool to_host_;
   std::optional<Map> map_;
-  std::optional<core::Layout> transfer_;  // Walks the host tensor and its image, upwards in memory.
+  std::optional<core::Layout> transfer_;  // Walks the image and the host tensor, upwards in memory.
   std::ptrdiff_t host_start_ = 0;         // From each one's first element to its lowest, in bytes.
   std::ptrdiff_t image_start_ = 0;
   std::size_t element_size_ = 0;

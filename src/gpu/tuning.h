@@ -9,8 +9,12 @@ namespace infini::ops::TRIOPS_VENDOR {
 // A whole number of warps at every width.
 inline constexpr unsigned kThreads = 256;
 
+// For streaming kernels whose threads share nothing. A small block hands its registers on sooner.
+inline constexpr unsigned kStreamingThreads = 128;
+
 // HIP counts a grid's threads in 32 bits.
-inline constexpr std::int64_t kMostBlocks = (std::int64_t{1} << 32) / kThreads - 1;
+inline constexpr std::int64_t kMostThreads = (std::int64_t{1} << 32) - 1;
+inline constexpr std::int64_t kMostBlocks = kMostThreads / kThreads;
 
 // The widest load or store of one thread.
 inline constexpr int kPackBytes = 16;

@@ -30,6 +30,12 @@ __device__ T ShuffleXor(T value, unsigned lanes) {
   return __shfl_xor_sync(~0U, value, static_cast<int>(lanes));
 }
 
+// For data that is not needed again, and should not push other data out of the cache.
+template <class T>
+__device__ T LoadOnce(const T* from) {
+  return __ldcs(from);
+}
+
 // One instruction, where nvcc may split a plain assignment into words.
 __device__ inline void StoreWhole(uint2* to, uint2 v) {
   asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(__cvta_generic_to_global(to)), "r"(v.x),

@@ -20,6 +20,8 @@ class OperatorBase;
 
 namespace detail {
 
+inline constexpr std::size_t kMostParameters = 16;
+
 // Points at each argument of a call, in the order of its form.
 using Arguments = const void* const*;
 
@@ -53,6 +55,8 @@ struct FormTraits;
 
 template <class Key, template <class...> class Kind, class... P>
 struct FormTraits<Key, Kind<P...>> {
+  static_assert(sizeof...(P) <= kMostParameters);
+
   // Calls `next` with the arguments of the canonical form.
   template <class Next>
   static decltype(auto) Unpack(const Next& next, Arguments arguments) {

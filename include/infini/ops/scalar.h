@@ -38,7 +38,7 @@ class Scalar {
   }
 
   // A 0-dim host tensor that views this object.
-  Tensor AsTensor() const { return {&bits_, {}, dtype_}; }
+  Tensor AsTensor() const { return {&bits_, dtype_}; }
 
  private:
   static_assert(std::endian::native == std::endian::little);

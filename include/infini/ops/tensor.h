@@ -57,6 +57,10 @@ class Tensor {
   Tensor WithData(const void* data) const;
 
  private:
+  friend class Scalar;
+  Tensor(const void* number, DataType dtype)
+      : data_(const_cast<void*>(number)), numel_(1), dtype_(dtype) {}
+
   std::size_t Axis(std::int64_t dim) const;
   void* Address(std::size_t axis, std::int64_t index) const;
   void Validate();

@@ -1,11 +1,12 @@
 #include "cpu/compact/bits.h"
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 #include <numeric>
 
 #include "core/fault.h"
 #include "cpu/isa.h"
+#include "cpu/map/stage.h"
 #include "cpu/parallel.h"
 #include "cpu/walk.h"
 #include "math/divider.h"
@@ -21,6 +22,17 @@ namespace infini::ops::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+constexpr auto kPlacesInByte = [] {
+  std::array<std::array<std::uint16_t, 8>, 256> table{};
+  for (std::size_t byte = 0; byte < table.size(); ++byte) {
+    std::size_t found = 0;
+    for (std::uint16_t bit = 0; bit < 8; ++bit) {
+      if ((byte >> bit & 1) != 0) table[byte][found++] = bit;
+    }
+  }
+  return table;
+}();
+
 // Fills the words of one chunk from its `count` flags, and returns how many are true.
 template <class Word>
 HWY_FLATTEN std::int64_t PackChunk(const Word* flags, std::int64_t count, Word magnitude,
@@ -31,6 +43,7 @@ HWY_FLATTEN std::int64_t PackChunk(const Word* flags, std::int64_t count, Word m
   for (std::int64_t first = 0; first < kChunkFlags; first += kWordFlags) {
     std::uint64_t word = 0;
     if (first + kWordFlags <= count) {
+      Prefetch(flags + first, kPrefetchBytes / sizeof(Word), kWordFlags);
       for (std::int64_t i = 0; i < kWordFlags; i += lanes) {
         const auto is_zero =
             hn::Eq(hn::And(hn::LoadU(d, flags + first + i), hn::Set(d, magnitude)), hn::Zero(d));
@@ -49,19 +62,26 @@ HWY_FLATTEN std::int64_t PackChunk(const Word* flags, std::int64_t count, Word m
   return total;
 }
 
-// Eight at a time, whether they exist or not: a loop over the bits would mispredict on every word.
-HWY_FLATTEN std::int64_t ListChunk(const std::uint64_t* words, std::uint16_t* places) {
-  std::int64_t total = 0;
-  for (int first = 0; first < kChunkFlags; first += kWordFlags) {
-    std::uint64_t word = words[first / kWordFlags];
-    std::uint16_t* next = places + total;
-    total += std::popcount(word);
-    for (; word != 0; next += 8) {
-      for (int i = 0; i < 8; ++i, word &= word - 1)
-        next[i] = static_cast<std::uint16_t>(first + std::countr_zero(word));
+// A byte at a time by table: a loop over the bits would mispredict on every word.
+HWY_FLATTEN std::int64_t ListChunk(const std::uint64_t* words, std::uint16_t* HWY_RESTRICT places) {
+  const hn::CappedTag<std::uint16_t, 8> d;
+  std::uint16_t* next = places;
+  auto first = hn::Zero(d);
+  for (std::int64_t w = 0; w < kChunkFlags / kWordFlags; ++w) {
+    const std::uint64_t word = words[w];
+    if (word == 0) {
+      first = hn::Add(first, hn::Set(d, kWordFlags));
+      continue;
+    }
+#pragma GCC unroll 8
+    for (int shift = 0; shift < kWordFlags; shift += 8, first = hn::Add(first, hn::Set(d, 8))) {
+      const auto byte = static_cast<std::uint32_t>(word >> shift & 0xff);
+      for (std::size_t i = 0; i < 8; i += hn::Lanes(d))
+        hn::StoreU(hn::Add(first, hn::LoadU(d, &kPlacesInByte[byte][i])), d, next + i);
+      next += std::popcount(byte);
     }
   }
-  return total;
+  return next - places;
 }
 
 template <class Word>
@@ -77,6 +97,8 @@ HWY_FLATTEN std::int64_t Compress(const Bits bits, Word* to, std::int64_t to_str
     if constexpr (sizeof(Word) > 1) {  // Few processors can compress bytes.
       if (has_vectors && start + kWordFlags <= count && done + kWordFlags <= room &&
           std::popcount(word) * lanes > kWordFlags) {
+        Prefetch(from + start, kPrefetchBytes / sizeof(Word), kWordFlags);
+        Prefetch(to + done, kPrefetchBytes / sizeof(Word), std::popcount(word));
         for (std::int64_t i = 0; i < kWordFlags; i += lanes) {
           const std::uint64_t part = word >> i & ~std::uint64_t{0} >> (kWordFlags - lanes);
           const auto keep = hn::LoadMaskBits(d, reinterpret_cast<const std::uint8_t*>(&part));
@@ -106,6 +128,7 @@ HWY_FLATTEN std::int64_t Expand(const Bits bits, Word* to, std::int64_t to_strid
       done += kWordFlags;
       continue;
     }
+    Prefetch(out, kPrefetchBytes / sizeof(Word), kWordFlags);
     if (to != from) CopyStrided(out, to_stride, from + start * from_stride, from_stride, length);
     for (; word != 0; word &= word - 1) out[std::countr_zero(word) * to_stride] = packed[done++];
   }

@@ -12,6 +12,7 @@
 #include "base/tally.h"
 #include "cpu/backend.h"
 #include "cpu/compact/bits.h"
+#include "cpu/map/stage.h"
 #include "cpu/parallel.h"
 #include "cpu/walk.h"
 #include "math/divider.h"
@@ -206,6 +207,7 @@ class Nonzero final : public ops::Nonzero {
     const std::int64_t row_stride = out_.strides()[0];
     const std::int64_t column_stride = out_.strides()[1];
     for (std::int64_t i = 0; i < count; ++i) {
+      Prefetch(rows + i * row_stride, kPrefetchBytes / sizeof(std::int64_t));
       std::uint64_t rest = first + places[i];
       for (std::size_t d = rank - 1; d > 0; --d) {
         const auto [quotient, remainder] = sizes[d].Divide(rest);

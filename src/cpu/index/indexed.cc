@@ -39,6 +39,18 @@ void VisitAxis(const IndexedLayout& layout, const Visitor& visitor) {
   }
 }
 
+// A call to `memcpy` would cost more than a short row itself.
+inline void CopyRow(char* to, const char* from, std::int64_t bytes) {
+  constexpr std::int64_t kVector = 16;
+  if (bytes < kVector || bytes > 4 * kCacheLine) {
+    std::memcpy(to, from, static_cast<std::size_t>(bytes));
+    return;
+  }
+  for (std::int64_t i = 0; i < bytes - kVector; i += kVector)
+    std::memcpy(to + i, from + i, kVector);
+  std::memcpy(to + bytes - kVector, from + bytes - kVector, kVector);
+}
+
 // Each index names a short contiguous row. The next ones are fetched while this one is copied.
 template <class Index>
 void ReadRows(const IndexedLayout& layout, const char* table, const Index* index, char* out) {
@@ -49,22 +61,25 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
   const std::int64_t stride = layout.axis.inner().strides[0];
   const std::int64_t prefetched = std::min<std::int64_t>(bytes, 512);
   const std::int64_t ahead = std::min<std::int64_t>(1024 / prefetched, 16);
-  const bool streams = bytes * rows.count() >= kStreamedBytes && bytes >= 8 * kCacheLine;
+  const bool fills_lines =
+      bytes >= 8 * kCacheLine || (bytes % kCacheLine == 0 && BytesToNextLine(out) == 0);
+  const bool streams = fills_lines && PaysToStream(bytes * rows.count());
 
   ParallelFor(rows.count(), 2 * bytes + kCacheLine, [&](std::int64_t begin, std::int64_t end) {
-    ForEachRun(rows, begin, end, [&](const Run& run) {
+    ForEachRun(rows, begin, end, [=](const Run run) {
       const auto source = [&](std::int64_t i) {
         return (run.at[kTable] + i * step[kTable] +
                 index[run.at[kIndex] + i * step[kIndex]] * stride) *
                size;
       };
       for (std::int64_t i = 0; i < run.length; ++i) {
-        if (i + ahead < run.length) Prefetch(table, source(i + ahead), prefetched);
         char* const to = out + (run.at[kOut] + i * step[kOut]) * size;
+        if (i + ahead < run.length) Prefetch(table, source(i + ahead), prefetched);
         if (streams) {
           StreamBytes(to, table + source(i), bytes);
         } else {
-          std::memcpy(to, table + source(i), static_cast<std::size_t>(bytes));
+          Prefetch(to, ahead * step[kOut] * size, prefetched);
+          CopyRow(to, table + source(i), bytes);
         }
       }
     });

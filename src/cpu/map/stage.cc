@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "cpu/isa.h"
+#include "cpu/parallel.h"
 #include "cpu/walk.h"
 #include "math/types.h"
 
@@ -144,6 +145,10 @@ void PackBlock(void* dense, const void* from, const Block& block, std::size_t el
 void UnpackBlock(void* to, const void* dense, const Block& block, std::size_t element_size) {
   math::VisitWord(element_size,
                   [&]<class Word>(Word) { TRIOPS_DISPATCH(Unpack<Word>)(to, dense, block); });
+}
+
+bool PaysToStream(std::int64_t output_bytes) {
+  return output_bytes >= 8 << 20 && ThreadCount() >= 4;
 }
 
 void StreamBytes(void* to, const void* from, std::int64_t size) {

@@ -11,6 +11,7 @@
 #include "gpu/compact/listed.h"
 #include "gpu/compact/ranks.h"
 #include "gpu/compact/router.h"
+#include "gpu/compact/scatter.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
 namespace {
@@ -114,7 +115,13 @@ class MaskedScatter final : public ops::MaskedScatter {
                   const Tensor& out) const override {
     const core::Context context(kName, out.device(), handle());
     const Ranks ranks = ranker_.Run(context, mask.data(), Tally::OfSource(layout_.span, source));
-    move_.Run(context, ranks, input, source, out.data());
+    if (!is_flat_) return move_.Run(context, ranks, input, source, out.data());
+    math::VisitWord(out.element_size(), [&]<class Word>(Word) {
+      Launch(context, ScatterFlagged<Word>, {ranker_.tiles()}, ranks,
+             static_cast<const Word*>(input.data()), static_cast<const Word*>(source.data()),
+             static_cast<std::int64_t>(source.numel()), static_cast<Word*>(out.data()),
+             layout_.elements.count());
+    });
   }
 
  private:
@@ -122,6 +129,8 @@ class MaskedScatter final : public ops::MaskedScatter {
   core::Workspace workspace_;
   Ranker ranker_{layout_.flags, workspace_};
   MaskedMove<true> move_{layout_, source_};
+  bool is_flat_ = layout_.span == 1 && input_.numel() == out_.numel() && input_.IsContiguous() &&
+                  source_.IsContiguous() && out_.IsContiguous();
 };
 
 class Nonzero final : public ops::Nonzero {

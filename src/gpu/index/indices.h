@@ -23,12 +23,15 @@ class Indices {
         size_(layout.axis.count()),
         wrap_(layout.wraps ? size_ : 0),
         is_64_bits_(layout.index_type == DataType::kInt64),
+        // The cache is best spent on a table that is read many times over.
+        spares_cache_(layout.indices.count() == layout.walk.count() &&
+                      layout.walk.Span(layout.kTable) == 0),
         faults_(SinkFor(context)) {}
 
   // Leaves even the sign extension to `Resolve`, so that nothing waits for the load.
   __device__ std::uint64_t Load(std::int64_t offset) const {
-    if (is_64_bits_) return static_cast<const std::uint64_t*>(data_)[offset];
-    return static_cast<const std::uint32_t*>(data_)[offset];
+    if (is_64_bits_) return Fetch(static_cast<const std::uint64_t*>(data_) + offset);
+    return Fetch(static_cast<const std::uint32_t*>(data_) + offset);
   }
 
   // Whether the index is good; if so, `position` gets it, counted from the front.
@@ -48,10 +51,16 @@ class Indices {
   }
 
  private:
+  template <class T>
+  __device__ T Fetch(const T* index) const {
+    return spares_cache_ ? LoadOnce(index) : *index;
+  }
+
   const void* data_;
   std::int64_t size_;
   std::int64_t wrap_;
   bool is_64_bits_;
+  bool spares_cache_;
   FaultSink faults_;
 };
 

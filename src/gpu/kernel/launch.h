@@ -24,7 +24,7 @@ template <class... Parameters>
 void Launch(const core::Context& context, void (*kernel)(Parameters...), Grid grid,
             const std::type_identity_t<Parameters>&... arguments) {
   if (grid.blocks == 0) return;
-  if (grid.blocks > kMostBlocks)
+  if (grid.blocks * grid.threads > kMostThreads)
     core::ThrowVendorError(context.op, "launch a kernel", "the tensor is too large");
   Check(LaunchKernel(kernel, static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes,
                      context.stream, arguments...),

@@ -72,16 +72,8 @@ class Runs {
   std::uint64_t bits_ = kPackBytes;
 };
 
-#ifndef X_MOVE_WIDE
-#define X_MOVE_WIDE 4
-#endif
-#ifndef X_MOVE_NARROW
-#define X_MOVE_NARROW 8
-#endif
 template <class Unit, class Count>
-inline constexpr int kMoveUnroll = sizeof(Count) == 8  ? 2
-                                   : sizeof(Unit) >= 8 ? X_MOVE_WIDE
-                                                       : X_MOVE_NARROW;
+inline constexpr int kMoveUnroll = sizeof(Count) == 8 || sizeof(Unit) >= 8 ? 2 : 4;
 
 template <class Unit>
 __device__ Unit Repeated(std::uint64_t bits, std::size_t size) {
@@ -131,23 +123,19 @@ __global__ void __launch_bounds__(kThreads)
   router.Report(trouble);
 }
 
-#ifndef X_RUN
-#define X_RUN 64
-#endif
 template <class Unit>
-inline constexpr int kRunUnroll = std::min<int>(X_RUN / sizeof(Unit), 16);
+inline constexpr int kRunUnroll = std::min<int>(32 / sizeof(Unit), 16);
 
 // Routes once for all units of a thread, which lie in one run.
 template <class Unit, class Router>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kStreamingThreads)
     MoveRuns(const Router router, const RowShares shares, const std::uint32_t run_units,
              const int unit_shift, const core::Operand filler, const std::uint64_t* const proceed) {
   using Count = typename Router::Count;
   constexpr int kUnroll = kRunUnroll<Unit>;
   constexpr int kStep = kSmallestWarp;  // What `shares` has for runs this long.
-  const std::uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
-  if (thread >= shares.threads() || IsStopped(proceed)) return;
-  const RowShares::Share share = shares.Of<kUnroll>(thread);
+  if (shares.IsIdle() || IsStopped(proceed)) return;
+  const RowShares::Share share = shares.Own<kUnroll>();
   if (share.first >= run_units) return;
   typename Router::Trouble trouble{};
   const Route route = router.Resolve(
@@ -183,9 +171,8 @@ void Move(const core::Context& context, const Router& router, std::int64_t count
     // A run must keep a warp busy.
     if (run_units > std::int64_t{kSmallestWarp} * kRunUnroll<Unit> / 2) {
       if (const auto shares = RowShares::Plan(count / runs.length(), run_units, kRunUnroll<Unit>)) {
-        return Launch(context, MoveRuns<Unit, Router>, TileGrid(shares->threads(), 1), router,
-                      *shares, static_cast<std::uint32_t>(run_units), shift, filler,
-                      context.proceed);
+        return Launch(context, MoveRuns<Unit, Router>, shares->grid(), router, *shares,
+                      static_cast<std::uint32_t>(run_units), shift, filler, context.proceed);
       }
     }
     Launch(context, MoveUnits<Unit, Router>, TileGrid(count >> shift, kMoveUnroll<Unit, Count>),

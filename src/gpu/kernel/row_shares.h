@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/layout.h"
+#include "gpu/kernel/launch.h"
 #include "math/divider.h"
 #include "vendor_kernel.h"
 
@@ -36,17 +37,21 @@ class RowShares {
     return shares;
   }
 
-  constexpr std::uint32_t threads() const { return threads_; }
+  Grid grid() const { return {math::CeilDiv(threads_, kStreamingThreads), kStreamingThreads}; }
   constexpr int step() const { return static_cast<int>(step_); }
 
+  __device__ bool IsIdle() const { return Thread() >= threads_; }
+
   template <int kUnroll>
-  constexpr Share Of(std::uint32_t thread) const {
-    const auto [row, place] = per_row_.Divide(thread);
+  __device__ Share Own() const {
+    const auto [row, place] = per_row_.Divide(Thread());
     const std::uint32_t lane = place & (step_ - 1);
     return {row, (place - lane) * kUnroll + lane};
   }
 
  private:
+  __device__ static std::uint32_t Thread() { return blockIdx.x * kStreamingThreads + threadIdx.x; }
+
   math::Divider<std::uint32_t> per_row_;
   std::uint32_t threads_ = 0;
   std::uint32_t step_ = 1;

@@ -23,6 +23,7 @@ struct Input {
 template <class Functor, class Out, class... In>
 struct MapCall {
   static constexpr std::size_t kWidest = std::max({sizeof(Out), sizeof(typename In::Type)...});
+  static constexpr std::size_t kNarrowest = std::min({sizeof(Out), sizeof(typename In::Type)...});
 
   __device__ Out operator()(typename In::Type... in) const {
     return math::Apply<Out, Halves>(functor, in...);

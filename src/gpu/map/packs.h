@@ -15,15 +15,13 @@
 
 namespace infini::ops::TRIOPS_VENDOR {
 
-// At least four elements, so that a one-byte operand fills a word.
+// A full pack of the widest operand, and at least a word of the narrowest.
 template <class Call>
-inline constexpr int kPackSize = std::max<int>(4, kPackBytes / Call::kWidest);
+inline constexpr int kPackSize = std::max<int>(kPackBytes / Call::kWidest, 4 / Call::kNarrowest);
 
-#ifndef X_PACK
-#define X_PACK 64
-#endif
+// A thread has this many bytes of its widest operand in flight.
 template <class Call>
-inline constexpr int kPackUnroll = X_PACK / (kPackSize<Call> * Call::kWidest);
+inline constexpr int kPackUnroll = 64 / (kPackSize<Call> * Call::kWidest);
 
 template <class In, int kSize, int kUnroll>
 struct PackInput {
@@ -31,16 +29,15 @@ struct PackInput {
 };
 
 template <class Functor, class Out, class... In>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kStreamingThreads)
     MapPacks(const MapCall<Functor, Out, In...> call, const RowGeometry rows,
              const RowShares shares, const int margin) {
   constexpr int kSize = kPackSize<decltype(call)>;
   constexpr int kUnroll = kPackUnroll<decltype(call)>;
   using Result = Pack<Out, kSize>;
-  const std::uint32_t thread = blockIdx.x * kThreads + threadIdx.x;
-  if (thread >= shares.threads() || IsStopped(call.proceed)) return;
+  if (shares.IsIdle() || IsStopped(call.proceed)) return;
 
-  const RowShares::Share share = shares.Of<kUnroll>(thread);
+  const RowShares::Share share = shares.Own<kUnroll>();
   const core::Offsets row = rows.starts(share.row);
   const auto misaligned = static_cast<int>(reinterpret_cast<std::uintptr_t>(call.out() + row[0]) %
                                            alignof(Result) / sizeof(Out));
@@ -119,8 +116,7 @@ bool LaunchPacks(const core::Context& context, const MapCall<Functor, Out, In...
       RowShares::Plan(rows.count, per_row, kPackUnroll<MapCall<Functor, Out, In...>>);
   if (!shares) return false;
   const int margin = aligned ? 0 : std::max({kPackMargin<typename In::Type>...});
-  Launch(context, MapPacks<Functor, Out, In...>, TileGrid(shares->threads(), 1), call, rows,
-         *shares, margin);
+  Launch(context, MapPacks<Functor, Out, In...>, shares->grid(), call, rows, *shares, margin);
   return true;
 }
 
