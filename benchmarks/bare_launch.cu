@@ -1,4 +1,4 @@
-// What any library pays to start a kernel on an NVIDIA GPU.
+// The usual way to start the simplest kernel on an NVIDIA GPU.
 
 #include <cuda_runtime.h>
 

@@ -35,6 +35,7 @@ function(triops_add_library target)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON
+    DEFINE_SYMBOL ""
     VERSION ${PROJECT_VERSION}
     SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
@@ -43,17 +44,20 @@ function(triops_add_library target)
   set_property(GLOBAL APPEND PROPERTY TRIOPS_LIBRARIES ${target})
 endfunction()
 
-# The library triops_<name>, which exports triops_register_<name> and nothing else.
+# The library triops_<name>, which exports its entry point and nothing else.
 function(triops_add_backend name)
   triops_add_library(triops_${name} ${ARGN})
   target_link_libraries(triops_${name} PRIVATE triops_core)
   set_target_properties(triops_${name} PROPERTIES
     CXX_VISIBILITY_PRESET hidden
     CUDA_VISIBILITY_PRESET hidden
+    HIP_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON)
   if(TRIOPS_SHARED)
     target_link_options(triops_${name} PRIVATE
       LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/backend.map)
+  else()
+    set_source_files_properties(backend.cc PROPERTIES COMPILE_DEFINITIONS TRIOPS_STATIC_BACKEND)
   endif()
   set_property(GLOBAL APPEND PROPERTY TRIOPS_BACKENDS ${name})
 endfunction()

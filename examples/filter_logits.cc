@@ -1,6 +1,6 @@
 // Filters a batch of language-model logits: bans tokens, drops what is under a threshold, and
 // selects the candidates that are left. It runs on the best device there is, or on the one that its
-// argument names ("cpu", "nvidia"), and prints the same results on all of them.
+// argument names ("cpu", "nvidia", "amd"), and prints the same results on all of them.
 
 #include <infini/ops.h>
 

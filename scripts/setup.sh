@@ -4,6 +4,7 @@
 #   test    the tests and the benchmarks too
 #   lint    the linters
 #   nvidia  a CUDA compiler under build/cuda, if there is none
+#   amd     a HIP SDK under build/hip, if there is no ROCm
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -37,6 +38,14 @@ install_cuda() {
   ln -sfn "$toolkit" build/cuda
 }
 
+install_hip() {
+  if command -v hipconfig >/dev/null || [[ -d /opt/rocm || -f build/hip/sdk.cmake ]]; then return; fi
+  install_packages clang-19 lld-19 llvm-19 clang-tools-19 libamdhip64-5
+  # The SDK takes its mirror from the package lists, which an image may have dropped.
+  if ((EUID == 0)); then apt-get update -qq; fi
+  scripts/hip_sdk.sh "$PWD/build/hip"
+}
+
 build=(g++ cmake ninja-build ccache libfmt-dev libhwy-dev)
 for purpose in "${@:-build}"; do
   case $purpose in
@@ -44,8 +53,9 @@ for purpose in "${@:-build}"; do
     test) install_packages "${build[@]}" git libgtest-dev libgmock-dev libbenchmark-dev ;;
     lint) install_packages clang-format-19 clang-tidy-19 libomp-19-dev shellcheck python3-venv ;;
     nvidia) install_cuda ;;
+    amd) install_hip ;;
     *)
-      echo "setup.sh: unknown purpose '$purpose'; expected build, test, lint or nvidia" >&2
+      echo "setup.sh: unknown purpose '$purpose'; expected build, test, lint, nvidia or amd" >&2
       exit 2
       ;;
   esac

@@ -2,16 +2,25 @@
 # Builds into build/<name> and runs the tests, for each name that is given:
 #   cpu       the CPU backend, on each instruction set (the default)
 #   nvidia    the NVIDIA backend; without a GPU it is compiled, and its tests are reported as skipped
+#   amd       the same for the AMD backend
 #   sanitize  the CPU backend under ASan and UBSan
-#   package   a project elsewhere, by find_package and by FetchContent
+#   emulator  the AMD backend's sources on the emulator, in the build of sanitize
+#   all       the three backends linked into one program
+#   package   a user's project and a vendor's plugin, away from the checkout
 #   full      all of these, with the tests beyond 2^32 elements (10 GB)
 # TRIOPS_CMAKE_ARGS is added to the configure step.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-read -ra cmake_args <<<"${TRIOPS_CMAKE_ARGS:-}"
 
 build() {
-  cmake --preset "$1" --log-level=WARNING "${cmake_args[@]}" >/dev/null
+  local arguments
+  read -ra arguments <<<"${TRIOPS_CMAKE_ARGS:-}"
+  if [[ $1 == nvidia || $1 == all ]]; then scripts/setup.sh nvidia; fi
+  if [[ $1 == amd || $1 == all ]]; then
+    scripts/setup.sh amd
+    if [[ -f build/hip/sdk.cmake ]]; then arguments+=(-C build/hip/sdk.cmake); fi
+  fi
+  cmake --preset "$1" --no-warn-unused-cli "${arguments[@]}" >/dev/null
   cmake --build --preset "$1" --parallel "$(nproc)"
 }
 
@@ -19,21 +28,24 @@ scripts/setup.sh test
 for name in "${@:-cpu}"; do
   echo "== $name"
   case $name in
-    cpu | sanitize | nvidia)
-      if [[ $name == nvidia ]]; then scripts/setup.sh nvidia; fi
+    cpu | nvidia | amd | all | sanitize)
       build "$name"
       ctest --preset "$name"
       ;;
+    emulator)
+      build sanitize
+      ctest --preset emulator --parallel "$(nproc)"
+      ;;
     package)
       build cpu
-      tests/package/check.sh build/cpu
+      tests/package/check.sh "$PWD/build/cpu"
       ;;
     full)
-      TRIOPS_TEST_HUGE=1 scripts/test.sh cpu nvidia
-      scripts/test.sh sanitize package
+      TRIOPS_TEST_HUGE=1 scripts/test.sh cpu nvidia amd
+      scripts/test.sh sanitize emulator all package
       ;;
     *)
-      echo "test.sh: unknown name '$name'; expected cpu, nvidia, sanitize, package or full" >&2
+      echo "test.sh: unknown name '$name'; expected cpu, nvidia, amd, sanitize, emulator, all, package or full" >&2
       exit 2
       ;;
   esac

@@ -15,6 +15,7 @@ triops_add_library(triops_core
   core/data_type.cc
   core/device.cc
   core/error.cc
+  core/fork.cc
   core/layout.cc
   core/operand.cc
   core/operator.cc
@@ -37,6 +38,9 @@ endif()
 if(TRIOPS_WITH_NVIDIA)
   add_subdirectory(nvidia)
 endif()
+if(TRIOPS_WITH_AMD)
+  add_subdirectory(amd)
+endif()
 
 # What needs the global registry, and so the backends.
 triops_add_library(triops
@@ -46,15 +50,21 @@ triops_add_library(triops
   core/plan_state.cc
   core/stream.cc)
 add_library(triops::triops ALIAS triops)
-target_link_libraries(triops PUBLIC triops_core PRIVATE fmt::fmt Threads::Threads)
+target_link_libraries(triops PUBLIC triops_core PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 get_property(backends GLOBAL PROPERTY TRIOPS_BACKENDS)
 set(declarations "")
-set(calls "")
-foreach(backend ${backends})
-  target_link_libraries(triops PRIVATE triops_${backend})
-  string(APPEND declarations "extern \"C\" void triops_register_${backend}(Registry& registry);\n")
-  string(APPEND calls "  triops_register_${backend}(registry);\n")
+set(entries "")
+foreach(name ${backends})
+  if(TRIOPS_SHARED)
+    add_dependencies(triops triops_${name})
+    get_target_property(version triops_${name} SOVERSION)
+    string(APPEND entries "    {\"${name}\", nullptr, \"libtriops_${name}.so.${version}\"},\n")
+  else()
+    target_link_libraries(triops PRIVATE triops_${name})
+    string(APPEND declarations "extern \"C\" const BackendEntry* triops_backend_${name}();\n")
+    string(APPEND entries "    {\"${name}\", triops_backend_${name}, nullptr},\n")
+  endif()
 endforeach()
 configure_file(core/built_backends.h.in generated/built_backends.h @ONLY)
 target_include_directories(triops PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -14,6 +14,7 @@ add_executable(triops_tests
   operators/indexing_test.cc
   operators/large_test.cc
   operators/refusals_test.cc
+  operators/rows_test.cc
   operators/selecting_test.cc
   support/allocations.cc
   support/array.cc
@@ -27,6 +28,20 @@ target_link_libraries(triops_tests PRIVATE triops::triops GTest::gtest)
 # Optimising the tests further would take longer than running them.
 target_compile_options(triops_tests PRIVATE -O1)
 
+# Plugins need the shared core.
+if(TRIOPS_SHARED)
+  target_sources(triops_tests PRIVATE framework/plugin_test.cc)
+  set_source_files_properties(framework/plugin_test.cc PROPERTIES
+    COMPILE_DEFINITIONS TRIOPS_TEST_PLUGINS="${CMAKE_CURRENT_BINARY_DIR}")
+  foreach(plugin good newer empty)
+    add_library(${plugin} MODULE framework/plugins.cc)
+    triops_configure(${plugin})
+    target_compile_definitions(${plugin} PRIVATE TRIOPS_PLUGIN_${plugin})
+    target_link_libraries(${plugin} PRIVATE triops_core)
+    add_dependencies(triops_tests ${plugin})
+  endforeach()
+endif()
+
 # Runs the tests that match `filter`, with the remaining arguments as their environment.
 function(triops_add_test name label filter)
   add_test(NAME ${name} COMMAND triops_tests --gtest_filter=${filter} --gtest_brief=1)
@@ -36,11 +51,33 @@ function(triops_add_test name label filter)
     ENVIRONMENT "ASAN_OPTIONS=allocator_may_return_null=1;${ARGN}")
 endfunction()
 
+# The example must print the same on `device` as on the CPU.
+function(triops_add_swap_test label device)
+  if(TARGET filter_logits)
+    add_test(NAME ${label}.example
+             COMMAND ${PROJECT_SOURCE_DIR}/tests/same_output.sh $<TARGET_FILE:filter_logits> ${device})
+    set_tests_properties(${label}.example PROPERTIES
+      LABELS ${label} SKIP_RETURN_CODE 77 ENVIRONMENT "${ARGN}")
+  endif()
+endfunction()
+
 triops_add_test(framework cpu "-*/*")
 # Each with another number of threads, which changes how the work is cut.
 triops_add_test(cpu.avx512 cpu "*/cpu" TRIOPS_CPU_ISA=avx512 OMP_NUM_THREADS=2)
 triops_add_test(cpu.avx2 cpu "*/cpu" TRIOPS_CPU_ISA=avx2 OMP_NUM_THREADS=5)
 triops_add_test(cpu.baseline cpu "*/cpu" TRIOPS_CPU_ISA=baseline OMP_NUM_THREADS=1)
-if(TRIOPS_WITH_NVIDIA)
-  triops_add_test(nvidia nvidia "*/nvidia")
+
+foreach(vendor nvidia amd)
+  if(TARGET triops_${vendor})
+    triops_add_test(${vendor} ${vendor} "*/${vendor}")
+    triops_add_swap_test(${vendor} ${vendor})
+  endif()
+endforeach()
+
+if(TRIOPS_BUILD_EMULATOR)
+  if(TRIOPS_WITH_AMD OR NOT TRIOPS_SHARED)
+    message(FATAL_ERROR "The emulator is a plugin in place of the AMD backend: it needs "
+                        "TRIOPS_SHARED, and not TRIOPS_WITH_AMD")
+  endif()
+  add_subdirectory(emulator)
 endif()

@@ -25,6 +25,7 @@
 #include "infini/ops/error.h"
 #include "infini/ops/handle.h"
 #include "infini/ops/operator.h"
+#include "infini/ops/plugin.h"
 #include "infini/ops/registry.h"
 #include "infini/ops/scalar.h"
 #include "infini/ops/stream.h"

@@ -1,18 +1,122 @@
-// The one place that knows which backends were built.
+// Fills the global registry: with the backends that were built, and then with plugins.
 
-#include "built_backends.h"  // Generated: `RegisterBuiltBackends`.
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <set>
+#include <sstream>
+
+#include "built_backends.h"  // Generated: `kBuiltBackends`.
+#include "core/fail.h"
+#include "infini/ops/plugin.h"
 #include "infini/ops/registry.h"
 
 namespace infini::ops {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kWho = "backend";
+
+const BackendEntry& Open(const Registry& registry, const fs::path& path) {
+  // A bare name would make the loader search its own directories.
+  void* const library = dlopen(fs::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr)
+    core::Fail(kWho, "could not load {}: {}; the backends are: {}", path.string(), dlerror(),
+               registry.Names());
+  const auto entry_point =
+      reinterpret_cast<const BackendEntry* (*)()>(dlsym(library, "triops_backend"));
+  const BackendEntry* const entry = entry_point != nullptr ? entry_point() : nullptr;
+  if (entry == nullptr)
+    core::Fail(kWho, "{} has no entry point triops_backend; expected one from TRIOPS_BACKEND",
+               path.string());
+  if (entry->version != kBackendVersion) {
+    core::Fail(kWho, "{} has version {}; expected {}: rebuild it against this release",
+               path.string(), entry->version, kBackendVersion);
+  }
+  return *entry;
+}
+
+void Load(Registry& registry, const fs::path& path) {
+  const BackendEntry& entry = Open(registry, path);
+  try {
+    entry.add_to(registry);
+  } catch (const Error& error) {
+    core::Fail(kWho, "could not add {}: {}", path.string(), error.what());
+  }
+}
+
+fs::path OwnDirectory() {
+  Dl_info library{};
+  dladdr(reinterpret_cast<const void*>(&OwnDirectory), &library);
+  return fs::absolute(library.dli_fname).parent_path();
+}
+
+// At load, since the path may be relative and the program may change its directory.
+const fs::path& Home() {
+  static const auto* const home = new fs::path(OwnDirectory());
+  return *home;
+}
+[[maybe_unused]] const fs::path& kEarlyHome = Home();
+
+// Shared backends are loaded and not linked, so that a program starts without a vendor's libraries.
+void AddBuilt(Registry& registry, const BuiltBackend& backend) {
+  if (backend.entry_point != nullptr) return backend.entry_point()->add_to(registry);
+  try {
+    Load(registry, Home() / backend.file);
+  } catch (const Error& error) {
+    registry.NoteUnavailable(Device::TypeNamed(backend.name), error.what());
+  }
+}
+
+// In the order of their names.
+std::set<fs::path> PluginsIn(const fs::path& directory) {
+  std::error_code error;
+  const fs::directory_iterator files(directory, error);
+  if (error)
+    core::Fail(kWho, "could not read {} of TRIOPS_BACKEND_PATH: {}", directory.string(),
+               error.message());
+  std::set<fs::path> plugins;
+  for (const fs::directory_entry& entry : files) {
+    const fs::path& file = entry.path();
+    if (file.extension() == ".so" && file.filename().string().starts_with("libtriops_") &&
+        file.stem() != "libtriops_core")
+      plugins.insert(file);
+  }
+  return plugins;
+}
+
+bool IsBuilt(const fs::path& plugin) {
+  for (const BuiltBackend& backend : kBuiltBackends) {
+    if (plugin.stem() == std::string("libtriops_") + backend.name) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 Registry& Registry::Global() {
   // Never destroyed: users' static destructors may still free buffers.
-  static Registry* const registry = [] {
-    auto built = std::make_unique<Registry>();
-    RegisterBuiltBackends(*built);
-    return built.release();
+  static Registry* const global = [] {
+    auto registry = std::make_unique<Registry>();
+    for (const BuiltBackend& backend : kBuiltBackends) AddBuilt(*registry, backend);
+    const char* const variable = std::getenv("TRIOPS_BACKEND_PATH");
+    std::istringstream directories(variable != nullptr ? variable : "");
+    for (std::string directory; std::getline(directories, directory, ':');) {
+      if (directory.empty()) continue;
+      for (const fs::path& plugin : PluginsIn(directory)) {
+        if (!IsBuilt(plugin)) Load(*registry, plugin);
+      }
+    }
+    return registry.release();
   }();
-  return *registry;
+  return *global;
+}
+
+void LoadBackend(const std::string& path) {
+  if (path.empty()) core::Fail(kWho, "the path is empty");
+  Load(Registry::Global(), path);
 }
 
 std::vector<BackendInfo> Backends() { return Registry::Global().Describe(); }

@@ -9,6 +9,7 @@ namespace infini::ops {
 
 Error::~Error() = default;
 IndexError::~IndexError() = default;
+UnsupportedError::~UnsupportedError() = default;
 
 namespace core {
 

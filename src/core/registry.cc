@@ -30,14 +30,20 @@ struct Registry::Tables {
   Backend& Find(std::string_view who, Device::Type type) {
     const auto found = backends.find(type);
     if (found != backends.end()) return found->second;
+    const auto reason = unavailable.find(type);
+    core::Fail(who, "there is no {} backend{}; the backends are: {}", Device::NameOf(type),
+               reason == unavailable.end() ? "" : " (" + reason->second + ")", Names());
+  }
+
+  std::string Names() const {
     std::vector<std::string> names;
-    for (const Device::Type other : KeysOf(backends)) names.push_back(Device::NameOf(other));
-    core::Fail(who, "there is no {} backend; this program has: {}", Device::NameOf(type),
-               fmt::join(names, ", "));
+    for (const Device::Type type : KeysOf(backends)) names.push_back(Device::NameOf(type));
+    return fmt::format("{}", fmt::join(names, ", "));
   }
 
   std::shared_mutex mutex;
   std::map<Device::Type, Backend> backends;
+  std::map<Device::Type, std::string> unavailable;
 };
 
 Registry::Registry() : tables_(std::make_unique<Tables>()) {}
@@ -47,8 +53,20 @@ void Registry::AddRuntime(Device::Type type, std::unique_ptr<Runtime> runtime) {
   if (!runtime) core::Fail("registry", "the runtime for {} is null", Device::NameOf(type));
   const std::unique_lock lock(tables_->mutex);
   const auto [backend, is_new] = tables_->backends.try_emplace(type);
-  if (!is_new) core::Fail("registry", "{} already has a runtime", Device::NameOf(type));
+  if (!is_new)
+    core::Fail("registry", "{} already has a runtime; the backends are: {}", Device::NameOf(type),
+               tables_->Names());
   backend->second.runtime = std::move(runtime);
+}
+
+void Registry::NoteUnavailable(Device::Type type, const std::string& reason) {
+  const std::unique_lock lock(tables_->mutex);
+  tables_->unavailable[type] = reason;
+}
+
+std::string Registry::Names() const {
+  const std::shared_lock lock(tables_->mutex);
+  return tables_->Names();
 }
 
 void Registry::AddFactory(std::string_view op, Device::Type type, std::size_t implementation_index,
@@ -78,13 +96,14 @@ Registry::Factory Registry::FindFactory(std::string_view op, Device::Type type,
   const auto& operators = tables_->Find(op, type).operators;
   const auto implementations = operators.find(op);
   if (implementations == operators.end()) {
-    core::Fail(op, "the {} backend lacks this operator; it has: {}", Device::NameOf(type),
-               fmt::join(KeysOf(operators), ", "));
+    core::Fail<UnsupportedError>(op, "the {} backend lacks this operator; it has: {}",
+                                 Device::NameOf(type), fmt::join(KeysOf(operators), ", "));
   }
   const auto factory = implementations->second.find(implementation_index);
   if (factory == implementations->second.end()) {
-    core::Fail(op, "the {} backend has no implementation {}; it has: {}", Device::NameOf(type),
-               implementation_index, fmt::join(KeysOf(implementations->second), ", "));
+    core::Fail<UnsupportedError>(op, "the {} backend has no implementation {}; it has: {}",
+                                 Device::NameOf(type), implementation_index,
+                                 fmt::join(KeysOf(implementations->second), ", "));
   }
   return factory->second;
 }

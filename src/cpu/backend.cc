@@ -3,15 +3,22 @@
 #include "base/lowering/catalog.h"
 #include "cpu/engines.h"
 #include "cpu/runtime.h"
+#include "infini/ops/plugin.h"
 
-extern "C" [[gnu::visibility("default")]] void triops_register_cpu(
-    infini::ops::Registry& registry) {
-  using namespace infini::ops;
-  registry.AddRuntime(cpu::kDeviceType, cpu::MakeRuntime());
-  registry.Add<Copy, lowering::Copy<cpu::Engines>>(cpu::kDeviceType);
-  lowering::AddMoves<cpu::Engines>(registry, cpu::kDeviceType);
-  cpu::AddOrderings(registry);
-  cpu::AddEqualities(registry);
-  cpu::AddCompactions(registry);
-  cpu::AddReductions(registry);
+namespace infini::ops::cpu {
+namespace {
+
+void Register(Registry& registry) {
+  registry.AddRuntime(kDeviceType, MakeRuntime());
+  registry.Add<Copy, lowering::Copy<Engines>>(kDeviceType);
+  lowering::AddMoves<Engines>(registry, kDeviceType);
+  AddOrderings(registry);
+  AddEqualities(registry);
+  AddCompactions(registry);
+  AddReductions(registry);
 }
+
+}  // namespace
+}  // namespace infini::ops::cpu
+
+TRIOPS_BACKEND(cpu, infini::ops::cpu::Register)

@@ -1,19 +1,12 @@
 #include "cpu/parallel.h"
 
 #include <omp.h>
-#include <pthread.h>
+
+#include "core/fork.h"
 
 namespace infini::ops::cpu {
-namespace {
 
-bool is_forked = false;
-// At load, since the parent's threads may belong to another library.
-[[maybe_unused]] const int kWatchesForks =
-    pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
-
-}  // namespace
-
-int ThreadCount() { return is_forked || omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
+int ThreadCount() { return core::IsForked() || omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
 
 void RunOnThreads(std::int64_t count, int threads,
                   void (*run)(const void*, std::int64_t, std::int64_t), const void* body) {

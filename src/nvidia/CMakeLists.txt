@@ -1,7 +1,7 @@
 find_package(CUDAToolkit REQUIRED)
 include(../gpu/sources.cmake)
 
-triops_add_backend(nvidia ${gpu_kernel_sources} ${gpu_host_sources} backend.cc)
+triops_add_backend(nvidia ${gpu_kernel_sources} ${gpu_host_sources} backend.cc launch.cc)
 target_include_directories(triops_nvidia PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # With the static runtime, a program starts on a machine that has no CUDA.
 target_link_libraries(triops_nvidia PRIVATE CUDA::cudart_static)

@@ -1,8 +1,5 @@
 #include "gpu/backend.h"
 
-#include "infini/ops/registry.h"
+#include "infini/ops/plugin.h"
 
-extern "C" [[gnu::visibility("default")]] void triops_register_nvidia(
-    infini::ops::Registry& registry) {
-  infini::ops::nvidia::Register(registry);
-}
+TRIOPS_BACKEND(nvidia, infini::ops::nvidia::Register)

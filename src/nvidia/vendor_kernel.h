@@ -85,8 +85,8 @@ template <class... Parameters>
 cudaError_t LaunchKernel(void (*kernel)(Parameters...), unsigned blocks, unsigned threads,
                          std::size_t shared_bytes, void* stream, const Parameters&... arguments) {
   void* pointers[] = {const_cast<Parameters*>(&arguments)...};
-  return cudaLaunchKernel(reinterpret_cast<const void*>(kernel), blocks, threads, pointers,
-                          shared_bytes, static_cast<cudaStream_t>(stream));
+  return LaunchByAddress(reinterpret_cast<const void*>(kernel), blocks, threads, shared_bytes,
+                         stream, pointers);
 }
 
 }  // namespace infini::ops::nvidia

@@ -14,7 +14,7 @@ namespace {
 
 using enum DataType;
 
-TRIOPS_DEVICE_SUITE(PlanTest);
+DEVICE_SUITE(PlanTest);
 
 // One planned call of every operator, each with its own workspace and output.
 class Everything {
@@ -96,7 +96,7 @@ class Everything {
   std::vector<std::function<void(void*)>> calls_;
 };
 
-TEST_P(PlanTest, APlannedCallAllocatesNothing) {
+DEVICE_TEST(PlanTest, APlannedCallAllocatesNothing) {
   const Everything everything(device());
   const Stream stream(device());
   everything.Run(stream.get());  // Loads the kernels.
@@ -108,7 +108,7 @@ TEST_P(PlanTest, APlannedCallAllocatesNothing) {
   EXPECT_GT(AllocationCount(), before) << "the counter does not see the library";
 }
 
-TEST_P(PlanTest, ACachedCallAndItsViewsAllocateNothing) {
+DEVICE_TEST(PlanTest, ACachedCallAndItsViewsAllocateNothing) {
   const Array x = Empty(kFloat32, {2, 1, 2, 1, 2, 1, 2, 3});
   const auto call = [&] { Fill::Call(1.0, x.tensor().Transpose(0, 7).Slice(0, 1, 3)); };
   call();
@@ -117,7 +117,7 @@ TEST_P(PlanTest, ACachedCallAndItsViewsAllocateNothing) {
   EXPECT_EQ(AllocationCount(), before);
 }
 
-TEST_P(PlanTest, EveryOperatorReplaysFromAGraphWithTheSameBits) {
+DEVICE_TEST(PlanTest, EveryOperatorReplaysFromAGraphWithTheSameBits) {
   Everything everything(device());
   const Stream stream(device());
   const Stream other(device());
@@ -135,7 +135,7 @@ TEST_P(PlanTest, EveryOperatorReplaysFromAGraphWithTheSameBits) {
   }
 }
 
-TEST_P(PlanTest, RefusesWhatItWasNotMadeFor) {
+DEVICE_TEST(PlanTest, RefusesWhatItWasNotMadeFor) {
   const Array x = Empty(kFloat32, {2, 2});
   const Array index = Make(kInt64, {1}, {0});
   const auto plan = IndexFill::Make(x, index, 0.0, 1, x);
@@ -155,7 +155,7 @@ TEST_P(PlanTest, RefusesWhatItWasNotMadeFor) {
   EXPECT_TRUE(x.Matches());
 }
 
-TEST_P(PlanTest, RefusesAWorkspaceThatIsTooSmallOrInUse) {
+DEVICE_TEST(PlanTest, RefusesAWorkspaceThatIsTooSmallOrInUse) {
   const Array mask = Empty(kUInt8, {100000});
   const Array out = Empty(kInt64, {100000, 1});
   const auto plan = Nonzero::Make(mask, out);
@@ -170,7 +170,7 @@ TEST_P(PlanTest, RefusesAWorkspaceThatIsTooSmallOrInUse) {
             "nonzero: the workspace overlaps out; expected separate memory");
 }
 
-TEST_P(PlanTest, ThreadsShareAPlanAndTheCache) {
+DEVICE_TEST(PlanTest, ThreadsShareAPlanAndTheCache) {
   const Array mask = Make(kBool, {4}, {1, 0, 0, 1});
   const auto plan = MaskedSelect::Make(Like(kInt32, {4}), mask, Like(kInt32, {2}));
   std::vector<std::jthread> threads;

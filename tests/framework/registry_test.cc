@@ -79,6 +79,15 @@ Device Toy() {
   return {type};
 }
 
+std::string Lack(const std::function<void()>& call) {
+  try {
+    call();
+  } catch (const UnsupportedError& error) {
+    return error.what();
+  }
+  return "nothing lacking";
+}
+
 class RegistryTest : public ::testing::Test {
  protected:
   std::vector<float> data_ = std::vector<float>(6);
@@ -148,18 +157,15 @@ TEST_F(RegistryTest, TheCacheIsBoundedAndKeepsWhatIsInUse) {
 TEST_F(RegistryTest, WhatIsMissingOrTakenIsNamedWithWhatThereIs) {
   Config config;
   config.set_implementation_index(5);
-  EXPECT_EQ(Refusal([&] { IndexFill::Make(config, x_, index_, 0.0, 0, x_); }),
+  EXPECT_EQ(Lack([&] { IndexFill::Make(config, x_, index_, 0.0, 0, x_); }),
             "index_fill: the toy backend has no implementation 5; it has: 0, 1");
-  EXPECT_EQ(Refusal([&] { Zero::Make(x_); }),
+  EXPECT_EQ(Lack([&] { Zero::Make(x_); }),
             "zero: the toy backend lacks this operator; it has: index_fill");
   EXPECT_TRUE(Refusal([&] {
                 Zero::Make({nullptr, {}, kBool, Device::TypeNamed("absent")});
-              }).starts_with("zero: there is no absent backend; this program has: cpu"));
+              }).starts_with("zero: there is no absent backend; the backends are: cpu"));
   EXPECT_EQ(Refusal([&] { Registry::Global().Add<IndexFill, ToyIndexFill<0>>(Toy().type()); }),
             "index_fill: implementation 0 for toy is already registered; taken are: 0, 1");
-  EXPECT_EQ(
-      Refusal([&] { Registry::Global().AddRuntime(Toy().type(), std::make_unique<ToyRuntime>()); }),
-      "registry: toy already has a runtime");
 }
 
 TEST_F(RegistryTest, TellsTheBackendsTheirDevicesAndTheirOperators) {

@@ -9,7 +9,7 @@ namespace {
 
 using enum DataType;
 
-TRIOPS_DEVICE_SUITE(RuntimeTest);
+DEVICE_SUITE(RuntimeTest);
 
 // A `take` whose index can be made good or bad.
 struct Lookup {
@@ -29,7 +29,7 @@ struct Lookup {
   Array table, index, out;
 };
 
-TEST_P(RuntimeTest, ABufferHoldsWhatWasCopiedToIt) {
+DEVICE_TEST(RuntimeTest, ABufferHoldsWhatWasCopiedToIt) {
   const std::vector<float> sent{1, 2, 3};
   Buffer first(12, device());
   first.CopyFromHost(sent.data(), 12);
@@ -43,7 +43,7 @@ TEST_P(RuntimeTest, ABufferHoldsWhatWasCopiedToIt) {
             "buffer: has 12 bytes; float32[4] on " + device().ToString() + " needs 16");
 }
 
-TEST_P(RuntimeTest, RunningOutOfMemoryIsAnErrorAndTheDeviceGoesOn) {
+DEVICE_TEST(RuntimeTest, RunningOutOfMemoryIsAnErrorAndTheDeviceGoesOn) {
   const std::string message = Refusal([&] { Buffer(std::size_t{1} << 60, device()); });
   EXPECT_NE(message.find("could not allocate 1152921504606846976 bytes"), std::string::npos)
       << message;
@@ -52,14 +52,14 @@ TEST_P(RuntimeTest, RunningOutOfMemoryIsAnErrorAndTheDeviceGoesOn) {
   EXPECT_TRUE(x.Holds({0}));
 }
 
-TEST_P(RuntimeTest, AStreamTimesItsWork) {
+DEVICE_TEST(RuntimeTest, AStreamTimesItsWork) {
   const Stream stream(device());
   Array x = Empty(kInt8, {1});
   EXPECT_GT(stream.Time([&](const Handle& handle) { Fill::Call(handle, 4, x); }), 0);
   EXPECT_TRUE(x.Holds({4}));
 }
 
-TEST_P(RuntimeTest, ANonBlockingCopyIsDoneAfterSynchronize) {
+DEVICE_TEST(RuntimeTest, ANonBlockingCopyIsDoneAfterSynchronize) {
   const Stream stream(device());
   const Array x = Make(kInt16, {3}, {1, 2, 3});
   Array host(Device{}, kFloat64, {3});
@@ -68,7 +68,7 @@ TEST_P(RuntimeTest, ANonBlockingCopyIsDoneAfterSynchronize) {
   EXPECT_TRUE(host.Holds({1, 2, 3}));
 }
 
-TEST_P(RuntimeTest, BadDataIsReportedOnceAndOnlyToItsStream) {
+DEVICE_TEST(RuntimeTest, BadDataIsReportedOnceAndOnlyToItsStream) {
   if (device().IsHost()) GTEST_SKIP() << "the CPU throws from the call";
   Lookup lookup(device());
   const Stream guilty(device());
@@ -87,7 +87,7 @@ TEST_P(RuntimeTest, BadDataIsReportedOnceAndOnlyToItsStream) {
   EXPECT_EQ(Refusal([&] { Synchronize(device()); }), Lookup::kMessage);
 }
 
-TEST_P(RuntimeTest, ANewStreamInheritsNoBadData) {
+DEVICE_TEST(RuntimeTest, ANewStreamInheritsNoBadData) {
   if (device().IsHost()) GTEST_SKIP() << "the CPU throws from the call";
   Lookup lookup(device());
   for (int i = 0; i < 3; ++i) {
@@ -97,7 +97,7 @@ TEST_P(RuntimeTest, ANewStreamInheritsNoBadData) {
   }
 }
 
-TEST_P(RuntimeTest, EveryReplayOfAGraphReportsItsOwnBadData) {
+DEVICE_TEST(RuntimeTest, EveryReplayOfAGraphReportsItsOwnBadData) {
   Lookup lookup(device());
   const Stream captured(device());
   const Stream replayed(device());
@@ -113,7 +113,7 @@ TEST_P(RuntimeTest, EveryReplayOfAGraphReportsItsOwnBadData) {
   EXPECT_TRUE(lookup.out.Holds({20}));
 }
 
-TEST_P(RuntimeTest, AGraphMayDrawOnThePool) {
+DEVICE_TEST(RuntimeTest, AGraphMayDrawOnThePool) {
   const Array mask = Make(kBool, {3}, {0, 1, 1});
   Array out = Empty(kInt64, {2, 1});
   const Stream stream(device());
@@ -123,7 +123,7 @@ TEST_P(RuntimeTest, AGraphMayDrawOnThePool) {
   EXPECT_TRUE(out.Holds({1, 2}));
 }
 
-TEST_P(RuntimeTest, AFailedCaptureLeavesTheStreamUsable) {
+DEVICE_TEST(RuntimeTest, AFailedCaptureLeavesTheStreamUsable) {
   Array x = Empty(kInt8, {1});
   const Stream stream(device());
   EXPECT_EQ(

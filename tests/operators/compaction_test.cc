@@ -9,10 +9,10 @@ namespace {
 
 using enum DataType;
 
-TRIOPS_DEVICE_SUITE(MaskedSelectTest);
-TRIOPS_DEVICE_SUITE(MaskedScatterTest);
-TRIOPS_DEVICE_SUITE(NonzeroTest);
-TRIOPS_DEVICE_SUITE(CountNonzeroTest);
+DEVICE_SUITE(MaskedSelectTest);
+DEVICE_SUITE(MaskedScatterTest);
+DEVICE_SUITE(NonzeroTest);
+DEVICE_SUITE(CountNonzeroTest);
 
 // Often a mask of whole rows.
 Shape MaskShape(Draw& draw, const Shape& whole) {
@@ -48,7 +48,7 @@ Array Compact(Device device, Draw& draw, DataType dtype, Shape shape, const Inpu
   return out;
 }
 
-TEST_P(MaskedSelectTest, MatchesANaiveLoop) {
+DEVICE_TEST(MaskedSelectTest, MatchesANaiveLoop) {
   ForCases(400, [&](Draw& draw) {
     const Shape whole = draw.AnyShape();
     const Array input = draw.Input(draw.Type(), draw.OneIn(4) ? draw.Part(whole) : whole);
@@ -63,7 +63,7 @@ TEST_P(MaskedSelectTest, MatchesANaiveLoop) {
   });
 }
 
-TEST_P(MaskedSelectTest, AWrongSizeWithoutACountIsBadData) {
+DEVICE_TEST(MaskedSelectTest, AWrongSizeWithoutACountIsBadData) {
   const Array input = Make(kInt32, {4}, {1, 2, 3, 4});
   const Array mask = Make(kBool, {4}, {1, 0, 1, 1});
   for (const std::size_t size : {0, 2, 4}) {
@@ -75,7 +75,7 @@ TEST_P(MaskedSelectTest, AWrongSizeWithoutACountIsBadData) {
   }
 }
 
-TEST_P(MaskedScatterTest, MatchesANaiveLoop) {
+DEVICE_TEST(MaskedScatterTest, MatchesANaiveLoop) {
   ForCases(400, [&](Draw& draw) {
     const Shape whole = draw.AnyShape();
     const bool in_place = draw.OneIn(4);
@@ -97,7 +97,7 @@ TEST_P(MaskedScatterTest, MatchesANaiveLoop) {
   });
 }
 
-TEST_P(MaskedScatterTest, AShortSourceIsBadDataThatGivesBothCounts) {
+DEVICE_TEST(MaskedScatterTest, AShortSourceIsBadDataThatGivesBothCounts) {
   const Array input = Make(kFloat32, {4}, {1, 2, 3, 4});
   const Array mask = Make(kBool, {4}, {1, 0, 1, 1});
   const Array source = Make(kFloat32, {2}, {8, 9});
@@ -107,7 +107,7 @@ TEST_P(MaskedScatterTest, AShortSourceIsBadDataThatGivesBothCounts) {
   EXPECT_TRUE(device().IsHost() ? out.Matches() : out.Holds({8, 2, 9, 0}));
 }
 
-TEST_P(MaskedScatterTest, TheWorkspaceOfARowMaskIgnoresTheRowLength) {
+DEVICE_TEST(MaskedScatterTest, TheWorkspaceOfARowMaskIgnoresTheRowLength) {
   const auto workspace = [&](std::size_t length) {
     const Tensor rows = Like(kBFloat16, {16384, length});
     return MaskedScatter::Make(rows, Like(kBool, {16384, 1}), rows, rows)
@@ -117,7 +117,7 @@ TEST_P(MaskedScatterTest, TheWorkspaceOfARowMaskIgnoresTheRowLength) {
   EXPECT_LT(workspace(4096), 16384U);
 }
 
-TEST_P(NonzeroTest, MatchesANaiveLoop) {
+DEVICE_TEST(NonzeroTest, MatchesANaiveLoop) {
   ForCases(400, [&](Draw& draw) {
     const Array input =
         draw.OneIn(2) ? draw.Mask(draw.AnyShape()) : draw.Input(draw.Type(), draw.AnyShape());
@@ -131,7 +131,7 @@ TEST_P(NonzeroTest, MatchesANaiveLoop) {
   });
 }
 
-TEST_P(NonzeroTest, FindsNanButNotNegativeZero) {
+DEVICE_TEST(NonzeroTest, FindsNanButNotNegativeZero) {
   for (const DataType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64}) {
     const Array input = Make(dtype, {3}, {-0.0, NAN, 0.0});
     Array out = Empty(kInt64, {1, 1});
@@ -140,7 +140,7 @@ TEST_P(NonzeroTest, FindsNanButNotNegativeZero) {
   }
 }
 
-TEST_P(NonzeroTest, AWrongSizeWithoutACountIsBadData) {
+DEVICE_TEST(NonzeroTest, AWrongSizeWithoutACountIsBadData) {
   const Array input = Make(kInt8, {2, 2}, {1, 0, 1, 1});
   const Array out = Empty(kInt64, {2, 2});
   EXPECT_EQ(BadData([&] { Nonzero::Call(input, out); }),
@@ -148,7 +148,7 @@ TEST_P(NonzeroTest, AWrongSizeWithoutACountIsBadData) {
   EXPECT_TRUE(out.KeepsGuards());
 }
 
-TEST_P(CountNonzeroTest, MatchesANaiveLoop) {
+DEVICE_TEST(CountNonzeroTest, MatchesANaiveLoop) {
   ForCases(500, [&](Draw& draw) {
     const Shape shape =
         draw.OneIn(30) ? draw.Of<Shape>({{150001}, {70000, 2}, {600, 272}}) : draw.AnyShape();
@@ -177,7 +177,7 @@ TEST_P(CountNonzeroTest, MatchesANaiveLoop) {
   });
 }
 
-TEST_P(CountNonzeroTest, TakesDimensionsAsPeopleWriteThem) {
+DEVICE_TEST(CountNonzeroTest, TakesDimensionsAsPeopleWriteThem) {
   const Array input = Make(kFloat32, {2, 3}, {1, 0, 2, 0, 0, 3});
   Array columns = Empty(kInt64, {3});
   CountNonzero::Call(input, 0, columns);

@@ -9,7 +9,7 @@ namespace {
 
 using enum DataType;
 
-TRIOPS_DEVICE_SUITE(CompareTest);
+DEVICE_SUITE(CompareTest);
 
 // Calls `check(operator, predicate)` for one of the six.
 template <class Check>
@@ -43,7 +43,7 @@ void CheckTensors(Device device, std::size_t which, const Array& input, const Ar
   EXPECT_TRUE(out.Matches()) << "comparison " << which;
 }
 
-TEST_P(CompareTest, TensorsMatchANaiveLoop) {
+DEVICE_TEST(CompareTest, TensorsMatchANaiveLoop) {
   ForCases(700, [&](Draw& draw) {
     const Shape whole = draw.AnyShape();
     const bool in_place = draw.OneIn(8);
@@ -57,7 +57,7 @@ TEST_P(CompareTest, TensorsMatchANaiveLoop) {
   });
 }
 
-TEST_P(CompareTest, EveryPairOfDtypesMeets) {
+DEVICE_TEST(CompareTest, EveryPairOfDtypesMeets) {
   Draw draw(device(), 0);
   for (const DataType left : kAllTypes) {
     for (const DataType right : kAllTypes) {
@@ -70,7 +70,7 @@ TEST_P(CompareTest, EveryPairOfDtypesMeets) {
   }
 }
 
-TEST_P(CompareTest, ARowMeetsAColumn) {
+DEVICE_TEST(CompareTest, ARowMeetsAColumn) {
   ForCases(60, [&](Draw& draw) {
     const std::size_t rows = draw.Of<std::size_t>({32, 45, 100});
     const std::size_t columns = draw.Of<std::size_t>({16, 96, 272});
@@ -82,7 +82,7 @@ TEST_P(CompareTest, ARowMeetsAColumn) {
   });
 }
 
-TEST_P(CompareTest, NumbersMatchANaiveLoop) {
+DEVICE_TEST(CompareTest, NumbersMatchANaiveLoop) {
   ForCases(500, [&](Draw& draw) {
     const Array input = draw.Input(draw.Type(), draw.AnyShape());
     const Scalar other = draw.Of<Scalar>(
@@ -104,7 +104,7 @@ TEST_P(CompareTest, NumbersMatchANaiveLoop) {
   });
 }
 
-TEST_P(CompareTest, AnIntegerOutsideTheRangeGivesTheTrueAnswer) {
+DEVICE_TEST(CompareTest, AnIntegerOutsideTheRangeGivesTheTrueAnswer) {
   const Array one = Make(kUInt8, {1}, {1});
   Array out = Empty(kBool, {1});
   Lt::Call(one, 256, out);
@@ -114,7 +114,7 @@ TEST_P(CompareTest, AnIntegerOutsideTheRangeGivesTheTrueAnswer) {
   EXPECT_TRUE(out.Holds({0}));
 }
 
-TEST_P(CompareTest, OnePlanServesNumbersOfEveryKind) {
+DEVICE_TEST(CompareTest, OnePlanServesNumbersOfEveryKind) {
   const Array input = Make(kInt32, {3}, {1, 2, 3});
   Array out = Empty(kBool, {3});
   const auto plan = Lt::Make(input, 2, out);

@@ -9,8 +9,8 @@ namespace {
 
 using enum DataType;
 
-TRIOPS_DEVICE_SUITE(FillTest);
-TRIOPS_DEVICE_SUITE(CopyTest);
+DEVICE_SUITE(FillTest);
+DEVICE_SUITE(CopyTest);
 
 void CheckCopy(Device device, const Array& src, Array& out) {
   RunPlanned<Copy>(device, src, false, out);
@@ -21,7 +21,7 @@ void CheckCopy(Device device, const Array& src, Array& out) {
       << "from " << src.tensor().ToString();
 }
 
-TEST_P(FillTest, FillAndZeroMatchANaiveLoop) {
+DEVICE_TEST(FillTest, FillMatchesANaiveLoop) {
   ForCases(300, [&](Draw& draw) {
     Array out = draw.Output(draw.Type(), draw.AnyShape());
     const Array input = draw.Input(out.dtype(), out.shape());
@@ -29,13 +29,19 @@ TEST_P(FillTest, FillAndZeroMatchANaiveLoop) {
     RunPlanned<Fill>(device(), draw.OneIn(2) ? input : out, value, out);
     ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, value.Get({})); });
     EXPECT_TRUE(out.Matches());
+  });
+}
+
+DEVICE_TEST(FillTest, ZeroMatchesANaiveLoop) {
+  ForCases(100, [&](Draw& draw) {
+    Array out = draw.Output(draw.Type(), draw.AnyShape());
     RunPlanned<Zero>(device(), out);
     ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, 0); });
     EXPECT_TRUE(out.Matches());
   });
 }
 
-TEST_P(FillTest, ValuesConvertAsInPyTorch) {
+DEVICE_TEST(FillTest, ValuesConvertAsInPyTorch) {
   constexpr std::nullopt_t kOverflows = std::nullopt;
   const struct {
     Scalar value;
@@ -81,7 +87,7 @@ TEST_P(FillTest, ValuesConvertAsInPyTorch) {
   }
 }
 
-TEST_P(FillTest, FillSliceWithIndexMatchesANaiveLoop) {
+DEVICE_TEST(FillTest, FillSliceWithIndexMatchesANaiveLoop) {
   ForCases(300, [&](Draw& draw) {
     const Shape shape = draw.AnyShape();
     std::size_t axis = 0;
@@ -97,7 +103,7 @@ TEST_P(FillTest, FillSliceWithIndexMatchesANaiveLoop) {
   });
 }
 
-TEST_P(CopyTest, MatchesANaiveLoop) {
+DEVICE_TEST(CopyTest, MatchesANaiveLoop) {
   ForCases(600, [&](Draw& draw) {
     Array out = draw.Output(draw.Type(), draw.AnyShape());
     CheckCopy(device(),
@@ -105,7 +111,7 @@ TEST_P(CopyTest, MatchesANaiveLoop) {
   });
 }
 
-TEST_P(CopyTest, CrossesBetweenHostAndDeviceInAnyLayout) {
+DEVICE_TEST(CopyTest, CrossesBetweenHostAndDeviceInAnyLayout) {
   ForCases(300, [&](Draw& draw) {
     const bool to_host = draw.OneIn(2);
     Array out = draw.OnHost(to_host).Output(draw.Type(), draw.AnyShape());
@@ -115,25 +121,29 @@ TEST_P(CopyTest, CrossesBetweenHostAndDeviceInAnyLayout) {
   });
 }
 
-TEST_P(CopyTest, ReadsOverlappingWindowsOfTheHost) {
+DEVICE_TEST(CopyTest, ReadsOverlappingWindowsOfTheHost) {
   const Array series(Device{}, kInt32, {4}, {1, 2, 3, 4}, {});
   Array out = Empty(kInt32, {2, 3});
   Copy::Call(Tensor{series.tensor().data(), {2, 3}, kInt32, {}, {1, 1}}, out);
   EXPECT_TRUE(out.Holds({1, 2, 3, 2, 3, 4}));
 }
 
-TEST_P(CopyTest, ConvertsEveryPairOfDtypes) {
+DEVICE_TEST(CopyTest, ConvertsEveryPairOfDtypes) {
   Draw draw(device(), 0);
   for (const DataType from : kAllTypes) {
-    const Array src = draw.Input(from, {2, 500}, true);
+    Array src = Empty(from, {20, 50});
+    ForEachPlace(src.shape(), [&](const Place& at) { src.Set(at, draw.Element(from)); });
+    src.Upload();
     for (const DataType to : kAllTypes) {
-      Array out = Empty(to, {2, 500});
+      Array out = Empty(to, {20, 50});
       CheckCopy(device(), src, out);
+      Array transposed = Empty(to, {20, 50}, {.strides = {1, 20}});
+      CheckCopy(device(), src, transposed);
     }
   }
 }
 
-TEST_P(CopyTest, WidensEveryHalfAndRoundsEveryTieToEven) {
+DEVICE_TEST(CopyTest, WidensEveryHalfAndRoundsEveryTieToEven) {
   for (const DataType half : {kFloat16, kBFloat16}) {
     Array halves = Empty(half, {65536});
     Array near_ties = Empty(kFloat32, {65536, 3});
@@ -154,7 +164,7 @@ TEST_P(CopyTest, WidensEveryHalfAndRoundsEveryTieToEven) {
   }
 }
 
-TEST_P(CopyTest, ConvertsInPlaceBetweenDtypesOfOneSize) {
+DEVICE_TEST(CopyTest, ConvertsInPlaceBetweenDtypesOfOneSize) {
   Array x = Make(kInt32, {3}, {1, -2, 3});
   Copy::Call(x, Tensor{x.tensor().data(), {3}, kFloat32, device()});
   for (std::size_t i = 0; i < 3; ++i) x.Set({i}, Encode(x.Value({i}), kFloat32));

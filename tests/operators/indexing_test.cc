@@ -8,8 +8,8 @@ namespace {
 
 using enum DataType;
 
-TRIOPS_DEVICE_SUITE(IndexFillTest);
-TRIOPS_DEVICE_SUITE(IndexReadTest);
+DEVICE_SUITE(IndexFillTest);
+DEVICE_SUITE(IndexReadTest);
 
 std::int64_t SizeAt(const Shape& shape, std::size_t axis) {
   return shape.empty() ? 1 : static_cast<std::int64_t>(shape[axis]);
@@ -29,7 +29,7 @@ Shape VectorShape(Draw& draw, std::size_t count) {
   return count == 1 && draw.OneIn(2) ? Shape{} : Shape{count};
 }
 
-TEST_P(IndexFillTest, MatchesANaiveLoop) {
+DEVICE_TEST(IndexFillTest, MatchesANaiveLoop) {
   ForCases(500, [&](Draw& draw) {
     const bool in_place = draw.OneIn(2);
     Array input = draw.Input(draw.Type(), draw.AnyShape(), in_place);
@@ -51,7 +51,7 @@ TEST_P(IndexFillTest, MatchesANaiveLoop) {
   });
 }
 
-TEST_P(IndexFillTest, KeepsALargeIntegerExact) {
+DEVICE_TEST(IndexFillTest, KeepsALargeIntegerExact) {
   constexpr std::int64_t kValue = (std::int64_t{1} << 53) + 1;
   Array x = Make(kInt64, {3}, {1, 2, 3});
   const Array index = Make(kInt32, {1}, {1});
@@ -62,7 +62,7 @@ TEST_P(IndexFillTest, KeepsALargeIntegerExact) {
   EXPECT_TRUE(x.Holds({1, 2, 3}));
 }
 
-TEST_P(IndexFillTest, ABadIndexIsBadDataOnEveryPath) {
+DEVICE_TEST(IndexFillTest, ABadIndexIsBadDataOnEveryPath) {
   for (const std::size_t rows : {0, 1, 64}) {  // Nothing to write, a few slices, a streaming pass.
     std::vector<Real> expected;
     for (std::size_t r = 0; r < rows; ++r) expected.insert(expected.end(), {1, 7, 1});
@@ -75,7 +75,7 @@ TEST_P(IndexFillTest, ABadIndexIsBadDataOnEveryPath) {
   }
 }
 
-TEST_P(IndexFillTest, AnOverflowingValueOnTheDeviceWritesNothing) {
+DEVICE_TEST(IndexFillTest, AnOverflowingValueOnTheDeviceWritesNothing) {
   Array x = Make(kInt8, {3}, {1, 2, 3});
   const Array index = Make(kInt64, {1}, {0});
   const Array value = Make(kInt32, {}, {300});
@@ -84,13 +84,13 @@ TEST_P(IndexFillTest, AnOverflowingValueOnTheDeviceWritesNothing) {
   EXPECT_TRUE(x.Holds({1, 2, 3}));
 }
 
-TEST_P(IndexFillTest, AFewRowsOfAHugeTableNeedNoWorkspace) {
+DEVICE_TEST(IndexFillTest, AFewRowsOfAHugeTableNeedNoWorkspace) {
   const Tensor table = Like(kFloat32, {100'000'000, 32});
   EXPECT_EQ(IndexFill::Make(table, Like(kInt64, {16}), 0.0, 0, table)->workspace_size_in_bytes(),
             0U);
 }
 
-TEST_P(IndexReadTest, IndexSelectMatchesANaiveLoop) {
+DEVICE_TEST(IndexReadTest, IndexSelectMatchesANaiveLoop) {
   ForCases(500, [&](Draw& draw) {
     const Array input = draw.Input(draw.Type(), draw.AnyShape());
     std::size_t axis = 0;
@@ -110,7 +110,7 @@ TEST_P(IndexReadTest, IndexSelectMatchesANaiveLoop) {
   });
 }
 
-TEST_P(IndexReadTest, GatherMatchesANaiveLoop) {
+DEVICE_TEST(IndexReadTest, GatherMatchesANaiveLoop) {
   ForCases(500, [&](Draw& draw) {
     const Array input = draw.Input(draw.Type(), draw.AnyShape());
     std::size_t axis = 0;
@@ -133,7 +133,7 @@ TEST_P(IndexReadTest, GatherMatchesANaiveLoop) {
   });
 }
 
-TEST_P(IndexReadTest, TakeMatchesANaiveLoop) {
+DEVICE_TEST(IndexReadTest, TakeMatchesANaiveLoop) {
   ForCases(300, [&](Draw& draw) {
     const Array input = draw.Input(draw.Type(), draw.AnyShape());
     const std::vector<std::uint64_t> elements = input.Flat();
@@ -147,23 +147,7 @@ TEST_P(IndexReadTest, TakeMatchesANaiveLoop) {
   });
 }
 
-TEST_P(IndexReadTest, ColumnsOfLongRowsMatchANaiveLoop) {
-  for (const std::size_t length :
-       {5001, 10000, 20000, 30000}) {  // From four rows in 48 KiB to none.
-    Draw draw(device(), length);
-    Array input = Empty(kInt16, {5, length});
-    ForEachPlace(input.shape(), [&](const Place& at) { input.Set(at, at[0] + 7 * at[1]); });
-    input.Upload();
-    const Array index = draw.Index({length / 2}, 0, static_cast<std::int64_t>(length));
-    Array out = Empty(kInt16, {5, length / 2});
-    IndexSelect::Call(input, index, 1, out);
-    ForEachPlace(out.shape(),
-                 [&](const Place& at) { out.Set(at, input.Get({at[0], index.Get({at[1]})})); });
-    EXPECT_TRUE(out.Matches());
-  }
-}
-
-TEST_P(IndexReadTest, ABadIndexNamesItselfAndTheNextCallWorks) {
+DEVICE_TEST(IndexReadTest, ABadIndexNamesItselfAndTheNextCallWorks) {
   const Array input = Make(kFloat32, {3}, {10, 20, 30});
   const Array bad = Make(kInt64, {1}, {3});
   const Array good = Make(kInt64, {1}, {1});
@@ -175,7 +159,7 @@ TEST_P(IndexReadTest, ABadIndexNamesItselfAndTheNextCallWorks) {
   EXPECT_TRUE(out.Holds({20}));
 }
 
-TEST_P(IndexReadTest, ABadIndexIsAnIndexError) {
+DEVICE_TEST(IndexReadTest, ABadIndexIsAnIndexError) {
   const Array input = Make(kFloat32, {1}, {10});
   const Array index = Make(kInt32, {1}, {1});
   const Array out = Empty(kFloat32, {1});
@@ -186,7 +170,7 @@ TEST_P(IndexReadTest, ABadIndexIsAnIndexError) {
   EXPECT_THROW(run(), IndexError);
 }
 
-TEST_P(IndexReadTest, ExtremeIndicesAreSkippedOnEveryPath) {
+DEVICE_TEST(IndexReadTest, ExtremeIndicesAreSkippedOnEveryPath) {
   ForCases(60, [&](Draw& draw) {
     const Shape shape = draw.Of<Shape>({{5, 3}, {5, 512}, {512, 8}});
     const Array input = draw.Input(draw.Type(), shape);
@@ -211,7 +195,7 @@ TEST_P(IndexReadTest, ExtremeIndicesAreSkippedOnEveryPath) {
   });
 }
 
-TEST_P(IndexReadTest, EveryIndexIntoAnEmptyTensorIsBad) {
+DEVICE_TEST(IndexReadTest, EveryIndexIntoAnEmptyTensorIsBad) {
   const Array input = Empty(kFloat32, {0});
   const Array index = Make(kInt64, {1}, {0});
   const Array out = Empty(kFloat32, {1});

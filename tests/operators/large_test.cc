@@ -12,7 +12,7 @@ namespace {
 
 using enum DataType;
 
-TRIOPS_DEVICE_SUITE(LargeTest);
+DEVICE_SUITE(LargeTest);
 
 std::optional<Buffer> TryToAllocate(std::size_t size, Device device) {
   try {
@@ -30,7 +30,7 @@ std::int64_t Nonzeros(const Tensor& tensor) {
   return count;
 }
 
-TEST_P(LargeTest, OutputsBeyondTheCacheMatchANaiveLoop) {
+DEVICE_TEST(LargeTest, OutputsBeyondTheCacheMatchANaiveLoop) {
   constexpr std::size_t kRows = 1031;
   constexpr std::size_t kColumns = 1027;
   Draw draw(device(), 0);
@@ -55,7 +55,7 @@ TEST_P(LargeTest, OutputsBeyondTheCacheMatchANaiveLoop) {
   EXPECT_TRUE(turned.Matches());
 }
 
-TEST_P(LargeTest, IndexFillReachesARowBeyondTwoToThe31) {
+DEVICE_TEST(LargeTest, IndexFillReachesARowBeyondTwoToThe31) {
   const std::optional<Buffer> memory = TryToAllocate(std::size_t{20973} * 102400 * 4, device());
   if (!memory) GTEST_SKIP() << "8.6 GB do not fit";
   const Tensor x{memory->data(), {20973, 6, 128, 128}, kFloat32, device(), {102400, 16384, 128, 1}};
@@ -77,7 +77,7 @@ TEST_P(LargeTest, IndexFillReachesARowBeyondTwoToThe31) {
   EXPECT_TRUE(out.Holds({1, 1, 0, 0}));
 }
 
-TEST_P(LargeTest, CountsBeyondTwoToThe32) {
+DEVICE_TEST(LargeTest, CountsBeyondTwoToThe32) {
   if (std::getenv("TRIOPS_TEST_HUGE") == nullptr)
     GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 10 GB";
   constexpr std::size_t kCount = (std::size_t{1} << 32) + 5;

@@ -5,11 +5,11 @@ namespace {
 
 using enum DataType;
 
-TRIOPS_DEVICE_SUITE(RefusalTest);
+DEVICE_SUITE(RefusalTest);
 
 #define EXPECT_REFUSED(call, message) EXPECT_EQ(Refusal([&] { call; }), message)
 
-TEST_P(RefusalTest, Masks) {
+DEVICE_TEST(RefusalTest, Masks) {
   const Tensor x = Like(kFloat32, {2, 3});
   const Tensor mask = Like(kBool, {3});
   const Tensor flat = Like(kFloat32, {6});
@@ -45,7 +45,7 @@ TEST_P(RefusalTest, Masks) {
                  "where: out has dtype float32; expected float64");
 }
 
-TEST_P(RefusalTest, Comparisons) {
+DEVICE_TEST(RefusalTest, Comparisons) {
   const Tensor x = Like(kFloat32, {2, 3});
   EXPECT_REFUSED(Lt::Make(x, 0, Like(kInt32, {2, 3})),
                  "lt: out has dtype int32; expected bool, uint8 or float32, the dtype of input");
@@ -55,7 +55,7 @@ TEST_P(RefusalTest, Comparisons) {
       "ne: other has shape [4]; expected one that broadcasts with [2, 3], the shape of input");
 }
 
-TEST_P(RefusalTest, Indexing) {
+DEVICE_TEST(RefusalTest, Indexing) {
   const Tensor x = Like(kFloat32, {2, 3});
   const Tensor index = Like(kInt64, {2});
   EXPECT_REFUSED(IndexFill::Make(x, x, 0.0, 0, x),
@@ -76,7 +76,7 @@ TEST_P(RefusalTest, Indexing) {
   EXPECT_REFUSED(Take::Make(x, index, x), "take: out has shape [2, 3]; expected [2]");
 }
 
-TEST_P(RefusalTest, Filling) {
+DEVICE_TEST(RefusalTest, Filling) {
   const Tensor x = Like(kFloat32, {2, 3});
   EXPECT_REFUSED(Fill::Make(x, 1, Like(kFloat32, {3})), "fill: out has shape [3]; expected [2, 3]");
   EXPECT_REFUSED(FillSliceWithIndex::Make(0, x),
@@ -89,7 +89,7 @@ TEST_P(RefusalTest, Filling) {
       "copy: src has shape [2, 3]; expected one that broadcasts to [3], the shape of out");
 }
 
-TEST_P(RefusalTest, MixedDevices) {
+DEVICE_TEST(RefusalTest, MixedDevices) {
   const Tensor x = Like(kUInt8, {2});
   const Tensor elsewhere{nullptr, {2}, kUInt8, {device().type(), 99}};
   const std::string name = elsewhere.device().ToString();
@@ -107,7 +107,7 @@ TEST_P(RefusalTest, MixedDevices) {
                                                "; expected " + name + ", the device of out");
 }
 
-TEST_P(RefusalTest, Pointers) {
+DEVICE_TEST(RefusalTest, Pointers) {
   const Array x = Empty(kFloat32, {4});
   EXPECT_REFUSED(Zero::Call(Like(kFloat32, {4})),
                  "zero: out is float32[4] on " + device().ToString() + " with a null pointer");
@@ -119,7 +119,7 @@ TEST_P(RefusalTest, Pointers) {
   EXPECT_REFUSED(Zero::Call(Like(kFloat32, {0, 4})), "no error");
 }
 
-TEST_P(RefusalTest, Overlaps) {
+DEVICE_TEST(RefusalTest, Overlaps) {
   Array array = Make(kInt64, {2, 2}, {0, 1, 1, 0});
   const Tensor& x = array;
   const Array mask = Make(kBool, {2, 4}, {1, 0, 1, 0, 1, 0, 1, 0});
@@ -139,7 +139,7 @@ TEST_P(RefusalTest, Overlaps) {
   EXPECT_TRUE(array.Matches());
 }
 
-TEST_P(RefusalTest, ButDisjointBlocksOfOneBufferAreFine) {
+DEVICE_TEST(RefusalTest, ButDisjointBlocksOfOneBufferAreFine) {
   Array array = Make(kInt16, {2, 5}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9});
   const Tensor& x = array;
   Copy::Call(x.Slice(1, 1, 5, 2), x.Slice(1, 0, 4, 2));

@@ -7,10 +7,10 @@ namespace {
 
 using enum DataType;
 
-TRIOPS_DEVICE_SUITE(MaskedFillTest);
-TRIOPS_DEVICE_SUITE(WhereTest);
+DEVICE_SUITE(MaskedFillTest);
+DEVICE_SUITE(WhereTest);
 
-TEST_P(MaskedFillTest, MatchesANaiveLoop) {
+DEVICE_TEST(MaskedFillTest, MatchesANaiveLoop) {
   ForCases(400, [&](Draw& draw) {
     const Shape whole = draw.AnyShape();
     const bool in_place = draw.OneIn(4);
@@ -27,7 +27,7 @@ TEST_P(MaskedFillTest, MatchesANaiveLoop) {
   });
 }
 
-TEST_P(MaskedFillTest, RefusesAValueThatOverflowsButTakesInfinity) {
+DEVICE_TEST(MaskedFillTest, RefusesAValueThatOverflowsButTakesInfinity) {
   const Array input = Make(kFloat16, {2}, {1, 2});
   const Array mask = Make(kBool, {2}, {1, 0});
   Array out = Empty(kFloat16, {2});
@@ -38,7 +38,7 @@ TEST_P(MaskedFillTest, RefusesAValueThatOverflowsButTakesInfinity) {
   EXPECT_TRUE(out.Holds({-INFINITY, 2}));
 }
 
-TEST_P(MaskedFillTest, ConvertsAValueOnTheDeviceAndReportsItsOverflow) {
+DEVICE_TEST(MaskedFillTest, ConvertsAValueOnTheDeviceAndReportsItsOverflow) {
   const Array input = Make(kFloat16, {2}, {1, 2});
   const Array mask = Make(kBool, {2}, {1, 0});
   const Array huge = Make(kFloat32, {}, {-1e9});
@@ -51,7 +51,7 @@ TEST_P(MaskedFillTest, ConvertsAValueOnTheDeviceAndReportsItsOverflow) {
   EXPECT_TRUE(out.Holds({7, 2}));
 }
 
-TEST_P(MaskedFillTest, GivesTheSameOnOddRowsAndShiftedViews) {
+DEVICE_TEST(MaskedFillTest, GivesTheSameOnOddRowsAndShiftedViews) {
   for (const DataType dtype : {kUInt8, kBFloat16, kFloat32}) {
     for (const std::size_t shift : {0, 1}) {
       Draw draw(device(), shift);
@@ -69,7 +69,7 @@ TEST_P(MaskedFillTest, GivesTheSameOnOddRowsAndShiftedViews) {
   }
 }
 
-TEST_P(WhereTest, MatchesANaiveLoop) {
+DEVICE_TEST(WhereTest, MatchesANaiveLoop) {
   ForCases(500, [&](Draw& draw) {
     const Shape whole = draw.AnyShape();
     const auto operand = [&](DataType dtype) {
@@ -97,7 +97,7 @@ TEST_P(WhereTest, MatchesANaiveLoop) {
   });
 }
 
-TEST_P(WhereTest, MayWriteOverAnyOperand) {
+DEVICE_TEST(WhereTest, MayWriteOverAnyOperand) {
   for (std::size_t target = 0; target < 3; ++target) {
     Array operands[] = {Make(kUInt8, {3}, {1, 0, 9}), Make(kUInt8, {3}, {4, 5, 6}),
                         Make(kUInt8, {3}, {7, 8, 9})};

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds and runs a user's project: against an install of the given build that was moved afterwards,
-# and against a git URL of the working tree, with static libraries that are then installed too.
+# and against a git URL of the working tree, with static libraries that are then installed too. Also
+# builds the example backend against the install, and tests it as a plugin.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 scratch=$(mktemp -d)
@@ -11,7 +12,7 @@ use() {
   local build=$scratch/$1
   shift
   cmake -S "$scratch/project" -B "$build" -G Ninja "$@" >/dev/null
-  cmake --build "$build" --parallel "$(nproc)" | tail -n 20 | grep -v '^\[' || true
+  cmake --build "$build" --parallel "$(nproc)" -- --quiet
   "$build/user"
   echo "passed: ${build##*/}"
 }
@@ -21,10 +22,26 @@ mv "$scratch/first" "$scratch/moved"
 use find_package -DCMAKE_PREFIX_PATH="$scratch/moved"
 
 exported=$(nm -D --defined-only --just-symbols "$scratch"/moved/lib*/libtriops_cpu.so)
-[[ $exported == triops_register_cpu ]] || {
+[[ $exported == triops_backend ]] || {
   echo "the backend exports more than its entry point: $exported" >&2
   exit 1
 }
+
+cp -r examples/backend "$scratch/vendor"
+cmake -S "$scratch/vendor" -B "$scratch/acme" -G Ninja -DCMAKE_PREFIX_PATH="$scratch/moved" >/dev/null
+cmake --build "$scratch/acme"
+"$1/tests/triops_tests" --gtest_brief=1 --backend="$scratch/acme/libtriops_acme.so" | sed -n '/^Conformance/,$p' | tee "$scratch/report"
+grep -q 'passes: IndexReadTest.TakeMatchesANaiveLoop/acme' "$scratch/report"
+grep -q 'missing: gather on acme' "$scratch/report"
+TRIOPS_BACKEND_PATH=$scratch/acme "$1/tests/triops_tests" --gtest_brief=1 --implementation=1 --gtest_filter='*.ZeroMatches*/cpu'
+echo "passed: plugin"
+
+# A program starts without a backend that cannot be loaded, and says why when it is asked for.
+mkdir "$scratch/broken"
+cp -a "$scratch"/moved/lib*/libtriops* "$scratch/broken"
+rm "$scratch"/broken/libtriops_cpu.*
+message=$(LD_LIBRARY_PATH=$scratch/broken "$1/examples/filter_logits" cpu 2>&1 || true)
+[[ $message == *"there is no cpu backend (backend: could not load"* ]]
 
 mkdir "$scratch/repository"
 cp -r CMakeLists.txt LICENSE cmake include src "$scratch/repository"

@@ -23,16 +23,30 @@ std::vector<std::string> BackendNames() {
   return names;
 }
 
-void DeviceTest::SetUp() {
+Config& TestedConfig() {
+  static Config config;
+  return config;
+}
+
+std::set<std::string>& MissingOperators() {
+  static std::set<std::string> missing;
+  return missing;
+}
+
+void DeviceTest::RunOnDevice(const std::function<void()>& body) {
   if (!IsPresent(GetParam())) GTEST_SKIP() << "there is no " << GetParam() << " device";
+  std::string missing;
+  try {
+    body();
+  } catch (const UnsupportedError& error) {
+    missing = error.what();
+    MissingOperators().insert(missing.substr(0, missing.find(':')) + " on " + GetParam());
+  }
+  EXPECT_EQ(Refusal([&] { Synchronize(Device::TypeNamed(GetParam())); }), "no error");
+  if (!missing.empty()) GTEST_SKIP() << missing;
 }
 
-void DeviceTest::TearDown() {
-  if (IsSkipped()) return;
-  EXPECT_EQ(Refusal([&] { Synchronize(device()); }), "no error");
-}
-
-void DeviceTest::ForCases(int count, const std::function<void(Draw&)>& run) const {
+void DeviceCase::ForCases(int count, const std::function<void(Draw&)>& run) const {
   if (const char* percent = std::getenv("TRIOPS_TEST_CASES"))
     count = count * std::stoi(percent) / 100 + 1;
   for (int seed = 0; seed < count; ++seed) {
@@ -44,11 +58,12 @@ void DeviceTest::ForCases(int count, const std::function<void(Draw&)>& run) cons
                 Synchronize(device());
               }),
               "no error");
-    ASSERT_FALSE(HasFailure()) << "case " << seed << (limit ? ", 64-bit:\n" : ":\n") << draw.log();
+    ASSERT_FALSE(::testing::Test::HasFailure())
+        << "case " << seed << (limit ? ", 64-bit:\n" : ":\n") << draw.log();
   }
 }
 
-std::string DeviceTest::BadData(const std::function<void()>& call) const {
+std::string DeviceCase::BadData(const std::function<void()>& call) const {
   if (device().IsHost()) return Refusal(call);
   call();
   return Refusal([&] { Synchronize(device()); });

@@ -4,6 +4,7 @@
 #include <infini/ops.h>
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,13 +14,17 @@
 
 namespace infini::ops::testing {
 
-// The base of the tests that run on every backend. Their names end in the backend's.
+// Runs a test on each backend. Its name ends in the backend's.
 class DeviceTest : public ::testing::TestWithParam<std::string> {
  protected:
-  void SetUp() override;
-  void TearDown() override;
+  // Skips if the device is not there, or the backend lacks an operator that `body` makes.
+  static void RunOnDevice(const std::function<void()>& body);
+};
 
-  Device device() const { return {Device::TypeNamed(GetParam())}; }
+// What the body of such a test can use.
+class DeviceCase {
+ protected:
+  Device device() const { return {Device::TypeNamed(DeviceTest::GetParam())}; }
 
   Array Make(DataType dtype, const Shape& shape, const std::vector<Real>& values,
              const Placement& placement = {}) const {
@@ -54,11 +59,14 @@ class LowOffsetLimit {
   std::int64_t outer_;
 };
 
+// What `RunPlanned` plans with.
+Config& TestedConfig();
+
 // Plans afresh, and runs with a workspace of just the size that the plan asks for: misaligned,
 // poisoned and guarded.
 template <class Key, class... Arguments>
 void RunPlanned(Device device, const Arguments&... arguments) {
-  const auto plan = Key::Make(arguments...);
+  const auto plan = Key::Make(TestedConfig(), arguments...);
   const std::size_t size = plan->workspace_size_in_bytes();
   if (size == 0) return (*plan)(arguments...);
   Array workspace(device, DataType::kUInt8, {size}, {.strides = {}, .shift = 1});
@@ -71,9 +79,21 @@ void RunPlanned(Device device, const Arguments&... arguments) {
 
 std::vector<std::string> BackendNames();
 
+// Those that a test has asked for in vain.
+std::set<std::string>& MissingOperators();
+
 }  // namespace infini::ops::testing
 
-#define TRIOPS_DEVICE_SUITE(Suite)                                       \
+#define DEVICE_SUITE(Suite)                                              \
   using Suite = DeviceTest;                                              \
   INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(BackendNames()), \
                            [](const auto& test) { return test.param; })
+
+#define DEVICE_TEST(Suite, Name)              \
+  struct Suite##Name : DeviceCase {           \
+    void Run();                               \
+  };                                          \
+  TEST_P(Suite, Name) {                       \
+    RunOnDevice([] { Suite##Name{}.Run(); }); \
+  }                                           \
+  void Suite##Name::Run()

@@ -1,10 +1,21 @@
+// Besides GoogleTest's flags:
+//   --backend=PATH        loads a plugin, runs the tests of what it adds, and sums them up
+//   --implementation=N    makes the property tests' plans with that implementation
+
 #include <gtest/gtest.h>
 #include <infini/ops.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
+#include <map>
 #include <string>
+#include <string_view>
+#include <vector>
 
+#include "support/fixture.h"
+
+namespace infini::ops::testing {
 namespace {
 
 constexpr int kSkipped = 77;  // What tests/CMakeLists.txt tells CTest.
@@ -12,18 +23,73 @@ constexpr int kSkipped = 77;  // What tests/CMakeLists.txt tells CTest.
 // A run that asks for an instruction set must not pass on a lower one.
 bool LacksRequestedIsa() {
   const char* const isa = std::getenv("TRIOPS_CPU_ISA");
-  if (isa == nullptr || infini::ops::Backends().at(0).devices.at(0).find(isa) != std::string::npos)
-    return false;
+  if (isa == nullptr || Backends().at(0).devices.at(0).find(isa) != std::string::npos) return false;
   std::cout << "Skipped: this processor lacks " << isa << '\n';
   return true;
 }
 
-}  // namespace
+// The tests of the device types that the plugin adds, or of all if it only adds implementations.
+std::string LoadPlugin(const std::string& path) {
+  const std::vector<std::string> before = BackendNames();
+  LoadBackend(path);
+  std::string filter;
+  for (const std::string& name : BackendNames()) {
+    if (std::find(before.begin(), before.end(), name) == before.end()) filter += "*/" + name + ":";
+  }
+  return filter.empty() ? "*/*" : filter;
+}
 
-int main(int argc, char** argv) {
-  testing::InitGoogleTest(&argc, argv);
+void PrintConformance() {
+  std::map<std::string, std::vector<std::string>> outcomes;
+  const ::testing::UnitTest& all = *::testing::UnitTest::GetInstance();
+  for (int s = 0; s < all.total_test_suite_count(); ++s) {
+    const ::testing::TestSuite& suite = *all.GetTestSuite(s);
+    for (int t = 0; t < suite.total_test_count(); ++t) {
+      const ::testing::TestInfo& test = *suite.GetTestInfo(t);
+      const ::testing::TestResult& result = *test.result();
+      if (!test.should_run()) continue;
+      outcomes[result.Failed()    ? "fails"
+               : result.Skipped() ? "skipped"
+                                  : "passes"]
+          .push_back(std::string(suite.name()) + "." + test.name());
+    }
+  }
+  std::cout << "\nConformance\n";
+  for (const char* outcome : {"passes", "fails"}) {
+    for (const std::string& test : outcomes[outcome])
+      std::cout << "  " << outcome << ": " << test << '\n';
+  }
+  for (const std::string& op : MissingOperators()) std::cout << "  missing: " << op << '\n';
+  std::cout << outcomes["passes"].size() << " passed, " << outcomes["fails"].size() << " failed, "
+            << outcomes["skipped"].size() << " skipped\n";
+}
+
+int Main(int argc, char** argv) {
+  // Before GoogleTest starts, which is when it lists the backends.
+  bool has_plugin = false;
+  for (const std::string_view argument : std::vector<std::string_view>(argv + 1, argv + argc)) {
+    const std::string value(argument.substr(argument.find('=') + 1));
+    if (argument.starts_with("--implementation="))
+      TestedConfig().set_implementation_index(std::stoul(value));
+    if (argument.starts_with("--backend=")) {
+      GTEST_FLAG_SET(filter, LoadPlugin(value));
+      has_plugin = true;
+    }
+  }
+  ::testing::InitGoogleTest(&argc, argv);
   if (LacksRequestedIsa()) return kSkipped;
   const int status = RUN_ALL_TESTS();
-  const bool ran_none = testing::UnitTest::GetInstance()->successful_test_count() == 0;
+  if (has_plugin) PrintConformance();
+  const bool ran_none = ::testing::UnitTest::GetInstance()->successful_test_count() == 0;
   return status == 0 && ran_none && !GTEST_FLAG_GET(list_tests) ? kSkipped : status;
+}
+
+}  // namespace
+}  // namespace infini::ops::testing
+
+int main(int argc, char** argv) try {
+  return infini::ops::testing::Main(argc, argv);
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

@@ -7,10 +7,13 @@
 
 namespace infini::ops::testing {
 
-// The message of the `Error` that `call` throws, or "no error".
+// The message of the `Error` that `call` throws, or "no error". A missing operator is no refusal
+// of the arguments, so that one passes through.
 inline std::string Refusal(const std::function<void()>& call) {
   try {
     call();
+  } catch (const UnsupportedError&) {
+    throw;
   } catch (const Error& error) {
     return error.what();
   }

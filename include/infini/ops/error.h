@@ -19,4 +19,11 @@ class IndexError : public Error {
   ~IndexError() override;
 };
 
+// The backend has no such operator, or no such implementation of it.
+class UnsupportedError : public Error {
+ public:
+  using Error::Error;
+  ~UnsupportedError() override;
+};
+
 }  // namespace infini::ops

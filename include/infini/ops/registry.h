@@ -45,12 +45,17 @@ class Registry {
     });
   }
 
+  // Says why a backend that was built is not here, for the error of whoever asks for it.
+  void NoteUnavailable(Device::Type type, const std::string& reason);
+
   // Both throw an `Error` that tells what there is instead.
   Runtime& FindRuntime(Device device) const;
   Factory FindFactory(std::string_view op, Device::Type type,
                       std::size_t implementation_index) const;
 
   std::vector<BackendInfo> Describe() const;
+  // "cpu, nvidia"
+  std::string Names() const;
 
  private:
   template <class Key, class Concrete, class... Forms>
@@ -74,7 +79,7 @@ class Registry {
   std::unique_ptr<Tables> tables_;
 };
 
-// The backends that were built, their devices and their operators.
+// The backends that were built or loaded, their devices and their operators.
 std::vector<BackendInfo> Backends();
 
 // The first GPU that is present, or else the CPU.

@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Runs clang-format, shellcheck and clang-tidy on everything, and ruff and mypy on any Python.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scripts/setup.sh test lint
+
+files() { git ls-files --cached --others --exclude-standard "$@"; }
+
+files '*.h' '*.cc' '*.cu' | xargs clang-format-19 --dry-run --Werror
+files '*.sh' .ci/run | xargs shellcheck
+
+if [[ -n $(files '*.py') ]]; then
+  python3 -m venv build/linters
+  build/linters/bin/pip install --quiet ruff mypy
+  files '*.py' | xargs build/linters/bin/ruff check
+  files '*.py' ':!tests' | xargs -r build/linters/bin/mypy --strict
+fi
+
+# With the emulator, the GPU's sources are plain C++ to clang-tidy. Only CUDA's own files are not.
+cmake --preset cpu -B build/lint -DTRIOPS_BUILD_EMULATOR=ON >/dev/null
+
+# Skips a file that has passed with the same preprocessed text and settings.
+tidy() {
+  local command stamp
+  command=$(sed -nE "s|^ *\"command\": \"(.* -c $PWD/$1)\",\$|\1|p" build/lint/compile_commands.json | head -n 1)
+  command=${command:-c++ -std=c++20 -Iinclude -o - -c $1}
+  read -ra command <<<"$(sed -E 's/ -o [^ ]+ -c / -E -P -C /; s/\\//g' <<<"$command")"
+  stamp=${XDG_CACHE_HOME:-$HOME/.cache}/triops-tidy/$({ cat .clang-tidy && "${command[@]}"; } | sed "s|$PWD||g" | sha256sum | cut -c 1-40)
+  [[ -f $stamp ]] && return
+  clang-tidy-19 -p build/lint --quiet --extra-arg=-w "$1" 2> >(grep -v 'warnings generated' >&2) || return 1
+  mkdir -p "$(dirname "$stamp")" && touch "$stamp"
+}
+export -f tidy
+# shellcheck disable=SC2016
+files '*.cc' '*.cu' ':!src/nvidia' ':!benchmarks/*.cu' | xargs -n 1 -P "$(nproc)" bash -c 'tidy "$0"'

@@ -1,0 +1,73 @@
+#pragma once
+
+// The device side of the vendor interface, for HIP. See src/gpu/README.md. It keeps to what
+// ROCm 5.7, 6 and 7 share.
+
+#include <hip/hip_runtime.h>
+
+#include <bit>
+#include <cstddef>
+
+#include "math/half.h"
+#include "math/types.h"
+#include "vendor_api.h"
+
+// Kernels read their parameters in place anyway.
+#define TRIOPS_GRID_CONSTANT
+
+namespace infini::ops::amd {
+
+inline constexpr unsigned kSmallestWarp = 32;
+
+// 64 on CDNA and 32 on RDNA. Only device code knows, and from ROCm 7 on not as a constant
+// expression.
+__device__ inline unsigned WarpSize() { return static_cast<unsigned>(warpSize); }
+
+// Every lane of the wave must take part.
+template <class T>
+__device__ T ShuffleUp(T value, unsigned distance) {
+  return __shfl_up(value, distance);
+}
+
+template <class T>
+__device__ T ShuffleXor(T value, unsigned lanes) {
+  return __shfl_xor(value, static_cast<int>(lanes));
+}
+
+// For data that is not needed again, and should not push other data out of the cache.
+template <class T>
+__device__ T LoadOnce(const T* from) {
+  return __builtin_nontemporal_load(from);
+}
+
+template <class Vector>
+__device__ void StoreWhole(Vector* to, const Vector& value) {
+  *to = value;
+}
+
+__device__ inline void* DynamicSharedMemory() {
+  HIP_DYNAMIC_SHARED(uint4, memory)
+  return memory;
+}
+
+// Before gfx950 there is no instruction for bfloat16.
+struct Halves : math::PortableHalves {
+  using PortableHalves::ToFloat;
+
+  __device__ static float ToFloat(math::Float16 x) {
+    return static_cast<float>(std::bit_cast<_Float16>(x));
+  }
+  __device__ static math::Float16 ToFloat16(float x) {
+    return std::bit_cast<math::Float16>(static_cast<_Float16>(x));
+  }
+};
+
+template <class... Parameters>
+hipError_t LaunchKernel(void (*kernel)(Parameters...), unsigned blocks, unsigned threads,
+                        std::size_t shared_bytes, void* stream, const Parameters&... arguments) {
+  hipLaunchKernelGGL(kernel, dim3(blocks), dim3(threads), shared_bytes,
+                     static_cast<hipStream_t>(stream), arguments...);
+  return hipGetLastError();
+}
+
+}  // namespace infini::ops::amd

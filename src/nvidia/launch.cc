@@ -1,0 +1,60 @@
+// Launches through the driver. The runtime's `cudaLaunchKernel` looks its kernel up on every call,
+// at a cost that grows with the length of the kernel's name: 0.4 us for those of the map engine.
+
+#include <cuda.h>
+
+#include <array>
+#include <cstdint>
+
+#include "vendor_api.h"
+
+namespace infini::ops::nvidia {
+namespace {
+
+// Found at run time, so that nothing links to the driver. Null if that fails.
+template <class Function>
+Function* FindInDriver(const char* name) {
+  constexpr unsigned kSignaturesOfVersion = 12000;
+  void* function = nullptr;
+  const cudaError_t status = cudaGetDriverEntryPointByVersion(name, &function, kSignaturesOfVersion,
+                                                              cudaEnableLegacyStream);
+  return status == cudaSuccess ? reinterpret_cast<Function*>(function) : nullptr;
+}
+
+struct Loaded {
+  const void* kernel;
+  CUcontext context;
+  CUfunction function;
+};
+
+constexpr int kCacheBits = 8;
+
+}  // namespace
+
+cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned threads,
+                            std::size_t shared_bytes, void* stream, void** arguments) {
+  static const auto launch = FindInDriver<decltype(cuLaunchKernel)>("cuLaunchKernel");
+  static const auto get_context = FindInDriver<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+  if (launch == nullptr || get_context == nullptr) return cudaErrorInsufficientDriver;
+
+  thread_local std::array<Loaded, 1 << kCacheBits> cache;
+  Loaded& loaded =
+      cache[reinterpret_cast<std::uintptr_t>(kernel) * 0x9e3779b97f4a7c15 >> (64 - kCacheBits)];
+  CUcontext context = nullptr;
+  if (get_context(&context) != CUDA_SUCCESS || loaded.kernel != kernel ||
+      loaded.context != context) {
+    // This also gives a new thread its context.
+    CUfunction function = nullptr;
+    if (const cudaError_t status = cudaGetFuncBySymbol(&function, kernel); status != cudaSuccess)
+      return status;
+    if (const CUresult status = get_context(&context); status != CUDA_SUCCESS)
+      return static_cast<cudaError_t>(status);
+    loaded = {kernel, context, function};
+  }
+  // The driver and the runtime number their errors alike.
+  return static_cast<cudaError_t>(launch(loaded.function, blocks, 1, 1, threads, 1, 1,
+                                         static_cast<unsigned>(shared_bytes),
+                                         static_cast<CUstream>(stream), arguments, nullptr));
+}
+
+}  // namespace infini::ops::nvidia

@@ -1,0 +1,46 @@
+# The real sources of the AMD backend as plain C++, over stand-ins for HIP's two headers. The result is
+# a plugin in this folder of the build; nothing installs it.
+include(${PROJECT_SOURCE_DIR}/src/gpu/sources.cmake)
+
+add_library(hip_emulator OBJECT fiber.cc runtime.cc scheduler.cc)
+triops_configure(hip_emulator)
+target_include_directories(hip_emulator PUBLIC .)
+target_link_libraries(hip_emulator PUBLIC ${CMAKE_DL_LIBS})
+
+set_source_files_properties(${gpu_kernel_sources} PROPERTIES LANGUAGE CXX)
+add_library(triops_emulated_amd MODULE
+  ${gpu_kernel_sources} ${gpu_host_sources} ${PROJECT_SOURCE_DIR}/src/amd/backend.cc)
+triops_configure(triops_emulated_amd)
+target_include_directories(triops_emulated_amd PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/amd)
+target_link_libraries(triops_emulated_amd PRIVATE triops_core hip_emulator)
+target_compile_options(triops_emulated_amd PRIVATE
+  -fno-strict-aliasing -Wno-unknown-pragmas -Wno-maybe-uninitialized)
+set_target_properties(hip_emulator triops_emulated_amd PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  CXX_VISIBILITY_PRESET hidden)
+
+add_executable(emulator_test emulator_test.cc)
+triops_configure(emulator_test)
+target_link_libraries(emulator_test PRIVATE hip_emulator GTest::gtest_main)
+add_test(NAME emulator.itself COMMAND emulator_test --gtest_brief=1)
+
+set(load TRIOPS_BACKEND_PATH=${CMAKE_CURRENT_BINARY_DIR})
+set(trace ${CMAKE_CURRENT_BINARY_DIR}/launched.txt)
+add_test(NAME emulator.reset COMMAND ${CMAKE_COMMAND} -E rm -f ${trace})
+foreach(wave 64 32)
+  foreach(order forward reverse)
+    triops_add_test(emulator.wave${wave}.${order} emulator "*/amd" ${load} TRIOPS_EMULATOR_TRACE=${trace}
+                    TRIOPS_EMULATOR_WAVE=${wave} TRIOPS_EMULATOR_ORDER=${order})
+    set_tests_properties(emulator.wave${wave}.${order} PROPERTIES
+      SKIP_RETURN_CODE 256  # The emulator is always there, so running nothing is a failure.
+      FIXTURES_REQUIRED empty_trace
+      FIXTURES_SETUP full_trace)
+  endforeach()
+endforeach()
+add_test(NAME emulator.coverage
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/coverage.sh $<TARGET_FILE:triops_emulated_amd> ${trace})
+set_tests_properties(emulator.reset PROPERTIES FIXTURES_SETUP empty_trace)
+set_tests_properties(emulator.coverage PROPERTIES FIXTURES_REQUIRED full_trace)
+set_tests_properties(emulator.itself emulator.reset emulator.coverage PROPERTIES LABELS emulator)
+
+triops_add_swap_test(emulator amd ${load})

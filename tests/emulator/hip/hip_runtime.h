@@ -1,0 +1,99 @@
+#pragma once
+
+// HIP's kernel language as plain C++, under HIP's names.
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "hip/hip_runtime_api.h"
+#include "scheduler.h"
+
+// NOLINTBEGIN(readability-identifier-naming)
+
+// The tag shows in a kernel's symbol, so that coverage.sh can list them all.
+#define __global__ __attribute__((abi_tag("kernel")))
+#define __device__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+// One block runs at a time.
+#define __shared__ static
+#define HIP_DYNAMIC_SHARED(type, name) \
+  type* const name = static_cast<type*>(emulator::current.shared_memory);
+#define __builtin_nontemporal_load(pointer) (*(pointer))
+
+struct dim3 {
+  explicit dim3(unsigned x) : x(x) {}
+  unsigned x;
+};
+struct alignas(8) uint2 {
+  unsigned x, y;
+};
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+
+#define threadIdx (emulator::current.thread)
+#define blockIdx (emulator::current.block)
+#define gridDim (emulator::current.grid)
+#define warpSize (emulator::current.wave)
+
+inline void __syncthreads() { emulator::Barrier(); }
+inline void __threadfence_system() {}
+
+inline unsigned __popc(unsigned x) { return static_cast<unsigned>(std::popcount(x)); }
+inline unsigned __popcll(unsigned long long x) { return static_cast<unsigned>(std::popcount(x)); }
+inline int __ffs(int x) { return __builtin_ffs(x); }
+
+// Threads change over only at barriers and wave operations.
+template <class T>
+T atomicAdd(T* place, T value) {
+  return std::exchange(*place, *place + value);
+}
+template <class T>
+T atomicExch(T* place, T value) {
+  return std::exchange(*place, value);
+}
+
+template <class T>
+T __shfl(T value, int lane) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof(value));
+  bits = emulator::Exchange(bits).values[static_cast<unsigned>(lane) % warpSize];
+  std::memcpy(&value, &bits, sizeof(value));
+  return value;
+}
+template <class T>
+T __shfl_up(T value, unsigned distance) {
+  const unsigned lane = threadIdx.x % warpSize;
+  return __shfl(value, static_cast<int>(lane >= distance ? lane - distance : lane));
+}
+template <class T>
+T __shfl_xor(T value, int lanes) {
+  const unsigned lane = threadIdx.x % warpSize;
+  const unsigned other = lane ^ static_cast<unsigned>(lanes);
+  return __shfl(value, static_cast<int>(other < warpSize ? other : lane));
+}
+inline unsigned long long __ballot(int predicate) {
+  const emulator::WaveValues& wave = emulator::Exchange(predicate != 0 ? 1 : 0);
+  unsigned long long bits = 0;
+  for (unsigned lane = 0; lane < warpSize; ++lane) bits |= (wave.values[lane] & 1ULL) << lane;
+  return bits & wave.active;
+}
+
+template <class... Parameters, class... Arguments>
+void hipLaunchKernelGGL(void (*kernel)(Parameters...), dim3 grid, dim3 block,
+                        std::size_t shared_bytes, hipStream_t stream,
+                        const Arguments&... arguments) {
+  const emulator::Launch launch{reinterpret_cast<const void*>(kernel), grid.x, block.x,
+                                shared_bytes};
+  const auto body = [=] { kernel(arguments...); };
+  // Only a capture needs to keep the arguments, and so to allocate.
+  emulator::Submit(
+      stream, launch,
+      emulator::IsCapturing(stream) ? emulator::Body(body) : emulator::Body(std::cref(body)));
+}
+
+// NOLINTEND(readability-identifier-naming)

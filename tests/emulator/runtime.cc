@@ -1,0 +1,236 @@
+// HIP's host API for one device whose memory is the host's. Work is done when it is submitted,
+// unless its stream is being captured. It refuses what HIP refuses of the backend's mistakes: bad
+// grids and pitches, and allocating or waiting during a capture.
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "hip/hip_runtime_api.h"
+#include "scheduler.h"
+
+// NOLINTBEGIN(readability-identifier-naming)
+
+struct ihipGraph {
+  std::vector<std::function<void()>> steps;
+};
+struct hipGraphExec : ihipGraph {};
+struct ihipStream_t {
+  std::unique_ptr<ihipGraph> capture;
+};
+struct ihipEvent_t {
+  std::chrono::steady_clock::time_point time;
+};
+struct ihipMemPool {};
+
+namespace {
+
+thread_local hipError_t last_error = hipSuccess;
+thread_local int captures = 0;
+thread_local hipStreamCaptureMode capture_mode = hipStreamCaptureModeGlobal;
+
+hipError_t Require(bool condition, hipError_t error) {
+  return condition ? hipSuccess : last_error = error;
+}
+
+hipError_t RequireNoCapture() {
+  return Require(captures == 0 || capture_mode == hipStreamCaptureModeRelaxed,
+                 hipErrorStreamCaptureUnsupported);
+}
+
+template <class Step>
+hipError_t Enqueue(hipStream_t stream, const Step& step) {
+  if (emulator::IsCapturing(stream)) {
+    stream->capture->steps.emplace_back(step);
+  } else {
+    step();
+  }
+  return hipSuccess;
+}
+
+hipError_t Allocate(void** memory, std::size_t size) {
+  constexpr std::size_t kDeviceBytes = std::size_t{16} << 30;
+  constexpr std::size_t kMostGarbage = std::size_t{64} << 20;  // Beyond it, pages stay untouched.
+  if (size > kDeviceBytes || posix_memalign(memory, 256, size) != 0)
+    return last_error = hipErrorOutOfMemory;
+  if (size <= kMostGarbage) std::memset(*memory, 0xcd, size);
+  return hipSuccess;
+}
+
+template <class T>
+hipError_t Create(T** object) {
+  *object = new T;
+  return hipSuccess;
+}
+
+template <class T>
+hipError_t Destroy(T* object) {
+  delete object;
+  return hipSuccess;
+}
+
+}  // namespace
+
+bool emulator::IsCapturing(hipStream_t stream) { return stream != nullptr && stream->capture; }
+
+void emulator::Submit(hipStream_t stream, const Launch& launch, const Body& body) {
+  const std::size_t threads = std::size_t{launch.blocks} * launch.threads;
+  const bool is_valid = threads > 0 && threads >> 32 == 0 && launch.threads <= 1024 &&
+                        launch.shared_bytes <= 64 << 10;
+  if (Require(is_valid, hipErrorInvalidConfiguration) != hipSuccess) return;
+  Enqueue(stream, [launch, body] { RunGrid(launch, body); });
+}
+
+hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }
+
+const char* hipGetErrorString(hipError_t error) {
+  constexpr const char* kTexts[] = {"no error",      "invalid argument",
+                                    "out of memory", "invalid configuration",
+                                    "invalid pitch", "not permitted during a capture"};
+  return kTexts[error];
+}
+
+hipError_t hipGetDeviceCount(int* count) {
+  *count = 1;
+  return hipSuccess;
+}
+
+hipError_t hipGetDevice(int* device) {
+  *device = 0;
+  return hipSuccess;
+}
+
+hipError_t hipSetDevice(int device) { return Require(device == 0, hipErrorInvalidValue); }
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
+  std::snprintf(properties->name, sizeof(properties->name), "emulated, wave %u",
+                emulator::CurrentSettings().wave);
+  return Require(device == 0, hipErrorInvalidValue);
+}
+
+hipError_t hipDeviceSynchronize() { return RequireNoCapture(); }
+
+hipError_t hipMalloc(void** memory, std::size_t size) {
+  return RequireNoCapture() == hipSuccess ? Allocate(memory, size) : last_error;
+}
+
+hipError_t hipFree(void* memory) {
+  std::free(memory);
+  return RequireNoCapture();
+}
+
+hipError_t hipHostMalloc(void** memory, std::size_t size, unsigned /*flags*/) {
+  return hipMalloc(memory, size);
+}
+hipError_t hipHostFree(void* memory) { return hipFree(memory); }
+
+hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* /*properties*/) {
+  return Create(pool);
+}
+hipError_t hipMemPoolDestroy(hipMemPool_t pool) { return Destroy(pool); }
+hipError_t hipMemPoolSetAttribute(hipMemPool_t /*pool*/, hipMemPoolAttr /*attribute*/,
+                                  void* /*value*/) {
+  return hipSuccess;
+}
+
+hipError_t hipMallocFromPoolAsync(void** memory, std::size_t size, hipMemPool_t /*pool*/,
+                                  hipStream_t /*stream*/) {
+  return Allocate(memory, size);
+}
+
+// A graph keeps the memory for as long as it lives.
+hipError_t hipFreeAsync(void* memory, hipStream_t stream) {
+  return Enqueue(stream, [owner = std::shared_ptr<void>(memory, std::free)] {});
+}
+
+hipError_t hipMemsetAsync(void* to, int value, std::size_t size, hipStream_t stream) {
+  return Enqueue(stream, [=] { std::memset(to, value, size); });
+}
+
+hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t size, hipMemcpyKind kind,
+                          hipStream_t stream) {
+  return hipMemcpy2DAsync(to, size, from, size, size, 1, kind, stream);
+}
+
+hipError_t hipMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from,
+                            std::size_t from_pitch, std::size_t width, std::size_t height,
+                            hipMemcpyKind /*kind*/, hipStream_t stream) {
+  if (Require(width <= to_pitch && width <= from_pitch, hipErrorInvalidPitchValue) != hipSuccess)
+    return last_error;
+  return Enqueue(stream, [=] {
+    for (std::size_t row = 0; row < height; ++row) {
+      std::memcpy(static_cast<char*>(to) + row * to_pitch,
+                  static_cast<const char*>(from) + row * from_pitch, width);
+    }
+  });
+}
+
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
+  return Create(stream);
+}
+hipError_t hipStreamDestroy(hipStream_t stream) { return Destroy(stream); }
+
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+  return emulator::IsCapturing(stream) ? last_error = hipErrorStreamCaptureUnsupported
+                                       : RequireNoCapture();
+}
+
+hipError_t hipEventCreate(hipEvent_t* event) { return Create(event); }
+hipError_t hipEventDestroy(hipEvent_t event) { return Destroy(event); }
+hipError_t hipEventSynchronize(hipEvent_t /*event*/) { return RequireNoCapture(); }
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+  return Enqueue(stream, [event] { event->time = std::chrono::steady_clock::now(); });
+}
+
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
+  *milliseconds = std::chrono::duration<float, std::milli>(stop->time - start->time).count();
+  return hipSuccess;
+}
+
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return hipSuccess;
+}
+
+hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status) {
+  *status =
+      emulator::IsCapturing(stream) ? hipStreamCaptureStatusActive : hipStreamCaptureStatusNone;
+  return hipSuccess;
+}
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode /*mode*/) {
+  if (stream == nullptr || stream->capture) return last_error = hipErrorStreamCaptureUnsupported;
+  stream->capture = std::make_unique<ihipGraph>();
+  ++captures;
+  return hipSuccess;
+}
+
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
+  if (!emulator::IsCapturing(stream)) return last_error = hipErrorInvalidValue;
+  *graph = stream->capture.release();
+  --captures;
+  return hipSuccess;
+}
+
+hipError_t hipGraphDestroy(hipGraph_t graph) { return Destroy(graph); }
+
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t graph,
+                                        unsigned long long /*flags*/) {
+  *executable = new hipGraphExec{*graph};
+  return hipSuccess;
+}
+
+hipError_t hipGraphExecDestroy(hipGraphExec_t executable) { return Destroy(executable); }
+
+hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream) {
+  for (const auto& step : executable->steps) Enqueue(stream, step);
+  return hipSuccess;
+}
+
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,59 @@
+#pragma once
+
+// Runs kernels on the host. Each thread of a block is a fiber. A wave runs until all its lanes have
+// ended or reached a barrier, and only then the next wave starts, so that a missing barrier gives a
+// wrong result in one of the two orders.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include "hip/hip_runtime_api.h"
+
+namespace emulator {
+
+struct Settings {
+  unsigned wave;
+  bool reverses;  // The order of blocks and of waves.
+};
+
+// From TRIOPS_EMULATOR_WAVE (32 or 64) and TRIOPS_EMULATOR_ORDER (forward or reverse).
+Settings& CurrentSettings();
+
+// What the running thread sees.
+struct ThreadState {
+  struct Index {
+    unsigned x;
+  } thread, block, grid;
+  unsigned wave;
+  void* shared_memory;
+};
+extern ThreadState current;
+
+void Barrier();
+
+// Gives a value to the wave, and returns those of all its lanes. A lane that took no part has
+// garbage.
+struct WaveValues {
+  std::array<std::uint64_t, 64> values;
+  std::uint64_t active;
+};
+const WaveValues& Exchange(std::uint64_t value);
+
+struct Launch {
+  const void* kernel;
+  unsigned blocks;
+  unsigned threads;
+  std::size_t shared_bytes;
+};
+using Body = std::function<void()>;
+
+// Runs `body` for every thread of the grid. Launches from several host threads take turns.
+void RunGrid(const Launch& launch, const Body& body);
+
+// These two are the runtime's: a launch is checked, and then run or captured.
+bool IsCapturing(hipStream_t stream);
+void Submit(hipStream_t stream, const Launch& launch, const Body& body);
+
+}  // namespace emulator

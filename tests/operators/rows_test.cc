@@ -1,0 +1,106 @@
+// Long contiguous rows move in units as wide as their alignment allows. Random shapes seldom meet
+// every unit at both index widths, so these cases do.
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "support/fixture.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+
+DEVICE_SUITE(LongRowsTest);
+
+constexpr std::size_t kRows = 6;
+
+void ForEachUnit(Device device, const std::function<void(Array&)>& check) {
+  for (const std::int64_t limit : {INT32_MAX, 2000}) {
+    const LowOffsetLimit scope(limit);
+    for (const DataType dtype : {kUInt8, kFloat16, kFloat32, kInt64}) {
+      for (const std::size_t length : {601, 608}) {
+        Draw draw(device, length);
+        Array x(device, dtype, {kRows, length});
+        ForEachPlace(x.shape(), [&](const Place& at) { x.Set(at, draw.Element(dtype)); });
+        x.Upload();
+        check(x);
+      }
+    }
+  }
+}
+
+const std::vector<std::size_t> kPicked{0, 2, 3, 5};
+
+DEVICE_TEST(LongRowsTest, AreSelectedByIndexAndByMask) {
+  const Array index = Make(kInt32, {4}, {0, 2, 3, 5});
+  const Array mask = Make(kBool, {kRows, 1}, {1, 0, 1, 1, 0, 1});
+  ForEachUnit(device(), [&](const Array& x) {
+    Array outs[] = {Empty(x.dtype(), {4, x.shape()[1]}), Empty(x.dtype(), {4, x.shape()[1]})};
+    RunPlanned<IndexSelect>(device(), x, index, 0, outs[0]);
+    RunPlanned<MaskedSelect>(
+        device(), x, mask,
+        Tensor{outs[1].tensor().data(), {4 * x.shape()[1]}, x.dtype(), device()});
+    for (Array& out : outs) {
+      ForEachPlace(out.shape(),
+                   [&](const Place& at) { out.Set(at, x.Get({kPicked[at[0]], at[1]})); });
+      EXPECT_TRUE(out.Matches());
+    }
+  });
+}
+
+DEVICE_TEST(LongRowsTest, AreFilledByIndex) {
+  const Array index = Make(kInt32, {4}, {0, 2, 3, -1});
+  ForEachUnit(device(), [&](Array& x) {
+    RunPlanned<IndexFill>(device(), x, index, 7, 0, x);
+    ForEachPlace({4, x.shape()[1]},
+                 [&](const Place& at) { x.Set({kPicked[at[0]], at[1]}, Encode(7, x.dtype())); });
+    EXPECT_TRUE(x.Matches());
+  });
+}
+
+DEVICE_TEST(LongRowsTest, AreScatteredByMask) {
+  const Array mask = Make(kBool, {kRows, 1}, {1, 0, 1, 1, 0, 1});
+  ForEachUnit(device(), [&](const Array& x) {
+    Array out = Empty(x.dtype(), x.shape());
+    RunPlanned<MaskedScatter>(device(), x, mask, x, out);
+    constexpr std::size_t kOrigins[kRows] = {0, 1, 1, 2, 4, 3};
+    ForEachPlace(out.shape(),
+                 [&](const Place& at) { out.Set(at, x.Get({kOrigins[at[0]], at[1]})); });
+    EXPECT_TRUE(out.Matches());
+  });
+}
+
+DEVICE_TEST(LongRowsTest, AreCountedDownTheirColumns) {
+  ForEachUnit(device(), [&](const Array& x) {
+    Array out = Empty(kInt64, {x.shape()[1]});
+    RunPlanned<CountNonzero>(device(), x, 0, out);
+    ForEachPlace(x.shape(), [&](const Place& at) {
+      out.Set(at, (at[0] == 0 ? 0 : out.Get(at)) + (x.Value(at) != 0 ? 1 : 0));
+    });
+    EXPECT_TRUE(out.Matches());
+  });
+}
+
+DEVICE_TEST(LongRowsTest, HaveTheirColumnsSelected) {
+  for (const DataType dtype : {kInt8, kInt16, kInt32, kInt64}) {
+    for (const std::size_t bytes :
+         {10008, 20000, 40000, 60000}) {  // From four rows in 48 KiB to none.
+      const std::size_t length = bytes / ElementSize(dtype);
+      Draw draw(device(), length);
+      Array input = Empty(dtype, {5, length});
+      ForEachPlace(input.shape(), [&](const Place& at) { input.Set(at, at[0] + 7 * at[1]); });
+      input.Upload();
+      const Array index = draw.Index({length / 2}, 0, static_cast<std::int64_t>(length));
+      Array out = Empty(dtype, {5, length / 2});
+      RunPlanned<IndexSelect>(device(), input, index, 1, out);
+      ForEachPlace(out.shape(),
+                   [&](const Place& at) { out.Set(at, input.Get({at[0], index.Get({at[1]})})); });
+      EXPECT_TRUE(out.Matches());
+    }
+  }
+}
+
+}  // namespace
+}  // namespace infini::ops::testing

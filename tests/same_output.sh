@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Runs one PROGRAM on the CPU and on DEVICE, and compares what it prints besides the device and the time.
+set -euo pipefail
+program=${1:?usage: same_output.sh PROGRAM DEVICE}
+device=${2:?usage: same_output.sh PROGRAM DEVICE}
+
+on_cpu=$("$program" cpu)
+if ! on_device=$("$program" "$device" 2>&1); then
+  echo "$on_device"
+  [[ $on_device == *"is not present"* ]] && exit 77
+  exit 1
+fi
+grep "^device: $device" <<<"$on_device"
+diff <(grep -vE '^(device|time):' <<<"$on_cpu") <(grep -vE '^(device|time):' <<<"$on_device")
