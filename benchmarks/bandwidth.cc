@@ -1,5 +1,6 @@
 #include <benchmark/benchmark.h>
 #include <omp.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -13,7 +14,12 @@ namespace infini::ops::bench {
 namespace {
 
 constexpr int kRounds = 21;
-constexpr std::size_t kFlushBytes = std::size_t{128} << 20;
+
+// Well beyond the last cache.
+std::size_t FlushBytes(Device device) {
+  const auto cache = device.IsHost() ? sysconf(_SC_LEVEL3_CACHE_SIZE) : 0;
+  return static_cast<std::size_t>(std::max(2 * cache, 128L << 20));
+}
 
 // The vendor's own copy, or `memcpy` on all threads.
 void PlainCopy(const Tensor& from, const Tensor& to, void* stream) {
@@ -46,7 +52,7 @@ void Measure(benchmark::State& state, const Workload& workload, Device device) {
   const Job job = workload.make(inputs);
   const Tensor from = inputs.Floats({job.bytes / 8});
   const Tensor to = inputs.Empty(Copy::InferOutput(from));
-  const Tensor flushed = inputs.Floats({kFlushBytes / 4});
+  const Tensor flushed = inputs.Floats({FlushBytes(device) / 4});
   const Tensor count = inputs.Empty({{}, DataType::kInt64});
   Synchronize(device);
 

@@ -13,9 +13,6 @@ class Inputs {
  public:
   explicit Inputs(Device device) : device_(device) {}
 
-  // The size for a GPU. The CPU takes a quarter, which is still beyond its cache.
-  std::size_t Big(std::size_t size) const { return device_.IsHost() ? size / 4 : size; }
-
   Tensor Empty(const TensorSpec& spec);
   // Uniform between -1 and 1.
   Tensor Floats(const Tensor::Shape& shape, DataType dtype = DataType::kFloat32);

@@ -73,7 +73,7 @@ struct Region {
 [[gnu::noinline]] void CheckAliasing(const char* op, const Region& out, const Region& other) {
   if (out.tensor->device() != other.tensor->device()) return;
   const bool may_alias = other.parameter->role == Role::kElementwise;
-  if (may_alias && IsSameView(*out.tensor, *other.tensor)) return;
+  if (may_alias && (out.tensor == other.tensor || IsSameView(*out.tensor, *other.tensor))) return;
   if (!MayOverlap(*out.tensor, *other.tensor)) return;
   Fail(op, "{} overlaps {}; expected {}", out.parameter->name, other.parameter->name,
        may_alias ? "the very same view or separate memory" : "separate memory");
@@ -140,6 +140,7 @@ void Signature::ThrowMismatch(const detail::Invocation& call) const {
   std::vector<std::string_view> planned;
   ForEachPlanned(
       call, [&](const Parameter& parameter, const void*) { given.emplace_back(parameter.name); });
+  planned.reserve(entries_.size());
   for (const Entry& entry : entries_) planned.emplace_back(entry.parameter.name);
   if (given == planned) {
     auto entry = entries_.begin();

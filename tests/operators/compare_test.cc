@@ -33,7 +33,7 @@ void CheckTensors(Device device, std::size_t which, const Array& input, const Ar
   Promote(input.dtype(), input.shape().empty(), other.dtype(), other.shape().empty(), common);
   const std::uint64_t yes = Encode(1, out.dtype());
   ForComparison(which, [&]<class Key>(std::type_identity<Key>,
-                                      std::function<bool(Real, Real)> holds) {
+                                      const std::function<bool(Real, Real)>& holds) {
     RunPlanned<Key>(device, input, other, out);
     ForEachPlace(out.shape(), [&](const Place& at) {
       out.Set(at,
@@ -94,7 +94,7 @@ DEVICE_TEST(CompareTest, NumbersMatchANaiveLoop) {
     Array out = draw.Output(draw.Of({kBool, kUInt8, input.dtype()}), input.shape());
     const std::uint64_t yes = Encode(1, out.dtype());
     ForComparison(draw.Below(6), [&]<class Key>(std::type_identity<Key>,
-                                                std::function<bool(Real, Real)> holds) {
+                                                const std::function<bool(Real, Real)>& holds) {
       RunPlanned<Key>(device(), input, other, out);
       ForEachPlace(out.shape(), [&](const Place& at) {
         out.Set(at, holds(Rounded(input.Value(at), common), Rounded(number, common)) ? yes : 0);
