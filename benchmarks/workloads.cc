@@ -81,6 +81,11 @@ Job IndexFillJob(Inputs& g, const Tensor& x, std::int64_t dim, std::size_t count
                             g.Empty({x.shape(), x.dtype()}));
 }
 
+// Its bytes are those of the whole tensor, whose every cache line it reads and writes.
+Job InPlaceFillJob(Inputs& g, const Tensor& x, std::int64_t dim, std::size_t count) {
+  return Planned<IndexFill>(g, x, g.Distinct(x.size(dim), count), 0.0, dim, x);
+}
+
 Job CopyJob(Inputs& g, const Tensor& x, DataType dtype) {
   return Planned<Copy>(g, x, g.Empty({x.shape(), dtype}));
 }
@@ -139,6 +144,7 @@ std::vector<Workload> Workloads() {
       {"gather.short_rows", 0, JOB(ReadJob<Gather>(g, g.Floats({kM / 2, 64}), 1, g.Integers(64, {kM / 2, 64})))},
       {"index_select.odd_rows", 0, JOB(ReadJob<IndexSelect>(g, g.Floats({65536, 1001}, kBFloat16), 0, g.Integers(65536, {65536})))},
       {"index_fill.sparse", 0, JOB(IndexFillJob(g, g.Floats({32 * kM}), 0, 1000))},
+      {"index_fill.columns_in_place", 0, JOB(InPlaceFillJob(g, g.Floats({16384, 4096}), 1, 1024))},
       {"copy.to_bfloat16", 0, JOB(CopyJob(g, g.Floats({64 * kM}), kBFloat16))},
       {"copy.to_int64", 0, JOB(CopyJob(g, g.Integers(kM, {32 * kM}, kInt32), kInt64))},
       {"copy.transposed", 0, JOB(CopyJob(g, g.Floats({8191, 8192 + 1}, kFloat16).Transpose(0, 1), kFloat16))},

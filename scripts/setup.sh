@@ -3,7 +3,7 @@
 #   build   the library and the example (the default)
 #   test    the tests and the benchmarks too
 #   lint    the linters
-#   nvidia  a CUDA compiler under build/cuda, if there is none
+#   nvidia  a CUDA compiler under build/cuda, if there is none of 12.5 or later
 #   amd     a HIP SDK under build/hip, if there is no ROCm
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -24,9 +24,14 @@ install_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# The distributions' own CUDA is too old for C++20, so this takes NVIDIA's Python packages.
+# The distributions' own CUDA is older than 12.5, so this takes NVIDIA's Python packages.
 install_cuda() {
-  if command -v nvcc >/dev/null || [[ -x /usr/local/cuda/bin/nvcc || -x build/cuda/bin/nvcc ]]; then return; fi
+  local nvcc version
+  for nvcc in build/cuda/bin/nvcc /usr/local/cuda/bin/nvcc nvcc; do
+    version=$("$nvcc" --version 2>/dev/null | sed -nE 's/.*release ([0-9]+)\.([0-9]+).*/\1 * 100 + \2/p') || continue
+    if ((version >= 1205)); then return; fi
+    break
+  done
   install_packages python3-venv
   echo "Installing CUDA 13.0 under build/cuda"
   python3 -m venv build/cuda-packages

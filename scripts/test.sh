@@ -7,7 +7,7 @@
 #   emulator  the AMD backend's sources on the emulator, in the build of sanitize
 #   all       the three backends linked into one program
 #   package   a user's project and a vendor's plugin, away from the checkout
-#   full      all of these, with the tests beyond 2^32 elements (10 GB)
+#   full      all of these, with the tests beyond 2^32 elements (11 GB)
 # TRIOPS_CMAKE_ARGS is added to the configure step.
 set -euo pipefail
 cd "$(dirname "$0")/.."

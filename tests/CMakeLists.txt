@@ -74,6 +74,12 @@ foreach(vendor nvidia amd)
   endif()
 endforeach()
 
+if(TARGET triops_amd AND gfx942 IN_LIST CMAKE_HIP_ARCHITECTURES)
+  add_test(NAME amd.spills COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/amd_spills.sh $<TARGET_OBJECTS:triops_amd>
+           COMMAND_EXPAND_LISTS)
+  set_tests_properties(amd.spills PROPERTIES LABELS amd SKIP_RETURN_CODE 77)
+endif()
+
 if(TRIOPS_BUILD_EMULATOR)
   if(TRIOPS_WITH_AMD OR NOT TRIOPS_SHARED)
     message(FATAL_ERROR "The emulator is a plugin in place of the AMD backend: it needs "

@@ -29,7 +29,7 @@ struct Schema<IndexFill> {
 };
 
 // `out` is `input` with `value` in the slices that `index` names along `dim`. Negative indices
-// wrap. In place, it touches only what the index costs.
+// wrap. In place, it touches only those slices.
 //
 // A number is no part of a plan: an object that was made with a `double` or a host tensor may be
 // called with either, and with a host tensor of any dtype.

@@ -67,7 +67,12 @@ hipError_t LaunchKernel(void (*kernel)(Parameters...), unsigned blocks, unsigned
                         std::size_t shared_bytes, void* stream, const Parameters&... arguments) {
   hipLaunchKernelGGL(kernel, dim3(blocks), dim3(threads), shared_bytes,
                      static_cast<hipStream_t>(stream), arguments...);
+  // From ROCm 7 on, `hipGetLastError` would also return an older error of some other library.
+#if HIP_VERSION_MAJOR >= 7
+  return hipExtGetLastError();
+#else
   return hipGetLastError();
+#endif
 }
 
 }  // namespace infini::ops::amd

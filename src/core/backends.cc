@@ -49,8 +49,10 @@ void Load(Registry& registry, const fs::path& path) {
 
 fs::path OwnDirectory() {
   Dl_info library{};
-  dladdr(reinterpret_cast<const void*>(&OwnDirectory), &library);
-  return fs::absolute(library.dli_fname).parent_path();
+  // A fully static program has no libraries, and needs none.
+  if (dladdr(reinterpret_cast<const void*>(&OwnDirectory), &library) == 0) return {};
+  std::error_code ignored;
+  return fs::absolute(library.dli_fname, ignored).parent_path();
 }
 
 // At load, since the path may be relative and the program may change its directory.
@@ -103,10 +105,12 @@ Registry& Registry::Global() {
     for (const BuiltBackend& backend : kBuiltBackends) AddBuilt(*registry, backend);
     const char* const variable = std::getenv("TRIOPS_BACKEND_PATH");
     std::istringstream directories(variable != nullptr ? variable : "");
+    std::set<fs::path> loaded;
     for (std::string directory; std::getline(directories, directory, ':');) {
       if (directory.empty()) continue;
       for (const fs::path& plugin : PluginsIn(directory)) {
-        if (!IsBuilt(plugin)) Load(*registry, plugin);
+        if (!IsBuilt(plugin) && loaded.insert(fs::weakly_canonical(plugin)).second)
+          Load(*registry, plugin);
       }
     }
     return registry.release();

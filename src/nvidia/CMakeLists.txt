@@ -1,4 +1,4 @@
-find_package(CUDAToolkit REQUIRED)
+find_package(CUDAToolkit 12.5 REQUIRED)
 include(../gpu/sources.cmake)
 
 triops_add_backend(nvidia ${gpu_kernel_sources} ${gpu_host_sources} backend.cc launch.cc)

@@ -130,12 +130,16 @@ hipError_t hipHostMalloc(void** memory, std::size_t size, unsigned /*flags*/) {
 hipError_t hipHostFree(void* memory) { return hipFree(memory); }
 
 hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* /*properties*/) {
-  return Create(pool);
+  return captures == 0 ? Create(pool) : last_error = hipErrorStreamCaptureUnsupported;
 }
 hipError_t hipMemPoolDestroy(hipMemPool_t pool) { return Destroy(pool); }
 hipError_t hipMemPoolSetAttribute(hipMemPool_t /*pool*/, hipMemPoolAttr /*attribute*/,
                                   void* /*value*/) {
   return hipSuccess;
+}
+
+hipError_t hipMallocAsync(void** memory, std::size_t size, hipStream_t /*stream*/) {
+  return Allocate(memory, size);
 }
 
 hipError_t hipMallocFromPoolAsync(void** memory, std::size_t size, hipMemPool_t /*pool*/,

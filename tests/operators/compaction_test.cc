@@ -107,6 +107,14 @@ DEVICE_TEST(MaskedScatterTest, AShortSourceIsBadDataThatGivesBothCounts) {
   EXPECT_TRUE(device().IsHost() ? out.Matches() : out.Holds({8, 2, 9, 0}));
 }
 
+DEVICE_TEST(MaskedScatterTest, AHugeSourceCostsOnlyWhatIsUsed) {
+  Array x = Make(kFloat32, {4}, {1, 2, 3, 4});
+  const Array mask = Make(kBool, {4}, {1, 0, 1, 1});
+  const Array pair = Make(kFloat32, {2}, {8, 9});
+  MaskedScatter::Call(x, mask, pair.tensor().Expand({1 << 20, 1 << 20, 2}), x);
+  EXPECT_TRUE(x.Holds({8, 2, 9, 8}));
+}
+
 DEVICE_TEST(MaskedScatterTest, TheWorkspaceOfARowMaskIgnoresTheRowLength) {
   const auto workspace = [&](std::size_t length) {
     const Tensor rows = Like(kBFloat16, {16384, length});

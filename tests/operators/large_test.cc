@@ -79,7 +79,7 @@ DEVICE_TEST(LargeTest, IndexFillReachesARowBeyondTwoToThe31) {
 
 DEVICE_TEST(LargeTest, CountsBeyondTwoToThe32) {
   if (std::getenv("TRIOPS_TEST_HUGE") == nullptr)
-    GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 10 GB";
+    GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 11 GB";
   constexpr std::size_t kCount = (std::size_t{1} << 32) + 5;
   const Buffer mask_memory(kCount, device());
   const Buffer out_memory(kCount, device());
@@ -94,6 +94,10 @@ DEVICE_TEST(LargeTest, CountsBeyondTwoToThe32) {
   EXPECT_TRUE(places.Holds({7, 0x1p31L, kCount - 1}));
   Eq::Call(mask.Flip(0), 0, out.Flip(0));
   EXPECT_EQ(Nonzeros(out), kCount - 3);
+  const Buffer counts(8 << 28, device());
+  const Tensor windows{mask.data(), {1 << 28, 33}, kUInt8, device(), {2, 1}};
+  CountNonzero::Call(windows, 1, counts.View({1 << 28}, kInt64));
+  EXPECT_EQ(Nonzeros(counts.View({1 << 28}, kInt64)), 4);  // Those that hold position 7.
   Array three = Make(kUInt8, {3}, {4, 5, 6});
   MaskedScatter::Call(out, mask, three, out);
   MaskedFill::Call(out, mask, 2, mask);

@@ -33,7 +33,7 @@ cmake --build "$scratch/acme"
 "$1/tests/triops_tests" --gtest_brief=1 --backend="$scratch/acme/libtriops_acme.so" | sed -n '/^Conformance/,$p' | tee "$scratch/report"
 grep -q 'passes: IndexReadTest.TakeMatchesANaiveLoop/acme' "$scratch/report"
 grep -q 'missing: gather on acme' "$scratch/report"
-TRIOPS_BACKEND_PATH=$scratch/acme "$1/tests/triops_tests" --gtest_brief=1 --implementation=1 --gtest_filter='*.ZeroMatches*/cpu'
+TRIOPS_BACKEND_PATH=$scratch/acme:$scratch/acme  "$1/tests/triops_tests" --gtest_brief=1 --implementation=1 --gtest_filter='*.ZeroMatches*/cpu'
 echo "passed: plugin"
 
 # A program starts without a backend that cannot be loaded, and says why when it is asked for.

@@ -59,9 +59,10 @@ class Take final : public ops::Take {
   typename Engines::Indexed indexed_{base::IndexedLayout::Take(input_, index_, out_)};
 };
 
-// Writing a few scattered elements costs a whole memory transaction each. Where that adds up to
-// more than a pass over the tensor, the indices become a mask along `dim`, and one streaming pass
-// selects by it. Otherwise the input is copied, unless it is `out`, and the slices are written.
+// Writing scattered elements costs a whole memory transaction each. Where that is more than it
+// costs to turn the indices into a mask along `dim`, one streaming pass selects by that mask.
+// Otherwise the input is copied, and the slices are written. In place it is always the latter,
+// without the copy: another thread may be writing the other slices.
 template <class Engines>
 class IndexFill final : public ops::IndexFill {
  public:
@@ -87,7 +88,6 @@ class IndexFill final : public ops::IndexFill {
     const double marking = 2 * static_cast<double>(layout.axis.count()) +
                            kTransaction * static_cast<double>(index.numel());
     streams_ = marking < scattered;
-    streams_in_place_ = marking + 2 * size * static_cast<double>(out.numel()) < scattered;
     if (streams_) marks_ = workspace_.Reserve<std::uint8_t>(layout.axis.count());
   }
 
@@ -108,7 +108,7 @@ class IndexFill final : public ops::IndexFill {
     core::Context context(kName, out.device(), handle());
     const core::Operand filler = filler_.Resolve(context, value);
     const bool in_place = input.data() == out.data();
-    if (in_place ? streams_in_place_ : streams_) {
+    if (streams_ && !in_place) {
       std::uint8_t* const marks = marks_.In(context);
       indexed_.Mark(context, index.data(), marks);
       select_.Select(context, out, {marks, DataType::kBool}, filler, input);
@@ -126,7 +126,6 @@ class IndexFill final : public ops::IndexFill {
   typename Engines::Map select_;
   core::Workspace::Part<std::uint8_t> marks_;
   bool streams_ = false;
-  bool streams_in_place_ = false;
 };
 
 }  // namespace infini::ops::lowering

@@ -77,6 +77,14 @@ void ForEachPiece(const Bits& bits, std::int64_t span, const Run& run, const Vis
   }
 }
 
+// A view with the first `count` elements in row-major order, and fewer than as many again.
+Tensor Head(const Tensor& tensor, std::size_t count) {
+  if (tensor.ndim() == 0 || tensor.numel() <= count) return tensor;
+  const std::size_t slice = tensor.numel() / tensor.size(0);
+  if (slice >= count) return Head(tensor.Select(0, 0), count);
+  return tensor.Slice(0, 0, static_cast<std::int64_t>(math::CeilDiv(count, slice)));
+}
+
 class MaskedSelect final : public ops::MaskedSelect {
  public:
   using ops::MaskedSelect::MaskedSelect;
@@ -154,7 +162,7 @@ class MaskedScatter final : public ops::MaskedScatter {
   MaskedLayout layout_ = MaskedLayout::Of(input_, mask_, &out_);
   core::Workspace workspace_;
   Ranker ranker_{layout_.flags, workspace_};
-  lowering::Contiguous<Map> packed_{source_, workspace_};
+  lowering::Contiguous<Map> packed_{Head(source_, out_.numel()), workspace_};
 };
 
 class Nonzero final : public ops::Nonzero {

@@ -52,6 +52,8 @@ struct CountGeometry {
     const auto wanted = static_cast<unsigned>(std::clamp<std::int64_t>(
         math::CeilDiv(step_count, across ? kStepsPerThread : kUnroll), 1, kThreads));
     slices = std::min(std::bit_ceil(wanted), kThreads / side_by_side);
+    // Very many short reductions would need more threads than a grid has.
+    while (slices > 1 && group_count * slices > kMostThreads / 4) slices /= 2;
     const std::int64_t split_count = math::CeilDiv(step_count, slices * kStepsPerThread);
     packs_per_row = math::Divider<Count>(packs);
     splits = math::Divider<std::uint32_t>(split_count);

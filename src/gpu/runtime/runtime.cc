@@ -26,23 +26,24 @@ Owned<Pointer> Own(Pointer pointer, Status (*destroy)(Pointer)) {
   return {pointer, [destroy](Pointer owned) { Succeeded(destroy(owned)); }};
 }
 
+Owned<TRIOPS_GPU(MemPool_t)> MakePool(int device) {
+  TRIOPS_GPU(MemPoolProps) properties{};
+  properties.allocType = TRIOPS_GPU(MemAllocationTypePinned);
+  properties.location.type = TRIOPS_GPU(MemLocationTypeDevice);
+  properties.location.id = device;
+  TRIOPS_GPU(MemPool_t) pool = nullptr;
+  Check(TRIOPS_GPU(MemPoolCreate)(&pool, &properties), "create a memory pool");
+  auto owned = Own(pool, TRIOPS_GPU(MemPoolDestroy));
+  std::uint64_t threshold = kPooledBytes;
+  Check(TRIOPS_GPU(MemPoolSetAttribute)(pool, TRIOPS_GPU(MemPoolAttrReleaseThreshold), &threshold),
+        "configure a memory pool");
+  return owned;
+}
+
 // Made by the first plan on a device, and kept for good.
 struct DeviceState {
-  explicit DeviceState(int device) {
-    TRIOPS_GPU(MemPoolProps) properties{};
-    properties.allocType = TRIOPS_GPU(MemAllocationTypePinned);
-    properties.location.type = TRIOPS_GPU(MemLocationTypeDevice);
-    properties.location.id = device;
-    TRIOPS_GPU(MemPool_t) created = nullptr;
-    Check(TRIOPS_GPU(MemPoolCreate)(&created, &properties), "create a memory pool");
-    pool = Own(created, TRIOPS_GPU(MemPoolDestroy));
-    std::uint64_t threshold = kPooledBytes;
-    Check(TRIOPS_GPU(MemPoolSetAttribute)(created, TRIOPS_GPU(MemPoolAttrReleaseThreshold),
-                                          &threshold),
-          "configure a memory pool");
-  }
-
   FaultChannel faults;
+  std::once_flag has_pool;
   Owned<TRIOPS_GPU(MemPool_t)> pool;
 };
 
@@ -101,7 +102,7 @@ class GpuRuntime final : public Runtime {
     auto mode = TRIOPS_GPU(StreamCaptureModeRelaxed);
     Check(TRIOPS_GPU(ThreadExchangeStreamCaptureMode)(&mode), "relax the capture mode");
     const Defer restore([&mode] { return TRIOPS_GPU(ThreadExchangeStreamCaptureMode)(&mode); });
-    States()[static_cast<std::size_t>(device)] = new DeviceState(device);
+    States()[static_cast<std::size_t>(device)] = new DeviceState;
   }
 
   void* Allocate(std::size_t size) override {
@@ -114,9 +115,16 @@ class GpuRuntime final : public Runtime {
 
   void* AllocateScratch(std::size_t size, void* stream) override {
     void* memory = nullptr;
-    CheckAllocation(TRIOPS_GPU(MallocFromPoolAsync)(
-                        &memory, size, StateOf(CurrentDevice())->pool.get(), Native(stream)),
-                    size);
+    // A graph owns its memory whatever the pool, and ROCm 7 makes no pool during a capture.
+    if (IsCapturing(stream)) {
+      CheckAllocation(TRIOPS_GPU(MallocAsync)(&memory, size, Native(stream)), size);
+      return memory;
+    }
+    const int device = CurrentDevice();
+    DeviceState& state = *StateOf(device);
+    std::call_once(state.has_pool, [&] { state.pool = MakePool(device); });
+    CheckAllocation(
+        TRIOPS_GPU(MallocFromPoolAsync)(&memory, size, state.pool.get(), Native(stream)), size);
     return memory;
   }
 

@@ -4,6 +4,8 @@
 
 #include <cstddef>
 
+#define HIP_VERSION_MAJOR 5
+
 // NOLINTBEGIN(readability-identifier-naming)
 
 enum hipError_t {
@@ -65,6 +67,7 @@ hipError_t hipHostFree(void* memory);
 hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* properties);
 hipError_t hipMemPoolDestroy(hipMemPool_t pool);
 hipError_t hipMemPoolSetAttribute(hipMemPool_t pool, hipMemPoolAttr attribute, void* value);
+hipError_t hipMallocAsync(void** memory, std::size_t size, hipStream_t stream);
 hipError_t hipMallocFromPoolAsync(void** memory, std::size_t size, hipMemPool_t pool,
                                   hipStream_t stream);
 hipError_t hipFreeAsync(void* memory, hipStream_t stream);

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Fails if a kernel in the OBJECTS spills registers, or uses scratch memory, on gfx942.
+set -euo pipefail
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+if ! command -v llvm-objcopy-19 >/dev/null || ! command -v clang-offload-bundler-19 >/dev/null; then
+  echo "Skipped: needs llvm-19 and clang-tools-19"
+  exit 77
+fi
+
+for object; do
+  [[ $object == *.cu.o ]] || continue
+  llvm-objcopy-19 --dump-section ".hip_fatbin=$scratch/bundle" "$object" /dev/null
+  clang-offload-bundler-19 --unbundle --type=o --targets=hipv4-amdgcn-amd-amdhsa--gfx942 \
+    --input="$scratch/bundle" --output="$scratch/code"
+  llvm-readelf-19 --notes "$scratch/code"
+done | awk '
+  $1 == ".name:" && $2 ~ /^_Z/ { name = $2; kernels++ }
+  $1 ~ /private_segment_fixed_size|gpr_spill_count/ && $2 > 0 { print name, $1, $2; spills++ }
+  END { print kernels + 0 " kernels, " spills + 0 " spills"; exit spills > 0 || kernels == 0 }' | c++filt
