@@ -81,9 +81,14 @@ Job IndexFillJob(Inputs& g, const Tensor& x, std::int64_t dim, std::size_t count
                             g.Empty({x.shape(), x.dtype()}));
 }
 
-// Its bytes are those of the whole tensor, whose every cache line it reads and writes.
+// Its bytes are those of the whole tensor, whose every cache line it reads and writes. The value
+// alternates, as a kernel may skip a store that changes nothing.
 Job InPlaceFillJob(Inputs& g, const Tensor& x, std::int64_t dim, std::size_t count) {
-  return Planned<IndexFill>(g, x, g.Distinct(x.size(dim), count), 0.0, dim, x);
+  const Tensor index = g.Distinct(x.size(dim), count);
+  const Job zeros = Planned<IndexFill>(g, x, index, 0.0, dim, x);
+  const Job ones = Planned<IndexFill>(g, x, index, 1.0, dim, x);
+  return {[=, calls = 0](void* stream) mutable { (++calls % 2 == 0 ? zeros : ones).run(stream); },
+          zeros.bytes};
 }
 
 Job CopyJob(Inputs& g, const Tensor& x, DataType dtype) {

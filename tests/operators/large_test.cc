@@ -94,7 +94,7 @@ DEVICE_TEST(LargeTest, CountsBeyondTwoToThe32) {
   EXPECT_TRUE(places.Holds({7, 0x1p31L, kCount - 1}));
   Eq::Call(mask.Flip(0), 0, out.Flip(0));
   EXPECT_EQ(Nonzeros(out), kCount - 3);
-  const Buffer counts(8 << 28, device());
+  const Buffer counts(sizeof(std::int64_t) << 28, device());
   const Tensor windows{mask.data(), {1 << 28, 33}, kUInt8, device(), {2, 1}};
   CountNonzero::Call(windows, 1, counts.View({1 << 28}, kInt64));
   EXPECT_EQ(Nonzeros(counts.View({1 << 28}, kInt64)), 4);  // Those that hold position 7.

@@ -115,6 +115,19 @@ __global__ void __launch_bounds__(kThreads)
       if (route.from != nullptr) units[u] = *static_cast<const Unit*>(route.from);
       targets[u] = route.to;
     }
+    if constexpr (Router::kFills && std::is_integral_v<Unit>) {
+      // Writing part of a sector that is not in the cache is slower than if the thread has read it
+      // first.
+      Unit old[kUnroll] = {};
+#pragma unroll
+      for (int u = 0; u < kUnroll; ++u) {
+        if (targets[u] != nullptr) old[u] = *static_cast<const Unit*>(targets[u]);
+      }
+#pragma unroll
+      for (int u = 0; u < kUnroll; ++u) {
+        if (old[u] == fill) targets[u] = nullptr;
+      }
+    }
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
       if (targets[u] != nullptr) *static_cast<Unit*>(targets[u]) = units[u];
