@@ -14,6 +14,11 @@ if(NOT DEFINED TRIOPS_WITH_NVIDIA)
   endif()
 endif()
 
+# CMake finds ROCm's compiler only by way of the PATH.
+if(NOT CMAKE_HIP_COMPILER AND NOT DEFINED ENV{HIPCXX} AND EXISTS /opt/rocm/llvm/bin/clang++)
+  set(CMAKE_HIP_COMPILER /opt/rocm/llvm/bin/clang++ CACHE FILEPATH "The HIP compiler")
+endif()
+
 set(amd_default OFF)
 if(NOT DEFINED TRIOPS_WITH_AMD AND EXISTS /dev/kfd)
   include(CheckLanguage)
