@@ -12,6 +12,9 @@ triops_add_library(triops_core
   base/masked_layout.cc
   base/masks.cc
   base/reduced_layout.cc
+  base/row_layout.cc
+  base/scanning.cc
+  base/sorting.cc
   core/data_type.cc
   core/device.cc
   core/error.cc

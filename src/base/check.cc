@@ -16,9 +16,9 @@ void Check::Shape(const char* name, const Tensor& tensor, const Tensor::Shape& e
        core::Bracketed(expected));
 }
 
-void Check::Out(const Tensor& out, const TensorSpec& expected) const {
-  Shape("out", out, expected.shape);
-  Type("out", out, expected.dtype);
+void Check::Out(const char* name, const Tensor& out, const TensorSpec& expected) const {
+  Shape(name, out, expected.shape);
+  Type(name, out, expected.dtype);
 }
 
 void Check::Mask(const char* name, const Tensor& mask) const {
@@ -32,9 +32,14 @@ void Check::Index(const Tensor& index) const {
 }
 
 void Check::Beside(const char* name, const Tensor& tensor, const Tensor& out) const {
-  if (tensor.device() == out.device()) return;
-  Fail("{} is on {}; expected {}, the device of out", name, tensor.device().ToString(),
-       out.device().ToString());
+  Beside(name, tensor, "out", out);
+}
+
+void Check::Beside(const char* name, const Tensor& tensor, const char* other_name,
+                   const Tensor& other) const {
+  if (tensor.device() == other.device()) return;
+  Fail("{} is on {}; expected {}, the device of {}", name, tensor.device().ToString(),
+       other.device().ToString(), other_name);
 }
 
 void Check::BesideOrScalar(const char* name, const Tensor& tensor, const Tensor& out) const {

@@ -21,12 +21,16 @@ class Check {
 
   void Type(const char* name, const Tensor& tensor, DataType expected) const;
   void Shape(const char* name, const Tensor& tensor, const Tensor::Shape& expected) const;
-  void Out(const Tensor& out, const TensorSpec& expected) const;
+  void Out(const Tensor& out, const TensorSpec& expected) const { Out("out", out, expected); }
+  void Out(const char* name, const Tensor& out, const TensorSpec& expected) const;
 
   void Mask(const char* name, const Tensor& mask) const;
   void Index(const Tensor& index) const;
 
   void Beside(const char* name, const Tensor& tensor, const Tensor& out) const;
+  // For an operator whose output has another name.
+  void Beside(const char* name, const Tensor& tensor, const char* other_name,
+              const Tensor& other) const;
   // As `Beside`, but a 0-dim tensor may also be on the host.
   void BesideOrScalar(const char* name, const Tensor& tensor, const Tensor& out) const;
   // A 0-dim tensor, on the host or beside `out`.

@@ -13,13 +13,15 @@ namespace {
 
 using schema::Parameter;
 using schema::Role;
-using Value = std::variant<Tensor, std::int64_t, Dims>;
+using Value = std::variant<Tensor, std::int64_t, bool, Dims>;
 
 const Tensor& AsTensor(const void* argument) { return *static_cast<const Tensor*>(argument); }
 const Dims& AsDims(const void* argument) { return *static_cast<const Dims*>(argument); }
 std::int64_t AsInteger(const void* argument) {
   return *static_cast<const schema::Exactly<std::int64_t>*>(argument);
 }
+
+bool AsFlag(const void* argument) { return *static_cast<const schema::Exactly<bool>*>(argument); }
 
 bool IsTensor(Role role) { return role <= Role::kOutput; }
 
@@ -34,6 +36,7 @@ void ForEachPlanned(const detail::Invocation& call, const Visitor& visit) {
 
 Value ValueOf(Role role, const void* argument) {
   if (role == Role::kInteger) return AsInteger(argument);
+  if (role == Role::kFlag) return AsFlag(argument);
   if (role == Role::kDims) return AsDims(argument);
   return AsTensor(argument).WithData(nullptr);
 }
@@ -41,6 +44,7 @@ Value ValueOf(Role role, const void* argument) {
 std::string Describe(const Value& value) {
   if (const auto* tensor = std::get_if<Tensor>(&value)) return tensor->ToString();
   if (const auto* dims = std::get_if<Dims>(&value)) return Bracketed(*dims);
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
   return std::to_string(std::get<std::int64_t>(value));
 }
 
@@ -103,6 +107,7 @@ std::uint64_t Signature::Hash(const detail::Invocation& call) {
   };
   ForEachPlanned(call, [&](const Parameter& parameter, const void* argument) {
     if (parameter.role == Role::kInteger) return mix(AsInteger(argument));
+    if (parameter.role == Role::kFlag) return mix(AsFlag(argument) ? 2 : 1);
     if (parameter.role == Role::kDims) {
       for (const std::int64_t dim : AsDims(argument)) mix(dim);
       return;
@@ -122,6 +127,7 @@ bool Signature::Entry::Matches(const Parameter& other, const void* argument) con
   if (other.role != parameter.role) return false;
   if (other.name != parameter.name && std::strcmp(other.name, parameter.name) != 0) return false;
   if (other.role == Role::kInteger) return std::get<std::int64_t>(value) == AsInteger(argument);
+  if (other.role == Role::kFlag) return std::get<bool>(value) == AsFlag(argument);
   if (other.role == Role::kDims) return std::get<Dims>(value) == AsDims(argument);
   return SameLayout(std::get<Tensor>(value), AsTensor(argument));
 }

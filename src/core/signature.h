@@ -36,7 +36,7 @@ class Signature {
     bool Matches(const schema::Parameter& other, const void* argument) const;
 
     schema::Parameter parameter;
-    std::variant<Tensor, std::int64_t, Dims> value;
+    std::variant<Tensor, std::int64_t, bool, Dims> value;
     Extent extent;
   };
 

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <optional>
 
 #include "infini/ops/dims.h"
 #include "infini/ops/scalar.h"
@@ -38,7 +39,7 @@ class Exactly {
 };
 
 // What the framework does with an argument.
-enum class Role { kInput, kElementwise, kOutput, kInteger, kDims, kReadAtCall };
+enum class Role { kInput, kElementwise, kOutput, kInteger, kFlag, kDims, kReadAtCall };
 
 struct Parameter {
   const char* name;
@@ -58,17 +59,29 @@ namespace arg {
 
 inline constexpr char kCondition[] = "condition";
 inline constexpr char kCount[] = "count";
+inline constexpr char kDescending[] = "descending";
 inline constexpr char kDim[] = "dim";
+inline constexpr char kDtype[] = "dtype";
 inline constexpr char kIndex[] = "index";
+inline constexpr char kIndices[] = "indices";
 inline constexpr char kInput[] = "input";
+inline constexpr char kK[] = "k";
+inline constexpr char kKeepdim[] = "keepdim";
+inline constexpr char kKeys[] = "keys";
+inline constexpr char kLargest[] = "largest";
 inline constexpr char kMask[] = "mask";
 inline constexpr char kNonBlocking[] = "non_blocking";
 inline constexpr char kOther[] = "other";
 inline constexpr char kOut[] = "out";
+inline constexpr char kOutKeys[] = "out_keys";
+inline constexpr char kOutValues[] = "out_values";
+inline constexpr char kSorted[] = "sorted";
 inline constexpr char kSource[] = "source";
 inline constexpr char kSparseGrad[] = "sparse_grad";
 inline constexpr char kSrc[] = "src";
+inline constexpr char kStable[] = "stable";
 inline constexpr char kValue[] = "value";
+inline constexpr char kValues[] = "values";
 
 }  // namespace arg
 
@@ -87,6 +100,8 @@ using Out = schema::Declare<kName, schema::Role::kOutput, Tensor>;
 template <const char* kName>
 using Integer = schema::Declare<kName, schema::Role::kInteger, schema::Exactly<std::int64_t>>;
 template <const char* kName>
+using Flag = schema::Declare<kName, schema::Role::kFlag, schema::Exactly<bool>>;
+template <const char* kName>
 using DimList = schema::Declare<kName, schema::Role::kDims, Dims>;
 
 // Arguments that are read at the call and are no part of the plan.
@@ -94,6 +109,8 @@ template <const char* kName>
 using Number = schema::Declare<kName, schema::Role::kReadAtCall, Scalar>;
 template <const char* kName>
 using Switch = schema::Declare<kName, schema::Role::kReadAtCall, schema::Exactly<bool>>;
+template <const char* kName, class T>
+using Optional = schema::Declare<kName, schema::Role::kReadAtCall, std::optional<T>>;
 
 // A parameter list that the operator's constructor and virtual `operator()` take as it is.
 template <class... Parameters>

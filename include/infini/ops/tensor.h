@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -81,5 +82,8 @@ struct TensorSpec {
   // The size of a contiguous tensor of this kind.
   std::size_t size_in_bytes() const;
 };
+
+// What it tells of two outputs, in the order of the parameters.
+using TensorSpecPair = std::array<TensorSpec, 2>;
 
 }  // namespace infini::ops

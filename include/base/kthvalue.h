@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+#include "infini/ops/operator.h"
+
+namespace infini::ops {
+
+class Kthvalue;
+
+template <>
+struct Schema<Kthvalue> {
+  static constexpr const char* kName = "kthvalue";
+  using Forms =
+      FormList<Form<In<arg::kInput>, Integer<arg::kK>, Integer<arg::kDim>, Flag<arg::kKeepdim>,
+                    Out<arg::kValues>, Out<arg::kIndices>>,
+               Shorthand<In<arg::kInput>, Integer<arg::kK>, Out<arg::kValues>, Out<arg::kIndices>>>;
+
+  template <class Next>
+  static void Forward(const Next& next, const Tensor& input, std::int64_t k, const Tensor& values,
+                      const Tensor& indices) {
+    next(input, k, -1, false, values, indices);
+  }
+};
+
+// The first element along `dim` that equals the `k`-th smallest, counted from 1 in the order of
+// `Sort`, and its index.
+class Kthvalue : public Operator<Kthvalue> {
+ public:
+  Kthvalue(const Tensor& input, std::int64_t k, std::int64_t dim, bool keepdim,
+           const Tensor& values, const Tensor& indices);
+
+  static TensorSpecPair InferOutput(const Tensor& input, std::int64_t k, std::int64_t dim = -1,
+                                    bool keepdim = false);
+
+  virtual void operator()(const Tensor& input, std::int64_t k, std::int64_t dim, bool keepdim,
+                          const Tensor& values, const Tensor& indices) const = 0;
+
+ protected:
+  Tensor input_, values_, indices_;
+  std::int64_t k_;
+  std::int64_t dim_;  // Counted from the front.
+};
+
+}  // namespace infini::ops

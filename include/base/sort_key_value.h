@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "infini/ops/operator.h"
+
+namespace infini::ops {
+
+class SortKeyValue;
+
+template <>
+struct Schema<SortKeyValue> {
+  static constexpr const char* kName = "sort_key_value";
+  using Forms =
+      FormList<Form<Elementwise<arg::kKeys>, Elementwise<arg::kValues>, Integer<arg::kDim>,
+                    Flag<arg::kDescending>, Out<arg::kOutKeys>, Out<arg::kOutValues>>>;
+};
+
+// Sorts `keys` as `Sort` does, and moves `values`, of the same shape and any dtype, with them. It
+// may run in place.
+class SortKeyValue : public Operator<SortKeyValue> {
+ public:
+  SortKeyValue(const Tensor& keys, const Tensor& values, std::int64_t dim, bool descending,
+               const Tensor& out_keys, const Tensor& out_values);
+
+  static TensorSpecPair InferOutput(const Tensor& keys, const Tensor& values,
+                                    std::int64_t dim = -1);
+
+  virtual void operator()(const Tensor& keys, const Tensor& values, std::int64_t dim,
+                          bool descending, const Tensor& out_keys,
+                          const Tensor& out_values) const = 0;
+
+ protected:
+  Tensor keys_, values_, out_keys_, out_values_;
+  std::int64_t dim_;  // Counted from the front.
+  bool descending_;
+};
+
+}  // namespace infini::ops
