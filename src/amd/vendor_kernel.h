@@ -7,6 +7,8 @@
 
 #include <bit>
 #include <cstddef>
+#include <cstdint>
+#include <type_traits>
 
 #include "math/half.h"
 #include "math/types.h"
@@ -32,6 +34,32 @@ __device__ T ShuffleUp(T value, unsigned distance) {
 template <class T>
 __device__ T ShuffleXor(T value, unsigned lanes) {
   return __shfl_xor(value, static_cast<int>(lanes));
+}
+
+template <class T>
+__device__ T Shuffle(T value, unsigned lane) {
+  return __shfl(value, static_cast<int>(lane));
+}
+
+// One bit for each lane.
+__device__ inline std::uint64_t Ballot(bool vote) { return __ballot(vote ? 1 : 0); }
+
+// Orders the lanes' accesses to shared memory. A wave runs in step, so it costs no instruction.
+__device__ inline void SyncWarp() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
+  __builtin_amdgcn_wave_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+}
+
+// Whole accesses to a word that other blocks write or read while the kernel runs.
+template <class T>
+__device__ T LoadFresh(const T* from) {
+  return __hip_atomic_load(from, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+
+template <class T>
+__device__ void StoreFresh(T* to, std::type_identity_t<T> bits) {
+  __hip_atomic_store(to, bits, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 
 // For data that is not needed again, and should not push other data out of the cache.

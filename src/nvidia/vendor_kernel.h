@@ -30,6 +30,39 @@ __device__ T ShuffleXor(T value, unsigned lanes) {
   return __shfl_xor_sync(~0U, value, static_cast<int>(lanes));
 }
 
+template <class T>
+__device__ T Shuffle(T value, unsigned lane) {
+  return __shfl_sync(~0U, value, static_cast<int>(lane));
+}
+
+// One bit for each lane.
+__device__ inline std::uint32_t Ballot(bool vote) { return __ballot_sync(~0U, vote); }
+
+// Orders the lanes' accesses to shared memory.
+__device__ inline void SyncWarp() { __syncwarp(); }
+
+// Whole accesses to a word that other blocks write or read while the kernel runs.
+template <class T>
+__device__ T LoadFresh(const T* from) {
+  if constexpr (sizeof(T) == 4) {
+    std::uint32_t bits;
+    asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(bits) : "l"(from) : "memory");
+    return bits;
+  } else {
+    std::uint64_t bits;
+    asm volatile("ld.relaxed.gpu.u64 %0, [%1];" : "=l"(bits) : "l"(from) : "memory");
+    return bits;
+  }
+}
+
+__device__ inline void StoreFresh(std::uint32_t* to, std::uint32_t bits) {
+  asm volatile("st.relaxed.gpu.u32 [%0], %1;" ::"l"(to), "r"(bits) : "memory");
+}
+
+__device__ inline void StoreFresh(std::uint64_t* to, std::uint64_t bits) {
+  asm volatile("st.relaxed.gpu.u64 [%0], %1;" ::"l"(to), "l"(bits) : "memory");
+}
+
 // For data that is not needed again, and should not push other data out of the cache.
 template <class T>
 __device__ T LoadOnce(const T* from) {

@@ -137,9 +137,7 @@ Indexed::~Indexed() = default;
 
 void Indexed::Mark(const core::Context& context, const void* index, std::uint8_t* marks) const {
   if (marks != nullptr) {
-    Check(TRIOPS_GPU(MemsetAsync)(marks, 0, static_cast<std::size_t>(layout_.axis.count()),
-                                  Native(context.stream)),
-          "clear the workspace", context.op);
+    ZeroBytes(context, marks, static_cast<std::size_t>(layout_.axis.count()));
   }
   kernels_->Mark(context, {context, layout_, index}, marks);
 }

@@ -31,6 +31,11 @@ void Launch(const core::Context& context, void (*kernel)(Parameters...), Grid gr
         "launch a kernel", context.op);
 }
 
+inline void ZeroBytes(const core::Context& context, void* memory, std::size_t size) {
+  Check(TRIOPS_GPU(MemsetAsync)(memory, 0, size, Native(context.stream)), "clear memory",
+        context.op);
+}
+
 // The grid for `ForEachTile`.
 inline Grid TileGrid(std::int64_t count, int unroll) {
   return {std::min(math::CeilDiv(count, std::int64_t{kThreads} * unroll), kMostBlocks)};

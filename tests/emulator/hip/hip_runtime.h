@@ -2,6 +2,7 @@
 
 // HIP's kernel language as plain C++, under HIP's names.
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -23,6 +24,9 @@
 #define HIP_DYNAMIC_SHARED(type, name) \
   type* const name = static_cast<type*>(emulator::current.shared_memory);
 #define __builtin_nontemporal_load(pointer) (*(pointer))
+#define __hip_atomic_load(pointer, order, scope) (*(pointer))
+#define __hip_atomic_store(pointer, value, order, scope) (*(pointer) = (value))
+#define __builtin_amdgcn_fence(order, scope)
 
 struct dim3 {
   explicit dim3(unsigned x) : x(x) {}
@@ -41,16 +45,35 @@ struct alignas(16) uint4 {
 #define warpSize (emulator::current.wave)
 
 inline void __syncthreads() { emulator::Barrier(); }
+inline void __builtin_amdgcn_wave_barrier() { emulator::Exchange(0); }
+inline void __threadfence() {}
 inline void __threadfence_system() {}
 
 inline unsigned __popc(unsigned x) { return static_cast<unsigned>(std::popcount(x)); }
 inline unsigned __popcll(unsigned long long x) { return static_cast<unsigned>(std::popcount(x)); }
+inline int __clz(int x) { return std::countl_zero(static_cast<unsigned>(x)); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
 
 // Threads change over only at barriers and wave operations.
 template <class T>
 T atomicAdd(T* place, T value) {
   return std::exchange(*place, *place + value);
+}
+template <class T>
+T atomicOr(T* place, T value) {
+  return std::exchange(*place, *place | value);
+}
+template <class T>
+T atomicMin(T* place, T value) {
+  return std::exchange(*place, std::min(*place, value));
+}
+template <class T>
+T atomicMax(T* place, T value) {
+  return std::exchange(*place, std::max(*place, value));
+}
+template <class T>
+T atomicCAS(T* place, T expected, T value) {
+  return std::exchange(*place, *place == expected ? value : *place);
 }
 template <class T>
 T atomicExch(T* place, T value) {
