@@ -16,12 +16,16 @@ add_executable(triops_tests
   operators/refusals_test.cc
   operators/rows_test.cc
   operators/selecting_test.cc
+  operators/selection_test.cc
+  operators/sorting_test.cc
   support/allocations.cc
   support/array.cc
   support/draw.cc
   support/fixture.cc
   support/main.cc
-  support/numbers.cc)
+  support/numbers.cc
+  support/patterns.cc
+  support/ranking.cc)
 triops_configure(triops_tests)
 target_include_directories(triops_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(triops_tests PRIVATE triops::triops GTest::gtest)

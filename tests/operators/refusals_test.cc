@@ -7,8 +7,6 @@ using enum DataType;
 
 DEVICE_SUITE(RefusalTest);
 
-#define EXPECT_REFUSED(call, message) EXPECT_EQ(Refusal([&] { call; }), message)
-
 DEVICE_TEST(RefusalTest, Masks) {
   const Tensor x = Like(kFloat32, {2, 3});
   const Tensor mask = Like(kBool, {3});

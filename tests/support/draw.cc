@@ -46,6 +46,14 @@ Shape Draw::AnyShape() {
   }
 }
 
+Shape Draw::SmallShape() {
+  const std::size_t most = OneIn(8) ? 5000 : 600;
+  while (true) {
+    Shape shape = OneIn(3) ? Shape{1 + Below(20), 1 + Below(70)} : AnyShape();
+    if (Count(shape) <= most) return shape;
+  }
+}
+
 Shape Draw::Part(const Shape& shape) {
   if (OneIn(2)) return shape;
   Shape part(shape.begin() + static_cast<std::ptrdiff_t>(OneIn(3) ? Below(shape.size() + 1) : 0),
@@ -119,6 +127,14 @@ Array Draw::Output(DataType dtype, const Shape& shape) { return Make(dtype, shap
 
 Array Draw::Input(DataType dtype, const Shape& shape, bool is_writable) {
   return Filled(dtype, shape, !is_writable, [&] { return Element(dtype); });
+}
+
+Array Draw::Keys(DataType dtype, const Shape& shape, bool is_writable) {
+  const Pattern pattern = OneIn(3) ? Pattern::kMixed : kAllPatterns[Below(kAllPatterns.size())];
+  log_ += NameOf(pattern) + ": ";
+  Array array = Make(dtype, shape, !is_writable);
+  FillWith(pattern, array, engine_());
+  return array;
 }
 
 Array Draw::Mask(const Shape& shape) {

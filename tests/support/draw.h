@@ -9,6 +9,7 @@
 #include <string>
 
 #include "support/array.h"
+#include "support/patterns.h"
 
 namespace infini::ops::testing {
 
@@ -27,6 +28,8 @@ class Draw {
   DataType Type() { return kAllTypes[Below(kAllTypes.size())]; }
   // From 0-dim and empty to several blocks' and threads' worth, with lengths around the pack sizes.
   Shape AnyShape();
+  // Mostly short rows, and few enough elements for an emulated GPU to sort.
+  Shape SmallShape();
   // One that broadcasts to `shape`.
   Shape Part(const Shape& shape);
   // A valid `dim`, positive or negative. `axis` gets it counted from the front.
@@ -38,6 +41,8 @@ class Draw {
   Array Output(DataType dtype, const Shape& shape);
   // An input may also have strides of zero, unless the test may use it as `out`.
   Array Input(DataType dtype, const Shape& shape, bool is_writable = false);
+  // An input in any `Pattern`.
+  Array Keys(DataType dtype, const Shape& shape, bool is_writable = false);
   Array Mask(const Shape& shape);
   // Values from `lowest` up to `limit`.
   Array Index(const Shape& shape, std::int64_t lowest, std::int64_t limit);

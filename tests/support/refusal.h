@@ -1,5 +1,6 @@
 #pragma once
 
+#include <gtest/gtest.h>
 #include <infini/ops.h>
 
 #include <functional>
@@ -21,3 +22,5 @@ inline std::string Refusal(const std::function<void()>& call) {
 }
 
 }  // namespace infini::ops::testing
+
+#define EXPECT_REFUSED(call, message) EXPECT_EQ(Refusal([&] { call; }), message)

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <infini/ops.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "support/array.h"
+#include "support/draw.h"
+
+namespace infini::ops::testing {
+
+// Checks sorting and selection along one dimension of one input. Each check runs its operator with
+// `RunPlanned`, and compares every byte with what follows from a `std::stable_sort` of each row,
+// which all checks share:
+//
+//   RankingCheck check(input, -1);
+//   EXPECT_TRUE(check.Topk(50, true));
+class RankingCheck {
+ public:
+  using Result = ::testing::AssertionResult;
+
+  // The outputs are contiguous, unless `layouts` draws theirs. `input` must outlive this.
+  RankingCheck(const Array& input, std::int64_t dim, DataType index_type = DataType::kInt64,
+               Draw* layouts = nullptr);
+
+  std::size_t length() const { return length_; }
+
+  Result Sort(bool descending);
+  Result Argsort(bool descending);
+  Result SortKeyValue(const Array& values, bool descending);
+  // Overwrites `keys`, which is the input, and `values`. No check may follow.
+  Result SortInPlace(Array& keys, Array& values, bool descending);
+  Result Topk(std::size_t k, bool largest);
+  Result Kthvalue(std::size_t k, bool keepdim = false);
+  Result Median(bool keepdim = false);
+  Result MedianOfAll();
+  Result Mode(bool keepdim = false);
+
+ private:
+  using Order = std::vector<std::size_t>;
+  // The index that belongs at a position of an output row.
+  using Pick = std::function<std::size_t(std::size_t row, std::size_t position)>;
+
+  const Order& OrderOf(std::size_t row, bool descending);
+  Pick InOrder(bool descending);
+  std::size_t FirstEqual(std::size_t row, Real value) const;
+
+  Array Output(DataType dtype, std::size_t length, bool keepdim = true) const;
+  Result HoldsElements(Array& out, const Array& source, const Pick& pick) const;
+  Result HoldBoth(Array& values, Array& indices, const Pick& pick) const;
+  Result Holds(Array& out, const Pick& bits) const;
+
+  const Array& input_;
+  std::int64_t dim_;
+  DataType index_type_;
+  Draw* layouts_;
+  std::size_t axis_ = 0;
+  std::size_t length_ = 1;
+  std::size_t inner_ = 1;  // The number of elements in the dimensions after `axis_`.
+  std::vector<std::vector<Real>> rows_;
+  std::array<std::vector<Order>, 2> orders_;
+};
+
+}  // namespace infini::ops::testing
