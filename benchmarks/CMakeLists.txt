@@ -1,7 +1,13 @@
 triops_require(benchmark libbenchmark-dev)
 triops_require(OpenMP "a compiler with OpenMP (libomp-dev for clang)" COMPONENTS CXX)
 
-add_executable(triops_bench bandwidth.cc inputs.cc main.cc overhead.cc workloads.cc)
+add_executable(triops_bench
+  bandwidth.cc
+  inputs.cc
+  main.cc
+  moving.cc
+  overhead.cc
+  ranking.cc)
 triops_configure(triops_bench)
 target_link_libraries(triops_bench PRIVATE triops::triops benchmark::benchmark OpenMP::OpenMP_CXX)
 

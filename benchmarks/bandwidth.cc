@@ -81,8 +81,11 @@ void Measure(benchmark::State& state, const Workload& workload, Device device) {
 
 }  // namespace
 
-void AddBandwidthBenchmarks(Device device) {
-  for (const Workload& workload : Workloads()) {
+void AddBandwidthBenchmarks(Device device, bool with_patterns) {
+  std::vector<Workload> all;
+  for (const auto& family : {MovingWorkloads(), RankingWorkloads(with_patterns)})
+    all.insert(all.end(), family.begin(), family.end());
+  for (const Workload& workload : all) {
     const std::string name = Device::NameOf(device.type()) + "/" + workload.name;
     benchmark::RegisterBenchmark(name.c_str(), Measure, workload, device)
         ->UseManualTime()

@@ -1,6 +1,8 @@
 #include "inputs.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 #include <numeric>
 #include <random>
 
@@ -18,6 +20,16 @@ std::uint64_t Random(std::uint64_t position) {
 }
 
 double Unit(std::uint64_t random) { return static_cast<double>(random >> 11) * 0x1p-53; }
+
+// By Box and Muller.
+float Normal(std::uint64_t random) {
+  const float radius = (static_cast<float>(random >> 32) + 1) * 0x1p-32F;
+  const float turn = static_cast<float>(random & 0xffffff) * 0x1p-24F;
+  return std::sqrt(-2 * std::log(radius)) * std::cos(2 * std::numbers::pi_v<float> * turn);
+}
+
+// The logistic distribution's quantile, which is near the normal one's.
+double Quantile(double share) { return 0.55 * std::log(share / (1 - share)); }
 
 }  // namespace
 
@@ -48,6 +60,31 @@ Tensor Inputs::Integers(std::size_t limit, const Tensor::Shape& shape, DataType 
   return Generate<std::int32_t>(shape, kInt32, dtype, [limit](std::size_t, std::uint64_t random) {
     return (random >> 32) * limit >> 32;
   });
+}
+
+Tensor Inputs::Keys(const Rows& rows, Pattern pattern) {
+  const Tensor like{nullptr, rows.shape, rows.dtype};
+  const std::size_t length = like.size(rows.dim);
+  const auto step = static_cast<std::size_t>(like.stride(rows.dim));
+  const auto limit = static_cast<double>(rows.limit);
+  const auto at_rank = [=](std::size_t rank) {
+    const double share = (static_cast<double>(rank) + 0.5) / static_cast<double>(length);
+    return limit > 0 ? limit * share : Quantile(share);
+  };
+  const auto value = [=](std::size_t i, std::uint64_t random) -> double {
+    // clang-format off
+    switch (pattern) {
+      case Pattern::kAllEqual: return 1;
+      case Pattern::kSorted: return at_rank(i / step % length);
+      case Pattern::kReversed: return at_rank(length - 1 - i / step % length);
+      case Pattern::kFewValued: return static_cast<double>(random % 5);
+      case Pattern::kAllNan: return NAN;
+      case Pattern::kMostlyMinusInf: if (random % 100 != 0) return -INFINITY; [[fallthrough]];
+      default: return limit > 0 ? limit * Unit(random) : Normal(random);
+    }
+    // clang-format on
+  };
+  return Generate<float>(rows.shape, kFloat32, rows.dtype, value);
 }
 
 Tensor Inputs::Distinct(std::size_t limit, std::size_t count) {

@@ -8,6 +8,16 @@
 
 namespace infini::ops::bench {
 
+enum class Pattern { kRandom, kAllEqual, kSorted, kReversed, kFewValued, kMostlyMinusInf, kAllNan };
+
+// Rows to sort or to select from. Their values are normal, or else uniform from 0 up to `limit`.
+struct Rows {
+  Tensor::Shape shape;
+  DataType dtype = DataType::kFloat32;
+  std::size_t limit = 0;
+  std::int64_t dim = -1;
+};
+
 // Makes seeded random tensors on one device, and owns their memory.
 class Inputs {
  public:
@@ -17,6 +27,8 @@ class Inputs {
   // Uniform between -1 and 1.
   Tensor Floats(const Tensor::Shape& shape, DataType dtype = DataType::kFloat32);
   Tensor Integers(std::size_t limit, const Tensor::Shape& shape, DataType dtype = DataType::kInt64);
+  // An integer dtype has its lowest value for -inf.
+  Tensor Keys(const Rows& rows, Pattern pattern);
   Tensor Distinct(std::size_t limit, std::size_t count);
   Tensor Mask(double density, const Tensor::Shape& shape);
   // True above the diagonal.

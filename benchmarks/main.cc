@@ -1,18 +1,23 @@
+// Besides Google Benchmark's flags:
+//   --patterns    also times sorting and selection on sorted, equal and other such data
+
 #include <benchmark/benchmark.h>
 #include <infini/ops.h>
 
 #include <iostream>
+#include <string_view>
 
 #include "suites.h"
 
 int main(int argc, char** argv) try {
   using namespace infini::ops;
   benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
+  const bool with_patterns = argc == 2 && std::string_view(argv[1]) == "--patterns";
+  if (!with_patterns && benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
   for (const BackendInfo& backend : Backends()) {
     if (backend.devices.empty()) continue;
     benchmark::AddCustomContext(backend.name, backend.devices[0]);
-    bench::AddBandwidthBenchmarks(backend.type);
+    bench::AddBandwidthBenchmarks(backend.type, with_patterns);
     bench::AddOverheadBenchmarks(backend.type);
   }
   return benchmark::RunSpecifiedBenchmarks() > 0 ? 0 : 1;

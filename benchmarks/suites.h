@@ -4,8 +4,9 @@
 
 namespace infini::ops::bench {
 
-// Each workload beside a plain copy of as many bytes.
-void AddBandwidthBenchmarks(Device device);
+// Each workload beside a plain copy of as many bytes. `with_patterns` adds those that differ from
+// another only in their data.
+void AddBandwidthBenchmarks(Device device, bool with_patterns);
 
 // The host's time for one small call.
 void AddOverheadBenchmarks(Device device);

@@ -1,26 +1,22 @@
 #pragma once
 
-#include <infini/ops.h>
-
-#include <cstddef>
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "inputs.h"
+#include "job.h"
 
 namespace infini::ops::bench {
 
-struct Job {
-  std::function<void(void* stream)> run;  // A planned call with its own workspace.
-  std::size_t bytes;                      // The fewest that it must read and write.
-};
-
 struct Workload {
-  const char* name;
+  std::string name;
   double h100_target_us;  // 0 if there is none.
   std::function<Job(Inputs&)> make;
 };
 
-std::vector<Workload> Workloads();
+// Each family is in the file of its name.
+std::vector<Workload> MovingWorkloads();
+std::vector<Workload> RankingWorkloads(bool with_patterns);
 
 }  // namespace infini::ops::bench

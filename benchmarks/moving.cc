@@ -1,40 +1,14 @@
-#include "workloads.h"
+// Masks, comparisons, and reading and filling by index.
 
 #include <cmath>
-#include <memory>
-#include <type_traits>
+
+#include "job.h"
+#include "workloads.h"
 
 namespace infini::ops::bench {
 namespace {
 
 using enum DataType;
-
-constexpr std::size_t kM = 1 << 20;
-constexpr std::size_t kVocabulary = 128256;
-
-std::size_t StoredBytes(const auto& argument) {
-  if constexpr (std::is_same_v<decltype(argument), const Tensor&>) {
-    std::size_t bytes = argument.element_size();
-    for (std::size_t d = 0; d < argument.ndim(); ++d)
-      bytes *= argument.strides()[d] == 0 ? 1 : argument.shape()[d];
-    return bytes;
-  } else {
-    return 0;
-  }
-}
-
-template <class Key, class... Arguments>
-Job Planned(Inputs& g, const Arguments&... arguments) {
-  const std::shared_ptr plan = Key::Make(arguments...);
-  const Tensor workspace = g.Empty({{plan->workspace_size_in_bytes()}, kUInt8});
-  const auto run = [=](void* stream) {
-    Handle handle(stream);
-    handle.set_workspace(workspace.data());
-    handle.set_workspace_size_in_bytes(workspace.numel());
-    (*plan)(handle, arguments...);
-  };
-  return {run, (StoredBytes(arguments) + ...)};
-}
 
 // Of `input`, only as much is read as `out` holds.
 Job Picking(Job job, const Tensor& input, const Tensor& out) {
@@ -100,9 +74,7 @@ Tensor Shifted(const Tensor& vector) { return vector.Slice(0, 1, INT64_MAX); }
 }  // namespace
 
 // clang-format off
-#define JOB(call) [](Inputs& g) { return call; }
-
-std::vector<Workload> Workloads() {
+std::vector<Workload> MovingWorkloads() {
   return {
       // Shapes from real pipelines.
       {"masked_fill.attention", 362, JOB(MaskedFillJob(g, g.Floats({16, 16, 1024, 1024}, kBFloat16), g.CausalMask(1024)))},
