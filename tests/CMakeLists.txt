@@ -1,4 +1,5 @@
 triops_require(GTest libgtest-dev 1.11)
+triops_require(OpenMP "a compiler with OpenMP (libomp-dev for clang)" COMPONENTS CXX)
 if(NOT TRIOPS_WITH_CPU)
   message(FATAL_ERROR "The tests keep their host tensors on the CPU backend: set TRIOPS_WITH_CPU")
 endif()
@@ -10,6 +11,7 @@ add_executable(triops_tests
   framework/tensor_test.cc
   operators/compaction_test.cc
   operators/compare_test.cc
+  operators/cpu_ranking_test.cc
   operators/filling_test.cc
   operators/indexing_test.cc
   operators/large_test.cc
@@ -28,7 +30,7 @@ add_executable(triops_tests
   support/ranking.cc)
 triops_configure(triops_tests)
 target_include_directories(triops_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(triops_tests PRIVATE triops::triops GTest::gtest)
+target_link_libraries(triops_tests PRIVATE triops::triops GTest::gtest OpenMP::OpenMP_CXX)
 # Optimising the tests further would take longer than running them.
 target_compile_options(triops_tests PRIVATE -O1)
 

@@ -10,6 +10,18 @@ triops_add_backend(cpu
   map/stage.cc
   map/worker.cc
   backend.cc
+  sort/commonest.cc
+  sort/comparators.cc
+  sort/items.cc
+  sort/keys.cc
+  sort/kth.cc
+  sort/lanes.cc
+  sort/network.cc
+  sort/operators.cc
+  sort/rows.cc
+  sort/sort.cc
+  sort/team.cc
+  sort/top.cc
   compact/bits.cc
   compact/operators.cc
   index/indexed.cc

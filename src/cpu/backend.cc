@@ -15,6 +15,7 @@ void Register(Registry& registry) {
   AddOrderings(registry);
   AddEqualities(registry);
   AddCompactions(registry);
+  AddRankings(registry);
   AddReductions(registry);
 }
 

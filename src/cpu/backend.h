@@ -10,6 +10,7 @@ inline constexpr Device::Type kDeviceType = Device::Type::kCpu;
 void AddOrderings(Registry& registry);
 void AddEqualities(Registry& registry);
 void AddCompactions(Registry& registry);
+void AddRankings(Registry& registry);
 void AddReductions(Registry& registry);
 
 }  // namespace infini::ops::cpu

@@ -1,8 +1,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <functional>
 #include <memory>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -45,6 +47,7 @@ class Everything {
     Add<Fill>(x, 2, Out(kFloat32, {64, 512}));
     Add<Zero>(Out(kFloat32, {64, 512}));
     Add<Copy>(index, true, Out(kFloat16, {64, 512}));
+    if (Has("sort")) AddRankings(x, index);
   }
 
   void Run(void* stream) const {
@@ -64,6 +67,25 @@ class Everything {
   }
 
  private:
+  bool Has(const std::string& name) const {
+    return std::ranges::any_of(Backends(), [&](const BackendInfo& backend) {
+      return backend.type == device_.type() && std::ranges::count(backend.operators, name) > 0;
+    });
+  }
+
+  void AddRankings(const Tensor& x, const Tensor& index) {
+    const Tensor few = x.Slice(0, 0, 8);
+    const Tensor row = Keep(draw_.Input(kFloat32, {40000}));
+    Add<Sort>(row, 0, true, Out(kFloat32, {40000}), Out(kInt64, {40000}));
+    Add<Argsort>(few, 0, false, Out(kInt32, {8, 512}));
+    Add<SortKeyValue>(few, index.Slice(0, 0, 8), 1, false, Out(kFloat32, {8, 512}),
+                      Out(index.dtype(), {8, 512}));
+    Add<Topk>(row, 50, 0, true, Out(kFloat32, {50}), Out(kInt64, {50}));
+    Add<Kthvalue>(row, 999, 0, false, Out(kFloat32, {}), Out(kInt64, {}));
+    Add<Median>(few, Out(kFloat32, {}));
+    Add<Mode>(row.Slice(0, 0, 5000), 0, false, Out(kFloat32, {}), Out(kInt64, {}));
+  }
+
   const Array& Keep(Array array) {
     return *inputs_.emplace_back(std::make_unique<Array>(std::move(array)));
   }

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <infini/ops.h>
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <string>
@@ -172,12 +173,18 @@ TEST_F(RegistryTest, TellsTheBackendsTheirDevicesAndTheirOperators) {
   const std::vector<BackendInfo> backends = Backends();
   EXPECT_EQ(backends.front().name, "cpu");
   EXPECT_EQ(backends.front().devices.size(), 1U);
-  EXPECT_EQ(backends.front().operators.size(), 20U);
+  EXPECT_EQ(backends.front().operators.size(), 27U);
   for (const BackendInfo& backend : backends) {
     const bool is_toy = backend.type == Toy().type();
     if (backend.type > Device::Type::kAmd && !is_toy) continue;
-    EXPECT_EQ(backend.operators,
-              is_toy ? std::vector<std::string>{"index_fill"} : backends.front().operators)
+    std::vector<std::string> expected = backends.front().operators;
+    // A backend has all of sorting and selection, or none.
+    if (std::ranges::count(backend.operators, "sort") == 0) {
+      for (const char* name :
+           {"argsort", "kthvalue", "median", "mode", "sort", "sort_key_value", "topk"})
+        std::erase(expected, name);
+    }
+    EXPECT_EQ(backend.operators, is_toy ? std::vector<std::string>{"index_fill"} : expected)
         << backend.name;
   }
 }

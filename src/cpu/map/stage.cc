@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 
 #include "cpu/isa.h"
 #include "cpu/parallel.h"
@@ -52,24 +53,41 @@ HWY_INLINE void TransposeSquare(Word* to, std::int64_t to_pitch, const Word* fro
 }
 #endif
 
-// For a block whose columns are contiguous. They are too short for the processor to see ahead.
-template <class Word>
-void PackTransposed(Word* dense, const Word* from, const Block& block) {
-  constexpr std::int64_t kSide = kSquare<Word>;
+bool IsTransposed(const Block& block) {
+  return block.row_stride == 1 && block.column_stride != 0 &&
+         std::min(block.rows, block.columns) >= 8;
+}
+
+// For a block whose columns are contiguous. They are too short for the processor to see ahead. It
+// copies from whichever of the two is const.
+template <class Dense, class Strided>
+void MoveTransposed(Dense* dense, std::int64_t dense_pitch, Strided* strided, const Block& block) {
+  constexpr bool kPacks = std::is_const_v<Strided>;
+  constexpr std::int64_t kSide = kSquare<Dense>;
   constexpr std::int64_t kColumnsAhead = 16;
   const auto [columns, rows, pitch, one] = block;
   const std::int64_t square_rows = rows / kSide * kSide;
   std::int64_t c = 0;
   for (; c + kSide <= columns; c += kSide) {
-    for (std::int64_t i = 0; i < kSide; ++i) Prefetch(from, (c + i + kColumnsAhead) * pitch, rows);
+    for (std::int64_t i = 0; i < kSide; ++i)
+      Prefetch(strided, (c + i + kColumnsAhead) * pitch, rows);
     for (std::int64_t r = 0; r < square_rows; r += kSide) {
-      TransposeSquare(dense + r * columns + c, columns, from + c * pitch + r, pitch);
+      if constexpr (kPacks) {
+        TransposeSquare(dense + r * dense_pitch + c, dense_pitch, strided + c * pitch + r, pitch);
+      } else {
+        TransposeSquare(strided + c * pitch + r, pitch, dense + r * dense_pitch + c, dense_pitch);
+      }
     }
   }
-  for (std::int64_t r = 0; r < rows; ++r) {
+  for (std::int64_t r = c < columns ? 0 : square_rows; r < rows; ++r) {
     const std::int64_t first = r < square_rows ? c : 0;
-    if (first < columns)
-      CopyStrided(dense + r * columns + first, 1, from + first * pitch + r, pitch, columns - first);
+    if constexpr (kPacks) {
+      CopyStrided(dense + r * dense_pitch + first, 1, strided + first * pitch + r, pitch,
+                  columns - first);
+    } else {
+      CopyStrided(strided + first * pitch + r, pitch, dense + r * dense_pitch + first, 1,
+                  columns - first);
+    }
   }
 }
 
@@ -103,19 +121,15 @@ void CopyBlock(Word* HWY_RESTRICT to, const Block to_block, const Word* HWY_REST
 }
 
 template <class Word>
-HWY_FLATTEN void Pack(void* dense, const void* from, const Block& block) {
-  if (block.row_stride == 1 && block.column_stride != 0 &&
-      std::min(block.rows, block.columns) >= 8) {
-    return PackTransposed(static_cast<Word*>(dense), static_cast<const Word*>(from), block);
-  }
-  CopyBlock(static_cast<Word*>(dense), {block.columns, block.rows, 1, block.columns},
-            static_cast<const Word*>(from), block);
+HWY_FLATTEN void Pack(Word* dense, std::int64_t pitch, const Word* from, const Block& block) {
+  if (IsTransposed(block)) return MoveTransposed(dense, pitch, from, block);
+  CopyBlock(dense, {block.columns, block.rows, 1, pitch}, from, block);
 }
 
 template <class Word>
-HWY_FLATTEN void Unpack(void* to, const void* dense, const Block& block) {
-  CopyBlock(static_cast<Word*>(to), block, static_cast<const Word*>(dense),
-            {block.columns, block.rows, 1, block.columns});
+HWY_FLATTEN void Unpack(Word* to, const Word* dense, std::int64_t pitch, const Block& block) {
+  if (IsTransposed(block)) return MoveTransposed(dense, pitch, to, block);
+  CopyBlock(to, block, dense, {block.columns, block.rows, 1, pitch});
 }
 
 void StreamLines(std::uint32_t* to, const char* from, std::int64_t size) {
@@ -137,14 +151,20 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::cpu {
 
-void PackBlock(void* dense, const void* from, const Block& block, std::size_t element_size) {
-  math::VisitWord(element_size,
-                  [&]<class Word>(Word) { TRIOPS_DISPATCH(Pack<Word>)(dense, from, block); });
+void PackBlock(void* dense, std::int64_t pitch, const void* from, const Block& block,
+               std::size_t element_size) {
+  math::VisitWord(element_size, [&]<class Word>(Word) {
+    TRIOPS_DISPATCH(Pack<Word>)(static_cast<Word*>(dense), pitch, static_cast<const Word*>(from),
+                                block);
+  });
 }
 
-void UnpackBlock(void* to, const void* dense, const Block& block, std::size_t element_size) {
-  math::VisitWord(element_size,
-                  [&]<class Word>(Word) { TRIOPS_DISPATCH(Unpack<Word>)(to, dense, block); });
+void UnpackBlock(void* to, const void* dense, std::int64_t pitch, const Block& block,
+                 std::size_t element_size) {
+  math::VisitWord(element_size, [&]<class Word>(Word) {
+    TRIOPS_DISPATCH(Unpack<Word>)(static_cast<Word*>(to), static_cast<const Word*>(dense), pitch,
+                                  block);
+  });
 }
 
 bool PaysToStream(std::int64_t output_bytes) {

@@ -47,9 +47,17 @@ struct Block {
   friend bool operator==(const Block&, const Block&) = default;
 };
 
-// Between a block and its row-major copy.
-void PackBlock(void* dense, const void* from, const Block& block, std::size_t element_size);
-void UnpackBlock(void* to, const void* dense, const Block& block, std::size_t element_size);
+// Between a block and its row-major copy, whose rows are `pitch` elements apart, or else adjoin.
+void PackBlock(void* dense, std::int64_t pitch, const void* from, const Block& block,
+               std::size_t element_size);
+void UnpackBlock(void* to, const void* dense, std::int64_t pitch, const Block& block,
+                 std::size_t element_size);
+inline void PackBlock(void* dense, const void* from, const Block& block, std::size_t element_size) {
+  PackBlock(dense, block.columns, from, block, element_size);
+}
+inline void UnpackBlock(void* to, const void* dense, const Block& block, std::size_t element_size) {
+  UnpackBlock(to, dense, block.columns, block, element_size);
+}
 
 // Whether to write an output around the cache. An ordinary store first reads its line, which is
 // wasted if the line will not stay. But that read costs only where enough cores fill the memory

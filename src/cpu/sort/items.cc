@@ -1,0 +1,180 @@
+#include "cpu/sort/items.h"
+
+#include <array>
+#include <utility>
+
+#include "cpu/isa.h"
+#include "cpu/map/stage.h"
+#include "math/order.h"
+
+#define HWY_TARGET_INCLUDE "cpu/sort/items.cc"
+#include <hwy/foreach_target.h>
+// Highway's own headers must follow.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace infini::ops::cpu::HWY_NAMESPACE {
+
+HWY_FLATTEN void Encode(Coding coding, Span span, Item* keys) {
+  for (std::int64_t i = 0; i < span.size(); ++i)
+    keys[i] = coding.Encode(keys[i], static_cast<std::uint64_t>(span.begin + i));
+}
+
+HWY_FLATTEN void SortFew(const Item* HWY_RESTRICT items, std::int64_t count,
+                         Item* HWY_RESTRICT sorted) {
+  constexpr std::int64_t kGroup = 16;
+  for (std::int64_t first = 0; first < count; first += kGroup) {
+    const std::int64_t size = std::min(kGroup, count - first);
+    Item group[kGroup] = {};
+    Item ranks[kGroup] = {};
+    for (std::int64_t j = 0; j < size; ++j) group[j] = items[first + j];
+    for (std::int64_t i = 0; i < count; ++i) {
+#pragma omp simd
+      for (std::int64_t j = 0; j < kGroup; ++j) ranks[j] += items[i] < group[j];
+    }
+    for (std::int64_t j = 0; j < size; ++j) sorted[ranks[j]] = group[j];
+  }
+}
+
+constexpr int kDigitBits = 12;
+
+// Counts all digits in one pass, then moves the items by each in turn, from the lowest.
+template <int kDigits>
+HWY_INLINE Item* SortByDigits(Item* items, Item* spare, std::int64_t count, const Field field) {
+  const int width = (field.width() + kDigits - 1) / kDigits;
+  const Item mask = (Item{1} << width) - 1;
+  std::uint32_t counts[kDigits][1 << std::min(kDigitBits, (kRadixBits + kDigits - 1) / kDigits)];
+  for (auto& digit : counts) std::fill_n(digit, mask + 1, 0);
+#pragma GCC unroll 2
+  for (std::int64_t i = 0; i < count; ++i) {
+    Item rest = field.In(items[i]);
+    for (int digit = 0; digit < kDigits; ++digit, rest >>= width) ++counts[digit][rest & mask];
+  }
+  for (int digit = 0; digit < kDigits; ++digit) {
+    const Field rest{field.base, field.low + digit * width, field.high};
+    std::uint32_t* const ends = counts[digit];
+    if (ends[rest.In(items[0]) & mask] == count) continue;
+    std::uint32_t start = 0;
+#pragma GCC unroll 4
+    for (Item value = 0; value <= mask; ++value) start += std::exchange(ends[value], start);
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Item item = items[i];
+      spare[ends[rest.In(item) & mask]++] = item;
+    }
+    std::swap(items, spare);
+  }
+  return items;
+}
+
+HWY_FLATTEN Item* Radix(Item* items, Item* spare, std::int64_t count, Field field) {
+  // A digit with more values than there are items costs more than another pass.
+  const int widest = std::min(BitsOf(static_cast<std::uint64_t>(count)), kDigitBits);
+  if (field.width() <= widest) return SortByDigits<1>(items, spare, count, field);
+  if (field.width() <= 2 * widest) return SortByDigits<2>(items, spare, count, field);
+  if (field.width() <= 3 * widest) return SortByDigits<3>(items, spare, count, field);
+  return SortByDigits<4>(items, spare, count, field);
+}
+
+HWY_FLATTEN void Count(const Item* items, std::int64_t count, Field field, std::int64_t* counts) {
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; ++i) ++counts[field.In(items[i])];
+}
+
+HWY_FLATTEN void Deal(const Item* items, std::int64_t count, Field field,
+                      const std::uint16_t* buckets, Item** ends) {
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; ++i) {
+    const Item item = items[i];
+    Item* const to = ends[buckets[field.In(item)]]++;
+    *to = item;
+    Prefetch(to, 2 * kCacheLine / sizeof(Item));
+  }
+}
+
+template <class Index>
+HWY_INLINE void WriteIndices(const Item* HWY_RESTRICT items, Span positions, const Coding coding,
+                             const Results& results) {
+  const std::int64_t step = results.index_step;
+  Index* HWY_RESTRICT const out = static_cast<Index*>(results.indices) + positions.begin * step;
+  if (step == 1) {
+    for (std::int64_t i = 0; i < positions.size(); ++i)
+      out[i] = static_cast<Index>(coding.Index(items[i]));
+  } else {
+    for (std::int64_t i = 0; i < positions.size(); ++i)
+      out[i * step] = static_cast<Index>(coding.Index(items[i]));
+  }
+}
+
+template <class Word>
+HWY_INLINE void WriteValues(const Item* HWY_RESTRICT items, Span positions, const Coding coding,
+                            const Row& row, const Results& results) {
+  const math::Order<Word> order(row.dtype, row.descending);
+  const std::int64_t step = results.value_step;
+  Word* HWY_RESTRICT const out = static_cast<Word*>(results.values) + positions.begin * step;
+  const auto key = [&](std::int64_t i) { return static_cast<Word>(coding.Key(items[i])); };
+  if (coding.dropped == 0 && step == 1) {
+    Word doubtful = 0;
+    for (std::int64_t i = 0; i < positions.size(); ++i) {
+      out[i] = order.Bits(key(i));
+      doubtful |= order.IsExact(key(i)) ? Word{0} : Word{1};
+    }
+    if (doubtful == 0) return;
+  }
+  const Word* const words = static_cast<const Word*>(row.data);
+  const std::int64_t input_step = row.step;
+  for (std::int64_t i = 0; i < positions.size(); ++i)
+    out[i * step] = words[static_cast<std::int64_t>(coding.Index(items[i])) * input_step];
+}
+
+HWY_FLATTEN void Write(const Item* items, Span positions, const Coding& coding, const Row& row,
+                       const Results& results) {
+  const std::size_t size = results.values != nullptr ? ElementSize(row.dtype) : 0;
+  if (size == 1) WriteValues<std::uint8_t>(items, positions, coding, row, results);
+  if (size == 2) WriteValues<std::uint16_t>(items, positions, coding, row, results);
+  if (size == 4) WriteValues<std::uint32_t>(items, positions, coding, row, results);
+  if (size == 8) WriteValues<std::uint64_t>(items, positions, coding, row, results);
+  if (results.indices == nullptr) return;
+  if (results.index_type == DataType::kInt64)
+    return WriteIndices<std::int64_t>(items, positions, coding, results);
+  WriteIndices<std::int32_t>(items, positions, coding, results);
+}
+
+}  // namespace infini::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace infini::ops::cpu {
+
+void EncodeItems(const Coding& coding, Span span, Item* keys) {
+  TRIOPS_DISPATCH(Encode)(coding, span, keys);
+}
+
+void SortFewItems(const Item* items, std::int64_t count, Item* sorted) {
+  TRIOPS_DISPATCH(SortFew)(items, count, sorted);
+}
+
+Item* RadixSort(Item* items, Item* spare, std::int64_t count, Field field) {
+  return TRIOPS_DISPATCH(Radix)(items, spare, count, field);
+}
+
+void CountItems(const Item* items, std::int64_t count, Field field, std::int64_t* counts) {
+  TRIOPS_DISPATCH(Count)(items, count, field, counts);
+}
+
+void DealItems(const Item* items, std::int64_t count, Field field, const std::uint16_t* buckets,
+               Item** ends) {
+  TRIOPS_DISPATCH(Deal)(items, count, field, buckets, ends);
+}
+
+void WriteItems(const Item* items, Span positions, const Coding& coding, const Row& row,
+                const Results& results) {
+  // In blocks, so that one zero or NaN sends only its neighbours back to the input.
+  for (std::int64_t first = positions.begin; first < positions.end; first += kBlockKeys) {
+    const Span block{first, std::min(first + kBlockKeys, positions.end)};
+    TRIOPS_DISPATCH(Write)(items + (first - positions.begin), block, coding, row, results);
+  }
+}
+
+}  // namespace infini::ops::cpu
+#endif

@@ -1,0 +1,231 @@
+#include "cpu/sort/keys.h"
+
+#include <bit>
+#include <utility>
+
+#include "cpu/isa.h"
+#include "cpu/map/stage.h"
+#include "math/order.h"
+#include "math/types.h"
+
+#define HWY_TARGET_INCLUDE "cpu/sort/keys.cc"
+#include <hwy/foreach_target.h>
+// Highway's own headers must follow.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace infini::ops::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class Key>
+using Tag = hn::CappedTag<Key, kSlack>;
+
+template <class Word, class Key>
+HWY_INLINE void ReadWords(const Row& row, Span span, Key* HWY_RESTRICT keys) {
+  constexpr std::int64_t kGroup = 64;
+  const math::Order<Word> order(row.dtype, row.descending);
+  const Word* HWY_RESTRICT const words = static_cast<const Word*>(row.At(span.begin));
+  const std::int64_t step = row.step;
+  std::int64_t i = 0;
+  for (; step == 1 && i + kGroup <= span.size(); i += kGroup) {
+    Prefetch(words + i, 2 * kPrefetchBytes / sizeof(Word), kGroup);
+    for (std::int64_t j = 0; j < kGroup; ++j) keys[i + j] = order.Key(words[i + j]);
+  }
+  for (std::int64_t j = i; j < span.size(); ++j) keys[j] = words[j * step];
+  for (; i < span.size(); ++i) keys[i] = order.Key(static_cast<Word>(keys[i]));
+}
+
+template <class Key>
+HWY_FLATTEN void Read(const Row& row, Span span, Key* keys) {
+  const std::size_t size = ElementSize(row.dtype);
+  if (size == 1) return ReadWords<std::uint8_t>(row, span, keys);
+  if (size == 2) return ReadWords<std::uint16_t>(row, span, keys);
+  if (size == 4) return ReadWords<std::uint32_t>(row, span, keys);
+  if constexpr (sizeof(Key) == 8) ReadWords<std::uint64_t>(row, span, keys);
+}
+
+template <class Key>
+HWY_FLATTEN Range<Key> RangeOf(const Key* keys, std::int64_t count) {
+  Key low = ~Key{0};
+  Key high = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    low = keys[i] < low ? keys[i] : low;
+    high = keys[i] > high ? keys[i] : high;
+  }
+  return {low, high};
+}
+
+template <class Key>
+HWY_FLATTEN Tallies Tally(const Key* keys, std::int64_t count, Range<Key> range) {
+  Key below = 0;
+  Key to_low = 0;
+  Key to_high = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    below += keys[i] < range.low;
+    to_low += keys[i] <= range.low;
+    to_high += keys[i] <= range.high;
+  }
+  return {static_cast<std::int64_t>(below), static_cast<std::int64_t>(to_low),
+          static_cast<std::int64_t>(to_high)};
+}
+
+template <class Key>
+HWY_FLATTEN std::int64_t Find(const Key* keys, std::int64_t count, Key key) {
+  const Tag<Key> d;
+  for (std::int64_t i = 0; i < count; i += static_cast<std::int64_t>(hn::Lanes(d))) {
+    const auto lane = hn::FindFirstTrue(d, hn::Eq(hn::LoadU(d, keys + i), hn::Set(d, key)));
+    if (lane >= 0) return std::min(i + lane, count);
+  }
+  return count;
+}
+
+// Writes a whole vector that begins with the lanes of `mask`, and returns their number.
+template <class D>
+HWY_INLINE std::int64_t Keep(D d, hn::Vec<D> lanes, hn::Mask<D> mask, hn::TFromD<D>* to) {
+#if HWY_TARGET == HWY_SCALAR
+  hn::StoreU(lanes, d, to);
+#else
+  hn::StoreU(hn::Compress(lanes, mask), d, to);
+#endif
+  return static_cast<std::int64_t>(hn::CountTrue(d, mask));
+}
+
+template <class Key>
+HWY_FLATTEN std::int64_t Filter(const Key* keys, Span span, Range<Key> range, Key* kept,
+                                Key* indices) {
+  const Tag<Key> d;
+  const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
+  const auto low = hn::Set(d, range.low);
+  const auto width = hn::Set(d, static_cast<Key>(range.high - range.low));
+  const auto iota = hn::Iota(d, 0);
+  const auto passes = [&](std::int64_t i) HWY_ATTR {
+    return hn::Not(hn::Gt(hn::Sub(hn::LoadU(d, keys + i), low), width));
+  };
+  std::int64_t size = 0;
+  const auto keep = [&](std::int64_t i, hn::Mask<Tag<Key>> mask) HWY_ATTR {
+    Keep(d, hn::Add(iota, hn::Set(d, static_cast<Key>(span.begin + i))), mask, indices + size);
+    size += Keep(d, hn::LoadU(d, keys + i), mask, kept + size);
+  };
+  std::int64_t i = 0;
+  // One branch for four vectors is seldom taken if few keys pass, and nearly always if many do.
+  for (; i + 4 * lanes <= span.size(); i += 4 * lanes) {
+    const auto any = hn::Or(hn::Or(passes(i), passes(i + lanes)),
+                            hn::Or(passes(i + 2 * lanes), passes(i + 3 * lanes)));
+    if (hn::AllFalse(d, any)) continue;
+    for (std::int64_t j = i; j < i + 4 * lanes; j += lanes) keep(j, passes(j));
+  }
+  for (; i < span.size(); i += lanes)
+    keep(i, hn::And(passes(i), hn::FirstN(d, static_cast<std::size_t>(span.size() - i))));
+  return size;
+}
+
+// Quickselect. Each round packs the keys on either side of a pivot, and goes on with one side.
+template <class Key>
+HWY_FLATTEN Key Select(const Key* keys, std::int64_t count, std::int64_t rank, Key* spare) {
+  constexpr int kMostRounds = 96;
+  const Tag<Key> d;
+  const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
+  Key* const lower = spare;
+  Key* const higher = spare + count + kSlack;
+  std::uint64_t random = 1;
+  const auto draw = [&] {
+    random = random * 6364136223846793005 + 1442695040888963407;
+    return keys[(random >> 40) * static_cast<std::uint64_t>(count) >> 24];
+  };
+  for (int round = 0;; ++round) {
+    const Key a = draw();
+    const Key b = draw();
+    const Key c = draw();
+    const Key least = HWY_MIN(a, b);
+    const Key most = HWY_MAX(a, b);
+    const Key pivot = 4 * rank < count        ? HWY_MIN(least, c)
+                      : 4 * rank >= 3 * count ? HWY_MAX(most, c)
+                                              : HWY_MAX(least, HWY_MIN(most, c));
+    const auto pivots = hn::Set(d, pivot);
+    std::int64_t below = 0;
+    std::int64_t above = 0;
+    const auto split = [&](hn::Vec<Tag<Key>> some) HWY_ATTR {
+      below += Keep(d, some, hn::Lt(some, pivots), lower + below);
+      above += Keep(d, some, hn::Gt(some, pivots), higher + above);
+    };
+    std::int64_t i = 0;
+    for (; i + lanes < count; i += lanes) split(hn::LoadU(d, keys + i));
+    const auto is_left = hn::FirstN(d, static_cast<std::size_t>(count - i));
+    split(hn::IfThenElse(is_left, hn::LoadU(d, keys + i), pivots));
+
+    if (rank >= below && rank < count - above) return pivot;
+    Key* const side = rank < below ? lower : higher;
+    if (side == higher) rank -= count - above;
+    count = side == lower ? below : above;
+    keys = side;
+    if (round == kMostRounds) {
+      std::nth_element(side, side + rank, side + count);
+      return side[rank];
+    }
+  }
+}
+
+}  // namespace infini::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace infini::ops::cpu {
+
+std::optional<std::uint64_t> Row::NanKey() const {
+  if (!IsFloatingPoint(dtype)) return std::nullopt;
+  return math::VisitWord(ElementSize(dtype), [&]<class Word>(Word) -> std::uint64_t {
+    return math::Order<Word>(dtype, descending).Key(static_cast<Word>(~Word{0}));
+  });
+}
+
+template <class Key>
+void Keys<Key>::Read(const Row& row, Span span, Key* keys) {
+  TRIOPS_DISPATCH(Read<Key>)(row, span, keys);
+}
+
+template <class Key>
+void Keys<Key>::LookUp(const Row& row, Key* indices, std::int64_t count) {
+  math::VisitWord(ElementSize(row.dtype), [&]<class Word>(Word) {
+    const math::Order<Word> order(row.dtype, row.descending);
+    const Word* const words = static_cast<const Word*>(row.data);
+    const std::int64_t step = row.step;
+    // The first loop is short, so that many of its reads are under way at once.
+    for (std::int64_t i = 0; i < count; ++i)
+      indices[i] = static_cast<Key>(words[static_cast<std::int64_t>(indices[i]) * step]);
+    for (std::int64_t i = 0; i < count; ++i)
+      indices[i] = static_cast<Key>(order.Key(static_cast<Word>(indices[i])));
+  });
+}
+
+template <class Key>
+Range<Key> Keys<Key>::RangeOf(const Key* keys, std::int64_t count) {
+  return TRIOPS_DISPATCH(RangeOf<Key>)(keys, count);
+}
+
+template <class Key>
+Tallies Keys<Key>::Tally(const Key* keys, std::int64_t count, Range<Key> range) {
+  return TRIOPS_DISPATCH(Tally<Key>)(keys, count, range);
+}
+
+template <class Key>
+std::int64_t Keys<Key>::Find(const Key* keys, std::int64_t count, Key key) {
+  return TRIOPS_DISPATCH(Find<Key>)(keys, count, key);
+}
+
+template <class Key>
+std::int64_t Keys<Key>::Filter(const Key* keys, Span span, Range<Key> range, Key* kept,
+                               Key* indices) {
+  return TRIOPS_DISPATCH(Filter<Key>)(keys, span, range, kept, indices);
+}
+
+template <class Key>
+Key Keys<Key>::Select(const Key* keys, std::int64_t count, std::int64_t rank, Key* spare) {
+  return TRIOPS_DISPATCH(Select<Key>)(keys, count, rank, spare);
+}
+
+template struct Keys<std::uint32_t>;
+template struct Keys<std::uint64_t>;
+
+}  // namespace infini::ops::cpu
+#endif

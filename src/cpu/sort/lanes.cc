@@ -1,0 +1,218 @@
+// Ranks a batch of short rows with one row in each lane of the vectors. A key and its index share a
+// lane of 32 bits if the batch's range of keys allows it, or one of 64. Wider keys take a lane
+// each.
+
+#include "cpu/sort/lanes.h"
+
+#include <limits>
+#include <optional>
+
+#include "cpu/isa.h"
+#include "cpu/sort/items.h"
+#include "cpu/sort/keys.h"
+#include "math/types.h"
+
+#define HWY_TARGET_INCLUDE "cpu/sort/lanes.cc"
+#include <hwy/foreach_target.h>
+// Highway's own headers must follow.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace infini::ops::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// `Lane` is signed, as AVX2 compares only those.
+template <class Lane>
+class Ranker {
+ public:
+  Ranker(std::int64_t length, const Batch& batch)
+      : length_(length),
+        width_(batch.width),
+        keys_(static_cast<Lane*>(batch.values)),
+        indices_(static_cast<Lane*>(batch.spare)) {}
+
+  // Sorts each key in one lane with its index, and then parts those at the first `count` positions.
+  template <class Key>
+  void SortPacked(const Key* HWY_RESTRICT keys, Key base, int index_bits,
+                  std::span<const Comparator> network, std::int64_t count) const {
+    Lane* HWY_RESTRICT const items = keys_;
+    const std::int64_t width = width_;
+    for (std::int64_t i = 0, end = length_ * width; i < end; ++i)
+      items[i] = static_cast<Lane>(keys[i] - base) << index_bits;
+    for (std::int64_t position = 0; position < length_; ++position) {
+      const auto index = hn::Set(d, static_cast<Lane>(position));
+      for (Lane* at = items + position * width; at < items + (position + 1) * width; at += Step())
+        hn::Store(hn::Or(hn::Load(d, at), index), d, at);
+    }
+    const auto sort = [&](const std::int64_t pitch) HWY_ATTR {
+      for (const auto [low, high] : network) {
+        for (std::int64_t i = 0; i < pitch; i += Step()) {
+          const auto a = hn::Load(d, items + low * pitch + i);
+          const auto b = hn::Load(d, items + high * pitch + i);
+          hn::Store(hn::Min(a, b), d, items + low * pitch + i);
+          hn::Store(hn::Max(a, b), d, items + high * pitch + i);
+        }
+      }
+    };
+    width == kLanes ? sort(kLanes) : sort(width);
+    Lane* HWY_RESTRICT const indices = indices_;
+    for (std::int64_t i = 0; i < count * width; ++i) {
+      indices[i] = items[i] & ((Lane{1} << index_bits) - 1);
+      items[i] >>= index_bits;
+    }
+  }
+
+  void SortPairs(const std::uint64_t* HWY_RESTRICT wide, std::uint64_t base,
+                 std::span<const Comparator> network) const {
+    Lane* const keys = keys_;
+    Lane* const indices = indices_;
+    const std::int64_t width = width_;
+    for (std::int64_t i = 0, end = length_ * width; i < end; ++i)
+      keys[i] = static_cast<Lane>(wide[i] - base);
+    for (std::int64_t position = 0; position < length_; ++position)
+      std::fill_n(indices + position * width, width, position);
+    for (const auto [low, high] : network) {
+      for (std::int64_t a = low * width, b = high * width; a < (low + 1) * width;
+           a += Step(), b += Step()) {
+        const auto key_a = hn::Load(d, keys + a);
+        const auto key_b = hn::Load(d, keys + b);
+        const auto index_a = hn::Load(d, indices + a);
+        const auto index_b = hn::Load(d, indices + b);
+        const auto swaps =
+            hn::Or(hn::Gt(key_a, key_b), hn::And(hn::Eq(key_a, key_b), hn::Gt(index_a, index_b)));
+        hn::Store(hn::IfThenElse(swaps, key_b, key_a), d, keys + a);
+        hn::Store(hn::IfThenElse(swaps, key_a, key_b), d, keys + b);
+        hn::Store(hn::IfThenElse(swaps, index_b, index_a), d, indices + a);
+        hn::Store(hn::IfThenElse(swaps, index_a, index_b), d, indices + b);
+      }
+    }
+  }
+
+  // Moves the index that `goal` asks for to position 0. `nan` is set if any row holds one.
+  void Pick(const Goal& goal, std::optional<Lane> nan) const {
+    for (std::int64_t row = 0; row < width_ && goal.kind != Goal::Kind::kFirst; row += Step()) {
+      const bool is_rank = goal.kind == Goal::Kind::kAtRank;
+      hn::Store(is_rank ? AtRank(row, goal, nan) : Commonest(row, nan), d, indices_ + row);
+    }
+  }
+
+  void Write(const base::Ranking& ranking, std::int64_t count, const Batch& batch) const {
+    const Lane* HWY_RESTRICT const indices = indices_;
+    const std::int64_t width = width_;
+    math::VisitWord(ElementSize(ranking.dtype), [&]<class Word>(Word) HWY_ATTR {
+      const Word* HWY_RESTRICT const input = static_cast<const Word*>(batch.input);
+      Word* HWY_RESTRICT const values = static_cast<Word*>(batch.values);
+      for (std::int64_t first = 0; first < count * width; first += width) {
+        for (std::int64_t group = 0; group < width; group += kLanes) {
+          for (std::int64_t row = group; row < group + kLanes; ++row)
+            values[first + row] = input[indices[first + row] * width + row];
+        }
+      }
+    });
+    if (ranking.index_type == DataType::kInt64) {
+      std::copy_n(indices, count * width, static_cast<std::int64_t*>(batch.indices));
+    } else {
+      std::copy_n(indices, count * width, static_cast<std::int32_t*>(batch.indices));
+    }
+  }
+
+ private:
+  using Tag = hn::CappedTag<Lane, kLanes>;
+  using Vector = hn::Vec<Tag>;
+  static constexpr Tag d{};
+
+  static std::int64_t Step() { return static_cast<std::int64_t>(hn::Lanes(d)); }
+
+  Vector KeyAt(std::int64_t position, std::int64_t row) const {
+    return hn::Load(d, keys_ + position * width_ + row);
+  }
+  Vector IndexAt(std::int64_t position, std::int64_t row) const {
+    return hn::Load(d, indices_ + position * width_ + row);
+  }
+
+  Vector AtRank(std::int64_t row, const Goal& goal, std::optional<Lane> nan) const {
+    std::int64_t position = goal.rank;
+    Vector key = KeyAt(position, row);
+    if (nan && goal.nans == base::Nans::kWin) {
+      position = length_ - 1;
+      key = hn::IfThenElse(hn::Eq(KeyAt(position, row), hn::Set(d, *nan)), hn::Set(d, *nan), key);
+    }
+    Vector index = hn::Zero(d);
+    for (; position >= 0; --position)
+      index = hn::IfThenElse(hn::Eq(KeyAt(position, row), key), IndexAt(position, row), index);
+    return index;
+  }
+
+  // Going down, a run that is as long as the best so far replaces it.
+  Vector Commonest(std::int64_t row, std::optional<Lane> nan) const {
+    Vector run = hn::Zero(d);
+    Vector most = run;
+    Vector best = run;
+    Vector previous = run;
+    for (std::int64_t position = length_ - 1; position >= 0; --position) {
+      const Vector key = KeyAt(position, row);
+      run = hn::Add(hn::IfThenElseZero(hn::Eq(key, previous), run), hn::Set(d, 1));
+      if (nan) run = hn::IfThenZeroElse(hn::Eq(key, hn::Set(d, *nan)), run);
+      best = hn::IfThenElse(hn::Lt(run, most), best, IndexAt(position, row));
+      most = hn::Max(most, run);
+      previous = key;
+    }
+    return best;
+  }
+
+  std::int64_t length_;
+  std::int64_t width_;
+  Lane* keys_;
+  Lane* indices_;
+};
+
+template <class Key>
+HWY_FLATTEN void Rank(const base::Ranking& ranking, const Goal& goal,
+                      std::span<const Comparator> network, const Batch& batch) {
+  const std::int64_t length = ranking.rows.length;
+  const Row all{batch.input, length * batch.width, 1, ranking.dtype, ranking.descending};
+  Key* const keys = static_cast<Key*>(batch.indices);
+  Keys<Key>::Read(all, {0, all.length}, keys);
+  const Range<Key> range = Keys<Key>::RangeOf(keys, all.length);
+  const int index_bits = BitsOf(static_cast<std::uint64_t>(length - 1));
+  const int bits = BitsOf(range.high - range.low) + index_bits;
+  const std::int64_t count = goal.kind == Goal::Kind::kFirst ? goal.count : length;
+
+  const auto finish = [&]<class Lane>(const Ranker<Lane>& ranker, Key base) HWY_ATTR {
+    std::optional<Lane> nan;
+    if (all.NanKey() == range.high) nan = static_cast<Lane>(range.high - base);
+    ranker.Pick(goal, nan);
+    ranker.Write(ranking, goal.count, batch);
+  };
+  if (bits < 32) {
+    const Ranker<std::int32_t> ranker(length, batch);
+    ranker.SortPacked(keys, range.low, index_bits, network, count);
+    return finish(ranker, range.low);
+  }
+  const Ranker<std::int64_t> ranker(length, batch);
+  Key base = range.low;
+  if (bits < 64) {
+    ranker.SortPacked(keys, base, index_bits, network, count);
+  } else if constexpr (sizeof(Key) == 8) {
+    base = Key{1} << 63;
+    ranker.SortPairs(keys, base, network);
+  }
+  finish(ranker, base);
+}
+
+}  // namespace infini::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace infini::ops::cpu {
+
+void RankBatch(const base::Ranking& ranking, const Goal& goal, std::span<const Comparator> network,
+               const Batch& batch) {
+  if (ElementSize(ranking.dtype) <= 4)
+    return TRIOPS_DISPATCH(Rank<std::uint32_t>)(ranking, goal, network, batch);
+  TRIOPS_DISPATCH(Rank<std::uint64_t>)(ranking, goal, network, batch);
+}
+
+}  // namespace infini::ops::cpu
+#endif

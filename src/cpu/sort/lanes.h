@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "base/ranking.h"
+#include "cpu/sort/comparators.h"
+#include "cpu/sort/method.h"
+
+namespace infini::ops::cpu {
+
+// The most lanes that a vector has here.
+inline constexpr std::int64_t kLanes = 16;
+
+// Rows side by side, as [position][row], for a number of rows that is a multiple of `kLanes`.
+struct Batch {
+  std::int64_t width;
+  const void* input;
+  // Each holds 8 bytes for each element of the input, and is aligned to a cache line. The results
+  // end up in these, as [position][row] too.
+  void* values;
+  void* indices;
+  void* spare;
+};
+
+// `network` must sort as much of a row as `goal` depends on.
+void RankBatch(const base::Ranking& ranking, const Goal& goal, std::span<const Comparator> network,
+               const Batch& batch);
+
+}  // namespace infini::ops::cpu

@@ -1,0 +1,102 @@
+// Short rows go through a sorting network in batches, one row to a lane. That takes no shuffle and
+// no branch on the data, and rows that lie side by side in memory need no transposing.
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "cpu/map/stage.h"
+#include "cpu/sort/comparators.h"
+#include "cpu/sort/lanes.h"
+#include "cpu/sort/method.h"
+#include "cpu/sort/team.h"
+#include "cpu/walk.h"
+
+namespace infini::ops::cpu {
+namespace {
+
+// Enough to pay for a batch's fixed costs, within the first-level cache.
+constexpr std::int64_t kBatchElements = 1024;
+constexpr std::int64_t kGrain = 8192;
+
+std::int64_t SortedPrefix(std::int64_t length, const Goal& goal) {
+  if (goal.kind == Goal::Kind::kFirst) return goal.count;
+  return goal.kind == Goal::Kind::kAtRank && goal.nans != base::Nans::kWin ? goal.rank + 1 : length;
+}
+
+class NetworkMethod final : public Method {
+ public:
+  NetworkMethod(const base::Ranking& ranking, const Goal& goal, core::Workspace& workspace)
+      : ranking_(ranking), goal_(goal) {
+    const std::int64_t length = ranking.rows.length;
+    const std::int64_t rows = ranking.rows.count();
+    network_ =
+        SortingNetwork(static_cast<int>(length), static_cast<int>(SortedPrefix(length, goal)));
+    width_ =
+        (std::clamp<std::int64_t>(kBatchElements / length, 1, rows) + kLanes - 1) / kLanes * kLanes;
+    batches_ = (rows + width_ - 1) / width_;
+    // The odd lines keep the four arrays apart in the cache's sets.
+    array_bytes_ = width_ * length * 8 + 5 * kCacheLine;
+    const std::int64_t worthwhile =
+        std::min({rows * length / kGrain, batches_, goal.budget / (4 * array_bytes_)});
+    threads_ = static_cast<int>(std::clamp<std::int64_t>(worthwhile, 1, PlannedThreads()));
+    scratch_ = workspace.Reserve<char>(threads_ * 4 * array_bytes_);
+  }
+
+  void Run(const core::Context& context, const base::Ranking::Data& data) const override {
+    const auto body = [&](const Post& post) {
+      char* const scratch = scratch_.In(context) + post.thread * 4 * array_bytes_;
+      const Span part = Span{0, batches_}.Part(post.index, post.count);
+      for (std::int64_t first = part.begin * width_; first < part.end * width_; first += width_)
+        RunBatch({first, std::min(first + width_, ranking_.rows.count())}, data, scratch);
+    };
+    RunTeams(threads_, threads_, std::cref(body));
+  }
+
+ private:
+  using Ranking = base::Ranking;
+
+  void RunBatch(Span rows, const Ranking::Data& data, char* input) const {
+    const Batch batch{width_, input, input + array_bytes_, input + 2 * array_bytes_,
+                      input + 3 * array_bytes_};
+    const std::size_t size = ElementSize(ranking_.dtype);
+    if (rows.size() < width_)
+      std::memset(input, 0, static_cast<std::size_t>(width_ * ranking_.rows.length) * size);
+    Move(rows, Ranking::kInput, const_cast<void*>(data.input), input, size);
+    RankBatch(ranking_, goal_, network_, batch);
+    Move(rows, Ranking::kValues, data.values, batch.values, size);
+    Move(rows, Ranking::kIndices, data.indices, batch.indices, ElementSize(ranking_.index_type));
+  }
+
+  // Brings the input into the batch, or takes an output from it.
+  void Move(Span rows, std::size_t operand, void* tensor, void* lanes, std::size_t size) const {
+    if (tensor == nullptr) return;
+    const base::RowLayout& layout = ranking_.rows;
+    const bool is_input = operand == Ranking::kInput;
+    ForEachRun(layout.starts, rows.begin, rows.end, [&](const cpu::Run& run) {
+      const Block block{run.length, is_input ? layout.length : goal_.count,
+                        layout.starts.inner().strides[operand], layout.steps[operand]};
+      const auto bytes = static_cast<std::int64_t>(size);
+      char* const home = static_cast<char*>(tensor) + run.at[operand] * bytes;
+      char* const staged = static_cast<char*>(lanes) + (run.position - rows.begin) * bytes;
+      if (is_input) return PackBlock(staged, width_, home, block, size);
+      UnpackBlock(home, staged, width_, block, size);
+    });
+  }
+
+  Ranking ranking_;
+  Goal goal_;
+  std::vector<Comparator> network_;
+  std::int64_t width_, batches_, array_bytes_;
+  int threads_;
+  core::Workspace::Part<char> scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> MakeNetwork(const base::Ranking& ranking, const Goal& goal,
+                                    core::Workspace& workspace) {
+  return std::make_unique<NetworkMethod>(ranking, goal, workspace);
+}
+
+}  // namespace infini::ops::cpu

@@ -1,0 +1,88 @@
+// The engines of sorting and selection. Each chooses a method by the length of its rows.
+
+#include <cstdint>
+#include <memory>
+
+#include "base/lowering/sorting.h"
+#include "cpu/backend.h"
+#include "cpu/engines.h"
+#include "cpu/sort/method.h"
+
+namespace infini::ops::cpu {
+namespace {
+
+using base::Ranking;
+using Kind = Goal::Kind;
+
+// A sort may take two keys and two indices for each element, and `topk` a quarter of its input,
+// beyond 4 MiB. Alignment gets a little of that.
+constexpr std::int64_t kFixedBudget = (4 << 20) - 4096;
+constexpr std::int64_t kLargestBudgetedK = 2048;
+
+// Beyond these, sorting just the first buckets is faster than keeping a list of the best.
+constexpr std::int64_t kLargestListedK = 1 << 16;
+constexpr std::int64_t kElementsPerListed = 3;
+
+std::int64_t Budget(const Ranking& ranking, double bytes_per_element) {
+  const auto elements = static_cast<double>(ranking.rows.count() * ranking.rows.length);
+  return static_cast<std::int64_t>(std::min(elements * bytes_per_element, 0x1p60)) + kFixedBudget;
+}
+
+Goal FirstOf(const Ranking& ranking, std::int64_t count, bool is_frugal) {
+  const auto size = static_cast<double>(ElementSize(ranking.dtype));
+  return {.kind = Kind::kFirst,
+          .count = count,
+          .budget = Budget(ranking, is_frugal ? size / 4 : 2 * (size + 8))};
+}
+
+class Engine {
+ public:
+  void Run(const core::Context& context, const Ranking::Data& data) const {
+    method_->Run(context, data);
+  }
+
+ protected:
+  // A network serves rows of up to `longest`, if there are enough to fill half of its lanes.
+  Engine(const Ranking& ranking, core::Workspace& workspace, const Goal& goal, std::int64_t longest,
+         MakeMethod& otherwise) {
+    const bool is_short = ranking.rows.length <= longest && ranking.rows.count() >= 8;
+    method_ = (is_short ? MakeNetwork : otherwise)(ranking, goal, workspace);
+  }
+
+ private:
+  std::unique_ptr<Method> method_;
+};
+
+struct RankingEngines : Engines {
+  struct Sorter : Engine {
+    Sorter(const Ranking& ranking, core::Workspace& workspace)
+        : Engine(ranking, workspace, FirstOf(ranking, ranking.rows.length, false), 512, MakeSort) {}
+  };
+
+  struct Top : Engine {
+    Top(const Ranking& ranking, core::Workspace& workspace, std::int64_t k)
+        : Engine(ranking, workspace, FirstOf(ranking, k, k <= kLargestBudgetedK), 512,
+                 k <= std::min(kLargestListedK, ranking.rows.length / kElementsPerListed)
+                     ? MakeTop
+                     : MakeSort) {}
+  };
+
+  struct Kth : Engine {
+    Kth(const Ranking& ranking, core::Workspace& workspace, std::int64_t rank, base::Nans nans)
+        : Engine(ranking, workspace, {.kind = Kind::kAtRank, .rank = rank, .nans = nans}, 128,
+                 MakeKth) {}
+  };
+
+  struct Commonest : Engine {
+    Commonest(const Ranking& ranking, core::Workspace& workspace)
+        : Engine(ranking, workspace, {.kind = Kind::kCommonest}, 512, MakeCommonest) {}
+  };
+};
+
+}  // namespace
+
+void AddRankings(Registry& registry) {
+  lowering::AddRankings<RankingEngines>(registry, kDeviceType);
+}
+
+}  // namespace infini::ops::cpu

@@ -1,0 +1,141 @@
+#include "cpu/sort/rows.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "cpu/map/stage.h"
+#include "cpu/parallel.h"
+
+namespace infini::ops::cpu {
+namespace {
+
+constexpr std::size_t kInput = base::Ranking::kInput;
+constexpr std::size_t kValues = base::Ranking::kValues;
+constexpr std::size_t kIndices = base::Ranking::kIndices;
+
+std::int64_t Ceil(std::int64_t count, std::int64_t unit) { return (count + unit - 1) / unit; }
+std::int64_t WholeLines(std::int64_t bytes) { return Ceil(bytes, kCacheLine) * kCacheLine; }
+
+}  // namespace
+
+void Results::Write(const Row& row, std::int64_t index) const {
+  std::memcpy(values, row.At(index), ElementSize(row.dtype));
+  if (indices == nullptr) return;
+  if (index_type == DataType::kInt64) {
+    *static_cast<std::int64_t*>(indices) = index;
+  } else {
+    *static_cast<std::int32_t*>(indices) = static_cast<std::int32_t>(index);
+  }
+}
+
+RowMethod::RowMethod(const base::Ranking& ranking, const Goal& goal, core::Workspace& workspace,
+                     const Needs& needs)
+    : goal_(goal),
+      ranking_(ranking),
+      outer_(ranking.rows.starts.Outer()),
+      team_bytes_(WholeLines(needs.team_bytes)),
+      member_bytes_(WholeLines(needs.member_bytes)) {
+  const base::RowLayout& rows = ranking.rows;
+  sizes_[kInput] = sizes_[kValues] = static_cast<std::int64_t>(ElementSize(ranking.dtype));
+  sizes_[kIndices] = static_cast<std::int64_t>(ElementSize(ranking.index_type));
+  const std::int64_t worthwhile = std::min<std::int64_t>(rows.count() * rows.length / needs.grain,
+                                                         goal.budget / (member_bytes_ + 1) * 7 / 8);
+  threads_ = std::clamp<std::int64_t>(worthwhile, 1, PlannedThreads());
+  team_size_ = std::clamp<std::int64_t>(rows.length / needs.grain, 1, threads_);
+
+  // The widest bundles that leave no thread idle.
+  PlanBundles(
+      std::min(kCacheLine / std::max<std::int64_t>(sizes_[kInput], 2), rows.starts.inner().size));
+  while (width_ > 1 && teams_ * team_size_ < threads_) PlanBundles(width_ / 2);
+  teams_ = std::max<std::int64_t>(teams_, 1);
+  threads_ = std::min(threads_, teams_ * team_size_);
+  of_teams_ = workspace.Reserve<char>(teams_ * (stage_bytes_ + team_bytes_));
+  of_members_ = workspace.Reserve<char>(threads_ * member_bytes_);
+}
+
+void RowMethod::PlanBundles(std::int64_t width) {
+  const base::RowLayout& rows = ranking_.rows;
+  stage_bytes_ = 0;
+  for (const std::size_t k : {kInput, kValues, kIndices}) {
+    // An odd number of lines spreads the staged rows over the cache's sets.
+    const std::int64_t lines =
+        Ceil((k == kInput ? rows.length : goal_.count) * sizes_[k], kCacheLine);
+    pitches_[k] = width > 1 && rows.IsAcrossRows(k) ? (lines | 1) * kCacheLine / sizes_[k] : 0;
+    stage_bytes_ += width * pitches_[k] * sizes_[k];
+  }
+  width_ = stage_bytes_ > 0 ? width : 1;
+  bundles_ = Ceil(rows.starts.inner().size, width_) * outer_.count();
+  const std::int64_t room = goal_.budget - threads_ * member_bytes_;
+  teams_ =
+      std::min({bundles_, threads_, room / std::max<std::int64_t>(stage_bytes_ + team_bytes_, 1)});
+}
+
+void RowMethod::Run(const core::Context& context, const base::Ranking::Data& data) const {
+  const std::int64_t threads = threads_ == 1 ? 1 : std::min<std::int64_t>(threads_, ThreadCount());
+  const auto run = [&](Span bundles) {
+    const std::int64_t teams = std::min({bundles.size(), teams_, threads});
+    const auto body = [&](const Post& post) {
+      char* const stage = of_teams_.In(context) + post.index * (stage_bytes_ + team_bytes_);
+      const Scratch scratch{stage + stage_bytes_,
+                            of_members_.In(context) + post.thread * member_bytes_};
+      const Span part = bundles.Part(post.index, post.count);
+      for (std::int64_t bundle = part.begin; bundle < part.end; ++bundle)
+        RunBundle(post.team, bundle, data, stage, scratch);
+    };
+    if (teams == 0) return;
+    RunTeams(static_cast<int>(teams), static_cast<int>(std::min(threads, teams * team_size_)),
+             std::cref(body));
+  };
+  const std::int64_t rest = team_size_ == 1 ? 0 : bundles_ % std::min(teams_, threads);
+  run({0, bundles_ - rest});
+  run({bundles_ - rest, bundles_});
+}
+
+void RowMethod::RunBundle(const Team& team, std::int64_t bundle, const base::Ranking::Data& data,
+                          char* stage, const Scratch& scratch) const {
+  const base::RowLayout& rows = ranking_.rows;
+  const core::Axis& inner = rows.starts.inner();
+  const std::int64_t per_run = bundles_ / outer_.count();
+  const std::int64_t first = bundle % per_run * width_;
+  const std::int64_t width = std::min(width_, inner.size - first);
+  const core::Offsets at = outer_.OffsetsAt(bundle / per_run);
+
+  // Each operand's first row, in its tensor and as `Rank` sees it.
+  std::array<char*, 3> homes{static_cast<char*>(const_cast<void*>(data.input)),
+                             static_cast<char*>(data.values), static_cast<char*>(data.indices)};
+  std::array<char*, 3> seen{};
+  for (const std::size_t k : {kInput, kValues, kIndices}) {
+    if (homes[k] != nullptr) homes[k] += (at[k] + first * inner.strides[k]) * sizes_[k];
+    seen[k] = pitches_[k] != 0 ? stage : homes[k];
+    stage += width_ * pitches_[k] * sizes_[k];
+  }
+  const auto move = [&](std::size_t k) {
+    if (pitches_[k] == 0) return;
+    const Span share = team.Share(k == kInput ? rows.length : goal_.count);
+    const Block block{share.size(), width, rows.steps[k], inner.strides[k]};
+    char* const staged = seen[k] + share.begin * sizes_[k];
+    char* const home = homes[k] + share.begin * rows.steps[k] * sizes_[k];
+    const auto size = static_cast<std::size_t>(sizes_[k]);
+    if (k == kInput) return PackBlock(staged, pitches_[k], home, block, size);
+    UnpackBlock(home, staged, pitches_[k], block, size);
+  };
+  const auto step = [&](std::size_t k) { return pitches_[k] != 0 ? 1 : rows.steps[k]; };
+
+  move(kInput);
+  for (std::int64_t r = 0; r < width; ++r) {
+    const auto start = [&](std::size_t k) {
+      return seen[k] + r * (pitches_[k] != 0 ? pitches_[k] : inner.strides[k]) * sizes_[k];
+    };
+    team.Wait();
+    Rank(team, {start(kInput), rows.length, step(kInput), ranking_.dtype, ranking_.descending},
+         {start(kValues), start(kIndices), step(kValues), step(kIndices), ranking_.index_type},
+         scratch);
+  }
+  if (stage_bytes_ == 0) return;
+  team.Wait();
+  move(kValues);
+  move(kIndices);
+}
+
+}  // namespace infini::ops::cpu

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "base/ranking.h"
+#include "core/layout.h"
+#include "core/workspace.h"
+#include "cpu/sort/keys.h"
+#include "cpu/sort/method.h"
+#include "cpu/sort/team.h"
+
+namespace infini::ops::cpu {
+
+// Where the results of one row go. Steps are in elements.
+struct Results {
+  void* values;  // Null if not wanted, as are `indices`.
+  void* indices;
+  std::int64_t value_step = 1;
+  std::int64_t index_step = 1;
+  DataType index_type = DataType::kInt64;
+
+  // Writes the one element that the row's goal asks for.
+  void Write(const Row& row, std::int64_t index) const;
+};
+
+// The base of the methods that take one row at a time. While there is a row for each thread, each
+// works alone; the rest go to teams. Rows that interleave in memory, as columns do, are copied out
+// and back a bundle at a time, so that each cache line moves once.
+class RowMethod : public Method {
+ public:
+  void Run(const core::Context& context, const base::Ranking::Data& data) const final;
+
+ protected:
+  struct Needs {
+    std::int64_t grain;  // The fewest elements that are worth a thread.
+    std::int64_t team_bytes = 0;
+    std::int64_t member_bytes = 0;
+  };
+  struct Scratch {
+    void* team;
+    void* member;
+  };
+
+  RowMethod(const base::Ranking& ranking, const Goal& goal, core::Workspace& workspace,
+            const Needs& needs);
+
+  // All members of a team call it.
+  virtual void Rank(const Team& team, const Row& row, const Results& results,
+                    const Scratch& scratch) const = 0;
+
+  const Goal goal_;
+
+ private:
+  void PlanBundles(std::int64_t width);
+  void RunBundle(const Team& team, std::int64_t bundle, const base::Ranking::Data& data,
+                 char* stage, const Scratch& scratch) const;
+
+  base::Ranking ranking_;
+  core::Layout outer_;
+  std::int64_t team_bytes_, member_bytes_;
+  std::int64_t threads_ = 1, team_size_ = 1, teams_ = 1;  // Each is the most.
+  std::int64_t width_ = 1, bundles_ = 1;
+  core::Offsets sizes_{};    // Of each operand's elements.
+  core::Offsets pitches_{};  // Of its staged rows, in elements, or 0 if it stays where it is.
+  std::int64_t stage_bytes_ = 0;
+  core::Workspace::Part<char> of_teams_, of_members_;
+};
+
+// Makes `Generic<Key>`, for the narrowest `Key` that holds both a key and an index.
+template <template <class> class Generic>
+std::unique_ptr<Method> MakeForKey(const base::Ranking& ranking, const Goal& goal,
+                                   core::Workspace& workspace) {
+  if (ElementSize(ranking.dtype) <= 4 && core::Fits32Bits(ranking.rows.length))
+    return std::make_unique<Generic<std::uint32_t>>(ranking, goal, workspace);
+  return std::make_unique<Generic<std::uint64_t>>(ranking, goal, workspace);
+}
+
+}  // namespace infini::ops::cpu

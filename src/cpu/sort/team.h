@@ -1,0 +1,96 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <functional>
+
+#include "cpu/map/stage.h"
+
+namespace infini::ops::cpu {
+
+inline constexpr int kMaxThreads = 256;
+
+// The most threads that a plan makes room for. A call uses fewer if OpenMP has fewer by then.
+int PlannedThreads();
+
+struct Span {
+  std::int64_t size() const { return end - begin; }
+
+  // One of `parts` that are nearly equal.
+  Span Part(std::int64_t part, std::int64_t parts) const {
+    const auto start = [&](std::int64_t i) {
+      return begin + size() / parts * i + std::min(i, size() % parts);
+    };
+    return {start(part), start(part + 1)};
+  }
+
+  std::int64_t begin;
+  std::int64_t end;
+};
+
+// One thread's view of the threads that work on one row. They all run the same code, which serves a
+// thread by itself too. OpenMP's own barrier would make every row wait for the others.
+class Team {
+ public:
+  struct alignas(kCacheLine) Seat {
+    std::atomic<std::int64_t> waits{0};
+    const void* shown = nullptr;
+  };
+
+  Team() = default;
+  Team(Seat* seats, int size, int member) : seats_(seats), size_(size), member_(member) {}
+
+  int size() const { return size_; }
+  int member() const { return member_; }
+  bool IsLeader() const { return member_ == 0; }
+
+  // This member's part of `count` items.
+  Span Share(std::int64_t count) const {
+    return size_ == 1 ? Span{0, count} : Span{0, count}.Part(member_, size_);
+  }
+
+  // Returns when all members have called it.
+  void Wait() const;
+
+  // Calls `visit(member, its_value)` for all members in order.
+  template <class T, class Visit>
+  void Gather(const T& mine, const Visit& visit) const {
+    if (size_ == 1) return visit(0, mine);
+    seats_[member_].shown = &mine;
+    Wait();
+    for (int m = 0; m < size_; ++m) visit(m, *static_cast<const T*>(seats_[m].shown));
+    Wait();
+  }
+
+  template <class T, class Combine>
+  T Reduce(const T& mine, const Combine& combine) const {
+    T all = mine;
+    Gather(mine, [&](int member, const T& its) { all = member == 0 ? its : combine(all, its); });
+    return all;
+  }
+
+  template <class T>
+  T Leaders(const T& mine) const {
+    return Reduce(mine, [](const T& first, const T&) { return first; });
+  }
+
+ private:
+  Seat* seats_ = nullptr;
+  int size_ = 1;
+  int member_ = 0;
+};
+
+// Where a thread stands: in team `index` of `count`, and as `thread` among all.
+struct Post {
+  Team team;
+  int index = 0;
+  int count = 1;
+  int thread = 0;
+};
+
+// Splits up to `threads` threads into up to `teams` teams. `body` must not throw; wrapped in
+// `std::cref`, it allocates nothing.
+void RunTeams(int teams, int threads, const std::function<void(const Post&)>& body);
+
+}  // namespace infini::ops::cpu
