@@ -1,7 +1,6 @@
 #pragma once
 
-#include <optional>
-
+#include "base/sizing.h"
 #include "infini/ops/operator.h"
 
 namespace infini::ops {
@@ -12,28 +11,37 @@ template <>
 struct Schema<MaskedSelect> {
   static constexpr const char* kName = "masked_select";
   using Forms = FormList<Shorthand<In<arg::kInput>, In<arg::kMask>, Out<arg::kOut>>,
-                         Form<In<arg::kInput>, In<arg::kMask>, Out<arg::kOut>, Out<arg::kCount>>>;
+                         Form<In<arg::kInput>, In<arg::kMask>, Out<arg::kOut>, Out<arg::kCount>>,
+                         Shorthand<In<arg::kInput>, In<arg::kMask>, Allocated<arg::kOut>>>;
 
   template <class Next>
   static void Forward(const Next& next, const Tensor& input, const Tensor& mask,
                       const Tensor& out) {
-    next(input, mask, out, std::nullopt);
+    next(input, mask, out, Sizing());
   }
+
+  template <class Next>
+  static void Forward(const Next& next, const Tensor& input, const Tensor& mask,
+                      const Allocator& allocate) {
+    next(input, mask, Bound(input, mask), Sizing(allocate));
+  }
+
+  static Tensor Bound(const Tensor& input, const Tensor& mask);
 };
 
 // The elements of `input` where `mask` is true, in row-major order; the two broadcast. With
 // `count`, a 0-dim int64, `out` takes what fits and `count` the true total. Without, its size must
-// be right.
+// be right. In place of both, an `Allocator` is asked for just enough; a GPU then waits for the
+// size.
 class MaskedSelect : public Operator<MaskedSelect> {
  public:
-  MaskedSelect(const Tensor& input, const Tensor& mask, const Tensor& out,
-               const std::optional<Tensor>& count);
+  MaskedSelect(const Tensor& input, const Tensor& mask, const Tensor& out, const Sizing& sizing);
 
   // The upper bound: as if all of `mask` were true.
   static TensorSpec InferOutput(const Tensor& input, const Tensor& mask);
 
   virtual void operator()(const Tensor& input, const Tensor& mask, const Tensor& out,
-                          const std::optional<Tensor>& count) const = 0;
+                          const Sizing& sizing) const = 0;
 
  protected:
   Tensor input_, mask_, out_;

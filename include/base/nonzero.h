@@ -1,7 +1,6 @@
 #pragma once
 
-#include <optional>
-
+#include "base/sizing.h"
 #include "infini/ops/operator.h"
 
 namespace infini::ops {
@@ -12,25 +11,32 @@ template <>
 struct Schema<Nonzero> {
   static constexpr const char* kName = "nonzero";
   using Forms = FormList<Shorthand<In<arg::kInput>, Out<arg::kOut>>,
-                         Form<In<arg::kInput>, Out<arg::kOut>, Out<arg::kCount>>>;
+                         Form<In<arg::kInput>, Out<arg::kOut>, Out<arg::kCount>>,
+                         Shorthand<In<arg::kInput>, Allocated<arg::kOut>>>;
 
   template <class Next>
   static void Forward(const Next& next, const Tensor& input, const Tensor& out) {
-    next(input, out, std::nullopt);
+    next(input, out, Sizing());
   }
+
+  template <class Next>
+  static void Forward(const Next& next, const Tensor& input, const Allocator& allocate) {
+    next(input, Bound(input), Sizing(allocate));
+  }
+
+  static Tensor Bound(const Tensor& input);
 };
 
 // The coordinates of the non-zero elements in row-major order, as int64 [n, input.ndim()]. NaN is
-// non-zero and -0.0 is not. `count` is as in `MaskedSelect`.
+// non-zero and -0.0 is not. `count` and the `Allocator` are as in `MaskedSelect`.
 class Nonzero : public Operator<Nonzero> {
  public:
-  Nonzero(const Tensor& input, const Tensor& out, const std::optional<Tensor>& count);
+  Nonzero(const Tensor& input, const Tensor& out, const Sizing& sizing);
 
   // The upper bound: as if no element were zero.
   static TensorSpec InferOutput(const Tensor& input);
 
-  virtual void operator()(const Tensor& input, const Tensor& out,
-                          const std::optional<Tensor>& count) const = 0;
+  virtual void operator()(const Tensor& input, const Tensor& out, const Sizing& sizing) const = 0;
 
  protected:
   Tensor input_, out_;

@@ -56,6 +56,19 @@ Dims ReducedDims(const Check& check, const Tensor& input, const Dims& given) {
 
 }  // namespace
 
+Tensor Sizing::Allocate(const char* op, const Tensor& bound, std::int64_t size) const {
+  if (!*allocate) Check(op).Fail("the allocator is empty; expected a function");
+  TensorSpec spec{bound.shape(), bound.dtype()};
+  spec.shape[0] = static_cast<std::size_t>(size);
+  const Tensor out((*allocate)(spec), spec.shape, spec.dtype, bound.device());
+  const auto address = reinterpret_cast<std::uintptr_t>(out.data());
+  if (out.numel() > 0 && (address == 0 || address % out.element_size() != 0)) {
+    Check(op).Fail("the allocator returned {:#x}; expected aligned memory for {}", address,
+                   out.ToString());
+  }
+  return out;
+}
+
 TensorSpec MaskedFill::InferOutput(const Tensor& input, const Tensor& mask) {
   return InferMasked(Check(kName), input, mask);
 }
@@ -78,11 +91,16 @@ TensorSpec MaskedSelect::InferOutput(const Tensor& input, const Tensor& mask) {
   return {{all.size_in_bytes() / input.element_size()}, input.dtype()};
 }
 
+Tensor Schema<MaskedSelect>::Bound(const Tensor& input, const Tensor& mask) {
+  const TensorSpec bound = MaskedSelect::InferOutput(input, mask);
+  return {nullptr, bound.shape, bound.dtype, input.device()};
+}
+
 MaskedSelect::MaskedSelect(const Tensor& input, const Tensor& mask, const Tensor& out,
-                           const std::optional<Tensor>& count)
+                           const Sizing& sizing)
     : input_(input.WithData(nullptr)), mask_(mask.WithData(nullptr)), out_(out.WithData(nullptr)) {
   const Check check(kName);
-  CheckCompacted(check, InferOutput(input, mask), out, count);
+  CheckCompacted(check, InferOutput(input, mask), out, sizing.count);
   check.Beside("input", input, out);
   check.Beside("mask", mask, out);
 }
@@ -111,10 +129,15 @@ TensorSpec Nonzero::InferOutput(const Tensor& input) {
   return {{input.numel(), input.ndim()}, DataType::kInt64};
 }
 
-Nonzero::Nonzero(const Tensor& input, const Tensor& out, const std::optional<Tensor>& count)
+Tensor Schema<Nonzero>::Bound(const Tensor& input) {
+  const TensorSpec bound = Nonzero::InferOutput(input);
+  return {nullptr, bound.shape, bound.dtype, input.device()};
+}
+
+Nonzero::Nonzero(const Tensor& input, const Tensor& out, const Sizing& sizing)
     : input_(input.WithData(nullptr)), out_(out.WithData(nullptr)) {
   const Check check(kName);
-  CheckCompacted(check, InferOutput(input), out, count);
+  CheckCompacted(check, InferOutput(input), out, sizing.count);
   check.Beside("input", input, out);
 }
 

@@ -1,6 +1,8 @@
 // The plans of `Call`, in a set-associative cache that all threads share: a hash picks a set, which
 // has its own lock and drops its least recently used plan.
 
+#include "core/plan_cache.h"
+
 #include <pthread.h>
 
 #include <algorithm>
@@ -62,7 +64,7 @@ Cache& TheCache() {
 
 }  // namespace
 
-void RunCached(const Handle& handle, const Config& config, const Invocation& call) {
+std::shared_ptr<const PlanState> FindPlan(const Config& config, const Invocation& call) {
   const std::uint64_t hash = core::Signature::Hash(call);
   Set& set = TheCache()[hash >> (64 - kSetBits)];
   std::shared_ptr<const PlanState> plan = set.Find(hash, config, call);
@@ -70,7 +72,11 @@ void RunCached(const Handle& handle, const Config& config, const Invocation& cal
     plan = MakePlan(config, call);
     set.Insert(hash, plan);
   }
-  plan->Run(handle, call);
+  return plan;
+}
+
+void RunCached(const Handle& handle, const Config& config, const Invocation& call) {
+  FindPlan(config, call)->Run(handle, call);
 }
 
 }  // namespace infini::ops::detail

@@ -13,6 +13,7 @@ set(gpu_host_sources
   copy.cc
   map/map.cc
   runtime/faults.cc
+  runtime/host_count.cc
   runtime/runtime.cc)
 list(TRANSFORM gpu_kernel_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 list(TRANSFORM gpu_host_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include "support/fixture.h"
@@ -31,10 +32,21 @@ std::vector<Place> TruePlaces(const Array& mask, const Shape& shape) {
   return places;
 }
 
-// Runs `Key` with the exact size, or with a count and any capacity. Returns `out`, its model unset.
+// Runs `Key` with the exact size, an allocator, or a count and any capacity. Returns `out`, its
+// model unset.
 template <class Key, class... Inputs>
 Array Compact(Device device, Draw& draw, DataType dtype, Shape shape, const Inputs&... inputs) {
   const std::size_t total = shape[0];
+  if (draw.OneIn(3)) {
+    Array out(device, dtype, shape);
+    std::optional<TensorSpec> asked;
+    RunPlanned<Key>(device, inputs..., [&](const TensorSpec& spec) {
+      asked = spec;
+      return out.tensor().data();
+    });
+    EXPECT_TRUE(asked && Shape(asked->shape) == shape && asked->dtype == dtype);
+    return out;
+  }
   const bool counts = draw.OneIn(2);
   if (counts) shape[0] = draw.Below(2 * total + 2);
   Array out = draw.Output(dtype, shape);
@@ -73,6 +85,13 @@ DEVICE_TEST(MaskedSelectTest, AWrongSizeWithoutACountIsBadData) {
                   "; expected 3, the number found, or pass a count");
     EXPECT_TRUE(out.KeepsGuards());
   }
+}
+
+DEVICE_TEST(MaskedSelectTest, AnAllocatorMustReturnMemory) {
+  const Array input = Make(kInt32, {4}, {1, 2, 3, 4});
+  const Array mask = Make(kBool, {4}, {1, 0, 1, 1});
+  EXPECT_THROW(MaskedSelect::Call(input, mask, [](const TensorSpec&) { return nullptr; }), Error);
+  EXPECT_THROW(MaskedSelect::Call(input, mask, Allocator()), Error);
 }
 
 DEVICE_TEST(MaskedScatterTest, MatchesANaiveLoop) {

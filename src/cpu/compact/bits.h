@@ -63,6 +63,14 @@ class Ranker {
   // Throws if the tally is bad.
   Bits Run(const core::Context& context, void* flags, const base::Tally& tally) const;
 
+  // `given`, or what the allocator returns for `span` elements to each true flag.
+  Tensor Output(const char* op, const Bits& bits, std::int64_t span, const Tensor& given,
+                const Sizing& sizing) const {
+    return sizing.allocate == nullptr
+               ? given
+               : sizing.Allocate(op, given, bits.before_chunk[chunks_] * span);
+  }
+
  private:
   std::int64_t count_;
   std::int64_t chunks_;

@@ -2,7 +2,6 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <optional>
 
 #include "base/lowering/contiguous.h"
 #include "base/masked_layout.h"
@@ -91,11 +90,12 @@ class MaskedSelect final : public ops::MaskedSelect {
 
   std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
 
-  void operator()(const Tensor& input, const Tensor& mask, const Tensor& out,
-                  const std::optional<Tensor>& count) const override {
+  void operator()(const Tensor& input, const Tensor& mask, const Tensor& given,
+                  const Sizing& sizing) const override {
     const std::int64_t span = layout_.span;
-    const Tally tally = Tally::OfOutput(span, out, count);
-    const Bits bits = ranker_.Run({kName, out.device(), handle()}, mask.data(), tally);
+    const Tally tally = Tally::OfOutput(span, given, sizing);
+    const Bits bits = ranker_.Run({kName, given.device(), handle()}, mask.data(), tally);
+    const Tensor out = ranker_.Output(kName, bits, span, given, sizing);
     const auto size = static_cast<std::int64_t>(input.element_size());
     ParallelFor(layout_.elements.count(), size, [&](std::int64_t begin, std::int64_t end) {
       std::int64_t next = SelectedBefore(bits, span, begin);
@@ -167,18 +167,18 @@ class MaskedScatter final : public ops::MaskedScatter {
 
 class Nonzero final : public ops::Nonzero {
  public:
-  Nonzero(const Tensor& input, const Tensor& out, const std::optional<Tensor>& count)
-      : ops::Nonzero(input, out, count) {
+  Nonzero(const Tensor& input, const Tensor& out, const Sizing& sizing)
+      : ops::Nonzero(input, out, sizing) {
     for (const std::size_t size : input.shape())
       sizes_.push_back(math::Divider<std::uint64_t>(static_cast<std::int64_t>(size)));
   }
 
   std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
 
-  void operator()(const Tensor& input, const Tensor& out,
-                  const std::optional<Tensor>& count) const override {
-    const Tally tally = Tally::OfOutput(1, out, count);
-    const Bits bits = ranker_.Run({kName, out.device(), handle()}, input.data(), tally);
+  void operator()(const Tensor& input, const Tensor& given, const Sizing& sizing) const override {
+    const Tally tally = Tally::OfOutput(1, given, sizing);
+    const Bits bits = ranker_.Run({kName, given.device(), handle()}, input.data(), tally);
+    const Tensor out = ranker_.Output(kName, bits, 1, given, sizing);
     if (out.numel() == 0) return;
     ParallelFor(ranker_.chunks(), kChunkFlags * 2, [&](std::int64_t begin, std::int64_t end) {
       std::array<std::uint16_t, kChunkFlags + 8> places;

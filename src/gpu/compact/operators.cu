@@ -67,9 +67,8 @@ class MaskedMove {
 
 class MaskedSelect final : public ops::MaskedSelect {
  public:
-  MaskedSelect(const Tensor& input, const Tensor& mask, const Tensor& out,
-               const std::optional<Tensor>& count)
-      : ops::MaskedSelect(input, mask, out, count) {
+  MaskedSelect(const Tensor& input, const Tensor& mask, const Tensor& out, const Sizing& sizing)
+      : ops::MaskedSelect(input, mask, out, sizing) {
     if (layout_.span > 1) {
       spans_.emplace(layout_, out);
     } else {
@@ -80,18 +79,19 @@ class MaskedSelect final : public ops::MaskedSelect {
 
   std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
 
-  void operator()(const Tensor& input, const Tensor& mask, const Tensor& out,
-                  const std::optional<Tensor>& count) const override {
-    const core::Context context(kName, out.device(), handle());
-    const Tally tally = Tally::OfOutput(layout_.span, out, count);
-    const Ranks ranks = ranker_.Run(context, mask.data(), tally);
+  void operator()(const Tensor& input, const Tensor& mask, const Tensor& given,
+                  const Sizing& sizing) const override {
+    const core::Context context(kName, given.device(), handle());
+    Tensor out = given;
+    const Ranks ranks = ranker_.Run(context, mask.data(), layout_.span, sizing, out);
+    if (out.numel() == 0) return;
     if (spans_) return spans_->Run(context, ranks, input, out, nullptr);
     std::visit(
         [&]<class W>(const Indexer<W, 1>& elements) {
           math::VisitWord(input.element_size(), [&]<class Word>(Word) {
             Launch(context, SelectListed<W, Word>, {ranker_.tiles()}, ranks, elements,
                    static_cast<const Word*>(input.data()), static_cast<Word*>(out.data()),
-                   out.strides()[0], tally.size);
+                   out.strides()[0], static_cast<std::int64_t>(out.shape()[0]));
           });
         },
         elements_);
@@ -139,17 +139,16 @@ class Nonzero final : public ops::Nonzero {
 
   std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
 
-  void operator()(const Tensor& input, const Tensor& out,
-                  const std::optional<Tensor>& count) const override {
-    const core::Context context(kName, out.device(), handle());
-    const Tally tally = Tally::OfOutput(1, out, count);
-    const Ranks ranks = ranker_.Run(context, input.data(), tally);
+  void operator()(const Tensor& input, const Tensor& given, const Sizing& sizing) const override {
+    const core::Context context(kName, given.device(), handle());
+    Tensor out = given;
+    const Ranks ranks = ranker_.Run(context, input.data(), 1, sizing, out);
     if (out.numel() == 0) return;
     std::visit(
         [&]<class W>(const Unraveler<W>& unraveler) {
           Launch(context, UnravelListed<W>, {ranker_.tiles()}, ranks, unraveler,
                  static_cast<std::int64_t*>(out.data()), out.strides()[0], out.strides()[1],
-                 tally.size);
+                 static_cast<std::int64_t>(out.shape()[0]));
         },
         unraveler_);
   }

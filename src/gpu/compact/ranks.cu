@@ -5,6 +5,7 @@
 #include "gpu/kernel/nonzero_bits.h"
 #include "gpu/kernel/pack.h"
 #include "gpu/kernel/record.h"
+#include "gpu/runtime/host_count.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
 namespace {
@@ -116,6 +117,17 @@ Ranks Ranker::Run(const core::Context& context, void* flags, const base::Tally& 
   });
   Launch(context, SumTiles, {.blocks = 1, .threads = kSumThreads}, ranks.before_tile, tiles_, tally,
          SinkFor(context));
+  return ranks;
+}
+
+Ranks Ranker::Run(const core::Context& context, void* flags, std::int64_t span,
+                  const Sizing& sizing, Tensor& out) const {
+  base::Tally tally = base::Tally::OfOutput(span, out, sizing);
+  if (sizing.allocate == nullptr) return Run(context, flags, tally);
+  const HostCount total(context);
+  tally.count = total.address();
+  const Ranks ranks = Run(context, flags, tally);
+  out = sizing.Allocate(context.op, out, total.Wait());
   return ranks;
 }
 

@@ -37,6 +37,11 @@ class Ranker {
 
   Ranks Run(const core::Context& context, void* flags, const base::Tally& tally) const;
 
+  // For an `out` of `span` elements to each true flag. With an allocator it waits, and replaces
+  // `out`.
+  Ranks Run(const core::Context& context, void* flags, std::int64_t span, const Sizing& sizing,
+            Tensor& out) const;
+
  private:
   std::int64_t count_;
   std::int64_t tiles_;

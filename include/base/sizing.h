@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "infini/ops/schema.h"
+#include "infini/ops/tensor.h"
+
+namespace infini::ops {
+
+// Returns memory, on the call's device, for a contiguous tensor of this kind.
+using Allocator = std::function<void*(const TensorSpec&)>;
+
+// An output whose size depends on the data, and which the call asks for once it knows that.
+template <const char* kName>
+using Allocated = schema::Declare<kName, schema::Role::kReadAtCall, Allocator>;
+
+// How a backend treats an `out` whose first dimension depends on the data.
+struct Sizing {
+  // It must have the right size.
+  Sizing() = default;
+  // It is a capacity, and the true size goes to `count`.
+  Sizing(const Tensor& count) : count(count) {}
+  // It is the upper bound and has no memory. The real one comes from `allocate`.
+  explicit Sizing(const Allocator& allocate) : allocate(&allocate) {}
+
+  // The contiguous tensor that is like `bound`, but `size` long.
+  Tensor Allocate(const char* op, const Tensor& bound, std::int64_t size) const;
+
+  std::optional<Tensor> count;
+  const Allocator* allocate = nullptr;
+};
+
+}  // namespace infini::ops

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/context.h"
+#include "vendor_api.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+// A number that a kernel writes straight into the host's memory, which is quicker than a copy.
+class HostCount {
+ public:
+  // Throws if the stream is being captured.
+  explicit HostCount(const core::Context& context);
+  HostCount(const HostCount&) = delete;
+  HostCount& operator=(const HostCount&) = delete;
+  ~HostCount();
+
+  std::int64_t* address() const { return address_; }
+
+  // Waits for the stream.
+  std::int64_t Wait() const;
+
+ private:
+  const core::Context& context_;
+  std::int64_t* address_ = nullptr;
+};
+
+}  // namespace infini::ops::TRIOPS_VENDOR
