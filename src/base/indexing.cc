@@ -89,8 +89,9 @@ IndexSelect::IndexSelect(const Tensor& input, const Tensor& index, std::int64_t 
 TensorSpec Gather::InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim) {
   const Check check(kName);
   const auto axis = static_cast<std::size_t>(check.Dim(dim, input));
+  // PyTorch takes an empty index of any shape and dtype.
+  if (index.numel() == 0) return {index.shape(), input.dtype()};
   check.Index(index);
-  if (index.numel() == 0) return {index.shape(), input.dtype()};  // PyTorch takes any empty shape.
   const Tensor::Shape limits = core::AtLeastVector(input).shape();
   const Tensor::Shape sizes = core::AtLeastVector(index).shape();
   if (sizes.size() != limits.size()) {

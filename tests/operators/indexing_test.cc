@@ -110,6 +110,12 @@ DEVICE_TEST(IndexReadTest, IndexSelectMatchesANaiveLoop) {
   });
 }
 
+DEVICE_TEST(IndexReadTest, GatherTakesAnEmptyIndexOfAnyDtype) {
+  const Array out = Empty(kFloat32, {2, 0});
+  Gather::Call(Make(kFloat32, {2}, {1, 2}), Empty(kUInt8, {2, 0}), 0, out);
+  EXPECT_TRUE(out.Matches());
+}
+
 DEVICE_TEST(IndexReadTest, GatherMatchesANaiveLoop) {
   ForCases(500, [&](Draw& draw) {
     const Array input = draw.Input(draw.Type(), draw.AnyShape());
