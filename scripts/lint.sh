@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs clang-format, shellcheck and clang-tidy on everything, and ruff and mypy on any Python.
+# Runs clang-format, shellcheck ruff, mypy and clang-tidy on everything.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scripts/setup.sh test lint
@@ -9,15 +9,15 @@ files() { git ls-files --cached --others --exclude-standard "$@"; }
 files '*.h' '*.cc' '*.cu' | xargs clang-format-19 --dry-run --Werror
 files '*.sh' .ci/run | xargs shellcheck
 
-if [[ -n $(files '*.py') ]]; then
-  python3 -m venv build/linters
-  build/linters/bin/pip install --quiet ruff mypy
-  files '*.py' | xargs build/linters/bin/ruff check
-  files '*.py' ':!tests' | xargs -r build/linters/bin/mypy --strict
-fi
+python3 -m venv build/linters
+build/linters/bin/pip install --quiet ruff mypy 'nanobind>=3.1,<4'
+files '*.py' '*.pyi' | xargs build/linters/bin/ruff check
+files '*.py' '*.pyi' | xargs build/linters/bin/ruff format --check --force-exclude
+files '*.py' '*.pyi' ':!tests' | xargs build/linters/bin/mypy
 
 # With the emulator, the GPU's sources are plain C++ to clang-tidy. Only CUDA's own files are not.
-cmake --preset cpu -B build/lint -DTRIOPS_BUILD_EMULATOR=ON >/dev/null
+cmake --preset cpu -B build/lint -DTRIOPS_BUILD_EMULATOR=ON \
+  -DTRIOPS_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/linters/bin/python" >/dev/null
 
 # Skips a file that has passed with the same preprocessed text and settings.
 tidy() {

@@ -3,6 +3,7 @@
 #   build   the library and the example (the default)
 #   test    the tests and the benchmarks too
 #   lint    the linters
+#   python  a Python with PyTorch, JAX and the test tools under build/python-env
 #   nvidia  a CUDA compiler under build/cuda, if there is none of 12.5 or later
 #   amd     a HIP SDK under build/hip, if there is no ROCm
 set -euo pipefail
@@ -51,16 +52,34 @@ install_hip() {
   scripts/hip_sdk.sh "$PWD/build/hip"
 }
 
+# conda-forge has a PyTorch without CUDA, a tenth the size. A machine with a GPU takes pip's.
+install_python() {
+  local env=$PWD/build/python-env
+  local packages=(torch numpy jax ml_dtypes pytest expecttest mypy 'nanobind>=3.1,<4' scikit-build-core)
+  if [[ -f $env/ready && $(<"$env/ready") == "${packages[*]}" ]]; then return; fi
+  echo "Installing PyTorch and JAX under build/python-env"
+  rm -rf "$env"
+  if command -v micromamba >/dev/null && ! command -v nvidia-smi >/dev/null; then
+    micromamba create --quiet --yes --prefix "$env" --channel conda-forge python=3.12 pytorch-cpu numpy pip
+  else
+    install_packages python3-venv python3-dev
+    python3 -m venv "$env"
+  fi
+  "$env/bin/python" -m pip install --quiet "${packages[@]}"
+  echo "${packages[*]}" >"$env/ready"
+}
+
 build=(g++ cmake ninja-build ccache libfmt-dev libhwy-dev)
 for purpose in "${@:-build}"; do
   case $purpose in
     build) install_packages "${build[@]}" ;;
     test) install_packages "${build[@]}" git libgtest-dev libgmock-dev libbenchmark-dev ;;
-    lint) install_packages clang-format-19 clang-tidy-19 libomp-19-dev shellcheck python3-venv ;;
+    lint) install_packages clang-format-19 clang-tidy-19 libomp-19-dev shellcheck python3-venv python3-dev ;;
+    python) install_python ;;
     nvidia) install_cuda ;;
     amd) install_hip ;;
     *)
-      echo "setup.sh: unknown purpose '$purpose'; expected build, test, lint, nvidia or amd" >&2
+      echo "setup.sh: unknown purpose '$purpose'; expected build, test, lint, python, nvidia or amd" >&2
       exit 2
       ;;
   esac

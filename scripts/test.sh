@@ -7,8 +7,10 @@
 #   emulator  the AMD backend's sources on the emulator, in the build of sanitize
 #   all       the three backends linked into one program
 #   package   a user's project and a vendor's plugin, away from the checkout
-#   full      all of these, with the tests beyond 2^32 elements (11 GB)
-# TRIOPS_CMAKE_ARGS is added to the configure step.
+#   python    a wheel, installed away from the checkout: its own tests, and PyTorch's OpInfo samples
+#   full      all of these, with the tests beyond 2^32 elements (11 GB) and OpInfo's reference inputs
+# TRIOPS_CMAKE_ARGS is added to the configure step. TRIOPS_PYTHON names an interpreter of your own,
+# which has the packages that scripts/setup.sh lists.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -23,6 +25,18 @@ build() {
   cmake --preset "$1" --no-warn-unused-cli "${arguments[@]}" >/dev/null
   cmake --build --preset "$1" --parallel "$(nproc)"
 }
+
+# It compiles what the preset cpu does, by the same commands, so ccache shares the objects.
+test_python() (
+  if [[ -z ${TRIOPS_PYTHON:-} ]]; then scripts/setup.sh python; fi
+  python=${TRIOPS_PYTHON:-$PWD/build/python-env/bin/python}
+  site=$(mktemp -d)
+  trap 'rm -rf "$site"' EXIT
+  CXX=${CXX:-c++} CMAKE_ARGS=${TRIOPS_CMAKE_ARGS:-} CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) \
+    "$python" -m pip install --quiet --no-build-isolation --target "$site" --config-settings build-dir=build/python .
+  PYTHONPATH=$site "$python" -m pytest --quiet
+  PYTHONPATH=$site "$python" benchmarks/race.py --module triops --only 'masked_select.rows|index_fill.rows'
+)
 
 scripts/setup.sh test
 for name in "${@:-cpu}"; do
@@ -40,12 +54,14 @@ for name in "${@:-cpu}"; do
       build cpu
       tests/package/check.sh "$PWD/build/cpu"
       ;;
+    python) test_python ;;
     full)
       TRIOPS_TEST_HUGE=1 scripts/test.sh cpu nvidia amd
       scripts/test.sh sanitize emulator all package
+      PYTEST_ADDOPTS=--reference scripts/test.sh python
       ;;
     *)
-      echo "test.sh: unknown name '$name'; expected cpu, nvidia, amd, sanitize, emulator, all, package or full" >&2
+      echo "test.sh: unknown name '$name'; expected cpu, nvidia, amd, sanitize, emulator, all, package, python or full" >&2
       exit 2
       ;;
   esac

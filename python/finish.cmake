@@ -1,0 +1,20 @@
+# Completes the installed package, given the built `libraries` and the interpreter `python`.
+
+set(site "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
+
+# These small libraries travel with it. The OpenMP runtime does not: it should be PyTorch's.
+file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${libraries}
+     RESOLVED_DEPENDENCIES_VAR bundled
+     PRE_INCLUDE_REGEXES "^lib(fmt|hwy|sleef)"
+     PRE_EXCLUDE_REGEXES ".")
+foreach(path ${bundled})
+  cmake_path(GET path FILENAME name)
+  file(COPY_FILE ${path} "${site}/triops/lib/${name}")
+  string(REGEX MATCH "^lib[a-z]+" project ${name})
+  if(EXISTS /usr/share/doc/${project}-dev/copyright)
+    file(COPY_FILE /usr/share/doc/${project}-dev/copyright "${site}/triops/lib/${project}.copyright")
+  endif()
+endforeach()
+
+execute_process(COMMAND ${python} -B ${CMAKE_CURRENT_LIST_DIR}/stubs.py "${site}"
+                COMMAND_ERROR_IS_FATAL ANY)

@@ -1,0 +1,146 @@
+#include "frame.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "base/copy.h"
+#include "core/fail.h"
+#include "core/plan_cache.h"
+#include "core/plan_state.h"
+#include "core/shape.h"
+#include "errors.h"
+#include "infini/ops/stream.h"
+
+namespace infini::ops::python {
+
+Settings& Settings::Global() {
+  static Settings settings;
+  return settings;
+}
+
+Frame::~Frame() {
+  for (PyObject* object : kept_) Py_DECREF(object);
+}
+
+nb::handle Frame::Keep(nb::object object) {
+  if (object) kept_.push_back(object.ptr());
+  return object.release();
+}
+
+const Library& Frame::library() const {
+  if (library_ == nullptr) core::Fail(op(), "no argument is an array; expected at least one");
+  return *library_;
+}
+
+Tensor Frame::Import(std::string_view name, nb::handle array, bool is_written) {
+  const Library* const own = ArrayTypeOf(array).library;
+  if (library_ == nullptr || library_->is_guest) {
+    library_ = own;
+  } else if (own != library_ && !own->is_guest) {
+    core::Fail(op(), "the arrays are from {} and {}; expected one library, and NumPy",
+               nb::str(library_->adapter.attr("name")).c_str(),
+               nb::str(own->adapter.attr("name")).c_str());
+  }
+  try {
+    nb::object keeper;
+    Tensor tensor = View(array, is_written, keeper);
+    Keep(std::move(keeper));
+    if (device_.IsHost()) device_ = tensor.device();
+    return tensor;
+  } catch (const Error& error) {
+    core::Fail(op(), "{} {}", name, error.what());
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    const nb::str message(error.value());
+    const std::string_view text = message.c_str();
+    // PyTorch appends its stack.
+    core::Fail(op(), "{} {}{}", name, error.matches(ErrorType()) ? "" : "cannot be shared: ",
+               text.substr(0, text.find('\n')));
+  }
+}
+
+Tensor Frame::Allocate(const TensorSpec& spec, const Tensor::Strides& strides, Device device,
+                       nb::handle& array) {
+  array = Keep(library().Empty(spec, strides, device));
+  nb::object keeper;
+  Tensor tensor = ViewOfNew(array, keeper);
+  Keep(std::move(keeper));
+  return tensor;
+}
+
+Tensor Frame::NextResult(const TensorSpec& spec, const Tensor::Strides& strides, Device device) {
+  nb::handle array = out();
+  if (array.is_none()) {
+    Tensor tensor = Allocate(spec, strides, device, array);
+    results_.push_back(array.ptr());
+    return tensor;
+  }
+  if (const std::size_t count = overload_.fields.size(); count > 0) {
+    if (nb::len(array) != count)
+      core::Fail(op(), "out has {} arrays; expected {}", nb::len(array), count);
+    array = Keep(array[results_.size()]);
+  }
+  results_.push_back(array.ptr());
+  Tensor tensor = Import("out", array, true);
+  const Library& owner = *ArrayTypeOf(array).library;
+  if (tensor.numel() == 0 && tensor.shape() != spec.shape) {
+    owner.adapter.attr("resize")(array, TupleOf(spec.shape));
+    tensor = Import("out", array, true);
+  }
+  if (tensor.shape() != spec.shape) {
+    core::Fail(op(), "out has shape {}; expected {}", core::Bracketed(tensor.shape()),
+               core::Bracketed(spec.shape));
+  }
+  if (!owner.note_write.is_none()) owner.note_write(nb::make_tuple(array));
+  return tensor;
+}
+
+void* Frame::LateResult(const TensorSpec& spec) {
+  const nb::gil_scoped_acquire gil;
+  const Tensor::Strides strides = core::RowMajorStrides(spec.shape);
+  if (out().is_none()) return NextResult(spec, strides, device_).data();
+  nb::handle array;
+  return staged_.emplace(Allocate(spec, strides, device_, array)).data();
+}
+
+void Frame::Run(const detail::Invocation& invocation) {
+  Settings& settings = Settings::Global();
+  const auto plan = detail::FindPlan(settings.config, invocation);
+  const bool waits = !device_.IsHost() && library().is_immutable;
+  Handle handle;
+  if (!device_.IsHost()) {
+    if (std::ranges::count(settings.used_gpus, device_) == 0) settings.used_gpus.push_back(device_);
+    handle.set_stream(library().Stream(device_));
+    // The library's allocator is quicker than a pool, holds the spare memory, and knows its graphs.
+    if (const std::size_t size = plan->workspace_size(); size > 0 && !waits) {
+      nb::handle array;
+      handle.set_workspace(Allocate({{size}, DataType::kUInt8}, {1}, device_, array).data());
+      handle.set_workspace_size_in_bytes(size);
+    }
+  }
+  const nb::gil_scoped_release no_gil;
+  plan->Run(handle, invocation);
+  // JAX cannot be told that a stream still uses its arrays.
+  if (waits) Synchronize(device_, handle.stream());
+}
+
+nb::object Frame::Finish() {
+  if (staged_) {
+    const Tensor to = NextResult({staged_->shape(), staged_->dtype()}, {}, device_);
+    if (to.dtype() != staged_->dtype() || to.device() != staged_->device())
+      core::Fail(op(), "out is {}; expected {}", to.ToString(), staged_->ToString());
+    Call(*this).Run<Copy>(*staged_, to);
+  }
+  const auto result = [this](std::size_t i) {
+    const nb::handle array = results_[i];
+    return library_->is_immutable && out().is_none() ? library_->adapter.attr("adopt")(array)
+                                                     : nb::borrow(array);
+  };
+  if (columns_) return library_->adapter.attr("columns")(result(0), *columns_);
+  if (overload_.fields.empty()) return result(0);
+  nb::list all;
+  for (std::size_t i = 0; i < results_.size(); ++i) all.append(result(i));
+  return library_->name_results(overload_.result_key, all);
+}
+
+}  // namespace infini::ops::python

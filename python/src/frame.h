@@ -1,0 +1,71 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "infini/ops/config.h"
+#include "library.h"
+#include "overload.h"
+
+namespace infini::ops::python {
+
+// What calls share. The GIL guards it.
+struct Settings {
+  static Settings& Global();
+
+  Config config;
+  std::vector<Device> used_gpus;
+};
+
+// The state behind a `Call`: its arguments, its results, and the library and the device that they
+// have shown.
+class Frame {
+ public:
+  Frame(const Overload& overload, const Matched& arguments)
+      : overload_(overload), arguments_(arguments) {}
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+  ~Frame();
+
+  const std::string& op() const { return overload_.name; }
+  const std::string& name(std::size_t position) const {
+    return overload_.parameters[position].name;
+  }
+  nb::handle argument(std::size_t position) const { return arguments_[position]; }
+  Device device() const { return device_; }
+
+  // A view that is valid until the call ends.
+  Tensor Import(std::string_view name, nb::handle array, bool is_written);
+
+  Tensor NextResult(const TensorSpec& spec, const Tensor::Strides& strides, Device device);
+  // The memory of the only result, from within `Run`.
+  void* LateResult(const TensorSpec& spec);
+  void SplitResult(std::size_t columns) { columns_ = columns; }
+
+  void Run(const detail::Invocation& invocation);
+
+  // What the call returns.
+  nb::object Finish();
+
+ private:
+  nb::handle out() const { return arguments_[overload_.parameters.size() - 1]; }
+  const Library& library() const;
+  nb::handle Keep(nb::object object);
+  // `array` is kept until the call ends.
+  Tensor Allocate(const TensorSpec& spec, const Tensor::Strides& strides, Device device,
+                  nb::handle& array);
+
+  const Overload& overload_;
+  const Matched& arguments_;
+  const Library* library_ = nullptr;
+  Device device_;
+  InlineVector<PyObject*> kept_;
+  InlineVector<PyObject*> results_;
+  std::optional<Tensor> staged_;  // A late result on its way to the caller's `out`.
+  std::optional<std::size_t> columns_;
+};
+
+}  // namespace infini::ops::python

@@ -1,0 +1,126 @@
+#include "library.h"
+
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include "infini/ops/error.h"
+
+namespace infini::ops::python {
+namespace {
+
+nb::handle Keep(nb::handle owner, const char* name) { return nb::getattr(owner, name).release(); }
+
+// The GIL guards the statics here. Calls into Python may release it, so none is initialised by one.
+nb::handle Helper(nb::handle& kept, const char* name) {
+  if (!kept) kept = Keep(nb::module_::import_("triops._libraries"), name);
+  return kept;
+}
+
+const Library* LibraryOf(nb::handle type) {
+  static std::deque<Library> libraries;
+  static nb::handle library_of;
+  const nb::object adapter = Helper(library_of, "library_of")(type);
+  if (adapter.is_none()) return nullptr;
+  const Library made(adapter);
+  for (const Library& library : libraries) {
+    if (library.adapter.type().is(adapter.type())) return &library;
+  }
+  return &libraries.emplace_back(made);
+}
+
+// Whether PyTorch's adapter would share this tensor as it is. Asking it takes twice as long.
+bool IsPlain(const Library& library, nb::handle array, DataType dtype) {
+  static PyObject* const requires_grad = PyUnicode_InternFromString("requires_grad");
+  if (IsFloatingPoint(dtype) && nb::getattr(array, requires_grad).is(Py_True)) return false;
+  return dtype == DataType::kBool || library.is_neg(array).is(Py_False);
+}
+
+// An adapter shares an array in one of the three ways that `Library.read` tells.
+Tensor ViewOfShared(nb::handle shared, bool is_written) {
+  if (PyCapsule_CheckExact(shared.ptr())) return ViewOfCapsule(shared, is_written);
+  if (PyTuple_CheckExact(shared.ptr())) {
+    const Tensor bits = ViewOfCapsule(shared[0], is_written);
+    return {bits.data(), bits.shape(), DataType::kBFloat16, bits.device(), bits.strides()};
+  }
+  const ExchangeApi* const exchange = ArrayTypeOf(shared).exchange;
+  if (exchange == nullptr) throw Error("has no exchange functions of DLPack 1");
+  return ViewThrough(*exchange, shared);
+}
+
+}  // namespace
+
+Library::Library(nb::handle adapter)
+    : adapter(adapter.inc_ref()),
+      dtypes(Keep(adapter, "dtypes")),
+      read(Keep(adapter, "read")),
+      write(Keep(adapter, "write")),
+      note_write(Keep(adapter, "note_write")),
+      empty_on_host(Keep(adapter, "empty_on_host")),
+      empty_on_gpu(Keep(adapter, "empty_on_gpu")),
+      stream(Keep(adapter, "stream")),
+      name_results(Keep(adapter, "name_results")),
+      is_neg(Keep(adapter, "is_neg")),
+      counts_bytes(nb::cast<bool>(adapter.attr("counts_bytes"))),
+      is_guest(nb::cast<bool>(adapter.attr("is_guest"))),
+      is_immutable(nb::cast<bool>(adapter.attr("is_immutable"))) {}
+
+nb::object Library::Empty(const TensorSpec& spec, const Tensor::Strides& strides,
+                          Device device) const {
+  if (is_immutable) return OwnedArray(spec, device);
+  const auto unit = static_cast<Tensor::Stride>(counts_bytes ? ElementSize(spec.dtype) : 1);
+  const nb::object shape = TupleOf(spec.shape);
+  const nb::object steps = TupleOf(strides, unit);
+  const nb::handle dtype = PyTuple_GetItem(dtypes.ptr(), static_cast<Py_ssize_t>(spec.dtype));
+  if (device.IsHost()) return empty_on_host(shape, steps, dtype);
+  return empty_on_gpu(shape, steps, dtype, device.index());
+}
+
+void* Library::Stream(Device device) const {
+  return reinterpret_cast<void*>(nb::cast<std::uintptr_t>(stream(device.index())));
+}
+
+ArrayType ArrayTypeOf(nb::handle object) {
+  // A program has a handful, and searching them is quicker than hashing.
+  static std::vector<std::pair<nb::handle, ArrayType>> types;
+  const nb::handle type = object.type();
+  for (const auto& [known, found] : types) {
+    if (known.is(type)) return found;
+  }
+  const ArrayType made{LibraryOf(type), ExchangeApiOf(type)};
+  types.emplace_back(type.inc_ref(), made);
+  return made;
+}
+
+Tensor View(nb::handle array, bool is_written, nb::object& keeper) {
+  const ArrayType type = ArrayTypeOf(array);
+  const Library& library = *type.library;
+  if (type.exchange != nullptr && !library.is_neg.is_none()) {
+    Tensor tensor = ViewThrough(*type.exchange, array);
+    if (IsPlain(library, array, tensor.dtype())) return tensor;
+  }
+  keeper = (is_written ? library.write : library.read)(array);
+  return ViewOfShared(keeper, is_written);
+}
+
+Tensor ViewOfNew(nb::handle array, nb::object& keeper) {
+  const ArrayType type = ArrayTypeOf(array);
+  if (type.exchange != nullptr) return ViewThrough(*type.exchange, array);
+  keeper = type.library != nullptr ? type.library->read(array) : array.attr("__dlpack__")();
+  return ViewOfShared(keeper, false);
+}
+
+nb::object NumberOf(nb::handle object) {
+  if (PyLong_Check(object.ptr()) || PyFloat_Check(object.ptr())) return nb::borrow(object);
+  static nb::handle number_of;
+  return Helper(number_of, "number_of")(object);
+}
+
+std::optional<DataType> DtypeOf(nb::handle object) {
+  static nb::handle dtype_of;
+  const nb::object index = Helper(dtype_of, "dtype_of")(object);
+  if (index.is_none()) return std::nullopt;
+  return static_cast<DataType>(nb::cast<int>(index));
+}
+
+}  // namespace infini::ops::python

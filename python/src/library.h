@@ -1,0 +1,61 @@
+#pragma once
+
+// The array libraries. What differs between them is written in triops/_libraries.py.
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+
+#include "dlpack.h"
+#include "infini/ops/scalar.h"
+#include "infini/ops/tensor.h"
+
+namespace infini::ops::python {
+
+// The members of a `triops._libraries.Library`, looked up once and kept for good.
+struct Library {
+  explicit Library(nb::handle adapter);
+
+  // A new array. It is row-major if the library `is_immutable`.
+  nb::object Empty(const TensorSpec& spec, const Tensor::Strides& strides, Device device) const;
+  void* Stream(Device device) const;
+
+  nb::handle adapter, dtypes, read, write, note_write, empty_on_host, empty_on_gpu, stream,
+      name_results;
+  nb::handle is_neg;  // PyTorch's method, or None.
+  bool counts_bytes, is_guest, is_immutable;
+};
+
+struct ArrayType {
+  const Library* library;  // Null for a type that is no array.
+  const ExchangeApi* exchange;
+};
+
+ArrayType ArrayTypeOf(nb::handle object);
+inline bool IsArray(nb::handle object) { return ArrayTypeOf(object).library != nullptr; }
+
+// A view of an array, which is valid while `keeper` lives. It throws as `ViewOfCapsule` does.
+Tensor View(nb::handle array, bool is_written, nb::object& keeper);
+// The same for an array from `Library::Empty`.
+Tensor ViewOfNew(nb::handle array, nb::object& keeper);
+
+// A bool, an int or a float; of a NumPy scalar or a 0-dim array too. None for anything else.
+nb::object NumberOf(nb::handle object);
+
+inline bool IsList(nb::handle value) {
+  return PyTuple_Check(value.ptr()) || PyList_Check(value.ptr());
+}
+
+// Of any library, or by name.
+std::optional<DataType> DtypeOf(nb::handle object);
+
+template <class T>
+nb::object TupleOf(const InlineVector<T>& values, T scale = 1) {
+  nb::object tuple = nb::steal(PyTuple_New(static_cast<Py_ssize_t>(values.size())));
+  if (!tuple) throw nb::python_error();
+  for (std::size_t i = 0; i < values.size(); ++i)
+    PyTuple_SetItem(tuple.ptr(), i, nb::int_(values[i] * scale).release().ptr());
+  return tuple;
+}
+
+}  // namespace infini::ops::python

@@ -1,0 +1,55 @@
+// The extension `triops._core`. triops/_core.pyi has its types.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <exception>
+#include <vector>
+
+#include "binding.h"
+#include "errors.h"
+#include "frame.h"
+#include "functions.h"
+#include "infini/ops/plugin.h"
+#include "infini/ops/registry.h"
+#include "infini/ops/stream.h"
+
+namespace infini::ops::python {
+namespace {
+
+nb::list DescribeBackends() {
+  nb::list all;
+  for (const BackendInfo& backend : Backends())
+    all.append(nb::make_tuple(backend.name, backend.devices, backend.operators));
+  return all;
+}
+
+// Only the GPUs that were used: waiting for another would make a context on it.
+void SynchronizeUsed() {
+  const std::vector<Device> devices = Settings::Global().used_gpus;
+  const nb::gil_scoped_release no_gil;
+  for (const Device device : devices) Synchronize(device);
+}
+
+void Define(nb::module_& core) {
+  nb::register_exception_translator(Translate);
+  core.attr("__version__") = TRIOPS_VERSION;
+  core.def("backends", DescribeBackends);
+  core.def("load_backend", [](const nb::bytes& path) { LoadBackend({path.c_str(), path.size()}); });
+  core.def("synchronize", SynchronizeUsed);
+  core.def("set_deterministic",
+           [](bool flag) { Settings::Global().config.set_deterministic(flag); });
+  core.def("is_deterministic", [] { return Settings::Global().config.deterministic(); });
+
+  Module module;
+  BindIndexing(module);
+  BindMasks(module);
+  BindSorting(module);
+  PublishFunctions();
+}
+
+}  // namespace
+}  // namespace infini::ops::python
+
+NB_MODULE(_core, core) { infini::ops::python::Define(core); }

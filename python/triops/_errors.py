@@ -1,0 +1,21 @@
+"""What Triops raises."""
+
+import builtins
+
+
+class Error(RuntimeError):
+    """A refused call or bad data. The message names the operator and the cause."""
+
+    __module__ = "triops"
+
+
+class IndexError(Error, builtins.IndexError):
+    """An index, or a `dim`, that is out of range."""
+
+    __module__ = "triops"
+
+
+class UnsupportedError(Error, NotImplementedError):
+    """The backend has no such operator."""
+
+    __module__ = "triops"

@@ -1,0 +1,244 @@
+"""How each array library shares, allocates and orders its arrays.
+
+The extension calls these adapters. A library is looked for in `sys.modules` when one of its arrays
+comes, and is never imported. A `device` is the index of a GPU.
+"""
+
+from __future__ import annotations
+
+import collections
+import functools
+import importlib
+import math
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from triops._errors import Error
+
+# In the order of `DataType`.
+DTYPES = (
+    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    *("float16", "bfloat16", "float32", "float64"),
+)
+DLPACK = (1, 0)
+
+Sizes = tuple[int, ...]
+
+
+class Library:
+    """An `Error` from `read` or `write` gets the names of the operator and the argument in front."""
+
+    name: str
+    counts_bytes = False  # In the strides of a new array.
+    is_guest = False  # Its arrays may join those of another library in a call.
+    is_immutable = False  # The extension allocates the results, and `adopt` takes them over.
+    dtypes: tuple[Any, ...] = ()  # The library's own, for each of DTYPES.
+    note_write: Any = None  # Is called with a tuple of arrays that are about to change.
+    is_neg: Any = (
+        None  # With it, `read` and `write` see only negated tensors and those with gradients.
+    )
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+        self.makers: dict[tuple[str, ...], Callable[[list[Any]], Any]] = {}
+
+    def read(self, array: Any) -> Any:
+        """A DLPack capsule, a 1-tuple of one that has bfloat16 as uint16, or an array whose type
+        has DLPack's exchange functions."""
+        raise NotImplementedError
+
+    def write(self, array: Any) -> Any:
+        """As `read`, for an `out`."""
+        return self.read(array)
+
+    def empty_on_host(self, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
+        raise Error(f"{self.name} cannot hold a result on the host")
+
+    def empty_on_gpu(self, shape: Sizes, strides: Sizes, dtype: Any, device: int) -> Any:
+        raise Error(f"{self.name} cannot hold a result on a GPU")
+
+    def resize(self, array: Any, shape: Sizes) -> None:
+        """Gives a shape to an `out` that has no elements, if the library can."""
+
+    def stream(self, device: int) -> int:
+        return 0
+
+    def columns(self, array: Any, count: int) -> tuple[Any, ...]:
+        return tuple(array[:, i] for i in range(count))
+
+    def name_results(self, key: tuple[str, ...], results: list[Any]) -> Any:
+        """`key` holds the names of the operator and of its results."""
+        if key not in self.makers:
+            self.makers[key] = self.maker(key[0].replace(".", "_"), key[1:])
+        return self.makers[key](results)
+
+    def maker(self, name: str, fields: tuple[str, ...]) -> Callable[[list[Any]], Any]:
+        return functools.partial(_named, name, fields)
+
+
+@functools.cache
+def _result_type(name: str, fields: tuple[str, ...]) -> Any:
+    # Pickle cannot find the class by its name.
+    def reduce(self: tuple[Any, ...]) -> Any:
+        return _named, (name, fields, list(self))
+
+    base = collections.namedtuple(name, fields)  # type: ignore[misc]
+    return type(name, (base,), {"__slots__": (), "__module__": "triops", "__reduce__": reduce})
+
+
+def _named(name: str, fields: tuple[str, ...], results: list[Any]) -> Any:
+    return _result_type(name, fields)._make(results)
+
+
+class PyTorch(Library):
+    name = "PyTorch"
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self.dtypes = tuple(getattr(module, name) for name in DTYPES)
+        self.note_write = module._C._increment_version
+        self.is_neg = module.Tensor.is_neg
+        # Before 2.10 the attribute is missing, or is no capsule.
+        exchange = getattr(module.Tensor, "__dlpack_c_exchange_api__", None)
+        self.has_exchange = type(exchange).__name__ == "PyCapsule"
+        # What torch.compile's kernels call: the results are the same, in under half the time.
+        guards = module._C._dynamo.guards
+        if hasattr(guards, "_empty_strided_cpu"):
+            vars(self)["empty_on_host"] = guards._empty_strided_cpu
+        self.empty_on_current_gpu = getattr(guards, "_empty_strided_cuda", None)
+        self.current_device = getattr(module._C, "_cuda_getDevice", module.cuda.current_device)
+        self.raw_stream = getattr(module._C, "_cuda_getCurrentRawStream", None)
+
+    def read(self, array: Any) -> Any:
+        if array.requires_grad and self.module.is_grad_enabled():
+            raise Error("requires a gradient; expected a detached tensor, or torch.no_grad()")
+        if array.is_neg():  # DLPack cannot say that a view is yet to be negated.
+            array = array.resolve_neg()
+        return array if self.has_exchange else self.module.to_dlpack(array)
+
+    def write(self, array: Any) -> Any:
+        if array.is_neg():
+            raise Error("is a negated view; expected a plain tensor")
+        return self.read(array)
+
+    def empty_on_host(self, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
+        return self.module.empty_strided(shape, strides, dtype=dtype, device="cpu")
+
+    def empty_on_gpu(self, shape: Sizes, strides: Sizes, dtype: Any, device: int) -> Any:
+        if self.empty_on_current_gpu and device == self.current_device():
+            return self.empty_on_current_gpu(shape, strides, dtype)
+        return self.module.empty_strided(shape, strides, dtype=dtype, device=f"cuda:{device}")
+
+    def resize(self, array: Any, shape: Sizes) -> None:
+        # `resize_` could move a storage that an input shares.
+        array.set_(array.new_empty(shape))
+
+    def stream(self, device: int) -> int:
+        if self.raw_stream:
+            return int(self.raw_stream(device))
+        return int(self.module.cuda.current_stream(device).cuda_stream)
+
+    def maker(self, name: str, fields: tuple[str, ...]) -> Callable[[list[Any]], Any]:
+        return getattr(self.module.return_types, name, None) or super().maker(name, fields)
+
+
+def _bfloat16() -> Any:
+    try:
+        return importlib.import_module("ml_dtypes").bfloat16(0).dtype
+    except ImportError:
+        raise Error("bfloat16 in NumPy and CuPy needs the package ml_dtypes") from None
+
+
+class NumPy(Library):
+    name = "NumPy"
+    counts_bytes = True
+    is_guest = True
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self.dtypes = tuple(None if name == "bfloat16" else module.dtype(name) for name in DTYPES)
+
+    def export(self, array: Any) -> Any:
+        return array.__dlpack__(max_version=DLPACK)
+
+    def read(self, array: Any) -> Any:
+        try:
+            return self.export(array)
+        except TypeError:  # Older than DLPack 1.
+            return array.__dlpack__()
+        except BufferError:
+            if array.dtype.name != "bfloat16":
+                raise
+            return (self.read(array.view("uint16")),)
+
+    def empty_on_host(self, shape: Sizes, strides: Sizes, dtype: Any) -> Any:
+        dtype = _bfloat16() if dtype is None else dtype
+        return sys.modules["numpy"].ndarray(shape, dtype, None, 0, strides)
+
+
+class CuPy(NumPy):
+    name = "CuPy"
+    is_guest = False
+
+    def export(self, array: Any) -> Any:
+        # The call runs on CuPy's own stream, so there is nothing to wait for.
+        return array.__dlpack__(stream=-1, max_version=DLPACK)
+
+    def empty_on_gpu(self, shape: Sizes, strides: Sizes, dtype: Any, device: int) -> Any:
+        cuda = self.module.cuda
+        if device != cuda.runtime.getDevice():
+            with cuda.Device(device):
+                return self.empty_on_gpu(shape, strides, dtype, device)
+        dtype = _bfloat16() if dtype is None else dtype
+        return self.module.ndarray(
+            shape, dtype, cuda.alloc(math.prod(shape) * dtype.itemsize), strides
+        )
+
+    def stream(self, device: int) -> int:
+        return int(self.module.cuda.get_current_stream(device).ptr)
+
+
+class Jax(Library):
+    name = "JAX"
+    is_immutable = True
+
+    def read(self, array: Any) -> Any:
+        return array.block_until_ready().__dlpack__(max_version=DLPACK)
+
+    def write(self, array: Any) -> Any:
+        raise Error("is a JAX array, which cannot be written; expected no out")
+
+    def adopt(self, owned: Any) -> Any:
+        return self.module.numpy.from_dlpack(owned)
+
+
+ARRAYS = (
+    ("torch", "Tensor", PyTorch),
+    ("numpy", "ndarray", NumPy),
+    ("cupy", "ndarray", CuPy),
+    ("jax", "Array", Jax),
+)
+
+
+def library_of(cls: type) -> Library | None:
+    for name, array, adapter in ARRAYS:
+        module = sys.modules.get(name)
+        if issubclass(cls, getattr(module, array, ())):
+            return adapter(module)
+    return None
+
+
+def number_of(value: Any) -> bool | int | float | None:
+    """The number in a NumPy scalar or a 0-dim array."""
+    if getattr(value, "shape", None) != () or getattr(value, "requires_grad", False):
+        return None
+    number = value.item() if hasattr(value, "item") else None
+    return number if isinstance(number, (int, float)) else None
+
+
+def dtype_of(value: Any) -> int | None:
+    """Takes `torch.int8`, `numpy.int8`, `numpy.dtype("int8")`, "int8" and `float` alike."""
+    name = getattr(value, "__name__", None) or str(value).removeprefix("torch.")
+    name = {"int": "int64", "float": "float64"}.get(name, name)
+    return DTYPES.index(name) if name in DTYPES else None

@@ -1,0 +1,72 @@
+"""Every way in which the conformance run lets Triops differ from PyTorch; see docs/semantics.md."""
+
+import inspect
+
+import torch
+
+import triops
+
+
+def arguments(name, args, kwargs):
+    """By name, with the defaults. `median` has overloads, and the longer one is that of `mode`."""
+    bound = inspect.signature(getattr(triops, "mode" if name == "median" else name)).bind(
+        *args, **kwargs
+    )
+    bound.apply_defaults()
+    return bound.arguments
+
+
+def compared_exactly(name, args, kwargs, want):
+    if any(torch.as_tensor(x).is_floating_point() for x in args):
+        return want
+    wide = [x.long() if isinstance(x, torch.Tensor) else x for x in args]
+    return getattr(torch, name)(*wide)
+
+
+def stably_sorted(name, args, kwargs, want):
+    a = arguments(name, args, kwargs)
+    x = a["input"]
+    values, indices = x.cpu().sort(
+        stable=True, dim=a["dim"], descending=a.get("descending", a.get("largest"))
+    )
+    if name == "argsort":
+        return indices.to(x.device)
+    if name == "topk" and x.ndim > 0:
+        values, indices = (t.narrow(a["dim"], 0, a["k"]) for t in (values, indices))
+    return type(want)((values.to(x.device), indices.to(x.device)))
+
+
+def first_index(name, args, kwargs, want):
+    if isinstance(want, torch.Tensor) or args[0].ndim == 0 or want.values.numel() == 0:
+        return want
+    a = arguments(name, args, kwargs)
+    x, dim, values = a["input"], a["dim"], want.values
+    if name == "mode":  # On CUDA, PyTorch does not always give the smallest of tied values.
+        values = x.cpu().mode(dim, a["keepdim"]).values.to(x.device)
+    kept = values if a["keepdim"] else values.unsqueeze(dim)
+    holds = (x == kept) | (x.isnan() & kept.isnan())
+    return type(want)((values, holds.byte().argmax(dim, a["keepdim"])))
+
+
+def accumulated_widely(name, args, kwargs, want):
+    if want.dtype not in (torch.float16, torch.bfloat16):
+        return want
+    a = arguments(name, args, kwargs)
+    return getattr(torch, name)(a["input"].to(want.dtype).double(), a["dim"]).to(want.dtype)
+
+
+# Floating-point arithmetic may round differently, within `assert_close`. All else must be exact.
+ROUNDED = {"cumsum", "cumprod"}
+
+# Operators, the reason, and what gives the right result in place of PyTorch's.
+RESULTS = [
+    ("lt gt le ge eq ne", "an integer outside the other's range is not wrapped", compared_exactly),
+    ("sort argsort topk", "sorting is always stable, and topk always sorted", stably_sorted),
+    ("kthvalue median mode", "among equal values the lowest index wins", first_index),
+    ("cumsum cumprod", "half types accumulate in float32 and round once", accumulated_widely),
+]
+
+# Operators, the reason, and PyTorch's message for a call that is no error in Triops.
+ACCEPTED = [
+    ("masked_scatter", "a mask may be uint8", "only supports boolean masks"),
+]

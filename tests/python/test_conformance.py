@@ -1,0 +1,171 @@
+"""Runs the OpInfo database of the installed PyTorch on each operator that has an entry of its name."""
+
+import contextlib
+import importlib
+import inspect
+import warnings
+
+import pytest
+import torch
+from conftest import require
+from differences import ACCEPTED, RESULTS, ROUNDED
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._pytree import tree_leaves
+
+import triops
+from triops import _libraries
+
+DTYPES = [getattr(torch, name) for name in _libraries.DTYPES]
+# Entries whose name is not the operator's.
+RENAMED = {"zero_": "zero"}
+# PyTorch has no entry for these; test_operators.py has their tests.
+WITHOUT_ENTRY = {"copy", "fill_slice_with_index", "sort_key_value"}
+
+
+def functions(module, prefix=""):
+    for name, value in vars(module).items():
+        if inspect.isbuiltin(value):
+            yield prefix + name, value
+        elif inspect.ismodule(value):
+            yield from functions(value, f"{name}.")
+
+
+OPERATORS = dict(functions(importlib.import_module("triops._operators")))
+
+
+def name_of(info):
+    return RENAMED.get(info.name, info.name)
+
+
+ENTRIES = [info for info in op_db if name_of(info) in OPERATORS]
+for_entries = pytest.mark.parametrize("info", ENTRIES, ids=lambda info: info.full_name)
+
+
+class Recorded(Exception):
+    pass
+
+
+class Recorder(torch.overrides.TorchFunctionMode):
+    """Stops at the call of one operator."""
+
+    def __init__(self, name):
+        super().__init__()
+        self.name = name.replace(".", "_")
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function.__name__.rstrip("_") == self.name:
+            raise Recorded(args, kwargs or {})
+        return function(*args, **kwargs or {})
+
+
+def call_of(info, sample):
+    """The arguments that reach PyTorch's function: some entries reorder those of their samples."""
+    try:
+        with Recorder(name_of(info)), contextlib.suppress(TypeError):
+            info.op(sample.input, *sample.args, **sample.kwargs)
+    except Recorded as recorded:
+        return recorded.args
+    return (sample.input, *sample.args), sample.kwargs
+
+
+def run(name, args, kwargs):
+    result = OPERATORS[name](*args, **kwargs)
+    triops.synchronize()
+    return result
+
+
+def check_result(info, sample):
+    name = name_of(info)
+    args, kwargs = call_of(info, sample)
+    if any(
+        isinstance(x, complex) or (torch.is_tensor(x) and x.dtype not in DTYPES)
+        for x in tree_leaves((args, kwargs))
+    ):
+        return "skipped"
+    got = run(name, args, kwargs)
+    theirs = want = info.op(sample.input, *sample.args, **sample.kwargs)
+    for operators, _, correct in RESULTS:
+        if name in operators.split():
+            want = correct(name, args, kwargs, want)
+    assert type(got) is type(want)
+    tolerance = {} if name in ROUNDED else {"rtol": 0, "atol": 0}
+    torch.testing.assert_close(got, want, equal_nan=True, **tolerance)
+
+    if type(got) is not tuple:  # As from `nonzero(as_tuple=True)`, which takes no `out`.
+        results = tree_leaves(got)
+        out = [
+            torch.full((*t.shape, 2), 1, dtype=t.dtype, device=t.device)[..., 0] for t in results
+        ]
+        again = run(name, args, kwargs | {"out": out[0] if torch.is_tensor(got) else tuple(out)})
+        assert all(a is b for a, b in zip(tree_leaves(again), out, strict=True))
+        torch.testing.assert_close(out, results, equal_nan=True, **tolerance)
+
+    try:
+        if want is not theirs:
+            torch.testing.assert_close(got, theirs, equal_nan=True, **tolerance)
+    except AssertionError:
+        return "differ"
+    return "passed"
+
+
+def check_error(info, error):
+    name = name_of(info)
+    args, kwargs = call_of(info, error.sample_input)
+    try:
+        run(name, args, kwargs)
+    except (triops.Error, TypeError) as raised:
+        assert isinstance(raised, IndexError) or error.error_type is not IndexError, raised
+        return "passed"
+    for operators, _, message in ACCEPTED:
+        if name in operators.split() and message in error.error_regex:
+            return "differ"
+    raise AssertionError(f"no error; PyTorch says: {error.error_regex}")
+
+
+def check_all(check, info, cases, tally, key):
+    failures = []
+    for case in cases:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                tally[(*key, check(info, case))] += 1
+        except (AssertionError, triops.Error, TypeError) as failure:
+            tally[(*key, "failed")] += 1
+            failures.append(f"{getattr(case, 'sample_input', case).summary()}\n{failure}")
+    if failures:
+        pytest.fail(f"{len(failures)} inputs failed:\n" + "\n\n".join(failures[:3]), pytrace=False)
+    if not tally:
+        pytest.skip("the entry has no such inputs")
+
+
+@for_entries
+@pytest.mark.parametrize("kind", ["sample", "reference"])
+def test_results(info, kind, device, tally, request):
+    if kind == "reference" and not request.config.getoption("--reference"):
+        pytest.skip("reference inputs run with --reference")
+    require(device, name_of(info))
+
+    def cases():
+        inputs = info.sample_inputs if kind == "sample" else info.reference_inputs
+        for dtype in DTYPES:
+            if info.supports_dtype(dtype, device):
+                for sample in inputs(device, dtype):
+                    yield sample.noncontiguous()
+                    yield sample
+
+    check_all(check_result, info, cases(), tally, (device, kind))
+
+
+@for_entries
+def test_errors(info, device, tally):
+    require(device, name_of(info))
+    errors = info.error_inputs(device) if info.error_inputs_func else []
+    check_all(check_error, info, errors, tally, (device, "error"))
+
+
+def test_every_operator_has_an_entry():
+    assert set(OPERATORS) - set(map(name_of, ENTRIES)) == WITHOUT_ENTRY
+
+
+def test_every_operator_of_a_backend_is_bound():
+    assert {name for backend in triops.backends() for name in backend.operators} <= set(OPERATORS)

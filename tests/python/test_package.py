@@ -1,0 +1,181 @@
+"""The package as a whole: what it imports, holds and prints, and how it shares a process."""
+
+import shutil
+import subprocess
+import sys
+import textwrap
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import triops
+
+
+def python(*arguments):
+    done = subprocess.run(
+        [sys.executable, *arguments], capture_output=True, text=True, timeout=300, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def script(*parts):
+    return python("-c", "\n".join(map(textwrap.dedent, parts)))
+
+
+def test_it_imports_no_library_that_the_caller_has_not():
+    script("""
+        import sys, triops
+        triops.backends(), triops.synchronize()
+        assert not {"numpy", "torch", "jax", "cupy"} & set(sys.modules)
+        import numpy
+        triops.lt(numpy.ones(1), 2)
+        assert not {"torch", "jax", "cupy", "ml_dtypes"} & set(sys.modules)
+    """)
+
+
+OURS = "import numpy, triops; assert triops.count_nonzero(numpy.ones(1 << 22)) == 1 << 22"
+THEIRS = "import torch; assert torch.ones(1 << 22).sum() == 1 << 22"
+
+
+@pytest.mark.parametrize("imports", [(OURS, THEIRS), (THEIRS, OURS)], ids=["first", "second"])
+def test_it_shares_pytorchs_threads_whichever_comes_first(imports):
+    # The idle threads of a second OpenMP runtime would spin on the cores that the first needs.
+    script(
+        *imports,
+        """
+        import re
+        x = torch.randn(1 << 22)
+        assert triops.masked_select(x, x > 0).equal(x[x > 0])
+        runtimes = set(re.findall(r"\\S*/lib[gi]?omp[^/\\s]*", open("/proc/self/maps").read()))
+        assert len(runtimes) == 1, runtimes
+        torch.set_num_threads(3)
+        assert "3 threads" in triops.backends()[0].devices[0]
+    """,
+    )
+
+
+def test_a_forked_child_can_call():
+    script(
+        OURS,
+        """
+        import multiprocessing
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            assert pool.apply(triops.count_nonzero, [numpy.ones(1 << 22)]) == 1 << 22
+    """,
+    )
+
+
+def test_other_threads_run_during_a_call():
+    x, stop, seen = np.zeros(1 << 22), threading.Event(), []
+
+    def watch():
+        while not stop.is_set():
+            time.sleep(1e-4)
+            seen.append(None)
+
+    # With so long an interval, this thread loses the GIL only by giving it up.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        seen.clear()
+        for _ in range(1000):
+            triops.fill(x, 1, out=x)
+            if seen:
+                break
+        assert seen
+    finally:
+        stop.set()
+        sys.setswitchinterval(interval)
+        watcher.join()
+
+
+def test_threads_may_call_at_once():
+    def work(size):
+        x = np.arange(size)
+        results[size] = all(
+            (triops.masked_select(x, x % 7 == i % 7) == x[i % 7 :: 7]).all() for i in range(200)
+        )
+
+    results = {}
+    threads = [threading.Thread(target=work, args=[5000 + i]) for i in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert list(results.values()) == [True] * 4
+
+
+def test_it_prints_its_backends():
+    printed = python("-m", "triops")
+    cpu = triops.backends()[0]
+    assert f"cpu: {len(cpu.operators)} of" in printed and "device 0: CPU" in printed
+    assert "masked_fill" in printed and "masked_fill" in cpu.operators
+
+
+def test_it_needs_no_fmt_or_highway_of_the_system():
+    script(
+        OURS,
+        """
+        import os, re
+        loaded = set(re.findall(r"\\S*/lib(?:fmt|hwy|triops)[^/\\s]*", open("/proc/self/maps").read()))
+        home = os.path.realpath(triops.__path__[0])
+        assert loaded and all(path.startswith(home) for path in loaded), loaded
+    """,
+    )
+
+
+def test_determinism_is_a_setting():
+    assert triops.is_deterministic()
+    triops.set_deterministic(False)
+    try:
+        assert not triops.is_deterministic() and triops.count_nonzero(np.ones(3)) == 3
+    finally:
+        triops.set_deterministic(True)
+
+
+def test_a_backend_loads_from_a_path(tmp_path):
+    if not shutil.which("c++"):
+        pytest.skip("there is no compiler")
+    root, plugin = Path(__file__).parents[2], tmp_path / "libtriops_acme.so"
+    [core] = Path(triops.__file__).parent.glob("lib/libtriops_core.*")
+    source = root / "examples/backend/acme.cc"
+    subprocess.run(
+        ["c++", "-std=c++20", "-shared", "-fPIC", f"-I{root}/include", source, core, "-o", plugin],
+        check=True,
+    )
+    script(f"""
+        import pathlib, triops
+        triops.load_backend(pathlib.Path("{plugin}"))
+        assert "take" in next(b.operators for b in triops.backends() if b.name == "acme")
+    """)
+    with pytest.raises(triops.Error, match="could not load .*absent"):
+        triops.load_backend(tmp_path / "absent.so")
+
+
+def test_a_type_checker_knows_the_operators(tmp_path):
+    pytest.importorskip("mypy")
+    program = """
+        import triops
+        class Mine: ...
+        reveal_type(triops.take(Mine(), Mine()))
+        reveal_type(triops.where(Mine()))
+        reveal_type(triops.median(Mine(), 0).indices)
+        reveal_type(triops.backends()[0].name)
+        triops.index_select(Mine(), "0", Mine())  # type: ignore[arg-type]
+    """
+    printed = python(
+        "-m",
+        "mypy",
+        "--strict",
+        "--config-file=",
+        f"--cache-dir={tmp_path}",
+        "-c",
+        textwrap.dedent(program),
+    )
+    revealed = [line.split('"')[1].replace("builtins.", "") for line in printed.splitlines()[:-1]]
+    assert revealed == ["__main__.Mine", "tuple[__main__.Mine, ...]", "__main__.Mine", "str"]
