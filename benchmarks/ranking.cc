@@ -68,6 +68,23 @@ std::vector<Case> Cases() {
       {"median.rows", 130, {{16384, 2049}}, OneOfEachRow<Median>},
       {"mode.votes", 80, {{262144, 33}, kInt64, 10}, OneOfEachRow<Mode>},
       {"mode.long_rows", 100, {{64, 65536}, kInt64, 1000}, OneOfEachRow<Mode>},
+      // Other kinds of shape.
+      {"sort.tiny_rows", 0, {{4 * kM, 4}}, Sorting()},
+      {"sort.odd_rows", 0, {{65536, 257}}, Sorting()},
+      {"sort.wide_rows", 0, {{2048, 8193}}, Sorting()},
+      {"sort.long_columns", 0, {{65536, 256}, kFloat32, 0, 0}, Sorting()},
+      {"sort.doubles", 0, {{8 * kM}, kFloat64}, Sorting()},
+      {"sort.one_row", 0, {{1, 50257}}, Sorting()},
+      {"topk.neighbours", 0, {{16384, 1024}}, Top(20, false)},
+      {"topk.beams", 0, {{64, 50257}, kBFloat16}, Top(4)},
+      {"topk.classes", 0, {{150, 262144}, kFloat32, 0, 0}, Top(5)},
+      {"topk.columns", 0, {{16384, 1024}, kFloat32, 0, 0}, Top(32)},
+      {"topk.tenth", 0, {{16 * kM}}, Top(16 * kM / 10)},
+      {"topk.thousands", 0, {{256, kVocabulary}}, Top(4096)},
+      {"kthvalue.logits", 0, {{256, kVocabulary}}, Kth(1000)},
+      {"median.windows", 0, {{2 * kM, 9}}, OneOfEachRow<Median>},
+      {"median.columns", 0, {{1001, 16384}, kFloat32, 0, 0}, OneOfEachRow<Median>},
+      {"mode.distinct", 0, {{4 * kM}}, OneOfEachRow<Mode>},
   };
 }
 // clang-format on

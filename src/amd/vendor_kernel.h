@@ -44,6 +44,12 @@ __device__ T Shuffle(T value, unsigned lane) {
 // One bit for each lane.
 __device__ inline std::uint64_t Ballot(bool vote) { return __ballot(vote ? 1 : 0); }
 
+// The lanes whose `value` has `bit` as this one's has.
+__device__ inline std::uint64_t LanesAgreeing(unsigned value, unsigned bit) {
+  const bool is_set = (value & bit) != 0;
+  return Ballot(is_set) ^ (is_set ? 0 : ~std::uint64_t{0});
+}
+
 // Orders the lanes' accesses to shared memory. A wave runs in step, so it costs no instruction.
 __device__ inline void SyncWarp() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");

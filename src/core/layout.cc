@@ -54,7 +54,10 @@ Layout Layout::InOrder(const Tensor::Shape& shape, Operands strides) {
 
 Layout Layout::AnyOrder(const Tensor::Shape& shape, Operands strides) {
   if (std::find(shape.begin(), shape.end(), 0) != shape.end()) return InOrder(shape, strides);
-  Axes axes = AxesOf(shape, strides);
+  return AnyOrder(AxesOf(shape, strides));
+}
+
+Layout Layout::AnyOrder(Axes axes) {
   // A stride of zero wraps to the largest key: an axis that repeats the data goes outermost.
   const auto key = [](const Axis& axis) {
     return static_cast<std::uint64_t>(std::abs(axis.strides[0])) - 1;

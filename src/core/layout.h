@@ -39,6 +39,7 @@ class Layout {
 
   // Visits the elements as the first operand has them in memory.
   static Layout AnyOrder(const Tensor::Shape& shape, Operands strides);
+  static Layout AnyOrder(Axes axes);
 
   // For an elementwise operator: `out` is operand 0, and the inputs are broadcast to it. A null
   // input stands for a number.

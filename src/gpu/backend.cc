@@ -15,6 +15,7 @@ void Register(Registry& registry) {
   AddEqualities(registry);
   AddCompactions(registry);
   AddReductions(registry);
+  AddRankings(registry);
 }
 
 }  // namespace infini::ops::TRIOPS_VENDOR

@@ -13,5 +13,6 @@ void AddOrderings(Registry& registry);
 void AddEqualities(Registry& registry);
 void AddCompactions(Registry& registry);
 void AddReductions(Registry& registry);
+void AddRankings(Registry& registry);
 
 }  // namespace infini::ops::TRIOPS_VENDOR

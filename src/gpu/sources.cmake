@@ -3,6 +3,15 @@ set(gpu_kernel_sources
   map/orderings.cu
   map/equalities.cu
   map/moves.cu
+  sort/tournament.cu
+  sort/long_rows.cu
+  sort/block_rows.cu
+  sort/kth.cu
+  sort/mode.cu
+  sort/search.cu
+  sort/short_rows.cu
+  sort/top_few.cu
+  sort/top_many.cu
   compact/operators.cu
   compact/ranks.cu
   engines.cu
@@ -14,6 +23,8 @@ set(gpu_host_sources
   map/map.cc
   runtime/faults.cc
   runtime/host_count.cc
-  runtime/runtime.cc)
+  runtime/runtime.cc
+  sort/engines.cc
+  sort/staging.cc)
 list(TRANSFORM gpu_kernel_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 list(TRANSFORM gpu_host_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)

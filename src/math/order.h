@@ -13,9 +13,11 @@ namespace infini::ops::math {
 //
 // A float's sign and magnitude become two's complement, which makes -0.0 equal 0.0. The magnitude
 // is capped, which makes all NaNs, and all true bools, one key.
-template <std::unsigned_integral Word>
+// `Register` is the type to compute in, where that is wider than an element.
+template <std::unsigned_integral Word, std::unsigned_integral Register = Word>
 class Order {
  public:
+  // The default leaves bits as they are.
   constexpr Order() = default;
   constexpr Order(DataType dtype, bool descending)
       : magnitude_(static_cast<Word>(MagnitudeBits(dtype))),
@@ -23,10 +25,11 @@ class Order {
         flip_(static_cast<Word>((IsUnsigned(dtype) || dtype == DataType::kBool ? 0 : kSign) ^
                                 (descending ? kOnes : 0))) {}
 
-  constexpr Word Key(Word bits) const {
-    const Word magnitude = bits & magnitude_;
-    const Word signed_magnitude = magnitude == bits ? magnitude : static_cast<Word>(0 - magnitude);
-    return (magnitude < cap_ ? signed_magnitude : cap_) ^ flip_;
+  constexpr Register Key(Register bits) const {
+    const Register magnitude = bits & magnitude_;
+    const auto signed_magnitude =
+        magnitude == bits ? magnitude : static_cast<Register>(0 - magnitude);
+    return ((magnitude < cap_ ? signed_magnitude : cap_) ^ flip_) & kOnes;
   }
 
   // The inverse, wherever `IsExact(key)`.
@@ -41,7 +44,7 @@ class Order {
     return cap_ == kOnes || (value != cap_ && (value != 0 || magnitude_ == kOnes));
   }
 
-  constexpr bool IsNan(Word key) const { return magnitude_ != kOnes && (key ^ flip_) == cap_; }
+  constexpr bool IsNan(Register key) const { return magnitude_ != kOnes && (key ^ flip_) == cap_; }
 
  private:
   static constexpr Word kOnes = static_cast<Word>(~Word{0});
@@ -61,9 +64,9 @@ class Order {
     // clang-format on
   }
 
-  Word magnitude_ = kOnes;
-  Word cap_ = kOnes;
-  Word flip_ = 0;
+  Register magnitude_ = kOnes;
+  Register cap_ = kOnes;
+  Register flip_ = 0;
 };
 
 }  // namespace infini::ops::math

@@ -29,6 +29,16 @@ struct Loaded {
 
 constexpr int kCacheBits = 8;
 
+// A kernel has 48 KiB of shared memory unless it asks for more. Every supported GPU has 64.
+cudaError_t AllowAllSharedMemory(const void* kernel) {
+  constexpr std::size_t kMostBytes = 64 << 10;
+  cudaFuncAttributes attributes{};
+  if (const cudaError_t status = cudaFuncGetAttributes(&attributes, kernel); status != cudaSuccess)
+    return status;
+  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                              static_cast<int>(kMostBytes - attributes.sharedSizeBytes));
+}
+
 }  // namespace
 
 cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned threads,
@@ -46,6 +56,8 @@ cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned thread
     // This also gives a new thread its context.
     CUfunction function = nullptr;
     if (const cudaError_t status = cudaGetFuncBySymbol(&function, kernel); status != cudaSuccess)
+      return status;
+    if (const cudaError_t status = AllowAllSharedMemory(kernel); status != cudaSuccess)
       return status;
     if (const CUresult status = get_context(&context); status != CUDA_SUCCESS)
       return static_cast<cudaError_t>(status);

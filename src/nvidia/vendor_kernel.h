@@ -38,6 +38,17 @@ __device__ T Shuffle(T value, unsigned lane) {
 // One bit for each lane.
 __device__ inline std::uint32_t Ballot(bool vote) { return __ballot_sync(~0U, vote); }
 
+// The lanes whose `value` has `bit` as this one's has. From C++, nvcc makes twice the instructions.
+__device__ inline std::uint32_t LanesAgreeing(unsigned value, unsigned bit) {
+  std::uint32_t lanes;
+  asm volatile(
+      "{ .reg .pred set; and.b32 %0, %1, %2; setp.ne.u32 set, %0, 0;"
+      "vote.sync.ballot.b32 %0, set, -1; @!set not.b32 %0, %0; }"
+      : "=r"(lanes)
+      : "r"(value), "r"(bit));
+  return lanes;
+}
+
 // Orders the lanes' accesses to shared memory.
 __device__ inline void SyncWarp() { __syncwarp(); }
 

@@ -128,7 +128,7 @@ void RunGrid(const Launch& launch, const Body& body) {
   const std::unique_ptr<void, void (*)(void*)> shared(
       std::malloc(launch.shared_bytes + (launch.shared_bytes == 0 ? 1 : 0)), std::free);
   machine.body = &body;
-  current = {{0}, {0}, {launch.blocks}, settings.wave, shared.get()};
+  current = {{0}, {0}, {launch.blocks}, {launch.threads}, settings.wave, shared.get()};
   for (unsigned i = 0; i < launch.blocks; ++i) {
     std::memset(shared.get(), kGarbage, launch.shared_bytes);
     current.block.x = settings.reverses ? launch.blocks - 1 - i : i;

@@ -25,7 +25,7 @@ Settings& CurrentSettings();
 struct ThreadState {
   struct Index {
     unsigned x;
-  } thread, block, grid;
+  } thread, block, grid, threads;
   unsigned wave;
   void* shared_memory;
 };

@@ -41,6 +41,7 @@ struct alignas(16) uint4 {
 
 #define threadIdx (emulator::current.thread)
 #define blockIdx (emulator::current.block)
+#define blockDim (emulator::current.threads)
 #define gridDim (emulator::current.grid)
 #define warpSize (emulator::current.wave)
 

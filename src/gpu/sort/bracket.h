@@ -1,0 +1,174 @@
+#pragma once
+
+// Radix selection. A bracket is a range of keys that holds the wanted one. A pass counts the keys
+// inside it in equal bins, and the bin of the wanted one is the next bracket. That is also cut to
+// the keys that were seen, so equal keys and small integers take one or two passes at any width.
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "gpu/kernel/team.h"
+#include "gpu/sort/rows.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+inline constexpr unsigned kMostBinBits = 11;
+inline constexpr unsigned kBinsOfThread = 8;
+
+// As many bins as a block can sum at once.
+constexpr unsigned BinBitsFor(unsigned threads) {
+  return std::min<unsigned>(std::bit_width(threads * kBinsOfThread) - 1, kMostBinBits);
+}
+
+template <class Key, class Count>
+struct Bracket {
+  __device__ bool Holds(Key key) const { return key - low <= high - low; }
+
+  // The lowest index that it holds of a batch of the packs `pack_at` of `row`, or all ones.
+  template <class Word, class PackAt>
+  __device__ __forceinline__ Long FirstIn(const Batch<Word>& batch, const Row<Word>& row,
+                                          const PackAt& pack_at) const {
+    unsigned hits = 0;
+    batch.ForEach([&](Key key, int i) { hits |= Holds(key) ? 1U << i : 0; });
+    if (hits == 0) return ~Long{0};
+    const int i = __ffs(static_cast<int>(hits)) - 1;
+    return static_cast<Long>(row.FirstOf(pack_at(i / batch.kPack)) + i % batch.kPack);
+  }
+
+  // Whether it tells the wanted element, or leaves at most `room` up to its end.
+  __device__ bool IsTight(Count room) const {
+    return low == high || inside == 1 || below + inside <= room;
+  }
+
+  // From a key's distance to `low` to its bin.
+  __device__ unsigned Shift(unsigned bin_bits) const {
+    const Key beyond = (high - low) >> bin_bits;
+    const auto upper = static_cast<int>(Long{beyond} >> 32);
+    return upper != 0 ? 64 - __clz(upper) : 32 - __clz(static_cast<int>(beyond));
+  }
+
+  Key least;  // No key of the row is less.
+  Key low, high;
+  Count below, inside;  // How many keys are.
+};
+
+// What a pass finds. It starts as zeros, and `Choose` leaves it so.
+template <class Key, class Count>
+struct alignas(16) Census {
+  // The caller passes a barrier before the next use.
+  __device__ void Clear(unsigned bin_bits) {
+    for (unsigned bin = threadIdx.x; bin < 1U << bin_bits; bin += blockDim.x) counts[bin] = 0;
+    if (threadIdx.x == 0) highest = inverted_lowest = 0;
+  }
+
+  // Adds the keys that `for_each(visit)` gives this thread, and ends with a barrier.
+  template <class Total, class ForEach>
+  __device__ __forceinline__ void Take(const Bracket<Key, Total>& bracket, unsigned bin_bits,
+                                       const ForEach& for_each) {
+    const unsigned shift = bracket.Shift(bin_bits);
+    Key low = ~Key{0};
+    Key high = 0;
+    for_each([&](Key key, int) {
+      if (!bracket.Holds(key)) return;
+      atomicAdd(&counts[static_cast<unsigned>((key - bracket.low) >> shift)], 1U);
+      low = std::min(low, key);
+      high = std::max(high, key);
+    });
+    low = TeamMin(low);
+    high = TeamMax(high);
+    if (TeamLane() == 0) Widen(~low, high);
+    __syncthreads();
+  }
+
+  __device__ void Widen(Key inverted_low, Key high) {
+    atomicMax(&inverted_lowest, inverted_low);
+    atomicMax(&highest, high);
+  }
+
+  // The next bracket, for all threads.
+  template <class Total, class Order>
+  __device__ __forceinline__ Bracket<Key, Total> Choose(const Bracket<Key, Total>& bracket,
+                                                        unsigned bin_bits, Goal goal,
+                                                        const Order& order) {
+    __shared__ Bracket<Key, Total> chosen;
+    struct alignas(16) Share {
+      Count of[kBinsOfThread];
+    } share{};
+    if (threadIdx.x * kBinsOfThread < 1U << bin_bits) {
+      Share& mine = reinterpret_cast<Share*>(counts)[threadIdx.x];
+      share = mine;
+      mine = {};
+    }
+    Total sum = 0;
+#pragma unroll
+    for (const Count count : share.of) sum += count;
+    Total below = bracket.below + TeamsPrefixSum(sum).before;
+    const auto rank = static_cast<Total>(goal.rank);
+    if (rank - below < sum) {
+      Key bin = threadIdx.x * kBinsOfThread;
+      Total inside = share.of[0];
+#pragma unroll
+      for (unsigned i = 1; i < kBinsOfThread; ++i) {
+        if (rank - below < inside) continue;
+        below += inside;
+        inside = share.of[i];
+        ++bin;
+      }
+      const unsigned shift = bracket.Shift(bin_bits);
+      const Key lowest = ~inverted_lowest;
+      const Key low = bracket.low + (bin << shift);
+      const Key high = low + std::min<Key>((Key{1} << shift) - 1, highest - low);
+      const bool takes_nan = goal.nans == Nans::kWin && order.IsNan(highest);
+      chosen = {bracket.below == 0 ? lowest : bracket.least,
+                takes_nan ? highest : std::max(low, lowest), takes_nan ? highest : high, below,
+                inside};
+      highest = inverted_lowest = 0;
+    }
+    __syncthreads();
+    return chosen;
+  }
+
+  Count counts[1U << kMostBinBits];
+  Key highest, inverted_lowest;
+};
+
+// Keeps, in their order, the keys below a bracket and the first `quota` inside it. Prefix counts,
+// not atomics, give each its slot, so the lowest indices win ties.
+template <class Key, class Count>
+struct Sieve {
+  __device__ Count kept() const { return below + std::min(inside, quota); }
+
+  // The threads' batches must follow each other. Calls `keep(slot, key, i)`, and ends with a
+  // barrier.
+  template <class Word, class Keep>
+  __device__ __forceinline__ void Pass(const Batch<Word>& batch, const Keep& keep) {
+    unsigned is_below = 0;
+    unsigned is_inside = 0;
+    batch.ForEach([&](Key key, int i) {
+      if (key < low) is_below |= 1U << i;
+      if (key <= high) is_inside |= 1U << i;
+    });
+    is_inside = inside < quota ? is_inside & ~is_below : 0;
+    const Prefix<unsigned> prefix =
+        TeamsPrefixSum<unsigned>(__popc(is_below) << 16 | __popc(is_inside));
+    if ((is_below | is_inside) != 0) {
+      Count ties = inside + (prefix.before & 0xffff);
+      Count slot = below + (prefix.before >> 16) + std::min(ties, quota);
+#pragma unroll
+      for (int i = 0; i < batch.kSize; ++i) {
+        if ((is_below >> i & 1) != 0 || ((is_inside >> i & 1) != 0 && ties++ < quota))
+          keep(slot++, batch.keys[i], i);
+      }
+    }
+    below += prefix.total >> 16;
+    inside += prefix.total & 0xffff;
+    __syncthreads();
+  }
+
+  Key low, high;
+  Count quota;
+  Count below = 0, inside = 0;  // So far.
+};
+
+}  // namespace infini::ops::TRIOPS_VENDOR

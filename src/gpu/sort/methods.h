@@ -1,0 +1,71 @@
+#pragma once
+
+// The ways to sort and select, each for one kind of shape and in the file that is named beside it.
+// engines.cc chooses among them.
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include "base/ranking.h"
+#include "core/context.h"
+#include "core/workspace.h"
+#include "vendor_api.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+using base::Nans;
+using base::Ranking;
+using Data = Ranking::Data;
+
+// All that was planned for a call.
+using Method = std::function<void(const core::Context& context, const Data& data)>;
+
+// The element of a sorted row that is wanted.
+struct Goal {
+  std::int64_t rank;
+  Nans nans = Nans::kRankLast;
+};
+
+// short_rows.cu. The sorts write the first `count` of each row.
+inline constexpr std::int64_t kLongestShortRow = 256;
+Method SortShortRows(const Ranking& ranking, std::int64_t count);
+Method KthOfShortRows(const Ranking& ranking, Goal goal);
+
+// block_rows.cu
+constexpr std::int64_t BlockSortCapacity(DataType dtype) {
+  return ElementSize(dtype) == 8 ? 4096 : 8192;
+}
+Method SortBlockRows(const Ranking& ranking, std::int64_t count);
+
+// long_rows.cu. All operands must have steps of 1. A count shares its word with two flags.
+inline bool HasNarrowCounts(std::int64_t length) { return core::Fits32Bits(2 * length); }
+Method SortLongRows(const Ranking& ranking, core::Workspace& workspace);
+
+// top_few.cu
+inline constexpr std::int64_t kFew = 8;
+inline constexpr std::int64_t kLongestRowOfFew = 32768;
+Method TopFew(const Ranking& ranking, std::int64_t k);
+
+// tournament.cu
+inline constexpr std::int64_t kMostWinners = 2048;
+Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::int64_t k);
+
+// top_many.cu
+Method TopMany(const Ranking& ranking, core::Workspace& workspace, std::int64_t k);
+
+// kth.cu
+Method KthOfRows(const Ranking& ranking, core::Workspace& workspace, Goal goal);
+
+// mode.cu
+inline constexpr std::int64_t kModeTile = 2048;
+Method ModeOfTileRows(const Ranking& ranking);
+Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace);
+
+// engines.cc: the best sort for any shape.
+Method SortRows(const Ranking& ranking, core::Workspace& workspace);
+
+// About as many threads as a large GPU runs at once.
+inline constexpr std::int64_t kBusyThreads = 1 << 18;
+
+}  // namespace infini::ops::TRIOPS_VENDOR

@@ -1,0 +1,108 @@
+#pragma once
+
+// Sorting networks in registers. They are not stable, but no two entries are equal: each holds its
+// index behind its key.
+
+#include <cstdint>
+#include <type_traits>
+
+#include "gpu/sort/rows.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+// For indices below 2^16. It is one integer if that has room.
+template <class Word>
+struct Entry {
+  using Bits = std::conditional_t<sizeof(Word) == 4, Long, unsigned>;
+
+  __device__ static Entry Of(KeyOf<Word> key, unsigned index) {
+    return {Bits{key} << 4 * sizeof(Bits) | index};
+  }
+  __device__ unsigned index() const { return static_cast<std::uint16_t>(bits); }
+  __device__ bool operator<(const Entry& other) const { return bits < other.bits; }
+  __device__ Entry FromLane(unsigned mask) const { return {ShuffleXor(bits, mask)}; }
+
+  Bits bits;
+};
+
+template <>
+struct Entry<std::uint64_t> {
+  __device__ static Entry Of(Long key, unsigned index) { return {key, index}; }
+  __device__ unsigned index() const { return position; }
+  __device__ bool operator<(const Entry& other) const {
+    return (key < other.key) | ((key == other.key) & (position < other.position));
+  }
+  __device__ Entry FromLane(unsigned mask) const {
+    return {ShuffleXor(key, mask), ShuffleXor(position, mask)};
+  }
+
+  Long key;
+  unsigned position;
+};
+
+// A thread's entries.
+template <class Word>
+struct Octet {
+  static constexpr int kSize = 8;
+
+  // Ranks behind every element.
+  __device__ static Entry<Word> Padding() { return Entry<Word>::Of(kLastKey<Word>, 0xffff); }
+
+  __device__ __forceinline__ void Order(int low, int high) {
+    const Entry<Word> a = entries[low];
+    const Entry<Word> b = entries[high];
+    const bool swaps = b < a;
+    entries[low] = swaps ? b : a;
+    entries[high] = swaps ? a : b;
+  }
+
+  // Batcher's odd-even merge sort: 19 comparisons.
+  __device__ __forceinline__ void Sort() {
+    constexpr char kPairs[] =
+        "01234567"
+        "02134657"
+        "1256"
+        "04152637"
+        "2435"
+        "123456";
+#pragma unroll
+    for (int i = 0; i < 2 * 19; i += 2) Order(kPairs[i] - '0', kPairs[i + 1] - '0');
+  }
+
+  // For entries that rise and then fall, or the reverse.
+  __device__ __forceinline__ void SortBitonic() {
+#pragma unroll
+    for (int distance = kSize / 2; distance > 0; distance /= 2) {
+#pragma unroll
+      for (int i = 0; i < kSize; ++i) {
+        if ((i & distance) == 0) Order(i, i + distance);
+      }
+    }
+  }
+
+  // Keeps the lesser or the greater of each entry and its counterpart.
+  __device__ __forceinline__ void Keep(bool greater, const Octet& other) {
+#pragma unroll
+    for (int i = 0; i < kSize; ++i)
+      entries[i] = (other.entries[i] < entries[i]) != greater ? other.entries[i] : entries[i];
+  }
+
+  __device__ __forceinline__ Octet Reversed() const {
+    Octet reversed;
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) reversed.entries[i] = entries[kSize - 1 - i];
+    return reversed;
+  }
+
+  // That of the lane whose number differs by `mask`.
+  __device__ __forceinline__ Octet FromLane(unsigned mask) const {
+    Octet other;
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) other.entries[i] = entries[i].FromLane(mask);
+    return other;
+  }
+
+  Entry<Word> entries[kSize];
+};
+
+}  // namespace infini::ops::TRIOPS_VENDOR

@@ -1,0 +1,107 @@
+#include "gpu/sort/staging.h"
+
+#include <optional>
+
+#include "gpu/map/map.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+namespace {
+
+// Copies between an operand and its dense rows.
+Map CopyOf(const base::RowLayout& rows, std::size_t operand, bool is_to_dense) {
+  core::Layout::Axes axes;
+  std::int64_t pitch = 1;
+  const auto add = [&](std::int64_t size, std::int64_t stride) {
+    axes.push_back({size, {is_to_dense ? pitch : stride, is_to_dense ? stride : pitch}});
+    pitch *= size;
+  };
+  add(rows.length, rows.steps[operand]);
+  for (const core::Axis& axis : rows.starts.axes()) add(axis.size, axis.strides[operand]);
+  return Map(core::Layout::AnyOrder(axes));
+}
+
+core::Workspace::Part<char> ReserveRows(core::Workspace& workspace, const base::RowLayout& rows,
+                                        DataType dtype) {
+  return workspace.Reserve<char>(rows.count() * rows.length *
+                                 static_cast<std::int64_t>(ElementSize(dtype)));
+}
+
+}  // namespace
+
+base::RowLayout Densified(const base::RowLayout& rows, std::size_t operand) {
+  core::Layout::Axes axes = rows.starts.axes();
+  std::int64_t pitch = rows.length;
+  for (core::Axis& axis : axes) {
+    axis.strides[operand] = pitch;
+    pitch *= axis.size;
+  }
+  base::RowLayout dense{core::Layout(axes), rows.length, rows.steps};
+  dense.steps[operand] = 1;
+  return dense;
+}
+
+Method WithInputAlongRows(const Ranking& ranking, core::Workspace& workspace,
+                          const MakeMethod& make) {
+  if (!ranking.rows.IsAcrossRows(Ranking::kInput)) return make(ranking);
+  Ranking staged = ranking;
+  staged.rows = Densified(ranking.rows, Ranking::kInput);
+  return [method = make(staged), copy = CopyOf(ranking.rows, Ranking::kInput, true),
+          part = ReserveRows(workspace, ranking.rows, ranking.dtype),
+          dtype = ranking.dtype](const core::Context& context, const Data& data) {
+    copy.Copy(context, {part.In(context), dtype}, {const_cast<void*>(data.input), dtype});
+    method(context, {part.In(context), data.values, data.indices});
+  };
+}
+
+Method RowByRow(const Ranking& ranking, const MakeMethod& make) {
+  Ranking one = ranking;
+  one.rows.starts = core::Layout({});
+  return [ranking, method = make(one)](const core::Context& context, const Data& data) {
+    for (std::int64_t row = 0; row < ranking.rows.count(); ++row) {
+      const core::Offsets at = ranking.rows.starts.OffsetsAt(row);
+      const auto moved = [&](const void* memory, std::size_t operand, DataType dtype) -> void* {
+        if (memory == nullptr) return nullptr;
+        return static_cast<char*>(const_cast<void*>(memory)) +
+               at[operand] * static_cast<std::int64_t>(ElementSize(dtype));
+      };
+      method(context, {moved(data.input, Ranking::kInput, ranking.dtype),
+                       moved(data.values, Ranking::kValues, ranking.dtype),
+                       moved(data.indices, Ranking::kIndices, ranking.index_type)});
+    }
+  };
+}
+
+// The input and the values share one buffer.
+Method WithUnitSteps(const Ranking& ranking, core::Workspace& workspace, const MakeMethod& make) {
+  const base::RowLayout& rows = ranking.rows;
+  Ranking staged = ranking;
+  const auto stage = [&](std::size_t operand) -> std::optional<Map> {
+    const bool is_absent = operand == Ranking::kValues && rows.steps[operand] == 0;
+    if (rows.steps[operand] == 1 || is_absent) return std::nullopt;
+    staged.rows = Densified(staged.rows, operand);
+    return CopyOf(rows, operand, operand == Ranking::kInput);
+  };
+  const auto input = stage(Ranking::kInput);
+  const auto values = stage(Ranking::kValues);
+  const auto indices = stage(Ranking::kIndices);
+  // Where no values are wanted, a staged input is still the sort's to overwrite.
+  const bool lends_input = input && rows.steps[Ranking::kValues] == 0;
+  if (lends_input) staged.rows = Densified(staged.rows, Ranking::kValues);
+  const auto keys_part =
+      input || values ? ReserveRows(workspace, rows, ranking.dtype) : core::Workspace::Part<char>();
+  const auto indices_part =
+      indices ? ReserveRows(workspace, rows, ranking.index_type) : core::Workspace::Part<char>();
+  return [=, sort = make(staged), dtype = ranking.dtype, index_type = ranking.index_type](
+             const core::Context& context, const Data& data) {
+    const Data dense{input ? keys_part.In(context) : data.input,
+                     values || lends_input ? keys_part.In(context) : data.values,
+                     indices ? indices_part.In(context) : data.indices};
+    if (input)
+      input->Copy(context, {keys_part.In(context), dtype}, {const_cast<void*>(data.input), dtype});
+    sort(context, dense);
+    if (values) values->Copy(context, {data.values, dtype}, {dense.values, dtype});
+    if (indices) indices->Copy(context, {data.indices, index_type}, {dense.indices, index_type});
+  };
+}
+
+}  // namespace infini::ops::TRIOPS_VENDOR

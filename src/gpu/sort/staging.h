@@ -1,0 +1,28 @@
+#pragma once
+
+// Rows that are too long for a kernel to take several side by side are transposed through the
+// workspace by the map engine, which keeps every access coalesced.
+
+#include <cstddef>
+#include <functional>
+
+#include "gpu/sort/methods.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+// `rows`, with the rows of `operand` one after the other.
+base::RowLayout Densified(const base::RowLayout& rows, std::size_t operand);
+
+using MakeMethod = std::function<Method(const Ranking& ranking)>;
+
+// The method that `make` gives, behind a copy of the input if that lies across the rows.
+Method WithInputAlongRows(const Ranking& ranking, core::Workspace& workspace,
+                          const MakeMethod& make);
+
+// The method that `make` gives for one row, run on each in turn.
+Method RowByRow(const Ranking& ranking, const MakeMethod& make);
+
+// The sort that `make` gives, for operands whose steps are all 1.
+Method WithUnitSteps(const Ranking& ranking, core::Workspace& workspace, const MakeMethod& make);
+
+}  // namespace infini::ops::TRIOPS_VENDOR

@@ -1,0 +1,284 @@
+// The best k of a row, for k up to 2048, in one read. The best k elements lie in the k groups whose
+// own best are best. So a streaming kernel writes the best key of each group of neighbours, and
+// again of groups of those while they are many. One block for each row then descends the levels:
+// in each it selects k entries among the groups that won above. No order of the data is slow.
+
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "gpu/sort/bracket.h"
+#include "gpu/sort/digits.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+namespace {
+
+constexpr unsigned kMostBlockThreads = 512;
+constexpr int kMostLevels = 6;
+// Up to here it is quicker to compare each winner with all others than to sort them.
+constexpr unsigned kMostCompared = 160;
+
+// The best keys of the groups of the level below. Rows are whole packs.
+template <class Word>
+struct Level {
+  __device__ Row<Word> RowAt(std::int64_t row) const { return {keys + row * pitch, length, 1}; }
+
+  Word* keys;
+  std::int64_t pitch, length;
+  unsigned log_packs;  // Of a group.
+};
+
+// `below` has no keys for the input itself. A block writes the groups of one chunk of a row.
+template <class Word>
+__global__ void __launch_bounds__(kStreamingThreads)
+    PlayAlong(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
+              const Level<Word> below, const Level<Word> level,
+              const math::Divider<std::uint64_t> chunks) {
+  const auto [index, chunk] = chunks.Divide(static_cast<std::uint64_t>(rows.Block()));
+  const auto at = static_cast<std::int64_t>(index);
+  const Row<Word> row =
+      below.keys != nullptr ? below.RowAt(at) : rows.Input<Word>(data, rows.StartsOf(at));
+  const auto pack_at = PacksFrom(
+      static_cast<std::int64_t>(chunk) * kStreamingThreads * Batch<Word>::kPacks + threadIdx.x,
+      kStreamingThreads);
+  const Batch<Word> batch(row, order, pack_at);
+  const unsigned lanes = 1U << level.log_packs;
+#pragma unroll
+  for (int u = 0; u < batch.kPacks; ++u) {
+    KeyOf<Word> best = kLastKey<Word>;
+#pragma unroll
+    for (int i = u * batch.kPack; i < (u + 1) * batch.kPack; ++i) {
+      if (batch.Has(i)) best = std::min(best, batch.keys[i]);
+    }
+    best = TeamMin(best, lanes);
+    const std::int64_t group = pack_at(u) >> level.log_packs;
+    if ((threadIdx.x & (lanes - 1)) == 0 && group < level.length)
+      level.keys[at * level.pitch + group] = static_cast<Word>(best);
+  }
+}
+
+// The first level of a strided dimension: neighbouring threads take the same group of neighbouring
+// rows.
+template <class Word>
+__global__ void __launch_bounds__(kStreamingThreads)
+    PlayAcross(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
+               const Level<Word> level, const math::Divider<std::uint64_t> count) {
+  const auto [rest, index] =
+      count.Divide(static_cast<std::uint64_t>(rows.Block() * kStreamingThreads + threadIdx.x));
+  const auto group = static_cast<std::int64_t>(rest);
+  const auto at = static_cast<std::int64_t>(index);
+  if (group >= level.length) return;
+  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(at));
+  const std::int64_t end = std::min(row.FirstOf((group + 1) << level.log_packs), row.length);
+  KeyOf<Word> best = kLastKey<Word>;
+#pragma unroll 8
+  for (std::int64_t i = row.FirstOf(group << level.log_packs); i < end; ++i)
+    best = std::min(best, order.Key(row[i]));
+  level.keys[at * level.pitch + group] = static_cast<Word>(best);
+}
+
+// The packs of a level that are still in play: those of the `groups`, or all if that is null.
+template <class Word>
+struct Field {
+  static constexpr int kPack = Row<Word>::kPack;
+
+  __device__ std::int64_t PackAt(unsigned pack) const {
+    if (pack >= packs) return row.packs();
+    if (groups == nullptr) return pack;
+    return (std::int64_t{groups[pack >> log_packs]} << log_packs) +
+           (pack & ((1U << log_packs) - 1));
+  }
+
+  __device__ std::int64_t IndexAt(unsigned position) const {
+    return row.FirstOf(PackAt(position / kPack)) + position % kPack;
+  }
+
+  __device__ __forceinline__ Batch<Word> Load(unsigned first, unsigned stride) const {
+    return {row, order, [&](int u) { return PackAt(first + u * stride); }};
+  }
+
+  Row<Word> row;
+  OrderOf<Word> order;
+  const unsigned* groups;
+  unsigned log_packs;
+  unsigned packs;
+};
+
+template <class Word>
+struct Tournament {
+  std::array<Level<Word>, kMostLevels> levels;
+  int level_count;
+  unsigned k;
+  unsigned room;  // For the winners of a level. A few more than k save a pass.
+  unsigned bin_bits;
+  typename BlockSort<Word>::Shape sort;
+};
+
+// Writes the first k of `count` winners, whose keys are in `sort`.
+template <class Word, class Put>
+__device__ __forceinline__ void Award(const BlockSort<Word>& sort, unsigned count, unsigned k,
+                                      const Put& put) {
+  if (count > kMostCompared) {
+    sort.Run(1, count);
+    for (unsigned place = threadIdx.x; place < k; place += blockDim.x)
+      put(place, sort.sorted()[place]);
+    return;
+  }
+  for (unsigned slot = threadIdx.x; slot < count; slot += blockDim.x) {
+    const Word key = sort.keys()[slot];
+    unsigned place = 0;
+#pragma unroll 8
+    for (unsigned other = 0; other < count; ++other) {
+      const Word rival = sort.keys()[other];
+      place += (other < slot ? rival <= key : rival < key) ? 1 : 0;
+    }
+    if (place < k) put(place, slot);
+  }
+}
+
+template <class Word>
+__global__ void __launch_bounds__(kMostBlockThreads, 2)
+    Descend(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
+            const TRIOPS_GRID_CONSTANT Tournament<Word> plan) {
+  using Key = KeyOf<Word>;
+  constexpr unsigned kPacks = Batch<Word>::kPacks;
+  __shared__ Census<Key, unsigned> census;
+  auto* const lists = static_cast<unsigned*>(DynamicSharedMemory());
+  const BlockSort<Word> sort(lists + 2 * plan.room, plan.sort);
+  const Rows::Starts at = rows.StartsOf(rows.Block());
+  census.Clear(plan.bin_bits);
+  __syncthreads();
+
+  Bracket<Key, unsigned> bracket{0, 0, kLastKey<Word>, 0, 0};
+  unsigned count = 0;
+  for (int depth = plan.level_count;; --depth) {
+    Field<Word> field{
+        depth > 0 ? plan.levels[depth - 1].RowAt(rows.Block()) : rows.Input<Word>(data, at),
+        depth > 0 ? OrderOf<Word>() : order, nullptr, 0, 0};
+    field.packs = static_cast<unsigned>(field.row.packs());
+    if (depth < plan.level_count) {
+      field.groups = lists + (depth + 1) % 2 * plan.room;
+      field.log_packs = plan.levels[depth].log_packs;
+      field.packs = count << field.log_packs;
+    }
+
+    // At least k keys are no worse than the bracket of the level above.
+    bracket = {bracket.least, bracket.least, bracket.high, 0, ~0U};
+    while (!bracket.IsTight(plan.room)) {
+      census.Take(bracket, plan.bin_bits, [&](const auto& visit) {
+        for (unsigned pack = threadIdx.x; pack < field.packs; pack += kPacks * blockDim.x)
+          field.Load(pack, blockDim.x).ForEach(visit);
+      });
+      bracket = census.Choose(bracket, plan.bin_bits, {plan.k - 1}, order);
+    }
+
+    unsigned* const winners = lists + depth % 2 * plan.room;
+    Sieve<Key, unsigned> sieve{
+        bracket.low, bracket.high,
+        bracket.low == bracket.high ? plan.k - bracket.below : bracket.inside};
+    for (unsigned first = 0; first < field.packs; first += kPacks * blockDim.x) {
+      const unsigned pack = first + threadIdx.x * kPacks;
+      sieve.Pass(field.Load(pack, 1), [&](unsigned slot, Key key, int i) {
+        winners[slot] = pack * field.kPack + i;
+        sort.keys()[slot] = static_cast<Word>(key);
+      });
+    }
+    count = sieve.kept();
+
+    if (depth == 0) {
+      return Award(sort, count, plan.k, [&](unsigned place, unsigned slot) {
+        const std::int64_t index = field.IndexAt(winners[slot]);
+        rows.Put(data, at, place, field.row[index], index);
+      });
+    }
+    for (unsigned slot = threadIdx.x; slot < count; slot += blockDim.x)
+      winners[slot] = static_cast<unsigned>(field.IndexAt(winners[slot]));
+    __syncthreads();
+  }
+}
+
+// Adds levels that leave the last kernel about as much to read in each. Returns the most of that.
+template <class Word>
+std::int64_t AddLevels(Tournament<Word>& plan, const Rows& rows) {
+  constexpr std::int64_t kPack = Row<Word>::kPack;
+  constexpr std::int64_t kSmallestGroup = std::max<std::int64_t>(8, 2 * kPack);  // A whole sector.
+  // What a block reads about as soon as a kernel is launched.
+  constexpr std::int64_t kQuickRead = 16384;
+  const std::int64_t k = plan.k;
+  std::int64_t length = rows.length;
+  std::int64_t widest = 0;
+  if (length < 3 * kSmallestGroup * k || length < 1024 || length * rows.count <= kQuickRead)
+    return length;
+  const double ratio = static_cast<double>(length) / static_cast<double>(k);
+  const double largest = std::clamp<double>(kQuickRead / k, 2 * kSmallestGroup, kTeam * kPack);
+  const int levels = std::clamp(
+      static_cast<int>(std::ceil(std::log(ratio) / std::log(largest) - 1.25)), 1, kMostLevels);
+  for (; plan.level_count < levels; ++plan.level_count) {
+    const double group = std::pow(static_cast<double>(length) / static_cast<double>(k),
+                                  1.0 / (levels - plan.level_count + 1));
+    const auto log_packs = static_cast<unsigned>(
+        std::lround(std::log2(std::clamp<double>(group, kSmallestGroup, kTeam * kPack) / kPack)));
+    const std::int64_t groups =
+        math::CeilDiv(Row<Word>::MostPacks(length), std::int64_t{1} << log_packs);
+    if (groups <= k) break;
+    length = groups;
+    plan.levels[plan.level_count] = {nullptr, math::CeilDiv(length, kPack) * kPack, length,
+                                     log_packs};
+    widest = std::max(widest, k * kPack << log_packs);
+  }
+  return std::max(widest, length);
+}
+
+}  // namespace
+
+Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::int64_t k) {
+  const Rows rows(ranking);
+  const bool is_across =
+      ranking.rows.IsAcrossRows(Ranking::kInput) && rows.steps[Ranking::kInput] != 1;
+  return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
+    Tournament<Word> planned{};
+    planned.k = static_cast<unsigned>(k);
+    planned.room = (planned.k + planned.k / 8 + 32) / 4 * 4;
+    const std::int64_t widest = AddLevels(planned, rows);
+    std::array<core::Workspace::Part<Word>, kMostLevels> parts;
+    for (int i = 0; i < planned.level_count; ++i)
+      parts[i] = workspace.Reserve<Word>(rows.count * planned.levels[i].pitch);
+
+    const std::int64_t useful =
+        std::min(math::CeilDiv(widest, Batch<Word>::kSize),
+                 std::max<std::int64_t>(kBusyThreads / 2 / rows.count, widest / 64));
+    const unsigned threads = std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(
+        std::max<std::int64_t>(useful, math::CeilDiv(planned.room, BlockSort<Word>::kMostItems)),
+        2 * kTeam, kMostBlockThreads)));
+    planned.bin_bits = BinBitsFor(threads);
+    planned.sort = {static_cast<unsigned>(std::countr_zero(threads / kTeam)),
+                    math::CeilDiv(planned.room, threads) * threads};
+    const Grid grid{
+        rows.count, threads,
+        2 * planned.room * sizeof(unsigned) + BlockSort<Word>::Bytes(threads, planned.sort.pitch)};
+
+    return [=](const core::Context& context, const Data& data) {
+      Tournament<Word> plan = planned;
+      for (int i = 0; i < plan.level_count; ++i) {
+        Level<Word>& level = plan.levels[i];
+        level.keys = parts[i].In(context);
+        if (i == 0 && is_across) {
+          LaunchOverRows(
+              context, PlayAcross<Word>,
+              {math::CeilDiv(rows.count * level.length, kStreamingThreads), kStreamingThreads},
+              rows, data, order, level, math::Divider<std::uint64_t>(rows.count));
+          continue;
+        }
+        const std::int64_t chunks =
+            math::CeilDiv(level.length << level.log_packs, kStreamingThreads * Batch<Word>::kPacks);
+        LaunchOverRows(context, PlayAlong<Word>, {rows.count * chunks, kStreamingThreads}, rows,
+                       data, i == 0 ? order : OrderOf<Word>(),
+                       i == 0 ? Level<Word>{} : plan.levels[i - 1], level,
+                       math::Divider<std::uint64_t>(chunks));
+      }
+      LaunchOverRows(context, Descend<Word>, grid, rows, data, order, plan);
+    };
+  });
+}
+
+}  // namespace infini::ops::TRIOPS_VENDOR

@@ -1,0 +1,106 @@
+// Sorting and selection on both sides of each switch between the methods of src/gpu/sort.
+
+#include <algorithm>
+#include <array>
+
+#include "support/fixture.h"
+#include "support/patterns.h"
+#include "support/ranking.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+
+DEVICE_SUITE(RankingMethodsTest);
+
+constexpr std::array kOneOfEachWidth{kUInt8, kBFloat16, kFloat32, kInt64};
+
+// A few rows or columns of about one of `lengths`, of any dtype, pattern and layout.
+struct Drawn {
+  Drawn(Draw& draw, std::initializer_list<std::size_t> lengths)
+      : length(draw.Of(lengths) + draw.Below(3) - 1),
+        dim(draw.OneIn(3) ? 0 : 1),
+        input(draw.Keys(draw.Type(),
+                        ShapeOf(1 + draw.Below(std::clamp<std::size_t>(12000 / length, 2, 20))),
+                        true)),
+        check(input, dim, draw.Of({kInt32, kInt64}), &draw) {}
+
+  Shape ShapeOf(std::size_t rows) const {
+    return dim == 0 ? Shape{length, rows} : Shape{rows, length};
+  }
+
+  std::size_t length;
+  std::int64_t dim;
+  Array input;
+  RankingCheck check;
+};
+
+DEVICE_TEST(RankingMethodsTest, SortsRowsOfEachLength) {
+  ForCases(40, [](Draw& draw) {
+    Drawn drawn(draw, {8, 16, 64, 256, 512, 1024, 2048, 4096, 8192, 15360});
+    if (draw.OneIn(4)) {
+      Array values = draw.Input(draw.Type(), drawn.input.shape(), true);
+      EXPECT_TRUE(drawn.check.SortInPlace(drawn.input, values, draw.OneIn(2)));
+    } else {
+      EXPECT_TRUE(draw.OneIn(3) ? drawn.check.Argsort(draw.OneIn(2))
+                                : drawn.check.Sort(draw.OneIn(2)));
+    }
+  });
+}
+
+DEVICE_TEST(RankingMethodsTest, TakesTheTopOfRowsOfEachLength) {
+  ForCases(40, [](Draw& draw) {
+    Drawn drawn(draw, {16, 256, 1024, 4096, 8192, 16384, 40000});
+    const std::size_t k =
+        draw.Of<std::size_t>({1, 8, 9, 50, 160, 600, 2048, 2049, drawn.length / 2, drawn.length});
+    EXPECT_TRUE(drawn.check.Topk(std::min(k, drawn.length), draw.OneIn(2)));
+  });
+}
+
+DEVICE_TEST(RankingMethodsTest, PicksFromRowsOfEachLength) {
+  ForCases(40, [](Draw& draw) {
+    Drawn drawn(draw, {9, 256, 512, 2048, 8191, 16381, 32768});
+    EXPECT_TRUE(drawn.check.Kthvalue(
+        draw.Of({std::size_t{1}, 1 + draw.Below(drawn.length), drawn.length})));
+    EXPECT_TRUE(draw.OneIn(2) ? drawn.check.Median() : drawn.check.Mode());
+  });
+}
+
+DEVICE_TEST(RankingMethodsTest, EachSortServesEachWidth) {
+  for (const DataType dtype : kOneOfEachWidth) {
+    const Array input = Patterned(Pattern::kRandom, device(), dtype, {3, 300});
+    EXPECT_TRUE(RankingCheck(input, 1).Sort(true));
+    for (const std::int64_t limit : {1000, 1 << 30}) {
+      const LowOffsetLimit low(limit);
+      Array keys = Patterned(Pattern::kNarrow, device(), dtype, {8200});
+      Array values = Patterned(Pattern::kRandom, device(), kInt16, {8200});
+      EXPECT_TRUE(RankingCheck(keys, 0).SortInPlace(keys, values, false));
+    }
+  }
+}
+
+DEVICE_TEST(RankingMethodsTest, EachSelectionServesEachWidth) {
+  for (const DataType dtype : kOneOfEachWidth) {
+    const Array matrix = Patterned(Pattern::kRandom, device(), dtype, {4000, 5});
+    EXPECT_TRUE(RankingCheck(matrix, 0).Topk(9, true));
+    EXPECT_TRUE(RankingCheck(matrix, 0).Median());
+    const Array row = Patterned(Pattern::kRandom, device(), dtype, {33000});
+    RankingCheck check(row, 0, dtype == kFloat32 ? kInt32 : kInt64);
+    EXPECT_TRUE(check.Topk(20, false));
+    EXPECT_TRUE(check.Topk(2049, false));
+    EXPECT_TRUE(check.Kthvalue(12345));
+    EXPECT_TRUE(check.Mode());
+  }
+}
+
+DEVICE_TEST(RankingMethodsTest, ATournamentOfSeveralLevelsSettlesTies) {
+  for (const Pattern pattern : {Pattern::kRandom, Pattern::kFewValued}) {
+    const Array input =
+        Patterned(pattern, device(), kFloat64, {200000}, {.strides = {}, .shift = 1});
+    EXPECT_TRUE(RankingCheck(input, 0).Topk(3, true));
+  }
+}
+
+}  // namespace
+}  // namespace infini::ops::testing
