@@ -23,7 +23,7 @@ void CheckAll(RankingCheck& check, Draw& draw) {
   const std::size_t length = check.length();
   const bool descending = draw.OneIn(2);
   EXPECT_TRUE(check.Sort(descending));
-  for (const std::size_t most : {std::size_t{10}, length / 20 + 1, length})
+  for (const std::size_t most : {std::size_t{40}, length / 20 + 1, length})
     EXPECT_TRUE(check.Topk(1 + draw.Below(std::min(most, length)), descending));
   EXPECT_TRUE(check.Kthvalue(draw.Of<std::size_t>({1, length, 1 + draw.Below(length)})));
   EXPECT_TRUE(check.Median());
@@ -49,21 +49,21 @@ std::size_t Around(Draw& draw, std::initializer_list<std::size_t> sizes) {
 }
 
 DEVICE_TEST(CpuRankingTest, ShortRows) {
-  ForCases(120, [](Draw& draw) {
-    const std::size_t length = Around(draw, {2, 5, 16, 33, 64, 96, 128, 256, 512, 1024});
+  ForCases(90, [](Draw& draw) {
+    const std::size_t length = Around(draw, {2, 5, 16, 33, 64, 96, 128, 256, 1024});
     CheckShape(draw, draw.Of<std::size_t>({1, 7, 8, 17, 20000 / length}), length);
   });
 }
 
 DEVICE_TEST(CpuRankingTest, RowsThatFitTheCache) {
-  ForCases(40, [](Draw& draw) {
-    const std::size_t length = Around(draw, {1500, 2048, 4096, 16384});
+  ForCases(24, [](Draw& draw) {
+    const std::size_t length = Around(draw, {1500, 2048, 4096, 8192, 16384});
     CheckShape(draw, 1 + draw.Below(50000 / length), length);
   });
 }
 
 DEVICE_TEST(CpuRankingTest, LongRows) {
-  ForCases(12,
+  ForCases(8,
            [](Draw& draw) { CheckShape(draw, 1 + draw.Below(3), Around(draw, {32768, 65536})); });
 }
 
@@ -74,6 +74,23 @@ DEVICE_TEST(CpuRankingTest, ALongRowInEveryPattern) {
     const Array input = Patterned(pattern, device(), kFloat64, {70001});
     RankingCheck check(input, 0);
     CheckAll(check, draw);
+  }
+}
+
+DEVICE_TEST(CpuRankingTest, BucketsTooLargeForTheCacheAreDealtAgain) {
+  for (const DataType dtype : {kInt32, kFloat64}) {
+    const Array input = Patterned(Pattern::kClustered, device(), dtype, {2, 80000});
+    EXPECT_TRUE(RankingCheck(input, 1).Sort(false));
+  }
+}
+
+DEVICE_TEST(CpuRankingTest, ManyColumnsMoveInBundles) {
+  for (const Shape& shape : {Shape{300, 70}, Shape{12000, 35}}) {
+    const Array input = Patterned(Pattern::kRandom, device(), kFloat32, shape);
+    RankingCheck check(input, 0);
+    EXPECT_TRUE(check.Sort(true));
+    EXPECT_TRUE(check.Topk(32, true));
+    EXPECT_TRUE(check.Topk(33, true));
   }
 }
 

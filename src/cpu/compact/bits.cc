@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/fault.h"
+#include "cpu/compact/places.h"
 #include "cpu/isa.h"
 #include "cpu/map/stage.h"
 #include "cpu/parallel.h"
@@ -21,17 +22,6 @@ HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
-
-constexpr auto kPlacesInByte = [] {
-  std::array<std::array<std::uint16_t, 8>, 256> table{};
-  for (std::size_t byte = 0; byte < table.size(); ++byte) {
-    std::size_t found = 0;
-    for (std::uint16_t bit = 0; bit < 8; ++bit) {
-      if ((byte >> bit & 1) != 0) table[byte][found++] = bit;
-    }
-  }
-  return table;
-}();
 
 // Fills the words of one chunk from its `count` flags, and returns how many are true.
 template <class Word>

@@ -53,9 +53,10 @@ HWY_INLINE void TransposeSquare(Word* to, std::int64_t to_pitch, const Word* fro
 }
 #endif
 
+template <class Word>
 bool IsTransposed(const Block& block) {
-  return block.row_stride == 1 && block.column_stride != 0 &&
-         std::min(block.rows, block.columns) >= 8;
+  return block.row_stride == 1 && block.column_stride != 0 && block.columns >= 8 &&
+         block.rows >= std::clamp<std::int64_t>(kSquare<Word>, 2, 8);
 }
 
 // For a block whose columns are contiguous. They are too short for the processor to see ahead. It
@@ -122,13 +123,13 @@ void CopyBlock(Word* HWY_RESTRICT to, const Block to_block, const Word* HWY_REST
 
 template <class Word>
 HWY_FLATTEN void Pack(Word* dense, std::int64_t pitch, const Word* from, const Block& block) {
-  if (IsTransposed(block)) return MoveTransposed(dense, pitch, from, block);
+  if (IsTransposed<Word>(block)) return MoveTransposed(dense, pitch, from, block);
   CopyBlock(dense, {block.columns, block.rows, 1, pitch}, from, block);
 }
 
 template <class Word>
 HWY_FLATTEN void Unpack(Word* to, const Word* dense, std::int64_t pitch, const Block& block) {
-  if (IsTransposed(block)) return MoveTransposed(dense, pitch, to, block);
+  if (IsTransposed<Word>(block)) return MoveTransposed(dense, pitch, to, block);
   CopyBlock(to, block, dense, {block.columns, block.rows, 1, pitch});
 }
 

@@ -15,6 +15,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::HWY_NAMESPACE {
 
+constexpr std::int64_t kGroup = 64;
+
 HWY_FLATTEN void Encode(Coding coding, Span span, Item* keys) {
   for (std::int64_t i = 0; i < span.size(); ++i)
     keys[i] = coding.Encode(keys[i], static_cast<std::uint64_t>(span.begin + i));
@@ -22,15 +24,15 @@ HWY_FLATTEN void Encode(Coding coding, Span span, Item* keys) {
 
 HWY_FLATTEN void SortFew(const Item* HWY_RESTRICT items, std::int64_t count,
                          Item* HWY_RESTRICT sorted) {
-  constexpr std::int64_t kGroup = 16;
-  for (std::int64_t first = 0; first < count; first += kGroup) {
-    const std::int64_t size = std::min(kGroup, count - first);
-    Item group[kGroup] = {};
-    Item ranks[kGroup] = {};
+  constexpr std::int64_t kAtOnce = 16;
+  for (std::int64_t first = 0; first < count; first += kAtOnce) {
+    const std::int64_t size = std::min(kAtOnce, count - first);
+    Item group[kAtOnce] = {};
+    Item ranks[kAtOnce] = {};
     for (std::int64_t j = 0; j < size; ++j) group[j] = items[first + j];
     for (std::int64_t i = 0; i < count; ++i) {
 #pragma omp simd
-      for (std::int64_t j = 0; j < kGroup; ++j) ranks[j] += items[i] < group[j];
+      for (std::int64_t j = 0; j < kAtOnce; ++j) ranks[j] += items[i] < group[j];
     }
     for (std::int64_t j = 0; j < size; ++j) sorted[ranks[j]] = group[j];
   }
@@ -76,55 +78,86 @@ HWY_FLATTEN Item* Radix(Item* items, Item* spare, std::int64_t count, Field fiel
   return SortByDigits<4>(items, spare, count, field);
 }
 
-HWY_FLATTEN void Count(const Item* items, std::int64_t count, Field field, std::int64_t* counts) {
+// Calls `visit(items, count)` for items of one bin: a whole group where it can. In a sorted or
+// nearly constant row, each item would otherwise wait for the counter that the last one moved.
+template <class Visit>
+HWY_INLINE void ForEachOfABin(const Item* items, std::int64_t count, const Field field,
+                              const Visit& visit) {
+  const Item* const end = items + count;
+  for (; end - items >= kGroup; items += kGroup) {
+    const std::uint64_t bin = field.In(items[0]);
+    std::uint64_t others = field.In(items[kGroup - 1]) ^ bin;
+    if (others == 0) {
+      for (std::int64_t i = 0; i < kGroup; ++i) others |= field.In(items[i]) ^ bin;
+    }
+    if (others == 0) {
+      visit(items, kGroup);
+      continue;
+    }
 #pragma GCC unroll 4
-  for (std::int64_t i = 0; i < count; ++i) ++counts[field.In(items[i])];
+    for (std::int64_t i = 0; i < kGroup; ++i) visit(items + i, 1);
+  }
+  for (; items < end; ++items) visit(items, 1);
+}
+
+HWY_FLATTEN void Count(const Item* items, std::int64_t count, Field field, std::int64_t* counts) {
+  ForEachOfABin(items, count, field,
+                [=](const Item* some, std::int64_t size) { counts[field.In(*some)] += size; });
 }
 
 HWY_FLATTEN void Deal(const Item* items, std::int64_t count, Field field,
                       const std::uint16_t* buckets, Item** ends) {
-#pragma GCC unroll 4
-  for (std::int64_t i = 0; i < count; ++i) {
-    const Item item = items[i];
-    Item* const to = ends[buckets[field.In(item)]]++;
-    *to = item;
-    Prefetch(to, 2 * kCacheLine / sizeof(Item));
+  ForEachOfABin(items, count, field, [=](const Item* HWY_RESTRICT some, std::int64_t size) {
+    Item*& end = ends[buckets[field.In(*some)]];
+    Item* HWY_RESTRICT const to = std::exchange(end, end + size);
+    for (std::int64_t i = 0; i < size; ++i) to[i] = some[i];
+    Prefetch(to, 2 * std::max<std::int64_t>(size, kCacheLine / sizeof(Item)), size);
+  });
+}
+
+// Sets `out[i * step]` to `value(i)`.
+template <class T, class Value>
+HWY_INLINE void Store(T* HWY_RESTRICT out, std::int64_t step, std::int64_t count,
+                      const Value& value) {
+  std::int64_t i = 0;
+  for (; step == 1 && i + kGroup <= count; i += kGroup) {
+    Prefetch(out + i, kPrefetchBytes / sizeof(T), kGroup);
+#pragma omp simd
+    for (std::int64_t j = i; j < i + kGroup; ++j) out[j] = static_cast<T>(value(j));
   }
+  for (; i < count; ++i) out[i * step] = static_cast<T>(value(i));
 }
 
 template <class Index>
-HWY_INLINE void WriteIndices(const Item* HWY_RESTRICT items, Span positions, const Coding coding,
+HWY_INLINE void WriteIndices(const Item* items, Span positions, const Coding coding,
                              const Results& results) {
-  const std::int64_t step = results.index_step;
-  Index* HWY_RESTRICT const out = static_cast<Index*>(results.indices) + positions.begin * step;
-  if (step == 1) {
-    for (std::int64_t i = 0; i < positions.size(); ++i)
-      out[i] = static_cast<Index>(coding.Index(items[i]));
-  } else {
-    for (std::int64_t i = 0; i < positions.size(); ++i)
-      out[i * step] = static_cast<Index>(coding.Index(items[i]));
-  }
+  Store(static_cast<Index*>(results.indices) + positions.begin * results.index_step,
+        results.index_step, positions.size(),
+        [=](std::int64_t i) { return coding.Index(items[i]); });
 }
 
 template <class Word>
-HWY_INLINE void WriteValues(const Item* HWY_RESTRICT items, Span positions, const Coding coding,
-                            const Row& row, const Results& results) {
+HWY_INLINE void WriteValues(const Item* items, Span positions, const Coding coding, const Row row,
+                            const Results& results) {
   const math::Order<Word> order(row.dtype, row.descending);
-  const std::int64_t step = results.value_step;
-  Word* HWY_RESTRICT const out = static_cast<Word*>(results.values) + positions.begin * step;
-  const auto key = [&](std::int64_t i) { return static_cast<Word>(coding.Key(items[i])); };
-  if (coding.dropped == 0 && step == 1) {
-    Word doubtful = 0;
-    for (std::int64_t i = 0; i < positions.size(); ++i) {
-      out[i] = order.Bits(key(i));
-      doubtful |= order.IsExact(key(i)) ? Word{0} : Word{1};
-    }
-    if (doubtful == 0) return;
-  }
   const Word* const words = static_cast<const Word*>(row.data);
-  const std::int64_t input_step = row.step;
-  for (std::int64_t i = 0; i < positions.size(); ++i)
-    out[i * step] = words[static_cast<std::int64_t>(coding.Index(items[i])) * input_step];
+  const std::int64_t step = results.value_step;
+  const auto key = [=](std::int64_t i) { return static_cast<Word>(coding.Key(items[i])); };
+  for (std::int64_t first = 0; first < positions.size(); first += kGroup) {
+    const std::int64_t count = std::min(kGroup, positions.size() - first);
+    Word* const out = static_cast<Word*>(results.values) + (positions.begin + first) * step;
+    // Only zeros and NaNs have several patterns of bits.
+    const auto may_hold = [&](Word bits) {
+      const Word some = order.Key(bits);
+      return !order.IsExact(some) && key(first) <= some && some <= key(first + count - 1);
+    };
+    if (coding.dropped == 0 && !may_hold(0) && !may_hold(static_cast<Word>(~Word{0}))) {
+      Store(out, step, count, [=](std::int64_t i) { return order.Bits(key(first + i)); });
+      continue;
+    }
+    for (std::int64_t i = 0; i < count; ++i)
+      out[i * step] = words[static_cast<std::int64_t>(coding.Index(items[first + i])) * row.step];
+  }
 }
 
 HWY_FLATTEN void Write(const Item* items, Span positions, const Coding& coding, const Row& row,
@@ -169,11 +202,7 @@ void DealItems(const Item* items, std::int64_t count, Field field, const std::ui
 
 void WriteItems(const Item* items, Span positions, const Coding& coding, const Row& row,
                 const Results& results) {
-  // In blocks, so that one zero or NaN sends only its neighbours back to the input.
-  for (std::int64_t first = positions.begin; first < positions.end; first += kBlockKeys) {
-    const Span block{first, std::min(first + kBlockKeys, positions.end)};
-    TRIOPS_DISPATCH(Write)(items + (first - positions.begin), block, coding, row, results);
-  }
+  TRIOPS_DISPATCH(Write)(items, positions, coding, row, results);
 }
 
 }  // namespace infini::ops::cpu

@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "cpu/compact/places.h"
 #include "cpu/isa.h"
 #include "cpu/map/stage.h"
 #include "math/order.h"
@@ -71,6 +72,17 @@ HWY_FLATTEN Tallies Tally(const Key* keys, std::int64_t count, Range<Key> range)
 }
 
 template <class Key>
+HWY_FLATTEN void Fold(const Key* HWY_RESTRICT keys, std::int64_t count, Key* HWY_RESTRICT least) {
+  for (; count > 0; keys += kFoldedKeys, count -= kFoldedKeys) {
+    const auto fold = [&](std::int64_t size) {
+      for (std::int64_t i = 0; i < size; ++i) least[i] = keys[i] < least[i] ? keys[i] : least[i];
+    };
+    if (count <= kFoldedKeys) return fold(count);
+    fold(kFoldedKeys);
+  }
+}
+
+template <class Key>
 HWY_FLATTEN std::int64_t Find(const Key* keys, std::int64_t count, Key key) {
   const Tag<Key> d;
   for (std::int64_t i = 0; i < count; i += static_cast<std::int64_t>(hn::Lanes(d))) {
@@ -80,13 +92,35 @@ HWY_FLATTEN std::int64_t Find(const Key* keys, std::int64_t count, Key key) {
   return count;
 }
 
+// Highway 1.0.3 copies a table to the stack for each `Compress` on AVX2, and of 64-bit lanes.
+#if HWY_TARGET == HWY_AVX2
+template <class D>
+HWY_INLINE hn::Vec<D> Compress32(D d, hn::Vec<D> lanes, hn::Mask<D> mask) {
+  std::uint8_t bits[8];
+  hn::StoreMaskBits(d, mask, bits);
+  const auto places = hn::LoadU(hn::Rebind<std::uint16_t, D>(), kPlacesInByte[bits[0]].data());
+  return hn::TableLookupLanes(lanes, hn::IndicesFromVec(d, hn::PromoteTo(d, places)));
+}
+#else
+template <class D>
+HWY_INLINE hn::Vec<D> Compress32(D /*d*/, hn::Vec<D> lanes, hn::Mask<D> mask) {
+  return hn::Compress(lanes, mask);
+}
+#endif
+
 // Writes a whole vector that begins with the lanes of `mask`, and returns their number.
 template <class D>
 HWY_INLINE std::int64_t Keep(D d, hn::Vec<D> lanes, hn::Mask<D> mask, hn::TFromD<D>* to) {
 #if HWY_TARGET == HWY_SCALAR
   hn::StoreU(lanes, d, to);
 #else
-  hn::StoreU(hn::Compress(lanes, mask), d, to);
+  if constexpr (sizeof(*to) == 4) {
+    hn::StoreU(Compress32(d, lanes, mask), d, to);
+  } else {
+    const hn::Repartition<std::uint32_t, D> halves;
+    const auto both = hn::MaskFromVec(hn::BitCast(halves, hn::VecFromMask(d, mask)));
+    hn::StoreU(hn::BitCast(d, Compress32(halves, hn::BitCast(halves, lanes), both)), d, to);
+  }
 #endif
   return static_cast<std::int64_t>(hn::CountTrue(d, mask));
 }
@@ -206,6 +240,11 @@ Range<Key> Keys<Key>::RangeOf(const Key* keys, std::int64_t count) {
 template <class Key>
 Tallies Keys<Key>::Tally(const Key* keys, std::int64_t count, Range<Key> range) {
   return TRIOPS_DISPATCH(Tally<Key>)(keys, count, range);
+}
+
+template <class Key>
+void Keys<Key>::Fold(const Key* keys, std::int64_t count, Key* least) {
+  TRIOPS_DISPATCH(Fold<Key>)(keys, count, least);
 }
 
 template <class Key>

@@ -17,6 +17,8 @@ inline constexpr std::int64_t kBlockKeys = 1024;
 // How far a kernel may read or write past the end of an array of keys.
 inline constexpr std::int64_t kSlack = 16;
 
+inline constexpr std::int64_t kFoldedKeys = 64;
+
 template <class Key>
 using KeyBlock = std::array<Key, kBlockKeys + kSlack>;
 
@@ -66,6 +68,8 @@ struct Keys {
 
   static Range<Key> RangeOf(const Key* keys, std::int64_t count);
   static Tallies Tally(const Key* keys, std::int64_t count, Range<Key> range);
+  // Lowers `least[i % kFoldedKeys]` to each `keys[i]`.
+  static void Fold(const Key* keys, std::int64_t count, Key* least);
   // The first position of `key`, or `count`.
   static std::int64_t Find(const Key* keys, std::int64_t count, Key key);
 

@@ -121,29 +121,37 @@ class KthMethod final : public RowMethod {
 
   // Lists the keys that lie strictly inside `guess`, in any order.
   Survey Pass(const Team& team, const Row& row, Range<Key> guess, const List& list) const {
-    std::atomic<std::int64_t> counter{0};
-    std::atomic<std::int64_t>& end = *team.Leaders(&counter);
+    struct Progress {
+      std::atomic<std::int64_t> read{0}, listed{0};
+    } own;
+    Progress& progress = *team.Leaders(&own);
     const std::optional<std::uint64_t> nan = WinningKey(row);
-    const Span share = team.Share(row.length);
     Survey survey;
     std::array<Key, 2 * kBlockKeys + kSlack> held, indices;
     std::int64_t size = 0;
-    Keys<Key>::Scan(row, share, [&](const Key* keys, Span block) {
+    const auto flush = [&] {
+      if (const std::int64_t at = progress.listed.fetch_add(size); at + size <= capacity_) {
+        std::copy_n(held.begin(), size, list.keys + at);
+        std::copy_n(indices.begin(), size, list.indices + at);
+      }
+      survey.listed += std::exchange(size, 0);
+    };
+    const auto visit = [&](const Key* keys, Span block) {
       survey.has_nan = nan && Keys<Key>::RangeOf(keys, block.size()).high == *nan;
       survey.tallies = survey.tallies + Keys<Key>::Tally(keys, block.size(), guess);
       if (guess.high - guess.low > 1) {
         size += Keys<Key>::Filter(keys, block, {guess.low + 1, guess.high - 1}, held.data() + size,
                                   indices.data() + size);
       }
-      if (size >= kBlockKeys || block.end == share.end) {
-        if (const std::int64_t at = end.fetch_add(size); at + size <= capacity_) {
-          std::copy_n(held.begin(), size, list.keys + at);
-          std::copy_n(indices.begin(), size, list.indices + at);
-        }
-        survey.listed += std::exchange(size, 0);
-      }
+      if (size >= kBlockKeys) flush();
       return !survey.has_nan;
-    });
+    };
+    // Members take short stretches in turn, as a sorted row has all the listed keys in one place.
+    const std::int64_t stretch = std::max(row.length / 1024, kGrain / 2);
+    for (std::int64_t first;
+         !survey.has_nan && (first = progress.read.fetch_add(stretch)) < row.length;)
+      Keys<Key>::Scan(row, {first, std::min(first + stretch, row.length)}, visit);
+    flush();
     return team.Reduce(survey, std::plus{});
   }
 

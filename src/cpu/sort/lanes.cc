@@ -167,6 +167,16 @@ class Ranker {
   Lane* indices_;
 };
 
+// Masked elements have a key far below all others. Returns it, moved up to just under the next.
+template <class Key>
+Key RaiseLowest(Key* keys, std::int64_t count, Key lowest) {
+  Key gap = ~Key{0};
+  for (std::int64_t i = 0; i < count; ++i) gap = std::min<Key>(gap, keys[i] - lowest - 1);
+  const Key raised = lowest + gap;
+  for (std::int64_t i = 0; i < count; ++i) keys[i] = keys[i] < raised ? raised : keys[i];
+  return raised;
+}
+
 template <class Key>
 HWY_FLATTEN void Rank(const base::Ranking& ranking, const Goal& goal,
                       std::span<const Comparator> network, const Batch& batch) {
@@ -174,8 +184,10 @@ HWY_FLATTEN void Rank(const base::Ranking& ranking, const Goal& goal,
   const Row all{batch.input, length * batch.width, 1, ranking.dtype, ranking.descending};
   Key* const keys = static_cast<Key*>(batch.indices);
   Keys<Key>::Read(all, {0, all.length}, keys);
-  const Range<Key> range = Keys<Key>::RangeOf(keys, all.length);
+  Range<Key> range = Keys<Key>::RangeOf(keys, all.length);
   const int index_bits = BitsOf(static_cast<std::uint64_t>(length - 1));
+  if (BitsOf(range.high - range.low) + index_bits >= 64)
+    range.low = RaiseLowest(keys, all.length, range.low);
   const int bits = BitsOf(range.high - range.low) + index_bits;
   const std::int64_t count = goal.kind == Goal::Kind::kFirst ? goal.count : length;
 

@@ -44,13 +44,12 @@ class NetworkMethod final : public Method {
   }
 
   void Run(const core::Context& context, const base::Ranking::Data& data) const override {
-    const auto body = [&](const Post& post) {
+    const auto body = [&](const Post& post, Span part) {
       char* const scratch = scratch_.In(context) + post.thread * 4 * array_bytes_;
-      const Span part = Span{0, batches_}.Part(post.index, post.count);
       for (std::int64_t first = part.begin * width_; first < part.end * width_; first += width_)
         RunBatch({first, std::min(first + width_, ranking_.rows.count())}, data, scratch);
     };
-    RunTeams(threads_, threads_, std::cref(body));
+    RunTeams({0, batches_}, threads_, threads_, std::cref(body));
   }
 
  private:

@@ -1,5 +1,6 @@
 // The engines of sorting and selection. Each chooses a method by the length of its rows.
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 
@@ -19,9 +20,13 @@ using Kind = Goal::Kind;
 constexpr std::int64_t kFixedBudget = (4 << 20) - 4096;
 constexpr std::int64_t kLargestBudgetedK = 2048;
 
+// Longer rows are faster one at a time. Quickselect has less to do than a sort, and wins sooner.
+constexpr std::int64_t kLongestInNetwork = 256;
+constexpr std::int64_t kLongestKthInNetwork = 64;
+
 // Beyond these, sorting just the first buckets is faster than keeping a list of the best.
 constexpr std::int64_t kLargestListedK = 1 << 16;
-constexpr std::int64_t kElementsPerListed = 3;
+constexpr std::int64_t kElementsPerListed = 2;
 
 std::int64_t Budget(const Ranking& ranking, double bytes_per_element) {
   const auto elements = static_cast<double>(ranking.rows.count() * ranking.rows.length);
@@ -56,12 +61,13 @@ class Engine {
 struct RankingEngines : Engines {
   struct Sorter : Engine {
     Sorter(const Ranking& ranking, core::Workspace& workspace)
-        : Engine(ranking, workspace, FirstOf(ranking, ranking.rows.length, false), 512, MakeSort) {}
+        : Engine(ranking, workspace, FirstOf(ranking, ranking.rows.length, false),
+                 kLongestInNetwork, MakeSort) {}
   };
 
   struct Top : Engine {
     Top(const Ranking& ranking, core::Workspace& workspace, std::int64_t k)
-        : Engine(ranking, workspace, FirstOf(ranking, k, k <= kLargestBudgetedK), 512,
+        : Engine(ranking, workspace, FirstOf(ranking, k, k <= kLargestBudgetedK), kLongestInNetwork,
                  k <= std::min(kLargestListedK, ranking.rows.length / kElementsPerListed)
                      ? MakeTop
                      : MakeSort) {}
@@ -69,13 +75,14 @@ struct RankingEngines : Engines {
 
   struct Kth : Engine {
     Kth(const Ranking& ranking, core::Workspace& workspace, std::int64_t rank, base::Nans nans)
-        : Engine(ranking, workspace, {.kind = Kind::kAtRank, .rank = rank, .nans = nans}, 128,
-                 MakeKth) {}
+        : Engine(ranking, workspace, {.kind = Kind::kAtRank, .rank = rank, .nans = nans},
+                 kLongestKthInNetwork, MakeKth) {}
   };
 
   struct Commonest : Engine {
     Commonest(const Ranking& ranking, core::Workspace& workspace)
-        : Engine(ranking, workspace, {.kind = Kind::kCommonest}, 512, MakeCommonest) {}
+        : Engine(ranking, workspace, {.kind = Kind::kCommonest}, kLongestInNetwork, MakeCommonest) {
+    }
   };
 };
 

@@ -14,6 +14,9 @@ constexpr std::size_t kInput = base::Ranking::kInput;
 constexpr std::size_t kValues = base::Ranking::kValues;
 constexpr std::size_t kIndices = base::Ranking::kIndices;
 
+// A bundle that is too narrow to transpose goes row by row, over lines that must stay cached.
+constexpr std::int64_t kMovedAtOnce = 128;
+
 std::int64_t Ceil(std::int64_t count, std::int64_t unit) { return (count + unit - 1) / unit; }
 std::int64_t WholeLines(std::int64_t bytes) { return Ceil(bytes, kCacheLine) * kCacheLine; }
 
@@ -42,19 +45,18 @@ RowMethod::RowMethod(const base::Ranking& ranking, const Goal& goal, core::Works
   const std::int64_t worthwhile = std::min<std::int64_t>(rows.count() * rows.length / needs.grain,
                                                          goal.budget / (member_bytes_ + 1) * 7 / 8);
   threads_ = std::clamp<std::int64_t>(worthwhile, 1, PlannedThreads());
-  team_size_ = std::clamp<std::int64_t>(rows.length / needs.grain, 1, threads_);
 
   // The widest bundles that leave no thread idle.
-  PlanBundles(
-      std::min(kCacheLine / std::max<std::int64_t>(sizes_[kInput], 2), rows.starts.inner().size));
-  while (width_ > 1 && teams_ * team_size_ < threads_) PlanBundles(width_ / 2);
+  const std::int64_t widest = kCacheLine / std::max<std::int64_t>(sizes_[kInput], 2);
+  PlanBundles(std::min(widest, rows.starts.inner().size), needs.grain);
+  while (width_ > 1 && teams_ * team_size_ < threads_) PlanBundles(width_ / 2, needs.grain);
   teams_ = std::max<std::int64_t>(teams_, 1);
   threads_ = std::min(threads_, teams_ * team_size_);
   of_teams_ = workspace.Reserve<char>(teams_ * (stage_bytes_ + team_bytes_));
   of_members_ = workspace.Reserve<char>(threads_ * member_bytes_);
 }
 
-void RowMethod::PlanBundles(std::int64_t width) {
+void RowMethod::PlanBundles(std::int64_t width, std::int64_t grain) {
   const base::RowLayout& rows = ranking_.rows;
   stage_bytes_ = 0;
   for (const std::size_t k : {kInput, kValues, kIndices}) {
@@ -66,6 +68,12 @@ void RowMethod::PlanBundles(std::int64_t width) {
   }
   width_ = stage_bytes_ > 0 ? width : 1;
   bundles_ = Ceil(rows.starts.inner().size, width_) * outer_.count();
+  const auto members = [&](std::int64_t elements) {
+    return std::clamp<std::int64_t>(elements / grain, 1, threads_);
+  };
+  const std::int64_t apart = team_bytes_ == 0 ? std::min(width_, members(width_ * rows.length)) : 1;
+  ranks_apart_ = apart > members(rows.length);
+  team_size_ = ranks_apart_ ? apart : members(rows.length);
   const std::int64_t room = goal_.budget - threads_ * member_bytes_;
   teams_ =
       std::min({bundles_, threads_, room / std::max<std::int64_t>(stage_bytes_ + team_bytes_, 1)});
@@ -75,17 +83,16 @@ void RowMethod::Run(const core::Context& context, const base::Ranking::Data& dat
   const std::int64_t threads = threads_ == 1 ? 1 : std::min<std::int64_t>(threads_, ThreadCount());
   const auto run = [&](Span bundles) {
     const std::int64_t teams = std::min({bundles.size(), teams_, threads});
-    const auto body = [&](const Post& post) {
+    const auto body = [&](const Post& post, Span part) {
       char* const stage = of_teams_.In(context) + post.index * (stage_bytes_ + team_bytes_);
       const Scratch scratch{stage + stage_bytes_,
                             of_members_.In(context) + post.thread * member_bytes_};
-      const Span part = bundles.Part(post.index, post.count);
       for (std::int64_t bundle = part.begin; bundle < part.end; ++bundle)
         RunBundle(post.team, bundle, data, stage, scratch);
     };
     if (teams == 0) return;
-    RunTeams(static_cast<int>(teams), static_cast<int>(std::min(threads, teams * team_size_)),
-             std::cref(body));
+    RunTeams(bundles, static_cast<int>(teams),
+             static_cast<int>(std::min(threads, teams * team_size_)), std::cref(body));
   };
   const std::int64_t rest = team_size_ == 1 ? 0 : bundles_ % std::min(teams_, threads);
   run({0, bundles_ - rest});
@@ -113,22 +120,31 @@ void RowMethod::RunBundle(const Team& team, std::int64_t bundle, const base::Ran
   const auto move = [&](std::size_t k) {
     if (pitches_[k] == 0) return;
     const Span share = team.Share(k == kInput ? rows.length : goal_.count);
-    const Block block{share.size(), width, rows.steps[k], inner.strides[k]};
-    char* const staged = seen[k] + share.begin * sizes_[k];
-    char* const home = homes[k] + share.begin * rows.steps[k] * sizes_[k];
     const auto size = static_cast<std::size_t>(sizes_[k]);
-    if (k == kInput) return PackBlock(staged, pitches_[k], home, block, size);
-    UnpackBlock(home, staged, pitches_[k], block, size);
+    for (std::int64_t i = share.begin; i < share.end; i += kMovedAtOnce) {
+      const Block block{std::min(kMovedAtOnce, share.end - i), width, rows.steps[k],
+                        inner.strides[k]};
+      char* const staged = seen[k] + i * sizes_[k];
+      char* const home = homes[k] + i * rows.steps[k] * sizes_[k];
+      if (k == kInput) {
+        PackBlock(staged, pitches_[k], home, block, size);
+      } else {
+        UnpackBlock(home, staged, pitches_[k], block, size);
+      }
+    }
   };
   const auto step = [&](std::size_t k) { return pitches_[k] != 0 ? 1 : rows.steps[k]; };
 
   move(kInput);
-  for (std::int64_t r = 0; r < width; ++r) {
+  team.Wait();
+  const Span mine = ranks_apart_ ? team.Share(width) : Span{0, width};
+  const Team rankers = ranks_apart_ ? Team() : team;
+  for (std::int64_t r = mine.begin; r < mine.end; ++r) {
     const auto start = [&](std::size_t k) {
       return seen[k] + r * (pitches_[k] != 0 ? pitches_[k] : inner.strides[k]) * sizes_[k];
     };
-    team.Wait();
-    Rank(team, {start(kInput), rows.length, step(kInput), ranking_.dtype, ranking_.descending},
+    if (r > mine.begin) rankers.Wait();
+    Rank(rankers, {start(kInput), rows.length, step(kInput), ranking_.dtype, ranking_.descending},
          {start(kValues), start(kIndices), step(kValues), step(kIndices), ranking_.index_type},
          scratch);
   }

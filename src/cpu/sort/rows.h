@@ -53,14 +53,16 @@ class RowMethod : public Method {
   const Goal goal_;
 
  private:
-  void PlanBundles(std::int64_t width);
+  void PlanBundles(std::int64_t width, std::int64_t grain);
   void RunBundle(const Team& team, std::int64_t bundle, const base::Ranking::Data& data,
                  char* stage, const Scratch& scratch) const;
 
   base::Ranking ranking_;
   core::Layout outer_;
   std::int64_t team_bytes_, member_bytes_;
-  std::int64_t threads_ = 1, team_size_ = 1, teams_ = 1;  // Each is the most.
+  std::int64_t threads_ = 1, teams_ = 1, team_size_ = 1;  // Each is the most.
+  // Whether a team only moves its bundle together, and each member ranks rows of it alone.
+  bool ranks_apart_ = false;
   std::int64_t width_ = 1, bundles_ = 1;
   core::Offsets sizes_{};    // Of each operand's elements.
   core::Offsets pitches_{};  // Of its staged rows, in elements, or 0 if it stays where it is.

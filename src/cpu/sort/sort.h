@@ -21,8 +21,8 @@ inline std::int64_t SortRowBytes(const base::Ranking& ranking) {
 void SortRow(const Team& team, const Row& row, std::int64_t count, const Results& results,
              Item* items);
 
-// Writes, in order, the elements with these keys and ascending indices. `items` holds twice their
-// number.
+// Writes, in order, the elements with these keys and indices, which ascend among equal keys.
+// `items` holds twice their number.
 template <class Key>
 void SortListed(const Row& row, const Key* keys, const Key* indices, std::int64_t count,
                 const Results& results, Item* items);

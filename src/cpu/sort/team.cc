@@ -32,8 +32,12 @@ void Team::Wait() const {
   }
 }
 
-void RunTeams(int teams, int threads, const std::function<void(const Post&)>& body) {
-  if (threads == 1 || ThreadCount() == 1) return body({});
+void RunTeams(Span tasks, int teams, int threads,
+              const std::function<void(const Post&, Span)>& body) {
+  constexpr std::int64_t kPartsPerTeam = 8;
+  if (threads == 1 || ThreadCount() == 1) return body({}, tasks);
+  const std::int64_t parts = std::min(tasks.size(), teams * kPartsPerTeam);
+  std::atomic<std::int64_t> taken{0};
   std::array<Team::Seat, kMaxThreads> seats;
   // Always the whole of OpenMP's team, as in `RunOnThreads`.
 #pragma omp parallel
@@ -46,7 +50,10 @@ void RunTeams(int teams, int threads, const std::function<void(const Post&)>& bo
       if (thread < members.begin || thread >= members.end) continue;
       const Team team(seats.data() + members.begin, static_cast<int>(members.size()),
                       thread - static_cast<int>(members.begin));
-      body({team, index, count, thread});
+      for (std::int64_t part = index; part < parts;) {
+        body({team, index, thread}, tasks.Part(part, parts));
+        part = parts <= count ? parts : team.Leaders(team.IsLeader() ? count + taken++ : 0);
+      }
     }
   }
 }

@@ -81,16 +81,16 @@ class Team {
   int member_ = 0;
 };
 
-// Where a thread stands: in team `index` of `count`, and as `thread` among all.
+// Where a thread stands: in team `index`, and as `thread` among all.
 struct Post {
   Team team;
   int index = 0;
-  int count = 1;
   int thread = 0;
 };
 
-// Splits up to `threads` threads into up to `teams` teams. `body` must not throw; wrapped in
-// `std::cref`, it allocates nothing.
-void RunTeams(int teams, int threads, const std::function<void(const Post&)>& body);
+// Splits up to `threads` threads into up to `teams` teams, which take parts of `tasks` in turn, so
+// that a slow core holds up no other. `body` must not throw. In `std::cref` it allocates nothing.
+void RunTeams(Span tasks, int teams, int threads,
+              const std::function<void(const Post&, Span)>& body);
 
 }  // namespace infini::ops::cpu

@@ -15,7 +15,7 @@
 namespace infini::ops::cpu {
 namespace {
 
-// The best keys so far and their indices, which ascend.
+// The best keys so far and their indices, which ascend among equal keys.
 template <class Key>
 class Shortlist {
  public:
@@ -28,7 +28,8 @@ class Shortlist {
         spare_(indices_ + Capacity(k)) {}
 
   void Collect(const Row& row, Span span) {
-    Collect(row, span, Estimate(row, span));
+    const bool folds = 2 * k_ <= kFoldedKeys && span.size() <= kLongestFolded;
+    Collect(row, span, folds ? BoundByFolding(row, span) : BoundBySample(row, span));
     if (size_ < k_) Collect(row, span, ~Key{0});
     Cut();
   }
@@ -52,15 +53,27 @@ class Shortlist {
 
  private:
   static constexpr std::int64_t kSmallestCut = 128;
+  // Up to here, a second pass from the cache costs less than a sample.
+  static constexpr std::int64_t kLongestFolded = 8192;
 
-  // An even number, so that the spare room is aligned for items.
+  // Room to join another list or to filter a block when nearly full.
   static std::int64_t Capacity(std::int64_t k) {
-    return 2 * k + kSmallestCut + std::max(k + k % 2, kBlockKeys) + 2 * kSlack;
+    return 2 * k + kSmallestCut + std::max(k, kBlockKeys) + 2 * kSlack;
   }
   bool IsFull() const { return size_ >= 2 * k_ + kSmallestCut; }
 
+  // Of the best keys in many interleaved parts, the k-th is close to the k-th of all.
+  Key BoundByFolding(const Row& row, Span span) {
+    std::fill_n(keys_, kFoldedKeys, ~Key{0});
+    Keys<Key>::Scan(row, span, [&](const Key* keys, Span block) {
+      Keys<Key>::Fold(keys, block.size(), keys_);
+      return true;
+    });
+    return Keys<Key>::Select(keys_, kFoldedKeys, k_ - 1, spare_);
+  }
+
   // It is four standard deviations too loose.
-  Key Estimate(const Row& row, Span span) {
+  Key BoundBySample(const Row& row, Span span) {
     const std::int64_t size =
         std::min(std::clamp<std::int64_t>(k_ / 2, 256, 1024), span.size() / 8);
     const double expected = static_cast<double>(k_ * size) / static_cast<double>(span.size());
@@ -83,15 +96,15 @@ class Shortlist {
   void Cut() {
     if (size_ <= k_) return;
     const Key last = Keys<Key>::Select(keys_, size_, k_ - 1, spare_);
-    std::int64_t ties = k_ - Keys<Key>::Tally(keys_, size_, {last, last}).below;
-    Key* const keys = keys_;
-    Key* const indices = indices_;
-    for (std::int64_t i = 0, kept = 0, k = k_; kept < k; ++i) {
-      const Key key = keys[i];
-      keys[kept] = key;
-      indices[kept] = indices[i];
-      kept += key == last ? ties-- > 0 : key < last;
-    }
+    Key* const keys = spare_;
+    Key* const places = spare_ + Capacity(k_);
+    const Span all{0, size_};
+    const std::int64_t better =
+        last == 0 ? 0 : Keys<Key>::Filter(keys_, all, {0, last - 1}, keys, places);
+    Keys<Key>::Filter(keys_, all, {last, last}, keys + better, places + better);
+    std::transform(places, places + k_, places, [this](Key place) { return indices_[place]; });
+    std::copy_n(keys, k_, keys_);
+    std::copy_n(places, k_, indices_);
     size_ = k_;
     // A later key that ties with the last one loses.
     is_open_ = last > 0;

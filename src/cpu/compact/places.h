@@ -1,0 +1,21 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace infini::ops::cpu {
+
+// For each byte, where its set bits are.
+inline constexpr auto kPlacesInByte = [] {
+  std::array<std::array<std::uint16_t, 8>, 256> table{};
+  for (std::size_t byte = 0; byte < table.size(); ++byte) {
+    std::size_t found = 0;
+    for (std::uint16_t bit = 0; bit < 8; ++bit) {
+      if ((byte >> bit & 1) != 0) table[byte][found++] = bit;
+    }
+  }
+  return table;
+}();
+
+}  // namespace infini::ops::cpu
