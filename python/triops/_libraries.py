@@ -102,13 +102,14 @@ class PyTorch(Library):
         # Before 2.10 the attribute is missing, or is no capsule.
         exchange = getattr(module.Tensor, "__dlpack_c_exchange_api__", None)
         self.has_exchange = type(exchange).__name__ == "PyCapsule"
-        # What torch.compile's kernels call: the results are the same, in under half the time.
+        # What torch.compile's kernels call does the same as the public functions, in half the time.
         guards = module._C._dynamo.guards
         if hasattr(guards, "_empty_strided_cpu"):
             vars(self)["empty_on_host"] = guards._empty_strided_cpu
         self.empty_on_current_gpu = getattr(guards, "_empty_strided_cuda", None)
         self.current_device = getattr(module._C, "_cuda_getDevice", module.cuda.current_device)
-        self.raw_stream = getattr(module._C, "_cuda_getCurrentRawStream", None)
+        if hasattr(module._C, "_cuda_getCurrentRawStream"):
+            vars(self)["stream"] = module._C._cuda_getCurrentRawStream
 
     def read(self, array: Any) -> Any:
         if array.requires_grad and self.module.is_grad_enabled():
@@ -135,8 +136,6 @@ class PyTorch(Library):
         array.set_(array.new_empty(shape))
 
     def stream(self, device: int) -> int:
-        if self.raw_stream:
-            return int(self.raw_stream(device))
         return int(self.module.cuda.current_stream(device).cuda_stream)
 
     def maker(self, name: str, fields: tuple[str, ...]) -> Callable[[list[Any]], Any]:

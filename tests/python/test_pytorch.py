@@ -6,6 +6,7 @@ import pytest
 import torch
 from conftest import require
 from torch.testing import assert_close
+from torch.utils._pytree import tree_leaves
 
 import triops
 from triops import _libraries
@@ -88,6 +89,15 @@ def test_results_have_the_strides_that_pytorch_gives(device):
                 ), name
 
 
+@pytest.mark.parametrize("name", ["sort", "argsort", "topk", "kthvalue", "median", "cumsum"])
+def test_rows_have_the_strides_that_pytorch_gives(device, name):
+    require(device, name)
+    for order in itertools.permutations(range(3)):
+        x = torch.zeros(2, 3, 4, device=device).permute(order)
+        got, want = (tree_leaves(getattr(ops, name)(x, 1)) for ops in (triops, torch))
+        assert [t.squeeze().stride() for t in got] == [t.squeeze().stride() for t in want]
+
+
 def test_only_an_empty_out_is_resized(device):
     x = torch.arange(6.0, device=device)
     out = x[:0]
@@ -102,8 +112,8 @@ def test_only_an_empty_out_is_resized(device):
 
 def test_the_public_functions_serve_where_the_private_ones_are_missing(device, monkeypatch):
     monkeypatch.setattr(torch._C._dynamo, "guards", None)
+    monkeypatch.delattr(torch._C, "_cuda_getCurrentRawStream", raising=False)
     adapter = _libraries.PyTorch(torch)
-    adapter.raw_stream = None
     layout = (2, 3), (1, 2), torch.int32
     made = adapter.empty_on_host(*layout) if device == "cpu" else adapter.empty_on_gpu(*layout, 0)
     assert (made.shape, made.stride(), made.dtype, made.device.type) == (
