@@ -58,6 +58,17 @@ def test_it_shares_pytorchs_threads_whichever_comes_first(imports):
     )
 
 
+def test_a_pytorch_without_exchange_functions_works_through_capsules():
+    script("""
+        import torch, triops
+        torch.Tensor.__dlpack_c_exchange_api__ = None
+        x = torch.arange(6.0, requires_grad=True).view(2, 3).T
+        with torch.no_grad():
+            assert triops.masked_select(x, triops.lt(x, 4)).tolist() == [0, 3, 1, 2]
+            assert not triops.zero(x, out=x).any()
+    """)
+
+
 def test_a_forked_child_can_call():
     script(
         OURS,
