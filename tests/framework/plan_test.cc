@@ -1,10 +1,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <functional>
 #include <memory>
-#include <string>
 #include <thread>
 #include <vector>
 
@@ -47,7 +45,7 @@ class Everything {
     Add<Fill>(x, 2, Out(kFloat32, {64, 512}));
     Add<Zero>(Out(kFloat32, {64, 512}));
     Add<Copy>(index, true, Out(kFloat16, {64, 512}));
-    if (Has("sort")) AddRankings(x, index);
+    AddRankings(x, index);
   }
 
   void Run(void* stream) const {
@@ -67,12 +65,6 @@ class Everything {
   }
 
  private:
-  bool Has(const std::string& name) const {
-    return std::ranges::any_of(Backends(), [&](const BackendInfo& backend) {
-      return backend.type == device_.type() && std::ranges::count(backend.operators, name) > 0;
-    });
-  }
-
   void AddRankings(const Tensor& x, const Tensor& index) {
     const Tensor few = x.Slice(0, 0, 8);
     const Tensor row = Keep(draw_.Input(kFloat32, {40000}));

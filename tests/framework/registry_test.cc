@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 #include <infini/ops.h>
 
-#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <string>
@@ -177,14 +176,8 @@ TEST_F(RegistryTest, TellsTheBackendsTheirDevicesAndTheirOperators) {
   for (const BackendInfo& backend : backends) {
     const bool is_toy = backend.type == Toy().type();
     if (backend.type > Device::Type::kAmd && !is_toy) continue;
-    std::vector<std::string> expected = backends.front().operators;
-    // A backend has all of sorting and selection, or none.
-    if (std::ranges::count(backend.operators, "sort") == 0) {
-      for (const char* name :
-           {"argsort", "kthvalue", "median", "mode", "sort", "sort_key_value", "topk"})
-        std::erase(expected, name);
-    }
-    EXPECT_EQ(backend.operators, is_toy ? std::vector<std::string>{"index_fill"} : expected)
+    EXPECT_EQ(backend.operators,
+              is_toy ? std::vector<std::string>{"index_fill"} : backends.front().operators)
         << backend.name;
   }
 }

@@ -28,13 +28,17 @@ HWY_INLINE void ReadWords(const Row& row, Span span, Key* HWY_RESTRICT keys) {
   const math::Order<Word> order(row.dtype, row.descending);
   const Word* HWY_RESTRICT const words = static_cast<const Word*>(row.At(span.begin));
   const std::int64_t step = row.step;
-  std::int64_t i = 0;
-  for (; step == 1 && i + kGroup <= span.size(); i += kGroup) {
+  const std::int64_t count = span.size();
+  if (step != 1 || count < kGroup) {
+    for (std::int64_t i = 0; i < count; ++i) keys[i] = words[i * step];
+    for (std::int64_t i = 0; i < count; ++i) keys[i] = order.Key(static_cast<Word>(keys[i]));
+    return;
+  }
+  for (std::int64_t next = 0; next < count; next += kGroup) {
+    const std::int64_t i = std::min(next, count - kGroup);  // The last group may overlap.
     Prefetch(words + i, 2 * kPrefetchBytes / sizeof(Word), kGroup);
     for (std::int64_t j = 0; j < kGroup; ++j) keys[i + j] = order.Key(words[i + j]);
   }
-  for (std::int64_t j = i; j < span.size(); ++j) keys[j] = words[j * step];
-  for (; i < span.size(); ++i) keys[i] = order.Key(static_cast<Word>(keys[i]));
 }
 
 template <class Key>

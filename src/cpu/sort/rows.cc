@@ -42,8 +42,9 @@ RowMethod::RowMethod(const base::Ranking& ranking, const Goal& goal, core::Works
   const base::RowLayout& rows = ranking.rows;
   sizes_[kInput] = sizes_[kValues] = static_cast<std::int64_t>(ElementSize(ranking.dtype));
   sizes_[kIndices] = static_cast<std::int64_t>(ElementSize(ranking.index_type));
+  // An eighth of the budget stays for the teams.
   const std::int64_t worthwhile = std::min<std::int64_t>(rows.count() * rows.length / needs.grain,
-                                                         goal.budget / (member_bytes_ + 1) * 7 / 8);
+                                                         goal.budget / 8 * 7 / (member_bytes_ + 1));
   threads_ = std::clamp<std::int64_t>(worthwhile, 1, PlannedThreads());
 
   // The widest bundles that leave no thread idle.

@@ -1,6 +1,6 @@
-// The first k of a long row, in one pass. A sample gives a bound that little more than k keys meet,
-// in whatever order the row is. Those are listed, and whenever the list fills, it is cut back to
-// its best k, which tightens the bound. Each member of a team does so for its share.
+// The first k of a long row. A sample, or a quick first pass, gives a bound that little more than k
+// keys meet, in whatever order the row is. Those are listed, and whenever the list fills, it is cut
+// back to its best k, which tightens the bound. Each member of a team does so for its share.
 
 #include <algorithm>
 #include <cmath>
@@ -54,7 +54,7 @@ class Shortlist {
  private:
   static constexpr std::int64_t kSmallestCut = 128;
   // Up to here, a second pass from the cache costs less than a sample.
-  static constexpr std::int64_t kLongestFolded = 8192;
+  static constexpr std::int64_t kLongestFolded = 16384;
 
   // Room to join another list or to filter a block when nearly full.
   static std::int64_t Capacity(std::int64_t k) {
