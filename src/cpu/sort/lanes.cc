@@ -90,24 +90,24 @@ class Ranker {
   }
 
   // Moves the index that `goal` asks for to position 0. `nan` is set if any row holds one.
-  void Pick(const Goal& goal, std::optional<Lane> nan) const {
+  HWY_NOINLINE void Pick(const Goal& goal, std::optional<Lane> nan) const {
     for (std::int64_t row = 0; row < width_ && goal.kind != Goal::Kind::kFirst; row += Step()) {
       const bool is_rank = goal.kind == Goal::Kind::kAtRank;
       hn::Store(is_rank ? AtRank(row, goal, nan) : Commonest(row, nan), d, indices_ + row);
     }
   }
 
-  void Write(const base::Ranking& ranking, std::int64_t count, const Batch& batch) const {
+  HWY_NOINLINE void Write(const base::Ranking& ranking, std::int64_t count,
+                          const Batch& batch) const {
     const Lane* HWY_RESTRICT const indices = indices_;
     const std::int64_t width = width_;
     math::VisitWord(ElementSize(ranking.dtype), [&]<class Word>(Word) HWY_ATTR {
       const Word* HWY_RESTRICT const input = static_cast<const Word*>(batch.input);
       Word* HWY_RESTRICT const values = static_cast<Word*>(batch.values);
       for (std::int64_t first = 0; first < count * width; first += width) {
-        for (std::int64_t group = 0; group < width; group += kLanes) {
-          for (std::int64_t row = group; row < group + kLanes; ++row)
-            values[first + row] = input[indices[first + row] * width + row];
-        }
+#pragma GCC unroll 4
+        for (std::int64_t row = 0; row < width; ++row)
+          values[first + row] = input[indices[first + row] * width + row];
       }
     });
     if (ranking.index_type == DataType::kInt64) {
@@ -178,8 +178,8 @@ Key RaiseLowest(Key* keys, std::int64_t count, Key lowest) {
 }
 
 template <class Key>
-HWY_FLATTEN void Rank(const base::Ranking& ranking, const Goal& goal,
-                      std::span<const Comparator> network, const Batch& batch) {
+void Rank(const base::Ranking& ranking, const Goal& goal, std::span<const Comparator> network,
+          const Batch& batch) {
   const std::int64_t length = ranking.rows.length;
   const Row all{batch.input, length * batch.width, 1, ranking.dtype, ranking.descending};
   Key* const keys = static_cast<Key*>(batch.indices);
