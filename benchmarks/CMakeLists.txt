@@ -7,7 +7,8 @@ add_executable(triops_bench
   main.cc
   moving.cc
   overhead.cc
-  ranking.cc)
+  ranking.cc
+  scanning.cc)
 triops_configure(triops_bench)
 target_link_libraries(triops_bench PRIVATE triops::triops benchmark::benchmark OpenMP::OpenMP_CXX)
 

@@ -18,5 +18,6 @@ struct Workload {
 // Each family is in the file of its name.
 std::vector<Workload> MovingWorkloads();
 std::vector<Workload> RankingWorkloads(bool with_patterns);
+std::vector<Workload> ScanningWorkloads();
 
 }  // namespace infini::ops::bench

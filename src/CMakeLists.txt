@@ -13,6 +13,7 @@ triops_add_library(triops_core
   base/masks.cc
   base/reduced_layout.cc
   base/row_layout.cc
+  base/scan_layout.cc
   base/scanning.cc
   base/sorting.cc
   core/data_type.cc

@@ -18,6 +18,7 @@ add_executable(triops_tests
   operators/ranking_methods_test.cc
   operators/refusals_test.cc
   operators/rows_test.cc
+  operators/scan_test.cc
   operators/selecting_test.cc
   operators/selection_test.cc
   operators/sorting_test.cc

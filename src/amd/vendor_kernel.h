@@ -74,6 +74,14 @@ __device__ T LoadOnce(const T* from) {
   return __builtin_nontemporal_load(from);
 }
 
+// These two are hints, for which there is no instruction that every architecture and type shares.
+template <class T>
+__device__ void StoreOnce(T* to, const T& value) {
+  *to = value;
+}
+
+__device__ inline void Prefetch(const void* /*address*/) {}
+
 template <class Vector>
 __device__ void StoreWhole(Vector* to, const Vector& value) {
   *to = value;
@@ -83,6 +91,19 @@ __device__ inline void* DynamicSharedMemory() {
   HIP_DYNAMIC_SHARED(uint4, memory)
   return memory;
 }
+
+// A compute unit holds this many blocks that each take about this much shared memory.
+inline constexpr int kResidentBlocks = 3;
+inline constexpr int kResidentBytes = 16 << 10;
+
+// From global memory. The thread calls `AwaitCopies` before the barrier after which the block reads
+// them.
+template <class T>
+__device__ void CopyToShared(T* to, const T* from) {
+  *to = *from;
+}
+
+__device__ inline void AwaitCopies() {}
 
 // Before gfx950 there is no instruction for bfloat16.
 struct Halves : math::PortableHalves {

@@ -29,6 +29,9 @@ triops_add_backend(cpu
   isa.cc
   parallel.cc
   reduce/count_nonzero.cc
+  scan/loops.cc
+  scan/scan.cc
+  scan/stager.cc
   runtime.cc)
 target_link_libraries(triops_cpu PRIVATE hwy::hwy fmt::fmt OpenMP::OpenMP_CXX)
 # Elements of every dtype are moved as integers of their width. Nothing here reads the floating-point

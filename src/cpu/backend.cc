@@ -17,6 +17,7 @@ void Register(Registry& registry) {
   AddCompactions(registry);
   AddRankings(registry);
   AddReductions(registry);
+  AddScans(registry);
 }
 
 }  // namespace

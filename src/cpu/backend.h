@@ -12,5 +12,6 @@ void AddEqualities(Registry& registry);
 void AddCompactions(Registry& registry);
 void AddRankings(Registry& registry);
 void AddReductions(Registry& registry);
+void AddScans(Registry& registry);
 
 }  // namespace infini::ops::cpu

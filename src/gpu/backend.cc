@@ -16,6 +16,7 @@ void Register(Registry& registry) {
   AddCompactions(registry);
   AddReductions(registry);
   AddRankings(registry);
+  AddScans(registry);
 }
 
 }  // namespace infini::ops::TRIOPS_VENDOR

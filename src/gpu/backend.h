@@ -14,5 +14,6 @@ void AddEqualities(Registry& registry);
 void AddCompactions(Registry& registry);
 void AddReductions(Registry& registry);
 void AddRankings(Registry& registry);
+void AddScans(Registry& registry);
 
 }  // namespace infini::ops::TRIOPS_VENDOR

@@ -12,6 +12,7 @@ set(gpu_kernel_sources
   sort/short_rows.cu
   sort/top_few.cu
   sort/top_many.cu
+  scan/scan.cu
   compact/operators.cu
   compact/ranks.cu
   engines.cu
@@ -21,6 +22,7 @@ set(gpu_host_sources
   backend.cc
   copy.cc
   map/map.cc
+  scan/tiling.cc
   runtime/faults.cc
   runtime/host_count.cc
   runtime/runtime.cc

@@ -80,6 +80,16 @@ __device__ T LoadOnce(const T* from) {
   return __ldcs(from);
 }
 
+template <class T>
+__device__ void StoreOnce(T* to, const T& value) {
+  __stcs(to, value);
+}
+
+// A hint that some block will soon read this line of global memory.
+__device__ inline void Prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
+}
+
 // One instruction, where nvcc may split a plain assignment into words.
 __device__ inline void StoreWhole(uint2* to, uint2 v) {
   asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(__cvta_generic_to_global(to)), "r"(v.x),
@@ -96,6 +106,37 @@ __device__ inline void StoreWhole(uint4* to, uint4 v) {
 __device__ inline void* DynamicSharedMemory() {
   extern __shared__ uint4 memory[];
   return memory;
+}
+
+// A processor holds this many blocks that each take about this much shared memory.
+inline constexpr int kResidentBlocks = 5;
+inline constexpr int kResidentBytes = 32 << 10;
+
+// From global memory, without a register where it can. The thread calls `AwaitCopies` before the
+// barrier after which the block reads them.
+template <class T>
+__device__ void CopyToShared(T* to, const T* from) {
+#if __CUDA_ARCH__ >= 800
+  const auto shared = static_cast<std::uint32_t>(__cvta_generic_to_shared(to));
+  const std::size_t global = __cvta_generic_to_global(from);
+  if constexpr (sizeof(T) == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared), "l"(global) : "memory");
+  } else if constexpr (sizeof(T) >= 4) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared), "l"(global),
+                 "n"(sizeof(T))
+                 : "memory");
+  } else {
+    *to = *from;
+  }
+#else
+  *to = *from;
+#endif
+}
+
+__device__ inline void AwaitCopies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
 }
 
 // Written in PTX: cuda_fp16.h and cuda_bf16.h would add seconds to every file.

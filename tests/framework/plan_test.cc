@@ -46,6 +46,8 @@ class Everything {
     Add<Zero>(Out(kFloat32, {64, 512}));
     Add<Copy>(index, true, Out(kFloat16, {64, 512}));
     AddRankings(x, index);
+    Add<Cumsum>(mask.tensor().Select(1, 0).Expand({300, 64}), 0, Out(kInt64, {300, 64}));
+    Add<Cumprod>(index, 1, Out(kInt32, {64, 512}));
   }
 
   void Run(void* stream) const {

@@ -108,5 +108,31 @@ DEVICE_TEST(LargeTest, CountsBeyondTwoToThe32) {
   EXPECT_TRUE(three.Holds({4, 5, 6}));
 }
 
+DEVICE_TEST(LargeTest, CumsumCountsBeyondTwoToThe32) {
+  if (std::getenv("TRIOPS_TEST_HUGE") == nullptr)
+    GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 39 GB";
+  for (const int power : {30, 31, 32}) {
+    const std::size_t count = (std::size_t{1} << power) + 1;
+    const Buffer ones_memory(count, device());
+    const Buffer out_memory((count + 2) * sizeof(std::int64_t), device());
+    const Tensor ones = ones_memory.View({count}, kBool);
+    const Tensor guarded = out_memory.View({count + 2}, kInt64);
+    const Tensor out = guarded.Slice(0, 1, -1);
+    Fill::Call(true, ones);
+    Fill::Call(-1, guarded);
+    Cumsum::Call(ones, 0, out);
+
+    Array ends = Empty(kInt64, {2});
+    Copy::Call(guarded.Slice(0, 0, INT64_MAX, static_cast<std::int64_t>(count) + 1), ends);
+    EXPECT_TRUE(ends.Holds({-1, -1}));
+    Copy::Call(out.Slice(0, 0, INT64_MAX, static_cast<std::int64_t>(count) - 1), ends);
+    EXPECT_TRUE(ends.Holds({1, static_cast<Real>(count)}));
+    // Only one sequence of this many integers rises strictly from the one end to the other.
+    const Tensor rises = ones.Slice(0, 0, -1);
+    Lt::Call(out.Slice(0, 0, -1), out.Slice(0, 1, INT64_MAX), rises);
+    EXPECT_EQ(Nonzeros(rises), count - 1);
+  }
+}
+
 }  // namespace
 }  // namespace infini::ops::testing

@@ -1,0 +1,253 @@
+// A vector is scanned in log2(lanes) steps of shifting and combining, which leaves one operation
+// for each vector on the carry's chain. Integers need none of that: their chain is as fast as their
+// stores.
+
+#include "cpu/scan/loops.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+
+#include "cpu/isa.h"
+#include "math/folds.h"
+
+#define HWY_TARGET_INCLUDE "cpu/scan/loops.cc"
+#include <hwy/foreach_target.h>
+// Highway's own headers must follow.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace infini::ops::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Doubles = hn::CappedTag<double, 8>;
+using Vector = hn::Vec<Doubles>;
+constexpr Doubles kDoubles;
+constexpr hn::Rebind<float, Doubles> kFloats;
+constexpr std::int64_t kLanes = hn::MaxLanes(kDoubles);
+
+// With fewer columns, a carry is better kept in a register while it goes down one of them.
+constexpr std::int64_t kFewestColumns = 8;
+
+HWY_INLINE Vector Load(const double* from) { return hn::LoadU(kDoubles, from); }
+HWY_INLINE Vector Load(const float* from) {
+  return hn::PromoteTo(kDoubles, hn::LoadU(kFloats, from));
+}
+HWY_INLINE void Store(Vector x, double* to) { hn::StoreU(x, kDoubles, to); }
+HWY_INLINE void Store(Vector x, float* to) {
+#if HWY_TARGET == HWY_SCALAR  // There, `DemoteTo` saturates.
+  *to = static_cast<float>(hn::GetLane(x));
+#else
+  hn::StoreU(hn::DemoteTo(kFloats, x), kFloats, to);
+#endif
+}
+
+HWY_INLINE Vector Combine(math::Sum /*fold*/, Vector x, Vector y) { return hn::Add(x, y); }
+HWY_INLINE Vector Combine(math::Product /*fold*/, Vector x, Vector y) { return hn::Mul(x, y); }
+
+// For numbers so small that subtracting beats dividing.
+HWY_INLINE std::int64_t Remainder(std::int64_t number, std::int64_t divisor) {
+  while (number >= divisor) number -= divisor;
+  return number;
+}
+
+// For a permutation that takes lane i from lane `source(i)`.
+template <class Source>
+HWY_INLINE auto Sources(const Source& source) {
+  std::int64_t lanes[kLanes];
+  for (int i = 0; i < kLanes; ++i) lanes[i] = source(i);
+  return hn::SetTableIndices(kDoubles, lanes);
+}
+
+template <class Number>
+HWY_INLINE Vector Numbers(const Number& of_lane) {
+  double lanes[kLanes];
+  for (int i = 0; i < kLanes; ++i) lanes[i] = static_cast<double>(of_lane(i));
+  return Load(lanes);
+}
+
+HWY_INLINE Vector All(std::int64_t number) {
+  return hn::Set(kDoubles, static_cast<double>(number));
+}
+
+template <class Source>
+HWY_INLINE Vector Permute(Vector x, const Source& source) {
+  return hn::TableLookupLanes(x, Sources(source));
+}
+
+template <class Fold, std::int64_t kDistance = 1>
+HWY_INLINE Vector ScanLanes(Vector x) {
+  if constexpr (kDistance >= kLanes) {
+    return x;
+  } else {
+    const Vector earlier =
+        Permute(x, [](std::int64_t i) { return (i - kDistance) & (kLanes - 1); });
+    return ScanLanes<Fold, 2 * kDistance>(
+        hn::IfThenElse(hn::FirstN(kDoubles, kDistance), x, Combine(Fold{}, earlier, x)));
+  }
+}
+
+template <class Fold, bool kWrites, class T>
+HWY_INLINE Carry<T> DownOneColumn(const T* in, std::int64_t in_pitch, T* out,
+                                  std::int64_t out_pitch, std::int64_t length, Carry<T> carry) {
+  for (std::int64_t i = 0; i < length; ++i) {
+    carry = Fold{}(carry, Carry<T>{in[i * in_pitch]});
+    if constexpr (kWrites) out[i * out_pitch] = static_cast<T>(carry);
+  }
+  return carry;
+}
+
+template <class Fold, bool kWrites, class T>
+HWY_INLINE Carry<T> AlongRow(const T* in, T* out, std::int64_t length, Carry<T> carry) {
+  std::int64_t i = 0;
+  if constexpr (std::is_floating_point_v<T>) {
+    const auto last = [](std::int64_t /*lane*/) { return kLanes - 1; };
+    Vector carries = hn::Set(kDoubles, carry);
+    if constexpr (kWrites) {
+      for (; i + kLanes <= length; i += kLanes) {
+        const Vector scanned = ScanLanes<Fold>(Load(in + i));
+        Store(Combine(Fold{}, carries, scanned), out + i);
+        carries = Combine(Fold{}, carries, Permute(scanned, last));
+      }
+    } else {
+      Vector totals = hn::Set(kDoubles, Fold::kIdentity);
+      for (; i + 2 * kLanes <= length; i += 2 * kLanes)
+        totals = Combine(Fold{}, totals, Combine(Fold{}, Load(in + i), Load(in + i + kLanes)));
+      carries = Combine(Fold{}, carries, Permute(ScanLanes<Fold>(totals), last));
+    }
+    carry = hn::GetLane(carries);
+  }
+  return DownOneColumn<Fold, kWrites>(in + i, 1, out + i, 1, length - i, carry);
+}
+
+// Short rows and few columns would waste most of a vector, so the tile is taken as one array, in
+// which each element is combined with the one `columns` before it, unless it begins a line. Each
+// lane keeps its `position` in its row to tell.
+template <class Fold, bool kWrites, class T>
+HWY_INLINE void AcrossLines(const ScanTile<T>& tile, double* carries) {
+  constexpr int kSteps = std::bit_width(std::uint64_t{kLanes}) - 1;
+  const std::int64_t width = tile.columns;
+  const std::int64_t count = tile.rows * tile.length * width;
+  // A single row goes on from the carries, as if they were its first place.
+  const std::int64_t start = tile.rows == 1 ? width : 0;
+  const std::int64_t period = start + tile.length * width;
+
+  // For each step, and then for the previous vector: which lane a lane combines with, and the
+  // position from which that is in the same line.
+  decltype(hn::SetTableIndices(kDoubles, &width)) sources[kSteps + 1];
+  Vector firsts[kSteps + 1];
+  for (int s = 0; s < kSteps; ++s) {
+    const std::int64_t distance = width << s;
+    sources[s] = Sources([&](int i) { return (i - distance) & (kLanes - 1); });
+    firsts[s] = Numbers([&](int i) { return i >= distance ? distance : period; });
+  }
+  const auto column = [&](int i) { return Remainder(i, width); };
+  sources[kSteps] = Sources([&](int i) { return kLanes - width + column(i); });
+  firsts[kSteps] = Numbers([&](int i) { return i - column(i) + width; });
+  const Vector advance = All(Remainder(kLanes, period));
+  Vector position = Numbers([&](int i) { return Remainder(start + i, period); });
+
+  double window[2 * kLanes] = {};
+  if (start != 0) std::copy_n(carries, width, window + kLanes - width);
+  Vector previous = Load(window);
+  const T* const in = tile.in;
+  T* const out = tile.out;
+  std::int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    Vector x = Combine(Fold{}, All(Fold::kIdentity), Load(in + i));  // A sum of -0.0 is 0.0.
+    for (int s = 0; s <= kSteps; ++s) {
+      const Vector earlier = hn::TableLookupLanes(s < kSteps ? x : previous, sources[s]);
+      x = hn::IfThenElse(hn::Ge(position, firsts[s]), Combine(Fold{}, earlier, x), x);
+    }
+    if constexpr (kWrites) Store(x, out + i);
+    previous = x;
+    position = hn::Add(position, advance);
+    position =
+        hn::IfThenElse(hn::Ge(position, All(period)), hn::Sub(position, All(period)), position);
+  }
+
+  Store(previous, window);
+  double* next = window + kLanes;
+  for (auto place = static_cast<std::int64_t>(hn::GetLane(position)); i < count; ++i, ++next) {
+    *next = Fold{}(place >= width ? next[-width] : Fold::kIdentity, double{in[i]});
+    if constexpr (kWrites) out[i] = static_cast<T>(*next);
+    place = place + 1 == period ? 0 : place + 1;
+  }
+  std::copy_n(next - width, width, carries);
+}
+
+template <class Fold, bool kWrites, class T>
+HWY_INLINE void DownColumns(const T* in, T* out, const ScanTile<T>& tile,
+                            Carry<T>* HWY_RESTRICT carries) {
+  for (std::int64_t i = 0; i < tile.length; ++i, in += tile.in_pitch, out += tile.out_pitch) {
+#pragma GCC ivdep
+    for (std::int64_t c = 0; c < tile.columns; ++c) {
+      carries[c] = Fold{}(carries[c], Carry<T>{in[c]});
+      if constexpr (kWrites) out[c] = static_cast<T>(carries[c]);
+    }
+  }
+}
+
+template <class Signature>
+struct Loop;
+
+template <class Fold, bool kWrites, class T>
+struct Loop<T(Fold, std::bool_constant<kWrites>)> {
+  static HWY_FLATTEN void Run(const ScanTile<T>& given, Carry<T>* carries) {
+    const ScanTile<T> tile = given;  // A copy, which no store can change.
+    const bool resumes = tile.rows == 1;
+    constexpr Carry<T> kIdentity = Fold::kIdentity;
+    if constexpr (std::is_floating_point_v<T> && kLanes > 1) {
+      if (tile.columns == 1 ? tile.length < kLongRun && !resumes : tile.columns < kLanes)
+        return AcrossLines<Fold, kWrites>(tile, carries);
+    }
+    if (tile.columns == 1) {
+      const Carry<T> start = resumes ? *carries : kIdentity;
+      for (std::int64_t r = 0; r < tile.rows; ++r) {
+        *carries = AlongRow<Fold, kWrites>(tile.in + r * tile.in_pitch,
+                                           tile.out + r * tile.out_pitch, tile.length, start);
+      }
+      return;
+    }
+    for (std::int64_t r = 0; r < tile.rows; ++r) {
+      const T* const in = tile.in + r * tile.length * tile.in_pitch;
+      T* const out = tile.out + r * tile.length * tile.out_pitch;
+      if (tile.columns >= kFewestColumns) {
+        if (!resumes) std::fill_n(carries, tile.columns, kIdentity);
+        DownColumns<Fold, kWrites>(in, out, tile, carries);
+        continue;
+      }
+      for (std::int64_t c = 0; c < tile.columns; ++c) {
+        carries[c] = DownOneColumn<Fold, kWrites>(in + c, tile.in_pitch, out + c, tile.out_pitch,
+                                                  tile.length, resumes ? carries[c] : kIdentity);
+      }
+    }
+  }
+};
+
+}  // namespace infini::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace infini::ops::cpu {
+
+template <class T>
+template <class Fold>
+ScanLoops<T> ScanLoops<T>::For() {
+  using Scan = T(Fold, std::true_type);
+  using Total = T(Fold, std::false_type);
+  return {TRIOPS_DISPATCH(Loop<Scan>::Run), TRIOPS_DISPATCH(Loop<Total>::Run)};
+}
+
+template ScanLoops<float> ScanLoops<float>::For<math::Sum>();
+template ScanLoops<float> ScanLoops<float>::For<math::Product>();
+template ScanLoops<double> ScanLoops<double>::For<math::Sum>();
+template ScanLoops<double> ScanLoops<double>::For<math::Product>();
+template ScanLoops<std::uint32_t> ScanLoops<std::uint32_t>::For<math::Sum>();
+template ScanLoops<std::uint32_t> ScanLoops<std::uint32_t>::For<math::Product>();
+template ScanLoops<std::uint64_t> ScanLoops<std::uint64_t>::For<math::Sum>();
+template ScanLoops<std::uint64_t> ScanLoops<std::uint64_t>::For<math::Product>();
+
+}  // namespace infini::ops::cpu
+#endif

@@ -1,0 +1,241 @@
+// The scans. The lines are cut into strips of neighbouring columns or short rows, and a thread
+// takes a strip from end to end, tile by tile.
+//
+// Where strips are few and long, they are cut into chunks that fit a core's cache. A thread totals
+// its chunk, waits its turn to take over the carries and pass them on, and then scans the chunk
+// from the cache, so memory is still read once. Only the layout decides the cuts, and so the bits.
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <cstdint>
+#include <thread>
+#include <type_traits>
+
+#include "base/cumulative.h"
+#include "base/scan_layout.h"
+#include "cpu/backend.h"
+#include "cpu/parallel.h"
+#include "cpu/scan/loops.h"
+#include "cpu/scan/stager.h"
+#include "math/divider.h"
+#include "math/folds.h"
+
+namespace infini::ops::cpu {
+namespace {
+
+using base::ScanLayout;
+using math::CeilDiv;
+
+constexpr std::size_t kInput = ScanLayout::kInput;
+constexpr std::size_t kOut = ScanLayout::kOut;
+constexpr std::int64_t kTile = Stager::kMostElements;
+
+// Short rows are gathered into strips of about this many elements.
+constexpr std::int64_t kStripElements = 4096;
+// This many strips keep any number of threads busy enough.
+constexpr std::int64_t kManyStrips = 128;
+constexpr std::int64_t kChunkBytes = kCachedBytes / 2;
+// A turn takes well under a microsecond, unless its thread has lost its core.
+constexpr int kSpinsBeforeYielding = 4096;
+
+// A part of one sheet.
+struct Box {
+  core::Offsets at;
+  std::int64_t rows, length, columns;
+};
+
+// Where the layout is cut.
+struct Cuts {
+  Cuts(const Tensor& input, std::int64_t dim, const Tensor& out)
+      : layout(ScanLayout::Of(input, dim, out)) {
+    if (out.numel() == 0) return;
+    const core::Axis& along = layout.along;
+    const auto is_across = [&](std::size_t k) {
+      return std::abs(layout.columns.strides[k]) < std::abs(along.strides[k]);
+    };
+    // Where one operand is turned against the other, a tile needs whole cache lines of both.
+    const std::int64_t widest = is_across(kInput) == is_across(kOut)
+                                    ? kTile
+                                    : kTile / std::min<std::int64_t>(along.size, 16);
+    columns = std::min(layout.columns.size, widest);
+    tile_length = std::min(along.size, kTile / columns);
+    const auto follows = [&](std::size_t k) {
+      return layout.rows.strides[k] == along.size * along.strides[k];
+    };
+    if (layout.columns.size == 1 || (follows(kInput) && follows(kOut)))
+      tile_rows = std::max<std::int64_t>(kTile / (columns * along.size), 1);
+    rows =
+        tile_rows * std::max<std::int64_t>(kStripElements / (tile_rows * along.size * columns), 1);
+    column_groups = CeilDiv(layout.columns.size, columns);
+    row_groups = CeilDiv(layout.rows.size, rows);
+    strips = column_groups * row_groups * layout.sheets.count();
+
+    const auto size = static_cast<std::int64_t>(std::max(input.element_size(), out.element_size()));
+    strip_bytes = std::min(rows, layout.rows.size) * along.size * columns * size;
+    if (strips < kManyStrips && rows == 1 && strip_bytes >= 2 * kChunkBytes)
+      chunk_length = kChunkBytes / (tile_length * columns * size) * tile_length;
+  }
+
+  Box Strip(std::int64_t number) const {
+    const std::int64_t column = number % column_groups * columns;
+    const std::int64_t row = number / column_groups % row_groups * rows;
+    Box box{layout.sheets.OffsetsAt(number / column_groups / row_groups),
+            std::min(rows, layout.rows.size - row), layout.along.size,
+            std::min(columns, layout.columns.size - column)};
+    for (const std::size_t k : {kInput, kOut})
+      box.at[k] += row * layout.rows.strides[k] + column * layout.columns.strides[k];
+    return box;
+  }
+
+  // A tile as `ScanTile` has it.
+  Block BlockOf(const Box& tile, std::size_t k) const {
+    const std::int64_t step = layout.along.strides[k];
+    if (layout.columns.size == 1) return {tile.length, tile.rows, step, layout.rows.strides[k]};
+    if (tile.columns == 1) return {tile.length, tile.rows, step, tile.length * step};
+    return {tile.columns, tile.rows * tile.length, layout.columns.strides[k], step};
+  }
+
+  ScanLayout layout;
+  std::int64_t rows = 1, columns = 1;  // Of a strip.
+  std::int64_t tile_rows = 1, tile_length = 1;
+  std::int64_t column_groups = 0, row_groups = 0, strips = 0;
+  std::int64_t strip_bytes = 1;
+  std::int64_t chunk_length = 0;  // 0 if strips stay whole.
+};
+
+// One call, computed in `T`.
+template <class Fold, class T>
+class Scanner {
+ public:
+  Scanner(const Cuts& cuts, const Tensor& input, const Tensor& out)
+      : cuts_(cuts),
+        input_(input),
+        out_(out),
+        streams_(input.data() != out.data() &&
+                 PaysToStream(static_cast<std::int64_t>(out.numel() * out.element_size()))) {}
+
+  void Run() {
+    // A lone thread needs chunks only to round as several would.
+    if (cuts_.chunk_length != 0 && (std::is_floating_point_v<T> || ThreadCount() > 1)) {
+      const std::int64_t chunks = CeilDiv(cuts_.layout.along.size, cuts_.chunk_length);
+      return ParallelFor(cuts_.strips * chunks, kChunkBytes,
+                         [&](std::int64_t /*begin*/, std::int64_t /*end*/) { TakeChunks(chunks); });
+    }
+    ParallelFor(cuts_.strips, cuts_.strip_bytes, [&](std::int64_t begin, std::int64_t end) {
+      Stager stager(input_, out_, math::kDataTypeOf<T>, streams_);
+      Carries carries;
+      for (std::int64_t strip = begin; strip < end; ++strip)
+        Walk(stager, cuts_.Strip(strip), Pass::kWhole, carries);
+    });
+  }
+
+ private:
+  using Carries = std::array<Carry<T>, kTile>;
+  enum class Pass { kWhole, kTotal, kResume };
+
+  // Chunks go out in order, so a thread only ever waits for one that is being worked on.
+  void TakeChunks(std::int64_t chunks) {
+    Stager stager(input_, out_, math::kDataTypeOf<T>, streams_);
+    Carries totals;
+    Carries carries;
+    for (std::int64_t ticket; (ticket = tickets_.fetch_add(1)) < cuts_.strips * chunks;) {
+      Box box = cuts_.Strip(ticket / chunks);
+      const std::int64_t first = ticket % chunks * cuts_.chunk_length;
+      box.length = std::min(cuts_.chunk_length, box.length - first);
+      for (const std::size_t k : {kInput, kOut}) box.at[k] += first * cuts_.layout.along.strides[k];
+      Walk(stager, box, Pass::kTotal, totals);
+
+      for (int spins = 0; turn_.load(std::memory_order_acquire) != ticket;) {
+        if (spins < kSpinsBeforeYielding) {
+          ++spins;
+        } else {
+          std::this_thread::yield();
+        }
+      }
+      bool is_sound = true;
+      for (std::int64_t c = 0; c < box.columns; ++c) {
+        carries[c] = first == 0 ? Fold::kIdentity : relayed_[c];
+        relayed_[c] = Fold{}(carries[c], totals[c]);
+        is_sound = is_sound && IsSound(carries[c], totals[c]);
+      }
+      if (is_sound) turn_.store(ticket + 1, std::memory_order_release);
+      Walk(stager, box, Pass::kResume, carries);
+      if (!is_sound) {
+        std::copy_n(carries.begin(), box.columns, relayed_.begin());
+        turn_.store(ticket + 1, std::memory_order_release);
+      }
+    }
+  }
+
+  // A chunk's own product may overflow or underflow where the running one does not.
+  static bool IsSound(Carry<T> carry, Carry<T> total) {
+    if constexpr (std::is_same_v<Fold, math::Product> && std::is_floating_point_v<T>) {
+      return std::isnormal(total) || std::isnan(carry) || (carry == 0 && std::isfinite(total));
+    } else {
+      return true;
+    }
+  }
+
+  void Walk(Stager& stager, const Box& box, Pass pass, Carries& carries) const {
+    const ScanLayout& layout = cuts_.layout;
+    // The tile after this one, which may lie beyond the box, or even the tensor.
+    const std::int64_t ahead = cuts_.tile_length < layout.along.size
+                                   ? cuts_.tile_length * layout.along.strides[kInput]
+                                   : cuts_.tile_rows * layout.rows.strides[kInput];
+    for (std::int64_t row = 0; row < box.rows; row += cuts_.tile_rows) {
+      if (pass != Pass::kResume) std::fill_n(carries.begin(), box.columns, Fold::kIdentity);
+      for (std::int64_t first = 0; first < box.length; first += cuts_.tile_length) {
+        Box tile{box.at, std::min(cuts_.tile_rows, box.rows - row),
+                 std::min(cuts_.tile_length, box.length - first), box.columns};
+        for (const std::size_t k : {kInput, kOut})
+          tile.at[k] += row * layout.rows.strides[k] + first * layout.along.strides[k];
+        const Block from = cuts_.BlockOf(tile, kInput);
+        const Block to = cuts_.BlockOf(tile, kOut);
+        if (pass != Pass::kResume) stager.Announce(tile.at[kInput] + ahead, from);
+        const Stager::Place in = stager.Load(tile.at[kInput], from);
+        const Stager::Place out = stager.Results(tile.at[kOut], to);
+        (pass == Pass::kTotal ? loops_.total : loops_.scan)(
+            {tile.rows, tile.length, tile.columns, static_cast<const T*>(in.data), in.pitch,
+             static_cast<T*>(out.data), out.pitch},
+            carries.data());
+        if (pass != Pass::kTotal) stager.Store(tile.at[kOut], to);
+      }
+    }
+  }
+
+  const Cuts& cuts_;
+  core::Operand input_, out_;
+  bool streams_;
+  ScanLoops<T> loops_ = ScanLoops<T>::template For<Fold>();
+
+  alignas(kCacheLine) std::atomic<std::int64_t> tickets_ = 0;
+  alignas(kCacheLine) std::atomic<std::int64_t> turn_ = 0;
+  alignas(kCacheLine) Carries relayed_;  // It belongs to the thread whose turn it is.
+};
+
+template <class Key, class Fold>
+class Scan final : public Key {
+ public:
+  using Key::Key;
+
+  void operator()(const Tensor& input, std::int64_t /*dim*/, const Tensor& out) const override {
+    const auto run = [&]<class T>(T) { Scanner<Fold, T>(cuts_, input, out).Run(); };
+    const bool is_wide = out.element_size() == 8;
+    if (IsFloatingPoint(out.dtype())) return is_wide ? run(double{}) : run(float{});
+    return is_wide ? run(std::uint64_t{}) : run(std::uint32_t{});
+  }
+
+ private:
+  Cuts cuts_{this->input_, this->dim_, this->out_};
+};
+
+}  // namespace
+
+void AddScans(Registry& registry) {
+  registry.Add<Cumsum, Scan<Cumsum, math::Sum>>(kDeviceType);
+  registry.Add<Cumprod, Scan<Cumprod, math::Product>>(kDeviceType);
+}
+
+}  // namespace infini::ops::cpu

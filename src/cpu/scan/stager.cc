@@ -1,0 +1,109 @@
+#include "cpu/scan/stager.h"
+
+#include <cstdlib>
+
+#include "cpu/map/map.h"
+#include "cpu/scan/loops.h"
+#include "math/functors.h"
+
+namespace infini::ops::cpu {
+namespace {
+
+// The ends of a shorter run, which share their lines, would be too much of it.
+constexpr std::int64_t kShortestStream = 8 * kCacheLine;
+
+std::int64_t SizeOf(DataType dtype) { return static_cast<std::int64_t>(ElementSize(dtype)); }
+
+char* Address(const core::Operand& operand, std::int64_t offset) {
+  return static_cast<char*>(operand.data) + offset * SizeOf(operand.dtype);
+}
+
+// Whether the two hold their values in the same bits, as far as wrapping arithmetic can tell.
+bool AreAlike(DataType a, DataType b) {
+  const auto wraps = [](DataType dtype) {
+    return !IsFloatingPoint(dtype) && dtype != DataType::kBool;
+  };
+  return a == b || (wraps(a) && wraps(b) && ElementSize(a) == ElementSize(b));
+}
+
+bool IsUsable(const Block& block) {
+  return block.columns >= kLongRun ? block.column_stride == 1 : block.IsDense();
+}
+
+void Convert(void* to, DataType to_type, void* from, DataType from_type, const Block& block) {
+  static constexpr math::Identity kIdentity;
+  Converter(to_type, from_type)(&kIdentity, {to, from}, block.columns * block.rows);
+}
+
+}  // namespace
+
+Stager::~Stager() {
+  if (streams_) FinishStreaming();
+}
+
+void Stager::Announce(std::int64_t offset, const Block& block) const {
+  const std::int64_t size = SizeOf(input_.dtype);
+  const char* const data = static_cast<const char*>(input_.data);
+  if (block.IsDense()) return Prefetch(data, offset * size, block.columns * block.rows * size);
+  if (block.column_stride != 1 || block.columns * size < kCacheLine) return;
+  for (std::int64_t r = 0; r < block.rows; ++r)
+    Prefetch(data, (offset + r * block.row_stride) * size, block.columns * size);
+}
+
+Stager::Place Stager::Load(std::int64_t offset, const Block& block) {
+  char* data = Address(input_, offset);
+  DataType dtype = input_.dtype;
+  if (AreAlike(dtype, computed_) && AreAlike(dtype, out_.dtype) && IsUsable(block))
+    return {data, block.row_stride};
+
+  const auto spare = [&] { return buffers_[data == buffers_[0].bytes ? 1 : 0].bytes; };
+  if (!block.IsDense()) {
+    PackBlock(spare(), data, block, ElementSize(dtype));
+    data = spare();
+  }
+  for (const DataType next : {out_.dtype, computed_}) {
+    if (!AreAlike(dtype, next)) {
+      Convert(spare(), next, data, dtype, block);
+      data = spare();
+    }
+    dtype = next;
+  }
+  return {data, block.columns};
+}
+
+Stager::Place Stager::Results(std::int64_t offset, const Block& block) {
+  if (WritesInPlace(block)) return {Address(out_, offset), block.row_stride};
+  return {results_.bytes, block.columns};
+}
+
+void Stager::Store(std::int64_t offset, const Block& block) {
+  if (WritesInPlace(block)) return;
+  char* const to = Address(out_, offset);
+  char* results = results_.bytes;
+  if (!AreAlike(out_.dtype, computed_)) {
+    if (block.IsDense() && !Streams(block))
+      return Convert(to, out_.dtype, results, computed_, block);
+    Convert(buffers_[0].bytes, out_.dtype, results, computed_, block);
+    results = buffers_[0].bytes;
+  }
+  if (!Streams(block)) return UnpackBlock(to, results, block, ElementSize(out_.dtype));
+  const std::int64_t size = SizeOf(out_.dtype);
+  if (block.IsDense()) return StreamBytes(to, results, block.columns * block.rows * size);
+  for (std::int64_t r = 0; r < block.rows; ++r) {
+    StreamBytes(to + r * block.row_stride * size, results + r * block.columns * size,
+                block.columns * size);
+  }
+}
+
+bool Stager::Streams(const Block& block) const {
+  const std::int64_t run = block.IsDense()            ? block.columns * block.rows
+                           : block.column_stride == 1 ? block.columns
+                                                      : 0;
+  return streams_ && run * SizeOf(out_.dtype) >= kShortestStream;
+}
+
+bool Stager::WritesInPlace(const Block& block) const {
+  return AreAlike(out_.dtype, computed_) && IsUsable(block) && !Streams(block);
+}
+
+}  // namespace infini::ops::cpu

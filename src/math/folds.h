@@ -1,0 +1,25 @@
+#pragma once
+
+// What scans combine their elements with. Integers come unsigned, so that they wrap.
+
+namespace infini::ops::math {
+
+struct Sum {
+  static constexpr int kIdentity = 0;
+
+  template <class T>
+  constexpr T operator()(T x, T y) const {
+    return x + y;
+  }
+};
+
+struct Product {
+  static constexpr int kIdentity = 1;
+
+  template <class T>
+  constexpr T operator()(T x, T y) const {
+    return x * y;
+  }
+};
+
+}  // namespace infini::ops::math
