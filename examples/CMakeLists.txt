@@ -1,3 +1,3 @@
-add_executable(filter_logits filter_logits.cc)
-triops_configure(filter_logits)
-target_link_libraries(filter_logits PRIVATE triops::triops)
+add_executable(sample_tokens sample_tokens.cc)
+triops_configure(sample_tokens)
+target_link_libraries(sample_tokens PRIVATE triops::triops)

@@ -12,5 +12,5 @@ fi
 amd=OFF
 if [[ ${1:-amd} == amd && -e /dev/kfd ]] && { [[ -d /opt/rocm ]] || command -v hipconfig >/dev/null; }; then amd=ON; fi
 cmake -S . -B build/run -G Ninja -DTRIOPS_WITH_NVIDIA=$nvidia -DTRIOPS_WITH_AMD=$amd >/dev/null
-cmake --build build/run --target filter_logits --parallel "$(nproc)"
-build/run/examples/filter_logits "$@"
+cmake --build build/run --target sample_tokens --parallel "$(nproc)"
+build/run/examples/sample_tokens "$@"

@@ -61,9 +61,9 @@ endfunction()
 
 # The example must print the same on `device` as on the CPU.
 function(triops_add_swap_test label device)
-  if(TARGET filter_logits)
+  if(TARGET sample_tokens)
     add_test(NAME ${label}.example
-             COMMAND ${PROJECT_SOURCE_DIR}/tests/same_output.sh $<TARGET_FILE:filter_logits> ${device})
+             COMMAND ${PROJECT_SOURCE_DIR}/tests/same_output.sh $<TARGET_FILE:sample_tokens> ${device})
     set_tests_properties(${label}.example PROPERTIES
       LABELS ${label} SKIP_RETURN_CODE 77 ENVIRONMENT "${ARGN}")
   endif()

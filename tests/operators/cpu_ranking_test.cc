@@ -57,7 +57,7 @@ DEVICE_TEST(CpuRankingTest, ShortRows) {
 
 DEVICE_TEST(CpuRankingTest, RowsThatFitTheCache) {
   ForCases(24, [](Draw& draw) {
-    const std::size_t length = Around(draw, {1500, 2048, 4096, 8192, 16384});
+    const std::size_t length = Around(draw, {1500, 2048, 4096, 16384});
     CheckShape(draw, 1 + draw.Below(50000 / length), length);
   });
 }

@@ -40,7 +40,7 @@ echo "passed: plugin"
 mkdir "$scratch/broken"
 cp -a "$scratch"/moved/lib*/libtriops* "$scratch/broken"
 rm "$scratch"/broken/libtriops_cpu.*
-message=$(LD_LIBRARY_PATH=$scratch/broken "$1/examples/filter_logits" cpu 2>&1 || true)
+message=$(LD_LIBRARY_PATH=$scratch/broken "$1/examples/sample_tokens" cpu 2>&1 || true)
 [[ $message == *"there is no cpu backend (backend: could not load"* ]]
 
 mkdir "$scratch/repository"
