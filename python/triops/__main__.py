@@ -8,16 +8,16 @@ import triops
 def main() -> None:
     backends = triops.backends()
     operators = sorted({name for backend in backends for name in backend.operators})
-    print(f"Triops {triops.__version__}")
+    lines = [f"Triops {triops.__version__}"]
     for backend in backends:
-        print(f"\n{backend.name}: {len(backend.operators)} of {len(operators)} operators")
-        for index, device in enumerate(backend.devices):
-            print(f"  device {index}: {device}")
-        if not backend.devices:
-            print("  no device")
+        lines += ["", f"{backend.name}: {len(backend.operators)} of {len(operators)} operators"]
+        lines += [f"  device {i}: {name}" for i, name in enumerate(backend.devices)] or [
+            "  no device"
+        ]
         if missing := [name for name in operators if name not in backend.operators]:
-            print(textwrap.fill(f"  lacks: {', '.join(missing)}", 100, subsequent_indent="    "))
-    print("\n" + textwrap.fill(f"operators: {', '.join(operators)}", 100, subsequent_indent="  "))
+            lines += textwrap.wrap(f"  lacks: {', '.join(missing)}", 100, subsequent_indent="    ")
+    lines += ["", *textwrap.wrap(f"operators: {', '.join(operators)}", 100, subsequent_indent="  ")]
+    print("\n".join(lines))
 
 
 if __name__ == "__main__":

@@ -69,4 +69,5 @@ RESULTS = [
 # Operators, the reason, and PyTorch's message for a call that is no error in Triops.
 ACCEPTED = [
     ("masked_scatter", "a mask may be uint8", "only supports boolean masks"),
+    ("median", "25 dimensions work on every backend", "cannot have more than 25 dimensions"),
 ]
