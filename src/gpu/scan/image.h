@@ -57,10 +57,10 @@ class TileMover {
     ForEachSweep<1>(0, [&](const Sweep& sweep) {
       math::VisitType(from, [&]<class From>(From) {
         // These divide the longest sweeps well, and leave registers to spare.
-        constexpr int kBatch = sizeof(From) == 8  ? 6
-                               : sizeof(T) == 8   ? 9
-                               : math::Half<From> ? 17
-                                                  : 11;
+        constexpr int kBatch = sizeof(From) == 8                   ? 6
+                               : sizeof(T) == 8                    ? 9
+                               : math::Half<T> && math::Half<From> ? 17
+                                                                   : 11;
         const auto* source = static_cast<const math::WordOf<From>*>(memory) + sweep.offset;
         T* target = image + sweep.slot;
 #pragma unroll 1
