@@ -5,6 +5,7 @@
 #include "cpu/scan/loops.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 
@@ -25,6 +26,8 @@ using Doubles = hn::CappedTag<double, 8>;
 using Vector = hn::Vec<Doubles>;
 constexpr Doubles kDoubles;
 constexpr hn::Rebind<float, Doubles> kFloats;
+constexpr hn::RebindToSigned<Doubles> kNumbers;
+using Numbers = hn::Vec<hn::RebindToSigned<Doubles>>;
 constexpr std::int64_t kLanes = hn::MaxLanes(kDoubles);
 
 // With fewer columns, a carry is better kept in a register while it goes down one of them.
@@ -46,34 +49,31 @@ HWY_INLINE void Store(Vector x, float* to) {
 HWY_INLINE Vector Combine(math::Sum /*fold*/, Vector x, Vector y) { return hn::Add(x, y); }
 HWY_INLINE Vector Combine(math::Product /*fold*/, Vector x, Vector y) { return hn::Mul(x, y); }
 
-// For numbers so small that subtracting beats dividing.
-HWY_INLINE std::int64_t Remainder(std::int64_t number, std::int64_t divisor) {
-  while (number >= divisor) number -= divisor;
-  return number;
+// `kRemainders[n][i]` is `i % n`. With a larger `n` it is `i`, as in the last row.
+constexpr auto kRemainders = [] {
+  std::array<std::array<std::int64_t, kLanes + 1>, kLanes + 2> table{};
+  for (std::int64_t n = 1; n <= kLanes + 1; ++n) {
+    for (std::int64_t i = 0; i <= kLanes; ++i) table[n][i] = i % n;
+  }
+  return table;
+}();
+
+HWY_INLINE Numbers All(std::int64_t number) { return hn::Set(kNumbers, number); }
+
+// Written so that AVX-512 can do what it selects as one masked operation.
+HWY_INLINE auto Reaches(Numbers x, Numbers limit) { return hn::Gt(x, hn::Sub(limit, All(1))); }
+
+// Where a position is below twice the period, the same within it.
+HWY_INLINE Numbers Wrap(Numbers position, Numbers period) {
+  return hn::IfThenElse(Reaches(position, period), hn::Sub(position, period), position);
 }
 
-// For a permutation that takes lane i from lane `source(i)`.
-template <class Source>
-HWY_INLINE auto Sources(const Source& source) {
-  std::int64_t lanes[kLanes];
-  for (int i = 0; i < kLanes; ++i) lanes[i] = source(i);
-  return hn::SetTableIndices(kDoubles, lanes);
-}
-
-template <class Number>
-HWY_INLINE Vector Numbers(const Number& of_lane) {
-  double lanes[kLanes];
-  for (int i = 0; i < kLanes; ++i) lanes[i] = static_cast<double>(of_lane(i));
-  return Load(lanes);
-}
-
-HWY_INLINE Vector All(std::int64_t number) {
-  return hn::Set(kDoubles, static_cast<double>(number));
-}
-
+// Lane i of the result is lane `source(i)` of `x`.
 template <class Source>
 HWY_INLINE Vector Permute(Vector x, const Source& source) {
-  return hn::TableLookupLanes(x, Sources(source));
+  std::int64_t lanes[kLanes];
+  for (int i = 0; i < kLanes; ++i) lanes[i] = source(i);
+  return hn::TableLookupLanes(x, hn::SetTableIndices(kDoubles, lanes));
 }
 
 template <class Fold, std::int64_t kDistance = 1>
@@ -84,7 +84,7 @@ HWY_INLINE Vector ScanLanes(Vector x) {
     const Vector earlier =
         Permute(x, [](std::int64_t i) { return (i - kDistance) & (kLanes - 1); });
     return ScanLanes<Fold, 2 * kDistance>(
-        hn::IfThenElse(hn::FirstN(kDoubles, kDistance), x, Combine(Fold{}, earlier, x)));
+        hn::IfThenElse(hn::Not(hn::FirstN(kDoubles, kDistance)), Combine(Fold{}, earlier, x), x));
   }
 }
 
@@ -133,20 +133,25 @@ HWY_INLINE void AcrossLines(const ScanTile<T>& tile, double* carries) {
   const std::int64_t start = tile.rows == 1 ? width : 0;
   const std::int64_t period = start + tile.length * width;
 
-  // For each step, and then for the previous vector: which lane a lane combines with, and the
-  // position from which that is in the same line.
-  decltype(hn::SetTableIndices(kDoubles, &width)) sources[kSteps + 1];
-  Vector firsts[kSteps + 1];
+  // A lane combines with the one `distances[s]` before it, if that is in the same line: within the
+  // vector at first, and then in the previous one.
+  const Numbers lane = hn::Iota(kNumbers, 0);
+  Numbers sources[kSteps + 1];
+  Numbers distances[kSteps + 1];
   for (int s = 0; s < kSteps; ++s) {
-    const std::int64_t distance = width << s;
-    sources[s] = Sources([&](int i) { return (i - distance) & (kLanes - 1); });
-    firsts[s] = Numbers([&](int i) { return i >= distance ? distance : period; });
+    sources[s] = hn::And(hn::Sub(lane, All(width << s)), All(kLanes - 1));
+    distances[s] = hn::IfThenElse(hn::Lt(lane, All(width << s)), All(period), All(width << s));
   }
-  const auto column = [&](int i) { return Remainder(i, width); };
-  sources[kSteps] = Sources([&](int i) { return kLanes - width + column(i); });
-  firsts[kSteps] = Numbers([&](int i) { return i - column(i) + width; });
-  const Vector advance = All(Remainder(kLanes, period));
-  Vector position = Numbers([&](int i) { return Remainder(start + i, period); });
+  const Numbers column = hn::LoadU(kNumbers, kRemainders[width].data());
+  sources[kSteps] = hn::Add(column, All(kLanes - width));
+  distances[kSteps] = hn::Add(hn::Sub(lane, column), All(width));
+  decltype(hn::IndicesFromVec(kDoubles, lane)) indices[kSteps + 1];
+  for (int s = 0; s <= kSteps; ++s) indices[s] = hn::IndicesFromVec(kDoubles, sources[s]);
+  const std::int64_t farthest = std::min(period, kLanes);
+
+  const auto& places = kRemainders[std::min(period, kLanes + 1)];
+  const Numbers advance = All(places[kLanes]);
+  Numbers position = Wrap(hn::Add(hn::LoadU(kNumbers, places.data()), All(start)), All(period));
 
   double window[2 * kLanes] = {};
   if (start != 0) std::copy_n(carries, width, window + kLanes - width);
@@ -155,21 +160,22 @@ HWY_INLINE void AcrossLines(const ScanTile<T>& tile, double* carries) {
   T* const out = tile.out;
   std::int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
-    Vector x = Combine(Fold{}, All(Fold::kIdentity), Load(in + i));  // A sum of -0.0 is 0.0.
+    Vector x = Combine(Fold{}, hn::Set(kDoubles, Fold::kIdentity), Load(in + i));  // 0 + -0 is 0.
+#pragma GCC unroll 4
     for (int s = 0; s <= kSteps; ++s) {
-      const Vector earlier = hn::TableLookupLanes(s < kSteps ? x : previous, sources[s]);
-      x = hn::IfThenElse(hn::Ge(position, firsts[s]), Combine(Fold{}, earlier, x), x);
+      if (s < kSteps && width << s >= farthest) continue;
+      const Vector earlier = hn::TableLookupLanes(s < kSteps ? x : previous, indices[s]);
+      x = hn::IfThenElse(hn::RebindMask(kDoubles, Reaches(position, distances[s])),
+                         Combine(Fold{}, earlier, x), x);
     }
     if constexpr (kWrites) Store(x, out + i);
     previous = x;
-    position = hn::Add(position, advance);
-    position =
-        hn::IfThenElse(hn::Ge(position, All(period)), hn::Sub(position, All(period)), position);
+    position = Wrap(hn::Add(position, advance), All(period));
   }
 
   Store(previous, window);
   double* next = window + kLanes;
-  for (auto place = static_cast<std::int64_t>(hn::GetLane(position)); i < count; ++i, ++next) {
+  for (std::int64_t place = hn::GetLane(position); i < count; ++i, ++next) {
     *next = Fold{}(place >= width ? next[-width] : Fold::kIdentity, double{in[i]});
     if constexpr (kWrites) out[i] = static_cast<T>(*next);
     place = place + 1 == period ? 0 : place + 1;
