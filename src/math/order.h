@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <cstdint>
+#include <type_traits>
 
 #include "infini/ops/data_type.h"
 #include "math/types.h"
@@ -23,13 +25,14 @@ class Order {
       : magnitude_(static_cast<Word>(MagnitudeBits(dtype))),
         cap_(static_cast<Word>(CapOf(dtype))),
         flip_(static_cast<Word>((IsUnsigned(dtype) || dtype == DataType::kBool ? 0 : kSign) ^
-                                (descending ? kOnes : 0))) {}
+                                (descending ? kOnes : 0))),
+        negatives_end_(static_cast<Signed>(IsFloatingPoint(dtype) ? kSign + CapOf(dtype) : kSign)) {
+  }
 
   constexpr Register Key(Register bits) const {
-    const Register magnitude = bits & magnitude_;
-    const auto signed_magnitude =
-        magnitude == bits ? magnitude : static_cast<Register>(0 - magnitude);
-    return ((magnitude < cap_ ? signed_magnitude : cap_) ^ flip_) & kOnes;
+    const Register magnitude = std::min<Register>(bits & magnitude_, cap_);
+    const bool is_negative = static_cast<Signed>(bits) < negatives_end_;
+    return ((is_negative ? static_cast<Register>(0 - magnitude) : magnitude) ^ flip_) & kOnes;
   }
 
   // The inverse, wherever `IsExact(key)`.
@@ -47,6 +50,8 @@ class Order {
   constexpr bool IsNan(Register key) const { return magnitude_ != kOnes && (key ^ flip_) == cap_; }
 
  private:
+  using Signed = std::make_signed_t<Word>;
+
   static constexpr Word kOnes = static_cast<Word>(~Word{0});
   static constexpr Word kSign = kOnes / 2 + 1;
 
@@ -67,6 +72,8 @@ class Order {
   Register magnitude_ = kOnes;
   Register cap_ = kOnes;
   Register flip_ = 0;
+  // As signed integers, the negative floats come first, and their NaNs after them.
+  std::make_signed_t<Register> negatives_end_ = static_cast<Signed>(kSign);
 };
 
 }  // namespace infini::ops::math

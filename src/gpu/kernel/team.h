@@ -25,24 +25,18 @@ __device__ inline std::uint32_t OfTeam(std::uint64_t lanes) {
   return static_cast<std::uint32_t>(lanes >> TeamStart());
 }
 
-// Combines the values of each `lanes` neighbours, a power of two, and gives the result to all.
+// Combines the lanes' values, and gives the result to all.
 template <class T, class Combine>
-__device__ T TeamReduce(T value, const Combine& combine, unsigned lanes = kTeam) {
+__device__ T TeamReduce(T value, const Combine& combine) {
 #pragma unroll
-  for (unsigned distance = 1; distance < kTeam; distance *= 2) {
-    if (distance < lanes) value = combine(value, ShuffleXor(value, distance));
-  }
+  for (unsigned distance = 1; distance < kTeam; distance *= 2)
+    value = combine(value, ShuffleXor(value, distance));
   return value;
 }
 
 template <class T>
-__device__ T TeamMin(T value, unsigned lanes = kTeam) {
-  return TeamReduce(value, [](T a, T b) { return b < a ? b : a; }, lanes);
-}
-
-template <class T>
-__device__ T TeamMax(T value) {
-  return TeamReduce(value, [](T a, T b) { return a < b ? b : a; });
+__device__ T TeamMin(T value) {
+  return TeamReduce(value, [](T a, T b) { return b < a ? b : a; });
 }
 
 template <class T>

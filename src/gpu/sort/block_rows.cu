@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(kMostBlockThreads, 2)
   tile.Load([&](unsigned row, unsigned column, Word bits) {
     slots[row * layout.pitch + column] = static_cast<Word>(order.Key(bits));
   });
-  sort.Run(tile.count(), static_cast<unsigned>(rows.length));
+  sort.Run(static_cast<unsigned>(rows.length));
   if (data.values != nullptr) {  // Keys lose the sign of zero and the bits of NaN.
     tile.Load([&](unsigned row, unsigned column, Word bits) {
       slots[row * layout.pitch + column] = bits;

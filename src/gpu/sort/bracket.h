@@ -29,8 +29,7 @@ struct Bracket {
   template <class Word, class PackAt>
   __device__ __forceinline__ Long FirstIn(const Batch<Word>& batch, const Row<Word>& row,
                                           const PackAt& pack_at) const {
-    unsigned hits = 0;
-    batch.ForEach([&](Key key, int i) { hits |= Holds(key) ? 1U << i : 0; });
+    const unsigned hits = batch.Where([&](Key key) { return Holds(key); });
     if (hits == 0) return ~Long{0};
     const int i = __ffs(static_cast<int>(hits)) - 1;
     return static_cast<Long>(row.FirstOf(pack_at(i / batch.kPack)) + i % batch.kPack);
@@ -67,17 +66,19 @@ struct alignas(16) Census {
   __device__ __forceinline__ void Take(const Bracket<Key, Total>& bracket, unsigned bin_bits,
                                        const ForEach& for_each) {
     const unsigned shift = bracket.Shift(bin_bits);
-    Key low = ~Key{0};
-    Key high = 0;
+    // A key outside is further from either end than all inside, so none of this needs a branch.
+    Key from_low = ~Key{0};
+    Key from_high = ~Key{0};
     for_each([&](Key key, int) {
-      if (!bracket.Holds(key)) return;
-      atomicAdd(&counts[static_cast<unsigned>((key - bracket.low) >> shift)], 1U);
-      low = std::min(low, key);
-      high = std::max(high, key);
+      const auto bin = static_cast<unsigned>((key - bracket.low) >> shift);
+      atomicAdd(&counts[bracket.Holds(key) ? bin : kBins + TeamLane()], 1U);
+      from_low = std::min(from_low, key - bracket.low);
+      from_high = std::min(from_high, bracket.high - key);
     });
-    low = TeamMin(low);
-    high = TeamMax(high);
-    if (TeamLane() == 0) Widen(~low, high);
+    from_low = TeamMin(from_low);
+    from_high = TeamMin(from_high);
+    if (TeamLane() == 0 && from_low <= bracket.high - bracket.low)
+      Widen(~(bracket.low + from_low), bracket.high - from_high);
     __syncthreads();
   }
 
@@ -129,7 +130,9 @@ struct alignas(16) Census {
     return chosen;
   }
 
-  Count counts[1U << kMostBinBits];
+  static constexpr unsigned kBins = 1U << kMostBinBits;
+
+  Count counts[kBins + kTeam];  // The last take the keys outside, and are never read.
   Key highest, inverted_lowest;
 };
 
@@ -139,27 +142,19 @@ template <class Key, class Count>
 struct Sieve {
   __device__ Count kept() const { return below + std::min(inside, quota); }
 
-  // The threads' batches must follow each other. Calls `keep(slot, key, i)`, and ends with a
-  // barrier.
+  // The threads' batches must follow each other. Calls `keep(slot, i)`, and ends with a barrier.
   template <class Word, class Keep>
   __device__ __forceinline__ void Pass(const Batch<Word>& batch, const Keep& keep) {
-    unsigned is_below = 0;
-    unsigned is_inside = 0;
-    batch.ForEach([&](Key key, int i) {
-      if (key < low) is_below |= 1U << i;
-      if (key <= high) is_inside |= 1U << i;
-    });
-    is_inside = inside < quota ? is_inside & ~is_below : 0;
+    const unsigned is_below = batch.Where([&](Key key) { return key < low; });
+    const unsigned is_inside =
+        inside < quota ? batch.Where([&](Key key) { return key <= high; }) & ~is_below : 0;
     const Prefix<unsigned> prefix =
         TeamsPrefixSum<unsigned>(__popc(is_below) << 16 | __popc(is_inside));
-    if ((is_below | is_inside) != 0) {
-      Count ties = inside + (prefix.before & 0xffff);
-      Count slot = below + (prefix.before >> 16) + std::min(ties, quota);
-#pragma unroll
-      for (int i = 0; i < batch.kSize; ++i) {
-        if ((is_below >> i & 1) != 0 || ((is_inside >> i & 1) != 0 && ties++ < quota))
-          keep(slot++, batch.keys[i], i);
-      }
+    Count ties = inside + (prefix.before & 0xffff);
+    Count slot = below + (prefix.before >> 16) + std::min(ties, quota);
+    for (unsigned left = is_below | (ties < quota ? is_inside : 0); left != 0; left &= left - 1) {
+      const int i = __ffs(static_cast<int>(left)) - 1;
+      if ((is_below >> i & 1) != 0 || ties++ < quota) keep(slot++, i);
     }
     below += prefix.total >> 16;
     inside += prefix.total & 0xffff;

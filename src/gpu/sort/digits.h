@@ -73,8 +73,8 @@ class BlockSort {
   // After `Run`, the slot of the key that belongs in each slot.
   __device__ const std::uint16_t* sorted() const { return sorted_; }
 
-  // For the first `rows` rows. It begins and ends with a barrier.
-  __device__ __forceinline__ void Run(unsigned rows, unsigned length) const {
+  // It begins and ends with a barrier.
+  __device__ __forceinline__ void Run(unsigned length) const {
     __shared__ unsigned varying;
     if (threadIdx.x == 0) varying = 0;
     __syncthreads();
@@ -85,7 +85,7 @@ class BlockSort {
     KeyOf<Word> differences = 0;
     for (unsigned i = 0; i < items * kTeam; i += kTeam) {
       sorted_[first + i] = static_cast<std::uint16_t>(first + i);
-      if (row < rows && column + i < length) {
+      if (column + i < length) {
         differences |= keys_[first + i] ^ keys_[first - column];
       } else {
         keys_[first + i] = static_cast<Word>(kLastKey<Word>);

@@ -15,6 +15,9 @@ namespace {
 #define SWEEP_ITEMS 15
 #define SWEEP_BLOCKS 2
 #endif
+#ifndef SWEEP_EARLY
+#define SWEEP_EARLY 1
+#endif
 #ifndef SWEEP_LOOK
 #define SWEEP_LOOK 4
 #endif
@@ -117,9 +120,10 @@ struct Buffers {
   } first, second;
 };
 
+// The tiles of a row are of one size, which is a whole number of teams' shares, but for the last.
 struct Tiling {
-  unsigned tiles;  // In a row.
-  unsigned items;  // For each thread.
+  math::Divider<unsigned> of_row;
+  unsigned size;
 };
 
 // The digits that get a pass.
@@ -153,115 +157,194 @@ __device__ __forceinline__ unsigned CountsToSlots(DigitCounts* counts,
   return count;
 }
 
+// One row's memory in one pass. Null indices are not there yet, and null keys are not wanted.
+template <class Word, class Count>
+struct Route {
+  __device__ Route(const Rows& rows, const Data& data, const Buffers<Word, Count>& buffers,
+                   unsigned row, bool is_first, unsigned turns_left) {
+    const Rows::Starts at = rows.StartsOf(row);
+    Word* const values =
+        data.values != nullptr ? static_cast<Word*>(data.values) + at[Ranking::kValues] : nullptr;
+    void* const indices =
+        static_cast<char*>(data.indices) + at[Ranking::kIndices] * (rows.has_long_indices ? 8 : 4);
+    const std::int64_t start = row * rows.length;
+    const Pair first{buffers.first.keys + start, buffers.first.indices + start};
+    const Pair second{buffers.second.keys != nullptr ? buffers.second.keys + start : values,
+                      buffers.second.indices != nullptr ? buffers.second.indices + start
+                                                        : static_cast<Count*>(indices)};
+    const Pair from = turns_left % 2 == 0 ? first : second;
+    const Pair to = turns_left % 2 == 0 ? second : first;
+    from_keys = is_first ? static_cast<const Word*>(data.input) + at[Ranking::kInput] : from.keys;
+    from_indices = is_first ? nullptr : from.indices;
+    to_keys = turns_left == 0 ? values : to.keys;
+    to_indices = turns_left == 0 ? indices : to.indices;
+    writes_long_indices = turns_left == 0 ? rows.has_long_indices : sizeof(Count) == 8;
+  }
+
+  using Pair = typename Buffers<Word, Count>::Pair;
+
+  const Word* from_keys;
+  const Count* from_indices;
+  Word* to_keys;
+  void* to_indices;
+  bool writes_long_indices;
+};
+
+// The pass of one digit over one tile.
+template <class Word, class Count>
+struct TilePass {
+  static constexpr unsigned kMine = kItems<Word, Count>;
+
+  __device__ unsigned DigitOf(Word bits) const {
+    return static_cast<unsigned>(order.Key(bits) >> 8 * digit) % kRadix;
+  }
+
+  // Past the end of the tile, its last element again.
+  template <class T>
+  __device__ __forceinline__ void LoadShare(const T* row, unsigned first, T (&mine)[kMine]) const {
+    if (first + (kMine - 1) * kTeam < size) {
+      const T* const from = row + begin + first;
+#pragma unroll
+      for (unsigned i = 0; i < kMine; ++i) mine[i] = from[i * kTeam];
+    } else {
+#pragma unroll
+      for (unsigned i = 0; i < kMine; ++i)
+        mine[i] = row[begin + std::min(first + i * kTeam, size - 1)];
+    }
+  }
+
+  // Leaves the tile in shared memory, in the order of the digit. `place_of(count, start)` is for
+  // all threads to call, and returns the shift from a slot of this thread's value to the row.
+  template <class ShiftOf>
+  __device__ __forceinline__ void Arrange(const Route<Word, Count>& route,
+                                          const Reports<Count>& reports, bool tells,
+                                          const ShiftOf& shift_of) const {
+    DigitCounts* const counts = reinterpret_cast<DigitCounts*>(indices);  // Done with before those.
+    DigitCounts& mine = counts[TeamIndex()];
+    mine.Clear();
+    // Padding has the last digit. It is in the last tile, whose counts nobody asks for.
+    const unsigned first = TeamIndex() * kTeam * kMine + TeamLane();
+    const bool team_has_any = first - TeamLane() < size;
+    Word bits[kMine];
+    unsigned slots[kMine];
+    if (team_has_any) {
+      LoadShare(route.from_keys, first, bits);
+#pragma unroll
+      for (unsigned i = 0; i < kMine; ++i) {
+        const unsigned value = DigitOf(bits[i]) | (first + i * kTeam < size ? 0 : kRadix - 1);
+        slots[i] = mine.Rank(value) * kRadix + value;
+      }
+    }
+    __syncthreads();
+    unsigned start = 0;
+    const unsigned count = CountsToSlots(counts, reports, tells, start);
+    __syncthreads();
+
+    Count sources[kMine];
+    if (team_has_any) {
+#pragma unroll
+      for (unsigned i = 0; i < kMine; ++i)
+        slots[i] = mine.of[slots[i] % kRadix] + slots[i] / kRadix;
+#pragma unroll
+      for (unsigned i = 0; i < kMine; ++i) keys[slots[i]] = bits[i];
+#pragma unroll
+      for (unsigned i = 0; i < kMine; ++i) sources[i] = begin + first + i * kTeam;
+      if (route.from_indices != nullptr) LoadShare(route.from_indices, first, sources);
+    }
+    const Count shift = shift_of(count) - start;
+    if (threadIdx.x < kRadix) shifts[threadIdx.x] = shift;
+    __syncthreads();
+    if (team_has_any) {
+#pragma unroll
+      for (unsigned i = 0; i < kMine; ++i) indices[slots[i]] = sources[i];
+    }
+    __syncthreads();
+  }
+
+  template <class Index>
+  __device__ __forceinline__ void Write(Word* to_keys, Index* to_indices) const {
+    constexpr unsigned kUnroll = kMine % 5 == 0 ? 5 : 4;
+    const auto write = [&]<unsigned kCount>(unsigned first) {
+      Word elements[kCount];
+      Count targets[kCount];
+      Count sources[kCount];
+#pragma unroll
+      for (unsigned i = 0; i < kCount; ++i) {
+        const unsigned slot = first + i * kSweepThreads;
+        elements[i] = keys[slot];
+        sources[i] = indices[slot];
+        targets[i] = shifts[DigitOf(elements[i])] + slot;
+      }
+#pragma unroll
+      for (unsigned i = 0; i < kCount; ++i) {
+        if (to_keys != nullptr) to_keys[targets[i]] = elements[i];
+        to_indices[targets[i]] = static_cast<Index>(sources[i]);
+      }
+    };
+    unsigned slot = threadIdx.x;
+#pragma unroll 1
+    for (; slot + (kUnroll - 1) * kSweepThreads < size; slot += kUnroll * kSweepThreads)
+      write.template operator()<kUnroll>(slot);
+#pragma unroll 1
+    for (; slot < size; slot += kSweepThreads) write.template operator()<1>(slot);
+  }
+
+  OrderOf<Word> order;
+  unsigned digit;
+  Count begin;
+  unsigned size;
+  Word* keys;
+  Count* indices;
+  Count* shifts;
+};
+
+// Blocks draw tiles in their order, so that all that a tile waits for is running.
 template <class Word, class Count>
 __global__ void __launch_bounds__(kSweepThreads, SWEEP_BLOCKS)
     Sweep(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
           const Ledger<Count> ledger, const Buffers<Word, Count> buffers, const Tiling tiling,
           const unsigned digit) {
-  constexpr unsigned kMost = kItems<Word, Count>;
-  __shared__ unsigned ticket;
-  __shared__ Count shifts[kRadix];  // From a slot to its place in the row.
+  __shared__ unsigned drawn;
+
+  __shared__ Count shifts[kRadix];
   Count* const indices = static_cast<Count*>(DynamicSharedMemory());
-  Word* const keys = reinterpret_cast<Word*>(indices + kMost * kSweepThreads);
-  DigitCounts* const counts = reinterpret_cast<DigitCounts*>(indices);  // Done with before those.
+  Word* const keys = reinterpret_cast<Word*>(indices + kItems<Word, Count> * kSweepThreads);
 
   const unsigned passes = PassesFor(*ledger.varying, data.input == data.values);
+#if !SWEEP_EARLY
   if ((passes >> digit & 1) == 0) return;
-  if (threadIdx.x == 0) ticket = atomicAdd(&ledger.tickets[digit], 1U);
-  DigitCounts& mine = counts[TeamIndex()];
-  mine.Clear();
-  __syncthreads();
-
+#endif
+  const bool is_wanted = (passes >> digit & 1) != 0;
   const unsigned turn = __popc(passes & ((1U << digit) - 1));
-  const unsigned turns_left = __popc(passes >> digit) - 1;
-  const unsigned row = ticket / tiling.tiles;
-  const unsigned tile = ticket % tiling.tiles;
-  const Count begin = Count{tile} * tiling.items * kSweepThreads;
-  const auto size = static_cast<unsigned>(
-      std::min<Count>(tiling.items * kSweepThreads, static_cast<Count>(rows.length) - begin));
-  const Rows::Starts at = rows.StartsOf(row);
-  char* const out_indices =
-      static_cast<char*>(data.indices) + at[Ranking::kIndices] * (rows.has_long_indices ? 8 : 4);
-  const auto buffer = [&](unsigned left) -> typename Buffers<Word, Count>::Pair {
-    const auto pair = left % 2 != 0 ? buffers.first : buffers.second;
-    return {pair.keys != nullptr ? pair.keys + row * rows.length
-                                 : static_cast<Word*>(data.values) + at[Ranking::kValues],
-            pair.indices != nullptr ? pair.indices + row * rows.length
-                                    : reinterpret_cast<Count*>(out_indices)};
-  };
-  const auto digit_of = [&](Word bits) {
-    return static_cast<unsigned>(order.Key(bits) >> 8 * digit) % kRadix;
-  };
-
-  // Padding has the last digit. It is in the last tile, whose counts nobody asks for.
-  const unsigned first = TeamIndex() * kTeam * tiling.items + TeamLane();
-  const unsigned present =
-      first < size ? std::min(tiling.items, math::CeilDiv(size - first, kTeam)) : 0;
-  const Word* const from = (turn == 0 ? static_cast<const Word*>(data.input) + at[Ranking::kInput]
-                                      : buffer(turns_left + 1).keys) +
-                           begin;
-  Word bits[kMost];
-  unsigned slots[kMost];
-#pragma unroll
-  for (unsigned i = 0; i < kMost; ++i) bits[i] = i < present ? from[first + i * kTeam] : Word{0};
-#pragma unroll
-  for (unsigned i = 0; i < kMost; ++i) {
-    const unsigned value = digit_of(bits[i]) | (i < present ? 0 : kRadix - 1);
-    slots[i] = i < tiling.items ? mine.Rank(value) * kRadix + value : 0;
-  }
+  if (threadIdx.x == 0) drawn = atomicAdd(&ledger.tickets[digit], 1U);
+  if (!is_wanted) return;
   __syncthreads();
-
-  const bool has_value = threadIdx.x < kRadix;
+  const unsigned ticket = drawn;
+  const unsigned row = tiling.of_row.Divide(ticket).quotient;
+  const unsigned tile = tiling.of_row.Divide(ticket).remainder;
+  const Route<Word, Count> route(rows, data, buffers, row, turn == 0, __popc(passes >> digit) - 1U);
+  const Count begin = Count{tile} * tiling.size;
+  const auto size =
+      static_cast<unsigned>(std::min<Count>(tiling.size, static_cast<Count>(rows.length) - begin));
+  const TilePass<Word, Count> pass{order, digit, begin, size, keys, indices, shifts};
   const Reports<Count> reports(ledger.reports + std::size_t{ticket} * kRadix + threadIdx.x % kRadix,
                                turn);
-  unsigned start = 0;
-  const unsigned count = CountsToSlots(counts, reports, tile > 0, start);
-  __syncthreads();
-  Count place = 0;
-  if (tile == 0) {
-    const Atomic<Count>* const totals =
-        ledger.totals + (std::size_t{row} * kDigits<Word> + digit) * kRadix;
-    place = TeamsPrefixSum<Count>(has_value ? totals[threadIdx.x] : 0).before;
-  }
-
-  Count sources[kMost];
-  const Count* const from_indices = buffer(turns_left + 1).indices;
-#pragma unroll
-  for (unsigned i = 0; i < kMost; ++i) {
-    if (i >= present) continue;
-    slots[i] = mine.of[slots[i] % kRadix] + slots[i] / kRadix;
-    keys[slots[i]] = bits[i];
-    sources[i] = begin + first + i * kTeam;
-    if (turn != 0) sources[i] = from_indices[sources[i]];
-  }
-  if (has_value) {
-    if (tile > 0) place = reports.LookBack(tile);
-    reports.TellEnd(tile + 1 < tiling.tiles ? place + count : 0);
-    shifts[threadIdx.x] = place - start;
-  }
-  __syncthreads();
-#pragma unroll
-  for (unsigned i = 0; i < kMost; ++i) {
-    if (i < present) indices[slots[i]] = sources[i];
-  }
-  __syncthreads();
-
-  const auto write = [&]<class Index>(Word* to, Index* to_indices) {
-#pragma unroll 5
-    for (unsigned slot = threadIdx.x; slot < size; slot += kSweepThreads) {
-      const Word element = keys[slot];
-      const Count target = shifts[digit_of(element)] + slot;
-      if (to != nullptr) to[target] = element;
-      to_indices[target] = static_cast<Index>(indices[slot]);
+  pass.Arrange(route, reports, tile > 0, [&](unsigned count) {
+    const bool has_value = threadIdx.x < kRadix;
+    Count place = 0;
+    if (tile == 0) {
+      const std::size_t first = (std::size_t{row} * kDigits<Word> + digit) * kRadix;
+      place = TeamsPrefixSum<Count>(has_value ? ledger.totals[first + threadIdx.x] : 0).before;
+    } else if (has_value) {
+      place = reports.LookBack(tile);
     }
-  };
-  const auto to = buffer(turns_left);
-  Word* const to_keys = turns_left > 0 || data.values != nullptr ? to.keys : nullptr;
-  void* const to_indices = turns_left > 0 ? static_cast<void*>(to.indices) : out_indices;
-  if (turns_left > 0 ? sizeof(Count) == 8 : rows.has_long_indices) {
-    write(to_keys, static_cast<std::uint64_t*>(to_indices));
+    if (has_value) reports.TellEnd(tile + 1 < tiling.of_row.divisor() ? place + count : 0);
+    return place;
+  });
+  if (route.writes_long_indices) {
+    pass.Write(route.to_keys, static_cast<std::uint64_t*>(route.to_indices));
   } else {
-    write(to_keys, static_cast<std::uint32_t*>(to_indices));
+    pass.Write(route.to_keys, static_cast<std::uint32_t*>(route.to_indices));
   }
 }
 
@@ -269,18 +352,18 @@ template <class Word, class Count>
 Method Plan(const Ranking& ranking, core::Workspace& workspace, OrderOf<Word> order) {
   constexpr std::int64_t kTile = kItems<Word, Count> * kSweepThreads;
   const Rows rows(ranking);
-  const std::int64_t items =
-      math::CeilDiv(rows.length, math::CeilDiv(rows.length, kTile) * kSweepThreads);
-  const Tiling tiling{static_cast<unsigned>(math::CeilDiv(rows.length, items * kSweepThreads)),
-                      static_cast<unsigned>(items)};
-  const Grid sweep{rows.count * tiling.tiles, kSweepThreads,
-                   kTile * (sizeof(Word) + sizeof(Count))};
-  const auto chunks = static_cast<unsigned>(
-      std::min<std::int64_t>(tiling.tiles, math::CeilDiv(kBusyThreads / kThreads, rows.count)));
+  constexpr std::int64_t kShare = kItems<Word, Count> * kTeam;
+  const std::int64_t size =
+      math::CeilDiv(rows.length, math::CeilDiv(rows.length, kTile) * kShare) * kShare;
+  const std::int64_t tiles = math::CeilDiv(rows.length, size);
+  const Tiling tiling{math::Divider<unsigned>(tiles), static_cast<unsigned>(size)};
+  const Grid sweep{rows.count * tiles, kSweepThreads, kTile * (sizeof(Word) + sizeof(Count))};
+  const auto chunks =
+      static_cast<unsigned>(std::min(tiles, math::CeilDiv(kBusyThreads / kThreads, rows.count)));
 
   constexpr std::int64_t kHead = 32;  // Room for `varying` and `tickets`.
   const std::int64_t totals = rows.count * kDigits<Word> * kRadix;
-  const std::int64_t cleared = kHead + totals + sweep.blocks * kRadix;
+  const std::int64_t cleared = kHead + totals + rows.count * tiles * kRadix;
   const auto ledger_part = workspace.Reserve<Count>(cleared);
   const std::int64_t elements = rows.count * rows.length;
   const bool lacks_values = ranking.rows.steps[Ranking::kValues] == 0;

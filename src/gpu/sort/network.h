@@ -10,34 +10,32 @@
 
 namespace infini::ops::TRIOPS_VENDOR {
 
-// For indices below 2^16. It is one integer if that has room.
 template <class Word>
 struct Entry {
-  using Bits = std::conditional_t<sizeof(Word) == 4, Long, unsigned>;
+  using Key = KeyOf<Word>;
+  using Whole = std::conditional_t<sizeof(Key) == 8, __uint128_t, Long>;
 
-  __device__ static Entry Of(KeyOf<Word> key, unsigned index) {
-    return {Bits{key} << 4 * sizeof(Bits) | index};
-  }
-  __device__ unsigned index() const { return static_cast<std::uint16_t>(bits); }
-  __device__ bool operator<(const Entry& other) const { return bits < other.bits; }
-  __device__ Entry FromLane(unsigned mask) const { return {ShuffleXor(bits, mask)}; }
-
-  Bits bits;
-};
-
-template <>
-struct Entry<std::uint64_t> {
-  __device__ static Entry Of(Long key, unsigned index) { return {key, index}; }
+  __device__ static Entry Of(Key key, unsigned index) { return {key, index}; }
   __device__ unsigned index() const { return position; }
-  __device__ bool operator<(const Entry& other) const {
-    return (key < other.key) | ((key == other.key) & (position < other.position));
-  }
+  __device__ Whole whole() const { return Whole{key} << 8 * sizeof(Key) | position; }
   __device__ Entry FromLane(unsigned mask) const {
     return {ShuffleXor(key, mask), ShuffleXor(position, mask)};
   }
 
-  Long key;
+  Key key;
   unsigned position;
+};
+
+// With an index below 2^16, a narrow key takes one register.
+template <class Word>
+  requires(sizeof(Word) <= 2)
+struct Entry<Word> {
+  __device__ static Entry Of(unsigned key, unsigned index) { return {key << 16 | index}; }
+  __device__ unsigned index() const { return bits & 0xffff; }
+  __device__ unsigned whole() const { return bits; }
+  __device__ Entry FromLane(unsigned mask) const { return {ShuffleXor(bits, mask)}; }
+
+  unsigned bits;
 };
 
 // A thread's entries.
@@ -51,7 +49,7 @@ struct Octet {
   __device__ __forceinline__ void Order(int low, int high) {
     const Entry<Word> a = entries[low];
     const Entry<Word> b = entries[high];
-    const bool swaps = b < a;
+    const bool swaps = b.whole() < a.whole();
     entries[low] = swaps ? b : a;
     entries[high] = swaps ? a : b;
   }
@@ -84,7 +82,8 @@ struct Octet {
   __device__ __forceinline__ void Keep(bool greater, const Octet& other) {
 #pragma unroll
     for (int i = 0; i < kSize; ++i)
-      entries[i] = (other.entries[i] < entries[i]) != greater ? other.entries[i] : entries[i];
+      entries[i] = (other.entries[i].whole() < entries[i].whole()) != greater ? other.entries[i]
+                                                                              : entries[i];
   }
 
   __device__ __forceinline__ Octet Reversed() const {

@@ -87,18 +87,10 @@ struct Batch {
         packs[u] = *reinterpret_cast<const Pack<Word, kPack>*>(row.data + firsts[u]);
 #pragma unroll
       for (int i = 0; i < kSize; ++i) keys[i] = packs[i / kPack][i % kPack];
-      present = ~0U;
+      present = kAll;
     } else {
 #pragma unroll
-      for (int u = 0; u < kPacks; ++u) {
-        const auto before = [&](std::int64_t index) {
-          return (1U << std::clamp<std::int64_t>(index - firsts[u], 0, std::int64_t{kPack})) - 1;
-        };
-        present |= (before(row.length) & ~before(0)) << u * kPack;
-      }
-#pragma unroll
-      for (int i = 0; i < kSize; ++i)
-        keys[i] = Has(i) ? row[firsts[i / kPack] + i % kPack] : Word{0};
+      for (int u = 0; u < kPacks; ++u) LoadElements(row, u, firsts[u]);
     }
 #pragma unroll
     for (int i = 0; i < kSize; ++i) keys[i] = order.Key(keys[i]);
@@ -109,14 +101,43 @@ struct Batch {
   // Calls `visit(key, i)` for those that are in the row.
   template <class Visit>
   __device__ __forceinline__ void ForEach(const Visit& visit) const {
+    if (present == kAll) {
 #pragma unroll
-    for (int i = 0; i < kSize; ++i) {
-      if (Has(i)) visit(keys[i], i);
+      for (int i = 0; i < kSize; ++i) visit(keys[i], i);
+    } else if (present != 0) {
+#pragma unroll
+      for (int i = 0; i < kSize; ++i) {
+        if (Has(i)) visit(keys[i], i);
+      }
     }
   }
 
-  KeyOf<Word> keys[kSize];
+  // A bit for each key that is in the row and passes `test`.
+  template <class Test>
+  __device__ __forceinline__ unsigned Where(const Test& test) const {
+    unsigned hits = 0;
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) hits |= test(keys[i]) ? 1U << i : 0;
+    return hits & present;
+  }
+
+  KeyOf<Word> keys[kSize] = {};
   unsigned present = 0;
+
+ private:
+  static constexpr unsigned kAll = (1U << kSize) - 1;
+
+  __device__ __forceinline__ void LoadElements(const Row<Word>& row, int u, std::int64_t first) {
+    if (first >= row.length) return;
+    const int begin = first < 0 ? row.skew : 0;
+    const auto end = static_cast<int>(std::min(row.length - first, std::int64_t{kPack}));
+    present |= ((1U << end) - (1U << begin)) << u * kPack;
+    std::int64_t offset = first * row.step;
+#pragma unroll
+    for (int i = u * kPack; i < (u + 1) * kPack; ++i, offset += row.step) {
+      if (Has(i)) keys[i] = row.data[offset];
+    }
+  }
 };
 
 // The packs `first`, `first + stride`, ...

@@ -51,7 +51,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
       continue;
     }
     Census<Key, Long>& shared = censuses[index];
-    for (unsigned bin = threadIdx.x; bin < 1U << kMostBinBits; bin += kSearchThreads) {
+    for (unsigned bin = threadIdx.x; bin < census.kBins; bin += kSearchThreads) {
       if (census.counts[bin] != 0) atomicAdd(&shared.counts[bin], Long{census.counts[bin]});
     }
     if (threadIdx.x == 0) shared.Widen(census.inverted_lowest, census.highest);

@@ -34,7 +34,7 @@ __device__ unsigned PlaceOf(Goal goal, unsigned length, const Order& order, cons
   const bool takes_nan = goal.nans == Nans::kWin && order.IsNan(key_at(length - 1));
   unsigned place = takes_nan ? length - 1 : static_cast<unsigned>(goal.rank);
   const auto key = key_at(place);
-  for (unsigned back = kLongestShortRow / 2; back > 0; back /= 2) {
+  for (unsigned back = 1U << (31 - __clz(static_cast<int>(length))); back > 0; back /= 2) {
     if (back <= place && key_at(place - back) == key) place -= back;
   }
   return place;
@@ -60,9 +60,8 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
   for (unsigned i = 0; i < kItems; ++i) {
     const unsigned column = (first & (pitch - 1)) + i;
-    mine.entries[i] = column < length
-                          ? Entry<Word>::Of(order.Key(elements[Spaced(first) + i]), column)
-                          : mine.Padding();
+    const KeyOf<Word> key = order.Key(elements[Spaced(first) + i]);
+    mine.entries[i] = Entry<Word>::Of(column < length ? key : kLastKey<Word>, column);
   }
   mine.Sort();
   MergeLanes(mine, lanes);
@@ -71,17 +70,19 @@ __global__ void __launch_bounds__(kThreads)
     sources[first + i] = static_cast<std::uint8_t>(mine.entries[i].index());
   __syncthreads();
 
-  tile.ForEachOutput([&](unsigned row, unsigned column) {
-    const std::uint8_t* const sorted = sources + row * pitch;
-    const auto element = [&](unsigned place) {
-      return elements[Spaced(row * pitch + sorted[place])];
-    };
-    const unsigned place =
-        goal.rank < 0
-            ? column
-            : PlaceOf(goal, length, order, [&](unsigned at) { return order.Key(element(at)); });
-    tile.Put(row, column, element(place), sorted[place]);
-  });
+  const auto element = [&](unsigned row, unsigned place) {
+    return elements[Spaced(row * pitch + sources[row * pitch + place])];
+  };
+  const auto put = [&](unsigned row, unsigned column, unsigned place) {
+    tile.Put(row, column, element(row, place), sources[row * pitch + place]);
+  };
+  if (goal.rank < 0) {
+    tile.ForEachOutput([&](unsigned row, unsigned column) { put(row, column, column); });
+  } else if (const unsigned row = threadIdx.x; tile.Has(row)) {
+    put(row, 0, PlaceOf(goal, length, order, [&](unsigned place) {
+          return order.Key(element(row, place));
+        }));
+  }
 }
 
 Method Plan(const Ranking& ranking, std::int64_t count, Goal goal) {

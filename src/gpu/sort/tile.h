@@ -45,7 +45,8 @@ struct TileShape {
   TileWalk in, out;
 };
 
-// The rows of this block, of which there are no more than it has threads.
+// The rows of this block, of which there are no more than it has threads. The last tile is filled
+// with copies of the last row, which are never written.
 template <class Word, unsigned kMostRows>
 class Tile {
  public:
@@ -55,11 +56,12 @@ class Tile {
     const std::int64_t first = rows.Block() * shape.rows;
     starts_ = starts;
     count_ = static_cast<unsigned>(std::min<std::int64_t>(shape.rows, rows.count - first));
-    if (threadIdx.x < count_) starts[threadIdx.x] = rows.StartsOf(first + threadIdx.x);
+    if (threadIdx.x < shape.rows)
+      starts[threadIdx.x] = rows.StartsOf(first + std::min(threadIdx.x, count_ - 1));
     __syncthreads();
   }
 
-  __device__ unsigned count() const { return count_; }
+  __device__ bool Has(unsigned row) const { return row < count_; }
 
   __device__ Word Input(unsigned row, unsigned column) const {
     return static_cast<const Word*>(
@@ -70,23 +72,22 @@ class Tile {
     rows_.Put(data_, starts_[row], column, bits, index);
   }
 
-  // Calls `keep(row, column, bits)` for each element of the input.
-  template <class Keep>
+  // Calls `keep(row, column, bits)` for each element of the input. Threads with none left read the
+  // last again, which is cheaper than a branch.
+  template <int kUnroll = 8, class Keep>
   __device__ __forceinline__ void Load(const Keep& keep) const {
-    constexpr int kUnroll = 8;
-    for (unsigned first = threadIdx.x; first < shape_.in.count(); first += kUnroll * blockDim.x) {
+    const unsigned count = shape_.in.count();
+    for (unsigned first = threadIdx.x; first < count; first += kUnroll * blockDim.x) {
       TileWalk::Place places[kUnroll];
-      Word bits[kUnroll] = {};
+      Word bits[kUnroll];
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u) {
-        const unsigned position = first + u * blockDim.x;
-        places[u] = shape_.in[position];
-        if (position >= shape_.in.count()) places[u].row = count_;
-        if (places[u].row < count_) bits[u] = Input(places[u].row, places[u].column);
+        places[u] = shape_.in[std::min(first + u * blockDim.x, count - 1)];
+        bits[u] = Input(places[u].row, places[u].column);
       }
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u) {
-        if (places[u].row < count_) keep(places[u].row, places[u].column, bits[u]);
+        if (first + u * blockDim.x < count) keep(places[u].row, places[u].column, bits[u]);
       }
     }
   }
@@ -94,10 +95,10 @@ class Tile {
   // Calls `visit(row, column)` for each element of the outputs.
   template <class Visit>
   __device__ __forceinline__ void ForEachOutput(const Visit& visit) const {
-#pragma unroll 2
+#pragma unroll 4
     for (unsigned position = threadIdx.x; position < shape_.out.count(); position += blockDim.x) {
       const auto [row, column] = shape_.out[position];
-      if (row < count_) visit(row, column);
+      if (Has(row)) visit(row, column);
     }
   }
 

@@ -35,11 +35,9 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   unsigned below = 0;
   unsigned inside = 0;
   for (std::int64_t first = chunk.begin; first < chunk.end; first += chunk.kStep) {
-    Batch<Word>(row, order, PacksFrom(first + threadIdx.x, kSearchThreads))
-        .ForEach([&](KeyOf<Word> key, int) {
-          below += key < bracket.low ? 1 : 0;
-          inside += bracket.Holds(key) ? 1 : 0;
-        });
+    const Batch<Word> batch(row, order, PacksFrom(first + threadIdx.x, kSearchThreads));
+    below += __popc(batch.Where([&](KeyOf<Word> key) { return key < bracket.low; }));
+    inside += __popc(batch.Where([&](KeyOf<Word> key) { return bracket.Holds(key); }));
   }
   const Long both = TeamsPrefixSum(Long{below} << 32 | inside).total;
   if (threadIdx.x == 0) tallies[blockIdx.x] = {both >> 32, both & ~0U};
@@ -77,7 +75,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   for (std::int64_t first = chunk.begin; first < chunk.end; first += chunk.kStep) {
     const Long kept = sieve.kept();
     sieve.Pass(Batch<Word>(row, order, PacksFrom(first + threadIdx.x * Batch<Word>::kPacks)),
-               [&](Long slot, KeyOf<Word>, int i) {
+               [&](Long slot, int i) {
                  positions[slot - kept] =
                      static_cast<std::uint16_t>(threadIdx.x * Batch<Word>::kSize + i);
                });

@@ -43,17 +43,22 @@ __global__ void __launch_bounds__(kStreamingThreads)
       kStreamingThreads);
   const Batch<Word> batch(row, order, pack_at);
   const unsigned lanes = 1U << level.log_packs;
+  KeyOf<Word> best[Batch<Word>::kPacks];
+#pragma unroll
+  for (auto& of_pack : best) of_pack = kLastKey<Word>;
+  batch.ForEach([&](KeyOf<Word> key, int i) {
+    best[i / batch.kPack] = std::min(best[i / batch.kPack], key);
+  });
+  for (unsigned distance = 1; distance < lanes; distance *= 2) {
+#pragma unroll
+    for (auto& of_pack : best) of_pack = std::min(of_pack, ShuffleXor(of_pack, distance));
+  }
+  if ((threadIdx.x & (lanes - 1)) != 0) return;
+  const std::int64_t first = pack_at(0) >> level.log_packs;
 #pragma unroll
   for (int u = 0; u < batch.kPacks; ++u) {
-    KeyOf<Word> best = kLastKey<Word>;
-#pragma unroll
-    for (int i = u * batch.kPack; i < (u + 1) * batch.kPack; ++i) {
-      if (batch.Has(i)) best = std::min(best, batch.keys[i]);
-    }
-    best = TeamMin(best, lanes);
-    const std::int64_t group = pack_at(u) >> level.log_packs;
-    if ((threadIdx.x & (lanes - 1)) == 0 && group < level.length)
-      level.keys[at * level.pitch + group] = static_cast<Word>(best);
+    const std::int64_t group = first + (u * kStreamingThreads >> level.log_packs);
+    if (group < level.length) level.keys[at * level.pitch + group] = static_cast<Word>(best[u]);
   }
 }
 
@@ -93,8 +98,8 @@ struct Field {
     return row.FirstOf(PackAt(position / kPack)) + position % kPack;
   }
 
-  __device__ __forceinline__ Batch<Word> Load(unsigned first, unsigned stride) const {
-    return {row, order, [&](int u) { return PackAt(first + u * stride); }};
+  __device__ __forceinline__ Batch<Word> Load(unsigned first) const {
+    return {row, order, [&](int u) { return PackAt(first + u); }};
   }
 
   Row<Word> row;
@@ -109,21 +114,43 @@ struct Tournament {
   std::array<Level<Word>, kMostLevels> levels;
   int level_count;
   unsigned k;
-  unsigned room;  // For the winners of a level. A few more than k save a pass.
+  unsigned aim;          // The most winners that narrowing leaves. A few more than k save a pass.
+  unsigned room;         // The most that a level may have.
+  bool groups_are_many;  // So many that few hold two winners.
   unsigned bin_bits;
   typename BlockSort<Word>::Shape sort;
 };
 
-// Writes the first k of `count` winners, whose keys are in `sort`.
+// Lists the positions of the keys up to the end of `bracket`, and of ties only the first. Returns
+// how many they are, or gives up with more than there is room for.
+template <class Word, class Key>
+__device__ __forceinline__ unsigned Sift(const Field<Word>& field,
+                                         const Bracket<Key, unsigned>& bracket,
+                                         const Tournament<Word>& plan, unsigned* winners) {
+  constexpr unsigned kPacks = Batch<Word>::kPacks;
+  Sieve<Key, unsigned> sieve{bracket.low, bracket.high,
+                             bracket.low == bracket.high ? plan.k - bracket.below : plan.room + 1};
+  for (unsigned first = 0; first < field.packs && sieve.kept() <= plan.room;
+       first += kPacks * blockDim.x) {
+    const unsigned pack = first + threadIdx.x * kPacks;
+    sieve.Pass(field.Load(pack), [&](unsigned slot, int i) {
+      if (slot < plan.room) winners[slot] = pack * field.kPack + i;
+    });
+  }
+  return sieve.kept();
+}
+
+// Writes the first k of `count` winners, whose keys the threads have just put in `sort`.
 template <class Word, class Put>
 __device__ __forceinline__ void Award(const BlockSort<Word>& sort, unsigned count, unsigned k,
                                       const Put& put) {
   if (count > kMostCompared) {
-    sort.Run(1, count);
+    sort.Run(count);
     for (unsigned place = threadIdx.x; place < k; place += blockDim.x)
       put(place, sort.sorted()[place]);
     return;
   }
+  __syncthreads();
   for (unsigned slot = threadIdx.x; slot < count; slot += blockDim.x) {
     const Word key = sort.keys()[slot];
     unsigned place = 0;
@@ -162,30 +189,25 @@ __global__ void __launch_bounds__(kMostBlockThreads, 2)
       field.packs = count << field.log_packs;
     }
 
-    // At least k keys are no worse than the bracket of the level above.
+    // At least k keys are no worse than the bracket of the level above, and often few more.
     bracket = {bracket.least, bracket.least, bracket.high, 0, ~0U};
-    while (!bracket.IsTight(plan.room)) {
-      census.Take(bracket, plan.bin_bits, [&](const auto& visit) {
-        for (unsigned pack = threadIdx.x; pack < field.packs; pack += kPacks * blockDim.x)
-          field.Load(pack, blockDim.x).ForEach(visit);
-      });
-      bracket = census.Choose(bracket, plan.bin_bits, {plan.k - 1}, order);
-    }
-
     unsigned* const winners = lists + depth % 2 * plan.room;
-    Sieve<Key, unsigned> sieve{
-        bracket.low, bracket.high,
-        bracket.low == bracket.high ? plan.k - bracket.below : bracket.inside};
-    for (unsigned first = 0; first < field.packs; first += kPacks * blockDim.x) {
-      const unsigned pack = first + threadIdx.x * kPacks;
-      sieve.Pass(field.Load(pack, 1), [&](unsigned slot, Key key, int i) {
-        winners[slot] = pack * field.kPack + i;
-        sort.keys()[slot] = static_cast<Word>(key);
-      });
+    for (bool guesses = plan.groups_are_many && depth < plan.level_count;; guesses = false) {
+      while (!guesses && !bracket.IsTight(plan.aim)) {
+        census.Take(bracket, plan.bin_bits, [&](const auto& visit) {
+          for (unsigned pack = threadIdx.x * kPacks; pack < field.packs;
+               pack += kPacks * blockDim.x)
+            field.Load(pack).ForEach(visit);
+        });
+        bracket = census.Choose(bracket, plan.bin_bits, {plan.k - 1}, order);
+      }
+      count = Sift(field, bracket, plan, winners);
+      if (count <= plan.room) break;
     }
-    count = sieve.kept();
 
     if (depth == 0) {
+      for (unsigned slot = threadIdx.x; slot < count; slot += blockDim.x)
+        sort.keys()[slot] = static_cast<Word>(order.Key(field.row[field.IndexAt(winners[slot])]));
       return Award(sort, count, plan.k, [&](unsigned place, unsigned slot) {
         const std::int64_t index = field.IndexAt(winners[slot]);
         rows.Put(data, at, place, field.row[index], index);
@@ -204,10 +226,12 @@ std::int64_t AddLevels(Tournament<Word>& plan, const Rows& rows) {
   constexpr std::int64_t kSmallestGroup = std::max<std::int64_t>(8, 2 * kPack);  // A whole sector.
   // What a block reads about as soon as a kernel is launched.
   constexpr std::int64_t kQuickRead = 16384;
+  // Below it, a second kernel costs more than the passes that it saves.
+  constexpr std::int64_t kShortestRow = 4096;
   const std::int64_t k = plan.k;
   std::int64_t length = rows.length;
   std::int64_t widest = 0;
-  if (length < 3 * kSmallestGroup * k || length < 1024 || length * rows.count <= kQuickRead)
+  if (length < 3 * kSmallestGroup * k || length < kShortestRow || length * rows.count <= kQuickRead)
     return length;
   const double ratio = static_cast<double>(length) / static_cast<double>(k);
   const double largest = std::clamp<double>(kQuickRead / k, 2 * kSmallestGroup, kTeam * kPack);
@@ -224,8 +248,9 @@ std::int64_t AddLevels(Tournament<Word>& plan, const Rows& rows) {
     length = groups;
     plan.levels[plan.level_count] = {nullptr, math::CeilDiv(length, kPack) * kPack, length,
                                      log_packs};
-    widest = std::max(widest, k * kPack << log_packs);
+    widest = std::max(widest, plan.aim * kPack << log_packs);
   }
+  plan.groups_are_many = length >= 8 * k;
   return std::max(widest, length);
 }
 
@@ -238,7 +263,8 @@ Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::
   return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
     Tournament<Word> planned{};
     planned.k = static_cast<unsigned>(k);
-    planned.room = (planned.k + planned.k / 8 + 32) / 4 * 4;
+    planned.aim = planned.k + planned.k / 16 + 24;
+    planned.room = (planned.aim + planned.k / 8 + 24) / 4 * 4;
     const std::int64_t widest = AddLevels(planned, rows);
     std::array<core::Workspace::Part<Word>, kMostLevels> parts;
     for (int i = 0; i < planned.level_count; ++i)
