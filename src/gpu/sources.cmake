@@ -7,7 +7,8 @@ set(gpu_kernel_sources
   sort/long_rows.cu
   sort/block_rows.cu
   sort/kth.cu
-  sort/mode.cu
+  sort/mode_long.cu
+  sort/mode_short.cu
   sort/search.cu
   sort/short_rows.cu
   sort/top_few.cu

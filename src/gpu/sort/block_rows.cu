@@ -12,6 +12,9 @@ constexpr unsigned kMostBlockThreads = 512;
 constexpr unsigned kFewestBlockThreads = 128;
 
 // Between rows, so that a column of the tile lies in several banks.
+#ifndef ACROSS
+#define ACROSS 1
+#endif
 constexpr unsigned kGap = 4;
 
 template <class Word>
@@ -21,11 +24,21 @@ __global__ void __launch_bounds__(kMostBlockThreads, 2)
   const Tile<Word, kMostBlockThreads / kTeam> tile(rows, data, shape);
   const BlockSort<Word> sort(DynamicSharedMemory(), layout);
   Word* const slots = sort.keys();
+  // Keys lose the sign of zero and the bits of NaN. A tile that has such elements is read again.
+  __shared__ unsigned is_lossy;
+  if (threadIdx.x == 0) is_lossy = 0;
+  bool is_exact = true;
   tile.Load([&](unsigned row, unsigned column, Word bits) {
-    slots[row * layout.pitch + column] = static_cast<Word>(order.Key(bits));
+    const auto key = static_cast<Word>(order.Key(bits));
+    slots[row * layout.pitch + column] = key;
+    is_exact &= order.IsExact(key);
   });
+  __syncthreads();
+  if (OfTeam(Ballot(!is_exact)) != 0 && TeamLane() == 0 && data.values != nullptr)
+    atomicOr(&is_lossy, 1U);
   sort.Run(static_cast<unsigned>(rows.length));
-  if (data.values != nullptr) {  // Keys lose the sign of zero and the bits of NaN.
+  const bool reloads = is_lossy != 0;
+  if (reloads) {
     tile.Load([&](unsigned row, unsigned column, Word bits) {
       slots[row * layout.pitch + column] = bits;
     });
@@ -33,7 +46,8 @@ __global__ void __launch_bounds__(kMostBlockThreads, 2)
   }
   tile.ForEachOutput([&](unsigned row, unsigned column) {
     const unsigned slot = sort.sorted()[row * layout.pitch + column];
-    tile.Put(row, column, slots[slot], slot - row * layout.pitch);
+    tile.Put(row, column, reloads ? slots[slot] : order.Bits(slots[slot]),
+             slot - row * layout.pitch);
   });
 }
 
@@ -52,7 +66,8 @@ Method SortBlockRows(const Ranking& ranking, std::int64_t count) {
       row_threads *= 2;
     const bool is_across =
         ranking.rows.IsAcrossRows(Ranking::kInput) || ranking.rows.IsAcrossRows(Ranking::kIndices);
-    const unsigned threads = std::max(row_threads, is_across ? most_threads : kFewestBlockThreads);
+    const unsigned threads =
+        std::max(row_threads, is_across ? most_threads / ACROSS : kFewestBlockThreads);
     const TileShape shape(ranking, threads / row_threads, count);
     const typename BlockSort<Word>::Shape layout{
         static_cast<unsigned>(std::countr_zero(row_threads / kTeam)),

@@ -31,8 +31,7 @@ struct Bracket {
                                           const PackAt& pack_at) const {
     const unsigned hits = batch.Where([&](Key key) { return Holds(key); });
     if (hits == 0) return ~Long{0};
-    const int i = __ffs(static_cast<int>(hits)) - 1;
-    return static_cast<Long>(row.FirstOf(pack_at(i / batch.kPack)) + i % batch.kPack);
+    return static_cast<Long>(batch.IndexOf(__ffs(static_cast<int>(hits)) - 1, row, pack_at));
   }
 
   // Whether it tells the wanted element, or leaves at most `room` up to its end.

@@ -57,9 +57,11 @@ Method TopMany(const Ranking& ranking, core::Workspace& workspace, std::int64_t 
 // kth.cu
 Method KthOfRows(const Ranking& ranking, core::Workspace& workspace, Goal goal);
 
-// mode.cu
+// mode_short.cu
 inline constexpr std::int64_t kModeTile = 2048;
 Method ModeOfTileRows(const Ranking& ranking);
+
+// mode_long.cu
 Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace);
 
 // engines.cc: the best sort for any shape.

@@ -98,6 +98,24 @@ struct Batch {
 
   __device__ bool Has(int i) const { return (present >> i & 1) != 0; }
 
+  template <class PackAt>
+  __device__ static std::int64_t IndexOf(int i, const Row<Word>& row, const PackAt& pack_at) {
+    return row.FirstOf(pack_at(static_cast<unsigned>(i) / kPack)) +
+           static_cast<unsigned>(i) % kPack;
+  }
+
+  // Registers have no address, so an `i` that is known only at run time takes a tree of selects.
+  template <int kFirst = 0, int kCount = kSize>
+  __device__ __forceinline__ KeyOf<Word> KeyAt(int i) const {
+    if constexpr (kCount == 1) {
+      return keys[kFirst];
+    } else {
+      const KeyOf<Word> lower = KeyAt<kFirst, kCount / 2>(i);
+      const KeyOf<Word> upper = KeyAt<kFirst + kCount / 2, kCount / 2>(i);
+      return (i & kCount / 2) != 0 ? upper : lower;
+    }
+  }
+
   // Calls `visit(key, i)` for those that are in the row.
   template <class Visit>
   __device__ __forceinline__ void ForEach(const Visit& visit) const {

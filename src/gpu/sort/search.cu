@@ -1,5 +1,6 @@
 // Each launch is one pass: the blocks of a row add their counts in global memory, and the last to
 // finish chooses the next bracket. A block that has a row to itself makes all passes at once.
+// Once few keys are inside the bracket, a block lists its own, and reads the row no more.
 
 #include "gpu/sort/search.h"
 
@@ -11,8 +12,30 @@ constexpr std::int64_t kSmallestChunk = 16384;
 // A block counts in 32 bits.
 constexpr std::int64_t kLargestChunk = std::int64_t{1} << 30;
 
-template <class Word>
-constexpr std::int64_t kStep = kSearchThreads * Batch<Word>::kPacks;
+// A shortlist has room for one element in so many.
+constexpr std::int64_t kShortening = 8;
+
+// Returns the length of this block's list, or `kNone` if it has no room.
+template <class Word, class Key>
+__device__ __forceinline__ unsigned Shortlist(const Row<Word>& row, const OrderOf<Word>& order,
+                                              const Bracket<Key, Long>& bracket, unsigned chunks,
+                                              unsigned pass, Candidate<Key>* list,
+                                              unsigned capacity) {
+  __shared__ unsigned length;
+  if (threadIdx.x == 0) length = 0;
+  __syncthreads();
+  ForEachBatch(row, order, chunks, pass, [&](const Batch<Word>& batch, const auto& pack_at) {
+    unsigned hits = batch.Where([&](Key key) { return bracket.Holds(key); });
+    if (hits == 0) return;
+    for (unsigned slot = atomicAdd(&length, static_cast<unsigned>(__popc(hits)));
+         hits != 0 && slot < capacity; hits &= hits - 1, ++slot) {
+      const int i = __ffs(static_cast<int>(hits)) - 1;
+      list[slot] = {static_cast<Long>(batch.IndexOf(i, row, pack_at)), batch.KeyAt(i)};
+    }
+  });
+  __syncthreads();
+  return length <= capacity ? length : Shortlists<Key>::kNone;
+}
 
 struct Narrowing {
   Goal goal;
@@ -24,8 +47,8 @@ struct Narrowing {
 template <class Word>
 __global__ void __launch_bounds__(kSearchThreads, 2)
     NarrowRows(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
-               const Narrowing plan, Finding<KeyOf<Word>>* findings,
-               Census<KeyOf<Word>, Long>* censuses) {
+               const Narrowing plan, const Shortlists<KeyOf<Word>> lists,
+               Finding<KeyOf<Word>>* findings, Census<KeyOf<Word>, Long>* censuses) {
   using Key = KeyOf<Word>;
   __shared__ Census<Key, unsigned> census;
   const unsigned index = blockIdx.x / plan.chunks;
@@ -37,15 +60,22 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   __syncthreads();
 
   const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(index));
-  const std::int64_t steps = math::CeilDiv(row.packs(), kStep<Word>);
+  Candidate<Key>* const list = lists.candidates + std::size_t{blockIdx.x} * lists.capacity;
+  unsigned listed = plan.pass > 0 ? lists.lengths[blockIdx.x] : lists.kNone;
   for (unsigned pass = plan.pass; !bracket.IsTight(plan.room); ++pass) {
+    if (listed == lists.kNone &&
+        bracket.inside < static_cast<Long>(row.length / (kShortening + 1))) {
+      listed = Shortlist(row, order, bracket, plan.chunks, pass, list, lists.capacity);
+    }
     census.Take(bracket, kMostBinBits, [&](const auto& visit) {
-      for (std::int64_t step = blockIdx.x % plan.chunks; step < steps; step += plan.chunks) {
-        // Each pass starts where the last ended, which the cache still holds.
-        const std::int64_t first = (pass % 2 == 0 ? step : steps - 1 - step) * kStep<Word>;
-        Batch<Word>(row, order, PacksFrom(first + threadIdx.x, kSearchThreads)).ForEach(visit);
+      if (listed == lists.kNone) {
+        return ForEachBatch(row, order, plan.chunks, pass,
+                            [&](const Batch<Word>& batch, const auto&) { batch.ForEach(visit); });
       }
+#pragma unroll 4
+      for (unsigned i = threadIdx.x; i < listed; i += kSearchThreads) visit(list[i].key, 0);
     });
+    if (threadIdx.x == 0) lists.lengths[blockIdx.x] = listed;
     if (plan.chunks == 1) {
       bracket = census.Choose(bracket, kMostBinBits, plan.goal, order);
       continue;
@@ -66,24 +96,37 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
 template <class Word>
 __global__ void __launch_bounds__(kSearchThreads, 2)
     FindFirst(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
-              const unsigned chunks, Finding<KeyOf<Word>>* findings) {
+              const unsigned chunks, const Shortlists<KeyOf<Word>> lists,
+              Finding<KeyOf<Word>>* findings) {
   const unsigned index = blockIdx.x / chunks;
   auto& finding = findings[index];
   const auto bracket = finding.bracket;
   const Rows::Starts at = rows.StartsOf(index);
   const Row<Word> row = rows.Input<Word>(data, at);
-  for (std::int64_t first = blockIdx.x % chunks * kStep<Word>; first < row.packs();
-       first += chunks * kStep<Word>) {
-    const Long known = ~LoadFresh(&finding.inverted_index);
-    const auto pack_at = PacksFrom(first + threadIdx.x, kSearchThreads);
-    const Long mine = bracket.FirstIn(Batch<Word>(row, order, pack_at), row, pack_at);
-    const auto next = static_cast<Long>(row.FirstOf(first + chunks * kStep<Word>));
-    if (OfTeam(Ballot(std::min(mine, known) < next)) == 0) continue;
-    const Long of_team = TeamMin(mine);
-    if (TeamLane() == 0 && of_team < ~LoadFresh(&finding.inverted_index))
-      atomicMax(&finding.inverted_index, ~of_team);
-    break;
+  const unsigned listed = lists.capacity > 0 ? lists.lengths[blockIdx.x] : lists.kNone;
+  Long mine = ~Long{0};
+  if (listed != lists.kNone) {
+    const auto* const list = lists.candidates + std::size_t{blockIdx.x} * lists.capacity;
+#pragma unroll 4
+    for (unsigned i = threadIdx.x; i < listed; i += kSearchThreads) {
+      const auto candidate = list[i];
+      mine = std::min(mine, bracket.Holds(candidate.key) ? candidate.index : mine);
+    }
+  } else {
+    const std::int64_t stride = chunks * kStep<Word>;
+    for (std::int64_t first = blockIdx.x % chunks * kStep<Word>; first < row.packs();
+         first += stride) {
+      const Long known = ~LoadFresh(&finding.inverted_index);
+      const auto pack_at = PacksFrom(first + threadIdx.x, kSearchThreads);
+      mine = bracket.FirstIn(Batch<Word>(row, order, pack_at), row, pack_at);
+      if (OfTeam(Ballot(std::min(mine, known) < static_cast<Long>(row.FirstOf(first + stride)))) !=
+          0)
+        break;
+    }
   }
+  mine = TeamMin(mine);
+  if (TeamLane() == 0 && mine < ~LoadFresh(&finding.inverted_index))
+    atomicMax(&finding.inverted_index, ~mine);
   if (!ArrivesLast(&finding.arrived, chunks) || threadIdx.x != 0) return;
   const auto first = static_cast<std::int64_t>(~LoadFresh(&finding.inverted_index));
   rows.Put(data, at, 0, row[first], first);
@@ -92,14 +135,17 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
 }  // namespace
 
 template <class Word>
-Search<Word>::Search(const Ranking& ranking, core::Workspace& workspace)
+Search<Word>::Search(const Ranking& ranking, core::Workspace& workspace, bool narrows)
     : rows_(ranking),
       order_(ranking.dtype, ranking.descending),
       chunks_(static_cast<unsigned>(std::max(
           std::min(kBusyThreads / 2 / kSearchThreads / rows_.count, rows_.length / kSmallestChunk),
           math::CeilDiv(rows_.length, kLargestChunk)))),
+      capacity_(narrows ? static_cast<unsigned>(rows_.length / chunks_ / kShortening + 1) : 0),
+      candidates_(workspace.Reserve<Candidate<Key>>(rows_.count * chunks_ * capacity_)),
+      lengths_(workspace.Reserve<unsigned>(rows_.count * chunks_)),
       findings_(workspace.Reserve<Finding<Key>>(rows_.count)),
-      censuses_(workspace.Reserve<Census<Key, Long>>(chunks_ > 1 ? rows_.count : 0)) {}
+      censuses_(workspace.Reserve<Census<Key, Long>>(narrows && chunks_ > 1 ? rows_.count : 0)) {}
 
 template <class Word>
 void Search<Word>::Narrow(const core::Context& context, const Data& data, Goal goal,
@@ -114,14 +160,15 @@ void Search<Word>::Narrow(const core::Context& context, const Data& data, Goal g
   }
   for (unsigned pass = 0; pass < passes; ++pass) {
     Launch(context, NarrowRows<Word>, {rows_.count * chunks_, kSearchThreads}, rows_, data, order_,
-           {goal, static_cast<Long>(room), chunks_, pass}, findings(context), censuses);
+           {goal, static_cast<Long>(room), chunks_, pass}, shortlists(context), findings(context),
+           censuses);
   }
 }
 
 template <class Word>
 void Search<Word>::Find(const core::Context& context, const Data& data) const {
   Launch(context, FindFirst<Word>, {rows_.count * chunks_, kSearchThreads}, rows_, data, order_,
-         chunks_, findings(context));
+         chunks_, shortlists(context), findings(context));
 }
 
 template class Search<std::uint8_t>;

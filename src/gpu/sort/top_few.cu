@@ -40,8 +40,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
       Octet<Word> next;
 #pragma unroll
       for (int i = first; i < first + kSize; ++i) {
-        const auto column =
-            static_cast<unsigned>(row.FirstOf(pack + i / batch.kPack * lanes) + i % batch.kPack);
+        const auto column = static_cast<unsigned>(batch.IndexOf(i, row, PacksFrom(pack, lanes)));
         next.entries[i - first] =
             batch.Has(i) ? Entry<Word>::Of(batch.keys[i], column) : best.Padding();
       }

@@ -14,10 +14,8 @@ struct Tally {
 // The packs of this block, which begin at a multiple of what it loads at once.
 template <class Word>
 struct Chunk {
-  static constexpr std::int64_t kStep = kSearchThreads * Batch<Word>::kPacks;
-
   __device__ Chunk(const Row<Word>& row, unsigned chunks) {
-    const std::int64_t size = math::CeilDiv(row.packs(), chunks * kStep) * kStep;
+    const std::int64_t size = math::CeilDiv(row.packs(), chunks * kStep<Word>) * kStep<Word>;
     begin = blockIdx.x % chunks * size;
     end = std::min(begin + size, row.packs());
   }
@@ -34,7 +32,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   const Chunk<Word> chunk(row, chunks);
   unsigned below = 0;
   unsigned inside = 0;
-  for (std::int64_t first = chunk.begin; first < chunk.end; first += chunk.kStep) {
+  for (std::int64_t first = chunk.begin; first < chunk.end; first += kStep<Word>) {
     const Batch<Word> batch(row, order, PacksFrom(first + threadIdx.x, kSearchThreads));
     below += __popc(batch.Where([&](KeyOf<Word> key) { return key < bracket.low; }));
     inside += __popc(batch.Where([&](KeyOf<Word> key) { return bracket.Holds(key); }));
@@ -72,7 +70,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   const Chunk<Word> chunk(row, chunks);
   // The winners of a step pass through here, to be written side by side.
   __shared__ std::uint16_t positions[kSearchThreads * Batch<Word>::kSize];
-  for (std::int64_t first = chunk.begin; first < chunk.end; first += chunk.kStep) {
+  for (std::int64_t first = chunk.begin; first < chunk.end; first += kStep<Word>) {
     const Long kept = sieve.kept();
     sieve.Pass(Batch<Word>(row, order, PacksFrom(first + threadIdx.x * Batch<Word>::kPacks)),
                [&](Long slot, int i) {

@@ -272,7 +272,7 @@ Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::
 
     const std::int64_t useful =
         std::min(math::CeilDiv(widest, Batch<Word>::kSize),
-                 std::max<std::int64_t>(kBusyThreads / 2 / rows.count, widest / 64));
+                 std::max<std::int64_t>(kBusyThreads / 2 / rows.count, widest / 128));
     const unsigned threads = std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(
         std::max<std::int64_t>(useful, math::CeilDiv(planned.room, BlockSort<Word>::kMostItems)),
         2 * kTeam, kMostBlockThreads)));
