@@ -87,6 +87,9 @@ __device__ void StoreWhole(Vector* to, const Vector& value) {
   *to = value;
 }
 
+// No kernel is launched before the one before has ended.
+__device__ inline void JoinChain() {}
+
 __device__ inline void* DynamicSharedMemory() {
   HIP_DYNAMIC_SHARED(uint4, memory)
   return memory;
@@ -119,7 +122,8 @@ struct Halves : math::PortableHalves {
 
 template <class... Parameters>
 hipError_t LaunchKernel(void (*kernel)(Parameters...), unsigned blocks, unsigned threads,
-                        std::size_t shared_bytes, void* stream, const Parameters&... arguments) {
+                        std::size_t shared_bytes, bool /*is_early*/, void* stream,
+                        const Parameters&... arguments) {
   hipLaunchKernelGGL(kernel, dim3(blocks), dim3(threads), shared_bytes,
                      static_cast<hipStream_t>(stream), arguments...);
   // From ROCm 7 on, `hipGetLastError` would also return an older error of some other library.

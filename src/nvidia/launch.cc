@@ -25,25 +25,33 @@ struct Loaded {
   const void* kernel;
   CUcontext context;
   CUfunction function;
+  bool joins_chains;  // Whether it was compiled for an architecture that has `JoinChain`.
 };
 
 constexpr int kCacheBits = 8;
 
-// A kernel has 48 KiB of shared memory unless it asks for more. Every supported GPU has 64.
-cudaError_t AllowAllSharedMemory(const void* kernel) {
-  constexpr std::size_t kMostBytes = 64 << 10;
+// This also gives a new thread its context.
+cudaError_t Load(const void* kernel, Loaded& loaded) {
+  // A kernel has 48 KiB of shared memory unless it asks for more. Every supported GPU has 64.
+  constexpr std::size_t kMostSharedBytes = 64 << 10;
   cudaFuncAttributes attributes{};
   if (const cudaError_t status = cudaFuncGetAttributes(&attributes, kernel); status != cudaSuccess)
     return status;
-  return cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                              static_cast<int>(kMostBytes - attributes.sharedSizeBytes));
+  const auto dynamic_bytes = static_cast<int>(kMostSharedBytes - attributes.sharedSizeBytes);
+  if (const cudaError_t status =
+          cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, dynamic_bytes);
+      status != cudaSuccess)
+    return status;
+  loaded.joins_chains = attributes.ptxVersion >= 90;
+  return cudaGetFuncBySymbol(&loaded.function, kernel);
 }
 
 }  // namespace
 
 cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned threads,
-                            std::size_t shared_bytes, void* stream, void** arguments) {
-  static const auto launch = FindInDriver<decltype(cuLaunchKernel)>("cuLaunchKernel");
+                            std::size_t shared_bytes, bool is_early, void* stream,
+                            void** arguments) {
+  static const auto launch = FindInDriver<decltype(cuLaunchKernelEx)>("cuLaunchKernelEx");
   static const auto get_context = FindInDriver<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
   if (launch == nullptr || get_context == nullptr) return cudaErrorInsufficientDriver;
 
@@ -53,20 +61,27 @@ cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned thread
   CUcontext context = nullptr;
   if (get_context(&context) != CUDA_SUCCESS || loaded.kernel != kernel ||
       loaded.context != context) {
-    // This also gives a new thread its context.
-    CUfunction function = nullptr;
-    if (const cudaError_t status = cudaGetFuncBySymbol(&function, kernel); status != cudaSuccess)
-      return status;
-    if (const cudaError_t status = AllowAllSharedMemory(kernel); status != cudaSuccess)
-      return status;
-    if (const CUresult status = get_context(&context); status != CUDA_SUCCESS)
+    loaded.kernel = nullptr;
+    if (const cudaError_t status = Load(kernel, loaded); status != cudaSuccess) return status;
+    if (const CUresult status = get_context(&loaded.context); status != CUDA_SUCCESS)
       return static_cast<cudaError_t>(status);
-    loaded = {kernel, context, function};
+    loaded.kernel = kernel;
   }
+  CUlaunchAttribute early{};
+  early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  early.value.programmaticStreamSerializationAllowed = 1;
+  const CUlaunchConfig config{blocks,
+                              1,
+                              1,
+                              threads,
+                              1,
+                              1,
+                              static_cast<unsigned>(shared_bytes),
+                              static_cast<CUstream>(stream),
+                              &early,
+                              is_early && loaded.joins_chains ? 1U : 0U};
   // The driver and the runtime number their errors alike.
-  return static_cast<cudaError_t>(launch(loaded.function, blocks, 1, 1, threads, 1, 1,
-                                         static_cast<unsigned>(shared_bytes),
-                                         static_cast<CUstream>(stream), arguments, nullptr));
+  return static_cast<cudaError_t>(launch(&config, loaded.function, arguments, nullptr));
 }
 
 }  // namespace infini::ops::nvidia

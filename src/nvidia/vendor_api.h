@@ -26,6 +26,7 @@ inline cudaError_t AllocateMapped(void** memory, std::size_t size) {
 inline cudaError_t FreeMapped(void* memory) { return cudaFreeHost(memory); }
 
 cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned threads,
-                            std::size_t shared_bytes, void* stream, void** arguments);
+                            std::size_t shared_bytes, bool is_early, void* stream,
+                            void** arguments);
 
 }  // namespace infini::ops::nvidia

@@ -103,6 +103,13 @@ __device__ inline void StoreWhole(uint4* to, uint4 v) {
                : "memory");
 }
 
+// Waits for the kernel before, if this one was launched early, and lets the next be launched.
+__device__ inline void JoinChain() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 __device__ inline void* DynamicSharedMemory() {
   extern __shared__ uint4 memory[];
   return memory;
@@ -168,10 +175,11 @@ struct Halves {
 
 template <class... Parameters>
 cudaError_t LaunchKernel(void (*kernel)(Parameters...), unsigned blocks, unsigned threads,
-                         std::size_t shared_bytes, void* stream, const Parameters&... arguments) {
+                         std::size_t shared_bytes, bool is_early, void* stream,
+                         const Parameters&... arguments) {
   void* pointers[] = {const_cast<Parameters*>(&arguments)...};
   return LaunchByAddress(reinterpret_cast<const void*>(kernel), blocks, threads, shared_bytes,
-                         stream, pointers);
+                         is_early, stream, pointers);
 }
 
 }  // namespace infini::ops::nvidia

@@ -51,7 +51,7 @@ __global__ void __launch_bounds__(kThreads) PackFlags(const Word* flags, const s
   __syncthreads();
 
   const std::uint32_t word = words[threadIdx.x];
-  const Prefix<int> prefix = BlockPrefixSum<kThreads>(static_cast<int>(__popc(word)));
+  const Prefix<int> prefix = BlockPrefixSum(static_cast<int>(__popc(word)));
   const std::int64_t place = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
   ranks.words[place] = word;
   ranks.before_word[place] = static_cast<std::uint16_t>(prefix.before);
@@ -77,7 +77,7 @@ __global__ void __launch_bounds__(kSumThreads)
     int* const stretch = counts + padded(threadIdx.x * kSumUnroll);
     int sum = 0;
     for (int u = 0; u < kSumUnroll; ++u) sum += stretch[u];
-    Prefix<int> prefix = BlockPrefixSum<kSumThreads>(sum);
+    Prefix<int> prefix = BlockPrefixSum(sum);
     for (int u = 0; u < kSumUnroll; ++u) {
       const int own = stretch[u];
       stretch[u] = prefix.before;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "vendor_kernel.h"
+#include "gpu/kernel/team.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
 
@@ -10,25 +10,28 @@ struct Prefix {
   T total;
 };
 
-// All `kBlock` threads must call it, and pass a barrier before they call it again.
-template <unsigned kBlock, class T>
+template <class T>
+__device__ T TeamInclusiveSum(T value) {
+#pragma unroll
+  for (unsigned distance = 1; distance < kTeam; distance *= 2) {
+    const T other = ShuffleUp(value, distance);
+    if (TeamLane() >= distance) value += other;
+  }
+  return value;
+}
+
+// All threads must call it, and pass a barrier before they call it again.
+template <class T>
 __device__ Prefix<T> BlockPrefixSum(T value) {
-  __shared__ T warp_totals[kBlock / kSmallestWarp];
-  const unsigned lane = threadIdx.x % WarpSize();
-  const unsigned warp = threadIdx.x / WarpSize();
-  T inclusive = value;
-  for (unsigned distance = 1; distance < WarpSize(); distance *= 2) {
-    const T other = ShuffleUp(inclusive, distance);
-    if (lane >= distance) inclusive += other;
-  }
-  if (lane == WarpSize() - 1) warp_totals[warp] = inclusive;
+  __shared__ T totals[kMostTeams];
+  const T inclusive = TeamInclusiveSum(value);
+  if (TeamLane() == kTeam - 1) totals[TeamIndex()] = inclusive;
   __syncthreads();
-  Prefix<T> prefix{inclusive - value, 0};
-  for (unsigned w = 0; w < kBlock / WarpSize(); ++w) {
-    if (w < warp) prefix.before += warp_totals[w];
-    prefix.total += warp_totals[w];
-  }
-  return prefix;
+  const T total = TeamLane() < blockDim.x / kTeam ? totals[TeamLane()] : T{0};
+  const T through = TeamInclusiveSum(total);
+  const unsigned first = TeamStart();
+  return {Shuffle(through - total, first + TeamIndex()) + inclusive - value,
+          Shuffle(through, first + kTeam - 1)};
 }
 
 }  // namespace infini::ops::TRIOPS_VENDOR

@@ -17,6 +17,9 @@ struct Grid {
   std::int64_t blocks;
   unsigned threads = kThreads;
   std::size_t shared_bytes = 0;
+  // Whether it may be launched while the kernel before still runs, which hides the gap between
+  // them. Its threads must all call `JoinChain` before they touch global memory.
+  bool is_early = false;
 };
 
 // An empty grid launches nothing.
@@ -27,7 +30,7 @@ void Launch(const core::Context& context, void (*kernel)(Parameters...), Grid gr
   if (grid.blocks * grid.threads > kMostThreads)
     core::ThrowVendorError(context.op, "launch a kernel", "the tensor is too large");
   Check(LaunchKernel(kernel, static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes,
-                     context.stream, arguments...),
+                     grid.is_early, context.stream, arguments...),
         "launch a kernel", context.op);
 }
 

@@ -4,9 +4,7 @@
 // arrays and masks depend on the number of lanes work in teams, and are the same for every vendor.
 
 #include <cstdint>
-#include <type_traits>
 
-#include "gpu/kernel/block_scan.h"
 #include "vendor_kernel.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
@@ -37,45 +35,6 @@ __device__ T TeamReduce(T value, const Combine& combine) {
 template <class T>
 __device__ T TeamMin(T value) {
   return TeamReduce(value, [](T a, T b) { return b < a ? b : a; });
-}
-
-template <class T>
-__device__ T TeamInclusiveSum(T value) {
-#pragma unroll
-  for (unsigned distance = 1; distance < kTeam; distance *= 2) {
-    const T other = ShuffleUp(value, distance);
-    if (TeamLane() >= distance) value += other;
-  }
-  return value;
-}
-
-// `BlockPrefixSum` for a block of any number of teams.
-template <class T>
-__device__ Prefix<T> TeamsPrefixSum(T value) {
-  __shared__ T totals[kMostTeams];
-  const T inclusive = TeamInclusiveSum(value);
-  if (TeamLane() == kTeam - 1) totals[TeamIndex()] = inclusive;
-  __syncthreads();
-  const T total = TeamLane() < blockDim.x / kTeam ? totals[TeamLane()] : T{0};
-  const T through = TeamInclusiveSum(total);
-  const unsigned first = TeamStart();
-  return {Shuffle(through - total, first + TeamIndex()) + inclusive - value,
-          Shuffle(through, first + kTeam - 1)};
-}
-
-// Whether this is the last of `blocks` to get here. That one sees what the others wrote before,
-// and leaves `arrived` at 0 again.
-__device__ inline bool ArrivesLast(unsigned* arrived, unsigned blocks) {
-  __shared__ bool is_last;
-  __threadfence();
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    is_last = atomicAdd(arrived, 1U) == blocks - 1;
-    if (is_last) *arrived = 0;
-  }
-  __syncthreads();
-  if (is_last) __threadfence();
-  return is_last;
 }
 
 }  // namespace infini::ops::TRIOPS_VENDOR

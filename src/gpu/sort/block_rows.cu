@@ -12,9 +12,6 @@ constexpr unsigned kMostBlockThreads = 512;
 constexpr unsigned kFewestBlockThreads = 128;
 
 // Between rows, so that a column of the tile lies in several banks.
-#ifndef ACROSS
-#define ACROSS 1
-#endif
 constexpr unsigned kGap = 4;
 
 template <class Word>
@@ -67,7 +64,8 @@ Method SortBlockRows(const Ranking& ranking, std::int64_t count) {
     const bool is_across =
         ranking.rows.IsAcrossRows(Ranking::kInput) || ranking.rows.IsAcrossRows(Ranking::kIndices);
     const unsigned threads =
-        std::max(row_threads, is_across ? most_threads / ACROSS : kFewestBlockThreads);
+        std::clamp(is_across ? std::max(kRowsAcross * row_threads, kThreads) : kFewestBlockThreads,
+                   row_threads, most_threads);
     const TileShape shape(ranking, threads / row_threads, count);
     const typename BlockSort<Word>::Shape layout{
         static_cast<unsigned>(std::countr_zero(row_threads / kTeam)),

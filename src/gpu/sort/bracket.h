@@ -8,7 +8,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "gpu/kernel/team.h"
+#include "gpu/kernel/block_scan.h"
 #include "gpu/sort/rows.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
@@ -103,7 +103,7 @@ struct alignas(16) Census {
     Total sum = 0;
 #pragma unroll
     for (const Count count : share.of) sum += count;
-    Total below = bracket.below + TeamsPrefixSum(sum).before;
+    Total below = bracket.below + BlockPrefixSum(sum).before;
     const auto rank = static_cast<Total>(goal.rank);
     if (rank - below < sum) {
       Key bin = threadIdx.x * kBinsOfThread;
@@ -135,8 +135,9 @@ struct alignas(16) Census {
   Key highest, inverted_lowest;
 };
 
-// Keeps, in their order, the keys below a bracket and the first `quota` inside it. Prefix counts,
-// not atomics, give each its slot, so the lowest indices win ties.
+// Keeps, in their order, the keys up to the end of a bracket; but if that is one key, only the
+// first `quota` inside it. Prefix counts, not atomics, give each its slot, so the lowest indices
+// win ties.
 template <class Key, class Count>
 struct Sieve {
   __device__ Count kept() const { return below + std::min(inside, quota); }
@@ -144,11 +145,15 @@ struct Sieve {
   // The threads' batches must follow each other. Calls `keep(slot, i)`, and ends with a barrier.
   template <class Word, class Keep>
   __device__ __forceinline__ void Pass(const Batch<Word>& batch, const Keep& keep) {
-    const unsigned is_below = batch.Where([&](Key key) { return key < low; });
-    const unsigned is_inside =
-        inside < quota ? batch.Where([&](Key key) { return key <= high; }) & ~is_below : 0;
+    unsigned is_below = batch.Where([&](Key key) { return key <= high; });
+    unsigned is_inside = 0;
+    if (low == high) {
+      is_inside = batch.Where([&](Key key) { return key == high; });
+      is_below -= is_inside;
+      if (inside >= quota) is_inside = 0;
+    }
     const Prefix<unsigned> prefix =
-        TeamsPrefixSum<unsigned>(__popc(is_below) << 16 | __popc(is_inside));
+        BlockPrefixSum<unsigned>(__popc(is_below) << 16 | __popc(is_inside));
     Count ties = inside + (prefix.before & 0xffff);
     Count slot = below + (prefix.before >> 16) + std::min(ties, quota);
     for (unsigned left = is_below | (ties < quota ? is_inside : 0); left != 0; left &= left - 1) {

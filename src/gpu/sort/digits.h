@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "gpu/kernel/team.h"
+#include "gpu/kernel/block_scan.h"
 #include "gpu/sort/rows.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
@@ -76,10 +76,10 @@ class BlockSort {
   // It begins and ends with a barrier.
   __device__ __forceinline__ void Run(unsigned length) const {
     __shared__ unsigned varying;
+    const unsigned items = ((length - 1) / kTeam >> shape_.log_teams) + 1;
     if (threadIdx.x == 0) varying = 0;
     __syncthreads();
     const unsigned row = TeamIndex() >> shape_.log_teams;
-    const unsigned items = ((length - 1) / kTeam >> shape_.log_teams) + 1;
     const unsigned column = (TeamIndex() - (row << shape_.log_teams)) * kTeam * items + TeamLane();
     const unsigned first = row * shape_.pitch + column;
     KeyOf<Word> differences = 0;
@@ -106,18 +106,24 @@ class BlockSort {
     const std::uint8_t* const bytes = reinterpret_cast<const std::uint8_t*>(keys_) + byte;
     unsigned slots[kMostItems];  // And above 16 bits, the rank.
     unsigned digits[kMostItems];
+    constexpr unsigned kAtOnce = 4;
 #pragma unroll
-    for (unsigned i = 0; i < kMostItems; ++i) {
-      slots[i] = i < items ? sorted_[first + i * kTeam] : 0;
-      digits[i] = bytes[slots[i] * sizeof(Word)];
-    }
+    for (unsigned begin = 0; begin < kMostItems; begin += kAtOnce) {
+      if (begin >= items) continue;
 #pragma unroll
-    for (unsigned i = 0; i < kMostItems; ++i) {
-      if (i < items) slots[i] += counts.Rank(digits[i]) << 16;
+      for (unsigned i = begin; i < begin + kAtOnce; ++i) {
+        slots[i] = i < items ? sorted_[first + i * kTeam] : 0;
+        digits[i] = bytes[slots[i] * sizeof(Word)];
+      }
+#pragma unroll
+      for (unsigned i = begin; i < begin + kAtOnce; ++i) {
+        if (i < items) slots[i] += counts.Rank(digits[i]) << 16;
+      }
     }
     __syncthreads();
     CountsToSlots(row, row * (shape_.pitch - (items * kTeam << shape_.log_teams)));
     __syncthreads();
+
 #pragma unroll
     for (unsigned i = 0; i < kMostItems; ++i) {
       if (i < items)
@@ -142,7 +148,7 @@ class BlockSort {
       before[i] = sum;
       sum += counter(i);
     }
-    const unsigned start = TeamsPrefixSum(sum).before + gaps;
+    const unsigned start = BlockPrefixSum(sum).before + gaps;
 #pragma unroll
     for (unsigned i = 0; i < kShare; ++i)
       counter(i) = static_cast<std::uint16_t>(start + before[i]);

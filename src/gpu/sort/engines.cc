@@ -69,8 +69,7 @@ Method SortRows(const Ranking& ranking, core::Workspace& workspace) {
   const std::int64_t length = ranking.rows.length;
   const std::int64_t capacity = BlockSortCapacity(ranking.dtype);
   if (length <= kLongestShortRow) return SortShortRows(ranking, length);
-  // Fewer than four rows side by side waste more of each sector than a transposition costs.
-  if (length <= (IsAcross(ranking) ? capacity / 4 : capacity))
+  if (length <= (IsAcross(ranking) ? capacity / kRowsAcross : capacity))
     return SortBlockRows(ranking, length);
   const auto staged = [&](const Ranking& rows) {
     return WithUnitSteps(rows, workspace, [&](const Ranking& dense) {

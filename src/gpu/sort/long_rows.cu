@@ -3,31 +3,20 @@
 // and writes them there. Digits in which no keys differ are skipped. The first pass makes the
 // indices and the last widens them; in between, the outputs are one of the two buffers.
 
-#include <optional>
+#include <utility>
 
 #include "gpu/sort/digits.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
 namespace {
 
-#ifndef SWEEP_THREADS
-#define SWEEP_THREADS 512
-#define SWEEP_ITEMS 15
-#define SWEEP_BLOCKS 2
-#endif
-#ifndef SWEEP_EARLY
-#define SWEEP_EARLY 1
-#endif
-#ifndef SWEEP_LOOK
-#define SWEEP_LOOK 4
-#endif
-constexpr unsigned kSweepThreads = SWEEP_THREADS;
+constexpr unsigned kSweepThreads = 512;
 constexpr unsigned kSweepTeams = kSweepThreads / kTeam;
-constexpr unsigned kLookBack = SWEEP_LOOK;  // The tiles that are asked at once.
+constexpr unsigned kLookBack = 2;  // The tiles that are asked at once.
 
+// For each thread. Large tiles write long runs, and these fill a block's shared memory.
 template <class Word, class Count>
-constexpr unsigned kItems =
-    std::min<unsigned>(SWEEP_ITEMS, SWEEP_ITEMS * 8 / (sizeof(Word) + sizeof(Count)));
+constexpr unsigned kItems = std::min<unsigned>(15, 120 / (sizeof(Word) + sizeof(Count)));
 
 // In place, an even number of passes is needed, which for bytes takes a second digit.
 template <class Word>
@@ -50,6 +39,7 @@ __global__ void __launch_bounds__(kThreads)
     CountDigits(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
                 const Ledger<Count> ledger, const unsigned chunks) {
   __shared__ unsigned counts[sizeof(Word)][kRadix];
+  JoinChain();
   for (auto& of_digit : counts) of_digit[threadIdx.x] = 0;
   __syncthreads();
   const std::int64_t index = blockIdx.x / chunks;
@@ -120,41 +110,17 @@ struct Buffers {
   } first, second;
 };
 
-// The tiles of a row are of one size, which is a whole number of teams' shares, but for the last.
+// But for the last, the tiles of a row have one size: a whole number of teams' shares.
 struct Tiling {
   math::Divider<unsigned> of_row;
   unsigned size;
+  unsigned items;  // Of a thread.
 };
 
 // The digits that get a pass.
 __device__ inline unsigned PassesFor(unsigned varying, bool is_in_place) {
   const unsigned passes = varying != 0 ? varying : 1;
   return is_in_place && __popc(passes) % 2 != 0 ? passes | (passes + 1) : passes;
-}
-
-// Turns the teams' counts into the slots where each team's elements of a value begin. Returns the
-// tile's count of this thread's value, and sets `start` to its first slot.
-template <class Count>
-__device__ __forceinline__ unsigned CountsToSlots(DigitCounts* counts,
-                                                  const Reports<Count>& reports, bool tells,
-                                                  unsigned& start) {
-  unsigned count = 0;
-  if (threadIdx.x < kRadix) {
-#pragma unroll
-    for (unsigned team = 0; team < kSweepTeams; ++team) count += counts[team].of[threadIdx.x];
-    if (tells) reports.TellOwn(count);
-  }
-  start = TeamsPrefixSum(count).before;
-  if (threadIdx.x < kRadix) {
-    unsigned slot = start;
-#pragma unroll
-    for (unsigned team = 0; team < kSweepTeams; ++team) {
-      const unsigned of_team = counts[team].of[threadIdx.x];
-      counts[team].of[threadIdx.x] = static_cast<std::uint16_t>(slot);
-      slot += of_team;
-    }
-  }
-  return count;
 }
 
 // One row's memory in one pass. Null indices are not there yet, and null keys are not wanted.
@@ -190,6 +156,10 @@ struct Route {
   bool writes_long_indices;
 };
 
+struct Span {
+  unsigned start, count;
+};
+
 // The pass of one digit over one tile.
 template <class Word, class Count>
 struct TilePass {
@@ -213,111 +183,107 @@ struct TilePass {
     }
   }
 
-  // Leaves the tile in shared memory, in the order of the digit. `place_of(count, start)` is for
-  // all threads to call, and returns the shift from a slot of this thread's value to the row.
-  template <class ShiftOf>
-  __device__ __forceinline__ void Arrange(const Route<Word, Count>& route,
-                                          const Reports<Count>& reports, bool tells,
-                                          const ShiftOf& shift_of) const {
+  // Leaves the tile in shared memory, in the order of the digit. A thread below `kRadix` stands for
+  // that value of the digit: it calls `tell(count)` as soon as it can, and gets the value's slots.
+  template <class Tell>
+  __device__ __forceinline__ Span Arrange(const Route<Word, Count>& route, const Tell& tell) const {
     DigitCounts* const counts = reinterpret_cast<DigitCounts*>(indices);  // Done with before those.
     DigitCounts& mine = counts[TeamIndex()];
     mine.Clear();
-    // Padding has the last digit. It is in the last tile, whose counts nobody asks for.
-    const unsigned first = TeamIndex() * kTeam * kMine + TeamLane();
-    const bool team_has_any = first - TeamLane() < size;
-    Word bits[kMine];
+    const unsigned first = TeamIndex() * kTeam * items + TeamLane();
+    const unsigned my_items = first - TeamLane() < size ? items : 0;
+    Word bits[kMine] = {};
     unsigned slots[kMine];
-    if (team_has_any) {
-      LoadShare(route.from_keys, first, bits);
+    if (my_items > 0) LoadShare(route.from_keys, first, bits);
 #pragma unroll
-      for (unsigned i = 0; i < kMine; ++i) {
-        const unsigned value = DigitOf(bits[i]) | (first + i * kTeam < size ? 0 : kRadix - 1);
-        slots[i] = mine.Rank(value) * kRadix + value;
+    for (unsigned i = 0; i < kMine; ++i) {
+      // Padding has the last value. It is in the last tile, whose counts nobody asks for.
+      const unsigned value = DigitOf(bits[i]) | (first + i * kTeam < size ? 0 : kRadix - 1);
+      // Without a branch here ptxas interleaves two rankings, and runs out of predicates.
+      slots[i] = i < my_items ? mine.Rank(value) * kRadix + value : 0;
+    }
+    const bool has_value = threadIdx.x < kRadix;
+    __syncthreads();
+    unsigned count = 0;
+    if (has_value) {
+#pragma unroll
+      for (unsigned team = 0; team < kSweepTeams; ++team) count += counts[team].of[threadIdx.x];
+      tell(count);
+    }
+    const unsigned start = BlockPrefixSum(count).before;
+    if (has_value) {
+      unsigned slot = start;
+#pragma unroll
+      for (unsigned team = 0; team < kSweepTeams; ++team) {
+        std::uint16_t& of_team = counts[team].of[threadIdx.x];
+        slot += std::exchange(of_team, static_cast<std::uint16_t>(slot));
       }
     }
-    __syncthreads();
-    unsigned start = 0;
-    const unsigned count = CountsToSlots(counts, reports, tells, start);
     __syncthreads();
 
     Count sources[kMine];
-    if (team_has_any) {
 #pragma unroll
-      for (unsigned i = 0; i < kMine; ++i)
-        slots[i] = mine.of[slots[i] % kRadix] + slots[i] / kRadix;
+    for (unsigned i = 0; i < kMine; ++i) slots[i] = mine.of[slots[i] % kRadix] + slots[i] / kRadix;
+    Scatter(bits, slots, my_items, keys);
 #pragma unroll
-      for (unsigned i = 0; i < kMine; ++i) keys[slots[i]] = bits[i];
-#pragma unroll
-      for (unsigned i = 0; i < kMine; ++i) sources[i] = begin + first + i * kTeam;
-      if (route.from_indices != nullptr) LoadShare(route.from_indices, first, sources);
-    }
-    const Count shift = shift_of(count) - start;
-    if (threadIdx.x < kRadix) shifts[threadIdx.x] = shift;
+    for (unsigned i = 0; i < kMine; ++i) sources[i] = begin + first + i * kTeam;
+    if (my_items > 0 && route.from_indices != nullptr)
+      LoadShare(route.from_indices, first, sources);
     __syncthreads();
-    if (team_has_any) {
-#pragma unroll
-      for (unsigned i = 0; i < kMine; ++i) indices[slots[i]] = sources[i];
-    }
-    __syncthreads();
+    Scatter(sources, slots, my_items, indices);
+    return {start, count};
   }
 
+  template <class T>
+  __device__ __forceinline__ static void Scatter(const T (&mine)[kMine],
+                                                 const unsigned (&slots)[kMine], unsigned count,
+                                                 T* to) {
+#pragma unroll
+    for (unsigned i = 0; i < kMine; ++i) {
+      if (i < count) to[slots[i]] = mine[i];
+    }
+  }
+
+  // `shifts` lead from the slots of each value to its places in the row.
   template <class Index>
-  __device__ __forceinline__ void Write(Word* to_keys, Index* to_indices) const {
-    constexpr unsigned kUnroll = kMine % 5 == 0 ? 5 : 4;
-    const auto write = [&]<unsigned kCount>(unsigned first) {
-      Word elements[kCount];
-      Count targets[kCount];
-      Count sources[kCount];
-#pragma unroll
-      for (unsigned i = 0; i < kCount; ++i) {
-        const unsigned slot = first + i * kSweepThreads;
-        elements[i] = keys[slot];
-        sources[i] = indices[slot];
-        targets[i] = shifts[DigitOf(elements[i])] + slot;
-      }
-#pragma unroll
-      for (unsigned i = 0; i < kCount; ++i) {
-        if (to_keys != nullptr) to_keys[targets[i]] = elements[i];
-        to_indices[targets[i]] = static_cast<Index>(sources[i]);
-      }
-    };
-    unsigned slot = threadIdx.x;
-#pragma unroll 1
-    for (; slot + (kUnroll - 1) * kSweepThreads < size; slot += kUnroll * kSweepThreads)
-      write.template operator()<kUnroll>(slot);
-#pragma unroll 1
-    for (; slot < size; slot += kSweepThreads) write.template operator()<1>(slot);
+  __device__ __forceinline__ void Write(const Count* shifts, Word* to_keys,
+                                        Index* to_indices) const {
+#pragma unroll 5
+    for (unsigned slot = threadIdx.x; slot < size; slot += kSweepThreads) {
+      const Word bits = keys[slot];
+      const Count place = shifts[DigitOf(bits)] + slot;
+      if (to_keys != nullptr) to_keys[place] = bits;
+      to_indices[place] = static_cast<Index>(indices[slot]);
+    }
   }
 
   OrderOf<Word> order;
   unsigned digit;
   Count begin;
   unsigned size;
+  unsigned items;
   Word* keys;
   Count* indices;
-  Count* shifts;
 };
 
 // Blocks draw tiles in their order, so that all that a tile waits for is running.
 template <class Word, class Count>
-__global__ void __launch_bounds__(kSweepThreads, SWEEP_BLOCKS)
+__global__ void __launch_bounds__(kSweepThreads, 2)
     Sweep(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
           const Ledger<Count> ledger, const Buffers<Word, Count> buffers, const Tiling tiling,
           const unsigned digit) {
   __shared__ unsigned drawn;
+  JoinChain();
 
   __shared__ Count shifts[kRadix];
   Count* const indices = static_cast<Count*>(DynamicSharedMemory());
   Word* const keys = reinterpret_cast<Word*>(indices + kItems<Word, Count> * kSweepThreads);
 
   const unsigned passes = PassesFor(*ledger.varying, data.input == data.values);
-#if !SWEEP_EARLY
   if ((passes >> digit & 1) == 0) return;
-#endif
-  const bool is_wanted = (passes >> digit & 1) != 0;
   const unsigned turn = __popc(passes & ((1U << digit) - 1));
   if (threadIdx.x == 0) drawn = atomicAdd(&ledger.tickets[digit], 1U);
-  if (!is_wanted) return;
+
   __syncthreads();
   const unsigned ticket = drawn;
   const unsigned row = tiling.of_row.Divide(ticket).quotient;
@@ -326,25 +292,29 @@ __global__ void __launch_bounds__(kSweepThreads, SWEEP_BLOCKS)
   const Count begin = Count{tile} * tiling.size;
   const auto size =
       static_cast<unsigned>(std::min<Count>(tiling.size, static_cast<Count>(rows.length) - begin));
-  const TilePass<Word, Count> pass{order, digit, begin, size, keys, indices, shifts};
+  const TilePass<Word, Count> pass{order, digit, begin, size, tiling.items, keys, indices};
   const Reports<Count> reports(ledger.reports + std::size_t{ticket} * kRadix + threadIdx.x % kRadix,
                                turn);
-  pass.Arrange(route, reports, tile > 0, [&](unsigned count) {
-    const bool has_value = threadIdx.x < kRadix;
-    Count place = 0;
-    if (tile == 0) {
-      const std::size_t first = (std::size_t{row} * kDigits<Word> + digit) * kRadix;
-      place = TeamsPrefixSum<Count>(has_value ? ledger.totals[first + threadIdx.x] : 0).before;
-    } else if (has_value) {
-      place = reports.LookBack(tile);
-    }
-    if (has_value) reports.TellEnd(tile + 1 < tiling.of_row.divisor() ? place + count : 0);
-    return place;
+  const Span span = pass.Arrange(route, [&](unsigned count) {
+    if (tile > 0) reports.TellOwn(count);
   });
+
+  const bool has_value = threadIdx.x < kRadix;
+  Count place = 0;
+  if (tile == 0) {
+    const std::size_t first = (std::size_t{row} * kDigits<Word> + digit) * kRadix;
+    place = BlockPrefixSum<Count>(has_value ? ledger.totals[first + threadIdx.x] : 0).before;
+  }
+  if (has_value) {
+    if (tile > 0) place = reports.LookBack(tile);
+    reports.TellEnd(tile + 1 < tiling.of_row.divisor() ? place + span.count : 0);
+    shifts[threadIdx.x] = place - span.start;
+  }
+  __syncthreads();
   if (route.writes_long_indices) {
-    pass.Write(route.to_keys, static_cast<std::uint64_t*>(route.to_indices));
+    pass.Write(shifts, route.to_keys, static_cast<std::uint64_t*>(route.to_indices));
   } else {
-    pass.Write(route.to_keys, static_cast<std::uint32_t*>(route.to_indices));
+    pass.Write(shifts, route.to_keys, static_cast<std::uint32_t*>(route.to_indices));
   }
 }
 
@@ -352,12 +322,16 @@ template <class Word, class Count>
 Method Plan(const Ranking& ranking, core::Workspace& workspace, OrderOf<Word> order) {
   constexpr std::int64_t kTile = kItems<Word, Count> * kSweepThreads;
   const Rows rows(ranking);
-  constexpr std::int64_t kShare = kItems<Word, Count> * kTeam;
+  // A small sort is done sooner in smaller tiles.
+  const std::int64_t items = std::clamp<std::int64_t>(
+      math::CeilDiv(rows.count * rows.length, kBusyThreads / 4), 3, kItems<Word, Count>);
+  const std::int64_t share = items * kTeam;
   const std::int64_t size =
-      math::CeilDiv(rows.length, math::CeilDiv(rows.length, kTile) * kShare) * kShare;
+      math::CeilDiv(rows.length, math::CeilDiv(rows.length, share * kSweepTeams) * share) * share;
   const std::int64_t tiles = math::CeilDiv(rows.length, size);
-  const Tiling tiling{math::Divider<unsigned>(tiles), static_cast<unsigned>(size)};
-  const Grid sweep{rows.count * tiles, kSweepThreads, kTile * (sizeof(Word) + sizeof(Count))};
+  const Tiling tiling{math::Divider<unsigned>(tiles), static_cast<unsigned>(size),
+                      static_cast<unsigned>(items)};
+  const Grid sweep{rows.count * tiles, kSweepThreads, kTile * (sizeof(Word) + sizeof(Count)), true};
   const auto chunks =
       static_cast<unsigned>(std::min(tiles, math::CeilDiv(kBusyThreads / kThreads, rows.count)));
 

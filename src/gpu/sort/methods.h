@@ -36,6 +36,8 @@ Method KthOfShortRows(const Ranking& ranking, Goal goal);
 constexpr std::int64_t BlockSortCapacity(DataType dtype) {
   return ElementSize(dtype) == 8 ? 4096 : 8192;
 }
+// Fewer rows side by side waste more of each sector than a transposition costs.
+inline constexpr unsigned kRowsAcross = 4;
 Method SortBlockRows(const Ranking& ranking, std::int64_t count);
 
 // long_rows.cu. All operands must have steps of 1. A count shares its word with two flags.

@@ -64,6 +64,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
               const unsigned chunks, const FarTables<KeyOf<Word>> far,
               Vote<KeyOf<Word>, Long>* votes) {
   using Key = KeyOf<Word>;
+  JoinChain();
   const Table<Key, unsigned> near{static_cast<Key*>(DynamicSharedMemory()), kNearSlots, true};
   auto* const counts = reinterpret_cast<unsigned*>(near.keys + kNearSlots + 1);
   for (unsigned slot = threadIdx.x; slot <= kNearSlots; slot += kSearchThreads)
@@ -102,6 +103,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
 template <class Key>
 __global__ void __launch_bounds__(kThreads)
     ElectAmongChunks(const Vote<Key, Long>* votes, const unsigned chunks, Finding<Key>* findings) {
+  JoinChain();
   auto vote = Vote<Key, Long>::None();
   for (unsigned chunk = threadIdx.x; chunk < chunks; chunk += kThreads)
     vote.Consider(votes[blockIdx.x * chunks + chunk]);
@@ -131,8 +133,8 @@ Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace) {
       ZeroBytes(context, keys, static_cast<std::size_t>(bytes));
       Launch(context, CountKeys<Word>, grid, rows, data, order, search.chunks(),
              {keys, keys + slots, size, has_long_counts}, votes.In(context));
-      Launch(context, ElectAmongChunks<Key>, {rows.count}, votes.In(context), search.chunks(),
-             search.findings(context));
+      Launch(context, ElectAmongChunks<Key>, {rows.count, kThreads, 0, true}, votes.In(context),
+             search.chunks(), search.findings(context));
       search.Find(context, data);
     };
   });

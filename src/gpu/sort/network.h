@@ -16,6 +16,9 @@ struct Entry {
   using Whole = std::conditional_t<sizeof(Key) == 8, __uint128_t, Long>;
 
   __device__ static Entry Of(Key key, unsigned index) { return {key, index}; }
+  __device__ static Entry Either(bool first, Entry a, Entry b) {
+    return {first ? a.key : b.key, first ? a.position : b.position};
+  }
   __device__ unsigned index() const { return position; }
   __device__ Whole whole() const { return Whole{key} << 8 * sizeof(Key) | position; }
   __device__ Entry FromLane(unsigned mask) const {
@@ -31,6 +34,7 @@ template <class Word>
   requires(sizeof(Word) <= 2)
 struct Entry<Word> {
   __device__ static Entry Of(unsigned key, unsigned index) { return {key << 16 | index}; }
+  __device__ static Entry Either(bool first, Entry a, Entry b) { return {first ? a.bits : b.bits}; }
   __device__ unsigned index() const { return bits & 0xffff; }
   __device__ unsigned whole() const { return bits; }
   __device__ Entry FromLane(unsigned mask) const { return {ShuffleXor(bits, mask)}; }
@@ -50,8 +54,8 @@ struct Octet {
     const Entry<Word> a = entries[low];
     const Entry<Word> b = entries[high];
     const bool swaps = b.whole() < a.whole();
-    entries[low] = swaps ? b : a;
-    entries[high] = swaps ? a : b;
+    entries[low] = Entry<Word>::Either(swaps, b, a);
+    entries[high] = Entry<Word>::Either(swaps, a, b);
   }
 
   // Batcher's odd-even merge sort: 19 comparisons.
@@ -82,8 +86,8 @@ struct Octet {
   __device__ __forceinline__ void Keep(bool greater, const Octet& other) {
 #pragma unroll
     for (int i = 0; i < kSize; ++i)
-      entries[i] = (other.entries[i].whole() < entries[i].whole()) != greater ? other.entries[i]
-                                                                              : entries[i];
+      entries[i] = Entry<Word>::Either((other.entries[i].whole() < entries[i].whole()) != greater,
+                                       other.entries[i], entries[i]);
   }
 
   __device__ __forceinline__ Octet Reversed() const {

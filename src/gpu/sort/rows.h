@@ -218,8 +218,9 @@ void LaunchOverRows(const core::Context& context, void (*kernel)(Rows, Parameter
   while (slice > 1 && !core::Fits32Bits(slice * grid.threads)) slice = math::CeilDiv(slice, 2);
   for (; rows.first_block < grid.blocks; rows.first_block += slice) {
     Launch(context, kernel,
-           {std::min(slice, grid.blocks - rows.first_block), grid.threads, grid.shared_bytes}, rows,
-           arguments...);
+           {std::min(slice, grid.blocks - rows.first_block), grid.threads, grid.shared_bytes,
+            grid.is_early},
+           rows, arguments...);
   }
 }
 

@@ -37,6 +37,21 @@ __device__ __forceinline__ unsigned Shortlist(const Row<Word>& row, const OrderO
   return length <= capacity ? length : Shortlists<Key>::kNone;
 }
 
+// Whether this is the last of `blocks` to get here. That one sees what the others wrote before,
+// and leaves `arrived` at 0 again.
+__device__ inline bool ArrivesLast(unsigned* arrived, unsigned blocks) {
+  __shared__ bool is_last;
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    is_last = atomicAdd(arrived, 1U) == blocks - 1;
+    if (is_last) *arrived = 0;
+  }
+  __syncthreads();
+  if (is_last) __threadfence();
+  return is_last;
+}
+
 struct Narrowing {
   Goal goal;
   Long room;
@@ -51,6 +66,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
                Finding<KeyOf<Word>>* findings, Census<KeyOf<Word>, Long>* censuses) {
   using Key = KeyOf<Word>;
   __shared__ Census<Key, unsigned> census;
+  JoinChain();
   const unsigned index = blockIdx.x / plan.chunks;
   Finding<Key>& finding = findings[index];
   Bracket<Key, Long> bracket{0, 0, kLastKey<Word>, 0, ~Long{0}};
@@ -98,6 +114,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
     FindFirst(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
               const unsigned chunks, const Shortlists<KeyOf<Word>> lists,
               Finding<KeyOf<Word>>* findings) {
+  JoinChain();
   const unsigned index = blockIdx.x / chunks;
   auto& finding = findings[index];
   const auto bracket = finding.bracket;
@@ -159,16 +176,16 @@ void Search<Word>::Narrow(const core::Context& context, const Data& data, Goal g
               static_cast<std::size_t>(reinterpret_cast<char*>(censuses + rows_.count) - begin));
   }
   for (unsigned pass = 0; pass < passes; ++pass) {
-    Launch(context, NarrowRows<Word>, {rows_.count * chunks_, kSearchThreads}, rows_, data, order_,
-           {goal, static_cast<Long>(room), chunks_, pass}, shortlists(context), findings(context),
-           censuses);
+    Launch(context, NarrowRows<Word>, {rows_.count * chunks_, kSearchThreads, 0, pass > 0}, rows_,
+           data, order_, {goal, static_cast<Long>(room), chunks_, pass}, shortlists(context),
+           findings(context), censuses);
   }
 }
 
 template <class Word>
 void Search<Word>::Find(const core::Context& context, const Data& data) const {
-  Launch(context, FindFirst<Word>, {rows_.count * chunks_, kSearchThreads}, rows_, data, order_,
-         chunks_, shortlists(context), findings(context));
+  Launch(context, FindFirst<Word>, {rows_.count * chunks_, kSearchThreads, 0, true}, rows_, data,
+         order_, chunks_, shortlists(context), findings(context));
 }
 
 template class Search<std::uint8_t>;

@@ -57,7 +57,7 @@ class Tile {
     starts_ = starts;
     count_ = static_cast<unsigned>(std::min<std::int64_t>(shape.rows, rows.count - first));
     if (threadIdx.x < shape.rows)
-      starts[threadIdx.x] = rows.StartsOf(first + std::min(threadIdx.x, count_ - 1));
+      starts[threadIdx.x] = rows.StartsOf(first + std::min<unsigned>(threadIdx.x, count_ - 1));
     __syncthreads();
   }
 

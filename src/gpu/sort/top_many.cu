@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
     below += __popc(batch.Where([&](KeyOf<Word> key) { return key < bracket.low; }));
     inside += __popc(batch.Where([&](KeyOf<Word> key) { return bracket.Holds(key); }));
   }
-  const Long both = TeamsPrefixSum(Long{below} << 32 | inside).total;
+  const Long both = BlockPrefixSum(Long{below} << 32 | inside).total;
   if (threadIdx.x == 0) tallies[blockIdx.x] = {both >> 32, both & ~0U};
 }
 
@@ -62,9 +62,9 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
     earlier.below += tallies[block].below;
     earlier.inside += tallies[block].inside;
   }
-  sieve.below = TeamsPrefixSum(earlier.below).total;
+  sieve.below = BlockPrefixSum(earlier.below).total;
   __syncthreads();
-  sieve.inside = TeamsPrefixSum(earlier.inside).total;
+  sieve.inside = BlockPrefixSum(earlier.inside).total;
 
   const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(index));
   const Chunk<Word> chunk(row, chunks);

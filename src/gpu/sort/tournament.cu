@@ -34,6 +34,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
     PlayAlong(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
               const Level<Word> below, const Level<Word> level,
               const math::Divider<std::uint64_t> chunks) {
+  JoinChain();
   const auto [index, chunk] = chunks.Divide(static_cast<std::uint64_t>(rows.Block()));
   const auto at = static_cast<std::int64_t>(index);
   const Row<Word> row =
@@ -68,6 +69,7 @@ template <class Word>
 __global__ void __launch_bounds__(kStreamingThreads)
     PlayAcross(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
                const Level<Word> level, const math::Divider<std::uint64_t> count) {
+  JoinChain();
   const auto [rest, index] =
       count.Divide(static_cast<std::uint64_t>(rows.Block() * kStreamingThreads + threadIdx.x));
   const auto group = static_cast<std::int64_t>(rest);
@@ -114,33 +116,36 @@ struct Tournament {
   std::array<Level<Word>, kMostLevels> levels;
   int level_count;
   unsigned k;
-  unsigned aim;          // The most winners that narrowing leaves. A few more than k save a pass.
-  unsigned room;         // The most that a level may have.
-  bool groups_are_many;  // So many that few hold two winners.
+  unsigned aim;   // The most winners that narrowing leaves. A few more than k save a pass.
+  unsigned room;  // The most that a level may have.
   unsigned bin_bits;
   typename BlockSort<Word>::Shape sort;
 };
 
 // Lists the positions of the keys up to the end of `bracket`, and of ties only the first. Returns
-// how many they are, or gives up with more than there is room for.
+// how many they are, or gives up with more than there is room for. Unless it is null, `keys` gets
+// their distances from the least, which have fewer digits to sort.
 template <class Word, class Key>
 __device__ __forceinline__ unsigned Sift(const Field<Word>& field,
                                          const Bracket<Key, unsigned>& bracket,
-                                         const Tournament<Word>& plan, unsigned* winners) {
+                                         const Tournament<Word>& plan, unsigned* winners,
+                                         Word* keys) {
   constexpr unsigned kPacks = Batch<Word>::kPacks;
-  Sieve<Key, unsigned> sieve{bracket.low, bracket.high,
-                             bracket.low == bracket.high ? plan.k - bracket.below : plan.room + 1};
+  Sieve<Key, unsigned> sieve{bracket.low, bracket.high, plan.k - bracket.below};
   for (unsigned first = 0; first < field.packs && sieve.kept() <= plan.room;
        first += kPacks * blockDim.x) {
     const unsigned pack = first + threadIdx.x * kPacks;
-    sieve.Pass(field.Load(pack), [&](unsigned slot, int i) {
-      if (slot < plan.room) winners[slot] = pack * field.kPack + i;
+    const Batch<Word> batch = field.Load(pack);
+    sieve.Pass(batch, [&](unsigned slot, int i) {
+      if (slot >= plan.room) return;
+      winners[slot] = pack * field.kPack + i;
+      if (keys != nullptr) keys[slot] = static_cast<Word>(batch.KeyAt(i) - bracket.least);
     });
   }
   return sieve.kept();
 }
 
-// Writes the first k of `count` winners, whose keys the threads have just put in `sort`.
+// Writes the first k of `count` winners, whose keys are in `sort`.
 template <class Word, class Put>
 __device__ __forceinline__ void Award(const BlockSort<Word>& sort, unsigned count, unsigned k,
                                       const Put& put) {
@@ -150,7 +155,6 @@ __device__ __forceinline__ void Award(const BlockSort<Word>& sort, unsigned coun
       put(place, sort.sorted()[place]);
     return;
   }
-  __syncthreads();
   for (unsigned slot = threadIdx.x; slot < count; slot += blockDim.x) {
     const Word key = sort.keys()[slot];
     unsigned place = 0;
@@ -169,30 +173,32 @@ __global__ void __launch_bounds__(kMostBlockThreads, 2)
             const TRIOPS_GRID_CONSTANT Tournament<Word> plan) {
   using Key = KeyOf<Word>;
   constexpr unsigned kPacks = Batch<Word>::kPacks;
-  __shared__ Census<Key, unsigned> census;
-  auto* const lists = static_cast<unsigned*>(DynamicSharedMemory());
-  const BlockSort<Word> sort(lists + 2 * plan.room, plan.sort);
-  const Rows::Starts at = rows.StartsOf(rows.Block());
+  auto& census = *static_cast<Census<Key, unsigned>*>(DynamicSharedMemory());
+  // The sort's counters come first, and take the end of the census when that is done with.
+  static_assert(BlockSort<Word>::Bytes(kMostBlockThreads, 0) <= sizeof(census));
+  const BlockSort<Word> sort(
+      reinterpret_cast<char*>(&census + 1) - BlockSort<Word>::Bytes(blockDim.x, 0), plan.sort);
+  auto* const lists = reinterpret_cast<unsigned*>(reinterpret_cast<char*>(&census + 1) +
+                                                  BlockSort<Word>::Bytes(0, plan.sort.pitch));
+  __shared__ Rows::Starts at;
+  if (threadIdx.x == 0) at = rows.StartsOf(rows.Block());
   census.Clear(plan.bin_bits);
   __syncthreads();
+  JoinChain();
 
   Bracket<Key, unsigned> bracket{0, 0, kLastKey<Word>, 0, 0};
   unsigned count = 0;
+  const Row<Word> input = rows.Input<Word>(data, at);
+  Field<Word> field{input, order, nullptr, 0, 0};
   for (int depth = plan.level_count;; --depth) {
-    Field<Word> field{
-        depth > 0 ? plan.levels[depth - 1].RowAt(rows.Block()) : rows.Input<Word>(data, at),
-        depth > 0 ? OrderOf<Word>() : order, nullptr, 0, 0};
-    field.packs = static_cast<unsigned>(field.row.packs());
-    if (depth < plan.level_count) {
-      field.groups = lists + (depth + 1) % 2 * plan.room;
-      field.log_packs = plan.levels[depth].log_packs;
-      field.packs = count << field.log_packs;
-    }
-
+    field.row = depth > 0 ? plan.levels[depth - 1].RowAt(rows.Block()) : input;
+    field.order = depth > 0 ? OrderOf<Word>() : order;
+    field.packs = field.groups != nullptr ? count << field.log_packs
+                                          : static_cast<unsigned>(field.row.packs());
     // At least k keys are no worse than the bracket of the level above, and often few more.
     bracket = {bracket.least, bracket.least, bracket.high, 0, ~0U};
     unsigned* const winners = lists + depth % 2 * plan.room;
-    for (bool guesses = plan.groups_are_many && depth < plan.level_count;; guesses = false) {
+    for (bool guesses = depth < plan.level_count;; guesses = false) {
       while (!guesses && !bracket.IsTight(plan.aim)) {
         census.Take(bracket, plan.bin_bits, [&](const auto& visit) {
           for (unsigned pack = threadIdx.x * kPacks; pack < field.packs;
@@ -201,22 +207,22 @@ __global__ void __launch_bounds__(kMostBlockThreads, 2)
         });
         bracket = census.Choose(bracket, plan.bin_bits, {plan.k - 1}, order);
       }
-      count = Sift(field, bracket, plan, winners);
+      count = Sift(field, bracket, plan, winners, depth == 0 ? sort.keys() : nullptr);
       if (count <= plan.room) break;
     }
-
-    if (depth == 0) {
-      for (unsigned slot = threadIdx.x; slot < count; slot += blockDim.x)
-        sort.keys()[slot] = static_cast<Word>(order.Key(field.row[field.IndexAt(winners[slot])]));
-      return Award(sort, count, plan.k, [&](unsigned place, unsigned slot) {
-        const std::int64_t index = field.IndexAt(winners[slot]);
-        rows.Put(data, at, place, field.row[index], index);
-      });
-    }
+    if (depth == 0) break;
     for (unsigned slot = threadIdx.x; slot < count; slot += blockDim.x)
       winners[slot] = static_cast<unsigned>(field.IndexAt(winners[slot]));
     __syncthreads();
+    field.groups = winners;
+    field.log_packs = plan.levels[depth - 1].log_packs;
   }
+
+  Award(sort, count, plan.k, [&](unsigned place, unsigned slot) {
+    const std::int64_t index = field.IndexAt(lists[slot]);
+    const auto key = static_cast<Word>(sort.keys()[slot] + bracket.least);
+    rows.Put(data, at, place, order.IsExact(key) ? order.Bits(key) : input[index], index);
+  });
 }
 
 // Adds levels that leave the last kernel about as much to read in each. Returns the most of that.
@@ -250,7 +256,8 @@ std::int64_t AddLevels(Tournament<Word>& plan, const Rows& rows) {
                                      log_packs};
     widest = std::max(widest, plan.aim * kPack << log_packs);
   }
-  plan.groups_are_many = length >= 8 * k;
+  // The fewer the groups, the more of them hold several winners.
+  plan.room += static_cast<unsigned>(plan.aim * k * 2 / 3 / std::max(length, 3 * k) + k / 32 + 24);
   return std::max(widest, length);
 }
 
@@ -263,8 +270,7 @@ Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::
   return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
     Tournament<Word> planned{};
     planned.k = static_cast<unsigned>(k);
-    planned.aim = planned.k + planned.k / 16 + 24;
-    planned.room = (planned.aim + planned.k / 8 + 24) / 4 * 4;
+    planned.room = planned.aim = planned.k + planned.k / 16 + 24;
     const std::int64_t widest = AddLevels(planned, rows);
     std::array<core::Workspace::Part<Word>, kMostLevels> parts;
     for (int i = 0; i < planned.level_count; ++i)
@@ -279,9 +285,11 @@ Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::
     planned.bin_bits = BinBitsFor(threads);
     planned.sort = {static_cast<unsigned>(std::countr_zero(threads / kTeam)),
                     math::CeilDiv(planned.room, threads) * threads};
-    const Grid grid{
-        rows.count, threads,
-        2 * planned.room * sizeof(unsigned) + BlockSort<Word>::Bytes(threads, planned.sort.pitch)};
+    const Grid grid{rows.count, threads,
+                    sizeof(Census<KeyOf<Word>, unsigned>) +
+                        BlockSort<Word>::Bytes(0, planned.sort.pitch) +
+                        2 * planned.room * sizeof(unsigned),
+                    planned.level_count > 0};
 
     return [=](const core::Context& context, const Data& data) {
       Tournament<Word> plan = planned;
@@ -297,8 +305,8 @@ Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::
         }
         const std::int64_t chunks =
             math::CeilDiv(level.length << level.log_packs, kStreamingThreads * Batch<Word>::kPacks);
-        LaunchOverRows(context, PlayAlong<Word>, {rows.count * chunks, kStreamingThreads}, rows,
-                       data, i == 0 ? order : OrderOf<Word>(),
+        LaunchOverRows(context, PlayAlong<Word>, {rows.count * chunks, kStreamingThreads, 0, i > 0},
+                       rows, data, i == 0 ? order : OrderOf<Word>(),
                        i == 0 ? Level<Word>{} : plan.levels[i - 1], level,
                        math::Divider<std::uint64_t>(chunks));
       }
