@@ -8,7 +8,7 @@
 #   all       the three backends linked into one program
 #   package   a user's project and a vendor's plugin, away from the checkout
 #   python    a wheel, installed away from the checkout: its own tests, and PyTorch's OpInfo samples
-#   full      all of these, with the tests beyond 2^32 elements (11 GB) and OpInfo's reference inputs
+#   full      all of these, with the tests beyond 2^32 elements (up to 44 GB) and OpInfo's reference inputs
 # TRIOPS_CMAKE_ARGS is added to the configure step. TRIOPS_PYTHON names an interpreter of your own,
 # which has the packages that scripts/setup.sh lists.
 set -euo pipefail

@@ -108,6 +108,51 @@ DEVICE_TEST(LargeTest, CountsBeyondTwoToThe32) {
   EXPECT_TRUE(three.Holds({4, 5, 6}));
 }
 
+DEVICE_TEST(LargeTest, SelectsBeyondTwoToThe32) {
+  if (std::getenv("TRIOPS_TEST_HUGE") == nullptr || device().IsHost())
+    GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and a GPU with 14 GB";
+  constexpr std::size_t kCount = (std::size_t{1} << 32) + 5;
+  const Buffer memory(kCount, device());
+  const Tensor x = memory.View({kCount}, kUInt8);
+  Fill::Call(5, x);
+  IndexFill::Call(x, Make(kInt64, {2}, {0x1p31L, kCount - 1}), 9, 0, x);
+  IndexFill::Call(x, Make(kInt64, {3}, {0, 1, 2}), 1, 0, x);
+
+  Array values = Empty(kUInt8, {3});
+  Array indices = Empty(kInt64, {3});
+  Topk::Call(x, 3, values, indices);
+  EXPECT_TRUE(values.Holds({9, 9, 5}));
+  EXPECT_TRUE(indices.Holds({0x1p31L, kCount - 1, 3}));
+  Array value = Empty(kUInt8, {});
+  Array index = Empty(kInt64, {});
+  Kthvalue::Call(x, kCount, value, index);
+  EXPECT_TRUE(index.Holds({0x1p31L}));
+  // There are 2^32 fives, and 32 bits would count none.
+  Mode::Call(x, value, index);
+  EXPECT_TRUE(value.Holds({5}));
+  EXPECT_TRUE(index.Holds({3}));
+}
+
+DEVICE_TEST(LargeTest, SortsBeyondTwoToThe31) {
+  if (std::getenv("TRIOPS_TEST_HUGE") == nullptr || device().IsHost())
+    GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and a GPU with 44 GB";
+  constexpr std::size_t kCount = (std::size_t{1} << 31) + 5;
+  const Buffer keys(kCount, device());
+  const Buffer memory(kCount * sizeof(std::int64_t), device());
+  const Tensor x = keys.View({kCount}, kUInt8);
+  const Tensor indices = memory.View({kCount}, kInt64);
+  Fill::Call(5, x);
+  IndexFill::Call(x, Make(kInt64, {1}, {kCount - 1}), 1, 0, x);
+  Argsort::Call(x, indices);
+  // The last comes first, and all others rise from 0.
+  Array ends = Empty(kInt64, {3});
+  Take::Call(indices, Make(kInt64, {3}, {0, 1, -1}), ends);
+  EXPECT_TRUE(ends.Holds({kCount - 1, 0, kCount - 2}));
+  const Tensor rises = x.Slice(0, 0, -2);
+  Lt::Call(indices.Slice(0, 1, -1), indices.Slice(0, 2, INT64_MAX), rises);
+  EXPECT_EQ(Nonzeros(rises), kCount - 2);
+}
+
 DEVICE_TEST(LargeTest, CumsumCountsBeyondTwoToThe32) {
   if (std::getenv("TRIOPS_TEST_HUGE") == nullptr)
     GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 39 GB";

@@ -273,18 +273,17 @@ __global__ void __launch_bounds__(kSweepThreads, 2)
           const Ledger<Count> ledger, const Buffers<Word, Count> buffers, const Tiling tiling,
           const unsigned digit) {
   __shared__ unsigned drawn;
-  JoinChain();
-
   __shared__ Count shifts[kRadix];
   Count* const indices = static_cast<Count*>(DynamicSharedMemory());
   Word* const keys = reinterpret_cast<Word*>(indices + kItems<Word, Count> * kSweepThreads);
 
+  JoinChain();
   const unsigned passes = PassesFor(*ledger.varying, data.input == data.values);
   if ((passes >> digit & 1) == 0) return;
   const unsigned turn = __popc(passes & ((1U << digit) - 1));
   if (threadIdx.x == 0) drawn = atomicAdd(&ledger.tickets[digit], 1U);
-
   __syncthreads();
+
   const unsigned ticket = drawn;
   const unsigned row = tiling.of_row.Divide(ticket).quotient;
   const unsigned tile = tiling.of_row.Divide(ticket).remainder;
