@@ -92,11 +92,11 @@ struct alignas(16) Census {
                                                         unsigned bin_bits, Goal goal,
                                                         const Order& order) {
     __shared__ Bracket<Key, Total> chosen;
-    struct alignas(16) Share {
+    struct alignas(16) Bins {
       Count of[kBinsOfThread];
     } share{};
     if (threadIdx.x * kBinsOfThread < 1U << bin_bits) {
-      Share& mine = reinterpret_cast<Share*>(counts)[threadIdx.x];
+      Bins& mine = reinterpret_cast<Bins*>(counts)[threadIdx.x];
       share = mine;
       mine = {};
     }

@@ -71,10 +71,10 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
     near.keys[slot] = counts[slot] = 0;
   __syncthreads();
 
-  const unsigned index = blockIdx.x / chunks;
-  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(index));
+  const Share share(rows, chunks);
+  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(share.row));
   auto vote = Vote<Key, Long>::None();
-  ForEachBatch(row, order, chunks, 0, [&](const Batch<Word>& batch, const auto&) {
+  ForEachBatch(row, order, share, 0, [&](const Batch<Word>& batch, const auto&) {
     unsigned strangers = 0;
     batch.ForEach([&](Key key, int i) {
       const auto start = static_cast<unsigned>(Hash(key) / (~Key{0} / kNearSlots + 1));
@@ -87,28 +87,29 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
     });
     for (; strangers != 0; strangers &= strangers - 1) {
       const Key key = batch.KeyAt(__ffs(static_cast<int>(strangers)) - 1);
-      vote.Consider({key, order.IsNan(key) ? 0 : far.Add(index, key, 1), 0});
+      vote.Consider({key, order.IsNan(key) ? 0 : far.Add(share.row, key, 1), 0});
     }
   });
   __syncthreads();
   for (unsigned slot = threadIdx.x; slot <= kNearSlots; slot += kSearchThreads) {
     const Key key = near.keys[slot];
     if (counts[slot] != 0)
-      vote.Consider({key, order.IsNan(key) ? 0 : far.Add(index, key, counts[slot]), 0});
+      vote.Consider({key, order.IsNan(key) ? 0 : far.Add(share.row, key, counts[slot]), 0});
   }
   vote = Elect<kSearchThreads>(vote, 1);
-  if (threadIdx.x == 0) votes[blockIdx.x] = vote;
+  if (threadIdx.x == 0) votes[share.block] = vote;
 }
 
 template <class Key>
 __global__ void __launch_bounds__(kThreads)
-    ElectAmongChunks(const Vote<Key, Long>* votes, const unsigned chunks, Finding<Key>* findings) {
+    ElectAmongChunks(const TRIOPS_GRID_CONSTANT Rows rows, const Vote<Key, Long>* votes,
+                     const unsigned chunks, Finding<Key>* findings) {
   JoinChain();
   auto vote = Vote<Key, Long>::None();
   for (unsigned chunk = threadIdx.x; chunk < chunks; chunk += kThreads)
-    vote.Consider(votes[blockIdx.x * chunks + chunk]);
+    vote.Consider(votes[rows.Block() * chunks + chunk]);
   vote = Elect<kThreads>(vote, 1);
-  if (threadIdx.x == 0) findings[blockIdx.x] = {{0, vote.key, vote.key, 0, 0}, 0, 0};
+  if (threadIdx.x == 0) findings[rows.Block()] = {{0, vote.key, vote.key, 0, 0}, 0, 0};
 }
 
 }  // namespace
@@ -131,10 +132,10 @@ Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace) {
     return [=](const core::Context& context, const Data& data) {
       Key* const keys = reinterpret_cast<Key*>(memory.In(context));
       ZeroBytes(context, keys, static_cast<std::size_t>(bytes));
-      Launch(context, CountKeys<Word>, grid, rows, data, order, search.chunks(),
-             {keys, keys + slots, size, has_long_counts}, votes.In(context));
-      Launch(context, ElectAmongChunks<Key>, {rows.count, kThreads, 0, true}, votes.In(context),
-             search.chunks(), search.findings(context));
+      LaunchOverRows(context, CountKeys<Word>, grid, rows, data, order, search.chunks(),
+                     {keys, keys + slots, size, has_long_counts}, votes.In(context));
+      LaunchOverRows(context, ElectAmongChunks<Key>, {rows.count, kThreads, 0, true}, rows,
+                     votes.In(context), search.chunks(), search.findings(context));
       search.Find(context, data);
     };
   });

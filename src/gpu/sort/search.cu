@@ -18,13 +18,13 @@ constexpr std::int64_t kShortening = 8;
 // Returns the length of this block's list, or `kNone` if it has no room.
 template <class Word, class Key>
 __device__ __forceinline__ unsigned Shortlist(const Row<Word>& row, const OrderOf<Word>& order,
-                                              const Bracket<Key, Long>& bracket, unsigned chunks,
+                                              const Bracket<Key, Long>& bracket, const Share& share,
                                               unsigned pass, Candidate<Key>* list,
                                               unsigned capacity) {
   __shared__ unsigned length;
   if (threadIdx.x == 0) length = 0;
   __syncthreads();
-  ForEachBatch(row, order, chunks, pass, [&](const Batch<Word>& batch, const auto& pack_at) {
+  ForEachBatch(row, order, share, pass, [&](const Batch<Word>& batch, const auto& pack_at) {
     unsigned hits = batch.Where([&](Key key) { return bracket.Holds(key); });
     if (hits == 0) return;
     for (unsigned slot = atomicAdd(&length, static_cast<unsigned>(__popc(hits)));
@@ -67,36 +67,36 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   using Key = KeyOf<Word>;
   __shared__ Census<Key, unsigned> census;
   JoinChain();
-  const unsigned index = blockIdx.x / plan.chunks;
-  Finding<Key>& finding = findings[index];
+  const Share share(rows, plan.chunks);
+  Finding<Key>& finding = findings[share.row];
   Bracket<Key, Long> bracket{0, 0, kLastKey<Word>, 0, ~Long{0}};
   if (plan.pass > 0) bracket = finding.bracket;
   if (bracket.IsTight(plan.room)) return;
   census.Clear(kMostBinBits);
   __syncthreads();
 
-  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(index));
-  Candidate<Key>* const list = lists.candidates + std::size_t{blockIdx.x} * lists.capacity;
-  unsigned listed = plan.pass > 0 ? lists.lengths[blockIdx.x] : lists.kNone;
+  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(share.row));
+  Candidate<Key>* const list = lists.candidates + share.block * lists.capacity;
+  unsigned listed = plan.pass > 0 ? lists.lengths[share.block] : lists.kNone;
   for (unsigned pass = plan.pass; !bracket.IsTight(plan.room); ++pass) {
     if (listed == lists.kNone &&
         bracket.inside < static_cast<Long>(row.length / (kShortening + 1))) {
-      listed = Shortlist(row, order, bracket, plan.chunks, pass, list, lists.capacity);
+      listed = Shortlist(row, order, bracket, share, pass, list, lists.capacity);
     }
     census.Take(bracket, kMostBinBits, [&](const auto& visit) {
       if (listed == lists.kNone) {
-        return ForEachBatch(row, order, plan.chunks, pass,
+        return ForEachBatch(row, order, share, pass,
                             [&](const Batch<Word>& batch, const auto&) { batch.ForEach(visit); });
       }
 #pragma unroll 4
       for (unsigned i = threadIdx.x; i < listed; i += kSearchThreads) visit(list[i].key, 0);
     });
-    if (threadIdx.x == 0) lists.lengths[blockIdx.x] = listed;
+    if (threadIdx.x == 0) lists.lengths[share.block] = listed;
     if (plan.chunks == 1) {
       bracket = census.Choose(bracket, kMostBinBits, plan.goal, order);
       continue;
     }
-    Census<Key, Long>& shared = censuses[index];
+    Census<Key, Long>& shared = censuses[share.row];
     for (unsigned bin = threadIdx.x; bin < census.kBins; bin += kSearchThreads) {
       if (census.counts[bin] != 0) atomicAdd(&shared.counts[bin], Long{census.counts[bin]});
     }
@@ -115,15 +115,15 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
               const unsigned chunks, const Shortlists<KeyOf<Word>> lists,
               Finding<KeyOf<Word>>* findings) {
   JoinChain();
-  const unsigned index = blockIdx.x / chunks;
-  auto& finding = findings[index];
+  const Share share(rows, chunks);
+  auto& finding = findings[share.row];
   const auto bracket = finding.bracket;
-  const Rows::Starts at = rows.StartsOf(index);
+  const Rows::Starts at = rows.StartsOf(share.row);
   const Row<Word> row = rows.Input<Word>(data, at);
-  const unsigned listed = lists.capacity > 0 ? lists.lengths[blockIdx.x] : lists.kNone;
+  const unsigned listed = lists.capacity > 0 ? lists.lengths[share.block] : lists.kNone;
   Long mine = ~Long{0};
   if (listed != lists.kNone) {
-    const auto* const list = lists.candidates + std::size_t{blockIdx.x} * lists.capacity;
+    const auto* const list = lists.candidates + share.block * lists.capacity;
 #pragma unroll 4
     for (unsigned i = threadIdx.x; i < listed; i += kSearchThreads) {
       const auto candidate = list[i];
@@ -131,8 +131,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
     }
   } else {
     const std::int64_t stride = chunks * kStep<Word>;
-    for (std::int64_t first = blockIdx.x % chunks * kStep<Word>; first < row.packs();
-         first += stride) {
+    for (std::int64_t first = share.chunk * kStep<Word>; first < row.packs(); first += stride) {
       const Long known = ~LoadFresh(&finding.inverted_index);
       const auto pack_at = PacksFrom(first + threadIdx.x, kSearchThreads);
       mine = bracket.FirstIn(Batch<Word>(row, order, pack_at), row, pack_at);
@@ -158,7 +157,10 @@ Search<Word>::Search(const Ranking& ranking, core::Workspace& workspace, bool na
       chunks_(static_cast<unsigned>(std::max(
           std::min(kBusyThreads / 2 / kSearchThreads / rows_.count, rows_.length / kSmallestChunk),
           math::CeilDiv(rows_.length, kLargestChunk)))),
-      capacity_(narrows ? static_cast<unsigned>(rows_.length / chunks_ / kShortening + 1) : 0),
+      // Bytes take one pass.
+      capacity_(narrows && sizeof(Word) > 1
+                    ? static_cast<unsigned>(rows_.length / chunks_ / kShortening + 1)
+                    : 0),
       candidates_(workspace.Reserve<Candidate<Key>>(rows_.count * chunks_ * capacity_)),
       lengths_(workspace.Reserve<unsigned>(rows_.count * chunks_)),
       findings_(workspace.Reserve<Finding<Key>>(rows_.count)),
@@ -176,16 +178,16 @@ void Search<Word>::Narrow(const core::Context& context, const Data& data, Goal g
               static_cast<std::size_t>(reinterpret_cast<char*>(censuses + rows_.count) - begin));
   }
   for (unsigned pass = 0; pass < passes; ++pass) {
-    Launch(context, NarrowRows<Word>, {rows_.count * chunks_, kSearchThreads, 0, pass > 0}, rows_,
-           data, order_, {goal, static_cast<Long>(room), chunks_, pass}, shortlists(context),
-           findings(context), censuses);
+    LaunchOverRows(context, NarrowRows<Word>, {rows_.count * chunks_, kSearchThreads, 0, pass > 0},
+                   rows_, data, order_, {goal, static_cast<Long>(room), chunks_, pass},
+                   shortlists(context), findings(context), censuses);
   }
 }
 
 template <class Word>
 void Search<Word>::Find(const core::Context& context, const Data& data) const {
-  Launch(context, FindFirst<Word>, {rows_.count * chunks_, kSearchThreads, 0, true}, rows_, data,
-         order_, chunks_, shortlists(context), findings(context));
+  LaunchOverRows(context, FindFirst<Word>, {rows_.count * chunks_, kSearchThreads, 0, true}, rows_,
+                 data, order_, chunks_, shortlists(context), findings(context));
 }
 
 template class Search<std::uint8_t>;

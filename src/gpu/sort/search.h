@@ -15,17 +15,30 @@ inline constexpr unsigned kSearchThreads = 512;
 template <class Word>
 constexpr std::int64_t kStep = kSearchThreads * Batch<Word>::kPacks;
 
+// Which part of which row a block has.
+struct Share {
+  __device__ Share(const Rows& rows, unsigned chunks)
+      : block(rows.Block()),
+        row(chunks == 1 ? block : static_cast<unsigned>(block) / chunks),
+        chunk(static_cast<unsigned>(block - row * chunks)),
+        chunks(chunks) {}
+
+  std::int64_t block, row;  // Rows are shared only while they are few.
+  unsigned chunk, chunks;
+};
+
 // Calls `visit(batch, pack_at)` for this thread's part of the row. Odd passes go backwards, and so
 // begin with what the cache still holds.
 template <class Word, class Visit>
 __device__ __forceinline__ void ForEachBatch(const Row<Word>& row, const OrderOf<Word>& order,
-                                             unsigned chunks, unsigned pass, const Visit& visit) {
-  const std::int64_t stride = chunks * kStep<Word>;
+                                             const Share& share, unsigned pass,
+                                             const Visit& visit) {
+  const std::int64_t stride = share.chunks * kStep<Word>;
   const std::int64_t last = (row.packs() - 1) / stride * stride;
   for (std::int64_t done = 0; done <= last; done += stride) {
-    const auto pack_at = PacksFrom(
-        (pass % 2 == 0 ? done : last - done) + blockIdx.x % chunks * kStep<Word> + threadIdx.x,
-        kSearchThreads);
+    const auto pack_at =
+        PacksFrom((pass % 2 == 0 ? done : last - done) + share.chunk * kStep<Word> + threadIdx.x,
+                  kSearchThreads);
     visit(Batch<Word>(row, order, pack_at), pack_at);
   }
 }

@@ -14,9 +14,9 @@ struct Tally {
 // The packs of this block, which begin at a multiple of what it loads at once.
 template <class Word>
 struct Chunk {
-  __device__ Chunk(const Row<Word>& row, unsigned chunks) {
-    const std::int64_t size = math::CeilDiv(row.packs(), chunks * kStep<Word>) * kStep<Word>;
-    begin = blockIdx.x % chunks * size;
+  __device__ Chunk(const Row<Word>& row, const Share& share) {
+    const std::int64_t size = math::CeilDiv(row.packs(), share.chunks * kStep<Word>) * kStep<Word>;
+    begin = share.chunk * size;
     end = std::min(begin + size, row.packs());
   }
 
@@ -27,9 +27,10 @@ template <class Word>
 __global__ void __launch_bounds__(kSearchThreads, 2)
     CountWinners(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
                  const unsigned chunks, const Finding<KeyOf<Word>>* findings, Tally* tallies) {
-  const auto bracket = findings[blockIdx.x / chunks].bracket;
-  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(blockIdx.x / chunks));
-  const Chunk<Word> chunk(row, chunks);
+  const Share share(rows, chunks);
+  const auto bracket = findings[share.row].bracket;
+  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(share.row));
+  const Chunk<Word> chunk(row, share);
   unsigned below = 0;
   unsigned inside = 0;
   for (std::int64_t first = chunk.begin; first < chunk.end; first += kStep<Word>) {
@@ -38,7 +39,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
     inside += __popc(batch.Where([&](KeyOf<Word> key) { return bracket.Holds(key); }));
   }
   const Long both = BlockPrefixSum(Long{below} << 32 | inside).total;
-  if (threadIdx.x == 0) tallies[blockIdx.x] = {both >> 32, both & ~0U};
+  if (threadIdx.x == 0) tallies[share.block] = {both >> 32, both & ~0U};
 }
 
 template <class Word>
@@ -53,12 +54,13 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
     CopyWinners(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
                 const unsigned chunks, const Finding<KeyOf<Word>>* findings, const Tally* tallies,
                 const Winners<Word> winners) {
-  const unsigned index = blockIdx.x / chunks;
-  const auto bracket = findings[index].bracket;
+  const Share share(rows, chunks);
+  const auto bracket = findings[share.row].bracket;
   Sieve<KeyOf<Word>, Long> sieve{bracket.low, bracket.high,
                                  static_cast<Long>(winners.k) - bracket.below};
   Tally earlier{0, 0};
-  for (unsigned block = index * chunks + threadIdx.x; block < blockIdx.x; block += kSearchThreads) {
+  for (std::int64_t block = share.row * chunks + threadIdx.x; block < share.block;
+       block += kSearchThreads) {
     earlier.below += tallies[block].below;
     earlier.inside += tallies[block].inside;
   }
@@ -66,8 +68,8 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   __syncthreads();
   sieve.inside = BlockPrefixSum(earlier.inside).total;
 
-  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(index));
-  const Chunk<Word> chunk(row, chunks);
+  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(share.row));
+  const Chunk<Word> chunk(row, share);
   // The winners of a step pass through here, to be written side by side.
   __shared__ std::uint16_t positions[kSearchThreads * Batch<Word>::kSize];
   for (std::int64_t first = chunk.begin; first < chunk.end; first += kStep<Word>) {
@@ -79,7 +81,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
                });
     for (unsigned i = threadIdx.x; i < sieve.kept() - kept; i += kSearchThreads) {
       const std::int64_t source = row.FirstOf(first) + positions[i];
-      const std::int64_t target = index * winners.k + static_cast<std::int64_t>(kept + i);
+      const std::int64_t target = share.row * winners.k + static_cast<std::int64_t>(kept + i);
       winners.elements[target] = row[source];
       winners.indices[target] = source;
     }
@@ -122,10 +124,10 @@ Method TopMany(const Ranking& ranking, core::Workspace& workspace, std::int64_t 
       const Winners<Word> winners{elements.In(context), indices.In(context), k};
       search.Narrow(context, data, {k - 1}, k);
       if (search.chunks() > 1)
-        Launch(context, CountWinners<Word>, grid, rows, data, order, search.chunks(),
-               search.findings(context), tallies.In(context));
-      Launch(context, CopyWinners<Word>, grid, rows, data, order, search.chunks(),
-             search.findings(context), tallies.In(context), winners);
+        LaunchOverRows(context, CountWinners<Word>, grid, rows, data, order, search.chunks(),
+                       search.findings(context), tallies.In(context));
+      LaunchOverRows(context, CopyWinners<Word>, grid, rows, data, order, search.chunks(),
+                     search.findings(context), tallies.In(context), winners);
       sort(context, {winners.elements, data.values, data.indices});
       const auto trace = [&]<class Index>(Index* out) {
         LaunchOverRows(context, TraceIndices<Index>, {math::CeilDiv(rows.count * k, kThreads)},
