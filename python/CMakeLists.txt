@@ -32,7 +32,9 @@ get_target_property(version triops SOVERSION)
 set_target_properties(${libraries} PROPERTIES VERSION ${version})
 
 # With RPATH in place of RUNPATH, the interpreter's own search path is tried before the system's. In
-# a conda environment that finds the OpenMP runtime of its PyTorch, even before that is imported.
+# a conda environment that finds the C++ and OpenMP runtimes that its PyTorch needs, even before
+# that is imported.
+target_link_options(triops_python PRIVATE LINKER:--disable-new-dtags)
 if(TRIOPS_WITH_CPU)
   target_link_options(triops_cpu PRIVATE LINKER:--disable-new-dtags)
 endif()

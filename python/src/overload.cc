@@ -81,6 +81,12 @@ bool Refuse(std::string* why, fmt::format_string<Args...> format, Args&&... args
   return false;
 }
 
+// PyTorch takes these names of NumPy's too.
+std::string Unaliased(nb::handle keyword) {
+  const std::string name = nb::str(keyword).c_str();
+  return name == "axis" ? "dim" : name == "keepdims" ? "keepdim" : name;
+}
+
 }  // namespace
 
 Overload::Overload(const std::string& signature, const char* doc, std::span<const Type> types,
@@ -136,7 +142,7 @@ bool Overload::Match(const Given& given, Matched& matched, std::string* why) con
     };
     auto found = find([key](const Parameter& p) { return p.key.is(key); });
     if (found == parameters.end())
-      found = find([key](const Parameter& p) { return p.key.equal(key); });
+      found = find([name = Unaliased(key)](const Parameter& p) { return p.name == name; });
     if (found == parameters.end())
       return Refuse(why, "there is no parameter {}", nb::str(key).c_str());
     nb::handle& slot = matched[static_cast<std::size_t>(found - parameters.begin())];

@@ -134,3 +134,11 @@ def test_an_operator_is_a_plain_function():
     )
     assert "One element along `dim`" in triops.gather.__doc__
     assert pickle.loads(pickle.dumps(triops.gather)) is triops.gather
+
+
+def test_it_takes_numpys_names_as_pytorch_does():
+    x = torch.tensor([[3, 1], [2, 4]])
+    assert triops.cumsum(x, axis=1).tolist() == [[3, 4], [2, 6]]
+    assert triops.kthvalue(x, 1, axis=0, keepdims=True).values.tolist() == [[2, 1]]
+    with pytest.raises(TypeError, match="dim is given twice"):
+        triops.cumsum(x, dim=0, axis=1)

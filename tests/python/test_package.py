@@ -37,7 +37,7 @@ def test_it_imports_no_library_that_the_caller_has_not():
     """)
 
 
-OURS = "import numpy, triops; assert triops.count_nonzero(numpy.ones(1 << 22)) == 1 << 22"
+OURS = "import triops, numpy; assert triops.count_nonzero(numpy.ones(1 << 22)) == 1 << 22"
 THEIRS = "import torch; assert torch.ones(1 << 22).sum() == 1 << 22"
 
 
