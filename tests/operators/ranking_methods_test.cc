@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <vector>
 
 #include "support/fixture.h"
 #include "support/patterns.h"
@@ -77,6 +79,20 @@ DEVICE_TEST(RankingMethodsTest, EachSortServesEachWidth) {
       Array values = Patterned(Pattern::kRandom, device(), kInt16, {8200});
       EXPECT_TRUE(RankingCheck(keys, 0).SortInPlace(keys, values, false));
     }
+  }
+}
+
+DEVICE_TEST(RankingMethodsTest, RowsKeepTheUpperHalvesThatTheirIntegersShare) {
+  for (const Real spread : {0x1p20L, 0x1p32L, 0x1p33L}) {
+    constexpr std::size_t kLength = 4100;
+    std::vector<Real> ids(2 * kLength);
+    for (std::size_t i = 0; i < ids.size(); ++i)
+      ids[i] = (i < kLength ? -0x1p40L : 0x5p40L) + std::fmod(i * 2654435761.0L, spread);
+    Array keys = Make(kInt64, {2, kLength}, ids);
+    Array values = Make(kInt64, {2, kLength}, ids);
+    RankingCheck check(keys, 1);
+    EXPECT_TRUE(check.Argsort(true));
+    EXPECT_TRUE(check.SortInPlace(keys, values, false));
   }
 }
 

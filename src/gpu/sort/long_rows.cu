@@ -2,6 +2,7 @@
 // one kernel for each digit ranks a tile, learns from the tiles before it where its elements go,
 // and writes them there. Digits in which no keys differ are skipped. The first pass makes the
 // indices and the last widens them; in between, the outputs are one of the two buffers.
+// Integers of 8 bytes that share their upper half, as most ids do, travel without it.
 
 #include <utility>
 
@@ -30,6 +31,7 @@ template <class Count>
 struct Ledger {
   unsigned* varying;      // The digits in which keys differ.
   unsigned* tickets;      // For each digit, the tiles that were handed out.
+  Count* uppers;          // [row]: the upper half of the first element, if it is such an integer.
   Atomic<Count>* totals;  // [row][digit][value]
   Count* reports;         // [tile][value]
 };
@@ -45,6 +47,8 @@ __global__ void __launch_bounds__(kThreads)
   const std::int64_t index = blockIdx.x / chunks;
   const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(index));
   const KeyOf<Word> front = order.Key(row[0]);
+  if (ledger.uppers != nullptr && threadIdx.x == 0)
+    ledger.uppers[index] = static_cast<Count>(Long{row[0]} >> 32);
   KeyOf<Word> differences = 0;
   constexpr std::int64_t kStep = kThreads * Batch<Word>::kPacks;
   for (std::int64_t pack = blockIdx.x % chunks * kStep + threadIdx.x; pack < row.packs();
@@ -126,8 +130,9 @@ __device__ inline unsigned PassesFor(unsigned varying, bool is_in_place) {
 // One row's memory in one pass. Null indices are not there yet, and null keys are not wanted.
 template <class Word, class Count>
 struct Route {
-  __device__ Route(const Rows& rows, const Data& data, const Buffers<Word, Count>& buffers,
-                   unsigned row, bool is_first, unsigned turns_left) {
+  __device__ Route(const Rows& rows, const Data& data, const Ledger<Count>& ledger,
+                   const Buffers<Word, Count>& buffers, unsigned row, bool is_first,
+                   unsigned turns_left) {
     const Rows::Starts at = rows.StartsOf(row);
     Word* const values =
         data.values != nullptr ? static_cast<Word*>(data.values) + at[Ranking::kValues] : nullptr;
@@ -145,6 +150,11 @@ struct Route {
     to_keys = turns_left == 0 ? values : to.keys;
     to_indices = turns_left == 0 ? indices : to.indices;
     writes_long_indices = turns_left == 0 ? rows.has_long_indices : sizeof(Count) == 8;
+    if (sizeof(Word) == 8 && ledger.uppers != nullptr && *ledger.varying >> 4 == 0) {
+      upper = static_cast<unsigned>(ledger.uppers[row]);
+      reads_halves = !is_first;
+      writes_halves = turns_left > 0;
+    }
   }
 
   using Pair = typename Buffers<Word, Count>::Pair;
@@ -154,6 +164,8 @@ struct Route {
   Word* to_keys;
   void* to_indices;
   bool writes_long_indices;
+  bool reads_halves = false, writes_halves = false;
+  unsigned upper = 0;
 };
 
 struct Span {
@@ -194,7 +206,15 @@ struct TilePass {
     const unsigned my_items = first - TeamLane() < size ? items : 0;
     Word bits[kMine] = {};
     unsigned slots[kMine];
-    if (my_items > 0) LoadShare(route.from_keys, first, bits);
+    if (my_items > 0 && route.reads_halves) {
+      unsigned halves[kMine];
+      LoadShare(reinterpret_cast<const unsigned*>(route.from_keys), first, halves);
+#pragma unroll
+      for (unsigned i = 0; i < kMine; ++i)
+        bits[i] = static_cast<Word>(Long{route.upper} << 32 | halves[i]);
+    } else if (my_items > 0) {
+      LoadShare(route.from_keys, first, bits);
+    }
 #pragma unroll
     for (unsigned i = 0; i < kMine; ++i) {
       // Padding has the last value. It is in the last tile, whose counts nobody asks for.
@@ -246,13 +266,17 @@ struct TilePass {
 
   // `shifts` lead from the slots of each value to its places in the row.
   template <class Index>
-  __device__ __forceinline__ void Write(const Count* shifts, Word* to_keys,
+  __device__ __forceinline__ void Write(const Count* shifts, const Route<Word, Count>& route,
                                         Index* to_indices) const {
 #pragma unroll 5
     for (unsigned slot = threadIdx.x; slot < size; slot += kSweepThreads) {
       const Word bits = keys[slot];
       const Count place = shifts[DigitOf(bits)] + slot;
-      if (to_keys != nullptr) to_keys[place] = bits;
+      if (route.writes_halves) {
+        reinterpret_cast<unsigned*>(route.to_keys)[place] = static_cast<unsigned>(bits);
+      } else if (route.to_keys != nullptr) {
+        route.to_keys[place] = bits;
+      }
       to_indices[place] = static_cast<Index>(indices[slot]);
     }
   }
@@ -287,7 +311,8 @@ __global__ void __launch_bounds__(kSweepThreads, 2)
   const unsigned ticket = drawn;
   const unsigned row = tiling.of_row.Divide(ticket).quotient;
   const unsigned tile = tiling.of_row.Divide(ticket).remainder;
-  const Route<Word, Count> route(rows, data, buffers, row, turn == 0, __popc(passes >> digit) - 1U);
+  const Route<Word, Count> route(rows, data, ledger, buffers, row, turn == 0,
+                                 __popc(passes >> digit) - 1U);
   const Count begin = Count{tile} * tiling.size;
   const auto size =
       static_cast<unsigned>(std::min<Count>(tiling.size, static_cast<Count>(rows.length) - begin));
@@ -311,9 +336,9 @@ __global__ void __launch_bounds__(kSweepThreads, 2)
   }
   __syncthreads();
   if (route.writes_long_indices) {
-    pass.Write(shifts, route.to_keys, static_cast<std::uint64_t*>(route.to_indices));
+    pass.Write(shifts, route, static_cast<std::uint64_t*>(route.to_indices));
   } else {
-    pass.Write(shifts, route.to_keys, static_cast<std::uint32_t*>(route.to_indices));
+    pass.Write(shifts, route, static_cast<std::uint32_t*>(route.to_indices));
   }
 }
 
@@ -338,6 +363,8 @@ Method Plan(const Ranking& ranking, core::Workspace& workspace, OrderOf<Word> or
   const std::int64_t totals = rows.count * kDigits<Word> * kRadix;
   const std::int64_t cleared = kHead + totals + rows.count * tiles * kRadix;
   const auto ledger_part = workspace.Reserve<Count>(cleared);
+  const bool has_uppers = sizeof(Word) == 8 && IsInteger(ranking.dtype);
+  const auto uppers = workspace.Reserve<Count>(has_uppers ? rows.count : 0);
   const std::int64_t elements = rows.count * rows.length;
   const bool lacks_values = ranking.rows.steps[Ranking::kValues] == 0;
   const bool lacks_room = ElementSize(ranking.index_type) < sizeof(Count);
@@ -347,7 +374,8 @@ Method Plan(const Ranking& ranking, core::Workspace& workspace, OrderOf<Word> or
   return [=](const core::Context& context, const Data& data) {
     Count* const memory = ledger_part.In(context);
     auto* const head = reinterpret_cast<unsigned*>(memory);
-    const Ledger<Count> ledger{head, head + 1, reinterpret_cast<Atomic<Count>*>(memory + kHead),
+    const Ledger<Count> ledger{head, head + 1, has_uppers ? uppers.In(context) : nullptr,
+                               reinterpret_cast<Atomic<Count>*>(memory + kHead),
                                memory + kHead + totals};
     const Buffers<Word, Count> buffers{{keys.In(context), indices.In(context)},
                                        {lacks_values ? keys.In(context) + elements : nullptr,
