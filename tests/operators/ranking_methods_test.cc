@@ -98,7 +98,7 @@ DEVICE_TEST(RankingMethodsTest, RowsKeepTheUpperHalvesThatTheirIntegersShare) {
 
 DEVICE_TEST(RankingMethodsTest, EachSelectionServesEachWidth) {
   for (const DataType dtype : kOneOfEachWidth) {
-    const Array matrix = Patterned(Pattern::kRandom, device(), dtype, {4000, 5});
+    const Array matrix = Patterned(Pattern::kRandom, device(), dtype, {4100, 5});
     EXPECT_TRUE(RankingCheck(matrix, 0).Topk(9, true));
     EXPECT_TRUE(RankingCheck(matrix, 0).Median());
     const Array row = Patterned(Pattern::kRandom, device(), dtype, {33000});
