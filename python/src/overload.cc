@@ -137,7 +137,7 @@ bool Overload::Match(const Given& given, Matched& matched, std::string* why) con
   const Py_ssize_t keywords = given.keywords != nullptr ? PyTuple_Size(given.keywords) : 0;
   for (Py_ssize_t k = 0; k < keywords; ++k) {
     const nb::handle key = PyTuple_GetItem(given.keywords, k);
-    const auto find = [&](auto is) {
+    const auto find = [&](const auto& is) {
       return std::find_if(parameters.begin(), parameters.end(), is);
     };
     auto found = find([key](const Parameter& p) { return p.key.is(key); });
