@@ -117,12 +117,11 @@ struct alignas(16) Census {
       }
       const unsigned shift = bracket.Shift(bin_bits);
       const Key lowest = ~inverted_lowest;
-      const Key low = bracket.low + (bin << shift);
-      const Key high = low + std::min<Key>((Key{1} << shift) - 1, highest - low);
-      const bool takes_nan = goal.nans == Nans::kWin && order.IsNan(highest);
-      chosen = {bracket.below == 0 ? lowest : bracket.least,
-                takes_nan ? highest : std::max(low, lowest), takes_nan ? highest : high, below,
-                inside};
+      Key low = bracket.low + (bin << shift);
+      Key high = low + std::min<Key>((Key{1} << shift) - 1, highest - low);
+      if (low < lowest) low = lowest;
+      if (goal.nans == Nans::kWin && order.IsNan(highest)) low = high = highest;
+      chosen = {bracket.below == 0 ? lowest : bracket.least, low, high, below, inside};
       highest = inverted_lowest = 0;
     }
     __syncthreads();

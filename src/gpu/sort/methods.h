@@ -24,7 +24,7 @@ using Method = std::function<void(const core::Context& context, const Data& data
 // The element of a sorted row that is wanted.
 struct Goal {
   std::int64_t rank;
-  Nans nans = Nans::kRankLast;
+  Nans nans;
 };
 
 // short_rows.cu. The sorts write the first `count` of each row.

@@ -62,12 +62,15 @@ struct Narrowing {
 template <class Word>
 __global__ void __launch_bounds__(kSearchThreads, 2)
     NarrowRows(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
-               const Narrowing plan, const Shortlists<KeyOf<Word>> lists,
+               const Narrowing given, const Shortlists<KeyOf<Word>> lists,
                Finding<KeyOf<Word>>* findings, Census<KeyOf<Word>, Long>* censuses) {
   using Key = KeyOf<Word>;
   __shared__ Census<Key, unsigned> census;
+  __shared__ Narrowing plan;  // AMD has too few scalar registers for it.
+  if (threadIdx.x == 0) plan = given;
+  __syncthreads();
   JoinChain();
-  const Share share(rows, plan.chunks);
+  const Share share(rows, given.chunks);
   Finding<Key>& finding = findings[share.row];
   Bracket<Key, Long> bracket{0, 0, kLastKey<Word>, 0, ~Long{0}};
   if (plan.pass > 0) bracket = finding.bracket;

@@ -101,7 +101,7 @@ Method Plan(const Ranking& ranking, std::int64_t count, Goal goal) {
 }  // namespace
 
 Method SortShortRows(const Ranking& ranking, std::int64_t count) {
-  return Plan(ranking, count, {-1});
+  return Plan(ranking, count, {-1, Nans::kRankLast});
 }
 
 Method KthOfShortRows(const Ranking& ranking, Goal goal) { return Plan(ranking, 1, goal); }

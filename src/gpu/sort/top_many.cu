@@ -122,7 +122,7 @@ Method TopMany(const Ranking& ranking, core::Workspace& workspace, std::int64_t 
     const auto indices = workspace.Reserve<std::int64_t>(rows.count * k);
     return [=](const core::Context& context, const Data& data) {
       const Winners<Word> winners{elements.In(context), indices.In(context), k};
-      search.Narrow(context, data, {k - 1}, k);
+      search.Narrow(context, data, {k - 1, Nans::kRankLast}, k);
       if (search.chunks() > 1)
         LaunchOverRows(context, CountWinners<Word>, grid, rows, data, order, search.chunks(),
                        search.findings(context), tallies.In(context));

@@ -205,7 +205,7 @@ __global__ void __launch_bounds__(kMostBlockThreads, 2)
                pack += kPacks * blockDim.x)
             field.Load(pack).ForEach(visit);
         });
-        bracket = census.Choose(bracket, plan.bin_bits, {plan.k - 1}, order);
+        bracket = census.Choose(bracket, plan.bin_bits, {plan.k - 1, Nans::kRankLast}, order);
       }
       count = Sift(field, bracket, plan, winners, depth == 0 ? sort.keys() : nullptr);
       if (count <= plan.room) break;
@@ -240,7 +240,7 @@ std::int64_t AddLevels(Tournament<Word>& plan, const Rows& rows) {
   if (length < 3 * kSmallestGroup * k || length < kShortestRow || length * rows.count <= kQuickRead)
     return length;
   const double ratio = static_cast<double>(length) / static_cast<double>(k);
-  const double largest = std::clamp<double>(kQuickRead / k, 2 * kSmallestGroup, kTeam * kPack);
+  const std::int64_t largest = std::clamp(kQuickRead / k, 2 * kSmallestGroup, kTeam * kPack);
   const int levels = std::clamp(
       static_cast<int>(std::ceil(std::log(ratio) / std::log(largest) - 1.25)), 1, kMostLevels);
   for (; plan.level_count < levels; ++plan.level_count) {
