@@ -61,11 +61,9 @@ Method SortBlockRows(const Ranking& ranking, std::int64_t count) {
     while (row_threads < most_threads && 4 * row_threads < length &&
            4 * row_threads * rows.count < kBusyThreads)
       row_threads *= 2;
-    const bool is_across =
-        ranking.rows.IsAcrossRows(Ranking::kInput) || ranking.rows.IsAcrossRows(Ranking::kIndices);
-    const unsigned threads =
-        std::clamp(is_across ? std::max(kRowsAcross * row_threads, kThreads) : kFewestBlockThreads,
-                   row_threads, most_threads);
+    const unsigned threads = std::clamp(
+        IsAcross(ranking) ? std::max(kRowsAcross * row_threads, kThreads) : kFewestBlockThreads,
+        row_threads, most_threads);
     const TileShape shape(ranking, threads / row_threads, count);
     const typename BlockSort<Word>::Shape layout{
         static_cast<unsigned>(std::countr_zero(row_threads / kTeam)),

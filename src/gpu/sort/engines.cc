@@ -9,10 +9,6 @@
 namespace infini::ops::TRIOPS_VENDOR {
 namespace {
 
-bool IsAcross(const Ranking& ranking) {
-  return ranking.rows.IsAcrossRows(Ranking::kInput) || ranking.rows.IsAcrossRows(Ranking::kIndices);
-}
-
 Method TopOfRows(const Ranking& ranking, core::Workspace& workspace, std::int64_t k) {
   const std::int64_t length = ranking.rows.length;
   // Longer rows are read sooner by a tournament, unless a thread for each fills the GPU.

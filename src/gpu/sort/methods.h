@@ -27,6 +27,11 @@ struct Goal {
   Nans nans;
 };
 
+// Whether the input or the indices have their neighbours in memory in different rows.
+inline bool IsAcross(const Ranking& ranking) {
+  return ranking.rows.IsAcrossRows(Ranking::kInput) || ranking.rows.IsAcrossRows(Ranking::kIndices);
+}
+
 // short_rows.cu. The sorts write the first `count` of each row.
 inline constexpr std::int64_t kLongestShortRow = 256;
 Method SortShortRows(const Ranking& ranking, std::int64_t count);

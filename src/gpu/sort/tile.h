@@ -10,13 +10,13 @@
 
 namespace infini::ops::TRIOPS_VENDOR {
 
-class TileWalk {
+class TileOrder {
  public:
   struct Place {
     unsigned row, column;
   };
 
-  TileWalk(std::int64_t rows, std::int64_t columns, bool is_across)
+  TileOrder(std::int64_t rows, std::int64_t columns, bool is_across)
       : inner_(is_across ? rows : columns),
         count_(static_cast<unsigned>(rows * columns)),
         is_across_(is_across) {}
@@ -42,7 +42,7 @@ struct TileShape {
         out(rows, outputs, ranking.rows.IsAcrossRows(Ranking::kIndices)) {}
 
   unsigned rows;
-  TileWalk in, out;
+  TileOrder in, out;
 };
 
 // The rows of this block, of which there are no more than it has threads. The last tile is filled
@@ -78,7 +78,7 @@ class Tile {
   __device__ __forceinline__ void Load(const Keep& keep) const {
     const unsigned count = shape_.in.count();
     for (unsigned first = threadIdx.x; first < count; first += kUnroll * blockDim.x) {
-      TileWalk::Place places[kUnroll];
+      TileOrder::Place places[kUnroll];
       Word bits[kUnroll];
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u) {

@@ -265,8 +265,7 @@ std::int64_t AddLevels(Tournament<Word>& plan, const Rows& rows) {
 
 Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::int64_t k) {
   const Rows rows(ranking);
-  const bool is_across =
-      ranking.rows.IsAcrossRows(Ranking::kInput) && rows.steps[Ranking::kInput] != 1;
+  const bool is_across = ranking.rows.IsAcrossRows(Ranking::kInput);
   return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
     Tournament<Word> planned{};
     planned.k = static_cast<unsigned>(k);
