@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs clang-format, shellcheck ruff, mypy and clang-tidy on everything.
+# Runs clang-format, shellcheck, ruff, mypy and clang-tidy on everything.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scripts/setup.sh test lint
