@@ -10,6 +10,9 @@
 #include "suites.h"
 #include "workloads.h"
 
+#include "base/copy.h"
+#include "base/count_nonzero.h"
+
 namespace infini::ops::bench {
 namespace {
 

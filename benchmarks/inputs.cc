@@ -6,6 +6,9 @@
 #include <numeric>
 #include <random>
 
+#include "base/copy.h"
+#include "base/count_nonzero.h"
+
 namespace infini::ops::bench {
 namespace {
 

@@ -1,10 +1,14 @@
 #pragma once
 
-#include <infini/ops.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <vector>
+
+#include "infini/ops/buffer.h"
+#include "infini/ops/error.h"
+#include "infini/ops/operator.h"
+#include "infini/ops/registry.h"
+#include "infini/ops/stream.h"
 
 namespace infini::ops::bench {
 

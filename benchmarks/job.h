@@ -1,13 +1,17 @@
 #pragma once
 
-#include <infini/ops.h>
-
 #include <cstddef>
 #include <functional>
 #include <memory>
 #include <type_traits>
 
 #include "inputs.h"
+
+#include "infini/ops/buffer.h"
+#include "infini/ops/error.h"
+#include "infini/ops/operator.h"
+#include "infini/ops/registry.h"
+#include "infini/ops/stream.h"
 
 namespace infini::ops::bench {
 

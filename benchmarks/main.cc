@@ -2,12 +2,17 @@
 //   --patterns    also times sorting and selection on sorted, equal and other such data
 
 #include <benchmark/benchmark.h>
-#include <infini/ops.h>
 
 #include <iostream>
 #include <string_view>
 
 #include "suites.h"
+
+#include "infini/ops/buffer.h"
+#include "infini/ops/error.h"
+#include "infini/ops/operator.h"
+#include "infini/ops/registry.h"
+#include "infini/ops/stream.h"
 
 int main(int argc, char** argv) try {
   using namespace infini::ops;

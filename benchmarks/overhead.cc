@@ -11,6 +11,10 @@
 #include "inputs.h"
 #include "suites.h"
 
+#include "base/gather.h"
+#include "base/index_fill.h"
+#include "base/masked_fill.h"
+
 void BareLaunch(void* stream, void* out);
 
 namespace infini::ops::bench {

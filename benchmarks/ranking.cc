@@ -5,6 +5,12 @@
 #include "job.h"
 #include "workloads.h"
 
+#include "base/kthvalue.h"
+#include "base/median.h"
+#include "base/mode.h"
+#include "base/sort.h"
+#include "base/topk.h"
+
 namespace infini::ops::bench {
 namespace {
 

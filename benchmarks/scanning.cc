@@ -3,6 +3,10 @@
 #include "job.h"
 #include "workloads.h"
 
+#include "base/cumulative.h"
+#include "base/fill.h"
+#include "base/masked_fill.h"
+
 namespace infini::ops::bench {
 namespace {
 

@@ -1,6 +1,10 @@
 #pragma once
 
-#include <infini/ops.h>
+#include "infini/ops/buffer.h"
+#include "infini/ops/error.h"
+#include "infini/ops/operator.h"
+#include "infini/ops/registry.h"
+#include "infini/ops/stream.h"
 
 namespace infini::ops::bench {
 

@@ -13,10 +13,11 @@ namespace {
 
 using schema::Parameter;
 using schema::Role;
-using Value = std::variant<Tensor, std::int64_t, bool, Dims>;
+using schema::Setting;
 
 const Tensor& AsTensor(const void* argument) { return *static_cast<const Tensor*>(argument); }
 const Dims& AsDims(const void* argument) { return *static_cast<const Dims*>(argument); }
+const Setting& AsSetting(const void* argument) { return *static_cast<const Setting*>(argument); }
 std::int64_t AsInteger(const void* argument) {
   return *static_cast<const schema::Exactly<std::int64_t>*>(argument);
 }
@@ -25,12 +26,26 @@ bool AsFlag(const void* argument) { return *static_cast<const schema::Exactly<bo
 
 bool IsTensor(Role role) { return role <= Role::kOutput; }
 
-// Calls `visit(parameter, argument)` for the arguments that a plan is made for.
+// Of a list, or of an optional tensor.
+std::span<const Tensor> TensorsOf(Role role, const void* argument) {
+  if (role == Role::kInputList) return *static_cast<const std::vector<Tensor>*>(argument);
+  const auto& tensor = *static_cast<const std::optional<Tensor>*>(argument);
+  return {tensor ? &*tensor : nullptr, tensor ? 1U : 0U};
+}
+
+// Calls `visit(parameter, argument)` for the arguments that a plan is made for: once for each
+// tensor of a list, and not for an absent one.
 template <class Visitor>
 void ForEachPlanned(const detail::Invocation& call, const Visitor& visit) {
   for (std::size_t i = 0; i < call.form.parameters.size(); ++i) {
     const Parameter& parameter = call.form.parameters[i];
-    if (parameter.role != Role::kReadAtCall) visit(parameter, call.arguments[i]);
+    if (parameter.role <= Role::kSetting) {
+      visit(parameter, call.arguments[i]);
+    } else if (parameter.role != Role::kReadAtCall) {
+      const Role role = parameter.role == Role::kInputList ? Role::kInput : Role::kElementwise;
+      for (const Tensor& tensor : TensorsOf(parameter.role, call.arguments[i]))
+        visit(Parameter{parameter.name, role}, &tensor);
+    }
   }
 }
 
@@ -38,10 +53,21 @@ Value ValueOf(Role role, const void* argument) {
   if (role == Role::kInteger) return AsInteger(argument);
   if (role == Role::kFlag) return AsFlag(argument);
   if (role == Role::kDims) return AsDims(argument);
-  return AsTensor(argument).WithData(nullptr);
+  if (role != Role::kSetting) return AsTensor(argument).WithData(nullptr);
+  const Setting& setting = AsSetting(argument);
+  return KeptSetting{setting.kind, setting.bits, std::string(setting.text)};
+}
+
+std::string Describe(const KeptSetting& setting) {
+  using enum Setting::Kind;
+  if (setting.kind == kInteger) return std::to_string(static_cast<std::int64_t>(setting.bits));
+  if (setting.kind == kReal) return fmt::to_string(std::bit_cast<double>(setting.bits));
+  if (setting.kind == kType) return std::string(ToString(static_cast<DataType>(setting.bits)));
+  return setting.kind == kText ? fmt::format("\"{}\"", setting.text) : "absent";
 }
 
 std::string Describe(const Value& value) {
+  if (const auto* setting = std::get_if<KeptSetting>(&value)) return Describe(*setting);
   if (const auto* tensor = std::get_if<Tensor>(&value)) return tensor->ToString();
   if (const auto* dims = std::get_if<Dims>(&value)) return Bracketed(*dims);
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
@@ -63,11 +89,19 @@ bool SameLayout(const Tensor& a, const Tensor& b) {
 
 // The memory of one argument.
 struct Region {
+  Region() = default;
+  Region(const Parameter& parameter, const Tensor& tensor, Extent extent)
+      : parameter(parameter),
+        tensor(&tensor),
+        begin(reinterpret_cast<std::uintptr_t>(tensor.data()) +
+              static_cast<std::uintptr_t>(extent.begin)),
+        end(begin + static_cast<std::uintptr_t>(extent.end - extent.begin)) {}
+
   bool Intersects(std::uintptr_t other_begin, std::uintptr_t other_end) const {
     return begin < other_end && other_begin < end;
   }
 
-  const Parameter* parameter;
+  Parameter parameter;
   const Tensor* tensor;
   std::uintptr_t begin;
   std::uintptr_t end;
@@ -76,10 +110,10 @@ struct Region {
 // For two regions that intersect.
 [[gnu::noinline]] void CheckAliasing(const char* op, const Region& out, const Region& other) {
   if (out.tensor->device() != other.tensor->device()) return;
-  const bool may_alias = other.parameter->role == Role::kElementwise;
+  const bool may_alias = other.parameter.role == Role::kElementwise;
   if (may_alias && (out.tensor == other.tensor || IsSameView(*out.tensor, *other.tensor))) return;
   if (!MayOverlap(*out.tensor, *other.tensor)) return;
-  Fail(op, "{} overlaps {}; expected {}", out.parameter->name, other.parameter->name,
+  Fail(op, "{} overlaps {}; expected {}", out.parameter.name, other.parameter.name,
        may_alias ? "the very same view or separate memory" : "separate memory");
 }
 
@@ -112,6 +146,10 @@ std::uint64_t Signature::Hash(const detail::Invocation& call) {
       for (const std::int64_t dim : AsDims(argument)) mix(dim);
       return;
     }
+    if (parameter.role == Role::kSetting) {
+      for (const char letter : AsSetting(argument).text) mix(letter);
+      return mix(AsSetting(argument).bits);
+    }
     const Tensor& tensor = AsTensor(argument);
     mix(static_cast<unsigned>(tensor.dtype()) | static_cast<unsigned>(tensor.device().type()) << 8 |
         static_cast<unsigned>(tensor.device().index()) << 16);
@@ -129,7 +167,9 @@ bool Signature::Entry::Matches(const Parameter& other, const void* argument) con
   if (other.role == Role::kInteger) return std::get<std::int64_t>(value) == AsInteger(argument);
   if (other.role == Role::kFlag) return std::get<bool>(value) == AsFlag(argument);
   if (other.role == Role::kDims) return std::get<Dims>(value) == AsDims(argument);
-  return SameLayout(std::get<Tensor>(value), AsTensor(argument));
+  if (IsTensor(other.role)) return SameLayout(std::get<Tensor>(value), AsTensor(argument));
+  const auto& kept = std::get<KeptSetting>(value);
+  return Setting{kept.kind, kept.bits, kept.text} == AsSetting(argument);
 }
 
 [[gnu::flatten]] bool Signature::Matches(const detail::Invocation& call) const {
@@ -166,11 +206,18 @@ void Signature::CheckPointers(const detail::Invocation& call, const void* worksp
                               std::size_t workspace_size) const {
   const char* const op = call.form.op;
   const auto scratch = reinterpret_cast<std::uintptr_t>(workspace);
-  std::array<Region, detail::kMostParameters> regions;
+  // The outputs end every form. Each tensor is held against those that follow it.
+  std::array<Region, detail::kMostParameters> outputs;
   std::size_t count = 0;
+  for (std::size_t i = call.form.parameters.size();
+       i-- > 0 && call.form.parameters[i].role == Role::kOutput; ++count) {
+    outputs[count] = {call.form.parameters[i], AsTensor(call.arguments[i]),
+                      entries_[entries_.size() - 1 - count].extent};
+  }
   auto entry = entries_.begin();
   ForEachPlanned(call, [&](const Parameter& parameter, const void* argument) {
     const Extent extent = (entry++)->extent;
+    if (parameter.role == Role::kOutput) --count;
     if (extent.begin == extent.end) return;
     const Tensor& tensor = AsTensor(argument);
     const auto address = reinterpret_cast<std::uintptr_t>(tensor.data());
@@ -179,21 +226,15 @@ void Signature::CheckPointers(const detail::Invocation& call, const void* worksp
       Fail(op, "{} is at address {:#x}; expected a multiple of its element size, {}",
            parameter.name, address, tensor.element_size());
     }
-    const Region region{&parameter, &tensor, address + static_cast<std::uintptr_t>(extent.begin),
-                        address + static_cast<std::uintptr_t>(extent.end)};
-    for (const Region& earlier : std::span(regions.data(), count)) {
-      if (!region.Intersects(earlier.begin, earlier.end)) continue;
-      if (parameter.role == Role::kOutput) {
-        CheckAliasing(op, region, earlier);
-      } else if (earlier.parameter->role == Role::kOutput) {
-        CheckAliasing(op, earlier, region);
-      }
+    const Region region(parameter, tensor, extent);
+    for (const Region& out : std::span(outputs.data(), count)) {
+      if (out.begin != out.end && region.Intersects(out.begin, out.end))
+        CheckAliasing(op, out, region);
     }
     if (scratch != 0 && region.Intersects(scratch, scratch + workspace_size) &&
         MayOverlap(tensor, {workspace, {workspace_size}, DataType::kUInt8})) {
       Fail(op, "the workspace overlaps {}; expected separate memory", parameter.name);
     }
-    regions[count++] = region;
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -11,6 +12,16 @@
 #include "infini/ops/tensor.h"
 
 namespace infini::ops::core {
+
+// A `Setting` that owns its text.
+struct KeptSetting {
+  schema::Setting::Kind kind;
+  std::uint64_t bits;
+  std::string text;
+};
+
+// One argument, as a plan keeps it.
+using Value = std::variant<Tensor, std::int64_t, bool, Dims, KeptSetting>;
 
 // What a plan was made for: the layouts and attributes of a call, without pointers and numbers. It
 // is the key of the cache, and it checks each call, once for all backends.
@@ -36,7 +47,7 @@ class Signature {
     bool Matches(const schema::Parameter& other, const void* argument) const;
 
     schema::Parameter parameter;
-    std::variant<Tensor, std::int64_t, bool, Dims> value;
+    Value value;
     Extent extent;
   };
 

@@ -1,3 +1,4 @@
+#include <infini/ops.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

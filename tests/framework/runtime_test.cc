@@ -4,6 +4,12 @@
 
 #include "support/fixture.h"
 
+#include "base/copy.h"
+#include "base/fill.h"
+#include "base/nonzero.h"
+#include "base/take.h"
+#include "base/zero.h"
+
 namespace infini::ops::testing {
 namespace {
 

@@ -1,5 +1,4 @@
 #include <gtest/gtest.h>
-#include <infini/ops.h>
 
 #include <cstdint>
 #include <random>
@@ -9,6 +8,8 @@
 #include "core/overlap.h"
 #include "math/divider.h"
 #include "support/array.h"
+
+#include "support/library.h"
 
 namespace infini::ops::testing {
 namespace {

@@ -5,6 +5,11 @@
 
 #include "support/fixture.h"
 
+#include "base/count_nonzero.h"
+#include "base/masked_scatter.h"
+#include "base/masked_select.h"
+#include "base/nonzero.h"
+
 namespace infini::ops::testing {
 namespace {
 

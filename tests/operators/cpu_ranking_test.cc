@@ -10,6 +10,9 @@
 #include "support/patterns.h"
 #include "support/ranking.h"
 
+#include "base/sort.h"
+#include "base/zero.h"
+
 namespace infini::ops::testing {
 namespace {
 

@@ -4,6 +4,11 @@
 
 #include "support/fixture.h"
 
+#include "base/copy.h"
+#include "base/fill.h"
+#include "base/fill_slice_with_index.h"
+#include "base/zero.h"
+
 namespace infini::ops::testing {
 namespace {
 

@@ -3,6 +3,11 @@
 
 #include "support/fixture.h"
 
+#include "base/gather.h"
+#include "base/index_fill.h"
+#include "base/index_select.h"
+#include "base/take.h"
+
 namespace infini::ops::testing {
 namespace {
 

@@ -7,6 +7,23 @@
 
 #include "support/fixture.h"
 
+#include "base/argsort.h"
+#include "base/copy.h"
+#include "base/count_nonzero.h"
+#include "base/cumulative.h"
+#include "base/fill.h"
+#include "base/index_fill.h"
+#include "base/index_select.h"
+#include "base/kthvalue.h"
+#include "base/masked_fill.h"
+#include "base/masked_scatter.h"
+#include "base/masked_select.h"
+#include "base/mode.h"
+#include "base/nonzero.h"
+#include "base/take.h"
+#include "base/topk.h"
+#include "base/zero.h"
+
 namespace infini::ops::testing {
 namespace {
 

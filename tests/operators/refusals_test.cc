@@ -1,5 +1,20 @@
 #include "support/fixture.h"
 
+#include "base/copy.h"
+#include "base/count_nonzero.h"
+#include "base/fill.h"
+#include "base/fill_slice_with_index.h"
+#include "base/gather.h"
+#include "base/index_fill.h"
+#include "base/index_select.h"
+#include "base/masked_fill.h"
+#include "base/masked_scatter.h"
+#include "base/masked_select.h"
+#include "base/nonzero.h"
+#include "base/take.h"
+#include "base/where.h"
+#include "base/zero.h"
+
 namespace infini::ops::testing {
 namespace {
 

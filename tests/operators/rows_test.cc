@@ -7,6 +7,12 @@
 
 #include "support/fixture.h"
 
+#include "base/count_nonzero.h"
+#include "base/index_fill.h"
+#include "base/index_select.h"
+#include "base/masked_scatter.h"
+#include "base/masked_select.h"
+
 namespace infini::ops::testing {
 namespace {
 

@@ -10,6 +10,8 @@
 
 #include "support/fixture.h"
 
+#include "base/cumulative.h"
+
 namespace infini::ops::testing {
 namespace {
 

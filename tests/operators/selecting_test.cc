@@ -2,6 +2,9 @@
 
 #include "support/fixture.h"
 
+#include "base/masked_fill.h"
+#include "base/where.h"
+
 namespace infini::ops::testing {
 namespace {
 

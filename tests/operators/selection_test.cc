@@ -5,6 +5,11 @@
 #include "support/patterns.h"
 #include "support/ranking.h"
 
+#include "base/kthvalue.h"
+#include "base/median.h"
+#include "base/mode.h"
+#include "base/topk.h"
+
 namespace infini::ops::testing {
 namespace {
 

@@ -4,6 +4,10 @@
 #include "support/patterns.h"
 #include "support/ranking.h"
 
+#include "base/argsort.h"
+#include "base/sort.h"
+#include "base/sort_key_value.h"
+
 namespace infini::ops::testing {
 namespace {
 

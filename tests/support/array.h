@@ -1,13 +1,14 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <infini/ops.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <vector>
 
 #include "support/numbers.h"
+
+#include "support/library.h"
 
 namespace infini::ops::testing {
 

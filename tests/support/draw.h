@@ -1,7 +1,5 @@
 #pragma once
 
-#include <infini/ops.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -10,6 +8,8 @@
 
 #include "support/array.h"
 #include "support/patterns.h"
+
+#include "support/library.h"
 
 namespace infini::ops::testing {
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <infini/ops.h>
 
 #include <functional>
 #include <set>
@@ -11,6 +10,8 @@
 #include "support/array.h"
 #include "support/draw.h"
 #include "support/refusal.h"
+
+#include "support/library.h"
 
 namespace infini::ops::testing {
 

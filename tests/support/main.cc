@@ -3,7 +3,6 @@
 //   --implementation=N    makes the property tests' plans with that implementation
 
 #include <gtest/gtest.h>
-#include <infini/ops.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -14,6 +13,8 @@
 #include <vector>
 
 #include "support/fixture.h"
+
+#include "support/library.h"
 
 namespace infini::ops::testing {
 namespace {

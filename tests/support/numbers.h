@@ -2,10 +2,10 @@
 
 // The tests' own arithmetic. A `long double` holds every value of every dtype exactly.
 
-#include <infini/ops.h>
-
 #include <array>
 #include <cstdint>
+
+#include "support/library.h"
 
 namespace infini::ops::testing {
 

@@ -7,6 +7,14 @@
 
 #include "support/fixture.h"
 
+#include "base/argsort.h"
+#include "base/kthvalue.h"
+#include "base/median.h"
+#include "base/mode.h"
+#include "base/sort.h"
+#include "base/sort_key_value.h"
+#include "base/topk.h"
+
 namespace infini::ops::testing {
 namespace {
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <infini/ops.h>
 
 #include <array>
 #include <cstddef>
@@ -11,6 +10,8 @@
 
 #include "support/array.h"
 #include "support/draw.h"
+
+#include "support/library.h"
 
 namespace infini::ops::testing {
 

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <gtest/gtest.h>
-#include <infini/ops.h>
 
 #include <functional>
 #include <string>
+
+#include "support/library.h"
 
 namespace infini::ops::testing {
 

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <bit>
 #include <concepts>
 #include <cstdint>
 #include <optional>
+#include <string_view>
+#include <type_traits>
+#include <vector>
 
 #include "infini/ops/dims.h"
 #include "infini/ops/scalar.h"
@@ -38,8 +42,74 @@ class Exactly {
   T value_;
 };
 
+// An attribute that is a real number, a dtype or a string, or that may be absent.
+struct Setting {
+  enum class Kind { kNone, kInteger, kReal, kType, kText };
+
+  friend bool operator==(const Setting&, const Setting&) = default;
+
+  Kind kind = Kind::kNone;
+  std::uint64_t bits = 0;
+  std::string_view text;
+};
+
+// What a parameter of type `T` takes: no `bool` for a number, and no fraction for an integer.
+template <class U, class T>
+concept Fits = std::convertible_to<const U&, T> && !std::same_as<U, bool> &&
+               (std::integral<U> || !std::integral<T>);
+
+// Holds a `T`, or with `kMayBeAbsent` an `optional<T>`, as a `Setting`.
+template <class T, bool kMayBeAbsent>
+class Held {
+ public:
+  template <Fits<T> U>
+  constexpr Held(const U& value) {
+    if constexpr (std::same_as<T, std::string_view>) {
+      setting_ = {Setting::Kind::kText, 0, value};
+    } else if constexpr (std::same_as<T, double>) {
+      setting_ = {Setting::Kind::kReal, std::bit_cast<std::uint64_t>(static_cast<T>(value)), {}};
+    } else {
+      const auto kind = std::integral<T> ? Setting::Kind::kInteger : Setting::Kind::kType;
+      setting_ = {kind, static_cast<std::uint64_t>(value), {}};
+    }
+  }
+  template <Fits<T> U>
+    requires kMayBeAbsent
+  constexpr Held(const std::optional<U>& value) {
+    if (value) *this = *value;
+  }
+  constexpr Held(std::nullopt_t /*none*/ = std::nullopt)
+    requires kMayBeAbsent
+  {}
+
+  constexpr operator std::conditional_t<kMayBeAbsent, std::optional<T>, T>() const {
+    if (setting_.kind == Setting::Kind::kNone) return {};
+    if constexpr (std::same_as<T, std::string_view>) {
+      return setting_.text;
+    } else if constexpr (std::same_as<T, double>) {
+      return std::bit_cast<double>(setting_.bits);
+    } else {
+      return static_cast<T>(setting_.bits);
+    }
+  }
+
+ private:
+  Setting setting_;  // The only member, so that the framework reads every `Held` alike.
+};
+
 // What the framework does with an argument.
-enum class Role { kInput, kElementwise, kOutput, kInteger, kFlag, kDims, kReadAtCall };
+enum class Role {
+  kInput,
+  kElementwise,
+  kOutput,
+  kInteger,
+  kFlag,
+  kDims,
+  kSetting,
+  kInputList,
+  kElementwiseOrNone,
+  kReadAtCall
+};
 
 struct Parameter {
   const char* name;
@@ -57,11 +127,19 @@ struct Declare {
 // The names of parameters, for messages. nvcc cannot take string literals as template arguments.
 namespace arg {
 
+inline constexpr char kAccumulate[] = "accumulate";
+inline constexpr char kAlpha[] = "alpha";
 inline constexpr char kCondition[] = "condition";
+inline constexpr char kCorrection[] = "correction";
 inline constexpr char kCount[] = "count";
+inline constexpr char kDecimals[] = "decimals";
 inline constexpr char kDescending[] = "descending";
+inline constexpr char kDiagonal[] = "diagonal";
 inline constexpr char kDim[] = "dim";
 inline constexpr char kDtype[] = "dtype";
+inline constexpr char kEnd[] = "end";
+inline constexpr char kExponent[] = "exponent";
+inline constexpr char kIncludeSelf[] = "include_self";
 inline constexpr char kIndex[] = "index";
 inline constexpr char kIndices[] = "indices";
 inline constexpr char kInput[] = "input";
@@ -70,18 +148,35 @@ inline constexpr char kKeepdim[] = "keepdim";
 inline constexpr char kKeys[] = "keys";
 inline constexpr char kLargest[] = "largest";
 inline constexpr char kMask[] = "mask";
+inline constexpr char kMax[] = "max";
+inline constexpr char kMaxIndices[] = "max_indices";
+inline constexpr char kMaxnorm[] = "maxnorm";
+inline constexpr char kMin[] = "min";
+inline constexpr char kMinIndices[] = "min_indices";
+inline constexpr char kN[] = "n";
 inline constexpr char kNonBlocking[] = "non_blocking";
+inline constexpr char kOrd[] = "ord";
 inline constexpr char kOther[] = "other";
 inline constexpr char kOut[] = "out";
 inline constexpr char kOutKeys[] = "out_keys";
 inline constexpr char kOutValues[] = "out_values";
+inline constexpr char kP[] = "p";
+inline constexpr char kReduce[] = "reduce";
+inline constexpr char kRoundingMode[] = "rounding_mode";
 inline constexpr char kSorted[] = "sorted";
 inline constexpr char kSource[] = "source";
 inline constexpr char kSparseGrad[] = "sparse_grad";
 inline constexpr char kSrc[] = "src";
 inline constexpr char kStable[] = "stable";
+inline constexpr char kStart[] = "start";
+inline constexpr char kStep[] = "step";
+inline constexpr char kTensor1[] = "tensor1";
+inline constexpr char kTensor2[] = "tensor2";
+inline constexpr char kTensors[] = "tensors";
+inline constexpr char kUnbiased[] = "unbiased";
 inline constexpr char kValue[] = "value";
 inline constexpr char kValues[] = "values";
+inline constexpr char kWeight[] = "weight";
 
 }  // namespace arg
 
@@ -94,6 +189,14 @@ template <const char* kName>
 using Elementwise = schema::Declare<kName, schema::Role::kElementwise, Tensor>;
 
 template <const char* kName>
+using ElementwiseOrNone =
+    schema::Declare<kName, schema::Role::kElementwiseOrNone, std::optional<Tensor>>;
+
+// Any number of tensors that no output may overlap.
+template <const char* kName>
+using InList = schema::Declare<kName, schema::Role::kInputList, std::vector<Tensor>>;
+
+template <const char* kName>
 using Out = schema::Declare<kName, schema::Role::kOutput, Tensor>;
 
 // Attributes that a plan is made for.
@@ -103,6 +206,11 @@ template <const char* kName>
 using Flag = schema::Declare<kName, schema::Role::kFlag, schema::Exactly<bool>>;
 template <const char* kName>
 using DimList = schema::Declare<kName, schema::Role::kDims, Dims>;
+// `T` is `double` or `std::string_view`; for the optional one, `int64_t` or `DataType` too.
+template <const char* kName, class T>
+using Attribute = schema::Declare<kName, schema::Role::kSetting, schema::Held<T, false>>;
+template <const char* kName, class T>
+using AttributeOrNone = schema::Declare<kName, schema::Role::kSetting, schema::Held<T, true>>;
 
 // Arguments that are read at the call and are no part of the plan.
 template <const char* kName>
