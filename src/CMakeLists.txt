@@ -15,6 +15,8 @@ triops_add_library(triops_core
   base/row_layout.cc
   base/scan_layout.cc
   base/scanning.cc
+  base/scatter_layout.cc
+  base/scattering.cc
   base/sorting.cc
   core/data_type.cc
   core/device.cc

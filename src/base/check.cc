@@ -31,6 +31,27 @@ void Check::Index(const Tensor& index) const {
   Fail("index has dtype {}; expected int32 or int64", ToString(index.dtype()));
 }
 
+void Check::IndexVector(const Tensor& index) const {
+  Index(index);
+  if (index.ndim() > 1)
+    Fail("index has shape {}; expected at most one dimension", core::Bracketed(index.shape()));
+}
+
+void Check::IndexWithin(const Tensor& index, const char* name, const Tensor& tensor,
+                        std::optional<std::int64_t> free_dim) const {
+  if (index.numel() == 0) return;
+  Index(index);
+  const Tensor::Shape limits = core::AtLeastVector(tensor).shape();
+  const Tensor::Shape sizes = core::AtLeastVector(index).shape();
+  if (sizes.size() != limits.size())
+    Fail("index has {} dimensions; expected {}, as {} has", index.ndim(), tensor.ndim(), name);
+  for (std::size_t d = 0; d < sizes.size(); ++d) {
+    if (static_cast<std::int64_t>(d) == free_dim || sizes[d] <= limits[d]) continue;
+    Fail("index has size {} in dimension {}; expected at most {}, the size of {}", sizes[d], d,
+         limits[d], name);
+  }
+}
+
 void Check::Beside(const char* name, const Tensor& tensor, const Tensor& out) const {
   Beside(name, tensor, "out", out);
 }

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "core/fail.h"
@@ -26,6 +27,11 @@ class Check {
 
   void Mask(const char* name, const Tensor& mask) const;
   void Index(const Tensor& index) const;
+  void IndexVector(const Tensor& index) const;
+  // `index` has the rank of `tensor`, and is no larger in any dimension but `free_dim`. As in
+  // PyTorch, an empty one may have any shape and dtype.
+  void IndexWithin(const Tensor& index, const char* name, const Tensor& tensor,
+                   std::optional<std::int64_t> free_dim) const;
 
   void Beside(const char* name, const Tensor& tensor, const Tensor& out) const;
   // For an operator whose output has another name.

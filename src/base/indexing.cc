@@ -12,13 +12,6 @@ namespace {
 
 using base::Check;
 
-void CheckIndexVector(const Check& check, const Tensor& index) {
-  check.Index(index);
-  if (index.ndim() > 1)
-    check.Fail("index has shape {}; expected at most one dimension",
-               core::Bracketed(index.shape()));
-}
-
 void CheckOut(const Check& check, const Tensor& input, const Tensor& index, const Tensor& out,
               const TensorSpec& expected) {
   check.Out(out, expected);
@@ -31,7 +24,7 @@ void CheckOut(const Check& check, const Tensor& input, const Tensor& index, cons
 TensorSpec IndexFill::InferOutput(const Tensor& input, const Tensor& index, int64_t dim) {
   const Check check(kName);
   check.Dim(dim, input);
-  CheckIndexVector(check, index);
+  check.IndexVector(index);
   return {input.shape(), input.dtype()};
 }
 
@@ -67,7 +60,7 @@ IndexFill::IndexFill(const Tensor input, const Tensor index, const Tensor value,
 TensorSpec IndexSelect::InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim) {
   const Check check(kName);
   const auto axis = static_cast<std::size_t>(check.Dim(dim, input));
-  CheckIndexVector(check, index);
+  check.IndexVector(index);
   Tensor::Shape shape = input.shape();
   if (!shape.empty()) {
     shape[axis] = index.numel();
@@ -88,20 +81,7 @@ IndexSelect::IndexSelect(const Tensor& input, const Tensor& index, std::int64_t 
 
 TensorSpec Gather::InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim) {
   const Check check(kName);
-  const auto axis = static_cast<std::size_t>(check.Dim(dim, input));
-  // PyTorch takes an empty index of any shape and dtype.
-  if (index.numel() == 0) return {index.shape(), input.dtype()};
-  check.Index(index);
-  const Tensor::Shape limits = core::AtLeastVector(input).shape();
-  const Tensor::Shape sizes = core::AtLeastVector(index).shape();
-  if (sizes.size() != limits.size()) {
-    check.Fail("index has {} dimensions; expected {}, as input has", index.ndim(), input.ndim());
-  }
-  for (std::size_t d = 0; d < sizes.size(); ++d) {
-    if (d == axis || sizes[d] <= limits[d]) continue;
-    check.Fail("index has size {} in dimension {}; expected at most {}, the size of input",
-               sizes[d], d, limits[d]);
-  }
+  check.IndexWithin(index, "input", input, check.Dim(dim, input));
   return {index.shape(), input.dtype()};
 }
 

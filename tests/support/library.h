@@ -6,5 +6,6 @@
 #include "infini/ops/buffer.h"
 #include "infini/ops/error.h"
 #include "infini/ops/operator.h"
+#include "infini/ops/plugin.h"
 #include "infini/ops/registry.h"
 #include "infini/ops/stream.h"

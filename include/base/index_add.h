@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/scatter.h"
+#include "infini/ops/operator.h"
+
+namespace infini::ops {
+
+class IndexAdd;
+
+template <>
+struct Schema<IndexAdd> {
+  static constexpr const char* kName = "index_add";
+  using Forms = FormList<detail::ScatterForm<Form, In<arg::kSource>, Number<arg::kAlpha>>,
+                         detail::ScatterForm<Shorthand, In<arg::kSource>>>;
+
+  template <class Next>
+  static void Forward(const Next& next, const Tensor& input, const Tensor& index,
+                      const Tensor& source, std::int64_t dim, const Tensor& out) {
+    next(input, index, source, dim, Scalar(1), out);
+  }
+};
+
+// `out` is `input`, with `alpha` times slice `i` of `source` added to slice `index[i]` along `dim`.
+// Sums have a fixed order, and the half types take them in float32.
+class IndexAdd : public Operator<IndexAdd> {
+ public:
+  IndexAdd(const Tensor& input, const Tensor& index, const Tensor& source, std::int64_t dim,
+           const Scalar& alpha, const Tensor& out);
+
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim);
+
+  virtual void operator()(const Tensor& input, const Tensor& index, const Tensor& source,
+                          std::int64_t dim, const Scalar& alpha, const Tensor& out) const = 0;
+
+ protected:
+  detail::WriteByIndex write_;
+};
+
+}  // namespace infini::ops

@@ -1,0 +1,122 @@
+#pragma once
+
+// `Scatter`, `ScatterAdd` and `ScatterReduce`. `out` is `input`, but for the elements that `index`
+// names: for `dim` 1, `src[i][j]` goes to `out[i][index[i][j]]`. `index` is no larger than `src`,
+// nor than `input` in the other dimensions. Sums and products have a fixed order, and the half
+// types take them in float32.
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "infini/ops/operator.h"
+
+namespace infini::ops {
+
+// What becomes of the elements that go to one place, and of the one that is there.
+enum class Merge { kReplace, kAdd, kMultiply, kMean, kMin, kMax };
+
+namespace detail {
+
+template <template <class...> class Kind, class Source, class... Attributes>
+using ScatterForm = Kind<Elementwise<arg::kInput>, In<arg::kIndex>, Source, Integer<arg::kDim>,
+                         Attributes..., Out<arg::kOut>>;
+using Reduce = Attribute<arg::kReduce, std::string_view>;
+
+// What all operators that write by index keep of their arguments.
+struct WriteByIndex {
+  Tensor input, index, source, out;
+  std::int64_t dim = 0;  // Counted from the front.
+  Merge merge = Merge::kReplace;
+  bool include_self = true;  // Whether the element of `input` takes part where others arrive.
+};
+
+}  // namespace detail
+
+class Scatter;
+class ScatterAdd;
+class ScatterReduce;
+
+template <>
+struct Schema<Scatter> {
+  static constexpr const char* kName = "scatter";
+  using Forms = FormList<detail::ScatterForm<Form, In<arg::kSrc>>,
+                         detail::ScatterForm<Form, Number<arg::kValue>>,
+                         detail::ScatterForm<Form, In<arg::kSrc>, detail::Reduce>,
+                         detail::ScatterForm<Form, Number<arg::kValue>, detail::Reduce>>;
+};
+
+template <>
+struct Schema<ScatterAdd> {
+  static constexpr const char* kName = "scatter_add";
+  using Forms = FormList<detail::ScatterForm<Form, In<arg::kSrc>>>;
+};
+
+template <>
+struct Schema<ScatterReduce> {
+  static constexpr const char* kName = "scatter_reduce";
+  using Forms =
+      FormList<detail::ScatterForm<Form, In<arg::kSrc>, detail::Reduce, Flag<arg::kIncludeSelf>>>;
+};
+
+// Without `reduce` the last write wins; with it, "add" or "multiply" merges them all. `value`
+// stands for a `src` that is full of it.
+class Scatter : public Operator<Scatter> {
+ public:
+  Scatter(const Tensor& input, const Tensor& index, const Tensor& src, std::int64_t dim,
+          const Tensor& out);
+  Scatter(const Tensor& input, const Tensor& index, const Scalar& value, std::int64_t dim,
+          const Tensor& out);
+  Scatter(const Tensor& input, const Tensor& index, const Tensor& src, std::int64_t dim,
+          std::string_view reduce, const Tensor& out);
+  Scatter(const Tensor& input, const Tensor& index, const Scalar& value, std::int64_t dim,
+          std::string_view reduce, const Tensor& out);
+
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim);
+
+  virtual void operator()(const Tensor& input, const Tensor& index, const Tensor& src,
+                          std::int64_t dim, const Tensor& out) const = 0;
+  virtual void operator()(const Tensor& input, const Tensor& index, const Scalar& value,
+                          std::int64_t dim, const Tensor& out) const = 0;
+  virtual void operator()(const Tensor& input, const Tensor& index, const Tensor& src,
+                          std::int64_t dim, std::string_view reduce, const Tensor& out) const = 0;
+  virtual void operator()(const Tensor& input, const Tensor& index, const Scalar& value,
+                          std::int64_t dim, std::string_view reduce, const Tensor& out) const = 0;
+
+ protected:
+  detail::WriteByIndex write_;  // With `value`, the source is one element, expanded.
+  bool has_value_ = false;
+};
+
+class ScatterAdd : public Operator<ScatterAdd> {
+ public:
+  ScatterAdd(const Tensor& input, const Tensor& index, const Tensor& src, std::int64_t dim,
+             const Tensor& out);
+
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim);
+
+  virtual void operator()(const Tensor& input, const Tensor& index, const Tensor& src,
+                          std::int64_t dim, const Tensor& out) const = 0;
+
+ protected:
+  detail::WriteByIndex write_;
+};
+
+// `reduce` is "sum", "prod", "mean", "amin" or "amax". The mean of integers is rounded down.
+// Without `include_self`, an element of `input` counts only where nothing arrives.
+class ScatterReduce : public Operator<ScatterReduce> {
+ public:
+  ScatterReduce(const Tensor& input, const Tensor& index, const Tensor& src, std::int64_t dim,
+                std::string_view reduce, bool include_self, const Tensor& out);
+
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim);
+
+  virtual void operator()(const Tensor& input, const Tensor& index, const Tensor& src,
+                          std::int64_t dim, std::string_view reduce, bool include_self,
+                          const Tensor& out) const = 0;
+
+ protected:
+  detail::WriteByIndex write_;
+};
+
+}  // namespace infini::ops
