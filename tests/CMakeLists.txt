@@ -19,6 +19,7 @@ add_executable(triops_tests
   operators/refusals_test.cc
   operators/rows_test.cc
   operators/scan_test.cc
+  operators/scatter_test.cc
   operators/selecting_test.cc
   operators/selection_test.cc
   operators/sorting_test.cc
@@ -29,7 +30,8 @@ add_executable(triops_tests
   support/main.cc
   support/numbers.cc
   support/patterns.cc
-  support/ranking.cc)
+  support/ranking.cc
+  support/scattering.cc)
 triops_configure(triops_tests)
 target_include_directories(triops_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(triops_tests PRIVATE triops::triops GTest::gtest OpenMP::OpenMP_CXX)

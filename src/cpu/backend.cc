@@ -18,6 +18,7 @@ void Register(Registry& registry) {
   AddRankings(registry);
   AddReductions(registry);
   AddScans(registry);
+  AddScatters(registry);
 }
 
 }  // namespace

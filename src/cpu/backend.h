@@ -13,5 +13,6 @@ void AddCompactions(Registry& registry);
 void AddRankings(Registry& registry);
 void AddReductions(Registry& registry);
 void AddScans(Registry& registry);
+void AddScatters(Registry& registry);
 
 }  // namespace infini::ops::cpu

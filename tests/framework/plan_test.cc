@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -47,6 +48,7 @@ class Everything {
     Add<Zero>(Out(kFloat32, {64, 512}));
     Add<Copy>(index, true, Out(kFloat16, {64, 512}));
     AddRankings(x, index);
+    AddScatters(x, index);
     Add<Cumsum>(mask.tensor().Select(1, 0).Expand({300, 64}), 0, Out(kInt64, {300, 64}));
     Add<Cumprod>(index, 1, Out(kInt32, {64, 512}));
   }
@@ -79,6 +81,18 @@ class Everything {
     Add<Kthvalue>(row, 999, 0, false, Out(kFloat32, {}), Out(kInt64, {}));
     Add<Median>(few, Out(kFloat32, {}));
     Add<Mode>(row.Slice(0, 0, 5000), 0, false, Out(kFloat32, {}), Out(kInt64, {}));
+  }
+
+  void AddScatters(const Tensor& x, const Tensor& index) {
+    const Tensor few = x.Slice(0, 0, 8);
+    const Tensor some = index.Slice(0, 0, 8);
+    const Tensor vector = index.Select(1, 0);
+    Add<Scatter>(few, some, few, 1, Out(kFloat32, {8, 512}));
+    Add<ScatterAdd>(few, some, few, 1, Out(kFloat32, {8, 512}));
+    Add<ScatterReduce>(few, some, few, 1, std::string_view("mean"), false, Out(kFloat32, {8, 512}));
+    Add<IndexAdd>(x, vector, x, 0, 0.5, Out(kFloat32, {64, 512}));
+    Add<IndexCopy>(x, vector, x, 0, Out(kFloat32, {64, 512}));
+    Add<Put>(few, some, few, true, Out(kFloat32, {8, 512}));
   }
 
   const Array& Keep(Array array) {

@@ -8,10 +8,13 @@
 #include "support/fixture.h"
 
 #include "base/argsort.h"
+#include "base/compare.h"
 #include "base/copy.h"
 #include "base/count_nonzero.h"
 #include "base/cumulative.h"
 #include "base/fill.h"
+#include "base/index_add.h"
+#include "base/index_copy.h"
 #include "base/index_fill.h"
 #include "base/index_select.h"
 #include "base/kthvalue.h"
@@ -20,6 +23,8 @@
 #include "base/masked_select.h"
 #include "base/mode.h"
 #include "base/nonzero.h"
+#include "base/put.h"
+#include "base/scatter.h"
 #include "base/take.h"
 #include "base/topk.h"
 #include "base/zero.h"
@@ -92,6 +97,37 @@ DEVICE_TEST(LargeTest, IndexFillReachesARowBeyondTwoToThe31) {
   const Array swap = Make(kInt32, {2}, {1, 0});
   IndexSelect::Call(corners, swap, 0, out);
   EXPECT_TRUE(out.Holds({1, 1, 0, 0}));
+}
+
+DEVICE_TEST(LargeTest, WritesByIndexReachRowsBeyondTwoToThe32) {
+  constexpr std::size_t kRows = (std::size_t{1} << 32) + 5;
+  const std::optional<Buffer> memory = TryToAllocate(2 * kRows, device());
+  if (!memory) GTEST_SKIP() << "8.6 GB do not fit";
+  const Tensor x = memory->View({kRows, 2}, kUInt8);
+  // Two of them agree in their low 32 bits. The rest of the table stays untouched pages.
+  const Array rows = Make(kInt64, {3}, {kRows - 1, 4, 0x1p31L});
+  const Array twice = Make(kInt64, {3}, {kRows - 1, 4, kRows - 1});
+  const Array source = Make(kUInt8, {3, 2}, {1, 2, 3, 4, 5, 6});
+  IndexCopy::Call(x, rows, source, 0, x);
+  IndexAdd::Call(x, twice, source, 0, 10, x);
+  Put::Call(x, Make(kInt64, {2}, {-1, 0x1p32L}), Make(kUInt8, {2}, {100, 100}), true, x);
+  Array out = Empty(kUInt8, {3, 2});
+  IndexSelect::Call(x, rows, 0, out);
+  EXPECT_TRUE(out.Holds({61, 182, 33, 44, 105, 6}));
+}
+
+DEVICE_TEST(LargeTest, ScattersMoreThanTwoToThe32Elements) {
+  if (std::getenv("TRIOPS_TEST_HUGE") == nullptr)
+    GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 18 GB";
+  constexpr std::size_t kCount = (std::size_t{1} << 32) + 5;
+  const Buffer memory(kCount * sizeof(std::int32_t), device());
+  const Tensor index = memory.View({kCount}, kInt32);
+  Fill::Call(1, index);
+  IndexFill::Call(index, Make(kInt64, {2}, {0x1p31L, kCount - 1}), 2, 0, index);
+  const Array one = Make(kInt64, {1}, {1});
+  Array counts = Make(kInt64, {3}, {0, 0, 0});
+  ScatterAdd::Call(counts, index, one.tensor().Expand({kCount}), 0, counts);
+  EXPECT_TRUE(counts.Holds({0, kCount - 2, 2}));
 }
 
 DEVICE_TEST(LargeTest, CountsBeyondTwoToThe32) {

@@ -1,5 +1,6 @@
 #include "support/fixture.h"
 
+#include "base/compare.h"
 #include "base/copy.h"
 #include "base/count_nonzero.h"
 #include "base/fill.h"

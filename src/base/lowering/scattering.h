@@ -77,7 +77,7 @@ class IndexAdd final : public Scattering<Engines, ops::IndexAdd, base::ScatterLa
                   std::int64_t /*dim*/, const Scalar& alpha, const Tensor& out) const override {
     const DataType dtype = math::SumType(out.dtype());
     core::Operand scale = core::FillOperand(ops::IndexAdd::kName, alpha.AsTensor(), dtype);
-    this->Run(input, index, source.data(), out, core::ReadHostScalar({&scale.bits, dtype}));
+    this->Run(input, index, source.data(), out, core::ReadHostScalar({&scale.bits, {}, dtype}));
   }
 };
 

@@ -1,0 +1,56 @@
+#pragma once
+
+// Data for the operators that write by index, and their naive loops.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "support/array.h"
+#include "support/draw.h"
+
+#include "base/scatter.h"
+
+namespace infini::ops::testing {
+
+// How indices fall on their targets.
+enum class Spread {
+  kUniform,
+  kZipf,    // A few targets get most.
+  kSingle,  // One gets all.
+  kSorted,
+  kRound,  // In row-major order, all targets get one before any gets another.
+};
+
+Spread AnySpread(Draw& draw);
+
+// Sets and uploads indices into `size` targets. With `wraps`, half of them count from the end.
+void FillIndex(Draw& draw, Spread spread, Array& index, std::size_t size, bool wraps = false);
+
+// Sets and uploads elements of which up to `most` merge to the same result in any order. For a
+// product they must not repeat by a stride of 0.
+void FillExact(Draw& draw, Merge merge, Array& array, std::size_t most);
+
+struct Merging {
+  Merge merge = Merge::kReplace;
+  bool include_self = true;
+  Real alpha = 1;
+
+  // What `Array::Matches` should make of NaNs afterwards.
+  Array::Nans nans() const {
+    return merge == Merge::kReplace ? Array::Nans::kKeepTheirBits : Array::Nans::kAreAllAlike;
+  }
+};
+
+// Each sets the model of `out`, which may be `input`, and skips the indices that are out of range.
+// For a scatter, `index` and a `src` of one value are broadcast to `shape`.
+void ModelScatter(const Array& input, const Array& index, const Shape& shape, const Array& src,
+                  std::size_t axis, const Merging& merging, Array& out);
+void ModelSlices(const Array& input, const Array& index, const Array& source, std::size_t axis,
+                 const Merging& merging, Array& out);
+void ModelPut(const Array& input, const Array& index, const Array& source, const Merging& merging,
+              Array& out);
+
+// Such a device is too slow for large cases.
+bool IsEmulated(Device device);
+
+}  // namespace infini::ops::testing
