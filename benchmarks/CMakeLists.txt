@@ -8,7 +8,8 @@ add_executable(triops_bench
   moving.cc
   overhead.cc
   ranking.cc
-  scanning.cc)
+  scanning.cc
+  scattering.cc)
 triops_configure(triops_bench)
 target_link_libraries(triops_bench PRIVATE triops::triops benchmark::benchmark OpenMP::OpenMP_CXX)
 

@@ -98,6 +98,12 @@ Tensor Inputs::Distinct(std::size_t limit, std::size_t count) {
                                 [&](std::size_t i, std::uint64_t) { return all[i]; });
 }
 
+Tensor Inputs::Zipf(std::size_t limit, const Tensor::Shape& shape) {
+  return Generate<std::int32_t>(shape, kInt32, kInt64, [limit](std::size_t, std::uint64_t random) {
+    return std::pow(limit, Unit(random)) - 1;
+  });
+}
+
 Tensor Inputs::Mask(double density, const Tensor::Shape& shape) {
   return Generate<bool>(shape, kBool, kBool, [density](std::size_t, std::uint64_t random) {
     return Unit(random) < density;

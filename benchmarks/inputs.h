@@ -34,6 +34,8 @@ class Inputs {
   // An integer dtype has its lowest value for -inf.
   Tensor Keys(const Rows& rows, Pattern pattern);
   Tensor Distinct(std::size_t limit, std::size_t count);
+  // Index `i` has a chance in proportion to 1 / (i + 1).
+  Tensor Zipf(std::size_t limit, const Tensor::Shape& shape);
   Tensor Mask(double density, const Tensor::Shape& shape);
   // True above the diagonal.
   Tensor CausalMask(std::size_t size);

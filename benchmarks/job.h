@@ -35,8 +35,8 @@ std::size_t StoredBytes(const auto& argument) {
 }
 
 template <class Key, class... Arguments>
-Job Planned(Inputs& g, const Arguments&... arguments) {
-  const std::shared_ptr plan = Key::Make(arguments...);
+Job Planned(Inputs& g, const Config& config, const Arguments&... arguments) {
+  const std::shared_ptr plan = Key::Make(config, arguments...);
   const Tensor workspace = g.Empty({{plan->workspace_size_in_bytes()}, DataType::kUInt8});
   const auto run = [=](void* stream) {
     Handle handle(stream);
@@ -45,6 +45,11 @@ Job Planned(Inputs& g, const Arguments&... arguments) {
     (*plan)(handle, arguments...);
   };
   return {run, (StoredBytes(arguments) + ...)};
+}
+
+template <class Key, class... Arguments>
+Job Planned(Inputs& g, const Arguments&... arguments) {
+  return Planned<Key>(g, Config{}, arguments...);
 }
 
 }  // namespace infini::ops::bench

@@ -1,5 +1,6 @@
 // Besides Google Benchmark's flags:
-//   --patterns    also times sorting and selection on sorted, equal and other such data
+//   --patterns    also times sorting and selection on sorted, equal and other such data, and
+//                 writes by index with uniform, Zipf and single-bin indices
 
 #include <benchmark/benchmark.h>
 

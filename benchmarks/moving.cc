@@ -5,6 +5,7 @@
 #include "job.h"
 #include "workloads.h"
 
+#include "base/compare.h"
 #include "base/copy.h"
 #include "base/count_nonzero.h"
 #include "base/fill.h"

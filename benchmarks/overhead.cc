@@ -11,6 +11,7 @@
 #include "inputs.h"
 #include "suites.h"
 
+#include "base/compare.h"
 #include "base/gather.h"
 #include "base/index_fill.h"
 #include "base/masked_fill.h"

@@ -19,5 +19,6 @@ struct Workload {
 std::vector<Workload> MovingWorkloads();
 std::vector<Workload> RankingWorkloads(bool with_patterns);
 std::vector<Workload> ScanningWorkloads();
+std::vector<Workload> ScatteringWorkloads(bool with_patterns);
 
 }  // namespace infini::ops::bench

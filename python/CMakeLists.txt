@@ -18,6 +18,7 @@ nanobind_add_module(triops_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/module.cc
   src/operators/indexing.cc
   src/operators/masks.cc
+  src/operators/scattering.cc
   src/operators/sorting.cc
   src/overload.cc)
 triops_configure(triops_python)

@@ -157,6 +157,7 @@ class Module {
 // One for each file in operators/.
 void BindIndexing(Module& module);
 void BindMasks(Module& module);
+void BindScattering(Module& module);
 void BindSorting(Module& module);
 
 }  // namespace infini::ops::python

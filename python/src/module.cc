@@ -45,6 +45,7 @@ void Define(nb::module_& core) {
   Module module;
   BindIndexing(module);
   BindMasks(module);
+  BindScattering(module);
   BindSorting(module);
   PublishFunctions();
 }
