@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs clang-format, shellcheck, ruff, mypy and clang-tidy on everything.
+# Runs clang-format, shellcheck, ruff, mypy and clang-tidy on everything. Arguments, which are
+# paths from the root, limit clang-tidy to those files and folders.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scripts/setup.sh test lint
@@ -19,17 +20,22 @@ files '*.py' '*.pyi' ':!tests' | xargs build/linters/bin/mypy
 cmake --preset cpu -B build/lint -DTRIOPS_BUILD_EMULATOR=ON \
   -DTRIOPS_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/linters/bin/python" >/dev/null
 
+export CLANG_TIDY=clang-tidy-19
+if command -v clang-tidy-22 >/dev/null; then
+  CLANG_TIDY="clang-tidy-22 --experimental-custom-checks --config-file=scripts/clang-tidy-22.yaml"
+fi
+
 # Skips a file that has passed with the same preprocessed text and settings.
 tidy() {
   local command stamp
   command=$(sed -nE "s|^ *\"command\": \"(.* -c $PWD/$1)\",\$|\1|p" build/lint/compile_commands.json | head -n 1)
   command=${command:-c++ -std=c++20 -Iinclude -o - -c $1}
   read -ra command <<<"$(sed -E 's/ -o [^ ]+ -c / -E -P -C /; s/\\//g' <<<"$command")"
-  stamp=${XDG_CACHE_HOME:-$HOME/.cache}/triops-tidy/$({ cat .clang-tidy && "${command[@]}"; } | sed "s|$PWD||g" | sha256sum | cut -c 1-40)
+  stamp=${XDG_CACHE_HOME:-$HOME/.cache}/triops-tidy/$({ echo "$CLANG_TIDY" && cat .clang-tidy scripts/*.yaml && "${command[@]}"; } | sed "s|$PWD||g" | sha256sum | cut -c 1-40)
   [[ -f $stamp ]] && return
-  clang-tidy-19 -p build/lint --quiet --extra-arg=-w "$1" 2> >(grep -v 'warnings generated' >&2) || return 1
+  $CLANG_TIDY -p build/lint --quiet --extra-arg=-w "$1" 2> >(grep -v 'warnings generated' >&2) || return 1
   mkdir -p "$(dirname "$stamp")" && touch "$stamp"
 }
 export -f tidy
 # shellcheck disable=SC2016
-files '*.cc' '*.cu' ':!src/nvidia' ':!benchmarks/*.cu' | xargs -n 1 -P "$(nproc)" bash -c 'tidy "$0"'
+files "${@:-.}" ':!src/nvidia' ':!benchmarks/*.cu' | grep -E '\.(cc|cu)$' | xargs -n 1 -P "$(nproc)" bash -c 'tidy "$0"'

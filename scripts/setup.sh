@@ -25,6 +25,17 @@ install_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# clang-tidy 22 skips the system's headers, and so takes half the time of 19.
+install_linters() {
+  local version=22
+  install_packages clang-format-19 shellcheck python3-venv python3-dev
+  if ! command -v clang-tidy-22 >/dev/null && command -v apt-cache >/dev/null; then
+    if ((EUID == 0)); then apt-get update -qq; fi
+    apt-cache show clang-tidy-22 >/dev/null 2>&1 || version=19
+  fi
+  install_packages clang-tidy-$version libomp-$version-dev
+}
+
 # The distributions' own CUDA is older than 12.5, so this takes NVIDIA's Python packages.
 install_cuda() {
   local nvcc version
@@ -74,7 +85,7 @@ for purpose in "${@:-build}"; do
   case $purpose in
     build) install_packages "${build[@]}" ;;
     test) install_packages "${build[@]}" git libgtest-dev libgmock-dev libbenchmark-dev ;;
-    lint) install_packages clang-format-19 clang-tidy-19 libomp-19-dev shellcheck python3-venv python3-dev ;;
+    lint) install_linters ;;
     python) install_python ;;
     nvidia) install_cuda ;;
     amd) install_hip ;;

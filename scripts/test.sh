@@ -38,6 +38,9 @@ test_python() (
   PYTHONPATH=$site "$python" benchmarks/race.py --module triops --only 'masked_select.rows|index_fill.rows'
 )
 
+# A run with the huge tests needs all the memory.
+if [[ -z ${TRIOPS_TEST_HUGE:-} ]]; then export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$(nproc)}; fi
+
 scripts/setup.sh test
 for name in "${@:-cpu}"; do
   echo "== $name"
@@ -48,7 +51,7 @@ for name in "${@:-cpu}"; do
       ;;
     emulator)
       build sanitize
-      ctest --preset emulator --parallel "$(nproc)"
+      ctest --preset emulator
       ;;
     package)
       build cpu
@@ -56,7 +59,7 @@ for name in "${@:-cpu}"; do
       ;;
     python) test_python ;;
     full)
-      TRIOPS_TEST_HUGE=1 scripts/test.sh cpu nvidia amd
+      TRIOPS_TEST_HUGE=1 CTEST_PARALLEL_LEVEL=1 scripts/test.sh cpu nvidia amd
       scripts/test.sh sanitize emulator all package
       PYTEST_ADDOPTS=--reference scripts/test.sh python
       ;;
