@@ -37,6 +37,12 @@ target_include_directories(triops_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(triops_tests PRIVATE triops::triops GTest::gtest OpenMP::OpenMP_CXX)
 # Optimising the tests further would take longer than running them.
 target_compile_options(triops_tests PRIVATE -O1)
+if(TRIOPS_SANITIZE)
+  # The sanitizers' checks make the optimiser slower still. The hot loops are in support.
+  get_target_property(cases triops_tests SOURCES)
+  list(FILTER cases EXCLUDE REGEX ^support/)
+  set_source_files_properties(${cases} PROPERTIES COMPILE_OPTIONS -Og)
+endif()
 
 # Plugins need the shared core.
 if(TRIOPS_SHARED)
@@ -52,13 +58,17 @@ if(TRIOPS_SHARED)
   endforeach()
 endif()
 
-# Runs the tests that match `filter`, with the remaining arguments as their environment.
+# An eighth of a run would go into long traces of allocations and into following thread-local storage.
+set(asan_options allocator_may_return_null=1:malloc_context_size=8:intercept_tls_get_addr=0)
+
+# Runs the tests that match `filter`, with the remaining arguments as their environment. Several
+# run at once, so idle threads must not spin.
 function(triops_add_test name label filter)
   add_test(NAME ${name} COMMAND triops_tests --gtest_filter=${filter} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES
     LABELS ${label}
     SKIP_RETURN_CODE 77
-    ENVIRONMENT "ASAN_OPTIONS=allocator_may_return_null=1;${ARGN}")
+    ENVIRONMENT "ASAN_OPTIONS=${asan_options};OMP_WAIT_POLICY=passive;${ARGN}")
 endfunction()
 
 # The example must print the same on `device` as on the CPU.

@@ -6,8 +6,13 @@ add_library(hip_emulator OBJECT fiber.cc runtime.cc scheduler.cc)
 triops_configure(hip_emulator)
 target_include_directories(hip_emulator PUBLIC .)
 target_link_libraries(hip_emulator PUBLIC ${CMAKE_DL_LIBS})
+target_compile_options(hip_emulator PRIVATE -O2)
 
 set_source_files_properties(${gpu_kernel_sources} PROPERTIES LANGUAGE CXX)
+# Maps are most of the code, and little of the tests' time.
+set(maps ${gpu_kernel_sources})
+list(FILTER maps INCLUDE REGEX /gpu/map/)
+set_source_files_properties(${maps} PROPERTIES COMPILE_OPTIONS -Og)
 add_library(triops_emulated_amd MODULE
   ${gpu_kernel_sources} ${gpu_host_sources} ${PROJECT_SOURCE_DIR}/src/amd/backend.cc)
 triops_configure(triops_emulated_amd)

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <new>
+#include <utility>
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/common_interface_defs.h>
@@ -41,17 +42,20 @@ struct Stack {
 Fiber* running = nullptr;
 Stack host_stack;
 void* host_stack_pointer = nullptr;
+bool is_leaving_host = false;
 
 // AddressSanitizer must be told of each change of stack.
-void Leave([[maybe_unused]] void** state, [[maybe_unused]] const Stack& target) {
+void Leave([[maybe_unused]] void** state, [[maybe_unused]] Stack target) {
 #ifdef __SANITIZE_ADDRESS__
   __sanitizer_start_switch_fiber(state, target.bottom, target.size);
 #endif
 }
 
-void Arrive([[maybe_unused]] void* state, [[maybe_unused]] Stack& origin) {
+void Arrive([[maybe_unused]] void* state) {
 #ifdef __SANITIZE_ADDRESS__
-  __sanitizer_finish_switch_fiber(state, &origin.bottom, &origin.size);
+  if (is_leaving_host)
+    return __sanitizer_finish_switch_fiber(state, &host_stack.bottom, &host_stack.size);
+  __sanitizer_finish_switch_fiber(state, nullptr, nullptr);
 #endif
 }
 
@@ -73,24 +77,18 @@ Fiber::Fiber(void (*entry)())
 Fiber::~Fiber() { munmap(stack_, kStackBytes); }
 
 void Fiber::Start() {
-  Arrive(nullptr, host_stack);
+  Arrive(nullptr);
   running->entry_();
 }
 
-void Fiber::Resume() {
-  running = this;
+void Fiber::SwitchTo(Fiber* next) {
+  Fiber* const own = std::exchange(running, next);
+  is_leaving_host = own == nullptr;
   void* state = nullptr;
-  Stack own{stack_, kStackBytes};
-  Leave(&state, own);
-  TriopsSwitchStack(&host_stack_pointer, stack_pointer_);
-  Arrive(state, own);
-}
-
-void Fiber::Yield() {
-  void* state = nullptr;
-  Leave(&state, host_stack);
-  TriopsSwitchStack(&running->stack_pointer_, host_stack_pointer);
-  Arrive(state, host_stack);
+  Leave(&state, next != nullptr ? Stack{next->stack_, kStackBytes} : host_stack);
+  TriopsSwitchStack(own != nullptr ? &own->stack_pointer_ : &host_stack_pointer,
+                    next != nullptr ? next->stack_pointer_ : host_stack_pointer);
+  Arrive(state);
 }
 
 }  // namespace emulator

@@ -13,9 +13,8 @@ class Fiber {
   Fiber& operator=(const Fiber&) = delete;
   ~Fiber();
 
-  // Runs the fiber until it calls `Yield`.
-  void Resume();
-  static void Yield();
+  // Leaves the host's stack or a fiber's, and continues `next`, or the host if that is null.
+  static void SwitchTo(Fiber* next);
 
  private:
   static void Start();

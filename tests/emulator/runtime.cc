@@ -83,7 +83,11 @@ void emulator::Submit(hipStream_t stream, const Launch& launch, const Body& body
   const bool is_valid = threads > 0 && threads >> 32 == 0 && launch.threads <= 1024 &&
                         launch.shared_bytes <= 64 << 10;
   if (Require(is_valid, hipErrorInvalidConfiguration) != hipSuccess) return;
-  Enqueue(stream, [launch, body] { RunGrid(launch, body); });
+  if (!IsCapturing(stream)) return RunGrid(launch, body);
+  const auto* const bytes = static_cast<const char*>(body.closure);
+  Enqueue(stream, [launch, call = body.call, kept = std::vector(bytes, bytes + body.size)] {
+    RunGrid(launch, {call, kept.data(), kept.size()});
+  });
 }
 
 hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }

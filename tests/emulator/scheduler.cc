@@ -29,36 +29,43 @@ struct Machine {
   std::mutex mutex;
   std::array<std::unique_ptr<Fiber>, kMostThreads> fibers;
   std::array<State, kMostThreads> states;
+  State woken;  // The lanes in this state take their turns, up to `end`.
+  unsigned end;
   WaveValues given;
   WaveValues exchanged;
-  const Body* body;
+  Body body;
   std::set<const void*> traced;
 };
 
 Machine& machine = *new Machine;  // Never destroyed: its fibers never end.
 
+// The first lane from `thread` on whose turn it is, which becomes the current one.
+Fiber* NextLane(unsigned thread) {
+  while (thread < machine.end && machine.states[thread] != machine.woken) ++thread;
+  if (thread == machine.end) return nullptr;
+  current.thread.x = thread;
+  return machine.fibers[thread].get();
+}
+
+// Lanes hand over to each other: by way of the host, there would be twice the switches.
 void Stop(State state) {
   machine.states[current.thread.x] = state;
-  Fiber::Yield();
+  Fiber::SwitchTo(NextLane(current.thread.x + 1));
 }
 
 void RunThreads() {
   while (true) {
-    (*machine.body)();
+    machine.body.call(machine.body.closure);
     Stop(State::kDone);
   }
 }
 
 // Returns whether a lane waits at a barrier.
 bool RunWave(unsigned first, unsigned end) {
-  for (State woken = State::kReady;; woken = State::kAtExchange) {
-    machine.given.active = 0;
-    for (unsigned thread = first; thread < end; ++thread) {
-      if (machine.states[thread] != woken) continue;
-      if (!machine.fibers[thread]) machine.fibers[thread] = std::make_unique<Fiber>(RunThreads);
-      current.thread.x = thread;
-      machine.fibers[thread]->Resume();
-    }
+  machine.end = end;
+  for (machine.woken = State::kReady;; machine.woken = State::kAtExchange) {
+    machine.given.active = machine.given.odd = 0;
+    if (Fiber* const lane = NextLane(first)) Fiber::SwitchTo(lane);
     if (machine.given.active == 0) break;
     machine.exchanged = machine.given;
     std::memset(machine.given.values.data(), kGarbage, sizeof(machine.given.values));
@@ -116,6 +123,7 @@ const WaveValues& Exchange(std::uint64_t value) {
   const unsigned lane = current.thread.x % current.wave;
   machine.given.values[lane] = value;
   machine.given.active |= std::uint64_t{1} << lane;
+  machine.given.odd |= (value & 1) << lane;
   Stop(State::kAtExchange);
   return machine.exchanged;
 }
@@ -127,7 +135,10 @@ void RunGrid(const Launch& launch, const Body& body) {
   // Of just the size that was asked for, so that AddressSanitizer sees an overrun.
   const std::unique_ptr<void, void (*)(void*)> shared(
       std::malloc(launch.shared_bytes + (launch.shared_bytes == 0 ? 1 : 0)), std::free);
-  machine.body = &body;
+  machine.body = body;
+  for (unsigned thread = 0; thread < launch.threads; ++thread) {
+    if (!machine.fibers[thread]) machine.fibers[thread] = std::make_unique<Fiber>(RunThreads);
+  }
   current = {{0}, {0}, {launch.blocks}, {launch.threads}, settings.wave, shared.get()};
   for (unsigned i = 0; i < launch.blocks; ++i) {
     std::memset(shared.get(), kGarbage, launch.shared_bytes);

@@ -7,7 +7,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 
 #include "hip/hip_runtime_api.h"
 
@@ -38,6 +37,7 @@ void Barrier();
 struct WaveValues {
   std::array<std::uint64_t, 64> values;
   std::uint64_t active;
+  std::uint64_t odd;  // The lanes whose value is.
 };
 const WaveValues& Exchange(std::uint64_t value);
 
@@ -47,7 +47,14 @@ struct Launch {
   unsigned threads;
   std::size_t shared_bytes;
 };
-using Body = std::function<void()>;
+
+// A kernel with its arguments, which may be copied as bytes. A `std::function` for each kernel
+// would be a sixth of the code to compile.
+struct Body {
+  void (*call)(const void* closure);
+  const void* closure;
+  std::size_t size;
+};
 
 // Runs `body` for every thread of the grid. Launches from several host threads take turns.
 void RunGrid(const Launch& launch, const Body& body);

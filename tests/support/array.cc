@@ -11,6 +11,14 @@ namespace {
 constexpr std::size_t kGuardBytes = 256;
 constexpr std::uint8_t kPoison = 0xa5;
 
+// `memcpy` of a length that is not constant is a call, and a slow one under AddressSanitizer.
+void CopyElement(void* to, const void* from, std::size_t size) {
+  if (size == 1) std::memcpy(to, from, 1);
+  if (size == 2) std::memcpy(to, from, 2);
+  if (size == 4) std::memcpy(to, from, 4);
+  if (size == 8) std::memcpy(to, from, 8);
+}
+
 }  // namespace
 
 std::size_t Count(const Shape& shape) {
@@ -30,22 +38,26 @@ Shape Broadcast(const Shape& a, const Shape& b) {
 }
 
 Array::Array(Device device, DataType dtype, const Shape& shape, const Placement& placement)
-    : shape_(shape), strides_(placement.strides), tensor_(nullptr, {}, dtype) {
-  if (strides_.empty()) {
-    strides_.assign(shape.size(), 1);
+    : shape_(shape), element_size_(ElementSize(dtype)), tensor_(nullptr, {}, dtype) {
+  std::vector<std::ptrdiff_t> strides = placement.strides;
+  if (strides.empty()) {
+    strides.assign(shape.size(), 1);
     for (std::size_t d = shape.size(); d-- > 1;)
-      strides_[d - 1] = strides_[d] * static_cast<std::ptrdiff_t>(shape[d]);
+      strides[d - 1] = strides[d] * static_cast<std::ptrdiff_t>(shape[d]);
   }
   std::size_t below = placement.shift;
   std::size_t above = 1;
   for (std::size_t d = 0; d < shape.size() && Count(shape) > 0; ++d) {
-    (strides_[d] < 0 ? below : above) +=
-        (shape[d] - 1) * static_cast<std::size_t>(std::abs(strides_[d]));
+    if (shape[d] == 1) continue;
+    (strides[d] < 0 ? below : above) +=
+        (shape[d] - 1) * static_cast<std::size_t>(std::abs(strides[d]));
+    steps_.push_back({static_cast<std::ptrdiff_t>(d - shape.size()),
+                      static_cast<std::size_t>(strides[d]) * element_size_});
   }
   origin_ = kGuardBytes + below * ElementSize(dtype);
   model_.assign(origin_ + above * ElementSize(dtype) + kGuardBytes, kPoison);
   buffer_ = Buffer(model_.size(), device);
-  tensor_ = {static_cast<char*>(buffer_.data()) + origin_, shape, dtype, device, strides_};
+  tensor_ = {static_cast<char*>(buffer_.data()) + origin_, shape, dtype, device, strides};
   Upload();
 }
 
@@ -64,27 +76,27 @@ void Array::SetAll(const std::vector<Real>& values) {
 }
 
 std::size_t Array::Offset(const Place& place) const {
-  std::ptrdiff_t offset = 0;
-  for (std::size_t d = 0; d < shape_.size(); ++d) {
-    if (shape_[d] != 1)
-      offset += static_cast<std::ptrdiff_t>(place[place.size() - shape_.size() + d]) * strides_[d];
-  }
-  return origin_ + static_cast<std::size_t>(offset) * ElementSize(dtype());
+  std::size_t offset = origin_;
+  const std::size_t* const last = place.data() + place.size();
+  for (const Step *step = steps_.data(), *end = step + steps_.size(); step != end; ++step)
+    offset += last[step->from_last] * step->bytes;
+  return offset;
 }
 
 std::uint64_t Array::Get(const Place& place) const {
   std::uint64_t bits = 0;
-  std::memcpy(&bits, &model_.at(Offset(place)), ElementSize(dtype()));
+  CopyElement(&bits, &model_.at(Offset(place)), element_size_);
   return bits;
 }
 
 void Array::Set(const Place& place, std::uint64_t bits) {
-  std::memcpy(&model_.at(Offset(place)), &bits, ElementSize(dtype()));
+  CopyElement(&model_.at(Offset(place)), &bits, element_size_);
 }
 
 std::vector<std::uint64_t> Array::Flat() const {
-  std::vector<std::uint64_t> elements;
-  ForEachPlace(shape_, [&](const Place& place) { elements.push_back(Get(place)); });
+  std::vector<std::uint64_t> elements(Count(shape_));
+  std::uint64_t* next = elements.data();
+  ForEachPlace(shape_, [&](const Place& place) { *next++ = Get(place); });
   return elements;
 }
 
@@ -98,8 +110,8 @@ void Array::Upload() { buffer_.CopyFromHost(model_.data(), model_.size()); }
   for (std::size_t at = 0; at < actual.size(); at += size) {
     std::uint64_t got = 0;
     std::uint64_t wanted = 0;
-    std::memcpy(&got, &actual[at], size);
-    std::memcpy(&wanted, &model_[at], size);
+    CopyElement(&got, &actual[at], size);
+    CopyElement(&wanted, &model_[at], size);
     if (got == wanted) continue;
     if (nans == Nans::kAreAllAlike && std::isnan(Decode(got, dtype())) &&
         std::isnan(Decode(wanted, dtype())))

@@ -22,9 +22,12 @@ Shape Broadcast(const Shape& a, const Shape& b);
 template <class Visit>
 void ForEachPlace(const Shape& shape, const Visit& visit) {
   Place place(shape.size());
+  std::size_t* const at = place.data();
+  const std::size_t* const sizes = shape.data();
+  const std::size_t rank = shape.size();
   for (std::size_t left = Count(shape); left > 0; --left) {
     visit(static_cast<const Place&>(place));
-    for (std::size_t d = shape.size(); d-- > 0 && ++place[d] == shape[d];) place[d] = 0;
+    for (std::size_t d = rank; d-- > 0 && ++at[d] == sizes[d];) at[d] = 0;
   }
 }
 
@@ -65,11 +68,18 @@ class Array {
   bool KeepsGuards() const;
 
  private:
+  // A dimension that is not broadcast. A negative stride wraps around.
+  struct Step {
+    std::ptrdiff_t from_last;
+    std::size_t bytes;
+  };
+
   std::size_t Offset(const Place& place) const;
   void SetAll(const std::vector<Real>& values);
 
   Shape shape_;
-  std::vector<std::ptrdiff_t> strides_;
+  std::vector<Step> steps_;
+  std::size_t element_size_;
   std::size_t origin_ = 0;
   std::vector<std::uint8_t> model_;
   Buffer buffer_;

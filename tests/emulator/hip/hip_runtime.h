@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #include "hip/hip_runtime_api.h"
@@ -101,10 +102,7 @@ T __shfl_xor(T value, int lanes) {
   return __shfl(value, static_cast<int>(other < warpSize ? other : lane));
 }
 inline unsigned long long __ballot(int predicate) {
-  const emulator::WaveValues& wave = emulator::Exchange(predicate != 0 ? 1 : 0);
-  unsigned long long bits = 0;
-  for (unsigned lane = 0; lane < warpSize; ++lane) bits |= (wave.values[lane] & 1ULL) << lane;
-  return bits & wave.active;
+  return emulator::Exchange(predicate != 0 ? 1 : 0).odd;
 }
 
 template <class... Parameters, class... Arguments>
@@ -113,11 +111,12 @@ void hipLaunchKernelGGL(void (*kernel)(Parameters...), dim3 grid, dim3 block,
                         const Arguments&... arguments) {
   const emulator::Launch launch{reinterpret_cast<const void*>(kernel), grid.x, block.x,
                                 shared_bytes};
-  const auto body = [=] { kernel(arguments...); };
-  // Only a capture needs to keep the arguments, and so to allocate.
-  emulator::Submit(
-      stream, launch,
-      emulator::IsCapturing(stream) ? emulator::Body(body) : emulator::Body(std::cref(body)));
+  const auto closure = [=] { kernel(arguments...); };
+  using Closure = decltype(closure);
+  static_assert(std::is_trivially_destructible_v<Closure> &&
+                alignof(Closure) <= alignof(std::max_align_t));
+  const auto call = [](const void* bytes) { (*static_cast<Closure*>(bytes))(); };
+  emulator::Submit(stream, launch, {call, &closure, sizeof(closure)});
 }
 
 // NOLINTEND(readability-identifier-naming)
