@@ -12,6 +12,7 @@ add_executable(triops_tests
   operators/compaction_test.cc
   operators/compare_test.cc
   operators/cpu_ranking_test.cc
+  operators/cpu_scatter_test.cc
   operators/filling_test.cc
   operators/indexing_test.cc
   operators/large_test.cc

@@ -32,7 +32,14 @@ triops_add_backend(cpu
   scan/loops.cc
   scan/scan.cc
   scan/stager.cc
-  scatter/scatterer.cc
+  scatter/buckets.cc
+  scatter/direct.cc
+  scatter/folder.cc
+  scatter/grid.cc
+  scatter/method.cc
+  scatter/operators.cc
+  scatter/runs.cc
+  scatter/tables.cc
   runtime.cc)
 target_link_libraries(triops_cpu PRIVATE hwy::hwy fmt::fmt OpenMP::OpenMP_CXX)
 # Elements of every dtype are moved as integers of their width. Nothing here reads the floating-point

@@ -33,4 +33,7 @@ using MakeMethod = std::unique_ptr<Method>(const base::Ranking& ranking, const G
 // Each is in the file of its name.
 MakeMethod MakeNetwork, MakeSort, MakeTop, MakeKth, MakeCommonest;
 
+// The best of them for all of each row.
+std::unique_ptr<Method> MakeWholeSort(const base::Ranking& ranking, core::Workspace& workspace);
+
 }  // namespace infini::ops::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "base/lowering/sorting.h"
 #include "cpu/backend.h"
@@ -40,6 +41,13 @@ Goal FirstOf(const Ranking& ranking, std::int64_t count, bool is_frugal) {
           .budget = Budget(ranking, is_frugal ? size / 4 : 2 * (size + 8))};
 }
 
+// A network serves rows of up to `longest`, if there are enough to fill half of its lanes.
+std::unique_ptr<Method> Choose(const Ranking& ranking, core::Workspace& workspace, const Goal& goal,
+                               std::int64_t longest, MakeMethod& otherwise) {
+  const bool is_short = ranking.rows.length <= longest && ranking.rows.count() >= 8;
+  return (is_short ? MakeNetwork : otherwise)(ranking, goal, workspace);
+}
+
 class Engine {
  public:
   void Run(const core::Context& context, const Ranking::Data& data) const {
@@ -47,12 +55,10 @@ class Engine {
   }
 
  protected:
-  // A network serves rows of up to `longest`, if there are enough to fill half of its lanes.
+  explicit Engine(std::unique_ptr<Method> method) : method_(std::move(method)) {}
   Engine(const Ranking& ranking, core::Workspace& workspace, const Goal& goal, std::int64_t longest,
-         MakeMethod& otherwise) {
-    const bool is_short = ranking.rows.length <= longest && ranking.rows.count() >= 8;
-    method_ = (is_short ? MakeNetwork : otherwise)(ranking, goal, workspace);
-  }
+         MakeMethod& otherwise)
+      : Engine(Choose(ranking, workspace, goal, longest, otherwise)) {}
 
  private:
   std::unique_ptr<Method> method_;
@@ -61,8 +67,7 @@ class Engine {
 struct RankingEngines : Engines {
   struct Sorter : Engine {
     Sorter(const Ranking& ranking, core::Workspace& workspace)
-        : Engine(ranking, workspace, FirstOf(ranking, ranking.rows.length, false),
-                 kLongestInNetwork, MakeSort) {}
+        : Engine(MakeWholeSort(ranking, workspace)) {}
   };
 
   struct Top : Engine {
@@ -87,6 +92,11 @@ struct RankingEngines : Engines {
 };
 
 }  // namespace
+
+std::unique_ptr<Method> MakeWholeSort(const Ranking& ranking, core::Workspace& workspace) {
+  return Choose(ranking, workspace, FirstOf(ranking, ranking.rows.length, false), kLongestInNetwork,
+                MakeSort);
+}
 
 void AddRankings(Registry& registry) {
   lowering::AddRankings<RankingEngines>(registry, kDeviceType);

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "base/scatter_layout.h"
+#include "core/context.h"
+#include "core/layout.h"
+#include "core/workspace.h"
+#include "cpu/sort/team.h"
+
+namespace infini::ops::cpu::scatter {
+
+using base::ScatterLayout;
+
+inline constexpr std::size_t kOut = ScatterLayout::kOut;
+inline constexpr std::size_t kIndex = ScatterLayout::kIndex;
+inline constexpr std::size_t kSource = ScatterLayout::kSource;
+
+// One way to write by index, for a layout that is not empty. operators.cc chooses among them.
+class Writer {
+ public:
+  virtual ~Writer() = default;
+
+  // Whether `Run` copies what no index names. If not, it is given `out` as `input`, after a copy.
+  virtual bool Copies() const = 0;
+  // All indices are in range.
+  virtual void Run(const core::Context& context, const ScatterLayout::Data& data) const = 0;
+};
+
+using MakeWriter = std::unique_ptr<Writer>(const ScatterLayout& layout, core::Workspace& workspace);
+
+// Each is in the file of its name.
+MakeWriter MakeDirect, MakeTables, MakeBuckets, MakeRuns;
+
+// How many elements, contiguous in `out` and in the source, each index stands for.
+std::int64_t RowWidth(const ScatterLayout& layout);
+
+// For methods that go element by element: each element of the slice has a line of its own.
+core::Layout AllLines(const ScatterLayout& layout);
+
+// Whether neighbours in the memory of `out` belong to different `lines`, as a matrix's columns do.
+bool AreInterleaved(const core::Layout& lines, const ScatterLayout& layout);
+
+// The threads that this much memory traffic is worth, of those that a plan makes room for.
+int ThreadsFor(double bytes);
+
+// Calls `body(thread, some_tasks)` on up to `threads` threads, which take parts in turn.
+template <class Body>
+void ShareOut(std::int64_t tasks, int threads, const Body& body) {
+  const auto run = [&](const Post& post, Span part) { body(post.thread, part); };
+  const auto count = static_cast<int>(std::min<std::int64_t>(threads, tasks));
+  if (count > 0) RunTeams({0, tasks}, count, count, std::cref(run));
+}
+
+inline std::int64_t Wrapped(std::int64_t index, std::int64_t size) {
+  return index + (index >> 63 & size);
+}
+
+}  // namespace infini::ops::cpu::scatter

@@ -1,0 +1,88 @@
+// The engine that writes by index. It checks all indices, and then runs one of four methods. The
+// order of a sum depends on the layout and the indices alone, so there is nothing for atomics to
+// gain.
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+
+#include "base/lowering/scattering.h"
+#include "cpu/backend.h"
+#include "cpu/engines.h"
+#include "cpu/index/bounds.h"
+#include "cpu/scatter/grid.h"
+#include "cpu/scatter/method.h"
+
+namespace infini::ops::cpu {
+namespace scatter {
+namespace {
+
+// From this width, a row repays the sorting of its index.
+constexpr std::int64_t kNarrowestRow = 8;
+// A pass over this many targets costs about as much as the sorting of one index.
+constexpr std::int64_t kTargetsPerIndex = 16;
+// The most terms that are added to a float32 one by one.
+constexpr std::int64_t kShortLine = 256;
+
+// Whether an element of `out` can hold its running total.
+bool FoldsInPlace(const ScatterLayout& layout) {
+  if (layout.axis.rank() > 1) return false;
+  return layout.merge == Merge::kReplace ||
+         (layout.include_self && layout.merge != Merge::kMean && layout.dtype != DataType::kBool &&
+          math::SumType(layout.dtype) == layout.dtype);
+}
+
+bool PrefersDirect(const ScatterLayout& layout, bool is_dense) {
+  if (layout.along.size <= kShortLine) return true;
+  if (!is_dense) return layout.dtype != DataType::kFloat32 || layout.merge != Merge::kAdd;
+  if (layout.merge != Merge::kReplace) return false;
+  // Tables let all threads work, but cost each element about three times as much.
+  const core::Layout lines = AllLines(layout);
+  const std::int64_t busy = AreInterleaved(lines, layout) ? lines.count() / 16 + 1 : lines.count();
+  return 4 * busy >= ThreadsFor(static_cast<double>(layout.count()) * 4);
+}
+
+MakeWriter& ChooseMethod(const ScatterLayout& layout) {
+  if (RowWidth(layout) >= kNarrowestRow) return MakeRuns;
+  const bool is_dense = layout.axis.count() / kTargetsPerIndex <= layout.along.size;
+  if (FoldsInPlace(layout) && PrefersDirect(layout, is_dense)) return MakeDirect;
+  if (!is_dense || !Grid::CanCount(layout)) return MakeRuns;
+  return Grid(layout).SuitsTables() ? MakeTables : MakeBuckets;
+}
+
+class Scatterer {
+ public:
+  Scatterer(const ScatterLayout& layout, bool /*is_deterministic*/, core::Workspace& workspace)
+      : indexed_(layout.AsIndexed()), copy_(layout.whole), dtype_(layout.dtype) {
+    if (layout.count() > 0 && layout.axis.count() > 0)
+      writer_ = ChooseMethod(layout)(layout, workspace);
+  }
+
+  void Run(const core::Context& context, ScatterLayout::Data data) const {
+    CheckBounds(context.op, indexed_, data.index);
+    if (data.input != data.out && !(writer_ && writer_->Copies())) {
+      copy_.Copy(context, {data.out, dtype_}, {const_cast<void*>(data.input), dtype_});
+      data.input = data.out;
+    }
+    if (writer_) writer_->Run(context, data);
+  }
+
+ private:
+  base::IndexedLayout indexed_;
+  Map copy_;
+  DataType dtype_;
+  std::unique_ptr<Writer> writer_;
+};
+
+struct ScatterEngines : Engines {
+  using Scatterer = scatter::Scatterer;
+};
+
+}  // namespace
+}  // namespace scatter
+
+void AddScatters(Registry& registry) {
+  lowering::AddScatters<scatter::ScatterEngines>(registry, kDeviceType);
+}
+
+}  // namespace infini::ops::cpu

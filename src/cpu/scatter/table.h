@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "base/scatter.h"
+#include "math/merge.h"
+
+namespace infini::ops::cpu::scatter {
+
+// For each slot, what has arrived and how many. Floats are summed in float64 there, which keeps a
+// running sum as accurate as a pairwise one.
+struct Table {
+  static constexpr std::int64_t SumSize(DataType dtype, Merge merge) {
+    return IsFloatingPoint(dtype) && merge != Merge::kReplace
+               ? 8
+               : static_cast<std::int64_t>(ElementSize(dtype));
+  }
+
+  Table From(std::int64_t slot) const { return {sums + slot * sum_size, counts + slot, sum_size}; }
+
+  char* sums;
+  std::uint32_t* counts;  // They stop at their highest value.
+  std::int64_t sum_size;
+};
+
+// Vectors are of no use here, so it is compiled once for all instruction sets.
+template <class Sum, class Value>
+[[gnu::noinline]] void FoldIntoTable(const math::Merger<Sum>& merger, const Table& table,
+                                     const std::uint32_t* slots, const Value* values,
+                                     std::int64_t count) {
+  // Each fold into a slot waits for the one before, so neighbours that share it are folded first.
+  constexpr std::int64_t kGroup = 8;
+  Sum* const sums = reinterpret_cast<Sum*>(table.sums);
+  std::uint32_t* const counts = table.counts;
+  merger.Visit([=](auto fold) {
+    const auto add = [=](std::uint32_t slot, Sum sum, std::uint32_t terms) {
+      sums[slot] = fold(sums[slot], sum);
+      counts[slot] += terms;
+    };
+    std::int64_t i = 0;
+    for (; i + kGroup <= count; i += kGroup) {
+      if (std::memcmp(slots + i, slots + i + 1, (kGroup - 1) * sizeof(*slots)) == 0) {
+        Sum sum = values[i];
+        for (std::int64_t j = 1; j < kGroup; ++j) sum = fold(sum, values[i + j]);
+        add(slots[i], sum, kGroup);
+      } else {
+        for (std::int64_t j = 0; j < kGroup; ++j) add(slots[i + j], values[i + j], 1);
+      }
+    }
+#pragma GCC unroll 1
+    for (; i < count; ++i) add(slots[i], values[i], 1);
+  });
+}
+
+}  // namespace infini::ops::cpu::scatter

@@ -1,0 +1,84 @@
+// The sizes at which the CPU's writes by index change their method, and share out their work.
+
+#include <omp.h>
+
+#include <cstddef>
+#include <vector>
+
+#include "support/fixture.h"
+#include "support/scattering.h"
+
+#include "base/scatter.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+using enum Spread;
+
+using CpuScatterTest = DeviceTest;
+INSTANTIATE_TEST_SUITE_P(, CpuScatterTest, ::testing::Values("cpu"),
+                         [](const auto& test) { return test.param; });
+
+struct Trial {
+  DataType dtype;
+  Merge merge;
+  Spread spread;
+  bool in_place;
+};
+
+// Along dimension 1 of three. With `as_rows`, one index stands for all of the last one.
+void Check(const Shape& shape, std::size_t count, bool as_rows, const std::vector<Trial>& trials) {
+  constexpr const char* kNames[] = {"", "sum", "prod", "mean", "amin", "amax"};
+  const int usual_threads = omp_get_max_threads();
+  omp_set_num_threads(usual_threads == 1 ? 1 : 7);
+  Draw draw({}, count);
+  const Shape from{shape[0], count, shape[2]};
+  for (const auto& [dtype, merge, spread, in_place] : trials) {
+    Array input({}, dtype, shape);
+    Array other({}, dtype, shape, {.strides = {}, .shift = 1});
+    Array src({}, dtype, from);
+    Array index({}, draw.Of({kInt32, kInt64}), {shape[0], count, as_rows ? 1 : shape[2]});
+    FillExact(draw, merge, input, 1);
+    FillExact(draw, merge, src, count);
+    FillIndex(draw, spread, index, shape[1]);
+    Array& out = in_place ? input : other;
+    const Merging merging{merge, merge != Merge::kMax};
+    if (merge == Merge::kReplace) {
+      RunPlanned<Scatter>({}, input, index.tensor().Expand(from), src, 1, out);
+    } else {
+      RunPlanned<ScatterReduce>({}, input, index.tensor().Expand(from), src, 1,
+                                kNames[static_cast<int>(merge)], merging.include_self, out);
+    }
+    ModelScatter(input, index, from, src, 1, merging, out);
+    EXPECT_TRUE(out.Matches(merging.nans())) << kNames[static_cast<int>(merge)];
+  }
+  omp_set_num_threads(usual_threads);
+}
+
+TEST_P(CpuScatterTest, ChunksOfALongLineAreJoinedInOrder) {
+  Check({1, 1500, 1}, 200000, false, {{kInt8, Merge::kReplace, kZipf, false}});
+  Check({2, 1500, 1}, 25000, false,
+        {{kFloat32, Merge::kMean, kSorted, true}, {kFloat16, Merge::kMax, kZipf, false}});
+  Check({1, 30, 19}, 3000, false, {{kInt32, Merge::kMean, kUniform, false}});
+}
+
+TEST_P(CpuScatterTest, BucketsMayBeEmptyOrCrowded) {
+  Check({1, 40000, 1}, 170000, false,
+        {{kInt16, Merge::kReplace, kZipf, true}, {kFloat32, Merge::kMean, kZipf, false}});
+  Check({1, 40000, 1}, 70000, false, {{kBFloat16, Merge::kAdd, kSingle, true}});
+  Check({1, 2100, 19}, 2000, false, {{kInt64, Merge::kAdd, kUniform, false}});
+  Check({1, 12000, 3}, 15000, true, {{kFloat64, Merge::kMin, kZipf, false}});
+}
+
+TEST_P(CpuScatterTest, LongRunsAreFoldedInPieces) {
+  Check({2, 50, 40}, 700, true,
+        {{kFloat32, Merge::kMean, kZipf, false},
+         {kFloat16, Merge::kAdd, kSingle, true},
+         {kInt64, Merge::kReplace, kZipf, false}});
+  Check({1, 3, 1100}, 150, true, {{kFloat64, Merge::kAdd, kSorted, false}});
+  Check({1, 60000, 1}, 3000, false, {{kFloat32, Merge::kAdd, kZipf, true}});
+}
+
+}  // namespace
+}  // namespace infini::ops::testing
