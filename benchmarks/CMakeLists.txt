@@ -3,6 +3,7 @@ triops_require(OpenMP "a compiler with OpenMP (libomp-dev for clang)" COMPONENTS
 
 add_executable(triops_bench
   bandwidth.cc
+  constructing.cc
   inputs.cc
   main.cc
   moving.cc

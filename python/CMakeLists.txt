@@ -16,6 +16,7 @@ nanobind_add_module(triops_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/functions.cc
   src/library.cc
   src/module.cc
+  src/operators/construction.cc
   src/operators/indexing.cc
   src/operators/masks.cc
   src/operators/scattering.cc

@@ -3,9 +3,12 @@ find_package(Threads REQUIRED)
 
 # What backends build on.
 triops_add_library(triops_core
+  base/cat_layout.cc
   base/check.cc
   base/comparands.cc
   base/compare.cc
+  base/construction.cc
+  base/diagonal_layout.cc
   base/filling.cc
   base/indexed_layout.cc
   base/indexing.cc

@@ -5,12 +5,14 @@ if(NOT TRIOPS_WITH_CPU)
 endif()
 
 add_executable(triops_tests
+  framework/list_test.cc
   framework/plan_test.cc
   framework/registry_test.cc
   framework/runtime_test.cc
   framework/tensor_test.cc
   operators/compaction_test.cc
   operators/compare_test.cc
+  operators/construction_test.cc
   operators/cpu_ranking_test.cc
   operators/cpu_scatter_test.cc
   operators/filling_test.cc

@@ -2,11 +2,15 @@
 
 // The one header that users include.
 
+#include "base/arange.h"
 #include "base/argsort.h"
+#include "base/cat.h"
 #include "base/compare.h"
 #include "base/copy.h"
 #include "base/count_nonzero.h"
 #include "base/cumulative.h"
+#include "base/diagonal.h"
+#include "base/eye.h"
 #include "base/fill.h"
 #include "base/fill_slice_with_index.h"
 #include "base/gather.h"

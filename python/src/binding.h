@@ -34,8 +34,23 @@ using Operand = std::variant<Tensor, Scalar>;
 // The array, or a 0-dim view of the number.
 Tensor AsTensor(const Operand& operand);
 
+// A parameter that names a device, for `Call::Locate`. It may be None.
+struct DeviceName {};
+
 // The types that a parameter may have, each also in a `std::optional`.
-enum class Kind { kTensor, kTensors, kOperand, kScalar, kInt, kFloat, kBool, kDims, kDtype, kText };
+enum class Kind {
+  kTensor,
+  kTensors,
+  kOperand,
+  kScalar,
+  kInt,
+  kFloat,
+  kBool,
+  kDims,
+  kDtype,
+  kText,
+  kDevice
+};
 
 struct Type {
   Kind kind;
@@ -52,6 +67,7 @@ constexpr Type TypeOf(const bool*) { return {Kind::kBool}; }
 constexpr Type TypeOf(const Dims*) { return {Kind::kDims, true}; }
 constexpr Type TypeOf(const DataType*) { return {Kind::kDtype}; }
 constexpr Type TypeOf(const std::string*) { return {Kind::kText}; }
+constexpr Type TypeOf(const DeviceName*) { return {Kind::kDevice, true}; }
 template <class T>
 constexpr Type TypeOf(const std::optional<T>*) {
   return {TypeOf(static_cast<const T*>(nullptr)).kind, true};
@@ -65,6 +81,10 @@ class Call {
   explicit Call(Frame& frame) : frame_(frame) {}
 
   using Operands = std::initializer_list<const Tensor*>;
+
+  // For a function without an input, whose last parameters are `dtype`, `device` and `like`: lets
+  // those and `out` pick the result's library and device. Returns the dtype that they ask for.
+  std::optional<DataType> Locate();
 
   // The next result, in Python's order: the caller's `out`, or a new array. That is row-major, or
   // has its dimensions in the order of the operands', as from PyTorch's pointwise kernels.
@@ -122,6 +142,7 @@ class Call {
   Dims Convert(std::size_t position, std::type_identity<Dims>);
   DataType Convert(std::size_t position, std::type_identity<DataType>);
   std::string Convert(std::size_t position, std::type_identity<std::string>);
+  DeviceName Convert(std::size_t /*position*/, std::type_identity<DeviceName>) { return {}; }
 
   Frame& frame_;
 };
@@ -155,6 +176,7 @@ class Module {
 };
 
 // One for each file in operators/.
+void BindConstruction(Module& module);
 void BindIndexing(Module& module);
 void BindMasks(Module& module);
 void BindScattering(Module& module);

@@ -71,6 +71,8 @@ Tensor AsTensor(const Operand& operand) {
   return number != nullptr ? number->AsTensor() : std::get<Tensor>(operand);
 }
 
+std::optional<DataType> Call::Locate() { return frame_.Locate(); }
+
 Tensor Call::Out(const TensorSpec& spec, Operands operands) {
   return frame_.NextResult(spec, StridesLike(spec.shape, operands), frame_.device());
 }

@@ -59,6 +59,25 @@ Tensor Frame::Import(std::string_view name, nb::handle array, bool is_written) {
   }
 }
 
+std::optional<DataType> Frame::Locate() {
+  const std::size_t end = overload_.parameters.size() - 1;
+  const nb::handle dtype = arguments_[end - 3], device = arguments_[end - 2];
+  const nb::handle like = arguments_[end - 1];
+  std::optional<DataType> asked = dtype.is_none() ? std::nullopt : DtypeOf(dtype);
+  if (!like.is_none() && !device.is_none())
+    core::Fail(op(), "both device and like are given; expected at most one");
+  if (like.is_none() && (out().is_none() || !device.is_none()))
+    Import("device", Keep(ModelFor(op().c_str(), dtype, device, out())), false);
+  if (out().is_none()) return asked;
+  const std::optional<Device> place = library_ != nullptr ? std::optional(device_) : std::nullopt;
+  const Tensor given = Import("out", out(), true);
+  if (place.value_or(given.device()) != given.device())
+    core::Fail(op(), "out is on {}; expected {}", given.device().ToString(), place->ToString());
+  if (asked.value_or(given.dtype()) != given.dtype())
+    core::Fail(op(), "out has dtype {}; expected {}", ToString(given.dtype()), ToString(*asked));
+  return given.dtype();
+}
+
 Tensor Frame::Allocate(const TensorSpec& spec, const Tensor::Strides& strides, Device device,
                        nb::handle& array) {
   array = Keep(library().Empty(spec, strides, device));

@@ -40,6 +40,9 @@ class Frame {
   // A view that is valid until the call ends.
   Tensor Import(std::string_view name, nb::handle array, bool is_written);
 
+  // See `Call::Locate`.
+  std::optional<DataType> Locate();
+
   Tensor NextResult(const TensorSpec& spec, const Tensor::Strides& strides, Device device);
   // The memory of the only result, from within `Run`.
   void* LateResult(const TensorSpec& spec);

@@ -123,4 +123,9 @@ std::optional<DataType> DtypeOf(nb::handle object) {
   return static_cast<DataType>(nb::cast<int>(index));
 }
 
+nb::object ModelFor(const char* op, nb::handle dtype, nb::handle device, nb::handle out) {
+  static nb::handle model_for;
+  return Helper(model_for, "model_for")(op, dtype, device, out);
+}
+
 }  // namespace infini::ops::python

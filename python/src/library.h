@@ -49,6 +49,9 @@ inline bool IsList(nb::handle value) {
 // Of any library, or by name.
 std::optional<DataType> DtypeOf(nb::handle object);
 
+// An array of the library and on the device that these arguments ask for. Each may be None.
+nb::object ModelFor(const char* op, nb::handle dtype, nb::handle device, nb::handle out);
+
 template <class T>
 nb::object TupleOf(const InlineVector<T>& values, T scale = 1) {
   nb::object tuple = nb::steal(PyTuple_New(static_cast<Py_ssize_t>(values.size())));

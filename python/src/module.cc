@@ -43,6 +43,7 @@ void Define(nb::module_& core) {
   core.def("is_deterministic", [] { return Settings::Global().config.deterministic(); });
 
   Module module;
+  BindConstruction(module);
   BindIndexing(module);
   BindMasks(module);
   BindScattering(module);

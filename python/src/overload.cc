@@ -30,6 +30,7 @@ constexpr Wording kWordings[] = {
     {"SupportsIndex | Sequence[SupportsIndex]", "an integer, or a list or a tuple of them"},
     {"DType", "the dtype of a bool, an integer or a real number of 16 bits or more"},
     {"str", "a string"},
+    {"object", "a device"},
 };
 
 std::vector<std::string> Split(std::string_view list) {
@@ -71,6 +72,8 @@ bool Is(Kind kind, nb::handle value) {
       return DtypeOf(value).has_value();
     case Kind::kText:
       return PyUnicode_Check(value.ptr());
+    case Kind::kDevice:
+      return true;
   }
   return false;
 }

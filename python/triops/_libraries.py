@@ -228,6 +228,37 @@ def library_of(cls: type) -> Library | None:
     return None
 
 
+def model_for(op: str, dtype: Any, device: Any, out: Any) -> Any:
+    """A small array of the library and on the device that a call without an input asks for."""
+    loaded = [name for name, array, _ in ARRAYS if hasattr(sys.modules.get(name), array)]
+    # JAX's dtypes are classes of its own, and its devices are from jaxlib.
+    packages = [type(value).__module__.split(".")[0] for value in (out, device, dtype)]
+    if getattr(dtype, "__module__", "") in ("numpy", "ml_dtypes"):
+        packages.append("numpy")
+    name = next((n for p in packages for n in loaded if p.startswith(n)), None)
+    name = name or next(iter(loaded), None)
+    if name is None:
+        raise Error(f"{op}: no array library is imported; expected PyTorch, NumPy, CuPy or JAX")
+    kind, _, index = str(device).partition(":")
+    if name == "numpy" and kind == "cuda" and "cupy" in loaded:
+        name = "cupy"
+    module = sys.modules[name]
+    try:
+        if name == "torch":
+            return module.empty(1, device=device)
+        if name == "jax":
+            place = module.devices(kind)[int(index or 0)] if isinstance(device, str) else device
+            return module.device_put(False, place)
+        if name == "cupy" and kind != "cpu":
+            with module.cuda.Device(int(index) if index else None if kind == "cuda" else device):
+                return module.empty(1)
+        if kind not in ("None", "cpu"):
+            raise ValueError("NumPy has only the host")
+        return sys.modules["numpy"].empty(1)
+    except (AssertionError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        raise Error(f"{op}: device is {device!r}: {error}") from None
+
+
 def number_of(value: Any) -> bool | int | float | None:
     """The number in a NumPy scalar or a 0-dim array."""
     if getattr(value, "shape", None) != () or getattr(value, "requires_grad", False):

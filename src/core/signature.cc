@@ -1,5 +1,6 @@
 #include "core/signature.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -47,6 +48,18 @@ void ForEachPlanned(const detail::Invocation& call, const Visitor& visit) {
         visit(Parameter{parameter.name, role}, &tensor);
     }
   }
+}
+
+// A tensor of a list has its place in its name.
+std::string NameOf(const detail::Invocation& call, const Parameter& parameter,
+                   const void* argument) {
+  for (std::size_t i = 0; i < call.form.parameters.size(); ++i) {
+    const Parameter& declared = call.form.parameters[i];
+    if (declared.role != Role::kInputList || declared.name != parameter.name) continue;
+    const Tensor* const first = TensorsOf(declared.role, call.arguments[i]).data();
+    return fmt::format("{}[{}]", parameter.name, &AsTensor(argument) - first);
+  }
+  return parameter.name;
 }
 
 Value ValueOf(Role role, const void* argument) {
@@ -108,12 +121,14 @@ struct Region {
 };
 
 // For two regions that intersect.
-[[gnu::noinline]] void CheckAliasing(const char* op, const Region& out, const Region& other) {
+[[gnu::noinline]] void CheckAliasing(const detail::Invocation& call, const Region& out,
+                                     const Region& other) {
   if (out.tensor->device() != other.tensor->device()) return;
   const bool may_alias = other.parameter.role == Role::kElementwise;
   if (may_alias && (out.tensor == other.tensor || IsSameView(*out.tensor, *other.tensor))) return;
   if (!MayOverlap(*out.tensor, *other.tensor)) return;
-  Fail(op, "{} overlaps {}; expected {}", out.parameter.name, other.parameter.name,
+  Fail(call.form.op, "{} overlaps {}; expected {}", out.parameter.name,
+       NameOf(call, other.parameter, other.tensor),
        may_alias ? "the very same view or separate memory" : "separate memory");
 }
 
@@ -188,12 +203,21 @@ void Signature::ThrowMismatch(const detail::Invocation& call) const {
       call, [&](const Parameter& parameter, const void*) { given.emplace_back(parameter.name); });
   planned.reserve(entries_.size());
   for (const Entry& entry : entries_) planned.emplace_back(entry.parameter.name);
+  for (const Parameter& parameter : call.form.parameters) {
+    if (parameter.role != Role::kInputList) continue;
+    const auto size = std::ranges::count(given, parameter.name);
+    if (const auto expected = std::ranges::count(planned, parameter.name); size != expected) {
+      Fail(call.form.op, "{} has length {}; expected {}, which the plan was made for",
+           parameter.name, size, expected);
+    }
+  }
   if (given == planned) {
     auto entry = entries_.begin();
     ForEachPlanned(call, [&](const Parameter& parameter, const void* argument) {
       if (!entry->Matches(parameter, argument)) {
-        Fail(call.form.op, "{} is {}; expected {}, which the plan was made for", parameter.name,
-             Describe(ValueOf(parameter.role, argument)), Describe(entry->value));
+        Fail(call.form.op, "{} is {}; expected {}, which the plan was made for",
+             NameOf(call, parameter, argument), Describe(ValueOf(parameter.role, argument)),
+             Describe(entry->value));
       }
       ++entry;
     });
@@ -221,19 +245,22 @@ void Signature::CheckPointers(const detail::Invocation& call, const void* worksp
     if (extent.begin == extent.end) return;
     const Tensor& tensor = AsTensor(argument);
     const auto address = reinterpret_cast<std::uintptr_t>(tensor.data());
-    if (address == 0) Fail(op, "{} is {} with a null pointer", parameter.name, tensor.ToString());
+    if (address == 0)
+      Fail(op, "{} is {} with a null pointer", NameOf(call, parameter, argument),
+           tensor.ToString());
     if ((address & (tensor.element_size() - 1)) != 0) {
       Fail(op, "{} is at address {:#x}; expected a multiple of its element size, {}",
-           parameter.name, address, tensor.element_size());
+           NameOf(call, parameter, argument), address, tensor.element_size());
     }
     const Region region(parameter, tensor, extent);
     for (const Region& out : std::span(outputs.data(), count)) {
       if (out.begin != out.end && region.Intersects(out.begin, out.end))
-        CheckAliasing(op, out, region);
+        CheckAliasing(call, out, region);
     }
     if (scratch != 0 && region.Intersects(scratch, scratch + workspace_size) &&
         MayOverlap(tensor, {workspace, {workspace_size}, DataType::kUInt8})) {
-      Fail(op, "the workspace overlaps {}; expected separate memory", parameter.name);
+      Fail(op, "the workspace overlaps {}; expected separate memory",
+           NameOf(call, parameter, argument));
     }
   });
 }

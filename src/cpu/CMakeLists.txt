@@ -24,6 +24,9 @@ triops_add_backend(cpu
   sort/top.cc
   compact/bits.cc
   compact/operators.cc
+  construct/cat.cc
+  construct/iota.cc
+  construct/triangle.cc
   index/indexed.cc
   index/bounds.cc
   isa.cc

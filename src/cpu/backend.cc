@@ -1,6 +1,7 @@
 #include "cpu/backend.h"
 
 #include "base/lowering/catalog.h"
+#include "base/lowering/constructing.h"
 #include "cpu/engines.h"
 #include "cpu/runtime.h"
 #include "infini/ops/plugin.h"
@@ -15,6 +16,9 @@ void Register(Registry& registry) {
   AddOrderings(registry);
   AddEqualities(registry);
   AddCompactions(registry);
+  lowering::AddConstructions<Engines>(registry, kDeviceType);
+  AddCat(registry);
+  AddTriangles(registry);
   AddRankings(registry);
   AddReductions(registry);
   AddScans(registry);

@@ -10,6 +10,8 @@ inline constexpr Device::Type kDeviceType = Device::Type::kCpu;
 void AddOrderings(Registry& registry);
 void AddEqualities(Registry& registry);
 void AddCompactions(Registry& registry);
+void AddCat(Registry& registry);
+void AddTriangles(Registry& registry);
 void AddRankings(Registry& registry);
 void AddReductions(Registry& registry);
 void AddScans(Registry& registry);

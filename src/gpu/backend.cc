@@ -1,6 +1,7 @@
 #include "gpu/backend.h"
 
 #include "base/lowering/catalog.h"
+#include "base/lowering/constructing.h"
 #include "gpu/copy.h"
 #include "gpu/engines.h"
 #include "gpu/runtime/runtime.h"
@@ -14,6 +15,9 @@ void Register(Registry& registry) {
   AddOrderings(registry);
   AddEqualities(registry);
   AddCompactions(registry);
+  lowering::AddConstructions<Engines>(registry, kDeviceType);
+  AddCat(registry);
+  AddTriangles(registry);
   AddReductions(registry);
   AddRankings(registry);
   AddScans(registry);

@@ -12,6 +12,8 @@ void Register(Registry& registry);
 void AddOrderings(Registry& registry);
 void AddEqualities(Registry& registry);
 void AddCompactions(Registry& registry);
+void AddCat(Registry& registry);
+void AddTriangles(Registry& registry);
 void AddReductions(Registry& registry);
 void AddRankings(Registry& registry);
 void AddScans(Registry& registry);

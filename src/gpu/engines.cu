@@ -10,12 +10,13 @@ namespace {
 
 constexpr int kIotaUnroll = 8;
 
-template <class Word>
-__global__ void WriteIota(Word* out, std::uint64_t count, std::int64_t stride) {
+template <class T>
+__global__ void WriteIota(T* out, std::uint64_t count, std::int64_t stride,
+                          math::Progression values) {
   ForEachTile<kIotaUnroll>(count, [&](std::uint64_t first) {
     for (int u = 0; u < kIotaUnroll; ++u) {
-      const std::uint64_t i = first + u * kThreads;
-      if (i < count) out[static_cast<std::int64_t>(i) * stride] = static_cast<Word>(i);
+      const auto i = static_cast<std::int64_t>(first + u * kThreads);
+      if (first + u * kThreads < count) out[i * stride] = values.At<T, Halves>(i);
     }
   });
 }
@@ -33,10 +34,10 @@ __global__ void ConvertValue(core::Operand value, DataType dtype, std::uint64_t*
 }  // namespace
 
 void Engines::Iota(const core::Context& context, core::Operand out, std::int64_t count,
-                   std::int64_t stride) {
-  math::VisitWord(ElementSize(out.dtype), [&]<class Word>(Word) {
-    Launch(context, WriteIota<Word>, TileGrid(count, kIotaUnroll), static_cast<Word*>(out.data),
-           count, stride);
+                   std::int64_t stride, math::Progression values) {
+  math::Progression::Visit(out.dtype, [&]<class T>(T) {
+    Launch(context, WriteIota<T>, TileGrid(count, kIotaUnroll), static_cast<T*>(out.data), count,
+           stride, values);
   });
 }
 

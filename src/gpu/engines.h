@@ -6,6 +6,7 @@
 #include "core/operand.h"
 #include "gpu/index/indexed.h"
 #include "gpu/map/map.h"
+#include "math/progression.h"
 #include "vendor_api.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
@@ -18,7 +19,7 @@ struct Engines {
   using Indexed = TRIOPS_VENDOR::Indexed;
 
   static void Iota(const core::Context& context, core::Operand out, std::int64_t count,
-                   std::int64_t stride);
+                   std::int64_t stride, math::Progression values = {});
 
   // Writes the converted bits to `staged[0]`, and to `staged[1]` whether they did not overflow.
   static void StageValue(const core::Context& context, core::Operand value, DataType dtype,

@@ -16,6 +16,8 @@ set(gpu_kernel_sources
   scan/scan.cu
   compact/operators.cu
   compact/ranks.cu
+  construct/cat.cu
+  construct/triangle.cu
   engines.cu
   index/indexed.cu
   reduce/count_nonzero.cu)

@@ -47,6 +47,12 @@ class Everything {
     Add<Fill>(x, 2, Out(kFloat32, {64, 512}));
     Add<Zero>(Out(kFloat32, {64, 512}));
     Add<Copy>(index, true, Out(kFloat16, {64, 512}));
+    Add<Cat>(std::vector<Tensor>{x, mask, x}, 1, Out(kFloat32, {64, 1536}));
+    Add<Diag>(vector, -1, Out(vector.dtype(), {513, 513}));
+    Add<Triu>(x, 3, Out(kFloat32, {64, 512}));
+    Add<Tril>(mask, 0, Out(mask.dtype(), {64, 512}));
+    Add<Eye>(Out(kBFloat16, {64, 512}));
+    Add<Arange>(1, 0, -0.25, Out(kFloat32, {4}));
     AddRankings(x, index);
     AddScatters(x, index);
     Add<Cumsum>(mask.tensor().Select(1, 0).Expand({300, 64}), 0, Out(kInt64, {300, 64}));

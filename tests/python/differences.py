@@ -56,7 +56,7 @@ def accumulated_widely(name, args, kwargs, want):
 
 
 # Floating-point arithmetic may round differently, within `assert_close`. All else must be exact.
-ROUNDED = {"cumsum", "cumprod"}
+ROUNDED = {"arange", "cumsum", "cumprod"}
 
 # Operators, the reason, and what gives the right result in place of PyTorch's.
 RESULTS = [
@@ -68,6 +68,7 @@ RESULTS = [
 
 # Operators, the reason, and PyTorch's message for a call that is no error in Triops.
 ACCEPTED = [
+    ("cat", "an empty input may be out, which gets new memory", "a single memory location"),
     ("masked_scatter", "a mask may be uint8", "only supports boolean masks"),
     ("median", "25 dimensions work on every backend", "cannot have more than 25 dimensions"),
 ]

@@ -69,6 +69,7 @@ def call_of(info, sample):
 
 
 def run(name, args, kwargs):
+    kwargs = {key: value for key, value in kwargs.items() if key != "requires_grad"}
     result = OPERATORS[name](*args, **kwargs)
     triops.synchronize()
     return result

@@ -1,0 +1,65 @@
+#include "base/diagonal_layout.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+namespace infini::ops::base {
+namespace {
+
+std::int64_t SizeOf(const Tensor& tensor, std::int64_t dim) {
+  return static_cast<std::int64_t>(tensor.size(dim));
+}
+
+bool IsDenserDownColumns(const Tensor& out) {
+  return out.size(-1) > 1 && out.size(-2) > 1 &&
+         std::abs(out.stride(-2)) < std::abs(out.stride(-1));
+}
+
+core::Layout WalkMatrices(const Tensor& out, const Tensor& from) {
+  if (out.numel() == 0) return core::Layout::InOrder(out);
+  const auto axis = [&](std::int64_t d) {
+    return core::Axis{SizeOf(out, d), {out.stride(d), from.stride(d)}};
+  };
+  core::Layout::Axes axes{axis(-1), axis(-2)};
+  if (IsDenserDownColumns(out)) std::swap(axes[0], axes[1]);
+  core::Layout::Axes batch;
+  for (std::int64_t d = 0; d + 2 < static_cast<std::int64_t>(out.ndim()); ++d) {
+    if (out.size(d) > 1) batch.push_back(axis(d));
+  }
+  const core::Layout matrices = core::Layout::AnyOrder(batch);
+  for (const core::Axis& outer : matrices.axes()) axes.push_back(outer);
+  return core::Layout(axes);
+}
+
+}  // namespace
+
+Tensor DiagonalOf(const Tensor& matrix, std::int64_t diagonal) {
+  const std::int64_t top = -std::clamp<std::int64_t>(diagonal, -SizeOf(matrix, 0), 0);
+  const std::int64_t left = std::clamp<std::int64_t>(diagonal, 0, SizeOf(matrix, 1));
+  const auto size =
+      static_cast<std::size_t>(std::min(SizeOf(matrix, 0) - top, SizeOf(matrix, 1) - left));
+  const void* const first = size > 0 ? matrix.Select(0, top).Select(0, left).data() : nullptr;
+  return {first,
+          {size},
+          matrix.dtype(),
+          matrix.device(),
+          {size > 1 ? matrix.stride(0) + matrix.stride(1) : 1}};
+}
+
+TriangleLayout::TriangleLayout(const Tensor& input, std::int64_t diagonal, bool is_upper,
+                               const Tensor& out)
+    : rows(SizeOf(out, -2)),
+      columns(SizeOf(out, -1)),
+      offset(is_upper ? std::clamp(diagonal, -rows, columns)
+                      : std::clamp(diagonal, -rows - 1, columns - 1) + 1),
+      keeps_right(is_upper),
+      copying(WalkMatrices(out, input)),
+      in_place(WalkMatrices(out, out)) {
+  if (!IsDenserDownColumns(out)) return;
+  std::swap(rows, columns);
+  offset = 1 - std::max(offset, 1 - columns);
+  keeps_right = !keeps_right;
+}
+
+}  // namespace infini::ops::base
