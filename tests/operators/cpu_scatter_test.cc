@@ -3,11 +3,14 @@
 #include <omp.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <string>
 #include <vector>
 
 #include "support/fixture.h"
 #include "support/scattering.h"
 
+#include "base/put.h"
 #include "base/scatter.h"
 
 namespace infini::ops::testing {
@@ -61,6 +64,25 @@ TEST_P(CpuScatterTest, ChunksOfALongLineAreJoinedInOrder) {
   Check({2, 1500, 1}, 25000, false,
         {{kFloat32, Merge::kMean, kSorted, true}, {kFloat16, Merge::kMax, kZipf, false}});
   Check({1, 30, 19}, 3000, false, {{kInt32, Merge::kMean, kUniform, false}});
+}
+
+TEST_P(CpuScatterTest, ABadIndexInAnyChunkLeavesOutUntouched) {
+  constexpr std::size_t kCount = 50000;
+  const Array input({}, kFloat32, {5}, {1, 2, 3, 4, 5}, {});
+  const Array out({}, kFloat32, {5});
+  const Array one({}, kFloat32, {}, {1}, {});
+  for (const DataType dtype : {kInt32, kInt64}) {
+    for (const Real bad : {Real{5}, Real{-6}, Lowest(dtype), Highest(dtype), Real{0x1p32}}) {
+      if (bad > Highest(dtype)) continue;
+      std::vector<Real> values(kCount, -5);
+      values[kCount - 3] = bad;
+      EXPECT_REFUSED(Put::Call(input, Array({}, dtype, {kCount}, values, {}),
+                               one.tensor().Expand({kCount}), true, out),
+                     "put: index " + std::to_string(static_cast<std::int64_t>(bad)) +
+                         " is out of range for size 5");
+      EXPECT_TRUE(out.Matches());
+    }
+  }
 }
 
 TEST_P(CpuScatterTest, BucketsMayBeEmptyOrCrowded) {

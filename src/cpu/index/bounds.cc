@@ -6,6 +6,7 @@
 
 #include "core/fault.h"
 #include "cpu/isa.h"
+#include "cpu/map/stage.h"
 #include "cpu/parallel.h"
 #include "cpu/walk.h"
 
@@ -17,12 +18,31 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::HWY_NAMESPACE {
 
+namespace hn = hwy::HWY_NAMESPACE;
+
 template <class Index>
 bool AllWithin(const Index* index, std::int64_t stride, std::int64_t count, std::int64_t lowest,
                std::int64_t size) {
+  constexpr std::int64_t kStep = 8 * kCacheLine / sizeof(Index);
   Index least = index[0];
   Index most = index[0];
-  for (std::int64_t i = 0; i < count; ++i) {
+  std::int64_t i = 0;
+  if (stride == 1 && count >= kStep) {
+    const hn::ScalableTag<Index> d;
+    auto lows = hn::Set(d, least);
+    auto highs = lows;
+    for (; i + kStep <= count; i += kStep) {
+      Prefetch(index, i + 2 * kPrefetchBytes / sizeof(Index), kStep);
+      for (std::size_t j = 0; j < kStep; j += hn::Lanes(d)) {
+        const auto some = hn::LoadU(d, index + i + j);
+        lows = hn::Min(lows, some);
+        highs = hn::Max(highs, some);
+      }
+    }
+    least = hn::GetLane(hn::MinOfLanes(d, lows));
+    most = hn::GetLane(hn::MaxOfLanes(d, highs));
+  }
+  for (; i < count; ++i) {
     least = std::min(least, index[i * stride]);
     most = std::max(most, index[i * stride]);
   }

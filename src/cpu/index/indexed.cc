@@ -7,6 +7,7 @@
 #include "cpu/map/stage.h"
 #include "cpu/parallel.h"
 #include "cpu/walk.h"
+#include "math/divider.h"
 #include "math/types.h"
 
 namespace infini::ops::cpu {
@@ -20,6 +21,9 @@ constexpr std::size_t kTable = IndexedLayout::kTable;
 
 // Longer rows are shared out in pieces, and the processor sees ahead in them by itself.
 constexpr std::int64_t kLongRowBytes = 32 << 10;
+// A row that is read at random stays in the second-level cache up to this size.
+constexpr std::int64_t kCachedRowBytes = 1 << 20;
+constexpr std::int64_t kFewestInSteps = 16;
 
 std::int64_t Wrapped(std::int64_t index, std::int64_t size) {
   return index < 0 ? index + size : index;
@@ -87,36 +91,79 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
   });
 }
 
+// What reads from one row of the table ask for ahead of their need.
+struct Foresight {
+  std::int64_t next_row = 0;  // The offset of a later row,
+  std::int64_t per_step = 0;  // and how many of its elements to fetch with each step.
+  bool each_element = false;  // For a row beyond the cache.
+  bool streams = false;
+};
+
+template <class Word>
+constexpr std::int64_t kStep = 512 / std::max<std::int64_t>(sizeof(Word), 4);
+
+// From contiguous indices to a contiguous output. Each step asks for a few lines of every stream.
+template <class Word, class Index, class Locate>
+void ReadInSteps(const Word* from, const Index* indices, Word* to, std::int64_t count,
+                 const Locate locate, Foresight ahead) {
+  constexpr std::int64_t kSize = sizeof(Word);
+  alignas(kCacheLine) Word staged[kStep<Word>];
+  std::int64_t size = kStep<Word>;
+  if (ahead.streams) size -= (kCacheLine - BytesToNextLine(to)) % kCacheLine / kSize;
+  for (std::int64_t first = 0; first < count; first += size, size = kStep<Word>) {
+    size = std::min(size, count - first);
+    const Index* const some = indices + first;
+    Prefetch(some, kPrefetchBytes / sizeof(Index), size);
+    Prefetch(from, ahead.next_row, ahead.per_step);
+    ahead.next_row += ahead.per_step;
+    if (!ahead.streams) Prefetch(to, first + kPrefetchBytes / kSize, size);
+    if (ahead.each_element) {
+      for (std::int64_t i = size; i < std::min(size + kStep<Word>, count - first); ++i)
+        Prefetch(from, locate(some[i]));
+    }
+    Word* const out = ahead.streams ? staged : to + first;
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < size; ++i) out[i] = from[locate(some[i])];
+    if (ahead.streams) StreamBytes(to + first, staged, size * kSize);
+  }
+}
+
 template <class Word, class Index, class Locate>
 void ReadElements(const IndexedLayout& layout, const Word* table, const Index* index, Word* out,
                   const Locate& locate) {
-  const core::Offsets step = layout.walk.inner().strides;
-  // Reads that cover a contiguous row in random order would wait for each of its lines in turn.
+  constexpr std::int64_t kSize = sizeof(Word);
+  const core::Layout& walk = layout.walk;
+  if (walk.count() == 0) return;
+  const core::Offsets step = walk.inner().strides;
+  const std::int64_t reads = walk.inner().size;
   const std::int64_t length = layout.axis.count();
-  const bool prefetches_row =
-      step[kTable] == 0 && layout.axis.Span() < length && layout.walk.rank() > 1 &&
-      length * std::int64_t{sizeof(Word)} <=
-          std::min(layout.walk.inner().size * kCacheLine / 4, 16 * kLongRowBytes);
+  const bool is_dense = step[kOut] == 1 && step[kIndex] == 1 && step[kTable] == 0;
+  const bool has_steps = is_dense && reads >= kFewestInSteps;
+  // Reads that cover a contiguous row in random order would wait for each of its lines in turn.
+  const bool covers_row = step[kTable] == 0 && layout.axis.Span() < length && walk.rank() > 1 &&
+                          length * kSize <= std::min(reads * kCacheLine / 4, kCachedRowBytes);
+  Foresight ahead{
+      .each_element = layout.axis.Span() * kSize > kCachedRowBytes,
+      .streams = has_steps && reads >= 4 * kStep<Word> && PaysToStream(walk.count() * kSize)};
+  if (has_steps && covers_row && length * kSize <= kCachedBytes) {
+    ahead.next_row = walk.axes()[1].strides[kTable] * math::CeilDiv(kPrefetchBytes, length * kSize);
+    ahead.per_step = math::CeilDiv(length, math::CeilDiv(reads, kStep<Word>));
+  }
 
-  ParallelFor(
-      layout.walk.count(), sizeof(Index) + 2 * sizeof(Word),
-      [&](std::int64_t begin, std::int64_t end) {
-        ForEachRun(layout.walk, begin, end, [=](const Run run) {
-          const Word* const from = table + run.at[kTable];
-          const Index* const indices = index + run.at[kIndex];
-          Word* const to = out + run.at[kOut];
-          if (step[kIndex] == 0)
-            return CopyStrided(to, step[kOut], from + locate(*indices), step[kTable], run.length);
-          if (prefetches_row) Prefetch(from, 0, length);
-          if (step[kOut] == 1 && step[kIndex] == 1 && step[kTable] == 0) {
-#pragma GCC unroll 4
-            for (std::int64_t i = 0; i < run.length; ++i) to[i] = from[locate(indices[i])];
-          } else {
-            for (std::int64_t i = 0; i < run.length; ++i)
-              to[i * step[kOut]] = from[i * step[kTable] + locate(indices[i * step[kIndex]])];
-          }
-        });
-      });
+  ParallelFor(walk.count(), sizeof(Index) + 2 * kSize, [&](std::int64_t begin, std::int64_t end) {
+    ForEachRun(walk, begin, end, [=](const Run run) {
+      const Word* const from = table + run.at[kTable];
+      const Index* const indices = index + run.at[kIndex];
+      Word* const to = out + run.at[kOut];
+      if (step[kIndex] == 0)
+        return CopyStrided(to, step[kOut], from + locate(*indices), step[kTable], run.length);
+      if (covers_row && (ahead.per_step == 0 || run.position == begin)) Prefetch(from, 0, length);
+      if (has_steps) return ReadInSteps(from, indices, to, run.length, locate, ahead);
+      for (std::int64_t i = 0; i < run.length; ++i)
+        to[i * step[kOut]] = from[i * step[kTable] + locate(indices[i * step[kIndex]])];
+    });
+    if (ahead.streams) FinishStreaming();
+  });
 }
 
 }  // namespace

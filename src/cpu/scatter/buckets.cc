@@ -15,11 +15,20 @@
 namespace infini::ops::cpu::scatter {
 namespace {
 
-// With more, the ends of the buckets would not stay in the first-level cache.
+// Few buckets are dealt faster. There are more only where a table would leave the cache.
+constexpr std::int64_t kUsualBuckets = 64;
 constexpr std::int64_t kMostBuckets = 256;
-constexpr std::int64_t kSmallestBucket = 4096;  // In slots.
-constexpr std::int64_t kElementsPerSlot = 8;    // Of a chunk, at least.
+constexpr std::int64_t kSmallestBucket = 1 << 12;  // In slots.
+constexpr std::int64_t kCachedBucket = 1 << 15;
+constexpr std::int64_t kElementsPerSlot = 4;  // Of a chunk, at least.
 constexpr std::int64_t kEnoughChunks = 64;
+
+std::int64_t BucketSize(std::int64_t slots) {
+  const std::int64_t size =
+      std::max(std::clamp(slots / kUsualBuckets, kSmallestBucket, kCachedBucket),
+               math::CeilDiv(slots, kMostBuckets));
+  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)));
+}
 
 using PerBucket = std::array<std::int64_t, kMostBuckets + 1>;
 
@@ -28,8 +37,7 @@ class Buckets final : public Writer {
   Buckets(const ScatterLayout& layout, core::Workspace& workspace)
       : grid_(layout),
         element_size_(static_cast<std::int64_t>(ElementSize(layout.dtype))),
-        size_(static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(
-            std::max(math::CeilDiv(grid_.slots(), kMostBuckets), kSmallestBucket))))),
+        size_(BucketSize(grid_.slots())),
         buckets_(math::CeilDiv(grid_.slots(), size_)),
         chunk_(std::min(std::max(kElementsPerSlot * size_, grid_.elements() / kEnoughChunks),
                         Grid::kMostInTable)),
@@ -42,7 +50,7 @@ class Buckets final : public Writer {
 
   bool Copies() const override { return grid_.layout().covers; }
 
-  void Run(const core::Context& context, const ScatterLayout::Data& data) const override {
+  bool Run(const core::Context& context, const ScatterLayout::Data& data) const override {
     const auto run = [&](const Folder& folder) {
       for (std::int64_t number = 0; number < grid_.bundles(); ++number) {
         const Call call{context, data, folder, grid_.BundleAt(number)};
@@ -50,6 +58,7 @@ class Buckets final : public Writer {
       }
     };
     WithFolder(grid_.layout(), data.alpha, std::cref(run));
+    return true;
   }
 
  private:
@@ -70,7 +79,7 @@ class Buckets final : public Writer {
       ShareOut(parts, parts, [&](int /*thread*/, Span some) {
         for (std::int64_t part = some.begin; part < some.end; ++part) {
           PerBucket ends = shared[part];
-          const auto with_ends = [&](const auto&... batch) { visit(ends, batch...); };
+          const auto with_ends = [&](const Batch& batch) { visit(ends, batch); };
           grid_.Read(call.bundle, data, Span{0, grid_.layout().along.size}.Part(part, parts),
                      std::cref(with_ends));
           shared[part] = ends;
@@ -79,39 +88,42 @@ class Buckets final : public Writer {
     };
 
     std::fill_n(shared, parts, PerBucket{});
-    for_all(
-        {nullptr, nullptr, call.data.index, nullptr},
-        [shift](PerBucket& counts, const std::uint32_t* slots, const void*, std::int64_t count) {
-          const int bits = shift;
-          for (std::int64_t i = 0; i < count; ++i) ++counts[slots[i] >> bits];
-        });
+    for_all({nullptr, nullptr, call.data.index, nullptr},
+            [shift](PerBucket& counts, const Batch& batch) {
+              ForEachSlot(batch, [&counts, shift](std::int64_t, std::uint32_t slot) {
+                ++counts[slot >> shift];
+              });
+            });
     PerBucket starts{};
     for (std::int64_t bucket = 0, total = 0; bucket < buckets_; starts[++bucket] = total) {
       for (int part = 0; part < parts; ++part) total += std::exchange(shared[part][bucket], total);
     }
-    for_all(call.data, [&](PerBucket& ends, const std::uint32_t* slots, const void* values,
-                           std::int64_t count) {
+    for_all(call.data, [&](PerBucket& ends, const Batch& batch) {
       math::VisitWord(static_cast<std::size_t>(element_size_), [&]<class Word>(Word) {
-        DealBatch(ends.data(), shift, slots, static_cast<const Word*>(values), count,
-                  slots_.In(call.context), reinterpret_cast<Word*>(values_.In(call.context)));
+        const Word* const values = static_cast<const Word*>(batch.values);
+        std::uint32_t* const dealt_slots = slots_.In(call.context);
+        Word* const dealt_values = reinterpret_cast<Word*>(values_.In(call.context));
+        ForEachSlot(batch, [=, &ends](std::int64_t i, std::uint32_t slot) {
+          const std::int64_t end = ends[slot >> shift]++;
+          dealt_slots[end] = slot & ((1U << shift) - 1);
+          dealt_values[end] = values[i];
+          Prefetch(dealt_slots, end + 32);
+          Prefetch(dealt_values, end + 128 / sizeof(Word));
+        });
       });
     });
     return starts;
   }
 
-  template <class Word>
-  static void DealBatch(std::int64_t* ends, int shift, const std::uint32_t* slots,
-                        const Word* values, std::int64_t count, std::uint32_t* dealt_slots,
-                        Word* dealt_values) {
-    const std::uint32_t within = (1U << shift) - 1;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const std::uint32_t slot = slots[i];
-      const std::int64_t end = ends[slot >> shift]++;
-      dealt_slots[end] = slot & within;
-      dealt_values[end] = values[i];
-      Prefetch(dealt_slots, end + 32);
-      Prefetch(dealt_values, end + 128 / sizeof(Word));
+  template <class Visit>
+  static void ForEachSlot(const Batch batch, const Visit visit) {
+    std::int64_t i = 0;
+    for (; i + 8 <= batch.count; i += 8) {
+      batch.PrefetchNext(i);
+      for (std::int64_t j = 0; j < 8; ++j) visit(i + j, batch.slots[i + j]);
     }
+#pragma GCC unroll 1
+    for (; i < batch.count; ++i) visit(i, batch.slots[i]);
   }
 
   void Fold(const Call& call, const PerBucket& starts) const {
@@ -143,9 +155,12 @@ class Buckets final : public Writer {
   void FoldChunk(const Call& call, const Table& table, Span elements) const {
     call.folder.Clear(table, size_);
     for (std::int64_t i = elements.begin; i < elements.end; i += kBatch) {
-      call.folder.FoldSlots(table, slots_.In(call.context) + i,
-                            values_.In(call.context) + i * element_size_,
-                            std::min(kBatch, elements.end - i));
+      const std::int64_t count = std::min(kBatch, elements.end - i);
+      const std::uint32_t* const slots = slots_.In(call.context) + i;
+      const char* const values = values_.In(call.context) + i * element_size_;
+      call.folder.FoldSlots(table,
+                            {slots, values, count, reinterpret_cast<const char*>(slots + count),
+                             values + count * element_size_, sizeof(*slots), element_size_});
     }
   }
 

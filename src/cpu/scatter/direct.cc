@@ -1,8 +1,9 @@
-// Merges each element straight into `out`. A thread has whole lines, and takes their positions in
-// order. It copies a line of `input` just before, so that the writes find it in the cache.
+// Stores or adds each element straight into `out`. A thread has whole lines, and takes their
+// positions in order. It copies a line of `input` just before, so that the writes find it in the
+// cache.
 
 #include <algorithm>
-#include <cstring>
+#include <type_traits>
 
 #include "cpu/map/stage.h"
 #include "cpu/parallel.h"
@@ -14,9 +15,9 @@
 namespace infini::ops::cpu::scatter {
 namespace {
 
-// Interleaved lines go to threads in groups that fill a cache line, and are walked so many at once.
+// Interleaved lines go to threads in groups that fill a cache line.
 constexpr std::int64_t kGroup = 16;
-constexpr std::int64_t kMostAtOnce = 256;
+constexpr std::int64_t kMostAtOnce = 256;  // Lines in a `Nest`.
 constexpr std::int64_t kShortestCopyBytes = 128;
 constexpr std::int64_t kLongestCopyBytes = 1 << 20;
 
@@ -24,31 +25,43 @@ constexpr std::int64_t kLongestCopyBytes = 1 << 20;
 struct Nest {
   core::Offsets at;
   core::Axis inner, outer;
+  core::Offsets ahead;  // What to prefetch of the index and the source.
   std::int64_t targets, target_stride;
-  bool copies;  // Each step of `outer` begins a line, which is contiguous.
+  bool is_dense;  // The inner loop is along a line, with strides of 1 and no negative index.
+  bool copies;    // Each step of `outer` begins a line, which is contiguous.
 };
+
+template <class T>
+void CopyLine(T* to, const T* from, std::int64_t count) {
+  constexpr std::int64_t kAhead = kPrefetchBytes / sizeof(T);
+  if (count < kAhead) {
+    Prefetch(from, kAhead, count);
+    Prefetch(to, kAhead, count);
+  }
+  std::copy_n(from, count, to);
+}
 
 template <class T, class Index, class Merge>
 void MergeNest(const Nest nest, const ScatterLayout::Data& data, const Merge merge) {
+  constexpr std::int64_t kStep = 8;
   const auto [count, step] = nest.inner;
   for (std::int64_t j = 0; j < nest.outer.size; ++j) {
     const auto at = [&](std::size_t k) { return nest.at[k] + j * nest.outer.strides[k]; };
     T* const out = static_cast<T*>(data.out) + at(kOut);
     const Index* const index = static_cast<const Index*>(data.index) + at(kIndex);
     const T* const source = static_cast<const T*>(data.source) + at(kSource);
-    if (nest.copies) {
-      std::memcpy(out, static_cast<const T*>(data.input) + at(kOut),
-                  static_cast<std::size_t>(nest.targets) * sizeof(T));
+    if (nest.copies) CopyLine(out, static_cast<const T*>(data.input) + at(kOut), nest.targets);
+    std::int64_t i = 0;
+    for (; nest.is_dense && i + kStep <= count; i += kStep) {
+      Prefetch(index, i + nest.ahead[kIndex]);
+      Prefetch(source, i + nest.ahead[kSource]);
+      for (std::int64_t k = 0; k < kStep; ++k) merge(out[index[i + k]], source[i + k]);
     }
-    for (std::int64_t first = 0; first < count; first += 16) {
-      Prefetch(index + first * step[kIndex], kPrefetchBytes / 4, 16);
-      Prefetch(source + first * step[kSource], kPrefetchBytes / 4, 16);
-      const std::int64_t end = std::min(first + 16, count);
-      for (std::int64_t i = first; i < end; ++i) {
-        T& self = out[i * step[kOut] +
-                      Wrapped(index[i * step[kIndex]], nest.targets) * nest.target_stride];
-        self = merge(self, source[i * step[kSource]]);
-      }
+    for (; i < count; ++i) {
+      Prefetch(index, i * step[kIndex] + nest.ahead[kIndex]);
+      Prefetch(source, i * step[kSource] + nest.ahead[kSource]);
+      const std::int64_t target = Wrapped(index[i * step[kIndex]], nest.targets);
+      merge(out[i * step[kOut] + target * nest.target_stride], source[i * step[kSource]]);
     }
   }
 }
@@ -57,37 +70,42 @@ class Direct final : public Writer {
  public:
   explicit Direct(const ScatterLayout& layout)
       : layout_(layout), lines_(AllLines(layout)), interleaved_(AreInterleaved(lines_, layout)) {
-    copies_ = layout.covers && !interleaved_ && layout.axis.inner().strides[kOut] == 1 &&
-              LineBytes() >= kShortestCopyBytes && LineBytes() <= kLongestCopyBytes &&
-              2 * lines_.count() >= ThreadsFor(static_cast<double>(lines_.count() * LineBytes()));
+    nest_.inner = interleaved_ ? lines_.inner() : layout.along;
+    nest_.outer = interleaved_ ? layout.along : lines_.inner();
+    nest_.targets = layout.axis.count();
+    nest_.target_stride = layout.axis.inner().strides[kOut];
+    nest_.is_dense = !interleaved_ && !layout.wraps && nest_.target_stride == 1 &&
+                     layout.along.strides[kIndex] == 1 && layout.along.strides[kSource] == 1;
+    for (const std::size_t k : {kIndex, kSource})
+      nest_.ahead[k] = layout.along.strides[k] * (interleaved_ ? 8 : 256);
+    nest_.copies =
+        layout.covers && !interleaved_ && nest_.target_stride == 1 &&
+        LineBytes() >= kShortestCopyBytes && LineBytes() <= kLongestCopyBytes &&
+        2 * lines_.count() >= ThreadsFor(static_cast<double>(lines_.count() * LineBytes()));
   }
 
-  bool Copies() const override { return copies_; }
+  bool Copies() const override { return nest_.copies; }
 
-  void Run(const core::Context& /*context*/, const ScatterLayout::Data& data) const override {
+  bool Run(const core::Context& /*context*/, const ScatterLayout::Data& data) const override {
     const bool copies = data.input != data.out;
     const std::int64_t group = interleaved_ ? kGroup : 1;
     const std::int64_t cost = std::min(layout_.along.size, kBytesPerThread) * kCacheLine / 4 +
                               (copies ? 2 * LineBytes() : 0);
     const auto run_groups = [&](std::int64_t begin, std::int64_t end) {
+      Nest nest = nest_;
+      nest.copies = copies;
       ForEachRun(lines_, begin * group, std::min(end * group, lines_.count()), [&](cpu::Run run) {
-        Nest nest{run.at,
-                  layout_.along,
-                  {run.length, lines_.inner().strides},
-                  layout_.axis.count(),
-                  layout_.axis.inner().strides[kOut],
-                  copies};
-        if (!interleaved_) return Merge(nest, data);
-        std::swap(nest.inner, nest.outer);
+        nest.at = run.at;
         for (; run.length > 0; run.length -= kMostAtOnce) {
-          nest.inner.size = std::min(run.length, kMostAtOnce);
-          Merge(nest, data);
+          (interleaved_ ? nest.inner : nest.outer).size = std::min(run.length, kMostAtOnce);
+          Write(nest, data);
           for (const std::size_t k : {kOut, kIndex, kSource})
-            nest.at[k] += kMostAtOnce * nest.inner.strides[k];
+            nest.at[k] += kMostAtOnce * lines_.inner().strides[k];
         }
       });
     };
     ParallelFor(math::CeilDiv(lines_.count(), group), group * cost, run_groups);
+    return true;
   }
 
  private:
@@ -95,19 +113,21 @@ class Direct final : public Writer {
     return layout_.axis.count() * static_cast<std::int64_t>(ElementSize(layout_.dtype));
   }
 
-  void Merge(const Nest& nest, const ScatterLayout::Data& data) const {
+  void Write(const Nest& nest, const ScatterLayout::Data& data) const {
     math::VisitMerged(layout_.dtype, layout_.merge, [&]<class T>(T) {
+      const auto run = [&](const auto& merge) {
+        if (layout_.index_type == DataType::kInt64)
+          return MergeNest<T, std::int64_t>(nest, data, merge);
+        MergeNest<T, std::int32_t>(nest, data, merge);
+      };
+      if constexpr (std::is_integral_v<T>) {
+        if (layout_.merge == Merge::kReplace) return run([](T& self, T x) { self = x; });
+      }
       if constexpr (!math::Half<T>) {
-        const T alpha = data.alpha.Visit([](auto x) { return math::Convert<T>(x); });
-        math::Merger<T>(layout_.dtype, layout_.merge, true, 1).Visit([&](auto fold) {
-          using Wide = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
-          const auto merge = [=](T self, T x) {
-            return fold(self, static_cast<T>(Wide{x} * alpha));
-          };
-          if (layout_.index_type == DataType::kInt64)
-            return MergeNest<T, std::int64_t>(nest, data, merge);
-          MergeNest<T, std::int32_t>(nest, data, merge);
-        });
+        // Narrow integers would overflow as `int`.
+        using Wide = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+        const auto alpha = data.alpha.Visit([](auto x) { return math::Convert<Wide>(x); });
+        run([alpha](T& self, T x) { self = static_cast<T>(self + alpha * x); });
       }
     });
   }
@@ -115,7 +135,7 @@ class Direct final : public Writer {
   ScatterLayout layout_;
   core::Layout lines_;
   bool interleaved_;
-  bool copies_;
+  Nest nest_{};
 };
 
 }  // namespace

@@ -61,7 +61,8 @@ class FolderOf final : public Folder {
                                                     : nullptr),
         replaces_(layout.merge == Merge::kReplace),
         only_folds_(!merger_.counts() && (replaces_ || dtype_ != DataType::kBool) &&
-                    alpha.Visit([](auto x) { return x == 1; })) {}
+                    alpha.Visit([](auto x) { return x == 1; })),
+        counts_(!only_folds_ || !merger_.reads_self()) {}
 
   void FoldRows(void* erased, const Rows& rows) const override {
     // A row is fetched in steps, each while that of an earlier row is folded.
@@ -101,13 +102,14 @@ class FolderOf final : public Folder {
 
   void Clear(const Table& table, std::int64_t slots) const override {
     std::fill_n(SumsOf(table), slots, summer_.Identity());
-    std::fill_n(table.counts, slots, 0);
+    if (counts_) std::fill_n(table.counts, slots, 0);
   }
 
-  void FoldSlots(const Table& table, const std::uint32_t* slots, const void* values,
-                 std::int64_t count) const override {
+  void FoldSlots(const Table& table, const Batch& batch) const override {
     alignas(kCacheLine) Total room[kBatch];
-    FoldIntoTable(summer_, table, slots, Widen(values, count, room), count);
+    alignas(kCacheLine) Sum sums[kBatch];
+    const Sum* const values = Converted(Widen(batch.values, batch.count, room), batch.count, sums);
+    (counts_ ? FoldIntoTable<true, Sum> : FoldIntoTable<false, Sum>)(summer_, table, batch, values);
   }
 
   void FoldTable(const Table& table, const Table& later, std::int64_t slots) const override {
@@ -123,24 +125,34 @@ class FolderOf final : public Folder {
     } else {
       Fold(summer_, sums, sums, later_sums, slots);
     }
+    if (!counts_) return;
     for (std::int64_t i = 0; i < slots; ++i) counts[i] += std::min(more[i], ~counts[i]);
   }
 
-  void FinishSlots(void* out, const void* self, const Table& table,
-                   std::int64_t slots) const override {
-    if constexpr (std::is_same_v<Total, Sum>) {
-      Finish(out, self, SumsOf(table), slots, table.counts, 0);
+  void FinishSlots(void* out, std::uint32_t* HWY_RESTRICT marks, const void* self,
+                   const Table& table, std::int64_t slots) const override {
+    const Sum* const sums = SumsOf(table);
+    if (counts_) {
+      std::copy_n(table.counts, slots, marks);
     } else {
-      alignas(kCacheLine) Total totals[kBatch];
-      std::copy_n(SumsOf(table), slots, totals);
-      Finish(out, self, totals, slots, table.counts, 0);
+      const std::uint64_t neutral = math::ToBits(summer_.Identity());
+      for (std::int64_t i = 0; i < slots; ++i) marks[i] = math::ToBits(sums[i]) != neutral ? 1 : 0;
     }
+    alignas(kCacheLine) Total totals[kBatch];
+    Finish(out, self, Converted(sums, slots, totals), slots, marks, 0);
   }
 
  private:
   using Sum = std::conditional_t<std::is_integral_v<Total>, Total, double>;
 
   static Sum* SumsOf(const Table& table) { return reinterpret_cast<Sum*>(table.sums); }
+
+  template <class To, class From>
+  static const To* Converted(const From* numbers, std::int64_t count, To* room) {
+    if constexpr (std::is_same_v<To, From>) return numbers;
+    std::copy_n(numbers, count, room);
+    return room;
+  }
 
   // The elements as totals: where they are, or else in `room`.
   const Total* Widen(const void* elements, std::int64_t count, Total* room) const {
@@ -184,6 +196,8 @@ class FolderOf final : public Folder {
   Loop narrow_;  // Null but for the half types.
   bool replaces_;
   bool only_folds_;  // Whether `Merger::Finish` does no more than that.
+  // If not, a slot whose sum is still neutral counts as empty: it would change nothing.
+  bool counts_;
 };
 
 template <class T>

@@ -33,11 +33,10 @@ class Folder {
                          std::int64_t count) const = 0;
 
   virtual void Clear(const Table& table, std::int64_t slots) const = 0;
-  virtual void FoldSlots(const Table& table, const std::uint32_t* slots, const void* values,
-                         std::int64_t count) const = 0;
+  virtual void FoldSlots(const Table& table, const Batch& batch) const = 0;
   virtual void FoldTable(const Table& table, const Table& later, std::int64_t slots) const = 0;
-  // What it writes for an empty slot means nothing.
-  virtual void FinishSlots(void* out, const void* self, const Table& table,
+  // `marks` gets 0 where the element stays as it is, and what `out` gets there means nothing.
+  virtual void FinishSlots(void* out, std::uint32_t* marks, const void* self, const Table& table,
                            std::int64_t slots) const = 0;
 
  protected:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <type_traits>
 #include <utility>
 
 #include "cpu/isa.h"
@@ -18,39 +19,57 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::scatter::HWY_NAMESPACE {
 
-// A slot is the index times `scale`, and the offset of its place in the block `origins`.
+// Returns whether all indices are in range.
 template <class Index>
-void FindSlots(std::uint32_t* HWY_RESTRICT slots, const void* indices, const Block block,
-               const Block origins, std::uint32_t targets, std::uint32_t scale) {
-  const auto step = static_cast<std::uint32_t>(origins.column_stride);
-  for (std::int64_t r = 0; r < block.rows; ++r, slots += block.columns) {
-    const Index* const row = static_cast<const Index*>(indices) + r * block.row_stride;
-    auto origin = static_cast<std::uint32_t>(r * origins.row_stride);
-    for (std::int64_t c = 0; c < block.columns; ++c, origin += step) {
-      const auto index = static_cast<std::int32_t>(row[c * block.column_stride]);
-      slots[c] = (static_cast<std::uint32_t>(index) + (index < 0 ? targets : 0)) * scale + origin;
+bool FindSlots(std::uint32_t* HWY_RESTRICT slots, const void* indices, Block block, Numbering by) {
+  std::make_unsigned_t<Index> highest = 0;  // Counted from the lowest that is allowed.
+  const auto slot_of = [&](Index index) {
+    highest = std::max(highest,
+                       static_cast<decltype(highest)>(static_cast<decltype(highest)>(index) -
+                                                      static_cast<decltype(highest)>(by.lowest)));
+    const auto low = static_cast<std::int32_t>(index);
+    return (static_cast<std::uint32_t>(low) +
+            static_cast<std::uint32_t>(low < 0 ? by.targets : 0)) *
+           by.target_step;
+  };
+  const Index* const first = static_cast<const Index*>(indices);
+  if (block.columns < 8 && block.rows > block.columns) {  // Too short for a vector.
+    for (std::int64_t c = 0; c < block.columns; ++c) {
+      auto origin = static_cast<std::uint32_t>(c) * by.column_step;
+      for (std::int64_t r = 0; r < block.rows; ++r, origin += by.row_step) {
+        slots[r * block.columns + c] =
+            slot_of(first[r * block.row_stride + c * block.column_stride]) + origin;
+      }
+    }
+  } else {
+    for (std::int64_t r = 0; r < block.rows; ++r, slots += block.columns) {
+      const Index* const row = first + r * block.row_stride;
+      auto origin = static_cast<std::uint32_t>(r) * by.row_step;
+      for (std::int64_t c = 0; c < block.columns; ++c, origin += by.column_step)
+        slots[c] = slot_of(row[c * block.column_stride]) + origin;
     }
   }
+  return highest < static_cast<std::uint64_t>(by.targets - by.lowest);
 }
 
-// Stores the `values` whose count is not 0, and `self` for the others unless that is `out`.
+// Stores the `values` whose mark is not 0, and `self` for the others unless that is `out`.
 template <class Word>
 void StoreSlots(Word* out, const Word* self, std::int64_t stride, Word* HWY_RESTRICT values,
-                const std::uint32_t* HWY_RESTRICT counts, std::int64_t slots) {
+                const std::uint32_t* HWY_RESTRICT marks, std::int64_t slots) {
   if (stride == 1 && out != self) {
 #pragma GCC ivdep
     for (std::int64_t i = 0; i < slots; ++i) {
       const Word value = values[i];
       const Word old = self[i];
-      out[i] = counts[i] != 0 ? value : old;
+      out[i] = marks[i] != 0 ? value : old;
     }
   } else if (stride == 1 && HWY_TARGET <= HWY_AVX3) {  // It has masked stores of every width.
     for (std::int64_t i = 0; i < slots; ++i) {
-      if (counts[i] != 0) out[i] = values[i];
+      if (marks[i] != 0) out[i] = values[i];
     }
   } else {  // Which slots are empty is too random for a branch.
     for (std::int64_t i = 0; i < slots; ++i) {
-      const bool is_empty = counts[i] == 0;
+      const bool is_empty = marks[i] == 0;
       const Word* const sources[] = {values + i, self + i * stride};
       Word* const places[] = {out + i * stride, values + i};
       *places[is_empty && out == self] = *sources[is_empty];
@@ -156,19 +175,24 @@ Grid::Bundle Grid::BundleAt(std::int64_t number) const {
   return bundle;
 }
 
-void Grid::Read(const Bundle& bundle, const ScatterLayout::Data& data, Span positions,
-                const Visit& visit) const {
+bool Grid::Read(const Bundle& bundle, const ScatterLayout::Data& data, Span positions,
+                const std::function<void(const Batch&)>& visit) const {
   const auto find_slots = layout_.index_type == DataType::kInt64
                               ? TRIOPS_DISPATCH(FindSlots<std::int64_t>)
                               : TRIOPS_DISPATCH(FindSlots<std::int32_t>);
   const std::int64_t targets = layout_.axis.count();
-  const Block origins = interleaved_ ? Block{0, 0, 1, 0} : Block{0, 0, 0, targets};
+  Numbering numbering{layout_.wraps ? -targets : 0, targets, 1, static_cast<std::uint32_t>(targets),
+                      0};
+  if (interleaved_) numbering = {0, targets, static_cast<std::uint32_t>(bundle.lines), 0, 1};
   const std::int64_t at_once = kBatch / bundle.lines;
   alignas(kCacheLine) std::uint32_t slots[kBatch];
   alignas(kCacheLine) std::uint64_t packed[kBatch];
   for (std::int64_t first = positions.begin; first < positions.end; first += at_once) {
     const std::int64_t count = std::min(at_once, positions.end - first);
-    const auto find = [&](std::size_t k, const void* tensor, DataType dtype) {
+    Batch batch{slots, nullptr, count * bundle.lines};
+    // Also sees to it that what follows the block gets fetched.
+    const auto find = [&](std::size_t k, const void* tensor, DataType dtype, const char*& next,
+                          std::int64_t& step) {
       const std::int64_t along = layout_.along.strides[k];
       const std::int64_t across = lines_.inner().strides[k];
       const auto size = static_cast<std::int64_t>(ElementSize(dtype));
@@ -176,31 +200,37 @@ void Grid::Read(const Bundle& bundle, const ScatterLayout::Data& data, Span posi
           static_cast<const char*>(tensor) + (bundle.at[k] + first * along) * size;
       const Block block = interleaved_ ? Block{bundle.lines, count, across, along}
                                        : Block{count, bundle.lines, along, across};
+      next = block.IsDense() ? start + batch.count * size : start;
+      step = block.IsDense() ? size : 0;
       if (!block.IsDense()) PrefetchRows(start, block, size);
       return std::pair(start, block);
     };
-    const auto [indices, of_indices] = find(kIndex, data.index, layout_.index_type);
-    find_slots(slots, indices, of_indices, origins, static_cast<std::uint32_t>(targets),
-               static_cast<std::uint32_t>(interleaved_ ? bundle.lines : 1));
-    const void* values = nullptr;
+    const auto [indices, of_indices] =
+        find(kIndex, data.index, layout_.index_type, batch.next_indices, batch.index_size);
+    if (!find_slots(slots, indices, of_indices, numbering)) return false;
+    batch.next_values = indices;
     if (data.source != nullptr) {
-      const auto [source, block] = find(kSource, data.source, layout_.dtype);
+      const auto [source, block] =
+          find(kSource, data.source, layout_.dtype, batch.next_values, batch.value_size);
       if (!block.IsDense()) PackBlock(packed, source, block, ElementSize(layout_.dtype));
-      values = block.IsDense() ? static_cast<const void*>(source) : packed;
+      batch.values = block.IsDense() ? static_cast<const void*>(source) : packed;
     }
-    visit(slots, values, count * bundle.lines);
+    visit(batch);
   }
+  return true;
 }
 
 void Grid::Write(const Bundle& bundle, const ScatterLayout::Data& data, Span slots,
                  const Table& table, const Folder& folder) const {
   const core::Layout& places = bundle.lines == width_ ? full_ : last_;
   const std::int64_t stride = places.inner().strides[kOut];
-  // Short runs are a bundle's part of each row of `out`.
-  const std::int64_t ahead = places.rank() > 1 ? 8 * places.axes()[1].strides[kOut] : 0;
+  // With more axes, a run is a bundle's part of one row of `out`.
+  const std::int64_t ahead =
+      places.rank() > 1 ? 8 * places.axes()[1].strides[kOut] : kBatch * stride;
   math::VisitWord(ElementSize(layout_.dtype), [&]<class Word>(Word) {
     const auto store = TRIOPS_DISPATCH(StoreSlots<Word>);
     alignas(kCacheLine) Word values[kBatch];
+    alignas(kCacheLine) std::uint32_t marks[kBatch];
     ForEachRun(places, slots.begin, std::min(slots.end, places.count()), [&](const Run& run) {
       for (std::int64_t i = 0; i < run.length; i += kBatch) {
         const std::int64_t offset = bundle.at[kOut] + run.at[kOut] + i * stride;
@@ -208,11 +238,11 @@ void Grid::Write(const Bundle& bundle, const ScatterLayout::Data& data, Span slo
         const Table part = table.From(run.position + i - slots.begin);
         Word* const out = static_cast<Word*>(data.out) + offset;
         const Word* const self = static_cast<const Word*>(data.input) + offset;
-        Prefetch(out, ahead);
-        Prefetch(self, ahead);
+        Prefetch(out, ahead, stride == 1 ? count : 1);
+        if (self != out) Prefetch(self, ahead, stride == 1 ? count : 1);
         if (stride != 1) PackBlock(values, self, {count, 1, stride, 0}, sizeof(Word));
-        folder.FinishSlots(values, stride == 1 ? self : values, part, count);
-        store(out, self, stride, values, part.counts, count);
+        folder.FinishSlots(values, marks, stride == 1 ? self : values, part, count);
+        store(out, self, stride, values, marks, count);
       }
     });
   });

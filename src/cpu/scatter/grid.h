@@ -27,15 +27,18 @@ class TableStock {
   core::Workspace::Part<std::uint32_t> counts_;
 };
 
+// The slot of an element is the sum of its target, its row and its column, each times its step.
+struct Numbering {
+  std::int64_t lowest, targets;
+  std::uint32_t target_step, row_step, column_step;
+};
+
 class Grid {
  public:
   struct Bundle {
     core::Offsets at;
     std::int64_t lines;
   };
-  // Up to `kBatch` elements of the source, and their slots.
-  using Visit =
-      std::function<void(const std::uint32_t* slots, const void* values, std::int64_t count)>;
 
   // The most elements that go into one table, so that no count overflows there.
   static constexpr std::int64_t kMostInTable = std::int64_t{1} << 30;
@@ -59,9 +62,11 @@ class Grid {
 
   Bundle BundleAt(std::int64_t number) const;
 
-  // The elements of each line come in order. Without `data.source` there are no values.
-  void Read(const Bundle& bundle, const ScatterLayout::Data& data, Span positions,
-            const Visit& visit) const;
+  // Visits batches of up to `kBatch`, with the elements of each line in order. Without
+  // `data.source` they have no values. It stops at an index that is out of range, and returns
+  // false.
+  bool Read(const Bundle& bundle, const ScatterLayout::Data& data, Span positions,
+            const std::function<void(const Batch&)>& visit) const;
 
   // Writes the targets with these `slots`, the first of which is the first in `table`.
   void Write(const Bundle& bundle, const ScatterLayout::Data& data, Span slots, const Table& table,

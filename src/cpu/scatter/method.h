@@ -19,6 +19,9 @@ inline constexpr std::size_t kOut = ScatterLayout::kOut;
 inline constexpr std::size_t kIndex = ScatterLayout::kIndex;
 inline constexpr std::size_t kSource = ScatterLayout::kSource;
 
+// From this width, a row repays the sorting of its index.
+inline constexpr std::int64_t kNarrowestRow = 8;
+
 // One way to write by index, for a layout that is not empty. operators.cc chooses among them.
 class Writer {
  public:
@@ -26,8 +29,10 @@ class Writer {
 
   // Whether `Run` copies what no index names. If not, it is given `out` as `input`, after a copy.
   virtual bool Copies() const = 0;
-  // All indices are in range.
-  virtual void Run(const core::Context& context, const ScatterLayout::Data& data) const = 0;
+  // Whether `Run` reads all indices before it writes, and returns false for one that is out of
+  // range. If not, it is given only good ones.
+  virtual bool Checks() const { return false; }
+  virtual bool Run(const core::Context& context, const ScatterLayout::Data& data) const = 0;
 };
 
 using MakeWriter = std::unique_ptr<Writer>(const ScatterLayout& layout, core::Workspace& workspace);

@@ -17,29 +17,31 @@ namespace infini::ops::cpu {
 namespace scatter {
 namespace {
 
-// From this width, a row repays the sorting of its index.
-constexpr std::int64_t kNarrowestRow = 8;
 // A pass over this many targets costs about as much as the sorting of one index.
 constexpr std::int64_t kTargetsPerIndex = 16;
 // The most terms that are added to a float32 one by one.
 constexpr std::int64_t kShortLine = 256;
+constexpr std::int64_t kManyColumns = 16;
 
 // Whether an element of `out` can hold its running total.
 bool FoldsInPlace(const ScatterLayout& layout) {
   if (layout.axis.rank() > 1) return false;
   return layout.merge == Merge::kReplace ||
-         (layout.include_self && layout.merge != Merge::kMean && layout.dtype != DataType::kBool &&
+         (layout.include_self && layout.merge == Merge::kAdd && layout.dtype != DataType::kBool &&
           math::SumType(layout.dtype) == layout.dtype);
 }
 
 bool PrefersDirect(const ScatterLayout& layout, bool is_dense) {
   if (layout.along.size <= kShortLine) return true;
-  if (!is_dense) return layout.dtype != DataType::kFloat32 || layout.merge != Merge::kAdd;
+  if (!is_dense) return layout.dtype != DataType::kFloat32 || layout.merge == Merge::kReplace;
   if (layout.merge != Merge::kReplace) return false;
-  // Tables let all threads work, but cost each element about three times as much.
+  // Tables keep columns in the cache and let all threads work on few lines, but cost each element
+  // about three times as much.
   const core::Layout lines = AllLines(layout);
-  const std::int64_t busy = AreInterleaved(lines, layout) ? lines.count() / 16 + 1 : lines.count();
-  return 4 * busy >= ThreadsFor(static_cast<double>(layout.count()) * 4);
+  const bool interleaved = AreInterleaved(lines, layout);
+  if (interleaved && lines.inner().size >= kManyColumns) return false;
+  return 4 * (interleaved ? 1 : lines.count()) >=
+         ThreadsFor(static_cast<double>(layout.count()) * 4);
 }
 
 MakeWriter& ChooseMethod(const ScatterLayout& layout) {
@@ -59,12 +61,13 @@ class Scatterer {
   }
 
   void Run(const core::Context& context, ScatterLayout::Data data) const {
-    CheckBounds(context.op, indexed_, data.index);
-    if (data.input != data.out && !(writer_ && writer_->Copies())) {
+    const bool is_copied = data.input == data.out || (writer_ && writer_->Copies());
+    if (!is_copied || !writer_ || !writer_->Checks()) CheckBounds(context.op, indexed_, data.index);
+    if (!is_copied) {
       copy_.Copy(context, {data.out, dtype_}, {const_cast<void*>(data.input), dtype_});
       data.input = data.out;
     }
-    if (writer_) writer_->Run(context, data);
+    if (writer_ && !writer_->Run(context, data)) CheckBounds(context.op, indexed_, data.index);
   }
 
  private:

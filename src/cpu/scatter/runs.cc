@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "cpu/map/stage.h"
 #include "cpu/parallel.h"
@@ -27,7 +28,8 @@ constexpr std::int64_t kMostPieces = 256;
 // Narrower rows are copied faster all at once, with those that get written.
 constexpr std::int64_t kNarrowestCopyBytes = 128;
 constexpr std::int64_t kNarrowestStreamBytes = 512;
-constexpr std::size_t kLine = 3;  // The operand that numbers the lines.
+constexpr std::int64_t kMostAhead = 12;  // Rows that are prefetched.
+constexpr std::size_t kLine = 3;         // The operand that numbers the lines.
 
 // Each index of each line.
 core::Layout IndicesOf(const ScatterLayout& layout) {
@@ -82,18 +84,20 @@ class Runs final : public Writer {
 
   bool Copies() const override { return layout_.covers && width_ * size_ >= kNarrowestCopyBytes; }
 
-  void Run(const core::Context& context, const ScatterLayout::Data& data) const override {
+  bool Run(const core::Context& context, const ScatterLayout::Data& data) const override {
     Sort(context, data.index);
     const std::int64_t out_bytes = layout_.whole.count() * size_;
     const bool streams = data.input != data.out && width_ * size_ >= kNarrowestStreamBytes &&
                          PaysToStream(out_bytes);
     const auto run = [&](const Folder& folder) {
       const Call call{context, data, folder, streams};
-      if (HasSolidPiece(context)) ForBands<&Runs::FoldPieces>(call, pieces_, threads_);
-      ForBands<&Runs::WriteRuns>(call, length_, threads_);
+      if (HasSolidPiece(context)) ForBands(&Runs::FoldPieces, call, pieces_, threads_);
+      ForBands(width_ < kNarrowestRow ? &Runs::WriteElements : &Runs::WriteRows, call, length_,
+               threads_);
       if (data.input != data.out) CopyGaps(call, ThreadsFor(2 * static_cast<double>(out_bytes)));
     };
     WithFolder(layout_, data.alpha, std::cref(run));
+    return true;
   }
 
  private:
@@ -158,10 +162,10 @@ class Runs final : public Writer {
     });
   }
 
-  template <void (Runs::*kWork)(const Band&, Span) const>
-  void ForBands(const Call& call, std::int64_t count, int threads) const {
+  void ForBands(void (Runs::*work)(const Band&, Span) const, const Call& call, std::int64_t count,
+                int threads) const {
     ForGroups(sheets_.count() * bands_, count, threads, [&](std::int64_t band, Span items) {
-      (this->*kWork)(BandAt(call, band / bands_, band % bands_ * band_), items);
+      (this->*work)(BandAt(call, band / bands_, band % bands_ * band_), items);
     });
   }
 
@@ -225,39 +229,87 @@ class Runs final : public Writer {
   }
 
   static void CopyBytes(const Call& call, char* to, const char* from, std::int64_t bytes) {
-    if (call.streams) return StreamBytes(to, from, bytes);
-    std::memcpy(to, from, static_cast<std::size_t>(bytes));
+    constexpr std::int64_t kStep = 1024;
+    // A long stretch goes in steps that end with a cache line, and is fetched ahead.
+    for (std::int64_t step = 0; bytes > 0; to += step, from += step, bytes -= step) {
+      step = bytes > 2 * kPrefetchBytes ? kStep + BytesToNextLine(to) : bytes;
+      if (step < bytes) Prefetch(from, kPrefetchBytes, kStep);
+      if (call.streams) {
+        StreamBytes(to, from, step);
+      } else {
+        if (step < bytes) Prefetch(to, kPrefetchBytes, kStep);
+        std::memcpy(to, from, static_cast<std::size_t>(step));
+      }
+    }
   }
 
-  // Those that begin at `entries`.
-  void WriteRuns(const Band& band, Span entries) const {
-    const Call& call = band.call;
-    const std::int64_t bytes = band.width * size_;
-    const std::int64_t prefetched = std::min<std::int64_t>(bytes, 1024);
-    const std::int64_t ahead = std::clamp<std::int64_t>(1024 / bytes, 1, 12);
-    const auto row_at = [&](std::int64_t entry) {
-      return band.source + band.positions[entry] * layout_.along.strides[kSource] * size_;
-    };
-    alignas(kCacheLine) char totals[kBandBytes];
-    alignas(kCacheLine) char finished[kBandBytes];
+  const char* RowAt(const Band& band, std::int64_t entry) const {
+    return band.source + band.positions[entry] * layout_.along.strides[kSource] * size_;
+  }
+
+  // Calls `visit(run, next)` for the runs that begin at `entries`. `next` is an entry to prefetch.
+  template <class Visit>
+  void ForEachRunAt(const Band& band, Span entries, std::int64_t ahead, const Visit& visit) const {
     Span run{0, entries.begin == 0 ? 0 : EndOfRun(band.targets, entries.begin - 1)};
     while (run.end < entries.end) {
       run = {run.end, EndOfRun(band.targets, run.end)};
-      const std::int64_t offset = BytesTo(band.targets[run.begin]);
-      const std::int64_t next = std::min(std::max(run.end, run.begin + ahead), length_ - 1);
-      const std::int64_t next_offset = BytesTo(band.targets[next]);
-      if (!call.streams) Prefetch(band.out, next_offset, prefetched);
-      if (layout_.merge == Merge::kReplace) {
-        Prefetch(row_at(next), 0, prefetched);
-        CopyBytes(call, band.out + offset, row_at(run.end - 1), bytes);
-        continue;
-      }
-      if (band.input != band.out) Prefetch(band.input, next_offset, prefetched);
-      Fold(band, run, totals);
-      call.folder.FinishRow(call.streams ? finished : band.out + offset, band.input + offset,
-                            totals, band.width, run.size());
-      if (call.streams) StreamBytes(band.out + offset, finished, bytes);
+      visit(run, std::min(std::max(run.end, run.begin + ahead), length_ - 1));
     }
+  }
+
+  [[gnu::noinline]] void WriteRun(const Band& band, Span run) const {
+    const Call& call = band.call;
+    const std::int64_t offset = BytesTo(band.targets[run.begin]);
+    if (layout_.merge == Merge::kReplace)
+      return CopyBytes(call, band.out + offset, RowAt(band, run.end - 1), band.width * size_);
+    alignas(kCacheLine) char totals[kBandBytes];
+    alignas(kCacheLine) char finished[kBandBytes];
+    Fold(band, run, totals);
+    call.folder.FinishRow(call.streams ? finished : band.out + offset, band.input + offset, totals,
+                          band.width, run.size());
+    if (call.streams) StreamBytes(band.out + offset, finished, band.width * size_);
+  }
+
+  void WriteRows(const Band& band, Span entries) const {
+    const std::int64_t bytes = std::min(band.width * size_, kPrefetchBytes);
+    const std::int64_t ahead = std::min(kPrefetchBytes / bytes, kMostAhead);
+    ForEachRunAt(band, entries, ahead, [&](Span run, std::int64_t next) {
+      const std::int64_t offset = BytesTo(band.targets[next]);
+      if (!band.call.streams) Prefetch(band.out, offset, bytes);
+      if (layout_.merge == Merge::kReplace) {
+        Prefetch(RowAt(band, next), 0, bytes);
+      } else if (band.input != band.out) {
+        Prefetch(band.input, offset, bytes);
+      }
+      WriteRun(band, run);
+    });
+  }
+
+  // For rows that are too narrow to repay the calls to a `Folder`. They are in place by now.
+  void WriteElements(const Band& band, Span entries) const {
+    math::VisitMerged(layout_.dtype, layout_.merge, [&]<class T>(T) {
+      const math::Merger<T> merger(layout_.dtype, layout_.merge, layout_.include_self,
+                                   band.call.data.alpha);
+      ForEachRunAt(band, entries, kMostAhead, [&](Span run, std::int64_t next) {
+        Prefetch(band.out, BytesTo(band.targets[next]));
+        Prefetch(RowAt(band, next), 0);
+        if (run.size() > kLeaf) return WriteRun(band, run);
+        T* const out = reinterpret_cast<T*>(band.out + BytesTo(band.targets[run.begin]));
+        for (std::int64_t j = 0; j < band.width; ++j)
+          out[j] = FinishShort(merger, band, run, j, out[j]);
+      });
+    });
+  }
+
+  template <class T>
+  [[gnu::noinline]] T FinishShort(const math::Merger<T>& merger, const Band& band, Span run,
+                                  std::int64_t column, T self) const {
+    const auto term = [&](std::int64_t entry) {
+      return merger.Read(reinterpret_cast<const T*>(RowAt(band, entry))[column]);
+    };
+    auto total = term(run.begin);
+    for (std::int64_t i = run.begin + 1; i < run.end; ++i) total = merger(total, term(i));
+    return merger.Finish(self, total, run.size());
   }
 
   // The rows that no index names.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/scatter.h"
+#include "cpu/map/stage.h"
 #include "math/merge.h"
 
 namespace infini::ops::cpu::scatter {
@@ -20,26 +21,43 @@ struct Table {
   Table From(std::int64_t slot) const { return {sums + slot * sum_size, counts + slot, sum_size}; }
 
   char* sums;
-  std::uint32_t* counts;  // They stop at their highest value.
+  std::uint32_t* counts;  // They stop at their highest value. Only a `Folder` knows if it counts.
   std::int64_t sum_size;
 };
 
+// Elements of the source, and their slots.
+struct Batch {
+  // Scalar loops leave memory idle, so they ask for the next batch as they go, at every eighth `i`.
+  void PrefetchNext(std::int64_t i) const {
+    Prefetch(next_indices, i * index_size);
+    Prefetch(next_values, i * value_size);
+  }
+
+  const std::uint32_t* slots;
+  const void* values;
+  std::int64_t count;
+  const char* next_indices = nullptr;
+  const char* next_values = nullptr;
+  std::int64_t index_size = 0, value_size = 0;
+};
+
 // Vectors are of no use here, so it is compiled once for all instruction sets.
-template <class Sum, class Value>
+template <bool kCounts, class Sum>
 [[gnu::noinline]] void FoldIntoTable(const math::Merger<Sum>& merger, const Table& table,
-                                     const std::uint32_t* slots, const Value* values,
-                                     std::int64_t count) {
+                                     const Batch batch, const Sum* values) {
   // Each fold into a slot waits for the one before, so neighbours that share it are folded first.
   constexpr std::int64_t kGroup = 8;
+  const std::uint32_t* const slots = batch.slots;
   Sum* const sums = reinterpret_cast<Sum*>(table.sums);
   std::uint32_t* const counts = table.counts;
   merger.Visit([=](auto fold) {
     const auto add = [=](std::uint32_t slot, Sum sum, std::uint32_t terms) {
       sums[slot] = fold(sums[slot], sum);
-      counts[slot] += terms;
+      if (kCounts) counts[slot] += terms;
     };
     std::int64_t i = 0;
-    for (; i + kGroup <= count; i += kGroup) {
+    for (; i + kGroup <= batch.count; i += kGroup) {
+      batch.PrefetchNext(i);
       if (std::memcmp(slots + i, slots + i + 1, (kGroup - 1) * sizeof(*slots)) == 0) {
         Sum sum = values[i];
         for (std::int64_t j = 1; j < kGroup; ++j) sum = fold(sum, values[i + j]);
@@ -49,7 +67,7 @@ template <class Sum, class Value>
       }
     }
 #pragma GCC unroll 1
-    for (; i < count; ++i) add(slots[i], values[i], 1);
+    for (; i < batch.count; ++i) add(slots[i], values[i], 1);
   });
 }
 

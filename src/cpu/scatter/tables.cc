@@ -2,6 +2,7 @@
 // bundles are few, each chunk of their positions has a table, and these are folded in order.
 
 #include <algorithm>
+#include <atomic>
 
 #include "cpu/scatter/grid.h"
 #include "math/divider.h"
@@ -22,31 +23,35 @@ class Tables final : public Writer {
                 grid_.slots(), workspace) {}
 
   bool Copies() const override { return grid_.layout().covers; }
+  bool Checks() const override { return chunks_ > 1; }
 
-  void Run(const core::Context& context, const ScatterLayout::Data& data) const override {
+  bool Run(const core::Context& context, const ScatterLayout::Data& data) const override {
+    bool is_good = true;
     const auto run = [&](const Folder& folder) {
-      Fill(context, data, folder);
-      if (chunks_ > 1) Join(context, data, folder);
+      is_good = Fill(context, data, folder);
+      if (is_good && chunks_ > 1) Join(context, data, folder);
     };
     WithFolder(grid_.layout(), data.alpha, std::cref(run));
+    return is_good;
   }
 
  private:
-  void Fill(const core::Context& context, const ScatterLayout::Data& data,
+  bool Fill(const core::Context& context, const ScatterLayout::Data& data,
             const Folder& folder) const {
+    std::atomic<bool> is_good = true;
     const Span positions{0, grid_.layout().along.size};
     ShareOut(grid_.bundles() * chunks_, threads_, [&](int thread, Span tasks) {
       for (std::int64_t task = tasks.begin; task < tasks.end; ++task) {
         const Grid::Bundle bundle = grid_.BundleAt(task / chunks_);
         const Table table = tables_.At(context, chunks_ > 1 ? task : thread);
-        const auto fold = [&](const std::uint32_t* slots, const void* values, std::int64_t count) {
-          folder.FoldSlots(table, slots, values, count);
-        };
+        const auto fold = [&](const Batch& batch) { folder.FoldSlots(table, batch); };
         folder.Clear(table, grid_.slots());
-        grid_.Read(bundle, data, positions.Part(task % chunks_, chunks_), std::cref(fold));
+        if (!grid_.Read(bundle, data, positions.Part(task % chunks_, chunks_), std::cref(fold)))
+          is_good = false;
         if (chunks_ == 1) grid_.Write(bundle, data, {0, grid_.slots()}, table, folder);
       }
     });
+    return is_good;
   }
 
   void Join(const core::Context& context, const ScatterLayout::Data& data,
