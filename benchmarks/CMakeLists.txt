@@ -8,6 +8,7 @@ add_executable(triops_bench
   main.cc
   moving.cc
   overhead.cc
+  pointwise.cc
   ranking.cc
   scanning.cc
   scattering.cc)

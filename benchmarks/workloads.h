@@ -18,6 +18,7 @@ struct Workload {
 // Each family is in the file of its name.
 std::vector<Workload> ConstructingWorkloads();
 std::vector<Workload> MovingWorkloads();
+std::vector<Workload> PointwiseWorkloads();
 std::vector<Workload> RankingWorkloads(bool with_patterns);
 std::vector<Workload> ScanningWorkloads();
 std::vector<Workload> ScatteringWorkloads(bool with_patterns);

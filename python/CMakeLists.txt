@@ -19,6 +19,7 @@ nanobind_add_module(triops_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/operators/construction.cc
   src/operators/indexing.cc
   src/operators/masks.cc
+  src/operators/pointwise.cc
   src/operators/scattering.cc
   src/operators/sorting.cc
   src/overload.cc)

@@ -8,12 +8,15 @@ triops_add_library(triops_core
   base/comparands.cc
   base/compare.cc
   base/construction.cc
+  base/cross.cc
   base/diagonal_layout.cc
   base/filling.cc
+  base/formulate.cc
   base/indexed_layout.cc
   base/indexing.cc
   base/masked_layout.cc
   base/masks.cc
+  base/pointwise.cc
   base/reduced_layout.cc
   base/row_layout.cc
   base/scan_layout.cc

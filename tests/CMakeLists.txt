@@ -18,6 +18,8 @@ add_executable(triops_tests
   operators/filling_test.cc
   operators/indexing_test.cc
   operators/large_test.cc
+  operators/pointwise_edges_test.cc
+  operators/pointwise_test.cc
   operators/ranking_methods_test.cc
   operators/refusals_test.cc
   operators/rows_test.cc

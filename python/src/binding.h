@@ -179,6 +179,7 @@ class Module {
 void BindConstruction(Module& module);
 void BindIndexing(Module& module);
 void BindMasks(Module& module);
+void BindPointwise(Module& module);
 void BindScattering(Module& module);
 void BindSorting(Module& module);
 

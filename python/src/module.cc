@@ -46,6 +46,7 @@ void Define(nb::module_& core) {
   BindConstruction(module);
   BindIndexing(module);
   BindMasks(module);
+  BindPointwise(module);
   BindScattering(module);
   BindSorting(module);
   PublishFunctions();

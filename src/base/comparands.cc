@@ -1,7 +1,9 @@
-#include "base/comparands.h"
+// The dtype in which the two sides of a comparison meet.
 
 #include <optional>
 
+#include "base/formulate.h"
+#include "base/functions.h"
 #include "core/promotion.h"
 #include "math/scalars.h"
 
@@ -19,34 +21,47 @@ bool FitsIn(const Tensor& integers, DataType dtype) {
          converted.Visit(is_negative) == value.Visit(is_negative);
 }
 
-// With a float, PyTorch's promotion. Between integers, the narrowest dtype that loses nothing.
-std::optional<DataType> CommonType(const Tensor& input, const Tensor& other,
-                                   core::Strength other_strength) {
-  if (IsFloatingPoint(input.dtype()) || IsFloatingPoint(other.dtype())) {
-    return core::ResultType(input.dtype(), core::StrengthOf(input), other.dtype(), other_strength);
-  }
-  if (FitsIn(other, input.dtype())) return input.dtype();
-  if (FitsIn(input, other.dtype())) return other.dtype();
-  return core::PromoteTypes(input.dtype(), other.dtype());
+core::Strength StrengthOf(const Term& term) {
+  return term.tensor() != nullptr ? core::StrengthOf(*term.tensor()) : core::Strength::kNumber;
 }
 
-Comparands Meet(const Tensor& input, const Tensor& other, core::Strength other_strength) {
-  const std::optional<DataType> common = CommonType(input, other, other_strength);
-  const auto type = [&](const Tensor& tensor) {
-    return common.value_or(IsUnsigned(tensor.dtype()) ? DataType::kUInt64 : DataType::kInt64);
-  };
-  return {core::InputOperand(input, type(input)), core::InputOperand(other, type(other)),
-          type(input), type(other)};
+Tensor AsTensor(const Term& term) {
+  return term.tensor() != nullptr ? *term.tensor() : term.number()->AsTensor();
+}
+
+// The narrowest dtype that loses nothing. There is none for uint64 with a signed one.
+std::optional<DataType> CommonInteger(const Tensor& left, const Tensor& right) {
+  if (FitsIn(right, left.dtype())) return left.dtype();
+  if (FitsIn(left, right.dtype())) return right.dtype();
+  return core::PromoteTypes(left.dtype(), right.dtype());
+}
+
+template <class... F>
+Function AcrossSigns(FunctorList<F...> list, Function comparison) {
+  Function across = comparison;
+  VisitFunctor(list, comparison, [&]<class G>(G) { across = kFunction<fn::AcrossSigns<G>>; });
+  return across;
 }
 
 }  // namespace
 
-Comparands Comparands::Of(const Tensor& input, const Tensor& other) {
-  return Meet(input, other, core::StrengthOf(other));
-}
-
-Comparands Comparands::Of(const Tensor& input, const Scalar& other) {
-  return Meet(input, other.AsTensor(), core::Strength::kNumber);
+Formula FormulateComparison(Function function, const Term& left, const Term& right,
+                            const Tensor& out) {
+  const Tensor a = AsTensor(left);
+  const Tensor b = AsTensor(right);
+  const std::optional<DataType> common =
+      IsFloatingPoint(a.dtype()) || IsFloatingPoint(b.dtype())
+          ? core::ResultType(a.dtype(), StrengthOf(left), b.dtype(), StrengthOf(right))
+          : CommonInteger(a, b);
+  const DataType dtype = common.value_or(DataType::kUInt64);
+  Formula formula{
+      function, dtype, {out, core::InputOperand(a, dtype), core::InputOperand(b, dtype)}};
+  if (!common) {
+    formula.function =
+        AcrossSigns(FunctorList<fn::Less, fn::LessEqual, fn::Equal, fn::NotEqual>{}, function);
+    formula.number = IsUnsigned(a.dtype()) ? 0 : 1;
+  }
+  return formula;
 }
 
 }  // namespace infini::ops::base

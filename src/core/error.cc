@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "core/division_fault.h"
 #include "core/fail.h"
 #include "core/fault.h"
 
@@ -14,6 +15,8 @@ UnsupportedError::~UnsupportedError() = default;
 namespace core {
 
 void Throw(const Fault& fault) {
+  if (fault.kind == kDivisionByZero)
+    Fail(fault.op, "other has a 0; expected none in a division of integers");
   const std::string value = fault.value.Visit([](auto x) { return fmt::format("{}", x); });
   switch (fault.kind) {
     case Fault::Kind::kIndexOutOfRange:

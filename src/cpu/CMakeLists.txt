@@ -2,9 +2,10 @@ triops_require(hwy libhwy-dev 1.0.3)
 triops_require(OpenMP "a compiler with OpenMP (libomp-dev for clang)" COMPONENTS CXX)
 
 triops_add_backend(cpu
+  map/functions.cc
+  map/operators.cc
   map/convert.cc
-  map/orderings.cc
-  map/equalities.cc
+  map/cross.cc
   map/moves.cc
   map/map.cc
   map/stage.cc

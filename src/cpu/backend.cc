@@ -13,8 +13,8 @@ void Register(Registry& registry) {
   registry.AddRuntime(kDeviceType, MakeRuntime());
   registry.Add<Copy, lowering::Copy<Engines>>(kDeviceType);
   lowering::AddMoves<Engines>(registry, kDeviceType);
-  AddOrderings(registry);
-  AddEqualities(registry);
+  AddPointwise(registry);
+  AddCross(registry);
   AddCompactions(registry);
   lowering::AddConstructions<Engines>(registry, kDeviceType);
   AddCat(registry);

@@ -7,8 +7,8 @@ namespace infini::ops::cpu {
 inline constexpr Device::Type kDeviceType = Device::Type::kCpu;
 
 // The parts of the entry point, each in the file that compiles the kernels.
-void AddOrderings(Registry& registry);
-void AddEqualities(Registry& registry);
+void AddPointwise(Registry& registry);
+void AddCross(Registry& registry);
 void AddCompactions(Registry& registry);
 void AddCat(Registry& registry);
 void AddTriangles(Registry& registry);

@@ -12,8 +12,8 @@ void Register(Registry& registry) {
   registry.AddRuntime(kDeviceType, MakeRuntime());
   registry.Add<ops::Copy, Copy>(kDeviceType);
   lowering::AddMoves<Engines>(registry, kDeviceType);
-  AddOrderings(registry);
-  AddEqualities(registry);
+  AddPointwise(registry);
+  AddCross(registry);
   AddCompactions(registry);
   lowering::AddConstructions<Engines>(registry, kDeviceType);
   AddCat(registry);

@@ -9,8 +9,8 @@ namespace infini::ops::TRIOPS_VENDOR {
 void Register(Registry& registry);
 
 // Its parts, each in the file that compiles the kernels.
-void AddOrderings(Registry& registry);
-void AddEqualities(Registry& registry);
+void AddPointwise(Registry& registry);
+void AddCross(Registry& registry);
 void AddCompactions(Registry& registry);
 void AddCat(Registry& registry);
 void AddTriangles(Registry& registry);

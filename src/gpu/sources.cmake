@@ -1,7 +1,9 @@
 # Each vendor compiles these against its own vendor_api.h and vendor_kernel.h. The slowest come first.
 set(gpu_kernel_sources
-  map/orderings.cu
-  map/equalities.cu
+  map/floats.cu
+  map/staged.cu
+  map/integers.cu
+  map/predicates.cu
   map/moves.cu
   sort/tournament.cu
   sort/long_rows.cu
@@ -19,12 +21,14 @@ set(gpu_kernel_sources
   construct/cat.cu
   construct/triangle.cu
   engines.cu
+  map/cross.cu
   index/indexed.cu
   reduce/count_nonzero.cu)
 set(gpu_host_sources
   backend.cc
   copy.cc
   map/map.cc
+  map/operators.cc
   scan/tiling.cc
   runtime/faults.cc
   runtime/host_count.cc

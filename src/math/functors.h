@@ -1,10 +1,8 @@
 #pragma once
 
-// What the map engines apply to each element, written once for all backends.
+// How the map engines move elements. Their arithmetic is in the functors of function.h.
 
-#include <concepts>
 #include <type_traits>
-#include <utility>
 
 #include "math/convert.h"
 #include "math/half.h"
@@ -34,42 +32,5 @@ struct Select : MovesBits {
     return condition.byte != 0 ? x : y;
   }
 };
-
-// The two types of a comparison differ only for uint64 and int64, which no third type holds.
-struct Less {
-  template <class T>
-  constexpr bool operator()(T x, T y) const {
-    return x < y;
-  }
-  constexpr bool operator()(auto x, auto y) const { return std::cmp_less(x, y); }
-};
-
-struct LessEqual {
-  template <class T>
-  constexpr bool operator()(T x, T y) const {
-    return x <= y;
-  }
-  constexpr bool operator()(auto x, auto y) const { return std::cmp_less_equal(x, y); }
-};
-
-struct Equal {
-  static constexpr bool kIgnoresSign = true;
-
-  template <class T>
-  constexpr bool operator()(T x, T y) const {
-    return x == y;
-  }
-  constexpr bool operator()(auto x, auto y) const { return std::cmp_equal(x, y); }
-};
-
-struct NotEqual {
-  static constexpr bool kIgnoresSign = true;
-
-  constexpr bool operator()(auto x, auto y) const { return !Equal{}(x, y); }
-};
-
-// Whether a functor treats signed and unsigned integers alike, so that they can share a kernel.
-template <class Functor>
-concept IgnoresSign = Functor::kIgnoresSign;
 
 }  // namespace infini::ops::math

@@ -53,6 +53,7 @@ class Everything {
     Add<Tril>(mask, 0, Out(mask.dtype(), {64, 512}));
     Add<Eye>(Out(kBFloat16, {64, 512}));
     Add<Arange>(1, 0, -0.25, Out(kFloat32, {4}));
+    AddPointwise(x, index);
     AddRankings(x, index);
     AddScatters(x, index);
     Add<Cumsum>(mask.tensor().Select(1, 0).Expand({300, 64}), 0, Out(kInt64, {300, 64}));
@@ -76,6 +77,26 @@ class Everything {
   }
 
  private:
+  void AddPointwise(const Tensor& x, const Tensor& index) {
+    const Tensor few = x.Slice(0, 0, 3);
+    const Tensor whole = index.Slice(0, 0, 3);
+    const auto out = [this] { return Out(kFloat32, {3, 512}); };
+    // The rows of pointwise_table.h share their code, so one stands for each kind of kernel.
+    Add<Exp>(few, out());
+    Add<Sin>(whole, out());
+    Add<Mul>(few, 2, out());
+    Add<Remainder>(whole, 7, Out(whole.dtype(), {3, 512}));
+    Add<LogicalAnd>(few, few, Out(kBool, {3, 512}));
+    Add<ops::Add>(few, whole, 2, out());
+    Add<Div>(few, few, "floor", out());
+    Add<Round>(few, 1, out());
+    Add<Polygamma>(few, 2, out());
+    Add<Clamp>(few, 0, 6, out());
+    Add<Lerp>(few, few, 0.5, out());
+    Add<Addcmul>(few, few, few, out());
+    Add<Cross>(few, few, out());
+  }
+
   void AddRankings(const Tensor& x, const Tensor& index) {
     const Tensor few = x.Slice(0, 0, 8);
     const Tensor row = Keep(draw_.Input(kFloat32, {40000}));

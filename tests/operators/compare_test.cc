@@ -4,6 +4,8 @@
 
 #include "support/fixture.h"
 
+#include "base/compare.h"
+
 namespace infini::ops::testing {
 namespace {
 

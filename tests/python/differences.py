@@ -57,6 +57,10 @@ def accumulated_widely(name, args, kwargs, want):
 
 # Floating-point arithmetic may round differently, within `assert_close`. All else must be exact.
 ROUNDED = {"arange", "cumsum", "cumprod"}
+ROUNDED |= {"add", "sub", "mul", "div", "pow", "atan2", "addcmul", "addcdiv", "lerp", "cross"}
+ROUNDED |= {"reciprocal", "sqrt", "rsqrt", "exp", "expm1", "log", "log2", "log10", "log1p"}
+ROUNDED |= {"sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sigmoid"}
+ROUNDED |= {"erf", "erfc", "erfinv", "lgamma", "digamma", "polygamma"}
 
 # Operators, the reason, and what gives the right result in place of PyTorch's.
 RESULTS = [

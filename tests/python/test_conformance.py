@@ -83,6 +83,8 @@ def check_result(info, sample):
         for x in tree_leaves((args, kwargs))
     ):
         return "skipped"
+    if name in ("add", "sub", "mul", "div") and not any(map(torch.is_tensor, args)):
+        return "skipped"  # Two numbers tell of no library to make the result.
     got = run(name, args, kwargs)
     theirs = want = info.op(sample.input, *sample.args, **sample.kwargs)
     for operators, _, correct in RESULTS:

@@ -3,28 +3,12 @@
 // Which class serves which operator. The groups are separate so that a backend can compile them
 // side by side.
 
-#include "base/lowering/comparing.h"
 #include "base/lowering/filling.h"
 #include "base/lowering/indexing.h"
 #include "base/lowering/selecting.h"
 #include "infini/ops/registry.h"
-#include "math/functors.h"
 
 namespace infini::ops::lowering {
-
-template <class Engines>
-void AddOrderings(Registry& registry, Device::Type type) {
-  registry.Add<Lt, Compare<Engines, Lt, math::Less>>(type);
-  registry.Add<Gt, Compare<Engines, Gt, math::Less, Sides::kSwapped>>(type);
-  registry.Add<Le, Compare<Engines, Le, math::LessEqual>>(type);
-  registry.Add<Ge, Compare<Engines, Ge, math::LessEqual, Sides::kSwapped>>(type);
-}
-
-template <class Engines>
-void AddEqualities(Registry& registry, Device::Type type) {
-  registry.Add<Eq, Compare<Engines, Eq, math::Equal>>(type);
-  registry.Add<Ne, Compare<Engines, Ne, math::NotEqual>>(type);
-}
 
 // All but `Copy`, which a device extends with transfers. These instantiate no kernel.
 template <class Engines>

@@ -8,7 +8,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
+#include "base/formula.h"
 #include "core/context.h"
 #include "core/layout.h"
 #include "core/operand.h"
@@ -30,6 +32,8 @@ class Map {
     const void* functor;
     std::size_t operand_count;
     std::array<DataType, core::kMaxOperands> types;
+    // Operands of another dtype pass through this one on their way to or from `types`.
+    std::optional<DataType> via{};
   };
 
   explicit Map(const core::Layout& layout);
@@ -45,6 +49,7 @@ class Map {
     Run<Out, In...>(context, functor, operands);
   }
 
+  void Apply(const core::Context& context, const base::Formula& formula) const;
   void Copy(const core::Context& context, core::Operand out, core::Operand src) const;
   void Select(const core::Context& context, core::Operand out, core::Operand condition,
               core::Operand yes, core::Operand no) const;

@@ -35,9 +35,16 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
   }
 }
 
+std::optional<DataType> Worker::Job::Via(std::size_t k) const {
+  const bool is_direct = operands[k].data == nullptr || kernel.via == operands[k].dtype ||
+                         kernel.via == kernel.types[k] || kernel.types[k] == DataType::kBool;
+  return is_direct ? std::nullopt : kernel.via;
+}
+
 bool Worker::Job::TakesLongRows() const {
   for (std::size_t k = 0; k < kernel.operand_count; ++k) {
-    const bool is_usable = columns.strides[k] == 1 && operands[k].dtype == kernel.types[k];
+    const bool is_usable =
+        columns.strides[k] == 1 && operands[k].dtype == kernel.types[k] && !Via(k);
     if (!is_usable && columns.strides[k] != 0) return false;
   }
   return true;
@@ -74,7 +81,7 @@ char* Worker::Address(std::size_t k, std::int64_t offset) const {
 }
 
 bool Worker::IsUsable(std::size_t k, const Block& block) const {
-  return job_.operands[k].dtype == job_.kernel.types[k] &&
+  return job_.operands[k].dtype == job_.kernel.types[k] && !job_.Via(k) &&
          (block.columns >= kLongRow ? block.column_stride == 1 : block.IsDense());
 }
 
@@ -106,12 +113,18 @@ Worker::Source Worker::Load(std::size_t k, char* from, Block block) {
   staged_[k] = {from, block};
 
   const DataType dtype = job_.operands[k].dtype;
-  if (dtype == job_.kernel.types[k]) {
+  if (dtype == job_.kernel.types[k] && !job_.Via(k)) {
     PackBlock(source.first, from, block, ElementSize(dtype));
   } else {
     if (!block.IsDense()) PackBlock(spare_.bytes, from, block, ElementSize(dtype));
-    Convert(source.first, job_.kernel.types[k], block.IsDense() ? from : spare_.bytes, dtype,
-            block);
+    char* const dense = block.IsDense() ? from : spare_.bytes;
+    if (const std::optional<DataType> via = job_.Via(k)) {
+      Convert(source.first, *via, dense, dtype, block);
+      std::copy_n(source.first, block.columns * block.rows * SizeOf(*via), spare_.bytes);
+      Convert(source.first, job_.kernel.types[k], spare_.bytes, *via, block);
+    } else {
+      Convert(source.first, job_.kernel.types[k], dense, dtype, block);
+    }
   }
   return source;
 }
@@ -119,6 +132,10 @@ Worker::Source Worker::Load(std::size_t k, char* from, Block block) {
 void Worker::Store(char* to, const Block& block) {
   const DataType dtype = job_.operands[0].dtype;
   char* results = buffers_[0].bytes;
+  if (const std::optional<DataType> via = job_.Via(0)) {
+    Convert(spare_.bytes, *via, results, job_.kernel.types[0], block);
+    Convert(results, job_.kernel.types[0], spare_.bytes, *via, block);
+  }
   if (dtype != job_.kernel.types[0]) {
     Convert(block.IsDense() ? to : spare_.bytes, dtype, results, job_.kernel.types[0], block);
     if (block.IsDense()) return;

@@ -23,6 +23,9 @@ class Worker {
     Job(const Map::Kernel& kernel, const core::Operands& operands, const core::Axis& columns,
         const core::Axis& rows, std::int64_t count);
 
+    // The dtype that operand `k` has to be rounded to, if its one conversion would skip that.
+    std::optional<DataType> Via(std::size_t k) const;
+
     // Whether a single row, however long, needs no buffer.
     bool TakesLongRows() const;
 

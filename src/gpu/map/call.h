@@ -1,13 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 
 #include "core/context.h"
 #include "core/operand.h"
-#include "math/functors.h"
 #include "vendor_kernel.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
@@ -19,28 +19,30 @@ struct Input {
   static constexpr std::size_t kIndex = kPlace;
 };
 
-// What every map kernel takes besides its geometry. `In` are `Input`s.
-template <class Functor, class Out, class... In>
+// What the kernels for the common layouts take besides their geometry. `In` are `Input`s. A `Work`
+// maps several elements at once, so that it can choose what to do with one branch for them all.
+template <class Work, class Out, class... In>
 struct MapCall {
   static constexpr std::size_t kWidest = std::max({sizeof(Out), sizeof(typename In::Type)...});
   static constexpr std::size_t kNarrowest = std::min({sizeof(Out), sizeof(typename In::Type)...});
 
-  __device__ Out operator()(typename In::Type... in) const {
-    return math::Apply<Out, Halves>(functor, in...);
+  template <std::size_t kCount>
+  __device__ __forceinline__ std::array<Out, kCount> operator()(
+      const std::array<typename In::Type, kCount>&... in) const {
+    return work.template Map<Out>(operands, in...);
   }
   constexpr Out* out() const { return static_cast<Out*>(operands[0].data); }
 
   core::Operands operands;
   const std::uint64_t* proceed;
-  Functor functor;
+  Work work;
 };
 
-template <class Out, class... T, class Functor, std::size_t... kI>
-MapCall<Functor, Out, Input<T, kI + 1>...> MakeMapCall(const core::Context& context,
-                                                       const Functor& functor,
-                                                       const core::Operands& operands,
-                                                       std::index_sequence<kI...> /*places*/) {
-  return {operands, context.proceed, functor};
+template <class Out, class... T, class Work, std::size_t... kI>
+MapCall<Work, Out, Input<T, kI + 1>...> MakeMapCall(const core::Context& context, const Work& work,
+                                                    const core::Operands& operands,
+                                                    std::index_sequence<kI...> /*places*/) {
+  return {operands, context.proceed, work};
 }
 
 }  // namespace infini::ops::TRIOPS_VENDOR

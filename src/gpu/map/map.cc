@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/functions.h"
+
 namespace infini::ops::TRIOPS_VENDOR {
 namespace {
 
@@ -28,10 +30,8 @@ std::optional<RowGeometry> AsRows(const Layout& layout) {
 }
 
 std::optional<TileGeometry> AsTiles(const Layout& layout) {
-  std::optional<std::size_t> y;
-  for (std::size_t k = 1; k < kMaxOperands && !y; ++k) y = layout.TransposedAxis(k);
-  if (!y || std::min(layout.inner().size, layout.axes()[*y].size) < kShortestTileSide)
-    return std::nullopt;
+  const std::optional<std::size_t> y = TileAxis(layout);
+  if (!y) return std::nullopt;
   Layout::Axes rest = layout.axes();
   rest[0].size = rest[*y].size = 1;
   const Layout planes(rest);
@@ -45,6 +45,13 @@ std::optional<TileGeometry> AsTiles(const Layout& layout) {
 
 }  // namespace
 
+std::optional<std::size_t> TileAxis(const Layout& layout) {
+  std::optional<std::size_t> y;
+  for (std::size_t k = 1; k < kMaxOperands && !y; ++k) y = layout.TransposedAxis(k);
+  if (y && std::min(layout.inner().size, layout.axes()[*y].size) < kShortestTileSide) y.reset();
+  return y;
+}
+
 Map::Map(const Layout& layout) : layout_(layout) {
   if (Narrow::Fits(layout)) narrow_.emplace(layout);
   if (const auto rows = AsRows(layout)) {
@@ -52,6 +59,30 @@ Map::Map(const Layout& layout) : layout_(layout) {
   } else if (const auto tiles = AsTiles(layout)) {
     fast_ = *tiles;
   }
+}
+
+base::Formula Map::Signed(base::Formula formula) {
+  const DataType dtype = formula.dtype;
+  const math::fn::Traits traits = base::TraitsOf(formula.function);
+  if (!IsUnsigned(dtype) || ElementSize(dtype) < 4 || !traits.Has(math::fn::kIgnoresSign) ||
+      (formula.operands[0].dtype != dtype && !traits.Has(math::fn::kPredicate)))
+    return formula;
+  formula.dtype = dtype == DataType::kUInt32 ? DataType::kInt32 : DataType::kInt64;
+  for (core::Operand& operand : formula.operands) {
+    if (operand.dtype == dtype) operand.dtype = formula.dtype;
+  }
+  return formula;
+}
+
+void Map::Apply(const core::Context& context, const base::Formula& given) const {
+  const base::Formula formula = Signed(given);
+  const math::fn::Traits traits = base::TraitsOf(formula.function);
+  const auto run = traits.Has(math::fn::kPredicate) ? &Map::RunPredicate
+                   : IsFloatingPoint(formula.dtype) ? &Map::RunFloats
+                                                    : &Map::RunIntegers;
+  const bool is_rare = formula.dtype == DataType::kUInt32 || formula.dtype == DataType::kUInt64 ||
+                       traits.Has(math::fn::kVeryLong);
+  if (is_rare || !(this->*run)(context, formula)) RunStaged(context, formula);
 }
 
 }  // namespace infini::ops::TRIOPS_VENDOR

@@ -1,21 +1,25 @@
 #pragma once
 
-// The map engine. Three kernels serve the common layouts of operands that have the functor's own
-// dtypes, and one serves all else:
+// The map engine. Three kernels serve the common layouts and dtypes, and one serves all else:
 //
-//   packs.h     rows that are contiguous or broadcast, at any alignment
-//   outer.h     a row against a column, for outputs narrower than the inputs
-//   tiles.h     transposed operands
-//   elements.h  any strides and any dtypes
+//   packs.h    rows that are contiguous or broadcast, at any alignment
+//   outer.h    a row compared with a column
+//   tiles.h    transposed operands of moves, comparisons and short binary functors
+//   staged.cu  any strides and any dtypes
+//
+// A kernel is compiled for a width of elements and a set of functors (choice.h), never for one
+// operator.
 
 #include <cstdint>
 #include <optional>
 #include <variant>
 
+#include "base/formula.h"
 #include "core/context.h"
 #include "core/layout.h"
 #include "core/operand.h"
 #include "gpu/kernel/indexer.h"
+#include "gpu/map/walk.h"
 #include "math/divider.h"
 #include "vendor_api.h"
 
@@ -41,7 +45,7 @@ class Map {
  public:
   explicit Map(const core::Layout& layout);
 
-  // These two are defined in run.h, for the files that compile kernels.
+  // These two are for moves.cu alone.
   template <class Out, class... In, class Functor>
   void Run(const core::Context& context, const Functor& functor,
            const core::Operands& operands) const;
@@ -49,14 +53,28 @@ class Map {
   void RunMixed(const core::Context& context, const Functor& functor,
                 const core::Operands& operands) const;
 
+  void Apply(const core::Context& context, const base::Formula& formula) const;
   void Copy(const core::Context& context, core::Operand out, core::Operand src) const;
   void Select(const core::Context& context, core::Operand out, core::Operand condition,
               core::Operand yes, core::Operand no) const;
 
  private:
+  // With int32 for uint32 and int64 for uint64, if that gives the same bits.
+  static base::Formula Signed(base::Formula formula);
+
+  // These return false, and do nothing, if they have no kernel for the layout and the dtypes.
+  template <bool kHasTiles, class Out, class... In, class Work>
+  bool RunCommon(const core::Context& context, const Work& work,
+                 const core::Operands& operands) const;
+  bool RunFloats(const core::Context& context, const base::Formula& formula) const;
+  bool RunIntegers(const core::Context& context, const base::Formula& formula) const;
+  bool RunPredicate(const core::Context& context, const base::Formula& formula) const;
+
+  void RunStaged(const core::Context& context, const base::Formula& formula) const;
+
   core::Layout layout_;
   std::variant<std::monostate, RowGeometry, TileGeometry> fast_;
-  std::optional<Indexer<Narrow>> narrow_;
+  std::optional<Walk<Narrow>> narrow_;
 };
 
 }  // namespace infini::ops::TRIOPS_VENDOR

@@ -5,6 +5,7 @@
 // of a row go element by element, so odd lengths and offset views run as fast as the rest.
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "gpu/kernel/launch.h"
@@ -25,13 +26,24 @@ inline constexpr int kPackUnroll = 64 / (kPackSize<Call> * Call::kWidest);
 
 template <class In, int kSize, int kUnroll>
 struct PackInput {
+  // Takes the first pack out. The others move up, so that a loop over them needs no index, which
+  // would cost them their registers unless the loop is unrolled.
+  __device__ __forceinline__ std::array<typename In::Type, kSize> Next() {
+    std::array<typename In::Type, kSize> elements;
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) elements[i] = packs[0][i];
+#pragma unroll
+    for (int u = 1; u < kUnroll; ++u) packs[u - 1] = packs[u];
+    return elements;
+  }
+
   Pack<typename In::Type, kSize> packs[kUnroll];
 };
 
-template <class Functor, class Out, class... In>
+template <class Work, class Out, class... In>
 __global__ void __launch_bounds__(kStreamingThreads)
-    MapPacks(const MapCall<Functor, Out, In...> call, const RowGeometry rows,
-             const RowShares shares, const int margin) {
+    MapPacks(const MapCall<Work, Out, In...> call, const RowGeometry rows, const RowShares shares,
+             const int margin) {
   constexpr int kSize = kPackSize<decltype(call)>;
   constexpr int kUnroll = kPackUnroll<decltype(call)>;
   using Result = Pack<Out, kSize>;
@@ -68,11 +80,14 @@ __global__ void __launch_bounds__(kStreamingThreads)
   const auto run = [&](PackInput<In, kSize, kUnroll>... inputs) {
     (load(inputs), ...);
     (repeat(inputs), ...);
-#pragma unroll
-    for (int u = 0; u < kUnroll; ++u) {
-      if (is_whole(u))
-        Result::From([&](int i) { return call(inputs.packs[u][i]...); }).Store(out + u * step);
-    }
+    const auto map = [&](int u, const auto&... elements) {
+      if (!is_whole(u)) return;
+      const auto results = call(elements...);
+      Result::From([&](int i) { return results[i]; }).Store(out + u * step);
+    };
+    [[maybe_unused]] constexpr int kCopies = Work::kIsLong ? 1 : kUnroll;
+#pragma unroll kCopies
+    for (int u = 0; u < kUnroll; ++u) map(u, inputs.Next()...);
   };
   run(PackInput<In, kSize, kUnroll>{}...);
 
@@ -82,9 +97,9 @@ __global__ void __launch_bounds__(kStreamingThreads)
     if (is_whole(u)) continue;
 #pragma unroll 1
     for (int i = std::max(u * step, begin); i < u * step + kSize && i < end; ++i) {
-      out[i] = call(LoadElement<typename In::Type>(
+      out[i] = call(std::array<typename In::Type, 1>{LoadElement<typename In::Type>(
           call.operands[In::kIndex],
-          row[In::kIndex] + (rows.repeats[In::kIndex] ? 0 : column + i))...);
+          row[In::kIndex] + (rows.repeats[In::kIndex] ? 0 : column + i))}...)[0];
     }
   }
 }
@@ -98,10 +113,10 @@ bool IsPackAligned(const core::Operand& operand, const RowGeometry& rows, int si
 }
 
 // Returns false, and does nothing, if the rows do not suit this kernel.
-template <class Functor, class Out, class... In>
-bool LaunchPacks(const core::Context& context, const MapCall<Functor, Out, In...>& call,
+template <class Work, class Out, class... In>
+bool LaunchPacks(const core::Context& context, const MapCall<Work, Out, In...>& call,
                  const RowGeometry& rows) {
-  constexpr int kSize = kPackSize<MapCall<Functor, Out, In...>>;
+  constexpr int kSize = kPackSize<MapCall<Work, Out, In...>>;
   const bool out_aligned = IsPackAligned<Out>(call.operands[0], rows, kSize);
   const bool aligned =
       out_aligned && ((rows.repeats[In::kIndex] ||
@@ -112,11 +127,10 @@ bool LaunchPacks(const core::Context& context, const MapCall<Functor, Out, In...
   if ((!aligned || rows.length % kSize != 0) && rows.length < kShortestRaggedRow) return false;
 
   const std::int64_t per_row = math::CeilDiv(rows.length + (out_aligned ? 0 : kSize - 1), kSize);
-  const auto shares =
-      RowShares::Plan(rows.count, per_row, kPackUnroll<MapCall<Functor, Out, In...>>);
+  const auto shares = RowShares::Plan(rows.count, per_row, kPackUnroll<MapCall<Work, Out, In...>>);
   if (!shares) return false;
   const int margin = aligned ? 0 : std::max({kPackMargin<typename In::Type>...});
-  Launch(context, MapPacks<Functor, Out, In...>, shares->grid(), call, rows, *shares, margin);
+  Launch(context, MapPacks<Work, Out, In...>, shares->grid(), call, rows, *shares, margin);
   return true;
 }
 

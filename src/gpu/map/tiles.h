@@ -4,6 +4,7 @@
 // transposed one then changes hands through shared memory.
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "gpu/kernel/launch.h"
@@ -62,13 +63,12 @@ struct TileValues {
     __syncthreads();
   }
 
-  T values[Share::kCount];
+  std::array<T, Share::kCount> values;
 };
 
-template <class Functor, class Out, class... In>
+template <class Work, class Out, class... In>
 __global__ void __launch_bounds__(kThreads)
-    MapTiles(const MapCall<Functor, Out, In...> call, const TileGeometry tiles,
-             const TileCuts cuts) {
+    MapTiles(const MapCall<Work, Out, In...> call, const TileGeometry tiles, const TileCuts cuts) {
   constexpr int kSide = kTileSide<decltype(call)>;
   __shared__ std::uint64_t memory[kSide * (kSide * decltype(call)::kWidest + 8) / 8];
   if (IsStopped(call.proceed)) return;
@@ -98,23 +98,24 @@ __global__ void __launch_bounds__(kThreads)
   const auto run = [&](TileValues<typename In::Type, kSide>... inputs) {
     (load(In::kIndex, inputs), ...);
     ((tiles.is_transposed[In::kIndex] ? inputs.Transpose(share, memory) : void()), ...);
+    const auto results = call(inputs.values...);
     Out* const out = call.out() + corner(0);
     share.ForEach(width, tiles.x.strides[0], height, tiles.y.strides[0],
-                  [&](int i, std::int64_t offset) { out[offset] = call(inputs.values[i]...); });
+                  [&](int i, std::int64_t offset) { out[offset] = results[i]; });
   };
   run(TileValues<typename In::Type, kSide>{}...);
 }
 
 // Returns false, and does nothing, if there are too many tiles.
-template <class Functor, class Out, class... In>
-bool LaunchTiles(const core::Context& context, const MapCall<Functor, Out, In...>& call,
+template <class Work, class Out, class... In>
+bool LaunchTiles(const core::Context& context, const MapCall<Work, Out, In...>& call,
                  const TileGeometry& tiles) {
-  constexpr int kSide = kTileSide<MapCall<Functor, Out, In...>>;
+  constexpr int kSide = kTileSide<MapCall<Work, Out, In...>>;
   const std::int64_t along_x = math::CeilDiv(tiles.x.size, kSide);
   const std::int64_t along_y = math::CeilDiv(tiles.y.size, kSide);
   const std::int64_t blocks = along_x * along_y * tiles.count;
   if (blocks > kMostBlocks) return false;
-  Launch(context, MapTiles<Functor, Out, In...>, {blocks}, call, tiles,
+  Launch(context, MapTiles<Work, Out, In...>, {blocks}, call, tiles,
          TileCuts{math::Divider<std::uint32_t>(along_x), math::Divider<std::uint32_t>(along_y)});
   return true;
 }

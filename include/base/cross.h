@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "infini/ops/operator.h"
+
+namespace infini::ops {
+
+class Cross;
+
+template <>
+struct Schema<Cross> {
+  static constexpr const char* kName = "cross";
+  using Forms = FormList<Form<In<arg::kInput>, In<arg::kOther>,
+                              AttributeOrNone<arg::kDim, std::int64_t>, Out<arg::kOut>>,
+                         Shorthand<In<arg::kInput>, In<arg::kOther>, Out<arg::kOut>>>;
+
+  static void Forward(const auto& next, const Tensor& input, const Tensor& other,
+                      const Tensor& out) {
+    next(input, other, std::optional<std::int64_t>(), out);
+  }
+};
+
+// The cross products of the vectors along `dim`, or else along the first dimension in which `input`
+// has size 3. The inputs have one rank and one dtype, which is not bool, and they broadcast.
+class Cross : public Operator<Cross> {
+ public:
+  Cross(const Tensor& input, const Tensor& other, std::optional<std::int64_t> dim,
+        const Tensor& out);
+
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& other,
+                                std::optional<std::int64_t> dim = std::nullopt);
+
+  virtual void operator()(const Tensor& input, const Tensor& other, std::optional<std::int64_t> dim,
+                          const Tensor& out) const = 0;
+
+ protected:
+  Tensor input_, other_, out_;
+  std::int64_t dim_;  // Counted from the front.
+};
+
+}  // namespace infini::ops

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <optional>
+
+#include "base/pointwise.h"
+
+namespace infini::ops {
+
+class Clamp;
+
+template <>
+struct Schema<Clamp> {
+  static constexpr const char* kName = "clamp";
+  using Forms = FormList<Form<Elementwise<arg::kInput>, Optional<arg::kMin, Scalar>,
+                              Optional<arg::kMax, Scalar>, Out<arg::kOut>>,
+                         Form<Elementwise<arg::kInput>, ElementwiseOrNone<arg::kMin>,
+                              ElementwiseOrNone<arg::kMax>, Out<arg::kOut>>>;
+};
+
+// `input`, but at least `min`, and then at most `max`. One of the two may be absent. A NaN in any
+// of the three gives NaN.
+class Clamp : public Operator<Clamp> {
+ public:
+  Clamp(const Tensor& input, const Term& min, const Term& max, const Tensor& out);
+
+  static TensorSpec InferOutput(const Tensor& input, const Term& min, const Term& max);
+
+  virtual void operator()(const Tensor& input, const std::optional<Scalar>& min,
+                          const std::optional<Scalar>& max, const Tensor& out) const = 0;
+  virtual void operator()(const Tensor& input, const std::optional<Tensor>& min,
+                          const std::optional<Tensor>& max, const Tensor& out) const = 0;
+
+ protected:
+  detail::Pointwise operands_;
+};
+
+class Lerp;
+
+template <>
+struct Schema<Lerp> {
+  static constexpr const char* kName = "lerp";
+  using Forms = FormList<
+      Form<Elementwise<arg::kInput>, Elementwise<arg::kEnd>, Number<arg::kWeight>, Out<arg::kOut>>,
+      Form<Elementwise<arg::kInput>, Elementwise<arg::kEnd>, Elementwise<arg::kWeight>,
+           Out<arg::kOut>>>;
+};
+
+// `input + weight * (end - input)`, for floats.
+class Lerp : public Operator<Lerp> {
+ public:
+  Lerp(const Tensor& input, const Tensor& end, const Term& weight, const Tensor& out);
+
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& end, const Term& weight);
+
+  virtual void operator()(const Tensor& input, const Tensor& end, const Scalar& weight,
+                          const Tensor& out) const = 0;
+  virtual void operator()(const Tensor& input, const Tensor& end, const Tensor& weight,
+                          const Tensor& out) const = 0;
+
+ protected:
+  detail::Pointwise operands_;
+};
+
+namespace detail {
+
+struct ScaledTernarySchema {
+  template <template <class...> class Kind, class... Value>
+  using With = Kind<Elementwise<arg::kInput>, Elementwise<arg::kTensor1>,
+                    Elementwise<arg::kTensor2>, Value..., Out<arg::kOut>>;
+  using Forms = FormList<With<Form, Number<arg::kValue>>, With<Shorthand>>;
+
+  static void Forward(const auto& next, const Tensor& input, const Tensor& tensor1,
+                      const Tensor& tensor2, const Tensor& out) {
+    next(input, tensor1, tensor2, Scalar(1), out);
+  }
+};
+
+}  // namespace detail
+
+// `input` plus `value` times the product, or the quotient, of `tensor1` and `tensor2`.
+template <class Key>
+class ScaledTernary : public Operator<Key> {
+ public:
+  ScaledTernary(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2,
+                const Scalar& /*value*/, const Tensor& out)
+      : operands_(Schema<Key>::kRule, {input, tensor1, tensor2}, out) {}
+
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2) {
+    return detail::InferPointwise(Schema<Key>::kRule, {input, tensor1, tensor2});
+  }
+
+  virtual void operator()(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2,
+                          const Scalar& value, const Tensor& out) const = 0;
+
+ protected:
+  detail::Pointwise operands_;
+};
+
+TRIOPS_DECLARE_POINTWISE(Addcmul, ScaledTernary, detail::ScaledTernarySchema, "addcmul", kNumbers,
+                         arg::kTensor1, arg::kTensor2)
+TRIOPS_DECLARE_POINTWISE(Addcdiv, ScaledTernary, detail::ScaledTernarySchema, "addcdiv", kFloats,
+                         arg::kTensor1, arg::kTensor2)
+
+}  // namespace infini::ops

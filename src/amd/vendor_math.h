@@ -1,0 +1,8 @@
+#pragma once
+
+namespace infini::ops::amd {
+
+// Every functor runs as src/math has it. See `math::fn::Library`.
+struct OwnMath {};
+
+}  // namespace infini::ops::amd

@@ -1,0 +1,9 @@
+#include "base/lowering/pointwise.h"
+#include "gpu/backend.h"
+#include "gpu/engines.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+void AddPointwise(Registry& registry) { lowering::AddPointwise<Engines>(registry, kDeviceType); }
+
+}  // namespace infini::ops::TRIOPS_VENDOR

@@ -1,0 +1,270 @@
+#pragma once
+
+// Arithmetic, rounding and bits. Integers wrap, and every input has a defined result.
+
+#include <cmath>
+#include <type_traits>
+
+#include "math/function.h"
+
+namespace infini::ops::math::fn {
+
+// `x` in a type whose arithmetic cannot overflow: an integer as an unsigned one, of at least the
+// width of `int`.
+template <class T>
+constexpr auto Wrapping(T x) {
+  if constexpr (Whole<T>) {
+    return static_cast<std::make_unsigned_t<decltype(+x)>>(x);
+  } else {
+    return x;
+  }
+}
+
+template <class T>
+constexpr bool IsNegative([[maybe_unused]] T x) {
+  if constexpr (std::is_signed_v<T>) {
+    return x < 0;
+  } else {
+    return false;
+  }
+}
+
+struct Same : Unary<kIgnoresSign> {
+  constexpr auto operator()(auto x) const { return x; }
+};
+
+struct Choose : Ternary<kIgnoresSign> {
+  constexpr auto operator()(auto condition, auto x, auto y) const { return condition != 0 ? x : y; }
+};
+
+struct Neg : Unary<kIgnoresSign> {
+  template <class T>
+  constexpr T operator()(T x) const {
+    return static_cast<T>(-Wrapping(x));
+  }
+};
+
+struct Abs : Unary<> {
+  constexpr auto operator()(Real auto x) const { return std::fabs(x); }
+  constexpr auto operator()(Whole auto x) const { return IsNegative(x) ? Neg{}(x) : x; }
+};
+
+// Of NaN it is 0.
+struct Sign : Unary<> {
+  template <class T>
+  constexpr T operator()(T x) const {
+    return x > 0 ? T{1} : IsNegative(x) ? static_cast<T>(-1) : T{0};
+  }
+};
+
+struct Add : Binary<kTakesNumber | kKeepsNumbers | kIgnoresSign> {
+  template <class T>
+  constexpr T operator()(T x, T y, T alpha) const {
+    return static_cast<T>(Wrapping(x) + Wrapping(alpha) * Wrapping(y));
+  }
+};
+
+struct Sub : Binary<kTakesNumber | kKeepsNumbers | kIgnoresSign> {
+  constexpr auto operator()(auto x, auto y, auto alpha) const { return Add{}(x, y, Neg{}(alpha)); }
+};
+
+struct Mul : Binary<kKeepsNumbers | kIgnoresSign> {
+  template <class T>
+  constexpr T operator()(T x, T y) const {
+    return static_cast<T>(Wrapping(x) * Wrapping(y));
+  }
+};
+
+struct Square : Unary<kIgnoresSign> {
+  constexpr auto operator()(auto x) const { return Mul{}(x, x); }
+};
+
+struct Cube : Unary<kIgnoresSign> {
+  constexpr auto operator()(auto x) const { return Mul{}(Square{}(x), x); }
+};
+
+struct Div : Binary<kKeepsNumbers> {
+  template <Real T>
+  constexpr T operator()(T x, T y) const {
+    return x / y;
+  }
+};
+
+struct Reciprocal : Unary<> {
+  constexpr auto operator()(Real auto x) const { return 1 / x; }
+};
+
+struct InverseSquare : Unary<> {
+  constexpr auto operator()(Real auto x) const { return 1 / (x * x); }
+};
+
+// The lowest integer over -1 wraps to itself, and anything over 0 is 0.
+struct TruncDiv : Binary<kLong | kKeepsNumbers | kDivides> {
+  template <Real T>
+  constexpr T operator()(T x, T y) const {
+    return std::trunc(x / y);
+  }
+  template <Whole T>
+  constexpr T operator()(T x, T y) const {
+    if (y == 0) return 0;
+    return IsNegative(y) && y == static_cast<T>(-1) ? Neg{}(x) : static_cast<T>(x / y);
+  }
+};
+
+// With the sign of `x`.
+struct Fmod : Binary<kLong | kDivides> {
+  template <Real T>
+  constexpr T operator()(T x, T y) const {
+    return std::fmod(x, y);
+  }
+  template <Whole T>
+  constexpr T operator()(T x, T y) const {
+    return y == 0 ? T{0} : Sub{}(x, y, TruncDiv{}(x, y));
+  }
+};
+
+// Whether a quotient that was rounded towards zero, and left `rest`, was rounded upwards.
+template <class T>
+constexpr bool WasRoundedUp(T rest, T divisor) {
+  return rest != 0 && IsNegative(rest) != IsNegative(divisor);
+}
+
+// With the sign of `y`, unless it is zero.
+struct Remainder : Binary<kLong | kComposite | kDivides> {
+  template <class T>
+  constexpr T operator()(auto library, T x, T y) const {
+    const T rest = library(Fmod{}, x, y);
+    return WasRoundedUp(rest, y) ? static_cast<T>(rest + y) : rest;
+  }
+};
+
+struct FloorDiv : Binary<kLong | kComposite | kKeepsNumbers | kDivides> {
+  // As in Python, it is the floor of the exact quotient: 1 over 0.1 is 9.
+  template <Real T>
+  constexpr T operator()(auto library, T x, T y) const {
+    if (y == 0) return x / y;
+    const T rest = library(Fmod{}, x, y);
+    const T nearly_whole = (x - rest) / y - (WasRoundedUp(rest, y) ? 1 : 0);
+    if (nearly_whole == 0) return std::copysign(T{0}, x) * std::copysign(T{1}, y);
+    const T below = std::floor(nearly_whole);
+    return nearly_whole - below > T{0.5} ? below + 1 : below;
+  }
+  template <Whole T>
+  constexpr T operator()(auto /*library*/, T x, T y) const {
+    return static_cast<T>(TruncDiv{}(x, y) - (WasRoundedUp(Fmod{}(x, y), y) ? 1 : 0));
+  }
+};
+
+// Both give NaN if either input is, and `x` if the two are equal.
+struct Maximum : Binary<> {
+  constexpr auto operator()(auto x, auto y) const { return x < y || y != y ? y : x; }
+};
+
+struct Minimum : Binary<> {
+  constexpr auto operator()(auto x, auto y) const { return y < x || y != y ? y : x; }
+};
+
+struct ClampMin : Maximum {};
+struct ClampMax : Minimum {};
+
+struct Clamp : Ternary<> {
+  constexpr auto operator()(auto x, auto min, auto max) const {
+    return Minimum{}(Maximum{}(x, min), max);
+  }
+};
+
+struct Addcmul : Ternary<kTakesNumber | kIgnoresSign> {
+  constexpr auto operator()(auto x, auto y, auto z, auto value) const {
+    return Add{}(x, z, Mul{}(value, y));
+  }
+};
+
+struct Addcdiv : Ternary<kTakesNumber> {
+  template <Real T>
+  constexpr T operator()(T x, T y, T z, T value) const {
+    return x + value * (y / z);
+  }
+};
+
+// It sets out from the nearer end, and so is exact at both.
+struct Lerp : Ternary<kKeepsNumbers> {
+  template <Real T>
+  constexpr T operator()(T start, T end, T weight) const {
+    const bool is_early = std::fabs(weight) < T{0.5};
+    return (is_early ? start : end) + (is_early ? weight : weight - 1) * (end - start);
+  }
+};
+
+struct Ceil : Unary<> {
+  constexpr auto operator()(Real auto x) const { return std::ceil(x); }
+};
+
+struct Floor : Unary<> {
+  constexpr auto operator()(Real auto x) const { return std::floor(x); }
+};
+
+struct Trunc : Unary<> {
+  constexpr auto operator()(Real auto x) const { return std::trunc(x); }
+};
+
+struct Frac : Unary<> {
+  constexpr auto operator()(Real auto x) const { return x - std::trunc(x); }
+};
+
+// A half goes to the even neighbour.
+struct Round : Unary<> {
+  constexpr auto operator()(Real auto x) const { return std::nearbyint(x); }
+};
+
+// To a multiple of `1 / power`, or of `-power` if that is negative. It is a power of ten.
+struct RoundDecimals : Unary<kLong | kTakesNumber> {
+  template <Real T>
+  constexpr T operator()(T x, T power) const {
+    return power > 0 ? Round{}(x * power) / power : Round{}(x / power) * power;
+  }
+};
+
+struct BitwiseAnd : Binary<kIgnoresSign> {
+  template <Whole T>
+  constexpr T operator()(T x, T y) const {
+    return x & y;
+  }
+};
+
+struct BitwiseOr : Binary<kIgnoresSign> {
+  template <Whole T>
+  constexpr T operator()(T x, T y) const {
+    return x | y;
+  }
+};
+
+struct BitwiseXor : Binary<kIgnoresSign> {
+  template <Whole T>
+  constexpr T operator()(T x, T y) const {
+    return x ^ y;
+  }
+};
+
+struct BitwiseNot : Unary<kIgnoresSign> {
+  template <Whole T>
+  constexpr T operator()(T x) const {
+    return static_cast<T>(~x);
+  }
+};
+
+// In both, a count that is negative, or the width or more, shifts all bits out.
+struct BitwiseLeftShift : Binary<kIgnoresSign> {
+  template <Whole T>
+  constexpr T operator()(T x, T count) const {
+    return Wrapping(count) < 8 * sizeof(T) ? static_cast<T>(Wrapping(x) << count) : T{0};
+  }
+};
+
+struct BitwiseRightShift : Binary<> {
+  template <Whole T>
+  constexpr T operator()(T x, T count) const {
+    return static_cast<T>(Wrapping(count) < 8 * sizeof(T) ? x >> count : IsNegative(x) ? -1 : 0);
+  }
+};
+
+}  // namespace infini::ops::math::fn
