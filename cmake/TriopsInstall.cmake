@@ -11,5 +11,5 @@ install(EXPORT triops-targets NAMESPACE triops:: DESTINATION ${package_dir})
 configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/triops-config.cmake.in triops-config.cmake
                               INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(triops-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/triops-config.cmake
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/FindSLEEF.cmake ${PROJECT_BINARY_DIR}/triops-config.cmake
               ${PROJECT_BINARY_DIR}/triops-config-version.cmake DESTINATION ${package_dir})

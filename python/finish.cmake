@@ -16,5 +16,7 @@ foreach(path ${bundled})
   endif()
 endforeach()
 
+execute_process(COMMAND ${python} -B ${CMAKE_CURRENT_LIST_DIR}/rename_sleef.py "${site}/triops/lib"
+                COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND ${python} -B ${CMAKE_CURRENT_LIST_DIR}/stubs.py "${site}"
                 COMMAND_ERROR_IS_FATAL ANY)

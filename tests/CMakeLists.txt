@@ -10,6 +10,7 @@ add_executable(triops_tests
   framework/registry_test.cc
   framework/runtime_test.cc
   framework/tensor_test.cc
+  operators/accuracy_test.cc
   operators/compaction_test.cc
   operators/compare_test.cc
   operators/construction_test.cc

@@ -1,4 +1,5 @@
 triops_require(hwy libhwy-dev 1.0.3)
+triops_require(SLEEF libsleef-dev)
 triops_require(OpenMP "a compiler with OpenMP (libomp-dev for clang)" COMPONENTS CXX)
 
 triops_add_backend(cpu
@@ -8,6 +9,7 @@ triops_add_backend(cpu
   map/cross.cc
   map/moves.cc
   map/map.cc
+  map/sleef.cc
   map/stage.cc
   map/worker.cc
   backend.cc
@@ -45,7 +47,9 @@ triops_add_backend(cpu
   scatter/runs.cc
   scatter/tables.cc
   runtime.cc)
-target_link_libraries(triops_cpu PRIVATE hwy::hwy fmt::fmt OpenMP::OpenMP_CXX)
+target_link_libraries(triops_cpu PRIVATE hwy::hwy SLEEF::SLEEF fmt::fmt OpenMP::OpenMP_CXX)
 # Elements of every dtype are moved as integers of their width. Nothing here reads the floating-point
 # flags, and keeping them stops loops with selects from vectorising; results do not change.
 target_compile_options(triops_cpu PRIVATE -fno-strict-aliasing -fno-trapping-math)
+# Nor does anything read errno, which keeps square roots from vectorising.
+set_source_files_properties(map/functions.cc PROPERTIES COMPILE_OPTIONS -fno-math-errno)

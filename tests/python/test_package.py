@@ -128,12 +128,12 @@ def test_it_prints_its_backends():
     assert "masked_fill" in printed and "masked_fill" in cpu.operators
 
 
-def test_it_needs_no_fmt_or_highway_of_the_system():
+def test_it_needs_no_fmt_highway_or_sleef_of_the_system():
     script(
         OURS,
         """
         import os, re
-        loaded = set(re.findall(r"\\S*/lib(?:fmt|hwy|triops)[^/\\s]*", open("/proc/self/maps").read()))
+        loaded = set(re.findall(r"\\S*/lib(?:fmt|hwy|SLEEF|sleef|triops)[^/\\s]*", open("/proc/self/maps").read()))
         home = os.path.realpath(triops.__path__[0])
         assert loaded and all(path.startswith(home) for path in loaded), loaded
     """,

@@ -1,53 +1,50 @@
-// Comparisons have a loop for each dtype, and pointwise math one for each compute type.
+// Picks the loop of a `Formula`. Comparisons and logic have one for each dtype, and the other
+// functions one for each compute type, around which the engine converts. Only the cheapest also
+// have loops for narrower types, where converting would be most of the work.
 
 #include "base/functions.h"
 
+#include <algorithm>
 #include <atomic>
-#include <cmath>
+#include <cstring>
+#include <tuple>
 #include <type_traits>
 
 #include "core/division_fault.h"
+#include "cpu/map/fused_math.h"
+#include "cpu/map/plain_math.h"
 #include "cpu/map/run.h"
+#include "cpu/map/sleef.h"
+#include "cpu/map/worker.h"
 
 namespace infini::ops::cpu {
 namespace {
 
-namespace fn = math::fn;
+#ifdef FP_FAST_FMAF
+using BaselineMath = FusedMath;
+#else
+using BaselineMath = PlainMath;
+#endif
 
-struct OwnMath {
-  // `std::lgamma` also writes a global variable.
-  static float Of(fn::Lgamma /*functor*/, float x) {
-    int sign = 0;
-    return lgammaf_r(x, &sign);
-  }
-  static double Of(fn::Lgamma /*functor*/, double x) {
-    int sign = 0;
-    return lgamma_r(x, &sign);
-  }
-};
+template <class F, class... Any>
+constexpr bool kIsAnyOf = (std::is_same_v<F, Any> || ...);
 
-// `F` with what the call adds to it.
 template <class F, class T>
-struct Bound {
-  auto operator()(T x, T y = {}, T z = {}) const {
-    if constexpr (F::kTraits.Has(fn::kDivides) && fn::Whole<T>) {
-      if (y == 0) has_zero_divisor->store(true, std::memory_order_relaxed);
-    }
-    return fn::Evaluate<OwnMath, F>(x, y, z, number);
+constexpr bool kUsesFmod = fn::Real<T> && kIsAnyOf<F, fn::Fmod, fn::Remainder, fn::FloorDiv>;
+
+constexpr bool IsLong(fn::Traits traits) {
+  return traits.Has(fn::kLong) || traits.Has(fn::kVeryLong);
+}
+
+// Whether the compiler can vectorise `F` over `FusedMath`. Other loops are compiled only once.
+template <class F, class T>
+constexpr bool Vectorises() {
+  if (std::is_same_v<T, float>) {
+    return !kIsAnyOf<F, fn::Sin, fn::Cos, fn::Tan, fn::Asin, fn::Acos, fn::Atan, fn::Atan2,
+                     fn::Polygamma>;
   }
-
-  T number;
-  std::atomic<bool>* has_zero_divisor;
-};
-
-template <class Functor, class Out, class In, int kArity>
-Map::Kernel KernelOf(const Functor& functor) {
-  constexpr DataType kIn = math::kDataTypeOf<In>;
-  Map::Kernel kernel{nullptr, &functor, 1 + kArity, {math::kDataTypeOf<Out>, kIn, kIn, kIn}};
-  if constexpr (kArity == 1) kernel.loop = FindLoop<Functor, Out, In>();
-  if constexpr (kArity == 2) kernel.loop = FindLoop<Functor, Out, In, In>();
-  if constexpr (kArity == 3) kernel.loop = FindLoop<Functor, Out, In, In, In>();
-  return kernel;
+  if (fn::Real<T> && (kUsesFmod<F, T> || kIsAnyOf<F, fn::TruncDiv, fn::RoundDecimals>)) return true;
+  return !IsLong(F::kTraits) && !kIsAnyOf<F, fn::Exp, fn::Sigmoid>;
 }
 
 struct IsPlainPredicate {
@@ -56,44 +53,159 @@ struct IsPlainPredicate {
       F::kTraits.Has(fn::kPredicate) && !F::kTraits.Has(fn::kTakesNumber);
 };
 
-struct IsOther {
-  template <class F>
-  static constexpr bool kHolds = !IsPlainPredicate::kHolds<F>;
+// What the call adds to a functor.
+struct Extras {
+  std::uint64_t number;
+  std::atomic<bool>* has_zero_divisor;
 };
+
+// `F` on values of the type `T`. It is nothing but the `Extras`, so a loop may take those for it.
+template <class F, class T, class Math>
+struct Bound {
+  auto operator()(T x, T y = {}, T z = {}) const {
+    if constexpr (F::kTraits.Has(fn::kDivides) && fn::Whole<T>) {
+      if (y == 0) extras.has_zero_divisor->store(true, std::memory_order_relaxed);
+    }
+    return fn::Evaluate<Math, F>(x, y, z, math::FromBits<T>(extras.number));
+  }
+
+  Extras extras;
+};
+
+// What `LoopOf` takes for `F` on elements of the type `In`.
+template <class F, class In, class Math>
+struct SignatureOf {
+  using Functor = Bound<F, decltype(math::Widen(In{})), Math>;
+  using Out = std::conditional_t<F::kTraits.Has(fn::kPredicate), math::Bool, In>;
+  using Type = std::tuple_element_t<
+      F::kTraits.arity - 1,
+      std::tuple<Out (*)(Functor, In), Out (*)(Functor, In, In), Out (*)(Functor, In, In, In)>>;
+};
+
+template <class F, class In, class Math>
+using Signature = std::remove_pointer_t<typename SignatureOf<F, In, Math>::Type>;
+
+template <class F, class In>
+Loop PlainLoop() {
+  using Plain = Signature<F, In, PlainMath>;
+  return &HWY_STATIC_DISPATCH(LoopOf<Plain>::Run);
+}
+
+template <class F, class In>
+Loop VectorLoop() {
+  using Baseline = Signature<F, In, BaselineMath>;
+  using Fused = Signature<F, In, FusedMath>;
+  return ForIsa(&HWY_STATIC_DISPATCH(LoopOf<Baseline>::Run), HWY_CHOOSE_AVX2(LoopOf<Fused>::Run),
+                HWY_CHOOSE_AVX3(LoopOf<Fused>::Run));
+}
+
+// A piece goes to the C library if one of its quotients is too long for a single step.
+template <class F, class T>
+void RunWithFmod(const void* extras, const Arrays& arrays, std::int64_t count) {
+  static constexpr FusedMath::HasLongQuotient kTest;
+  char is_long[Worker::kPieceBytes];
+  FindLoop<FusedMath::HasLongQuotient, math::Bool, T, T>()(&kTest, {is_long, arrays[1], arrays[2]},
+                                                           count);
+  const bool is_quick = std::memchr(is_long, 1, static_cast<std::size_t>(count)) == nullptr;
+  (is_quick ? VectorLoop<F, T>() : PlainLoop<F, T>())(extras, arrays, count);
+}
+
+template <class T>
+Loop ComputingLoop(base::Function function) {
+  Loop loop = nullptr;
+  if constexpr (fn::Real<T>) loop = FindSleefLoop(function, math::kDataTypeOf<T>);
+  if (loop != nullptr) return loop;
+  base::VisitFunctor(base::FunctorsOf<T>{}, function, [&]<class F>(F) {
+    if constexpr (kUsesFmod<F, T>) {
+      loop = RunWithFmod<F, T>;
+    } else if constexpr (!Vectorises<F, T>()) {
+      loop = PlainLoop<F, T>();
+    } else if constexpr (!IsPlainPredicate::kHolds<F>) {
+      loop = VectorLoop<F, T>();
+    }
+  });
+  return loop;
+}
+
+using Predicates = base::Filtered<base::AllFunctors, IsPlainPredicate>;
+using NarrowIntegers = base::FunctorList<fn::Add, fn::Sub, fn::Mul, fn::BitwiseAnd, fn::BitwiseOr,
+                                         fn::BitwiseXor, fn::BitwiseNot>;
+using NarrowFloats = base::FunctorList<fn::Add, fn::Sub, fn::Mul>;
+
+// The loop on elements of the formula's own dtype, or null. Where signs do not matter it takes
+// words, and says so in `type`.
+Loop DirectLoop(const base::Formula& formula, base::Function function, DataType& type) {
+  const auto has_dtype = [&](const core::Operand& operand) {
+    return operand.dtype == formula.dtype;
+  };
+  const bool is_uniform =
+      std::all_of(formula.operands.begin(),
+                  formula.operands.begin() + 1 + base::TraitsOf(function).arity, has_dtype);
+  Loop loop = nullptr;
+  math::VisitType(formula.dtype, [&]<class T>(T) {
+    const auto pick = [&]<class F>(F) {
+      using In =
+          std::conditional_t<F::kTraits.Has(fn::kIgnoresSign) && fn::Whole<T>, math::WordOf<T>, T>;
+      loop = VectorLoop<F, In>();
+      type = math::kDataTypeOf<In>;
+    };
+    // Converting float16 takes one instruction, but only apart from the compiler's own vectors.
+    if constexpr (std::is_same_v<T, math::Float16>) {
+      base::VisitFunctor(Predicates{}, function, [&]<class F>(F) {
+        loop = VectorLoop<F, float>();
+        type = DataType::kFloat32;
+      });
+    } else {
+      base::VisitFunctor(Predicates{}, function, pick);
+    }
+    if constexpr (fn::Whole<T> && sizeof(T) < 4) {
+      if (is_uniform) base::VisitFunctor(NarrowIntegers{}, function, pick);
+    } else if constexpr (std::is_same_v<T, math::BFloat16>) {
+      if (is_uniform) base::VisitFunctor(NarrowFloats{}, function, pick);
+    }
+  });
+  return loop;
+}
+
+base::Function FunctionOf(const base::Formula& formula) {
+  using base::kFunction;
+  if (formula.dtype != DataType::kBool) return formula.function;
+  if (formula.function == kFunction<fn::BitwiseAnd>) return kFunction<fn::LogicalAnd>;
+  if (formula.function == kFunction<fn::BitwiseOr>) return kFunction<fn::LogicalOr>;
+  return formula.function == kFunction<fn::BitwiseXor> ? kFunction<fn::NotEqual> : formula.function;
+}
 
 }  // namespace
 
 void Map::Apply(const core::Context& context, const base::Formula& formula) const {
-  core::Operands operands = formula.operands;
-  // 0 and 1 are the same byte in all three one-byte dtypes.
-  if (base::TraitsOf(formula.function).Has(fn::kPredicate) && ElementSize(operands[0].dtype) == 1)
-    operands[0].dtype = DataType::kBool;
-
-  const auto test = [&]<class F>(F functor) {
-    math::VisitType(formula.dtype, [&]<class T>(T) {
-      using In =
-          std::conditional_t<F::kTraits.Has(fn::kIgnoresSign) && fn::Whole<T>, math::WordOf<T>, T>;
-      for (core::Operand* operand : {&operands[1], &operands[2]}) {
-        if (operand->dtype == formula.dtype) operand->dtype = math::kDataTypeOf<In>;
-      }
-      Execute(KernelOf<F, math::Bool, In, F::kTraits.arity>(functor), operands);
-    });
-  };
-  if (base::VisitFunctor(base::Filtered<base::AllFunctors, IsPlainPredicate>{}, formula.function,
-                         test))
-    return;
-
+  const base::Function function = FunctionOf(formula);
+  const fn::Traits traits = base::TraitsOf(function);
   std::atomic<bool> has_zero_divisor = false;
-  fn::VisitComputeType(formula.dtype, [&]<class T>(T) {
-    using Functors = base::Filtered<base::FunctorsOf<T>, IsOther>;
-    base::VisitFunctor(Functors{}, formula.function, [&]<class F>(F) {
-      const Bound<F, T> functor{math::FromBits<T>(formula.number), &has_zero_divisor};
-      using Out = std::conditional_t<F::kTraits.Has(fn::kPredicate), math::Bool, T>;
-      Kernel kernel = KernelOf<Bound<F, T>, Out, T, F::kTraits.arity>(functor);
-      kernel.via = formula.dtype;
-      Execute(kernel, operands);
-    });
-  });
+  const Extras extras{formula.number, &has_zero_divisor};
+  core::Operands operands = formula.operands;
+
+  DataType type = fn::ComputeType(formula.dtype);
+  DataType via = formula.dtype;
+  Loop loop = DirectLoop(formula, function, type);
+  if (loop == nullptr) {
+    loop = fn::VisitComputeType(type, [&]<class T>(T) { return ComputingLoop<T>(function); });
+  } else if (IsInteger(type)) {
+    via = type;
+    for (core::Operand& operand : operands) {
+      if (operand.dtype == formula.dtype) operand.dtype = type;
+    }
+  }
+  const bool is_predicate = traits.Has(fn::kPredicate);
+  // 0 and 1 are the same byte in all three one-byte dtypes.
+  if (is_predicate && ElementSize(operands[0].dtype) == 1) operands[0].dtype = DataType::kBool;
+
+  Execute({.loop = loop,
+           .functor = &extras,
+           .operand_count = static_cast<std::size_t>(1 + traits.arity),
+           .types = {is_predicate ? DataType::kBool : type, type, type, type},
+           .via = via,
+           .is_long = IsLong(traits)},
+          operands);
   if (has_zero_divisor) core::Throw({core::kDivisionByZero, context.op, 0, 0});
 }
 

@@ -36,5 +36,38 @@ struct LoopOf<Out(Functor, In...)> {
   }
 };
 
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+// The compiler does not find the instructions that convert float16.
+template <class To, class From>
+struct HalfLoop {
+  static void Run(const void* /*functor*/, const Arrays& arrays, std::int64_t count) {
+    namespace hn = hwy::HWY_NAMESPACE;
+    To* const to = static_cast<To*>(arrays[0]);
+    const From* const from = static_cast<const From*>(arrays[1]);
+    const hn::ScalableTag<float> d;
+    constexpr std::int64_t kLanes = hn::MaxLanes(d);
+    std::int64_t i = 0;
+    for (; i + kLanes <= count; i += kLanes) Convert(d, to + i, from + i);
+    for (; i < count; ++i) Convert(hn::CappedTag<float, 1>(), to + i, from + i);
+  }
+
+  template <class D>
+  static HWY_INLINE void Convert(D d, To* to, const From* from) {
+    namespace hn = hwy::HWY_NAMESPACE;
+    const hn::Rebind<hwy::float16_t, D> halves;
+    if constexpr (sizeof(To) == 2) {
+      hn::StoreU(hn::DemoteTo(halves, hn::LoadU(d, from)), halves, to);
+    } else {
+      hn::StoreU(hn::PromoteTo(d, hn::LoadU(halves, from)), d, to);
+    }
+  }
+};
+
+template <>
+struct LoopOf<float(math::Identity, math::Float16)> : HalfLoop<float, hwy::float16_t> {};
+template <>
+struct LoopOf<math::Float16(math::Identity, float)> : HalfLoop<hwy::float16_t, float> {};
+#endif
+
 }  // namespace infini::ops::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -15,11 +15,12 @@ using core::kMaxOperands;
 
 // Of the widest operand. A staged tile stays in the first-level cache, unless it is transposed:
 // then it fills the buffers.
-
 constexpr std::int64_t kStagedTileBytes = 8 << 10;
-constexpr std::int64_t kDirectTileBytes = 128 << 10;
+constexpr std::int64_t kDirectTileBytes = 32 << 10;
 constexpr std::int64_t kTransposedRunBytes = 128;
 constexpr std::int64_t kFewestTileElements = 64;
+// A long function is shared out as if it moved this many times its bytes.
+constexpr std::int64_t kLongWeight = 4;
 
 }  // namespace
 
@@ -45,10 +46,11 @@ void Map::Execute(const Kernel& kernel, const core::Operands& operands) const {
   const Worker::Job job(kernel, operands, columns, rows, layout_.count());
   const int shift = std::countr_zero(static_cast<std::uint64_t>(job.widest));
   const std::int64_t capacity = (is_transposed_ ? Worker::kBufferBytes : kStagedTileBytes) >> shift;
+  const std::int64_t weight = kernel.is_long ? kLongWeight : 1;
   std::int64_t tile_columns = columns.size;
   std::int64_t tile_rows = rows.size;
   if (columns.size > capacity && job.TakesLongRows()) {
-    tile_columns = std::min(columns.size, kDirectTileBytes >> shift);
+    tile_columns = std::min(columns.size, kDirectTileBytes / weight >> shift);
     tile_rows = 1;
   } else if (columns.size * rows.size > capacity) {
     const std::int64_t least_rows =
@@ -67,27 +69,29 @@ void Map::Execute(const Kernel& kernel, const core::Operands& operands) const {
     tiles *= counts[d];
   }
 
-  ParallelFor(
-      tiles, 2 * tile_columns * tile_rows * job.widest, [&](std::int64_t begin, std::int64_t end) {
-        Worker worker(job);
-        std::array<std::int64_t, Tensor::kMaxRank> starts;
-        starts[row_axis_] = 0;
-        std::int64_t rest = begin;
-        for (std::size_t d = 0; d < axes.size(); ++d) {
-          starts[d] = rest == 0 ? 0 : rest % counts[d] * steps[d];
-          if (rest != 0) rest /= counts[d];
-        }
-        for (std::int64_t tile = begin; tile < end; ++tile) {
-          core::Offsets at{};
-          for (std::size_t d = 0; d < axes.size(); ++d) {
-            for (std::size_t k = 0; k < kMaxOperands; ++k) at[k] += starts[d] * axes[d].strides[k];
-          }
-          worker.Process(at, std::min(tile_columns, columns.size - starts[0]),
-                         std::min(tile_rows, rows.size - starts[row_axis_]));
-          for (std::size_t d = 0; d < axes.size() && (starts[d] += steps[d]) >= axes[d].size; ++d)
-            starts[d] = 0;
-        }
-      });
+  ParallelFor(tiles, 2 * weight * tile_columns * tile_rows * job.widest,
+              [&](std::int64_t begin, std::int64_t end) {
+                Worker worker(job);
+                std::array<std::int64_t, Tensor::kMaxRank> starts;
+                starts[row_axis_] = 0;
+                std::int64_t rest = begin;
+                for (std::size_t d = 0; d < axes.size(); ++d) {
+                  starts[d] = rest == 0 ? 0 : rest % counts[d] * steps[d];
+                  if (rest != 0) rest /= counts[d];
+                }
+                for (std::int64_t tile = begin; tile < end; ++tile) {
+                  core::Offsets at{};
+                  for (std::size_t d = 0; d < axes.size(); ++d) {
+                    for (std::size_t k = 0; k < kMaxOperands; ++k)
+                      at[k] += starts[d] * axes[d].strides[k];
+                  }
+                  worker.Process(at, std::min(tile_columns, columns.size - starts[0]),
+                                 std::min(tile_rows, rows.size - starts[row_axis_]));
+                  for (std::size_t d = 0;
+                       d < axes.size() && (starts[d] += steps[d]) >= axes[d].size; ++d)
+                    starts[d] = 0;
+                }
+              });
 }
 
 }  // namespace infini::ops::cpu

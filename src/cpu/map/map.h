@@ -2,8 +2,7 @@
 
 // The map engine. A functor is compiled only into a loop over contiguous arrays. The engine, which
 // is compiled once, cuts the layout into tiles and hands each operand to that loop: in place if the
-// tile is contiguous and of the right dtype, and otherwise through a buffer that stays in the
-// cache.
+// tile is contiguous and of the right dtype, and otherwise through buffers that stay in the cache.
 
 #include <array>
 #include <cstddef>
@@ -34,6 +33,7 @@ class Map {
     std::array<DataType, core::kMaxOperands> types;
     // Operands of another dtype pass through this one on their way to or from `types`.
     std::optional<DataType> via{};
+    bool is_long = false;  // Whether arithmetic costs it more than memory does.
   };
 
   explicit Map(const core::Layout& layout);

@@ -1,6 +1,8 @@
 #include "cpu/map/worker.h"
 
 #include <algorithm>
+#include <cstring>
+#include <utility>
 
 #include "math/functors.h"
 
@@ -9,14 +11,19 @@ namespace {
 
 // Rows at least this long go to the loop one by one, which saves packing those that are contiguous.
 constexpr std::int64_t kLongRow = 64;
-// The loop runs in pieces of this many elements, with prefetches in between.
-constexpr std::int64_t kPiece = 256;
+// A piece takes about this much of each operand from memory, with prefetches in between.
+constexpr std::int64_t kFetchBytes = 1 << 10;
+constexpr std::int64_t kShortestPiece = 256;
 
 std::int64_t SizeOf(DataType dtype) { return static_cast<std::int64_t>(ElementSize(dtype)); }
 
-void Convert(void* to, DataType to_type, void* from, DataType from_type, const Block& block) {
-  static constexpr math::Identity kIdentity;
-  Converter(to_type, from_type)(&kIdentity, {to, from}, block.columns * block.rows);
+Worker::Conversion ConversionOf(DataType to, DataType via, DataType from) {
+  if (via != to && via != from) return {Converter(via, from), Converter(to, via)};
+  return {nullptr, to == from ? nullptr : Converter(to, from)};
+}
+
+bool IsUsable(const Block& block) {
+  return block.columns >= kLongRow ? block.column_stride == 1 : block.IsDense();
 }
 
 }  // namespace
@@ -28,30 +35,32 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
       columns(columns),
       rows(rows),
       streams(PaysToStream(count * SizeOf(operands[0].dtype))) {
+  std::int64_t widest_converted = 1;
   for (std::size_t k = 0; k < kernel.operand_count; ++k) {
-    sizes[k] = SizeOf(kernel.types[k]);
-    widest = std::max({widest, sizes[k], SizeOf(operands[k].dtype)});
+    const DataType stored = operands[k].dtype;
+    const DataType type = kernel.types[k];
+    const bool is_direct = operands[k].data == nullptr || type == DataType::kBool;
+    const DataType via = is_direct ? type : kernel.via.value_or(type);
+    conversions[k] = k == 0 ? ConversionOf(stored, via, type) : ConversionOf(type, via, stored);
+    sizes[k] = SizeOf(stored);
+    if (operands[k].data != nullptr) widest = std::max(widest, sizes[k]);
+    widest_converted = std::max({widest_converted, SizeOf(type), SizeOf(via)});
     if (k > 0 && operands[k].data == operands[0].data) streams = false;  // The line is read anyway.
   }
-}
-
-std::optional<DataType> Worker::Job::Via(std::size_t k) const {
-  const bool is_direct = operands[k].data == nullptr || kernel.via == operands[k].dtype ||
-                         kernel.via == kernel.types[k] || kernel.types[k] == DataType::kBool;
-  return is_direct ? std::nullopt : kernel.via;
+  piece = std::clamp(kFetchBytes / widest, kShortestPiece, kPieceBytes / widest_converted);
 }
 
 bool Worker::Job::TakesLongRows() const {
   for (std::size_t k = 0; k < kernel.operand_count; ++k) {
-    const bool is_usable =
-        columns.strides[k] == 1 && operands[k].dtype == kernel.types[k] && !Via(k);
-    if (!is_usable && columns.strides[k] != 0) return false;
+    if (columns.strides[k] != 1 && columns.strides[k] != 0) return false;
   }
   return true;
 }
 
 Worker::~Worker() {
-  if (job_.streams) FinishStreaming();
+  if (!job_.streams) return;
+  FlushHeld();
+  FinishStreaming();
 }
 
 void Worker::Process(const core::Offsets& at, std::int64_t columns, std::int64_t rows) {
@@ -59,7 +68,7 @@ void Worker::Process(const core::Offsets& at, std::int64_t columns, std::int64_t
     return Block{columns, rows, job_.columns.strides[k], job_.rows.strides[k]};
   };
   char* const out = Address(0, at[0]);
-  const bool in_place = IsUsable(0, block(0));
+  const bool in_place = IsUsable(block(0));
   Sources sources;
   sources[0] = in_place ? InPlace(0, out, block(0)) : Buffered(0, block(0));
   bool is_flat = sources[0].pitch == columns * sources[0].step;
@@ -70,19 +79,14 @@ void Worker::Process(const core::Offsets& at, std::int64_t columns, std::int64_t
   for (std::int64_t row = 0; row < (is_flat ? 1 : rows); ++row) {
     RunRow(sources, row, is_flat ? rows * columns : columns, job_.streams && in_place);
   }
-  if (!in_place) Store(out, block(0));
+  if (!in_place) UnpackBlock(out, tiles_[0].bytes, block(0), ElementSize(job_.operands[0].dtype));
 }
 
 char* Worker::Address(std::size_t k, std::int64_t offset) const {
   const core::Operand& operand = job_.operands[k];
   void* const data =
       operand.data != nullptr ? operand.data : const_cast<std::uint64_t*>(&operand.bits);
-  return static_cast<char*>(data) + offset * SizeOf(operand.dtype);
-}
-
-bool Worker::IsUsable(std::size_t k, const Block& block) const {
-  return job_.operands[k].dtype == job_.kernel.types[k] && !job_.Via(k) &&
-         (block.columns >= kLongRow ? block.column_stride == 1 : block.IsDense());
+  return static_cast<char*>(data) + offset * job_.sizes[k];
 }
 
 Worker::Source Worker::InPlace(std::size_t k, char* data, const Block& block) const {
@@ -98,72 +102,75 @@ Worker::Source Worker::InPlace(std::size_t k, char* data, const Block& block) co
 }
 
 Worker::Source Worker::Buffered(std::size_t k, const Block& block) {
-  return {buffers_[k].bytes, job_.sizes[k], block.columns * job_.sizes[k], 0};
+  return {tiles_[k].bytes, job_.sizes[k], block.columns * job_.sizes[k], 0};
 }
 
 Worker::Source Worker::Load(std::size_t k, char* from, Block block) {
-  if (IsUsable(k, block)) return InPlace(k, from, block);
+  if (IsUsable(block)) return InPlace(k, from, block);
   Source source = Buffered(k, block);
   if (block.column_stride == 0 && (block.rows == 1 || block.row_stride == 0)) {
-    // A piece may be longer by what aligns a streamed output.
-    block = {std::min(block.columns * block.rows, kPiece + kCacheLine), 1, 0, 0};
+    block = {std::min(block.columns * block.rows, job_.piece), 1, 0, 0};
     source.step = source.pitch = 0;
   }
   if (staged_[k].from == from && staged_[k].block == block) return source;
   staged_[k] = {from, block};
-
-  const DataType dtype = job_.operands[k].dtype;
-  if (dtype == job_.kernel.types[k] && !job_.Via(k)) {
-    PackBlock(source.first, from, block, ElementSize(dtype));
+  if (source.step == 0) {
+    PackBlock(source.first, Convert(k, pieces_[k].bytes, from, 1), block,
+              ElementSize(job_.kernel.types[k]));
   } else {
-    if (!block.IsDense()) PackBlock(spare_.bytes, from, block, ElementSize(dtype));
-    char* const dense = block.IsDense() ? from : spare_.bytes;
-    if (const std::optional<DataType> via = job_.Via(k)) {
-      Convert(source.first, *via, dense, dtype, block);
-      std::copy_n(source.first, block.columns * block.rows * SizeOf(*via), spare_.bytes);
-      Convert(source.first, job_.kernel.types[k], spare_.bytes, *via, block);
-    } else {
-      Convert(source.first, job_.kernel.types[k], dense, dtype, block);
-    }
+    PackBlock(source.first, from, block, ElementSize(job_.operands[k].dtype));
   }
   return source;
 }
 
-void Worker::Store(char* to, const Block& block) {
-  const DataType dtype = job_.operands[0].dtype;
-  char* results = buffers_[0].bytes;
-  if (const std::optional<DataType> via = job_.Via(0)) {
-    Convert(spare_.bytes, *via, results, job_.kernel.types[0], block);
-    Convert(results, job_.kernel.types[0], spare_.bytes, *via, block);
-  }
-  if (dtype != job_.kernel.types[0]) {
-    Convert(block.IsDense() ? to : spare_.bytes, dtype, results, job_.kernel.types[0], block);
-    if (block.IsDense()) return;
-    results = spare_.bytes;
-  }
-  UnpackBlock(to, results, block, ElementSize(dtype));
+// Returns `to`, or `from` if there is nothing to do.
+inline char* Worker::Convert(std::size_t k, char* to, char* from, std::int64_t count) {
+  static constexpr math::Identity kIdentity;
+  const auto [first, last] = job_.conversions[k];
+  if (last == nullptr) return from;
+  if (first != nullptr) first(&kIdentity, {between_.bytes, from}, count);
+  last(&kIdentity, {to, first != nullptr ? between_.bytes : from}, count);
+  return to;
 }
 
 void Worker::RunRow(const Sources& sources, std::int64_t row, std::int64_t count, bool streams) {
-  const Map::Kernel kernel = job_.kernel;
-  const std::int64_t size = job_.sizes[0];
-
-  char* const out = sources[0].first + row * sources[0].pitch;
-  // Streamed pieces end on cache lines.
-  std::int64_t length = streams ? kPiece + BytesToNextLine(out) / size : kPiece;
-  for (std::int64_t done = 0; done < count; done += length, length = kPiece) {
-    length = std::min(length, count - done);
-    Arrays arrays;
-    for (std::size_t k = streams ? 1 : 0; k < kernel.operand_count; ++k) {
+  const Map::Kernel& kernel = job_.kernel;
+  for (std::int64_t done = 0; done < count; done += job_.piece) {
+    const std::int64_t length = std::min(job_.piece, count - done);
+    const auto find = [&](std::size_t k, bool fetches) {
       const Source& source = sources[k];
       char* const next = source.first + row * source.pitch + done * source.step;
-      if (source.ahead != 0) Prefetch(next, source.ahead, length * source.step);
-      arrays[k] = next;
+      if (fetches && source.ahead != 0) Prefetch(next, source.ahead, length * source.step);
+      return next;
+    };
+    Arrays arrays;
+    for (std::size_t k = 1; k < kernel.operand_count; ++k) {
+      char* const next = find(k, true);
+      arrays[k] = sources[k].step == 0 ? next : Convert(k, pieces_[k].bytes, next, length);
     }
-    if (streams) arrays[0] = spare_.bytes;
+    char* const out = find(0, !streams);
+    char* const results = streams ? outgoing_.bytes + kCacheLine : out;
+    arrays[0] = job_.conversions[0].last != nullptr ? pieces_[0].bytes : results;
     kernel.loop(kernel.functor, arrays, length);
-    if (streams) StreamBytes(out + done * size, spare_.bytes, length * size);
+    Convert(0, results, pieces_[0].bytes, length);
+    if (streams) Stream(out, length * job_.sizes[0]);
   }
+}
+
+// Only whole lines can go around the cache, so the end of a piece waits for the next.
+void Worker::Stream(char* to, std::int64_t size) {
+  if (to != held_end_) FlushHeld();
+  const char* const piece = outgoing_.bytes + kCacheLine;
+  held_end_ = to + size;
+  const std::int64_t unfinished = (kCacheLine - BytesToNextLine(held_end_)) % kCacheLine;
+  const std::int64_t before = std::exchange(held_, std::min(unfinished, held_ + size));
+  StreamBytes(to - before, piece - before, before + size - held_);
+  if (held_ != 0) std::memmove(outgoing_.bytes, piece + size - kCacheLine, kCacheLine);
+}
+
+void Worker::FlushHeld() {
+  if (held_ != 0) std::copy_n(outgoing_.bytes + kCacheLine - held_, held_, held_end_ - held_);
+  held_ = 0;
 }
 
 }  // namespace infini::ops::cpu

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/formula.h"
+#include "cpu/map/map.h"
+#include "infini/ops/data_type.h"
+
+namespace infini::ops::cpu {
+
+// The loop over SLEEF's version of `function` for the chosen instruction set, or null.
+Loop FindSleefLoop(base::Function function, DataType dtype);
+
+}  // namespace infini::ops::cpu

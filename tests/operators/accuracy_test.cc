@@ -1,0 +1,315 @@
+// The error of each function in units in the last place (ulps): on every float16 and bfloat16, and
+// on sweeps of float32 and float64 that TRIOPS_TEST_CASES scales. `--gtest_output=xml` has the
+// largest ones.
+
+#include <omp.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <iomanip>
+#include <numbers>
+#include <string>
+#include <vector>
+
+#include "support/fixture.h"
+
+#include "base/binary.h"
+#include "base/unary.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+
+constexpr Real kPi = std::numbers::pi_v<Real>;
+
+// By Newton's method, from the side that cannot overshoot.
+template <class T>
+T InverseErf(T x) {
+  const T size = std::fabs(x);
+  if (!(size < 1) || x == 0) return size > 1 ? NAN : size == 1 ? x * INFINITY : x;
+  T y = size < 0.5 ? size * T(0.886) : std::sqrt(-std::log(1 - size));
+  for (int step = 0; step < 7; ++step) {
+    const T slope = 2 * std::numbers::inv_sqrtpi_v<T> * std::exp(-y * y);
+    y -= (size < 0.5 ? std::erf(y) - size : std::log((1 - size) / std::erfc(y)) * std::erfc(y)) /
+         slope;
+  }
+  return std::copysign(y, x);
+}
+
+// For `n` from 0 to 2: the recurrence up to 30, the asymptotic series, and the reflection formula.
+Real Psi(int n, Real x) {
+  if (std::isnan(x)) return x;
+  if (x < 0) {
+    const Real off = x - std::nearbyint(x);
+    if (off == 0 || std::isinf(x)) return n == 2 ? -INFINITY : n == 1 && off == 0 ? INFINITY : NAN;
+    const Real over_sine = kPi / std::sin(kPi * off);
+    const Real cosine = std::sin(kPi * (0.5L - std::fabs(off)));
+    if (n == 1) return over_sine * over_sine - Psi(1, 1 - x);
+    return Psi(n, 1 - x) - cosine * (n == 0 ? over_sine : 2 * over_sine * over_sine * over_sine);
+  }
+  if (n == 2 && (x == 0 || std::isinf(x))) return x == 0 ? -INFINITY : 0;
+  Real sum = 0;
+  for (; x < 30; x += 1) sum += n == 0 ? 1 / x : n == 1 ? 1 / (x * x) : 2 / (x * x * x);
+  const Real inverse = 1 / x;
+  Real power = n == 0 ? 1 : n == 1 ? inverse : inverse * inverse;
+  sum += (n == 0 ? -std::log(x) : power) + power * inverse * (n == 2 ? 1 : 0.5L);
+  int k = 0;
+  for (const Real bernoulli : {1 / 6.L, -1 / 30.L, 1 / 42.L, -1 / 30.L, 5 / 66.L, -691 / 2730.L}) {
+    k += 2;
+    power *= inverse * inverse;
+    sum += bernoulli * power * (n == 0 ? 1.0L / k : n == 1 ? 1 : k + 1);
+  }
+  return n == 1 ? sum : -sum;
+}
+
+struct Function {
+  const char* name;
+  void (*call)(const Tensor& x, const Tensor& y, const Tensor& out);
+  double (*reference)(double x, double y);
+  Real (*long_reference)(Real x, Real y);
+  double ulps;  // In float32 and float64, on any backend.
+  // Between the negative poles lie zeros, where terms of about this size cancel. No ulp there is
+  // smaller than its own.
+  double cancels = 0;
+};
+
+#define REFERENCES(formula)                                              \
+  [](double x, [[maybe_unused]] double y) -> double { return formula; }, \
+      [](Real x, [[maybe_unused]] Real y) -> Real { return formula; }
+#define CALL(...) \
+  [](const Tensor& x, [[maybe_unused]] const Tensor& y, const Tensor& out) { __VA_ARGS__; }
+#define UNARY(Key, formula, ...) \
+  {Key::kName, CALL(Key::Call(x, out)), REFERENCES(formula), __VA_ARGS__}
+#define BINARY(Key, formula, ulps) \
+  {Key::kName, CALL(Key::Call(x, y, out)), REFERENCES(formula), ulps}
+
+const Function kFunctions[] = {
+    UNARY(Abs, std::fabs(x), 0),
+    UNARY(Neg, -x, 0),
+    UNARY(Sign, (x > 0) - (x < 0), 0),
+    UNARY(Ceil, std::ceil(x), 0),
+    UNARY(Floor, std::floor(x), 0),
+    UNARY(Trunc, std::trunc(x), 0),
+    UNARY(Round, std::nearbyint(x), 0),
+    UNARY(Frac, x - std::trunc(x), 0),
+    UNARY(Reciprocal, 1 / x, 0.5),
+    UNARY(Sqrt, std::sqrt(x), 0.5),
+    UNARY(Rsqrt, 1 / std::sqrt(x), 2),
+    UNARY(Exp, std::exp(x), 2),
+    UNARY(Expm1, std::expm1(x), 2),
+    UNARY(Log, std::log(x), 2),
+    UNARY(Log2, std::log2(x), 2),
+    UNARY(Log10, std::log10(x), 2.5),
+    UNARY(Log1p, std::log1p(x), 2),
+    UNARY(Sin, std::sin(x), 3.5),
+    UNARY(Cos, std::cos(x), 3.5),
+    UNARY(Tan, std::tan(x), 4),
+    UNARY(Asin, std::asin(x), 3.5),
+    UNARY(Acos, std::acos(x), 3.5),
+    UNARY(Atan, std::atan(x), 3.5),
+    UNARY(Sinh, std::sinh(x), 3),
+    UNARY(Cosh, std::cosh(x), 3),
+    UNARY(Tanh, std::tanh(x), 3),
+    UNARY(Sigmoid, 1 / (1 + std::exp(-x)), 4),
+    UNARY(Erf, std::erf(x), 2),
+    UNARY(Erfc, std::erfc(x), 5),
+    UNARY(Erfinv, InverseErf(x), 5),
+    UNARY(Lgamma, std::lgamma(x), 6, 4),
+    UNARY(Digamma, Psi(0, x), 8, 4),
+    {"polygamma1", CALL(Polygamma::Call(x, 1, out)), REFERENCES(Psi(1, x)), 10},
+    {"polygamma2", CALL(Polygamma::Call(x, 2, out)), REFERENCES(Psi(2, x)), 16, 16},
+    BINARY(Atan2, std::atan2(x, y), 3.5),
+    BINARY(Pow, std::pow(x, y), 4),
+    BINARY(Fmod, std::fmod(x, y), 0),
+};
+
+struct Format {
+  DataType dtype;
+  int digits, lowest_exponent, highest_exponent;
+};
+
+constexpr Format kFormats[] = {{kFloat16, 11, -14, 15},
+                               {kBFloat16, 8, -126, 127},
+                               {kFloat32, 24, -126, 127},
+                               {kFloat64, 53, -1022, 1023}};
+
+// Elements as both their bytes and their values.
+struct Column {
+  void Add(std::uint64_t bits, DataType dtype) {
+    bits &= ~std::uint64_t{0} >> (64 - 8 * ElementSize(dtype));
+    bytes.resize(bytes.size() + ElementSize(dtype));
+    std::memcpy(&bytes[bytes.size() - ElementSize(dtype)], &bits, ElementSize(dtype));
+    values.push_back(Decode(bits, dtype));
+  }
+
+  std::vector<char> bytes;
+  std::vector<Real> values;
+};
+
+constexpr std::size_t kEdges = 9;
+constexpr std::size_t kEdgePairs = 4 * kEdges * kEdges;
+
+// Every pair of edges, the neighbours of zeros, poles and limits, and then the sweep.
+std::pair<Column, Column> Arguments(const Format& format) {
+  const DataType dtype = format.dtype;
+  const Real largest = std::ldexp(2 - std::ldexp(2.0L, -format.digits), format.highest_exponent);
+  std::mt19937_64 random;
+  Column x, y;
+  const auto add = [&](std::uint64_t bits) {
+    x.Add(bits, dtype);
+    const Real small = static_cast<Real>(random() % 8192) / (random() % 2 == 0 ? 256 : 255) - 16;
+    y.Add(x.values.size() % 4096 < 1024 ? random() : Encode(small, dtype), dtype);
+  };
+  const Real edges[kEdges] = {0, Decode(1, dtype), 0.5, 1, 2, 3, largest, INFINITY, NAN};
+  for (const Real a : edges) {
+    for (const Real b : edges) {
+      for (const int signs : {0, 1, 2, 3}) {
+        x.Add(Encode(signs % 2 == 0 ? a : -a, dtype), dtype);
+        y.Add(Encode(signs / 2 == 0 ? b : -b, dtype), dtype);
+      }
+    }
+  }
+  if (ElementSize(dtype) == 2) {
+    for (std::uint64_t bits = 0; bits < 65536; ++bits) add(bits);
+    return {x, y};
+  }
+  for (const Real mark : {1.0L, 2.0L, 3.0L, 100.0L, 1.461632144968362L, kPi / 2, kPi, 1e4L * kPi,
+                          std::log(largest), std::log(2 * largest), std::log(Decode(1, dtype))}) {
+    for (std::uint64_t step = 0; step < 40; ++step)
+      add(Encode(step % 2 == 0 ? mark : -mark, dtype) + step / 2 - 10);
+  }
+  const char* const percent = std::getenv("TRIOPS_TEST_CASES");
+  const int count =
+      (dtype == kFloat32 ? 200 : 20) * (percent != nullptr ? std::atoi(percent) : 100);
+  for (int i = 0; i < count; ++i) {
+    add(random());
+    const Real fraction = std::ldexp(static_cast<Real>(random()), -63) - 1;
+    add(Encode(std::ldexp(fraction, static_cast<int>(random() % 9) - 1), dtype));
+    if (i % 8 == 0) add(Encode(1 - std::pow(fraction, 16), dtype));
+  }
+  return {x, y};
+}
+
+// Infinite if one is NaN and the other not, or an infinity or a zero of the reference is missed.
+double Ulps(Real got, Real want, const Format& format, Real least) {
+  if (std::isnan(got) || std::isnan(want))
+    return std::isnan(got) && std::isnan(want) ? 0 : INFINITY;
+  if (got == want) return std::signbit(got) == std::signbit(want) ? 0 : INFINITY;
+  const Real beyond = std::ldexp(1.0L, format.highest_exponent + 1);
+  if (std::isinf(want)) return INFINITY;
+  const int exponent = std::clamp(std::ilogb(std::max(std::fabs(want), least)),
+                                  format.lowest_exponent, format.highest_exponent);
+  const Real error = std::clamp(got, -beyond, beyond) - std::clamp(want, -beyond, beyond);
+  return static_cast<double>(std::ldexp(std::fabs(error), format.digits - 1 - exponent));
+}
+
+// The bytes of the results. The tensors start `shift` elements into their memory.
+std::vector<char> Results(const Function& function, Device device, DataType dtype,
+                          const std::vector<char>& x, const std::vector<char>& y,
+                          std::size_t shift = 0) {
+  const std::size_t count = x.size() / ElementSize(dtype);
+  std::vector<char> bytes(x.size() + shift * ElementSize(dtype));
+  const auto start = bytes.end() - std::ssize(x);
+  std::vector<Buffer> buffers;
+  const auto upload = [&](const std::vector<char>& data) {
+    std::ranges::copy(data, start);
+    buffers.emplace_back(bytes.size(), device).CopyFromHost(bytes.data(), bytes.size());
+    return buffers.back()
+        .View({shift + count}, dtype)
+        .Slice(0, static_cast<std::int64_t>(shift), INT64_MAX);
+  };
+  const Tensor tensors[] = {upload(x), upload(y), upload(x)};
+  function.call(tensors[0], tensors[1], tensors[2]);
+  buffers.back().CopyToHost(bytes.data(), bytes.size());
+  return {start, bytes.end()};
+}
+
+DEVICE_SUITE(AccuracyTest);
+
+DEVICE_TEST(AccuracyTest, EveryFunctionKeepsItsBound) {
+  for (const Format& format : kFormats) {
+    const auto [x, y] = Arguments(format);
+    const std::size_t size = ElementSize(format.dtype);
+    const Real smallest_normal = std::ldexp(1.0L, format.lowest_exponent);
+    std::vector<Real> halves(size == 2 ? 65536 : 0);
+    for (std::size_t bits = 0; bits < halves.size(); ++bits)
+      halves[bits] = Decode(bits, format.dtype);
+
+    for (const Function& function : kFunctions) {
+      const std::vector<char> results = Results(function, device(), format.dtype, x.bytes, y.bytes);
+      // Its exponential overflows where the result would be subnormal.
+      const bool may_flush =
+          function.name == std::string_view("sigmoid") && format.dtype != kFloat16;
+      struct {
+        double ulps = 0;
+        Real x, y, got, want;
+      } worst{};
+      for (std::size_t i = 0; i < x.values.size(); ++i) {
+        const Real a = x.values[i], b = y.values[i];
+        std::uint64_t bits = 0;
+        std::memcpy(&bits, &results[i * size], size);
+        const Real got = size == 2 ? halves[bits] : Decode(bits, format.dtype);
+        const Real want = size == 8
+                              ? function.long_reference(a, b)
+                              : function.reference(static_cast<double>(a), static_cast<double>(b));
+        // A library may take pow(NaN, 0) for NaN if that signals. Those of the edges are quiet.
+        if (i >= kEdgePairs && (std::isnan(a) || std::isnan(b)) && std::isnan(got)) continue;
+        if (may_flush && got == 0 && want < smallest_normal) continue;
+        // Beside a positive zero, the reference cancels too much to judge a double.
+        const Real least = a < 0 ? function.cancels : size == 8 ? function.cancels / 64 : 0;
+        const double ulps = Ulps(got, want, format, least);
+        if (ulps > worst.ulps) worst = {ulps, a, b, got, want};
+      }
+      const std::string name = function.name + ("." + std::string(ToString(format.dtype)));
+      ::testing::Test::RecordProperty(name, std::to_string(worst.ulps));
+      // A half is a float that is rounded once more. The reference has an error too.
+      const double bound =
+          size == 2 ? std::ldexp(function.ulps, format.digits - 24) + 0.5 : function.ulps;
+      EXPECT_LE(worst.ulps, function.ulps == 0 ? 0 : bound + 0.001)
+          << std::setprecision(17) << name << " of " << worst.x << " (and " << worst.y << ") is "
+          << worst.got << "; expected " << worst.want;
+    }
+  }
+}
+
+std::vector<char> RandomBytes(std::size_t size, std::uint64_t seed) {
+  std::vector<char> bytes(size);
+  std::mt19937_64 random(seed);
+  for (std::size_t i = 0; i + 8 <= size; i += 8) {
+    const std::uint64_t bits = random();
+    std::memcpy(&bytes[i], &bits, 8);
+  }
+  return bytes;
+}
+
+DEVICE_TEST(AccuracyTest, TheBitsDoNotDependOnTheAlignment) {
+  const std::vector<char> x = RandomBytes(1400, 1), y = RandomBytes(1400, 2);
+  for (const Function& function : kFunctions) {
+    for (const Format& format : kFormats) {
+      EXPECT_TRUE(Results(function, device(), format.dtype, x, y) ==
+                  Results(function, device(), format.dtype, x, y, 3))
+          << function.name << " of " << ToString(format.dtype);
+    }
+  }
+}
+
+// Four threads write a result of this size around the cache. It holds many NaNs of both inputs.
+TEST(ThreadedAccuracyTest, TheBitsDoNotDependOnTheThreads) {
+  const std::vector<char> x = RandomBytes(8400008, 1), y = RandomBytes(8400008, 2);
+  const Function sum{"add", CALL(Add::Call(x, y, 0.3, out)), nullptr, nullptr, 0};
+  const int threads = omp_get_max_threads();
+  for (const DataType dtype : {kFloat32, kBFloat16}) {
+    omp_set_num_threads(1);
+    const std::vector<char> alone = Results(sum, {}, dtype, x, y);
+    omp_set_num_threads(5);
+    EXPECT_TRUE(Results(sum, {}, dtype, x, y, 3) == alone) << ToString(dtype);
+  }
+  omp_set_num_threads(threads);
+}
+
+}  // namespace
+}  // namespace infini::ops::testing
