@@ -1,3 +1,5 @@
-add_executable(sample_tokens sample_tokens.cc)
-triops_configure(sample_tokens)
-target_link_libraries(sample_tokens PRIVATE triops::triops)
+foreach(example route_experts sample_tokens)
+  add_executable(${example} ${example}.cc)
+  triops_configure(${example})
+  target_link_libraries(${example} PRIVATE triops::triops)
+endforeach()

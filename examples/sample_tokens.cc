@@ -13,12 +13,14 @@
 #include <cstdint>
 #include <cstdio>
 #include <functional>
-#include <memory>
 #include <numeric>
 #include <random>
 #include <vector>
 
+#include "pipeline.h"
+
 using namespace infini::ops;
+using namespace example;
 
 namespace {
 
@@ -29,44 +31,6 @@ constexpr std::size_t kVocabulary = 128256;
 constexpr std::size_t kBanned = 3000;
 constexpr std::int64_t kTopK = 50;
 constexpr double kTopP = 0.9;
-
-// Planned calls, and the memory that they use.
-class Pipeline {
- public:
-  explicit Pipeline(Device device) : device_(device) {}
-
-  Tensor Allocate(const TensorSpec& spec) {
-    return memory_.emplace_back(spec.size_in_bytes(), device_).View(spec);
-  }
-
-  template <class Operator, class... Arguments>
-  void Add(const Arguments&... arguments) {
-    const std::shared_ptr plan = Operator::Make(arguments...);
-    const Tensor workspace = Allocate({{plan->workspace_size_in_bytes()}, kUInt8});
-    steps_.emplace_back([=](Handle handle) {
-      handle.set_workspace(workspace.data());
-      handle.set_workspace_size_in_bytes(workspace.numel());
-      (*plan)(handle, arguments...);
-    });
-  }
-
-  // The same, for an operator with one output, which it allocates and returns.
-  template <class Operator, class... Arguments>
-  Tensor Then(const Arguments&... arguments) {
-    Tensor out = Allocate(Operator::InferOutput(arguments...));
-    Add<Operator>(arguments..., out);
-    return out;
-  }
-
-  void operator()(const Handle& handle) const {
-    for (const auto& step : steps_) step(handle);
-  }
-
- private:
-  Device device_;
-  std::vector<Buffer> memory_;
-  std::vector<std::function<void(Handle)>> steps_;
-};
 
 // Each has one column.
 struct Samples {
@@ -115,20 +79,8 @@ std::vector<float> MakeProbabilities(std::mt19937& random) {
   return probabilities;
 }
 
-template <class T>
-std::vector<T> Download(const Tensor& tensor) {
-  std::vector<T> host(tensor.numel());
-  Copy::Call(tensor, Tensor{host.data(), tensor.shape(), tensor.dtype()});
-  return host;
-}
-
 void Run(Device device) {
   Pipeline pipeline(device);
-  const auto upload = [&](void* data, const TensorSpec& spec) {
-    Tensor tensor = pipeline.Allocate(spec);
-    Copy::Call(Tensor{data, spec.shape, spec.dtype}, tensor);
-    return tensor;
-  };
   std::mt19937 random(0);
   std::vector<float> probabilities = MakeProbabilities(random);
   std::vector<std::int64_t> banned(kBanned);
@@ -136,9 +88,10 @@ void Run(Device device) {
   std::generate(banned.begin(), banned.end(), [&] { return random() % kVocabulary; });
   std::generate(uniform.begin(), uniform.end(), [&] { return Uniform(random); });
 
-  const Samples samples = AddSampler(
-      pipeline, upload(probabilities.data(), {{kBatch, kVocabulary}, kFloat32}),
-      upload(banned.data(), {{kBanned}, kInt64}), upload(uniform.data(), {{kBatch, 1}, kFloat32}));
+  const Samples samples =
+      AddSampler(pipeline, pipeline.Upload(probabilities.data(), {{kBatch, kVocabulary}, kFloat32}),
+                 pipeline.Upload(banned.data(), {{kBanned}, kInt64}),
+                 pipeline.Upload(uniform.data(), {{kBatch, 1}, kFloat32}));
   const Stream stream(device);
   const Graph graph(stream, std::cref(pipeline));
   double seconds = INFINITY;
@@ -146,10 +99,7 @@ void Run(Device device) {
     seconds = std::min(seconds, stream.Time([&](const Handle&) { graph.Launch(stream); }));
   stream.Synchronize();  // Throws if a banned token is not in the vocabulary.
 
-  for (const BackendInfo& backend : Backends()) {
-    if (backend.type == device.type())
-      std::printf("device: %s (%s)\n", device.ToString().c_str(), backend.devices[0].c_str());
-  }
+  PrintDevice(device);
   std::printf("top %ld and top %g of %zu tokens:\n", kTopK, kTopP, kVocabulary);
   const auto tokens = Download<std::int64_t>(samples.tokens);
   const auto chances = Download<float>(samples.probabilities);

@@ -77,14 +77,16 @@ function(triops_add_test name label filter)
     ENVIRONMENT "ASAN_OPTIONS=${asan_options};OMP_WAIT_POLICY=passive;${ARGN}")
 endfunction()
 
-# The example must print the same on `device` as on the CPU.
+# The examples must print the same on `device` as on the CPU.
 function(triops_add_swap_test label device)
-  if(TARGET sample_tokens)
-    add_test(NAME ${label}.example
-             COMMAND ${PROJECT_SOURCE_DIR}/tests/same_output.sh $<TARGET_FILE:sample_tokens> ${device})
-    set_tests_properties(${label}.example PROPERTIES
-      LABELS ${label} SKIP_RETURN_CODE 77 ENVIRONMENT "${ARGN}")
-  endif()
+  foreach(example route_experts sample_tokens)
+    if(TARGET ${example})
+      add_test(NAME ${label}.${example}
+               COMMAND ${PROJECT_SOURCE_DIR}/tests/same_output.sh $<TARGET_FILE:${example}> ${device})
+      set_tests_properties(${label}.${example} PROPERTIES
+        LABELS ${label} SKIP_RETURN_CODE 77 ENVIRONMENT "${ARGN}")
+    endif()
+  endforeach()
 endfunction()
 
 triops_add_test(framework cpu "-*/*")

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs one PROGRAM on the CPU and on DEVICE, and compares what it prints besides the device and the time.
+# Runs one PROGRAM on the CPU and on DEVICE, and compares what it prints besides the device, the time
+# and the hash of bits that each device rounds in its own way.
 set -euo pipefail
 program=${1:?usage: same_output.sh PROGRAM DEVICE}
 device=${2:?usage: same_output.sh PROGRAM DEVICE}
@@ -11,4 +12,4 @@ if ! on_device=$("$program" "$device" 2>&1); then
   exit 1
 fi
 grep "^device: $device" <<<"$on_device"
-diff <(grep -vE '^(device|time):' <<<"$on_cpu") <(grep -vE '^(device|time):' <<<"$on_device")
+diff <(grep -vE '^(device|bits|time):' <<<"$on_cpu") <(grep -vE '^(device|bits|time):' <<<"$on_device")
