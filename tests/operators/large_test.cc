@@ -71,6 +71,23 @@ DEVICE_TEST(LargeTest, OutputsBeyondTheCacheMatchANaiveLoop) {
   ForEachPlace(out.shape(),
                [&](const Place& at) { out.Set(at, input.Get({index.Get({at[0]}), at[1]})); });
   EXPECT_TRUE(out.Matches());
+  const Array columns = draw.Index({kColumns}, 0, kColumns);
+  IndexSelect::Call(input, columns, 1, out);
+  ForEachPlace(out.shape(),
+               [&](const Place& at) { out.Set(at, input.Get({at[0], columns.Get({at[1]})})); });
+  EXPECT_TRUE(out.Matches());
+  // Row 7 doubles, and the others are long gaps to copy.
+  IndexAdd::Call(input, Make(kInt32, {1}, {7}), input.tensor().Slice(0, 7, 8), 0, out);
+  ForEachPlace(out.shape(),
+               [&](const Place& at) { out.Set(at, input.Get(at) * (at[0] == 7 ? 2 : 1)); });
+  EXPECT_TRUE(out.Matches());
+  const Array places = draw.Index({1000}, 0, kRows * kColumns);
+  Array taken = Empty(kInt64, places.shape());
+  Take::Call(input, places, taken);
+  ForEachPlace(taken.shape(), [&](const Place& at) {
+    taken.Set(at, input.Get({places.Get(at) / kColumns, places.Get(at) % kColumns}));
+  });
+  EXPECT_TRUE(taken.Matches());
   Array turned = Empty(kInt64, {kColumns, kRows});
   Copy::Call(input.tensor().Transpose(0, 1), turned);
   ForEachPlace(turned.shape(), [&](const Place& at) { turned.Set(at, input.Get({at[1], at[0]})); });
