@@ -17,5 +17,5 @@ target_link_libraries(triops_bench PRIVATE triops::triops benchmark::benchmark O
 
 if(TRIOPS_WITH_NVIDIA)
   target_sources(triops_bench PRIVATE bare_launch.cu)
-  target_compile_definitions(triops_bench PRIVATE TRIOPS_HAS_BARE_LAUNCH)
+  set_source_files_properties(overhead.cc PROPERTIES COMPILE_DEFINITIONS TRIOPS_HAS_BARE_LAUNCH)
 endif()

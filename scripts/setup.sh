@@ -71,12 +71,12 @@ install_python() {
   echo "Installing PyTorch and JAX under build/python-env"
   rm -rf "$env"
   if command -v micromamba >/dev/null && ! command -v nvidia-smi >/dev/null; then
-    micromamba create --quiet --yes --prefix "$env" --channel conda-forge python=3.12 pytorch-cpu numpy pip
+    micromamba create --quiet --yes --no-pyc --prefix "$env" --channel conda-forge python=3.12 pytorch-cpu numpy pip
   else
     install_packages python3-venv python3-dev
     python3 -m venv "$env"
   fi
-  "$env/bin/python" -m pip install --quiet "${packages[@]}"
+  "$env/bin/python" -m pip install --quiet --no-compile "${packages[@]}"
   echo "${packages[*]}" >"$env/ready"
 }
 

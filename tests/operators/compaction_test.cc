@@ -29,12 +29,10 @@ Shape MaskShape(Draw& draw, const Shape& whole) {
   return shape;
 }
 
-std::vector<Place> TruePlaces(const Array& mask, const Shape& shape) {
-  std::vector<Place> places;
-  ForEachPlace(shape, [&](const Place& at) {
-    if (mask.Value(at) != 0) places.push_back(at);
-  });
-  return places;
+std::size_t CountTrue(const Array& mask, const Shape& shape) {
+  std::size_t count = 0;
+  ForEachPlace(shape, [&](const Place& at) { count += mask.Value(at) != 0 ? 1 : 0; });
+  return count;
 }
 
 // Runs `Key` with the exact size, an allocator, or a count and any capacity. Returns `out`, its
@@ -72,10 +70,13 @@ DEVICE_TEST(MaskedSelectTest, MatchesANaiveLoop) {
     const Array mask = draw.Mask(MaskShape(draw, whole));
     const Shape shape = Broadcast(input.shape(), mask.shape());
     EXPECT_EQ(Shape(MaskedSelect::InferOutput(input, mask).shape), Shape{Count(shape)});
-    const std::vector<Place> places = TruePlaces(mask, shape);
-    Array out = Compact<MaskedSelect>(device(), draw, input.dtype(), {places.size()}, input, mask);
-    for (std::size_t i = 0; i < std::min(places.size(), out.shape()[0]); ++i)
-      out.Set({i}, input.Get(places[i]));
+    std::vector<std::uint64_t> picked;
+    ForEachPlace(shape, [&](const Place& at) {
+      if (mask.Value(at) != 0) picked.push_back(input.Get(at));
+    });
+    Array out = Compact<MaskedSelect>(device(), draw, input.dtype(), {picked.size()}, input, mask);
+    ForEachPlace({std::min(picked.size(), out.shape()[0])},
+                 [&](const Place& at) { out.Set(at, picked[at[0]]); });
     EXPECT_TRUE(out.Matches());
   });
 }
@@ -108,7 +109,7 @@ DEVICE_TEST(MaskedScatterTest, MatchesANaiveLoop) {
     const Array mask = draw.Mask(MaskShape(draw, whole));
     Array other = draw.Output(input.dtype(), Broadcast(input.shape(), mask.shape()));
     Array& out = in_place ? input : other;
-    const std::size_t total = TruePlaces(mask, out.shape()).size();
+    const std::size_t total = CountTrue(mask, out.shape());
     const Array source = draw.Input(
         input.dtype(), draw.Of<Shape>({{total}, {total + draw.Below(9)}, {total / 8 + 1, 8}}));
     RunPlanned<MaskedScatter>(device(), input, mask, source, out);
@@ -153,11 +154,15 @@ DEVICE_TEST(NonzeroTest, MatchesANaiveLoop) {
   ForCases(400, [&](Draw& draw) {
     const Array input =
         draw.OneIn(2) ? draw.Mask(draw.AnyShape()) : draw.Input(draw.Type(), draw.AnyShape());
-    const std::vector<Place> places = TruePlaces(input, input.shape());
-    Array out =
-        Compact<Nonzero>(device(), draw, kInt64, {places.size(), input.shape().size()}, input);
+    const std::size_t count = CountTrue(input, input.shape());
+    const std::size_t rank = input.shape().size();
+    std::vector<std::size_t> coordinates;
+    ForEachPlace(input.shape(), [&](const Place& at) {
+      if (input.Value(at) != 0) coordinates.insert(coordinates.end(), at.begin(), at.end());
+    });
+    Array out = Compact<Nonzero>(device(), draw, kInt64, {count, rank}, input);
     ForEachPlace(out.shape(), [&](const Place& at) {
-      if (at[0] < places.size()) out.Set(at, places[at[0]][at[1]]);
+      if (at[0] < count) out.Set(at, coordinates[at[0] * rank + at[1]]);
     });
     EXPECT_TRUE(out.Matches());
   });
@@ -196,15 +201,17 @@ DEVICE_TEST(CountNonzeroTest, MatchesANaiveLoop) {
       }
     }
     if (dims.empty()) kept.clear();
-    const auto keep = [&](const Place& at) {
-      Place place;
-      for (const std::size_t d : kept) place.push_back(at[d]);
+    Place place(kept.size());
+    const auto keep = [&](const Place& at) -> const Place& {
+      for (std::size_t i = 0; i < kept.size(); ++i) place[i] = at[kept[i]];
       return place;
     };
     Array out = draw.Output(kInt64, keep(shape));
     RunPlanned<CountNonzero>(device(), input, dims, out);
     ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, 0); });
-    for (const Place& at : TruePlaces(input, shape)) out.Set(keep(at), out.Get(keep(at)) + 1);
+    ForEachPlace(shape, [&](const Place& at) {
+      if (input.Value(at) != 0) out.Set(keep(at), out.Get(keep(at)) + 1);
+    });
     EXPECT_TRUE(out.Matches());
   });
 }

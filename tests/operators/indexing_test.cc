@@ -106,9 +106,14 @@ DEVICE_TEST(IndexReadTest, IndexSelectMatchesANaiveLoop) {
     const Array index = draw.Index(VectorShape(draw, shape.empty() ? 1 : shape[axis]), 0, size);
     Array out = draw.Output(input.dtype(), shape);
     RunPlanned<IndexSelect>(device(), input, index, dim, out);
+    Place from;
+    Place entry(1);
     ForEachPlace(shape, [&](const Place& at) {
-      Place from = at;
-      if (!at.empty()) from[axis] = Position(index.Value({at[axis]}), size);
+      from = at;
+      if (!at.empty()) {
+        entry[0] = at[axis];
+        from[axis] = Position(index.Value(entry), size);
+      }
       out.Set(at, input.Get(from));
     });
     EXPECT_TRUE(out.Matches());
@@ -135,8 +140,9 @@ DEVICE_TEST(IndexReadTest, GatherMatchesANaiveLoop) {
     const Array index = draw.Index(size > 0 && draw.OneIn(3) ? draw.Part(shape) : shape, 0, size);
     Array out = draw.Output(input.dtype(), shape);
     RunPlanned<Gather>(device(), input, index.tensor().Expand(shape), dim, out);
+    Place from;
     ForEachPlace(shape, [&](const Place& at) {
-      Place from = at;
+      from = at;
       if (!at.empty()) from[axis] = Position(index.Value(at), size);
       out.Set(at, input.Get(from));
     });
