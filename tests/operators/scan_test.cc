@@ -203,6 +203,20 @@ DEVICE_TEST(ScanTest, OnTheCpuAProductOverflowsOnlyWhereTheRunningOneDoes) {
   Array x = Make(kFloat32, {values.size()}, values);
   Cumprod::Call(x, 0, x);
   EXPECT_TRUE(x.Holds(std::vector<Real>(values.size(), 0)));
+
+  // Two neighbouring doubles are enough to overflow, and the next two to underflow.
+  constexpr Real kFactors[] = {0x1p-600L, 0x1p600L, 0x1p600L, 0x1p-600L};
+  constexpr Real kProducts[] = {0x1p-600L, 1, 0x1p600L, 1};
+  for (const Shape& shape : {Shape{1, 100, 1}, Shape{9, 12, 1}, Shape{2, 40, 3}}) {
+    std::vector<Real> factors, products;
+    ForEachPlace(shape, [&](const Place& at) {
+      factors.push_back(kFactors[at[1] % 4]);
+      products.push_back(kProducts[at[1] % 4]);
+    });
+    Array doubles = Make(kFloat64, shape, factors);
+    Cumprod::Call(doubles, 1, doubles);
+    EXPECT_TRUE(doubles.Holds(products));
+  }
 }
 
 // The sums down the columns of `values`, in memory that starts `shifts` elements off its alignment.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstddef>
 
 #include "cpu/isa.h"
@@ -195,6 +196,23 @@ HWY_INLINE void DownColumns(const T* in, T* out, const ScanTile<T>& tile,
   }
 }
 
+// Whether the elements of a vector may be combined by themselves. Doubles beyond the range of float
+// could overflow or underflow there, where the running product does not.
+template <class Fold, class T>
+HWY_INLINE bool SuitsVectors(const ScanTile<T>& tile) {
+  if (!std::is_same_v<T, double> || !std::is_same_v<Fold, math::Product>) return true;
+  const std::int64_t runs = tile.columns == 1 ? tile.rows : 1;
+  const std::int64_t length = tile.rows / runs * tile.length * tile.columns;
+  std::int64_t extremes = 0;
+  for (std::int64_t r = 0; r < runs; ++r) {
+    for (std::int64_t i = 0; i < length; ++i) {
+      const double size = std::fabs(static_cast<double>(tile.in[r * tile.in_pitch + i]));
+      extremes += (size > 0x1p127) | ((size < 0x1p-127) & (size != 0));
+    }
+  }
+  return extremes == 0;
+}
+
 template <class Signature>
 struct Loop;
 
@@ -204,15 +222,18 @@ struct Loop<T(Fold, std::bool_constant<kWrites>)> {
     const ScanTile<T> tile = given;  // A copy, which no store can change.
     const bool resumes = tile.rows == 1;
     constexpr Carry<T> kIdentity = Fold::kIdentity;
+    const bool uses_vectors = tile.columns < kLanes && SuitsVectors<Fold>(tile);
     if constexpr (std::is_floating_point_v<T> && kLanes > 1) {
-      if (tile.columns == 1 ? tile.length < kLongRun && !resumes : tile.columns < kLanes)
+      if (uses_vectors && (tile.columns > 1 || (tile.length < kLongRun && !resumes)))
         return AcrossLines<Fold, kWrites>(tile, carries);
     }
     if (tile.columns == 1) {
       const Carry<T> start = resumes ? *carries : kIdentity;
       for (std::int64_t r = 0; r < tile.rows; ++r) {
-        *carries = AlongRow<Fold, kWrites>(tile.in + r * tile.in_pitch,
-                                           tile.out + r * tile.out_pitch, tile.length, start);
+        const T* const in = tile.in + r * tile.in_pitch;
+        T* const out = tile.out + r * tile.out_pitch;
+        *carries = uses_vectors ? AlongRow<Fold, kWrites>(in, out, tile.length, start)
+                                : DownOneColumn<Fold, kWrites>(in, 1, out, 1, tile.length, start);
       }
       return;
     }
