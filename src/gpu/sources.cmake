@@ -9,6 +9,7 @@ set(gpu_kernel_sources
   sort/long_rows.cu
   sort/block_rows.cu
   sort/kth.cu
+  sort/merged_rows.cu
   sort/mode_long.cu
   sort/mode_short.cu
   sort/search.cu

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "support/fixture.h"
@@ -41,6 +43,9 @@ struct Drawn {
 DEVICE_TEST(RankingMethodsTest, SortsRowsOfEachLength) {
   ForCases(40, [](Draw& draw) {
     Drawn drawn(draw, {8, 16, 64, 256, 512, 1024, 2048, 4096, 8192, 15360});
+    // This leaves long rows their 32-bit counts, but keeps them from being merged.
+    std::optional<LowOffsetLimit> limit;
+    if (draw.OneIn(2)) limit.emplace(2 * drawn.length);
     if (draw.OneIn(4)) {
       Array values = draw.Input(draw.Type(), drawn.input.shape(), true);
       EXPECT_TRUE(drawn.check.SortInPlace(drawn.input, values, draw.OneIn(2)));
@@ -53,7 +58,7 @@ DEVICE_TEST(RankingMethodsTest, SortsRowsOfEachLength) {
 
 DEVICE_TEST(RankingMethodsTest, TakesTheTopOfRowsOfEachLength) {
   ForCases(40, [](Draw& draw) {
-    Drawn drawn(draw, {16, 256, 1024, 4096, 8192, 16384, 40000});
+    Drawn drawn(draw, {16, 256, 384, 768, 1024, 4096, 8192, 16384, 40000});
     const std::size_t k =
         draw.Of<std::size_t>({1, 8, 9, 50, 160, 600, 2048, 2049, drawn.length / 2, drawn.length});
     EXPECT_TRUE(drawn.check.Topk(std::min(k, drawn.length), draw.OneIn(2)));
@@ -73,7 +78,7 @@ DEVICE_TEST(RankingMethodsTest, EachSortServesEachWidth) {
   for (const DataType dtype : kOneOfEachWidth) {
     const Array input = Patterned(Pattern::kRandom, device(), dtype, {3, 300});
     EXPECT_TRUE(RankingCheck(input, 1).Sort(true));
-    for (const std::int64_t limit : {1000, 1 << 30}) {
+    for (const std::int64_t limit : {1000, 20000, 1 << 30}) {
       const LowOffsetLimit low(limit);
       Array keys = Patterned(Pattern::kNarrow, device(), dtype, {8200});
       Array values = Patterned(Pattern::kRandom, device(), kInt16, {8200});
@@ -82,9 +87,41 @@ DEVICE_TEST(RankingMethodsTest, EachSortServesEachWidth) {
   }
 }
 
+DEVICE_TEST(RankingMethodsTest, SortsTheLongestRowThatIsMergedAndTheNext) {
+  for (const auto& [dtype, longest] : {std::pair{kBFloat16, 16384U}, {kFloat32, 65536U}}) {
+    const Array ties = Patterned(Pattern::kZerosAndNans, device(), dtype, {longest});
+    EXPECT_TRUE(RankingCheck(ties, 0).Sort(true));
+    const Array next = Patterned(Pattern::kNarrow, device(), dtype, {longest + 1});
+    EXPECT_TRUE(RankingCheck(next, 0, kInt32).Sort(false));
+  }
+}
+
+DEVICE_TEST(RankingMethodsTest, MergesTilesThatHoldTheFirstAndTheLastKey) {
+  std::vector<Real> ends(3 * 8195);
+  for (std::size_t i = 0; i < ends.size(); ++i) ends[i] = i * i % 7 < 2 ? 0 : 65535;
+  const Array input = Make(kUInt16, {3, 8195}, ends);
+  EXPECT_TRUE(RankingCheck(input, 1).Sort(false));
+}
+
+DEVICE_TEST(RankingMethodsTest, TakesTheTopOfColumnsInEachWay) {
+  // Sorted side by side, read one by one, and transposed for a tournament.
+  const Array few = Patterned(Pattern::kMixed, device(), kFloat32, {400, 5});
+  for (const std::size_t k : {40, 41}) EXPECT_TRUE(RankingCheck(few, 0).Topk(k, true));
+  const Array many = Patterned(Pattern::kRandom, device(), kFloat32, {385, 129});
+  EXPECT_TRUE(RankingCheck(many, 0).Topk(9, true));
+  const Array tall = Patterned(Pattern::kNarrow, device(), kInt16, {4097, 2});
+  EXPECT_TRUE(RankingCheck(tall, 0).Topk(2049, false));
+
+  // The limit cuts each matrix into slabs, of which the last repeats some columns.
+  const LowOffsetLimit low(40 * 385);
+  const Array batch = Patterned(Pattern::kRandom, device(), kInt16, {3, 385, 46});
+  EXPECT_TRUE(RankingCheck(batch, 1).Topk(9, false));
+}
+
 DEVICE_TEST(RankingMethodsTest, RowsKeepTheUpperHalvesThatTheirIntegersShare) {
   for (const Real spread : {0x1p20L, 0x1p32L, 0x1p33L}) {
     constexpr std::size_t kLength = 4100;
+    const LowOffsetLimit no_merging(4 * kLength);
     std::vector<Real> ids(2 * kLength);
     for (std::size_t i = 0; i < ids.size(); ++i)
       ids[i] = (i < kLength ? -0x1p40L : 0x5p40L) + std::fmod(i * 2654435761.0L, spread);

@@ -348,7 +348,7 @@ Method Plan(const Ranking& ranking, core::Workspace& workspace, OrderOf<Word> or
   const Rows rows(ranking);
   // A small sort is done sooner in smaller tiles.
   const std::int64_t items = std::clamp<std::int64_t>(
-      math::CeilDiv(rows.count * rows.length, kBusyThreads / 4), 3, kItems<Word, Count>);
+      math::CeilDiv(rows.count * rows.length, kBusyThreads / 4), 5, kItems<Word, Count>);
   const std::int64_t share = items * kTeam;
   const std::int64_t size =
       math::CeilDiv(rows.length, math::CeilDiv(rows.length, share * kSweepTeams) * share) * share;

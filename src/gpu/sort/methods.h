@@ -45,6 +45,10 @@ constexpr std::int64_t BlockSortCapacity(DataType dtype) {
 inline constexpr unsigned kRowsAcross = 4;
 Method SortBlockRows(const Ranking& ranking, std::int64_t count);
 
+// merged_rows.cu. All operands must have steps of 1, and the rows must fit 32-bit offsets.
+inline constexpr std::int64_t kMergedTile = 4096;
+Method SortMergedRows(const Ranking& ranking, core::Workspace& workspace);
+
 // long_rows.cu. All operands must have steps of 1. A count shares its word with two flags.
 inline bool HasNarrowCounts(std::int64_t length) { return core::Fits32Bits(2 * length); }
 Method SortLongRows(const Ranking& ranking, core::Workspace& workspace);
@@ -56,6 +60,8 @@ Method TopFew(const Ranking& ranking, std::int64_t k);
 
 // tournament.cu
 inline constexpr std::int64_t kMostWinners = 2048;
+// Whether a first kernel finds the best of each group. Only that one reads columns side by side.
+bool PlaysGroups(const Ranking& ranking, std::int64_t k);
 Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::int64_t k);
 
 // top_many.cu

@@ -1,11 +1,16 @@
 #include "gpu/sort/staging.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "gpu/map/map.h"
+#include "math/divider.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
 namespace {
+
+// Slabs of a multiple of this many columns begin on whole sectors.
+constexpr std::int64_t kAlignedColumns = 32;
 
 // Copies between an operand and its dense rows.
 Map CopyOf(const base::RowLayout& rows, std::size_t operand, bool is_to_dense) {
@@ -53,20 +58,30 @@ Method WithInputAlongRows(const Ranking& ranking, core::Workspace& workspace,
   };
 }
 
-Method RowByRow(const Ranking& ranking, const MakeMethod& make) {
-  Ranking one = ranking;
-  one.rows.starts = core::Layout({});
-  return [ranking, method = make(one)](const core::Context& context, const Data& data) {
-    for (std::int64_t row = 0; row < ranking.rows.count(); ++row) {
-      const core::Offsets at = ranking.rows.starts.OffsetsAt(row);
-      const auto moved = [&](const void* memory, std::size_t operand, DataType dtype) -> void* {
+Method InSlabs(const Ranking& ranking, std::int64_t most_rows, const MakeMethod& make) {
+  if (ranking.rows.count() <= most_rows) return make(ranking);
+  core::Layout::Axes axes = ranking.rows.starts.axes();
+  const core::Axis outer = axes.back();
+  const std::int64_t most =
+      std::max<std::int64_t>(most_rows / (ranking.rows.count() / outer.size), 1);
+  const std::int64_t unit = most >= 8 * kAlignedColumns ? kAlignedColumns : 1;
+  const std::int64_t slabs = math::CeilDiv(outer.size, most / unit * unit);
+  const std::int64_t size = math::CeilDiv(outer.size, slabs * unit) * unit;
+  axes.back().size = size;
+  Ranking slab = ranking;
+  slab.rows.starts = core::Layout(axes);
+  return [method = InSlabs(slab, most_rows, make), outer, size, dtype = ranking.dtype,
+          index_type = ranking.index_type](const core::Context& context, const Data& data) {
+    for (std::int64_t next = 0; next < outer.size; next += size) {
+      const auto moved = [&](const void* memory, std::size_t operand, DataType type) -> void* {
         if (memory == nullptr) return nullptr;
         return static_cast<char*>(const_cast<void*>(memory)) +
-               at[operand] * static_cast<std::int64_t>(ElementSize(dtype));
+               std::min(next, outer.size - size) * outer.strides[operand] *
+                   static_cast<std::int64_t>(ElementSize(type));
       };
-      method(context, {moved(data.input, Ranking::kInput, ranking.dtype),
-                       moved(data.values, Ranking::kValues, ranking.dtype),
-                       moved(data.indices, Ranking::kIndices, ranking.index_type)});
+      method(context, {moved(data.input, Ranking::kInput, dtype),
+                       moved(data.values, Ranking::kValues, dtype),
+                       moved(data.indices, Ranking::kIndices, index_type)});
     }
   };
 }

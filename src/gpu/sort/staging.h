@@ -19,8 +19,9 @@ using MakeMethod = std::function<Method(const Ranking& ranking)>;
 Method WithInputAlongRows(const Ranking& ranking, core::Workspace& workspace,
                           const MakeMethod& make);
 
-// The method that `make` gives for one row, run on each in turn.
-Method RowByRow(const Ranking& ranking, const MakeMethod& make);
+// The method that `make` gives for a slab of up to `most_rows`, run on each in turn. All slabs have
+// one shape, so the last may repeat rows of the one before, unless a slab is one row.
+Method InSlabs(const Ranking& ranking, std::int64_t most_rows, const MakeMethod& make);
 
 // The sort that `make` gives, for operands whose steps are all 1.
 Method WithUnitSteps(const Ranking& ranking, core::Workspace& workspace, const MakeMethod& make);

@@ -17,6 +17,13 @@ constexpr unsigned kMostBlockThreads = 512;
 constexpr int kMostLevels = 6;
 // Up to here it is quicker to compare each winner with all others than to sort them.
 constexpr unsigned kMostCompared = 160;
+// What a block reads about as soon as a kernel is launched.
+constexpr std::int64_t kQuickRead = 16384;
+
+// At least a whole sector.
+constexpr std::int64_t SmallestGroup(std::size_t element_size) {
+  return std::max<std::int64_t>(8, 2 * kPackBytes / static_cast<std::int64_t>(element_size));
+}
 
 // The best keys of the groups of the level below. Rows are whole packs.
 template <class Word>
@@ -229,16 +236,10 @@ __global__ void __launch_bounds__(kMostBlockThreads, 2)
 template <class Word>
 std::int64_t AddLevels(Tournament<Word>& plan, const Rows& rows) {
   constexpr std::int64_t kPack = Row<Word>::kPack;
-  constexpr std::int64_t kSmallestGroup = std::max<std::int64_t>(8, 2 * kPack);  // A whole sector.
-  // What a block reads about as soon as a kernel is launched.
-  constexpr std::int64_t kQuickRead = 16384;
-  // Below it, a second kernel costs more than the passes that it saves.
-  constexpr std::int64_t kShortestRow = 4096;
+  constexpr std::int64_t kSmallestGroup = SmallestGroup(sizeof(Word));
   const std::int64_t k = plan.k;
   std::int64_t length = rows.length;
   std::int64_t widest = 0;
-  if (length < 3 * kSmallestGroup * k || length < kShortestRow || length * rows.count <= kQuickRead)
-    return length;
   const double ratio = static_cast<double>(length) / static_cast<double>(k);
   const std::int64_t largest = std::clamp(kQuickRead / k, 2 * kSmallestGroup, kTeam * kPack);
   const int levels = std::clamp(
@@ -263,6 +264,14 @@ std::int64_t AddLevels(Tournament<Word>& plan, const Rows& rows) {
 
 }  // namespace
 
+bool PlaysGroups(const Ranking& ranking, std::int64_t k) {
+  // Below it, a second kernel costs more than the passes that it saves.
+  constexpr std::int64_t kShortestRow = 4096;
+  const std::int64_t length = ranking.rows.length;
+  return length >= std::max(3 * SmallestGroup(ElementSize(ranking.dtype)) * k, kShortestRow) &&
+         length * ranking.rows.count() > kQuickRead;
+}
+
 Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::int64_t k) {
   const Rows rows(ranking);
   const bool is_across = ranking.rows.IsAcrossRows(Ranking::kInput);
@@ -270,7 +279,7 @@ Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::
     Tournament<Word> planned{};
     planned.k = static_cast<unsigned>(k);
     planned.room = planned.aim = planned.k + planned.k / 16 + 24;
-    const std::int64_t widest = AddLevels(planned, rows);
+    const std::int64_t widest = PlaysGroups(ranking, k) ? AddLevels(planned, rows) : rows.length;
     std::array<core::Workspace::Part<Word>, kMostLevels> parts;
     for (int i = 0; i < planned.level_count; ++i)
       parts[i] = workspace.Reserve<Word>(rows.count * planned.levels[i].pitch);
