@@ -25,6 +25,7 @@ add_executable(triops_tests
   operators/refusals_test.cc
   operators/rows_test.cc
   operators/scan_test.cc
+  operators/scatter_methods_test.cc
   operators/scatter_test.cc
   operators/selecting_test.cc
   operators/selection_test.cc

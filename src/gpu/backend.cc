@@ -21,6 +21,7 @@ void Register(Registry& registry) {
   AddReductions(registry);
   AddRankings(registry);
   AddScans(registry);
+  AddScatters(registry);
 }
 
 }  // namespace infini::ops::TRIOPS_VENDOR

@@ -17,5 +17,6 @@ void AddTriangles(Registry& registry);
 void AddReductions(Registry& registry);
 void AddRankings(Registry& registry);
 void AddScans(Registry& registry);
+void AddScatters(Registry& registry);
 
 }  // namespace infini::ops::TRIOPS_VENDOR

@@ -16,6 +16,11 @@ set(gpu_kernel_sources
   sort/short_rows.cu
   sort/top_few.cu
   sort/top_many.cu
+  scatter/sorted.cu
+  scatter/few.cu
+  scatter/bins.cu
+  scatter/windows.cu
+  scatter/atomic.cu
   scan/scan.cu
   compact/operators.cu
   compact/ranks.cu
@@ -31,6 +36,7 @@ set(gpu_host_sources
   map/map.cc
   map/operators.cc
   scan/tiling.cc
+  scatter/engine.cc
   runtime/faults.cc
   runtime/host_count.cc
   runtime/runtime.cc

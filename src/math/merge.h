@@ -94,6 +94,7 @@ class Merger {
 
   // Whether `Finish` looks at `self`, and at `count`.
   constexpr bool reads_self() const { return include_self_ && fold_ != Merge::kReplace; }
+  constexpr bool replaces() const { return fold_ == Merge::kReplace; }
   constexpr bool counts() const { return is_mean_; }
 
   // The element that was `self`, once `count` others have arrived: at least one.

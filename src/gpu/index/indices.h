@@ -18,15 +18,20 @@ struct BadIndex {
 // The index tensor of one call.
 class Indices {
  public:
-  Indices(const core::Context& context, const base::IndexedLayout& layout, const void* data)
+  Indices(const core::Context& context, const void* data, DataType dtype, std::int64_t size,
+          bool wraps)
       : data_(data),
-        size_(layout.axis.count()),
-        wrap_(layout.wraps ? size_ : 0),
-        is_64_bits_(layout.index_type == DataType::kInt64),
-        // The cache is best spent on a table that is read many times over.
-        spares_cache_(layout.indices.count() == layout.walk.count() &&
-                      layout.walk.Span(layout.kTable) == 0),
+        size_(size),
+        wrap_(wraps ? size : 0),
+        is_64_bits_(dtype == DataType::kInt64),
         faults_(SinkFor(context)) {}
+
+  Indices(const core::Context& context, const base::IndexedLayout& layout, const void* data)
+      : Indices(context, data, layout.index_type, layout.axis.count(), layout.wraps) {
+    // The cache is best spent on a table that is read many times over.
+    spares_cache_ =
+        layout.indices.count() == layout.walk.count() && layout.walk.Span(layout.kTable) == 0;
+  }
 
   // Leaves even the sign extension to `Resolve`, so that nothing waits for the load.
   __device__ std::uint64_t Load(std::int64_t offset) const {
@@ -34,12 +39,17 @@ class Indices {
     return Fetch(static_cast<const std::uint32_t*>(data_) + offset);
   }
 
+  // Counted from the front, and not checked.
+  __device__ std::int64_t Wrapped(std::uint64_t loaded) const {
+    const std::int64_t index = Extended(loaded);
+    return index < 0 ? index + wrap_ : +index;
+  }
+
   // Whether the index is good; if so, `position` gets it, counted from the front.
   template <class Count>
   __device__ bool Resolve(std::uint64_t loaded, Count& position, BadIndex& bad) const {
-    const std::int64_t index =
-        is_64_bits_ ? static_cast<std::int64_t>(loaded) : static_cast<std::int32_t>(loaded);
-    const auto wrapped = static_cast<std::uint64_t>(index < 0 ? index + wrap_ : index);
+    const std::int64_t index = Extended(loaded);
+    const auto wrapped = static_cast<std::uint64_t>(Wrapped(loaded));
     const bool is_good = wrapped < static_cast<std::uint64_t>(size_);
     if (!is_good && !bad.found) bad = {true, index};
     position = is_good ? static_cast<Count>(wrapped) : 0;
@@ -51,6 +61,10 @@ class Indices {
   }
 
  private:
+  __device__ std::int64_t Extended(std::uint64_t loaded) const {
+    return is_64_bits_ ? static_cast<std::int64_t>(loaded) : static_cast<std::int32_t>(loaded);
+  }
+
   template <class T>
   __device__ T Fetch(const T* index) const {
     return spares_cache_ ? LoadOnce(index) : *index;
@@ -60,7 +74,7 @@ class Indices {
   std::int64_t size_;
   std::int64_t wrap_;
   bool is_64_bits_;
-  bool spares_cache_;
+  bool spares_cache_ = false;
   FaultSink faults_;
 };
 

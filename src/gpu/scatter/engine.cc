@@ -1,0 +1,142 @@
+// Which method of writing by index serves which shape.
+
+#include <optional>
+
+#include "base/lowering/scattering.h"
+#include "gpu/backend.h"
+#include "gpu/engines.h"
+#include "gpu/scatter/methods.h"
+#include "gpu/tuning.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+namespace {
+
+using core::Layout;
+
+std::int64_t RowBytes(const ScatterLayout& layout) {
+  return RowLength(layout) * static_cast<std::int64_t>(ElementSize(layout.dtype));
+}
+
+// Each thread compares its index with all of its line. Up to this many comparisons take less time
+// than further launches would.
+bool HasFew(const ScatterLayout& layout) {
+  constexpr std::int64_t kMostComparisons = 1 << 25;
+  const std::int64_t length = layout.along.size;
+  const auto size = static_cast<std::int64_t>(ElementSize(layout.dtype));
+  const std::int64_t threads =
+      layout.count() / (RowBytes(layout) % kPackBytes == 0 ? kPackBytes / size : 1);
+  const std::int64_t longest = layout.merge == Merge::kReplace ? 256 : 64;
+  return length <= 16 || (length <= longest && threads <= kMostComparisons / length);
+}
+
+// One block may get all elements of a line, so there must be enough lines to fill the GPU. Below
+// 512 targets a team's bins are quicker.
+bool SuitsWindows(const ScatterLayout& layout) {
+  const std::int64_t targets = layout.axis.count();
+  const std::int64_t lines = layout.lines.count() * layout.slice.count();
+  const bool is_float_sum =
+      layout.merge == Merge::kAdd && math::SumType(layout.dtype) == DataType::kFloat32;
+  // An index that serves a whole slice is better sorted once than dealt into windows for each.
+  if (targets > kWindow && layout.slice.count() >= 4) return false;
+  constexpr std::int64_t kShortLine = 1 << 14;  // One block is done with it in a launch or two.
+  return (layout.merge == Merge::kReplace || is_float_sum) && targets > 512 &&
+         std::max(targets, layout.along.size) <= kMostWindowed &&
+         core::Fits32Bits(lines * std::max(targets, layout.along.size)) &&
+         (lines >= 64 || layout.along.size <= kShortLine);
+}
+
+bool MayAddAtomically(const ScatterLayout& layout, bool is_deterministic) {
+  return layout.merge == Merge::kAdd && layout.include_self && ElementSize(layout.dtype) >= 4 &&
+         !(is_deterministic && IsFloatingPoint(layout.dtype));
+}
+
+Writer WriterOf(const ScatterLayout& layout, bool is_deterministic, core::Workspace& workspace) {
+  if (layout.axis.rank() > 1) return WriteSorted(layout, workspace);
+  if (HasFew(layout)) return WriteFew(layout);
+  if (layout.lines.rank() + layout.slice.rank() >= Far::kRank)
+    return WriteSorted(layout, workspace);
+  constexpr std::int64_t kSector = 32;
+  const bool has_rows = RowBytes(layout) >= kSector;
+  if (!has_rows && IsDense(layout)) {
+    if (SuitsWindows(layout)) return WriteThroughWindows(layout, workspace);
+    if (layout.axis.count() <= MostBins(layout.dtype)) return WriteThroughBins(layout, workspace);
+  }
+
+  // A table with a word for each target must be small, or no larger than what is written.
+  constexpr std::int64_t kSmallTable = 1 << 18;
+  if (layout.merge == Merge::kReplace && core::Fits32Bits(layout.along.size) &&
+      (IsDense(layout) || TargetsOf(layout) <= std::max(kSmallTable, layout.count())))
+    return WriteWinners(layout, workspace);
+
+  // Beyond this many elements, whole rows are summed sooner after a sort.
+  constexpr std::int64_t kMostAtomicRows = 1 << 22;
+  if (MayAddAtomically(layout, is_deterministic) &&
+      (!has_rows || layout.count() <= kMostAtomicRows))
+    return AddAtomically(layout);
+  return WriteSorted(layout, workspace);
+}
+
+// Moves the axes that a kernel cannot take from `layout` to `rest`.
+void Peel(Layout& layout, Layout::Axes& rest) {
+  Layout::Axes kept;
+  for (const core::Axis& axis : layout.axes())
+    (kept.size() < Far::kRank ? kept : rest).push_back(axis);
+  layout = Layout(kept);
+}
+
+class Scatterer {
+ public:
+  Scatterer(ScatterLayout layout, bool is_deterministic, core::Workspace& workspace)
+      : copy_(layout.whole), dtype_(layout.dtype), index_type_(layout.index_type) {
+    if (layout.count() == 0 || layout.axis.count() == 0) {
+      unused_.emplace(layout.AsIndexed());
+      return;
+    }
+    Layout::Axes rest;
+    Peel(layout.lines, rest);
+    Peel(layout.slice, rest);
+    pieces_ = Layout(rest);
+    writer_ = WriterOf(layout, is_deterministic, workspace);
+    writer_copies_ = writer_.visits_targets && layout.covers;
+  }
+
+  void Run(const core::Context& context, ScatterLayout::Data data) const {
+    if (!writer_copies_ && data.input != data.out) {
+      copy_.Copy(context, {data.out, dtype_}, {const_cast<void*>(data.input), dtype_});
+      data.input = data.out;
+    }
+    if (unused_) return unused_->Mark(context, data.index, nullptr);
+    for (std::int64_t piece = 0; piece < pieces_.count(); ++piece) {
+      const core::Offsets at = pieces_.OffsetsAt(piece);
+      const auto moved = [&at](const void* start, std::size_t operand, DataType dtype) {
+        return static_cast<char*>(const_cast<void*>(start)) +
+               at[operand] * static_cast<std::int64_t>(ElementSize(dtype));
+      };
+      writer_.run(context, {moved(data.out, ScatterLayout::kOut, dtype_),
+                            moved(data.input, ScatterLayout::kOut, dtype_),
+                            moved(data.index, ScatterLayout::kIndex, index_type_),
+                            moved(data.source, ScatterLayout::kSource, dtype_), data.alpha});
+    }
+  }
+
+ private:
+  Map copy_;
+  DataType dtype_;
+  DataType index_type_;
+  std::optional<Indexed> unused_;  // Indices that write nothing are still checked.
+  Layout pieces_{{}};
+  Writer writer_;
+  bool writer_copies_ = false;
+};
+
+struct ScatterEngines : Engines {
+  using Scatterer = TRIOPS_VENDOR::Scatterer;
+};
+
+}  // namespace
+
+void AddScatters(Registry& registry) {
+  lowering::AddScatters<ScatterEngines>(registry, kDeviceType);
+}
+
+}  // namespace infini::ops::TRIOPS_VENDOR

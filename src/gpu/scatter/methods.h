@@ -1,0 +1,83 @@
+#pragma once
+
+// The ways to write by index, each for one kind of shape and in the file that is named beside it.
+// engine.cc chooses among them. All take a layout with something to write and somewhere to write
+// it.
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+
+#include "base/scatter_layout.h"
+#include "core/context.h"
+#include "core/workspace.h"
+#include "gpu/kernel/indexer.h"
+#include "vendor_api.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+using base::ScatterLayout;
+
+// All that was planned for a call.
+struct Writer {
+  std::function<void(const core::Context& context, const ScatterLayout::Data& data)> run;
+  // Whether it visits every target, and so copies `input` itself if the layout `covers` that.
+  // Otherwise it is only ever run in place.
+  bool visits_targets = false;
+};
+
+// The only width of these kernels. The engine loops over any further axes of lines or slice.
+using Far = Width<std::uint64_t, std::int64_t, 6>;
+
+// How many indices there are, and how many targets for them.
+inline std::int64_t EntriesOf(const ScatterLayout& layout) {
+  return layout.lines.count() * layout.along.size;
+}
+inline std::int64_t TargetsOf(const ScatterLayout& layout) {
+  return layout.lines.count() * layout.axis.count();
+}
+
+// Whether a visit to each target costs about what the writes do.
+inline bool IsDense(const ScatterLayout& layout) {
+  return layout.axis.count() / 8 <= layout.along.size;
+}
+
+// How many elements of a slice lie together in both the source and `out`.
+inline std::int64_t RowLength(const ScatterLayout& layout) {
+  const core::Axis& inner = layout.slice.inner();
+  return inner.strides[ScatterLayout::kOut] == 1 && inner.strides[ScatterLayout::kSource] == 1
+             ? inner.size
+             : 1;
+}
+
+// The axes of all `parts`, in the memory order of the first operand.
+inline core::Layout Joined(std::initializer_list<core::Layout> parts) {
+  core::Layout::Axes axes;
+  for (const core::Layout& part : parts) {
+    for (const core::Axis& axis : part.axes()) axes.push_back(axis);
+  }
+  return core::Layout::AnyOrder(axes);
+}
+
+// few.cu
+Writer WriteFew(const ScatterLayout& layout);
+
+// bins.cu. Two teams' bins must fit a block.
+constexpr std::int64_t MostBins(DataType dtype) { return ElementSize(dtype) == 8 ? 2048 : 4096; }
+Writer WriteThroughBins(const ScatterLayout& layout, core::Workspace& workspace);
+
+// windows.cu, for `kReplace`, and for `kAdd` in float32. A line has at most `kMostWindowed`
+// indices, and as many targets.
+inline constexpr unsigned kWindow = 4096;
+inline constexpr std::int64_t kMostWindowed = std::int64_t{255} * kWindow;
+Writer WriteThroughWindows(const ScatterLayout& layout, core::Workspace& workspace);
+
+// atomic.cu. The first is for `kReplace`, and the second for `kAdd` in 4 or 8 bytes.
+Writer WriteWinners(const ScatterLayout& layout, core::Workspace& workspace);
+Writer AddAtomically(const ScatterLayout& layout);
+
+// sorted.cu. Only this one takes targets that lie along several axes.
+Writer WriteSorted(const ScatterLayout& layout, core::Workspace& workspace);
+
+}  // namespace infini::ops::TRIOPS_VENDOR

@@ -1,0 +1,227 @@
+// Shapes on both sides of each switch between the GPU's methods of writing by index.
+
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <vector>
+
+#include "support/fixture.h"
+#include "support/scattering.h"
+
+#include "base/index_add.h"
+#include "base/put.h"
+#include "base/scatter.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+
+DEVICE_SUITE(ScatterMethodsTest);
+
+struct Sizes {
+  std::size_t lines;
+  std::size_t length;
+  std::size_t targets;
+  std::size_t slice;
+};
+
+void CheckScatter(Device device, Draw& draw, DataType dtype, Merge merge, const Sizes& sizes,
+                  Spread spread) {
+  constexpr const char* kReduce[] = {"", "sum", "prod", "mean", "amin", "amax"};
+  const Shape from{sizes.lines, sizes.length, sizes.slice};
+  Array input(device, dtype, {sizes.lines, sizes.targets, sizes.slice});
+  Array other(device, dtype, input.shape());
+  Array src(device, dtype, from);
+  Array stored(device, draw.Of({kInt32, kInt64}), {sizes.lines, sizes.length, 1});
+  FillExact(draw, merge, input, 1);
+  FillExact(draw, merge, src, sizes.length);
+  FillIndex(draw, spread, stored, sizes.targets);
+  const Tensor index = stored.tensor().Expand(from);
+  const Merging merging{merge, merge <= Merge::kAdd || draw.OneIn(2)};
+  Array& out = draw.OneIn(2) ? input : other;
+  if (merge == Merge::kReplace) {
+    RunPlanned<Scatter>(device, input, index, src, 1, out);
+  } else {
+    RunPlanned<ScatterReduce>(device, input, index, src, 1, kReduce[static_cast<int>(merge)],
+                              merging.include_self, out);
+  }
+  ModelScatter(input, stored, from, src, 1, merging, out);
+  EXPECT_TRUE(out.Matches(merging.nans()))
+      << kReduce[static_cast<int>(merge)] << " of " << src.tensor().ToString() << " into "
+      << out.tensor().ToString();
+}
+
+Merge AnyArithmetic(Draw& draw) {
+  using enum Merge;
+  return draw.Of({kAdd, kAdd, kMultiply, kMean, kMin, kMax});
+}
+
+DEVICE_TEST(ScatterMethodsTest, EachMethodTakesEachKindOfElement) {
+  Draw draw(device(), 0);
+  // Few indices; bins of one block and of several; a sort into dense and into sparse targets.
+  for (const Sizes& sizes : {Sizes{2, 9, 5, 1},
+                             {2, 9, 5, 16},
+                             {3, 300, 37, 1},
+                             {1, 2100, 9, 1},
+                             {2, 140, 6, 16},
+                             {1, 140, 6, 33},
+                             {1, 70, 5000, 1}}) {
+    for (const DataType dtype :
+         {kInt8, kUInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64}) {
+      const Merge merge = IsFloatingPoint(dtype)
+                              ? AnyArithmetic(draw)
+                              : draw.Of({Merge::kMultiply, Merge::kMean, Merge::kMin});
+      CheckScatter(device(), draw, dtype, merge, sizes, AnySpread(draw));
+    }
+  }
+}
+
+DEVICE_TEST(ScatterMethodsTest, PlainWritesMoveRowsOfEachWidth) {
+  Draw draw(device(), 0);
+  for (const std::size_t bytes : {33, 34, 36, 40, 48, 257, 514, 516, 520, 528}) {
+    CheckScatter(device(), draw, kUInt8, Merge::kReplace, {1, 257, 5, bytes}, Spread::kZipf);
+  }
+}
+
+DEVICE_TEST(ScatterMethodsTest, BothSidesOfEachSwitchMatchANaiveLoop) {
+  Draw draw(device(), 0);
+  // The most indices that are few.
+  for (const std::size_t length : {64, 65})
+    CheckScatter(device(), draw, kFloat32, Merge::kAdd, {2, length, 20, 8}, Spread::kZipf);
+  for (const std::size_t length : {256, 257})
+    CheckScatter(device(), draw, kInt16, Merge::kReplace, {2, length, 20, 1}, Spread::kZipf);
+  for (const std::size_t more : {0, 1}) {
+    // The most bins, and the longest lonely line in windows.
+    CheckScatter(device(), draw, kFloat32, Merge::kMax, {1, 600, 4096 + more, 1}, Spread::kUniform);
+    CheckScatter(device(), draw, kFloat64, Merge::kAdd, {1, 600, 2048 + more, 1}, Spread::kZipf);
+    CheckScatter(device(), draw, kInt16, Merge::kReplace, {1, 16384 + more, 4100, 1},
+                 Spread::kZipf);
+    // The sparsest dense targets, the widest short keys, and the largest table of winners.
+    for (const Merge merge : {Merge::kReplace, Merge::kAdd})
+      CheckScatter(device(), draw, kFloat64, merge, {2, 260, 2087 + more, 4}, Spread::kZipf);
+    CheckScatter(device(), draw, kInt8, Merge::kAdd, {1, 8200, 65535 + more, 1}, Spread::kZipf);
+    CheckScatter(device(), draw, kInt8, Merge::kReplace, {1, 300, (1 << 18) + more, 1},
+                 Spread::kZipf);
+  }
+  // Bins of several blocks keep the order of plain writes.
+  CheckScatter(device(), draw, kInt32, Merge::kReplace, {2, 4500, 512, 1}, Spread::kUniform);
+}
+
+DEVICE_TEST(ScatterMethodsTest, WindowsTakeEachKindOfElement) {
+  Draw draw(device(), 0);
+  for (const Sizes& sizes : {Sizes{2, 700, 513, 1}, {1, 4300, 8200, 1}}) {
+    for (const DataType dtype : {kInt8, kInt16, kFloat32, kFloat64})
+      CheckScatter(device(), draw, dtype, Merge::kReplace, sizes, AnySpread(draw));
+    for (const DataType dtype : {kFloat16, kBFloat16, kFloat32})
+      CheckScatter(device(), draw, dtype, Merge::kAdd, sizes, AnySpread(draw));
+  }
+  if (IsEmulated(device())) return;
+  for (const Merge merge : {Merge::kReplace, Merge::kAdd}) {
+    for (const std::size_t lines : {63, 64})
+      CheckScatter(device(), draw, kFloat32, merge, {lines, 16385, 9000, 1}, Spread::kZipf);
+  }
+}
+
+// In a window these are summed as integers.
+DEVICE_TEST(ScatterMethodsTest, SumsKeepTheirExtremes) {
+  const std::vector<std::array<Real, 3>> sums = {{-0.0, -0.0, -0.0},
+                                                 {-0.0, 0.0, 0.0},
+                                                 {1, -1, 0},
+                                                 {INFINITY, -1e38, INFINITY},
+                                                 {3, -INFINITY, -INFINITY},
+                                                 {INFINITY, -INFINITY, NAN},
+                                                 {-NAN, INFINITY, NAN},
+                                                 {0x1p127, 0x1p127, INFINITY},
+                                                 {0x1p-149, 0x3p-149, 0x1p-147},
+                                                 {0x1p-126, -0x1p-149, 0x1p-126 - 0x1p-149},
+                                                 {1, 0x1p-100, 1},
+                                                 {-1, -0x1p-23, -1 - 0x1p-23}};
+  std::vector<Real> places;
+  std::vector<Real> terms;
+  for (std::size_t i = 0; i < 1200; ++i) {
+    places.push_back(i % 600);
+    terms.push_back(sums[i % sums.size()][i / 600]);
+  }
+  Array out = Make(kFloat32, {600}, std::vector<Real>(600, -0.0));
+  ScatterAdd::Call(out, Make(kInt32, {1200}, places), Make(kFloat32, {1200}, terms), 0, out);
+  for (std::size_t i = 0; i < 600; ++i) out.Set({i}, Encode(sums[i % sums.size()][2], kFloat32));
+  EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike));
+}
+
+DEVICE_TEST(ScatterMethodsTest, LongRunsAreSummedThroughEachLevelOfTheTree) {
+  Draw draw(device(), 0);
+  for (const std::size_t length : {128, 129, 8255, 8256}) {
+    CheckScatter(device(), draw, kFloat64, Merge::kAdd, {length < 200 ? 3U : 1U, length, 3, 4},
+                 Spread::kZipf);
+  }
+  if (IsEmulated(device())) return;
+  CheckScatter(device(), draw, kFloat32, Merge::kMean, {1, 600'000, 80'000, 1}, Spread::kSingle);
+}
+
+DEVICE_TEST(ScatterMethodsTest, AtomicSumsHoldUnderAnySkew) {
+  Draw draw(device(), 0);
+  TestedConfig().set_deterministic(false);
+  for (const DataType dtype : {kInt32, kInt64, kFloat32, kFloat64}) {
+    for (const Spread spread : {Spread::kUniform, Spread::kZipf, Spread::kSingle})
+      CheckScatter(device(), draw, dtype, Merge::kAdd, {1, 3000, 30000, 1}, spread);
+  }
+  TestedConfig().set_deterministic(true);
+}
+
+// Aligned rows go in packs and others by element, which a compiler might round differently.
+DEVICE_TEST(ScatterMethodsTest, AScaledSumHasTheSameBitsAtAnyAlignment) {
+  Draw draw(device(), 0);
+  for (const std::size_t length : {40, 300}) {
+    std::vector<Real> fractions(length * 16);
+    for (Real& fraction : fractions) fraction = static_cast<float>(draw.Below(1000)) / 7;
+    const Array input = Make(kFloat32, {length, 16}, fractions);
+    Array index = Empty(kInt32, {length});
+    FillIndex(draw, Spread::kUniform, index, length);
+    std::vector<float> sums[2];
+    for (const std::size_t shift : {0, 1}) {
+      const Buffer out(fractions.size() * sizeof(float), device());
+      IndexAdd::Call(input, index, Make(kFloat32, {length, 16}, fractions, {{}, shift}), 0, 0.3,
+                     out.View({length, 16}, kFloat32));
+      sums[shift].resize(fractions.size());
+      out.CopyToHost(sums[shift].data(), out.size_in_bytes());
+    }
+    EXPECT_EQ(sums[0], sums[1]);
+  }
+}
+
+// No two dimensions of these tensors merge.
+Array Scrambled(Device device, DataType dtype, const Shape& shape) {
+  Placement placement{std::vector<std::ptrdiff_t>(shape.size())};
+  std::ptrdiff_t step = 1;
+  for (std::size_t d = 0; d < shape.size(); ++d) {
+    placement.strides[d] = d % 3 == 0 ? -step : step;
+    step = step * static_cast<std::ptrdiff_t>(shape[d]) + 1;
+  }
+  return {device, dtype, shape, placement};
+}
+
+DEVICE_TEST(ScatterMethodsTest, MoreAxesThanAKernelTakesAreLoopedOver) {
+  Draw draw(device(), 0);
+  const Shape shape(9, 2);
+  Array x = Scrambled(device(), kFloat32, shape);
+  Array out = Scrambled(device(), kFloat32, shape);
+  Array src = Empty(kFloat32, shape);
+  FillExact(draw, Merge::kAdd, x, 1);
+  FillExact(draw, Merge::kAdd, src, Count(shape));
+  for (const Shape& stored : {shape, Shape{2, 1, 1, 1, 1, 1, 1, 1, 1}}) {
+    Array index = Empty(kInt64, stored);
+    FillIndex(draw, Spread::kUniform, index, 2);
+    RunPlanned<ScatterAdd>(device(), x, index.tensor().Expand(shape), src, 0, out);
+    ModelScatter(x, index, shape, src, 0, {Merge::kAdd}, out);
+    EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike));
+  }
+  Array index = Empty(kInt64, shape);
+  FillIndex(draw, Spread::kZipf, index, Count(shape), /*wraps=*/true);
+  RunPlanned<Put>(device(), x, index, src, true, out);
+  ModelPut(x, index, src, {Merge::kAdd}, out);
+  EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike));
+}
+
+}  // namespace
+}  // namespace infini::ops::testing
