@@ -103,6 +103,7 @@ Tensor Call::Convert(std::size_t position, std::type_identity<Tensor>) {
 
 std::vector<Tensor> Call::Convert(std::size_t position, std::type_identity<std::vector<Tensor>>) {
   std::vector<Tensor> tensors;
+  tensors.reserve(nb::len(frame_.argument(position)));
   for (const nb::handle array : frame_.argument(position))
     tensors.push_back(frame_.Import(frame_.name(position), array, false));
   return tensors;

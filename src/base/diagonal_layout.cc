@@ -32,6 +32,23 @@ core::Layout WalkMatrices(const Tensor& out, const Tensor& from) {
   return core::Layout(axes);
 }
 
+// Also sets `start` to where it begins.
+core::Layout WalkBox(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out,
+                     core::Offsets& start) {
+  // `Triu` loses its first columns and its last rows, and `Tril` the other way round.
+  const std::int64_t front = is_upper ? -1 : -2;
+  const std::int64_t back = is_upper ? -2 : -1;
+  const std::int64_t near = std::clamp(diagonal, -SizeOf(out, -2), SizeOf(out, -1));
+  const std::int64_t inwards = is_upper ? near : -near;
+  const std::int64_t skipped = std::max<std::int64_t>(inwards, 0);
+  Tensor::Shape shape = out.shape();
+  shape.end()[front] -= static_cast<std::size_t>(skipped);
+  shape.end()[back] = std::min(out.size(back), out.size(front) - static_cast<std::size_t>(inwards));
+  if (out.numel() > 0 && shape.end()[front] > 0)
+    start = {skipped * out.stride(front), skipped * input.stride(front)};
+  return core::Layout::AnyOrder(shape, {out.strides(), input.strides()});
+}
+
 }  // namespace
 
 Tensor DiagonalOf(const Tensor& matrix, std::int64_t diagonal) {
@@ -55,11 +72,17 @@ TriangleLayout::TriangleLayout(const Tensor& input, std::int64_t diagonal, bool 
                       : std::clamp(diagonal, -rows - 1, columns - 1) + 1),
       keeps_right(is_upper),
       copying(WalkMatrices(out, input)),
-      in_place(WalkMatrices(out, out)) {
+      in_place(WalkMatrices(out, out)),
+      box(WalkBox(input, diagonal, is_upper, out, box_start)) {
   if (!IsDenserDownColumns(out)) return;
   std::swap(rows, columns);
   offset = 1 - std::max(offset, 1 - columns);
   keeps_right = !keeps_right;
+}
+
+core::Operand TriangleLayout::BoxOf(const Tensor& tensor, std::size_t k) const {
+  const auto size = static_cast<std::int64_t>(tensor.element_size());
+  return {static_cast<char*>(tensor.data()) + box_start[k] * size, tensor.dtype()};
 }
 
 }  // namespace infini::ops::base

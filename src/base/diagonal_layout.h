@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "core/layout.h"
+#include "core/operand.h"
 #include "infini/ops/tensor.h"
 
 namespace infini::ops::base {
@@ -16,6 +18,9 @@ Tensor DiagonalOf(const Tensor& matrix, std::int64_t diagonal);
 struct TriangleLayout {
   TriangleLayout(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out);
 
+  // Operand `k` of `box`.
+  core::Operand BoxOf(const Tensor& tensor, std::size_t k) const;
+
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t offset;  // From `-rows` to `columns`.
@@ -24,6 +29,10 @@ struct TriangleLayout {
   // Both walk `out` and then what is read: `input`, or `out` itself.
   core::Layout copying;
   core::Layout in_place;
+
+  // A copy, in any order, of just the rows and columns of which something stays.
+  core::Offsets box_start{};
+  core::Layout box;
 };
 
 }  // namespace infini::ops::base

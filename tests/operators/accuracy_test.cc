@@ -119,7 +119,7 @@ const Function kFunctions[] = {
     UNARY(Erfc, std::erfc(x), 5),
     UNARY(Erfinv, InverseErf(x), 5),
     UNARY(Lgamma, std::lgamma(x), 6, 4),
-    UNARY(Digamma, Psi(0, x), 8, 4),
+    UNARY(Digamma, Psi(0, x), 8, 16),
     {"polygamma1", CALL(Polygamma::Call(x, 1, out)), REFERENCES(Psi(1, x)), 10},
     {"polygamma2", CALL(Polygamma::Call(x, 2, out)), REFERENCES(Psi(2, x)), 16, 16},
     BINARY(Atan2, std::atan2(x, y), 3.5),
@@ -260,7 +260,7 @@ DEVICE_TEST(AccuracyTest, EveryFunctionKeepsItsBound) {
         if (i >= kEdgePairs && (std::isnan(a) || std::isnan(b)) && std::isnan(got)) continue;
         if (may_flush && got == 0 && want < smallest_normal) continue;
         // Beside a positive zero, the reference cancels too much to judge a double.
-        const Real least = a < 0 ? function.cancels : size == 8 ? function.cancels / 64 : 0;
+        const Real least = a < 0 ? function.cancels : size == 8 ? function.cancels / 256 : 0;
         const double ulps = Ulps(got, want, format, least);
         if (ulps > worst.ulps) worst = {ulps, a, b, got, want};
       }

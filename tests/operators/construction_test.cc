@@ -267,6 +267,8 @@ TEST(StreamedConstructionTest, MatchesANaiveLoop) {
     for (std::size_t i = 0; i < kCount; ++i) want[i] = i % width <= i / width + cut ? in[i] : 0;
     EXPECT_TRUE(got == want) << "tril " << width;
   }
+  Arange::Call(1, kCount + 1, Tensor{got.data(), {kCount}, kInt64});
+  EXPECT_TRUE(got == in);
   omp_set_num_threads(threads);
 }
 

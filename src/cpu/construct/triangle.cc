@@ -20,8 +20,8 @@
 namespace infini::ops::cpu {
 namespace {
 
-constexpr std::int64_t kShortRowBytes = 4 * kCacheLine;
-constexpr std::int64_t kLargestMask = 16 << 10;
+constexpr std::int64_t kShortRowBytes = 8 * kCacheLine;
+constexpr std::int64_t kLargestMask = 64 << 10;
 // The loops take this many bytes at a time.
 constexpr std::int64_t kPieceBytes = 1 << 10;
 
@@ -30,7 +30,7 @@ class TriangleWalk {
   TriangleWalk(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out)
       : layout_(input, diagonal, is_upper, out),
         size_(static_cast<std::int64_t>(out.element_size())),
-        copy_(core::Layout::Elementwise(out, {&input})) {
+        copy_(layout_.box) {
     if (out.numel() == 0) return;
     matrix_ = Divider(layout_.rows * layout_.columns);
     const std::int64_t bytes = layout_.rows * layout_.columns * size_;
@@ -49,7 +49,7 @@ class TriangleWalk {
     const char* from = static_cast<const char*>(input.data());
     const core::Offsets& steps = layout_.copying.inner().strides;
     if (from != to && (steps[0] != 1 || steps[1] != 1)) {
-      copy_.Copy(context, out, input);
+      copy_.Copy(context, layout_.BoxOf(out, 0), layout_.BoxOf(input, 1));
       from = to;
     }
     const core::Layout& walk = from == to ? layout_.in_place : layout_.copying;

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <mutex>
+#include <numeric>
 #include <tuple>
 #include <type_traits>
 
@@ -167,6 +169,43 @@ Loop DirectLoop(const base::Formula& formula, base::Function function, DataType&
   return loop;
 }
 
+// A half has so few values that a long function of one is quicker looked up.
+struct HalfTable {
+  static constexpr std::int64_t kSize = 1 << 16;
+
+  static void LookUp(const void* table, const Arrays& arrays, std::int64_t count) {
+    const std::uint16_t* const results = static_cast<const HalfTable*>(table)->results;
+    auto* const out = static_cast<std::uint16_t*>(arrays[0]);
+    const auto* const in = static_cast<const std::uint16_t*>(arrays[1]);
+#pragma GCC unroll 8
+    for (std::int64_t i = 0; i < count; ++i) out[i] = results[in[i]];
+  }
+
+  std::once_flag is_filled;
+  std::uint16_t results[kSize];
+};
+
+struct IsTabulated {
+  template <class F>
+  static constexpr bool kHolds =
+      F::kTraits.arity == 1 && !F::kTraits.Has(fn::kTakesNumber) &&
+      (IsLong(F::kTraits) || kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Rsqrt>);
+};
+
+// Null if there is none for this formula. It takes no memory until it is filled.
+HalfTable* TableOf(const base::Formula& formula) {
+  const DataType dtype = formula.dtype;
+  HalfTable* table = nullptr;
+  if (!IsFloatingPoint(dtype) || ElementSize(dtype) != 2) return table;
+  if (formula.operands[0].dtype != dtype || formula.operands[1].dtype != dtype) return table;
+  base::VisitFunctor(base::Filtered<base::AllFunctors, IsTabulated>{}, formula.function,
+                     [&]<class F>(F) {
+                       static constinit HalfTable tables[2]{};
+                       table = &tables[dtype == DataType::kFloat16 ? 0 : 1];
+                     });
+  return table;
+}
+
 base::Function FunctionOf(const base::Formula& formula) {
   using base::kFunction;
   if (formula.dtype != DataType::kBool) return formula.function;
@@ -199,13 +238,22 @@ void Map::Apply(const core::Context& context, const base::Formula& formula) cons
   // 0 and 1 are the same byte in all three one-byte dtypes.
   if (is_predicate && ElementSize(operands[0].dtype) == 1) operands[0].dtype = DataType::kBool;
 
-  Execute({.loop = loop,
-           .functor = &extras,
-           .operand_count = static_cast<std::size_t>(1 + traits.arity),
-           .types = {is_predicate ? DataType::kBool : type, type, type, type},
-           .via = via,
-           .is_long = IsLong(traits)},
-          operands);
+  Kernel kernel{.loop = loop,
+                .functor = &extras,
+                .operand_count = static_cast<std::size_t>(1 + traits.arity),
+                .types = {is_predicate ? DataType::kBool : type, type, type, type},
+                .via = via,
+                .is_long = IsLong(traits)};
+  if (HalfTable* const table = layout_.count() >= HalfTable::kSize ? TableOf(formula) : nullptr) {
+    std::call_once(table->is_filled, [&] {
+      std::iota(std::begin(table->results), std::end(table->results), 0);
+      const core::Operand all{table->results, via};
+      const Tensor::Strides step{1};
+      Map(core::Layout::InOrder({HalfTable::kSize}, {step, step})).Execute(kernel, {all, all});
+    });
+    kernel = {HalfTable::LookUp, table, 2, {via, via}};
+  }
+  Execute(kernel, operands);
   if (has_zero_divisor) core::Throw({core::kDivisionByZero, context.op, 0, 0});
 }
 

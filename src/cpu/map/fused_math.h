@@ -110,6 +110,16 @@ class FusedMath {
     return x < 0 ? 2 - value : value;
   }
 
+  // The functor's own formula, but its logarithm need not look for edges.
+  static float Of(fn::Erfinv functor, float x) {
+    const auto log = [](fn::Log /*functor*/, float normal) {
+      const std::int32_t k = ExponentOf(normal);
+      return NaturalLog(static_cast<float>(k), WithoutExponent(normal, k) - 1);
+    };
+    const float inside = functor(log, x);
+    return std::fabs(x) <= 1 ? inside : kNan;
+  }
+
   // These two only serve composite functors, whose arguments lie within pi / 2 of zero.
   static float Of(fn::Sin /*functor*/, float x) {
     return Odd(x, -0.166666597, 0.00833306927, -0.000198097783, 2.60610273e-06);

@@ -30,9 +30,14 @@ struct Edges {
     const auto below = [&](Offset i) {
       return (1U << (std::clamp(i, Offset{0}, length) << size_shift)) - 1;
     };
+    // Most units lie in one row, on one side of its edge.
+    const auto first = static_cast<Offset>(column);
+    const Offset to_edge = static_cast<Offset>(row) + offset - first;
+    if (length <= width - first && (to_edge <= 0 || to_edge >= length))
+      return (to_edge <= 0) == keeps_right ? below(length) : 0;
     unsigned right = 0;
 #pragma unroll 1
-    for (Offset start = -static_cast<Offset>(column); start < length; start += width) {
+    for (Offset start = -first; start < length; start += width) {
       const Offset edge = std::clamp(static_cast<Offset>(row) + offset, Offset{0}, width);
       right |= below(start + width) - below(start + edge);
       row = row + 1 == rows.divisor() ? 0 : row + 1;
@@ -69,8 +74,8 @@ constexpr int kTriangleUnroll = sizeof(typename W::Count) == 8 ? 2 : 4;
 template <class Unit, class W>
 __global__ void __launch_bounds__(kThreads)
     KeepTriangle(const Elements<char> out, const Elements<const char> input,
-                 const Indexer<W, 2> indexer, const Edges<W> edges, const typename W::Count begin,
-                 const typename W::Count count) {
+                 const TRIOPS_GRID_CONSTANT Indexer<W, 2> indexer, const Edges<W> edges,
+                 const typename W::Count begin, const typename W::Count count) {
   using Count = typename W::Count;
   constexpr int kUnroll = kTriangleUnroll<W>;
   constexpr unsigned kAll = (1U << sizeof(Unit)) - 1;
@@ -91,7 +96,8 @@ __global__ void __launch_bounds__(kThreads)
     }
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
-      if (targets[u] != nullptr) StoreUnit(targets[u], Masked(units[u], kept[u]));
+      if (kept[u] != 0 && kept[u] != kAll) units[u] = Masked(units[u], kept[u]);
+      if (targets[u] != nullptr) StoreUnit(targets[u], units[u]);
     }
   });
 }
@@ -109,17 +115,17 @@ Runs RunsOf(const core::Layout& walk, const void* from, const Tensor& out) {
 class TriangleWalk {
  public:
   TriangleWalk(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out)
-      : layout_(input, diagonal, is_upper, out), copy_(core::Layout::Elementwise(out, {&input})) {}
+      : layout_(input, diagonal, is_upper, out), copy_(layout_.box) {}
 
   void Run(const core::Context& context, const Tensor& input, const Tensor& out) const {
     if (out.numel() == 0) return;
     if (input.data() != out.data()) {
-      // The map engine is better at an input that is transposed, or that allows only tiny units.
+      // The map engine is better at an input that is transposed, or that allows only narrow units.
       const std::size_t unit = RunsOf(layout_.copying, input.data(), out).unit_bytes();
       const std::size_t own = RunsOf(layout_.in_place, out.data(), out).unit_bytes();
-      if (!layout_.copying.TransposedAxis(1) && unit >= std::min<std::size_t>(own, 4))
+      if (!layout_.copying.TransposedAxis(1) && unit >= std::min<std::size_t>(own, 8))
         return Walk(context, layout_.copying, input.data(), out);
-      copy_.Copy(context, out, input);
+      copy_.Copy(context, layout_.BoxOf(out, 0), layout_.BoxOf(input, 1));
     }
     Walk(context, layout_.in_place, out.data(), out);
   }
