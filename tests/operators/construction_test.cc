@@ -76,7 +76,6 @@ DEVICE_TEST(CatTest, MatchesANaiveLoop) {
     const DataType usual = draw.Type();
     DataType promoted = usual;
     std::deque<Array> arrays;
-    std::vector<std::size_t> order;
     Shape part = shape;
     for (std::size_t left = shape[axis]; left > 0 || arrays.empty(); left -= part[axis]) {
       part[axis] = draw.OneIn(4) ? left : draw.Below(left + 1);
@@ -89,7 +88,8 @@ DEVICE_TEST(CatTest, MatchesANaiveLoop) {
       arrays.push_back(draw.Input(dtype, part));
       if (draw.OneIn(10)) arrays.push_back(draw.Input(dtype, {0}));
     }
-    for (std::size_t i = 0; i < arrays.size(); ++i) order.push_back(i);
+    std::vector<std::size_t> order(arrays.size());
+    std::iota(order.begin(), order.end(), 0);
     Array out = draw.Output(promoted, shape);
     CheckCat(arrays, order, dim, axis, out);
   });
