@@ -3,7 +3,7 @@
 // Functions of a float for processors that have a fused multiply-add. They have no branches and no
 // calls, so the compiler vectorises the loops around them, and those of the composite functors that
 // use them. They stand in where SLEEF is several times slower than memory or overflows too early;
-// the rest is in sleef.cc. Each polynomial has the least greatest error on the range beside it.
+// the rest is in sleef.cc. Each polynomial is a minimax fit on the range that it serves.
 
 #include <bit>
 #include <cmath>
@@ -110,14 +110,18 @@ class FusedMath {
     return x < 0 ? 2 - value : value;
   }
 
-  // The functor's own formula, but its logarithm need not look for edges.
-  static float Of(fn::Erfinv functor, float x) {
-    const auto log = [](fn::Log /*functor*/, float normal) {
-      const std::int32_t k = ExponentOf(normal);
-      return NaturalLog(static_cast<float>(k), WithoutExponent(normal, k) - 1);
-    };
-    const float inside = functor(log, x);
-    return std::fabs(x) <= 1 ? inside : kNan;
+  // Both polynomials are in log(1 - x^2). A square root, as in the functor's, would hold one up.
+  static float Of(fn::Erfinv /*functor*/, float x) {
+    const float product = std::fma(-x, x, 1.0F);
+    const std::int32_t k = ExponentOf(product);
+    const float w = -NaturalLog(static_cast<float>(k), WithoutExponent(product, k) - 1);
+    const float middle =
+        Horner(w - 2.5F, 1.50140941, 0.246640712, -0.00417769421, -0.00125369383, 0.000218597066,
+               -4.40056556e-06, -3.52814595e-06, 3.44042945e-07, 2.85036048e-08);
+    const float tail =
+        Horner(w - 10.5F, 3.07420588, 0.155098647, -0.00356248743, 0.000155525267, -7.58298802e-06,
+               3.04979011e-07, -4.25091251e-09, -1.82718762e-09, 4.94556951e-10, -4.11092549e-11);
+    return x * (product > 0 ? (w < 5 ? middle : tail) : product == 0 ? kInfinity : kNan);
   }
 
   // These two only serve composite functors, whose arguments lie within pi / 2 of zero.
