@@ -106,8 +106,9 @@ struct TruncDiv : Binary<kLong | kKeepsNumbers | kDivides> {
   }
   template <Whole T>
   constexpr T operator()(T x, T y) const {
-    if (y == 0) return 0;
-    return IsNegative(y) && y == static_cast<T>(-1) ? Neg{}(x) : static_cast<T>(x / y);
+    const bool is_minus_one = IsNegative(y) && y == static_cast<T>(-1);
+    const auto quotient = static_cast<T>(x / (y == 0 || is_minus_one ? T{1} : y));
+    return y == 0 ? T{0} : is_minus_one ? Neg{}(x) : quotient;
   }
 };
 

@@ -359,7 +359,8 @@ DEVICE_TEST(PointwiseTest, AnyLayoutMatchesANaiveLoop) {
   });
 }
 
-// For each width, and for float32 with a half type, these reach the kernels of the common layouts.
+// For each width, and for floats with a narrower dtype, these reach the kernels of the common
+// layouts.
 DEVICE_TEST(PointwiseTest, RowsColumnsAndTransposedOperandsMatchANaiveLoop) {
   Draw draw(device(), 0);
   const Row& mul = *std::ranges::find(kRows, std::string_view("Mul"), &Row::name);
@@ -386,7 +387,37 @@ DEVICE_TEST(PointwiseTest, RowsColumnsAndTransposedOperandsMatchANaiveLoop) {
   for (const Shape& shape : {Shape{70}, Shape{33, 1}}) {
     check(kFloat32, kFloat16, shape, {});
     check(kBFloat16, kFloat32, shape, {});
+    for (const DataType dtype : {kFloat16, kFloat32}) {
+      check(dtype, kBool, shape, {});
+      check(kInt8, dtype, shape, {});
+    }
   }
+}
+
+DEVICE_TEST(PointwiseTest, RemaindersAreExactForFloatsOfEverySize) {
+  constexpr std::size_t kCount = 2000;
+  Draw draw(device(), 0);
+  std::vector<Array> inputs;
+  for (int k = 0; k < 2; ++k) inputs.push_back(Empty(kFloat32, {kCount}));
+  for (std::size_t i = 0; i < kCount; ++i) {
+    inputs[1].Set({i}, draw.Element(kFloat32));
+    // Half of the quotients are next to a whole number.
+    const Real multiple = inputs[1].Value({i}) *
+                          (static_cast<Real>(draw.Below(std::size_t{2} << draw.Below(22))) - 3);
+    inputs[0].Set({i},
+                  i % 2 == 0 ? draw.Element(kFloat32) : Encode(multiple, kFloat32) + draw.Below(2));
+  }
+  for (Array& input : inputs) input.Upload();
+  Array out = Empty(kFloat32, {kCount});
+  const auto check = [&](Real (*exact)(Real, Real)) {
+    for (std::size_t i = 0; i < kCount; ++i)
+      out.Set({i}, Encode(exact(inputs[0].Value({i}), inputs[1].Value({i})), kFloat32));
+    return out.Matches(Array::Nans::kAreAllAlike);
+  };
+  Fmod::Call(inputs[0], inputs[1], out);
+  EXPECT_TRUE(check([](Real x, Real y) { return std::fmod(x, y); }));
+  Remainder::Call(inputs[0], inputs[1], out);
+  EXPECT_TRUE(check([](Real x, Real y) { return Modulo(std::fmod(x, y), y); }));
 }
 
 DEVICE_TEST(PointwiseTest, ResultsHaveTheSameBitsInEveryLayout) {

@@ -29,8 +29,6 @@ __device__ __forceinline__ void VisitStored([[maybe_unused]] DataType dtype,
                                             const Visitor& visitor) {
   if constexpr (sizeof(Word) == sizeof(Value)) {
     visitor(Value{});
-  } else if constexpr (sizeof(Word) == 4) {
-    visitor(std::uint32_t{});
   } else if constexpr (sizeof(Word) == 1) {
     dtype == DataType::kBool   ? visitor(math::Bool{})
     : dtype == DataType::kInt8 ? visitor(std::int8_t{})
@@ -72,7 +70,6 @@ struct Choice {
   using Values = std::array<Value, kCount>;
 
   static constexpr bool kIsLong = AnyHas(Functors{}, fn::kLong);
-  static constexpr bool kKeepsNumbers = fn::Real<Value> && AnyHas(Functors{}, fn::kKeepsNumbers);
   static constexpr bool kDivides = fn::Whole<Value> && AnyHas(Functors{}, fn::kDivides);
 
   Choice(const core::Context& context, const base::Formula& formula)
@@ -84,6 +81,7 @@ struct Choice {
   template <class F>
   struct Chosen {
     static constexpr int kArity = F::kTraits.arity;
+    static constexpr bool kKeepsNumbers = F::kTraits.Has(fn::kKeepsNumbers);
 
     __device__ __forceinline__ auto operator()(Value x, Value y, Value z) const {
       if constexpr (kDivides && F::kTraits.Has(fn::kDivides)) has_zero_divisor |= y == 0;
@@ -108,12 +106,6 @@ struct Choice {
   __device__ __forceinline__ static Values<kCount> Widen(const core::Operand& operand,
                                                          const std::array<Word, kCount>& words) {
     Values<kCount> values;
-    if (kKeepsNumbers && sizeof(Word) == 2 && operand.dtype == DataType::kFloat32) {
-      // A number that is not rounded to the half type.
-#pragma unroll
-      for (Value& value : values) value = math::FromBits<Value>(operand.bits);
-      return values;
-    }
     VisitStored<Value, Word>(operand.dtype, [&]<class T>(T) {
 #pragma unroll
       for (std::size_t i = 0; i < kCount; ++i)
@@ -130,10 +122,17 @@ struct Choice {
     const Values<kCount> inputs[3] = {Widen(operands[++k], words)...};
     using Result = std::conditional_t<std::is_same_v<Out, math::Bool>, bool, Value>;
     Result results[kCount];
-    Visit([&](const auto& apply) {
+    Visit([&]<class Apply>(const Apply& apply) {
+      const auto input = [&](std::size_t j, std::size_t i) {
+        const Value value = inputs[j][i];
+        // Beside half types, a float32 is a number that has kept its precision.
+        constexpr bool kMayBeKept = Apply::kKeepsNumbers && fn::Real<Value> && sizeof(Out) == 2;
+        const bool is_kept = kMayBeKept && operands[j + 1].dtype == DataType::kFloat32;
+        return is_kept ? math::FromBits<Value>(operands[j + 1].bits) : Value{value};
+      };
 #pragma unroll
       for (std::size_t i = 0; i < kCount; ++i)
-        results[i] = apply(inputs[0][i], inputs[1][i], inputs[2][i]);
+        results[i] = apply(input(0, i), input(1, i), input(2, i));
     });
     std::array<Out, kCount> out;
     const auto narrow = [&]<class T>(T) {

@@ -8,18 +8,22 @@ namespace infini::ops::TRIOPS_VENDOR {
 
 bool Map::RunFloats(const core::Context& context, const base::Formula& formula) const {
   using Short = FunctorSet<2, 2, fn::kPlain>;
-  using std::uint16_t, std::uint32_t;
+  using std::uint8_t, std::uint16_t, std::uint32_t;
   const fn::Traits traits = base::TraitsOf(formula.function);
   const core::Operands& operands = formula.operands;
   if (operands[0].dtype != formula.dtype) return false;
 
-  // Models mix float32 and the half types all the time.
-  if (Short::Holds(traits)) {
+  if (Short::Holds(traits) && formula.dtype != DataType::kFloat64) {
     const Short::Work<float> work(context, formula);
-    if (IsOnlyHalf(formula, 1))
-      return RunCommon<false, uint32_t, uint16_t, uint32_t>(context, work, operands);
-    if (IsOnlyHalf(formula, 2))
-      return RunCommon<false, uint32_t, uint32_t, uint16_t>(context, work, operands);
+    const auto mix = [&]<class Full, class Part>(Full, Part) {
+      if (ElementSize(formula.dtype) != sizeof(Full)) return false;
+      if (IsOnlyNarrow(formula, 1, sizeof(Part)))
+        return RunCommon<false, Full, Part, Full>(context, work, operands);
+      return IsOnlyNarrow(formula, 2, sizeof(Part)) &&
+             RunCommon<false, Full, Full, Part>(context, work, operands);
+    };
+    if (mix(uint32_t{}, uint16_t{}) || mix(uint32_t{}, uint8_t{}) || mix(uint16_t{}, uint8_t{}))
+      return true;
   }
   if (!IsUniform(formula)) return false;
 

@@ -26,18 +26,27 @@ inline constexpr int kPackUnroll = 64 / (kPackSize<Call> * Call::kWidest);
 
 template <class In, int kSize, int kUnroll>
 struct PackInput {
-  // Takes the first pack out. The others move up, so that a loop over them needs no index, which
-  // would cost them their registers unless the loop is unrolled.
-  __device__ __forceinline__ std::array<typename In::Type, kSize> Next() {
+  using Packed = Pack<typename In::Type, kSize>;
+
+  // This thread's column of packs in shared memory.
+  __device__ static Packed* Shelf() {
+    __shared__ Packed shelves[kUnroll * kStreamingThreads];
+    return shelves + threadIdx.x;
+  }
+
+  __device__ __forceinline__ void Shelve() const {
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) Shelf()[u * kStreamingThreads] = packs[u];
+  }
+
+  __device__ __forceinline__ static std::array<typename In::Type, kSize> Unpack(const Packed pack) {
     std::array<typename In::Type, kSize> elements;
 #pragma unroll
-    for (int i = 0; i < kSize; ++i) elements[i] = packs[0][i];
-#pragma unroll
-    for (int u = 1; u < kUnroll; ++u) packs[u - 1] = packs[u];
+    for (int i = 0; i < kSize; ++i) elements[i] = pack[i];
     return elements;
   }
 
-  Pack<typename In::Type, kSize> packs[kUnroll];
+  Packed packs[kUnroll];
 };
 
 template <class Work, class Out, class... In>
@@ -81,13 +90,22 @@ __global__ void __launch_bounds__(kStreamingThreads)
     (load(inputs), ...);
     (repeat(inputs), ...);
     const auto map = [&](int u, const auto&... elements) {
-      if (!is_whole(u)) return;
       const auto results = call(elements...);
       Result::From([&](int i) { return results[i]; }).Store(out + u * step);
     };
-    [[maybe_unused]] constexpr int kCopies = Work::kIsLong ? 1 : kUnroll;
-#pragma unroll kCopies
-    for (int u = 0; u < kUnroll; ++u) map(u, inputs.Next()...);
+    if constexpr (Work::kIsLong) {
+      // Long work is not copied for each pack, and a loop cannot index registers.
+      (inputs.Shelve(), ...);
+#pragma unroll 1
+      for (int u = 0; u < kUnroll; ++u) {
+        if (is_whole(u)) map(u, inputs.Unpack(inputs.Shelf()[u * kStreamingThreads])...);
+      }
+    } else {
+#pragma unroll
+      for (int u = 0; u < kUnroll; ++u) {
+        if (is_whole(u)) map(u, inputs.Unpack(inputs.packs[u])...);
+      }
+    }
   };
   run(PackInput<In, kSize, kUnroll>{}...);
 

@@ -35,11 +35,14 @@ inline bool IsUniform(const base::Formula& formula) {
   return true;
 }
 
-// For two inputs that meet in float32: whether input `k` has a half type, and the other has not.
-inline bool IsOnlyHalf(const base::Formula& formula, std::size_t k) {
+// For two inputs that meet in a float: whether input `k` is narrower, with `size` bytes that
+// convert exactly, while the other is not. Models mix float32, the half types and masks all the
+// time.
+inline bool IsOnlyNarrow(const base::Formula& formula, std::size_t k, std::size_t size) {
   const DataType dtype = formula.operands[k].dtype;
-  return formula.dtype == DataType::kFloat32 && IsFloatingPoint(dtype) && ElementSize(dtype) == 2 &&
-         formula.operands[3 - k].dtype == DataType::kFloat32;
+  return ElementSize(dtype) == size && IsFloatingPoint(dtype) == (size == 2) &&
+         size < ElementSize(formula.dtype) && formula.operands[k].data != nullptr &&
+         formula.operands[3 - k].dtype == formula.dtype;
 }
 
 }  // namespace infini::ops::TRIOPS_VENDOR

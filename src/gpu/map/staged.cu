@@ -4,6 +4,7 @@
 // and arities add to the kernel's size and do not multiply it.
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -17,9 +18,13 @@
 namespace infini::ops::TRIOPS_VENDOR {
 namespace {
 
+// The elements of a thread. Many share out the cost of its branches, but need registers.
+template <class Value, class W>
+constexpr int kEachOf = sizeof(typename W::Count) == 8 ? 4 : 64 / sizeof(Value);
+
 template <class Value>
 struct StagedCall {
-  core::Operands operands;
+  core::Operands operands;  // Immediates have the type `Value`.
   const std::uint64_t* proceed;
   Choice<Value, base::FunctorsOf<Value>> choice;
   DataType dtype;
@@ -42,21 +47,22 @@ __device__ __forceinline__ void RoundTo(DataType dtype, Value (&values)[kCount])
 template <class Value, class Share, int kCount>
 __device__ __forceinline__ void LoadValues(const core::Operand& operand, const Share& share,
                                            Value (&values)[kCount]) {
-  std::uint64_t bits[kCount];
+  if (operand.data == nullptr) {
 #pragma unroll
-  for (std::uint64_t& word : bits) word = operand.bits;
-  const int count = operand.data != nullptr ? share.count : 0;
-  math::VisitWord(ElementSize(operand.dtype), [&]<class Word>(Word) {
-#pragma unroll
-    for (int u = 0; u < kCount; ++u) {
-      if (u < count) bits[u] = static_cast<const Word*>(operand.data)[share.offsets[u]];
-    }
-  });
+    for (Value& value : values) value = math::FromBits<Value>(operand.bits);
+    return;
+  }
   math::VisitType(operand.dtype, [&]<class T>(T) {
     if constexpr (fn::Real<Value> || !IsFloatingPoint(math::kDataTypeOf<T>)) {
+      using Word = math::WordOf<T>;
+      Word words[kCount] = {};
+#pragma unroll
+      for (int u = 0; u < kCount; ++u) {
+        if (u < share.count) words[u] = static_cast<const Word*>(operand.data)[share.offsets[u]];
+      }
 #pragma unroll
       for (int u = 0; u < kCount; ++u)
-        values[u] = math::Convert<Value, Halves>(math::FromBits<T>(bits[u]));
+        values[u] = math::Convert<Value, Halves>(std::bit_cast<T>(words[u]));
     }
   });
 }
@@ -67,27 +73,26 @@ __device__ __forceinline__ void StoreValues(const core::Operand& out, const Shar
   math::VisitType(out.dtype, [&]<class T>(T) {
 #pragma unroll
     for (int u = 0; u < kCount; ++u) {
-      if (u < share.count)
-        static_cast<T*>(out.data)[share.offsets[u]] = math::Convert<T, Halves>(values[u]);
+      const T result = math::Convert<T, Halves>(values[u]);
+      if (u < share.count) static_cast<T*>(out.data)[share.offsets[u]] = result;
     }
   });
 }
 
 template <class Value, class W>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 4)
     MapStaged(const TRIOPS_GRID_CONSTANT StagedCall<Value> call,
               const TRIOPS_GRID_CONSTANT Walk<W> walk, const typename W::Count first_block) {
-  constexpr int kEach = Walk<W>::kEach;
-  constexpr int kSlots = Walk<W>::kSlots;
+  constexpr int kEach = kEachOf<Value, W>;
+  constexpr int kSlots = Stage<kEach>::kSlots;
   if (IsStopped(call.proceed)) return;
   Value* const slots = static_cast<Value*>(DynamicSharedMemory());
   const typename W::Count block = first_block + blockIdx.x;
-  const int thread = static_cast<int>(threadIdx.x);
   Value values[kEach] = {};
 
 #pragma unroll 1
   for (unsigned k = 1; k <= call.arity; ++k) {
-    const auto share = walk.ShareOf(k, block, thread);
+    const auto share = walk.template ShareOf<kEach>(k, block, threadIdx.x);
     LoadValues(call.operands[k], share, values);
     if ((call.rounded >> k & 1) != 0) RoundTo(call.dtype, values);
 #pragma unroll
@@ -96,23 +101,25 @@ __global__ void __launch_bounds__(kThreads)
   }
   if (walk.is_tiled()) __syncthreads();
 
-  const auto share = walk.ShareOf(0, block, thread);
+  const auto share = walk.template ShareOf<kEach>(0, block, threadIdx.x);
   Value* const own = slots + share.slot;
   call.choice.Visit([&]<class Apply>(const Apply& apply) {
     Value* slot = own;
 #pragma unroll 1
-    for (int u = 0; u < share.count; ++u, slot += Walk<W>::kSlotStep)
+    for (int u = 0; u < share.count; ++u, slot += Stage<kEach>::kSlotStep)
       *slot = apply(*slot, Apply::kArity > 1 ? slot[kSlots] : Value{},
                     Apply::kArity > 2 ? slot[2 * kSlots] : Value{});
   });
 #pragma unroll
-  for (int u = 0; u < kEach; ++u) values[u] = own[u * Walk<W>::kSlotStep];
+  for (int u = 0; u < kEach; ++u) values[u] = own[u * Stage<kEach>::kSlotStep];
   if ((call.rounded & 1) != 0) RoundTo(call.dtype, values);
   StoreValues(call.operands[0], share, values);
 }
 
 template <class Value, class W>
-void LaunchStaged(const core::Context& context, const base::Formula& formula, const Walk<W>& walk) {
+void LaunchStaged(const core::Context& context, const base::Formula& formula, Walk<W> walk) {
+  constexpr int kEach = kEachOf<Value, W>;
+  const std::int64_t blocks = walk.template Cut<kEach>();
   StagedCall<Value> call{formula.operands,
                          context.proceed,
                          {context, formula},
@@ -120,14 +127,18 @@ void LaunchStaged(const core::Context& context, const base::Formula& formula, co
                          0,
                          static_cast<unsigned>(base::TraitsOf(formula.function).arity)};
   for (unsigned k = 0; k <= call.arity; ++k) {
-    const core::Operand& operand = formula.operands[k];
-    if (operand.data != nullptr && operand.dtype != formula.dtype &&
-        formula.dtype != math::kDataTypeOf<Value>)
+    core::Operand& operand = call.operands[k];
+    if (operand.data == nullptr) {
+      operand.bits = math::VisitType(operand.dtype, [&]<class T>(T) {
+        return math::ToBits(math::Convert<Value>(math::FromBits<T>(operand.bits)));
+      });
+    } else if (operand.dtype != formula.dtype && formula.dtype != math::kDataTypeOf<Value>) {
       call.rounded |= 1U << k;
+    }
   }
-  for (std::int64_t first = 0; first < walk.blocks(); first += kMostBlocks) {
-    const Grid grid{std::min(walk.blocks() - first, kMostBlocks), kThreads,
-                    call.arity * Walk<W>::kSlots * sizeof(Value)};
+  for (std::int64_t first = 0; first < blocks; first += kMostBlocks) {
+    const Grid grid{std::min(blocks - first, kMostBlocks), kThreads,
+                    call.arity * Stage<kEach>::kSlots * sizeof(Value)};
     Launch(context, MapStaged<Value, W>, grid, call, walk, static_cast<typename W::Count>(first));
   }
 }
