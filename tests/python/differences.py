@@ -55,6 +55,22 @@ def accumulated_widely(name, args, kwargs, want):
     return getattr(torch, name)(a["input"].to(want.dtype).double(), a["dim"]).to(want.dtype)
 
 
+def rounded_once(name, args, kwargs, want):
+    if want.dtype not in (torch.float16, torch.bfloat16):
+        return want
+    wide = [x.float() if torch.is_tensor(x) else x for x in args]
+    return getattr(torch, name)(*wide, **kwargs).to(want.dtype)
+
+
+def with_true_poles(name, args, kwargs, want):
+    n, x = args
+    if n == 1:
+        x = x.to(want.dtype).double()
+        is_pole = (x <= 0) & (x == x.floor()) & x.isfinite()
+        return torch.polygamma(n, x).masked_fill(is_pole, torch.inf).to(want.dtype)
+    return want.masked_fill(x == torch.inf, 0) if n > 1 else want
+
+
 # Floating-point arithmetic may round differently, within `assert_close`. All else must be exact.
 ROUNDED = {"arange", "cumsum", "cumprod"}
 ROUNDED |= {"add", "sub", "mul", "div", "pow", "atan2", "addcmul", "addcdiv", "lerp", "cross"}
@@ -68,11 +84,14 @@ RESULTS = [
     ("sort argsort topk", "sorting is always stable, and topk always sorted", stably_sorted),
     ("kthvalue median mode", "among equal values the lowest index wins", first_index),
     ("cumsum cumprod", "half types accumulate in float32 and round once", accumulated_widely),
+    ("add sub div cross round", "half types are computed in float32 and rounded once", rounded_once),
+    ("polygamma", "it is infinite at its poles, and 0 at infinity", with_true_poles),
 ]
 
 # Operators, the reason, and PyTorch's message for a call that is no error in Triops.
 ACCEPTED = [
     ("cat", "an empty input may be out, which gets new memory", "a single memory location"),
+    ("clamp_min clamp_max", "the bound may be a number, as in PyTorch but not its entry", ""),
     ("masked_scatter", "a mask may be uint8", "only supports boolean masks"),
     ("median", "25 dimensions work on every backend", "cannot have more than 25 dimensions"),
 ]

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "base/functions.h"
 #include "gpu/kernel/launch.h"
@@ -18,9 +19,16 @@
 namespace infini::ops::TRIOPS_VENDOR {
 namespace {
 
-// The elements of a thread. Many share out the cost of its branches, but need registers.
+// The elements of a thread. Many share out the cost of its branches, but need registers and shared
+// memory. Moves go as int32 and have little to share out, so there more blocks do better.
 template <class Value, class W>
-constexpr int kEachOf = sizeof(typename W::Count) == 8 ? 4 : 64 / sizeof(Value);
+constexpr int kEachOf =
+    sizeof(typename W::Count) == 8 ? 4
+    : std::is_same_v<Value, float> ? kResidentBytes / 2 / sizeof(float) / kThreads
+                                   : 8;
+template <class Value, class W>
+[[maybe_unused]] constexpr int kBlocksOf =
+    std::is_same_v<Value, std::int32_t> && std::is_same_v<W, Narrow> ? 6 : 4;
 
 template <class Value>
 struct StagedCall {
@@ -80,7 +88,7 @@ __device__ __forceinline__ void StoreValues(const core::Operand& out, const Shar
 }
 
 template <class Value, class W>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, (kBlocksOf<Value, W>))
     MapStaged(const TRIOPS_GRID_CONSTANT StagedCall<Value> call,
               const TRIOPS_GRID_CONSTANT Walk<W> walk, const typename W::Count first_block) {
   constexpr int kEach = kEachOf<Value, W>;
