@@ -84,7 +84,11 @@ RESULTS = [
     ("sort argsort topk", "sorting is always stable, and topk always sorted", stably_sorted),
     ("kthvalue median mode", "among equal values the lowest index wins", first_index),
     ("cumsum cumprod", "half types accumulate in float32 and round once", accumulated_widely),
-    ("add sub div cross round", "half types are computed in float32 and rounded once", rounded_once),
+    (
+        "add sub div cross round",
+        "half types are computed in float32 and rounded once",
+        rounded_once,
+    ),
     ("polygamma", "it is infinite at its poles, and 0 at infinity", with_true_poles),
 ]
 
