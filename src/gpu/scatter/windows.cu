@@ -172,30 +172,38 @@ struct ExactSum {
   }
 };
 
+// Where a block finds the elements of its window: on their line, or in its sorted tiles.
+struct Feed {
+  const std::uint32_t* tags;  // Null if the line is not dealt.
+  const std::uint16_t* ends;
+  unsigned windows;
+  bool is_first;
+  std::int64_t index;
+  std::int64_t index_step;
+  const char* elements;
+  std::int64_t element_step;
+  unsigned length;
+};
+
 // Calls `visit(target, element, position)` for all that goes to a window, with all lanes of a warp
 // at once. Those that have nothing get the target `kWindow`.
 template <class T, class Visit>
-__device__ __forceinline__ void SweepWindow(const Lines& lines, const Windows& windows,
-                                            const Indices& indices, const Memory& memory,
-                                            unsigned line, unsigned window, const Visit& visit) {
+__device__ __forceinline__ BadIndex SweepWindow(const Feed& feed, const Indices& indices,
+                                                const Visit& visit) {
   constexpr int kUnroll = 4;
   const unsigned lane = threadIdx.x % WarpSize();
   const unsigned round = kUnroll * WarpSize();
-  const auto length = static_cast<unsigned>(lines.length);
-  const bool is_dealt = windows.tags != nullptr;
+  const bool is_dealt = feed.tags != nullptr;
   const unsigned step = is_dealt ? +kTile : +round;
   BadIndex bad;
 #pragma unroll 1
-  for (unsigned first = threadIdx.x / WarpSize() * step; first < length;
+  for (unsigned first = threadIdx.x / WarpSize() * step; first < feed.length;
        first += kSweepers / WarpSize() * step) {
     unsigned begin = first;
-    unsigned end = std::min(first + round, length);
+    unsigned end = std::min(first + round, +feed.length);
     if (is_dealt) {
-      const std::uint16_t* const ends =
-          windows.ends +
-          (std::size_t{line} * windows.tiles.divisor() + first / kTile) * windows.count.divisor() +
-          window;
-      begin = first + (window > 0 ? ends[-1] : 0);
+      const std::uint16_t* const ends = feed.ends + first / kTile * feed.windows;
+      begin = first + (feed.is_first ? 0 : ends[-1]);
       end = first + ends[0];
     }
 #pragma unroll 1
@@ -203,22 +211,11 @@ __device__ __forceinline__ void SweepWindow(const Lines& lines, const Windows& w
       std::uint64_t loaded[kUnroll];
       T elements[kUnroll];
       const auto place = [&](int u) { return begin + u * WarpSize() + lane; };
-      if (is_dealt) {
 #pragma unroll
-        for (int u = 0; u < kUnroll; ++u) {
-          const std::size_t at = std::size_t{line} * length + std::min(place(u), end - 1);
-          loaded[u] = windows.tags[at];
-          elements[u] = static_cast<const T*>(windows.elements)[at];
-        }
-      } else {
-        const auto start = lines.starts(line);
-#pragma unroll
-        for (int u = 0; u < kUnroll; ++u) {
-          const unsigned position = std::min(place(u), end - 1);
-          loaded[u] = indices.Load(start[ScatterLayout::kIndex] + position * lines.index_step);
-          elements[u] = *reinterpret_cast<const T*>(memory.source + start[ScatterLayout::kSource] +
-                                                    position * lines.source_step);
-        }
+      for (int u = 0; u < kUnroll; ++u) {
+        const unsigned at = std::min(place(u), end - 1);
+        loaded[u] = is_dealt ? feed.tags[at] : indices.Load(feed.index + at * feed.index_step);
+        elements[u] = *reinterpret_cast<const T*>(feed.elements + at * feed.element_step);
       }
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u) {
@@ -232,11 +229,11 @@ __device__ __forceinline__ void SweepWindow(const Lines& lines, const Windows& w
       }
     }
   }
-  indices.Report(bad);
+  return bad;
 }
 
 template <class T, class Rule>
-__global__ void __launch_bounds__(kSweepers)
+__global__ void __launch_bounds__(kSweepers, 3)
     MergeWindows(const TRIOPS_GRID_CONSTANT Lines lines, const Windows windows,
                  const Indices indices, const Memory memory, const GpuMerger<T> merger) {
   const auto [line, window] = windows.count.Divide(blockIdx.x);
@@ -247,27 +244,44 @@ __global__ void __launch_bounds__(kSweepers)
     marks[target] = 0;
     slots[target] = {};
   }
+  const auto start = lines.starts(line);
+  const auto length = static_cast<unsigned>(lines.length);
+  const unsigned count = windows.count.divisor();
+  Feed feed{nullptr,
+            nullptr,
+            count,
+            window == 0,
+            start[ScatterLayout::kIndex],
+            lines.index_step,
+            memory.source + start[ScatterLayout::kSource],
+            lines.source_step,
+            length};
+  if (windows.tags != nullptr) {
+    feed.tags = windows.tags + std::size_t{line} * length;
+    feed.ends = windows.ends + std::size_t{line} * windows.tiles.divisor() * count + window;
+    feed.elements =
+        static_cast<const char*>(windows.elements) + std::size_t{line} * length * sizeof(T);
+    feed.element_step = sizeof(T);
+  }
   JoinChain();
   __syncthreads();
-  SweepWindow<T>(
-      lines, windows, indices, memory, line, window,
-      [marks](unsigned target, T element, unsigned position) {
+  const BadIndex bad =
+      SweepWindow<T>(feed, indices, [marks](unsigned target, T element, unsigned position) {
         unsigned mark = Rule::Mark(element, position);
         if (CombineIfAlike(target, mark, [](unsigned a, unsigned b) { return a < b ? +b : +a; }) &&
             target < kWindow)
           atomicMax(marks + target, mark);
       });
+  indices.Report(bad);
   __syncthreads();
-  SweepWindow<T>(lines, windows, indices, memory, line, window,
-                 [&](unsigned target, T element, unsigned position) {
-                   Rule::Collect(windows, slots, target, marks[target % kWindow], element,
-                                 position);
-                 });
+  SweepWindow<T>(feed, indices, [&](unsigned target, T element, unsigned position) {
+    Rule::Collect(windows, slots, target, marks[target % kWindow], element, position);
+  });
   __syncthreads();
 
   constexpr int kEach = kWindow / kSweepers;
-  const std::int64_t first = lines.starts(line)[ScatterLayout::kOut] +
-                             (window * kWindow + threadIdx.x) * lines.target_step;
+  const std::int64_t first =
+      start[ScatterLayout::kOut] + (window * kWindow + threadIdx.x) * lines.target_step;
   unsigned mark[kEach];
   T self[kEach] = {};
 #pragma unroll
