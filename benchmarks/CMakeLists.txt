@@ -10,6 +10,7 @@ add_executable(triops_bench
   overhead.cc
   pointwise.cc
   ranking.cc
+  reducing.cc
   scanning.cc
   scattering.cc)
 triops_configure(triops_bench)

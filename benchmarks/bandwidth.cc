@@ -86,9 +86,9 @@ void Measure(benchmark::State& state, const Workload& workload, Device device) {
 
 void AddBandwidthBenchmarks(Device device, bool with_patterns) {
   std::vector<Workload> all;
-  for (const auto& family :
-       {MovingWorkloads(), PointwiseWorkloads(), ConstructingWorkloads(),
-        RankingWorkloads(with_patterns), ScanningWorkloads(), ScatteringWorkloads(with_patterns)})
+  for (const auto& family : {MovingWorkloads(), PointwiseWorkloads(), ConstructingWorkloads(),
+                             RankingWorkloads(with_patterns), ReducingWorkloads(),
+                             ScanningWorkloads(), ScatteringWorkloads(with_patterns)})
     all.insert(all.end(), family.begin(), family.end());
   for (const Workload& workload : all) {
     const std::string name = Device::NameOf(device.type()) + "/" + workload.name;

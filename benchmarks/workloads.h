@@ -20,6 +20,7 @@ std::vector<Workload> ConstructingWorkloads();
 std::vector<Workload> MovingWorkloads();
 std::vector<Workload> PointwiseWorkloads();
 std::vector<Workload> RankingWorkloads(bool with_patterns);
+std::vector<Workload> ReducingWorkloads();
 std::vector<Workload> ScanningWorkloads();
 std::vector<Workload> ScatteringWorkloads(bool with_patterns);
 

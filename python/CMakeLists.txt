@@ -21,6 +21,7 @@ nanobind_add_module(triops_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/operators/masks.cc
   src/operators/pointwise.cc
   src/operators/scattering.cc
+  src/operators/reductions.cc
   src/operators/sorting.cc
   src/overload.cc)
 triops_configure(triops_python)

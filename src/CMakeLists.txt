@@ -18,6 +18,7 @@ triops_add_library(triops_core
   base/masks.cc
   base/pointwise.cc
   base/reduced_layout.cc
+  base/reducing.cc
   base/row_layout.cc
   base/scan_layout.cc
   base/scanning.cc

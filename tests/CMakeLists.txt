@@ -22,6 +22,7 @@ add_executable(triops_tests
   operators/pointwise_edges_test.cc
   operators/pointwise_test.cc
   operators/ranking_methods_test.cc
+  operators/reduction_test.cc
   operators/refusals_test.cc
   operators/rows_test.cc
   operators/scan_test.cc

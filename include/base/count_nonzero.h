@@ -1,6 +1,6 @@
 #pragma once
 
-#include "infini/ops/operator.h"
+#include "base/reduction.h"
 
 namespace infini::ops {
 
@@ -19,17 +19,14 @@ struct Schema<CountNonzero> {
 };
 
 // The number of non-zero elements along `dim`, as int64.
-class CountNonzero : public Operator<CountNonzero> {
+class CountNonzero : public Reduction<CountNonzero> {
  public:
-  CountNonzero(const Tensor& input, const Dims& dim, const Tensor& out);
+  CountNonzero(const Tensor& input, const Dims& dim, const Tensor& out)
+      : Reduction(input, dim, out, InferOutput(input, dim)) {}
 
   static TensorSpec InferOutput(const Tensor& input, const Dims& dim = {});
 
   virtual void operator()(const Tensor& input, const Dims& dim, const Tensor& out) const = 0;
-
- protected:
-  Tensor input_, out_;
-  Dims dim_;  // Every reduced dimension, counted from the front, in rising order.
 };
 
 }  // namespace infini::ops

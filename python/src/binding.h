@@ -181,6 +181,7 @@ void BindIndexing(Module& module);
 void BindMasks(Module& module);
 void BindPointwise(Module& module);
 void BindScattering(Module& module);
+void BindReductions(Module& module);
 void BindSorting(Module& module);
 
 }  // namespace infini::ops::python

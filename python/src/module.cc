@@ -48,6 +48,7 @@ void Define(nb::module_& core) {
   BindMasks(module);
   BindPointwise(module);
   BindScattering(module);
+  BindReductions(module);
   BindSorting(module);
   PublishFunctions();
 }

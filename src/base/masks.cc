@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "base/check.h"
-#include "base/count_nonzero.h"
 #include "base/masked_fill.h"
 #include "base/masked_scatter.h"
 #include "base/masked_select.h"
@@ -35,23 +34,6 @@ void CheckCompacted(const Check& check, const TensorSpec& bound, const Tensor& o
   check.Shape("count", *count, {});
   check.Type("count", *count, DataType::kInt64);
   check.Beside("count", *count, out);
-}
-
-Dims ReducedDims(const Check& check, const Tensor& input, const Dims& given) {
-  Dims dims;
-  for (const std::int64_t dim : given) {
-    const std::int64_t wrapped = check.Dim(dim, input);
-    if (std::find(dims.begin(), dims.end(), wrapped) != dims.end()) {
-      check.Fail("dim is {}; expected dimension {} only once", core::Bracketed(given), wrapped);
-    }
-    dims.push_back(wrapped);
-  }
-  if (input.ndim() == 0) return {};
-  if (given.empty()) {
-    for (std::size_t d = 0; d < input.ndim(); ++d) dims.push_back(static_cast<std::int64_t>(d));
-  }
-  std::sort(dims.begin(), dims.end());
-  return dims;
 }
 
 }  // namespace
@@ -138,22 +120,6 @@ Nonzero::Nonzero(const Tensor& input, const Tensor& out, const Sizing& sizing)
     : input_(input.WithData(nullptr)), out_(out.WithData(nullptr)) {
   const Check check(kName);
   CheckCompacted(check, InferOutput(input), out, sizing.count);
-  check.Beside("input", input, out);
-}
-
-TensorSpec CountNonzero::InferOutput(const Tensor& input, const Dims& dim) {
-  Tensor::Shape shape = input.shape();
-  const Dims reduced = ReducedDims(Check(kName), input, dim);
-  for (std::size_t i = reduced.size(); i-- > 0;) shape.erase(shape.begin() + reduced[i]);
-  return {shape, DataType::kInt64};
-}
-
-CountNonzero::CountNonzero(const Tensor& input, const Dims& dim, const Tensor& out)
-    : input_(input.WithData(nullptr)),
-      out_(out.WithData(nullptr)),
-      dim_(ReducedDims(Check(kName), input, dim)) {
-  const Check check(kName);
-  check.Out(out, InferOutput(input, dim));
   check.Beside("input", input, out);
 }
 

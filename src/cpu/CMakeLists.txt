@@ -34,7 +34,9 @@ triops_add_backend(cpu
   index/bounds.cc
   isa.cc
   parallel.cc
-  reduce/count_nonzero.cc
+  reduce/loops.cc
+  reduce/operators.cc
+  reduce/reducer.cc
   scan/loops.cc
   scan/scan.cc
   scan/stager.cc
@@ -53,3 +55,5 @@ target_link_libraries(triops_cpu PRIVATE hwy::hwy SLEEF::SLEEF fmt::fmt OpenMP::
 target_compile_options(triops_cpu PRIVATE -fno-strict-aliasing -fno-trapping-math)
 # Nor does anything read errno, which keeps square roots from vectorising.
 set_source_files_properties(map/functions.cc PROPERTIES COMPILE_OPTIONS -fno-math-errno)
+# Setting errno would keep square roots from vectorising.
+set_source_files_properties(reduce/loops.cc PROPERTIES COMPILE_OPTIONS -fno-math-errno)

@@ -29,12 +29,13 @@ set(gpu_kernel_sources
   engines.cu
   map/cross.cu
   index/indexed.cu
-  reduce/count_nonzero.cu)
+  reduce/reducer.cu)
 set(gpu_host_sources
   backend.cc
   copy.cc
   map/map.cc
   map/operators.cc
+  reduce/sweep.cc
   scan/tiling.cc
   scatter/engine.cc
   runtime/faults.cc

@@ -55,6 +55,7 @@ class Everything {
     Add<Arange>(1, 0, -0.25, Out(kFloat32, {4}));
     AddPointwise(x, index);
     AddRankings(x, index);
+    AddReductions(x, index);
     AddScatters(x, index);
     Add<Cumsum>(mask.tensor().Select(1, 0).Expand({300, 64}), 0, Out(kInt64, {300, 64}));
     Add<Cumprod>(index, 1, Out(kInt32, {64, 512}));
@@ -120,6 +121,29 @@ class Everything {
     Add<IndexAdd>(x, vector, x, 0, 0.5, Out(kFloat32, {64, 512}));
     Add<IndexCopy>(x, vector, x, 0, Out(kFloat32, {64, 512}));
     Add<Put>(few, some, few, true, Out(kFloat32, {8, 512}));
+  }
+
+  void AddReductions(const Tensor& x, const Tensor& index) {
+    const Tensor few = x.Slice(0, 0, 8).Slice(1, 0, 40);
+    Add<Sum>(x, Out(kFloat32, {}));
+    Add<Prod>(few, 0, Out(kFloat64, {40}));
+    Add<Mean>(index, 0, Out(kFloat32, {512}));
+    Add<Var>(few, 1, Out(kFloat32, {8}));
+    Add<Std>(few, 0, Out(kFloat32, {40}));
+    Add<Min>(few, 1, Out(kFloat32, {8}), Out(kInt64, {8}));
+    Add<Max>(few, few.Flip(0), Out(kFloat32, {8, 40}));
+    Add<Amin>(few, Out(kFloat32, {}));
+    Add<Amax>(few, 0, Out(kFloat32, {40}));
+    Add<Argmin>(index, Out(kInt64, {}));
+    Add<Argmax>(few, 1, Out(kInt32, {8}));
+    Add<All>(few, 0, Out(kBool, {40}));
+    Add<Any>(few, Out(kBool, {}));
+    Add<Norm>(few, 3, 1, Out(kFloat32, {8}));
+    Add<linalg::VectorNorm>(few, Out(kFloat32, {}));
+    Add<Renorm>(few, 2, 0, 1, Out(kFloat32, {8, 40}));
+    Add<Dist>(few, few.Flip(1), Out(kFloat32, {}));
+    Add<Equal>(index, index, Out(kBool, {}));
+    Add<Trace>(index, Out(kInt64, {}));
   }
 
   const Array& Keep(Array array) {

@@ -71,12 +71,18 @@ def with_true_poles(name, args, kwargs, want):
     return want.masked_fill(x == torch.inf, 0) if n > 1 else want
 
 
+def as_array(name, args, kwargs, want):
+    return torch.tensor(want, device=args[0].device)
+
+
 # Floating-point arithmetic may round differently, within `assert_close`. All else must be exact.
 ROUNDED = {"arange", "cumsum", "cumprod"}
 ROUNDED |= {"add", "sub", "mul", "div", "pow", "atan2", "addcmul", "addcdiv", "lerp", "cross"}
 ROUNDED |= {"reciprocal", "sqrt", "rsqrt", "exp", "expm1", "log", "log2", "log10", "log1p"}
 ROUNDED |= {"sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "sigmoid"}
 ROUNDED |= {"erf", "erfc", "erfinv", "lgamma", "digamma", "polygamma"}
+ROUNDED |= {"sum", "prod", "mean", "var", "std", "trace", "norm", "linalg.vector_norm"}
+ROUNDED |= {"renorm", "dist"}
 
 # Operators, the reason, and what gives the right result in place of PyTorch's.
 RESULTS = [
@@ -90,6 +96,7 @@ RESULTS = [
         rounded_once,
     ),
     ("polygamma", "it is infinite at its poles, and 0 at infinity", with_true_poles),
+    ("equal", "the result stays on the device, as a 0-dim array", as_array),
 ]
 
 # Operators, the reason, and PyTorch's message for a call that is no error in Triops.

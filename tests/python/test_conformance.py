@@ -85,6 +85,8 @@ def check_result(info, sample):
         return "skipped"
     if name in ("add", "sub", "mul", "div") and not any(map(torch.is_tensor, args)):
         return "skipped"  # Two numbers tell of no library to make the result.
+    if info.full_name == "norm.nuc":
+        return "skipped"  # There is no nuclear norm.
     got = run(name, args, kwargs)
     theirs = want = info.op(sample.input, *sample.args, **sample.kwargs)
     for operators, _, correct in RESULTS:
@@ -106,7 +108,7 @@ def check_result(info, sample):
     try:
         if want is not theirs:
             torch.testing.assert_close(got, theirs, equal_nan=True, **tolerance)
-    except AssertionError:
+    except (AssertionError, TypeError):
         return "differ"
     return "passed"
 

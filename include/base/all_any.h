@@ -1,0 +1,54 @@
+#pragma once
+
+#include "base/reduction.h"
+
+namespace infini::ops {
+
+namespace detail {
+
+TensorSpec InferTruth(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
+                      DataType preferred);
+
+}  // namespace detail
+
+// Whether all elements, or any, are non-zero. `out` is bool or uint8.
+template <class Key>
+class Truth : public Reduction<Key> {
+ public:
+  Truth(const Tensor& input, const Dims& dim, bool keepdim, const Tensor& out)
+      : Reduction<Key>(input, dim, out,
+                       detail::InferTruth(Key::kName, input, dim, keepdim, out.dtype())) {}
+
+  // As in PyTorch, uint8 gives uint8.
+  static TensorSpec InferOutput(const Tensor& input, const Dims& dim = {}, bool keepdim = false) {
+    return detail::InferTruth(Key::kName, input, dim, keepdim, input.dtype());
+  }
+
+  virtual void operator()(const Tensor& input, const Dims& dim, bool keepdim,
+                          const Tensor& out) const = 0;
+};
+
+class All;
+class Any;
+
+template <>
+struct Schema<All> : detail::ReductionSchema<detail::AlongDims> {
+  static constexpr const char* kName = "all";
+};
+
+template <>
+struct Schema<Any> : detail::ReductionSchema<detail::AlongDims> {
+  static constexpr const char* kName = "any";
+};
+
+class All : public Truth<All> {
+ public:
+  using Truth::Truth;
+};
+
+class Any : public Truth<Any> {
+ public:
+  using Truth::Truth;
+};
+
+}  // namespace infini::ops

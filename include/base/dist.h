@@ -1,0 +1,42 @@
+#pragma once
+
+#include "base/pointwise.h"
+#include "infini/ops/operator.h"
+
+namespace infini::ops {
+
+class Dist;
+
+template <>
+struct Schema<Dist> {
+  static constexpr const char* kName = "dist";
+  using Forms =
+      FormList<Form<In<arg::kInput>, In<arg::kOther>, Attribute<arg::kP, double>, Out<arg::kOut>>,
+               Shorthand<In<arg::kInput>, In<arg::kOther>, Out<arg::kOut>>>;
+
+  template <class Next>
+  static void Forward(const Next& next, const Tensor& input, const Tensor& other,
+                      const Tensor& out) {
+    next(input, other, 2.0, out);
+  }
+};
+
+// The `Norm` of all elements of `input - other`, which must have a floating-point dtype.
+class Dist : public Operator<Dist> {
+ public:
+  Dist(const Tensor& input, const Tensor& other, double p, const Tensor& out);
+
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& other, double p = 2);
+
+  virtual void operator()(const Tensor& input, const Tensor& other, double p,
+                          const Tensor& out) const = 0;
+
+ protected:
+  static constexpr detail::PointwiseRule kRule{
+      kName, detail::Dtypes::kFloats, {arg::kInput, arg::kOther}};
+
+  Tensor input_, other_, out_;
+  double p_;
+};
+
+}  // namespace infini::ops

@@ -1,0 +1,120 @@
+#pragma once
+
+// `Amin`, `Amax`, `Argmin` and `Argmax`. NaN wins, and of equal values the first. There must be
+// something to choose from: a reduced dimension of size 0 is an error.
+
+#include <cstdint>
+#include <optional>
+
+#include "base/reduction.h"
+
+namespace infini::ops {
+
+namespace detail {
+
+TensorSpec InferExtreme(const char* op, const Tensor& input, const Dims& dim, bool keepdim);
+// Of int32 if that is `preferred` and holds them, and otherwise of int64.
+TensorSpec InferPlaces(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
+                       DataType preferred);
+
+struct PlaceSchema {
+  using Forms =
+      FormList<Form<In<arg::kInput>, AttributeOrNone<arg::kDim, std::int64_t>, Flag<arg::kKeepdim>,
+                    Out<arg::kOut>>,
+               Shorthand<In<arg::kInput>, AttributeOrNone<arg::kDim, std::int64_t>, Out<arg::kOut>>,
+               Shorthand<In<arg::kInput>, Out<arg::kOut>>>;
+
+  template <class Next>
+  static void Forward(const Next& next, const Tensor& input, std::optional<std::int64_t> dim,
+                      const Tensor& out) {
+    next(input, dim, false, out);
+  }
+  template <class Next>
+  static void Forward(const Next& next, const Tensor& input, const Tensor& out) {
+    Forward(next, input, std::nullopt, out);
+  }
+};
+
+}  // namespace detail
+
+template <class Key>
+class ExtremeValue : public Reduction<Key> {
+ public:
+  ExtremeValue(const Tensor& input, const Dims& dim, bool keepdim, const Tensor& out)
+      : Reduction<Key>(input, dim, out, InferOutput(input, dim, keepdim)) {}
+
+  static TensorSpec InferOutput(const Tensor& input, const Dims& dim = {}, bool keepdim = false) {
+    return detail::InferExtreme(Key::kName, input, dim, keepdim);
+  }
+
+  virtual void operator()(const Tensor& input, const Dims& dim, bool keepdim,
+                          const Tensor& out) const = 0;
+};
+
+// The index along `dim`, or without it the row-major position. `out` may be int32 if that holds it.
+template <class Key>
+class ExtremePlace : public Reduction<Key> {
+ public:
+  ExtremePlace(const Tensor& input, std::optional<std::int64_t> dim, bool keepdim,
+               const Tensor& out)
+      : Reduction<Key>(input, DimsOf(dim), out,
+                       detail::InferPlaces(Key::kName, input, DimsOf(dim), keepdim, out.dtype())) {}
+
+  static TensorSpec InferOutput(const Tensor& input, std::optional<std::int64_t> dim = std::nullopt,
+                                bool keepdim = false) {
+    return detail::InferPlaces(Key::kName, input, DimsOf(dim), keepdim, DataType::kInt64);
+  }
+
+  virtual void operator()(const Tensor& input, std::optional<std::int64_t> dim, bool keepdim,
+                          const Tensor& out) const = 0;
+
+ private:
+  static Dims DimsOf(std::optional<std::int64_t> dim) { return dim ? Dims{*dim} : Dims{}; }
+};
+
+class Amin;
+class Amax;
+class Argmin;
+class Argmax;
+
+template <>
+struct Schema<Amin> : detail::ReductionSchema<detail::AlongDims> {
+  static constexpr const char* kName = "amin";
+};
+
+template <>
+struct Schema<Amax> : detail::ReductionSchema<detail::AlongDims> {
+  static constexpr const char* kName = "amax";
+};
+
+template <>
+struct Schema<Argmin> : detail::PlaceSchema {
+  static constexpr const char* kName = "argmin";
+};
+
+template <>
+struct Schema<Argmax> : detail::PlaceSchema {
+  static constexpr const char* kName = "argmax";
+};
+
+class Amin : public ExtremeValue<Amin> {
+ public:
+  using ExtremeValue::ExtremeValue;
+};
+
+class Amax : public ExtremeValue<Amax> {
+ public:
+  using ExtremeValue::ExtremeValue;
+};
+
+class Argmin : public ExtremePlace<Argmin> {
+ public:
+  using ExtremePlace::ExtremePlace;
+};
+
+class Argmax : public ExtremePlace<Argmax> {
+ public:
+  using ExtremePlace::ExtremePlace;
+};
+
+}  // namespace infini::ops

@@ -1,0 +1,243 @@
+// Both kinds of loop add a line of elements to as many runs, which the compiler vectorises. A row
+// is taken as lines of a fixed length, whose runs are then joined by halves: the order of the
+// additions depends neither on the width of the vectors nor on the alignment.
+
+#include "cpu/reduce/loops.h"
+
+#include <algorithm>
+#include <bit>
+#include <tuple>
+
+#include "cpu/isa.h"
+#include "cpu/map/stage.h"
+
+#define HWY_TARGET_INCLUDE "cpu/reduce/loops.cc"
+#include <hwy/foreach_target.h>
+// Highway's own headers must follow.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace infini::ops::cpu::HWY_NAMESPACE {
+
+// Runs side by side, as an array for each field.
+template <class Run, std::size_t kCount>
+class Runs {
+ public:
+  HWY_INLINE Run Get(std::int64_t i) const {
+    Run run;
+    for (std::size_t f = 0; f < run.size(); ++f) run[f] = fields_[f][i];
+    return run;
+  }
+  HWY_INLINE void Set(std::int64_t i, const Run& run) {
+    for (std::size_t f = 0; f < run.size(); ++f) fields_[f][i] = run[f];
+  }
+
+ private:
+  alignas(kCacheLine) typename Run::value_type fields_[std::tuple_size_v<Run>][kCount];
+};
+
+template <class R, class T>
+class LoopsOf final : public ReducingLoops {
+  using Value = typename R::Value;
+  using Run = typename R::Run;
+  using Total = typename R::Total;
+  using Result = decltype(std::declval<R>().Finish({}));
+  using Word = math::WordOf<T>;  // The wrappers of the half types do not vectorise.
+
+  static constexpr bool kIsExact = std::is_integral_v<Value>;
+  static constexpr std::int64_t kLine = 32;
+  static_assert(sizeof(Total) <= kLargestTotal);
+
+ public:
+  explicit LoopsOf(const R& reducer)
+      : ReducingLoops(sizeof(Total), math::kDataTypeOf<Result>, kIsExact), reducer_(reducer) {}
+
+  void Clear(void* totals, std::int64_t count) const override {
+    std::fill_n(static_cast<Total*>(totals), count, reducer_.Identity());
+  }
+
+  HWY_FLATTEN void AddRows(const ReducedRows& rows, void* totals) const override {
+    const R reducer = reducer_;
+    for (std::int64_t r = 0; r < rows.count; ++r) {
+      const Word* const row = static_cast<const Word*>(rows.data) + r * rows.pitch;
+      Total& total = static_cast<Total*>(totals)[r];
+      for (std::int64_t first = 0; first < rows.length; first += row_run) {
+        const auto count = static_cast<int>(std::min(row_run, rows.length - first));
+        const auto index_of = [&](int place) {
+          return rows.index + (first + place) * rows.index_stride;
+        };
+        if constexpr (math::Picking<R>) {
+          Improve(reducer, total, row + first, count, index_of);
+        } else {
+          total = reducer.Merge(total,
+                                reducer.End(FoldRow(reducer, row + first, count), count, index_of));
+        }
+      }
+    }
+  }
+
+  HWY_FLATTEN void FoldColumns(const ReducedRows& rows, std::int64_t next,
+                               void* totals) const override {
+    // Asking for a whole row at once would stall the arithmetic.
+    constexpr std::int64_t kStrip = 512 / sizeof(Word);
+    const R reducer = reducer_;
+    const auto* const data = static_cast<const Word*>(rows.data);
+    const auto [_, pitch, count, length, index, index_stride] = rows;
+    Runs<Run, kMostTotals> runs;
+    for (std::int64_t c = 0; c < length; ++c) runs.Set(c, reducer.Begin(Read(data[c])));
+    const std::int64_t ahead =
+        std::min(kPrefetchBytes / (length * std::int64_t{sizeof(Word)}) + 1, count);
+    for (int r = 0; r < count; ++r) {
+      const Word* const row = data + r * pitch;
+      const std::int64_t coming =
+          r + ahead < count ? (r + ahead) * pitch : next + (r + ahead - count) * pitch;
+      for (std::int64_t first = 0; first < length; first += kStrip) {
+        const std::int64_t end = std::min(first + kStrip, length);
+        Prefetch(data, coming + first, end - first);
+        for (std::int64_t c = first; c < end; ++c) {
+          Run run = runs.Get(c);
+          reducer.Add(run, Read(row[c]), r);
+          runs.Set(c, run);
+        }
+      }
+    }
+    const auto index_of = [first = index, step = index_stride](int place) {
+      return first + place * step;
+    };
+#pragma GCC ivdep
+    for (std::int64_t c = 0; c < length; ++c)
+      static_cast<Total*>(totals)[c] = reducer.End(runs.Get(c), static_cast<int>(count), index_of);
+  }
+
+  HWY_FLATTEN void Merge(void* totals, const void* others, std::int64_t count) const override {
+    const R reducer = reducer_;
+    auto* const to = static_cast<Total*>(totals);
+#pragma GCC ivdep
+    for (std::int64_t i = 0; i < count; ++i)
+      to[i] = reducer.Merge(to[i], static_cast<const Total*>(others)[i]);
+  }
+
+  HWY_FLATTEN void Finish(const void* totals, void* results, std::int64_t count) const override {
+    const R reducer = reducer_;
+#pragma GCC ivdep
+    for (std::int64_t i = 0; i < count; ++i)
+      static_cast<Result*>(results)[i] = reducer.Finish(static_cast<const Total*>(totals)[i]);
+  }
+
+ private:
+  static HWY_INLINE Value Read(Word word) { return math::Widen(std::bit_cast<T>(word)); }
+
+  // Calls `visit(first, length)` for the strips of a row, with the next ones on their way.
+  template <class Visit>
+  static HWY_INLINE void ForEachStrip(const Word* row, int count, const Visit& visit) {
+    constexpr int kStrip = 1024 / sizeof(Word);
+    for (int first = 0; first < count; first += kStrip) {
+      const int end = std::min(first + kStrip, count);
+      Prefetch(row, first + kPrefetchBytes / std::int64_t{sizeof(Word)}, end - first);
+      visit(first, end);
+    }
+  }
+
+  // Finds the best key, and only if that may win, where it is.
+  static HWY_INLINE void Improve(const R& reducer, Total& total, const Word* row, int count,
+                                 const auto& index_of) {
+    using Key = typename R::Key;
+    ForEachStrip(row, count, [&](int first, int end) {
+      Key best = std::numeric_limits<Key>::lowest();
+      for (int i = first; i < end; ++i) best = std::max(best, reducer.KeyOf(row[i]));
+      if (best < total.key || (best == total.key && index_of(first) > total.index)) return;
+      using Place = std::conditional_t<sizeof(Key) == 1, std::int16_t, Key>;
+      auto found = static_cast<Place>(end);
+      auto place = static_cast<Place>(first);
+      for (int i = first; i < end; ++i, ++place)
+        found = std::min(found, reducer.KeyOf(row[i]) == best ? place : static_cast<Place>(end));
+      total = reducer.Merge(total, {best, index_of(static_cast<int>(found))});
+    });
+  }
+
+  static HWY_INLINE Run FoldRow(const R& reducer, const Word* row, int count) {
+    Value origin = Read(row[0]);
+    Run run = reducer.Begin(origin);
+    if constexpr (kIsExact) {
+      ForEachStrip(row, count, [&](int first, int end) {
+        for (int i = first; i < end; ++i) reducer.Add(run, row[i], 0);
+      });
+      return run;
+    } else if (count < kLine || std::is_same_v<R, math::Powers<Value>>) {
+      return FoldOneByOne(reducer, row, count);
+    } else {
+      if constexpr (std::is_same_v<R, math::Moments<Value>>) {
+        // So many squares cancel too much unless they are taken about their mean.
+        origin += std::get<1>(FoldLines(reducer, row, count, origin)) / static_cast<Value>(count);
+      }
+      return FoldLines(reducer, row, count, origin);
+    }
+  }
+
+  static HWY_INLINE Run FoldOneByOne(const R& reducer, const Word* row, int count) {
+    const Run empty = reducer.Begin(Read(row[0]));
+    Run all = empty;
+    for (int first = 0; first < count; first += kLine) {
+      Run run = empty;
+      for (int i = first; i < std::min<int>(first + kLine, count); ++i)
+        reducer.Add(run, Read(row[i]), 0);
+      all = reducer.Join(all, run);
+    }
+    return all;
+  }
+
+  static HWY_INLINE Run FoldLines(const R& reducer, const Word* row, int count, Value origin) {
+    Runs<Run, kLine> runs;
+    const Value filler = reducer.Filler(origin);
+    // The first line overlaps the second, unless all are whole.
+    const int head = (count - 1) % kLine + 1;
+#pragma GCC unroll 1
+    for (int i = 0; i < kLine; ++i) {
+      const Value x = Read(row[i]);
+      Run run = reducer.Begin(origin);
+      reducer.Add(run, i < head ? x : filler, 0);
+      runs.Set(i, run);
+    }
+    for (const Word* line = row + head; line < row + count; line += kLine) {
+      Prefetch(line, kPrefetchBytes / std::int64_t{sizeof(Word)}, kLine);
+#pragma GCC unroll 2
+      for (int i = 0; i < kLine; ++i) {
+        Run run = runs.Get(i);
+        reducer.Add(run, Read(line[i]), 0);
+        runs.Set(i, run);
+      }
+    }
+    JoinHalves<kLine / 2>(reducer, runs);
+    return runs.Get(0);
+  }
+
+  template <int kHalf>
+  static HWY_INLINE void JoinHalves(const R& reducer, Runs<Run, kLine>& runs) {
+#pragma GCC unroll 1
+    for (int i = 0; i < kHalf; ++i) runs.Set(i, reducer.Join(runs.Get(i), runs.Get(i + kHalf)));
+    if constexpr (kHalf > 1) JoinHalves<kHalf / 2>(reducer, runs);
+  }
+
+  R reducer_;
+};
+
+std::unique_ptr<ReducingLoops> MakeReducingLoops(const math::Recipe& recipe) {
+  // Totals vectorise only if their fields are equally wide.
+  return math::VisitReducer<std::uint8_t, std::int64_t>(
+      recipe, []<class R, class T>(const R& reducer, T) -> std::unique_ptr<ReducingLoops> {
+        return std::make_unique<LoopsOf<R, T>>(reducer);
+      });
+}
+
+}  // namespace infini::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace infini::ops::cpu {
+
+std::unique_ptr<ReducingLoops> ReducingLoops::For(const math::Recipe& recipe) {
+  return TRIOPS_DISPATCH(MakeReducingLoops)(recipe);
+}
+
+}  // namespace infini::ops::cpu
+#endif

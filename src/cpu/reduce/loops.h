@@ -1,0 +1,56 @@
+#pragma once
+
+// The vector loops of one recipe. They keep totals in arrays whose type only they know.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "infini/ops/data_type.h"
+#include "math/reducers.h"
+
+namespace infini::ops::cpu {
+
+// The most outputs that a loop takes, and the largest total.
+inline constexpr std::int64_t kMostTotals = 1024;
+inline constexpr std::size_t kLargestTotal = 32;
+
+// Contiguous rows of elements.
+struct ReducedRows {
+  const void* data;
+  std::int64_t pitch;
+  std::int64_t count;
+  std::int64_t length;
+  // That of the first reduced element, and the step from one to the next.
+  std::int64_t index;
+  std::int64_t index_stride;
+};
+
+class ReducingLoops {
+ public:
+  static std::unique_ptr<ReducingLoops> For(const math::Recipe& recipe);
+
+  ReducingLoops(std::size_t total_size, DataType result_type, bool is_exact)
+      : total_size(total_size),
+        result_type(result_type),
+        row_run(is_exact ? 4096 : 1024),
+        column_run(is_exact ? 128 : 16) {}
+  virtual ~ReducingLoops() = default;
+
+  virtual void Clear(void* totals, std::int64_t count) const = 0;
+  // Merges each row into its total.
+  virtual void AddRows(const ReducedRows& rows, void* totals) const = 0;
+  // Writes the total of each column, for at most `column_run` rows. `next` is the offset from their
+  // data of the rows that will follow.
+  virtual void FoldColumns(const ReducedRows& rows, std::int64_t next, void* totals) const = 0;
+  virtual void Merge(void* totals, const void* others, std::int64_t count) const = 0;
+  virtual void Finish(const void* totals, void* results, std::int64_t count) const = 0;
+
+  const std::size_t total_size;
+  const DataType result_type;
+  // The elements of one run. Few enough floats are added one after the other to stay accurate.
+  const std::int64_t row_run;
+  const std::int64_t column_run;
+};
+
+}  // namespace infini::ops::cpu

@@ -1,0 +1,65 @@
+#pragma once
+
+// The reducing engine. A task takes a group of neighbouring outputs and a stretch of their
+// elements, as rows or, if neighbours in memory belong to different outputs, as columns. What is
+// not contiguous goes through a buffer in the cache, and so do short rows, which become columns
+// there. Tasks that share outputs leave their totals in the workspace, where they are merged in a
+// tree. The tasks follow from the layout alone, so the number of threads affects no result.
+
+#include <cstdint>
+#include <memory>
+
+#include "base/reduced_layout.h"
+#include "core/context.h"
+#include "core/layout.h"
+#include "core/workspace.h"
+#include "cpu/reduce/loops.h"
+#include "math/reducers.h"
+
+namespace infini::ops::cpu {
+
+class Reducer {
+ public:
+  Reducer(const base::ReducedLayout& layout, const math::Recipe& recipe,
+          core::Workspace& workspace);
+
+  void Run(const core::Context& context, const base::ReducedData& data) const;
+
+ private:
+  // Outputs that follow each other along `line_`.
+  struct Group {
+    core::Offsets at;
+    std::int64_t count;
+    std::int64_t position;  // Among all outputs.
+  };
+
+  void SizeTasks();
+  Group GroupAt(std::int64_t number) const;
+  // Each writes the totals of the elements from `begin` to `end`.
+  void FoldColumns(const char* input, std::int64_t count, std::int64_t begin, std::int64_t end,
+                   void* totals) const;
+  void FoldRows(const char* input, std::int64_t count, std::int64_t begin, std::int64_t end,
+                void* totals) const;
+  void Write(const base::ReducedData& data, const Group& group, const void* totals) const;
+  template <class Word>
+  void Pick(const base::ReducedData& data, const Group& group, const std::int64_t* indices) const;
+
+  math::Recipe recipe_;
+  std::unique_ptr<ReducingLoops> loops_;
+  std::int64_t element_size_;
+  core::Layout reduced_;
+  core::Layout runs_;  // `reduced_` without its innermost axis.
+  // The kept axes: the one that groups lie along, and the others. If the densest is too short for
+  // vectors it leads those, and `interleaved_` tasks in a row share their cache lines.
+  core::Axis line_;
+  core::Layout lines_;
+  std::int64_t interleaved_;
+  bool reads_columns_;
+  std::int64_t group_ = 0;
+  std::int64_t groups_per_line_ = 0;
+  std::int64_t stretch_ = 0;
+  std::int64_t splits_ = 0;
+  core::Workspace::Part<char> partials_;  // By split, and then by output.
+};
+
+}  // namespace infini::ops::cpu
