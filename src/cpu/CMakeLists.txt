@@ -54,6 +54,4 @@ target_link_libraries(triops_cpu PRIVATE hwy::hwy SLEEF::SLEEF fmt::fmt OpenMP::
 # flags, and keeping them stops loops with selects from vectorising; results do not change.
 target_compile_options(triops_cpu PRIVATE -fno-strict-aliasing -fno-trapping-math)
 # Nor does anything read errno, which keeps square roots from vectorising.
-set_source_files_properties(map/functions.cc PROPERTIES COMPILE_OPTIONS -fno-math-errno)
-# Setting errno would keep square roots from vectorising.
-set_source_files_properties(reduce/loops.cc PROPERTIES COMPILE_OPTIONS -fno-math-errno)
+set_source_files_properties(map/functions.cc reduce/loops.cc PROPERTIES COMPILE_OPTIONS -fno-math-errno)
