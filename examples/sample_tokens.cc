@@ -3,8 +3,7 @@
 // the best device there is, or on the one that its argument names ("cpu", "nvidia", "amd"), and
 // prints the same results on all of them.
 //
-// Triops has no pointwise arithmetic, so the input is probabilities, not logits, and p is a share
-// of the whole distribution. The one product that the draw needs is a `Cumprod` of two columns.
+// The input is probabilities, and p is a share of the whole distribution.
 
 #include <infini/ops.h>
 
@@ -56,10 +55,7 @@ Samples AddSampler(Pipeline& p, const Tensor& probabilities, const Tensor& banne
   };
   const Tensor last = reaching(kTopP);
 
-  const Tensor factors = p.Allocate({{kBatch, 2}, kFloat32});
-  p.Add<Gather>(sums, last, 1, factors.Slice(1, 0, 1));
-  p.Add<Copy>(uniform, factors.Slice(1, 1, 2));
-  const Tensor drawn = reaching(p.Then<Cumprod>(factors, 1).Slice(1, 1, 2));
+  const Tensor drawn = reaching(p.Then<Mul>(p.Then<Gather>(sums, last, 1), uniform));
   return {p.Then<Gather>(tokens, drawn, 1), p.Then<Gather>(best, drawn, 1), last};
 }
 
