@@ -1,7 +1,7 @@
 #pragma once
 
-// The arithmetic of writes by index. An engine folds the elements that go to one place, from left
-// to right in any fixed grouping, and then calls `Finish` once.
+// The arithmetic of writes by index. An engine folds the elements that go to one place, in any
+// fixed order and grouping (from left to right for `kReplace`), and then calls `Finish` once.
 
 #include <cstdint>
 #include <limits>
@@ -64,10 +64,16 @@ class Merger {
       return visitor([](Total a, Total b) { return static_cast<Total>(Wide{a} + b); });
     if (fold_ == Merge::kMultiply)
       return visitor([](Total a, Total b) { return static_cast<Total>(Wide{a} * b); });
-    if constexpr (kIsFloat) {  // NaN wins.
-      if (fold_ == Merge::kMin)
-        return visitor([](Total a, Total b) { return b < a || b != b ? +b : +a; });
-      return visitor([](Total a, Total b) { return b > a || b != b ? +b : +a; });
+    if constexpr (kIsFloat) {  // NaN wins, and -0.0 is below 0.0, so that the order does not
+                               // matter.
+      if (fold_ == Merge::kMin) {
+        return visitor([](Total a, Total b) {
+          return a == b ? FromBits<Total>(ToBits(a) | ToBits(b)) : b < a || b != b ? +b : +a;
+        });
+      }
+      return visitor([](Total a, Total b) {
+        return a == b ? FromBits<Total>(ToBits(a) & ToBits(b)) : b > a || b != b ? +b : +a;
+      });
     } else {
       if (fold_ == Merge::kReplace) return visitor([](Total /*a*/, Total b) { return b; });
       const auto flip = static_cast<T>(fold_ == Merge::kMin ? ~sign_ : sign_);

@@ -1,5 +1,6 @@
 // Shapes on both sides of each switch between the GPU's methods of writing by index.
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstddef>
@@ -157,6 +158,20 @@ DEVICE_TEST(ScatterMethodsTest, LongRunsAreSummedThroughEachLevelOfTheTree) {
   }
   if (IsEmulated(device())) return;
   CheckScatter(device(), draw, kFloat32, Merge::kMean, {1, 600'000, 80'000, 1}, Spread::kSingle);
+}
+
+DEVICE_TEST(ScatterMethodsTest, ExtremesOfZerosDoNotDependOnTheOrder) {
+  const Array index = Make(kInt32, {200, 1}, std::vector<Real>(200, 0));
+  for (const std::size_t row : {0, 10, 199}) {
+    for (const Real zero : {0.0, -0.0}) {
+      std::vector<Real> zeros(1600, -zero);
+      std::fill_n(&zeros[8 * row], 8, zero);
+      Array out = Make(kFloat32, {1, 8}, std::vector<Real>(8, -zero));
+      ScatterReduce::Call(out, index.tensor().Expand({200, 8}), Make(kFloat32, {200, 8}, zeros), 0,
+                          std::signbit(zero) ? "amin" : "amax", true, out);
+      EXPECT_TRUE(out.Holds(std::vector<Real>(8, zero)));
+    }
+  }
 }
 
 DEVICE_TEST(ScatterMethodsTest, AtomicSumsHoldUnderAnySkew) {

@@ -54,8 +54,9 @@ class Targets {
  private:
   Real Fold(Merge merge, Real a, Real b) const {
     if (std::isnan(a) || std::isnan(b)) return NAN;
-    if (merge == Merge::kMin) return std::min(a, b);
-    if (merge == Merge::kMax) return std::max(a, b);
+    const bool is_below = a < b || (a == b && std::signbit(a));
+    if (merge == Merge::kMin) return is_below ? a : b;
+    if (merge == Merge::kMax) return is_below ? b : a;
     const bool multiplies = merge == Merge::kMultiply;
     if (IsFloatingPoint(dtype_)) return multiplies ? a * b : a + b;
     const std::uint64_t x = Encode(a, dtype_);

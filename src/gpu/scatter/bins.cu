@@ -188,7 +188,7 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-Writer WriteThroughBins(const ScatterLayout& layout, core::Workspace& workspace) {
+std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Workspace& workspace) {
   const Lines lines(layout, Joined({layout.lines, layout.slice}));
   const std::int64_t bins = layout.axis.count();
   const std::int64_t team_bytes = bins * (ElementSize(layout.dtype) == 8 ? 16 : 8);
@@ -210,25 +210,28 @@ Writer WriteThroughBins(const ScatterLayout& layout, core::Workspace& workspace)
       static_cast<unsigned>(math::CeilDiv(lines.length, parts * sharing * kTeam) * kTeam),
       static_cast<unsigned>(std::countr_zero<std::uint64_t>(sharing)),
       math::Divider<std::uint64_t>(parts), nullptr};
-  const auto partial = workspace.Reserve<char>(parts > 1 ? lines.count * parts * team_bytes : 0);
+
   const Grid fill{math::CeilDiv(lines.count * parts * sharing, teams),
                   static_cast<unsigned>(teams * kTeam),
                   static_cast<std::size_t>(teams * team_bytes)};
   const Grid merge{math::CeilDiv(lines.count * bins, kThreads / kTeam), kThreads, 0, true};
 
-  return {[=](const core::Context& context, const ScatterLayout::Data& data) {
-            Binning placed = binning;
-            if (parts > 1) placed.partial = partial.In(context);
-            math::VisitMerged(layout.dtype, layout.merge, [&]<class T>(T) {
-              const auto merger = MergerOf<T>(layout, data);
-              Launch(context, FillBins<T>, fill, lines, placed, IndicesOf(context, layout, data),
-                     Memory(data), merger);
-              if (parts > 1)
-                Launch(context, MergeBins<T>, merge, lines, placed,
-                       math::Divider<std::uint64_t>(bins), Memory(data), merger);
-            });
-          },
-          true};
+  if (fill.blocks > kMostBlocks || (parts > 1 && merge.blocks > kMostBlocks)) return std::nullopt;
+  const auto partial = workspace.Reserve<char>(parts > 1 ? lines.count * parts * team_bytes : 0);
+
+  return Writer{[=](const core::Context& context, const ScatterLayout::Data& data) {
+                  Binning placed = binning;
+                  if (parts > 1) placed.partial = partial.In(context);
+                  math::VisitMerged(layout.dtype, layout.merge, [&]<class T>(T) {
+                    const auto merger = MergerOf<T>(layout, data);
+                    Launch(context, FillBins<T>, fill, lines, placed,
+                           IndicesOf(context, layout, data), Memory(data), merger);
+                    if (parts > 1)
+                      Launch(context, MergeBins<T>, merge, lines, placed,
+                             math::Divider<std::uint64_t>(bins), Memory(data), merger);
+                  });
+                },
+                true};
 }
 
 }  // namespace infini::ops::TRIOPS_VENDOR

@@ -59,7 +59,9 @@ Writer WriterOf(const ScatterLayout& layout, bool is_deterministic, core::Worksp
   const bool has_rows = RowBytes(layout) >= kSector;
   if (!has_rows && IsDense(layout)) {
     if (SuitsWindows(layout)) return WriteThroughWindows(layout, workspace);
-    if (layout.axis.count() <= MostBins(layout.dtype)) return WriteThroughBins(layout, workspace);
+    if (layout.axis.count() <= MostBins(layout.dtype)) {
+      if (const auto writer = WriteThroughBins(layout, workspace)) return *writer;
+    }
   }
 
   // A table with a word for each target must be small, or no larger than what is written.

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <optional>
 
 #include "base/scatter_layout.h"
 #include "core/context.h"
@@ -63,9 +64,9 @@ inline core::Layout Joined(std::initializer_list<core::Layout> parts) {
 // few.cu
 Writer WriteFew(const ScatterLayout& layout);
 
-// bins.cu. Two teams' bins must fit a block.
+// bins.cu. Two teams' bins must fit a block. It declines lines that are too many for a launch.
 constexpr std::int64_t MostBins(DataType dtype) { return ElementSize(dtype) == 8 ? 2048 : 4096; }
-Writer WriteThroughBins(const ScatterLayout& layout, core::Workspace& workspace);
+std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Workspace& workspace);
 
 // windows.cu, for `kReplace`, and for `kAdd` in float32. A line has at most `kMostWindowed`
 // indices, and as many targets.
