@@ -20,8 +20,10 @@ class Term {
  public:
   Term() = default;
   Term(std::nullopt_t /*none*/) {}
-  Term(const std::convertible_to<const Tensor&> auto& tensor)
-      : tensor_(&static_cast<const Tensor&>(tensor)) {}
+  // A volatile reference binds to no temporary, which would be gone before the term is read.
+  template <class T>
+    requires std::convertible_to<const T&, const volatile Tensor&>
+  Term(const T& tensor) : tensor_(&static_cast<const Tensor&>(tensor)) {}
   Term(const std::convertible_to<Scalar> auto& number) : number_(number) {}
   template <class T>
   Term(const std::optional<T>& term) {

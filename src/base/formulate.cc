@@ -50,15 +50,14 @@ Scalar Extreme(DataType dtype, bool is_highest) {
   });
 }
 
-// A bound that is absent, or an integer beyond all values on its own side, holds nothing back.
+// A bound that is absent, or beyond all values on its own side, holds nothing back.
 void SetBound(const detail::PointwiseRule& rule, const detail::Terms& terms, std::size_t k,
               bool is_upper, Formula& formula) {
   if (terms[k].tensor() != nullptr) return;
   if (const Scalar* const number = terms[k].number()) {
     const bool is_negative = ToDouble(*number) < 0;
-    const bool fits = !IsInteger(formula.dtype) || !(math::Overflows(*number, formula.dtype) ||
-                                                     (is_negative && IsUnsigned(formula.dtype)));
-    if (fits) return;
+    if (!math::Overflows(*number, formula.dtype) && !(is_negative && IsUnsigned(formula.dtype)))
+      return;
     if (is_negative == is_upper)
       Check(rule.op).Fail("{} {} overflows {}", rule.names[k], Text(*number),
                           ToString(formula.dtype));
@@ -72,6 +71,8 @@ Function PowerFunction(const char* op, const Scalar& exponent, DataType dtype) {
   if (value < 0 && !IsFloatingPoint(dtype))
     Check(op).Fail("exponent is {}; expected 0 or more for a result of {}", Text(exponent),
                    ToString(dtype));
+  if (IsInteger(dtype) && math::Overflows(exponent, dtype))
+    Check(op).Fail("exponent {} overflows {}", Text(exponent), ToString(dtype));
   constexpr std::pair<double, Function> kCommon[] = {
       {1, kFunction<fn::Same>},          {2, kFunction<fn::Square>},
       {3, kFunction<fn::Cube>},          {0.5, kFunction<fn::Sqrt>},

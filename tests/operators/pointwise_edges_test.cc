@@ -181,6 +181,8 @@ DEVICE_TEST(PointwiseEdgeTest, RefusesWhatItCannotCompute) {
   EXPECT_REFUSED(Add::Call(x, x, true, x),
                  "add: alpha is a bool; expected a number for a result of float32");
   EXPECT_REFUSED(Addcmul::Call(i, i, i, 128, i), "addcmul: value 128 overflows int8");
+  EXPECT_REFUSED(Pow::Call(i, 200, i), "pow: exponent 200 overflows int8");
+  EXPECT_REFUSED(ClampMin::Call(x, 1e300, x), "clamp_min: min 1e+300 overflows float32");
   EXPECT_REFUSED(Pow::Call(i, -1, i),
                  "pow: exponent is -1; expected 0 or more for a result of int8");
   EXPECT_REFUSED(Neg::Call(x.tensor().Flip(0), x),

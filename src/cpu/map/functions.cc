@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <cstring>
 #include <mutex>
 #include <numeric>
@@ -247,9 +248,15 @@ void Map::Apply(const core::Context& context, const base::Formula& formula) cons
   if (HalfTable* const table = layout_.count() >= HalfTable::kSize ? TableOf(formula) : nullptr) {
     std::call_once(table->is_filled, [&] {
       std::iota(std::begin(table->results), std::end(table->results), 0);
-      const core::Operand all{table->results, via};
-      const Tensor::Strides step{1};
-      Map(core::Layout::InOrder({HalfTable::kSize}, {step, step})).Execute(kernel, {all, all});
+      // It outlives this caller's way with subnormals, and pieces this small stay on this thread.
+      constexpr std::size_t kPiece = 256;
+      const Map piece(core::Layout::InOrder({kPiece}, {{1}, {1}}));
+      std::fenv_t environment;
+      std::fegetenv(&environment);
+      std::fesetenv(FE_DFL_ENV);
+      for (auto* at = std::begin(table->results); at != std::end(table->results); at += kPiece)
+        piece.Execute(kernel, {core::Operand{at, via}, core::Operand{at, via}});
+      std::fesetenv(&environment);
     });
     kernel = {HalfTable::LookUp, table, 2, {via, via}};
   }
