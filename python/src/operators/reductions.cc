@@ -27,8 +27,8 @@ void Total(Call& call, const Tensor& input, const Dims& dim, bool keepdim, Maybe
   call.Run<Key>(input, dim, keepdim, dtype, call.Out(Key::InferOutput(input, dim, keepdim, dtype)));
 }
 
-template <class Key, class Dim = const Dims&>
-void Reduce(Call& call, const Tensor& input, Dim dim, bool keepdim) {
+template <class Key, class Dim = Dims>
+void Reduce(Call& call, const Tensor& input, const Dim& dim, bool keepdim) {
   call.Run<Key>(input, dim, keepdim, call.Out(Key::InferOutput(input, dim, keepdim)));
 }
 
