@@ -3,7 +3,6 @@ include(../gpu/sources.cmake)
 # The host files too: only HIP's compiler knows where its headers are.
 set(sources ${gpu_kernel_sources} ${gpu_host_sources} backend.cc)
 set_source_files_properties(${sources} PROPERTIES LANGUAGE HIP)
-set_source_files_properties(${gpu_host_sources} backend.cc PROPERTIES COMPILE_OPTIONS --cuda-host-only)
 triops_add_backend(amd ${sources})
 target_include_directories(triops_amd PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(triops_amd PRIVATE -Wall -Wextra -fno-strict-aliasing
