@@ -144,9 +144,10 @@ struct Polygamma : Unary<kVeryLong | kTakesNumber> {
     if (x <= 0 && x == std::floor(x)) return sign * kInfinity<T>;
     T factorial = 1;
     for (int i = 2; i <= n; ++i) factorial *= static_cast<T>(i);
-    // Of a negative `x`, the terms below zero are the difference of two such sums.
+    // Of a negative `x`, the terms below zero are the difference of two such sums. The small one
+    // comes last, as the other two may cancel.
     T sum = 0;
-    for (int part = x < 0 ? 2 : 0; part >= 0; --part) {
+    for (int part = 0; part < (x < 0 ? 3 : 1); ++part) {
       const T from = part == 2   ? 1 - x
                      : part == 1 ? std::ceil(x) - x
                      : x < 0     ? x - std::floor(x)
