@@ -398,6 +398,7 @@ DEVICE_TEST(PointwiseTest, RemaindersAreExactForFloatsOfEverySize) {
   constexpr std::size_t kCount = 2000;
   Draw draw(device(), 0);
   std::vector<Array> inputs;
+  inputs.reserve(2);
   for (int k = 0; k < 2; ++k) inputs.push_back(Empty(kFloat32, {kCount}));
   for (std::size_t i = 0; i < kCount; ++i) {
     inputs[1].Set({i}, draw.Element(kFloat32));
