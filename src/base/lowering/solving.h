@@ -1,306 +1,227 @@
 #pragma once
 
-// Linear algebra by way of a library. Each operator is a `base::Program`, whose copies go to the
-// map engine and whose tasks go to the backend's `Solver`.
+// Linear algebra. Each operator tells what it is as a `SmallBatch`, for matrices up to 32 × 32, and
+// as a `Program` for a library. Both take the pointers of its tensors in their order, but that the
+// one at `kSwapped` changes places with the next.
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
-#include <initializer_list>
-#include <optional>
-#include <string_view>
+#include <type_traits>
 #include <utility>
-#include <variant>
-#include <vector>
 
 #include "base/cholesky.h"
 #include "base/eig.h"
-#include "base/lowering/small_matrices.h"
+#include "base/lowering/interpreter.h"
 #include "base/lstsq.h"
 #include "base/qr.h"
+#include "base/small_batch.h"
 #include "base/solve.h"
 #include "base/solver/programs.h"
 #include "base/svd.h"
 #include "core/context.h"
-#include "core/operand.h"
 #include "infini/ops/registry.h"
 
 namespace infini::ops::lowering {
+namespace solving {
 
-template <class Engines>
-class Interpreter {
-  using Move = base::Program::Move;
-  using Call = base::Program::Call;
+using base::IsSmall;
+using base::Program;
+using base::SmallBatch;
+using math::small::System;
 
- public:
-  Interpreter(base::Program program, Device device)
-      : program_(std::move(program)),
-        device_(device),
-        workspace_(program_.workspace()),
-        solver_(program_.op(), device) {
-    for (const auto& step : program_.steps()) {
-      if (const auto* move = std::get_if<Move>(&step)) maps_.emplace_back(move->layout);
-      if (const auto* call = std::get_if<Call>(&step)) solver_.Plan(call->task);
-    }
-    solver_.Reserve(workspace_);
-  }
+// Jacobi's method takes several times LAPACK's arithmetic, which on the host only full vectors make
+// up for.
+inline bool SuitsRotations(const Tensor& input) {
+  if (!IsSmall(input)) return false;
+  const std::size_t order = std::min(input.size(-1), input.size(-2));
+  const std::size_t count = input.numel() / (input.size(-1) * input.size(-2));
+  return !input.device().IsHost() || order <= 8 || count >= order / 2;
+}
 
-  std::size_t workspace_size_in_bytes() const { return workspace_.size_in_bytes(); }
-
-  void Run(const Handle& handle, std::initializer_list<void*> arguments) const {
-    const core::Context context(program_.op(), device_, handle);
-    const auto find = [&](const base::Home& home) -> void* {
-      if (home.argument == base::Home::kWorkspace) return home.part.In(context) + home.offset;
-      return static_cast<char*>(arguments.begin()[home.argument]) + home.offset;
-    };
-    auto map = maps_.begin();
-    std::size_t tasks = 0;
-    for (const auto& step : program_.steps()) {
-      if (const auto* move = std::get_if<Move>(&step)) {
-        // Without a pointer, an operand is the number 0.
-        map++->Copy(context, {find(move->to), move->dtype},
-                    {move->from ? find(*move->from) : nullptr, move->dtype});
-        continue;
-      }
-      auto [task, homes] = std::get<Call>(step);
-      const base::Home* home = homes.data();
-      for (base::Stack* stack : {&task.a, &task.b, &task.c, &task.d}) {
-        if (stack->rows > 0) stack->data = find(*home);
-        ++home;
-      }
-      solver_.Run(context, tasks++, task);
-    }
-  }
-
- private:
-  base::Program program_;
-  Device device_;
-  core::Workspace workspace_;
-  std::vector<typename Engines::Map> maps_;
-  typename Engines::Solver solver_;
-};
-
-template <class Engines>
-class LibrarySolve final : public linalg::Solve {
- public:
+struct Solve : linalg::Solve {
   using linalg::Solve::Solve;
-
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
-
-  void operator()(const Tensor& a, const Tensor& b, bool /*left*/,
-                  const Tensor& out) const override {
-    steps_.Run(handle(), {a.data(), b.data(), out.data()});
+  static bool IsForSmall(const Tensor& a, const Tensor& /*b*/, bool /*left*/, const Tensor& out) {
+    return IsSmall(a) && out.numel() > 0;
   }
-
- private:
-  Interpreter<Engines> steps_{base::SolveProgram(a_, b_, out_, left_), a_.device()};
+  SmallBatch Batch() const {
+    return SmallBatch::Solve(System::kGeneral, a_, b_, false, left_, out_);
+  }
+  Program Steps() const { return base::SolveProgram(a_, b_, out_, left_); }
 };
 
-template <class Engines>
-class LibrarySolveTriangular final : public linalg::SolveTriangular {
- public:
+struct SolveTriangular : linalg::SolveTriangular {
   using linalg::SolveTriangular::SolveTriangular;
-
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
-
-  void operator()(const Tensor& input, const Tensor& b, bool /*upper*/, bool /*left*/,
-                  bool /*unitriangular*/, const Tensor& out) const override {
-    steps_.Run(handle(), {input.data(), b.data(), out.data()});
+  static bool IsForSmall(const Tensor& input, const Tensor& b, const auto&... /*rest*/) {
+    return IsSmall(input) && b.numel() > 0;
   }
-
- private:
-  Interpreter<Engines> steps_{
-      base::SolveTriangularProgram(input_, b_, out_, upper_, left_, unitriangular_),
-      input_.device()};
+  SmallBatch Batch() const {
+    return SmallBatch::Solve(unitriangular_ ? System::kUnitTriangle : System::kTriangle, input_, b_,
+                             upper_, left_, out_);
+  }
+  Program Steps() const {
+    return base::SolveTriangularProgram(input_, b_, out_, upper_, left_, unitriangular_);
+  }
 };
 
-template <class Engines>
-class LibraryInv final : public linalg::Inv {
- public:
+struct Inv : linalg::Inv {
   using linalg::Inv::Inv;
-
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
-
-  void operator()(const Tensor& a, const Tensor& out) const override {
-    steps_.Run(handle(), {a.data(), out.data()});
-  }
-
- private:
-  Interpreter<Engines> steps_{base::InvProgram(a_, out_), a_.device()};
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
+  SmallBatch Batch() const { return SmallBatch::Invert(System::kGeneral, a_, false, out_); }
+  Program Steps() const { return base::InvProgram(a_, out_); }
 };
 
-template <class Engines>
-class LibraryCholesky final : public linalg::Cholesky {
- public:
+struct Cholesky : linalg::Cholesky {
   using linalg::Cholesky::Cholesky;
-
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
-
-  void operator()(const Tensor& input, bool /*upper*/, const Tensor& out) const override {
-    steps_.Run(handle(), {input.data(), out.data()});
-  }
-
- private:
-  Interpreter<Engines> steps_{base::CholeskyProgram(input_, out_, upper_), input_.device()};
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
+  SmallBatch Batch() const { return SmallBatch::Cholesky(input_, upper_, out_); }
+  Program Steps() const { return base::CholeskyProgram(input_, out_, upper_); }
 };
 
-template <class Engines>
-class LibraryCholeskySolve final : public ops::CholeskySolve {
- public:
+struct CholeskySolve : ops::CholeskySolve {
   using ops::CholeskySolve::CholeskySolve;
-
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
-
-  void operator()(const Tensor& input, const Tensor& input2, bool /*upper*/,
-                  const Tensor& out) const override {
-    steps_.Run(handle(), {input2.data(), input.data(), out.data()});
+  static constexpr std::size_t kSwapped = 0;
+  static bool IsForSmall(const Tensor& input, const Tensor& input2, const auto&... /*rest*/) {
+    return IsSmall(input2) && input.numel() > 0;
   }
-
- private:
-  Interpreter<Engines> steps_{base::CholeskySolveProgram(input2_, input_, out_, upper_),
-                              input_.device()};
+  SmallBatch Batch() const {
+    return SmallBatch::Solve(System::kCholeskyFactor, input2_, input_, upper_, true, out_);
+  }
+  Program Steps() const { return base::CholeskySolveProgram(input2_, input_, out_, upper_); }
 };
 
-template <class Engines>
-class LibraryCholeskyInverse final : public ops::CholeskyInverse {
- public:
+struct CholeskyInverse : ops::CholeskyInverse {
   using ops::CholeskyInverse::CholeskyInverse;
-
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
-
-  void operator()(const Tensor& input, bool /*upper*/, const Tensor& out) const override {
-    steps_.Run(handle(), {input.data(), out.data()});
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
+  SmallBatch Batch() const {
+    return SmallBatch::Invert(System::kCholeskyFactor, input_, upper_, out_);
   }
-
- private:
-  Interpreter<Engines> steps_{base::CholeskyInverseProgram(input_, out_, upper_), input_.device()};
+  Program Steps() const { return base::CholeskyInverseProgram(input_, out_, upper_); }
 };
 
-template <class Engines>
-class LibraryQr final : public linalg::Qr {
- public:
+struct Qr : linalg::Qr {
   using linalg::Qr::Qr;
-
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
-
-  void operator()(const Tensor& a, std::string_view /*mode*/, const Tensor& q,
-                  const Tensor& r) const override {
-    steps_.Run(handle(), {a.data(), q.data(), r.data()});
-  }
-
- private:
-  Interpreter<Engines> steps_{base::QrProgram(a_, q_, r_), a_.device()};
+  static constexpr std::size_t kSwapped = 1;
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
+  SmallBatch Batch() const { return SmallBatch::Qr(a_, r_, q_); }
+  Program Steps() const { return base::QrProgram(a_, r_, q_); }
 };
 
-template <class Engines>
-class LibraryGeqrf final : public ops::Geqrf {
- public:
+struct Geqrf : ops::Geqrf {
   using ops::Geqrf::Geqrf;
-
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
-
-  void operator()(const Tensor& input, const Tensor& a, const Tensor& tau) const override {
-    steps_.Run(handle(), {input.data(), a.data(), tau.data()});
-  }
-
- private:
-  Interpreter<Engines> steps_{base::GeqrfProgram(input_, a_, tau_), input_.device()};
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
+  SmallBatch Batch() const { return SmallBatch::Geqrf(input_, a_, tau_); }
+  Program Steps() const { return base::GeqrfProgram(input_, a_, tau_); }
 };
 
-template <class Engines>
-class LibraryLstsq final : public linalg::Lstsq {
- public:
+struct Lstsq : linalg::Lstsq {
   using linalg::Lstsq::Lstsq;
-
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
-
-  void operator()(const Tensor& input, const Tensor& b, std::optional<double> /*rcond*/,
-                  std::optional<std::string_view> /*driver*/, const Tensor& solution,
-                  const Tensor& residuals, const Tensor& rank,
-                  const Tensor& singular_values) const override {
-    steps_.Run(handle(), {input.data(), b.data(), solution.data(), residuals.data(), rank.data(),
-                          singular_values.data()});
+  Program Steps() const {
+    return base::LstsqProgram(input_, b_, solution_, residuals_, rank_, singular_values_, driver_,
+                              rcond_);
   }
-
- private:
-  Interpreter<Engines> steps_{base::LstsqProgram(input_, b_, solution_, residuals_, rank_,
-                                                 singular_values_, driver_, rcond_),
-                              input_.device()};
 };
 
-template <class Engines>
-class LibraryEigh final : public linalg::Eigh {
- public:
+struct Eigh : linalg::Eigh {
   using linalg::Eigh::Eigh;
-
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
-
-  void operator()(const Tensor& input, std::string_view /*uplo*/, const Tensor& eigvals,
-                  const Tensor& eigvecs) const override {
-    steps_.Run(handle(), {input.data(), eigvals.data(), eigvecs.data()});
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) {
+    return SuitsRotations(input);
   }
-
- private:
-  Interpreter<Engines> steps_{base::EighProgram(input_, eigvals_, eigvecs_, upper_),
-                              input_.device()};
+  SmallBatch Batch() const { return SmallBatch::Eigh(input_, upper_, eigvals_, eigvecs_); }
+  Program Steps() const { return base::EighProgram(input_, eigvals_, eigvecs_, upper_); }
 };
 
-template <class Engines>
-class LibraryEig final : public linalg::Eig {
- public:
+struct Eig : linalg::Eig {
   using linalg::Eig::Eig;
-
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
-
-  void operator()(const Tensor& input, const Tensor& eigenvalues,
-                  const Tensor& eigenvectors) const override {
-    steps_.Run(handle(), {input.data(), eigenvalues.data(), eigenvectors.data()});
-  }
-
- private:
-  Interpreter<Engines> steps_{base::EigProgram(input_, eigenvalues_, eigenvectors_),
-                              input_.device()};
+  Program Steps() const { return base::EigProgram(input_, eigenvalues_, eigenvectors_); }
 };
 
-template <class Engines>
-class LibrarySvd final : public linalg::Svd {
- public:
+template <class Solver>
+struct Svd : linalg::Svd {
   using linalg::Svd::Svd;
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) {
+    return SuitsRotations(input);
+  }
+  SmallBatch Batch() const { return SmallBatch::Svd(a_, u_, s_, vh_); }
+  Program Steps() const {
+    return base::SvdProgram(
+        a_, u_, s_, vh_, driver_ == Driver::kGesvd ? base::Routine::kGesvd : Solver::FastestSvd());
+  }
+};
 
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
+template <class Op, std::size_t kCount, class... Arguments>
+std::array<void*, kCount> PointersOf(const Arguments&... arguments) {
+  std::array<void*, kCount> pointers{};
+  std::size_t count = 0;
+  const auto add = [&]<class T>(const T& argument) {
+    if constexpr (std::is_same_v<T, Tensor>) pointers[count++] = argument.data();
+  };
+  (add(arguments), ...);
+  if constexpr (requires { Op::kSwapped; })
+    std::swap(pointers[Op::kSwapped], pointers[Op::kSwapped + 1]);
+  return pointers;
+}
 
-  void operator()(const Tensor& a, bool /*full_matrices*/,
-                  std::optional<std::string_view> /*driver*/, const Tensor& u, const Tensor& s,
-                  const Tensor& vh) const override {
-    steps_.Run(handle(), {a.data(), u.data(), s.data(), vh.data()});
+// The two concrete operators of an `Op`. The last parameter gives them its signature.
+template <class Engines, class Op, class Call = decltype(&Op::operator())>
+class OnSmall;
+template <class Engines, class Op, class Call = decltype(&Op::operator())>
+class OnLibrary;
+
+template <class Engines, class Op, class Key, class... Rest>
+class OnSmall<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : public Op {
+ public:
+  using Op::Op;
+
+  static bool Serves(const Tensor& first, Rest... rest) { return Op::IsForSmall(first, rest...); }
+
+  void operator()(const Tensor& first, Rest... rest) const override {
+    engine_.Run({Key::kName, first.device(), Key::handle()},
+                PointersOf<Op, core::kMaxOperands>(first, rest...));
   }
 
  private:
-  Interpreter<Engines> steps_{
-      base::SvdProgram(
-          a_, u_, s_, vh_,
-          driver_ == Driver::kGesvd ? base::Routine::kGesvd : Engines::Solver::FastestSvd()),
-      a_.device()};
+  typename Engines::Small engine_{Op::Batch()};
 };
 
-// Matrices up to 32 × 32 go to `Engines::Small` where it has the algorithm.
+template <class Engines, class Op, class Key, class... Rest>
+class OnLibrary<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : public Op {
+ public:
+  OnLibrary(const Tensor& first, Rest... rest)
+      : Op(first, rest...), steps_(Op::Steps(), first.device()) {}
+
+  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
+
+  void operator()(const Tensor& first, Rest... rest) const override {
+    steps_.Run(Key::handle(), PointersOf<Op, 1 + sizeof...(Rest)>(first, rest...));
+  }
+
+ private:
+  Interpreter<Engines> steps_;
+};
+
+template <class Engines, class Op, class Key, class Call>
+void Add(Registry& registry, Device::Type type, Call Key::* /*call*/) {
+  if constexpr (requires(const Op& op) { op.Batch(); }) {
+    registry.AddEither<Key, OnSmall<Engines, Op>, OnLibrary<Engines, Op>>(type);
+  } else {
+    registry.Add<Key, OnLibrary<Engines, Op>>(type);
+  }
+}
+
+template <class Engines, class... Op>
+void AddEach(Registry& registry, Device::Type type) {
+  (Add<Engines, Op>(registry, type, &Op::operator()), ...);
+}
+
+}  // namespace solving
+
 template <class Engines>
 void AddSolvers(Registry& registry, Device::Type type) {
-  using Small = typename Engines::Small;
-  registry.AddEither<linalg::Solve, small::Solve<Small>, LibrarySolve<Engines>>(type);
-  registry.AddEither<linalg::SolveTriangular, small::SolveTriangular<Small>,
-                     LibrarySolveTriangular<Engines>>(type);
-  registry.AddEither<linalg::Inv, small::Inv<Small>, LibraryInv<Engines>>(type);
-  registry.AddEither<linalg::Cholesky, small::Cholesky<Small>, LibraryCholesky<Engines>>(type);
-  registry
-      .AddEither<ops::CholeskySolve, small::CholeskySolve<Small>, LibraryCholeskySolve<Engines>>(
-          type);
-  registry.AddEither<ops::CholeskyInverse, small::CholeskyInverse<Small>,
-                     LibraryCholeskyInverse<Engines>>(type);
-  registry.AddEither<linalg::Qr, small::Qr<Small>, LibraryQr<Engines>>(type);
-  registry.AddEither<ops::Geqrf, small::Geqrf<Small>, LibraryGeqrf<Engines>>(type);
-  registry.AddEither<linalg::Eigh, small::Eigh<Small>, LibraryEigh<Engines>>(type);
-  registry.AddEither<linalg::Svd, small::Svd<Small>, LibrarySvd<Engines>>(type);
-  registry.Add<linalg::Lstsq, LibraryLstsq<Engines>>(type);
-  registry.Add<linalg::Eig, LibraryEig<Engines>>(type);
+  solving::AddEach<Engines, solving::Solve, solving::SolveTriangular, solving::Inv,
+                   solving::Cholesky, solving::CholeskySolve, solving::CholeskyInverse, solving::Qr,
+                   solving::Geqrf, solving::Lstsq, solving::Eigh, solving::Eig,
+                   solving::Svd<typename Engines::Solver>>(registry, type);
 }
 
 }  // namespace infini::ops::lowering

@@ -175,28 +175,28 @@ Program CholeskyInverseProgram(const Tensor& factor, const Tensor& out, bool upp
   return program;
 }
 
-Program QrProgram(const Tensor& a, const Tensor& q, const Tensor& r) {
+Program QrProgram(const Tensor& a, const Tensor& r, const Tensor& q) {
   Program program(linalg::Qr::kName);
   const Matrices input(0, a);
   const bool has_q = q.ndim() > 1;
-  const std::int64_t width = has_q ? Matrices(1, q).columns() : 0;
+  const std::int64_t width = has_q ? Matrices(2, q).columns() : 0;
   // Q takes the place of the reflectors.
   const Matrices room =
-      has_q && width >= input.columns() ? program.Room({1, q}) : program.Scratch(input);
+      has_q && width >= input.columns() ? program.Room({2, q}) : program.Scratch(input);
   const Matrices factors = program.Copy(room.Columns(0, input.columns()), input);
   const Matrices tau = program.Scratch(input, std::min(input.rows(), input.columns()), 1);
   program.Add({.routine = kGeqrf}, {factors, tau});
 
-  const bool by_rows = Matrices(2, r).IsByRows();
-  const Matrices result = Matrices(2, r).Transposed(by_rows);
+  const bool by_rows = Matrices(1, r).IsByRows();
+  const Matrices result = Matrices(1, r).Transposed(by_rows);
   const Matrices triangle = program.Copy(
-      program.Room(result), factors.Rows(0, Matrices(2, r).rows()).Transposed(by_rows));
+      program.Room(result), factors.Rows(0, Matrices(1, r).rows()).Transposed(by_rows));
   program.Add({.routine = kClear, .is_upper = !by_rows}, {triangle});
   program.Copy(result, triangle);
 
   if (has_q) {
     program.Add({.routine = tau.rows() > 0 ? kOrgqr : kIdentity}, {room.Columns(0, width), tau});
-    program.Copy({1, q}, room.Columns(0, width));
+    program.Copy({2, q}, room.Columns(0, width));
   }
   return program;
 }
@@ -226,6 +226,10 @@ Program LstsqProgram(const Tensor& a, const Tensor& b, const Tensor& solution,
   // Without sides there is still a rank, which LAPACK finds only if it has a column to solve for.
   const Matrices all(0, has_sides ? system.a : a);
   if (all.count() == 0) return program;
+  if (!has_sides && a.numel() == 0) {
+    if (rank.numel() > 0) program.Zero({4, AsColumns(AsColumns(rank))});
+    return program;
+  }
   const std::int64_t m = all.rows();
   const std::int64_t n = all.columns();
   const Matrices x =

@@ -18,7 +18,7 @@ Program CholeskySolveProgram(const Tensor& factor, const Tensor& b, const Tensor
 Program CholeskyInverseProgram(const Tensor& factor, const Tensor& out, bool upper);
 
 // `q` has one dimension if it is not wanted.
-Program QrProgram(const Tensor& a, const Tensor& q, const Tensor& r);
+Program QrProgram(const Tensor& a, const Tensor& r, const Tensor& q);
 Program GeqrfProgram(const Tensor& a, const Tensor& factors, const Tensor& tau);
 Program LstsqProgram(const Tensor& a, const Tensor& b, const Tensor& solution,
                      const Tensor& residuals, const Tensor& rank, const Tensor& singular_values,
