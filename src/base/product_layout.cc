@@ -36,8 +36,7 @@ std::optional<Gemm::Matrix> ProductLayout::ForLibrary(std::size_t operand, void*
     const ProductAxis inner = kMatrixAxes[operand][is_transposed ? 0 : 1];
     const ProductAxis outer = kMatrixAxes[operand][is_transposed ? 1 : 0];
     const std::int64_t pitch = size(outer) == 1 ? size(inner) : stride(operand, outer);
-    const bool fits = pitch == size(inner) || (pitch > size(inner) && core::Fits32Bits(pitch));
-    if (IsDense(operand, inner) && fits && pitch <= INT32_MAX)
+    if (IsDense(operand, inner) && pitch >= size(inner) && pitch <= INT32_MAX)
       return Gemm::Matrix{data, is_transposed, static_cast<int>(pitch), stride(operand, kBatch)};
     if (operand == kOut || operand == kAddend) break;
   }

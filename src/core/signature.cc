@@ -16,6 +16,18 @@ using schema::Parameter;
 using schema::Role;
 using schema::Setting;
 
+// The limit is more than any memory holds, and leaves planners room for their arithmetic.
+bool IsAbsurd(const Tensor& tensor) {
+  constexpr std::int64_t kMost = std::int64_t{1} << 48;
+  for (std::size_t d = 0; d < tensor.ndim(); ++d) {
+    const auto longest =
+        static_cast<std::int64_t>(kMost / std::max<std::size_t>(tensor.shape()[d], 1));
+    if (longest == 0 || tensor.strides()[d] > longest || tensor.strides()[d] < -longest)
+      return true;
+  }
+  return tensor.numel() > kMost;
+}
+
 const Tensor& AsTensor(const void* argument) { return *static_cast<const Tensor*>(argument); }
 const Dims& AsDims(const void* argument) { return *static_cast<const Dims*>(argument); }
 const Setting& AsSetting(const void* argument) { return *static_cast<const Setting*>(argument); }
@@ -140,6 +152,11 @@ Signature::Signature(const detail::Invocation& call) {
     entries_.push_back({parameter, ValueOf(parameter.role, argument), {}});
     if (!IsTensor(parameter.role)) return;
     const Tensor& tensor = AsTensor(argument);
+    if (IsAbsurd(tensor)) {
+      Fail(call.form.op,
+           "{} is {}; expected at most 2^48 elements, and no dimension that reaches further",
+           NameOf(call, parameter, argument), tensor.ToString());
+    }
     entries_.back().extent = ExtentOf(tensor);
     if (device_ == Device{}) device_ = tensor.device();
     if (parameter.role == Role::kOutput && MayOverlapItself(tensor)) {
