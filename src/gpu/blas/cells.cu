@@ -56,6 +56,13 @@ __global__ void __launch_bounds__(kStreamingThreads)
   Sum sums[kRows][kCell] = {};
   const T* a = corner(kLeft);
   const T* b = corner(kRight);
+  // The later steps then wait only for the cache. Each row of cells asks for a row of `b`.
+  if (kRows == 1 && cells.prefetches) {
+    const auto depth = static_cast<unsigned>(cells.axes[kDepth].size);
+    Prefetch(a + (depth - 1) * stride(kLeft, kDepth));
+    Prefetch(a + depth / 2 * stride(kLeft, kDepth));
+    if (row < depth) Prefetch(b + row * stride(kRight, kDepth));
+  }
 #pragma unroll kUnroll
   for (int left = static_cast<int>(cells.axes[kDepth].size); left > 0; left -= kCell) {
     decltype(LoadLine<kIsPacked>(a, 0, 0)) x[kRows], y[kCell];
@@ -118,18 +125,20 @@ bool Cells::Serves(const base::ProductLayout& layout) {
   if (depth > 32 || !core::Fits32Bits(layout.outputs())) return false;
   // Otherwise neighbouring threads would each read a cache line of their own.
   const bool reads_rows = layout.size(kColumn) > 1 && layout.IsDense(kRight, kColumn);
-  return reads_rows || depth <= kCell || core::IsSmallCall(layout.outputs() * depth);
+  return reads_rows || depth <= kCell ||
+         core::IsSmallCall(layout.outputs(), static_cast<int>(depth));
 }
 
 Cells::Cells(const base::ProductLayout& layout)
     : dtype_(layout.dtype),
       has_packs_(HasPacks(layout)),
       is_tall_(std::min(layout.size(kRow), layout.size(kColumn)) >= 2 * kCell &&
-               !core::IsSmallCall(8 * layout.outputs())) {
+               !core::IsSmallCall(layout.outputs(), 8)) {
   const auto rows = math::CeilDiv<std::int64_t>(layout.size(kRow), is_tall_ ? kCell : 1);
   const auto columns = math::CeilDiv<std::int64_t>(layout.size(kColumn), kCell);
   grid_ = {layout.axes, Divider(columns), Divider(rows),
-           static_cast<std::uint32_t>(layout.size(kBatch) * rows * columns)};
+           static_cast<std::uint32_t>(layout.size(kBatch) * rows * columns),
+           layout.size(kDepth) > 2 * kCell && core::IsSmallCall(layout.outputs(), 8)};
 }
 
 void Cells::Run(const core::Context& context, const base::ProductData& data) const {

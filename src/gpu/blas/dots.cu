@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstdlib>
+#include <utility>
 
 #include "gpu/blas/epilogue.h"
 #include "gpu/blas/methods.h"
@@ -75,55 +77,112 @@ __device__ __forceinline__ void Conclude(const Groups& groups, const base::Produ
   }
 }
 
-// The parts take turns along the depth, so that neighbouring blocks read neighbouring memory.
+// The addresses between which a row may begin, if the words around its packs are to be read.
+struct Interior {
+  Interior(const base::ProductLayout& layout, const void* data, std::size_t operand) {
+    std::int64_t lowest = 0;
+    std::int64_t highest = 0;
+    for (const std::size_t d : {kBatch, kRow, kColumn}) {
+      const std::int64_t reach = (layout.size(d) - 1) * layout.stride(operand, d);
+      (reach < 0 ? lowest : highest) += reach;
+    }
+    const auto address = [&](std::int64_t offset) {
+      return reinterpret_cast<std::uintptr_t>(data) +
+             static_cast<std::uintptr_t>(offset) * ElementSize(layout.dtype);
+    };
+    begin = address(lowest) + 3;
+    end = address(highest) - 2;
+  }
+
+  __device__ bool Allows(const void* row) const {
+    const auto address = reinterpret_cast<std::uintptr_t>(row);
+    return address % 4 == 0 || (address >= begin && address < end);
+  }
+
+  std::uintptr_t begin, end;
+};
+
 template <class T>
-__global__ void __launch_bounds__(kThreads)
-    MultiplyRows(const Groups groups, const core::Axis depth, const base::ProductData data,
-                 math::SumOf<T>* partial) {
-  using Sum = math::SumOf<T>;
+__device__ math::SumOf<T> Times(T p, T q) {
+  return math::SumOf<T>{math::Widen<Halves>(p)} * math::SumOf<T>{math::Widen<Halves>(q)};
+}
+
+// The parts take turns along the depth, so that neighbouring blocks read neighbouring memory. The
+// lanes of the first share what is left beyond the last whole pack.
+template <class T>
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 4 ? 4 : 3)
+    MultiplyRows(const Groups groups, const std::int64_t depth, const base::ProductData data,
+                 const Interior left, const Interior right, math::SumOf<T>* partial) {
   constexpr int kSize = kPackBytes / sizeof(T);
   JoinChain();
   const Member member(groups);
-  Sum sums[kUnroll] = {};
+  math::SumOf<T> sums[kUnroll] = {};
   if (member.group < groups.count) {
     const T* const a = member.In<T>(groups, data, kLeft);
     const T* const b = member.In<T>(groups, data, kRight);
-    const bool is_aligned =
-        (reinterpret_cast<std::uintptr_t>(a) | reinterpret_cast<std::uintptr_t>(b)) % 4 == 0;
-    const int margin = is_aligned ? 0 : kPackMargin<T>;
-    const bool is_dense = depth.strides[kLeft] == 1 && depth.strides[kRight] == 1;
-    const std::int64_t last_pack = is_dense ? depth.size - kSize - margin : -1;
+    const std::int64_t whole = depth / kSize * kSize;
+    const int margin = left.Allows(a) && right.Allows(b) ? 0 : kPackMargin<T>;
     const int step = kSize << groups.lane_bits;
     const std::int64_t stride = std::int64_t{groups.parts.divisor()} * kUnroll * step;
+#pragma unroll 1
     for (std::int64_t first = std::int64_t{member.part} * kUnroll * step + member.lane * kSize;
-         first < depth.size; first += stride) {
+         first < whole; first += stride) {
       const auto is_pack = [&](int u) {
-        return first + u * step >= margin && first + u * step <= last_pack;
+        return first + u * step >= margin && first + u * step + kSize + margin <= depth;
       };
       Pack<T, kSize> x[kUnroll] = {};
       Pack<T, kSize> y[kUnroll] = {};
-      if (is_dense) {
-        LoadPacks(x, a + first, step, is_pack);
-        LoadPacks(y, b + first, step, is_pack);
-      }
+      LoadPacks(x, a + first, step, is_pack);
+      LoadPacks(y, b + first, step, is_pack);
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u) {
-        const auto add = [&](T p, T q) {
-          sums[u] += Sum{math::Widen<Halves>(p)} * Sum{math::Widen<Halves>(q)};
-        };
         if (is_pack(u)) {
 #pragma unroll
-          for (int i = 0; i < kSize; ++i) add(x[u][i], y[u][i]);
-        } else {
-          const std::int64_t end = std::min(first + u * step + kSize, depth.size);
+          for (int i = 0; i < kSize; ++i) sums[u] += Times(x[u][i], y[u][i]);
+        } else if (margin > 0 && first + u * step < whole) {
 #pragma unroll 1
-          for (std::int64_t i = first + u * step; i < end; ++i)
-            add(a[i * depth.strides[kLeft]], b[i * depth.strides[kRight]]);
+          for (int i = u * step; i < u * step + kSize; ++i)
+            sums[u] += Times(a[first + i], b[first + i]);
         }
       }
     }
+#pragma unroll 1
+    for (std::int64_t i = whole + member.lane; member.part == 0 && i < depth;
+         i += 1 << groups.lane_bits)
+      sums[0] += Times(a[i], b[i]);
   }
   Conclude<T>(groups, data, member, (sums[0] + sums[1]) + (sums[2] + sums[3]), partial);
+}
+
+// The same for a factor with gaps, an element at a time.
+template <class T>
+__global__ void __launch_bounds__(kThreads)
+    MultiplyStridedRows(const Groups groups, const core::Axis depth, const base::ProductData data,
+                        math::SumOf<T>* partial) {
+  constexpr int kEach = 2 * kUnroll;
+  JoinChain();
+  const Member member(groups);
+  math::SumOf<T> sum = 0;
+  const std::int64_t step = std::int64_t{groups.parts.divisor()} << groups.lane_bits;
+  const std::int64_t first = (std::int64_t{member.part} << groups.lane_bits) + member.lane;
+  const T* a = member.In<T>(groups, data, kLeft);
+  const T* b = member.In<T>(groups, data, kRight);
+#pragma unroll 1
+  for (std::int64_t i = first; i < depth.size && member.group < groups.count;) {
+    T x[kEach] = {};
+    T y[kEach] = {};
+#pragma unroll
+    for (int u = 0; u < kEach; ++u, i += step) {
+      if (i >= depth.size) continue;
+      x[u] = a[i * depth.strides[kLeft]];
+      y[u] = b[i * depth.strides[kRight]];
+    }
+    math::SumOf<T> some = 0;
+#pragma unroll
+    for (int u = 0; u < kEach; ++u) some += Times(x[u], y[u]);
+    sum += some;
+  }
+  Conclude<T>(groups, data, member, sum, partial);
 }
 
 template <class T>
@@ -148,10 +207,15 @@ unsigned LanesFor(std::int64_t count, unsigned most) {
   return std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(count, most)));
 }
 
+bool IsDense(const base::ProductLayout& layout) {
+  return layout.IsDense(kLeft, kDepth) && layout.IsDense(kRight, kDepth);
+}
+
 // A team for each row, or a block if the rows are few or long.
 Groups GroupsOfRows(const base::ProductLayout& layout) {
   const auto bytes = layout.size(kDepth) * static_cast<std::int64_t>(ElementSize(layout.dtype));
-  const auto turns = CeilDiv<std::int64_t>(bytes, kPackBytes * kUnroll);
+  const auto turns = IsDense(layout) ? CeilDiv<std::int64_t>(bytes / kPackBytes, kUnroll)
+                                     : CeilDiv<std::int64_t>(layout.size(kDepth), 2 * kUnroll);
   const std::int64_t wanted = CeilDiv(kWantedThreads, layout.outputs());
   const unsigned lanes =
       LanesFor(std::min(turns, std::max({std::int64_t{kTeam}, wanted, turns / 8})), kThreads);
@@ -181,31 +245,37 @@ PartialSums::PartialSums(const base::ProductLayout& layout, std::int64_t parts,
 
 void PartialSums::Finish(const core::Context& context, const base::ProductData& data) const {
   if (!groups_) return;
-  Grid grid = GridOf(*groups_);
-  grid.is_early = true;
   math::VisitFloatOrWord(dtype_, [&]<class T>(T) {
-    Launch(context, AddParts<T>, grid, *groups_, static_cast<unsigned>(parts_), data,
-           static_cast<const math::SumOf<T>*>(In(context)));
+    Launch(context, AddParts<T>, Early(GridOf(*groups_)), *groups_, static_cast<unsigned>(parts_),
+           data, static_cast<const math::SumOf<T>*>(In(context)));
   });
 }
 
 bool Dots::Serves(const base::ProductLayout& layout) {
   const auto bytes = layout.size(kDepth) * static_cast<std::int64_t>(ElementSize(layout.dtype));
-  const bool is_dense = layout.IsDense(kLeft, kDepth) && layout.IsDense(kRight, kDepth);
+  const auto [matrix, across] =
+      layout.size(kRow) > 1 ? std::pair(kLeft, kRow) : std::pair(kRight, kColumn);
+  const bool lies_along =
+      layout.IsDense(matrix, kDepth) ||
+      std::abs(layout.stride(matrix, kDepth)) < std::abs(layout.stride(matrix, across));
   return std::min(layout.size(kRow), layout.size(kColumn)) == 1 && bytes >= kFewestBytes &&
-         (is_dense || layout.outputs() == 1) && layout.outputs() < kMostBlocks;
+         (lies_along || layout.outputs() == 1) && layout.outputs() < kMostBlocks;
 }
 
 Dots::Dots(const base::ProductLayout& layout, core::Workspace& workspace)
-    : dtype_(layout.dtype),
-      depth_(layout.axes[kDepth]),
+    : layout_(layout),
       groups_(GroupsOfRows(layout)),
       partial_(layout, groups_.parts.divisor(), workspace) {}
 
 void Dots::Run(const core::Context& context, const base::ProductData& data) const {
-  math::VisitFloatOrWord(dtype_, [&]<class T>(T) {
-    Launch(context, MultiplyRows<T>, GridOf(groups_), groups_, depth_, data,
-           static_cast<math::SumOf<T>*>(partial_.In(context)));
+  const auto interior = [&](std::size_t k) { return Interior(layout_, data.pointers[k], k); };
+  math::VisitFloatOrWord(layout_.dtype, [&]<class T>(T) {
+    auto* const partial = static_cast<math::SumOf<T>*>(partial_.In(context));
+    if (!IsDense(layout_))
+      return Launch(context, MultiplyStridedRows<T>, GridOf(groups_), groups_, layout_.axes[kDepth],
+                    data, partial);
+    Launch(context, MultiplyRows<T>, GridOf(groups_), groups_, layout_.size(kDepth), data,
+           interior(kLeft), interior(kRight), partial);
   });
   partial_.Finish(context, data);
 }

@@ -54,8 +54,7 @@ class Dots {
   void Run(const core::Context& context, const base::ProductData& data) const;
 
  private:
-  DataType dtype_;
-  core::Axis depth_;
+  base::ProductLayout layout_;
   Groups groups_;
   PartialSums partial_;
 };
@@ -68,6 +67,7 @@ struct CellGrid {
   std::array<core::Axis, 4> axes;
   Divider columns, rows;  // Of cells.
   std::uint32_t count;
+  bool prefetches;  // It shortens a small call, and would slow a large one.
 };
 
 // A thread for each cell, with no shared memory. See cells.cu.

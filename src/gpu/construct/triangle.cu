@@ -163,7 +163,7 @@ class TriangleWalk {
   base::TriangleLayout layout_;
   Map copy_;
   bool is_small_ = core::IsSmallCall(layout_.copying.count());
-  bool is_tiny_ = core::IsSmallCall(8 * layout_.copying.count());
+  bool is_tiny_ = core::IsSmallCall(layout_.copying.count(), 8);
 };
 
 }  // namespace

@@ -1,11 +1,12 @@
 // `gather`, `index_select`, `take` and the sparse `index_fill` are routers for the move engine.
-// Reads within rows that fit shared memory take staged.h.
+// Reads within rows that fit shared memory take staged.h, and other single elements elements.h.
 
 #include "gpu/index/indexed.h"
 
 #include <optional>
 #include <utility>
 
+#include "gpu/index/elements.h"
 #include "gpu/index/indices.h"
 #include "gpu/index/staged.h"
 #include "gpu/kernel/indexer.h"
@@ -66,6 +67,7 @@ template <class W>
 __global__ void MarkIndices(const TRIOPS_GRID_CONSTANT Indexer<W, 1> stored,
                             const typename W::Count count, const Indices indices,
                             std::uint8_t* marks) {
+  JoinChain();
   BadIndex bad;
   ForEachTile<1>(count, [&](typename W::Count i) {
     typename W::Count position = 0;
@@ -84,7 +86,8 @@ class KernelsOfWidth final : public Indexed::Kernels {
         axis_(layout.axis),
         stored_(layout.indices),
         runs_(layout.RunLength(), layout.element_size),
-        staged_(StagedGeometry::Of(layout)) {
+        staged_(StagedGeometry::Of(layout)),
+        elements_(std::is_same_v<W, Narrow> ? ElementReader::Of(layout) : std::nullopt) {
     runs_.Step(layout.walk, IndexedLayout::kOut);
     runs_.Step(layout.walk, IndexedLayout::kTable);
     runs_.Step(layout.axis.inner().strides[0]);
@@ -93,15 +96,18 @@ class KernelsOfWidth final : public Indexed::Kernels {
   void Mark(const core::Context& context, const Indices& indices,
             std::uint8_t* marks) const override {
     const std::int64_t count = layout_.indices.count();
-    Launch(context, MarkIndices<W>, TileGrid(count, 1), stored_,
+    Launch(context, MarkIndices<W>, Early(TileGrid(count, 1)), stored_,
            static_cast<typename W::Count>(count), indices, marks);
   }
 
   void Read(const core::Context& context, const void* table, const Indices& indices,
             void* out) const override {
     if (staged_) return LaunchStaged(context, *staged_, layout_.element_size, table, indices, out);
+    const Runs runs = runs_.At(table).At(out);
+    if (elements_ && runs.unit_shift() == 0 && !runs.AreLong())
+      return elements_->Run(context, table, indices, out);
     Move(context, IndexRouter<W, false>{walk_, axis_, indices, At(table), At(out)},
-         layout_.walk.count(), runs_.At(table).At(out));
+         layout_.walk.count(), runs);
   }
 
   void Fill(const core::Context& context, void* table, const Indices& indices,
@@ -121,6 +127,7 @@ class KernelsOfWidth final : public Indexed::Kernels {
   Indexer<W, 1> stored_;
   Runs runs_;
   std::optional<StagedGeometry> staged_;
+  std::optional<ElementReader> elements_;
 };
 
 }  // namespace

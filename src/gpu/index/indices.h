@@ -39,6 +39,17 @@ class Indices {
     return Fetch(static_cast<const std::uint32_t*>(data_) + offset);
   }
 
+  // These two are for kernels that know the type.
+  template <class Index>
+  __device__ Index LoadAs(std::int32_t offset) const {
+    return Fetch(static_cast<const Index*>(data_) + offset);
+  }
+  __device__ bool IsGood(std::int64_t index, std::uint32_t& position) const {
+    const auto wrapped = static_cast<std::uint64_t>(index < 0 ? index + wrap_ : +index);
+    position = static_cast<std::uint32_t>(wrapped);
+    return wrapped < static_cast<std::uint64_t>(size_);
+  }
+
   // Counted from the front, and not checked.
   __device__ std::int64_t Wrapped(std::uint64_t loaded) const {
     const std::int64_t index = Extended(loaded);

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "base/indexed_layout.h"
+#include "core/small_call.h"
 #include "gpu/index/indices.h"
 #include "gpu/kernel/indexer.h"
 #include "gpu/kernel/launch.h"
@@ -45,7 +46,8 @@ struct StagedGeometry {
                      : 2 * bytes <= kMostBytes         ? 2
                                                        : 1;
     // Otherwise a block would mostly wait, once for its rows and once for its indices.
-    if (rows * reads.size < kFewestReads) return std::nullopt;
+    if (rows * reads.size < kFewestReads || core::IsSmallCall(layout.walk.count()))
+      return std::nullopt;
     // A block reads enough to pay for its staging.
     const std::int64_t chunk = 4 * length;
     const std::int64_t chunks = math::CeilDiv(reads.size, chunk);

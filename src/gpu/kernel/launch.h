@@ -22,6 +22,11 @@ struct Grid {
   bool is_early = false;
 };
 
+inline Grid Early(Grid grid) {
+  grid.is_early = true;
+  return grid;
+}
+
 // An empty grid launches nothing.
 template <class... Parameters>
 void Launch(const core::Context& context, void (*kernel)(Parameters...), Grid grid,

@@ -37,6 +37,11 @@ struct Elements {
   int size;
 };
 
+// The units of one run that a thread moves.
+constexpr int RunUnroll(std::size_t unit_bytes) {
+  return std::min(static_cast<int>(32 / unit_bytes), 16);
+}
+
 // Runs of elements that are contiguous on both sides, and the widest unit that they can move in: a
 // power of two that divides their length and every distance between them.
 class Runs {
@@ -65,6 +70,10 @@ class Runs {
   std::size_t unit_bytes() const { return std::size_t{1} << std::countr_zero(bits_); }
   // A unit has 2 to the power of this many elements.
   int unit_shift() const { return std::countr_zero(bits_) - std::countr_zero(element_size_); }
+  // Whether one keeps a warp busy.
+  bool AreLong() const {
+    return length_ >> unit_shift() > std::int64_t{kSmallestWarp} * RunUnroll(unit_bytes()) / 2;
+  }
 
  private:
   std::int64_t length_;
@@ -94,6 +103,7 @@ __global__ void __launch_bounds__(kThreads)
               const core::Operand filler, const std::uint64_t* const proceed) {
   using Count = typename Router::Count;
   constexpr int kUnroll = kMoveUnroll<Unit, Count>;
+  JoinChain();
   if (IsStopped(proceed)) return;
   const Unit fill =
       Router::kFills ? Repeated<Unit>(LoadBits(filler), ElementSize(filler.dtype)) : Unit{};
@@ -136,17 +146,15 @@ __global__ void __launch_bounds__(kThreads)
   router.Report(trouble);
 }
 
-template <class Unit>
-inline constexpr int kRunUnroll = std::min<int>(32 / sizeof(Unit), 16);
-
 // Routes once for all units of a thread, which lie in one run.
 template <class Unit, class Router>
 __global__ void __launch_bounds__(kStreamingThreads)
     MoveRuns(const Router router, const RowShares shares, const std::uint32_t run_units,
              const int unit_shift, const core::Operand filler, const std::uint64_t* const proceed) {
   using Count = typename Router::Count;
-  constexpr int kUnroll = kRunUnroll<Unit>;
+  constexpr int kUnroll = RunUnroll(sizeof(Unit));
   constexpr int kStep = kSmallestWarp;  // What `shares` has for runs this long.
+  JoinChain();
   if (shares.IsIdle() || IsStopped(proceed)) return;
   const RowShares::Share share = shares.Own<kUnroll>();
   if (share.first >= run_units) return;
@@ -181,15 +189,16 @@ void Move(const core::Context& context, const Router& router, std::int64_t count
   const int shift = runs.unit_shift();
   const std::int64_t run_units = runs.length() >> shift;
   const auto launch = [&]<class Unit>(Unit) {
-    // A run must keep a warp busy.
-    if (run_units > std::int64_t{kSmallestWarp} * kRunUnroll<Unit> / 2) {
-      if (const auto shares = RowShares::Plan(count / runs.length(), run_units, kRunUnroll<Unit>)) {
-        return Launch(context, MoveRuns<Unit, Router>, shares->grid(), router, *shares,
+    if (runs.AreLong()) {
+      if (const auto shares =
+              RowShares::Plan(count / runs.length(), run_units, RunUnroll(sizeof(Unit)))) {
+        return Launch(context, MoveRuns<Unit, Router>, Early(shares->grid()), router, *shares,
                       static_cast<std::uint32_t>(run_units), shift, filler, context.proceed);
       }
     }
-    Launch(context, MoveUnits<Unit, Router>, TileGrid(count >> shift, kMoveUnroll<Unit, Count>),
-           router, static_cast<Count>(count >> shift), shift, filler, context.proceed);
+    Launch(context, MoveUnits<Unit, Router>,
+           Early(TileGrid(count >> shift, kMoveUnroll<Unit, Count>)), router,
+           static_cast<Count>(count >> shift), shift, filler, context.proceed);
   };
   if (runs.unit_bytes() == kPackBytes) return launch(Pack<std::uint64_t, kPackBytes / 8>{});
   math::VisitWord(runs.unit_bytes(), launch);

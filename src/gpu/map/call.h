@@ -29,6 +29,10 @@ inline constexpr bool kIsLight = false;
 template <class Work>
 inline constexpr bool kIsLight<Light<Work>> = true;
 
+// Whether the first input is a mask that picks one of the other two.
+template <class Work>
+inline constexpr bool kSelects = requires { requires Work::Selects::value; };
+
 // What the kernels for the common layouts take besides their geometry. `In` are `Input`s. A `Work`
 // maps several elements at once, so that it can choose what to do with one branch for them all.
 template <class Work, class Out, class... In>

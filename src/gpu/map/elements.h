@@ -23,6 +23,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
     MapElements(const MapCall<Work, Out, In...> call, const ElementGeometry elements) {
   constexpr unsigned kEach = kElementsOfEach<decltype(call)>;
   const std::uint32_t first = blockIdx.x * (kStreamingThreads * kEach) + threadIdx.x;
+  JoinChain();
   if (first >= elements.count || IsStopped(call.proceed)) return;
   const auto exists = [&](unsigned u) { return first + u * kStreamingThreads < elements.count; };
   const auto run = [&](std::array<typename In::Type, kEach>... inputs) {
@@ -49,7 +50,7 @@ void LaunchElements(const core::Context& context, const MapCall<Work, Out, In...
                     const ElementGeometry& elements) {
   constexpr unsigned kBlock = kStreamingThreads * kElementsOfEach<MapCall<Work, Out, In...>>;
   Launch(context, MapElements<Work, Out, In...>,
-         {math::CeilDiv(elements.count, kBlock), kStreamingThreads}, call, elements);
+         Early({math::CeilDiv(elements.count, kBlock), kStreamingThreads}), call, elements);
 }
 
 }  // namespace infini::ops::TRIOPS_VENDOR

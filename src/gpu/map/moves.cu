@@ -15,6 +15,7 @@ namespace {
 template <class Functor>
 struct Each {
   static constexpr bool kIsLong = false;
+  using Selects = std::is_same<Functor, math::Select>;
 
   template <class Out, std::size_t kCount, class... In>
   __device__ __forceinline__ static std::array<Out, kCount> Map(

@@ -55,6 +55,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   constexpr int kSize = kPackSize<decltype(call)>;
   constexpr int kUnroll = kPackUnroll<decltype(call)>;
   using Result = Pack<Out, kSize>;
+  JoinChain();
   if (shares.IsIdle() || IsStopped(call.proceed)) return;
 
   const RowShares::Share share = shares.Own<kUnroll>();
@@ -71,12 +72,13 @@ __global__ void __launch_bounds__(kStreamingThreads)
   };
   Out* const out = call.out() + row[0] + column;
 
-  const auto load = [&]<class Which>(PackInput<Which, kSize, kUnroll>& input) {
+  const auto load = [&]<class Which>(PackInput<Which, kSize, kUnroll>& input,
+                                     const auto& is_wanted) {
     constexpr std::size_t k = Which::kIndex;
     if (rows.repeats[k]) return;
     LoadPacks(input.packs,
               static_cast<const typename Which::Type*>(call.operands[k].data) + row[k] + column,
-              step, is_whole);
+              step, is_wanted);
   };
   // These wait for their value, so they come after the wide loads are on their way.
   const auto repeat = [&]<class Which>(PackInput<Which, kSize, kUnroll>& input) {
@@ -86,8 +88,25 @@ __global__ void __launch_bounds__(kStreamingThreads)
     for (auto& pack : input.packs) pack = pack.From([value](int) { return value; });
   };
   const auto run = [&](PackInput<In, kSize, kUnroll>... inputs) {
-    (load(inputs), ...);
-    (repeat(inputs), ...);
+    if constexpr (kSelects<Work>) {
+      // A pack that the mask does not pick is not read.
+      [&](auto& mask, auto& yes, auto& no) {
+        load(mask, is_whole);
+        repeat(mask);
+        const auto picks = [&](int u, bool value) {
+          bool found = false;
+          for (int i = 0; i < kSize; ++i) found |= (mask.packs[u][i].byte != 0) == value;
+          return found && is_whole(u);
+        };
+        load(yes, [&](int u) { return picks(u, true); });
+        load(no, [&](int u) { return picks(u, false); });
+        repeat(yes);
+        repeat(no);
+      }(inputs...);
+    } else {
+      (load(inputs, is_whole), ...);
+      (repeat(inputs), ...);
+    }
     const auto map = [&](int u, const auto&... elements) {
       const auto results = call(elements...);
       Result::From([&](int i) { return results[i]; }).Store(out + u * step);
@@ -152,7 +171,7 @@ bool LaunchPacks(const core::Context& context, const MapCall<Work, Out, In...>& 
   const auto shares = RowShares::Plan(rows.count, per_row, kUnroll);
   if (!shares) return false;
   const int margin = aligned ? 0 : std::max({kPackMargin<typename In::Type>...});
-  Launch(context, MapPacks<Work, Out, In...>, shares->grid(), call, rows, *shares, margin);
+  Launch(context, MapPacks<Work, Out, In...>, Early(shares->grid()), call, rows, *shares, margin);
   return true;
 }
 

@@ -24,7 +24,7 @@ bool Map::RunCommon(const core::Context& context, const Work& work,
   // Tiles, long functors and flat tensors repay their kernels' longer start at fewer elements.
   const bool has_long_sides = tiles != nullptr && std::min(tiles->x.size, tiles->y.size) >= 32;
   const int weight = has_long_sides ? 8 : Work::kIsLong || layout_.rank() == 1 ? 4 : 1;
-  if (!elements_ || !core::IsSmallCall(weight * layout_.count())) {
+  if (!elements_ || !core::IsSmallCall(layout_.count(), weight)) {
     if constexpr (kHasTiles) {
       if (tiles != nullptr) return LaunchTiles(context, call, *tiles);
     }

@@ -361,10 +361,9 @@ class ColumnReader {
   __device__ void FoldElements(Folded& runs, const char* from, std::int64_t gap, int rows,
                                const ReducedInput& input, const R& reducer) const {
     constexpr int kBatch = std::min(int{kLength}, 8);
-    // In place of an output that it lacks, a thread reads its first again.
     const char* columns[kOutputs];
 #pragma unroll
-    for (int k = 0; k < kOutputs; ++k) columns[k] = from + (k < count_ ? k : 0) * step_;
+    for (int k = 0; k < kOutputs; ++k) columns[k] = from + k * step_;
 #pragma unroll 1
     for (int first = 0; first < (kBatch < kLength ? rows : 1); first += kBatch) {
       std::common_type_t<Word, std::uint32_t> elements[kBatch][kOutputs] = {};
@@ -373,7 +372,7 @@ class ColumnReader {
         if (r > 0 && r >= rows - first) continue;
 #pragma unroll
         for (int k = 0; k < kOutputs; ++k) {
-          elements[r][k] = *reinterpret_cast<const Word*>(columns[k]);
+          if (k == 0 || k < count_) elements[r][k] = *reinterpret_cast<const Word*>(columns[k]);
           columns[k] += gap;
         }
       }

@@ -7,6 +7,7 @@
 #include "base/lowering/reducing.h"
 #include "base/lowering/reducing_maps.h"
 #include "core/fault.h"
+#include "core/small_call.h"
 #include "gpu/backend.h"
 #include "gpu/engines.h"
 #include "gpu/reduce/reducer.h"
@@ -54,6 +55,18 @@ bool KeepsAlignment(const ReducedLayout& layout, const core::Axis& dense, std::i
   return dense.strides[ReducedLayout::kInput] == 1;
 }
 
+std::int64_t ElementsOf(const ReducedLayout& layout) {
+  return layout.kept.count() * layout.reduced.count();
+}
+
+bool ReadsColumns(const ReducedLayout& layout) {
+  if (layout.kept.count() > kMostOwners) return true;
+  if (layout.reduced.inner().size <= kShortRow) return layout.kept.count() > 1;
+  // Two columns would leave half of a thread's work idle, and a tiny call most threads.
+  return layout.IsAcrossOutputs() && layout.kept.inner().size > kColumnsPerThread / 2 &&
+         !core::IsSmallCall(ElementsOf(layout), 32);
+}
+
 struct ReducingEngines : Engines {
   using Reducer = TRIOPS_VENDOR::Reducer;
 };
@@ -62,10 +75,7 @@ struct ReducingEngines : Engines {
 
 Reducer::Reducer(const ReducedLayout& layout, const math::Recipe& recipe,
                  core::Workspace& workspace)
-    : recipe_(recipe),
-      reads_columns_(layout.IsAcrossOutputs() || layout.kept.count() > kMostOwners ||
-                     (layout.reduced.inner().size <= kShortRow && layout.kept.count() > 1)),
-      outputs_(layout.kept.count()) {
+    : recipe_(recipe), reads_columns_(ReadsColumns(layout)), outputs_(layout.kept.count()) {
   for (const core::Layout* nest : {&layout.kept, &layout.reduced}) {
     for (const core::Axis& axis : nest->axes()) {
       const std::int64_t reach = (axis.size - 1) * axis.strides[ReducedLayout::kInput];
@@ -108,8 +118,11 @@ Reducer::Reducer(const ReducedLayout& layout, const math::Recipe& recipe,
 void Reducer::ShapeChunks(const ReducedLayout& layout, const Appetite& appetite) {
   const core::Axis& run = layout.reduced.inner();
   if (!reads_columns_) {
-    const std::int64_t wanted = CeilDiv(run.size, appetite.row_elements);
-    sweep_.lane_bits = Log2(Covering(wanted, wanted < kLongRow ? kFewLanes : kSideBySide));
+    // In a small call, a thread's time counts for more than the number of threads.
+    const bool is_small = core::IsSmallCall(ElementsOf(layout));
+    const std::int64_t wanted = CeilDiv(run.size, appetite.row_elements / (is_small ? 2 : 1));
+    sweep_.lane_bits =
+        Log2(Covering(wanted, wanted < kLongRow && !is_small ? kFewLanes : kSideBySide));
     has_packs_ = KeepsAlignment(layout, run,
                                 kPackBytes / static_cast<std::int64_t>(ElementSize(recipe_.dtype)));
     return;

@@ -1,8 +1,9 @@
 // Writes by index through atomics whose order does not matter, or need not be repeatable. For plain
 // writes, each target learns the highest position that names it, and the winners are then moved.
 //
-// Atomics on one address take turns. So the first places that a block meets get a slot in shared
-// memory, which takes their atomics until the block ends. The most frequent places come early.
+// Atomics on one address take turns. So where a block sees indices repeat, the first places that it
+// meets get a slot in shared memory, which takes their atomics until the block ends. The most
+// frequent places come early.
 
 #include "gpu/kernel/move.h"
 #include "gpu/kernel/team.h"
@@ -20,19 +21,26 @@ constexpr int kSlotBits = 11;
 // The operands of a walk over what is written, ordered by the first.
 enum Walked : std::size_t { kValue, kIndex, kTable };
 
+// As many tiles as leave the GPU a few rounds of blocks. But those that run at once should be on
+// few lines, whose targets then stay in the cache.
+std::int64_t TilesOfBlock(std::int64_t count, std::int64_t length) {
+  if (count <= 2 * kTile) return 2;
+  return std::clamp<std::int64_t>(std::min(count / 2048, length / 512) / kTile, 1, 32);
+}
+
 struct Pushing {
-  Pushing(const Layout& walk, std::int64_t target_step)
+  Pushing(const Layout& walk, std::int64_t length, std::int64_t target_step)
       : walk(walk),
         count(walk.count()),
         target_step(target_step),
-        // As many tiles as leave the GPU a few rounds of blocks.
-        per_block(kTile *
-                  std::clamp<std::int64_t>(count / kTile / 2048, count <= 2 * kTile ? 2 : 1, 32)) {}
+        per_block(kTile * TilesOfBlock(count, length)),
+        may_crowd(walk.inner().strides[kIndex] != 0 || walk.inner().size < per_block / 16) {}
 
   Indexer<Far, 3> walk;
   std::int64_t count;
   std::int64_t target_step;
   std::int64_t per_block;
+  bool may_crowd;  // Of wide rows, a block has too few to meet often.
 };
 
 struct Claim {
@@ -73,12 +81,10 @@ __global__ void __launch_bounds__(kThreads)
   constexpr Place kNowhere = 1ULL << 63;
   __shared__ Place places[1 << kSlotBits];
   __shared__ Value values[1 << kSlotBits];
+  __shared__ bool has_repeats;
+  if (threadIdx.x == 0) has_repeats = false;
   JoinChain();
   op.Prepare();
-  for (unsigned slot = threadIdx.x; slot < 1U << kSlotBits; slot += kThreads) {
-    places[slot] = kNowhere;
-    values[slot] = Op::Identity();
-  }
   __syncthreads();
   const auto takes = [&](unsigned slot, Place place) {
     const Place holder = atomicCAS(&places[slot], kNowhere, place);
@@ -86,9 +92,10 @@ __global__ void __launch_bounds__(kThreads)
   };
 
   BadIndex bad;
-  const std::int64_t end = std::min((blockIdx.x + 1) * pushing.per_block, pushing.count);
+  const std::int64_t begin = blockIdx.x * pushing.per_block;
+  const std::int64_t end = std::min(begin + pushing.per_block, pushing.count);
 #pragma unroll 1
-  for (std::int64_t first = blockIdx.x * pushing.per_block; first < end; first += kTile) {
+  for (std::int64_t first = begin; first < end; first += kTile) {
     std::uint64_t loaded[kEach];
     std::int64_t offsets[kEach];
     Value value[kEach];
@@ -100,12 +107,29 @@ __global__ void __launch_bounds__(kThreads)
       value[u] = op.Load(at[kValue]);
       offsets[u] = at[kTable];
     }
+    if (first == begin && pushing.may_crowd) {
+      for (int u = 1; u < kEach; ++u) {
+        for (int v = 0; v < u; ++v) {
+          if (loaded[u] == loaded[v]) has_repeats = true;
+        }
+      }
+      __syncthreads();
+      for (unsigned slot = threadIdx.x; has_repeats && slot < 1U << kSlotBits; slot += kThreads) {
+        places[slot] = kNowhere;
+        values[slot] = Op::Identity();
+      }
+      __syncthreads();
+    }
 #pragma unroll
     for (int u = 0; u < kEach; ++u) {
       std::int64_t target = 0;
       const bool is_good =
           indices.Resolve(loaded[u], target, bad) && first + u * kThreads + threadIdx.x < end;
       const Place place = is_good ? offsets[u] + target * pushing.target_step : +kNowhere;
+      if (!has_repeats) {
+        if (is_good) Op::Push(op.table + static_cast<std::int64_t>(place), value[u]);
+        continue;
+      }
       // Even shared memory is slow if a whole warp has one place.
       const bool are_alike = Ballot(place != Shuffle(place, 0)) == 0;
       if (are_alike)
@@ -121,6 +145,7 @@ __global__ void __launch_bounds__(kThreads)
     }
   }
   indices.Report(bad);
+  if (!has_repeats) return;
   __syncthreads();
   for (unsigned slot = threadIdx.x; slot < 1U << kSlotBits; slot += kThreads) {
     if (places[slot] != kNowhere)
@@ -131,7 +156,7 @@ __global__ void __launch_bounds__(kThreads)
 template <class Op>
 void Push(const core::Context& context, const Pushing& pushing, const Indices& indices,
           const Op& op) {
-  Launch(context, PushTiles<Op>, {math::CeilDiv(pushing.count, pushing.per_block)}, pushing,
+  Launch(context, PushTiles<Op>, Early({math::CeilDiv(pushing.count, pushing.per_block)}), pushing,
          indices, op);
 }
 
@@ -204,7 +229,7 @@ Writer AddAtomically(const ScatterLayout& layout) {
   const Pushing pushing(Joined({Restrided(layout.slice, walked),
                                 Restrided(Line(layout.along.size, layout.along.strides), walked),
                                 Restrided(layout.lines, walked)}),
-                        layout.axis.inner().strides[0]);
+                        layout.along.size, layout.axis.inner().strides[0]);
   return {[layout, pushing](const core::Context& context, const ScatterLayout::Data& data) {
     math::VisitMerged(layout.dtype, layout.merge, [&]<class Stored>(Stored) {
       if constexpr (sizeof(Stored) >= 4) {
@@ -231,7 +256,8 @@ Writer WriteWinners(const ScatterLayout& layout, core::Workspace& workspace) {
   };
   const std::int64_t index_step = layout.along.strides[ScatterLayout::kIndex];
   const Pushing claims(
-      Joined({Line(layout.along.size, {1, index_step}), Restrided(lines, claimed)}), 1);
+      Joined({Line(layout.along.size, {1, index_step}), Restrided(lines, claimed)}),
+      layout.along.size, 1);
 
   const bool walks_targets = IsDense(layout);
   const std::int64_t source_step = layout.along.strides[ScatterLayout::kSource];

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "core/small_call.h"
 #include "gpu/scatter/sweeps.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
@@ -130,7 +131,9 @@ std::optional<Writer> WriteBundles(const ScatterLayout& layout) {
   const std::int64_t longer = std::max(along.size, axis.size);
   const unsigned threads = longer <= (is_across ? 64 : 1024) ? kThreads : kMostBundlers;
   constexpr std::int64_t kBusyBlocks = 512;
-  const std::int64_t fewest = std::max<std::int64_t>(threads / longer, is_across ? 32 : 1);
+  const bool is_tiny = core::IsSmallCall(layout.count(), 32);
+  const std::int64_t fewest =
+      std::max<std::int64_t>(threads / longer, is_across && !is_tiny ? 32 : 1);
   std::int64_t each =
       std::min(threads * kEach / longer, std::max(fewest, lines.count() / kBusyBlocks));
   if (is_across) each -= each % std::min<std::int64_t>(std::bit_floor<std::uint64_t>(each), 32);

@@ -43,7 +43,7 @@ bool SuitsBundles(const ScatterLayout& layout) {
   const std::int64_t longer = std::max(layout.along.size, layout.axis.count());
   if (!MergesBySweeps(layout) || !IsDense(layout) || longer > kWindow) return false;
   // The longer the lines, the less of each row a block has.
-  return !HasRows(layout) || core::IsSmallCall(layout.count() * (longer <= 512 ? 1 : 16));
+  return !HasRows(layout) || core::IsSmallCall(layout.count(), longer <= 512 ? 1 : 16);
 }
 
 // One block may get all elements of a line, so there must be enough lines to fill the GPU. Below
@@ -51,8 +51,16 @@ bool SuitsBundles(const ScatterLayout& layout) {
 bool SuitsWindows(const ScatterLayout& layout, bool may_add_atomically) {
   const std::int64_t targets = layout.axis.count();
   const std::int64_t lines = layout.lines.count() * layout.slice.count();
-  // An index that serves a whole slice is better sorted once than dealt into windows for each.
-  if (targets > kWindow && layout.slice.count() >= 4) return false;
+  if (targets > kWindow) {
+    // An index that serves a whole slice is better sorted once than dealt into windows for each.
+    // But a small call has no time for a sort, and its winners stay in the cache.
+    const bool is_small = core::IsSmallCall(layout.count());
+    if (layout.slice.count() >= 4 &&
+        (!is_small || layout.merge == Merge::kReplace || may_add_atomically))
+      return false;
+    if (is_small && layout.merge == Merge::kReplace && layout.axis.inner().strides[0] != 1)
+      return false;
+  }
   // One block is done with such a line in the time of a launch or two.
   const std::int64_t short_line =
       layout.merge == Merge::kReplace && lines >= 16 ? 1 << 16 : 1 << 14;
@@ -66,8 +74,8 @@ bool SuitsWindows(const ScatterLayout& layout, bool may_add_atomically) {
 bool SuitsBins(const ScatterLayout& layout) {
   if (!IsDense(layout) || layout.axis.count() > MostBins(layout.dtype)) return false;
   const bool is_crowded = layout.along.size >= 16 * layout.axis.count();
-  return !HasRows(layout) ||
-         core::IsSmallCall(is_crowded ? layout.count() / 2 : 8 * layout.count());
+  return !HasRows(layout) || (is_crowded ? core::IsSmallCall(layout.count() / 2)
+                                         : core::IsSmallCall(layout.count(), 8));
 }
 
 // Their table has a word for each target. It must be small, or no larger than what is written, and
@@ -84,7 +92,7 @@ bool SuitsWinners(const ScatterLayout& layout) {
 // Only sweeps over about as many targets as elements are quicker.
 bool ReadsByTarget(const ScatterLayout& layout) {
   if (!SharesIndex(layout) || !IsDense(layout)) return false;
-  if (!MergesBySweeps(layout)) return !core::IsSmallCall(2 * layout.count());
+  if (!MergesBySweeps(layout)) return !core::IsSmallCall(layout.count(), 2);
   if (core::IsSmallCall(layout.count() / 2)) return false;
   return layout.merge == Merge::kReplace || HasRows(layout) ||
          layout.along.size >= 4 * layout.axis.count();

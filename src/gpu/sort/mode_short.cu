@@ -2,6 +2,7 @@
 // rows in shared memory. The order of the atomics decides which element stands for a key, but no
 // count, and so nothing in the result.
 
+#include <algorithm>
 #include <bit>
 
 #include "gpu/kernel/team.h"
@@ -116,8 +117,12 @@ __global__ void __launch_bounds__(kThreads)
 Method ModeOfTileRows(const Ranking& ranking) {
   const Rows rows(ranking);
   const auto length = static_cast<unsigned>(rows.length);
-  const TileShape shape(ranking, std::bit_floor(std::min<unsigned>(kModeTile / length, kThreads)),
-                        1);
+  // Few rows are spread over more blocks, down to an element for each thread.
+  constexpr std::int64_t kBusyBlocks = 512;
+  const auto wanted = std::max<std::int64_t>(rows.count / kBusyBlocks, kThreads / length);
+  const std::int64_t most = std::min<std::int64_t>(kModeTile / length, kThreads);
+  const TileShape shape(
+      ranking, std::bit_floor(static_cast<unsigned>(std::clamp<std::int64_t>(wanted, 1, most))), 1);
   return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
     const Grid grid{math::CeilDiv(rows.count, shape.rows), kThreads,
                     Poll<Word>::Bytes(shape.rows, length)};
