@@ -64,6 +64,8 @@ target_link_libraries(triops_cpu PRIVATE hwy::hwy SLEEF::SLEEF fmt::fmt OpenMP::
 # Elements of every dtype are moved as integers of their width. Nothing here reads the floating-point
 # flags, and keeping them stops loops with selects from vectorising; results do not change.
 target_compile_options(triops_cpu PRIVATE -fno-strict-aliasing -fno-trapping-math)
-# Nor does anything read errno, which keeps square roots from vectorising.
+# Clang warns of each loop that may be vectorised and is not.
+target_compile_options(triops_cpu PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+# Nothing reads errno, which keeps square roots from vectorising.
 set_source_files_properties(map/functions.cc reduce/loops.cc small/engine.cc
   PROPERTIES COMPILE_OPTIONS -fno-math-errno)

@@ -10,6 +10,7 @@
 #include "base/diagonal_layout.h"
 #include "base/lowering/constructing.h"
 #include "cpu/backend.h"
+#include "cpu/independent.h"
 #include "cpu/map/map.h"
 #include "cpu/map/stage.h"
 #include "cpu/parallel.h"
@@ -133,7 +134,7 @@ class TriangleWalk {
       const std::int64_t piece = std::min(kPieceBytes, bytes - done);
       Prefetch(from, done + kPrefetchBytes, piece);
       Prefetch(to, done + kPrefetchBytes, piece);
-#pragma GCC ivdep
+      TRIOPS_INDEPENDENT
       for (std::int64_t i = 0; i < piece; ++i)
         to[done + i] = static_cast<char>(from[done + i] & mask[i]);
     }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <cstdlib>
 
 #include "cpu/index/bounds.h"
 #include "cpu/map/stage.h"
@@ -52,21 +52,11 @@ void VisitAxis(const IndexedLayout& layout, const Visitor& visitor) {
     });
   } else if (!layout.wraps && stride == 1) {
     visitor([](std::int64_t i) { return i; });
+  } else if (stride == 1) {
+    visitor([size](std::int64_t i) { return i + (i >> 63 & size); });
   } else {
     visitor([size, stride](std::int64_t i) { return Wrapped(i, size) * stride; });
   }
-}
-
-// A call to `memcpy` would cost more than a short row itself.
-inline void CopyRow(char* to, const char* from, std::int64_t bytes) {
-  constexpr std::int64_t kVector = 16;
-  if (bytes < kVector || bytes > 4 * kCacheLine) {
-    std::memcpy(to, from, static_cast<std::size_t>(bytes));
-    return;
-  }
-  for (std::int64_t i = 0; i < bytes - kVector; i += kVector)
-    std::memcpy(to + i, from + i, kVector);
-  std::memcpy(to + bytes - kVector, from + bytes - kVector, kVector);
 }
 
 // Each index names a short contiguous row. The next ones are fetched while this one is copied.
@@ -79,6 +69,7 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
   const std::int64_t stride = layout.axis.inner().strides[0];
   const std::int64_t prefetched = std::min<std::int64_t>(bytes, 512);
   const std::int64_t ahead = std::min<std::int64_t>(1024 / prefetched, 16);
+  const bool fetches = std::max(layout.axis.Span(), layout.walk.count()) * size > kCachedBytes / 4;
   const bool fills_lines =
       bytes >= 8 * kCacheLine || (bytes % kCacheLine == 0 && BytesToNextLine(out) == 0);
   const bool streams = fills_lines && PaysToStream(bytes * rows.count());
@@ -92,12 +83,12 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
       };
       for (std::int64_t i = 0; i < run.length; ++i) {
         char* const to = out + (run.at[kOut] + i * step[kOut]) * size;
-        if (i + ahead < run.length) Prefetch(table, source(i + ahead), prefetched);
+        if (fetches && i + ahead < run.length) Prefetch(table, source(i + ahead), prefetched);
         if (streams) {
           StreamBytes(to, table + source(i), bytes);
         } else {
-          Prefetch(to, ahead * step[kOut] * size, prefetched);
-          CopyRow(to, table + source(i), bytes);
+          if (fetches) Prefetch(to, ahead * step[kOut] * size, prefetched);
+          CopyRow(to, table + source(i), static_cast<std::size_t>(bytes));
         }
       }
     });
@@ -131,9 +122,13 @@ void ReadInSteps(const Word* from, const Index* indices, Word* to, std::int64_t 
     Prefetch(from, ahead.next_row, ahead.per_step);
     ahead.next_row += ahead.per_step;
     if (!ahead.streams) Prefetch(to, first + kPrefetchBytes / kSize, size);
-    if (ahead.each_element) {
-      for (std::int64_t i = size; i < std::min(size + kStep<Word>, count - first); ++i)
-        Prefetch(from, locate(some[i]));
+    // Sorted or crowded indices, of which three tell, find their elements in the cache.
+    const std::int64_t end = std::min(size + kStep<Word>, count - first);
+    const auto is_far = [&](std::int64_t i) {
+      return std::abs(locate(some[i]) - locate(some[0])) * kSize > kPrefetchBytes;
+    };
+    if (ahead.each_element && (is_far(end / 2) || is_far(end - 1))) {
+      for (std::int64_t i = size; i < end; ++i) Prefetch(from, locate(some[i]));
     }
     Word* const out = ahead.streams ? staged : to + first;
 #pragma GCC unroll 4

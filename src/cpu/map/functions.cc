@@ -33,13 +33,14 @@ constexpr bool kBaselineFuses = false;
 #endif
 
 template <class F>
-constexpr bool kIsSpecial = kIsAnyOf<F, fn::Erfinv, fn::Digamma, fn::Trigamma>;
+constexpr bool kHasFusedDoubles =
+    kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Erfinv, fn::Digamma, fn::Trigamma>;
 
 // What lets the compiler vectorise `F` on elements of the type `In`.
 template <class F, class In>
 using VectorMath = std::conditional_t<
     fn::Whole<In> && sizeof(In) < 4, NarrowShifts,
-    std::conditional_t<std::is_same_v<In, double> && kIsSpecial<F>, FusedDoubles, FusedMath>>;
+    std::conditional_t<std::is_same_v<In, double> && kHasFusedDoubles<F>, FusedDoubles, FusedMath>>;
 
 template <class F, class T>
 constexpr bool kUsesFmod = fn::Real<T> && kIsAnyOf<F, fn::Fmod, fn::Remainder, fn::FloorDiv>;
@@ -55,9 +56,9 @@ constexpr bool Vectorises() {
     return !kIsAnyOf<F, fn::Sin, fn::Cos, fn::Tan, fn::Asin, fn::Acos, fn::Atan, fn::Atan2>;
   }
   if (fn::Real<T> &&
-      (kUsesFmod<F, T> || kIsSpecial<F> || kIsAnyOf<F, fn::TruncDiv, fn::RoundDecimals>))
+      (kUsesFmod<F, T> || kHasFusedDoubles<F> || kIsAnyOf<F, fn::TruncDiv, fn::RoundDecimals>))
     return true;
-  return !IsLong(F::kTraits) && !kIsAnyOf<F, fn::Exp, fn::Sigmoid>;
+  return !IsLong(F::kTraits);
 }
 
 struct IsPlainPredicate {

@@ -1,7 +1,7 @@
 #pragma once
 
-// The special functions of a double, which SLEEF lacks, in the manner of fused_math.h: without
-// branches or calls. The elementary ones here only serve the composite functors.
+// `Exp` of a double, and the special functions that SLEEF lacks, in the manner of fused_math.h:
+// without branches or calls. The other elementary ones here only serve the composite functors.
 
 #include <bit>
 #include <cmath>
@@ -51,6 +51,24 @@ class FusedDoubles {
     const double edge =
         product == 0 ? fn::kInfinity<double> : std::numeric_limits<double>::quiet_NaN();
     return x * (product > 0 ? (w < 5 ? middle : w < 16 ? outer : tail) : edge);
+  }
+
+  // 2^k exp(r) by Taylor's series, in two steps, so that `k` may go beyond the exponents of
+  // doubles.
+  static double Of(fn::Exp /*functor*/, double x) {
+    constexpr double kRounder = 0x1.8p52;
+    constexpr double kLowPart = 2.3190468138462996e-17;  // Of log(2).
+    const double raised = x < -746 ? -746 : x;
+    const double bounded = raised > 710 ? 710 : raised;
+    const double shifted = std::fma(bounded, std::numbers::log2e, kRounder);
+    const double k = shifted - kRounder;
+    const double r = std::fma(k, -kLowPart, std::fma(k, -std::numbers::ln2, bounded));
+    const double tail = fn::Polynomial(r, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720,
+                                       1.0 / 5040, 1.0 / 40320, 1.0 / 362880, 1.0 / 3628800,
+                                       1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800);
+    const std::uint64_t biased = std::bit_cast<std::uint64_t>(shifted) + 2 * std::uint64_t{1023};
+    return (1 + std::fma(r * r, tail, r)) * std::bit_cast<double>(biased / 2 << 52) *
+           std::bit_cast<double>((biased - biased / 2) << 52);
   }
 
   // Between -1 and 2^1022.

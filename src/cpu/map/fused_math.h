@@ -147,11 +147,11 @@ class FusedMath {
         static_cast<float>(scale * Horner(bounded - (whole - kWideRounder), 1, 0.693147180705,
                                           0.240226510666, 0.0555041036598, 0.00961803813129,
                                           0.00133339350656, 0.00015466756526, 1.51961544524e-05));
-    const float magnitude = (size == 1) | (y == 0) ? 1 : value;
+    const float magnitude = ((size == 1) | (y == 0)) ? 1 : value;
     const bool is_whole = std::trunc(y) == y;
     const bool is_odd = is_whole & (std::trunc(y / 2) != y / 2);
     const float result = std::copysign(magnitude, is_odd ? x : 1);
-    return (x < 0) & (size < kInfinity) & !is_whole ? kNan : result;
+    return ((x < 0) & (size < kInfinity) & !is_whole) ? kNan : result;
   }
 
   // In double. Up to 3 its two zeros are factors, and beyond that it follows Stirling's series.
@@ -294,7 +294,7 @@ class FusedMath {
   template <class T>
   static T LogAtEdges(T x, T log) {
     const T edge = x == 0 ? -kInfinity : std::fma(x, T{kInfinity}, T{kInfinity});
-    return (x > 0) & (x < kInfinity) ? log : edge;
+    return ((x > 0) & (x < kInfinity)) ? log : edge;
   }
 
   // Good to 12 digits. It has no conversions of 64-bit integers, which AVX2 lacks.

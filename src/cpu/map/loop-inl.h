@@ -2,6 +2,8 @@
 
 #include <hwy/highway.h>
 
+#include "cpu/independent.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::HWY_NAMESPACE {
 
@@ -22,7 +24,7 @@ HWY_INLINE void Apply(const Functor functor, const Arrays arrays, std::int64_t c
   std::uint8_t one = 1;
   asm("" : "+r"(one));
 
-#pragma GCC ivdep
+  TRIOPS_INDEPENDENT
   for (std::int64_t i = 0; i < count; ++i) {
     const auto result = std::bit_cast<math::WordOf<Out>>(math::Apply<Out>(
         functor, std::bit_cast<In>(

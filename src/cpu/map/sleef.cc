@@ -1,6 +1,6 @@
-// Loops over SLEEF, for AVX2 and AVX-512: the trigonometric functions of floats, and all elementary
-// ones of doubles. In its "finz" versions a result does not depend on the other lanes. Floats take
-// those of 3.5 ulps, as the ones of 1 ulp cannot keep up with memory.
+// Loops over SLEEF, for AVX2 and AVX-512: the trigonometric functions of floats, and most
+// elementary ones of doubles. In its "finz" versions a result does not depend on the other lanes.
+// Floats take those of 3.5 ulps, as the ones of 1 ulp cannot keep up with memory.
 
 #include "cpu/map/sleef.h"
 
@@ -57,7 +57,6 @@ TRIOPS_UNARY(Doubles, Asin, asin, u10)
 TRIOPS_UNARY(Doubles, Acos, acos, u10)
 TRIOPS_UNARY(Doubles, Atan, atan, u10)
 TRIOPS_BINARY(Doubles, Atan2, atan2, u10)
-TRIOPS_UNARY(Doubles, Exp, exp, u10)
 TRIOPS_UNARY(Doubles, Expm1, expm1, u10)
 TRIOPS_UNARY(Doubles, Log, log, u10)
 TRIOPS_UNARY(Doubles, Log2, log2, u10)
@@ -75,11 +74,6 @@ TRIOPS_UNARY(Doubles, Lgamma, lgamma, u10)
 #undef TRIOPS_BINARY
 #undef TRIOPS_SLEEF_Floats
 #undef TRIOPS_SLEEF_Doubles
-
-HWY_INLINE Doubles Of(fn::Sigmoid /*functor*/, Doubles x, Doubles unused) {
-  const Doubles one = hn::Set(hn::ScalableTag<double>(), 1);
-  return one / (one + Of(fn::Exp{}, hn::Neg(x), unused));
-}
 
 // One vector's worth. `y` is `x` again for a unary function.
 template <class F, class T>

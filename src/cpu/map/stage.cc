@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include "cpu/isa.h"
 #include "cpu/parallel.h"
@@ -94,8 +95,17 @@ void MoveTransposed(Dense* dense, std::int64_t dense_pitch, Strided* strided, co
 
 template <class Word>
 void CopyBlock(Word* HWY_RESTRICT to, const Block to_block, const Word* HWY_RESTRICT from,
-               const Block block) {
+               Block block) {
+  const auto is_one_row = [](const Block& b) {
+    return b.row_stride == b.columns * b.column_stride;
+  };
+  if (is_one_row(block) && is_one_row(to_block)) block.columns *= std::exchange(block.rows, 1);
   const std::int64_t columns = block.columns;
+  if (block.column_stride == 1 && to_block.column_stride == 1 && columns > 2) {
+    for (std::int64_t r = 0; r < block.rows; ++r)
+      CopyRow(to + r * to_block.row_stride, from + r * block.row_stride, columns * sizeof(Word));
+    return;
+  }
   // Rows too short for a vector go down the columns instead.
   if (columns < 8 && block.rows > columns) {
     for (std::int64_t c = 0; c < columns; ++c) {
@@ -111,8 +121,8 @@ void CopyBlock(Word* HWY_RESTRICT to, const Block to_block, const Word* HWY_REST
       CopyStrided(out, to_block.column_stride, in, 1, columns);
     } else if (block.column_stride == 0) {
       std::fill_n(out, columns, *in);
-    } else if (block.column_stride == 1) {
-      std::memcpy(out, in, static_cast<std::size_t>(columns) * sizeof(Word));
+    } else if (block.column_stride == 2) {
+      CopyStrided(out, 1, in, 2, columns);
     } else if (block.column_stride == -1) {
       CopyStrided(out, 1, in, -1, columns);
     } else {

@@ -15,6 +15,7 @@ constexpr std::int64_t kLongRow = 64;
 // in a burst, which holds up the arithmetic if it is long.
 constexpr std::int64_t kFetchBytes = 512;
 constexpr std::int64_t kShortestPiece = 256;
+constexpr std::int64_t kMostUnfetched = 16 << 10;
 
 std::int64_t SizeOf(DataType dtype) { return static_cast<std::int64_t>(ElementSize(dtype)); }
 
@@ -45,7 +46,8 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
       operands(operands),
       columns(columns),
       rows(rows),
-      streams(PaysToStream(count * SizeOf(operands[0].dtype))) {
+      streams(PaysToStream(count * SizeOf(operands[0].dtype))),
+      fetches(count > kMostUnfetched) {
   std::int64_t widest_converted = 1;
   for (std::size_t k = 0; k < kernel.operand_count; ++k) {
     const DataType stored = operands[k].dtype;
@@ -58,7 +60,8 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
     widest_converted = std::max({widest_converted, SizeOf(type), SizeOf(via)});
     if (k > 0 && operands[k].data == operands[0].data) streams = false;  // The line is read anyway.
   }
-  piece = std::clamp(kFetchBytes / widest, kShortestPiece, kPieceBytes / widest_converted);
+  const std::int64_t longest = kPieceBytes / widest_converted;
+  piece = fetches ? std::clamp(kFetchBytes / widest, kShortestPiece, longest) : longest;
 }
 
 bool Worker::Job::TakesLongRows() const {
@@ -151,7 +154,8 @@ void Worker::RunRow(const Sources& sources, std::int64_t row, std::int64_t count
     const auto find = [&](std::size_t k, bool fetches) {
       const Source& source = sources[k];
       char* const next = source.first + row * source.pitch + done * source.step;
-      if (fetches && source.ahead != 0) FetchAhead(next, source.ahead, length * source.step);
+      if (fetches && job_.fetches && source.ahead != 0)
+        FetchAhead(next, source.ahead, length * source.step);
       return next;
     };
     Arrays arrays;

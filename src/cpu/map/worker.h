@@ -46,6 +46,7 @@ class Worker {
     std::int64_t widest = 1;
     std::int64_t piece;
     bool streams;
+    bool fetches;  // A small call finds its data in the cache.
   };
 
   explicit Worker(const Job& job) : job_(job) {}

@@ -8,6 +8,7 @@
 #include <bit>
 #include <tuple>
 
+#include "cpu/independent.h"
 #include "cpu/isa.h"
 #include "cpu/map/stage.h"
 
@@ -94,9 +95,11 @@ class LoopsOf final : public ReducingLoops {
       for (std::int64_t first = 0; first < length; first += kStrip) {
         const std::int64_t end = std::min(first + kStrip, length);
         Prefetch(data, coming + first, end - first);
+        Value room[kStrip];
+        const auto value = Reader(row + first, end - first, room);
         for (std::int64_t c = first; c < end; ++c) {
           Run run = runs.Get(c);
-          reducer.Add(run, Read(row[c]), r);
+          reducer.Add(run, value(c - first), r);
           runs.Set(c, run);
         }
       }
@@ -104,7 +107,7 @@ class LoopsOf final : public ReducingLoops {
     const auto index_of = [first = index, step = index_stride](int place) {
       return first + place * step;
     };
-#pragma GCC ivdep
+    TRIOPS_INDEPENDENT
     for (std::int64_t c = 0; c < length; ++c)
       static_cast<Total*>(totals)[c] = reducer.End(runs.Get(c), static_cast<int>(count), index_of);
   }
@@ -112,20 +115,40 @@ class LoopsOf final : public ReducingLoops {
   HWY_FLATTEN void Merge(void* totals, const void* others, std::int64_t count) const override {
     const R reducer = reducer_;
     auto* const to = static_cast<Total*>(totals);
-#pragma GCC ivdep
+    TRIOPS_INDEPENDENT
     for (std::int64_t i = 0; i < count; ++i)
       to[i] = reducer.Merge(to[i], static_cast<const Total*>(others)[i]);
   }
 
   HWY_FLATTEN void Finish(const void* totals, void* results, std::int64_t count) const override {
     const R reducer = reducer_;
-#pragma GCC ivdep
+    TRIOPS_INDEPENDENT
     for (std::int64_t i = 0; i < count; ++i)
       static_cast<Result*>(results)[i] = reducer.Finish(static_cast<const Total*>(totals)[i]);
   }
 
  private:
   static HWY_INLINE Value Read(Word word) { return math::Widen(std::bit_cast<T>(word)); }
+
+  // Gives each of `count` values. The compiler does not find the instructions that convert float16,
+  // so those are converted into `room` first.
+  static HWY_INLINE auto Reader(const Word* words, std::int64_t count, Value* room) {
+    if constexpr (std::is_same_v<T, math::Float16> && (HWY_TARGET & (HWY_AVX2 | HWY_AVX3)) != 0) {
+      namespace hn = hwy::HWY_NAMESPACE;
+      const hn::ScalableTag<Value> d;
+      const hn::Rebind<hwy::float16_t, decltype(d)> halves;
+      constexpr std::int64_t kLanes = hn::MaxLanes(d);
+      std::int64_t i = 0;
+      for (; i + kLanes <= count; i += kLanes) {
+        const auto* const from = reinterpret_cast<const hwy::float16_t*>(words + i);
+        hn::StoreU(hn::PromoteTo(d, hn::LoadU(halves, from)), d, room + i);
+      }
+      for (; i < count; ++i) room[i] = Read(words[i]);
+      return [room](std::int64_t at) { return room[at]; };
+    } else {
+      return [words](std::int64_t at) { return Read(words[at]); };
+    }
+  }
 
   // Calls `visit(first, length)` for the strips of a row, with the next ones on their way.
   template <class Visit>
@@ -200,10 +223,12 @@ class LoopsOf final : public ReducingLoops {
     }
     for (const Word* line = row + head; line < row + count; line += kLine) {
       Prefetch(line, kPrefetchBytes / std::int64_t{sizeof(Word)}, kLine);
+      Value room[kLine];
+      const auto value = Reader(line, kLine, room);
 #pragma GCC unroll 2
       for (int i = 0; i < kLine; ++i) {
         Run run = runs.Get(i);
-        reducer.Add(run, Read(line[i]), 0);
+        reducer.Add(run, value(i), 0);
         runs.Set(i, run);
       }
     }

@@ -196,11 +196,15 @@ void Reducer::FoldRows(const char* input, std::int64_t count, std::int64_t begin
   const std::int64_t room = kStagedBytes / element_size_;
   // Adds a block of each output's elements as one row.
   const auto add_staged = [&](std::int64_t offset, const Block& block, std::int64_t index) {
-    for (std::int64_t i = 0; i < count; ++i) {
-      PackBlock(staged.data, input + (offset + i * line_.strides[kInput]) * element_size_, block,
+    const std::int64_t size = block.rows * block.columns;
+    const std::int64_t at_once = block.rows == 1 ? room / size : 1;
+    for (std::int64_t i = 0; i < count; i += at_once) {
+      const std::int64_t rows = std::min(at_once, count - i);
+      PackBlock(staged.data, input + (offset + i * line_.strides[kInput]) * element_size_,
+                rows == 1 ? block : Block{size, rows, block.column_stride, line_.strides[kInput]},
                 static_cast<std::size_t>(element_size_));
       loops_->AddRows(
-          {staged.data, 0, 1, block.rows * block.columns, index, step[ReducedLayout::kIndex]},
+          {staged.data, size, rows, size, index, step[ReducedLayout::kIndex]},
           static_cast<char*>(totals) + static_cast<std::size_t>(i) * loops_->total_size);
     }
   };

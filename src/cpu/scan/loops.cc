@@ -10,6 +10,7 @@
 #include <cmath>
 #include <cstddef>
 
+#include "cpu/independent.h"
 #include "cpu/isa.h"
 #include "math/folds.h"
 
@@ -188,7 +189,7 @@ template <class Fold, bool kWrites, class T>
 HWY_INLINE void DownColumns(const T* in, T* out, const ScanTile<T>& tile,
                             Carry<T>* HWY_RESTRICT carries) {
   for (std::int64_t i = 0; i < tile.length; ++i, in += tile.in_pitch, out += tile.out_pitch) {
-#pragma GCC ivdep
+    TRIOPS_INDEPENDENT
     for (std::int64_t c = 0; c < tile.columns; ++c) {
       carries[c] = Fold{}(carries[c], Carry<T>{in[c]});
       if constexpr (kWrites) out[c] = static_cast<T>(carries[c]);

@@ -3,6 +3,7 @@
 // cache.
 
 #include <algorithm>
+#include <cstdlib>
 #include <type_traits>
 
 #include "cpu/map/stage.h"
@@ -17,7 +18,9 @@ namespace {
 
 // Interleaved lines go to threads in groups that fill a cache line.
 constexpr std::int64_t kGroup = 16;
-constexpr std::int64_t kMostAtOnce = 256;  // Lines in a `Nest`.
+constexpr std::int64_t kMostAtOnce = 256;           // Lines in a `Nest`.
+constexpr std::int64_t kMostAtOnceBytes = 1 << 20;  // Of their targets, if they are interleaved.
+constexpr std::int64_t kShortestLine = 8;
 constexpr std::int64_t kShortestCopyBytes = 128;
 constexpr std::int64_t kLongestCopyBytes = 1 << 20;
 
@@ -25,9 +28,11 @@ constexpr std::int64_t kLongestCopyBytes = 1 << 20;
 struct Nest {
   core::Offsets at;
   core::Axis inner, outer;
-  core::Offsets ahead;  // What to prefetch of the index and the source.
+  core::Offsets ahead;     // What to prefetch of the index and the source,
+  core::Offsets per_line;  // and the steps of `inner` from one request to the next.
   std::int64_t targets, target_stride;
   bool is_dense;  // The inner loop is along a line, with strides of 1 and no negative index.
+  bool is_short;  // All steps of `outer` meet the same cache lines.
   bool copies;    // Each step of `outer` begins a line, which is contiguous.
 };
 
@@ -57,11 +62,18 @@ void MergeNest(const Nest nest, const ScatterLayout::Data& data, const Merge mer
       Prefetch(source, i + nest.ahead[kSource]);
       for (std::int64_t k = 0; k < kStep; ++k) merge(out[index[i + k]], source[i + k]);
     }
-    for (; i < count; ++i) {
-      Prefetch(index, i * step[kIndex] + nest.ahead[kIndex]);
-      Prefetch(source, i * step[kSource] + nest.ahead[kSource]);
-      const std::int64_t target = Wrapped(index[i * step[kIndex]], nest.targets);
-      merge(out[i * step[kOut] + target * nest.target_stride], source[i * step[kSource]]);
+    while (i < count) {
+      const std::int64_t end = std::min(i + 4 * kStep, count);
+      const auto fetch = [&, step = step](const auto* data, std::size_t k) {
+        for (std::int64_t at = i; at < end && (j == 0 || !nest.is_short); at += nest.per_line[k])
+          Prefetch(data, at * step[k] + nest.ahead[k]);
+      };
+      fetch(index, kIndex);
+      fetch(source, kSource);
+      for (; i < end; ++i) {
+        const std::int64_t target = Wrapped(index[i * step[kIndex]], nest.targets);
+        merge(out[i * step[kOut] + target * nest.target_stride], source[i * step[kSource]]);
+      }
     }
   }
 }
@@ -70,14 +82,27 @@ class Direct final : public Writer {
  public:
   explicit Direct(const ScatterLayout& layout)
       : layout_(layout), lines_(AllLines(layout)), interleaved_(AreInterleaved(lines_, layout)) {
+    // Lines that are too short for a loop of their own are taken side by side as well.
+    nest_.is_short = !interleaved_ && layout.along.size < kShortestLine &&
+                     lines_.inner().size >= kGroup && LineBytes() < kShortestCopyBytes;
+    interleaved_ |= nest_.is_short;
+    at_once_ = !interleaved_ ? kMostAtOnce
+                             : std::clamp(kMostAtOnceBytes / LineBytes() / kGroup * kGroup, kGroup,
+                                          kMostAtOnce);
     nest_.inner = interleaved_ ? lines_.inner() : layout.along;
     nest_.outer = interleaved_ ? layout.along : lines_.inner();
     nest_.targets = layout.axis.count();
     nest_.target_stride = layout.axis.inner().strides[kOut];
     nest_.is_dense = !interleaved_ && !layout.wraps && nest_.target_stride == 1 &&
                      layout.along.strides[kIndex] == 1 && layout.along.strides[kSource] == 1;
-    for (const std::size_t k : {kIndex, kSource})
-      nest_.ahead[k] = layout.along.strides[k] * (interleaved_ ? 8 : 256);
+    for (const std::size_t k : {kIndex, kSource}) {
+      const std::int64_t step = nest_.inner.strides[k];
+      nest_.ahead[k] = interleaved_ && !nest_.is_short ? 8 * layout.along.strides[k] : 256 * step;
+      const auto size =
+          static_cast<std::int64_t>(ElementSize(k == kIndex ? layout.index_type : layout.dtype));
+      nest_.per_line[k] =
+          step == 0 ? kMostAtOnce : math::CeilDiv(kCacheLine / size, std::abs(step));
+    }
     nest_.copies =
         layout.covers && !interleaved_ && nest_.target_stride == 1 &&
         LineBytes() >= kShortestCopyBytes && LineBytes() <= kLongestCopyBytes &&
@@ -96,11 +121,11 @@ class Direct final : public Writer {
       nest.copies = copies;
       ForEachRun(lines_, begin * group, std::min(end * group, lines_.count()), [&](cpu::Run run) {
         nest.at = run.at;
-        for (; run.length > 0; run.length -= kMostAtOnce) {
-          (interleaved_ ? nest.inner : nest.outer).size = std::min(run.length, kMostAtOnce);
+        for (; run.length > 0; run.length -= at_once_) {
+          (interleaved_ ? nest.inner : nest.outer).size = std::min(run.length, at_once_);
           Write(nest, data);
           for (const std::size_t k : {kOut, kIndex, kSource})
-            nest.at[k] += kMostAtOnce * lines_.inner().strides[k];
+            nest.at[k] += at_once_ * lines_.inner().strides[k];
         }
       });
     };
@@ -135,6 +160,7 @@ class Direct final : public Writer {
   ScatterLayout layout_;
   core::Layout lines_;
   bool interleaved_;
+  std::int64_t at_once_;
   Nest nest_{};
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "cpu/independent.h"
 #include "cpu/isa.h"
 #include "cpu/map/map.h"
 #include "cpu/map/stage.h"
@@ -43,7 +44,7 @@ template <class T>
 [[gnu::noinline]] HWY_FLATTEN void Fold(const math::Merger<T>& merger, T* out, const T* earlier,
                                         const T* later, std::int64_t count) {
   merger.Visit([=](auto fold) {
-#pragma GCC ivdep
+    TRIOPS_INDEPENDENT
     for (std::int64_t i = 0; i < count; ++i) out[i] = fold(earlier[i], later[i]);
   });
 }
@@ -178,11 +179,11 @@ class FolderOf final : public Folder {
     } else if (only_folds_) {
       std::copy_n(totals, size, results);
     } else if (counts != nullptr && merger.counts()) {
-#pragma GCC ivdep
+      TRIOPS_INDEPENDENT
       for (std::int64_t i = 0; i < size; ++i)
         results[i] = merger.Finish(self[i], totals[i], std::max(counts[i], 1U));
     } else {
-#pragma GCC ivdep
+      TRIOPS_INDEPENDENT
       for (std::int64_t i = 0; i < size; ++i) results[i] = merger.Finish(self[i], totals[i], count);
     }
     constexpr math::Identity kIdentity;

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "cpu/independent.h"
 #include "cpu/isa.h"
 #include "cpu/map/stage.h"
 #include "cpu/walk.h"
@@ -57,7 +58,7 @@ template <class Word>
 void StoreSlots(Word* out, const Word* self, std::int64_t stride, Word* HWY_RESTRICT values,
                 const std::uint32_t* HWY_RESTRICT marks, std::int64_t slots) {
   if (stride == 1 && out != self) {
-#pragma GCC ivdep
+    TRIOPS_INDEPENDENT
     for (std::int64_t i = 0; i < slots; ++i) {
       const Word value = values[i];
       const Word old = self[i];

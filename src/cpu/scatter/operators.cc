@@ -24,6 +24,8 @@ constexpr std::int64_t kTargetsPerIndex = 16;
 // The most terms that are added to a float32 one by one.
 constexpr std::int64_t kShortLine = 256;
 constexpr std::int64_t kManyColumns = 16;
+// So many elements stay in the caches even if they are written down columns.
+constexpr std::int64_t kMostCached = 2 << 20;
 
 // Whether an element of `out` can hold its running total.
 bool FoldsInPlace(const ScatterLayout& layout) {
@@ -41,7 +43,7 @@ bool PrefersDirect(const ScatterLayout& layout, bool is_dense) {
   // about three times as much.
   const core::Layout lines = AllLines(layout);
   const bool interleaved = AreInterleaved(lines, layout);
-  if (interleaved && lines.inner().size >= kManyColumns) return false;
+  if (interleaved && lines.inner().size >= kManyColumns) return layout.count() <= kMostCached;
   return 4 * (interleaved ? 1 : lines.count()) >=
          ThreadsFor(static_cast<double>(layout.count()) * 4);
 }

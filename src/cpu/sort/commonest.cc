@@ -51,8 +51,8 @@ class Counter {
     size_ = local.size_;
   }
 
+  // If `other` overflows, its entries alone make this one overflow too.
   void Join(const Counter& other) {
-    if (other.Overflows()) size_ = room_ + 1;
     Add(other.size_, [&](std::int64_t i) { return other.entries_[i]; });
   }
 
