@@ -41,11 +41,13 @@ struct Schema<Any> : detail::ReductionSchema<detail::AlongDims> {
   static constexpr const char* kName = "any";
 };
 
+// True of no elements.
 class All : public Truth<All> {
  public:
   using Truth::Truth;
 };
 
+// False of no elements.
 class Any : public Truth<Any> {
  public:
   using Truth::Truth;

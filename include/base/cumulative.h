@@ -67,11 +67,13 @@ struct Schema<Cumprod> : detail::CumulativeSchema<Cumprod> {
   static constexpr const char* kName = "cumprod";
 };
 
+// Each element plus all before it along `dim`.
 class Cumsum : public Cumulative<Cumsum> {
  public:
   using Cumulative::Cumulative;
 };
 
+// Each element times all before it along `dim`.
 class Cumprod : public Cumulative<Cumprod> {
  public:
   using Cumulative::Cumulative;

@@ -37,6 +37,7 @@ struct PlaceSchema {
 
 }  // namespace detail
 
+// One of the elements over `dim`, with its bits. NaN wins.
 template <class Key>
 class ExtremeValue : public Reduction<Key> {
  public:
@@ -97,21 +98,25 @@ struct Schema<Argmax> : detail::PlaceSchema {
   static constexpr const char* kName = "argmax";
 };
 
+// The smallest element.
 class Amin : public ExtremeValue<Amin> {
  public:
   using ExtremeValue::ExtremeValue;
 };
 
+// The largest element.
 class Amax : public ExtremeValue<Amax> {
  public:
   using ExtremeValue::ExtremeValue;
 };
 
+// Where the first NaN is, or else the first of the smallest elements.
 class Argmin : public ExtremePlace<Argmin> {
  public:
   using ExtremePlace::ExtremePlace;
 };
 
+// Where the first NaN is, or else the first of the largest elements.
 class Argmax : public ExtremePlace<Argmax> {
  public:
   using ExtremePlace::ExtremePlace;

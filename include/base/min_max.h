@@ -97,11 +97,13 @@ struct Schema<Max> : detail::MinMaxSchema<arg::kMax, arg::kMaxIndices> {
   static constexpr const char* kName = "max";
 };
 
+// The smallest, or NaN.
 class Min : public MinMax<Min> {
  public:
   using MinMax::MinMax;
 };
 
+// The largest, or NaN.
 class Max : public MinMax<Max> {
  public:
   using MinMax::MinMax;

@@ -88,6 +88,7 @@ class Scatter : public Operator<Scatter> {
   bool has_value_ = false;
 };
 
+// As `Scatter` with "add".
 class ScatterAdd : public Operator<ScatterAdd> {
  public:
   ScatterAdd(const Tensor& input, const Tensor& index, const Tensor& src, std::int64_t dim,

@@ -84,16 +84,19 @@ struct Schema<Mean> : detail::TypedTotalSchema<Mean> {
   static constexpr const char* kName = "mean";
 };
 
+// The sum over `dim`, which is 0 of no elements.
 class Sum : public Totalling<Sum> {
  public:
   using Totalling::Totalling;
 };
 
+// The product over `dim`, which is 1 of no elements.
 class Prod : public Totalling<Prod> {
  public:
   using Totalling::Totalling;
 };
 
+// The mean over `dim`, as a float. It is NaN of no elements.
 class Mean : public Totalling<Mean, true> {
  public:
   using Totalling::Totalling;

@@ -71,11 +71,13 @@ struct Schema<Std> : detail::SpreadSchema {
   static constexpr const char* kName = "std";
 };
 
+// The variance over `dim`.
 class Var : public Spread<Var> {
  public:
   using Spread::Spread;
 };
 
+// The standard deviation over `dim`.
 class Std : public Spread<Std> {
  public:
   using Spread::Spread;
