@@ -34,6 +34,9 @@ MEAN_GAIN, LEVEL = 1.05, 0.85
 # Passing a call on has a cost, so an operator must gain this much on some kind at the largest size.
 WORTHWHILE_GAIN = 2
 
+# A sampler calls these for each token, and on a GPU they gain only far beyond its sizes.
+LEFT_ALONE = {"cpu": (), "cuda": ("argmax", "scatter")}
+
 LINE_OPERATORS = ("sort", "median", "mode", "cumsum", "cumprod", "argmax", "count_nonzero")
 
 
@@ -177,7 +180,8 @@ def main() -> None:
         by_kind[name][kind].append(row)
         print(name, label, *(f"{speedup:.2f}" for speedup in row), sep="\t")
     for name, kinds in by_kind.items():
-        print(f'"{name}": {thresholds(kinds, powers)},')
+        if name not in LEFT_ALONE[options.device]:
+            print(f'"{name}": {thresholds(kinds, powers)},')
     print(f"# Passing a call on adds {cost_of_passing_on(options.device) * 1e6:.1f} µs.")
 
 
