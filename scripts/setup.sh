@@ -2,6 +2,7 @@
 # Installs the Debian or Ubuntu packages that are missing, for any of these purposes:
 #   build   the library and the example (the default)
 #   test    the tests and the benchmarks too
+#   fuzz    clang and libFuzzer
 #   lint    the linters
 #   python  a Python with PyTorch, JAX, transformers and the test tools under build/python-env
 #   nvidia  a CUDA compiler under build/cuda, if there is none of 12.5 or later
@@ -85,12 +86,13 @@ for purpose in "${@:-build}"; do
   case $purpose in
     build) install_packages "${build[@]}" ;;
     test) install_packages "${build[@]}" git libgtest-dev libgmock-dev libbenchmark-dev ;;
+    fuzz) install_packages clang-19 libclang-rt-19-dev libomp-19-dev ;;
     lint) install_linters ;;
     python) install_python ;;
     nvidia) install_cuda ;;
     amd) install_hip ;;
     *)
-      echo "setup.sh: unknown purpose '$purpose'; expected build, test, lint, python, nvidia or amd" >&2
+      echo "setup.sh: unknown purpose '$purpose'; expected build, test, fuzz, lint, python, nvidia or amd" >&2
       exit 2
       ;;
   esac

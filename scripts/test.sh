@@ -6,16 +6,20 @@
 #   sanitize  the CPU backend under ASan and UBSan
 #   emulator  the AMD backend's sources on the emulator, in the build of sanitize
 #   threads   16 threads on shared plans, under ThreadSanitizer
+#   fuzz      libFuzzer over the property tests, for TRIOPS_FUZZ_SECONDS or else 30 minutes
+#   huge      the tests beyond 2^32 elements (up to 44 GB), and a million calls
+#   memcheck, racecheck, initcheck, synccheck   the NVIDIA backend's suite under compute-sanitizer
+#   bugs      plants bugs one at a time, and fails if the suite misses one
 #   all       the three backends linked into one program
 #   package   a user's project and a vendor's plugin, away from the checkout
 #   python    a wheel, installed away from the checkout: its own tests, and PyTorch's OpInfo samples
-#   full      all of these, with the tests beyond 2^32 elements (up to 44 GB) and OpInfo's reference inputs
+#   full      each backend, the sanitizers of the host and `huge`, with OpInfo's reference inputs
 # TRIOPS_CMAKE_ARGS is added to the configure step. TRIOPS_PYTHON names an interpreter of your own,
 # which has the packages that scripts/setup.sh lists.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-build() {
+configure() {
   local arguments
   read -ra arguments <<<"${TRIOPS_CMAKE_ARGS:-}"
   if [[ $1 == nvidia || $1 == all ]]; then scripts/setup.sh nvidia; fi
@@ -24,6 +28,10 @@ build() {
     if [[ -f build/hip/sdk.cmake ]]; then arguments+=(-C build/hip/sdk.cmake); fi
   fi
   cmake --preset "$1" --no-warn-unused-cli "${arguments[@]}" >/dev/null
+}
+
+build() {
+  configure "$1"
   cmake --build --preset "$1" --parallel "$(nproc)"
 }
 
@@ -55,10 +63,33 @@ for name in "${@:-cpu}"; do
       ctest --preset emulator
       ;;
     threads)
-      cmake --preset threads >/dev/null
+      configure threads
       cmake --build build/threads --parallel "$(nproc)" --target threads_test
       # The sanitizer does not see how OpenMP's own threads synchronise.
       OMP_NUM_THREADS=1 setarch --addr-no-randomize build/threads/tests/threads_test
+      ;;
+    fuzz)
+      scripts/setup.sh fuzz
+      configure fuzz
+      cmake --build build/fuzz --parallel "$(nproc)" --target triops_fuzz
+      mkdir -p build/fuzz/corpus
+      build/fuzz/tests/triops_fuzz build/fuzz/corpus -artifact_prefix=build/fuzz/ -max_len=256 -len_control=0 -entropic_scale_per_exec_time=1 \
+        -max_total_time="${TRIOPS_FUZZ_SECONDS:-1800}" -timeout=60 -malloc_limit_mb=512 -print_funcs=0
+      ;;
+    huge)
+      preset=cpu
+      if command -v nvidia-smi >/dev/null; then preset=nvidia; fi
+      build $preset
+      TRIOPS_TEST_HUGE=1 build/$preset/tests/triops_tests --gtest_filter='Huge*:Large*:Lifetime*'
+      ;;
+    memcheck | racecheck | initcheck | synccheck)
+      build nvidia
+      tests/compute_sanitizer.sh "$name" build/nvidia/tests/triops_tests
+      ;;
+    bugs)
+      build cpu
+      build sanitize
+      tests/plant_bugs.py
       ;;
     package)
       build cpu
@@ -66,12 +97,11 @@ for name in "${@:-cpu}"; do
       ;;
     python) test_python ;;
     full)
-      TRIOPS_TEST_HUGE=1 CTEST_PARALLEL_LEVEL=1 scripts/test.sh cpu nvidia amd
-      scripts/test.sh sanitize emulator threads all package
+      scripts/test.sh cpu nvidia amd huge sanitize emulator threads all package
       PYTEST_ADDOPTS=--reference scripts/test.sh python
       ;;
     *)
-      echo "test.sh: unknown name '$name'; expected cpu, nvidia, amd, sanitize, emulator, threads, all, package, python or full" >&2
+      echo "test.sh: unknown name '$name'; expected one of those at the top of scripts/test.sh" >&2
       exit 2
       ;;
   esac

@@ -5,13 +5,19 @@ if(NOT TRIOPS_WITH_CPU)
 endif()
 
 add_executable(triops_tests
+  framework/docs_test.cc
   framework/emulated_test.cc
+  framework/lifetime_test.cc
   framework/list_test.cc
   framework/plan_test.cc
   framework/registry_test.cc
   framework/runtime_test.cc
   framework/tensor_test.cc
   framework/threads_test.cc
+  fuzz/forms.cc
+  fuzz/target.cc
+  fuzz/wild_arguments.cc
+  fuzz/wild_test.cc
   operators/accuracy_test.cc
   operators/compaction_test.cc
   operators/compare_test.cc
@@ -20,6 +26,7 @@ add_executable(triops_tests
   operators/cpu_scatter_test.cc
   operators/factorisation_test.cc
   operators/filling_test.cc
+  operators/huge_test.cc
   operators/indexing_test.cc
   operators/large_test.cc
   operators/pointwise_edges_test.cc
@@ -52,6 +59,7 @@ add_executable(triops_tests
 triops_configure(triops_tests)
 target_include_directories(triops_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(triops_tests PRIVATE triops::triops GTest::gtest OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+set_source_files_properties(framework/docs_test.cc PROPERTIES COMPILE_DEFINITIONS TRIOPS_DOCS="${PROJECT_SOURCE_DIR}/docs")
 # Optimising the tests further would take longer than running them.
 target_compile_options(triops_tests PRIVATE -O1)
 if(TRIOPS_SANITIZE)
@@ -60,6 +68,18 @@ if(TRIOPS_SANITIZE)
   list(FILTER cases EXCLUDE REGEX ^support/)
   list(APPEND cases support/everything.cc)
   set_source_files_properties(${cases} PROPERTIES COMPILE_OPTIONS -Og)
+endif()
+
+if(TRIOPS_SANITIZE MATCHES fuzzer)
+  get_target_property(sources triops_tests SOURCES)
+  list(FILTER sources EXCLUDE REGEX "^framework/|^support/(allocations|everything|main)")
+  add_executable(triops_fuzz ${sources})
+  triops_configure(triops_fuzz)
+  target_include_directories(triops_fuzz PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(triops_fuzz PRIVATE triops::triops GTest::gtest OpenMP::OpenMP_CXX)
+  # Only the library's branches guide it.
+  target_compile_options(triops_fuzz PRIVATE -fno-sanitize=fuzzer-no-link)
+  target_link_options(triops_fuzz PRIVATE -fsanitize=fuzzer)
 endif()
 
 add_executable(threads_test EXCLUDE_FROM_ALL framework/threads_test.cc)

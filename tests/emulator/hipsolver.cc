@@ -36,6 +36,7 @@ int BytesFor(int extent) {
 
 template <class T>
 hipsolverStatus_t Query(int extent, int* bytes) {
+  if (extent > 10000) return HIPSOLVER_STATUS_INVALID_VALUE;  // The bytes would overflow.
   *bytes = BytesFor<T>(extent);
   return HIPSOLVER_STATUS_SUCCESS;
 }

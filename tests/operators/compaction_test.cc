@@ -63,22 +63,20 @@ Array Compact(Device device, Draw& draw, DataType dtype, Shape shape, const Inpu
   return out;
 }
 
-DEVICE_TEST(MaskedSelectTest, MatchesANaiveLoop) {
-  ForCases(400, [&](Draw& draw) {
-    const Shape whole = draw.AnyShape();
-    const Array input = draw.Input(draw.Type(), draw.OneIn(4) ? draw.Part(whole) : whole);
-    const Array mask = draw.Mask(MaskShape(draw, whole));
-    const Shape shape = Broadcast(input.shape(), mask.shape());
-    EXPECT_EQ(Shape(MaskedSelect::InferOutput(input, mask).shape), Shape{Count(shape)});
-    std::vector<std::uint64_t> picked;
-    ForEachPlace(shape, [&](const Place& at) {
-      if (mask.Value(at) != 0) picked.push_back(input.Get(at));
-    });
-    Array out = Compact<MaskedSelect>(device(), draw, input.dtype(), {picked.size()}, input, mask);
-    ForEachPlace({std::min(picked.size(), out.shape()[0])},
-                 [&](const Place& at) { out.Set(at, picked[at[0]]); });
-    EXPECT_TRUE(out.Matches());
+PROPERTY_TEST(MaskedSelectTest, MatchesANaiveLoop, 400) {
+  const Shape whole = draw.AnyShape();
+  const Array input = draw.Input(draw.Type(), draw.OneIn(4) ? draw.Part(whole) : whole);
+  const Array mask = draw.Mask(MaskShape(draw, whole));
+  const Shape shape = Broadcast(input.shape(), mask.shape());
+  EXPECT_EQ(Shape(MaskedSelect::InferOutput(input, mask).shape), Shape{Count(shape)});
+  std::vector<std::uint64_t> picked;
+  ForEachPlace(shape, [&](const Place& at) {
+    if (mask.Value(at) != 0) picked.push_back(input.Get(at));
   });
+  Array out = Compact<MaskedSelect>(device(), draw, input.dtype(), {picked.size()}, input, mask);
+  ForEachPlace({std::min(picked.size(), out.shape()[0])},
+               [&](const Place& at) { out.Set(at, picked[at[0]]); });
+  EXPECT_TRUE(out.Matches());
 }
 
 DEVICE_TEST(MaskedSelectTest, AWrongSizeWithoutACountIsBadData) {
@@ -100,26 +98,23 @@ DEVICE_TEST(MaskedSelectTest, AnAllocatorMustReturnMemory) {
   EXPECT_THROW(MaskedSelect::Call(input, mask, Allocator()), Error);
 }
 
-DEVICE_TEST(MaskedScatterTest, MatchesANaiveLoop) {
-  ForCases(400, [&](Draw& draw) {
-    const Shape whole = draw.AnyShape();
-    const bool in_place = draw.OneIn(4);
-    Array input =
-        draw.Input(draw.Type(), !in_place && draw.OneIn(4) ? draw.Part(whole) : whole, in_place);
-    const Array mask = draw.Mask(MaskShape(draw, whole));
-    Array other = draw.Output(input.dtype(), Broadcast(input.shape(), mask.shape()));
-    Array& out = in_place ? input : other;
-    const std::size_t total = CountTrue(mask, out.shape());
-    const Array source = draw.Input(
-        input.dtype(), draw.Of<Shape>({{total}, {total + draw.Below(9)}, {total / 8 + 1, 8}}));
-    RunPlanned<MaskedScatter>(device(), input, mask, source, out);
-    const std::vector<std::uint64_t> elements = source.Flat();
-    auto next = elements.begin();
-    ForEachPlace(out.shape(), [&](const Place& at) {
-      out.Set(at, mask.Get(at) != 0 ? *next++ : input.Get(at));
-    });
-    EXPECT_TRUE(out.Matches());
-  });
+PROPERTY_TEST(MaskedScatterTest, MatchesANaiveLoop, 400) {
+  const Shape whole = draw.AnyShape();
+  const bool in_place = draw.OneIn(4);
+  Array input =
+      draw.Input(draw.Type(), !in_place && draw.OneIn(4) ? draw.Part(whole) : whole, in_place);
+  const Array mask = draw.Mask(MaskShape(draw, whole));
+  Array other = draw.Output(input.dtype(), Broadcast(input.shape(), mask.shape()));
+  Array& out = in_place ? input : other;
+  const std::size_t total = CountTrue(mask, out.shape());
+  const Array source = draw.Input(
+      input.dtype(), draw.Of<Shape>({{total}, {total + draw.Below(9)}, {total / 8 + 1, 8}}));
+  RunPlanned<MaskedScatter>(device(), input, mask, source, out);
+  const std::vector<std::uint64_t> elements = source.Flat();
+  auto next = elements.begin();
+  ForEachPlace(out.shape(),
+               [&](const Place& at) { out.Set(at, mask.Get(at) != 0 ? *next++ : input.Get(at)); });
+  EXPECT_TRUE(out.Matches());
 }
 
 DEVICE_TEST(MaskedScatterTest, AShortSourceIsBadDataThatGivesBothCounts) {
@@ -150,22 +145,20 @@ DEVICE_TEST(MaskedScatterTest, TheWorkspaceOfARowMaskIgnoresTheRowLength) {
   EXPECT_LT(workspace(4096), 16384U);
 }
 
-DEVICE_TEST(NonzeroTest, MatchesANaiveLoop) {
-  ForCases(400, [&](Draw& draw) {
-    const Array input =
-        draw.OneIn(2) ? draw.Mask(draw.AnyShape()) : draw.Input(draw.Type(), draw.AnyShape());
-    const std::size_t count = CountTrue(input, input.shape());
-    const std::size_t rank = input.shape().size();
-    std::vector<std::size_t> coordinates;
-    ForEachPlace(input.shape(), [&](const Place& at) {
-      if (input.Value(at) != 0) coordinates.insert(coordinates.end(), at.begin(), at.end());
-    });
-    Array out = Compact<Nonzero>(device(), draw, kInt64, {count, rank}, input);
-    ForEachPlace(out.shape(), [&](const Place& at) {
-      if (at[0] < count) out.Set(at, coordinates[at[0] * rank + at[1]]);
-    });
-    EXPECT_TRUE(out.Matches());
+PROPERTY_TEST(NonzeroTest, MatchesANaiveLoop, 400) {
+  const Array input =
+      draw.OneIn(2) ? draw.Mask(draw.AnyShape()) : draw.Input(draw.Type(), draw.AnyShape());
+  const std::size_t count = CountTrue(input, input.shape());
+  const std::size_t rank = input.shape().size();
+  std::vector<std::size_t> coordinates;
+  ForEachPlace(input.shape(), [&](const Place& at) {
+    if (input.Value(at) != 0) coordinates.insert(coordinates.end(), at.begin(), at.end());
   });
+  Array out = Compact<Nonzero>(device(), draw, kInt64, {count, rank}, input);
+  ForEachPlace(out.shape(), [&](const Place& at) {
+    if (at[0] < count) out.Set(at, coordinates[at[0] * rank + at[1]]);
+  });
+  EXPECT_TRUE(out.Matches());
 }
 
 DEVICE_TEST(NonzeroTest, FindsNanButNotNegativeZero) {
@@ -185,35 +178,33 @@ DEVICE_TEST(NonzeroTest, AWrongSizeWithoutACountIsBadData) {
   EXPECT_TRUE(out.KeepsGuards());
 }
 
-DEVICE_TEST(CountNonzeroTest, MatchesANaiveLoop) {
-  ForCases(500, [&](Draw& draw) {
-    const Shape shape =
-        draw.OneIn(30) ? draw.Of<Shape>({{150001}, {70000, 2}, {600, 272}}) : draw.AnyShape();
-    const Array input = draw.Input(draw.Type(), shape);
-    std::vector<std::int64_t> dims;
-    std::vector<std::size_t> kept;
-    for (std::size_t d = 0; d < shape.size(); ++d) {
-      if (draw.OneIn(2)) {
-        dims.insert(draw.OneIn(2) ? dims.begin() : dims.end(),
-                    static_cast<std::int64_t>(draw.OneIn(2) ? d : d - shape.size()));
-      } else {
-        kept.push_back(d);
-      }
+PROPERTY_TEST(CountNonzeroTest, MatchesANaiveLoop, 500) {
+  const Shape shape =
+      draw.OneIn(30) ? draw.Of<Shape>({{150001}, {70000, 2}, {600, 272}}) : draw.AnyShape();
+  const Array input = draw.Input(draw.Type(), shape);
+  std::vector<std::int64_t> dims;
+  std::vector<std::size_t> kept;
+  for (std::size_t d = 0; d < shape.size(); ++d) {
+    if (draw.OneIn(2)) {
+      dims.insert(draw.OneIn(2) ? dims.begin() : dims.end(),
+                  static_cast<std::int64_t>(draw.OneIn(2) ? d : d - shape.size()));
+    } else {
+      kept.push_back(d);
     }
-    if (dims.empty()) kept.clear();
-    Place place(kept.size());
-    const auto keep = [&](const Place& at) -> const Place& {
-      for (std::size_t i = 0; i < kept.size(); ++i) place[i] = at[kept[i]];
-      return place;
-    };
-    Array out = draw.Output(kInt64, keep(shape));
-    RunPlanned<CountNonzero>(device(), input, dims, out);
-    ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, 0); });
-    ForEachPlace(shape, [&](const Place& at) {
-      if (input.Value(at) != 0) out.Set(keep(at), out.Get(keep(at)) + 1);
-    });
-    EXPECT_TRUE(out.Matches());
+  }
+  if (dims.empty()) kept.clear();
+  Place place(kept.size());
+  const auto keep = [&](const Place& at) -> const Place& {
+    for (std::size_t i = 0; i < kept.size(); ++i) place[i] = at[kept[i]];
+    return place;
+  };
+  Array out = draw.Output(kInt64, keep(shape));
+  RunPlanned<CountNonzero>(device(), input, dims, out);
+  ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, 0); });
+  ForEachPlace(shape, [&](const Place& at) {
+    if (input.Value(at) != 0) out.Set(keep(at), out.Get(keep(at)) + 1);
   });
+  EXPECT_TRUE(out.Matches());
 }
 
 DEVICE_TEST(CountNonzeroTest, TakesDimensionsAsPeopleWriteThem) {

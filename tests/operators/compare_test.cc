@@ -45,18 +45,16 @@ void CheckTensors(Device device, std::size_t which, const Array& input, const Ar
   EXPECT_TRUE(out.Matches()) << "comparison " << which;
 }
 
-DEVICE_TEST(CompareTest, TensorsMatchANaiveLoop) {
-  ForCases(700, [&](Draw& draw) {
-    const Shape whole = draw.AnyShape();
-    const bool in_place = draw.OneIn(8);
-    Array input = draw.Input(draw.Type(), in_place ? whole : draw.Part(whole), in_place);
-    const Shape shape = draw.OneIn(8) ? Shape{} : draw.Part(whole);
-    const Array other = draw.OnHost(shape.empty() && draw.OneIn(2))
-                            .Input(draw.OneIn(3) ? draw.Type() : input.dtype(), shape);
-    Array out = draw.Output(draw.Of({kBool, kBool, kUInt8, input.dtype()}),
-                            Broadcast(input.shape(), shape));
-    CheckTensors(device(), draw.Below(6), input, other, in_place ? input : out);
-  });
+PROPERTY_TEST(CompareTest, TensorsMatchANaiveLoop, 700) {
+  const Shape whole = draw.AnyShape();
+  const bool in_place = draw.OneIn(8);
+  Array input = draw.Input(draw.Type(), in_place ? whole : draw.Part(whole), in_place);
+  const Shape shape = draw.OneIn(8) ? Shape{} : draw.Part(whole);
+  const Array other = draw.OnHost(shape.empty() && draw.OneIn(2))
+                          .Input(draw.OneIn(3) ? draw.Type() : input.dtype(), shape);
+  Array out =
+      draw.Output(draw.Of({kBool, kBool, kUInt8, input.dtype()}), Broadcast(input.shape(), shape));
+  CheckTensors(device(), draw.Below(6), input, other, in_place ? input : out);
 }
 
 DEVICE_TEST(CompareTest, EveryPairOfDtypesMeets) {
@@ -72,38 +70,34 @@ DEVICE_TEST(CompareTest, EveryPairOfDtypesMeets) {
   }
 }
 
-DEVICE_TEST(CompareTest, ARowMeetsAColumn) {
-  ForCases(60, [&](Draw& draw) {
-    const std::size_t rows = draw.Of<std::size_t>({32, 45, 100});
-    const std::size_t columns = draw.Of<std::size_t>({16, 96, 272});
-    const Array column = draw.Input(draw.Type(), {rows, 1}, true);
-    const Array row = draw.Input(column.dtype(), {columns}, true);
-    Array out = Empty(kBool, {rows, columns});
-    CheckTensors(device(), draw.Below(6), column, row, out);
-    CheckTensors(device(), draw.Below(6), row, column, out);
-  });
+PROPERTY_TEST(CompareTest, ARowMeetsAColumn, 60) {
+  const std::size_t rows = draw.Of<std::size_t>({32, 45, 100});
+  const std::size_t columns = draw.Of<std::size_t>({16, 96, 272});
+  const Array column = draw.Input(draw.Type(), {rows, 1}, true);
+  const Array row = draw.Input(column.dtype(), {columns}, true);
+  Array out = Empty(kBool, {rows, columns});
+  CheckTensors(device(), draw.Below(6), column, row, out);
+  CheckTensors(device(), draw.Below(6), row, column, out);
 }
 
-DEVICE_TEST(CompareTest, NumbersMatchANaiveLoop) {
-  ForCases(500, [&](Draw& draw) {
-    const Array input = draw.Input(draw.Type(), draw.AnyShape());
-    const Scalar other = draw.Of<Scalar>(
-        {0,          1,    -1,    2,   127,  128, 255, 256, -129,  65536, INT64_MAX, INT64_MIN,
-         UINT64_MAX, true, false, 0.1, -0.0, 1.0, 1.5, 1e9, 1e300, NAN,   -INFINITY});
-    const Real number = other.Visit([](auto x) { return static_cast<Real>(x); });
-    const DataType common =
-        other.dtype() == kFloat64 && !IsFloatingPoint(input.dtype()) ? kFloat32 : input.dtype();
-    Array out = draw.Output(draw.Of({kBool, kUInt8, input.dtype()}), input.shape());
-    const std::uint64_t yes = Encode(1, out.dtype());
-    ForComparison(draw.Below(6), [&]<class Key>(std::type_identity<Key>,
-                                                const std::function<bool(Real, Real)>& holds) {
-      RunPlanned<Key>(device(), input, other, out);
-      ForEachPlace(out.shape(), [&](const Place& at) {
-        out.Set(at, holds(Rounded(input.Value(at), common), Rounded(number, common)) ? yes : 0);
-      });
+PROPERTY_TEST(CompareTest, NumbersMatchANaiveLoop, 500) {
+  const Array input = draw.Input(draw.Type(), draw.AnyShape());
+  const Scalar other = draw.Of<Scalar>(
+      {0,          1,    -1,    2,   127,  128, 255, 256, -129,  65536, INT64_MAX, INT64_MIN,
+       UINT64_MAX, true, false, 0.1, -0.0, 1.0, 1.5, 1e9, 1e300, NAN,   -INFINITY});
+  const Real number = other.Visit([](auto x) { return static_cast<Real>(x); });
+  const DataType common =
+      other.dtype() == kFloat64 && !IsFloatingPoint(input.dtype()) ? kFloat32 : input.dtype();
+  Array out = draw.Output(draw.Of({kBool, kUInt8, input.dtype()}), input.shape());
+  const std::uint64_t yes = Encode(1, out.dtype());
+  ForComparison(draw.Below(6), [&]<class Key>(std::type_identity<Key>,
+                                              const std::function<bool(Real, Real)>& holds) {
+    RunPlanned<Key>(device(), input, other, out);
+    ForEachPlace(out.shape(), [&](const Place& at) {
+      out.Set(at, holds(Rounded(input.Value(at), common), Rounded(number, common)) ? yes : 0);
     });
-    EXPECT_TRUE(out.Matches()) << "against " << number;
   });
+  EXPECT_TRUE(out.Matches()) << "against " << number;
 }
 
 DEVICE_TEST(CompareTest, AnIntegerOutsideTheRangeGivesTheTrueAnswer) {

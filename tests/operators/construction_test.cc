@@ -67,34 +67,32 @@ void CheckCycle(const std::deque<Array>& arrays, std::size_t count, std::size_t 
   CheckCat(arrays, order, static_cast<std::int64_t>(axis), axis, out);
 }
 
-DEVICE_TEST(CatTest, MatchesANaiveLoop) {
-  ForCases(300, [&](Draw& draw) {
-    Shape shape = draw.OneIn(8) ? draw.AnyShape() : draw.SmallShape();
-    if (shape.empty()) shape = {3};
-    std::size_t axis = 0;
-    const std::int64_t dim = draw.Dim(shape, axis);
-    const DataType usual = draw.Type();
-    DataType promoted = usual;
-    std::deque<Array> arrays;
-    Shape part = shape;
-    for (std::size_t left = shape[axis]; left > 0 || arrays.empty(); left -= part[axis]) {
-      part[axis] = draw.OneIn(4) ? left : draw.Below(left + 1);
-      DataType dtype = !arrays.empty() && draw.OneIn(6) ? draw.Type() : usual;
-      if (DataType both{}; Promote(promoted, false, dtype, false, both)) {
-        promoted = both;
-      } else {
-        dtype = usual;
-      }
-      arrays.push_back(draw.Input(dtype, part));
-      if (draw.OneIn(10)) arrays.push_back(draw.Input(dtype, {0}));
+PROPERTY_TEST(CatTest, MatchesANaiveLoop, 300) {
+  Shape shape = draw.OneIn(8) ? draw.AnyShape() : draw.SmallShape();
+  if (shape.empty()) shape = {3};
+  std::size_t axis = 0;
+  const std::int64_t dim = draw.Dim(shape, axis);
+  const DataType usual = draw.Type();
+  DataType promoted = usual;
+  std::deque<Array> arrays;
+  Shape part = shape;
+  for (std::size_t left = shape[axis]; left > 0 || arrays.empty(); left -= part[axis]) {
+    part[axis] = draw.OneIn(4) ? left : draw.Below(left + 1);
+    DataType dtype = !arrays.empty() && draw.OneIn(6) ? draw.Type() : usual;
+    if (DataType both{}; Promote(promoted, false, dtype, false, both)) {
+      promoted = both;
+    } else {
+      dtype = usual;
     }
-    std::vector<std::size_t> order(arrays.size());
-    std::iota(order.begin(), order.end(), 0);
-    const DataType other = IsFloatingPoint(promoted) ? draw.Of({kFloat16, kFloat32, kFloat64})
-                                                     : draw.Of({kInt8, kInt64, kBFloat16});
-    Array out = draw.Output(draw.OneIn(6) ? other : promoted, shape);
-    CheckCat(arrays, order, dim, axis, out);
-  });
+    arrays.push_back(draw.Input(dtype, part));
+    if (draw.OneIn(10)) arrays.push_back(draw.Input(dtype, {0}));
+  }
+  std::vector<std::size_t> order(arrays.size());
+  std::iota(order.begin(), order.end(), 0);
+  const DataType other = IsFloatingPoint(promoted) ? draw.Of({kFloat16, kFloat32, kFloat64})
+                                                   : draw.Of({kInt8, kInt64, kBFloat16});
+  Array out = draw.Output(draw.OneIn(6) ? other : promoted, shape);
+  CheckCat(arrays, order, dim, axis, out);
 }
 
 DEVICE_TEST(CatTest, JoinsFewAndManyStripsOfEveryAlignment) {
@@ -188,16 +186,14 @@ std::int64_t AnyDiagonal(Draw& draw, std::size_t rows, std::size_t columns) {
   return static_cast<std::int64_t>(draw.Below(rows + columns + 3) - rows - 1);
 }
 
-DEVICE_TEST(DiagonalTest, TrianglesMatchANaiveLoop) {
-  ForCases(300, [&](Draw& draw) {
-    Shape shape;
-    while (shape.size() < 2) shape = draw.OneIn(3) ? draw.AnyShape() : draw.SmallShape();
-    const std::int64_t diagonal = AnyDiagonal(draw, shape[shape.size() - 2], shape.back());
-    const bool is_in_place = draw.OneIn(3);
-    Array input = draw.Input(draw.Type(), shape, is_in_place);
-    Array out = draw.Output(input.dtype(), shape);
-    CheckTriangle(draw.OneIn(2), input, diagonal, is_in_place ? input : out);
-  });
+PROPERTY_TEST(DiagonalTest, TrianglesMatchANaiveLoop, 300) {
+  Shape shape;
+  while (shape.size() < 2) shape = draw.OneIn(3) ? draw.AnyShape() : draw.SmallShape();
+  const std::int64_t diagonal = AnyDiagonal(draw, shape[shape.size() - 2], shape.back());
+  const bool is_in_place = draw.OneIn(3);
+  Array input = draw.Input(draw.Type(), shape, is_in_place);
+  Array out = draw.Output(input.dtype(), shape);
+  CheckTriangle(draw.OneIn(2), input, diagonal, is_in_place ? input : out);
 }
 
 DEVICE_TEST(DiagonalTest, TrianglesTakeUnitsOfEveryWidthAcrossTinyMatrices) {
@@ -210,35 +206,33 @@ DEVICE_TEST(DiagonalTest, TrianglesTakeUnitsOfEveryWidthAcrossTinyMatrices) {
   }
 }
 
-DEVICE_TEST(DiagonalTest, DiagAndEyeMatchANaiveLoop) {
-  ForCases(100, [&](Draw& draw) {
-    const Shape shape{draw.Below(40), draw.Below(40)};
-    const Array matrix = draw.Input(draw.Type(), shape);
-    const DataType dtype = matrix.dtype();
-    const std::int64_t diagonal = AnyDiagonal(draw, shape[0], shape[1]);
-    Array eye = draw.Output(dtype, shape);
-    std::vector<std::uint64_t> found;
-    ForEachPlace(shape, [&](const Place& at) {
-      eye.Set(at, Encode(at[0] == at[1] ? 1 : 0, dtype));
-      if (DiagonalAt(at) == diagonal) found.push_back(matrix.Get(at));
-    });
-    RunPlanned<Eye>(device(), eye);
-    EXPECT_TRUE(eye.Matches());
-
-    Array vector = draw.Output(dtype, {found.size()});
-    RunPlanned<Diag>(device(), matrix, diagonal, vector);
-    for (std::size_t i = 0; i < found.size(); ++i) vector.Set({i}, found[i]);
-    EXPECT_TRUE(vector.Matches());
-
-    const std::int64_t near = diagonal % 5;
-    const std::size_t side = found.size() + static_cast<std::size_t>(std::abs(near));
-    Array square = draw.Output(dtype, {side, side});
-    RunPlanned<Diag>(device(), vector, near, square);
-    ForEachPlace(square.shape(), [&](const Place& at) {
-      square.Set(at, DiagonalAt(at) == near ? found[std::min(at[0], at[1])] : 0);
-    });
-    EXPECT_TRUE(square.Matches());
+PROPERTY_TEST(DiagonalTest, DiagAndEyeMatchANaiveLoop, 100) {
+  const Shape shape{draw.Below(40), draw.Below(40)};
+  const Array matrix = draw.Input(draw.Type(), shape);
+  const DataType dtype = matrix.dtype();
+  const std::int64_t diagonal = AnyDiagonal(draw, shape[0], shape[1]);
+  Array eye = draw.Output(dtype, shape);
+  std::vector<std::uint64_t> found;
+  ForEachPlace(shape, [&](const Place& at) {
+    eye.Set(at, Encode(at[0] == at[1] ? 1 : 0, dtype));
+    if (DiagonalAt(at) == diagonal) found.push_back(matrix.Get(at));
   });
+  RunPlanned<Eye>(device(), eye);
+  EXPECT_TRUE(eye.Matches());
+
+  Array vector = draw.Output(dtype, {found.size()});
+  RunPlanned<Diag>(device(), matrix, diagonal, vector);
+  for (std::size_t i = 0; i < found.size(); ++i) vector.Set({i}, found[i]);
+  EXPECT_TRUE(vector.Matches());
+
+  const std::int64_t near = diagonal % 5;
+  const std::size_t side = found.size() + static_cast<std::size_t>(std::abs(near));
+  Array square = draw.Output(dtype, {side, side});
+  RunPlanned<Diag>(device(), vector, near, square);
+  ForEachPlace(square.shape(), [&](const Place& at) {
+    square.Set(at, DiagonalAt(at) == near ? found[std::min(at[0], at[1])] : 0);
+  });
+  EXPECT_TRUE(square.Matches());
 }
 
 DEVICE_TEST(DiagonalTest, RefusesWhatDoesNotFit) {
@@ -283,19 +277,17 @@ TEST(StreamedConstructionTest, MatchesANaiveLoop) {
   omp_set_num_threads(threads);
 }
 
-DEVICE_TEST(ArangeTest, MatchesANaiveLoop) {
-  ForCases(100, [&](Draw& draw) {
-    const std::size_t size = draw.Below(draw.OneIn(20) ? 70000 : 3000);
-    Array out = draw.Output(kAllTypes[1 + draw.Below(kAllTypes.size() - 1)], {size});
-    // Eighths, so that every sum is exact.
-    const double unit = IsFloatingPoint(out.dtype()) ? 0.125 : 1;
-    const double start = unit * (static_cast<double>(draw.Below(200)) - 100);
-    const double step = unit * static_cast<double>(1 + draw.Below(9)) * draw.Of({1, -1});
-    RunPlanned<Arange>(device(), start, start + step * static_cast<double>(size), step, out);
-    for (std::size_t i = 0; i < size; ++i)
-      out.Set({i}, Encode(start + step * static_cast<double>(i), out.dtype()));
-    EXPECT_TRUE(out.Matches());
-  });
+PROPERTY_TEST(ArangeTest, MatchesANaiveLoop, 100) {
+  const std::size_t size = draw.Below(draw.OneIn(20) ? 70000 : 3000);
+  Array out = draw.Output(kAllTypes[1 + draw.Below(kAllTypes.size() - 1)], {size});
+  // Eighths, so that every sum is exact.
+  const double unit = IsFloatingPoint(out.dtype()) ? 0.125 : 1;
+  const double start = unit * (static_cast<double>(draw.Below(200)) - 100);
+  const double step = unit * static_cast<double>(1 + draw.Below(9)) * draw.Of({1, -1});
+  RunPlanned<Arange>(device(), start, start + step * static_cast<double>(size), step, out);
+  for (std::size_t i = 0; i < size; ++i)
+    out.Set({i}, Encode(start + step * static_cast<double>(i), out.dtype()));
+  EXPECT_TRUE(out.Matches());
 }
 
 DEVICE_TEST(ArangeTest, CountsIntegersExactlyAndFloatsAsPyTorchDoes) {

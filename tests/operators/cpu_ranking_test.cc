@@ -51,23 +51,18 @@ std::size_t Around(Draw& draw, std::initializer_list<std::size_t> sizes) {
   return draw.Of(sizes) - 1 + draw.Below(3);
 }
 
-DEVICE_TEST(CpuRankingTest, ShortRows) {
-  ForCases(90, [](Draw& draw) {
-    const std::size_t length = Around(draw, {2, 5, 16, 33, 64, 96, 128, 256, 1024});
-    CheckShape(draw, draw.Of<std::size_t>({1, 7, 8, 17, 20000 / length}), length);
-  });
+PROPERTY_TEST(CpuRankingTest, ShortRows, 90) {
+  const std::size_t length = Around(draw, {2, 5, 16, 33, 64, 96, 128, 256, 1024});
+  CheckShape(draw, draw.Of<std::size_t>({1, 7, 8, 17, 20000 / length}), length);
 }
 
-DEVICE_TEST(CpuRankingTest, RowsThatFitTheCache) {
-  ForCases(24, [](Draw& draw) {
-    const std::size_t length = Around(draw, {1500, 2048, 4096, 16384});
-    CheckShape(draw, 1 + draw.Below(50000 / length), length);
-  });
+PROPERTY_TEST(CpuRankingTest, RowsThatFitTheCache, 24) {
+  const std::size_t length = Around(draw, {1500, 2048, 4096, 16384});
+  CheckShape(draw, 1 + draw.Below(50000 / length), length);
 }
 
-DEVICE_TEST(CpuRankingTest, LongRows) {
-  ForCases(8,
-           [](Draw& draw) { CheckShape(draw, 1 + draw.Below(3), Around(draw, {32768, 65536})); });
+PROPERTY_TEST(CpuRankingTest, LongRows, 8) {
+  CheckShape(draw, 1 + draw.Below(3), Around(draw, {32768, 65536}));
 }
 
 DEVICE_TEST(CpuRankingTest, ALongRowInEveryPattern) {
@@ -118,6 +113,15 @@ DEVICE_TEST(CpuRankingTest, ASampleThatMisleadsChangesNoResult) {
       EXPECT_TRUE(check.Topk(300, true));
     }
   }
+}
+
+DEVICE_TEST(CpuRankingTest, TheModeMayComeAfterOnlyALaterThreadHasRunOutOfRoom) {
+  // A hundred values, then more than a table holds, and only then the commonest.
+  Array input = Empty(kInt32, {200000});
+  for (std::size_t i = 0; i < 200000; ++i)
+    input.Set({i}, i < 170000 ? i % 100 : i < 195000 ? i : 777);
+  input.Upload();
+  EXPECT_TRUE(RankingCheck(input, 0).Mode());
 }
 
 DEVICE_TEST(CpuRankingTest, APlanOutlivesAChangeOfTheThreadCount) {

@@ -38,144 +38,133 @@ void ExpectQr(const Matrix& a, const Matrix& q, const Matrix& r, double toleranc
   EXPECT_LE(Distance(q * r, a), tolerance);
 }
 
-DEVICE_TEST(FactorisationTest, Qr) {
-  ForCases(30, [&](Draw& draw) {
-    MatrixDraw g(device(), draw);
-    const Shape batch = g.AnyBatch();
-    const std::size_t m = g.Size();
-    const Batch a = AnyMatrices(g, draw, batch, m, g.Size());
-    const std::string_view mode = draw.Of({"reduced", "complete"});
-    const auto [q_spec, r_spec] = linalg::Qr::InferOutput(a.array, mode);
-    Array q = g.Output(q_spec);
-    Array r = g.Output(r_spec);
-    RunPlanned<linalg::Qr>(device(), a.array, mode, q, r);
-    const std::vector<Matrix> qs = MatricesOf(q);
-    const std::vector<Matrix> rs = MatricesOf(r);
-    for (std::size_t i = 0; i < qs.size(); ++i)
-      ExpectQr(a.matrices[i], qs[i], rs[i], g.Tolerance());
-    if (mode == "complete") return;
-    Array alone = g.Output(r_spec);
-    RunPlanned<linalg::Qr>(device(), a.array, "r", Like(g.dtype, {0}), alone);
-    const std::vector<Matrix> same = MatricesOf(alone);
-    for (std::size_t i = 0; i < qs.size(); ++i) {
-      // Where the rank is short, rounding may lead to another R, of the same size.
-      EXPECT_TRUE(same[i].values == Triangle(same[i], true).values);
-      EXPECT_NEAR(Magnitude(same[i]), Magnitude(rs[i]), g.Tolerance() * Magnitude(rs[i]));
-    }
-  });
+PROPERTY_TEST(FactorisationTest, Qr, 30) {
+  MatrixDraw g(device(), draw);
+  const Shape batch = g.AnyBatch();
+  const std::size_t m = g.Size();
+  const Batch a = AnyMatrices(g, draw, batch, m, g.Size());
+  const std::string_view mode = draw.Of({"reduced", "complete"});
+  const auto [q_spec, r_spec] = linalg::Qr::InferOutput(a.array, mode);
+  Array q = g.Output(q_spec);
+  Array r = g.Output(r_spec);
+  RunPlanned<linalg::Qr>(device(), a.array, mode, q, r);
+  const std::vector<Matrix> qs = MatricesOf(q);
+  const std::vector<Matrix> rs = MatricesOf(r);
+  for (std::size_t i = 0; i < qs.size(); ++i) ExpectQr(a.matrices[i], qs[i], rs[i], g.Tolerance());
+  if (mode == "complete") return;
+  Array alone = g.Output(r_spec);
+  RunPlanned<linalg::Qr>(device(), a.array, "r", Like(g.dtype, {0}), alone);
+  const std::vector<Matrix> same = MatricesOf(alone);
+  for (std::size_t i = 0; i < qs.size(); ++i) {
+    // Where the rank is short, rounding may lead to another R, of the same size.
+    EXPECT_TRUE(same[i].values == Triangle(same[i], true).values);
+    EXPECT_NEAR(Magnitude(same[i]), Magnitude(rs[i]), g.Tolerance() * Magnitude(rs[i]));
+  }
 }
 
-DEVICE_TEST(FactorisationTest, GeqrfLeavesReflectors) {
-  ForCases(15, [&](Draw& draw) {
-    MatrixDraw g(device(), draw);
-    const Shape batch = g.AnyBatch();
-    const std::size_t m = g.Size();
-    const Batch a = AnyMatrices(g, draw, batch, m, g.Size());
-    const auto [factors_spec, tau_spec] = Geqrf::InferOutput(a.array);
-    Array factors = g.Output(factors_spec);
-    Array tau = g.Output(tau_spec);
-    RunPlanned<Geqrf>(device(), a.array, factors, tau);
-    const std::vector<Matrix> packed = MatricesOf(factors);
-    const auto scales = VectorsOf(tau);
-    for (std::size_t i = 0; i < packed.size(); ++i) {
-      Matrix q = Identity(m);
-      for (std::size_t j = 0; j < scales[i].size(); ++j) {
-        Matrix v(m, 1);
-        for (std::size_t row = j; row < m; ++row) v(row, 0) = row == j ? 1 : packed[i](row, j);
-        q = q - q * v * Diagonal(1, 1, {scales[i][j]}) * Transposed(v);
-      }
-      ExpectQr(a.matrices[i], q, Triangle(packed[i], true), g.Tolerance());
+PROPERTY_TEST(FactorisationTest, GeqrfLeavesReflectors, 15) {
+  MatrixDraw g(device(), draw);
+  const Shape batch = g.AnyBatch();
+  const std::size_t m = g.Size();
+  const Batch a = AnyMatrices(g, draw, batch, m, g.Size());
+  const auto [factors_spec, tau_spec] = Geqrf::InferOutput(a.array);
+  Array factors = g.Output(factors_spec);
+  Array tau = g.Output(tau_spec);
+  RunPlanned<Geqrf>(device(), a.array, factors, tau);
+  const std::vector<Matrix> packed = MatricesOf(factors);
+  const auto scales = VectorsOf(tau);
+  for (std::size_t i = 0; i < packed.size(); ++i) {
+    Matrix q = Identity(m);
+    for (std::size_t j = 0; j < scales[i].size(); ++j) {
+      Matrix v(m, 1);
+      for (std::size_t row = j; row < m; ++row) v(row, 0) = row == j ? 1 : packed[i](row, j);
+      q = q - q * v * Diagonal(1, 1, {scales[i][j]}) * Transposed(v);
     }
-  });
+    ExpectQr(a.matrices[i], q, Triangle(packed[i], true), g.Tolerance());
+  }
 }
 
-DEVICE_TEST(FactorisationTest, EighReadsOneTriangle) {
-  ForCases(20, [&](Draw& draw) {
-    MatrixDraw g(device(), draw);
-    const std::size_t n = g.Size();
-    const bool upper = draw.OneIn(2);
-    std::vector<double> spectrum = g.Spectrum(n, true);
-    for (std::size_t i = 0; i < n; i += 3) spectrum[i] = -spectrum[i];
-    std::ranges::sort(spectrum);
-    const Batch a = g.Input(g.AnyBatch(), n, n, [&](std::uint64_t seed) {
-      return Triangle(WithEigenvalues(spectrum, seed), upper, NAN);
-    });
-    const auto [values_spec, vectors_spec] = linalg::Eigh::InferOutput(a.array);
-    Array values = g.Output(values_spec);
-    Array vectors = g.Output(vectors_spec);
-    RunPlanned<linalg::Eigh>(device(), a.array, upper ? "U" : "L", values, vectors);
-    const auto found = VectorsOf(values);
-    const std::vector<Matrix> v = MatricesOf(vectors);
-    for (std::size_t i = 0; i < v.size(); ++i) {
-      const Matrix diagonal = Diagonal(n, n, found[i]);
-      EXPECT_TRUE(std::ranges::is_sorted(found[i]));
-      EXPECT_LE(Distance(diagonal, Diagonal(n, n, spectrum)), g.Tolerance());
-      EXPECT_LE(Unorthogonality(v[i]), g.Tolerance());
-      EXPECT_LE(Distance(Triangle(v[i] * diagonal * Transposed(v[i]), upper),
-                         Triangle(a.matrices[i], upper)),
-                g.Tolerance());
-    }
+PROPERTY_TEST(FactorisationTest, EighReadsOneTriangle, 20) {
+  MatrixDraw g(device(), draw);
+  const std::size_t n = g.Size();
+  const bool upper = draw.OneIn(2);
+  std::vector<double> spectrum = g.Spectrum(n, true);
+  for (std::size_t i = 0; i < n; i += 3) spectrum[i] = -spectrum[i];
+  std::ranges::sort(spectrum);
+  const Batch a = g.Input(g.AnyBatch(), n, n, [&](std::uint64_t seed) {
+    return Triangle(WithEigenvalues(spectrum, seed), upper, NAN);
   });
+  const auto [values_spec, vectors_spec] = linalg::Eigh::InferOutput(a.array);
+  Array values = g.Output(values_spec);
+  Array vectors = g.Output(vectors_spec);
+  RunPlanned<linalg::Eigh>(device(), a.array, upper ? "U" : "L", values, vectors);
+  const auto found = VectorsOf(values);
+  const std::vector<Matrix> v = MatricesOf(vectors);
+  for (std::size_t i = 0; i < v.size(); ++i) {
+    const Matrix diagonal = Diagonal(n, n, found[i]);
+    EXPECT_TRUE(std::ranges::is_sorted(found[i]));
+    EXPECT_LE(Distance(diagonal, Diagonal(n, n, spectrum)), g.Tolerance());
+    EXPECT_LE(Unorthogonality(v[i]), g.Tolerance());
+    EXPECT_LE(Distance(Triangle(v[i] * diagonal * Transposed(v[i]), upper),
+                       Triangle(a.matrices[i], upper)),
+              g.Tolerance());
+  }
 }
 
-DEVICE_TEST(FactorisationTest, EigGivesComplexPairs) {
-  ForCases(15, [&](Draw& draw) {
-    MatrixDraw g(device(), draw);
-    const std::size_t n = g.Size();
-    const Batch a = g.Input(g.AnyBatch(), n, n, [&](std::uint64_t seed) {
-      return draw.OneIn(4) ? WithEigenvalues(g.Spectrum(n, true), seed) : Random(n, n, seed);
-    });
-    const auto [values_spec, vectors_spec] = linalg::Eig::InferOutput(a.array);
-    Array values = g.Output(values_spec);
-    Array vectors = g.Output(vectors_spec);
-    RunPlanned<linalg::Eig>(device(), a.array, values, vectors);
-    const std::vector<Matrix> w = MatricesOf(values);
-    const std::vector<double> elements = Elements(vectors);
-    for (std::size_t i = 0; i < w.size(); ++i) {
-      // With the two parts in neighbouring columns, a value acts as a block of 2 × 2.
-      Matrix v(n, 2 * n);
-      std::copy_n(elements.data() + i * v.values.size(), v.values.size(), v.values.data());
-      Matrix blocks(2 * n, 2 * n);
-      const Matrix squares = Transposed(v) * v;
-      double trace = 0;
-      for (std::size_t j = 0; j < n; ++j) {
-        blocks(2 * j, 2 * j) = blocks(2 * j + 1, 2 * j + 1) = w[i](j, 0);
-        blocks(2 * j, 2 * j + 1) = w[i](j, 1);
-        blocks(2 * j + 1, 2 * j) = -w[i](j, 1);
-        EXPECT_NEAR(squares(2 * j, 2 * j) + squares(2 * j + 1, 2 * j + 1), 1, g.Tolerance());
-        trace += w[i](j, 0) - a.matrices[i](j, j);
-      }
-      EXPECT_LE(Residual(a.matrices[i], v, v * blocks), g.Tolerance());
-      EXPECT_LE(std::abs(trace), g.Tolerance() * Magnitude(a.matrices[i]));
-    }
+PROPERTY_TEST(FactorisationTest, EigGivesComplexPairs, 15) {
+  MatrixDraw g(device(), draw);
+  const std::size_t n = g.Size();
+  const Batch a = g.Input(g.AnyBatch(), n, n, [&](std::uint64_t seed) {
+    return draw.OneIn(4) ? WithEigenvalues(g.Spectrum(n, true), seed) : Random(n, n, seed);
   });
+  const auto [values_spec, vectors_spec] = linalg::Eig::InferOutput(a.array);
+  Array values = g.Output(values_spec);
+  Array vectors = g.Output(vectors_spec);
+  RunPlanned<linalg::Eig>(device(), a.array, values, vectors);
+  const std::vector<Matrix> w = MatricesOf(values);
+  const std::vector<double> elements = Elements(vectors);
+  for (std::size_t i = 0; i < w.size(); ++i) {
+    // With the two parts in neighbouring columns, a value acts as a block of 2 × 2.
+    Matrix v(n, 2 * n);
+    std::copy_n(elements.data() + i * v.values.size(), v.values.size(), v.values.data());
+    Matrix blocks(2 * n, 2 * n);
+    const Matrix squares = Transposed(v) * v;
+    double trace = 0;
+    for (std::size_t j = 0; j < n; ++j) {
+      blocks(2 * j, 2 * j) = blocks(2 * j + 1, 2 * j + 1) = w[i](j, 0);
+      blocks(2 * j, 2 * j + 1) = w[i](j, 1);
+      blocks(2 * j + 1, 2 * j) = -w[i](j, 1);
+      EXPECT_NEAR(squares(2 * j, 2 * j) + squares(2 * j + 1, 2 * j + 1), 1, g.Tolerance());
+      trace += w[i](j, 0) - a.matrices[i](j, j);
+    }
+    EXPECT_LE(Residual(a.matrices[i], v, v * blocks), g.Tolerance());
+    EXPECT_LE(std::abs(trace), g.Tolerance() * Magnitude(a.matrices[i]));
+  }
 }
 
-DEVICE_TEST(FactorisationTest, Svd) {
-  ForCases(40, [&](Draw& draw) {
-    MatrixDraw g(device(), draw);
-    const Shape batch = g.AnyBatch();
-    const std::size_t m = g.Size();
-    const Batch a = AnyMatrices(g, draw, batch, m, draw.OneIn(3) ? m : g.Size());
-    const bool full = draw.OneIn(2);
-    const auto driver = draw.Of<std::optional<std::string_view>>({{}, {}, "gesvd", "gesvdj"});
-    const auto specs = linalg::Svd::InferOutput(a.array, full);
-    Array u = g.Output(specs[0]);
-    Array s = g.Output(specs[1]);
-    Array vh = g.Output(specs[2]);
-    RunPlanned<linalg::Svd>(device(), a.array, full, driver, u, s, vh);
-    const std::vector<Matrix> left = MatricesOf(u);
-    const auto values = VectorsOf(s);
-    const std::vector<Matrix> right = MatricesOf(vh);
-    for (std::size_t i = 0; i < left.size(); ++i) {
-      EXPECT_TRUE(std::is_sorted(values[i].rbegin(), values[i].rend()));
-      EXPECT_TRUE(values[i].empty() || values[i].back() >= 0);
-      EXPECT_LE(Unorthogonality(left[i]), g.Tolerance());
-      EXPECT_LE(Unorthogonality(Transposed(right[i])), g.Tolerance());
-      const Matrix middle = Diagonal(left[i].columns, right[i].rows, values[i]);
-      EXPECT_LE(Distance(left[i] * middle * right[i], a.matrices[i]), g.Tolerance());
-    }
-  });
+PROPERTY_TEST(FactorisationTest, Svd, 40) {
+  MatrixDraw g(device(), draw);
+  const Shape batch = g.AnyBatch();
+  const std::size_t m = g.Size();
+  const Batch a = AnyMatrices(g, draw, batch, m, draw.OneIn(3) ? m : g.Size());
+  const bool full = draw.OneIn(2);
+  const auto driver = draw.Of<std::optional<std::string_view>>({{}, {}, "gesvd", "gesvdj"});
+  const auto specs = linalg::Svd::InferOutput(a.array, full);
+  Array u = g.Output(specs[0]);
+  Array s = g.Output(specs[1]);
+  Array vh = g.Output(specs[2]);
+  RunPlanned<linalg::Svd>(device(), a.array, full, driver, u, s, vh);
+  const std::vector<Matrix> left = MatricesOf(u);
+  const auto values = VectorsOf(s);
+  const std::vector<Matrix> right = MatricesOf(vh);
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    EXPECT_TRUE(std::is_sorted(values[i].rbegin(), values[i].rend()));
+    EXPECT_TRUE(values[i].empty() || values[i].back() >= 0);
+    EXPECT_LE(Unorthogonality(left[i]), g.Tolerance());
+    EXPECT_LE(Unorthogonality(Transposed(right[i])), g.Tolerance());
+    const Matrix middle = Diagonal(left[i].columns, right[i].rows, values[i]);
+    EXPECT_LE(Distance(left[i] * middle * right[i], a.matrices[i]), g.Tolerance());
+  }
 }
 
 DEVICE_TEST(FactorisationTest, LongColumnsAreCutIntoPieces) {

@@ -26,24 +26,20 @@ void CheckCopy(Device device, const Array& src, Array& out) {
       << "from " << src.tensor().ToString();
 }
 
-DEVICE_TEST(FillTest, FillMatchesANaiveLoop) {
-  ForCases(300, [&](Draw& draw) {
-    Array out = draw.Output(draw.Type(), draw.AnyShape());
-    const Array input = draw.Input(out.dtype(), out.shape());
-    const Array value = draw.OnHost(draw.OneIn(2)).Input(out.dtype(), {});
-    RunPlanned<Fill>(device(), draw.OneIn(2) ? input : out, value, out);
-    ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, value.Get({})); });
-    EXPECT_TRUE(out.Matches());
-  });
+PROPERTY_TEST(FillTest, FillMatchesANaiveLoop, 300) {
+  Array out = draw.Output(draw.Type(), draw.AnyShape());
+  const Array input = draw.Input(out.dtype(), out.shape());
+  const Array value = draw.OnHost(draw.OneIn(2)).Input(out.dtype(), {});
+  RunPlanned<Fill>(device(), draw.OneIn(2) ? input : out, value, out);
+  ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, value.Get({})); });
+  EXPECT_TRUE(out.Matches());
 }
 
-DEVICE_TEST(FillTest, ZeroMatchesANaiveLoop) {
-  ForCases(100, [&](Draw& draw) {
-    Array out = draw.Output(draw.Type(), draw.AnyShape());
-    RunPlanned<Zero>(device(), out);
-    ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, 0); });
-    EXPECT_TRUE(out.Matches());
-  });
+PROPERTY_TEST(FillTest, ZeroMatchesANaiveLoop, 100) {
+  Array out = draw.Output(draw.Type(), draw.AnyShape());
+  RunPlanned<Zero>(device(), out);
+  ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, 0); });
+  EXPECT_TRUE(out.Matches());
 }
 
 DEVICE_TEST(FillTest, ValuesConvertAsInPyTorch) {
@@ -92,38 +88,32 @@ DEVICE_TEST(FillTest, ValuesConvertAsInPyTorch) {
   }
 }
 
-DEVICE_TEST(FillTest, FillSliceWithIndexMatchesANaiveLoop) {
-  ForCases(300, [&](Draw& draw) {
-    const Shape shape = draw.AnyShape();
-    std::size_t axis = 0;
-    const std::int64_t dim = draw.Dim(shape, axis);
-    DataType dtype = draw.Type();
-    while (!IsInteger(dtype) ||
-           (!shape.empty() && static_cast<Real>(shape[axis]) - 1 > Highest(dtype)))
-      dtype = draw.Type();
-    Array out = draw.Output(dtype, shape);
-    RunPlanned<FillSliceWithIndex>(device(), dim, out);
-    ForEachPlace(shape, [&](const Place& at) { out.Set(at, at.empty() ? 0 : at[axis]); });
-    EXPECT_TRUE(out.Matches());
-  });
+PROPERTY_TEST(FillTest, FillSliceWithIndexMatchesANaiveLoop, 300) {
+  const Shape shape = draw.AnyShape();
+  std::size_t axis = 0;
+  const std::int64_t dim = draw.Dim(shape, axis);
+  DataType dtype = draw.Type();
+  while (!IsInteger(dtype) ||
+         (!shape.empty() && static_cast<Real>(shape[axis]) - 1 > Highest(dtype)))
+    dtype = draw.Type();
+  Array out = draw.Output(dtype, shape);
+  RunPlanned<FillSliceWithIndex>(device(), dim, out);
+  ForEachPlace(shape, [&](const Place& at) { out.Set(at, at.empty() ? 0 : at[axis]); });
+  EXPECT_TRUE(out.Matches());
 }
 
-DEVICE_TEST(CopyTest, MatchesANaiveLoop) {
-  ForCases(600, [&](Draw& draw) {
-    Array out = draw.Output(draw.Type(), draw.AnyShape());
-    CheckCopy(device(),
-              draw.Input(draw.OneIn(2) ? out.dtype() : draw.Type(), draw.Part(out.shape())), out);
-  });
+PROPERTY_TEST(CopyTest, MatchesANaiveLoop, 600) {
+  Array out = draw.Output(draw.Type(), draw.AnyShape());
+  CheckCopy(device(), draw.Input(draw.OneIn(2) ? out.dtype() : draw.Type(), draw.Part(out.shape())),
+            out);
 }
 
-DEVICE_TEST(CopyTest, CrossesBetweenHostAndDeviceInAnyLayout) {
-  ForCases(300, [&](Draw& draw) {
-    const bool to_host = draw.OneIn(2);
-    Array out = draw.OnHost(to_host).Output(draw.Type(), draw.AnyShape());
-    const DataType dtype = draw.OneIn(3) ? draw.Type() : out.dtype();
-    const Shape shape = draw.Part(out.shape());
-    CheckCopy(device(), draw.OnHost(!to_host).Input(dtype, shape), out);
-  });
+PROPERTY_TEST(CopyTest, CrossesBetweenHostAndDeviceInAnyLayout, 300) {
+  const bool to_host = draw.OneIn(2);
+  Array out = draw.OnHost(to_host).Output(draw.Type(), draw.AnyShape());
+  const DataType dtype = draw.OneIn(3) ? draw.Type() : out.dtype();
+  const Shape shape = draw.Part(out.shape());
+  CheckCopy(device(), draw.OnHost(!to_host).Input(dtype, shape), out);
 }
 
 DEVICE_TEST(CopyTest, ReadsOverlappingWindowsOfTheHost) {

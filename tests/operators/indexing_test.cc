@@ -34,26 +34,24 @@ Shape VectorShape(Draw& draw, std::size_t count) {
   return count == 1 && draw.OneIn(2) ? Shape{} : Shape{count};
 }
 
-DEVICE_TEST(IndexFillTest, MatchesANaiveLoop) {
-  ForCases(500, [&](Draw& draw) {
-    const bool in_place = draw.OneIn(2);
-    Array input = draw.Input(draw.Type(), draw.AnyShape(), in_place);
-    std::size_t axis = 0;
-    const std::int64_t dim = draw.Dim(input.shape(), axis);
-    const std::int64_t size = SizeAt(input.shape(), axis);
-    const Array index = draw.Index(VectorShape(draw, IndexCount(draw, size)), -size, size);
-    const Array value = draw.OnHost(draw.OneIn(2)).Input(input.dtype(), {});
-    Array other = draw.Output(input.dtype(), input.shape());
-    Array& out = in_place ? input : other;
-    RunPlanned<IndexFill>(device(), input, index, value, dim, out);
-    std::vector<bool> is_filled(static_cast<std::size_t>(size));
-    ForEachPlace(index.shape(),
-                 [&](const Place& at) { is_filled[Position(index.Value(at), size)] = true; });
-    ForEachPlace(out.shape(), [&](const Place& at) {
-      out.Set(at, is_filled[at.empty() ? 0 : at[axis]] ? value.Get({}) : input.Get(at));
-    });
-    EXPECT_TRUE(out.Matches());
+PROPERTY_TEST(IndexFillTest, MatchesANaiveLoop, 500) {
+  const bool in_place = draw.OneIn(2);
+  Array input = draw.Input(draw.Type(), draw.AnyShape(), in_place);
+  std::size_t axis = 0;
+  const std::int64_t dim = draw.Dim(input.shape(), axis);
+  const std::int64_t size = SizeAt(input.shape(), axis);
+  const Array index = draw.Index(VectorShape(draw, IndexCount(draw, size)), -size, size);
+  const Array value = draw.OnHost(draw.OneIn(2)).Input(input.dtype(), {});
+  Array other = draw.Output(input.dtype(), input.shape());
+  Array& out = in_place ? input : other;
+  RunPlanned<IndexFill>(device(), input, index, value, dim, out);
+  std::vector<bool> is_filled(static_cast<std::size_t>(size));
+  ForEachPlace(index.shape(),
+               [&](const Place& at) { is_filled[Position(index.Value(at), size)] = true; });
+  ForEachPlace(out.shape(), [&](const Place& at) {
+    out.Set(at, is_filled[at.empty() ? 0 : at[axis]] ? value.Get({}) : input.Get(at));
   });
+  EXPECT_TRUE(out.Matches());
 }
 
 DEVICE_TEST(IndexFillTest, KeepsALargeIntegerExact) {
@@ -95,29 +93,27 @@ DEVICE_TEST(IndexFillTest, AFewRowsOfAHugeTableNeedNoWorkspace) {
             0U);
 }
 
-DEVICE_TEST(IndexReadTest, IndexSelectMatchesANaiveLoop) {
-  ForCases(500, [&](Draw& draw) {
-    const Array input = draw.Input(draw.Type(), draw.AnyShape());
-    std::size_t axis = 0;
-    const std::int64_t dim = draw.Dim(input.shape(), axis);
-    const std::int64_t size = SizeAt(input.shape(), axis);
-    Shape shape = input.shape();
-    if (!shape.empty()) shape[axis] = IndexCount(draw, size);
-    const Array index = draw.Index(VectorShape(draw, shape.empty() ? 1 : shape[axis]), 0, size);
-    Array out = draw.Output(input.dtype(), shape);
-    RunPlanned<IndexSelect>(device(), input, index, dim, out);
-    Place from;
-    Place entry(1);
-    ForEachPlace(shape, [&](const Place& at) {
-      from = at;
-      if (!at.empty()) {
-        entry[0] = at[axis];
-        from[axis] = Position(index.Value(entry), size);
-      }
-      out.Set(at, input.Get(from));
-    });
-    EXPECT_TRUE(out.Matches());
+PROPERTY_TEST(IndexReadTest, IndexSelectMatchesANaiveLoop, 500) {
+  const Array input = draw.Input(draw.Type(), draw.AnyShape());
+  std::size_t axis = 0;
+  const std::int64_t dim = draw.Dim(input.shape(), axis);
+  const std::int64_t size = SizeAt(input.shape(), axis);
+  Shape shape = input.shape();
+  if (!shape.empty()) shape[axis] = IndexCount(draw, size);
+  const Array index = draw.Index(VectorShape(draw, shape.empty() ? 1 : shape[axis]), 0, size);
+  Array out = draw.Output(input.dtype(), shape);
+  RunPlanned<IndexSelect>(device(), input, index, dim, out);
+  Place from;
+  Place entry(1);
+  ForEachPlace(shape, [&](const Place& at) {
+    from = at;
+    if (!at.empty()) {
+      entry[0] = at[axis];
+      from[axis] = Position(index.Value(entry), size);
+    }
+    out.Set(at, input.Get(from));
   });
+  EXPECT_TRUE(out.Matches());
 }
 
 DEVICE_TEST(IndexReadTest, GatherTakesAnEmptyIndexOfAnyDtype) {
@@ -126,42 +122,38 @@ DEVICE_TEST(IndexReadTest, GatherTakesAnEmptyIndexOfAnyDtype) {
   EXPECT_TRUE(out.Matches());
 }
 
-DEVICE_TEST(IndexReadTest, GatherMatchesANaiveLoop) {
-  ForCases(500, [&](Draw& draw) {
-    const Array input = draw.Input(draw.Type(), draw.AnyShape());
-    std::size_t axis = 0;
-    const std::int64_t dim = draw.Dim(input.shape(), axis);
-    const std::int64_t size = SizeAt(input.shape(), axis);
-    Shape shape = input.shape();
-    for (std::size_t d = 0; d < shape.size(); ++d) {
-      if (d == axis || draw.OneIn(4))
-        shape[d] = d == axis ? IndexCount(draw, size) : draw.Below(shape[d] + 1);
-    }
-    const Array index = draw.Index(size > 0 && draw.OneIn(3) ? draw.Part(shape) : shape, 0, size);
-    Array out = draw.Output(input.dtype(), shape);
-    RunPlanned<Gather>(device(), input, index.tensor().Expand(shape), dim, out);
-    Place from;
-    ForEachPlace(shape, [&](const Place& at) {
-      from = at;
-      if (!at.empty()) from[axis] = Position(index.Value(at), size);
-      out.Set(at, input.Get(from));
-    });
-    EXPECT_TRUE(out.Matches());
+PROPERTY_TEST(IndexReadTest, GatherMatchesANaiveLoop, 500) {
+  const Array input = draw.Input(draw.Type(), draw.AnyShape());
+  std::size_t axis = 0;
+  const std::int64_t dim = draw.Dim(input.shape(), axis);
+  const std::int64_t size = SizeAt(input.shape(), axis);
+  Shape shape = input.shape();
+  for (std::size_t d = 0; d < shape.size(); ++d) {
+    if (d == axis || draw.OneIn(4))
+      shape[d] = d == axis ? IndexCount(draw, size) : draw.Below(shape[d] + 1);
+  }
+  const Array index = draw.Index(size > 0 && draw.OneIn(3) ? draw.Part(shape) : shape, 0, size);
+  Array out = draw.Output(input.dtype(), shape);
+  RunPlanned<Gather>(device(), input, index.tensor().Expand(shape), dim, out);
+  Place from;
+  ForEachPlace(shape, [&](const Place& at) {
+    from = at;
+    if (!at.empty()) from[axis] = Position(index.Value(at), size);
+    out.Set(at, input.Get(from));
   });
+  EXPECT_TRUE(out.Matches());
 }
 
-DEVICE_TEST(IndexReadTest, TakeMatchesANaiveLoop) {
-  ForCases(300, [&](Draw& draw) {
-    const Array input = draw.Input(draw.Type(), draw.AnyShape());
-    const std::vector<std::uint64_t> elements = input.Flat();
-    const auto size = static_cast<std::int64_t>(elements.size());
-    const Array index = draw.Index(size == 0 ? Shape{0} : draw.AnyShape(), -size, size);
-    Array out = draw.Output(input.dtype(), index.shape());
-    RunPlanned<Take>(device(), input, index, out);
-    ForEachPlace(out.shape(),
-                 [&](const Place& at) { out.Set(at, elements[Position(index.Value(at), size)]); });
-    EXPECT_TRUE(out.Matches());
-  });
+PROPERTY_TEST(IndexReadTest, TakeMatchesANaiveLoop, 300) {
+  const Array input = draw.Input(draw.Type(), draw.AnyShape());
+  const std::vector<std::uint64_t> elements = input.Flat();
+  const auto size = static_cast<std::int64_t>(elements.size());
+  const Array index = draw.Index(size == 0 ? Shape{0} : draw.AnyShape(), -size, size);
+  Array out = draw.Output(input.dtype(), index.shape());
+  RunPlanned<Take>(device(), input, index, out);
+  ForEachPlace(out.shape(),
+               [&](const Place& at) { out.Set(at, elements[Position(index.Value(at), size)]); });
+  EXPECT_TRUE(out.Matches());
 }
 
 DEVICE_TEST(IndexReadTest, ABadIndexNamesItselfAndTheNextCallWorks) {
@@ -187,29 +179,26 @@ DEVICE_TEST(IndexReadTest, ABadIndexIsAnIndexError) {
   EXPECT_THROW(run(), IndexError);
 }
 
-DEVICE_TEST(IndexReadTest, ExtremeIndicesAreSkippedOnEveryPath) {
-  ForCases(60, [&](Draw& draw) {
-    const Shape shape = draw.Of<Shape>({{5, 3}, {5, 512}, {512, 8}});
-    const Array input = draw.Input(draw.Type(), shape);
-    const std::size_t axis = draw.Below(2);
-    const auto size = static_cast<std::int64_t>(shape[axis]);
-    Array index = draw.Index({shape[axis]}, 0, size);
-    const Real bad =
-        draw.Of<Real>({-1, static_cast<Real>(size), Lowest(index.dtype()), Highest(index.dtype()),
-                       index.dtype() == kInt64 ? 0x1p32L : -2});
-    index.Set({draw.Below(shape[axis])}, Encode(bad, index.dtype()));
-    index.Upload();
-    Array out = draw.Output(input.dtype(), shape);
-    EXPECT_EQ(BadData([&] { RunPlanned<IndexSelect>(device(), input, index, axis, out); }),
-              "index_select: index " + std::to_string(static_cast<std::int64_t>(bad)) +
-                  " is out of range for size " + std::to_string(size));
-    ForEachPlace(device().IsHost() ? Shape{0} : shape, [&](const Place& at) {
-      Place from = at;
-      from[axis] = index.Get({at[axis]});
-      out.Set(at, index.Value({at[axis]}) == bad ? 0 : input.Get(from));
-    });
-    EXPECT_TRUE(out.Matches());
+PROPERTY_TEST(IndexReadTest, ExtremeIndicesAreSkippedOnEveryPath, 60) {
+  const Shape shape = draw.Of<Shape>({{5, 3}, {5, 512}, {512, 8}});
+  const Array input = draw.Input(draw.Type(), shape);
+  const std::size_t axis = draw.Below(2);
+  const auto size = static_cast<std::int64_t>(shape[axis]);
+  Array index = draw.Index({shape[axis]}, 0, size);
+  const Real bad = draw.Of<Real>({-1, static_cast<Real>(size), Lowest(index.dtype()),
+                                  Highest(index.dtype()), index.dtype() == kInt64 ? 0x1p32L : -2});
+  index.Set({draw.Below(shape[axis])}, Encode(bad, index.dtype()));
+  index.Upload();
+  Array out = draw.Output(input.dtype(), shape);
+  EXPECT_EQ(BadData([&] { RunPlanned<IndexSelect>(device(), input, index, axis, out); }),
+            "index_select: index " + std::to_string(static_cast<std::int64_t>(bad)) +
+                " is out of range for size " + std::to_string(size));
+  ForEachPlace(device().IsHost() ? Shape{0} : shape, [&](const Place& at) {
+    Place from = at;
+    from[axis] = index.Get({at[axis]});
+    out.Set(at, index.Value({at[axis]}) == bad ? 0 : input.Get(from));
   });
+  EXPECT_TRUE(out.Matches());
 }
 
 DEVICE_TEST(IndexReadTest, EveryIndexIntoAnEmptyTensorIsBad) {

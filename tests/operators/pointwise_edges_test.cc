@@ -262,13 +262,11 @@ void CheckCross(Draw& draw, Device device, DataType dtype, const Shape& around) 
   EXPECT_TRUE(out.Matches());
 }
 
-DEVICE_TEST(PointwiseEdgeTest, CrossMatchesANaiveLoop) {
-  ForCases(8, [&](Draw& draw) {
-    const LowOffsetLimit limit(draw.OneIn(2) ? 0 : INT32_MAX);
-    for (const DataType dtype : kAllTypes) {
-      if (dtype != kBool) CheckCross(draw, device(), dtype, draw.SmallShape());
-    }
-  });
+PROPERTY_TEST(PointwiseEdgeTest, CrossMatchesANaiveLoop, 8) {
+  const LowOffsetLimit limit(draw.OneIn(2) ? 0 : INT32_MAX);
+  for (const DataType dtype : kAllTypes) {
+    if (dtype != kBool) CheckCross(draw, device(), dtype, draw.SmallShape());
+  }
 }
 
 }  // namespace

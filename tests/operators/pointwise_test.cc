@@ -354,12 +354,10 @@ const Row& AnyRow(Draw& draw) {
   }
 }
 
-DEVICE_TEST(PointwiseTest, AnyLayoutMatchesANaiveLoop) {
-  ForCases(500, [&](Draw& draw) {
-    const Row& row = AnyRow(draw);
-    const Shape shape = draw.SmallShape();
-    CheckAnyLayout(draw, row, shape, draw.Type(), 4);
-  });
+PROPERTY_TEST(PointwiseTest, AnyLayoutMatchesANaiveLoop, 500) {
+  const Row& row = AnyRow(draw);
+  const Shape shape = draw.SmallShape();
+  CheckAnyLayout(draw, row, shape, draw.Type(), 4);
 }
 
 // For each width, and for floats with a narrower dtype, these reach the kernels of the common

@@ -48,9 +48,11 @@ std::vector<std::uint64_t> Refill(Draw& draw, Array& x) {
 }
 
 // The naive loop, in integers that wrap. A tensor that lacks a letter has size 1 there.
-[[gnu::optimize("O2")]] std::vector<std::uint64_t> Multiply(const std::uint64_t* a,
-                                                            const std::uint64_t* b, Sizes s,
-                                                            bool sums_batch) {
+#ifndef __clang__
+[[gnu::optimize("O2")]]
+#endif
+std::vector<std::uint64_t> Multiply(const std::uint64_t* a, const std::uint64_t* b, Sizes s,
+                                    bool sums_batch) {
   std::vector<std::uint64_t> out((sums_batch ? 1 : s.b) * s.m * s.n);
   for (std::size_t item = 0; item < s.b; ++item) {
     for (std::size_t i = 0; i < s.m; ++i) {
@@ -117,56 +119,51 @@ DataType AnyNumber(Draw& draw) {
   return dtype == kBool || draw.OneIn(4) ? kFloat32 : dtype;
 }
 
-DEVICE_TEST(ProductTest, AllMatchANaiveLoop) {
-  ForCases(300, [](Draw& draw) {
-    const auto side = [&] {
-      return draw.OneIn(20) ? 0
-                            : draw.Of<std::size_t>({1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 40, 70});
-    };
-    Sizes s{1, side(), side(), side()};
-    s.b = draw.OneIn(20)          ? 0
-          : s.m * s.n * s.k < 200 ? draw.Of<std::size_t>({1, 7, 150})
-                                  : 1 + draw.Below(3);
-    const DataType dtype = AnyNumber(draw);
-    switch (draw.Below(11)) {
-      case 0:
-        return CheckDrawn<Dot>(draw, dtype, {1, 1, 1, s.k * s.m}, "k", "k", "");
-      case 1:
-        return CheckDrawn<Mv>(draw, dtype, {1, s.m, 1, s.k * 5}, "mk", "k", "m");
-      case 2:
-        return CheckDrawn<Mm>(draw, dtype, s, "mk", "kn", "mn");
-      case 3:
-        return CheckDrawn<Addmv>(draw, dtype, {1, s.m * 3, 1, s.k * 2}, "mk", "k", "m");
-      case 4:
-        return CheckDrawn<Addmm>(draw, dtype, s, "mk", "kn", "mn");
-      case 5:
-        return CheckDrawn<Addr>(draw, dtype, {1, s.m, s.n * 4, 1}, "m", "n", "mn");
-      case 6:
-        return CheckDrawn<Addbmm>(draw, dtype, s, "bmk", "bkn", "mn");
-      case 7:
-      case 8:
-        return CheckDrawn<Bmm>(draw, dtype, s, "bmk", "bkn", "bmn");
-      default:
-        return CheckDrawn<Baddbmm>(draw, dtype, s, "bmk", "bkn", "bmn");
-    }
-  });
+PROPERTY_TEST(ProductTest, AllMatchANaiveLoop, 300) {
+  const auto side = [&] {
+    return draw.OneIn(20) ? 0 : draw.Of<std::size_t>({1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 40, 70});
+  };
+  Sizes s{1, side(), side(), side()};
+  s.b = draw.OneIn(20)          ? 0
+        : s.m * s.n * s.k < 200 ? draw.Of<std::size_t>({1, 7, 150})
+                                : 1 + draw.Below(3);
+  const DataType dtype = AnyNumber(draw);
+  switch (draw.Below(11)) {
+    case 0:
+      return CheckDrawn<Dot>(draw, dtype, {1, 1, 1, s.k * s.m}, "k", "k", "");
+    case 1:
+      return CheckDrawn<Mv>(draw, dtype, {1, s.m, 1, s.k * 5}, "mk", "k", "m");
+    case 2:
+      return CheckDrawn<Mm>(draw, dtype, s, "mk", "kn", "mn");
+    case 3:
+      return CheckDrawn<Addmv>(draw, dtype, {1, s.m * 3, 1, s.k * 2}, "mk", "k", "m");
+    case 4:
+      return CheckDrawn<Addmm>(draw, dtype, s, "mk", "kn", "mn");
+    case 5:
+      return CheckDrawn<Addr>(draw, dtype, {1, s.m, s.n * 4, 1}, "m", "n", "mn");
+    case 6:
+      return CheckDrawn<Addbmm>(draw, dtype, s, "bmk", "bkn", "mn");
+    case 7:
+    case 8:
+      return CheckDrawn<Bmm>(draw, dtype, s, "bmk", "bkn", "bmn");
+    default:
+      return CheckDrawn<Baddbmm>(draw, dtype, s, "bmk", "bkn", "bmn");
+  }
 }
 
 // Shapes that take several tiles, or are cut along their depth.
-DEVICE_TEST(ProductTest, LongAndOblongShapesMatchANaiveLoop) {
-  ForCases(36, [](Draw& draw) {
-    const Sizes sizes = draw.Of<Sizes>({{1, 3000, 3, 3},
-                                        {1, 2, 2500, 5},
-                                        {2, 3, 3, 3000},
-                                        {1, 1, 1100, 40},
-                                        {1, 130, 1, 300},
-                                        {1, 4, 40, 700},
-                                        {1, 800, 9, 9},
-                                        {1, 9, 33, 4200},
-                                        {1, 135, 70, 20},
-                                        {3, 1, 1, 9000}});
-    CheckDrawn<Baddbmm>(draw, AnyNumber(draw), sizes, "bmk", "bkn", "bmn");
-  });
+PROPERTY_TEST(ProductTest, LongAndOblongShapesMatchANaiveLoop, 36) {
+  const Sizes sizes = draw.Of<Sizes>({{1, 3000, 3, 3},
+                                      {1, 2, 2500, 5},
+                                      {2, 3, 3, 3000},
+                                      {1, 1, 1100, 40},
+                                      {1, 130, 1, 300},
+                                      {1, 4, 40, 700},
+                                      {1, 800, 9, 9},
+                                      {1, 9, 33, 4200},
+                                      {1, 135, 70, 20},
+                                      {3, 1, 1, 9000}});
+  CheckDrawn<Baddbmm>(draw, AnyNumber(draw), sizes, "bmk", "bkn", "bmn");
 }
 
 DEVICE_TEST(ProductTest, EveryWidthOfElementsTakesEveryMethod) {
@@ -308,6 +305,7 @@ DEVICE_TEST(ProductTest, AGraphCapturesTheLibrary) {
   const Graph graph(stream, [&](const Handle& handle) { layer.Run(handle.stream()); });
   EXPECT_FALSE(layer.IsDone());
   graph.Launch(stream);
+  stream.Synchronize();
   EXPECT_TRUE(layer.IsDone());
 }
 

@@ -40,38 +40,32 @@ struct Drawn {
   RankingCheck check;
 };
 
-DEVICE_TEST(RankingMethodsTest, SortsRowsOfEachLength) {
-  ForCases(40, [](Draw& draw) {
-    Drawn drawn(draw, {8, 16, 64, 256, 512, 1024, 2048, 4096, 8192, 15360});
-    // This leaves long rows their 32-bit counts, but keeps them from being merged.
-    std::optional<LowOffsetLimit> limit;
-    if (draw.OneIn(2)) limit.emplace(2 * drawn.length);
-    if (draw.OneIn(4)) {
-      Array values = draw.Input(draw.Type(), drawn.input.shape(), true);
-      EXPECT_TRUE(drawn.check.SortInPlace(drawn.input, values, draw.OneIn(2)));
-    } else {
-      EXPECT_TRUE(draw.OneIn(3) ? drawn.check.Argsort(draw.OneIn(2))
-                                : drawn.check.Sort(draw.OneIn(2)));
-    }
-  });
+PROPERTY_TEST(RankingMethodsTest, SortsRowsOfEachLength, 40) {
+  Drawn drawn(draw, {8, 16, 64, 256, 512, 1024, 2048, 4096, 8192, 15360});
+  // This leaves long rows their 32-bit counts, but keeps them from being merged.
+  std::optional<LowOffsetLimit> limit;
+  if (draw.OneIn(2)) limit.emplace(2 * drawn.length);
+  if (draw.OneIn(4)) {
+    Array values = draw.Input(draw.Type(), drawn.input.shape(), true);
+    EXPECT_TRUE(drawn.check.SortInPlace(drawn.input, values, draw.OneIn(2)));
+  } else {
+    EXPECT_TRUE(draw.OneIn(3) ? drawn.check.Argsort(draw.OneIn(2))
+                              : drawn.check.Sort(draw.OneIn(2)));
+  }
 }
 
-DEVICE_TEST(RankingMethodsTest, TakesTheTopOfRowsOfEachLength) {
-  ForCases(40, [](Draw& draw) {
-    Drawn drawn(draw, {16, 256, 384, 768, 1024, 4096, 8192, 16384, 40000});
-    const std::size_t k =
-        draw.Of<std::size_t>({1, 8, 9, 50, 160, 600, 2048, 2049, drawn.length / 2, drawn.length});
-    EXPECT_TRUE(drawn.check.Topk(std::min(k, drawn.length), draw.OneIn(2)));
-  });
+PROPERTY_TEST(RankingMethodsTest, TakesTheTopOfRowsOfEachLength, 40) {
+  Drawn drawn(draw, {16, 256, 384, 768, 1024, 4096, 8192, 16384, 40000});
+  const std::size_t k =
+      draw.Of<std::size_t>({1, 8, 9, 50, 160, 600, 2048, 2049, drawn.length / 2, drawn.length});
+  EXPECT_TRUE(drawn.check.Topk(std::min(k, drawn.length), draw.OneIn(2)));
 }
 
-DEVICE_TEST(RankingMethodsTest, PicksFromRowsOfEachLength) {
-  ForCases(40, [](Draw& draw) {
-    Drawn drawn(draw, {9, 256, 512, 2048, 8191, 16381, 32768});
-    EXPECT_TRUE(drawn.check.Kthvalue(
-        draw.Of({std::size_t{1}, 1 + draw.Below(drawn.length), drawn.length})));
-    EXPECT_TRUE(draw.OneIn(2) ? drawn.check.Median() : drawn.check.Mode());
-  });
+PROPERTY_TEST(RankingMethodsTest, PicksFromRowsOfEachLength, 40) {
+  Drawn drawn(draw, {9, 256, 512, 2048, 8191, 16381, 32768});
+  EXPECT_TRUE(
+      drawn.check.Kthvalue(draw.Of({std::size_t{1}, 1 + draw.Below(drawn.length), drawn.length})));
+  EXPECT_TRUE(draw.OneIn(2) ? drawn.check.Median() : drawn.check.Mode());
 }
 
 DEVICE_TEST(RankingMethodsTest, EachSortServesEachWidth) {

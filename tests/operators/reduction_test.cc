@@ -238,133 +238,121 @@ void CheckPlaces(const Cut& cut, const Array& input, Array& out, bool is_max) {
 
 DataType AnyFloat(Draw& draw) { return draw.Of({kFloat16, kBFloat16, kFloat32, kFloat64}); }
 
-DEVICE_TEST(ReductionTest, SumsAndProductsMatchANaiveLoop) {
-  ForCases(300, [&](Draw& draw) {
-    const Cut cut = Cut::Any(draw);
+PROPERTY_TEST(ReductionTest, SumsAndProductsMatchANaiveLoop, 300) {
+  const Cut cut = Cut::Any(draw);
+  Array input = draw.Input(draw.Type(), cut.shape);
+  Array out =
+      draw.Output(draw.OneIn(3) ? draw.Type() : Sum::InferOutput(input).dtype, cut.Result());
+  CheckTotal(draw, cut, input, out, draw.OneIn(3));
+}
+
+PROPERTY_TEST(ReductionTest, MeansAndVariancesMatchANaiveLoop, 150) {
+  const Cut cut = Cut::Any(draw);
+  Array out = draw.Output(AnyFloat(draw), cut.Result());
+  if (draw.OneIn(3)) {
     Array input = draw.Input(draw.Type(), cut.shape);
-    Array out =
-        draw.Output(draw.OneIn(3) ? draw.Type() : Sum::InferOutput(input).dtype, cut.Result());
-    CheckTotal(draw, cut, input, out, draw.OneIn(3));
-  });
+    Refill(input, [&] { return Encode(static_cast<Real>(draw.Below(5)), input.dtype()); });
+    RunPlanned<Mean>(device(), input, cut.dims, cut.keepdim, out);
+    return ExpectNear(cut, input, out,
+                      [](const Reals& x) { return SumOf(x) / static_cast<Real>(x.size()); });
+  }
+  Array input = draw.Input(out.dtype(), cut.shape);
+  Jitter(draw, input, draw.Of({0, 100}));
+  const double correction = draw.Of({0.0, 1.0, 2.5});
+  if (draw.OneIn(2)) {
+    RunPlanned<Var>(device(), input, cut.dims, correction, cut.keepdim, out);
+    ExpectNear(cut, input, out, [&](const Reals& x) { return VarianceOf(x, correction); });
+  } else {
+    RunPlanned<Std>(device(), input, cut.dims, correction, cut.keepdim, out);
+    ExpectNear(cut, input, out,
+               [&](const Reals& x) { return std::sqrt(VarianceOf(x, correction)); });
+  }
 }
 
-DEVICE_TEST(ReductionTest, MeansAndVariancesMatchANaiveLoop) {
-  ForCases(150, [&](Draw& draw) {
-    const Cut cut = Cut::Any(draw);
-    Array out = draw.Output(AnyFloat(draw), cut.Result());
-    if (draw.OneIn(3)) {
-      Array input = draw.Input(draw.Type(), cut.shape);
-      Refill(input, [&] { return Encode(static_cast<Real>(draw.Below(5)), input.dtype()); });
-      RunPlanned<Mean>(device(), input, cut.dims, cut.keepdim, out);
-      return ExpectNear(cut, input, out,
-                        [](const Reals& x) { return SumOf(x) / static_cast<Real>(x.size()); });
-    }
-    Array input = draw.Input(out.dtype(), cut.shape);
-    Jitter(draw, input, draw.Of({0, 100}));
-    const double correction = draw.Of({0.0, 1.0, 2.5});
-    if (draw.OneIn(2)) {
-      RunPlanned<Var>(device(), input, cut.dims, correction, cut.keepdim, out);
-      ExpectNear(cut, input, out, [&](const Reals& x) { return VarianceOf(x, correction); });
-    } else {
-      RunPlanned<Std>(device(), input, cut.dims, correction, cut.keepdim, out);
-      ExpectNear(cut, input, out,
-                 [&](const Reals& x) { return std::sqrt(VarianceOf(x, correction)); });
-    }
-  });
+PROPERTY_TEST(ReductionTest, NormsOfEveryOrderMatchANaiveLoop, 150) {
+  const Cut cut = Cut::Any(draw);
+  const double p = draw.Of({0.0, 1.0, 2.0, 3.0, 0.5, -1.0, -2.5, kInf, -kInf});
+  if (cut.Length() == 0 && (p < 0 || p == kInf)) return;
+  Array input = draw.Input(AnyFloat(draw), cut.shape);
+  const DataType wider = input.tensor().element_size() == 2 ? kFloat32 : kFloat64;
+  Array out = draw.Output(draw.OneIn(4) ? wider : input.dtype(), cut.Result());
+  RunPlanned<linalg::VectorNorm>(device(), Jitter(draw, input), p, cut.dims, cut.keepdim, out);
+  ExpectNear(cut, input, out, [&](const Reals& x) { return NormOf(x, p); });
 }
 
-DEVICE_TEST(ReductionTest, NormsOfEveryOrderMatchANaiveLoop) {
-  ForCases(150, [&](Draw& draw) {
-    const Cut cut = Cut::Any(draw);
-    const double p = draw.Of({0.0, 1.0, 2.0, 3.0, 0.5, -1.0, -2.5, kInf, -kInf});
-    if (cut.Length() == 0 && (p < 0 || p == kInf)) return;
-    Array input = draw.Input(AnyFloat(draw), cut.shape);
-    const DataType wider = input.tensor().element_size() == 2 ? kFloat32 : kFloat64;
-    Array out = draw.Output(draw.OneIn(4) ? wider : input.dtype(), cut.Result());
-    RunPlanned<linalg::VectorNorm>(device(), Jitter(draw, input), p, cut.dims, cut.keepdim, out);
-    ExpectNear(cut, input, out, [&](const Reals& x) { return NormOf(x, p); });
+PROPERTY_TEST(ReductionTest, ExtremesMatchANaiveLoop, 300) {
+  const bool gives_places = draw.OneIn(2);
+  const Cut cut = Cut::Any(draw, gives_places);
+  if (cut.Length() == 0) return;
+  const Array input = draw.Keys(draw.Type(), cut.shape);
+  const bool is_max = draw.OneIn(2);
+  Array out = draw.Output(gives_places ? draw.Of({kInt32, kInt64}) : input.dtype(), cut.Result());
+  if (gives_places) return CheckPlaces(cut, input, out, is_max);
+  if (is_max) {
+    RunPlanned<Amax>(device(), input, cut.dims, cut.keepdim, out);
+  } else {
+    RunPlanned<Amin>(device(), input, cut.dims, cut.keepdim, out);
+  }
+  // Over several dimensions, which of two zeros or NaNs comes first depends on the layout.
+  Fetch(out);
+  cut.ForEachOutput(input, [&](const Place& at, const Bits& elements) {
+    const std::uint64_t best = elements[BestOf(Decoded(elements, input.dtype()), is_max)];
+    const Real value = Decode(best, input.dtype());
+    const bool is_alike =
+        (out.Value(at) == value || (std::isnan(out.Value(at)) && std::isnan(value))) &&
+        std::count(elements.begin(), elements.end(), out.Get(at)) > 0;
+    if (cut.dims.size() == 1 || !is_alike) out.Set(at, best);
   });
+  EXPECT_TRUE(out.Matches());
 }
 
-DEVICE_TEST(ReductionTest, ExtremesMatchANaiveLoop) {
-  ForCases(300, [&](Draw& draw) {
-    const bool gives_places = draw.OneIn(2);
-    const Cut cut = Cut::Any(draw, gives_places);
-    if (cut.Length() == 0) return;
-    const Array input = draw.Keys(draw.Type(), cut.shape);
-    const bool is_max = draw.OneIn(2);
-    Array out = draw.Output(gives_places ? draw.Of({kInt32, kInt64}) : input.dtype(), cut.Result());
-    if (gives_places) return CheckPlaces(cut, input, out, is_max);
-    if (is_max) {
-      RunPlanned<Amax>(device(), input, cut.dims, cut.keepdim, out);
-    } else {
-      RunPlanned<Amin>(device(), input, cut.dims, cut.keepdim, out);
-    }
-    // Over several dimensions, which of two zeros or NaNs comes first depends on the layout.
-    Fetch(out);
-    cut.ForEachOutput(input, [&](const Place& at, const Bits& elements) {
-      const std::uint64_t best = elements[BestOf(Decoded(elements, input.dtype()), is_max)];
-      const Real value = Decode(best, input.dtype());
-      const bool is_alike =
-          (out.Value(at) == value || (std::isnan(out.Value(at)) && std::isnan(value))) &&
-          std::count(elements.begin(), elements.end(), out.Get(at)) > 0;
-      if (cut.dims.size() == 1 || !is_alike) out.Set(at, best);
-    });
-    EXPECT_TRUE(out.Matches());
+PROPERTY_TEST(ReductionTest, MinAndMaxGiveValuesWithTheirIndices, 100) {
+  const Cut cut = Cut::Any(draw, true);
+  if (cut.Length() == 0 || cut.dims.empty()) return;
+  const Array input = draw.Keys(draw.Type(), cut.shape);
+  Array values = draw.Output(input.dtype(), cut.Result());
+  Array indices = draw.Output(draw.Of({kInt32, kInt64}), cut.Result());
+  const bool is_max = draw.OneIn(2);
+  if (is_max) {
+    RunPlanned<Max>(device(), input, cut.dims[0], cut.keepdim, values, indices);
+  } else {
+    RunPlanned<Min>(device(), input, cut.dims[0], cut.keepdim, values, indices);
+  }
+  cut.ForEachOutput(input, [&](const Place& at, const Bits& elements) {
+    indices.Set(at, BestOf(Decoded(elements, input.dtype()), is_max));
+    values.Set(at, elements[indices.Get(at)]);
   });
+  EXPECT_TRUE(values.Matches());
+  EXPECT_TRUE(indices.Matches());
 }
 
-DEVICE_TEST(ReductionTest, MinAndMaxGiveValuesWithTheirIndices) {
-  ForCases(100, [&](Draw& draw) {
-    const Cut cut = Cut::Any(draw, true);
-    if (cut.Length() == 0 || cut.dims.empty()) return;
-    const Array input = draw.Keys(draw.Type(), cut.shape);
-    Array values = draw.Output(input.dtype(), cut.Result());
-    Array indices = draw.Output(draw.Of({kInt32, kInt64}), cut.Result());
-    const bool is_max = draw.OneIn(2);
-    if (is_max) {
-      RunPlanned<Max>(device(), input, cut.dims[0], cut.keepdim, values, indices);
-    } else {
-      RunPlanned<Min>(device(), input, cut.dims[0], cut.keepdim, values, indices);
-    }
-    cut.ForEachOutput(input, [&](const Place& at, const Bits& elements) {
-      indices.Set(at, BestOf(Decoded(elements, input.dtype()), is_max));
-      values.Set(at, elements[indices.Get(at)]);
-    });
-    EXPECT_TRUE(values.Matches());
-    EXPECT_TRUE(indices.Matches());
+PROPERTY_TEST(ReductionTest, RenormScalesTheSlicesThatAreTooLong, 40) {
+  const Shape shape{draw.Below(6), 1 + draw.Below(40), 1 + draw.Below(4)};
+  std::size_t axis = 0;
+  const std::int64_t dim = draw.Dim(shape, axis);
+  const double p = draw.Of({1.0, 2.0, 2.5, kInf});
+  Array input = draw.Output(AnyFloat(draw), shape);
+  Jitter(draw, input);
+  std::vector<Reals> slices(shape[axis]);
+  Reals before;
+  ForEachPlace(shape, [&](const Place& at) {
+    slices[at[axis]].push_back(input.Value(at));
+    before.push_back(input.Value(at));
   });
-}
-
-DEVICE_TEST(ReductionTest, RenormScalesTheSlicesThatAreTooLong) {
-  ForCases(40, [&](Draw& draw) {
-    const Shape shape{draw.Below(6), 1 + draw.Below(40), 1 + draw.Below(4)};
-    std::size_t axis = 0;
-    const std::int64_t dim = draw.Dim(shape, axis);
-    const double p = draw.Of({1.0, 2.0, 2.5, kInf});
-    Array input = draw.Output(AnyFloat(draw), shape);
-    Jitter(draw, input);
-    std::vector<Reals> slices(shape[axis]);
-    Reals before;
-    ForEachPlace(shape, [&](const Place& at) {
-      slices[at[axis]].push_back(input.Value(at));
-      before.push_back(input.Value(at));
-    });
-    const auto limit = static_cast<double>(slices.empty() ? 1 : 0.99 * NormOf(slices[0], p));
-    Reals factors;
-    for (const Reals& slice : slices)
-      factors.push_back(NormOf(slice, p) > limit ? limit / (NormOf(slice, p) + 1e-7) : 1);
-    Array other = draw.Output(input.dtype(), shape);
-    Array& out = draw.OneIn(2) ? input : other;
-    RunPlanned<Renorm>(device(), input, p, dim, limit, out);
-    Fetch(out);
-    EXPECT_TRUE(out.Matches());
-    const Real tolerance = input.tensor().element_size() == 2 ? 1e-2 : 3e-6;
-    auto x = before.begin();
-    ForEachPlace(shape, [&](const Place& at) {
-      const Real exact = *x++ * factors[at[axis]];
-      EXPECT_LE(std::abs(out.Value(at) - exact), tolerance * std::abs(exact));
-    });
+  const auto limit = static_cast<double>(slices.empty() ? 1 : 0.99 * NormOf(slices[0], p));
+  Reals factors;
+  for (const Reals& slice : slices)
+    factors.push_back(NormOf(slice, p) > limit ? limit / (NormOf(slice, p) + 1e-7) : 1);
+  Array other = draw.Output(input.dtype(), shape);
+  Array& out = draw.OneIn(2) ? input : other;
+  RunPlanned<Renorm>(device(), input, p, dim, limit, out);
+  Fetch(out);
+  EXPECT_TRUE(out.Matches());
+  const Real tolerance = input.tensor().element_size() == 2 ? 1e-2 : 3e-6;
+  auto x = before.begin();
+  ForEachPlace(shape, [&](const Place& at) {
+    const Real exact = *x++ * factors[at[axis]];
+    EXPECT_LE(std::abs(out.Value(at) - exact), tolerance * std::abs(exact));
   });
 }
 
@@ -405,29 +393,26 @@ DEVICE_TEST(ReductionTest, EqualFindsAnyOneDifference) {
   }
 }
 
-DEVICE_TEST(ReductionTest, AllAndAnyMatchANaiveLoop) {
-  ForCases(100, [&](Draw& draw) {
-    const Cut cut = Cut::Any(draw);
-    const bool is_all = draw.OneIn(2);
-    Array input = draw.Input(draw.Type(), cut.shape);
-    Refill(input, [&, length = cut.Length()] {
-      const bool is_zero = draw.OneIn(length + 1) == is_all;
-      return is_zero ? Encode(draw.Of({0.0, -0.0}), input.dtype())
-                     : draw.Element(input.dtype()) | 1;
-    });
-    Array out = draw.Output(draw.Of({kBool, kUInt8}), cut.Result());
-    if (is_all) {
-      RunPlanned<All>(device(), input, cut.dims, cut.keepdim, out);
-    } else {
-      RunPlanned<Any>(device(), input, cut.dims, cut.keepdim, out);
-    }
-    cut.ForEachOutput(input, [&](const Place& at, const Bits& elements) {
-      const Reals values = Decoded(elements, input.dtype());
-      const auto zeros = static_cast<std::size_t>(std::count(values.begin(), values.end(), 0));
-      out.Set(at, (is_all ? zeros == 0 : zeros < values.size()) ? 1 : 0);
-    });
-    EXPECT_TRUE(out.Matches());
+PROPERTY_TEST(ReductionTest, AllAndAnyMatchANaiveLoop, 100) {
+  const Cut cut = Cut::Any(draw);
+  const bool is_all = draw.OneIn(2);
+  Array input = draw.Input(draw.Type(), cut.shape);
+  Refill(input, [&, length = cut.Length()] {
+    const bool is_zero = draw.OneIn(length + 1) == is_all;
+    return is_zero ? Encode(draw.Of({0.0, -0.0}), input.dtype()) : draw.Element(input.dtype()) | 1;
   });
+  Array out = draw.Output(draw.Of({kBool, kUInt8}), cut.Result());
+  if (is_all) {
+    RunPlanned<All>(device(), input, cut.dims, cut.keepdim, out);
+  } else {
+    RunPlanned<Any>(device(), input, cut.dims, cut.keepdim, out);
+  }
+  cut.ForEachOutput(input, [&](const Place& at, const Bits& elements) {
+    const Reals values = Decoded(elements, input.dtype());
+    const auto zeros = static_cast<std::size_t>(std::count(values.begin(), values.end(), 0));
+    out.Set(at, (is_all ? zeros == 0 : zeros < values.size()) ? 1 : 0);
+  });
+  EXPECT_TRUE(out.Matches());
 }
 
 // Each shares its outputs among blocks and among tasks: rows, columns, few columns, and short runs.

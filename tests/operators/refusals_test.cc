@@ -133,6 +133,16 @@ DEVICE_TEST(RefusalTest, Pointers) {
   EXPECT_REFUSED(Zero::Call(Like(kFloat32, {0, 4})), "no error");
 }
 
+DEVICE_TEST(RefusalTest, AbsurdSizes) {
+  const Tensor endless = Like(kBool, {1}).Expand({1 << 24, 1 << 25});
+  const Tensor far{nullptr, {1}, kBool, device(), {INT64_MAX}};
+  for (const Tensor& x : {endless, far}) {
+    EXPECT_REFUSED(CountNonzero::Make(x, Like(kInt64, {})),
+                   "count_nonzero: input is " + x.ToString() +
+                       "; expected at most 2^48 elements, and no dimension that reaches further");
+  }
+}
+
 DEVICE_TEST(RefusalTest, Overlaps) {
   Array array = Make(kInt64, {2, 2}, {0, 1, 1, 0});
   const Tensor& x = array;

@@ -94,8 +94,8 @@ void CheckAnyCase(Draw& draw) {
   EXPECT_TRUE(input.Matches());
 }
 
-DEVICE_TEST(ScanTest, CumsumMatchesANaiveLoop) { ForCases(150, CheckAnyCase<Cumsum>); }
-DEVICE_TEST(ScanTest, CumprodMatchesANaiveLoop) { ForCases(80, CheckAnyCase<Cumprod>); }
+PROPERTY_TEST(ScanTest, CumsumMatchesANaiveLoop, 150) { CheckAnyCase<Cumsum>(draw); }
+PROPERTY_TEST(ScanTest, CumprodMatchesANaiveLoop, 80) { CheckAnyCase<Cumprod>(draw); }
 
 DEVICE_TEST(ScanTest, ConvertsEveryDtypeToEveryOtherFirst) {
   Draw draw(device(), 0);

@@ -185,91 +185,77 @@ struct SlicesCase : Case {
   Array source;
 };
 
-DEVICE_TEST(ScatterTest, ScatterMatchesANaiveLoop) {
-  ForCases(250, [&](Draw& draw) {
-    const Merge merge = draw.OneIn(4) ? draw.Of({Merge::kAdd, Merge::kMultiply}) : Merge::kReplace;
-    ScatterCase c(draw, device(), merge);
-    if (merge == Merge::kReplace) {
-      RunPlanned<Scatter>(device(), c.input, c.index, c.src, c.dim, c.out());
-    } else {
-      RunPlanned<Scatter>(device(), c.input, c.index, c.src, c.dim,
-                          std::string(merge == Merge::kAdd ? "add" : "multiply"), c.out());
-    }
-    c.Verify(c.src);
-  });
+PROPERTY_TEST(ScatterTest, ScatterMatchesANaiveLoop, 250) {
+  const Merge merge = draw.OneIn(4) ? draw.Of({Merge::kAdd, Merge::kMultiply}) : Merge::kReplace;
+  ScatterCase c(draw, device(), merge);
+  if (merge == Merge::kReplace) {
+    RunPlanned<Scatter>(device(), c.input, c.index, c.src, c.dim, c.out());
+  } else {
+    RunPlanned<Scatter>(device(), c.input, c.index, c.src, c.dim,
+                        std::string(merge == Merge::kAdd ? "add" : "multiply"), c.out());
+  }
+  c.Verify(c.src);
 }
 
-DEVICE_TEST(ScatterTest, ScatterOfAValueMatchesANaiveLoop) {
-  ForCases(120, [&](Draw& draw) {
-    const Merge merge = draw.Of({Merge::kReplace, Merge::kAdd, Merge::kMultiply});
-    ScatterCase c(draw, device(), merge);
-    const int value = merge != Merge::kMultiply ? 3 : Count(c.shape) < 100 ? -2 : -1;
-    if (merge == Merge::kReplace) {
-      RunPlanned<Scatter>(device(), c.input, c.index, value, c.dim, c.out());
-    } else {
-      RunPlanned<Scatter>(device(), c.input, c.index, value, c.dim,
-                          std::string(merge == Merge::kAdd ? "add" : "multiply"), c.out());
-    }
-    c.Verify(Make(c.input.dtype(), {}, {static_cast<Real>(value)}));
-  });
+PROPERTY_TEST(ScatterTest, ScatterOfAValueMatchesANaiveLoop, 120) {
+  const Merge merge = draw.Of({Merge::kReplace, Merge::kAdd, Merge::kMultiply});
+  ScatterCase c(draw, device(), merge);
+  const int value = merge != Merge::kMultiply ? 3 : Count(c.shape) < 100 ? -2 : -1;
+  if (merge == Merge::kReplace) {
+    RunPlanned<Scatter>(device(), c.input, c.index, value, c.dim, c.out());
+  } else {
+    RunPlanned<Scatter>(device(), c.input, c.index, value, c.dim,
+                        std::string(merge == Merge::kAdd ? "add" : "multiply"), c.out());
+  }
+  c.Verify(Make(c.input.dtype(), {}, {static_cast<Real>(value)}));
 }
 
-DEVICE_TEST(ScatterTest, ScatterAddMatchesANaiveLoop) {
-  ForCases(200, [&](Draw& draw) {
-    ScatterCase c(draw, device(), Merge::kAdd);
-    RunPlanned<ScatterAdd>(device(), c.input, c.index, c.src, c.dim, c.out());
-    c.Verify(c.src);
-  });
+PROPERTY_TEST(ScatterTest, ScatterAddMatchesANaiveLoop, 200) {
+  ScatterCase c(draw, device(), Merge::kAdd);
+  RunPlanned<ScatterAdd>(device(), c.input, c.index, c.src, c.dim, c.out());
+  c.Verify(c.src);
 }
 
-DEVICE_TEST(ScatterTest, ScatterReduceMatchesANaiveLoop) {
-  ForCases(400, [&](Draw& draw) {
-    using enum Merge;
-    ScatterCase c(draw, device(), draw.Of({kAdd, kMultiply, kMean, kMin, kMax}));
-    c.merging.include_self = draw.OneIn(2);
-    RunPlanned<ScatterReduce>(device(), c.input, c.index, c.src, c.dim, ReduceName(c.merging.merge),
-                              c.merging.include_self, c.out());
-    c.Verify(c.src);
-  });
+PROPERTY_TEST(ScatterTest, ScatterReduceMatchesANaiveLoop, 400) {
+  using enum Merge;
+  ScatterCase c(draw, device(), draw.Of({kAdd, kMultiply, kMean, kMin, kMax}));
+  c.merging.include_self = draw.OneIn(2);
+  RunPlanned<ScatterReduce>(device(), c.input, c.index, c.src, c.dim, ReduceName(c.merging.merge),
+                            c.merging.include_self, c.out());
+  c.Verify(c.src);
 }
 
-DEVICE_TEST(ScatterTest, IndexAddMatchesANaiveLoop) {
-  ForCases(250, [&](Draw& draw) {
-    SlicesCase c(draw, device(), Merge::kAdd);
-    const double alpha = draw.Of({1.0, 1.0, 0.0, -2.0, IsFloatingPoint(c.input.dtype()) ? 0.5 : 3});
-    c.merging.alpha = IsUnsigned(c.input.dtype()) ? std::fabs(alpha) : alpha;
-    RunPlanned<IndexAdd>(device(), c.input, c.index, c.source, c.dim,
-                         static_cast<double>(c.merging.alpha), c.out());
-    c.Verify();
-  });
+PROPERTY_TEST(ScatterTest, IndexAddMatchesANaiveLoop, 250) {
+  SlicesCase c(draw, device(), Merge::kAdd);
+  const double alpha = draw.Of({1.0, 1.0, 0.0, -2.0, IsFloatingPoint(c.input.dtype()) ? 0.5 : 3});
+  c.merging.alpha = IsUnsigned(c.input.dtype()) ? std::fabs(alpha) : alpha;
+  RunPlanned<IndexAdd>(device(), c.input, c.index, c.source, c.dim,
+                       static_cast<double>(c.merging.alpha), c.out());
+  c.Verify();
 }
 
-DEVICE_TEST(ScatterTest, IndexCopyMatchesANaiveLoop) {
-  ForCases(200, [&](Draw& draw) {
-    SlicesCase c(draw, device(), Merge::kReplace);
-    RunPlanned<IndexCopy>(device(), c.input, c.index, c.source, c.dim, c.out());
-    c.Verify();
-  });
+PROPERTY_TEST(ScatterTest, IndexCopyMatchesANaiveLoop, 200) {
+  SlicesCase c(draw, device(), Merge::kReplace);
+  RunPlanned<IndexCopy>(device(), c.input, c.index, c.source, c.dim, c.out());
+  c.Verify();
 }
 
-DEVICE_TEST(ScatterTest, PutMatchesANaiveLoop) {
-  ForCases(150, [&](Draw& draw) {
-    const bool accumulate = draw.OneIn(2);
-    Case c(draw, device(), accumulate ? Merge::kAdd : Merge::kReplace);
-    const std::size_t size = Count(c.input.shape());
-    const Shape shape =
-        size > 0 && draw.OneIn(2) ? draw.SmallShape() : Shape{c.IndexCount(draw, size)};
-    const Array index = AnyIndex(draw, shape, size, /*wraps=*/true);
-    const bool is_alike = c.IsRace() || draw.OneIn(2);
-    Array source =
-        c.Source(draw, is_alike ? shape : Shape(shape.rbegin(), shape.rend()), Count(shape));
-    c.Settle(source, shape, [&](const Place& at) {
-      return Place{static_cast<std::size_t>(index.Value(at) + size) % size};
-    });
-    RunPlanned<Put>(device(), c.input, index, source, accumulate, c.out());
-    ModelPut(c.input, index, source, c.merging, c.out());
-    c.Verify();
+PROPERTY_TEST(ScatterTest, PutMatchesANaiveLoop, 150) {
+  const bool accumulate = draw.OneIn(2);
+  Case c(draw, device(), accumulate ? Merge::kAdd : Merge::kReplace);
+  const std::size_t size = Count(c.input.shape());
+  const Shape shape =
+      size > 0 && draw.OneIn(2) ? draw.SmallShape() : Shape{c.IndexCount(draw, size)};
+  const Array index = AnyIndex(draw, shape, size, /*wraps=*/true);
+  const bool is_alike = c.IsRace() || draw.OneIn(2);
+  Array source =
+      c.Source(draw, is_alike ? shape : Shape(shape.rbegin(), shape.rend()), Count(shape));
+  c.Settle(source, shape, [&](const Place& at) {
+    return Place{static_cast<std::size_t>(index.Value(at) + size) % size};
   });
+  RunPlanned<Put>(device(), c.input, index, source, accumulate, c.out());
+  ModelPut(c.input, index, source, c.merging, c.out());
+  c.Verify();
 }
 
 DEVICE_TEST(ScatterTest, TheLastWriteWins) {
@@ -453,48 +439,45 @@ TEST(ScatterOnCpuTest, InPlaceNoOtherElementIsWritten) {
   munmap(memory, 3 * page);
 }
 
-DEVICE_TEST(ScatterTest, ABadIndexIsSkippedOrLeavesOutUntouched) {
-  ForCases(150, [&](Draw& draw) {
-    const Mode mode(!draw.OneIn(3));
-    const Shape shape = draw.Of<Shape>({{5, 3}, {5, 260}, {300, 8}, {2000, 1}});
-    const std::size_t axis = shape[1] == 1 ? 0 : draw.Below(2);
-    const std::size_t size = shape[axis];
-    const Merging merging{draw.Of({Merge::kReplace, Merge::kAdd, Merge::kMean})};
-    const bool in_place = draw.OneIn(2);
-    Array input = draw.Input(draw.Of({kFloat32, kFloat16, kInt64}), shape, in_place);
-    Shape from = shape;
-    from[axis] = draw.Of<std::size_t>({2, size, size < 10 ? 100 : size + 1});
-    Shape stored = from;
-    if (draw.OneIn(2)) stored[1 - axis] = 1;
-    Array index = Empty(draw.Of({kInt32, kInt64}), stored);
-    FillIndex(draw, AnySpread(draw), index, size);
-    const Real bad =
-        draw.Of<Real>({-1, static_cast<Real>(size), Lowest(index.dtype()), Highest(index.dtype()),
-                       index.dtype() == kInt64 ? 0x1p32L : -2});
-    index.Set({draw.Below(stored[0]), draw.Below(stored[1])}, Encode(bad, index.dtype()));
-    index.Upload();
-    const Array src = Make(input.dtype(), {}, {3});
-    FillExact(draw, merging.merge, input, 1);
-    Array other = draw.Output(input.dtype(), shape);
-    Array& out = in_place ? input : other;
-    const Tensor all = index.tensor().Expand(from);
-    const bool by_value = draw.OneIn(3);
-    const std::string message = BadData([&] {
-      if (merging.merge != Merge::kReplace) {
-        RunPlanned<ScatterReduce>(device(), input, all, src.tensor().Expand(from), axis,
-                                  ReduceName(merging.merge), true, out);
-      } else if (by_value) {
-        RunPlanned<Scatter>(device(), input, all, 3, axis, out);
-      } else {
-        RunPlanned<Scatter>(device(), input, all, src.tensor().Expand(from), axis, out);
-      }
-    });
-    EXPECT_EQ(message, (merging.merge == Merge::kReplace ? "scatter" : "scatter_reduce") +
-                           (": index " + std::to_string(static_cast<std::int64_t>(bad))) +
-                           " is out of range for size " + std::to_string(size));
-    if (!device().IsHost()) ModelScatter(input, index, from, src, axis, merging, out);
-    EXPECT_TRUE(out.Matches(merging.nans()));
+PROPERTY_TEST(ScatterTest, ABadIndexIsSkippedOrLeavesOutUntouched, 150) {
+  const Mode mode(!draw.OneIn(3));
+  const Shape shape = draw.Of<Shape>({{5, 3}, {5, 260}, {300, 8}, {2000, 1}});
+  const std::size_t axis = shape[1] == 1 ? 0 : draw.Below(2);
+  const std::size_t size = shape[axis];
+  const Merging merging{draw.Of({Merge::kReplace, Merge::kAdd, Merge::kMean})};
+  const bool in_place = draw.OneIn(2);
+  Array input = draw.Input(draw.Of({kFloat32, kFloat16, kInt64}), shape, in_place);
+  Shape from = shape;
+  from[axis] = draw.Of<std::size_t>({2, size, size < 10 ? 100 : size + 1});
+  Shape stored = from;
+  if (draw.OneIn(2)) stored[1 - axis] = 1;
+  Array index = Empty(draw.Of({kInt32, kInt64}), stored);
+  FillIndex(draw, AnySpread(draw), index, size);
+  const Real bad = draw.Of<Real>({-1, static_cast<Real>(size), Lowest(index.dtype()),
+                                  Highest(index.dtype()), index.dtype() == kInt64 ? 0x1p32L : -2});
+  index.Set({draw.Below(stored[0]), draw.Below(stored[1])}, Encode(bad, index.dtype()));
+  index.Upload();
+  const Array src = Make(input.dtype(), {}, {3});
+  FillExact(draw, merging.merge, input, 1);
+  Array other = draw.Output(input.dtype(), shape);
+  Array& out = in_place ? input : other;
+  const Tensor all = index.tensor().Expand(from);
+  const bool by_value = draw.OneIn(3);
+  const std::string message = BadData([&] {
+    if (merging.merge != Merge::kReplace) {
+      RunPlanned<ScatterReduce>(device(), input, all, src.tensor().Expand(from), axis,
+                                ReduceName(merging.merge), true, out);
+    } else if (by_value) {
+      RunPlanned<Scatter>(device(), input, all, 3, axis, out);
+    } else {
+      RunPlanned<Scatter>(device(), input, all, src.tensor().Expand(from), axis, out);
+    }
   });
+  EXPECT_EQ(message, (merging.merge == Merge::kReplace ? "scatter" : "scatter_reduce") +
+                         (": index " + std::to_string(static_cast<std::int64_t>(bad))) +
+                         " is out of range for size " + std::to_string(size));
+  if (!device().IsHost()) ModelScatter(input, index, from, src, axis, merging, out);
+  EXPECT_TRUE(out.Matches(merging.nans()));
 }
 
 DEVICE_TEST(ScatterTest, OnlyPutWrapsANegativeIndex) {

@@ -13,21 +13,19 @@ using enum DataType;
 DEVICE_SUITE(MaskedFillTest);
 DEVICE_SUITE(WhereTest);
 
-DEVICE_TEST(MaskedFillTest, MatchesANaiveLoop) {
-  ForCases(400, [&](Draw& draw) {
-    const Shape whole = draw.AnyShape();
-    const bool in_place = draw.OneIn(4);
-    Array input = draw.Input(draw.Type(), in_place ? whole : draw.Part(whole), in_place);
-    const Array mask = draw.Mask(draw.Part(whole));
-    const Array value = draw.OnHost(draw.OneIn(2)).Input(input.dtype(), {});
-    Array other = draw.Output(input.dtype(), Broadcast(input.shape(), mask.shape()));
-    Array& out = in_place ? input : other;
-    RunPlanned<MaskedFill>(device(), input, mask, value, out);
-    ForEachPlace(out.shape(), [&](const Place& at) {
-      out.Set(at, mask.Get(at) != 0 ? value.Get({}) : input.Get(at));
-    });
-    EXPECT_TRUE(out.Matches());
+PROPERTY_TEST(MaskedFillTest, MatchesANaiveLoop, 400) {
+  const Shape whole = draw.AnyShape();
+  const bool in_place = draw.OneIn(4);
+  Array input = draw.Input(draw.Type(), in_place ? whole : draw.Part(whole), in_place);
+  const Array mask = draw.Mask(draw.Part(whole));
+  const Array value = draw.OnHost(draw.OneIn(2)).Input(input.dtype(), {});
+  Array other = draw.Output(input.dtype(), Broadcast(input.shape(), mask.shape()));
+  Array& out = in_place ? input : other;
+  RunPlanned<MaskedFill>(device(), input, mask, value, out);
+  ForEachPlace(out.shape(), [&](const Place& at) {
+    out.Set(at, mask.Get(at) != 0 ? value.Get({}) : input.Get(at));
   });
+  EXPECT_TRUE(out.Matches());
 }
 
 DEVICE_TEST(MaskedFillTest, RefusesAValueThatOverflowsButTakesInfinity) {
@@ -72,32 +70,29 @@ DEVICE_TEST(MaskedFillTest, GivesTheSameOnOddRowsAndShiftedViews) {
   }
 }
 
-DEVICE_TEST(WhereTest, MatchesANaiveLoop) {
-  ForCases(500, [&](Draw& draw) {
-    const Shape whole = draw.AnyShape();
-    const auto operand = [&](DataType dtype) {
-      const Shape shape = draw.OneIn(6) ? Shape{} : draw.Part(whole);
-      return draw.OnHost(shape.empty() && draw.OneIn(2)).Input(dtype, shape);
-    };
-    const Array condition = draw.Mask(draw.Part(whole));
-    const Array input = operand(draw.Type());
-    const Array other = operand(draw.OneIn(2) ? input.dtype() : draw.Type());
-    DataType dtype{};
-    if (!Promote(input.dtype(), input.shape().empty(), other.dtype(), other.shape().empty(),
-                 dtype)) {
-      EXPECT_THROW(Where::InferOutput(condition, input, other), Error);
-      return;
-    }
-    Array out =
-        draw.Output(dtype, Broadcast(condition.shape(), Broadcast(input.shape(), other.shape())));
-    RunPlanned<Where>(device(), condition, input, other, out);
-    ForEachPlace(out.shape(), [&](const Place& at) {
-      const Array& chosen = condition.Get(at) != 0 ? input : other;
-      out.Set(at, Cast(chosen.Get(at), chosen.dtype(), dtype));
-    });
-    EXPECT_TRUE(out.Matches(input.dtype() == other.dtype() ? Array::Nans::kKeepTheirBits
-                                                           : Array::Nans::kAreAllAlike));
+PROPERTY_TEST(WhereTest, MatchesANaiveLoop, 500) {
+  const Shape whole = draw.AnyShape();
+  const auto operand = [&](DataType dtype) {
+    const Shape shape = draw.OneIn(6) ? Shape{} : draw.Part(whole);
+    return draw.OnHost(shape.empty() && draw.OneIn(2)).Input(dtype, shape);
+  };
+  const Array condition = draw.Mask(draw.Part(whole));
+  const Array input = operand(draw.Type());
+  const Array other = operand(draw.OneIn(2) ? input.dtype() : draw.Type());
+  DataType dtype{};
+  if (!Promote(input.dtype(), input.shape().empty(), other.dtype(), other.shape().empty(), dtype)) {
+    EXPECT_THROW(Where::InferOutput(condition, input, other), Error);
+    return;
+  }
+  Array out =
+      draw.Output(dtype, Broadcast(condition.shape(), Broadcast(input.shape(), other.shape())));
+  RunPlanned<Where>(device(), condition, input, other, out);
+  ForEachPlace(out.shape(), [&](const Place& at) {
+    const Array& chosen = condition.Get(at) != 0 ? input : other;
+    out.Set(at, Cast(chosen.Get(at), chosen.dtype(), dtype));
   });
+  EXPECT_TRUE(out.Matches(input.dtype() == other.dtype() ? Array::Nans::kKeepTheirBits
+                                                         : Array::Nans::kAreAllAlike));
 }
 
 DEVICE_TEST(WhereTest, MayWriteOverAnyOperand) {

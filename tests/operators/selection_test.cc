@@ -28,38 +28,30 @@ void WithCheck(Draw& draw, bool needs_elements, const std::function<void(Ranking
   run(check);
 }
 
-DEVICE_TEST(SelectionTest, TopkIsTheStartOfAStableSort) {
-  ForCases(200, [](Draw& draw) {
-    WithCheck(draw, false, [&](RankingCheck& check) {
-      const std::size_t most = std::min(check.length(), draw.Of<std::size_t>({8, 40, SIZE_MAX}));
-      const std::size_t k = draw.OneIn(8) ? check.length() : draw.Below(most + 1);
-      EXPECT_TRUE(check.Topk(k, draw.OneIn(2)));
-    });
+PROPERTY_TEST(SelectionTest, TopkIsTheStartOfAStableSort, 200) {
+  WithCheck(draw, false, [&](RankingCheck& check) {
+    const std::size_t most = std::min(check.length(), draw.Of<std::size_t>({8, 40, SIZE_MAX}));
+    const std::size_t k = draw.OneIn(8) ? check.length() : draw.Below(most + 1);
+    EXPECT_TRUE(check.Topk(k, draw.OneIn(2)));
   });
 }
 
-DEVICE_TEST(SelectionTest, KthvalueIsTheFirstElementOfItsRank) {
-  ForCases(120, [](Draw& draw) {
-    WithCheck(draw, true, [&](RankingCheck& check) {
-      const std::size_t any = 1 + draw.Below(check.length());
-      const auto k = draw.Of<std::size_t>({1, any, any, check.length()});
-      EXPECT_TRUE(check.Kthvalue(k, draw.OneIn(2)));
-    });
+PROPERTY_TEST(SelectionTest, KthvalueIsTheFirstElementOfItsRank, 120) {
+  WithCheck(draw, true, [&](RankingCheck& check) {
+    const std::size_t any = 1 + draw.Below(check.length());
+    const auto k = draw.Of<std::size_t>({1, any, any, check.length()});
+    EXPECT_TRUE(check.Kthvalue(k, draw.OneIn(2)));
   });
 }
 
-DEVICE_TEST(SelectionTest, MedianIsTheLowerMiddleOrTheFirstNan) {
-  ForCases(80, [](Draw& draw) {
-    WithCheck(draw, true, [&](RankingCheck& check) {
-      EXPECT_TRUE(draw.OneIn(3) ? check.MedianOfAll() : check.Median(draw.OneIn(2)));
-    });
+PROPERTY_TEST(SelectionTest, MedianIsTheLowerMiddleOrTheFirstNan, 80) {
+  WithCheck(draw, true, [&](RankingCheck& check) {
+    EXPECT_TRUE(draw.OneIn(3) ? check.MedianOfAll() : check.Median(draw.OneIn(2)));
   });
 }
 
-DEVICE_TEST(SelectionTest, ModeIsTheSmallestOfTheCommonest) {
-  ForCases(120, [](Draw& draw) {
-    WithCheck(draw, true, [&](RankingCheck& check) { EXPECT_TRUE(check.Mode(draw.OneIn(2))); });
-  });
+PROPERTY_TEST(SelectionTest, ModeIsTheSmallestOfTheCommonest, 120) {
+  WithCheck(draw, true, [&](RankingCheck& check) { EXPECT_TRUE(check.Mode(draw.OneIn(2))); });
 }
 
 DEVICE_TEST(SelectionTest, EveryDtypeSelectsInEveryPattern) {

@@ -125,32 +125,24 @@ class Trial {
   DataType dtype_;
 };
 
-std::function<void(Draw&)> Trials(Device device, const std::function<void(Trial&)>& run) {
-  return [device, run, index = std::size_t{0}](Draw& draw) mutable {
-    Trial trial(device, draw, index++);
-    run(trial);
-  };
-}
-
 constexpr int kCases = 26;
 
 DEVICE_SUITE(SmallMatrices);
 
-DEVICE_TEST(SmallMatrices, SolveAndInvLeaveSmallResiduals) {
-  ForCases(kCases, Trials(device(), [&](Trial& t) {
-             const std::size_t n = t.order;
-             const Matrices a =
-                 t.Each([&] { return WithSingularValues(n, n, t.Spectrum(n, false), t.Seed()); });
-             const bool left = t.Coin();
-             const Matrices b = t.Sides(t.Sides(), left);
-             Array out = t.Output({b[0].rows, b[0].columns});
-             RunPlanned<linalg::Solve>(device(), t.Input(a), t.Input(b), left, out);
-             t.ExpectSolves(a, out, b, left);
+PROPERTY_TEST(SmallMatrices, SolveAndInvLeaveSmallResiduals, kCases) {
+  Trial t(device(), draw, draw.seed());
+  const std::size_t n = t.order;
+  const Matrices a =
+      t.Each([&] { return WithSingularValues(n, n, t.Spectrum(n, false), t.Seed()); });
+  const bool left = t.Coin();
+  const Matrices b = t.Sides(t.Sides(), left);
+  Array out = t.Output({b[0].rows, b[0].columns});
+  RunPlanned<linalg::Solve>(device(), t.Input(a), t.Input(b), left, out);
+  t.ExpectSolves(a, out, b, left);
 
-             Array inverse = t.Output({n, n});
-             RunPlanned<linalg::Inv>(device(), t.Input(a), inverse);
-             t.ExpectSolves(a, inverse, t.Each([&] { return Identity(n); }));
-           }));
+  Array inverse = t.Output({n, n});
+  RunPlanned<linalg::Inv>(device(), t.Input(a), inverse);
+  t.ExpectSolves(a, inverse, t.Each([&] { return Identity(n); }));
 }
 
 DEVICE_TEST(SmallMatrices, EliminationPivots) {
@@ -177,47 +169,43 @@ DEVICE_TEST(SmallMatrices, SolveBroadcastsBothSidesAndTakesVectors) {
   EXPECT_TRUE(vectors.Holds({1, 1, 1, 2}));
 }
 
-DEVICE_TEST(SmallMatrices, SolveTriangularReadsOneTriangle) {
-  ForCases(
-      kCases, Trials(device(), [&](Trial& t) {
-        const bool upper = t.Coin();
-        const bool left = t.Coin();
-        const bool is_unit = t.Coin();
-        Matrices a = t.Each([&] { return upper ? Transposed(t.LowerFactor()) : t.LowerFactor(); });
-        const Array input = t.Triangles(a, upper);
-        for (Matrix& matrix : a) {
-          for (std::size_t i = 0; is_unit && i < t.order; ++i) matrix(i, i) = 1;
-        }
-        const Matrices b = t.Sides(t.Sides(), left);
-        Array out = t.Output({b[0].rows, b[0].columns});
-        RunPlanned<linalg::SolveTriangular>(device(), input, t.Input(b), upper, left, is_unit, out);
-        t.ExpectSolves(a, out, b, left);
-      }));
+PROPERTY_TEST(SmallMatrices, SolveTriangularReadsOneTriangle, kCases) {
+  Trial t(device(), draw, draw.seed());
+  const bool upper = t.Coin();
+  const bool left = t.Coin();
+  const bool is_unit = t.Coin();
+  Matrices a = t.Each([&] { return upper ? Transposed(t.LowerFactor()) : t.LowerFactor(); });
+  const Array input = t.Triangles(a, upper);
+  for (Matrix& matrix : a) {
+    for (std::size_t i = 0; is_unit && i < t.order; ++i) matrix(i, i) = 1;
+  }
+  const Matrices b = t.Sides(t.Sides(), left);
+  Array out = t.Output({b[0].rows, b[0].columns});
+  RunPlanned<linalg::SolveTriangular>(device(), input, t.Input(b), upper, left, is_unit, out);
+  t.ExpectSolves(a, out, b, left);
 }
 
-DEVICE_TEST(SmallMatrices, CholeskyFactorsSolvesAndInverts) {
-  ForCases(kCases, Trials(device(), [&](Trial& t) {
-             const std::size_t n = t.order;
-             const bool upper = t.Coin();
-             const Matrices a =
-                 t.Each([&] { return WithEigenvalues(t.Spectrum(n, false), t.Seed()); });
-             Array factor = t.Output({n, n});
-             RunPlanned<linalg::Cholesky>(device(), t.Triangles(a, upper), upper, factor);
-             const Matrices f = MatricesOf(factor);
-             for (std::size_t i = 0; i < f.size(); ++i) {
-               EXPECT_EQ(f[i].values, Triangle(f[i], upper).values);
-               EXPECT_LE(Distance(upper ? Transposed(f[i]) * f[i] : f[i] * Transposed(f[i]), a[i]),
-                         t.tolerance);
-             }
+PROPERTY_TEST(SmallMatrices, CholeskyFactorsSolvesAndInverts, kCases) {
+  Trial t(device(), draw, draw.seed());
+  const std::size_t n = t.order;
+  const bool upper = t.Coin();
+  const Matrices a = t.Each([&] { return WithEigenvalues(t.Spectrum(n, false), t.Seed()); });
+  Array factor = t.Output({n, n});
+  RunPlanned<linalg::Cholesky>(device(), t.Triangles(a, upper), upper, factor);
+  const Matrices f = MatricesOf(factor);
+  for (std::size_t i = 0; i < f.size(); ++i) {
+    EXPECT_EQ(f[i].values, Triangle(f[i], upper).values);
+    EXPECT_LE(Distance(upper ? Transposed(f[i]) * f[i] : f[i] * Transposed(f[i]), a[i]),
+              t.tolerance);
+  }
 
-             const Matrices b = t.Sides(t.Sides(), true);
-             Array out = t.Output({n, b[0].columns});
-             RunPlanned<CholeskySolve>(device(), t.Input(b), t.Triangles(f, upper), upper, out);
-             t.ExpectSolves(a, out, b);
-             Array inverse = t.Output({n, n});
-             RunPlanned<CholeskyInverse>(device(), t.Triangles(f, upper), upper, inverse);
-             t.ExpectSolves(a, inverse, t.Each([&] { return Identity(n); }));
-           }));
+  const Matrices b = t.Sides(t.Sides(), true);
+  Array out = t.Output({n, b[0].columns});
+  RunPlanned<CholeskySolve>(device(), t.Input(b), t.Triangles(f, upper), upper, out);
+  t.ExpectSolves(a, out, b);
+  Array inverse = t.Output({n, n});
+  RunPlanned<CholeskyInverse>(device(), t.Triangles(f, upper), upper, inverse);
+  t.ExpectSolves(a, inverse, t.Each([&] { return Identity(n); }));
 }
 
 // The product of the reflectors in a packed form.
@@ -231,95 +219,91 @@ Matrix Unpacked(const Matrix& packed, const std::vector<double>& taus) {
   return q;
 }
 
-DEVICE_TEST(SmallMatrices, QrIsOrthogonalAndTriangular) {
-  ForCases(kCases, Trials(device(), [&](Trial& t) {
-             const auto [m, n] = t.Oblong();
-             const std::size_t k = std::min(m, n);
-             const double scale = t.Scale();
-             const Matrices a =
-                 t.Each([&] { return WithSingularValues(m, n, t.Spectrum(k, true), t.Seed()); });
-             const Array input = t.Input(a, [&](const Matrix& x) { return Scaled(x, scale); });
-             const auto expect_factors = [&](std::size_t i, const Matrix& q, const Matrix& r) {
-               EXPECT_EQ(r.values, Triangle(r, true).values);
-               EXPECT_LE(Unorthogonality(q), t.tolerance);
-               EXPECT_LE(Distance(q * Scaled(r, 1 / scale), a[i]), t.tolerance);
-             };
+PROPERTY_TEST(SmallMatrices, QrIsOrthogonalAndTriangular, kCases) {
+  Trial t(device(), draw, draw.seed());
+  const auto [m, n] = t.Oblong();
+  const std::size_t k = std::min(m, n);
+  const double scale = t.Scale();
+  const Matrices a =
+      t.Each([&] { return WithSingularValues(m, n, t.Spectrum(k, true), t.Seed()); });
+  const Array input = t.Input(a, [&](const Matrix& x) { return Scaled(x, scale); });
+  const auto expect_factors = [&](std::size_t i, const Matrix& q, const Matrix& r) {
+    EXPECT_EQ(r.values, Triangle(r, true).values);
+    EXPECT_LE(Unorthogonality(q), t.tolerance);
+    EXPECT_LE(Distance(q * Scaled(r, 1 / scale), a[i]), t.tolerance);
+  };
 
-             const bool is_complete = t.Coin();
-             Array q = t.Output({m, is_complete ? m : k});
-             Array r = t.Output({is_complete ? m : k, n});
-             RunPlanned<linalg::Qr>(device(), input, is_complete ? "complete" : "reduced", q, r);
-             const Matrices qs = MatricesOf(q);
-             const Matrices rs = MatricesOf(r);
-             for (std::size_t i = 0; i < a.size(); ++i) expect_factors(i, qs[i], rs[i]);
-             if (!is_complete) {
-               Array alone = t.Output({k, n});
-               RunPlanned<linalg::Qr>(device(), input, "r", Empty(r.dtype(), {0}), alone);
-               EXPECT_EQ(Elements(alone), Elements(r));
-             }
+  const bool is_complete = t.Coin();
+  Array q = t.Output({m, is_complete ? m : k});
+  Array r = t.Output({is_complete ? m : k, n});
+  RunPlanned<linalg::Qr>(device(), input, is_complete ? "complete" : "reduced", q, r);
+  const Matrices qs = MatricesOf(q);
+  const Matrices rs = MatricesOf(r);
+  for (std::size_t i = 0; i < a.size(); ++i) expect_factors(i, qs[i], rs[i]);
+  if (!is_complete) {
+    Array alone = t.Output({k, n});
+    RunPlanned<linalg::Qr>(device(), input, "r", Empty(r.dtype(), {0}), alone);
+    EXPECT_EQ(Elements(alone), Elements(r));
+  }
 
-             Array packed = t.Output({m, n});
-             Array tau = t.Output({k});
-             RunPlanned<Geqrf>(device(), input, packed, tau);
-             const Matrices forms = MatricesOf(packed);
-             const auto taus = VectorsOf(tau);
-             for (std::size_t i = 0; i < a.size(); ++i)
-               expect_factors(i, Unpacked(forms[i], taus[i]), Triangle(forms[i], true));
-           }));
+  Array packed = t.Output({m, n});
+  Array tau = t.Output({k});
+  RunPlanned<Geqrf>(device(), input, packed, tau);
+  const Matrices forms = MatricesOf(packed);
+  const auto taus = VectorsOf(tau);
+  for (std::size_t i = 0; i < a.size(); ++i)
+    expect_factors(i, Unpacked(forms[i], taus[i]), Triangle(forms[i], true));
 }
 
-DEVICE_TEST(SmallMatrices, EighGivesRisingValuesAndOrthogonalVectors) {
-  ForCases(
-      kCases, Trials(device(), [&](Trial& t) {
-        const std::size_t n = t.order;
-        const bool upper = t.Coin();
-        const double scale = t.Scale();
-        const Matrices a = t.Each([&] {
-          std::vector<double> values = t.Spectrum(n, true);
-          for (double& value : values) value = t.Coin() ? value : -value;
-          return WithEigenvalues(values, t.Seed());
-        });
-        Array values = t.Output({n});
-        Array vectors = t.Output({n, n});
-        const auto stored = [&](const Matrix& x) { return Triangle(Scaled(x, scale), upper, NAN); };
-        RunPlanned<linalg::Eigh>(device(), t.Input(a, stored), upper ? "U" : "L", values, vectors);
-        const auto w = VectorsOf(values);
-        const Matrices v = MatricesOf(vectors);
-        for (std::size_t i = 0; i < a.size(); ++i) {
-          EXPECT_TRUE(std::ranges::is_sorted(w[i]));
-          EXPECT_LE(Unorthogonality(v[i]), t.tolerance);
-          const Matrix product = v[i] * Scaled(Diagonal(n, n, w[i]), 1 / scale) * Transposed(v[i]);
-          EXPECT_LE(Distance(product, a[i]), t.tolerance);
-        }
-        EXPECT_NO_THROW(Synchronize(device()));
-      }));
+PROPERTY_TEST(SmallMatrices, EighGivesRisingValuesAndOrthogonalVectors, kCases) {
+  Trial t(device(), draw, draw.seed());
+  const std::size_t n = t.order;
+  const bool upper = t.Coin();
+  const double scale = t.Scale();
+  const Matrices a = t.Each([&] {
+    std::vector<double> values = t.Spectrum(n, true);
+    for (double& value : values) value = t.Coin() ? value : -value;
+    return WithEigenvalues(values, t.Seed());
+  });
+  Array values = t.Output({n});
+  Array vectors = t.Output({n, n});
+  const auto stored = [&](const Matrix& x) { return Triangle(Scaled(x, scale), upper, NAN); };
+  RunPlanned<linalg::Eigh>(device(), t.Input(a, stored), upper ? "U" : "L", values, vectors);
+  const auto w = VectorsOf(values);
+  const Matrices v = MatricesOf(vectors);
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    EXPECT_TRUE(std::ranges::is_sorted(w[i]));
+    EXPECT_LE(Unorthogonality(v[i]), t.tolerance);
+    const Matrix product = v[i] * Scaled(Diagonal(n, n, w[i]), 1 / scale) * Transposed(v[i]);
+    EXPECT_LE(Distance(product, a[i]), t.tolerance);
+  }
+  EXPECT_NO_THROW(Synchronize(device()));
 }
 
-DEVICE_TEST(SmallMatrices, SvdGivesFallingValuesAndOrthogonalVectors) {
-  ForCases(kCases, Trials(device(), [&](Trial& t) {
-             const auto [m, n] = t.Oblong();
-             const std::size_t k = std::min(m, n);
-             const bool is_full = t.Coin();
-             const double scale = t.Scale();
-             const Matrices a =
-                 t.Each([&] { return WithSingularValues(m, n, t.Spectrum(k, true), t.Seed()); });
-             Array left = t.Output({m, is_full ? m : k});
-             Array values = t.Output({k});
-             Array right = t.Output({is_full ? n : k, n});
-             const Array input = t.Input(a, [&](const Matrix& x) { return Scaled(x, scale); });
-             RunPlanned<linalg::Svd>(device(), input, is_full, left, values, right);
-             const Matrices u = MatricesOf(left);
-             const auto s = VectorsOf(values);
-             const Matrices vh = MatricesOf(right);
-             for (std::size_t i = 0; i < a.size(); ++i) {
-               EXPECT_TRUE(std::ranges::is_sorted(s[i], std::greater{}) && s[i].back() >= 0);
-               EXPECT_LE(Unorthogonality(u[i]), t.tolerance);
-               EXPECT_LE(Unorthogonality(Transposed(vh[i])), t.tolerance);
-               const Matrix middle = Scaled(Diagonal(u[i].columns, vh[i].rows, s[i]), 1 / scale);
-               EXPECT_LE(Distance(u[i] * middle * vh[i], a[i]), t.tolerance);
-             }
-             EXPECT_NO_THROW(Synchronize(device()));
-           }));
+PROPERTY_TEST(SmallMatrices, SvdGivesFallingValuesAndOrthogonalVectors, kCases) {
+  Trial t(device(), draw, draw.seed());
+  const auto [m, n] = t.Oblong();
+  const std::size_t k = std::min(m, n);
+  const bool is_full = t.Coin();
+  const double scale = t.Scale();
+  const Matrices a =
+      t.Each([&] { return WithSingularValues(m, n, t.Spectrum(k, true), t.Seed()); });
+  Array left = t.Output({m, is_full ? m : k});
+  Array values = t.Output({k});
+  Array right = t.Output({is_full ? n : k, n});
+  const Array input = t.Input(a, [&](const Matrix& x) { return Scaled(x, scale); });
+  RunPlanned<linalg::Svd>(device(), input, is_full, left, values, right);
+  const Matrices u = MatricesOf(left);
+  const auto s = VectorsOf(values);
+  const Matrices vh = MatricesOf(right);
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    EXPECT_TRUE(std::ranges::is_sorted(s[i], std::greater{}) && s[i].back() >= 0);
+    EXPECT_LE(Unorthogonality(u[i]), t.tolerance);
+    EXPECT_LE(Unorthogonality(Transposed(vh[i])), t.tolerance);
+    const Matrix middle = Scaled(Diagonal(u[i].columns, vh[i].rows, s[i]), 1 / scale);
+    EXPECT_LE(Distance(u[i] * middle * vh[i], a[i]), t.tolerance);
+  }
+  EXPECT_NO_THROW(Synchronize(device()));
 }
 
 DEVICE_TEST(SmallMatrices, ARisingDiagonalIsItsOwnEigendecomposition) {
@@ -328,6 +312,17 @@ DEVICE_TEST(SmallMatrices, ARisingDiagonalIsItsOwnEigendecomposition) {
   linalg::Eigh::Call(Make(kFloat32, {3, 3}, {-7, 0, 0, 0, 3, 0, 0, 0, 3}), values, vectors);
   EXPECT_TRUE(values.Holds({-7, 3, 3}));
   EXPECT_EQ(Elements(vectors), Identity(3).values);
+}
+
+DEVICE_TEST(SmallMatrices, TheHostNamesTheFirstOfSeveralBadMatrices) {
+  if (!device().IsHost()) GTEST_SKIP() << "a GPU names any one";
+  Matrices matrices(5000, Identity(4));
+  for (const std::size_t bad : {20, 67, 4900}) matrices[bad](1, 1) = 0;
+  Array input = Empty(kFloat32, {5000, 4, 4});
+  Store(input, matrices);
+  const std::string message =
+      Refusal([&] { linalg::Inv::Call(input, Empty(kFloat32, input.shape())); });
+  EXPECT_NE(message.find("matrix 20 "), std::string::npos) << message;
 }
 
 DEVICE_TEST(SmallMatrices, BadDataNamesItsMatrix) {

@@ -52,23 +52,21 @@ double SidedResidual(const Matrix& a, const Matrix& x, const Matrix& b, bool lef
   return left ? Residual(a, x, b) : Residual(Transposed(a), Transposed(x), Transposed(b));
 }
 
-DEVICE_TEST(SolveTest, SolvesFromEitherSide) {
-  ForCases(40, [&](Draw& draw) {
-    MatrixDraw g(device(), draw);
-    const Shape batch = g.AnyBatch();
-    const std::size_t n = g.Size();
-    const std::size_t k = g.Size();
-    const bool left = draw.OneIn(2);
-    const Batch a = Invertible(g, draw.OneIn(2) ? batch : draw.Part(batch), n, n);
-    // With a whole batch, it cannot be mistaken for vectors.
-    const Batch b = g.RandomInput(batch, left ? n : k, left ? k : n);
-    Array x = g.Output(linalg::Solve::InferOutput(a.array, b.array, left));
-    RunPlanned<linalg::Solve>(device(), a.array, b.array, left, x);
-    ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
-      EXPECT_LE(SidedResidual(a.At(at), got, b.At(at), left), 5 * Epsilon(g.dtype));
-    });
-    EXPECT_TRUE(a.array.Matches() && b.array.Matches());
+PROPERTY_TEST(SolveTest, SolvesFromEitherSide, 40) {
+  MatrixDraw g(device(), draw);
+  const Shape batch = g.AnyBatch();
+  const std::size_t n = g.Size();
+  const std::size_t k = g.Size();
+  const bool left = draw.OneIn(2);
+  const Batch a = Invertible(g, draw.OneIn(2) ? batch : draw.Part(batch), n, n);
+  // With a whole batch, it cannot be mistaken for vectors.
+  const Batch b = g.RandomInput(batch, left ? n : k, left ? k : n);
+  Array x = g.Output(linalg::Solve::InferOutput(a.array, b.array, left));
+  RunPlanned<linalg::Solve>(device(), a.array, b.array, left, x);
+  ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
+    EXPECT_LE(SidedResidual(a.At(at), got, b.At(at), left), 5 * Epsilon(g.dtype));
   });
+  EXPECT_TRUE(a.array.Matches() && b.array.Matches());
 }
 
 DEVICE_TEST(SolveTest, TakesVectors) {
@@ -91,81 +89,73 @@ DEVICE_TEST(SolveTest, TakesVectors) {
   }
 }
 
-DEVICE_TEST(SolveTest, Inverts) {
-  ForCases(20, [&](Draw& draw) {
-    MatrixDraw g(device(), draw);
-    const std::size_t n = g.Size();
-    const Batch a = Invertible(g, g.AnyBatch(), n, n);
-    Array x = g.Output(linalg::Inv::InferOutput(a.array));
-    RunPlanned<linalg::Inv>(device(), a.array, x);
-    ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
-      // A stable inverse is one from the left or from the right, not both.
-      EXPECT_LE(std::min(SidedResidual(a.At(at), got, Identity(n), true),
-                         SidedResidual(a.At(at), got, Identity(n), false)),
-                5 * Epsilon(g.dtype));
-    });
+PROPERTY_TEST(SolveTest, Inverts, 20) {
+  MatrixDraw g(device(), draw);
+  const std::size_t n = g.Size();
+  const Batch a = Invertible(g, g.AnyBatch(), n, n);
+  Array x = g.Output(linalg::Inv::InferOutput(a.array));
+  RunPlanned<linalg::Inv>(device(), a.array, x);
+  ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
+    // A stable inverse is one from the left or from the right, not both.
+    EXPECT_LE(std::min(SidedResidual(a.At(at), got, Identity(n), true),
+                       SidedResidual(a.At(at), got, Identity(n), false)),
+              5 * Epsilon(g.dtype));
   });
 }
 
-DEVICE_TEST(SolveTest, SolvesWithOneTriangle) {
-  ForCases(50, [&](Draw& draw) {
-    MatrixDraw g(device(), draw);
-    const Shape batch = g.AnyBatch();
-    const std::size_t n = g.Size();
-    const std::size_t k = g.Size();
-    const bool upper = draw.OneIn(2);
-    const bool left = draw.OneIn(2);
-    const bool unit = draw.OneIn(2);
-    const Batch a = Triangular(g, draw.OneIn(2) ? batch : draw.Part(batch), n, upper);
-    const Batch b =
-        g.RandomInput(draw.OneIn(2) ? batch : draw.Part(batch), left ? n : k, left ? k : n);
-    Array x = g.Output(linalg::SolveTriangular::InferOutput(a.array, b.array, left));
-    RunPlanned<linalg::SolveTriangular>(device(), a.array, b.array, upper, left, unit, x);
-    ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
-      Matrix triangle = Triangle(a.At(at), upper);
-      for (std::size_t i = 0; unit && i < n; ++i) triangle(i, i) = 1;
-      EXPECT_LE(SidedResidual(triangle, got, b.At(at), left), 5 * Epsilon(g.dtype));
-    });
-    EXPECT_TRUE(a.array.Matches());
+PROPERTY_TEST(SolveTest, SolvesWithOneTriangle, 50) {
+  MatrixDraw g(device(), draw);
+  const Shape batch = g.AnyBatch();
+  const std::size_t n = g.Size();
+  const std::size_t k = g.Size();
+  const bool upper = draw.OneIn(2);
+  const bool left = draw.OneIn(2);
+  const bool unit = draw.OneIn(2);
+  const Batch a = Triangular(g, draw.OneIn(2) ? batch : draw.Part(batch), n, upper);
+  const Batch b =
+      g.RandomInput(draw.OneIn(2) ? batch : draw.Part(batch), left ? n : k, left ? k : n);
+  Array x = g.Output(linalg::SolveTriangular::InferOutput(a.array, b.array, left));
+  RunPlanned<linalg::SolveTriangular>(device(), a.array, b.array, upper, left, unit, x);
+  ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
+    Matrix triangle = Triangle(a.At(at), upper);
+    for (std::size_t i = 0; unit && i < n; ++i) triangle(i, i) = 1;
+    EXPECT_LE(SidedResidual(triangle, got, b.At(at), left), 5 * Epsilon(g.dtype));
+  });
+  EXPECT_TRUE(a.array.Matches());
+}
+
+PROPERTY_TEST(SolveTest, CholeskyReadsOneTriangleAndClearsTheOther, 25) {
+  MatrixDraw g(device(), draw);
+  const std::size_t n = g.Size();
+  const bool upper = draw.OneIn(2);
+  const Batch a = g.Input(g.AnyBatch(), n, n, [&](std::uint64_t seed) {
+    return Triangle(WithEigenvalues(g.Spectrum(n, false), seed), upper, NAN);
+  });
+  Array out = g.Output(linalg::Cholesky::InferOutput(a.array));
+  RunPlanned<linalg::Cholesky>(device(), a.array, upper, out);
+  ForEachMatrix(out, [&](const Place& at, const Matrix& factor) {
+    EXPECT_TRUE(factor.values == Triangle(factor, upper).values);
+    EXPECT_LE(Distance(Triangle(Squared(factor, upper), upper), Triangle(a.At(at), upper)),
+              5 * Epsilon(g.dtype));
   });
 }
 
-DEVICE_TEST(SolveTest, CholeskyReadsOneTriangleAndClearsTheOther) {
-  ForCases(25, [&](Draw& draw) {
-    MatrixDraw g(device(), draw);
-    const std::size_t n = g.Size();
-    const bool upper = draw.OneIn(2);
-    const Batch a = g.Input(g.AnyBatch(), n, n, [&](std::uint64_t seed) {
-      return Triangle(WithEigenvalues(g.Spectrum(n, false), seed), upper, NAN);
-    });
-    Array out = g.Output(linalg::Cholesky::InferOutput(a.array));
-    RunPlanned<linalg::Cholesky>(device(), a.array, upper, out);
-    ForEachMatrix(out, [&](const Place& at, const Matrix& factor) {
-      EXPECT_TRUE(factor.values == Triangle(factor, upper).values);
-      EXPECT_LE(Distance(Triangle(Squared(factor, upper), upper), Triangle(a.At(at), upper)),
-                5 * Epsilon(g.dtype));
-    });
+PROPERTY_TEST(SolveTest, SolvesAndInvertsByACholeskyFactor, 25) {
+  MatrixDraw g(device(), draw);
+  const Shape batch = g.AnyBatch();
+  const std::size_t n = g.Size();
+  const bool upper = draw.OneIn(2);
+  const Batch factor = Triangular(g, draw.OneIn(2) ? batch : draw.Part(batch), n, upper);
+  const Batch b = g.RandomInput(batch, n, g.Size());
+  Array x = g.Output(CholeskySolve::InferOutput(b.array, factor.array));
+  RunPlanned<CholeskySolve>(device(), b.array, factor.array, upper, x);
+  ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
+    EXPECT_LE(Residual(Squared(factor.At(at), upper), got, b.At(at)), 5 * Epsilon(g.dtype));
   });
-}
-
-DEVICE_TEST(SolveTest, SolvesAndInvertsByACholeskyFactor) {
-  ForCases(25, [&](Draw& draw) {
-    MatrixDraw g(device(), draw);
-    const Shape batch = g.AnyBatch();
-    const std::size_t n = g.Size();
-    const bool upper = draw.OneIn(2);
-    const Batch factor = Triangular(g, draw.OneIn(2) ? batch : draw.Part(batch), n, upper);
-    const Batch b = g.RandomInput(batch, n, g.Size());
-    Array x = g.Output(CholeskySolve::InferOutput(b.array, factor.array));
-    RunPlanned<CholeskySolve>(device(), b.array, factor.array, upper, x);
-    ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
-      EXPECT_LE(Residual(Squared(factor.At(at), upper), got, b.At(at)), 5 * Epsilon(g.dtype));
-    });
-    Array inverse = g.Output(CholeskyInverse::InferOutput(factor.array));
-    RunPlanned<CholeskyInverse>(device(), factor.array, upper, inverse);
-    ForEachMatrix(inverse, [&](const Place& at, const Matrix& got) {
-      EXPECT_LE(Residual(Squared(factor.At(at), upper), got, Identity(n)), 5 * Epsilon(g.dtype));
-    });
+  Array inverse = g.Output(CholeskyInverse::InferOutput(factor.array));
+  RunPlanned<CholeskyInverse>(device(), factor.array, upper, inverse);
+  ForEachMatrix(inverse, [&](const Place& at, const Matrix& got) {
+    EXPECT_LE(Residual(Squared(factor.At(at), upper), got, Identity(n)), 5 * Epsilon(g.dtype));
   });
 }
 
@@ -175,46 +165,44 @@ void ExpectBestFit(const Matrix& a, const Matrix& x, const Matrix& b, double tol
   EXPECT_LE(Magnitude(Transposed(a) * (a * x - b)), tolerance * scale);
 }
 
-DEVICE_TEST(SolveTest, FitsTallAndWideSystems) {
-  ForCases(40, [&](Draw& draw) {
-    MatrixDraw g(device(), draw);
-    const Shape batch = g.AnyBatch();
-    const std::size_t m = g.Size();
-    const std::size_t n = g.Size();
-    const std::size_t k = draw.Of({0, 1, 1, 1, 3, 3, 9});
-    const std::string_view driver =
-        device().IsHost() ? draw.Of({"gels", "gelsy", "gelsd", "gelss"}) : "gels";
-    const auto part = [&] {
-      Shape shape = batch;
-      for (std::size_t& size : shape) size = draw.OneIn(4) ? 1 : size;
-      return shape;
-    };
-    const std::vector<double> spectrum = Graded(std::min(m, n), 10);
-    const Batch a = g.Input(
-        part(), m, n, [&](std::uint64_t seed) { return WithSingularValues(m, n, spectrum, seed); });
-    const Batch b = g.RandomInput(part(), m, k);
-    const auto specs = Lstsq::InferOutput(a.array, b.array, driver);
-    Array x = g.Output(specs[0]);
-    Array residuals = g.Output(specs[1]);
-    Array rank = g.Output(specs[2]);
-    Array values = g.Output(specs[3]);
-    RunPlanned<Lstsq>(device(), a.array, b.array, std::nullopt, driver, x, residuals, rank, values);
+PROPERTY_TEST(SolveTest, FitsTallAndWideSystems, 40) {
+  MatrixDraw g(device(), draw);
+  const Shape batch = g.AnyBatch();
+  const std::size_t m = g.Size();
+  const std::size_t n = g.Size();
+  const std::size_t k = draw.Of({0, 1, 1, 1, 3, 3, 9});
+  const std::string_view driver =
+      device().IsHost() ? draw.Of({"gels", "gelsy", "gelsd", "gelss"}) : "gels";
+  const auto part = [&] {
+    Shape shape = batch;
+    for (std::size_t& size : shape) size = draw.OneIn(4) ? 1 : size;
+    return shape;
+  };
+  const std::vector<double> spectrum = Graded(std::min(m, n), 10);
+  const Batch a = g.Input(
+      part(), m, n, [&](std::uint64_t seed) { return WithSingularValues(m, n, spectrum, seed); });
+  const Batch b = g.RandomInput(part(), m, k);
+  const auto specs = Lstsq::InferOutput(a.array, b.array, driver);
+  Array x = g.Output(specs[0]);
+  Array residuals = g.Output(specs[1]);
+  Array rank = g.Output(specs[2]);
+  Array values = g.Output(specs[3]);
+  RunPlanned<Lstsq>(device(), a.array, b.array, std::nullopt, driver, x, residuals, rank, values);
 
-    const std::vector<double> sums = Elements(residuals);
-    auto sum = sums.begin();
-    ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
-      ExpectBestFit(a.At(at), got, b.At(at), g.Tolerance());
-      const Matrix leftover = a.At(at) * got - b.At(at);
-      const Matrix squares = Transposed(leftover) * leftover;
-      for (std::size_t j = 0; m > n && driver != "gelsy" && j < k; ++j)
-        EXPECT_NEAR(*sum++, squares(j, j), g.Tolerance() * static_cast<double>(m));
-    });
-    EXPECT_TRUE(sum == sums.end());
-    EXPECT_TRUE(rank.Holds(std::vector<Real>(Count(rank.shape()), std::min(m, n))));
-    const std::vector<double> found = Elements(values);
-    for (std::size_t i = 0; i < found.size(); ++i)
-      EXPECT_NEAR(found[i], spectrum[i % spectrum.size()], g.Tolerance());
+  const std::vector<double> sums = Elements(residuals);
+  auto sum = sums.begin();
+  ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
+    ExpectBestFit(a.At(at), got, b.At(at), g.Tolerance());
+    const Matrix leftover = a.At(at) * got - b.At(at);
+    const Matrix squares = Transposed(leftover) * leftover;
+    for (std::size_t j = 0; m > n && driver != "gelsy" && j < k; ++j)
+      EXPECT_NEAR(*sum++, squares(j, j), g.Tolerance() * static_cast<double>(m));
   });
+  EXPECT_TRUE(sum == sums.end());
+  EXPECT_TRUE(rank.Holds(std::vector<Real>(Count(rank.shape()), std::min(m, n))));
+  const std::vector<double> found = Elements(values);
+  for (std::size_t i = 0; i < found.size(); ++i)
+    EXPECT_NEAR(found[i], spectrum[i % spectrum.size()], g.Tolerance());
 }
 
 DEVICE_TEST(SolveTest, AWideSystemGetsItsShortestSolution) {
@@ -347,6 +335,11 @@ DEVICE_TEST(SolveTest, Refusals) {
   const Array square = Empty(kFloat32, {3, 3});
   EXPECT_REFUSED(linalg::Inv::Call(square, square),
                  "linalg.inv: out overlaps A; expected separate memory");
+}
+
+DEVICE_TEST(SolveTest, ATallSystemOfNothingTakesNoMemory) {
+  const Tensor tall = Like(kFloat64, {1 << 30, 0});
+  EXPECT_EQ(linalg::Lstsq::Make(tall, tall, Like(kFloat64, {0, 0}))->workspace_size_in_bytes(), 0);
 }
 
 }  // namespace

@@ -15,28 +15,24 @@ using enum DataType;
 
 DEVICE_SUITE(SortingTest);
 
-DEVICE_TEST(SortingTest, SortAndArgsortMatchAStableSort) {
-  ForCases(200, [](Draw& draw) {
-    const Array input = draw.Keys(draw.Type(), draw.SmallShape());
-    std::size_t axis = 0;
-    const std::int64_t dim = draw.Dim(input.shape(), axis);
-    RankingCheck check(input, dim, draw.Of({kInt32, kInt64}), &draw);
-    const bool descending = draw.OneIn(2);
-    EXPECT_TRUE(draw.OneIn(3) ? check.Argsort(descending) : check.Sort(descending));
-  });
+PROPERTY_TEST(SortingTest, SortAndArgsortMatchAStableSort, 200) {
+  const Array input = draw.Keys(draw.Type(), draw.SmallShape());
+  std::size_t axis = 0;
+  const std::int64_t dim = draw.Dim(input.shape(), axis);
+  RankingCheck check(input, dim, draw.Of({kInt32, kInt64}), &draw);
+  const bool descending = draw.OneIn(2);
+  EXPECT_TRUE(draw.OneIn(3) ? check.Argsort(descending) : check.Sort(descending));
 }
 
-DEVICE_TEST(SortingTest, ValuesMoveWithTheirKeys) {
-  ForCases(80, [](Draw& draw) {
-    const bool in_place = draw.OneIn(2);
-    Array keys = draw.Keys(draw.Type(), draw.SmallShape(), in_place);
-    Array values = draw.Input(draw.Type(), keys.shape(), in_place);
-    std::size_t axis = 0;
-    RankingCheck check(keys, draw.Dim(keys.shape(), axis), kInt64, &draw);
-    const bool descending = draw.OneIn(2);
-    EXPECT_TRUE(in_place ? check.SortInPlace(keys, values, descending)
-                         : check.SortKeyValue(values, descending));
-  });
+PROPERTY_TEST(SortingTest, ValuesMoveWithTheirKeys, 80) {
+  const bool in_place = draw.OneIn(2);
+  Array keys = draw.Keys(draw.Type(), draw.SmallShape(), in_place);
+  Array values = draw.Input(draw.Type(), keys.shape(), in_place);
+  std::size_t axis = 0;
+  RankingCheck check(keys, draw.Dim(keys.shape(), axis), kInt64, &draw);
+  const bool descending = draw.OneIn(2);
+  EXPECT_TRUE(in_place ? check.SortInPlace(keys, values, descending)
+                       : check.SortKeyValue(values, descending));
 }
 
 DEVICE_TEST(SortingTest, EveryDtypeSortsInEveryPattern) {

@@ -12,3 +12,8 @@ endif()
 
 add_executable(user main.cc)
 target_link_libraries(user PRIVATE triops::triops)
+
+add_library(module MODULE module.cc)
+target_link_libraries(module PRIVATE triops::triops)
+add_executable(unload unload.cc)
+target_link_libraries(unload PRIVATE ${CMAKE_DL_LIBS})

@@ -14,6 +14,7 @@ use() {
   cmake -S "$scratch/project" -B "$build" -G Ninja "$@" >/dev/null
   cmake --build "$build" --parallel "$(nproc)" -- --quiet
   "$build/user"
+  OMP_NUM_THREADS=4 OMP_WAIT_POLICY=active "$build/unload" "$build/libmodule.so"
   echo "passed: ${build##*/}"
 }
 
@@ -43,6 +44,10 @@ rm "$scratch"/broken/libtriops_cpu.*
 message=$(LD_LIBRARY_PATH=$scratch/broken "$1/examples/sample_tokens" cpu 2>&1 || true)
 [[ $message == *"there is no cpu backend (backend: could not load"* ]]
 
+# A missing dependency is named.
+message=$(cmake -S . -B "$scratch/lacking" -DCMAKE_DISABLE_FIND_PACKAGE_hwy=ON -DTRIOPS_WITH_NVIDIA=OFF 2>&1 || true)
+[[ $message == *libhwy-dev* ]]
+
 mkdir "$scratch/repository"
 cp -r CMakeLists.txt LICENSE cmake include src "$scratch/repository"
 git -C "$scratch/repository" init --quiet --initial-branch=main
@@ -50,5 +55,6 @@ git -C "$scratch/repository" add .
 git -C "$scratch/repository" -c user.name=test -c user.email=test@localhost commit --quiet -m Snapshot
 use fetch_content -DTRIOPS_URL="file://$scratch/repository" -DBUILD_SHARED_LIBS=OFF -DTRIOPS_WITH_NVIDIA=OFF
 
-cmake --install "$scratch/fetch_content" --prefix "$scratch/static" >/dev/null
+cmake --install "$scratch/fetch_content" --prefix "$scratch/first" >/dev/null
+mv "$scratch/first" "$scratch/static"
 use find_package_static -DCMAKE_PREFIX_PATH="$scratch/static"

@@ -1,29 +1,89 @@
-"""The docs' tables of operators, against the registry."""
+"""The docs' snippets and claims. tests/framework/docs_test.cc checks their tables of operators."""
 
 import re
+import shutil
+import subprocess
+import sysconfig
 from pathlib import Path
+
+import pytest
 
 import triops
 
 ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def listed_classes(page):
-    """The names in the first column of each table that has `class` there."""
-    tables = re.findall(
-        r"^\| class \|.*\n((?:\|.*\n)+)", (ROOT / "docs" / page).read_text(), re.MULTILINE
-    )
-    cells = (row.split("|")[1] for table in tables for row in table.splitlines())
-    return [name for cell in cells for name in re.findall(r"`([\w:]+)`", cell)]
+def snippets(language):
+    pattern = re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
+    return [(page.name, text) for page in PAGES for text in pattern.findall(page.read_text())]
 
 
-def class_of(operator):
-    *namespace, name = operator.split(".")
-    return "::".join([*namespace, "".join(word.capitalize() for word in name.split("_"))])
+# What the snippets take for granted.
+CONTEXT = """
+#include <infini/ops.h>
+#include <cmath>
+#include "binding.h"
+using namespace infini::ops;
+using namespace infini::ops::python;
+extern void *data, *tokens;
+extern Device device;
+extern Handle handle;
+extern Module module;
+extern Tensor a, b, bias, mask, weight, x, y;
+struct AcmeRuntime : Runtime { std::string DeviceName(int) override; };
+struct AcmeTake : Take { using Take::Take; void operator()(const Tensor&, const Tensor&, const Tensor&) const override; };
+"""
 
 
-def test_each_backend_has_just_the_listed_operators():
-    listed = sorted(listed_classes("api.md") + listed_classes("linalg.md"))
-    for backend in triops.backends():
-        assert sorted(map(class_of, backend.operators)) == listed
-    assert f"There are {len(listed)} operators" in (ROOT / "README.md").read_text()
+def test_the_cpp_snippets_compile():
+    nanobind = pytest.importorskip("nanobind")
+    if not shutil.which("c++"):
+        pytest.skip("there is no compiler")
+    source = CONTEXT
+    for number, (_, text) in enumerate(snippets("cpp")):
+        is_body = not text.startswith("void ")
+        source += f"void Snippet{number}(Tensor index) {{\n{text}}}\n" if is_body else text
+    folders = [ROOT / "include", ROOT / "src", ROOT / "python/src", nanobind.include_dir()]
+    includes = [f"-I{folder}" for folder in [*folders, sysconfig.get_path("include")]]
+    command = ["c++", "-std=c++20", "-fsyntax-only", *includes, "-xc++", "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
+@pytest.mark.parametrize(("page", "text"), snippets("python"), ids=lambda x: x.split()[0])
+def test_the_python_snippets_run(page, text, device):
+    import torch
+
+    import triops.torch
+
+    names = {
+        "logits": torch.randn(2, 9, device=device),
+        "banned": torch.tensor([3], device=device),
+        "prompt": torch.tensor([[1, 2]], device=device),
+    }
+    if "model" in text:
+        transformers = pytest.importorskip("transformers")
+        config = transformers.GPT2Config(n_layer=1, n_embd=12)
+        names["model"] = transformers.GPT2LMHeadModel(config).to(device).eval()
+    try:
+        exec(text.replace('"cuda"', repr(device)), names)  # noqa: S102
+    finally:
+        triops.torch.disable()
+
+
+def test_the_cmake_snippet_is_in_a_tested_project():
+    tested = (ROOT / "tests/package/CMakeLists.txt").read_text().replace("user", "app")
+    [(_, text)] = snippets("cmake")
+    assert all(line in tested for line in text.splitlines())
+
+
+def test_the_readme_counts_the_operators():
+    assert f"There are {len(triops.backends()[0].operators)} operators" in PAGES[0].read_text()
+
+
+def test_each_operator_that_may_differ_from_pytorch_is_in_the_semantics():
+    from differences import RESULTS
+
+    text = (ROOT / "docs/semantics.md").read_text().partition("## Differences from PyTorch")[2]
+    named = {name.lower() for name in re.findall(r"`(\w+)`", text)}
+    assert {name for names, _, _ in RESULTS for name in names.split()} - named == set()

@@ -7,6 +7,16 @@
 
 namespace infini::ops::testing {
 
+// As many bytes as `limit` needs.
+std::uint64_t Draw::Follow(std::size_t limit) {
+  std::uint64_t choice = 0;
+  for (std::size_t left = limit - 1; left > 0 && !guide_.empty(); left >>= 8) {
+    choice = choice << 8 | guide_.front();
+    guide_ = guide_.subspan(1);
+  }
+  return choice;
+}
+
 Shape Draw::AnyShape() {
   const auto sizes = [this](std::size_t rank, std::size_t lowest, std::size_t limit) {
     Shape shape(rank);
@@ -68,7 +78,7 @@ std::int64_t Draw::Dim(const Shape& shape, std::size_t& axis) {
   const std::size_t rank = std::max<std::size_t>(shape.size(), 1);
   axis = Below(rank);
   const auto dim = static_cast<std::int64_t>(OneIn(2) ? axis : axis - rank);
-  log_ += "dim " + std::to_string(dim) + "\n";
+  Note("dim " + std::to_string(dim));
   return dim;
 }
 
@@ -111,13 +121,14 @@ Draw& Draw::OnHost(bool is_on_host) {
 Array Draw::Make(DataType dtype, const Shape& shape, bool may_repeat) {
   const Placement placement = AnyPlacement(shape, may_repeat);
   Array array(std::exchange(next_is_on_host_, false) ? Device{} : device_, dtype, shape, placement);
-  log_ += array.tensor().ToString() + ", shifted by " + std::to_string(placement.shift) + "\n";
+  Note(array.tensor().ToString() + ", shifted by " + std::to_string(placement.shift));
   return array;
 }
 
 template <class Next>
 Array Draw::Filled(DataType dtype, const Shape& shape, bool may_repeat, const Next& next) {
   Array array = Make(dtype, shape, may_repeat);
+  const Unguided unguided(*this);
   ForEachPlace(shape, [&](const Place& place) { array.Set(place, next()); });
   array.Upload();
   return array;

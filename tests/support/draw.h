@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <initializer_list>
 #include <random>
+#include <span>
 #include <string>
+#include <utility>
 
 #include "support/array.h"
 #include "support/patterns.h"
@@ -16,9 +18,28 @@ namespace infini::ops::testing {
 // The random choices of one case of a property test.
 class Draw {
  public:
-  Draw(Device device, std::uint64_t seed) : device_(device), engine_(seed) {}
+  // A fuzzer's `guide` makes the choices while it lasts, but for those of the elements.
+  Draw(Device device, std::uint64_t seed, std::span<const std::uint8_t> guide = {})
+      : device_(device), seed_(seed), engine_(seed), guide_(guide) {}
 
-  std::size_t Below(std::size_t limit) { return engine_() % limit; }
+  // Sets the guide aside while it lives.
+  class Unguided {
+   public:
+    explicit Unguided(Draw& draw) : draw_(draw), guide_(std::exchange(draw.guide_, {})) {}
+    Unguided(const Unguided&) = delete;
+    Unguided& operator=(const Unguided&) = delete;
+    ~Unguided() { draw_.guide_ = guide_; }
+
+   private:
+    Draw& draw_;
+    std::span<const std::uint8_t> guide_;
+  };
+
+  std::uint64_t seed() const { return seed_; }
+
+  std::size_t Below(std::size_t limit) {
+    return (guide_.empty() ? engine_() : Follow(limit)) % limit;
+  }
   bool OneIn(std::size_t n) { return Below(n) == 0; }
   template <class T>
   T Of(std::initializer_list<T> choices) {
@@ -51,8 +72,10 @@ class Draw {
 
   // What was drawn, for a failure's message.
   const std::string& log() const { return log_; }
+  void Note(const std::string& line) { log_ += line + "\n"; }
 
  private:
+  std::uint64_t Follow(std::size_t limit);
   Placement AnyPlacement(const Shape& shape, bool may_repeat);
   template <class Next>
   Array Filled(DataType dtype, const Shape& shape, bool may_repeat, const Next& next);
@@ -60,7 +83,9 @@ class Draw {
 
   Device device_;
   bool next_is_on_host_ = false;
+  std::uint64_t seed_;
   std::mt19937_64 engine_;
+  std::span<const std::uint8_t> guide_;
   std::string log_;
 };
 

@@ -27,6 +27,11 @@ std::vector<std::string> BackendNames() {
   return names;
 }
 
+Device& TestedDevice() {
+  static Device device;
+  return device;
+}
+
 Config& TestedConfig() {
   static Config config;
   return config;
@@ -39,6 +44,7 @@ std::set<std::string>& MissingOperators() {
 
 void DeviceTest::RunOnDevice(const std::function<void()>& body) {
   if (!IsPresent(GetParam())) GTEST_SKIP() << "there is no " << GetParam() << " device";
+  TestedDevice() = {Device::TypeNamed(GetParam())};
   std::string missing;
   try {
     body();
@@ -46,26 +52,35 @@ void DeviceTest::RunOnDevice(const std::function<void()>& body) {
     missing = error.what();
     MissingOperators().insert(missing.substr(0, missing.find(':')) + " on " + GetParam());
   }
-  EXPECT_EQ(Refusal([&] { Synchronize(Device::TypeNamed(GetParam())); }), "no error");
+  EXPECT_EQ(Refusal([&] { Synchronize(TestedDevice()); }), "no error");
   if (!missing.empty()) GTEST_SKIP() << missing;
 }
 
-void DeviceCase::ForCases(int count, const std::function<void(Draw&)>& run) const {
-  if (const char* percent = std::getenv("TRIOPS_TEST_CASES"))
-    count = count * std::stoi(percent) / 100 + 1;
-  for (int seed = 0; seed < count; ++seed) {
-    Draw draw(device(), static_cast<std::uint64_t>(seed));
-    std::optional<LowOffsetLimit> limit;
-    if (draw.OneIn(5)) limit.emplace(draw.Of({0, 0, 300}));
-    core::SetSmallCallLimit(seed % 4 == 3 ? kSmallCallLimit : 0);
-    EXPECT_EQ(Refusal([&] {
-                run(draw);
-                Synchronize(device());
-              }),
-              "no error");
-    core::SetSmallCallLimit(0);
-    ASSERT_FALSE(::testing::Test::HasFailure())
-        << "case " << seed << (limit ? ", 64-bit:\n" : ":\n") << draw.log();
+std::vector<Property>& Properties() {
+  static std::vector<Property> properties;
+  return properties;
+}
+
+void Property::RunCase(Draw& draw) const {
+  std::optional<LowOffsetLimit> limit;
+  if (draw.OneIn(5)) limit.emplace(draw.Of({0, 0, 300}));
+  core::SetSmallCallLimit(draw.seed() % 4 == 3 ? kSmallCallLimit : 0);
+  EXPECT_EQ(Refusal([&] {
+              check(draw);
+              Synchronize(TestedDevice());
+            }),
+            "no error");
+  core::SetSmallCallLimit(0);
+  EXPECT_FALSE(::testing::Test::HasFailure())
+      << "case " << draw.seed() << (limit ? ", 64-bit:\n" : ":\n") << draw.log();
+}
+
+void Property::RunCases() const {
+  const char* const percent = std::getenv("TRIOPS_TEST_CASES");
+  const int count = percent != nullptr ? cases * std::stoi(percent) / 100 + 1 : cases;
+  for (int seed = 0; seed < count && !::testing::Test::HasFailure(); ++seed) {
+    Draw draw(TestedDevice(), static_cast<std::uint64_t>(seed));
+    RunCase(draw);
   }
 }
 

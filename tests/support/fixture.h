@@ -22,10 +22,13 @@ class DeviceTest : public ::testing::TestWithParam<std::string> {
   static void RunOnDevice(const std::function<void()>& body);
 };
 
+// That of the test that is running. It is the CPU for a fuzzer.
+Device& TestedDevice();
+
 // What the body of such a test can use.
 class DeviceCase {
  protected:
-  Device device() const { return {Device::TypeNamed(DeviceTest::GetParam())}; }
+  Device device() const { return TestedDevice(); }
 
   Array Make(DataType dtype, const Shape& shape, const std::vector<Real>& values,
              const Placement& placement = {}) const {
@@ -39,14 +42,23 @@ class DeviceCase {
     return {nullptr, shape, dtype, device()};
   }
 
-  // Runs `count` seeded cases, until one fails. Some have a low limit for 32-bit offsets.
-  // TRIOPS_TEST_CASES scales the count, in percent.
-  void ForCases(int count, const std::function<void(Draw&)>& run) const;
-
   // The message for bad data: from the call on the CPU, and from `Synchronize`, but not the call,
   // elsewhere.
   std::string BadData(const std::function<void()>& call) const;
 };
+
+struct Property {
+  // Some cases have a low limit for 32-bit offsets, and some take the shortcuts for small calls.
+  void RunCase(Draw& draw) const;
+  // Runs the seeded cases, until one fails. TRIOPS_TEST_CASES scales their number, in percent.
+  void RunCases() const;
+
+  void (*check)(Draw& draw);
+  int cases;
+};
+
+// Those of all property tests.
+std::vector<Property>& Properties();
 
 // Lowers the limit for 32-bit offsets in plans that are made while it lives.
 class LowOffsetLimit {
@@ -98,3 +110,15 @@ std::set<std::string>& MissingOperators();
     RunOnDevice([] { Suite##Name{}.Run(); }); \
   }                                           \
   void Suite##Name::Run()
+
+// The body checks one case, and has `draw`.
+#define PROPERTY_TEST(Suite, Name, cases)                                                        \
+  struct Suite##Name : DeviceCase {                                                              \
+    void Check(Draw& draw);                                                                      \
+  };                                                                                             \
+  const Property k##Suite##Name =                                                                \
+      Properties().emplace_back(Property{[](Draw& draw) { Suite##Name{}.Check(draw); }, cases}); \
+  TEST_P(Suite, Name) {                                                                          \
+    RunOnDevice([] { k##Suite##Name.RunCases(); });                                              \
+  }                                                                                              \
+  void Suite##Name::Check(Draw& draw)

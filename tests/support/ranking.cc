@@ -47,8 +47,9 @@ const RankingCheck::Order& RankingCheck::OrderOf(std::size_t row, bool descendin
   order.resize(length_);
   std::iota(order.begin(), order.end(), 0);
   const std::vector<Real>& values = rows_[row];
-  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-    return descending ? IsBelow(values[b], values[a]) : IsBelow(values[a], values[b]);
+  std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
+    if (IsBelow(values[a], values[b])) return !descending;
+    return IsBelow(values[b], values[a]) ? descending : a < b;
   });
   return order;
 }

@@ -16,7 +16,7 @@
 namespace infini::ops::testing {
 
 // Checks sorting and selection along one dimension of one input. Each check runs its operator with
-// `RunPlanned`, and compares every byte with what follows from a `std::stable_sort` of each row,
+// `RunPlanned`, and compares every byte with what follows from a stable sort of each row,
 // which all checks share:
 //
 //   RankingCheck check(input, -1);

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "fuzz/forms.h"
+#include "support/draw.h"
+
+namespace infini::ops::testing {
+
+// Memory on a device, and what it held before the call.
+struct Storage {
+  Storage(Device device, std::vector<std::uint8_t> bytes);
+
+  std::vector<std::uint8_t> Download() const;
+  // The offset of each element of a view, in row-major order.
+  std::vector<std::size_t> OffsetsOf(const Tensor& view) const;
+
+  std::vector<std::uint8_t> before;
+  Buffer buffer;
+};
+
+// Arguments that know nothing of their operator but its parameters' types and names. Each is
+// related to the earlier ones often enough that many calls are valid.
+class WildArguments {
+ public:
+  // Throws if `Tensor` refuses a layout.
+  WildArguments(Draw& draw, Device device, const AnyForm& form);
+
+  const std::vector<Argument>& values() const { return values_; }
+  const std::deque<Storage>& storages() const { return storages_; }
+  // Null for an empty view.
+  const Storage* StorageOf(const Tensor& view) const;
+
+  DataType usual_dtype() const { return dtype_; }
+  // Otherwise some tensor is too large, and the call can only be planned.
+  bool has_memory() const { return has_memory_; }
+
+ private:
+  template <class T>
+  T Any(std::type_identity<T> type, std::string_view name);
+
+  std::int64_t AnyInteger();
+  double AnyReal();
+  Scalar AnyNumber();
+  std::size_t AnySize();
+  Tensor::Shape AnyShape();
+  Tensor::Strides AnyStrides(const Tensor::Shape& shape);
+  Tensor AnyTensor(std::string_view name, const TensorSpec* spec = nullptr);
+  Tensor WithMemory(const Tensor& layout, bool is_index);
+
+  Draw& draw_;
+  Device device_;
+  // Most tensors and dimensions have these.
+  DataType dtype_;
+  std::array<std::size_t, 3> sizes_{};
+  std::vector<Tensor> tensors_;
+  std::vector<Argument> values_;
+  std::deque<Storage> storages_;
+  bool has_memory_ = true;
+};
+
+}  // namespace infini::ops::testing

@@ -1,0 +1,102 @@
+#!/usr/bin/env python3
+"""Plants small bugs in the engines, one at a time, and fails if their tests pass with one of them.
+
+It edits the sources and restores them. Arguments limit it to the files whose paths hold one of them.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+# A file under src, the suites that must find the bug, some text, and what takes its place.
+BUGS = [
+    ("core/signature.cc", "Plan", "&& a_shape[d] > 1", "&& a_shape[d] > 2"),
+    ("base/solver/programs.cc", "Solve", "false, {upper, !upper}", "false, {!upper, upper}"),
+    ("cpu/blas/multiplier.cc", "Product", "tile.data.beta = one_;", ""),
+    ("cpu/compact/operators.cc", "Mask", "std::min(length, limit - next)", "length"),
+    ("cpu/index/bounds.cc", "Index", "most < size", "most <= size"),
+    ("cpu/map/worker.cc", "Large", "if (to != held_end_) FlushHeld();", ""),
+    ("cpu/reduce/reducer.cc", "Reduction", "split + CeilDiv(left, 2)", "split + left / 2"),
+    ("cpu/scan/scan.cc", "Scan", "carry == 0 && std::isfinite(total)", "carry == 0"),
+    (
+        "cpu/scatter/tables.cc",
+        "Scatter",
+        "chunk = 1; chunk < chunks_",
+        "chunk = 2; chunk < chunks_",
+    ),
+    ("cpu/small/engine.cc", "Small", "first_group < index", "first_group > index"),
+    ("cpu/sort/commonest.cc", "Ranking", "b.key < a.key", "b.key > a.key"),
+    ("gpu/blas/dots.cu", "Product", "member.part == 0 && ", ""),
+    ("gpu/compact/operators.cu", "MaskedScatter", "source_.IsContiguous() && ", ""),
+    ("gpu/index/indexed.cu", "Index", "runs_.Step(layout.axis.inner().strides[0]);", ""),
+    ("gpu/map/map.cc", "Copy", "if (stride != 1) return", "if (stride > 1) return"),
+    ("gpu/reduce/sweep.cc", "Reduction", " && row.size % kColumnsPerThread == 0", ""),
+    ("gpu/scan/scan.cu", "Scan", "distance * items <= depth", "distance * items < depth"),
+    ("gpu/scatter/atomic.cu", "ScatterMethods", "return;\n  __syncthreads();", "return;"),
+    ("gpu/scatter/windows.cu", "ScatterMethods", "first + tag / kWindow", "tag / kWindow"),
+    (
+        "gpu/sort/mode_short.cu",
+        "Selection",
+        "if (order.IsNan(keys_[position])) return;",
+        "(void)order;",
+    ),
+]
+
+
+def first_failure(path, suites):
+    """A GPU's bugs go to the emulator."""
+    build, device = ("sanitize", "amd") if path.startswith("gpu") else ("cpu", "cpu")
+    tests = ROOT / "build" / build / "tests"
+    targets = ["triops_tests", "triops_emulated_amd"] if device == "amd" else ["triops_tests"]
+    subprocess.run(
+        ["cmake", "--build", tests.parent, "--target", *targets], capture_output=True, check=True
+    )
+    for threads, wave, order in [("5", "64", "forward"), ("2", "32", "reverse")]:
+        settings = {
+            "OMP_NUM_THREADS": threads,
+            "OMP_WAIT_POLICY": "passive",
+            "TRIOPS_EMULATOR_WAVE": wave,
+            "TRIOPS_EMULATOR_ORDER": order,
+        }
+        if device == "amd":
+            settings["TRIOPS_BACKEND_PATH"] = str(tests / "emulator")
+        command = [
+            tests / "triops_tests",
+            f"--gtest_filter=*{suites}*/{device}",
+            "--gtest_fail_fast",
+        ]
+        done = subprocess.run(command, env=os.environ | settings, capture_output=True, check=False)
+        if done.returncode != 0:
+            # After a crash, it is the last that was started.
+            failed, started = (
+                re.findall(rf"{word} +\] (\w+\.\w+)", done.stdout.decode(errors="replace"))
+                for word in ("FAILED", "RUN")
+            )
+            return failed[0] if failed else started[-1]
+    return None
+
+
+def main():
+    survivors = 0
+    for path, suites, old, new in BUGS:
+        if not any(part in path for part in sys.argv[1:] or [""]):
+            continue
+        file = ROOT / "src" / path
+        text = file.read_text()
+        assert text.count(old) == 1, f"{path} does not have this just once: {old}"
+        try:
+            file.write_text(text.replace(old, new))
+            failure = first_failure(path, suites)
+        finally:
+            file.write_text(text)
+        print(f"{path}: {'found by ' + failure if failure else 'SURVIVED'}", flush=True)
+        survivors += failure is None
+    return 1 if survivors else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
