@@ -96,7 +96,8 @@ std::ptrdiff_t Choice(const Check& check, const char* name, std::string_view giv
                       std::initializer_list<std::string_view> choices) {
   const auto* const found = std::ranges::find(choices, given);
   if (found == choices.end())
-    check.Fail(R"({} is "{}"; expected one of "{}")", name, given, fmt::join(choices, R"(", ")"));
+    check.Fail(R"({} is "{}"; expected one of "{}")", name, given,
+               fmt::join(choices.begin(), choices.end(), R"(", ")"));
   return found - choices.begin();
 }
 
