@@ -2,6 +2,7 @@
 # Installs the Debian or Ubuntu packages that are missing, for any of these purposes:
 #   build   the library and the example (the default)
 #   test    the tests and the benchmarks too
+#   pip     what `pip install` of Triops needs
 #   fuzz    clang and libFuzzer
 #   lint    the linters
 #   python  a Python with PyTorch, JAX, transformers and the test tools under build/python-env
@@ -86,13 +87,14 @@ for purpose in "${@:-build}"; do
   case $purpose in
     build) install_packages "${build[@]}" ;;
     test) install_packages "${build[@]}" git libgtest-dev libgmock-dev libbenchmark-dev ;;
+    pip) install_packages "${build[@]}" git python3-venv python3-dev ;;
     fuzz) install_packages clang-19 libclang-rt-19-dev libomp-19-dev ;;
     lint) install_linters ;;
     python) install_python ;;
     nvidia) install_cuda ;;
     amd) install_hip ;;
     *)
-      echo "setup.sh: unknown purpose '$purpose'; expected build, test, fuzz, lint, python, nvidia or amd" >&2
+      echo "setup.sh: unknown purpose '$purpose'; expected build, test, pip, fuzz, lint, python, nvidia or amd" >&2
       exit 2
       ;;
   esac

@@ -1,4 +1,4 @@
-triops_require(GTest libgtest-dev 1.11)
+triops_require(GTest libgtest-dev 1.12)
 triops_require(OpenMP "a compiler with OpenMP (libomp-dev for clang)" COMPONENTS CXX)
 if(NOT TRIOPS_WITH_CPU)
   message(FATAL_ERROR "The tests keep their host tensors on the CPU backend: set TRIOPS_WITH_CPU")

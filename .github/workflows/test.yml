@@ -19,9 +19,11 @@ jobs:
       # These machines have no GPU: the GPU backends are compiled, and the AMD one is emulated.
       matrix:
         include:
-          - { job: cpu, command: scripts/test.sh cpu package sanitize python }
+          - { job: cpu, command: scripts/test.sh cpu package }
           - { job: nvidia, command: scripts/test.sh nvidia }
-          - { job: amd, command: scripts/test.sh amd emulator }
+          - { job: amd, command: scripts/test.sh amd }
+          - { job: emulator, command: scripts/test.sh sanitize emulator }
+          - { job: python, command: scripts/test.sh python }
           - { job: lint, command: scripts/lint.sh }
     env:
       TRIOPS_CMAKE_ARGS: -DTRIOPS_WARNINGS_AS_ERRORS=ON -DCMAKE_CUDA_ARCHITECTURES=90 -DCMAKE_HIP_ARCHITECTURES=gfx942
