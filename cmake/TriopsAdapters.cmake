@@ -1,14 +1,18 @@
 # BLAS and solver libraries are optional, and are loaded at run time, never linked. Only the sources
 # of their adapters see their headers.
 #
-# triops_add_adapter(<target> <NAME> HEADER <file> LIBRARY <name> [ROOTS <folder>...]
+# triops_add_adapter(<target> <NAME> HEADER <file> LIBRARY <name> [ROOTS <folder>...] [NEEDS <NAME>]
 #                    SOURCES <file>... OTHERWISE <file>...)
 #
 # With the header and the library it adds the SOURCES, in which TRIOPS_<NAME>_FILES is a list for
-# core::SharedLibrary: the soname, and the path where it was found. Without them it adds the
-# OTHERWISE files, which refuse.
+# core::SharedLibrary: the soname, and the path where it was found. Without them, or without the
+# adapter that it NEEDS, it adds the OTHERWISE files, which refuse.
 function(triops_add_adapter target name)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "HEADER;LIBRARY" "ROOTS;SOURCES;OTHERWISE")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "HEADER;LIBRARY;NEEDS" "ROOTS;SOURCES;OTHERWISE")
+  if(arg_NEEDS AND NOT (TRIOPS_${arg_NEEDS}_INCLUDE AND TRIOPS_${arg_NEEDS}_LIBRARY))
+    target_sources(${target} PRIVATE ${arg_OTHERWISE})
+    return()
+  endif()
   find_path(TRIOPS_${name}_INCLUDE ${arg_HEADER} HINTS ${arg_ROOTS} PATH_SUFFIXES include openblas)
   # NVIDIA's Python packages have no link without a version.
   list(TRANSFORM arg_ROOTS APPEND /lib/lib${arg_LIBRARY}.so.* OUTPUT_VARIABLE patterns)

@@ -2,36 +2,9 @@ triops_require(fmt libfmt-dev 8)
 find_package(Threads REQUIRED)
 
 # What backends build on.
+file(GLOB_RECURSE base CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} base/*.cc)
 triops_add_library(triops_core
-  base/cat_layout.cc
-  base/check.cc
-  base/comparands.cc
-  base/compare.cc
-  base/construction.cc
-  base/cross.cc
-  base/diagonal_layout.cc
-  base/filling.cc
-  base/formulate.cc
-  base/indexed_layout.cc
-  base/indexing.cc
-  base/linalg.cc
-  base/linear_system.cc
-  base/masked_layout.cc
-  base/masks.cc
-  base/pointwise.cc
-  base/product.cc
-  base/product_layout.cc
-  base/reduced_layout.cc
-  base/reducing.cc
-  base/row_layout.cc
-  base/scan_layout.cc
-  base/scanning.cc
-  base/scatter_layout.cc
-  base/scattering.cc
-  base/small_batch.cc
-  base/solver/program.cc
-  base/solver/programs.cc
-  base/sorting.cc
+  ${base}
   core/data_type.cc
   core/device.cc
   core/error.cc

@@ -4,11 +4,13 @@ if(NOT TRIOPS_WITH_CPU)
   message(FATAL_ERROR "The tests keep their host tensors on the CPU backend: set TRIOPS_WITH_CPU")
 endif()
 
+file(GLOB operators CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} operators/*.cc)
 add_executable(triops_tests
   framework/docs_test.cc
   framework/emulated_test.cc
   framework/lifetime_test.cc
   framework/list_test.cc
+  framework/openmp_test.cc
   framework/plan_test.cc
   framework/registry_test.cc
   framework/runtime_test.cc
@@ -18,32 +20,7 @@ add_executable(triops_tests
   fuzz/target.cc
   fuzz/wild_arguments.cc
   fuzz/wild_test.cc
-  operators/accuracy_test.cc
-  operators/compaction_test.cc
-  operators/compare_test.cc
-  operators/construction_test.cc
-  operators/cpu_ranking_test.cc
-  operators/cpu_scatter_test.cc
-  operators/factorisation_test.cc
-  operators/filling_test.cc
-  operators/huge_test.cc
-  operators/indexing_test.cc
-  operators/large_test.cc
-  operators/pointwise_edges_test.cc
-  operators/pointwise_test.cc
-  operators/product_test.cc
-  operators/ranking_methods_test.cc
-  operators/reduction_test.cc
-  operators/refusals_test.cc
-  operators/rows_test.cc
-  operators/scan_test.cc
-  operators/scatter_methods_test.cc
-  operators/scatter_test.cc
-  operators/selecting_test.cc
-  operators/selection_test.cc
-  operators/small_matrices_test.cc
-  operators/solve_test.cc
-  operators/sorting_test.cc
+  ${operators}
   support/allocations.cc
   support/array.cc
   support/batches.cc

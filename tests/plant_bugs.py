@@ -93,6 +93,7 @@ def main():
             failure = first_failure(path, suites)
         finally:
             file.write_text(text)
+        assert first_failure(path, suites) is None, f"{suites} fails without the bug in {path}"
         print(f"{path}: {'found by ' + failure if failure else 'SURVIVED'}", flush=True)
         survivors += failure is None
     return 1 if survivors else 0

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/reduction.h"
 #include "infini/ops/operator.h"
 
 namespace infini::ops {
@@ -13,7 +14,6 @@ TensorSpec InferScan(const char* op, const Tensor& input, std::int64_t dim,
                      std::optional<DataType> dtype);
 // Returns `dim` counted from the front.
 std::int64_t CheckScan(const char* op, const Tensor& input, std::int64_t dim, const Tensor& out);
-[[noreturn]] void RefuseScanType(const char* op, const Tensor& out, DataType dtype);
 
 template <class Key>
 struct CumulativeSchema {
@@ -24,7 +24,7 @@ struct CumulativeSchema {
   template <class Next>
   static void Forward(const Next& next, const Tensor& input, std::int64_t dim,
                       std::optional<DataType> dtype, const Tensor& out) {
-    if (dtype && *dtype != out.dtype()) RefuseScanType(Schema<Key>::kName, out, *dtype);
+    CheckDtypeOfOut(Schema<Key>::kName, out, dtype);
     next(input, dim, out);
   }
 };

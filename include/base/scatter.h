@@ -9,12 +9,10 @@
 #include <optional>
 #include <string_view>
 
+#include "infini/ops/merge.h"
 #include "infini/ops/operator.h"
 
 namespace infini::ops {
-
-// What becomes of the elements that go to one place, and of the one that is there.
-enum class Merge { kReplace, kAdd, kMultiply, kMean, kMin, kMax };
 
 namespace detail {
 

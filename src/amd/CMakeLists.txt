@@ -9,12 +9,8 @@ triops_add_adapter(triops_amd HIPBLAS HEADER hipblas/hipblas.h LIBRARY hipblas
                    ROOTS ${CMAKE_HIP_COMPILER_ROCM_ROOT} SOURCES blas.cc OTHERWISE ../gpu/blas/missing.cc)
 set_property(SOURCE ../gpu/blas/missing.cc PROPERTY COMPILE_DEFINITIONS TRIOPS_BLAS_TITLE="hipBLAS")
 set_source_files_properties(solver.cc ../gpu/solver/missing.cc PROPERTIES LANGUAGE HIP)
-if(TRIOPS_HIPBLAS_INCLUDE AND TRIOPS_HIPBLAS_LIBRARY)
-  triops_add_adapter(triops_amd HIPSOLVER HEADER hipsolver/hipsolver.h LIBRARY hipsolver
-                     ROOTS ${CMAKE_HIP_COMPILER_ROCM_ROOT} SOURCES solver.cc OTHERWISE ../gpu/solver/missing.cc)
-else()
-  target_sources(triops_amd PRIVATE ../gpu/solver/missing.cc)
-endif()
+triops_add_adapter(triops_amd HIPSOLVER HEADER hipsolver/hipsolver.h LIBRARY hipsolver NEEDS HIPBLAS
+                   ROOTS ${CMAKE_HIP_COMPILER_ROCM_ROOT} SOURCES solver.cc OTHERWISE ../gpu/solver/missing.cc)
 set_property(SOURCE ../gpu/solver/missing.cc PROPERTY COMPILE_DEFINITIONS TRIOPS_SOLVER_TITLE="hipSOLVER with hipBLAS")
 # In kernels this large, clang would stop inlining, and copy their parameters to scratch memory.
 set_property(SOURCE ${CMAKE_CURRENT_SOURCE_DIR}/../gpu/small/engine.cu PROPERTY

@@ -15,8 +15,6 @@
 
 namespace infini::ops::amd {
 
-inline hipblasHandle_t Native(const BlasSession& session) { return session.handle(); }
-
 // Throws "op: could not <action>: <the library's reason>".
 void CheckBlas(hipblasStatus_t status, const char* action, const char* op);
 

@@ -158,6 +158,8 @@ std::size_t SolverLibrary::WorkBytes(const SolverCall& call) {
   return base::VisitReal(call.task, [&]<class T>(T) {
     int needed = 0;
     CheckSolver(CallTyped<T>(call, 0, &needed), "size hipSOLVER's workspace", call.op);
+    if (needed < 0)
+      core::ThrowVendorError(call.op, "size hipSOLVER's workspace", "it overflows 32 bits");
     return (static_cast<std::size_t>(std::max(needed, 1)) + SuperdiagonalOf(call.task)) * sizeof(T);
   });
 }

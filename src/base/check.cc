@@ -1,7 +1,9 @@
 #include "base/check.h"
 
+#include "core/numbers.h"
 #include "core/operand.h"
 #include "core/shape.h"
+#include "math/scalars.h"
 
 namespace infini::ops::base {
 
@@ -70,6 +72,20 @@ void Check::BesideOrScalar(const char* name, const Tensor& tensor, const Tensor&
 void Check::Value(const Tensor& value, const Tensor& out) const {
   Shape("value", value, {});
   BesideOrScalar("value", value, out);
+}
+
+void Check::FactorKind(const char* name, const Scalar& number, DataType result) const {
+  if (IsFloatingPoint(number.dtype()) && !IsFloatingPoint(result)) {
+    Fail("{} is the float {}; expected an integer for a result of {}", name, core::Text(number),
+         ToString(result));
+  }
+  if (number.dtype() == DataType::kBool && result != DataType::kBool)
+    Fail("{} is a bool; expected a number for a result of {}", name, ToString(result));
+}
+
+void Check::Fits(const char* name, const Scalar& number, DataType dtype) const {
+  if (math::Overflows(number, dtype))
+    Fail("{} {} overflows {}", name, core::Text(number), ToString(dtype));
 }
 
 std::int64_t Check::Dim(std::int64_t dim, const Tensor& tensor) const {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "infini/ops/scalar.h"
 #include "infini/ops/tensor.h"
 
 namespace infini::ops::base {
@@ -41,6 +42,10 @@ class Check {
   void BesideOrScalar(const char* name, const Tensor& tensor, const Tensor& out) const;
   // A 0-dim tensor, on the host or beside `out`.
   void Value(const Tensor& value, const Tensor& out) const;
+
+  // As in PyTorch, a float cannot scale a result of integers, and a bool only one of bools.
+  void FactorKind(const char* name, const Scalar& number, DataType result) const;
+  void Fits(const char* name, const Scalar& number, DataType dtype) const;
 
   // Returns `dim` counted from the front.
   std::int64_t Dim(std::int64_t dim, const Tensor& tensor) const;

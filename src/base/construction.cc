@@ -11,6 +11,7 @@
 #include "base/diagonal.h"
 #include "base/diagonal_layout.h"
 #include "base/eye.h"
+#include "core/numbers.h"
 #include "core/promotion.h"
 #include "math/scalars.h"
 
@@ -26,19 +27,14 @@ bool GoesWithAnyShape(const Tensor& tensor) { return tensor.ndim() == 1 && tenso
 
 std::string NameAt(std::size_t i) { return fmt::format("tensors[{}]", i); }
 
-bool IsFloat(const Scalar& number) { return IsFloatingPoint(number.dtype()); }
+using core::Text;
+using core::ToDouble;
 
-double ToDouble(const Scalar& number) {
-  return number.Visit([](auto x) { return static_cast<double>(x); });
-}
+bool IsFloat(const Scalar& number) { return IsFloatingPoint(number.dtype()); }
 
 // Towards zero. A float must be below 2^64 in magnitude.
 __int128_t ToInteger(const Scalar& number) {
   return number.Visit([](auto x) { return static_cast<__int128_t>(x); });
-}
-
-std::string Describe(const Scalar& number) {
-  return number.Visit([](auto x) { return fmt::to_string(x); });
 }
 
 // Integers count exactly. As in PyTorch, so do the whole parts of floats if the dtype is int64.
@@ -46,19 +42,19 @@ std::size_t CountSteps(const Scalar& start, const Scalar& end, const Scalar& ste
   const Check check(Arange::kName);
   for (const auto& [name, number] : {std::pair{"start", start}, {"end", end}, {"step", step}}) {
     if (!std::isfinite(ToDouble(number)))
-      check.Fail("{} is {}; expected a finite number", name, Describe(number));
+      check.Fail("{} is {}; expected a finite number", name, Text(number));
     if (IsInteger(dtype) && IsFloat(number) && math::Overflows(number, DataType::kInt64))
-      check.Fail("{} is {}; expected a number that fits in int64", name, Describe(number));
+      check.Fail("{} is {}; expected a number that fits in int64", name, Text(number));
   }
   const bool has_floats = IsFloat(start) || IsFloat(end) || IsFloat(step);
   if (ToDouble(step) == 0 || (dtype == DataType::kInt64 && ToInteger(step) == 0)) {
-    check.Fail("step is {}; expected one that is not 0 as {}", Describe(step), ToString(dtype));
+    check.Fail("step is {}; expected one that is not 0 as {}", Text(step), ToString(dtype));
   }
   const double distance = has_floats ? ToDouble(end) - ToDouble(start)
                                      : static_cast<double>(ToInteger(end) - ToInteger(start));
   if (distance != 0 && (distance < 0) != (ToDouble(step) < 0)) {
-    check.Fail("step is {}; expected one that leads from {} to {}", Describe(step), Describe(start),
-               Describe(end));
+    check.Fail("step is {}; expected one that leads from {} to {}", Text(step), Text(start),
+               Text(end));
   }
   const double steps = std::ceil(distance / ToDouble(step));
   if (steps >= 0x1p63) check.Fail("the range has {} elements; expected fewer than 2^63", steps);

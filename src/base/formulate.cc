@@ -8,24 +8,19 @@
 
 #include "base/check.h"
 #include "base/functions.h"
+#include "core/numbers.h"
 #include "math/scalars.h"
 
 namespace infini::ops::base {
 namespace {
 
 using core::Operand;
+using core::Text;
+using core::ToDouble;
 
 template <class... F>
 bool IsAnyOf(Function function) {
   return ((function == kFunction<F>) || ...);
-}
-
-double ToDouble(const Scalar& number) {
-  return number.Visit([](auto x) { return static_cast<double>(x); });
-}
-
-std::string Text(const Scalar& number) {
-  return number.Visit([](auto x) { return fmt::to_string(x); });
 }
 
 Operand Immediate(const Scalar& number, DataType dtype) {
@@ -84,19 +79,10 @@ Function PowerFunction(const char* op, const Scalar& exponent, DataType dtype) {
   return kFunction<fn::Pow>;
 }
 
-void CheckAlpha(const char* op, const Scalar& alpha, DataType dtype) {
-  if (IsFloatingPoint(alpha.dtype()) && !IsFloatingPoint(dtype))
-    Check(op).Fail("alpha is the float {}; expected an integer for a result of {}", Text(alpha),
-                   ToString(dtype));
-  if (alpha.dtype() == DataType::kBool && dtype != DataType::kBool)
-    Check(op).Fail("alpha is a bool; expected a number for a result of {}", ToString(dtype));
-}
-
 // A factor keeps the precision of the compute type, and must fit the integers of the result.
 Scalar Factor(const char* op, const char* name, const Scalar& number, DataType dtype) {
   const DataType holder = IsFloatingPoint(dtype) ? fn::ComputeType(dtype) : dtype;
-  if (math::Overflows(number, holder))
-    Check(op).Fail("{} {} overflows {}", name, Text(number), ToString(holder));
+  Check(op).Fits(name, number, holder);
   return math::ScalarFromBits(math::ScalarToBits(number, holder), holder);
 }
 
@@ -121,7 +107,7 @@ Formula Formulate(Function function, const detail::PointwiseRule& rule, const de
 
   Scalar parameter = number;
   if (IsAnyOf<fn::Add, fn::Sub>(function)) {
-    CheckAlpha(rule.op, number, dtype);
+    Check(rule.op).FactorKind("alpha", number, dtype);
     parameter = Factor(rule.op, arg::kAlpha, number, dtype);
   } else if (IsAnyOf<fn::Addcmul, fn::Addcdiv>(function)) {
     parameter = Factor(rule.op, arg::kValue, number, dtype);

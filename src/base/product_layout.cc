@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/check.h"
-#include "core/shape.h"
 #include "math/scalars.h"
 
 namespace infini::ops::base {
@@ -89,16 +88,9 @@ core::Axis AxisOf(const detail::ProductOperands& operands, char letter) {
 std::uint64_t FactorBits(const detail::ProductRule& rule, const char* name, const Scalar& number,
                          DataType dtype) {
   const Check check(rule.op);
-  const auto text = [&] { return number.Visit([](auto x) { return fmt::to_string(x); }); };
-  if (rule.IsOuter() && IsFloatingPoint(number.dtype()) && !IsFloatingPoint(dtype)) {
-    check.Fail("{} is the float {}; expected an integer for a result of {}", name, text(),
-               ToString(dtype));
-  }
-  if (rule.IsOuter() && number.dtype() == DataType::kBool && dtype != DataType::kBool)
-    check.Fail("{} is a bool; expected a number for a result of {}", name, ToString(dtype));
+  if (rule.IsOuter()) check.FactorKind(name, number, dtype);
   const DataType holder = IsFloatingPoint(dtype) ? SumType(dtype) : dtype;
-  if (math::Overflows(number, holder))
-    check.Fail("{} {} overflows {}", name, text(), ToString(holder));
+  check.Fits(name, number, holder);
   const std::uint64_t bits = math::ScalarToBits(number, holder);
   return (bits & math::MagnitudeBits(holder)) == 0 ? 0 : bits;
 }

@@ -16,7 +16,6 @@
 #include "base/trace.h"
 #include "base/variance.h"
 #include "core/promotion.h"
-#include "core/shape.h"
 
 namespace infini::ops {
 namespace {

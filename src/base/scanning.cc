@@ -21,9 +21,4 @@ std::int64_t CheckScan(const char* op, const Tensor& input, std::int64_t dim, co
   return check.Dim(dim, input);
 }
 
-void RefuseScanType(const char* op, const Tensor& out, DataType dtype) {
-  core::Fail(op, "out has dtype {}; expected {}, as dtype says", ToString(out.dtype()),
-             ToString(dtype));
-}
-
 }  // namespace infini::ops::detail

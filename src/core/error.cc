@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/fault.h"
+#include "core/numbers.h"
 
 namespace infini::ops {
 
@@ -15,7 +16,7 @@ UnsupportedError::~UnsupportedError() = default;
 namespace core {
 
 void Throw(const Fault& fault) {
-  const std::string value = fault.value.Visit([](auto x) { return fmt::format("{}", x); });
+  const std::string value = core::Text(fault.value);
   switch (fault.kind) {
     case Fault::Kind::kIndexOutOfRange:
       Fail<IndexError>(fault.op, "index {} is out of range for size {}", value, fault.limit);

@@ -49,4 +49,16 @@ class Workspace {
   std::size_t size_ = 0;
 };
 
+// The abstract operator `Key`, as the base of a concrete one that reserves scratch memory.
+template <class Key>
+class WithWorkspace : public Key {
+ public:
+  using Key::Key;
+
+  std::size_t workspace_size_in_bytes() const final { return workspace_.size_in_bytes(); }
+
+ protected:
+  Workspace workspace_;
+};
+
 }  // namespace infini::ops::core

@@ -7,13 +7,16 @@ triops_add_backend(cpu
   map/operators.cc
   map/convert.cc
   map/cross.cc
+  map/half_table.cc
   map/moves.cc
   map/map.cc
   map/polygamma.cc
   map/sleef.cc
-  map/stage.cc
   map/worker.cc
   backend.cc
+  block.cc
+  memory.cc
+  team.cc
   blas/loops.cc
   blas/multiplier.cc
   blas/sharing.cc
@@ -29,7 +32,6 @@ triops_add_backend(cpu
   sort/operators.cc
   sort/rows.cc
   sort/sort.cc
-  sort/team.cc
   sort/top.cc
   compact/bits.cc
   compact/operators.cc

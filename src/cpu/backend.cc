@@ -1,7 +1,7 @@
 #include "cpu/backend.h"
 
-#include "base/lowering/catalog.h"
 #include "base/lowering/constructing.h"
+#include "base/lowering/moving.h"
 #include "cpu/engines.h"
 #include "cpu/runtime.h"
 #include "infini/ops/plugin.h"

@@ -2,24 +2,45 @@
 
 #include <omp.h>
 
+#include <cfenv>
+
 #include "core/fork.h"
 
 namespace infini::ops::cpu {
 
 int ThreadCount() { return core::IsForked() || omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
 
-void RunOnThreads(std::int64_t count, int threads,
-                  void (*run)(const void*, std::int64_t, std::int64_t), const void* body) {
-  // Always the whole team: libgomp ends the threads that a smaller one leaves out.
+int PlannedThreads() {
+  static const int processors = omp_get_num_procs();
+  return std::min(std::max(omp_get_max_threads(), processors), kMaxThreads);
+}
+
+int ThreadsFor(double bytes) {
+  return static_cast<int>(std::clamp<double>(bytes / kBytesPerThread, 1, PlannedThreads()));
+}
+
+void RunOnAllThreads(const std::function<void(int, int)>& body) {
+  femode_t callers;
+  fegetmode(&callers);
 #pragma omp parallel
   {
-    const std::int64_t parts = std::min(threads, omp_get_num_threads());
-    const auto start = [&](std::int64_t part) {
-      return count / parts * part + std::min(part, count % parts);
-    };
-    const int part = omp_get_thread_num();
-    if (part < parts) run(body, start(part), start(part + 1));
+    femode_t own;
+    fegetmode(&own);
+    fesetmode(&callers);
+    body(omp_get_thread_num(), omp_get_num_threads());
+    fesetmode(&own);
   }
+}
+
+void RunOnThreads(std::int64_t count, int threads,
+                  void (*run)(const void*, std::int64_t, std::int64_t), const void* body) {
+  const auto run_part = [=](int part, int available) {
+    const int parts = std::min(threads, available);
+    if (part >= parts) return;
+    const auto [begin, end] = Span{0, count}.Part(part, parts);
+    run(body, begin, end);
+  };
+  RunOnAllThreads(std::cref(run_part));
 }
 
 }  // namespace infini::ops::cpu

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 #include "core/layout.h"
 #include "infini/ops/tensor.h"
@@ -47,33 +46,6 @@ void ForEachRun(const core::Layout& layout, std::int64_t begin, std::int64_t end
     for (; coordinates[d] == axes[d].size - 1; ++d) move(d, -coordinates[d]);
     move(d, 1);
   }
-}
-
-// Copies `count` elements between two strided places.
-template <class Word>
-void CopyStrided(Word* to, std::int64_t to_stride, const Word* from, std::int64_t from_stride,
-                 std::int64_t count) {
-#pragma GCC unroll 4
-  for (std::int64_t i = 0; i < count; ++i) to[i * to_stride] = from[i * from_stride];
-}
-
-// A call to `memcpy` would cost more than a short row itself. Its last piece overlaps the one
-// before.
-[[gnu::always_inline]] inline void CopyRow(void* to, const void* from, std::size_t bytes) {
-  const auto copy = [=](std::size_t at, std::size_t size) {
-    std::memcpy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at, size);
-  };
-  const auto in_pieces = [=](std::size_t size) {
-    for (std::size_t at = 0; at < bytes - size; at += size) copy(at, size);
-    copy(bytes - size, size);
-  };
-  if (bytes > 256) return copy(0, bytes);
-  if (bytes >= 16) return in_pieces(16);
-  const auto ends = [=](std::size_t size) {
-    copy(0, size);
-    copy(bytes - size, size);
-  };
-  bytes >= 8 ? ends(8) : bytes >= 4 ? ends(4) : bytes >= 2 ? ends(2) : copy(0, bytes);
 }
 
 }  // namespace infini::ops::cpu

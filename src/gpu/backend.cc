@@ -1,7 +1,7 @@
 #include "gpu/backend.h"
 
-#include "base/lowering/catalog.h"
 #include "base/lowering/constructing.h"
+#include "base/lowering/moving.h"
 #include "gpu/copy.h"
 #include "gpu/engines.h"
 #include "gpu/runtime/runtime.h"

@@ -48,7 +48,7 @@ core::Layout Upwards(const Tensor& host, const Tensor& image) {
 }  // namespace
 
 Copy::Copy(const Tensor& src, bool non_blocking, const Tensor& out)
-    : ops::Copy(src, non_blocking, out), to_host_(out.device().IsHost()) {
+    : WithWorkspace(src, non_blocking, out), to_host_(out.device().IsHost()) {
   if (src.device() == out.device() || core::IsHostScalar(src) || out.numel() == 0) {
     map_.emplace(core::Layout::Elementwise(out, {&src}));
     return;

@@ -16,11 +16,9 @@ namespace infini::ops::TRIOPS_VENDOR {
 // as they are, between it and a dense image of it on the device; the map engine then does the
 // converting, broadcasting and reordering there. A device tensor that is such an image needs no
 // map.
-class Copy final : public ops::Copy {
+class Copy final : public core::WithWorkspace<ops::Copy> {
  public:
   Copy(const Tensor& src, bool non_blocking, const Tensor& out);
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
 
   void operator()(const Tensor& src, bool non_blocking, const Tensor& out) const override;
 
@@ -33,7 +31,6 @@ class Copy final : public ops::Copy {
   std::ptrdiff_t host_start_ = 0;         // From each one's first element to its lowest, in bytes.
   std::ptrdiff_t image_start_ = 0;
   std::size_t element_size_ = 0;
-  core::Workspace workspace_;
   core::Workspace::Part<char> image_;
 };
 

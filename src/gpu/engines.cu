@@ -35,7 +35,7 @@ __global__ void ConvertValue(core::Operand value, DataType dtype, std::uint64_t*
 
 void Engines::Iota(const core::Context& context, core::Operand out, std::int64_t count,
                    std::int64_t stride, math::Progression values) {
-  math::Progression::Visit(out.dtype, [&]<class T>(T) {
+  math::VisitFloatOrWord(out.dtype, [&]<class T>(T) {
     Launch(context, WriteIota<T>, TileGrid(count, kIotaUnroll), static_cast<T*>(out.data), count,
            stride, values);
   });

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <type_traits>
 
 #include "math/arithmetic.h"
 #include "math/convert.h"
@@ -17,14 +16,6 @@ constexpr std::array<T, 3> CrossProduct(const std::array<T, 3>& a, const std::ar
     return Convert<T, Halves>(term(i, j) - term(j, i));
   };
   return {across(1, 2), across(2, 0), across(0, 1)};
-}
-
-// Calls `visitor` with a zero of the float that stores `dtype`, or of the word that is as wide.
-template <class Visitor>
-void VisitFloatOrWord(DataType dtype, const Visitor& visitor) {
-  VisitType(dtype, [&]<class T>(T) {
-    visitor(std::conditional_t<IsFloatingPoint(kDataTypeOf<T>), T, WordOf<T>>{});
-  });
 }
 
 }  // namespace infini::ops::math

@@ -7,16 +7,16 @@
 #include <limits>
 #include <type_traits>
 
-#include "base/scatter.h"
 #include "infini/ops/data_type.h"
+#include "infini/ops/merge.h"
 #include "infini/ops/scalar.h"
 #include "math/convert.h"
 #include "math/types.h"
 
 namespace infini::ops::math {
 
-// The dtype in which `dtype` is summed.
-constexpr DataType SumType(DataType dtype) {
+// The dtype in which `dtype` is folded.
+constexpr DataType FoldType(DataType dtype) {
   return dtype == DataType::kFloat16 || dtype == DataType::kBFloat16 ? DataType::kFloat32 : dtype;
 }
 

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "infini/ops/data_type.h"
 #include "math/convert.h"
 #include "math/types.h"
 
@@ -20,14 +19,6 @@ struct Progression {
       return Convert<T, Halves>(FromBits<double>(start) +
                                 static_cast<double>(i) * FromBits<double>(step));
     }
-  }
-
-  // Calls `visitor` with a zero of the `T` for `dtype`. Integers go by their width.
-  template <class Visitor>
-  static void Visit(DataType dtype, const Visitor& visitor) {
-    VisitType(dtype, [&]<class T>(T) {
-      visitor(std::conditional_t<IsFloatingPoint(kDataTypeOf<T>), T, WordOf<T>>{});
-    });
   }
 
   std::uint64_t start = 0;

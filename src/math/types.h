@@ -1,7 +1,6 @@
 #pragma once
 
-// The C++ type that stores each dtype. All of src/math is constexpr, which makes it device code
-// too.
+// The C++ type that stores each dtype. What is constexpr in src/math is device code too.
 
 #include <cstdint>
 #include <type_traits>
@@ -73,6 +72,14 @@ template <class T>
 using WordOf = std::conditional_t<sizeof(T) <= 2,
                                   std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
                                   std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
+
+// Calls `visitor` with a zero of the float that stores `dtype`, or of the word that is as wide.
+template <class Visitor>
+void VisitFloatOrWord(DataType dtype, const Visitor& visitor) {
+  VisitType(dtype, [&]<class T>(T) {
+    visitor(std::conditional_t<IsFloatingPoint(kDataTypeOf<T>), T, WordOf<T>>{});
+  });
+}
 
 constexpr DataType WordType(DataType dtype) {
   return VisitWord(ElementSize(dtype), [](auto zero) { return kDataTypeOf<decltype(zero)>; });

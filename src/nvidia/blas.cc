@@ -40,7 +40,6 @@ void Blas::Bind(const core::Context& context, void* handle, void* workspace) {
   const auto native = static_cast<cublasHandle_t>(handle);
   // This comes first, as it resets the workspace.
   CheckBlas(set_stream(native, Native(context.stream)), "set cuBLAS's stream", context.op);
-  if (workspace == nullptr) return;
   CheckBlas(set_workspace(native, cublas::AlignWorkspace(workspace), cublas::kWorkspaceBytes),
             "set cuBLAS's workspace", context.op);
 }

@@ -8,10 +8,6 @@
 
 namespace infini::ops::nvidia {
 
-inline cublasHandle_t Native(const BlasSession& session) {
-  return static_cast<cublasHandle_t>(session.handle());
-}
-
 // Throws "op: could not <action>: <the library's reason>".
 void CheckBlas(cublasStatus_t status, const char* action, const char* op);
 

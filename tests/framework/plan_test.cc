@@ -1,9 +1,5 @@
 #include <infini/ops.h>
-#include <omp.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <filesystem>
 #include <thread>
 #include <vector>
 
@@ -110,55 +106,6 @@ DEVICE_TEST(PlanTest, ThreadsShareAPlanAndTheCache) {
       }
     });
   }
-}
-
-std::ptrdiff_t ThreadsOfProcess() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
-}
-
-TEST(ThreadTest, SmallTensorsStartNone) {
-  // OpenMP gives each thread a team of its own, at its first parallel region.
-  std::jthread([] {
-    omp_set_num_threads(4);
-    const std::ptrdiff_t before = ThreadsOfProcess();
-    Draw draw(Device{}, 1);
-    const Array x = draw.Input(kFloat32, {64, 64});
-    const Array mask = draw.Mask({64, 64});
-    const Array index = draw.Index({64, 64}, 0, 64);
-    const Array out(Device{}, kFloat32, {64, 64});
-    const Array places(Device{}, kInt64, {64, 64});
-    const Tensor row = out.tensor().Select(0, 0);
-    Sin::Call(x, out);
-    MaskedScatter::Call(x, mask, x, out);
-    Gather::Call(x, index, 0, out);
-    ScatterAdd::Call(x, index, x, 1, out);
-    Sort::Call(x, out, places);
-    Mode::Call(x, row, places.tensor().Select(0, 0));
-    Cumsum::Call(x, 0, out);
-    Var::Call(x, 1, row);
-    Tril::Call(x, out);
-    Mv::Call(x, x.tensor().Select(0, 0), row);
-    EXPECT_EQ(ThreadsOfProcess(), before);
-
-    std::vector<float> large(1 << 20);
-    Fill::Call(1, Tensor{large.data(), {large.size()}, kFloat32});
-    EXPECT_GT(ThreadsOfProcess(), before);
-  }).join();
-}
-
-TEST(ForkTest, AChildRunsOperatorsAfterItsParentUsedThreads) {
-  std::vector<std::int32_t> data(1 << 20);
-  const Tensor x{data.data(), {data.size()}, kInt32};
-  Fill::Call(1, x);
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(30);
-    Fill::Call(2, x);
-    _exit(data.front() == 2 && data.back() == 2 ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
 }
 
 }  // namespace

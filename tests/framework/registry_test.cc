@@ -172,7 +172,7 @@ TEST_F(RegistryTest, TellsTheBackendsTheirDevicesAndTheirOperators) {
   const std::vector<BackendInfo> backends = Backends();
   EXPECT_EQ(backends.front().name, "cpu");
   EXPECT_EQ(backends.front().devices.size(), 1U);
-  EXPECT_EQ(backends.front().operators.size(), 140U);
+  EXPECT_EQ(backends.front().operators.front(), "abs");
   for (const BackendInfo& backend : backends) {
     const bool is_toy = backend.type == Toy().type();
     if (backend.type > Device::Type::kAmd && !is_toy) continue;

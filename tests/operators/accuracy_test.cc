@@ -2,7 +2,6 @@
 // on sweeps of float32 and float64 that TRIOPS_TEST_CASES scales. `--gtest_output=xml` has the
 // largest ones.
 
-#include <omp.h>
 #ifdef __SSE__
 #include <xmmintrin.h>
 #endif
@@ -343,14 +342,12 @@ DEVICE_TEST(AccuracyTest, TheBitsDoNotDependOnTheAlignment) {
 TEST(ThreadedAccuracyTest, TheBitsDoNotDependOnTheThreads) {
   const std::vector<char> x = RandomBytes(8400008, 1), y = RandomBytes(8400008, 2);
   const Function sum{"add", CALL(Add::Call(x, y, 0.3, out)), nullptr, nullptr, 0};
-  const int threads = omp_get_max_threads();
   for (const DataType dtype : {kFloat32, kBFloat16}) {
-    omp_set_num_threads(1);
+    const Threads one(1);
     const std::vector<char> alone = Results(sum, {}, dtype, x, y);
-    omp_set_num_threads(5);
+    const Threads threads(5);
     EXPECT_TRUE(Results(sum, {}, dtype, x, y, 3) == alone) << ToString(dtype);
   }
-  omp_set_num_threads(threads);
 }
 
 }  // namespace

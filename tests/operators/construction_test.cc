@@ -1,5 +1,3 @@
-#include <omp.h>
-
 #include <cmath>
 #include <cstdint>
 #include <deque>
@@ -258,8 +256,7 @@ TEST(StreamedConstructionTest, MatchesANaiveLoop) {
   constexpr std::size_t kCount = 1100000;
   std::vector<std::int64_t> in(kCount), got(kCount), want(kCount);
   std::iota(in.begin(), in.end(), 1);
-  const int threads = omp_get_max_threads();
-  omp_set_num_threads(4);
+  const Threads threads(4);
   for (const std::size_t width : {11, 1100, 275000}) {
     const Tensor x{in.data(), {kCount / width, width}, kInt64};
     const Tensor out = x.WithData(got.data());
@@ -274,7 +271,6 @@ TEST(StreamedConstructionTest, MatchesANaiveLoop) {
   }
   Arange::Call(1, kCount + 1, Tensor{got.data(), {kCount}, kInt64});
   EXPECT_TRUE(got == in);
-  omp_set_num_threads(threads);
 }
 
 PROPERTY_TEST(ArangeTest, MatchesANaiveLoop, 100) {

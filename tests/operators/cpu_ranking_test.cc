@@ -1,7 +1,5 @@
 // Sorting and selection on the CPU, at sizes on both sides of each switch between its methods.
 
-#include <omp.h>
-
 #include <algorithm>
 #include <initializer_list>
 
@@ -125,7 +123,6 @@ DEVICE_TEST(CpuRankingTest, TheModeMayComeAfterOnlyALaterThreadHasRunOutOfRoom) 
 }
 
 DEVICE_TEST(CpuRankingTest, APlanOutlivesAChangeOfTheThreadCount) {
-  const int threads = omp_get_max_threads();
   const Array input = Patterned(Pattern::kRandom, device(), kInt16, {3, 40000});
   Array values = Empty(kInt16, input.shape());
   const Array indices = Empty(kInt64, input.shape());
@@ -133,14 +130,13 @@ DEVICE_TEST(CpuRankingTest, APlanOutlivesAChangeOfTheThreadCount) {
   ForEachPlace(input.shape(), [&](const Place& at) { sorted.push_back(input.Value(at)); });
   for (auto row = sorted.begin(); row != sorted.end(); row += 40000) std::sort(row, row + 40000);
   for (const auto& [planned, used] : {std::pair{1, 7}, {7, 1}, {7, 4}, {7, 7}}) {
-    omp_set_num_threads(planned);
+    const Threads at_first(planned);
     const auto plan = Sort::Make(input, values, indices);
-    omp_set_num_threads(used);
+    const Threads threads(used);
     Zero::Call(values);
     (*plan)(input, values, indices);
     EXPECT_TRUE(values.Holds(sorted));
   }
-  omp_set_num_threads(threads);
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 // The sizes at which the CPU's writes by index change their method, and share out their work.
 
-#include <omp.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -33,8 +31,7 @@ struct Trial {
 // Along dimension 1 of three. With `as_rows`, one index stands for all of the last one.
 void Check(const Shape& shape, std::size_t count, bool as_rows, const std::vector<Trial>& trials) {
   constexpr const char* kNames[] = {"", "sum", "prod", "mean", "amin", "amax"};
-  const int usual_threads = omp_get_max_threads();
-  omp_set_num_threads(usual_threads == 1 ? 1 : 7);
+  const Threads threads(Threads::Count() == 1 ? 1 : 7);
   Draw draw({}, count);
   const Shape from{shape[0], count, shape[2]};
   for (const auto& [dtype, merge, spread, in_place] : trials) {
@@ -56,7 +53,6 @@ void Check(const Shape& shape, std::size_t count, bool as_rows, const std::vecto
     ModelScatter(input, index, from, src, 1, merging, out);
     EXPECT_TRUE(out.Matches(merging.nans())) << kNames[static_cast<int>(merge)];
   }
-  omp_set_num_threads(usual_threads);
 }
 
 TEST_P(CpuScatterTest, ChunksOfALongLineAreJoinedInOrder) {

@@ -205,6 +205,21 @@ DEVICE_TEST(FactorisationTest, NanAndInfinityEndNoIteration) {
   }
 }
 
+DEVICE_TEST(FactorisationTest, ANanAmongZerosReachesR) {
+  for (const std::size_t n : {3, 33}) {
+    std::vector matrices(2, Identity(n));
+    matrices[1](n - 1, 0) = NAN;
+    Array a = Empty(kFloat32, {2, n, n});
+    Store(a, matrices);
+    const Array q = Empty(kFloat32, {2, n, n});
+    Array r = Empty(kFloat32, {2, n, n});
+    linalg::Qr::Call(a, q, r);
+    const std::vector<Matrix> rs = MatricesOf(r);
+    EXPECT_EQ(std::abs(rs[0](0, 0)), 1) << n;
+    EXPECT_TRUE(std::isnan(rs[1](0, 0))) << n;
+  }
+}
+
 DEVICE_TEST(FactorisationTest, AnIterationOfALibraryIsNotCaptured) {
   if (device().IsHost()) GTEST_SKIP() << "only a GPU waits";
   Array a = Empty(kFloat32, {33, 33});

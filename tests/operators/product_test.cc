@@ -1,6 +1,5 @@
 #include "base/product.h"
 
-#include <omp.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -248,7 +247,6 @@ DEVICE_TEST(ProductTest, IntegersTruncateTheirFactors) {
 }
 
 DEVICE_TEST(ProductTest, GivesTheSameBitsAtAnyAlignmentAndThreadCount) {
-  const int threads = omp_get_max_threads();
   for (const Sizes s : {Sizes{1, 1, 1, 40001}, Sizes{2, 3, 5, 3001}}) {
     const auto values = [](std::size_t count) {
       std::vector<Real> list(count);
@@ -257,7 +255,7 @@ DEVICE_TEST(ProductTest, GivesTheSameBitsAtAnyAlignmentAndThreadCount) {
     };
     std::vector<std::vector<float>> results;
     for (const std::size_t shift : {0, 1}) {
-      omp_set_num_threads(shift == 0 ? 1 : 3);
+      const Threads threads(shift == 0 ? 1 : 3);
       const Array a =
           Make(kFloat32, s.Of("bmk"), values(s.b * s.m * s.k), {.strides = {}, .shift = shift});
       const Array b = Make(kFloat32, s.Of("bkn"), values(s.b * s.k * s.n));
@@ -268,7 +266,6 @@ DEVICE_TEST(ProductTest, GivesTheSameBitsAtAnyAlignmentAndThreadCount) {
     }
     EXPECT_EQ(results[0], results[1]);
   }
-  omp_set_num_threads(threads);
 }
 
 // A product for the library, whose result is 8 + 40 * 2 * 3.

@@ -1,5 +1,3 @@
-#include <omp.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -486,12 +484,11 @@ DEVICE_TEST(ReductionTest, LongSumsAreAsAccurateAsPairwiseOnes) {
 }
 
 DEVICE_TEST(ReductionTest, BitsDependOnNeitherAlignmentNorThreads) {
-  const int threads = omp_get_max_threads();
   for (const DataType dtype : {kBFloat16, kFloat32}) {
     for (const Cut& cut : {kLongCuts[0], kLongCuts[1], Cut({20, 1000}, {1})}) {
       std::vector<Bits> results;
       for (const std::size_t shift : {0, 1, 6}) {
-        omp_set_num_threads(shift == 1 ? 3 : 1);
+        const Threads threads(shift == 1 ? 3 : 1);
         Draw draw(device(), 4);
         Array input = Empty(dtype, cut.shape, {.strides = {}, .shift = shift});
         Array out = Empty(kFloat32, cut.Result());
@@ -502,7 +499,6 @@ DEVICE_TEST(ReductionTest, BitsDependOnNeitherAlignmentNorThreads) {
       }
     }
   }
-  omp_set_num_threads(threads);
 }
 
 DEVICE_TEST(ReductionTest, NanAndInfinitySpreadAsInPyTorch) {

@@ -1,5 +1,3 @@
-#include <omp.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -276,10 +274,8 @@ DEVICE_TEST(ScanTest, GivesTheSameBitsWhateverTheAlignmentAndTheThreads) {
     EXPECT_TRUE(SumsOf(device(), values, width, 3, 3) == first);
     if (!device().IsHost()) continue;
     for (const int threads : {1, 2, 3, 7}) {
-      const int usual = omp_get_max_threads();
-      omp_set_num_threads(threads);
+      const Threads scope(threads);
       EXPECT_TRUE(SumsOf(device(), values, width) == first) << threads << " threads";
-      omp_set_num_threads(usual);
     }
   }
 }

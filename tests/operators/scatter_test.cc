@@ -1,13 +1,11 @@
 // The operators that write by index.
 
-#include <omp.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -67,28 +65,9 @@ struct Case {
   }
 
   Array Source(Draw& draw, const Shape& shape, std::size_t most) const {
-    Array source = draw.Input(input.dtype(), shape, merging.merge == Merge::kMultiply || IsRace());
+    Array source = draw.Input(input.dtype(), shape, merging.merge == Merge::kMultiply);
     FillExact(draw, merging.merge, source, most);
     return source;
-  }
-
-  // Then any of the writes to a place may win.
-  bool IsRace() const {
-    return merging.merge == Merge::kReplace && !TestedConfig().deterministic() &&
-           !input.tensor().device().IsHost();
-  }
-
-  // For a race, gives all elements with one target the same value.
-  void Settle(Array& source, const Shape& shape,
-              const std::function<Place(const Place&)>& target_of) const {
-    if (!IsRace()) return;
-    ForEachPlace(shape, [&](const Place& at) {
-      std::uint64_t bits = 1;
-      for (const std::size_t coordinate : target_of(at))
-        bits = (bits + coordinate) * 0x9e3779b97f4a7c15;
-      source.Set(at, bits);
-    });
-    source.Upload();
   }
 
   Array& out() { return in_place ? input : other; }
@@ -123,12 +102,7 @@ struct ScatterCase : Case {
         shape(IndexShape(draw)),
         stored(AnyIndex(draw, size > 0 && draw.OneIn(2) ? draw.Part(shape) : shape, size)),
         index(stored.tensor().Expand(shape)),
-        src(Source(draw, SourceShape(draw), shape.empty() ? 1 : shape[axis])) {
-    Settle(src, shape, [&](Place at) {
-      if (!at.empty()) at[axis] = stored.Get(at);
-      return at;
-    });
-  }
+        src(Source(draw, SourceShape(draw), shape.empty() ? 1 : shape[axis])) {}
 
   Shape IndexShape(Draw& draw) const {
     Shape sizes = input.shape();
@@ -162,12 +136,7 @@ struct SlicesCase : Case {
       : Case(draw, device, merge),
         count(input.shape().empty() ? 1 : IndexCount(draw, size)),
         index(AnyIndex(draw, count == 1 && draw.OneIn(2) ? Shape{} : Shape{count}, size)),
-        source(Source(draw, SourceShape(), count)) {
-    Settle(source, source.shape(), [&](Place at) {
-      if (!at.empty()) at[axis] = index.Get({at[axis]});
-      return at;
-    });
-  }
+        source(Source(draw, SourceShape(), count)) {}
 
   Shape SourceShape() const {
     Shape sizes = input.shape();
@@ -247,12 +216,9 @@ PROPERTY_TEST(ScatterTest, PutMatchesANaiveLoop, 150) {
   const Shape shape =
       size > 0 && draw.OneIn(2) ? draw.SmallShape() : Shape{c.IndexCount(draw, size)};
   const Array index = AnyIndex(draw, shape, size, /*wraps=*/true);
-  const bool is_alike = c.IsRace() || draw.OneIn(2);
-  Array source =
+  const bool is_alike = draw.OneIn(2);
+  const Array source =
       c.Source(draw, is_alike ? shape : Shape(shape.rbegin(), shape.rend()), Count(shape));
-  c.Settle(source, shape, [&](const Place& at) {
-    return Place{static_cast<std::size_t>(index.Value(at) + size) % size};
-  });
   RunPlanned<Put>(device(), c.input, index, source, accumulate, c.out());
   ModelPut(c.input, index, source, c.merging, c.out());
   c.Verify();
@@ -372,7 +338,6 @@ DEVICE_TEST(ScatterTest, HeavyDuplicatesGiveTheSameBitsOnEveryRun) {
   const bool is_emulated = IsEmulated(device());
   const int runs = is_emulated ? 2 : device().IsHost() ? 4 : 100;
   const std::size_t elements = is_emulated ? 1 << 12 : device().IsHost() ? 1 << 18 : 1 << 20;
-  const int usual_threads = omp_get_max_threads();
   Draw draw(device(), 0);
   // Lines, targets and slice: a histogram, a long vector, rows narrow and wide, and many lines.
   for (const Shape& shape :
@@ -389,7 +354,7 @@ DEVICE_TEST(ScatterTest, HeavyDuplicatesGiveTheSameBitsOnEveryRun) {
     std::vector<float> sums;
     std::vector<float> lasts;
     for (int run = 0; run < runs; ++run) {
-      omp_set_num_threads(1 + run % 4 * 2);
+      const Threads threads(1 + run % 4 * 2);
       const Tensor out =
           memory.View(shape, kFloat32).WithData(static_cast<float*>(memory.data()) + run % 2);
       ScatterAdd::Call(input, index, src, 1, out);
@@ -400,7 +365,6 @@ DEVICE_TEST(ScatterTest, HeavyDuplicatesGiveTheSameBitsOnEveryRun) {
       EXPECT_TRUE(FloatsOf(out) == lasts) << "run " << run << " into " << out.ToString();
     }
   }
-  omp_set_num_threads(usual_threads);
 }
 
 DEVICE_TEST(ScatterTest, AFewRowsOfAHugeTableNeedLittleWorkspace) {

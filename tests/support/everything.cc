@@ -67,7 +67,8 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
   AddReductions(x, index);
   AddScatters(x, index);
   AddProducts(x);
-  AddSolvers();
+  AddSolvers(8);
+  AddSolvers(33);
   Add<Cumsum>(mask.tensor().Select(1, 0).Expand({300, 64}), 0, Out(kInt64, {300, 64}));
   Add<Cumprod>(index, 1, Out(kInt32, {64, 512}));
 }
@@ -168,13 +169,13 @@ void Everything::AddReductions(const Tensor& x, const Tensor& index) {
   Add<Trace>(index, Out(kInt64, {}));
 }
 
-void Everything::AddSolvers() {
-  Array matrices(device_, kFloat32, {4, 33, 33});
-  Store(matrices, std::vector(4, WithEigenvalues(Graded(33, 10), 1)));
+void Everything::AddSolvers(std::size_t n) {
+  Array matrices(device_, kFloat32, {4, n, n});
+  Store(matrices, std::vector(4, WithEigenvalues(Graded(n, 10), 1)));
   const Tensor batch = Keep(std::move(matrices));
   const Tensor a = batch.Select(0, 0);
-  const auto square = [this] { return Out(kFloat32, {33, 33}); };
-  const auto vector = [this] { return Out(kFloat32, {33}); };
+  const auto square = [&] { return Out(kFloat32, {n, n}); };
+  const auto vector = [&] { return Out(kFloat32, {n}); };
   for (const Tensor& input : {a, batch}) {
     const auto out = [&] { return Out(kFloat32, input.shape()); };
     Add<linalg::Solve>(input, input, out());
@@ -189,7 +190,7 @@ void Everything::AddSolvers() {
   Add<linalg::Lstsq>(a, a, square());
   if (!device_.IsHost()) return;  // The vendors' iterations wait for the device.
   Add<linalg::Eigh>(a, vector(), square());
-  Add<linalg::Eig>(a, Out(kFloat32, {33, 2}), Out(kFloat32, {33, 33, 2}));
+  Add<linalg::Eig>(a, Out(kFloat32, {n, 2}), Out(kFloat32, {n, n, 2}));
   Add<linalg::Svd>(a, square(), vector(), square());
 }
 

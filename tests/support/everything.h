@@ -30,7 +30,7 @@ class Everything {
   void AddScatters(const Tensor& x, const Tensor& index);
   void AddProducts(const Tensor& x);
   void AddReductions(const Tensor& x, const Tensor& index);
-  void AddSolvers();
+  void AddSolvers(std::size_t n);
 
   template <class Key, class... Arguments>
   void Add(const Arguments&... given);

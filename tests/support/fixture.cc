@@ -1,5 +1,7 @@
 #include "support/fixture.h"
 
+#include <omp.h>
+
 #include <cstdlib>
 #include <optional>
 
@@ -49,6 +51,9 @@ void DeviceTest::RunOnDevice(const std::function<void()>& body) {
   try {
     body();
   } catch (const UnsupportedError& error) {
+    const bool is_ours =
+        TestedDevice().type() <= Device::Type::kAmd && TestedConfig().implementation_index() == 0;
+    if (is_ours) throw;
     missing = error.what();
     MissingOperators().insert(missing.substr(0, missing.find(':')) + " on " + GetParam());
   }
@@ -92,5 +97,9 @@ std::string DeviceCase::BadData(const std::function<void()>& call) const {
 
 LowOffsetLimit::LowOffsetLimit(std::int64_t limit) : outer_(core::Set32BitLimit(limit)) {}
 LowOffsetLimit::~LowOffsetLimit() { core::Set32BitLimit(outer_); }
+
+Threads::Threads(int count) { omp_set_num_threads(count); }
+Threads::~Threads() { omp_set_num_threads(outer_); }
+int Threads::Count() { return omp_get_max_threads(); }
 
 }  // namespace infini::ops::testing

@@ -18,7 +18,7 @@ namespace infini::ops::testing {
 // Runs a test on each backend. Its name ends in the backend's.
 class DeviceTest : public ::testing::TestWithParam<std::string> {
  protected:
-  // Skips if the device is not there, or the backend lacks an operator that `body` makes.
+  // Skips if the device is not there, or a plugin lacks an operator that `body` makes.
   static void RunOnDevice(const std::function<void()>& body);
 };
 
@@ -70,6 +70,20 @@ class LowOffsetLimit {
 
  private:
   std::int64_t outer_;
+};
+
+// Sets OpenMP's number of threads while it lives.
+class Threads {
+ public:
+  explicit Threads(int count);
+  Threads(const Threads&) = delete;
+  Threads& operator=(const Threads&) = delete;
+  ~Threads();
+
+  static int Count();
+
+ private:
+  int outer_ = Count();
 };
 
 // What `RunPlanned` plans with.

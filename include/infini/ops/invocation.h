@@ -56,6 +56,14 @@ struct FormTraits;
 template <class Key, template <class...> class Kind, class... P>
 struct FormTraits<Key, Kind<P...>> {
   static_assert(sizeof...(P) <= kMostParameters);
+  static_assert(
+      [] {
+        bool is_past_inputs = false;
+        return ((is_past_inputs |= P::kParameter.role == schema::Role::kOutput,
+                 is_past_inputs == (P::kParameter.role == schema::Role::kOutput)) &&
+                ...);
+      }(),
+      "The outputs must end a form, or their overlaps would go unchecked.");
 
   // Calls `next` with the arguments of the canonical form.
   template <class Next>

@@ -11,7 +11,8 @@ namespace infini::ops {
 
 // What a backend provides besides operators. Users reach it through `Buffer`, `Stream` and `Graph`.
 // The defaults suit one synchronous device that works on host memory. Methods that take no device
-// act on the current one, and all may be called from several threads.
+// act on the current one, but `Free` and `DestroyStream` must work whichever that is. All may be
+// called from several threads.
 class Runtime {
  public:
   // One stream, or all streams of the device if it is empty.

@@ -97,7 +97,7 @@ class Held {
   Setting setting_;  // The only member, so that the framework reads every `Held` alike.
 };
 
-// What the framework does with an argument.
+// What the framework does with an argument. Single tensors come first, and then the attributes.
 enum class Role {
   kInput,
   kElementwise,

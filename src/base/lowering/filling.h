@@ -18,11 +18,9 @@
 namespace infini::ops::lowering {
 
 template <class Engines>
-class Fill final : public ops::Fill {
+class Fill final : public core::WithWorkspace<ops::Fill> {
  public:
-  using ops::Fill::Fill;
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+  using WithWorkspace::WithWorkspace;
 
   void operator()(const Tensor& /*input*/, const Tensor& value, const Tensor& out) const override {
     core::Context context(kName, out.device(), handle());
@@ -31,7 +29,6 @@ class Fill final : public ops::Fill {
   }
 
  private:
-  core::Workspace workspace_;
   FillValue<Engines> filler_{value_, out_.dtype(), workspace_};
   typename Engines::Map map_{core::Layout::Elementwise(out_, {})};
 };
@@ -64,11 +61,9 @@ class Copy final : public ops::Copy {
 };
 
 template <class Engines>
-class FillSliceWithIndex final : public ops::FillSliceWithIndex {
+class FillSliceWithIndex final : public core::WithWorkspace<ops::FillSliceWithIndex> {
  public:
-  using ops::FillSliceWithIndex::FillSliceWithIndex;
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+  using WithWorkspace::WithWorkspace;
 
   void operator()(std::int64_t /*dim*/, const Tensor& out) const override {
     if (out.numel() == 0) return;
@@ -83,7 +78,6 @@ class FillSliceWithIndex final : public ops::FillSliceWithIndex {
   Tensor slices_ = core::AtLeastVector(out_);
   std::int64_t length_ = static_cast<std::int64_t>(slices_.size(dim_));
   bool has_many_slices_ = out_.numel() > slices_.size(dim_);
-  core::Workspace workspace_;
   core::Workspace::Part<char> row_ = workspace_.Reserve<char>(
       has_many_slices_ ? length_ * static_cast<std::int64_t>(out_.element_size()) : 0);
   typename Engines::Map map_{core::Layout::AnyOrder(

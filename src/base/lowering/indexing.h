@@ -64,7 +64,7 @@ class Take final : public ops::Take {
 // Otherwise the input is copied, and the slices are written. In place it is always the latter,
 // without the copy: another thread may be writing the other slices.
 template <class Engines>
-class IndexFill final : public ops::IndexFill {
+class IndexFill final : public core::WithWorkspace<ops::IndexFill> {
  public:
   IndexFill(const Tensor& input, const Tensor& index, double value, std::int64_t dim,
             const Tensor& out)
@@ -72,7 +72,7 @@ class IndexFill final : public ops::IndexFill {
 
   IndexFill(const Tensor& input, const Tensor& index, const Tensor& value, std::int64_t dim,
             const Tensor& out)
-      : ops::IndexFill(input, index, value, dim, out),
+      : WithWorkspace(input, index, value, dim, out),
         filler_(value, out_type_, workspace_),
         indexed_(base::IndexedLayout::IndexFill(out, index, dim_)),
         copy_(core::Layout::Elementwise(out, {&input})),
@@ -97,8 +97,6 @@ class IndexFill final : public ops::IndexFill {
     streams_ = marking < scattered;
     if (streams_) marks_ = workspace_.Reserve<std::uint8_t>(layout.axis.count());
   }
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
 
   void operator()(const Tensor input, const Tensor index, const double value, const int64_t /*dim*/,
                   Tensor out) const override {
@@ -126,7 +124,6 @@ class IndexFill final : public ops::IndexFill {
     }
   }
 
-  core::Workspace workspace_;
   FillValue<Engines> filler_;
   typename Engines::Indexed indexed_;
   typename Engines::Map copy_;

@@ -9,6 +9,7 @@
 
 #include "base/all_any.h"
 #include "base/count_nonzero.h"
+#include "base/diagonal_layout.h"
 #include "base/extremes.h"
 #include "base/lowering/reduction_step.h"
 #include "base/norm.h"
@@ -21,11 +22,9 @@ namespace infini::ops::lowering {
 
 // An operator whose `Attributes` stand between its input and its one output.
 template <class Engines, class Key, Statistic kStatistic, class... Attributes>
-class Reduce final : public Key {
+class Reduce final : public core::WithWorkspace<Key> {
  public:
-  using Key::Key;
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+  using Reduce::WithWorkspace::WithWorkspace;
 
   void operator()(const Tensor& input, Attributes... /*planned*/,
                   const Tensor& out) const override {
@@ -45,35 +44,26 @@ class Reduce final : public Key {
     return 0;
   }
 
-  core::Workspace workspace_;
   ReductionStep<Engines> reduction_{{kStatistic, Parameter()},
                                     this->input_,
                                     this->dim_,
                                     kGivesIndices ? nullptr : &this->out_,
                                     kGivesIndices ? &this->out_ : nullptr,
-                                    workspace_};
+                                    this->workspace_};
 };
 
 template <class Engines>
-class Trace final : public ops::Trace {
+class Trace final : public core::WithWorkspace<ops::Trace> {
  public:
-  using ops::Trace::Trace;
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+  using WithWorkspace::WithWorkspace;
 
   void operator()(const Tensor& input, const Tensor& out) const override {
     sum_.Run({kName, out.device(), handle()}, input.data(), out);
   }
 
  private:
-  Tensor Diagonal() const {
-    const std::size_t length = std::min(input_.size(0), input_.size(1));
-    const Tensor::Stride stride = length > 1 ? input_.stride(0) + input_.stride(1) : 1;
-    return {nullptr, {length}, input_.dtype(), input_.device(), {stride}};
-  }
-
-  core::Workspace workspace_;
-  ReductionStep<Engines> sum_{{Statistic::kSum}, Diagonal(), 0, &out_, nullptr, workspace_};
+  ReductionStep<Engines> sum_{{Statistic::kSum}, base::DiagonalOf(input_, 0), 0, &out_, nullptr,
+                              workspace_};
 };
 
 template <class Engines>

@@ -39,21 +39,20 @@ inline Dims AllDims(const Tensor& tensor, std::optional<std::int64_t> kept = std
 }
 
 template <class Engines, class Key, Statistic kStatistic, class Functor>
-class MinMax final : public Key {
+class MinMax final : public core::WithWorkspace<Key> {
  public:
-  MinMax(const Tensor& input, const Tensor& other, const Tensor& out) : Key(input, other, out) {
+  MinMax(const Tensor& input, const Tensor& other, const Tensor& out)
+      : MinMax::WithWorkspace(input, other, out) {
     map_.emplace(*this->operands_);
   }
   MinMax(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& values,
          const Tensor& indices)
-      : Key(input, dim, keepdim, values, indices) {
-    step_.emplace(math::Recipe{kStatistic}, input, this->dim_, &values, &indices, workspace_);
+      : MinMax::WithWorkspace(input, dim, keepdim, values, indices) {
+    step_.emplace(math::Recipe{kStatistic}, input, this->dim_, &values, &indices, this->workspace_);
   }
-  MinMax(const Tensor& input, const Tensor& out) : Key(input, out) {
-    step_.emplace(math::Recipe{kStatistic}, input, this->dim_, &out, nullptr, workspace_);
+  MinMax(const Tensor& input, const Tensor& out) : MinMax::WithWorkspace(input, out) {
+    step_.emplace(math::Recipe{kStatistic}, input, this->dim_, &out, nullptr, this->workspace_);
   }
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
 
   void operator()(const Tensor& input, const Tensor& other, const Tensor& out) const override {
     map_->Run(Key::handle(), base::kFunction<Functor>, {input, other}, out);
@@ -67,17 +66,14 @@ class MinMax final : public Key {
   }
 
  private:
-  core::Workspace workspace_;
   std::optional<PointwiseMap<Engines>> map_;
   std::optional<ReductionStep<Engines>> step_;
 };
 
 template <class Engines>
-class Renorm final : public ops::Renorm {
+class Renorm final : public core::WithWorkspace<ops::Renorm> {
  public:
-  using ops::Renorm::Renorm;
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+  using WithWorkspace::WithWorkspace;
 
   void operator()(const Tensor& input, double /*p*/, std::int64_t /*dim*/, double /*maxnorm*/,
                   const Tensor& out) const override {
@@ -97,7 +93,6 @@ class Renorm final : public ops::Renorm {
     return {{nullptr, shape, dtype, input_.device()}, workspace_};
   }
 
-  core::Workspace workspace_;
   // A sum of powers of half types is not rounded to them.
   Temporary norms_ =
       PerSlice(input_.element_size() == 2 && !std::isinf(p_) ? DataType::kFloat32 : input_.dtype());
@@ -111,11 +106,9 @@ class Renorm final : public ops::Renorm {
 };
 
 template <class Engines>
-class Dist final : public ops::Dist {
+class Dist final : public core::WithWorkspace<ops::Dist> {
  public:
-  using ops::Dist::Dist;
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+  using WithWorkspace::WithWorkspace;
 
   void operator()(const Tensor& input, const Tensor& other, double /*p*/,
                   const Tensor& out) const override {
@@ -126,7 +119,6 @@ class Dist final : public ops::Dist {
   }
 
  private:
-  core::Workspace workspace_;
   Temporary gaps_ = RoomForPairs(input_, other_, out_, workspace_);
   PointwiseMap<Engines> subtract_{{kRule, {input_, other_}, gaps_.view()}};
   ReductionStep<Engines> measure_{
@@ -134,10 +126,10 @@ class Dist final : public ops::Dist {
 };
 
 template <class Engines>
-class Equal final : public ops::Equal {
+class Equal final : public core::WithWorkspace<ops::Equal> {
  public:
   Equal(const Tensor& input, const Tensor& other, const Tensor& out)
-      : ops::Equal(input, other, out) {
+      : WithWorkspace(input, other, out) {
     if (input.shape() != other.shape()) return;
     matches_ = RoomForPairs(input, other, out, workspace_);
     const core::Layout layout = core::Layout::Elementwise(matches_->view(), {&input, &other});
@@ -149,8 +141,6 @@ class Equal final : public ops::Equal {
       probe_.emplace(core::Layout({core::Axis{probed_, layout.inner().strides}}));
     }
   }
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
 
   void operator()(const Tensor& input, const Tensor& other, const Tensor& out) const override {
     const core::Context context(kName, out.device(), handle());
@@ -172,7 +162,6 @@ class Equal final : public ops::Equal {
   // Tensors that differ mostly do so at once. The host looks at this many elements first.
   static constexpr std::int64_t kProbed = 1024;
 
-  core::Workspace workspace_;
   typename Engines::Map deny_{core::Layout::Elementwise(out_, {})};
   std::optional<Temporary> matches_;
   std::optional<typename Engines::Map> compare_, probe_;

@@ -22,11 +22,9 @@
 namespace infini::ops::lowering {
 
 template <class Engines, class Key, auto kLayoutOf>
-class Scattering : public Key {
+class Scattering : public core::WithWorkspace<Key> {
  public:
-  using Key::Key;
-
-  std::size_t workspace_size_in_bytes() const final { return workspace_.size_in_bytes(); }
+  using Scattering::WithWorkspace::WithWorkspace;
 
  protected:
   core::Context ContextOf(const Tensor& out) const {
@@ -38,9 +36,8 @@ class Scattering : public Key {
     scatterer_.Run(ContextOf(out), {out.data(), input.data(), index.data(), source, alpha});
   }
 
-  core::Workspace workspace_;
   typename Engines::Scatterer scatterer_{kLayoutOf(this->write_), this->config().deterministic(),
-                                         workspace_};
+                                         this->workspace_};
 };
 
 // `ScatterAdd` and `IndexCopy`.
@@ -75,7 +72,7 @@ class IndexAdd final : public Scattering<Engines, ops::IndexAdd, base::ScatterLa
 
   void operator()(const Tensor& input, const Tensor& index, const Tensor& source,
                   std::int64_t /*dim*/, const Scalar& alpha, const Tensor& out) const override {
-    const DataType dtype = math::SumType(out.dtype());
+    const DataType dtype = math::FoldType(out.dtype());
     core::Operand scale = core::FillOperand(ops::IndexAdd::kName, alpha.AsTensor(), dtype);
     this->Run(input, index, source.data(), out, core::ReadHostScalar({&scale.bits, {}, dtype}));
   }
@@ -100,10 +97,10 @@ class Put final : public Scattering<Engines, ops::Put, base::ScatterLayout::Flat
 
 // Writes of one value cannot disagree, so they need no order: a copy and a fill do.
 template <class Engines>
-class Scatter final : public ops::Scatter {
+class Scatter final : public core::WithWorkspace<ops::Scatter> {
  public:
   template <class... Arguments>
-  explicit Scatter(const Arguments&... arguments) : ops::Scatter(arguments...) {
+  explicit Scatter(const Arguments&... arguments) : WithWorkspace(arguments...) {
     const base::ScatterLayout layout = base::ScatterLayout::Elements(write_);
     if (has_value_ && layout.merge == Merge::kReplace) {
       indexed_.emplace(layout.AsIndexed());
@@ -115,8 +112,6 @@ class Scatter final : public ops::Scatter {
     map_.emplace(core::Layout::InOrder({}, {{}, {}}));
     value_ = workspace_.Reserve<std::uint64_t>(1);
   }
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
 
   void operator()(const Tensor& input, const Tensor& index, const Tensor& src, std::int64_t /*dim*/,
                   const Tensor& out) const override {
@@ -148,7 +143,6 @@ class Scatter final : public ops::Scatter {
   }
 
  private:
-  core::Workspace workspace_;
   std::optional<typename Engines::Scatterer> scatterer_;
   std::optional<typename Engines::Indexed> indexed_;
   std::optional<typename Engines::Map> map_;  // Copies `input` for a fill, or else `value`.

@@ -27,11 +27,9 @@ class Where final : public ops::Where {
 };
 
 template <class Engines>
-class MaskedFill final : public ops::MaskedFill {
+class MaskedFill final : public core::WithWorkspace<ops::MaskedFill> {
  public:
-  using ops::MaskedFill::MaskedFill;
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+  using WithWorkspace::WithWorkspace;
 
   void operator()(const Tensor& input, const Tensor& mask, const Tensor& value,
                   const Tensor& out) const override {
@@ -42,7 +40,6 @@ class MaskedFill final : public ops::MaskedFill {
   }
 
  private:
-  core::Workspace workspace_;
   FillValue<Engines> filler_{value_, out_.dtype(), workspace_};
   typename Engines::Map map_{core::Layout::Elementwise(out_, {&mask_, nullptr, &input_})};
 };

@@ -54,18 +54,16 @@ class Singles {
 
 // An operator that is one engine, which it makes only if there is something to rank.
 template <class Key, class Engine, class Map>
-class Ranked : public Key {
+class Ranked : public core::WithWorkspace<Key> {
  public:
-  using Key::Key;
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+  using Ranked::WithWorkspace::WithWorkspace;
 
  protected:
   template <class... Attributes>
   void MakeEngine(const base::Ranking& ranking, Attributes... attributes) {
     if (ranking.rows.count() == 0) return;
     if (ranking.rows.length == 1) singles_ = std::make_unique<Singles<Map>>(ranking);
-    if (ranking.rows.length > 1) engine_.emplace(ranking, workspace_, attributes...);
+    if (ranking.rows.length > 1) engine_.emplace(ranking, this->workspace_, attributes...);
   }
 
   core::Context ContextOf(const Tensor& input) const {
@@ -76,8 +74,6 @@ class Ranked : public Key {
     if (singles_) singles_->Run(context, data);
     if (engine_) engine_->Run(context, data);
   }
-
-  core::Workspace workspace_;
 
  private:
   std::unique_ptr<Singles<Map>> singles_;

@@ -5,7 +5,6 @@
 
 #include "base/linear_system.h"
 #include "core/fail.h"
-#include "core/shape.h"
 
 namespace infini::ops::base {
 namespace {

@@ -23,6 +23,7 @@ struct Stack {
 };
 
 // With the operands that each takes as `a` to `d`. It overwrites those that LAPACK overwrites.
+// The functions below rely on the order.
 enum class Routine {
   // Ours, which touch each element by itself.
   kIdentity,  // matrix
@@ -51,6 +52,13 @@ enum class Routine {
   kGelsd,   // and they leave NaN in place of the residuals of a matrix whose rank is too low
   kGelss,
 };
+
+constexpr bool IsTouch(Routine routine) { return routine <= Routine::kPair; }
+constexpr bool IsOfLibrary(Routine routine) { return routine >= Routine::kTrsm; }
+constexpr bool Reflects(Routine routine) {
+  return routine >= Routine::kGeqrf && routine <= Routine::kOrmqr;
+}
+constexpr bool Iterates(Routine routine) { return routine >= Routine::kSyevd; }
 
 // One routine, for each of `count` matrices. `a` is never empty.
 struct Task {

@@ -11,8 +11,6 @@
 
 namespace infini::ops::base {
 
-constexpr bool IsTouch(Routine routine) { return routine <= Routine::kPair; }
-
 // What completes a `kGeev` after the library's routine.
 constexpr Task PairingOf(const Task& geev) {
   return {Routine::kPair, geev.dtype, geev.count, geev.c, geev.b, geev.d};

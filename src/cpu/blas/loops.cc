@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "cpu/isa.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "math/convert.h"
 
 #define HWY_TARGET_INCLUDE "cpu/blas/loops.cc"

@@ -3,8 +3,6 @@
 // tile is used where it lies if the method takes it so. Otherwise, as for the half types, it is
 // converted into scratch memory that stays in the cache.
 
-#include <omp.h>
-
 #include <algorithm>
 #include <optional>
 
@@ -84,9 +82,11 @@ class Multiplier {
         sum_(base::SumType(layout.dtype)),
         one_(math::ScalarToBits(1, sum_)),
         loop_(tiling_.method == Method::kDots ? DotLoop(sum_) : StripLoop(sum_)),
-        slots_(
-            std::min<Count>(tiling_.useful_threads, std::max(ThreadCount(), omp_get_num_procs()))) {
-    if (tiling_.method == Method::kLibrary) library_ = &OpenBlas::Load(op);
+        slots_(std::min<Count>(tiling_.useful_threads, PlannedThreads())) {
+    if (tiling_.method == Method::kLibrary) {
+      library_ = &OpenBlas::Load(op);
+      slots_ = std::min<Count>(slots_, OpenBlas::kMostCallers);
+    }
     core::Notes::Add(library_ != nullptr               ? "OpenBLAS"
                      : tiling_.method == Method::kDots ? "Dots"
                                                        : "Strips");

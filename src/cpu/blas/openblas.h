@@ -13,6 +13,9 @@ namespace infini::ops::cpu {
 
 class OpenBlas {
  public:
+  // It has buffers for twice as many callers at once.
+  static constexpr int kMostCallers = 64;
+
   // The first call loads it, or throws an `UnsupportedError` that says what to install.
   static const OpenBlas& Load(const char* op);
 

@@ -1,12 +1,11 @@
 // What the products and the solvers share of OpenBLAS, and what needs none of its headers.
 
-#include <omp.h>
-
 #include <latch>
 #include <mutex>
 
 #include "core/fork.h"
 #include "cpu/blas/openblas.h"
+#include "cpu/parallel.h"
 
 namespace infini::ops::cpu {
 
@@ -22,14 +21,14 @@ bool FollowsOpenMp(const OpenBlas& library) {
 void WithOpenMpAsleep(const OpenBlas& library, const std::function<void()>& call) {
   if (FollowsOpenMp(library)) return call();
   std::latch done(1);
-#pragma omp parallel
-  {
-    if (omp_get_thread_num() == 0) {
+  const auto serve = [&](int thread, int /*threads*/) {
+    if (thread == 0) {
       call();
       done.count_down();
     }
     done.wait();
-  }
+  };
+  RunOnAllThreads(std::cref(serve));
 }
 
 struct BlasThreads::Setting {

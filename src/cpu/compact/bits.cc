@@ -5,11 +5,11 @@
 #include <numeric>
 
 #include "core/fault.h"
-#include "cpu/compact/places.h"
+#include "cpu/block.h"
 #include "cpu/isa.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "cpu/parallel.h"
-#include "cpu/walk.h"
+#include "cpu/places.h"
 #include "math/divider.h"
 #include "math/types.h"
 

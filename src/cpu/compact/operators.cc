@@ -10,8 +10,9 @@
 #include "base/nonzero.h"
 #include "base/tally.h"
 #include "cpu/backend.h"
+#include "cpu/block.h"
 #include "cpu/compact/bits.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "cpu/parallel.h"
 #include "cpu/walk.h"
 #include "math/divider.h"
@@ -84,11 +85,9 @@ Tensor Head(const Tensor& tensor, std::size_t count) {
   return tensor.Slice(0, 0, static_cast<std::int64_t>(math::CeilDiv(count, slice)));
 }
 
-class MaskedSelect final : public ops::MaskedSelect {
+class MaskedSelect final : public core::WithWorkspace<ops::MaskedSelect> {
  public:
-  using ops::MaskedSelect::MaskedSelect;
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+  using WithWorkspace::WithWorkspace;
 
   void operator()(const Tensor& input, const Tensor& mask, const Tensor& given,
                   const Sizing& sizing) const override {
@@ -120,15 +119,12 @@ class MaskedSelect final : public ops::MaskedSelect {
 
  private:
   MaskedLayout layout_ = MaskedLayout::Of(input_, mask_, nullptr);
-  core::Workspace workspace_;
   Ranker ranker_{layout_.flags, workspace_};
 };
 
-class MaskedScatter final : public ops::MaskedScatter {
+class MaskedScatter final : public core::WithWorkspace<ops::MaskedScatter> {
  public:
-  using ops::MaskedScatter::MaskedScatter;
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+  using WithWorkspace::WithWorkspace;
 
   void operator()(const Tensor& input, const Tensor& mask, const Tensor& source,
                   const Tensor& out) const override {
@@ -160,20 +156,17 @@ class MaskedScatter final : public ops::MaskedScatter {
 
  private:
   MaskedLayout layout_ = MaskedLayout::Of(input_, mask_, &out_);
-  core::Workspace workspace_;
   Ranker ranker_{layout_.flags, workspace_};
   lowering::Contiguous<Map> packed_{Head(source_, out_.numel()), workspace_};
 };
 
-class Nonzero final : public ops::Nonzero {
+class Nonzero final : public core::WithWorkspace<ops::Nonzero> {
  public:
   Nonzero(const Tensor& input, const Tensor& out, const Sizing& sizing)
-      : ops::Nonzero(input, out, sizing) {
+      : WithWorkspace(input, out, sizing) {
     for (const std::size_t size : input.shape())
       sizes_.push_back(math::Divider<std::uint64_t>(static_cast<std::int64_t>(size)));
   }
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
 
   void operator()(const Tensor& input, const Tensor& given, const Sizing& sizing) const override {
     const Tally tally = Tally::OfOutput(1, given, sizing);
@@ -227,7 +220,6 @@ class Nonzero final : public ops::Nonzero {
     }
   }
 
-  core::Workspace workspace_;
   Ranker ranker_{input_, workspace_};
   InlineVector<math::Divider<std::uint64_t>> sizes_;
 };

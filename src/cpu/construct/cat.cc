@@ -11,7 +11,7 @@
 #include "base/cat_layout.h"
 #include "cpu/backend.h"
 #include "cpu/map/map.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "cpu/parallel.h"
 #include "math/divider.h"
 

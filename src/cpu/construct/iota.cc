@@ -3,7 +3,7 @@
 
 #include "cpu/engines.h"
 #include "cpu/isa.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "cpu/parallel.h"
 #include "math/divider.h"
 #include "math/progression.h"
@@ -33,7 +33,7 @@ namespace infini::ops::cpu {
 
 void Engines::Iota(const core::Context& /*context*/, core::Operand out, std::int64_t count,
                    std::int64_t stride, math::Progression values) {
-  math::Progression::Visit(out.dtype, [&]<class T>(T) {
+  math::VisitFloatOrWord(out.dtype, [&]<class T>(T) {
     constexpr std::int64_t kSize = sizeof(T);
     constexpr std::int64_t kPiece = (4 << 10) / kSize;
     const auto write = TRIOPS_DISPATCH(WriteIota<T>);

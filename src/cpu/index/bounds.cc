@@ -6,7 +6,7 @@
 
 #include "core/fault.h"
 #include "cpu/isa.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "cpu/parallel.h"
 #include "cpu/walk.h"
 

@@ -4,8 +4,9 @@
 #include <array>
 #include <cstdlib>
 
+#include "cpu/block.h"
 #include "cpu/index/bounds.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "cpu/parallel.h"
 #include "cpu/walk.h"
 #include "math/divider.h"

@@ -4,8 +4,8 @@
 
 namespace infini::ops::cpu {
 
-Loop Converter(DataType to, DataType from) {
-  return math::VisitType(from, [to]<class From>(From) {
+Converter::Converter(DataType to, DataType from) {
+  loop_ = math::VisitType(from, [to]<class From>(From) {
     return math::VisitType(to, []<class To>(To) {
       // Only a float cares whether the integer that it becomes has a sign.
       constexpr bool kWraps = std::is_integral_v<To> && !IsFloatingPoint(math::kDataTypeOf<From>);

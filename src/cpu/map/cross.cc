@@ -1,12 +1,12 @@
 #include "math/cross.h"
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 
 #include "base/lowering/crossing.h"
 #include "cpu/backend.h"
 #include "cpu/parallel.h"
+#include "cpu/walk.h"
 
 namespace infini::ops::cpu {
 namespace {
@@ -28,13 +28,12 @@ void RunCross(const core::Context& /*context*/, const core::Layout& layout,
               const core::Offsets& steps, const core::Operands& operands) {
   math::VisitFloatOrWord(operands[0].dtype, [&]<class T>(T) {
     ParallelFor(layout.count(), 9 * sizeof(T), [&](std::int64_t begin, std::int64_t end) {
-      const core::Axis& row = layout.inner();
-      for (std::int64_t count = 0; begin < end; begin += count) {
-        const core::Offsets at = layout.OffsetsAt(begin);
-        const auto first = [&](std::size_t k) { return static_cast<T*>(operands[k].data) + at[k]; };
-        count = std::min(end - begin, row.size - begin % row.size);
-        CrossRow(first(0), first(1), first(2), count, row.strides, steps);
-      }
+      ForEachRun(layout, begin, end, [&](const Run& run) {
+        const auto first = [&](std::size_t k) {
+          return static_cast<T*>(operands[k].data) + run.at[k];
+        };
+        CrossRow(first(0), first(1), first(2), run.length, layout.inner().strides, steps);
+      });
     });
   });
 }

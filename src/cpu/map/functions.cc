@@ -6,16 +6,14 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cfenv>
 #include <cstring>
-#include <mutex>
-#include <numeric>
 #include <tuple>
 #include <type_traits>
 
 #include "core/fault.h"
 #include "cpu/map/fused_doubles.h"
 #include "cpu/map/fused_math.h"
+#include "cpu/map/half_table.h"
 #include "cpu/map/narrow.h"
 #include "cpu/map/plain_math.h"
 #include "cpu/map/polygamma.h"
@@ -45,10 +43,6 @@ using VectorMath = std::conditional_t<
 template <class F, class T>
 constexpr bool kUsesFmod = fn::Real<T> && kIsAnyOf<F, fn::Fmod, fn::Remainder, fn::FloorDiv>;
 
-constexpr bool IsLong(fn::Traits traits) {
-  return traits.Has(fn::kLong) || traits.Has(fn::kVeryLong);
-}
-
 // Whether the compiler can vectorise `F` over `VectorMath`. Other loops are compiled only once.
 template <class F, class T>
 constexpr bool Vectorises() {
@@ -65,13 +59,6 @@ struct IsPlainPredicate {
   template <class F>
   static constexpr bool kHolds =
       F::kTraits.Has(fn::kPredicate) && !F::kTraits.Has(fn::kTakesNumber);
-};
-
-struct IsTabulated {
-  template <class F>
-  static constexpr bool kHolds =
-      F::kTraits.arity == 1 && !F::kTraits.Has(fn::kTakesNumber) &&
-      (IsLong(F::kTraits) || kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Rsqrt>);
 };
 
 // `Same` and `Choose` only move elements.
@@ -226,36 +213,6 @@ Loop DirectLoop(const base::Formula& formula, base::Function function, DataType&
   return loop;
 }
 
-// A half has so few values that a long function of one is quicker looked up.
-struct HalfTable {
-  static constexpr std::int64_t kSize = 1 << 16;
-
-  static void LookUp(const void* table, const Arrays& arrays, std::int64_t count) {
-    const std::uint16_t* const results = static_cast<const HalfTable*>(table)->results;
-    auto* const out = static_cast<std::uint16_t*>(arrays[0]);
-    const auto* const in = static_cast<const std::uint16_t*>(arrays[1]);
-#pragma GCC unroll 8
-    for (std::int64_t i = 0; i < count; ++i) out[i] = results[in[i]];
-  }
-
-  std::once_flag is_filled;
-  std::uint16_t results[kSize];
-};
-
-// Null if there is none for this formula. It takes no memory until it is filled.
-HalfTable* TableOf(const base::Formula& formula) {
-  const DataType dtype = formula.dtype;
-  HalfTable* table = nullptr;
-  if (!IsFloatingPoint(dtype) || ElementSize(dtype) != 2) return table;
-  if (formula.operands[0].dtype != dtype || formula.operands[1].dtype != dtype) return table;
-  base::VisitFunctor(base::Filtered<base::AllFunctors, IsTabulated>{}, formula.function,
-                     [&]<class F>(F) {
-                       static constinit HalfTable tables[2]{};
-                       table = &tables[dtype == DataType::kFloat16 ? 0 : 1];
-                     });
-  return table;
-}
-
 base::Function FunctionOf(const base::Formula& formula) {
   using base::kFunction;
   if (formula.dtype != DataType::kBool) return formula.function;
@@ -294,21 +251,7 @@ void Map::Apply(const core::Context& context, const base::Formula& formula) cons
                 .types = {is_predicate ? DataType::kBool : type, type, type, type},
                 .via = via,
                 .is_long = IsLong(traits)};
-  if (HalfTable* const table = layout_.count() >= HalfTable::kSize ? TableOf(formula) : nullptr) {
-    std::call_once(table->is_filled, [&] {
-      std::iota(std::begin(table->results), std::end(table->results), 0);
-      // It outlives this caller's way with subnormals, and pieces this small stay on this thread.
-      constexpr std::size_t kPiece = 256;
-      const Map piece(core::Layout::InOrder({kPiece}, {{1}, {1}}));
-      std::fenv_t environment;
-      std::fegetenv(&environment);
-      std::fesetenv(FE_DFL_ENV);
-      for (auto* at = std::begin(table->results); at != std::end(table->results); at += kPiece)
-        piece.Execute(kernel, {core::Operand{at, via}, core::Operand{at, via}});
-      std::fesetenv(&environment);
-    });
-    kernel = {HalfTable::LookUp, table, 2, {via, via}};
-  }
+  if (layout_.count() >= kHalfValues) kernel = Tabulated(formula, kernel);
   Execute(kernel, operands);
   if (has_zero_divisor) core::Throw({core::Fault::Kind::kDivisionByZero, context.op, 0, 0});
 }

@@ -14,6 +14,7 @@
 #include "core/layout.h"
 #include "core/operand.h"
 #include "infini/ops/data_type.h"
+#include "math/functors.h"
 
 namespace infini::ops::cpu {
 
@@ -21,8 +22,23 @@ namespace infini::ops::cpu {
 using Arrays = std::array<void*, core::kMaxOperands>;
 using Loop = void (*)(const void* functor, const Arrays& arrays, std::int64_t count);
 
-// The loop that converts `arrays[1]` into `arrays[0]`.
-Loop Converter(DataType to, DataType from);
+// Converts contiguous elements from one dtype to another.
+class Converter {
+ public:
+  Converter() = default;
+  Converter(DataType to, DataType from);
+
+  // False for the default.
+  explicit operator bool() const { return loop_ != nullptr; }
+
+  void operator()(void* to, const void* from, std::int64_t count) const {
+    static constexpr math::Identity kIdentity;
+    loop_(&kIdentity, {to, const_cast<void*>(from)}, count);
+  }
+
+ private:
+  Loop loop_ = nullptr;
+};
 
 class Map {
  public:
@@ -54,9 +70,9 @@ class Map {
   void Select(const core::Context& context, core::Operand out, core::Operand condition,
               core::Operand yes, core::Operand no) const;
 
- private:
   void Execute(const Kernel& kernel, const core::Operands& operands) const;
 
+ private:
   core::Layout layout_;
   std::size_t row_axis_ = 1;  // A tile spans this axis and the innermost one.
   bool is_transposed_ = false;

@@ -4,8 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "math/functors.h"
-
 namespace infini::ops::cpu {
 namespace {
 
@@ -21,7 +19,7 @@ std::int64_t SizeOf(DataType dtype) { return static_cast<std::int64_t>(ElementSi
 
 Worker::Conversion ConversionOf(DataType to, DataType via, DataType from) {
   if (via != to && via != from) return {Converter(via, from), Converter(to, via)};
-  return {nullptr, to == from ? nullptr : Converter(to, from)};
+  return {{}, to == from ? Converter() : Converter(to, from)};
 }
 
 // As `Prefetch`, but into the first-level cache.
@@ -32,10 +30,6 @@ void FetchAhead(const char* data, std::int64_t ahead, std::int64_t size) {
     __builtin_prefetch(reinterpret_cast<const void*>(at));
     asm volatile("");
   }
-}
-
-bool IsUsable(const Block& block) {
-  return block.columns >= kLongRow ? block.column_stride == 1 : block.IsDense();
 }
 
 }  // namespace
@@ -82,7 +76,7 @@ void Worker::Process(const core::Offsets& at, std::int64_t columns, std::int64_t
     return Block{columns, rows, job_.columns.strides[k], job_.rows.strides[k]};
   };
   char* const out = Address(0, at[0]);
-  const bool in_place = IsUsable(block(0));
+  const bool in_place = block(0).IsUsable(kLongRow);
   Sources sources;
   sources[0] = in_place ? InPlace(0, out, block(0)) : Buffered(0, block(0));
   bool is_flat = sources[0].pitch == columns * sources[0].step;
@@ -120,7 +114,7 @@ Worker::Source Worker::Buffered(std::size_t k, const Block& block) {
 }
 
 Worker::Source Worker::Load(std::size_t k, char* from, Block block) {
-  if (IsUsable(block)) return InPlace(k, from, block);
+  if (block.IsUsable(kLongRow)) return InPlace(k, from, block);
   Source source = Buffered(k, block);
   if (block.column_stride == 0 && (block.rows == 1 || block.row_stride == 0)) {
     block = {std::min(block.columns * block.rows, job_.piece), 1, 0, 0};
@@ -139,11 +133,10 @@ Worker::Source Worker::Load(std::size_t k, char* from, Block block) {
 
 // Returns `to`, or `from` if there is nothing to do.
 inline char* Worker::Convert(std::size_t k, char* to, char* from, std::int64_t count) {
-  static constexpr math::Identity kIdentity;
   const auto [first, last] = job_.conversions[k];
-  if (last == nullptr) return from;
-  if (first != nullptr) first(&kIdentity, {between_.bytes, from}, count);
-  last(&kIdentity, {to, first != nullptr ? between_.bytes : from}, count);
+  if (!last) return from;
+  if (first) first(between_.bytes, from, count);
+  last(to, first ? between_.bytes : from, count);
   return to;
 }
 
@@ -165,7 +158,7 @@ void Worker::RunRow(const Sources& sources, std::int64_t row, std::int64_t count
     }
     char* const out = find(0, !streams);
     char* const results = streams ? outgoing_.bytes + kCacheLine : out;
-    arrays[0] = job_.conversions[0].last != nullptr ? pieces_[0].bytes : results;
+    arrays[0] = job_.conversions[0].last ? pieces_[0].bytes : results;
     kernel.loop(kernel.functor, arrays, length);
     Convert(0, results, pieces_[0].bytes, length);
     if (streams) Stream(out, length * job_.sizes[0]);

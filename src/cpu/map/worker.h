@@ -6,8 +6,9 @@
 
 #include "core/layout.h"
 #include "core/operand.h"
+#include "cpu/block.h"
 #include "cpu/map/map.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 
 namespace infini::ops::cpu {
 
@@ -25,8 +26,7 @@ class Worker {
 
   // Up to two loops, of which `first` is the one to be left out.
   struct Conversion {
-    Loop first = nullptr;
-    Loop last = nullptr;
+    Converter first, last;
   };
 
   // What all threads of a call share.

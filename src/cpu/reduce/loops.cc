@@ -10,7 +10,7 @@
 
 #include "cpu/independent.h"
 #include "cpu/isa.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 
 #define HWY_TARGET_INCLUDE "cpu/reduce/loops.cc"
 #include <hwy/foreach_target.h>
@@ -150,7 +150,7 @@ class LoopsOf final : public ReducingLoops {
     }
   }
 
-  // Calls `visit(first, length)` for the strips of a row, with the next ones on their way.
+  // Calls `visit(first, end)` for the strips of a row, with the next ones on their way.
   template <class Visit>
   static HWY_INLINE void ForEachStrip(const Word* row, int count, const Visit& visit) {
     constexpr int kStrip = 1024 / sizeof(Word);

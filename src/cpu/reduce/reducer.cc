@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "cpu/block.h"
 #include "cpu/map/map.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "cpu/parallel.h"
 #include "cpu/walk.h"
 #include "math/divider.h"
@@ -47,9 +48,10 @@ void Store(const core::Operand& out, std::int64_t offset, std::int64_t stride, v
            DataType from, std::int64_t count) {
   const std::size_t size = ElementSize(out.dtype);
   char* const to = static_cast<char*>(out.data) + offset * static_cast<std::int64_t>(size);
-  if (stride == 1 || count == 1) return Converter(out.dtype, from)(nullptr, {to, results}, count);
+  const Converter convert(out.dtype, from);
+  if (stride == 1 || count == 1) return convert(to, results, count);
   Results converted;
-  Converter(out.dtype, from)(nullptr, {converted.data, results}, count);
+  convert(converted.data, results, count);
   UnpackBlock(to, converted.data, {count, 1, stride, 0}, size);
 }
 

@@ -10,7 +10,6 @@
 #include <atomic>
 #include <cmath>
 #include <cstdint>
-#include <thread>
 #include <type_traits>
 
 #include "base/cumulative.h"
@@ -147,13 +146,8 @@ class Scanner {
       for (const std::size_t k : {kInput, kOut}) box.at[k] += first * cuts_.layout.along.strides[k];
       Walk(stager, box, Pass::kTotal, totals);
 
-      for (int spins = 0; turn_.load(std::memory_order_acquire) != ticket;) {
-        if (spins < kSpinsBeforeYielding) {
-          ++spins;
-        } else {
-          std::this_thread::yield();
-        }
-      }
+      SpinUntil(kSpinsBeforeYielding,
+                [&] { return turn_.load(std::memory_order_acquire) == ticket; });
       bool is_sound = true;
       for (std::int64_t c = 0; c < box.columns; ++c) {
         carries[c] = first == 0 ? Fold::kIdentity : relayed_[c];

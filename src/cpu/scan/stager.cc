@@ -4,7 +4,6 @@
 
 #include "cpu/map/map.h"
 #include "cpu/scan/loops.h"
-#include "math/functors.h"
 
 namespace infini::ops::cpu {
 namespace {
@@ -26,13 +25,8 @@ bool AreAlike(DataType a, DataType b) {
   return a == b || (wraps(a) && wraps(b) && ElementSize(a) == ElementSize(b));
 }
 
-bool IsUsable(const Block& block) {
-  return block.columns >= kLongRun ? block.column_stride == 1 : block.IsDense();
-}
-
 void Convert(void* to, DataType to_type, void* from, DataType from_type, const Block& block) {
-  static constexpr math::Identity kIdentity;
-  Converter(to_type, from_type)(&kIdentity, {to, from}, block.columns * block.rows);
+  Converter(to_type, from_type)(to, from, block.columns * block.rows);
 }
 
 }  // namespace
@@ -53,7 +47,7 @@ void Stager::Announce(std::int64_t offset, const Block& block) const {
 Stager::Place Stager::Load(std::int64_t offset, const Block& block) {
   char* data = Address(input_, offset);
   DataType dtype = input_.dtype;
-  if (AreAlike(dtype, computed_) && AreAlike(dtype, out_.dtype) && IsUsable(block))
+  if (AreAlike(dtype, computed_) && AreAlike(dtype, out_.dtype) && block.IsUsable(kLongRun))
     return {data, block.row_stride};
 
   const auto spare = [&] { return buffers_[data == buffers_[0].bytes ? 1 : 0].bytes; };
@@ -103,7 +97,7 @@ bool Stager::Streams(const Block& block) const {
 }
 
 bool Stager::WritesInPlace(const Block& block) const {
-  return AreAlike(out_.dtype, computed_) && IsUsable(block) && !Streams(block);
+  return AreAlike(out_.dtype, computed_) && block.IsUsable(kLongRun) && !Streams(block);
 }
 
 }  // namespace infini::ops::cpu

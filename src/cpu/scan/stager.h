@@ -4,7 +4,8 @@
 #include <cstdint>
 
 #include "core/operand.h"
-#include "cpu/map/stage.h"
+#include "cpu/block.h"
+#include "cpu/memory.h"
 #include "infini/ops/data_type.h"
 
 namespace infini::ops::cpu {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <type_traits>
 
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "cpu/parallel.h"
 #include "cpu/scatter/method.h"
 #include "cpu/walk.h"

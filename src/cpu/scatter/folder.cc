@@ -6,8 +6,7 @@
 #include "cpu/independent.h"
 #include "cpu/isa.h"
 #include "cpu/map/map.h"
-#include "cpu/map/stage.h"
-#include "math/functors.h"
+#include "cpu/memory.h"
 #include "math/merge.h"
 
 #define HWY_TARGET_INCLUDE "cpu/scatter/folder.cc"
@@ -19,25 +18,6 @@ HWY_BEFORE_NAMESPACE();
 namespace infini::ops::cpu::scatter::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
-
-[[gnu::noinline]] inline void WidenHalves(DataType dtype, const std::uint16_t* halves,
-                                          std::int64_t count, float* floats) {
-  std::int64_t i = 0;
-  if (dtype == DataType::kBFloat16) {
-    for (; i < count; ++i) floats[i] = math::Widen(math::BFloat16{halves[i]});
-    return;
-  }
-#if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
-  const hn::ScalableTag<float> d;
-  const hn::Rebind<hwy::float16_t, decltype(d)> narrow;
-  const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
-  for (; i + lanes <= count; i += lanes) {
-    const auto some = hn::LoadU(narrow, reinterpret_cast<const hwy::float16_t*>(halves + i));
-    hn::StoreU(hn::PromoteTo(d, some), d, floats + i);
-  }
-#endif
-  for (; i < count; ++i) floats[i] = math::Widen(math::Float16{halves[i]});
-}
 
 // `out` may be either of the others.
 template <class T>
@@ -56,14 +36,15 @@ class FolderOf final : public Folder {
   FolderOf(const base::ScatterLayout& layout, const Scalar& alpha)
       : merger_(layout.dtype, layout.merge, layout.include_self, alpha),
         summer_(layout.dtype, layout.merge, layout.include_self, alpha),
-        dtype_(layout.dtype),
-        size_(static_cast<std::int64_t>(ElementSize(dtype_))),
-        narrow_(size_ < std::int64_t{sizeof(Total)} ? Converter(dtype_, DataType::kFloat32)
-                                                    : nullptr),
+        size_(static_cast<std::int64_t>(ElementSize(layout.dtype))),
         replaces_(layout.merge == Merge::kReplace),
-        only_folds_(!merger_.counts() && (replaces_ || dtype_ != DataType::kBool) &&
+        only_folds_(!merger_.counts() && (replaces_ || layout.dtype != DataType::kBool) &&
                     alpha.Visit([](auto x) { return x == 1; })),
-        counts_(!only_folds_ || !merger_.reads_self()) {}
+        counts_(!only_folds_ || !merger_.reads_self()) {
+    if (size_ == std::int64_t{sizeof(Total)}) return;
+    widen_ = {DataType::kFloat32, layout.dtype};
+    narrow_ = {layout.dtype, DataType::kFloat32};
+  }
 
   void FoldRows(void* erased, const Rows& rows) const override {
     // A row is fetched in steps, each while that of an earlier row is folded.
@@ -83,7 +64,7 @@ class FolderOf final : public Folder {
         const Total* const terms = Widen(row + first * size, step, i == 0 ? totals + first : room);
         if (i > 0) {
           Fold(merger_, totals + first, totals + first, terms, step);
-        } else if (narrow_ == nullptr) {
+        } else if (!narrow_) {
           std::copy_n(terms, step, totals + first);
         }
       }
@@ -158,8 +139,8 @@ class FolderOf final : public Folder {
   // The elements as totals: where they are, or else in `room`.
   const Total* Widen(const void* elements, std::int64_t count, Total* room) const {
     if constexpr (std::is_same_v<Total, float>) {
-      if (narrow_ != nullptr) {
-        WidenHalves(dtype_, static_cast<const std::uint16_t*>(elements), count, room);
+      if (widen_) {
+        widen_(room, elements, count);
         return room;
       }
     }
@@ -172,7 +153,7 @@ class FolderOf final : public Folder {
                                             std::int64_t count) const {
     alignas(kCacheLine) Total room[kBandBytes / sizeof(Total)];
     const Total* const self = Widen(elements, size, room);
-    Total* const results = narrow_ != nullptr ? room : static_cast<Total*>(out);
+    Total* const results = narrow_ ? room : static_cast<Total*>(out);
     const math::Merger<Total> merger = merger_;
     if (only_folds_ && merger.reads_self()) {
       Fold(merger_, results, self, totals, size);
@@ -186,15 +167,13 @@ class FolderOf final : public Folder {
       TRIOPS_INDEPENDENT
       for (std::int64_t i = 0; i < size; ++i) results[i] = merger.Finish(self[i], totals[i], count);
     }
-    constexpr math::Identity kIdentity;
-    if (narrow_ != nullptr) narrow_(&kIdentity, {out, room}, size);
+    if (narrow_) narrow_(out, room, size);
   }
 
   math::Merger<Total> merger_;
   math::Merger<Sum> summer_;
-  DataType dtype_;
   std::int64_t size_;
-  Loop narrow_;  // Null but for the half types.
+  Converter widen_, narrow_;  // Only for the half types.
   bool replaces_;
   bool only_folds_;  // Whether `Merger::Finish` does no more than that.
   // If not, a slot whose sum is still neutral counts as empty: it would change nothing.

@@ -5,9 +5,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "cpu/block.h"
 #include "cpu/independent.h"
 #include "cpu/isa.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "cpu/walk.h"
 #include "math/divider.h"
 #include "math/types.h"

@@ -1,9 +1,6 @@
 #include "cpu/scatter/method.h"
 
-#include <algorithm>
 #include <cstdlib>
-
-#include "cpu/parallel.h"
 
 namespace infini::ops::cpu::scatter {
 
@@ -26,10 +23,6 @@ bool AreInterleaved(const core::Layout& lines, const ScatterLayout& layout) {
            std::abs(lines.inner().strides[kSource]) < std::abs(layout.along.strides[kSource]);
   }
   return lines.count() > 1 && std::abs(lines.inner().strides[kOut]) < stride;
-}
-
-int ThreadsFor(double bytes) {
-  return static_cast<int>(std::clamp<double>(bytes / kBytesPerThread, 1, PlannedThreads()));
 }
 
 }  // namespace infini::ops::cpu::scatter

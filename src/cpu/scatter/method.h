@@ -2,14 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 
 #include "base/scatter_layout.h"
 #include "core/context.h"
 #include "core/layout.h"
 #include "core/workspace.h"
-#include "cpu/sort/team.h"
+#include "cpu/team.h"
 
 namespace infini::ops::cpu::scatter {
 
@@ -48,17 +47,6 @@ core::Layout AllLines(const ScatterLayout& layout);
 
 // Whether neighbours in the memory of `out` belong to different `lines`, as a matrix's columns do.
 bool AreInterleaved(const core::Layout& lines, const ScatterLayout& layout);
-
-// The threads that this much memory traffic is worth, of those that a plan makes room for.
-int ThreadsFor(double bytes);
-
-// Calls `body(thread, some_tasks)` on up to `threads` threads, which take parts in turn.
-template <class Body>
-void ShareOut(std::int64_t tasks, int threads, const Body& body) {
-  const auto run = [&](const Post& post, Span part) { body(post.thread, part); };
-  const auto count = static_cast<int>(std::min<std::int64_t>(threads, tasks));
-  if (count > 0) RunTeams({0, tasks}, count, count, std::cref(run));
-}
 
 inline std::int64_t Wrapped(std::int64_t index, std::int64_t size) {
   return index + (index >> 63 & size);

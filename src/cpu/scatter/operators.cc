@@ -1,6 +1,6 @@
-// The engine that writes by index. It checks all indices, and then runs one of four methods. The
-// order of a sum depends on the layout and the indices alone, so there is nothing for atomics to
-// gain.
+// The engine that writes by index. It picks one of four methods, and checks all indices unless that
+// method does. The order of a sum depends on the layout and the indices alone, so there is nothing
+// for atomics to gain.
 
 #include <algorithm>
 #include <cstdint>
@@ -32,7 +32,7 @@ bool FoldsInPlace(const ScatterLayout& layout) {
   if (layout.axis.rank() > 1) return false;
   return layout.merge == Merge::kReplace ||
          (layout.include_self && layout.merge == Merge::kAdd && layout.dtype != DataType::kBool &&
-          math::SumType(layout.dtype) == layout.dtype);
+          math::FoldType(layout.dtype) == layout.dtype);
 }
 
 bool PrefersDirect(const ScatterLayout& layout, bool is_dense) {

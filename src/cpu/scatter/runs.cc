@@ -10,7 +10,7 @@
 #include <cstring>
 #include <utility>
 
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "cpu/parallel.h"
 #include "cpu/scatter/folder.h"
 #include "cpu/scatter/method.h"
@@ -66,7 +66,7 @@ class Runs final : public Writer {
         length_(layout.along.size),
         width_(RowWidth(layout)),
         size_(static_cast<std::int64_t>(ElementSize(layout.dtype))),
-        total_size_(static_cast<std::int64_t>(ElementSize(math::SumType(layout.dtype)))),
+        total_size_(static_cast<std::int64_t>(ElementSize(math::FoldType(layout.dtype)))),
         bands_(math::CeilDiv(width_ * total_size_, kBandBytes)),
         band_(math::CeilDiv(width_, bands_ * kCacheLine) * kCacheLine),
         piece_(static_cast<std::int64_t>(std::bit_ceil(

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/scatter.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "math/merge.h"
 
 namespace infini::ops::cpu::scatter {

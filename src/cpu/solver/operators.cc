@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
-#include <optional>
 #include <vector>
 
 #include "base/lowering/solving.h"
@@ -18,7 +17,6 @@
 #include "cpu/parallel.h"
 #include "cpu/small/engine.h"
 #include "cpu/solver/lapack.h"
-#include "cpu/sort/team.h"
 
 namespace infini::ops::cpu {
 namespace {
@@ -26,8 +24,6 @@ namespace {
 using base::Routine;
 using base::Task;
 
-// OpenBLAS has buffers for twice as many callers.
-constexpr std::int64_t kMostCallers = 64;
 // Each of OpenBLAS's threads needs about this many elements of a matrix to be of use.
 constexpr std::int64_t kElementsPerBlasThread = 128 * 128;
 // A smaller matrix does not repay waking them.
@@ -103,14 +99,15 @@ class Solver {
   static Routine FastestSvd() { return Routine::kGesdd; }
 
   void Plan(const Task& task) {
-    works_.push_back(task.routine >= Routine::kTrsm ? PlanLapack(op_, task) : LapackWork{});
+    works_.push_back(base::IsOfLibrary(task.routine) ? PlanLapack(op_, task) : LapackWork{});
     const auto whole_lines = [](std::int64_t count) {
       return math::CeilDiv<std::int64_t>(count, 32) * 32;
     };
     real_bytes_ = std::max<std::int64_t>(
         real_bytes_, whole_lines(works_.back().real_count) * ElementSize(task.dtype));
     integer_count_ = std::max(integer_count_, whole_lines(works_.back().integer_count));
-    seats_ = std::max(seats_, std::min<std::int64_t>({task.count, PlannedThreads(), kMostCallers}));
+    seats_ = std::max(
+        seats_, std::min<std::int64_t>({task.count, PlannedThreads(), OpenBlas::kMostCallers}));
   }
 
   void Reserve(core::Workspace& workspace) {
@@ -120,7 +117,7 @@ class Solver {
 
   void Run(const core::Context& context, std::size_t index, const Task& task) const {
     Failure failure;
-    if (task.routine >= Routine::kTrsm) CallLibrary(context, works_[index], task, failure);
+    if (base::IsOfLibrary(task.routine)) CallLibrary(context, works_[index], task, failure);
     base::VisitReal(task, [&]<class T>(T) {
       if (base::IsTouch(task.routine)) TouchAll<T>(task, failure);
       if (task.routine == Routine::kCheckDiagonal) CheckDiagonals<T>(task, failure);

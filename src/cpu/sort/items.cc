@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "cpu/isa.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
 #include "math/order.h"
 
 #define HWY_TARGET_INCLUDE "cpu/sort/items.cc"

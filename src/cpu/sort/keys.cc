@@ -3,9 +3,9 @@
 #include <bit>
 #include <utility>
 
-#include "cpu/compact/places.h"
 #include "cpu/isa.h"
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
+#include "cpu/places.h"
 #include "math/order.h"
 #include "math/types.h"
 

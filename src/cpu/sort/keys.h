@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "cpu/sort/team.h"
+#include "cpu/team.h"
 #include "infini/ops/data_type.h"
 
 namespace infini::ops::cpu {

@@ -5,11 +5,12 @@
 #include <cstring>
 #include <vector>
 
-#include "cpu/map/stage.h"
+#include "cpu/block.h"
+#include "cpu/memory.h"
 #include "cpu/sort/comparators.h"
 #include "cpu/sort/lanes.h"
 #include "cpu/sort/method.h"
-#include "cpu/sort/team.h"
+#include "cpu/team.h"
 #include "cpu/walk.h"
 
 namespace infini::ops::cpu {

@@ -4,7 +4,8 @@
 #include <array>
 #include <cstring>
 
-#include "cpu/map/stage.h"
+#include "cpu/block.h"
+#include "cpu/memory.h"
 #include "cpu/parallel.h"
 
 namespace infini::ops::cpu {

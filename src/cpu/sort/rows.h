@@ -9,7 +9,7 @@
 #include "core/workspace.h"
 #include "cpu/sort/keys.h"
 #include "cpu/sort/method.h"
-#include "cpu/sort/team.h"
+#include "cpu/team.h"
 
 namespace infini::ops::cpu {
 

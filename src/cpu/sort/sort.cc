@@ -14,6 +14,7 @@
 #include <cstring>
 #include <functional>
 
+#include "cpu/block.h"
 #include "cpu/sort/keys.h"
 #include "cpu/sort/method.h"
 

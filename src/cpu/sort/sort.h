@@ -4,7 +4,7 @@
 
 #include "cpu/sort/items.h"
 #include "cpu/sort/rows.h"
-#include "cpu/sort/team.h"
+#include "cpu/team.h"
 
 namespace infini::ops::cpu {
 

@@ -12,7 +12,7 @@
 #include "gpu/blas/methods.h"
 #include "gpu/kernel/launch.h"
 #include "gpu/kernel/pack.h"
-#include "math/cross.h"
+#include "math/convert.h"
 
 namespace infini::ops::TRIOPS_VENDOR::blas {
 namespace {

@@ -14,7 +14,7 @@
 #include "gpu/kernel/launch.h"
 #include "gpu/kernel/pack.h"
 #include "gpu/kernel/team.h"
-#include "math/cross.h"
+#include "math/convert.h"
 
 namespace infini::ops::TRIOPS_VENDOR::blas {
 namespace {

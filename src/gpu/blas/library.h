@@ -1,14 +1,13 @@
 #pragma once
 
-// The vendor's BLAS library, without its headers. Each vendor's blas.cc defines `Blas`, and its
-// blas.h gives other adapters the handle in its own type.
+// The vendor's BLAS library, without its headers. Each vendor's blas.cc defines `Blas`.
 
 #include <cstddef>
 
 #include "base/gemm.h"
 #include "core/context.h"
 #include "core/shared_library.h"
-#include "gpu/blas/handle_pool.h"
+#include "gpu/runtime/handle_pool.h"
 #include "vendor_api.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
@@ -38,8 +37,7 @@ class BlasSession {
   // For a constructor: loads the library and makes the device's first handle.
   static void Prepare(const char* op, int device) { HandlePool<Blas>::Prepare(op, device); }
 
-  // `workspace` has `Blas::WorkspaceBytes()`, at any alignment. If it is null, the library finds
-  // memory itself, and a captured graph allocates.
+  // `workspace` has `Blas::WorkspaceBytes()`, at any alignment.
   BlasSession(const core::Context& context, void* workspace) : lease_(context) {
     Blas::Bind(context, lease_.handle(), workspace);
   }

@@ -1,7 +1,7 @@
 #pragma once
 
-// The portable kernels of products. If there are too few outputs to fill the device, each cuts the
-// depth into parts, whose sums a second kernel adds in a fixed order.
+// The portable kernels of products. If there are too few outputs to fill the device, dots and tiles
+// cut the depth into parts, whose sums a second kernel adds in a fixed order.
 
 #include <array>
 #include <cstdint>

@@ -8,7 +8,7 @@
 #include "gpu/blas/epilogue.h"
 #include "gpu/blas/methods.h"
 #include "gpu/kernel/launch.h"
-#include "math/cross.h"
+#include "math/convert.h"
 
 namespace infini::ops::TRIOPS_VENDOR::blas {
 namespace {

@@ -65,10 +65,10 @@ class MaskedMove {
   std::variant<MaskRouter<Narrow, kScatters>, MaskRouter<Wide, kScatters>> router_;
 };
 
-class MaskedSelect final : public ops::MaskedSelect {
+class MaskedSelect final : public core::WithWorkspace<ops::MaskedSelect> {
  public:
   MaskedSelect(const Tensor& input, const Tensor& mask, const Tensor& out, const Sizing& sizing)
-      : ops::MaskedSelect(input, mask, out, sizing) {
+      : WithWorkspace(input, mask, out, sizing) {
     if (layout_.span > 1) {
       spans_.emplace(layout_, out);
     } else {
@@ -76,8 +76,6 @@ class MaskedSelect final : public ops::MaskedSelect {
                  [&]<class W>(W) { elements_ = Indexer<W, 1>(layout_.elements); });
     }
   }
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
 
   void operator()(const Tensor& input, const Tensor& mask, const Tensor& given,
                   const Sizing& sizing) const override {
@@ -99,17 +97,14 @@ class MaskedSelect final : public ops::MaskedSelect {
 
  private:
   MaskedLayout layout_ = MaskedLayout::Of(input_, mask_, nullptr);
-  core::Workspace workspace_;
   Ranker ranker_{layout_.flags, workspace_};
   std::optional<MaskedMove<false>> spans_;
   std::variant<Indexer<Narrow, 1>, Indexer<Wide, 1>> elements_;
 };
 
-class MaskedScatter final : public ops::MaskedScatter {
+class MaskedScatter final : public core::WithWorkspace<ops::MaskedScatter> {
  public:
-  using ops::MaskedScatter::MaskedScatter;
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+  using WithWorkspace::WithWorkspace;
 
   void operator()(const Tensor& input, const Tensor& mask, const Tensor& source,
                   const Tensor& out) const override {
@@ -126,18 +121,15 @@ class MaskedScatter final : public ops::MaskedScatter {
 
  private:
   MaskedLayout layout_ = MaskedLayout::Of(input_, mask_, &out_);
-  core::Workspace workspace_;
   Ranker ranker_{layout_.flags, workspace_};
   MaskedMove<true> move_{layout_, source_};
   bool is_flat_ = layout_.span == 1 && input_.numel() == out_.numel() && input_.IsContiguous() &&
                   source_.IsContiguous() && out_.IsContiguous();
 };
 
-class Nonzero final : public ops::Nonzero {
+class Nonzero final : public core::WithWorkspace<ops::Nonzero> {
  public:
-  using ops::Nonzero::Nonzero;
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
+  using WithWorkspace::WithWorkspace;
 
   void operator()(const Tensor& input, const Tensor& given, const Sizing& sizing) const override {
     const core::Context context(kName, given.device(), handle());
@@ -163,7 +155,6 @@ class Nonzero final : public ops::Nonzero {
                       [&]<class W>(W) { return AnyUnraveler(Unraveler<W>(input_.shape())); });
   }
 
-  core::Workspace workspace_;
   Ranker ranker_{input_, workspace_};
   AnyUnraveler unraveler_ = MakeUnraveler();
 };

@@ -251,23 +251,23 @@ void Reducer::Run(const core::Context& context, const base::ReducedData& data) c
                            recipe_.dtype == DataType::kBFloat16};
   const ReducedOutputs outputs{data.out, data.indices, recipe_.PickedBits(),
                                sweep_.splits > 1 ? partials_.In(context) : nullptr, outputs_};
-  math::VisitReducer<std::uint32_t, std::int32_t>(recipe_, [&]<class R, class T>(const R& reducer,
-                                                                                 T) {
-    using Word = math::WordOf<T>;
-    Launch(
-        context,
-        reads_columns_ ? ReduceTiles<R, ColumnReader<R, Word>> : ReduceTiles<R, RowReader<R, Word>>,
-        {blocks_, threads_}, input, reducer, outputs, lines_, sweep_);
-    if (sweep_.splits == 1) return;
-    const unsigned lanes =
-        std::min(std::bit_ceil(math::CeilDiv(sweep_.splits, kPartialsAtOnce)), kThreads);
-    OutputLines singly = lines_;
-    singly.owners = static_cast<std::uint32_t>(outputs_);
-    singly.owners_per_line = math::Divider<std::uint32_t>(lines_.length);
-    Launch(context, MergeSplits<R>,
-           {.blocks = math::CeilDiv(outputs_ * lanes, kThreads), .is_early = true}, input, reducer,
-           outputs, kThreadBits - static_cast<unsigned>(std::countr_zero(lanes)), singly, sweep_);
-  });
+  math::VisitReducer<std::uint32_t, std::int32_t>(
+      recipe_, [&]<class R, class T>(const R& reducer, T) {
+        using Word = math::WordOf<T>;
+        Launch(context,
+               reads_columns_ ? ReduceTiles<R, ColumnReader<R, Word>>
+                              : ReduceTiles<R, RowReader<R, Word>>,
+               {blocks_, threads_}, input, reducer, outputs, lines_, sweep_);
+        if (sweep_.splits == 1) return;
+        const unsigned lanes =
+            std::min(std::bit_ceil(math::CeilDiv(sweep_.splits, kPartialsAtOnce)), kThreads);
+        OutputLines singly = lines_;
+        singly.owners = static_cast<std::uint32_t>(outputs_);
+        singly.owners_per_line = math::Divider<std::uint32_t>(lines_.length);
+        Launch(context, MergeSplits<R>, Early({math::CeilDiv(outputs_ * lanes, kThreads)}), input,
+               reducer, outputs, kThreadBits - static_cast<unsigned>(std::countr_zero(lanes)),
+               singly, sweep_);
+      });
 }
 
 }  // namespace infini::ops::TRIOPS_VENDOR

@@ -98,10 +98,7 @@ class GpuRuntime final : public Runtime {
     const std::lock_guard lock(mutex_);
     if (StateOf(device) != nullptr) return;
     const core::DeviceScope scope(*this, device);
-    // The first plan may be made during a capture, which forbids allocation unless it is relaxed.
-    auto mode = TRIOPS_GPU(StreamCaptureModeRelaxed);
-    Check(TRIOPS_GPU(ThreadExchangeStreamCaptureMode)(&mode), "relax the capture mode");
-    const Defer restore([&mode] { return TRIOPS_GPU(ThreadExchangeStreamCaptureMode)(&mode); });
+    const auto relaxed = RelaxCapture();  // The first plan may be made during one.
     States()[static_cast<std::size_t>(device)] = new DeviceState;
   }
 

@@ -43,4 +43,11 @@ class Defer {
   Undo undo_;
 };
 
+// A capture forbids allocation, but not while the result lives.
+[[nodiscard]] inline auto RelaxCapture() {
+  auto outer = TRIOPS_GPU(StreamCaptureModeRelaxed);
+  Check(TRIOPS_GPU(ThreadExchangeStreamCaptureMode)(&outer), "relax the capture mode");
+  return Defer([outer]() mutable { return TRIOPS_GPU(ThreadExchangeStreamCaptureMode)(&outer); });
+}
+
 }  // namespace infini::ops::TRIOPS_VENDOR

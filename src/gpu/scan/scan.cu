@@ -185,14 +185,13 @@ auto KernelFor(DataType dtype) {
 }
 
 template <class Key>
-class Scan final : public Key {
+class Scan final : public core::WithWorkspace<Key> {
  public:
-  Scan(const Tensor& input, std::int64_t dim, const Tensor& out) : Key(input, dim, out) {
+  Scan(const Tensor& input, std::int64_t dim, const Tensor& out)
+      : Scan::WithWorkspace(input, dim, out) {
     if (tiling_.count > ScanTiling::kMostTiles)
       core::ThrowVendorError(Key::kName, "plan the scan", "the tensor is too large");
   }
-
-  std::size_t workspace_size_in_bytes() const override { return workspace_.size_in_bytes(); }
 
   void operator()(const Tensor& input, std::int64_t /*dim*/, const Tensor& out) const override {
     const core::Context context(Key::kName, out.device(), this->handle());
@@ -220,8 +219,8 @@ class Scan final : public Key {
                      {static_cast<int>(this->input_.element_size()), size_, kResidentBytes}};
   std::int64_t word_count_ =
       tiling_.IsChained() ? kTicketWords + tiling_.node_count * math::CeilDiv(size_, 4) : 0;
-  core::Workspace workspace_;
-  core::Workspace::Part<std::uint64_t> words_ = workspace_.Reserve<std::uint64_t>(word_count_);
+  core::Workspace::Part<std::uint64_t> words_ =
+      this->workspace_.template Reserve<std::uint64_t>(word_count_);
 };
 
 }  // namespace

@@ -214,7 +214,7 @@ std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Worksp
   const Grid fill{math::CeilDiv(lines.count * parts * sharing, teams),
                   static_cast<unsigned>(teams * kTeam),
                   static_cast<std::size_t>(teams * team_bytes)};
-  const Grid merge{math::CeilDiv(lines.count * bins, kThreads / kTeam), kThreads, 0, true};
+  const Grid merge = Early({math::CeilDiv(lines.count * bins, kThreads / kTeam)});
 
   if (fill.blocks > kMostBlocks || (parts > 1 && merge.blocks > kMostBlocks)) return std::nullopt;
   const auto partial = workspace.Reserve<char>(parts > 1 ? lines.count * parts * team_bytes : 0);

@@ -91,9 +91,8 @@ void LaunchEach(const core::Context& context, void (*kernel)(ThreadRange, Parame
                 std::int64_t count, const std::type_identity_t<Parameters>&... arguments) {
   constexpr std::int64_t kMost = std::int64_t{1} << 31;
   for (std::int64_t first = 0; first < count; first += kMost) {
-    const Grid grid{math::CeilDiv(std::min(count - first, kMost), kStreamingThreads),
-                    kStreamingThreads, 0, true};
-    Launch(context, kernel, grid,
+    const std::int64_t blocks = math::CeilDiv(std::min(count - first, kMost), kStreamingThreads);
+    Launch(context, kernel, Early({blocks, kStreamingThreads}),
            {static_cast<std::uint64_t>(first), static_cast<std::uint64_t>(count)}, arguments...);
   }
 }

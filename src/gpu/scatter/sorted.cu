@@ -295,7 +295,7 @@ class SortedWriter {
       nodes += NodesOf(++levels_);
     nodes_ = workspace.Reserve<char>(
         nodes * lines_.count * layout.slice.count() *
-        static_cast<std::int64_t>(ElementSize(math::SumType(layout.dtype))));
+        static_cast<std::int64_t>(ElementSize(math::FoldType(layout.dtype))));
   }
 
   bool lists_runs() const { return lists_runs_; }

@@ -226,7 +226,7 @@ Writer WriteThroughWindows(const ScatterLayout& layout, core::Workspace& workspa
               }
               const std::size_t bytes =
                   Sweeps<T, Rule>::BytesFor(std::min(windows.targets, +kWindow));
-              Launch(context, MergeWindows<T, Rule>, {lines.count * count, kSweepers, bytes, true},
+              Launch(context, MergeWindows<T, Rule>, Early({lines.count * count, kSweepers, bytes}),
                      lines, windows, indices, Memory(data), MergerOf<T>(layout, data));
             });
           },

@@ -15,8 +15,4 @@ void RunSumSquares(const core::Context& context, const base::Task& task);
 // checks that. `info` may be null.
 void RecordFailures(const core::Context& context, const base::Task& task, const int* info);
 
-// Whether `RunReflectors` takes the task, and is faster than the vendor's routine on each matrix.
-bool SuitsReflectors(const base::Task& task);
-void RunReflectors(const core::Context& context, const base::Task& task);
-
 }  // namespace infini::ops::TRIOPS_VENDOR

@@ -19,6 +19,7 @@
 #include "gpu/solver/host_eig.h"
 #include "gpu/solver/kernels.h"
 #include "gpu/solver/library.h"
+#include "gpu/solver/reflectors.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
 namespace {
@@ -76,7 +77,7 @@ class Solver {
     Method& method = methods_.emplace_back();
     method.reflects = SuitsReflectors(task);
     if (GoesToHost(task)) method.host.emplace(*own_registry, task);
-    if (task.routine < Routine::kTrsm || method.reflects || method.host) return;
+    if (!base::IsOfLibrary(task.routine) || method.reflects || method.host) return;
     const std::int64_t elements = MostElements(task);
     if (elements > std::numeric_limits<int>::max()) {
       throw Error(std::string(op_) + ": a matrix has " + std::to_string(elements) +
@@ -92,7 +93,7 @@ class Solver {
     if (call.GoesToBlas()) {
       BlasSession::Prepare(op_, device_.index());
     } else {
-      call.handle = lease.emplace(core::Context(op_, device_, Handle{})).handle();
+      call.handle = lease.emplace(op_, device_.index()).handle();
     }
     method.work_bytes = SolverLibrary::WorkBytes(call);
     // The last call of a batch may be shorter, and the library may then take another way.
@@ -117,7 +118,7 @@ class Solver {
     if (task.routine == Routine::kCheckDiagonal) return RecordFailures(context, task, nullptr);
     if (method.reflects) return RunReflectors(context, task);
     // Iterations wait for the device to tell whether they are done.
-    if (task.routine >= Routine::kSyevd && IsCapturing(context.stream))
+    if (base::Iterates(task.routine) && IsCapturing(context.stream))
       throw Error(std::string(op_) +
                   ": the stream is being captured; expected no capture, since this call waits for "
                   "the device");

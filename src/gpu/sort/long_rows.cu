@@ -355,7 +355,8 @@ Method Plan(const Ranking& ranking, core::Workspace& workspace, OrderOf<Word> or
   const std::int64_t tiles = math::CeilDiv(rows.length, size);
   const Tiling tiling{math::Divider<unsigned>(tiles), static_cast<unsigned>(size),
                       static_cast<unsigned>(items)};
-  const Grid sweep{rows.count * tiles, kSweepThreads, kTile * (sizeof(Word) + sizeof(Count)), true};
+  const Grid sweep =
+      Early({rows.count * tiles, kSweepThreads, kTile * (sizeof(Word) + sizeof(Count))});
   const auto chunks =
       static_cast<unsigned>(std::min(tiles, math::CeilDiv(kBusyThreads / kThreads, rows.count)));
 

@@ -121,17 +121,17 @@ Method SortMergedRows(const Ranking& ranking, core::Workspace& workspace) {
     const auto keys = workspace.Reserve<Word>(blocks * size);
     const auto elements = workspace.Reserve<Word>(blocks * size);
     const auto slots = workspace.Reserve<std::uint16_t>(blocks * size);
-    return [=, of_row = math::Divider<unsigned>(tile_count),
-            by_size = math::Divider<unsigned>(size)](const core::Context& context,
-                                                     const Data& data) {
-      const SortedTiles<Word> tiles{keys.In(context), elements.In(context), slots.In(context),
-                                    of_row, by_size};
-      Launch(context, SortTiles<Word>,
-             {blocks, threads, BlockSort<Word>::Bytes(threads, shape.pitch)}, rows, data, order,
-             tiles, shape);
-      Launch(context, MergeTiles<Word>, {math::CeilDiv(blocks * size, kThreads), kThreads, 0, true},
-             rows, data, order, tiles);
-    };
+    return
+        [=, of_row = math::Divider<unsigned>(tile_count), by_size = math::Divider<unsigned>(size)](
+            const core::Context& context, const Data& data) {
+          const SortedTiles<Word> tiles{keys.In(context), elements.In(context), slots.In(context),
+                                        of_row, by_size};
+          Launch(context, SortTiles<Word>,
+                 {blocks, threads, BlockSort<Word>::Bytes(threads, shape.pitch)}, rows, data, order,
+                 tiles, shape);
+          Launch(context, MergeTiles<Word>, Early({math::CeilDiv(blocks * size, kThreads)}), rows,
+                 data, order, tiles);
+        };
   });
 }
 

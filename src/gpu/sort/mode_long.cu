@@ -134,8 +134,8 @@ Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace) {
       ZeroBytes(context, keys, static_cast<std::size_t>(bytes));
       LaunchOverRows(context, CountKeys<Word>, grid, rows, data, order, search.chunks(),
                      {keys, keys + slots, size, has_long_counts}, votes.In(context));
-      LaunchOverRows(context, ElectAmongChunks<Key>, {rows.count, kThreads, 0, true}, rows,
-                     votes.In(context), search.chunks(), search.findings(context));
+      LaunchOverRows(context, ElectAmongChunks<Key>, Early({rows.count}), rows, votes.In(context),
+                     search.chunks(), search.findings(context));
       search.Find(context, data);
     };
   });

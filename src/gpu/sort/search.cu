@@ -189,7 +189,7 @@ void Search<Word>::Narrow(const core::Context& context, const Data& data, Goal g
 
 template <class Word>
 void Search<Word>::Find(const core::Context& context, const Data& data) const {
-  LaunchOverRows(context, FindFirst<Word>, {rows_.count * chunks_, kSearchThreads, 0, true}, rows_,
+  LaunchOverRows(context, FindFirst<Word>, Early({rows_.count * chunks_, kSearchThreads}), rows_,
                  data, order_, chunks_, shortlists(context), findings(context));
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
-// Moving bytes between memory and a buffer in the cache.
+// The caches: their sizes, reading ahead into them, and writing around them.
 
-#include <cstddef>
 #include <cstdint>
 
 namespace infini::ops::cpu {
@@ -32,31 +31,6 @@ void Prefetch(const T* data, std::int64_t offset) {
 template <class T>
 void Prefetch(const T* data, std::int64_t offset, std::int64_t count) {
   for (std::int64_t i = 0; i < count; i += kCacheLine / sizeof(T)) Prefetch(data, offset + i);
-}
-
-// A tile of one operand. Strides are in elements.
-struct Block {
-  std::int64_t columns;
-  std::int64_t rows;
-  std::int64_t column_stride;
-  std::int64_t row_stride;
-
-  bool IsDense() const {
-    return (columns == 1 || column_stride == 1) && (rows == 1 || row_stride == columns);
-  }
-  friend bool operator==(const Block&, const Block&) = default;
-};
-
-// Between a block and its row-major copy, whose rows are `pitch` elements apart, or else adjoin.
-void PackBlock(void* dense, std::int64_t pitch, const void* from, const Block& block,
-               std::size_t element_size);
-void UnpackBlock(void* to, const void* dense, std::int64_t pitch, const Block& block,
-                 std::size_t element_size);
-inline void PackBlock(void* dense, const void* from, const Block& block, std::size_t element_size) {
-  PackBlock(dense, block.columns, from, block, element_size);
-}
-inline void UnpackBlock(void* to, const void* dense, const Block& block, std::size_t element_size) {
-  UnpackBlock(to, dense, block.columns, block, element_size);
 }
 
 // Whether to write an output around the cache. An ordinary store first reads its line, which is

@@ -1,19 +1,16 @@
-#include "cpu/map/stage.h"
+#include "cpu/block.h"
 
 #include <algorithm>
-#include <cstring>
 #include <type_traits>
 #include <utility>
 
 #include "cpu/isa.h"
-#include "cpu/parallel.h"
-#include "cpu/walk.h"
+#include "cpu/memory.h"
 #include "math/types.h"
 
-#define HWY_TARGET_INCLUDE "cpu/map/stage.cc"
+#define HWY_TARGET_INCLUDE "cpu/block.cc"
 #include <hwy/foreach_target.h>
 // Highway's own headers must follow.
-#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -143,19 +140,6 @@ HWY_FLATTEN void Unpack(Word* to, const Word* dense, std::int64_t pitch, const B
   CopyBlock(to, block, dense, {block.columns, block.rows, 1, pitch});
 }
 
-void StreamLines(std::uint32_t* to, const char* from, std::int64_t size) {
-#if HWY_TARGET == HWY_SCALAR
-  std::memcpy(to, from, static_cast<std::size_t>(size));
-#else
-  const hn::CappedTag<std::uint32_t, kCacheLine / 4> d;
-  const hn::Repartition<std::uint8_t, decltype(d)> bytes;
-  for (std::int64_t i = 0; i < size; i += static_cast<std::int64_t>(hn::Lanes(bytes))) {
-    hn::Stream(hn::BitCast(d, hn::LoadU(bytes, reinterpret_cast<const std::uint8_t*>(from + i))), d,
-               to + i / 4);
-  }
-#endif
-}
-
 }  // namespace infini::ops::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -177,22 +161,6 @@ void UnpackBlock(void* to, const void* dense, std::int64_t pitch, const Block& b
                                   block);
   });
 }
-
-bool PaysToStream(std::int64_t output_bytes) {
-  return output_bytes >= 8 << 20 && ThreadCount() >= 4;
-}
-
-void StreamBytes(void* to, const void* from, std::int64_t size) {
-  char* const out = static_cast<char*>(to);
-  const char* const in = static_cast<const char*>(from);
-  const std::int64_t head = std::min(BytesToNextLine(to), size);
-  const std::int64_t lines = (size - head) / kCacheLine * kCacheLine;
-  if (head != 0) std::copy_n(in, head, out);
-  TRIOPS_DISPATCH(StreamLines)(reinterpret_cast<std::uint32_t*>(out + head), in + head, lines);
-  if (head + lines != size) std::copy(in + head + lines, in + size, out + head + lines);
-}
-
-void FinishStreaming() { hwy::FlushStream(); }
 
 }  // namespace infini::ops::cpu
 #endif

@@ -40,6 +40,8 @@ class HandlePool {
   class Lease {
    public:
     explicit Lease(const core::Context& context) : entry_(Instance().Take(context)) {}
+    // For questions that launch nothing, which any idle handle may answer.
+    Lease(const char* op, int device) : entry_(Instance().TakeAny(op, device)) {}
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease() {
@@ -71,6 +73,15 @@ class HandlePool {
     return *entry;
   }
 
+  Entry& TakeAny(const char* op, int device) {
+    const std::lock_guard lock(mutex_);
+    auto entry = std::ranges::find_if(
+        entries_, [device](const Entry& each) { return !each.is_lent && each.device == device; });
+    if (entry == entries_.end()) entry = Create(op, device);
+    entry->is_lent = true;
+    return *entry;
+  }
+
   auto Find(const core::Context& context) -> typename std::list<Entry>::iterator {
     std::size_t idle = 0;
     auto oldest = entries_.end();
@@ -86,11 +97,8 @@ class HandlePool {
     return oldest;
   }
 
-  // A capture forbids allocation unless it is relaxed.
   auto Create(const char* op, int device) -> typename std::list<Entry>::iterator {
-    auto mode = TRIOPS_GPU(StreamCaptureModeRelaxed);
-    Check(TRIOPS_GPU(ThreadExchangeStreamCaptureMode)(&mode), "relax the capture mode");
-    const Defer restore([&mode] { return TRIOPS_GPU(ThreadExchangeStreamCaptureMode)(&mode); });
+    const auto relaxed = RelaxCapture();
     return entries_.insert(entries_.end(),
                            {Library::CreateHandle(op), device, std::nullopt, false});
   }

@@ -1,7 +1,6 @@
 #pragma once
 
-// Which class serves which operator. The groups are separate so that a backend can compile them
-// side by side.
+// Registers the operators that only move elements.
 
 #include "base/lowering/filling.h"
 #include "base/lowering/indexing.h"

@@ -5,29 +5,10 @@
 #include <cstdint>
 #include <functional>
 
-#include "cpu/map/stage.h"
+#include "cpu/memory.h"
+#include "cpu/parallel.h"
 
 namespace infini::ops::cpu {
-
-inline constexpr int kMaxThreads = 256;
-
-// The most threads that a plan makes room for. A call uses fewer if OpenMP has fewer by then.
-int PlannedThreads();
-
-struct Span {
-  std::int64_t size() const { return end - begin; }
-
-  // One of `parts` that are nearly equal.
-  Span Part(std::int64_t part, std::int64_t parts) const {
-    const auto start = [&](std::int64_t i) {
-      return begin + size() / parts * i + std::min(i, size() % parts);
-    };
-    return {start(part), start(part + 1)};
-  }
-
-  std::int64_t begin;
-  std::int64_t end;
-};
 
 // One thread's view of the threads that work on one row. They all run the same code, which serves a
 // thread by itself too. OpenMP's own barrier would make every row wait for the others.
@@ -92,5 +73,13 @@ struct Post {
 // that a slow core holds up no other. `body` must not throw. In `std::cref` it allocates nothing.
 void RunTeams(Span tasks, int teams, int threads,
               const std::function<void(const Post&, Span)>& body);
+
+// Calls `body(thread, some_tasks)` on up to `threads` threads, which take parts in turn.
+template <class Body>
+void ShareOut(std::int64_t tasks, int threads, const Body& body) {
+  const auto run = [&](const Post& post, Span part) { body(post.thread, part); };
+  const auto count = static_cast<int>(std::min<std::int64_t>(threads, tasks));
+  if (count > 0) RunTeams({0, tasks}, count, count, std::cref(run));
+}
 
 }  // namespace infini::ops::cpu

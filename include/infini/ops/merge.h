@@ -1,0 +1,8 @@
+#pragma once
+
+namespace infini::ops {
+
+// What becomes of the elements that go to one place, and of the one that is there.
+enum class Merge { kReplace, kAdd, kMultiply, kMean, kMin, kMax };
+
+}  // namespace infini::ops

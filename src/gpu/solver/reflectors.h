@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/solver/task.h"
+#include "core/context.h"
+#include "vendor_api.h"
+
+namespace infini::ops::TRIOPS_VENDOR {
+
+// Whether `RunReflectors` takes the task, and is faster than the vendor's routine on each matrix.
+bool SuitsReflectors(const base::Task& task);
+void RunReflectors(const core::Context& context, const base::Task& task);
+
+}  // namespace infini::ops::TRIOPS_VENDOR
