@@ -9,6 +9,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 find_package(fmt REQUIRED)
 
+file(GLOB operators CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} src/operators/*.cc)
 nanobind_add_module(triops_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/call.cc
   src/dlpack.cc
@@ -16,15 +17,7 @@ nanobind_add_module(triops_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/functions.cc
   src/library.cc
   src/module.cc
-  src/operators/construction.cc
-  src/operators/indexing.cc
-  src/operators/linalg.cc
-  src/operators/masks.cc
-  src/operators/pointwise.cc
-  src/operators/products.cc
-  src/operators/scattering.cc
-  src/operators/reductions.cc
-  src/operators/sorting.cc
+  ${operators}
   src/overload.cc)
 triops_configure(triops_python)
 target_include_directories(triops_python PRIVATE src ${PROJECT_SOURCE_DIR}/src)

@@ -1,11 +1,11 @@
 // Converts the arguments of a call, which have been matched by type, and lays out its results.
 
 #include <algorithm>
-#include <numeric>
+#include <utility>
 
 #include "binding.h"
 #include "core/fail.h"
-#include "core/shape.h"
+#include "core/numbers.h"
 #include "frame.h"
 
 namespace infini::ops::python {
@@ -125,7 +125,7 @@ std::int64_t Call::Convert(std::size_t position, std::type_identity<std::int64_t
 }
 
 double Call::Convert(std::size_t position, std::type_identity<double>) {
-  return Get<Scalar>(position).Visit([](auto x) { return static_cast<double>(x); });
+  return core::ToDouble(Get<Scalar>(position));
 }
 
 bool Call::Convert(std::size_t position, std::type_identity<bool>) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "base/copy.h"
 #include "core/fail.h"
@@ -104,7 +105,7 @@ Tensor Frame::NextResult(const TensorSpec& spec, const Tensor::Strides& strides,
   if (is_complex_)
     array = Keep(owner.adapter.attr("pairs")(op().c_str(), array, TupleOf(spec.shape)));
   Tensor tensor = Import("out", array, true);
-  if (tensor.numel() == 0 && tensor.shape() != spec.shape) {
+  if (tensor.numel() == 0 && tensor.shape() != spec.shape && !IsInput(results_.back())) {
     owner.adapter.attr("resize")(array, TupleOf(spec.shape));
     tensor = Import("out", array, true);
   }
@@ -112,8 +113,15 @@ Tensor Frame::NextResult(const TensorSpec& spec, const Tensor::Strides& strides,
     core::Fail(op(), "out has shape {}; expected {}", core::Bracketed(tensor.shape()),
                core::Bracketed(spec.shape));
   }
-  if (!owner.note_write.is_none()) owner.note_write(nb::make_tuple(array));
+  if (!owner.note_write.is_none()) unnoted_.push_back(array.ptr());
   return tensor;
+}
+
+bool Frame::IsInput(nb::handle array) const {
+  for (std::size_t i = 0; i + 1 < overload_.parameters.size(); ++i) {
+    if (arguments_[i].is(array)) return true;
+  }
+  return false;
 }
 
 void* Frame::LateResult(const TensorSpec& spec) {
@@ -139,6 +147,9 @@ void Frame::Run(const detail::Invocation& invocation) {
       handle.set_workspace_size_in_bytes(size);
     }
   }
+  // Only now, so that a call that is refused for its shapes or dtypes leaves autograd at peace.
+  for (PyObject* array : std::exchange(unnoted_, {}))
+    ArrayTypeOf(array).library->note_write(nb::make_tuple(nb::handle(array)));
   const nb::gil_scoped_release no_gil;
   plan->Run(handle, invocation);
   // JAX cannot be told that a stream still uses its arrays.

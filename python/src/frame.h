@@ -57,6 +57,7 @@ class Frame {
  private:
   nb::handle out() const { return arguments_[overload_.parameters.size() - 1]; }
   const Library& library() const;
+  bool IsInput(nb::handle array) const;
   nb::handle Keep(nb::object object);
   // `array` is kept until the call ends.
   Tensor Allocate(const TensorSpec& spec, const Tensor::Strides& strides, Device device,
@@ -68,7 +69,8 @@ class Frame {
   Device device_;
   InlineVector<PyObject*> kept_;
   InlineVector<PyObject*> results_;
-  std::optional<Tensor> staged_;  // A late result on its way to the caller's `out`.
+  InlineVector<PyObject*> unnoted_;  // Those of `out` whose library must hear of the write.
+  std::optional<Tensor> staged_;     // A late result on its way to the caller's `out`.
   std::optional<std::size_t> columns_;
   bool is_complex_ = false;
 };

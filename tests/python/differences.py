@@ -131,10 +131,10 @@ RESULTS = [
     ("equal", "the result stays on the device, as a 0-dim array", as_array),
 ]
 
-# Operators, the reason, and PyTorch's message for a call that is no error in Triops.
+# Operators, the reason, and a pattern of PyTorch's message, for a call that is no error in Triops.
 ACCEPTED = [
     ("cat", "an empty input may be out, which gets new memory", "a single memory location"),
-    ("clamp_min clamp_max", "the bound may be a number, as in PyTorch but not its entry", ""),
+    ("clamp_min clamp_max", "the bound may be a number, as in PyTorch but not its entry", "^$"),
     ("masked_scatter", "a mask may be uint8", "only supports boolean masks"),
     ("median", "25 dimensions work on every backend", "cannot have more than 25 dimensions"),
 ]

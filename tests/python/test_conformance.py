@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import inspect
+import re
 import warnings
 
 import pytest
@@ -136,7 +137,7 @@ def check_error(info, error):
         assert isinstance(raised, IndexError) or error.error_type is not IndexError, raised
         return "passed"
     for operators, _, message in ACCEPTED:
-        if name in operators.split() and message in error.error_regex:
+        if name in operators.split() and re.search(message, error.error_regex):
             return "differ"
     raise AssertionError(f"no error; PyTorch says: {error.error_regex}")
 

@@ -98,6 +98,18 @@ def test_rows_have_the_strides_that_pytorch_gives(device, name):
         assert [t.squeeze().stride() for t in got] == [t.squeeze().stride() for t in want]
 
 
+def test_a_refused_call_leaves_out_alone(device):
+    x = torch.arange(6.0, device=device)
+    out = torch.zeros(6, dtype=torch.int64, device=device)
+    with pytest.raises(triops.Error, match="out has dtype int64"):
+        triops.sin(x, out=out)
+    assert out._version == 0
+    empty = x[:0].view(0, 1)
+    with pytest.raises(triops.Error, match=r"out has shape \[0, 1\]; expected \[0, 6\]"):
+        triops.add(empty, x, out=empty)
+    assert empty.shape == (0, 1)
+
+
 def test_only_an_empty_out_is_resized(device):
     x = torch.arange(6.0, device=device)
     out = x[:0]

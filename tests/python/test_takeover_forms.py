@@ -66,6 +66,7 @@ def test_results_and_strides_are_pytorchs(info, device):
                 calls.append((form, call, tree_leaves(call())))
             except (RuntimeError, TypeError):  # PyTorch has no such form for these arguments.
                 continue
+    assert calls
     served = set()
     with triops.torch.enabled(only=[info.name]):
         results = []
