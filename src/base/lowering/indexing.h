@@ -91,7 +91,11 @@ class IndexFill final : public core::WithWorkspace<ops::IndexFill> {
     const bool is_ragged = !Engines::kIsHost &&
                            layout.axis.count() * layout.element_size % 16 != 0 &&
                            layout.RunLength() == 1;
-    const double slowing = is_ragged ? 4 * static_cast<double>(out.numel()) : 0;
+    double slowing = is_ragged ? 4 : 0;
+    // The host has to spread each mark over its run, and to stage short runs too.
+    if (Engines::kIsHost && layout.RunLength() > 1)
+      slowing = layout.RunLength() < 16 ? 16 : size / 4;
+    slowing *= static_cast<double>(out.numel());
     const double marking = kLaunch + slowing + 2 * static_cast<double>(layout.axis.count()) +
                            kTransaction * static_cast<double>(index.numel());
     streams_ = marking < scattered;

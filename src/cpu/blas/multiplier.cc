@@ -133,9 +133,12 @@ class Multiplier {
   }
 
  private:
-  // Strips need long rows, which a column that is written from a column-major `a` becomes.
+  // Strips need long rows, which a column that is written from a column-major `a` becomes. Rows of
+  // `a` that are too short for dots are staged so.
   static bool IsBetterTransposed(const ProductLayout& layout) {
-    return layout.size(kColumn) == 1 && layout.size(kRow) > 1 && layout.stride(kLeft, kRow) == 1;
+    if (layout.size(kColumn) != 1 || layout.size(kRow) == 1) return false;
+    return layout.stride(kLeft, kRow) == 1 ||
+           (layout.size(kRow) >= 16 && layout.size(kDepth) < kShortestDot);
   }
 
   // Calls `run(tile, part, slot)`, with a slot of scratch memory that no other thread has.

@@ -33,7 +33,7 @@ Method MethodFor(const base::ProductLayout& layout) {
   const bool is_dense =
       layout.IsDense(layout.size(kRow) >= layout.size(kColumn) ? kLeft : kRight, kDepth);
   const bool is_narrow = layout.size(kColumn) <= 4 || !layout.IsDense(kRight, kColumn);
-  const Count least_depth = shorter > 1 ? 128 : is_dense && longer >= 16 ? 2 : 16;
+  const Count least_depth = shorter > 1 ? 128 : is_dense && longer >= 16 ? kShortestDot : 16;
   return depth >= least_depth && ((is_dense && shorter <= kFew && is_narrow) || longer == 1)
              ? Method::kDots
              : Method::kStrips;
@@ -50,7 +50,8 @@ Extents OwnTile(const base::ProductLayout& layout, Method method) {
     tile[kColumn] = std::min(columns, 2 * kTileElements / tile[kDepth]);
   } else {
     // A thin product streams long rows. Otherwise a tile of `b` stays in the cache.
-    tile[kColumn] = std::min<Count>(columns, std::min(rows, depth) <= kFew ? 1024 : 128);
+    const Count long_row = std::max<Count>(1024, kBatchElements / std::max(rows, depth));
+    tile[kColumn] = std::min<Count>(columns, std::min(rows, depth) <= kFew ? long_row : 128);
     tile[kDepth] = std::min({depth, kTileElements / tile[kColumn], Count{512}});
     tile[kRow] = std::min(rows, kTileElements / std::max(tile[kColumn], tile[kDepth]) / 4 * 4);
   }

@@ -45,12 +45,16 @@ void Map::Execute(const Kernel& kernel, const core::Operands& operands) const {
   const Axis rows = layout_.rank() > 1 ? axes[row_axis_] : Axis{};
   const Worker::Job job(kernel, operands, columns, rows, layout_.count());
   const int shift = std::countr_zero(static_cast<std::uint64_t>(job.widest));
-  const std::int64_t capacity = (is_transposed_ ? Worker::kBufferBytes : kStagedTileBytes) >> shift;
   const std::int64_t weight = kernel.is_long ? kLongWeight : 1;
+  const std::int64_t direct = kDirectTileBytes / weight;
+  const std::int64_t capacity = (is_transposed_        ? Worker::kBufferBytes
+                                 : job.TakesManyRows() ? direct
+                                                       : kStagedTileBytes) >>
+                                shift;
   std::int64_t tile_columns = columns.size;
   std::int64_t tile_rows = rows.size;
   if (columns.size > capacity && job.TakesLongRows()) {
-    tile_columns = std::min(columns.size, kDirectTileBytes / weight >> shift);
+    tile_columns = std::min(columns.size, direct >> shift);
     tile_rows = 1;
   } else if (columns.size * rows.size > capacity) {
     const std::int64_t least_rows =

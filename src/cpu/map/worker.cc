@@ -13,7 +13,8 @@ constexpr std::int64_t kLongRow = 64;
 // in a burst, which holds up the arithmetic if it is long.
 constexpr std::int64_t kFetchBytes = 512;
 constexpr std::int64_t kShortestPiece = 256;
-constexpr std::int64_t kMostUnfetched = 16 << 10;
+// An operand up to this size was probably just written or read, so prefetches only cost time.
+constexpr std::int64_t kMostUnfetchedBytes = 4 << 20;
 
 std::int64_t SizeOf(DataType dtype) { return static_cast<std::int64_t>(ElementSize(dtype)); }
 
@@ -40,8 +41,7 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
       operands(operands),
       columns(columns),
       rows(rows),
-      streams(PaysToStream(count * SizeOf(operands[0].dtype))),
-      fetches(count > kMostUnfetched) {
+      streams(PaysToStream(count * SizeOf(operands[0].dtype))) {
   std::int64_t widest_converted = 1;
   for (std::size_t k = 0; k < kernel.operand_count; ++k) {
     const DataType stored = operands[k].dtype;
@@ -55,6 +55,7 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
     if (k > 0 && operands[k].data == operands[0].data) streams = false;  // The line is read anyway.
   }
   const std::int64_t longest = kPieceBytes / widest_converted;
+  fetches = count > kMostUnfetchedBytes / widest;
   piece = fetches ? std::clamp(kFetchBytes / widest, kShortestPiece, longest) : longest;
 }
 
@@ -63,6 +64,13 @@ bool Worker::Job::TakesLongRows() const {
     if (columns.strides[k] != 1 && columns.strides[k] != 0) return false;
   }
   return true;
+}
+
+bool Worker::Job::TakesManyRows() const {
+  for (std::size_t k = 0; k < kernel.operand_count; ++k) {
+    if (columns.strides[k] == 0 && rows.strides[k] != 0) return false;
+  }
+  return columns.size >= kLongRow && TakesLongRows();
 }
 
 Worker::~Worker() {

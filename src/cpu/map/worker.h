@@ -36,6 +36,8 @@ class Worker {
 
     // Whether a single row, however long, needs no packing.
     bool TakesLongRows() const;
+    // The same for any number of rows.
+    bool TakesManyRows() const;
 
     const Map::Kernel& kernel;
     const core::Operands& operands;
@@ -46,7 +48,7 @@ class Worker {
     std::int64_t widest = 1;
     std::int64_t piece;
     bool streams;
-    bool fetches;  // A small call finds its data in the cache.
+    bool fetches;
   };
 
   explicit Worker(const Job& job) : job_(job) {}

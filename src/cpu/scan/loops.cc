@@ -93,6 +93,7 @@ HWY_INLINE Vector ScanLanes(Vector x) {
 template <class Fold, bool kWrites, class T>
 HWY_INLINE Carry<T> DownOneColumn(const T* in, std::int64_t in_pitch, T* out,
                                   std::int64_t out_pitch, std::int64_t length, Carry<T> carry) {
+#pragma GCC unroll 4
   for (std::int64_t i = 0; i < length; ++i) {
     carry = Fold{}(carry, Carry<T>{in[i * in_pitch]});
     if constexpr (kWrites) out[i * out_pitch] = static_cast<T>(carry);

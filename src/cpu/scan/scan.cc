@@ -116,8 +116,9 @@ class Scanner {
                  PaysToStream(static_cast<std::int64_t>(out.numel() * out.element_size()))) {}
 
   void Run() {
-    // A lone thread needs chunks only to round as several would.
-    if (cuts_.chunk_length != 0 && (std::is_floating_point_v<T> || ThreadCount() > 1)) {
+    // Threads that have strips enough need chunks only to round as more threads would.
+    const bool has_enough = cuts_.strips > 4 * (ThreadCount() - 1);
+    if (cuts_.chunk_length != 0 && (std::is_floating_point_v<T> || !has_enough)) {
       const std::int64_t chunks = CeilDiv(cuts_.layout.along.size, cuts_.chunk_length);
       return ParallelFor(cuts_.strips * chunks, kChunkBytes,
                          [&](std::int64_t /*begin*/, std::int64_t /*end*/) { TakeChunks(chunks); });

@@ -20,7 +20,9 @@ namespace {
 constexpr std::int64_t kGroup = 16;
 constexpr std::int64_t kMostAtOnce = 256;           // Lines in a `Nest`.
 constexpr std::int64_t kMostAtOnceBytes = 1 << 20;  // Of their targets, if they are interleaved.
-constexpr std::int64_t kShortestLine = 8;
+constexpr std::int64_t kShortestLoop = 16;          // That repays its prefetches.
+constexpr std::int64_t kTiny = 4;
+constexpr std::int64_t kStepsAhead = 256;
 constexpr std::int64_t kShortestCopyBytes = 128;
 constexpr std::int64_t kLongestCopyBytes = 1 << 20;
 
@@ -29,10 +31,9 @@ struct Nest {
   core::Offsets at;
   core::Axis inner, outer;
   core::Offsets ahead;     // What to prefetch of the index and the source,
-  core::Offsets per_line;  // and the steps of `inner` from one request to the next.
+  core::Offsets per_line;  // and the steps of `inner` from one request to the next, or 0 for none.
   std::int64_t targets, target_stride;
   bool is_dense;  // The inner loop is along a line, with strides of 1 and no negative index.
-  bool is_short;  // All steps of `outer` meet the same cache lines.
   bool copies;    // Each step of `outer` begins a line, which is contiguous.
 };
 
@@ -46,67 +47,111 @@ void CopyLine(T* to, const T* from, std::int64_t count) {
   std::copy_n(from, count, to);
 }
 
-template <class T, class Index, class Merge>
-void MergeNest(const Nest nest, const ScatterLayout::Data& data, const Merge merge) {
+template <class T, class Index, bool kAdds>
+void MergeNest(const Nest& given, const ScatterLayout::Data& data) {
   constexpr std::int64_t kStep = 8;
+  // Narrow integers would overflow as `int`.
+  using Wide = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+  const Wide alpha = kAdds ? data.alpha.Visit([](auto x) { return math::Convert<Wide>(x); }) : 0;
+  const auto merge = [alpha](T& self, T x) { self = kAdds ? static_cast<T>(self + alpha * x) : x; };
+  const Nest nest = given;
   const auto [count, step] = nest.inner;
-  for (std::int64_t j = 0; j < nest.outer.size; ++j) {
-    const auto at = [&](std::size_t k) { return nest.at[k] + j * nest.outer.strides[k]; };
-    T* const out = static_cast<T*>(data.out) + at(kOut);
-    const Index* const index = static_cast<const Index*>(data.index) + at(kIndex);
-    const T* const source = static_cast<const T*>(data.source) + at(kSource);
-    if (nest.copies) CopyLine(out, static_cast<const T*>(data.input) + at(kOut), nest.targets);
-    std::int64_t i = 0;
-    for (; nest.is_dense && i + kStep <= count; i += kStep) {
-      Prefetch(index, i + nest.ahead[kIndex]);
-      Prefetch(source, i + nest.ahead[kSource]);
-      for (std::int64_t k = 0; k < kStep; ++k) merge(out[index[i + k]], source[i + k]);
+  T* const first_out = static_cast<T*>(data.out) + nest.at[kOut];
+  const T* const first_input = static_cast<const T*>(data.input) + nest.at[kOut];
+  const Index* const first_index = static_cast<const Index*>(data.index) + nest.at[kIndex];
+  const T* const first_source = static_cast<const T*>(data.source) + nest.at[kSource];
+  const auto for_each_step = [&](const auto& run) {
+    for (std::int64_t j = 0; j < nest.outer.size; ++j) {
+      const core::Offsets& pitch = nest.outer.strides;
+      T* const out = first_out + j * pitch[kOut];
+      if (nest.copies) CopyLine(out, first_input + j * pitch[kOut], nest.targets);
+      run(out, first_index + j * pitch[kIndex], first_source + j * pitch[kSource]);
     }
-    while (i < count) {
+  };
+  const auto merge_each = [&, step = step](T* out, const Index* index, const T* source, Span span) {
+    if (step[kIndex] == 0) {
+      out += Wrapped(*index, nest.targets) * nest.target_stride;
+      for (std::int64_t i = span.begin; i < span.end; ++i)
+        merge(out[i * step[kOut]], source[i * step[kSource]]);
+      return;
+    }
+    for (std::int64_t i = span.begin; i < span.end; ++i) {
+      const std::int64_t target = Wrapped(index[i * step[kIndex]], nest.targets);
+      merge(out[i * step[kOut] + target * nest.target_stride], source[i * step[kSource]]);
+    }
+  };
+  if (nest.is_dense) {
+    return for_each_step([&, count = count](T* out, const Index* index, const T* source) {
+      std::int64_t i = 0;
+      for (; i + kStep <= count; i += kStep) {
+        Prefetch(index, i + nest.ahead[kIndex]);
+        Prefetch(source, i + nest.ahead[kSource]);
+        for (std::int64_t k = 0; k < kStep; ++k) merge(out[index[i + k]], source[i + k]);
+      }
+      for (; i < count; ++i) merge(out[index[i]], source[i]);
+    });
+  }
+  if (count < kShortestLoop) {
+    return for_each_step([&, count = count](T* out, const Index* index, const T* source) {
+      merge_each(out, index, source, {0, count});
+    });
+  }
+  for_each_step([&, count = count, step = step](T* out, const Index* index, const T* source) {
+    for (std::int64_t i = 0; i < count; i += 4 * kStep) {
       const std::int64_t end = std::min(i + 4 * kStep, count);
-      const auto fetch = [&, step = step](const auto* data, std::size_t k) {
-        for (std::int64_t at = i; at < end && (j == 0 || !nest.is_short); at += nest.per_line[k])
+      const auto fetch = [&](const auto* data, std::size_t k) {
+        for (std::int64_t at = i; at < end && nest.per_line[k] != 0; at += nest.per_line[k])
           Prefetch(data, at * step[k] + nest.ahead[k]);
       };
       fetch(index, kIndex);
       fetch(source, kSource);
-      for (; i < end; ++i) {
-        const std::int64_t target = Wrapped(index[i * step[kIndex]], nest.targets);
-        merge(out[i * step[kOut] + target * nest.target_stride], source[i * step[kSource]]);
-      }
+      merge_each(out, index, source, {i, end});
     }
-  }
+  });
+}
+
+using NestLoop = void (*)(const Nest&, const ScatterLayout::Data&);
+
+template <class Index>
+NestLoop LoopFor(const ScatterLayout& layout) {
+  NestLoop loop = nullptr;
+  math::VisitMerged(layout.dtype, layout.merge, [&]<class T>(T) {
+    if constexpr (!math::Half<T>) loop = MergeNest<T, Index, true>;
+    if constexpr (std::is_integral_v<T>) {
+      if (layout.merge == Merge::kReplace) loop = MergeNest<T, Index, false>;
+    }
+  });
+  return loop;
 }
 
 class Direct final : public Writer {
  public:
   explicit Direct(const ScatterLayout& layout)
-      : layout_(layout), lines_(AllLines(layout)), interleaved_(AreInterleaved(lines_, layout)) {
-    // Lines that are too short for a loop of their own are taken side by side as well.
-    nest_.is_short = !interleaved_ && layout.along.size < kShortestLine &&
-                     lines_.inner().size >= kGroup && LineBytes() < kShortestCopyBytes;
-    interleaved_ |= nest_.is_short;
-    at_once_ = !interleaved_ ? kMostAtOnce
-                             : std::clamp(kMostAtOnceBytes / LineBytes() / kGroup * kGroup, kGroup,
-                                          kMostAtOnce);
-    nest_.inner = interleaved_ ? lines_.inner() : layout.along;
-    nest_.outer = interleaved_ ? layout.along : lines_.inner();
+      : layout_(layout),
+        lines_(AllLines(layout)),
+        interleaved_(AreInterleaved(lines_, layout)),
+        goes_across_(GoesAcross()),
+        loop_(layout.index_type == DataType::kInt64 ? LoopFor<std::int64_t>(layout)
+                                                    : LoopFor<std::int32_t>(layout)) {
+    if (interleaved_ && lines_.inner().strides[kIndex] == 0) {
+      at_once_ = lines_.inner().size;  // Each index names a row, which is written in one go.
+    } else if (interleaved_) {
+      at_once_ = std::clamp(kMostAtOnceBytes / LineBytes() / kGroup * kGroup, kGroup, kMostAtOnce);
+    }
+    if (interleaved_ && !goes_across_) stretch_ = kMostAtOnce;
+    nest_.inner = goes_across_ ? lines_.inner() : layout.along;
+    nest_.outer = goes_across_ ? layout.along : lines_.inner();
     nest_.targets = layout.axis.count();
     nest_.target_stride = layout.axis.inner().strides[kOut];
-    nest_.is_dense = !interleaved_ && !layout.wraps && nest_.target_stride == 1 &&
-                     layout.along.strides[kIndex] == 1 && layout.along.strides[kSource] == 1;
-    for (const std::size_t k : {kIndex, kSource}) {
-      const std::int64_t step = nest_.inner.strides[k];
-      nest_.ahead[k] = interleaved_ && !nest_.is_short ? 8 * layout.along.strides[k] : 256 * step;
-      const auto size =
-          static_cast<std::int64_t>(ElementSize(k == kIndex ? layout.index_type : layout.dtype));
-      nest_.per_line[k] =
-          step == 0 ? kMostAtOnce : math::CeilDiv(kCacheLine / size, std::abs(step));
-    }
+    const bool is_contiguous = !interleaved_ && !goes_across_ && nest_.target_stride == 1;
+    nest_.is_dense = is_contiguous && !layout.wraps && layout.along.strides[kIndex] == 1 &&
+                     layout.along.strides[kSource] == 1;
     nest_.copies =
-        layout.covers && !interleaved_ && nest_.target_stride == 1 &&
-        LineBytes() >= kShortestCopyBytes && LineBytes() <= kLongestCopyBytes &&
+        is_contiguous && layout.covers && LineBytes() >= kShortestCopyBytes &&
+        LineBytes() <= kLongestCopyBytes &&
         2 * lines_.count() >= ThreadsFor(static_cast<double>(lines_.count() * LineBytes()));
+    PlanPrefetches(kIndex, layout.index_type);
+    PlanPrefetches(kSource, layout.dtype);
   }
 
   bool Copies() const override { return nest_.copies; }
@@ -116,16 +161,19 @@ class Direct final : public Writer {
     const std::int64_t group = interleaved_ ? kGroup : 1;
     const std::int64_t cost = std::min(layout_.along.size, kBytesPerThread) * kCacheLine / 4 +
                               (copies ? 2 * LineBytes() : 0);
+    const core::Axis& along = layout_.along;
     const auto run_groups = [&](std::int64_t begin, std::int64_t end) {
       Nest nest = nest_;
       nest.copies = copies;
       ForEachRun(lines_, begin * group, std::min(end * group, lines_.count()), [&](cpu::Run run) {
-        nest.at = run.at;
-        for (; run.length > 0; run.length -= at_once_) {
-          (interleaved_ ? nest.inner : nest.outer).size = std::min(run.length, at_once_);
-          Write(nest, data);
-          for (const std::size_t k : {kOut, kIndex, kSource})
-            nest.at[k] += at_once_ * lines_.inner().strides[k];
+        for (std::int64_t line = 0; line < run.length; line += at_once_) {
+          (goes_across_ ? nest.inner : nest.outer).size = std::min(run.length - line, at_once_);
+          for (std::int64_t first = 0; first < along.size; first += stretch_) {
+            (goes_across_ ? nest.outer : nest.inner).size = std::min(along.size - first, stretch_);
+            for (const std::size_t k : {kOut, kIndex, kSource})
+              nest.at[k] = run.at[k] + line * lines_.inner().strides[k] + first * along.strides[k];
+            loop_(nest, data);
+          }
         }
       });
     };
@@ -138,29 +186,38 @@ class Direct final : public Writer {
     return layout_.axis.count() * static_cast<std::int64_t>(ElementSize(layout_.dtype));
   }
 
-  void Write(const Nest& nest, const ScatterLayout::Data& data) const {
-    math::VisitMerged(layout_.dtype, layout_.merge, [&]<class T>(T) {
-      const auto run = [&](const auto& merge) {
-        if (layout_.index_type == DataType::kInt64)
-          return MergeNest<T, std::int64_t>(nest, data, merge);
-        MergeNest<T, std::int32_t>(nest, data, merge);
-      };
-      if constexpr (std::is_integral_v<T>) {
-        if (layout_.merge == Merge::kReplace) return run([](T& self, T x) { self = x; });
-      }
-      if constexpr (!math::Half<T>) {
-        // Narrow integers would overflow as `int`.
-        using Wide = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
-        const auto alpha = data.alpha.Visit([](auto x) { return math::Convert<Wide>(x); });
-        run([alpha](T& self, T x) { self = static_cast<T>(self + alpha * x); });
-      }
-    });
+  // Whether the inner loop takes one position of many lines.
+  bool GoesAcross() const {
+    const core::Axis& across = lines_.inner();
+    if (interleaved_) return across.size >= std::min(kTiny, layout_.along.size);
+    if (across.size < kShortestLoop || LineBytes() > 4 * kCacheLine) return false;
+    const std::int64_t length = layout_.along.size;
+    if (layout_.along.strides[kSource] > 1)
+      return across.strides[kSource] == 1 || length < 2 * kTiny;
+    return length < (layout_.axis.count() < kTiny ? kShortestLoop : kTiny);
+  }
+
+  void PlanPrefetches(std::size_t k, DataType dtype) {
+    const std::int64_t step = nest_.inner.strides[k];
+    const std::int64_t pitch = nest_.outer.strides[k];
+    const std::int64_t length = layout_.along.size;
+    const bool is_long = !goes_across_ && length >= kStepsAhead;
+    nest_.ahead[k] = is_long ? kStepsAhead * step
+                             : pitch * (goes_across_ ? 8 : math::CeilDiv(kStepsAhead, length));
+    const std::int64_t in_line = kCacheLine / static_cast<std::int64_t>(ElementSize(dtype));
+    // Then all steps of `outer` meet the same cache lines, in order.
+    const bool is_met_again =
+        !is_long && std::abs(pitch) < in_line && std::abs(step) <= 2 * in_line;
+    nest_.per_line[k] = step == 0 || is_met_again ? 0 : math::CeilDiv(in_line, std::abs(step));
   }
 
   ScatterLayout layout_;
   core::Layout lines_;
-  bool interleaved_;
-  std::int64_t at_once_;
+  bool interleaved_, goes_across_;
+  NestLoop loop_;
+  std::int64_t at_once_ = kMostAtOnce;
+  // Of the positions in a `Nest`. A few interleaved lines take turns, as they share cache lines.
+  std::int64_t stretch_ = layout_.along.size;
   Nest nest_{};
 };
 

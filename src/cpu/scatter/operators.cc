@@ -38,18 +38,26 @@ bool FoldsInPlace(const ScatterLayout& layout) {
 bool PrefersDirect(const ScatterLayout& layout, bool is_dense) {
   if (layout.along.size <= kShortLine) return true;
   if (!is_dense) return layout.dtype != DataType::kFloat32 || layout.merge == Merge::kReplace;
-  if (layout.merge != Merge::kReplace) return false;
-  // Tables keep columns in the cache and let all threads work on few lines, but cost each element
-  // about three times as much.
   const core::Layout lines = AllLines(layout);
   const bool interleaved = AreInterleaved(lines, layout);
-  if (interleaved && lines.inner().size >= kManyColumns) return layout.count() <= kMostCached;
-  return 4 * (interleaved ? 1 : lines.count()) >=
-         ThreadsFor(static_cast<double>(layout.count()) * 4);
+  const int threads = ThreadsFor(static_cast<double>(layout.count()) * 4);
+  // The threads must not change how floats are added.
+  if (layout.merge != Merge::kReplace) {
+    return !IsFloatingPoint(layout.dtype) && !interleaved && layout.along.strides[kSource] <= 1 &&
+           lines.count() >= 2 * threads;
+  }
+  // Tables keep columns in the cache and let all threads work on few lines, but cost each element
+  // about three times as much.
+  if (interleaved && lines.inner().size >= kManyColumns)
+    return layout.count() <= kMostCached || lines.inner().strides[kIndex] == 0;
+  return 4 * (interleaved ? 1 : lines.count()) >= threads;
 }
 
 MakeWriter& ChooseMethod(const ScatterLayout& layout) {
-  if (RowWidth(layout) >= kNarrowestRow) return MakeRuns;
+  const std::int64_t width = RowWidth(layout);
+  const bool is_narrow = layout.merge == Merge::kReplace && layout.along.size <= kShortLine &&
+                         width < 2 * kNarrowestRow;
+  if (width >= kNarrowestRow && !is_narrow) return MakeRuns;
   const bool is_dense = layout.axis.count() / kTargetsPerIndex <= layout.along.size;
   if (FoldsInPlace(layout) && PrefersDirect(layout, is_dense)) return MakeDirect;
   if (!is_dense || !Grid::CanCount(layout)) return MakeRuns;
