@@ -70,7 +70,8 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
   const std::int64_t stride = layout.axis.inner().strides[0];
   const std::int64_t prefetched = std::min<std::int64_t>(bytes, 512);
   const std::int64_t ahead = std::min<std::int64_t>(1024 / prefetched, 16);
-  const bool fetches = std::max(layout.axis.Span(), layout.walk.count()) * size > kCachedBytes / 4;
+  const bool is_large = layout.walk.count() * size > kMostUnfetchedBytes;
+  const bool fetches = is_large || layout.axis.Span() * size > kCachedBytes / 4;
   const bool fills_lines =
       bytes >= 8 * kCacheLine || (bytes % kCacheLine == 0 && BytesToNextLine(out) == 0);
   const bool streams = fills_lines && PaysToStream(bytes * rows.count());
@@ -88,7 +89,7 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
         if (streams) {
           StreamBytes(to, table + source(i), bytes);
         } else {
-          if (fetches) Prefetch(to, ahead * step[kOut] * size, prefetched);
+          if (is_large) Prefetch(to, ahead * step[kOut] * size, prefetched);
           CopyRow(to, table + source(i), static_cast<std::size_t>(bytes));
         }
       }

@@ -13,8 +13,6 @@ constexpr std::int64_t kLongRow = 64;
 // in a burst, which holds up the arithmetic if it is long.
 constexpr std::int64_t kFetchBytes = 512;
 constexpr std::int64_t kShortestPiece = 256;
-// An operand up to this size was probably just written or read, so prefetches only cost time.
-constexpr std::int64_t kMostUnfetchedBytes = 4 << 20;
 
 std::int64_t SizeOf(DataType dtype) { return static_cast<std::int64_t>(ElementSize(dtype)); }
 
