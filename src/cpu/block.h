@@ -26,7 +26,7 @@ void CopyStrided(Word* to, std::int64_t to_stride, const Word* from, std::int64_
     for (std::size_t at = 0; at < bytes - size; at += size) copy(at, size);
     copy(bytes - size, size);
   };
-  if (bytes > 256) return copy(0, bytes);
+  if (bytes >= 128) return copy(0, bytes);
   if (bytes >= 16) return in_pieces(16);
   const auto ends = [=](std::size_t size) {
     copy(0, size);

@@ -81,6 +81,16 @@ TEST_P(CpuScatterTest, ABadIndexInAnyChunkLeavesOutUntouched) {
   }
 }
 
+TEST_P(CpuScatterTest, DirectWritesGoAlongLinesOrAcrossThem) {
+  const std::vector<Trial> trials{{kFloat32, Merge::kReplace, kZipf, false},
+                                  {kInt16, Merge::kAdd, kUniform, true}};
+  Check({3, 600, 3}, 700, false, trials);  // The lines take turns.
+  Check({40, 300, 1}, 333, false, trials);
+  Check({600, 5, 1}, 3, false, trials);
+  Check({2, 20, 600}, 30, false, trials);
+  Check({30, 9, 11}, 12, true, trials);
+}
+
 TEST_P(CpuScatterTest, BucketsMayBeEmptyOrCrowded) {
   Check({1, 40000, 1}, 170000, false,
         {{kInt16, Merge::kReplace, kZipf, true}, {kFloat32, Merge::kMean, kZipf, false}});
