@@ -94,7 +94,7 @@ class IndexFill final : public core::WithWorkspace<ops::IndexFill> {
     double slowing = is_ragged ? 4 : 0;
     // The host has to spread each mark over its run, and to stage short runs too.
     if (Engines::kIsHost && layout.RunLength() > 1)
-      slowing = layout.RunLength() < 16 ? 16 : size / 4;
+      slowing = layout.RunLength() < 16 ? 16 : size / 16;
     slowing *= static_cast<double>(out.numel());
     const double marking = kLaunch + slowing + 2 * static_cast<double>(layout.axis.count()) +
                            kTransaction * static_cast<double>(index.numel());
