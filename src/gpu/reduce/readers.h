@@ -361,9 +361,12 @@ class ColumnReader {
   __device__ void FoldElements(Folded& runs, const char* from, std::int64_t gap, int rows,
                                const ReducedInput& input, const R& reducer) const {
     constexpr int kBatch = std::min(int{kLength}, 8);
+    // With no registers left for conditions, a thread reads its first output for one that it lacks.
+    constexpr bool kRereads = kIsLaborious<R>;
     const char* columns[kOutputs];
 #pragma unroll
-    for (int k = 0; k < kOutputs; ++k) columns[k] = from + k * step_;
+    for (int k = 0; k < kOutputs; ++k)
+      columns[k] = from + (kRereads && k >= count_ ? 0 : k) * step_;
 #pragma unroll 1
     for (int first = 0; first < (kBatch < kLength ? rows : 1); first += kBatch) {
       std::common_type_t<Word, std::uint32_t> elements[kBatch][kOutputs] = {};
@@ -372,7 +375,8 @@ class ColumnReader {
         if (r > 0 && r >= rows - first) continue;
 #pragma unroll
         for (int k = 0; k < kOutputs; ++k) {
-          if (k == 0 || k < count_) elements[r][k] = *reinterpret_cast<const Word*>(columns[k]);
+          if (kRereads || k == 0 || k < count_)
+            elements[r][k] = *reinterpret_cast<const Word*>(columns[k]);
           columns[k] += gap;
         }
       }
