@@ -53,7 +53,7 @@ void MergeNest(const Nest& given, const ScatterLayout::Data& data) {
   // Narrow integers would overflow as `int`.
   using Wide = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
   const Wide alpha = kAdds ? data.alpha.Visit([](auto x) { return math::Convert<Wide>(x); }) : 0;
-  const auto merge = [alpha](T& self, T x) { self = kAdds ? static_cast<T>(self + alpha * x) : x; };
+  const auto merge = [=](T& self, T x) { self = kAdds ? static_cast<T>(self + alpha * x) : x; };
   const Nest nest = given;
   const auto [count, step] = nest.inner;
   T* const first_out = static_cast<T*>(data.out) + nest.at[kOut];
