@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/batches.h"
 #include "support/fixture.h"
@@ -218,6 +220,21 @@ DEVICE_TEST(FactorisationTest, ANanAmongZerosReachesR) {
     EXPECT_EQ(std::abs(rs[0](0, 0)), 1) << n;
     EXPECT_TRUE(std::isnan(rs[1](0, 0))) << n;
   }
+}
+
+DEVICE_TEST(FactorisationTest, TheLayoutOfItsFactorsDoesNotChangeTheSignsOfAnSvd) {
+  constexpr std::size_t kOrder = 33;
+  std::vector<double> spectrum(kOrder);
+  std::iota(spectrum.begin(), spectrum.end(), 1);
+  Array a = Empty(kFloat64, {kOrder, kOrder});
+  Store(a, {WithSingularValues(kOrder, kOrder, spectrum, 1)});
+  const Array s = Empty(kFloat64, {kOrder});
+  const Array vh = Empty(kFloat64, {kOrder, kOrder});
+  Array by_rows = Empty(kFloat64, {kOrder, kOrder});
+  Array by_columns(device(), kFloat64, {kOrder, kOrder}, {.strides = {1, kOrder}});
+  linalg::Svd::Call(a, by_rows, s, vh);
+  linalg::Svd::Call(a, by_columns, s, vh);
+  EXPECT_LE(Distance(MatricesOf(by_rows)[0], MatricesOf(by_columns)[0]), 1e-12);
 }
 
 DEVICE_TEST(FactorisationTest, AnIterationOfALibraryIsNotCaptured) {

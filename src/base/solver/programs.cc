@@ -296,7 +296,8 @@ Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tens
                    Routine routine) {
   Program program(linalg::Svd::kName);
   // Aᵀ = V S Uᵀ. Tall matrices are the faster ones, and the only ones that cuSOLVER's gesvd takes.
-  const bool flips = a.size(-2) == a.size(-1) ? Matrices(1, u).IsByRows() : a.size(-2) < a.size(-1);
+  // Square ones flip to suit row-major factors; any others do too, or their signs would differ.
+  const bool flips = a.size(-2) <= a.size(-1);
   const Matrices input = Matrices(0, a).Transposed(flips);
   const Matrices left = flips ? Matrices(3, vh).Transposed() : Matrices(1, u);
   const Matrices right =
