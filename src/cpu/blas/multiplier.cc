@@ -108,6 +108,9 @@ class Multiplier {
     // Integers of the sums' width are used as they are.
     whole.dtypes.fill(ElementSize(layout_.dtype) < 4 ? layout_.dtype : sum_);
     if (is_transposed_) std::swap(whole.data.pointers[kLeft], whole.data.pointers[kRight]);
+    if (layout_.size(kDepth) == 0) {  // Empty factors may have no address to step from.
+      for (core::Axis& axis : whole.layout.axes) axis.strides[kLeft] = axis.strides[kRight] = 0;
+    }
     const Count threads = std::min<Count>(slots_, ThreadCount());
     const Extents extents = tiling_.TileFor(layout_, threads);
     std::optional<BlasThreads> serial;
