@@ -2,18 +2,25 @@
 
 set(site "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
 
-# These small libraries travel with it. The OpenMP runtime does not: it should be PyTorch's.
+# These small libraries travel with it. The OpenMP runtime is only a spare: it should be PyTorch's.
 file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${libraries}
      RESOLVED_DEPENDENCIES_VAR bundled
-     PRE_INCLUDE_REGEXES "^lib(fmt|hwy|sleef)"
+     PRE_INCLUDE_REGEXES "^lib(fmt|hwy|sleef|g?omp)"
      PRE_EXCLUDE_REGEXES ".")
 foreach(path ${bundled})
   cmake_path(GET path FILENAME name)
-  file(COPY_FILE ${path} "${site}/triops/lib/${name}")
   string(REGEX MATCH "^lib[a-z]+" project ${name})
-  if(EXISTS /usr/share/doc/${project}-dev/copyright)
-    file(COPY_FILE /usr/share/doc/${project}-dev/copyright "${site}/triops/lib/${project}.copyright")
+  set(folder "${site}/triops/lib")
+  if(project MATCHES omp)
+    string(APPEND folder /libtriops_cpu.spare)
+    file(MAKE_DIRECTORY "${folder}")
   endif()
+  file(COPY_FILE ${path} "${folder}/${name}")
+  foreach(package ${project}-dev ${project}1)
+    if(EXISTS /usr/share/doc/${package}/copyright)
+      file(COPY_FILE /usr/share/doc/${package}/copyright "${site}/triops/lib/${project}.copyright")
+    endif()
+  endforeach()
 endforeach()
 
 execute_process(COMMAND ${python} -B ${CMAKE_CURRENT_LIST_DIR}/rename_sleef.py "${site}/triops/lib"

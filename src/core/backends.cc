@@ -19,9 +19,23 @@ namespace fs = std::filesystem;
 
 constexpr const char* kWho = "backend";
 
+// A backend may have a folder of spare libraries, such as `libtriops_cpu.spare`. They are a last
+// resort, since the program or the system should provide them: a wheel's OpenMP runtime is one.
+void* OpenWithSpares(const fs::path& path) {
+  const auto open = [](const fs::path& file) {
+    return dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  };
+  if (void* const library = open(path)) return library;
+  const std::string name = path.filename();
+  const fs::path spares = path.parent_path() / (name.substr(0, name.find('.')) + ".spare");
+  std::error_code ignored;
+  for (const fs::directory_entry& spare : fs::directory_iterator(spares, ignored)) open(spare);
+  return open(path);
+}
+
 const BackendEntry& Open(const Registry& registry, const fs::path& path) {
   // A bare name would make the loader search its own directories.
-  void* const library = dlopen(fs::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* const library = OpenWithSpares(fs::absolute(path));
   if (library == nullptr)
     core::Fail(kWho, "could not load {}: {}; the backends are: {}", path.string(), dlerror(),
                registry.Names());

@@ -140,6 +140,19 @@ def test_it_needs_no_fmt_highway_or_sleef_of_the_system():
     )
 
 
+def test_a_spare_openmp_runtime_stands_in_for_one_that_does_not_load(tmp_path):
+    lib = shutil.copytree(triops.__path__[0], tmp_path / "triops") / "lib"
+    [spare] = (lib / "libtriops_cpu.spare").iterdir()
+    (lib / spare.name).touch()  # The loader finds this first.
+    script(f"""
+        import sys
+        sys.path.insert(0, {str(tmp_path)!r})
+        import numpy, triops
+        assert triops.count_nonzero(numpy.ones(1 << 22)) == 1 << 22
+        assert {str(spare.resolve())!r} in open("/proc/self/maps").read()
+    """)
+
+
 def test_determinism_is_a_setting():
     assert triops.is_deterministic()
     triops.set_deterministic(False)
