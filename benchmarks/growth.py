@@ -27,8 +27,8 @@ SHAPES: dict[str, Callable[[int], tuple[list[int], int]]] = {
     "line": lambda count: ([1, count], 1),
     "columns": lambda count: ([count // 100, 100], 0),
 }
-# The smaller size is beyond the caches already.
-COUNT = 16_000_000
+# On a GPU the smaller size is beyond the caches already. More would exhaust a small host.
+COUNTS = {"cuda": 16_000_000, "cpu": 4_000_000}
 
 
 class PlainPoint(Point):
@@ -59,14 +59,14 @@ def cost(inputs: Inputs, engine: str, op: str, kind: str, count: int) -> tuple[f
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--device", choices=list(COUNTS), default="cpu")
     device = parser.parse_args().device
     race.keep_freed_memory()
     inputs = Inputs(device)
     print("operator\tshape\ttime_ratio\tmemory_ratio")
     for engine, operators in ENGINES.items():
         for op, kind in itertools.product(operators, SHAPES):
-            small, large = (cost(inputs, engine, op, kind, n * COUNT) for n in (1, 10))
+            small, large = (cost(inputs, engine, op, kind, n * COUNTS[device]) for n in (1, 10))
             print(op, kind, *(f"{b / a:.1f}" for a, b in zip(small, large)), sep="\t", flush=True)
 
 

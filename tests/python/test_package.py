@@ -69,6 +69,16 @@ def test_a_pytorch_without_exchange_functions_works_through_capsules():
     """)
 
 
+def test_a_large_solver_prints_nothing_beside_pytorchs_openmp():
+    printed = script("""
+        import os, torch, triops
+        os.dup2(1, 2)
+        torch.set_num_threads(2)
+        assert triops.linalg.cholesky(4 * torch.eye(600)).equal(2 * torch.eye(600))
+    """)
+    assert printed == ""
+
+
 def test_a_forked_child_can_call():
     script(
         OURS,

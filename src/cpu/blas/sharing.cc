@@ -2,6 +2,8 @@
 
 #include <latch>
 #include <mutex>
+#include <system_error>
+#include <thread>
 
 #include "core/fork.h"
 #include "cpu/blas/openblas.h"
@@ -21,14 +23,17 @@ bool FollowsOpenMp(const OpenBlas& library) {
 void WithOpenMpAsleep(const OpenBlas& library, const std::function<void()>& call) {
   if (FollowsOpenMp(library)) return call();
   std::latch done(1);
-  const auto serve = [&](int thread, int /*threads*/) {
-    if (thread == 0) {
+  // From within an OpenMP loop, OpenBLAS would print a warning for each piece of work.
+  std::jthread caller;
+  try {
+    caller = std::jthread([&] {
       call();
       done.count_down();
-    }
-    done.wait();
-  };
-  RunOnAllThreads(std::cref(serve));
+    });
+  } catch (const std::system_error&) {
+    return call();
+  }
+  RunOnAllThreads([&](int /*thread*/, int /*threads*/) { done.wait(); });
 }
 
 struct BlasThreads::Setting {
