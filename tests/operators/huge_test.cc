@@ -139,8 +139,7 @@ DEVICE_TEST(HugeTest, ConstructionGoesBeyondTwoToThe32) {
 }
 
 DEVICE_TEST(HugeTest, SelectsBeyondTwoToThe32) {
-  if (!IsWanted() || device().IsHost())
-    GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and a GPU with 14 GB";
+  if (!IsWanted()) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 14 GB";
   constexpr std::size_t kCount = (std::size_t{1} << 32) + 5;
   const Buffer memory(kCount, device());
   const Tensor x = memory.View({kCount}, kUInt8);
@@ -157,6 +156,7 @@ DEVICE_TEST(HugeTest, SelectsBeyondTwoToThe32) {
   Array index = Empty(kInt64, {});
   Kthvalue::Call(x, kCount, value, index);
   EXPECT_TRUE(index.Holds({0x1p31L}));
+  if (device().IsHost()) return;  // There, `Mode` reserves 73 GB for a sort.
   // There are 2^32 fives, and 32 bits would count none.
   Mode::Call(x, value, index);
   EXPECT_TRUE(value.Holds({5}));
