@@ -38,4 +38,4 @@ tidy() {
 }
 export -f tidy
 # shellcheck disable=SC2016
-files "${@:-.}" ':!src/nvidia' ':!benchmarks/*.cu' | grep -E '\.(cc|cu)$' | xargs -r -n 1 -P "$(nproc)" bash -c 'tidy "$0"'
+files "${@:-.}" | sed -nE '\#^(src/nvidia/|benchmarks/.*\.cu$)#d; /\.(cc|cu)$/p' | xargs -r -n 1 -P "$(nproc)" bash -c 'tidy "$0"'
