@@ -1,6 +1,7 @@
 // Every engine past 2^31 and 2^32 elements. These run only with TRIOPS_TEST_HUGE.
 
 #include <infini/ops.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <cstdint>
@@ -20,10 +21,18 @@ using enum DataType;
 
 DEVICE_SUITE(HugeTest);
 
-bool IsWanted() { return std::getenv("TRIOPS_TEST_HUGE") != nullptr; }
+// A GPU without the memory gives an `Error`, but a host would kill the process.
+bool CanRun(Device device, long gigabytes) {
+  return std::getenv("TRIOPS_TEST_HUGE") != nullptr &&
+         (!device.IsHost() ||
+          sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) >= gigabytes * 1'000'000'000);
+}
+
+#define NEEDS_GIGABYTES(count) \
+  if (!CanRun(device(), count)) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and " << (count) << " GB"
 
 DEVICE_TEST(HugeTest, ScattersMoreThanTwoToThe32Elements) {
-  if (!IsWanted()) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 18 GB";
+  NEEDS_GIGABYTES(18);
   constexpr std::size_t kCount = (std::size_t{1} << 32) + 5;
   const Buffer memory(kCount * sizeof(std::int32_t), device());
   const Tensor index = memory.View({kCount}, kInt32);
@@ -36,7 +45,7 @@ DEVICE_TEST(HugeTest, ScattersMoreThanTwoToThe32Elements) {
 }
 
 DEVICE_TEST(HugeTest, CountsBeyondTwoToThe32) {
-  if (!IsWanted()) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 11 GB";
+  NEEDS_GIGABYTES(11);
   constexpr std::size_t kCount = (std::size_t{1} << 32) + 5;
   const Buffer mask_memory(kCount, device());
   const Buffer out_memory(kCount, device());
@@ -66,7 +75,7 @@ DEVICE_TEST(HugeTest, CountsBeyondTwoToThe32) {
 }
 
 DEVICE_TEST(HugeTest, PointwiseMathGoesBeyondTwoToThe32) {
-  if (!IsWanted()) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 18 GB";
+  NEEDS_GIGABYTES(18);
   constexpr std::size_t kSide = 65537;
   constexpr std::size_t kCount = kSide * kSide;
   const Buffer first(kCount, device()), second(kCount, device()), third(2 * kCount, device());
@@ -99,7 +108,7 @@ DEVICE_TEST(HugeTest, PointwiseMathGoesBeyondTwoToThe32) {
 }
 
 DEVICE_TEST(HugeTest, ConstructionGoesBeyondTwoToThe32) {
-  if (!IsWanted()) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 9 GB";
+  NEEDS_GIGABYTES(9);
   constexpr std::size_t kSide = 65537;
   constexpr std::size_t kCount = kSide * kSide;
   const Buffer first(kCount, device()), second(kCount, device());
@@ -139,7 +148,7 @@ DEVICE_TEST(HugeTest, ConstructionGoesBeyondTwoToThe32) {
 }
 
 DEVICE_TEST(HugeTest, SelectsBeyondTwoToThe32) {
-  if (!IsWanted()) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 14 GB";
+  NEEDS_GIGABYTES(14);
   constexpr std::size_t kCount = (std::size_t{1} << 32) + 5;
   const Buffer memory(kCount, device());
   const Tensor x = memory.View({kCount}, kUInt8);
@@ -156,16 +165,25 @@ DEVICE_TEST(HugeTest, SelectsBeyondTwoToThe32) {
   Array index = Empty(kInt64, {});
   Kthvalue::Call(x, kCount, value, index);
   EXPECT_TRUE(index.Holds({0x1p31L}));
-  if (device().IsHost()) return;  // There, `Mode` reserves 73 GB for a sort.
+}
+
+DEVICE_TEST(HugeTest, ModeCountsBeyondTwoToThe32) {
+  NEEDS_GIGABYTES(device().IsHost() ? 78 : 14);
+  constexpr std::size_t kCount = (std::size_t{1} << 32) + 3;
+  const Buffer memory(kCount, device());
+  const Tensor x = memory.View({kCount}, kUInt8);
   // There are 2^32 fives, and 32 bits would count none.
+  Fill::Call(5, x);
+  IndexFill::Call(x, Make(kInt64, {3}, {0, 1, 2}), 1, 0, x);
+  Array value = Empty(kUInt8, {});
+  Array index = Empty(kInt64, {});
   Mode::Call(x, value, index);
   EXPECT_TRUE(value.Holds({5}));
   EXPECT_TRUE(index.Holds({3}));
 }
 
 DEVICE_TEST(HugeTest, SortsBeyondTwoToThe31) {
-  if (!IsWanted() || device().IsHost())
-    GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and a GPU with 44 GB";
+  NEEDS_GIGABYTES(device().IsHost() ? 90 : 44);
   constexpr std::size_t kCount = (std::size_t{1} << 31) + 5;
   const Buffer keys(kCount, device());
   const Buffer memory(kCount * sizeof(std::int64_t), device());
@@ -184,7 +202,7 @@ DEVICE_TEST(HugeTest, SortsBeyondTwoToThe31) {
 }
 
 DEVICE_TEST(HugeTest, CumsumCountsBeyondTwoToThe32) {
-  if (!IsWanted()) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 39 GB";
+  NEEDS_GIGABYTES(39);
   for (const int power : {30, 31, 32}) {
     const std::size_t count = (std::size_t{1} << power) + 1;
     const Buffer ones_memory(count, device());
@@ -209,7 +227,7 @@ DEVICE_TEST(HugeTest, CumsumCountsBeyondTwoToThe32) {
 }
 
 DEVICE_TEST(HugeTest, ReadsByIndexBeyondTwoToThe32) {
-  if (!IsWanted()) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 9 GB";
+  NEEDS_GIGABYTES(9);
   constexpr std::size_t kSide = 65537;
   const Buffer first(kSide * kSide, device()), second(kSide * kSide, device());
   const Buffer places(kSide * sizeof(std::int32_t), device());
@@ -229,7 +247,7 @@ DEVICE_TEST(HugeTest, ReadsByIndexBeyondTwoToThe32) {
 }
 
 DEVICE_TEST(HugeTest, ReductionsAndDotsGoBeyondTwoToThe32) {
-  if (!IsWanted()) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 9 GB";
+  NEEDS_GIGABYTES(9);
   constexpr std::size_t kSide = 65537;
   constexpr std::size_t kCount = kSide * kSide;
   const Buffer memory(2 * kCount, device()), lines(2 * kSide, device());
@@ -266,7 +284,7 @@ DEVICE_TEST(HugeTest, ReductionsAndDotsGoBeyondTwoToThe32) {
 }
 
 DEVICE_TEST(HugeTest, MatricesGoBeyondTwoToThe32) {
-  if (!IsWanted()) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 18 GB";
+  NEEDS_GIGABYTES(18);
   constexpr std::size_t kSide = 65540;
   constexpr std::size_t kBatch = kSide * kSide / 16;
   const Buffer memory(kSide * kSide * sizeof(float), device()),
@@ -326,7 +344,7 @@ std::map<std::string, Work> EachEngine(const Tensor& index, const Tensor& mask,
 }
 
 DEVICE_TEST(HugeTest, SmallViewsWhoseSpanPassesTwoToThe32GiveWhatDenseOnesDo) {
-  if (!IsWanted()) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and 18 GB";
+  NEEDS_GIGABYTES(18);
   const Buffer memory(((std::size_t{1} << 32) + 4096) * sizeof(float), device());
   // Matrices of our own kernels, and of the libraries.
   for (const std::size_t side : {5, 40}) {
