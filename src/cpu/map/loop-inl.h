@@ -55,6 +55,7 @@ struct HalfLoop {
     const hn::ScalableTag<float> d;
     constexpr std::int64_t kLanes = hn::MaxLanes(d);
     std::int64_t i = 0;
+#pragma GCC unroll 4
     for (; i + kLanes <= count; i += kLanes) Convert(d, to + i, from + i);
     for (; i < count; ++i) Convert(hn::CappedTag<float, 1>(), to + i, from + i);
   }

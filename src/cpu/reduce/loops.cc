@@ -97,6 +97,7 @@ class LoopsOf final : public ReducingLoops {
         Prefetch(data, coming + first, end - first);
         Value room[kStrip];
         const auto value = Reader(row + first, end - first, room);
+#pragma GCC unroll 4
         for (std::int64_t c = first; c < end; ++c) {
           Run run = runs.Get(c);
           reducer.Add(run, value(c - first), r);
@@ -225,7 +226,8 @@ class LoopsOf final : public ReducingLoops {
       Prefetch(line, kPrefetchBytes / std::int64_t{sizeof(Word)}, kLine);
       Value room[kLine];
       const auto value = Reader(line, kLine, room);
-#pragma GCC unroll 2
+      // Counted in vectors. Unless it is unrolled whole, the runs stay in memory.
+#pragma GCC unroll 8
       for (int i = 0; i < kLine; ++i) {
         Run run = runs.Get(i);
         reducer.Add(run, value(i), 0);
