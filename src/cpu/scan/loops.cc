@@ -224,9 +224,12 @@ struct Loop<T(Fold, std::bool_constant<kWrites>)> {
     const ScanTile<T> tile = given;  // A copy, which no store can change.
     const bool resumes = tile.rows == 1;
     constexpr Carry<T> kIdentity = Fold::kIdentity;
-    const bool uses_vectors = tile.columns < kLanes && SuitsVectors<Fold>(tile);
+    // The processor overlaps short rows by itself, which beats all but the widest vectors.
+    const bool has_short_rows = tile.columns == 1 && tile.length < kLongRun && !resumes;
+    const bool uses_vectors =
+        tile.columns < kLanes && (kLanes >= 8 || !has_short_rows) && SuitsVectors<Fold>(tile);
     if constexpr (std::is_floating_point_v<T> && kLanes > 1) {
-      if (uses_vectors && (tile.columns > 1 || (tile.length < kLongRun && !resumes)))
+      if (uses_vectors && (tile.columns > 1 || has_short_rows))
         return AcrossLines<Fold, kWrites>(tile, carries);
     }
     if (tile.columns == 1) {
