@@ -194,7 +194,7 @@ class Direct final : public Writer {
     const std::int64_t length = layout_.along.size;
     if (layout_.along.strides[kSource] > 1)
       return across.strides[kSource] == 1 || length < 2 * kTiny;
-    return length < (layout_.axis.count() < kTiny ? kShortestLoop : kTiny);
+    return length < (layout_.axis.count() < kTiny ? 4 * kShortestLoop : kTiny);
   }
 
   void PlanPrefetches(std::size_t k, DataType dtype) {

@@ -24,6 +24,7 @@ constexpr std::int64_t kTargetsPerIndex = 16;
 // The most terms that are added to a float32 one by one.
 constexpr std::int64_t kShortLine = 256;
 constexpr std::int64_t kManyColumns = 16;
+constexpr std::int64_t kManyLines = 32;
 // So many elements stay in the caches even if they are written down columns.
 constexpr std::int64_t kMostCached = 2 << 20;
 
@@ -43,8 +44,9 @@ bool PrefersDirect(const ScatterLayout& layout, bool is_dense) {
   const int threads = ThreadsFor(static_cast<double>(layout.count()) * 4);
   // The threads must not change how floats are added.
   if (layout.merge != Merge::kReplace) {
-    return !IsFloatingPoint(layout.dtype) && !interleaved && layout.along.strides[kSource] <= 1 &&
-           lines.count() >= 2 * threads;
+    const std::int64_t fewest = IsFloatingPoint(layout.dtype) ? kManyLines : 2 * threads;
+    return layout.dtype != DataType::kFloat32 && !interleaved &&
+           layout.along.strides[kSource] <= 1 && lines.count() >= fewest;
   }
   // Tables keep columns in the cache and let all threads work on few lines, but cost each element
   // about three times as much.
