@@ -141,7 +141,7 @@ class Multiplier {
   static bool IsBetterTransposed(const ProductLayout& layout) {
     if (layout.size(kColumn) != 1 || layout.size(kRow) == 1) return false;
     return layout.stride(kLeft, kRow) == 1 ||
-           (layout.size(kRow) >= 16 && layout.size(kDepth) < kShortestDot);
+           (layout.size(kRow) >= kManyDots && layout.size(kDepth) < kShortestDot);
   }
 
   // Calls `run(tile, part, slot)`, with a slot of scratch memory that no other thread has.

@@ -33,7 +33,7 @@ Method MethodFor(const base::ProductLayout& layout) {
   const bool is_dense =
       layout.IsDense(layout.size(kRow) >= layout.size(kColumn) ? kLeft : kRight, kDepth);
   const bool is_narrow = layout.size(kColumn) <= 4 || !layout.IsDense(kRight, kColumn);
-  const Count least_depth = shorter > 1 ? 128 : is_dense && longer >= 16 ? kShortestDot : 16;
+  const Count least_depth = shorter > 1 ? 128 : is_dense && longer >= kManyDots ? kShortestDot : 16;
   return depth >= least_depth && ((is_dense && shorter <= kFew && is_narrow) || longer == 1)
              ? Method::kDots
              : Method::kStrips;

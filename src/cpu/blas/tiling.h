@@ -9,8 +9,9 @@ namespace infini::ops::cpu::blas {
 
 using Extents = std::array<std::int64_t, 4>;
 
-// Shorter vectors do not repay a sum across the lanes.
+// Even where there are `kManyDots` of them, shorter vectors do not repay a sum across the lanes.
 inline constexpr std::int64_t kShortestDot = 4;
+inline constexpr std::int64_t kManyDots = 16;
 
 // How a product is cut into tasks, and what multiplies their tiles.
 struct Tiling {
