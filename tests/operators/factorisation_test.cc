@@ -165,7 +165,9 @@ PROPERTY_TEST(FactorisationTest, Svd, 40) {
     EXPECT_LE(Unorthogonality(left[i]), g.Tolerance());
     EXPECT_LE(Unorthogonality(Transposed(right[i])), g.Tolerance());
     const Matrix middle = Diagonal(left[i].columns, right[i].rows, values[i]);
-    EXPECT_LE(Distance(left[i] * middle * right[i], a.matrices[i]), g.Tolerance());
+    // The rotations of cuSOLVER's gesvdj lose more than reflections do.
+    EXPECT_LE(Distance(left[i] * middle * right[i], a.matrices[i]),
+              (driver == "gesvd" ? 1 : 4) * g.Tolerance());
   }
 }
 
