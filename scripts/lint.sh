@@ -11,7 +11,7 @@ files '*.h' '*.cc' '*.cu' | xargs clang-format-19 --dry-run --Werror
 files '*.sh' .ci/run | xargs shellcheck
 
 python3 -m venv build/linters
-build/linters/bin/pip install --quiet ruff mypy 'nanobind>=3.1,<4'
+build/linters/bin/pip install --quiet 'ruff==0.17.*' 'mypy==2.5.*' 'nanobind>=3.1,<4'
 files '*.py' '*.pyi' | xargs build/linters/bin/ruff check
 files '*.py' '*.pyi' | xargs build/linters/bin/ruff format --check --force-exclude
 files '*.py' '*.pyi' ':!tests' | xargs build/linters/bin/mypy
