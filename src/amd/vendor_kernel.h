@@ -89,7 +89,7 @@ __device__ void StoreWhole(Vector* to, const Vector& value) {
 }
 
 // No kernel is launched before the one before has ended.
-__device__ inline void JoinChain() {}
+__device__ inline void JoinChain(unsigned /*last*/ = 0) {}
 
 __device__ inline void* DynamicSharedMemory() {
   HIP_DYNAMIC_SHARED(uint4, memory)

@@ -103,10 +103,14 @@ __device__ inline void StoreWhole(uint4* to, uint4 v) {
                : "memory");
 }
 
-// Waits for the kernel before, if this one was launched early, and lets the next be launched.
-__device__ inline void JoinChain() {
+// Waits for the kernel before, if this one was launched early. The next may be launched once the
+// `last` blocks have come here and the others have ended. Blocks that say so start at half the
+// rate.
+__device__ inline void JoinChain([[maybe_unused]] unsigned last = 2048) {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+  if (gridDim.x - blockIdx.x <= last)
+    asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
