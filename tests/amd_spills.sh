@@ -21,6 +21,6 @@ done | awk '
   $1 == ".name:" && $2 ~ /^_Z/ { name = $2; kernels++ }
   $1 == ".sgpr_spill_count:" && name ~ /Descend|Multiply(Tiles|Cells)|ReflectMatrices/ && $2 <= 32 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /RunTeams.*Li(16|32)E/ && $2 <= 192 { allowed += $2 > 0; next }
-  $1 == ".sgpr_spill_count:" && name ~ /Map(Packs|Tiles).*6Choice/ && $2 <= 96 { allowed += $2 > 0; next }
+  $1 == ".sgpr_spill_count:" && name ~ /Map(Flat|Packs|Tiles).*6Choice/ && $2 <= 96 { allowed += $2 > 0; next }
   $1 ~ /private_segment_fixed_size|gpr_spill_count/ && $2 > 0 { print name, $1, $2; spills++ }
   END { print kernels + 0 " kernels, " spills + 0 " spills, " allowed + 0 " with scalars in lanes"; exit spills > 0 || kernels == 0 }' | c++filt

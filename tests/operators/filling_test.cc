@@ -130,10 +130,11 @@ DEVICE_TEST(CopyTest, ConvertsEveryPairOfDtypes) {
     ForEachPlace(src.shape(), [&](const Place& at) { src.Set(at, draw.Element(from)); });
     src.Upload();
     for (const DataType to : kAllTypes) {
-      Array out = Empty(to, {20, 50});
-      CheckCopy(device(), src, out);
-      Array transposed = Empty(to, {20, 50}, {.strides = {1, 20}});
-      CheckCopy(device(), src, transposed);
+      for (const Placement& placement :
+           {Placement{}, {.strides = {}, .shift = 1}, {.strides = {1, 20}}}) {
+        Array out = Empty(to, {20, 50}, placement);
+        CheckCopy(device(), src, out);
+      }
     }
   }
 }

@@ -95,6 +95,23 @@ PROPERTY_TEST(WhereTest, MatchesANaiveLoop, 500) {
                                                          : Array::Nans::kAreAllAlike));
 }
 
+DEVICE_TEST(WhereTest, SmallCallsTakeFlatTensorsOfEachWidth) {
+  const SmallCalls shortcuts;
+  for (const DataType dtype : {kUInt8, kInt16, kInt32, kInt64}) {
+    std::vector<Real> mask, yes, no, chosen;
+    for (int i = 0; i < 2064; ++i) {
+      mask.push_back(i % 7 < 3 ? 1 : 0);
+      yes.push_back(i % 101);
+      no.push_back(101 + i % 103);
+      chosen.push_back(i % 7 < 3 ? yes.back() : no.back());
+    }
+    Array out = Empty(dtype, {2064});
+    RunPlanned<Where>(device(), Make(kBool, {2064}, mask), Make(dtype, {2064}, yes),
+                      Make(dtype, {2064}, no), out);
+    EXPECT_TRUE(out.Holds(chosen));
+  }
+}
+
 DEVICE_TEST(WhereTest, MayWriteOverAnyOperand) {
   for (std::size_t target = 0; target < 3; ++target) {
     Array operands[] = {Make(kUInt8, {3}, {1, 0, 9}), Make(kUInt8, {3}, {4, 5, 6}),

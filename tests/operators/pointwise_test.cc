@@ -311,8 +311,11 @@ DEVICE_TEST(PointwiseTest, EveryOperatorTakesEachOfItsDtypes) {
     for (const Row& row : kRows) {
       const std::optional<DataType> common = Common(row, dtype);
       if (!common) continue;
-      Array out = Empty(row.takes == kAllAsBools ? kBool : *common, {150});
-      Checker{}.Check(row, inputs, *common, out);
+      for (const std::size_t shift : {0, 1}) {
+        Array out = Empty(row.takes == kAllAsBools ? kBool : *common, {150},
+                          {.strides = {}, .shift = shift});
+        Checker{}.Check(row, inputs, *common, out);
+      }
     }
   }
 }
@@ -383,11 +386,16 @@ DEVICE_TEST(PointwiseTest, RowsColumnsAndTransposedOperandsMatchANaiveLoop) {
       Checker{}.Check(*row, inputs, common, out);
     }
   };
-  for (const DataType dtype : {kInt8, kInt16, kInt32, kInt64, kBFloat16, kFloat32, kFloat64})
+  for (const DataType dtype : {kInt8, kInt16, kInt32, kInt64, kBFloat16, kFloat32, kFloat64}) {
+    check(dtype, dtype, {33, 70}, {});
+    check(dtype, dtype, {70}, {});
     check(dtype, dtype, {33, 70}, {.strides = {1, 33}});
+  }
   check(kInt64, kInt64, {70}, {.strides = {2}});
-  for (const auto& [shape, placement] :
-       {std::pair{Shape{70}, Placement{}}, {Shape{33, 1}, {}}, {Shape{70}, {.strides = {2}}}}) {
+  for (const auto& [shape, placement] : {std::pair{Shape{70}, Placement{}},
+                                         {Shape{33, 1}, {}},
+                                         {Shape{33, 70}, {}},
+                                         {Shape{70}, {.strides = {2}}}}) {
     check(kFloat32, kFloat16, shape, placement);
     check(kBFloat16, kFloat32, shape, placement);
     for (const DataType dtype : {kFloat16, kFloat32}) {

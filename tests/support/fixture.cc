@@ -66,16 +66,19 @@ std::vector<Property>& Properties() {
   return properties;
 }
 
+SmallCalls::SmallCalls() { core::SetSmallCallLimit(kSmallCallLimit); }
+SmallCalls::~SmallCalls() { core::SetSmallCallLimit(0); }
+
 void Property::RunCase(Draw& draw) const {
   std::optional<LowOffsetLimit> limit;
   if (draw.OneIn(5)) limit.emplace(draw.Of({0, 0, 300}));
-  core::SetSmallCallLimit(draw.seed() % 4 == 3 ? kSmallCallLimit : 0);
+  std::optional<SmallCalls> shortcuts;
+  if (draw.seed() % 4 == 3) shortcuts.emplace();
   EXPECT_EQ(Refusal([&] {
               check(draw);
               Synchronize(TestedDevice());
             }),
             "no error");
-  core::SetSmallCallLimit(0);
   EXPECT_FALSE(::testing::Test::HasFailure())
       << "case " << draw.seed() << (limit ? ", 64-bit:\n" : ":\n") << draw.log();
 }

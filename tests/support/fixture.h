@@ -72,6 +72,15 @@ class LowOffsetLimit {
   std::int64_t outer_;
 };
 
+// While it lives, small calls take their shortcuts, as they do outside the tests.
+class SmallCalls {
+ public:
+  SmallCalls();
+  SmallCalls(const SmallCalls&) = delete;
+  SmallCalls& operator=(const SmallCalls&) = delete;
+  ~SmallCalls();
+};
+
 // Sets OpenMP's number of threads while it lives.
 class Threads {
  public:

@@ -1,7 +1,8 @@
 #pragma once
 
-// The map engine. Four kernels serve the common layouts and dtypes, and one serves all else:
+// The map engine. Five kernels serve the common layouts and dtypes, and one serves all else:
 //
+//   flat.h     short functors of contiguous, aligned tensors
 //   packs.h    rows that are contiguous or broadcast, at any alignment
 //   outer.h    a row compared with a column
 //   tiles.h    transposed operands of moves, comparisons and short binary functors

@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   constexpr int kSize = kPackSize<decltype(call)>;
   constexpr int kUnroll = kPackUnroll<decltype(call)>;
   using Result = Pack<Out, kSize>;
-  JoinChain();
+  JoinChain(kLastBriefBlocks);
   if (shares.IsIdle() || IsStopped(call.proceed)) return;
 
   const RowShares::Share share = shares.Own<kUnroll>();

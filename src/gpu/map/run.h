@@ -8,6 +8,7 @@
 #include "core/small_call.h"
 #include "gpu/map/call.h"
 #include "gpu/map/elements.h"
+#include "gpu/map/flat.h"
 #include "gpu/map/map.h"
 #include "gpu/map/packs.h"
 #include "gpu/map/tiles.h"
@@ -21,6 +22,9 @@ bool Map::RunCommon(const core::Context& context, const Work& work,
       MakeMapCall<Out, In...>(context, work, operands, std::index_sequence_for<In...>{});
   const auto* tiles = std::get_if<TileGeometry>(&fast_);
   const auto* rows = std::get_if<RowGeometry>(&fast_);
+  if constexpr (!Work::kIsLong) {
+    if (rows != nullptr && LaunchFlat(context, call, *rows)) return true;
+  }
   // Tiles, long functors and flat tensors repay their kernels' longer start at fewer elements.
   const bool has_long_sides = tiles != nullptr && std::min(tiles->x.size, tiles->y.size) >= 32;
   const int weight = has_long_sides ? 8 : Work::kIsLong || layout_.rank() == 1 ? 4 : 1;
