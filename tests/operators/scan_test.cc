@@ -127,6 +127,22 @@ DEVICE_TEST(ScanTest, TakesRowsOfEveryLength) {
   }
 }
 
+// Around each number of lanes, and the longest line that a GPU's team takes.
+DEVICE_TEST(ScanTest, SmallCallsTakeShortLinesOfEachDtype) {
+  const SmallCalls shortcuts;
+  Draw draw(device(), 0);
+  for (const DataType dtype :
+       {kInt8, kUInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64}) {
+    for (const std::size_t length : {1, 2, 3, 5, 32, 33, 65, 481, 512, 513}) {
+      const Shape shape{3, length, draw.Of<std::size_t>({1, 1, 3})};
+      Array input = draw.Input(dtype, shape);
+      Array out = draw.Output(dtype, shape);
+      EXPECT_TRUE(ScansExactly<Cumsum>(draw, input, 1, out));
+      EXPECT_TRUE(ScansExactly<Cumprod>(draw, out, 1, out));
+    }
+  }
+}
+
 // Around the widths that change a tile's shape, with lines that fit a slice, a tile or neither.
 DEVICE_TEST(ScanTest, TakesColumnsOfEveryWidth) {
   Draw draw(device(), 0);

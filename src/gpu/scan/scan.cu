@@ -3,10 +3,13 @@
 // totals, and each thread then scans its slice from what came before it. Where lines are longer
 // than a tile, that includes the earlier tiles (look_back.h).
 //
+// Small calls on short lines take short_lines.h instead.
+//
 // Only the layout decides what is combined with what, so the bits are the same on every run.
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 
 #include "base/cumulative.h"
@@ -16,8 +19,10 @@
 #include "gpu/kernel/launch.h"
 #include "gpu/scan/image.h"
 #include "gpu/scan/look_back.h"
+#include "gpu/scan/short_lines.h"
 #include "gpu/scan/slices.h"
 #include "gpu/scan/tiling.h"
+#include "gpu/scan/total.h"
 #include "math/folds.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
@@ -30,10 +35,6 @@ constexpr std::size_t kOut = ScanLayout::kOut;
 
 // The places that a thread reads before it writes any, so that their latencies overlap.
 constexpr unsigned kBatch = 4;
-
-template <class T>
-using TotalOf =
-    std::conditional_t<math::Half<T>, float, std::conditional_t<sizeof(T) < 4, std::uint32_t, T>>;
 
 struct ScanCall {
   core::Operand input, out;
@@ -177,12 +178,8 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
 }
 
 // Integers of one width share a kernel.
-auto KernelFor(DataType dtype) {
-  return math::VisitType(dtype, []<class T>(T) {
-    return &ScanTiles<
-        std::conditional_t<IsFloatingPoint(math::kDataTypeOf<T>), T, math::WordOf<T>>>;
-  });
-}
+template <class T>
+using Scanned = std::conditional_t<IsFloatingPoint(math::kDataTypeOf<T>), T, math::WordOf<T>>;
 
 template <class Key>
 class Scan final : public core::WithWorkspace<Key> {
@@ -196,6 +193,15 @@ class Scan final : public core::WithWorkspace<Key> {
   void operator()(const Tensor& input, std::int64_t /*dim*/, const Tensor& out) const override {
     const core::Context context(Key::kName, out.device(), this->handle());
     ScanCall call{input, out, std::is_same_v<Key, Cumprod>, 0, nullptr, nullptr};
+    if (short_lines_) {
+      return math::VisitType(out.dtype(), [&]<class T>(T) {
+        Launch(context, ScanShortLines<Scanned<T>>, short_lines_->grid(),
+               static_cast<const Scanned<T>*>(input.data()), static_cast<Scanned<T>*>(out.data()),
+               call.multiplies, *short_lines_);
+      });
+    }
+    const auto kernel =
+        math::VisitType(out.dtype(), []<class T>(T) { return &ScanTiles<Scanned<T>>; });
     if (tiling_.IsChained()) {
       std::uint64_t* const words = words_.In(context);
       ZeroBytes(context, words, static_cast<std::size_t>(word_count_) * sizeof(*words));
@@ -204,7 +210,7 @@ class Scan final : public core::WithWorkspace<Key> {
     }
     for (std::int64_t first = 0; first < tiling_.count; first += kMostBlocks) {
       call.first_tile = static_cast<std::uint32_t>(first);
-      Launch(context, KernelFor(out.dtype()),
+      Launch(context, kernel,
              {std::min(tiling_.count - first, kMostBlocks), kThreads, tiling_.shared_bytes}, call,
              tiling_);
     }
@@ -214,6 +220,7 @@ class Scan final : public core::WithWorkspace<Key> {
   // The counter has a cache line to itself.
   static constexpr std::int64_t kTicketWords = core::Workspace::kAlignment / sizeof(std::uint64_t);
 
+  std::optional<ShortLines> short_lines_ = ShortLines::Of(this->input_, this->dim_, this->out_);
   int size_ = static_cast<int>(this->out_.element_size());
   ScanTiling tiling_{ScanLayout::Of(this->input_, this->dim_, this->out_),
                      {static_cast<int>(this->input_.element_size()), size_, kResidentBytes}};
