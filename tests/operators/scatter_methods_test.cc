@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <limits>
 #include <vector>
 
 #include "support/fixture.h"
@@ -63,9 +64,12 @@ DEVICE_TEST(ScatterMethodsTest, EachMethodTakesEachKindOfElement) {
   // Few indices; bins of one block and of several; a sort into dense and into sparse targets.
   for (const Sizes& sizes : {Sizes{2, 9, 5, 1},
                              {2, 9, 100, 16},
+                             {2, 9, 100, 35},
                              {3, 300, 37, 1},
                              {1, 2100, 9, 1},
+                             {1, 17000, 3, 1},
                              {2, 140, 6, 16},
+                             {1, 140, 6, 31},
                              {1, 140, 6, 33},
                              {1, 70, 5000, 1}}) {
     for (const DataType dtype :
@@ -99,9 +103,11 @@ DEVICE_TEST(ScatterMethodsTest, BothSidesOfEachSwitchMatchANaiveLoop) {
     // The longest line of a bundle, and its most targets.
     CheckScatter(device(), draw, kInt32, Merge::kReplace, {2, 4096 + more, 70, 1}, Spread::kZipf);
     CheckScatter(device(), draw, kFloat32, Merge::kAdd, {2, 600, 4096 + more, 1}, Spread::kZipf);
+    CheckScatter(device(), draw, kFloat64, Merge::kAdd, {2, 2048 + more, 70, 1}, Spread::kSingle);
     // The most bins, and the longest lonely line in windows.
     CheckScatter(device(), draw, kFloat32, Merge::kMax, {1, 600, 4096 + more, 1}, Spread::kUniform);
-    CheckScatter(device(), draw, kFloat64, Merge::kAdd, {1, 600, 2048 + more, 1}, Spread::kZipf);
+    for (const Merge merge : {Merge::kAdd, Merge::kMin})
+      CheckScatter(device(), draw, kFloat64, merge, {1, 600, 2048 + more, 1}, Spread::kZipf);
     CheckScatter(device(), draw, kInt16, Merge::kReplace, {1, 16384 + more, 4100, 1},
                  Spread::kZipf);
     // The sparsest dense targets, the widest short keys, and the largest table of winners.
@@ -122,7 +128,8 @@ DEVICE_TEST(ScatterMethodsTest, SweepsTakeEachKindOfElement) {
        {Sizes{45, 13, 9, 1}, {5, 70, 90, 7}, {1, 4097, 513, 1}, {1, 4300, 8200, 1}}) {
     for (const DataType dtype : {kInt8, kInt16, kFloat32, kFloat64})
       CheckScatter(device(), draw, dtype, Merge::kReplace, sizes, AnySpread(draw));
-    for (const DataType dtype : {kInt8, kUInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32})
+    for (const DataType dtype :
+         {kInt8, kUInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64})
       CheckScatter(device(), draw, dtype, Merge::kAdd, sizes, AnySpread(draw));
     // On so few lines, atomics would take these if they included the input.
     for (const DataType dtype : {kInt32, kInt64})
@@ -136,29 +143,53 @@ DEVICE_TEST(ScatterMethodsTest, SweepsTakeEachKindOfElement) {
 }
 
 // In shared memory these are summed as integers.
-DEVICE_TEST(ScatterMethodsTest, SumsKeepTheirExtremes) {
+template <class T>
+void CheckExtremeSums(Device device, DataType dtype) {
+  using Limits = std::numeric_limits<T>;
+  constexpr Real kMax = Limits::max();
+  constexpr Real kNormal = Limits::min();
+  constexpr Real kTiny = Limits::denorm_min();
+  constexpr Real kStep = Limits::epsilon();
   const std::vector<std::array<Real, 3>> sums = {{-0.0, -0.0, -0.0},
                                                  {-0.0, 0.0, 0.0},
                                                  {1, -1, 0},
-                                                 {INFINITY, -1e38, INFINITY},
+                                                 {INFINITY, -kMax, INFINITY},
                                                  {3, -INFINITY, -INFINITY},
                                                  {INFINITY, -INFINITY, NAN},
                                                  {-NAN, INFINITY, NAN},
-                                                 {0x1p127, 0x1p127, INFINITY},
-                                                 {0x1p-149, 0x3p-149, 0x1p-147},
-                                                 {0x1p-126, -0x1p-149, 0x1p-126 - 0x1p-149},
+                                                 {kMax, kMax, INFINITY},
+                                                 {kMax, -kMax / 2, kMax / 2},
+                                                 {kTiny, 3 * kTiny, 4 * kTiny},
+                                                 {kNormal, -kTiny, kNormal - kTiny},
                                                  {1, 0x1p-100, 1},
-                                                 {-1, -0x1p-23, -1 - 0x1p-23}};
+                                                 {1 + kStep, -1, kStep},
+                                                 {2 - kStep, 2 - kStep, 4 - 2 * kStep},
+                                                 {-1, -kStep, -1 - kStep}};
   std::vector<Real> places;
   std::vector<Real> terms;
   for (std::size_t i = 0; i < 1200; ++i) {
     places.push_back(i % 600);
     terms.push_back(sums[i % sums.size()][i / 600]);
   }
-  Array out = Make(kFloat32, {600}, std::vector<Real>(600, -0.0));
-  ScatterAdd::Call(out, Make(kInt32, {1200}, places), Make(kFloat32, {1200}, terms), 0, out);
-  for (std::size_t i = 0; i < 600; ++i) out.Set({i}, Encode(sums[i % sums.size()][2], kFloat32));
-  EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike));
+  Array out(device, dtype, {600}, std::vector<Real>(600, -0.0), {});
+  ScatterAdd::Call(out, Array(device, kInt32, {1200}, places, {}),
+                   Array(device, dtype, {1200}, terms, {}), 0, out);
+  for (std::size_t i = 0; i < 600; ++i) out.Set({i}, Encode(sums[i % sums.size()][2], dtype));
+  EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike)) << ToString(dtype);
+}
+
+DEVICE_TEST(ScatterMethodsTest, SumsKeepTheirExtremes) {
+  CheckExtremeSums<float>(device(), kFloat32);
+  CheckExtremeSums<double>(device(), kFloat64);
+}
+
+DEVICE_TEST(ScatterMethodsTest, AFullBundleOfTheLargestDigitsDoesNotOverflow) {
+  const Array index = Make(kInt32, {2048}, std::vector<Real>(2048, 0));
+  for (const Real term : {2 - 0x1p-40L, -2 + 0x1p-40L}) {
+    Array out = Make(kFloat64, {1}, {0});
+    ScatterAdd::Call(out, index, Make(kFloat64, {2048}, std::vector<Real>(2048, term)), 0, out);
+    EXPECT_TRUE(out.Holds({2048 * term}));
+  }
 }
 
 DEVICE_TEST(ScatterMethodsTest, LongRunsAreSummedThroughEachLevelOfTheTree) {
@@ -198,17 +229,17 @@ DEVICE_TEST(ScatterMethodsTest, AtomicSumsHoldUnderAnySkew) {
 // Aligned rows go in packs and others by element, which a compiler might round differently.
 DEVICE_TEST(ScatterMethodsTest, AScaledSumHasTheSameBitsAtAnyAlignment) {
   Draw draw(device(), 0);
-  for (const std::size_t length : {40, 300}) {
-    std::vector<Real> fractions(length * 16);
+  for (const auto& [length, width] : {std::array<std::size_t, 2>{40, 16}, {300, 16}, {300, 36}}) {
+    std::vector<Real> fractions(length * width);
     for (Real& fraction : fractions) fraction = static_cast<float>(draw.Below(1000)) / 7;
-    const Array input = Make(kFloat32, {length, 16}, fractions);
+    const Array input = Make(kFloat32, {length, width}, fractions);
     Array index = Empty(kInt32, {length});
     FillIndex(draw, Spread::kUniform, index, length);
     std::vector<float> sums[2];
     for (const std::size_t shift : {0, 1}) {
       const Buffer out(fractions.size() * sizeof(float), device());
-      IndexAdd::Call(input, index, Make(kFloat32, {length, 16}, fractions, {{}, shift}), 0, 0.3,
-                     out.View({length, 16}, kFloat32));
+      IndexAdd::Call(input, index, Make(kFloat32, {length, width}, fractions, {{}, shift}), 0, 0.3,
+                     out.View({length, width}, kFloat32));
       sums[shift].resize(fractions.size());
       out.CopyToHost(sums[shift].data(), out.size_in_bytes());
     }

@@ -155,32 +155,34 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// A team for each target.
+// Two to the power of `lane_bits` lanes of a team for each target.
 template <class T>
 __global__ void __launch_bounds__(kThreads)
     MergeBins(const TRIOPS_GRID_CONSTANT Lines lines, const Binning binning,
-              const math::Divider<std::uint64_t> per_line, const Memory memory,
-              const GpuMerger<T> merger) {
+              const math::Divider<std::uint64_t> per_line, const unsigned lane_bits,
+              const Memory memory, const GpuMerger<T> merger) {
   using Total = typename GpuMerger<T>::Total;
   JoinChain();
-  const std::uint64_t target = std::uint64_t{blockIdx.x} * (kThreads / kTeam) + TeamIndex();
+  const std::uint64_t target = (std::uint64_t{blockIdx.x} * kThreads + threadIdx.x) >> lane_bits;
+  const unsigned lanes = 1U << lane_bits;
+  const unsigned own = threadIdx.x & (lanes - 1);
   const auto [line, bin] = per_line.Divide(target);
   const bool exists = static_cast<std::int64_t>(line) < lines.count;
   const auto parts = static_cast<unsigned>(exists ? binning.parts.divisor() : 0);
-  const unsigned each = math::CeilDiv(parts, kTeam);
+  const unsigned each = (parts + lanes - 1) >> lane_bits;
   Tally<T> tally{merger.Identity()};
 #pragma unroll 4
-  for (unsigned part = TeamLane() * each; part < std::min(parts, (TeamLane() + 1) * each); ++part) {
+  for (unsigned part = own * each; part < std::min(parts, (own + 1) * each); ++part) {
     const Bin<Total> later = static_cast<const Bin<Total>*>(binning.partial)[target * parts + part];
     tally.Append(merger, later.total, later.count);
   }
 #pragma unroll 1
-  for (unsigned distance = 1; distance < kTeam; distance *= 2) {
+  for (unsigned distance = 1; distance < lanes; distance *= 2) {
     const unsigned lane = TeamLane() ^ distance;
     const Total total = ShuffleInTeam(tally.total, lane);
     tally.Append(merger, total, ShuffleInTeam(static_cast<long long>(tally.count), lane));
   }
-  if (exists && TeamLane() == 0)
+  if (exists && own == 0)
     tally.Write(merger, memory,
                 lines.starts(line)[ScatterLayout::kOut] +
                     static_cast<std::int64_t>(bin) * lines.target_step);
@@ -214,7 +216,9 @@ std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Worksp
   const Grid fill{math::CeilDiv(lines.count * parts * sharing, teams),
                   static_cast<unsigned>(teams * kTeam),
                   static_cast<std::size_t>(teams * team_bytes)};
-  const Grid merge = Early({math::CeilDiv(lines.count * bins, kThreads / kTeam)});
+  const auto lane_bits = static_cast<unsigned>(
+      std::bit_width(std::min<std::uint64_t>(math::CeilDiv(parts, 4), kTeam) - 1));
+  const Grid merge = Early({math::CeilDiv(lines.count * bins, kThreads >> lane_bits)});
 
   if (fill.blocks > kMostBlocks || (parts > 1 && merge.blocks > kMostBlocks)) return std::nullopt;
   const auto partial = workspace.Reserve<char>(parts > 1 ? lines.count * parts * team_bytes : 0);
@@ -228,7 +232,7 @@ std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Worksp
                            IndicesOf(context, layout, data), Memory(data), merger);
                     if (parts > 1)
                       Launch(context, MergeBins<T>, merge, lines, placed,
-                             math::Divider<std::uint64_t>(bins), Memory(data), merger);
+                             math::Divider<std::uint64_t>(bins), lane_bits, Memory(data), merger);
                   });
                 },
                 true};

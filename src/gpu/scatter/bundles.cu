@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kEach = 8;
 constexpr unsigned kMostBundlers = kWindow / kEach;
+static_assert(kThreads * kEach == kDoubleBundle);
 
 // Numbers the steps along a block's lines: line by line, or across them if that is how they lie.
 struct Numbering {
@@ -129,7 +130,8 @@ std::optional<Writer> WriteBundles(const ScatterLayout& layout) {
 
   // Smaller blocks overlap their phases better, but lines that lie across need to be many.
   const std::int64_t longer = std::max(along.size, axis.size);
-  const unsigned threads = longer <= (is_across ? 64 : 1024) ? kThreads : kMostBundlers;
+  const unsigned threads =
+      longer <= (is_across ? 64 : 1024) || AddsDoubles(layout) ? kThreads : kMostBundlers;
   constexpr std::int64_t kBusyBlocks = 512;
   const bool is_tiny = core::IsSmallCall(layout.count(), 32);
   const std::int64_t fewest =
@@ -151,7 +153,7 @@ std::optional<Writer> WriteBundles(const ScatterLayout& layout) {
                         FractionBits(layout),
                         Indexer<Narrow, 3>(lines)};
   return Writer{[=](const core::Context& context, const ScatterLayout::Data& data) {
-                  VisitRule(layout, [&]<class T, class Rule>(T, Rule) {
+                  VisitRule<true>(layout, [&]<class T, class Rule>(T, Rule) {
                     Launch(context, MergeBundles<T, Rule>,
                            {blocks, threads, Sweeps<T, Rule>::BytesFor(bundles.targets.count)},
                            bundles, IndicesOf(context, layout, data), Memory(data),

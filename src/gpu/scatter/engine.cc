@@ -41,7 +41,8 @@ bool HasFew(const ScatterLayout& layout) {
 // Whole rows are better merged as such, unless a further launch costs more.
 bool SuitsBundles(const ScatterLayout& layout) {
   const std::int64_t longer = std::max(layout.along.size, layout.axis.count());
-  if (!MergesBySweeps(layout) || !IsDense(layout) || longer > kWindow) return false;
+  const std::int64_t longest = AddsDoubles(layout) ? kDoubleBundle : kWindow;
+  if (!MergesBySweeps(layout) || !IsDense(layout) || longer > longest) return false;
   // The longer the lines, the less of each row a block has.
   return !HasRows(layout) || core::IsSmallCall(layout.count(), longer <= 512 ? 1 : 16);
 }
@@ -64,7 +65,7 @@ bool SuitsWindows(const ScatterLayout& layout, bool may_add_atomically) {
   // One block is done with such a line in the time of a launch or two.
   const std::int64_t short_line =
       layout.merge == Merge::kReplace && lines >= 16 ? 1 << 16 : 1 << 14;
-  return MergesBySweeps(layout) && targets > 512 &&
+  return MergesBySweeps(layout) && !AddsDoubles(layout) && targets > 512 &&
          std::max(targets, layout.along.size) <= kMostWindowed &&
          core::Fits32Bits(lines * std::max(targets, layout.along.size)) &&
          (lines >= 64 || (layout.along.size <= short_line && !may_add_atomically));
@@ -92,7 +93,7 @@ bool SuitsWinners(const ScatterLayout& layout) {
 // Only sweeps over about as many targets as elements are quicker.
 bool ReadsByTarget(const ScatterLayout& layout) {
   if (!SharesIndex(layout) || !IsDense(layout)) return false;
-  if (!MergesBySweeps(layout)) return !core::IsSmallCall(layout.count(), 2);
+  if (!MergesBySweeps(layout) || AddsDoubles(layout)) return !core::IsSmallCall(layout.count(), 2);
   if (core::IsSmallCall(layout.count() / 2)) return false;
   return layout.merge == Merge::kReplace || HasRows(layout) ||
          layout.along.size >= 4 * layout.axis.count();

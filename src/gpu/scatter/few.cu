@@ -38,15 +38,15 @@ __global__ void __launch_bounds__(kStreamingThreads)
   const auto at = cells.At(cell);
   char* const out = memory.out + start[ScatterLayout::kOut] + at[ScatterLayout::kOut] +
                     target * lines.target_step;
+  C merged(merger, cells, cell);
   typename C::Stored self{};
-  if (merger.reads_self()) self = C::Load(out);
-  C merged(merger);
+  if (merger.reads_self()) self = merged.Load(out);
   const char* const source =
       memory.source + start[ScatterLayout::kSource] + at[ScatterLayout::kSource];
   const int count = merged.template Take<typename C::Stored>(
       last - first + 1, [&](int i) { return agrees(first + i); },
       [&](int i) { return source + (first + i) * lines.source_step; });
-  C::Store(out, merged.Finish(self, count));
+  merged.Store(out, merged.Finish(self, count));
 }
 
 }  // namespace
@@ -56,8 +56,9 @@ Writer WriteFew(const ScatterLayout& layout) {
            per_line = math::Divider<std::uint64_t>(layout.along.size)](
               const core::Context& context, const ScatterLayout::Data& data) {
     plan.Visit(data, [&]<class C>(std::type_identity<C>, const Cells& cells) {
-      LaunchEach(context, MergeFew<C>, EntriesOf(layout) * (layout.slice.count() >> cells.shift),
-                 lines, cells, per_line, IndicesOf(context, layout, data), Memory(data),
+      LaunchEach(context, MergeFew<C>,
+                 EntriesOf(layout) * static_cast<std::int64_t>(cells.count.divisor()), lines, cells,
+                 per_line, IndicesOf(context, layout, data), Memory(data),
                  MergerOf<typename C::Element>(layout, data));
     });
   }};

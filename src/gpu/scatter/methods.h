@@ -68,11 +68,13 @@ Writer WriteFew(const ScatterLayout& layout);
 constexpr std::int64_t MostBins(DataType dtype) { return ElementSize(dtype) == 8 ? 2048 : 4096; }
 std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Workspace& workspace);
 
-// sweeps.h, and so the next two, take plain writes, and sums of integers or in float32.
+// sweeps.h, and so the next two, take plain writes and sums. Only bundles take those in float64.
 inline bool MergesBySweeps(const ScatterLayout& layout) {
   return layout.merge == Merge::kReplace ||
-         (layout.merge == Merge::kAdd && layout.dtype != DataType::kBool &&
-          layout.dtype != DataType::kFloat64);
+         (layout.merge == Merge::kAdd && layout.dtype != DataType::kBool);
+}
+inline bool AddsDoubles(const ScatterLayout& layout) {
+  return layout.merge == Merge::kAdd && layout.dtype == DataType::kFloat64;
 }
 
 // windows.cu. A line has at most `kMostWindowed` indices, and as many targets.
@@ -80,8 +82,9 @@ inline constexpr unsigned kWindow = 4096;
 inline constexpr std::int64_t kMostWindowed = std::int64_t{255} * kWindow;
 Writer WriteThroughWindows(const ScatterLayout& layout, core::Workspace& workspace);
 
-// bundles.cu. A line has at most `kWindow` indices, and as many targets. It declines offsets that
-// need 64 bits.
+// bundles.cu. A line has at most `kWindow` indices, or `kDoubleBundle` if it `AddsDoubles`, and as
+// many targets. It declines offsets that need 64 bits.
+inline constexpr unsigned kDoubleBundle = kWindow / 2;
 std::optional<Writer> WriteBundles(const ScatterLayout& layout);
 
 // atomic.cu. The first is for `kReplace`, and the second for `kAdd` in 4 or 8 bytes.

@@ -226,18 +226,18 @@ __global__ void __launch_bounds__(kStreamingThreads, kMergingBlocks)
   // Only targets are copied, and that load need not wait for the run.
   const bool is_final = items.level == 0;
   const bool copies = is_final && memory.copies();
+  C merged(merger, cells, cell);
   typename C::Stored self{};
   if (copies)
-    self = C::Load(memory.input + out + static_cast<std::int64_t>(item) * lines.target_step);
+    self = merged.Load(memory.input + out + static_cast<std::int64_t>(item) * lines.target_step);
   Run run = FindRun(sorted, items.level, line, lines.length, item);
   const std::int64_t count = run.end - run.begin;
   out += run.key * lines.target_step;
-  if (count == 0) return copies ? C::Store(memory.out + out, self) : void();
-  if (is_final && !copies && merger.reads_self()) self = C::Load(memory.out + out);
+  if (count == 0) return copies ? merged.Store(memory.out + out, self) : void();
+  if (is_final && !copies && merger.reads_self()) self = merged.Load(memory.out + out);
   if (merger.replaces()) run.begin = run.end - 1;
 
   const int top = is_final ? +sorted.levels : items.level - 1;
-  C merged(merger);
   const char* const source =
       memory.source + start[ScatterLayout::kSource] + at[ScatterLayout::kSource];
   TakeFringes(run, top == 0, [&](std::int64_t first, int entries) {
@@ -257,7 +257,7 @@ __global__ void __launch_bounds__(kStreamingThreads, kMergingBlocks)
     });
     nodes += lines.count * line_bytes;
   }
-  if (is_final) return C::Store(memory.out + out, merged.Finish(self, count));
+  if (is_final) return merged.Store(memory.out + out, merged.Finish(self, count));
   *reinterpret_cast<Totals*>(nodes + (line * items.per_line.divisor() + item) * node_bytes) =
       merged.totals();
 }
@@ -294,7 +294,7 @@ class SortedWriter {
     while (layout.merge != Merge::kReplace && NodesOf(levels_) > kMostLoose)
       nodes += NodesOf(++levels_);
     nodes_ = workspace.Reserve<char>(
-        nodes * lines_.count * layout.slice.count() *
+        nodes * lines_.count * cells_.room() *
         static_cast<std::int64_t>(ElementSize(math::FoldType(layout.dtype))));
   }
 
@@ -327,8 +327,8 @@ class SortedWriter {
         const std::int64_t count = lines_.count * per_line;
         const Items items{math::Divider<std::uint64_t>(per_line),
                           math::Divider<std::uint64_t>(count), is_across, level};
-        LaunchEach(context, MergeRuns<C>, count * (layout_.slice.count() >> cells.shift), lines_,
-                   cells, items, sorted, Memory(data),
+        LaunchEach(context, MergeRuns<C>, count * static_cast<std::int64_t>(cells.count.divisor()),
+                   lines_, cells, items, sorted, Memory(data),
                    MergerOf<typename C::Element>(layout_, data));
       };
       for (int level = 1; level <= levels_; ++level) merge(level, NodesOf(level));

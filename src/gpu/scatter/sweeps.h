@@ -14,6 +14,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 #include "gpu/scatter/places.h"
 
@@ -45,15 +46,16 @@ struct LastWins {
 
 // Shared memory adds only 32 bits in one step.
 struct WideSum {
-  template <bool kIsWide>
+  template <bool kIsWide, unsigned kPitch = 1>
   __device__ static void Add(WideSum* slots, unsigned target,
                              std::conditional_t<kIsWide, unsigned long long, unsigned> term) {
     if (!CombineIfAlike(target, term, [](auto a, auto b) { return a + b; }) || target >= kWindow)
       return;
     const auto low = static_cast<unsigned>(term);
-    [[maybe_unused]] const bool carries = atomicAdd(&slots[target].low, low) + low < low;
+    WideSum& slot = slots[target * kPitch];
+    [[maybe_unused]] const bool carries = atomicAdd(&slot.low, low) + low < low;
     if constexpr (kIsWide)
-      atomicAdd(&slots[target].high, static_cast<unsigned>(term >> 32) + (carries ? 1 : 0));
+      atomicAdd(&slot.high, static_cast<unsigned>(term >> 32) + (carries ? 1 : 0));
   }
 
   __device__ std::uint64_t Value() const { return std::uint64_t{high} << 32 | low; }
@@ -107,6 +109,49 @@ struct ExactSum {
   }
 };
 
+// A float64 is cut into two such integers, of `kBits` bits each.
+struct DoubleSum {
+  struct Slot {
+    WideSum halves[2];
+  };
+  static constexpr int kBits = 62 - std::bit_width(kDoubleBundle - 1);
+  static constexpr double kUnit = std::uint64_t{1} << kBits;
+  static constexpr unsigned kInfinity = 0x7ff + 2;
+
+  // 1 for -0.0, and else 2 more than the exponent, or 3 for NaN.
+  __device__ static unsigned Mark(double element, unsigned /*position*/) {
+    const auto bits = std::bit_cast<std::uint64_t>(element);
+    if (bits == std::uint64_t{1} << 63) return 1;
+    return static_cast<unsigned>(bits << 1 >> 53) + (element != element ? 3 : 2);
+  }
+  __device__ static int ScaleOf(unsigned mark) { return kBits + 1024 - static_cast<int>(mark); }
+
+  __device__ static void Collect(int /*fraction_bits*/, Slot* slots, unsigned target, unsigned mark,
+                                 double element, unsigned position) {
+    const double scaled = target < kWindow && mark < kInfinity ? ldexp(element, ScaleOf(mark)) : 0;
+    const double whole = rint(scaled);
+    auto high = static_cast<long long>(whole);
+    auto low = static_cast<long long>((scaled - whole) * kUnit);
+    // Beside an infinity, the two count those of each sign.
+    if (Mark(element, position) == kInfinity) (element > 0 ? high : low) = 1;
+    WideSum::Add<true, 2>(slots->halves, target, static_cast<unsigned long long>(high));
+    WideSum::Add<true, 2>(slots->halves + 1, target, static_cast<unsigned long long>(low));
+  }
+
+  __device__ static double Total(int /*fraction_bits*/, Slot slot, unsigned mark) {
+    const auto high = static_cast<std::int64_t>(slot.halves[0].Value());
+    const auto low = static_cast<std::int64_t>(slot.halves[1].Value());
+    using Limits = std::numeric_limits<double>;
+    if (mark == 1) return -0.0;
+    if (mark > kInfinity || (mark == kInfinity && high != 0 && low != 0))
+      return Limits::quiet_NaN();
+    if (mark == kInfinity) return high != 0 ? Limits::infinity() : -Limits::infinity();
+    const auto rounded = static_cast<double>(high);
+    const auto lost = static_cast<double>(high - static_cast<std::int64_t>(rounded));
+    return ldexp(rounded + (lost + static_cast<double>(low) / kUnit), -ScaleOf(mark));
+  }
+};
+
 template <class Word>
 struct IntegerSum {
   using Slot = WideSum;
@@ -129,12 +174,14 @@ inline int FractionBits(const ScatterLayout& layout) {
 }
 
 // Calls `visitor(T, Rule)` for a layout that `MergesBySweeps`.
-template <class Visitor>
+template <bool kTakesDoubles, class Visitor>
 void VisitRule(const ScatterLayout& layout, const Visitor& visitor) {
   math::VisitMerged(layout.dtype, layout.merge, [&]<class T>(T zero) {
     if constexpr (std::is_integral_v<T>) {
       layout.merge == Merge::kAdd ? visitor(zero, IntegerSum<T>{}) : visitor(zero, LastWins<T>{});
-    } else if constexpr (!std::is_same_v<T, double>) {
+    } else if constexpr (std::is_same_v<T, double>) {
+      if constexpr (kTakesDoubles) visitor(zero, DoubleSum{});
+    } else {
       visitor(zero, ExactSum<T>{});
     }
   });

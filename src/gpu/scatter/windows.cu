@@ -214,7 +214,7 @@ Writer WriteThroughWindows(const ScatterLayout& layout, core::Workspace& workspa
 
   return {[=](const core::Context& context, const ScatterLayout::Data& data) {
             const Indices indices = IndicesOf(context, layout, data);
-            VisitRule(layout, [&]<class T, class Rule>(T, Rule) {
+            VisitRule<false>(layout, [&]<class T, class Rule>(T, Rule) {
               Windows windows = geometry;
               if (count > 1) {
                 windows.tags = tags.In(context);
