@@ -17,13 +17,21 @@
 namespace infini::ops::TRIOPS_VENDOR::blas {
 namespace {
 
-// Up to `kCell` neighbours, and zeros beyond `count`.
+// Up to `kCell` neighbours, and zeros beyond `count`. A pack has all or none.
 template <bool kIsPacked, class T>
-__device__ __forceinline__ auto LoadLine(const T* from, std::int64_t stride, int count) {
+__device__ __forceinline__ auto LoadLine(const T* from, std::int64_t stride, int count,
+                                         bool is_pack = false) {
+  using Packed = Pack<T, kCell>;
   if constexpr (kIsPacked) {
-    return *reinterpret_cast<const Pack<T, kCell>*>(from);
+    return *reinterpret_cast<const Packed*>(from);
   } else {
     std::array<T, kCell> line{};
+    if (is_pack && count > 0) {
+      const Packed pack = *reinterpret_cast<const Packed*>(from);
+#pragma unroll
+      for (int i = 0; i < kCell; ++i) line[i] = pack[i];
+      return line;
+    }
 #pragma unroll
     for (int i = 0; i < kCell; ++i) {
       if (i < count) line[i] = from[i * stride];
@@ -32,9 +40,12 @@ __device__ __forceinline__ auto LoadLine(const T* from, std::int64_t stride, int
   }
 }
 
+// With `kIsPacked` all three matrices have packs. Otherwise tall cells use those that `packs`
+// names; in a small call the branch would keep the loads from overlapping.
 template <class T, int kRows, bool kIsPacked>
 __global__ void __launch_bounds__(kStreamingThreads)
-    MultiplyCells(const CellGrid cells, const base::ProductData data) {
+    MultiplyCells(const std::array<bool, 4> packs, const CellGrid cells,
+                  const base::ProductData data) {
   using Sum = math::SumOf<T>;
   const unsigned thread = blockIdx.x * kStreamingThreads + threadIdx.x;
   if (thread >= cells.count) return;
@@ -74,7 +85,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
 #pragma unroll
     for (int l = 0; l < kCell; ++l) {
       y[l] = LoadLine<kIsPacked>(b + l * stride(kRight, kDepth), stride(kRight, kColumn),
-                                 l < left ? width : 0);
+                                 l < left ? width : 0, kRows > 1 && packs[kRight]);
     }
 #pragma unroll
     for (int l = 0; l < kCell; ++l) {
@@ -98,7 +109,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
       return Result(data, sums[r][c], has_addend, has_addend ? addend + at : nullptr);
     };
     T* const out = corner(kOut) + r * stride(kOut, kRow);
-    if constexpr (kIsPacked) {
+    if (kIsPacked || (kRows > 1 && packs[kOut])) {
       Pack<T, kCell>::From(result).Store(out);
     } else {
 #pragma unroll
@@ -109,13 +120,11 @@ __global__ void __launch_bounds__(kStreamingThreads)
   }
 }
 
-// Whether the rows of all three matrices are whole packs.
-bool HasPacks(const base::ProductLayout& layout) {
-  return std::ranges::all_of(std::array{kOut, kLeft, kRight}, [&](std::size_t k) {
-    const auto [rows, columns] = base::kMatrixAxes[k];
-    return layout.stride(k, columns) == 1 &&
-           (layout.size(columns) | layout.stride(k, rows) | layout.stride(k, kBatch)) % kCell == 0;
-  });
+// Whether the rows of a matrix are whole packs.
+bool HasPacks(const base::ProductLayout& layout, std::size_t k) {
+  const auto [rows, columns] = base::kMatrixAxes[k];
+  return layout.stride(k, columns) == 1 &&
+         (layout.size(columns) | layout.stride(k, rows) | layout.stride(k, kBatch)) % kCell == 0;
 }
 
 }  // namespace
@@ -131,9 +140,9 @@ bool Cells::Serves(const base::ProductLayout& layout) {
 
 Cells::Cells(const base::ProductLayout& layout)
     : dtype_(layout.dtype),
-      has_packs_(HasPacks(layout)),
       is_tall_(std::min(layout.size(kRow), layout.size(kColumn)) >= 2 * kCell &&
                !core::IsSmallCall(layout.outputs(), 8)) {
+  for (const std::size_t k : {kOut, kLeft, kRight}) has_packs_[k] = HasPacks(layout, k);
   const auto rows = math::CeilDiv<std::int64_t>(layout.size(kRow), is_tall_ ? kCell : 1);
   const auto columns = math::CeilDiv<std::int64_t>(layout.size(kColumn), kCell);
   grid_ = {layout.axes, Divider(columns), Divider(rows),
@@ -143,14 +152,14 @@ Cells::Cells(const base::ProductLayout& layout)
 
 void Cells::Run(const core::Context& context, const base::ProductData& data) const {
   math::VisitFloatOrWord(dtype_, [&]<class T>(T) {
-    const auto is_aligned = [&](std::size_t k) {
-      return reinterpret_cast<std::uintptr_t>(data.pointers[k]) % alignof(Pack<T, kCell>) == 0;
-    };
-    const bool packs = has_packs_ && is_aligned(kOut) && is_aligned(kLeft) && is_aligned(kRight);
+    std::array<bool, 4> packs = has_packs_;
+    for (const std::size_t k : {kOut, kLeft, kRight})
+      packs[k] &= reinterpret_cast<std::uintptr_t>(data.pointers[k]) % alignof(Pack<T, kCell>) == 0;
+    const bool all = packs[kOut] && packs[kLeft] && packs[kRight];
     Launch(context,
-           is_tall_ ? (packs ? MultiplyCells<T, kCell, true> : MultiplyCells<T, kCell, false>)
-                    : (packs ? MultiplyCells<T, 1, true> : MultiplyCells<T, 1, false>),
-           {math::CeilDiv(grid_.count, kStreamingThreads), kStreamingThreads}, grid_, data);
+           is_tall_ ? (all ? MultiplyCells<T, kCell, true> : MultiplyCells<T, kCell, false>)
+                    : (all ? MultiplyCells<T, 1, true> : MultiplyCells<T, 1, false>),
+           {math::CeilDiv(grid_.count, kStreamingThreads), kStreamingThreads}, packs, grid_, data);
   });
 }
 

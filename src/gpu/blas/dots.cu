@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "core/small_call.h"
 #include "gpu/blas/epilogue.h"
 #include "gpu/blas/methods.h"
 #include "gpu/kernel/launch.h"
@@ -207,15 +208,17 @@ unsigned LanesFor(std::int64_t count, unsigned most) {
   return std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(count, most)));
 }
 
-bool IsDense(const base::ProductLayout& layout) {
-  return layout.IsDense(kLeft, kDepth) && layout.IsDense(kRight, kDepth);
+// A tiny call is sooner done with the short code for single elements.
+bool ReadsPacks(const base::ProductLayout& layout) {
+  return !core::IsSmallCall(layout.outputs() * layout.size(kDepth), 32) &&
+         layout.IsDense(kLeft, kDepth) && layout.IsDense(kRight, kDepth);
 }
 
 // A team for each row, or a block if the rows are few or long.
 Groups GroupsOfRows(const base::ProductLayout& layout) {
   const auto bytes = layout.size(kDepth) * static_cast<std::int64_t>(ElementSize(layout.dtype));
-  const auto turns = IsDense(layout) ? CeilDiv<std::int64_t>(bytes / kPackBytes, kUnroll)
-                                     : CeilDiv<std::int64_t>(layout.size(kDepth), 2 * kUnroll);
+  const auto turns = ReadsPacks(layout) ? CeilDiv<std::int64_t>(bytes / kPackBytes, kUnroll)
+                                        : CeilDiv<std::int64_t>(layout.size(kDepth), 2 * kUnroll);
   const std::int64_t wanted = CeilDiv(kWantedThreads, layout.outputs());
   const unsigned lanes =
       LanesFor(std::min(turns, std::max({std::int64_t{kTeam}, wanted, turns / 8})), kThreads);
@@ -264,6 +267,7 @@ bool Dots::Serves(const base::ProductLayout& layout) {
 
 Dots::Dots(const base::ProductLayout& layout, core::Workspace& workspace)
     : layout_(layout),
+      reads_packs_(ReadsPacks(layout)),
       groups_(GroupsOfRows(layout)),
       partial_(layout, groups_.parts.divisor(), workspace) {}
 
@@ -271,7 +275,7 @@ void Dots::Run(const core::Context& context, const base::ProductData& data) cons
   const auto interior = [&](std::size_t k) { return Interior(layout_, data.pointers[k], k); };
   math::VisitFloatOrWord(layout_.dtype, [&]<class T>(T) {
     auto* const partial = static_cast<math::SumOf<T>*>(partial_.In(context));
-    if (!IsDense(layout_))
+    if (!reads_packs_)
       return Launch(context, MultiplyStridedRows<T>, GridOf(groups_), groups_, layout_.axes[kDepth],
                     data, partial);
     Launch(context, MultiplyRows<T>, GridOf(groups_), groups_, layout_.size(kDepth), data,

@@ -55,6 +55,7 @@ class Dots {
 
  private:
   base::ProductLayout layout_;
+  bool reads_packs_;
   Groups groups_;
   PartialSums partial_;
 };
@@ -80,8 +81,8 @@ class Cells {
 
  private:
   DataType dtype_;
-  bool has_packs_;
-  bool is_tall_;  // Whether a cell has `kCell` rows, or else one.
+  std::array<bool, 4> has_packs_{};  // By operand.
+  bool is_tall_;                     // Whether a cell has `kCell` rows, or else one.
   CellGrid grid_{};
 };
 

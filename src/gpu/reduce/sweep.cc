@@ -61,10 +61,10 @@ std::int64_t ElementsOf(const ReducedLayout& layout) {
 
 bool ReadsColumns(const ReducedLayout& layout) {
   if (layout.kept.count() > kMostOwners) return true;
+  // A tiny call would leave most threads idle, and two columns half of a thread's work.
+  if (core::IsSmallCall(ElementsOf(layout), 32)) return false;
   if (layout.reduced.inner().size <= kShortRow) return layout.kept.count() > 1;
-  // Two columns would leave half of a thread's work idle, and a tiny call most threads.
-  return layout.IsAcrossOutputs() && layout.kept.inner().size > kColumnsPerThread / 2 &&
-         !core::IsSmallCall(ElementsOf(layout), 32);
+  return layout.IsAcrossOutputs() && layout.kept.inner().size > kColumnsPerThread / 2;
 }
 
 struct ReducingEngines : Engines {
