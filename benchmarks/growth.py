@@ -16,7 +16,6 @@ from collections.abc import Callable, Sequence
 
 import race
 import torch
-from cliffs import microseconds
 from points import ENGINES, Point, T
 from workloads import Inputs
 
@@ -27,8 +26,8 @@ SHAPES: dict[str, Callable[[int], tuple[list[int], int]]] = {
     "line": lambda count: ([1, count], 1),
     "columns": lambda count: ([count // 100, 100], 0),
 }
-# On a GPU the smaller size is beyond the caches already. More would exhaust a small host.
-COUNTS = {"cuda": 16_000_000, "cpu": 4_000_000}
+# The smaller size is beyond most caches already. More would exhaust a small host.
+COUNTS = {"cuda": 16_000_000, "cpu": 8_000_000}
 
 
 class PlainPoint(Point):
@@ -48,7 +47,7 @@ def cost(inputs: Inputs, engine: str, op: str, kind: str, count: int) -> tuple[f
     point = PlainPoint(inputs, count, op)
     point.kind = kind
     call = functools.partial(race.lookup(triops, op), *ENGINES[engine][op](point), **point.options)
-    time = microseconds(call, inputs.device)
+    (time,) = race.microseconds([call], inputs.device)
     if inputs.device == "cpu":
         return time, math.nan
     torch.cuda.reset_peak_memory_stats()

@@ -144,6 +144,25 @@ PROPERTY_TEST(IndexReadTest, GatherMatchesANaiveLoop, 500) {
   EXPECT_TRUE(out.Matches());
 }
 
+// A GPU's block holds four, two or one such row in shared memory, or none.
+DEVICE_TEST(IndexReadTest, ReadsWithinRowsOfEachSize) {
+  Draw draw(device(), 0);
+  for (const DataType dtype : {kUInt8, kFloat16, kInt32, kFloat64}) {
+    for (const std::size_t bytes : {2048, 2056, 12296, 24584, 49160}) {
+      const Shape shape{5, bytes / ElementSize(dtype)};
+      Array input = Empty(dtype, shape, {.strides = {}, .shift = draw.Below(2)});
+      ForEachPlace(shape, [&](const Place& at) { input.Set(at, draw.Element(dtype)); });
+      input.Upload();
+      const Array index = draw.Index({shape[1] / 3}, 0, static_cast<std::int64_t>(shape[1]));
+      Array out = Empty(dtype, {5, shape[1] / 3});
+      RunPlanned<IndexSelect>(device(), input, index, 1, out);
+      ForEachPlace(out.shape(),
+                   [&](const Place& at) { out.Set(at, input.Get({at[0], index.Get({at[1]})})); });
+      EXPECT_TRUE(out.Matches()) << bytes;
+    }
+  }
+}
+
 PROPERTY_TEST(IndexReadTest, TakeMatchesANaiveLoop, 300) {
   const Array input = draw.Input(draw.Type(), draw.AnyShape());
   const std::vector<std::uint64_t> elements = input.Flat();
@@ -180,7 +199,7 @@ DEVICE_TEST(IndexReadTest, ABadIndexIsAnIndexError) {
 }
 
 PROPERTY_TEST(IndexReadTest, ExtremeIndicesAreSkippedOnEveryPath, 60) {
-  const Shape shape = draw.Of<Shape>({{5, 3}, {5, 512}, {512, 8}});
+  const Shape shape = draw.Of<Shape>({{5, 3}, {5, 1100}, {512, 8}});
   const Array input = draw.Input(draw.Type(), shape);
   const std::size_t axis = draw.Below(2);
   const auto size = static_cast<std::int64_t>(shape[axis]);

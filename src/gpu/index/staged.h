@@ -19,8 +19,8 @@ namespace infini::ops::TRIOPS_VENDOR {
 
 struct StagedGeometry {
   static constexpr int kMostRows = 4;
-  // Shorter rows span so few cache lines that they need no staging.
-  static constexpr std::int64_t kFewestBytes = 1024;
+  // The cache serves rows of up to this size sooner.
+  static constexpr std::int64_t kCachedBytes = 2048;
   static constexpr std::int64_t kFewestReads = 1024;
   // What a block may have on every GPU without asking.
   static constexpr std::int64_t kMostBytes = 48 * 1024;
@@ -36,7 +36,7 @@ struct StagedGeometry {
     const bool within_rows = layout.axis.rank() == 1 && layout.axis.inner().strides[0] == 1 &&
                              reads.strides[IndexedLayout::kTable] == 0;
     // With fewer reads, most of a staged row would go unused.
-    if (!within_rows || bytes < kFewestBytes || bytes > kMostBytes || reads.size < length / 4)
+    if (!within_rows || bytes <= kCachedBytes || bytes > kMostBytes || reads.size < length / 4)
       return std::nullopt;
 
     const core::Layout starts = layout.walk.Outer();
