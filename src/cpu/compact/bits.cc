@@ -80,11 +80,12 @@ HWY_FLATTEN std::int64_t Compress(const Bits bits, Word* to, std::int64_t to_str
                                   std::int64_t first, std::int64_t count) {
   const hn::CappedTag<Word, kWordFlags> d;
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
-  const bool has_vectors = lanes > 1 && to_stride == 1 && from_stride == 1;
+  [[maybe_unused]] const bool has_vectors = to_stride == 1 && from_stride == 1;
   std::int64_t done = 0;
   for (std::int64_t start = 0; start < count && done < room; start += kWordFlags) {
     std::uint64_t word = bits.At(first + start, std::min(count - start, kWordFlags));
-    if constexpr (sizeof(Word) > 1) {  // Few processors can compress bytes.
+    // Highway compresses other vectors by tables, which cost more than the loop below.
+    if constexpr ((sizeof(Word) == 2 || sizeof(Word) == 4) && HWY_TARGET == HWY_AVX3) {
       if (has_vectors && start + kWordFlags <= count && done + kWordFlags <= room &&
           std::popcount(word) * lanes > kWordFlags) {
         Prefetch(from + start, kPrefetchBytes / sizeof(Word), kWordFlags);
