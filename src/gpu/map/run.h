@@ -25,9 +25,9 @@ bool Map::RunCommon(const core::Context& context, const Work& work,
   if constexpr (!Work::kIsLong) {
     if (rows != nullptr && LaunchFlat(context, call, *rows)) return true;
   }
-  // Tiles, long functors and flat tensors repay their kernels' longer start at fewer elements.
+  // Tiles and long functors repay their kernels' longer start at fewer elements.
   const bool has_long_sides = tiles != nullptr && std::min(tiles->x.size, tiles->y.size) >= 32;
-  const int weight = has_long_sides ? 8 : Work::kIsLong || layout_.rank() == 1 ? 4 : 1;
+  const int weight = has_long_sides ? 8 : Work::kIsLong ? 4 : 1;
   if (!elements_ || !core::IsSmallCall(layout_.count(), weight)) {
     if constexpr (kHasTiles) {
       if (tiles != nullptr) return LaunchTiles(context, call, *tiles);
