@@ -239,7 +239,8 @@ std::vector<float> SumsOf(Device device, const std::vector<float>& values, std::
   std::vector<float> host(values.size() + 8);
   const std::size_t bytes = host.size() * sizeof(float);
   Buffer input(bytes, device);
-  const Buffer out(bytes, device);
+  Buffer out(bytes, device);
+  out.CopyFromHost(host.data(), bytes);  // Its padding is read back too.
   std::copy(values.begin(), values.end(), &host[input_shift]);
   input.CopyFromHost(host.data(), bytes);
   const auto view = [&](const Buffer& buffer, std::size_t shift) {
