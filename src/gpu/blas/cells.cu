@@ -18,19 +18,21 @@ namespace infini::ops::TRIOPS_VENDOR::blas {
 namespace {
 
 // Up to `kCell` neighbours, and zeros beyond `count`. A pack has all or none.
-template <bool kIsPacked, class T>
+template <bool kIsPacked, bool kMayBePack = false, class T>
 __device__ __forceinline__ auto LoadLine(const T* from, std::int64_t stride, int count,
-                                         bool is_pack = false) {
+                                         [[maybe_unused]] bool is_pack = false) {
   using Packed = Pack<T, kCell>;
   if constexpr (kIsPacked) {
     return *reinterpret_cast<const Packed*>(from);
   } else {
     std::array<T, kCell> line{};
-    if (is_pack && count > 0) {
-      const Packed pack = *reinterpret_cast<const Packed*>(from);
+    if constexpr (kMayBePack) {
+      if (is_pack && count > 0) {
+        const Packed pack = *reinterpret_cast<const Packed*>(from);
 #pragma unroll
-      for (int i = 0; i < kCell; ++i) line[i] = pack[i];
-      return line;
+        for (int i = 0; i < kCell; ++i) line[i] = pack[i];
+        return line;
+      }
     }
 #pragma unroll
     for (int i = 0; i < kCell; ++i) {
@@ -84,8 +86,9 @@ __global__ void __launch_bounds__(kStreamingThreads)
     }
 #pragma unroll
     for (int l = 0; l < kCell; ++l) {
-      y[l] = LoadLine<kIsPacked>(b + l * stride(kRight, kDepth), stride(kRight, kColumn),
-                                 l < left ? width : 0, kRows > 1 && packs[kRight]);
+      y[l] =
+          LoadLine<kIsPacked, (kRows > 1)>(b + l * stride(kRight, kDepth), stride(kRight, kColumn),
+                                           l < left ? width : 0, packs[kRight]);
     }
 #pragma unroll
     for (int l = 0; l < kCell; ++l) {
