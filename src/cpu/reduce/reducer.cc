@@ -237,15 +237,9 @@ void Reducer::FoldRows(const char* input, std::int64_t count, std::int64_t begin
 }
 
 void Reducer::Write(const base::ReducedData& data, const Group& group, const void* totals) const {
-  const bool picks = recipe_.Picks();
-  if (!picks && data.out.dtype == loops_->result_type && line_.strides[ReducedLayout::kOut] == 1) {
-    const auto size = static_cast<std::int64_t>(ElementSize(data.out.dtype));
-    return loops_->Finish(totals,
-                          static_cast<char*>(data.out.data) + group.at[ReducedLayout::kOut] * size,
-                          group.count);
-  }
   Results results;
   loops_->Finish(totals, results.data, group.count);
+  const bool picks = recipe_.Picks();
   const std::size_t operand = picks ? ReducedLayout::kIndices : ReducedLayout::kOut;
   if (!picks || data.indices.data != nullptr) {
     Store(picks ? data.indices : data.out, group.at[operand], line_.strides[operand], results.data,
