@@ -194,7 +194,9 @@ class Direct final : public Writer {
     const std::int64_t length = layout_.along.size;
     if (layout_.along.strides[kSource] > 1)
       return across.strides[kSource] == 1 || length < 2 * kTiny;
-    return length < (layout_.axis.count() < kTiny ? 4 * kShortestLoop : kTiny);
+    if (layout_.axis.count() >= kTiny) return length < kTiny;
+    // Along a line, each sum into so few targets would wait for the one before.
+    return length < (across.strides[kIndex] == 0 ? 4 : 1) * kShortestLoop;
   }
 
   void PlanPrefetches(std::size_t k, DataType dtype) {
