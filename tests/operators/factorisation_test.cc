@@ -159,15 +159,15 @@ PROPERTY_TEST(FactorisationTest, Svd, 40) {
   const std::vector<Matrix> left = MatricesOf(u);
   const auto values = VectorsOf(s);
   const std::vector<Matrix> right = MatricesOf(vh);
+  // The rotations of cuSOLVER's gesvdj lose more than reflections do.
+  const int slack = device().type() == Device::Type::kNvidia && driver != "gesvd" ? 4 : 1;
   for (std::size_t i = 0; i < left.size(); ++i) {
     EXPECT_TRUE(std::is_sorted(values[i].rbegin(), values[i].rend()));
     EXPECT_TRUE(values[i].empty() || values[i].back() >= 0);
     EXPECT_LE(Unorthogonality(left[i]), g.Tolerance());
     EXPECT_LE(Unorthogonality(Transposed(right[i])), g.Tolerance());
     const Matrix middle = Diagonal(left[i].columns, right[i].rows, values[i]);
-    // The rotations of cuSOLVER's gesvdj lose more than reflections do.
-    EXPECT_LE(Distance(left[i] * middle * right[i], a.matrices[i]),
-              (driver == "gesvd" ? 1 : 4) * g.Tolerance());
+    EXPECT_LE(Distance(left[i] * middle * right[i], a.matrices[i]), slack * g.Tolerance());
   }
 }
 
