@@ -117,6 +117,30 @@ PROPERTY_TEST(MaskedScatterTest, MatchesANaiveLoop, 400) {
   EXPECT_TRUE(out.Matches());
 }
 
+// The CPU joins them in a buffer, which these fill several times.
+DEVICE_TEST(MaskedScatterTest, UndoesASelectionFromManyShortRows) {
+  Draw draw(device(), 0);
+  const Shape shape{2, 3001, 3};
+  const Placement apart{.strides = {20000, 5, 1}};
+  Array input = Empty(kInt64, shape, apart);
+  Array mask = Empty(kBool, shape);
+  std::vector<Real> picked;
+  ForEachPlace(shape, [&](const Place& at) {
+    input.Set(at, draw.Below(1 << 30));
+    mask.Set(at, draw.Below(2));
+    if (mask.Get(at) != 0) picked.push_back(input.Value(at));
+  });
+  input.Upload();
+  mask.Upload();
+  Array selected = Empty(kInt64, {picked.size()});
+  MaskedSelect::Call(input, mask, selected);
+  EXPECT_TRUE(selected.Holds(picked));
+  Array out = Empty(kInt64, shape, apart);
+  MaskedScatter::Call(Make(kInt64, {}, {7}), mask, selected, out);
+  ForEachPlace(shape, [&](const Place& at) { out.Set(at, mask.Get(at) != 0 ? input.Get(at) : 7); });
+  EXPECT_TRUE(out.Matches());
+}
+
 DEVICE_TEST(MaskedScatterTest, AShortSourceIsBadDataThatGivesBothCounts) {
   const Array input = Make(kFloat32, {4}, {1, 2, 3, 4});
   const Array mask = Make(kBool, {4}, {1, 0, 1, 1});

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
 
 #include "base/lowering/contiguous.h"
 #include "base/masked_layout.h"
@@ -10,8 +9,8 @@
 #include "base/nonzero.h"
 #include "base/tally.h"
 #include "cpu/backend.h"
-#include "cpu/block.h"
 #include "cpu/compact/bits.h"
+#include "cpu/compact/lines.h"
 #include "cpu/memory.h"
 #include "cpu/parallel.h"
 #include "cpu/walk.h"
@@ -22,38 +21,6 @@ namespace {
 
 using base::MaskedLayout;
 using base::Tally;
-
-constexpr std::size_t kInput = MaskedLayout::kInput;
-constexpr std::size_t kOut = MaskedLayout::kOut;
-
-// A line of elements whose size is known only at run time.
-struct Line {
-  Line(const Tensor& tensor, std::int64_t offset, std::int64_t stride)
-      : Line(tensor.data(), tensor.element_size(), offset, stride) {}
-  Line(const void* data, std::size_t size, std::int64_t offset, std::int64_t stride)
-      : first(static_cast<char*>(const_cast<void*>(data)) +
-              offset * static_cast<std::int64_t>(size)),
-        size(size),
-        stride(stride) {}
-
-  Line From(std::int64_t i) const { return {first, size, i * stride, stride}; }
-
-  void CopyFrom(const Line& from, std::int64_t count) const {
-    if (first == from.first) return;
-    if (stride == 1 && from.stride == 1) {
-      std::memcpy(first, from.first, static_cast<std::size_t>(count) * size);
-      return;
-    }
-    math::VisitWord(size, [&]<class Word>(Word) {
-      CopyStrided(reinterpret_cast<Word*>(first), stride, reinterpret_cast<const Word*>(from.first),
-                  from.stride, count);
-    });
-  }
-
-  char* first;
-  std::size_t size;
-  std::int64_t stride;
-};
 
 // How many elements before `position` are selected.
 std::int64_t SelectedBefore(const Bits& bits, std::int64_t span, std::int64_t position) {
@@ -96,12 +63,13 @@ class MaskedSelect final : public core::WithWorkspace<ops::MaskedSelect> {
     const Bits bits = ranker_.Run({kName, given.device(), handle()}, mask.data(), tally);
     const Tensor out = ranker_.Output(kName, bits, span, given, sizing);
     const auto size = static_cast<std::int64_t>(input.element_size());
-    ParallelFor(layout_.elements.count(), size, [&](std::int64_t begin, std::int64_t end) {
-      std::int64_t next = SelectedBefore(bits, span, begin);
-      const std::int64_t limit = std::min(SelectedBefore(bits, span, end), tally.size);
-      ForEachRun(layout_.elements, begin, end, [&](const Run& run) {
+    const Lines lines(layout_, input, nullptr);
+    lines.Share(size, [&](Span share) {
+      std::int64_t next = SelectedBefore(bits, span, share.begin);
+      const std::int64_t limit = std::min(SelectedBefore(bits, span, share.end), tally.size);
+      if (next >= limit) return;
+      lines.ForEach(share, [&](const Run& run, const Line& from, const Line& /*to*/) {
         if (next >= limit) return;
-        const Line from(input, run.at[kInput], layout_.elements.inner().strides[kInput]);
         const Line to(out, 0, out.strides()[0]);
         if (span == 1) {
           next += bits.Compress(to.From(next).first, to.stride, limit - next, from.first,
@@ -132,26 +100,21 @@ class MaskedScatter final : public core::WithWorkspace<ops::MaskedScatter> {
     const std::int64_t span = layout_.span;
     const Bits bits = ranker_.Run(context, mask.data(), Tally::OfSource(span, source));
     const Line packed(packed_.Of(context, source.data()), source.element_size(), 0, 1);
-    const core::Offsets& step = layout_.elements.inner().strides;
-    ParallelFor(layout_.elements.count(), 2 * static_cast<std::int64_t>(packed.size),
-                [&](std::int64_t begin, std::int64_t end) {
-                  std::int64_t next = SelectedBefore(bits, span, begin);
-                  ForEachRun(layout_.elements, begin, end, [&](const Run& run) {
-                    const Line from(input, run.at[kInput], step[kInput]);
-                    const Line to(out, run.at[kOut], step[kOut]);
-                    if (span == 1) {
-                      next += bits.Expand(to.first, to.stride, packed.From(next).first, from.first,
-                                          from.stride, from.size, run.position, run.length);
-                      return;
-                    }
-                    ForEachPiece(bits, span, run,
-                                 [&](std::int64_t start, std::int64_t length, bool is_true) {
-                                   to.From(start).CopyFrom(
-                                       is_true ? packed.From(next) : from.From(start), length);
-                                   if (is_true) next += length;
-                                 });
-                  });
-                });
+    const Lines lines(layout_, input, &out);
+    lines.Share(2 * static_cast<std::int64_t>(packed.size), [&](Span share) {
+      std::int64_t next = SelectedBefore(bits, span, share.begin);
+      lines.ForEach(share, [&](const Run& run, const Line& from, const Line& to) {
+        if (span == 1) {
+          next += bits.Expand(to.first, to.stride, packed.From(next).first, from.first, from.stride,
+                              from.size, run.position, run.length);
+          return;
+        }
+        ForEachPiece(bits, span, run, [&](std::int64_t start, std::int64_t length, bool is_true) {
+          to.From(start).CopyFrom(is_true ? packed.From(next) : from.From(start), length);
+          if (is_true) next += length;
+        });
+      });
+    });
   }
 
  private:
