@@ -163,6 +163,20 @@ DEVICE_TEST(IndexReadTest, ReadsWithinRowsOfEachSize) {
   }
 }
 
+// The CPU takes such a table in bands of columns.
+DEVICE_TEST(IndexReadTest, GathersDownTheColumnsOfAWideTable) {
+  Draw draw(device(), 0);
+  for (const std::size_t columns : {384, 421}) {
+    const Array input = draw.Input(kInt64, {2, 200, columns});
+    const Array index = draw.Index({2, 5, columns}, 0, 200);
+    Array out = Empty(kInt64, index.shape());
+    RunPlanned<Gather>(device(), input, index, 1, out);
+    ForEachPlace(out.shape(),
+                 [&](const Place& at) { out.Set(at, input.Get({at[0], index.Get(at), at[2]})); });
+    EXPECT_TRUE(out.Matches()) << columns;
+  }
+}
+
 PROPERTY_TEST(IndexReadTest, TakeMatchesANaiveLoop, 300) {
   const Array input = draw.Input(draw.Type(), draw.AnyShape());
   const std::vector<std::uint64_t> elements = input.Flat();

@@ -25,6 +25,7 @@ constexpr std::size_t kTable = IndexedLayout::kTable;
 constexpr std::int64_t kLongRowBytes = 32 << 10;
 // A row that is read at random stays in the second-level cache up to this size.
 constexpr std::int64_t kCachedRowBytes = 1 << 20;
+constexpr std::int64_t kBandBytes = 1 << 10;
 constexpr std::int64_t kFewestInSteps = 16;
 
 std::int64_t Wrapped(std::int64_t index, std::int64_t size) {
@@ -139,6 +140,15 @@ void ReadInSteps(const Word* from, const Index* indices, Word* to, std::int64_t 
   }
 }
 
+// The arguments are copies, which the stores cannot alias.
+template <class Word, class Index, class Locate>
+void ReadStrided(const Word* from, const Index* indices, Word* to, std::int64_t count,
+                 const core::Offsets step, const Locate locate) {
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; ++i)
+    to[i * step[kOut]] = from[i * step[kTable] + locate(indices[i * step[kIndex]])];
+}
+
 // Many runs in one loop, where each is too short to repay a call.
 template <class Word, class Index, class Locate>
 void ReadShortRuns(const core::Layout& walk, const Word* table, const Index* index, Word* out,
@@ -149,13 +159,17 @@ void ReadShortRuns(const core::Layout& walk, const Word* table, const Index* ind
   const std::int64_t bytes = inner.size * std::int64_t{sizeof(Index) + 2 * sizeof(Word)};
   ParallelFor(rows.count(), bytes, [&](std::int64_t begin, std::int64_t end) {
     ForEachRun(rows, begin, end, [=](const Run run) {
+      // Copies, which the stores cannot alias.
+      const auto [count, step] = inner;
+      const core::Offsets next = pitch;
+      const Locate offset_of = locate;
+      const Word* const from = table + run.at[kTable];
+      const Index* const indices = index + run.at[kIndex];
+      Word* const to = out + run.at[kOut];
       for (std::int64_t row = 0; row < run.length; ++row) {
-        const Word* const from = table + run.at[kTable] + row * pitch[kTable];
-        const Index* const indices = index + run.at[kIndex] + row * pitch[kIndex];
-        Word* const to = out + run.at[kOut] + row * pitch[kOut];
-        for (std::int64_t i = 0; i < inner.size; ++i) {
-          to[i * inner.strides[kOut]] =
-              from[i * inner.strides[kTable] + locate(indices[i * inner.strides[kIndex]])];
+        for (std::int64_t i = 0; i < count; ++i) {
+          const auto at = [&, step = step](std::size_t k) { return row * next[k] + i * step[k]; };
+          to[at(kOut)] = from[at(kTable) + offset_of(indices[at(kIndex)])];
         }
       }
     });
@@ -163,10 +177,9 @@ void ReadShortRuns(const core::Layout& walk, const Word* table, const Index* ind
 }
 
 template <class Word, class Index, class Locate>
-void ReadElements(const IndexedLayout& layout, const Word* table, const Index* index, Word* out,
-                  const Locate& locate) {
+void ReadElements(const IndexedLayout& layout, const core::Layout& walk, const Word* table,
+                  const Index* index, Word* out, const Locate& locate) {
   constexpr std::int64_t kSize = sizeof(Word);
-  const core::Layout& walk = layout.walk;
   if (walk.count() == 0) return;
   const core::Offsets step = walk.inner().strides;
   const std::int64_t reads = walk.inner().size;
@@ -193,11 +206,34 @@ void ReadElements(const IndexedLayout& layout, const Word* table, const Index* i
         return CopyStrided(to, step[kOut], from + locate(*indices), step[kTable], run.length);
       if (covers_row && (ahead.per_step == 0 || run.position == begin)) Prefetch(from, 0, length);
       if (has_steps) return ReadInSteps(from, indices, to, run.length, locate, ahead);
-      for (std::int64_t i = 0; i < run.length; ++i)
-        to[i * step[kOut]] = from[i * step[kTable] + locate(indices[i * step[kIndex]])];
+      ReadStrided(from, indices, to, run.length, step, locate);
     });
     if (ahead.streams) FinishStreaming();
   });
+}
+
+// Calls `read(walk, at)` for parts of the layout's walk. Reads down the columns of a wide table go
+// band by band, so that they find it in the cache.
+template <class Read>
+void ForEachBand(const IndexedLayout& layout, const Read& read) {
+  const auto size = static_cast<std::int64_t>(layout.element_size);
+  const std::int64_t width = kBandBytes / size;
+  const auto [columns, step] = layout.walk.inner();
+  const bool is_down_columns = step[kIndex] != 0 && step[kTable] != 0 && layout.walk.rank() > 1 &&
+                               layout.walk.rank() < Tensor::kMaxRank &&
+                               layout.walk.axes()[1].strides[kTable] == 0;
+  if (!is_down_columns || columns < 2 * width ||
+      columns * layout.axis.count() * size <= kCachedRowBytes / 2)
+    return read(layout.walk, core::Offsets{});
+  const auto times = [&, step = step](std::int64_t count) {
+    return core::Offsets{count * step[0], count * step[1], count * step[2]};
+  };
+  core::Layout::Axes axes = layout.walk.axes();
+  axes[0].size = columns % width;
+  if (axes[0].size > 0) read(core::Layout(axes), times(columns / width * width));
+  core::Layout::Axes bands{{width, step}, axes[1], {columns / width, times(width)}};
+  for (std::size_t d = 2; d < axes.size(); ++d) bands.push_back(axes[d]);
+  read(core::Layout(bands), core::Offsets{});
 }
 
 }  // namespace
@@ -226,8 +262,10 @@ void Indexed::Read(const core::Context& /*context*/, const void* table, const vo
     }
     math::VisitWord(layout_.element_size, [&]<class Word>(Word) {
       VisitAxis(layout_, [&](const auto& locate) {
-        ReadElements(layout_, static_cast<const Word*>(table), indices, static_cast<Word*>(out),
-                     locate);
+        ForEachBand(layout_, [&](const core::Layout& walk, const core::Offsets& at) {
+          ReadElements(layout_, walk, static_cast<const Word*>(table) + at[kTable],
+                       indices + at[kIndex], static_cast<Word*>(out) + at[kOut], locate);
+        });
       });
     });
   });
