@@ -53,21 +53,24 @@ class FusedDoubles {
     return x * (product > 0 ? (w < 5 ? middle : w < 16 ? outer : tail) : edge);
   }
 
-  // 2^k exp(r) by Taylor's series, in two steps, so that `k` may go beyond the exponents of
-  // doubles.
+  // 2^k exp(r), in two steps, so that `k` may go beyond the exponents of doubles. The even and the
+  // odd terms of a Chebyshev fit do not wait for each other.
   static double Of(fn::Exp /*functor*/, double x) {
     constexpr double kRounder = 0x1.8p52;
     constexpr double kLowPart = 2.3190468138462996e-17;  // Of log(2).
-    const double raised = x < -746 ? -746 : x;
-    const double bounded = raised > 710 ? 710 : raised;
+    const double bounded = std::fabs(x) > 746 ? std::copysign(746.0, x) : x;
     const double shifted = std::fma(bounded, std::numbers::log2e, kRounder);
     const double k = shifted - kRounder;
     const double r = std::fma(k, -kLowPart, std::fma(k, -std::numbers::ln2, bounded));
-    const double tail = fn::Polynomial(r, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720,
-                                       1.0 / 5040, 1.0 / 40320, 1.0 / 362880, 1.0 / 3628800,
-                                       1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800);
+    const double even =
+        fn::Polynomial(r * r, 0.5000000000000001, 0.04166666666662413, 0.001388888891721154,
+                       2.4801521299750923e-05, 2.7620086491464514e-07);
+    const double odd =
+        fn::Polynomial(r * r, 0.1666666666666667, 0.008333333333326136, 0.00019841269874817515,
+                       2.75572554044176e-06, 2.5105215165649368e-08);
     const std::uint64_t biased = std::bit_cast<std::uint64_t>(shifted) + 2 * std::uint64_t{1023};
-    return (1 + std::fma(r * r, tail, r)) * std::bit_cast<double>(biased / 2 << 52) *
+    const auto first = std::bit_cast<double>(biased / 2 << 52);
+    return std::fma(std::fma(r * r, std::fma(r, odd, even), r), first, first) *
            std::bit_cast<double>((biased - biased / 2) << 52);
   }
 

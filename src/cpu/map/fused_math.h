@@ -27,7 +27,9 @@ class FusedMath {
   };
 
  public:
-  static float Of(fn::Exp /*functor*/, float x) { return ScaledExp(Clamped(x, -104, 90), 0); }
+  static float Of(fn::Exp /*functor*/, float x) {
+    return ScaledExp(std::fabs(x) > 104 ? std::copysign(104.0F, x) : x, 0);
+  }
 
   static float Of(fn::Expm1 /*functor*/, float x) {
     const auto [k, rest] = Reduce(Clamped(x, -20, 89));
@@ -237,11 +239,6 @@ class FusedMath {
     return std::bit_cast<float>((static_cast<std::uint32_t>(k) + more + 127) << 23);
   }
 
-  // In two steps, so that `k` may go beyond the exponents of floats.
-  static float Scaled(float x, std::int32_t k) {
-    return x * PowerOfTwo(k >> 1) * PowerOfTwo(k - (k >> 1));
-  }
-
   // exp(x), for a bounded `x`.
   static Binary<std::int32_t> Reduce(float x) {
     constexpr Parts kLn2(std::numbers::ln2);
@@ -255,9 +252,12 @@ class FusedMath {
             std::fma(r * r, tail, r)};
   }
 
+  // exp(x) 2^shift, in two steps, so that `k` may go beyond the exponents of floats.
   static float ScaledExp(float x, std::int32_t shift) {
     const auto [k, rest] = Reduce(x);
-    return Scaled(1 + rest, k + shift);
+    const std::uint32_t biased = static_cast<std::uint32_t>(k) + shift + 2 * 127;
+    const auto first = std::bit_cast<float>(biased / 2 << 23);
+    return std::fma(rest, first, first) * std::bit_cast<float>((biased - biased / 2) << 23);
   }
 
   // That leaves a factor between sqrt(1/2) and sqrt(2), of a normal `x`.
