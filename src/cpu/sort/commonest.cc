@@ -68,9 +68,10 @@ class Counter {
   using Slot = std::uint16_t;
 
   static std::int64_t Slots(std::int64_t length) {
-    return static_cast<std::int64_t>(std::bit_ceil(std::clamp<std::uint64_t>(length, 8, 1 << 16)));
+    return static_cast<std::int64_t>(
+        std::bit_ceil(4 * std::clamp<std::uint64_t>(length, 2, 1 << 14)));
   }
-  static std::int64_t Room(std::int64_t length) { return Slots(length) / 8; }
+  static std::int64_t Room(std::int64_t length) { return Slots(length) / 4; }
 
   void Add(const Entry& more) {
     const std::uint64_t mask = ~std::uint64_t{0} >> shift_;
