@@ -82,6 +82,7 @@ TEST_P(CpuScatterTest, ABadIndexInAnyChunkLeavesOutUntouched) {
 }
 
 TEST_P(CpuScatterTest, DirectWritesGoAlongLinesOrAcrossThem) {
+  Check({1, 40, 131}, 300, false, {{kFloat64, Merge::kAdd, kZipf, false}});
   const std::vector<Trial> trials{{kFloat32, Merge::kReplace, kZipf, false},
                                   {kInt16, Merge::kAdd, kUniform, true}};
   Check({3, 600, 3}, 700, false, trials);  // The lines take turns.

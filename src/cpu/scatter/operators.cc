@@ -45,8 +45,9 @@ bool PrefersDirect(const ScatterLayout& layout, bool is_dense) {
   // The threads must not change how floats are added.
   if (layout.merge != Merge::kReplace) {
     const std::int64_t fewest = IsFloatingPoint(layout.dtype) ? kManyLines : 2 * threads;
-    return layout.dtype != DataType::kFloat32 && !interleaved &&
-           layout.along.strides[kSource] <= 1 && lines.count() >= fewest;
+    if (layout.dtype == DataType::kFloat32) return false;
+    if (interleaved) return lines.inner().size >= 8 * kManyColumns && layout.count() <= kMostCached;
+    return layout.along.strides[kSource] <= 1 && lines.count() >= fewest;
   }
   // Tables keep columns in the cache and let all threads work on few lines, but cost each element
   // about three times as much.
