@@ -16,6 +16,10 @@ std::optional<core::Axis> RowsOf(const core::Layout& layout, std::int64_t width)
   return layout.Outer().inner();
 }
 
+bool AreAlike(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && a.shape() == b.shape() && a.strides() == b.strides();
+}
+
 }  // namespace
 
 CatLayout::CatLayout(const std::vector<Tensor>& tensors, std::int64_t dim, const Tensor& out) {
@@ -25,10 +29,16 @@ CatLayout::CatLayout(const std::vector<Tensor>& tensors, std::int64_t dim, const
     if (out.shape()[d] > 1 && std::abs(out.strides()[d]) > std::abs(step))
       rows *= static_cast<std::int64_t>(out.shape()[d]);
   }
+  strips.reserve(tensors.size());
   std::int64_t start = 0;
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const Tensor& tensor = tensors[i];
     if (tensor.numel() == 0) continue;
+    if (!strips.empty() && AreAlike(tensor, tensors[strips.back().index])) {
+      strips.push_back({i, start * step, strips.back().width, strips.back().pitch});
+      start += static_cast<std::int64_t>(tensor.size(dim));
+      continue;
+    }
     core::Layout layout = core::Layout::AnyOrder(tensor.shape(), {out.strides(), tensor.strides()});
     const std::int64_t width = layout.count() / rows;
     if (const auto axis = RowsOf(layout, width); axis && tensor.dtype() == out.dtype()) {

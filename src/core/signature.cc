@@ -147,7 +147,9 @@ struct Region {
 }  // namespace
 
 Signature::Signature(const detail::Invocation& call) {
-  entries_.reserve(call.form.parameters.size());
+  std::size_t count = 0;
+  ForEachPlanned(call, [&](const Parameter&, const void*) { ++count; });
+  entries_.reserve(count);
   ForEachPlanned(call, [&](const Parameter& parameter, const void* argument) {
     entries_.push_back({parameter, ValueOf(parameter.role, argument), {}});
     if (!IsTensor(parameter.role)) return;

@@ -55,6 +55,7 @@ class Cat final : public ops::Cat {
       if (is_small) small_bytes_ += bytes;
     }
     if (layout.strips.empty()) return;
+    strips_.reserve(layout.strips.size());
     rows_ = layout.rows;
     pitch_ = layout.pitch * size_;
     for (const base::CatLayout::Strip& strip : layout.strips) {
