@@ -80,6 +80,12 @@ TriangleLayout::TriangleLayout(const Tensor& input, std::int64_t diagonal, bool 
   keeps_right = !keeps_right;
 }
 
+std::int64_t TriangleLayout::Changed() const {
+  const std::int64_t whole_rows =
+      keeps_right ? 0 : std::max<std::int64_t>(rows - columns + offset, 0);
+  return in_place.count() - whole_rows * columns;
+}
+
 core::Operand TriangleLayout::BoxOf(const Tensor& tensor, std::size_t k) const {
   const auto size = static_cast<std::int64_t>(tensor.element_size());
   return {static_cast<char*>(tensor.data()) + box_start[k] * size, tensor.dtype()};

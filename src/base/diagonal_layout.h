@@ -18,6 +18,9 @@ Tensor DiagonalOf(const Tensor& matrix, std::int64_t diagonal);
 struct TriangleLayout {
   TriangleLayout(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out);
 
+  // After so many elements of `in_place`, all stay.
+  std::int64_t Changed() const;
+
   // Operand `k` of `box`.
   core::Operand BoxOf(const Tensor& tensor, std::size_t k) const;
 

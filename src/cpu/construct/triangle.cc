@@ -1,6 +1,6 @@
 // `Triu` and `Tril` copy or clear the stretches between the edges. Where those would be shorter
 // than a few cache lines, a mask of one whole matrix is applied instead. An input whose rows are
-// not contiguous is copied by the map engine, and then cleared in place.
+// strided, or short and apart, is copied by the map engine, and then cleared in place.
 
 #include <algorithm>
 #include <cstring>
@@ -49,13 +49,15 @@ class TriangleWalk {
     if (out.numel() == 0) return;
     char* const to = static_cast<char*>(out.data());
     const char* from = static_cast<const char*>(input.data());
-    const core::Offsets& steps = layout_.copying.inner().strides;
-    if (from != to && (steps[0] != 1 || steps[1] != 1)) {
+    const auto& [length, steps] = layout_.copying.inner();
+    const bool is_short =
+        length * size_ < kShortRowBytes / 2 && length < layout_.in_place.inner().size;
+    if (from != to && (steps[0] != 1 || steps[1] != 1 || is_short)) {
       copy_.Copy(context, layout_.BoxOf(out, 0), layout_.BoxOf(input, 1));
       from = to;
     }
     const core::Layout& walk = from == to ? layout_.in_place : layout_.copying;
-    const std::int64_t count = walk.count();
+    const std::int64_t count = from == to ? layout_.Changed() : walk.count();
     const bool streams = mask_.empty() && PaysToStream(count * size_);
     const auto visit = [&](const cpu::Run& run) {
       Write(to + run.at[0] * size_, from + run.at[1] * size_, walk.inner().strides[0], run,

@@ -122,11 +122,14 @@ class TriangleWalk {
   void Run(const core::Context& context, const Tensor& input, const Tensor& out) const {
     if (out.numel() == 0) return;
     if (input.data() != out.data()) {
-      // The map engine is better at an input that is transposed, or that allows only narrow units.
+      // The map engine is better at an input that is transposed, or that allows only narrow units,
+      // unless many edges are then left to clear.
+      const bool has_many_edges =
+          layout_.columns < 16 && 2 * layout_.Changed() > layout_.copying.count();
       const std::size_t unit = RunsOf(layout_.copying, input.data(), out).unit_bytes();
       const std::size_t own = RunsOf(layout_.in_place, out.data(), out).unit_bytes();
-      if (is_small_ ||
-          (!layout_.copying.TransposedAxis(1) && unit >= std::min<std::size_t>(own, 8)))
+      if (is_small_ || (!layout_.copying.TransposedAxis(1) &&
+                        unit >= std::min<std::size_t>(own, has_many_edges ? 4 : 8)))
         return Walk(context, layout_.copying, input.data(), out);
       copy_.Copy(context, layout_.BoxOf(out, 0), layout_.BoxOf(input, 1));
     }
@@ -143,8 +146,13 @@ class TriangleWalk {
                            math::Divider<Count>(layout_.rows),
                            static_cast<typename W::Offset>(layout_.offset),
                            std::countr_zero(out.element_size()), layout_.keeps_right};
+      const std::int64_t end =
+          from != out.data()
+              ? walk.count()
+              : std::min(math::CeilDiv<std::int64_t>(layout_.Changed(), kPackBytes) * kPackBytes,
+                         walk.count());
       const auto launch = [&](const Runs& runs, std::int64_t begin) {
-        const std::int64_t count = (walk.count() - begin) >> runs.unit_shift();
+        const std::int64_t count = (end - begin) >> runs.unit_shift();
         VisitUnit(runs, [&]<class Unit>(Unit) {
           Launch(context, KeepTriangle<Unit, W>, TileGrid(count, kTriangleUnroll<W>),
                  {static_cast<char*>(out.data()), size}, {static_cast<const char*>(from), size},
@@ -154,9 +162,9 @@ class TriangleWalk {
       };
       // A tiny call does without wide units, and a small one if they would take a second launch.
       const Runs runs = RunsOf(walk, from, out);
-      const bool is_whole = walk.count() % (1 << runs.unit_shift()) == 0;
+      const bool is_whole = end % (1 << runs.unit_shift()) == 0;
       const std::int64_t done = is_tiny_ || (is_small_ && !is_whole) ? 0 : launch(runs, 0);
-      if (done < walk.count()) launch({1, out.element_size()}, done);
+      if (done < end) launch({1, out.element_size()}, done);
     });
   }
 
