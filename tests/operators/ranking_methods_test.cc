@@ -141,6 +141,30 @@ DEVICE_TEST(RankingMethodsTest, EachSelectionServesEachWidth) {
   }
 }
 
+// In each row the winner is a run of another length, among enough values to overflow a small table.
+DEVICE_TEST(RankingMethodsTest, FindsTheModeAmongManyValues) {
+  constexpr std::size_t kLength = 13001;
+  std::vector<Real> values(3 * kLength);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = i * 7919 % kLength;
+  const auto plant = [&](std::size_t first, std::size_t count, Real value) {
+    for (std::size_t i = 0; i < count; ++i) values[first + 3 * i] = value;
+  };
+  for (std::size_t row = 0; row < 3; ++row) {
+    const std::size_t count = 3 + 31 * row;
+    plant(row * kLength, count, row == 0 ? -9 : 20000);
+    plant(row * kLength + 1, count - row % 2, row == 2 ? 30000 : -5);
+    plant(row * kLength + 2, 200, NAN);
+  }
+  for (const DataType dtype : {kFloat32, kFloat64}) {
+    const Array dense = Make(dtype, {3, kLength}, values);
+    const Array stepped = Make(dtype, {3, kLength}, values, {.strides = {2 * kLength, 2}});
+    EXPECT_TRUE(RankingCheck(dense, 1).Mode());
+    EXPECT_TRUE(RankingCheck(stepped, 1).Mode());
+    const SmallCalls whole_tables;
+    EXPECT_TRUE(RankingCheck(dense, 1).Mode());
+  }
+}
+
 DEVICE_TEST(RankingMethodsTest, ATournamentOfSeveralLevelsSettlesTies) {
   for (const Pattern pattern : {Pattern::kRandom, Pattern::kFewValued}) {
     const Array input =

@@ -39,9 +39,14 @@ struct Ledger {
 template <class Word, class Count>
 __global__ void __launch_bounds__(kThreads)
     CountDigits(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
-                const Ledger<Count> ledger, const unsigned chunks) {
+                const Ledger<Count> ledger, const unsigned chunks, const std::uint64_t* proceed) {
   __shared__ unsigned counts[sizeof(Word)][kRadix];
   JoinChain();
+  if (IsStopped(proceed)) {
+    // Only a digit that has no pass varies.
+    if (blockIdx.x == 0 && threadIdx.x == 0) *ledger.varying = 1U << kDigits<Word>;
+    return;
+  }
   for (auto& of_digit : counts) of_digit[threadIdx.x] = 0;
   __syncthreads();
   const std::int64_t index = blockIdx.x / chunks;
@@ -383,7 +388,7 @@ Method Plan(const Ranking& ranking, core::Workspace& workspace, OrderOf<Word> or
                                         lacks_room ? indices.In(context) + elements : nullptr}};
     ZeroBytes(context, memory, static_cast<std::size_t>(cleared) * sizeof(Count));
     Launch(context, CountDigits<Word, Count>, {rows.count * chunks}, rows, data, order, ledger,
-           chunks);
+           chunks, context.proceed);
     const unsigned digits = data.input == data.values ? kDigits<Word> : sizeof(Word);
     for (unsigned digit = 0; digit < digits; ++digit)
       Launch(context, Sweep<Word, Count>, sweep, rows, data, order, ledger, buffers, tiling, digit);

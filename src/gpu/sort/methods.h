@@ -49,7 +49,8 @@ Method SortBlockRows(const Ranking& ranking, std::int64_t count);
 inline constexpr std::int64_t kMergedTile = 4096;
 Method SortMergedRows(const Ranking& ranking, core::Workspace& workspace);
 
-// long_rows.cu. All operands must have steps of 1. A count shares its word with two flags.
+// long_rows.cu. All operands must have steps of 1. Unless it is in place, it heeds `proceed`.
+// A count shares its word with two flags.
 inline bool HasNarrowCounts(std::int64_t length) { return core::Fits32Bits(2 * length); }
 Method SortLongRows(const Ranking& ranking, core::Workspace& workspace);
 

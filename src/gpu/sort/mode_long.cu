@@ -1,8 +1,13 @@
 // The most frequent value of long rows, by hashing instead of sorting. Each row has a table of keys
 // and counts in the workspace. A block counts in a small table in shared memory what fits there,
 // and adds that at its end. Whoever adds to a key last sees its total, so no table is read again.
+//
+// A table with room for a vast row would be far beyond the cache. Such rows get a small one, and if
+// that overflows they are sorted instead, by kernels that otherwise return at once.
 
+#include "core/small_call.h"
 #include "gpu/sort/search.h"
+#include "gpu/sort/staging.h"
 #include "gpu/sort/votes.h"
 
 namespace infini::ops::TRIOPS_VENDOR {
@@ -10,6 +15,8 @@ namespace {
 
 constexpr unsigned kNearSlots = 4096;
 constexpr Long kNearProbes = 4;
+constexpr Long kSmallTableSlots = 2 * kNearSlots;
+constexpr Long kSmallTableProbes = 16;
 
 // Open addressing. Zero marks an empty slot, so the key 0 has the one after the last to itself.
 template <class Key, class Slot>
@@ -39,11 +46,19 @@ struct Table {
 // keys are distinct.
 template <class Key>
 struct FarTables {
-  // Returns the key's count so far.
+  __device__ bool HasOverflowed() const { return overflow != nullptr && LoadFresh(overflow) != 0; }
+
+  // Returns the key's count so far, or 0 if it overflows.
   __device__ __forceinline__ Long Add(std::int64_t row, Key key, unsigned count) const {
     const Long first = static_cast<Long>(row) * (size + 1);
     const auto start = static_cast<Long>(static_cast<__uint128_t>(Hash(Long{key})) * size >> 64);
-    const auto [slot, is_new] = Table<Key, Long>{keys + first, size, false}.Claim(key, start, size);
+    const bool is_small = overflow != nullptr;
+    const auto [slot, is_new] = Table<Key, Long>{keys + first, size, is_small}.Claim(
+        key, start, is_small ? kSmallTableProbes : size);
+    if (slot > size) {
+      StoreFresh(overflow, std::uint64_t{1});
+      return 0;
+    }
     const unsigned more = count - (is_new ? 1 : 0);
     if (more == 0) return 1;
     const Long before = has_long_counts
@@ -55,6 +70,7 @@ struct FarTables {
   Key* keys;
   void* counts;
   Long size;
+  std::uint64_t* overflow;  // Null if there is room for all keys.
   bool has_long_counts;
 };
 
@@ -75,6 +91,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(share.row));
   auto vote = Vote<Key, Long>::None();
   ForEachBatch(row, order, share, 0, [&](const Batch<Word>& batch, const auto&) {
+    if (far.HasOverflowed()) return;
     unsigned strangers = 0;
     batch.ForEach([&](Key key, int i) {
       const auto start = static_cast<unsigned>(Hash(key) / (~Key{0} / kNearSlots + 1));
@@ -85,7 +102,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
         strangers |= 1U << i;
       }
     });
-    for (; strangers != 0; strangers &= strangers - 1) {
+    for (; strangers != 0 && !far.HasOverflowed(); strangers &= strangers - 1) {
       const Key key = batch.KeyAt(__ffs(static_cast<int>(strangers)) - 1);
       vote.Consider({key, order.IsNan(key) ? 0 : far.Add(share.row, key, 1), 0});
     }
@@ -93,8 +110,34 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   __syncthreads();
   for (unsigned slot = threadIdx.x; slot <= kNearSlots; slot += kSearchThreads) {
     const Key key = near.keys[slot];
-    if (counts[slot] != 0)
+    if (counts[slot] != 0 && !far.HasOverflowed())
       vote.Consider({key, order.IsNan(key) ? 0 : far.Add(share.row, key, counts[slot]), 0});
+  }
+  vote = Elect<kSearchThreads>(vote, 1);
+  if (threadIdx.x == 0) votes[share.block] = vote;
+}
+
+// The thread that has the last element of a run gallops back to its first.
+template <class Word>
+__global__ void __launch_bounds__(kSearchThreads)
+    MeasureRuns(const TRIOPS_GRID_CONSTANT Rows rows, const Word* sorted, const OrderOf<Word> order,
+                const unsigned chunks, const std::uint64_t* proceed,
+                Vote<KeyOf<Word>, Long>* votes) {
+  if (IsStopped(proceed)) return;
+  const Share share(rows, chunks);
+  const Word* const row = sorted + share.row * rows.length;
+  const auto length = static_cast<unsigned>(rows.length);
+  auto vote = Vote<KeyOf<Word>, Long>::None();
+  for (unsigned last = share.chunk * kSearchThreads + threadIdx.x; last < length;
+       last += chunks * kSearchThreads) {
+    const KeyOf<Word> key = order.Key(row[last]);
+    const auto has_key = [&](unsigned i) { return i < length && order.Key(row[i]) == key; };
+    if (has_key(last + 1)) continue;
+    unsigned first = last;
+    unsigned step = 1;
+    for (; has_key(first - step); step *= 2) first -= step;
+    while ((step /= 2) > 0) first -= has_key(first - step) ? step : 0;
+    vote.Consider({key, order.IsNan(key) ? 0 : last - first + 1, 0});
   }
   vote = Elect<kSearchThreads>(vote, 1);
   if (threadIdx.x == 0) votes[share.block] = vote;
@@ -112,6 +155,24 @@ __global__ void __launch_bounds__(kThreads)
   if (threadIdx.x == 0) findings[rows.Block()] = {{0, vote.key, vote.key, 0, 0}, 0, 0};
 }
 
+// Replaces the `votes` of the blocks, if the context lets it proceed.
+template <class Word>
+Method VoteBySorting(const Ranking& ranking, core::Workspace& workspace, OrderOf<Word> order,
+                     unsigned chunks, core::Workspace::Part<Vote<KeyOf<Word>, Long>> votes) {
+  const Rows rows(ranking);
+  const auto values = workspace.Reserve<Word>(rows.count * rows.length);
+  const auto indices = workspace.Reserve<std::int32_t>(rows.count * rows.length);
+  const Method sort = WithUnitSteps(
+      {Densified(Densified(ranking.rows, Ranking::kValues), Ranking::kIndices), ranking.dtype,
+       DataType::kInt32, ranking.descending},
+      workspace, [&](const Ranking& dense) { return SortLongRows(dense, workspace); });
+  return [=](const core::Context& context, const Data& data) {
+    sort(context, {data.input, values.In(context), indices.In(context)});
+    LaunchOverRows(context, MeasureRuns<Word>, {rows.count * chunks, kSearchThreads}, rows,
+                   values.In(context), order, chunks, context.proceed, votes.In(context));
+  };
+}
+
 }  // namespace
 
 Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace) {
@@ -119,21 +180,40 @@ Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace) {
   const bool has_long_counts = !core::Fits32Bits(rows.length);
   return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
     using Key = KeyOf<Word>;
-    const Long size = std::min<Long>(static_cast<Long>(rows.length), kLastKey<Word>) / 2 * 3;
+    const bool may_sort =
+        sizeof(Word) >= 4 && !core::IsSmallCall(rows.length / 3) && HasNarrowCounts(rows.length);
+    const Long size = may_sort
+                          ? kSmallTableSlots
+                          : std::min<Long>(static_cast<Long>(rows.length), kLastKey<Word>) / 2 * 3;
     const std::int64_t slots =
         math::CeilDiv(rows.count * static_cast<std::int64_t>(size + 1), 2) * 2;
     const std::int64_t bytes =
         slots * static_cast<std::int64_t>(sizeof(Key) + (has_long_counts ? 8 : 4));
     const auto memory = workspace.Reserve<char>(bytes);
+    const auto overflow = workspace.Reserve<std::uint64_t>(1);  // It is cleared with the tables.
     const Search<Word> search(ranking, workspace, false);
     const Grid grid{rows.count * search.chunks(), kSearchThreads,
                     (kNearSlots + 1) * (sizeof(Key) + sizeof(unsigned))};
     const auto votes = workspace.Reserve<Vote<Key, Long>>(grid.blocks);
+    Method fall_back;
+    if constexpr (sizeof(Word) >= 4) {
+      if (may_sort)
+        fall_back = VoteBySorting<Word>(ranking, workspace, order, search.chunks(), votes);
+    }
     return [=](const core::Context& context, const Data& data) {
       Key* const keys = reinterpret_cast<Key*>(memory.In(context));
-      ZeroBytes(context, keys, static_cast<std::size_t>(bytes));
-      LaunchOverRows(context, CountKeys<Word>, grid, rows, data, order, search.chunks(),
-                     {keys, keys + slots, size, has_long_counts}, votes.In(context));
+      ZeroBytes(context, keys,
+                static_cast<std::size_t>(reinterpret_cast<char*>(overflow.In(context) + 1) -
+                                         memory.In(context)));
+      LaunchOverRows(
+          context, CountKeys<Word>, grid, rows, data, order, search.chunks(),
+          {keys, keys + slots, size, may_sort ? overflow.In(context) : nullptr, has_long_counts},
+          votes.In(context));
+      if (fall_back) {
+        core::Context if_overflowed = context;
+        if_overflowed.proceed = overflow.In(context);
+        fall_back(if_overflowed, data);
+      }
       LaunchOverRows(context, ElectAmongChunks<Key>, Early({rows.count}), rows, votes.In(context),
                      search.chunks(), search.findings(context));
       search.Find(context, data);
