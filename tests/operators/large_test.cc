@@ -2,11 +2,14 @@
 // one block sums at once, and offsets beyond 32 bits in memory that is mostly untouched.
 
 #include <cstdint>
+#include <numeric>
 #include <optional>
+#include <vector>
 
 #include "support/fixture.h"
 #include "support/nonzeros.h"
 
+#include "base/binary.h"
 #include "base/copy.h"
 #include "base/index_add.h"
 #include "base/index_copy.h"
@@ -72,6 +75,18 @@ DEVICE_TEST(LargeTest, OutputsBeyondTheCacheMatchANaiveLoop) {
   Copy::Call(input.tensor().Transpose(0, 1), turned);
   ForEachPlace(turned.shape(), [&](const Place& at) { turned.Set(at, input.Get({at[1], at[0]})); });
   EXPECT_TRUE(turned.Matches());
+}
+
+// The CPU then takes its results through a buffer.
+TEST(LargeMapTest, AnOutputMayLieJustAheadOfItsInputInTheLowerBits) {
+  constexpr std::size_t kCount = 16384;
+  std::vector<std::int32_t> memory(2 * kCount + 32, -1);
+  std::iota(memory.begin(), memory.begin() + kCount, 0);
+  std::vector<std::int32_t> expected = memory;
+  for (std::size_t i = 0; i < kCount; ++i) expected[kCount + 16 + i] = 2 * memory[i];
+  const Tensor input{memory.data(), {kCount}, kInt32};
+  Add::Call(input, input, input.WithData(memory.data() + kCount + 16));
+  EXPECT_TRUE(memory == expected);
 }
 
 DEVICE_TEST(LargeTest, IndexFillReachesARowBeyondTwoToThe31) {

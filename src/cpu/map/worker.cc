@@ -31,6 +31,18 @@ void FetchAhead(const char* data, std::int64_t ahead, std::int64_t size) {
   }
 }
 
+// On a Xeon, a load waits for an earlier store whose address has the same lower bits. With results
+// just ahead of an input, as in arrays of 2^n bytes that follow one another, each vector would wait
+// for the one before.
+bool HoldsUpLoads(const void* results, const Arrays& arrays, std::size_t count) {
+  constexpr std::uintptr_t kPeriod = 64 << 10;
+  return std::any_of(arrays.begin() + 1, arrays.begin() + count, [=](const void* input) {
+    const auto ahead =
+        reinterpret_cast<std::uintptr_t>(results) - reinterpret_cast<std::uintptr_t>(input);
+    return (ahead - 1) % kPeriod < 4 * kCacheLine;
+  });
+}
+
 }  // namespace
 
 Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
@@ -164,9 +176,12 @@ void Worker::RunRow(const Sources& sources, std::int64_t row, std::int64_t count
     }
     char* const out = find(0, !streams);
     char* const results = streams ? outgoing_.bytes + kCacheLine : out;
-    arrays[0] = job_.conversions[0].last ? pieces_[0].bytes : results;
+    const bool is_staged =
+        job_.conversions[0].last || HoldsUpLoads(results, arrays, kernel.operand_count);
+    arrays[0] = is_staged ? pieces_[0].bytes : results;
     kernel.loop(kernel.functor, arrays, length);
-    Convert(0, results, pieces_[0].bytes, length);
+    if (is_staged && Convert(0, results, pieces_[0].bytes, length) != results)
+      std::copy_n(pieces_[0].bytes, length * job_.sizes[0], results);
     if (streams) Stream(out, length * job_.sizes[0]);
   }
 }
