@@ -46,8 +46,6 @@ struct Table {
 // keys are distinct.
 template <class Key>
 struct FarTables {
-  __device__ bool HasOverflowed() const { return overflow != nullptr && LoadFresh(overflow) != 0; }
-
   // Returns the key's count so far, or 0 if it overflows.
   __device__ __forceinline__ Long Add(std::int64_t row, Key key, unsigned count) const {
     const Long first = static_cast<Long>(row) * (size + 1);
@@ -55,10 +53,7 @@ struct FarTables {
     const bool is_small = overflow != nullptr;
     const auto [slot, is_new] = Table<Key, Long>{keys + first, size, is_small}.Claim(
         key, start, is_small ? kSmallTableProbes : size);
-    if (slot > size) {
-      StoreFresh(overflow, std::uint64_t{1});
-      return 0;
-    }
+    if (slot > size) return 0;
     const unsigned more = count - (is_new ? 1 : 0);
     if (more == 0) return 1;
     const Long before = has_long_counts
@@ -90,8 +85,14 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   const Share share(rows, chunks);
   const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(share.row));
   auto vote = Vote<Key, Long>::None();
+  bool has_room = true;  // Each thread soon finds out by itself: a shared word would be a crush.
+  const auto add = [&](Key key, unsigned count) {
+    const Long total = order.IsNan(key) ? 0 : far.Add(share.row, key, count);
+    has_room = total != 0 || order.IsNan(key);
+    vote.Consider({key, total, 0});
+  };
   ForEachBatch(row, order, share, 0, [&](const Batch<Word>& batch, const auto&) {
-    if (far.HasOverflowed()) return;
+    if (!has_room) return;
     unsigned strangers = 0;
     batch.ForEach([&](Key key, int i) {
       const auto start = static_cast<unsigned>(Hash(key) / (~Key{0} / kNearSlots + 1));
@@ -102,22 +103,20 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
         strangers |= 1U << i;
       }
     });
-    for (; strangers != 0 && !far.HasOverflowed(); strangers &= strangers - 1) {
-      const Key key = batch.KeyAt(__ffs(static_cast<int>(strangers)) - 1);
-      vote.Consider({key, order.IsNan(key) ? 0 : far.Add(share.row, key, 1), 0});
-    }
+    for (; strangers != 0 && has_room; strangers &= strangers - 1)
+      add(batch.KeyAt(__ffs(static_cast<int>(strangers)) - 1), 1);
   });
   __syncthreads();
   for (unsigned slot = threadIdx.x; slot <= kNearSlots; slot += kSearchThreads) {
-    const Key key = near.keys[slot];
-    if (counts[slot] != 0 && !far.HasOverflowed())
-      vote.Consider({key, order.IsNan(key) ? 0 : far.Add(share.row, key, counts[slot]), 0});
+    if (counts[slot] != 0 && has_room) add(near.keys[slot], counts[slot]);
   }
+  if (!has_room) StoreFresh(far.overflow, std::uint64_t{1});
   vote = Elect<kSearchThreads>(vote, 1);
   if (threadIdx.x == 0) votes[share.block] = vote;
 }
 
-// The thread that has the last element of a run gallops back to its first.
+// The thread that has the last element of a run gallops back to its first, if the run is longer
+// than its best so far. A later one has a higher key, and loses a tie.
 template <class Word>
 __global__ void __launch_bounds__(kSearchThreads)
     MeasureRuns(const TRIOPS_GRID_CONSTANT Rows rows, const Word* sorted, const OrderOf<Word> order,
@@ -128,16 +127,29 @@ __global__ void __launch_bounds__(kSearchThreads)
   const Word* const row = sorted + share.row * rows.length;
   const auto length = static_cast<unsigned>(rows.length);
   auto vote = Vote<KeyOf<Word>, Long>::None();
-  for (unsigned last = share.chunk * kSearchThreads + threadIdx.x; last < length;
-       last += chunks * kSearchThreads) {
+  const auto measure = [&](unsigned last) {
+    if (last >= length) return;
     const KeyOf<Word> key = order.Key(row[last]);
     const auto has_key = [&](unsigned i) { return i < length && order.Key(row[i]) == key; };
-    if (has_key(last + 1)) continue;
+    if (has_key(last + 1)) return;
     unsigned first = last;
     unsigned step = 1;
     for (; has_key(first - step); step *= 2) first -= step;
     while ((step /= 2) > 0) first -= has_key(first - step) ? step : 0;
     vote.Consider({key, order.IsNan(key) ? 0 : last - first + 1, 0});
+  };
+  constexpr unsigned kUnroll = 8;
+  for (unsigned start = share.chunk * kUnroll * kSearchThreads + threadIdx.x; start < length;
+       start += chunks * kUnroll * kSearchThreads) {
+    unsigned longer = 0;
+#pragma unroll
+    for (unsigned u = 0; u < kUnroll; ++u) {
+      const unsigned last = std::min(start + u * kSearchThreads, length - 1);
+      const unsigned before = last - std::min(last, static_cast<unsigned>(vote.count));
+      longer |= order.Key(row[last]) == order.Key(row[before]) ? 1U << u : 0;
+    }
+    for (; longer != 0; longer &= longer - 1)
+      measure(start + (__ffs(static_cast<int>(longer)) - 1) * kSearchThreads);
   }
   vote = Elect<kSearchThreads>(vote, 1);
   if (threadIdx.x == 0) votes[share.block] = vote;
@@ -181,7 +193,7 @@ Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace) {
   return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
     using Key = KeyOf<Word>;
     const bool may_sort =
-        sizeof(Word) >= 4 && !core::IsSmallCall(rows.length / 3) && HasNarrowCounts(rows.length);
+        sizeof(Word) >= 4 && !core::IsSmallCall(rows.length / 4) && HasNarrowCounts(rows.length);
     const Long size = may_sort
                           ? kSmallTableSlots
                           : std::min<Long>(static_cast<Long>(rows.length), kLastKey<Word>) / 2 * 3;
