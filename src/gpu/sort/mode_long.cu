@@ -16,7 +16,9 @@ namespace {
 constexpr unsigned kNearSlots = 4096;
 constexpr Long kNearProbes = 4;
 constexpr Long kSmallTableSlots = 2 * kNearSlots;
-constexpr Long kSmallTableProbes = 16;
+constexpr Long kSlotsPerProbe = 512;  // A constant number would be unrolled, and spill on AMD.
+// The count of a key that finds no place. It wins every vote.
+constexpr Long kOverflow = ~Long{0};
 
 // Open addressing. Zero marks an empty slot, so the key 0 has the one after the last to itself.
 template <class Key, class Slot>
@@ -46,17 +48,17 @@ struct Table {
 // keys are distinct.
 template <class Key>
 struct FarTables {
-  // Returns the key's count so far, or 0 if it overflows.
+  // Returns the key's count so far. Only a small table can overflow.
+  template <bool kIsSmall>
   __device__ __forceinline__ Long Add(std::int64_t row, Key key, unsigned count) const {
     const Long first = static_cast<Long>(row) * (size + 1);
     const auto start = static_cast<Long>(static_cast<__uint128_t>(Hash(Long{key})) * size >> 64);
-    const bool is_small = overflow != nullptr;
-    const auto [slot, is_new] = Table<Key, Long>{keys + first, size, is_small}.Claim(
-        key, start, is_small ? kSmallTableProbes : size);
-    if (slot > size) return 0;
+    const auto [slot, is_new] = Table<Key, Long>{keys + first, size, kIsSmall}.Claim(
+        key, start, kIsSmall ? size / kSlotsPerProbe : size);
+    if (kIsSmall && slot > size) return kOverflow;
     const unsigned more = count - (is_new ? 1 : 0);
     if (more == 0) return 1;
-    const Long before = has_long_counts
+    const Long before = !kIsSmall && has_long_counts
                             ? atomicAdd(static_cast<Long*>(counts) + first + slot, Long{more})
                             : atomicAdd(static_cast<unsigned*>(counts) + first + slot, more);
     return before + more + (key != 0 ? 1 : 0);
@@ -65,15 +67,14 @@ struct FarTables {
   Key* keys;
   void* counts;
   Long size;
-  std::uint64_t* overflow;  // Null if there is room for all keys.
   bool has_long_counts;
 };
 
-template <class Word>
+template <class Word, bool kIsSmall>
 __global__ void __launch_bounds__(kSearchThreads, 2)
     CountKeys(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
               const unsigned chunks, const FarTables<KeyOf<Word>> far,
-              Vote<KeyOf<Word>, Long>* votes) {
+              Vote<KeyOf<Word>, Long>* votes, std::uint64_t* overflow) {
   using Key = KeyOf<Word>;
   JoinChain();
   const Table<Key, unsigned> near{static_cast<Key*>(DynamicSharedMemory()), kNearSlots, true};
@@ -85,14 +86,14 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   const Share share(rows, chunks);
   const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(share.row));
   auto vote = Vote<Key, Long>::None();
-  bool has_room = true;  // Each thread soon finds out by itself: a shared word would be a crush.
+  const auto has_overflowed = [&] { return kIsSmall && vote.count == kOverflow; };
   const auto add = [&](Key key, unsigned count) {
-    const Long total = order.IsNan(key) ? 0 : far.Add(share.row, key, count);
-    has_room = total != 0 || order.IsNan(key);
-    vote.Consider({key, total, 0});
+    if (has_overflowed()) return;
+    vote.Consider(
+        {key, order.IsNan(key) ? 0 : far.template Add<kIsSmall>(share.row, key, count), 0});
   };
   ForEachBatch(row, order, share, 0, [&](const Batch<Word>& batch, const auto&) {
-    if (!has_room) return;
+    if (has_overflowed()) return;
     unsigned strangers = 0;
     batch.ForEach([&](Key key, int i) {
       const auto start = static_cast<unsigned>(Hash(key) / (~Key{0} / kNearSlots + 1));
@@ -103,16 +104,17 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
         strangers |= 1U << i;
       }
     });
-    for (; strangers != 0 && has_room; strangers &= strangers - 1)
+    for (; strangers != 0; strangers &= strangers - 1)
       add(batch.KeyAt(__ffs(static_cast<int>(strangers)) - 1), 1);
   });
   __syncthreads();
   for (unsigned slot = threadIdx.x; slot <= kNearSlots; slot += kSearchThreads) {
-    if (counts[slot] != 0 && has_room) add(near.keys[slot], counts[slot]);
+    if (counts[slot] != 0) add(near.keys[slot], counts[slot]);
   }
-  if (!has_room) StoreFresh(far.overflow, std::uint64_t{1});
   vote = Elect<kSearchThreads>(vote, 1);
-  if (threadIdx.x == 0) votes[share.block] = vote;
+  if (threadIdx.x != 0) return;
+  votes[share.block] = vote;
+  if (has_overflowed()) StoreFresh(overflow, std::uint64_t{1});
 }
 
 // The thread that has the last element of a run gallops back to its first, if the run is longer
@@ -208,19 +210,21 @@ Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace) {
                     (kNearSlots + 1) * (sizeof(Key) + sizeof(unsigned))};
     const auto votes = workspace.Reserve<Vote<Key, Long>>(grid.blocks);
     Method fall_back;
+    auto* count_keys = CountKeys<Word, false>;
     if constexpr (sizeof(Word) >= 4) {
-      if (may_sort)
+      if (may_sort) {
+        count_keys = CountKeys<Word, true>;
         fall_back = VoteBySorting<Word>(ranking, workspace, order, search.chunks(), votes);
+      }
     }
     return [=](const core::Context& context, const Data& data) {
       Key* const keys = reinterpret_cast<Key*>(memory.In(context));
       ZeroBytes(context, keys,
                 static_cast<std::size_t>(reinterpret_cast<char*>(overflow.In(context) + 1) -
                                          memory.In(context)));
-      LaunchOverRows(
-          context, CountKeys<Word>, grid, rows, data, order, search.chunks(),
-          {keys, keys + slots, size, may_sort ? overflow.In(context) : nullptr, has_long_counts},
-          votes.In(context));
+      LaunchOverRows(context, count_keys, grid, rows, data, order, search.chunks(),
+                     {keys, keys + slots, size, has_long_counts}, votes.In(context),
+                     overflow.In(context));
       if (fall_back) {
         core::Context if_overflowed = context;
         if_overflowed.proceed = overflow.In(context);
