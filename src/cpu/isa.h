@@ -19,6 +19,8 @@ enum class Isa { kBaseline, kAvx2, kAvx512 };
 Isa ChosenIsa();
 const char* NameOf(Isa isa);
 
+bool IsIntel();
+
 template <class Function>
 Function* ForIsa(Function* baseline, std::type_identity_t<Function*> avx2,
                  std::type_identity_t<Function*> avx512) {

@@ -77,7 +77,7 @@ DEVICE_TEST(LargeTest, OutputsBeyondTheCacheMatchANaiveLoop) {
   EXPECT_TRUE(turned.Matches());
 }
 
-// The CPU then takes its results through a buffer.
+// On Intel's processors, the results then go through a buffer.
 TEST(LargeMapTest, AnOutputMayLieJustAheadOfItsInputInTheLowerBits) {
   constexpr std::size_t kCount = 16384;
   std::vector<std::int32_t> memory(2 * kCount + 32, -1);

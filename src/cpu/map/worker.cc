@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "cpu/isa.h"
+
 namespace infini::ops::cpu {
 namespace {
 
@@ -33,7 +35,7 @@ void FetchAhead(const char* data, std::int64_t ahead, std::int64_t size) {
 
 // On a Xeon, a load waits for an earlier store whose address has the same lower bits. With results
 // just ahead of an input, as in arrays of 2^n bytes that follow one another, each vector would wait
-// for the one before.
+// for the one before. On an EPYC, the way round through a buffer only loses.
 bool HoldsUpLoads(const void* results, const Arrays& arrays, std::size_t count) {
   constexpr std::uintptr_t kPeriod = 64 << 10;
   return std::any_of(arrays.begin() + 1, arrays.begin() + count, [=](const void* input) {
@@ -51,7 +53,8 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
       operands(operands),
       columns(columns),
       rows(rows),
-      streams(PaysToStream(count * SizeOf(operands[0].dtype))) {
+      streams(PaysToStream(count * SizeOf(operands[0].dtype))),
+      guards_loads(IsIntel()) {
   std::int64_t widest_converted = 1;
   for (std::size_t k = 0; k < kernel.operand_count; ++k) {
     const DataType stored = operands[k].dtype;
@@ -177,7 +180,8 @@ void Worker::RunRow(const Sources& sources, std::int64_t row, std::int64_t count
     char* const out = find(0, !streams);
     char* const results = streams ? outgoing_.bytes + kCacheLine : out;
     const bool is_staged =
-        job_.conversions[0].last || HoldsUpLoads(results, arrays, kernel.operand_count);
+        job_.conversions[0].last ||
+        (job_.guards_loads && HoldsUpLoads(results, arrays, kernel.operand_count));
     arrays[0] = is_staged ? pieces_[0].bytes : results;
     kernel.loop(kernel.functor, arrays, length);
     if (is_staged && Convert(0, results, pieces_[0].bytes, length) != results)

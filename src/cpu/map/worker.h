@@ -49,6 +49,7 @@ class Worker {
     std::int64_t piece;
     bool streams;
     bool fetches;
+    bool guards_loads;
   };
 
   explicit Worker(const Job& job) : job_(job) {}
