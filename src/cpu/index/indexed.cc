@@ -236,6 +236,21 @@ void ForEachBand(const IndexedLayout& layout, const Read& read) {
   read(core::Layout(bands), core::Offsets{});
 }
 
+// The arguments are copies, as in `ReadStrided`.
+template <class Word, class Index>
+void FillRun(Word* table, const Index* indices, std::int64_t count, const core::Offsets step,
+             const core::Axis axis, Word word) {
+  const auto at = [&](std::int64_t i) {
+    return table + i * step[kTable] +
+           Wrapped(indices[i * step[kIndex]], axis.size) * axis.strides[0];
+  };
+  if (step[kIndex] == 0 && step[kTable] == 1) {
+    std::fill_n(at(0), count, word);
+  } else {
+    for (std::int64_t i = 0; i < count; ++i) *at(i) = word;
+  }
+}
+
 }  // namespace
 
 void Indexed::Mark(const core::Context& context, const void* index, std::uint8_t* marks) const {
@@ -283,15 +298,8 @@ void Indexed::Fill(const core::Context& /*context*/, void* table, const void* in
       const std::int64_t cost = layout_.RunLength() > 1 ? std::int64_t{sizeof(Word)} : kCacheLine;
       ParallelFor(layout_.walk.count(), cost, [&](std::int64_t begin, std::int64_t end) {
         ForEachRun(layout_.walk, begin, end, [=](const Run run) {
-          const auto at = [&](std::int64_t i) {
-            return static_cast<Word*>(table) + run.at[kTable] + i * step[kTable] +
-                   Wrapped(indices[run.at[kIndex] + i * step[kIndex]], size) * stride;
-          };
-          if (step[kIndex] == 0 && step[kTable] == 1) {
-            std::fill_n(at(0), run.length, word);
-          } else {
-            for (std::int64_t i = 0; i < run.length; ++i) *at(i) = word;
-          }
+          FillRun(static_cast<Word*>(table) + run.at[kTable], indices + run.at[kIndex], run.length,
+                  step, {size, {stride}}, word);
         });
       });
     });
