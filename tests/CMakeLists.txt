@@ -103,6 +103,10 @@ function(triops_add_swap_test label device)
 endfunction()
 
 triops_add_test(framework cpu "-*/*")
+get_property(libraries GLOBAL PROPERTY TRIOPS_LIBRARIES)
+list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:\\0>")
+add_test(NAME symbols COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/own_symbols.sh ${libraries})
+set_tests_properties(symbols PROPERTIES LABELS cpu)
 # Each with another number of threads, which changes how the work is cut.
 triops_add_test(cpu.avx512 cpu "*/cpu" TRIOPS_CPU_ISA=avx512 OMP_NUM_THREADS=2)
 triops_add_test(cpu.avx2 cpu "*/cpu" TRIOPS_CPU_ISA=avx2 OMP_NUM_THREADS=5)

@@ -2,7 +2,7 @@
 
 #include "base/reduction.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
@@ -53,4 +53,4 @@ class Any : public Truth<Any> {
   using Truth::Truth;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -4,7 +4,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Arange;
 
@@ -46,4 +46,4 @@ class Arange : public Operator<Arange> {
   Tensor out_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

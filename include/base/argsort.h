@@ -4,7 +4,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Argsort;
 
@@ -46,4 +46,4 @@ class Argsort : public Operator<Argsort> {
   bool descending_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

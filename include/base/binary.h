@@ -6,7 +6,7 @@
 #include "base/pointwise.h"
 #include "base/pointwise_table.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
@@ -128,4 +128,4 @@ class Div : public Operator<Div> {
   Rounding rounding_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

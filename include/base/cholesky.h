@@ -5,7 +5,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class CholeskyInverse;
 class CholeskySolve;
@@ -95,4 +95,4 @@ class CholeskyInverse : public Operator<CholeskyInverse> {
   bool upper_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -4,7 +4,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
@@ -73,4 +73,4 @@ TRIOPS_DECLARE_COMPARISON(Ne, "ne");
 
 #undef TRIOPS_DECLARE_COMPARISON
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

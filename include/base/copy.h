@@ -2,7 +2,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Copy;
 
@@ -33,4 +33,4 @@ class Copy : public Operator<Copy> {
   Tensor src_, out_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -2,7 +2,7 @@
 
 #include "base/reduction.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class CountNonzero;
 
@@ -29,4 +29,4 @@ class CountNonzero : public Reduction<CountNonzero> {
   virtual void operator()(const Tensor& input, const Dims& dim, const Tensor& out) const = 0;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -5,7 +5,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Cross;
 
@@ -40,4 +40,4 @@ class Cross : public Operator<Cross> {
   std::int64_t dim_;  // Counted from the front.
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

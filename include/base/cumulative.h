@@ -6,7 +6,7 @@
 #include "base/reduction.h"
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
@@ -79,4 +79,4 @@ class Cumprod : public Cumulative<Cumprod> {
   using Cumulative::Cumulative;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

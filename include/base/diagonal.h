@@ -6,7 +6,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Diag;
 class Tril;
@@ -91,4 +91,4 @@ class Triu : public Triangle<Triu> {
   using Triangle::Triangle;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -3,7 +3,7 @@
 #include "base/pointwise.h"
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Dist;
 
@@ -39,4 +39,4 @@ class Dist : public Operator<Dist> {
   double p_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

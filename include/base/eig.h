@@ -7,7 +7,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace linalg {
 class Eig;
@@ -64,4 +64,4 @@ class linalg::Eig : public Operator<Eig> {
   Tensor input_, eigenvalues_, eigenvectors_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -8,7 +8,7 @@
 
 #include "base/reduction.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
@@ -122,4 +122,4 @@ class Argmax : public ExtremePlace<Argmax> {
   using ExtremePlace::ExtremePlace;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

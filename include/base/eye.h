@@ -2,7 +2,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Eye;
 
@@ -23,4 +23,4 @@ class Eye : public Operator<Eye> {
   Tensor out_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

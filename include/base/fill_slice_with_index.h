@@ -4,7 +4,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class FillSliceWithIndex;
 
@@ -26,4 +26,4 @@ class FillSliceWithIndex : public Operator<FillSliceWithIndex> {
   std::int64_t dim_;  // Counted from the front.
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -4,7 +4,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Gather;
 
@@ -39,4 +39,4 @@ class Gather : public Operator<Gather> {
   std::int64_t dim_;  // Counted from the front.
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -5,7 +5,7 @@
 #include "base/scatter.h"
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class IndexAdd;
 
@@ -38,4 +38,4 @@ class IndexAdd : public Operator<IndexAdd> {
   detail::WriteByIndex write_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

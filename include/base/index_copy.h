@@ -5,7 +5,7 @@
 #include "base/scatter.h"
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class IndexCopy;
 
@@ -31,4 +31,4 @@ class IndexCopy : public Operator<IndexCopy> {
   detail::WriteByIndex write_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -4,7 +4,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class IndexFill;
 
@@ -71,4 +71,4 @@ class IndexFill : public Operator<IndexFill> {
   int device_index_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

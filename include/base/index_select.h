@@ -4,7 +4,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class IndexSelect;
 
@@ -30,4 +30,4 @@ class IndexSelect : public Operator<IndexSelect> {
   std::int64_t dim_;  // Counted from the front.
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

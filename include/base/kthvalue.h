@@ -4,7 +4,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Kthvalue;
 
@@ -42,4 +42,4 @@ class Kthvalue : public Operator<Kthvalue> {
   std::int64_t dim_;  // Counted from the front.
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -6,7 +6,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace linalg {
 class Lstsq;
@@ -74,4 +74,4 @@ class linalg::Lstsq : public Operator<Lstsq> {
   double rcond_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -2,7 +2,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class MaskedFill;
 
@@ -36,4 +36,4 @@ class MaskedFill : public Operator<MaskedFill> {
   Tensor input_, mask_, value_, out_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -2,7 +2,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class MaskedScatter;
 
@@ -28,4 +28,4 @@ class MaskedScatter : public Operator<MaskedScatter> {
   Tensor input_, mask_, source_, out_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -3,7 +3,7 @@
 #include "base/sizing.h"
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class MaskedSelect;
 
@@ -47,4 +47,4 @@ class MaskedSelect : public Operator<MaskedSelect> {
   Tensor input_, mask_, out_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -5,7 +5,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Median;
 
@@ -38,4 +38,4 @@ class Median : public Operator<Median> {
   std::int64_t dim_ = 0;           // Counted from the front.
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

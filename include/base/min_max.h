@@ -7,7 +7,7 @@
 #include "base/extremes.h"
 #include "base/pointwise.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
@@ -109,4 +109,4 @@ class Max : public MinMax<Max> {
   using MinMax::MinMax;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

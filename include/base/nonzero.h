@@ -3,7 +3,7 @@
 #include "base/sizing.h"
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Nonzero;
 
@@ -42,4 +42,4 @@ class Nonzero : public Operator<Nonzero> {
   Tensor input_, out_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

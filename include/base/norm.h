@@ -8,7 +8,7 @@
 
 #include "base/reduction.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
@@ -117,4 +117,4 @@ class linalg::VectorNorm : public Reduction<VectorNorm> {
   double p_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

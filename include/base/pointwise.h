@@ -13,7 +13,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // An input that is a tensor, a number or absent. It refers to the tensor, and does not copy it.
 class Term {
@@ -73,7 +73,7 @@ struct Pointwise {
 };
 
 }  // namespace detail
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi
 
 // Declares `Key`, whose schema has `Parameters` as its base.
 #define TRIOPS_DECLARE_POINTWISE(Key, Family, Parameters, name, dtypes, ...) \

@@ -8,7 +8,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace detail {
 
 // A factor's name, and a letter for each of its dimensions: b, m, n or k.
@@ -122,4 +122,4 @@ TRIOPS_DECLARE_PRODUCT(Baddbmm, AddedProduct, "baddbmm", kBatch1, "bmk", kBatch2
 
 #undef TRIOPS_DECLARE_PRODUCT
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -3,7 +3,7 @@
 #include "base/scatter.h"
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Put;
 
@@ -30,4 +30,4 @@ class Put : public Operator<Put> {
   detail::WriteByIndex write_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

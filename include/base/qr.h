@@ -6,7 +6,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Geqrf;
 
@@ -65,4 +65,4 @@ class Geqrf : public Operator<Geqrf> {
   Tensor input_, a_, tau_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

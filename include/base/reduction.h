@@ -6,7 +6,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
@@ -50,4 +50,4 @@ class Reduction : public Operator<Key> {
   Dims dim_;  // Every reduced dimension, counted from the front, in rising order.
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

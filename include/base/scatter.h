@@ -12,7 +12,7 @@
 #include "infini/ops/merge.h"
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
@@ -118,4 +118,4 @@ class ScatterReduce : public Operator<ScatterReduce> {
   detail::WriteByIndex write_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

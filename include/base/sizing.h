@@ -7,7 +7,7 @@
 #include "infini/ops/schema.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // Returns memory, on the call's device, for a contiguous tensor of this kind.
 using Allocator = std::function<void*(const TensorSpec&)>;
@@ -32,4 +32,4 @@ struct Sizing {
   const Allocator* allocate = nullptr;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -5,7 +5,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace linalg {
 class Inv;
@@ -91,4 +91,4 @@ class linalg::Inv : public Operator<Inv> {
   Tensor a_, out_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -5,7 +5,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Sort;
 
@@ -52,4 +52,4 @@ class Sort : public Operator<Sort> {
   bool descending_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

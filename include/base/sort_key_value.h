@@ -4,7 +4,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class SortKeyValue;
 
@@ -36,4 +36,4 @@ class SortKeyValue : public Operator<SortKeyValue> {
   bool descending_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

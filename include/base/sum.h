@@ -7,7 +7,7 @@
 
 #include "base/reduction.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
@@ -102,4 +102,4 @@ class Mean : public Totalling<Mean, true> {
   using Totalling::Totalling;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -6,7 +6,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace linalg {
 class Svd;
@@ -56,4 +56,4 @@ class linalg::Svd : public Operator<Svd> {
   Driver driver_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

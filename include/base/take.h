@@ -2,7 +2,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Take;
 
@@ -25,4 +25,4 @@ class Take : public Operator<Take> {
   Tensor input_, index_, out_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -4,7 +4,7 @@
 
 #include "base/pointwise.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Clamp;
 
@@ -101,4 +101,4 @@ TRIOPS_DECLARE_POINTWISE(Addcmul, ScaledTernary, detail::ScaledTernarySchema, "a
 TRIOPS_DECLARE_POINTWISE(Addcdiv, ScaledTernary, detail::ScaledTernarySchema, "addcdiv", kFloats,
                          arg::kTensor1, arg::kTensor2)
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

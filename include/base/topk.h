@@ -4,7 +4,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Topk;
 
@@ -51,4 +51,4 @@ class Topk : public Operator<Topk> {
   bool largest_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

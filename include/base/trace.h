@@ -2,7 +2,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Trace;
 
@@ -25,4 +25,4 @@ class Trace : public Operator<Trace> {
   Tensor input_, out_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -5,7 +5,7 @@
 #include "base/pointwise.h"
 #include "base/pointwise_table.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
@@ -90,4 +90,4 @@ class Polygamma : public Operator<Polygamma> {
   std::int64_t n_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

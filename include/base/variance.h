@@ -6,7 +6,7 @@
 
 #include "base/reduction.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
@@ -83,4 +83,4 @@ class Std : public Spread<Std> {
   using Spread::Spread;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -2,7 +2,7 @@
 
 #include "infini/ops/operator.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class Zero;
 
@@ -23,4 +23,4 @@ class Zero : public Operator<Zero> {
   Tensor out_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

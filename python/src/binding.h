@@ -26,7 +26,7 @@
 #include "base/sizing.h"
 #include "infini/ops/operator.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 
 // An array or a number.
 using Operand = std::variant<Tensor, Scalar>;
@@ -190,4 +190,4 @@ void BindScattering(Module& module);
 void BindReductions(Module& module);
 void BindSorting(Module& module);
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

@@ -8,7 +8,7 @@
 #include "core/numbers.h"
 #include "frame.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 using Operands = Call::Operands;
@@ -149,4 +149,4 @@ std::string Call::Convert(std::size_t position, std::type_identity<std::string>)
   return nb::str(frame_.argument(position)).c_str();
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

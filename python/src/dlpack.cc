@@ -8,7 +8,7 @@
 #include "core/fail.h"
 #include "infini/ops/buffer.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 using Code = nb::dlpack::dtype_code;
@@ -129,4 +129,4 @@ nb::object OwnedArray(const TensorSpec& spec, Device device) {
       .cast();
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

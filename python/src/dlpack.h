@@ -10,7 +10,7 @@
 
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 
 namespace nb = nanobind;
 
@@ -36,4 +36,4 @@ Tensor ViewOfCapsule(nb::handle capsule, bool is_written);
 // A new row-major array that has `__dlpack__` and owns its memory.
 nb::object OwnedArray(const TensorSpec& spec, Device device);
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

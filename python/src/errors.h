@@ -6,7 +6,7 @@
 
 #include "infini/ops/error.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 
 namespace nb = nanobind;
 
@@ -33,4 +33,4 @@ inline void Translate(const std::exception_ptr& thrown, void* /*payload*/ = null
   }
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

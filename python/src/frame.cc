@@ -12,7 +12,7 @@
 #include "errors.h"
 #include "infini/ops/stream.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 
 Settings& Settings::Global() {
   static Settings settings;
@@ -176,4 +176,4 @@ nb::object Frame::Finish() {
   return library_->name_results(overload_.result_key, all);
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

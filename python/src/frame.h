@@ -10,7 +10,7 @@
 #include "library.h"
 #include "overload.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 
 // What calls share. The GIL guards it.
 struct Settings {
@@ -75,4 +75,4 @@ class Frame {
   bool is_complex_ = false;
 };
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

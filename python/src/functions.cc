@@ -13,7 +13,7 @@
 #include "frame.h"
 #include "overload.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 struct Function {
@@ -129,4 +129,4 @@ void PublishFunctions() {
   }
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

@@ -6,7 +6,7 @@
 
 #include "infini/ops/error.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 nb::handle Keep(nb::handle owner, const char* name) { return nb::getattr(owner, name).release(); }
@@ -128,4 +128,4 @@ nb::object ModelFor(const char* op, nb::handle dtype, nb::handle device, nb::han
   return Helper(model_for, "model_for")(op, dtype, device, out);
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

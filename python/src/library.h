@@ -10,7 +10,7 @@
 #include "infini/ops/scalar.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 
 // The members of a `triops._libraries.Library`, looked up once and kept for good.
 struct Library {
@@ -61,4 +61,4 @@ nb::object TupleOf(const InlineVector<T>& values, T scale = 1) {
   return tuple;
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

@@ -16,7 +16,7 @@
 #include "infini/ops/registry.h"
 #include "infini/ops/stream.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 nb::list DescribeBackends() {
@@ -64,6 +64,6 @@ void Define(nb::module_& core) {
 }
 
 }  // namespace
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python
 
 NB_MODULE(_core, core) { infini::ops::python::Define(core); }

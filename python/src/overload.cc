@@ -10,7 +10,7 @@
 #include "core/fail.h"
 #include "library.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 struct Wording {
@@ -183,4 +183,4 @@ std::string Overload::Signature(bool is_typed) const {
   return fmt::format("({}){}", fmt::join(items, ", "), is_typed ? " -> " + returns : "");
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

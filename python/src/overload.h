@@ -10,7 +10,7 @@
 
 #include "binding.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 
 namespace nb = nanobind;
 
@@ -52,4 +52,4 @@ struct Overload {
   nb::handle result_key;            // The name and the fields, as a tuple.
 };
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

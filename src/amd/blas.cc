@@ -4,7 +4,7 @@
 
 #include "core/fault.h"
 
-namespace infini::ops::amd {
+namespace infini::ops::inline triops_abi::amd {
 namespace {
 
 #if hipblasVersionMajor >= 2
@@ -83,4 +83,4 @@ bool Blas::MultiplyAdd(const core::Context& /*context*/, void* /*handle*/, void*
   return false;
 }
 
-}  // namespace infini::ops::amd
+}  // namespace infini::ops::inline triops_abi::amd

@@ -13,9 +13,9 @@
 
 #include "gpu/blas/library.h"
 
-namespace infini::ops::amd {
+namespace infini::ops::inline triops_abi::amd {
 
 // Throws "op: could not <action>: <the library's reason>".
 void CheckBlas(hipblasStatus_t status, const char* action, const char* op);
 
-}  // namespace infini::ops::amd
+}  // namespace infini::ops::inline triops_abi::amd

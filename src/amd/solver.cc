@@ -16,7 +16,7 @@
 #define TRIOPS_HIPSOLVER(name) \
   TRIOPS_FIND_TYPED(Library(call.op), hipsolverS##name, hipsolverD##name)
 
-namespace infini::ops::amd {
+namespace infini::ops::inline triops_abi::amd {
 namespace {
 
 using enum base::Routine;
@@ -172,4 +172,4 @@ void SolverLibrary::Run(const SolverCall& call) {
   });
 }
 
-}  // namespace infini::ops::amd
+}  // namespace infini::ops::inline triops_abi::amd

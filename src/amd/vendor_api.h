@@ -11,7 +11,7 @@
 #define TRIOPS_VENDOR amd
 #define TRIOPS_GPU(name) hip##name
 
-namespace infini::ops::amd {
+namespace infini::ops::inline triops_abi::amd {
 
 inline constexpr const char* kBackendName = "amd";
 inline constexpr Device::Type kDeviceType = Device::Type::kAmd;
@@ -27,4 +27,4 @@ inline hipError_t AllocateMapped(void** memory, std::size_t size) {
 
 inline hipError_t FreeMapped(void* memory) { return hipHostFree(memory); }
 
-}  // namespace infini::ops::amd
+}  // namespace infini::ops::inline triops_abi::amd

@@ -18,7 +18,7 @@
 // Kernels read their parameters in place anyway.
 #define TRIOPS_GRID_CONSTANT
 
-namespace infini::ops::amd {
+namespace infini::ops::inline triops_abi::amd {
 
 inline constexpr unsigned kSmallestWarp = 32;
 
@@ -139,4 +139,4 @@ hipError_t LaunchKernel(void (*kernel)(Parameters...), unsigned blocks, unsigned
 #endif
 }
 
-}  // namespace infini::ops::amd
+}  // namespace infini::ops::inline triops_abi::amd

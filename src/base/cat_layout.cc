@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 namespace {
 
 // The axis between the rows, if `layout` has only that one beside a contiguous `width`.
@@ -56,4 +56,4 @@ CatLayout::Piece CatLayout::AsPiece(const Strip& strip) const {
           core::Layout({{strip.width, {1, 1}}, {rows, {pitch, strip.pitch}}})};
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

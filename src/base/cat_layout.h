@@ -7,7 +7,7 @@
 #include "core/layout.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // `Cat` sees `out` as rows, one for each place in the dimensions that lie further out in memory
 // than `dim`. Most inputs are strips: they have the dtype of `out`, and fill a contiguous stretch
@@ -39,4 +39,4 @@ struct CatLayout {
   std::vector<Piece> pieces;
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -5,7 +5,7 @@
 #include "core/shape.h"
 #include "math/scalars.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 void Check::Type(const char* name, const Tensor& tensor, DataType expected) const {
   if (tensor.dtype() == expected) return;
@@ -99,4 +99,4 @@ Tensor::Shape Check::Broadcast(const char* a_name, const Tensor::Shape& a, const
        core::Bracketed(b), core::Bracketed(a), a_name);
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

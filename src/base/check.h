@@ -9,7 +9,7 @@
 #include "infini/ops/scalar.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // The checks that operators share. Each throws "op: argument has this; expected that".
 class Check {
@@ -57,4 +57,4 @@ class Check {
   const char* op_;
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -7,7 +7,7 @@
 #include "core/promotion.h"
 #include "math/scalars.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 namespace {
 
 // Whether `integers` is one value on the host, which `dtype` holds exactly.
@@ -64,4 +64,4 @@ Formula FormulateComparison(Function function, const Term& left, const Term& rig
   return formula;
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

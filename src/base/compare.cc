@@ -4,7 +4,7 @@
 
 #include "base/check.h"
 
-namespace infini::ops::detail {
+namespace infini::ops::inline triops_abi::detail {
 
 TensorSpec InferComparison(const char* op, const Tensor& input, const Tensor& other) {
   return {base::Check(op).Broadcast("input", input.shape(), "other", other.shape()),
@@ -23,4 +23,4 @@ void CheckComparison(const char* op, const Tensor& input, const Tensor& other, c
   check.BesideOrScalar("other", other, out);
 }
 
-}  // namespace infini::ops::detail
+}  // namespace infini::ops::inline triops_abi::detail

@@ -15,7 +15,7 @@
 #include "core/promotion.h"
 #include "math/scalars.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 using base::Check;
@@ -170,4 +170,4 @@ void Arange::CheckNumbers(const Scalar& start, const Scalar& end, const Scalar& 
   Check(kName).Out(out_, InferOutput(start, end, step, out_.dtype()));
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

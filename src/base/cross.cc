@@ -4,7 +4,7 @@
 
 #include "base/check.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 constexpr base::Check kCheck(Cross::kName);
@@ -47,4 +47,4 @@ Cross::Cross(const Tensor& input, const Tensor& other, std::optional<std::int64_
   kCheck.Beside("other", other, out);
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 namespace {
 
 std::int64_t SizeOf(const Tensor& tensor, std::int64_t dim) {
@@ -91,4 +91,4 @@ core::Operand TriangleLayout::BoxOf(const Tensor& tensor, std::size_t k) const {
   return {static_cast<char*>(tensor.data()) + box_start[k] * size, tensor.dtype()};
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

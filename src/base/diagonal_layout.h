@@ -7,7 +7,7 @@
 #include "core/operand.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // A view of one diagonal of a matrix. It is empty if that lies outside.
 Tensor DiagonalOf(const Tensor& matrix, std::int64_t diagonal);
@@ -38,4 +38,4 @@ struct TriangleLayout {
   core::Layout box;
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

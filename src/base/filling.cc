@@ -8,7 +8,7 @@
 #include "core/shape.h"
 #include "math/scalars.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 using base::Check;
 
@@ -48,4 +48,4 @@ Copy::Copy(const Tensor& src, bool /*non_blocking*/, const Tensor& out)
   if (src.device() != Device{} && out.device() != Device{}) check.Beside("src", src, out);
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

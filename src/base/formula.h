@@ -5,7 +5,7 @@
 #include "core/operand.h"
 #include "infini/ops/data_type.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // A place in the list of functions.h.
 enum class Function : int;
@@ -22,4 +22,4 @@ struct Formula {
   std::uint64_t number = 0;  // In the compute type, for a functor that takes one.
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -11,7 +11,7 @@
 #include "core/numbers.h"
 #include "math/scalars.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 namespace {
 
 using core::Operand;
@@ -131,4 +131,4 @@ Formula Formulate(Function function, const detail::PointwiseRule& rule, const de
   return formula;
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

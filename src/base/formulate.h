@@ -9,7 +9,7 @@
 #include "infini/ops/scalar.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // The dtype in which the inputs meet. Throws unless the rule takes it and `out` takes the result.
 DataType CommonType(const detail::PointwiseRule& rule, const detail::Terms& terms,
@@ -25,4 +25,4 @@ Formula Formulate(Function function, const detail::PointwiseRule& rule, const de
 Formula FormulateComparison(Function function, const Term& left, const Term& right,
                             const Tensor& out);
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

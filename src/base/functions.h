@@ -15,7 +15,7 @@
 #include "math/predicates.h"
 #include "math/special.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 namespace fn = math::fn;
 
@@ -77,4 +77,4 @@ struct IsDefinedFor {
 template <class T>
 using FunctorsOf = Filtered<AllFunctors, IsDefinedFor<T>>;
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

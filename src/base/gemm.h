@@ -4,7 +4,7 @@
 
 #include "infini/ops/data_type.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // c = alpha a b + beta c for a batch, as a BLAS library takes it: by columns, and in 32 bits.
 struct Gemm {
@@ -21,4 +21,4 @@ struct Gemm {
   Matrix a, b, c;
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

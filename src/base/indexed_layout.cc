@@ -2,7 +2,7 @@
 
 #include "core/shape.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 namespace {
 
 using core::Layout;
@@ -78,4 +78,4 @@ std::int64_t IndexedLayout::RunLength() const {
   return is_run ? walk.inner().size : 1;
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -6,7 +6,7 @@
 #include "core/layout.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // Every access by index in one form. At each step of `walk`, with its offsets `at`, the element is
 //
@@ -38,4 +38,4 @@ struct IndexedLayout {
   bool wraps;  // Whether a negative index counts from the end.
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -7,7 +7,7 @@
 #include "base/take.h"
 #include "core/shape.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 using base::Check;
@@ -105,4 +105,4 @@ Take::Take(const Tensor& input, const Tensor& index, const Tensor& out)
   CheckOut(Check(kName), input, index, out, InferOutput(input, index));
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

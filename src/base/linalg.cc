@@ -14,7 +14,7 @@
 #include "base/svd.h"
 #include "core/shape.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 using base::BatchOf;
@@ -316,4 +316,4 @@ linalg::Lstsq::Lstsq(const Tensor& input, const Tensor& b, std::optional<double>
   rcond_ = rcond.value_or(epsilon * static_cast<double>(std::max(input.size(-2), input.size(-1))));
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -1,6 +1,6 @@
 #include "base/linear_system.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 namespace {
 
 Tensor WithBatch(const Tensor& matrices, Tensor::Shape shape, bool left) {
@@ -31,4 +31,4 @@ LinearSystem::LinearSystem(const Tensor& a, const Tensor& b, const Tensor& x, bo
   for (Tensor* view : {&this->a, &this->b, &this->x}) *view = WithBatch(*view, batch, left);
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -2,7 +2,7 @@
 
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // The shape in front of the last two dimensions.
 Tensor::Shape BatchOf(const Tensor& matrices);
@@ -19,4 +19,4 @@ struct LinearSystem {
   Tensor a, b, x;
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -4,7 +4,7 @@
 
 #include "core/shape.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 MaskedLayout MaskedLayout::Of(const Tensor& input, const Tensor& mask, const Tensor* out) {
   const Tensor::Shape shape = core::BroadcastShapes(input.shape(), mask.shape()).value();
@@ -25,4 +25,4 @@ std::int64_t MaskedLayout::RunLength() const {
   return inner.strides[kInput] == 1 && inner.strides[kOut] == 1 ? std::gcd(span, inner.size) : 1;
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

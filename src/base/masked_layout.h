@@ -6,7 +6,7 @@
 #include "core/layout.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // A tensor under a mask, for the operators that number the true elements. Trailing dimensions along
 // which the mask is broadcast share one flag, so a mask of [T, 1] on [T, H] has T flags, each with
@@ -26,4 +26,4 @@ struct MaskedLayout {
   core::Layout elements;  // In row-major order.
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -11,7 +11,7 @@
 #include "base/where.h"
 #include "core/promotion.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 using base::Check;
@@ -148,4 +148,4 @@ Where::Where(const Tensor& condition, const Tensor& input, const Tensor& other, 
   check.BesideOrScalar("other", other, out);
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -10,7 +10,7 @@
 #include "core/promotion.h"
 #include "math/special.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 using base::Check;
@@ -173,4 +173,4 @@ TensorSpec Lerp::InferOutput(const Tensor& input, const Tensor& end, const Term&
   return detail::InferPointwise(kLerpRule, {input, end, weight});
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -4,7 +4,7 @@
 #include "core/promotion.h"
 #include "core/shape.h"
 
-namespace infini::ops::detail {
+namespace infini::ops::inline triops_abi::detail {
 namespace {
 
 constexpr auto kAbsent = std::string_view::npos;
@@ -75,4 +75,4 @@ ProductOperands::ProductOperands(const ProductRule& rule, const Tensor* input, c
   this->input = input->WithData(nullptr);
 }
 
-}  // namespace infini::ops::detail
+}  // namespace infini::ops::inline triops_abi::detail

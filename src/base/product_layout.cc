@@ -6,7 +6,7 @@
 #include "base/check.h"
 #include "math/scalars.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 bool ProductLayout::IsSmall() const {
   return std::max({size(kRow), size(kColumn), size(kDepth)}) <= 32;
@@ -104,4 +104,4 @@ bool MergeAxes(core::Axis& inner, core::Axis& outer) {
   return true;
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

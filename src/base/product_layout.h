@@ -10,7 +10,7 @@
 #include "base/product.h"
 #include "core/layout.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // The axes: `a` has rows and depth, `b` has depth and columns.
 enum ProductAxis : std::size_t { kBatch, kRow, kColumn, kDepth };
@@ -72,4 +72,4 @@ std::uint64_t FactorBits(const detail::ProductRule& rule, const char* name, cons
 // Makes one axis of the two, if every operand walks them as one.
 bool MergeAxes(core::Axis& inner, core::Axis& outer);
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

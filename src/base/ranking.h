@@ -7,7 +7,7 @@
 #include "infini/ops/data_type.h"
 #include "math/order.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // What the engines of sorting and selection are made for: see src/base/lowering/README.md.
 struct Ranking {
@@ -36,4 +36,4 @@ struct Ranking {
 // What `Kth` makes of a row that holds a NaN.
 enum class Nans { kRankLast, kWin };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -7,7 +7,7 @@
 
 #include "core/shape.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 namespace {
 
 // `layout` with the position as its operand `kIndex`.
@@ -118,4 +118,4 @@ Tensor DenseLike(const Tensor& model, DataType dtype) {
   return {nullptr, model.shape(), dtype, model.device(), strides};
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

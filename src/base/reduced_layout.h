@@ -9,7 +9,7 @@
 #include "infini/ops/tensor.h"
 #include "math/reducers.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // A reduction as two nests of loops, each in the memory order of the input.
 struct ReducedLayout {
@@ -51,4 +51,4 @@ bool IsCopy(const math::Recipe& recipe);
 // A view without memory and without gaps, whose dimensions lie in the order of those of `model`.
 Tensor DenseLike(const Tensor& model, DataType dtype);
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -17,7 +17,7 @@
 #include "base/variance.h"
 #include "core/promotion.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 using base::Check;
@@ -211,4 +211,4 @@ Trace::Trace(const Tensor& input, const Tensor& out)
   detail::CheckReduction(kName, input, {}, out, InferOutput(input));
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

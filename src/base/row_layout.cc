@@ -5,7 +5,7 @@
 
 #include "core/shape.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 RowLayout RowLayout::Of(const Tensor& input, std::int64_t dim,
                         std::initializer_list<const Tensor*> others) {
@@ -33,4 +33,4 @@ bool RowLayout::IsAcrossRows(std::size_t operand) const {
   return across != 0 && across < std::abs(steps[operand]);
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

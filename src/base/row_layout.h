@@ -7,7 +7,7 @@
 #include "core/layout.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // Tensors as rows that lie along one dimension. Operand 0 is the input.
 struct RowLayout {
@@ -26,4 +26,4 @@ struct RowLayout {
   core::Offsets steps;  // From one element of a row to the next.
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

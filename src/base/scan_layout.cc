@@ -6,7 +6,7 @@
 
 #include "base/row_layout.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 namespace {
 
 // A sheet of this many elements is worth what it costs to find it.
@@ -36,4 +36,4 @@ ScanLayout ScanLayout::Of(const Tensor& input, std::int64_t dim, const Tensor& o
   return {columns, {lines.length, lines.steps}, rows, core::Layout(rest)};
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -6,7 +6,7 @@
 #include "core/layout.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // The operands of a scan as sheets of [rows, along, columns], each scanned down its middle axis.
 // An axis that is not there has size 1.
@@ -23,4 +23,4 @@ struct ScanLayout {
   core::Layout sheets;
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -3,7 +3,7 @@
 #include "base/check.h"
 #include "base/cumulative.h"
 
-namespace infini::ops::detail {
+namespace infini::ops::inline triops_abi::detail {
 
 TensorSpec InferScan(const char* op, const Tensor& input, std::int64_t dim,
                      std::optional<DataType> dtype) {
@@ -21,4 +21,4 @@ std::int64_t CheckScan(const char* op, const Tensor& input, std::int64_t dim, co
   return check.Dim(dim, input);
 }
 
-}  // namespace infini::ops::detail
+}  // namespace infini::ops::inline triops_abi::detail

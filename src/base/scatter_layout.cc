@@ -4,7 +4,7 @@
 
 #include "core/shape.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 namespace {
 
 using core::Axis;
@@ -90,4 +90,4 @@ IndexedLayout ScatterLayout::AsIndexed() const {
           ElementSize(dtype),     wraps};
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -8,7 +8,7 @@
 #include "core/layout.h"
 #include "infini/ops/scalar.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // Every write by index in one form. With `l` the offsets of a line, `s` those of an element of the
 // slice, and `p` a position on the line:
@@ -61,4 +61,4 @@ struct ScatterLayout {
   bool wraps;  // Whether a negative index counts from the end.
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

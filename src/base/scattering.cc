@@ -11,7 +11,7 @@
 #include "base/scatter.h"
 #include "core/shape.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 using base::Check;
@@ -161,4 +161,4 @@ Put::Put(const Tensor& input, const Tensor& index, const Tensor& source, bool ac
                       index.numel());
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

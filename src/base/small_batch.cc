@@ -5,7 +5,7 @@
 
 #include "math/divider.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 namespace {
 
 using math::small::Job;
@@ -190,4 +190,4 @@ core::Fault::Kind SmallBatch::fault() const {
   return job.task == Task::kCholesky ? Kind::kNotPositiveDefinite : Kind::kNoConvergence;
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

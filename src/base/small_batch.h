@@ -14,7 +14,7 @@
 #include "infini/ops/tensor.h"
 #include "math/small/job.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // Whether `a` holds at least one matrix, which is small and not empty.
 bool IsSmall(const Tensor& a);
@@ -63,4 +63,4 @@ class SmallBatch {
   int last_sides = 0;  // If a matrix has several teams, those of the last.
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

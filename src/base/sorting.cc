@@ -12,7 +12,7 @@
 #include "base/topk.h"
 #include "core/shape.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 using base::Check;
@@ -181,4 +181,4 @@ Mode::Mode(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& va
       dim_(CheckOutputs(Check(kName), input, dim, values, indices,
                         InferOutput(input, dim, keepdim))) {}
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -6,7 +6,7 @@
 #include "core/fault.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // What becomes of the number of elements that a mask selects: `span` for each true flag.
 struct Tally {
@@ -34,4 +34,4 @@ struct Tally {
   bool is_checked;
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

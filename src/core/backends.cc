@@ -12,7 +12,7 @@
 #include "infini/ops/plugin.h"
 #include "infini/ops/registry.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 namespace fs = std::filesystem;
@@ -36,9 +36,13 @@ void* OpenWithSpares(const fs::path& path) {
 const BackendEntry& Open(const Registry& registry, const fs::path& path) {
   // A bare name would make the loader search its own directories.
   void* const library = OpenWithSpares(fs::absolute(path));
-  if (library == nullptr)
-    core::Fail(kWho, "could not load {}: {}; the backends are: {}", path.string(), dlerror(),
-               registry.Names());
+  if (library == nullptr) {
+    const std::string reason = dlerror();
+    // The loader refuses a plugin of another release before its version can be read.
+    const bool lacks_our_symbol = reason.find("6infini3ops") != std::string::npos;
+    core::Fail(kWho, "could not load {}: {}{}; the backends are: {}", path.string(), reason,
+               lacks_our_symbol ? ": rebuild it against this release" : "", registry.Names());
+  }
   const auto entry_point =
       reinterpret_cast<const BackendEntry* (*)()>(dlsym(library, "triops_backend"));
   const BackendEntry* const entry = entry_point != nullptr ? entry_point() : nullptr;
@@ -146,4 +150,4 @@ Device BestDevice() {
   return {};
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -4,7 +4,7 @@
 #include "core/scopes.h"
 #include "infini/ops/registry.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 Buffer::Buffer(std::size_t size_in_bytes, Device device)
     : size_in_bytes_(size_in_bytes), device_(device) {
@@ -43,4 +43,4 @@ void Buffer::CopyBytes(void* to, const void* from, std::size_t size, void* strea
   runtime.Wait(stream);
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -5,7 +5,7 @@
 #include "infini/ops/device.h"
 #include "infini/ops/handle.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // What an engine needs to know of the call that it serves.
 struct Context {
@@ -21,4 +21,4 @@ struct Context {
   const std::uint64_t* proceed = nullptr;
 };
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

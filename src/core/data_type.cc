@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 std::string_view ToString(DataType dtype) {
   static constexpr std::array<std::string_view, 13> kNames{
@@ -12,4 +12,4 @@ std::string_view ToString(DataType dtype) {
   return index < kNames.size() ? kNames[index] : "unknown";
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 struct TypeNames {
@@ -39,4 +39,4 @@ std::string Device::NameOf(Type type) {
 
 std::string Device::ToString() const { return fmt::format("{}:{}", NameOf(type_), index_); }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -6,7 +6,7 @@
 #include "core/fault.h"
 #include "core/numbers.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 Error::~Error() = default;
 IndexError::~IndexError() = default;
@@ -56,4 +56,4 @@ void ThrowVendorError(const char* backend, const char* action, const char* reaso
 }
 
 }  // namespace core
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -12,7 +12,7 @@
 #include "infini/ops/error.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // Throws "who: message".
 template <class Kind = Error, class... Args>
@@ -27,4 +27,4 @@ std::string Bracketed(const InlineVector<T>& list) {
   return fmt::format("[{}]", fmt::join(list, ", "));
 }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

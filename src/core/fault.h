@@ -4,7 +4,7 @@
 
 #include "infini/ops/scalar.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // Bad data that a kernel met. The CPU throws it at once; a GPU records it for `Synchronize`.
 struct Fault {
@@ -32,4 +32,4 @@ struct Fault {
 // For a failed call to a vendor's runtime: "backend: could not do: reason".
 [[noreturn]] void ThrowVendorError(const char* backend, const char* action, const char* reason);
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 namespace {
 
 bool is_forked = false;
@@ -12,4 +12,4 @@ bool is_forked = false;
 
 bool IsForked() { return is_forked; }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

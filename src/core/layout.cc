@@ -7,7 +7,7 @@
 
 #include "core/shape.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 namespace {
 
 std::atomic<std::int64_t> limit_32_bits = std::numeric_limits<std::int32_t>::max();
@@ -118,4 +118,4 @@ bool Fits32Bits(std::int64_t size) { return size <= limit_32_bits.load(std::memo
 
 std::int64_t Set32BitLimit(std::int64_t limit) { return limit_32_bits.exchange(limit); }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

@@ -9,7 +9,7 @@
 #include "infini/ops/inline_vector.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // An output and three inputs.
 inline constexpr std::size_t kMaxOperands = 4;
@@ -73,4 +73,4 @@ bool Fits32Bits(std::int64_t size);
 // Lowers that limit, so that tests reach the 64-bit kernels with small data. Returns the old one.
 std::int64_t Set32BitLimit(std::int64_t limit);
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

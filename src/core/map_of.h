@@ -5,7 +5,7 @@
 
 #include "core/layout.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // The layout of a map among some `operands` of `layout`, of which the first is its output.
 inline Layout MapOf(const Layout& layout, std::initializer_list<std::size_t> operands) {
@@ -19,4 +19,4 @@ inline Layout MapOf(const Layout& layout, std::initializer_list<std::size_t> ope
   return Layout::AnyOrder(axes);
 }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

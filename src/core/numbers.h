@@ -6,7 +6,7 @@
 
 #include "infini/ops/scalar.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 inline double ToDouble(const Scalar& number) {
   return number.Visit([](auto x) { return static_cast<double>(x); });
@@ -16,4 +16,4 @@ inline std::string Text(const Scalar& number) {
   return number.Visit([](auto x) { return fmt::to_string(x); });
 }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

@@ -5,7 +5,7 @@
 #include "core/fault.h"
 #include "math/scalars.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 namespace {
 
 std::uint64_t ReadBits(const Tensor& tensor) {
@@ -36,4 +36,4 @@ Operand FillOperand(const char* op, const Tensor& value, DataType dtype) {
   return Operand::Immediate(math::ScalarToBits(number, dtype), dtype);
 }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

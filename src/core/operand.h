@@ -9,7 +9,7 @@
 #include "infini/ops/tensor.h"
 #include "math/types.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // What a call gives an engine for each operand of its `Layout`: memory, or one value.
 struct Operand {
@@ -51,4 +51,4 @@ Operand InputOperand(const Tensor& tensor, DataType dtype);
 // As `InputOperand` for a 0-dim host tensor, but throws if the value overflows `dtype`.
 Operand FillOperand(const char* op, const Tensor& value, DataType dtype);
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

@@ -4,7 +4,7 @@
 
 #include "core/scopes.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 constexpr Config kDefaultConfig;
@@ -27,4 +27,4 @@ const Handle* core::ExchangeCurrent(const Handle* handle) {
   return std::exchange(current_handle, handle);
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -11,7 +11,7 @@
 #include "core/layout.h"
 #include "infini/ops/inline_vector.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 namespace {
 
 // Two spans of 63 bits each may be added.
@@ -121,4 +121,4 @@ bool IsSameView(const Tensor& a, const Tensor& b) {
   return true;
 }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

@@ -4,7 +4,7 @@
 
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // The bytes that a tensor reaches, relative to its pointer: from `begin` up to `end`.
 struct Extent {
@@ -22,4 +22,4 @@ bool MayOverlap(const Tensor& a, const Tensor& b);
 // Whether the two have the same bytes at every position.
 bool IsSameView(const Tensor& a, const Tensor& b);
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

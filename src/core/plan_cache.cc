@@ -15,7 +15,7 @@
 #include "core/plan_state.h"
 #include "infini/ops/invocation.h"
 
-namespace infini::ops::detail {
+namespace infini::ops::inline triops_abi::detail {
 namespace {
 
 constexpr int kSetBits = 8;
@@ -79,4 +79,4 @@ void RunCached(const Handle& handle, const Config& config, const Invocation& cal
   FindPlan(config, call)->Run(handle, call);
 }
 
-}  // namespace infini::ops::detail
+}  // namespace infini::ops::inline triops_abi::detail

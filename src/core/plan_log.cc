@@ -11,7 +11,7 @@
 #include <string_view>
 #include <utility>
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 namespace {
 
 thread_local Notes* current = nullptr;
@@ -57,4 +57,4 @@ void Notes::Log(const std::string& subject) const {
   std::fputs(fmt::format("triops: {} {}\n", subject, fmt::join(names_, ", ")).c_str(), stderr);
 }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

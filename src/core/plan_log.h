@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 bool LogsPlans();
 
@@ -30,4 +30,4 @@ class Notes {
   std::vector<std::string> names_;
 };
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

@@ -8,7 +8,7 @@
 #include "core/scopes.h"
 #include "infini/ops/registry.h"
 
-namespace infini::ops::detail {
+namespace infini::ops::inline triops_abi::detail {
 namespace {
 
 // The caller's handle, with pooled memory if the plan needs a workspace and the handle has none.
@@ -97,4 +97,4 @@ void RunPlan(const PlanState& plan, const Handle& handle, const Invocation& call
   plan.Run(handle, call);
 }
 
-}  // namespace infini::ops::detail
+}  // namespace infini::ops::inline triops_abi::detail

@@ -12,7 +12,7 @@
 #include "infini/ops/operator.h"
 #include "infini/ops/runtime.h"
 
-namespace infini::ops::detail {
+namespace infini::ops::inline triops_abi::detail {
 
 // A concrete operator, with what it takes to check a call and to run it.
 class PlanState {
@@ -40,4 +40,4 @@ class PlanState {
   mutable std::atomic<std::uint64_t> unlogged_ = 0;
 };
 
-}  // namespace infini::ops::detail
+}  // namespace infini::ops::inline triops_abi::detail

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 namespace {
 
 std::atomic<const Profiler*> installed = nullptr;
@@ -15,4 +15,4 @@ ProfiledScope::ProfiledScope(const char* name) : profiler_(installed) {
   if (profiler_ != nullptr) profiler_->begin(name);
 }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // How a vendor's tools learn where a call begins and ends.
 struct Profiler {
@@ -24,4 +24,4 @@ class ProfiledScope {
   const Profiler* profiler_;
 };
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

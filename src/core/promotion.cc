@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 void CheckCast(const char* op, DataType result, DataType out) {
   if (KindOf(out) >= KindOf(result)) return;
@@ -33,4 +33,4 @@ std::optional<DataType> ResultType(DataType a, Strength a_strength, DataType b,
   return b_strength == Strength::kNumber && IsFloatingPoint(b) ? DataType::kFloat32 : b;
 }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

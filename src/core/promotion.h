@@ -5,7 +5,7 @@
 #include "infini/ops/data_type.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // Bool, the integers and the floats, in that order.
 constexpr int KindOf(DataType dtype) {
@@ -30,4 +30,4 @@ inline Strength StrengthOf(const Tensor& tensor) {
 std::optional<DataType> ResultType(DataType a, Strength a_strength, DataType b,
                                    Strength b_strength);
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

@@ -7,7 +7,7 @@
 
 #include "core/fail.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 struct Backend {
@@ -120,4 +120,4 @@ std::vector<BackendInfo> Registry::Describe() const {
   return infos;
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

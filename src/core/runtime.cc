@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 Runtime::~Runtime() = default;
 
@@ -51,4 +51,4 @@ Runtime::Replay Runtime::Capture(void* /*stream*/, const Work& work) {
   return [work](void* stream) { work(Handle(stream)); };
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -7,7 +7,7 @@
 #include "infini/ops/handle.h"
 #include "infini/ops/runtime.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // Each sets what `OperatorBase` hands to a backend, and returns what was set.
 const Config* ExchangeCurrent(const Config* config);
@@ -44,4 +44,4 @@ class DeviceScope {
   int outer_;
 };
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 Tensor::Strides RowMajorStrides(const Tensor::Shape& shape) {
   Tensor::Strides strides(shape.size());
@@ -55,4 +55,4 @@ Tensor AtLeastVector(const Tensor& tensor) {
   return {tensor.data(), {1}, tensor.dtype(), tensor.device()};
 }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

@@ -7,7 +7,7 @@
 
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 Tensor::Strides RowMajorStrides(const Tensor::Shape& shape);
 
@@ -26,4 +26,4 @@ Tensor::Strides StridesAlong(std::int64_t dim, std::size_t rank);
 // A 0-dim tensor as one of shape [1], and any other as it is.
 Tensor AtLeastVector(const Tensor& tensor);
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

@@ -8,7 +8,7 @@
 
 #include "core/fail.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 namespace {
 
 struct Folders {
@@ -64,4 +64,4 @@ void* SharedLibrary::Address(const char* name) const {
   return address;
 }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

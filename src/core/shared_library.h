@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <string>
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // A further place to look for libraries that the loader does not find by their names.
 void AddLibraryFolder(std::string folder);
@@ -33,7 +33,7 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core
 
 // The function of that name, with the type that the library's header declares. A name that the
 // header defines as a macro is expanded first.

@@ -9,7 +9,7 @@
 
 #include "core/fail.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 namespace {
 
 using schema::Parameter;
@@ -292,4 +292,4 @@ void Signature::CheckPointers(const detail::Invocation& call, const void* worksp
   });
 }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

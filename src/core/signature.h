@@ -11,7 +11,7 @@
 #include "infini/ops/schema.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // A `Setting` that owns its text.
 struct KeptSetting {
@@ -58,4 +58,4 @@ class Signature {
   Device device_;
 };
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

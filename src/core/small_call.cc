@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 namespace {
 
 std::atomic<std::int64_t> small_limit = 1 << 20;
@@ -15,4 +15,4 @@ bool IsSmallCall(std::int64_t count, int weight) {
 
 std::int64_t SetSmallCallLimit(std::int64_t limit) { return small_limit.exchange(limit); }
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

@@ -4,7 +4,7 @@
 #include "core/scopes.h"
 #include "infini/ops/registry.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 template <class Action>
@@ -55,4 +55,4 @@ void Graph::Launch(const Stream& stream) const {
   On(device_, [&](Runtime& /*runtime*/) { replay_(stream.get()); });
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "core/shape.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 namespace {
 
 constexpr const char* kWho = "tensor";
@@ -145,4 +145,4 @@ std::size_t TensorSpec::size_in_bytes() const {
   return Tensor{nullptr, shape, dtype}.numel() * ElementSize(dtype);
 }
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

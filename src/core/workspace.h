@@ -6,7 +6,7 @@
 #include "core/context.h"
 #include "infini/ops/error.h"
 
-namespace infini::ops::core {
+namespace infini::ops::inline triops_abi::core {
 
 // Carves one workspace into arrays. An operator reserves them when it is made, and finds them at
 // each call.
@@ -61,4 +61,4 @@ class WithWorkspace : public Key {
   Workspace workspace_;
 };
 
-}  // namespace infini::ops::core
+}  // namespace infini::ops::inline triops_abi::core

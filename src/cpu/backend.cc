@@ -6,7 +6,7 @@
 #include "cpu/runtime.h"
 #include "infini/ops/plugin.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 void Register(Registry& registry) {
@@ -28,6 +28,6 @@ void Register(Registry& registry) {
 }
 
 }  // namespace
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 
 TRIOPS_BACKEND(cpu, infini::ops::cpu::Register)

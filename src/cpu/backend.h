@@ -2,7 +2,7 @@
 
 #include "infini/ops/registry.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 inline constexpr Device::Type kDeviceType = Device::Type::kCpu;
 
@@ -19,4 +19,4 @@ void AddScans(Registry& registry);
 void AddScatters(Registry& registry);
 void AddSolvers(Registry& registry);
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -14,7 +14,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -140,11 +140,11 @@ HWY_FLATTEN void Unpack(Word* to, const Word* dense, std::int64_t pitch, const B
   CopyBlock(to, block, dense, {block.columns, block.rows, 1, pitch});
 }
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 void PackBlock(void* dense, std::int64_t pitch, const void* from, const Block& block,
                std::size_t element_size) {
@@ -162,5 +162,5 @@ void UnpackBlock(void* to, const void* dense, std::int64_t pitch, const Block& b
   });
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 #endif

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // Copies `count` elements between two strided places.
 template <class Word>
@@ -64,4 +64,4 @@ inline void UnpackBlock(void* to, const void* dense, const Block& block, std::si
   UnpackBlock(to, dense, block.columns, block, element_size);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

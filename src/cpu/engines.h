@@ -8,7 +8,7 @@
 #include "cpu/map/map.h"
 #include "math/progression.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // See src/base/lowering/README.md.
 struct Engines {
@@ -21,4 +21,4 @@ struct Engines {
                    std::int64_t stride, math::Progression values = {});
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -11,7 +11,7 @@
 
 #include <type_traits>
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 enum class Isa { kBaseline, kAvx2, kAvx512 };
 
@@ -29,7 +29,7 @@ Function* ForIsa(Function* baseline, std::type_identity_t<Function*> avx2,
   return isa >= Isa::kAvx2 && avx2 != nullptr ? avx2 : baseline;
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 
 // The version of a function in `HWY_NAMESPACE` to call. Unlike `HWY_EXPORT` it takes templates, and
 // leaves the choices of the process's other users of Highway alone.

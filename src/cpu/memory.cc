@@ -13,7 +13,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -30,11 +30,11 @@ void StreamLines(std::uint32_t* to, const char* from, std::int64_t size) {
 #endif
 }
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 bool PaysToStream(std::int64_t output_bytes) {
   return output_bytes >= 8 << 20 && ThreadCount() >= 4;
@@ -52,5 +52,5 @@ void StreamBytes(void* to, const void* from, std::int64_t size) {
 
 void FinishStreaming() { hwy::FlushStream(); }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 #endif

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 inline constexpr std::int64_t kCacheLine = 64;
 // Data of this size stays in a core's own caches.
@@ -44,4 +44,4 @@ bool PaysToStream(std::int64_t output_bytes);
 void StreamBytes(void* to, const void* from, std::int64_t size);
 void FinishStreaming();
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -6,7 +6,7 @@
 
 #include "core/fork.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 int ThreadCount() { return core::IsForked() || omp_in_parallel() != 0 ? 1 : omp_get_max_threads(); }
 
@@ -43,4 +43,4 @@ void RunOnThreads(std::int64_t count, int threads,
   RunOnAllThreads(std::cref(run_part));
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

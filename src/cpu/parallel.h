@@ -5,7 +5,7 @@
 #include <functional>
 #include <thread>
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // A thread is worth waking for about this much memory traffic.
 inline constexpr std::int64_t kBytesPerThread = std::int64_t{128} << 10;
@@ -68,4 +68,4 @@ void SpinUntil(int spins, const Condition& is_met) {
   }
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

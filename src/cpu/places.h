@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // For each byte, where its set bits are.
 inline constexpr auto kPlacesInByte = [] {
@@ -18,4 +18,4 @@ inline constexpr auto kPlacesInByte = [] {
   return table;
 }();
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -10,7 +10,7 @@
 #include "cpu/isa.h"
 #include "cpu/parallel.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 // The scratch pool keeps one block of each power of two, up to 64 MiB: fresh memory would cost a
@@ -48,4 +48,4 @@ class CpuRuntime final : public Runtime {
 
 std::unique_ptr<Runtime> MakeRuntime() { return std::make_unique<CpuRuntime>(); }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

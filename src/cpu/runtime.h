@@ -4,8 +4,8 @@
 
 #include "infini/ops/runtime.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 std::unique_ptr<Runtime> MakeRuntime();
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 void Team::Wait() const {
   constexpr int kSpins = 1 << 16;  // Some tens of microseconds.
@@ -37,4 +37,4 @@ void RunTeams(Span tasks, int teams, int threads,
   RunOnAllThreads(std::cref(serve));
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

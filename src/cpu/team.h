@@ -8,7 +8,7 @@
 #include "cpu/memory.h"
 #include "cpu/parallel.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // One thread's view of the threads that work on one row. They all run the same code, which serves a
 // thread by itself too. OpenMP's own barrier would make every row wait for the others.
@@ -82,4 +82,4 @@ void ShareOut(std::int64_t tasks, int threads, const Body& body) {
   if (count > 0) RunTeams({0, tasks}, count, count, std::cref(run));
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -8,7 +8,7 @@
 #include "core/layout.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // A stretch of a layout's innermost axis.
 struct Run {
@@ -48,4 +48,4 @@ void ForEachRun(const core::Layout& layout, std::int64_t begin, std::int64_t end
   }
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -6,7 +6,7 @@
 #include "gpu/engines.h"
 #include "gpu/runtime/runtime.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 void Register(Registry& registry) {
   registry.AddRuntime(kDeviceType, MakeRuntime());
@@ -26,4 +26,4 @@ void Register(Registry& registry) {
   AddSolvers(registry);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

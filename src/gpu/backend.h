@@ -3,7 +3,7 @@
 #include "infini/ops/registry.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Adds the runtime and every operator.
 void Register(Registry& registry);
@@ -21,4 +21,4 @@ void AddScans(Registry& registry);
 void AddScatters(Registry& registry);
 void AddSolvers(Registry& registry);
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

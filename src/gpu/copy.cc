@@ -10,7 +10,7 @@
 #include "core/shape.h"
 #include "gpu/runtime/status.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr std::size_t kImage = 0;
@@ -110,4 +110,4 @@ void Copy::Transfer(const core::Context& context, char* host, char* image) const
   }
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

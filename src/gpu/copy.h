@@ -10,7 +10,7 @@
 #include "gpu/map/map.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Within the device, a copy is a map. Across the bus, only the host tensor's own elements travel,
 // as they are, between it and a dense image of it on the device; the map engine then does the
@@ -34,4 +34,4 @@ class Copy final : public core::WithWorkspace<ops::Copy> {
   core::Workspace::Part<char> image_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

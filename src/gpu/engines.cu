@@ -5,7 +5,7 @@
 #include "gpu/kernel/record.h"
 #include "math/scalars.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr int kIotaUnroll = 8;
@@ -47,4 +47,4 @@ void Engines::StageValue(const core::Context& context, core::Operand value, Data
          SinkFor(context));
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

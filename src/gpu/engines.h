@@ -9,7 +9,7 @@
 #include "math/progression.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // See src/base/lowering/README.md.
 struct Engines {
@@ -26,4 +26,4 @@ struct Engines {
                          std::uint64_t* staged);
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

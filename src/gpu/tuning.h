@@ -4,7 +4,7 @@
 
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // A whole number of warps at every width.
 inline constexpr unsigned kThreads = 256;
@@ -19,4 +19,4 @@ inline constexpr std::int64_t kMostBlocks = kMostThreads / kThreads;
 // The widest load or store of one thread.
 inline constexpr int kPackBytes = 16;
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -7,7 +7,7 @@
 
 #include "math/function.h"
 
-namespace infini::ops::math::fn {
+namespace infini::ops::inline triops_abi::math::fn {
 
 // `x` in a type whose arithmetic cannot overflow: an integer as an unsigned one, of at least the
 // width of `int`.
@@ -268,4 +268,4 @@ struct BitwiseRightShift : Binary<> {
   }
 };
 
-}  // namespace infini::ops::math::fn
+}  // namespace infini::ops::inline triops_abi::math::fn

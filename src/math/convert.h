@@ -9,7 +9,7 @@
 #include "math/half.h"
 #include "math/types.h"
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 // A stored value as one that C++ computes with.
 template <class Halves = PortableHalves, class T>
@@ -71,4 +71,4 @@ constexpr T FromBits(std::uint64_t bits) {
   return std::bit_cast<T>(static_cast<WordOf<T>>(bits));
 }
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

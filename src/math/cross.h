@@ -5,7 +5,7 @@
 #include "math/arithmetic.h"
 #include "math/convert.h"
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 template <class Halves = PortableHalves, class T>
 constexpr std::array<T, 3> CrossProduct(const std::array<T, 3>& a, const std::array<T, 3>& b) {
@@ -18,4 +18,4 @@ constexpr std::array<T, 3> CrossProduct(const std::array<T, 3>& a, const std::ar
   return {across(1, 2), across(2, 0), across(0, 1)};
 }
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

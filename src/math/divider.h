@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 // Divides by a fixed number with a multiplication and a shift (Granlund and Montgomery). The top
 // bit of the divisor and of every dividend must be clear.
@@ -45,4 +45,4 @@ constexpr T CeilDiv(T n, std::type_identity_t<T> divisor) {
   return n / divisor + (n % divisor != 0 ? 1 : 0);
 }
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

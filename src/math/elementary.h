@@ -8,7 +8,7 @@
 #include "math/arithmetic.h"
 #include "math/function.h"
 
-namespace infini::ops::math::fn {
+namespace infini::ops::inline triops_abi::math::fn {
 
 struct Sqrt : Unary<> {
   constexpr auto operator()(Real auto x) const { return std::sqrt(x); }
@@ -123,4 +123,4 @@ struct Lgamma : Unary<kLong> {
   constexpr auto operator()(Real auto x) const { return std::lgamma(x); }
 };
 
-}  // namespace infini::ops::math::fn
+}  // namespace infini::ops::inline triops_abi::math::fn

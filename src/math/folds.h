@@ -2,7 +2,7 @@
 
 // What scans combine their elements with. Integers come unsigned, so that they wrap.
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 struct Sum {
   static constexpr int kIdentity = 0;
@@ -22,4 +22,4 @@ struct Product {
   }
 };
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

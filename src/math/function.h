@@ -10,7 +10,7 @@
 #include "infini/ops/data_type.h"
 #include "math/types.h"
 
-namespace infini::ops::math::fn {
+namespace infini::ops::inline triops_abi::math::fn {
 
 enum Trait : unsigned {
   kPlain = 0,
@@ -118,4 +118,4 @@ constexpr auto VisitComputeType(DataType dtype, const Visitor& visitor) {
   return visitor(std::uint64_t{});
 }
 
-}  // namespace infini::ops::math::fn
+}  // namespace infini::ops::inline triops_abi::math::fn

@@ -8,7 +8,7 @@
 #include "math/half.h"
 #include "math/types.h"
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 // A functor gets its arguments widened, unless it derives from this: then values keep their bits.
 struct MovesBits {};
@@ -33,4 +33,4 @@ struct Select : MovesBits {
   }
 };
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

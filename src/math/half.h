@@ -5,7 +5,7 @@
 
 #include "math/types.h"
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 // Conversions between float and the half types, rounding to nearest even. They have no branches, so
 // that loops over them vectorise. A device with instructions for them passes its own struct.
@@ -51,4 +51,4 @@ struct PortableHalves {
   static constexpr std::uint32_t kRebias = (127 - 15) << 23;
 };
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

@@ -13,7 +13,7 @@
 #include "math/convert.h"
 #include "math/types.h"
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 // The dtype in which `dtype` is folded.
 constexpr DataType FoldType(DataType dtype) {
@@ -142,4 +142,4 @@ class Merger {
   bool is_bool_;
 };
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

@@ -8,7 +8,7 @@
 #include "infini/ops/data_type.h"
 #include "math/types.h"
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 // The order of sorting, as a map from an element's bits to a key that compares as an unsigned
 // integer. The dtype and the direction are data, so that kernels compile once for each width.
@@ -76,4 +76,4 @@ class Order {
   std::make_signed_t<Register> negatives_end_ = static_cast<Signed>(kSign);
 };
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

@@ -6,7 +6,7 @@
 
 #include "math/function.h"
 
-namespace infini::ops::math::fn {
+namespace infini::ops::inline triops_abi::math::fn {
 
 struct Less : Binary<kPredicate> {
   constexpr bool operator()(auto x, auto y) const { return x < y; }
@@ -47,4 +47,4 @@ struct LogicalNot : Unary<kPredicate | kIgnoresSign> {
   constexpr bool operator()(auto x) const { return x == 0; }
 };
 
-}  // namespace infini::ops::math::fn
+}  // namespace infini::ops::inline triops_abi::math::fn

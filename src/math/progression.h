@@ -6,7 +6,7 @@
 #include "math/convert.h"
 #include "math/types.h"
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 // `start + i * step`. Both are the bits of a double for a float dtype, and else those of an
 // integer, which wraps. The default counts 0, 1, 2, ... in integers.
@@ -25,4 +25,4 @@ struct Progression {
   std::uint64_t step = 1;
 };
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

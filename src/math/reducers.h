@@ -24,7 +24,7 @@
 #include "math/convert.h"
 #include "math/types.h"
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 // What to compute of each output's `count` elements of `dtype`.
 struct Recipe {
@@ -414,4 +414,4 @@ auto VisitReducer(const Recipe& recipe, const Visitor& visitor) {
   return recipe.dtype == DataType::kFloat32 ? visit(float{}) : visit(double{});
 }
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

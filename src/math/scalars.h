@@ -13,7 +13,7 @@
 #include "math/convert.h"
 #include "math/types.h"
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 constexpr Scalar ScalarFromBits(std::uint64_t bits, DataType dtype) {
   return VisitType(dtype,
@@ -58,4 +58,4 @@ constexpr bool Overflows(Scalar value, DataType dtype) {
   });
 }
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

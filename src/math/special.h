@@ -10,7 +10,7 @@
 #include "math/elementary.h"
 #include "math/function.h"
 
-namespace infini::ops::math::fn {
+namespace infini::ops::inline triops_abi::math::fn {
 
 template <class T>
 inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
@@ -214,4 +214,4 @@ struct Polygamma : Unary<kVeryLong | kTakesNumber> {
   }
 };
 
-}  // namespace infini::ops::math::fn
+}  // namespace infini::ops::inline triops_abi::math::fn

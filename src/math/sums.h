@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <type_traits>
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 // What products of `T`, a float or a word, are summed in.
 template <class T>
@@ -11,4 +11,4 @@ using SumOf = std::conditional_t<std::is_integral_v<T>,
                                  std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>,
                                  std::conditional_t<sizeof(T) == 8, double, float>>;
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

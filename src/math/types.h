@@ -7,7 +7,7 @@
 
 #include "infini/ops/data_type.h"
 
-namespace infini::ops::math {
+namespace infini::ops::inline triops_abi::math {
 
 // Not `bool`, which may hold only 0 and 1.
 struct Bool {
@@ -90,4 +90,4 @@ constexpr std::uint64_t MagnitudeBits(DataType dtype) {
   return ~std::uint64_t{0} >> (64 - 8 * ElementSize(dtype) + (IsFloatingPoint(dtype) ? 1 : 0));
 }
 
-}  // namespace infini::ops::math
+}  // namespace infini::ops::inline triops_abi::math

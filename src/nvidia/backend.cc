@@ -7,7 +7,7 @@
 #include "core/profiler.h"
 #include "infini/ops/plugin.h"
 
-namespace infini::ops::nvidia {
+namespace infini::ops::inline triops_abi::nvidia {
 namespace {
 
 void RegisterWithRanges(Registry& registry) {
@@ -20,6 +20,6 @@ void RegisterWithRanges(Registry& registry) {
 }
 
 }  // namespace
-}  // namespace infini::ops::nvidia
+}  // namespace infini::ops::inline triops_abi::nvidia
 
 TRIOPS_BACKEND(nvidia, infini::ops::nvidia::RegisterWithRanges)

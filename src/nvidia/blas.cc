@@ -5,7 +5,7 @@
 #include "blas_arguments.h"
 #include "core/fault.h"
 
-namespace infini::ops::nvidia {
+namespace infini::ops::inline triops_abi::nvidia {
 
 void CheckBlas(cublasStatus_t status, const char* action, const char* op) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
@@ -68,4 +68,4 @@ void Blas::Multiply(const char* op, void* handle, const base::Gemm& gemm) {
       "multiply in cuBLAS", op);
 }
 
-}  // namespace infini::ops::nvidia
+}  // namespace infini::ops::inline triops_abi::nvidia

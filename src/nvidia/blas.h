@@ -6,9 +6,9 @@
 
 #include "gpu/blas/library.h"
 
-namespace infini::ops::nvidia {
+namespace infini::ops::inline triops_abi::nvidia {
 
 // Throws "op: could not <action>: <the library's reason>".
 void CheckBlas(cublasStatus_t status, const char* action, const char* op);
 
-}  // namespace infini::ops::nvidia
+}  // namespace infini::ops::inline triops_abi::nvidia

@@ -7,7 +7,7 @@
 
 #include "blas.h"
 
-namespace infini::ops::nvidia::cublas {
+namespace infini::ops::inline triops_abi::nvidia::cublas {
 
 // What cuBLAS asks for on Hopper and later, and the alignment that it needs.
 inline constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20;
@@ -29,4 +29,4 @@ inline void* AlignWorkspace(void* workspace) {
          (0 - reinterpret_cast<std::uintptr_t>(workspace)) % kWorkspaceAlignment;
 }
 
-}  // namespace infini::ops::nvidia::cublas
+}  // namespace infini::ops::inline triops_abi::nvidia::cublas

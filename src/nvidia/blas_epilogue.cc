@@ -9,7 +9,7 @@
 
 #include "blas_arguments.h"
 
-namespace infini::ops::nvidia {
+namespace infini::ops::inline triops_abi::nvidia {
 namespace {
 
 using Matrix = base::Gemm::Matrix;
@@ -108,4 +108,4 @@ bool Blas::MultiplyAdd(const core::Context& context, void* handle, void* workspa
   return true;
 }
 
-}  // namespace infini::ops::nvidia
+}  // namespace infini::ops::inline triops_abi::nvidia

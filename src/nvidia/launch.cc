@@ -9,7 +9,7 @@
 #include "core/plan_log.h"
 #include "vendor_api.h"
 
-namespace infini::ops::nvidia {
+namespace infini::ops::inline triops_abi::nvidia {
 namespace {
 
 // Found at run time, so that nothing links to the driver. Null if that fails.
@@ -88,4 +88,4 @@ cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned thread
   return static_cast<cudaError_t>(launch(&config, loaded.function, arguments, nullptr));
 }
 
-}  // namespace infini::ops::nvidia
+}  // namespace infini::ops::inline triops_abi::nvidia

@@ -18,7 +18,7 @@
 // geev and the batched syev came with CUDA 12.6.2.
 #define TRIOPS_HAS_LATER_ROUTINES (CUSOLVER_VERSION >= 11701)
 
-namespace infini::ops::nvidia {
+namespace infini::ops::inline triops_abi::nvidia {
 namespace {
 
 using enum base::Routine;
@@ -255,4 +255,4 @@ void SolverLibrary::Run(const SolverCall& call) {
             "solve in cuBLAS", call.op);
 }
 
-}  // namespace infini::ops::nvidia
+}  // namespace infini::ops::inline triops_abi::nvidia

@@ -11,7 +11,7 @@
 #define TRIOPS_VENDOR nvidia
 #define TRIOPS_GPU(name) cuda##name
 
-namespace infini::ops::nvidia {
+namespace infini::ops::inline triops_abi::nvidia {
 
 inline constexpr const char* kBackendName = "nvidia";
 inline constexpr Device::Type kDeviceType = Device::Type::kNvidia;
@@ -29,4 +29,4 @@ cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned thread
                             std::size_t shared_bytes, bool is_early, void* stream,
                             void** arguments);
 
-}  // namespace infini::ops::nvidia
+}  // namespace infini::ops::inline triops_abi::nvidia

@@ -13,7 +13,7 @@
 // Keeps a small kernel parameter that is indexed at run time from being copied to local memory.
 #define TRIOPS_GRID_CONSTANT __grid_constant__
 
-namespace infini::ops::nvidia {
+namespace infini::ops::inline triops_abi::nvidia {
 
 inline constexpr unsigned kSmallestWarp = 32;
 
@@ -186,4 +186,4 @@ cudaError_t LaunchKernel(void (*kernel)(Parameters...), unsigned blocks, unsigne
                          is_early, stream, pointers);
 }
 
-}  // namespace infini::ops::nvidia
+}  // namespace infini::ops::inline triops_abi::nvidia

@@ -8,7 +8,7 @@
 #include "math/elementary.h"
 #include "math/special.h"
 
-namespace infini::ops::nvidia {
+namespace infini::ops::inline triops_abi::nvidia {
 
 // No other type may convert to a parameter.
 template <class T>
@@ -60,4 +60,4 @@ struct OwnMath {
   }
 };
 
-}  // namespace infini::ops::nvidia
+}  // namespace infini::ops::inline triops_abi::nvidia

@@ -25,7 +25,7 @@ TEST(PluginTest, AddsADeviceTypeByNameAndOnlyOnce) {
 TEST(PluginTest, SaysWhyALibraryIsNoUse) {
   EXPECT_EQ(Refusal([] { LoadBackend(Plugin("newer")); }),
             "backend: " + Plugin("newer") +
-                " has version 2; expected 1: rebuild it against this release");
+                " has version 3; expected 2: rebuild it against this release");
   EXPECT_EQ(Refusal([] { LoadBackend(Plugin("empty")); }),
             "backend: " + Plugin("empty") +
                 " has no entry point triops_backend; expected one from TRIOPS_BACKEND");

@@ -8,7 +8,7 @@
 #include "infini/ops/device.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // Uninitialised memory on a device, freed with the object. Running out of it throws `Error`.
 class Buffer {
@@ -36,4 +36,4 @@ class Buffer {
   Device device_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

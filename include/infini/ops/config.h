@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // The choices that go into a plan.
 class Config {
@@ -22,4 +22,4 @@ class Config {
   bool deterministic_ = true;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

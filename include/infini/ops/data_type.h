@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // The type of a tensor's elements. A `kBool` is one byte, and any non-zero byte is true.
 enum class DataType : std::uint8_t {
@@ -57,4 +57,4 @@ constexpr bool IsUnsigned(DataType dtype) {
 // PyTorch's name for it: "bool", "int8", ..., "bfloat16".
 std::string_view ToString(DataType dtype);
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

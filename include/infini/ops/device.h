@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // Where a tensor's memory is, and so where an operator runs. The default is the CPU.
 class Device {
@@ -32,4 +32,4 @@ class Device {
   int index_ = 0;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -6,7 +6,7 @@
 
 #include "infini/ops/inline_vector.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // A list of dimensions: `1`, `{0, -1}` or a vector. `std::nullopt` and `{}` mean all of them.
 class Dims : public InlineVector<std::int64_t> {
@@ -23,4 +23,4 @@ class Dims : public InlineVector<std::int64_t> {
   Dims(const std::vector<T>& dims) : InlineVector(dims) {}
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // Everything that the library throws. The message names the operator, the argument, what came and
 // what was expected.
@@ -33,4 +33,4 @@ class UnsupportedError : public Error {
   ~UnsupportedError() override;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // The stream and the scratch memory of one call. It owns neither.
 class Handle {
@@ -27,4 +27,4 @@ class Handle {
   std::size_t workspace_size_in_bytes_ = 0;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

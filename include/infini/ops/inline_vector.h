@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // A vector of plain values that allocates only beyond `kInline` of them.
 template <class T, std::size_t kInline = 8>
@@ -89,4 +89,4 @@ class InlineVector {
   std::unique_ptr<std::vector<T>> heap_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -14,7 +14,7 @@
 #include "infini/ops/handle.h"
 #include "infini/ops/schema.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 class OperatorBase;
 
@@ -95,4 +95,4 @@ struct FormTraits<Key, Kind<P...>> {
 };
 
 }  // namespace detail
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -9,7 +9,7 @@
 #include "infini/ops/plan.h"
 #include "infini/ops/schema.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // What all operators have in common. A backend's `operator()` may rely on the checks of the plan:
 // the tensors have the planned layouts, their pointers are aligned to their elements, no output
@@ -90,4 +90,4 @@ class Operator : public OperatorBase, public detail::Entries<Key> {
   static constexpr const char* kName = Schema<Key>::kName;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -8,7 +8,7 @@
 #include "infini/ops/invocation.h"
 #include "infini/ops/schema.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 template <class Key, class Forms = typename Schema<Key>::Forms>
 class Plan;
@@ -52,4 +52,4 @@ class Plan<Key, FormList<Forms...>> : private detail::PlanCall<Key, Forms>... {
   std::shared_ptr<const detail::PlanState> state_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -4,10 +4,10 @@
 
 #include "infini/ops/registry.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // It rises whenever a backend that was built before would no longer work.
-inline constexpr int kBackendVersion = 1;
+inline constexpr int kBackendVersion = 2;
 
 // What a backend's entry point returns. `version` stays the first member for good.
 struct BackendEntry {
@@ -23,7 +23,7 @@ struct BackendEntry {
 // TRIOPS_BACKEND_PATH, which colons separate.
 void LoadBackend(const std::string& path);
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi
 
 // Defines the entry point of a backend, at global scope. `add_to` is a `void(Registry&)`.
 #define TRIOPS_BACKEND(name, add_to)                                                               \

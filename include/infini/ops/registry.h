@@ -12,7 +12,7 @@
 #include "infini/ops/operator.h"
 #include "infini/ops/runtime.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // A backend that is part of this program.
 struct BackendInfo {
@@ -94,4 +94,4 @@ std::vector<BackendInfo> Backends();
 // The first GPU that is present, or else the CPU.
 Device BestDevice();
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -7,7 +7,7 @@
 
 #include "infini/ops/handle.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // What a backend provides besides operators. Users reach it through `Buffer`, `Stream` and `Graph`.
 // The defaults suit one synchronous device that works on host memory. Methods that take no device
@@ -58,4 +58,4 @@ class Runtime {
   virtual Replay Capture(void* stream, const Work& work);
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -7,7 +7,7 @@
 #include "infini/ops/data_type.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // A bool, an integer or a floating-point number, without loss.
 class Scalar {
@@ -47,4 +47,4 @@ class Scalar {
   DataType dtype_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -12,7 +12,7 @@
 #include "infini/ops/scalar.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // An operator's name and parameter lists. Each operator specialises it ahead of its class:
 //
@@ -269,4 +269,4 @@ struct Shorthand {};
 template <class... Forms>
 struct FormList {};
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

@@ -7,7 +7,7 @@
 #include "infini/ops/handle.h"
 #include "infini/ops/runtime.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // Waits for one stream, or for the whole device, and then does `CheckErrors`.
 void Synchronize(Device device, void* stream);
@@ -58,4 +58,4 @@ class Graph {
   Runtime::Replay replay_;
 };
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

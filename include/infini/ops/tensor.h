@@ -9,7 +9,7 @@
 #include "infini/ops/device.h"
 #include "infini/ops/inline_vector.h"
 
-namespace infini::ops {
+namespace infini::ops::inline triops_abi {
 
 // A view of memory that someone else owns. Strides are in elements, and may be zero or negative.
 // Up to rank 8 it allocates nothing. A negative `dim` counts from the end.
@@ -86,4 +86,4 @@ struct TensorSpec {
 // What it tells of two outputs, in the order of the parameters.
 using TensorSpecPair = std::array<TensorSpec, 2>;
 
-}  // namespace infini::ops
+}  // namespace infini::ops::inline triops_abi

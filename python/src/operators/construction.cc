@@ -12,7 +12,7 @@
 #include "binding.h"
 #include "core/fail.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 using MaybeType = std::optional<DataType>;
@@ -81,4 +81,4 @@ void BindConstruction(Module& module) {
              });
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

@@ -12,7 +12,7 @@
 #include "base/zero.h"
 #include "binding.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 
 void BindIndexing(Module& module) {
   module.Def("index_fill(input, dim, index, value)",
@@ -56,4 +56,4 @@ void BindIndexing(Module& module) {
              });
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

@@ -11,7 +11,7 @@
 #include "base/svd.h"
 #include "binding.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 using MaybeText = std::optional<std::string>;
@@ -107,4 +107,4 @@ void BindLinalg(Module& module) {
   BindFactorisations(module);
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

@@ -17,7 +17,7 @@
 #include "core/promotion.h"
 #include "core/shape.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 template <class Key>
@@ -101,4 +101,4 @@ void BindMasks(Module& module) {
   BindComparison<Ne>(module, "Whether `input != other`, for each element.");
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

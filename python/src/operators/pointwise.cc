@@ -15,7 +15,7 @@
 #include "binding.h"
 #include "infini/ops/error.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 // Which inputs of a binary operator may be numbers.
@@ -132,4 +132,4 @@ void BindPointwise(Module& module) {
       });
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

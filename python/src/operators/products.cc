@@ -3,7 +3,7 @@
 #include "base/product.h"
 #include "binding.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 template <class Key>
@@ -47,4 +47,4 @@ void BindProducts(Module& module) {
       RunAdded<Baddbmm>);
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

@@ -17,7 +17,7 @@
 #include "binding.h"
 #include "core/fail.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 using MaybeType = std::optional<DataType>;
@@ -157,4 +157,4 @@ void BindReductions(Module& module) {
              });
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

@@ -10,7 +10,7 @@
 #include "base/scatter.h"
 #include "binding.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 template <class Source>
@@ -72,4 +72,4 @@ void BindScattering(Module& module) {
              });
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

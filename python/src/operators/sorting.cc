@@ -14,7 +14,7 @@
 #include "base/topk.h"
 #include "binding.h"
 
-namespace infini::ops::python {
+namespace infini::ops::inline triops_abi::python {
 namespace {
 
 template <class Key>
@@ -85,4 +85,4 @@ void BindSorting(Module& module) {
              Scan<Cumprod>);
 }
 
-}  // namespace infini::ops::python
+}  // namespace infini::ops::inline triops_abi::python

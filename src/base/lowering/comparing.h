@@ -6,7 +6,7 @@
 #include "core/context.h"
 #include "core/layout.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 // `a > b` is `b < a`.
 enum class Sides { kAsGiven, kSwapped };
@@ -43,4 +43,4 @@ class Compare final : public Key {
   typename Engines::Map map_{MakeLayout()};
 };
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

@@ -16,7 +16,7 @@
 #include "math/progression.h"
 #include "math/scalars.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 template <class Engines>
 class Diag final : public ops::Diag {
@@ -100,4 +100,4 @@ void AddConstructions(Registry& registry, Device::Type type) {
   registry.Add<ops::Arange, Arange<Engines>>(type);
 }
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

@@ -9,7 +9,7 @@
 #include "core/workspace.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 // A tensor's elements in row-major order: its own memory if that has them so, or else a copy in the
 // workspace.
@@ -36,4 +36,4 @@ class Contiguous {
   core::Workspace::Part<char> copy_;
 };
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

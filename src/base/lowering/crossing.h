@@ -8,7 +8,7 @@
 #include "core/layout.h"
 #include "core/operand.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 // `kRun(context, layout, steps, operands)` writes the products. `layout` walks the first components
 // of the vectors, and `steps` lead to the next.
@@ -35,4 +35,4 @@ class Cross final : public ops::Cross {
   core::Offsets steps_{out_.stride(dim_), input_.stride(dim_), other_.stride(dim_)};
 };
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

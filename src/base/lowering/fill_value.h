@@ -7,7 +7,7 @@
 #include "core/workspace.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 // The `value` of a fill, as an operand of the output's dtype.
 template <class Engines>
@@ -38,4 +38,4 @@ class FillValue {
   core::Workspace::Part<std::uint64_t> staged_;
 };
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

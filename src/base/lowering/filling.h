@@ -15,7 +15,7 @@
 #include "core/shape.h"
 #include "core/workspace.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 template <class Engines>
 class Fill final : public core::WithWorkspace<ops::Fill> {
@@ -84,4 +84,4 @@ class FillSliceWithIndex final : public core::WithWorkspace<ops::FillSliceWithIn
       slices_.shape(), {slices_.strides(), core::StridesAlong(dim_, slices_.ndim())})};
 };
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

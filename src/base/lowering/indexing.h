@@ -14,7 +14,7 @@
 #include "core/shape.h"
 #include "core/workspace.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 // The host checks every index before it writes. A device checks each where it uses it, which leaves
 // the case that it uses none.
@@ -136,4 +136,4 @@ class IndexFill final : public core::WithWorkspace<ops::IndexFill> {
   bool streams_ = false;
 };
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

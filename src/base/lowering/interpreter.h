@@ -12,7 +12,7 @@
 #include "core/context.h"
 #include "core/operand.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 template <class Engines>
 class Interpreter {
@@ -67,4 +67,4 @@ class Interpreter {
   typename Engines::Solver solver_;
 };
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

@@ -9,7 +9,7 @@
 #include "math/functors.h"
 #include "math/types.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 template <class Map>
 void RunCopy(const Map& map, const core::Context& context, core::Operand out, core::Operand src) {
@@ -57,4 +57,4 @@ void RunSelect(const Map& map, const core::Context& context, core::Operand out,
   });
 }
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

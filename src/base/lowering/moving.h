@@ -7,7 +7,7 @@
 #include "base/lowering/selecting.h"
 #include "infini/ops/registry.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 // All but `Copy`, which a device extends with transfers. These instantiate no kernel.
 template <class Engines>
@@ -24,4 +24,4 @@ void AddMoves(Registry& registry, Device::Type type) {
   registry.Add<ops::Take, Take<Engines>>(type);
 }
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

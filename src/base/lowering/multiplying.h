@@ -12,7 +12,7 @@
 #include "base/product_layout.h"
 #include "infini/ops/registry.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 template <class Map, class Multiplier>
 class Multiplication {
@@ -158,4 +158,4 @@ void AddProducts(Registry& registry, Device::Type type) {
   registry.Add<Baddbmm, AddedProduct<Baddbmm, Work>>(type);
 }
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

@@ -14,7 +14,7 @@
 #include "base/unary.h"
 #include "infini/ops/registry.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 namespace fn = math::fn;
 using base::kFunction;
@@ -175,4 +175,4 @@ void AddPointwise(Registry& registry, Device::Type type) {
   registry.Add<Addcdiv, ScaledTernary<Engines, Addcdiv, fn::Addcdiv>>(type);
 }
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

@@ -5,7 +5,7 @@
 #include "base/pointwise.h"
 #include "infini/ops/handle.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 // Pointwise math as a part of any operator:
 //
@@ -30,4 +30,4 @@ class PointwiseMap {
   typename Engines::Map map_;
 };
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

@@ -18,7 +18,7 @@
 #include "base/variance.h"
 #include "infini/ops/registry.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 // An operator whose `Attributes` stand between its input and its one output.
 template <class Engines, class Key, Statistic kStatistic, class... Attributes>
@@ -90,4 +90,4 @@ void AddReductions(Registry& registry, Device::Type type) {
   registry.Add<ops::Trace, Trace<Engines>>(type);
 }
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

@@ -17,7 +17,7 @@
 #include "core/shape.h"
 #include "infini/ops/registry.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 // Room for what two tensors give element by element, in the order of the larger.
 inline Temporary RoomForPairs(const Tensor& input, const Tensor& other, const Tensor& out,
@@ -178,4 +178,4 @@ void AddReducingMaps(Registry& registry, Device::Type type) {
   registry.Add<ops::Equal, Equal<Engines>>(type);
 }
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

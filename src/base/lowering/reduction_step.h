@@ -11,7 +11,7 @@
 #include "core/workspace.h"
 #include "math/reducers.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 using Statistic = math::Recipe::Kind;
 
@@ -83,4 +83,4 @@ class ReductionStep {
   std::optional<typename Engines::Reducer> reducer_;
 };
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

@@ -8,7 +8,7 @@
 #include "core/layout.h"
 #include "core/workspace.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 // A dense copy of one operand in the workspace.
 template <class Map>
@@ -60,4 +60,4 @@ class Repacked {
   core::Workspace::Part<char> copy_;
 };
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

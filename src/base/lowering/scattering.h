@@ -19,7 +19,7 @@
 #include "infini/ops/registry.h"
 #include "math/merge.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 template <class Engines, class Key, auto kLayoutOf>
 class Scattering : public core::WithWorkspace<Key> {
@@ -160,4 +160,4 @@ void AddScatters(Registry& registry, Device::Type type) {
   registry.Add<ops::Put, Put<Engines>>(type);
 }
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

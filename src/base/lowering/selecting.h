@@ -8,7 +8,7 @@
 #include "core/operand.h"
 #include "core/workspace.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 template <class Engines>
 class Where final : public ops::Where {
@@ -44,4 +44,4 @@ class MaskedFill final : public core::WithWorkspace<ops::MaskedFill> {
   typename Engines::Map map_{core::Layout::Elementwise(out_, {&mask_, nullptr, &input_})};
 };
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

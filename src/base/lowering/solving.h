@@ -22,7 +22,7 @@
 #include "core/context.h"
 #include "infini/ops/registry.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 namespace solving {
 
 using base::IsSmall;
@@ -224,4 +224,4 @@ void AddSolvers(Registry& registry, Device::Type type) {
                    solving::Svd<typename Engines::Solver>>(registry, type);
 }
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

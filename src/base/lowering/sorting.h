@@ -22,7 +22,7 @@
 #include "core/workspace.h"
 #include "infini/ops/registry.h"
 
-namespace infini::ops::lowering {
+namespace infini::ops::inline triops_abi::lowering {
 
 inline base::Ranking RankingOf(const Tensor& input, std::int64_t dim, const Tensor* values,
                                const Tensor* indices, bool descending = false) {
@@ -255,4 +255,4 @@ void AddRankings(Registry& registry, Device::Type type) {
   registry.Add<ops::Mode, Mode<Engines>>(type);
 }
 
-}  // namespace infini::ops::lowering
+}  // namespace infini::ops::inline triops_abi::lowering

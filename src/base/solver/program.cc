@@ -6,7 +6,7 @@
 #include "base/linear_system.h"
 #include "core/fail.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 namespace {
 
 constexpr std::int64_t kLargestSize = std::numeric_limits<int>::max();
@@ -94,4 +94,4 @@ void Program::Add(Task task, std::initializer_list<Matrices> operands) {
   steps_.emplace_back(Call{task, homes});
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -16,7 +16,7 @@
 #include "core/workspace.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // An address that is known at the call.
 struct Home {
@@ -91,4 +91,4 @@ class Program {
   core::Workspace workspace_;
 };
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -13,7 +13,7 @@
 #include "base/solve.h"
 #include "core/fail.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 namespace {
 
 using enum Routine;
@@ -314,4 +314,4 @@ Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tens
   return program;
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -6,7 +6,7 @@
 #include "base/solver/program.h"
 #include "base/svd.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 Program SolveProgram(const Tensor& a, const Tensor& b, const Tensor& out, bool left);
 Program SolveTriangularProgram(const Tensor& a, const Tensor& b, const Tensor& out, bool upper,
@@ -30,4 +30,4 @@ Program EigProgram(const Tensor& a, const Tensor& values, const Tensor& vectors)
 Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tensor& vh,
                    Routine routine);
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

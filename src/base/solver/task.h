@@ -6,7 +6,7 @@
 #include "core/fault.h"
 #include "infini/ops/data_type.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // Column-major matrices at equal distances. All that a task writes have no gaps between columns.
 struct Stack {
@@ -83,4 +83,4 @@ auto VisitReal(const Task& task, const Visitor& visitor) {
   return task.dtype == DataType::kFloat32 ? visitor(float{}) : visitor(double{});
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -9,7 +9,7 @@
 #include "base/solver/task.h"
 #include "math/divider.h"
 
-namespace infini::ops::base {
+namespace infini::ops::inline triops_abi::base {
 
 // What completes a `kGeev` after the library's routine.
 constexpr Task PairingOf(const Task& geev) {
@@ -88,4 +88,4 @@ constexpr int FirstBadPivot(const Task& task, std::int64_t matrix) {
   return 0;
 }
 
-}  // namespace infini::ops::base
+}  // namespace infini::ops::inline triops_abi::base

@@ -17,7 +17,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::blas::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::blas::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using Count = std::int64_t;
@@ -234,11 +234,11 @@ void Dots(const base::ProductLayout& layout, const base::ProductData& data) {
   MultiplyVectors<Wide, 1>(layout, data, whole, count);
 }
 
-}  // namespace infini::ops::cpu::blas::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::blas::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu::blas {
+namespace infini::ops::inline triops_abi::cpu::blas {
 namespace {
 
 template <class Visitor>
@@ -258,5 +258,5 @@ Loop DotLoop(DataType dtype) {
   return VisitSum(dtype, []<class T>(T) { return TRIOPS_DISPATCH(Dots<T>); });
 }
 
-}  // namespace infini::ops::cpu::blas
+}  // namespace infini::ops::inline triops_abi::cpu::blas
 #endif

@@ -2,7 +2,7 @@
 
 #include "base/product_layout.h"
 
-namespace infini::ops::cpu::blas {
+namespace infini::ops::inline triops_abi::cpu::blas {
 
 using base::kAddend, base::kLeft, base::kOut, base::kRight;
 using base::kBatch, base::kColumn, base::kDepth, base::kRow;
@@ -17,4 +17,4 @@ Loop StripLoop(DataType dtype);
 // For factors that are both dense along the depth.
 Loop DotLoop(DataType dtype);
 
-}  // namespace infini::ops::cpu::blas
+}  // namespace infini::ops::inline triops_abi::cpu::blas

@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "cpu/blas/openblas.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 const OpenBlas& OpenBlas::Load(const char* op) {
   core::Fail<UnsupportedError>(
@@ -12,4 +12,4 @@ const OpenBlas& OpenBlas::Load(const char* op) {
 
 void OpenBlas::Multiply(const base::Gemm& /*gemm*/) const { Load("cpu"); }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -16,7 +16,7 @@
 #include "math/divider.h"
 #include "math/scalars.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace blas {
 namespace {
 
@@ -256,4 +256,4 @@ void AddProducts(Registry& registry) {
   lowering::AddProducts<Map, blas::Multiplier>(registry, kDeviceType);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

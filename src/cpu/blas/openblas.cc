@@ -2,7 +2,7 @@
 
 #include <cblas.h>
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 template <class T, class Function>
@@ -37,4 +37,4 @@ void OpenBlas::Multiply(const base::Gemm& gemm) const {
   MultiplyEach<float>(floats, gemm);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -9,7 +9,7 @@
 #include "base/gemm.h"
 #include "core/shared_library.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 class OpenBlas {
  public:
@@ -56,4 +56,4 @@ class BlasThreads {
   Setting* setting_ = nullptr;
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -9,7 +9,7 @@
 #include "cpu/blas/openblas.h"
 #include "cpu/parallel.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 namespace {
 
@@ -72,4 +72,4 @@ BlasThreads::~BlasThreads() {
   if (--setting_->scopes == 0 && setting_->get() != setting_->outer) setting_->set(setting_->outer);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -6,7 +6,7 @@
 #include "cpu/parallel.h"
 #include "math/divider.h"
 
-namespace infini::ops::cpu::blas {
+namespace infini::ops::inline triops_abi::cpu::blas {
 namespace {
 
 using Count = std::int64_t;
@@ -129,4 +129,4 @@ Extents Tiling::TileFor(const base::ProductLayout& layout, Count threads) const 
   return best;
 }
 
-}  // namespace infini::ops::cpu::blas
+}  // namespace infini::ops::inline triops_abi::cpu::blas

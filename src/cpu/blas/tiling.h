@@ -5,7 +5,7 @@
 
 #include "cpu/blas/loops.h"
 
-namespace infini::ops::cpu::blas {
+namespace infini::ops::inline triops_abi::cpu::blas {
 
 using Extents = std::array<std::int64_t, 4>;
 
@@ -31,4 +31,4 @@ struct Tiling {
   std::int64_t useful_threads;
 };
 
-}  // namespace infini::ops::cpu::blas
+}  // namespace infini::ops::inline triops_abi::cpu::blas

@@ -19,7 +19,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -126,11 +126,11 @@ HWY_FLATTEN std::int64_t Expand(const Bits bits, Word* to, std::int64_t to_strid
   return done;
 }
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 std::int64_t Bits::Rank(std::int64_t flag) const {
   std::int64_t rank = before_chunk[flag / kChunkFlags];
@@ -195,5 +195,5 @@ Bits Ranker::Run(const core::Context& context, void* flags, const base::Tally& t
   return {words, before};
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 #endif

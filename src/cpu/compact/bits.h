@@ -15,7 +15,7 @@
 #include "cpu/map/map.h"
 #include "infini/ops/tensor.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 inline constexpr std::int64_t kWordFlags = 64;
 inline constexpr std::int64_t kChunkFlags = 4096;
@@ -80,4 +80,4 @@ class Ranker {
   core::Workspace::Part<std::int64_t> before_chunk_;
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -15,7 +15,7 @@
 #include "cpu/walk.h"
 #include "math/types.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // A line of elements whose size is known only at run time.
 struct Line {
@@ -105,4 +105,4 @@ class Lines {
                             : 1;
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

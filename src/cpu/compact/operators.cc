@@ -16,7 +16,7 @@
 #include "cpu/walk.h"
 #include "math/divider.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 using base::MaskedLayout;
@@ -195,4 +195,4 @@ void AddCompactions(Registry& registry) {
   registry.Add<ops::Nonzero, Nonzero>(kDeviceType);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

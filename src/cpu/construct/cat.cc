@@ -15,7 +15,7 @@
 #include "cpu/parallel.h"
 #include "math/divider.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 constexpr std::int64_t kTileBytes = 8 << 10;
@@ -149,4 +149,4 @@ class Cat final : public ops::Cat {
 
 void AddCat(Registry& registry) { registry.Add<ops::Cat, Cat>(kDeviceType); }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -14,7 +14,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 // The compiler vectorises it for a stride of 1.
 template <class T>
@@ -25,11 +25,11 @@ HWY_FLATTEN void WriteIota(T* out, std::int64_t stride, math::Progression values
     reinterpret_cast<Word*>(out)[i * stride] = std::bit_cast<Word>(values.At<T>(first + i));
 }
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 void Engines::Iota(const core::Context& /*context*/, core::Operand out, std::int64_t count,
                    std::int64_t stride, math::Progression values) {
@@ -52,5 +52,5 @@ void Engines::Iota(const core::Context& /*context*/, core::Operand out, std::int
   });
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 #endif

@@ -19,7 +19,7 @@
 #include "math/divider.h"
 #include "math/types.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 constexpr std::int64_t kShortRowBytes = 8 * kCacheLine;
@@ -157,4 +157,4 @@ void AddTriangles(Registry& registry) {
   lowering::AddTriangles<TriangleWalk>(registry, kDeviceType);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -16,7 +16,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -49,11 +49,11 @@ bool AllWithin(const Index* index, std::int64_t stride, std::int64_t count, std:
   return least >= lowest && most < size;
 }
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 void CheckBounds(const char* op, const base::IndexedLayout& layout, const void* index) {
   const core::Layout& indices = layout.indices;
@@ -79,5 +79,5 @@ void CheckBounds(const char* op, const base::IndexedLayout& layout, const void* 
   });
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 #endif

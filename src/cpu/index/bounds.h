@@ -2,7 +2,7 @@
 
 #include "base/indexed_layout.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // Throws for the first index that is out of range.
 void CheckBounds(const char* op, const base::IndexedLayout& layout, const void* index);
@@ -15,4 +15,4 @@ void VisitIndex(const base::IndexedLayout& layout, const void* index, const Visi
   visitor(static_cast<const std::int32_t*>(index));
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -12,7 +12,7 @@
 #include "math/divider.h"
 #include "math/types.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 using base::IndexedLayout;
@@ -306,4 +306,4 @@ void Indexed::Fill(const core::Context& /*context*/, void* table, const void* in
   });
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -7,7 +7,7 @@
 #include "core/context.h"
 #include "core/operand.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // Access by index. `Read` and `Fill` trust the indices, so `Mark` must have seen them first.
 class Indexed {
@@ -27,4 +27,4 @@ class Indexed {
   base::IndexedLayout layout_;
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

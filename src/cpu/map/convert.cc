@@ -2,7 +2,7 @@
 
 #include "cpu/map/run.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 Converter::Converter(DataType to, DataType from) {
   loop_ = math::VisitType(from, [to]<class From>(From) {
@@ -14,4 +14,4 @@ Converter::Converter(DataType to, DataType from) {
   });
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

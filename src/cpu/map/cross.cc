@@ -8,7 +8,7 @@
 #include "cpu/parallel.h"
 #include "cpu/walk.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 template <class T>
@@ -42,4 +42,4 @@ void RunCross(const core::Context& /*context*/, const core::Layout& layout,
 
 void AddCross(Registry& registry) { registry.Add<Cross, lowering::Cross<RunCross>>(kDeviceType); }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

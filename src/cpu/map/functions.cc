@@ -21,7 +21,7 @@
 #include "cpu/map/sleef.h"
 #include "cpu/map/worker.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 #ifdef FP_FAST_FMAF
@@ -256,4 +256,4 @@ void Map::Apply(const core::Context& context, const base::Formula& formula) cons
   if (has_zero_divisor) core::Throw({core::Fault::Kind::kDivisionByZero, context.op, 0, 0});
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

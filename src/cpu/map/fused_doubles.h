@@ -12,7 +12,7 @@
 #include "math/elementary.h"
 #include "math/special.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 namespace fn = math::fn;
 
@@ -112,4 +112,4 @@ class FusedDoubles {
   }
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -14,7 +14,7 @@
 #include "math/elementary.h"
 #include "math/special.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 namespace fn = math::fn;
 
@@ -314,4 +314,4 @@ class FusedMath {
   }
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <numeric>
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 struct HalfTable {
@@ -55,4 +55,4 @@ Map::Kernel Tabulated(const base::Formula& formula, const Map::Kernel& computing
   return {HalfTable::LookUp, table, 2, {dtype, dtype}};
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -8,7 +8,7 @@
 #include "cpu/map/map.h"
 #include "cpu/map/narrow.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 inline constexpr std::int64_t kHalfValues = 1 << 16;
 
@@ -26,4 +26,4 @@ struct IsTabulated {
 // A kernel that looks up what `computing` gives, or `computing` if the formula has no table.
 Map::Kernel Tabulated(const base::Formula& formula, const Map::Kernel& computing);
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

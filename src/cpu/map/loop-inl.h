@@ -5,7 +5,7 @@
 #include "cpu/independent.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 // The wrappers of bool and the half types are moved as integers, which vectorise. A word that holds
 // two halves may have their alignment.
@@ -78,5 +78,5 @@ template <>
 struct LoopOf<math::Float16(math::Identity, float)> : HalfLoop<hwy::float16_t, float> {};
 #endif
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

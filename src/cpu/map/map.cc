@@ -7,7 +7,7 @@
 #include "cpu/parallel.h"
 #include "math/divider.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 using core::Axis;
@@ -98,4 +98,4 @@ void Map::Execute(const Kernel& kernel, const core::Operands& operands) const {
               });
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

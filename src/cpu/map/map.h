@@ -16,7 +16,7 @@
 #include "infini/ops/data_type.h"
 #include "math/functors.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // The output first. It may be the same array as an input.
 using Arrays = std::array<void*, core::kMaxOperands>;
@@ -78,4 +78,4 @@ class Map {
   bool is_transposed_ = false;
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -2,7 +2,7 @@
 
 #include "cpu/map/run.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 void Map::Copy(const core::Context& context, core::Operand out, core::Operand src) const {
   lowering::RunCopy(*this, context, out, src);
@@ -13,4 +13,4 @@ void Map::Select(const core::Context& context, core::Operand out, core::Operand 
   lowering::RunSelect(*this, context, out, condition, yes, no);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -12,7 +12,7 @@
 #include "cpu/map/plain_math.h"
 #include "math/arithmetic.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 namespace fn = math::fn;
 
@@ -72,4 +72,4 @@ struct OnPairs {
   float number;
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -4,7 +4,7 @@
 
 #include "math/elementary.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // The C library's functions, as the functors call them. Only `std::lgamma` is replaced: it also
 // writes a global variable.
@@ -19,4 +19,4 @@ struct PlainMath {
   }
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

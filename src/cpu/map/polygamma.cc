@@ -14,7 +14,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 namespace fn = math::fn;
@@ -106,11 +106,11 @@ void RunPolygammas(int order, T* out, const T* in, std::int64_t count) {
   }
 }
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 void RunPolygamma(int order, float* out, const float* in, std::int64_t count) {
   TRIOPS_DISPATCH(RunPolygammas<float>)(order, out, in, count);
@@ -120,5 +120,5 @@ void RunPolygamma(int order, double* out, const double* in, std::int64_t count) 
   TRIOPS_DISPATCH(RunPolygammas<double>)(order, out, in, count);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 #endif

@@ -15,7 +15,7 @@
 
 #include "cpu/map/loop-inl.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 template <class Functor, class Out, class... In>
 Loop FindLoop() {
@@ -33,4 +33,4 @@ void Map::Run(const core::Context& /*context*/, const Functor& functor,
           operands);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

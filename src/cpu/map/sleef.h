@@ -4,9 +4,9 @@
 #include "cpu/map/map.h"
 #include "infini/ops/data_type.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // The loop over SLEEF's version of `function` for the chosen instruction set, or null.
 Loop FindSleefLoop(base::Function function, DataType dtype);
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -6,7 +6,7 @@
 
 #include "cpu/isa.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 // Rows at least this long go to the loop one by one, which saves packing those that are contiguous.
@@ -206,4 +206,4 @@ void Worker::FlushHeld() {
   held_ = 0;
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -10,7 +10,7 @@
 #include "cpu/map/map.h"
 #include "cpu/memory.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // One thread's buffers, and its work on the tiles of a map. An operand that is not contiguous is
 // packed a tile at a time, in its own dtype. The loop then runs in short pieces, each of which is
@@ -100,4 +100,4 @@ class Worker {
   char* held_end_ = nullptr;  // In the output.
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -18,7 +18,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 // Runs side by side, as an array for each field.
 template <class Run, std::size_t kCount>
@@ -256,15 +256,15 @@ std::unique_ptr<ReducingLoops> MakeReducingLoops(const math::Recipe& recipe) {
       });
 }
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 std::unique_ptr<ReducingLoops> ReducingLoops::For(const math::Recipe& recipe) {
   return TRIOPS_DISPATCH(MakeReducingLoops)(recipe);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 #endif

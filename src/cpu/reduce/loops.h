@@ -9,7 +9,7 @@
 #include "infini/ops/data_type.h"
 #include "math/reducers.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // The most outputs that a loop takes, and the largest total.
 inline constexpr std::int64_t kMostTotals = 1024;
@@ -53,4 +53,4 @@ class ReducingLoops {
   const std::int64_t column_run;
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

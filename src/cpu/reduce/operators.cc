@@ -4,7 +4,7 @@
 #include "cpu/engines.h"
 #include "cpu/reduce/reducer.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 struct ReducingEngines : Engines {
@@ -18,4 +18,4 @@ void AddReductions(Registry& registry) {
   lowering::AddReducingMaps<ReducingEngines>(registry, kDeviceType);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

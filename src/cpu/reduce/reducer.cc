@@ -9,7 +9,7 @@
 #include "cpu/walk.h"
 #include "math/divider.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 using base::ReducedLayout;
@@ -267,4 +267,4 @@ void Reducer::Pick(const base::ReducedData& data, const Group& group,
   }
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -16,7 +16,7 @@
 #include "cpu/reduce/loops.h"
 #include "math/reducers.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 class Reducer {
  public:
@@ -62,4 +62,4 @@ class Reducer {
   core::Workspace::Part<char> partials_;  // By split, and then by output.
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

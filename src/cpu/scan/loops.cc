@@ -20,7 +20,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -258,11 +258,11 @@ struct Loop<T(Fold, std::bool_constant<kWrites>)> {
   }
 };
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 template <class T>
 template <class Fold>
@@ -281,5 +281,5 @@ template ScanLoops<std::uint32_t> ScanLoops<std::uint32_t>::For<math::Product>()
 template ScanLoops<std::uint64_t> ScanLoops<std::uint64_t>::For<math::Sum>();
 template ScanLoops<std::uint64_t> ScanLoops<std::uint64_t>::For<math::Product>();
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 #endif

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // Floats accumulate in double. That is more accurate than a pairwise sum, and no product of the
 // floats in one vector can overflow.
@@ -38,4 +38,4 @@ struct ScanLoops {
   void (*total)(const ScanTile<T>& tile, Carry<T>* carries);  // Of one row. It writes no output.
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

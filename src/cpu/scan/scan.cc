@@ -21,7 +21,7 @@
 #include "math/divider.h"
 #include "math/folds.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 using base::ScanLayout;
@@ -233,4 +233,4 @@ void AddScans(Registry& registry) {
   registry.Add<Cumprod, Scan<Cumprod, math::Product>>(kDeviceType);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

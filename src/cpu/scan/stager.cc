@@ -5,7 +5,7 @@
 #include "cpu/map/map.h"
 #include "cpu/scan/loops.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 // The ends of a shorter run, which share their lines, would be too much of it.
@@ -100,4 +100,4 @@ bool Stager::WritesInPlace(const Block& block) const {
   return AreAlike(out_.dtype, computed_) && block.IsUsable(kLongRun) && !Streams(block);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -8,7 +8,7 @@
 #include "cpu/memory.h"
 #include "infini/ops/data_type.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // Hands a thread the tiles of a scan's operands as elements of one dtype with contiguous columns:
 // in place if they are so, and otherwise through buffers that stay in the cache.
@@ -52,4 +52,4 @@ class Stager {
   Bytes results_;
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -12,7 +12,7 @@
 #include "math/divider.h"
 #include "math/types.h"
 
-namespace infini::ops::cpu::scatter {
+namespace infini::ops::inline triops_abi::cpu::scatter {
 namespace {
 
 // Few buckets are dealt faster. There are more only where a table would leave the cache.
@@ -200,4 +200,4 @@ std::unique_ptr<Writer> MakeBuckets(const ScatterLayout& layout, core::Workspace
   return std::make_unique<Buckets>(layout, workspace);
 }
 
-}  // namespace infini::ops::cpu::scatter
+}  // namespace infini::ops::inline triops_abi::cpu::scatter

@@ -13,7 +13,7 @@
 #include "math/divider.h"
 #include "math/merge.h"
 
-namespace infini::ops::cpu::scatter {
+namespace infini::ops::inline triops_abi::cpu::scatter {
 namespace {
 
 // Interleaved lines go to threads in groups that fill a cache line.
@@ -229,4 +229,4 @@ std::unique_ptr<Writer> MakeDirect(const ScatterLayout& layout, core::Workspace&
   return std::make_unique<Direct>(layout);
 }
 
-}  // namespace infini::ops::cpu::scatter
+}  // namespace infini::ops::inline triops_abi::cpu::scatter

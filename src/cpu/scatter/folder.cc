@@ -15,7 +15,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::scatter::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::scatter::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -186,11 +186,11 @@ void CallWithFolder(const base::ScatterLayout& layout, const Scalar& alpha,
   body(FolderOf<T>(layout, alpha));
 }
 
-}  // namespace infini::ops::cpu::scatter::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::scatter::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu::scatter {
+namespace infini::ops::inline triops_abi::cpu::scatter {
 
 void WithFolder(const base::ScatterLayout& layout, const Scalar& alpha,
                 const std::function<void(const Folder&)>& body) {
@@ -205,5 +205,5 @@ void WithFolder(const base::ScatterLayout& layout, const Scalar& alpha,
   });
 }
 
-}  // namespace infini::ops::cpu::scatter
+}  // namespace infini::ops::inline triops_abi::cpu::scatter
 #endif

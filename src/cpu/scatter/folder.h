@@ -9,7 +9,7 @@
 #include "cpu/scatter/table.h"
 #include "infini/ops/scalar.h"
 
-namespace infini::ops::cpu::scatter {
+namespace infini::ops::inline triops_abi::cpu::scatter {
 
 // The most elements for `FoldSlots` and `FinishSlots`, and the most bytes of totals for a row.
 inline constexpr std::int64_t kBatch = 1024;
@@ -47,4 +47,4 @@ class Folder {
 void WithFolder(const base::ScatterLayout& layout, const Scalar& alpha,
                 const std::function<void(const Folder&)>& body);
 
-}  // namespace infini::ops::cpu::scatter
+}  // namespace infini::ops::inline triops_abi::cpu::scatter

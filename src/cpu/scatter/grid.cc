@@ -19,7 +19,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::scatter::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::scatter::HWY_NAMESPACE {
 
 // Returns whether all indices are in range.
 template <class Index>
@@ -79,11 +79,11 @@ void StoreSlots(Word* out, const Word* self, std::int64_t stride, Word* HWY_REST
   }
 }
 
-}  // namespace infini::ops::cpu::scatter::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::scatter::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu::scatter {
+namespace infini::ops::inline triops_abi::cpu::scatter {
 namespace {
 
 // Interleaved lines fill a cache line at least, and more while their table stays small.
@@ -250,5 +250,5 @@ void Grid::Write(const Bundle& bundle, const ScatterLayout::Data& data, Span slo
   });
 }
 
-}  // namespace infini::ops::cpu::scatter
+}  // namespace infini::ops::inline triops_abi::cpu::scatter
 #endif

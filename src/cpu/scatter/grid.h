@@ -9,7 +9,7 @@
 #include "cpu/scatter/folder.h"
 #include "cpu/scatter/method.h"
 
-namespace infini::ops::cpu::scatter {
+namespace infini::ops::inline triops_abi::cpu::scatter {
 
 // Tables of equal size in the workspace.
 class TableStock {
@@ -83,4 +83,4 @@ class Grid {
   core::Layout full_, last_;  // Where the slots of a bundle are in `out`.
 };
 
-}  // namespace infini::ops::cpu::scatter
+}  // namespace infini::ops::inline triops_abi::cpu::scatter

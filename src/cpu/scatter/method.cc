@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-namespace infini::ops::cpu::scatter {
+namespace infini::ops::inline triops_abi::cpu::scatter {
 
 std::int64_t RowWidth(const ScatterLayout& layout) {
   const core::Axis& inner = layout.slice.inner();
@@ -25,4 +25,4 @@ bool AreInterleaved(const core::Layout& lines, const ScatterLayout& layout) {
   return lines.count() > 1 && std::abs(lines.inner().strides[kOut]) < stride;
 }
 
-}  // namespace infini::ops::cpu::scatter
+}  // namespace infini::ops::inline triops_abi::cpu::scatter

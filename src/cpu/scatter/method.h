@@ -10,7 +10,7 @@
 #include "core/workspace.h"
 #include "cpu/team.h"
 
-namespace infini::ops::cpu::scatter {
+namespace infini::ops::inline triops_abi::cpu::scatter {
 
 using base::ScatterLayout;
 
@@ -52,4 +52,4 @@ inline std::int64_t Wrapped(std::int64_t index, std::int64_t size) {
   return index + (index >> 63 & size);
 }
 
-}  // namespace infini::ops::cpu::scatter
+}  // namespace infini::ops::inline triops_abi::cpu::scatter

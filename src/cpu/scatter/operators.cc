@@ -15,7 +15,7 @@
 #include "cpu/scatter/grid.h"
 #include "cpu/scatter/method.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace scatter {
 namespace {
 
@@ -105,4 +105,4 @@ void AddScatters(Registry& registry) {
   lowering::AddScatters<scatter::ScatterEngines>(registry, kDeviceType);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -19,7 +19,7 @@
 #include "math/divider.h"
 #include "math/merge.h"
 
-namespace infini::ops::cpu::scatter {
+namespace infini::ops::inline triops_abi::cpu::scatter {
 namespace {
 
 constexpr std::int64_t kLeaf = 32;  // Rows that are folded one after the other.
@@ -356,4 +356,4 @@ std::unique_ptr<Writer> MakeRuns(const ScatterLayout& layout, core::Workspace& w
   return std::make_unique<Runs>(layout, workspace);
 }
 
-}  // namespace infini::ops::cpu::scatter
+}  // namespace infini::ops::inline triops_abi::cpu::scatter

@@ -7,7 +7,7 @@
 #include "cpu/memory.h"
 #include "math/merge.h"
 
-namespace infini::ops::cpu::scatter {
+namespace infini::ops::inline triops_abi::cpu::scatter {
 
 // For each slot, what has arrived and how many. Floats are summed in float64 there, which keeps a
 // running sum as accurate as a pairwise one.
@@ -71,4 +71,4 @@ template <bool kCounts, class Sum>
   });
 }
 
-}  // namespace infini::ops::cpu::scatter
+}  // namespace infini::ops::inline triops_abi::cpu::scatter

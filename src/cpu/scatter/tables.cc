@@ -7,7 +7,7 @@
 #include "cpu/scatter/grid.h"
 #include "math/divider.h"
 
-namespace infini::ops::cpu::scatter {
+namespace infini::ops::inline triops_abi::cpu::scatter {
 namespace {
 
 class Tables final : public Writer {
@@ -86,4 +86,4 @@ std::unique_ptr<Writer> MakeTables(const ScatterLayout& layout, core::Workspace&
   return std::make_unique<Tables>(layout, workspace);
 }
 
-}  // namespace infini::ops::cpu::scatter
+}  // namespace infini::ops::inline triops_abi::cpu::scatter

@@ -23,7 +23,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE::small {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE::small {
 
 #define TRIOPS_INLINE HWY_INLINE
 
@@ -183,11 +183,11 @@ std::optional<core::Fault> RunBatch(const base::SmallBatch& batch,
   return first;
 }
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE::small
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE::small
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 void SmallMatrices::Run(const core::Context& context, const base::SmallBatch::Data& data) const {
   const auto run = batch_.dtype == DataType::kFloat32 ? TRIOPS_DISPATCH(small::RunBatch<float>)
@@ -196,5 +196,5 @@ void SmallMatrices::Run(const core::Context& context, const base::SmallBatch::Da
     core::Throw({fault->kind, context.op, fault->value, fault->limit});
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 #endif

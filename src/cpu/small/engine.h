@@ -3,7 +3,7 @@
 #include "base/small_batch.h"
 #include "core/context.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // Runs the algorithms of math/small on a batch.
 class SmallMatrices {
@@ -17,4 +17,4 @@ class SmallMatrices {
   base::SmallBatch batch_;
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

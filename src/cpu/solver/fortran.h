@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <type_traits>
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // Calls a routine of LAPACK, which takes its numbers by address, and after them the length of each
 // string. Ours are all one letter.
@@ -23,4 +23,4 @@ void CallFortran(Result (*routine)(Parameters...), Arguments... arguments) {
   }
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -18,7 +18,7 @@
 #define TRIOPS_CBLAS(name) TRIOPS_FIND_TYPED(OpenBlas::Load("cpu"), cblas_s##name, cblas_d##name)
 #define TRIOPS_LAPACK(name) TRIOPS_FIND_TYPED(OpenBlas::Load("cpu"), s##name##_, d##name##_)
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 using base::Task;
@@ -190,4 +190,4 @@ int RunLapack(const Task& task, std::int64_t matrix, const LapackWork& work) {
   });
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

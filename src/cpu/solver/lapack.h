@@ -6,7 +6,7 @@
 
 #include "base/solver/task.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // One thread's scratch memory for a task.
 struct LapackWork {
@@ -22,4 +22,4 @@ LapackWork PlanLapack(const char* op, const base::Task& task);
 // For one matrix of a task that was planned, within a `BlasThreads`. Returns LAPACK's `info`.
 int RunLapack(const base::Task& task, std::int64_t matrix, const LapackWork& work);
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "cpu/solver/lapack.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 LapackWork PlanLapack(const char* op, const base::Task& /*task*/) {
   core::Fail<UnsupportedError>(op,
@@ -15,4 +15,4 @@ int RunLapack(const base::Task& task, std::int64_t /*matrix*/, const LapackWork&
   return PlanLapack("cpu", task).real_count;
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

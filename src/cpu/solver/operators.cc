@@ -18,7 +18,7 @@
 #include "cpu/small/engine.h"
 #include "cpu/solver/lapack.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 using base::Routine;
@@ -182,4 +182,4 @@ struct SolvingEngines : Engines {
 
 void AddSolvers(Registry& registry) { lowering::AddSolvers<SolvingEngines>(registry, kDeviceType); }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

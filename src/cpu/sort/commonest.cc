@@ -11,7 +11,7 @@
 #include "cpu/sort/rows.h"
 #include "cpu/sort/sort.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 using Key = std::uint64_t;
@@ -175,4 +175,4 @@ std::unique_ptr<Method> MakeCommonest(const base::Ranking& ranking, const Goal& 
   return std::make_unique<CommonestMethod>(ranking, goal, workspace);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -7,7 +7,7 @@
 #include <bit>
 #include <utility>
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 class Builder {
@@ -67,4 +67,4 @@ std::vector<Comparator> SortingNetwork(int length, int count) {
   return builder.Take();
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // Leaves the smaller of two positions' contents in `low`, and the larger in `high`.
 struct Comparator {
@@ -14,4 +14,4 @@ struct Comparator {
 // A network that brings the smallest `count` of `length` to the front, in order.
 std::vector<Comparator> SortingNetwork(int length, int count);
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

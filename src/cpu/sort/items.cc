@@ -13,7 +13,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 constexpr std::int64_t kGroup = 64;
 
@@ -173,11 +173,11 @@ HWY_FLATTEN void Write(const Item* items, Span positions, const Coding& coding, 
   WriteIndices<std::int32_t>(items, positions, coding, results);
 }
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 void EncodeItems(const Coding& coding, Span span, Item* keys) {
   TRIOPS_DISPATCH(Encode)(coding, span, keys);
@@ -205,5 +205,5 @@ void WriteItems(const Item* items, Span positions, const Coding& coding, const R
   TRIOPS_DISPATCH(Write)(items, positions, coding, row, results);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 #endif

@@ -10,7 +10,7 @@
 #include "cpu/sort/keys.h"
 #include "cpu/sort/rows.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 using Item = std::uint64_t;
 
@@ -80,4 +80,4 @@ void DealItems(const Item* items, std::int64_t count, Field field, const std::ui
 void WriteItems(const Item* items, Span positions, const Coding& coding, const Row& row,
                 const Results& results);
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -15,7 +15,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -204,11 +204,11 @@ HWY_FLATTEN Key Select(const Key* keys, std::int64_t count, std::int64_t rank, K
   }
 }
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 std::optional<std::uint64_t> Row::NanKey() const {
   if (!IsFloatingPoint(dtype)) return std::nullopt;
@@ -270,5 +270,5 @@ Key Keys<Key>::Select(const Key* keys, std::int64_t count, std::int64_t rank, Ke
 template struct Keys<std::uint32_t>;
 template struct Keys<std::uint64_t>;
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 #endif

@@ -10,7 +10,7 @@
 #include "cpu/team.h"
 #include "infini/ops/data_type.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // A row passes through the first-level cache in blocks of this many keys.
 inline constexpr std::int64_t kBlockKeys = 1024;
@@ -102,4 +102,4 @@ struct Keys {
   }
 };
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -16,7 +16,7 @@
 #include "cpu/sort/rows.h"
 #include "cpu/sort/sample.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 constexpr std::int64_t kGrain = 16384;
@@ -173,4 +173,4 @@ std::unique_ptr<Method> MakeKth(const base::Ranking& ranking, const Goal& goal,
   return MakeForKey<KthMethod>(ranking, goal, workspace);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

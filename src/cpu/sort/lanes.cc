@@ -18,7 +18,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::cpu::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -213,11 +213,11 @@ void Rank(const base::Ranking& ranking, const Goal& goal, std::span<const Compar
   finish(ranker, base);
 }
 
-}  // namespace infini::ops::cpu::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 void RankBatch(const base::Ranking& ranking, const Goal& goal, std::span<const Comparator> network,
                const Batch& batch) {
@@ -226,5 +226,5 @@ void RankBatch(const base::Ranking& ranking, const Goal& goal, std::span<const C
   TRIOPS_DISPATCH(Rank<std::uint64_t>)(ranking, goal, network, batch);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu
 #endif

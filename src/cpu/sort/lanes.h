@@ -7,7 +7,7 @@
 #include "cpu/sort/comparators.h"
 #include "cpu/sort/method.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // The most lanes that a vector has here.
 inline constexpr std::int64_t kLanes = 16;
@@ -27,4 +27,4 @@ struct Batch {
 void RankBatch(const base::Ranking& ranking, const Goal& goal, std::span<const Comparator> network,
                const Batch& batch);
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

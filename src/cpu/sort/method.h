@@ -7,7 +7,7 @@
 #include "core/context.h"
 #include "core/workspace.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // One way to rank rows. operators.cc chooses among them.
 class Method {
@@ -36,4 +36,4 @@ MakeMethod MakeNetwork, MakeSort, MakeTop, MakeKth, MakeCommonest;
 // The best of them for all of each row.
 std::unique_ptr<Method> MakeWholeSort(const base::Ranking& ranking, core::Workspace& workspace);
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -13,7 +13,7 @@
 #include "cpu/team.h"
 #include "cpu/walk.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 // Enough to pay for a batch's fixed costs, within the first-level cache.
@@ -99,4 +99,4 @@ std::unique_ptr<Method> MakeNetwork(const base::Ranking& ranking, const Goal& go
   return std::make_unique<NetworkMethod>(ranking, goal, workspace);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -12,7 +12,7 @@
 #include "cpu/engines.h"
 #include "cpu/sort/method.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 using base::Ranking;
@@ -107,4 +107,4 @@ void AddRankings(Registry& registry) {
   lowering::AddRankings<RankingEngines>(registry, kDeviceType);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -8,7 +8,7 @@
 #include "cpu/memory.h"
 #include "cpu/parallel.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 constexpr std::size_t kInput = base::Ranking::kInput;
@@ -156,4 +156,4 @@ void RowMethod::RunBundle(const Team& team, std::int64_t bundle, const base::Ran
   move(kIndices);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -11,7 +11,7 @@
 #include "cpu/sort/method.h"
 #include "cpu/team.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // Where the results of one row go. Steps are in elements.
 struct Results {
@@ -79,4 +79,4 @@ std::unique_ptr<Method> MakeForKey(const base::Ranking& ranking, const Goal& goa
   return std::make_unique<Generic<std::uint64_t>>(ranking, goal, workspace);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -4,7 +4,7 @@
 
 #include "cpu/sort/keys.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // A sample takes one element from each stretch of `stride`, at a scrambled place, so that neither a
 // sorted nor a periodic row misleads it. It decides only the speed, never the result.
@@ -24,4 +24,4 @@ void Sample(const Row& row, Span span, std::int64_t size, Span part, Key* sample
   Keys<Key>::LookUp(row, sample + part.begin, part.size());
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -18,7 +18,7 @@
 #include "cpu/sort/keys.h"
 #include "cpu/sort/method.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 constexpr std::int64_t kCachedItems = 1 << 16;
@@ -283,4 +283,4 @@ std::unique_ptr<Method> MakeSort(const base::Ranking& ranking, const Goal& goal,
   return std::make_unique<SortMethod>(ranking, goal, workspace);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -6,7 +6,7 @@
 #include "cpu/sort/rows.h"
 #include "cpu/team.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 
 // The fewest elements that are worth a thread of a sort.
 inline constexpr std::int64_t kSortGrain = 8192;
@@ -27,4 +27,4 @@ template <class Key>
 void SortListed(const Row& row, const Key* keys, const Key* indices, std::int64_t count,
                 const Results& results, Item* items);
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -12,7 +12,7 @@
 #include "cpu/sort/sample.h"
 #include "cpu/sort/sort.h"
 
-namespace infini::ops::cpu {
+namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 // The best keys so far and their indices, which ascend among equal keys.
@@ -145,4 +145,4 @@ std::unique_ptr<Method> MakeTop(const base::Ranking& ranking, const Goal& goal,
   return MakeForKey<TopMethod>(ranking, goal, workspace);
 }
 
-}  // namespace infini::ops::cpu
+}  // namespace infini::ops::inline triops_abi::cpu

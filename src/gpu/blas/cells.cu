@@ -14,7 +14,7 @@
 #include "gpu/kernel/pack.h"
 #include "math/convert.h"
 
-namespace infini::ops::TRIOPS_VENDOR::blas {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas {
 namespace {
 
 // Up to `kCell` neighbours, and zeros beyond `count`. A pack has all or none.
@@ -166,4 +166,4 @@ void Cells::Run(const core::Context& context, const base::ProductData& data) con
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR::blas
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas

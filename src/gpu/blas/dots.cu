@@ -17,7 +17,7 @@
 #include "gpu/kernel/team.h"
 #include "math/convert.h"
 
-namespace infini::ops::TRIOPS_VENDOR::blas {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas {
 namespace {
 
 using math::CeilDiv;
@@ -284,4 +284,4 @@ void Dots::Run(const core::Context& context, const base::ProductData& data) cons
   partial_.Finish(context, data);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR::blas
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas

@@ -5,7 +5,7 @@
 #include "math/sums.h"
 #include "vendor_kernel.h"
 
-namespace infini::ops::TRIOPS_VENDOR::blas {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas {
 
 // alpha sum + beta addend, rounded once.
 template <class T>
@@ -17,4 +17,4 @@ __device__ __forceinline__ T Result(const base::ProductData& data, math::SumOf<T
   return math::Convert<T, Halves>(sum);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR::blas
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas

@@ -10,7 +10,7 @@
 #include "gpu/runtime/handle_pool.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 struct Blas {
   // The first call loads it, or throws an `UnsupportedError` that says what to install.
@@ -48,4 +48,4 @@ class BlasSession {
   HandlePool<Blas>::Lease lease_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -13,7 +13,7 @@
 #include "math/divider.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR::blas {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas {
 
 using base::kAddend, base::kLeft, base::kOut, base::kRight;
 using base::kBatch, base::kColumn, base::kDepth, base::kRow;
@@ -135,4 +135,4 @@ class Tiles {
   PartialSums partial_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR::blas
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas

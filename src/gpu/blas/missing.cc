@@ -5,7 +5,7 @@
 #include "gpu/blas/library.h"
 #include "infini/ops/error.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 [[noreturn]] void Refuse(const char* op) {
@@ -28,4 +28,4 @@ bool Blas::MultiplyAdd(const core::Context& /*context*/, void* /*handle*/, void*
   return false;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -12,7 +12,7 @@
 #include "gpu/blas/methods.h"
 #include "gpu/map/map.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace blas {
 namespace {
 
@@ -117,4 +117,4 @@ void AddProducts(Registry& registry) {
   lowering::AddProducts<Map, blas::Multiplier>(registry, kDeviceType);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -10,7 +10,7 @@
 #include "gpu/kernel/launch.h"
 #include "math/convert.h"
 
-namespace infini::ops::TRIOPS_VENDOR::blas {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas {
 namespace {
 
 // Where a block's tile begins, and what is left of it at the ends of the tensors.
@@ -217,4 +217,4 @@ void Tiles::Run(const core::Context& context, const base::ProductData& data) con
   partial_.Finish(context, data);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR::blas
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas

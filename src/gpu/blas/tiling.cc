@@ -9,7 +9,7 @@
 #include "gpu/blas/methods.h"
 #include "gpu/tuning.h"
 
-namespace infini::ops::TRIOPS_VENDOR::blas {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas {
 namespace {
 
 using math::CeilDiv;
@@ -157,4 +157,4 @@ Tiling TileProduct(const base::ProductLayout& layout) {
   return tiling;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR::blas
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas

@@ -10,7 +10,7 @@
 #include "gpu/kernel/indexer.h"
 #include "gpu/kernel/launch.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Without a spare word here and there, the threads of a full mask would all write to two banks.
 constexpr unsigned Padded(unsigned i) { return i + i / kWordFlags * 2; }
@@ -105,4 +105,4 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -13,7 +13,7 @@
 #include "gpu/compact/router.h"
 #include "gpu/compact/scatter.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using base::MaskedLayout;
@@ -167,4 +167,4 @@ void AddCompactions(Registry& registry) {
   registry.Add<ops::Nonzero, Nonzero>(kDeviceType);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

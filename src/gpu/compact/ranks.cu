@@ -7,7 +7,7 @@
 #include "gpu/kernel/record.h"
 #include "gpu/runtime/host_count.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr unsigned kSumThreads = 1024;
@@ -131,4 +131,4 @@ Ranks Ranker::Run(const core::Context& context, void* flags, std::int64_t span,
   return ranks;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -16,7 +16,7 @@
 #include "infini/ops/tensor.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr unsigned kWordFlags = 32;
 // A block has a thread for each word of a tile.
@@ -52,4 +52,4 @@ class Ranker {
   core::Workspace::Part<std::int64_t> before_tile_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -7,7 +7,7 @@
 #include "gpu/kernel/indexer.h"
 #include "gpu/kernel/move.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Routes between a masked tensor and the packed sequence of its selected elements: into the
 // sequence for `masked_select`, and out of it for `masked_scatter`.
@@ -61,4 +61,4 @@ struct MaskRouter {
   Elements<char> out{};
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -10,7 +10,7 @@
 #include "gpu/compact/ranks.h"
 #include "gpu/kernel/launch.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // All three tensors are contiguous.
 template <class Word>
@@ -49,4 +49,4 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

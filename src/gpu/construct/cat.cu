@@ -16,7 +16,7 @@
 #include "gpu/map/map.h"
 #include "math/scalars.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using base::CatLayout;
@@ -186,4 +186,4 @@ class Cat final : public ops::Cat {
 
 void AddCat(Registry& registry) { registry.Add<ops::Cat, Cat>(kDeviceType); }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

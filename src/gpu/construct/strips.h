@@ -16,7 +16,7 @@
 #include "gpu/kernel/launch.h"
 #include "math/divider.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Parameters may take 4 KiB, and small ones launch sooner.
 inline constexpr int kMostStrips = 160;
@@ -124,4 +124,4 @@ void LaunchStrips(const core::Context& context, const base::CatLayout& layout,
          {math::CeilDiv(threads, kStreamingThreads), kStreamingThreads}, table);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -16,7 +16,7 @@
 #include "gpu/kernel/indexer.h"
 #include "gpu/map/map.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 template <class W>
@@ -180,4 +180,4 @@ void AddTriangles(Registry& registry) {
   lowering::AddTriangles<TriangleWalk>(registry, kDeviceType);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

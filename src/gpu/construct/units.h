@@ -3,7 +3,7 @@
 #include "gpu/kernel/move.h"
 #include "math/types.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Calls `visitor` with a zero of the type that is as wide as the unit of `runs`.
 template <class Visitor>
@@ -21,4 +21,4 @@ __device__ inline void StoreUnit(uint4* to, uint4 unit) {
   StoreWhole(to, uint4{unit.x, unit.y, unit.z, unit.w});
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

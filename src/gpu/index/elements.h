@@ -14,7 +14,7 @@
 #include "math/divider.h"
 #include "math/types.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // An `Indexer` for up to `kAxes` axes, which always divides by as many.
 template <std::size_t kAxes, std::size_t kOperands>
@@ -122,4 +122,4 @@ class ElementReader {
   FixedIndexer<kMostAxes, 1> axis_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -12,7 +12,7 @@
 #include "gpu/kernel/indexer.h"
 #include "gpu/kernel/move.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 class Indexed::Kernels {
  public:
@@ -159,4 +159,4 @@ void Indexed::Fill(const core::Context& context, void* table, const void* index,
   kernels_->Fill(context, table, {context, layout_, index}, value);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

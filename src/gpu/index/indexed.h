@@ -8,7 +8,7 @@
 #include "core/operand.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Access by index. A bad index is skipped and recorded, and a skipped read gives 0.
 class Indexed {
@@ -31,4 +31,4 @@ class Indexed {
   std::unique_ptr<const Kernels> kernels_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -7,7 +7,7 @@
 #include "gpu/kernel/record.h"
 #include "vendor_kernel.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // A thread remembers a bad index and reports it last, which keeps that code out of its loops.
 struct BadIndex {
@@ -89,4 +89,4 @@ class Indices {
   FaultSink faults_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -15,7 +15,7 @@
 #include "gpu/kernel/launch.h"
 #include "gpu/kernel/pack.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 struct StagedGeometry {
   static constexpr int kMostRows = 4;
@@ -175,4 +175,4 @@ inline void LaunchStaged(const core::Context& context, const StagedGeometry& geo
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -2,7 +2,7 @@
 
 #include "gpu/kernel/team.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 template <class T>
 struct Prefix {
@@ -34,4 +34,4 @@ __device__ Prefix<T> BlockPrefixSum(T value) {
           Shuffle(through, first + kTeam - 1)};
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -9,7 +9,7 @@
 #include "math/divider.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // The integers that a kernel counts and addresses with, and the most axes that it takes. Few
 // layouts keep more than six, and small parameters launch sooner.
@@ -92,4 +92,4 @@ class Indexer {
   Axis inner_[W::kRank - 1]{};
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -11,7 +11,7 @@
 #include "math/divider.h"
 #include "vendor_kernel.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 struct Grid {
   std::int64_t blocks;
@@ -67,4 +67,4 @@ __device__ inline bool IsStopped(const std::uint64_t* proceed) {
   return proceed != nullptr && *proceed == 0;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

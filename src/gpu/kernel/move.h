@@ -18,7 +18,7 @@
 #include "gpu/kernel/pack.h"
 #include "gpu/kernel/row_shares.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 struct Route {
   const void* from;  // Null writes the filler.
@@ -204,4 +204,4 @@ void Move(const core::Context& context, const Router& router, std::int64_t count
   math::VisitWord(runs.unit_bytes(), launch);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

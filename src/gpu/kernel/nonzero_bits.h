@@ -4,7 +4,7 @@
 
 #include "gpu/kernel/pack.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Bit `i` tells whether element `i` has any of the bits of `magnitude`; see `math::MagnitudeBits`.
 template <class Word, int kSize>
@@ -26,4 +26,4 @@ __device__ std::uint32_t NonzeroBits(const Pack<Word, kSize>& pack, Word magnitu
   return bits;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -11,7 +11,7 @@
 #include "math/convert.h"
 #include "vendor_kernel.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // `kSize` elements in 32-bit words, which is how registers hold them.
 template <class T, int kSize>
@@ -112,4 +112,4 @@ __device__ inline std::uint64_t LoadBits(const core::Operand& operand) {
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

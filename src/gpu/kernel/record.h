@@ -6,7 +6,7 @@
 #include "gpu/runtime/faults.h"
 #include "vendor_kernel.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Only the thread that holds the lock crosses the bus, and nobody waits for it: whoever holds it
 // either records a fault or sees that one is there.
@@ -23,4 +23,4 @@ __device__ inline void Record(const FaultSink& sink, core::Fault::Kind kind, Sca
   atomicExch(sink.lock, 0);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -10,7 +10,7 @@
 #include "math/divider.h"
 #include "vendor_kernel.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Shares out rows so that all items of a thread lie in one row, which it then has to find only
 // once. A thread's items are `step()` apart, and its neighbours take those in between.
@@ -58,4 +58,4 @@ class RowShares {
   std::uint32_t step_ = 1;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -7,7 +7,7 @@
 
 #include "vendor_kernel.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr unsigned kTeam = kSmallestWarp;
 inline constexpr unsigned kMostTeams = 1024 / kTeam;
@@ -37,4 +37,4 @@ __device__ T TeamMin(T value) {
   return TeamReduce(value, [](T a, T b) { return b < a ? b : a; });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -12,7 +12,7 @@
 #include "gpu/kernel/pack.h"
 #include "gpu/map/choice.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // The functors on words of unsigned bytes. A predicate answers in the top bit of each.
 struct FourBytes {
@@ -101,4 +101,4 @@ struct Bytewise {
   Word signs;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -10,7 +10,7 @@
 #include "core/operand.h"
 #include "vendor_kernel.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // One input of a map, as a type: its elements, and its place among the operands.
 template <class T, std::size_t kPlace>
@@ -64,4 +64,4 @@ MapCall<Work, Out, Input<T, kI + 1>...> MakeMapCall(const core::Context& context
   return {operands, context.proceed, work};
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -18,7 +18,7 @@
 #include "vendor_kernel.h"
 #include "vendor_math.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 namespace fn = math::fn;
 
@@ -157,4 +157,4 @@ struct Choice {
   FaultSink faults{};
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -10,7 +10,7 @@
 #include "gpu/kernel/launch.h"
 #include "math/cross.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 template <class T, class W>
@@ -44,4 +44,4 @@ void RunCross(const core::Context& context, const core::Layout& layout, const co
 
 void AddCross(Registry& registry) { registry.Add<Cross, lowering::Cross<RunCross>>(kDeviceType); }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -11,7 +11,7 @@
 #include "gpu/map/call.h"
 #include "gpu/map/map.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 template <class Call>
 inline constexpr unsigned kElementsOfEach = decltype(Call::work)::kIsLong ? 1
@@ -53,4 +53,4 @@ void LaunchElements(const core::Context& context, const MapCall<Work, Out, In...
          call, elements);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

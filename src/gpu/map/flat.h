@@ -13,7 +13,7 @@
 #include "gpu/map/map.h"
 #include "gpu/map/packs.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr unsigned kFlatPacks = 2;
 
@@ -96,4 +96,4 @@ bool LaunchFlat(const core::Context& context, const MapCall<Work, Out, In...>& c
   return true;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

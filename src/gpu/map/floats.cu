@@ -4,7 +4,7 @@
 
 #include "gpu/map/sets.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 bool Map::RunFloats(const core::Context& context, const base::Formula& formula) const {
   using Short = FunctorSet<2, 2, fn::kPlain>;
@@ -53,4 +53,4 @@ bool Map::RunFloats(const core::Context& context, const base::Formula& formula) 
   return formula.dtype == DataType::kFloat32 ? run(float{}, uint32_t{}) : run(float{}, uint16_t{});
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

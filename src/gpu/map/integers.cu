@@ -6,7 +6,7 @@
 #include "gpu/map/bytes.h"
 #include "gpu/map/sets.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 bool Map::RunIntegers(const core::Context& context, const base::Formula& formula) const {
   const fn::Traits traits = base::TraitsOf(formula.function);
@@ -34,4 +34,4 @@ bool Map::RunIntegers(const core::Context& context, const base::Formula& formula
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

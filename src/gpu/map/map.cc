@@ -5,7 +5,7 @@
 #include "base/functions.h"
 #include "core/small_call.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using core::Axis;
@@ -89,4 +89,4 @@ void Map::Apply(const core::Context& context, const base::Formula& given) const 
   if (is_rare || !(this->*run)(context, formula)) RunStaged(context, formula);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -25,7 +25,7 @@
 #include "math/divider.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 struct RowGeometry {
   Indexer<Coarse> starts;
@@ -85,4 +85,4 @@ class Map {
   std::optional<Walk<Narrow>> narrow_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -8,7 +8,7 @@
 #include "gpu/map/run.h"
 #include "math/functors.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 // The work of a kernel that has one functor.
@@ -58,4 +58,4 @@ void Map::Select(const core::Context& context, core::Operand out, core::Operand 
   lowering::RunSelect(*this, context, out, condition, yes, no);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -2,8 +2,8 @@
 #include "gpu/backend.h"
 #include "gpu/engines.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 void AddPointwise(Registry& registry) { lowering::AddPointwise<Engines>(registry, kDeviceType); }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -12,7 +12,7 @@
 #include "gpu/kernel/pack.h"
 #include "math/types.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr std::int64_t kOuterRows = 32;
 
@@ -89,4 +89,4 @@ bool LaunchOuter(const core::Context& context, const Work& work, const core::Ope
   return true;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

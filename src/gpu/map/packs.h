@@ -14,7 +14,7 @@
 #include "gpu/map/call.h"
 #include "gpu/map/map.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // A full pack of the widest operand, and at least a word of the narrowest.
 template <class Call>
@@ -175,4 +175,4 @@ bool LaunchPacks(const core::Context& context, const MapCall<Work, Out, In...>& 
   return true;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

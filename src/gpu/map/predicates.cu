@@ -7,7 +7,7 @@
 #include "gpu/map/outer.h"
 #include "gpu/map/sets.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 bool Map::RunPredicate(const core::Context& context, const base::Formula& formula) const {
   using Predicates = FunctorSet<1, 2, fn::kPredicate>;
@@ -42,4 +42,4 @@ bool Map::RunPredicate(const core::Context& context, const base::Formula& formul
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

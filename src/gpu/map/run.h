@@ -13,7 +13,7 @@
 #include "gpu/map/packs.h"
 #include "gpu/map/tiles.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 template <bool kHasTiles, class Out, class... In, class Work>
 bool Map::RunCommon(const core::Context& context, const Work& work,
@@ -38,4 +38,4 @@ bool Map::RunCommon(const core::Context& context, const Work& work,
   return elements_.has_value();
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -12,7 +12,7 @@
 #include "gpu/map/map.h"
 #include "gpu/map/run.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 template <int kLeastArity, int kMostArity, unsigned kTraits>
 struct FunctorSet {
@@ -59,4 +59,4 @@ inline bool IsOnlyNarrow(const base::Formula& formula, std::size_t k, std::size_
          formula.operands[3 - k].dtype == formula.dtype;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -16,7 +16,7 @@
 #include "gpu/map/walk.h"
 #include "math/convert.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 // The elements of a thread. Many share out the cost of its branches, but need registers and shared
@@ -161,4 +161,4 @@ void Map::RunStaged(const core::Context& context, const base::Formula& formula) 
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

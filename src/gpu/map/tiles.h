@@ -12,7 +12,7 @@
 #include "gpu/map/call.h"
 #include "gpu/map/map.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 template <class Call>
 inline constexpr int kTileSide = Call::kWidest <= 4 ? 64 : 32;
@@ -120,4 +120,4 @@ bool LaunchTiles(const core::Context& context, const MapCall<Work, Out, In...>& 
   return true;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

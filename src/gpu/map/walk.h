@@ -14,7 +14,7 @@
 #include "math/divider.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // The axis that tiles span with the innermost one, if the layout is better walked in tiles.
 std::optional<std::size_t> TileAxis(const core::Layout& layout);
@@ -178,4 +178,4 @@ class Walk {
   Path paths_[core::kMaxOperands]{};
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -11,7 +11,7 @@
 #include "gpu/reduce/reducer.h"
 #include "math/reducers.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // The input of a call. Elements go by width: the two half types share their kernels.
 struct ReducedInput {
@@ -397,4 +397,4 @@ class ColumnReader {
   int count_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -9,7 +9,7 @@
 #include "gpu/kernel/team.h"
 #include "gpu/reduce/readers.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using base::ReducedLayout;
@@ -270,4 +270,4 @@ void Reducer::Run(const core::Context& context, const base::ReducedData& data) c
       });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

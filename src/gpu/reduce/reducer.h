@@ -21,7 +21,7 @@
 #include "math/reducers.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr int kColumnsPerThread = 4;
 // The largest blocks that read rows and columns.
@@ -98,4 +98,4 @@ class Reducer {
   core::Workspace::Part<char> partials_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -13,7 +13,7 @@
 #include "gpu/reduce/reducer.h"
 #include "gpu/tuning.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using base::ReducedLayout;
@@ -174,4 +174,4 @@ void AddReductions(Registry& registry) {
   lowering::AddReducingMaps<ReducingEngines>(registry, kDeviceType);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -5,7 +5,7 @@
 
 #include "gpu/runtime/status.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 FaultChannel::FaultChannel()
     : slots_(nullptr, [](void* memory) { Succeeded(FreeMapped(memory)); }),
@@ -73,4 +73,4 @@ void FaultChannel::Forget(void* stream) {
   owners_[slot].reset();
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

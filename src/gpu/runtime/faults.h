@@ -16,7 +16,7 @@
 #include "infini/ops/runtime.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 struct FaultSlot {
   core::Fault fault;
@@ -59,4 +59,4 @@ class FaultChannel {
   std::size_t used_ = kDeviceSlot + 1;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -14,7 +14,7 @@
 #include "gpu/runtime/status.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // A `Library` has `static void* CreateHandle(const char* op)`, for the current device, and
 // `static bool HandlesKeepMemory()`. A handle that keeps scratch memory stays with its stream,
@@ -107,4 +107,4 @@ class HandlePool {
   std::list<Entry> entries_;  // The most recently used come first.
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -5,7 +5,7 @@
 
 #include "gpu/runtime/status.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr const char* kAction = "wait for the size of the result";
@@ -50,4 +50,4 @@ std::int64_t HostCount::Wait() const {
   return *address_;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -5,7 +5,7 @@
 #include "core/context.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // A number that a kernel writes straight into the host's memory, which is quicker than a copy.
 class HostCount {
@@ -26,4 +26,4 @@ class HostCount {
   std::int64_t* address_ = nullptr;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

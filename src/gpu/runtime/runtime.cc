@@ -11,7 +11,7 @@
 #include "gpu/runtime/faults.h"
 #include "gpu/runtime/status.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 // The pool gives back what it holds beyond this, whenever the device is synchronised.
@@ -206,4 +206,4 @@ FaultSink SinkFor(const core::Context& context) {
   return StateOf(context.device)->faults.Sink(context);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

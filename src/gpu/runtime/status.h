@@ -3,7 +3,7 @@
 #include "core/fault.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 using Status = TRIOPS_GPU(Error_t);
 using NativeStream = TRIOPS_GPU(Stream_t);
@@ -50,4 +50,4 @@ class Defer {
   return Defer([outer]() mutable { return TRIOPS_GPU(ThreadExchangeStreamCaptureMode)(&outer); });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -12,7 +12,7 @@
 #include "math/convert.h"
 #include "vendor_kernel.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // One operand's side of a tile.
 class TileMover {
@@ -176,4 +176,4 @@ __device__ void StoreImage(const TileMover& mover, T* out, T* image) {
                     [](auto* target, const auto* source) { StoreOnce(target, *source); });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

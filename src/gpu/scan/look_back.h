@@ -15,7 +15,7 @@
 #include "math/convert.h"
 #include "vendor_kernel.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Each word has 32 bits of the total and a bit that says so, and so no fence is needed. It starts
 // as zeros.
@@ -72,4 +72,4 @@ __device__ Total LookBack(const ScanTiling& tiling, const ScanTile& tile, Slices
   return team.Reduce(before, last_digit);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -25,7 +25,7 @@
 #include "gpu/scan/total.h"
 #include "math/folds.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using base::ScanLayout;
@@ -237,4 +237,4 @@ void AddScans(Registry& registry) {
   registry.Add<Cumprod, Scan<Cumprod>>(kDeviceType);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -17,7 +17,7 @@
 #include "gpu/scan/total.h"
 #include "math/convert.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 struct ShortLines {
   static constexpr int kLongestStretch = 16;
@@ -91,4 +91,4 @@ __global__ void __launch_bounds__(kStreamingThreads)
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

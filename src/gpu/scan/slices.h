@@ -7,7 +7,7 @@
 #include "gpu/tuning.h"
 #include "vendor_kernel.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // A block's threads as slices by columns, and what the slices of each column work out together.
 // Every thread must make the same calls.
@@ -59,4 +59,4 @@ class Slices {
   unsigned half_ = 0;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -7,7 +7,7 @@
 
 #include "gpu/tuning.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using math::CeilDiv;
@@ -168,4 +168,4 @@ TileWalk ScanTiling::WalkOf(std::size_t operand, int size) const {
   return walk;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -15,7 +15,7 @@
 #include "math/divider.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // What one request brings into the cache.
 inline constexpr unsigned kLineBytes = 128;
@@ -112,4 +112,4 @@ struct ScanTiling {
   bool IsTurned(std::size_t operand) const;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -9,7 +9,7 @@
 #include "gpu/kernel/team.h"
 #include "gpu/scatter/places.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using core::Layout;
@@ -290,4 +290,4 @@ Writer WriteWinners(const ScatterLayout& layout, core::Workspace& workspace) {
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

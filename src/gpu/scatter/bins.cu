@@ -8,7 +8,7 @@
 #include "gpu/kernel/team.h"
 #include "gpu/scatter/places.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr int kSteps = 8;  // That a team loads at once.
@@ -238,4 +238,4 @@ std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Worksp
                 true};
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -8,7 +8,7 @@
 #include "core/small_call.h"
 #include "gpu/scatter/sweeps.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr int kEach = 8;
@@ -163,4 +163,4 @@ std::optional<Writer> WriteBundles(const ScatterLayout& layout) {
                 true};
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -15,7 +15,7 @@
 #include "gpu/kernel/pack.h"
 #include "gpu/scatter/places.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr int kLooseElements = 4;
 
@@ -215,4 +215,4 @@ class CellPlan {
   std::optional<Cells> loose_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

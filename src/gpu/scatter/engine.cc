@@ -9,7 +9,7 @@
 #include "gpu/scatter/methods.h"
 #include "gpu/tuning.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using core::Layout;
@@ -188,4 +188,4 @@ void AddScatters(Registry& registry) {
   lowering::AddScatters<ScatterEngines>(registry, kDeviceType);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -3,7 +3,7 @@
 
 #include "gpu/scatter/cell.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 template <class C>
@@ -64,4 +64,4 @@ Writer WriteFew(const ScatterLayout& layout) {
   }};
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

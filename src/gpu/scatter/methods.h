@@ -16,7 +16,7 @@
 #include "gpu/kernel/indexer.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 using base::ScatterLayout;
 
@@ -94,4 +94,4 @@ Writer AddAtomically(const ScatterLayout& layout);
 // sorted.cu. Only this one takes targets that lie along several axes.
 Writer WriteSorted(const ScatterLayout& layout, core::Workspace& workspace);
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

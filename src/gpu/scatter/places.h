@@ -10,7 +10,7 @@
 #include "gpu/scatter/methods.h"
 #include "math/merge.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // With the strides of `out` and of the source in bytes.
 inline core::Layout InBytes(const core::Layout& layout, DataType dtype) {
@@ -97,4 +97,4 @@ void LaunchEach(const core::Context& context, void (*kernel)(ThreadRange, Parame
   }
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

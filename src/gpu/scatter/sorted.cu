@@ -12,7 +12,7 @@
 #include "gpu/scatter/cell.h"
 #include "gpu/sort/methods.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr int kFanBits = 6;
@@ -372,4 +372,4 @@ Writer WriteSorted(const ScatterLayout& layout, core::Workspace& workspace) {
   return {writer, writer.lists_runs()};
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -18,7 +18,7 @@
 
 #include "gpu/scatter/places.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Combines the values of a warp whose lanes all have one target, as atomics on one address take
 // turns. Returns whether this lane is still to deliver its value.
@@ -264,4 +264,4 @@ class Sweeps {
   int fraction_bits_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -6,7 +6,7 @@
 #include "gpu/kernel/block_scan.h"
 #include "gpu/scatter/sweeps.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 static_assert(kMostWindowed / kWindow < kThreads, "A thread counts for each window");
@@ -233,4 +233,4 @@ Writer WriteThroughWindows(const ScatterLayout& layout, core::Workspace& workspa
           true};
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -15,7 +15,7 @@
 #include "gpu/small/teams.h"
 #include "math/divider.h"
 
-namespace infini::ops::TRIOPS_VENDOR::small {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::small {
 namespace {
 
 using math::small::Tile;
@@ -184,9 +184,9 @@ void LaunchTeams(const core::Context& context, const Work& work, int capacity) {
 }
 
 }  // namespace
-}  // namespace infini::ops::TRIOPS_VENDOR::small
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::small
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 SmallMatrices::SmallMatrices(const base::SmallBatch& batch)
     : capacity_(std::max(small::kSoloOrder,
@@ -213,4 +213,4 @@ void SmallMatrices::Run(const core::Context& context, const base::SmallBatch::Da
   }
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -4,7 +4,7 @@
 #include "core/context.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Runs the algorithms of math/small on a whole batch in one launch.
 class SmallMatrices {
@@ -18,4 +18,4 @@ class SmallMatrices {
   base::SmallBatch batch_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

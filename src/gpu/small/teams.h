@@ -13,7 +13,7 @@
 
 #define TRIOPS_INLINE __device__ __forceinline__
 
-namespace infini::ops::TRIOPS_VENDOR::small {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::small {
 
 template <int kOrder, class Body>
 TRIOPS_INLINE void Loop(int first, int last, const Body& body) {
@@ -114,6 +114,6 @@ template <class Real, int kOrder>
 using TeamFor =
     std::conditional_t<kOrder == kSoloOrder, Solo<Real, Real, kOrder>, Crew<Real, kOrder>>;
 
-}  // namespace infini::ops::TRIOPS_VENDOR::small
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::small
 
 #undef TRIOPS_INLINE

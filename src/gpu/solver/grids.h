@@ -7,7 +7,7 @@
 #include "gpu/kernel/launch.h"
 #include "gpu/kernel/team.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // A few lanes for a column of `rows` elements.
 inline unsigned LanesFor(int rows) {
@@ -22,4 +22,4 @@ inline Grid BlockGrid(std::int64_t items, std::int64_t threads, unsigned most_th
           static_cast<unsigned>(std::min<std::int64_t>(whole, most_threads))};
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

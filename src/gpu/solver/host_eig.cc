@@ -6,7 +6,7 @@
 #include "core/scopes.h"
 #include "gpu/runtime/status.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using EigForm = Form<In<arg::kInput>, Out<arg::kEigenvalues>, Out<arg::kEigenvectors>>;
@@ -69,4 +69,4 @@ void HostEig::Run(const core::Context& context, const base::Task& task) const {
   copy(task.d.data, vectors + bytes, bytes);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

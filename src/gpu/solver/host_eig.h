@@ -8,7 +8,7 @@
 #include "infini/ops/registry.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // A `kGeev` by the CPU backend's `linalg.eig`, on copies in the host's memory. It waits for the
 // stream.
@@ -24,4 +24,4 @@ class HostEig {
   std::unique_ptr<OperatorBase> eig_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

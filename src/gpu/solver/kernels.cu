@@ -8,7 +8,7 @@
 #include "gpu/solver/grids.h"
 #include "gpu/solver/kernels.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using base::Task;
@@ -85,4 +85,4 @@ void RecordFailures(const core::Context& context, const Task& task, const int* i
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -6,7 +6,7 @@
 #include "core/context.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 void RunTouch(const core::Context& context, const base::Task& task);
 void RunSumSquares(const core::Context& context, const base::Task& task);
@@ -15,4 +15,4 @@ void RunSumSquares(const core::Context& context, const base::Task& task);
 // checks that. `info` may be null.
 void RecordFailures(const core::Context& context, const base::Task& task, const int* info);
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

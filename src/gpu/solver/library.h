@@ -10,7 +10,7 @@
 #include "core/context.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // One call of a routine: for the first matrix of `task`, or if it `is_batched` for all.
 struct SolverCall {
@@ -50,4 +50,4 @@ struct SolverLibrary {
   static void Run(const SolverCall& call);
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

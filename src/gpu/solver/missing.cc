@@ -5,7 +5,7 @@
 #include "gpu/solver/library.h"
 #include "infini/ops/error.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 [[noreturn]] void Refuse(const char* op) {
@@ -23,4 +23,4 @@ void SolverLibrary::Bind(const core::Context& context, void* /*handle*/) { Refus
 std::size_t SolverLibrary::WorkBytes(const SolverCall& call) { Refuse(call.op); }
 void SolverLibrary::Run(const SolverCall& call) { Refuse(call.op); }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -21,7 +21,7 @@
 #include "gpu/solver/library.h"
 #include "gpu/solver/reflectors.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using base::Routine;
@@ -192,4 +192,4 @@ void AddSolvers(Registry& registry) {
   lowering::AddSolvers<SolvingEngines>(registry, kDeviceType);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

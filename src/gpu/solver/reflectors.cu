@@ -10,7 +10,7 @@
 #include "gpu/solver/grids.h"
 #include "gpu/solver/reflectors.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using base::Routine;
@@ -141,4 +141,4 @@ void RunReflectors(const core::Context& context, const Task& task) {
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -4,10 +4,10 @@
 #include "core/context.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Whether `RunReflectors` takes the task, and is faster than the vendor's routine on each matrix.
 bool SuitsReflectors(const base::Task& task);
 void RunReflectors(const core::Context& context, const base::Task& task);
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

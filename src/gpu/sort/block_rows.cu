@@ -5,7 +5,7 @@
 #include "gpu/sort/digits.h"
 #include "gpu/sort/tile.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr unsigned kMostBlockThreads = 512;
@@ -76,4 +76,4 @@ Method SortBlockRows(const Ranking& ranking, std::int64_t count) {
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -11,7 +11,7 @@
 #include "gpu/kernel/block_scan.h"
 #include "gpu/sort/rows.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr unsigned kMostBinBits = 11;
 inline constexpr unsigned kBinsOfThread = 8;
@@ -169,4 +169,4 @@ struct Sieve {
   Count below = 0, inside = 0;  // So far.
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

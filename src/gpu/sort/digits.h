@@ -7,7 +7,7 @@
 #include "gpu/kernel/block_scan.h"
 #include "gpu/sort/rows.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr unsigned kRadix = 256;
 
@@ -160,4 +160,4 @@ class BlockSort {
   std::uint16_t* sorted_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -6,7 +6,7 @@
 #include "gpu/sort/methods.h"
 #include "gpu/sort/staging.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 // Whether sorting whole rows in a block is the quickest way to their best `k`.
@@ -126,4 +126,4 @@ void AddRankings(Registry& registry) {
   lowering::AddRankings<RankingEngines>(registry, kDeviceType);
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

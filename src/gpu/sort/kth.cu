@@ -3,7 +3,7 @@
 
 #include "gpu/sort/search.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr unsigned kMostBlockThreads = 1024;
@@ -56,4 +56,4 @@ Method KthOfRows(const Ranking& ranking, core::Workspace& workspace, Goal goal) 
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -8,7 +8,7 @@
 
 #include "gpu/sort/digits.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr unsigned kSweepThreads = 512;
@@ -405,4 +405,4 @@ Method SortLongRows(const Ranking& ranking, core::Workspace& workspace) {
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -7,7 +7,7 @@
 
 #include "gpu/sort/digits.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr unsigned kMostBlockThreads = 512;
@@ -135,4 +135,4 @@ Method SortMergedRows(const Ranking& ranking, core::Workspace& workspace) {
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

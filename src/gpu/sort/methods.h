@@ -12,7 +12,7 @@
 #include "core/workspace.h"
 #include "vendor_api.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 using base::Nans;
 using base::Ranking;
@@ -84,4 +84,4 @@ Method SortRows(const Ranking& ranking, core::Workspace& workspace);
 // About as many threads as a large GPU runs at once.
 inline constexpr std::int64_t kBusyThreads = 1 << 18;
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -10,7 +10,7 @@
 #include "gpu/sort/staging.h"
 #include "gpu/sort/votes.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr unsigned kNearSlots = 4096;
@@ -237,4 +237,4 @@ Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace) {
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -9,7 +9,7 @@
 #include "gpu/sort/tile.h"
 #include "gpu/sort/votes.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 // The keys of a power of two of rows in shared memory. Neighbouring threads work on different
@@ -132,4 +132,4 @@ Method ModeOfTileRows(const Ranking& ranking) {
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

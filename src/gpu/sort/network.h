@@ -8,7 +8,7 @@
 
 #include "gpu/sort/rows.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 template <class Word>
 struct Entry {
@@ -108,4 +108,4 @@ struct Octet {
   Entry<Word> entries[kSize];
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -14,7 +14,7 @@
 #include "gpu/sort/methods.h"
 #include "math/order.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // The 64-bit type of the atomic functions.
 using Long = unsigned long long;
@@ -224,4 +224,4 @@ void LaunchOverRows(const core::Context& context, void (*kernel)(Rows, Parameter
   }
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -4,7 +4,7 @@
 
 #include "gpu/sort/search.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 // Less is not worth the adding of a block's counts.
@@ -198,4 +198,4 @@ template class Search<std::uint16_t>;
 template class Search<std::uint32_t>;
 template class Search<std::uint64_t>;
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -7,7 +7,7 @@
 #include "gpu/sort/bracket.h"
 #include "gpu/sort/rows.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr unsigned kSearchThreads = 512;
 
@@ -100,4 +100,4 @@ class Search {
   core::Workspace::Part<Census<Key, Long>> censuses_;  // Behind the findings, if rows are shared.
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -7,7 +7,7 @@
 #include "gpu/sort/network.h"
 #include "gpu/sort/tile.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr unsigned kItems = 8;
@@ -106,4 +106,4 @@ Method SortShortRows(const Ranking& ranking, std::int64_t count) {
 
 Method KthOfShortRows(const Ranking& ranking, Goal goal) { return Plan(ranking, 1, goal); }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -6,7 +6,7 @@
 #include "gpu/map/map.h"
 #include "math/divider.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 // Slabs of a multiple of this many columns begin on whole sectors.
@@ -119,4 +119,4 @@ Method WithUnitSteps(const Ranking& ranking, core::Workspace& workspace, const M
   };
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -8,7 +8,7 @@
 
 #include "gpu/sort/methods.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // `rows`, with the rows of `operand` one after the other.
 base::RowLayout Densified(const base::RowLayout& rows, std::size_t operand);
@@ -26,4 +26,4 @@ Method InSlabs(const Ranking& ranking, std::int64_t most_rows, const MakeMethod&
 // The sort that `make` gives, for operands whose steps are all 1.
 Method WithUnitSteps(const Ranking& ranking, core::Workspace& workspace, const MakeMethod& make);
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

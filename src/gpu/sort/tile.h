@@ -8,7 +8,7 @@
 #include "gpu/sort/rows.h"
 #include "math/divider.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 class TileOrder {
  public:
@@ -110,4 +110,4 @@ class Tile {
   unsigned count_;
 };
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -7,7 +7,7 @@
 #include "gpu/kernel/team.h"
 #include "gpu/sort/network.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 // Of two sorted octets, keeps the best eight.
@@ -78,4 +78,4 @@ Method TopFew(const Ranking& ranking, std::int64_t k) {
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

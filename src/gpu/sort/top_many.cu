@@ -4,7 +4,7 @@
 #include "gpu/sort/search.h"
 #include "gpu/sort/staging.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 struct Tally {
@@ -139,4 +139,4 @@ Method TopMany(const Ranking& ranking, core::Workspace& workspace, std::int64_t 
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

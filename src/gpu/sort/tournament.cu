@@ -10,7 +10,7 @@
 #include "gpu/sort/bracket.h"
 #include "gpu/sort/digits.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr unsigned kMostBlockThreads = 512;
@@ -323,4 +323,4 @@ Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::
   });
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

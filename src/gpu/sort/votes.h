@@ -4,7 +4,7 @@
 
 #include "gpu/sort/rows.h"
 
-namespace infini::ops::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Fibonacci hashing. The upper half is folded in first, as floats differ mostly there.
 __device__ inline Long Hash(Long key) { return (key ^ key >> 32) * 0x9e3779b97f4a7c15; }
@@ -36,4 +36,4 @@ __device__ Vote Elect(Vote vote, unsigned rows) {
   return vote;
 }
 
-}  // namespace infini::ops::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

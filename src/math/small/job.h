@@ -6,7 +6,7 @@
 #include <limits>
 #include <type_traits>
 
-namespace infini::ops::math::small {
+namespace infini::ops::inline triops_abi::math::small {
 
 inline constexpr int kLargestOrder = 32;
 
@@ -72,4 +72,4 @@ auto VisitTask(Task task, const Visitor& visitor) {
   }
 }
 
-}  // namespace infini::ops::math::small
+}  // namespace infini::ops::inline triops_abi::math::small
