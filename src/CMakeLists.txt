@@ -9,6 +9,7 @@ triops_add_library(triops_core
   core/device.cc
   core/error.cc
   core/fork.cc
+  core/hash_seed.cc
   core/layout.cc
   core/operand.cc
   core/operator.cc

@@ -6,14 +6,17 @@ endif()
 
 file(GLOB operators CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} operators/*.cc)
 add_executable(triops_tests
+  framework/bad_data_test.cc
   framework/docs_test.cc
   framework/emulated_test.cc
+  framework/hash_test.cc
   framework/lifetime_test.cc
   framework/list_test.cc
   framework/openmp_test.cc
   framework/plan_test.cc
   framework/registry_test.cc
   framework/runtime_test.cc
+  framework/stack_test.cc
   framework/tensor_test.cc
   framework/threads_test.cc
   fuzz/forms.cc
@@ -32,6 +35,7 @@ add_executable(triops_tests
   support/numbers.cc
   support/patterns.cc
   support/ranking.cc
+  support/scales.cc
   support/scattering.cc)
 triops_configure(triops_tests)
 target_include_directories(triops_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)

@@ -41,17 +41,20 @@ struct Schema<linalg::Lstsq> {
 // The shortest X that minimises |input X - b|, for m × n matrices of float32 or float64. `b` has as
 // many dimensions as `input`, and their batches broadcast; or it holds a vector for each matrix.
 //
-//   driver   method                       residuals   rank   singular_values
-//   gels     QR; needs full rank          if m > n
-//   gelsy    QR with pivoting                         yes
-//   gelsd    SVD by divide and conquer    if m > n    yes    yes
-//   gelss    SVD                          if m > n    yes    yes
+//   driver   method                                     residuals   rank   singular_values
+//   gels     QR; a deficient rank is bad data           if m > n
+//   gelsy    QR with pivoting                                       yes
+//   gelsd    SVD by divide and conquer                  if m > n    yes    yes
+//   gelss    SVD                                        if m > n    yes    yes
 //
-// The default is "gelsy" on the host and "gels" elsewhere. An output that the driver lacks has
-// shape [0], and any of the three may have that shape if it is not wanted. `residuals` are sums of
-// squares, and NaN for a matrix whose rank is below n. Singular values below `rcond` times the
-// largest count as 0; its default is max(m, n) times the dtype's epsilon. NaN or an infinity in
-// `input` is bad data.
+// The default is "gelsy" on the host. Elsewhere it has the outputs of "gels", and pivots where the
+// rank is deficient. An output that the driver lacks has shape [0], and any of the three may have
+// that shape if it is not wanted. `residuals` are sums of squares, and NaN for a matrix whose rank
+// is below n. NaN or an infinity in `input` is bad data.
+//
+// Singular values below `rcond` times the largest count as 0. If it is absent or negative, the last
+// three drivers take max(m, n, 8) times the dtype's epsilon. QR then drops only what is singular
+// within its own rounding, whatever the scales of the columns.
 class linalg::Lstsq : public Operator<Lstsq> {
  public:
   enum class Driver { kGels, kGelsy, kGelsd, kGelss };
@@ -72,6 +75,7 @@ class linalg::Lstsq : public Operator<Lstsq> {
   Tensor input_, b_, solution_, residuals_, rank_, singular_values_;
   Driver driver_;
   double rcond_;
+  bool has_driver_, has_rcond_;  // Whether the caller gave them.
 };
 
 }  // namespace infini::ops::inline triops_abi

@@ -101,6 +101,11 @@ class Call {
     Runner<Key, typename Schema<Key>::Forms>::Run(*this, arguments...);
   }
 
+  // Before `Run`: if `is_wanted`, a GPU call waits and raises its bad data, except in a capture.
+  void CheckErrors(bool is_wanted);
+  // Before `Run`, for a call that may return while a GPU still uses its host arrays.
+  void HoldHostArrays();
+
   // Returns the columns of the one result, as a tuple.
   void ReturnColumns(std::size_t count);
 

@@ -91,6 +91,12 @@ Allocator Call::OutLater() {
   return [this](const TensorSpec& spec) { return frame_.LateResult(spec); };
 }
 
+void Call::CheckErrors(bool is_wanted) {
+  if (is_wanted) frame_.WaitForErrors();
+}
+
+void Call::HoldHostArrays() { frame_.HoldHostArrays(); }
+
 void Call::ReturnColumns(std::size_t count) { frame_.SplitResult(count); }
 
 void Call::ReturnComplex() { frame_.PairResults(); }

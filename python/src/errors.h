@@ -18,7 +18,9 @@ inline nb::object ErrorType(const char* name = "Error") {
 // Sets Python's error for one of ours, and throws any other again.
 inline void Translate(const std::exception_ptr& thrown, void* /*payload*/ = nullptr) {
   const auto raise = [](const char* type, const Error& error) {
-    PyErr_Format(ErrorType(type).ptr(), "%s", error.what());
+    const nb::object raised = ErrorType(type)(nb::steal(PyUnicode_FromFormat("%s", error.what())));
+    if (error.is_deferred()) raised.attr("is_deferred") = true;
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
   };
   try {
     std::rethrow_exception(thrown);

@@ -5,11 +5,15 @@
 #include <utility>
 
 #include "base/copy.h"
+#include "base/extremes.h"
 #include "core/fail.h"
 #include "core/plan_cache.h"
 #include "core/plan_state.h"
+#include "core/promotion.h"
 #include "core/shape.h"
 #include "errors.h"
+#include "infini/ops/buffer.h"
+#include "infini/ops/registry.h"
 #include "infini/ops/stream.h"
 
 namespace infini::ops::inline triops_abi::python {
@@ -19,7 +23,13 @@ Settings& Settings::Global() {
   return settings;
 }
 
+Frame::Frame(const Overload& overload, const Matched& arguments)
+    : overload_(overload),
+      arguments_(arguments),
+      outer_float_(core::ExchangeDefaultFloat(mode_.default_float)) {}
+
 Frame::~Frame() {
+  core::ExchangeDefaultFloat(outer_float_);
   for (PyObject* object : kept_) Py_DECREF(object);
 }
 
@@ -33,19 +43,26 @@ const Library& Frame::library() const {
   return *library_;
 }
 
+void Frame::Join(const Library& own) {
+  library_ = &own;
+  mode_ = own.CurrentMode();
+  core::ExchangeDefaultFloat(mode_.default_float);
+}
+
 Tensor Frame::Import(std::string_view name, nb::handle array, bool is_written) {
   const Library* const own = ArrayTypeOf(array).library;
-  if (library_ == nullptr || library_->is_guest) {
-    library_ = own;
-  } else if (own != library_ && !own->is_guest) {
+  const bool leads = library_ == nullptr || library_->is_guest;
+  if (!leads && own != library_ && !own->is_guest) {
     core::Fail(op(), "the arrays are from {} and {}; expected one library, and NumPy",
                nb::str(library_->adapter.attr("name")).c_str(),
                nb::str(own->adapter.attr("name")).c_str());
   }
   try {
+    if (leads && own != library_) Join(*own);
     nb::object keeper;
-    Tensor tensor = View(array, is_written, keeper);
+    Tensor tensor = View(array, is_written, mode_, keeper);
     Keep(std::move(keeper));
+    if (tensor.device().IsHost()) host_arrays_.push_back(array.ptr());
     if (device_.IsHost()) device_ = tensor.device();
     return tensor;
   } catch (const Error& error) {
@@ -93,6 +110,8 @@ Tensor Frame::NextResult(const TensorSpec& spec, const Tensor::Strides& strides,
   if (array.is_none()) {
     Tensor tensor = Allocate(spec, strides, device, array);
     results_.push_back(array.ptr());
+    if (library_->is_immutable && IsInteger(spec.dtype) && ElementSize(spec.dtype) == 8)
+      wide_results_.push_back(tensor);
     return tensor;
   }
   if (const std::size_t count = overload_.fields.size(); count > 0) {
@@ -150,10 +169,38 @@ void Frame::Run(const detail::Invocation& invocation) {
   // Only now, so that a call that is refused for its shapes or dtypes leaves autograd at peace.
   for (PyObject* array : std::exchange(unnoted_, {}))
     ArrayTypeOf(array).library->note_write(nb::make_tuple(nb::handle(array)));
-  const nb::gil_scoped_release no_gil;
-  plan->Run(handle, invocation);
-  // JAX cannot be told that a stream still uses its arrays.
-  if (waits) Synchronize(device_, handle.stream());
+  const auto is_eager_on_gpu = [&] {
+    return !device_.IsHost() &&
+           !Registry::Global().FindRuntime(device_).IsCapturing(handle.stream());
+  };
+  {
+    const nb::gil_scoped_release no_gil;
+    plan->Run(handle, invocation);
+    // JAX cannot be told that a stream still uses its arrays.
+    if (waits || (waits_for_errors_ && is_eager_on_gpu())) Synchronize(device_, handle.stream());
+  }
+  if (holds_host_arrays_ && !waits && !host_arrays_.empty() && is_eager_on_gpu()) {
+    nb::list arrays;
+    for (PyObject* array : host_arrays_) arrays.append(nb::handle(array));
+    library_->adapter.attr("hold")(arrays, device_.index());
+  }
+}
+
+void Frame::CheckFitsIn32Bits(const Tensor& result) const {
+  if (result.numel() == 0) return;
+  std::int64_t ends[2];
+  const Buffer memory(sizeof(ends), result.device());
+  const Tensor both = memory.View({2}, result.dtype());
+  Amin::Call(result, both.Select(0, 0));
+  Amax::Call(result, both.Select(0, 1));
+  memory.CopyToHost(ends, sizeof(ends));
+  const auto fits = [&](std::int64_t end) {
+    return IsUnsigned(result.dtype()) ? std::in_range<std::uint32_t>(end)
+                                      : std::in_range<std::int32_t>(end);
+  };
+  if (!std::ranges::all_of(ends, fits))
+    core::Fail(op(),
+               "the result does not fit the 32 bits that JAX would keep; expected jax_enable_x64");
 }
 
 nb::object Frame::Finish() {
@@ -162,6 +209,9 @@ nb::object Frame::Finish() {
     if (to.dtype() != staged_->dtype() || to.device() != staged_->device())
       core::Fail(op(), "out is {}; expected {}", to.ToString(), staged_->ToString());
     Call(*this).Run<Copy>(*staged_, to);
+  }
+  for (const Tensor& wide : wide_results_) {
+    if (nb::cast<bool>(library_->adapter.attr("narrows")())) CheckFitsIn32Bits(wide);
   }
   const auto result = [this](std::size_t i) {
     nb::object array = nb::borrow(results_[i]);

@@ -24,8 +24,7 @@ struct Settings {
 // have shown.
 class Frame {
  public:
-  Frame(const Overload& overload, const Matched& arguments)
-      : overload_(overload), arguments_(arguments) {}
+  Frame(const Overload& overload, const Matched& arguments);
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
   ~Frame();
@@ -48,6 +47,8 @@ class Frame {
   void* LateResult(const TensorSpec& spec);
   void SplitResult(std::size_t columns) { columns_ = columns; }
   void PairResults() { is_complex_ = true; }
+  void WaitForErrors() { waits_for_errors_ = true; }
+  void HoldHostArrays() { holds_host_arrays_ = true; }
 
   void Run(const detail::Invocation& invocation);
 
@@ -57,6 +58,8 @@ class Frame {
  private:
   nb::handle out() const { return arguments_[overload_.parameters.size() - 1]; }
   const Library& library() const;
+  void Join(const Library& own);
+  void CheckFitsIn32Bits(const Tensor& result) const;
   bool IsInput(nb::handle array) const;
   nb::handle Keep(nb::object object);
   // `array` is kept until the call ends.
@@ -66,13 +69,20 @@ class Frame {
   const Overload& overload_;
   const Matched& arguments_;
   const Library* library_ = nullptr;
+  Library::Mode mode_;
+  DataType outer_float_;  // That of the thread before the call.
   Device device_;
+  InlineVector<PyObject*> host_arrays_;
+  std::vector<Tensor>
+      wide_results_;  // Those of 64-bit integers that an immutable library will adopt.
   InlineVector<PyObject*> kept_;
   InlineVector<PyObject*> results_;
   InlineVector<PyObject*> unnoted_;  // Those of `out` whose library must hear of the write.
   std::optional<Tensor> staged_;     // A late result on its way to the caller's `out`.
   std::optional<std::size_t> columns_;
   bool is_complex_ = false;
+  bool waits_for_errors_ = false;
+  bool holds_host_arrays_ = false;
 };
 
 }  // namespace infini::ops::inline triops_abi::python

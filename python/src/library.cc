@@ -1,5 +1,6 @@
 #include "library.h"
 
+#include <cstdint>
 #include <deque>
 #include <utility>
 #include <vector>
@@ -22,15 +23,20 @@ const Library* LibraryOf(nb::handle type) {
   static nb::handle library_of;
   const nb::object adapter = Helper(library_of, "library_of")(type);
   if (adapter.is_none()) return nullptr;
-  const Library made(adapter);
   for (const Library& library : libraries) {
-    if (library.adapter.type().is(adapter.type())) return &library;
+    if (library.adapter.is(adapter)) return &library;
   }
-  return &libraries.emplace_back(made);
+  return &libraries.emplace_back(adapter);
 }
 
 // Whether PyTorch's adapter would share this tensor as it is. Asking it takes twice as long.
-bool IsPlain(const Library& library, nb::handle array, DataType dtype) {
+bool IsPlain(const Library& library, nb::handle array, const Tensor& view) {
+  // Without memory, a tensor's address is just its offset. Most real addresses are far higher.
+  const auto address = reinterpret_cast<std::uintptr_t>(view.data());
+  if (address >> 40 == 0 &&
+      address == nb::cast<std::size_t>(array.attr("storage_offset")()) * view.element_size())
+    return false;
+  const DataType dtype = view.dtype();
   static PyObject* const requires_grad = PyUnicode_InternFromString("requires_grad");
   if (IsFloatingPoint(dtype) && nb::getattr(array, requires_grad).is(Py_True)) return false;
   return dtype == DataType::kBool || library.is_neg(array).is(Py_False);
@@ -60,6 +66,7 @@ Library::Library(nb::handle adapter)
       empty_on_gpu(Keep(adapter, "empty_on_gpu")),
       stream(Keep(adapter, "stream")),
       name_results(Keep(adapter, "name_results")),
+      usual_state(Keep(adapter, "usual_state")),
       is_neg(Keep(adapter, "is_neg")),
       counts_bytes(nb::cast<bool>(adapter.attr("counts_bytes"))),
       is_guest(nb::cast<bool>(adapter.attr("is_guest"))),
@@ -80,24 +87,42 @@ void* Library::Stream(Device device) const {
   return reinterpret_cast<void*>(nb::cast<std::uintptr_t>(stream(device.index())));
 }
 
+Library::Mode Library::CurrentMode() const {
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(usual_state.ptr()); ++i) {
+    PyObject* const pair = PyTuple_GET_ITEM(usual_state.ptr(), i);
+    if (nb::handle(PyTuple_GET_ITEM(pair, 0))().is(PyTuple_GET_ITEM(pair, 1))) continue;
+    const nb::object mode = adapter.attr("enter")();
+    return {static_cast<DataType>(nb::cast<int>(mode[0])), nb::cast<bool>(mode[1])};
+  }
+  return {};
+}
+
 ArrayType ArrayTypeOf(nb::handle object) {
-  // A program has a handful, and searching them is quicker than hashing.
-  static std::vector<std::pair<nb::handle, ArrayType>> types;
+  // A program has a handful, and searching them is quicker than hashing. One that keeps making
+  // subclasses starts the list afresh now and then, which lets those be freed.
+  constexpr std::size_t kMaxTypes = 32;
+  static auto& types = *new std::vector<std::pair<nb::object, ArrayType>>;
   const nb::handle type = object.type();
   for (const auto& [known, found] : types) {
     if (known.is(type)) return found;
   }
-  const ArrayType made{LibraryOf(type), ExchangeApiOf(type)};
-  types.emplace_back(type.inc_ref(), made);
+  const Library* const library = LibraryOf(type);
+  const ArrayType made{library, ExchangeApiOf(type),
+                       library != nullptr && nb::len(library->adapter.attr("refusal")(type)) > 0};
+  // Freeing a type may run Python code, so that happens only at the end.
+  const auto dropped =
+      types.size() < kMaxTypes ? std::decay_t<decltype(types)>() : std::exchange(types, {});
+  types.emplace_back(nb::borrow(type), made);
   return made;
 }
 
-Tensor View(nb::handle array, bool is_written, nb::object& keeper) {
+Tensor View(nb::handle array, bool is_written, const Library::Mode& mode, nb::object& keeper) {
   const ArrayType type = ArrayTypeOf(array);
   const Library& library = *type.library;
-  if (type.exchange != nullptr && !library.is_neg.is_none()) {
+  if (type.is_refused) throw Error(nb::str(library.adapter.attr("refusal")(array.type())).c_str());
+  if (type.exchange != nullptr && !library.is_neg.is_none() && !mode.inspects_arrays) {
     Tensor tensor = ViewThrough(*type.exchange, array);
-    if (IsPlain(library, array, tensor.dtype())) return tensor;
+    if (IsPlain(library, array, tensor)) return tensor;
   }
   keeper = (is_written ? library.write : library.read)(array);
   return ViewOfShared(keeper, is_written);

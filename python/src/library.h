@@ -20,8 +20,16 @@ struct Library {
   nb::object Empty(const TensorSpec& spec, const Tensor::Strides& strides, Device device) const;
   void* Stream(Device device) const;
 
+  // What the library's global and thread-local settings ask of a call.
+  struct Mode {
+    DataType default_float = DataType::kFloat32;
+    bool inspects_arrays = false;
+  };
+  // Throws if they rule the call out, as a trace does.
+  Mode CurrentMode() const;
+
   nb::handle adapter, dtypes, read, write, note_write, empty_on_host, empty_on_gpu, stream,
-      name_results;
+      name_results, usual_state;
   nb::handle is_neg;  // PyTorch's method, or None.
   bool counts_bytes, is_guest, is_immutable;
 };
@@ -29,13 +37,14 @@ struct Library {
 struct ArrayType {
   const Library* library;  // Null for a type that is no array.
   const ExchangeApi* exchange;
+  bool is_refused;  // The adapter's `refusal` says why.
 };
 
 ArrayType ArrayTypeOf(nb::handle object);
 inline bool IsArray(nb::handle object) { return ArrayTypeOf(object).library != nullptr; }
 
 // A view of an array, which is valid while `keeper` lives. It throws as `ViewOfCapsule` does.
-Tensor View(nb::handle array, bool is_written, nb::object& keeper);
+Tensor View(nb::handle array, bool is_written, const Library::Mode& mode, nb::object& keeper);
 // The same for an array from `Library::Empty`.
 Tensor ViewOfNew(nb::handle array, nb::object& keeper);
 

@@ -3,11 +3,14 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <pthread.h>
 
+#include <cstdlib>
 #include <exception>
 #include <vector>
 
 #include "binding.h"
+#include "core/fault.h"
 #include "core/shared_library.h"
 #include "errors.h"
 #include "frame.h"
@@ -37,8 +40,21 @@ void CheckUsed() {
   for (const Device device : Settings::Global().used_gpus) CheckErrors(device);
 }
 
+// It runs once the interpreter has ended, so the program has closed its files.
+void FailIfUncollected() {
+  try {
+    for (const Device device : Settings::Global().used_gpus) Synchronize(device);
+  } catch (const Error& error) {
+    if (!error.is_deferred()) return;  // The device is lost, which is not our news.
+    core::PrintUncollected(error);
+    std::exit(EXIT_FAILURE);
+  }
+}
+
 void Define(nb::module_& core) {
   nb::register_exception_translator(Translate);
+  Py_AtExit(FailIfUncollected);
+  pthread_atfork(nullptr, nullptr, [] { Settings::Global().used_gpus.clear(); });
   core.attr("__version__") = TRIOPS_VERSION;
   core.def("backends", DescribeBackends);
   core.def("load_backend", [](const nb::bytes& path) { LoadBackend({path.c_str(), path.size()}); });

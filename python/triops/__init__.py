@@ -8,7 +8,7 @@ import os as _os
 import sys as _sys
 import typing as _typing
 
-from triops import _core
+from triops import _core, _libraries
 from triops._errors import Error as Error
 from triops._errors import IndexError as IndexError
 from triops._errors import LinAlgError as LinAlgError
@@ -45,6 +45,7 @@ def load_backend(path: str | _os.PathLike[str]) -> None:
 def synchronize() -> None:
     """Waits for the GPUs that Triops has used, and raises the bad data that they have recorded."""
     _core.synchronize()
+    _libraries.release_held()
 
 
 def set_deterministic(flag: bool) -> None:

@@ -8,6 +8,9 @@ class Error(RuntimeError):
 
     __module__ = "triops"
 
+    is_deferred = False
+    """Whether it reports bad data that a GPU recorded, and not a fault in this call's arguments."""
+
 
 class IndexError(Error, builtins.IndexError):
     """An index, or a `dim`, that is out of range."""

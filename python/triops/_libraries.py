@@ -11,6 +11,7 @@ import functools
 import importlib
 import math
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -35,13 +36,24 @@ class Library:
     is_immutable = False  # The extension allocates the results, and `adopt` takes them over.
     dtypes: tuple[Any, ...] = ()  # The library's own, for each of DTYPES.
     note_write: Any = None  # Is called with a tuple of arrays that are about to change.
-    is_neg: Any = (
-        None  # With it, `read` and `write` see only negated tensors and those with gradients.
-    )
+    # With it, `read` and `write` see only the tensors that they may have to refuse or to negate.
+    is_neg: Any = None
+    # Pairs of a function and its usual result. If one gives another object, a call asks `enter`.
+    usual_state: tuple[tuple[Callable[[], object], object], ...] = ()
 
     def __init__(self, module: Any) -> None:
         self.module = module
         self.makers: dict[tuple[str, ...], Callable[[list[Any]], Any]] = {}
+        self.held: collections.deque[tuple[Callable[[], bool], object]] = collections.deque()
+        self.lock = threading.Lock()
+
+    def refusal(self, cls: type) -> str:
+        """Why no array of this subclass can be shared, or nothing."""
+        return ""
+
+    def enter(self) -> tuple[int, bool]:
+        """The default float among DTYPES, and whether `read` must see every array."""
+        raise NotImplementedError
 
     def read(self, array: Any) -> Any:
         """A DLPack capsule, a 1-tuple of one that has bfloat16 as uint16, or an array whose type
@@ -63,6 +75,20 @@ class Library:
 
     def stream(self, device: int) -> int:
         return 0
+
+    def mark(self, device: int) -> Callable[[], bool]:
+        """A test of whether the current stream has done the work that it has now."""
+        raise NotImplementedError
+
+    def hold(self, arrays: object, device: int) -> None:
+        """Keeps host arrays alive while a copy uses them, or their memory would be handed out."""
+        self.release()
+        self.held.append((self.mark(device), arrays))
+
+    def release(self) -> None:
+        with self.lock:
+            while self.held and self.held[0][0]():
+                self.held.popleft()
 
     def columns(self, array: Any, count: int) -> tuple[Any, ...]:
         return tuple(array[:, i] for i in range(count))
@@ -114,6 +140,14 @@ class PyTorch(Library):
         self.dtypes = tuple(getattr(module, name) for name in DTYPES)
         self.note_write = module._C._increment_version
         self.is_neg = module.Tensor.is_neg
+        self.forward_ad = module.autograd.forward_ad
+        self.usual_state = (
+            (module._C._is_tracing, False),
+            (module._C._len_torch_dispatch_stack, 0),
+            (module._C._len_torch_function_stack, 0),
+            (functools.partial(getattr, self.forward_ad, "_current_level"), -1),
+            (module.get_default_dtype, module.float32),
+        )
         # Before 2.10 the attribute is missing, or is no capsule.
         exchange = getattr(module.Tensor, "__dlpack_c_exchange_api__", None)
         self.has_exchange = type(exchange).__name__ == "PyCapsule"
@@ -126,7 +160,23 @@ class PyTorch(Library):
         if hasattr(module._C, "_cuda_getCurrentRawStream"):
             vars(self)["stream"] = module._C._cuda_getCurrentRawStream
 
+    def refusal(self, cls: Any) -> str:
+        if cls.__torch_dispatch__ is self.module.Tensor.__torch_dispatch__:
+            return ""
+        return f"is a {cls.__name__}, which defines its own operators; expected a plain tensor"
+
+    def enter(self) -> tuple[int, bool]:
+        fx = sys.modules.get("torch.fx.experimental.proxy_tensor")
+        if self.module._C._is_tracing() or (fx and fx.get_proxy_mode() is not None):
+            raise Error("is being traced, which would freeze the result; expected an eager call")
+        default = self.dtypes.index(self.module.get_default_dtype())
+        return default, self.forward_ad._current_level >= 0
+
     def read(self, array: Any) -> Any:
+        if array.numel() and array.data_ptr() == array.storage_offset() * array.element_size():
+            raise Error("has no memory, as under functionalize; expected a plain tensor")
+        if self.forward_ad.unpack_dual(array).tangent is not None:
+            raise Error("has a tangent of forward-mode AD; expected a plain tensor")
         if array.requires_grad and self.module.is_grad_enabled():
             raise Error("requires a gradient; expected a detached tensor, or torch.no_grad()")
         if array.is_neg():  # DLPack cannot say that a view is yet to be negated.
@@ -152,6 +202,10 @@ class PyTorch(Library):
 
     def stream(self, device: int) -> int:
         return int(self.module.cuda.current_stream(device).cuda_stream)
+
+    def mark(self, device: int) -> Callable[[], bool]:
+        event = self.module.cuda.current_stream(device).record_event()
+        return lambda: bool(event.query())
 
     def as_complex(self, pairs: Any) -> Any:
         return self.module.view_as_complex(pairs)
@@ -179,6 +233,11 @@ class NumPy(Library):
         super().__init__(module)
         self.dtypes = tuple(None if name == "bfloat16" else module.dtype(name) for name in DTYPES)
 
+    def refusal(self, cls: type) -> str:
+        if not issubclass(cls, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
+            return ""
+        return "is a masked array; expected its filled() or compressed() values"
+
     def export(self, array: Any) -> Any:
         return array.__dlpack__(max_version=DLPACK)
 
@@ -188,7 +247,7 @@ class NumPy(Library):
         except TypeError:  # Older than DLPack 1.
             return array.__dlpack__()
         except BufferError:
-            if array.dtype.name != "bfloat16":
+            if array.dtype.name != "bfloat16" or not array.dtype.isnative:
                 raise
             return (self.read(array.view("uint16")),)
 
@@ -218,6 +277,12 @@ class CuPy(NumPy):
     def stream(self, device: int) -> int:
         return int(self.module.cuda.get_current_stream(device).ptr)
 
+    def mark(self, device: int) -> Callable[[], bool]:
+        with self.module.cuda.Device(device):
+            event = self.module.cuda.Event(disable_timing=True)
+            event.record()
+        return lambda: bool(event.done)
+
 
 class Jax(Library):
     name = "JAX"
@@ -228,6 +293,10 @@ class Jax(Library):
 
     def write(self, array: Any) -> Any:
         raise Error("is a JAX array, which cannot be written; expected no out")
+
+    def narrows(self) -> bool:
+        """Whether `adopt` would turn 64-bit integers into 32-bit ones."""
+        return not self.module.config.jax_enable_x64
 
     def adopt(self, owned: Any) -> Any:
         return self.module.numpy.from_dlpack(owned)
@@ -241,11 +310,19 @@ ARRAYS = (
 )
 
 
+_adapters: dict[str, Library] = {}
+
+
+def release_held() -> None:
+    for adapter in list(_adapters.values()):
+        adapter.release()
+
+
 def library_of(cls: type) -> Library | None:
     for name, array, adapter in ARRAYS:
         module = sys.modules.get(name)
         if issubclass(cls, getattr(module, array, ())):
-            return adapter(module)
+            return _adapters.get(name) or _adapters.setdefault(name, adapter(module))
     return None
 
 
@@ -283,6 +360,8 @@ def model_for(op: str, dtype: Any, device: Any, out: Any) -> Any:
 def number_of(value: Any) -> bool | int | float | None:
     """The number in a NumPy scalar or a 0-dim array."""
     if getattr(value, "shape", None) != () or getattr(value, "requires_grad", False):
+        return None
+    if (library := library_of(type(value))) and library.refusal(type(value)):
         return None
     number = value.item() if hasattr(value, "item") else None
     return number if isinstance(number, (int, float)) else None

@@ -25,6 +25,13 @@ inline hipError_t AllocateMapped(void** memory, std::size_t size) {
                        hipHostMallocMapped | hipHostMallocPortable | hipHostMallocCoherent);
 }
 
-inline hipError_t FreeMapped(void* memory) { return hipHostFree(memory); }
+// Makes `device` current for this thread. `outer` gets the argument that undoes that.
+inline hipError_t ExchangeDevice(int device, int* outer) {
+  const hipError_t status = hipGetDevice(outer);
+  return status != hipSuccess || *outer == device ? status : hipSetDevice(device);
+}
+
+// False once a reset has ended the device's context. HIP has no contexts to end.
+inline bool IsActive(int /*device*/) { return true; }
 
 }  // namespace infini::ops::inline triops_abi::amd

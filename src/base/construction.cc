@@ -156,7 +156,7 @@ Eye::Eye(const Tensor& out) : out_(out.WithData(nullptr)) {
 TensorSpec Arange::InferOutput(const Scalar& start, const Scalar& end, const Scalar& step,
                                std::optional<DataType> dtype) {
   const bool has_floats = IsFloat(start) || IsFloat(end) || IsFloat(step);
-  const DataType type = dtype.value_or(has_floats ? DataType::kFloat32 : DataType::kInt64);
+  const DataType type = dtype.value_or(has_floats ? core::DefaultFloat() : DataType::kInt64);
   if (type == DataType::kBool) Check(kName).Fail("the dtype is bool; expected a number");
   return {{CountSteps(start, end, step, type)}, type};
 }

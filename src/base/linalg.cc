@@ -298,7 +298,9 @@ linalg::Lstsq::Lstsq(const Tensor& input, const Tensor& b, std::optional<double>
       residuals_(residuals.WithData(nullptr)),
       rank_(rank.WithData(nullptr)),
       singular_values_(singular_values.WithData(nullptr)),
-      driver_(DriverFor(input, driver)) {
+      driver_(DriverFor(input, driver)),
+      has_driver_(driver.has_value()),
+      has_rcond_(rcond.value_or(-1) >= 0) {
   const Check check(kName);
   const std::array<Named, 4> outputs{{{"solution", solution},
                                       {"residuals", residuals},
@@ -313,7 +315,9 @@ linalg::Lstsq::Lstsq(const Tensor& input, const Tensor& b, std::optional<double>
   const double epsilon = input.dtype() == DataType::kFloat32
                              ? std::numeric_limits<float>::epsilon()
                              : std::numeric_limits<double>::epsilon();
-  rcond_ = rcond.value_or(epsilon * static_cast<double>(std::max(input.size(-2), input.size(-1))));
+  // Below 8 steps, rounding alone would give small singular matrices their full rank.
+  const std::size_t steps = std::max<std::size_t>({input.size(-2), input.size(-1), 8});
+  rcond_ = has_rcond_ ? *rcond : epsilon * static_cast<double>(steps);
 }
 
 }  // namespace infini::ops::inline triops_abi

@@ -23,8 +23,8 @@ using detail::Terms;
 // A number counts as the default dtype of its kind.
 DataType TypeOf(const Term& term) {
   if (term.tensor() != nullptr) return term.tensor()->dtype();
-  constexpr DataType kDefaults[] = {DataType::kBool, DataType::kInt64, DataType::kFloat32};
-  return kDefaults[KindOf(term.number()->dtype())];
+  const DataType own = term.number()->dtype();
+  return IsFloatingPoint(own) ? core::DefaultFloat() : IsInteger(own) ? DataType::kInt64 : own;
 }
 
 bool IsGiven(const Term& term) { return term.tensor() != nullptr || term.number() != nullptr; }
@@ -76,7 +76,7 @@ DataType Meet(const PointwiseRule& rule, const Terms& terms) {
                         rule.names[1] == nullptr ? "input has" : "the inputs meet in",
                         ToString(dtype), expected);
   }
-  return rule.dtypes == Dtypes::kToFloat && !IsFloatingPoint(dtype) ? DataType::kFloat32 : dtype;
+  return rule.dtypes == Dtypes::kToFloat && !IsFloatingPoint(dtype) ? core::DefaultFloat() : dtype;
 }
 
 DataType ResultOf(const PointwiseRule& rule, DataType common) {

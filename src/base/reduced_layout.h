@@ -7,7 +7,7 @@
 #include "core/operand.h"
 #include "infini/ops/dims.h"
 #include "infini/ops/tensor.h"
-#include "math/reducers.h"
+#include "math/recipe.h"
 
 namespace infini::ops::inline triops_abi::base {
 

@@ -1,6 +1,9 @@
 #include "base/small_batch.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
 #include <utility>
 
 #include "math/divider.h"
@@ -182,6 +185,39 @@ SmallBatch SmallBatch::WithSidesOf(int most) const {
   for (const core::Axis& axis : teams.axes()) axes.push_back(axis);
   batch.teams = core::Layout(axes);
   return batch;
+}
+
+bool SmallBatch::HasGraded(const void* input) const {
+  // Up to this ratio, an error relative to the largest value costs the smallest under a digit.
+  constexpr double kMaxRatio = 8;
+  using Scales = std::array<double, math::small::kLargestOrder>;
+  const Operand& a = operands[0];
+  for (std::int64_t matrix = 0; matrix < teams.count(); ++matrix) {
+    const std::int64_t start = teams.OffsetsAt(matrix)[0] + a.start;
+    const auto element = [&](int line, int i) -> double {
+      if (job.task == Task::kEigh && i > line) std::swap(line, i);
+      const std::int64_t at = start + line * a.line_stride + i * a.stride;
+      if (dtype == DataType::kFloat32) return static_cast<const float*>(input)[at];
+      return static_cast<const double*>(input)[at];
+    };
+    Scales along{};
+    Scales across{};
+    Scales diagonal{};
+    for (int line = 0; line < a.lines; ++line) {
+      diagonal[line] = element(line, line);
+      for (int i = 0; i < a.length; ++i) {
+        along[line] = std::max(along[line], std::fabs(element(line, i)));
+        across[i] = std::max(across[i], std::fabs(element(line, i)));
+      }
+    }
+    const auto are_apart = [](const Scales& scales, int count) {
+      const auto [least, most] = std::ranges::minmax(std::span(scales).first(count));
+      return least >= 0 && most > kMaxRatio * least;
+    };
+    if (are_apart(along, a.lines) || are_apart(across, a.length) || are_apart(diagonal, a.lines))
+      return true;
+  }
+  return false;
 }
 
 core::Fault::Kind SmallBatch::fault() const {

@@ -49,6 +49,10 @@ class SmallBatch {
   // Shares the right-hand sides of each matrix among teams that take up to `most`.
   SmallBatch WithSidesOf(int most) const;
 
+  // For eigenvalues or singular values, of an input on the host: whether the scales of some
+  // matrix's lines, or of its positive diagonal, are far apart.
+  bool HasGraded(const void* input) const;
+
   // The larger dimension of the input.
   int order() const { return job.lines > job.length ? job.lines : job.length; }
   core::Fault::Kind fault() const;

@@ -11,11 +11,13 @@ Buffer::Buffer(std::size_t size_in_bytes, Device device)
   Runtime& runtime = Registry::Global().FindRuntime(device);
   if (size_in_bytes == 0) return;
   const core::DeviceScope scope(runtime, device.index());
-  memory_.get_deleter() = [&runtime](void* memory) { runtime.Free(memory); };
+  memory_.get_deleter() = [&runtime, device](void* memory) {
+    core::ReleaseOn(runtime, device.index(), [&] { runtime.Free(memory); });
+  };
   memory_.reset(runtime.Allocate(size_in_bytes));
 }
 
-Tensor Buffer::View(const Tensor::Shape& shape, DataType dtype) const {
+Tensor Buffer::View(const Tensor::Shape& shape, DataType dtype) const& {
   Tensor view{data(), shape, dtype, device_};
   if (view.numel() * view.element_size() > size_in_bytes()) {
     core::Fail("buffer", "has {} bytes; {} needs {}", size_in_bytes(), view.ToString(),
@@ -41,6 +43,7 @@ void Buffer::CopyBytes(void* to, const void* from, std::size_t size, void* strea
   const core::DeviceScope scope(runtime, device_.index());
   runtime.CopyBytes(to, from, size, stream);
   runtime.Wait(stream);
+  runtime.ThrowRecorded(stream);
 }
 
 }  // namespace infini::ops::inline triops_abi

@@ -1,5 +1,6 @@
 #include "infini/ops/error.h"
 
+#include <cstdio>
 #include <string>
 
 #include "core/fail.h"
@@ -37,10 +38,10 @@ void Throw(const Fault& fault) {
           "matrix {} of the batch is not positive definite: its leading minor of order {} is not",
           value, fault.limit);
     case Fault::Kind::kRankDeficient:
-      Fail<LinAlgError>(fault.op,
-                        "matrix {} of the batch does not have full rank: diagonal element {} of "
-                        "its triangular factor is 0",
-                        value, fault.limit);
+      Fail<LinAlgError>(
+          fault.op,
+          R"(matrix {} of the batch does not have full rank, which the driver "gels" needs)",
+          value);
     case Fault::Kind::kNoConvergence:
       Fail<LinAlgError>(fault.op,
                         "the iteration did not converge on matrix {} of the batch, which may hold "
@@ -49,6 +50,11 @@ void Throw(const Fault& fault) {
     default:
       Fail(fault.op, "value {} overflows {}", value, ToString(static_cast<DataType>(fault.limit)));
   }
+}
+
+void PrintUncollected(const Error& error) {
+  std::fprintf(stderr, "triops: a GPU met bad data, and no later call reported it: %s\n",
+               error.what());
 }
 
 void ThrowVendorError(const char* backend, const char* action, const char* reason) {

@@ -2,11 +2,12 @@
 
 #include <cstdint>
 
+#include "infini/ops/error.h"
 #include "infini/ops/scalar.h"
 
 namespace infini::ops::inline triops_abi::core {
 
-// Bad data that a kernel met. The CPU throws it at once; a GPU records it for `Synchronize`.
+// Bad data that a kernel met. The CPU throws it at once; a GPU records it for a later call.
 struct Fault {
   enum class Kind : std::int32_t {
     kIndexOutOfRange,  // The index, and the size that it indexes.
@@ -17,7 +18,7 @@ struct Fault {
     // The rest have the matrix's place in its batch, counted in row-major order, and then:
     kSingular,             // The first pivot that is 0, counted from 1.
     kNotPositiveDefinite,  // The order of the first leading minor that is not.
-    kRankDeficient,        // The first 0 on the diagonal of its triangular factor, counted from 1.
+    kRankDeficient,        // Nothing.
     kNoConvergence,        // Nothing.
   };
 
@@ -28,6 +29,9 @@ struct Fault {
 };
 
 [[noreturn]] void Throw(const Fault& fault);
+
+// Tells stderr, at exit, of a fault that the program never heard of.
+void PrintUncollected(const Error& error);
 
 // For a failed call to a vendor's runtime: "backend: could not do: reason".
 [[noreturn]] void ThrowVendorError(const char* backend, const char* action, const char* reason);

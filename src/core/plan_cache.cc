@@ -1,5 +1,8 @@
 // The plans of `Call`, in a set-associative cache that all threads share: a hash picks a set, which
-// has its own lock and drops its least recently used plan.
+// has its own lock and drops its least recently used plans.
+//
+// A plan takes about 600 bytes for each of its tensors. Those with long lists of tensors have one
+// set to themselves, whose limit is on the total, so the cache stays under about 64 MB.
 
 #include "core/plan_cache.h"
 
@@ -20,9 +23,29 @@ namespace {
 
 constexpr int kSetBits = 8;
 constexpr std::size_t kWays = 8;
+constexpr std::size_t kMaxShortList = 16;
+constexpr std::size_t kLongListWays = 256;
+constexpr std::size_t kMaxTensorsInSet = 1 << 15;
 
+template <std::size_t kSize>
 class Set {
  public:
+  std::shared_ptr<const PlanState> FindOrMake(std::uint64_t hash, std::size_t tensors,
+                                              const Config& config, const Invocation& call) {
+    std::shared_ptr<const PlanState> plan = Find(hash, config, call);
+    if (plan) return plan;
+    plan = MakePlan(config, call);
+    if (tensors <= kMaxTensorsInSet) Insert({hash, tensors, plan});
+    return plan;
+  }
+
+ private:
+  struct Way {
+    std::uint64_t hash = 0;
+    std::size_t tensors = 0;
+    std::shared_ptr<const PlanState> plan;
+  };
+
   std::shared_ptr<const PlanState> Find(std::uint64_t hash, const Config& config,
                                         const Invocation& call) {
     const std::lock_guard lock(mutex_);
@@ -34,23 +57,25 @@ class Set {
     return ways_.front().plan;
   }
 
-  void Insert(std::uint64_t hash, std::shared_ptr<const PlanState> plan) {
-    Way way{hash, std::move(plan)};  // Takes the evicted plan, to destroy it outside the lock.
+  void Insert(Way way) {
+    std::array<Way, kSize> evicted;  // These and `way` are destroyed outside the lock.
     const std::lock_guard lock(mutex_);
-    for (Way& next : ways_) std::swap(way, next);
+    std::size_t tensors = 0;
+    for (std::size_t i = 0; i < kSize; ++i) {
+      std::swap(way, ways_[i]);
+      tensors += ways_[i].tensors;
+      if (tensors > kMaxTensorsInSet) std::swap(evicted[i], ways_[i]);
+    }
   }
 
- private:
-  struct Way {
-    std::uint64_t hash = 0;
-    std::shared_ptr<const PlanState> plan;
-  };
-
   std::mutex mutex_;
-  std::array<Way, kWays> ways_;
+  std::array<Way, kSize> ways_;
 };
 
-using Cache = std::array<Set, std::size_t{1} << kSetBits>;
+struct Cache {
+  std::array<Set<kWays>, std::size_t{1} << kSetBits> sets;
+  Set<kLongListWays> long_lists;
+};
 
 // Never destroyed, so that a call from a static destructor works. A child of `fork` starts afresh,
 // as a thread that it lacks may have held a lock.
@@ -66,13 +91,11 @@ Cache& TheCache() {
 
 std::shared_ptr<const PlanState> FindPlan(const Config& config, const Invocation& call) {
   const std::uint64_t hash = core::Signature::Hash(call);
-  Set& set = TheCache()[hash >> (64 - kSetBits)];
-  std::shared_ptr<const PlanState> plan = set.Find(hash, config, call);
-  if (!plan) {
-    plan = MakePlan(config, call);
-    set.Insert(hash, plan);
-  }
-  return plan;
+  const std::size_t tensors = core::Signature::CountListed(call);
+  Cache& cache = TheCache();
+  return tensors > kMaxShortList
+             ? cache.long_lists.FindOrMake(hash, tensors, config, call)
+             : cache.sets[hash >> (64 - kSetBits)].FindOrMake(hash, tensors, config, call);
 }
 
 void RunCached(const Handle& handle, const Config& config, const Invocation& call) {

@@ -76,6 +76,7 @@ void PlanState::Run(const Handle& handle, const Invocation& call) const {
   }
   signature_.CheckPointers(call, given, workspace_size_);
   const core::DeviceScope device(*runtime_, signature_.device().index());
+  runtime_->ThrowRecorded(handle.stream());
   const WorkspaceScope workspace(*runtime_, handle, workspace_size_);
   const core::CurrentScope current(workspace.handle());
   const core::ProfiledScope profiled(name_);

@@ -5,6 +5,14 @@
 #include "core/fail.h"
 
 namespace infini::ops::inline triops_abi::core {
+namespace {
+
+thread_local DataType default_float = DataType::kFloat32;
+
+}  // namespace
+
+DataType DefaultFloat() { return default_float; }
+DataType ExchangeDefaultFloat(DataType dtype) { return std::exchange(default_float, dtype); }
 
 void CheckCast(const char* op, DataType result, DataType out) {
   if (KindOf(out) >= KindOf(result)) return;
@@ -30,7 +38,7 @@ std::optional<DataType> ResultType(DataType a, Strength a_strength, DataType b,
   if (a_strength == b_strength) return PromoteTypes(a, b);
   if (a_strength < b_strength) return ResultType(b, b_strength, a, a_strength);
   if (KindOf(b) <= KindOf(a)) return a;
-  return b_strength == Strength::kNumber && IsFloatingPoint(b) ? DataType::kFloat32 : b;
+  return b_strength == Strength::kNumber && IsFloatingPoint(b) ? DefaultFloat() : b;
 }
 
 }  // namespace infini::ops::inline triops_abi::core

@@ -12,6 +12,11 @@ constexpr int KindOf(DataType dtype) {
   return IsFloatingPoint(dtype) ? 2 : IsInteger(dtype) ? 1 : 0;
 }
 
+// The dtype of a float number, and of the float results of integers. It is float32, unless a front
+// end has set another for the calling thread, as Python does to follow `torch.set_default_dtype`.
+DataType DefaultFloat();
+DataType ExchangeDefaultFloat(DataType dtype);
+
 // As in PyTorch, a result may go into an `out` of its own kind or a higher one.
 void CheckCast(const char* op, DataType result, DataType out);
 

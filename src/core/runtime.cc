@@ -51,4 +51,6 @@ Runtime::Replay Runtime::Capture(void* /*stream*/, const Work& work) {
   return [work](void* stream) { work(Handle(stream)); };
 }
 
+bool Runtime::IsCapturing(void* /*stream*/) { return false; }
+
 }  // namespace infini::ops::inline triops_abi

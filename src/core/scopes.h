@@ -44,4 +44,15 @@ class DeviceScope {
   int outer_;
 };
 
+// Runs `release` where nothing may be thrown. With no device selected, the vendor's runtime would
+// make a context on its first one.
+template <class Release>
+void ReleaseOn(Runtime& runtime, int device, const Release& release) noexcept {
+  try {
+    const DeviceScope scope(runtime, device);
+    release();
+  } catch (const Error&) {  // The device is lost, and what it held with it.
+  }
+}
+
 }  // namespace infini::ops::inline triops_abi::core

@@ -176,6 +176,15 @@ std::string Signature::ToString() const {
   return text;
 }
 
+std::size_t Signature::CountListed(const detail::Invocation& call) {
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < call.form.parameters.size(); ++i) {
+    const Role role = call.form.parameters[i].role;
+    if (role == Role::kInputList) count += TensorsOf(role, call.arguments[i]).size();
+  }
+  return count;
+}
+
 std::uint64_t Signature::Hash(const detail::Invocation& call) {
   auto hash = reinterpret_cast<std::uintptr_t>(call.form.op);
   const auto mix = [&hash](auto word) {

@@ -30,6 +30,8 @@ class Signature {
   explicit Signature(const detail::Invocation& call);
 
   static std::uint64_t Hash(const detail::Invocation& call);
+  // How many tensors the call has in lists.
+  static std::size_t CountListed(const detail::Invocation& call);
 
   // The first device that is not the host, or else the host.
   Device device() const { return device_; }

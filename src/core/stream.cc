@@ -34,7 +34,9 @@ void CheckErrors(Device device) { Check(device, std::nullopt); }
 
 Stream::Stream(Device device) : device_(device) {
   On(device, [this](Runtime& runtime) {
-    stream_.get_deleter() = [&runtime](void* stream) { runtime.DestroyStream(stream); };
+    stream_.get_deleter() = [&runtime, device = device_.index()](void* stream) {
+      core::ReleaseOn(runtime, device, [&] { runtime.DestroyStream(stream); });
+    };
     stream_.reset(runtime.CreateStream());
   });
 }
@@ -52,7 +54,10 @@ void Graph::Launch(const Stream& stream) const {
     core::Fail("graph", "the stream is on {}; expected {}", stream.device().ToString(),
                device_.ToString());
   }
-  On(device_, [&](Runtime& /*runtime*/) { replay_(stream.get()); });
+  On(device_, [&](Runtime& runtime) {
+    runtime.ThrowRecorded(stream.get());
+    replay_(stream.get());
+  });
 }
 
 }  // namespace infini::ops::inline triops_abi

@@ -16,6 +16,7 @@ triops_add_backend(cpu
   backend.cc
   block.cc
   memory.cc
+  stack.cc
   team.cc
   blas/loops.cc
   blas/multiplier.cc

@@ -5,6 +5,7 @@
 #include <cfenv>
 
 #include "core/fork.h"
+#include "cpu/stack.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
@@ -27,13 +28,16 @@ void RunOnAllThreads(const std::function<void(int, int)>& body) {
     femode_t own;
     fegetmode(&own);
     fesetmode(&callers);
-    body(omp_get_thread_num(), omp_get_num_threads());
+    const auto run = [&] { body(omp_get_thread_num(), omp_get_num_threads()); };
+    RunWithStack(kLoopStackBytes, std::cref(run));
     fesetmode(&own);
   }
 }
 
 void RunOnThreads(std::int64_t count, int threads,
                   void (*run)(const void*, std::int64_t, std::int64_t), const void* body) {
+  const auto run_all = [=] { run(body, 0, count); };
+  if (threads == 1) return RunWithStack(kLoopStackBytes, std::cref(run_all));
   const auto run_part = [=](int part, int available) {
     const int parts = std::min(threads, available);
     if (part >= parts) return;

@@ -40,6 +40,7 @@ struct Span {
 // depend on who computes it. `body` must not throw. In `std::cref` it allocates nothing.
 void RunOnAllThreads(const std::function<void(int, int)>& body);
 
+// With one thread, that is the caller's. All these functions give their `body` `kLoopStackBytes`.
 void RunOnThreads(std::int64_t count, int threads,
                   void (*run)(const void*, std::int64_t, std::int64_t), const void* body);
 
@@ -49,7 +50,6 @@ void ParallelFor(std::int64_t count, std::int64_t bytes_per_item, const Body& bo
   if (count == 0) return;
   const std::int64_t grain = std::max<std::int64_t>(kBytesPerThread / bytes_per_item, 1);
   const auto threads = count < 2 * grain ? 1 : std::min<std::int64_t>(count / grain, ThreadCount());
-  if (threads == 1) return body(std::int64_t{0}, count);
   const auto run = [](const void* erased, std::int64_t begin, std::int64_t end) {
     (*static_cast<const Body*>(erased))(begin, end);
   };

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "cpu/stack.h"
+
 namespace infini::ops::inline triops_abi::cpu {
 
 void Team::Wait() const {
@@ -13,10 +15,11 @@ void Team::Wait() const {
     SpinUntil(kSpins, [&] { return seats_[m].waits.load(std::memory_order_acquire) >= waits; });
 }
 
-void RunTeams(Span tasks, int teams, int threads,
-              const std::function<void(const Post&, Span)>& body) {
+namespace {
+
+void RunSeveralThreads(Span tasks, int teams, int threads,
+                       const std::function<void(const Post&, Span)>& body) {
   constexpr std::int64_t kPartsPerTeam = 8;
-  if (threads == 1 || ThreadCount() == 1) return body({}, tasks);
   const std::int64_t parts = std::min(tasks.size(), teams * kPartsPerTeam);
   std::atomic<std::int64_t> taken{0};
   std::array<Team::Seat, kMaxThreads> seats;
@@ -35,6 +38,17 @@ void RunTeams(Span tasks, int teams, int threads,
     }
   };
   RunOnAllThreads(std::cref(serve));
+}
+
+}  // namespace
+
+void RunTeams(Span tasks, int teams, int threads,
+              const std::function<void(const Post&, Span)>& body) {
+  const auto run = [&] {
+    if (threads == 1 || ThreadCount() == 1) return body({}, tasks);
+    RunSeveralThreads(tasks, teams, threads, body);
+  };
+  RunWithStack(kLoopStackBytes, std::cref(run));
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

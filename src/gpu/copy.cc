@@ -8,6 +8,7 @@
 #include "core/operand.h"
 #include "core/overlap.h"
 #include "core/shape.h"
+#include "gpu/runtime/faults.h"
 #include "gpu/runtime/status.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -77,9 +78,7 @@ void Copy::operator()(const Tensor& src, bool non_blocking, const Tensor& out) c
   if (map_ && to_host_) map_->Copy(context, {image, out.dtype()}, src);
   Transfer(context, static_cast<char*>(host.data()) + host_start_, image + image_start_);
   if (map_ && !to_host_) map_->Copy(context, out, {image, src.dtype()});
-  if (!non_blocking && !IsCapturing(context.stream)) {
-    Check(TRIOPS_GPU(StreamSynchronize)(Native(context.stream)), "wait for the copy", kName);
-  }
+  if (!non_blocking && !IsCapturing(context.stream)) WaitAndCheck(context, "wait for the copy");
 }
 
 // One two-dimensional copy takes the contiguous rows and the axis above them; a loop takes the

@@ -25,7 +25,7 @@ __global__ void ConvertValue(core::Operand value, DataType dtype, std::uint64_t*
                              FaultSink faults) {
   const Scalar number = math::ScalarFromBits(LoadBits(value), value.dtype);
   const bool overflows = math::Overflows(number, dtype);
-  staged[0] = math::ScalarToBits(number, dtype);
+  staged[0] = overflows ? math::PoisonBits(dtype) : math::ScalarToBits(number, dtype);
   staged[1] = overflows ? 0 : 1;
   if (overflows)
     Record(faults, core::Fault::Kind::kValueOverflows, number, static_cast<std::int64_t>(dtype));

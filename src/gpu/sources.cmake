@@ -28,6 +28,7 @@ set(gpu_kernel_sources
   blas/dots.cu
   blas/cells.cu
   solver/kernels.cu
+  solver/rank.cu
   solver/reflectors.cu
   compact/operators.cu
   compact/ranks.cu

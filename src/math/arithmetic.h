@@ -3,6 +3,7 @@
 // Arithmetic, rounding and bits. Integers wrap, and every input has a defined result.
 
 #include <cmath>
+#include <limits>
 #include <type_traits>
 
 #include "math/function.h"
@@ -217,11 +218,35 @@ struct Round : Unary<> {
   constexpr auto operator()(Real auto x) const { return std::nearbyint(x); }
 };
 
-// To a multiple of `1 / power`, or of `-power` if that is negative. It is a power of ten.
+// To a number of decimals, which comes as `NumberFor(decimals)`.
 struct RoundDecimals : Unary<kLong | kTakesNumber> {
+  // A power of ten, with the sign of `decimals`. A positive one comes divided by 2^64, as
+  // subnormals have more decimals than the largest float has digits.
+  static double NumberFor(double decimals) {
+    if (decimals < 0) return -std::pow(10.0, -decimals);
+    const double fewer = std::fmin(decimals, 400);  // From there on it is infinite.
+    return std::ldexp(std::pow(5.0, fewer), static_cast<int>(fewer) - 64);
+  }
+
   template <Real T>
-  constexpr T operator()(T x, T power) const {
-    return power > 0 ? Round{}(x * power) / power : Round{}(x / power) * power;
+  constexpr T operator()(T x, T number) const {
+    using Limits = std::numeric_limits<T>;
+    const T scaled = number > 0 ? x * T{0x1p64} * number : x / -number;
+    const T whole = Round{}(scaled);
+    const T rounded = number > 0   ? whole / number * T{0x1p-64}
+                      : whole == 0 ? whole
+                                   : whole * -number;
+    // Where scaling left no fraction to round away, an overflow is not the result's.
+    const bool had_fraction = std::fabs(scaled) < 1 / Limits::epsilon();
+    return had_fraction || std::fabs(rounded) <= Limits::max() ? rounded : x;
+  }
+};
+
+// `x` times a factor of at most 1. A negative one stands for its square, which would underflow.
+struct Shrink : Binary<> {
+  template <Real T>
+  constexpr T operator()(T x, T factor) const {
+    return x * factor * (factor < 0 ? factor : T{1});
   }
 };
 

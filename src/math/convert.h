@@ -71,4 +71,9 @@ constexpr T FromBits(std::uint64_t bits) {
   return std::bit_cast<T>(static_cast<WordOf<T>>(bits));
 }
 
+// What a result holds where bad data left it without a value: NaN, or 0 if the dtype has none.
+constexpr std::uint64_t PoisonBits(DataType dtype) {
+  return IsFloatingPoint(dtype) ? MagnitudeBits(dtype) : 0;
+}
+
 }  // namespace infini::ops::inline triops_abi::math

@@ -44,7 +44,9 @@ struct Exp : Unary<> {
 
 struct Sigmoid : Unary<kComposite> {
   constexpr auto operator()(auto library, Real auto x) const {
-    return 1 / (1 + library(Exp{}, -x));
+    // exp(-x) would overflow where the result is still a subnormal.
+    const auto small = library(Exp{}, -std::fabs(x));
+    return (x < 0 ? small : 1) / (1 + small);
   }
 };
 

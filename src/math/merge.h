@@ -2,7 +2,11 @@
 
 // The arithmetic of writes by index. An engine folds the elements that go to one place, in any
 // fixed order and grouping (from left to right for `kReplace`), and then calls `Finish` once.
+//
+// `Merger` has the interface. Means, and products of floats, have mergers of their own, whose wider
+// totals do not overflow.
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
@@ -11,6 +15,7 @@
 #include "infini/ops/merge.h"
 #include "infini/ops/scalar.h"
 #include "math/convert.h"
+#include "math/exponents.h"
 #include "math/types.h"
 
 namespace infini::ops::inline triops_abi::math {
@@ -34,15 +39,16 @@ constexpr auto VisitMerged(DataType dtype, Merge merge, const Visitor& visitor) 
 template <class T, class Halves = PortableHalves>
 class Merger {
  public:
+  using Element = T;
   static constexpr bool kIsFloat = !std::is_integral_v<T>;
+  static constexpr bool kIsWide = false;
   // What it folds in.
   using Total = std::conditional_t<Half<T>, float, T>;
 
   constexpr Merger(DataType dtype, Merge merge, bool include_self, const Scalar& alpha)
       : alpha_(alpha.Visit([](auto x) { return Convert<Total>(x); })),
-        fold_(merge == Merge::kMean ? Merge::kAdd : merge),
+        fold_(merge),
         include_self_(include_self),
-        is_mean_(merge == Merge::kMean),
         is_bool_(dtype == DataType::kBool && merge != Merge::kReplace) {
     if (is_bool_ && fold_ == Merge::kAdd) fold_ = Merge::kMax;
     if (is_bool_ && fold_ == Merge::kMultiply) fold_ = Merge::kMin;
@@ -52,7 +58,14 @@ class Merger {
     }
   }
 
-  static constexpr Total Read(T x) { return Widen<Halves>(x); }
+  // `alpha` scales each float, as their sum could overflow without it, but the sum of integers.
+  constexpr Total Read(T x) const {
+    if constexpr (kIsFloat) {
+      return Widen<Halves>(x) * alpha_;
+    } else {
+      return x;
+    }
+  }
 
   // Calls `visitor` with a function of two totals, the earlier first, so that a loop in it has no
   // branch.
@@ -102,44 +115,147 @@ class Merger {
   constexpr Merger AsSum() const {
     Merger sum = *this;
     sum.fold_ = Merge::kAdd;
-    sum.is_mean_ = sum.is_bool_ = false;
+    sum.is_bool_ = false;
     return sum;
   }
 
-  // Whether `Finish` looks at `self`, and at `count`.
+  // Whether `Finish` looks at `self`.
   constexpr bool reads_self() const { return include_self_ && fold_ != Merge::kReplace; }
   constexpr bool replaces() const { return fold_ == Merge::kReplace; }
-  constexpr bool counts() const { return is_mean_; }
 
   // The element that was `self`, once `count` others have arrived: at least one.
-  constexpr T Finish(T self, Total total, std::int64_t count) const {
-    if constexpr (kIsFloat) {
-      total *= alpha_;
-    } else {
-      total = static_cast<T>(std::uint64_t{total} * alpha_);
-    }
-    if (include_self_) total = (*this)(Read(self), total);
-    if (is_mean_) total = Divide(total, count + (include_self_ ? 1 : 0));
+  constexpr T Finish(T self, Total total, std::int64_t /*count*/) const {
+    if constexpr (!kIsFloat) total = static_cast<T>(std::uint64_t{total} * alpha_);
+    if (include_self_) total = (*this)(Widen<Halves>(self), total);
     return Convert<T, Halves>(is_bool_ ? static_cast<Total>(total != 0) : total);
   }
 
  private:
-  constexpr Total Divide(Total total, std::int64_t count) const {
-    if constexpr (kIsFloat) {
-      return total / static_cast<Total>(count);
-    } else {  // Rounds down: the complement of a negative number is not negative.
-      const auto flip = static_cast<T>((total & sign_) != 0 ? ~T{0} : 0);
-      return static_cast<T>((static_cast<T>(total ^ flip) / static_cast<std::uint64_t>(count)) ^
-                            flip);
-    }
-  }
-
   Total alpha_;
   Total sign_ = 0;  // The sign bit of a signed integer.
   Merge fold_;
   bool include_self_;
-  bool is_mean_;
   bool is_bool_;
 };
+
+// What the mergers with wider totals share. `Arithmetic` has `Total`, `Identity()`,
+// `Read(element)`, `Fold(a, b)` and `Result(total, count)`, for elements that are no half type.
+template <class T, class Arithmetic, class Halves>
+class WideMerger {
+ public:
+  using Element = T;
+  using Total = typename Arithmetic::Total;
+  static constexpr bool kIsFloat = !std::is_integral_v<T>;
+  static constexpr bool kIsWide = true;
+
+  constexpr WideMerger(Arithmetic arithmetic, bool include_self)
+      : arithmetic_(arithmetic), include_self_(include_self) {}
+
+  constexpr Total Identity() const { return arithmetic_.Identity(); }
+  constexpr Total Read(T x) const { return arithmetic_.Read(Widen<Halves>(x)); }
+  constexpr Total operator()(Total a, Total b) const { return Arithmetic::Fold(a, b); }
+  template <class Visitor>
+  constexpr auto Visit(const Visitor& visitor) const {
+    return visitor([](Total a, Total b) { return Arithmetic::Fold(a, b); });
+  }
+
+  constexpr bool reads_self() const { return include_self_; }
+  constexpr bool replaces() const { return false; }
+
+  constexpr T Finish(T self, Total total, std::int64_t count) const {
+    if (include_self_) total = Arithmetic::Fold(Read(self), total);
+    return Convert<T, Halves>(arithmetic_.Result(total, count + (include_self_ ? 1 : 0)));
+  }
+
+ private:
+  Arithmetic arithmetic_;
+  bool include_self_;
+};
+
+template <class Real>
+struct FloatProduct {
+  using Total = ScaledFloat<Real>;
+
+  static constexpr Total Identity() { return {1, 0}; }
+  static constexpr Total Read(Real x) { return {x, 0}; }
+  static constexpr Total Fold(Total a, Total b) { return a * b; }
+  static constexpr Real Result(Total total, std::int64_t /*count*/) { return total.Value(); }
+};
+
+// Of float32 and the half types.
+struct FloatMean {
+  using Total = double;
+
+  static constexpr Total Identity() { return -0.0; }
+  static constexpr Total Read(float x) { return x; }
+  static constexpr Total Fold(Total a, Total b) { return a + b; }
+  static constexpr double Result(Total total, std::int64_t count) {
+    return total / static_cast<double>(count);
+  }
+};
+
+// A second sum, of the elements over 2^64, stands in where the first overflows.
+struct DoubleMean {
+  struct Total {
+    double sum, scaled;
+  };
+
+  static constexpr Total Identity() { return {-0.0, -0.0}; }
+  static constexpr Total Read(double x) { return {x, x * 0x1p-64}; }
+  static constexpr Total Fold(Total a, Total b) { return {a.sum + b.sum, a.scaled + b.scaled}; }
+  static constexpr double Result(Total total, std::int64_t count) {
+    const bool is_finite = std::fabs(total.sum) <= std::numeric_limits<double>::max();
+    return (is_finite ? +total.sum : +total.scaled) / static_cast<double>(count) *
+           (is_finite ? 1 : 0x1p64);
+  }
+};
+
+// The exact sum in 128 bits, of elements that a bias has made unsigned. The mean is rounded down.
+struct IntegerMean {
+  struct Total {
+    std::uint64_t low, high;
+  };
+
+  static constexpr Total Identity() { return {0, 0}; }
+  constexpr Total Read(std::uint64_t x) const { return {x ^ sign_bit, 0}; }
+  static constexpr Total Fold(Total a, Total b) {
+    return {a.low + b.low, a.high + b.high + (a.low + b.low < a.low ? 1 : 0)};
+  }
+  // Long division, in digits of 16 bits, as a count has at most 48.
+  constexpr std::uint64_t Result(Total total, std::int64_t count) const {
+    const auto divisor = static_cast<std::uint64_t>(count);
+    if (total.high == 0) return total.low / divisor ^ sign_bit;
+    std::uint64_t quotient = 0;
+    for (int shift = 48; shift >= 0; shift -= 16) {
+      const std::uint64_t dividend = total.high << 16 | (total.low >> shift & 0xffff);
+      quotient = quotient << 16 | dividend / divisor;
+      total.high = dividend % divisor;
+    }
+    return quotient ^ sign_bit;
+  }
+
+  std::uint64_t sign_bit;  // 0 for an unsigned dtype.
+};
+
+// Calls `visitor` with the merger of a write. Floats are multiplied in at least `MinReal`.
+template <class Halves, class MinReal, class Visitor>
+constexpr auto VisitMerger(DataType dtype, Merge merge, bool include_self, const Scalar& alpha,
+                           const Visitor& visitor) {
+  return VisitMerged(dtype, merge, [&]<class T>(T zero) {
+    const auto wide = [&]<class Arithmetic>(Arithmetic arithmetic) {
+      return visitor(WideMerger<T, Arithmetic, Halves>(arithmetic, include_self));
+    };
+    if constexpr (std::is_integral_v<T>) {
+      if (merge == Merge::kMean)
+        return wide(IntegerMean{IsUnsigned(dtype) ? 0 : std::uint64_t{1} << (8 * sizeof(T) - 1)});
+    } else {
+      if (merge == Merge::kMean)
+        return wide(std::conditional_t < sizeof(T) == 8, DoubleMean, FloatMean > {});
+      if (merge == Merge::kMultiply)
+        return wide(FloatProduct<std::common_type_t<MinReal, decltype(Widen(zero))>>{});
+    }
+    return visitor(Merger<T, Halves>(dtype, merge, include_self, alpha));
+  });
+}
 
 }  // namespace infini::ops::inline triops_abi::math

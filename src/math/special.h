@@ -2,6 +2,7 @@
 
 // The functions that the standard library lacks.
 
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -144,8 +145,21 @@ struct Trigamma : Unary<kLong | kComposite> {
 // For an order `n` of 2 or more: n! times the sum of (x + k)^-(n + 1) over all k from 0, negated
 // for an even `n`.
 struct Polygamma : Unary<kVeryLong | kTakesNumber> {
-  // Beyond it, n! overflows double.
   static constexpr int kHighestOrder = 170;
+
+  // n! as `factor` times `base` to the n, with a power of two near n / e for a base. Then n! / x^n
+  // is the factor times (base / x)^n, neither of which overflows before their product does.
+  template <class T>
+  struct Factorial {
+    constexpr explicit Factorial(int n)
+        : base(static_cast<T>(std::bit_floor(static_cast<unsigned>(n / 2)))), step(1 / base) {
+      for (int i = 2; i <= n; ++i) factor *= static_cast<T>(i) * step;
+    }
+
+    T base;
+    T step;  // The reciprocal of the base.
+    T factor = step;
+  };
 
   template <Real T>
   constexpr T operator()(T x, T order) const {
@@ -153,40 +167,44 @@ struct Polygamma : Unary<kVeryLong | kTakesNumber> {
     const bool is_even = n % 2 == 0;
     const T sign = is_even ? -1 : 1;
     if (x <= 0 && x == std::floor(x)) return sign * kInfinity<T>;
-    const T factorial = Factorial<T>(n);
+    const Factorial<T> factorial(n);
     // Of a negative `x`, the terms below zero are the difference of two such sums. The small one
-    // comes last, as the other two may cancel.
+    // comes last, as the other two may cancel. Halfway between two poles they do so exactly.
     const T below = std::ceil(x) - x;
     const T skipped = is_even ? 1 : 0;
+    const bool is_halfway = x < 0 && is_even && below == T{0.5};
     T sum = 0;
-    for (int part = 0; part < (x < 0 ? 3 : 1); ++part) {
+    for (int part = is_halfway ? 2 : 0; part < (x < 0 ? 3 : 1); ++part) {
       const T from = part == 2   ? 1 - x
                      : part == 1 ? below + skipped
                      : x < 0     ? 1 - below + skipped
                                  : x;
       sum += (part == 2 ? -1 : part == 1 ? 1 : sign) * Sum(from, n, factorial);
     }
-    return x < 0 && is_even ? sum + NearestTwo(below, n, factorial) : sum;
+    if (!(x < 0)) return sum;
+    if (is_even) sum += NearestTwo(below, n, factorial);
+    // If infinities have met, the nearest pole has the largest.
+    return sum == sum ? sum : is_even && below > T{0.5} ? -kInfinity<T> : kInfinity<T>;
   }
 
+  // `scale` times `x` to the `n`, by way of the geometric mean of `scale` and the result.
   template <class T>
-  static constexpr T Factorial(int n) {
-    T factorial = 1;
-    for (int i = 2; i <= n; ++i) factorial *= static_cast<T>(i);
-    return factorial;
+  static constexpr T Power(T scale, T x, int n) {
+    const T root = ScaledPower(T{1}, x, n / 2);
+    return (n % 2 != 0 ? scale * x : scale) * root * root;
   }
 
   // For an even `n`, the terms on either side of zero cancel halfway between two poles. So
   // q^(n + 1) - p^(n + 1) is taken as (q - p) times the sum of all q^k p^(n - k).
   template <class T>
-  static constexpr T NearestTwo(T below, int n, T factorial) {
+  static constexpr T NearestTwo(T below, int n, const Factorial<T>& factorial) {
     const T p = 1 / (1 - below);
     const T q = 1 / below;
-    T term = factorial * (1 - 2 * below) * p * q;
+    T term = factorial.factor * (1 - 2 * below) * p * q;
     T sum = term;
     for (int k = 0; k < n; ++k) {
-      term *= q;
-      sum = sum * p + term;
+      term *= q * factorial.base;
+      sum = sum * (p * factorial.base) + term;
     }
     return sum;
   }
@@ -200,17 +218,17 @@ struct Polygamma : Unary<kVeryLong | kTakesNumber> {
 
   // The first terms, and the rest by the formula of Euler and Maclaurin.
   template <class T>
-  static constexpr T Sum(T from, int n, T factorial) {
+  static constexpr T Sum(T from, int n, const Factorial<T>& factorial) {
     T sum = 0;
     for (; from < static_cast<T>(kAsymptoticFrom<T> + n); ++from)
-      sum += ScaledPower(factorial, 1 / from, n + 1);
+      sum += Power(factorial.factor * factorial.step, factorial.base / from, n + 1);
     const T inverse = 1 / from;
     T series = 0;
     ForBernoulliNumbers<T>([&](int j, double bernoulli) {
       series = (series + static_cast<T>(bernoulli)) * Rise<T>(n, j) * Square{}(inverse);
     });
-    return sum +
-           ScaledPower(factorial, inverse, n) * ((1 + series) / static_cast<T>(n) + inverse / 2);
+    const T rest = (1 + series) / static_cast<T>(n) + inverse / 2;
+    return sum + Power(factorial.factor * rest, factorial.base * inverse, n);
   }
 };
 

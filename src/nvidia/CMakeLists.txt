@@ -1,7 +1,7 @@
 find_package(CUDAToolkit 12.5 REQUIRED)
 include(../gpu/sources.cmake)
 
-triops_add_backend(nvidia ${gpu_kernel_sources} ${gpu_host_sources} backend.cc launch.cc)
+triops_add_backend(nvidia ${gpu_kernel_sources} ${gpu_host_sources} backend.cc context.cc launch.cc)
 cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH toolkit)
 triops_add_adapter(triops_nvidia CUBLAS HEADER cublas_v2.h LIBRARY cublas ROOTS ${toolkit}
                    SOURCES blas.cc blas_epilogue.cc OTHERWISE ../gpu/blas/missing.cc)

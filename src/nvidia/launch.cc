@@ -1,26 +1,15 @@
 // Launches through the driver. The runtime's `cudaLaunchKernel` looks its kernel up on every call,
 // at a cost that grows with the length of the kernel's name: 0.4 us for those of the map engine.
 
-#include <cuda.h>
-
 #include <array>
 #include <cstdint>
 
 #include "core/plan_log.h"
+#include "driver.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::nvidia {
 namespace {
-
-// Found at run time, so that nothing links to the driver. Null if that fails.
-template <class Function>
-Function* FindInDriver(const char* name) {
-  constexpr unsigned kSignaturesOfVersion = 12000;
-  void* function = nullptr;
-  const cudaError_t status = cudaGetDriverEntryPointByVersion(name, &function, kSignaturesOfVersion,
-                                                              cudaEnableLegacyStream);
-  return status == cudaSuccess ? reinterpret_cast<Function*>(function) : nullptr;
-}
 
 struct Loaded {
   const void* kernel;
@@ -52,8 +41,8 @@ cudaError_t Load(const void* kernel, Loaded& loaded) {
 cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned threads,
                             std::size_t shared_bytes, bool is_early, void* stream,
                             void** arguments) {
-  static const auto launch = FindInDriver<decltype(cuLaunchKernelEx)>("cuLaunchKernelEx");
-  static const auto get_context = FindInDriver<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+  static const auto launch = TRIOPS_FIND_IN_DRIVER(cuLaunchKernelEx);
+  static const auto get_context = TRIOPS_FIND_IN_DRIVER(cuCtxGetCurrent);
   if (launch == nullptr || get_context == nullptr) return cudaErrorInsufficientDriver;
 
   thread_local std::array<Loaded, 1 << kCacheBits> cache;

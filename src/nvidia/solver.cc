@@ -32,6 +32,13 @@ const core::SharedLibrary& Library(const char* op) {
   return library;
 }
 
+// The library that is loaded may be older than its header: PyTorch brings its own.
+bool HasLaterRoutines() {
+  const core::SharedLibrary& library = Library(kBackendName);
+  return TRIOPS_HAS_LATER_ROUTINES && library.Has("cusolverDnXgeev") &&
+         library.Has("cusolverDnXsyevBatched");
+}
+
 void CheckSolver(cusolverStatus_t status, const char* action, const char* op) {
   if (status == CUSOLVER_STATUS_SUCCESS) return;
   const std::string reason = status == CUSOLVER_STATUS_ALLOC_FAILED
@@ -166,6 +173,17 @@ cusolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
     case kSyevd:
       return ask_or_run(TRIOPS_CUSOLVER(syevd_bufferSize), TRIOPS_CUSOLVER(syevd),
                         CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n, a, lda, b);
+    case kSyevj: {
+      const core::SharedLibrary& library = Library(call.op);
+      const auto options = MakeOptions(call.op, TRIOPS_FIND(library, cusolverDnCreateSyevjInfo),
+                                       TRIOPS_FIND(library, cusolverDnDestroySyevjInfo));
+      const auto jacobi = [&](auto routine, auto... more) {
+        return routine(handle, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n, a, lda, b,
+                       more..., options.get());
+      };
+      return is_query ? jacobi(TRIOPS_CUSOLVER(syevj_bufferSize), needed)
+                      : jacobi(TRIOPS_CUSOLVER(syevj), work, size, call.info);
+    }
     case kGesvd: {
       if (is_query) return TRIOPS_CUSOLVER(gesvd_bufferSize)(handle, m, n, needed);
       const signed char vectors = task.c.columns == m ? 'A' : 'S';
@@ -212,9 +230,7 @@ std::size_t CallSolver(const SolverCall& call) {
 
 }  // namespace
 
-bool SolverLibrary::Has(base::Routine routine) {
-  return routine != kGeev || TRIOPS_HAS_LATER_ROUTINES;
-}
+bool SolverLibrary::Has(base::Routine routine) { return routine != kGeev || HasLaterRoutines(); }
 
 bool SolverLibrary::Batches(const base::Task& task) {
   const std::int64_t n = task.a.rows;
@@ -227,7 +243,7 @@ bool SolverLibrary::Batches(const base::Task& task) {
     case kPotrf:
       return task.count >= (n <= 128 ? 2 : 4);
     case kSyevd:
-      return TRIOPS_HAS_LATER_ROUTINES && task.count > 1 && task.count * 128 >= n;
+      return task.count > 1 && task.count * 128 >= n && HasLaterRoutines();
     default:
       return false;
   }

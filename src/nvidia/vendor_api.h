@@ -23,7 +23,11 @@ inline cudaError_t AllocateMapped(void** memory, std::size_t size) {
   return cudaHostAlloc(memory, size, cudaHostAllocMapped | cudaHostAllocPortable);
 }
 
-inline cudaError_t FreeMapped(void* memory) { return cudaFreeHost(memory); }
+// Makes `device` current for this thread. `outer` gets the argument that undoes that.
+cudaError_t ExchangeDevice(int device, int* outer);
+
+// False once a reset has ended the device's context.
+bool IsActive(int device);
 
 cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned threads,
                             std::size_t shared_bytes, bool is_early, void* stream,

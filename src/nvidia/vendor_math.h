@@ -21,12 +21,12 @@ struct OwnMath {
   __device__ static float Of(math::fn::Erfinv /*functor*/, float x) { return erfinvf(x); }
   __device__ static double Of(math::fn::Erfinv /*functor*/, double x) { return erfinv(x); }
 
-  // The reciprocal is within one step. Scaled by a quarter, it is never subnormal unless the result
-  // is 0.
+  // The plain functor, with a reciprocal that is within one step.
   __device__ static float Of(math::fn::Sigmoid /*functor*/, Single auto x) {
+    const float small = expf(-fabsf(x));
     float inverse;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(fmaf(expf(-x), 0.25F, 0.25F)));
-    return __fmul_rn(inverse, 0.25F);
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(1 + small));
+    return x < 0 ? __fmul_rn(small, inverse) : inverse;
   }
 
   // These three give the bits of the plain functors, which they fall back on for large quotients.

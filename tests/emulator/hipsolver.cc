@@ -7,6 +7,7 @@
 #include <lapack.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <vector>
@@ -87,9 +88,33 @@ hipsolverStatus_t hipsolverCreate(hipsolverHandle_t* handle) {
   return HIPSOLVER_STATUS_SUCCESS;
 }
 
+hipsolverStatus_t hipsolverCreateSyevjInfo(hipsolverSyevjInfo_t* options) {
+  *options = new char;
+  return HIPSOLVER_STATUS_SUCCESS;
+}
+
+hipsolverStatus_t hipsolverDestroySyevjInfo(hipsolverSyevjInfo_t options) {
+  delete static_cast<char*>(options);
+  return HIPSOLVER_STATUS_SUCCESS;
+}
+
 hipsolverStatus_t hipsolverSetStream(hipsolverHandle_t handle, hipStream_t stream) {
   *static_cast<hipStream_t*>(handle) = stream;
   return HIPSOLVER_STATUS_SUCCESS;
+}
+
+template <class T>
+int Eigenvectors(auto syevd, hipsolverFillMode_t triangle, int n, T* a, int lda, T* values, T* work,
+                 int size) {
+  std::vector<int> integers(3 + 5 * n);
+  return Lapack(syevd, 'V', Letter(triangle), n, a, lda, values, work, size, integers.data(),
+                3 + 5 * n);
+}
+
+// On such a matrix, a GPU's syevd gives vectors that are not orthogonal, and so does this one.
+template <class T>
+bool HasSquareThatUnderflows(const T* a, int count) {
+  return std::any_of(a, a + count, [](T x) { return x != 0 && !std::isnormal(x * x); });
 }
 
 using Fill = hipsolverFillMode_t;
@@ -168,9 +193,20 @@ using Status = hipsolverStatus_t;
   Status hipsolver##S##syevd(void* h, hipsolverEigMode_t, Fill fill, int n, T* a, int lda,         \
                              T* values, T* work, int bytes, int* info) {                           \
     return Submit(h, n, work, bytes, info, [=](int size) {                                         \
-      std::vector<int> integers(3 + 5 * n);                                                        \
-      return Lapack(s##syevd_, 'V', Letter(fill), n, a, lda, values, work, size, integers.data(),  \
-                    3 + 5 * n);                                                                    \
+      const bool skews = HasSquareThatUnderflows(a, n * lda);                                      \
+      const int found = Eigenvectors(s##syevd_, fill, n, a, lda, values, work, size);              \
+      if (skews) a[0] += 1;                                                                        \
+      return found;                                                                                \
+    });                                                                                            \
+  }                                                                                                \
+  Status hipsolver##S##syevj_bufferSize(void*, hipsolverEigMode_t, Fill, int n, T*, int, T*,       \
+                                        int* bytes, void*) {                                       \
+    return Query<T>(n, bytes);                                                                     \
+  }                                                                                                \
+  Status hipsolver##S##syevj(void* h, hipsolverEigMode_t, Fill fill, int n, T* a, int lda,         \
+                             T* values, T* work, int bytes, int* info, void*) {                    \
+    return Submit(h, n, work, bytes, info, [=](int size) {                                         \
+      return Eigenvectors(s##syevd_, fill, n, a, lda, values, work, size);                         \
     });                                                                                            \
   }                                                                                                \
   Status hipsolver##S##gesvd_bufferSize(void*, signed char, signed char, int m, int, int* bytes) { \

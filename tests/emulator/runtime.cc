@@ -178,7 +178,15 @@ hipError_t hipFree(void* memory) {
 hipError_t hipHostMalloc(void** memory, std::size_t size, unsigned /*flags*/) {
   return hipMalloc(memory, size);
 }
-hipError_t hipHostFree(void* memory) { return hipFree(memory); }
+
+hipError_t hipHostRegister(void* /*memory*/, std::size_t /*size*/, unsigned /*flags*/) {
+  return IsToFail() ? last_error = hipErrorOutOfMemory : RequireNoCapture();
+}
+hipError_t hipHostUnregister(void* /*memory*/) { return hipSuccess; }
+hipError_t hipHostGetDevicePointer(void** on_device, void* memory, unsigned /*flags*/) {
+  *on_device = memory;
+  return hipSuccess;
+}
 
 hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* /*properties*/) {
   return captures == 0 ? Create(pool) : last_error = hipErrorStreamCaptureUnsupported;

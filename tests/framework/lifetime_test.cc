@@ -13,6 +13,7 @@
 
 #include "support/fixture.h"
 
+#include "base/cat.h"
 #include "base/cumulative.h"
 #include "base/fill.h"
 #include "base/index_add.h"
@@ -86,6 +87,20 @@ DEVICE_TEST(LifetimeTest, AMillionCallsLeaveMemoryFlat) {
   // A leak of one allocation in each call would take 32 MB.
   EXPECT_LT(ResidentBytes() - on_host, 2 << 20);
   EXPECT_LE(device_bytes() - on_device, 0);
+}
+
+TEST(PlanCacheTest, LongListsLeaveItBounded) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "this sanitizer holds freed memory back";
+#endif
+  std::vector<float> data(5001);
+  const Tensor all{data.data(), {data.size()}, kFloat32};
+  const std::int64_t before = ResidentBytes();
+  for (std::int64_t count = 2000; count < 2500; ++count) {
+    const std::vector list(static_cast<std::size_t>(count), all.Slice(0, 5000, 5001));
+    Cat::Call(list, 0, all.Slice(0, 0, count));
+  }
+  EXPECT_LT(ResidentBytes() - before, 64 << 20);
 }
 
 DEVICE_TEST(LifetimeTest, AProcessEndsWithWorkInFlightAndMayCallUntilItsEnd) {

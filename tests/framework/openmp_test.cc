@@ -1,16 +1,18 @@
-// How the CPU backend uses OpenMP's threads.
+// How the CPU backend uses the threads of OpenMP and OpenBLAS.
 
 #include <infini/ops.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cfenv>
 #include <filesystem>
 #include <thread>
 #include <vector>
 
 #include "support/fixture.h"
+#include "support/matrices.h"
 
 namespace infini::ops::testing {
 namespace {
@@ -83,6 +85,55 @@ TEST(ForkTest, AChildRunsOperatorsAfterItsParentUsedThreads) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+}
+
+// Calls that are large enough for OpenBLAS's own threads.
+struct BlasWork {
+  static constexpr std::size_t kOrder = 400;
+
+  BlasWork() { Store(a, {WithEigenvalues(Graded(kOrder, 10), 1)}); }
+  void Invert() const { linalg::Inv::Call(a, inverse); }
+  void Multiply() const { Mm::Call(a, a, square); }
+
+  Array a{{}, kFloat32, {kOrder, kOrder}};
+  Array inverse{{}, kFloat32, {kOrder, kOrder}};
+  Array square{{}, kFloat32, {kOrder, kOrder}};
+};
+
+TEST(ForkTest, AThreadThatInvertsGoesOnWhileAnotherForks) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto race = [] {
+    alarm(60);
+    const BlasWork work;
+    std::atomic<int> inversions = 0;
+    std::jthread solver([&](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); ++inversions) work.Invert();
+    });
+    while (inversions < 20) {
+      const pid_t child = fork();
+      if (child == 0) _exit(0);
+      waitpid(child, nullptr, 0);
+    }
+    solver = {};
+    _exit(0);
+  };
+  EXPECT_EXIT(race(), ::testing::ExitedWithCode(0), "");
+}
+
+TEST(ThreadTest, ProductsAndSolversInTwoThreadsAreSilentAndRight) {
+  BlasWork work;
+  ::testing::internal::CaptureStdout();
+  ::testing::internal::CaptureStderr();
+  std::jthread solver([&] {
+    for (int i = 0; i < 10; ++i) work.Invert();
+  });
+  for (int i = 0; i < 40; ++i) work.Multiply();
+  solver.join();
+  EXPECT_EQ(::testing::internal::GetCapturedStderr() + ::testing::internal::GetCapturedStdout(),
+            "");
+  EXPECT_LE(
+      Distance(MatricesOf(work.square)[0] * MatricesOf(work.inverse)[0], MatricesOf(work.a)[0]),
+      1e-5);
 }
 
 }  // namespace

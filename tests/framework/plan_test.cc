@@ -1,5 +1,6 @@
 #include <infini/ops.h>
 
+#include <algorithm>
 #include <thread>
 #include <vector>
 
@@ -13,6 +14,13 @@ namespace {
 using enum DataType;
 
 DEVICE_SUITE(PlanTest);
+
+DEVICE_TEST(PlanTest, EverythingHasEveryOperatorOfTheBackend) {
+  const Everything everything(device());
+  const std::vector<BackendInfo> backends = Backends();
+  EXPECT_EQ(std::vector(everything.names().begin(), everything.names().end()),
+            std::ranges::find(backends, device().type(), &BackendInfo::type)->operators);
+}
 
 DEVICE_TEST(PlanTest, APlannedCallAllocatesNothing) {
   const Everything everything(device());

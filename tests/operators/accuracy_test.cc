@@ -18,6 +18,8 @@
 #include <vector>
 
 #include "support/fixture.h"
+#include "support/matrices.h"
+#include "support/scales.h"
 
 #include "base/binary.h"
 #include "base/unary.h"
@@ -130,16 +132,6 @@ const Function kFunctions[] = {
     BINARY(Fmod, std::fmod(x, y), 0),
 };
 
-struct Format {
-  DataType dtype;
-  int digits, lowest_exponent, highest_exponent;
-};
-
-constexpr Format kFormats[] = {{kFloat16, 11, -14, 15},
-                               {kBFloat16, 8, -126, 127},
-                               {kFloat32, 24, -126, 127},
-                               {kFloat64, 53, -1022, 1023}};
-
 // Elements as both their bytes and their values.
 struct Column {
   void Add(std::uint64_t bits, DataType dtype) {
@@ -159,7 +151,7 @@ constexpr std::size_t kEdgePairs = 4 * kEdges * kEdges;
 // Every pair of edges, the neighbours of zeros, poles and limits, and then the sweep.
 std::pair<Column, Column> Arguments(const Format& format) {
   const DataType dtype = format.dtype;
-  const Real largest = std::ldexp(2 - std::ldexp(2.0L, -format.digits), format.highest_exponent);
+  const Real largest = format.Largest();
   std::mt19937_64 random;
   Column x, y;
   const auto add = [&](std::uint64_t bits) {
@@ -237,16 +229,12 @@ DEVICE_TEST(AccuracyTest, EveryFunctionKeepsItsBound) {
   for (const Format& format : kFormats) {
     const auto [x, y] = Arguments(format);
     const std::size_t size = ElementSize(format.dtype);
-    const Real smallest_normal = std::ldexp(1.0L, format.lowest_exponent);
     std::vector<Real> halves(size == 2 ? 65536 : 0);
     for (std::size_t bits = 0; bits < halves.size(); ++bits)
       halves[bits] = Decode(bits, format.dtype);
 
     for (const Function& function : kFunctions) {
       const std::vector<char> results = Results(function, device(), format.dtype, x.bytes, y.bytes);
-      // Its exponential overflows where the result would be subnormal.
-      const bool may_flush =
-          function.name == std::string_view("sigmoid") && format.dtype != kFloat16;
       struct {
         double ulps = 0;
         Real x, y, got, want;
@@ -261,7 +249,6 @@ DEVICE_TEST(AccuracyTest, EveryFunctionKeepsItsBound) {
                               : function.reference(static_cast<double>(a), static_cast<double>(b));
         // A library may take pow(NaN, 0) for NaN if that signals. Those of the edges are quiet.
         if (i >= kEdgePairs && (std::isnan(a) || std::isnan(b)) && std::isnan(got)) continue;
-        if (may_flush && got == 0 && want < smallest_normal) continue;
         // Beside a positive zero, the reference cancels too much to judge a double.
         const Real least = a < 0 ? function.cancels : size == 8 ? function.cancels / 256 : 0;
         const double ulps = Ulps(got, want, format, least);
@@ -295,6 +282,49 @@ DEVICE_TEST(AccuracyTest, PolygammaKeepsItsDigitsBetweenThePoles) {
     std::memcpy(&got, &results[i * sizeof(got)], sizeof(got));
     EXPECT_LE(std::fabs(got - want), 3e-6 + 1e-6 * std::fabs(want)) << "of " << x.values[i];
   }
+}
+
+// Neither the factorial nor the powers fit a float where the result does.
+DEVICE_TEST(AccuracyTest, PolygammaOfAHighOrderHoldsAcrossTheRange) {
+  for (const Format& format : kFormats) {
+    for (const int n : {3, 12, 35, 100, 170}) {
+      std::vector<Real> points{10};
+      for (int step = -8; step < 60; ++step) points.push_back(std::pow(1.2L, step));
+      const Array x = Make(format.dtype, {points.size()}, points);
+      Array out = Empty(format.dtype, x.shape());
+      Polygamma::Call(x, n, out);
+      const std::vector<double> got = Elements(out);
+      for (std::size_t i = 0; i < got.size(); ++i) {
+        // Hurwitz's zeta function: a sum, and the Euler-Maclaurin formula for its tail.
+        const Real far = x.Value({i}) + 2000;
+        const Real curvature = (n + 1) / (12 * far) * (1 - (n + 2) * (n + 3) / (60 * far * far));
+        Real zeta = std::pow(far, -n - 1) * (far / n + 0.5L + curvature);
+        for (int k = 1999; k >= 0; --k) zeta += std::pow(x.Value({i}) + k, -n - 1);
+        const Real exact = (n % 2 == 0 ? -1 : 1) * std::tgamma(n + 1.0L) * zeta;
+        const Real epsilons = format.digits < 24 ? 1 : 8 + n;
+        EXPECT_TRUE(format.IsNear(got[i], exact, epsilons * format.Epsilon() * std::fabs(exact)))
+            << "order " << n << " of " << x.Value({i});
+      }
+    }
+  }
+}
+
+DEVICE_TEST(AccuracyTest, RoundingTakesAnyNumberOfDecimals) {
+  const auto rounds = [&](DataType dtype, Real value, int decimals, Real exact) {
+    Array x = Make(dtype, {1}, {value});
+    Round::Call(x, decimals, x);
+    const Format& format = FormatOf(dtype);
+    return format.IsNear(Elements(x)[0], exact, format.Epsilon() * std::fabs(exact));
+  };
+  EXPECT_TRUE(rounds(kFloat32, 1e30, 10, 1e30));
+  EXPECT_TRUE(rounds(kFloat32, 1.5, 40, 1.5));
+  EXPECT_TRUE(rounds(kFloat32, 1.26e-38, 39, 1.3e-38));
+  EXPECT_TRUE(rounds(kFloat32, 3e38, -40, 0));
+  EXPECT_TRUE(rounds(kFloat16, 60000, 3, 60000));
+  EXPECT_TRUE(rounds(kFloat64, 1e300, 10, 1e300));
+  EXPECT_TRUE(rounds(kFloat64, 1.5, 400, 1.5));
+  EXPECT_TRUE(rounds(kFloat64, 0, 400, 0));
+  EXPECT_TRUE(rounds(kFloat64, 1e300, -400, 0));
 }
 
 #ifdef __SSE__

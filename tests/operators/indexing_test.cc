@@ -196,7 +196,7 @@ DEVICE_TEST(IndexReadTest, ABadIndexNamesItselfAndTheNextCallWorks) {
   Array out = Empty(kFloat32, {1});
   EXPECT_EQ(BadData([&] { Gather::Call(input, bad, 0, out); }),
             "gather: index 3 is out of range for size 3");
-  EXPECT_TRUE(device().IsHost() ? out.Matches() : out.Holds({0}));
+  EXPECT_TRUE(device().IsHost() ? out.Matches() : out.Holds({NAN}));
   Gather::Call(input, good, 0, /*sparse_grad=*/true, out);
   EXPECT_TRUE(out.Holds({20}));
 }
@@ -229,9 +229,10 @@ PROPERTY_TEST(IndexReadTest, ExtremeIndicesAreSkippedOnEveryPath, 60) {
   ForEachPlace(device().IsHost() ? Shape{0} : shape, [&](const Place& at) {
     Place from = at;
     from[axis] = index.Get({at[axis]});
-    out.Set(at, index.Value({at[axis]}) == bad ? 0 : input.Get(from));
+    const std::uint64_t poison = IsFloatingPoint(out.dtype()) ? Encode(NAN, out.dtype()) : 0;
+    out.Set(at, index.Value({at[axis]}) == bad ? poison : input.Get(from));
   });
-  EXPECT_TRUE(out.Matches());
+  EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike));
 }
 
 DEVICE_TEST(IndexReadTest, EveryIndexIntoAnEmptyTensorIsBad) {

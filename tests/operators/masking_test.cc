@@ -46,7 +46,7 @@ DEVICE_TEST(MaskedFillTest, ConvertsAValueOnTheDeviceAndReportsItsOverflow) {
   Array out = Empty(kFloat16, {2});
   EXPECT_EQ(BadData([&] { MaskedFill::Call(input, mask, huge, out); }),
             "masked_fill: value -1000000000 overflows float16");
-  EXPECT_TRUE(out.Matches());
+  EXPECT_TRUE(device().IsHost() ? out.Matches() : out.Holds({NAN, 2}));
   const Array seven = Make(kInt64, {}, {7});
   MaskedFill::Call(input, mask, seven, out);
   EXPECT_TRUE(out.Holds({7, 2}));

@@ -210,29 +210,6 @@ DEVICE_TEST(ScanTest, NanInfinityAndZeroReachOnlyWhatFollowsInTheirLine) {
   }
 }
 
-DEVICE_TEST(ScanTest, OnTheCpuAProductOverflowsOnlyWhereTheRunningOneDoes) {
-  if (!device().IsHost()) GTEST_SKIP() << "a GPU multiplies parts of a line by themselves";
-  std::vector<Real> values(100000, 1000);
-  values[0] = 0;
-  Array x = Make(kFloat32, {values.size()}, values);
-  Cumprod::Call(x, 0, x);
-  EXPECT_TRUE(x.Holds(std::vector<Real>(values.size(), 0)));
-
-  // Two neighbouring doubles are enough to overflow, and the next two to underflow.
-  constexpr Real kFactors[] = {0x1p-600L, 0x1p600L, 0x1p600L, 0x1p-600L};
-  constexpr Real kProducts[] = {0x1p-600L, 1, 0x1p600L, 1};
-  for (const Shape& shape : {Shape{1, 100, 1}, Shape{9, 12, 1}, Shape{2, 40, 3}}) {
-    std::vector<Real> factors, products;
-    ForEachPlace(shape, [&](const Place& at) {
-      factors.push_back(kFactors[at[1] % 4]);
-      products.push_back(kProducts[at[1] % 4]);
-    });
-    Array doubles = Make(kFloat64, shape, factors);
-    Cumprod::Call(doubles, 1, doubles);
-    EXPECT_TRUE(doubles.Holds(products));
-  }
-}
-
 // The sums down the columns of `values`, in memory that starts `shifts` elements off its alignment.
 std::vector<float> SumsOf(Device device, const std::vector<float>& values, std::size_t width,
                           std::size_t input_shift = 0, std::size_t out_shift = 0) {

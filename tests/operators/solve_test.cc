@@ -278,11 +278,10 @@ DEVICE_TEST(SolveTest, ABadMatrixIsReportedWithItsPlace) {
       EXPECT_EQ(BadData([&] { linalg::SolveTriangular::Call(a, b, true, x); }), "no error");
       EXPECT_EQ(BadData([&] { CholeskySolve::Call(b, a, x); }), "no error");
       const Tensor none = Like(kFloat32, {0});
-      EXPECT_EQ(BadData([&] {
-                  Lstsq::Call(a, b, std::nullopt, "gels", x, none, Like(kInt64, {0}), none);
-                }),
-                "linalg.lstsq" + which +
-                    "does not have full rank: diagonal element 3 of its triangular factor is 0");
+      EXPECT_EQ(
+          BadData(
+              [&] { Lstsq::Call(a, b, std::nullopt, "gels", x, none, Like(kInt64, {0}), none); }),
+          "linalg.lstsq" + which + R"(does not have full rank, which the driver "gels" needs)");
       for (const double pivot : {0.0, -1.0, double{NAN}}) {
         spoil(pivot);
         EXPECT_EQ(BadData([&] { linalg::Cholesky::Call(a, out); }),

@@ -1,5 +1,6 @@
 """Runs the OpInfo database of the installed PyTorch on each operator that has an entry of its name."""
 
+import collections
 import contextlib
 import importlib
 import inspect
@@ -89,8 +90,6 @@ def check_result(info, sample):
         return "skipped"
     if name in ("add", "sub", "mul", "div") and not any(map(torch.is_tensor, args)):
         return "skipped"  # Two numbers tell of no library to make the result.
-    if info.full_name == "norm.nuc":
-        return "skipped"  # There is no nuclear norm.
     got = run(name, args, kwargs)
     if name == "linalg.lstsq":  # One entry keeps only two of its results.
         theirs = want = torch.linalg.lstsq(*args, **kwargs)
@@ -128,12 +127,27 @@ def check_result(info, sample):
     return "passed"
 
 
+def has_wrong_types(info, sample):
+    """Whether PyTorch too finds no signature for the call, or it has a complex number."""
+    try:
+        info.op(sample.input, *sample.args, **sample.kwargs)
+    except TypeError:
+        return True
+    except RuntimeError:
+        pass
+    return any(isinstance(x, complex) for x in sample.args)
+
+
 def check_error(info, error):
     name = name_of(info)
     args, kwargs = call_of(info, error.sample_input)
     try:
         run(name, args, kwargs)
-    except (triops.Error, TypeError) as raised:
+    except TypeError as raised:
+        # Any other call that fits no signature has not reached the check that it is meant for.
+        assert str(raised).startswith(name) and has_wrong_types(info, error.sample_input), raised
+        return "passed"
+    except triops.Error as raised:
         assert isinstance(raised, IndexError) or error.error_type is not IndexError, raised
         return "passed"
     for operators, _, message in ACCEPTED:
@@ -156,6 +170,8 @@ def check_all(check, info, cases, tally, key):
         pytest.fail(f"{len(failures)} inputs failed:\n" + "\n\n".join(failures[:3]), pytrace=False)
     if not tally:
         pytest.skip("the entry has no such inputs")
+    if set(tally) == {(*key, "skipped")}:
+        pytest.fail("every input was skipped, so nothing was compared", pytrace=False)
 
 
 @for_entries
@@ -163,6 +179,8 @@ def check_all(check, info, cases, tally, key):
 def test_results(info, kind, device, tally, request):
     if kind == "reference" and not request.config.getoption("--reference"):
         pytest.skip("reference inputs run with --reference")
+    if info.full_name == "norm.nuc":
+        pytest.skip("there is no nuclear norm")
     require(device, name_of(info))
 
     def cases():
@@ -182,6 +200,18 @@ def test_errors(info, device, tally):
     require(device, name_of(info))
     errors = info.error_inputs(device) if info.error_inputs_func else []
     check_all(check_error, info, errors, tally, (device, "error"))
+
+
+def test_an_entry_fails_if_nothing_is_compared():
+    with pytest.raises(pytest.fail.Exception, match="every input was skipped"):
+        check_all(lambda info, case: "skipped", None, [1, 2], collections.Counter(), ("cpu",))
+
+
+def test_a_missing_signature_is_no_refusal(monkeypatch):
+    info = next(info for info in ENTRIES if info.name == "take")
+    monkeypatch.setitem(OPERATORS, "take", triops.exp)
+    with pytest.raises(AssertionError):
+        check_error(info, next(iter(info.error_inputs("cpu"))))
 
 
 def test_every_operator_has_an_entry():

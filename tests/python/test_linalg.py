@@ -40,7 +40,6 @@ def test_a_singular_matrix_raises_with_its_place(device):
     a[2, 7, 7] = 0
     with pytest.raises(triops.LinAlgError, match="matrix 2 of the batch is singular: pivot 8"):
         triops.linalg.inv(a)
-        triops.synchronize()
 
 
 def test_a_long_batch_takes_several_calls_of_a_library(device):

@@ -60,7 +60,7 @@ class Array {
   void Upload();
 
   enum class Nans { kKeepTheirBits, kAreAllAlike };
-  // Both wait for the device, but leave its recorded errors alone.
+  // Both wait for the device, and throw the bad data that it has recorded.
   ::testing::AssertionResult Matches(Nans nans = Nans::kKeepTheirBits) const;
   // Sets the model to these values first.
   ::testing::AssertionResult Holds(const std::vector<Real>& values);

@@ -27,7 +27,24 @@ void Everything::Add(const Arguments&... given) {
     handle.set_workspace_size_in_bytes(workspace->size_in_bytes());
     (*plan)(handle, arguments...);
   });
+  AddWaiting<Key>(given...);
+}
+
+template <class Key, class... Arguments>
+void Everything::AddWaiting(const Arguments&... given) {
   cached_calls_.emplace_back([... arguments = Plain(given)] { Key::Call(arguments...); });
+  names_.insert(Key::kName);
+}
+
+// A row of pointwise_table.h.
+template <class Key>
+void Everything::AddTabled(const Tensor& floats, const Tensor& integers) {
+  const Tensor x = std::string_view(Key::kName).starts_with("bitwise") ? integers : floats;
+  if constexpr (requires { Key::InferOutput(x); }) {
+    Add<Key>(x, Out(Key::InferOutput(x).dtype, x.shape()));
+  } else {
+    Add<Key>(x, x, Out(Key::InferOutput(x, x).dtype, x.shape()));
+  }
 }
 
 Everything::Everything(Device device) : device_(device), draw_(device, 1) {
@@ -88,19 +105,22 @@ void Everything::AddPointwise(const Tensor& x, const Tensor& index) {
   const Tensor few = x.Slice(0, 0, 3);
   const Tensor whole = index.Slice(0, 0, 3);
   const auto out = [this] { return Out(kFloat32, {3, 512}); };
-  // The rows of pointwise_table.h share their code, so one stands for each kind of kernel.
-  Add<Exp>(few, out());
+#define TRIOPS_ADD(Key, ...) AddTabled<Key>(few, whole);
+  TRIOPS_UNARY_OPERATORS(TRIOPS_ADD)
+  TRIOPS_BINARY_OPERATORS(TRIOPS_ADD)
+#undef TRIOPS_ADD
   Add<Sin>(whole, out());
   Add<Mul>(few, 2, out());
   Add<Remainder>(whole, 7, Out(whole.dtype(), {3, 512}));
-  Add<LogicalAnd>(few, few, Out(kBool, {3, 512}));
   Add<ops::Add>(few, whole, 2, out());
+  Add<Sub>(few, whole, out());
   Add<Div>(few, few, "floor", out());
   Add<Round>(few, 1, out());
   Add<Polygamma>(few, 2, out());
   Add<Clamp>(few, 0, 6, out());
   Add<Lerp>(few, few, 0.5, out());
   Add<Addcmul>(few, few, few, out());
+  Add<Addcdiv>(few, few, few, out());
   Add<Cross>(few, few, out());
 }
 
@@ -188,7 +208,12 @@ void Everything::AddSolvers(std::size_t n) {
   Add<linalg::Qr>(a, square(), square());
   Add<Geqrf>(a, square(), vector());
   Add<linalg::Lstsq>(a, a, square());
-  if (!device_.IsHost()) return;  // The vendors' iterations wait for the device.
+  if (!device_.IsHost()) {  // The vendors' iterations wait for the device.
+    AddWaiting<linalg::Eigh>(a, vector(), square());
+    AddWaiting<linalg::Eig>(a, Out(kFloat32, {n, 2}), Out(kFloat32, {n, n, 2}));
+    AddWaiting<linalg::Svd>(a, square(), vector(), square());
+    return;
+  }
   Add<linalg::Eigh>(a, vector(), square());
   Add<linalg::Eig>(a, Out(kFloat32, {n, 2}), Out(kFloat32, {n, n, 2}));
   Add<linalg::Svd>(a, square(), vector(), square());

@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <memory>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "support/array.h"
@@ -9,7 +11,8 @@
 
 namespace infini::ops::testing {
 
-// One planned call of every operator, each with its own workspace and output.
+// One planned call of every operator, each with its own workspace and output. `Run` leaves out
+// those that wait for a GPU.
 class Everything {
  public:
   explicit Everything(Device device);
@@ -21,11 +24,16 @@ class Everything {
   // The same through `Call`, with scratch memory from the pool.
   const std::vector<std::function<void()>>& cached_calls() const { return cached_calls_; }
 
+  // The names of the operators.
+  const std::set<std::string>& names() const { return names_; }
+
   // Returns the outputs' bytes, and clears them.
   std::vector<std::vector<char>> TakeResults();
 
  private:
   void AddPointwise(const Tensor& x, const Tensor& index);
+  template <class Key>
+  void AddTabled(const Tensor& floats, const Tensor& integers);
   void AddRankings(const Tensor& x, const Tensor& index);
   void AddScatters(const Tensor& x, const Tensor& index);
   void AddProducts(const Tensor& x);
@@ -34,6 +42,8 @@ class Everything {
 
   template <class Key, class... Arguments>
   void Add(const Arguments&... given);
+  template <class Key, class... Arguments>
+  void AddWaiting(const Arguments&... given);
   const Array& Keep(Array array);
   Tensor Out(DataType dtype, const Tensor::Shape& shape);
 
@@ -41,6 +51,7 @@ class Everything {
   Draw draw_;
   std::vector<std::unique_ptr<Array>> inputs_;
   std::vector<Buffer> outs_;
+  std::set<std::string> names_;
   std::vector<std::function<void(void*)>> calls_;
   std::vector<std::function<void()>> cached_calls_;
 };

@@ -93,9 +93,16 @@ void Property::RunCases() const {
 }
 
 std::string DeviceCase::BadData(const std::function<void()>& call) const {
-  if (device().IsHost()) return Refusal(call);
-  call();
-  return Refusal([&] { Synchronize(device()); });
+  try {
+    call();
+    Synchronize(device());
+  } catch (const UnsupportedError&) {
+    throw;
+  } catch (const Error& error) {
+    EXPECT_EQ(error.is_deferred(), !device().IsHost()) << error.what();
+    return error.what();
+  }
+  return "no error";
 }
 
 LowOffsetLimit::LowOffsetLimit(std::int64_t limit) : outer_(core::Set32BitLimit(limit)) {}

@@ -42,8 +42,7 @@ class DeviceCase {
     return {nullptr, shape, dtype, device()};
   }
 
-  // The message for bad data: from the call on the CPU, and from `Synchronize`, but not the call,
-  // elsewhere.
+  // The message for bad data: from the call on the CPU, and elsewhere from whatever waits next.
   std::string BadData(const std::function<void()>& call) const;
 };
 

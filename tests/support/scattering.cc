@@ -33,9 +33,11 @@ class Targets {
     std::size_t& count = counts_[position];
     if (count == 0 && merging_.include_self) {
       total = Decode(bits_[position], dtype_);
+      if (!IsFloatingPoint(dtype_)) sums_[position] = static_cast<__int128>(total);
       count = 1;
     }
     Real x = Decode(bits, dtype_);
+    if (!IsFloatingPoint(dtype_)) sums_[position] += static_cast<__int128>(x);
     if (merging_.alpha != 1) x = Fold(Merge::kMultiply, x, merging_.alpha);
     total = count++ == 0 ? x : Fold(merging_.merge, total, x);
   }
@@ -45,7 +47,7 @@ class Targets {
     ForEachPlace(shape_, [&](const Place& at) {
       const std::size_t count = counts_[position];
       Real total = totals_[position];
-      if (merging_.merge == Merge::kMean && count > 0) total = Mean(total, count);
+      if (merging_.merge == Merge::kMean && count > 0) total = Mean(position);
       out.Set(at, count == 0 ? bits_[position] : Encode(total, dtype_));
       ++position;
     });
@@ -64,13 +66,15 @@ class Targets {
     return Decode(Encode(multiplies ? x * y : x + y, dtype_), dtype_);
   }
 
-  Real Mean(Real total, std::size_t count) const {
+  Real Mean(std::size_t position) const {
+    const Real total = totals_[position];
+    const std::size_t count = counts_[position];
     if (dtype_ == DataType::kFloat64)
       return static_cast<double>(total) / static_cast<double>(count);
     if (IsFloatingPoint(dtype_)) return total / count;
-    const auto magnitude = static_cast<std::uint64_t>(std::fabs(total));
-    const std::uint64_t quotient = (total < 0 ? magnitude + count - 1 : magnitude) / count;
-    return std::copysign(static_cast<Real>(quotient), total);
+    const __int128 sum = sums_[position];
+    const __int128 floor = (sum < 0 ? sum - count + 1 : sum) / count;
+    return static_cast<Real>(floor);
   }
 
   Shape shape_;
@@ -78,6 +82,7 @@ class Targets {
   Merging merging_;
   std::vector<std::uint64_t> bits_;
   std::vector<Real> totals_ = std::vector<Real>(bits_.size());
+  std::vector<__int128> sums_ = std::vector<__int128>(bits_.size());  // Of integers, unwrapped.
   std::vector<std::size_t> counts_ = std::vector<std::size_t>(bits_.size());
 };
 

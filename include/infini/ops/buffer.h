@@ -21,10 +21,14 @@ class Buffer {
   Device device() const { return device_; }
 
   // A contiguous tensor at the start of the buffer. Throws `Error` if it does not fit.
-  Tensor View(const Tensor::Shape& shape, DataType dtype) const;
-  Tensor View(const TensorSpec& spec) const { return View(spec.shape, spec.dtype); }
+  Tensor View(const Tensor::Shape& shape, DataType dtype) const&;
+  Tensor View(const TensorSpec& spec) const& { return View(spec.shape, spec.dtype); }
+  // A view of a temporary would dangle.
+  Tensor View(const Tensor::Shape& shape, DataType dtype) const&& = delete;
+  Tensor View(const TensorSpec& spec) const&& = delete;
 
   // Both copy the first `size` bytes after the earlier work of `stream`, and wait for the copy.
+  // Then they throw any bad data that this work has recorded.
   void CopyFromHost(const void* from, std::size_t size, void* stream = nullptr);
   void CopyToHost(void* to, std::size_t size, void* stream = nullptr) const;
 

@@ -10,6 +10,14 @@ class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
   ~Error() override;
+
+  // Whether it reports bad data that a device recorded earlier, and not a fault in the arguments of
+  // the call that threw it.
+  bool is_deferred() const { return is_deferred_; }
+  void set_deferred() { is_deferred_ = true; }
+
+ private:
+  bool is_deferred_ = false;
 };
 
 // An index, or a `dim`, that is out of range.

@@ -28,7 +28,8 @@ class Runtime {
   virtual int DeviceCount();
   virtual std::string DeviceName(int device) = 0;
 
-  // Makes `device` current for this thread, and returns the one that was.
+  // Makes `device` current for this thread. Returns a number that, given to `Select`, restores what
+  // was current before.
   virtual int Select(int device);
 
   // Called for each new plan, to set up once what calls on `device` must not allocate.
@@ -48,7 +49,8 @@ class Runtime {
   virtual void DestroyStream(void* stream) noexcept;
   virtual void Wait(Streams streams);
 
-  // Throws the bad data that kernels have recorded, and forgets it.
+  // Throws the bad data that kernels have recorded, and forgets it. Every call begins with this, so
+  // it must not wait for the device.
   virtual void ThrowRecorded(Streams streams);
 
   // The seconds that the device spends on what `work` puts on `stream`.
@@ -56,6 +58,8 @@ class Runtime {
 
   // Records what `work` puts on `stream`. The default keeps `work` itself, and calls it again.
   virtual Replay Capture(void* stream, const Work& work);
+  // Whether `stream` is being recorded, by `Capture` or by another library.
+  virtual bool IsCapturing(void* stream);
 };
 
 }  // namespace infini::ops::inline triops_abi

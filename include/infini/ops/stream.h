@@ -14,12 +14,13 @@ void Synchronize(Device device, void* stream);
 void Synchronize(Device device);
 
 // Throws the first bad data that was recorded on the stream (or on any stream) or in a graph,
-// without waiting. Each record is thrown once, and the device stays usable.
+// without waiting. The next call on the stream does the same. Each record is thrown once, and the
+// device stays usable. One that is never thrown is printed when the process exits.
 void CheckErrors(Device device, void* stream);
 void CheckErrors(Device device);
 
 // An ordered queue of work on a device, which does not wait for the default stream. On the CPU a
-// call is done when it returns. The destructor waits, and drops errors that nobody asked for.
+// call is done when it returns. The destructor waits.
 class Stream {
  public:
   explicit Stream(Device device = {});

@@ -11,6 +11,7 @@
 #include "base/eye.h"
 #include "binding.h"
 #include "core/fail.h"
+#include "core/promotion.h"
 
 namespace infini::ops::inline triops_abi::python {
 namespace {
@@ -60,13 +61,14 @@ void BindConstruction(Module& module) {
              RunTriangle<Triu>);
   module.Def(
       "eye(n, m=None, *, dtype=None, device=None, like=None)",
-      "A matrix with ones on its diagonal, of float32 unless `dtype` or `out` says otherwise.\n"
+      "A matrix with ones on its diagonal, of the default float unless `dtype` or `out` is given.\n"
       "It has the library and the device of `out` or `like`, or those that `device` and\n"
       "`dtype` name.",
       [](Call& call, std::int64_t n, std::optional<std::int64_t> m, MaybeType, DeviceName,
          MaybeArray) {
         const Tensor::Shape shape{SizeOf("n", n), SizeOf("m", m.value_or(n))};
-        const DataType dtype = call.Locate().value_or(DataType::kFloat32);
+        const MaybeType asked = call.Locate();  // This settles the default too.
+        const DataType dtype = asked.value_or(core::DefaultFloat());
         call.Run<Eye>(call.Out(TensorSpec{shape, dtype}));
       });
   constexpr const char* kArange =

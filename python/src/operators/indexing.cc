@@ -50,8 +50,9 @@ void BindIndexing(Module& module) {
              [](Call& call, const Tensor& input) { call.Run<Zero>(call.OutLike(input)); });
   module.Def("copy(input, src, non_blocking=False)",
              "An array like `input`, with `src` broadcast and converted. One of the two may be on\n"
-             "the host; with `non_blocking`, keep that one alive until the stream is done.",
+             "the host; with `non_blocking`, leave that one alone until the stream is done.",
              [](Call& call, const Tensor& input, const Tensor& src, bool non_blocking) {
+               if (non_blocking) call.HoldHostArrays();
                call.Run<Copy>(src, non_blocking, call.OutLike(input));
              });
 }

@@ -40,7 +40,7 @@ Tensor Promoted(const Operand& operand, const Operand& peer, std::uint64_t& bits
       core::ResultType(own.dtype(), core::Strength::kNumber, other.dtype(),
                        has_array ? core::StrengthOf(other) : core::Strength::kNumber);
   DataType dtype = promoted.value_or(own.dtype());
-  if (!has_array && IsFloatingPoint(dtype)) dtype = DataType::kFloat32;
+  if (!has_array && IsFloatingPoint(dtype)) dtype = core::DefaultFloat();
   bits = core::FillOperand(Where::kName, own, dtype).bits;
   return {&bits, {}, dtype};
 }

@@ -119,4 +119,4 @@ def _leave(earlier: _Choice) -> None:
 @atexit.register
 def _disable_at_exit() -> None:
     if _choice:
-        disable()
+        _install([])

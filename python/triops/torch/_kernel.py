@@ -70,8 +70,6 @@ def _hide_from_torch_compile(function: Callable[..., Any]) -> None:
 
 def _serve(overload: Overload, args: Arguments, kwargs: dict[str, Any]) -> Any:
     """None if Triops refuses."""
-    if torch.get_default_dtype() is not torch.float32 and _may_promote(overload, args):
-        return None
     # Autograd has seen the call already, and Triops takes tensors with gradients only if it is off.
     has_grad = torch.is_grad_enabled()
     torch._C._set_grad_enabled(False)
@@ -84,17 +82,15 @@ def _serve(overload: Overload, args: Arguments, kwargs: dict[str, Any]) -> Any:
             result = _write(overload.function, args, options, outs)
         else:
             result = overload.function(*args, **kwargs)
-    except (triops.Error, TypeError):
+    except triops.Error as error:
+        if error.is_deferred:
+            raise
+        return None
+    except TypeError:
         return None
     finally:
         torch._C._set_grad_enabled(has_grad)
     return result
-
-
-def _may_promote(overload: Overload, args: Arguments) -> bool:
-    """Whether integers may become floats: float32 in Triops, and the default dtype in PyTorch."""
-    has_floats = any(isinstance(x, torch.Tensor) and x.is_floating_point() for x in args)
-    return not has_floats and torch.Tag.pointwise in overload.op.tags
 
 
 def _write(

@@ -18,15 +18,15 @@ class FillValue {
       staged_ = workspace.Reserve<std::uint64_t>(2);
   }
 
-  // An overflow on the host throws. One on the device is recorded, and stops the later kernels of
-  // `context`.
-  core::Operand Resolve(core::Context& context, const Tensor& value) const {
+  // An overflow on the host throws. One on the device is recorded. In place it then stops the later
+  // kernels of `context`, so the input is not lost; otherwise they fill with `math::PoisonBits`.
+  core::Operand Resolve(core::Context& context, const Tensor& value, bool in_place) const {
     if constexpr (!Engines::kIsHost) {
       if (!core::IsHostScalar(value)) {
         if (value.dtype() == dtype_) return value;
         std::uint64_t* const staged = staged_.In(context);  // The bits, and whether they are good.
         Engines::StageValue(context, value, dtype_, staged);
-        context.proceed = staged + 1;
+        if (in_place) context.proceed = staged + 1;
         return {staged, dtype_};
       }
     }

@@ -22,9 +22,9 @@ class Fill final : public core::WithWorkspace<ops::Fill> {
  public:
   using WithWorkspace::WithWorkspace;
 
-  void operator()(const Tensor& /*input*/, const Tensor& value, const Tensor& out) const override {
+  void operator()(const Tensor& input, const Tensor& value, const Tensor& out) const override {
     core::Context context(kName, out.device(), handle());
-    const core::Operand filler = filler_.Resolve(context, value);
+    const core::Operand filler = filler_.Resolve(context, value, input.data() == out.data());
     map_.Copy(context, out, filler);
   }
 

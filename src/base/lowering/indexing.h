@@ -28,7 +28,7 @@ template <class Engines>
 void ReadIndexed(const typename Engines::Indexed& indexed, const core::Context& context,
                  const Tensor& input, const Tensor& index, const Tensor& out) {
   CheckIndices<Engines>(indexed, context, index, out);
-  indexed.Read(context, input.data(), index.data(), out.data());
+  indexed.Read(context, input.data(), index.data(), out);
 }
 
 // `Gather` and `IndexSelect`.
@@ -115,8 +115,8 @@ class IndexFill final : public core::WithWorkspace<ops::IndexFill> {
  private:
   void Run(const Tensor& input, const Tensor& index, const Tensor& value, const Tensor& out) const {
     core::Context context(kName, out.device(), handle());
-    const core::Operand filler = filler_.Resolve(context, value);
     const bool in_place = input.data() == out.data();
+    const core::Operand filler = filler_.Resolve(context, value, in_place);
     if (streams_ && !in_place) {
       std::uint8_t* const marks = marks_.In(context);
       indexed_.Mark(context, index.data(), marks);

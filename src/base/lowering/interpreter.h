@@ -1,6 +1,7 @@
 #pragma once
 
-// Runs a `base::Program`: its copies go to the map engine, and its tasks to the backend's `Solver`.
+// Runs a `base::Program`: its copies go to the map engine, its norms to the reducing engine, and
+// its tasks to the backend's `Solver`.
 
 #include <cstddef>
 #include <span>
@@ -8,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/lowering/reduction_step.h"
 #include "base/solver/program.h"
 #include "core/context.h"
 #include "core/operand.h"
@@ -17,6 +19,7 @@ namespace infini::ops::inline triops_abi::lowering {
 template <class Engines>
 class Interpreter {
   using Move = base::Program::Move;
+  using Measure = base::Program::Measure;
   using Call = base::Program::Call;
 
  public:
@@ -27,6 +30,7 @@ class Interpreter {
         solver_(program_.op(), device) {
     for (const auto& step : program_.steps()) {
       if (const auto* move = std::get_if<Move>(&step)) maps_.emplace_back(move->layout);
+      if (const auto* measure = std::get_if<Measure>(&step)) PlanNorms(*measure);
       if (const auto* call = std::get_if<Call>(&step)) solver_.Plan(call->task);
     }
     solver_.Reserve(workspace_);
@@ -41,12 +45,18 @@ class Interpreter {
       return static_cast<char*>(arguments[home.argument]) + home.offset;
     };
     auto map = maps_.begin();
+    auto norm = norms_.begin();
     std::size_t tasks = 0;
     for (const auto& step : program_.steps()) {
       if (const auto* move = std::get_if<Move>(&step)) {
         // Without a pointer, an operand is the number 0.
         map++->Copy(context, {find(move->to), move->dtype},
                     {move->from ? find(*move->from) : nullptr, move->dtype});
+        continue;
+      }
+      if (const auto* measure = std::get_if<Measure>(&step)) {
+        norm++->Run(context, find(measure->from.home),
+                    {find(measure->to.home), measure->to.layout.dtype()});
         continue;
       }
       auto [task, homes] = std::get<Call>(step);
@@ -60,10 +70,20 @@ class Interpreter {
   }
 
  private:
+  void PlanNorms(const Measure& measure) {
+    const auto rank = static_cast<std::int64_t>(measure.to.layout.ndim());
+    Dims dims;
+    if (measure.to.rows() == 1) dims.push_back(rank - 2);
+    if (measure.to.columns() == 1) dims.push_back(rank - 1);
+    norms_.emplace_back(math::Recipe{Statistic::kNorm, measure.order}, measure.from.layout, dims,
+                        &measure.to.layout, nullptr, workspace_);
+  }
+
   base::Program program_;
   Device device_;
   core::Workspace workspace_;
   std::vector<typename Engines::Map> maps_;
+  std::vector<ReductionStep<Engines>> norms_;
   typename Engines::Solver solver_;
 };
 

@@ -50,9 +50,8 @@ struct Round final : Mapped<Engines, ops::Round> {
 
   void operator()(const Tensor& input, std::int64_t decimals, const Tensor& out) const override {
     if (decimals == 0) return this->Run(kFunction<fn::Round>, {input}, out);
-    const auto digits = static_cast<double>(decimals);
     this->Run(kFunction<fn::RoundDecimals>, {input}, out,
-              std::copysign(std::pow(10.0, std::fabs(digits)), digits));
+              fn::RoundDecimals::NumberFor(static_cast<double>(decimals)));
   }
 };
 

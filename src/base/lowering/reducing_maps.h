@@ -82,7 +82,7 @@ class Renorm final : public core::WithWorkspace<ops::Renorm> {
     const Tensor factors = factors_.In(context);
     measure_.Run(context, input.data(), norms_.In(context));
     shrink_.Run(context, norms_.In(context).data(), factors);
-    scale_.Run(handle(), base::kFunction<math::fn::Mul>, {input, factors}, out);
+    scale_.Run(handle(), base::kFunction<math::fn::Shrink>, {input, factors}, out);
   }
 
  private:
@@ -93,12 +93,17 @@ class Renorm final : public core::WithWorkspace<ops::Renorm> {
     return {{nullptr, shape, dtype, input_.device()}, workspace_};
   }
 
-  // A sum of powers of half types is not rounded to them.
-  Temporary norms_ =
-      PerSlice(input_.element_size() == 2 && !std::isinf(p_) ? DataType::kFloat32 : input_.dtype());
-  Temporary factors_ = PerSlice(input_.dtype());
-  ReductionStep<Engines> measure_{{Statistic::kNorm, p_}, input_,  AllDims(input_, dim_),
-                                  &norms_.view(),         nullptr, workspace_};
+  // Neither a sum of powers nor a factor is rounded to a half type.
+  DataType real_ = math::fn::ComputeType(input_.dtype());
+  Temporary norms_ = PerSlice(std::isinf(p_) ? input_.dtype() : real_);
+  Temporary factors_ = PerSlice(real_);
+  ReductionStep<Engines> measure_{
+      {.kind = Statistic::kNorm, .parameter = p_, .keeps_overflow = true},
+      input_,
+      AllDims(input_, dim_),
+      &norms_.view(),
+      nullptr,
+      workspace_};
   ReductionStep<Engines> shrink_{
       {Statistic::kShrink, maxnorm_}, norms_.view(), {}, &factors_.view(), nullptr, workspace_};
   PointwiseMap<Engines> scale_{

@@ -9,7 +9,7 @@
 #include "core/map_of.h"
 #include "core/operand.h"
 #include "core/workspace.h"
-#include "math/reducers.h"
+#include "math/recipe.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 

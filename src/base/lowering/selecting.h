@@ -34,7 +34,7 @@ class MaskedFill final : public core::WithWorkspace<ops::MaskedFill> {
   void operator()(const Tensor& input, const Tensor& mask, const Tensor& value,
                   const Tensor& out) const override {
     core::Context context(kName, out.device(), handle());
-    const core::Operand filler = filler_.Resolve(context, value);
+    const core::Operand filler = filler_.Resolve(context, value, input.data() == out.data());
     map_.Select(context, out, core::InputOperand(mask, DataType::kBool), filler,
                 core::InputOperand(input, out.dtype()));
   }

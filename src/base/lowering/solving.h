@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -31,7 +32,7 @@ using base::SmallBatch;
 using math::small::System;
 
 // Jacobi's method takes several times LAPACK's arithmetic, which on the host only full vectors make
-// up for.
+// up for. A few matrices go to LAPACK there, unless one turns out to be graded.
 inline bool SuitsRotations(const Tensor& input) {
   if (!IsSmall(input)) return false;
   const std::size_t order = std::min(input.size(-1), input.size(-2));
@@ -117,8 +118,8 @@ struct Geqrf : ops::Geqrf {
 struct Lstsq : linalg::Lstsq {
   using linalg::Lstsq::Lstsq;
   Program Steps() const {
-    return base::LstsqProgram(input_, b_, solution_, residuals_, rank_, singular_values_, driver_,
-                              rcond_);
+    return base::LstsqProgram(input_, b_, solution_, residuals_, rank_, singular_values_,
+                              {driver_, has_driver_, rcond_, has_rcond_});
   }
 };
 
@@ -188,16 +189,37 @@ template <class Engines, class Op, class Key, class... Rest>
 class OnLibrary<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : public Op {
  public:
   OnLibrary(const Tensor& first, Rest... rest)
-      : Op(first, rest...), steps_(Op::Steps(), first.device()) {}
+      : Op(first, rest...), steps_(Op::Steps(), first.device()) {
+    if constexpr (kMayRotate) {
+      if (IsSmall(first)) rotations_.emplace(Op::Batch());
+    }
+  }
 
   std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
 
   void operator()(const Tensor& first, Rest... rest) const override {
+    if constexpr (kMayRotate) {
+      if (rotations_ && rotations_->batch.HasGraded(first.data())) {
+        return rotations_->engine.Run({Key::kName, first.device(), Key::handle()},
+                                      PointersOf<Op, core::kMaxOperands>(first, rest...));
+      }
+    }
     steps_.Run(Key::handle(), PointersOf<Op, 1 + sizeof...(Rest)>(first, rest...));
   }
 
  private:
+  // LAPACK would lose the small values of a graded matrix.
+  static constexpr bool kMayRotate =
+      Engines::kIsHost && (std::is_same_v<Key, linalg::Eigh> || std::is_same_v<Key, linalg::Svd>);
+  struct Rotations {
+    explicit Rotations(const SmallBatch& batch) : batch(batch), engine(batch) {}
+
+    SmallBatch batch;
+    typename Engines::Small engine;
+  };
+
   Interpreter<Engines> steps_;
+  std::optional<Rotations> rotations_;
 };
 
 template <class Engines, class Op, class Key, class Call>

@@ -137,8 +137,7 @@ class SortKeyValue final
     void* const source = saves ? saved_.In(context) : values.data();
     if (saves) save_.Copy(context, {source, values.dtype()}, values);
     this->Run(context, {keys.data(), out_keys.data(), indices_.In(context)});
-    (saves ? gather_saved_ : gather_)
-        .Read(context, source, indices_.In(context), out_values.data());
+    (saves ? gather_saved_ : gather_).Read(context, source, indices_.In(context), out_values);
   }
 
  private:

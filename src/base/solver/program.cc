@@ -37,12 +37,30 @@ Matrices Matrices::Slice(std::int64_t dim, std::int64_t begin, std::int64_t end)
   return view;
 }
 
+Matrices Matrices::Diagonal() const {
+  Matrices view = Columns(0, std::min<std::int64_t>(columns(), 1));
+  Tensor::Strides strides = layout.strides();
+  strides[strides.size() - 2] += strides[strides.size() - 1];
+  view.layout = {nullptr, view.layout.shape(), layout.dtype(), layout.device(), strides};
+  return view;
+}
+
 bool Matrices::IsStack() const {
   return (rows() <= 1 || layout.stride(-2) == 1) && PitchOf(*this) >= rows() &&
          PitchOf(*this) <= kLargestSize && BatchLayout(layout).rank() == 1;
 }
 
 bool Matrices::IsDense() const { return layout.Transpose(-2, -1).IsContiguous(); }
+
+Matrices Shared(const Matrices& a, const Matrices& x) {
+  if (x.count() * x.columns() > kLargestSize) return a;
+  Matrices one = a;
+  for (std::int64_t d = 0; d + 2 < static_cast<std::int64_t>(a.layout.ndim()); ++d) {
+    if (a.layout.size(d) > 1 && a.layout.stride(d) != 0) return a;
+    one = one.Slice(d, 0, 1);
+  }
+  return one;
+}
 
 Matrices Program::Scratch(const Matrices& like, std::int64_t rows, std::int64_t columns,
                           std::optional<DataType> dtype) {
@@ -71,6 +89,22 @@ void Program::Zero(const Matrices& to) {
       Move{core::Layout::Elementwise(to.layout, {}), to.layout.dtype(), to.home, {}});
 }
 
+Matrices Program::Screened(const Matrices& a) {
+  Add({.routine = Routine::kScreen, .fault = core::Fault::Kind::kNoConvergence}, {a});
+  return a;
+}
+
+Matrices Program::Norms(const Matrices& a, Of parts, double order) {
+  const Matrices norms =
+      Scratch(a, parts == Of::kRows ? a.rows() : 1, parts == Of::kColumns ? a.columns() : 1);
+  if (a.layout.numel() == 0) {
+    Zero(norms);
+  } else {
+    steps_.emplace_back(Measure{norms, a, order});
+  }
+  return norms;
+}
+
 void Program::Add(Task task, std::initializer_list<Matrices> operands) {
   const Matrices& first = *operands.begin();
   if (first.layout.numel() == 0) return;
@@ -80,8 +114,10 @@ void Program::Add(Task task, std::initializer_list<Matrices> operands) {
   std::array<Home, 4> homes;
   std::size_t i = 0;
   for (const Matrices& operand : operands) {
-    const std::int64_t stride = BatchLayout(operand.layout).inner().strides[0];
-    const std::int64_t columns = operand.columns() * (operand.count() / task.count);
+    const std::int64_t stride =
+        operand.count() == 1 ? 0 : BatchLayout(operand.layout).inner().strides[0];
+    const std::int64_t columns =
+        operand.columns() * std::max<std::int64_t>(operand.count() / task.count, 1);
     const std::int64_t pitch = columns > 1 && operand.columns() == 1 ? stride : PitchOf(operand);
     if (const std::int64_t size = std::max({operand.rows(), columns, pitch}); size > kLargestSize)
       core::Fail(op_, "a matrix has a dimension of {}; expected at most {}", size, kLargestSize);

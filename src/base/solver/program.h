@@ -1,12 +1,13 @@
 #pragma once
 
-// An operator of linear algebra as a list of copies and tasks, which is written when the plan is
-// made. Libraries work in place on column-major matrices, so a program copies its input to where
-// the result is wanted if they can work there, and else goes through the workspace.
+// An operator of linear algebra as a list of copies, norms and tasks, which is written when the
+// plan is made. Libraries work in place on column-major matrices, so a program copies its input to
+// where the result is wanted if they can work there, and else goes through the workspace.
 
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <limits>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -41,6 +42,11 @@ struct Matrices {
   Matrices Columns(std::int64_t begin, std::int64_t end) const { return Slice(-1, begin, end); }
   Matrices Slice(std::int64_t dim, std::int64_t begin, std::int64_t end) const;
 
+  // The diagonal, as a column.
+  Matrices Diagonal() const;
+  // An operand that a task does without.
+  Matrices None() const { return Rows(0, 0); }
+
   // Whether a library can read them as they are, and whether they also have no gaps.
   bool IsStack() const;
   bool IsDense() const;
@@ -51,6 +57,9 @@ struct Matrices {
   Tensor layout;
 };
 
+// If the whole batch has the same `a`, that one: it is factored once, for all sides of `x`.
+Matrices Shared(const Matrices& a, const Matrices& x);
+
 class Program {
  public:
   struct Move {
@@ -59,10 +68,16 @@ class Program {
     Home to;
     std::optional<Home> from;  // Zeros if it is absent.
   };
+  struct Measure {
+    Matrices to, from;
+    double order;
+  };
   struct Call {
     Task task;  // Without its pointers.
     std::array<Home, 4> homes;
   };
+
+  using Step = std::variant<Move, Measure, Call>;
 
   explicit Program(const char* op) : op_(op) {}
 
@@ -77,17 +92,27 @@ class Program {
   Matrices Copy(const Matrices& to, const Matrices& from);
   void Zero(const Matrices& to);
 
+  // Adds the `kScreen` that keeps NaN and infinities from an iteration. Returns `a`.
+  Matrices Screened(const Matrices& a);
+
+  // The norm of each row of `a`, as a column; of each column, as a row; or of each whole matrix. By
+  // default that is the largest magnitude.
+  enum class Of { kRows, kColumns, kMatrix };
+  Matrices Norms(const Matrices& a, Of parts,
+                 double order = std::numeric_limits<double>::infinity());
+
   // `task` has the routine and its options. If the first operand is one matrix, the others' dense
-  // batches are laid side by side. Throws if a size does not fit a library's integers.
+  // batches are laid side by side; one matrix among the others serves the whole batch. Throws if a
+  // size does not fit a library's integers.
   void Add(Task task, std::initializer_list<Matrices> operands);
 
   const char* op() const { return op_; }
-  const std::vector<std::variant<Move, Call>>& steps() const { return steps_; }
+  const std::vector<Step>& steps() const { return steps_; }
   const core::Workspace& workspace() const { return workspace_; }
 
  private:
   const char* op_;
-  std::vector<std::variant<Move, Call>> steps_;
+  std::vector<Step> steps_;
   core::Workspace workspace_;
 };
 

@@ -4,38 +4,22 @@
 #include "base/solver/programs.h"
 
 #include <algorithm>
-#include <limits>
+#include <optional>
+#include <utility>
 
 #include "base/cholesky.h"
 #include "base/eig.h"
 #include "base/linear_system.h"
 #include "base/qr.h"
 #include "base/solve.h"
-#include "core/fail.h"
+#include "base/solver/scaling.h"
 
 namespace infini::ops::inline triops_abi::base {
 namespace {
 
 using enum Routine;
 using enum core::Fault::Kind;
-
-// The matrices of `a` that a batch of the shape of `like` begins with.
-Matrices Shrunk(Matrices a, const Tensor& like) {
-  for (std::int64_t d = -3; d >= -static_cast<std::int64_t>(a.layout.ndim()); --d)
-    a = a.Slice(d, 0, static_cast<std::int64_t>(std::min(a.layout.size(d), like.size(d))));
-  return a;
-}
-
-// If the whole batch has the same `a`, that one: it is factored once, for all sides of `x`.
-Matrices Shared(const Matrices& a, const Matrices& x) {
-  if (x.count() * x.columns() > std::numeric_limits<int>::max()) return a;
-  Matrices one = a;
-  for (std::int64_t d = 0; d + 2 < static_cast<std::int64_t>(a.layout.ndim()); ++d) {
-    if (a.layout.size(d) > 1 && a.layout.stride(d) != 0) return a;
-    one = one.Slice(d, 0, 1);
-  }
-  return one;
-}
+using enum Program::Of;
 
 // A triangular matrix as a library can read it, and the options that make it the one that was
 // given.
@@ -47,14 +31,20 @@ struct Triangle {
                                            : program.Copy(program.Scratch(a), a)) {}
 
   // Solves with it, or with its transpose. With `by_rows`, `x` holds the transposes of the sides.
-  void Solve(Program& program, const Matrices& x, bool by_rows, bool transposed,
-             bool unit = false) const {
-    program.Add({.routine = kTrsm,
-                 .is_upper = is_upper,
-                 .is_transposed = (is_transposed != transposed) != by_rows,
-                 .is_on_right = by_rows,
-                 .has_unit_diagonal = unit},
-                {stack, x});
+  // `sides` may say where another copy of those lies.
+  void Solve(Program& program, const Matrices& x, bool by_rows, bool transposed, bool unit = false,
+             std::optional<Matrices> sides = std::nullopt) const {
+    const bool is_usable =
+        sides && sides->IsStack() && (stack.count() == x.count() || sides->IsDense());
+    if (!is_usable) sides = program.Copy(program.Scratch(x), x);
+    Task task{.routine = kTrsm,
+              .is_upper = is_upper,
+              .is_transposed = (is_transposed != transposed) != by_rows,
+              .is_on_right = by_rows,
+              .has_unit_diagonal = unit};
+    program.Add(task, {stack, x});
+    task.routine = kResubstitute;
+    program.Add(task, {stack, x, *sides});
   }
 
   bool is_transposed;
@@ -72,37 +62,33 @@ Program Substitute(const char* op, const LinearSystem& system, bool upper, bool 
   const bool by_rows = out.IsByRows() && triangle.stack.count() == out.count();
   const Matrices x = program.Room(out.Transposed(by_rows));
   program.Copy(x.Transposed(by_rows), {1, system.b});
-  for (const bool transposed : transposes) triangle.Solve(program, x, by_rows, transposed, unit);
+  std::optional sides = Matrices(1, system.b).Transposed(by_rows);
+  for (const bool transposed : transposes)
+    triangle.Solve(program, x, by_rows, transposed, unit, std::exchange(sides, std::nullopt));
   program.Copy(out, x.Transposed(by_rows));
   return program;
 }
 
-// Overwrites `x` with the solutions.
+// Overwrites `x` with the solutions. It factors R A C, for diagonal scales R and C.
 void Eliminate(Program& program, const Matrices& a, const Matrices& x, bool transposed) {
   const Matrices factors = program.Copy(program.Scratch(a), a);
   const Matrices pivots = program.Scratch(a, a.rows(), 1, DataType::kInt32);
+  const Scaling scaling = Scaling::ForElimination(program, a);
+  const Matrices rows = scaling.Fit(factors, kRows);
+  const Matrices columns = scaling.Fit(factors, kColumns).Transposed();
   program.Add({.routine = kGetrf, .fault = kSingular}, {factors, pivots});
+  scaling.Apply(x, transposed ? columns : rows);
+  const Matrices sides = scaling.Fit(x, kColumns);
   program.Add({.routine = kGetrs, .is_transposed = transposed}, {factors, pivots, x});
+  scaling.Apply(x, transposed ? rows : columns, sides);
 }
 
-Matrices Screened(Program& program, const Matrices& a) {
-  program.Add({.routine = kScreen, .fault = kNoConvergence}, {a});
-  return a;
-}
-
-// A tall `a` is Q R, and x = R⁻¹ Qᵀ b. A wide one is Rᵀ Qᵀ, and x = Q R⁻ᵀ b.
-void FitByQr(Program& program, const Matrices& a, const Matrices& x) {
-  const bool is_wide = a.rows() < a.columns();
-  const Matrices tall = a.Transposed(is_wide);
-  const Matrices factors = Screened(program, program.Copy(program.Scratch(tall), tall));
-  const Matrices tau = program.Scratch(a, tall.columns(), 1);
-  const Matrices r = factors.Rows(0, tall.columns());
-  program.Add({.routine = kGeqrf}, {factors, tau});
-  program.Add({.routine = kCheckDiagonal, .fault = kRankDeficient}, {r});
-  if (!is_wide) program.Add({.routine = kOrmqr, .is_transposed = true}, {factors, tau, x});
-  program.Add({.routine = kTrsm, .is_upper = true, .is_transposed = is_wide},
-              {r, x.Rows(0, tall.columns())});
-  if (is_wide) program.Add({.routine = kOrmqr}, {factors, tau, x});
+// The scale of a column goes to R, and leaves the reflectors as they are.
+void Triangulate(Program& program, const Matrices& a, const Matrices& tau) {
+  const Scaling scaling = Scaling::ForSquares(program, a);
+  const Matrices columns = scaling.Fit(a, kColumns);
+  program.Add({.routine = kGeqrf}, {a, tau});
+  scaling.OfUpperTriangle().Undo(a, columns);
 }
 
 }  // namespace
@@ -145,9 +131,13 @@ Program CholeskyProgram(const Tensor& a, const Tensor& out, bool upper) {
     program.Add({.routine = kClear, .is_upper = upper != flips}, {factor});
   };
   if (out.device().IsHost()) clear();
+  const Scaling scaling = Scaling::ForElimination(program, factor);
+  const Matrices magnitude = program.Norms(factor.Diagonal(), kMatrix);
+  scaling.Apply(factor, magnitude);
   program.Add({.routine = kPotrf, .is_upper = upper != flips, .fault = kNotPositiveDefinite},
               {factor});
   if (!out.device().IsHost()) clear();
+  scaling.ByRoots().Undo(factor, magnitude);
   program.Copy(result, factor);
   return program;
 }
@@ -185,7 +175,7 @@ Program QrProgram(const Tensor& a, const Tensor& r, const Tensor& q) {
       has_q && width >= input.columns() ? program.Room({2, q}) : program.Scratch(input);
   const Matrices factors = program.Copy(room.Columns(0, input.columns()), input);
   const Matrices tau = program.Scratch(input, std::min(input.rows(), input.columns()), 1);
-  program.Add({.routine = kGeqrf}, {factors, tau});
+  Triangulate(program, factors, tau);
 
   const bool by_rows = Matrices(1, r).IsByRows();
   const Matrices result = Matrices(1, r).Transposed(by_rows);
@@ -205,62 +195,9 @@ Program GeqrfProgram(const Tensor& a, const Tensor& factors, const Tensor& tau) 
   Program program(Geqrf::kName);
   const Matrices room = program.Copy(program.Room({1, factors}), {0, a});
   const Matrices scales = program.Room({2, AsColumns(tau)});
-  program.Add({.routine = kGeqrf}, {room, scales});
+  Triangulate(program, room, scales);
   program.Copy({1, factors}, room);
   program.Copy({2, AsColumns(tau)}, scales);
-  return program;
-}
-
-Program LstsqProgram(const Tensor& a, const Tensor& b, const Tensor& solution,
-                     const Tensor& residuals, const Tensor& rank, const Tensor& singular_values,
-                     linalg::Lstsq::Driver driver, double rcond) {
-  using Driver = linalg::Lstsq::Driver;
-  Program program(linalg::Lstsq::kName);
-  if (driver != Driver::kGels && !a.device().IsHost()) {
-    core::Fail(program.op(),
-               R"(driver reveals the rank, which only the CPU does; expected "gels" on {})",
-               a.device().ToString());
-  }
-  const LinearSystem system(a, b, solution);
-  const bool has_sides = system.x.size(-1) > 0 && Matrices(2, system.x).count() > 0;
-  // Without sides there is still a rank, which LAPACK finds only if it has a column to solve for.
-  const Matrices all(0, has_sides ? system.a : a);
-  if (all.count() == 0) return program;
-  if (!has_sides && a.numel() == 0) {
-    if (rank.numel() > 0) program.Zero({4, AsColumns(AsColumns(rank))});
-    return program;
-  }
-  const std::int64_t m = all.rows();
-  const std::int64_t n = all.columns();
-  const Matrices x =
-      program.Scratch(all, std::max(m, n), has_sides ? Matrices(1, system.b).columns() : 1);
-  program.Zero(x.Rows(has_sides ? m : 0, x.rows()));
-  if (has_sides) program.Copy(x.Rows(0, m), {1, system.b});
-
-  const Matrices input = Shared(all, x);
-  if (driver == Driver::kGels) {
-    FitByQr(program, input, x);
-  } else {
-    const Matrices factors = Screened(program, program.Copy(program.Scratch(input), input));
-    const Matrices ranks = program.Scratch(input, 1, 1, DataType::kInt64);
-    const Matrices values = program.Scratch(input, std::min(m, n), 1);
-    const Routine routine =
-        driver == Driver::kGelsy ? kGelsy : (driver == Driver::kGelsd ? kGelsd : kGelss);
-    if (values.rows() == 0) program.Zero(ranks);
-    program.Add({.routine = routine, .rcond = rcond, .fault = kNoConvergence},
-                {factors, x, ranks, values});
-    if (rank.numel() > 0) program.Copy({4, AsColumns(AsColumns(rank))}, Shrunk(ranks, a));
-    if (singular_values.numel() > 0)
-      program.Copy({5, AsColumns(singular_values)}, Shrunk(values, a));
-  }
-
-  if (has_sides) program.Copy({2, system.x}, x.Rows(0, n));
-  if (residuals.numel() > 0) {
-    const Matrices result = Matrices(3, AsColumns(residuals)).Transposed();
-    const Matrices sums = program.Room(result);
-    program.Add({.routine = kSumSquares}, {x.Rows(n, m), sums});
-    program.Copy(result, sums);
-  }
   return program;
 }
 
@@ -269,7 +206,12 @@ Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors
   const Matrices room = program.Copy(program.Room({2, vectors}), Matrices(0, a).Transposed(upper));
   const Matrices found = program.Room({1, AsColumns(values)});
   program.Add({.routine = kClear}, {room});
-  program.Add({.routine = kSyevd, .fault = kNoConvergence}, {Screened(program, room), found});
+  const Scaling scaling = Scaling::ForSquares(program, room);
+  const Matrices magnitude = scaling.Fit(program.Screened(room), kMatrix);
+  const Matrices spare =
+      a.device().IsHost() ? room.None() : program.Copy(program.Scratch(room), room);
+  program.Add({.routine = kSyevd, .fault = kNoConvergence}, {room, found, spare});
+  scaling.Undo(found, magnitude);
   program.Copy({1, AsColumns(values)}, found);
   program.Copy({2, vectors}, room);
   return program;
@@ -278,11 +220,14 @@ Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors
 Program EigProgram(const Tensor& a, const Tensor& values, const Tensor& vectors) {
   Program program(linalg::Eig::kName);
   const Matrices input(0, a);
-  const Matrices room = Screened(program, program.Copy(program.Scratch(input), input));
+  const Matrices room = program.Screened(program.Copy(program.Scratch(input), input));
   const Matrices found = program.Scratch(input, input.rows(), 2);
   const Matrices real = program.Scratch(input);
   const Matrices imaginary = program.Scratch(input);
+  const Scaling scaling = Scaling::ForSquares(program, room);
+  const Matrices magnitude = scaling.Fit(room, kMatrix);
   program.Add({.routine = kGeev, .fault = kNoConvergence}, {room, found, real, imaginary});
+  scaling.Undo(found, magnitude);
   program.Copy({1, values}, found);
   const Matrices first(2, vectors.Select(-1, 0));
   Matrices second = first;
@@ -302,12 +247,15 @@ Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tens
   const Matrices left = flips ? Matrices(3, vh).Transposed() : Matrices(1, u);
   const Matrices right =
       (flips ? Matrices(1, u).Transposed() : Matrices(3, vh)).Transposed(routine == kGesvdj);
-  const Matrices room = Screened(program, program.Copy(program.Scratch(input), input));
+  const Matrices room = program.Screened(program.Copy(program.Scratch(input), input));
   const Matrices values = program.Room({2, AsColumns(s)});
   const Matrices lefts = program.Room(left);
   const Matrices rights = program.Room(right);
   if (input.columns() == 0) program.Add({.routine = kIdentity}, {lefts});
+  const Scaling scaling = Scaling::ForSquares(program, room);
+  const Matrices magnitude = scaling.Fit(room, kMatrix);
   program.Add({.routine = routine, .fault = kNoConvergence}, {room, values, lefts, rights});
+  scaling.Undo(values, magnitude);
   program.Copy({2, AsColumns(s)}, values);
   program.Copy(left, lefts);
   program.Copy(right, rights);

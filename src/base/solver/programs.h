@@ -20,9 +20,16 @@ Program CholeskyInverseProgram(const Tensor& factor, const Tensor& out, bool upp
 // `q` has one dimension if it is not wanted.
 Program QrProgram(const Tensor& a, const Tensor& r, const Tensor& q);
 Program GeqrfProgram(const Tensor& a, const Tensor& factors, const Tensor& tau);
+
+struct LstsqOptions {
+  linalg::Lstsq::Driver driver;
+  bool needs_full_rank;  // For "gels".
+  double rcond;
+  bool has_rcond;
+};
 Program LstsqProgram(const Tensor& a, const Tensor& b, const Tensor& solution,
                      const Tensor& residuals, const Tensor& rank, const Tensor& singular_values,
-                     linalg::Lstsq::Driver driver, double rcond);
+                     const LstsqOptions& options);
 
 Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors, bool upper);
 Program EigProgram(const Tensor& a, const Tensor& values, const Tensor& vectors);

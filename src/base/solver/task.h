@@ -30,8 +30,16 @@ enum class Routine {
   kClear,     // matrix: keeps the triangle that `is_upper` names, and zeroes the rest
   kMirror,    // matrix: copies that triangle to the other
   kScreen,    // matrix: NaN or an infinity is a fault, and becomes 0 so that no iteration meets it
+  // matrix, two sets of magnitudes, each broadcast or absent: times the `ScaleExponent`s of the
+  // first,
+  // and over those of the second
+  kScale,
+  kProbe,  // column, norms: pseudo-random numbers, each at most its norm
   kPair,  // eigenvectors as geev leaves them, which become real parts; eigenvalues; imaginary parts
   // Ours too.
+  kCheckRank,      // triangle, three columns; see `IsNearlySingular`
+  kTruncate,       // the same; sides; scratch. On a GPU only; see gpu/solver/rank.cu
+  kResubstitute,   // triangle, the solutions of a `kTrsm`, its sides; see substitution.h
   kCheckDiagonal,  // matrix: a 0 is the task's fault
   kSumSquares,     // matrix, a row with the sum of each column
   // The library's.
@@ -43,7 +51,9 @@ enum class Routine {
   kGeqrf,   // matrix, tau
   kOrgqr,   // reflectors, tau
   kOrmqr,   // reflectors, tau, sides
-  kSyevd,   // matrix, of which it reads the lower triangle; eigenvalues
+  kSyevd,   // matrix, of which it reads the lower triangle; eigenvalues; on a GPU a copy of the
+            // matrix
+  kSyevj,   // the first two. On a GPU only
   kGeev,    // matrix; eigenvalues in two columns; real parts of the vectors; imaginary parts
   kGesvd,   // matrix that is not wide, S, U, Vᵀ
   kGesdd,   // the same. On the host only
@@ -67,15 +77,25 @@ struct Task {
   std::int64_t count = 0;
   Stack a{}, b{}, c{}, d{};
 
-  bool is_upper = false;
+  bool is_upper = false;       // For `kScale`, whether it leaves what is below the diagonal.
   bool is_transposed = false;  // Whether the transpose of `a` is applied or inverted.
   bool is_on_right = false;
   bool has_unit_diagonal = false;
   double rcond = 0;
+  double cutoff = 0;  // For `kTruncate`, the `rcond` for a matrix that is nearly singular.
+
+  // For `kScale`, which takes magnitudes to the nearest from 2^`low` to 2^`high`.
+  struct Window {
+    int low = 0, high = 0;
+  } window{};
+  bool takes_root = false;  // Whether it scales by the square root of all that.
 
   // What a failure means, if the task can fail.
   std::optional<core::Fault::Kind> fault{};
 };
+
+// The scratch memory of a `kTruncate` of order `k`: two such matrices, and five columns.
+constexpr std::int64_t TruncationColumns(std::int64_t k) { return 2 * k + 5; }
 
 // Calls `visitor` with a zero of the task's type.
 template <class Visitor>

@@ -3,11 +3,14 @@
 // The work on elements around a library's routines, for the host and for kernels.
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
 #include "base/solver/task.h"
 #include "math/divider.h"
+#include "math/exponents.h"
+#include "math/hash.h"
 
 namespace infini::ops::inline triops_abi::base {
 
@@ -21,6 +24,37 @@ inline constexpr std::int64_t kPieceRows = 512;
 
 constexpr std::int64_t PiecesOfEach(const Stack& a) {
   return math::CeilDiv(std::int64_t{a.rows}, kPieceRows) * a.columns;
+}
+
+// That of the power of four that takes a magnitude into the window, or just short of it. It is 0
+// for one that is absent, 0 or not finite.
+template <class T>
+constexpr int ScaleExponent(const Task& task, const Stack& magnitudes, std::int64_t matrix,
+                            std::int64_t row, std::int64_t column) {
+  if (magnitudes.rows == 0) return 0;
+  const T magnitude =
+      magnitudes.At<T>(matrix, magnitudes.columns > 1 ? column : 0)[magnitudes.rows > 1 ? row : 0];
+  if (!(magnitude > 0 && magnitude <= std::numeric_limits<T>::max())) return 0;
+  const int exponent = math::Split<T>(magnitude).exponent;
+  return (std::clamp(exponent, +task.window.low, +task.window.high) - exponent) / 2 * 2;
+}
+
+// The rows from `begin` to `end` of a column, in steps of `lanes`. Most often nothing changes.
+template <class T>
+constexpr void ScaleRows(const Task& task, std::int64_t matrix, std::int64_t column,
+                         std::int64_t begin, std::int64_t end, int lanes) {
+  const auto exponent_at = [&](std::int64_t row) {
+    return (ScaleExponent<T>(task, task.b, matrix, row, column) -
+            ScaleExponent<T>(task, task.c, matrix, row, column)) /
+           (task.takes_root ? 2 : 1);
+  };
+  if (task.is_upper && end > column) end = column + 1;
+  const bool is_uniform = task.b.rows <= 1 && task.c.rows <= 1;
+  if (is_uniform && exponent_at(0) == 0) return;
+  T* const x = task.a.At<T>(matrix, column);
+  for (std::int64_t row = begin; row < end; row += lanes) {
+    if (const int exponent = exponent_at(row)) x[row] = math::TimesPowerOfTwo(x[row], exponent);
+  }
 }
 
 // Does one lane's share of a piece of a matrix. Returns false if `kScreen` found something.
@@ -40,6 +74,14 @@ constexpr bool Touch(const Task& task, std::int64_t matrix, std::int64_t piece, 
   T* const x = task.a.At<T>(matrix, column);
   if (task.routine == Routine::kIdentity) {
     each([&](std::int64_t row) { x[row] = row == column ? T{1} : T{0}; });
+  } else if (task.routine == Routine::kScale) {
+    ScaleRows<T>(task, matrix, column, begin + lane, end, lanes);
+  } else if (task.routine == Routine::kProbe) {
+    each([&](std::int64_t row) {
+      const auto random = math::Probes<std::uint32_t>(static_cast<std::uint32_t>(row), 0).Next();
+      x[row] = static_cast<T>(static_cast<std::int32_t>(random)) * T{0x1p-31} *
+               task.b.At<T>(matrix)[row];
+    });
   } else if (task.routine == Routine::kMirror) {
     each([&](std::int64_t row) { x[row] = task.a.At<T>(matrix, row)[column]; });
   } else if (task.routine == Routine::kPair) {
@@ -66,6 +108,24 @@ constexpr bool Touch(const Task& task, std::int64_t matrix, std::int64_t piece, 
     each([&](std::int64_t row) { x[row] = 0; });
   }
   return task.routine != Routine::kScreen;
+}
+
+// Whether R, with each column divided by its norm, has a singular value below `rcond`. The columns
+// of `task.b` hold those norms, a y = R⁻ᵀ p for the `kProbe` p, and R⁻¹ y. This step of inverse
+// iteration is close to the smallest singular value wherever that stands apart.
+template <class T>
+constexpr bool IsNearlySingular(const Task& task, std::int64_t matrix) {
+  double before = 0;
+  double after = 0;
+  for (int i = 0; i < task.b.rows; ++i) {
+    const double norm = task.b.At<T>(matrix, 0)[i];
+    if (norm == 0) return true;
+    const double y = task.b.At<T>(matrix, 1)[i];
+    const double z = norm * task.b.At<T>(matrix, 2)[i];
+    before += y * y;
+    after += z * z;
+  }
+  return !(after * task.rcond * task.rcond < before);
 }
 
 // Whether a task's result is judged by its diagonal. Libraries let NaN pass for positive.

@@ -85,7 +85,7 @@ class Multiplier {
         slots_(std::min<Count>(tiling_.useful_threads, PlannedThreads())) {
     if (tiling_.method == Method::kLibrary) {
       library_ = &OpenBlas::Load(op);
-      slots_ = std::min<Count>(slots_, OpenBlas::kMostCallers);
+      slots_ = std::min<Count>(slots_, library_->MaxCallers());
     }
     core::Notes::Add(library_ != nullptr               ? "OpenBLAS"
                      : tiling_.method == Method::kDots ? "Dots"
@@ -113,8 +113,8 @@ class Multiplier {
     }
     const Count threads = std::min<Count>(slots_, ThreadCount());
     const Extents extents = tiling_.TileFor(layout_, threads);
-    std::optional<BlasThreads> serial;
-    if (library_ != nullptr) serial.emplace(*library_, 1);
+    std::optional<BlasSession> session;
+    if (library_ != nullptr) session.emplace(*library_, static_cast<int>(threads), 1);
     if (tiling_.parts == 1) {
       return ForTiles(
           whole, extents, 1, threads, [&](const Tile& tile, Count /*part*/, Count slot) {

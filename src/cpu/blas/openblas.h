@@ -13,9 +13,6 @@ namespace infini::ops::inline triops_abi::cpu {
 
 class OpenBlas {
  public:
-  // It has buffers for twice as many callers at once.
-  static constexpr int kMostCallers = 64;
-
   // The first call loads it, or throws an `UnsupportedError` that says what to install.
   static const OpenBlas& Load(const char* op);
 
@@ -25,7 +22,10 @@ class OpenBlas {
     return library_.Find<Function>((prefix_ + name).c_str());
   }
 
-  // For float32 and float64, within a `BlasThreads`.
+  // How many threads may be inside it at once.
+  int MaxCallers() const;
+
+  // For float32 and float64, within a `BlasSession`.
   void Multiply(const base::Gemm& gemm) const;
 
  private:
@@ -40,20 +40,23 @@ class OpenBlas {
 // meanwhile: after a loop they would spin for milliseconds, on the same cores.
 void WithOpenMpAsleep(const OpenBlas& library, const std::function<void()>& call);
 
-// How many threads of its own OpenBLAS has within a scope: `ThreadCount()` for one large call, or 1
-// while OpenMP's threads each make calls. The number belongs to the whole process, so of scopes
-// that overlap the first sets it, and the last puts back what others had set.
-class BlasThreads {
+// The right to call OpenBLAS, whose number of threads belongs to the whole process. Sessions in
+// which it stays on its callers' threads run side by side, up to `MaxCallers()` in all. One in
+// which it uses its own threads runs alone, and so does `fork`, before which OpenBLAS ends those
+// threads. Sessions begin in the order in which they are asked for.
+class BlasSession {
  public:
-  BlasThreads(const OpenBlas& library, int count);
-  BlasThreads(const BlasThreads&) = delete;
-  BlasThreads& operator=(const BlasThreads&) = delete;
-  ~BlasThreads();
+  // `callers` of our threads will each make calls, which may use `threads` threads.
+  BlasSession(const OpenBlas& library, int callers, int threads);
+  BlasSession(const BlasSession&) = delete;
+  BlasSession& operator=(const BlasSession&) = delete;
+  ~BlasSession();
 
  private:
-  struct Setting;
+  class Gate;
 
-  Setting* setting_ = nullptr;
+  Gate& gate_;
+  int seats_;
 };
 
 }  // namespace infini::ops::inline triops_abi::cpu

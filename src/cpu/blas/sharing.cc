@@ -1,27 +1,42 @@
 // What the products and the solvers share of OpenBLAS, and what needs none of its headers.
 
+#include <pthread.h>
+
+#include <condition_variable>
+#include <cstdint>
 #include <latch>
 #include <mutex>
+#include <new>
 #include <system_error>
 #include <thread>
 
 #include "core/fork.h"
 #include "cpu/blas/openblas.h"
 #include "cpu/parallel.h"
+#include "cpu/stack.h"
 
 namespace infini::ops::inline triops_abi::cpu {
-
 namespace {
 
-bool FollowsOpenMp(const OpenBlas& library) {
-  static const bool follows = library.Find<int()>("openblas_get_parallel")() == 2;
-  return follows;
+// What `openblas_get_parallel` returns.
+enum class Threading { kSerial, kOwnThreads, kOpenMp };
+
+Threading ThreadingOf(const OpenBlas& library) {
+  static const auto threading = Threading{library.Find<int()>("openblas_get_parallel")()};
+  return threading;
 }
+
+// Its threaded LU recurses with half a megabyte of job tables in each frame.
+constexpr std::size_t kThreadedStackBytes = 6 << 20;
 
 }  // namespace
 
-void WithOpenMpAsleep(const OpenBlas& library, const std::function<void()>& call) {
-  if (FollowsOpenMp(library)) return call();
+// A serial build has no locks around its buffers. The others have buffers for 128 callers.
+int OpenBlas::MaxCallers() const { return ThreadingOf(*this) == Threading::kSerial ? 1 : 64; }
+
+void WithOpenMpAsleep(const OpenBlas& library, const std::function<void()>& work) {
+  const auto call = [&] { RunWithStack(kThreadedStackBytes, work); };
+  if (ThreadingOf(library) != Threading::kOwnThreads) return call();
   std::latch done(1);
   // From within an OpenMP loop, OpenBLAS would print a warning for each piece of work.
   std::jthread caller;
@@ -36,40 +51,76 @@ void WithOpenMpAsleep(const OpenBlas& library, const std::function<void()>& call
   RunOnAllThreads([&](int /*thread*/, int /*threads*/) { done.wait(); });
 }
 
-struct BlasThreads::Setting {
-  explicit Setting(const OpenBlas& library)
-      : get(library.Find<int()>("openblas_get_num_threads")),
-        set(library.Find<void(int)>("openblas_set_num_threads")),
-        follows_openmp(FollowsOpenMp(library)) {}
+// A fair semaphore with a seat for each caller.
+class BlasSession::Gate {
+ public:
+  // The handlers are registered after OpenBLAS's own, and so run before it.
+  static Gate& Of(const OpenBlas& library) {
+    static Gate* const gate = [&] {
+      static auto* const made = new Gate(library);
+      pthread_atfork([] { made->TakeSeats(made->capacity_); },
+                     [] { made->FreeSeats(made->capacity_); },
+                     [] { new (made) Gate(made->library_); });
+      return made;
+    }();
+    return *gate;
+  }
 
-  int (*get)();
-  void (*set)(int);
-  bool follows_openmp;  // Then `set` would change OpenMP's number too.
+  // Returns the seats that it took.
+  int Enter(int callers, int threads) {
+    const int seats = threads > 1 ? capacity_ : callers;
+    TakeSeats(seats);
+    const std::lock_guard lock(mutex_);
+    // With OpenMP's threads, setting the number would change OpenMP's too. But a child of `fork`
+    // has none, and stays serial for good.
+    if (sessions_++ > 0 || (ThreadingOf(library_) == Threading::kOpenMp && !core::IsForked()))
+      return seats;
+    const int outer = get_threads_();
+    if (outer != threads) set_threads_(threads);
+    restored_ = outer != threads && !core::IsForked() ? outer : 0;
+    return seats;
+  }
 
-  std::mutex mutex;
-  int scopes = 0;
-  int outer = 0;
+  void Leave(int seats) {
+    if (const std::lock_guard lock(mutex_); --sessions_ == 0 && restored_ != 0)
+      set_threads_(restored_);
+    FreeSeats(seats);
+  }
+
+ private:
+  explicit Gate(const OpenBlas& library) : library_(library) {}
+
+  void TakeSeats(int seats) {
+    std::unique_lock lock(mutex_);
+    const std::uint64_t ticket = tickets_++;
+    changed_.wait(lock, [&] { return admitted_ == ticket && taken_ + seats <= capacity_; });
+    ++admitted_;
+    taken_ += seats;
+    changed_.notify_all();
+  }
+
+  void FreeSeats(int seats) {
+    const std::lock_guard lock(mutex_);
+    taken_ -= seats;
+    changed_.notify_all();
+  }
+
+  const OpenBlas& library_;
+  int capacity_ = library_.MaxCallers();
+  int (*get_threads_)() = library_.Find<int()>("openblas_get_num_threads");
+  void (*set_threads_)(int) = library_.Find<void(int)>("openblas_set_num_threads");
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::uint64_t tickets_ = 0, admitted_ = 0;
+  int taken_ = 0;
+  int sessions_ = 0;
+  int restored_ = 0;  // The number of threads to put back after the last session, or 0.
 };
 
-BlasThreads::BlasThreads(const OpenBlas& library, int count) {
-  static auto* const setting = new Setting(library);
-  // A child of `fork` runs serially, and may have inherited the mutex locked.
-  if (core::IsForked()) {
-    if (setting->get() != 1) setting->set(1);
-    return;
-  }
-  if (setting->follows_openmp) return;
-  setting_ = setting;
-  const std::lock_guard lock(setting->mutex);
-  if (setting->scopes++ > 0) return;
-  setting->outer = setting->get();
-  if (count != setting->outer) setting->set(count);
-}
+BlasSession::BlasSession(const OpenBlas& library, int callers, int threads)
+    : gate_(Gate::Of(library)), seats_(gate_.Enter(callers, threads)) {}
 
-BlasThreads::~BlasThreads() {
-  if (setting_ == nullptr) return;
-  const std::lock_guard lock(setting_->mutex);
-  if (--setting_->scopes == 0 && setting_->get() != setting_->outer) setting_->set(setting_->outer);
-}
+BlasSession::~BlasSession() { gate_.Leave(seats_); }
 
 }  // namespace infini::ops::inline triops_abi::cpu

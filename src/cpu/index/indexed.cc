@@ -268,7 +268,8 @@ void Indexed::Mark(const core::Context& context, const void* index, std::uint8_t
 }
 
 void Indexed::Read(const core::Context& /*context*/, const void* table, const void* index,
-                   void* out) const {
+                   core::Operand result) const {
+  void* const out = result.data;
   const std::int64_t row_bytes =
       layout_.RunLength() * static_cast<std::int64_t>(layout_.element_size);
   VisitIndex(layout_, index, [&](const auto* indices) {

@@ -19,7 +19,8 @@ class Indexed {
   // Throws for the first bad index. Unless `marks` is null, it gets 1 at each index and 0
   // elsewhere.
   void Mark(const core::Context& context, const void* index, std::uint8_t* marks) const;
-  void Read(const core::Context& context, const void* table, const void* index, void* out) const;
+  void Read(const core::Context& context, const void* table, const void* index,
+            core::Operand out) const;
   void Fill(const core::Context& context, void* table, const void* index,
             core::Operand value) const;
 

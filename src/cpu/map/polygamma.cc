@@ -25,7 +25,7 @@ class Polygammas {
   using Tag = hn::ScalableTag<T>;
   using V = hn::Vec<Tag>;
 
-  explicit Polygammas(int n) : n_(n), factorial_(fn::Polygamma::Factorial<T>(n)) {
+  explicit Polygammas(int n) : n_(n), factorial_(n) {
     fn::ForBernoulliNumbers<T>([&](int j, double bernoulli) {
       bernoulli_[j - 1] = static_cast<T>(bernoulli);
       rises_[j - 1] = fn::Polygamma::Rise<T>(n, j);
@@ -40,8 +40,12 @@ class Polygammas {
     const auto is_negative = x < All(0);
     V sum = All(0) + sign * Sum(hn::IfThenElse(is_negative, All(1) - below + skipped, x));
     if (!hn::AllFalse(Tag(), is_negative)) {
-      V whole = sum + Sum(below + skipped) - Sum(All(1) + hn::Abs(x));
+      V whole = sum + Sum(below + skipped);
+      if (is_even) whole = hn::IfThenZeroElse(below == All(0.5), whole);
+      whole = whole - Sum(All(1) + hn::Abs(x));
       if (is_even) whole = whole + NearestTwo(below);
+      const V nearest_pole = hn::IfThenElse(below > All(0.5), sign, All(1)) * All(fn::kInfinity<T>);
+      whole = hn::IfThenElse(whole == whole, whole, nearest_pole);
       sum = hn::IfThenElse(is_negative, whole, sum);
     }
     const auto is_pole = hn::And(x <= All(0), x == hn::Floor(x));
@@ -51,31 +55,35 @@ class Polygammas {
  private:
   static HWY_INLINE V All(T x) { return hn::Set(Tag(), x); }
 
-  HWY_INLINE V ScaledPower(V x, int n) const {
-    V power = All(factorial_);
-    for (; n != 0; n >>= 1, x = x * x) {
-      if ((n & 1) != 0) power = power * x;
+  static HWY_INLINE V Power(V scale, V x, int n) {
+    if (n % 2 != 0) scale = scale * x;
+    V root = All(1);
+    for (n /= 2; n != 0; n >>= 1, x = x * x) {
+      if ((n & 1) != 0) root = root * x;
     }
-    return power;
+    return scale * root * root;
   }
 
   HWY_INLINE V NearestTwo(V below) const {
+    const V base = All(factorial_.base);
     const V p = All(1) / (All(1) - below);
     const V q = All(1) / below;
-    V term = All(factorial_) * (All(1) - All(2) * below) * p * q;
+    V term = All(factorial_.factor) * (All(1) - All(2) * below) * p * q;
     V sum = term;
     for (int k = 0; k < n_; ++k) {
-      term = term * q;
-      sum = hn::MulAdd(sum, p, term);
+      term = term * (q * base);
+      sum = hn::MulAdd(sum, p * base, term);
     }
     return sum;
   }
 
   HWY_INLINE V Sum(V from) const {
+    const V base = All(factorial_.base);
+    const V scale = All(factorial_.factor * factorial_.step);
     const V limit = All(static_cast<T>(fn::kAsymptoticFrom<T> + n_));
     V sum = All(0);
     for (auto goes = from < limit; !hn::AllFalse(Tag(), goes); goes = from < limit) {
-      sum = sum + hn::IfThenElseZero(goes, ScaledPower(All(1) / from, n_ + 1));
+      sum = sum + hn::IfThenElseZero(goes, Power(scale, base / from, n_ + 1));
       from = from + hn::IfThenElseZero(goes, All(1));
     }
     const V inverse = All(1) / from;
@@ -83,11 +91,11 @@ class Polygammas {
     for (int j = fn::kBernoulliCount<T> - 1; j >= 0; --j)
       series = (series + All(bernoulli_[j])) * (All(rises_[j]) * inverse * inverse);
     const V rest = (All(1) + series) / All(static_cast<T>(n_)) + inverse * All(0.5);
-    return hn::MulAdd(ScaledPower(inverse, n_), rest, sum);
+    return sum + Power(All(factorial_.factor) * rest, base * inverse, n_);
   }
 
   int n_;
-  T factorial_;
+  fn::Polygamma::Factorial<T> factorial_;
   T bernoulli_[fn::kBernoulliCount<T>];
   T rises_[fn::kBernoulliCount<T>];
 };

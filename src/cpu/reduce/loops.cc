@@ -11,6 +11,7 @@
 #include "cpu/independent.h"
 #include "cpu/isa.h"
 #include "cpu/memory.h"
+#include "math/reducers.h"
 
 #define HWY_TARGET_INCLUDE "cpu/reduce/loops.cc"
 #include <hwy/foreach_target.h>
@@ -70,8 +71,12 @@ class LoopsOf final : public ReducingLoops {
         if constexpr (math::Picking<R>) {
           Improve(reducer, total, row + first, count, index_of);
         } else {
-          total = reducer.Merge(total,
-                                reducer.End(FoldRow(reducer, row + first, count), count, index_of));
+          const Run run = FoldRow(reducer, row + first, count);
+          Total fresh = reducer.End(run, count, index_of);
+          if constexpr (math::Rescaling<R>) {
+            if (!reducer.IsInRange(run)) fresh = FoldRescaled(row + first, 1, count);
+          }
+          total = reducer.Merge(total, fresh);
         }
       }
     }
@@ -111,6 +116,11 @@ class LoopsOf final : public ReducingLoops {
     TRIOPS_INDEPENDENT
     for (std::int64_t c = 0; c < length; ++c)
       static_cast<Total*>(totals)[c] = reducer.End(runs.Get(c), static_cast<int>(count), index_of);
+    if constexpr (math::Rescaling<R>) {
+      int strays = 0;
+      for (std::int64_t c = 0; c < length; ++c) strays += reducer.IsInRange(runs.Get(c)) ? 0 : 1;
+      if (strays > 0) RescaleColumns(rows, runs, static_cast<Total*>(totals));
+    }
   }
 
   HWY_FLATTEN void Merge(void* totals, const void* others, std::int64_t count) const override {
@@ -130,6 +140,33 @@ class LoopsOf final : public ReducingLoops {
 
  private:
   static HWY_INLINE Value Read(Word word) { return math::Widen(std::bit_cast<T>(word)); }
+
+  [[gnu::noinline]] HWY_FLATTEN Total FoldRescaled(const Word* first, std::int64_t stride,
+                                                   int count) const {
+    if (stride == 1)
+      return math::FoldRescaled(reducer_, count, [=](int i) { return Read(first[i]); });
+    return math::FoldRescaled(reducer_, count, [=](int i) { return Read(first[i * stride]); });
+  }
+
+  // Most columns that are out of range hold only zeros, and vectors find those.
+  [[gnu::noinline]] HWY_FLATTEN void RescaleColumns(const ReducedRows& rows,
+                                                    const Runs<Run, kMostTotals>& runs,
+                                                    Total* totals) const {
+    const R reducer = reducer_;
+    const auto* const data = static_cast<const Word*>(rows.data);
+    const auto count = static_cast<int>(rows.count);
+    const std::int64_t length = rows.length;
+    Word bits[kMostTotals];
+    std::fill_n(bits, length, 0);
+    for (int r = 0; r < count; ++r) {
+      for (std::int64_t c = 0; c < length; ++c) bits[c] |= data[r * rows.pitch + c];
+    }
+    for (std::int64_t c = 0; c < length; ++c) {
+      if (reducer.IsInRange(runs.Get(c))) continue;
+      const bool are_zeros = static_cast<Word>(bits[c] << 1) == 0;
+      totals[c] = are_zeros ? reducer.Zeros(count) : FoldRescaled(data + c, rows.pitch, count);
+    }
+  }
 
   // Gives each of `count` values. The compiler does not find the instructions that convert float16,
   // so those are converted into `room` first.

@@ -7,13 +7,13 @@
 #include <memory>
 
 #include "infini/ops/data_type.h"
-#include "math/reducers.h"
+#include "math/recipe.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
 // The most outputs that a loop takes, and the largest total.
 inline constexpr std::int64_t kMostTotals = 1024;
-inline constexpr std::size_t kLargestTotal = 32;
+inline constexpr std::size_t kLargestTotal = 40;
 
 // Contiguous rows of elements.
 struct ReducedRows {

@@ -5,17 +5,10 @@
 #include "cpu/reduce/reducer.h"
 
 namespace infini::ops::inline triops_abi::cpu {
-namespace {
-
-struct ReducingEngines : Engines {
-  using Reducer = cpu::Reducer;
-};
-
-}  // namespace
 
 void AddReductions(Registry& registry) {
-  lowering::AddReductions<ReducingEngines>(registry, kDeviceType);
-  lowering::AddReducingMaps<ReducingEngines>(registry, kDeviceType);
+  lowering::AddReductions<Engines>(registry, kDeviceType);
+  lowering::AddReducingMaps<Engines>(registry, kDeviceType);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

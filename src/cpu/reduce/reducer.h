@@ -14,7 +14,7 @@
 #include "core/layout.h"
 #include "core/workspace.h"
 #include "cpu/reduce/loops.h"
-#include "math/reducers.h"
+#include "math/recipe.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 

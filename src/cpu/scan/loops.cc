@@ -1,6 +1,9 @@
 // A vector is scanned in log2(lanes) steps of shifting and combining, which leaves one operation
 // for each vector on the carry's chain. Integers need none of that: their chain is as fast as their
 // stores.
+//
+// The steps are those of Sklansky's network, in which the upper half of each block takes the last
+// result of the lower half. So a sum of floats never moves against its term, nor at a 0.
 
 #include "cpu/scan/loops.h"
 
@@ -60,6 +63,19 @@ constexpr auto kRemainders = [] {
   return table;
 }();
 
+// `kDistances[width][s][i]` is how far back lane `i` reaches in step `s` of Sklansky's network,
+// with `width` lines interleaved. It is 0 for a lane that rests.
+constexpr auto kDistances = [] {
+  std::array<std::array<std::array<std::int64_t, kLanes>, 3>, kLanes> table{};
+  for (std::int64_t width = 1; width < kLanes; ++width) {
+    for (int s = 0; s < 3; ++s) {
+      for (std::int64_t i = 0; i < kLanes; ++i)
+        table[width][s][i] = (i / width >> s) % 2 * (i / width % (1 << s) + 1) * width;
+    }
+  }
+  return table;
+}();
+
 HWY_INLINE Numbers All(std::int64_t number) { return hn::Set(kNumbers, number); }
 
 // Written so that AVX-512 can do what it selects as one masked operation.
@@ -78,57 +94,66 @@ HWY_INLINE Vector Permute(Vector x, const Source& source) {
   return hn::TableLookupLanes(x, hn::SetTableIndices(kDoubles, lanes));
 }
 
-template <class Fold, std::int64_t kDistance = 1>
+template <class Fold, std::int64_t kHalf = 1>
 HWY_INLINE Vector ScanLanes(Vector x) {
-  if constexpr (kDistance >= kLanes) {
+  if constexpr (kHalf >= kLanes) {
     return x;
   } else {
-    const Vector earlier =
-        Permute(x, [](std::int64_t i) { return (i - kDistance) & (kLanes - 1); });
-    return ScanLanes<Fold, 2 * kDistance>(
-        hn::IfThenElse(hn::Not(hn::FirstN(kDoubles, kDistance)), Combine(Fold{}, earlier, x), x));
+    const Vector earlier = Permute(x, [](std::int64_t i) { return (i & ~kHalf) | (kHalf - 1); });
+    const auto is_upper = hn::RebindMask(kDoubles, hn::TestBit(hn::Iota(kNumbers, 0), All(kHalf)));
+    return ScanLanes<Fold, 2 * kHalf>(hn::IfThenElse(is_upper, Combine(Fold{}, earlier, x), x));
   }
 }
 
-template <class Fold, bool kWrites, class T>
+using Output = ScanOutput;
+
+template <class Fold, Output kOutput, class T>
+HWY_INLINE void Put(T* to, Carry<T> running, [[maybe_unused]] const double* offset) {
+  if constexpr (kOutput == Output::kWriteAfterOffset) running = Fold{}(*offset, running);
+  if constexpr (kOutput != Output::kNone) *to = static_cast<T>(running);
+}
+
+template <class Fold, Output kOutput, class T>
+HWY_INLINE void PutLanes(T* to, Vector running, [[maybe_unused]] Vector offsets) {
+  if constexpr (kOutput == Output::kWriteAfterOffset) running = Combine(Fold{}, offsets, running);
+  if constexpr (kOutput != Output::kNone) Store(running, to);
+}
+
+template <class Fold, Output kOutput, class T>
 HWY_INLINE Carry<T> DownOneColumn(const T* in, std::int64_t in_pitch, T* out,
-                                  std::int64_t out_pitch, std::int64_t length, Carry<T> carry) {
+                                  std::int64_t out_pitch, std::int64_t length, Carry<T> carry,
+                                  double offset) {
 #pragma GCC unroll 4
   for (std::int64_t i = 0; i < length; ++i) {
     carry = Fold{}(carry, Carry<T>{in[i * in_pitch]});
-    if constexpr (kWrites) out[i * out_pitch] = static_cast<T>(carry);
+    Put<Fold, kOutput>(out + i * out_pitch, carry, &offset);
   }
   return carry;
 }
 
-template <class Fold, bool kWrites, class T>
-HWY_INLINE Carry<T> AlongRow(const T* in, T* out, std::int64_t length, Carry<T> carry) {
+template <class Fold, Output kOutput, class T>
+HWY_INLINE Carry<T> AlongRow(const T* in, T* out, std::int64_t length, Carry<T> carry,
+                             double offset) {
   std::int64_t i = 0;
   if constexpr (std::is_floating_point_v<T>) {
     const auto last = [](std::int64_t /*lane*/) { return kLanes - 1; };
     Vector carries = hn::Set(kDoubles, carry);
-    if constexpr (kWrites) {
-      for (; i + kLanes <= length; i += kLanes) {
-        const Vector scanned = ScanLanes<Fold>(Load(in + i));
-        Store(Combine(Fold{}, carries, scanned), out + i);
-        carries = Combine(Fold{}, carries, Permute(scanned, last));
-      }
-    } else {
-      Vector totals = hn::Set(kDoubles, Fold::kIdentity);
-      for (; i + 2 * kLanes <= length; i += 2 * kLanes)
-        totals = Combine(Fold{}, totals, Combine(Fold{}, Load(in + i), Load(in + i + kLanes)));
-      carries = Combine(Fold{}, carries, Permute(ScanLanes<Fold>(totals), last));
+    for (; i + kLanes <= length; i += kLanes) {
+      const Vector scanned = ScanLanes<Fold>(Load(in + i));
+      PutLanes<Fold, kOutput>(out + i, Combine(Fold{}, carries, scanned),
+                              hn::Set(kDoubles, offset));
+      carries = Combine(Fold{}, carries, Permute(scanned, last));
     }
     carry = hn::GetLane(carries);
   }
-  return DownOneColumn<Fold, kWrites>(in + i, 1, out + i, 1, length - i, carry);
+  return DownOneColumn<Fold, kOutput>(in + i, 1, out + i, 1, length - i, carry, offset);
 }
 
 // Short rows and few columns would waste most of a vector, so the tile is taken as one array, in
 // which each element is combined with the one `columns` before it, unless it begins a line. Each
 // lane keeps its `position` in its row to tell.
-template <class Fold, bool kWrites, class T>
-HWY_INLINE void AcrossLines(const ScanTile<T>& tile, double* carries) {
+template <class Fold, Output kOutput, class T>
+HWY_INLINE void AcrossLines(const ScanTile<T>& tile, double* carries, const double* offsets) {
   constexpr int kSteps = std::bit_width(std::uint64_t{kLanes}) - 1;
   const std::int64_t width = tile.columns;
   const std::int64_t count = tile.rows * tile.length * width;
@@ -142,21 +167,24 @@ HWY_INLINE void AcrossLines(const ScanTile<T>& tile, double* carries) {
   Numbers sources[kSteps + 1];
   Numbers distances[kSteps + 1];
   for (int s = 0; s < kSteps; ++s) {
-    sources[s] = hn::And(hn::Sub(lane, All(width << s)), All(kLanes - 1));
-    distances[s] = hn::IfThenElse(hn::Lt(lane, All(width << s)), All(period), All(width << s));
+    const Numbers distance = hn::LoadU(kNumbers, kDistances[width][s].data());
+    sources[s] = hn::Sub(lane, distance);
+    distances[s] = hn::IfThenElse(hn::Eq(distance, All(0)), All(period), distance);
   }
   const Numbers column = hn::LoadU(kNumbers, kRemainders[width].data());
   sources[kSteps] = hn::Add(column, All(kLanes - width));
   distances[kSteps] = hn::Add(hn::Sub(lane, column), All(width));
   decltype(hn::IndicesFromVec(kDoubles, lane)) indices[kSteps + 1];
   for (int s = 0; s <= kSteps; ++s) indices[s] = hn::IndicesFromVec(kDoubles, sources[s]);
-  const std::int64_t farthest = std::min(period, kLanes);
 
   const auto& places = kRemainders[std::min(period, kLanes + 1)];
   const Numbers advance = All(places[kLanes]);
   Numbers position = Wrap(hn::Add(hn::LoadU(kNumbers, places.data()), All(start)), All(period));
 
   double window[2 * kLanes] = {};
+  if constexpr (kOutput == Output::kWriteAfterOffset)
+    std::copy_n(offsets, width, window + kLanes - width);
+  Vector lane_offsets = Load(window);
   if (start != 0) std::copy_n(carries, width, window + kLanes - width);
   Vector previous = Load(window);
   const T* const in = tile.in;
@@ -166,12 +194,13 @@ HWY_INLINE void AcrossLines(const ScanTile<T>& tile, double* carries) {
     Vector x = Combine(Fold{}, hn::Set(kDoubles, Fold::kIdentity), Load(in + i));  // 0 + -0 is 0.
 #pragma GCC unroll 4
     for (int s = 0; s <= kSteps; ++s) {
-      if (s < kSteps && width << s >= farthest) continue;
+      if (s < kSteps && width << s >= kLanes) continue;
       const Vector earlier = hn::TableLookupLanes(s < kSteps ? x : previous, indices[s]);
       x = hn::IfThenElse(hn::RebindMask(kDoubles, Reaches(position, distances[s])),
                          Combine(Fold{}, earlier, x), x);
     }
-    if constexpr (kWrites) Store(x, out + i);
+    lane_offsets = hn::TableLookupLanes(lane_offsets, indices[kSteps]);
+    PutLanes<Fold, kOutput>(out + i, x, lane_offsets);
     previous = x;
     position = Wrap(hn::Add(position, advance), All(period));
   }
@@ -180,65 +209,141 @@ HWY_INLINE void AcrossLines(const ScanTile<T>& tile, double* carries) {
   double* next = window + kLanes;
   for (std::int64_t place = hn::GetLane(position); i < count; ++i, ++next) {
     *next = Fold{}(place >= width ? next[-width] : Fold::kIdentity, double{in[i]});
-    if constexpr (kWrites) out[i] = static_cast<T>(*next);
+    Put<Fold, kOutput>(out + i, *next,
+                       kOutput == Output::kWriteAfterOffset ? offsets + i % width : offsets);
     place = place + 1 == period ? 0 : place + 1;
   }
   std::copy_n(next - width, width, carries);
 }
 
-template <class Fold, bool kWrites, class T>
+template <class Fold, Output kOutput, class T>
 HWY_INLINE void DownColumns(const T* in, T* out, const ScanTile<T>& tile,
-                            Carry<T>* HWY_RESTRICT carries) {
+                            Carry<T>* HWY_RESTRICT carries, const double* HWY_RESTRICT offsets) {
+  constexpr int kOffsetStep = kOutput == Output::kWriteAfterOffset ? 1 : 0;
   for (std::int64_t i = 0; i < tile.length; ++i, in += tile.in_pitch, out += tile.out_pitch) {
     TRIOPS_INDEPENDENT
     for (std::int64_t c = 0; c < tile.columns; ++c) {
       carries[c] = Fold{}(carries[c], Carry<T>{in[c]});
-      if constexpr (kWrites) out[c] = static_cast<T>(carries[c]);
+      Put<Fold, kOutput>(out + c, carries[c], offsets + c * kOffsetStep);
     }
   }
 }
 
-// Whether the elements of a vector may be combined by themselves. Doubles beyond the range of float
-// could overflow or underflow there, where the running product does not.
-template <class Fold, class T>
-HWY_INLINE bool SuitsVectors(const ScanTile<T>& tile) {
-  if (!std::is_same_v<T, double> || !std::is_same_v<Fold, math::Product>) return true;
-  const std::int64_t runs = tile.columns == 1 ? tile.rows : 1;
-  const std::int64_t length = tile.rows / runs * tile.length * tile.columns;
-  std::int64_t extremes = 0;
-  for (std::int64_t r = 0; r < runs; ++r) {
-    for (std::int64_t i = 0; i < length; ++i) {
-      const double size = std::fabs(static_cast<double>(tile.in[r * tile.in_pitch + i]));
-      extremes += (size > 0x1p127) | ((size < 0x1p-127) & (size != 0));
+using Scaled = math::ScaledFloat<double>;
+
+// Whether every product of up to `factors` of these `count` is 0, or within 2 to the ±`bits`.
+template <class T>
+HWY_INLINE bool AreTame(const T* x, std::int64_t count, std::int64_t factors, int bits) {
+  const int reach = std::min(bits / static_cast<int>(factors), math::kMaxExponent<T>);
+  const T high = math::PowerOfTwo<T>(reach);
+  const T low = math::PowerOfTwo<T>(-reach);
+  math::WordOf<T> strays = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const T size = std::fabs(x[i]);
+    strays |= (size > high) | ((size < low) & (size != 0));
+  }
+  return strays == 0;
+}
+
+// Whether plain doubles hold all products of a tile, in any grouping.
+template <class T>
+HWY_INLINE bool SuitsDoubles(const ScanTile<T>& tile, const Carries<math::Product, T>& carries) {
+  constexpr int kBits = math::kMaxExponent<double> - Scaled::kReach;
+  std::int64_t strays = 0;
+  for (std::int64_t c = 0; tile.rows == 1 && c < tile.columns; ++c) {
+    const double carry = carries.running[c];
+    strays |= carries.exponents[c] | (!Scaled::IsInReach(carry) & (carry != 0));
+  }
+  const std::int64_t run = tile.columns == 1 ? tile.length : tile.columns;
+  const std::int64_t count = tile.rows * tile.length * tile.columns;
+  const std::int64_t step = tile.in_pitch == run ? count : run;
+  for (std::int64_t r = 0; strays == 0 && r * step < count; ++r)
+    strays = AreTame(tile.in + r * tile.in_pitch, step, tile.length, kBits) ? 0 : 1;
+  return strays == 0;
+}
+
+template <Output kOutput, class T>
+HWY_INLINE Scaled MultiplyOneByOne(const T* in, std::int64_t in_pitch, T* out,
+                                   std::int64_t out_pitch, std::int64_t length, Scaled carry) {
+  for (std::int64_t i = 0; i < length; ++i) {
+    carry = carry * Scaled{in[i * in_pitch], 0};
+    if constexpr (kOutput != Output::kNone) out[i * out_pitch] = static_cast<T>(carry.Value());
+  }
+  return carry;
+}
+
+// Short pieces of a row still suit vectors, if their carry is a normal double, or so far below the
+// subnormals that it stands for 0. Long products of probabilities end there.
+template <Output kOutput, class T>
+HWY_INLINE Scaled MultiplyInPieces(const T* in, T* out, std::int64_t length, Scaled carry) {
+  constexpr std::int64_t kPiece = 64;
+  constexpr int kBits = 960;
+  constexpr Output kOfPiece = kOutput == Output::kNone ? kOutput : Output::kWriteAfterOffset;
+  for (std::int64_t first = 0; first < length; first += kPiece) {
+    const std::int64_t count = std::min(kPiece, length - first);
+    carry = carry * Scaled{1, 0};  // Brings the mantissa within reach.
+    const double value = carry.Value();
+    const bool is_usable = std::isnormal(value) || carry.mantissa == 0 ||
+                           carry.exponent < -1100 - kBits - Scaled::kReach;
+    if (is_usable && AreTame(in + first, count, kPiece, kBits)) {
+      carry =
+          carry *
+          Scaled{AlongRow<math::Product, kOfPiece>(in + first, out + first, count, 1, value), 0};
+    } else {
+      carry = MultiplyOneByOne<kOutput>(in + first, 1, out + first, 1, count, carry);
     }
   }
-  return extremes == 0;
+  return carry;
+}
+
+// Products with their exponents apart.
+template <Output kOutput, class T>
+HWY_INLINE void MultiplyScaled(const ScanTile<T>& tile, Carries<math::Product, T>& carries) {
+  const std::int64_t places = tile.columns == 1 ? 1 : tile.length;
+  for (std::int64_t r = 0; r < tile.rows; ++r) {
+    const T* const in = tile.in + r * places * tile.in_pitch;
+    T* const out = tile.out + r * places * tile.out_pitch;
+    for (std::int64_t c = 0; c < tile.columns; ++c) {
+      const Scaled start = tile.rows == 1 ? carries.Get(c) : Scaled{1, 0};
+      carries.Set(c, tile.columns == 1
+                         ? MultiplyInPieces<kOutput>(in, out, tile.length, start)
+                         : MultiplyOneByOne<kOutput>(in + c, tile.in_pitch, out + c, tile.out_pitch,
+                                                     tile.length, start));
+    }
+  }
 }
 
 template <class Signature>
 struct Loop;
 
-template <class Fold, bool kWrites, class T>
-struct Loop<T(Fold, std::bool_constant<kWrites>)> {
-  static HWY_FLATTEN void Run(const ScanTile<T>& given, Carry<T>* carries) {
+template <class Fold, Output kOutput, class T>
+struct Loop<T(Fold, std::integral_constant<Output, kOutput>)> {
+  static HWY_FLATTEN void Run(const ScanTile<T>& given, Carries<Fold, T>& state) {
     const ScanTile<T> tile = given;  // A copy, which no store can change.
+    if constexpr (Carries<Fold, T>::kIsScaled) {
+      if (!SuitsDoubles(tile, state)) return MultiplyScaled<kOutput>(tile, state);
+    }
+    Carry<T>* const carries = state.running;
+    const auto offset = [&](std::int64_t column) {
+      return kOutput == Output::kWriteAfterOffset ? state.offsets[column] : 0;
+    };
     const bool resumes = tile.rows == 1;
     constexpr Carry<T> kIdentity = Fold::kIdentity;
     // The processor overlaps short rows by itself, which beats all but the widest vectors.
     const bool has_short_rows = tile.columns == 1 && tile.length < kLongRun && !resumes;
-    const bool uses_vectors =
-        tile.columns < kLanes && (kLanes >= 8 || !has_short_rows) && SuitsVectors<Fold>(tile);
+    const bool uses_vectors = tile.columns < kLanes && (kLanes >= 8 || !has_short_rows);
     if constexpr (std::is_floating_point_v<T> && kLanes > 1) {
       if (uses_vectors && (tile.columns > 1 || has_short_rows))
-        return AcrossLines<Fold, kWrites>(tile, carries);
+        return AcrossLines<Fold, kOutput>(tile, carries, state.offsets);
     }
     if (tile.columns == 1) {
       const Carry<T> start = resumes ? *carries : kIdentity;
       for (std::int64_t r = 0; r < tile.rows; ++r) {
         const T* const in = tile.in + r * tile.in_pitch;
         T* const out = tile.out + r * tile.out_pitch;
-        *carries = uses_vectors ? AlongRow<Fold, kWrites>(in, out, tile.length, start)
-                                : DownOneColumn<Fold, kWrites>(in, 1, out, 1, tile.length, start);
+        *carries = uses_vectors
+                       ? AlongRow<Fold, kOutput>(in, out, tile.length, start, offset(0))
+                       : DownOneColumn<Fold, kOutput>(in, 1, out, 1, tile.length, start, offset(0));
       }
       return;
     }
@@ -247,12 +352,13 @@ struct Loop<T(Fold, std::bool_constant<kWrites>)> {
       T* const out = tile.out + r * tile.length * tile.out_pitch;
       if (tile.columns >= kFewestColumns) {
         if (!resumes) std::fill_n(carries, tile.columns, kIdentity);
-        DownColumns<Fold, kWrites>(in, out, tile, carries);
+        DownColumns<Fold, kOutput>(in, out, tile, carries, state.offsets);
         continue;
       }
       for (std::int64_t c = 0; c < tile.columns; ++c) {
-        carries[c] = DownOneColumn<Fold, kWrites>(in + c, tile.in_pitch, out + c, tile.out_pitch,
-                                                  tile.length, resumes ? carries[c] : kIdentity);
+        carries[c] =
+            DownOneColumn<Fold, kOutput>(in + c, tile.in_pitch, out + c, tile.out_pitch,
+                                         tile.length, resumes ? carries[c] : kIdentity, offset(c));
       }
     }
   }
@@ -264,22 +370,26 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::inline triops_abi::cpu {
 
-template <class T>
-template <class Fold>
-ScanLoops<T> ScanLoops<T>::For() {
-  using Scan = T(Fold, std::true_type);
-  using Total = T(Fold, std::false_type);
-  return {TRIOPS_DISPATCH(Loop<Scan>::Run), TRIOPS_DISPATCH(Loop<Total>::Run)};
+template <class Fold, class T>
+ScanLoops<Fold, T>::ScanLoops() {
+  constexpr ScanOutput kResumed =
+      Carries<Fold, T>::kSumsFloats ? ScanOutput::kWriteAfterOffset : ScanOutput::kWrite;
+  using Scan = T(Fold, std::integral_constant<ScanOutput, ScanOutput::kWrite>);
+  using Total = T(Fold, std::integral_constant<ScanOutput, ScanOutput::kNone>);
+  using Resume = T(Fold, std::integral_constant<ScanOutput, kResumed>);
+  scan = TRIOPS_DISPATCH(Loop<Scan>::Run);
+  total = TRIOPS_DISPATCH(Loop<Total>::Run);
+  resume = TRIOPS_DISPATCH(Loop<Resume>::Run);
 }
 
-template ScanLoops<float> ScanLoops<float>::For<math::Sum>();
-template ScanLoops<float> ScanLoops<float>::For<math::Product>();
-template ScanLoops<double> ScanLoops<double>::For<math::Sum>();
-template ScanLoops<double> ScanLoops<double>::For<math::Product>();
-template ScanLoops<std::uint32_t> ScanLoops<std::uint32_t>::For<math::Sum>();
-template ScanLoops<std::uint32_t> ScanLoops<std::uint32_t>::For<math::Product>();
-template ScanLoops<std::uint64_t> ScanLoops<std::uint64_t>::For<math::Sum>();
-template ScanLoops<std::uint64_t> ScanLoops<std::uint64_t>::For<math::Product>();
+template struct ScanLoops<math::Sum, float>;
+template struct ScanLoops<math::Product, float>;
+template struct ScanLoops<math::Sum, double>;
+template struct ScanLoops<math::Product, double>;
+template struct ScanLoops<math::Sum, std::uint32_t>;
+template struct ScanLoops<math::Product, std::uint32_t>;
+template struct ScanLoops<math::Sum, std::uint64_t>;
+template struct ScanLoops<math::Product, std::uint64_t>;
 
 }  // namespace infini::ops::inline triops_abi::cpu
 #endif

@@ -2,13 +2,16 @@
 
 // The inner loops of the scans, over a tile whose elements are float, double, uint32 or uint64.
 
+#include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
+#include "math/exponents.h"
+#include "math/folds.h"
+
 namespace infini::ops::inline triops_abi::cpu {
 
-// Floats accumulate in double. That is more accurate than a pairwise sum, and no product of the
-// floats in one vector can overflow.
+// Floats accumulate in double, which is more accurate than a pairwise sum.
 template <class T>
 using Carry = std::conditional_t<std::is_integral_v<T>, T, double>;
 
@@ -27,15 +30,60 @@ struct ScanTile {
   std::int64_t out_pitch;
 };
 
-template <class T>
-struct ScanLoops {
-  template <class Fold>
-  static ScanLoops For();
+// Where each line of a strip has got to.
+template <class Fold, class T>
+struct Carries {
+  static constexpr std::int64_t kMaxColumns = 512;
+  static constexpr bool kSumsFloats = !std::is_integral_v<T> && std::is_same_v<Fold, math::Sum>;
+  static constexpr bool kIsScaled = !std::is_integral_v<T> && !kSumsFloats;
+  using Total = std::conditional_t<kIsScaled, math::ScaledFloat<double>, Carry<T>>;
 
-  // Both go on from `carries`, one for each column, and leave the new ones there. Several rows each
-  // start afresh.
-  void (*scan)(const ScanTile<T>& tile, Carry<T>* carries);
-  void (*total)(const ScanTile<T>& tile, Carry<T>* carries);  // Of one row. It writes no output.
+  void Reset(std::int64_t columns) {
+    std::fill_n(running, columns, Fold::kIdentity);
+    if constexpr (kIsScaled) std::fill_n(exponents, columns, 0);
+  }
+
+  Total Get(std::int64_t column) const {
+    if constexpr (kIsScaled) {
+      return {running[column], exponents[column]};
+    } else {
+      return running[column];
+    }
+  }
+  void Set(std::int64_t column, Total total) {
+    if constexpr (kIsScaled) {
+      running[column] = total.mantissa;
+      exponents[column] = total.exponent;
+    } else {
+      running[column] = total;
+    }
+  }
+
+  // For `resume`. A chunk of a float sum runs from 0, and adds the chunks before it to each result.
+  // Its last result is then the very sum that the next chunk adds, so no result steps backwards.
+  void ResumeAfter(std::int64_t column, Total before) {
+    if constexpr (kSumsFloats) offsets[column] = before;
+    Set(column, kSumsFloats ? Total{} : before);
+  }
+
+  Carry<T> running[kMaxColumns];
+  double offsets[kSumsFloats ? kMaxColumns : 1];
+  std::int64_t exponents[kIsScaled ? kMaxColumns : 1];
+};
+
+// What a loop does with each running total.
+enum class ScanOutput { kNone, kWrite, kWriteAfterOffset };
+
+template <class Fold, class T>
+struct ScanLoops {
+  using Function = void (*)(const ScanTile<T>& tile, Carries<Fold, T>& carries);
+
+  ScanLoops();
+
+  // Each goes on from `carries`, and leaves the new ones there. Several rows each start afresh.
+  Function scan;
+  Function total;   // Of one row. It writes no output.
+  Function resume;  // Of one row.
 };
 
 }  // namespace infini::ops::inline triops_abi::cpu

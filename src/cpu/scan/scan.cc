@@ -6,9 +6,7 @@
 // from the cache, so memory is still read once. Only the layout decides the cuts, and so the bits.
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -132,44 +130,31 @@ class Scanner {
   }
 
  private:
-  using Carries = std::array<Carry<T>, kTile>;
+  using Carries = cpu::Carries<Fold, T>;
+  static_assert(kTile <= Carries::kMaxColumns);
   enum class Pass { kWhole, kTotal, kResume };
 
   // Chunks go out in order, so a thread only ever waits for one that is being worked on.
   void TakeChunks(std::int64_t chunks) {
     Stager stager(input_, out_, math::kDataTypeOf<T>, streams_);
-    Carries totals;
     Carries carries;
     for (std::int64_t ticket; (ticket = tickets_.fetch_add(1)) < cuts_.strips * chunks;) {
       Box box = cuts_.Strip(ticket / chunks);
       const std::int64_t first = ticket % chunks * cuts_.chunk_length;
       box.length = std::min(cuts_.chunk_length, box.length - first);
       for (const std::size_t k : {kInput, kOut}) box.at[k] += first * cuts_.layout.along.strides[k];
-      Walk(stager, box, Pass::kTotal, totals);
+      Walk(stager, box, Pass::kTotal, carries);
 
       SpinUntil(kSpinsBeforeYielding,
                 [&] { return turn_.load(std::memory_order_acquire) == ticket; });
-      bool is_sound = true;
+      if (first == 0) relayed_.Reset(box.columns);
       for (std::int64_t c = 0; c < box.columns; ++c) {
-        carries[c] = first == 0 ? Fold::kIdentity : relayed_[c];
-        relayed_[c] = Fold{}(carries[c], totals[c]);
-        is_sound = is_sound && IsSound(carries[c], totals[c]);
+        const auto before = relayed_.Get(c);
+        relayed_.Set(c, Fold{}(before, carries.Get(c)));
+        carries.ResumeAfter(c, before);
       }
-      if (is_sound) turn_.store(ticket + 1, std::memory_order_release);
+      turn_.store(ticket + 1, std::memory_order_release);
       Walk(stager, box, Pass::kResume, carries);
-      if (!is_sound) {
-        std::copy_n(carries.begin(), box.columns, relayed_.begin());
-        turn_.store(ticket + 1, std::memory_order_release);
-      }
-    }
-  }
-
-  // A chunk's own product may overflow or underflow where the running one does not.
-  static bool IsSound(Carry<T> carry, Carry<T> total) {
-    if constexpr (std::is_same_v<Fold, math::Product> && std::is_floating_point_v<T>) {
-      return std::isnormal(total) || std::isnan(carry) || (carry == 0 && std::isfinite(total));
-    } else {
-      return true;
     }
   }
 
@@ -180,7 +165,7 @@ class Scanner {
                                    ? cuts_.tile_length * layout.along.strides[kInput]
                                    : cuts_.tile_rows * layout.rows.strides[kInput];
     for (std::int64_t row = 0; row < box.rows; row += cuts_.tile_rows) {
-      if (pass != Pass::kResume) std::fill_n(carries.begin(), box.columns, Fold::kIdentity);
+      if (pass != Pass::kResume) carries.Reset(box.columns);
       for (std::int64_t first = 0; first < box.length; first += cuts_.tile_length) {
         Box tile{box.at, std::min(cuts_.tile_rows, box.rows - row),
                  std::min(cuts_.tile_length, box.length - first), box.columns};
@@ -191,10 +176,12 @@ class Scanner {
         if (pass != Pass::kResume) stager.Announce(tile.at[kInput] + ahead, from);
         const Stager::Place in = stager.Load(tile.at[kInput], from);
         const Stager::Place out = stager.Results(tile.at[kOut], to);
-        (pass == Pass::kTotal ? loops_.total : loops_.scan)(
-            {tile.rows, tile.length, tile.columns, static_cast<const T*>(in.data), in.pitch,
-             static_cast<T*>(out.data), out.pitch},
-            carries.data());
+        (pass == Pass::kTotal ? loops_.total
+         : pass == Pass::kWhole
+             ? loops_.scan
+             : loops_.resume)({tile.rows, tile.length, tile.columns, static_cast<const T*>(in.data),
+                               in.pitch, static_cast<T*>(out.data), out.pitch},
+                              carries);
         if (pass != Pass::kTotal) stager.Store(tile.at[kOut], to);
       }
     }
@@ -203,7 +190,7 @@ class Scanner {
   const Cuts& cuts_;
   core::Operand input_, out_;
   bool streams_;
-  ScanLoops<T> loops_ = ScanLoops<T>::template For<Fold>();
+  ScanLoops<Fold, T> loops_;
 
   alignas(kCacheLine) std::atomic<std::int64_t> tickets_ = 0;
   alignas(kCacheLine) std::atomic<std::int64_t> turn_ = 0;

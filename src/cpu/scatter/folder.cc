@@ -19,53 +19,73 @@ namespace infini::ops::inline triops_abi::cpu::scatter::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// `out` may be either of the others.
-template <class T>
-[[gnu::noinline]] HWY_FLATTEN void Fold(const math::Merger<T>& merger, T* out, const T* earlier,
-                                        const T* later, std::int64_t count) {
-  merger.Visit([=](auto fold) {
+// `out` may be either of the others. With `kReads`, `later` holds elements and not totals.
+template <bool kReads = false, class Merger, class Total, class Later>
+[[gnu::noinline]] HWY_FLATTEN void Fold(const Merger& given, Total* out, const Total* earlier,
+                                        const Later* later, std::int64_t count) {
+  const Merger merger = given;  // A copy, which no store can change.
+  merger.Visit([&](auto fold) {
     TRIOPS_INDEPENDENT
-    for (std::int64_t i = 0; i < count; ++i) out[i] = fold(earlier[i], later[i]);
+    for (std::int64_t i = 0; i < count; ++i) {
+      if constexpr (kReads) {
+        out[i] = fold(earlier[i], merger.Read(later[i]));
+      } else {
+        out[i] = fold(earlier[i], later[i]);
+      }
+    }
   });
 }
 
-// The half types are those of `float`, and are converted in the cache.
-template <class Total>
+// The half types have the `Merger` of `float`, and are converted in the cache.
+template <class Merger>
 class FolderOf final : public Folder {
+  using Element = typename Merger::Element;
+  using Total = typename Merger::Total;
+  // Tables sum floats in float64.
+  static constexpr bool kWidensSums = std::is_same_v<Total, float>;
+  using Summer = std::conditional_t<kWidensSums, math::Merger<double>, Merger>;
+  using Sum = typename Summer::Total;
+
  public:
-  FolderOf(const base::ScatterLayout& layout, const Scalar& alpha)
-      : merger_(layout.dtype, layout.merge, layout.include_self, alpha),
-        summer_(layout.dtype, layout.merge, layout.include_self, alpha),
+  FolderOf(const Merger& merger, const base::ScatterLayout& layout, const Scalar& alpha)
+      : merger_(merger),
+        summer_([&] {
+          if constexpr (kWidensSums) {
+            return Summer(layout.dtype, layout.merge, layout.include_self, alpha);
+          } else {
+            return merger;
+          }
+        }()),
         size_(static_cast<std::int64_t>(ElementSize(layout.dtype))),
         replaces_(layout.merge == Merge::kReplace),
-        only_folds_(!merger_.counts() && (replaces_ || layout.dtype != DataType::kBool) &&
-                    alpha.Visit([](auto x) { return x == 1; })),
+        only_folds_(!Merger::kIsWide && (replaces_ || layout.dtype != DataType::kBool) &&
+                    (Merger::kIsFloat || alpha.Visit([](auto x) { return x == 1; }))),
         counts_(!only_folds_ || !merger_.reads_self()) {
-    if (size_ == std::int64_t{sizeof(Total)}) return;
+    if (size_ == std::int64_t{sizeof(Element)}) return;
     widen_ = {DataType::kFloat32, layout.dtype};
     narrow_ = {layout.dtype, DataType::kFloat32};
   }
 
   void FoldRows(void* erased, const Rows& rows) const override {
     // A row is fetched in steps, each while that of an earlier row is folded.
-    constexpr std::int64_t kStep = 1024 / sizeof(Total);
+    constexpr std::int64_t kStep = 1024 / sizeof(Element);
     const auto [source, positions, count, known, pitch, width] = rows;
     const char* const bytes = static_cast<const char*>(source);
     const std::int64_t size = size_;
     const std::int64_t ahead = width * size > 1024 ? 1 : width * size > 256 ? 4 : 12;
     Total* const totals = static_cast<Total*>(erased);
-    alignas(kCacheLine) Total room[kStep];
+    alignas(kCacheLine) Element room[kStep];
     for (std::int64_t i = 0; i < count; ++i) {
       const char* const row = bytes + positions[i] * pitch * size;
       const char* const next = bytes + positions[std::min(i + ahead, known - 1)] * pitch * size;
       for (std::int64_t first = 0; first < width; first += kStep) {
         const std::int64_t step = std::min(kStep, width - first);
         Prefetch(next, first * size, step * size);
-        const Total* const terms = Widen(row + first * size, step, i == 0 ? totals + first : room);
+        const Element* const terms = Widen(row + first * size, step, room);
         if (i > 0) {
-          Fold(merger_, totals + first, totals + first, terms, step);
-        } else if (!narrow_) {
-          std::copy_n(terms, step, totals + first);
+          Fold<true>(merger_, totals + first, totals + first, terms, step);
+        } else {
+          Read(merger_, totals + first, terms, step);
         }
       }
       Prefetch(next, width * size - 1);
@@ -88,10 +108,17 @@ class FolderOf final : public Folder {
   }
 
   void FoldSlots(const Table& table, const Batch& batch) const override {
-    alignas(kCacheLine) Total room[kBatch];
+    alignas(kCacheLine) Element room[kBatch];
     alignas(kCacheLine) Sum sums[kBatch];
-    const Sum* const values = Converted(Widen(batch.values, batch.count, room), batch.count, sums);
-    (counts_ ? FoldIntoTable<true, Sum> : FoldIntoTable<false, Sum>)(summer_, table, batch, values);
+    const Element* const elements = Widen(batch.values, batch.count, room);
+    const Sum* values = sums;
+    if constexpr (std::is_integral_v<Sum>) {
+      values = elements;
+    } else {
+      Read(summer_, sums, elements, batch.count);
+    }
+    (counts_ ? FoldIntoTable<true, Summer> : FoldIntoTable<false, Summer>)(summer_, table, batch,
+                                                                           values);
   }
 
   void FoldTable(const Table& table, const Table& later, std::int64_t slots) const override {
@@ -102,7 +129,7 @@ class FolderOf final : public Folder {
     if (std::is_integral_v<Total> && replaces_) {  // Nothing is neutral to that.
       for (std::int64_t i = 0; i < slots; ++i) {
         const Sum last = later_sums[i];
-        sums[i] = more[i] != 0 ? last : +sums[i];
+        sums[i] = more[i] != 0 ? last : Sum{sums[i]};
       }
     } else {
       Fold(summer_, sums, sums, later_sums, slots);
@@ -116,7 +143,7 @@ class FolderOf final : public Folder {
     const Sum* const sums = SumsOf(table);
     if (counts_) {
       std::copy_n(table.counts, slots, marks);
-    } else {
+    } else if constexpr (!Merger::kIsWide) {
       const std::uint64_t neutral = math::ToBits(summer_.Identity());
       for (std::int64_t i = 0; i < slots; ++i) marks[i] = math::ToBits(sums[i]) != neutral ? 1 : 0;
     }
@@ -125,8 +152,6 @@ class FolderOf final : public Folder {
   }
 
  private:
-  using Sum = std::conditional_t<std::is_integral_v<Total>, Total, double>;
-
   static Sum* SumsOf(const Table& table) { return reinterpret_cast<Sum*>(table.sums); }
 
   template <class To, class From>
@@ -136,42 +161,51 @@ class FolderOf final : public Folder {
     return room;
   }
 
-  // The elements as totals: where they are, or else in `room`.
-  const Total* Widen(const void* elements, std::int64_t count, Total* room) const {
-    if constexpr (std::is_same_v<Total, float>) {
+  template <class Reader>
+  static HWY_INLINE void Read(Reader reader, typename Reader::Total* totals,
+                              const Element* elements, std::int64_t count) {
+    TRIOPS_INDEPENDENT
+    for (std::int64_t i = 0; i < count; ++i) totals[i] = reader.Read(elements[i]);
+  }
+
+  // The elements as the merger takes them: where they are, or else in `room`.
+  const Element* Widen(const void* elements, std::int64_t count, Element* room) const {
+    if constexpr (std::is_same_v<Element, float>) {
       if (widen_) {
         widen_(room, elements, count);
         return room;
       }
     }
-    return static_cast<const Total*>(elements);
+    return static_cast<const Element*>(elements);
   }
 
   // Without `counts`, each element has had `count` terms.
   [[gnu::noinline]] HWY_FLATTEN void Finish(void* out, const void* elements, const Total* totals,
                                             std::int64_t size, const std::uint32_t* counts,
                                             std::int64_t count) const {
-    alignas(kCacheLine) Total room[kBandBytes / sizeof(Total)];
-    const Total* const self = Widen(elements, size, room);
-    Total* const results = narrow_ ? room : static_cast<Total*>(out);
-    const math::Merger<Total> merger = merger_;
-    if (only_folds_ && merger.reads_self()) {
-      Fold(merger_, results, self, totals, size);
-    } else if (only_folds_) {
-      std::copy_n(totals, size, results);
-    } else if (counts != nullptr && merger.counts()) {
+    alignas(kCacheLine) Element room[kBandBytes / sizeof(Element)];
+    const Element* const self = Widen(elements, size, room);
+    Element* const results = narrow_ ? room : static_cast<Element*>(out);
+    const Merger merger = merger_;
+    if (Merger::kIsWide && counts != nullptr) {
       TRIOPS_INDEPENDENT
       for (std::int64_t i = 0; i < size; ++i)
         results[i] = merger.Finish(self[i], totals[i], std::max(counts[i], 1U));
-    } else {
+    } else if (!only_folds_) {
       TRIOPS_INDEPENDENT
       for (std::int64_t i = 0; i < size; ++i) results[i] = merger.Finish(self[i], totals[i], count);
+    } else if constexpr (!Merger::kIsWide) {
+      if (merger.reads_self()) {
+        Fold(merger_, results, self, totals, size);
+      } else {
+        std::copy_n(totals, size, results);
+      }
     }
     if (narrow_) narrow_(out, room, size);
   }
 
-  math::Merger<Total> merger_;
-  math::Merger<Sum> summer_;
+  Merger merger_;
+  Summer summer_;
   std::int64_t size_;
   Converter widen_, narrow_;  // Only for the half types.
   bool replaces_;
@@ -180,10 +214,10 @@ class FolderOf final : public Folder {
   bool counts_;
 };
 
-template <class T>
-void CallWithFolder(const base::ScatterLayout& layout, const Scalar& alpha,
+template <class Merger>
+void CallWithFolder(const Merger& merger, const base::ScatterLayout& layout, const Scalar& alpha,
                     const std::function<void(const Folder&)>& body) {
-  body(FolderOf<T>(layout, alpha));
+  body(FolderOf<Merger>(merger, layout, alpha));
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu::scatter::HWY_NAMESPACE
@@ -194,15 +228,18 @@ namespace infini::ops::inline triops_abi::cpu::scatter {
 
 void WithFolder(const base::ScatterLayout& layout, const Scalar& alpha,
                 const std::function<void(const Folder&)>& body) {
-  math::VisitMerged(layout.dtype, layout.merge, [&]<class T>(T) {
+  const auto call = [&]<class Merger>(const Merger& merger) {
     // The baseline's vectors keep up with memory on integers, which need no conversion.
-    if constexpr (std::is_integral_v<T>) {
-      HWY_STATIC_DISPATCH(CallWithFolder<T>)(layout, alpha, body);
-    } else {
-      using Total = typename math::Merger<T>::Total;
-      TRIOPS_DISPATCH(CallWithFolder<Total>)(layout, alpha, body);
+    if constexpr (!Merger::kIsFloat) {
+      HWY_STATIC_DISPATCH(CallWithFolder<Merger>)(merger, layout, alpha, body);
+    } else if constexpr (!math::Half<typename Merger::Element>) {
+      TRIOPS_DISPATCH(CallWithFolder<Merger>)(merger, layout, alpha, body);
     }
-  });
+  };
+  const DataType dtype =
+      layout.merge == Merge::kReplace ? layout.dtype : math::FoldType(layout.dtype);
+  math::VisitMerger<math::PortableHalves, double>(dtype, layout.merge, layout.include_self, alpha,
+                                                  call);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu::scatter

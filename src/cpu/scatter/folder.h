@@ -25,7 +25,7 @@ struct Rows {
 
 class Folder {
  public:
-  // `totals` are of `math::FoldType`.
+  // Each of `totals` has `TotalSize` bytes.
   virtual void FoldRows(void* totals, const Rows& rows) const = 0;
   virtual void FoldTotals(void* totals, const void* later, std::int64_t width) const = 0;
   // `count` rows have arrived. `out` may be `self`.

@@ -123,7 +123,7 @@ void PrefetchRows(const char* data, const Block& block, std::int64_t size) {
 
 TableStock::TableStock(const ScatterLayout& layout, std::int64_t tables, std::int64_t slots,
                        core::Workspace& workspace)
-    : sum_size_(Table::SumSize(layout.dtype, layout.merge)),
+    : sum_size_(Table::SumSize(layout)),
       pitch_((math::CeilDiv(slots, kCacheLine) + 2) * kCacheLine),  // Threads share no lines.
       sums_(workspace.Reserve<char>(tables * pitch_ * sum_size_)),
       counts_(workspace.Reserve<std::uint32_t>(tables * pitch_)) {}

@@ -13,11 +13,11 @@
 #include "cpu/memory.h"
 #include "cpu/parallel.h"
 #include "cpu/scatter/folder.h"
+#include "cpu/scatter/merger.h"
 #include "cpu/scatter/method.h"
 #include "cpu/sort/method.h"
 #include "cpu/walk.h"
 #include "math/divider.h"
-#include "math/merge.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {
 namespace {
@@ -66,7 +66,7 @@ class Runs final : public Writer {
         length_(layout.along.size),
         width_(RowWidth(layout)),
         size_(static_cast<std::int64_t>(ElementSize(layout.dtype))),
-        total_size_(static_cast<std::int64_t>(ElementSize(math::FoldType(layout.dtype)))),
+        total_size_(TotalSize(layout)),
         bands_(math::CeilDiv(width_ * total_size_, kBandBytes)),
         band_(math::CeilDiv(width_, bands_ * kCacheLine) * kCacheLine),
         piece_(static_cast<std::int64_t>(std::bit_ceil(
@@ -287,9 +287,8 @@ class Runs final : public Writer {
 
   // For rows that are too narrow to repay the calls to a `Folder`. They are in place by now.
   void WriteElements(const Band& band, Span entries) const {
-    math::VisitMerged(layout_.dtype, layout_.merge, [&]<class T>(T) {
-      const math::Merger<T> merger(layout_.dtype, layout_.merge, layout_.include_self,
-                                   band.call.data.alpha);
+    VisitMerger(layout_, band.call.data.alpha, [&]<class Merger>(const Merger& merger) {
+      using T = typename Merger::Element;
       ForEachRunAt(band, entries, kMostAhead, [&](Span run, std::int64_t next) {
         Prefetch(band.out, BytesTo(band.targets[next]));
         Prefetch(RowAt(band, next), 0);
@@ -301,8 +300,8 @@ class Runs final : public Writer {
     });
   }
 
-  template <class T>
-  [[gnu::noinline]] T FinishShort(const math::Merger<T>& merger, const Band& band, Span run,
+  template <class Merger, class T>
+  [[gnu::noinline]] T FinishShort(const Merger& merger, const Band& band, Span run,
                                   std::int64_t column, T self) const {
     const auto term = [&](std::int64_t entry) {
       return merger.Read(reinterpret_cast<const T*>(RowAt(band, entry))[column]);

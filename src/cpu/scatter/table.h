@@ -1,21 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
-#include "base/scatter.h"
 #include "cpu/memory.h"
-#include "math/merge.h"
+#include "cpu/scatter/merger.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {
 
 // For each slot, what has arrived and how many. Floats are summed in float64 there, which keeps a
 // running sum as accurate as a pairwise one.
 struct Table {
-  static constexpr std::int64_t SumSize(DataType dtype, Merge merge) {
-    return IsFloatingPoint(dtype) && merge != Merge::kReplace
-               ? 8
-               : static_cast<std::int64_t>(ElementSize(dtype));
+  static std::int64_t SumSize(const base::ScatterLayout& layout) {
+    const bool has_floats = IsFloatingPoint(layout.dtype) && layout.merge != Merge::kReplace;
+    return std::max<std::int64_t>(TotalSize(layout), has_floats ? sizeof(double) : 1);
   }
 
   Table From(std::int64_t slot) const { return {sums + slot * sum_size, counts + slot, sum_size}; }
@@ -42,9 +41,9 @@ struct Batch {
 };
 
 // Vectors are of no use here, so it is compiled once for all instruction sets.
-template <bool kCounts, class Sum>
-[[gnu::noinline]] void FoldIntoTable(const math::Merger<Sum>& merger, const Table& table,
-                                     const Batch batch, const Sum* values) {
+template <bool kCounts, class Merger, class Sum = typename Merger::Total>
+[[gnu::noinline]] void FoldIntoTable(const Merger& merger, const Table& table, const Batch batch,
+                                     const Sum* values) {
   // Each fold into a slot waits for the one before, so neighbours that share it are folded first.
   constexpr std::int64_t kGroup = 8;
   const std::uint32_t* const slots = batch.slots;

@@ -46,6 +46,16 @@ HWY_INLINE Real Sqrt(Real x) {
   return x;
 }
 
+template <class Real>
+HWY_INLINE Real Abs(Real x) {
+  return reinterpret_cast<Real>(reinterpret_cast<Words>(x) & ~reinterpret_cast<Words>(-Real{}));
+}
+
+template <class Real>
+HWY_INLINE Real Complement(Real x) {
+  return reinterpret_cast<Real>(~reinterpret_cast<Words>(x));
+}
+
 template <class Real, class Element>
 HWY_INLINE Real Masked(Real x, Element bits) {
   return reinterpret_cast<Real>(reinterpret_cast<Words>(x) &

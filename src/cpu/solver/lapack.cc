@@ -14,6 +14,7 @@
 #include "core/fail.h"
 #include "cpu/blas/openblas.h"
 #include "cpu/solver/fortran.h"
+#include "cpu/stack.h"
 
 #define TRIOPS_CBLAS(name) TRIOPS_FIND_TYPED(OpenBlas::Load("cpu"), cblas_s##name, cblas_d##name)
 #define TRIOPS_LAPACK(name) TRIOPS_FIND_TYPED(OpenBlas::Load("cpu"), s##name##_, d##name##_)
@@ -168,7 +169,8 @@ LapackWork PlanLapack(const char* op, const Task& task) {
   constexpr int kMost = std::numeric_limits<int>::max();
   if (reals <= kMost) {
     reals = base::VisitReal(task, [&]<class T>(T best) -> double {
-      Invoke(task, 0, &best, kQuery, &integers, kQuery);
+      // Even for a query, some routines have tens of kilobytes of local arrays.
+      RunWithStack(kLoopStackBytes, [&] { Invoke(task, 0, &best, kQuery, &integers, kQuery); });
       // A float may have rounded it down.
       return std::ceil(best * (1 + 2.0 * std::numeric_limits<T>::epsilon()));
     });

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/lowering/solving.h"
+#include "base/solver/substitution.h"
 #include "base/solver/touch.h"
 #include "core/fail.h"
 #include "cpu/backend.h"
@@ -54,8 +55,24 @@ class Failure {
   int info_ = 0;
 };
 
+// Whether a `kScale` has a factor other than 1.
+template <class T>
+bool ScalesAny(const Task& task) {
+  for (const base::Stack& magnitudes : {task.b, task.c}) {
+    for (std::int64_t matrix = 0; matrix < (magnitudes.stride == 0 ? 1 : task.count); ++matrix) {
+      for (int column = 0; column < magnitudes.columns; ++column) {
+        for (int row = 0; row < magnitudes.rows; ++row) {
+          if (base::ScaleExponent<T>(task, magnitudes, matrix, row, column) != 0) return true;
+        }
+      }
+    }
+  }
+  return false;
+}
+
 template <class T>
 void TouchAll(const Task& task, Failure& failure) {
+  if (task.routine == Routine::kScale && !ScalesAny<T>(task)) return;
   const std::int64_t pieces = base::PiecesOfEach(task.a);
   const std::int64_t rows = std::min<std::int64_t>(task.a.rows, base::kPieceRows);
   ParallelFor(task.count * pieces, (rows + 16) * sizeof(T),
@@ -68,12 +85,26 @@ void TouchAll(const Task& task, Failure& failure) {
 }
 
 template <class T>
-void CheckDiagonals(const Task& task, Failure& failure) {
+void CheckTriangles(const Task& task, Failure& failure) {
   ParallelFor(task.count, std::int64_t{64} * task.a.rows,
               [&](std::int64_t begin, std::int64_t end) {
                 for (std::int64_t i = begin; i < end; ++i) {
-                  if (const int pivot = base::FirstBadPivot<T>(task, i))
-                    return failure.Note(i, pivot);
+                  const int found = task.routine == Routine::kCheckRank
+                                        ? int{base::IsNearlySingular<T>(task, i)}
+                                        : base::FirstBadPivot<T>(task, i);
+                  if (found != 0) return failure.Note(i, found);
+                }
+              });
+}
+
+template <class T>
+void Resubstitute(const Task& task) {
+  const std::int64_t sides = base::TriangularSystem<T>::SidesOf(task);
+  ParallelFor(task.count * sides, task.a.rows * sizeof(T),
+              [&](std::int64_t begin, std::int64_t end) {
+                for (std::int64_t i = begin; i < end; ++i) {
+                  const base::TriangularSystem<T> system(task, i / sides, i % sides);
+                  if (!system.IsFinite(0, 1)) system.Solve(0, 1, [] {});
                 }
               });
 }
@@ -106,8 +137,9 @@ class Solver {
     real_bytes_ = std::max<std::int64_t>(
         real_bytes_, whole_lines(works_.back().real_count) * ElementSize(task.dtype));
     integer_count_ = std::max(integer_count_, whole_lines(works_.back().integer_count));
-    seats_ = std::max(
-        seats_, std::min<std::int64_t>({task.count, PlannedThreads(), OpenBlas::kMostCallers}));
+    if (!base::IsOfLibrary(task.routine)) return;
+    seats_ = std::max(seats_, std::min<std::int64_t>({task.count, PlannedThreads(),
+                                                      OpenBlas::Load(op_).MaxCallers()}));
   }
 
   void Reserve(core::Workspace& workspace) {
@@ -120,7 +152,9 @@ class Solver {
     if (base::IsOfLibrary(task.routine)) CallLibrary(context, works_[index], task, failure);
     base::VisitReal(task, [&]<class T>(T) {
       if (base::IsTouch(task.routine)) TouchAll<T>(task, failure);
-      if (task.routine == Routine::kCheckDiagonal) CheckDiagonals<T>(task, failure);
+      if (task.routine == Routine::kCheckDiagonal || task.routine == Routine::kCheckRank)
+        CheckTriangles<T>(task, failure);
+      if (task.routine == Routine::kResubstitute) Resubstitute<T>(task);
       if (task.routine == Routine::kSumSquares) SumSquares<T>(task);
     });
     failure.Throw(op_, task);
@@ -143,7 +177,8 @@ class Solver {
     const std::int64_t seats =
         is_shared ? std::min({seats_, threads, math::CeilDiv(task.count, grain)}) : 1;
     const bool is_threaded = seats == 1 && threads > 1 && elements >= kFewestThreadedElements;
-    const BlasThreads scope(OpenBlas::Load(op_), is_threaded ? static_cast<int>(threads) : 1);
+    const BlasSession session(OpenBlas::Load(op_), static_cast<int>(seats),
+                              is_threaded ? static_cast<int>(threads) : 1);
 
     std::atomic<std::int64_t> next = 0;
     const auto serve = [&](std::int64_t seat, std::int64_t /*end*/) {

@@ -6,10 +6,12 @@
 #include <cstdint>
 #include <optional>
 
+#include "core/hash_seed.h"
 #include "cpu/sort/keys.h"
 #include "cpu/sort/method.h"
 #include "cpu/sort/rows.h"
 #include "cpu/sort/sort.h"
+#include "math/hash.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
@@ -74,9 +76,9 @@ class Counter {
   static std::int64_t Room(std::int64_t length) { return Slots(length) / 4; }
 
   void Add(const Entry& more) {
-    const std::uint64_t mask = ~std::uint64_t{0} >> shift_;
-    std::uint64_t at = more.key * 0x9e3779b97f4a7c15 >> shift_;
-    for (; slots_[at] != 0; at = (at + 1) & mask) {
+    math::Probes<Key> probes(more.key, seed_);
+    std::uint64_t at = probes.First() >> shift_;
+    for (; slots_[at] != 0; at = probes.Next() >> shift_) {
       Entry& entry = entries_[slots_[at] - 1];
       if (entry.key == more.key) [[likely]] {
         entry.count += more.count;
@@ -92,6 +94,7 @@ class Counter {
   Entry* entries_;
   Slot* slots_;
   std::int64_t size_ = 0;
+  Key seed_ = core::HashSeed();
 };
 
 std::optional<Entry> ByCounting(const Team& team, const Row& row, void* memory) {

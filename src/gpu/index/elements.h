@@ -52,7 +52,8 @@ inline constexpr int kReadsOfEach = 4;
 template <class Word, class Index, std::size_t kWalkAxes, std::size_t kTableAxes>
 __global__ void __launch_bounds__(kThreads)
     ReadElements(const Word* table, Word* out, const std::uint32_t count, const Indices indices,
-                 const FixedIndexer<kWalkAxes, 3> walk, const FixedIndexer<kTableAxes, 1> axis) {
+                 const Word poison, const FixedIndexer<kWalkAxes, 3> walk,
+                 const FixedIndexer<kTableAxes, 1> axis) {
   using base::IndexedLayout;
   const std::uint32_t first = blockIdx.x * (kThreads * kReadsOfEach) + threadIdx.x;
   if (first >= count) return;
@@ -64,11 +65,12 @@ __global__ void __launch_bounds__(kThreads)
     at[u] = walk(first + u * kThreads < count ? first + u * kThreads : first);
     loaded[u] = indices.LoadAs<Index>(at[u][IndexedLayout::kIndex]);
   }
-  Word words[kReadsOfEach] = {};
+  Word words[kReadsOfEach];
   Index bad = 0;
   bool are_good = true;
 #pragma unroll
   for (int u = 0; u < kReadsOfEach; ++u) {
+    words[u] = poison;
     if (std::uint32_t position = 0; indices.IsGood(loaded[u], position)) {
       words[u] = table[at[u][IndexedLayout::kTable] + axis(position)[0]];
     } else if (are_good) {
@@ -90,8 +92,8 @@ class ElementReader {
     return ElementReader(layout);
   }
 
-  void Run(const core::Context& context, const void* table, const Indices& indices,
-           void* out) const {
+  void Run(const core::Context& context, const void* table, const Indices& indices, void* out,
+           std::uint64_t poison) const {
     math::VisitWord(layout_.element_size, [&]<class Word>(Word) {
       const auto launch = [&]<std::size_t kWalkAxes, std::size_t kTableAxes>(
                               const FixedIndexer<kWalkAxes, 3>& walk,
@@ -102,7 +104,7 @@ class ElementReader {
                    : ReadElements<Word, std::int32_t, kWalkAxes, kTableAxes>,
                TileGrid(layout_.walk.count(), kReadsOfEach), static_cast<const Word*>(table),
                static_cast<Word*>(out), static_cast<std::uint32_t>(layout_.walk.count()), indices,
-               walk, axis);
+               static_cast<Word>(poison), walk, axis);
       };
       const FixedIndexer<1, 1> line(layout_.axis);
       if (layout_.walk.rank() > 1) return launch(walk_, line);

@@ -11,6 +11,7 @@
 #include "gpu/index/staged.h"
 #include "gpu/kernel/indexer.h"
 #include "gpu/kernel/move.h"
+#include "math/convert.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
@@ -20,7 +21,7 @@ class Indexed::Kernels {
   virtual void Mark(const core::Context& context, const Indices& indices,
                     std::uint8_t* marks) const = 0;
   virtual void Read(const core::Context& context, const void* table, const Indices& indices,
-                    void* out) const = 0;
+                    void* out, core::Operand poison) const = 0;
   virtual void Fill(const core::Context& context, void* table, const Indices& indices,
                     core::Operand value) const = 0;
 };
@@ -100,14 +101,14 @@ class KernelsOfWidth final : public Indexed::Kernels {
            static_cast<typename W::Count>(count), indices, marks);
   }
 
-  void Read(const core::Context& context, const void* table, const Indices& indices,
-            void* out) const override {
-    if (staged_) return LaunchStaged(context, *staged_, layout_.element_size, table, indices, out);
+  void Read(const core::Context& context, const void* table, const Indices& indices, void* out,
+            core::Operand poison) const override {
+    if (staged_) return LaunchStaged(context, *staged_, table, indices, out, poison);
     const Runs runs = runs_.At(table).At(out);
     if (elements_ && runs.unit_shift() == 0 && !runs.AreLong())
-      return elements_->Run(context, table, indices, out);
+      return elements_->Run(context, table, indices, out, poison.bits);
     Move(context, IndexRouter<W, false>{walk_, axis_, indices, At(table), At(out)},
-         layout_.walk.count(), runs);
+         layout_.walk.count(), runs, poison);
   }
 
   void Fill(const core::Context& context, void* table, const Indices& indices,
@@ -150,8 +151,9 @@ void Indexed::Mark(const core::Context& context, const void* index, std::uint8_t
 }
 
 void Indexed::Read(const core::Context& context, const void* table, const void* index,
-                   void* out) const {
-  kernels_->Read(context, table, {context, layout_, index}, out);
+                   core::Operand out) const {
+  kernels_->Read(context, table, {context, layout_, index}, out.data,
+                 core::Operand::Immediate(math::PoisonBits(out.dtype), out.dtype));
 }
 
 void Indexed::Fill(const core::Context& context, void* table, const void* index,

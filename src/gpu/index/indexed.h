@@ -10,7 +10,8 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// Access by index. A bad index is skipped and recorded, and a skipped read gives 0.
+// Access by index. A bad index is skipped and recorded, and a skipped read gives
+// `math::PoisonBits`.
 class Indexed {
  public:
   explicit Indexed(base::IndexedLayout layout);
@@ -20,7 +21,8 @@ class Indexed {
 
   // Checks every index. Unless `marks` is null, it gets 1 at each of them and 0 elsewhere.
   void Mark(const core::Context& context, const void* index, std::uint8_t* marks) const;
-  void Read(const core::Context& context, const void* table, const void* index, void* out) const;
+  void Read(const core::Context& context, const void* table, const void* index,
+            core::Operand out) const;
   void Fill(const core::Context& context, void* table, const void* index,
             core::Operand value) const;
 

@@ -111,7 +111,8 @@ __device__ void StageRows(const Word* const (&rows)[kRows], int length, Word* st
 
 template <class Word, int kRows>
 __global__ void __launch_bounds__(kThreads)
-    ReadStaged(const StagedGeometry geometry, const Word* table, const Indices indices, Word* out) {
+    ReadStaged(const StagedGeometry geometry, const Word* table, const Indices indices, Word* out,
+               const Word poison) {
   using base::IndexedLayout;
   constexpr int kUnroll = kRows == 1 ? 8 : 4;
   Word* const staged = static_cast<Word*>(DynamicSharedMemory());
@@ -154,16 +155,16 @@ __global__ void __launch_bounds__(kThreads)
       const bool is_good = indices.Resolve(loaded[u], position, bad);
 #pragma unroll
       for (int r = 0; r < kRows; ++r)
-        targets[r][i * out_stride] = is_good ? staged[r * pitch + position] : Word{0};
+        targets[r][i * out_stride] = is_good ? staged[r * pitch + position] : Word{poison};
     }
   }
   indices.Report(bad);
 }
 
 inline void LaunchStaged(const core::Context& context, const StagedGeometry& geometry,
-                         std::size_t element_size, const void* table, const Indices& indices,
-                         void* out) {
-  math::VisitWord(element_size, [&]<class Word>(Word) {
+                         const void* table, const Indices& indices, void* out,
+                         core::Operand poison) {
+  math::VisitWord(ElementSize(poison.dtype), [&]<class Word>(Word) {
     const int rows = geometry.rows_per_block;
     Launch(context,
            rows == 1   ? ReadStaged<Word, 1>
@@ -171,7 +172,8 @@ inline void LaunchStaged(const core::Context& context, const StagedGeometry& geo
                        : ReadStaged<Word, StagedGeometry::kMostRows>,
            {.blocks = geometry.blocks,
             .shared_bytes = static_cast<std::size_t>(rows * geometry.row_bytes)},
-           geometry, static_cast<const Word*>(table), indices, static_cast<Word*>(out));
+           geometry, static_cast<const Word*>(table), indices, static_cast<Word*>(out),
+           static_cast<Word>(poison.bits));
   });
 }
 

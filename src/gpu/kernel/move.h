@@ -84,11 +84,19 @@ class Runs {
 template <class Unit, class Count>
 inline constexpr int kMoveUnroll = sizeof(Count) == 8 || sizeof(Unit) >= 8 ? 2 : 4;
 
-template <class Unit>
-__device__ Unit Repeated(std::uint64_t bits, std::size_t size) {
+constexpr std::uint64_t Repeated(std::uint64_t bits, std::size_t size) {
   if (size < 2) bits |= bits << 8;
   if (size < 4) bits |= bits << 16;
   if (size < 8) bits |= bits << 32;
+  return bits;
+}
+
+// Only a router that fills may have its filler on the device. For the others, `Move` has repeated
+// it.
+template <class Unit, class Router>
+__device__ Unit FillUnit(const core::Operand& filler) {
+  const std::uint64_t bits =
+      Router::kFills ? Repeated(LoadBits(filler), ElementSize(filler.dtype)) : +filler.bits;
   if constexpr (std::is_integral_v<Unit>) {
     return static_cast<Unit>(bits);
   } else {
@@ -105,8 +113,7 @@ __global__ void __launch_bounds__(kThreads)
   constexpr int kUnroll = kMoveUnroll<Unit, Count>;
   JoinChain();
   if (IsStopped(proceed)) return;
-  const Unit fill =
-      Router::kFills ? Repeated<Unit>(LoadBits(filler), ElementSize(filler.dtype)) : Unit{};
+  const Unit fill = FillUnit<Unit, Router>(filler);
   typename Router::Trouble trouble{};
 
   ForEachTile<kUnroll>(count, [&](Count first) {
@@ -163,8 +170,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
       router.Probe((Count{share.row} * run_units + share.first) << unit_shift), trouble);
   if (route.to != nullptr) {
     const auto left = static_cast<int>(run_units - share.first);
-    const Unit fill =
-        Router::kFills ? Repeated<Unit>(LoadBits(filler), ElementSize(filler.dtype)) : Unit{};
+    const Unit fill = FillUnit<Unit, Router>(filler);
     Unit units[kUnroll];
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
@@ -180,11 +186,12 @@ __global__ void __launch_bounds__(kStreamingThreads)
   router.Report(trouble);
 }
 
-// Routes the positions from 0 up to `count`. The filler is zero unless `Router::kFills`.
+// Routes the positions from 0 up to `count`.
 template <class Router>
 void Move(const core::Context& context, const Router& router, std::int64_t count, const Runs& runs,
           core::Operand filler = {}) {
   if (count == 0) return;
+  if (!Router::kFills) filler.bits = Repeated(filler.bits, ElementSize(filler.dtype));
   using Count = typename Router::Count;
   const int shift = runs.unit_shift();
   const std::int64_t run_units = runs.length() >> shift;

@@ -169,11 +169,29 @@ class RowReader {
     const auto index_of = [&](unsigned place) {
       return stint.index + (place / kSize * gap + place % kSize) * own.index_stride;
     };
-    totals[0] = reducer.Merge(totals[0], reducer.End(run, count, index_of));
+    typename R::Total total = reducer.End(run, count, index_of);
+    if constexpr (math::Rescaling<R>) {
+      if (!reducer.IsInRange(run)) {
+        const auto element = [&](int i) {
+          return Decode<Value>(row_[stint.offset + (i / kSize * gap + i % kSize) * own.stride],
+                               input);
+        };
+        total =
+            AreZeros(packs) ? reducer.Zeros(count) : math::FoldRescaled(reducer, count, element);
+      }
+    }
+    totals[0] = reducer.Merge(totals[0], total);
   }
 
  private:
   using Loaded = Pack<Word, kSize>;
+
+  __device__ static bool AreZeros(const Loaded (&packs)[kPacks]) {
+    std::uint32_t bits = 0;
+#pragma unroll
+    for (int w = 0; w < 4 * kPacks; ++w) bits |= packs[w / 4].words[w % 4];
+    return bits == 0;
+  }
 
   // Word by word: assigning whole packs on several paths keeps them out of registers.
   __device__ static void Read(Loaded& pack, const Loaded* from) {
@@ -315,7 +333,14 @@ class ColumnReader {
     const auto index_of = [&](unsigned place) { return stint.index + place * sweep.lanes; };
 #pragma unroll
     for (int k = 0; k < kOutputs; ++k) {
-      const typename R::Total total = reducer.End(folded[k], rows, index_of);
+      typename R::Total total = reducer.End(folded[k], rows, index_of);
+      if constexpr (math::Rescaling<R>) {
+        const auto element = [&](int r) {
+          return Decode<Value>(*reinterpret_cast<const Word*>(from + k * step_ + r * gap), input);
+        };
+        if (k < count_ && !reducer.IsInRange(folded[k]))
+          total = math::FoldRescaled(reducer, rows, element);
+      }
       if constexpr (math::Picking<R>) {
         totals[k] = reducer.Append(totals[k], total);
       } else {

@@ -1,7 +1,6 @@
 #include "gpu/reduce/reducer.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdint>
 
@@ -31,10 +30,7 @@ __device__ typename R::Total OfOtherLane(const typename R::Total& total, unsigne
   if constexpr (math::Picking<R>) {
     return {ShuffleXor(total.key, distance), ShuffleXor(total.index, distance)};
   } else {
-    auto words = std::bit_cast<std::array<std::uint32_t, sizeof(total) / 4>>(total);
-#pragma unroll
-    for (std::uint32_t& word : words) word = ShuffleXor(word, distance);
-    return std::bit_cast<typename R::Total>(words);
+    return ShuffleWords(total, [distance](auto word) { return ShuffleXor(word, distance); });
   }
 }
 

@@ -18,7 +18,7 @@
 #include "core/workspace.h"
 #include "gpu/kernel/indexer.h"
 #include "math/divider.h"
-#include "math/reducers.h"
+#include "math/recipe.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {

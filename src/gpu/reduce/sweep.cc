@@ -67,10 +67,6 @@ bool ReadsColumns(const ReducedLayout& layout) {
   return layout.IsAcrossOutputs() && layout.kept.inner().size > kColumnsPerThread / 2;
 }
 
-struct ReducingEngines : Engines {
-  using Reducer = TRIOPS_VENDOR::Reducer;
-};
-
 }  // namespace
 
 Reducer::Reducer(const ReducedLayout& layout, const math::Recipe& recipe,
@@ -170,8 +166,8 @@ void Reducer::ShareSteps() {
 }
 
 void AddReductions(Registry& registry) {
-  lowering::AddReductions<ReducingEngines>(registry, kDeviceType);
-  lowering::AddReducingMaps<ReducingEngines>(registry, kDeviceType);
+  lowering::AddReductions<Engines>(registry, kDeviceType);
+  lowering::AddReducingMaps<Engines>(registry, kDeviceType);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

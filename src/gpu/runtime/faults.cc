@@ -2,19 +2,27 @@
 
 #include <atomic>
 #include <cstring>
+#include <new>
+#include <utility>
 
 #include "gpu/runtime/status.h"
+#include "infini/ops/error.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 FaultChannel::FaultChannel()
-    : slots_(nullptr, [](void* memory) { Succeeded(FreeMapped(memory)); }),
+    : slots_(static_cast<Slots*>(::operator new(sizeof(Slots), std::align_val_t{alignof(Slots)})),
+             [](Slots* slots) {
+               Succeeded(TRIOPS_GPU(HostUnregister)(slots));
+               ::operator delete(slots, std::align_val_t{alignof(Slots)});
+             }),
       locks_(nullptr, [](void* memory) { Succeeded(TRIOPS_GPU(Free)(memory)); }) {
   constexpr const char* kAction = "set up the channel for bad data";
-  void* memory = nullptr;
-  Check(AllocateMapped(&memory, kSlots * sizeof(FaultSlot)), kAction);
-  std::memset(memory, 0, kSlots * sizeof(FaultSlot));
-  slots_.reset(static_cast<FaultSlot*>(memory));
+  void* memory = slots_.get();
+  std::memset(memory, 0, sizeof(Slots));
+  Check(TRIOPS_GPU(HostRegister)(memory, sizeof(Slots), TRIOPS_GPU(HostRegisterMapped)), kAction);
+  Check(TRIOPS_GPU(HostGetDevicePointer)(&memory, slots_.get(), 0), kAction);
+  slots_on_device_ = static_cast<FaultSlot*>(memory);
   Check(TRIOPS_GPU(Malloc)(&memory, kSlots * sizeof(int)), kAction);
   locks_.reset(static_cast<int*>(memory));
 
@@ -42,35 +50,54 @@ FaultSink FaultChannel::Sink(const core::Context& context) {
     if (slot == kDeviceSlot && used_ < kSlots) slot = used_++;
     if (slot != kDeviceSlot) owners_[slot] = context.stream;
   }
-  return {&slots_[slot], &locks_[slot], context.op};
+  return {slots_on_device_ + slot, &locks_[slot], context.op};
+}
+
+bool FaultChannel::IsFull(std::size_t slot) const {
+  return std::atomic_ref((*slots_)[slot].is_full).load(std::memory_order_acquire) != 0;
 }
 
 std::optional<core::Fault> FaultChannel::Take(std::size_t slot) {
-  const std::atomic_ref<int> is_full(slots_[slot].is_full);
-  if (is_full.load(std::memory_order_acquire) == 0) return std::nullopt;
-  const core::Fault fault = slots_[slot].fault;
-  is_full.store(0, std::memory_order_release);
+  if (!IsFull(slot)) return std::nullopt;
+  const core::Fault fault = (*slots_)[slot].fault;
+  std::atomic_ref((*slots_)[slot].is_full).store(0, std::memory_order_release);
   return fault;
 }
 
-void FaultChannel::ThrowRecorded(Runtime::Streams streams) {
-  const std::lock_guard lock(mutex_);
-  // All that the caller asked about is cleared, so that its next call starts clean.
+std::optional<core::Fault> FaultChannel::TakeAll(Runtime::Streams streams) {
   std::optional<core::Fault> first;
-  for (std::size_t slot = 0; slot < used_; ++slot) {
+  for (std::size_t slot = 0, used = used_; slot < used; ++slot) {
+    if (!IsFull(slot)) continue;  // The usual case takes no lock.
+    const std::lock_guard lock(mutex_);
     if (streams && slot != kDeviceSlot && owners_[slot] != streams) continue;
     const std::optional<core::Fault> fault = Take(slot);
     if (!first) first = fault;
   }
-  if (first) core::Throw(*first);
+  return first;
+}
+
+void FaultChannel::ThrowRecorded(Runtime::Streams streams) try {
+  if (const std::optional<core::Fault> fault = TakeAll(streams)) core::Throw(*fault);
+} catch (Error& error) {
+  error.set_deferred();
+  throw;
 }
 
 void FaultChannel::Forget(void* stream) {
   const std::lock_guard lock(mutex_);
   const std::size_t slot = Find(stream);
   if (slot == kDeviceSlot) return;
-  Take(slot);
+  const std::optional<core::Fault> fault = Take(slot);
+  if (!orphan_) orphan_ = fault;
   owners_[slot].reset();
+}
+
+void FaultChannel::PrintUncollected() try {
+  ThrowRecorded(std::nullopt);
+  const std::lock_guard lock(mutex_);
+  if (orphan_) core::Throw(*std::exchange(orphan_, std::nullopt));
+} catch (const Error& error) {
+  core::PrintUncollected(error);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

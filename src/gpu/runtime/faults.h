@@ -1,11 +1,12 @@
 #pragma once
 
-// The channel for bad data. A kernel writes a `Fault` to a slot in host memory, where `Synchronize`
-// and `CheckErrors` find it without any call to the device. Each stream has its own slot. Captured
-// calls, whose graph may run on any stream, share the slot of the device, and so do the streams
-// that come when all others are taken. A slot keeps its first fault until that is thrown.
+// The channel for bad data. A kernel writes a `Fault` to a slot in host memory, where the next call
+// finds it without any call to the device. Each stream has its own slot. Captured calls, whose
+// graph may run on any stream, share the slot of the device, and so do the streams that come when
+// all others are taken. A slot keeps its first fault until that is thrown.
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <mutex>
@@ -32,6 +33,9 @@ struct FaultSink {
 
 FaultSink SinkFor(const core::Context& context);
 
+// Waits for the stream of `context`, and throws what it has recorded.
+void WaitAndCheck(const core::Context& context, const char* action);
+
 // The slots of one device.
 class FaultChannel {
  public:
@@ -44,19 +48,31 @@ class FaultChannel {
   // Frees the slot of a stream that is idle and about to be destroyed.
   void Forget(void* stream);
 
+  // Prints a fault that was never thrown, if there is one.
+  void PrintUncollected();
+
  private:
   static constexpr std::size_t kSlots = 1024;
   static constexpr std::size_t kDeviceSlot = 0;
 
-  std::size_t Find(std::optional<void*> owner) const;
-  std::optional<core::Fault> Take(std::size_t slot);
+  // Whole pages of our own, which unlike the vendor's pinned memory outlive a reset of the device:
+  // they are read once more at exit.
+  struct alignas(64 << 10) Slots : std::array<FaultSlot, kSlots> {};
 
-  std::unique_ptr<FaultSlot[], void (*)(void*)> slots_;
+  std::size_t Find(std::optional<void*> owner) const;
+  bool IsFull(std::size_t slot) const;
+  std::optional<core::Fault> Take(std::size_t slot);
+  // Empties the slots of `streams`, and returns their first fault.
+  std::optional<core::Fault> TakeAll(Runtime::Streams streams);
+
+  std::unique_ptr<Slots, void (*)(Slots*)> slots_;
+  FaultSlot* slots_on_device_ = nullptr;
   std::unique_ptr<int[], void (*)(void*)> locks_;
 
   std::mutex mutex_;
   std::array<std::optional<void*>, kSlots> owners_;
-  std::size_t used_ = kDeviceSlot + 1;
+  std::atomic<std::size_t> used_ = kDeviceSlot + 1;
+  std::optional<core::Fault> orphan_;  // The first that a destroyed stream left behind.
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <vector>
 
+#include "gpu/runtime/faults.h"
 #include "gpu/runtime/status.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -46,7 +47,7 @@ HostCount::~HostCount() {
 }
 
 std::int64_t HostCount::Wait() const {
-  Check(TRIOPS_GPU(StreamSynchronize)(Native(context_.stream)), kAction, context_.op);
+  WaitAndCheck(context_, kAction);
   return *address_;
 }
 

@@ -1,7 +1,10 @@
 #include "gpu/runtime/runtime.h"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 #include <mutex>
 #include <string>
 #include <type_traits>
@@ -42,6 +45,7 @@ Owned<TRIOPS_GPU(MemPool_t)> MakePool(int device) {
 
 // Made by the first plan on a device, and kept for good.
 struct DeviceState {
+  pid_t process = getpid();  // A child of `fork` cannot use the device.
   FaultChannel faults;
   std::once_flag has_pool;
   Owned<TRIOPS_GPU(MemPool_t)> pool;
@@ -88,9 +92,9 @@ class GpuRuntime final : public Runtime {
 
   int Select(int device) override {
     if (DeviceCount() == 1) return device;
-    const int current = CurrentDevice();
-    if (current != device) Check(TRIOPS_GPU(SetDevice)(device), "select the device");
-    return current;
+    int outer = 0;
+    Check(ExchangeDevice(device, &outer), "select the device");
+    return outer;
   }
 
   void Prepare(int device) override {
@@ -100,6 +104,8 @@ class GpuRuntime final : public Runtime {
     const core::DeviceScope scope(*this, device);
     const auto relaxed = RelaxCapture();  // The first plan may be made during one.
     States()[static_cast<std::size_t>(device)] = new DeviceState;
+    // Registered after the vendor's runtime has started, so it runs before that shuts down.
+    [[maybe_unused]] static const int registered = std::atexit(ReportAtExit);
   }
 
   void* Allocate(std::size_t size) override {
@@ -156,7 +162,8 @@ class GpuRuntime final : public Runtime {
   }
 
   void ThrowRecorded(Streams streams) override {
-    if (DeviceState* state = StateOf(CurrentDevice())) state->faults.ThrowRecorded(streams);
+    if (DeviceState* state = StateOf(DeviceCount() == 1 ? 0 : CurrentDevice()))
+      state->faults.ThrowRecorded(streams);
   }
 
   double Time(void* stream, const Work& work) override {
@@ -174,6 +181,7 @@ class GpuRuntime final : public Runtime {
 
   Replay Capture(void* stream, const Work& work) override {
     constexpr const char* kAction = "capture a graph";
+    const int device = CurrentDevice();
     TRIOPS_GPU(Graph_t) graph = nullptr;
     const Defer destroy([&graph] {
       return graph != nullptr ? TRIOPS_GPU(GraphDestroy)(graph) : TRIOPS_GPU(Success);
@@ -189,12 +197,28 @@ class GpuRuntime final : public Runtime {
     Check(TRIOPS_GPU(StreamEndCapture)(Native(stream), &graph), kAction);
     TRIOPS_GPU(GraphExec_t) executable = nullptr;
     Check(TRIOPS_GPU(GraphInstantiateWithFlags)(&executable, graph, 0), kAction);
-    return [owned = Own(executable, TRIOPS_GPU(GraphExecDestroy))](void* target) {
+    const Owned<TRIOPS_GPU(GraphExec_t)> owned(executable, [this, device](auto* released) {
+      core::ReleaseOn(*this, device, [&] { Succeeded(TRIOPS_GPU(GraphExecDestroy)(released)); });
+    });
+    return [owned](void* target) {
       Check(TRIOPS_GPU(GraphLaunch)(owned.get(), Native(target)), "launch a graph");
     };
   }
 
+  bool IsCapturing(void* stream) override { return TRIOPS_VENDOR::IsCapturing(stream); }
+
  private:
+  // Kernels that are still running may yet record a fault, so it waits for them.
+  static void ReportAtExit() {
+    GpuRuntime runtime;
+    for (int device = 0; device < runtime.DeviceCount(); ++device) {
+      DeviceState* const state = StateOf(device);
+      if (state == nullptr || state->process != getpid()) continue;
+      if (IsActive(device)) core::ReleaseOn(runtime, device, [&] { runtime.Wait(std::nullopt); });
+      state->faults.PrintUncollected();
+    }
+  }
+
   std::mutex mutex_;
 };
 
@@ -204,6 +228,11 @@ std::unique_ptr<Runtime> MakeRuntime() { return std::make_unique<GpuRuntime>(); 
 
 FaultSink SinkFor(const core::Context& context) {
   return StateOf(context.device)->faults.Sink(context);
+}
+
+void WaitAndCheck(const core::Context& context, const char* action) {
+  Check(TRIOPS_GPU(StreamSynchronize)(Native(context.stream)), action, context.op);
+  StateOf(context.device)->faults.ThrowRecorded(context.stream);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -48,12 +48,8 @@ struct ScanCall {
 template <class Fold, class T>
 class Runner {
  public:
-  using Total = TotalOf<T>;
-
-  __device__ Runner(Total before, unsigned place_in_line, unsigned length)
-      : left_(length - place_in_line), length_(length) {
-    (kKeepsApart ? before_ : running_) = before;
-  }
+  __device__ Runner(RunningTotal<Fold, T> total, unsigned place_in_line, unsigned length)
+      : total_(total), left_(length - place_in_line), length_(length) {}
 
   __device__ void Scan(T* place, unsigned pitch, unsigned count) {
     for (; count >= kBatch; count -= kBatch, place += kBatch * pitch) {
@@ -63,7 +59,7 @@ class Runner {
       if (left_ >= kBatch) {
         left_ -= kBatch;
 #pragma unroll
-        for (unsigned u = 0; u < kBatch; ++u) place[u * pitch] = Add(values[u]);
+        for (unsigned u = 0; u < kBatch; ++u) place[u * pitch] = total_.Add(values[u]);
       } else {
 #pragma unroll
         for (unsigned u = 0; u < kBatch; ++u) place[u * pitch] = Step(values[u]);
@@ -74,78 +70,78 @@ class Runner {
   }
 
  private:
-  // Small floats would be lost if they were added to a large sum one by one.
-  static constexpr bool kKeepsApart =
-      std::is_floating_point_v<Total> && std::is_same_v<Fold, math::Sum>;
-
-  __device__ T Add(T value) {
-    running_ = Fold{}(running_, math::Convert<Total, Halves>(value));
-    return math::Convert<T, Halves>(kKeepsApart ? Fold{}(before_, running_) : running_);
-  }
-
   __device__ T Step(T value) {
     if (left_ == 0) {
       left_ = length_;
-      before_ = running_ = Fold::kIdentity;
+      total_ = RunningTotal<Fold, T>();
     }
     --left_;
-    return Add(value);
+    return total_.Add(value);
   }
 
-  Total before_ = Fold::kIdentity;
-  Total running_ = Fold::kIdentity;
+  RunningTotal<Fold, T> total_;
   unsigned left_, length_;
 };
 
 template <class Fold, class T>
-__device__ void ScanImage(const ScanTiling& tiling, const ScanTile& tile, T* image,
-                          TotalOf<T>* board, std::uint64_t* nodes) {
-  using Total = TotalOf<T>;
+__device__ void ScanImage(const ScanTiling& tiling, const ScanTile& tile, T* image, void* board,
+                          std::uint64_t* nodes) {
+  using Math = ScanMath<Fold, T>;
+  using Total = typename Math::Total;
   const unsigned places = tile.rows * tile.length;
   const unsigned length = tiling.along.step;
   const unsigned pitch = tiling.pitch;
   if (tiling.slices == 1) {
 #pragma unroll 1
     for (unsigned column = threadIdx.x; column < tile.columns; column += kThreads)
-      Runner<Fold, T>(Fold::kIdentity, 0, length).Scan(image + column, pitch, places);
+      Runner(RunningTotal<Fold, T>(), 0, length).Scan(image + column, pitch, places);
     return;
   }
 
-  Slices<Fold, Total> team(tiling, tile, board);
+  // Each slice totals its part of the line that it ends in.
+  Slices<Math> team(tiling, tile, static_cast<Total*>(board));
   const unsigned items = tiling.items;
   const unsigned first = team.slice * items;
   const unsigned end = team.is_busy ? std::min(first + items, places) : 0;
   // How many places of its line come before the last of this slice.
   const unsigned depth = tiling.by_length.Divide(first + items - 1).remainder;
-
-  Total total = Fold::kIdentity;
+  Total own = Math::Identity();
 #pragma unroll 4
   for (unsigned i = std::max(first, first + items - 1 - depth); i < end; ++i)
-    total = Fold{}(total, math::Convert<Total, Halves>(image[i * pitch + team.column]));
-  const Total* totals = team.Show(total);
-  for (unsigned distance = 1; distance * items < length; distance *= 2) {
-    if (team.is_busy && distance * items <= depth)
-      total = Fold{}(totals[(team.slice - distance) * team.width], total);
-    totals = team.Show(total);
+    own = Math::Append(own, image[i * pitch + team.column]);
+
+  // A segmented Sklansky scan of those totals. `rank` counts the slices of a line.
+  const unsigned rank = team.is_busy ? tiling.by_items.Divide(depth).quotient : 0;
+  Total after = own;
+  const Total* totals = team.Show(after);
+  for (unsigned half = 1; half * items < length; half *= 2) {
+    if ((rank & half) != 0)
+      after = Math::Combine(totals[(team.slice - (rank & (half - 1)) - 1) * team.width], after);
+    totals = team.Show(after);
   }
 
   const unsigned place_in_line = tiling.by_length.Divide(first).remainder;
-  Total before = place_in_line == 0 ? Fold::kIdentity : totals[(team.slice - 1) * team.width];
+  Total before = Math::Identity();
+  if (place_in_line != 0) before = totals[(team.slice - 1) * team.width];
   if (tiling.IsChained()) {
-    before = Fold{}(LookBack(tiling, tile, team, reinterpret_cast<ScanNode<Total>*>(nodes),
-                             totals[(tiling.slices - 1) * team.width]),
-                    before);
+    LookBack(tiling, tile, team, reinterpret_cast<ScanNode<Total>*>(nodes),
+             totals[(tiling.slices - 1) * team.width], [&](Total earlier) {
+               before = Math::Combine(earlier, before);
+               if constexpr (Math::kSumsFloats) after = Math::Combine(earlier, after);
+             });
   }
-  if (first < end) {
-    Runner<Fold, T>(before, place_in_line, length)
-        .Scan(image + first * pitch + team.column, pitch, end - first);
-  }
+  if (first >= end) return;
+  RunningTotal<Fold, T> total(before);
+  if (depth >= items - 1) total.EndAt(own, after);  // Otherwise its first line ends within it.
+  Runner(total, place_in_line, length)
+      .Scan(image + first * pitch + team.column, pitch, end - first);
 }
 
 template <class T>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     ScanTiles(const ScanCall call, const TRIOPS_GRID_CONSTANT ScanTiling tiling) {
-  __shared__ TotalOf<T> board[2 * kThreads];
+  // The totals of products are the larger.
+  __shared__ typename ScanMath<math::Product, T>::Total board[2 * kThreads];
   // This block's tile, and a later one that it asks the cache for. Blocks spend much of their time
   // waiting for each other, and this keeps memory busy meanwhile.
   __shared__ ScanTile tiles[2];
@@ -183,6 +179,8 @@ using Scanned = std::conditional_t<IsFloatingPoint(math::kDataTypeOf<T>), T, mat
 
 template <class Key>
 class Scan final : public core::WithWorkspace<Key> {
+  using Fold = std::conditional_t<std::is_same_v<Key, Cumprod>, math::Product, math::Sum>;
+
  public:
   Scan(const Tensor& input, std::int64_t dim, const Tensor& out)
       : Scan::WithWorkspace(input, dim, out) {
@@ -195,9 +193,9 @@ class Scan final : public core::WithWorkspace<Key> {
     ScanCall call{input, out, std::is_same_v<Key, Cumprod>, 0, nullptr, nullptr};
     if (short_lines_) {
       return math::VisitType(out.dtype(), [&]<class T>(T) {
-        Launch(context, ScanShortLines<Scanned<T>>, short_lines_->grid(),
+        Launch(context, ScanShortLines<Fold, Scanned<T>>, short_lines_->grid(),
                static_cast<const Scanned<T>*>(input.data()), static_cast<Scanned<T>*>(out.data()),
-               call.multiplies, *short_lines_);
+               *short_lines_);
       });
     }
     const auto kernel =
@@ -220,12 +218,18 @@ class Scan final : public core::WithWorkspace<Key> {
   // The counter has a cache line to itself.
   static constexpr std::int64_t kTicketWords = core::Workspace::kAlignment / sizeof(std::uint64_t);
 
+  std::int64_t NodeWords() const {
+    return math::VisitType(this->out_.dtype(), []<class T>(T) {
+      return ScanNode<typename ScanMath<Fold, Scanned<T>>::Total>::kWords;
+    });
+  }
+
   std::optional<ShortLines> short_lines_ = ShortLines::Of(this->input_, this->dim_, this->out_);
   int size_ = static_cast<int>(this->out_.element_size());
   ScanTiling tiling_{ScanLayout::Of(this->input_, this->dim_, this->out_),
                      {static_cast<int>(this->input_.element_size()), size_, kResidentBytes}};
   std::int64_t word_count_ =
-      tiling_.IsChained() ? kTicketWords + tiling_.node_count * math::CeilDiv(size_, 4) : 0;
+      tiling_.IsChained() ? kTicketWords + tiling_.node_count * NodeWords() : 0;
   core::Workspace::Part<std::uint64_t> words_ =
       this->workspace_.template Reserve<std::uint64_t>(word_count_);
 };

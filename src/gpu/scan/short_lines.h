@@ -15,7 +15,6 @@
 #include "gpu/kernel/launch.h"
 #include "gpu/kernel/team.h"
 #include "gpu/scan/total.h"
-#include "math/convert.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
@@ -53,12 +52,11 @@ struct ShortLines {
   Indexer<Narrow, 2> starts;
 };
 
-template <class T>
+template <class Fold, class T>
 __global__ void __launch_bounds__(kStreamingThreads)
-    ScanShortLines(const T* input, T* out, const bool multiplies, const ShortLines lines) {
-  using Total = TotalOf<T>;
-  const auto fold = [=](Total a, Total b) { return multiplies ? a * b : a + b; };
-  const Total identity = multiplies ? 1 : 0;
+    ScanShortLines(const T* input, T* out, const ShortLines lines) {
+  using Math = ScanMath<Fold, T>;
+  using Total = typename Math::Total;
   const unsigned thread = blockIdx.x * kStreamingThreads + threadIdx.x;
   const unsigned line = thread >> lines.lane_bits;
   const unsigned lane = thread - (line << lines.lane_bits);
@@ -76,19 +74,22 @@ __global__ void __launch_bounds__(kStreamingThreads)
   T elements[ShortLines::kLongestStretch] = {};
   JoinChain();
   for_stretch([&](int i) { elements[i] = input[start[0] + (first + i) * lines.input_step]; });
-  Total total = identity;
-  for_stretch([&](int i) { total = fold(total, math::Convert<Total, Halves>(elements[i])); });
+  Total own = Math::Identity();
+  for_stretch([&](int i) { own = Math::Append(own, elements[i]); });
+  // A Sklansky scan of the lanes' totals.
+  Total after = own;
 #pragma unroll 1
-  for (unsigned distance = 1; distance >> lines.lane_bits == 0; distance *= 2) {
-    const Total earlier = ShuffleUp(total, distance);
-    if (lane >= distance) total = fold(earlier, total);
+  for (unsigned half = 1; half >> lines.lane_bits == 0; half *= 2) {
+    const unsigned source = (threadIdx.x % WarpSize() & ~half) | (half - 1);
+    const Total earlier = ShuffleWords(after, [=](auto word) { return Shuffle(word, source); });
+    if ((lane & half) != 0) after = Math::Combine(earlier, after);
   }
-  const Total earlier = ShuffleUp(total, 1);
-  total = lane == 0 ? +identity : +earlier;
-  for_stretch([&](int i) {
-    total = fold(total, math::Convert<Total, Halves>(elements[i]));
-    out[start[1] + (first + i) * lines.out_step] = math::Convert<T, Halves>(total);
-  });
+  Total before = ShuffleWords(after, [](auto word) { return ShuffleUp(word, 1); });
+  if (lane == 0) before = Math::Identity();
+  RunningTotal<Fold, T> total(before);
+  total.EndAt(own, after);
+  for_stretch(
+      [&](int i) { out[start[1] + (first + i) * lines.out_step] = total.Add(elements[i]); });
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

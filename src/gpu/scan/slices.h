@@ -11,10 +11,10 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // A block's threads as slices by columns, and what the slices of each column work out together.
 // Every thread must make the same calls.
-template <class Fold, class Total>
+template <class Math>
 class Slices {
  public:
-  static constexpr Total kIdentity = Fold::kIdentity;
+  using Total = typename Math::Total;
 
   // `board` has room for two values of each thread.
   __device__ Slices(const ScanTiling& tiling, const ScanTile& tile, Total* board)
@@ -33,28 +33,19 @@ class Slices {
     return board_ + half_ + column;
   }
 
-  // The fold of `value` over the first `count` slices.
-  __device__ Total Reduce(Total value, unsigned count) {
-    constexpr unsigned kFanIn = 16;
-    if (count > kFanIn) {
-      const Total* const values = Show(value);
-      if (slice < kFanIn) value = Gather(values, slice, count, kFanIn);
-      count = kFanIn;
-    }
-    return Gather(Show(value), 0, count, 1);
+  // The fold of `value` over the first `count` slices, from left to right.
+  __device__ Total FoldInOrder(Total value, unsigned count) {
+    const Total* const values = Show(value);
+    Total total = Math::Identity();
+#pragma unroll 4
+    for (unsigned s = 0; s < count; ++s) total = Math::Combine(total, values[s * width]);
+    return total;
   }
 
   const unsigned width, slice, column;
   const bool is_busy;
 
  private:
-  __device__ Total Gather(const Total* values, unsigned first, unsigned end, unsigned step) const {
-    Total total = kIdentity;
-#pragma unroll 4
-    for (unsigned s = first; s < end; s += step) total = Fold{}(total, values[s * width]);
-    return total;
-  }
-
   Total* board_;
   unsigned half_ = 0;
 };

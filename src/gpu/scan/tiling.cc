@@ -62,6 +62,7 @@ ScanTiling::ScanTiling(const base::ScanLayout& layout, Bytes bytes)
   row_groups = math::Divider<std::uint32_t>(groups(rows));
   by_columns = math::Divider<std::uint32_t>(columns.step);
   by_length = math::Divider<std::uint32_t>(along.step);
+  by_items = math::Divider<std::uint32_t>(items);
 
   // An odd pitch spreads a walk down the columns over the banks.
   const bool pads = columns.step >= kFewestPaddedColumns && (IsTurned(kInput) || IsTurned(kOut));
@@ -73,7 +74,6 @@ ScanTiling::ScanTiling(const base::ScanLayout& layout, Bytes bytes)
 
   if (!IsChained()) return;
   radix_bits = std::min<unsigned>(std::bit_width(slices) - 1, kMostRadixBits);
-  while ((groups(along) - 1) >> (top_shift + radix_bits) != 0) top_shift += radix_bits;
   node_count = count * columns.step;
 }
 

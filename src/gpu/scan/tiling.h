@@ -89,12 +89,11 @@ struct ScanTiling {
   std::uint32_t pitch = 1;  // From one place of the image to the next.
   std::uint32_t slices = 1;
   std::uint32_t items = 1;  // The places of a slice.
-  math::Divider<std::uint32_t> by_columns, by_length;
+  math::Divider<std::uint32_t> by_columns, by_length, by_items;
   std::size_t shared_bytes = 0;
 
   // See look_back.h.
   std::uint32_t radix_bits = 0;
-  std::uint32_t top_shift = 0;
   std::int64_t node_count = 0;
 
   // The first `announcers` blocks ask the cache for the input of the tile this far `ahead`.

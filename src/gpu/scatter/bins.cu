@@ -15,23 +15,23 @@ constexpr int kSteps = 8;  // That a team loads at once.
 constexpr std::int64_t kSharedBytes = 64 << 10;
 
 template <class Total>
-struct alignas(sizeof(Total) == 8 ? 16 : 8) Bin {
+struct alignas(sizeof(Total) >= 8 ? 16 : 8) Bin {
   Total total;
   std::uint32_t count;
 };
 
 // A bin that many are merged into.
-template <class T>
+template <class Merger>
 struct Tally {
-  using Total = typename GpuMerger<T>::Total;
+  using T = typename Merger::Element;
+  using Total = typename Merger::Total;
 
-  __device__ void Append(const GpuMerger<T>& merger, Total later, std::int64_t later_count) {
+  __device__ void Append(const Merger& merger, Total later, std::int64_t later_count) {
     if (later_count != 0) total = merger(total, later);
     count += later_count;
   }
 
-  __device__ void Write(const GpuMerger<T>& merger, const Memory& memory,
-                        std::int64_t offset) const {
+  __device__ void Write(const Merger& merger, const Memory& memory, std::int64_t offset) const {
     if (count == 0 && !memory.copies()) return;
     T element{};
     if (count == 0 || merger.reads_self())
@@ -54,8 +54,7 @@ struct Binning {
 
 template <class T>
 __device__ T ShuffleInTeam(T value, unsigned lane) {
-  using Shuffled = std::conditional_t<sizeof(T) < 4, unsigned, T>;
-  return static_cast<T>(Shuffle(static_cast<Shuffled>(value), TeamStart() + lane));
+  return ShuffleWords(value, [lane](auto word) { return Shuffle(word, TeamStart() + lane); });
 }
 
 // Gives the first lane of each set of `peers` the fold of them all, by pointer jumping.
@@ -76,11 +75,12 @@ __device__ Total FoldPeers(const Merger& merger, Total value, std::uint32_t peer
   return value;
 }
 
-template <class T>
+template <class Merger>
 __global__ void __launch_bounds__(kThreads)
     FillBins(const TRIOPS_GRID_CONSTANT Lines lines, const Binning binning, const Indices indices,
-             const Memory memory, const GpuMerger<T> merger) {
-  using Total = typename GpuMerger<T>::Total;
+             const Memory memory, const Merger merger) {
+  using T = typename Merger::Element;
+  using Total = typename Merger::Total;
   auto* const bins = static_cast<Bin<Total>*>(DynamicSharedMemory()) + TeamIndex() * binning.bins;
   for (unsigned bin = TeamLane(); bin < binning.bins; bin += kTeam)
     bins[bin] = {merger.Identity(), 0};
@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(kThreads)
   const Bin<Total>* const shared = bins - share * binning.bins;
 #pragma unroll 4
   for (unsigned bin = share * kTeam + TeamLane(); bin < binning.bins; bin += sharing * kTeam) {
-    Tally<T> tally{shared[bin].total, shared[bin].count};
+    Tally<Merger> tally{shared[bin].total, shared[bin].count};
 #pragma unroll 1
     for (unsigned other = bin + binning.bins; other < sharing * binning.bins; other += binning.bins)
       tally.Append(merger, shared[other].total, shared[other].count);
@@ -156,12 +156,12 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 // Two to the power of `lane_bits` lanes of a team for each target.
-template <class T>
+template <class Merger>
 __global__ void __launch_bounds__(kThreads)
     MergeBins(const TRIOPS_GRID_CONSTANT Lines lines, const Binning binning,
               const math::Divider<std::uint64_t> per_line, const unsigned lane_bits,
-              const Memory memory, const GpuMerger<T> merger) {
-  using Total = typename GpuMerger<T>::Total;
+              const Memory memory, const Merger merger) {
+  using Total = typename Merger::Total;
   JoinChain();
   const std::uint64_t target = (std::uint64_t{blockIdx.x} * kThreads + threadIdx.x) >> lane_bits;
   const unsigned lanes = 1U << lane_bits;
@@ -170,7 +170,7 @@ __global__ void __launch_bounds__(kThreads)
   const bool exists = static_cast<std::int64_t>(line) < lines.count;
   const auto parts = static_cast<unsigned>(exists ? binning.parts.divisor() : 0);
   const unsigned each = (parts + lanes - 1) >> lane_bits;
-  Tally<T> tally{merger.Identity()};
+  Tally<Merger> tally{merger.Identity()};
 #pragma unroll 4
   for (unsigned part = own * each; part < std::min(parts, (own + 1) * each); ++part) {
     const Bin<Total> later = static_cast<const Bin<Total>*>(binning.partial)[target * parts + part];
@@ -180,7 +180,7 @@ __global__ void __launch_bounds__(kThreads)
   for (unsigned distance = 1; distance < lanes; distance *= 2) {
     const unsigned lane = TeamLane() ^ distance;
     const Total total = ShuffleInTeam(tally.total, lane);
-    tally.Append(merger, total, ShuffleInTeam(static_cast<long long>(tally.count), lane));
+    tally.Append(merger, total, ShuffleInTeam(tally.count, lane));
   }
   if (exists && own == 0)
     tally.Write(merger, memory,
@@ -193,7 +193,10 @@ __global__ void __launch_bounds__(kThreads)
 std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Workspace& workspace) {
   const Lines lines(layout, Joined({layout.lines, layout.slice}));
   const std::int64_t bins = layout.axis.count();
-  const std::int64_t team_bytes = bins * (ElementSize(layout.dtype) == 8 ? 16 : 8);
+  const std::int64_t team_bytes = bins * VisitMerger(layout, 1, []<class M>(const M&) {
+                                    return sizeof(Bin<typename M::Total>);
+                                  });
+  if (2 * team_bytes > kSharedBytes) return std::nullopt;
   const auto teams = static_cast<std::int64_t>(
       std::bit_floor(std::min<std::uint64_t>(kSharedBytes / team_bytes, kThreads / kTeam)));
 
@@ -226,12 +229,11 @@ std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Worksp
   return Writer{[=](const core::Context& context, const ScatterLayout::Data& data) {
                   Binning placed = binning;
                   if (parts > 1) placed.partial = partial.In(context);
-                  math::VisitMerged(layout.dtype, layout.merge, [&]<class T>(T) {
-                    const auto merger = MergerOf<T>(layout, data);
-                    Launch(context, FillBins<T>, fill, lines, placed,
+                  VisitMerger(layout, data.alpha, [&]<class M>(const M& merger) {
+                    Launch(context, FillBins<M>, fill, lines, placed,
                            IndicesOf(context, layout, data), Memory(data), merger);
                     if (parts > 1)
-                      Launch(context, MergeBins<T>, merge, lines, placed,
+                      Launch(context, MergeBins<M>, merge, lines, placed,
                              math::Divider<std::uint64_t>(bins), lane_bits, Memory(data), merger);
                   });
                 },

@@ -81,7 +81,7 @@ __global__ void __launch_bounds__(kMostBundlers, 2)
     elements[u] = reinterpret_cast<const T*>(
         memory.source)[start[ScatterLayout::kSource] + position * bundles.source_step];
   });
-  const Sweeps<T, Rule> sweeps(bundles.targets.count, bundles.fraction_bits);
+  const Sweeps<T, Rule> sweeps(bundles.targets.count, bundles.fraction_bits, merger);
   __syncthreads();
 
   BadIndex bad;
@@ -97,7 +97,7 @@ __global__ void __launch_bounds__(kMostBundlers, 2)
   __syncthreads();
 
   sweeps.template Write<kEach>(
-      bundles.targets.count, memory, merger, [&](unsigned target, std::int64_t& offset) {
+      bundles.targets.count, memory, [&](unsigned target, std::int64_t& offset) {
         const auto [line, step] = bundles.targets.PlaceOf(target);
         const int start =
             bundles.starts(first_line + std::min(+line, lines - 1))[ScatterLayout::kOut];

@@ -32,15 +32,16 @@ struct Cells {
   std::int64_t out_pitch = 0, source_pitch = 0;
 };
 
-template <class T, int kSize, bool kIsLoose = false>
+template <class M, int kSize, bool kIsLoose = false>
 class Cell {
+  using T = typename M::Element;
+
  public:
-  using Element = T;
-  using Merger = GpuMerger<T>;
+  using Merger = M;
   using Total = typename Merger::Total;
   static constexpr bool kIsPack = kSize > 1 && !kIsLoose;
   using Stored = std::conditional_t<kIsPack, Pack<T, kSize>, std::array<T, kSize>>;
-  struct alignas(kSize == 1 ? sizeof(Total) : kPackBytes) Totals {
+  struct alignas(kSize == 1 ? alignof(Total) : kPackBytes) Totals {
     Total of[kSize];
   };
 
@@ -67,7 +68,9 @@ class Cell {
   template <class Loaded, class Wanted, class Find>
   __device__ __forceinline__ int Take(int count, const Wanted& wanted, const Find& find) {
     // More loads at once would cost more threads than they make up for.
-    constexpr int kUnroll = sizeof(Loaded) > kPackBytes || kIsLoose ? 2 : 3;
+    constexpr int kUnroll = sizeof(Loaded) > 2 * kPackBytes           ? 1
+                            : sizeof(Loaded) > kPackBytes || kIsLoose ? 2
+                                                                      : 3;
     int taken = 0;
 #pragma unroll 1
     for (int first = 0; first < count; first += kUnroll) {
@@ -133,7 +136,7 @@ class Cell {
     }
   }
 
-  __device__ static Total TotalOf(const Stored& stored, int i) { return Merger::Read(stored[i]); }
+  __device__ Total TotalOf(const Stored& stored, int i) const { return merger_.Read(stored[i]); }
   __device__ static Total TotalOf(const Totals& totals, int i) { return totals.of[i]; }
 
   const Merger& merger_;
@@ -159,7 +162,8 @@ class CellPlan {
         count_(layout.slice.count()),
         runs_(RowLength(layout), ElementSize(layout.dtype)),
         dtype_(layout.dtype),
-        merge_(layout.merge) {
+        merge_(layout.merge),
+        include_self_(layout.include_self) {
     if (SuitsLooseCells(layout)) {
       const std::int64_t cells = math::CeilDiv(count_, kLooseElements);
       const core::Offsets steps = InBytes(layout.slice, layout.dtype).inner().strides;
@@ -183,27 +187,32 @@ class CellPlan {
     return loose_ ? math::CeilDiv(count_, kLooseElements) * kLooseElements : count_;
   }
 
-  // Calls `visitor(std::type_identity<Cell>, cells)`. Plain writes take the widest word that fits.
+  // Calls `visitor(std::type_identity<Cell>, cells, merger)`. Plain writes take the widest word
+  // that fits.
   template <class Visitor>
   void Visit(const ScatterLayout::Data& data, const Visitor& visitor) const {
     const Runs runs = runs_.At(data.out).At(data.input).At(data.source);
     const bool is_plain = merge_ == Merge::kReplace;
-    const auto with = [&]<class C>(std::type_identity<C> cell, int shift) {
-      visitor(cell, Cells{slice_, math::Divider<std::uint64_t>(count_ >> shift), shift});
-    };
     const DataType word =
         math::VisitWord(runs.unit_bytes(), []<class W>(W) { return math::kDataTypeOf<W>; });
-    math::VisitMerged(is_plain ? word : dtype_, merge_, [&]<class T>(T) {
-      // Arithmetic on short integers is too rare to compile packs for.
-      if constexpr (GpuMerger<T>::kIsFloat || sizeof(T) >= 4) {
+    const auto visit = [&]<class M>(const M& merger) {
+      using T = typename M::Element;
+      const auto with = [&]<class C>(std::type_identity<C> cell, int shift) {
+        visitor(cell, Cells{slice_, math::Divider<std::uint64_t>(count_ >> shift), shift}, merger);
+      };
+      // Arithmetic on short integers, and means of any, are too rare to compile packs for.
+      if constexpr (M::kIsFloat || (sizeof(T) >= 4 && !M::kIsWide)) {
         if (runs.unit_bytes() == kPackBytes)
-          return with(std::type_identity<Cell<T, kPackBytes / sizeof(T)>>{}, runs.unit_shift());
+          return with(std::type_identity<Cell<M, kPackBytes / sizeof(T)>>{}, runs.unit_shift());
       }
-      if constexpr (GpuMerger<T>::kIsFloat) {
-        if (loose_) return visitor(std::type_identity<Cell<T, kLooseElements, true>>{}, *loose_);
+      if constexpr (M::kIsFloat && !M::kIsWide) {
+        if (loose_)
+          return visitor(std::type_identity<Cell<M, kLooseElements, true>>{}, *loose_, merger);
       }
-      with(std::type_identity<Cell<T, 1>>{}, is_plain ? runs.unit_shift() : 0);
-    });
+      with(std::type_identity<Cell<M, 1>>{}, is_plain ? runs.unit_shift() : 0);
+    };
+    math::VisitMerger<Halves, float>(is_plain ? word : dtype_, merge_, include_self_, data.alpha,
+                                     visit);
   }
 
  private:
@@ -212,6 +221,7 @@ class CellPlan {
   Runs runs_;
   DataType dtype_;
   Merge merge_;
+  bool include_self_;
   std::optional<Cells> loose_;
 };
 

@@ -73,7 +73,7 @@ bool SuitsWindows(const ScatterLayout& layout, bool may_add_atomically) {
 
 // Rows are read a column at a time here, which only saves the launches of a sort.
 bool SuitsBins(const ScatterLayout& layout) {
-  if (!IsDense(layout) || layout.axis.count() > MostBins(layout.dtype)) return false;
+  if (!IsDense(layout)) return false;
   const bool is_crowded = layout.along.size >= 16 * layout.axis.count();
   return !HasRows(layout) || (is_crowded ? core::IsSmallCall(layout.count() / 2)
                                          : core::IsSmallCall(layout.count(), 8));

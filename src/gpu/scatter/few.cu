@@ -55,11 +55,10 @@ Writer WriteFew(const ScatterLayout& layout) {
   return {[layout, lines = Lines(layout, layout.lines), plan = CellPlan(layout),
            per_line = math::Divider<std::uint64_t>(layout.along.size)](
               const core::Context& context, const ScatterLayout::Data& data) {
-    plan.Visit(data, [&]<class C>(std::type_identity<C>, const Cells& cells) {
+    plan.Visit(data, [&]<class C>(std::type_identity<C>, const Cells& cells, const auto& merger) {
       LaunchEach(context, MergeFew<C>,
                  EntriesOf(layout) * static_cast<std::int64_t>(cells.count.divisor()), lines, cells,
-                 per_line, IndicesOf(context, layout, data), Memory(data),
-                 MergerOf<typename C::Element>(layout, data));
+                 per_line, IndicesOf(context, layout, data), Memory(data), merger);
     });
   }};
 }

@@ -64,8 +64,7 @@ inline core::Layout Joined(std::initializer_list<core::Layout> parts) {
 // few.cu
 Writer WriteFew(const ScatterLayout& layout);
 
-// bins.cu. Two teams' bins must fit a block. It declines lines that are too many for a launch.
-constexpr std::int64_t MostBins(DataType dtype) { return ElementSize(dtype) == 8 ? 2048 : 4096; }
+// bins.cu. It declines if the bins of two teams do not fit a block, or the lines a launch.
 std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Workspace& workspace);
 
 // sweeps.h, and so the next two, take plain writes and sums. Only bundles take those in float64.

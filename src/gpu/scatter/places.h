@@ -63,6 +63,13 @@ GpuMerger<T> MergerOf(const ScatterLayout& layout, const ScatterLayout::Data& da
   return {layout.dtype, layout.merge, layout.include_self, data.alpha};
 }
 
+// For the methods that take every merge.
+template <class Visitor>
+auto VisitMerger(const ScatterLayout& layout, const Scalar& alpha, const Visitor& visitor) {
+  return math::VisitMerger<Halves, float>(layout.dtype, layout.merge, layout.include_self, alpha,
+                                          visitor);
+}
+
 inline Indices IndicesOf(const core::Context& context, const ScatterLayout& layout,
                          const ScatterLayout::Data& data) {
   return {context, data.index, layout.index_type, layout.axis.count(), layout.wraps};

@@ -207,10 +207,11 @@ __device__ __forceinline__ void TakeFringes(Run& run, bool is_top, const Take& t
 }
 
 // Its loads wait for one another, so it needs many threads more than it needs registers.
-constexpr int kMergingBlocks = 2 * (kResidentBlocks - 1);
+template <class C>
+constexpr int kMergingBlocks = (sizeof(typename C::Totals) <= 32 ? 2 : 1) * (kResidentBlocks - 1);
 
 template <class C>
-__global__ void __launch_bounds__(kStreamingThreads, kMergingBlocks)
+__global__ void __launch_bounds__(kStreamingThreads, kMergingBlocks<C>)
     MergeRuns(const ThreadRange range, const TRIOPS_GRID_CONSTANT Lines lines,
               const TRIOPS_GRID_CONSTANT Cells cells, const Items items, const Sorted sorted,
               const Memory memory, const typename C::Merger merger) {
@@ -293,9 +294,9 @@ class SortedWriter {
     std::int64_t nodes = 0;
     while (layout.merge != Merge::kReplace && NodesOf(levels_) > kMostLoose)
       nodes += NodesOf(++levels_);
-    nodes_ = workspace.Reserve<char>(
-        nodes * lines_.count * cells_.room() *
-        static_cast<std::int64_t>(ElementSize(math::FoldType(layout.dtype))));
+    const std::int64_t total_size =
+        VisitMerger(layout, 1, []<class M>(const M&) { return sizeof(typename M::Total); });
+    nodes_ = workspace.Reserve<char>(nodes * lines_.count * cells_.room() * total_size);
   }
 
   bool lists_runs() const { return lists_runs_; }
@@ -322,14 +323,13 @@ class SortedWriter {
                  ThreadsFor(entries), entries, per_line_, sorted);
     const bool is_across = std::abs(layout_.axis.inner().strides[0]) <
                            std::abs(layout_.slice.inner().strides[ScatterLayout::kOut]);
-    cells_.Visit(data, [&]<class C>(std::type_identity<C>, const Cells& cells) {
+    cells_.Visit(data, [&]<class C>(std::type_identity<C>, const Cells& cells, const auto& merger) {
       const auto merge = [&](int level, std::int64_t per_line) {
         const std::int64_t count = lines_.count * per_line;
         const Items items{math::Divider<std::uint64_t>(per_line),
                           math::Divider<std::uint64_t>(count), is_across, level};
         LaunchEach(context, MergeRuns<C>, count * static_cast<std::int64_t>(cells.count.divisor()),
-                   lines_, cells, items, sorted, Memory(data),
-                   MergerOf<typename C::Element>(layout_, data));
+                   lines_, cells, items, sorted, Memory(data), merger);
       };
       for (int level = 1; level <= levels_; ++level) merge(level, NodesOf(level));
       merge(0, lists_runs_ ? key_count_ : lines_.length);

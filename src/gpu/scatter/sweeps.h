@@ -64,15 +64,15 @@ struct WideSum {
   unsigned high;
 };
 
-template <class T>
+// Of float32 and the half types.
 struct ExactSum {
   using Slot = WideSum;
   static constexpr unsigned kInfinity = 0x7f800000;
   static constexpr int kMantissa = 23;
 
   // Above 0, and least for -0.0.
-  __device__ static unsigned Mark(T element, unsigned /*position*/) {
-    const auto bits = std::bit_cast<unsigned>(GpuMerger<T>::Read(element));
+  __device__ static unsigned Mark(float element, unsigned /*position*/) {
+    const auto bits = std::bit_cast<unsigned>(element);
     return 2 * std::min(bits & 0x7fffffff, kInfinity + 1) + 2 - (bits >> 31);
   }
   __device__ static unsigned MagnitudeOf(unsigned mark) { return (mark - 1) / 2; }
@@ -81,8 +81,8 @@ struct ExactSum {
   }
 
   __device__ static void Collect(int fraction_bits, Slot* slots, unsigned target, unsigned mark,
-                                 T element, unsigned /*position*/) {
-    const auto bits = std::bit_cast<unsigned>(GpuMerger<T>::Read(element));
+                                 float element, unsigned /*position*/) {
+    const auto bits = std::bit_cast<unsigned>(element);
     const unsigned magnitude = bits & 0x7fffffff;
     using Sum = unsigned long long;
     const Sum digits = magnitude - ((ExponentOf(magnitude) - 1) << kMantissa);
@@ -182,7 +182,7 @@ void VisitRule(const ScatterLayout& layout, const Visitor& visitor) {
     } else if constexpr (std::is_same_v<T, double>) {
       if constexpr (kTakesDoubles) visitor(zero, DoubleSum{});
     } else {
-      visitor(zero, ExactSum<T>{});
+      visitor(zero, ExactSum{});
     }
   });
 }
@@ -196,10 +196,11 @@ class Sweeps {
   }
 
   // A barrier must follow this, and each sweep.
-  __device__ Sweeps(unsigned targets, int fraction_bits)
+  __device__ Sweeps(unsigned targets, int fraction_bits, const GpuMerger<T>& merger)
       : marks_(static_cast<unsigned*>(DynamicSharedMemory())),
         slots_(reinterpret_cast<typename Rule::Slot*>(marks_ + targets + targets % 2)),
-        fraction_bits_(fraction_bits) {
+        fraction_bits_(fraction_bits),
+        merger_(merger) {
 #pragma unroll 1
     for (unsigned target = threadIdx.x; target < targets; target += blockDim.x) {
       marks_[target] = 0;
@@ -208,21 +209,22 @@ class Sweeps {
   }
 
   __device__ void Mark(unsigned target, T element, unsigned position) const {
-    unsigned mark = Rule::Mark(element, position);
+    unsigned mark = Rule::Mark(merger_.Read(element), position);
     if (CombineIfAlike(target, mark, [](unsigned a, unsigned b) { return a < b ? +b : +a; }) &&
         target < kWindow)
       atomicMax(marks_ + target, mark);
   }
 
   __device__ void Collect(unsigned target, T element, unsigned position) const {
-    Rule::Collect(fraction_bits_, slots_, target, marks_[target % kWindow], element, position);
+    Rule::Collect(fraction_bits_, slots_, target, marks_[target % kWindow], merger_.Read(element),
+                  position);
   }
 
   // Writes up to `kEach` of the first `count` targets for each thread. `find(target, offset)`
   // tells whether one exists, and its bytes from the start of `out`.
   template <int kEach, class Find>
   __device__ __forceinline__ void Write(unsigned count, const Memory& memory,
-                                        const GpuMerger<T>& merger, const Find& find) const {
+                                        const Find& find) const {
     // Not flags, of which AMD's GPUs would keep too many in scalar registers.
     constexpr std::int64_t kUnwritten = INT64_MIN;
     std::int64_t offsets[kEach];
@@ -236,7 +238,7 @@ class Sweeps {
       std::int64_t offset = 0;
       if (!find(target, offset) || !(is_hit || memory.copies())) continue;
       offsets[u] = offset;
-      if (!is_hit || merger.reads_self())
+      if (!is_hit || merger_.reads_self())
         self[u] = *reinterpret_cast<const T*>(memory.input + offset);
     }
 #pragma unroll
@@ -244,24 +246,25 @@ class Sweeps {
       const unsigned target = u * blockDim.x + threadIdx.x;
       if (offsets[u] == kUnwritten) continue;
       if (const unsigned mark = marks_[target]; mark != 0)
-        self[u] = Finish(merger, self[u], Rule::Total(fraction_bits_, slots_[target], mark));
+        self[u] = Finish(self[u], Rule::Total(fraction_bits_, slots_[target], mark));
       *reinterpret_cast<T*>(memory.out + offsets[u]) = self[u];
     }
   }
 
  private:
   template <class Total>
-  __device__ static T Finish(const GpuMerger<T>& merger, T self, Total total) {
+  __device__ T Finish(T self, Total total) const {
     if constexpr (std::is_same_v<Rule, LastWins<T>>) {
       return total;
     } else {
-      return merger.AsSum().Finish(self, total, 1);
+      return merger_.AsSum().Finish(self, total, 1);
     }
   }
 
   unsigned* marks_;
   typename Rule::Slot* slots_;
   int fraction_bits_;
+  const GpuMerger<T>& merger_;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

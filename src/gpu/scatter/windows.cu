@@ -154,7 +154,7 @@ __global__ void __launch_bounds__(kSweepers, 3)
                  const Indices indices, const Memory memory, const GpuMerger<T> merger) {
   const auto [line, window] = windows.count.Divide(blockIdx.x);
   const unsigned targets = std::min(windows.targets - window * kWindow, +kWindow);
-  const Sweeps<T, Rule> sweeps(targets, windows.fraction_bits);
+  const Sweeps<T, Rule> sweeps(targets, windows.fraction_bits, merger);
   const auto start = lines.starts(line);
   const auto length = static_cast<unsigned>(lines.length);
   const unsigned count = windows.count.divisor();
@@ -182,7 +182,7 @@ __global__ void __launch_bounds__(kSweepers, 3)
   SweepWindow<T>(feed, indices, [&](auto... element) { sweeps.Collect(element...); });
   __syncthreads();
   const std::int64_t first = start[ScatterLayout::kOut] + window * kWindow * lines.target_step;
-  sweeps.template Write<kWindow / kSweepers>(targets, memory, merger,
+  sweeps.template Write<kWindow / kSweepers>(targets, memory,
                                              [&](unsigned target, std::int64_t& offset) {
                                                offset = first + target * lines.target_step;
                                                return true;

@@ -29,6 +29,16 @@ TRIOPS_INLINE Real Sqrt(Real x) {
 }
 
 template <class Real>
+TRIOPS_INLINE Real Abs(Real x) {
+  return std::fabs(x);
+}
+
+template <class Real>
+TRIOPS_INLINE Real Complement(Real x) {
+  return std::bit_cast<Real>(~std::bit_cast<math::WordOf<Real>>(x));
+}
+
+template <class Real>
 TRIOPS_INLINE Real Masked(Real x, Real bits) {
   using Word = math::WordOf<Real>;
   return std::bit_cast<Real>(std::bit_cast<Word>(x) & std::bit_cast<Word>(bits));

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/scopes.h"
+#include "gpu/runtime/faults.h"
 #include "gpu/runtime/status.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -54,7 +55,7 @@ void HostEig::Run(const core::Context& context, const base::Task& task) const {
   const auto copy = [&](void* to, const void* from, std::size_t size) {
     Check(TRIOPS_GPU(MemcpyAsync)(to, from, size, TRIOPS_GPU(MemcpyDefault), stream), "copy",
           context.op);
-    Check(TRIOPS_GPU(StreamSynchronize)(stream), "synchronise", context.op);
+    WaitAndCheck(context, "synchronise");
   };
 
   copy(input, task.a.data, bytes);

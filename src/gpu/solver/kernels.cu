@@ -1,6 +1,10 @@
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
+#include <limits>
 
+#include "base/solver/substitution.h"
 #include "base/solver/touch.h"
 #include "gpu/kernel/launch.h"
 #include "gpu/kernel/record.h"
@@ -35,6 +39,8 @@ __global__ void __launch_bounds__(kThreads)
     if (found == 0 && base::ChecksDiagonal(task.routine) &&
         base::IsBadPivot<T>(task, matrix, static_cast<int>(thread % pivots)))
       found = base::FirstBadPivot<T>(task, matrix);
+    if (task.routine == base::Routine::kCheckRank && base::IsNearlySingular<T>(task, matrix))
+      found = 1;
     if (found != 0) Record(faults, kind, matrix, found);
   });
 }
@@ -59,7 +65,66 @@ __global__ void __launch_bounds__(kTeam* kMostTeams) SumColumnSquares(const Task
   }
 }
 
+// A block for each side.
+template <class T>
+__global__ void __launch_bounds__(kThreads) Resubstitute(const TRIOPS_GRID_CONSTANT Task task) {
+  __shared__ int has_overflowed;
+  const auto lane = static_cast<int>(threadIdx.x);
+  const auto lanes = static_cast<int>(blockDim.x);
+  const int sides = base::TriangularSystem<T>::SidesOf(task);
+  for (std::int64_t i = blockIdx.x; i < task.count * sides; i += gridDim.x) {
+    const base::TriangularSystem<T> system(task, i / sides, i % sides);
+    if (lane == 0) has_overflowed = 0;
+    __syncthreads();
+    if (!system.IsFinite(lane, lanes)) atomicExch(&has_overflowed, 1);
+    __syncthreads();
+    if (has_overflowed != 0) system.Solve(lane, lanes, [] { __syncthreads(); });
+    __syncthreads();
+  }
+}
+
+// A team for each column.
+template <class T>
+__global__ void __launch_bounds__(kThreads)
+    MeasureColumns(const base::Stack a, const std::int64_t columns, const double tolerance,
+                   int* info) {
+  constexpr int kTeams = kThreads / kTeam;
+  for (std::int64_t first = std::int64_t{blockIdx.x} * kTeams; first < columns;
+       first += std::int64_t{gridDim.x} * kTeams) {
+    const std::int64_t column = std::min<std::int64_t>(first + TeamIndex(), columns - 1);
+    const int rows = first + TeamIndex() < columns ? a.rows : 0;
+    T* const x = a.At<T>(column / a.columns, column % a.columns);
+    double sum = 0;
+    for (int row = static_cast<int>(TeamLane()); row < rows; row += kTeam)
+      sum += double{x[row]} * x[row];
+    const double length = std::sqrt(TeamReduce(sum, [](double s, double t) { return s + t; }));
+    if (info == nullptr) {
+      for (int row = static_cast<int>(TeamLane()); row < rows; row += kTeam)
+        x[row] = static_cast<T>(x[row] / length);
+    } else if (rows > 0 && !(std::fabs(length - 1) <= tolerance)) {
+      info[column / a.columns] = 1;
+    }
+  }
+}
+
 }  // namespace
+
+void RunResubstitute(const core::Context& context, const Task& task) {
+  base::VisitReal(task, [&]<class T>(T) {
+    const std::int64_t sides = task.count * base::TriangularSystem<T>::SidesOf(task);
+    Launch(context, Resubstitute<T>, BlockGrid(sides, task.a.rows / 4 + 1, kThreads), task);
+  });
+}
+
+void CheckUnitColumns(const core::Context& context, const Task& task, int* info) {
+  const std::int64_t columns = task.count * task.a.columns;
+  // In epsilons. Sound vectors of order 600 are within 10.
+  const double tolerance = std::max(32.0, 2 * std::sqrt(task.a.rows));
+  base::VisitReal(task, [&]<class T>(T) {
+    Launch(context, MeasureColumns<T>, TileGrid(columns * kTeam, 1), task.a, columns,
+           tolerance * std::numeric_limits<T>::epsilon(), info);
+  });
+}
 
 void RunTouch(const core::Context& context, const Task& task) {
   const unsigned lanes = LanesFor(task.a.rows);

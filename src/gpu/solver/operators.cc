@@ -1,6 +1,6 @@
 // The tasks of linear algebra on a GPU. A batch goes to the vendor's batched routine where that is
-// faster, and else to its plain one, a matrix at a time. Nothing waits for `info`: a kernel turns
-// it into a fault.
+// faster, and else to its plain one, a matrix at a time. A kernel turns `info` into a fault, so
+// only the iterations wait for the device.
 
 #include <algorithm>
 #include <cstddef>
@@ -60,6 +60,12 @@ Task PartOf(Task task, std::int64_t first, std::int64_t count) {
   return task;
 }
 
+Task JacobiFor(const Task& syevd, std::int64_t matrix) {
+  Task task = PartOf(syevd, matrix, 1);
+  task.routine = Routine::kSyevj;
+  return task;
+}
+
 bool GoesToHost(const Task& task) {
   if (task.routine != Routine::kGeev) return false;
   return !SolverLibrary::Has(task.routine) || (task.count > 1 && task.a.rows <= kLargestForHost);
@@ -100,6 +106,11 @@ class Solver {
     call.task.count = task.count % method.step;
     if (call.task.count > 0)
       method.work_bytes = std::max(method.work_bytes, SolverLibrary::WorkBytes(call));
+    if (task.routine == Routine::kSyevd) {
+      method.work_bytes =
+          std::max(method.work_bytes,
+                   SolverLibrary::WorkBytes({op_, JacobiFor(task, 0), false, call.handle}));
+    }
     work_bytes_ = std::max(work_bytes_, method.work_bytes + kWorkAlignment);
     most_listed_ = std::max(most_listed_, method.step);
     most_infos_ = std::max(most_infos_, task.count);
@@ -115,7 +126,9 @@ class Solver {
     const Method& method = methods_[index];
     if (base::IsTouch(task.routine)) return RunTouch(context, task);
     if (task.routine == Routine::kSumSquares) return RunSumSquares(context, task);
-    if (task.routine == Routine::kCheckDiagonal) return RecordFailures(context, task, nullptr);
+    if (task.routine == Routine::kResubstitute) return RunResubstitute(context, task);
+    if (task.routine == Routine::kTruncate) return RunTruncate(context, task);
+    if (!base::IsOfLibrary(task.routine)) return RecordFailures(context, task, nullptr);
     if (method.reflects) return RunReflectors(context, task);
     // Iterations wait for the device to tell whether they are done.
     if (base::Iterates(task.routine) && IsCapturing(context.stream))
@@ -123,7 +136,8 @@ class Solver {
                   ": the stream is being captured; expected no capture, since this call waits for "
                   "the device");
     if (method.host) return method.host->Run(context, task);
-    CallLibrary(context, method, task);
+    CallLibrary(context, method, task, infos_.In(context));
+    if (task.routine == Routine::kSyevd) RedoSkewed(context, method, task);
     RecordFailures(context, task, infos_.In(context));
     if (task.routine == Routine::kGeev) RunTouch(context, base::PairingOf(task));
   }
@@ -137,7 +151,34 @@ class Solver {
     std::size_t work_bytes = 0;
   };
 
-  void CallLibrary(const core::Context& context, const Method& method, const Task& task) const {
+  // cuSOLVER's reduction to tridiagonal form squares its columns without scaling. In graded and in
+  // singular matrices some of those squares underflow, and its reflectors are then not orthogonal.
+  // The lengths of the eigenvectors show that, and such a matrix goes through Jacobi's method
+  // instead.
+  void RedoSkewed(const core::Context& context, const Method& method, const Task& task) const {
+    int* const infos = infos_.In(context);
+    CheckUnitColumns(context, task, infos);
+    const auto copy = [&](void* to, const void* from, std::size_t size) {
+      Check(TRIOPS_GPU(MemcpyAsync)(to, from, size, TRIOPS_GPU(MemcpyDefault),
+                                    Native(context.stream)),
+            "copy", op_);
+    };
+    std::vector<int> failed(static_cast<std::size_t>(task.count));
+    copy(failed.data(), infos, failed.size() * sizeof(int));
+    Check(TRIOPS_GPU(StreamSynchronize)(Native(context.stream)), "synchronise", op_);
+    Method singly;
+    singly.work_bytes = method.work_bytes;
+    for (std::int64_t matrix = 0; matrix < task.count; ++matrix) {
+      if (failed[matrix] == 0) continue;
+      const Task jacobi = JacobiFor(task, matrix);
+      copy(jacobi.a.data, jacobi.c.data, MostElements(task) * ElementSize(task.dtype));
+      CallLibrary(context, singly, jacobi, infos + matrix);
+      CheckUnitColumns(context, jacobi, nullptr);
+    }
+  }
+
+  void CallLibrary(const core::Context& context, const Method& method, const Task& task,
+                   int* infos) const {
     SolverCall call{op_, task, method.is_batched};
     char* const work = work_.In(context);
     call.work = work + (0 - reinterpret_cast<std::uintptr_t>(work)) % kWorkAlignment;
@@ -159,7 +200,7 @@ class Solver {
     };
     for (std::int64_t first = 0; first < task.count; first += method.step) {
       call.task = PartOf(task, first, method.step);
-      call.info = infos_.In(context) + first;
+      call.info = infos + first;
       if (method.is_batched && task.routine != Routine::kSyevd) {
         list(call.matrices, call.task.a);
         if (task.routine == Routine::kTrsm) list(call.sides, call.task.b);

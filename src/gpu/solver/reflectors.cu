@@ -1,13 +1,11 @@
 // No vendor has batched routines that form or apply Q, and a loop over hundreds of matrices is all
-// launches. So a block takes a whole matrix through Householder's unblocked steps, in the cache: a
-// few lanes take each column, and the block meets once or twice for each reflector.
+// launches. So a block takes a whole matrix through Householder's steps, in the cache.
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
-#include <limits>
 
 #include "gpu/solver/grids.h"
+#include "gpu/solver/householder.h"
 #include "gpu/solver/reflectors.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -15,61 +13,6 @@ namespace {
 
 using base::Routine;
 using base::Task;
-
-constexpr unsigned kMostReflectingThreads = 512;
-
-// I - tau v vᵀ, where v is 1 in its first row, and `scale` times the column below that.
-template <class T>
-struct Reflector {
-  T tau;
-  T scale = 1;
-  T beta = 0;  // What it leaves of its own column.
-};
-
-// The lanes that share a column. All groups of a block go through the same shuffles.
-struct ColumnGroup {
-  template <class T, class Combine>
-  __device__ T Reduce(T value, const Combine& combine) const {
-    for (int distance = 1; distance < lanes; distance *= 2)
-      value = combine(value, ShuffleXor(value, distance));
-    return value;
-  }
-
-  template <class T>
-  __device__ T Sum(T value) const {
-    return Reduce(value, [](T a, T b) { return a + b; });
-  }
-
-  // The reflector that clears all of `x` but its first element. Squares are scaled into range.
-  template <class T>
-  __device__ Reflector<T> Clearing(const T* x, int rows) const {
-    const auto larger = [](T a, T b) { return b > a || b != b ? T{b} : T{a}; };  // Keeps NaN.
-    T below = 0;
-    for (int row = 1 + lane; row < rows; row += lanes) below = larger(below, std::fabs(x[row]));
-    below = Reduce(below, larger);
-    const T alpha = x[0];
-    if (below < std::numeric_limits<T>::min()) return {0, 1, alpha};
-    const T unit = 1 / larger(below, std::fabs(alpha));
-    T sum = 0;
-    for (int row = lane; row < rows; row += lanes) sum += (x[row] * unit) * (x[row] * unit);
-    const T beta = -std::copysign(std::sqrt(Sum(sum)) / unit, alpha);
-    return {(beta - alpha) / beta, 1 / (alpha - beta), beta};
-  }
-
-  template <class T>
-  __device__ void Apply(const Reflector<T>& h, const T* v, T* x, int rows) const {
-    const auto element = [&](int row) { return row == 0 ? T{1} : v[row] * h.scale; };
-    T dot = 0;
-#pragma unroll 4
-    for (int row = lane; row < rows; row += lanes) dot += element(row) * x[row];
-    dot = Sum(dot) * h.tau;
-#pragma unroll 4
-    for (int row = lane; row < rows; row += lanes) x[row] -= dot * element(row);
-  }
-
-  int lane;
-  int lanes;
-};
 
 template <class T>
 __global__ void __launch_bounds__(kMostReflectingThreads)
@@ -88,31 +31,15 @@ __global__ void __launch_bounds__(kMostReflectingThreads)
     }
     for (int step = 0; step < k; ++step) {
       const int i = is_forward ? step : k - 1 - step;
-      T* const v = a.At<T>(matrix, i) + i;
-      const int rows = a.rows - i;
-      Reflector<T> h{};
-      if (routine == Routine::kGeqrf) {
-        h = group.Clearing(v, rows);
-      } else {
-        h.tau = tau.At<T>(matrix)[i];
-      }
-      for (int first = routine == Routine::kOrmqr ? 0 : i + 1; first < target.columns;
-           first += threads / lanes) {
-        const int column = first + thread / lanes;
-        const bool exists = column < target.columns;
-        group.Apply(h, v, target.At<T>(matrix, exists ? column : 0) + i, exists ? rows : 0);
-      }
+      ReflectColumns(group, routine == Routine::kGeqrf, MatrixOf<T>(a, matrix), tau.At<T>(matrix),
+                     i, MatrixOf<T>(target, matrix), routine == Routine::kOrmqr ? 0 : i + 1);
+      if (routine != Routine::kOrgqr) continue;
+      // Column i is now free to take its final values.
+      T* const column = a.At<T>(matrix, i);
+      const T scale = tau.At<T>(matrix)[i];
+      for (int row = thread; row < a.rows; row += threads)
+        column[row] = row < i ? 0 : (row == i ? 1 - scale : -scale * column[row]);
       __syncthreads();
-      // Column i is now free to take its final values. No later step of geqrf looks at it.
-      if (routine == Routine::kGeqrf) {
-        if (thread == 0) tau.At<T>(matrix)[i] = h.tau;
-        for (int row = thread; row < rows; row += threads)
-          v[row] = row == 0 ? T{h.beta} : v[row] * h.scale;
-      } else if (routine == Routine::kOrgqr) {
-        for (int row = thread - i; row < rows; row += threads)
-          v[row] = row < 0 ? 0 : (row == 0 ? 1 - h.tau : -h.tau * v[row]);
-        __syncthreads();
-      }
     }
   }
 }

@@ -28,10 +28,12 @@ struct Table {
     bool is_new;
   };
 
-  // Where `key` is or now goes. After `probes` taken slots, it gives up with one beyond all.
-  __device__ __forceinline__ Place Claim(Key key, Slot slot, Long probes) const {
+  // Where `key` is or now goes, from `slot` on by `next(slot)`. After `probes` taken slots, it
+  // gives up with one beyond all.
+  template <class Next>
+  __device__ __forceinline__ Place Claim(Key key, Slot slot, Long probes, const Next& next) const {
     if (key == 0) return {size, false};
-    for (; probes > 0; --probes, slot = slot + 1 < size ? slot + 1 : 0) {
+    for (; probes > 0; --probes, slot = next(slot)) {
       Key holder = peeks ? LoadFresh(&keys[slot]) : 0;
       if (holder == 0) holder = atomicCAS(&keys[slot], Key{0}, key);
       if (holder == 0 || holder == key) return {slot, holder == 0};
@@ -52,9 +54,13 @@ struct FarTables {
   template <bool kIsSmall>
   __device__ __forceinline__ Long Add(std::int64_t row, Key key, unsigned count) const {
     const Long first = static_cast<Long>(row) * (size + 1);
-    const auto start = static_cast<Long>(static_cast<__uint128_t>(Hash(Long{key})) * size >> 64);
+    // In global memory, probes go from a pseudo-random slot to its neighbours, which share a
+    // sector.
+    const Long hash = math::Probes<Long>(key, seed).Next();
+    const auto start = static_cast<Long>(static_cast<__uint128_t>(hash) * size >> 64);
     const auto [slot, is_new] = Table<Key, Long>{keys + first, size, kIsSmall}.Claim(
-        key, start, kIsSmall ? size / kSlotsPerProbe : size);
+        key, start, kIsSmall ? size / kSlotsPerProbe : size,
+        [this](Long taken) { return taken + 1 < size ? taken + 1 : 0; });
     if (kIsSmall && slot > size) return kOverflow;
     const unsigned more = count - (is_new ? 1 : 0);
     if (more == 0) return 1;
@@ -68,6 +74,7 @@ struct FarTables {
   void* counts;
   Long size;
   bool has_long_counts;
+  unsigned seed;
 };
 
 template <class Word, bool kIsSmall>
@@ -96,8 +103,12 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
     if (has_overflowed()) return;
     unsigned strangers = 0;
     batch.ForEach([&](Key key, int i) {
-      const auto start = static_cast<unsigned>(Hash(key) / (~Key{0} / kNearSlots + 1));
-      const unsigned slot = near.Claim(key, start, kNearProbes).slot;
+      const auto slot_of = [](Key probe) {
+        return static_cast<unsigned>(probe / (~Key{0} / kNearSlots + 1));
+      };
+      math::Probes<Key> probes(key, far.seed);
+      const auto next = [&](unsigned /*taken*/) { return slot_of(probes.Next()); };
+      const unsigned slot = near.Claim(key, slot_of(probes.First()), kNearProbes, next).slot;
       if (slot <= kNearSlots) {
         atomicAdd(&counts[slot], 1U);
       } else {
@@ -223,8 +234,8 @@ Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace) {
                 static_cast<std::size_t>(reinterpret_cast<char*>(overflow.In(context) + 1) -
                                          memory.In(context)));
       LaunchOverRows(context, count_keys, grid, rows, data, order, search.chunks(),
-                     {keys, keys + slots, size, has_long_counts}, votes.In(context),
-                     overflow.In(context));
+                     {keys, keys + slots, size, has_long_counts, core::HashSeed()},
+                     votes.In(context), overflow.In(context));
       if (fall_back) {
         core::Context if_overflowed = context;
         if_overflowed.proceed = overflow.In(context);

@@ -49,11 +49,11 @@ class Poll {
   }
 
   // It begins and ends with a barrier. One element of each key leads, and keeps the count.
-  __device__ __forceinline__ void Count(const OrderOf<Word>& order) const {
+  __device__ __forceinline__ void Count(const OrderOf<Word>& order, unsigned seed) const {
     __syncthreads();
     ForEach([&](unsigned position, unsigned) {
       if (order.IsNan(keys_[position])) return;
-      const unsigned leader = Leader(position);
+      const unsigned leader = Leader(position, seed);
       atomicAdd(&counts_[leader], 1U);
       if (leader != position) counts_[position] = kFollows | leader;
     });
@@ -73,12 +73,15 @@ class Poll {
   }
 
   // A slot holds one more than the position of the first element that came to it.
-  __device__ unsigned Leader(unsigned position) const {
+  __device__ unsigned Leader(unsigned position, unsigned seed) const {
     const Key key = keys_[position];
     const unsigned size = 2 * length_;
-    const auto hash = static_cast<unsigned>(Hash(key) >> (8 * sizeof(Key) - 16));
+    const auto slot_of = [size](Key probe) {
+      return static_cast<unsigned>(probe >> (8 * sizeof(Key) - 16)) * size >> 16;
+    };
+    math::Probes<Key> probes(key, seed);
     unsigned* const slots = slots_ + (threadIdx.x & (rows_ - 1));
-    for (unsigned slot = hash * size >> 16;; slot = slot + 1 < size ? slot + 1 : 0) {
+    for (unsigned slot = slot_of(probes.First());; slot = slot_of(probes.Next())) {
       unsigned holder = rows_ < kTeam ? LoadFresh(&slots[slot * rows_]) : 0;
       if (holder == 0) holder = atomicCAS(&slots[slot * rows_], 0U, position + 1);
       if (holder == 0) return position;
@@ -95,14 +98,14 @@ class Poll {
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
     PollRows(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const TileShape shape,
-             const OrderOf<Word> order) {
+             const OrderOf<Word> order, const unsigned seed) {
   using Key = KeyOf<Word>;
   const Tile<Word, kThreads> tile(rows, data, shape);
   const Poll<Word> poll(shape.rows, static_cast<unsigned>(rows.length));
   tile.template Load<4>([&](unsigned row, unsigned column, Word bits) {
     poll.key(poll.Position(row, column)) = order.Key(bits);
   });
-  poll.Count(order);
+  poll.Count(order, seed);
   auto vote = Vote<Key, unsigned>::None();
   poll.ForEach([&](unsigned position, unsigned column) {
     vote.Consider({poll.key(position), poll.CountOf(position), column});
@@ -127,7 +130,7 @@ Method ModeOfTileRows(const Ranking& ranking) {
     const Grid grid{math::CeilDiv(rows.count, shape.rows), kThreads,
                     Poll<Word>::Bytes(shape.rows, length)};
     return [=](const core::Context& context, const Data& data) {
-      LaunchOverRows(context, PollRows<Word>, grid, rows, data, shape, order);
+      LaunchOverRows(context, PollRows<Word>, grid, rows, data, shape, order, core::HashSeed());
     };
   });
 }

@@ -2,13 +2,11 @@
 
 // What the two methods for the mode share.
 
+#include "core/hash_seed.h"
 #include "gpu/sort/rows.h"
+#include "math/hash.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
-
-// Fibonacci hashing. The upper half is folded in first, as floats differ mostly there.
-__device__ inline Long Hash(Long key) { return (key ^ key >> 32) * 0x9e3779b97f4a7c15; }
-__device__ inline unsigned Hash(unsigned key) { return (key ^ key >> 16) * 0x9e3779b9; }
 
 template <class Key, class Count>
 struct Vote {

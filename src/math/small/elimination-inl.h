@@ -22,59 +22,87 @@ TRIOPS_INLINE void Eliminate(const Team& team, int n, Lines<Team>& a) {
   });
 }
 
-// Solves with one triangle of `a`, whose diagonal has the reciprocals `scales`.
-template <bool kIsLower, class Team, class Column>
-TRIOPS_INLINE void Substitute(const Team& team, int n, const Lines<Team>& a, const Column& scales,
+// Solves with one triangle of `a`. `divided(slot, x)` is `x` over that line's diagonal element.
+template <bool kIsLower, class Team, class Column, class Divided>
+TRIOPS_INLINE void Substitute(const Team& team, int n, const Lines<Team>& a, const Divided& divided,
                               Column& b) {
   team.For(0, team.size, [&](int step) {
     const int k = kIsLower ? step : team.size - 1 - step;
     if (k >= n) return;
-    const auto x = team.From(k, b[Team::Slot(k)] * scales[Team::Slot(k)]);
+    const auto x = team.From(k, divided(Team::Slot(k), b[Team::Slot(k)]));
     team.ForLines(kIsLower ? k + 1 : 0, kIsLower ? team.size : k,
                   [&](int s, int) { b[s] -= a[s][k] * x; });
   });
-  team.ForLines(0, team.size, [&](int s, int) { b[s] *= scales[s]; });
+  team.ForLines(0, team.size, [&](int s, int) { b[s] = divided(s, b[s]); });
 }
 
 // Replaces the columns of the second tile by their solutions.
 template <class Team>
 TRIOPS_INLINE auto Solve(const Team& team, const Job& job, const TilesOf<Team>& tiles) {
   using Real = typename Team::Real;
+  using Limits = std::numeric_limits<typename Team::Element>;
   constexpr int kOrigin = Team::kOrder;
+  // Within 2 to the ± this, a value has room for any condition number that leaves a digit. Rows
+  // stay above the precision too, so that no multiplier underflows.
+  constexpr int kReach = kMaxExponent<Team> - kDigits<Team> - 1;
   const int n = job.lines;
   const bool is_general = job.system == System::kGeneral;
   const bool is_factor = job.system == System::kCholeskyFactor;
   const bool is_unit = is_general || job.system == System::kUnitTriangle;
 
+  // The tile's values take the scale of each equation.
   Lines<Team> a;
   team.ForLines(0, team.size, [&](int s, int line) {
     team.For(0, team.size, [&](int i) { a[s][i] = tiles.First(line, i); });
     if (is_factor) team.For(0, team.size, [&](int i) { a[s][i] = tiles.Mirrored(line, i); });
     a[s][kOrigin] = Constant<Team>(line);
+    Real scale = Constant<Team>(1);
+    if (is_general) {
+      scale = ScaleInto<Team, -kDigits<Team>, kReach>(Magnitude(team, a[s]));
+      team.For(0, team.size, [&](int i) { a[s][i] *= scale; });
+    }
+    tiles.Value(line) = scale;
   });
   if (is_general) Eliminate(team, n, a);
+  team.Sync();
 
+  // The reciprocal of a diagonal element is in two factors, as that of a subnormal overflows.
   Real failure{};
-  Real upper_scales[Team::kSlots];
-  Real lower_scales[Team::kSlots];
+  Real row_scales[Team::kSlots];
+  Real lifts[Team::kSlots];
+  Real reciprocals[Team::kSlots];
   team.ForLines(0, team.size, [&](int s, int line) {
     const Real diagonal = ElementAt(team, a[s], line);
     if (line < n) NoteFailure<Team>(failure, diagonal == 0, line);
-    upper_scales[s] = 1 / diagonal;
-    lower_scales[s] = Select(is_unit, Constant<Team>(1), upper_scales[s]);
+    row_scales[s] = Pick(&tiles.Value(0), tiles.kPitch, a[s][kOrigin]);
+    lifts[s] =
+        Select(Abs(diagonal) < Limits::min(), Power<Team, kDigits<Team>>(),
+               Select(Abs(diagonal) > 1 / Limits::min(), Power<Team, -2>(), Constant<Team>(1)));
+    reciprocals[s] = 1 / (diagonal * lifts[s]);
   });
+  const auto divided = [&](int s, Real x) { return x * lifts[s] * reciprocals[s]; };
 
   for (int side = 0; side < job.results; ++side) {
     Real b[Team::kSlots];
     team.ForLines(0, team.size, [&](int s, int) {
       const Real origin = a[s][kOrigin];
-      b[s] = job.inverts ? Select(origin == Constant<Team>(side), Constant<Team>(1), Real{})
-                         : Pick(&tiles.Second(0, side), tiles.kPitch, origin);
+      b[s] = job.inverts ? Select(origin == Constant<Team>(side), row_scales[s], Real{})
+                         : Pick(&tiles.Second(0, side), tiles.kPitch, origin) * row_scales[s];
     });
-    Substitute<true>(team, n, a, lower_scales, b);
-    if (is_general || is_factor) Substitute<false>(team, n, a, upper_scales, b);
+    Real unit = Constant<Team>(1);
+    if (!job.inverts) {
+      Real magnitude = Constant<Team>(Limits::min());
+      team.ForLines(0, n, [&](int s, int) {
+        magnitude = Larger(magnitude, Masked(b[s], Limits::infinity()));
+      });
+      const Real scale = ScaleInto<Team, -kReach, kReach>(team.Largest(magnitude));
+      team.ForLines(0, team.size, [&](int s, int) { b[s] *= scale; });
+      unit = ScaleFor<Team>(scale) * Constant<Team>(0.5);
+    }
+    Substitute<true>(team, n, a, [&](int s, Real x) { return is_unit ? x : divided(s, x); }, b);
+    if (is_general || is_factor) Substitute<false>(team, n, a, divided, b);
     team.Sync();
-    team.ForLines(0, n, [&](int s, int line) { tiles.Second(line, side) = b[s]; });
+    team.ForLines(0, n, [&](int s, int line) { tiles.Second(line, side) = b[s] * unit; });
   }
   // As in PyTorch, a given triangle is looked at for zeros only to be inverted.
   return Select(is_general || job.inverts, failure, Real{});
@@ -85,9 +113,15 @@ template <class Team>
 TRIOPS_INLINE auto Cholesky(const Team& team, const Job& job, const TilesOf<Team>& tiles) {
   using Real = typename Team::Real;
   const int n = job.lines;
+  // Unless the diagonal is huge, the matrix is lifted clear of the subnormals.
+  Real largest{};
+  team.ForLines(0, n, [&](int, int line) { largest = Larger(largest, tiles.First(line, line)); });
+  const auto lifts = team.Largest(largest) < Power<Team, kMaxExponent<Team> / 2>();
+  const Real scale = Select(lifts, Power<Team, 2 * kDigits<Team>>(), Constant<Team>(1));
+  const Real unit = Select(lifts, Power<Team, -kDigits<Team>>(), Constant<Team>(1));
   Lines<Team> a;
   team.ForLines(0, team.size, [&](int s, int line) {
-    team.For(0, team.size, [&](int i) { a[s][i] = tiles.First(line, i); });
+    team.For(0, team.size, [&](int i) { a[s][i] = tiles.First(line, i) * scale; });
   });
 
   Real failure{};
@@ -97,7 +131,7 @@ TRIOPS_INLINE auto Cholesky(const Team& team, const Job& job, const TilesOf<Team
     const Real root = Sqrt(pivot);
     team.ForLines(0, team.size, [&](int s, int line) {
       a[s][k] = line > k ? a[s][k] / root : Select(line == k, root, Real{});
-      tiles.First(line, k) = a[s][k];
+      tiles.First(line, k) = a[s][k] * unit;
     });
     team.For(k + 1, team.size, [&](int i) {
       const Real across = team.From(i, a[Team::Slot(i)][k]);

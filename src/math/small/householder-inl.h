@@ -15,22 +15,33 @@ TRIOPS_INLINE void Reflect(const Team& team, Lines<Team>& a, int k, int count) {
 }
 
 // Leaves R on and above the diagonal, the reflectors below it, and their taus in the spare
-// elements. The squares of the elements must not overflow.
+// elements.
 template <class Team>
 TRIOPS_INLINE void Triangulate(const Team& team, Lines<Team>& a, int steps, int count) {
   using Real = typename Team::Real;
   using Limits = std::numeric_limits<typename Team::Element>;
   team.For(0, steps, [&](int k) {
     team.ForLines(k, k + 1, [&](int s, int) {
+      Real tail = Dot(team, a[s], a[s], k + 1);
+      Real unit = Constant<Team>(1);
+      // Seldom, what is left of the column has squares that overflow or underflow.
+      const Real squares = a[s][k] * a[s][k] + tail;
+      const auto strays = !(squares >= Power<Team, 3 * kDigits<Team> - kMaxExponent<Team>>() &&
+                            squares <= Limits::max());
+      if (AnyLane(strays)) {
+        const Real factor = Select(strays, ScaleInto<Team, 0, 1>(Magnitude(team, a[s], k)), unit);
+        team.For(k, team.size, [&](int i) { a[s][i] *= factor; });
+        tail = Dot(team, a[s], a[s], k + 1);
+        unit = 1 / factor;
+      }
       const Real head = a[s][k];
-      const Real tail = Dot(team, a[s], a[s], k + 1);
       // Such a sum has lost bits, and what it stands for is far below rounding.
       const auto is_done = tail < Limits::min() / Limits::epsilon();
       const Real norm = Sqrt(head * head + tail);
       const Real diagonal = Select(head < 0, norm, -norm);
       const Real scale = Select(is_done, Real{}, 1 / (head - diagonal));
       team.For(k + 1, team.size, [&](int i) { a[s][i] *= scale; });
-      a[s][k] = Select(is_done, head, diagonal);
+      a[s][k] = Select(is_done, head, diagonal) * unit;
       a[s][Team::kOrder] = Select(is_done, Real{}, (diagonal - head) / diagonal);
     });
     Reflect(team, a, k, count);
@@ -68,8 +79,9 @@ TRIOPS_INLINE auto Qr(const Team& team, const Job& job, const TilesOf<Team>& til
   team.ForLines(0, team.size, [&](int s, int line) {
     team.For(0, team.size, [&](int i) { a[s][i] = tiles.First(line, i); });
     a[s][Team::kOrder] = Real{};
-    units[s] = UnitFor<Team>(Magnitude(team, a[s]));
-    const Real scale = 1 / units[s];
+    // A reflection's sums may be some hundred times the largest element.
+    const Real scale = ScaleInto<Team, 0, kMaxExponent<Team> - 8>(Magnitude(team, a[s]));
+    units[s] = 1 / scale;
     team.For(0, team.size, [&](int i) { a[s][i] *= scale; });
   });
 

@@ -6,6 +6,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "math/exponents.h"
+
 namespace infini::ops::inline triops_abi::math::small {
 
 inline constexpr int kLargestOrder = 32;

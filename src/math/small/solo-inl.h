@@ -9,6 +9,11 @@ using Line = typename Team::Real[Team::kOrder + 1];
 template <class Team>
 using Lines = Line<Team>[Team::kSlots];
 
+template <class Team>
+inline constexpr int kMaxExponent = math::kMaxExponent<typename Team::Element>;
+template <class Team>
+inline constexpr int kDigits = std::numeric_limits<typename Team::Element>::digits;
+
 // By value: a choice between two references would force registers into memory.
 template <class Mask, class Real>
 TRIOPS_INLINE Real Select(Mask mask, Real yes, Real no) {
@@ -21,8 +26,8 @@ TRIOPS_INLINE Real Larger(Real x, Real y) {
 }
 
 template <class Real>
-TRIOPS_INLINE Real Abs(Real x) {
-  return Larger(x, -x);
+TRIOPS_INLINE Real Smaller(Real x, Real y) {
+  return Select(y < x, y, x);
 }
 
 template <class Team, class Number>
@@ -45,21 +50,36 @@ TRIOPS_INLINE auto ElementAt(const Team& team, const Line<Team>& x, int index) {
   return found;
 }
 
-// The power of two at or below the largest magnitude in a line: infinite if any is not finite.
+// The normal power of two at or below the largest magnitude in a line, from `first` on. It is
+// infinite if any is not finite.
 template <class Team>
-TRIOPS_INLINE auto Magnitude(const Team& team, const Line<Team>& x) {
+TRIOPS_INLINE auto Magnitude(const Team& team, const Line<Team>& x, int first = 0) {
   using Limits = std::numeric_limits<typename Team::Element>;
   auto largest = Constant<Team>(Limits::min());
-  team.For(0, team.size,
+  team.For(first, team.size,
            [&](int i) { largest = Larger(largest, Masked(x[i], Limits::infinity())); });
   return largest;
 }
 
-// Divided by this, a line of that magnitude can be squared without overflow, and loses no bit.
+// 2 to the power of `kExponent`.
+template <class Team, int kExponent>
+TRIOPS_INLINE auto Power() {
+  constexpr auto kPower = math::PowerOfTwo<typename Team::Element>(kExponent);
+  return Constant<Team>(kPower);
+}
+
+// The power of two that takes a normal `x` to a magnitude from 2 up to 4.
 template <class Team>
-TRIOPS_INLINE auto UnitFor(typename Team::Real magnitude) {
-  const auto limit = Constant<Team>(1 / std::numeric_limits<typename Team::Element>::min());
-  return Select(magnitude > limit, limit, magnitude);
+TRIOPS_INLINE auto ScaleFor(typename Team::Real x) {
+  return Masked(Complement(x), std::numeric_limits<typename Team::Element>::infinity());
+}
+
+// The power of two that takes a `Magnitude` to the nearest from 2^`kLow` to 2^`kHigh`.
+template <class Team, int kLow, int kHigh>
+TRIOPS_INLINE auto ScaleInto(typename Team::Real magnitude) {
+  const auto finite = Smaller(magnitude, Power<Team, kMaxExponent<Team> + 1>());
+  return Larger(Smaller(finite, Power<Team, kHigh>()), Power<Team, kLow>()) * Constant<Team>(0.5) *
+         ScaleFor<Team>(finite);
 }
 
 template <class ElementType, class RealType, int kMostLines>

@@ -38,6 +38,7 @@ inline constexpr unsigned hipStreamNonBlocking = 1;
 inline constexpr unsigned hipHostMallocPortable = 1;
 inline constexpr unsigned hipHostMallocMapped = 2;
 inline constexpr unsigned hipHostMallocCoherent = 4;
+inline constexpr unsigned hipHostRegisterMapped = 2;
 
 struct hipDeviceProp_t {
   char name[256];
@@ -64,7 +65,9 @@ hipError_t hipDeviceSynchronize();
 hipError_t hipMalloc(void** memory, std::size_t size);
 hipError_t hipFree(void* memory);
 hipError_t hipHostMalloc(void** memory, std::size_t size, unsigned flags);
-hipError_t hipHostFree(void* memory);
+hipError_t hipHostRegister(void* memory, std::size_t size, unsigned flags);
+hipError_t hipHostUnregister(void* memory);
+hipError_t hipHostGetDevicePointer(void** on_device, void* memory, unsigned flags);
 hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* properties);
 hipError_t hipMemPoolDestroy(hipMemPool_t pool);
 hipError_t hipMemPoolSetAttribute(hipMemPool_t pool, hipMemPoolAttr attribute, void* value);

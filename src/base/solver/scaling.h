@@ -1,0 +1,61 @@
+#pragma once
+
+// Libraries overflow or underflow on matrices near the ends of the exponent range. So a program
+// takes its operands into a window by powers of two, which is exact, and takes its results back.
+// Ordinary matrices are inside already, and are only measured.
+
+#include <optional>
+
+#include "base/solver/program.h"
+
+namespace infini::ops::inline triops_abi::base {
+
+class Scaling {
+ public:
+  // For routines that square their elements, or square those squares.
+  static Scaling ForSquares(Program& program, const Matrices& like) {
+    const int reach = like.layout.dtype() == DataType::kFloat32 ? 16 : 128;
+    return {program, {-reach, reach}};
+  }
+  // For elimination. The top leaves room for any condition number that leaves a digit, and no ratio
+  // within the window underflows.
+  static Scaling ForElimination(Program& program, const Matrices& like) {
+    const bool is_float = like.layout.dtype() == DataType::kFloat32;
+    return {program, is_float ? Task::Window{-24, 100} : Task::Window{-52, 968}};
+  }
+
+  // Scales these parts of `a` into the window. Returns their former magnitudes, which stand for the
+  // factors below.
+  Matrices Fit(const Matrices& a, Program::Of parts) const {
+    const Matrices magnitudes = program_.Norms(a, parts);
+    Apply(a, magnitudes);
+    return magnitudes;
+  }
+
+  // Multiplies `a` by the factors of `applied`, and divides it by those of `undone`.
+  void Apply(const Matrices& a, const Matrices& applied,
+             const std::optional<Matrices>& undone = std::nullopt) const {
+    program_.Add(task_, {a, applied, undone.value_or(applied.None())});
+  }
+  void Undo(const Matrices& a, const Matrices& undone) const { Apply(a, undone.None(), undone); }
+
+  Scaling OfUpperTriangle() const {
+    Scaling scaling = *this;
+    scaling.task_.is_upper = true;
+    return scaling;
+  }
+  Scaling ByRoots() const {
+    Scaling scaling = *this;
+    scaling.task_.takes_root = true;
+    return scaling;
+  }
+
+ private:
+  Scaling(Program& program, Task::Window window)
+      : program_(program), task_{.routine = Routine::kScale, .window = window} {}
+
+  Program& program_;
+  Task task_;
+};
+
+}  // namespace infini::ops::inline triops_abi::base

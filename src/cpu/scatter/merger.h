@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/scatter_layout.h"
+#include "math/merge.h"
+
+namespace infini::ops::inline triops_abi::cpu::scatter {
+
+template <class Visitor>
+auto VisitMerger(const base::ScatterLayout& layout, const Scalar& alpha, const Visitor& visitor) {
+  return math::VisitMerger<math::PortableHalves, double>(layout.dtype, layout.merge,
+                                                         layout.include_self, alpha, visitor);
+}
+
+// The bytes of that merger's total.
+inline std::int64_t TotalSize(const base::ScatterLayout& layout) {
+  return VisitMerger(layout, 1, []<class M>(const M&) { return sizeof(typename M::Total); });
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu::scatter

@@ -1,0 +1,325 @@
+#pragma once
+
+// The reducers that do arithmetic on floats. reducers.h has the interface. But for plain sums, none
+// overflows or underflows on the way to a result that fits.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "math/exponents.h"
+#include "math/recipe.h"
+
+namespace infini::ops::inline triops_abi::math {
+
+// Sums, and `kShrink` of a single element.
+template <class Real>
+class Sums {
+ public:
+  using Value = Real;
+  using Run = std::array<Real, 1>;
+  using Total = Real;
+
+  explicit Sums(const Recipe& recipe)
+      : shrinks_(recipe.kind == Recipe::Kind::kShrink),
+        limit_(static_cast<Real>(recipe.parameter)),
+        root_of_limit_(static_cast<Real>(std::sqrt(recipe.parameter))) {}
+
+  constexpr Total Identity() const { return 0; }
+  constexpr Value Filler(Value /*origin*/) const { return 0; }
+  constexpr Run Begin(Value /*origin*/) const { return {0}; }
+  constexpr void Add(Run& run, Value x, int /*place*/) const { run[0] += x; }
+  constexpr Run Join(const Run& a, const Run& b) const { return {a[0] + b[0]}; }
+  constexpr Total End(const Run& run, int /*count*/, const auto& /*index*/) const { return run[0]; }
+  constexpr Total Merge(Total a, Total b) const { return a + b; }
+  constexpr Real Finish(Total total) const { return shrinks_ ? FactorFor(total) : total; }
+
+ private:
+  // A negative norm, or a negative factor, stands for its square.
+  constexpr Real FactorFor(Real norm) const {
+    if (!(norm > limit_ || -norm > root_of_limit_)) return 1;
+    const Real divisor = norm + static_cast<Real>(1e-7);
+    if (norm > 0 && limit_ / divisor >= std::numeric_limits<Real>::min()) return limit_ / divisor;
+    return 0 - root_of_limit_ / (norm > 0 ? std::sqrt(divisor) : -norm);
+  }
+
+  bool shrinks_;
+  Real limit_;
+  Real root_of_limit_;
+};
+
+// Products. A run multiplies fractions and adds exponents, without a branch.
+template <class Real>
+class Products {
+ public:
+  using Value = Real;
+  using Run = std::array<Real, 2>;
+  using Total = ScaledFloat<Real>;
+
+  constexpr explicit Products(const Recipe& /*recipe*/) {}
+
+  constexpr Total Identity() const { return {1, 0}; }
+  constexpr Value Filler(Value /*origin*/) const { return 1; }
+  constexpr Run Begin(Value /*origin*/) const { return {1, 0}; }
+  // No engine adds more than 32 floats to a run, so it stays below 2^32.
+  constexpr void Add(Run& run, Value x, int /*place*/) const {
+    const Split<Real> split(x);
+    run[0] *= split.fraction;
+    run[1] += static_cast<Real>(split.exponent);
+  }
+  constexpr Run Join(const Run& a, const Run& b) const {
+    Run run{1, a[1] + b[1]};
+    Add(run, a[0] * b[0], 0);
+    return run;
+  }
+  constexpr Total End(const Run& run, int /*count*/, const auto& /*index*/) const {
+    return {run[0], static_cast<int>(run[1])};
+  }
+  constexpr Total Merge(Total a, Total b) const { return a * b; }
+  constexpr Real Finish(Total total) const { return total.Value(); }
+};
+
+// The totals of a `Rescaling` reducer are of its elements times `scale`, a power of two. That is 1
+// unless a run was out of range, and totals merge at the smaller of their scales.
+template <class Reducer>
+concept Rescaling =
+    requires(Reducer reducer, typename Reducer::Run run) { reducer.IsInRange(run); };
+
+// That of zeros, which suit any scale.
+template <class Real>
+inline constexpr Real kMaxScale = PowerOfTwo<Real>(kMaxExponent<Real>);
+// As many runs as a tensor can have, 2^48, can each sum up to this.
+template <class Real>
+inline constexpr Real kMaxRunSum = PowerOfTwo<Real>(kMaxExponent<Real> - 50);
+
+// The total of `element(i)` for `i` below `count`, scaled so that the largest is near 1.
+template <Rescaling Reducer, class Element>
+constexpr typename Reducer::Total FoldRescaled(const Reducer& reducer, int count,
+                                               const Element& element) {
+  using Real = typename Reducer::Value;
+  constexpr int kRunLength = 16;
+  WordOf<Real> largest = 0;
+  for (int i = 0; i < count; ++i)
+    largest = std::max(largest, std::bit_cast<WordOf<Real>>(std::fabs(element(i))));
+  if (largest == 0) return reducer.Zeros(count);
+  const Real scale =
+      PowerOfTwo<Real>(Clamped(-ExponentOf(std::bit_cast<Real>(largest)), +kMaxExponent<Real>));
+  typename Reducer::Total total = reducer.Identity();
+  for (int first = 0; first < count; first += kRunLength) {
+    const int length = std::min(count - first, +kRunLength);
+    typename Reducer::Run run = reducer.Begin(element(first) * scale);
+    for (int i = first; i < first + length; ++i) reducer.Add(run, element(i) * scale, 0);
+    typename Reducer::Total part = reducer.End(run, length, 0);
+    part.scale = scale;
+    total = reducer.Merge(total, part);
+  }
+  return total;
+}
+
+// Means, and the norms of order 1 and 2.
+template <class Real>
+class ScaledSums {
+ public:
+  using Value = Real;
+  using Run = std::array<Real, 1>;
+  struct Total {
+    Real sum, scale;
+  };
+
+  constexpr explicit ScaledSums(const Recipe& recipe)
+      : is_mean_(recipe.kind == Recipe::Kind::kMean),
+        squares_(!is_mean_ && recipe.parameter == 2),
+        keeps_overflow_(recipe.keeps_overflow),
+        divisor_(is_mean_ ? static_cast<Real>(recipe.count) : 1),
+        min_sum_(squares_ ? kMinSquares : 0),
+        kept_(squares_   ? ~Bits{0}
+              : is_mean_ ? 0
+                         : std::bit_cast<Bits>(Real{-0.0})),
+        added_(squares_ ? 0 : std::bit_cast<Bits>(Real{1})) {}
+
+  constexpr Total Zeros(int /*count*/) const { return {0, kMaxScale<Real>}; }
+  constexpr Total Identity() const { return Zeros(0); }
+  constexpr Value Filler(Value /*origin*/) const { return 0; }
+  constexpr Run Begin(Value /*origin*/) const { return {0}; }
+  constexpr void Add(Run& run, Value x, int /*place*/) const {
+    // 1, the sign of `x` or `x` itself, which adds the element, its magnitude or its square.
+    run[0] += x * std::bit_cast<Real>((std::bit_cast<Bits>(x) & kept_) | added_);
+  }
+  constexpr Run Join(const Run& a, const Run& b) const { return {a[0] + b[0]}; }
+  constexpr bool IsInRange(const Run& run) const {
+    return (std::fabs(run[0]) >= min_sum_) & (std::fabs(run[0]) <= kMaxRunSum<Real>);
+  }
+  constexpr Total End(const Run& run, int /*count*/, const auto& /*index*/) const {
+    return {run[0], 1};
+  }
+  constexpr Total Merge(Total a, Total b) const {
+    const Real scale = std::min(+a.scale, +b.scale);
+    const auto rescaled = [&](Total total) {
+      const Real factor = scale * InverseOfPower(total.scale);
+      return total.sum * factor * (squares_ ? factor : 1);
+    };
+    return {rescaled(a) + rescaled(b), scale};
+  }
+  constexpr Real Finish(Total total) const {
+    const Real scaled = squares_ ? std::sqrt(total.sum) : total.sum / divisor_;
+    const Real unit = InverseOfPower(total.scale);
+    if (keeps_overflow_ && scaled * unit > std::numeric_limits<Real>::max())
+      return -std::sqrt(scaled) * std::sqrt(unit);
+    return scaled * unit;
+  }
+
+ private:
+  using Bits = WordOf<Real>;
+  // Beside this, the squares that underflow are below rounding.
+  static constexpr Real kMinSquares = PowerOfTwo<Real>(16 - kMaxExponent<Real>);
+
+  bool is_mean_;
+  bool squares_;
+  bool keeps_overflow_;
+  Real divisor_;
+  Real min_sum_;
+  Bits kept_;
+  Bits added_;
+};
+
+// The norms of any other finite order. As in an online softmax, the powers are taken relative to
+// the largest so far, so a total is that element's magnitude and a sum of at least 1.
+template <class Real>
+class Powers {
+ public:
+  using Value = Real;
+  using Run = std::array<Real, 2>;
+  using Total = Run;
+
+  constexpr explicit Powers(const Recipe& recipe)
+      : order_(static_cast<Real>(recipe.parameter)),
+        root_(static_cast<Real>(1 / recipe.parameter)),
+        keeps_overflow_(recipe.keeps_overflow) {}
+
+  constexpr Total Identity() const { return {Filler(0), 0}; }
+  constexpr Value Filler(Value /*origin*/) const { return order_ < 0 ? Limits::infinity() : 0; }
+  constexpr Run Begin(Value /*origin*/) const { return Identity(); }
+  constexpr void Add(Run& run, Value x, int /*place*/) const {
+    run = Merge(run, {std::fabs(x), 1});
+  }
+  constexpr Run Join(const Run& a, const Run& b) const { return Merge(a, b); }
+  constexpr Total End(const Run& run, int /*count*/, const auto& /*index*/) const { return run; }
+  constexpr Total Merge(const Total& a, const Total& b) const {
+    const bool a_leads = order_ < 0 ? a[0] <= b[0] : a[0] >= b[0];
+    const Real lead = a_leads ? +a[0] : +b[0];
+    const Real other = a_leads ? +b[0] : +a[0];
+    const Real ratio = other / lead;
+    const bool is_normal = ratio >= Limits::min() && ratio <= Limits::max();
+    Real log = std::log2(is_normal ? ratio : other);
+    if (!is_normal) log -= std::log2(lead);
+    // Several times as fast as `pow`. Its error grows with the order, and the root takes that back.
+    const Real weight = other == lead ? 1 : std::exp2(order_ * log);
+    return {lead, a_leads ? a[1] + b[1] * weight : b[1] + a[1] * weight};
+  }
+  constexpr Real Finish(const Total& total) const {
+    const Real lead = total[0];
+    const Real sum = total[1];
+    if (lead == 0 || lead > Limits::max()) return sum == sum ? lead : sum;
+    const Real factor = std::pow(sum, root_);
+    if (factor >= Limits::min() && lead * factor <= Limits::max()) return lead * factor;
+    if (factor >= 1 && factor <= Limits::max())
+      return keeps_overflow_ ? -std::sqrt(lead) * std::sqrt(factor) : lead * factor;
+    // A small order has a root beyond the range.
+    const Real log = std::log2(lead) + root_ * std::log2(sum);
+    const bool is_kept = keeps_overflow_ && log >= Limits::max_exponent;
+    return (is_kept ? -1 : 1) * std::exp2(is_kept ? log / 2 : log);
+  }
+
+ private:
+  using Limits = std::numeric_limits<Real>;
+
+  Real order_;
+  Real root_;
+  bool keeps_overflow_;
+};
+
+// Variances. A run sums the distances from its origin and their squares, and totals merge by the
+// rule of Chan, Golub and LeVeque. Their means stay relative to an origin, so that a large common
+// part of the elements costs no digits.
+template <class Real>
+class Moments {
+ public:
+  using Value = Real;
+  using Run = std::array<Real, 3>;
+  struct Total {
+    Real origin, mean, squares, count, scale;
+  };
+
+  constexpr explicit Moments(const Recipe& recipe)
+      : takes_root_(recipe.kind == Recipe::Kind::kStd),
+        divisor_(static_cast<Real>(
+            recipe.count == 0
+                ? 0
+                : std::max(static_cast<double>(recipe.count) - recipe.parameter, 0.0))) {}
+
+  constexpr Total Zeros(int count) const {
+    return {0, 0, 0, static_cast<Real>(count), kMaxScale<Real>};
+  }
+  constexpr Total Identity() const { return Zeros(0); }
+  constexpr Value Filler(Value origin) const { return origin; }
+  constexpr Run Begin(Value origin) const { return {origin, 0, 0}; }
+  constexpr void Add(Run& run, Value x, int /*place*/) const {
+    const Real distance = x - run[kOrigin];
+    run[kSum] += distance;
+    run[kSquares] += distance * distance;
+  }
+  // For runs of one origin.
+  constexpr Run Join(const Run& a, const Run& b) const {
+    return {a[kOrigin], a[kSum] + b[kSum], a[kSquares] + b[kSquares]};
+  }
+  // The origin counts, since its distance from those of other runs will be squared too.
+  constexpr bool IsInRange(const Run& run) const {
+    const Real size = run[kOrigin] * run[kOrigin] + run[kSquares];
+    return (size >= kMinSize) & (size <= kMaxRunSum<Real>);
+  }
+  constexpr Total End(const Run& run, int count, const auto& /*index*/) const {
+    const auto n = static_cast<Real>(count);
+    const Real mean = run[kSum] * (1 / n);
+    // The part that is taken off may be the larger by rounding. An infinite element gives NaN.
+    return {run[kOrigin], mean, run[kSquares] - std::min(mean * run[kSum], +run[kSquares]), n, 1};
+  }
+  constexpr Total Merge(const Total& first, const Total& second) const {
+    const Real scale = std::min(+first.scale, +second.scale);
+    const Total a = Rescaled(first, scale);
+    const Total b = Rescaled(second, scale);
+    const Real count = a.count + b.count;
+    const Real share = b.count / std::max(count, Real{1});
+    const Real origin = a.count == 0 ? b.origin : a.origin;
+    const Real gap = b.count == 0 ? 0 : (b.origin - origin) + (b.mean - a.mean);
+    return {origin, a.mean + gap * share, a.squares + b.squares + gap * (a.count * share) * gap,
+            count, scale};
+  }
+  constexpr Real Finish(const Total& total) const {
+    const Real unit = InverseOfPower(total.scale);
+    if (!takes_root_) return total.squares / divisor_ * unit * unit;
+    // A variance may underflow where its root does not.
+    const Real lift = total.squares < 1 ? Real{0x1p32} : 1;
+    return std::sqrt(total.squares * (lift * lift) / divisor_) * InverseOfPower(lift) * unit;
+  }
+
+ private:
+  static constexpr int kOrigin = 0;
+  static constexpr int kSum = 1;
+  static constexpr int kSquares = 2;
+  // Elements with such squares differ by distances whose squares are normal.
+  static constexpr Real kMinSize =
+      PowerOfTwo<Real>(2 * kFractionBits<Real> + 16 - kMaxExponent<Real>);
+
+  static constexpr Total Rescaled(const Total& total, Real scale) {
+    const Real factor = scale * InverseOfPower(total.scale);
+    return {total.origin * factor, total.mean * factor, total.squares * factor * factor,
+            total.count, scale};
+  }
+
+  bool takes_root_;
+  Real divisor_;
+};
+
+}  // namespace infini::ops::inline triops_abi::math

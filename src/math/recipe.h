@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "math/types.h"
+
+namespace infini::ops::inline triops_abi::math {
+
+// What to compute of each output's `count` elements of `dtype`.
+struct Recipe {
+  // `kShrink` takes one norm, and gives the factor for `fn::Shrink` that brings it down to a limit.
+  enum class Kind {
+    kSum,
+    kMean,
+    kProduct,
+    kShrink,
+    kVar,
+    kStd,
+    kNorm,
+    kNonzeros,
+    kAll,
+    kAny,
+    kMin,
+    kMax
+  };
+
+  // Whether the result is one of the elements, or the magnitude of one.
+  constexpr bool Picks() const {
+    return kind == Kind::kMin || kind == Kind::kMax ||
+           (kind == Kind::kNorm && (parameter == kInfinity || parameter == -kInfinity));
+  }
+  // The bits of that element that the result keeps.
+  constexpr std::uint64_t PickedBits() const {
+    return kind == Kind::kNorm ? MagnitudeBits(dtype) : ~std::uint64_t{0};
+  }
+
+  static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+  Kind kind;
+  double parameter = 0;  // That limit, the correction of a variance, or the order of a norm.
+  // Whether a norm that overflows is written as its negated root, which `kShrink` takes too.
+  bool keeps_overflow = false;
+  DataType dtype{};
+  std::int64_t count = 0;
+};
+
+}  // namespace infini::ops::inline triops_abi::math
