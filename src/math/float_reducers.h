@@ -184,29 +184,40 @@ class ScaledSums {
   Bits added_;
 };
 
-// The norms of any other finite order. As in an online softmax, the powers are taken relative to
-// the largest so far, so a total is that element's magnitude and a sum of at least 1.
+// The norms of any other finite order. A total is a magnitude, and the sum of the powers relative
+// to it. That magnitude is 1 for a run in range, and otherwise the largest so far, as in an online
+// softmax.
 template <class Real>
 class Powers {
  public:
   using Value = Real;
-  using Run = std::array<Real, 2>;
-  using Total = Run;
+  using Run = std::array<Real, 1>;
+  using Total = std::array<Real, 2>;
 
   constexpr explicit Powers(const Recipe& recipe)
       : order_(static_cast<Real>(recipe.parameter)),
         root_(static_cast<Real>(1 / recipe.parameter)),
         keeps_overflow_(recipe.keeps_overflow) {}
 
+  constexpr Total Zeros(int /*count*/) const { return {0, Real(order_ < 0 ? 1 : 0)}; }
   constexpr Total Identity() const { return {Filler(0), 0}; }
   constexpr Value Filler(Value /*origin*/) const { return order_ < 0 ? Limits::infinity() : 0; }
-  constexpr Run Begin(Value /*origin*/) const { return Identity(); }
+  constexpr Run Begin(Value /*origin*/) const { return {0}; }
+  // Several times as fast as `pow`. Its error grows with the order, and the root takes that back.
   constexpr void Add(Run& run, Value x, int /*place*/) const {
-    run = Merge(run, {std::fabs(x), 1});
+    run[0] += std::exp2(order_ * std::log2(std::fabs(x)));
   }
-  constexpr Run Join(const Run& a, const Run& b) const { return Merge(a, b); }
-  constexpr Total End(const Run& run, int /*count*/, const auto& /*index*/) const { return run; }
+  constexpr Run Join(const Run& a, const Run& b) const { return {a[0] + b[0]}; }
+  // That error also grows with the exponent of the power, so the range is narrow.
+  constexpr bool IsInRange(const Run& run) const {
+    return (run[0] >= Real{0x1p-48}) & (run[0] <= Real{0x1p48});
+  }
+  constexpr Total End(const Run& run, int /*count*/, const auto& /*index*/) const {
+    return {1, run[0]};
+  }
   constexpr Total Merge(const Total& a, const Total& b) const {
+    if (a[0] == b[0] || b[1] == 0) return {a[0], a[1] + b[1]};
+    if (a[1] == 0) return b;
     const bool a_leads = order_ < 0 ? a[0] <= b[0] : a[0] >= b[0];
     const Real lead = a_leads ? +a[0] : +b[0];
     const Real other = a_leads ? +b[0] : +a[0];
@@ -214,8 +225,7 @@ class Powers {
     const bool is_normal = ratio >= Limits::min() && ratio <= Limits::max();
     Real log = std::log2(is_normal ? ratio : other);
     if (!is_normal) log -= std::log2(lead);
-    // Several times as fast as `pow`. Its error grows with the order, and the root takes that back.
-    const Real weight = other == lead ? 1 : std::exp2(order_ * log);
+    const Real weight = std::exp2(order_ * log);
     return {lead, a_leads ? a[1] + b[1] * weight : b[1] + a[1] * weight};
   }
   constexpr Real Finish(const Total& total) const {
@@ -239,6 +249,19 @@ class Powers {
   Real root_;
   bool keeps_overflow_;
 };
+
+template <class Real, class Element>
+constexpr auto FoldRescaled(const Powers<Real>& reducer, int count, const Element& element) {
+  constexpr int kRunLength = 16;
+  auto total = reducer.Identity();
+  for (int first = 0; first < count; first += kRunLength) {
+    auto part = reducer.Identity();
+    for (int i = first; i < std::min(first + kRunLength, count); ++i)
+      part = reducer.Merge(part, {std::fabs(element(i)), 1});
+    total = reducer.Merge(total, part);
+  }
+  return total;
+}
 
 // Variances. A run sums the distances from its origin and their squares, and totals merge by the
 // rule of Chan, Golub and LeVeque. Their means stay relative to an origin, so that a large common

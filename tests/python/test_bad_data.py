@@ -80,9 +80,14 @@ def test_a_captured_solver_does_not_wait(gpu):
         triops.synchronize()
 
 
-@pytest.mark.parametrize(("index", "status"), [(9, 1), (3, 0)])
-def test_what_nobody_collected_fails_the_program(gpu, index, status):
-    program = f"import torch, triops; triops.gather(torch.ones(4).cuda(), 0, torch.tensor([{index}]).cuda())"
+@pytest.mark.parametrize(
+    ("module", "index", "status"), [("triops", 9, 1), ("torch", 9, 1), ("triops", 3, 0)]
+)
+def test_what_nobody_collected_fails_the_program(gpu, module, index, status):
+    program = (
+        "import torch, triops.torch; triops.torch.enable(only=['gather']);"
+        f"{module}.gather(torch.ones(4).cuda(), 0, torch.tensor([{index}]).cuda())"
+    )
     done = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, timeout=300, check=False
     )

@@ -186,11 +186,13 @@ class RowReader {
  private:
   using Loaded = Pack<Word, kSize>;
 
+  // Of either sign.
   __device__ static bool AreZeros(const Loaded (&packs)[kPacks]) {
-    std::uint32_t bits = 0;
+    std::uint32_t bits[2] = {};
 #pragma unroll
-    for (int w = 0; w < 4 * kPacks; ++w) bits |= packs[w / 4].words[w % 4];
-    return bits == 0;
+    for (int w = 0; w < 4 * kPacks; ++w) bits[w % 2] |= packs[w / 4].words[w % 4];
+    if constexpr (sizeof(Word) == 8) return (bits[0] | bits[1] << 1) == 0;
+    return ((bits[0] | bits[1]) & (sizeof(Word) == 4 ? 0x7fffffff : 0x7fff7fff)) == 0;
   }
 
   // Word by word: assigning whole packs on several paths keeps them out of registers.

@@ -58,8 +58,9 @@ class Runner {
       for (unsigned u = 0; u < kBatch; ++u) values[u] = place[u * pitch];
       if (left_ >= kBatch) {
         left_ -= kBatch;
+        total_.AddAll(values);
 #pragma unroll
-        for (unsigned u = 0; u < kBatch; ++u) place[u * pitch] = total_.Add(values[u]);
+        for (unsigned u = 0; u < kBatch; ++u) place[u * pitch] = values[u];
       } else {
 #pragma unroll
         for (unsigned u = 0; u < kBatch; ++u) place[u * pitch] = Step(values[u]);
@@ -105,10 +106,8 @@ __device__ void ScanImage(const ScanTiling& tiling, const ScanTile& tile, T* ima
   const unsigned end = team.is_busy ? std::min(first + items, places) : 0;
   // How many places of its line come before the last of this slice.
   const unsigned depth = tiling.by_length.Divide(first + items - 1).remainder;
-  Total own = Math::Identity();
-#pragma unroll 4
-  for (unsigned i = std::max(first, first + items - 1 - depth); i < end; ++i)
-    own = Math::Append(own, image[i * pitch + team.column]);
+  const Total own = Math::TotalOf(std::max(first, first + items - 1 - depth), end,
+                                  [&](unsigned i) { return image[i * pitch + team.column]; });
 
   // A segmented Sklansky scan of those totals. `rank` counts the slices of a line.
   const unsigned rank = team.is_busy ? tiling.by_items.Divide(depth).quotient : 0;

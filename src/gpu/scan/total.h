@@ -20,6 +20,24 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
+// A product in plain floats, without a branch. Where it is valid, it has the bits of a
+// `ScaledFloat`.
+template <class Real>
+struct PlainProduct {
+  __device__ Real Times(Real factor) {
+    value *= factor;
+    least = std::fmin(+least, std::fabs(value));
+    return value;
+  }
+  // An overflow lasts to the end, but a subnormal may not.
+  __device__ bool IsValid() const {
+    return least >= std::numeric_limits<Real>::min() && math::ScaledFloat<Real>::IsInReach(value);
+  }
+
+  Real value = 1;
+  Real least = 1;
+};
+
 template <class Fold, class T>
 struct ScanMath {
   using Number =
@@ -33,6 +51,20 @@ struct ScanMath {
   __device__ static Total Combine(Total earlier, Total later) { return Fold{}(earlier, later); }
   __device__ static Total Append(Total total, T element) {
     return Combine(total, Of(math::Convert<Number, Halves>(element)));
+  }
+  // Of `element(i)` for `i` from `first` up to `end`.
+  template <class Element>
+  __device__ static Total TotalOf(unsigned first, unsigned end, const Element& element) {
+    if constexpr (kIsScaled) {
+      PlainProduct<Number> plain;
+#pragma unroll 4
+      for (unsigned i = first; i < end; ++i) plain.Times(math::Convert<Number, Halves>(element(i)));
+      if (plain.IsValid()) return Of(plain.value);
+    }
+    Total total = Identity();
+#pragma unroll(kIsScaled ? 1 : 4)
+    for (unsigned i = first; i < end; ++i) total = Append(total, element(i));
+    return total;
   }
   __device__ static T Result(Total total) {
     if constexpr (kIsScaled) {
@@ -83,6 +115,27 @@ class RunningTotal {
     } else {
       return Math::Result(running_);
     }
+  }
+
+  // Replaces each of `elements` by its result.
+  template <unsigned kCount>
+  __device__ void AddAll(T (&elements)[kCount]) {
+    if constexpr (Math::kIsScaled) {
+      using Number = typename Math::Number;
+      PlainProduct<Number> plain{running_.mantissa};
+      Number results[kCount];
+#pragma unroll
+      for (unsigned u = 0; u < kCount; ++u)
+        results[u] = plain.Times(math::Convert<Number, Halves>(elements[u]));
+      if (running_.exponent == 0 && plain.IsValid()) [[likely]] {
+        running_.mantissa = plain.value;
+#pragma unroll
+        for (unsigned u = 0; u < kCount; ++u) elements[u] = math::Convert<T, Halves>(results[u]);
+        return;
+      }
+    }
+#pragma unroll
+    for (unsigned u = 0; u < kCount; ++u) elements[u] = Add(elements[u]);
   }
 
  private:

@@ -33,6 +33,27 @@ TRIOPS_INLINE Real Abs(Real x) {
   return std::fabs(x);
 }
 
+// One instruction each, where the general ones take two.
+TRIOPS_INLINE float Larger(float x, float y) { return std::fmax(x, y); }
+TRIOPS_INLINE float Smaller(float x, float y) { return std::fmin(x, y); }
+
+// The hardware's approximation and one step of Newton's method. IEEE's versions add a branch for
+// extreme operands, and a small batch spends most of its time fetching instructions.
+TRIOPS_INLINE float SqrtInRange(float x) {
+  const float inverse = rsqrtf(x);
+  const float root = x * inverse;
+  return std::fma(std::fma(-root, root, x), 0.5F * inverse, root);
+}
+TRIOPS_INLINE float RsqrtInRange(float x) {
+  const float inverse = rsqrtf(x);
+  return std::fma(std::fma(-x * inverse, inverse, 1.0F), 0.5F * inverse, inverse);
+}
+TRIOPS_INLINE float DivideInRange(float x, float y) {
+  const float inverse = __fdividef(1, y);
+  const float quotient = x * inverse;
+  return std::fma(std::fma(-quotient, y, x), inverse, quotient);
+}
+
 template <class Real>
 TRIOPS_INLINE Real Complement(Real x) {
   return std::bit_cast<Real>(~std::bit_cast<math::WordOf<Real>>(x));

@@ -28,12 +28,13 @@ struct Table {
     bool is_new;
   };
 
-  // Where `key` is or now goes, from `slot` on by `next(slot)`. After `probes` taken slots, it
-  // gives up with one beyond all.
-  template <class Next>
-  __device__ __forceinline__ Place Claim(Key key, Slot slot, Long probes, const Next& next) const {
+  // Where `key` is or now goes. `slot_of` maps the words of `probes` to slots. After `limit` taken
+  // slots, it gives up with one beyond all.
+  template <class Word, class SlotOf>
+  __device__ __forceinline__ Place Claim(Key key, math::Probes<Word> probes, Long limit,
+                                         const SlotOf& slot_of) const {
     if (key == 0) return {size, false};
-    for (; probes > 0; --probes, slot = next(slot)) {
+    for (Slot slot = slot_of(probes.First()); limit > 0; --limit, slot = slot_of(probes.Next())) {
       Key holder = peeks ? LoadFresh(&keys[slot]) : 0;
       if (holder == 0) holder = atomicCAS(&keys[slot], Key{0}, key);
       if (holder == 0 || holder == key) return {slot, holder == 0};
@@ -54,13 +55,11 @@ struct FarTables {
   template <bool kIsSmall>
   __device__ __forceinline__ Long Add(std::int64_t row, Key key, unsigned count) const {
     const Long first = static_cast<Long>(row) * (size + 1);
-    // In global memory, probes go from a pseudo-random slot to its neighbours, which share a
-    // sector.
-    const Long hash = math::Probes<Long>(key, seed).Next();
-    const auto start = static_cast<Long>(static_cast<__uint128_t>(hash) * size >> 64);
     const auto [slot, is_new] = Table<Key, Long>{keys + first, size, kIsSmall}.Claim(
-        key, start, kIsSmall ? size / kSlotsPerProbe : size,
-        [this](Long taken) { return taken + 1 < size ? taken + 1 : 0; });
+        key, math::Probes<Long>(key, seed), kIsSmall ? size / kSlotsPerProbe : ~Long{0},
+        [this](Long probe) {
+          return static_cast<Long>(static_cast<__uint128_t>(probe) * size >> 64);
+        });
     if (kIsSmall && slot > size) return kOverflow;
     const unsigned more = count - (is_new ? 1 : 0);
     if (more == 0) return 1;
@@ -106,9 +105,8 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
       const auto slot_of = [](Key probe) {
         return static_cast<unsigned>(probe / (~Key{0} / kNearSlots + 1));
       };
-      math::Probes<Key> probes(key, far.seed);
-      const auto next = [&](unsigned /*taken*/) { return slot_of(probes.Next()); };
-      const unsigned slot = near.Claim(key, slot_of(probes.First()), kNearProbes, next).slot;
+      const unsigned slot =
+          near.Claim(key, math::Probes<Key>(key, far.seed), kNearProbes, slot_of).slot;
       if (slot <= kNearSlots) {
         atomicAdd(&counts[slot], 1U);
       } else {

@@ -15,34 +15,29 @@ TRIOPS_INLINE void Reflect(const Team& team, Lines<Team>& a, int k, int count) {
 }
 
 // Leaves R on and above the diagonal, the reflectors below it, and their taus in the spare
-// elements.
-template <class Team>
+// elements. Without `kRescales`, what is left of each column must be near 1, or be 0.
+template <bool kRescales, class Team>
 TRIOPS_INLINE void Triangulate(const Team& team, Lines<Team>& a, int steps, int count) {
   using Real = typename Team::Real;
   using Limits = std::numeric_limits<typename Team::Element>;
   team.For(0, steps, [&](int k) {
     team.ForLines(k, k + 1, [&](int s, int) {
-      Real tail = Dot(team, a[s], a[s], k + 1);
       Real unit = Constant<Team>(1);
-      // Seldom, what is left of the column has squares that overflow or underflow.
-      const Real squares = a[s][k] * a[s][k] + tail;
-      const auto strays = !(squares >= Power<Team, 3 * kDigits<Team> - kMaxExponent<Team>>() &&
-                            squares <= Limits::max());
-      if (AnyLane(strays)) {
-        const Real factor = Select(strays, ScaleInto<Team, 0, 1>(Magnitude(team, a[s], k)), unit);
-        team.For(k, team.size, [&](int i) { a[s][i] *= factor; });
-        tail = Dot(team, a[s], a[s], k + 1);
-        unit = 1 / factor;
+      if constexpr (kRescales) {  // So that no square overflows or underflows.
+        const Real magnitude = Magnitude(team, a[s], k);
+        team.For(k, team.size, [&](int i) { a[s][i] *= ScaleFor<Team>(magnitude); });
+        unit = magnitude * Constant<Team>(0.5);
       }
       const Real head = a[s][k];
+      const Real tail = Dot(team, a[s], a[s], k + 1);
       // Such a sum has lost bits, and what it stands for is far below rounding.
       const auto is_done = tail < Limits::min() / Limits::epsilon();
-      const Real norm = Sqrt(head * head + tail);
+      const Real norm = SqrtInRange(head * head + tail);
       const Real diagonal = Select(head < 0, norm, -norm);
-      const Real scale = Select(is_done, Real{}, 1 / (head - diagonal));
+      const Real scale = Select(is_done, Real{}, DivideInRange(Constant<Team>(1), head - diagonal));
       team.For(k + 1, team.size, [&](int i) { a[s][i] *= scale; });
       a[s][k] = Select(is_done, head, diagonal) * unit;
-      a[s][Team::kOrder] = Select(is_done, Real{}, (diagonal - head) / diagonal);
+      a[s][Team::kOrder] = Select(is_done, Real{}, DivideInRange(diagonal - head, diagonal));
     });
     Reflect(team, a, k, count);
   });
@@ -85,7 +80,7 @@ TRIOPS_INLINE auto Qr(const Team& team, const Job& job, const TilesOf<Team>& til
     team.For(0, team.size, [&](int i) { a[s][i] *= scale; });
   });
 
-  Triangulate(team, a, steps, job.lines);
+  Triangulate<true>(team, a, steps, job.lines);
   team.ForLines(0, job.lines, [&](int s, int line) {
     team.For(0, team.size, [&](int i) {
       const Real below = Select(job.form == QrForm::kPacked, a[s][i], Real{});

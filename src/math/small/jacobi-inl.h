@@ -91,12 +91,12 @@ TRIOPS_INLINE auto Sweep(const Team& team, int count, Mask active, typename Team
             : one;
     const Real run = Abs(lead) * scale;
     const Real rise = 2 * (gamma * scale);
-    const Real slope =
-        Select(turns, rise / (run + Sqrt(run * run + (rise * shares) * (rise * shares))), Real{});
+    const Real hypotenuse = SqrtInRange(run * run + (rise * shares) * (rise * shares));
+    const Real slope = Select(turns, DivideInRange(rise, run + hypotenuse), Real{});
     has_turned = has_turned || Abs(slope) >= Limits::min();
     has_swapped = has_swapped || swaps;
     const Real tangent = slope * shares;
-    const Real cosine = 1 / Sqrt(1 + tangent * tangent);
+    const Real cosine = RsqrtInRange(1 + tangent * tangent);
     // The larger line gains a part of the smaller, and a swap then exchanges the two.
     const auto weights = [&](Real side, Real into_own, Real into_other) {
       return Weights<Real>{cosine * Select(swaps, into_other, one),
@@ -120,7 +120,7 @@ TRIOPS_INLINE auto Sweep(const Team& team, int count, Mask active, typename Team
     const Real scale = Select(has_turned, (3 - Dot(team, v[s], v[s])) / 2, one);
     team.For(0, team.size, [&](int i) { b[s][i] *= scale, v[s][i] *= scale; });
   });
-  return has_turned || has_swapped;
+  return team.Largest(Select(has_turned || has_swapped, one, Real{})) != 0;
 }
 
 // Moves the magnitude of a column of B into its unit. A column of a null space would shrink with
@@ -174,12 +174,13 @@ TRIOPS_INLINE auto IsSymmetric(const Team& team, const TilesOf<Team>& tiles) {
 }
 
 // Writes the first `job.results` columns of U. Dividing B by the singular values would not give
-// orthogonal columns where those are tiny, nor the columns beyond B's; its Q does.
+// orthogonal columns where those are tiny, nor the columns beyond B's; its Q does. Each column is
+// near 1, or is 0.
 template <class Team>
 TRIOPS_INLINE void WriteLeftVectors(const Team& team, const Job& job, Lines<Team>& b,
                                     const TilesOf<Team>& tiles) {
   typename Team::Real signs[Team::kSlots];
-  Triangulate(team, b, job.lines, job.lines);
+  Triangulate<false>(team, b, job.lines, job.lines);
   team.ForLines(0, team.size, [&](int s, int line) {
     signs[s] = Select(ElementAt(team, b[s], line) < 0, Constant<Team>(-1), Constant<Team>(1));
   });
@@ -197,15 +198,15 @@ TRIOPS_INLINE auto Jacobi(const Team& team, const Job& job, const TilesOf<Team>&
   using Limits = std::numeric_limits<typename Team::Element>;
   Lines<Team> b;
   Lines<Team> v;
-  Real magnitude{};
+  Real magnitude = Constant<Team>(Limits::min());
   Real floor = Constant<Team>(Limits::max());
   team.ForLines(0, team.size, [&](int s, int line) {
     team.For(0, team.size, [&](int i) {
       b[s][i] = kIsSymmetric ? tiles.Mirrored(line, i) : tiles.First(line, i);
       v[s][i] = Constant<Team>(i == line ? 1 : 0);
       floor = Select(b[s][i] != 0, Smaller(floor, Abs(b[s][i])), floor);
+      magnitude = Larger(magnitude, Masked(b[s][i], Limits::infinity()));  // NaN is infinite.
     });
-    magnitude = Larger(magnitude, Magnitude(team, b[s]));
   });
   magnitude = team.Largest(magnitude);
   floor = -team.Largest(-floor);

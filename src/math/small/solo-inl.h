@@ -30,6 +30,21 @@ TRIOPS_INLINE Real Smaller(Real x, Real y) {
   return Select(y < x, y, x);
 }
 
+// For a root's operand, or a divisor, that is far from both ends of the normal range. A device may
+// have quicker overloads.
+template <class Real>
+TRIOPS_INLINE Real SqrtInRange(Real x) {
+  return Sqrt(x);
+}
+template <class Real>
+TRIOPS_INLINE Real RsqrtInRange(Real x) {
+  return 1 / Sqrt(x);
+}
+template <class Real>
+TRIOPS_INLINE Real DivideInRange(Real x, Real y) {
+  return x / y;
+}
+
 template <class Team, class Number>
 TRIOPS_INLINE auto Constant(Number x) {
   return static_cast<typename Team::Element>(x) - typename Team::Real{};
@@ -50,15 +65,14 @@ TRIOPS_INLINE auto ElementAt(const Team& team, const Line<Team>& x, int index) {
   return found;
 }
 
-// The normal power of two at or below the largest magnitude in a line, from `first` on. It is
-// infinite if any is not finite.
+// The normal power of two at or below the largest magnitude in a line, from `first` on. NaN is
+// passed over.
 template <class Team>
 TRIOPS_INLINE auto Magnitude(const Team& team, const Line<Team>& x, int first = 0) {
   using Limits = std::numeric_limits<typename Team::Element>;
   auto largest = Constant<Team>(Limits::min());
-  team.For(first, team.size,
-           [&](int i) { largest = Larger(largest, Masked(x[i], Limits::infinity())); });
-  return largest;
+  team.For(first, team.size, [&](int i) { largest = Larger(largest, Abs(x[i])); });
+  return Masked(largest, Limits::infinity());
 }
 
 // 2 to the power of `kExponent`.

@@ -55,6 +55,8 @@ inline unsigned __popc(unsigned x) { return static_cast<unsigned>(std::popcount(
 inline unsigned __popcll(unsigned long long x) { return static_cast<unsigned>(std::popcount(x)); }
 inline int __clz(int x) { return std::countl_zero(static_cast<unsigned>(x)); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
+extern "C" inline float rsqrtf(float x) noexcept { return 1 / __builtin_sqrtf(x); }
+inline float __fdividef(float x, float y) { return x / y; }
 
 // Threads change over only at barriers and wave operations.
 template <class T>
