@@ -21,7 +21,12 @@ BUGS = [
     ("cpu/index/bounds.cc", "Index", "most < size", "most <= size"),
     ("cpu/map/worker.cc", "Large", "if (to != held_end_) FlushHeld();", ""),
     ("cpu/reduce/reducer.cc", "Reduction", "split + CeilDiv(left, 2)", "split + left / 2"),
-    ("cpu/scan/scan.cc", "Scan", "carry == 0 && std::isfinite(total)", "carry == 0"),
+    (
+        "cpu/scan/scan.cc",
+        "HardFold",
+        "if (pass != Pass::kResume) carries.Reset",
+        "if (pass == Pass::kWhole) carries.Reset",
+    ),
     (
         "cpu/scatter/tables.cc",
         "Scatter",
@@ -35,7 +40,7 @@ BUGS = [
     ("gpu/index/indexed.cu", "Index", "runs_.Step(layout.axis.inner().strides[0]);", ""),
     ("gpu/map/map.cc", "Copy", "if (stride != 1) return", "if (stride > 1) return"),
     ("gpu/reduce/sweep.cc", "Reduction", " && row.size % kColumnsPerThread == 0", ""),
-    ("gpu/scan/scan.cu", "Scan", "distance * items <= depth", "distance * items < depth"),
+    ("gpu/scan/scan.cu", "Scan", "(rank & half) != 0", "rank >= half"),
     ("gpu/scatter/atomic.cu", "ScatterMethods", "return;\n  __syncthreads();", "return;"),
     ("gpu/scatter/windows.cu", "ScatterMethods", "first + tag / kWindow", "tag / kWindow"),
     (

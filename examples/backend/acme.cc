@@ -23,7 +23,7 @@ char* At(const Tensor& tensor, std::size_t position) {
          offset * static_cast<std::ptrdiff_t>(tensor.element_size());
 }
 
-// As on a GPU, bad data is recorded for its stream and thrown by `Synchronize`. Memory and copies
+// As on a GPU, bad data is recorded for its stream and thrown by a later call. Memory and copies
 // are `Runtime`'s defaults.
 class AcmeRuntime final : public Runtime {
  public:
@@ -40,7 +40,10 @@ class AcmeRuntime final : public Runtime {
   void ThrowRecorded(Streams streams) override {
     const std::lock_guard lock(mutex_);
     const auto fault = streams ? faults_.find(*streams) : faults_.begin();
-    if (fault != faults_.end()) throw IndexError(faults_.extract(fault).mapped());
+    if (fault == faults_.end()) return;
+    IndexError error(faults_.extract(fault).mapped());
+    error.set_deferred();
+    throw IndexError(error);
   }
 
   static void Record(void* stream, const std::string& message) {
@@ -77,7 +80,8 @@ class AcmeTake final : public Take {
         std::memcpy(At(out, i), At(input, static_cast<std::size_t>((position + size) % size)),
                     out.element_size());
       } else {
-        std::memset(At(out, i), 0, out.element_size());
+        std::memset(At(out, i), IsFloatingPoint(out.dtype()) ? 0xff : 0,
+                    out.element_size());  // NaN.
         AcmeRuntime::Record(handle().stream(), "take: index " + std::to_string(position) +
                                                    " is out of range for size " +
                                                    std::to_string(size));

@@ -82,7 +82,10 @@ struct ScaledFloat {
   static constexpr int kReach = sizeof(Real) == 4 ? 60 : 480;
 
   static constexpr bool IsInReach(Real x) {
-    return (std::fabs(x) >= PowerOfTwo<Real>(-kReach)) & (std::fabs(x) <= PowerOfTwo<Real>(kReach));
+    constexpr Real kLow = PowerOfTwo<Real>(-kReach);
+    constexpr Real kHigh = PowerOfTwo<Real>(kReach);
+    const Real size = std::fabs(x);
+    return (size >= kLow) & (size <= kHigh);
   }
 
   friend constexpr ScaledFloat operator*(ScaledFloat a, ScaledFloat b) {

@@ -149,7 +149,8 @@ class ScaledSums {
   }
   constexpr Run Join(const Run& a, const Run& b) const { return {a[0] + b[0]}; }
   constexpr bool IsInRange(const Run& run) const {
-    return (std::fabs(run[0]) >= min_sum_) & (std::fabs(run[0]) <= kMaxRunSum<Real>);
+    const Real size = std::fabs(run[0]);
+    return (size >= min_sum_) & (size <= kMaxRunSum<Real>);
   }
   constexpr Total End(const Run& run, int /*count*/, const auto& /*index*/) const {
     return {run[0], 1};
@@ -210,7 +211,8 @@ class Powers {
   constexpr Run Join(const Run& a, const Run& b) const { return {a[0] + b[0]}; }
   // That error also grows with the exponent of the power, so the range is narrow.
   constexpr bool IsInRange(const Run& run) const {
-    return (run[0] >= Real{0x1p-48}) & (run[0] <= Real{0x1p48});
+    const Real sum = run[0];
+    return (sum >= Real{0x1p-48}) & (sum <= Real{0x1p48});
   }
   constexpr Total End(const Run& run, int /*count*/, const auto& /*index*/) const {
     return {1, run[0]};

@@ -175,6 +175,36 @@ PROPERTY_TEST(HardMatrixTest, SolutionsDoNotDependOnTheScale, 50) {
   EXPECT_LE(Distance(a * Scaled(inverse, exponent), Identity(n)), 10 * tolerance);
 }
 
+DEVICE_TEST(HardMatrixTest, ACholeskyFactorAndItsSideMayShareAnExtremeScale) {
+  for (const DataType dtype : {kFloat32, kFloat64}) {
+    const int far = FormatOf(dtype).highest_exponent - 7;
+    for (const auto& [n, exponent] :
+         {std::pair<std::size_t, int>{3, far}, {3, -far}, {12, -far}, {40, far}, {40, -far}}) {
+      const Matrix factor = Triangle(WithEigenvalues(Graded(n, 2), 1), false);
+      const Matrix x = Random(n, n, 2);
+      const Matrix b = factor * Transposed(factor) * x;
+      const Matrix found = Solvers(device(), dtype)
+                               .Solve<CholeskySolve>(Scaled(b, exponent), Scaled(factor, exponent));
+      EXPECT_LE(Distance(Scaled(found, exponent), x), kEpsilons * Epsilon(dtype)) << n;
+    }
+  }
+}
+
+DEVICE_TEST(HardMatrixTest, EquationsAndUnknownsMayEachHaveTheirOwnUnit) {
+  const Solvers solvers(device(), kFloat32);
+  for (const std::size_t n : {4, 9, 40}) {
+    const Matrix a = WithEigenvalues(Graded(n, 2), 1);
+    const Matrix x = Random(n, 1, 2);
+    const Matrix units = Scaled(Diagonal(n, n, Graded(n, 0x1p200)), 100);
+    EXPECT_LE(Distance(solvers.Solve<linalg::Solve>(units * a, units * a * x), x), 1e-3) << n;
+    EXPECT_LE(Distance(units * solvers.Solve<linalg::Solve>(a * units, a * x), x), 1e-5) << n;
+    EXPECT_LE(Distance(a * solvers.Square<linalg::Inv>(units * a) * units, Identity(n)), 1e-3) << n;
+    EXPECT_LE(Distance(units * solvers.Square<linalg::Inv>(a * units) * a, Identity(n)), 1e-3) << n;
+    const Matrix generic = solvers.Solve<linalg::Solve>(units * a, Identity(n));
+    EXPECT_LE(Distance(a * generic * units, Identity(n)), 1e-3) << n;
+  }
+}
+
 // The reference: Jacobi's method in extended precision, until no rotation is left. Ascending.
 Doubles EigenvaluesOf(const Matrix& matrix) {
   const std::size_t n = matrix.rows;

@@ -54,11 +54,6 @@ void CheckScatter(Device device, Draw& draw, DataType dtype, Merge merge, const 
       << out.tensor().ToString();
 }
 
-Merge AnyArithmetic(Draw& draw) {
-  using enum Merge;
-  return draw.Of({kAdd, kAdd, kMultiply, kMean, kMin, kMax});
-}
-
 DEVICE_TEST(ScatterMethodsTest, EachMethodTakesEachKindOfElement) {
   Draw draw(device(), 0);
   // Few indices; bins of one block and of several; a sort into dense and into sparse targets.
@@ -74,10 +69,15 @@ DEVICE_TEST(ScatterMethodsTest, EachMethodTakesEachKindOfElement) {
                              {1, 70, 5000, 1}}) {
     for (const DataType dtype :
          {kInt8, kUInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64}) {
-      const Merge merge = IsFloatingPoint(dtype)
-                              ? AnyArithmetic(draw)
-                              : draw.Of({Merge::kMultiply, Merge::kMean, Merge::kMin});
-      CheckScatter(device(), draw, dtype, merge, sizes, AnySpread(draw));
+      // Means, and products of floats, have kernels of their own.
+      const Merge plain =
+          draw.Of({IsFloatingPoint(dtype) ? Merge::kMax : Merge::kMultiply, Merge::kMin});
+      CheckScatter(device(), draw, dtype, plain, sizes, AnySpread(draw));
+      if (sizes.length > 3000) continue;
+      CheckScatter(device(), draw, dtype, Merge::kMean, sizes, AnySpread(draw));
+      if (!IsFloatingPoint(dtype)) continue;
+      CheckScatter(device(), draw, dtype, Merge::kMultiply, sizes, AnySpread(draw));
+      CheckScatter(device(), draw, dtype, Merge::kAdd, sizes, AnySpread(draw));
     }
   }
 }

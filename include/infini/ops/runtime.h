@@ -49,8 +49,8 @@ class Runtime {
   virtual void DestroyStream(void* stream) noexcept;
   virtual void Wait(Streams streams);
 
-  // Throws the bad data that kernels have recorded, and forgets it. Every call begins with this, so
-  // it must not wait for the device.
+  // Throws the bad data that kernels have recorded, after `Error::set_deferred`, and forgets it.
+  // Every call begins with this, so it must not wait for the device.
   virtual void ThrowRecorded(Streams streams);
 
   // The seconds that the device spends on what `work` puts on `stream`.

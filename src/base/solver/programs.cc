@@ -74,13 +74,14 @@ void Eliminate(Program& program, const Matrices& a, const Matrices& x, bool tran
   const Matrices factors = program.Copy(program.Scratch(a), a);
   const Matrices pivots = program.Scratch(a, a.rows(), 1, DataType::kInt32);
   const Scaling scaling = Scaling::ForElimination(program, a);
-  const Matrices rows = scaling.Fit(factors, kRows);
+  const Scaling of_rows = Scaling::ForEquations(program);
+  const Matrices rows = of_rows.FitRows(factors);
   const Matrices columns = scaling.Fit(factors, kColumns).Transposed();
   program.Add({.routine = kGetrf, .fault = kSingular}, {factors, pivots});
-  scaling.Apply(x, transposed ? columns : rows);
+  (transposed ? scaling : of_rows).Apply(x, transposed ? columns : rows);
   const Matrices sides = scaling.Fit(x, kColumns);
   program.Add({.routine = kGetrs, .is_transposed = transposed}, {factors, pivots, x});
-  scaling.Apply(x, transposed ? rows : columns, sides);
+  (transposed ? of_rows : scaling).Undoing(scaling).Apply(x, transposed ? rows : columns, sides);
 }
 
 // The scale of a column goes to R, and leaves the reflectors as they are.

@@ -24,6 +24,17 @@ class Scaling {
     return {program, is_float ? Task::Window{-24, 100} : Task::Window{-52, 968}};
   }
 
+  // For the rows of a system, whose products with unknowns of any size must not overflow.
+  static Scaling ForEquations(Program& program) { return {program, {-16, 16}}; }
+
+  // As `Fit` of rows, but a huge row stops where its smallest element would be lost.
+  Matrices FitRows(const Matrices& a) const {
+    const Matrices magnitudes = program_.Norms(a, Program::Of::kRows);
+    program_.Add({.routine = Routine::kTemper, .window = task_.window}, {magnitudes, a});
+    Apply(a, magnitudes);
+    return magnitudes;
+  }
+
   // Scales these parts of `a` into the window. Returns their former magnitudes, which stand for the
   // factors below.
   Matrices Fit(const Matrices& a, Program::Of parts) const {
@@ -39,6 +50,12 @@ class Scaling {
   }
   void Undo(const Matrices& a, const Matrices& undone) const { Apply(a, undone.None(), undone); }
 
+  // For an `Apply` whose `undone` was fitted by `other`.
+  Scaling Undoing(const Scaling& other) const {
+    Scaling scaling = *this;
+    scaling.task_.undone_window = other.task_.window;
+    return scaling;
+  }
   Scaling OfUpperTriangle() const {
     Scaling scaling = *this;
     scaling.task_.is_upper = true;
@@ -52,7 +69,8 @@ class Scaling {
 
  private:
   Scaling(Program& program, Task::Window window)
-      : program_(program), task_{.routine = Routine::kScale, .window = window} {}
+      : program_(program),
+        task_{.routine = Routine::kScale, .window = window, .undone_window = window} {}
 
   Program& program_;
   Task task_;

@@ -31,10 +31,10 @@ enum class Routine {
   kMirror,    // matrix: copies that triangle to the other
   kScreen,    // matrix: NaN or an infinity is a fault, and becomes 0 so that no iteration meets it
   // matrix, two sets of magnitudes, each broadcast or absent: times the `ScaleExponent`s of the
-  // first,
-  // and over those of the second
+  // first, and over those of the second
   kScale,
-  kProbe,  // column, norms: pseudo-random numbers, each at most its norm
+  kTemper,  // the magnitudes of rows, their matrix; see `TemperedMagnitude`
+  kProbe,   // column, norms: pseudo-random numbers, each at most its norm
   kPair,  // eigenvectors as geev leaves them, which become real parts; eigenvalues; imaginary parts
   // Ours too.
   kCheckRank,      // triangle, three columns; see `IsNearlySingular`
@@ -87,7 +87,7 @@ struct Task {
   // For `kScale`, which takes magnitudes to the nearest from 2^`low` to 2^`high`.
   struct Window {
     int low = 0, high = 0;
-  } window{};
+  } window{}, undone_window{};
   bool takes_root = false;  // Whether it scales by the square root of all that.
 
   // What a failure means, if the task can fail.

@@ -29,14 +29,14 @@ constexpr std::int64_t PiecesOfEach(const Stack& a) {
 // That of the power of four that takes a magnitude into the window, or just short of it. It is 0
 // for one that is absent, 0 or not finite.
 template <class T>
-constexpr int ScaleExponent(const Task& task, const Stack& magnitudes, std::int64_t matrix,
+constexpr int ScaleExponent(Task::Window window, const Stack& magnitudes, std::int64_t matrix,
                             std::int64_t row, std::int64_t column) {
   if (magnitudes.rows == 0) return 0;
   const T magnitude =
       magnitudes.At<T>(matrix, magnitudes.columns > 1 ? column : 0)[magnitudes.rows > 1 ? row : 0];
   if (!(magnitude > 0 && magnitude <= std::numeric_limits<T>::max())) return 0;
   const int exponent = math::Split<T>(magnitude).exponent;
-  return (std::clamp(exponent, +task.window.low, +task.window.high) - exponent) / 2 * 2;
+  return (std::clamp(exponent, +window.low, +window.high) - exponent) / 2 * 2;
 }
 
 // The rows from `begin` to `end` of a column, in steps of `lanes`. Most often nothing changes.
@@ -44,8 +44,8 @@ template <class T>
 constexpr void ScaleRows(const Task& task, std::int64_t matrix, std::int64_t column,
                          std::int64_t begin, std::int64_t end, int lanes) {
   const auto exponent_at = [&](std::int64_t row) {
-    return (ScaleExponent<T>(task, task.b, matrix, row, column) -
-            ScaleExponent<T>(task, task.c, matrix, row, column)) /
+    return (ScaleExponent<T>(task.window, task.b, matrix, row, column) -
+            ScaleExponent<T>(task.undone_window, task.c, matrix, row, column)) /
            (task.takes_root ? 2 : 1);
   };
   if (task.is_upper && end > column) end = column + 1;
@@ -55,6 +55,23 @@ constexpr void ScaleRows(const Task& task, std::int64_t matrix, std::int64_t col
   for (std::int64_t row = begin; row < end; row += lanes) {
     if (const int exponent = exponent_at(row)) x[row] = math::TimesPowerOfTwo(x[row], exponent);
   }
+}
+
+// What stands for the `magnitude` of a row of `task.b`. It is lower if the window would otherwise
+// take the row's smallest element near the subnormals, but leaves the largest as far from overflow.
+template <class T>
+constexpr T TemperedMagnitude(const Task& task, std::int64_t matrix, std::int64_t row,
+                              T magnitude) {
+  constexpr int kReach = math::kMaxExponent<T> - math::kFractionBits<T> - 2;
+  if (!(magnitude > math::PowerOfTwo<T>(task.window.high))) return magnitude;
+  T least = magnitude;
+  for (int column = 0; column < task.b.columns; ++column) {
+    const T size = std::fabs(task.b.At<T>(matrix, column)[row]);
+    if (size != 0 && size < least) least = size;
+  }
+  const T lossless = math::TimesPowerOfTwo(least, kReach + task.window.high);
+  return std::max(std::min(+magnitude, +lossless),
+                  math::TimesPowerOfTwo(magnitude, task.window.high - kReach));
 }
 
 // Does one lane's share of a piece of a matrix. Returns false if `kScreen` found something.
@@ -76,6 +93,8 @@ constexpr bool Touch(const Task& task, std::int64_t matrix, std::int64_t piece, 
     each([&](std::int64_t row) { x[row] = row == column ? T{1} : T{0}; });
   } else if (task.routine == Routine::kScale) {
     ScaleRows<T>(task, matrix, column, begin + lane, end, lanes);
+  } else if (task.routine == Routine::kTemper) {
+    each([&](std::int64_t row) { x[row] = TemperedMagnitude<T>(task, matrix, row, x[row]); });
   } else if (task.routine == Routine::kProbe) {
     each([&](std::int64_t row) {
       const auto random = math::Probes<std::uint32_t>(static_cast<std::uint32_t>(row), 0).Next();

@@ -98,10 +98,25 @@ template <class Fold, std::int64_t kHalf = 1>
 HWY_INLINE Vector ScanLanes(Vector x) {
   if constexpr (kHalf >= kLanes) {
     return x;
+  } else if constexpr (kHalf == 1) {  // The same as below, with cheaper shuffles.
+    return ScanLanes<Fold, 2>(hn::OddEven(Combine(Fold{}, hn::DupEven(x), x), x));
   } else {
     const Vector earlier = Permute(x, [](std::int64_t i) { return (i & ~kHalf) | (kHalf - 1); });
     const auto is_upper = hn::RebindMask(kDoubles, hn::TestBit(hn::Iota(kNumbers, 0), All(kHalf)));
     return ScanLanes<Fold, 2 * kHalf>(hn::IfThenElse(is_upper, Combine(Fold{}, earlier, x), x));
+  }
+}
+
+// The last lane of `ScanLanes`, to the bit, in all lanes.
+template <class Fold, std::int64_t kHalf = 1>
+HWY_INLINE Vector FoldLanes(Vector x) {
+  if constexpr (kHalf >= kLanes) {
+    return x;
+  } else if constexpr (kHalf == 1) {
+    return FoldLanes<Fold, 2>(Combine(Fold{}, x, hn::Reverse2(Doubles{}, x)));
+  } else {
+    const Vector others = Permute(x, [](std::int64_t i) { return i ^ kHalf; });
+    return FoldLanes<Fold, 2 * kHalf>(Combine(Fold{}, x, others));
   }
 }
 
@@ -142,7 +157,9 @@ HWY_INLINE Carry<T> AlongRow(const T* in, T* out, std::int64_t length, Carry<T> 
       const Vector scanned = ScanLanes<Fold>(Load(in + i));
       PutLanes<Fold, kOutput>(out + i, Combine(Fold{}, carries, scanned),
                               hn::Set(kDoubles, offset));
-      carries = Combine(Fold{}, carries, Permute(scanned, last));
+      carries = Combine(
+          Fold{}, carries,
+          kOutput == Output::kNone ? FoldLanes<Fold>(Load(in + i)) : Permute(scanned, last));
     }
     carry = hn::GetLane(carries);
   }

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "base/lowering/solving.h"
@@ -58,11 +59,12 @@ class Failure {
 // Whether a `kScale` has a factor other than 1.
 template <class T>
 bool ScalesAny(const Task& task) {
-  for (const base::Stack& magnitudes : {task.b, task.c}) {
+  for (const auto& [window, magnitudes] :
+       {std::pair{task.window, task.b}, {task.undone_window, task.c}}) {
     for (std::int64_t matrix = 0; matrix < (magnitudes.stride == 0 ? 1 : task.count); ++matrix) {
       for (int column = 0; column < magnitudes.columns; ++column) {
         for (int row = 0; row < magnitudes.rows; ++row) {
-          if (base::ScaleExponent<T>(task, magnitudes, matrix, row, column) != 0) return true;
+          if (base::ScaleExponent<T>(window, magnitudes, matrix, row, column) != 0) return true;
         }
       }
     }

@@ -62,7 +62,8 @@ struct ScanMath {
       if (plain.IsValid()) return Of(plain.value);
     }
     Total total = Identity();
-#pragma unroll(kIsScaled ? 1 : 4)
+    constexpr int kUnroll = kIsScaled ? 1 : 4;
+#pragma unroll kUnroll
     for (unsigned i = first; i < end; ++i) total = Append(total, element(i));
     return total;
   }

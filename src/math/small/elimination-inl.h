@@ -36,15 +36,50 @@ TRIOPS_INLINE void Substitute(const Team& team, int n, const Lines<Team>& a, con
   team.ForLines(0, team.size, [&](int s, int) { b[s] = divided(s, b[s]); });
 }
 
+// Within 2 to the ± this, a value has room for any condition number that leaves a digit.
+template <class Team>
+inline constexpr int kReach = kMaxExponent<Team> - kDigits<Team> - 1;
+
+// Takes a row that is far from 1 close to it, so that neither a multiplier underflows nor its
+// product with a large unknown overflows. A huge row stops where its smallest element would be
+// lost. Returns the factor.
+template <class Team>
+TRIOPS_INLINE auto Equilibrate(const Team& team, Line<Team>& row) {
+  using Real = typename Team::Real;
+  const Real magnitude = Magnitude(team, row);
+  const auto strays =
+      magnitude < Power<Team, -kDigits<Team>>() || magnitude > Power<Team, kDigits<Team>>();
+  if (!AnyLane(strays)) return Constant<Team>(1);
+  Real least = magnitude;
+  team.For(0, team.size,
+           [&](int i) { least = Select(row[i] != 0, Smaller(least, Abs(row[i])), least); });
+  const Real lossless = Power<Team, -kReach<Team>>() *
+                        ScaleFor<Team>(Larger(least, Power<Team, -kMaxExponent<Team>>()));
+  const Real lowest = Smaller(lossless, ScaleInto<Team, -8, kReach<Team>>(magnitude));
+  const Real scale =
+      Select(strays, Larger(ScaleInto<Team, -8, 0>(magnitude), lowest), Constant<Team>(1));
+  team.For(0, team.size, [&](int i) { row[i] *= scale; });
+  return scale;
+}
+
+// Scales the first `n` elements of a side to within reach, and returns the factor that undoes it.
+template <class Team, class Column>
+TRIOPS_INLINE auto BringWithinReach(const Team& team, int n, Column& b) {
+  using Limits = std::numeric_limits<typename Team::Element>;
+  auto magnitude = Constant<Team>(Limits::min());
+  team.ForLines(0, n, [&](int s, int) { magnitude = Larger(magnitude, Abs(b[s])); });
+  const auto scale = ScaleInto<Team, -kReach<Team>, kReach<Team>>(
+      Masked(team.Largest(magnitude), Limits::infinity()));
+  team.ForLines(0, team.size, [&](int s, int) { b[s] *= scale; });
+  return ScaleFor<Team>(scale) * Constant<Team>(0.5);
+}
+
 // Replaces the columns of the second tile by their solutions.
 template <class Team>
 TRIOPS_INLINE auto Solve(const Team& team, const Job& job, const TilesOf<Team>& tiles) {
   using Real = typename Team::Real;
   using Limits = std::numeric_limits<typename Team::Element>;
   constexpr int kOrigin = Team::kOrder;
-  // Within 2 to the ± this, a value has room for any condition number that leaves a digit. Rows
-  // stay above the precision too, so that no multiplier underflows.
-  constexpr int kReach = kMaxExponent<Team> - kDigits<Team> - 1;
   const int n = job.lines;
   const bool is_general = job.system == System::kGeneral;
   const bool is_factor = job.system == System::kCholeskyFactor;
@@ -56,12 +91,7 @@ TRIOPS_INLINE auto Solve(const Team& team, const Job& job, const TilesOf<Team>& 
     team.For(0, team.size, [&](int i) { a[s][i] = tiles.First(line, i); });
     if (is_factor) team.For(0, team.size, [&](int i) { a[s][i] = tiles.Mirrored(line, i); });
     a[s][kOrigin] = Constant<Team>(line);
-    Real scale = Constant<Team>(1);
-    if (is_general) {
-      scale = ScaleInto<Team, -kDigits<Team>, kReach>(Magnitude(team, a[s]));
-      team.For(0, team.size, [&](int i) { a[s][i] *= scale; });
-    }
-    tiles.Value(line) = scale;
+    tiles.Value(line) = is_general && line < n ? Equilibrate(team, a[s]) : Constant<Team>(1);
   });
   if (is_general) Eliminate(team, n, a);
   team.Sync();
@@ -89,17 +119,12 @@ TRIOPS_INLINE auto Solve(const Team& team, const Job& job, const TilesOf<Team>& 
       b[s] = job.inverts ? Select(origin == Constant<Team>(side), row_scales[s], Real{})
                          : Pick(&tiles.Second(0, side), tiles.kPitch, origin) * row_scales[s];
     });
-    Real unit = Constant<Team>(1);
-    if (!job.inverts) {
-      Real magnitude = Constant<Team>(Limits::min());
-      team.ForLines(0, n, [&](int s, int) {
-        magnitude = Larger(magnitude, Masked(b[s], Limits::infinity()));
-      });
-      const Real scale = ScaleInto<Team, -kReach, kReach>(team.Largest(magnitude));
-      team.ForLines(0, team.size, [&](int s, int) { b[s] *= scale; });
-      unit = ScaleFor<Team>(scale) * Constant<Team>(0.5);
-    }
+    Real unit = job.inverts ? Constant<Team>(1) : BringWithinReach(team, n, b);
     Substitute<true>(team, n, a, [&](int s, Real x) { return is_unit ? x : divided(s, x); }, b);
+    if (is_factor && !job.inverts) {  // The first triangle has changed the scale of the side.
+      team.ForLines(0, team.size, [&](int s, int) { b[s] *= unit; });
+      unit = BringWithinReach(team, n, b);
+    }
     if (is_general || is_factor) Substitute<false>(team, n, a, divided, b);
     team.Sync();
     team.ForLines(0, n, [&](int s, int line) { tiles.Second(line, side) = b[s] * unit; });
