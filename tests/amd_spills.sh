@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Fails if a kernel in the OBJECTS spills registers, or uses scratch memory, on gfx942. The
-# exceptions keep scalars in the lanes of vector registers, not in memory: four kernels up to 32, map
-# kernels of many functors, with all their constants, up to 96, and the unrolled solvers of orders 16
-# and 32 up to 192.
+# exceptions keep scalars in the lanes of vector registers, not in memory: those with a second path
+# for hard data up to 16, four others up to 32, those that serve many functors or tasks up to 96, and
+# the unrolled solvers of orders 16 and 32 up to 192.
 set -euo pipefail
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -19,8 +19,9 @@ for object; do
   llvm-readelf-19 --notes "$scratch/code"
 done | awk '
   $1 == ".name:" && $2 ~ /^_Z/ { name = $2; kernels++ }
+  $1 == ".sgpr_spill_count:" && name ~ /CountKeys|Resubstitute|ReduceTiles.*(ScaledSums|Powers)/ && $2 <= 16 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /Descend|Multiply(Tiles|Cells)|ReflectMatrices/ && $2 <= 32 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /RunTeams.*Li(16|32)E/ && $2 <= 192 { allowed += $2 > 0; next }
-  $1 == ".sgpr_spill_count:" && name ~ /Map(Flat|Packs|Tiles).*6Choice/ && $2 <= 96 { allowed += $2 > 0; next }
+  $1 == ".sgpr_spill_count:" && name ~ /Map(Flat|Packs|Tiles).*6Choice|TouchPieces|SolveRankDeficient/ && $2 <= 96 { allowed += $2 > 0; next }
   $1 ~ /private_segment_fixed_size|gpr_spill_count/ && $2 > 0 { print name, $1, $2; spills++ }
   END { print kernels + 0 " kernels, " spills + 0 " spills, " allowed + 0 " with scalars in lanes"; exit spills > 0 || kernels == 0 }' | c++filt

@@ -147,14 +147,14 @@ DEVICE_TEST(HardFoldTest, NoSquareOrTotalOfTwoNumbersLeavesTheRange) {
   expect(kFloat64, {1e160, -1e160}, kRoot * 1e160, deviation);
   for (const Real unit : {1e20, 1e-25}) {
     const Reals sides{3 * unit, 4 * unit};
-    expect(kFloat32, sides, 5 * unit, [](auto x, auto out) { Norm::Call(x, out); });
+    expect(kFloat32, sides, 5 * unit, [](auto& x, auto& out) { Norm::Call(x, out); });
     expect(kFloat32, sides, 5 * unit,
-           [](auto x, auto out) { Dist::Call(x, Scalar(0.0).AsTensor(), out); });
+           [](auto& x, auto& out) { Dist::Call(x, Scalar(0.0).AsTensor(), out); });
   }
-  expect(kFloat32, {3, 4}, 4, [](auto x, auto out) { Norm::Call(x, 100, out); });
-  expect(kFloat32, {3e38, 3e38}, 3e38, [](auto x, auto out) { Mean::Call(x, out); });
+  expect(kFloat32, {3, 4}, 4, [](auto& x, auto& out) { Norm::Call(x, 100, out); });
+  expect(kFloat32, {3e38, 3e38}, 3e38, [](auto& x, auto& out) { Mean::Call(x, out); });
   expect(kFloat32, {1e17, -1e17}, 1.000001e34,
-         [](auto x, auto out) { Var::Call(x.Expand({500000, 2}), out); });
+         [](auto& x, auto& out) { Var::Call(x.Expand({500000, 2}), out); });
 }
 
 PROPERTY_TEST(HardFoldTest, RenormHoldsAtAnyScale, 60) {
