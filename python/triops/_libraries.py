@@ -51,6 +51,9 @@ class Library:
         """Why no array of this subclass can be shared, or nothing."""
         return ""
 
+    def has_tangent(self, array: Any) -> bool:
+        return False
+
     def enter(self) -> tuple[int, bool]:
         """The default float among DTYPES, and whether `read` must see every array."""
         raise NotImplementedError
@@ -165,6 +168,9 @@ class PyTorch(Library):
             return ""
         return f"is a {cls.__name__}, which defines its own operators; expected a plain tensor"
 
+    def has_tangent(self, array: Any) -> bool:
+        return self.forward_ad.unpack_dual(array).tangent is not None
+
     def enter(self) -> tuple[int, bool]:
         fx = sys.modules.get("torch.fx.experimental.proxy_tensor")
         if self.module._C._is_tracing() or (fx and fx.get_proxy_mode() is not None):
@@ -175,7 +181,7 @@ class PyTorch(Library):
     def read(self, array: Any) -> Any:
         if array.numel() and array.data_ptr() == array.storage_offset() * array.element_size():
             raise Error("has no memory, as under functionalize; expected a plain tensor")
-        if self.forward_ad.unpack_dual(array).tangent is not None:
+        if self.has_tangent(array):
             raise Error("has a tangent of forward-mode AD; expected a plain tensor")
         if array.requires_grad and self.module.is_grad_enabled():
             raise Error("requires a gradient; expected a detached tensor, or torch.no_grad()")
@@ -361,7 +367,8 @@ def number_of(value: Any) -> bool | int | float | None:
     """The number in a NumPy scalar or a 0-dim array."""
     if getattr(value, "shape", None) != () or getattr(value, "requires_grad", False):
         return None
-    if (library := library_of(type(value))) and library.refusal(type(value)):
+    library = library_of(type(value))
+    if library and (library.refusal(type(value)) or library.has_tangent(value)):
         return None
     number = value.item() if hasattr(value, "item") else None
     return number if isinstance(number, (int, float)) else None

@@ -209,10 +209,11 @@ class Powers {
     run[0] += std::exp2(order_ * std::log2(std::fabs(x)));
   }
   constexpr Run Join(const Run& a, const Run& b) const { return {a[0] + b[0]}; }
-  // That error also grows with the exponent of the power, so the range is narrow.
+  // That error also grows with the exponent of the power, so the range is narrow. The root of a
+  // tiny order would magnify it.
   constexpr bool IsInRange(const Run& run) const {
     const Real sum = run[0];
-    return (sum >= Real{0x1p-48}) & (sum <= Real{0x1p48});
+    return sum >= Real{0x1p-48} && sum <= Real{0x1p48} && std::fabs(root_) <= 8;
   }
   constexpr Total End(const Run& run, int /*count*/, const auto& /*index*/) const {
     return {1, run[0]};

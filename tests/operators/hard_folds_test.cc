@@ -152,6 +152,7 @@ DEVICE_TEST(HardFoldTest, NoSquareOrTotalOfTwoNumbersLeavesTheRange) {
            [](auto& x, auto& out) { Dist::Call(x, Scalar(0.0).AsTensor(), out); });
   }
   expect(kFloat32, {3, 4}, 4, [](auto& x, auto& out) { Norm::Call(x, 100, out); });
+  expect(kFloat32, {3, 0}, 3, [](auto& x, auto& out) { Norm::Call(x, 1e-6, out); });
   expect(kFloat32, {3e38, 3e38}, 3e38, [](auto& x, auto& out) { Mean::Call(x, out); });
   expect(kFloat32, {1e17, -1e17}, 1.000001e34,
          [](auto& x, auto& out) { Var::Call(x.Expand({500000, 2}), out); });
@@ -238,7 +239,9 @@ void ExpectMonotoneSums(Device device, const Lines& input) {
           << "step " << i << " of " << out.tensor().ToString();
       exact += term;
     }
-    EXPECT_TRUE(format.IsNear(sums[line].back(), exact, ToleranceOf(format) * exact));
+    // Doubles have no wider type to run in.
+    const Real tolerance = (format.dtype == kFloat64 ? 10 : 1) * ToleranceOf(format);
+    EXPECT_TRUE(format.IsNear(sums[line].back(), exact, tolerance * exact));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
+#include <type_traits>
 #include <vector>
 
 #include "support/batches.h"
@@ -78,7 +79,8 @@ class Solvers {
 
   template <class Key, class... Options>
   Matrix Solve(const Matrix& a, const Matrix& b, const Options&... options) const {
-    Array x = Out({a.columns, b.columns});
+    Array x =
+        std::is_same_v<Key, CholeskySolve> ? Out({a.rows, a.columns}) : Out({a.columns, b.columns});
     RunPlanned<Key>(device_, In(a), In(b), options..., x);
     return Last(x);
   }
@@ -203,6 +205,68 @@ DEVICE_TEST(HardMatrixTest, EquationsAndUnknownsMayEachHaveTheirOwnUnit) {
     const Matrix generic = solvers.Solve<linalg::Solve>(units * a, Identity(n));
     EXPECT_LE(Distance(a * generic * units, Identity(n)), 1e-3) << n;
   }
+}
+
+// `corner` in the first rows and columns of an identity.
+Matrix Embedded(const Matrix& corner, std::size_t n) {
+  Matrix a = Identity(n);
+  for (std::size_t r = 0; r < corner.rows; ++r) {
+    for (std::size_t c = 0; c < corner.columns; ++c) a(r, c) = corner(r, c);
+  }
+  return a;
+}
+
+Matrix Padded(Doubles column, std::size_t n) {
+  column.resize(n, 1);
+  return Of(n, 1, column);
+}
+
+DEVICE_TEST(HardMatrixTest, ScalingLosesNoSmallElementBesideAHugeOne) {
+  for (const std::size_t n : {2, 9, 40}) {
+    const Solvers solvers(device(), kFloat32, n % 2 + 1);
+    const Matrix one = Identity(n);
+    const Matrix b = Padded({1e38, 1.2345678e-37}, n);
+    ExpectEachNear(solvers.Solve<linalg::Solve>(one, b).values, b.values, 1e-6);
+    ExpectEachNear(solvers.Solve<linalg::SolveTriangular>(one, b, true).values, b.values, 1e-6);
+    ExpectEachNear(solvers.Solve<CholeskySolve>(b, one).values, b.values, 1e-6);
+    const Matrix milder = Padded({1e30, 1e-30}, n);
+    ExpectEachNear(solvers.Solve<linalg::Lstsq>(one, milder).values, milder.values, 1e-6);
+    const Matrix wide = Diagonal(n, n, b.values);
+    const Doubles ones(n, 1);
+    ExpectEachNear(solvers.Solve<linalg::Solve>(wide, b).values, ones, 1e-6);
+    ExpectEachNear(solvers.Solve<linalg::SolveTriangular>(wide, b, true).values, ones, 1e-6);
+    const Matrix root = solvers.Square<linalg::Cholesky>(wide);
+    ExpectEachNear(DiagonalOf(root * root), b.values, 1e-6);
+    const double unit = n <= 32 ? 1e37 : 1e30;
+    const Matrix inverse =
+        solvers.Square<linalg::Inv>(Embedded(Of(2, 2, {unit, 1 / unit, unit, 2 / unit}), n));
+    ExpectEachNear({inverse(0, 0), inverse(1, 1)}, {2 / unit, unit}, 1e-6);
+    const Matrix r = solvers.Qr(Embedded(Of(2, 2, {1, 1e25, 0, 1e-25}), n)).middle;
+    ExpectEachNear({std::fabs(r(1, 1))}, {1e-25}, 1e-6);
+  }
+}
+
+DEVICE_TEST(HardMatrixTest, TheTermsOfAnEquationMayOverflowWhereItsUnknownsFit) {
+  for (const std::size_t n : {2, 9, 40}) {
+    const Solvers solvers(device(), kFloat32, n % 2 + 1);
+    const Matrix a = Embedded(Of(2, 2, {1e30, 1e30, 0, 1}), n);
+    const Matrix b = Padded({0, 1e10}, n);
+    const Doubles x = Padded({-1e10, 1e10}, n).values;
+    ExpectEachNear(solvers.Solve<linalg::Solve>(a, b).values, x, 1e-6);
+    ExpectEachNear(solvers.Solve<linalg::SolveTriangular>(a, b, true).values, x, 1e-6);
+    const Matrix factor = Embedded(Of(2, 2, {1e20, 0, 1e20, 1}), n);
+    ExpectEachNear(solvers.Solve<CholeskySolve>(Padded({0, 1e20}, n), factor).values,
+                   Padded({-1e20, 1e20}, n).values, 1e-6);
+  }
+}
+
+DEVICE_TEST(HardMatrixTest, EigBalancesAMatrixOfHugeAndTinyElements) {
+  Array values = Empty(kFloat32, {2, 2});
+  linalg::Eig::Call(Make(kFloat32, {2, 2}, {3, 1e24, 1e-24, 3}), values,
+                    Empty(kFloat32, {2, 2, 2}));
+  const Matrix found = MatricesOf(values)[0];
+  ExpectEachNear({std::min(found(0, 0), found(1, 0)), std::max(found(0, 0), found(1, 0))}, {2, 4},
+                 1e-5);
 }
 
 // The reference: Jacobi's method in extended precision, until no rotation is left. Ascending.

@@ -60,6 +60,8 @@ def test_a_dual_tensor_is_refused(device):
     with forward_ad.dual_level():
         with pytest.raises(triops.Error, match="exp: input has a tangent"):
             triops.exp(forward_ad.make_dual(x, x))
+        with pytest.raises(TypeError, match="alpha"):
+            triops.add(x, x, alpha=forward_ad.make_dual(x[0], x[1]))
         assert triops.sum(x) == 2
     with pytest.raises(triops.Error, match="exp: input"):
         torch.func.jvp(triops.exp, (x,), (x,))

@@ -104,9 +104,12 @@ Program LstsqProgram(const Tensor& a, const Tensor& b, const Tensor& solution,
   // QR takes a wide matrix as its transpose.
   const Matrices source = input.Transposed(driver == Driver::kGels && m < n);
   const Matrices factors = program.Screened(program.Copy(program.Scratch(source), source));
-  const Scaling scaling = Scaling::ForSquares(program, factors);
-  const Matrices magnitude = scaling.Fit(factors, kMatrix);
-  const Matrices sides = scaling.Fit(x, kColumns);
+  const Scaling scaling = Scaling::ForSquares(program, factors, /*squares_twice=*/true);
+  // The scales of the columns would change a rank, and which solution is the shortest.
+  const bool is_unique = options.needs_full_rank && !options.has_rcond && m >= n;
+  const Matrices magnitude = scaling.Fit(factors, is_unique ? kColumns : kMatrix).Transposed();
+  const Scaling of_sides = Scaling::ForElimination(program, x);
+  const Matrices sides = of_sides.FitGently(x, kColumns);
   if (driver == Driver::kGels) {
     FitByQr(program, factors, m < n, x, options);
   } else {
@@ -123,13 +126,13 @@ Program LstsqProgram(const Tensor& a, const Tensor& b, const Tensor& solution,
       program.Copy({5, AsColumns(singular_values)}, Shrunk(values, a));
     }
   }
-  scaling.Apply(x.Rows(0, n), magnitude, sides);
+  scaling.Undoing(of_sides).Apply(x.Rows(0, n), magnitude, sides);
 
   if (has_sides) program.Copy({2, system.x}, x.Rows(0, n));
   if (residuals.numel() > 0) {
     const Matrices result = Matrices(3, AsColumns(residuals)).Transposed();
     const Matrices sums = program.Room(result);
-    scaling.Undo(x.Rows(n, m), sides);
+    of_sides.Undo(x.Rows(n, m), sides);
     program.Add({.routine = kSumSquares}, {x.Rows(n, m), sums});
     program.Copy(result, sums);
   }

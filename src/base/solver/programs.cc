@@ -73,15 +73,18 @@ Program Substitute(const char* op, const LinearSystem& system, bool upper, bool 
 void Eliminate(Program& program, const Matrices& a, const Matrices& x, bool transposed) {
   const Matrices factors = program.Copy(program.Scratch(a), a);
   const Matrices pivots = program.Scratch(a, a.rows(), 1, DataType::kInt32);
-  const Scaling scaling = Scaling::ForElimination(program, a);
+  const Scaling of_sides = Scaling::ForElimination(program, a);
   const Scaling of_rows = Scaling::ForEquations(program);
-  const Matrices rows = of_rows.FitRows(factors);
-  const Matrices columns = scaling.Fit(factors, kColumns).Transposed();
+  const Matrices rows = of_rows.FitGently(factors, kRows);
+  const Scaling of_columns = Scaling::OnlyUp(program);
+  const Matrices columns = of_columns.Fit(factors, kColumns).Transposed();
   program.Add({.routine = kGetrf, .fault = kSingular}, {factors, pivots});
-  (transposed ? scaling : of_rows).Apply(x, transposed ? columns : rows);
-  const Matrices sides = scaling.Fit(x, kColumns);
+  (transposed ? of_columns : of_rows).Apply(x, transposed ? columns : rows);
+  const Matrices sides = of_sides.FitGently(x, kColumns);
   program.Add({.routine = kGetrs, .is_transposed = transposed}, {factors, pivots, x});
-  (transposed ? of_rows : scaling).Undoing(scaling).Apply(x, transposed ? rows : columns, sides);
+  (transposed ? of_rows : of_columns)
+      .Undoing(of_sides)
+      .Apply(x, transposed ? rows : columns, sides);
 }
 
 // The scale of a column goes to R, and leaves the reflectors as they are.
@@ -132,7 +135,7 @@ Program CholeskyProgram(const Tensor& a, const Tensor& out, bool upper) {
     program.Add({.routine = kClear, .is_upper = upper != flips}, {factor});
   };
   if (out.device().IsHost()) clear();
-  const Scaling scaling = Scaling::ForElimination(program, factor);
+  const Scaling scaling = Scaling::OnlyUp(program);
   const Matrices magnitude = program.Norms(factor.Diagonal(), kMatrix);
   scaling.Apply(factor, magnitude);
   program.Add({.routine = kPotrf, .is_upper = upper != flips, .fault = kNotPositiveDefinite},
@@ -207,7 +210,7 @@ Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors
   const Matrices room = program.Copy(program.Room({2, vectors}), Matrices(0, a).Transposed(upper));
   const Matrices found = program.Room({1, AsColumns(values)});
   program.Add({.routine = kClear}, {room});
-  const Scaling scaling = Scaling::ForSquares(program, room);
+  const Scaling scaling = Scaling::ForSquares(program, room, /*squares_twice=*/true);
   const Matrices magnitude = scaling.Fit(program.Screened(room), kMatrix);
   const Matrices spare =
       a.device().IsHost() ? room.None() : program.Copy(program.Scratch(room), room);
@@ -253,7 +256,7 @@ Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tens
   const Matrices lefts = program.Room(left);
   const Matrices rights = program.Room(right);
   if (input.columns() == 0) program.Add({.routine = kIdentity}, {lefts});
-  const Scaling scaling = Scaling::ForSquares(program, room);
+  const Scaling scaling = Scaling::ForSquares(program, room, /*squares_twice=*/true);
   const Matrices magnitude = scaling.Fit(room, kMatrix);
   program.Add({.routine = routine, .fault = kNoConvergence}, {room, values, lefts, rights});
   scaling.Undo(values, magnitude);

@@ -12,33 +12,39 @@ namespace infini::ops::inline triops_abi::base {
 
 class Scaling {
  public:
-  // For routines that square their elements, or square those squares.
-  static Scaling ForSquares(Program& program, const Matrices& like) {
-    const int reach = like.layout.dtype() == DataType::kFloat32 ? 16 : 128;
-    return {program, {-reach, reach}};
+  // For routines that square their elements. LAPACK scales those by itself, and needs only the room
+  // of `ForElimination`. On a GPU, the iterations square those squares again.
+  static Scaling ForSquares(Program& program, const Matrices& like, bool squares_twice = false) {
+    const int reach = IsFloat(like) ? 16 : 128;
+    if (like.layout.device().IsHost())
+      return {program, {-reach, ForElimination(program, like).task_.window.high}};
+    return {program, {-reach, squares_twice ? reach : 3 * reach}};
   }
-  // For elimination. The top leaves room for any condition number that leaves a digit, and no ratio
-  // within the window underflows.
+  // The top leaves room for any condition number that leaves a digit, and no ratio within the
+  // window underflows.
   static Scaling ForElimination(Program& program, const Matrices& like) {
-    const bool is_float = like.layout.dtype() == DataType::kFloat32;
-    return {program, is_float ? Task::Window{-24, 100} : Task::Window{-52, 968}};
+    return {program, IsFloat(like) ? Task::Window{-24, 100} : Task::Window{-52, 968}};
   }
-
   // For the rows of a system, whose products with unknowns of any size must not overflow.
   static Scaling ForEquations(Program& program) { return {program, {-16, 16}}; }
-
-  // As `Fit` of rows, but a huge row stops where its smallest element would be lost.
-  Matrices FitRows(const Matrices& a) const {
-    const Matrices magnitudes = program_.Norms(a, Program::Of::kRows);
-    program_.Add({.routine = Routine::kTemper, .window = task_.window}, {magnitudes, a});
-    Apply(a, magnitudes);
-    return magnitudes;
-  }
+  // For what cannot overflow: the matrix in Cholesky's method, and the columns of scaled rows.
+  static Scaling OnlyUp(Program& program) { return {program, {-24, 1 << 11}}; }
 
   // Scales these parts of `a` into the window. Returns their former magnitudes, which stand for the
   // factors below.
   Matrices Fit(const Matrices& a, Program::Of parts) const {
     const Matrices magnitudes = program_.Norms(a, parts);
+    Apply(a, magnitudes);
+    return magnitudes;
+  }
+
+  // The same for rows or columns, but a huge one stops where its smallest element would be lost.
+  Matrices FitGently(const Matrices& a, Program::Of parts) const {
+    const Matrices magnitudes = program_.Norms(a, parts);
+    program_.Add({.routine = Routine::kTemper,
+                  .is_transposed = parts == Program::Of::kColumns,
+                  .window = task_.window},
+                 {magnitudes, a});
     Apply(a, magnitudes);
     return magnitudes;
   }
@@ -68,6 +74,8 @@ class Scaling {
   }
 
  private:
+  static bool IsFloat(const Matrices& like) { return like.layout.dtype() == DataType::kFloat32; }
+
   Scaling(Program& program, Task::Window window)
       : program_(program),
         task_{.routine = Routine::kScale, .window = window, .undone_window = window} {}

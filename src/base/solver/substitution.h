@@ -1,10 +1,10 @@
 #pragma once
 
 // A second try at a triangular solve, for the host and for kernels. Libraries multiply by the
-// reciprocals of the diagonal, which overflow for subnormals, and the sums of sides near the
-// largest float overflow too. Either leaves a solution that is not finite. This one divides, and
-// scales.
+// reciprocals of the diagonal, which overflow for subnormals, and the sums in a huge equation
+// overflow too. Either leaves a solution that is not finite. This one divides, and scales.
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -47,30 +47,41 @@ class TriangularSystem {
     constexpr int kRoom = math::kFractionBits<T> + 2;
     T scale = 1;
     for (int i = 0; i < n_; ++i) {
-      if (math::ExponentOf(b_[i]) > math::kMaxExponent<T> - kRoom)
+      if (math::ExponentOf(b_[i] * RowScale(i)) > math::kMaxExponent<T> - kRoom)
         scale = math::PowerOfTwo<T>(-kRoom);
     }
-    for (int i = lane; i < n_; i += lanes) x_[i] = b_[i] * scale;
-    SubstituteInPlace(lane, lanes, barrier);
+    for (int i = lane; i < n_; i += lanes) x_[i] = b_[i] * RowScale(i) * scale;
+    Substitute(lane, lanes, barrier, [this](int row) { return RowScale(row); });
     for (int i = lane; i < n_; i += lanes) x_[i] /= scale;
   }
 
   // The same, from the side that is in the solution's place.
   template <class Barrier>
   constexpr void SubstituteInPlace(int lane, int lanes, const Barrier& barrier) const {
+    Substitute(lane, lanes, barrier, [](int /*row*/) { return T{1}; });
+  }
+
+ private:
+  // The power of two that takes a large diagonal element down to about 1.
+  constexpr T RowScale(int row) const {
+    const int exponent = is_unit_ ? 0 : math::ExponentOf(At(row, row));
+    return math::PowerOfTwo<T>(-std::clamp(exponent, 0, +math::kMaxExponent<T>));
+  }
+
+  template <class Barrier, class Scale>
+  constexpr void Substitute(int lane, int lanes, const Barrier& barrier, const Scale& scale) const {
     for (int step = 0; step < n_; ++step) {
       const int k = is_lower_ ? step : n_ - 1 - step;
       barrier();
-      const T found = is_unit_ ? +x_[k] : x_[k] / At(k, k);
+      const T found = is_unit_ ? +x_[k] : x_[k] / (At(k, k) * scale(k));
       barrier();
       if (lane == 0) x_[k] = found;
       for (int i = (is_lower_ ? k + 1 : 0) + lane; i < (is_lower_ ? +n_ : k); i += lanes)
-        x_[i] -= At(i, k) * found;
+        x_[i] -= At(i, k) * scale(i) * found;
     }
     barrier();
   }
 
- private:
   struct Vector {
     constexpr T& operator[](int i) const { return data[i * step]; }
 

@@ -33,7 +33,8 @@ enum class Routine {
   // matrix, two sets of magnitudes, each broadcast or absent: times the `ScaleExponent`s of the
   // first, and over those of the second
   kScale,
-  kTemper,  // the magnitudes of rows, their matrix; see `TemperedMagnitude`
+  kTemper,  // the magnitudes of rows, or if `is_transposed` of columns; their matrix; see
+            // `TemperedMagnitude`
   kProbe,   // column, norms: pseudo-random numbers, each at most its norm
   kPair,  // eigenvectors as geev leaves them, which become real parts; eigenvalues; imaginary parts
   // Ours too.

@@ -57,21 +57,23 @@ constexpr void ScaleRows(const Task& task, std::int64_t matrix, std::int64_t col
   }
 }
 
-// What stands for the `magnitude` of a row of `task.b`. It is lower if the window would otherwise
-// take the row's smallest element near the subnormals, but leaves the largest as far from overflow.
+// What stands for the `magnitude` of a row or a column of `task.b`. It is lower if the window would
+// otherwise take the smallest element near the subnormals, but leaves the largest a little room.
 template <class T>
-constexpr T TemperedMagnitude(const Task& task, std::int64_t matrix, std::int64_t row,
+constexpr T TemperedMagnitude(const Task& task, std::int64_t matrix, std::int64_t line,
                               T magnitude) {
   constexpr int kReach = math::kMaxExponent<T> - math::kFractionBits<T> - 2;
+  constexpr int kTop = math::kMaxExponent<T> - 3;
   if (!(magnitude > math::PowerOfTwo<T>(task.window.high))) return magnitude;
   T least = magnitude;
-  for (int column = 0; column < task.b.columns; ++column) {
-    const T size = std::fabs(task.b.At<T>(matrix, column)[row]);
+  for (int i = 0; i < (task.is_transposed ? +task.b.rows : +task.b.columns); ++i) {
+    const T size = std::fabs(task.is_transposed ? task.b.At<T>(matrix, line)[i]
+                                                : task.b.At<T>(matrix, i)[line]);
     if (size != 0 && size < least) least = size;
   }
   const T lossless = math::TimesPowerOfTwo(least, kReach + task.window.high);
   return std::max(std::min(+magnitude, +lossless),
-                  math::TimesPowerOfTwo(magnitude, task.window.high - kReach));
+                  math::TimesPowerOfTwo(magnitude, task.window.high - kTop));
 }
 
 // Does one lane's share of a piece of a matrix. Returns false if `kScreen` found something.
@@ -94,7 +96,9 @@ constexpr bool Touch(const Task& task, std::int64_t matrix, std::int64_t piece, 
   } else if (task.routine == Routine::kScale) {
     ScaleRows<T>(task, matrix, column, begin + lane, end, lanes);
   } else if (task.routine == Routine::kTemper) {
-    each([&](std::int64_t row) { x[row] = TemperedMagnitude<T>(task, matrix, row, x[row]); });
+    each([&](std::int64_t row) {
+      x[row] = TemperedMagnitude<T>(task, matrix, row + column, x[row]);
+    });
   } else if (task.routine == Routine::kProbe) {
     each([&](std::int64_t row) {
       const auto random = math::Probes<std::uint32_t>(static_cast<std::uint32_t>(row), 0).Next();

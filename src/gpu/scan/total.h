@@ -62,7 +62,7 @@ struct ScanMath {
       if (plain.IsValid()) return Of(plain.value);
     }
     Total total = Identity();
-    constexpr int kUnroll = kIsScaled ? 1 : 4;
+    [[maybe_unused]] constexpr int kUnroll = kIsScaled ? 1 : 4;
 #pragma unroll kUnroll
     for (unsigned i = first; i < end; ++i) total = Append(total, element(i));
     return total;

@@ -55,23 +55,28 @@ TRIOPS_INLINE auto Equilibrate(const Team& team, Line<Team>& row) {
            [&](int i) { least = Select(row[i] != 0, Smaller(least, Abs(row[i])), least); });
   const Real lossless = Power<Team, -kReach<Team>>() *
                         ScaleFor<Team>(Larger(least, Power<Team, -kMaxExponent<Team>>()));
-  const Real lowest = Smaller(lossless, ScaleInto<Team, -8, kReach<Team>>(magnitude));
+  const Real lowest = Smaller(lossless, ScaleInto<Team, -8, kMaxExponent<Team> - 3>(magnitude));
   const Real scale =
       Select(strays, Larger(ScaleInto<Team, -8, 0>(magnitude), lowest), Constant<Team>(1));
   team.For(0, team.size, [&](int i) { row[i] *= scale; });
   return scale;
 }
 
-// Scales the first `n` elements of a side to within reach, and returns the factor that undoes it.
+// The power of two that takes the largest of the first `n` elements of a side to the lower end of
+// that reach.
 template <class Team, class Column>
-TRIOPS_INLINE auto BringWithinReach(const Team& team, int n, Column& b) {
+TRIOPS_INLINE auto LowestScale(const Team& team, int n, const Column& b) {
   using Limits = std::numeric_limits<typename Team::Element>;
   auto magnitude = Constant<Team>(Limits::min());
   team.ForLines(0, n, [&](int s, int) { magnitude = Larger(magnitude, Abs(b[s])); });
-  const auto scale = ScaleInto<Team, -kReach<Team>, kReach<Team>>(
-      Masked(team.Largest(magnitude), Limits::infinity()));
-  team.ForLines(0, team.size, [&](int s, int) { b[s] *= scale; });
-  return ScaleFor<Team>(scale) * Constant<Team>(0.5);
+  return Power<Team, -kReach<Team>>() * ScaleFor<Team>(team.Largest(magnitude));
+}
+
+template <class Team, class Column>
+TRIOPS_INLINE auto LastOf(const Team& team, int n, const Column& b) {
+  auto last = b[0];
+  team.ForLines(0, n, [&](int s, int) { last = b[s]; });
+  return team.From(n - 1, last);
 }
 
 // Replaces the columns of the second tile by their solutions.
@@ -112,20 +117,38 @@ TRIOPS_INLINE auto Solve(const Team& team, const Job& job, const TilesOf<Team>& 
   });
   const auto divided = [&](int s, Real x) { return x * lifts[s] * reciprocals[s]; };
 
+  // Scaling a side down loses its smallest elements, so that happens only after an overflow, and in
+  // steps. A singular matrix would gain nothing.
+  constexpr int kRetries = 5;
+  const Real one = Constant<Team>(1);
+  const auto is_regular = team.Largest(failure) == 0;
   for (int side = 0; side < job.results; ++side) {
-    Real b[Team::kSlots];
+    Real given[Team::kSlots];
     team.ForLines(0, team.size, [&](int s, int) {
       const Real origin = a[s][kOrigin];
-      b[s] = job.inverts ? Select(origin == Constant<Team>(side), row_scales[s], Real{})
-                         : Pick(&tiles.Second(0, side), tiles.kPitch, origin) * row_scales[s];
+      given[s] = job.inverts ? Select(origin == Constant<Team>(side), row_scales[s], Real{})
+                             : Pick(&tiles.Second(0, side), tiles.kPitch, origin) * row_scales[s];
     });
-    Real unit = job.inverts ? Constant<Team>(1) : BringWithinReach(team, n, b);
-    Substitute<true>(team, n, a, [&](int s, Real x) { return is_unit ? x : divided(s, x); }, b);
-    if (is_factor && !job.inverts) {  // The first triangle has changed the scale of the side.
-      team.ForLines(0, team.size, [&](int s, int) { b[s] *= unit; });
-      unit = BringWithinReach(team, n, b);
+    Real unit = one;
+    const auto scale_by = [&](Real factor) {
+      team.ForLines(0, team.size, [&](int s, int) { given[s] *= factor; });
+      unit *= ScaleFor<Team>(factor) * Constant<Team>(0.5);
+    };
+    if (!job.inverts) scale_by(Larger(one, LowestScale(team, n, given)));
+    Real b[Team::kSlots];
+    for (int retries = kRetries;; --retries) {
+      team.ForLines(0, team.size, [&](int s, int) { b[s] = given[s]; });
+      Substitute<true>(team, n, a, [&](int s, Real x) { return is_unit ? x : divided(s, x); }, b);
+      if (is_general || is_factor) Substitute<false>(team, n, a, divided, b);
+      // The last unknown to be found depends on all others, so it is not finite if any is not.
+      const Real last = is_general || is_factor ? team.From(0, b[0]) : LastOf(team, n, b);
+      const auto overflows = is_regular && !(Abs(last) <= Limits::max());
+      if (!team.Any(overflows) || retries == 0) break;
+      // A side that was lifted goes back, and any other stays within reach.
+      const Real step =
+          Larger(Power<Team, -kMaxExponent<Team> / kRetries>(), LowestScale(team, n, given));
+      scale_by(Select(overflows, Select(unit < 1, unit, Smaller(step, one)), one));
     }
-    if (is_general || is_factor) Substitute<false>(team, n, a, divided, b);
     team.Sync();
     team.ForLines(0, n, [&](int s, int line) { tiles.Second(line, side) = b[s] * unit; });
   }
