@@ -103,16 +103,13 @@ TRIOPS_INLINE auto Solve(const Team& team, const Job& job, const TilesOf<Team>& 
 
   // The reciprocal of a diagonal element is in two factors, as that of a subnormal overflows.
   Real failure{};
-  Real row_scales[Team::kSlots];
   Real lifts[Team::kSlots];
   Real reciprocals[Team::kSlots];
   team.ForLines(0, team.size, [&](int s, int line) {
     const Real diagonal = ElementAt(team, a[s], line);
     if (line < n) NoteFailure<Team>(failure, diagonal == 0, line);
-    row_scales[s] = Pick(&tiles.Value(0), tiles.kPitch, a[s][kOrigin]);
-    lifts[s] =
-        Select(Abs(diagonal) < Limits::min(), Power<Team, kDigits<Team>>(),
-               Select(Abs(diagonal) > 1 / Limits::min(), Power<Team, -2>(), Constant<Team>(1)));
+    lifts[s] = ScaleFor<Team>(Smaller(Larger(Abs(diagonal), Constant<Team>(Limits::min())),
+                                      Constant<Team>(Limits::max())));
     reciprocals[s] = 1 / (diagonal * lifts[s]);
   });
   const auto divided = [&](int s, Real x) { return x * lifts[s] * reciprocals[s]; };
@@ -126,8 +123,9 @@ TRIOPS_INLINE auto Solve(const Team& team, const Job& job, const TilesOf<Team>& 
     Real given[Team::kSlots];
     team.ForLines(0, team.size, [&](int s, int) {
       const Real origin = a[s][kOrigin];
-      given[s] = job.inverts ? Select(origin == Constant<Team>(side), row_scales[s], Real{})
-                             : Pick(&tiles.Second(0, side), tiles.kPitch, origin) * row_scales[s];
+      given[s] = job.inverts ? Select(origin == Constant<Team>(side), tiles.Value(side), Real{})
+                             : Pick(&tiles.Second(0, side), tiles.kPitch, origin) *
+                                   Pick(&tiles.Value(0), tiles.kPitch, origin);
     });
     Real unit = one;
     const auto scale_by = [&](Real factor) {
@@ -139,9 +137,14 @@ TRIOPS_INLINE auto Solve(const Team& team, const Job& job, const TilesOf<Team>& 
     for (int retries = kRetries;; --retries) {
       team.ForLines(0, team.size, [&](int s, int) { b[s] = given[s]; });
       Substitute<true>(team, n, a, [&](int s, Real x) { return is_unit ? x : divided(s, x); }, b);
-      if (is_general || is_factor) Substitute<false>(team, n, a, divided, b);
       // The last unknown to be found depends on all others, so it is not finite if any is not.
-      const Real last = is_general || is_factor ? team.From(0, b[0]) : LastOf(team, n, b);
+      Real last;
+      if (is_general || is_factor) {
+        Substitute<false>(team, n, a, divided, b);
+        last = team.From(0, b[0]);
+      } else {
+        last = LastOf(team, n, b);
+      }
       const auto overflows = is_regular && !(Abs(last) <= Limits::max());
       if (!team.Any(overflows) || retries == 0) break;
       // A side that was lifted goes back, and any other stays within reach.
