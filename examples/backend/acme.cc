@@ -4,10 +4,14 @@
 #include <infini/ops.h>
 
 #include <cstdint>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <mutex>
 #include <string>
+#include <utility>
+#include <vector>
 
 using namespace infini::ops;
 
@@ -33,7 +37,8 @@ class AcmeRuntime final : public Runtime {
 
   void DestroyStream(void* stream) noexcept override {
     const std::lock_guard lock(mutex_);
-    faults_.erase(stream);
+    // No call will collect its fault, and another stream may get its address.
+    if (auto fault = faults_.extract(stream)) orphans_.push_back(std::move(fault.mapped()));
     delete static_cast<char*>(stream);
   }
 
@@ -51,9 +56,16 @@ class AcmeRuntime final : public Runtime {
     faults_.emplace(stream, message);
   }
 
+  static void PrintUncollected() {
+    const std::lock_guard lock(mutex_);
+    for (const auto& fault : faults_) orphans_.push_back(fault.second);
+    for (const std::string& message : orphans_) std::fprintf(stderr, "acme: %s\n", message.c_str());
+  }
+
  private:
   inline static std::mutex mutex_;
   inline static std::map<void*, std::string> faults_;
+  inline static std::vector<std::string> orphans_;
 };
 
 // The base classes validate the arguments, and the plan checks each call.
@@ -93,6 +105,7 @@ class AcmeTake final : public Take {
 void Register(Registry& registry) {
   const Device::Type acme = Device::TypeNamed("acme");
   registry.AddRuntime(acme, std::make_unique<AcmeRuntime>());
+  std::atexit(AcmeRuntime::PrintUncollected);
   registry.Add<Zero, AcmeZero>(acme);
   registry.Add<Take, AcmeTake>(acme);
   registry.Add<Zero, AcmeZero>(Device::Type::kCpu, /*implementation_index=*/1);

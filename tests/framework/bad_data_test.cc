@@ -68,9 +68,11 @@ DEVICE_TEST(BadDataTest, WhateverUsesTheStreamNextThrowsItOnce) {
 DEVICE_TEST(BadDataTest, ACopyThatWaitsThrowsForTheWorkThatItWaitedFor) {
   const Lookup lookup(device());
   std::int32_t result = 0;
+  const Tensor on_host{&result, {1}, kInt32};
+  const auto copy = Copy::Make(lookup.out, on_host);
   try {
     lookup({});
-    Copy::Call(lookup.out, Tensor{&result, {1}, kInt32});
+    (*copy)(lookup.out, on_host);
     ADD_FAILURE() << "no error";
   } catch (const IndexError& error) {
     EXPECT_STREQ(error.what(), Lookup::kMessage);

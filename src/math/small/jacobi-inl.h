@@ -185,6 +185,7 @@ TRIOPS_INLINE void WriteLeftVectors(const Team& team, const Job& job, Lines<Team
     signs[s] = Select(ElementAt(team, b[s], line) < 0, Constant<Team>(-1), Constant<Team>(1));
   });
   FormQ(team, b, job.lines, job.results);
+  team.Sync();  // `IsSymmetric` has read other lanes' lines.
   team.ForLines(0, job.results, [&](int s, int line) {
     team.For(0, team.size, [&](int i) { tiles.First(line, i) = b[s][i] * signs[s]; });
   });
