@@ -105,15 +105,17 @@ TEST(ForkTest, AThreadThatInvertsGoesOnWhileAnotherForks) {
   const auto race = [] {
     alarm(60);
     const BlasWork work;
+    const auto spawn = [] {
+      const pid_t child = fork();
+      if (child == 0) _exit(0);
+      waitpid(child, nullptr, 0);
+    };
+    spawn();
     std::atomic<int> inversions = 0;
     std::jthread solver([&](const std::stop_token& stop) {
       for (; !stop.stop_requested(); ++inversions) work.Invert();
     });
-    while (inversions < 20) {
-      const pid_t child = fork();
-      if (child == 0) _exit(0);
-      waitpid(child, nullptr, 0);
-    }
+    while (inversions < 20) spawn();
     solver = {};
     _exit(0);
   };

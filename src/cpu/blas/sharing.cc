@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <latch>
@@ -28,6 +30,25 @@ Threading ThreadingOf(const OpenBlas& library) {
 
 // Its threaded LU recurses with half a megabyte of job tables in each frame.
 constexpr std::size_t kThreadedStackBytes = 6 << 20;
+
+using Clock = std::chrono::steady_clock;
+
+// When the latest `fork` of this process ended.
+std::atomic<Clock::time_point> latest_fork = Clock::time_point::min();
+[[maybe_unused]] const int kWatchesForks =
+    pthread_atfork(nullptr, [] { latest_fork = Clock::now(); }, nullptr);
+
+// A `fork` runs only the handlers that it found when it began, so one that is under way may stop
+// OpenBLAS's threads without passing a new gate. Nothing shows such a `fork`, but a process that
+// has just forked may well be in the next, and that is waited for.
+void AwaitForkUnderWay() {
+  using namespace std::chrono_literals;
+  const Clock::time_point latest = latest_fork;
+  const Clock::time_point start = Clock::now();
+  if (latest < start - 1s) return;
+  while (latest_fork.load() == latest && Clock::now() < start + 250ms)
+    std::this_thread::sleep_for(1ms);
+}
 
 }  // namespace
 
@@ -61,6 +82,7 @@ class BlasSession::Gate {
       pthread_atfork([] { made->TakeSeats(made->capacity_); },
                      [] { made->FreeSeats(made->capacity_); },
                      [] { new (made) Gate(made->library_); });
+      AwaitForkUnderWay();
       return made;
     }();
     return *gate;
