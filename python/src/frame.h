@@ -73,8 +73,7 @@ class Frame {
   DataType outer_float_;  // That of the thread before the call.
   Device device_;
   InlineVector<PyObject*> host_arrays_;
-  std::vector<Tensor>
-      wide_results_;  // Those of 64-bit integers that an immutable library will adopt.
+  std::vector<Tensor> wide_results_;  // Those of 64-bit integers, which JAX may narrow.
   InlineVector<PyObject*> kept_;
   InlineVector<PyObject*> results_;
   InlineVector<PyObject*> unnoted_;  // Those of `out` whose library must hear of the write.

@@ -45,7 +45,7 @@ void FailIfUncollected() {
   try {
     for (const Device device : Settings::Global().used_gpus) Synchronize(device);
   } catch (const Error& error) {
-    if (!error.is_deferred()) return;  // The device is lost, which is not our news.
+    if (!error.is_deferred()) return;  // A lost device is no bad data.
     core::PrintUncollected(error);
     std::exit(EXIT_FAILURE);
   }

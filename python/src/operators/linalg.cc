@@ -57,13 +57,10 @@ void BindSystems(Module& module) {
              "The inverse of the matrix whose Cholesky factor is `input`.",
              OfTriangle<CholeskyInverse>);
   module.Def(
-      "linalg.lstsq(input, b, rcond=None, *, driver=None, check_errors=True) -> (solution, "
-      "residuals, rank, "
-      "singular_values)",
-      "The shortest X that minimises |input X - b|, for any rank. `driver` may be 'gels', which "
-      "needs\n"
-      "full rank, or on the CPU 'gelsy' (its default), 'gelsd' or 'gelss'. Results that the "
-      "driver\n"
+      "linalg.lstsq(input, b, rcond=None, *, driver=None, check_errors=True) -> "
+      "(solution, residuals, rank, singular_values)",
+      "The shortest X that minimises |input X - b|, for any rank. `driver` may be 'gels', which\n"
+      "needs full rank, or on the CPU 'gelsy' (its default), 'gelsd' or 'gelss'. Results that it\n"
       "lacks are empty, and the residuals of a matrix whose rank is too low are NaN.",
       [](Call& call, const Tensor& input, const Tensor& b, std::optional<double> rcond,
          const MaybeText& driver, bool checks) {

@@ -107,9 +107,8 @@ Program LstsqProgram(const Tensor& a, const Tensor& b, const Tensor& solution,
   const Scaling scaling = Scaling::ForSquares(program, factors, /*squares_twice=*/true);
   // The scales of the columns would change a rank, and which solution is the shortest.
   const bool is_unique = options.needs_full_rank && !options.has_rcond && m >= n;
-  const Matrices magnitude = scaling.Fit(factors, is_unique ? kColumns : kMatrix).Transposed();
-  const Scaling of_sides = Scaling::ForElimination(program, x);
-  const Matrices sides = of_sides.FitGently(x, kColumns);
+  const ScaleFactors scale = scaling.Fit(factors, is_unique ? kColumns : kMatrix).Transposed();
+  const ScaleFactors sides = Scaling::ForElimination(program, x).FitKeepingSmallest(x, kColumns);
   if (driver == Driver::kGels) {
     FitByQr(program, factors, m < n, x, options);
   } else {
@@ -122,17 +121,17 @@ Program LstsqProgram(const Tensor& a, const Tensor& b, const Tensor& solution,
                 {factors, x, ranks, values});
     if (rank.numel() > 0) program.Copy({4, AsColumns(AsColumns(rank))}, Shrunk(ranks, a));
     if (singular_values.numel() > 0) {
-      scaling.Undo(values, magnitude);
+      scale.Undo(values);
       program.Copy({5, AsColumns(singular_values)}, Shrunk(values, a));
     }
   }
-  scaling.Undoing(of_sides).Apply(x.Rows(0, n), magnitude, sides);
+  scale.ApplyAndUndo(x.Rows(0, n), sides);
 
   if (has_sides) program.Copy({2, system.x}, x.Rows(0, n));
   if (residuals.numel() > 0) {
     const Matrices result = Matrices(3, AsColumns(residuals)).Transposed();
     const Matrices sums = program.Room(result);
-    of_sides.Undo(x.Rows(n, m), sides);
+    sides.Undo(x.Rows(n, m));
     program.Add({.routine = kSumSquares}, {x.Rows(n, m), sums});
     program.Copy(result, sums);
   }

@@ -73,26 +73,20 @@ Program Substitute(const char* op, const LinearSystem& system, bool upper, bool 
 void Eliminate(Program& program, const Matrices& a, const Matrices& x, bool transposed) {
   const Matrices factors = program.Copy(program.Scratch(a), a);
   const Matrices pivots = program.Scratch(a, a.rows(), 1, DataType::kInt32);
-  const Scaling of_sides = Scaling::ForElimination(program, a);
-  const Scaling of_rows = Scaling::ForEquations(program);
-  const Matrices rows = of_rows.FitGently(factors, kRows);
-  const Scaling of_columns = Scaling::OnlyUp(program);
-  const Matrices columns = of_columns.Fit(factors, kColumns).Transposed();
+  const ScaleFactors rows = Scaling::ForEquations(program).FitKeepingSmallest(factors, kRows);
+  const ScaleFactors columns = Scaling::OnlyUp(program).Fit(factors, kColumns).Transposed();
   program.Add({.routine = kGetrf, .fault = kSingular}, {factors, pivots});
-  (transposed ? of_columns : of_rows).Apply(x, transposed ? columns : rows);
-  const Matrices sides = of_sides.FitGently(x, kColumns);
+  (transposed ? columns : rows).Apply(x);
+  const ScaleFactors sides = Scaling::ForElimination(program, a).FitKeepingSmallest(x, kColumns);
   program.Add({.routine = kGetrs, .is_transposed = transposed}, {factors, pivots, x});
-  (transposed ? of_rows : of_columns)
-      .Undoing(of_sides)
-      .Apply(x, transposed ? rows : columns, sides);
+  (transposed ? rows : columns).ApplyAndUndo(x, sides);
 }
 
 // The scale of a column goes to R, and leaves the reflectors as they are.
 void Triangulate(Program& program, const Matrices& a, const Matrices& tau) {
-  const Scaling scaling = Scaling::ForSquares(program, a);
-  const Matrices columns = scaling.Fit(a, kColumns);
+  const ScaleFactors columns = Scaling::ForSquares(program, a).Fit(a, kColumns);
   program.Add({.routine = kGeqrf}, {a, tau});
-  scaling.OfUpperTriangle().Undo(a, columns);
+  columns.Undo(a, {.routine = kScale, .is_upper = true});
 }
 
 }  // namespace
@@ -135,13 +129,13 @@ Program CholeskyProgram(const Tensor& a, const Tensor& out, bool upper) {
     program.Add({.routine = kClear, .is_upper = upper != flips}, {factor});
   };
   if (out.device().IsHost()) clear();
-  const Scaling scaling = Scaling::OnlyUp(program);
-  const Matrices magnitude = program.Norms(factor.Diagonal(), kMatrix);
-  scaling.Apply(factor, magnitude);
+  const ScaleFactors scale =
+      Scaling::OnlyUp(program).For(program.Norms(factor.Diagonal(), kMatrix));
+  scale.Apply(factor);
   program.Add({.routine = kPotrf, .is_upper = upper != flips, .fault = kNotPositiveDefinite},
               {factor});
   if (!out.device().IsHost()) clear();
-  scaling.ByRoots().Undo(factor, magnitude);
+  scale.Undo(factor, {.routine = kScale, .takes_root = true});
   program.Copy(result, factor);
   return program;
 }
@@ -211,11 +205,11 @@ Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors
   const Matrices found = program.Room({1, AsColumns(values)});
   program.Add({.routine = kClear}, {room});
   const Scaling scaling = Scaling::ForSquares(program, room, /*squares_twice=*/true);
-  const Matrices magnitude = scaling.Fit(program.Screened(room), kMatrix);
+  const ScaleFactors scale = scaling.Fit(program.Screened(room), kMatrix);
   const Matrices spare =
       a.device().IsHost() ? room.None() : program.Copy(program.Scratch(room), room);
   program.Add({.routine = kSyevd, .fault = kNoConvergence}, {room, found, spare});
-  scaling.Undo(found, magnitude);
+  scale.Undo(found);
   program.Copy({1, AsColumns(values)}, found);
   program.Copy({2, vectors}, room);
   return program;
@@ -229,9 +223,9 @@ Program EigProgram(const Tensor& a, const Tensor& values, const Tensor& vectors)
   const Matrices real = program.Scratch(input);
   const Matrices imaginary = program.Scratch(input);
   const Scaling scaling = Scaling::ForSquares(program, room);
-  const Matrices magnitude = scaling.Fit(room, kMatrix);
+  const ScaleFactors scale = scaling.Fit(room, kMatrix);
   program.Add({.routine = kGeev, .fault = kNoConvergence}, {room, found, real, imaginary});
-  scaling.Undo(found, magnitude);
+  scale.Undo(found);
   program.Copy({1, values}, found);
   const Matrices first(2, vectors.Select(-1, 0));
   Matrices second = first;
@@ -257,9 +251,9 @@ Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tens
   const Matrices rights = program.Room(right);
   if (input.columns() == 0) program.Add({.routine = kIdentity}, {lefts});
   const Scaling scaling = Scaling::ForSquares(program, room, /*squares_twice=*/true);
-  const Matrices magnitude = scaling.Fit(room, kMatrix);
+  const ScaleFactors scale = scaling.Fit(room, kMatrix);
   program.Add({.routine = routine, .fault = kNoConvergence}, {room, values, lefts, rights});
-  scaling.Undo(values, magnitude);
+  scale.Undo(values);
   program.Copy({2, AsColumns(s)}, values);
   program.Copy(left, lefts);
   program.Copy(right, rights);

@@ -4,12 +4,36 @@
 // takes its operands into a window by powers of two, which is exact, and takes its results back.
 // Ordinary matrices are inside already, and are only measured.
 
-#include <optional>
-
 #include "base/solver/program.h"
 
 namespace infini::ops::inline triops_abi::base {
 
+// The powers of two that take `magnitudes` into `window`: one for each row, column or matrix.
+struct ScaleFactors {
+  ScaleFactors Transposed() const { return {program, magnitudes.Transposed(), window}; }
+
+  void Apply(const Matrices& a) const { ApplyAndUndo(a, None()); }
+  // `task` is a `kScale`, which may have options.
+  void Undo(const Matrices& a, Task task = {.routine = Routine::kScale}) const {
+    None().ApplyAndUndo(a, *this, task);
+  }
+  // Multiplies `a` by these and divides it by `undone` in one step, so nothing overflows in
+  // between.
+  void ApplyAndUndo(const Matrices& a, const ScaleFactors& undone,
+                    Task task = {.routine = Routine::kScale}) const {
+    task.window = window;
+    task.undone_window = undone.window;
+    program.Add(task, {a, magnitudes, undone.magnitudes});
+  }
+
+  ScaleFactors None() const { return {program, magnitudes.None(), window}; }
+
+  Program& program;
+  Matrices magnitudes;
+  Task::Window window;
+};
+
+// The window that a routine needs its operands in.
 class Scaling {
  public:
   // For routines that square their elements. LAPACK scales those by itself, and needs only the room
@@ -17,7 +41,7 @@ class Scaling {
   static Scaling ForSquares(Program& program, const Matrices& like, bool squares_twice = false) {
     const int reach = IsFloat(like) ? 16 : 128;
     if (like.layout.device().IsHost())
-      return {program, {-reach, ForElimination(program, like).task_.window.high}};
+      return {program, {-reach, ForElimination(program, like).window_.high}};
     return {program, {-reach, squares_twice ? reach : 3 * reach}};
   }
   // The top leaves room for any condition number that leaves a digit, and no ratio within the
@@ -30,58 +54,33 @@ class Scaling {
   // For what cannot overflow: the matrix in Cholesky's method, and the columns of scaled rows.
   static Scaling OnlyUp(Program& program) { return {program, {-24, 1 << 11}}; }
 
-  // Scales these parts of `a` into the window. Returns their former magnitudes, which stand for the
-  // factors below.
-  Matrices Fit(const Matrices& a, Program::Of parts) const {
-    const Matrices magnitudes = program_.Norms(a, parts);
-    Apply(a, magnitudes);
-    return magnitudes;
+  // Scales these parts of `a` into the window, and returns their factors.
+  ScaleFactors Fit(const Matrices& a, Program::Of parts) const {
+    const ScaleFactors factors = For(program_.Norms(a, parts));
+    factors.Apply(a);
+    return factors;
   }
 
   // The same for rows or columns, but a huge one stops where its smallest element would be lost.
-  Matrices FitGently(const Matrices& a, Program::Of parts) const {
-    const Matrices magnitudes = program_.Norms(a, parts);
+  ScaleFactors FitKeepingSmallest(const Matrices& a, Program::Of parts) const {
+    const ScaleFactors factors = For(program_.Norms(a, parts));
     program_.Add({.routine = Routine::kTemper,
                   .is_transposed = parts == Program::Of::kColumns,
-                  .window = task_.window},
-                 {magnitudes, a});
-    Apply(a, magnitudes);
-    return magnitudes;
+                  .window = window_},
+                 {factors.magnitudes, a});
+    factors.Apply(a);
+    return factors;
   }
 
-  // Multiplies `a` by the factors of `applied`, and divides it by those of `undone`.
-  void Apply(const Matrices& a, const Matrices& applied,
-             const std::optional<Matrices>& undone = std::nullopt) const {
-    program_.Add(task_, {a, applied, undone.value_or(applied.None())});
-  }
-  void Undo(const Matrices& a, const Matrices& undone) const { Apply(a, undone.None(), undone); }
-
-  // For an `Apply` whose `undone` was fitted by `other`.
-  Scaling Undoing(const Scaling& other) const {
-    Scaling scaling = *this;
-    scaling.task_.undone_window = other.task_.window;
-    return scaling;
-  }
-  Scaling OfUpperTriangle() const {
-    Scaling scaling = *this;
-    scaling.task_.is_upper = true;
-    return scaling;
-  }
-  Scaling ByRoots() const {
-    Scaling scaling = *this;
-    scaling.task_.takes_root = true;
-    return scaling;
-  }
+  ScaleFactors For(const Matrices& magnitudes) const { return {program_, magnitudes, window_}; }
 
  private:
   static bool IsFloat(const Matrices& like) { return like.layout.dtype() == DataType::kFloat32; }
 
-  Scaling(Program& program, Task::Window window)
-      : program_(program),
-        task_{.routine = Routine::kScale, .window = window, .undone_window = window} {}
+  Scaling(Program& program, Task::Window window) : program_(program), window_(window) {}
 
   Program& program_;
-  Task task_;
+  Task::Window window_;
 };
 
 }  // namespace infini::ops::inline triops_abi::base

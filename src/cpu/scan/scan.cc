@@ -160,6 +160,9 @@ class Scanner {
 
   void Walk(Stager& stager, const Box& box, Pass pass, Carries& carries) const {
     const ScanLayout& layout = cuts_.layout;
+    const auto loop = pass == Pass::kTotal   ? loops_.total
+                      : pass == Pass::kWhole ? loops_.scan
+                                             : loops_.resume;
     // The tile after this one, which may lie beyond the box, or even the tensor.
     const std::int64_t ahead = cuts_.tile_length < layout.along.size
                                    ? cuts_.tile_length * layout.along.strides[kInput]
@@ -176,12 +179,9 @@ class Scanner {
         if (pass != Pass::kResume) stager.Announce(tile.at[kInput] + ahead, from);
         const Stager::Place in = stager.Load(tile.at[kInput], from);
         const Stager::Place out = stager.Results(tile.at[kOut], to);
-        (pass == Pass::kTotal ? loops_.total
-         : pass == Pass::kWhole
-             ? loops_.scan
-             : loops_.resume)({tile.rows, tile.length, tile.columns, static_cast<const T*>(in.data),
-                               in.pitch, static_cast<T*>(out.data), out.pitch},
-                              carries);
+        loop({tile.rows, tile.length, tile.columns, static_cast<const T*>(in.data), in.pitch,
+              static_cast<T*>(out.data), out.pitch},
+             carries);
         if (pass != Pass::kTotal) stager.Store(tile.at[kOut], to);
       }
     }
