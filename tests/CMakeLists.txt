@@ -107,6 +107,11 @@ function(triops_add_swap_test label device)
 endfunction()
 
 triops_add_test(framework cpu "-*/*")
+add_library(serial_openblas MODULE framework/serial_openblas.cc)
+triops_configure(serial_openblas)
+set_target_properties(serial_openblas PROPERTIES OUTPUT_NAME scipy_openblas LIBRARY_OUTPUT_DIRECTORY serial)
+triops_add_test(serial_openblas cpu "*SerialOpenBlas*"
+                GTEST_ALSO_RUN_DISABLED_TESTS=1 LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/serial)
 get_property(libraries GLOBAL PROPERTY TRIOPS_LIBRARIES)
 list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:\\0>")
 add_test(NAME symbols COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/own_symbols.sh ${libraries})

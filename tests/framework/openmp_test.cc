@@ -110,7 +110,6 @@ TEST(ForkTest, AThreadThatInvertsGoesOnWhileAnotherForks) {
       if (child == 0) _exit(0);
       waitpid(child, nullptr, 0);
     };
-    spawn();
     std::atomic<int> inversions = 0;
     std::jthread solver([&](const std::stop_token& stop) {
       for (; !stop.stop_requested(); ++inversions) work.Invert();
@@ -120,6 +119,20 @@ TEST(ForkTest, AThreadThatInvertsGoesOnWhileAnotherForks) {
     _exit(0);
   };
   EXPECT_EXIT(race(), ::testing::ExitedWithCode(0), "");
+}
+
+// CTest runs it with serial_openblas.cc in the library's place.
+TEST(ThreadTest, DISABLED_ASerialOpenBlasHasOneCallerAtATime) {
+  const auto multiply = [] {
+    const Threads threads(4);
+    const Array a({}, kFloat32, {16, 128, 128});
+    Array callers({}, kFloat32, {16, 128, 128});
+    Bmm::Call(a, a, callers);
+    for (const Matrix& counts : MatricesOf(callers))
+      EXPECT_EQ(std::ranges::count(counts.values, 1), 128 * 128);
+  };
+  const std::jthread other(multiply);
+  multiply();
 }
 
 TEST(ThreadTest, ProductsAndSolversInTwoThreadsAreSilentAndRight) {

@@ -1,4 +1,7 @@
+#include <dlfcn.h>
+
 #include <cstdint>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -28,6 +31,22 @@ DEVICE_TEST(RuntimeTest, ABufferHoldsWhatWasCopiedToIt) {
             "buffer: has 12 bytes; the copy has 13");
   EXPECT_EQ(Refusal([&] { buffer.View({4}, kFloat32); }),
             "buffer: has 12 bytes; float32[4] on " + device().ToString() + " needs 16");
+}
+
+// Going "back" to device 0 would create a context there, whichever device the call was for.
+DEVICE_TEST(RuntimeTest, AThreadWithoutACudaContextHasNoneAfterACall) {
+  if (device().type() != Device::Type::kNvidia) GTEST_SKIP() << "only CUDA has contexts";
+  const auto get_current = reinterpret_cast<int (*)(void**)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuCtxGetCurrent"));
+  Array x = Empty(kFloat32, {3});
+  std::jthread([&] {
+    Fill::Call(7, x);
+    Synchronize(device());
+    void* context = &x;
+    EXPECT_EQ(get_current(&context), 0);
+    EXPECT_EQ(context, nullptr);
+  }).join();
+  EXPECT_TRUE(x.Holds({7, 7, 7}));
 }
 
 template <class T>

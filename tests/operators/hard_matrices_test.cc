@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
+#include <tuple>
 #include <type_traits>
 #include <vector>
 
@@ -237,7 +238,7 @@ DEVICE_TEST(HardMatrixTest, ScalingLosesNoSmallElementBesideAHugeOne) {
     ExpectEachNear(solvers.Solve<linalg::SolveTriangular>(wide, b, true).values, ones, 1e-6);
     const Matrix root = solvers.Square<linalg::Cholesky>(wide);
     ExpectEachNear(DiagonalOf(root * root), b.values, 1e-6);
-    const double unit = n <= 32 ? 1e37 : 1e30;
+    const double unit = 1e37;
     const Matrix inverse =
         solvers.Square<linalg::Inv>(Embedded(Of(2, 2, {unit, 1 / unit, unit, 2 / unit}), n));
     ExpectEachNear({inverse(0, 0), inverse(1, 1)}, {2 / unit, unit}, 1e-6);
@@ -261,12 +262,21 @@ DEVICE_TEST(HardMatrixTest, TheTermsOfAnEquationMayOverflowWhereItsUnknownsFit) 
 }
 
 DEVICE_TEST(HardMatrixTest, EigBalancesAMatrixOfHugeAndTinyElements) {
-  Array values = Empty(kFloat32, {2, 2});
-  linalg::Eig::Call(Make(kFloat32, {2, 2}, {3, 1e24, 1e-24, 3}), values,
-                    Empty(kFloat32, {2, 2, 2}));
-  const Matrix found = MatricesOf(values)[0];
-  ExpectEachNear({std::min(found(0, 0), found(1, 0)), std::max(found(0, 0), found(1, 0))}, {2, 4},
-                 1e-5);
+  for (const auto& [dtype, huge] :
+       {std::pair{kFloat32, 1e24}, {kFloat32, 1e30}, {kFloat32, 3e37}, {kFloat64, 1e300}}) {
+    Array values = Empty(dtype, {2, 2});
+    Array vectors = Empty(dtype, {2, 2, 2});
+    linalg::Eig::Call(Make(dtype, {2, 2}, {3, huge, 1 / huge, 3}), values, vectors);
+    const Matrix found = MatricesOf(values)[0];
+    ExpectEachNear({std::min(found(0, 0), found(1, 0)), std::max(found(0, 0), found(1, 0))}, {2, 4},
+                   1e-5);
+    // The eigenvector of 3 ± 1 is (1, ±1 / huge).
+    const std::vector<Matrix> rows = MatricesOf(vectors);
+    for (const std::size_t i : {0, 1}) {
+      ExpectEachNear({std::fabs(rows[0](i, 0)), rows[1](i, 0) / rows[0](i, 0)},
+                     {1, (found(i, 0) - 3) / huge}, 1e-5);
+    }
+  }
 }
 
 // The reference: Jacobi's method in extended precision, until no rotation is left. Ascending.
@@ -345,6 +355,36 @@ DEVICE_TEST(HardMatrixTest, OneHugeElementHidesNoOther) {
                  1e-6);
   const Matrix pair = Of(2, 2, {2e38, 1e38, 1e38, 2e38});
   ExpectEachNear(solvers.Solve<linalg::Lstsq>(pair, Of(2, 1, {3e38, 3e38})).values, {1, 1}, 1e-5);
+}
+
+DEVICE_TEST(HardMatrixTest, ValuesMayLieAtBothEndsOfTheRange) {
+  for (const auto& [dtype, huge, tiny] :
+       {std::tuple{kFloat32, 3e38, 1.2345678e-37}, {kFloat64, 1.7e308, 1.2345678e-307}}) {
+    for (const std::size_t n : {2, 3, 9, 32}) {
+      for (const double correlation : {0.0, 0.01, 0.5}) {
+        const Solvers solvers(device(), dtype, n % 2 + 1);
+        const double covariance = correlation * std::sqrt(huge * tiny);
+        const Matrix a =
+            solvers.Rounded(Embedded(Of(2, 2, {huge, covariance, covariance, tiny}), n));
+        const Doubles ends{huge, tiny * (1 - correlation * correlation)};
+        const Doubles rising = DiagonalOf(solvers.Eigh(a).middle);
+        const Doubles falling = DiagonalOf(solvers.Svd(a).middle);
+        ExpectEachNear({rising.back(), rising.front()}, ends, 16 * Epsilon(dtype));
+        ExpectEachNear({falling.front(), falling.back()}, ends, 16 * Epsilon(dtype));
+      }
+    }
+  }
+}
+
+DEVICE_TEST(HardMatrixTest, OneHugeElementHidesNoOtherInALargeMatrix) {
+  for (const auto& [dtype, huge] : {std::pair{kFloat32, 1e8}, {kFloat64, 1e17}}) {
+    const Solvers solvers(device(), dtype);
+    const Matrix a = Embedded(Of(3, 3, {huge, 0, 0, 0, 2, 1, 0, 1, 2}), 40);
+    Doubles exact = Padded({huge, 3}, 40).values;
+    ExpectEachNear(DiagonalOf(solvers.Svd(a).middle), exact, 1e-5);
+    std::ranges::reverse(exact);
+    ExpectEachNear(DiagonalOf(solvers.Eigh(a).middle), exact, 1e-5);
+  }
 }
 
 DEVICE_TEST(HardMatrixTest, ASubnormalPivotIsDividedBy) {

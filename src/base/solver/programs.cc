@@ -74,7 +74,7 @@ void Eliminate(Program& program, const Matrices& a, const Matrices& x, bool tran
   const Matrices factors = program.Copy(program.Scratch(a), a);
   const Matrices pivots = program.Scratch(a, a.rows(), 1, DataType::kInt32);
   const ScaleFactors rows = Scaling::ForEquations(program).FitKeepingSmallest(factors, kRows);
-  const ScaleFactors columns = Scaling::OnlyUp(program).Fit(factors, kColumns).Transposed();
+  const ScaleFactors columns = Scaling::ForUnknowns(program).Fit(factors, kColumns).Transposed();
   program.Add({.routine = kGetrf, .fault = kSingular}, {factors, pivots});
   (transposed ? columns : rows).Apply(x);
   const ScaleFactors sides = Scaling::ForElimination(program, a).FitKeepingSmallest(x, kColumns);
@@ -222,9 +222,12 @@ Program EigProgram(const Tensor& a, const Tensor& values, const Tensor& vectors)
   const Matrices found = program.Scratch(input, input.rows(), 2);
   const Matrices real = program.Scratch(input);
   const Matrices imaginary = program.Scratch(input);
-  const Scaling scaling = Scaling::ForSquares(program, room);
-  const ScaleFactors scale = scaling.Fit(room, kMatrix);
+  const Matrices exponents = program.Scratch(input, input.rows(), 1);
+  const ScaleFactors scale = Scaling::ForSquares(program, room).For(program.Norms(room, kMatrix));
+  if (input.rows() > 0) program.Add({.routine = kBalance}, {scale.magnitudes, room, exponents});
+  scale.Apply(room);
   program.Add({.routine = kGeev, .fault = kNoConvergence}, {room, found, real, imaginary});
+  program.Add({.routine = kUnbalance}, {exponents.Transposed(), real, imaginary, exponents});
   scale.Undo(found);
   program.Copy({1, values}, found);
   const Matrices first(2, vectors.Select(-1, 0));

@@ -51,7 +51,10 @@ class Scaling {
   }
   // For the rows of a system, whose products with unknowns of any size must not overflow.
   static Scaling ForEquations(Program& program) { return {program, {-16, 16}}; }
-  // For what cannot overflow: the matrix in Cholesky's method, and the columns of scaled rows.
+  // For the columns of those rows. They go nearly to 1, so that their products with unknowns at the
+  // bottom of the range do not underflow.
+  static Scaling ForUnknowns(Program& program) { return {program, {-4, 1 << 11}}; }
+  // For what cannot overflow, such as the matrix in Cholesky's method.
   static Scaling OnlyUp(Program& program) { return {program, {-24, 1 << 11}}; }
 
   // Scales these parts of `a` into the window, and returns their factors.

@@ -33,9 +33,11 @@ enum class Routine {
   // matrix, two sets of magnitudes, each broadcast or absent: times the `ScaleExponent`s of the
   // first, and over those of the second
   kScale,
-  kTemper,  // the magnitudes of rows, or if `is_transposed` of columns; their matrix; see
-            // `TemperedMagnitude`
-  kProbe,   // column, norms: pseudo-random numbers, each at most its norm
+  kTemper,     // the magnitudes of rows, or if `is_transposed` of columns; their matrix; see
+               // `TemperedMagnitude`
+  kBalance,    // the largest magnitude of a matrix; the matrix; the exponents of D. See balance.h
+  kUnbalance,  // a row with an element for each eigenvector; real parts; imaginary parts; exponents
+  kProbe,      // column, norms: pseudo-random numbers, each at most its norm
   kPair,  // eigenvectors as geev leaves them, which become real parts; eigenvalues; imaginary parts
   // Ours too.
   kCheckRank,      // triangle, three columns; see `IsNearlySingular`

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "base/solver/balance.h"
 #include "base/solver/task.h"
 #include "math/divider.h"
 #include "math/exponents.h"
@@ -99,6 +100,10 @@ constexpr bool Touch(const Task& task, std::int64_t matrix, std::int64_t piece, 
     each([&](std::int64_t row) {
       x[row] = TemperedMagnitude<T>(task, matrix, row + column, x[row]);
     });
+  } else if (task.routine == Routine::kBalance) {
+    each([&](std::int64_t row) { x[row] = Balance<T>(task, matrix, x[row]); });
+  } else if (task.routine == Routine::kUnbalance) {
+    each([&](std::int64_t /*row*/) { Unbalance<T>(task, matrix, column); });
   } else if (task.routine == Routine::kProbe) {
     each([&](std::int64_t row) {
       const auto random = math::Probes<std::uint32_t>(static_cast<std::uint32_t>(row), 0).Next();

@@ -39,15 +39,15 @@ std::atomic<Clock::time_point> latest_fork = Clock::time_point::min();
     pthread_atfork(nullptr, [] { latest_fork = Clock::now(); }, nullptr);
 
 // A `fork` runs only the handlers that it found when it began, so one that is under way may stop
-// OpenBLAS's threads without passing a new gate. Nothing shows such a `fork`, but a process that
-// has just forked may well be in the next, and that is waited for.
+// OpenBLAS's threads without passing a new gate. Nothing shows such a `fork`, so it is given time
+// to end: a few scheduler slices, and longer in a process that has just forked and may be at it
+// again.
 void AwaitForkUnderWay() {
   using namespace std::chrono_literals;
   const Clock::time_point latest = latest_fork;
   const Clock::time_point start = Clock::now();
-  if (latest < start - 1s) return;
-  while (latest_fork.load() == latest && Clock::now() < start + 250ms)
-    std::this_thread::sleep_for(1ms);
+  const Clock::time_point deadline = start + (latest < start - 1s ? 25ms : 250ms);
+  while (latest_fork.load() == latest && Clock::now() < deadline) std::this_thread::sleep_for(1ms);
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ class BlasSession::Gate {
       pthread_atfork([] { made->TakeSeats(made->capacity_); },
                      [] { made->FreeSeats(made->capacity_); },
                      [] { new (made) Gate(made->library_); });
-      AwaitForkUnderWay();
+      if (ThreadingOf(library) == Threading::kOwnThreads) AwaitForkUnderWay();
       return made;
     }();
     return *gate;

@@ -130,11 +130,11 @@ TRIOPS_INLINE void Normalise(const Team& team, typename Team::Real floor, Line<T
   using Real = typename Team::Real;
   using Limits = std::numeric_limits<typename Team::Element>;
   const Real unit = column[Team::kOrder];
-  const Real magnitude = Magnitude(team, column);
+  Real largest{};
+  team.For(0, team.size, [&](int i) { largest = Larger(largest, Abs(column[i])); });
+  const Real magnitude = Masked(Larger(largest, Constant<Team>(Limits::min())), Limits::infinity());
   const Real inverse = ScaleFor<Team>(unit) * Constant<Team>(0.5);
-  const auto is_null =
-      magnitude <= Larger(floor * inverse * (Limits::epsilon() * Limits::epsilon()),
-                          Constant<Team>(Limits::min()));
+  const auto is_null = largest <= floor * inverse * (Limits::epsilon() * Limits::epsilon());
   const Real next =
       Larger(Smaller(Select(is_null, Real{}, unit * magnitude), Power<Team, kMaxExponent<Team>>()),
              Constant<Team>(Limits::min()));
@@ -213,9 +213,13 @@ TRIOPS_INLINE auto Jacobi(const Team& team, const Job& job, const TilesOf<Team>&
   floor = -team.Largest(-floor);
   const auto is_finite = magnitude < Limits::infinity();
 
-  // The matrix goes as high as leaves room for its sums.
-  const Real lift = Smaller(Power<Team, kMaxExponent<Team> - 11>() * ScaleFor<Team>(magnitude),
-                            Power<Team, kMaxExponent<Team>>());
+  // The matrix is scaled as high as leaves room for any sum. Where that would shift digits out of
+  // its smallest element, it is divided by at most 4, which is room enough if its values fit the
+  // dtype.
+  const Real roomy = Smaller(Power<Team, kMaxExponent<Team> - 11>() * ScaleFor<Team>(magnitude),
+                             Power<Team, kMaxExponent<Team>>());
+  const Real lift = Select(floor < Power<Team, 16 - kMaxExponent<Team>>(),
+                           Larger(roomy, Constant<Team>(0.25)), roomy);
   const Real scale = Select(is_finite, lift, Constant<Team>(Limits::quiet_NaN()));
   team.ForLines(0, team.size, [&](int s, int) {
     team.For(0, team.size, [&](int i) { b[s][i] *= scale; });
