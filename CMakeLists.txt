@@ -10,7 +10,7 @@ add_subdirectory(src)
 include(TriopsInstall)
 
 if(TRIOPS_BUILD_PYTHON)
-  add_subdirectory(python)
+  add_subdirectory(bindings/python)
 endif()
 if(TRIOPS_BUILD_EXAMPLES)
   add_subdirectory(examples)

@@ -4,7 +4,7 @@
 
 It times the same PyTorch call with and without Triops, back to back as in a program, on several
 shapes and dtypes. It prints the speed-ups of each at sizes that grow fourfold, and then the rows
-for python/triops/torch/_thresholds.py.
+for bindings/python/triops/torch/_thresholds.py.
 """
 
 from __future__ import annotations

@@ -7,7 +7,7 @@ scripts/setup.sh test lint
 
 files() { git ls-files --cached --others --exclude-standard "$@"; }
 
-files '*.h' '*.cc' '*.cu' | xargs clang-format-19 --dry-run --Werror
+files '*.h' '*.cc' '*.cu' '*.cuh' | xargs clang-format-19 --dry-run --Werror
 files '*.sh' .ci/run | xargs shellcheck
 
 python3 -m venv build/linters

@@ -1,29 +1,18 @@
 triops_require(fmt libfmt-dev 8)
 find_package(Threads REQUIRED)
 
+# What needs the global registry, and so the backends.
+set(global
+  core/dispatch/backends.cc
+  core/dispatch/plan_cache.cc
+  core/dispatch/plan_state.cc
+  core/runtime/buffer.cc
+  core/runtime/stream.cc)
+
 # What backends build on.
-file(GLOB_RECURSE base CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} base/*.cc)
-triops_add_library(triops_core
-  ${base}
-  core/data_type.cc
-  core/device.cc
-  core/error.cc
-  core/fork.cc
-  core/hash_seed.cc
-  core/layout.cc
-  core/operand.cc
-  core/operator.cc
-  core/overlap.cc
-  core/plan_log.cc
-  core/profiler.cc
-  core/promotion.cc
-  core/registry.cc
-  core/runtime.cc
-  core/shape.cc
-  core/shared_library.cc
-  core/signature.cc
-  core/small_call.cc
-  core/tensor.cc)
+file(GLOB_RECURSE core CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} core/*.cc ops/*.cc)
+list(REMOVE_ITEM core ${global})
+triops_add_library(triops_core ${core})
 target_include_directories(triops_core PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/triops>)
@@ -40,13 +29,7 @@ if(TRIOPS_WITH_AMD)
   add_subdirectory(amd)
 endif()
 
-# What needs the global registry, and so the backends.
-triops_add_library(triops
-  core/backends.cc
-  core/buffer.cc
-  core/plan_cache.cc
-  core/plan_state.cc
-  core/stream.cc)
+triops_add_library(triops ${global})
 add_library(triops::triops ALIAS triops)
 target_link_libraries(triops PUBLIC triops_core PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -64,5 +47,5 @@ foreach(name ${backends})
     string(APPEND entries "    {\"${name}\", triops_backend_${name}, nullptr},\n")
   endif()
 endforeach()
-configure_file(core/built_backends.h.in generated/built_backends.h @ONLY)
+configure_file(core/dispatch/built_backends.h.in generated/built_backends.h @ONLY)
 target_include_directories(triops PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -4,7 +4,7 @@ if(NOT TRIOPS_WITH_CPU)
   message(FATAL_ERROR "The tests keep their host tensors on the CPU backend: set TRIOPS_WITH_CPU")
 endif()
 
-file(GLOB operators CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} operators/*.cc)
+file(GLOB_RECURSE operators CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ops/*.cc)
 add_executable(triops_tests
   framework/bad_data_test.cc
   framework/docs_test.cc

@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-#include "core/fault.h"
+#include "core/runtime/fault.h"
 
 namespace infini::ops::inline triops_abi::amd {
 namespace {

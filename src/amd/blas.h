@@ -11,7 +11,7 @@
 
 #include <hipblas/hipblas.h>
 
-#include "gpu/blas/library.h"
+#include "gpu/matmul/library.h"
 
 namespace infini::ops::inline triops_abi::amd {
 

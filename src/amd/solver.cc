@@ -7,10 +7,10 @@
 #include <memory>
 #include <string>
 
-#include "base/solver/typed.h"
 #include "blas.h"
-#include "core/fault.h"
-#include "gpu/solver/library.h"
+#include "core/runtime/fault.h"
+#include "gpu/linalg/library.h"
+#include "ops/linalg/typed.h"
 
 #define TRIOPS_HIPBLAS(name) \
   TRIOPS_FIND_TYPED(Blas::Library(call.op), hipblasS##name, hipblasD##name)

@@ -1,10 +1,10 @@
 #include "cpu/backend.h"
 
-#include "base/lowering/constructing.h"
-#include "base/lowering/moving.h"
 #include "cpu/engines.h"
-#include "cpu/runtime.h"
+#include "cpu/runtime/runtime.h"
 #include "infini/ops/plugin.h"
+#include "ops/create/lowering.h"
+#include "ops/moving.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {

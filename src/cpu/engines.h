@@ -2,16 +2,16 @@
 
 #include <cstdint>
 
-#include "core/context.h"
-#include "core/operand.h"
+#include "core/dispatch/context.h"
+#include "core/tensor/operand.h"
+#include "cpu/elementwise/map.h"
 #include "cpu/index/indexed.h"
-#include "cpu/map/map.h"
 #include "cpu/reduce/reducer.h"
 #include "math/progression.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// See src/base/lowering/README.md.
+// See src/ops/README.md.
 struct Engines {
   static constexpr bool kIsHost = true;
 

@@ -1,10 +1,10 @@
 #include "gpu/backend.h"
 
-#include "base/lowering/constructing.h"
-#include "base/lowering/moving.h"
-#include "gpu/copy.h"
+#include "gpu/copy/copy.h"
 #include "gpu/engines.h"
 #include "gpu/runtime/runtime.h"
+#include "ops/create/lowering.h"
+#include "ops/moving.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 

@@ -1,8 +1,8 @@
 #include "gpu/engines.h"
 
-#include "gpu/kernel/launch.h"
-#include "gpu/kernel/pack.h"
-#include "gpu/kernel/record.h"
+#include "gpu/primitives/launch.cuh"
+#include "gpu/primitives/pack.cuh"
+#include "gpu/primitives/record.cuh"
 #include "math/scalars.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {

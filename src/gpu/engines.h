@@ -2,17 +2,17 @@
 
 #include <cstdint>
 
-#include "core/context.h"
-#include "core/operand.h"
+#include "core/dispatch/context.h"
+#include "core/tensor/operand.h"
+#include "gpu/elementwise/map.h"
 #include "gpu/index/indexed.h"
-#include "gpu/map/map.h"
 #include "gpu/reduce/reducer.h"
 #include "math/progression.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// See src/base/lowering/README.md.
+// See src/ops/README.md.
 struct Engines {
   static constexpr bool kIsHost = false;
 

@@ -4,7 +4,7 @@
 #include <nvtx3/nvToolsExt.h>
 #endif
 
-#include "core/profiler.h"
+#include "core/dispatch/profiler.h"
 #include "infini/ops/plugin.h"
 
 namespace infini::ops::inline triops_abi::nvidia {

@@ -3,7 +3,7 @@
 #include <tuple>
 
 #include "blas_arguments.h"
-#include "core/fault.h"
+#include "core/runtime/fault.h"
 
 namespace infini::ops::inline triops_abi::nvidia {
 

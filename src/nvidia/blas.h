@@ -4,7 +4,7 @@
 
 #include <cublas_v2.h>
 
-#include "gpu/blas/library.h"
+#include "gpu/matmul/library.h"
 
 namespace infini::ops::inline triops_abi::nvidia {
 

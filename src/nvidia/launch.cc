@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "core/plan_log.h"
+#include "core/dispatch/plan_log.h"
 #include "driver.h"
 #include "vendor_api.h"
 

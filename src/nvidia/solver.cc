@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "base/solver/typed.h"
 #include "blas.h"
-#include "core/fault.h"
-#include "gpu/solver/library.h"
+#include "core/runtime/fault.h"
+#include "gpu/linalg/library.h"
+#include "ops/linalg/typed.h"
 
 #define TRIOPS_CUBLAS(name) TRIOPS_FIND_TYPED(Blas::Library(call.op), cublasS##name, cublasD##name)
 #define TRIOPS_CUSOLVER(name) \

@@ -11,7 +11,7 @@ target_compile_options(hip_emulator PRIVATE -O2)
 set_source_files_properties(${gpu_kernel_sources} PROPERTIES LANGUAGE CXX)
 # Maps are most of the code, and little of the tests' time.
 set(maps ${gpu_kernel_sources})
-list(FILTER maps INCLUDE REGEX /gpu/map/)
+list(FILTER maps INCLUDE REGEX /gpu/elementwise/)
 set_source_files_properties(${maps} PROPERTIES COMPILE_OPTIONS -Og)
 add_library(triops_emulated_amd MODULE
   ${gpu_kernel_sources} ${gpu_host_sources} ${PROJECT_SOURCE_DIR}/src/amd/backend.cc)
@@ -37,8 +37,7 @@ set_target_properties(hip_emulator triops_emulated_amd PROPERTIES
   CXX_VISIBILITY_PRESET hidden)
 
 # What stands in for the adapters where their libraries are missing is only compiled.
-set(missing cpu/blas cpu/solver gpu/blas gpu/solver)
-list(TRANSFORM missing REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/missing.cc")
+file(GLOB_RECURSE missing CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_missing.cc)
 add_library(without_libraries OBJECT ${missing})
 triops_configure(without_libraries)
 target_compile_definitions(without_libraries PRIVATE TRIOPS_BLAS_TITLE="hipBLAS" TRIOPS_SOLVER_TITLE="hipSOLVER")

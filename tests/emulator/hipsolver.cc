@@ -12,7 +12,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "cpu/solver/fortran.h"
+#include "cpu/linalg/fortran.h"
 #include "hipblas/hipblas.h"
 #include "libraries.h"
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "core/overlap.h"
+#include "core/tensor/overlap.h"
 #include "math/divider.h"
 #include "support/array.h"
 

@@ -44,7 +44,7 @@ def test_the_cpp_snippets_compile():
     for number, (_, text) in enumerate(snippets("cpp")):
         is_body = not text.startswith("void ")
         source += f"void Snippet{number}(Tensor index) {{\n{text}}}\n" if is_body else text
-    folders = [ROOT / "include", ROOT / "src", ROOT / "python/src", nanobind.include_dir()]
+    folders = [ROOT / "include", ROOT / "src", ROOT / "bindings/python/src", nanobind.include_dir()]
     includes = [f"-I{folder}" for folder in [*folders, sysconfig.get_path("include")]]
     command = ["c++", "-std=c++20", "-fsyntax-only", *includes, "-xc++", "-"]
     subprocess.run(command, input=source, text=True, check=True)

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <optional>
 
-#include "core/layout.h"
-#include "core/small_call.h"
+#include "core/dispatch/small_call.h"
+#include "core/tensor/layout.h"
 
 namespace infini::ops::testing {
 namespace {

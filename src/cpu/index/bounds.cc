@@ -4,11 +4,11 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/fault.h"
-#include "cpu/isa.h"
-#include "cpu/memory.h"
-#include "cpu/parallel.h"
-#include "cpu/walk.h"
+#include "core/runtime/fault.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/primitives/walk.h"
+#include "cpu/runtime/isa.h"
+#include "cpu/runtime/parallel.h"
 
 #define HWY_TARGET_INCLUDE "cpu/index/bounds.cc"
 #include <hwy/foreach_target.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/indexed_layout.h"
+#include "ops/index/indexed_layout.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 

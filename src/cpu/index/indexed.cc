@@ -4,11 +4,11 @@
 #include <array>
 #include <cstdlib>
 
-#include "cpu/block.h"
 #include "cpu/index/bounds.h"
-#include "cpu/memory.h"
-#include "cpu/parallel.h"
-#include "cpu/walk.h"
+#include "cpu/primitives/block.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/primitives/walk.h"
+#include "cpu/runtime/parallel.h"
 #include "math/divider.h"
 #include "math/types.h"
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "base/indexed_layout.h"
-#include "core/context.h"
-#include "core/operand.h"
+#include "core/dispatch/context.h"
+#include "core/tensor/operand.h"
+#include "ops/index/indexed_layout.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 

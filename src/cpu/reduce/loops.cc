@@ -8,9 +8,9 @@
 #include <bit>
 #include <tuple>
 
-#include "cpu/independent.h"
-#include "cpu/isa.h"
-#include "cpu/memory.h"
+#include "cpu/primitives/independent.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/runtime/isa.h"
 #include "math/reducers.h"
 
 #define HWY_TARGET_INCLUDE "cpu/reduce/loops.cc"

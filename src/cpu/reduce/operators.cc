@@ -1,8 +1,8 @@
-#include "base/lowering/reducing.h"
-#include "base/lowering/reducing_maps.h"
 #include "cpu/backend.h"
 #include "cpu/engines.h"
 #include "cpu/reduce/reducer.h"
+#include "ops/reduce/lowering.h"
+#include "ops/reduce/map_reduce_lowering.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 

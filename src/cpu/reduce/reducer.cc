@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "cpu/block.h"
-#include "cpu/map/map.h"
-#include "cpu/memory.h"
-#include "cpu/parallel.h"
-#include "cpu/walk.h"
+#include "cpu/elementwise/map.h"
+#include "cpu/primitives/block.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/primitives/walk.h"
+#include "cpu/runtime/parallel.h"
 #include "math/divider.h"
 
 namespace infini::ops::inline triops_abi::cpu {

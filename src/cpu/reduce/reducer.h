@@ -9,12 +9,12 @@
 #include <cstdint>
 #include <memory>
 
-#include "base/reduced_layout.h"
-#include "core/context.h"
-#include "core/layout.h"
-#include "core/workspace.h"
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "core/tensor/layout.h"
 #include "cpu/reduce/loops.h"
 #include "math/recipe.h"
+#include "ops/reduce/reduced_layout.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 

@@ -13,8 +13,8 @@
 #include <cmath>
 #include <cstddef>
 
-#include "cpu/independent.h"
-#include "cpu/isa.h"
+#include "cpu/primitives/independent.h"
+#include "cpu/runtime/isa.h"
 #include "math/folds.h"
 
 #define HWY_TARGET_INCLUDE "cpu/scan/loops.cc"

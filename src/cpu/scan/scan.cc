@@ -11,13 +11,13 @@
 #include <type_traits>
 
 #include "base/cumulative.h"
-#include "base/scan_layout.h"
 #include "cpu/backend.h"
-#include "cpu/parallel.h"
+#include "cpu/runtime/parallel.h"
 #include "cpu/scan/loops.h"
 #include "cpu/scan/stager.h"
 #include "math/divider.h"
 #include "math/folds.h"
+#include "ops/scan/scan_layout.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {

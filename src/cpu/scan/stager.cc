@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "cpu/map/map.h"
+#include "cpu/elementwise/map.h"
 #include "cpu/scan/loops.h"
 
 namespace infini::ops::inline triops_abi::cpu {

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/operand.h"
-#include "cpu/block.h"
-#include "cpu/memory.h"
+#include "core/tensor/operand.h"
+#include "cpu/primitives/block.h"
+#include "cpu/primitives/memory.h"
 #include "infini/ops/data_type.h"
 
 namespace infini::ops::inline triops_abi::cpu {

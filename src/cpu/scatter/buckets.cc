@@ -7,7 +7,7 @@
 #include <bit>
 #include <utility>
 
-#include "cpu/parallel.h"
+#include "cpu/runtime/parallel.h"
 #include "cpu/scatter/grid.h"
 #include "math/divider.h"
 #include "math/types.h"

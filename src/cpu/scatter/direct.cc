@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <type_traits>
 
-#include "cpu/memory.h"
-#include "cpu/parallel.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/primitives/walk.h"
+#include "cpu/runtime/parallel.h"
 #include "cpu/scatter/method.h"
-#include "cpu/walk.h"
 #include "math/divider.h"
 #include "math/merge.h"
 

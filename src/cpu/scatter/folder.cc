@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "cpu/independent.h"
-#include "cpu/isa.h"
-#include "cpu/map/map.h"
-#include "cpu/memory.h"
+#include "cpu/elementwise/map.h"
+#include "cpu/primitives/independent.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/runtime/isa.h"
 #include "math/merge.h"
 
 #define HWY_TARGET_INCLUDE "cpu/scatter/folder.cc"

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <functional>
 
-#include "base/scatter_layout.h"
 #include "cpu/scatter/table.h"
 #include "infini/ops/scalar.h"
+#include "ops/scatter/scatter_layout.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {
 

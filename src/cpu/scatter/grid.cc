@@ -5,11 +5,11 @@
 #include <type_traits>
 #include <utility>
 
-#include "cpu/block.h"
-#include "cpu/independent.h"
-#include "cpu/isa.h"
-#include "cpu/memory.h"
-#include "cpu/walk.h"
+#include "cpu/primitives/block.h"
+#include "cpu/primitives/independent.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/primitives/walk.h"
+#include "cpu/runtime/isa.h"
 #include "math/divider.h"
 #include "math/types.h"
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "base/scatter_layout.h"
 #include "math/merge.h"
+#include "ops/scatter/scatter_layout.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {
 

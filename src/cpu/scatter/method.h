@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <memory>
 
-#include "base/scatter_layout.h"
-#include "core/context.h"
-#include "core/layout.h"
-#include "core/workspace.h"
-#include "cpu/team.h"
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "core/tensor/layout.h"
+#include "cpu/runtime/team.h"
+#include "ops/scatter/scatter_layout.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {
 

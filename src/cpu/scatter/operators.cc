@@ -7,13 +7,13 @@
 #include <memory>
 #include <typeinfo>
 
-#include "base/lowering/scattering.h"
-#include "core/plan_log.h"
+#include "core/dispatch/plan_log.h"
 #include "cpu/backend.h"
 #include "cpu/engines.h"
 #include "cpu/index/bounds.h"
 #include "cpu/scatter/grid.h"
 #include "cpu/scatter/method.h"
+#include "ops/scatter/lowering.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace scatter {

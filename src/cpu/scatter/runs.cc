@@ -10,13 +10,13 @@
 #include <cstring>
 #include <utility>
 
-#include "cpu/memory.h"
-#include "cpu/parallel.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/primitives/walk.h"
+#include "cpu/runtime/parallel.h"
 #include "cpu/scatter/folder.h"
 #include "cpu/scatter/merger.h"
 #include "cpu/scatter/method.h"
 #include "cpu/sort/method.h"
-#include "cpu/walk.h"
 #include "math/divider.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "cpu/memory.h"
+#include "cpu/primitives/memory.h"
 #include "cpu/scatter/merger.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {

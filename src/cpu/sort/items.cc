@@ -3,8 +3,8 @@
 #include <array>
 #include <utility>
 
-#include "cpu/isa.h"
-#include "cpu/memory.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/runtime/isa.h"
 #include "math/order.h"
 
 #define HWY_TARGET_INCLUDE "cpu/sort/items.cc"

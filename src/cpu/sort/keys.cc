@@ -3,9 +3,9 @@
 #include <bit>
 #include <utility>
 
-#include "cpu/isa.h"
-#include "cpu/memory.h"
-#include "cpu/places.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/primitives/set_bits.h"
+#include "cpu/runtime/isa.h"
 #include "math/order.h"
 #include "math/types.h"
 

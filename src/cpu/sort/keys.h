@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "cpu/team.h"
+#include "cpu/runtime/team.h"
 #include "infini/ops/data_type.h"
 
 namespace infini::ops::inline triops_abi::cpu {

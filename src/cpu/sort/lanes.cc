@@ -7,7 +7,7 @@
 #include <limits>
 #include <optional>
 
-#include "cpu/isa.h"
+#include "cpu/runtime/isa.h"
 #include "cpu/sort/items.h"
 #include "cpu/sort/keys.h"
 #include "math/types.h"

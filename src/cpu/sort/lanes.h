@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <span>
 
-#include "base/ranking.h"
 #include "cpu/sort/comparators.h"
 #include "cpu/sort/method.h"
+#include "ops/sort/sort_problem.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "base/ranking.h"
-#include "core/context.h"
-#include "core/workspace.h"
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "ops/sort/sort_problem.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 

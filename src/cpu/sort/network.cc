@@ -5,13 +5,13 @@
 #include <cstring>
 #include <vector>
 
-#include "cpu/block.h"
-#include "cpu/memory.h"
+#include "cpu/primitives/block.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/primitives/walk.h"
+#include "cpu/runtime/team.h"
 #include "cpu/sort/comparators.h"
 #include "cpu/sort/lanes.h"
 #include "cpu/sort/method.h"
-#include "cpu/team.h"
-#include "cpu/walk.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {

@@ -6,11 +6,11 @@
 #include <typeinfo>
 #include <utility>
 
-#include "base/lowering/sorting.h"
-#include "core/plan_log.h"
+#include "core/dispatch/plan_log.h"
 #include "cpu/backend.h"
 #include "cpu/engines.h"
 #include "cpu/sort/method.h"
+#include "ops/sort/lowering.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {

@@ -4,9 +4,9 @@
 #include <array>
 #include <cstring>
 
-#include "cpu/block.h"
-#include "cpu/memory.h"
-#include "cpu/parallel.h"
+#include "cpu/primitives/block.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/runtime/parallel.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {

@@ -4,12 +4,12 @@
 #include <cstdint>
 #include <memory>
 
-#include "base/ranking.h"
-#include "core/layout.h"
-#include "core/workspace.h"
+#include "core/dispatch/workspace.h"
+#include "core/tensor/layout.h"
+#include "cpu/runtime/team.h"
 #include "cpu/sort/keys.h"
 #include "cpu/sort/method.h"
-#include "cpu/team.h"
+#include "ops/sort/sort_problem.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 

@@ -14,7 +14,7 @@
 #include <cstring>
 #include <functional>
 
-#include "cpu/block.h"
+#include "cpu/primitives/block.h"
 #include "cpu/sort/keys.h"
 #include "cpu/sort/method.h"
 

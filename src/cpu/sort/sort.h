@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
+#include "cpu/runtime/team.h"
 #include "cpu/sort/items.h"
 #include "cpu/sort/rows.h"
-#include "cpu/team.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 

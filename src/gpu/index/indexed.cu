@@ -1,16 +1,16 @@
 // `gather`, `index_select`, `take` and the sparse `index_fill` are routers for the move engine.
-// Reads within rows that fit shared memory take staged.h, and other single elements elements.h.
+// Reads within rows that fit shared memory take staged.cuh, and other single elements elements.h.
 
 #include "gpu/index/indexed.h"
 
 #include <optional>
 #include <utility>
 
-#include "gpu/index/elements.h"
-#include "gpu/index/indices.h"
-#include "gpu/index/staged.h"
-#include "gpu/kernel/indexer.h"
-#include "gpu/kernel/move.h"
+#include "gpu/index/elements.cuh"
+#include "gpu/index/indices.cuh"
+#include "gpu/index/staged.cuh"
+#include "gpu/primitives/move.cuh"
+#include "gpu/primitives/offset_calculator.h"
 #include "math/convert.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {

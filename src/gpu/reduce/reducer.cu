@@ -4,9 +4,9 @@
 #include <bit>
 #include <cstdint>
 
-#include "gpu/kernel/launch.h"
-#include "gpu/kernel/team.h"
-#include "gpu/reduce/readers.h"
+#include "gpu/primitives/launch.cuh"
+#include "gpu/primitives/warp.cuh"
+#include "gpu/reduce/readers.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {

@@ -2,7 +2,7 @@
 
 // The reducing engine. A thread loads about 64 bytes at a step, and folds them into a total for
 // each of its outputs. The threads of a block that share an output then merge their totals, and if
-// several blocks share it, a second kernel merges theirs. There are two ways to read (readers.h):
+// several blocks share it, a second kernel merges theirs. There are two ways to read (readers.cuh):
 //
 //   rows      one output for a thread, and 16-byte packs along the reduction
 //   columns   four outputs for a thread; also for rows that are too short for packs
@@ -13,12 +13,12 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/reduced_layout.h"
-#include "core/context.h"
-#include "core/workspace.h"
-#include "gpu/kernel/indexer.h"
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "gpu/primitives/offset_calculator.h"
 #include "math/divider.h"
 #include "math/recipe.h"
+#include "ops/reduce/reduced_layout.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {

@@ -12,8 +12,8 @@
 #include <mutex>
 #include <optional>
 
-#include "core/context.h"
-#include "core/fault.h"
+#include "core/dispatch/context.h"
+#include "core/runtime/fault.h"
 #include "infini/ops/runtime.h"
 #include "vendor_api.h"
 

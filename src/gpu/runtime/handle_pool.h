@@ -10,7 +10,7 @@
 #include <mutex>
 #include <optional>
 
-#include "core/context.h"
+#include "core/dispatch/context.h"
 #include "gpu/runtime/status.h"
 #include "vendor_api.h"
 

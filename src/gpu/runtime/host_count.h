@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/context.h"
+#include "core/dispatch/context.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {

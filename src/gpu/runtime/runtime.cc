@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "core/scopes.h"
+#include "core/dispatch/scopes.h"
 #include "gpu/runtime/faults.h"
 #include "gpu/runtime/status.h"
 

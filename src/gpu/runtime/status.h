@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/fault.h"
+#include "core/runtime/fault.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {

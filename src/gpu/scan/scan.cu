@@ -1,9 +1,9 @@
 // The scans, in one kernel that reads and writes memory once, for every layout (tiling.h). A block
-// loads a tile into shared memory (image.h). Each thread totals its slice, the slices combine their
-// totals, and each thread then scans its slice from what came before it. Where lines are longer
-// than a tile, that includes the earlier tiles (look_back.h).
+// loads a tile into shared memory (image.cuh). Each thread totals its slice, the slices combine
+// their totals, and each thread then scans its slice from what came before it. Where lines are
+// longer than a tile, that includes the earlier tiles (look_back.cuh).
 //
-// Small calls on short lines take short_lines.h instead.
+// Small calls on short lines take short_lines.cuh instead.
 //
 // Only the layout decides what is combined with what, so the bits are the same on every run.
 
@@ -13,17 +13,17 @@
 #include <type_traits>
 
 #include "base/cumulative.h"
-#include "base/scan_layout.h"
-#include "core/workspace.h"
+#include "core/dispatch/workspace.h"
 #include "gpu/backend.h"
-#include "gpu/kernel/launch.h"
-#include "gpu/scan/image.h"
-#include "gpu/scan/look_back.h"
-#include "gpu/scan/short_lines.h"
-#include "gpu/scan/slices.h"
+#include "gpu/primitives/launch.cuh"
+#include "gpu/scan/image.cuh"
+#include "gpu/scan/look_back.cuh"
+#include "gpu/scan/short_lines.cuh"
+#include "gpu/scan/slices.cuh"
 #include "gpu/scan/tiling.h"
-#include "gpu/scan/total.h"
+#include "gpu/scan/total.cuh"
 #include "math/folds.h"
+#include "ops/scan/scan_layout.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {

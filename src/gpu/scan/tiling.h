@@ -10,9 +10,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/scan_layout.h"
-#include "gpu/kernel/indexer.h"
+#include "gpu/primitives/offset_calculator.h"
 #include "math/divider.h"
+#include "ops/scan/scan_layout.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -92,7 +92,7 @@ struct ScanTiling {
   math::Divider<std::uint32_t> by_columns, by_length, by_items;
   std::size_t shared_bytes = 0;
 
-  // See look_back.h.
+  // See look_back.cuh.
   std::uint32_t radix_bits = 0;
   std::int64_t node_count = 0;
 

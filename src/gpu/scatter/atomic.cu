@@ -5,9 +5,9 @@
 // meets get a slot in shared memory, which takes their atomics until the block ends. The most
 // frequent places come early.
 
-#include "gpu/kernel/move.h"
-#include "gpu/kernel/team.h"
-#include "gpu/scatter/places.h"
+#include "gpu/primitives/move.cuh"
+#include "gpu/primitives/warp.cuh"
+#include "gpu/scatter/places.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {

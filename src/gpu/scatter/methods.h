@@ -10,10 +10,10 @@
 #include <initializer_list>
 #include <optional>
 
-#include "base/scatter_layout.h"
-#include "core/context.h"
-#include "core/workspace.h"
-#include "gpu/kernel/indexer.h"
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "gpu/primitives/offset_calculator.h"
+#include "ops/scatter/scatter_layout.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -61,13 +61,14 @@ inline core::Layout Joined(std::initializer_list<core::Layout> parts) {
   return core::Layout::AnyOrder(axes);
 }
 
-// few.cu
+// all_pairs.cu
 Writer WriteFew(const ScatterLayout& layout);
 
-// bins.cu. It declines if the bins of two teams do not fit a block, or the lines a launch.
+// privatized.cu. It declines if the bins of two teams do not fit a block, or the lines a launch.
 std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Workspace& workspace);
 
-// sweeps.h, and so the next two, take plain writes and sums. Only bundles take those in float64.
+// smem_accumulate.cuh, and so the next two, take plain writes and sums. Only bundles take those in
+// float64.
 inline bool MergesBySweeps(const ScatterLayout& layout) {
   return layout.merge == Merge::kReplace ||
          (layout.merge == Merge::kAdd && layout.dtype != DataType::kBool);
@@ -76,13 +77,13 @@ inline bool AddsDoubles(const ScatterLayout& layout) {
   return layout.merge == Merge::kAdd && layout.dtype == DataType::kFloat64;
 }
 
-// windows.cu. A line has at most `kMostWindowed` indices, and as many targets.
+// smem_tiled.cu. A line has at most `kMostWindowed` indices, and as many targets.
 inline constexpr unsigned kWindow = 4096;
 inline constexpr std::int64_t kMostWindowed = std::int64_t{255} * kWindow;
 Writer WriteThroughWindows(const ScatterLayout& layout, core::Workspace& workspace);
 
-// bundles.cu. A line has at most `kWindow` indices, or `kDoubleBundle` if it `AddsDoubles`, and as
-// many targets. It declines offsets that need 64 bits.
+// smem_multirow.cu. A line has at most `kWindow` indices, or `kDoubleBundle` if it `AddsDoubles`,
+// and as many targets. It declines offsets that need 64 bits.
 inline constexpr unsigned kDoubleBundle = kWindow / 2;
 std::optional<Writer> WriteBundles(const ScatterLayout& layout);
 
@@ -90,7 +91,7 @@ std::optional<Writer> WriteBundles(const ScatterLayout& layout);
 Writer WriteWinners(const ScatterLayout& layout, core::Workspace& workspace);
 Writer AddAtomically(const ScatterLayout& layout);
 
-// sorted.cu. Only this one takes targets that lie along several axes.
+// sort_reduce.cu. Only this one takes targets that lie along several axes.
 Writer WriteSorted(const ScatterLayout& layout, core::Workspace& workspace);
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,15 +1,15 @@
 #pragma once
 
 // The ways to sort and select, each for one kind of shape and in the file that is named beside it.
-// engines.cc chooses among them.
+// dispatch.cc chooses among them.
 
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 
-#include "base/ranking.h"
-#include "core/context.h"
-#include "core/workspace.h"
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "ops/sort/sort_problem.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -32,12 +32,12 @@ inline bool IsAcross(const Ranking& ranking) {
   return ranking.rows.IsAcrossRows(Ranking::kInput) || ranking.rows.IsAcrossRows(Ranking::kIndices);
 }
 
-// short_rows.cu. The sorts write the first `count` of each row.
+// bitonic_sort.cu. The sorts write the first `count` of each row.
 inline constexpr std::int64_t kLongestShortRow = 256;
 Method SortShortRows(const Ranking& ranking, std::int64_t count);
 Method KthOfShortRows(const Ranking& ranking, Goal goal);
 
-// block_rows.cu
+// block_radix_sort.cu
 constexpr std::int64_t BlockSortCapacity(DataType dtype) {
   return ElementSize(dtype) == 8 ? 4096 : 8192;
 }
@@ -45,27 +45,27 @@ constexpr std::int64_t BlockSortCapacity(DataType dtype) {
 inline constexpr unsigned kRowsAcross = 4;
 Method SortBlockRows(const Ranking& ranking, std::int64_t count);
 
-// merged_rows.cu. All operands must have steps of 1, and the rows must fit 32-bit offsets.
+// merge_sort.cu. All operands must have steps of 1, and the rows must fit 32-bit offsets.
 inline constexpr std::int64_t kMergedTile = 4096;
 Method SortMergedRows(const Ranking& ranking, core::Workspace& workspace);
 
-// long_rows.cu. All operands must have steps of 1. Unless it is in place, it heeds `proceed`.
+// onesweep.cu. All operands must have steps of 1. Unless it is in place, it heeds `proceed`.
 // A count shares its word with two flags.
 inline bool HasNarrowCounts(std::int64_t length) { return core::Fits32Bits(2 * length); }
 Method SortLongRows(const Ranking& ranking, core::Workspace& workspace);
 
-// top_few.cu
+// topk_warp.cu
 inline constexpr std::int64_t kFew = 8;
 inline constexpr std::int64_t kLongestRowOfFew = 32768;
 Method TopFew(const Ranking& ranking, std::int64_t k);
 
-// tournament.cu
+// topk_hierarchical.cu
 inline constexpr std::int64_t kMostWinners = 2048;
 // Whether a first kernel finds the best of each group. Only that one reads columns side by side.
 bool PlaysGroups(const Ranking& ranking, std::int64_t k);
 Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::int64_t k);
 
-// top_many.cu
+// topk_radix.cu
 Method TopMany(const Ranking& ranking, core::Workspace& workspace, std::int64_t k);
 
 // kth.cu
@@ -78,7 +78,7 @@ Method ModeOfTileRows(const Ranking& ranking);
 // mode_long.cu
 Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace);
 
-// engines.cc: the best sort for any shape.
+// dispatch.cc: the best sort for any shape.
 Method SortRows(const Ranking& ranking, core::Workspace& workspace);
 
 // About as many threads as a large GPU runs at once.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "gpu/map/map.h"
+#include "gpu/elementwise/map.h"
 #include "math/divider.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {

@@ -1,0 +1,229 @@
+#include "frame.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "base/copy.h"
+#include "base/extremes.h"
+#include "core/dispatch/plan_cache.h"
+#include "core/dispatch/plan_state.h"
+#include "core/runtime/fail.h"
+#include "core/tensor/promotion.h"
+#include "core/tensor/shape.h"
+#include "errors.h"
+#include "infini/ops/buffer.h"
+#include "infini/ops/registry.h"
+#include "infini/ops/stream.h"
+
+namespace infini::ops::inline triops_abi::python {
+
+Settings& Settings::Global() {
+  static Settings settings;
+  return settings;
+}
+
+Frame::Frame(const Overload& overload, const Matched& arguments)
+    : overload_(overload),
+      arguments_(arguments),
+      outer_float_(core::ExchangeDefaultFloat(mode_.default_float)) {}
+
+Frame::~Frame() {
+  core::ExchangeDefaultFloat(outer_float_);
+  for (PyObject* object : kept_) Py_DECREF(object);
+}
+
+nb::handle Frame::Keep(nb::object object) {
+  if (object) kept_.push_back(object.ptr());
+  return object.release();
+}
+
+const Library& Frame::library() const {
+  if (library_ == nullptr) core::Fail(op(), "no argument is an array; expected at least one");
+  return *library_;
+}
+
+void Frame::Join(const Library& own) {
+  library_ = &own;
+  mode_ = own.CurrentMode();
+  core::ExchangeDefaultFloat(mode_.default_float);
+}
+
+Tensor Frame::Import(std::string_view name, nb::handle array, bool is_written) {
+  const Library* const own = ArrayTypeOf(array).library;
+  const bool leads = library_ == nullptr || library_->is_guest;
+  if (!leads && own != library_ && !own->is_guest) {
+    core::Fail(op(), "the arrays are from {} and {}; expected one library, and NumPy",
+               nb::str(library_->adapter.attr("name")).c_str(),
+               nb::str(own->adapter.attr("name")).c_str());
+  }
+  try {
+    if (leads && own != library_) Join(*own);
+    nb::object keeper;
+    Tensor tensor = View(array, is_written, mode_, keeper);
+    Keep(std::move(keeper));
+    if (tensor.device().IsHost()) host_arrays_.push_back(array.ptr());
+    if (device_.IsHost()) device_ = tensor.device();
+    return tensor;
+  } catch (const Error& error) {
+    core::Fail(op(), "{} {}", name, error.what());
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    const nb::str message(error.value());
+    const std::string_view text = message.c_str();
+    // PyTorch appends its stack.
+    core::Fail(op(), "{} {}{}", name, error.matches(ErrorType()) ? "" : "cannot be shared: ",
+               text.substr(0, text.find('\n')));
+  }
+}
+
+std::optional<DataType> Frame::Locate() {
+  const std::size_t end = overload_.parameters.size() - 1;
+  const nb::handle dtype = arguments_[end - 3], device = arguments_[end - 2];
+  const nb::handle like = arguments_[end - 1];
+  std::optional<DataType> asked = dtype.is_none() ? std::nullopt : DtypeOf(dtype);
+  if (!like.is_none() && !device.is_none())
+    core::Fail(op(), "both device and like are given; expected at most one");
+  if (like.is_none() && (out().is_none() || !device.is_none()))
+    Import("device", Keep(ModelFor(op().c_str(), dtype, device, out())), false);
+  if (out().is_none()) return asked;
+  const std::optional<Device> place = library_ != nullptr ? std::optional(device_) : std::nullopt;
+  const Tensor given = Import("out", out(), true);
+  if (place.value_or(given.device()) != given.device())
+    core::Fail(op(), "out is on {}; expected {}", given.device().ToString(), place->ToString());
+  if (asked.value_or(given.dtype()) != given.dtype())
+    core::Fail(op(), "out has dtype {}; expected {}", ToString(given.dtype()), ToString(*asked));
+  return given.dtype();
+}
+
+Tensor Frame::Allocate(const TensorSpec& spec, const Tensor::Strides& strides, Device device,
+                       nb::handle& array) {
+  array = Keep(library().Empty(spec, strides, device));
+  nb::object keeper;
+  Tensor tensor = ViewOfNew(array, keeper);
+  Keep(std::move(keeper));
+  return tensor;
+}
+
+Tensor Frame::NextResult(const TensorSpec& spec, const Tensor::Strides& strides, Device device) {
+  nb::handle array = out();
+  if (array.is_none()) {
+    Tensor tensor = Allocate(spec, strides, device, array);
+    results_.push_back(array.ptr());
+    if (library_->is_immutable && IsInteger(spec.dtype) && ElementSize(spec.dtype) == 8)
+      wide_results_.push_back(tensor);
+    return tensor;
+  }
+  if (const std::size_t count = overload_.fields.size(); count > 0) {
+    if (nb::len(array) != count)
+      core::Fail(op(), "out has {} arrays; expected {}", nb::len(array), count);
+    array = Keep(array[results_.size()]);
+  }
+  results_.push_back(array.ptr());
+  const Library& owner = *ArrayTypeOf(array).library;
+  if (is_complex_)
+    array = Keep(owner.adapter.attr("pairs")(op().c_str(), array, TupleOf(spec.shape)));
+  Tensor tensor = Import("out", array, true);
+  if (tensor.numel() == 0 && tensor.shape() != spec.shape && !IsInput(results_.back())) {
+    owner.adapter.attr("resize")(array, TupleOf(spec.shape));
+    tensor = Import("out", array, true);
+  }
+  if (tensor.shape() != spec.shape) {
+    core::Fail(op(), "out has shape {}; expected {}", core::Bracketed(tensor.shape()),
+               core::Bracketed(spec.shape));
+  }
+  if (!owner.note_write.is_none()) unnoted_.push_back(array.ptr());
+  return tensor;
+}
+
+bool Frame::IsInput(nb::handle array) const {
+  for (std::size_t i = 0; i + 1 < overload_.parameters.size(); ++i) {
+    if (arguments_[i].is(array)) return true;
+  }
+  return false;
+}
+
+void* Frame::LateResult(const TensorSpec& spec) {
+  const nb::gil_scoped_acquire gil;
+  const Tensor::Strides strides = core::RowMajorStrides(spec.shape);
+  if (out().is_none()) return NextResult(spec, strides, device_).data();
+  nb::handle array;
+  return staged_.emplace(Allocate(spec, strides, device_, array)).data();
+}
+
+void Frame::Run(const detail::Invocation& invocation) {
+  Settings& settings = Settings::Global();
+  const auto plan = detail::FindPlan(settings.config, invocation);
+  const bool waits = !device_.IsHost() && library().is_immutable;
+  Handle handle;
+  if (!device_.IsHost()) {
+    if (std::ranges::count(settings.used_gpus, device_) == 0) settings.used_gpus.push_back(device_);
+    handle.set_stream(library().Stream(device_));
+    // The library's allocator is quicker than a pool, holds the spare memory, and knows its graphs.
+    if (const std::size_t size = plan->workspace_size(); size > 0 && !waits) {
+      nb::handle array;
+      handle.set_workspace(Allocate({{size}, DataType::kUInt8}, {1}, device_, array).data());
+      handle.set_workspace_size_in_bytes(size);
+    }
+  }
+  // Only now, so that a call that is refused for its shapes or dtypes leaves autograd at peace.
+  for (PyObject* array : std::exchange(unnoted_, {}))
+    ArrayTypeOf(array).library->note_write(nb::make_tuple(nb::handle(array)));
+  const auto is_eager_on_gpu = [&] {
+    return !device_.IsHost() &&
+           !Registry::Global().FindRuntime(device_).IsCapturing(handle.stream());
+  };
+  {
+    const nb::gil_scoped_release no_gil;
+    plan->Run(handle, invocation);
+    // JAX cannot be told that a stream still uses its arrays.
+    if (waits || (waits_for_errors_ && is_eager_on_gpu())) Synchronize(device_, handle.stream());
+  }
+  if (holds_host_arrays_ && !waits && !host_arrays_.empty() && is_eager_on_gpu()) {
+    nb::list arrays;
+    for (PyObject* array : host_arrays_) arrays.append(nb::handle(array));
+    library_->adapter.attr("hold")(arrays, device_.index());
+  }
+}
+
+void Frame::CheckFitsIn32Bits(const Tensor& result) const {
+  if (result.numel() == 0) return;
+  std::int64_t ends[2];
+  const Buffer memory(sizeof(ends), result.device());
+  const Tensor both = memory.View({2}, result.dtype());
+  Amin::Call(result, both.Select(0, 0));
+  Amax::Call(result, both.Select(0, 1));
+  memory.CopyToHost(ends, sizeof(ends));
+  const auto fits = [&](std::int64_t end) {
+    return IsUnsigned(result.dtype()) ? std::in_range<std::uint32_t>(end)
+                                      : std::in_range<std::int32_t>(end);
+  };
+  if (!std::ranges::all_of(ends, fits))
+    core::Fail(op(),
+               "the result does not fit the 32 bits that JAX would keep; expected jax_enable_x64");
+}
+
+nb::object Frame::Finish() {
+  if (staged_) {
+    const Tensor to = NextResult({staged_->shape(), staged_->dtype()}, {}, device_);
+    if (to.dtype() != staged_->dtype() || to.device() != staged_->device())
+      core::Fail(op(), "out is {}; expected {}", to.ToString(), staged_->ToString());
+    Call(*this).Run<Copy>(*staged_, to);
+  }
+  for (const Tensor& wide : wide_results_) {
+    if (nb::cast<bool>(library_->adapter.attr("narrows")())) CheckFitsIn32Bits(wide);
+  }
+  const auto result = [this](std::size_t i) {
+    nb::object array = nb::borrow(results_[i]);
+    if (!out().is_none()) return array;
+    if (library_->is_immutable) array = library_->adapter.attr("adopt")(array);
+    return is_complex_ ? library_->adapter.attr("as_complex")(array) : array;
+  };
+  if (columns_) return library_->adapter.attr("columns")(result(0), *columns_);
+  if (overload_.fields.empty()) return result(0);
+  nb::list all;
+  for (std::size_t i = 0; i < results_.size(); ++i) all.append(result(i));
+  return library_->name_results(overload_.result_key, all);
+}
+
+}  // namespace infini::ops::inline triops_abi::python

@@ -1,0 +1,132 @@
+// Operators are plain built-in functions, and not nanobind's: their parameters are data, so that
+// one more costs next to nothing to compile, and a refusal can name the argument.
+
+#include "functions.h"
+
+#include <map>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "core/runtime/fail.h"
+#include "errors.h"
+#include "frame.h"
+#include "overload.h"
+
+namespace infini::ops::inline triops_abi::python {
+namespace {
+
+struct Function {
+  std::vector<Overload> overloads;
+  std::string doc;
+  PyMethodDef method;
+};
+
+std::map<std::string, Function>& Functions() {
+  static auto* const functions = new std::map<std::string, Function>;
+  return *functions;
+}
+
+// A built-in function whose `self` is a module prints and pickles as a plain function does. So each
+// has a module of its own, whose state points at its `Function`.
+PyModuleDef holder{PyModuleDef_HEAD_INIT,
+                   "triops",
+                   nullptr,
+                   sizeof(Function*),
+                   nullptr,
+                   nullptr,
+                   nullptr,
+                   nullptr,
+                   nullptr};
+
+const Function*& FunctionOf(PyObject* self) {
+  return *static_cast<const Function**>(PyModule_GetState(self));
+}
+
+nb::object Dispatch(const Function& function, const Given& given) {
+  Matched arguments;
+  for (const Overload& overload : function.overloads) {
+    if (!overload.Match(given, arguments, nullptr)) continue;
+    Frame frame(overload, arguments);
+    Call call(frame);
+    overload.body.call(overload.body.function, call);
+    return frame.Finish();
+  }
+  std::string message;
+  for (const Overload& overload : function.overloads) {
+    std::string why;
+    overload.Match(given, arguments, &why);
+    message += fmt::format("{}{}{}: {}", message.empty() ? "" : "\n", overload.name,
+                           function.overloads.size() > 1 ? overload.Signature(false) : "", why);
+  }
+  PyErr_SetString(PyExc_TypeError, message.c_str());
+  return {};
+}
+
+PyObject* Enter(PyObject* self, PyObject* const* values, Py_ssize_t positional,
+                PyObject* keywords) {
+  try {
+    try {
+      const Given given{values, static_cast<std::size_t>(positional), keywords};
+      return Dispatch(*FunctionOf(self), given).release().ptr();
+    } catch (const Error&) {
+      Translate(std::current_exception());
+    }
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+// Python takes `inspect.signature` from the part before "--", and stubs.py reads the rest.
+std::string Docstring(const std::string& name, const std::vector<Overload>& overloads) {
+  std::string doc = overloads.size() == 1 ? name + overloads[0].Signature(false) + "\n--\n\n" : "";
+  for (const Overload& overload : overloads) doc += name + overload.Signature(true) + "\n";
+  for (const Overload& overload : overloads) doc += fmt::format("\n{}", overload.doc);
+  return doc;
+}
+
+nb::module_ ModuleNamed(const std::string& name) {
+  PyObject* const module = PyImport_AddModule(name.c_str());
+  if (module == nullptr) throw nb::python_error();
+  return nb::borrow<nb::module_>(module);
+}
+
+}  // namespace
+
+void Module::Add(const std::string& signature, const char* doc, std::span<const Type> types,
+                 Body body) {
+  const Overload overload(signature, doc, types, body);
+  Functions()[overload.name].overloads.push_back(overload);
+}
+
+void PublishFunctions() {
+  const nb::module_ operators = ModuleNamed("triops._operators");
+  for (auto& [path, function] : Functions()) {
+    const std::size_t dot = path.find('.');
+    const char* const name = path.c_str() + (dot + 1);
+    nb::module_ home = operators;
+    std::string package = "triops";
+    if (dot != std::string::npos) {
+      package = fmt::format("triops.{}", path.substr(0, dot));
+      home = ModuleNamed(package);
+      operators.attr(path.substr(0, dot).c_str()) = home;
+    }
+    function.doc = Docstring(name, function.overloads);
+    function.method = {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(Enter)),
+                       METH_FASTCALL | METH_KEYWORDS, function.doc.c_str()};
+    const nb::object self = nb::steal(PyModule_Create(&holder));
+    if (!self) throw nb::python_error();
+    FunctionOf(self.ptr()) = &function;
+    const nb::object callable =
+        nb::steal(PyCFunction_NewEx(&function.method, self.ptr(), nb::str(package.c_str()).ptr()));
+    if (!callable) throw nb::python_error();
+    home.attr(name) = callable;
+  }
+}
+
+}  // namespace infini::ops::inline triops_abi::python

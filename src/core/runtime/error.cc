@@ -1,0 +1,65 @@
+#include "infini/ops/error.h"
+
+#include <cstdio>
+#include <string>
+
+#include "core/runtime/fail.h"
+#include "core/runtime/fault.h"
+#include "core/tensor/numbers.h"
+
+namespace infini::ops::inline triops_abi {
+
+Error::~Error() = default;
+IndexError::~IndexError() = default;
+LinAlgError::~LinAlgError() = default;
+UnsupportedError::~UnsupportedError() = default;
+
+namespace core {
+
+void Throw(const Fault& fault) {
+  const std::string value = core::Text(fault.value);
+  switch (fault.kind) {
+    case Fault::Kind::kIndexOutOfRange:
+      Fail<IndexError>(fault.op, "index {} is out of range for size {}", value, fault.limit);
+    case Fault::Kind::kShortSource:
+      Fail(fault.op, "source has {} elements; expected at least {}, as many as mask selects",
+           fault.limit, value);
+    case Fault::Kind::kWrongOutputSize:
+      Fail(fault.op, "out has size {}; expected {}, the number found, or pass a count", fault.limit,
+           value);
+    case Fault::Kind::kDivisionByZero:
+      Fail(fault.op, "other has a 0; expected none in a division of integers");
+    case Fault::Kind::kSingular:
+      Fail<LinAlgError>(fault.op, "matrix {} of the batch is singular: pivot {} is 0", value,
+                        fault.limit);
+    case Fault::Kind::kNotPositiveDefinite:
+      Fail<LinAlgError>(
+          fault.op,
+          "matrix {} of the batch is not positive definite: its leading minor of order {} is not",
+          value, fault.limit);
+    case Fault::Kind::kRankDeficient:
+      Fail<LinAlgError>(
+          fault.op,
+          R"(matrix {} of the batch does not have full rank, which the driver "gels" needs)",
+          value);
+    case Fault::Kind::kNoConvergence:
+      Fail<LinAlgError>(fault.op,
+                        "the iteration did not converge on matrix {} of the batch, which may hold "
+                        "NaN or an infinity",
+                        value);
+    default:
+      Fail(fault.op, "value {} overflows {}", value, ToString(static_cast<DataType>(fault.limit)));
+  }
+}
+
+void PrintUncollected(const Error& error) {
+  std::fprintf(stderr, "triops: a GPU met bad data, and no later call reported it: %s\n",
+               error.what());
+}
+
+void ThrowVendorError(const char* backend, const char* action, const char* reason) {
+  Fail(backend, "could not {}: {}", action, reason);
+}
+
+}  // namespace core
+}  // namespace infini::ops::inline triops_abi

@@ -1,0 +1,17 @@
+#include <type_traits>
+
+#include "cpu/elementwise/run.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+
+Converter::Converter(DataType to, DataType from) {
+  loop_ = math::VisitType(from, [to]<class From>(From) {
+    return math::VisitType(to, []<class To>(To) {
+      // Only a float cares whether the integer that it becomes has a sign.
+      constexpr bool kWraps = std::is_integral_v<To> && !IsFloatingPoint(math::kDataTypeOf<From>);
+      return FindLoop<math::Identity, std::conditional_t<kWraps, math::WordOf<To>, To>, From>();
+    });
+  });
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu

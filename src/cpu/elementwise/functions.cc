@@ -1,0 +1,259 @@
+// Picks the loop of a `Formula`. Comparisons and logic have one for each dtype, and the other
+// functions one for each compute type, around which the engine converts. Only the cheapest also
+// have loops for narrower types, where converting would be most of the work.
+
+#include "ops/elementwise/functions.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <tuple>
+#include <type_traits>
+
+#include "core/runtime/fault.h"
+#include "cpu/elementwise/fused_doubles.h"
+#include "cpu/elementwise/fused_math.h"
+#include "cpu/elementwise/half_table.h"
+#include "cpu/elementwise/narrow.h"
+#include "cpu/elementwise/plain_math.h"
+#include "cpu/elementwise/polygamma.h"
+#include "cpu/elementwise/run.h"
+#include "cpu/elementwise/sleef.h"
+#include "cpu/elementwise/worker.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+namespace {
+
+#ifdef FP_FAST_FMAF
+constexpr bool kBaselineFuses = true;
+#else
+constexpr bool kBaselineFuses = false;
+#endif
+
+template <class F>
+constexpr bool kHasFusedDoubles =
+    kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Erfinv, fn::Digamma, fn::Trigamma>;
+
+// What lets the compiler vectorise `F` on elements of the type `In`.
+template <class F, class In>
+using VectorMath = std::conditional_t<
+    fn::Whole<In> && sizeof(In) < 4, NarrowShifts,
+    std::conditional_t<std::is_same_v<In, double> && kHasFusedDoubles<F>, FusedDoubles, FusedMath>>;
+
+template <class F, class T>
+constexpr bool kUsesFmod = fn::Real<T> && kIsAnyOf<F, fn::Fmod, fn::Remainder, fn::FloorDiv>;
+
+// Whether the compiler can vectorise `F` over `VectorMath`. Other loops are compiled only once.
+template <class F, class T>
+constexpr bool Vectorises() {
+  if (std::is_same_v<T, float>) {
+    return !kIsAnyOf<F, fn::Sin, fn::Cos, fn::Tan, fn::Asin, fn::Acos, fn::Atan, fn::Atan2>;
+  }
+  if (fn::Real<T> &&
+      (kUsesFmod<F, T> || kHasFusedDoubles<F> || kIsAnyOf<F, fn::TruncDiv, fn::RoundDecimals>))
+    return true;
+  return !IsLong(F::kTraits);
+}
+
+struct IsPlainPredicate {
+  template <class F>
+  static constexpr bool kHolds =
+      F::kTraits.Has(fn::kPredicate) && !F::kTraits.Has(fn::kTakesNumber);
+};
+
+// `Same` and `Choose` only move elements.
+struct IsShort {
+  template <class F>
+  static constexpr bool kHolds = !IsLong(F::kTraits) && !F::kTraits.Has(fn::kPredicate) &&
+                                 !IsTabulated::kHolds<F> && !kIsAnyOf<F, fn::Same, fn::Choose>;
+};
+
+// What the call adds to a functor.
+struct Extras {
+  std::uint64_t number;
+  std::atomic<bool>* has_zero_divisor;
+};
+
+// `F` on values of the type `T`. It is nothing but the `Extras`, so a loop may take those for it.
+template <class F, class T, class Math>
+struct Bound {
+  auto operator()(T x, T y = {}, T z = {}) const {
+    if constexpr (F::kTraits.Has(fn::kDivides) && fn::Whole<T>) {
+      if (y == 0) extras.has_zero_divisor->store(true, std::memory_order_relaxed);
+    }
+    return fn::Evaluate<Math, F>(x, y, z, math::FromBits<T>(extras.number));
+  }
+
+  Extras extras;
+};
+
+// What `LoopOf` takes.
+template <class Functor, int kArity, class Out, class In>
+using SignatureOf = std::remove_pointer_t<
+    std::tuple_element_t<kArity - 1, std::tuple<Out (*)(Functor, In), Out (*)(Functor, In, In),
+                                                Out (*)(Functor, In, In, In)>>>;
+
+// That for `F` on elements of the type `In`.
+template <class F, class In, class Math>
+using Signature =
+    SignatureOf<Bound<F, decltype(math::Widen(In{})), Math>, F::kTraits.arity,
+                std::conditional_t<F::kTraits.Has(fn::kPredicate), math::Bool, In>, In>;
+
+template <class F, class In>
+Loop PlainLoop() {
+  using Plain = Signature<F, In, PlainMath>;
+  return &HWY_STATIC_DISPATCH(LoopOf<Plain>::Run);
+}
+
+template <class F, class In>
+Loop VectorLoop() {
+  using Fused = Signature<F, In, VectorMath<F, In>>;
+  using Baseline = std::conditional_t<kBaselineFuses, Fused, Signature<F, In, PlainMath>>;
+  return ForIsa(&HWY_STATIC_DISPATCH(LoopOf<Baseline>::Run), HWY_CHOOSE_AVX2(LoopOf<Fused>::Run),
+                HWY_CHOOSE_AVX3(LoopOf<Fused>::Run));
+}
+
+// A piece goes to the C library if one of its quotients is too long for a single step.
+template <class F, class T>
+void RunWithFmod(const void* extras, const Arrays& arrays, std::int64_t count) {
+  static constexpr FusedMath::HasLongQuotient kTest;
+  char is_long[Worker::kPieceBytes];
+  FindLoop<FusedMath::HasLongQuotient, math::Bool, T, T>()(&kTest, {is_long, arrays[1], arrays[2]},
+                                                           count);
+  const bool is_quick = std::memchr(is_long, 1, static_cast<std::size_t>(count)) == nullptr;
+  (is_quick ? VectorLoop<F, T>() : PlainLoop<F, T>())(extras, arrays, count);
+}
+
+template <class T>
+void RunWithOrder(const void* extras, const Arrays& arrays, std::int64_t count) {
+  const auto order = math::FromBits<T>(static_cast<const Extras*>(extras)->number);
+  RunPolygamma(static_cast<int>(order), static_cast<T*>(arrays[0]),
+               static_cast<const T*>(arrays[1]), count);
+}
+
+// An odd last element goes through a word of its own.
+void RunPairs(Loop loop, int arity, const void* extras, const Arrays& arrays, std::int64_t count) {
+  const auto number = math::FromBits<float>(static_cast<const Extras*>(extras)->number);
+  loop(&number, arrays, count / 2);
+  if (count % 2 == 0) return;
+  const auto last = [&](int k) { return static_cast<std::uint16_t*>(arrays[k]) + count - 1; };
+  std::uint32_t words[core::kMaxOperands] = {};
+  for (int k = 1; k <= arity; ++k) words[k] = *last(k);
+  loop(&number, {words, words + 1, words + 2, words + 3}, 1);
+  *last(0) = static_cast<std::uint16_t>(words[0]);
+}
+
+template <class F>
+void RunOnBFloat16(const void* extras, const Arrays& arrays, std::int64_t count) {
+  using Pairs = SignatureOf<OnPairs<F>, F::kTraits.arity, std::uint32_t, std::uint32_t>;
+  RunPairs(TRIOPS_DISPATCH(LoopOf<Pairs>::Run), F::kTraits.arity, extras, arrays, count);
+}
+
+template <class T>
+Loop ComputingLoop(base::Function function) {
+  Loop loop = nullptr;
+  if constexpr (fn::Real<T>) loop = FindSleefLoop(function, math::kDataTypeOf<T>);
+  if (loop != nullptr) return loop;
+  base::VisitFunctor(base::FunctorsOf<T>{}, function, [&]<class F>(F) {
+    if constexpr (kUsesFmod<F, T>) {
+      loop = RunWithFmod<F, T>;
+    } else if constexpr (std::is_same_v<F, fn::Polygamma>) {
+      loop = RunWithOrder<T>;
+    } else if constexpr (!Vectorises<F, T>()) {
+      loop = PlainLoop<F, T>();
+    } else if constexpr (!IsPlainPredicate::kHolds<F>) {
+      loop = VectorLoop<F, T>();
+    }
+  });
+  return loop;
+}
+
+using Predicates = base::Filtered<base::AllFunctors, IsPlainPredicate>;
+using NarrowIntegers =
+    base::FunctorList<fn::Add, fn::Sub, fn::Mul, fn::BitwiseAnd, fn::BitwiseOr, fn::BitwiseXor,
+                      fn::BitwiseNot, fn::BitwiseLeftShift, fn::BitwiseRightShift>;
+using ShortFloats = base::Filtered<base::FunctorsOf<float>, IsShort>;
+
+// The loop on elements of the formula's own dtype, or null. Where signs do not matter it takes
+// words, and says so in `type`.
+Loop DirectLoop(const base::Formula& formula, base::Function function, DataType& type) {
+  const auto has_dtype = [&](const core::Operand& operand) {
+    return operand.dtype == formula.dtype;
+  };
+  const bool is_uniform =
+      std::all_of(formula.operands.begin(),
+                  formula.operands.begin() + 1 + base::TraitsOf(function).arity, has_dtype);
+  Loop loop = nullptr;
+  math::VisitType(formula.dtype, [&]<class T>(T) {
+    const auto pick = [&]<class F>(F) {
+      using In =
+          std::conditional_t<F::kTraits.Has(fn::kIgnoresSign) && fn::Whole<T>, math::WordOf<T>, T>;
+      loop = VectorLoop<F, In>();
+      type = math::kDataTypeOf<In>;
+    };
+    // Converting float16 takes one instruction, but only apart from the compiler's own vectors.
+    if constexpr (std::is_same_v<T, math::Float16>) {
+      base::VisitFunctor(Predicates{}, function, [&]<class F>(F) {
+        loop = VectorLoop<F, float>();
+        type = DataType::kFloat32;
+      });
+    } else {
+      base::VisitFunctor(Predicates{}, function, pick);
+    }
+    if constexpr (fn::Whole<T> && sizeof(T) < 4) {
+      if (is_uniform) base::VisitFunctor(NarrowIntegers{}, function, pick);
+    } else if constexpr (std::is_same_v<T, math::BFloat16>) {
+      if (!is_uniform) return;
+      base::VisitFunctor(ShortFloats{}, function, [&]<class F>(F) {
+        loop = RunOnBFloat16<F>;
+        type = DataType::kBFloat16;
+      });
+    }
+  });
+  return loop;
+}
+
+base::Function FunctionOf(const base::Formula& formula) {
+  using base::kFunction;
+  if (formula.dtype != DataType::kBool) return formula.function;
+  if (formula.function == kFunction<fn::BitwiseAnd>) return kFunction<fn::LogicalAnd>;
+  if (formula.function == kFunction<fn::BitwiseOr>) return kFunction<fn::LogicalOr>;
+  return formula.function == kFunction<fn::BitwiseXor> ? kFunction<fn::NotEqual> : formula.function;
+}
+
+}  // namespace
+
+void Map::Apply(const core::Context& context, const base::Formula& formula) const {
+  const base::Function function = FunctionOf(formula);
+  const fn::Traits traits = base::TraitsOf(function);
+  std::atomic<bool> has_zero_divisor = false;
+  const Extras extras{formula.number, &has_zero_divisor};
+  core::Operands operands = formula.operands;
+
+  DataType type = fn::ComputeType(formula.dtype);
+  DataType via = formula.dtype;
+  Loop loop = DirectLoop(formula, function, type);
+  if (loop == nullptr) {
+    loop = fn::VisitComputeType(type, [&]<class T>(T) { return ComputingLoop<T>(function); });
+  } else if (IsInteger(type)) {
+    via = type;
+    for (core::Operand& operand : operands) {
+      if (operand.dtype == formula.dtype) operand.dtype = type;
+    }
+  }
+  const bool is_predicate = traits.Has(fn::kPredicate);
+  // 0 and 1 are the same byte in all three one-byte dtypes.
+  if (is_predicate && ElementSize(operands[0].dtype) == 1) operands[0].dtype = DataType::kBool;
+
+  Kernel kernel{.loop = loop,
+                .functor = &extras,
+                .operand_count = static_cast<std::size_t>(1 + traits.arity),
+                .types = {is_predicate ? DataType::kBool : type, type, type, type},
+                .via = via,
+                .is_long = IsLong(traits)};
+  if (layout_.count() >= kHalfValues) kernel = Tabulated(formula, kernel);
+  Execute(kernel, operands);
+  if (has_zero_divisor) core::Throw({core::Fault::Kind::kDivisionByZero, context.op, 0, 0});
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -1,0 +1,29 @@
+#pragma once
+
+// A half has so few values that a long function of one is quicker looked up.
+
+#include <cstdint>
+
+#include "cpu/elementwise/map.h"
+#include "cpu/elementwise/narrow.h"
+#include "ops/elementwise/functions.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+
+inline constexpr std::int64_t kHalfValues = 1 << 16;
+
+constexpr bool IsLong(fn::Traits traits) {
+  return traits.Has(fn::kLong) || traits.Has(fn::kVeryLong);
+}
+
+struct IsTabulated {
+  template <class F>
+  static constexpr bool kHolds =
+      F::kTraits.arity == 1 && !F::kTraits.Has(fn::kTakesNumber) &&
+      (IsLong(F::kTraits) || kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Rsqrt>);
+};
+
+// A kernel that looks up what `computing` gives, or `computing` if the formula has no table.
+Map::Kernel Tabulated(const base::Formula& formula, const Map::Kernel& computing);
+
+}  // namespace infini::ops::inline triops_abi::cpu

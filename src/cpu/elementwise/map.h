@@ -1,0 +1,81 @@
+#pragma once
+
+// The map engine. A functor is compiled only into a loop over contiguous arrays. The engine, which
+// is compiled once, cuts the layout into tiles and hands each operand to that loop: in place if the
+// tile is contiguous and of the right dtype, and otherwise through buffers that stay in the cache.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "core/dispatch/context.h"
+#include "core/tensor/layout.h"
+#include "core/tensor/operand.h"
+#include "infini/ops/data_type.h"
+#include "math/functors.h"
+#include "ops/elementwise/formula.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+
+// The output first. It may be the same array as an input.
+using Arrays = std::array<void*, core::kMaxOperands>;
+using Loop = void (*)(const void* functor, const Arrays& arrays, std::int64_t count);
+
+// Converts contiguous elements from one dtype to another.
+class Converter {
+ public:
+  Converter() = default;
+  Converter(DataType to, DataType from);
+
+  // False for the default.
+  explicit operator bool() const { return loop_ != nullptr; }
+
+  void operator()(void* to, const void* from, std::int64_t count) const {
+    static constexpr math::Identity kIdentity;
+    loop_(&kIdentity, {to, const_cast<void*>(from)}, count);
+  }
+
+ private:
+  Loop loop_ = nullptr;
+};
+
+class Map {
+ public:
+  struct Kernel {
+    Loop loop;
+    const void* functor;
+    std::size_t operand_count;
+    std::array<DataType, core::kMaxOperands> types;
+    // Operands of another dtype pass through this one on their way to or from `types`.
+    std::optional<DataType> via{};
+    bool is_long = false;  // Whether arithmetic costs it more than memory does.
+  };
+
+  explicit Map(const core::Layout& layout);
+
+  // Defined in run.h, for the files that compile loops.
+  template <class Out, class... In, class Functor>
+  void Run(const core::Context& context, const Functor& functor,
+           const core::Operands& operands) const;
+
+  template <class Out, class... In, class Functor>
+  void RunMixed(const core::Context& context, const Functor& functor,
+                const core::Operands& operands) const {
+    Run<Out, In...>(context, functor, operands);
+  }
+
+  void Apply(const core::Context& context, const base::Formula& formula) const;
+  void Copy(const core::Context& context, core::Operand out, core::Operand src) const;
+  void Select(const core::Context& context, core::Operand out, core::Operand condition,
+              core::Operand yes, core::Operand no) const;
+
+  void Execute(const Kernel& kernel, const core::Operands& operands) const;
+
+ private:
+  core::Layout layout_;
+  std::size_t row_axis_ = 1;  // A tile spans this axis and the innermost one.
+  bool is_transposed_ = false;
+};
+
+}  // namespace infini::ops::inline triops_abi::cpu

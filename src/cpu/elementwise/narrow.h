@@ -1,0 +1,75 @@
+#pragma once
+
+// Keeps elements that are narrower than their compute type in their own lanes. Widening them in
+// order and narrowing the results would take more shuffles than a short functor has instructions.
+
+#include <bit>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "cpu/elementwise/plain_math.h"
+#include "math/arithmetic.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+
+namespace fn = math::fn;
+
+template <class F, class... Any>
+constexpr bool kIsAnyOf = (std::is_same_v<F, Any> || ...);
+
+// Vectors cannot shift narrow lanes by counts of their own, so these take a count bit by bit.
+struct NarrowShifts {
+  // Each bit rules out half of the powers of two, until the factor is left.
+  template <std::unsigned_integral T>
+  static T Of(fn::BitwiseLeftShift /*functor*/, T x, T count) {
+    const auto half = [count](T bit, unsigned lower) {
+      return Pick<T>(count & bit, static_cast<T>(~lower), static_cast<T>(lower));
+    };
+    const T power = half(1, 0x5555) & half(2, 0x3333) & half(4, 0x0f0f) & half(8, 0x00ff);
+    return Pick<T>(count & ~15, 0, static_cast<T>(x * power));
+  }
+
+  template <fn::Whole T>
+  static T Of(fn::BitwiseRightShift shift, T x, T count) {
+    constexpr int kBits = 8 * sizeof(T);
+    const auto step = [count](T bit, T so_far) {
+      return Pick<T>(count & bit, static_cast<T>(so_far >> bit), so_far);
+    };
+    const T shifted = step(1, step(2, step(4, kBits > 8 ? step(8, x) : x)));
+    return Pick<T>(count & -kBits, shift(x, T{kBits}), shifted);
+  }
+
+  // Of a chain of `?:`, GCC would make a tree of branches.
+  template <class T>
+  static T Pick(T condition, T yes, T no) {
+    const auto mask = static_cast<T>(-static_cast<T>(condition != 0));
+    return static_cast<T>(no ^ ((yes ^ no) & mask));
+  }
+};
+
+// `F` on the two bfloat16 of a word. Each is the upper half of a float. It is nothing but the
+// number of the call.
+template <class F>
+struct OnPairs {
+  std::uint32_t operator()(std::uint32_t x, std::uint32_t y = 0, std::uint32_t z = 0) const {
+    constexpr std::uint32_t kUpper = 0xffff0000;
+    return Of(x << 16, y << 16, z << 16) >> 16 | (Of(x & kUpper, y & kUpper, z & kUpper) & kUpper);
+  }
+
+  // Rounding leaves a NaN alone if its lower half is zero, as are those of the inputs.
+  std::uint32_t Of(std::uint32_t x, std::uint32_t y, std::uint32_t z) const {
+    constexpr bool kIsExact =
+        kIsAnyOf<F, fn::Abs, fn::Neg, fn::Sign, fn::Ceil, fn::Floor, fn::Trunc, fn::Round, fn::Frac,
+                 fn::Maximum, fn::Minimum, fn::ClampMin, fn::ClampMax, fn::Clamp>;
+    const auto bits = std::bit_cast<std::uint32_t>(fn::Evaluate<PlainMath, F>(
+        std::bit_cast<float>(x), std::bit_cast<float>(y), std::bit_cast<float>(z),
+        number == number ? number : std::numeric_limits<float>::quiet_NaN()));
+    return kIsExact ? bits : bits + 0x7fff + (bits >> 16 & 1);
+  }
+
+  float number;
+};
+
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -1,0 +1,232 @@
+// It calls the routines that LAPACKE wraps, with the types of LAPACKE's lapack.h. Every OpenBLAS
+// has those, whereas a separate liblapacke may be bound to another LAPACK, with other threads.
+
+#include "cpu/linalg/lapack.h"
+
+#include <cblas.h>
+#include <lapack.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/runtime/fail.h"
+#include "cpu/linalg/fortran.h"
+#include "cpu/runtime/openblas.h"
+#include "cpu/runtime/stack.h"
+#include "ops/linalg/typed.h"
+
+#define TRIOPS_CBLAS(name) TRIOPS_FIND_TYPED(OpenBlas::Load("cpu"), cblas_s##name, cblas_d##name)
+#define TRIOPS_LAPACK(name) TRIOPS_FIND_TYPED(OpenBlas::Load("cpu"), s##name##_, d##name##_)
+
+namespace infini::ops::inline triops_abi::cpu {
+namespace {
+
+using base::Task;
+using enum base::Routine;
+
+// In place of a count of reals, it asks for the best one.
+constexpr int kQuery = -1;
+
+template <class T>
+void Substitute(const Task& task, const T* a, T* b, bool is_query) {
+  const auto trsm = TRIOPS_CBLAS(trsm);
+  const auto trsv = TRIOPS_CBLAS(trsv);
+  if (is_query) return;
+  const auto triangle = task.is_upper ? CblasUpper : CblasLower;
+  const auto operation = task.is_transposed ? CblasTrans : CblasNoTrans;
+  const auto diagonal = task.has_unit_diagonal ? CblasUnit : CblasNonUnit;
+  // trsm would first pack the triangle.
+  if (task.b.columns == 1 && !task.is_on_right)
+    return trsv(CblasColMajor, triangle, operation, diagonal, task.a.rows, a, task.a.pitch, b, 1);
+  trsm(CblasColMajor, task.is_on_right ? CblasRight : CblasLeft, triangle, operation, diagonal,
+       task.b.rows, task.b.columns, 1, a, task.a.pitch, b, task.b.pitch);
+}
+
+template <class T>
+int Fit(const Task& task, std::int64_t i, T* work, int size, int* integers) {
+  const int m = task.a.rows;
+  const int n = task.a.columns;
+  int rank = 0;
+  int info = 0;
+  const auto fit = [&](auto routine, auto* values, auto... more) {
+    CallFortran(routine, m, n, task.b.columns, task.a.At<T>(i), task.a.pitch, task.b.At<T>(i),
+                task.b.pitch, values, static_cast<T>(task.rcond), &rank, work, size, more...,
+                &info);
+  };
+  if (task.routine == kGelsy) {
+    if (size != kQuery) std::fill_n(integers, n, 0);  // Every column is free to move.
+    fit(TRIOPS_LAPACK(gelsy), integers);
+  }
+  if (task.routine == kGelsd) fit(TRIOPS_LAPACK(gelsd), task.d.At<T>(i), integers);
+  if (task.routine == kGelss) fit(TRIOPS_LAPACK(gelss), task.d.At<T>(i));
+  if (size == kQuery) return info;
+  *task.c.At<std::int64_t>(i) = rank;
+  for (int column = 0; rank < n && n < m && column < task.b.columns; ++column)
+    task.b.At<T>(i, column)[n] = std::numeric_limits<T>::quiet_NaN();
+  return info;
+}
+
+template <class T>
+int Invoke(const Task& task, std::int64_t i, T* work, int size, int* integers, int integer_count) {
+  const bool is_query = size == kQuery;
+  const int m = task.a.rows;
+  const int n = task.a.columns;
+  const int lda = task.a.pitch;
+  T* const a = task.a.At<T>(i);
+  T* const b = task.b.At<T>(i);
+  T* const c = task.c.At<T>(i);
+  T* const d = task.d.At<T>(i);
+  const char triangle = task.is_upper ? 'U' : 'L';
+  const char operation = task.is_transposed ? 'T' : 'N';
+  const char vectors = task.c.columns == m ? 'A' : 'S';
+  int info = 0;
+  const auto call = [&](auto routine, auto... arguments) {
+    CallFortran(routine, arguments..., &info);
+  };
+  // For a routine that needs no scratch memory, and so knows no query.
+  const auto call_plain = [&](auto routine, auto... arguments) {
+    if (!is_query) call(routine, arguments...);
+  };
+  switch (task.routine) {
+    case kTrsm:
+      Substitute(task, a, b, is_query);
+      break;
+    case kGetrf:
+      call_plain(TRIOPS_LAPACK(getrf), n, n, a, lda, task.b.At<int>(i));
+      break;
+    case kGetrs:
+      call_plain(TRIOPS_LAPACK(getrs), operation, n, task.c.columns, a, lda, task.b.At<int>(i), c,
+                 task.c.pitch);
+      break;
+    case kPotrf:
+      call_plain(TRIOPS_LAPACK(potrf), triangle, n, a, lda);
+      break;
+    case kPotri:
+      call_plain(TRIOPS_LAPACK(potri), triangle, n, a, lda);
+      break;
+    case kGeqrf:
+      call(TRIOPS_LAPACK(geqrf), m, n, a, lda, b, work, size);
+      break;
+    case kOrgqr:
+      call(TRIOPS_LAPACK(orgqr), m, n, task.b.rows, a, lda, b, work, size);
+      break;
+    case kOrmqr:
+      call(TRIOPS_LAPACK(ormqr), 'L', operation, m, task.c.columns, task.b.rows, a, lda, b, c,
+           task.c.pitch, work, size);
+      break;
+    case kSyevd:
+      call(TRIOPS_LAPACK(syevd), 'V', 'L', n, a, lda, b, work, size, integers, integer_count);
+      break;
+    case kGeev:
+      call(TRIOPS_LAPACK(geev), 'N', 'V', n, a, lda, b, is_query ? b : b + n, d, 1, c, task.c.pitch,
+           work, size);
+      break;
+    case kGesvd:
+      call(TRIOPS_LAPACK(gesvd), vectors, vectors, m, n, a, lda, b, c, task.c.pitch, d,
+           task.d.pitch, work, size);
+      break;
+    case kGesdd:
+      call(TRIOPS_LAPACK(gesdd), vectors, m, n, a, lda, b, c, task.c.pitch, d, task.d.pitch, work,
+           size, integers);
+      break;
+    default:
+      return Fit(task, i, work, size, integers);
+  }
+  return info;
+}
+
+// LAPACK computes its counts in 32 bits, where they wrap. This bounds the terms that grow fastest.
+double MostReals(const Task& task) {
+  constexpr double kBlock = 64;
+  const double k = std::min(task.a.rows, task.a.columns);
+  switch (task.routine) {
+    case kGeqrf:
+    case kOrgqr:
+      return kBlock * task.a.columns;
+    case kOrmqr:
+      return kBlock * task.c.columns;
+    case kSyevd:
+      return 2 * k * k + kBlock * k;
+    case kGesvd:
+    case kGesdd:
+      return 4 * k * k + kBlock * (k + task.c.columns);
+    case kGelsy:
+    case kGelsd:
+    case kGelss:
+      return k * k + (k + kBlock) * task.b.columns + kBlock * task.a.columns;
+    default:
+      return 0;
+  }
+}
+
+// Whether the largest elements of the rows, or of the columns, differ so much that an error of one
+// epsilon of the largest leaves the smallest under two digits. Lines of zeros do not count.
+template <class T>
+bool IsGraded(const base::Stack& a, std::int64_t matrix, T* row_maxima) {
+  const auto spans_widely = [least = std::numeric_limits<T>::max(), most = T{0}](T next) mutable {
+    if (next > 0) least = std::min(least, next);
+    most = std::max(most, next);
+    return least < most * (128 * std::numeric_limits<T>::epsilon());
+  };
+  auto columns = spans_widely;
+  std::fill_n(row_maxima, a.rows, T{0});
+  for (int column = 0; column < a.columns; ++column) {
+    const T* const x = a.At<T>(matrix, column);
+    T maximum = 0;
+#pragma omp simd reduction(max : maximum)
+    for (int row = 0; row < a.rows; ++row) {
+      row_maxima[row] = std::max(row_maxima[row], std::fabs(x[row]));
+      maximum = std::max(maximum, std::fabs(x[row]));
+    }
+    if (columns(maximum)) return true;
+  }
+  return std::any_of(row_maxima, row_maxima + a.rows, spans_widely);
+}
+
+// gesdd deflates whatever is small beside the largest singular value. The QR iteration of gesvd is
+// slower, but keeps the small values of a graded matrix.
+Task ByQrIteration(Task gesdd) {
+  gesdd.routine = kGesvd;
+  return gesdd;
+}
+
+}  // namespace
+
+LapackWork PlanLapack(const char* op, const Task& task) {
+  OpenBlas::Load(op);
+  double reals = MostReals(task);
+  int integers = 0;
+  constexpr int kMost = std::numeric_limits<int>::max();
+  if (reals <= kMost) {
+    reals = base::VisitReal(task, [&]<class T>(T best) -> double {
+      // Even for a query, some routines have tens of kilobytes of local arrays.
+      RunWithStack(kLoopStackBytes, [&] { Invoke(task, 0, &best, kQuery, &integers, kQuery); });
+      // A float may have rounded it down.
+      return std::ceil(best * (1 + 2.0 * std::numeric_limits<T>::epsilon()));
+    });
+  }
+  if (reals > kMost) {
+    core::Fail(
+        op, "a matrix is {} by {}; expected one whose scratch memory LAPACK can count in 32 bits",
+        task.a.rows, task.a.columns);
+  }
+  if (task.routine == kGesdd) {
+    integers = 8 * task.a.columns;
+    reals = std::max<double>(reals, PlanLapack(op, ByQrIteration(task)).real_count);
+  }
+  if (task.routine == kGelsy) integers = task.a.columns;
+  return {static_cast<int>(reals), integers};
+}
+
+int RunLapack(const Task& task, std::int64_t matrix, const LapackWork& work) {
+  return base::VisitReal(task, [&]<class T>(T) {
+    T* const reals = static_cast<T*>(work.reals);
+    // U is not written yet, and a column of it is as long as one of the matrix.
+    const bool is_graded = task.routine == kGesdd && IsGraded(task.a, matrix, task.c.At<T>(matrix));
+    return Invoke(is_graded ? ByQrIteration(task) : task, matrix, reals, work.real_count,
+                  work.integers, work.integer_count);
+  });
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu

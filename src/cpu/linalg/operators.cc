@@ -1,0 +1,222 @@
+// The tasks of linear algebra on the host. A batch is shared out among our threads, each of which
+// calls LAPACK by itself. Only a few large matrices get OpenBLAS's threads, one after the other.
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "core/runtime/fail.h"
+#include "cpu/backend.h"
+#include "cpu/engines.h"
+#include "cpu/linalg/lapack.h"
+#include "cpu/linalg/small_matrices.h"
+#include "cpu/runtime/openblas.h"
+#include "cpu/runtime/parallel.h"
+#include "ops/linalg/aux_ops.h"
+#include "ops/linalg/lowering.h"
+#include "ops/linalg/substitution.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+namespace {
+
+using base::Routine;
+using base::Task;
+
+// Each of OpenBLAS's threads needs about this many elements of a matrix to be of use.
+constexpr std::int64_t kElementsPerBlasThread = 128 * 128;
+// A smaller matrix does not repay waking them.
+constexpr std::int64_t kFewestThreadedElements = 384 * 384;
+// A call costs about as much as this much arithmetic, and a thread is worth waking for that much.
+constexpr double kCallWork = 1 << 12;
+constexpr double kThreadWork = 1 << 18;
+
+// The first matrix that failed, whichever thread met it.
+class Failure {
+ public:
+  void Note(std::int64_t matrix, int info) {
+    const std::lock_guard lock(mutex_);
+    if (info_ != 0 && matrix_ < matrix) return;
+    matrix_ = matrix;
+    info_ = info;
+  }
+
+  void Throw(const char* op, const Task& task) const {
+    if (info_ == 0) return;
+    if (info_ < 0 || !task.fault) core::Fail(op, "LAPACK failed with info {}", info_);
+    core::Throw({*task.fault, op, matrix_, info_});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::int64_t matrix_ = 0;
+  int info_ = 0;
+};
+
+// Whether a `kScale` has a factor other than 1.
+template <class T>
+bool ScalesAny(const Task& task) {
+  for (const auto& [window, magnitudes] :
+       {std::pair{task.window, task.b}, {task.undone_window, task.c}}) {
+    for (std::int64_t matrix = 0; matrix < (magnitudes.stride == 0 ? 1 : task.count); ++matrix) {
+      for (int column = 0; column < magnitudes.columns; ++column) {
+        for (int row = 0; row < magnitudes.rows; ++row) {
+          if (base::ScaleExponent<T>(window, magnitudes, matrix, row, column) != 0) return true;
+        }
+      }
+    }
+  }
+  return false;
+}
+
+template <class T>
+void TouchAll(const Task& task, Failure& failure) {
+  if (task.routine == Routine::kScale && !ScalesAny<T>(task)) return;
+  const std::int64_t pieces = base::PiecesOfEach(task.a);
+  const std::int64_t rows = std::min<std::int64_t>(task.a.rows, base::kPieceRows);
+  ParallelFor(task.count * pieces, (rows + 16) * sizeof(T),
+              [&](std::int64_t begin, std::int64_t end) {
+                for (std::int64_t i = begin; i < end; ++i) {
+                  if (!base::Touch<T>(task, i / pieces, i % pieces, 0, 1))
+                    return failure.Note(i / pieces, 1);
+                }
+              });
+}
+
+template <class T>
+void CheckTriangles(const Task& task, Failure& failure) {
+  ParallelFor(task.count, std::int64_t{64} * task.a.rows,
+              [&](std::int64_t begin, std::int64_t end) {
+                for (std::int64_t i = begin; i < end; ++i) {
+                  const int found = task.routine == Routine::kCheckRank
+                                        ? int{base::IsNearlySingular<T>(task, i)}
+                                        : base::FirstBadPivot<T>(task, i);
+                  if (found != 0) return failure.Note(i, found);
+                }
+              });
+}
+
+template <class T>
+void Resubstitute(const Task& task) {
+  const std::int64_t sides = base::TriangularSystem<T>::SidesOf(task);
+  ParallelFor(task.count * sides, task.a.rows * sizeof(T),
+              [&](std::int64_t begin, std::int64_t end) {
+                for (std::int64_t i = begin; i < end; ++i) {
+                  const base::TriangularSystem<T> system(task, i / sides, i % sides);
+                  if (!system.IsFinite(0, 1)) system.Solve(0, 1, [] {});
+                }
+              });
+}
+
+template <class T>
+void SumSquares(const Task& task) {
+  const std::int64_t columns = task.a.columns;
+  ParallelFor(task.count * columns, task.a.rows * sizeof(T),
+              [&](std::int64_t begin, std::int64_t end) {
+                for (std::int64_t i = begin; i < end; ++i) {
+                  const T* const x = task.a.At<T>(i / columns, i % columns);
+                  double sum = 0;
+                  for (int row = 0; row < task.a.rows; ++row) sum += double{x[row]} * x[row];
+                  *task.b.At<T>(i / columns, i % columns) = static_cast<T>(sum);
+                }
+              });
+}
+
+class Solver {
+ public:
+  Solver(const char* op, Device /*device*/) : op_(op) {}
+
+  static Routine FastestSvd() { return Routine::kGesdd; }
+
+  void Plan(const Task& task) {
+    works_.push_back(base::IsOfLibrary(task.routine) ? PlanLapack(op_, task) : LapackWork{});
+    const auto whole_lines = [](std::int64_t count) {
+      return math::CeilDiv<std::int64_t>(count, 32) * 32;
+    };
+    real_bytes_ = std::max<std::int64_t>(
+        real_bytes_, whole_lines(works_.back().real_count) * ElementSize(task.dtype));
+    integer_count_ = std::max(integer_count_, whole_lines(works_.back().integer_count));
+    if (!base::IsOfLibrary(task.routine)) return;
+    seats_ = std::max(seats_, std::min<std::int64_t>({task.count, PlannedThreads(),
+                                                      OpenBlas::Load(op_).MaxCallers()}));
+  }
+
+  void Reserve(core::Workspace& workspace) {
+    reals_ = workspace.Reserve<char>(seats_ * real_bytes_);
+    integers_ = workspace.Reserve<int>(seats_ * integer_count_);
+  }
+
+  void Run(const core::Context& context, std::size_t index, const Task& task) const {
+    Failure failure;
+    if (base::IsOfLibrary(task.routine)) CallLibrary(context, works_[index], task, failure);
+    base::VisitReal(task, [&]<class T>(T) {
+      if (base::IsTouch(task.routine)) TouchAll<T>(task, failure);
+      if (task.routine == Routine::kCheckDiagonal || task.routine == Routine::kCheckRank)
+        CheckTriangles<T>(task, failure);
+      if (task.routine == Routine::kResubstitute) Resubstitute<T>(task);
+      if (task.routine == Routine::kSumSquares) SumSquares<T>(task);
+    });
+    failure.Throw(op_, task);
+    if (task.routine == Routine::kGeev) Run(context, index, base::PairingOf(task));
+  }
+
+ private:
+  void CallLibrary(const core::Context& context, const LapackWork& counts, const Task& task,
+                   Failure& failure) const {
+    const std::int64_t width = std::max({task.a.columns, task.b.columns, task.c.columns});
+    const std::int64_t elements = width * std::max(task.a.rows, task.b.rows);
+    const double work =
+        kCallWork + static_cast<double>(elements) * std::min(task.a.rows, task.a.columns);
+    const std::int64_t threads = ThreadCount();
+    const std::int64_t inner =
+        std::clamp<std::int64_t>(elements / kElementsPerBlasThread, 1, threads);
+    // Threads on one matrix do about half of what they do on their own.
+    const bool is_shared = task.count > 1 && 2 * task.count >= inner;
+    const auto grain = static_cast<std::int64_t>(std::max(kThreadWork / work, 1.0));
+    const std::int64_t seats =
+        is_shared ? std::min({seats_, threads, math::CeilDiv(task.count, grain)}) : 1;
+    const bool is_threaded = seats == 1 && threads > 1 && elements >= kFewestThreadedElements;
+    const BlasSession session(OpenBlas::Load(op_), static_cast<int>(seats),
+                              is_threaded ? static_cast<int>(threads) : 1);
+
+    std::atomic<std::int64_t> next = 0;
+    const auto serve = [&](std::int64_t seat, std::int64_t /*end*/) {
+      LapackWork own = counts;
+      if (own.real_count > 0) own.reals = reals_.In(context) + seat * real_bytes_;
+      if (own.integer_count > 0) own.integers = integers_.In(context) + seat * integer_count_;
+      for (std::int64_t first = 0; (first = next.fetch_add(grain)) < task.count;) {
+        for (std::int64_t i = first; i < std::min(first + grain, task.count); ++i) {
+          int info = RunLapack(task, i, own);
+          if (info == 0 && base::ChecksDiagonal(task.routine))
+            info =
+                base::VisitReal(task, [&]<class T>(T) { return base::FirstBadPivot<T>(task, i); });
+          if (info != 0) return failure.Note(i, info);
+        }
+      }
+    };
+    if (is_threaded) return WithOpenMpAsleep(OpenBlas::Load(op_), [&] { serve(0, 1); });
+    ParallelFor(seats, kBytesPerThread, serve);
+  }
+
+  const char* op_;
+  std::vector<LapackWork> works_;  // For each task.
+  std::int64_t seats_ = 0;
+  std::int64_t real_bytes_ = 0;  // For each seat.
+  std::int64_t integer_count_ = 0;
+  core::Workspace::Part<char> reals_;
+  core::Workspace::Part<int> integers_;
+};
+
+struct SolvingEngines : Engines {
+  using Small = SmallMatrices;
+  using Solver = cpu::Solver;
+};
+
+}  // namespace
+
+void AddSolvers(Registry& registry) { lowering::AddSolvers<SolvingEngines>(registry, kDeviceType); }
+
+}  // namespace infini::ops::inline triops_abi::cpu

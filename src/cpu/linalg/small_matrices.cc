@@ -1,0 +1,210 @@
+// Each lane of a vector holds a matrix of its own, so that even the smallest fill the vectors and
+// no sum crosses lanes. A matrix's place in the batch decides its lane, and the threads change
+// nothing.
+
+#include "cpu/linalg/small_matrices.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "core/runtime/fault.h"
+#include "cpu/runtime/isa.h"
+#include "cpu/runtime/parallel.h"
+#include "math/divider.h"
+#include "math/small/job.h"
+
+#define HWY_TARGET_INCLUDE "cpu/linalg/small_matrices.cc"
+#include <hwy/foreach_target.h>
+// Highway's own headers must follow.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE::small {
+
+#define TRIOPS_INLINE HWY_INLINE
+
+// The compiler's vectors, not Highway's: they have the operators of a GPU's numbers.
+constexpr int kVectorBytes = HWY_TARGET == HWY_AVX3 ? 64 : HWY_TARGET == HWY_AVX2 ? 32 : 16;
+using Floats [[gnu::vector_size(kVectorBytes)]] = float;
+using Doubles [[gnu::vector_size(kVectorBytes)]] = double;
+using Words [[gnu::vector_size(kVectorBytes)]] = std::uint64_t;
+template <class Real>
+constexpr int kLanesOf = kVectorBytes / sizeof(Real{}[0]);
+
+template <int kOrder, class Body>
+HWY_INLINE void Loop(int first, int last, const Body& body) {
+  for (int i = first; i < last; ++i) body(i);
+}
+
+template <class Real>
+HWY_INLINE Real Sqrt(Real x) {
+  for (int lane = 0; lane < kLanesOf<Real>; ++lane) x[lane] = std::sqrt(x[lane]);
+  return x;
+}
+
+template <class Real>
+HWY_INLINE Real Abs(Real x) {
+  return reinterpret_cast<Real>(reinterpret_cast<Words>(x) & ~reinterpret_cast<Words>(-Real{}));
+}
+
+template <class Real>
+HWY_INLINE Real Complement(Real x) {
+  return reinterpret_cast<Real>(~reinterpret_cast<Words>(x));
+}
+
+template <class Real, class Element>
+HWY_INLINE Real Masked(Real x, Element bits) {
+  return reinterpret_cast<Real>(reinterpret_cast<Words>(x) &
+                                reinterpret_cast<Words>(bits - Real{}));
+}
+
+template <class Mask>
+HWY_INLINE bool AnyLane(Mask mask) {
+  const auto words = reinterpret_cast<Words>(mask);
+  std::uint64_t any = 0;
+  for (int word = 0; word < kVectorBytes / 8; ++word) any |= words[word];
+  return any != 0;
+}
+
+template <class Real>
+HWY_INLINE Real Pick(const Real* first, int pitch, Real line) {
+  for (int lane = 0; lane < kLanesOf<Real>; ++lane)
+    line[lane] = first[static_cast<int>(line[lane]) * pitch][lane];
+  return line;
+}
+
+#include "math/small/run-inl.h"
+#undef TRIOPS_INLINE
+
+// The teams that share a vector.
+template <class Element>
+class Group {
+ public:
+  using Real = std::conditional_t<std::is_same_v<Element, float>, Floats, Doubles>;
+  using Team = Solo<Element, Real, math::small::kLargestOrder>;
+  static constexpr int kLanes = kLanesOf<Real>;
+
+  Group(const base::SmallBatch& batch, const base::SmallBatch::Data& data)
+      : batch_(batch), data_(data) {}
+
+  // Returns the first fault.
+  std::optional<core::Fault> Process(std::int64_t first_team) {
+    Locate(first_team);
+    const Team team{batch_.order()};
+    for (std::size_t k = 0; k < batch_.inputs; ++k) {
+      const int length = k == 0 ? team.size : batch_.operands[k].length;
+      for (int line = 0; line < team.size; ++line) std::fill_n(LineOf(k, line), length, Real{});
+      Move<true>(k);
+    }
+    Real failures;
+    math::small::VisitTask(batch_.job.task, [&]<Task kTask>(math::small::TaskConstant<kTask>) {
+      Compute<kTask>(team, failures);
+    });
+    for (std::size_t k = batch_.inputs; k < batch_.operands.size(); ++k) Move<false>(k);
+    for (int lane = 0; lane < lanes_; ++lane) {
+      if (failures[lane] == 0) continue;
+      return core::Fault{batch_.fault(), nullptr, (first_team + lane) / batch_.teams_for_each,
+                         static_cast<std::int64_t>(failures[lane])};
+    }
+    return std::nullopt;
+  }
+
+ private:
+  template <Task kTask>
+  HWY_NOINLINE HWY_FLATTEN void Compute(Team team, Real& failures) {
+    const Job job = batch_.job;
+    failures = Run<kTask>(team, job, Tiles());
+  }
+
+  TilesOf<Team> Tiles() { return {first_, second_}; }
+
+  Real* LineOf(std::size_t k, int line) {
+    return Tiles().Start(batch_.operands[k].tile) + line * TilesOf<Team>::kPitch;
+  }
+
+  void Locate(std::int64_t first_team) {
+    lanes_ = static_cast<int>(std::min<std::int64_t>(kLanes, batch_.teams.count() - first_team));
+    for (int lane = 0; lane < lanes_; ++lane) {
+      offsets_[lane] = batch_.teams.OffsetsAt(first_team + lane);
+      is_cut_[lane] =
+          batch_.teams_for_each > 1 && (first_team + lane + 1) % batch_.teams_for_each == 0;
+    }
+  }
+
+  // A line at a time, which stays in the cache while its lanes are visited.
+  template <bool kIsLoad>
+  void Move(std::size_t k) {
+    const base::SmallBatch::Operand operand = batch_.operands[k];
+    for (int line = 0; line < operand.lines; ++line) {
+      auto* const tile = reinterpret_cast<Element*>(LineOf(k, line));
+      Element* const row =
+          static_cast<Element*>(data_[k]) + operand.start + line * operand.line_stride;
+      for (int lane = 0; lane < lanes_; ++lane) {
+        Element* const outside = row + offsets_[lane][k];
+        const int length = k > 0 && is_cut_[lane] ? batch_.last_sides : operand.length;
+        for (int i = 0; i < length; ++i) {
+          if constexpr (kIsLoad) {
+            tile[i * kLanes + lane] = outside[i * operand.stride];
+          } else {
+            outside[i * operand.stride] = tile[i * kLanes + lane];
+          }
+        }
+      }
+    }
+  }
+
+  const base::SmallBatch& batch_;
+  const base::SmallBatch::Data& data_;
+  int lanes_ = 0;
+  std::array<core::Offsets, kLanes> offsets_;
+  std::array<bool, kLanes> is_cut_;
+  Real first_[TilesOf<Team>::kSize];
+  Real second_[TilesOf<Team>::kSize];
+};
+
+template <class Element>
+std::optional<core::Fault> RunBatch(const base::SmallBatch& batch,
+                                    const base::SmallBatch::Data& data) {
+  constexpr int kLanes = Group<Element>::kLanes;
+  // A group's arithmetic, counted as the traffic that would take as long.
+  const std::int64_t order = batch.order();
+  const bool iterates = batch.job.task == Task::kEigh || batch.job.task == Task::kSvd;
+  const std::int64_t cost = order * order * (8 * kVectorBytes + (iterates ? 64 : 4) * order);
+
+  std::mutex mutex;
+  std::optional<core::Fault> first;
+  std::int64_t first_group = 0;
+  ParallelFor(math::CeilDiv(batch.teams.count(), kLanes), cost,
+              [&](std::int64_t begin, std::int64_t end) {
+                Group<Element> group(batch, data);
+                for (std::int64_t index = begin; index < end; ++index) {
+                  const std::optional fault = group.Process(index * kLanes);
+                  if (!fault) continue;
+                  const std::lock_guard lock(mutex);
+                  if (first && first_group < index) continue;
+                  first = fault;
+                  first_group = index;
+                }
+              });
+  return first;
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE::small
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace infini::ops::inline triops_abi::cpu {
+
+void SmallMatrices::Run(const core::Context& context, const base::SmallBatch::Data& data) const {
+  const auto run = batch_.dtype == DataType::kFloat32 ? TRIOPS_DISPATCH(small::RunBatch<float>)
+                                                      : TRIOPS_DISPATCH(small::RunBatch<double>);
+  if (const std::optional fault = run(batch_, data))
+    core::Throw({fault->kind, context.op, fault->value, fault->limit});
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu
+#endif

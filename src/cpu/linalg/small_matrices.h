@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/dispatch/context.h"
+#include "ops/linalg/small_batch.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+
+// Runs the algorithms of math/small on a batch.
+class SmallMatrices {
+ public:
+  explicit SmallMatrices(const base::SmallBatch& batch)
+      : batch_(batch.WithSidesOf(math::small::kLargestOrder)) {}
+
+  void Run(const core::Context& context, const base::SmallBatch::Data& data) const;
+
+ private:
+  base::SmallBatch batch_;
+};
+
+}  // namespace infini::ops::inline triops_abi::cpu

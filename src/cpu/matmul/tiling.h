@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "cpu/matmul/loops.h"
+
+namespace infini::ops::inline triops_abi::cpu::blas {
+
+using Extents = std::array<std::int64_t, 4>;
+
+// Even where there are `kManyDots` of them, shorter vectors do not repay a sum across the lanes.
+inline constexpr std::int64_t kShortestDot = 4;
+inline constexpr std::int64_t kManyDots = 16;
+
+// How a product is cut into tasks, and what multiplies their tiles.
+struct Tiling {
+  enum class Method { kStrips, kDots, kLibrary };
+
+  explicit Tiling(const base::ProductLayout& layout);
+
+  // The library's tiles are as large as the number of threads allows, since it packs each anew.
+  Extents TileFor(const base::ProductLayout& layout, std::int64_t threads) const;
+
+  Method method;
+  // By operand: whether its tiles pass through scratch memory, for their dtype or their strides.
+  std::array<bool, 4> is_staged;
+  Extents largest;
+  // With few outputs the depth is cut into parts. The shape alone decides those.
+  std::int64_t parts, part_depth;
+  std::int64_t useful_threads;
+};
+
+}  // namespace infini::ops::inline triops_abi::cpu::blas

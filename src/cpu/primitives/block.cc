@@ -1,0 +1,166 @@
+#include "cpu/primitives/block.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "cpu/primitives/memory.h"
+#include "cpu/runtime/isa.h"
+#include "math/types.h"
+
+#define HWY_TARGET_INCLUDE "cpu/primitives/block.cc"
+#include <hwy/foreach_target.h>
+// Highway's own headers must follow.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+#if HWY_TARGET == HWY_SCALAR
+template <class Word>
+constexpr std::int64_t kSquare = 1;
+
+template <class Word>
+void TransposeSquare(Word* to, std::int64_t /*to_pitch*/, const Word* from,
+                     std::int64_t /*from_pitch*/) {
+  *to = *from;
+}
+#else
+template <class Word>
+constexpr std::int64_t kSquare = 16 / sizeof(Word);
+
+// Interleaving the upper half of the rows with the lower one, log2(n) times, transposes n by n.
+template <class Word>
+HWY_INLINE void TransposeSquare(Word* to, std::int64_t to_pitch, const Word* from,
+                                std::int64_t from_pitch) {
+  constexpr std::int64_t kSide = kSquare<Word>;
+  const hn::Full128<Word> d;
+  hn::Vec<decltype(d)> rows[kSide];
+  for (std::int64_t i = 0; i < kSide; ++i) rows[i] = hn::LoadU(d, from + i * from_pitch);
+  for (std::int64_t round = 1; round < kSide; round *= 2) {
+    hn::Vec<decltype(d)> mixed[kSide];
+    for (std::int64_t i = 0; i < kSide / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + kSide / 2]);
+      mixed[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + kSide / 2]);
+    }
+    for (std::int64_t i = 0; i < kSide; ++i) rows[i] = mixed[i];
+  }
+  for (std::int64_t i = 0; i < kSide; ++i) hn::StoreU(rows[i], d, to + i * to_pitch);
+}
+#endif
+
+template <class Word>
+bool IsTransposed(const Block& block) {
+  return block.row_stride == 1 && block.column_stride != 0 && block.columns >= 8 &&
+         block.rows >= std::clamp<std::int64_t>(kSquare<Word>, 2, 8);
+}
+
+// For a block whose columns are contiguous. They are too short for the processor to see ahead. It
+// copies from whichever of the two is const.
+template <class Dense, class Strided>
+void MoveTransposed(Dense* dense, std::int64_t dense_pitch, Strided* strided, const Block& block) {
+  constexpr bool kPacks = std::is_const_v<Strided>;
+  constexpr std::int64_t kSide = kSquare<Dense>;
+  constexpr std::int64_t kColumnsAhead = 16;
+  const auto [columns, rows, pitch, one] = block;
+  const std::int64_t square_rows = rows / kSide * kSide;
+  std::int64_t c = 0;
+  for (; c + kSide <= columns; c += kSide) {
+    for (std::int64_t i = 0; i < kSide; ++i)
+      Prefetch(strided, (c + i + kColumnsAhead) * pitch, rows);
+    for (std::int64_t r = 0; r < square_rows; r += kSide) {
+      if constexpr (kPacks) {
+        TransposeSquare(dense + r * dense_pitch + c, dense_pitch, strided + c * pitch + r, pitch);
+      } else {
+        TransposeSquare(strided + c * pitch + r, pitch, dense + r * dense_pitch + c, dense_pitch);
+      }
+    }
+  }
+  for (std::int64_t r = c < columns ? 0 : square_rows; r < rows; ++r) {
+    const std::int64_t first = r < square_rows ? c : 0;
+    if constexpr (kPacks) {
+      CopyStrided(dense + r * dense_pitch + first, 1, strided + first * pitch + r, pitch,
+                  columns - first);
+    } else {
+      CopyStrided(strided + first * pitch + r, pitch, dense + r * dense_pitch + first, 1,
+                  columns - first);
+    }
+  }
+}
+
+template <class Word>
+void CopyBlock(Word* HWY_RESTRICT to, const Block to_block, const Word* HWY_RESTRICT from,
+               Block block) {
+  const auto is_one_row = [](const Block& b) {
+    return b.row_stride == b.columns * b.column_stride;
+  };
+  if (is_one_row(block) && is_one_row(to_block)) block.columns *= std::exchange(block.rows, 1);
+  const std::int64_t columns = block.columns;
+  if (block.column_stride == 1 && to_block.column_stride == 1 && columns > 2) {
+    for (std::int64_t r = 0; r < block.rows; ++r)
+      CopyRow(to + r * to_block.row_stride, from + r * block.row_stride, columns * sizeof(Word));
+    return;
+  }
+  // Rows too short for a vector go down the columns instead.
+  if (columns < 8 && block.rows > columns) {
+    for (std::int64_t c = 0; c < columns; ++c) {
+      CopyStrided(to + c * to_block.column_stride, to_block.row_stride,
+                  from + c * block.column_stride, block.row_stride, block.rows);
+    }
+    return;
+  }
+  for (std::int64_t r = 0; r < block.rows; ++r) {
+    Word* const out = to + r * to_block.row_stride;
+    const Word* const in = from + r * block.row_stride;
+    if (to_block.column_stride != 1) {
+      CopyStrided(out, to_block.column_stride, in, 1, columns);
+    } else if (block.column_stride == 0) {
+      std::fill_n(out, columns, *in);
+    } else if (block.column_stride == 2) {
+      CopyStrided(out, 1, in, 2, columns);
+    } else if (block.column_stride == -1) {
+      CopyStrided(out, 1, in, -1, columns);
+    } else {
+      CopyStrided(out, 1, in, block.column_stride, columns);
+    }
+  }
+}
+
+template <class Word>
+HWY_FLATTEN void Pack(Word* dense, std::int64_t pitch, const Word* from, const Block& block) {
+  if (IsTransposed<Word>(block)) return MoveTransposed(dense, pitch, from, block);
+  CopyBlock(dense, {block.columns, block.rows, 1, pitch}, from, block);
+}
+
+template <class Word>
+HWY_FLATTEN void Unpack(Word* to, const Word* dense, std::int64_t pitch, const Block& block) {
+  if (IsTransposed<Word>(block)) return MoveTransposed(dense, pitch, to, block);
+  CopyBlock(to, block, dense, {block.columns, block.rows, 1, pitch});
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace infini::ops::inline triops_abi::cpu {
+
+void PackBlock(void* dense, std::int64_t pitch, const void* from, const Block& block,
+               std::size_t element_size) {
+  math::VisitWord(element_size, [&]<class Word>(Word) {
+    TRIOPS_DISPATCH(Pack<Word>)(static_cast<Word*>(dense), pitch, static_cast<const Word*>(from),
+                                block);
+  });
+}
+
+void UnpackBlock(void* to, const void* dense, std::int64_t pitch, const Block& block,
+                 std::size_t element_size) {
+  math::VisitWord(element_size, [&]<class Word>(Word) {
+    TRIOPS_DISPATCH(Unpack<Word>)(static_cast<Word*>(to), static_cast<const Word*>(dense), pitch,
+                                  block);
+  });
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu
+#endif

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <functional>
+
+#include "cpu/primitives/memory.h"
+#include "cpu/runtime/parallel.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+
+// One thread's view of the threads that work on one row. They all run the same code, which serves a
+// thread by itself too. OpenMP's own barrier would make every row wait for the others.
+class Team {
+ public:
+  struct alignas(kCacheLine) Seat {
+    std::atomic<std::int64_t> waits{0};
+    const void* shown = nullptr;
+  };
+
+  Team() = default;
+  Team(Seat* seats, int size, int member) : seats_(seats), size_(size), member_(member) {}
+
+  int size() const { return size_; }
+  int member() const { return member_; }
+  bool IsLeader() const { return member_ == 0; }
+
+  // This member's part of `count` items.
+  Span Share(std::int64_t count) const {
+    return size_ == 1 ? Span{0, count} : Span{0, count}.Part(member_, size_);
+  }
+
+  // Returns when all members have called it.
+  void Wait() const;
+
+  // Calls `visit(member, its_value)` for all members in order.
+  template <class T, class Visit>
+  void Gather(const T& mine, const Visit& visit) const {
+    if (size_ == 1) return visit(0, mine);
+    seats_[member_].shown = &mine;
+    Wait();
+    for (int m = 0; m < size_; ++m) visit(m, *static_cast<const T*>(seats_[m].shown));
+    Wait();
+  }
+
+  template <class T, class Combine>
+  T Reduce(const T& mine, const Combine& combine) const {
+    T all = mine;
+    Gather(mine, [&](int member, const T& its) { all = member == 0 ? its : combine(all, its); });
+    return all;
+  }
+
+  template <class T>
+  T Leaders(const T& mine) const {
+    return Reduce(mine, [](const T& first, const T&) { return first; });
+  }
+
+ private:
+  Seat* seats_ = nullptr;
+  int size_ = 1;
+  int member_ = 0;
+};
+
+// Where a thread stands: in team `index`, and as `thread` among all.
+struct Post {
+  Team team;
+  int index = 0;
+  int thread = 0;
+};
+
+// Splits up to `threads` threads into up to `teams` teams, which take parts of `tasks` in turn, so
+// that a slow core holds up no other. `body` must not throw. In `std::cref` it allocates nothing.
+void RunTeams(Span tasks, int teams, int threads,
+              const std::function<void(const Post&, Span)>& body);
+
+// Calls `body(thread, some_tasks)` on up to `threads` threads, which take parts in turn.
+template <class Body>
+void ShareOut(std::int64_t tasks, int threads, const Body& body) {
+  const auto run = [&](const Post& post, Span part) { body(post.thread, part); };
+  const auto count = static_cast<int>(std::min<std::int64_t>(threads, tasks));
+  if (count > 0) RunTeams({0, tasks}, count, count, std::cref(run));
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -1,0 +1,127 @@
+#pragma once
+
+// Copies many strips of a `CatLayout` in one launch. Threads go in the order of `out`, so stores
+// are whole however narrow the strips are. The strips' pointers travel in the kernel's parameters,
+// which a graph keeps. A thread searches them once for several units: it goes down the rows of
+// narrow strips, and along those of wide ones.
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "gpu/primitives/launch.cuh"
+#include "gpu/primitives/units.cuh"
+#include "math/divider.h"
+#include "ops/copy/cat_layout.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+// Parameters may take 4 KiB, and small ones launch sooner.
+inline constexpr int kMostStrips = 160;
+inline constexpr int kFewStrips = 4;
+
+// Distances are in units, and columns count across the strips side by side.
+template <class Unit, int kCapacity>
+struct StripTable {
+  struct Strip {
+    const Unit* from;
+    Unit* to;
+    std::uint32_t end;  // The column after its last.
+    std::int32_t pitch;
+  };
+
+  math::Divider<std::uint32_t> width;
+  math::Divider<std::uint32_t> step;  // Between a thread's units, in row-major order.
+  std::uint32_t down;                 // The rows in that step, or 0 if it is along a row.
+  std::uint32_t units_per_thread;
+  std::uint32_t units;
+  int size;
+  std::int64_t pitch;
+  Strip strips[kCapacity];
+};
+
+// Narrow units share out the search. With more than two whole packs in flight, memory is slower.
+template <class Unit>
+inline constexpr std::uint32_t kStripUnroll =
+    sizeof(Unit) == kPackBytes ? 2 : std::min<std::uint32_t>(64 / sizeof(Unit), 16);
+
+template <class Unit, int kCapacity>
+__global__ void __launch_bounds__(kStreamingThreads)
+    CopyStrips(const TRIOPS_GRID_CONSTANT StripTable<Unit, kCapacity> table) {
+  const std::uint32_t step = table.step.divisor();
+  const auto [group, lane] = table.step.Divide(blockIdx.x * kStreamingThreads + threadIdx.x);
+  std::uint32_t left = table.units_per_thread;
+  for (std::uint32_t position = group * left * step + lane; left > 0 && position < table.units;) {
+    const auto [row, column] = table.width.Divide(position);
+    int low = 0;
+    std::uint32_t begin = 0;
+    for (int high = table.size - 1; low < high;) {
+      const int middle = (low + high) / 2;
+      if (const std::uint32_t end = table.strips[middle].end; end <= column) {
+        low = middle + 1;
+        begin = end;
+      } else {
+        high = middle;
+      }
+    }
+    const auto& strip = table.strips[low];
+    const std::uint32_t room = table.down != 0 ? table.units - position : strip.end - column;
+    const std::uint32_t count = std::min(left, table.step.Divide(room - 1).quotient + 1);
+    const Unit* const from = strip.from + (std::int64_t{row} * strip.pitch + (column - begin));
+    Unit* const to = strip.to + (row * table.pitch + (column - begin));
+    const std::int64_t from_step = table.down != 0 ? std::int64_t{table.down} * strip.pitch : step;
+    const std::int64_t to_step = table.down != 0 ? table.down * table.pitch : step;
+
+    Unit units[kStripUnroll<Unit>];
+#pragma unroll
+    for (std::uint32_t u = 0; u < kStripUnroll<Unit>; ++u) {
+      units[u] = Unit{};
+      if (u < count) units[u] = from[u * from_step];
+    }
+#pragma unroll
+    for (std::uint32_t u = 0; u < kStripUnroll<Unit>; ++u) {
+      if (u < count) StoreUnit(to + u * to_step, units[u]);
+    }
+    left -= count;
+    position += count * step;
+  }
+}
+
+// A unit has 2 to the power of `shift` elements.
+template <class Unit, int kCapacity>
+void LaunchStrips(const core::Context& context, const base::CatLayout& layout,
+                  std::span<const base::CatLayout::Strip> strips, int shift,
+                  const std::vector<Tensor>& tensors, const Tensor& out) {
+  // Small copies take fewer units for each thread, until they have about this many threads.
+  constexpr std::int64_t kEnoughThreads = 64 << 10;
+  // Along a row, threads would often meet the end of a strip narrower than this.
+  constexpr std::int64_t kWideStrip = 4 * kStreamingThreads * kStripUnroll<Unit>;
+
+  StripTable<Unit, kCapacity> table{};
+  std::int64_t width = 0;
+  for (const base::CatLayout::Strip& strip : strips) {
+    width += strip.width >> shift;
+    table.strips[table.size++] = {static_cast<const Unit*>(tensors[strip.index].data()),
+                                  static_cast<Unit*>(out.data()) + (strip.offset >> shift),
+                                  static_cast<std::uint32_t>(width),
+                                  static_cast<std::int32_t>(strip.pitch >> shift)};
+  }
+  const std::int64_t units = layout.rows * width;
+  const auto each = std::clamp<std::int64_t>(units / kEnoughThreads, 1, kStripUnroll<Unit>);
+  const auto down = std::bit_ceil(
+      static_cast<std::uint32_t>(math::CeilDiv<std::int64_t>(kStreamingThreads, width)));
+  table.down = width < kWideStrip * table.size && layout.rows >= down * each ? down : 0;
+  const std::int64_t step = table.down != 0 ? down * width : kStreamingThreads;
+  table.width = math::Divider<std::uint32_t>(width);
+  table.step = math::Divider<std::uint32_t>(step);
+  table.units_per_thread = static_cast<std::uint32_t>(each);
+  table.units = static_cast<std::uint32_t>(units);
+  table.pitch = layout.pitch >> shift;
+  const std::int64_t threads = math::CeilDiv(units, step * each) * step;
+  Launch(context, CopyStrips<Unit, kCapacity>,
+         {math::CeilDiv(threads, kStreamingThreads), kStreamingThreads}, table);
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,183 @@
+// `Triu` and `Tril` go in the widest units that the layout allows, across the ends of rows and of
+// matrices, so odd widths and tiny matrices cost nothing. A thread works out which bytes of a unit
+// stay, and loads it only if some do. In place it skips those that stay whole.
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <type_traits>
+
+#include "base/diagonal.h"
+#include "core/dispatch/small_call.h"
+#include "gpu/backend.h"
+#include "gpu/elementwise/map.h"
+#include "gpu/primitives/offset_calculator.h"
+#include "gpu/primitives/units.cuh"
+#include "ops/create/diagonal_layout.h"
+#include "ops/create/lowering.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace {
+
+template <class W>
+struct Edges {
+  using Count = typename W::Count;
+  using Offset = typename W::Offset;
+
+  // One bit for each byte of the `length` elements from `position`: whether it stays.
+  __device__ unsigned Kept(Count position, Offset length) const {
+    const auto [line, column] = columns.Divide(position);
+    Count row = rows.Divide(line).remainder;
+    const auto width = static_cast<Offset>(columns.divisor());
+    const auto below = [&](Offset i) {
+      return (1U << (std::clamp(i, Offset{0}, length) << size_shift)) - 1;
+    };
+    // Most units lie in one row, on one side of its edge.
+    const auto first = static_cast<Offset>(column);
+    const Offset to_edge = static_cast<Offset>(row) + offset - first;
+    if (length <= width - first && (to_edge <= 0 || to_edge >= length))
+      return (to_edge <= 0) == keeps_right ? below(length) : 0;
+    unsigned right = 0;
+#pragma unroll 1
+    for (Offset start = -first; start < length; start += width) {
+      const Offset edge = std::clamp(static_cast<Offset>(row) + offset, Offset{0}, width);
+      right |= below(start + width) - below(start + edge);
+      row = row + 1 == rows.divisor() ? 0 : row + 1;
+    }
+    return keeps_right ? right : below(length) - right;
+  }
+
+  math::Divider<Count> columns;
+  math::Divider<Count> rows;
+  Offset offset;
+  int size_shift;
+  bool keeps_right;
+};
+
+// 0xff for each of the four lowest bits that is set.
+__device__ inline std::uint32_t ByteMask(unsigned bits) {
+  return ((bits & 15) * 0x204081 & 0x01010101) * 0xff;
+}
+
+template <class Unit>
+__device__ Unit Masked(Unit unit, unsigned kept) {
+  if constexpr (std::is_integral_v<Unit>) {
+    return static_cast<Unit>(unit & (std::uint64_t{ByteMask(kept >> 4)} << 32 | ByteMask(kept)));
+  } else {
+    return {unit.x & ByteMask(kept), unit.y & ByteMask(kept >> 4), unit.z & ByteMask(kept >> 8),
+            unit.w & ByteMask(kept >> 12)};
+  }
+}
+
+template <class W>
+constexpr int kTriangleUnroll = sizeof(typename W::Count) == 8 ? 2 : 4;
+
+// Takes `count` units, from the element at `begin`.
+template <class Unit, class W>
+__global__ void __launch_bounds__(kThreads)
+    KeepTriangle(const Elements<char> out, const Elements<const char> input,
+                 const TRIOPS_GRID_CONSTANT Indexer<W, 2> indexer, const Edges<W> edges,
+                 const typename W::Count begin, const typename W::Count count) {
+  using Count = typename W::Count;
+  constexpr int kUnroll = kTriangleUnroll<W>;
+  constexpr unsigned kAll = (1U << sizeof(Unit)) - 1;
+  const int length = static_cast<int>(sizeof(Unit)) >> edges.size_shift;
+  ForEachTile<kUnroll>(count, [&](Count first) {
+    Unit units[kUnroll] = {};
+    Unit* targets[kUnroll] = {};
+    unsigned kept[kUnroll] = {};
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      if (first + u * kThreads >= count) continue;
+      const Count position = begin + (first + u * kThreads) * length;
+      kept[u] = edges.Kept(position, length);
+      if (kept[u] == kAll && input.data == out.data) continue;
+      const auto at = indexer(position);
+      targets[u] = reinterpret_cast<Unit*>(out + at[0]);
+      if (kept[u] != 0) units[u] = *reinterpret_cast<const Unit*>(input + at[1]);
+    }
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      if (kept[u] != 0 && kept[u] != kAll) units[u] = Masked(units[u], kept[u]);
+      if (targets[u] != nullptr) StoreUnit(targets[u], units[u]);
+    }
+  });
+}
+
+// Of one contiguous run, the whole packs: what is left goes by itself.
+Runs RunsOf(const core::Layout& walk, const void* from, const Tensor& out) {
+  const core::Axis& inner = walk.inner();
+  if (inner.strides[0] != 1 || inner.strides[1] != 1) return {1, out.element_size()};
+  Runs runs(walk.rank() == 1 ? 0 : inner.size, out.element_size());
+  runs.Step(walk, 0);
+  runs.Step(walk, 1);
+  return runs.At(from).At(out.data());
+}
+
+class TriangleWalk {
+ public:
+  TriangleWalk(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out)
+      : layout_(input, diagonal, is_upper, out), copy_(layout_.box) {}
+
+  void Run(const core::Context& context, const Tensor& input, const Tensor& out) const {
+    if (out.numel() == 0) return;
+    if (input.data() != out.data()) {
+      // The map engine is better at an input that is transposed, or that allows only narrow units,
+      // unless many edges are then left to clear.
+      const bool has_many_edges =
+          layout_.columns < 16 && 2 * layout_.Changed() > layout_.copying.count();
+      const std::size_t unit = RunsOf(layout_.copying, input.data(), out).unit_bytes();
+      const std::size_t own = RunsOf(layout_.in_place, out.data(), out).unit_bytes();
+      if (is_small_ || (!layout_.copying.TransposedAxis(1) &&
+                        unit >= std::min<std::size_t>(own, has_many_edges ? 4 : 8)))
+        return Walk(context, layout_.copying, input.data(), out);
+      copy_.Copy(context, layout_.BoxOf(out, 0), layout_.BoxOf(input, 1));
+    }
+    Walk(context, layout_.in_place, out.data(), out);
+  }
+
+ private:
+  void Walk(const core::Context& context, const core::Layout& walk, const void* from,
+            const Tensor& out) const {
+    VisitWidth(Narrow::Fits(walk), [&]<class W>(W) {
+      using Count = typename W::Count;
+      const auto size = static_cast<int>(out.element_size());
+      const Edges<W> edges{math::Divider<Count>(layout_.columns),
+                           math::Divider<Count>(layout_.rows),
+                           static_cast<typename W::Offset>(layout_.offset),
+                           std::countr_zero(out.element_size()), layout_.keeps_right};
+      const std::int64_t end =
+          from != out.data()
+              ? walk.count()
+              : std::min(math::CeilDiv<std::int64_t>(layout_.Changed(), kPackBytes) * kPackBytes,
+                         walk.count());
+      const auto launch = [&](const Runs& runs, std::int64_t begin) {
+        const std::int64_t count = (end - begin) >> runs.unit_shift();
+        VisitUnit(runs, [&]<class Unit>(Unit) {
+          Launch(context, KeepTriangle<Unit, W>, TileGrid(count, kTriangleUnroll<W>),
+                 {static_cast<char*>(out.data()), size}, {static_cast<const char*>(from), size},
+                 Indexer<W, 2>(walk), edges, static_cast<Count>(begin), static_cast<Count>(count));
+        });
+        return begin + (count << runs.unit_shift());
+      };
+      // A tiny call does without wide units, and a small one if they would take a second launch.
+      const Runs runs = RunsOf(walk, from, out);
+      const bool is_whole = end % (1 << runs.unit_shift()) == 0;
+      const std::int64_t done = is_tiny_ || (is_small_ && !is_whole) ? 0 : launch(runs, 0);
+      if (done < end) launch({1, out.element_size()}, done);
+    });
+  }
+
+  base::TriangleLayout layout_;
+  Map copy_;
+  bool is_small_ = core::IsSmallCall(layout_.copying.count());
+  bool is_tiny_ = core::IsSmallCall(layout_.copying.count(), 8);
+};
+
+}  // namespace
+
+void AddTriangles(Registry& registry) {
+  lowering::AddTriangles<TriangleWalk>(registry, kDeviceType);
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,47 @@
+// A thread takes whole vectors. Where their components adjoin, the cache joins its neighbours'
+// accesses.
+
+#include <array>
+#include <cstdint>
+
+#include "gpu/backend.h"
+#include "gpu/primitives/launch.cuh"
+#include "gpu/primitives/offset_calculator.h"
+#include "math/cross.h"
+#include "ops/elementwise/cross_lowering.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace {
+
+template <class T, class W>
+__global__ void __launch_bounds__(kThreads)
+    CrossVectors(T* out, const T* a, const T* b, const Indexer<W, 3> indexer,
+                 const typename W::Count count, const core::Offsets steps) {
+  ForEachTile<1>(count, [&](typename W::Count position) {
+    const auto at = indexer(position);
+    const auto vector = [&](const T* data, std::size_t k) {
+      const T* const first = data + at[k];
+      return std::array<T, 3>{first[0], first[steps[k]], first[2 * steps[k]]};
+    };
+    const std::array<T, 3> product = math::CrossProduct<Halves>(vector(a, 1), vector(b, 2));
+#pragma unroll
+    for (int c = 0; c < 3; ++c) out[at[0] + c * steps[0]] = product[c];
+  });
+}
+
+void RunCross(const core::Context& context, const core::Layout& layout, const core::Offsets& steps,
+              const core::Operands& operands) {
+  math::VisitFloatOrWord(operands[0].dtype, [&]<class T>(T) {
+    VisitWidth(Narrow::Fits(layout), [&]<class W>(W) {
+      const auto data = [&](std::size_t k) { return static_cast<T*>(operands[k].data); };
+      Launch(context, CrossVectors<T, W>, TileGrid(layout.count(), 1), data(0), data(1), data(2),
+             Indexer<W, 3>(layout), static_cast<typename W::Count>(layout.count()), steps);
+    });
+  });
+}
+
+}  // namespace
+
+void AddCross(Registry& registry) { registry.Add<Cross, lowering::Cross<RunCross>>(kDeviceType); }
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

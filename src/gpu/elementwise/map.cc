@@ -1,0 +1,92 @@
+#include "gpu/elementwise/map.h"
+
+#include <algorithm>
+
+#include "core/dispatch/small_call.h"
+#include "ops/elementwise/functions.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace {
+
+using core::Axis;
+using core::kMaxOperands;
+using core::Layout;
+
+// A shorter side leaves most threads of a tile idle, and the cache then does the transposing.
+constexpr std::int64_t kShortestTileSide = 16;
+
+std::optional<RowGeometry> AsRows(const Layout& layout) {
+  const Layout starts = layout.Outer();
+  if (!Coarse::Fits(starts)) return std::nullopt;
+  RowGeometry rows{Indexer<Coarse>(starts), starts.count(), layout.inner().size, {}, 0};
+  for (std::size_t k = 0; k < kMaxOperands; ++k) {
+    const std::int64_t stride = layout.inner().strides[k];
+    rows.repeats[k] = stride == 0;
+    if (stride == 0) continue;
+    if (stride != 1) return std::nullopt;
+    for (const Axis& axis : starts.axes())
+      rows.pitches |= static_cast<std::uint64_t>(axis.strides[k]);
+  }
+  return rows;
+}
+
+std::optional<TileGeometry> AsTiles(const Layout& layout) {
+  const std::optional<std::size_t> y = TileAxis(layout);
+  if (!y) return std::nullopt;
+  Layout::Axes rest = layout.axes();
+  rest[0].size = rest[*y].size = 1;
+  const Layout planes(rest);
+  if (!Coarse::Fits(planes)) return std::nullopt;
+  TileGeometry tiles{
+      Indexer<Coarse>(planes), planes.count(), layout.inner(), layout.axes()[*y], {}};
+  for (std::size_t k = 1; k < kMaxOperands; ++k)
+    tiles.is_transposed[k] = layout.TransposedAxis(k) == y;
+  return tiles;
+}
+
+}  // namespace
+
+std::optional<std::size_t> TileAxis(const Layout& layout) {
+  std::optional<std::size_t> y;
+  for (std::size_t k = 1; k < kMaxOperands && !y; ++k) y = layout.TransposedAxis(k);
+  if (y && std::min(layout.inner().size, layout.axes()[*y].size) < kShortestTileSide) y.reset();
+  return y;
+}
+
+Map::Map(const Layout& layout) : layout_(layout) {
+  if (Narrow::Fits(layout)) narrow_.emplace(layout);
+  // Element by element, a transposed operand costs a sector for each.
+  if (narrow_ && (!TileAxis(layout) || core::IsSmallCall(layout.count())))
+    elements_ = {Indexer<Narrow>(layout), static_cast<std::uint32_t>(layout.count())};
+  if (const auto rows = AsRows(layout)) {
+    fast_ = *rows;
+  } else if (const auto tiles = AsTiles(layout)) {
+    fast_ = *tiles;
+  }
+}
+
+base::Formula Map::Signed(base::Formula formula) {
+  const DataType dtype = formula.dtype;
+  const math::fn::Traits traits = base::TraitsOf(formula.function);
+  if (!IsUnsigned(dtype) || ElementSize(dtype) < 4 || !traits.Has(math::fn::kIgnoresSign) ||
+      (formula.operands[0].dtype != dtype && !traits.Has(math::fn::kPredicate)))
+    return formula;
+  formula.dtype = dtype == DataType::kUInt32 ? DataType::kInt32 : DataType::kInt64;
+  for (core::Operand& operand : formula.operands) {
+    if (operand.dtype == dtype) operand.dtype = formula.dtype;
+  }
+  return formula;
+}
+
+void Map::Apply(const core::Context& context, const base::Formula& given) const {
+  const base::Formula formula = Signed(given);
+  const math::fn::Traits traits = base::TraitsOf(formula.function);
+  const auto run = traits.Has(math::fn::kPredicate) ? &Map::RunPredicate
+                   : IsFloatingPoint(formula.dtype) ? &Map::RunFloats
+                                                    : &Map::RunIntegers;
+  const bool is_rare = formula.dtype == DataType::kUInt32 || formula.dtype == DataType::kUInt64 ||
+                       traits.Has(math::fn::kVeryLong);
+  if (is_rare || !(this->*run)(context, formula)) RunStaged(context, formula);
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

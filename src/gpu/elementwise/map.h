@@ -1,0 +1,88 @@
+#pragma once
+
+// The map engine. Five kernels serve the common layouts and dtypes, and one serves all else:
+//
+//   flat.cuh     short functors of contiguous, aligned tensors
+//   packs.cuh    rows that are contiguous or broadcast, at any alignment
+//   outer.cuh    a row compared with a column
+//   tiles.cuh    transposed operands of moves, comparisons and short binary functors
+//   elements.h other strides, and small calls
+//   staged.cu  any strides and any dtypes
+//
+// A kernel is compiled for a width of elements and a set of functors (choice.cuh), never for one
+// operator.
+
+#include <cstdint>
+#include <optional>
+#include <variant>
+
+#include "core/dispatch/context.h"
+#include "core/tensor/layout.h"
+#include "core/tensor/operand.h"
+#include "gpu/elementwise/walk.h"
+#include "gpu/primitives/offset_calculator.h"
+#include "math/divider.h"
+#include "ops/elementwise/formula.h"
+#include "vendor_api.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+struct RowGeometry {
+  Indexer<Coarse> starts;
+  std::int64_t count;
+  std::int64_t length;
+  std::array<bool, core::kMaxOperands> repeats;  // Whether an operand has one value along a row.
+  std::uint64_t pitches;                         // The OR of the other operands' outer strides.
+};
+
+struct TileGeometry {
+  Indexer<Coarse> planes;
+  std::int64_t count;
+  core::Axis x;  // The output's innermost axis.
+  core::Axis y;
+  std::array<bool, core::kMaxOperands> is_transposed;
+};
+
+struct ElementGeometry {
+  Indexer<Narrow> places;
+  std::uint32_t count;
+};
+
+class Map {
+ public:
+  explicit Map(const core::Layout& layout);
+
+  // These two are for moves.cu alone.
+  template <class Out, class... In, class Functor>
+  void Run(const core::Context& context, const Functor& functor,
+           const core::Operands& operands) const;
+  template <class Out, class... In, class Functor>
+  void RunMixed(const core::Context& context, const Functor& functor,
+                const core::Operands& operands) const;
+
+  void Apply(const core::Context& context, const base::Formula& formula) const;
+  void Copy(const core::Context& context, core::Operand out, core::Operand src) const;
+  void Select(const core::Context& context, core::Operand out, core::Operand condition,
+              core::Operand yes, core::Operand no) const;
+
+ private:
+  // With int32 for uint32 and int64 for uint64, if that gives the same bits.
+  static base::Formula Signed(base::Formula formula);
+
+  // These return false, and do nothing, if they have no kernel for the layout and the dtypes.
+  template <bool kHasTiles, class Out, class... In, class Work>
+  bool RunCommon(const core::Context& context, const Work& work,
+                 const core::Operands& operands) const;
+  bool RunFloats(const core::Context& context, const base::Formula& formula) const;
+  bool RunIntegers(const core::Context& context, const base::Formula& formula) const;
+  bool RunPredicate(const core::Context& context, const base::Formula& formula) const;
+
+  void RunStaged(const core::Context& context, const base::Formula& formula) const;
+
+  core::Layout layout_;
+  std::variant<std::monostate, RowGeometry, TileGeometry> fast_;
+  std::optional<ElementGeometry> elements_;
+  std::optional<Walk<Narrow>> narrow_;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,62 @@
+#pragma once
+
+// Which functors share a kernel: those of about one arity, with the long ones apart, as they would
+// cost the others registers. The very long ones are only in the staged kernel.
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include "gpu/elementwise/choice.cuh"
+#include "gpu/elementwise/map.h"
+#include "gpu/elementwise/run.cuh"
+#include "ops/elementwise/functions.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+template <int kLeastArity, int kMostArity, unsigned kTraits>
+struct FunctorSet {
+  static constexpr bool Holds(fn::Traits traits) {
+    return traits.arity >= kLeastArity && traits.arity <= kMostArity &&
+           (traits.bits & (fn::kLong | fn::kVeryLong | fn::kPredicate)) == kTraits;
+  }
+  template <class F>
+  static constexpr bool kHolds = Holds(F::kTraits);
+
+  template <class Value>
+  using Functors = base::Filtered<base::FunctorsOf<Value>, FunctorSet>;
+  template <class Value>
+  using Work = Choice<Value, Functors<Value>>;
+};
+
+template <class... Wanted>
+struct NamedSet {
+  static bool Holds(base::Function function) {
+    return ((function == base::kFunction<Wanted>) || ...);
+  }
+  template <class F>
+  static constexpr bool kHolds = (std::is_same_v<F, Wanted> || ...);
+
+  using Functors = base::Filtered<base::AllFunctors, NamedSet>;
+};
+
+// Whether the tensors among the inputs have the formula's dtype.
+inline bool IsUniform(const base::Formula& formula) {
+  for (std::size_t k = 1; k < core::kMaxOperands; ++k) {
+    if (formula.operands[k].data != nullptr && formula.operands[k].dtype != formula.dtype)
+      return false;
+  }
+  return true;
+}
+
+// For two inputs that meet in a float: whether input `k` is narrower, with `size` bytes that
+// convert exactly, while the other is not. Models mix float32, the half types and masks all the
+// time.
+inline bool IsOnlyNarrow(const base::Formula& formula, std::size_t k, std::size_t size) {
+  const DataType dtype = formula.operands[k].dtype;
+  return ElementSize(dtype) == size && IsFloatingPoint(dtype) == (size == 2) &&
+         size < ElementSize(formula.dtype) && formula.operands[k].data != nullptr &&
+         formula.operands[3 - k].dtype == formula.dtype;
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,123 @@
+#pragma once
+
+// Maps square tiles when an input is transposed. Each input is read along its own dense axis, and a
+// transposed one then changes hands through shared memory.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "gpu/elementwise/call.cuh"
+#include "gpu/elementwise/map.h"
+#include "gpu/primitives/launch.cuh"
+#include "gpu/primitives/pack.cuh"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+template <class Call>
+inline constexpr int kTileSide = Call::kWidest <= 4 ? 64 : 32;
+
+struct TileCuts {
+  math::Divider<std::uint32_t> along_x;
+  math::Divider<std::uint32_t> along_y;
+};
+
+// A thread's share of a tile: one `lane` along the dense side, and every `kStep`-th `line` across
+// it.
+template <int kSide>
+struct TileShare {
+  static constexpr int kStep = kThreads / kSide;
+  static constexpr int kCount = kSide / kStep;
+
+  // Calls `visit(i, offset)` for the share's elements that lie inside the tile.
+  template <class Visit>
+  __device__ void ForEach(int lanes, std::int64_t lane_stride, int lines, std::int64_t line_stride,
+                          const Visit& visit) const {
+    std::int64_t offset = lane * lane_stride + line * line_stride;
+    const int left = lane < lanes ? lines - line : 0;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i, offset += kStep * line_stride) {
+      if (i * kStep < left) visit(i, offset);
+    }
+  }
+
+  int lane = static_cast<int>(threadIdx.x % kSide);
+  int line = static_cast<int>(threadIdx.x / kSide);
+};
+
+template <class T, int kSide>
+struct TileValues {
+  using Share = TileShare<kSide>;
+
+  __device__ void Transpose(const Share& share, void* memory) {
+    // An odd number of words in a line spreads a column over all banks.
+    constexpr int kPitch = kSide + (sizeof(T) < 4 ? 4 / sizeof(T) : 1);
+    T* const tile = static_cast<T*>(memory);
+#pragma unroll
+    for (int i = 0; i < Share::kCount; ++i)
+      tile[(share.line + i * Share::kStep) * kPitch + share.lane] = values[i];
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < Share::kCount; ++i)
+      values[i] = tile[share.lane * kPitch + share.line + i * Share::kStep];
+    __syncthreads();
+  }
+
+  std::array<T, Share::kCount> values;
+};
+
+template <class Work, class Out, class... In>
+__global__ void __launch_bounds__(kThreads)
+    MapTiles(const MapCall<Work, Out, In...> call, const TileGeometry tiles, const TileCuts cuts) {
+  constexpr int kSide = kTileSide<decltype(call)>;
+  __shared__ std::uint64_t memory[kSide * (kSide * decltype(call)::kWidest + 8) / 8];
+  if (IsStopped(call.proceed)) return;
+
+  const auto across = cuts.along_x.Divide(blockIdx.x);
+  const auto down = cuts.along_y.Divide(across.quotient);
+  const core::Offsets plane = tiles.planes(down.quotient);
+  const std::int64_t left = std::int64_t{across.remainder} * kSide;
+  const std::int64_t top = std::int64_t{down.remainder} * kSide;
+  const int width = static_cast<int>(std::min<std::int64_t>(tiles.x.size - left, +kSide));
+  const int height = static_cast<int>(std::min<std::int64_t>(tiles.y.size - top, +kSide));
+  const auto corner = [&](std::size_t k) {
+    return plane[k] + left * tiles.x.strides[k] + top * tiles.y.strides[k];
+  };
+  const TileShare<kSide> share;
+
+  const auto load = [&]<class T>(std::size_t k, TileValues<T, kSide>& input) {
+    const T* const data = static_cast<const T*>(call.operands[k].data);
+    for (T& value : input.values) value = math::FromBits<T>(call.operands[k].bits);
+    if (data == nullptr) return;
+    const bool swap = tiles.is_transposed[k];
+    const T* const from = data + corner(k);
+    share.ForEach(swap ? height : width, swap ? tiles.y.strides[k] : tiles.x.strides[k],
+                  swap ? width : height, swap ? tiles.x.strides[k] : tiles.y.strides[k],
+                  [&](int i, std::int64_t offset) { input.values[i] = from[offset]; });
+  };
+  const auto run = [&](TileValues<typename In::Type, kSide>... inputs) {
+    (load(In::kIndex, inputs), ...);
+    ((tiles.is_transposed[In::kIndex] ? inputs.Transpose(share, memory) : void()), ...);
+    const auto results = call(inputs.values...);
+    Out* const out = call.out() + corner(0);
+    share.ForEach(width, tiles.x.strides[0], height, tiles.y.strides[0],
+                  [&](int i, std::int64_t offset) { out[offset] = results[i]; });
+  };
+  run(TileValues<typename In::Type, kSide>{}...);
+}
+
+// Returns false, and does nothing, if there are too many tiles.
+template <class Work, class Out, class... In>
+bool LaunchTiles(const core::Context& context, const MapCall<Work, Out, In...>& call,
+                 const TileGeometry& tiles) {
+  constexpr int kSide = kTileSide<MapCall<Work, Out, In...>>;
+  const std::int64_t along_x = math::CeilDiv(tiles.x.size, kSide);
+  const std::int64_t along_y = math::CeilDiv(tiles.y.size, kSide);
+  const std::int64_t blocks = along_x * along_y * tiles.count;
+  if (blocks > kMostBlocks) return false;
+  Launch(context, MapTiles<Work, Out, In...>, {blocks}, call, tiles,
+         TileCuts{math::Divider<std::uint32_t>(along_x), math::Divider<std::uint32_t>(along_y)});
+  return true;
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

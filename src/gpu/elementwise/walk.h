@@ -1,0 +1,181 @@
+#pragma once
+
+// How the staged kernel shares out any layout. A block has the next few thousand elements in the
+// output's order, or a tile of them if an input is transposed. Each operand is then read along its
+// own dense axis.
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "core/tensor/layout.h"
+#include "gpu/primitives/offset_calculator.h"
+#include "gpu/tuning.h"
+#include "math/divider.h"
+#include "vendor_api.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+// The axis that tiles span with the innermost one, if the layout is better walked in tiles.
+std::optional<std::size_t> TileAxis(const core::Layout& layout);
+
+// A block's elements, of which each thread has `kEach`, and their slots in shared memory.
+template <int kEach>
+struct Stage {
+  static constexpr int kWidth = 64;
+  static constexpr int kHeight = kThreads * kEach / kWidth;
+  // An odd pitch spreads a column over all banks.
+  static constexpr int kPitch = kWidth + 1;
+  static constexpr int kSlots = kHeight * kPitch;
+  static constexpr int kSlotStep = kThreads / kWidth * kPitch;
+};
+
+template <class W>
+class Walk {
+ public:
+  using Count = typename W::Count;
+  using Offset = typename W::Offset;
+
+  // The first `count` of a thread's elements exist.
+  template <int kEach>
+  struct Share {
+    int count;
+    int slot;
+    int slot_step;
+    Offset offsets[kEach];
+  };
+
+  explicit Walk(const core::Layout& layout) : width_(static_cast<Count>(layout.count())) {
+    const std::optional<std::size_t> y = TileAxis(layout);
+    core::Layout::Axes axes = layout.axes();
+    if (y) {
+      width_ = static_cast<Count>(axes[0].size);
+      height_ = static_cast<Count>(axes[*y].size);
+      planes_ = layout.count() / axes[0].size / axes[*y].size;
+      axes[0].size = axes[*y].size = 1;
+    }
+    for (std::size_t k = 0; k < core::kMaxOperands; ++k) {
+      // By itself, an operand may need fewer axes, and so fewer divisions.
+      core::Layout::Axes own = axes;
+      for (core::Axis& axis : own) axis.strides = {axis.strides[k]};
+      const core::Layout alone(own);
+      Path& path = paths_[k];
+      path.inner_count = static_cast<int>(alone.rank()) - 1;
+      for (std::size_t d = 0; d + 1 < alone.rank(); ++d)
+        path.inner[d] = {math::Divider<Count>(alone.axes()[d].size),
+                         static_cast<Count>(alone.axes()[d].strides[0])};
+      path.outer_stride = static_cast<Count>(alone.axes().back().strides[0]);
+      if (!y) continue;
+      path.x_stride = static_cast<Count>(axes[0].strides[k]);
+      path.y_stride = static_cast<Count>(axes[*y].strides[k]);
+      path.is_transposed = k > 0 && layout.TransposedAxis(k) == y;
+    }
+  }
+
+  // Prepares for `ShareOf<kEach>`, and returns the number of blocks.
+  template <int kEach>
+  std::int64_t Cut() {
+    const auto width = static_cast<std::int64_t>(width_);
+    if (!is_tiled()) return math::CeilDiv(width, kThreads * kEach);
+    const std::int64_t across = math::CeilDiv(width, Stage<kEach>::kWidth);
+    const std::int64_t down =
+        math::CeilDiv(static_cast<std::int64_t>(height_), Stage<kEach>::kHeight);
+    across_ = math::Divider<Count>(across);
+    down_ = math::Divider<Count>(down);
+    return planes_ * across * down;
+  }
+
+  constexpr bool is_tiled() const { return height_ != 0; }
+
+  // Of operand `k`. Only that of a transposed input has other slots than the output's.
+  template <int kEach>
+  constexpr Share<kEach> ShareOf(std::size_t k, Count block, unsigned thread) const {
+    using S = Stage<kEach>;
+    constexpr unsigned kDown = kThreads / S::kWidth;
+    constexpr unsigned kAcross = kThreads / S::kHeight;
+    const Path& path = paths_[k];
+    const bool swap = path.is_transposed;
+    const unsigned x = swap ? thread / S::kHeight : thread % S::kWidth;
+    const unsigned y = swap ? thread % S::kHeight : thread / S::kWidth;
+    Share<kEach> share{
+        0, static_cast<int>(y * S::kPitch + x), swap ? int{kAcross} : int{S::kSlotStep}, {}};
+    Count offset[1] = {};
+    Count step = 0;
+    if (is_tiled()) {
+      const auto [rest, column] = across_.Divide(block);
+      const auto [plane, row] = down_.Divide(rest);
+      const Count left = column * S::kWidth + x;
+      const Count top = row * S::kHeight + y;
+      if (left < width_ && top < height_)
+        share.count =
+            swap ? Steps(width_ - left, kAcross, kEach) : Steps(height_ - top, kDown, kEach);
+      path.Find(plane, offset);
+      offset[0] += left * path.x_stride + top * path.y_stride;
+      step = swap ? path.x_stride * kAcross : path.y_stride * kDown;
+    } else {
+      const Count first = block * (kThreads * kEach) + thread;
+      if (first < width_) share.count = Steps(width_ - first, kThreads, kEach);
+      if (path.inner_count > 0) {
+        path.Find(first, share.offsets);
+        return share;
+      }
+      offset[0] = first * path.outer_stride;
+      step = kThreads * path.outer_stride;
+    }
+#pragma unroll
+    for (int u = 0; u < kEach; ++u) share.offsets[u] = static_cast<Offset>(offset[0] + u * step);
+    return share;
+  }
+
+ private:
+  // Strides are unsigned here, as the offsets of elements that do not exist may overflow.
+  struct Path {
+    struct Axis {
+      math::Divider<Count> size;
+      Count stride;
+    };
+
+    // The offsets of positions from `first` on, `kThreads` apart. Each axis is read once for all.
+    template <class T, int kCount>
+    constexpr void Find(Count first, T (&offsets)[kCount]) const {
+      Count positions[kCount] = {};
+      Count sums[kCount] = {};
+#pragma unroll
+      for (int u = 0; u < kCount; ++u) positions[u] = first + u * kThreads;
+#pragma unroll 1
+      for (int d = 0; d < inner_count; ++d) {
+#pragma unroll
+        for (int u = 0; u < kCount; ++u) {
+          const auto [rest, coordinate] = inner[d].size.Divide(positions[u]);
+          sums[u] += coordinate * inner[d].stride;
+          positions[u] = rest;
+        }
+      }
+#pragma unroll
+      for (int u = 0; u < kCount; ++u)
+        offsets[u] = static_cast<T>(sums[u] + positions[u] * outer_stride);
+    }
+
+    // The axes of the elements, or of the planes of tiles.
+    int inner_count;
+    bool is_transposed;
+    Count outer_stride;
+    Count x_stride;
+    Count y_stride;
+    Axis inner[W::kRank - 1];
+  };
+
+  // How many of `most` elements that are `step` apart lie within `length`.
+  static constexpr int Steps(Count length, unsigned step, int most) {
+    return length >= most * step ? most : static_cast<int>((length + step - 1) / step);
+  }
+
+  std::int64_t planes_ = 1;
+  Count width_;  // Without tiles, all elements.
+  Count height_ = 0;
+  math::Divider<Count> across_;
+  math::Divider<Count> down_;
+  Path paths_[core::kMaxOperands]{};
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

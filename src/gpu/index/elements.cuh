@@ -1,0 +1,127 @@
+#pragma once
+
+// Reads single elements by index. The move engine would spend longer on finding each than memory
+// does on fetching it, so here the types are fixed, and the few axes need no loop.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "gpu/index/indices.cuh"
+#include "gpu/primitives/launch.cuh"
+#include "math/divider.h"
+#include "math/types.h"
+#include "ops/index/indexed_layout.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+// An `Indexer` for up to `kAxes` axes, which always divides by as many.
+template <std::size_t kAxes, std::size_t kOperands>
+class FixedIndexer {
+ public:
+  explicit FixedIndexer(const core::Layout& layout) {
+    for (std::size_t d = 0; d < kAxes; ++d) {
+      const core::Axis axis = d < layout.rank() ? layout.axes()[d] : core::Axis{};
+      if (d + 1 < kAxes) sizes_[d] = math::Divider<std::uint32_t>(axis.size);
+      for (std::size_t k = 0; k < kOperands; ++k)
+        strides_[d][k] = static_cast<std::int32_t>(axis.strides[k]);
+    }
+  }
+
+  constexpr std::array<std::int32_t, kOperands> operator()(std::uint32_t position) const {
+    std::array<std::int32_t, kOperands> offsets{};
+    for (std::size_t d = 0; d < kAxes; ++d) {
+      const auto [rest, coordinate] = d + 1 < kAxes
+                                          ? sizes_[d].Divide(position)
+                                          : math::Divider<std::uint32_t>::Result{0, position};
+      for (std::size_t k = 0; k < kOperands; ++k)
+        offsets[k] += static_cast<std::int32_t>(coordinate) * strides_[d][k];
+      position = rest;
+    }
+    return offsets;
+  }
+
+ private:
+  std::array<math::Divider<std::uint32_t>, kAxes - 1> sizes_;
+  std::array<std::array<std::int32_t, kOperands>, kAxes> strides_;
+};
+
+inline constexpr int kReadsOfEach = 4;
+
+template <class Word, class Index, std::size_t kWalkAxes, std::size_t kTableAxes>
+__global__ void __launch_bounds__(kThreads)
+    ReadElements(const Word* table, Word* out, const std::uint32_t count, const Indices indices,
+                 const Word poison, const FixedIndexer<kWalkAxes, 3> walk,
+                 const FixedIndexer<kTableAxes, 1> axis) {
+  using base::IndexedLayout;
+  const std::uint32_t first = blockIdx.x * (kThreads * kReadsOfEach) + threadIdx.x;
+  if (first >= count) return;
+  std::array<std::int32_t, 3> at[kReadsOfEach];
+  Index loaded[kReadsOfEach];
+#pragma unroll
+  for (int u = 0; u < kReadsOfEach; ++u) {
+    // Beyond the end, a thread reads its own first element again.
+    at[u] = walk(first + u * kThreads < count ? first + u * kThreads : first);
+    loaded[u] = indices.LoadAs<Index>(at[u][IndexedLayout::kIndex]);
+  }
+  Word words[kReadsOfEach];
+  Index bad = 0;
+  bool are_good = true;
+#pragma unroll
+  for (int u = 0; u < kReadsOfEach; ++u) {
+    words[u] = poison;
+    if (std::uint32_t position = 0; indices.IsGood(loaded[u], position)) {
+      words[u] = table[at[u][IndexedLayout::kTable] + axis(position)[0]];
+    } else if (are_good) {
+      are_good = false;
+      bad = loaded[u];
+    }
+  }
+#pragma unroll
+  for (int u = 0; u < kReadsOfEach; ++u) out[at[u][IndexedLayout::kOut]] = words[u];
+  indices.Report({!are_good, bad});
+}
+
+// For a layout whose counts and offsets fit 32 bits.
+class ElementReader {
+ public:
+  static std::optional<ElementReader> Of(const base::IndexedLayout& layout) {
+    const std::size_t most_of_table = layout.walk.rank() == 1 ? kMostAxes : 1;
+    if (layout.walk.rank() > kMostAxes || layout.axis.rank() > most_of_table) return std::nullopt;
+    return ElementReader(layout);
+  }
+
+  void Run(const core::Context& context, const void* table, const Indices& indices, void* out,
+           std::uint64_t poison) const {
+    math::VisitWord(layout_.element_size, [&]<class Word>(Word) {
+      const auto launch = [&]<std::size_t kWalkAxes, std::size_t kTableAxes>(
+                              const FixedIndexer<kWalkAxes, 3>& walk,
+                              const FixedIndexer<kTableAxes, 1>& axis) {
+        Launch(context,
+               layout_.index_type == DataType::kInt64
+                   ? ReadElements<Word, std::int64_t, kWalkAxes, kTableAxes>
+                   : ReadElements<Word, std::int32_t, kWalkAxes, kTableAxes>,
+               TileGrid(layout_.walk.count(), kReadsOfEach), static_cast<const Word*>(table),
+               static_cast<Word*>(out), static_cast<std::uint32_t>(layout_.walk.count()), indices,
+               static_cast<Word>(poison), walk, axis);
+      };
+      const FixedIndexer<1, 1> line(layout_.axis);
+      if (layout_.walk.rank() > 1) return launch(walk_, line);
+      const FixedIndexer<1, 3> flat(layout_.walk);
+      layout_.axis.rank() > 1 ? launch(flat, axis_) : launch(flat, line);
+    });
+  }
+
+ private:
+  static constexpr std::size_t kMostAxes = 3;
+
+  explicit ElementReader(const base::IndexedLayout& layout)
+      : layout_(layout), walk_(layout.walk), axis_(layout.axis) {}
+
+  const base::IndexedLayout& layout_;
+  FixedIndexer<kMostAxes, 3> walk_;
+  FixedIndexer<kMostAxes, 1> axis_;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

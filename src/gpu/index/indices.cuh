@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/dispatch/context.h"
+#include "gpu/primitives/record.cuh"
+#include "ops/index/indexed_layout.h"
+#include "vendor_kernel.cuh"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+// A thread remembers a bad index and reports it last, which keeps that code out of its loops.
+struct BadIndex {
+  bool found = false;
+  std::int64_t value = 0;
+};
+
+// The index tensor of one call.
+class Indices {
+ public:
+  Indices(const core::Context& context, const void* data, DataType dtype, std::int64_t size,
+          bool wraps)
+      : data_(data),
+        size_(size),
+        wrap_(wraps ? size : 0),
+        is_64_bits_(dtype == DataType::kInt64),
+        faults_(SinkFor(context)) {}
+
+  Indices(const core::Context& context, const base::IndexedLayout& layout, const void* data)
+      : Indices(context, data, layout.index_type, layout.axis.count(), layout.wraps) {
+    // The cache is best spent on a table that is read many times over.
+    spares_cache_ =
+        layout.indices.count() == layout.walk.count() && layout.walk.Span(layout.kTable) == 0;
+  }
+
+  // Leaves even the sign extension to `Resolve`, so that nothing waits for the load.
+  __device__ std::uint64_t Load(std::int64_t offset) const {
+    if (is_64_bits_) return Fetch(static_cast<const std::uint64_t*>(data_) + offset);
+    return Fetch(static_cast<const std::uint32_t*>(data_) + offset);
+  }
+
+  // These two are for kernels that know the type.
+  template <class Index>
+  __device__ Index LoadAs(std::int32_t offset) const {
+    return Fetch(static_cast<const Index*>(data_) + offset);
+  }
+  __device__ bool IsGood(std::int64_t index, std::uint32_t& position) const {
+    const auto wrapped = static_cast<std::uint64_t>(index < 0 ? index + wrap_ : +index);
+    position = static_cast<std::uint32_t>(wrapped);
+    return wrapped < static_cast<std::uint64_t>(size_);
+  }
+
+  // Counted from the front, and not checked.
+  __device__ std::int64_t Wrapped(std::uint64_t loaded) const {
+    const std::int64_t index = Extended(loaded);
+    return index < 0 ? index + wrap_ : +index;
+  }
+
+  // Whether the index is good; if so, `position` gets it, counted from the front.
+  template <class Count>
+  __device__ bool Resolve(std::uint64_t loaded, Count& position, BadIndex& bad) const {
+    const std::int64_t index = Extended(loaded);
+    const auto wrapped = static_cast<std::uint64_t>(Wrapped(loaded));
+    const bool is_good = wrapped < static_cast<std::uint64_t>(size_);
+    if (!is_good && !bad.found) bad = {true, index};
+    position = is_good ? static_cast<Count>(wrapped) : 0;
+    return is_good;
+  }
+
+  __device__ void Report(const BadIndex& bad) const {
+    if (bad.found) Record(faults_, core::Fault::Kind::kIndexOutOfRange, bad.value, size_);
+  }
+
+ private:
+  __device__ std::int64_t Extended(std::uint64_t loaded) const {
+    return is_64_bits_ ? static_cast<std::int64_t>(loaded) : static_cast<std::int32_t>(loaded);
+  }
+
+  template <class T>
+  __device__ T Fetch(const T* index) const {
+    return spares_cache_ ? LoadOnce(index) : *index;
+  }
+
+  const void* data_;
+  std::int64_t size_;
+  std::int64_t wrap_;
+  bool is_64_bits_;
+  bool spares_cache_ = false;
+  FaultSink faults_;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

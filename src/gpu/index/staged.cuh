@@ -1,0 +1,180 @@
+#pragma once
+
+// Reads by index within rows. Each such read from global memory would be a transaction of its own,
+// so a block first copies whole rows to shared memory. Rows that share their indices are staged
+// together, and each index is loaded once for all of them.
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "core/dispatch/small_call.h"
+#include "gpu/index/indices.cuh"
+#include "gpu/primitives/launch.cuh"
+#include "gpu/primitives/offset_calculator.h"
+#include "gpu/primitives/pack.cuh"
+#include "ops/index/indexed_layout.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+struct StagedGeometry {
+  static constexpr int kMostRows = 4;
+  // The cache serves rows of up to this size sooner.
+  static constexpr std::int64_t kCachedBytes = 2048;
+  static constexpr std::int64_t kFewestReads = 1024;
+  // What a block may have on every GPU without asking.
+  static constexpr std::int64_t kMostBytes = 48 * 1024;
+
+  // Empty if the layout does not suit this kernel.
+  static std::optional<StagedGeometry> Of(const base::IndexedLayout& layout) {
+    using base::IndexedLayout;
+    const core::Axis& reads = layout.walk.inner();
+    const std::int64_t length = layout.axis.count();
+    const std::int64_t bytes =
+        math::CeilDiv(length * static_cast<std::int64_t>(layout.element_size), kPackBytes) *
+        kPackBytes;
+    const bool within_rows = layout.axis.rank() == 1 && layout.axis.inner().strides[0] == 1 &&
+                             reads.strides[IndexedLayout::kTable] == 0;
+    // With fewer reads, most of a staged row would go unused.
+    if (!within_rows || bytes <= kCachedBytes || bytes > kMostBytes || reads.size < length / 4)
+      return std::nullopt;
+
+    const core::Layout starts = layout.walk.Outer();
+    const bool shares = starts.count() >= kMostRows && starts.Span(IndexedLayout::kIndex) == 0;
+    const int rows = !shares                           ? 1
+                     : kMostRows * bytes <= kMostBytes ? kMostRows
+                     : 2 * bytes <= kMostBytes         ? 2
+                                                       : 1;
+    // Otherwise a block would mostly wait, once for its rows and once for its indices.
+    if (rows * reads.size < kFewestReads || core::IsSmallCall(layout.walk.count()))
+      return std::nullopt;
+    // A block reads enough to pay for its staging.
+    const std::int64_t chunk = 4 * length;
+    const std::int64_t chunks = math::CeilDiv(reads.size, chunk);
+    const std::int64_t blocks = math::CeilDiv(starts.count(), rows) * chunks;
+    if (!Coarse::Fits(starts) || blocks > kMostBlocks) return std::nullopt;
+    return StagedGeometry{Indexer<Coarse, 3>(starts),
+                          static_cast<std::uint32_t>(starts.count()),
+                          reads,
+                          math::Divider<std::uint32_t>(chunks),
+                          blocks,
+                          static_cast<int>(chunk),
+                          static_cast<int>(length),
+                          static_cast<int>(bytes),
+                          rows};
+  }
+
+  Indexer<Coarse, 3> starts;
+  std::uint32_t row_count;
+  core::Axis reads;
+  math::Divider<std::uint32_t> chunks;
+  std::int64_t blocks;
+  int chunk;
+  int length;
+  int row_bytes;  // In shared memory.
+  int rows_per_block;
+};
+
+template <class Word, int kRows>
+__device__ void StageRows(const Word* const (&rows)[kRows], int length, Word* staged, int pitch) {
+  constexpr int kSize = kPackBytes / sizeof(Word);
+  constexpr int kUnroll = StagedGeometry::kMostRows / kRows;
+  bool aligned = true;
+  for (const Word* row : rows)
+    aligned = aligned && reinterpret_cast<std::uintptr_t>(row) % kPackBytes == 0;
+  // Whole packs, clear of the margins if those are read; then what is left at both ends.
+  const int margin = aligned ? 0 : kPackMargin<Word>;
+  const int begin = margin > 0 ? kSize : 0;
+  const int end = (length - margin) / kSize * kSize;
+  constexpr int kStep = kThreads * kSize;
+  for (int first = begin + static_cast<int>(threadIdx.x) * kSize; first < end;
+       first += kUnroll * kStep) {
+    const auto is_inside = [&](int u) { return first + u * kStep < end; };
+    Pack<Word, kSize> packs[kRows][kUnroll] = {};
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) LoadPacks(packs[r], rows[r] + first, kStep, is_inside);
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+#pragma unroll
+      for (int u = 0; u < kUnroll; ++u) {
+        if (is_inside(u))
+          *reinterpret_cast<Pack<Word, kSize>*>(staged + r * pitch + first + u * kStep) =
+              packs[r][u];
+      }
+    }
+  }
+  const int column =
+      static_cast<int>(threadIdx.x) + (static_cast<int>(threadIdx.x) < begin ? 0 : end - begin);
+#pragma unroll
+  for (int r = 0; r < kRows && column < length; ++r) staged[r * pitch + column] = rows[r][column];
+}
+
+template <class Word, int kRows>
+__global__ void __launch_bounds__(kThreads)
+    ReadStaged(const StagedGeometry geometry, const Word* table, const Indices indices, Word* out,
+               const Word poison) {
+  using base::IndexedLayout;
+  constexpr int kUnroll = kRows == 1 ? 8 : 4;
+  Word* const staged = static_cast<Word*>(DynamicSharedMemory());
+  const int pitch = geometry.row_bytes / static_cast<int>(sizeof(Word));
+  const auto place = geometry.chunks.Divide(blockIdx.x);
+  const std::int64_t begin = std::int64_t{place.remainder} * geometry.chunk;
+  const int count =
+      static_cast<int>(std::min<std::int64_t>(geometry.reads.size - begin, geometry.chunk));
+  const std::int64_t out_stride = geometry.reads.strides[IndexedLayout::kOut];
+  const std::int64_t index_stride = geometry.reads.strides[IndexedLayout::kIndex];
+
+  const Word* rows[kRows];
+  Word* targets[kRows];
+  std::int64_t index_start = 0;
+#pragma unroll
+  for (int r = 0; r < kRows; ++r) {
+    // Beyond the end, a block does the last row again.
+    const auto start =
+        geometry.starts(std::min(place.quotient * kRows + r, geometry.row_count - 1));
+    rows[r] = table + start[IndexedLayout::kTable];
+    targets[r] = out + start[IndexedLayout::kOut] + begin * out_stride;
+    index_start = start[IndexedLayout::kIndex] + begin * index_stride;
+  }
+  StageRows(rows, geometry.length, staged, pitch);
+  __syncthreads();
+
+  BadIndex bad;
+  for (int first = static_cast<int>(threadIdx.x); first < count; first += kUnroll * kThreads) {
+    std::uint64_t loaded[kUnroll];
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      const int i = first + u * static_cast<int>(kThreads);
+      loaded[u] = indices.Load(index_start + (i < count ? i : first) * index_stride);
+    }
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      const int i = first + u * static_cast<int>(kThreads);
+      if (i >= count) break;
+      int position = 0;
+      const bool is_good = indices.Resolve(loaded[u], position, bad);
+#pragma unroll
+      for (int r = 0; r < kRows; ++r)
+        targets[r][i * out_stride] = is_good ? staged[r * pitch + position] : Word{poison};
+    }
+  }
+  indices.Report(bad);
+}
+
+inline void LaunchStaged(const core::Context& context, const StagedGeometry& geometry,
+                         const void* table, const Indices& indices, void* out,
+                         core::Operand poison) {
+  math::VisitWord(ElementSize(poison.dtype), [&]<class Word>(Word) {
+    const int rows = geometry.rows_per_block;
+    Launch(context,
+           rows == 1   ? ReadStaged<Word, 1>
+           : rows == 2 ? ReadStaged<Word, 2>
+                       : ReadStaged<Word, StagedGeometry::kMostRows>,
+           {.blocks = geometry.blocks,
+            .shared_bytes = static_cast<std::size_t>(rows * geometry.row_bytes)},
+           geometry, static_cast<const Word*>(table), indices, static_cast<Word*>(out),
+           static_cast<Word>(poison.bits));
+  });
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

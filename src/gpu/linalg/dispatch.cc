@@ -1,0 +1,236 @@
+// The tasks of linear algebra on a GPU. A batch goes to the vendor's batched routine where that is
+// faster, and else to its plain one, a matrix at a time. A kernel turns `info` into a fault, so
+// only the iterations wait for the device.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpu/backend.h"
+#include "gpu/engines.h"
+#include "gpu/linalg/host_eig.h"
+#include "gpu/linalg/kernels.h"
+#include "gpu/linalg/library.h"
+#include "gpu/linalg/reflectors.h"
+#include "gpu/linalg/small_matrices.h"
+#include "gpu/matmul/library.h"
+#include "ops/linalg/aux_ops.h"
+#include "ops/linalg/lowering.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace {
+
+using base::Routine;
+using base::Task;
+using SolverPool = HandlePool<SolverLibrary>;
+
+// Batched routines put the batch in a grid's short dimension, and count all elements in 32 bits.
+// That for eigenvalues needs several times its matrices, and up to a megabyte for each.
+constexpr std::int64_t kMostInBatch = 1 << 15;
+constexpr std::int64_t kMostElementsInBatch = 1 << 30;
+constexpr std::int64_t kEigenWeight = 16;
+// The host's threads take a batch of these faster than a GPU takes them one by one.
+constexpr int kLargestForHost = 512;
+constexpr std::size_t kWorkAlignment = 256;
+
+// The one that this backend was added to.
+const Registry* own_registry = nullptr;
+
+std::int64_t MostElements(const Task& task) {
+  std::int64_t most = 1;
+  for (const base::Stack& stack : {task.a, task.b, task.c, task.d})
+    most = std::max(most, std::int64_t{stack.rows} * stack.columns);
+  return most;
+}
+
+// Up to `count` of its matrices, from `first` on.
+Task PartOf(Task task, std::int64_t first, std::int64_t count) {
+  const auto skip = [first](base::Stack& stack, std::size_t size) {
+    stack.data =
+        static_cast<char*>(stack.data) + first * stack.stride * static_cast<std::int64_t>(size);
+  };
+  const bool has_pivots = task.routine == Routine::kGetrf || task.routine == Routine::kGetrs;
+  skip(task.b, has_pivots ? sizeof(int) : ElementSize(task.dtype));
+  for (base::Stack* stack : {&task.a, &task.c, &task.d}) skip(*stack, ElementSize(task.dtype));
+  task.count = std::min(count, task.count - first);
+  return task;
+}
+
+Task JacobiFor(const Task& syevd, std::int64_t matrix) {
+  Task task = PartOf(syevd, matrix, 1);
+  task.routine = Routine::kSyevj;
+  return task;
+}
+
+bool GoesToHost(const Task& task) {
+  if (task.routine != Routine::kGeev) return false;
+  return !SolverLibrary::Has(task.routine) || (task.count > 1 && task.a.rows <= kLargestForHost);
+}
+
+class Solver {
+ public:
+  Solver(const char* op, Device device) : op_(op), device_(device) {}
+
+  static Routine FastestSvd() {
+    return SolverLibrary::Has(Routine::kGesvdj) ? Routine::kGesvdj : Routine::kGesvd;
+  }
+
+  void Plan(const Task& task) {
+    Method& method = methods_.emplace_back();
+    method.reflects = SuitsReflectors(task);
+    if (GoesToHost(task)) method.host.emplace(*own_registry, task);
+    if (!base::IsOfLibrary(task.routine) || method.reflects || method.host) return;
+    const std::int64_t elements = MostElements(task);
+    if (elements > std::numeric_limits<int>::max()) {
+      throw Error(std::string(op_) + ": a matrix has " + std::to_string(elements) +
+                  " elements; expected at most 2147483647 on a GPU");
+    }
+    const std::int64_t most = std::min(kMostInBatch, kMostElementsInBatch / elements) /
+                              (task.routine == Routine::kSyevd ? kEigenWeight : 1);
+    method.is_batched = most > 0 && SolverLibrary::Batches(task);
+    if (method.is_batched) method.step = std::min(task.count, most);
+
+    SolverCall call{op_, PartOf(task, 0, method.step), method.is_batched};
+    std::optional<SolverPool::Lease> lease;
+    if (call.GoesToBlas()) {
+      BlasSession::Prepare(op_, device_.index());
+    } else {
+      call.handle = lease.emplace(op_, device_.index()).handle();
+    }
+    method.work_bytes = SolverLibrary::WorkBytes(call);
+    // The last call of a batch may be shorter, and the library may then take another way.
+    call.task.count = task.count % method.step;
+    if (call.task.count > 0)
+      method.work_bytes = std::max(method.work_bytes, SolverLibrary::WorkBytes(call));
+    if (task.routine == Routine::kSyevd) {
+      method.work_bytes =
+          std::max(method.work_bytes,
+                   SolverLibrary::WorkBytes({op_, JacobiFor(task, 0), false, call.handle}));
+    }
+    work_bytes_ = std::max(work_bytes_, method.work_bytes + kWorkAlignment);
+    most_listed_ = std::max(most_listed_, method.step);
+    most_infos_ = std::max(most_infos_, task.count);
+  }
+
+  void Reserve(core::Workspace& workspace) {
+    work_ = workspace.Reserve<char>(static_cast<std::int64_t>(work_bytes_));
+    lists_ = workspace.Reserve<void*>(2 * most_listed_);
+    infos_ = workspace.Reserve<int>(most_infos_);
+  }
+
+  void Run(const core::Context& context, std::size_t index, const Task& task) const {
+    const Method& method = methods_[index];
+    if (base::IsTouch(task.routine)) return RunTouch(context, task);
+    if (task.routine == Routine::kSumSquares) return RunSumSquares(context, task);
+    if (task.routine == Routine::kResubstitute) return RunResubstitute(context, task);
+    if (task.routine == Routine::kTruncate) return RunTruncate(context, task);
+    if (!base::IsOfLibrary(task.routine)) return RecordFailures(context, task, nullptr);
+    if (method.reflects) return RunReflectors(context, task);
+    // Iterations wait for the device to tell whether they are done.
+    if (base::Iterates(task.routine) && IsCapturing(context.stream))
+      throw Error(std::string(op_) +
+                  ": the stream is being captured; expected no capture, since this call waits for "
+                  "the device");
+    if (method.host) return method.host->Run(context, task);
+    CallLibrary(context, method, task, infos_.In(context));
+    if (task.routine == Routine::kSyevd) RedoSkewed(context, method, task);
+    RecordFailures(context, task, infos_.In(context));
+    if (task.routine == Routine::kGeev) RunTouch(context, base::PairingOf(task));
+  }
+
+ private:
+  struct Method {
+    bool reflects = false;
+    std::optional<HostEig> host;
+    bool is_batched = false;
+    std::int64_t step = 1;  // The matrices of one call.
+    std::size_t work_bytes = 0;
+  };
+
+  // cuSOLVER's reduction to tridiagonal form squares its columns without scaling. In graded and in
+  // singular matrices some of those squares underflow, and its reflectors are then not orthogonal.
+  // The lengths of the eigenvectors show that, and such a matrix goes through Jacobi's method
+  // instead.
+  void RedoSkewed(const core::Context& context, const Method& method, const Task& task) const {
+    int* const infos = infos_.In(context);
+    CheckUnitColumns(context, task, infos);
+    const auto copy = [&](void* to, const void* from, std::size_t size) {
+      Check(TRIOPS_GPU(MemcpyAsync)(to, from, size, TRIOPS_GPU(MemcpyDefault),
+                                    Native(context.stream)),
+            "copy", op_);
+    };
+    std::vector<int> failed(static_cast<std::size_t>(task.count));
+    copy(failed.data(), infos, failed.size() * sizeof(int));
+    Check(TRIOPS_GPU(StreamSynchronize)(Native(context.stream)), "synchronise", op_);
+    Method singly;
+    singly.work_bytes = method.work_bytes;
+    for (std::int64_t matrix = 0; matrix < task.count; ++matrix) {
+      if (failed[matrix] == 0) continue;
+      const Task jacobi = JacobiFor(task, matrix);
+      copy(jacobi.a.data, jacobi.c.data, MostElements(task) * ElementSize(task.dtype));
+      CallLibrary(context, singly, jacobi, infos + matrix);
+      CheckUnitColumns(context, jacobi, nullptr);
+    }
+  }
+
+  void CallLibrary(const core::Context& context, const Method& method, const Task& task,
+                   int* infos) const {
+    SolverCall call{op_, task, method.is_batched};
+    char* const work = work_.In(context);
+    call.work = work + (0 - reinterpret_cast<std::uintptr_t>(work)) % kWorkAlignment;
+    call.work_bytes = method.work_bytes;
+    call.matrices = lists_.In(context);
+    call.sides = call.matrices + most_listed_;
+    std::optional<BlasSession> blas;
+    std::optional<SolverPool::Lease> lease;
+    if (call.GoesToBlas()) {
+      call.handle = blas.emplace(context, call.work).handle();
+    } else {
+      call.handle = lease.emplace(context).handle();
+      SolverLibrary::Bind(context, call.handle);
+    }
+    const auto list = [&](void** addresses, const base::Stack& stack) {
+      Engines::Iota(context, {addresses, DataType::kUInt64}, call.task.count, 1,
+                    {reinterpret_cast<std::uintptr_t>(stack.data),
+                     static_cast<std::uint64_t>(stack.stride) * ElementSize(task.dtype)});
+    };
+    for (std::int64_t first = 0; first < task.count; first += method.step) {
+      call.task = PartOf(task, first, method.step);
+      call.info = infos + first;
+      if (method.is_batched && task.routine != Routine::kSyevd) {
+        list(call.matrices, call.task.a);
+        if (task.routine == Routine::kTrsm) list(call.sides, call.task.b);
+        if (task.routine == Routine::kGetrs) list(call.sides, call.task.c);
+      }
+      SolverLibrary::Run(call);
+    }
+  }
+
+  const char* op_;
+  Device device_;
+  std::vector<Method> methods_;  // For each task.
+  std::size_t work_bytes_ = 0;
+  std::int64_t most_listed_ = 0;
+  std::int64_t most_infos_ = 0;
+  core::Workspace::Part<char> work_;
+  core::Workspace::Part<void*> lists_;
+  core::Workspace::Part<int> infos_;
+};
+
+struct SolvingEngines : Engines {
+  using Small = SmallMatrices;
+  using Solver = TRIOPS_VENDOR::Solver;
+};
+
+}  // namespace
+
+void AddSolvers(Registry& registry) {
+  own_registry = &registry;
+  lowering::AddSolvers<SolvingEngines>(registry, kDeviceType);
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,53 @@
+#pragma once
+
+// The vendor's solver library, without its headers. Each vendor's solver.cc defines
+// `SolverLibrary`.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/dispatch/context.h"
+#include "ops/linalg/task.h"
+#include "vendor_api.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+// One call of a routine: for the first matrix of `task`, or if it `is_batched` for all.
+struct SolverCall {
+  // Both vendors have these in their BLAS library.
+  bool GoesToBlas() const {
+    using enum base::Routine;
+    return task.routine == kTrsm ||
+           (is_batched && (task.routine == kGetrf || task.routine == kGetrs));
+  }
+
+  const char* op;
+  base::Task task;
+  bool is_batched = false;
+  void* handle = nullptr;  // Of the library that it goes to.
+
+  // All on the device. The first two list the matrices of a batched call and their sides.
+  void** matrices = nullptr;
+  void** sides = nullptr;
+  int* info = nullptr;  // For each matrix.
+  void* work = nullptr;
+  std::size_t work_bytes = 0;
+};
+
+struct SolverLibrary {
+  // Of the routines that are not for the host alone, only `kGeev` and `kGesvdj` may be missing.
+  static bool Has(base::Routine routine);
+  // Whether it has a batched routine for the task, and that is the faster way.
+  static bool Batches(const base::Task& task);
+
+  // The first call loads it, or throws an `UnsupportedError` that says what to install.
+  static void* CreateHandle(const char* op);
+  static bool HandlesKeepMemory() { return true; }
+  static void Bind(const core::Context& context, void* handle);
+
+  // For a call that has no pointers yet, nor a handle if it goes to BLAS.
+  static std::size_t WorkBytes(const SolverCall& call);
+  static void Run(const SolverCall& call);
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,71 @@
+// No vendor has batched routines that form or apply Q, and a loop over hundreds of matrices is all
+// launches. So a block takes a whole matrix through Householder's steps, in the cache.
+
+#include <algorithm>
+#include <cstdint>
+
+#include "gpu/linalg/grids.cuh"
+#include "gpu/linalg/householder.cuh"
+#include "gpu/linalg/reflectors.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace {
+
+using base::Routine;
+using base::Task;
+
+template <class T>
+__global__ void __launch_bounds__(kMostReflectingThreads)
+    ReflectMatrices(const Routine routine, const bool is_forward, const std::int64_t count,
+                    const base::Stack a, const base::Stack tau, const base::Stack target,
+                    const int lanes) {
+  const auto thread = static_cast<int>(threadIdx.x);
+  const auto threads = static_cast<int>(blockDim.x);
+  const ColumnGroup group{thread % lanes, lanes};
+  const int k = tau.rows;
+  for (std::int64_t matrix = blockIdx.x; matrix < count; matrix += gridDim.x) {
+    if (routine == Routine::kOrgqr) {
+      for (int at = k * a.rows + thread; at < a.columns * a.rows; at += threads)
+        a.At<T>(matrix)[at] = at % a.rows == at / a.rows ? 1 : 0;
+      __syncthreads();
+    }
+    for (int step = 0; step < k; ++step) {
+      const int i = is_forward ? step : k - 1 - step;
+      ReflectColumns(group, routine == Routine::kGeqrf, MatrixOf<T>(a, matrix), tau.At<T>(matrix),
+                     i, MatrixOf<T>(target, matrix), routine == Routine::kOrmqr ? 0 : i + 1);
+      if (routine != Routine::kOrgqr) continue;
+      // Column i is now free to take its final values.
+      T* const column = a.At<T>(matrix, i);
+      const T scale = tau.At<T>(matrix)[i];
+      for (int row = thread; row < a.rows; row += threads)
+        column[row] = row < i ? 0 : (row == i ? 1 - scale : -scale * column[row]);
+      __syncthreads();
+    }
+  }
+}
+
+}  // namespace
+
+bool SuitsReflectors(const Task& task) {
+  if (!base::Reflects(task.routine)) return false;
+  // In the time that the vendor's routine takes for a column, a block reflects about this many
+  // elements. Beyond 32 times that, the matrices of all blocks no longer fit the cache.
+  constexpr std::int64_t kElementsPerLaunch = 1 << 13;
+  const std::int64_t elements =
+      std::int64_t{task.a.rows} * std::max(task.a.columns, task.c.columns);
+  return task.count > 1 && elements <= std::min<std::int64_t>(task.count, 32) * kElementsPerLaunch;
+}
+
+void RunReflectors(const core::Context& context, const Task& task) {
+  const unsigned lanes = LanesFor(task.a.rows);
+  const base::Stack& target = task.routine == Routine::kOrmqr ? task.c : task.a;
+  const Grid grid =
+      BlockGrid(task.count, std::int64_t{lanes} * target.columns, kMostReflectingThreads);
+  base::VisitReal(task, [&]<class T>(T) {
+    Launch(context, ReflectMatrices<T>, grid, task.routine,
+           task.routine == Routine::kGeqrf || task.is_transposed, task.count, task.a, task.b,
+           target, static_cast<int>(lanes));
+  });
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

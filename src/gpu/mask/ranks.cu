@@ -1,0 +1,134 @@
+#include "gpu/mask/ranks.h"
+
+#include "gpu/primitives/block_scan.cuh"
+#include "gpu/primitives/launch.cuh"
+#include "gpu/primitives/nonzero_bits.cuh"
+#include "gpu/primitives/pack.cuh"
+#include "gpu/primitives/record.cuh"
+#include "gpu/runtime/host_count.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace {
+
+constexpr unsigned kSumThreads = 1024;
+constexpr int kSumUnroll = 8;
+
+// Leaves the count of each tile in `before_tile`.
+template <class Word>
+__global__ void __launch_bounds__(kThreads) PackFlags(const Word* flags, const std::int64_t count,
+                                                      const Word magnitude, const Ranks ranks) {
+  constexpr int kSize = kPackBytes / sizeof(Word);
+  constexpr int kPacksPerWord = kWordFlags / kSize;
+  constexpr int kUnroll = kPacksPerWord < 4 ? kPacksPerWord : 4;
+  constexpr int kStep = kThreads * kSize;
+  __shared__ std::uint32_t words[kThreads];
+  const std::int64_t start = std::int64_t{blockIdx.x} * kTileFlags;
+  const int margin = reinterpret_cast<std::uintptr_t>(flags) % 4 == 0 ? 0 : kPackMargin<Word>;
+  const auto is_whole = [&](std::int64_t first) {
+    return first >= margin && first + kSize + margin <= count;
+  };
+
+  for (int round = 0; round < kPacksPerWord; round += kUnroll) {
+    Pack<Word, kSize> packs[kUnroll] = {};
+    const std::int64_t own = start + (round * kThreads + threadIdx.x) * kSize;
+    LoadPacks(packs, flags + own, kStep, [&](int u) { return is_whole(own + u * kStep); });
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      const unsigned pack = (round + u) * kThreads + threadIdx.x;
+      const std::int64_t first = own + u * kStep;
+      std::uint32_t bits = NonzeroBits(packs[u], magnitude);
+      if (!is_whole(first)) {
+#pragma unroll 1
+        for (int i = 0; i < kSize && first + i < count; ++i)
+          bits |= (flags[first + i] & magnitude) != 0 ? 1U << i : 0;
+      }
+      bits <<= pack % kPacksPerWord * kSize;
+#pragma unroll
+      for (unsigned lanes = 1; lanes < kPacksPerWord; lanes *= 2) bits |= ShuffleXor(bits, lanes);
+      if (pack % kPacksPerWord == 0) words[pack / kPacksPerWord] = bits;
+    }
+  }
+  __syncthreads();
+
+  const std::uint32_t word = words[threadIdx.x];
+  const Prefix<int> prefix = BlockPrefixSum(static_cast<int>(__popc(word)));
+  const std::int64_t place = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
+  ranks.words[place] = word;
+  ranks.before_word[place] = static_cast<std::uint16_t>(prefix.before);
+  if (threadIdx.x == 0) ranks.before_tile[blockIdx.x] = prefix.total;
+}
+
+// One block turns the counts of the tiles into their running sum.
+__global__ void __launch_bounds__(kSumThreads)
+    SumTiles(std::int64_t* before_tile, const std::int64_t tiles, const base::Tally tally,
+             const FaultSink faults) {
+  // Global memory is read and written side by side, and each thread sums a stretch in between.
+  constexpr int kRound = kSumThreads * kSumUnroll;
+  __shared__ int counts[kSumThreads * (kSumUnroll + 1)];
+  const auto padded = [](unsigned i) { return i + i / kSumUnroll; };
+  std::int64_t total = 0;
+  for (std::int64_t start = 0; start < tiles; start += kRound) {
+#pragma unroll
+    for (int u = 0; u < kSumUnroll; ++u) {
+      const unsigned i = u * kSumThreads + threadIdx.x;
+      counts[padded(i)] = start + i < tiles ? static_cast<int>(before_tile[start + i]) : 0;
+    }
+    __syncthreads();
+    int* const stretch = counts + padded(threadIdx.x * kSumUnroll);
+    int sum = 0;
+    for (int u = 0; u < kSumUnroll; ++u) sum += stretch[u];
+    Prefix<int> prefix = BlockPrefixSum(sum);
+    for (int u = 0; u < kSumUnroll; ++u) {
+      const int own = stretch[u];
+      stretch[u] = prefix.before;
+      prefix.before += own;
+    }
+    __syncthreads();
+#pragma unroll
+    for (int u = 0; u < kSumUnroll; ++u) {
+      const unsigned i = u * kSumThreads + threadIdx.x;
+      if (start + i < tiles) before_tile[start + i] = total + counts[padded(i)];
+    }
+    total += prefix.total;
+  }
+  if (threadIdx.x != 0) return;
+  before_tile[tiles] = total;
+  total *= tally.span;
+  if (tally.count != nullptr) *tally.count = total;
+  if (tally.IsBad(total)) Record(faults, tally.fault, total, tally.size);
+}
+
+}  // namespace
+
+Ranker::Ranker(const Tensor& flags, core::Workspace& workspace)
+    : count_(static_cast<std::int64_t>(flags.numel())),
+      tiles_(math::CeilDiv(count_, kTileFlags)),
+      dtype_(flags.dtype()),
+      flags_(flags, workspace),
+      words_(workspace.Reserve<std::uint32_t>(tiles_ * kThreads)),
+      before_word_(workspace.Reserve<std::uint16_t>(tiles_ * kThreads)),
+      before_tile_(workspace.Reserve<std::int64_t>(tiles_ + 1)) {}
+
+Ranks Ranker::Run(const core::Context& context, void* flags, const base::Tally& tally) const {
+  const Ranks ranks{words_.In(context), before_word_.In(context), before_tile_.In(context)};
+  math::VisitWord(ElementSize(dtype_), [&]<class Word>(Word) {
+    Launch(context, PackFlags<Word>, {tiles_}, static_cast<const Word*>(flags_.Of(context, flags)),
+           count_, static_cast<Word>(math::MagnitudeBits(dtype_)), ranks);
+  });
+  Launch(context, SumTiles, {.blocks = 1, .threads = kSumThreads}, ranks.before_tile, tiles_, tally,
+         SinkFor(context));
+  return ranks;
+}
+
+Ranks Ranker::Run(const core::Context& context, void* flags, std::int64_t span,
+                  const Sizing& sizing, Tensor& out) const {
+  base::Tally tally = base::Tally::OfOutput(span, out, sizing);
+  if (sizing.allocate == nullptr) return Run(context, flags, tally);
+  const HostCount total(context);
+  tally.count = total.address();
+  const Ranks ranks = Run(context, flags, tally);
+  out = sizing.Allocate(context.op, out, total.Wait());
+  return ranks;
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

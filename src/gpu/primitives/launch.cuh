@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "core/dispatch/context.h"
+#include "gpu/runtime/status.h"
+#include "gpu/tuning.h"
+#include "math/divider.h"
+#include "vendor_kernel.cuh"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+struct Grid {
+  std::int64_t blocks;
+  unsigned threads = kThreads;
+  std::size_t shared_bytes = 0;
+  // Whether it may be launched while the kernel before still runs, which hides the gap between
+  // them. Its threads must all call `JoinChain` before they touch global memory.
+  bool is_early = false;
+};
+
+inline Grid Early(Grid grid) {
+  grid.is_early = true;
+  return grid;
+}
+
+// An empty grid launches nothing.
+template <class... Parameters>
+void Launch(const core::Context& context, void (*kernel)(Parameters...), Grid grid,
+            const std::type_identity_t<Parameters>&... arguments) {
+  if (grid.blocks == 0) return;
+  if (grid.blocks * grid.threads > kMostThreads)
+    core::ThrowVendorError(context.op, "launch a kernel", "the tensor is too large");
+  Check(LaunchKernel(kernel, static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes,
+                     grid.is_early, context.stream, arguments...),
+        "launch a kernel", context.op);
+}
+
+inline void ZeroBytes(const core::Context& context, void* memory, std::size_t size) {
+  Check(TRIOPS_GPU(MemsetAsync)(memory, 0, size, Native(context.stream)), "clear memory",
+        context.op);
+}
+
+// The grid for `ForEachTile`.
+inline Grid TileGrid(std::int64_t count, int unroll) {
+  return {std::min(math::CeilDiv(count, std::int64_t{kThreads} * unroll), kMostBlocks)};
+}
+
+// Shares out `count` items in tiles of `kUnroll` for each thread. `body(first)` handles the items
+// `first + u * kThreads`, of which the first exists and the others may lie beyond the end.
+template <int kUnroll, class Count, class Body>
+__device__ __forceinline__ void ForEachTile(Count count, const Body& body) {
+  constexpr Count kTile = Count{kThreads} * kUnroll;
+  Count first = blockIdx.x * kTile + threadIdx.x;
+  if constexpr (sizeof(Count) == 4) {  // Such a count never needs more than `kMostBlocks`.
+    if (first < count) body(first);
+  } else {
+    for (; first < count; first += gridDim.x * kTile) body(first);
+  }
+}
+
+// See `Context::proceed`.
+__device__ inline bool IsStopped(const std::uint64_t* proceed) {
+  return proceed != nullptr && *proceed == 0;
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,214 @@
+#pragma once
+
+// The move engine: it copies elements between places that a router works out for each position.
+// Runs of elements that stay together move in the widest units that their alignment allows.
+//
+// A router has `Probe(position)`, which starts the loads that the route depends on, and
+// `Resolve(probed, trouble)`, which uses them. `Report(trouble)` ends the thread.
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "core/dispatch/context.h"
+#include "core/tensor/layout.h"
+#include "gpu/primitives/launch.cuh"
+#include "gpu/primitives/pack.cuh"
+#include "gpu/primitives/row_shares.cuh"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+struct Route {
+  const void* from;  // Null writes the filler.
+  void* to;          // Null writes nothing.
+};
+
+// Typed access to bytes whose element size is known only at run time.
+template <class Byte>
+struct Elements {
+  template <class Offset>
+  __device__ Byte* operator+(Offset offset) const {
+    return data + std::int64_t{offset} * size;
+  }
+
+  Byte* data;
+  int size;
+};
+
+// The units of one run that a thread moves.
+constexpr int RunUnroll(std::size_t unit_bytes) {
+  return std::min(static_cast<int>(32 / unit_bytes), 16);
+}
+
+// Runs of elements that are contiguous on both sides, and the widest unit that they can move in: a
+// power of two that divides their length and every distance between them.
+class Runs {
+ public:
+  Runs(std::int64_t length, std::size_t element_size)
+      : length_(length), element_size_(element_size) {
+    Step(length);
+  }
+
+  void Step(std::int64_t distance) {
+    bits_ |= static_cast<std::uint64_t>(distance) * element_size_;
+  }
+
+  // The runs lie along the innermost axis.
+  void Step(const core::Layout& layout, std::size_t operand) {
+    for (std::size_t d = 1; d < layout.rank(); ++d) Step(layout.axes()[d].strides[operand]);
+  }
+
+  Runs At(const void* pointer) const {
+    Runs runs = *this;
+    runs.bits_ |= reinterpret_cast<std::uintptr_t>(pointer);
+    return runs;
+  }
+
+  std::int64_t length() const { return length_; }
+  std::size_t unit_bytes() const { return std::size_t{1} << std::countr_zero(bits_); }
+  // A unit has 2 to the power of this many elements.
+  int unit_shift() const { return std::countr_zero(bits_) - std::countr_zero(element_size_); }
+  // Whether one keeps a warp busy.
+  bool AreLong() const {
+    return length_ >> unit_shift() > std::int64_t{kSmallestWarp} * RunUnroll(unit_bytes()) / 2;
+  }
+
+ private:
+  std::int64_t length_;
+  std::size_t element_size_;
+  std::uint64_t bits_ = kPackBytes;
+};
+
+template <class Unit, class Count>
+inline constexpr int kMoveUnroll = sizeof(Count) == 8 || sizeof(Unit) >= 8 ? 2 : 4;
+
+constexpr std::uint64_t Repeated(std::uint64_t bits, std::size_t size) {
+  if (size < 2) bits |= bits << 8;
+  if (size < 4) bits |= bits << 16;
+  if (size < 8) bits |= bits << 32;
+  return bits;
+}
+
+// Only a router that fills may have its filler on the device. For the others, `Move` has repeated
+// it.
+template <class Unit, class Router>
+__device__ Unit FillUnit(const core::Operand& filler) {
+  const std::uint64_t bits =
+      Router::kFills ? Repeated(LoadBits(filler), ElementSize(filler.dtype)) : +filler.bits;
+  if constexpr (std::is_integral_v<Unit>) {
+    return static_cast<Unit>(bits);
+  } else {
+    return Unit::From([bits](int) { return bits; });
+  }
+}
+
+// Routes each unit by itself.
+template <class Unit, class Router>
+__global__ void __launch_bounds__(kThreads)
+    MoveUnits(const Router router, const typename Router::Count count, const int unit_shift,
+              const core::Operand filler, const std::uint64_t* const proceed) {
+  using Count = typename Router::Count;
+  constexpr int kUnroll = kMoveUnroll<Unit, Count>;
+  JoinChain();
+  if (IsStopped(proceed)) return;
+  const Unit fill = FillUnit<Unit, Router>(filler);
+  typename Router::Trouble trouble{};
+
+  ForEachTile<kUnroll>(count, [&](Count first) {
+    // Beyond the end, a thread moves its own first unit again.
+    typename Router::Probed probed[kUnroll];
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u)
+      probed[u] =
+          router.Probe((first + u * kThreads < count ? first + u * kThreads : first) << unit_shift);
+    Unit units[kUnroll];
+    void* targets[kUnroll];
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      const Route route = router.Resolve(probed[u], trouble);
+      units[u] = fill;
+      if (route.from != nullptr) units[u] = *static_cast<const Unit*>(route.from);
+      targets[u] = route.to;
+    }
+    if constexpr (Router::kFills && std::is_integral_v<Unit>) {
+      // Writing part of a sector that is not in the cache is slower than if the thread has read it
+      // first.
+      Unit old[kUnroll] = {};
+#pragma unroll
+      for (int u = 0; u < kUnroll; ++u) {
+        if (targets[u] != nullptr) old[u] = *static_cast<const Unit*>(targets[u]);
+      }
+#pragma unroll
+      for (int u = 0; u < kUnroll; ++u) {
+        if (old[u] == fill) targets[u] = nullptr;
+      }
+    }
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      if (targets[u] != nullptr) *static_cast<Unit*>(targets[u]) = units[u];
+    }
+  });
+  router.Report(trouble);
+}
+
+// Routes once for all units of a thread, which lie in one run.
+template <class Unit, class Router>
+__global__ void __launch_bounds__(kStreamingThreads)
+    MoveRuns(const Router router, const RowShares shares, const std::uint32_t run_units,
+             const int unit_shift, const core::Operand filler, const std::uint64_t* const proceed) {
+  using Count = typename Router::Count;
+  constexpr int kUnroll = RunUnroll(sizeof(Unit));
+  constexpr int kStep = kSmallestWarp;  // What `shares` has for runs this long.
+  JoinChain();
+  if (shares.IsIdle() || IsStopped(proceed)) return;
+  const RowShares::Share share = shares.Own<kUnroll>();
+  if (share.first >= run_units) return;
+  typename Router::Trouble trouble{};
+  const Route route = router.Resolve(
+      router.Probe((Count{share.row} * run_units + share.first) << unit_shift), trouble);
+  if (route.to != nullptr) {
+    const auto left = static_cast<int>(run_units - share.first);
+    const Unit fill = FillUnit<Unit, Router>(filler);
+    Unit units[kUnroll];
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      units[u] = fill;
+      if (route.from != nullptr && u * kStep < left)
+        units[u] = static_cast<const Unit*>(route.from)[u * kStep];
+    }
+#pragma unroll
+    for (int u = 0; u < kUnroll; ++u) {
+      if (u * kStep < left) static_cast<Unit*>(route.to)[u * kStep] = units[u];
+    }
+  }
+  router.Report(trouble);
+}
+
+// Routes the positions from 0 up to `count`.
+template <class Router>
+void Move(const core::Context& context, const Router& router, std::int64_t count, const Runs& runs,
+          core::Operand filler = {}) {
+  if (count == 0) return;
+  if (!Router::kFills) filler.bits = Repeated(filler.bits, ElementSize(filler.dtype));
+  using Count = typename Router::Count;
+  const int shift = runs.unit_shift();
+  const std::int64_t run_units = runs.length() >> shift;
+  const auto launch = [&]<class Unit>(Unit) {
+    if (runs.AreLong()) {
+      if (const auto shares =
+              RowShares::Plan(count / runs.length(), run_units, RunUnroll(sizeof(Unit)))) {
+        return Launch(context, MoveRuns<Unit, Router>, Early(shares->grid()), router, *shares,
+                      static_cast<std::uint32_t>(run_units), shift, filler, context.proceed);
+      }
+    }
+    Launch(context, MoveUnits<Unit, Router>,
+           Early(TileGrid(count >> shift, kMoveUnroll<Unit, Count>)), router,
+           static_cast<Count>(count >> shift), shift, filler, context.proceed);
+  };
+  if (runs.unit_bytes() == kPackBytes) return launch(Pack<std::uint64_t, kPackBytes / 8>{});
+  math::VisitWord(runs.unit_bytes(), launch);
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

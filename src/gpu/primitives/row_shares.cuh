@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <optional>
+
+#include "core/tensor/layout.h"
+#include "gpu/primitives/launch.cuh"
+#include "math/divider.h"
+#include "vendor_kernel.cuh"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+// Shares out rows so that all items of a thread lie in one row, which it then has to find only
+// once. A thread's items are `step()` apart, and its neighbours take those in between.
+class RowShares {
+ public:
+  struct Share {
+    std::uint32_t row;
+    std::uint32_t first;  // It, and the items after it, may lie beyond the row.
+    bool is_last;         // Whether it is among the last `step()` of its row.
+  };
+
+  // Empty if the items do not fit 32 bits.
+  static std::optional<RowShares> Plan(std::int64_t rows, std::int64_t items_per_row, int unroll) {
+    // Fewer side by side would split sectors, and a warp's worth is as dense as it gets.
+    const std::int64_t wanted =
+        std::max(math::CeilDiv(items_per_row, unroll), std::min<std::int64_t>(items_per_row, 4));
+    RowShares shares;
+    shares.step_ =
+        std::bit_ceil(static_cast<std::uint32_t>(std::min<std::int64_t>(wanted, kSmallestWarp)));
+    const std::int64_t per_row =
+        math::CeilDiv(items_per_row, std::int64_t{shares.step_} * unroll) * shares.step_;
+    if (!core::Fits32Bits(items_per_row) || !core::Fits32Bits(per_row * rows)) return std::nullopt;
+    shares.per_row_ = math::Divider<std::uint32_t>(per_row);
+    shares.threads_ = static_cast<std::uint32_t>(per_row * rows);
+    return shares;
+  }
+
+  Grid grid() const { return {math::CeilDiv(threads_, kStreamingThreads), kStreamingThreads}; }
+  constexpr int step() const { return static_cast<int>(step_); }
+
+  __device__ bool IsIdle() const { return Thread() >= threads_; }
+
+  template <int kUnroll>
+  __device__ Share Own() const {
+    const auto [row, place] = per_row_.Divide(Thread());
+    const std::uint32_t lane = place & (step_ - 1);
+    return {row, (place - lane) * kUnroll + lane, place + step_ >= per_row_.divisor()};
+  }
+
+ private:
+  __device__ static std::uint32_t Thread() { return blockIdx.x * kStreamingThreads + threadIdx.x; }
+
+  math::Divider<std::uint32_t> per_row_;
+  std::uint32_t threads_ = 0;
+  std::uint32_t step_ = 1;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

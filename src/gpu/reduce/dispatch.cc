@@ -1,0 +1,173 @@
+// Shares a reduction out among threads and blocks, and registers the operators.
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "core/dispatch/small_call.h"
+#include "core/runtime/fault.h"
+#include "gpu/backend.h"
+#include "gpu/engines.h"
+#include "gpu/reduce/reducer.h"
+#include "gpu/tuning.h"
+#include "ops/reduce/lowering.h"
+#include "ops/reduce/map_reduce_lowering.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace {
+
+using base::ReducedLayout;
+using math::CeilDiv;
+
+// Rows of up to this many elements are read as columns.
+constexpr std::int64_t kShortRow = 12;
+// Threads that read one stretch of memory together. A row of under `kLongRow` steps gets fewer,
+// whose several steps then pay for merging their totals.
+constexpr std::int64_t kSideBySide = 32;
+constexpr std::int64_t kFewLanes = 8;
+constexpr std::int64_t kLongRow = 256;
+// Enough to fill the largest GPUs several times over.
+constexpr std::int64_t kWantedThreads = 1 << 19;
+// The steps of a thread, where there is work enough. Fewer would merge too often, and more would
+// lose accuracy and leave a longer tail.
+constexpr std::int64_t kDeepest = 8;
+// A second kernel takes about as long as this many steps.
+constexpr std::int64_t kStepsPerLaunch = 4;
+constexpr std::int64_t kWidestWarp = 64;
+constexpr std::int64_t kMostOwners = INT32_MAX;
+
+// The power of two that covers `count`, up to `limit`.
+std::int64_t Covering(std::int64_t count, std::int64_t limit) {
+  return std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, limit)));
+}
+
+unsigned Log2(std::int64_t n) {
+  return static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(n))) - 1;
+}
+
+// Whether `dense` is contiguous, and every other axis of the input moves by whole packs of `size`.
+bool KeepsAlignment(const ReducedLayout& layout, const core::Axis& dense, std::int64_t size) {
+  for (const core::Layout* nest : {&layout.kept, &layout.reduced}) {
+    for (const core::Axis& axis : nest->axes()) {
+      if (&axis != &dense && axis.strides[ReducedLayout::kInput] % size != 0) return false;
+    }
+  }
+  return dense.strides[ReducedLayout::kInput] == 1;
+}
+
+std::int64_t ElementsOf(const ReducedLayout& layout) {
+  return layout.kept.count() * layout.reduced.count();
+}
+
+bool ReadsColumns(const ReducedLayout& layout) {
+  if (layout.kept.count() > kMostOwners) return true;
+  // A tiny call would leave most threads idle, and two columns half of a thread's work.
+  if (core::IsSmallCall(ElementsOf(layout), 32)) return false;
+  if (layout.reduced.inner().size <= kShortRow) return layout.kept.count() > 1;
+  return layout.IsAcrossOutputs() && layout.kept.inner().size > kColumnsPerThread / 2;
+}
+
+}  // namespace
+
+Reducer::Reducer(const ReducedLayout& layout, const math::Recipe& recipe,
+                 core::Workspace& workspace)
+    : recipe_(recipe), reads_columns_(ReadsColumns(layout)), outputs_(layout.kept.count()) {
+  for (const core::Layout* nest : {&layout.kept, &layout.reduced}) {
+    for (const core::Axis& axis : nest->axes()) {
+      const std::int64_t reach = (axis.size - 1) * axis.strides[ReducedLayout::kInput];
+      (reach < 0 ? lowest_ : end_) += reach;
+    }
+  }
+  const core::Axis& line = layout.kept.inner();
+  const std::int64_t owners_per_line = CeilDiv(line.size, reads_columns_ ? kColumnsPerThread : 1);
+  const std::int64_t owners = outputs_ / line.size * owners_per_line;
+  if (owners > kMostOwners)
+    core::ThrowVendorError(kBackendName, "plan a reduction", "the output is too large");
+  lines_ = {static_cast<std::uint32_t>(owners),
+            math::Divider<std::uint32_t>(owners_per_line),
+            line.size,
+            {line.strides[0], line.strides[1], line.strides[2]},
+            OutputLines::Starts(layout.kept.Outer())};
+
+  const core::Axis& run = layout.reduced.inner();
+  sweep_.has_many_runs = layout.reduced.rank() > 1;
+  sweep_.length = math::Divider<std::uint64_t>(run.size);
+  sweep_.stride = run.strides[ReducedLayout::kInput];
+  sweep_.index_stride = run.strides[ReducedLayout::kIndex];
+  sweep_.runs = Indexer<Wide, 2>(layout.reduced.Outer());
+
+  const Appetite appetite = AppetiteOf(recipe);
+  ShapeChunks(layout, appetite);
+  sweep_.lanes = 1 << (sweep_.lane_bits - sweep_.column_bits);
+  sweep_.chunk_length =
+      sweep_.lanes * (reads_columns_ ? appetite.column_rows : appetite.row_elements);
+  const std::int64_t chunks = CeilDiv(run.size, sweep_.chunk_length);
+  sweep_.chunks = math::Divider<std::uint64_t>(chunks);
+  sweep_.steps = static_cast<std::uint64_t>(layout.reduced.Outer().count() * chunks);
+  ShareSteps();
+  if (sweep_.splits > 1) {
+    partials_ = workspace.Reserve<char>(outputs_ * sweep_.splits *
+                                        static_cast<std::int64_t>(appetite.total_size));
+  }
+}
+
+void Reducer::ShapeChunks(const ReducedLayout& layout, const Appetite& appetite) {
+  const core::Axis& run = layout.reduced.inner();
+  if (!reads_columns_) {
+    // In a small call, a thread's time counts for more than the number of threads.
+    const bool is_small = core::IsSmallCall(ElementsOf(layout));
+    const std::int64_t wanted = CeilDiv(run.size, appetite.row_elements / (is_small ? 2 : 1));
+    sweep_.lane_bits =
+        Log2(Covering(wanted, wanted < kLongRow && !is_small ? kFewLanes : kSideBySide));
+    has_packs_ = KeepsAlignment(layout, run,
+                                kPackBytes / static_cast<std::int64_t>(ElementSize(recipe_.dtype)));
+    return;
+  }
+  // Where few columns lie side by side, the threads that are left take neighbouring rows.
+  const core::Axis& row = layout.kept.inner();
+  const std::int64_t dense = layout.IsAcrossOutputs()
+                                 ? Covering(lines_.owners_per_line.divisor(), kSideBySide)
+                                 : kSideBySide;
+  const std::int64_t lanes = Covering(CeilDiv(run.size, appetite.column_rows), kSideBySide / dense);
+  sweep_.column_bits = Log2(Covering(lines_.owners, kSideBySide / lanes));
+  sweep_.lane_bits = sweep_.column_bits + Log2(lanes);
+  has_packs_ = KeepsAlignment(layout, row, kColumnsPerThread) && row.size % kColumnsPerThread == 0;
+}
+
+void Reducer::ShareSteps() {
+  const auto steps = static_cast<std::int64_t>(sweep_.steps);
+  const std::int64_t groups = CeilDiv(lines_.owners, 1U << sweep_.column_bits);
+  const std::int64_t threads = groups << sweep_.lane_bits;
+  const std::int64_t depth =
+      threads >= kWantedThreads
+          ? kDeepest
+          : std::clamp<std::int64_t>(steps / (kWantedThreads / threads), 1, kDeepest);
+  const std::int64_t most_slices =
+      (reads_columns_ ? kMostColumnThreads : kThreads) >> sweep_.lane_bits;
+  std::int64_t slices = 1 << Log2(std::clamp<std::int64_t>(steps / depth, 1, most_slices));
+  bool is_split = steps > slices * std::max(2 * depth, kStepsPerLaunch);
+  // Where the rows alone keep the GPU busy, one larger block for each saves the second kernel.
+  const std::int64_t largest = kMostRowThreads >> sweep_.lane_bits;
+  if (is_split && !reads_columns_ && steps <= std::min(largest * kDeepest, groups)) {
+    slices = largest;
+    is_split = false;
+  }
+  const std::int64_t splits = is_split ? CeilDiv(steps, slices * depth) : 1;
+
+  sweep_.slice_bits = sweep_.lane_bits + Log2(slices);
+  threads_ =
+      static_cast<unsigned>(std::max({Covering(groups << sweep_.slice_bits, kStreamingThreads),
+                                      slices << sweep_.lane_bits, kWidestWarp}));
+  const std::int64_t tiles = CeilDiv(groups, threads_ >> sweep_.slice_bits);
+  sweep_.steps_per_split = static_cast<unsigned>(is_split ? slices * depth : steps);
+  sweep_.splits = static_cast<unsigned>(splits);
+  sweep_.tiles = math::Divider<std::uint32_t>(std::min(tiles, kMostBlocks));
+  blocks_ = tiles * splits;
+}
+
+void AddReductions(Registry& registry) {
+  lowering::AddReductions<Engines>(registry, kDeviceType);
+  lowering::AddReducingMaps<Engines>(registry, kDeviceType);
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

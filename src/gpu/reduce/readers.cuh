@@ -1,0 +1,427 @@
+#pragma once
+
+// The two ways in which a thread takes a step of a reduction: it starts all its loads, and then
+// folds one run for each of its outputs.
+
+#include <algorithm>
+#include <cstdint>
+#include <type_traits>
+
+#include "gpu/primitives/pack.cuh"
+#include "gpu/reduce/reducer.h"
+#include "math/reducers.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+// The input of a call. Elements go by width: the two half types share their kernels.
+struct ReducedInput {
+  const void* data;
+  std::uintptr_t lowest, end;  // The addresses that it spans.
+  bool has_packs;
+  bool is_bfloat16;
+};
+
+// `parameter` itself, for any `position` that is not negative. Its fields are then loaded where
+// they are used: kept for the whole kernel, they would not fit in the scalar registers of AMD's
+// GPUs.
+template <class T>
+__device__ const T& OnDemand(const T& parameter, std::int64_t position) {
+  return (&parameter)[position < 0 ? 1 : 0];
+}
+
+// Where a thread begins in a chunk.
+struct Stint {
+  std::int64_t offset;  // From the first element of the output.
+  std::int64_t index;
+  int left;  // The elements from there to the end of the run, or a chunk's worth. At least 1.
+};
+
+// The outputs of an owner: `count` of them, `spacing` apart from `column` on.
+struct Owned {
+  // They adjoin if they are read as packs. Otherwise the owners of a line take turns.
+  template <int kMost>
+  __device__ static Owned By(const OutputLines& lines, std::uint32_t owner, bool adjoin) {
+    const auto [line, place] = lines.owners_per_line.Divide(owner);
+    if (kMost == 1 || adjoin) return {line, std::int64_t{place} * kMost, 1, kMost};
+    Owned owned{line, place, lines.owners_per_line.divisor(), 1};
+#pragma unroll
+    for (int k = 1; k < kMost; ++k) owned.count += owned.Column(k) < lines.length ? 1 : 0;
+    return owned;
+  }
+
+  __device__ std::int64_t Column(int k) const { return column + std::int64_t{spacing} * k; }
+
+  // The offset of the first in one operand, and the step to the next.
+  __device__ std::int64_t Start(const OutputLines& lines, std::size_t operand) const {
+    return lines.starts(line)[operand] + column * lines.strides[operand];
+  }
+  __device__ std::int64_t Step(const OutputLines& lines, std::size_t operand) const {
+    return spacing * lines.strides[operand];
+  }
+
+  std::uint32_t line;
+  std::int64_t column;
+  std::uint32_t spacing;
+  int count;
+};
+
+template <class Value, class Word>
+__device__ Value Decode(Word word, const ReducedInput& input) {
+  if constexpr (sizeof(Value) == sizeof(Word)) {
+    return math::FromBits<Value>(word);
+  } else {
+    return input.is_bfloat16 ? Halves::ToFloat(math::BFloat16{word})
+                             : Halves::ToFloat(math::Float16{word});
+  }
+}
+
+// For a value that came from `Decode`, or that every dtype holds.
+template <class Word, class Value>
+__device__ Word Encode(Value value, const ReducedInput& input) {
+  if constexpr (sizeof(Value) == sizeof(Word)) {
+    return static_cast<Word>(math::ToBits(value));
+  } else {
+    return input.is_bfloat16 ? static_cast<Word>(math::ToBits(value) >> 16)
+                             : Halves::ToFloat16(value).bits;
+  }
+}
+
+// Such a reducer is bound by arithmetic, and unrolling would only cost time to compile.
+template <class R>
+inline constexpr bool kIsLaborious = std::is_same_v<R, math::Powers<typename R::Value>>;
+
+// Sums of the bytes of words, in 16 bits each.
+struct ByteSums {
+  __device__ void Add(std::uint32_t bytes) {
+    even += bytes & 0x00ff00ff;
+    odd += bytes >> 8 & 0x00ff00ff;
+  }
+  __device__ std::uint32_t operator[](int i) const {
+    return (i % 2 == 0 ? +even : +odd) >> (i / 2 * 16) & 0xffff;
+  }
+
+  std::uint32_t even = 0;
+  std::uint32_t odd = 0;
+};
+
+// Some reducers are quicker with all the narrow elements of a word at once.
+template <class R>
+concept TakesBytes = requires(R reducer) { reducer.TermsOf(0); };
+template <class R>
+concept TakesPairs =
+    requires(R reducer, typename R::Run run) { reducer.AddPair(run, 0, run, 1, 0); };
+
+template <class R, class Word>
+class RowReader {
+ public:
+  using Element = Word;
+  static constexpr int kOutputs = 1;
+  static constexpr int kSize = kPackBytes / sizeof(Word);
+  static constexpr int kPacks = kIsLaborious<R> ? 1 : 4;
+  static constexpr int kLength = kPacks * kSize;
+  static constexpr int kAdjacent = kSize;
+  static constexpr unsigned kMostThreads = kMostRowThreads;
+  static constexpr unsigned kFewestBlocks = 2;
+
+  __device__ RowReader(const Word* first, std::int64_t /*step*/, int /*count*/) : row_(first) {}
+
+  __device__ void Step(const Sweep& sweep, const ReducedInput& input, const R& reducer,
+                       const Stint& stint, typename R::Total (&totals)[1]) const {
+    using Value = typename R::Value;
+    const Sweep& own = OnDemand(sweep, stint.index);
+    const int gap = own.lanes * kSize;
+    Loaded packs[kPacks] = {};
+    int used = kPacks;
+    int count = kLength;
+    const ReducedInput& source = OnDemand(input, stint.index);
+    if (source.has_packs && stint.left >= (kPacks - 1) * gap + kSize) {
+      const auto* const from = reinterpret_cast<const Loaded*>(row_ + stint.offset);
+#pragma unroll
+      for (int p = 0; p < kPacks; ++p) Read(packs[p], from + p * own.lanes);
+    } else {
+      used = ((stint.left - 1) / kSize >> own.lane_bits) + 1;
+      const int tail = std::min(stint.left - (used - 1) * gap, int{kSize});
+      count = (used - 1) * kSize + tail;
+      Load(packs, row_ + stint.offset, own.stride, gap, stint.left, source);
+      if (tail < kSize) {
+        const Value filler = reducer.Filler(Decode<Value>(packs[0][0], source));
+        Pad(packs, used - 1, tail, Encode<Word>(filler, source));
+      }
+    }
+
+    typename R::Run run = reducer.Begin(Decode<Value>(packs[0][0], input));
+    ByteSums sums;
+#pragma unroll
+    for (int p = 0; p < kPacks; ++p) {
+      if (p > 0 && p >= used) continue;
+#pragma unroll
+      for (int i = 0, place = p * kSize; i < kSize; ++i, ++place) {
+        if constexpr (TakesBytes<R>) {
+          if (i % 4 == 0) sums.Add(reducer.TermsOf(packs[p].words[i / 4]));
+        } else if constexpr (TakesPairs<R>) {
+          if (i % 2 == 0) reducer.AddPair(run, place, run, place + 1, packs[p].words[i / 2]);
+        } else {
+          reducer.Add(run, Decode<Value>(packs[p][i], input), place);
+        }
+      }
+    }
+    if constexpr (TakesBytes<R>) run[0] = sums[0] + sums[1] + sums[2] + sums[3];
+    const auto index_of = [&](unsigned place) {
+      return stint.index + (place / kSize * gap + place % kSize) * own.index_stride;
+    };
+    typename R::Total total = reducer.End(run, count, index_of);
+    if constexpr (math::Rescaling<R>) {
+      if (!reducer.IsInRange(run)) {
+        const auto element = [&](int i) {
+          return Decode<Value>(row_[stint.offset + (i / kSize * gap + i % kSize) * own.stride],
+                               input);
+        };
+        total =
+            AreZeros(packs) ? reducer.Zeros(count) : math::FoldRescaled(reducer, count, element);
+      }
+    }
+    totals[0] = reducer.Merge(totals[0], total);
+  }
+
+ private:
+  using Loaded = Pack<Word, kSize>;
+
+  // Of either sign.
+  __device__ static bool AreZeros(const Loaded (&packs)[kPacks]) {
+    std::uint32_t bits[2] = {};
+#pragma unroll
+    for (int w = 0; w < 4 * kPacks; ++w) bits[w % 2] |= packs[w / 4].words[w % 4];
+    if constexpr (sizeof(Word) == 8) return (bits[0] | bits[1] << 1) == 0;
+    return ((bits[0] | bits[1]) & (sizeof(Word) == 4 ? 0x7fffffff : 0x7fff7fff)) == 0;
+  }
+
+  // Word by word: assigning whole packs on several paths keeps them out of registers.
+  __device__ static void Read(Loaded& pack, const Loaded* from) {
+    const uint4 whole = *reinterpret_cast<const uint4*>(from);
+    pack.words[0] = whole.x;
+    pack.words[1] = whole.y;
+    pack.words[2] = whole.z;
+    pack.words[3] = whole.w;
+  }
+
+  // Loads the packs that begin `gap` elements apart, and before `left`. What lies beyond that in
+  // the last one is arbitrary.
+  __device__ static void Load(Loaded (&packs)[kPacks], const Word* from, std::int64_t stride,
+                              int gap, int left, const ReducedInput& input) {
+    const auto address = reinterpret_cast<std::uintptr_t>(from);
+    const auto skipped = static_cast<unsigned>(address % kPackBytes);
+    const bool is_inside = address - skipped >= input.lowest &&
+                           address + (left * unsigned{sizeof(Word)} + 2 * kPackBytes) <= input.end;
+    const bool is_whole = input.has_packs && left % kSize == 0;
+    if (is_whole || (stride == 1 && is_inside)) {
+      const auto* const aligned =
+          reinterpret_cast<const Loaded*>(reinterpret_cast<const char*>(from) - skipped);
+      const int apart = gap / kSize;
+#pragma unroll
+      for (int p = 0; p < kPacks; ++p) {
+        if (p * gap < left) Read(packs[p], aligned + p * apart);
+      }
+      if (input.has_packs) return;
+      Loaded beyond[kPacks] = {};
+#pragma unroll
+      for (int p = 0; p < kPacks; ++p) {
+        if (p * gap < left && skipped != 0) Read(beyond[p], aligned + p * apart + 1);
+      }
+#pragma unroll
+      for (int p = 0; p < kPacks; ++p) Shift(packs[p], beyond[p], skipped);
+      return;
+    }
+    // Each turn moves the packs down to make room: unrolled, this would take the most registers.
+    constexpr int kAtOnce = std::clamp(8 / kSize, 1, int{kPacks});
+#pragma unroll 1
+    for (int first = 0; first < kPacks * gap; first += kAtOnce * gap) {
+      Word elements[kAtOnce][kSize] = {};
+#pragma unroll
+      for (int p = 0; p < kAtOnce; ++p) {
+        if (first + p * gap >= left) continue;
+        // Beyond the end, it reads the last element again.
+#pragma unroll
+        for (int i = 0; i < kSize; ++i)
+          elements[p][i] = from[std::min(first + p * gap + i, left - 1) * stride];
+      }
+#pragma unroll
+      for (int w = 0; w < (kPacks - kAtOnce) * 4; ++w)
+        packs[w / 4].words[w % 4] = packs[w / 4 + kAtOnce].words[w % 4];
+#pragma unroll
+      for (int p = 0; p < kAtOnce; ++p)
+        packs[kPacks - kAtOnce + p] = Loaded::From([&](int i) { return elements[p][i]; });
+    }
+  }
+
+  // Makes `low` the 16 bytes that begin `skipped` bytes into it.
+  __device__ static void Shift(Loaded& low, const Loaded& high, unsigned skipped) {
+    const auto word = [&](int w) { return w < 4 ? +low.words[w % 4] : +high.words[w % 4]; };
+    std::uint32_t words[6];
+#pragma unroll
+    for (int w = 0; w < 6; ++w) {
+      const std::uint32_t near = word(w);
+      const std::uint32_t far = word(w + 2);
+      words[w] = (skipped & 8) != 0 ? +far : +near;
+    }
+#pragma unroll
+    for (int w = 0; w < 5 && sizeof(Word) < 8; ++w)
+      words[w] = (skipped & 4) != 0 ? +words[w + 1] : +words[w];
+    const unsigned bits = sizeof(Word) < 4 ? skipped % 4 * 8 : 0;
+#pragma unroll
+    for (int w = 0; w < 4; ++w)
+      low.words[w] =
+          static_cast<std::uint32_t>((std::uint64_t{words[w + 1]} << 32 | words[w]) >> bits);
+  }
+
+  // Replaces all but the first `valid` elements of the pack `last`, and of those unused after it.
+  __device__ static void Pad(Loaded (&packs)[kPacks], int last, int valid, Word filler) {
+    const Loaded fillers = Loaded::From([filler](int /*i*/) { return filler; });
+#pragma unroll
+    for (int w = 0; w < 4; ++w) {
+      const int bits = std::max(valid * 8 * static_cast<int>(sizeof(Word)) - 32 * w, 0);
+      const std::uint32_t replaced = bits < 32 ? ~0U << bits : 0;
+#pragma unroll
+      for (int p = 0; p < kPacks; ++p) {
+        const std::uint32_t word = packs[p].words[w];
+        packs[p].words[w] = p >= last ? (word & ~replaced) | (fillers.words[w] & replaced) : word;
+      }
+    }
+  }
+
+  const Word* row_;
+};
+
+// Calls `visit(r)` for 1 to `kMost` rows. A loop with a `break` would not unroll for every vendor.
+template <int kMost, int kRow = 0, class Visit>
+__device__ __forceinline__ void ForRows(int rows, const Visit& visit) {
+  visit(kRow);
+  if constexpr (kRow + 1 < kMost) {
+    if (kRow + 1 < rows) ForRows<kMost, kRow + 1>(rows, visit);
+  }
+}
+
+template <class R, class Word>
+class ColumnReader {
+ public:
+  using Element = Word;
+  static constexpr int kOutputs = kColumnsPerThread;
+  static constexpr int kLength = kIsLaborious<R>     ? 1
+                                 : sizeof(Word) == 8 ? 4
+                                 : sizeof(Word) == 4 ? 8
+                                                     : 16;
+  static constexpr int kAdjacent = 1;
+  static constexpr unsigned kMostThreads = kMostColumnThreads;
+  // Caps the registers, so that a processor holds as many blocks as it would if each took this much
+  // of its shared memory: four or six on an H100.
+  static constexpr unsigned kFewestBlocks =
+      kResidentBlocks * kResidentBytes /
+      (sizeof(Word) == 8 || std::is_same_v<R, math::Moments<float>> ? 40 << 10 : 24 << 10);
+
+  __device__ ColumnReader(const Word* first, std::int64_t step, int count)
+      : first_(first), step_(step * std::int64_t{sizeof(Word)}), count_(count) {}
+
+  __device__ void Step(const Sweep& sweep, const ReducedInput& input, const R& reducer,
+                       const Stint& stint, typename R::Total (&totals)[kOutputs]) const {
+    const int rows = ((stint.left - 1) >> (sweep.lane_bits - sweep.column_bits)) + 1;
+    const auto* const from = reinterpret_cast<const char*>(first_ + stint.offset);
+    const std::int64_t gap = sweep.stride * (sweep.lanes * int{sizeof(Word)});
+    Folded folded = {};
+    if (input.has_packs) {
+      FoldPacks(folded, from, gap, rows, input, reducer);
+    } else {
+      FoldElements(folded, from, gap, rows, input, reducer);
+    }
+    // With several outputs, an index is a position.
+    const auto index_of = [&](unsigned place) { return stint.index + place * sweep.lanes; };
+#pragma unroll
+    for (int k = 0; k < kOutputs; ++k) {
+      typename R::Total total = reducer.End(folded[k], rows, index_of);
+      if constexpr (math::Rescaling<R>) {
+        const auto element = [&](int r) {
+          return Decode<Value>(*reinterpret_cast<const Word*>(from + k * step_ + r * gap), input);
+        };
+        if (k < count_ && !reducer.IsInRange(folded[k]))
+          total = math::FoldRescaled(reducer, rows, element);
+      }
+      if constexpr (math::Picking<R>) {
+        totals[k] = reducer.Append(totals[k], total);
+      } else {
+        totals[k] = reducer.Merge(totals[k], total);
+      }
+    }
+  }
+
+ private:
+  using Value = typename R::Value;
+  using Loaded = Pack<Word, kOutputs>;
+  using Folded = typename R::Run[kOutputs];
+
+  __device__ static void FoldPacks(Folded& runs, const char* from, std::int64_t gap, int rows,
+                                   const ReducedInput& input, const R& reducer) {
+    Loaded packs[kLength] = {};
+    ForRows<kLength>(rows, [&](int r) {
+      packs[r] = *reinterpret_cast<const Loaded*>(from);
+      from += gap;
+    });
+#pragma unroll
+    for (int k = 0; k < kOutputs; ++k) runs[k] = reducer.Begin(Decode<Value>(packs[0][k], input));
+    ByteSums sums;
+    ForRows<kLength>(rows, [&](int r) {
+#pragma unroll
+      for (int k = 0; k < kOutputs; ++k) {
+        if constexpr (TakesBytes<R>) {
+          if (k == 0) sums.Add(reducer.TermsOf(packs[r].words[0]));
+        } else if constexpr (TakesPairs<R>) {
+          if (k % 2 == 0) reducer.AddPair(runs[k], r, runs[k | 1], r, packs[r].words[k / 2]);
+        } else {
+          reducer.Add(runs[k], Decode<Value>(packs[r][k], input), r);
+        }
+      }
+    });
+    if constexpr (TakesBytes<R>) {
+#pragma unroll
+      for (int k = 0; k < kOutputs; ++k) runs[k][0] = sums[k];
+    }
+  }
+
+  // Each element takes a register here, so the rows come in batches.
+  __device__ void FoldElements(Folded& runs, const char* from, std::int64_t gap, int rows,
+                               const ReducedInput& input, const R& reducer) const {
+    constexpr int kBatch = std::min(int{kLength}, 8);
+    // With no registers left for conditions, a thread reads its first output for one that it lacks.
+    constexpr bool kRereads = kIsLaborious<R>;
+    const char* columns[kOutputs];
+#pragma unroll
+    for (int k = 0; k < kOutputs; ++k)
+      columns[k] = from + (kRereads && k >= count_ ? 0 : k) * step_;
+#pragma unroll 1
+    for (int first = 0; first < (kBatch < kLength ? rows : 1); first += kBatch) {
+      std::common_type_t<Word, std::uint32_t> elements[kBatch][kOutputs] = {};
+#pragma unroll
+      for (int r = 0; r < kBatch; ++r) {
+        if (r > 0 && r >= rows - first) continue;
+#pragma unroll
+        for (int k = 0; k < kOutputs; ++k) {
+          if (kRereads || k == 0 || k < count_)
+            elements[r][k] = *reinterpret_cast<const Word*>(columns[k]);
+          columns[k] += gap;
+        }
+      }
+#pragma unroll
+      for (int k = 0; k < kOutputs; ++k) {
+        if (first == 0) runs[k] = reducer.Begin(Decode<Value, Word>(elements[0][k], input));
+      }
+      ForRows<kBatch>(rows - first, [&](int r) {
+#pragma unroll
+        for (int k = 0; k < kOutputs; ++k)
+          reducer.Add(runs[k], Decode<Value, Word>(elements[r][k], input), first + r);
+      });
+    }
+  }
+
+  const Word* first_;
+  std::int64_t step_;  // In bytes.
+  int count_;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,97 @@
+#pragma once
+
+// Tells a tile the total of the pieces before it, within the one kernel, and in an order that does
+// not depend on timing.
+//
+// The totals form a Fenwick tree with a wide radix. Each piece publishes one node: the total of the
+// longest aligned run of radix^n pieces that ends with it, which mostly is just its own. For each
+// digit of its number, a piece reads as many nodes of that digit's size, one with each slice. So no
+// chain of waiting is longer than the number of digits, and a sum is as accurate as a pairwise one.
+// The digits are combined from the lowest up, so a piece starts from the very bits that the one
+// before it ends with; see total.cuh.
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "gpu/scan/slices.cuh"
+#include "gpu/scan/tiling.h"
+#include "vendor_kernel.cuh"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+// Each word has 32 bits of the total and a bit that says so, and so no fence is needed. It starts
+// as zeros.
+template <class Total>
+struct ScanNode {
+  static constexpr int kWords = sizeof(Total) / 4;
+  static constexpr std::uint64_t kReady = std::uint64_t{1} << 32;
+
+  using Bits = std::array<std::uint32_t, kWords>;
+
+  __device__ void Publish(Total total) {
+    const auto bits = std::bit_cast<Bits>(total);
+#pragma unroll
+    for (int w = 0; w < kWords; ++w) StoreFresh(&words[w], kReady | bits[w]);
+  }
+
+  __device__ Total Await() const {
+    while (true) {
+      Bits bits;
+      std::uint64_t ready = kReady;
+#pragma unroll
+      for (int w = 0; w < kWords; ++w) {
+        const std::uint64_t word = LoadFresh(&words[w]);
+        bits[w] = static_cast<std::uint32_t>(word);
+        ready &= word;
+      }
+      if (ready != 0) return std::bit_cast<Total>(bits);
+    }
+  }
+
+  std::uint64_t words[kWords];
+};
+
+// `total` is that of the thread's column in this tile. Calls `prepend` with the total of the
+// earlier nodes of each digit, the lowest digit first.
+template <class Math, class Total, class Prepend>
+__device__ void LookBack(const ScanTiling& tiling, const ScanTile& tile, Slices<Math>& team,
+                         ScanNode<Total>* nodes, Total total, const Prepend& prepend) {
+  const unsigned bits = tiling.radix_bits;
+  const unsigned last_digit = (1U << bits) - 1;
+  ScanNode<Total>* const chain =
+      nodes + std::size_t{tile.chain} * tiling.pieces.divisor() * team.width + team.column;
+  const unsigned piece = tile.piece;
+  const auto from = [&](unsigned shift) { return shift < 32 ? piece >> shift : 0; };
+  const auto digit = [&](unsigned shift) { return from(shift) & last_digit; };
+  const auto read = [&](unsigned shift) {
+    if (!team.is_busy || team.slice >= digit(shift)) return Math::Identity();
+    const unsigned end = (from(shift) - digit(shift) + team.slice + 1) << shift;
+    return chain[std::size_t{end - 1} * team.width].Await();
+  };
+
+  // The digits whose last node this piece completes.
+  unsigned shift = 0;
+  for (; digit(shift) == last_digit; shift += bits) {
+    const Total earlier = team.FoldInOrder(read(shift), last_digit);
+    total = Math::Combine(earlier, total);
+    prepend(earlier);
+  }
+  if (team.is_busy && team.slice == 0) chain[std::size_t{piece} * team.width].Publish(total);
+
+  // The largest nodes are read first: they are the oldest, and seldom keep a thread waiting. Sums
+  // have the registers for three digits at once.
+  constexpr int kDigits = sizeof(Total) <= 8 ? 3 : 1;
+  for (; from(shift) != 0; shift += kDigits * bits) {
+    Total found[kDigits];
+#pragma unroll
+    for (int d = kDigits - 1; d >= 0; --d) found[d] = read(shift + d * bits);
+#pragma unroll
+    for (int d = 0; d < kDigits; ++d) {
+      const unsigned count = digit(shift + d * bits);
+      if (count != 0) prepend(team.FoldInOrder(found[d], count));
+    }
+  }
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,37 @@
+#pragma once
+
+// What the two methods for the mode share.
+
+#include "core/runtime/hash_seed.h"
+#include "gpu/sort/rows.cuh"
+#include "math/hash.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+template <class Key, class Count>
+struct Vote {
+  __device__ static Vote None() { return {~Key{0}, 0, ~0U}; }
+
+  __device__ void Consider(const Vote& other) {
+    const bool is_first = (other.key < key) | ((other.key == key) & (other.column < column));
+    if ((other.count > count) | ((other.count == count) & is_first)) *this = other;
+  }
+
+  Key key;
+  Count count;
+  unsigned column;
+};
+
+// The best of the votes of the threads `row`, `row + rows`, ..., for the threads below `rows`.
+template <unsigned kBlock, class Vote>
+__device__ Vote Elect(Vote vote, unsigned rows) {
+  __shared__ Vote votes[kBlock];
+  for (unsigned half = kBlock / 2; half >= rows; half /= 2) {
+    if (threadIdx.x - half < half) votes[threadIdx.x] = vote;
+    __syncthreads();
+    if (threadIdx.x < half) vote.Consider(votes[threadIdx.x + half]);
+  }
+  return vote;
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

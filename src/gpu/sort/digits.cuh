@@ -1,0 +1,163 @@
+#pragma once
+
+// Stable radix sorting by bytes, within a block.
+
+#include <cstdint>
+
+#include "gpu/primitives/block_scan.cuh"
+#include "gpu/sort/rows.cuh"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+inline constexpr unsigned kRadix = 256;
+
+// How often a team has met each digit.
+struct alignas(16) DigitCounts {
+  __device__ void Clear() {
+    reinterpret_cast<uint4*>(of)[TeamLane()] = uint4{0, 0, 0, 0};
+    SyncWarp();
+  }
+
+  // Counts one digit from each lane. Returns how many of its kind came before, in earlier calls or
+  // lower lanes. A ballot for each bit finds the lanes that agree, at a cost that no data changes.
+  __device__ __forceinline__ unsigned Rank(unsigned digit) {
+    std::uint32_t peers = ~0U;
+#pragma unroll
+    for (unsigned bit = 1; bit < kRadix; bit *= 2) peers &= OfTeam(LanesAgreeing(digit, bit));
+    const unsigned rank = of[digit] + __popc(peers & ((1U << TeamLane()) - 1));
+    SyncWarp();
+    if ((peers & (~1U << TeamLane())) == 0) of[digit] = static_cast<std::uint16_t>(rank + 1);
+    SyncWarp();
+    return rank;
+  }
+
+  std::uint16_t of[kRadix];
+};
+
+// Collects the digits in which keys differ. No pass is needed for the others.
+template <class Key>
+__device__ void NoteVarying(Key differences, unsigned* digits) {
+  unsigned mine = 0;
+#pragma unroll
+  for (unsigned d = 0; d < sizeof(Key); ++d)
+    mine |= (differences >> 8 * d & 0xff) != 0 ? 1U << d : 0;
+  mine = TeamReduce(mine, [](unsigned a, unsigned b) { return a | b; });
+  if (TeamLane() == 0 && (mine & ~LoadFresh(digits)) != 0) atomicOr(digits, mine);
+}
+
+// Sorts rows of keys in shared memory, each by a power of two of the block's teams. The keys stay
+// where they are: a pass moves only 16-bit slot numbers, and fetches one byte of each key.
+template <class Word>
+class BlockSort {
+ public:
+  static constexpr unsigned kMostItems = 16;
+
+  // Rows lie `pitch` slots apart, which is at least `length` rounded up to the row's threads.
+  struct Shape {
+    unsigned log_teams;
+    unsigned pitch;
+  };
+
+  static constexpr std::size_t Bytes(std::size_t threads, std::size_t slots) {
+    return threads / kTeam * sizeof(DigitCounts) + slots * (sizeof(Word) + sizeof(std::uint16_t));
+  }
+
+  __device__ BlockSort(void* memory, Shape shape)
+      : shape_(shape),
+        counts_(static_cast<DigitCounts*>(memory)),
+        keys_(reinterpret_cast<Word*>(counts_ + blockDim.x / kTeam)),
+        sorted_(reinterpret_cast<std::uint16_t*>(keys_ + (blockDim.x / kTeam >> shape.log_teams) *
+                                                             shape.pitch)) {}
+
+  __device__ Word* keys() const { return keys_; }
+  // After `Run`, the slot of the key that belongs in each slot.
+  __device__ const std::uint16_t* sorted() const { return sorted_; }
+
+  // It begins and ends with a barrier.
+  __device__ __forceinline__ void Run(unsigned length) const {
+    __shared__ unsigned varying;
+    const unsigned items = ((length - 1) / kTeam >> shape_.log_teams) + 1;
+    if (threadIdx.x == 0) varying = 0;
+    __syncthreads();
+    const unsigned row = TeamIndex() >> shape_.log_teams;
+    const unsigned column = (TeamIndex() - (row << shape_.log_teams)) * kTeam * items + TeamLane();
+    const unsigned first = row * shape_.pitch + column;
+    KeyOf<Word> differences = 0;
+    for (unsigned i = 0; i < items * kTeam; i += kTeam) {
+      sorted_[first + i] = static_cast<std::uint16_t>(first + i);
+      if (column + i < length) {
+        differences |= keys_[first + i] ^ keys_[first - column];
+      } else {
+        keys_[first + i] = static_cast<Word>(kLastKey<Word>);
+      }
+    }
+    NoteVarying(differences, &varying);
+    __syncthreads();
+    for (unsigned digits = varying; digits != 0; digits &= digits - 1) {
+      Pass(__ffs(static_cast<int>(digits)) - 1, row, first, items);
+    }
+  }
+
+ private:
+  __device__ __forceinline__ void Pass(unsigned byte, unsigned row, unsigned first,
+                                       unsigned items) const {
+    DigitCounts& counts = counts_[TeamIndex()];
+    counts.Clear();
+    const std::uint8_t* const bytes = reinterpret_cast<const std::uint8_t*>(keys_) + byte;
+    unsigned slots[kMostItems];  // And above 16 bits, the rank.
+    unsigned digits[kMostItems];
+    constexpr unsigned kAtOnce = 4;
+#pragma unroll
+    for (unsigned begin = 0; begin < kMostItems; begin += kAtOnce) {
+      if (begin >= items) continue;
+#pragma unroll
+      for (unsigned i = begin; i < begin + kAtOnce; ++i) {
+        slots[i] = i < items ? sorted_[first + i * kTeam] : 0;
+        digits[i] = bytes[slots[i] * sizeof(Word)];
+      }
+#pragma unroll
+      for (unsigned i = begin; i < begin + kAtOnce; ++i) {
+        if (i < items) slots[i] += counts.Rank(digits[i]) << 16;
+      }
+    }
+    __syncthreads();
+    CountsToSlots(row, row * (shape_.pitch - (items * kTeam << shape_.log_teams)));
+    __syncthreads();
+
+#pragma unroll
+    for (unsigned i = 0; i < kMostItems; ++i) {
+      if (i < items)
+        sorted_[counts.of[digits[i]] + (slots[i] >> 16)] = static_cast<std::uint16_t>(slots[i]);
+    }
+    __syncthreads();
+  }
+
+  // A prefix sum in the order of row, digit and team. `gaps` are the unused slots before the row.
+  __device__ __forceinline__ void CountsToSlots(unsigned row, unsigned gaps) const {
+    constexpr unsigned kShare = kRadix / kTeam;
+    const unsigned first_team = row << shape_.log_teams;
+    const auto counter = [&](unsigned i) -> std::uint16_t& {
+      const unsigned place = (threadIdx.x - first_team * kTeam) * kShare + i;
+      return counts_[first_team + (place & ((1U << shape_.log_teams) - 1))]
+          .of[place >> shape_.log_teams];
+    };
+    unsigned before[kShare];
+    unsigned sum = 0;
+#pragma unroll
+    for (unsigned i = 0; i < kShare; ++i) {
+      before[i] = sum;
+      sum += counter(i);
+    }
+    const unsigned start = BlockPrefixSum(sum).before + gaps;
+#pragma unroll
+    for (unsigned i = 0; i < kShare; ++i)
+      counter(i) = static_cast<std::uint16_t>(start + before[i]);
+  }
+
+  Shape shape_;
+  DigitCounts* counts_;
+  Word* keys_;
+  std::uint16_t* sorted_;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

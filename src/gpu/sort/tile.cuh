@@ -1,0 +1,113 @@
+#pragma once
+
+// Whole rows on their way between global and shared memory. The threads follow the memory order of
+// each side, so a strided dimension is as coalesced as the tile has rows.
+
+#include <cstdint>
+
+#include "gpu/sort/rows.cuh"
+#include "math/divider.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+class TileOrder {
+ public:
+  struct Place {
+    unsigned row, column;
+  };
+
+  TileOrder(std::int64_t rows, std::int64_t columns, bool is_across)
+      : inner_(is_across ? rows : columns),
+        count_(static_cast<unsigned>(rows * columns)),
+        is_across_(is_across) {}
+
+  __device__ unsigned count() const { return count_; }
+
+  __device__ Place operator[](unsigned position) const {
+    const auto [outer, inner] = inner_.Divide(position);
+    return is_across_ ? Place{inner, outer} : Place{outer, inner};
+  }
+
+ private:
+  math::Divider<unsigned> inner_;
+  unsigned count_;
+  bool is_across_;
+};
+
+struct TileShape {
+  // Of `rows` rows, each of which gives `outputs` elements.
+  TileShape(const Ranking& ranking, std::int64_t rows, std::int64_t outputs)
+      : rows(static_cast<unsigned>(rows)),
+        in(rows, ranking.rows.length, ranking.rows.IsAcrossRows(Ranking::kInput)),
+        out(rows, outputs, ranking.rows.IsAcrossRows(Ranking::kIndices)) {}
+
+  unsigned rows;
+  TileOrder in, out;
+};
+
+// The rows of this block, of which there are no more than it has threads. The last tile is filled
+// with copies of the last row, which are never written.
+template <class Word, unsigned kMostRows>
+class Tile {
+ public:
+  __device__ Tile(const Rows& rows, const Data& data, const TileShape& shape)
+      : rows_(rows), data_(data), shape_(shape) {
+    __shared__ Rows::Starts starts[kMostRows];
+    const std::int64_t first = rows.Block() * shape.rows;
+    starts_ = starts;
+    count_ = static_cast<unsigned>(std::min<std::int64_t>(shape.rows, rows.count - first));
+    if (threadIdx.x < shape.rows)
+      starts[threadIdx.x] = rows.StartsOf(first + std::min<unsigned>(threadIdx.x, count_ - 1));
+    __syncthreads();
+  }
+
+  __device__ bool Has(unsigned row) const { return row < count_; }
+
+  __device__ Word Input(unsigned row, unsigned column) const {
+    return static_cast<const Word*>(
+        data_.input)[starts_[row][Ranking::kInput] + column * rows_.steps[Ranking::kInput]];
+  }
+
+  __device__ void Put(unsigned row, unsigned column, Word bits, unsigned index) const {
+    rows_.Put(data_, starts_[row], column, bits, index);
+  }
+
+  // Calls `keep(row, column, bits)` for each element of the input. Threads with none left read the
+  // last again, which is cheaper than a branch.
+  template <int kUnroll = 8, class Keep>
+  __device__ __forceinline__ void Load(const Keep& keep) const {
+    const unsigned count = shape_.in.count();
+    for (unsigned first = threadIdx.x; first < count; first += kUnroll * blockDim.x) {
+      TileOrder::Place places[kUnroll];
+      Word bits[kUnroll];
+#pragma unroll
+      for (int u = 0; u < kUnroll; ++u) {
+        places[u] = shape_.in[std::min(first + u * blockDim.x, count - 1)];
+        bits[u] = Input(places[u].row, places[u].column);
+      }
+#pragma unroll
+      for (int u = 0; u < kUnroll; ++u) {
+        if (first + u * blockDim.x < count) keep(places[u].row, places[u].column, bits[u]);
+      }
+    }
+  }
+
+  // Calls `visit(row, column)` for each element of the outputs.
+  template <class Visit>
+  __device__ __forceinline__ void ForEachOutput(const Visit& visit) const {
+#pragma unroll 4
+    for (unsigned position = threadIdx.x; position < shape_.out.count(); position += blockDim.x) {
+      const auto [row, column] = shape_.out[position];
+      if (Has(row)) visit(row, column);
+    }
+  }
+
+ private:
+  const Rows& rows_;
+  const Data& data_;
+  const TileShape& shape_;
+  const Rows::Starts* starts_;
+  unsigned count_;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,176 @@
+// Validation, type promotion and output inference of pointwise math.
+
+#include "base/pointwise.h"
+
+#include "base/binary.h"
+#include "base/ternary.h"
+#include "base/unary.h"
+#include "core/tensor/promotion.h"
+#include "math/special.h"
+#include "ops/check.h"
+#include "ops/elementwise/formulate.h"
+
+namespace infini::ops::inline triops_abi {
+namespace {
+
+using base::Check;
+using core::KindOf;
+using core::Strength;
+using detail::Dtypes;
+using detail::PointwiseRule;
+using detail::Terms;
+
+// A number counts as the default dtype of its kind.
+DataType TypeOf(const Term& term) {
+  if (term.tensor() != nullptr) return term.tensor()->dtype();
+  const DataType own = term.number()->dtype();
+  return IsFloatingPoint(own) ? core::DefaultFloat() : IsInteger(own) ? DataType::kInt64 : own;
+}
+
+bool IsGiven(const Term& term) { return term.tensor() != nullptr || term.number() != nullptr; }
+
+// PyTorch's `result_type`: terms of one strength are promoted, and weaker ones count only if they
+// are of a higher kind.
+DataType Promote(const PointwiseRule& rule, const Terms& terms) {
+  std::array<DataType, 3> by_strength{DataType::kBool, DataType::kBool, DataType::kBool};
+  for (std::size_t k = 0; k < terms.size(); ++k) {
+    if (!IsGiven(terms[k])) continue;
+    const DataType own = TypeOf(terms[k]);
+    if (rule.dtypes == Dtypes::kNoBools && own == DataType::kBool)
+      Check(rule.op).Fail("{} has dtype bool; expected an integer or a float", rule.names[k]);
+    const Tensor* const tensor = terms[k].tensor();
+    DataType& peers = by_strength[static_cast<std::size_t>(
+        tensor != nullptr ? core::StrengthOf(*tensor) : Strength::kNumber)];
+    const std::optional<DataType> promoted = core::PromoteTypes(peers, own);
+    if (!promoted) {
+      Check(rule.op).Fail("{} has dtype {}; expected one that can be promoted with {}",
+                          rule.names[k], ToString(own), ToString(peers));
+    }
+    peers = *promoted;
+  }
+  DataType result = by_strength[0];
+  for (const DataType stronger : by_strength) {
+    if (KindOf(stronger) >= KindOf(result)) result = stronger;
+  }
+  return result;
+}
+
+// Null if `dtypes` has `dtype`, and else what it has.
+const char* Expected(Dtypes dtypes, DataType dtype) {
+  if (dtypes == Dtypes::kNumbers && dtype == DataType::kBool) return "an integer or a float";
+  if (dtypes == Dtypes::kBits && IsFloatingPoint(dtype)) return "bool or an integer";
+  if (dtypes == Dtypes::kIntegers && !IsInteger(dtype)) return "an integer";
+  if (dtypes == Dtypes::kFloats && !IsFloatingPoint(dtype)) return "a float";
+  return nullptr;
+}
+
+DataType Meet(const PointwiseRule& rule, const Terms& terms) {
+  if (rule.names[1] != nullptr && !IsGiven(terms[1]) && !IsGiven(terms[2]))
+    Check(rule.op).Fail("only input is given; expected {} too",
+                        rule.names[2] != nullptr
+                            ? fmt::format("{} or {}", rule.names[1], rule.names[2])
+                            : rule.names[1]);
+  const DataType dtype = Promote(rule, terms);
+  if (const char* const expected = Expected(rule.dtypes, dtype)) {
+    Check(rule.op).Fail("{} dtype {}; expected {}",
+                        rule.names[1] == nullptr ? "input has" : "the inputs meet in",
+                        ToString(dtype), expected);
+  }
+  return rule.dtypes == Dtypes::kToFloat && !IsFloatingPoint(dtype) ? core::DefaultFloat() : dtype;
+}
+
+DataType ResultOf(const PointwiseRule& rule, DataType common) {
+  return rule.dtypes == Dtypes::kToBool ? DataType::kBool : common;
+}
+
+Tensor::Shape Broadcast(const PointwiseRule& rule, const Terms& terms) {
+  Tensor::Shape shape;
+  for (std::size_t k = 0; k < terms.size(); ++k) {
+    if (const Tensor* const tensor = terms[k].tensor())
+      shape = Check(rule.op).Broadcast(k < 2 ? rule.names[0] : "the inputs before it", shape,
+                                       rule.names[k], tensor->shape());
+  }
+  return shape;
+}
+
+PointwiseRule DivRule(Div::Mode mode) {
+  if (mode && mode != "trunc" && mode != "floor")
+    Check(Div::kName).Fail(R"(rounding_mode is "{}"; expected "trunc", "floor" or none)", *mode);
+  return {Div::kName, mode ? Dtypes::kNumbers : Dtypes::kToFloat, {arg::kInput, arg::kOther}};
+}
+
+PointwiseRule RoundRule(std::int64_t decimals) {
+  return {Round::kName, decimals == 0 ? Dtypes::kNumbers : Dtypes::kFloats, {arg::kInput}};
+}
+
+constexpr PointwiseRule kPolygammaRule{Polygamma::kName, Dtypes::kToFloat, {arg::kInput}};
+constexpr PointwiseRule kClampRule{Clamp::kName, Dtypes::kAll, {arg::kInput, arg::kMin, arg::kMax}};
+constexpr PointwiseRule kLerpRule{
+    Lerp::kName, Dtypes::kFloats, {arg::kInput, arg::kEnd, arg::kWeight}};
+
+}  // namespace
+
+DataType base::CommonType(const PointwiseRule& rule, const Terms& terms, const Tensor& out) {
+  const DataType common = Meet(rule, terms);
+  core::CheckCast(rule.op, ResultOf(rule, common), out.dtype());
+  return common;
+}
+
+TensorSpec detail::InferPointwise(const PointwiseRule& rule, const Terms& terms) {
+  return {Broadcast(rule, terms), ResultOf(rule, Meet(rule, terms))};
+}
+
+detail::Pointwise::Pointwise(const PointwiseRule& rule, const Terms& terms, const Tensor& out)
+    : rule(rule), out(out.WithData(nullptr)) {
+  const Check check(rule.op);
+  check.Shape("out", out, Broadcast(rule, terms));
+  base::CommonType(rule, terms, out);
+  for (std::size_t k = 0; k < terms.size(); ++k) {
+    if (terms[k].tensor() == nullptr) continue;
+    check.BesideOrScalar(rule.names[k], *terms[k].tensor(), out);
+    inputs[k] = terms[k].tensor()->WithData(nullptr);
+  }
+}
+
+Round::Round(const Tensor& input, std::int64_t decimals, const Tensor& out)
+    : operands_(RoundRule(decimals), {input}, out), decimals_(decimals) {}
+
+TensorSpec Round::InferOutput(const Tensor& input, std::int64_t decimals) {
+  return detail::InferPointwise(RoundRule(decimals), {input});
+}
+
+Polygamma::Polygamma(const Tensor& input, std::int64_t n, const Tensor& out)
+    : operands_(kPolygammaRule, {input}, out), n_(n) {
+  constexpr int kHighest = math::fn::Polygamma::kHighestOrder;
+  if (n < 0 || n > kHighest) Check(kName).Fail("n is {}; expected 0 to {}", n, kHighest);
+}
+
+TensorSpec Polygamma::InferOutput(const Tensor& input) {
+  return detail::InferPointwise(kPolygammaRule, {input});
+}
+
+Div::Div(const Term& input, const Term& other, Mode rounding_mode, const Tensor& out)
+    : operands_(DivRule(rounding_mode), {input, other}, out),
+      rounding_(!rounding_mode             ? Rounding::kNone
+                : rounding_mode == "trunc" ? Rounding::kTrunc
+                                           : Rounding::kFloor) {}
+
+TensorSpec Div::InferOutput(const Term& input, const Term& other, Mode rounding_mode) {
+  return detail::InferPointwise(DivRule(rounding_mode), {input, other});
+}
+
+Clamp::Clamp(const Tensor& input, const Term& min, const Term& max, const Tensor& out)
+    : operands_(kClampRule, {input, min, max}, out) {}
+
+TensorSpec Clamp::InferOutput(const Tensor& input, const Term& min, const Term& max) {
+  return detail::InferPointwise(kClampRule, {input, min, max});
+}
+
+Lerp::Lerp(const Tensor& input, const Tensor& end, const Term& weight, const Tensor& out)
+    : operands_(kLerpRule, {input, end, weight}, out) {}
+
+TensorSpec Lerp::InferOutput(const Tensor& input, const Tensor& end, const Term& weight) {
+  return detail::InferPointwise(kLerpRule, {input, end, weight});
+}
+
+}  // namespace infini::ops::inline triops_abi

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/gather.h"
+#include "base/index_fill.h"
+#include "base/index_select.h"
+#include "base/take.h"
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "core/tensor/layout.h"
+#include "core/tensor/shape.h"
+#include "ops/copy/fill_value.h"
+#include "ops/index/indexed_layout.h"
+
+namespace infini::ops::inline triops_abi::lowering {
+
+// The host checks every index before it writes. A device checks each where it uses it, which leaves
+// the case that it uses none.
+template <class Engines>
+void CheckIndices(const typename Engines::Indexed& indexed, const core::Context& context,
+                  const Tensor& index, const Tensor& out) {
+  if (Engines::kIsHost || out.numel() == 0) indexed.Mark(context, index.data(), nullptr);
+}
+
+template <class Engines>
+void ReadIndexed(const typename Engines::Indexed& indexed, const core::Context& context,
+                 const Tensor& input, const Tensor& index, const Tensor& out) {
+  CheckIndices<Engines>(indexed, context, index, out);
+  indexed.Read(context, input.data(), index.data(), out);
+}
+
+// `Gather` and `IndexSelect`.
+template <class Engines, class Key, auto kLayoutOf>
+class ReadAlong final : public Key {
+ public:
+  using Key::Key;
+
+  void operator()(const Tensor& input, const Tensor& index, std::int64_t /*dim*/,
+                  const Tensor& out) const override {
+    ReadIndexed<Engines>(indexed_, {Key::kName, out.device(), Key::handle()}, input, index, out);
+  }
+
+ private:
+  typename Engines::Indexed indexed_{kLayoutOf(this->input_, this->index_, this->dim_, this->out_)};
+};
+
+template <class Engines>
+class Take final : public ops::Take {
+ public:
+  using ops::Take::Take;
+
+  void operator()(const Tensor& input, const Tensor& index, const Tensor& out) const override {
+    ReadIndexed<Engines>(indexed_, {kName, out.device(), handle()}, input, index, out);
+  }
+
+ private:
+  typename Engines::Indexed indexed_{base::IndexedLayout::Take(input_, index_, out_)};
+};
+
+// Writing scattered elements costs a whole memory transaction each. Where that is more than it
+// costs to turn the indices into a mask along `dim`, one streaming pass selects by that mask.
+// Otherwise the input is copied, and the slices are written. In place it is always the latter,
+// without the copy: another thread may be writing the other slices.
+template <class Engines>
+class IndexFill final : public core::WithWorkspace<ops::IndexFill> {
+ public:
+  IndexFill(const Tensor& input, const Tensor& index, double value, std::int64_t dim,
+            const Tensor& out)
+      : IndexFill(input, index, Scalar(value).AsTensor(), dim, out) {}
+
+  IndexFill(const Tensor& input, const Tensor& index, const Tensor& value, std::int64_t dim,
+            const Tensor& out)
+      : WithWorkspace(input, index, value, dim, out),
+        filler_(value, out_type_, workspace_),
+        indexed_(base::IndexedLayout::IndexFill(out, index, dim_)),
+        copy_(core::Layout::Elementwise(out, {&input})),
+        select_(
+            core::Layout::AnyOrder(out_shape_, {out_strides_, core::StridesAlong(dim_, out.ndim()),
+                                                Tensor::Strides(out.ndim()), input_strides_})) {
+    const base::IndexedLayout& layout = indexed_.layout();
+    if (layout.walk.count() == 0) return;
+    constexpr double kTransaction = 64;
+    const auto size = static_cast<double>(layout.element_size);
+    const double scattered = static_cast<double>(layout.walk.count()) *
+                             std::max(size, kTransaction / static_cast<double>(layout.RunLength()));
+    // On a device it also takes one more launch, which is worth this many bytes.
+    constexpr double kLaunch = Engines::kIsHost ? 0 : 4 << 20;
+    // There, a mask along rows that are not whole packs also halves the speed of the pass.
+    const bool is_ragged = !Engines::kIsHost &&
+                           layout.axis.count() * layout.element_size % 16 != 0 &&
+                           layout.RunLength() == 1;
+    double slowing = is_ragged ? 4 : 0;
+    // The host has to spread each mark over its run, and to stage short runs too.
+    if (Engines::kIsHost && layout.RunLength() > 1)
+      slowing = layout.RunLength() < 16 ? 16 : size / 16;
+    slowing *= static_cast<double>(out.numel());
+    const double marking = kLaunch + slowing + 2 * static_cast<double>(layout.axis.count()) +
+                           kTransaction * static_cast<double>(index.numel());
+    streams_ = marking < scattered;
+    if (streams_) marks_ = workspace_.Reserve<std::uint8_t>(layout.axis.count());
+  }
+
+  void operator()(const Tensor input, const Tensor index, const double value, const int64_t /*dim*/,
+                  Tensor out) const override {
+    Run(input, index, Scalar(value).AsTensor(), out);
+  }
+
+  void operator()(const Tensor input, const Tensor index, const Tensor value, const int64_t /*dim*/,
+                  Tensor out) const override {
+    Run(input, index, value, out);
+  }
+
+ private:
+  void Run(const Tensor& input, const Tensor& index, const Tensor& value, const Tensor& out) const {
+    core::Context context(kName, out.device(), handle());
+    const bool in_place = input.data() == out.data();
+    const core::Operand filler = filler_.Resolve(context, value, in_place);
+    if (streams_ && !in_place) {
+      std::uint8_t* const marks = marks_.In(context);
+      indexed_.Mark(context, index.data(), marks);
+      select_.Select(context, out, {marks, DataType::kBool}, filler, input);
+    } else {
+      CheckIndices<Engines>(indexed_, context, index, out);
+      if (!in_place) copy_.Copy(context, out, input);
+      indexed_.Fill(context, out.data(), index.data(), filler);
+    }
+  }
+
+  FillValue<Engines> filler_;
+  typename Engines::Indexed indexed_;
+  typename Engines::Map copy_;
+  typename Engines::Map select_;
+  core::Workspace::Part<std::uint8_t> marks_;
+  bool streams_ = false;
+};
+
+}  // namespace infini::ops::inline triops_abi::lowering

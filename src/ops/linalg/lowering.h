@@ -1,0 +1,249 @@
+#pragma once
+
+// Linear algebra. Each operator tells what it is as a `SmallBatch`, for matrices up to 32 × 32, and
+// as a `Program` for a library. Both take the pointers of its tensors in their order, but that the
+// one at `kSwapped` changes places with the next.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "base/cholesky.h"
+#include "base/eig.h"
+#include "base/lstsq.h"
+#include "base/qr.h"
+#include "base/solve.h"
+#include "base/svd.h"
+#include "core/dispatch/context.h"
+#include "infini/ops/registry.h"
+#include "ops/linalg/interpreter.h"
+#include "ops/linalg/programs.h"
+#include "ops/linalg/small_batch.h"
+
+namespace infini::ops::inline triops_abi::lowering {
+namespace solving {
+
+using base::IsSmall;
+using base::Program;
+using base::SmallBatch;
+using math::small::System;
+
+// Jacobi's method takes several times LAPACK's arithmetic, which on the host only full vectors make
+// up for. A few matrices go to LAPACK there, unless one turns out to be graded.
+inline bool SuitsRotations(const Tensor& input) {
+  if (!IsSmall(input)) return false;
+  const std::size_t order = std::min(input.size(-1), input.size(-2));
+  const std::size_t count = input.numel() / (input.size(-1) * input.size(-2));
+  return !input.device().IsHost() || order <= 8 || count >= order / 2;
+}
+
+struct Solve : linalg::Solve {
+  using linalg::Solve::Solve;
+  static bool IsForSmall(const Tensor& a, const Tensor& /*b*/, bool /*left*/, const Tensor& out) {
+    return IsSmall(a) && out.numel() > 0;
+  }
+  SmallBatch Batch() const {
+    return SmallBatch::Solve(System::kGeneral, a_, b_, false, left_, out_);
+  }
+  Program Steps() const { return base::SolveProgram(a_, b_, out_, left_); }
+};
+
+struct SolveTriangular : linalg::SolveTriangular {
+  using linalg::SolveTriangular::SolveTriangular;
+  static bool IsForSmall(const Tensor& input, const Tensor& b, const auto&... /*rest*/) {
+    return IsSmall(input) && b.numel() > 0;
+  }
+  SmallBatch Batch() const {
+    return SmallBatch::Solve(unitriangular_ ? System::kUnitTriangle : System::kTriangle, input_, b_,
+                             upper_, left_, out_);
+  }
+  Program Steps() const {
+    return base::SolveTriangularProgram(input_, b_, out_, upper_, left_, unitriangular_);
+  }
+};
+
+struct Inv : linalg::Inv {
+  using linalg::Inv::Inv;
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
+  SmallBatch Batch() const { return SmallBatch::Invert(System::kGeneral, a_, false, out_); }
+  Program Steps() const { return base::InvProgram(a_, out_); }
+};
+
+struct Cholesky : linalg::Cholesky {
+  using linalg::Cholesky::Cholesky;
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
+  SmallBatch Batch() const { return SmallBatch::Cholesky(input_, upper_, out_); }
+  Program Steps() const { return base::CholeskyProgram(input_, out_, upper_); }
+};
+
+struct CholeskySolve : ops::CholeskySolve {
+  using ops::CholeskySolve::CholeskySolve;
+  static constexpr std::size_t kSwapped = 0;
+  static bool IsForSmall(const Tensor& input, const Tensor& input2, const auto&... /*rest*/) {
+    return IsSmall(input2) && input.numel() > 0;
+  }
+  SmallBatch Batch() const {
+    return SmallBatch::Solve(System::kCholeskyFactor, input2_, input_, upper_, true, out_);
+  }
+  Program Steps() const { return base::CholeskySolveProgram(input2_, input_, out_, upper_); }
+};
+
+struct CholeskyInverse : ops::CholeskyInverse {
+  using ops::CholeskyInverse::CholeskyInverse;
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
+  SmallBatch Batch() const {
+    return SmallBatch::Invert(System::kCholeskyFactor, input_, upper_, out_);
+  }
+  Program Steps() const { return base::CholeskyInverseProgram(input_, out_, upper_); }
+};
+
+struct Qr : linalg::Qr {
+  using linalg::Qr::Qr;
+  static constexpr std::size_t kSwapped = 1;
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
+  SmallBatch Batch() const { return SmallBatch::Qr(a_, r_, q_); }
+  Program Steps() const { return base::QrProgram(a_, r_, q_); }
+};
+
+struct Geqrf : ops::Geqrf {
+  using ops::Geqrf::Geqrf;
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
+  SmallBatch Batch() const { return SmallBatch::Geqrf(input_, a_, tau_); }
+  Program Steps() const { return base::GeqrfProgram(input_, a_, tau_); }
+};
+
+struct Lstsq : linalg::Lstsq {
+  using linalg::Lstsq::Lstsq;
+  Program Steps() const {
+    return base::LstsqProgram(input_, b_, solution_, residuals_, rank_, singular_values_,
+                              {driver_, has_driver_, rcond_, has_rcond_});
+  }
+};
+
+struct Eigh : linalg::Eigh {
+  using linalg::Eigh::Eigh;
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) {
+    return SuitsRotations(input);
+  }
+  SmallBatch Batch() const { return SmallBatch::Eigh(input_, upper_, eigvals_, eigvecs_); }
+  Program Steps() const { return base::EighProgram(input_, eigvals_, eigvecs_, upper_); }
+};
+
+struct Eig : linalg::Eig {
+  using linalg::Eig::Eig;
+  Program Steps() const { return base::EigProgram(input_, eigenvalues_, eigenvectors_); }
+};
+
+template <class Solver>
+struct Svd : linalg::Svd {
+  using linalg::Svd::Svd;
+  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) {
+    return SuitsRotations(input);
+  }
+  SmallBatch Batch() const { return SmallBatch::Svd(a_, u_, s_, vh_); }
+  Program Steps() const {
+    return base::SvdProgram(
+        a_, u_, s_, vh_, driver_ == Driver::kGesvd ? base::Routine::kGesvd : Solver::FastestSvd());
+  }
+};
+
+template <class Op, std::size_t kCount, class... Arguments>
+std::array<void*, kCount> PointersOf(const Arguments&... arguments) {
+  std::array<void*, kCount> pointers{};
+  std::size_t count = 0;
+  const auto add = [&]<class T>(const T& argument) {
+    if constexpr (std::is_same_v<T, Tensor>) pointers[count++] = argument.data();
+  };
+  (add(arguments), ...);
+  if constexpr (requires { Op::kSwapped; })
+    std::swap(pointers[Op::kSwapped], pointers[Op::kSwapped + 1]);
+  return pointers;
+}
+
+// The two concrete operators of an `Op`. The last parameter gives them its signature.
+template <class Engines, class Op, class Call = decltype(&Op::operator())>
+class OnSmall;
+template <class Engines, class Op, class Call = decltype(&Op::operator())>
+class OnLibrary;
+
+template <class Engines, class Op, class Key, class... Rest>
+class OnSmall<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : public Op {
+ public:
+  using Op::Op;
+
+  static bool Serves(const Tensor& first, Rest... rest) { return Op::IsForSmall(first, rest...); }
+
+  void operator()(const Tensor& first, Rest... rest) const override {
+    engine_.Run({Key::kName, first.device(), Key::handle()},
+                PointersOf<Op, core::kMaxOperands>(first, rest...));
+  }
+
+ private:
+  typename Engines::Small engine_{Op::Batch()};
+};
+
+template <class Engines, class Op, class Key, class... Rest>
+class OnLibrary<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : public Op {
+ public:
+  OnLibrary(const Tensor& first, Rest... rest)
+      : Op(first, rest...), steps_(Op::Steps(), first.device()) {
+    if constexpr (kMayRotate) {
+      if (IsSmall(first)) rotations_.emplace(Op::Batch());
+    }
+  }
+
+  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
+
+  void operator()(const Tensor& first, Rest... rest) const override {
+    if constexpr (kMayRotate) {
+      if (rotations_ && rotations_->batch.HasGraded(first.data())) {
+        return rotations_->engine.Run({Key::kName, first.device(), Key::handle()},
+                                      PointersOf<Op, core::kMaxOperands>(first, rest...));
+      }
+    }
+    steps_.Run(Key::handle(), PointersOf<Op, 1 + sizeof...(Rest)>(first, rest...));
+  }
+
+ private:
+  // LAPACK would lose the small values of a graded matrix.
+  static constexpr bool kMayRotate =
+      Engines::kIsHost && (std::is_same_v<Key, linalg::Eigh> || std::is_same_v<Key, linalg::Svd>);
+  struct Rotations {
+    explicit Rotations(const SmallBatch& batch) : batch(batch), engine(batch) {}
+
+    SmallBatch batch;
+    typename Engines::Small engine;
+  };
+
+  Interpreter<Engines> steps_;
+  std::optional<Rotations> rotations_;
+};
+
+template <class Engines, class Op, class Key, class Call>
+void Add(Registry& registry, Device::Type type, Call Key::* /*call*/) {
+  if constexpr (requires(const Op& op) { op.Batch(); }) {
+    registry.AddEither<Key, OnSmall<Engines, Op>, OnLibrary<Engines, Op>>(type);
+  } else {
+    registry.Add<Key, OnLibrary<Engines, Op>>(type);
+  }
+}
+
+template <class Engines, class... Op>
+void AddEach(Registry& registry, Device::Type type) {
+  (Add<Engines, Op>(registry, type, &Op::operator()), ...);
+}
+
+}  // namespace solving
+
+template <class Engines>
+void AddSolvers(Registry& registry, Device::Type type) {
+  solving::AddEach<Engines, solving::Solve, solving::SolveTriangular, solving::Inv,
+                   solving::Cholesky, solving::CholeskySolve, solving::CholeskyInverse, solving::Qr,
+                   solving::Geqrf, solving::Lstsq, solving::Eigh, solving::Eig,
+                   solving::Svd<typename Engines::Solver>>(registry, type);
+}
+
+}  // namespace infini::ops::inline triops_abi::lowering

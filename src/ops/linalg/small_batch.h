@@ -1,0 +1,70 @@
+#pragma once
+
+// A call on a batch of small matrices, as the algorithms of math/small take it. Their variants
+// become views here: an upper triangle is a lower one backwards, and X A = B is A' X' = B'.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+
+#include "core/runtime/fault.h"
+#include "core/tensor/layout.h"
+#include "infini/ops/inline_vector.h"
+#include "infini/ops/tensor.h"
+#include "math/small/job.h"
+
+namespace infini::ops::inline triops_abi::base {
+
+// Whether `a` holds at least one matrix, which is small and not empty.
+bool IsSmall(const Tensor& a);
+
+class SmallBatch {
+ public:
+  using Data = std::array<void*, core::kMaxOperands>;
+
+  // One matrix of an argument, as the lines of a tile.
+  struct Operand {
+    math::small::Tile tile;
+    int lines;
+    int length;
+    std::int64_t line_stride;
+    std::int64_t stride;
+    std::int64_t start;  // From the tensor's first element to the first line's.
+  };
+
+  // The operands are the tensors, in the order of the parameters, and `Data` has their pointers.
+  // `b` and `out` may hold vectors.
+  static SmallBatch Solve(math::small::System system, const Tensor& a, const Tensor& b, bool upper,
+                          bool left, const Tensor& out);
+  static SmallBatch Invert(math::small::System system, const Tensor& a, bool upper,
+                           const Tensor& out);
+  static SmallBatch Cholesky(const Tensor& a, bool upper, const Tensor& out);
+  // Without a `q` it must be empty.
+  static SmallBatch Qr(const Tensor& a, const Tensor& r, const Tensor& q);
+  static SmallBatch Geqrf(const Tensor& a, const Tensor& packed, const Tensor& tau);
+  static SmallBatch Eigh(const Tensor& a, bool upper, const Tensor& values, const Tensor& vectors);
+  static SmallBatch Svd(const Tensor& a, const Tensor& u, const Tensor& s, const Tensor& vh);
+
+  // Shares the right-hand sides of each matrix among teams that take up to `most`.
+  SmallBatch WithSidesOf(int most) const;
+
+  // For eigenvalues or singular values, of an input on the host: whether the scales of some
+  // matrix's lines, or of its positive diagonal, are far apart.
+  bool HasGraded(const void* input) const;
+
+  // The larger dimension of the input.
+  int order() const { return job.lines > job.length ? job.lines : job.length; }
+  core::Fault::Kind fault() const;
+
+  math::small::Job job;
+  DataType dtype;
+  core::Layout teams;  // Those of one matrix are neighbours.
+  InlineVector<Operand> operands{};
+  std::size_t inputs = 1;
+  std::int64_t sides = 0;
+  std::int64_t teams_for_each = 1;
+  int last_sides = 0;  // If a matrix has several teams, those of the last.
+};
+
+}  // namespace infini::ops::inline triops_abi::base

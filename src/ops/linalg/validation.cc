@@ -1,0 +1,323 @@
+// Validation and output inference of linear algebra.
+
+#include <algorithm>
+#include <initializer_list>
+#include <limits>
+
+#include "base/cholesky.h"
+#include "base/eig.h"
+#include "base/lstsq.h"
+#include "base/qr.h"
+#include "base/solve.h"
+#include "base/svd.h"
+#include "core/tensor/shape.h"
+#include "ops/check.h"
+#include "ops/linalg/linear_system.h"
+
+namespace infini::ops::inline triops_abi {
+namespace {
+
+using base::BatchOf;
+using base::Check;
+using Size = Tensor::Size;
+
+struct Named {
+  const char* name;
+  const Tensor& tensor;
+};
+
+void CheckMatrices(const Check& check, Named a) {
+  if (a.tensor.dtype() != DataType::kFloat32 && a.tensor.dtype() != DataType::kFloat64)
+    check.Fail("{} has dtype {}; expected float32 or float64", a.name, ToString(a.tensor.dtype()));
+  if (a.tensor.ndim() < 2) {
+    check.Fail("{} has shape {}; expected at least 2 dimensions", a.name,
+               core::Bracketed(a.tensor.shape()));
+  }
+}
+
+TensorSpec CheckSquare(const Check& check, Named a) {
+  CheckMatrices(check, a);
+  if (a.tensor.size(-2) != a.tensor.size(-1)) {
+    check.Fail("{} has shape {}; expected square matrices", a.name,
+               core::Bracketed(a.tensor.shape()));
+  }
+  return {a.tensor.shape(), a.tensor.dtype()};
+}
+
+TensorSpec Spec(Tensor::Shape batch, std::initializer_list<Size> sizes, DataType dtype) {
+  for (const Size size : sizes) batch.push_back(size);
+  return {batch, dtype};
+}
+
+TensorSpec ForEachOf(const Tensor& a, std::initializer_list<Size> sizes) {
+  return Spec(BatchOf(a), sizes, a.dtype());
+}
+
+// Returns the batch of the solution.
+Tensor::Shape CheckSides(const Check& check, Named a, Named b, bool left, bool are_vectors) {
+  check.Type(b.name, b.tensor, a.tensor.dtype());
+  const Tensor sides = are_vectors ? base::AsColumns(b.tensor) : b.tensor;
+  CheckMatrices(check, {b.name, sides});
+  const int dim = left ? -2 : -1;
+  const auto batch = core::BroadcastShapes(BatchOf(a.tensor), BatchOf(sides));
+  if (sides.size(dim) == a.tensor.size(dim) && batch) return *batch;
+  const char* const lines = are_vectors ? "elements" : left ? "rows" : "columns";
+  check.Fail("{} has shape {}; expected {}, as {} has shape {}", b.name,
+             core::Bracketed(b.tensor.shape()),
+             batch ? fmt::format("{} {}", a.tensor.size(dim), lines) : "a batch that broadcasts",
+             a.name, core::Bracketed(a.tensor.shape()));
+}
+
+TensorSpec InferSolution(const Check& check, Named a, Named b, bool left) {
+  CheckSquare(check, a);
+  const Tensor::Shape batch = CheckSides(check, a, b, left, false);
+  return Spec(batch, {b.tensor.size(-2), b.tensor.size(-1)}, a.tensor.dtype());
+}
+
+bool HasVectorForEach(const Tensor& a, const Tensor& b) {
+  return b.shape() == ForEachOf(a, {a.size(-2)}).shape;
+}
+
+// Returns the layout of `out`.
+Tensor Checked(const Check& check, Named out, const TensorSpec& expected, Named input) {
+  check.Out(out.name, out.tensor, expected);
+  check.Beside(out.name, out.tensor, input.name, input.tensor);
+  return out.tensor.WithData(nullptr);
+}
+
+template <std::size_t kCount>
+void CheckOutputs(const Check& check, const std::array<Named, kCount>& outputs,
+                  const std::array<TensorSpec, kCount>& expected, Named input) {
+  for (std::size_t i = 0; i < kCount; ++i) Checked(check, outputs[i], expected[i], input);
+}
+
+// The place of `given` among the `choices`.
+std::ptrdiff_t Choice(const Check& check, const char* name, std::string_view given,
+                      std::initializer_list<std::string_view> choices) {
+  const auto* const found = std::ranges::find(choices, given);
+  if (found == choices.end())
+    check.Fail(R"({} is "{}"; expected one of "{}")", name, given,
+               fmt::join(choices.begin(), choices.end(), R"(", ")"));
+  return found - choices.begin();
+}
+
+linalg::Qr::Mode ModeNamed(std::string_view mode) {
+  return static_cast<linalg::Qr::Mode>(
+      Choice(Check(linalg::Qr::kName), "mode", mode, {"reduced", "complete", "r"}));
+}
+
+linalg::Lstsq::Driver DriverFor(const Tensor& input, std::optional<std::string_view> driver) {
+  return static_cast<linalg::Lstsq::Driver>(
+      Choice(Check(linalg::Lstsq::kName), "driver",
+             driver.value_or(input.device().IsHost() ? "gelsy" : "gels"),
+             {"gels", "gelsy", "gelsd", "gelss"}));
+}
+
+}  // namespace
+
+TensorSpec linalg::Solve::InferOutput(const Tensor& a, const Tensor& b, bool left) {
+  const Check check(kName);
+  CheckSquare(check, {"A", a});
+  if (b.ndim() != 1 && !HasVectorForEach(a, b))
+    return InferSolution(check, {"A", a}, {"B", b}, left);
+  if (!left) {
+    check.Fail("B has shape {}, which holds vectors; expected matrices when left is false",
+               core::Bracketed(b.shape()));
+  }
+  return Spec(CheckSides(check, {"A", a}, {"B", b}, true, true), {a.size(-1)}, a.dtype());
+}
+
+linalg::Solve::Solve(const Tensor& a, const Tensor& b, bool left, const Tensor& out)
+    : a_(a.WithData(nullptr)),
+      b_(b.WithData(nullptr)),
+      out_(Checked(Check(kName), {"out", out}, InferOutput(a, b, left), {"A", a})),
+      left_(left) {
+  Check(kName).Beside("B", b, "A", a);
+}
+
+TensorSpec linalg::SolveTriangular::InferOutput(const Tensor& input, const Tensor& b, bool left) {
+  return InferSolution(Check(kName), {"input", input}, {"B", b}, left);
+}
+
+linalg::SolveTriangular::SolveTriangular(const Tensor& input, const Tensor& b, bool upper,
+                                         bool left, bool unitriangular, const Tensor& out)
+    : input_(input.WithData(nullptr)),
+      b_(b.WithData(nullptr)),
+      out_(Checked(Check(kName), {"out", out}, InferOutput(input, b, left), {"input", input})),
+      upper_(upper),
+      left_(left),
+      unitriangular_(unitriangular) {
+  Check(kName).Beside("B", b, "input", input);
+}
+
+TensorSpec linalg::Inv::InferOutput(const Tensor& a) { return CheckSquare(Check(kName), {"A", a}); }
+
+linalg::Inv::Inv(const Tensor& a, const Tensor& out)
+    : a_(a.WithData(nullptr)),
+      out_(Checked(Check(kName), {"out", out}, InferOutput(a), {"A", a})) {}
+
+TensorSpec linalg::Cholesky::InferOutput(const Tensor& input) {
+  return CheckSquare(Check(kName), {"input", input});
+}
+
+linalg::Cholesky::Cholesky(const Tensor& input, bool upper, const Tensor& out)
+    : input_(input.WithData(nullptr)),
+      out_(Checked(Check(kName), {"out", out}, InferOutput(input), {"input", input})),
+      upper_(upper) {}
+
+TensorSpec CholeskySolve::InferOutput(const Tensor& input, const Tensor& input2) {
+  return InferSolution(Check(kName), {"input2", input2}, {"input", input}, true);
+}
+
+CholeskySolve::CholeskySolve(const Tensor& input, const Tensor& input2, bool upper,
+                             const Tensor& out)
+    : input_(input.WithData(nullptr)),
+      input2_(input2.WithData(nullptr)),
+      out_(Checked(Check(kName), {"out", out}, InferOutput(input, input2), {"input", input})),
+      upper_(upper) {
+  Check(kName).Beside("input2", input2, "input", input);
+}
+
+TensorSpec CholeskyInverse::InferOutput(const Tensor& input) {
+  return CheckSquare(Check(kName), {"input", input});
+}
+
+CholeskyInverse::CholeskyInverse(const Tensor& input, bool upper, const Tensor& out)
+    : input_(input.WithData(nullptr)),
+      out_(Checked(Check(kName), {"out", out}, InferOutput(input), {"input", input})),
+      upper_(upper) {}
+
+TensorSpecPair linalg::Qr::InferOutput(const Tensor& a, std::string_view mode) {
+  CheckMatrices(Check(kName), {"A", a});
+  const Mode kind = ModeNamed(mode);
+  const Size inner = kind == Mode::kComplete ? a.size(-2) : std::min(a.size(-2), a.size(-1));
+  return {kind == Mode::kR ? TensorSpec{{0}, a.dtype()} : ForEachOf(a, {a.size(-2), inner}),
+          ForEachOf(a, {inner, a.size(-1)})};
+}
+
+linalg::Qr::Qr(const Tensor& a, std::string_view mode, const Tensor& q, const Tensor& r)
+    : a_(a.WithData(nullptr)),
+      q_(q.WithData(nullptr)),
+      r_(r.WithData(nullptr)),
+      mode_(ModeNamed(mode)) {
+  CheckOutputs(Check(kName), {{{"Q", q}, {"R", r}}}, InferOutput(a, mode), {"A", a});
+}
+
+TensorSpecPair Geqrf::InferOutput(const Tensor& input) {
+  CheckMatrices(Check(kName), {"input", input});
+  return {TensorSpec{input.shape(), input.dtype()},
+          ForEachOf(input, {std::min(input.size(-2), input.size(-1))})};
+}
+
+Geqrf::Geqrf(const Tensor& input, const Tensor& a, const Tensor& tau)
+    : input_(input.WithData(nullptr)), a_(a.WithData(nullptr)), tau_(tau.WithData(nullptr)) {
+  CheckOutputs(Check(kName), {{{"a", a}, {"tau", tau}}}, InferOutput(input), {"input", input});
+}
+
+TensorSpecPair linalg::Eigh::InferOutput(const Tensor& input) {
+  const TensorSpec vectors = CheckSquare(Check(kName), {"input", input});
+  return {ForEachOf(input, {input.size(-1)}), vectors};
+}
+
+linalg::Eigh::Eigh(const Tensor& input, std::string_view uplo, const Tensor& eigvals,
+                   const Tensor& eigvecs)
+    : input_(input.WithData(nullptr)),
+      eigvals_(eigvals.WithData(nullptr)),
+      eigvecs_(eigvecs.WithData(nullptr)),
+      upper_(Choice(Check(kName), "UPLO", uplo, {"L", "U", "l", "u"}) % 2 == 1) {
+  CheckOutputs(Check(kName), {{{"eigvals", eigvals}, {"eigvecs", eigvecs}}}, InferOutput(input),
+               {"input", input});
+}
+
+TensorSpecPair linalg::Eig::InferOutput(const Tensor& input) {
+  CheckSquare(Check(kName), {"input", input});
+  const Size n = input.size(-1);
+  return {ForEachOf(input, {n, 2}), ForEachOf(input, {n, n, 2})};
+}
+
+linalg::Eig::Eig(const Tensor& input, const Tensor& eigenvalues, const Tensor& eigenvectors)
+    : input_(input.WithData(nullptr)),
+      eigenvalues_(eigenvalues.WithData(nullptr)),
+      eigenvectors_(eigenvectors.WithData(nullptr)) {
+  CheckOutputs(Check(kName), {{{"eigenvalues", eigenvalues}, {"eigenvectors", eigenvectors}}},
+               InferOutput(input), {"input", input});
+}
+
+std::array<TensorSpec, 3> linalg::Svd::InferOutput(const Tensor& a, bool full_matrices) {
+  CheckMatrices(Check(kName), {"A", a});
+  const Size m = a.size(-2);
+  const Size n = a.size(-1);
+  const Size k = std::min(m, n);
+  return {ForEachOf(a, {m, full_matrices ? m : k}), ForEachOf(a, {k}),
+          ForEachOf(a, {full_matrices ? n : k, n})};
+}
+
+linalg::Svd::Svd(const Tensor& a, bool full_matrices, std::optional<std::string_view> driver,
+                 const Tensor& u, const Tensor& s, const Tensor& vh)
+    : a_(a.WithData(nullptr)),
+      u_(u.WithData(nullptr)),
+      s_(s.WithData(nullptr)),
+      vh_(vh.WithData(nullptr)),
+      full_matrices_(full_matrices),
+      driver_(static_cast<Driver>(
+          driver ? 1 + Choice(Check(kName), "driver", *driver, {"gesvd", "gesvdj", "gesvda"})
+                 : 0)) {
+  CheckOutputs(Check(kName), {{{"U", u}, {"S", s}, {"Vh", vh}}}, InferOutput(a, full_matrices),
+               {"A", a});
+}
+
+std::array<TensorSpec, 4> linalg::Lstsq::InferOutput(const Tensor& input, const Tensor& b,
+                                                     std::optional<std::string_view> driver) {
+  const Check check(kName);
+  CheckMatrices(check, {"input", input});
+  const bool are_vectors = HasVectorForEach(input, b);
+  if (!are_vectors && b.ndim() != input.ndim()) {
+    check.Fail("b has shape {}; expected {} dimensions, as input has, or the shape {}",
+               core::Bracketed(b.shape()), input.ndim(),
+               core::Bracketed(ForEachOf(input, {input.size(-2)}).shape));
+  }
+  const Tensor::Shape batch = CheckSides(check, {"input", input}, {"b", b}, true, are_vectors);
+  const Driver method = DriverFor(input, driver);
+  const DataType dtype = input.dtype();
+  const Size m = input.size(-2);
+  const Size n = input.size(-1);
+  const Size sides = are_vectors ? 1 : b.size(-1);
+  const TensorSpec none{{0}, dtype};
+  return {are_vectors ? Spec(batch, {n}, dtype) : Spec(batch, {n, sides}, dtype),
+          m > n && method != Driver::kGelsy ? Spec(batch, {sides}, dtype) : none,
+          TensorSpec{method == Driver::kGels ? none.shape : BatchOf(input), DataType::kInt64},
+          method >= Driver::kGelsd ? ForEachOf(input, {std::min(m, n)}) : none};
+}
+
+linalg::Lstsq::Lstsq(const Tensor& input, const Tensor& b, std::optional<double> rcond,
+                     std::optional<std::string_view> driver, const Tensor& solution,
+                     const Tensor& residuals, const Tensor& rank, const Tensor& singular_values)
+    : input_(input.WithData(nullptr)),
+      b_(b.WithData(nullptr)),
+      solution_(solution.WithData(nullptr)),
+      residuals_(residuals.WithData(nullptr)),
+      rank_(rank.WithData(nullptr)),
+      singular_values_(singular_values.WithData(nullptr)),
+      driver_(DriverFor(input, driver)),
+      has_driver_(driver.has_value()),
+      has_rcond_(rcond.value_or(-1) >= 0) {
+  const Check check(kName);
+  const std::array<Named, 4> outputs{{{"solution", solution},
+                                      {"residuals", residuals},
+                                      {"rank", rank},
+                                      {"singular_values", singular_values}}};
+  std::array expected = InferOutput(input, b, driver);
+  for (std::size_t i = 1; i < outputs.size(); ++i) {
+    if (outputs[i].tensor.shape() == Tensor::Shape{0}) expected[i].shape = {0};
+  }
+  CheckOutputs(check, outputs, expected, {"input", input});
+  check.Beside("b", b, "input", input);
+  const double epsilon = input.dtype() == DataType::kFloat32
+                             ? std::numeric_limits<float>::epsilon()
+                             : std::numeric_limits<double>::epsilon();
+  // Below 8 steps, rounding alone would give small singular matrices their full rank.
+  const std::size_t steps = std::max<std::size_t>({input.size(-2), input.size(-1), 8});
+  rcond_ = has_rcond_ ? *rcond : epsilon * static_cast<double>(steps);
+}
+
+}  // namespace infini::ops::inline triops_abi

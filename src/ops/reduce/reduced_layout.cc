@@ -1,0 +1,121 @@
+#include "ops/reduce/reduced_layout.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <utility>
+
+#include "core/tensor/shape.h"
+
+namespace infini::ops::inline triops_abi::base {
+namespace {
+
+// `layout` with the position as its operand `kIndex`.
+core::Layout Numbered(const core::Layout& layout) {
+  core::Layout::Axes axes = layout.axes();
+  std::int64_t step = 1;
+  for (core::Axis& axis : axes)
+    axis.strides[ReducedLayout::kIndex] = std::exchange(step, step * axis.size);
+  return core::Layout(axes);
+}
+
+template <class List>
+List Without(List list, const Dims& dims) {
+  for (std::size_t i = dims.size(); i-- > 0;) list.erase(list.begin() + dims[i]);
+  return list;
+}
+
+// Whether every value of `from`, and so their sum, is the same or as good in `to`.
+bool SumsAsItIs(DataType from, DataType to) {
+  if (from == to || from == DataType::kBool) return true;
+  if (IsFloatingPoint(from)) return ElementSize(from) == 2 && to == DataType::kFloat32;
+  return !IsFloatingPoint(to) || (ElementSize(from) <= 2 && ElementSize(to) >= 4);
+}
+
+}  // namespace
+
+ReducedLayout ReducedLayout::Of(const Tensor& input, const Dims& dims, const Tensor* out,
+                                const Tensor* indices) {
+  const Tensor::Shape kept_shape = Without(input.shape(), dims);
+  const auto kept_strides = [&](const Tensor* tensor) {
+    if (tensor == nullptr) return Tensor::Strides(kept_shape.size());
+    return tensor->ndim() == input.ndim() ? Without(tensor->strides(), dims) : tensor->strides();
+  };
+  Tensor::Shape shape;
+  Tensor::Strides strides;
+  for (const std::int64_t dim : dims) {
+    shape.push_back(input.size(dim));
+    strides.push_back(input.stride(dim));
+  }
+  const auto reduced = [&] {
+    if (indices == nullptr) return Numbered(core::Layout::AnyOrder(shape, {strides}));
+    core::Layout densest = core::Layout::AnyOrder(shape, {strides, core::RowMajorStrides(shape)});
+    return densest.inner().size >= kLongRun ? densest
+                                            : Numbered(core::Layout::InOrder(shape, {strides}));
+  };
+  const Tensor* const read = input.numel() > 0 ? &input : nullptr;
+  return {core::Layout::AnyOrder(kept_shape,
+                                 {kept_strides(read), kept_strides(out), kept_strides(indices)}),
+          reduced()};
+}
+
+bool ReducedLayout::IsAcrossOutputs() const {
+  const std::int64_t across = std::abs(kept.inner().strides[kInput]);
+  const std::int64_t within = std::abs(reduced.inner().strides[kInput]);
+  return across != 0 && (within == 0 || across < within);
+}
+
+math::Recipe RecipeFor(math::Recipe asked, const Tensor& input, const Dims& dims, DataType result) {
+  using enum math::Recipe::Kind;
+  math::Recipe recipe = asked;
+  const DataType from = recipe.dtype = input.dtype();
+  std::size_t count = 1;
+  for (const std::int64_t dim : dims) count *= input.size(dim);
+  recipe.count = static_cast<std::int64_t>(count);
+
+  if (asked.kind == kNorm && asked.parameter == 0) {
+    recipe.kind = kNonzeros;
+  } else if (asked.kind == kNorm) {
+    if (count == 1) recipe.parameter = 1;  // The power could overflow.
+    if (recipe.Picks() || !SumsAsItIs(from, result)) recipe.dtype = result;
+  } else if (asked.kind == kSum && result == DataType::kBool) {
+    recipe.kind = kAny;
+  } else if (asked.kind == kProduct && (result == DataType::kBool || from == DataType::kBool)) {
+    recipe.kind = kAll;
+  } else if (asked.kind == kProduct && !IsFloatingPoint(result)) {
+    if (IsFloatingPoint(from) || ElementSize(from) < 8)
+      recipe.dtype = result == DataType::kUInt64 ? result : DataType::kInt64;
+  } else if (asked.kind == kSum || asked.kind == kMean || asked.kind == kProduct) {
+    if (!SumsAsItIs(from, result) || (asked.kind != kSum && !IsFloatingPoint(from)))
+      recipe.dtype = result;
+  }
+  return recipe;
+}
+
+bool IsCopy(const math::Recipe& recipe) {
+  using enum math::Recipe::Kind;
+  const math::Recipe::Kind kind = recipe.kind;
+  return recipe.count == 1 &&
+         (kind == kSum || kind == kMean || kind == kProduct || kind == kMin || kind == kMax);
+}
+
+Tensor DenseLike(const Tensor& model, DataType dtype) {
+  InlineVector<std::size_t> order(model.ndim());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+    // A stride of zero wraps to the largest key.
+    const auto key = [&](std::size_t d) {
+      return static_cast<std::size_t>(std::abs(model.strides()[d])) - 1;
+    };
+    return std::pair(key(a), b) < std::pair(key(b), a);
+  });
+  Tensor::Strides strides(model.ndim());
+  std::size_t step = 1;
+  for (const std::size_t d : order) {
+    strides[d] = static_cast<Tensor::Stride>(step);
+    step *= std::max<std::size_t>(model.shape()[d], 1);
+  }
+  return {nullptr, model.shape(), dtype, model.device(), strides};
+}
+
+}  // namespace infini::ops::inline triops_abi::base

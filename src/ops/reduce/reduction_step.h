@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "core/tensor/layout.h"
+#include "core/tensor/map_of.h"
+#include "core/tensor/operand.h"
+#include "math/recipe.h"
+#include "ops/reduce/reduced_layout.h"
+
+namespace infini::ops::inline triops_abi::lowering {
+
+using Statistic = math::Recipe::Kind;
+
+// Room in the workspace for a tensor with the layout of `view`, which has no gaps.
+class Temporary {
+ public:
+  Temporary(const Tensor& view, core::Workspace& workspace)
+      : view_(view),
+        bytes_(workspace.Reserve<char>(
+            static_cast<std::int64_t>(view.numel() * view.element_size()))) {}
+
+  const Tensor& view() const { return view_; }
+  Tensor In(const core::Context& context) const {
+    return view_.WithData(view_.numel() == 0 ? nullptr : bytes_.In(context));
+  }
+
+ private:
+  Tensor view_;
+  core::Workspace::Part<char> bytes_;
+};
+
+// One reduction of one tensor. Rare pairs of dtypes, such as a sum of floats as integers, have no
+// kernels of their own: their input is converted into the workspace first. A reduction
+// of single elements may be just that conversion, or zeros as their indices.
+template <class Engines>
+class ReductionStep {
+ public:
+  // One of the two outputs may be null.
+  ReductionStep(const math::Recipe& asked, const Tensor& input, const Dims& dims, const Tensor* out,
+                const Tensor* indices, core::Workspace& workspace)
+      : dtype_(input.dtype()) {
+    if ((out != nullptr ? out : indices)->numel() == 0) return;
+    const math::Recipe recipe =
+        base::RecipeFor(asked, input, dims, out != nullptr ? out->dtype() : dtype_);
+    if ((out == nullptr || indices == nullptr) && base::IsCopy(recipe)) {
+      using base::ReducedLayout;
+      const core::Layout kept = ReducedLayout::Of(input, dims, out, indices).kept;
+      convert_.emplace(out != nullptr
+                           ? core::MapOf(kept, {ReducedLayout::kOut, ReducedLayout::kInput})
+                           : core::MapOf(kept, {ReducedLayout::kIndices}));
+      return;
+    }
+    if (recipe.dtype != dtype_) {
+      converted_.emplace(base::DenseLike(input, recipe.dtype), workspace);
+      convert_.emplace(core::Layout::Elementwise(converted_->view(), {&input}));
+    }
+    reducer_.emplace(
+        base::ReducedLayout::Of(converted_ ? converted_->view() : input, dims, out, indices),
+        recipe, workspace);
+  }
+
+  void Run(const core::Context& context, void* input, core::Operand out,
+           core::Operand indices = {}) const {
+    if (!reducer_ && !convert_) return;
+    if (!reducer_ && out.data != nullptr) return convert_->Copy(context, out, {input, dtype_});
+    if (!reducer_)
+      return convert_->Copy(context, indices, core::Operand::Immediate(0, indices.dtype));
+    if (converted_) {
+      convert_->Copy(context, converted_->In(context), {input, dtype_});
+      input = converted_->In(context).data();
+    }
+    reducer_->Run(context, {input, out, indices});
+  }
+
+ private:
+  DataType dtype_;
+  std::optional<Temporary> converted_;
+  std::optional<typename Engines::Map> convert_;
+  std::optional<typename Engines::Reducer> reducer_;
+};
+
+}  // namespace infini::ops::inline triops_abi::lowering

@@ -1,0 +1,93 @@
+#include "ops/scatter/scatter_layout.h"
+
+#include <algorithm>
+
+#include "core/tensor/shape.h"
+
+namespace infini::ops::inline triops_abi::base {
+namespace {
+
+using core::Axis;
+using core::Layout;
+
+bool HasSameStrides(const Layout& pair) {
+  return std::ranges::all_of(pair.axes(),
+                             [](const Axis& axis) { return axis.strides[0] == axis.strides[1]; });
+}
+
+// Reads `index` and `source`, which have the rank of `out`, over `shape`.
+ScatterLayout Along(const detail::WriteByIndex& write, const Tensor::Shape& shape,
+                    const Tensor::Strides& index, const Tensor::Strides& source) {
+  const Tensor out = core::AtLeastVector(write.out);
+  const auto dim = static_cast<std::size_t>(write.dim);
+  const Layout whole = Layout::Elementwise(write.out, {&write.input});
+  bool covers = HasSameStrides(whole);
+  Layout::Axes lines;
+  Layout::Axes slice;
+  for (std::size_t d = shape.size(); d-- > 0;) {
+    if (d == dim) continue;
+    covers = covers && shape[d] == out.shape()[d];
+    (index[d] == 0 ? slice : lines)
+        .push_back({static_cast<std::int64_t>(shape[d]), {out.strides()[d], index[d], source[d]}});
+  }
+  return {.lines = Layout::AnyOrder(lines),
+          .along = {static_cast<std::int64_t>(shape[dim]), {0, index[dim], source[dim]}},
+          .slice = Layout::AnyOrder(slice),
+          .axis = Layout::InOrder({out.shape()[dim]}, {{out.strides()[dim]}}),
+          .whole = whole,
+          .covers = covers,
+          .dtype = out.dtype(),
+          .index_type = write.index.dtype(),
+          .merge = write.merge,
+          .include_self = write.include_self,
+          .wraps = false};
+}
+
+}  // namespace
+
+ScatterLayout ScatterLayout::Elements(const detail::WriteByIndex& write) {
+  if (write.index.numel() == 0) return Flat(write);  // Its rank may be any.
+  const Tensor index = core::AtLeastVector(write.index);
+  return Along(write, index.shape(), index.strides(), core::AtLeastVector(write.source).strides());
+}
+
+ScatterLayout ScatterLayout::Slices(const detail::WriteByIndex& write) {
+  const Tensor source = core::AtLeastVector(write.source);
+  Tensor::Strides index(source.ndim());
+  index[static_cast<std::size_t>(write.dim)] = core::AtLeastVector(write.index).strides()[0];
+  return Along(write, source.shape(), index, source.strides());
+}
+
+ScatterLayout ScatterLayout::Flat(const detail::WriteByIndex& write) {
+  detail::WriteByIndex flat = write;
+  flat.dim = 0;
+  Tensor::Shape shape = core::AtLeastVector(write.out).shape();
+  Tensor::Strides unit(shape.size());
+  std::ranges::fill(shape, 1);
+  shape[0] = write.index.numel();
+  unit[0] = 1;
+  ScatterLayout layout = Along(flat, shape, unit, unit);
+  layout.axis = Layout::InOrder(write.out);
+  layout.covers = HasSameStrides(layout.whole);
+  layout.wraps = true;
+  return layout;
+}
+
+IndexedLayout ScatterLayout::AsIndexed() const {
+  Layout::Axes walk;
+  Layout::Axes indices;
+  // `order` is the stride in `out`, as if the indices were in a row.
+
+  const auto add = [&](const Axis& step, std::int64_t order) {
+    walk.push_back({step.size, {order, step.strides[kIndex], step.strides[kOut]}});
+    if (step.strides[kIndex] != 0) indices.push_back({step.size, {step.strides[kIndex]}});
+  };
+  for (const Axis& step : slice.axes()) add(step, step.strides[kOut]);
+  for (const Axis& step : lines.axes()) add(step, step.strides[kOut]);
+  add(along, axis.inner().strides[kOut]);
+  if (along.size == 0) indices.push_back({0, {}});
+  return {Layout::AnyOrder(walk), axis, Layout::AnyOrder(indices), index_type,
+          ElementSize(dtype),     wraps};
+}
+
+}  // namespace infini::ops::inline triops_abi::base

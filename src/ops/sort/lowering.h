@@ -1,0 +1,257 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+
+#include "base/argsort.h"
+#include "base/kthvalue.h"
+#include "base/median.h"
+#include "base/mode.h"
+#include "base/sort.h"
+#include "base/sort_key_value.h"
+#include "base/topk.h"
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "core/tensor/map_of.h"
+#include "core/tensor/operand.h"
+#include "core/tensor/shape.h"
+#include "infini/ops/registry.h"
+#include "ops/contiguous.h"
+#include "ops/index/indexed_layout.h"
+#include "ops/sort/sort_problem.h"
+
+namespace infini::ops::inline triops_abi::lowering {
+
+inline base::Ranking RankingOf(const Tensor& input, std::int64_t dim, const Tensor* values,
+                               const Tensor* indices, bool descending = false) {
+  return {base::RowLayout::Of(input, dim, {values, indices}), input.dtype(),
+          indices != nullptr ? indices->dtype() : DataType::kInt64, descending};
+}
+
+// Rows of one element are their own result, at index 0.
+template <class Map>
+class Singles {
+ public:
+  explicit Singles(const base::Ranking& ranking)
+      : dtype_(ranking.dtype),
+        index_type_(ranking.index_type),
+        copy_(core::MapOf(ranking.rows.starts, {base::Ranking::kValues, base::Ranking::kInput})),
+        zero_(core::MapOf(ranking.rows.starts, {base::Ranking::kIndices})) {}
+
+  void Run(const core::Context& context, const base::Ranking::Data& data) const {
+    if (data.values != nullptr)
+      copy_.Copy(context, {data.values, dtype_}, {const_cast<void*>(data.input), dtype_});
+    if (data.indices != nullptr)
+      zero_.Copy(context, {data.indices, index_type_}, core::Operand::Immediate(0, index_type_));
+  }
+
+ private:
+  DataType dtype_, index_type_;
+  Map copy_, zero_;
+};
+
+// An operator that is one engine, which it makes only if there is something to rank.
+template <class Key, class Engine, class Map>
+class Ranked : public core::WithWorkspace<Key> {
+ public:
+  using Ranked::WithWorkspace::WithWorkspace;
+
+ protected:
+  template <class... Attributes>
+  void MakeEngine(const base::Ranking& ranking, Attributes... attributes) {
+    if (ranking.rows.count() == 0) return;
+    if (ranking.rows.length == 1) singles_ = std::make_unique<Singles<Map>>(ranking);
+    if (ranking.rows.length > 1) engine_.emplace(ranking, this->workspace_, attributes...);
+  }
+
+  core::Context ContextOf(const Tensor& input) const {
+    return {Key::kName, input.device(), Key::handle()};
+  }
+
+  void Run(const core::Context& context, const base::Ranking::Data& data) const {
+    if (singles_) singles_->Run(context, data);
+    if (engine_) engine_->Run(context, data);
+  }
+
+ private:
+  std::unique_ptr<Singles<Map>> singles_;
+  std::optional<Engine> engine_;
+};
+
+template <class Engines>
+class Sort final : public Ranked<ops::Sort, typename Engines::Sorter, typename Engines::Map> {
+ public:
+  Sort(const Tensor& input, std::int64_t dim, bool descending, const Tensor& values,
+       const Tensor& indices)
+      : Sort::Ranked(input, dim, descending, values, indices) {
+    this->MakeEngine(RankingOf(input, this->dim_, &values, &indices, descending));
+  }
+
+  void operator()(const Tensor& input, std::int64_t /*dim*/, bool /*descending*/,
+                  const Tensor& values, const Tensor& indices) const override {
+    this->Run(this->ContextOf(input), {input.data(), values.data(), indices.data()});
+  }
+};
+
+template <class Engines>
+class Argsort final : public Ranked<ops::Argsort, typename Engines::Sorter, typename Engines::Map> {
+ public:
+  Argsort(const Tensor& input, std::int64_t dim, bool descending, const Tensor& out)
+      : Argsort::Ranked(input, dim, descending, out) {
+    this->MakeEngine(RankingOf(input, this->dim_, nullptr, &out, descending));
+  }
+
+  void operator()(const Tensor& input, std::int64_t /*dim*/, bool /*descending*/,
+                  const Tensor& out) const override {
+    this->Run(this->ContextOf(input), {input.data(), nullptr, out.data()});
+  }
+};
+
+// Sorts the keys with their indices in the workspace, and gathers the values by those. Values that
+// an output will overwrite are copied first.
+template <class Engines>
+class SortKeyValue final
+    : public Ranked<ops::SortKeyValue, typename Engines::Sorter, typename Engines::Map> {
+ public:
+  SortKeyValue(const Tensor& keys, const Tensor& values, std::int64_t dim, bool descending,
+               const Tensor& out_keys, const Tensor& out_values)
+      : SortKeyValue::Ranked(keys, values, dim, descending, out_keys, out_values),
+        save_(core::Layout::Elementwise(Packed(values.dtype()), {&values})),
+        gather_(base::IndexedLayout::Gather(values, Packed(IndexType()), this->dim_, out_values)),
+        gather_saved_(base::IndexedLayout::Gather(Packed(values.dtype()), Packed(IndexType()),
+                                                  this->dim_, out_values)) {
+    const Tensor indices = Packed(IndexType());
+    this->MakeEngine(RankingOf(keys, this->dim_, &out_keys, &indices, descending));
+    indices_ = Reserve(indices);
+    saved_ = Reserve(values);
+  }
+
+  void operator()(const Tensor& keys, const Tensor& values, std::int64_t /*dim*/,
+                  bool /*descending*/, const Tensor& out_keys,
+                  const Tensor& out_values) const override {
+    if (keys.numel() == 0) return;
+    const core::Context context = this->ContextOf(keys);
+    const bool saves = values.data() == out_values.data() || values.data() == out_keys.data();
+    void* const source = saves ? saved_.In(context) : values.data();
+    if (saves) save_.Copy(context, {source, values.dtype()}, values);
+    this->Run(context, {keys.data(), out_keys.data(), indices_.In(context)});
+    (saves ? gather_saved_ : gather_).Read(context, source, indices_.In(context), out_values);
+  }
+
+ private:
+  DataType IndexType() const {
+    const Tensor::Size length = core::AtLeastVector(this->keys_).size(this->dim_);
+    return core::Fits32Bits(static_cast<std::int64_t>(length)) ? DataType::kInt32
+                                                               : DataType::kInt64;
+  }
+
+  Tensor Packed(DataType dtype) const {
+    return {nullptr, this->keys_.shape(), dtype, this->keys_.device()};
+  }
+
+  core::Workspace::Part<char> Reserve(const Tensor& like) {
+    return this->workspace_.template Reserve<char>(
+        static_cast<std::int64_t>(like.numel() * like.element_size()));
+  }
+
+  typename Engines::Map save_;
+  typename Engines::Indexed gather_, gather_saved_;
+  core::Workspace::Part<char> indices_, saved_;
+};
+
+template <class Engines>
+class Topk final : public Ranked<ops::Topk, typename Engines::Top, typename Engines::Map> {
+ public:
+  Topk(const Tensor& input, std::int64_t k, std::int64_t dim, bool largest, const Tensor& values,
+       const Tensor& indices)
+      : Topk::Ranked(input, k, dim, largest, values, indices) {
+    if (this->k_ > 0)
+      this->MakeEngine(RankingOf(input, this->dim_, &values, &indices, largest), this->k_);
+  }
+
+  void operator()(const Tensor& input, std::int64_t /*k*/, std::int64_t /*dim*/, bool /*largest*/,
+                  const Tensor& values, const Tensor& indices) const override {
+    this->Run(this->ContextOf(input), {input.data(), values.data(), indices.data()});
+  }
+};
+
+template <class Engines>
+class Kthvalue final : public Ranked<ops::Kthvalue, typename Engines::Kth, typename Engines::Map> {
+ public:
+  Kthvalue(const Tensor& input, std::int64_t k, std::int64_t dim, bool keepdim,
+           const Tensor& values, const Tensor& indices)
+      : Kthvalue::Ranked(input, k, dim, keepdim, values, indices) {
+    this->MakeEngine(RankingOf(input, this->dim_, &values, &indices), k - 1, base::Nans::kRankLast);
+  }
+
+  void operator()(const Tensor& input, std::int64_t /*k*/, std::int64_t /*dim*/, bool /*keepdim*/,
+                  const Tensor& values, const Tensor& indices) const override {
+    this->Run(this->ContextOf(input), {input.data(), values.data(), indices.data()});
+  }
+};
+
+template <class Engines>
+class Median final : public Ranked<ops::Median, typename Engines::Kth, typename Engines::Map> {
+ public:
+  Median(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& values,
+         const Tensor& indices)
+      : Median::Ranked(input, dim, keepdim, values, indices) {
+    MakeMiddle(RankingOf(input, this->dim_, &values, &indices));
+  }
+
+  Median(const Tensor& input, const Tensor& out) : Median::Ranked(input, out) {
+    flat_.emplace(input, this->workspace_);
+    MakeMiddle(RankingOf({nullptr, {input.numel()}, input.dtype()}, 0, &out, nullptr));
+  }
+
+  void operator()(const Tensor& input, std::int64_t /*dim*/, bool /*keepdim*/, const Tensor& values,
+                  const Tensor& indices) const override {
+    this->Run(this->ContextOf(input), {input.data(), values.data(), indices.data()});
+  }
+
+  void operator()(const Tensor& input, const Tensor& out) const override {
+    const core::Context context = this->ContextOf(input);
+    if (input.numel() > 0)
+      return this->Run(context, {flat_->Of(context, input.data()), out.data(), nullptr});
+    const Scalar none = IsFloatingPoint(out.dtype()) ? std::numeric_limits<double>::quiet_NaN() : 0;
+    fill_.Copy(context, out, core::InputOperand(none.AsTensor(), out.dtype()));
+  }
+
+ private:
+  void MakeMiddle(const base::Ranking& ranking) {
+    this->MakeEngine(ranking, (ranking.rows.length - 1) / 2, base::Nans::kWin);
+  }
+
+  std::optional<Contiguous<typename Engines::Map>> flat_;
+  typename Engines::Map fill_{core::Layout({})};
+};
+
+template <class Engines>
+class Mode final : public Ranked<ops::Mode, typename Engines::Commonest, typename Engines::Map> {
+ public:
+  Mode(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& values,
+       const Tensor& indices)
+      : Mode::Ranked(input, dim, keepdim, values, indices) {
+    this->MakeEngine(RankingOf(input, this->dim_, &values, &indices));
+  }
+
+  void operator()(const Tensor& input, std::int64_t /*dim*/, bool /*keepdim*/, const Tensor& values,
+                  const Tensor& indices) const override {
+    this->Run(this->ContextOf(input), {input.data(), values.data(), indices.data()});
+  }
+};
+
+template <class Engines>
+void AddRankings(Registry& registry, Device::Type type) {
+  registry.Add<ops::Sort, Sort<Engines>>(type);
+  registry.Add<ops::Argsort, Argsort<Engines>>(type);
+  registry.Add<ops::SortKeyValue, SortKeyValue<Engines>>(type);
+  registry.Add<ops::Topk, Topk<Engines>>(type);
+  registry.Add<ops::Kthvalue, Kthvalue<Engines>>(type);
+  registry.Add<ops::Median, Median<Engines>>(type);
+  registry.Add<ops::Mode, Mode<Engines>>(type);
+}
+
+}  // namespace infini::ops::inline triops_abi::lowering

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+
+#include "core/tensor/layout.h"
+#include "infini/ops/tensor.h"
+
+namespace infini::ops::inline triops_abi::base {
+
+// Tensors as rows that lie along one dimension. Operand 0 is the input.
+struct RowLayout {
+  // `dim` is counted from the front. Each of `others` has the shape of `input`, but for its size in
+  // `dim`, which it may lack. A null one has strides of zero.
+  static RowLayout Of(const Tensor& input, std::int64_t dim,
+                      std::initializer_list<const Tensor*> others);
+
+  std::int64_t count() const { return starts.count(); }
+
+  // Whether `operand` has its neighbours in memory in different rows, as a matrix's columns do.
+  bool IsAcrossRows(std::size_t operand) const;
+
+  core::Layout starts;  // The first element of each row, in the memory order of the input.
+  std::int64_t length;  // Of an input row.
+  core::Offsets steps;  // From one element of a row to the next.
+};
+
+}  // namespace infini::ops::inline triops_abi::base

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "infini/ops/data_type.h"
+#include "math/order.h"
+#include "ops/sort/row_layout.h"
+
+namespace infini::ops::inline triops_abi::base {
+
+// What the engines of sorting and selection are made for: see src/ops/README.md.
+struct Ranking {
+  static constexpr std::size_t kInput = 0;
+  static constexpr std::size_t kValues = 1;
+  static constexpr std::size_t kIndices = 2;
+
+  // The memory of one call. An output that is null is not wanted.
+  struct Data {
+    const void* input;
+    void* values;
+    void* indices;
+  };
+
+  template <class Word>
+  math::Order<Word> order() const {
+    return {dtype, descending};
+  }
+
+  RowLayout rows;
+  DataType dtype;
+  DataType index_type;  // int64, or int32 where that holds every index.
+  bool descending = false;
+};
+
+// What `Kth` makes of a row that holds a NaN.
+enum class Nans { kRankLast, kWin };
+
+}  // namespace infini::ops::inline triops_abi::base

@@ -1,0 +1,382 @@
+#include "base/product.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <cstdint>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "support/fixture.h"
+
+#include "core/runtime/shared_library.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+
+DEVICE_SUITE(ProductTest);
+
+struct Sizes {
+  std::size_t b, m, n, k;
+
+  Shape Of(std::string_view letters) const {
+    Shape shape;
+    for (const char c : letters) shape.push_back(c == 'b' ? b : c == 'm' ? m : c == 'n' ? n : k);
+    return shape;
+  }
+};
+
+// Floats are small integers, so that their sums are exact in any order.
+std::vector<std::uint64_t> Refill(Draw& draw, Array& x) {
+  const DataType dtype = x.dtype();
+  const std::array small{Encode(-1, dtype), Encode(0, dtype), Encode(1, dtype), Encode(2, dtype)};
+  ForEachPlace(x.shape(), [&](const Place& at) {
+    x.Set(at, IsFloatingPoint(dtype) ? small[draw.Below(4)]
+                                     : draw.Below(SIZE_MAX) >> (64 - 8 * ElementSize(dtype)));
+  });
+  x.Upload();
+  std::vector<std::uint64_t> values = x.Flat();
+  if (!IsFloatingPoint(dtype)) return values;
+  for (std::uint64_t& value : values)
+    value = static_cast<std::uint64_t>(std::ranges::find(small, value) - small.begin() - 1);
+  return values;
+}
+
+// The naive loop, in integers that wrap. A tensor that lacks a letter has size 1 there.
+#ifndef __clang__
+[[gnu::optimize("O2")]]
+#endif
+std::vector<std::uint64_t> Multiply(const std::uint64_t* a, const std::uint64_t* b, Sizes s,
+                                    bool sums_batch) {
+  std::vector<std::uint64_t> out((sums_batch ? 1 : s.b) * s.m * s.n);
+  for (std::size_t item = 0; item < s.b; ++item) {
+    for (std::size_t i = 0; i < s.m; ++i) {
+      for (std::size_t j = 0; j < s.n; ++j) {
+        std::uint64_t sum = 0;
+        for (std::size_t l = 0; l < s.k; ++l)
+          sum += a[(item * s.m + i) * s.k + l] * b[(item * s.k + l) * s.n + j];
+        out[((sums_batch ? 0 : item) * s.m + i) * s.n + j] += sum;
+      }
+    }
+  }
+  return out;
+}
+
+// `input` is null if there is none, and may be `out`.
+void Expect(Draw& draw, Sizes sizes, bool sums_batch, Array* input, Array& a, Array& b, int beta,
+            int alpha, Array& out) {
+  const DataType dtype = out.dtype();
+  const auto products = Multiply(Refill(draw, a).data(), Refill(draw, b).data(), sizes, sums_batch);
+  if (input != nullptr) Refill(draw, *input);
+  const std::uint64_t* product = products.data();
+  ForEachPlace(out.shape(), [&](const Place& at) {
+    const std::uint64_t scaled = *product++ * static_cast<std::uint64_t>(alpha);
+    if (!IsFloatingPoint(dtype))
+      return out.Set(
+          at, scaled + (input != nullptr ? input->Get(at) * static_cast<std::uint64_t>(beta) : 0));
+    out.Set(at, Encode(static_cast<std::int64_t>(scaled) +
+                           (input != nullptr ? beta * input->Value(at) : 0),
+                       dtype));
+  });
+}
+
+template <class Key>
+void CheckDrawn(Draw& draw, DataType dtype, Sizes sizes, std::string_view a_letters,
+                std::string_view b_letters, std::string_view out_letters) {
+  const auto has = [&](char c) {
+    return a_letters.find(c) != a_letters.npos || b_letters.find(c) != b_letters.npos;
+  };
+  sizes = {has('b') ? sizes.b : 1, has('m') ? sizes.m : 1, has('n') ? sizes.n : 1,
+           has('k') ? sizes.k : 1};
+  const bool sums_batch = !out_letters.starts_with('b');
+  Array a = draw.Input(dtype, sizes.Of(a_letters));
+  Array b = draw.Input(dtype, sizes.Of(b_letters));
+  Array out = draw.Output(dtype, sizes.Of(out_letters));
+  const Device device = out.tensor().device();
+  if constexpr (std::is_base_of_v<Product<Key>, Key>) {
+    Expect(draw, sizes, sums_batch, nullptr, a, b, 0, 1, out);
+    RunPlanned<Key>(device, a, b, out);
+  } else {
+    Array other = draw.Input(dtype, draw.Part(out.shape()));
+    Array& input = draw.OneIn(4) ? out : other;
+    // Positive, since a sum of zeros may have either sign otherwise.
+    const int beta = draw.Of({1, 1, 0, 2});
+    const int alpha =
+        std::max(draw.Of({1, 1, 1, 3, 0}), int{std::is_same_v<Key, Addr> && beta == 0});
+    Expect(draw, sizes, sums_batch, &input, a, b, beta, alpha, out);
+    RunPlanned<Key>(device, input, a, b, beta, alpha, out);
+  }
+  EXPECT_TRUE(out.Matches());
+}
+
+DataType AnyNumber(Draw& draw) {
+  const DataType dtype = draw.Type();
+  return dtype == kBool || draw.OneIn(4) ? kFloat32 : dtype;
+}
+
+PROPERTY_TEST(ProductTest, AllMatchANaiveLoop, 300) {
+  const auto side = [&] {
+    return draw.OneIn(20) ? 0 : draw.Of<std::size_t>({1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 40, 70});
+  };
+  Sizes s{1, side(), side(), side()};
+  s.b = draw.OneIn(20)          ? 0
+        : s.m * s.n * s.k < 200 ? draw.Of<std::size_t>({1, 7, 150})
+                                : 1 + draw.Below(3);
+  const DataType dtype = AnyNumber(draw);
+  switch (draw.Below(11)) {
+    case 0:
+      return CheckDrawn<Dot>(draw, dtype, {1, 1, 1, s.k * s.m}, "k", "k", "");
+    case 1:
+      return CheckDrawn<Mv>(draw, dtype, {1, s.m, 1, s.k * 5}, "mk", "k", "m");
+    case 2:
+      return CheckDrawn<Mm>(draw, dtype, s, "mk", "kn", "mn");
+    case 3:
+      return CheckDrawn<Addmv>(draw, dtype, {1, s.m * 3, 1, s.k * 2}, "mk", "k", "m");
+    case 4:
+      return CheckDrawn<Addmm>(draw, dtype, s, "mk", "kn", "mn");
+    case 5:
+      return CheckDrawn<Addr>(draw, dtype, {1, s.m, s.n * 4, 1}, "m", "n", "mn");
+    case 6:
+      return CheckDrawn<Addbmm>(draw, dtype, s, "bmk", "bkn", "mn");
+    case 7:
+    case 8:
+      return CheckDrawn<Bmm>(draw, dtype, s, "bmk", "bkn", "bmn");
+    default:
+      return CheckDrawn<Baddbmm>(draw, dtype, s, "bmk", "bkn", "bmn");
+  }
+}
+
+// Shapes that take several tiles, or are cut along their depth.
+PROPERTY_TEST(ProductTest, LongAndOblongShapesMatchANaiveLoop, 36) {
+  const Sizes sizes = draw.Of<Sizes>({{1, 3000, 3, 3},
+                                      {1, 2, 2500, 5},
+                                      {2, 3, 3, 3000},
+                                      {1, 1, 1100, 40},
+                                      {1, 130, 1, 300},
+                                      {1, 4, 40, 700},
+                                      {1, 800, 9, 9},
+                                      {1, 9, 33, 4200},
+                                      {1, 135, 70, 20},
+                                      {3, 1, 1, 9000}});
+  CheckDrawn<Baddbmm>(draw, AnyNumber(draw), sizes, "bmk", "bkn", "bmn");
+}
+
+DEVICE_TEST(ProductTest, EveryWidthOfElementsTakesEveryMethod) {
+  Draw draw(device(), 1);
+  for (const DataType dtype :
+       {kInt8, kInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64}) {
+    SCOPED_TRACE(ToString(dtype));
+    const std::size_t length = (66 << 10) / ElementSize(dtype) + 1;
+    Array x = Empty(dtype, {length}, {.strides = {}, .shift = 1});
+    Array y = Empty(dtype, {length});
+    Array out = Empty(dtype, {});
+    Expect(draw, {1, 1, 1, length}, true, nullptr, x, y, 0, 1, out);
+    RunPlanned<Dot>(device(), x, y, out);
+    EXPECT_TRUE(out.Matches());
+    // Cells of one row and of four, in packs and not.
+    for (const Sizes s : {Sizes{40, 4, 4, 4}, Sizes{3, 10, 8, 12}}) {
+      for (const std::size_t shift : {0, 1}) {
+        Array a = Empty(dtype, s.Of("bmk"), {.strides = {}, .shift = shift});
+        Array b = Empty(dtype, s.Of("bkn"));
+        Array product = Empty(dtype, s.Of("bmn"));
+        Expect(draw, s, false, nullptr, a, b, 0, 1, product);
+        RunPlanned<Bmm>(device(), a, b, product);
+        EXPECT_TRUE(product.Matches());
+      }
+    }
+    CheckDrawn<Bmm>(draw, dtype, {3, 7, 5, 33}, "bmk", "bkn", "bmn");
+    CheckDrawn<Addmm>(draw, dtype, {1, 40, 24, 16}, "mk", "kn", "mn");
+  }
+}
+
+DEVICE_TEST(ProductTest, AFactorOfZeroLeavesItsOperandsUnread) {
+  for (const std::size_t side : {2, 40}) {
+    const Array nan = Make(kFloat32, {side, side}, std::vector<Real>(side * side, NAN));
+    const Array ones = Make(kFloat32, {side, side}, std::vector<Real>(side * side, 1));
+    Array out = Make(kFloat32, {side, side}, std::vector<Real>(side * side, NAN));
+    Addmm::Call(out, ones, ones, 0, 1, out);
+    EXPECT_TRUE(out.Holds(std::vector<Real>(side * side, side)));
+    Addmm::Call(nan, ones, ones, -0.0, -0.5, out);
+    EXPECT_TRUE(out.Holds(std::vector<Real>(side * side, -0.5L * side)));
+    Addmm::Call(ones, nan, nan, 3, 0, out);
+    EXPECT_TRUE(out.Holds(std::vector<Real>(side * side, 3)));
+  }
+}
+
+// 1 + 2^-20 is 1 in TF32, and a sum of ones in bfloat16 stops at 256.
+DEVICE_TEST(ProductTest, KeepsThePrecisionOfFloat32) {
+  for (const std::size_t side : {4, 64}) {
+    const Real fine = 1 + 0x1p-20L;
+    std::vector<Real> identity(side * side);
+    for (std::size_t i = 0; i < side; ++i) identity[i * side + i] = 1;
+    Array out = Empty(kFloat32, {side, side});
+    Mm::Call(Make(kFloat32, {side, side}, std::vector(side * side, fine)),
+             Make(kFloat32, {side, side}, identity), out);
+    EXPECT_TRUE(out.Holds(std::vector(side * side, fine)));
+
+    // 301 is no bfloat16, so rounding the product first would give 300 or 304.
+    const Tensor::Shape wide{7, side, 43};
+    const Array one = Make(kBFloat16, {}, {1});
+    const Tensor ones = one.tensor().Expand(wide);
+    Array sums = Empty(kBFloat16, {side, side});
+    Addbmm::Call(one, ones, ones.Transpose(1, 2), sums);
+    EXPECT_TRUE(sums.Holds(std::vector<Real>(side * side, 302)));
+  }
+}
+
+DEVICE_TEST(ProductTest, AddrPromotesAndTakesBools) {
+  Array out = Empty(kFloat64, {2, 2});
+  Addr::Call(Make(kInt32, {2}, {10, -20}), Make(kFloat16, {2}, {0.5, 2}),
+             Make(kFloat64, {2}, {1, 3}), out);
+  EXPECT_TRUE(out.Holds({10.5, -18.5, 12, -14}));
+  Array flags = Make(kBool, {2, 2}, {1, 0, 1, 0});
+  const Array first = Make(kBool, {2}, {1, 0});
+  Addr::Call(flags, first, Make(kBool, {2}, {1, 1}), 256, true, flags);
+  EXPECT_TRUE(flags.Holds({1, 1, 1, 0}));
+}
+
+DEVICE_TEST(ProductTest, IntegersTruncateTheirFactors) {
+  const Array x = Make(kInt32, {1, 1}, {5});
+  Array out = Empty(kInt32, {1, 1});
+  Addmm::Call(x, x, x, 2.9, -1.5, out);
+  EXPECT_TRUE(out.Holds({-15}));
+}
+
+DEVICE_TEST(ProductTest, GivesTheSameBitsAtAnyAlignmentAndThreadCount) {
+  for (const Sizes s : {Sizes{1, 1, 1, 40001}, Sizes{2, 3, 5, 3001}}) {
+    const auto values = [](std::size_t count) {
+      std::vector<Real> list(count);
+      for (std::size_t i = 0; i < count; ++i) list[i] = std::sin(static_cast<float>(i));
+      return list;
+    };
+    std::vector<std::vector<float>> results;
+    for (const std::size_t shift : {0, 1}) {
+      const Threads threads(shift == 0 ? 1 : 3);
+      const Array a =
+          Make(kFloat32, s.Of("bmk"), values(s.b * s.m * s.k), {.strides = {}, .shift = shift});
+      const Array b = Make(kFloat32, s.Of("bkn"), values(s.b * s.k * s.n));
+      std::vector<float>& result = results.emplace_back(s.b * s.m * s.n);
+      Buffer out(result.size() * sizeof(float), device());
+      RunPlanned<Bmm>(device(), a, b, out.View({s.b, s.m, s.n}, kFloat32));
+      out.CopyToHost(result.data(), out.size_in_bytes());
+    }
+    EXPECT_EQ(results[0], results[1]);
+  }
+}
+
+// A product for the library, whose result is 8 + 40 * 2 * 3.
+class Layer {
+ public:
+  explicit Layer(Device device)
+      : bias_(device, kFloat32, {kSide}, std::vector<Real>(kSide, 8), {}),
+        a_(device, kFloat32, {kSide, kSide}, std::vector<Real>(kSide * kSide, 2), {}),
+        b_(device, kFloat32, {kSide, kSide}, std::vector<Real>(kSide * kSide, 3), {}),
+        out_(device, kFloat32, {kSide, kSide}),
+        plan_(Addmm::Make(bias_, a_, b_, out_)),
+        workspace_(plan_->workspace_size_in_bytes(), device) {}
+
+  void Run(void* stream) const {
+    Handle handle(stream);
+    handle.set_workspace(workspace_.data());
+    handle.set_workspace_size_in_bytes(workspace_.size_in_bytes());
+    (*plan_)(handle, bias_, a_, b_, out_);
+  }
+
+  ::testing::AssertionResult IsDone() { return out_.Holds(std::vector<Real>(kSide * kSide, 248)); }
+
+ private:
+  static constexpr std::size_t kSide = 40;
+
+  Array bias_, a_, b_, out_;
+  std::unique_ptr<Plan<Addmm>> plan_;
+  Buffer workspace_;
+};
+
+DEVICE_TEST(ProductTest, AGraphCapturesTheLibrary) {
+  Layer layer(device());
+  const Stream stream(device());
+  const Graph graph(stream, [&](const Handle& handle) { layer.Run(handle.stream()); });
+  EXPECT_FALSE(layer.IsDone());
+  graph.Launch(stream);
+  stream.Synchronize();
+  EXPECT_TRUE(layer.IsDone());
+}
+
+DEVICE_TEST(ProductTest, ThreadsAndManyStreamsShareTheLibrary) {
+  const Layer first(
+      device());  // A backend that lacks the operator says so here, and not in a thread.
+  std::vector<std::jthread> threads;
+  threads.reserve(3);
+  for (int t = 0; t < 3; ++t) {
+    threads.emplace_back([this] {
+      Layer layer(device());
+      std::vector<std::unique_ptr<Stream>> streams(25);
+      for (auto& stream : streams) {
+        stream = std::make_unique<Stream>(device());
+        layer.Run(stream->get());
+        stream->Synchronize();
+      }
+      EXPECT_TRUE(layer.IsDone());
+    });
+  }
+}
+
+TEST(ProductForkTest, AChildUsesTheLibraryAfterItsParent) {
+  Layer(Device{}).Run(nullptr);
+  Layer layer(Device{});
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(30);
+    layer.Run(nullptr);
+    _exit(layer.IsDone() ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(SharedLibraryTest, SaysWhatDidNotLoad) {
+  try {
+    const core::SharedLibrary library("mm", "a library", {"libtriops_absent.so"});
+    ADD_FAILURE() << "it loaded";
+  } catch (const UnsupportedError& error) {
+    EXPECT_TRUE(std::string_view(error.what())
+                    .starts_with("mm: needs a library, which did not load: libtriops_absent.so"))
+        << error.what();
+  }
+}
+
+DEVICE_TEST(ProductTest, RefusesWhatDoesNotFit) {
+  const auto f = [this](const Tensor::Shape& shape) { return Like(kFloat32, shape); };
+  EXPECT_REFUSED(Mm::Make(f({2}), f({2, 2}), f({2})), "mm: input has shape [2]; expected a matrix");
+  EXPECT_REFUSED(
+      Mv::Make(f({2, 3}), f({2}), f({2})),
+      "mv: vec has shape [2]; expected size 3 in dimension 0, as input has shape [2, 3]");
+  EXPECT_REFUSED(Bmm::Make(f({4, 2, 2}), f({1, 2, 2}), f({4, 2, 2})),
+                 "bmm: mat2 has shape [1, 2, 2]; expected size 4 in dimension 0, as input has "
+                 "shape [4, 2, 2]");
+  EXPECT_REFUSED(Dot::Make(f({2}), Like(kInt32, {2}), f({})),
+                 "dot: tensor has dtype int32; expected float32");
+  EXPECT_REFUSED(Dot::Make(f({2}), f({2}), f({1})), "dot: out has shape [1]; expected []");
+  const Tensor flags = Like(kBool, {2, 2});
+  EXPECT_REFUSED(Mm::Make(flags, flags, flags),
+                 "mm: input has dtype bool; expected an integer or a float");
+  EXPECT_REFUSED(Addmv::Make(f({3}), f({1, 2}), f({2}), f({1})),
+                 "addmv: input has shape [3]; expected one that broadcasts to [1]");
+
+  const Array x = Empty(kInt8, {2, 2});
+  const Array out = Empty(kInt8, {2, 2});
+  const Tensor row = x.tensor().Select(0, 0);
+  EXPECT_REFUSED(Addmm::Call(x, x, x, 200, 1, out), "addmm: beta 200 overflows int8");
+  EXPECT_REFUSED(Addr::Call(x, row, row, 1, 0.5, out),
+                 "addr: alpha is the float 0.5; expected an integer for a result of int8");
+  EXPECT_NE(Refusal([&] { Mm::Call(x, x, x); }).find("overlaps"), std::string::npos);
+  EXPECT_TRUE(out.Matches());
+}
+
+}  // namespace
+}  // namespace infini::ops::testing
