@@ -20,7 +20,7 @@
 
 namespace infini::ops::inline triops_abi::amd {
 
-inline constexpr unsigned kSmallestWarp = 32;
+inline constexpr unsigned kMinWarpSize = 32;
 
 // 64 on CDNA and 32 on RDNA. Only device code knows, and from ROCm 7 on not as a constant
 // expression.
@@ -46,7 +46,7 @@ __device__ T Shuffle(T value, unsigned lane) {
 __device__ inline std::uint64_t Ballot(bool vote) { return __ballot(vote ? 1 : 0); }
 
 // The lanes whose `value` has `bit` as this one's has.
-__device__ inline std::uint64_t LanesAgreeing(unsigned value, unsigned bit) {
+__device__ inline std::uint64_t MatchBit(unsigned value, unsigned bit) {
   const bool is_set = (value & bit) != 0;
   return Ballot(is_set) ^ (is_set ? 0 : ~std::uint64_t{0});
 }
@@ -60,36 +60,36 @@ __device__ inline void SyncWarp() {
 
 // Whole accesses to a word that other blocks write or read while the kernel runs.
 template <class T>
-__device__ T LoadFresh(const T* from) {
+__device__ T LoadRelaxed(const T* from) {
   return __hip_atomic_load(from, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 
 template <class T>
-__device__ void StoreFresh(T* to, std::type_identity_t<T> bits) {
+__device__ void StoreRelaxed(T* to, std::type_identity_t<T> bits) {
   __hip_atomic_store(to, bits, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 
 // For data that is not needed again, and should not push other data out of the cache.
 template <class T>
-__device__ T LoadOnce(const T* from) {
+__device__ T LoadStreaming(const T* from) {
   return __builtin_nontemporal_load(from);
 }
 
 // These two are hints, for which there is no instruction that every architecture and type shares.
 template <class T>
-__device__ void StoreOnce(T* to, const T& value) {
+__device__ void StoreStreaming(T* to, const T& value) {
   *to = value;
 }
 
 __device__ inline void Prefetch(const void* /*address*/) {}
 
 template <class Vector>
-__device__ void StoreWhole(Vector* to, const Vector& value) {
+__device__ void StoreVector(Vector* to, const Vector& value) {
   *to = value;
 }
 
 // No kernel is launched before the one before has ended.
-__device__ inline void JoinChain(unsigned /*last*/ = 0) {}
+__device__ inline void GridDependencySync(unsigned /*last*/ = 0) {}
 
 __device__ inline void* DynamicSharedMemory() {
   HIP_DYNAMIC_SHARED(uint4, memory)
@@ -100,14 +100,14 @@ __device__ inline void* DynamicSharedMemory() {
 inline constexpr int kResidentBlocks = 3;
 inline constexpr int kResidentBytes = 16 << 10;
 
-// From global memory. The thread calls `AwaitCopies` before the barrier after which the block reads
-// them.
+// From global memory. The thread calls `WaitForAsyncCopies` before the barrier after which the
+// block reads them.
 template <class T>
-__device__ void CopyToShared(T* to, const T* from) {
+__device__ void CopyAsync(T* to, const T* from) {
   *to = *from;
 }
 
-__device__ inline void AwaitCopies() {}
+__device__ inline void WaitForAsyncCopies() {}
 
 // Before gfx950 there is no instruction for bfloat16.
 struct Halves : math::PortableHalves {
@@ -123,7 +123,7 @@ struct Halves : math::PortableHalves {
 
 template <class... Parameters>
 hipError_t LaunchKernel(void (*kernel)(Parameters...), unsigned blocks, unsigned threads,
-                        std::size_t shared_bytes, bool /*is_early*/, void* stream,
+                        std::size_t shared_bytes, bool /*enable_pdl*/, void* stream,
                         const Parameters&... arguments) {
   if (core::Notes::AreWanted()) {
     core::Notes::Add(hipKernelNameRefByPtr(reinterpret_cast<const void*>(kernel),

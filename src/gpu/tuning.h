@@ -13,8 +13,8 @@ inline constexpr unsigned kThreads = 256;
 inline constexpr unsigned kStreamingThreads = 128;
 
 // HIP counts a grid's threads in 32 bits.
-inline constexpr std::int64_t kMostThreads = (std::int64_t{1} << 32) - 1;
-inline constexpr std::int64_t kMostBlocks = kMostThreads / kThreads;
+inline constexpr std::int64_t kMaxThreads = (std::int64_t{1} << 32) - 1;
+inline constexpr std::int64_t kMaxBlocks = kMaxThreads / kThreads;
 
 // The widest load or store of one thread.
 inline constexpr int kPackBytes = 16;

@@ -15,7 +15,7 @@ struct Loaded {
   const void* kernel;
   CUcontext context;
   CUfunction function;
-  bool joins_chains;  // Whether it was compiled for an architecture that has `JoinChain`.
+  bool joins_chains;  // Whether it was compiled for an architecture that has `GridDependencySync`.
 };
 
 constexpr int kCacheBits = 8;
@@ -23,11 +23,11 @@ constexpr int kCacheBits = 8;
 // This also gives a new thread its context.
 cudaError_t Load(const void* kernel, Loaded& loaded) {
   // A kernel has 48 KiB of shared memory unless it asks for more. Every supported GPU has 64.
-  constexpr std::size_t kMostSharedBytes = 64 << 10;
+  constexpr std::size_t kMaxSharedBytes = 64 << 10;
   cudaFuncAttributes attributes{};
   if (const cudaError_t status = cudaFuncGetAttributes(&attributes, kernel); status != cudaSuccess)
     return status;
-  const auto dynamic_bytes = static_cast<int>(kMostSharedBytes - attributes.sharedSizeBytes);
+  const auto dynamic_bytes = static_cast<int>(kMaxSharedBytes - attributes.sharedSizeBytes);
   if (const cudaError_t status =
           cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, dynamic_bytes);
       status != cudaSuccess)
@@ -39,7 +39,7 @@ cudaError_t Load(const void* kernel, Loaded& loaded) {
 }  // namespace
 
 cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned threads,
-                            std::size_t shared_bytes, bool is_early, void* stream,
+                            std::size_t shared_bytes, bool enable_pdl, void* stream,
                             void** arguments) {
   static const auto launch = TRIOPS_FIND_IN_DRIVER(cuLaunchKernelEx);
   static const auto get_context = TRIOPS_FIND_IN_DRIVER(cuCtxGetCurrent);
@@ -72,7 +72,7 @@ cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned thread
                               static_cast<unsigned>(shared_bytes),
                               static_cast<CUstream>(stream),
                               &early,
-                              is_early && loaded.joins_chains ? 1U : 0U};
+                              enable_pdl && loaded.joins_chains ? 1U : 0U};
   // The driver and the runtime number their errors alike.
   return static_cast<cudaError_t>(launch(&config, loaded.function, arguments, nullptr));
 }

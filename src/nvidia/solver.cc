@@ -24,7 +24,7 @@ namespace {
 using enum base::Routine;
 
 // With its default of 100, gesvdj gives up on some ill-conditioned matrices.
-constexpr int kMostSweeps = 400;
+constexpr int kMaxSweeps = 400;
 
 const core::SharedLibrary& Library(const char* op) {
   static const core::SharedLibrary library(op, "cuSOLVER, of the CUDA toolkit",
@@ -194,7 +194,7 @@ cusolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
       const core::SharedLibrary& library = Library(call.op);
       const auto options = MakeOptions(call.op, TRIOPS_FIND(library, cusolverDnCreateGesvdjInfo),
                                        TRIOPS_FIND(library, cusolverDnDestroyGesvdjInfo));
-      CheckSolver(TRIOPS_FIND(library, cusolverDnXgesvdjSetMaxSweeps)(options.get(), kMostSweeps),
+      CheckSolver(TRIOPS_FIND(library, cusolverDnXgesvdjSetMaxSweeps)(options.get(), kMaxSweeps),
                   "set cuSOLVER's options", call.op);
       const auto jacobi = [&](auto routine, auto... more) {
         return routine(handle, CUSOLVER_EIG_MODE_VECTOR, task.c.columns < m ? 1 : 0, m, n, a, lda,

@@ -30,7 +30,7 @@ cudaError_t ExchangeDevice(int device, int* outer);
 bool IsActive(int device);
 
 cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned threads,
-                            std::size_t shared_bytes, bool is_early, void* stream,
+                            std::size_t shared_bytes, bool enable_pdl, void* stream,
                             void** arguments);
 
 }  // namespace infini::ops::inline triops_abi::nvidia

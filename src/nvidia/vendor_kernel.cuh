@@ -15,7 +15,7 @@
 
 namespace infini::ops::inline triops_abi::nvidia {
 
-inline constexpr unsigned kSmallestWarp = 32;
+inline constexpr unsigned kMinWarpSize = 32;
 
 __device__ inline unsigned WarpSize() { return 32; }
 
@@ -39,7 +39,7 @@ __device__ T Shuffle(T value, unsigned lane) {
 __device__ inline std::uint32_t Ballot(bool vote) { return __ballot_sync(~0U, vote); }
 
 // The lanes whose `value` has `bit` as this one's has. From C++, nvcc makes twice the instructions.
-__device__ inline std::uint32_t LanesAgreeing(unsigned value, unsigned bit) {
+__device__ inline std::uint32_t MatchBit(unsigned value, unsigned bit) {
   std::uint32_t lanes;
   asm volatile(
       "{ .reg .pred set; and.b32 %0, %1, %2; setp.ne.u32 set, %0, 0;"
@@ -54,7 +54,7 @@ __device__ inline void SyncWarp() { __syncwarp(); }
 
 // Whole accesses to a word that other blocks write or read while the kernel runs.
 template <class T>
-__device__ T LoadFresh(const T* from) {
+__device__ T LoadRelaxed(const T* from) {
   if constexpr (sizeof(T) == 4) {
     std::uint32_t bits;
     asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(bits) : "l"(from) : "memory");
@@ -66,22 +66,22 @@ __device__ T LoadFresh(const T* from) {
   }
 }
 
-__device__ inline void StoreFresh(std::uint32_t* to, std::uint32_t bits) {
+__device__ inline void StoreRelaxed(std::uint32_t* to, std::uint32_t bits) {
   asm volatile("st.relaxed.gpu.u32 [%0], %1;" ::"l"(to), "r"(bits) : "memory");
 }
 
-__device__ inline void StoreFresh(std::uint64_t* to, std::uint64_t bits) {
+__device__ inline void StoreRelaxed(std::uint64_t* to, std::uint64_t bits) {
   asm volatile("st.relaxed.gpu.u64 [%0], %1;" ::"l"(to), "l"(bits) : "memory");
 }
 
 // For data that is not needed again, and should not push other data out of the cache.
 template <class T>
-__device__ T LoadOnce(const T* from) {
+__device__ T LoadStreaming(const T* from) {
   return __ldcs(from);
 }
 
 template <class T>
-__device__ void StoreOnce(T* to, const T& value) {
+__device__ void StoreStreaming(T* to, const T& value) {
   __stcs(to, value);
 }
 
@@ -91,13 +91,13 @@ __device__ inline void Prefetch(const void* address) {
 }
 
 // One instruction, where nvcc may split a plain assignment into words.
-__device__ inline void StoreWhole(uint2* to, uint2 v) {
+__device__ inline void StoreVector(uint2* to, uint2 v) {
   asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(__cvta_generic_to_global(to)), "r"(v.x),
                "r"(v.y)
                : "memory");
 }
 
-__device__ inline void StoreWhole(uint4* to, uint4 v) {
+__device__ inline void StoreVector(uint4* to, uint4 v) {
   asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(to)),
                "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w)
                : "memory");
@@ -106,7 +106,7 @@ __device__ inline void StoreWhole(uint4* to, uint4 v) {
 // Waits for the kernel before, if this one was launched early. The next may be launched once the
 // `last` blocks have come here and the others have ended. Blocks that say so start at half the
 // rate.
-__device__ inline void JoinChain([[maybe_unused]] unsigned last = 2048) {
+__device__ inline void GridDependencySync([[maybe_unused]] unsigned last = 2048) {
 #if __CUDA_ARCH__ >= 900
   if (gridDim.x - blockIdx.x <= last)
     asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
@@ -123,10 +123,10 @@ __device__ inline void* DynamicSharedMemory() {
 inline constexpr int kResidentBlocks = 5;
 inline constexpr int kResidentBytes = 32 << 10;
 
-// From global memory, without a register where it can. The thread calls `AwaitCopies` before the
-// barrier after which the block reads them.
+// From global memory, without a register where it can. The thread calls `WaitForAsyncCopies` before
+// the barrier after which the block reads them.
 template <class T>
-__device__ void CopyToShared(T* to, const T* from) {
+__device__ void CopyAsync(T* to, const T* from) {
 #if __CUDA_ARCH__ >= 800
   const auto shared = static_cast<std::uint32_t>(__cvta_generic_to_shared(to));
   const std::size_t global = __cvta_generic_to_global(from);
@@ -144,7 +144,7 @@ __device__ void CopyToShared(T* to, const T* from) {
 #endif
 }
 
-__device__ inline void AwaitCopies() {
+__device__ inline void WaitForAsyncCopies() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
@@ -179,11 +179,11 @@ struct Halves {
 
 template <class... Parameters>
 cudaError_t LaunchKernel(void (*kernel)(Parameters...), unsigned blocks, unsigned threads,
-                         std::size_t shared_bytes, bool is_early, void* stream,
+                         std::size_t shared_bytes, bool enable_pdl, void* stream,
                          const Parameters&... arguments) {
   void* pointers[] = {const_cast<Parameters*>(&arguments)...};
   return LaunchByAddress(reinterpret_cast<const void*>(kernel), blocks, threads, shared_bytes,
-                         is_early, stream, pointers);
+                         enable_pdl, stream, pointers);
 }
 
 }  // namespace infini::ops::inline triops_abi::nvidia

@@ -54,24 +54,25 @@ void Check::IndexWithin(const Tensor& index, const char* name, const Tensor& ten
   }
 }
 
-void Check::Beside(const char* name, const Tensor& tensor, const Tensor& out) const {
-  Beside(name, tensor, "out", out);
+void Check::SameDevice(const char* name, const Tensor& tensor, const Tensor& out) const {
+  SameDevice(name, tensor, "out", out);
 }
 
-void Check::Beside(const char* name, const Tensor& tensor, const char* other_name,
-                   const Tensor& other) const {
+void Check::SameDevice(const char* name, const Tensor& tensor, const char* other_name,
+                       const Tensor& other) const {
   if (tensor.device() == other.device()) return;
   Fail("{} is on {}; expected {}, the device of {}", name, tensor.device().ToString(),
        other.device().ToString(), other_name);
 }
 
-void Check::BesideOrScalar(const char* name, const Tensor& tensor, const Tensor& out) const {
-  if (!core::IsHostScalar(tensor)) Beside(name, tensor, out);
+void Check::SameDeviceOrHostScalar(const char* name, const Tensor& tensor,
+                                   const Tensor& out) const {
+  if (!core::IsHostScalar(tensor)) SameDevice(name, tensor, out);
 }
 
 void Check::Value(const Tensor& value, const Tensor& out) const {
   Shape("value", value, {});
-  BesideOrScalar("value", value, out);
+  SameDeviceOrHostScalar("value", value, out);
 }
 
 void Check::FactorKind(const char* name, const Scalar& number, DataType result) const {

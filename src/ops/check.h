@@ -34,12 +34,12 @@ class Check {
   void IndexWithin(const Tensor& index, const char* name, const Tensor& tensor,
                    std::optional<std::int64_t> free_dim) const;
 
-  void Beside(const char* name, const Tensor& tensor, const Tensor& out) const;
+  void SameDevice(const char* name, const Tensor& tensor, const Tensor& out) const;
   // For an operator whose output has another name.
-  void Beside(const char* name, const Tensor& tensor, const char* other_name,
-              const Tensor& other) const;
-  // As `Beside`, but a 0-dim tensor may also be on the host.
-  void BesideOrScalar(const char* name, const Tensor& tensor, const Tensor& out) const;
+  void SameDevice(const char* name, const Tensor& tensor, const char* other_name,
+                  const Tensor& other) const;
+  // As `SameDevice`, but a 0-dim tensor may also be on the host.
+  void SameDeviceOrHostScalar(const char* name, const Tensor& tensor, const Tensor& out) const;
   // A 0-dim tensor, on the host or beside `out`.
   void Value(const Tensor& value, const Tensor& out) const;
 

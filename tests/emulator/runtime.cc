@@ -78,10 +78,10 @@ hipError_t Enqueue(hipStream_t stream, const Step& step) {
 
 hipError_t Allocate(void** memory, std::size_t size) {
   constexpr std::size_t kDeviceBytes = std::size_t{16} << 30;
-  constexpr std::size_t kMostGarbage = std::size_t{64} << 20;  // Beyond it, pages stay untouched.
+  constexpr std::size_t kMaxGarbage = std::size_t{64} << 20;  // Beyond it, pages stay untouched.
   if (IsToFail() || size > kDeviceBytes || posix_memalign(memory, 256, size) != 0)
     return last_error = hipErrorOutOfMemory;
-  if (size <= kMostGarbage) std::memset(*memory, 0xcd, size);
+  if (size <= kMaxGarbage) std::memset(*memory, 0xcd, size);
   ++controls.live;
   return hipSuccess;
 }

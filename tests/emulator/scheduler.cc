@@ -20,15 +20,15 @@ ThreadState current;
 
 namespace {
 
-constexpr std::size_t kMostThreads = 1024;
+constexpr std::size_t kMaxThreads = 1024;
 constexpr int kGarbage = 0xcd;
 
 enum class State { kReady, kAtExchange, kAtBarrier, kDone };
 
 struct Machine {
   std::mutex mutex;
-  std::array<std::unique_ptr<Fiber>, kMostThreads> fibers;
-  std::array<State, kMostThreads> states;
+  std::array<std::unique_ptr<Fiber>, kMaxThreads> fibers;
+  std::array<State, kMaxThreads> states;
   State woken;  // The lanes in this state take their turns, up to `end`.
   unsigned end;
   WaveValues given;

@@ -14,8 +14,8 @@ using enum DataType;
 using schema::Exactly;
 using schema::Held;
 
-constexpr std::size_t kMostElements = 5000;
-constexpr std::size_t kMostBytes = 1 << 18;
+constexpr std::size_t kMaxElements = 5000;
+constexpr std::size_t kMaxBytes = 1 << 18;
 
 template <class T>
 constexpr bool kIsOptional = requires(T x) { x.has_value(); };
@@ -214,7 +214,7 @@ Tensor WildArguments::AnyTensor(std::string_view name, const TensorSpec* spec) {
 Tensor WildArguments::WithMemory(const Tensor& layout, bool is_index) {
   if (layout.numel() == 0) return layout;
   const auto [below, above] = ReachOf(layout);
-  has_memory_ = has_memory_ && layout.numel() <= kMostElements && below + above <= kMostBytes;
+  has_memory_ = has_memory_ && layout.numel() <= kMaxElements && below + above <= kMaxBytes;
   if (!has_memory_ || draw_.OneIn(200)) return layout;
   if (!storages_.empty() && draw_.OneIn(8)) {
     const Storage& shared = storages_[draw_.Below(storages_.size())];

@@ -112,7 +112,7 @@ Overload::Overload(const std::string& signature, const char* doc, std::span<cons
     positional = static_cast<std::size_t>(star - items.begin());
     items.erase(star);
   }
-  if (items.size() != types.size() || items.size() >= detail::kMostParameters)
+  if (items.size() != types.size() || items.size() >= detail::kMaxParameters)
     core::Fail(name, "the binding names {} parameters, and takes {}", items.size(), types.size());
   items.emplace_back("out=None");
   for (const std::string& item : items) {

@@ -22,7 +22,7 @@ struct Given {
 };
 
 // One for each parameter. `out` is the last.
-using Matched = std::array<nb::handle, detail::kMostParameters>;
+using Matched = std::array<nb::handle, detail::kMaxParameters>;
 
 // One `Module::Def`. It is never destroyed, and so owns its Python objects by plain handles.
 struct Overload {

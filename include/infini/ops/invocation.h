@@ -20,7 +20,7 @@ class OperatorBase;
 
 namespace detail {
 
-inline constexpr std::size_t kMostParameters = 16;
+inline constexpr std::size_t kMaxParameters = 16;
 
 // Points at each argument of a call, in the order of its form.
 using Arguments = const void* const*;
@@ -55,7 +55,7 @@ struct FormTraits;
 
 template <class Key, template <class...> class Kind, class... P>
 struct FormTraits<Key, Kind<P...>> {
-  static_assert(sizeof...(P) <= kMostParameters);
+  static_assert(sizeof...(P) <= kMaxParameters);
   static_assert(
       [] {
         bool is_past_inputs = false;

@@ -18,14 +18,14 @@ using schema::Setting;
 
 // The limit is more than any memory holds, and leaves planners room for their arithmetic.
 bool IsAbsurd(const Tensor& tensor) {
-  constexpr std::int64_t kMost = std::int64_t{1} << 48;
+  constexpr std::int64_t kMax = std::int64_t{1} << 48;
   for (std::size_t d = 0; d < tensor.ndim(); ++d) {
     const auto longest =
-        static_cast<std::int64_t>(kMost / std::max<std::size_t>(tensor.shape()[d], 1));
+        static_cast<std::int64_t>(kMax / std::max<std::size_t>(tensor.shape()[d], 1));
     if (longest == 0 || tensor.strides()[d] > longest || tensor.strides()[d] < -longest)
       return true;
   }
-  return tensor.numel() > kMost;
+  return tensor.numel() > kMax;
 }
 
 const Tensor& AsTensor(const void* argument) { return *static_cast<const Tensor*>(argument); }
@@ -267,7 +267,7 @@ void Signature::CheckPointers(const detail::Invocation& call, const void* worksp
   const char* const op = call.form.op;
   const auto scratch = reinterpret_cast<std::uintptr_t>(workspace);
   // The outputs end every form. Each tensor is held against those that follow it.
-  std::array<Region, detail::kMostParameters> outputs;
+  std::array<Region, detail::kMaxParameters> outputs;
   std::size_t count = 0;
   for (std::size_t i = call.form.parameters.size();
        i-- > 0 && call.form.parameters[i].role == Role::kOutput; ++count) {

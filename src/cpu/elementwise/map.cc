@@ -18,7 +18,7 @@ using core::kMaxOperands;
 constexpr std::int64_t kStagedTileBytes = 8 << 10;
 constexpr std::int64_t kDirectTileBytes = 32 << 10;
 constexpr std::int64_t kTransposedRunBytes = 128;
-constexpr std::int64_t kFewestTileElements = 64;
+constexpr std::int64_t kMinTileElements = 64;
 // A long function is shared out as if it moved this many times its bytes.
 constexpr std::int64_t kLongWeight = 4;
 
@@ -31,7 +31,7 @@ Map::Map(const core::Layout& layout) : layout_(layout) {
     row_axis_ = layout.TransposedAxis(k).value_or(1);
   }
   // Tiny tiles would be all overhead: take the longest axis for the rows.
-  if (layout.rank() > 2 && axes[0].size * axes[row_axis_].size < kFewestTileElements) {
+  if (layout.rank() > 2 && axes[0].size * axes[row_axis_].size < kMinTileElements) {
     const auto shorter = [](const Axis& a, const Axis& b) { return a.size < b.size; };
     row_axis_ = static_cast<std::size_t>(std::max_element(axes.begin() + 1, axes.end(), shorter) -
                                          axes.begin());

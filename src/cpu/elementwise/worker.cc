@@ -68,7 +68,7 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
     if (k > 0 && operands[k].data == operands[0].data) streams = false;  // The line is read anyway.
   }
   const std::int64_t longest = kPieceBytes / widest_converted;
-  fetches = count > kMostUnfetchedBytes / widest;
+  fetches = count > kMaxUnfetchedBytes / widest;
   piece = fetches ? std::clamp(kFetchBytes / widest, kShortestPiece, longest) : longest;
 }
 

@@ -26,7 +26,7 @@ constexpr std::int64_t kLongRowBytes = 32 << 10;
 // A row that is read at random stays in the second-level cache up to this size.
 constexpr std::int64_t kCachedRowBytes = 1 << 20;
 constexpr std::int64_t kBandBytes = 1 << 10;
-constexpr std::int64_t kFewestInSteps = 16;
+constexpr std::int64_t kMinInSteps = 16;
 
 std::int64_t Wrapped(std::int64_t index, std::int64_t size) {
   return index < 0 ? index + size : index;
@@ -71,7 +71,7 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
   const std::int64_t stride = layout.axis.inner().strides[0];
   const std::int64_t prefetched = std::min<std::int64_t>(bytes, 512);
   const std::int64_t ahead = std::min<std::int64_t>(1024 / prefetched, 16);
-  const bool is_large = layout.walk.count() * size > kMostUnfetchedBytes;
+  const bool is_large = layout.walk.count() * size > kMaxUnfetchedBytes;
   const bool fetches = is_large || layout.axis.Span() * size > kCachedBytes / 4;
   const bool fills_lines =
       bytes >= 8 * kCacheLine || (bytes % kCacheLine == 0 && BytesToNextLine(out) == 0);
@@ -183,7 +183,7 @@ void ReadElements(const IndexedLayout& layout, const core::Layout& walk, const W
   if (walk.count() == 0) return;
   const core::Offsets step = walk.inner().strides;
   const std::int64_t reads = walk.inner().size;
-  if (reads < kFewestInSteps) return ReadShortRuns(walk, table, index, out, locate);
+  if (reads < kMinInSteps) return ReadShortRuns(walk, table, index, out, locate);
   const std::int64_t length = layout.axis.count();
   const bool has_steps = step[kOut] == 1 && step[kIndex] == 1 && step[kTable] == 0;
   // Reads that cover a contiguous row in random order would wait for each of its lines in turn.

@@ -197,8 +197,8 @@ LapackWork PlanLapack(const char* op, const Task& task) {
   OpenBlas::Load(op);
   double reals = MostReals(task);
   int integers = 0;
-  constexpr int kMost = std::numeric_limits<int>::max();
-  if (reals <= kMost) {
+  constexpr int kMax = std::numeric_limits<int>::max();
+  if (reals <= kMax) {
     reals = base::VisitReal(task, [&]<class T>(T best) -> double {
       // Even for a query, some routines have tens of kilobytes of local arrays.
       RunWithStack(kLoopStackBytes, [&] { Invoke(task, 0, &best, kQuery, &integers, kQuery); });
@@ -206,7 +206,7 @@ LapackWork PlanLapack(const char* op, const Task& task) {
       return std::ceil(best * (1 + 2.0 * std::numeric_limits<T>::epsilon()));
     });
   }
-  if (reals > kMost) {
+  if (reals > kMax) {
     core::Fail(
         op, "a matrix is {} by {}; expected one whose scratch memory LAPACK can count in 32 bits",
         task.a.rows, task.a.columns);

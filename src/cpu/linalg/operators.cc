@@ -29,7 +29,7 @@ using base::Task;
 // Each of OpenBLAS's threads needs about this many elements of a matrix to be of use.
 constexpr std::int64_t kElementsPerBlasThread = 128 * 128;
 // A smaller matrix does not repay waking them.
-constexpr std::int64_t kFewestThreadedElements = 384 * 384;
+constexpr std::int64_t kMinThreadedElements = 384 * 384;
 // A call costs about as much as this much arithmetic, and a thread is worth waking for that much.
 constexpr double kCallWork = 1 << 12;
 constexpr double kThreadWork = 1 << 18;
@@ -178,7 +178,7 @@ class Solver {
     const auto grain = static_cast<std::int64_t>(std::max(kThreadWork / work, 1.0));
     const std::int64_t seats =
         is_shared ? std::min({seats_, threads, math::CeilDiv(task.count, grain)}) : 1;
-    const bool is_threaded = seats == 1 && threads > 1 && elements >= kFewestThreadedElements;
+    const bool is_threaded = seats == 1 && threads > 1 && elements >= kMinThreadedElements;
     const BlasSession session(OpenBlas::Load(op_), static_cast<int>(seats),
                               is_threaded ? static_cast<int>(threads) : 1);
 

@@ -18,7 +18,7 @@ inline std::int64_t BytesToNextLine(const void* address) {
 // move. Streaming loops ask for what lies this far ahead.
 inline constexpr std::int64_t kPrefetchBytes = 2048;
 // A stream up to this size was probably just written or read, so prefetches only cost time.
-inline constexpr std::int64_t kMostUnfetchedBytes = 4 << 20;
+inline constexpr std::int64_t kMaxUnfetchedBytes = 4 << 20;
 
 // Asks for the element at `offset`, which may lie outside the tensor.
 template <class T>

@@ -89,7 +89,7 @@ class LoopsOf final : public ReducingLoops {
     const R reducer = reducer_;
     const auto* const data = static_cast<const Word*>(rows.data);
     const auto [_, pitch, count, length, index, index_stride] = rows;
-    Runs<Run, kMostTotals> runs;
+    Runs<Run, kMaxTotals> runs;
     for (std::int64_t c = 0; c < length; ++c) runs.Set(c, reducer.Begin(Read(data[c])));
     const std::int64_t ahead =
         std::min(kPrefetchBytes / (length * std::int64_t{sizeof(Word)}) + 1, count);
@@ -150,13 +150,13 @@ class LoopsOf final : public ReducingLoops {
 
   // Most columns that are out of range hold only zeros, and vectors find those.
   [[gnu::noinline]] HWY_FLATTEN void RescaleColumns(const ReducedRows& rows,
-                                                    const Runs<Run, kMostTotals>& runs,
+                                                    const Runs<Run, kMaxTotals>& runs,
                                                     Total* totals) const {
     const R reducer = reducer_;
     const auto* const data = static_cast<const Word*>(rows.data);
     const auto count = static_cast<int>(rows.count);
     const std::int64_t length = rows.length;
-    Word bits[kMostTotals];
+    Word bits[kMaxTotals];
     std::fill_n(bits, length, 0);
     for (int r = 0; r < count; ++r) {
       for (std::int64_t c = 0; c < length; ++c) bits[c] |= data[r * rows.pitch + c];

@@ -12,7 +12,7 @@
 namespace infini::ops::inline triops_abi::cpu {
 
 // The most outputs that a loop takes, and the largest total.
-inline constexpr std::int64_t kMostTotals = 1024;
+inline constexpr std::int64_t kMaxTotals = 1024;
 inline constexpr std::size_t kLargestTotal = 40;
 
 // Contiguous rows of elements.

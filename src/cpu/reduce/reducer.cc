@@ -18,7 +18,7 @@ using math::CeilDiv;
 constexpr std::size_t kInput = ReducedLayout::kInput;
 
 // Fewer columns than this, and rows shorter than this, are all overhead.
-constexpr std::int64_t kFewestColumns = 8;
+constexpr std::int64_t kMinColumns = 8;
 constexpr std::int64_t kShortestRow = 32;
 // A task merges about this many runs one after the other.
 constexpr std::int64_t kRunsPerTask = 16;
@@ -31,10 +31,10 @@ template <std::size_t kSize>
 struct alignas(kCacheLine) Bytes {
   char data[kSize];
 };
-using Totals = Bytes<kMostTotals * kLargestTotal>;
-using Results = Bytes<kMostTotals * sizeof(std::int64_t)>;
+using Totals = Bytes<kMaxTotals * kLargestTotal>;
+using Results = Bytes<kMaxTotals * sizeof(std::int64_t)>;
 
-bool IsNarrow(const core::Layout& kept) { return kept.inner().size < kFewestColumns; }
+bool IsNarrow(const core::Layout& kept) { return kept.inner().size < kMinColumns; }
 
 core::Layout LinesOf(const core::Layout& kept) {
   if (!IsNarrow(kept)) return kept.Outer();
@@ -68,7 +68,7 @@ Reducer::Reducer(const ReducedLayout& layout, const math::Recipe& recipe,
       lines_(LinesOf(layout.kept)),
       interleaved_(IsNarrow(layout.kept) ? layout.kept.inner().size : 1),
       reads_columns_(
-          line_.size >= kFewestColumns && reduced_.count() > 0 &&
+          line_.size >= kMinColumns && reduced_.count() > 0 &&
           (reduced_.count() < kShortestRow || (layout.IsAcrossOutputs() && interleaved_ == 1))) {
   SizeTasks();
   if (splits_ > 1) {
@@ -83,8 +83,8 @@ void Reducer::SizeTasks() {
   if (reads_columns_) {
     const std::int64_t rows = std::min(run, loops_->column_run);
     const std::int64_t widest = line_.strides[kInput] == 1
-                                    ? kMostTotals
-                                    : std::min(kStagedBytes / (rows * element_size_), kMostTotals);
+                                    ? kMaxTotals
+                                    : std::min(kStagedBytes / (rows * element_size_), kMaxTotals);
     group_ = std::min(line_.size, widest);
     const std::int64_t groups = CeilDiv(line_.size, group_) * lines_.count();
     const std::int64_t longest = kRunsPerTask * std::max<std::int64_t>(rows, 4);
@@ -96,7 +96,7 @@ void Reducer::SizeTasks() {
                                    ? loops_->row_run / run * run
                                    : std::clamp(run, loops_->row_run / 4, loops_->row_run));
     group_ = std::clamp<std::int64_t>(kTaskBytes / (std::min(stretch_, count) * element_size_), 1,
-                                      std::min(line_.size, kMostTotals));
+                                      std::min(line_.size, kMaxTotals));
   }
   stretch_ = std::min(stretch_, count);
   groups_per_line_ = CeilDiv(line_.size, group_);

@@ -36,7 +36,7 @@ using Numbers = hn::Vec<hn::RebindToSigned<Doubles>>;
 constexpr std::int64_t kLanes = hn::MaxLanes(kDoubles);
 
 // With fewer columns, a carry is better kept in a register while it goes down one of them.
-constexpr std::int64_t kFewestColumns = 8;
+constexpr std::int64_t kMinColumns = 8;
 
 HWY_INLINE Vector Load(const double* from) { return hn::LoadU(kDoubles, from); }
 HWY_INLINE Vector Load(const float* from) {
@@ -367,7 +367,7 @@ struct Loop<T(Fold, std::integral_constant<Output, kOutput>)> {
     for (std::int64_t r = 0; r < tile.rows; ++r) {
       const T* const in = tile.in + r * tile.length * tile.in_pitch;
       T* const out = tile.out + r * tile.length * tile.out_pitch;
-      if (tile.columns >= kFewestColumns) {
+      if (tile.columns >= kMinColumns) {
         if (!resumes) std::fill_n(carries, tile.columns, kIdentity);
         DownColumns<Fold, kOutput>(in, out, tile, carries, state.offsets);
         continue;

@@ -27,7 +27,7 @@ using math::CeilDiv;
 
 constexpr std::size_t kInput = ScanLayout::kInput;
 constexpr std::size_t kOut = ScanLayout::kOut;
-constexpr std::int64_t kTile = Stager::kMostElements;
+constexpr std::int64_t kTile = Stager::kMaxElements;
 
 // Short rows are gathered into strips of about this many elements.
 constexpr std::int64_t kStripElements = 4096;

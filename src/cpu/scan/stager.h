@@ -14,7 +14,7 @@ namespace infini::ops::inline triops_abi::cpu {
 // in place if they are so, and otherwise through buffers that stay in the cache.
 class Stager {
  public:
-  static constexpr std::int64_t kMostElements = 512;
+  static constexpr std::int64_t kMaxElements = 512;
 
   struct Place {
     void* data;
@@ -39,7 +39,7 @@ class Stager {
 
  private:
   struct alignas(kCacheLine) Bytes {
-    char bytes[kMostElements * sizeof(std::uint64_t)];
+    char bytes[kMaxElements * sizeof(std::uint64_t)];
   };
 
   bool Streams(const Block& block) const;

@@ -17,7 +17,7 @@ namespace {
 
 // Few buckets are dealt faster. There are more only where a table would leave the cache.
 constexpr std::int64_t kUsualBuckets = 64;
-constexpr std::int64_t kMostBuckets = 256;
+constexpr std::int64_t kMaxBuckets = 256;
 constexpr std::int64_t kSmallestBucket = 1 << 12;  // In slots.
 constexpr std::int64_t kCachedBucket = 1 << 15;
 constexpr std::int64_t kElementsPerSlot = 4;  // Of a chunk, at least.
@@ -26,11 +26,11 @@ constexpr std::int64_t kEnoughChunks = 64;
 std::int64_t BucketSize(std::int64_t slots) {
   const std::int64_t size =
       std::max(std::clamp(slots / kUsualBuckets, kSmallestBucket, kCachedBucket),
-               math::CeilDiv(slots, kMostBuckets));
+               math::CeilDiv(slots, kMaxBuckets));
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)));
 }
 
-using PerBucket = std::array<std::int64_t, kMostBuckets + 1>;
+using PerBucket = std::array<std::int64_t, kMaxBuckets + 1>;
 
 class Buckets final : public Writer {
  public:
@@ -40,7 +40,7 @@ class Buckets final : public Writer {
         size_(BucketSize(grid_.slots())),
         buckets_(math::CeilDiv(grid_.slots(), size_)),
         chunk_(std::min(std::max(kElementsPerSlot * size_, grid_.elements() / kEnoughChunks),
-                        Grid::kMostInTable)),
+                        Grid::kMaxInTable)),
         threads_(ThreadsFor(static_cast<double>(grid_.elements() + grid_.slots()) * 16)),
         ends_(workspace.Reserve<PerBucket>(threads_)),
         slots_(workspace.Reserve<std::uint32_t>(grid_.elements())),

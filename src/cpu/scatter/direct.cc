@@ -18,9 +18,9 @@ namespace {
 
 // Interleaved lines go to threads in groups that fill a cache line.
 constexpr std::int64_t kGroup = 16;
-constexpr std::int64_t kMostAtOnce = 256;           // Lines in a `Nest`.
-constexpr std::int64_t kMostAtOnceBytes = 1 << 20;  // Of their targets, if they are interleaved.
-constexpr std::int64_t kShortestLoop = 16;          // That repays its prefetches.
+constexpr std::int64_t kMaxAtOnce = 256;           // Lines in a `Nest`.
+constexpr std::int64_t kMaxAtOnceBytes = 1 << 20;  // Of their targets, if they are interleaved.
+constexpr std::int64_t kShortestLoop = 16;         // That repays its prefetches.
 constexpr std::int64_t kTiny = 4;
 constexpr std::int64_t kStepsAhead = 256;
 constexpr std::int64_t kShortestCopyBytes = 128;
@@ -136,9 +136,9 @@ class Direct final : public Writer {
     if (interleaved_ && lines_.inner().strides[kIndex] == 0) {
       at_once_ = lines_.inner().size;  // Each index names a row, which is written in one go.
     } else if (interleaved_) {
-      at_once_ = std::clamp(kMostAtOnceBytes / LineBytes() / kGroup * kGroup, kGroup, kMostAtOnce);
+      at_once_ = std::clamp(kMaxAtOnceBytes / LineBytes() / kGroup * kGroup, kGroup, kMaxAtOnce);
     }
-    if (interleaved_ && !goes_across_) stretch_ = kMostAtOnce;
+    if (interleaved_ && !goes_across_) stretch_ = kMaxAtOnce;
     nest_.inner = goes_across_ ? lines_.inner() : layout.along;
     nest_.outer = goes_across_ ? layout.along : lines_.inner();
     nest_.targets = layout.axis.count();
@@ -217,7 +217,7 @@ class Direct final : public Writer {
   core::Layout lines_;
   bool interleaved_, goes_across_;
   NestLoop loop_;
-  std::int64_t at_once_ = kMostAtOnce;
+  std::int64_t at_once_ = kMaxAtOnce;
   // Of the positions in a `Nest`. A few interleaved lines take turns, as they share cache lines.
   std::int64_t stretch_ = layout_.along.size;
   Nest nest_{};

@@ -87,8 +87,8 @@ namespace infini::ops::inline triops_abi::cpu::scatter {
 namespace {
 
 // Interleaved lines fill a cache line at least, and more while their table stays small.
-constexpr std::int64_t kFewestInterleaved = 16;
-constexpr std::int64_t kMostInterleaved = 128;
+constexpr std::int64_t kMinInterleaved = 16;
+constexpr std::int64_t kMaxInterleaved = 128;
 constexpr std::int64_t kSmallTable = 1 << 13;
 // In slots. The first fits any second-level cache.
 constexpr std::int64_t kCachedTable = 1 << 15;
@@ -99,14 +99,14 @@ constexpr std::int64_t kLargestTable = 1 << 18;
 constexpr std::int64_t kSmallestChunk = 1 << 13;
 constexpr std::int64_t kElementsPerSlot = 4;
 constexpr std::int64_t kEnoughTables = 32;
-constexpr std::int64_t kFewestTables = 4;
+constexpr std::int64_t kMinTables = 4;
 
 std::int64_t BundleWidth(const core::Layout& lines, const ScatterLayout& layout) {
   const std::int64_t targets = layout.axis.count();
   const std::int64_t width =
       AreInterleaved(lines, layout)
-          ? std::clamp(kSmallTable / targets / kFewestInterleaved * kFewestInterleaved,
-                       kFewestInterleaved, kMostInterleaved)
+          ? std::clamp(kSmallTable / targets / kMinInterleaved * kMinInterleaved, kMinInterleaved,
+                       kMaxInterleaved)
           : kBatch / std::max(targets, layout.along.size);
   return std::clamp<std::int64_t>(width, 1, lines.inner().size);
 }
@@ -161,12 +161,12 @@ std::int64_t Grid::Chunks() const {
   const std::int64_t worthwhile =
       std::min(elements() / std::max(kSmallestChunk, kElementsPerSlot * slots()),
                math::CeilDiv(kEnoughTables, bundles()));
-  return std::max(worthwhile, math::CeilDiv(layout_.along.size, kMostInTable));
+  return std::max(worthwhile, math::CeilDiv(layout_.along.size, kMaxInTable));
 }
 
 bool Grid::SuitsTables() const {
   return slots() <= kCachedTable ||
-         (slots() <= kLargestTable && bundles() * Chunks() >= kFewestTables);
+         (slots() <= kLargestTable && bundles() * Chunks() >= kMinTables);
 }
 
 Grid::Bundle Grid::BundleAt(std::int64_t number) const {

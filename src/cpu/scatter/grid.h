@@ -41,7 +41,7 @@ class Grid {
   };
 
   // The most elements that go into one table, so that no count overflows there.
-  static constexpr std::int64_t kMostInTable = std::int64_t{1} << 30;
+  static constexpr std::int64_t kMaxInTable = std::int64_t{1} << 30;
 
   // Whether 32 bits hold every slot's number, and every count that matters.
   static bool CanCount(const ScatterLayout& layout);

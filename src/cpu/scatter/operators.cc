@@ -26,7 +26,7 @@ constexpr std::int64_t kShortLine = 256;
 constexpr std::int64_t kManyColumns = 16;
 constexpr std::int64_t kManyLines = 32;
 // So many elements stay in the caches even if they are written down columns.
-constexpr std::int64_t kMostCached = 2 << 20;
+constexpr std::int64_t kMaxCached = 2 << 20;
 
 // Whether an element of `out` can hold its running total.
 bool FoldsInPlace(const ScatterLayout& layout) {
@@ -46,13 +46,13 @@ bool PrefersDirect(const ScatterLayout& layout, bool is_dense) {
   if (layout.merge != Merge::kReplace) {
     const std::int64_t fewest = IsFloatingPoint(layout.dtype) ? kManyLines : 2 * threads;
     if (layout.dtype == DataType::kFloat32) return false;
-    if (interleaved) return lines.inner().size >= 8 * kManyColumns && layout.count() <= kMostCached;
+    if (interleaved) return lines.inner().size >= 8 * kManyColumns && layout.count() <= kMaxCached;
     return layout.along.strides[kSource] <= 1 && lines.count() >= fewest;
   }
   // Tables keep columns in the cache and let all threads work on few lines, but cost each element
   // about three times as much.
   if (interleaved && lines.inner().size >= kManyColumns)
-    return layout.count() <= kMostCached || lines.inner().strides[kIndex] == 0;
+    return layout.count() <= kMaxCached || lines.inner().strides[kIndex] == 0;
   return 4 * (interleaved ? 1 : lines.count()) >= threads;
 }
 

@@ -24,12 +24,12 @@ namespace {
 
 constexpr std::int64_t kLeaf = 32;  // Rows that are folded one after the other.
 constexpr std::int64_t kSmallestPiece = 2 * kLeaf;
-constexpr std::int64_t kMostPieces = 256;
+constexpr std::int64_t kMaxPieces = 256;
 // Narrower rows are copied faster all at once, with those that get written.
 constexpr std::int64_t kNarrowestCopyBytes = 128;
 constexpr std::int64_t kNarrowestStreamBytes = 512;
-constexpr std::int64_t kMostAhead = 12;  // Rows that are prefetched.
-constexpr std::size_t kLine = 3;         // The operand that numbers the lines.
+constexpr std::int64_t kMaxAhead = 12;  // Rows that are prefetched.
+constexpr std::size_t kLine = 3;        // The operand that numbers the lines.
 
 // Each index of each line.
 core::Layout IndicesOf(const ScatterLayout& layout) {
@@ -70,7 +70,7 @@ class Runs final : public Writer {
         bands_(math::CeilDiv(width_ * total_size_, kBandBytes)),
         band_(math::CeilDiv(width_, bands_ * kCacheLine) * kCacheLine),
         piece_(static_cast<std::int64_t>(std::bit_ceil(
-            static_cast<std::uint64_t>(std::max(length_ / kMostPieces, kSmallestPiece))))),
+            static_cast<std::uint64_t>(std::max(length_ / kMaxPieces, kSmallestPiece))))),
         pieces_(layout.merge == Merge::kReplace ? 0 : length_ / piece_),
         threads_(ThreadsFor(static_cast<double>(sheets_.count() * length_) *
                             static_cast<double>(2 * width_ * size_ + kCacheLine))),
@@ -272,7 +272,7 @@ class Runs final : public Writer {
 
   void WriteRows(const Band& band, Span entries) const {
     const std::int64_t bytes = std::min(band.width * size_, kPrefetchBytes);
-    const std::int64_t ahead = std::min(kPrefetchBytes / bytes, kMostAhead);
+    const std::int64_t ahead = std::min(kPrefetchBytes / bytes, kMaxAhead);
     ForEachRunAt(band, entries, ahead, [&](Span run, std::int64_t next) {
       const std::int64_t offset = BytesTo(band.targets[next]);
       if (!band.call.streams) Prefetch(band.out, offset, bytes);
@@ -289,7 +289,7 @@ class Runs final : public Writer {
   void WriteElements(const Band& band, Span entries) const {
     VisitMerger(layout_, band.call.data.alpha, [&]<class Merger>(const Merger& merger) {
       using T = typename Merger::Element;
-      ForEachRunAt(band, entries, kMostAhead, [&](Span run, std::int64_t next) {
+      ForEachRunAt(band, entries, kMaxAhead, [&](Span run, std::int64_t next) {
         Prefetch(band.out, BytesTo(band.targets[next]));
         Prefetch(RowAt(band, next), 0);
         if (run.size() > kLeaf) return WriteRun(band, run);

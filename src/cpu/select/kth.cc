@@ -36,7 +36,7 @@ std::int64_t Capacity(std::int64_t length) {
 template <class Key>
 class KthMethod final : public RowMethod {
  public:
-  KthMethod(const base::Ranking& ranking, const Goal& goal, core::Workspace& workspace)
+  KthMethod(const base::SortProblem& ranking, const Goal& goal, core::Workspace& workspace)
       : RowMethod(
             ranking, goal, workspace,
             {kGrain, 4 * (Capacity(ranking.rows.length) + kSlack) * std::int64_t{sizeof(Key)}}),
@@ -168,7 +168,7 @@ class KthMethod final : public RowMethod {
 
 }  // namespace
 
-std::unique_ptr<Method> MakeKth(const base::Ranking& ranking, const Goal& goal,
+std::unique_ptr<Method> MakeKth(const base::SortProblem& ranking, const Goal& goal,
                                 core::Workspace& workspace) {
   return MakeForKey<KthMethod>(ranking, goal, workspace);
 }

@@ -156,7 +156,7 @@ Entry BySorting(const Team& team, const Row& row, Item* items) {
 
 class CommonestMethod final : public RowMethod {
  public:
-  CommonestMethod(const base::Ranking& ranking, const Goal& goal, core::Workspace& workspace)
+  CommonestMethod(const base::SortProblem& ranking, const Goal& goal, core::Workspace& workspace)
       : RowMethod(ranking, goal, workspace,
                   {kSortGrain, SortRowBytes(ranking), Counter::Bytes(ranking.rows.length)}) {}
 
@@ -173,7 +173,7 @@ class CommonestMethod final : public RowMethod {
 
 }  // namespace
 
-std::unique_ptr<Method> MakeCommonest(const base::Ranking& ranking, const Goal& goal,
+std::unique_ptr<Method> MakeCommonest(const base::SortProblem& ranking, const Goal& goal,
                                       core::Workspace& workspace) {
   return std::make_unique<CommonestMethod>(ranking, goal, workspace);
 }

@@ -121,7 +121,7 @@ class Shortlist {
 template <class Key>
 class TopMethod final : public RowMethod {
  public:
-  TopMethod(const base::Ranking& ranking, const Goal& goal, core::Workspace& workspace)
+  TopMethod(const base::SortProblem& ranking, const Goal& goal, core::Workspace& workspace)
       : RowMethod(ranking, goal, workspace,
                   {.grain = std::max<std::int64_t>(16384, 16 * goal.count),
                    .member_bytes = Shortlist<Key>::Bytes(goal.count)}) {}
@@ -140,7 +140,7 @@ class TopMethod final : public RowMethod {
 
 }  // namespace
 
-std::unique_ptr<Method> MakeTop(const base::Ranking& ranking, const Goal& goal,
+std::unique_ptr<Method> MakeTop(const base::SortProblem& ranking, const Goal& goal,
                                 core::Workspace& workspace) {
   return MakeForKey<TopMethod>(ranking, goal, workspace);
 }

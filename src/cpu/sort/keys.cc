@@ -161,7 +161,7 @@ HWY_FLATTEN std::int64_t Filter(const Key* keys, Span span, Range<Key> range, Ke
 // Quickselect. Each round packs the keys on either side of a pivot, and goes on with one side.
 template <class Key>
 HWY_FLATTEN Key Select(const Key* keys, std::int64_t count, std::int64_t rank, Key* spare) {
-  constexpr int kMostRounds = 96;
+  constexpr int kMaxRounds = 96;
   const Tag<Key> d;
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
   Key* const lower = spare;
@@ -197,7 +197,7 @@ HWY_FLATTEN Key Select(const Key* keys, std::int64_t count, std::int64_t rank, K
     if (side == higher) rank -= count - above;
     count = side == lower ? below : above;
     keys = side;
-    if (round == kMostRounds) {
+    if (round == kMaxRounds) {
       std::nth_element(side, side + rank, side + count);
       return side[rank];
     }

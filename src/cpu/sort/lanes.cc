@@ -97,7 +97,7 @@ class Ranker {
     }
   }
 
-  HWY_NOINLINE void Write(const base::Ranking& ranking, std::int64_t count,
+  HWY_NOINLINE void Write(const base::SortProblem& ranking, std::int64_t count,
                           const Batch& batch) const {
     const Lane* HWY_RESTRICT const indices = indices_;
     const std::int64_t width = width_;
@@ -178,7 +178,7 @@ Key RaiseLowest(Key* keys, std::int64_t count, Key lowest) {
 }
 
 template <class Key>
-void Rank(const base::Ranking& ranking, const Goal& goal, std::span<const Comparator> network,
+void Rank(const base::SortProblem& ranking, const Goal& goal, std::span<const Comparator> network,
           const Batch& batch) {
   const std::int64_t length = ranking.rows.length;
   const Row all{batch.input, length * batch.width, 1, ranking.dtype, ranking.descending};
@@ -219,8 +219,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::inline triops_abi::cpu {
 
-void RankBatch(const base::Ranking& ranking, const Goal& goal, std::span<const Comparator> network,
-               const Batch& batch) {
+void RankBatch(const base::SortProblem& ranking, const Goal& goal,
+               std::span<const Comparator> network, const Batch& batch) {
   if (ElementSize(ranking.dtype) <= 4)
     return TRIOPS_DISPATCH(Rank<std::uint32_t>)(ranking, goal, network, batch);
   TRIOPS_DISPATCH(Rank<std::uint64_t>)(ranking, goal, network, batch);

@@ -24,7 +24,7 @@ struct Batch {
 };
 
 // `network` must sort as much of a row as `goal` depends on.
-void RankBatch(const base::Ranking& ranking, const Goal& goal, std::span<const Comparator> network,
-               const Batch& batch);
+void RankBatch(const base::SortProblem& ranking, const Goal& goal,
+               std::span<const Comparator> network, const Batch& batch);
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -13,7 +13,7 @@ namespace infini::ops::inline triops_abi::cpu {
 class Method {
  public:
   virtual ~Method() = default;
-  virtual void Run(const core::Context& context, const base::Ranking::Data& data) const = 0;
+  virtual void Run(const core::Context& context, const base::SortProblem::Data& data) const = 0;
 };
 
 // What to write for each row.
@@ -27,13 +27,13 @@ struct Goal {
   std::int64_t budget = INT64_MAX;  // The bytes of workspace that more threads may fill.
 };
 
-using MakeMethod = std::unique_ptr<Method>(const base::Ranking& ranking, const Goal& goal,
+using MakeMethod = std::unique_ptr<Method>(const base::SortProblem& ranking, const Goal& goal,
                                            core::Workspace& workspace);
 
 // Each is in the file of its name.
 MakeMethod MakeNetwork, MakeSort, MakeTop, MakeKth, MakeCommonest;
 
 // The best of them for all of each row.
-std::unique_ptr<Method> MakeWholeSort(const base::Ranking& ranking, core::Workspace& workspace);
+std::unique_ptr<Method> MakeWholeSort(const base::SortProblem& ranking, core::Workspace& workspace);
 
 }  // namespace infini::ops::inline triops_abi::cpu

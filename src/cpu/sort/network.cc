@@ -27,7 +27,7 @@ std::int64_t SortedPrefix(std::int64_t length, const Goal& goal) {
 
 class NetworkMethod final : public Method {
  public:
-  NetworkMethod(const base::Ranking& ranking, const Goal& goal, core::Workspace& workspace)
+  NetworkMethod(const base::SortProblem& ranking, const Goal& goal, core::Workspace& workspace)
       : ranking_(ranking), goal_(goal) {
     const std::int64_t length = ranking.rows.length;
     const std::int64_t rows = ranking.rows.count();
@@ -44,7 +44,7 @@ class NetworkMethod final : public Method {
     scratch_ = workspace.Reserve<char>(threads_ * 4 * array_bytes_);
   }
 
-  void Run(const core::Context& context, const base::Ranking::Data& data) const override {
+  void Run(const core::Context& context, const base::SortProblem::Data& data) const override {
     const auto body = [&](const Post& post, Span part) {
       char* const scratch = scratch_.In(context) + post.thread * 4 * array_bytes_;
       for (std::int64_t first = part.begin * width_; first < part.end * width_; first += width_)
@@ -54,25 +54,26 @@ class NetworkMethod final : public Method {
   }
 
  private:
-  using Ranking = base::Ranking;
+  using SortProblem = base::SortProblem;
 
-  void RunBatch(Span rows, const Ranking::Data& data, char* input) const {
+  void RunBatch(Span rows, const SortProblem::Data& data, char* input) const {
     const Batch batch{width_, input, input + array_bytes_, input + 2 * array_bytes_,
                       input + 3 * array_bytes_};
     const std::size_t size = ElementSize(ranking_.dtype);
     if (rows.size() < width_)
       std::memset(input, 0, static_cast<std::size_t>(width_ * ranking_.rows.length) * size);
-    Move(rows, Ranking::kInput, const_cast<void*>(data.input), input, size);
+    Move(rows, SortProblem::kInput, const_cast<void*>(data.input), input, size);
     RankBatch(ranking_, goal_, network_, batch);
-    Move(rows, Ranking::kValues, data.values, batch.values, size);
-    Move(rows, Ranking::kIndices, data.indices, batch.indices, ElementSize(ranking_.index_type));
+    Move(rows, SortProblem::kValues, data.values, batch.values, size);
+    Move(rows, SortProblem::kIndices, data.indices, batch.indices,
+         ElementSize(ranking_.index_type));
   }
 
   // Brings the input into the batch, or takes an output from it.
   void Move(Span rows, std::size_t operand, void* tensor, void* lanes, std::size_t size) const {
     if (tensor == nullptr) return;
     const base::RowLayout& layout = ranking_.rows;
-    const bool is_input = operand == Ranking::kInput;
+    const bool is_input = operand == SortProblem::kInput;
     ForEachRun(layout.starts, rows.begin, rows.end, [&](const cpu::Run& run) {
       const Block block{run.length, is_input ? layout.length : goal_.count,
                         layout.starts.inner().strides[operand], layout.steps[operand]};
@@ -84,7 +85,7 @@ class NetworkMethod final : public Method {
     });
   }
 
-  Ranking ranking_;
+  SortProblem ranking_;
   Goal goal_;
   std::vector<Comparator> network_;
   std::int64_t width_, batches_, array_bytes_;
@@ -94,7 +95,7 @@ class NetworkMethod final : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> MakeNetwork(const base::Ranking& ranking, const Goal& goal,
+std::unique_ptr<Method> MakeNetwork(const base::SortProblem& ranking, const Goal& goal,
                                     core::Workspace& workspace) {
   return std::make_unique<NetworkMethod>(ranking, goal, workspace);
 }

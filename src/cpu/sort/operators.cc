@@ -15,7 +15,7 @@
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
-using base::Ranking;
+using base::SortProblem;
 using Kind = Goal::Kind;
 
 // A sort may take two keys and two indices for each element, and `topk` a quarter of its input,
@@ -31,12 +31,12 @@ constexpr std::int64_t kLongestKthInNetwork = 64;
 constexpr std::int64_t kLargestListedK = 1 << 16;
 constexpr std::int64_t kElementsPerListed = 2;
 
-std::int64_t Budget(const Ranking& ranking, double bytes_per_element) {
+std::int64_t Budget(const SortProblem& ranking, double bytes_per_element) {
   const auto elements = static_cast<double>(ranking.rows.count() * ranking.rows.length);
   return static_cast<std::int64_t>(std::min(elements * bytes_per_element, 0x1p60)) + kFixedBudget;
 }
 
-Goal FirstOf(const Ranking& ranking, std::int64_t count, bool is_frugal) {
+Goal FirstOf(const SortProblem& ranking, std::int64_t count, bool is_frugal) {
   const auto size = static_cast<double>(ElementSize(ranking.dtype));
   return {.kind = Kind::kFirst,
           .count = count,
@@ -44,8 +44,8 @@ Goal FirstOf(const Ranking& ranking, std::int64_t count, bool is_frugal) {
 }
 
 // A network serves rows of up to `longest`, if there are enough to fill half of its lanes.
-std::unique_ptr<Method> Choose(const Ranking& ranking, core::Workspace& workspace, const Goal& goal,
-                               std::int64_t longest, MakeMethod& otherwise) {
+std::unique_ptr<Method> Choose(const SortProblem& ranking, core::Workspace& workspace,
+                               const Goal& goal, std::int64_t longest, MakeMethod& otherwise) {
   const bool is_short = ranking.rows.length <= longest && ranking.rows.count() >= 8;
   auto method = (is_short ? MakeNetwork : otherwise)(ranking, goal, workspace);
   const Method& chosen = *method;
@@ -55,14 +55,14 @@ std::unique_ptr<Method> Choose(const Ranking& ranking, core::Workspace& workspac
 
 class Engine {
  public:
-  void Run(const core::Context& context, const Ranking::Data& data) const {
+  void Run(const core::Context& context, const SortProblem::Data& data) const {
     method_->Run(context, data);
   }
 
  protected:
   explicit Engine(std::unique_ptr<Method> method) : method_(std::move(method)) {}
-  Engine(const Ranking& ranking, core::Workspace& workspace, const Goal& goal, std::int64_t longest,
-         MakeMethod& otherwise)
+  Engine(const SortProblem& ranking, core::Workspace& workspace, const Goal& goal,
+         std::int64_t longest, MakeMethod& otherwise)
       : Engine(Choose(ranking, workspace, goal, longest, otherwise)) {}
 
  private:
@@ -71,12 +71,12 @@ class Engine {
 
 struct RankingEngines : Engines {
   struct Sorter : Engine {
-    Sorter(const Ranking& ranking, core::Workspace& workspace)
+    Sorter(const SortProblem& ranking, core::Workspace& workspace)
         : Engine(MakeWholeSort(ranking, workspace)) {}
   };
 
   struct Top : Engine {
-    Top(const Ranking& ranking, core::Workspace& workspace, std::int64_t k)
+    Top(const SortProblem& ranking, core::Workspace& workspace, std::int64_t k)
         : Engine(ranking, workspace, FirstOf(ranking, k, k <= kLargestBudgetedK), kLongestInNetwork,
                  k <= std::min(kLargestListedK, ranking.rows.length / kElementsPerListed)
                      ? MakeTop
@@ -84,13 +84,13 @@ struct RankingEngines : Engines {
   };
 
   struct Kth : Engine {
-    Kth(const Ranking& ranking, core::Workspace& workspace, std::int64_t rank, base::Nans nans)
+    Kth(const SortProblem& ranking, core::Workspace& workspace, std::int64_t rank, base::Nans nans)
         : Engine(ranking, workspace, {.kind = Kind::kAtRank, .rank = rank, .nans = nans},
                  kLongestKthInNetwork, MakeKth) {}
   };
 
   struct Commonest : Engine {
-    Commonest(const Ranking& ranking, core::Workspace& workspace)
+    Commonest(const SortProblem& ranking, core::Workspace& workspace)
         : Engine(ranking, workspace, {.kind = Kind::kCommonest}, kLongestInNetwork, MakeCommonest) {
     }
   };
@@ -98,7 +98,7 @@ struct RankingEngines : Engines {
 
 }  // namespace
 
-std::unique_ptr<Method> MakeWholeSort(const Ranking& ranking, core::Workspace& workspace) {
+std::unique_ptr<Method> MakeWholeSort(const SortProblem& ranking, core::Workspace& workspace) {
   return Choose(ranking, workspace, FirstOf(ranking, ranking.rows.length, false), kLongestInNetwork,
                 MakeSort);
 }

@@ -11,9 +11,9 @@
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
-constexpr std::size_t kInput = base::Ranking::kInput;
-constexpr std::size_t kValues = base::Ranking::kValues;
-constexpr std::size_t kIndices = base::Ranking::kIndices;
+constexpr std::size_t kInput = base::SortProblem::kInput;
+constexpr std::size_t kValues = base::SortProblem::kValues;
+constexpr std::size_t kIndices = base::SortProblem::kIndices;
 
 // A bundle that is too narrow to transpose goes row by row, over lines that must stay cached.
 constexpr std::int64_t kMovedAtOnce = 128;
@@ -33,7 +33,7 @@ void Results::Write(const Row& row, std::int64_t index) const {
   }
 }
 
-RowMethod::RowMethod(const base::Ranking& ranking, const Goal& goal, core::Workspace& workspace,
+RowMethod::RowMethod(const base::SortProblem& ranking, const Goal& goal, core::Workspace& workspace,
                      const Needs& needs)
     : goal_(goal),
       ranking_(ranking),
@@ -81,7 +81,7 @@ void RowMethod::PlanBundles(std::int64_t width, std::int64_t grain) {
       std::min({bundles_, threads_, room / std::max<std::int64_t>(stage_bytes_ + team_bytes_, 1)});
 }
 
-void RowMethod::Run(const core::Context& context, const base::Ranking::Data& data) const {
+void RowMethod::Run(const core::Context& context, const base::SortProblem::Data& data) const {
   const std::int64_t threads = threads_ == 1 ? 1 : std::min<std::int64_t>(threads_, ThreadCount());
   const auto run = [&](Span bundles) {
     const std::int64_t teams = std::min({bundles.size(), teams_, threads});
@@ -101,8 +101,9 @@ void RowMethod::Run(const core::Context& context, const base::Ranking::Data& dat
   run({bundles_ - rest, bundles_});
 }
 
-void RowMethod::RunBundle(const Team& team, std::int64_t bundle, const base::Ranking::Data& data,
-                          char* stage, const Scratch& scratch) const {
+void RowMethod::RunBundle(const Team& team, std::int64_t bundle,
+                          const base::SortProblem::Data& data, char* stage,
+                          const Scratch& scratch) const {
   const base::RowLayout& rows = ranking_.rows;
   const core::Axis& inner = rows.starts.inner();
   const std::int64_t per_run = bundles_ / outer_.count();

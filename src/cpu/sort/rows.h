@@ -30,7 +30,7 @@ struct Results {
 // and back a bundle at a time, so that each cache line moves once.
 class RowMethod : public Method {
  public:
-  void Run(const core::Context& context, const base::Ranking::Data& data) const final;
+  void Run(const core::Context& context, const base::SortProblem::Data& data) const final;
 
  protected:
   struct Needs {
@@ -43,7 +43,7 @@ class RowMethod : public Method {
     void* member;
   };
 
-  RowMethod(const base::Ranking& ranking, const Goal& goal, core::Workspace& workspace,
+  RowMethod(const base::SortProblem& ranking, const Goal& goal, core::Workspace& workspace,
             const Needs& needs);
 
   // All members of a team call it.
@@ -54,10 +54,10 @@ class RowMethod : public Method {
 
  private:
   void PlanBundles(std::int64_t width, std::int64_t grain);
-  void RunBundle(const Team& team, std::int64_t bundle, const base::Ranking::Data& data,
+  void RunBundle(const Team& team, std::int64_t bundle, const base::SortProblem::Data& data,
                  char* stage, const Scratch& scratch) const;
 
-  base::Ranking ranking_;
+  base::SortProblem ranking_;
   core::Layout outer_;
   std::int64_t team_bytes_, member_bytes_;
   std::int64_t threads_ = 1, teams_ = 1, team_size_ = 1;  // Each is the most.
@@ -72,7 +72,7 @@ class RowMethod : public Method {
 
 // Makes `Generic<Key>`, for the narrowest `Key` that holds both a key and an index.
 template <template <class> class Generic>
-std::unique_ptr<Method> MakeForKey(const base::Ranking& ranking, const Goal& goal,
+std::unique_ptr<Method> MakeForKey(const base::SortProblem& ranking, const Goal& goal,
                                    core::Workspace& workspace) {
   if (ElementSize(ranking.dtype) <= 4 && core::Fits32Bits(ranking.rows.length))
     return std::make_unique<Generic<std::uint32_t>>(ranking, goal, workspace);

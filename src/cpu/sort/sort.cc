@@ -221,7 +221,7 @@ class RowSort {
 
 class SortMethod final : public RowMethod {
  public:
-  SortMethod(const base::Ranking& ranking, const Goal& goal, core::Workspace& workspace)
+  SortMethod(const base::SortProblem& ranking, const Goal& goal, core::Workspace& workspace)
       : RowMethod(ranking, goal, workspace, {kSortGrain, SortRowBytes(ranking)}) {}
 
  private:
@@ -278,7 +278,7 @@ template void SortListed(const Row&, const std::uint32_t*, const std::uint32_t*,
 template void SortListed(const Row&, const std::uint64_t*, const std::uint64_t*, std::int64_t,
                          const Results&, Item*);
 
-std::unique_ptr<Method> MakeSort(const base::Ranking& ranking, const Goal& goal,
+std::unique_ptr<Method> MakeSort(const base::SortProblem& ranking, const Goal& goal,
                                  core::Workspace& workspace) {
   return std::make_unique<SortMethod>(ranking, goal, workspace);
 }

@@ -12,7 +12,7 @@ namespace infini::ops::inline triops_abi::cpu {
 inline constexpr std::int64_t kSortGrain = 8192;
 
 // Room for twice the row's length of items, and then for its elements.
-inline std::int64_t SortRowBytes(const base::Ranking& ranking) {
+inline std::int64_t SortRowBytes(const base::SortProblem& ranking) {
   return ranking.rows.length *
          static_cast<std::int64_t>(2 * sizeof(Item) + ElementSize(ranking.dtype));
 }

@@ -24,10 +24,10 @@ using base::CatLayout;
 struct SmallPiece {
   static constexpr std::size_t kRank = 3;
   // From here on, the map engine gains more than its launch costs.
-  static constexpr std::int64_t kMostElements = 1 << 19;
+  static constexpr std::int64_t kMaxElements = 1 << 19;
 
   static bool Fits(const core::Layout& layout) {
-    return layout.rank() <= kRank && layout.count() <= kMostElements && Narrow::Fits(layout);
+    return layout.rank() <= kRank && layout.count() <= kMaxElements && Index32::Fits(layout);
   }
 
   void* to;
@@ -87,7 +87,7 @@ class Cat final : public ops::Cat {
         layout_.pieces.push_back(layout_.AsPiece(strip));
         continue;
       }
-      if (batches_.empty() || batches_.back().strips.size() == kMostStrips ||
+      if (batches_.empty() || batches_.back().strips.size() == kMaxStrips ||
           !Fits(batches_.back().width + strip.width))
         batches_.emplace_back();
       batches_.back().strips.push_back(strip);
@@ -155,7 +155,7 @@ class Cat final : public ops::Cat {
     for (const CatLayout::Strip& strip : strips) runs = runs.At(tensors[strip.index].data());
     VisitUnit(runs, [&]<class Unit>(Unit) {
       const auto launch = strips.size() <= kFewStrips ? LaunchStrips<Unit, kFewStrips>
-                                                      : LaunchStrips<Unit, kMostStrips>;
+                                                      : LaunchStrips<Unit, kMaxStrips>;
       launch(context, layout_, strips, runs.unit_shift(), tensors, out);
     });
   }

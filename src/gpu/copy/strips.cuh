@@ -19,7 +19,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Parameters may take 4 KiB, and small ones launch sooner.
-inline constexpr int kMostStrips = 160;
+inline constexpr int kMaxStrips = 160;
 inline constexpr int kFewStrips = 4;
 
 // Distances are in units, and columns count across the strips side by side.

@@ -76,7 +76,7 @@ constexpr int kTriangleUnroll = sizeof(typename W::Count) == 8 ? 2 : 4;
 template <class Unit, class W>
 __global__ void __launch_bounds__(kThreads)
     KeepTriangle(const Elements<char> out, const Elements<const char> input,
-                 const TRIOPS_GRID_CONSTANT Indexer<W, 2> indexer, const Edges<W> edges,
+                 const TRIOPS_GRID_CONSTANT OffsetCalculator<W, 2> indexer, const Edges<W> edges,
                  const typename W::Count begin, const typename W::Count count) {
   using Count = typename W::Count;
   constexpr int kUnroll = kTriangleUnroll<W>;
@@ -139,7 +139,7 @@ class TriangleWalk {
  private:
   void Walk(const core::Context& context, const core::Layout& walk, const void* from,
             const Tensor& out) const {
-    VisitWidth(Narrow::Fits(walk), [&]<class W>(W) {
+    VisitIndexWidth(Index32::Fits(walk), [&]<class W>(W) {
       using Count = typename W::Count;
       const auto size = static_cast<int>(out.element_size());
       const Edges<W> edges{math::Divider<Count>(layout_.columns),
@@ -156,7 +156,8 @@ class TriangleWalk {
         VisitUnit(runs, [&]<class Unit>(Unit) {
           Launch(context, KeepTriangle<Unit, W>, TileGrid(count, kTriangleUnroll<W>),
                  {static_cast<char*>(out.data()), size}, {static_cast<const char*>(from), size},
-                 Indexer<W, 2>(walk), edges, static_cast<Count>(begin), static_cast<Count>(count));
+                 OffsetCalculator<W, 2>(walk), edges, static_cast<Count>(begin),
+                 static_cast<Count>(count));
         });
         return begin + (count << runs.unit_shift());
       };

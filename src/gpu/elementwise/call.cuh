@@ -29,7 +29,7 @@ inline constexpr bool kIsLight = false;
 template <class Work>
 inline constexpr bool kIsLight<Light<Work>> = true;
 
-// For `JoinChain`, in kernels whose blocks take little longer than it takes to start them.
+// For `GridDependencySync`, in kernels whose blocks take little longer than it takes to start them.
 inline constexpr unsigned kLastBriefBlocks = 256;
 
 // Whether the first input is a mask that picks one of the other two.

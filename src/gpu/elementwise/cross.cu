@@ -15,7 +15,7 @@ namespace {
 
 template <class T, class W>
 __global__ void __launch_bounds__(kThreads)
-    CrossVectors(T* out, const T* a, const T* b, const Indexer<W, 3> indexer,
+    CrossVectors(T* out, const T* a, const T* b, const OffsetCalculator<W, 3> indexer,
                  const typename W::Count count, const core::Offsets steps) {
   ForEachTile<1>(count, [&](typename W::Count position) {
     const auto at = indexer(position);
@@ -32,10 +32,10 @@ __global__ void __launch_bounds__(kThreads)
 void RunCross(const core::Context& context, const core::Layout& layout, const core::Offsets& steps,
               const core::Operands& operands) {
   math::VisitFloatOrWord(operands[0].dtype, [&]<class T>(T) {
-    VisitWidth(Narrow::Fits(layout), [&]<class W>(W) {
+    VisitIndexWidth(Index32::Fits(layout), [&]<class W>(W) {
       const auto data = [&](std::size_t k) { return static_cast<T*>(operands[k].data); };
       Launch(context, CrossVectors<T, W>, TileGrid(layout.count(), 1), data(0), data(1), data(2),
-             Indexer<W, 3>(layout), static_cast<typename W::Count>(layout.count()), steps);
+             OffsetCalculator<W, 3>(layout), static_cast<typename W::Count>(layout.count()), steps);
     });
   });
 }

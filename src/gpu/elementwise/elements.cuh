@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(kThreads)
     MapElements(const MapCall<Work, Out, In...> call, const ElementGeometry elements) {
   constexpr unsigned kEach = kElementsOfEach<decltype(call)>;
   const std::uint32_t first = blockIdx.x * (kThreads * kEach) + threadIdx.x;
-  JoinChain(kLastBriefBlocks);
+  GridDependencySync(kLastBriefBlocks);
   if (first >= elements.count || IsStopped(call.proceed)) return;
   const auto exists = [&](unsigned u) { return first + u * kThreads < elements.count; };
   const auto run = [&](std::array<typename In::Type, kEach>... inputs) {
@@ -49,7 +49,7 @@ template <class Work, class Out, class... In>
 void LaunchElements(const core::Context& context, const MapCall<Work, Out, In...>& call,
                     const ElementGeometry& elements) {
   constexpr unsigned kBlock = kThreads * kElementsOfEach<MapCall<Work, Out, In...>>;
-  Launch(context, MapElements<Work, Out, In...>, Early({math::CeilDiv(elements.count, kBlock)}),
+  Launch(context, MapElements<Work, Out, In...>, WithPdl({math::CeilDiv(elements.count, kBlock)}),
          call, elements);
 }
 

@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   constexpr unsigned kSize = kPackSize<decltype(call)>;
   constexpr unsigned kStep = kStreamingThreads * kSize;
   const std::uint32_t first = blockIdx.x * (kFlatPacks * kStep) + threadIdx.x * kSize;
-  JoinChain(kLastBriefBlocks);
+  GridDependencySync(kLastBriefBlocks);
   if (first >= count || IsStopped(call.proceed)) return;
   // A pack or an element that does not exist repeats the thread's first.
   const auto start = [&](unsigned u) {
@@ -91,7 +91,7 @@ bool LaunchFlat(const core::Context& context, const MapCall<Work, Out, In...>& c
     return false;
   constexpr unsigned kBlock = kStreamingThreads * kFlatPacks * kSize;
   Launch(context, MapFlat<Work, Out, In...>,
-         Early({math::CeilDiv(rows.length, kBlock), kStreamingThreads}),
+         WithPdl({math::CeilDiv(rows.length, kBlock), kStreamingThreads}),
          static_cast<std::uint32_t>(rows.length), call);
   return true;
 }

@@ -17,8 +17,9 @@ constexpr std::int64_t kShortestTileSide = 16;
 
 std::optional<RowGeometry> AsRows(const Layout& layout) {
   const Layout starts = layout.Outer();
-  if (!Coarse::Fits(starts)) return std::nullopt;
-  RowGeometry rows{Indexer<Coarse>(starts), starts.count(), layout.inner().size, {}, 0};
+  if (!Index32Offset64::Fits(starts)) return std::nullopt;
+  RowGeometry rows{
+      OffsetCalculator<Index32Offset64>(starts), starts.count(), layout.inner().size, {}, 0};
   for (std::size_t k = 0; k < kMaxOperands; ++k) {
     const std::int64_t stride = layout.inner().strides[k];
     rows.repeats[k] = stride == 0;
@@ -36,9 +37,12 @@ std::optional<TileGeometry> AsTiles(const Layout& layout) {
   Layout::Axes rest = layout.axes();
   rest[0].size = rest[*y].size = 1;
   const Layout planes(rest);
-  if (!Coarse::Fits(planes)) return std::nullopt;
-  TileGeometry tiles{
-      Indexer<Coarse>(planes), planes.count(), layout.inner(), layout.axes()[*y], {}};
+  if (!Index32Offset64::Fits(planes)) return std::nullopt;
+  TileGeometry tiles{OffsetCalculator<Index32Offset64>(planes),
+                     planes.count(),
+                     layout.inner(),
+                     layout.axes()[*y],
+                     {}};
   for (std::size_t k = 1; k < kMaxOperands; ++k)
     tiles.is_transposed[k] = layout.TransposedAxis(k) == y;
   return tiles;
@@ -54,10 +58,10 @@ std::optional<std::size_t> TileAxis(const Layout& layout) {
 }
 
 Map::Map(const Layout& layout) : layout_(layout) {
-  if (Narrow::Fits(layout)) narrow_.emplace(layout);
+  if (Index32::Fits(layout)) narrow_.emplace(layout);
   // Element by element, a transposed operand costs a sector for each.
   if (narrow_ && (!TileAxis(layout) || core::IsSmallCall(layout.count())))
-    elements_ = {Indexer<Narrow>(layout), static_cast<std::uint32_t>(layout.count())};
+    elements_ = {OffsetCalculator<Index32>(layout), static_cast<std::uint32_t>(layout.count())};
   if (const auto rows = AsRows(layout)) {
     fast_ = *rows;
   } else if (const auto tiles = AsTiles(layout)) {

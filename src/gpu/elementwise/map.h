@@ -28,7 +28,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 struct RowGeometry {
-  Indexer<Coarse> starts;
+  OffsetCalculator<Index32Offset64> starts;
   std::int64_t count;
   std::int64_t length;
   std::array<bool, core::kMaxOperands> repeats;  // Whether an operand has one value along a row.
@@ -36,7 +36,7 @@ struct RowGeometry {
 };
 
 struct TileGeometry {
-  Indexer<Coarse> planes;
+  OffsetCalculator<Index32Offset64> planes;
   std::int64_t count;
   core::Axis x;  // The output's innermost axis.
   core::Axis y;
@@ -44,7 +44,7 @@ struct TileGeometry {
 };
 
 struct ElementGeometry {
-  Indexer<Narrow> places;
+  OffsetCalculator<Index32> places;
   std::uint32_t count;
 };
 
@@ -82,7 +82,7 @@ class Map {
   core::Layout layout_;
   std::variant<std::monostate, RowGeometry, TileGeometry> fast_;
   std::optional<ElementGeometry> elements_;
-  std::optional<Walk<Narrow>> narrow_;
+  std::optional<Walk<Index32>> narrow_;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   constexpr int kSize = kPackSize<decltype(call)>;
   constexpr int kUnroll = kPackUnroll<decltype(call)>;
   using Result = Pack<Out, kSize>;
-  JoinChain(kLastBriefBlocks);
+  GridDependencySync(kLastBriefBlocks);
   if (shares.IsIdle() || IsStopped(call.proceed)) return;
 
   const RowShares::Share share = shares.Own<kUnroll>();
@@ -165,13 +165,13 @@ bool LaunchPacks(const core::Context& context, const MapCall<Work, Out, In...>& 
 
   // A long row has spare threads for its ends, which then do not wait for its middle.
   constexpr int kUnroll = kPackUnroll<MapCall<Work, Out, In...>>;
-  constexpr int kSpare = kSmallestWarp * kUnroll;
+  constexpr int kSpare = kMinWarpSize * kUnroll;
   std::int64_t per_row = math::CeilDiv(rows.length + (out_aligned ? 0 : kSize - 1), kSize);
   if (is_ragged && (rows.count == 1 || per_row >= 32 * kSpare)) per_row += kSpare;
   const auto shares = RowShares::Plan(rows.count, per_row, kUnroll);
   if (!shares) return false;
   const int margin = aligned ? 0 : std::max({kPackMargin<typename In::Type>...});
-  Launch(context, MapPacks<Work, Out, In...>, Early(shares->grid()), call, rows, *shares, margin);
+  Launch(context, MapPacks<Work, Out, In...>, WithPdl(shares->grid()), call, rows, *shares, margin);
   return true;
 }
 

@@ -14,10 +14,10 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-template <int kLeastArity, int kMostArity, unsigned kTraits>
+template <int kLeastArity, int kMaxArity, unsigned kTraits>
 struct FunctorSet {
   static constexpr bool Holds(fn::Traits traits) {
-    return traits.arity >= kLeastArity && traits.arity <= kMostArity &&
+    return traits.arity >= kLeastArity && traits.arity <= kMaxArity &&
            (traits.bits & (fn::kLong | fn::kVeryLong | fn::kPredicate)) == kTraits;
   }
   template <class F>

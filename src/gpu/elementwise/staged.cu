@@ -28,8 +28,9 @@ constexpr int kEachOf =
                                    : 8;
 template <class Value, class W>
 [[maybe_unused]] constexpr int kBlocksOf =
-    std::is_same_v<Value, std::int32_t> && std::is_same_v<W, Narrow> ? 5
-                                                                     : std::min(4, kResidentBlocks);
+    std::is_same_v<Value, std::int32_t> && std::is_same_v<W, Index32>
+        ? 5
+        : std::min(4, kResidentBlocks);
 
 template <class Value>
 struct StagedCall {
@@ -145,8 +146,8 @@ void LaunchStaged(const core::Context& context, const base::Formula& formula, Wa
       call.rounded |= 1U << k;
     }
   }
-  for (std::int64_t first = 0; first < blocks; first += kMostBlocks) {
-    const Grid grid{std::min(blocks - first, kMostBlocks), kThreads,
+  for (std::int64_t first = 0; first < blocks; first += kMaxBlocks) {
+    const Grid grid{std::min(blocks - first, kMaxBlocks), kThreads,
                     call.arity * Stage<kEach>::kSlots * sizeof(Value)};
     Launch(context, MapStaged<Value, W>, grid, call, walk, static_cast<typename W::Count>(first));
   }
@@ -157,7 +158,7 @@ void LaunchStaged(const core::Context& context, const base::Formula& formula, Wa
 void Map::RunStaged(const core::Context& context, const base::Formula& formula) const {
   fn::VisitComputeType(formula.dtype, [&]<class Value>(Value) {
     if (narrow_) return LaunchStaged<Value>(context, formula, *narrow_);
-    LaunchStaged<Value>(context, formula, Walk<Wide>(layout_));
+    LaunchStaged<Value>(context, formula, Walk<Index64>(layout_));
   });
 }
 

@@ -114,7 +114,7 @@ bool LaunchTiles(const core::Context& context, const MapCall<Work, Out, In...>& 
   const std::int64_t along_x = math::CeilDiv(tiles.x.size, kSide);
   const std::int64_t along_y = math::CeilDiv(tiles.y.size, kSide);
   const std::int64_t blocks = along_x * along_y * tiles.count;
-  if (blocks > kMostBlocks) return false;
+  if (blocks > kMaxBlocks) return false;
   Launch(context, MapTiles<Work, Out, In...>, {blocks}, call, tiles,
          TileCuts{math::Divider<std::uint32_t>(along_x), math::Divider<std::uint32_t>(along_y)});
   return true;

@@ -16,7 +16,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// An `Indexer` for up to `kAxes` axes, which always divides by as many.
+// An `OffsetCalculator` for up to `kAxes` axes, which always divides by as many.
 template <std::size_t kAxes, std::size_t kOperands>
 class FixedIndexer {
  public:
@@ -87,8 +87,8 @@ __global__ void __launch_bounds__(kThreads)
 class ElementReader {
  public:
   static std::optional<ElementReader> Of(const base::IndexedLayout& layout) {
-    const std::size_t most_of_table = layout.walk.rank() == 1 ? kMostAxes : 1;
-    if (layout.walk.rank() > kMostAxes || layout.axis.rank() > most_of_table) return std::nullopt;
+    const std::size_t most_of_table = layout.walk.rank() == 1 ? kMaxAxes : 1;
+    if (layout.walk.rank() > kMaxAxes || layout.axis.rank() > most_of_table) return std::nullopt;
     return ElementReader(layout);
   }
 
@@ -114,14 +114,14 @@ class ElementReader {
   }
 
  private:
-  static constexpr std::size_t kMostAxes = 3;
+  static constexpr std::size_t kMaxAxes = 3;
 
   explicit ElementReader(const base::IndexedLayout& layout)
       : layout_(layout), walk_(layout.walk), axis_(layout.axis) {}
 
   const base::IndexedLayout& layout_;
-  FixedIndexer<kMostAxes, 3> walk_;
-  FixedIndexer<kMostAxes, 1> axis_;
+  FixedIndexer<kMaxAxes, 3> walk_;
+  FixedIndexer<kMaxAxes, 1> axis_;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

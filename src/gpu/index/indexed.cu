@@ -57,18 +57,18 @@ struct IndexRouter {
 
   __device__ void Report(const BadIndex& bad) const { indices.Report(bad); }
 
-  Indexer<W, 3> walk;
-  Indexer<W, 1> axis;
+  OffsetCalculator<W, 3> walk;
+  OffsetCalculator<W, 1> axis;
   Indices indices;
   Elements<char> table;
   Elements<char> out;
 };
 
 template <class W>
-__global__ void MarkIndices(const TRIOPS_GRID_CONSTANT Indexer<W, 1> stored,
+__global__ void MarkIndices(const TRIOPS_GRID_CONSTANT OffsetCalculator<W, 1> stored,
                             const typename W::Count count, const Indices indices,
                             std::uint8_t* marks) {
-  JoinChain();
+  GridDependencySync();
   BadIndex bad;
   ForEachTile<1>(count, [&](typename W::Count i) {
     typename W::Count position = 0;
@@ -88,7 +88,7 @@ class KernelsOfWidth final : public Indexed::Kernels {
         stored_(layout.indices),
         runs_(layout.RunLength(), layout.element_size),
         staged_(StagedGeometry::Of(layout)),
-        elements_(std::is_same_v<W, Narrow> ? ElementReader::Of(layout) : std::nullopt) {
+        elements_(std::is_same_v<W, Index32> ? ElementReader::Of(layout) : std::nullopt) {
     runs_.Step(layout.walk, IndexedLayout::kOut);
     runs_.Step(layout.walk, IndexedLayout::kTable);
     runs_.Step(layout.axis.inner().strides[0]);
@@ -97,7 +97,7 @@ class KernelsOfWidth final : public Indexed::Kernels {
   void Mark(const core::Context& context, const Indices& indices,
             std::uint8_t* marks) const override {
     const std::int64_t count = layout_.indices.count();
-    Launch(context, MarkIndices<W>, Early(TileGrid(count, 1)), stored_,
+    Launch(context, MarkIndices<W>, WithPdl(TileGrid(count, 1)), stored_,
            static_cast<typename W::Count>(count), indices, marks);
   }
 
@@ -123,9 +123,9 @@ class KernelsOfWidth final : public Indexed::Kernels {
   }
 
   const IndexedLayout& layout_;
-  Indexer<W, 3> walk_;
-  Indexer<W, 1> axis_;
-  Indexer<W, 1> stored_;
+  OffsetCalculator<W, 3> walk_;
+  OffsetCalculator<W, 1> axis_;
+  OffsetCalculator<W, 1> stored_;
   Runs runs_;
   std::optional<StagedGeometry> staged_;
   std::optional<ElementReader> elements_;
@@ -134,11 +134,12 @@ class KernelsOfWidth final : public Indexed::Kernels {
 }  // namespace
 
 Indexed::Indexed(IndexedLayout layout) : layout_(std::move(layout)) {
-  const bool is_narrow =
-      Narrow::Fits(layout_.walk) && Narrow::Fits(layout_.axis) && Narrow::Fits(layout_.indices) &&
+  const bool fits_32_bits =
+      Index32::Fits(layout_.walk) && Index32::Fits(layout_.axis) &&
+      Index32::Fits(layout_.indices) &&
       core::Fits32Bits(layout_.walk.Span(IndexedLayout::kTable) + layout_.axis.Span());
-  VisitWidth(is_narrow,
-             [&]<class W>(W) { kernels_ = std::make_unique<KernelsOfWidth<W>>(layout_); });
+  VisitIndexWidth(fits_32_bits,
+                  [&]<class W>(W) { kernels_ = std::make_unique<KernelsOfWidth<W>>(layout_); });
 }
 
 Indexed::~Indexed() = default;

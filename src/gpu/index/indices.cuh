@@ -78,7 +78,7 @@ class Indices {
 
   template <class T>
   __device__ T Fetch(const T* index) const {
-    return spares_cache_ ? LoadOnce(index) : *index;
+    return spares_cache_ ? LoadStreaming(index) : *index;
   }
 
   const void* data_;

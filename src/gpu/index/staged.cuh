@@ -18,12 +18,12 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 struct StagedGeometry {
-  static constexpr int kMostRows = 4;
+  static constexpr int kMaxRows = 4;
   // The cache serves rows of up to this size sooner.
   static constexpr std::int64_t kCachedBytes = 2048;
-  static constexpr std::int64_t kFewestReads = 1024;
+  static constexpr std::int64_t kMinReads = 1024;
   // What a block may have on every GPU without asking.
-  static constexpr std::int64_t kMostBytes = 48 * 1024;
+  static constexpr std::int64_t kMaxBytes = 48 * 1024;
 
   // Empty if the layout does not suit this kernel.
   static std::optional<StagedGeometry> Of(const base::IndexedLayout& layout) {
@@ -36,24 +36,24 @@ struct StagedGeometry {
     const bool within_rows = layout.axis.rank() == 1 && layout.axis.inner().strides[0] == 1 &&
                              reads.strides[IndexedLayout::kTable] == 0;
     // With fewer reads, most of a staged row would go unused.
-    if (!within_rows || bytes <= kCachedBytes || bytes > kMostBytes || reads.size < length / 4)
+    if (!within_rows || bytes <= kCachedBytes || bytes > kMaxBytes || reads.size < length / 4)
       return std::nullopt;
 
     const core::Layout starts = layout.walk.Outer();
-    const bool shares = starts.count() >= kMostRows && starts.Span(IndexedLayout::kIndex) == 0;
-    const int rows = !shares                           ? 1
-                     : kMostRows * bytes <= kMostBytes ? kMostRows
-                     : 2 * bytes <= kMostBytes         ? 2
-                                                       : 1;
+    const bool shares = starts.count() >= kMaxRows && starts.Span(IndexedLayout::kIndex) == 0;
+    const int rows = !shares                         ? 1
+                     : kMaxRows * bytes <= kMaxBytes ? kMaxRows
+                     : 2 * bytes <= kMaxBytes        ? 2
+                                                     : 1;
     // Otherwise a block would mostly wait, once for its rows and once for its indices.
-    if (rows * reads.size < kFewestReads || core::IsSmallCall(layout.walk.count()))
+    if (rows * reads.size < kMinReads || core::IsSmallCall(layout.walk.count()))
       return std::nullopt;
     // A block reads enough to pay for its staging.
     const std::int64_t chunk = 4 * length;
     const std::int64_t chunks = math::CeilDiv(reads.size, chunk);
     const std::int64_t blocks = math::CeilDiv(starts.count(), rows) * chunks;
-    if (!Coarse::Fits(starts) || blocks > kMostBlocks) return std::nullopt;
-    return StagedGeometry{Indexer<Coarse, 3>(starts),
+    if (!Index32Offset64::Fits(starts) || blocks > kMaxBlocks) return std::nullopt;
+    return StagedGeometry{OffsetCalculator<Index32Offset64, 3>(starts),
                           static_cast<std::uint32_t>(starts.count()),
                           reads,
                           math::Divider<std::uint32_t>(chunks),
@@ -64,7 +64,7 @@ struct StagedGeometry {
                           rows};
   }
 
-  Indexer<Coarse, 3> starts;
+  OffsetCalculator<Index32Offset64, 3> starts;
   std::uint32_t row_count;
   core::Axis reads;
   math::Divider<std::uint32_t> chunks;
@@ -78,7 +78,7 @@ struct StagedGeometry {
 template <class Word, int kRows>
 __device__ void StageRows(const Word* const (&rows)[kRows], int length, Word* staged, int pitch) {
   constexpr int kSize = kPackBytes / sizeof(Word);
-  constexpr int kUnroll = StagedGeometry::kMostRows / kRows;
+  constexpr int kUnroll = StagedGeometry::kMaxRows / kRows;
   bool aligned = true;
   for (const Word* row : rows)
     aligned = aligned && reinterpret_cast<std::uintptr_t>(row) % kPackBytes == 0;
@@ -169,7 +169,7 @@ inline void LaunchStaged(const core::Context& context, const StagedGeometry& geo
     Launch(context,
            rows == 1   ? ReadStaged<Word, 1>
            : rows == 2 ? ReadStaged<Word, 2>
-                       : ReadStaged<Word, StagedGeometry::kMostRows>,
+                       : ReadStaged<Word, StagedGeometry::kMaxRows>,
            {.blocks = geometry.blocks,
             .shared_bytes = static_cast<std::size_t>(rows * geometry.row_bytes)},
            geometry, static_cast<const Word*>(table), indices, static_cast<Word*>(out),

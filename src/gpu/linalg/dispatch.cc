@@ -30,8 +30,8 @@ using SolverPool = HandlePool<SolverLibrary>;
 
 // Batched routines put the batch in a grid's short dimension, and count all elements in 32 bits.
 // That for eigenvalues needs several times its matrices, and up to a megabyte for each.
-constexpr std::int64_t kMostInBatch = 1 << 15;
-constexpr std::int64_t kMostElementsInBatch = 1 << 30;
+constexpr std::int64_t kMaxInBatch = 1 << 15;
+constexpr std::int64_t kMaxElementsInBatch = 1 << 30;
 constexpr std::int64_t kEigenWeight = 16;
 // The host's threads take a batch of these faster than a GPU takes them one by one.
 constexpr int kLargestForHost = 512;
@@ -89,7 +89,7 @@ class Solver {
       throw Error(std::string(op_) + ": a matrix has " + std::to_string(elements) +
                   " elements; expected at most 2147483647 on a GPU");
     }
-    const std::int64_t most = std::min(kMostInBatch, kMostElementsInBatch / elements) /
+    const std::int64_t most = std::min(kMaxInBatch, kMaxElementsInBatch / elements) /
                               (task.routine == Routine::kSyevd ? kEigenWeight : 1);
     method.is_batched = most > 0 && SolverLibrary::Batches(task);
     if (method.is_batched) method.step = std::min(task.count, most);

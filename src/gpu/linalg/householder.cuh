@@ -12,7 +12,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-inline constexpr unsigned kMostReflectingThreads = 512;
+inline constexpr unsigned kMaxReflectingThreads = 512;
 
 // I - tau v vᵀ, where v is 1 in its first row, and `scale` times the column below that.
 template <class T>

@@ -46,19 +46,19 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <class T>
-__global__ void __launch_bounds__(kTeam* kMostTeams) SumColumnSquares(const Task task) {
-  __shared__ double sums[kMostTeams];
+__global__ void __launch_bounds__(kLogicalWarp* kMaxWarps) SumColumnSquares(const Task task) {
+  __shared__ double sums[kMaxWarps];
   for (std::int64_t i = blockIdx.x; i < task.count * task.a.columns; i += gridDim.x) {
     const T* const x = task.a.At<T>(i / task.a.columns, i % task.a.columns);
     double sum = 0;
 #pragma unroll 4
     for (std::int64_t row = threadIdx.x; row < task.a.rows; row += blockDim.x)
       sum += double{x[row]} * x[row];
-    sum = TeamReduce(sum, [](double a, double b) { return a + b; });
-    if (TeamLane() == 0) sums[TeamIndex()] = sum;
+    sum = WarpReduce(sum, [](double a, double b) { return a + b; });
+    if (LaneId() == 0) sums[WarpId()] = sum;
     __syncthreads();
     if (threadIdx.x == 0) {
-      for (unsigned team = 1; team < blockDim.x / kTeam; ++team) sum += sums[team];
+      for (unsigned team = 1; team < blockDim.x / kLogicalWarp; ++team) sum += sums[team];
       *task.b.At<T>(i / task.a.columns, i % task.a.columns) = static_cast<T>(sum);
     }
     __syncthreads();
@@ -88,18 +88,18 @@ template <class T>
 __global__ void __launch_bounds__(kThreads)
     MeasureColumns(const base::Stack a, const std::int64_t columns, const double tolerance,
                    int* info) {
-  constexpr int kTeams = kThreads / kTeam;
-  for (std::int64_t first = std::int64_t{blockIdx.x} * kTeams; first < columns;
-       first += std::int64_t{gridDim.x} * kTeams) {
-    const std::int64_t column = std::min<std::int64_t>(first + TeamIndex(), columns - 1);
-    const int rows = first + TeamIndex() < columns ? a.rows : 0;
+  constexpr int kWarps = kThreads / kLogicalWarp;
+  for (std::int64_t first = std::int64_t{blockIdx.x} * kWarps; first < columns;
+       first += std::int64_t{gridDim.x} * kWarps) {
+    const std::int64_t column = std::min<std::int64_t>(first + WarpId(), columns - 1);
+    const int rows = first + WarpId() < columns ? a.rows : 0;
     T* const x = a.At<T>(column / a.columns, column % a.columns);
     double sum = 0;
-    for (int row = static_cast<int>(TeamLane()); row < rows; row += kTeam)
+    for (int row = static_cast<int>(LaneId()); row < rows; row += kLogicalWarp)
       sum += double{x[row]} * x[row];
-    const double length = std::sqrt(TeamReduce(sum, [](double s, double t) { return s + t; }));
+    const double length = std::sqrt(WarpReduce(sum, [](double s, double t) { return s + t; }));
     if (info == nullptr) {
-      for (int row = static_cast<int>(TeamLane()); row < rows; row += kTeam)
+      for (int row = static_cast<int>(LaneId()); row < rows; row += kLogicalWarp)
         x[row] = static_cast<T>(x[row] / length);
     } else if (rows > 0 && !(std::fabs(length - 1) <= tolerance)) {
       info[column / a.columns] = 1;
@@ -121,7 +121,7 @@ void CheckUnitColumns(const core::Context& context, const Task& task, int* info)
   // In epsilons. Sound vectors of order 600 are within 10.
   const double tolerance = std::max(32.0, 2 * std::sqrt(task.a.rows));
   base::VisitReal(task, [&]<class T>(T) {
-    Launch(context, MeasureColumns<T>, TileGrid(columns * kTeam, 1), task.a, columns,
+    Launch(context, MeasureColumns<T>, TileGrid(columns * kLogicalWarp, 1), task.a, columns,
            tolerance * std::numeric_limits<T>::epsilon(), info);
   });
 }
@@ -136,7 +136,8 @@ void RunTouch(const core::Context& context, const Task& task) {
 }
 
 void RunSumSquares(const core::Context& context, const Task& task) {
-  const Grid grid = BlockGrid(task.count * task.a.columns, task.a.rows / 8 + 1, kTeam * kMostTeams);
+  const Grid grid =
+      BlockGrid(task.count * task.a.columns, task.a.rows / 8 + 1, kLogicalWarp * kMaxWarps);
   base::VisitReal(task, [&]<class T>(T) { Launch(context, SumColumnSquares<T>, grid, task); });
 }
 

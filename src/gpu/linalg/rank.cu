@@ -166,7 +166,7 @@ class Decomposition {
 };
 
 template <class T>
-__global__ void __launch_bounds__(kMostReflectingThreads)
+__global__ void __launch_bounds__(kMaxReflectingThreads)
     SolveRankDeficient(const TRIOPS_GRID_CONSTANT Task task, const int lanes) {
   const int k = task.a.rows;
   for (std::int64_t matrix = blockIdx.x; matrix < task.count; matrix += gridDim.x) {
@@ -193,7 +193,7 @@ void RunTruncate(const core::Context& context, const Task& task) {
   const unsigned lanes = LanesFor(task.a.rows);
   const Grid grid =
       BlockGrid(task.count, std::int64_t{lanes} * std::max(task.a.rows, task.c.columns),
-                kMostReflectingThreads);
+                kMaxReflectingThreads);
   base::VisitReal(task, [&]<class T>(T) {
     Launch(context, SolveRankDeficient<T>, grid, task, static_cast<int>(lanes));
   });

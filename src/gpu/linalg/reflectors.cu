@@ -15,7 +15,7 @@ using base::Routine;
 using base::Task;
 
 template <class T>
-__global__ void __launch_bounds__(kMostReflectingThreads)
+__global__ void __launch_bounds__(kMaxReflectingThreads)
     ReflectMatrices(const Routine routine, const bool is_forward, const std::int64_t count,
                     const base::Stack a, const base::Stack tau, const base::Stack target,
                     const int lanes) {
@@ -60,7 +60,7 @@ void RunReflectors(const core::Context& context, const Task& task) {
   const unsigned lanes = LanesFor(task.a.rows);
   const base::Stack& target = task.routine == Routine::kOrmqr ? task.c : task.a;
   const Grid grid =
-      BlockGrid(task.count, std::int64_t{lanes} * target.columns, kMostReflectingThreads);
+      BlockGrid(task.count, std::int64_t{lanes} * target.columns, kMaxReflectingThreads);
   base::VisitReal(task, [&]<class T>(T) {
     Launch(context, ReflectMatrices<T>, grid, task.routine,
            task.routine == Routine::kGeqrf || task.is_transposed, task.count, task.a, task.b,

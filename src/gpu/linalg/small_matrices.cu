@@ -44,7 +44,7 @@ struct Work {
   std::uint64_t teams;
   core::Fault::Kind fault;
   FaultSink faults;
-  Indexer<Wide> indexer;
+  OffsetCalculator<Index64> indexer;
 };
 
 // Where a team's matrix is, and how much of it.
@@ -59,7 +59,7 @@ template <Task kTask, class Team>
 struct Block {
   using Real = typename Team::Real;
   static constexpr int kOrder = Team::kOrder;
-  static constexpr int kTeams = kBlockThreads / Team::kLanes;
+  static constexpr int kWarps = kBlockThreads / Team::kLanes;
   // Lanes that each have a tile must meet different banks too.
   static constexpr int kTileSize = TilesOf<Team>::kSize + (Team::kLanes == 1 ? 1 : 0);
   static constexpr int kTiles = kTask == Task::kCholesky ? 1 : 2;
@@ -67,8 +67,8 @@ struct Block {
   __device__ TilesOf<Team> TilesFor(int team) { return {tiles[0][team], tiles[kTiles - 1][team]}; }
 
   __device__ void Locate(const Work& work) {
-    if (threadIdx.x >= kTeams) return;
-    const std::uint64_t team = std::uint64_t{blockIdx.x} * kTeams + threadIdx.x;
+    if (threadIdx.x >= kWarps) return;
+    const std::uint64_t team = std::uint64_t{blockIdx.x} * kWarps + threadIdx.x;
     const bool exists = team < work.teams;
     const auto offsets = work.indexer(exists ? team : 0);
     const bool is_cut = kTask == Task::kSolve && work.last_sides != 0 &&
@@ -96,7 +96,7 @@ struct Block {
     const int run_pitch = port.is_crosswise ? 1 : kPitch;
     Real* const start = TilesFor(0).Start(port.tile) + i * (kPitch + 1 - run_pitch);
 #pragma unroll 4
-    for (int step = 0; step < kTeams / kTogether; ++step) {
+    for (int step = 0; step < kWarps / kTogether; ++step) {
       const int team = step * kTogether + thread / (kRuns * kOrder);
       const Corner<Real> corner = corners[k][team];
       const int runs = i < corner.length ? corner.runs : 0;
@@ -112,7 +112,7 @@ struct Block {
   __device__ void Load(const Port& port, int k) {
     ForElements(port, k, [](Real* tile, int place, Real* data, std::int64_t offset, bool is_in) {
       if (is_in) {
-        CopyToShared(tile + place, data + offset);
+        CopyAsync(tile + place, data + offset);
       } else {
         tile[place] = 0;
       }
@@ -125,8 +125,8 @@ struct Block {
     });
   }
 
-  Corner<Real> corners[core::kMaxOperands][kTeams];
-  Real tiles[kTiles][kTeams][kTileSize];
+  Corner<Real> corners[core::kMaxOperands][kWarps];
+  Real tiles[kTiles][kWarps][kTileSize];
 };
 
 template <Task kTask, class Real, int kOrder>
@@ -137,7 +137,7 @@ __global__ void __launch_bounds__(kBlockThreads) RunTeams(const TRIOPS_GRID_CONS
   __syncthreads();
 #pragma unroll 1
   for (int k = 0; k < work.inputs; ++k) block.Load(work.ports[k], k);
-  AwaitCopies();
+  WaitForAsyncCopies();
   __syncthreads();
 
   const Team team;
@@ -147,7 +147,7 @@ __global__ void __launch_bounds__(kBlockThreads) RunTeams(const TRIOPS_GRID_CONS
   if (team.Any(failure != 0)) {
     constexpr Real kNone = kOrder + 1;
     const Real first = -team.Largest(-Select(failure == 0, kNone, failure));
-    const std::uint64_t place = std::uint64_t{blockIdx.x} * block.kTeams + own;
+    const std::uint64_t place = std::uint64_t{blockIdx.x} * block.kWarps + own;
     if (first != kNone && place < work.teams) {
       Record(work.faults, work.fault, work.teams_for_each.Divide(place).quotient,
              static_cast<int>(first));
@@ -203,7 +203,7 @@ void SmallMatrices::Run(const core::Context& context, const base::SmallBatch::Da
                    .teams = static_cast<std::uint64_t>(batch_.teams.count()),
                    .fault = batch_.fault(),
                    .faults = SinkFor(context),
-                   .indexer = Indexer<Wide>(batch_.teams)};
+                   .indexer = OffsetCalculator<Index64>(batch_.teams)};
   for (std::size_t k = 0; k < batch_.operands.size(); ++k)
     work.ports[k] = small::PortOf(batch_.operands[k], data[k], batch_.dtype);
   if (batch_.dtype == DataType::kFloat32) {

@@ -76,11 +76,11 @@ TRIOPS_INLINE Real Pick(const Real* first, int pitch, Real line) {
 
 // Neighbouring lanes that hold a line each. See `Solo` for the members. All crews of a warp run in
 // step.
-template <class RealType, int kMostLines>
+template <class RealType, int kMaxLines>
 struct Crew {
   using Element = RealType;
   using Real = RealType;
-  static constexpr int kOrder = kMostLines;
+  static constexpr int kOrder = kMaxLines;
   static constexpr int kLanes = kOrder;
   static constexpr int kSlots = 1;
 

@@ -49,7 +49,7 @@ class TrueList {
 
 template <class W, class Word>
 __global__ void __launch_bounds__(kThreads)
-    SelectListed(const Ranks ranks, const TRIOPS_GRID_CONSTANT Indexer<W, 1> elements,
+    SelectListed(const Ranks ranks, const TRIOPS_GRID_CONSTANT OffsetCalculator<W, 1> elements,
                  const Word* input, Word* out, const std::int64_t out_stride,
                  const std::int64_t capacity) {
   constexpr int kUnroll = 8;

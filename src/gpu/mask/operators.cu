@@ -35,11 +35,11 @@ class MaskedMove {
     runs_.Step(layout.elements, MaskedLayout::kInput);
     runs_.Step(layout.elements, MaskedLayout::kOut);
     runs_.Step(sequence, 0);
-    VisitWidth(Narrow::Fits(layout.elements) && Narrow::Fits(sequence), [&]<class W>(W) {
+    VisitIndexWidth(Index32::Fits(layout.elements) && Index32::Fits(sequence), [&]<class W>(W) {
       using Count = typename W::Count;
-      router_ = MaskRouter<W, kScatters>{Indexer<W, 2>(layout.elements), Indexer<W, 1>(sequence),
-                                         math::Divider<Count>(layout.span),
-                                         static_cast<Count>(sequence.count())};
+      router_ = MaskRouter<W, kScatters>{
+          OffsetCalculator<W, 2>(layout.elements), OffsetCalculator<W, 1>(sequence),
+          math::Divider<Count>(layout.span), static_cast<Count>(sequence.count())};
     });
   }
 
@@ -62,7 +62,7 @@ class MaskedMove {
  private:
   std::int64_t count_;
   Runs runs_;
-  std::variant<MaskRouter<Narrow, kScatters>, MaskRouter<Wide, kScatters>> router_;
+  std::variant<MaskRouter<Index32, kScatters>, MaskRouter<Index64, kScatters>> router_;
 };
 
 class MaskedSelect final : public core::WithWorkspace<ops::MaskedSelect> {
@@ -72,8 +72,8 @@ class MaskedSelect final : public core::WithWorkspace<ops::MaskedSelect> {
     if (layout_.span > 1) {
       spans_.emplace(layout_, out);
     } else {
-      VisitWidth(Narrow::Fits(layout_.elements),
-                 [&]<class W>(W) { elements_ = Indexer<W, 1>(layout_.elements); });
+      VisitIndexWidth(Index32::Fits(layout_.elements),
+                      [&]<class W>(W) { elements_ = OffsetCalculator<W, 1>(layout_.elements); });
     }
   }
 
@@ -85,7 +85,7 @@ class MaskedSelect final : public core::WithWorkspace<ops::MaskedSelect> {
     if (out.numel() == 0) return;
     if (spans_) return spans_->Run(context, ranks, input, out, nullptr);
     std::visit(
-        [&]<class W>(const Indexer<W, 1>& elements) {
+        [&]<class W>(const OffsetCalculator<W, 1>& elements) {
           math::VisitWord(input.element_size(), [&]<class Word>(Word) {
             Launch(context, SelectListed<W, Word>, {ranker_.tiles()}, ranks, elements,
                    static_cast<const Word*>(input.data()), static_cast<Word*>(out.data()),
@@ -99,7 +99,7 @@ class MaskedSelect final : public core::WithWorkspace<ops::MaskedSelect> {
   MaskedLayout layout_ = MaskedLayout::Of(input_, mask_, nullptr);
   Ranker ranker_{layout_.flags, workspace_};
   std::optional<MaskedMove<false>> spans_;
-  std::variant<Indexer<Narrow, 1>, Indexer<Wide, 1>> elements_;
+  std::variant<OffsetCalculator<Index32, 1>, OffsetCalculator<Index64, 1>> elements_;
 };
 
 class MaskedScatter final : public core::WithWorkspace<ops::MaskedScatter> {
@@ -146,13 +146,13 @@ class Nonzero final : public core::WithWorkspace<ops::Nonzero> {
   }
 
  private:
-  using AnyUnraveler = std::variant<Unraveler<Narrow>, Unraveler<Wide>>;
+  using AnyUnraveler = std::variant<Unraveler<Index32>, Unraveler<Index64>>;
 
   AnyUnraveler MakeUnraveler() const {
-    const bool is_narrow = input_.ndim() <= Narrow::kRank &&
-                           core::Fits32Bits(static_cast<std::int64_t>(input_.numel()));
-    return VisitWidth(is_narrow,
-                      [&]<class W>(W) { return AnyUnraveler(Unraveler<W>(input_.shape())); });
+    const bool fits_32_bits = input_.ndim() <= Index32::kRank &&
+                              core::Fits32Bits(static_cast<std::int64_t>(input_.numel()));
+    return VisitIndexWidth(fits_32_bits,
+                           [&]<class W>(W) { return AnyUnraveler(Unraveler<W>(input_.shape())); });
   }
 
   Ranker ranker_{input_, workspace_};

@@ -51,8 +51,8 @@ struct MaskRouter {
 
   __device__ void Report(Trouble /*none*/) const {}
 
-  Indexer<W, 2> elements;
-  Indexer<W, 1> sequence;
+  OffsetCalculator<W, 2> elements;
+  OffsetCalculator<W, 1> sequence;
   math::Divider<Count> span;
   Count packed_count;
   Ranks ranks{};

@@ -35,9 +35,9 @@ struct Window {
 template <bool kIsLoad, class Unit>
 __device__ __forceinline__ void Move(void* shared, void* global) {
   if constexpr (kIsLoad) {
-    CopyToShared(static_cast<Unit*>(shared), static_cast<const Unit*>(global));
+    CopyAsync(static_cast<Unit*>(shared), static_cast<const Unit*>(global));
   } else if constexpr (sizeof(Unit) == kPackBytes) {
-    StoreWhole(static_cast<Unit*>(global), *static_cast<const Unit*>(shared));
+    StoreVector(static_cast<Unit*>(global), *static_cast<const Unit*>(shared));
   } else {
     *static_cast<Unit*>(global) = *static_cast<const Unit*>(shared);
   }
@@ -89,7 +89,7 @@ __global__ void __launch_bounds__(kTileThreads)
                   const TRIOPS_GRID_CONSTANT base::ProductData data, math::SumOf<T>* partial) {
   using Sum = math::SumOf<T>;
   using Word = math::WordOf<T>;
-  JoinChain();
+  GridDependencySync();
   const auto [tile, part] = tiling.parts.Divide(blockIdx.x);
   const auto [band, column_tile] = tiling.column_tiles.Divide(tile);
   const auto [group, row_tile] = tiling.row_tiles.Divide(band);
@@ -127,7 +127,7 @@ __global__ void __launch_bounds__(kTileThreads)
     for (unsigned k = first_operand; k <= (depth > 0 ? kRight : kAddend); ++k)
       CopyImage<true, Word>(tiling.images[k], window, data.pointers[k]);
     first_operand = kLeft;
-    AwaitCopies();
+    WaitForAsyncCopies();
     __syncthreads();
 
     if (has_item) {

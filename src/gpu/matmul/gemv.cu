@@ -27,7 +27,7 @@ constexpr int kUnroll = 4;
 // They keep memory busy, and all run at once.
 constexpr std::int64_t kWantedThreads = 1 << 16;
 // Shorter rows are better served by the other methods.
-constexpr std::int64_t kFewestBytes = 48;
+constexpr std::int64_t kMinBytes = 48;
 
 // A thread's place among the `Groups`.
 struct Member {
@@ -60,13 +60,14 @@ __device__ __forceinline__ void Conclude(const Groups& groups, const base::Produ
                                          const Member& member, math::SumOf<T> sum,
                                          math::SumOf<T>* partial) {
   const unsigned lanes = 1U << groups.lane_bits;
-  for (unsigned distance = 1; distance < lanes && distance < kTeam; distance *= 2)
+  for (unsigned distance = 1; distance < lanes && distance < kLogicalWarp; distance *= 2)
     sum += ShuffleXor(sum, distance);
-  if (lanes > kTeam) {
-    __shared__ math::SumOf<T> sums[kThreads / kTeam];
-    if (TeamLane() == 0) sums[TeamIndex()] = sum;
+  if (lanes > kLogicalWarp) {
+    __shared__ math::SumOf<T> sums[kThreads / kLogicalWarp];
+    if (LaneId() == 0) sums[WarpId()] = sum;
     __syncthreads();
-    for (unsigned t = 1; t < lanes / kTeam && member.lane == 0; ++t) sum += sums[TeamIndex() + t];
+    for (unsigned t = 1; t < lanes / kLogicalWarp && member.lane == 0; ++t)
+      sum += sums[WarpId() + t];
   }
   if (member.lane != 0 || member.group >= groups.count) return;
   if (partial != nullptr) {
@@ -115,7 +116,7 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 4 ? 4 : 3)
     MultiplyRows(const Groups groups, const std::int64_t depth, const base::ProductData data,
                  const Interior left, const Interior right, math::SumOf<T>* partial) {
   constexpr int kSize = kPackBytes / sizeof(T);
-  JoinChain();
+  GridDependencySync();
   const Member member(groups);
   math::SumOf<T> sums[kUnroll] = {};
   if (member.group < groups.count) {
@@ -161,7 +162,7 @@ __global__ void __launch_bounds__(kThreads)
     MultiplyStridedRows(const Groups groups, const core::Axis depth, const base::ProductData data,
                         math::SumOf<T>* partial) {
   constexpr int kEach = 2 * kUnroll;
-  JoinChain();
+  GridDependencySync();
   const Member member(groups);
   math::SumOf<T> sum = 0;
   const std::int64_t step = std::int64_t{groups.parts.divisor()} << groups.lane_bits;
@@ -191,7 +192,7 @@ __global__ void __launch_bounds__(kThreads)
     AddParts(const Groups groups, const unsigned parts, const base::ProductData data,
              const math::SumOf<T>* partial) {
   const Member member(groups);
-  JoinChain();
+  GridDependencySync();
   math::SumOf<T> sum = 0;
 #pragma unroll 16
   for (unsigned part = member.lane; part < parts && member.group < groups.count;
@@ -220,8 +221,8 @@ Groups GroupsOfRows(const base::ProductLayout& layout) {
   const auto turns = ReadsPacks(layout) ? CeilDiv<std::int64_t>(bytes / kPackBytes, kUnroll)
                                         : CeilDiv<std::int64_t>(layout.size(kDepth), 2 * kUnroll);
   const std::int64_t wanted = CeilDiv(kWantedThreads, layout.outputs());
-  const unsigned lanes =
-      LanesFor(std::min(turns, std::max({std::int64_t{kTeam}, wanted, turns / 8})), kThreads);
+  const unsigned lanes = LanesFor(
+      std::min(turns, std::max({std::int64_t{kLogicalWarp}, wanted, turns / 8})), kThreads);
   // A part has at least two turns, or it would not pay for the second kernel.
   return {layout, lanes,
           std::clamp<std::int64_t>(turns / lanes / 2, 1, CeilDiv<std::int64_t>(wanted, lanes))};
@@ -249,7 +250,7 @@ PartialSums::PartialSums(const base::ProductLayout& layout, std::int64_t parts,
 void PartialSums::Finish(const core::Context& context, const base::ProductData& data) const {
   if (!groups_) return;
   math::VisitFloatOrWord(dtype_, [&]<class T>(T) {
-    Launch(context, AddParts<T>, Early(GridOf(*groups_)), *groups_, static_cast<unsigned>(parts_),
+    Launch(context, AddParts<T>, WithPdl(GridOf(*groups_)), *groups_, static_cast<unsigned>(parts_),
            data, static_cast<const math::SumOf<T>*>(In(context)));
   });
 }
@@ -261,8 +262,8 @@ bool Dots::Serves(const base::ProductLayout& layout) {
   const bool lies_along =
       layout.IsDense(matrix, kDepth) ||
       std::abs(layout.stride(matrix, kDepth)) < std::abs(layout.stride(matrix, across));
-  return std::min(layout.size(kRow), layout.size(kColumn)) == 1 && bytes >= kFewestBytes &&
-         (lies_along || layout.outputs() == 1) && layout.outputs() < kMostBlocks;
+  return std::min(layout.size(kRow), layout.size(kColumn)) == 1 && bytes >= kMinBytes &&
+         (lies_along || layout.outputs() == 1) && layout.outputs() < kMaxBlocks;
 }
 
 Dots::Dots(const base::ProductLayout& layout, core::Workspace& workspace)

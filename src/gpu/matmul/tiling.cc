@@ -17,10 +17,10 @@ using Extents = std::array<int, 4>;
 
 // For the tiles of both factors: enough loads in flight, and room for 8 blocks on a processor.
 constexpr std::int64_t kFactorBytes = 20 << 10;
-constexpr int kMostSharedBytes = 48 << 10;
+constexpr int kMaxSharedBytes = 48 << 10;
 // Of a long depth, a tile takes at least this much at a time.
 constexpr std::int64_t kDepthBytes = 128;
-constexpr std::int64_t kMostSlices = 32;
+constexpr std::int64_t kMaxSlices = 32;
 // A few times what a device runs at once.
 constexpr std::int64_t kWantedBlocks = 2048;
 
@@ -116,7 +116,7 @@ Tiling TileProduct(const base::ProductLayout& layout) {
   Tiling tiling{};
   // `out` takes the place of the factors once they are used up, and the addend comes last.
   for (std::int64_t budget = kFactorBytes;
-       tiling.shared_bytes == 0 || tiling.shared_bytes + tiling.addend_bytes > kMostSharedBytes;
+       tiling.shared_bytes == 0 || tiling.shared_bytes + tiling.addend_bytes > kMaxSharedBytes;
        budget /= 2) {
     tiling.tile = ChooseTile(layout, budget);
     int out = 0;
@@ -143,8 +143,8 @@ Tiling TileProduct(const base::ProductLayout& layout) {
   tiling.parts = Divider(parts);
   tiling.blocks = tiles * parts;
   // A grid that is too large is refused at the launch.
-  tiling.row_tiles = Divider(std::min(counts[kRow], kMostBlocks * 2));
-  tiling.column_tiles = Divider(std::min(counts[kColumn], kMostBlocks * 2));
+  tiling.row_tiles = Divider(std::min(counts[kRow], kMaxBlocks * 2));
+  tiling.column_tiles = Divider(std::min(counts[kColumn], kMaxBlocks * 2));
 
   tiling.cell_rows = Divider(CeilDiv(tile[kRow], kCell));
   tiling.cell_columns = Divider(CeilDiv(tile[kColumn], kCell));
@@ -152,7 +152,7 @@ Tiling TileProduct(const base::ProductLayout& layout) {
       std::int64_t{tile[kBatch]} * tiling.cell_rows.divisor() * tiling.cell_columns.divisor();
   // Joining the slices costs as much as a few steps of depth.
   const std::int64_t slices =
-      PowerBelow(std::min({kTileThreads / cells, kMostSlices, std::int64_t{tile[kDepth] / 8}}));
+      PowerBelow(std::min({kTileThreads / cells, kMaxSlices, std::int64_t{tile[kDepth] / 8}}));
   tiling.slice_bits = std::countr_zero(static_cast<std::uint64_t>(slices));
   return tiling;
 }

@@ -11,11 +11,11 @@ struct Prefix {
 };
 
 template <class T>
-__device__ T TeamInclusiveSum(T value) {
+__device__ T WarpInclusiveSum(T value) {
 #pragma unroll
-  for (unsigned distance = 1; distance < kTeam; distance *= 2) {
+  for (unsigned distance = 1; distance < kLogicalWarp; distance *= 2) {
     const T other = ShuffleUp(value, distance);
-    if (TeamLane() >= distance) value += other;
+    if (LaneId() >= distance) value += other;
   }
   return value;
 }
@@ -23,15 +23,15 @@ __device__ T TeamInclusiveSum(T value) {
 // All threads must call it, and pass a barrier before they call it again.
 template <class T>
 __device__ Prefix<T> BlockPrefixSum(T value) {
-  __shared__ T totals[kMostTeams];
-  const T inclusive = TeamInclusiveSum(value);
-  if (TeamLane() == kTeam - 1) totals[TeamIndex()] = inclusive;
+  __shared__ T totals[kMaxWarps];
+  const T inclusive = WarpInclusiveSum(value);
+  if (LaneId() == kLogicalWarp - 1) totals[WarpId()] = inclusive;
   __syncthreads();
-  const T total = TeamLane() < blockDim.x / kTeam ? totals[TeamLane()] : T{0};
-  const T through = TeamInclusiveSum(total);
-  const unsigned first = TeamStart();
-  return {Shuffle(through - total, first + TeamIndex()) + inclusive - value,
-          Shuffle(through, first + kTeam - 1)};
+  const T total = LaneId() < blockDim.x / kLogicalWarp ? totals[LaneId()] : T{0};
+  const T through = WarpInclusiveSum(total);
+  const unsigned first = FirstPhysicalLane();
+  return {Shuffle(through - total, first + WarpId()) + inclusive - value,
+          Shuffle(through, first + kLogicalWarp - 1)};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

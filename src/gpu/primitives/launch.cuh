@@ -18,12 +18,12 @@ struct Grid {
   unsigned threads = kThreads;
   std::size_t shared_bytes = 0;
   // Whether it may be launched while the kernel before still runs, which hides the gap between
-  // them. Its threads must all call `JoinChain` before they touch global memory.
-  bool is_early = false;
+  // them. Its threads must all call `GridDependencySync` before they touch global memory.
+  bool enable_pdl = false;
 };
 
-inline Grid Early(Grid grid) {
-  grid.is_early = true;
+inline Grid WithPdl(Grid grid) {
+  grid.enable_pdl = true;
   return grid;
 }
 
@@ -32,10 +32,10 @@ template <class... Parameters>
 void Launch(const core::Context& context, void (*kernel)(Parameters...), Grid grid,
             const std::type_identity_t<Parameters>&... arguments) {
   if (grid.blocks == 0) return;
-  if (grid.blocks * grid.threads > kMostThreads)
+  if (grid.blocks * grid.threads > kMaxThreads)
     core::ThrowVendorError(context.op, "launch a kernel", "the tensor is too large");
   Check(LaunchKernel(kernel, static_cast<unsigned>(grid.blocks), grid.threads, grid.shared_bytes,
-                     grid.is_early, context.stream, arguments...),
+                     grid.enable_pdl, context.stream, arguments...),
         "launch a kernel", context.op);
 }
 
@@ -46,7 +46,7 @@ inline void ZeroBytes(const core::Context& context, void* memory, std::size_t si
 
 // The grid for `ForEachTile`.
 inline Grid TileGrid(std::int64_t count, int unroll) {
-  return {std::min(math::CeilDiv(count, std::int64_t{kThreads} * unroll), kMostBlocks)};
+  return {std::min(math::CeilDiv(count, std::int64_t{kThreads} * unroll), kMaxBlocks)};
 }
 
 // Shares out `count` items in tiles of `kUnroll` for each thread. `body(first)` handles the items
@@ -55,7 +55,7 @@ template <int kUnroll, class Count, class Body>
 __device__ __forceinline__ void ForEachTile(Count count, const Body& body) {
   constexpr Count kTile = Count{kThreads} * kUnroll;
   Count first = blockIdx.x * kTile + threadIdx.x;
-  if constexpr (sizeof(Count) == 4) {  // Such a count never needs more than `kMostBlocks`.
+  if constexpr (sizeof(Count) == 4) {  // Such a count never needs more than `kMaxBlocks`.
     if (first < count) body(first);
   } else {
     for (; first < count; first += gridDim.x * kTile) body(first);

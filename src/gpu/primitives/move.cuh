@@ -72,7 +72,7 @@ class Runs {
   int unit_shift() const { return std::countr_zero(bits_) - std::countr_zero(element_size_); }
   // Whether one keeps a warp busy.
   bool AreLong() const {
-    return length_ >> unit_shift() > std::int64_t{kSmallestWarp} * RunUnroll(unit_bytes()) / 2;
+    return length_ >> unit_shift() > std::int64_t{kMinWarpSize} * RunUnroll(unit_bytes()) / 2;
   }
 
  private:
@@ -111,7 +111,7 @@ __global__ void __launch_bounds__(kThreads)
               const core::Operand filler, const std::uint64_t* const proceed) {
   using Count = typename Router::Count;
   constexpr int kUnroll = kMoveUnroll<Unit, Count>;
-  JoinChain();
+  GridDependencySync();
   if (IsStopped(proceed)) return;
   const Unit fill = FillUnit<Unit, Router>(filler);
   typename Router::Trouble trouble{};
@@ -160,8 +160,8 @@ __global__ void __launch_bounds__(kStreamingThreads)
              const int unit_shift, const core::Operand filler, const std::uint64_t* const proceed) {
   using Count = typename Router::Count;
   constexpr int kUnroll = RunUnroll(sizeof(Unit));
-  constexpr int kStep = kSmallestWarp;  // What `shares` has for runs this long.
-  JoinChain();
+  constexpr int kStep = kMinWarpSize;  // What `shares` has for runs this long.
+  GridDependencySync();
   if (shares.IsIdle() || IsStopped(proceed)) return;
   const RowShares::Share share = shares.Own<kUnroll>();
   if (share.first >= run_units) return;
@@ -199,12 +199,12 @@ void Move(const core::Context& context, const Router& router, std::int64_t count
     if (runs.AreLong()) {
       if (const auto shares =
               RowShares::Plan(count / runs.length(), run_units, RunUnroll(sizeof(Unit)))) {
-        return Launch(context, MoveRuns<Unit, Router>, Early(shares->grid()), router, *shares,
+        return Launch(context, MoveRuns<Unit, Router>, WithPdl(shares->grid()), router, *shares,
                       static_cast<std::uint32_t>(run_units), shift, filler, context.proceed);
       }
     }
     Launch(context, MoveUnits<Unit, Router>,
-           Early(TileGrid(count >> shift, kMoveUnroll<Unit, Count>)), router,
+           WithPdl(TileGrid(count >> shift, kMoveUnroll<Unit, Count>)), router,
            static_cast<Count>(count >> shift), shift, filler, context.proceed);
   };
   if (runs.unit_bytes() == kPackBytes) return launch(Pack<std::uint64_t, kPackBytes / 8>{});

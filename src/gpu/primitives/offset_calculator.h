@@ -13,11 +13,11 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // The integers that a kernel counts and addresses with, and the most axes that it takes. Few
 // layouts keep more than six, and small parameters launch sooner.
-template <class CountType, class OffsetType, std::size_t kMostAxes>
+template <class CountType, class OffsetType, std::size_t kMaxAxes>
 struct Width {
   using Count = CountType;
   using Offset = OffsetType;
-  static constexpr std::size_t kRank = kMostAxes;
+  static constexpr std::size_t kRank = kMaxAxes;
 
   static bool Fits(const core::Layout& layout) {
     return layout.rank() <= kRank && (sizeof(Count) == 8 || core::Fits32Bits(layout.count())) &&
@@ -25,27 +25,28 @@ struct Width {
   }
 };
 
-using Narrow = Width<std::uint32_t, std::int32_t, 6>;
-using Wide = Width<std::uint64_t, std::int64_t, Tensor::kMaxRank>;
+using Index32 = Width<std::uint32_t, std::int32_t, 6>;
+using Index64 = Width<std::uint64_t, std::int64_t, Tensor::kMaxRank>;
 // For kernels that find a row or a tile once for many elements, and so address all memory for free.
-using Coarse = Width<std::uint32_t, std::int64_t, 6>;
+using Index32Offset64 = Width<std::uint32_t, std::int64_t, 6>;
 
-// Calls `visitor` with a `Narrow`, or else an `Other`.
-template <class Other = Wide, class Visitor>
-auto VisitWidth(bool is_narrow, const Visitor& visitor) {
-  return is_narrow ? visitor(Narrow{}) : visitor(Other{});
+// Calls `visitor` with a `Index32`, or else an `Other`.
+template <class Other = Index64, class Visitor>
+auto VisitIndexWidth(bool fits_32_bits, const Visitor& visitor) {
+  return fits_32_bits ? visitor(Index32{}) : visitor(Other{});
 }
 
 // Turns a position in a `Layout` into the offsets of its first `kOperands` operands.
 template <class W, std::size_t kOperands = core::kMaxOperands>
-class Indexer {
+class OffsetCalculator {
  public:
   using Count = typename W::Count;
   using Offset = typename W::Offset;
   using Offsets = std::array<Offset, kOperands>;
 
-  Indexer() = default;
-  explicit Indexer(const core::Layout& layout) : inner_count_(static_cast<int>(layout.rank()) - 1) {
+  OffsetCalculator() = default;
+  explicit OffsetCalculator(const core::Layout& layout)
+      : inner_count_(static_cast<int>(layout.rank()) - 1) {
     for (std::size_t d = 0; d + 1 < layout.rank(); ++d) {
       inner_[d] = {math::Divider<Count>(layout.axes()[d].size), Narrowed(layout.axes()[d].strides)};
     }

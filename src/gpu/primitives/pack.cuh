@@ -44,12 +44,12 @@ struct alignas(kSize * sizeof(T) < kPackBytes ? kSize * sizeof(T) : kPackBytes) 
     if constexpr (kWords == 1) {
       *reinterpret_cast<std::uint32_t*>(to) = words[0];
     } else if constexpr (kWords == 2) {
-      StoreWhole(reinterpret_cast<uint2*>(to), uint2{words[0], words[1]});
+      StoreVector(reinterpret_cast<uint2*>(to), uint2{words[0], words[1]});
     } else {
 #pragma unroll
       for (int w = 0; w < kWords; w += 4) {
-        StoreWhole(reinterpret_cast<uint4*>(to) + w / 4,
-                   uint4{words[w], words[w + 1], words[w + 2], words[w + 3]});
+        StoreVector(reinterpret_cast<uint4*>(to) + w / 4,
+                    uint4{words[w], words[w + 1], words[w + 2], words[w + 3]});
       }
     }
   }

@@ -29,7 +29,7 @@ class RowShares {
         std::max(math::CeilDiv(items_per_row, unroll), std::min<std::int64_t>(items_per_row, 4));
     RowShares shares;
     shares.step_ =
-        std::bit_ceil(static_cast<std::uint32_t>(std::min<std::int64_t>(wanted, kSmallestWarp)));
+        std::bit_ceil(static_cast<std::uint32_t>(std::min<std::int64_t>(wanted, kMinWarpSize)));
     const std::int64_t per_row =
         math::CeilDiv(items_per_row, std::int64_t{shares.step_} * unroll) * shares.step_;
     if (!core::Fits32Bits(items_per_row) || !core::Fits32Bits(per_row * rows)) return std::nullopt;

@@ -18,7 +18,7 @@ __device__ void StoreUnit(Word* to, Word unit) {
 }
 
 __device__ inline void StoreUnit(uint4* to, uint4 unit) {
-  StoreWhole(to, uint4{unit.x, unit.y, unit.z, unit.w});
+  StoreVector(to, uint4{unit.x, unit.y, unit.z, unit.w});
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

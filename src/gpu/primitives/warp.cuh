@@ -1,7 +1,8 @@
 #pragma once
 
-// A team is 32 neighbouring lanes: a whole warp, or half of a wide one. Algorithms whose register
-// arrays and masks depend on the number of lanes work in teams, and are the same for every vendor.
+// A logical warp is 32 neighbouring lanes: a warp on NVIDIA, and half of a 64-wide wavefront on
+// AMD. Algorithms whose register arrays and masks depend on the number of lanes use it, and so are
+// the same for every vendor. In src/gpu, "warp" means this unless it says "physical".
 
 #include <array>
 #include <bit>
@@ -11,18 +12,18 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-inline constexpr unsigned kTeam = kSmallestWarp;
-inline constexpr unsigned kMostTeams = 1024 / kTeam;
+inline constexpr unsigned kLogicalWarp = kMinWarpSize;
+inline constexpr unsigned kMaxWarps = 1024 / kLogicalWarp;
 
-__device__ inline unsigned TeamLane() { return threadIdx.x % kTeam; }
-__device__ inline unsigned TeamIndex() { return threadIdx.x / kTeam; }
+__device__ inline unsigned LaneId() { return threadIdx.x % kLogicalWarp; }
+__device__ inline unsigned WarpId() { return threadIdx.x / kLogicalWarp; }
 
-// The lane of the warp at which this team begins.
-__device__ inline unsigned TeamStart() { return threadIdx.x % WarpSize() & kTeam; }
+// The lane of the physical warp at which this logical warp begins.
+__device__ inline unsigned FirstPhysicalLane() { return threadIdx.x % WarpSize() & kLogicalWarp; }
 
-// This team's part of a mask of the warp's lanes.
-__device__ inline std::uint32_t OfTeam(std::uint64_t lanes) {
-  return static_cast<std::uint32_t>(lanes >> TeamStart());
+// This logical warp's bits of a ballot of the physical warp.
+__device__ inline std::uint32_t OwnWarpBits(std::uint64_t lanes) {
+  return static_cast<std::uint32_t>(lanes >> FirstPhysicalLane());
 }
 
 // Passes a value of any type through `shuffle`, in words of 32 bits.
@@ -40,16 +41,16 @@ __device__ __forceinline__ T ShuffleWords(const T& value, const Shuffler& shuffl
 
 // Combines the lanes' values, and gives the result to all.
 template <class T, class Combine>
-__device__ T TeamReduce(T value, const Combine& combine) {
+__device__ T WarpReduce(T value, const Combine& combine) {
 #pragma unroll
-  for (unsigned distance = 1; distance < kTeam; distance *= 2)
+  for (unsigned distance = 1; distance < kLogicalWarp; distance *= 2)
     value = combine(value, ShuffleXor(value, distance));
   return value;
 }
 
 template <class T>
-__device__ T TeamMin(T value) {
-  return TeamReduce(value, [](T a, T b) { return b < a ? b : a; });
+__device__ T WarpMin(T value) {
+  return WarpReduce(value, [](T a, T b) { return b < a ? b : a; });
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

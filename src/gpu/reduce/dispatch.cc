@@ -34,7 +34,7 @@ constexpr std::int64_t kDeepest = 8;
 // A second kernel takes about as long as this many steps.
 constexpr std::int64_t kStepsPerLaunch = 4;
 constexpr std::int64_t kWidestWarp = 64;
-constexpr std::int64_t kMostOwners = INT32_MAX;
+constexpr std::int64_t kMaxOwners = INT32_MAX;
 
 // The power of two that covers `count`, up to `limit`.
 std::int64_t Covering(std::int64_t count, std::int64_t limit) {
@@ -60,7 +60,7 @@ std::int64_t ElementsOf(const ReducedLayout& layout) {
 }
 
 bool ReadsColumns(const ReducedLayout& layout) {
-  if (layout.kept.count() > kMostOwners) return true;
+  if (layout.kept.count() > kMaxOwners) return true;
   // A tiny call would leave most threads idle, and two columns half of a thread's work.
   if (core::IsSmallCall(ElementsOf(layout), 32)) return false;
   if (layout.reduced.inner().size <= kShortRow) return layout.kept.count() > 1;
@@ -81,7 +81,7 @@ Reducer::Reducer(const ReducedLayout& layout, const math::Recipe& recipe,
   const core::Axis& line = layout.kept.inner();
   const std::int64_t owners_per_line = CeilDiv(line.size, reads_columns_ ? kColumnsPerThread : 1);
   const std::int64_t owners = outputs_ / line.size * owners_per_line;
-  if (owners > kMostOwners)
+  if (owners > kMaxOwners)
     core::ThrowVendorError(kBackendName, "plan a reduction", "the output is too large");
   lines_ = {static_cast<std::uint32_t>(owners),
             math::Divider<std::uint32_t>(owners_per_line),
@@ -94,7 +94,7 @@ Reducer::Reducer(const ReducedLayout& layout, const math::Recipe& recipe,
   sweep_.length = math::Divider<std::uint64_t>(run.size);
   sweep_.stride = run.strides[ReducedLayout::kInput];
   sweep_.index_stride = run.strides[ReducedLayout::kIndex];
-  sweep_.runs = Indexer<Wide, 2>(layout.reduced.Outer());
+  sweep_.runs = OffsetCalculator<Index64, 2>(layout.reduced.Outer());
 
   const Appetite appetite = AppetiteOf(recipe);
   ShapeChunks(layout, appetite);
@@ -143,11 +143,11 @@ void Reducer::ShareSteps() {
           ? kDeepest
           : std::clamp<std::int64_t>(steps / (kWantedThreads / threads), 1, kDeepest);
   const std::int64_t most_slices =
-      (reads_columns_ ? kMostColumnThreads : kThreads) >> sweep_.lane_bits;
+      (reads_columns_ ? kMaxColumnThreads : kThreads) >> sweep_.lane_bits;
   std::int64_t slices = 1 << Log2(std::clamp<std::int64_t>(steps / depth, 1, most_slices));
   bool is_split = steps > slices * std::max(2 * depth, kStepsPerLaunch);
   // Where the rows alone keep the GPU busy, one larger block for each saves the second kernel.
-  const std::int64_t largest = kMostRowThreads >> sweep_.lane_bits;
+  const std::int64_t largest = kMaxRowThreads >> sweep_.lane_bits;
   if (is_split && !reads_columns_ && steps <= std::min(largest * kDeepest, groups)) {
     slices = largest;
     is_split = false;
@@ -161,7 +161,7 @@ void Reducer::ShareSteps() {
   const std::int64_t tiles = CeilDiv(groups, threads_ >> sweep_.slice_bits);
   sweep_.steps_per_split = static_cast<unsigned>(is_split ? slices * depth : steps);
   sweep_.splits = static_cast<unsigned>(splits);
-  sweep_.tiles = math::Divider<std::uint32_t>(std::min(tiles, kMostBlocks));
+  sweep_.tiles = math::Divider<std::uint32_t>(std::min(tiles, kMaxBlocks));
   blocks_ = tiles * splits;
 }
 

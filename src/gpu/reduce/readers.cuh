@@ -39,13 +39,13 @@ struct Stint {
 // The outputs of an owner: `count` of them, `spacing` apart from `column` on.
 struct Owned {
   // They adjoin if they are read as packs. Otherwise the owners of a line take turns.
-  template <int kMost>
+  template <int kMax>
   __device__ static Owned By(const OutputLines& lines, std::uint32_t owner, bool adjoin) {
     const auto [line, place] = lines.owners_per_line.Divide(owner);
-    if (kMost == 1 || adjoin) return {line, std::int64_t{place} * kMost, 1, kMost};
+    if (kMax == 1 || adjoin) return {line, std::int64_t{place} * kMax, 1, kMax};
     Owned owned{line, place, lines.owners_per_line.divisor(), 1};
 #pragma unroll
-    for (int k = 1; k < kMost; ++k) owned.count += owned.Column(k) < lines.length ? 1 : 0;
+    for (int k = 1; k < kMax; ++k) owned.count += owned.Column(k) < lines.length ? 1 : 0;
     return owned;
   }
 
@@ -120,8 +120,8 @@ class RowReader {
   static constexpr int kPacks = kIsLaborious<R> ? 1 : 4;
   static constexpr int kLength = kPacks * kSize;
   static constexpr int kAdjacent = kSize;
-  static constexpr unsigned kMostThreads = kMostRowThreads;
-  static constexpr unsigned kFewestBlocks = 2;
+  static constexpr unsigned kMaxThreads = kMaxRowThreads;
+  static constexpr unsigned kMinBlocks = 2;
 
   __device__ RowReader(const Word* first, std::int64_t /*step*/, int /*count*/) : row_(first) {}
 
@@ -291,12 +291,12 @@ class RowReader {
   const Word* row_;
 };
 
-// Calls `visit(r)` for 1 to `kMost` rows. A loop with a `break` would not unroll for every vendor.
-template <int kMost, int kRow = 0, class Visit>
+// Calls `visit(r)` for 1 to `kMax` rows. A loop with a `break` would not unroll for every vendor.
+template <int kMax, int kRow = 0, class Visit>
 __device__ __forceinline__ void ForRows(int rows, const Visit& visit) {
   visit(kRow);
-  if constexpr (kRow + 1 < kMost) {
-    if (kRow + 1 < rows) ForRows<kMost, kRow + 1>(rows, visit);
+  if constexpr (kRow + 1 < kMax) {
+    if (kRow + 1 < rows) ForRows<kMax, kRow + 1>(rows, visit);
   }
 }
 
@@ -310,10 +310,10 @@ class ColumnReader {
                                  : sizeof(Word) == 4 ? 8
                                                      : 16;
   static constexpr int kAdjacent = 1;
-  static constexpr unsigned kMostThreads = kMostColumnThreads;
+  static constexpr unsigned kMaxThreads = kMaxColumnThreads;
   // Caps the registers, so that a processor holds as many blocks as it would if each took this much
   // of its shared memory: four or six on an H100.
-  static constexpr unsigned kFewestBlocks =
+  static constexpr unsigned kMinBlocks =
       kResidentBlocks * kResidentBytes /
       (sizeof(Word) == 8 || std::is_same_v<R, math::Moments<float>> ? 40 << 10 : 24 << 10);
 

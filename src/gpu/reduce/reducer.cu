@@ -36,19 +36,19 @@ __device__ typename R::Total OfOtherLane(const typename R::Total& total, unsigne
 
 // Merges the totals of the threads whose indices differ only from bit `low` to bit `high`, into the
 // first of them.
-template <unsigned kMostThreads, class R, int kCount>
+template <unsigned kMaxThreads, class R, int kCount>
 __device__ void MergeThreads(const R& reducer, typename R::Total (&totals)[kCount], unsigned low,
                              unsigned high) {
   using Total = typename R::Total;
   const unsigned end = 1U << high;
   unsigned distance = 1U << low;
 #pragma unroll 1
-  for (; distance < end && distance < kTeam; distance *= 2) {
+  for (; distance < end && distance < kLogicalWarp; distance *= 2) {
 #pragma unroll
     for (Total& total : totals) total = reducer.Merge(total, OfOtherLane<R>(total, distance));
   }
   if (distance >= end) return;
-  __shared__ Total shared[kCount][kMostThreads];
+  __shared__ Total shared[kCount][kMaxThreads];
 #pragma unroll
   for (int k = 0; k < kCount; ++k) shared[k][threadIdx.x] = totals[k];
   __syncthreads();
@@ -130,14 +130,14 @@ __device__ void WriteResults(const Sweep& sweep, const OutputLines& lines,
 }
 
 template <class R, class Reader>
-__global__ void __launch_bounds__(Reader::kMostThreads, Reader::kFewestBlocks)
+__global__ void __launch_bounds__(Reader::kMaxThreads, Reader::kMinBlocks)
     ReduceTiles(const TRIOPS_GRID_CONSTANT ReducedInput input, const R reducer,
                 const TRIOPS_GRID_CONSTANT ReducedOutputs all_outputs,
                 const TRIOPS_GRID_CONSTANT OutputLines lines,
                 const TRIOPS_GRID_CONSTANT Sweep sweep) {
   using Total = typename R::Total;
   constexpr int kOutputs = Reader::kOutputs;
-  JoinChain();
+  GridDependencySync();
   const auto field = [](unsigned low, unsigned high) {
     return (threadIdx.x & ((1U << high) - 1)) >> low;
   };
@@ -175,7 +175,7 @@ __global__ void __launch_bounds__(Reader::kMostThreads, Reader::kFewestBlocks)
       if (stint.left > 0) reader.Step(sweep, input, reducer, stint, totals);
     }
   }
-  MergeThreads<Reader::kMostThreads>(reducer, totals, sweep.column_bits, sweep.slice_bits);
+  MergeThreads<Reader::kMaxThreads>(reducer, totals, sweep.column_bits, sweep.slice_bits);
   if (owner >= lines.owners || field(sweep.column_bits, sweep.slice_bits) != 0) return;
   const auto position = static_cast<std::int32_t>(owner);
   const ReducedOutputs& outputs = OnDemand(all_outputs, position);
@@ -205,7 +205,7 @@ __global__ void __launch_bounds__(kThreads)
   const unsigned splits = output < lines.owners ? sweep.splits : 0;
   const Owned owned = Owned::By<1>(lines, output, true);
   Total total[1] = {reducer.Identity()};
-  JoinChain();
+  GridDependencySync();
 #pragma unroll 1
   for (unsigned first = lane; first < splits; first += kPartialsAtOnce * lanes) {
     Total partials[kPartialsAtOnce];
@@ -260,7 +260,7 @@ void Reducer::Run(const core::Context& context, const base::ReducedData& data) c
         OutputLines singly = lines_;
         singly.owners = static_cast<std::uint32_t>(outputs_);
         singly.owners_per_line = math::Divider<std::uint32_t>(lines_.length);
-        Launch(context, MergeSplits<R>, Early({math::CeilDiv(outputs_ * lanes, kThreads)}), input,
+        Launch(context, MergeSplits<R>, WithPdl({math::CeilDiv(outputs_ * lanes, kThreads)}), input,
                reducer, outputs, kThreadBits - static_cast<unsigned>(std::countr_zero(lanes)),
                singly, sweep_);
       });

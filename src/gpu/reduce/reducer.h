@@ -25,13 +25,13 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr int kColumnsPerThread = 4;
 // The largest blocks that read rows and columns.
-inline constexpr unsigned kMostRowThreads = 512;
-inline constexpr unsigned kMostColumnThreads = 128;
+inline constexpr unsigned kMaxRowThreads = 512;
+inline constexpr unsigned kMaxColumnThreads = 128;
 
 // The outputs, as lines along the innermost kept axis. An owner has one output, or up to four of
 // one line if it reads columns.
 struct OutputLines {
-  using Starts = Indexer<Width<std::uint32_t, std::int64_t, Tensor::kMaxRank>, 3>;
+  using Starts = OffsetCalculator<Width<std::uint32_t, std::int64_t, Tensor::kMaxRank>, 3>;
 
   std::uint32_t owners;
   math::Divider<std::uint32_t> owners_per_line;
@@ -60,7 +60,7 @@ struct Sweep {
   math::Divider<std::uint64_t> chunks;
   std::int64_t stride;
   std::int64_t index_stride;
-  Indexer<Wide, 2> runs;
+  OffsetCalculator<Index64, 2> runs;
 };
 
 class Reducer {

@@ -57,7 +57,7 @@ class HandlePool {
 
  private:
   // With this many waiting for their streams, which may be long gone, one is taken over.
-  static constexpr std::size_t kMostIdle = 64;
+  static constexpr std::size_t kMaxIdle = 64;
 
   static HandlePool& Instance() {
     static auto* const pool = new HandlePool;
@@ -92,7 +92,7 @@ class HandlePool {
       ++idle;
       oldest = entry;
     }
-    if (idle < kMostIdle || IsCapturing(context.stream)) return Create(context.op, context.device);
+    if (idle < kMaxIdle || IsCapturing(context.stream)) return Create(context.op, context.device);
     Check(TRIOPS_GPU(DeviceSynchronize)(), "synchronise");
     return oldest;
   }

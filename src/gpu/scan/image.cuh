@@ -165,15 +165,15 @@ __device__ void LoadImage(const TileMover& mover, void* input, DataType from, Da
   if (from != to || (sizeof(T) < 4 && !mover.MovesPacks(input, image)))
     return mover.LoadConverted(input, from, to, image);
   mover.ForEachUnit(static_cast<Word*>(input), reinterpret_cast<Word*>(image),
-                    [](const auto* source, auto* target) { CopyToShared(target, source); });
-  AwaitCopies();
+                    [](const auto* source, auto* target) { CopyAsync(target, source); });
+  WaitForAsyncCopies();
 }
 
 template <class T>
 __device__ void StoreImage(const TileMover& mover, T* out, T* image) {
   using Word = math::WordOf<T>;
   mover.ForEachUnit(reinterpret_cast<Word*>(out), reinterpret_cast<Word*>(image),
-                    [](auto* target, const auto* source) { StoreOnce(target, *source); });
+                    [](auto* target, const auto* source) { StoreStreaming(target, *source); });
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

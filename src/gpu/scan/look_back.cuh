@@ -32,7 +32,7 @@ struct ScanNode {
   __device__ void Publish(Total total) {
     const auto bits = std::bit_cast<Bits>(total);
 #pragma unroll
-    for (int w = 0; w < kWords; ++w) StoreFresh(&words[w], kReady | bits[w]);
+    for (int w = 0; w < kWords; ++w) StoreRelaxed(&words[w], kReady | bits[w]);
   }
 
   __device__ Total Await() const {
@@ -41,7 +41,7 @@ struct ScanNode {
       std::uint64_t ready = kReady;
 #pragma unroll
       for (int w = 0; w < kWords; ++w) {
-        const std::uint64_t word = LoadFresh(&words[w]);
+        const std::uint64_t word = LoadRelaxed(&words[w]);
         bits[w] = static_cast<std::uint32_t>(word);
         ready &= word;
       }

@@ -183,7 +183,7 @@ class Scan final : public core::WithWorkspace<Key> {
  public:
   Scan(const Tensor& input, std::int64_t dim, const Tensor& out)
       : Scan::WithWorkspace(input, dim, out) {
-    if (tiling_.count > ScanTiling::kMostTiles)
+    if (tiling_.count > ScanTiling::kMaxTiles)
       core::ThrowVendorError(Key::kName, "plan the scan", "the tensor is too large");
   }
 
@@ -205,10 +205,10 @@ class Scan final : public core::WithWorkspace<Key> {
       call.tickets = reinterpret_cast<unsigned*>(words);
       call.nodes = words + kTicketWords;
     }
-    for (std::int64_t first = 0; first < tiling_.count; first += kMostBlocks) {
+    for (std::int64_t first = 0; first < tiling_.count; first += kMaxBlocks) {
       call.first_tile = static_cast<std::uint32_t>(first);
       Launch(context, kernel,
-             {std::min(tiling_.count - first, kMostBlocks), kThreads, tiling_.shared_bytes}, call,
+             {std::min(tiling_.count - first, kMaxBlocks), kThreads, tiling_.shared_bytes}, call,
              tiling_);
     }
   }

@@ -26,22 +26,22 @@ struct ShortLines {
     if (input.dtype() != out.dtype() || !core::IsSmallCall(out.numel(), 2)) return std::nullopt;
     const auto lines = base::RowLayout::Of(input, dim, {&out});
     const core::Layout along({core::Axis{lines.length, lines.steps}});
-    if (lines.length > kTeam * kLongestStretch || !Narrow::Fits(lines.starts) ||
+    if (lines.length > kLogicalWarp * kLongestStretch || !Index32::Fits(lines.starts) ||
         !core::Fits32Bits(lines.starts.Span() + along.Span()))
       return std::nullopt;
     const auto length = static_cast<unsigned>(lines.length);
-    const unsigned lanes = std::min(std::bit_ceil(math::CeilDiv(length, 2)), kTeam);
+    const unsigned lanes = std::min(std::bit_ceil(math::CeilDiv(length, 2)), kLogicalWarp);
     return ShortLines{static_cast<unsigned>(lines.count()),
                       static_cast<unsigned>(std::countr_zero(lanes)),
                       static_cast<int>(length),
                       static_cast<int>(math::CeilDiv(length, lanes)),
                       static_cast<int>(lines.steps[0]),
                       static_cast<int>(lines.steps[1]),
-                      Indexer<Narrow, 2>(lines.starts)};
+                      OffsetCalculator<Index32, 2>(lines.starts)};
   }
 
   Grid grid() const {
-    return Early({math::CeilDiv(count << lane_bits, kStreamingThreads), kStreamingThreads});
+    return WithPdl({math::CeilDiv(count << lane_bits, kStreamingThreads), kStreamingThreads});
   }
 
   unsigned count;
@@ -49,7 +49,7 @@ struct ShortLines {
   int length;
   int stretch;
   int input_step, out_step;
-  Indexer<Narrow, 2> starts;
+  OffsetCalculator<Index32, 2> starts;
 };
 
 template <class Fold, class T>
@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   };
 
   T elements[ShortLines::kLongestStretch] = {};
-  JoinChain();
+  GridDependencySync();
   for_stretch([&](int i) { elements[i] = input[start[0] + (first + i) * lines.input_step]; });
   Total own = Math::Identity();
   for_stretch([&](int i) { own = Math::Append(own, elements[i]); });

@@ -19,15 +19,15 @@ constexpr std::size_t kOut = base::ScanLayout::kOut;
 constexpr std::int64_t kEnoughTiles = 512;
 // A tile of long lines is a cache line wide, or two where they straddle. With more columns than
 // this, too few slices would be left to look back with.
-constexpr std::int64_t kMostChainedColumns = 64;
+constexpr std::int64_t kMaxChainedColumns = 64;
 // A wider tree has more threads asking for nodes that are not there yet, and is slower.
-constexpr unsigned kMostRadixBits = 5;
+constexpr unsigned kMaxRadixBits = 5;
 // From about twice as far ahead, lines leave the cache before their tile reads them.
 constexpr std::int64_t kBytesAhead = 2 << 20;
 // With fewer, most tiles start at once, and there is nothing to get ahead of.
-constexpr std::int64_t kFewestAnnouncedTiles = 2048;
+constexpr std::int64_t kMinAnnouncedTiles = 2048;
 // With fewer, padding would take much of the image, and threads seldom meet in a bank anyway.
-constexpr std::uint32_t kFewestPaddedColumns = 8;
+constexpr std::uint32_t kMinPaddedColumns = 8;
 
 ScanTiling::Side SideOf(const core::Axis& axis) {
   return {axis.size, {axis.strides[0], axis.strides[1]}, 1};
@@ -35,10 +35,10 @@ ScanTiling::Side SideOf(const core::Axis& axis) {
 
 // The columns of a tile of long lines.
 std::int64_t ChainedWidth(std::int64_t columns, int size) {
-  const std::int64_t line = std::min(std::int64_t{kLineBytes} / size, kMostChainedColumns);
+  const std::int64_t line = std::min(std::int64_t{kLineBytes} / size, kMaxChainedColumns);
   if (columns % line == 0) return line;
-  if (columns <= kMostChainedColumns) return columns;
-  const std::int64_t groups = CeilDiv(columns, std::min(2 * line, kMostChainedColumns));
+  if (columns <= kMaxChainedColumns) return columns;
+  const std::int64_t groups = CeilDiv(columns, std::min(2 * line, kMaxChainedColumns));
   const std::int64_t unit = columns * size % kPackBytes == 0 ? kPackBytes / size : 1;
   return CeilDiv(columns / unit, groups) * unit;
 }
@@ -56,7 +56,7 @@ ScanTiling::ScanTiling(const base::ScanLayout& layout, Bytes bytes)
 
   const auto groups = [](const Side& side) { return CeilDiv(side.size, side.step); };
   count = groups(columns) * groups(along) * groups(rows) * layout.sheets.count();
-  if (count > kMostTiles) return;
+  if (count > kMaxTiles) return;
   column_groups = math::Divider<std::uint32_t>(groups(columns));
   pieces = math::Divider<std::uint32_t>(groups(along));
   row_groups = math::Divider<std::uint32_t>(groups(rows));
@@ -65,7 +65,7 @@ ScanTiling::ScanTiling(const base::ScanLayout& layout, Bytes bytes)
   by_items = math::Divider<std::uint32_t>(items);
 
   // An odd pitch spreads a walk down the columns over the banks.
-  const bool pads = columns.step >= kFewestPaddedColumns && (IsTurned(kInput) || IsTurned(kOut));
+  const bool pads = columns.step >= kMinPaddedColumns && (IsTurned(kInput) || IsTurned(kOut));
   pitch = columns.step | (pads ? 1 : 0);
   shared_bytes = std::size_t{rows.step} * along.step * pitch * bytes.out + kPackBytes;
   input_walk = WalkOf(kInput, bytes.out);
@@ -73,7 +73,7 @@ ScanTiling::ScanTiling(const base::ScanLayout& layout, Bytes bytes)
   PlanAnnouncements(bytes);
 
   if (!IsChained()) return;
-  radix_bits = std::min<unsigned>(std::bit_width(slices) - 1, kMostRadixBits);
+  radix_bits = std::min<unsigned>(std::bit_width(slices) - 1, kMaxRadixBits);
   node_count = count * columns.step;
 }
 
@@ -121,7 +121,7 @@ void ScanTiling::PlanAnnouncements(Bytes bytes) {
   const std::int64_t run = (walk.is_flat ? tile_elements : walk.inner.divisor()) * bytes.input;
   // Narrow elements that come one by one take so long that their lines would be gone again.
   const bool pays = walk.is_flat || walk.has_packs || (walk.inner_stride == 1 && bytes.out >= 4);
-  if (!pays || run < kLineBytes / 4 || count < kFewestAnnouncedTiles) return;
+  if (!pays || run < kLineBytes / 4 || count < kMinAnnouncedTiles) return;
   ahead =
       static_cast<std::uint32_t>(std::min(CeilDiv(kBytesAhead, tile_elements * bytes.out), count));
   announcers = static_cast<std::uint32_t>(count) - ahead;

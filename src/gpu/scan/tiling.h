@@ -43,7 +43,7 @@ struct TileWalk {
 
 struct ScanTiling {
   // So many hold terabytes, unless nearly all axes are tiny and cannot be merged.
-  static constexpr std::int64_t kMostTiles = 1 << 30;
+  static constexpr std::int64_t kMaxTiles = 1 << 30;
 
   struct Bytes {
     int input;  // Of an element.
@@ -102,7 +102,7 @@ struct ScanTiling {
   math::Divider<std::uint32_t> lines_per_run;
 
   TileWalk input_walk{}, out_walk{};
-  Indexer<Width<std::uint32_t, std::int64_t, Tensor::kMaxRank>, 2> sheets;
+  OffsetCalculator<Width<std::uint32_t, std::int64_t, Tensor::kMaxRank>, 2> sheets;
 
  private:
   void ChooseSides(Bytes bytes, std::int64_t elements);

@@ -36,7 +36,7 @@ struct Pushing {
         per_block(kTile * TilesOfBlock(count, length)),
         may_crowd(walk.inner().strides[kIndex] != 0 || walk.inner().size < per_block / 16) {}
 
-  Indexer<Far, 3> walk;
+  OffsetCalculator<Far, 3> walk;
   std::int64_t count;
   std::int64_t target_step;
   std::int64_t per_block;
@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(kThreads)
   __shared__ Value values[1 << kSlotBits];
   __shared__ bool has_repeats;
   if (threadIdx.x == 0) has_repeats = false;
-  JoinChain();
+  GridDependencySync();
   op.Prepare();
   __syncthreads();
   const auto takes = [&](unsigned slot, Place place) {
@@ -133,8 +133,8 @@ __global__ void __launch_bounds__(kThreads)
       // Even shared memory is slow if a whole warp has one place.
       const bool are_alike = Ballot(place != Shuffle(place, 0)) == 0;
       if (are_alike)
-        value[u] = TeamReduce(value[u], [](Value a, Value b) { return Op::Combine(a, b); });
-      if (!is_good || (are_alike && TeamLane() != 0)) continue;
+        value[u] = WarpReduce(value[u], [](Value a, Value b) { return Op::Combine(a, b); });
+      if (!is_good || (are_alike && LaneId() != 0)) continue;
       const unsigned hash = static_cast<unsigned>(place) * 0x9e3779b1U;
       unsigned slot = hash >> (32 - kSlotBits);
       if (takes(slot, place) || takes(slot = (hash * 0x85ebca6bU) >> (32 - kSlotBits), place)) {
@@ -156,8 +156,8 @@ __global__ void __launch_bounds__(kThreads)
 template <class Op>
 void Push(const core::Context& context, const Pushing& pushing, const Indices& indices,
           const Op& op) {
-  Launch(context, PushTiles<Op>, Early({math::CeilDiv(pushing.count, pushing.per_block)}), pushing,
-         indices, op);
+  Launch(context, PushTiles<Op>, WithPdl({math::CeilDiv(pushing.count, pushing.per_block)}),
+         pushing, indices, op);
 }
 
 // The fourth operand of a walk over the targets.
@@ -173,7 +173,7 @@ struct WinnerRouter {
 
   struct Probed {
     std::uint64_t loaded;
-    typename Indexer<W>::Offsets at;
+    typename OffsetCalculator<W>::Offsets at;
   };
 
   __device__ Probed Probe(Count position) const {
@@ -198,7 +198,7 @@ struct WinnerRouter {
 
   __device__ void Report(const BadIndex& /*bad*/) const {}  // The claims have done that.
 
-  Indexer<W> walk;
+  OffsetCalculator<W> walk;
   bool walks_targets;
   Indices indices;
   const unsigned* winners;
@@ -274,8 +274,8 @@ Writer WriteWinners(const ScatterLayout& layout, core::Workspace& workspace) {
   const Layout bytes = InBytes(walk, layout.dtype);
   const bool is_lone = claims.count <= claims.per_block && TargetsOf(layout) <= 16 * kTile;
 
-  return VisitWidth<Far>(Narrow::Fits(bytes), [&]<class W>(W) {
-    const Indexer<W> indexer(bytes);
+  return VisitIndexWidth<Far>(Index32::Fits(bytes), [&]<class W>(W) {
+    const OffsetCalculator<W> indexer(bytes);
     const auto run = [=](const core::Context& context, const ScatterLayout::Data& data) {
       const Indices indices = IndicesOf(context, layout, data);
       if (!is_lone) ZeroBytes(context, winners.In(context), TargetsOf(layout) * sizeof(unsigned));

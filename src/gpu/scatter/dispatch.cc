@@ -29,13 +29,13 @@ bool SharesIndex(const ScatterLayout& layout) { return layout.slice.count() >= 1
 // Each thread compares its index with all of its line. Up to this many comparisons take less time
 // than further launches would.
 bool HasFew(const ScatterLayout& layout) {
-  constexpr std::int64_t kMostComparisons = 1 << 25;
+  constexpr std::int64_t kMaxComparisons = 1 << 25;
   const std::int64_t length = layout.along.size;
   const auto size = static_cast<std::int64_t>(ElementSize(layout.dtype));
   const std::int64_t threads =
       layout.count() / (RowBytes(layout) % kPackBytes == 0 ? kPackBytes / size : 1);
   const std::int64_t longest = IsDense(layout) ? 16 : layout.merge == Merge::kReplace ? 256 : 64;
-  return length <= 16 || (length <= longest && threads <= kMostComparisons / length);
+  return length <= 16 || (length <= longest && threads <= kMaxComparisons / length);
 }
 
 // Whole rows are better merged as such, unless a further launch costs more.
@@ -66,7 +66,7 @@ bool SuitsWindows(const ScatterLayout& layout, bool may_add_atomically) {
   const std::int64_t short_line =
       layout.merge == Merge::kReplace && lines >= 16 ? 1 << 16 : 1 << 14;
   return MergesBySweeps(layout) && !AddsDoubles(layout) && targets > 512 &&
-         std::max(targets, layout.along.size) <= kMostWindowed &&
+         std::max(targets, layout.along.size) <= kMaxWindowed &&
          core::Fits32Bits(lines * std::max(targets, layout.along.size)) &&
          (lines >= 64 || (layout.along.size <= short_line && !may_add_atomically));
 }
@@ -117,8 +117,8 @@ Writer WriterOf(const ScatterLayout& layout, bool is_deterministic, core::Worksp
       if (const auto writer = WriteThroughBins(layout, workspace)) return *writer;
     }
     // Beyond this many elements, whole rows are summed sooner after a sort.
-    constexpr std::int64_t kMostAtomicRows = 1 << 22;
-    if (may_add_atomically && (!HasRows(layout) || layout.count() <= kMostAtomicRows))
+    constexpr std::int64_t kMaxAtomicRows = 1 << 22;
+    if (may_add_atomically && (!HasRows(layout) || layout.count() <= kMaxAtomicRows))
       return AddAtomically(layout);
   }
   if (has_few_axes && SuitsWinners(layout)) return WriteWinners(layout, workspace);

@@ -24,7 +24,7 @@ struct Cells {
   // `cell` counts from 0 up to `count.divisor()`.
   __device__ auto At(std::uint64_t cell) const { return slice(cell << shift); }
 
-  Indexer<Far, 3> slice;
+  OffsetCalculator<Far, 3> slice;
   math::Divider<std::uint64_t> count;
   int shift;
   // The elements of a loose cell are `count` apart. Only the first `whole` cells have the last.
@@ -151,8 +151,8 @@ inline bool SuitsLooseCells(const ScatterLayout& layout) {
   const core::Axis& slice = layout.slice.inner();
   const bool lies_along = std::abs(layout.along.strides[ScatterLayout::kSource]) <
                           std::abs(slice.strides[ScatterLayout::kSource]);
-  return layout.slice.rank() == 1 && slice.size >= kSmallestWarp &&
-         !core::IsSmallCall(layout.count()) && (!lies_along || layout.along.size <= kSmallestWarp);
+  return layout.slice.rank() == 1 && slice.size >= kMinWarpSize &&
+         !core::IsSmallCall(layout.count()) && (!lies_along || layout.along.size <= kMinWarpSize);
 }
 
 class CellPlan {
@@ -216,7 +216,7 @@ class CellPlan {
   }
 
  private:
-  Indexer<Far, 3> slice_;
+  OffsetCalculator<Far, 3> slice_;
   std::int64_t count_;
   Runs runs_;
   DataType dtype_;

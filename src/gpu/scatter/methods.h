@@ -77,9 +77,9 @@ inline bool AddsDoubles(const ScatterLayout& layout) {
   return layout.merge == Merge::kAdd && layout.dtype == DataType::kFloat64;
 }
 
-// smem_tiled.cu. A line has at most `kMostWindowed` indices, and as many targets.
+// smem_tiled.cu. A line has at most `kMaxWindowed` indices, and as many targets.
 inline constexpr unsigned kWindow = 4096;
-inline constexpr std::int64_t kMostWindowed = std::int64_t{255} * kWindow;
+inline constexpr std::int64_t kMaxWindowed = std::int64_t{255} * kWindow;
 Writer WriteThroughWindows(const ScatterLayout& layout, core::Workspace& workspace);
 
 // smem_multirow.cu. A line has at most `kWindow` indices, or `kDoubleBundle` if it `AddsDoubles`,

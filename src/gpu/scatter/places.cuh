@@ -34,7 +34,7 @@ struct Lines {
         target_step(layout.axis.inner().strides[0] *
                     static_cast<std::int64_t>(ElementSize(layout.dtype))) {}
 
-  Indexer<Far, 3> starts;
+  OffsetCalculator<Far, 3> starts;
   std::int64_t count;
   std::int64_t length;
   std::int64_t index_step;
@@ -82,7 +82,7 @@ struct ThreadRange {
   }
   // Waits for the kernel before, and tells whether this thread is one too many.
   __device__ bool JoinsIdle() const {
-    JoinChain();
+    GridDependencySync();
     return Own() >= end;
   }
 
@@ -96,10 +96,10 @@ struct ThreadRange {
 template <class... Parameters>
 void LaunchEach(const core::Context& context, void (*kernel)(ThreadRange, Parameters...),
                 std::int64_t count, const std::type_identity_t<Parameters>&... arguments) {
-  constexpr std::int64_t kMost = std::int64_t{1} << 31;
-  for (std::int64_t first = 0; first < count; first += kMost) {
-    const std::int64_t blocks = math::CeilDiv(std::min(count - first, kMost), kStreamingThreads);
-    Launch(context, kernel, Early({blocks, kStreamingThreads}),
+  constexpr std::int64_t kMax = std::int64_t{1} << 31;
+  for (std::int64_t first = 0; first < count; first += kMax) {
+    const std::int64_t blocks = math::CeilDiv(std::min(count - first, kMax), kStreamingThreads);
+    Launch(context, kernel, WithPdl({blocks, kStreamingThreads}),
            {static_cast<std::uint64_t>(first), static_cast<std::uint64_t>(count)}, arguments...);
   }
 }

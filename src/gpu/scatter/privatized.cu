@@ -54,17 +54,18 @@ struct Binning {
 
 template <class T>
 __device__ T ShuffleInTeam(T value, unsigned lane) {
-  return ShuffleWords(value, [lane](auto word) { return Shuffle(word, TeamStart() + lane); });
+  return ShuffleWords(value,
+                      [lane](auto word) { return Shuffle(word, FirstPhysicalLane() + lane); });
 }
 
 // Gives the first lane of each set of `peers` the fold of them all, by pointer jumping.
 template <class Merger, class Total>
 __device__ Total FoldPeers(const Merger& merger, Total value, std::uint32_t peers) {
-  const std::uint32_t later = peers & ~1U << TeamLane();
+  const std::uint32_t later = peers & ~1U << LaneId();
   auto next = static_cast<unsigned>(__ffs(static_cast<int>(later)));  // From 1; 0 is none.
 #pragma unroll 1
   while (Ballot(next != 0) != 0) {
-    const unsigned lane = (next - 1) % kTeam;
+    const unsigned lane = (next - 1) % kLogicalWarp;
     const Total other = ShuffleInTeam(value, lane);
     const unsigned further = ShuffleInTeam(next, lane);
     if (next != 0) {
@@ -81,53 +82,54 @@ __global__ void __launch_bounds__(kThreads)
              const Memory memory, const Merger merger) {
   using T = typename Merger::Element;
   using Total = typename Merger::Total;
-  auto* const bins = static_cast<Bin<Total>*>(DynamicSharedMemory()) + TeamIndex() * binning.bins;
-  for (unsigned bin = TeamLane(); bin < binning.bins; bin += kTeam)
+  auto* const bins = static_cast<Bin<Total>*>(DynamicSharedMemory()) + WarpId() * binning.bins;
+  for (unsigned bin = LaneId(); bin < binning.bins; bin += kLogicalWarp)
     bins[bin] = {merger.Identity(), 0};
   SyncWarp();
 
   const unsigned sharing = 1U << binning.sharing_shift;
-  const unsigned share = TeamIndex() % sharing;
-  const auto [line, part] = binning.parts.Divide(
-      (std::uint64_t{blockIdx.x} * (blockDim.x / kTeam) + TeamIndex()) >> binning.sharing_shift);
+  const unsigned share = WarpId() % sharing;
+  const auto [line, part] =
+      binning.parts.Divide((std::uint64_t{blockIdx.x} * (blockDim.x / kLogicalWarp) + WarpId()) >>
+                           binning.sharing_shift);
   const bool has_line = static_cast<std::int64_t>(line) < lines.count;
   const auto start = lines.starts(has_line ? +line : 0);
   const auto first =
-      static_cast<std::int64_t>((part * sharing + share) * binning.stretch + TeamLane());
+      static_cast<std::int64_t>((part * sharing + share) * binning.stretch + LaneId());
   const auto left = static_cast<int>(
-      has_line ? std::min<std::int64_t>(lines.length - first, binning.stretch - TeamLane()) : 0);
+      has_line ? std::min<std::int64_t>(lines.length - first, binning.stretch - LaneId()) : 0);
   std::int64_t index = start[ScatterLayout::kIndex] + first * lines.index_step;
   std::int64_t source = start[ScatterLayout::kSource] + first * lines.source_step;
   BadIndex bad;
-  for (int done = 0; done < static_cast<int>(binning.stretch); done += kSteps * kTeam) {
+  for (int done = 0; done < static_cast<int>(binning.stretch); done += kSteps * kLogicalWarp) {
     std::uint64_t loaded[kSteps];
     T elements[kSteps] = {};
 #pragma unroll
     for (int s = 0; s < kSteps; ++s) {
-      if (done + s * static_cast<int>(kTeam) < left) {
+      if (done + s * static_cast<int>(kLogicalWarp) < left) {
         loaded[s] = indices.Load(index);
         elements[s] = *reinterpret_cast<const T*>(memory.source + source);
       }
-      index += kTeam * lines.index_step;
-      source += kTeam * lines.source_step;
+      index += kLogicalWarp * lines.index_step;
+      source += kLogicalWarp * lines.source_step;
     }
     unsigned keys[kSteps] = {};
     std::uint32_t peers[kSteps];
 #pragma unroll
     for (int s = 0; s < kSteps; ++s) {
-      const bool is_good =
-          done + s * static_cast<int>(kTeam) < left && indices.Resolve(loaded[s], keys[s], bad);
-      peers[s] = OfTeam(Ballot(is_good)) & (is_good ? ~0U : 0);
+      const bool is_good = done + s * static_cast<int>(kLogicalWarp) < left &&
+                           indices.Resolve(loaded[s], keys[s], bad);
+      peers[s] = OwnWarpBits(Ballot(is_good)) & (is_good ? ~0U : 0);
     }
 #pragma unroll 1
     for (unsigned bit = 1; bit < binning.bins; bit *= 2) {
 #pragma unroll
-      for (int s = 0; s < kSteps; ++s) peers[s] &= OfTeam(LanesAgreeing(keys[s], bit));
+      for (int s = 0; s < kSteps; ++s) peers[s] &= OwnWarpBits(MatchBit(keys[s], bit));
     }
 #pragma unroll
     for (int s = 0; s < kSteps; ++s) {
       const Total total = FoldPeers(merger, merger.Read(elements[s]), peers[s]);
-      if ((peers[s] & -peers[s]) == 1U << TeamLane()) {
+      if ((peers[s] & -peers[s]) == 1U << LaneId()) {
         const Bin<Total> bin = bins[keys[s]];
         bins[keys[s]] = {merger(bin.total, total), bin.count + __popc(peers[s])};
       }
@@ -140,7 +142,8 @@ __global__ void __launch_bounds__(kThreads)
   if (!has_line) return;
   const Bin<Total>* const shared = bins - share * binning.bins;
 #pragma unroll 4
-  for (unsigned bin = share * kTeam + TeamLane(); bin < binning.bins; bin += sharing * kTeam) {
+  for (unsigned bin = share * kLogicalWarp + LaneId(); bin < binning.bins;
+       bin += sharing * kLogicalWarp) {
     Tally<Merger> tally{shared[bin].total, shared[bin].count};
 #pragma unroll 1
     for (unsigned other = bin + binning.bins; other < sharing * binning.bins; other += binning.bins)
@@ -162,7 +165,7 @@ __global__ void __launch_bounds__(kThreads)
               const math::Divider<std::uint64_t> per_line, const unsigned lane_bits,
               const Memory memory, const Merger merger) {
   using Total = typename Merger::Total;
-  JoinChain();
+  GridDependencySync();
   const std::uint64_t target = (std::uint64_t{blockIdx.x} * kThreads + threadIdx.x) >> lane_bits;
   const unsigned lanes = 1U << lane_bits;
   const unsigned own = threadIdx.x & (lanes - 1);
@@ -178,7 +181,7 @@ __global__ void __launch_bounds__(kThreads)
   }
 #pragma unroll 1
   for (unsigned distance = 1; distance < lanes; distance *= 2) {
-    const unsigned lane = TeamLane() ^ distance;
+    const unsigned lane = LaneId() ^ distance;
     const Total total = ShuffleInTeam(tally.total, lane);
     tally.Append(merger, total, ShuffleInTeam(tally.count, lane));
   }
@@ -198,12 +201,12 @@ std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Worksp
                                   });
   if (2 * team_bytes > kSharedBytes) return std::nullopt;
   const auto teams = static_cast<std::int64_t>(
-      std::bit_floor(std::min<std::uint64_t>(kSharedBytes / team_bytes, kThreads / kTeam)));
+      std::bit_floor(std::min<std::uint64_t>(kSharedBytes / team_bytes, kThreads / kLogicalWarp)));
 
   // A stretch outweighs the clearing of its bins. It is short enough to fill the GPU, and to keep
   // the sums in a bin accurate.
   constexpr std::int64_t kBusyTeams = 8192;
-  constexpr std::int64_t kRound = kSteps * kTeam;
+  constexpr std::int64_t kRound = kSteps * kLogicalWarp;
   const std::int64_t wanted = std::clamp(layout.count() / kBusyTeams, std::max(bins, kRound),
                                          std::max(4 * bins, 32 * kRound));
   const std::int64_t stretches = math::CeilDiv(lines.length, wanted);
@@ -212,18 +215,19 @@ std::optional<Writer> WriteThroughBins(const ScatterLayout& layout, core::Worksp
   const std::int64_t parts = math::CeilDiv(stretches, sharing);
   const Binning binning{
       static_cast<unsigned>(bins),
-      static_cast<unsigned>(math::CeilDiv(lines.length, parts * sharing * kTeam) * kTeam),
+      static_cast<unsigned>(math::CeilDiv(lines.length, parts * sharing * kLogicalWarp) *
+                            kLogicalWarp),
       static_cast<unsigned>(std::countr_zero<std::uint64_t>(sharing)),
       math::Divider<std::uint64_t>(parts), nullptr};
 
   const Grid fill{math::CeilDiv(lines.count * parts * sharing, teams),
-                  static_cast<unsigned>(teams * kTeam),
+                  static_cast<unsigned>(teams * kLogicalWarp),
                   static_cast<std::size_t>(teams * team_bytes)};
   const auto lane_bits = static_cast<unsigned>(
-      std::bit_width(std::min<std::uint64_t>(math::CeilDiv(parts, 4), kTeam) - 1));
-  const Grid merge = Early({math::CeilDiv(lines.count * bins, kThreads >> lane_bits)});
+      std::bit_width(std::min<std::uint64_t>(math::CeilDiv(parts, 4), kLogicalWarp) - 1));
+  const Grid merge = WithPdl({math::CeilDiv(lines.count * bins, kThreads >> lane_bits)});
 
-  if (fill.blocks > kMostBlocks || (parts > 1 && merge.blocks > kMostBlocks)) return std::nullopt;
+  if (fill.blocks > kMaxBlocks || (parts > 1 && merge.blocks > kMaxBlocks)) return std::nullopt;
   const auto partial = workspace.Reserve<char>(parts > 1 ? lines.count * parts * team_bytes : 0);
 
   return Writer{[=](const core::Context& context, const ScatterLayout::Data& data) {

@@ -12,7 +12,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr int kEach = 8;
-constexpr unsigned kMostBundlers = kWindow / kEach;
+constexpr unsigned kMaxBundlers = kWindow / kEach;
 static_assert(kThreads * kEach == kDoubleBundle);
 
 // Numbers the steps along a block's lines: line by line, or across them if that is how they lie.
@@ -51,11 +51,11 @@ struct Bundles {
   int source_step;
   int target_step;
   int fraction_bits;
-  Indexer<Narrow, 3> starts;
+  OffsetCalculator<Index32, 3> starts;
 };
 
 template <class T, class Rule>
-__global__ void __launch_bounds__(kMostBundlers, 2)
+__global__ void __launch_bounds__(kMaxBundlers, 2)
     MergeBundles(const TRIOPS_GRID_CONSTANT Bundles bundles, const Indices indices,
                  const Memory memory, const GpuMerger<T> merger) {
   const unsigned first_line = blockIdx.x * bundles.each;
@@ -119,7 +119,7 @@ std::optional<Writer> WriteBundles(const ScatterLayout& layout) {
   const core::Axis along = layout.along;
   const core::Axis axis = layout.axis.inner();
   const std::int64_t steps_span = std::max(core::Layout({along}).Span(), layout.axis.Span());
-  if (!Narrow::Fits(lines) || !core::Fits32Bits(lines.Span() + steps_span)) return std::nullopt;
+  if (!Index32::Fits(lines) || !core::Fits32Bits(lines.Span() + steps_span)) return std::nullopt;
 
   // An index is the wider of the two, unless the lines share it.
   const bool is_shared = lines.inner().strides[ScatterLayout::kIndex] == 0;
@@ -131,7 +131,7 @@ std::optional<Writer> WriteBundles(const ScatterLayout& layout) {
   // Smaller blocks overlap their phases better, but lines that lie across need to be many.
   const std::int64_t longer = std::max(along.size, axis.size);
   const unsigned threads =
-      longer <= (is_across ? 64 : 1024) || AddsDoubles(layout) ? kThreads : kMostBundlers;
+      longer <= (is_across ? 64 : 1024) || AddsDoubles(layout) ? kThreads : kMaxBundlers;
   constexpr std::int64_t kBusyBlocks = 512;
   const bool is_tiny = core::IsSmallCall(layout.count(), 32);
   const std::int64_t fewest =
@@ -141,7 +141,7 @@ std::optional<Writer> WriteBundles(const ScatterLayout& layout) {
   if (is_across) each -= each % std::min<std::int64_t>(std::bit_floor<std::uint64_t>(each), 32);
   each = std::min(each, lines.count());
   const std::int64_t blocks = math::CeilDiv(lines.count(), each);
-  if (blocks * threads > kMostThreads) return std::nullopt;
+  if (blocks * threads > kMaxThreads) return std::nullopt;
 
   const Bundles bundles{{each, along.size, reads_across},
                         {each, axis.size, writes_across},
@@ -151,7 +151,7 @@ std::optional<Writer> WriteBundles(const ScatterLayout& layout) {
                         static_cast<int>(along.strides[ScatterLayout::kSource]),
                         static_cast<int>(axis.strides[ScatterLayout::kOut]),
                         FractionBits(layout),
-                        Indexer<Narrow, 3>(lines)};
+                        OffsetCalculator<Index32, 3>(lines)};
   return Writer{[=](const core::Context& context, const ScatterLayout::Data& data) {
                   VisitRule<true>(layout, [&]<class T, class Rule>(T, Rule) {
                     Launch(context, MergeBundles<T, Rule>,

@@ -9,7 +9,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-static_assert(kMostWindowed / kWindow < kThreads, "A thread counts for each window");
+static_assert(kMaxWindowed / kWindow < kThreads, "A thread counts for each window");
 constexpr int kDealt = 16;  // By each thread.
 constexpr unsigned kTile = kDealt * kThreads;
 constexpr unsigned kSweepers = 512;
@@ -175,7 +175,7 @@ __global__ void __launch_bounds__(kSweepers, 3)
         static_cast<const char*>(windows.elements) + std::size_t{line} * length * sizeof(T);
     feed.element_step = sizeof(T);
   }
-  JoinChain();
+  GridDependencySync();
   __syncthreads();
   indices.Report(SweepWindow<T>(feed, indices, [&](auto... element) { sweeps.Mark(element...); }));
   __syncthreads();
@@ -212,25 +212,25 @@ Writer WriteThroughWindows(const ScatterLayout& layout, core::Workspace& workspa
                          nullptr,
                          nullptr};
 
-  return {[=](const core::Context& context, const ScatterLayout::Data& data) {
-            const Indices indices = IndicesOf(context, layout, data);
-            VisitRule<false>(layout, [&]<class T, class Rule>(T, Rule) {
-              Windows windows = geometry;
-              if (count > 1) {
-                windows.tags = tags.In(context);
-                windows.elements = elements.In(context);
-                windows.ends = ends.In(context);
-                Launch(context, DealTiles<math::WordOf<T>>,
-                       {lines.count * tiles, kThreads, kTile * (4 + sizeof(T))}, lines, windows,
-                       indices, Memory(data));
-              }
-              const std::size_t bytes =
-                  Sweeps<T, Rule>::BytesFor(std::min(windows.targets, +kWindow));
-              Launch(context, MergeWindows<T, Rule>, Early({lines.count * count, kSweepers, bytes}),
-                     lines, windows, indices, Memory(data), MergerOf<T>(layout, data));
-            });
-          },
-          true};
+  return {
+      [=](const core::Context& context, const ScatterLayout::Data& data) {
+        const Indices indices = IndicesOf(context, layout, data);
+        VisitRule<false>(layout, [&]<class T, class Rule>(T, Rule) {
+          Windows windows = geometry;
+          if (count > 1) {
+            windows.tags = tags.In(context);
+            windows.elements = elements.In(context);
+            windows.ends = ends.In(context);
+            Launch(context, DealTiles<math::WordOf<T>>,
+                   {lines.count * tiles, kThreads, kTile * (4 + sizeof(T))}, lines, windows,
+                   indices, Memory(data));
+          }
+          const std::size_t bytes = Sweeps<T, Rule>::BytesFor(std::min(windows.targets, +kWindow));
+          Launch(context, MergeWindows<T, Rule>, WithPdl({lines.count * count, kSweepers, bytes}),
+                 lines, windows, indices, Memory(data), MergerOf<T>(layout, data));
+        });
+      },
+      true};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

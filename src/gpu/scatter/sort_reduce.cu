@@ -19,7 +19,7 @@ constexpr int kFanBits = 6;
 constexpr std::int64_t kFan = 1 << kFanBits;
 
 // The top level has at most this many nodes.
-constexpr std::int64_t kMostLoose = 128;
+constexpr std::int64_t kMaxLoose = 128;
 
 // Unsigned integers whose width is known at run time.
 struct Numbers {
@@ -73,7 +73,7 @@ struct ByOffset {
     return offsets(target)[0] - lowest;
   }
 
-  Indexer<Wide, 1> offsets;
+  OffsetCalculator<Index64, 1> offsets;
   std::int64_t lowest;
 };
 
@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
     MakeKeys(const ThreadRange range, const TRIOPS_GRID_CONSTANT Lines lines,
              const math::Divider<std::uint64_t> per_line, const Indices indices, const Numbers keys,
              const Sorted sorted, const TRIOPS_GRID_CONSTANT Rule key_of) {
-  JoinChain();
+  GridDependencySync();
   const std::uint64_t entries = lines.count * lines.length;
   std::uint64_t loaded[kEntries];
 #pragma unroll
@@ -134,7 +134,7 @@ template <class Key>
 __global__ void __launch_bounds__(kStreamingThreads)
     ListRuns(const ThreadRange range, const std::uint64_t entries,
              const math::Divider<std::uint64_t> per_line, const Sorted sorted) {
-  JoinChain();
+  GridDependencySync();
   const auto* const keys = static_cast<const Key*>(sorted.keys.data);
   Key own[kEntries];
   Key next[kEntries];
@@ -292,7 +292,7 @@ class SortedWriter {
     lists_runs_ = !rule_ && IsDense(layout) && position_size_ == 4 && key_size_ <= 4;
     if (lists_runs_) runs_ = workspace.Reserve<Span>(TargetsOf(layout));
     std::int64_t nodes = 0;
-    while (layout.merge != Merge::kReplace && NodesOf(levels_) > kMostLoose)
+    while (layout.merge != Merge::kReplace && NodesOf(levels_) > kMaxLoose)
       nodes += NodesOf(++levels_);
     const std::int64_t total_size =
         VisitMerger(layout, 1, []<class M>(const M&) { return sizeof(typename M::Total); });
@@ -343,7 +343,7 @@ class SortedWriter {
     std::int64_t lowest = 0;
     for (const core::Axis& axis : layout_.axis.axes())
       lowest += std::min<std::int64_t>(axis.strides[0], 0) * (axis.size - 1);
-    rule_ = {Indexer<Wide, 1>(layout_.axis), lowest};
+    rule_ = {OffsetCalculator<Index64, 1>(layout_.axis), lowest};
     key_count_ = layout_.axis.Span() + 1;
     lines_.target_step = static_cast<std::int64_t>(ElementSize(layout_.dtype));
     origin_ = -lowest * lines_.target_step;

@@ -13,12 +13,12 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-inline constexpr unsigned kMostBinBits = 11;
+inline constexpr unsigned kMaxBinBits = 11;
 inline constexpr unsigned kBinsOfThread = 8;
 
 // As many bins as a block can sum at once.
 constexpr unsigned BinBitsFor(unsigned threads) {
-  return std::min<unsigned>(std::bit_width(threads * kBinsOfThread) - 1, kMostBinBits);
+  return std::min<unsigned>(std::bit_width(threads * kBinsOfThread) - 1, kMaxBinBits);
 }
 
 template <class Key, class Count>
@@ -70,13 +70,13 @@ struct alignas(16) Census {
     Key from_high = ~Key{0};
     for_each([&](Key key, int) {
       const auto bin = static_cast<unsigned>((key - bracket.low) >> shift);
-      atomicAdd(&counts[bracket.Holds(key) ? bin : kBins + TeamLane()], 1U);
+      atomicAdd(&counts[bracket.Holds(key) ? bin : kBins + LaneId()], 1U);
       from_low = std::min(from_low, key - bracket.low);
       from_high = std::min(from_high, bracket.high - key);
     });
-    from_low = TeamMin(from_low);
-    from_high = TeamMin(from_high);
-    if (TeamLane() == 0 && from_low <= bracket.high - bracket.low)
+    from_low = WarpMin(from_low);
+    from_high = WarpMin(from_high);
+    if (LaneId() == 0 && from_low <= bracket.high - bracket.low)
       Widen(~(bracket.low + from_low), bracket.high - from_high);
     __syncthreads();
   }
@@ -128,9 +128,9 @@ struct alignas(16) Census {
     return chosen;
   }
 
-  static constexpr unsigned kBins = 1U << kMostBinBits;
+  static constexpr unsigned kBins = 1U << kMaxBinBits;
 
-  Count counts[kBins + kTeam];  // The last take the keys outside, and are never read.
+  Count counts[kBins + kLogicalWarp];  // The last take the keys outside, and are never read.
   Key highest, inverted_lowest;
 };
 

@@ -35,7 +35,7 @@ struct Table {
                                          const SlotOf& slot_of) const {
     if (key == 0) return {size, false};
     for (Slot slot = slot_of(probes.First()); limit > 0; --limit, slot = slot_of(probes.Next())) {
-      Key holder = peeks ? LoadFresh(&keys[slot]) : 0;
+      Key holder = peeks ? LoadRelaxed(&keys[slot]) : 0;
       if (holder == 0) holder = atomicCAS(&keys[slot], Key{0}, key);
       if (holder == 0 || holder == key) return {slot, holder == 0};
     }
@@ -82,7 +82,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
               const unsigned chunks, const FarTables<KeyOf<Word>> far,
               Vote<KeyOf<Word>, Long>* votes, std::uint64_t* overflow) {
   using Key = KeyOf<Word>;
-  JoinChain();
+  GridDependencySync();
   const Table<Key, unsigned> near{static_cast<Key*>(DynamicSharedMemory()), kNearSlots, true};
   auto* const counts = reinterpret_cast<unsigned*>(near.keys + kNearSlots + 1);
   for (unsigned slot = threadIdx.x; slot <= kNearSlots; slot += kSearchThreads)
@@ -123,7 +123,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   vote = Elect<kSearchThreads>(vote, 1);
   if (threadIdx.x != 0) return;
   votes[share.block] = vote;
-  if (has_overflowed()) StoreFresh(overflow, std::uint64_t{1});
+  if (has_overflowed()) StoreRelaxed(overflow, std::uint64_t{1});
 }
 
 // The thread that has the last element of a run gallops back to its first, if the run is longer
@@ -170,7 +170,7 @@ template <class Key>
 __global__ void __launch_bounds__(kThreads)
     ElectAmongChunks(const TRIOPS_GRID_CONSTANT Rows rows, const Vote<Key, Long>* votes,
                      const unsigned chunks, Finding<Key>* findings) {
-  JoinChain();
+  GridDependencySync();
   auto vote = Vote<Key, Long>::None();
   for (unsigned chunk = threadIdx.x; chunk < chunks; chunk += kThreads)
     vote.Consider(votes[rows.Block() * chunks + chunk]);
@@ -180,15 +180,15 @@ __global__ void __launch_bounds__(kThreads)
 
 // Replaces the `votes` of the blocks, if the context lets it proceed.
 template <class Word>
-Method VoteBySorting(const Ranking& ranking, core::Workspace& workspace, OrderOf<Word> order,
+Method VoteBySorting(const SortProblem& ranking, core::Workspace& workspace, OrderOf<Word> order,
                      unsigned chunks, core::Workspace::Part<Vote<KeyOf<Word>, Long>> votes) {
   const Rows rows(ranking);
   const auto values = workspace.Reserve<Word>(rows.count * rows.length);
   const auto indices = workspace.Reserve<std::int32_t>(rows.count * rows.length);
   const Method sort = WithUnitSteps(
-      {Densified(Densified(ranking.rows, Ranking::kValues), Ranking::kIndices), ranking.dtype,
-       DataType::kInt32, ranking.descending},
-      workspace, [&](const Ranking& dense) { return SortLongRows(dense, workspace); });
+      {Densified(Densified(ranking.rows, SortProblem::kValues), SortProblem::kIndices),
+       ranking.dtype, DataType::kInt32, ranking.descending},
+      workspace, [&](const SortProblem& dense) { return SortLongRows(dense, workspace); });
   return [=](const core::Context& context, const Data& data) {
     sort(context, {data.input, values.In(context), indices.In(context)});
     LaunchOverRows(context, MeasureRuns<Word>, {rows.count * chunks, kSearchThreads}, rows,
@@ -198,7 +198,7 @@ Method VoteBySorting(const Ranking& ranking, core::Workspace& workspace, OrderOf
 
 }  // namespace
 
-Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace) {
+Method ModeOfLongRows(const SortProblem& ranking, core::Workspace& workspace) {
   const Rows rows(ranking);
   const bool has_long_counts = !core::Fits32Bits(rows.length);
   return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
@@ -239,7 +239,7 @@ Method ModeOfLongRows(const Ranking& ranking, core::Workspace& workspace) {
         if_overflowed.proceed = overflow.In(context);
         fall_back(if_overflowed, data);
       }
-      LaunchOverRows(context, ElectAmongChunks<Key>, Early({rows.count}), rows, votes.In(context),
+      LaunchOverRows(context, ElectAmongChunks<Key>, WithPdl({rows.count}), rows, votes.In(context),
                      search.chunks(), search.findings(context));
       search.Find(context, data);
     };

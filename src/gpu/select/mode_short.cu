@@ -82,7 +82,7 @@ class Poll {
     math::Probes<Key> probes(key, seed);
     unsigned* const slots = slots_ + (threadIdx.x & (rows_ - 1));
     for (unsigned slot = slot_of(probes.First());; slot = slot_of(probes.Next())) {
-      unsigned holder = rows_ < kTeam ? LoadFresh(&slots[slot * rows_]) : 0;
+      unsigned holder = rows_ < kLogicalWarp ? LoadRelaxed(&slots[slot * rows_]) : 0;
       if (holder == 0) holder = atomicCAS(&slots[slot * rows_], 0U, position + 1);
       if (holder == 0) return position;
       if (keys_[holder - 1] == key) return holder - 1;
@@ -117,7 +117,7 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-Method ModeOfTileRows(const Ranking& ranking) {
+Method ModeOfTileRows(const SortProblem& ranking) {
   const Rows rows(ranking);
   const auto length = static_cast<unsigned>(rows.length);
   // Few rows are spread over more blocks, down to an element for each thread.

@@ -69,13 +69,13 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   __shared__ Narrowing plan;  // AMD has too few scalar registers for it.
   if (threadIdx.x == 0) plan = given;
   __syncthreads();
-  JoinChain();
+  GridDependencySync();
   const Share share(rows, given.chunks);
   Finding<Key>& finding = findings[share.row];
   Bracket<Key, Long> bracket{0, 0, kLastKey<Word>, 0, ~Long{0}};
   if (plan.pass > 0) bracket = finding.bracket;
   if (bracket.IsTight(plan.room)) return;
-  census.Clear(kMostBinBits);
+  census.Clear(kMaxBinBits);
   __syncthreads();
 
   const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(share.row));
@@ -86,7 +86,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
         bracket.inside < static_cast<Long>(row.length / (kShortening + 1))) {
       listed = Shortlist(row, order, bracket, share, pass, list, lists.capacity);
     }
-    census.Take(bracket, kMostBinBits, [&](const auto& visit) {
+    census.Take(bracket, kMaxBinBits, [&](const auto& visit) {
       if (listed == lists.kNone) {
         return ForEachBatch(row, order, share, pass,
                             [&](const Batch<Word>& batch, const auto&) { batch.ForEach(visit); });
@@ -96,7 +96,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
     });
     if (threadIdx.x == 0) lists.lengths[share.block] = listed;
     if (plan.chunks == 1) {
-      bracket = census.Choose(bracket, kMostBinBits, plan.goal, order);
+      bracket = census.Choose(bracket, kMaxBinBits, plan.goal, order);
       continue;
     }
     Census<Key, Long>& shared = censuses[share.row];
@@ -105,7 +105,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
     }
     if (threadIdx.x == 0) shared.Widen(census.inverted_lowest, census.highest);
     if (!ArrivesLast(&finding.arrived, plan.chunks)) return;
-    bracket = shared.Choose(bracket, kMostBinBits, plan.goal, order);
+    bracket = shared.Choose(bracket, kMaxBinBits, plan.goal, order);
     break;
   }
   if (threadIdx.x == 0) finding = {bracket, 0, 0};
@@ -117,7 +117,7 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
     FindFirst(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
               const unsigned chunks, const Shortlists<KeyOf<Word>> lists,
               Finding<KeyOf<Word>>* findings) {
-  JoinChain();
+  GridDependencySync();
   const Share share(rows, chunks);
   auto& finding = findings[share.row];
   const auto bracket = finding.bracket;
@@ -135,26 +135,26 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
   } else {
     const std::int64_t stride = chunks * kStep<Word>;
     for (std::int64_t first = share.chunk * kStep<Word>; first < row.packs(); first += stride) {
-      const Long known = ~LoadFresh(&finding.inverted_index);
+      const Long known = ~LoadRelaxed(&finding.inverted_index);
       const auto pack_at = PacksFrom(first + threadIdx.x, kSearchThreads);
       mine = bracket.FirstIn(Batch<Word>(row, order, pack_at), row, pack_at);
-      if (OfTeam(Ballot(std::min(mine, known) < static_cast<Long>(row.FirstOf(first + stride)))) !=
-          0)
+      if (OwnWarpBits(
+              Ballot(std::min(mine, known) < static_cast<Long>(row.FirstOf(first + stride)))) != 0)
         break;
     }
   }
-  mine = TeamMin(mine);
-  if (TeamLane() == 0 && mine < ~LoadFresh(&finding.inverted_index))
+  mine = WarpMin(mine);
+  if (LaneId() == 0 && mine < ~LoadRelaxed(&finding.inverted_index))
     atomicMax(&finding.inverted_index, ~mine);
   if (!ArrivesLast(&finding.arrived, chunks) || threadIdx.x != 0) return;
-  const auto first = static_cast<std::int64_t>(~LoadFresh(&finding.inverted_index));
+  const auto first = static_cast<std::int64_t>(~LoadRelaxed(&finding.inverted_index));
   rows.Put(data, at, 0, row[first], first);
 }
 
 }  // namespace
 
 template <class Word>
-Search<Word>::Search(const Ranking& ranking, core::Workspace& workspace, bool narrows)
+Search<Word>::Search(const SortProblem& ranking, core::Workspace& workspace, bool narrows)
     : rows_(ranking),
       order_(ranking.dtype, ranking.descending),
       chunks_(static_cast<unsigned>(std::max(
@@ -175,7 +175,7 @@ void Search<Word>::Narrow(const core::Context& context, const Data& data, Goal g
   Census<Key, Long>* const censuses = censuses_.In(context);
   unsigned passes = 1;
   if (chunks_ > 1) {
-    passes = math::CeilDiv<unsigned>(8 * sizeof(Word), kMostBinBits);
+    passes = math::CeilDiv<unsigned>(8 * sizeof(Word), kMaxBinBits);
     char* const begin = reinterpret_cast<char*>(findings(context));
     ZeroBytes(context, begin,
               static_cast<std::size_t>(reinterpret_cast<char*>(censuses + rows_.count) - begin));
@@ -189,7 +189,7 @@ void Search<Word>::Narrow(const core::Context& context, const Data& data, Goal g
 
 template <class Word>
 void Search<Word>::Find(const core::Context& context, const Data& data) const {
-  LaunchOverRows(context, FindFirst<Word>, Early({rows_.count * chunks_, kSearchThreads}), rows_,
+  LaunchOverRows(context, FindFirst<Word>, WithPdl({rows_.count * chunks_, kSearchThreads}), rows_,
                  data, order_, chunks_, shortlists(context), findings(context));
 }
 

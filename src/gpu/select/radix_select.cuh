@@ -73,7 +73,7 @@ class Search {
   using Key = KeyOf<Word>;
 
   // Unless it `narrows`, the caller sets the findings.
-  Search(const Ranking& ranking, core::Workspace& workspace, bool narrows = true);
+  Search(const SortProblem& ranking, core::Workspace& workspace, bool narrows = true);
 
   // How many blocks share a row.
   unsigned chunks() const { return chunks_; }

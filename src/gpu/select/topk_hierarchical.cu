@@ -13,10 +13,10 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-constexpr unsigned kMostBlockThreads = 512;
-constexpr int kMostLevels = 6;
+constexpr unsigned kMaxBlockThreads = 512;
+constexpr int kMaxLevels = 6;
 // Up to here it is quicker to compare each winner with all others than to sort them.
-constexpr unsigned kMostCompared = 160;
+constexpr unsigned kMaxCompared = 160;
 // What a block reads about as soon as a kernel is launched.
 constexpr std::int64_t kQuickRead = 16384;
 
@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
     PlayAlong(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
               const Level<Word> below, const Level<Word> level,
               const math::Divider<std::uint64_t> chunks) {
-  JoinChain();
+  GridDependencySync();
   const auto [index, chunk] = chunks.Divide(static_cast<std::uint64_t>(rows.Block()));
   const auto at = static_cast<std::int64_t>(index);
   const Row<Word> row =
@@ -76,7 +76,7 @@ template <class Word>
 __global__ void __launch_bounds__(kStreamingThreads)
     PlayAcross(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
                const Level<Word> level, const math::Divider<std::uint64_t> count) {
-  JoinChain();
+  GridDependencySync();
   const auto [rest, index] =
       count.Divide(static_cast<std::uint64_t>(rows.Block() * kStreamingThreads + threadIdx.x));
   const auto group = static_cast<std::int64_t>(rest);
@@ -120,7 +120,7 @@ struct Field {
 
 template <class Word>
 struct Tournament {
-  std::array<Level<Word>, kMostLevels> levels;
+  std::array<Level<Word>, kMaxLevels> levels;
   int level_count;
   unsigned k;
   unsigned aim;   // The most winners that narrowing leaves. A few more than k save a pass.
@@ -156,7 +156,7 @@ __device__ __forceinline__ unsigned Sift(const Field<Word>& field,
 template <class Word, class Put>
 __device__ __forceinline__ void Award(const BlockSort<Word>& sort, unsigned count, unsigned k,
                                       const Put& put) {
-  if (count > kMostCompared) {
+  if (count > kMaxCompared) {
     sort.Run(count);
     for (unsigned place = threadIdx.x; place < k; place += blockDim.x)
       put(place, sort.sorted()[place]);
@@ -175,14 +175,14 @@ __device__ __forceinline__ void Award(const BlockSort<Word>& sort, unsigned coun
 }
 
 template <class Word>
-__global__ void __launch_bounds__(kMostBlockThreads, 2)
+__global__ void __launch_bounds__(kMaxBlockThreads, 2)
     Descend(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
             const TRIOPS_GRID_CONSTANT Tournament<Word> plan) {
   using Key = KeyOf<Word>;
   constexpr unsigned kPacks = Batch<Word>::kPacks;
   auto& census = *static_cast<Census<Key, unsigned>*>(DynamicSharedMemory());
   // The sort's counters come first, and take the end of the census when that is done with.
-  static_assert(BlockSort<Word>::Bytes(kMostBlockThreads, 0) <= sizeof(census));
+  static_assert(BlockSort<Word>::Bytes(kMaxBlockThreads, 0) <= sizeof(census));
   const BlockSort<Word> sort(
       reinterpret_cast<char*>(&census + 1) - BlockSort<Word>::Bytes(blockDim.x, 0), plan.sort);
   auto* const lists = reinterpret_cast<unsigned*>(reinterpret_cast<char*>(&census + 1) +
@@ -191,7 +191,7 @@ __global__ void __launch_bounds__(kMostBlockThreads, 2)
   if (threadIdx.x == 0) at = rows.StartsOf(rows.Block());
   census.Clear(plan.bin_bits);
   __syncthreads();
-  JoinChain();
+  GridDependencySync();
 
   Bracket<Key, unsigned> bracket{0, 0, kLastKey<Word>, 0, 0};
   unsigned count = 0;
@@ -241,14 +241,14 @@ std::int64_t AddLevels(Tournament<Word>& plan, const Rows& rows) {
   std::int64_t length = rows.length;
   std::int64_t widest = 0;
   const double ratio = static_cast<double>(length) / static_cast<double>(k);
-  const std::int64_t largest = std::clamp(kQuickRead / k, 2 * kSmallestGroup, kTeam * kPack);
+  const std::int64_t largest = std::clamp(kQuickRead / k, 2 * kSmallestGroup, kLogicalWarp * kPack);
   const int levels = std::clamp(
-      static_cast<int>(std::ceil(std::log(ratio) / std::log(largest) - 1.25)), 1, kMostLevels);
+      static_cast<int>(std::ceil(std::log(ratio) / std::log(largest) - 1.25)), 1, kMaxLevels);
   for (; plan.level_count < levels; ++plan.level_count) {
     const double group = std::pow(static_cast<double>(length) / static_cast<double>(k),
                                   1.0 / (levels - plan.level_count + 1));
-    const auto log_packs = static_cast<unsigned>(
-        std::lround(std::log2(std::clamp<double>(group, kSmallestGroup, kTeam * kPack) / kPack)));
+    const auto log_packs = static_cast<unsigned>(std::lround(
+        std::log2(std::clamp<double>(group, kSmallestGroup, kLogicalWarp * kPack) / kPack)));
     const std::int64_t groups =
         math::CeilDiv(Row<Word>::MostPacks(length), std::int64_t{1} << log_packs);
     if (groups <= k) break;
@@ -264,7 +264,7 @@ std::int64_t AddLevels(Tournament<Word>& plan, const Rows& rows) {
 
 }  // namespace
 
-bool PlaysGroups(const Ranking& ranking, std::int64_t k) {
+bool PlaysGroups(const SortProblem& ranking, std::int64_t k) {
   // Below it, a second kernel costs more than the passes that it saves.
   constexpr std::int64_t kShortestRow = 4096;
   const std::int64_t length = ranking.rows.length;
@@ -272,15 +272,15 @@ bool PlaysGroups(const Ranking& ranking, std::int64_t k) {
          length * ranking.rows.count() > kQuickRead;
 }
 
-Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::int64_t k) {
+Method TopByTournament(const SortProblem& ranking, core::Workspace& workspace, std::int64_t k) {
   const Rows rows(ranking);
-  const bool is_across = ranking.rows.IsAcrossRows(Ranking::kInput);
+  const bool is_across = ranking.rows.IsAcrossRows(SortProblem::kInput);
   return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
     Tournament<Word> planned{};
     planned.k = static_cast<unsigned>(k);
     planned.room = planned.aim = planned.k + planned.k / 16 + 24;
     const std::int64_t widest = PlaysGroups(ranking, k) ? AddLevels(planned, rows) : rows.length;
-    std::array<core::Workspace::Part<Word>, kMostLevels> parts;
+    std::array<core::Workspace::Part<Word>, kMaxLevels> parts;
     for (int i = 0; i < planned.level_count; ++i)
       parts[i] = workspace.Reserve<Word>(rows.count * planned.levels[i].pitch);
 
@@ -288,10 +288,10 @@ Method TopByTournament(const Ranking& ranking, core::Workspace& workspace, std::
         std::min(math::CeilDiv(widest, Batch<Word>::kSize),
                  std::max<std::int64_t>(kBusyThreads / 2 / rows.count, widest / 128));
     const unsigned threads = std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(
-        std::max<std::int64_t>(useful, math::CeilDiv(planned.room, BlockSort<Word>::kMostItems)),
-        2 * kTeam, kMostBlockThreads)));
+        std::max<std::int64_t>(useful, math::CeilDiv(planned.room, BlockSort<Word>::kMaxItems)),
+        2 * kLogicalWarp, kMaxBlockThreads)));
     planned.bin_bits = BinBitsFor(threads);
-    planned.sort = {static_cast<unsigned>(std::countr_zero(threads / kTeam)),
+    planned.sort = {static_cast<unsigned>(std::countr_zero(threads / kLogicalWarp)),
                     math::CeilDiv(planned.room, threads) * threads};
     const Grid grid{rows.count, threads,
                     sizeof(Census<KeyOf<Word>, unsigned>) +

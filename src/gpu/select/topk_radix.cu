@@ -98,21 +98,21 @@ __global__ void __launch_bounds__(kThreads)
   const auto [outer, rest] = inner.Divide(static_cast<std::uint64_t>(position));
   const auto row = static_cast<std::int64_t>(is_across ? rest : outer);
   const auto place = static_cast<std::int64_t>(is_across ? outer : rest);
-  Index& index =
-      indices[rows.StartsOf(row)[Ranking::kIndices] + place * rows.steps[Ranking::kIndices]];
+  Index& index = indices[rows.StartsOf(row)[SortProblem::kIndices] +
+                         place * rows.steps[SortProblem::kIndices]];
   index = static_cast<Index>(sources[row * rows.length + index]);
 }
 
 }  // namespace
 
-Method TopMany(const Ranking& ranking, core::Workspace& workspace, std::int64_t k) {
-  Ranking of_winners = ranking;
+Method TopMany(const SortProblem& ranking, core::Workspace& workspace, std::int64_t k) {
+  SortProblem of_winners = ranking;
   of_winners.rows.length = k;
-  of_winners.rows = Densified(of_winners.rows, Ranking::kInput);
+  of_winners.rows = Densified(of_winners.rows, SortProblem::kInput);
   const Method sort = SortRows(of_winners, workspace);
   const Rows rows(ranking);
   const Rows winner_rows(of_winners);
-  const bool is_across = ranking.rows.IsAcrossRows(Ranking::kIndices);
+  const bool is_across = ranking.rows.IsAcrossRows(SortProblem::kIndices);
   const math::Divider<std::uint64_t> inner(is_across ? rows.count : k);
   return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
     const Search<Word> search(ranking, workspace);

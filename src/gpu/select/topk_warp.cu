@@ -61,14 +61,14 @@ __global__ void __launch_bounds__(kStreamingThreads)
 
 }  // namespace
 
-Method TopFew(const Ranking& ranking, std::int64_t k) {
+Method TopFew(const SortProblem& ranking, std::int64_t k) {
   const Rows rows(ranking);
   return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
     // Enough lanes to read whole cache lines and to fill the GPU, while each has a batch to load.
-    const std::int64_t for_lines = ranking.rows.IsAcrossRows(Ranking::kInput) ? 1 : 4;
+    const std::int64_t for_lines = ranking.rows.IsAcrossRows(SortProblem::kInput) ? 1 : 4;
     const std::int64_t wanted =
         std::min({std::max(for_lines, kBusyThreads / rows.count),
-                  math::CeilDiv(rows.length, Batch<Word>::kSize), std::int64_t{kTeam}});
+                  math::CeilDiv(rows.length, Batch<Word>::kSize), std::int64_t{kLogicalWarp}});
     const auto log_lanes = static_cast<unsigned>(std::bit_width(static_cast<unsigned>(wanted)) - 1);
     const Grid grid{math::CeilDiv(rows.count << log_lanes, kStreamingThreads), kStreamingThreads};
     return [=](const core::Context& context, const Data& data) {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr unsigned kItems = 8;
 constexpr unsigned kSlots = kThreads * kItems;
-static_assert(kLongestShortRow == kTeam * kItems);
+static_assert(kLongestShortRow == kLogicalWarp * kItems);
 
 // Gaps keep the threads' runs of entries in different banks.
 constexpr unsigned Spaced(unsigned slot) { return slot + slot / 32; }
@@ -85,7 +85,7 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-Method Plan(const Ranking& ranking, std::int64_t count, Goal goal) {
+Method Plan(const SortProblem& ranking, std::int64_t count, Goal goal) {
   const unsigned lanes =
       std::bit_ceil(math::CeilDiv(static_cast<unsigned>(ranking.rows.length), kItems));
   const Rows rows(ranking);
@@ -100,10 +100,10 @@ Method Plan(const Ranking& ranking, std::int64_t count, Goal goal) {
 
 }  // namespace
 
-Method SortShortRows(const Ranking& ranking, std::int64_t count) {
+Method SortShortRows(const SortProblem& ranking, std::int64_t count) {
   return Plan(ranking, count, {-1, Nans::kRankLast});
 }
 
-Method KthOfShortRows(const Ranking& ranking, Goal goal) { return Plan(ranking, 1, goal); }
+Method KthOfShortRows(const SortProblem& ranking, Goal goal) { return Plan(ranking, 1, goal); }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

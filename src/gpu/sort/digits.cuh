@@ -14,7 +14,7 @@ inline constexpr unsigned kRadix = 256;
 // How often a team has met each digit.
 struct alignas(16) DigitCounts {
   __device__ void Clear() {
-    reinterpret_cast<uint4*>(of)[TeamLane()] = uint4{0, 0, 0, 0};
+    reinterpret_cast<uint4*>(of)[LaneId()] = uint4{0, 0, 0, 0};
     SyncWarp();
   }
 
@@ -23,10 +23,10 @@ struct alignas(16) DigitCounts {
   __device__ __forceinline__ unsigned Rank(unsigned digit) {
     std::uint32_t peers = ~0U;
 #pragma unroll
-    for (unsigned bit = 1; bit < kRadix; bit *= 2) peers &= OfTeam(LanesAgreeing(digit, bit));
-    const unsigned rank = of[digit] + __popc(peers & ((1U << TeamLane()) - 1));
+    for (unsigned bit = 1; bit < kRadix; bit *= 2) peers &= OwnWarpBits(MatchBit(digit, bit));
+    const unsigned rank = of[digit] + __popc(peers & ((1U << LaneId()) - 1));
     SyncWarp();
-    if ((peers & (~1U << TeamLane())) == 0) of[digit] = static_cast<std::uint16_t>(rank + 1);
+    if ((peers & (~1U << LaneId())) == 0) of[digit] = static_cast<std::uint16_t>(rank + 1);
     SyncWarp();
     return rank;
   }
@@ -41,8 +41,8 @@ __device__ void NoteVarying(Key differences, unsigned* digits) {
 #pragma unroll
   for (unsigned d = 0; d < sizeof(Key); ++d)
     mine |= (differences >> 8 * d & 0xff) != 0 ? 1U << d : 0;
-  mine = TeamReduce(mine, [](unsigned a, unsigned b) { return a | b; });
-  if (TeamLane() == 0 && (mine & ~LoadFresh(digits)) != 0) atomicOr(digits, mine);
+  mine = WarpReduce(mine, [](unsigned a, unsigned b) { return a | b; });
+  if (LaneId() == 0 && (mine & ~LoadRelaxed(digits)) != 0) atomicOr(digits, mine);
 }
 
 // Sorts rows of keys in shared memory, each by a power of two of the block's teams. The keys stay
@@ -50,7 +50,7 @@ __device__ void NoteVarying(Key differences, unsigned* digits) {
 template <class Word>
 class BlockSort {
  public:
-  static constexpr unsigned kMostItems = 16;
+  static constexpr unsigned kMaxItems = 16;
 
   // Rows lie `pitch` slots apart, which is at least `length` rounded up to the row's threads.
   struct Shape {
@@ -59,15 +59,16 @@ class BlockSort {
   };
 
   static constexpr std::size_t Bytes(std::size_t threads, std::size_t slots) {
-    return threads / kTeam * sizeof(DigitCounts) + slots * (sizeof(Word) + sizeof(std::uint16_t));
+    return threads / kLogicalWarp * sizeof(DigitCounts) +
+           slots * (sizeof(Word) + sizeof(std::uint16_t));
   }
 
   __device__ BlockSort(void* memory, Shape shape)
       : shape_(shape),
         counts_(static_cast<DigitCounts*>(memory)),
-        keys_(reinterpret_cast<Word*>(counts_ + blockDim.x / kTeam)),
-        sorted_(reinterpret_cast<std::uint16_t*>(keys_ + (blockDim.x / kTeam >> shape.log_teams) *
-                                                             shape.pitch)) {}
+        keys_(reinterpret_cast<Word*>(counts_ + blockDim.x / kLogicalWarp)),
+        sorted_(reinterpret_cast<std::uint16_t*>(
+            keys_ + (blockDim.x / kLogicalWarp >> shape.log_teams) * shape.pitch)) {}
 
   __device__ Word* keys() const { return keys_; }
   // After `Run`, the slot of the key that belongs in each slot.
@@ -76,14 +77,15 @@ class BlockSort {
   // It begins and ends with a barrier.
   __device__ __forceinline__ void Run(unsigned length) const {
     __shared__ unsigned varying;
-    const unsigned items = ((length - 1) / kTeam >> shape_.log_teams) + 1;
+    const unsigned items = ((length - 1) / kLogicalWarp >> shape_.log_teams) + 1;
     if (threadIdx.x == 0) varying = 0;
     __syncthreads();
-    const unsigned row = TeamIndex() >> shape_.log_teams;
-    const unsigned column = (TeamIndex() - (row << shape_.log_teams)) * kTeam * items + TeamLane();
+    const unsigned row = WarpId() >> shape_.log_teams;
+    const unsigned column =
+        (WarpId() - (row << shape_.log_teams)) * kLogicalWarp * items + LaneId();
     const unsigned first = row * shape_.pitch + column;
     KeyOf<Word> differences = 0;
-    for (unsigned i = 0; i < items * kTeam; i += kTeam) {
+    for (unsigned i = 0; i < items * kLogicalWarp; i += kLogicalWarp) {
       sorted_[first + i] = static_cast<std::uint16_t>(first + i);
       if (column + i < length) {
         differences |= keys_[first + i] ^ keys_[first - column];
@@ -101,18 +103,18 @@ class BlockSort {
  private:
   __device__ __forceinline__ void Pass(unsigned byte, unsigned row, unsigned first,
                                        unsigned items) const {
-    DigitCounts& counts = counts_[TeamIndex()];
+    DigitCounts& counts = counts_[WarpId()];
     counts.Clear();
     const std::uint8_t* const bytes = reinterpret_cast<const std::uint8_t*>(keys_) + byte;
-    unsigned slots[kMostItems];  // And above 16 bits, the rank.
-    unsigned digits[kMostItems];
+    unsigned slots[kMaxItems];  // And above 16 bits, the rank.
+    unsigned digits[kMaxItems];
     constexpr unsigned kAtOnce = 4;
 #pragma unroll
-    for (unsigned begin = 0; begin < kMostItems; begin += kAtOnce) {
+    for (unsigned begin = 0; begin < kMaxItems; begin += kAtOnce) {
       if (begin >= items) continue;
 #pragma unroll
       for (unsigned i = begin; i < begin + kAtOnce; ++i) {
-        slots[i] = i < items ? sorted_[first + i * kTeam] : 0;
+        slots[i] = i < items ? sorted_[first + i * kLogicalWarp] : 0;
         digits[i] = bytes[slots[i] * sizeof(Word)];
       }
 #pragma unroll
@@ -121,11 +123,11 @@ class BlockSort {
       }
     }
     __syncthreads();
-    CountsToSlots(row, row * (shape_.pitch - (items * kTeam << shape_.log_teams)));
+    CountsToSlots(row, row * (shape_.pitch - (items * kLogicalWarp << shape_.log_teams)));
     __syncthreads();
 
 #pragma unroll
-    for (unsigned i = 0; i < kMostItems; ++i) {
+    for (unsigned i = 0; i < kMaxItems; ++i) {
       if (i < items)
         sorted_[counts.of[digits[i]] + (slots[i] >> 16)] = static_cast<std::uint16_t>(slots[i]);
     }
@@ -134,10 +136,10 @@ class BlockSort {
 
   // A prefix sum in the order of row, digit and team. `gaps` are the unused slots before the row.
   __device__ __forceinline__ void CountsToSlots(unsigned row, unsigned gaps) const {
-    constexpr unsigned kShare = kRadix / kTeam;
+    constexpr unsigned kShare = kRadix / kLogicalWarp;
     const unsigned first_team = row << shape_.log_teams;
     const auto counter = [&](unsigned i) -> std::uint16_t& {
-      const unsigned place = (threadIdx.x - first_team * kTeam) * kShare + i;
+      const unsigned place = (threadIdx.x - first_team * kLogicalWarp) * kShare + i;
       return counts_[first_team + (place & ((1U << shape_.log_teams) - 1))]
           .of[place >> shape_.log_teams];
     };

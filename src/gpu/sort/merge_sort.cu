@@ -10,7 +10,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-constexpr unsigned kMostBlockThreads = 512;
+constexpr unsigned kMaxBlockThreads = 512;
 
 // The sorted tiles of all rows. The last of each row is filled up with the last key.
 template <class Word>
@@ -23,10 +23,10 @@ struct SortedTiles {
 };
 
 template <class Word>
-__global__ void __launch_bounds__(kMostBlockThreads, 2)
+__global__ void __launch_bounds__(kMaxBlockThreads, 2)
     SortTiles(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
               const SortedTiles<Word> tiles, const typename BlockSort<Word>::Shape shape) {
-  JoinChain();
+  GridDependencySync();
   const auto [row, tile] = tiles.of_row.Divide(blockIdx.x);
   const unsigned size = tiles.size.divisor();
   const unsigned count = std::min(size, static_cast<unsigned>(rows.length) - tile * size);
@@ -86,7 +86,7 @@ template <class Word>
 __global__ void __launch_bounds__(kThreads, 4)
     MergeTiles(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
                const SortedTiles<Word> tiles) {
-  JoinChain();
+  GridDependencySync();
   const unsigned from = blockIdx.x * kThreads + threadIdx.x;
   const auto [number, place_in_tile] = tiles.size.Divide(from);
   const auto [row, tile] = tiles.of_row.Divide(number);
@@ -105,18 +105,18 @@ __global__ void __launch_bounds__(kThreads, 4)
 
 }  // namespace
 
-Method SortMergedRows(const Ranking& ranking, core::Workspace& workspace) {
+Method SortMergedRows(const SortProblem& ranking, core::Workspace& workspace) {
   const Rows rows(ranking);
   const std::int64_t tile_count = math::CeilDiv(rows.length, kMergedTile);
   const auto size = static_cast<unsigned>(math::CeilDiv(rows.length, tile_count));
   const std::int64_t blocks = rows.count * tile_count;
   return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
     // Few tiles are done sooner by more threads.
-    const unsigned threads = blocks * kMostBlockThreads <= kBusyThreads / 2
-                                 ? kMostBlockThreads
-                                 : std::bit_ceil(math::CeilDiv(size, BlockSort<Word>::kMostItems));
+    const unsigned threads = blocks * kMaxBlockThreads <= kBusyThreads / 2
+                                 ? kMaxBlockThreads
+                                 : std::bit_ceil(math::CeilDiv(size, BlockSort<Word>::kMaxItems));
     const typename BlockSort<Word>::Shape shape{
-        static_cast<unsigned>(std::countr_zero(threads / kTeam)),
+        static_cast<unsigned>(std::countr_zero(threads / kLogicalWarp)),
         math::CeilDiv(size, threads) * threads};
     const auto keys = workspace.Reserve<Word>(blocks * size);
     const auto elements = workspace.Reserve<Word>(blocks * size);
@@ -129,7 +129,7 @@ Method SortMergedRows(const Ranking& ranking, core::Workspace& workspace) {
           Launch(context, SortTiles<Word>,
                  {blocks, threads, BlockSort<Word>::Bytes(threads, shape.pitch)}, rows, data, order,
                  tiles, shape);
-          Launch(context, MergeTiles<Word>, Early({math::CeilDiv(blocks * size, kThreads)}), rows,
+          Launch(context, MergeTiles<Word>, WithPdl({math::CeilDiv(blocks * size, kThreads)}), rows,
                  data, order, tiles);
         };
   });

@@ -12,7 +12,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr unsigned kSweepThreads = 512;
-constexpr unsigned kSweepTeams = kSweepThreads / kTeam;
+constexpr unsigned kSweepTeams = kSweepThreads / kLogicalWarp;
 constexpr unsigned kLookBack = 2;  // The tiles that are asked at once.
 
 // For each thread. Large tiles write long runs, and these fill a block's shared memory.
@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(kThreads)
     CountDigits(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
                 const Ledger<Count> ledger, const unsigned chunks, const std::uint64_t* proceed) {
   __shared__ unsigned counts[sizeof(Word)][kRadix];
-  JoinChain();
+  GridDependencySync();
   if (IsStopped(proceed)) {
     // Only a digit that has no pass varies.
     if (blockIdx.x == 0 && threadIdx.x == 0) *ledger.varying = 1U << kDigits<Word>;
@@ -81,8 +81,8 @@ class Reports {
   __device__ Reports(Count* mine, unsigned turn)
       : mine_(mine), own_((2 * turn + 1) % 4), end_((2 * turn + 2) % 4) {}
 
-  __device__ void TellOwn(Count count) const { StoreFresh(mine_, count | own_ << kBits); }
-  __device__ void TellEnd(Count end) const { StoreFresh(mine_, end | end_ << kBits); }
+  __device__ void TellOwn(Count count) const { StoreRelaxed(mine_, count | own_ << kBits); }
+  __device__ void TellEnd(Count end) const { StoreRelaxed(mine_, end | end_ << kBits); }
 
   // Where the value ends in the tile before. The first tile of a row tells only its end.
   __device__ Count LookBack(unsigned tiles_before) const {
@@ -91,7 +91,7 @@ class Reports {
       Count reports[kLookBack];
 #pragma unroll
       for (unsigned i = 0; i < kLookBack; ++i)
-        reports[i] = LoadFresh(mine_ - std::size_t{std::min(back + i, tiles_before)} * kRadix);
+        reports[i] = LoadRelaxed(mine_ - std::size_t{std::min(back + i, tiles_before)} * kRadix);
 #pragma unroll
       for (const Count report : reports) {
         const Count stage = report >> kBits;
@@ -139,10 +139,11 @@ struct Route {
                    const Buffers<Word, Count>& buffers, unsigned row, bool is_first,
                    unsigned turns_left) {
     const Rows::Starts at = rows.StartsOf(row);
-    Word* const values =
-        data.values != nullptr ? static_cast<Word*>(data.values) + at[Ranking::kValues] : nullptr;
-    void* const indices =
-        static_cast<char*>(data.indices) + at[Ranking::kIndices] * (rows.has_long_indices ? 8 : 4);
+    Word* const values = data.values != nullptr
+                             ? static_cast<Word*>(data.values) + at[SortProblem::kValues]
+                             : nullptr;
+    void* const indices = static_cast<char*>(data.indices) +
+                          at[SortProblem::kIndices] * (rows.has_long_indices ? 8 : 4);
     const std::int64_t start = row * rows.length;
     const Pair first{buffers.first.keys + start, buffers.first.indices + start};
     const Pair second{buffers.second.keys != nullptr ? buffers.second.keys + start : values,
@@ -150,7 +151,8 @@ struct Route {
                                                         : static_cast<Count*>(indices)};
     const Pair from = turns_left % 2 == 0 ? first : second;
     const Pair to = turns_left % 2 == 0 ? second : first;
-    from_keys = is_first ? static_cast<const Word*>(data.input) + at[Ranking::kInput] : from.keys;
+    from_keys =
+        is_first ? static_cast<const Word*>(data.input) + at[SortProblem::kInput] : from.keys;
     from_indices = is_first ? nullptr : from.indices;
     to_keys = turns_left == 0 ? values : to.keys;
     to_indices = turns_left == 0 ? indices : to.indices;
@@ -189,14 +191,14 @@ struct TilePass {
   // Past the end of the tile, its last element again.
   template <class T>
   __device__ __forceinline__ void LoadShare(const T* row, unsigned first, T (&mine)[kMine]) const {
-    if (first + (kMine - 1) * kTeam < size) {
+    if (first + (kMine - 1) * kLogicalWarp < size) {
       const T* const from = row + begin + first;
 #pragma unroll
-      for (unsigned i = 0; i < kMine; ++i) mine[i] = from[i * kTeam];
+      for (unsigned i = 0; i < kMine; ++i) mine[i] = from[i * kLogicalWarp];
     } else {
 #pragma unroll
       for (unsigned i = 0; i < kMine; ++i)
-        mine[i] = row[begin + std::min(first + i * kTeam, size - 1)];
+        mine[i] = row[begin + std::min(first + i * kLogicalWarp, size - 1)];
     }
   }
 
@@ -205,10 +207,10 @@ struct TilePass {
   template <class Tell>
   __device__ __forceinline__ Span Arrange(const Route<Word, Count>& route, const Tell& tell) const {
     DigitCounts* const counts = reinterpret_cast<DigitCounts*>(indices);  // Done with before those.
-    DigitCounts& mine = counts[TeamIndex()];
+    DigitCounts& mine = counts[WarpId()];
     mine.Clear();
-    const unsigned first = TeamIndex() * kTeam * items + TeamLane();
-    const unsigned my_items = first - TeamLane() < size ? items : 0;
+    const unsigned first = WarpId() * kLogicalWarp * items + LaneId();
+    const unsigned my_items = first - LaneId() < size ? items : 0;
     Word bits[kMine] = {};
     unsigned slots[kMine];
     if (my_items > 0 && route.reads_halves) {
@@ -223,7 +225,7 @@ struct TilePass {
 #pragma unroll
     for (unsigned i = 0; i < kMine; ++i) {
       // Padding has the last value. It is in the last tile, whose counts nobody asks for.
-      const unsigned value = DigitOf(bits[i]) | (first + i * kTeam < size ? 0 : kRadix - 1);
+      const unsigned value = DigitOf(bits[i]) | (first + i * kLogicalWarp < size ? 0 : kRadix - 1);
       // Without a branch here ptxas interleaves two rankings, and runs out of predicates.
       slots[i] = i < my_items ? mine.Rank(value) * kRadix + value : 0;
     }
@@ -251,7 +253,7 @@ struct TilePass {
     for (unsigned i = 0; i < kMine; ++i) slots[i] = mine.of[slots[i] % kRadix] + slots[i] / kRadix;
     Scatter(bits, slots, my_items, keys);
 #pragma unroll
-    for (unsigned i = 0; i < kMine; ++i) sources[i] = begin + first + i * kTeam;
+    for (unsigned i = 0; i < kMine; ++i) sources[i] = begin + first + i * kLogicalWarp;
     if (my_items > 0 && route.from_indices != nullptr)
       LoadShare(route.from_indices, first, sources);
     __syncthreads();
@@ -306,7 +308,7 @@ __global__ void __launch_bounds__(kSweepThreads, 2)
   Count* const indices = static_cast<Count*>(DynamicSharedMemory());
   Word* const keys = reinterpret_cast<Word*>(indices + kItems<Word, Count> * kSweepThreads);
 
-  JoinChain();
+  GridDependencySync();
   const unsigned passes = PassesFor(*ledger.varying, data.input == data.values);
   if ((passes >> digit & 1) == 0) return;
   const unsigned turn = __popc(passes & ((1U << digit) - 1));
@@ -348,20 +350,20 @@ __global__ void __launch_bounds__(kSweepThreads, 2)
 }
 
 template <class Word, class Count>
-Method Plan(const Ranking& ranking, core::Workspace& workspace, OrderOf<Word> order) {
+Method Plan(const SortProblem& ranking, core::Workspace& workspace, OrderOf<Word> order) {
   constexpr std::int64_t kTile = kItems<Word, Count> * kSweepThreads;
   const Rows rows(ranking);
   // A small sort is done sooner in smaller tiles.
   const std::int64_t items = std::clamp<std::int64_t>(
       math::CeilDiv(rows.count * rows.length, kBusyThreads / 4), 5, kItems<Word, Count>);
-  const std::int64_t share = items * kTeam;
+  const std::int64_t share = items * kLogicalWarp;
   const std::int64_t size =
       math::CeilDiv(rows.length, math::CeilDiv(rows.length, share * kSweepTeams) * share) * share;
   const std::int64_t tiles = math::CeilDiv(rows.length, size);
   const Tiling tiling{math::Divider<unsigned>(tiles), static_cast<unsigned>(size),
                       static_cast<unsigned>(items)};
   const Grid sweep =
-      Early({rows.count * tiles, kSweepThreads, kTile * (sizeof(Word) + sizeof(Count))});
+      WithPdl({rows.count * tiles, kSweepThreads, kTile * (sizeof(Word) + sizeof(Count))});
   const auto chunks =
       static_cast<unsigned>(std::min(tiles, math::CeilDiv(kBusyThreads / kThreads, rows.count)));
 
@@ -372,7 +374,7 @@ Method Plan(const Ranking& ranking, core::Workspace& workspace, OrderOf<Word> or
   const bool has_uppers = sizeof(Word) == 8 && IsInteger(ranking.dtype);
   const auto uppers = workspace.Reserve<Count>(has_uppers ? rows.count : 0);
   const std::int64_t elements = rows.count * rows.length;
-  const bool lacks_values = ranking.rows.steps[Ranking::kValues] == 0;
+  const bool lacks_values = ranking.rows.steps[SortProblem::kValues] == 0;
   const bool lacks_room = ElementSize(ranking.index_type) < sizeof(Count);
   const auto keys = workspace.Reserve<Word>(elements * (lacks_values ? 2 : 1));
   const auto indices = workspace.Reserve<Count>(elements * (lacks_room ? 2 : 1));
@@ -397,7 +399,7 @@ Method Plan(const Ranking& ranking, core::Workspace& workspace, OrderOf<Word> or
 
 }  // namespace
 
-Method SortLongRows(const Ranking& ranking, core::Workspace& workspace) {
+Method SortLongRows(const SortProblem& ranking, core::Workspace& workspace) {
   return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
     return HasNarrowCounts(ranking.rows.length)
                ? Plan<Word, std::uint32_t>(ranking, workspace, order)

@@ -29,7 +29,7 @@ inline constexpr KeyOf<Word> kLastKey = static_cast<Word>(~Word{0});
 
 // The method that `make(word, order)` returns for the unsigned type that is as wide as an element.
 template <class Make>
-Method ForWidth(const Ranking& ranking, const Make& make) {
+Method ForWidth(const SortProblem& ranking, const Make& make) {
   return math::VisitWord(ElementSize(ranking.dtype), [&]<class Word>(Word word) -> Method {
     return make(word, OrderOf<Word>(ranking.dtype, ranking.descending));
   });
@@ -164,9 +164,9 @@ __device__ inline auto PacksFrom(std::int64_t first, unsigned stride = 1) {
 }
 
 struct Rows {
-  using Starts = Indexer<Wide, 3>::Offsets;
+  using Starts = OffsetCalculator<Index64, 3>::Offsets;
 
-  explicit Rows(const Ranking& ranking)
+  explicit Rows(const SortProblem& ranking)
       : starts(ranking.rows.starts),
         count(ranking.rows.count()),
         length(ranking.rows.length),
@@ -179,8 +179,8 @@ struct Rows {
 
   template <class Word>
   __device__ Row<Word> Input(const Data& data, const Starts& at) const {
-    return {static_cast<const Word*>(data.input) + at[Ranking::kInput], length,
-            steps[Ranking::kInput]};
+    return {static_cast<const Word*>(data.input) + at[SortProblem::kInput], length,
+            steps[SortProblem::kInput]};
   }
 
   // Writes an element and its index to the outputs that are wanted.
@@ -188,10 +188,10 @@ struct Rows {
   __device__ void Put(const Data& data, const Starts& at, std::int64_t place, Word bits,
                       std::int64_t index) const {
     if (data.values != nullptr)
-      static_cast<Word*>(data.values)[at[Ranking::kValues] + place * steps[Ranking::kValues]] =
-          bits;
+      static_cast<Word*>(
+          data.values)[at[SortProblem::kValues] + place * steps[SortProblem::kValues]] = bits;
     if (data.indices == nullptr) return;
-    const std::int64_t offset = at[Ranking::kIndices] + place * steps[Ranking::kIndices];
+    const std::int64_t offset = at[SortProblem::kIndices] + place * steps[SortProblem::kIndices];
     if (has_long_indices) {
       static_cast<std::int64_t*>(data.indices)[offset] = index;
     } else {
@@ -202,7 +202,7 @@ struct Rows {
   // The number of this block, under `LaunchOverRows`.
   __device__ std::int64_t Block() const { return first_block + blockIdx.x; }
 
-  Indexer<Wide, 3> starts;
+  OffsetCalculator<Index64, 3> starts;
   std::int64_t count;
   std::int64_t length;
   std::array<std::int64_t, 3> steps;
@@ -219,7 +219,7 @@ void LaunchOverRows(const core::Context& context, void (*kernel)(Rows, Parameter
   for (; rows.first_block < grid.blocks; rows.first_block += slice) {
     Launch(context, kernel,
            {std::min(slice, grid.blocks - rows.first_block), grid.threads, grid.shared_bytes,
-            grid.is_early},
+            grid.enable_pdl},
            rows, arguments...);
   }
 }

@@ -45,12 +45,12 @@ base::RowLayout Densified(const base::RowLayout& rows, std::size_t operand) {
   return dense;
 }
 
-Method WithInputAlongRows(const Ranking& ranking, core::Workspace& workspace,
+Method WithInputAlongRows(const SortProblem& ranking, core::Workspace& workspace,
                           const MakeMethod& make) {
-  if (!ranking.rows.IsAcrossRows(Ranking::kInput)) return make(ranking);
-  Ranking staged = ranking;
-  staged.rows = Densified(ranking.rows, Ranking::kInput);
-  return [method = make(staged), copy = CopyOf(ranking.rows, Ranking::kInput, true),
+  if (!ranking.rows.IsAcrossRows(SortProblem::kInput)) return make(ranking);
+  SortProblem staged = ranking;
+  staged.rows = Densified(ranking.rows, SortProblem::kInput);
+  return [method = make(staged), copy = CopyOf(ranking.rows, SortProblem::kInput, true),
           part = ReserveRows(workspace, ranking.rows, ranking.dtype),
           dtype = ranking.dtype](const core::Context& context, const Data& data) {
     copy.Copy(context, {part.In(context), dtype}, {const_cast<void*>(data.input), dtype});
@@ -58,7 +58,7 @@ Method WithInputAlongRows(const Ranking& ranking, core::Workspace& workspace,
   };
 }
 
-Method InSlabs(const Ranking& ranking, std::int64_t most_rows, const MakeMethod& make) {
+Method InSlabs(const SortProblem& ranking, std::int64_t most_rows, const MakeMethod& make) {
   if (ranking.rows.count() <= most_rows) return make(ranking);
   core::Layout::Axes axes = ranking.rows.starts.axes();
   const core::Axis outer = axes.back();
@@ -68,7 +68,7 @@ Method InSlabs(const Ranking& ranking, std::int64_t most_rows, const MakeMethod&
   const std::int64_t slabs = math::CeilDiv(outer.size, most / unit * unit);
   const std::int64_t size = math::CeilDiv(outer.size, slabs * unit) * unit;
   axes.back().size = size;
-  Ranking slab = ranking;
+  SortProblem slab = ranking;
   slab.rows.starts = core::Layout(axes);
   return [method = InSlabs(slab, most_rows, make), outer, size, dtype = ranking.dtype,
           index_type = ranking.index_type](const core::Context& context, const Data& data) {
@@ -79,29 +79,30 @@ Method InSlabs(const Ranking& ranking, std::int64_t most_rows, const MakeMethod&
                std::min(next, outer.size - size) * outer.strides[operand] *
                    static_cast<std::int64_t>(ElementSize(type));
       };
-      method(context, {moved(data.input, Ranking::kInput, dtype),
-                       moved(data.values, Ranking::kValues, dtype),
-                       moved(data.indices, Ranking::kIndices, index_type)});
+      method(context, {moved(data.input, SortProblem::kInput, dtype),
+                       moved(data.values, SortProblem::kValues, dtype),
+                       moved(data.indices, SortProblem::kIndices, index_type)});
     }
   };
 }
 
 // The input and the values share one buffer.
-Method WithUnitSteps(const Ranking& ranking, core::Workspace& workspace, const MakeMethod& make) {
+Method WithUnitSteps(const SortProblem& ranking, core::Workspace& workspace,
+                     const MakeMethod& make) {
   const base::RowLayout& rows = ranking.rows;
-  Ranking staged = ranking;
+  SortProblem staged = ranking;
   const auto stage = [&](std::size_t operand) -> std::optional<Map> {
-    const bool is_absent = operand == Ranking::kValues && rows.steps[operand] == 0;
+    const bool is_absent = operand == SortProblem::kValues && rows.steps[operand] == 0;
     if (rows.steps[operand] == 1 || is_absent) return std::nullopt;
     staged.rows = Densified(staged.rows, operand);
-    return CopyOf(rows, operand, operand == Ranking::kInput);
+    return CopyOf(rows, operand, operand == SortProblem::kInput);
   };
-  const auto input = stage(Ranking::kInput);
-  const auto values = stage(Ranking::kValues);
-  const auto indices = stage(Ranking::kIndices);
+  const auto input = stage(SortProblem::kInput);
+  const auto values = stage(SortProblem::kValues);
+  const auto indices = stage(SortProblem::kIndices);
   // Where no values are wanted, a staged input is still the sort's to overwrite.
-  const bool lends_input = input && rows.steps[Ranking::kValues] == 0;
-  if (lends_input) staged.rows = Densified(staged.rows, Ranking::kValues);
+  const bool lends_input = input && rows.steps[SortProblem::kValues] == 0;
+  if (lends_input) staged.rows = Densified(staged.rows, SortProblem::kValues);
   const auto keys_part =
       input || values ? ReserveRows(workspace, rows, ranking.dtype) : core::Workspace::Part<char>();
   const auto indices_part =

@@ -36,10 +36,10 @@ class TileOrder {
 
 struct TileShape {
   // Of `rows` rows, each of which gives `outputs` elements.
-  TileShape(const Ranking& ranking, std::int64_t rows, std::int64_t outputs)
+  TileShape(const SortProblem& ranking, std::int64_t rows, std::int64_t outputs)
       : rows(static_cast<unsigned>(rows)),
-        in(rows, ranking.rows.length, ranking.rows.IsAcrossRows(Ranking::kInput)),
-        out(rows, outputs, ranking.rows.IsAcrossRows(Ranking::kIndices)) {}
+        in(rows, ranking.rows.length, ranking.rows.IsAcrossRows(SortProblem::kInput)),
+        out(rows, outputs, ranking.rows.IsAcrossRows(SortProblem::kIndices)) {}
 
   unsigned rows;
   TileOrder in, out;
@@ -47,12 +47,12 @@ struct TileShape {
 
 // The rows of this block, of which there are no more than it has threads. The last tile is filled
 // with copies of the last row, which are never written.
-template <class Word, unsigned kMostRows>
+template <class Word, unsigned kMaxRows>
 class Tile {
  public:
   __device__ Tile(const Rows& rows, const Data& data, const TileShape& shape)
       : rows_(rows), data_(data), shape_(shape) {
-    __shared__ Rows::Starts starts[kMostRows];
+    __shared__ Rows::Starts starts[kMaxRows];
     const std::int64_t first = rows.Block() * shape.rows;
     starts_ = starts;
     count_ = static_cast<unsigned>(std::min<std::int64_t>(shape.rows, rows.count - first));
@@ -65,7 +65,7 @@ class Tile {
 
   __device__ Word Input(unsigned row, unsigned column) const {
     return static_cast<const Word*>(
-        data_.input)[starts_[row][Ranking::kInput] + column * rows_.steps[Ranking::kInput]];
+        data_.input)[starts_[row][SortProblem::kInput] + column * rows_.steps[SortProblem::kInput]];
   }
 
   __device__ void Put(unsigned row, unsigned column, Word bits, unsigned index) const {

@@ -8,7 +8,7 @@
 // kept near 1, with its unit in its spare element, so that its squares stay in range.
 
 // Ten are usual at the largest order, and forty if the rows span all exponents of float64.
-inline constexpr int kMostSweeps = 100;
+inline constexpr int kMaxSweeps = 100;
 
 // The new `own` is `own` times the first weight plus `other` times the second.
 template <class Real>
@@ -147,7 +147,7 @@ TRIOPS_INLINE void Normalise(const Team& team, typename Team::Real floor, Line<T
 template <bool kIsSymmetric, class Team, class Mask>
 TRIOPS_INLINE Mask Iterate(const Team& team, int count, Mask active, typename Team::Real floor,
                            Lines<Team>& b, Lines<Team>& v) {
-  for (int sweep = 0; sweep < kMostSweeps && team.Any(active); ++sweep) {
+  for (int sweep = 0; sweep < kMaxSweeps && team.Any(active); ++sweep) {
     if constexpr (!kIsSymmetric)
       team.ForLines(0, count, [&](int s, int) { Normalise(team, floor, b[s]); });
     active = Sweep<kIsSymmetric>(team, count, active, floor, b, v);

@@ -96,11 +96,11 @@ TRIOPS_INLINE auto ScaleInto(typename Team::Real magnitude) {
          ScaleFor<Team>(finite);
 }
 
-template <class ElementType, class RealType, int kMostLines>
+template <class ElementType, class RealType, int kMaxLines>
 struct Solo {
   using Element = ElementType;
   using Real = RealType;
-  static constexpr int kOrder = kMostLines;
+  static constexpr int kOrder = kMaxLines;
   static constexpr int kLanes = 1;
   static constexpr int kSlots = kOrder;
 

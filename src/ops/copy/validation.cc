@@ -19,7 +19,7 @@ Fill::Fill(const Tensor& input, const Tensor& value, const Tensor& out)
   const Check check(kName);
   check.Out(out, InferOutput(input));
   check.Value(value, out);
-  check.Beside("input", input, out);
+  check.SameDevice("input", input, out);
 }
 
 Zero::Zero(const Tensor& out) : out_(out.WithData(nullptr)) {}
@@ -45,7 +45,7 @@ Copy::Copy(const Tensor& src, bool /*non_blocking*/, const Tensor& out)
     check.Fail("src has shape {}; expected one that broadcasts to {}, the shape of out",
                core::Bracketed(src.shape()), core::Bracketed(out.shape()));
   }
-  if (src.device() != Device{} && out.device() != Device{}) check.Beside("src", src, out);
+  if (src.device() != Device{} && out.device() != Device{}) check.SameDevice("src", src, out);
 }
 
 }  // namespace infini::ops::inline triops_abi

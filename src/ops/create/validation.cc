@@ -112,7 +112,8 @@ Cat::Cat(const std::vector<Tensor>& tensors, std::int64_t dim, const Tensor& out
   if (!GoesWithAnyShape(out)) dim_ = check.Dim(dim, out);
   tensors_.reserve(tensors.size());
   for (const Tensor& tensor : tensors) {
-    if (tensor.device() != out.device()) check.Beside(NameAt(tensors_.size()).c_str(), tensor, out);
+    if (tensor.device() != out.device())
+      check.SameDevice(NameAt(tensors_.size()).c_str(), tensor, out);
     tensors_.push_back(tensor.WithData(nullptr));
   }
 }
@@ -132,7 +133,7 @@ Diag::Diag(const Tensor& input, std::int64_t diagonal, const Tensor& out)
     : input_(input.WithData(nullptr)), out_(out.WithData(nullptr)), diagonal_(diagonal) {
   const Check check(kName);
   check.Out(out, InferOutput(input, diagonal));
-  check.Beside("input", input, out);
+  check.SameDevice("input", input, out);
 }
 
 TensorSpec detail::InferTriangle(const char* op, const Tensor& input) {
@@ -145,7 +146,7 @@ TensorSpec detail::InferTriangle(const char* op, const Tensor& input) {
 void detail::CheckTriangle(const char* op, const Tensor& input, const Tensor& out) {
   const Check check(op);
   check.Out(out, InferTriangle(op, input));
-  check.Beside("input", input, out);
+  check.SameDevice("input", input, out);
 }
 
 Eye::Eye(const Tensor& out) : out_(out.WithData(nullptr)) {

@@ -19,8 +19,8 @@ void CheckComparison(const char* op, const Tensor& input, const Tensor& other, c
     check.Fail("out has dtype {}; expected bool, uint8 or {}, the dtype of input", ToString(dtype),
                ToString(input.dtype()));
   }
-  check.BesideOrScalar("input", input, out);
-  check.BesideOrScalar("other", other, out);
+  check.SameDeviceOrHostScalar("input", input, out);
+  check.SameDeviceOrHostScalar("other", other, out);
 }
 
 }  // namespace infini::ops::inline triops_abi::detail

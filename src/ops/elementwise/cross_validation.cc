@@ -43,8 +43,8 @@ Cross::Cross(const Tensor& input, const Tensor& other, std::optional<std::int64_
       out_(out.WithData(nullptr)),
       dim_(VectorDim(input, dim)) {
   kCheck.Out(out, InferOutput(input, other, dim));
-  kCheck.Beside("input", input, out);
-  kCheck.Beside("other", other, out);
+  kCheck.SameDevice("input", input, out);
+  kCheck.SameDevice("other", other, out);
 }
 
 }  // namespace infini::ops::inline triops_abi

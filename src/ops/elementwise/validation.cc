@@ -127,7 +127,7 @@ detail::Pointwise::Pointwise(const PointwiseRule& rule, const Terms& terms, cons
   base::CommonType(rule, terms, out);
   for (std::size_t k = 0; k < terms.size(); ++k) {
     if (terms[k].tensor() == nullptr) continue;
-    check.BesideOrScalar(rule.names[k], *terms[k].tensor(), out);
+    check.SameDeviceOrHostScalar(rule.names[k], *terms[k].tensor(), out);
     inputs[k] = terms[k].tensor()->WithData(nullptr);
   }
 }

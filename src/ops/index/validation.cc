@@ -15,8 +15,8 @@ using base::Check;
 void CheckOut(const Check& check, const Tensor& input, const Tensor& index, const Tensor& out,
               const TensorSpec& expected) {
   check.Out(out, expected);
-  check.Beside("input", input, out);
-  check.Beside("index", index, out);
+  check.SameDevice("input", input, out);
+  check.SameDevice("index", index, out);
 }
 
 }  // namespace

@@ -57,7 +57,8 @@ constexpr T Balance(const Task& task, std::int64_t matrix, T magnitude) {
       MagnitudeRange<T> down, across;
       down.Include(column, a.rows, 1, i);
       across.Include(row, a.rows, a.pitch, i);
-      // Beside a side of zeros, the other side may shrink freely, and goes to the diagonal's size.
+      // SameDevice a side of zeros, the other side may shrink freely, and goes to the diagonal's
+      // size.
       const T diagonal = std::fabs(column[i]);
       const T row_size = across.most > 0 ? T{across.most} : std::min(+down.most, +diagonal);
       const T column_size = down.most > 0 ? T{down.most} : std::min(+across.most, +diagonal);

@@ -81,7 +81,7 @@ bool HasVectorForEach(const Tensor& a, const Tensor& b) {
 // Returns the layout of `out`.
 Tensor Checked(const Check& check, Named out, const TensorSpec& expected, Named input) {
   check.Out(out.name, out.tensor, expected);
-  check.Beside(out.name, out.tensor, input.name, input.tensor);
+  check.SameDevice(out.name, out.tensor, input.name, input.tensor);
   return out.tensor.WithData(nullptr);
 }
 
@@ -132,7 +132,7 @@ linalg::Solve::Solve(const Tensor& a, const Tensor& b, bool left, const Tensor& 
       b_(b.WithData(nullptr)),
       out_(Checked(Check(kName), {"out", out}, InferOutput(a, b, left), {"A", a})),
       left_(left) {
-  Check(kName).Beside("B", b, "A", a);
+  Check(kName).SameDevice("B", b, "A", a);
 }
 
 TensorSpec linalg::SolveTriangular::InferOutput(const Tensor& input, const Tensor& b, bool left) {
@@ -147,7 +147,7 @@ linalg::SolveTriangular::SolveTriangular(const Tensor& input, const Tensor& b, b
       upper_(upper),
       left_(left),
       unitriangular_(unitriangular) {
-  Check(kName).Beside("B", b, "input", input);
+  Check(kName).SameDevice("B", b, "input", input);
 }
 
 TensorSpec linalg::Inv::InferOutput(const Tensor& a) { return CheckSquare(Check(kName), {"A", a}); }
@@ -175,7 +175,7 @@ CholeskySolve::CholeskySolve(const Tensor& input, const Tensor& input2, bool upp
       input2_(input2.WithData(nullptr)),
       out_(Checked(Check(kName), {"out", out}, InferOutput(input, input2), {"input", input})),
       upper_(upper) {
-  Check(kName).Beside("input2", input2, "input", input);
+  Check(kName).SameDevice("input2", input2, "input", input);
 }
 
 TensorSpec CholeskyInverse::InferOutput(const Tensor& input) {
@@ -311,7 +311,7 @@ linalg::Lstsq::Lstsq(const Tensor& input, const Tensor& b, std::optional<double>
     if (outputs[i].tensor.shape() == Tensor::Shape{0}) expected[i].shape = {0};
   }
   CheckOutputs(check, outputs, expected, {"input", input});
-  check.Beside("b", b, "input", input);
+  check.SameDevice("b", b, "input", input);
   const double epsilon = input.dtype() == DataType::kFloat32
                              ? std::numeric_limits<float>::epsilon()
                              : std::numeric_limits<double>::epsilon();

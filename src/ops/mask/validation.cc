@@ -33,7 +33,7 @@ void CheckCompacted(const Check& check, const TensorSpec& bound, const Tensor& o
   if (!count) return;
   check.Shape("count", *count, {});
   check.Type("count", *count, DataType::kInt64);
-  check.Beside("count", *count, out);
+  check.SameDevice("count", *count, out);
 }
 
 }  // namespace
@@ -64,8 +64,8 @@ MaskedFill::MaskedFill(const Tensor& input, const Tensor& mask, const Tensor& va
   const Check check(kName);
   check.Out(out, InferOutput(input, mask));
   check.Value(value, out);
-  check.BesideOrScalar("input", input, out);
-  check.BesideOrScalar("mask", mask, out);
+  check.SameDeviceOrHostScalar("input", input, out);
+  check.SameDeviceOrHostScalar("mask", mask, out);
 }
 
 TensorSpec MaskedSelect::InferOutput(const Tensor& input, const Tensor& mask) {
@@ -83,8 +83,8 @@ MaskedSelect::MaskedSelect(const Tensor& input, const Tensor& mask, const Tensor
     : input_(input.WithData(nullptr)), mask_(mask.WithData(nullptr)), out_(out.WithData(nullptr)) {
   const Check check(kName);
   CheckCompacted(check, InferOutput(input, mask), out, sizing.count);
-  check.Beside("input", input, out);
-  check.Beside("mask", mask, out);
+  check.SameDevice("input", input, out);
+  check.SameDevice("mask", mask, out);
 }
 
 TensorSpec MaskedScatter::InferOutput(const Tensor& input, const Tensor& mask,
@@ -102,9 +102,9 @@ MaskedScatter::MaskedScatter(const Tensor& input, const Tensor& mask, const Tens
       out_(out.WithData(nullptr)) {
   const Check check(kName);
   check.Out(out, InferOutput(input, mask, source));
-  check.Beside("input", input, out);
-  check.Beside("mask", mask, out);
-  check.Beside("source", source, out);
+  check.SameDevice("input", input, out);
+  check.SameDevice("mask", mask, out);
+  check.SameDevice("source", source, out);
 }
 
 TensorSpec Nonzero::InferOutput(const Tensor& input) {
@@ -120,7 +120,7 @@ Nonzero::Nonzero(const Tensor& input, const Tensor& out, const Sizing& sizing)
     : input_(input.WithData(nullptr)), out_(out.WithData(nullptr)) {
   const Check check(kName);
   CheckCompacted(check, InferOutput(input), out, sizing.count);
-  check.Beside("input", input, out);
+  check.SameDevice("input", input, out);
 }
 
 TensorSpec Where::InferOutput(const Tensor& condition, const Tensor& input, const Tensor& other) {
@@ -143,9 +143,9 @@ Where::Where(const Tensor& condition, const Tensor& input, const Tensor& other, 
       out_(out.WithData(nullptr)) {
   const Check check(kName);
   check.Out(out, InferOutput(condition, input, other));
-  check.BesideOrScalar("condition", condition, out);
-  check.BesideOrScalar("input", input, out);
-  check.BesideOrScalar("other", other, out);
+  check.SameDeviceOrHostScalar("condition", condition, out);
+  check.SameDeviceOrHostScalar("input", input, out);
+  check.SameDeviceOrHostScalar("other", other, out);
 }
 
 }  // namespace infini::ops::inline triops_abi

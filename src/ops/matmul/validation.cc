@@ -68,10 +68,10 @@ ProductOperands::ProductOperands(const ProductRule& rule, const Tensor* input, c
     : rule(rule), a(a.WithData(nullptr)), b(b.WithData(nullptr)), out(out.WithData(nullptr)) {
   const base::Check check(rule.op);
   check.Out(out, InferProduct(rule, input, a, b));
-  check.Beside(rule.a.name, a, out);
-  check.Beside(rule.b.name, b, out);
+  check.SameDevice(rule.a.name, a, out);
+  check.SameDevice(rule.b.name, b, out);
   if (input == nullptr) return;
-  check.Beside(arg::kInput, *input, out);
+  check.SameDevice(arg::kInput, *input, out);
   this->input = input->WithData(nullptr);
 }
 

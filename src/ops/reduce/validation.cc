@@ -77,7 +77,7 @@ Dims CheckReduction(const char* op, const Tensor& input, const Dims& dim, const 
                     const TensorSpec& expected) {
   const Check check(op);
   check.Out(out, expected);
-  check.Beside("input", input, out);
+  check.SameDevice("input", input, out);
   return ReducedDims(check, input, dim);
 }
 
@@ -125,8 +125,8 @@ Dims CheckWithPlaces(const char* op, const char* const (&names)[2], const Tensor
   const Check check(op);
   check.Out(names[0], values, InferExtreme(op, input, dim, keepdim));
   check.Out(names[1], indices, InferPlaces(op, input, dim, keepdim, indices.dtype()));
-  check.Beside(names[0], values, "input", input);
-  check.Beside(names[1], indices, "input", input);
+  check.SameDevice(names[0], values, "input", input);
+  check.SameDevice(names[1], indices, "input", input);
   return ReducedDims(check, input, dim);
 }
 
@@ -164,7 +164,7 @@ Renorm::Renorm(const Tensor& input, double p, std::int64_t dim, double maxnorm, 
     : input_(input.WithData(nullptr)), out_(out.WithData(nullptr)), p_(p), maxnorm_(maxnorm) {
   const Check check(kName);
   check.Out(out, InferOutput(input, p, dim, maxnorm));
-  check.Beside("input", input, out);
+  check.SameDevice("input", input, out);
   dim_ = check.Dim(dim, input);
 }
 
@@ -182,8 +182,8 @@ Dist::Dist(const Tensor& input, const Tensor& other, double p, const Tensor& out
       p_(p) {
   const Check check(kName);
   check.Out(out, InferOutput(input, other, p));
-  check.BesideOrScalar("input", input, out);
-  check.BesideOrScalar("other", other, out);
+  check.SameDeviceOrHostScalar("input", input, out);
+  check.SameDeviceOrHostScalar("other", other, out);
 }
 
 TensorSpec Equal::InferOutput(const Tensor& /*input*/, const Tensor& /*other*/) {
@@ -196,8 +196,8 @@ Equal::Equal(const Tensor& input, const Tensor& other, const Tensor& out)
       out_(out.WithData(nullptr)) {
   const Check check(kName);
   check.Out(out, InferOutput(input, other));
-  check.BesideOrScalar("input", input, out);
-  check.BesideOrScalar("other", other, out);
+  check.SameDeviceOrHostScalar("input", input, out);
+  check.SameDeviceOrHostScalar("other", other, out);
 }
 
 TensorSpec Trace::InferOutput(const Tensor& input) {

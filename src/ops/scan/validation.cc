@@ -17,7 +17,7 @@ TensorSpec InferScan(const char* op, const Tensor& input, std::int64_t dim,
 std::int64_t CheckScan(const char* op, const Tensor& input, std::int64_t dim, const Tensor& out) {
   const base::Check check(op);
   check.Out(out, InferScan(op, input, dim, out.dtype()));
-  check.Beside("input", input, out);
+  check.SameDevice("input", input, out);
   return check.Dim(dim, input);
 }
 

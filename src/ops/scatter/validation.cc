@@ -21,9 +21,9 @@ using detail::WriteByIndex;
 WriteByIndex Checked(const Check& check, const char* name, WriteByIndex write) {
   check.Out(write.out, {write.input.shape(), write.input.dtype()});
   check.Type(name, write.source, write.input.dtype());
-  check.Beside("input", write.input, write.out);
-  check.Beside("index", write.index, write.out);
-  check.Beside(name, write.source, write.out);
+  check.SameDevice("input", write.input, write.out);
+  check.SameDevice("index", write.index, write.out);
+  check.SameDevice(name, write.source, write.out);
   for (Tensor* tensor : {&write.input, &write.index, &write.source, &write.out})
     *tensor = tensor->WithData(nullptr);
   return write;

@@ -24,8 +24,8 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-inline base::Ranking RankingOf(const Tensor& input, std::int64_t dim, const Tensor* values,
-                               const Tensor* indices, bool descending = false) {
+inline base::SortProblem RankingOf(const Tensor& input, std::int64_t dim, const Tensor* values,
+                                   const Tensor* indices, bool descending = false) {
   return {base::RowLayout::Of(input, dim, {values, indices}), input.dtype(),
           indices != nullptr ? indices->dtype() : DataType::kInt64, descending};
 }
@@ -34,13 +34,14 @@ inline base::Ranking RankingOf(const Tensor& input, std::int64_t dim, const Tens
 template <class Map>
 class Singles {
  public:
-  explicit Singles(const base::Ranking& ranking)
+  explicit Singles(const base::SortProblem& ranking)
       : dtype_(ranking.dtype),
         index_type_(ranking.index_type),
-        copy_(core::MapOf(ranking.rows.starts, {base::Ranking::kValues, base::Ranking::kInput})),
-        zero_(core::MapOf(ranking.rows.starts, {base::Ranking::kIndices})) {}
+        copy_(core::MapOf(ranking.rows.starts,
+                          {base::SortProblem::kValues, base::SortProblem::kInput})),
+        zero_(core::MapOf(ranking.rows.starts, {base::SortProblem::kIndices})) {}
 
-  void Run(const core::Context& context, const base::Ranking::Data& data) const {
+  void Run(const core::Context& context, const base::SortProblem::Data& data) const {
     if (data.values != nullptr)
       copy_.Copy(context, {data.values, dtype_}, {const_cast<void*>(data.input), dtype_});
     if (data.indices != nullptr)
@@ -60,7 +61,7 @@ class Ranked : public core::WithWorkspace<Key> {
 
  protected:
   template <class... Attributes>
-  void MakeEngine(const base::Ranking& ranking, Attributes... attributes) {
+  void MakeEngine(const base::SortProblem& ranking, Attributes... attributes) {
     if (ranking.rows.count() == 0) return;
     if (ranking.rows.length == 1) singles_ = std::make_unique<Singles<Map>>(ranking);
     if (ranking.rows.length > 1) engine_.emplace(ranking, this->workspace_, attributes...);
@@ -70,7 +71,7 @@ class Ranked : public core::WithWorkspace<Key> {
     return {Key::kName, input.device(), Key::handle()};
   }
 
-  void Run(const core::Context& context, const base::Ranking::Data& data) const {
+  void Run(const core::Context& context, const base::SortProblem::Data& data) const {
     if (singles_) singles_->Run(context, data);
     if (engine_) engine_->Run(context, data);
   }
@@ -220,7 +221,7 @@ class Median final : public Ranked<ops::Median, typename Engines::Kth, typename 
   }
 
  private:
-  void MakeMiddle(const base::Ranking& ranking) {
+  void MakeMiddle(const base::SortProblem& ranking) {
     this->MakeEngine(ranking, (ranking.rows.length - 1) / 2, base::Nans::kWin);
   }
 

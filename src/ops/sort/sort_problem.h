@@ -10,7 +10,7 @@
 namespace infini::ops::inline triops_abi::base {
 
 // What the engines of sorting and selection are made for: see src/ops/README.md.
-struct Ranking {
+struct SortProblem {
   static constexpr std::size_t kInput = 0;
   static constexpr std::size_t kValues = 1;
   static constexpr std::size_t kIndices = 2;

@@ -41,7 +41,7 @@ TensorSpecPair OneOfEachRow(const Check& check, const Tensor& input, std::int64_
 void CheckIndices(const Check& check, const Tensor& input, std::int64_t dim, const char* name,
                   const Tensor& indices, const Tensor::Shape& shape) {
   check.Shape(name, indices, shape);
-  check.Beside(name, indices, "input", input);
+  check.SameDevice(name, indices, "input", input);
   const std::int64_t length = LengthOf(check, input, dim);
   const bool fits = length - 1 <= std::numeric_limits<std::int32_t>::max();
   if (indices.dtype() == DataType::kInt64 || (fits && indices.dtype() == DataType::kInt32)) return;
@@ -54,7 +54,7 @@ std::int64_t CheckOutputs(const Check& check, const Tensor& input, std::int64_t 
                           const Tensor& values, const Tensor& indices,
                           const TensorSpecPair& expected) {
   check.Out("values", values, expected[0]);
-  check.Beside("values", values, "input", input);
+  check.SameDevice("values", values, "input", input);
   CheckIndices(check, input, dim, "indices", indices, expected[1].shape);
   return check.Dim(dim, input);
 }
@@ -107,9 +107,9 @@ SortKeyValue::SortKeyValue(const Tensor& keys, const Tensor& values, std::int64_
   const TensorSpecPair expected = InferOutput(keys, values, dim);
   check.Out("out_keys", out_keys, expected[0]);
   check.Out("out_values", out_values, expected[1]);
-  check.Beside("values", values, "keys", keys);
-  check.Beside("out_keys", out_keys, "keys", keys);
-  check.Beside("out_values", out_values, "keys", keys);
+  check.SameDevice("values", values, "keys", keys);
+  check.SameDevice("out_keys", out_keys, "keys", keys);
+  check.SameDevice("out_values", out_values, "keys", keys);
 }
 
 TensorSpecPair Topk::InferOutput(const Tensor& input, std::int64_t k, std::int64_t dim) {
@@ -166,7 +166,7 @@ Median::Median(const Tensor& input, const Tensor& out)
     : input_(input.WithData(nullptr)), values_(out.WithData(nullptr)) {
   const Check check(kName);
   check.Out(out, InferOutput(input));
-  check.Beside("input", input, out);
+  check.SameDevice("input", input, out);
 }
 
 TensorSpecPair Mode::InferOutput(const Tensor& input, std::int64_t dim, bool keepdim) {
