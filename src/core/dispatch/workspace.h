@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -40,6 +41,17 @@ class Workspace {
     size_ +=
         (static_cast<std::size_t>(count) * sizeof(T) + kAlignment - 1) / kAlignment * kAlignment;
     return part;
+  }
+
+  // Runs each of `stages`, which make engines that reserve scratch memory here, and lets them all
+  // use the same bytes. What a stage reserves is then valid only until the next one runs. Whatever
+  // passes from stage to stage is reserved outside.
+  template <class... Stages>
+  void Share(const Stages&... stages) {
+    const std::size_t start = size_;
+    std::size_t end = start;
+    ((size_ = start, stages(), end = std::max(end, size_)), ...);
+    size_ = end;
   }
 
   // With room to align the caller's pointer.

@@ -42,6 +42,9 @@ inline constexpr unsigned hipHostRegisterMapped = 2;
 
 struct hipDeviceProp_t {
   char name[256];
+  // As on an H100, so that dispatch takes the ways that it takes there.
+  int multiProcessorCount = 132;
+  int maxThreadsPerMultiProcessor = 2048;
 };
 
 struct hipMemPoolProps {
