@@ -7,10 +7,10 @@
 #include <optional>
 
 #include "core/runtime/hash_seed.h"
-#include "cpu/sort/keys.h"
-#include "cpu/sort/method.h"
-#include "cpu/sort/rows.h"
-#include "cpu/sort/sort.h"
+#include "cpu/sort/algorithms.h"
+#include "cpu/sort/key_kernels.h"
+#include "cpu/sort/radix_sort.h"
+#include "cpu/sort/row_method.h"
 #include "math/hash.h"
 
 namespace infini::ops::inline triops_abi::cpu {
@@ -18,50 +18,50 @@ namespace {
 
 using Key = std::uint64_t;
 
-struct Entry {
+struct KeyCount {
   Key key = 0;
   std::int64_t count = 0;
 };
 
-Entry Commoner(const Entry& a, const Entry& b) {
+KeyCount MoreFrequent(const KeyCount& a, const KeyCount& b) {
   return b.count > a.count || (b.count == a.count && b.key < a.key) ? b : a;
 }
 
 // Open addressing. A slot holds the number of an entry, so that little memory must be cleared.
-class Counter {
+class CountTable {
  public:
   static std::int64_t Bytes(std::int64_t length) {
     return Slots(length) * std::int64_t{sizeof(Slot)} +
-           (Room(length) + 1) * std::int64_t{sizeof(Entry)};
+           (Capacity(length) + 1) * std::int64_t{sizeof(KeyCount)};
   }
 
-  Counter(std::int64_t length, void* memory)
+  CountTable(std::int64_t length, void* memory)
       : shift_(64 - std::countr_zero(static_cast<std::uint64_t>(Slots(length)))),
-        room_(Room(length)),
-        entries_(static_cast<Entry*>(memory)),
-        slots_(reinterpret_cast<Slot*>(entries_ + room_ + 1)) {
+        capacity_(Capacity(length)),
+        entries_(static_cast<KeyCount*>(memory)),
+        slots_(reinterpret_cast<Slot*>(entries_ + capacity_ + 1)) {
     std::fill_n(slots_, Slots(length), 0);
   }
 
-  bool Overflows() const { return size_ > room_; }
+  bool Overflows() const { return size_ > capacity_; }
 
   // Does nothing once it overflows. `entry_at(i)` gives each of `count` additions.
   template <class EntryAt>
   void Add(std::int64_t count, const EntryAt& entry_at) {
-    Counter local = *this;  // The stores below could otherwise alias the members.
+    CountTable local = *this;  // The stores below could otherwise alias the members.
     for (std::int64_t i = 0; i < count && !local.Overflows(); ++i) local.Add(entry_at(i));
     size_ = local.size_;
   }
 
   // If `other` overflows, its entries alone make this one overflow too.
-  void Join(const Counter& other) {
+  void Merge(const CountTable& other) {
     Add(other.size_, [&](std::int64_t i) { return other.entries_[i]; });
   }
 
-  Entry Commonest(std::optional<Key> ignored) const {
-    Entry best;
+  KeyCount MostFrequent(std::optional<Key> ignored) const {
+    KeyCount best;
     for (std::int64_t i = 0; i < size_; ++i) {
-      if (entries_[i].key != ignored) best = Commoner(best, entries_[i]);
+      if (entries_[i].key != ignored) best = MoreFrequent(best, entries_[i]);
     }
     return best;
   }
@@ -73,13 +73,13 @@ class Counter {
     return static_cast<std::int64_t>(
         std::bit_ceil(4 * std::clamp<std::uint64_t>(length, 2, 1 << 14)));
   }
-  static std::int64_t Room(std::int64_t length) { return Slots(length) / 4; }
+  static std::int64_t Capacity(std::int64_t length) { return Slots(length) / 4; }
 
-  void Add(const Entry& more) {
+  void Add(const KeyCount& more) {
     math::Probes<Key> probes(more.key, seed_);
     std::uint64_t at = probes.First() >> shift_;
     for (; slots_[at] != 0; at = probes.Next() >> shift_) {
-      Entry& entry = entries_[slots_[at] - 1];
+      KeyCount& entry = entries_[slots_[at] - 1];
       if (entry.key == more.key) [[likely]] {
         entry.count += more.count;
         return;
@@ -90,33 +90,33 @@ class Counter {
   }
 
   int shift_;
-  std::int64_t room_;
-  Entry* entries_;
+  std::int64_t capacity_;
+  KeyCount* entries_;
   Slot* slots_;
   std::int64_t size_ = 0;
   Key seed_ = core::HashSeed();
 };
 
-std::optional<Entry> ByCounting(const Team& team, const Row& row, void* memory) {
-  Counter counter(row.length, memory);
-  Keys<Key>::Scan(row, team.Share(row.length), [&](const Key* keys, Span block) {
-    counter.Add(block.size(), [keys](std::int64_t i) { return Entry{keys[i], 1}; });
-    return !counter.Overflows();
+std::optional<KeyCount> ModeByHashing(const Team& team, const RowView& row, void* memory) {
+  CountTable table(row.length, memory);
+  KeyKernels<Key>::ForEachBlock(row, team.Share(row.length), [&](const Key* keys, Span block) {
+    table.Add(block.size(), [keys](std::int64_t i) { return KeyCount{keys[i], 1}; });
+    return !table.Overflows();
   });
-  team.Gather(counter, [&](int member, const Counter& its) {
-    if (team.IsLeader() && member > 0) counter.Join(its);
+  team.Gather(table, [&](int member, const CountTable& theirs) {
+    if (team.IsLeader() && member > 0) table.Merge(theirs);
   });
-  std::optional<Entry> best;
-  if (team.IsLeader() && !counter.Overflows()) best = counter.Commonest(row.NanKey());
+  std::optional<KeyCount> best;
+  if (team.IsLeader() && !table.Overflows()) best = table.MostFrequent(row.NanKey());
   return team.Leaders(best);
 }
 
 // Where the run begins that holds `position`.
-std::int64_t StartOfRun(const Row& sorted, std::int64_t position) {
+std::int64_t StartOfRun(const RowView& sorted, std::int64_t position) {
   if (position == 0 || position == sorted.length) return position;
   const auto key_at = [&](std::int64_t index) {
     auto key = static_cast<Key>(index);
-    Keys<Key>::LookUp(sorted, &key, 1);
+    KeyKernels<Key>::Gather(sorted, &key, 1);
     return key;
   };
   const Key key = key_at(position);
@@ -132,50 +132,52 @@ std::int64_t StartOfRun(const Row& sorted, std::int64_t position) {
   return low;
 }
 
-Entry BySorting(const Team& team, const Row& row, Item* items) {
+KeyCount ModeBySorting(const Team& team, const RowView& row, Item* items) {
   Item* const values = items + 2 * row.length;
   SortRow(team, row, row.length, {values, nullptr}, items);
   team.Wait();
-  const Row sorted{values, row.length, 1, row.dtype, false};
+  const RowView sorted{values, row.length, 1, row.dtype, false};
   const Span share = team.Share(row.length);
   const std::optional<Key> nan = row.NanKey();
-  Entry best;
-  Entry run;
-  Keys<Key>::Scan(sorted, {StartOfRun(sorted, share.begin), StartOfRun(sorted, share.end)},
-                  [&](const Key* keys, Span block) {
-                    Entry now = run;
-                    for (std::int64_t i = 0; i < block.size(); ++i) {
-                      now = {keys[i], (now.count & -std::int64_t{keys[i] == now.key}) + 1};
-                      if (now.count > best.count && now.key != nan) best = now;
-                    }
-                    run = now;
-                    return true;
-                  });
-  return team.Reduce(best, Commoner);
+  KeyCount best;
+  KeyCount run;
+  KeyKernels<Key>::ForEachBlock(
+      sorted, {StartOfRun(sorted, share.begin), StartOfRun(sorted, share.end)},
+      [&](const Key* keys, Span block) {
+        KeyCount now = run;
+        for (std::int64_t i = 0; i < block.size(); ++i) {
+          now = {keys[i], (now.count & -std::int64_t{keys[i] == now.key}) + 1};
+          if (now.count > best.count && now.key != nan) best = now;
+        }
+        run = now;
+        return true;
+      });
+  return team.Reduce(best, MoreFrequent);
 }
 
-class CommonestMethod final : public RowMethod {
+class ModeMethod final : public RowMethod {
  public:
-  CommonestMethod(const base::SortProblem& ranking, const Goal& goal, core::Workspace& workspace)
-      : RowMethod(ranking, goal, workspace,
-                  {kSortGrain, SortRowBytes(ranking), Counter::Bytes(ranking.rows.length)}) {}
+  ModeMethod(const base::SortProblem& problem, const RowQuery& query, core::Workspace& workspace)
+      : RowMethod(problem, query, workspace,
+                  {kSortGrain, SortRowBytes(problem), CountTable::Bytes(problem.rows.length)}) {}
 
  private:
-  void Rank(const Team& team, const Row& row, const Results& results,
-            const Scratch& scratch) const override {
-    std::optional<Entry> best = ByCounting(team, row, scratch.member);
-    if (!best) best = BySorting(team, row, static_cast<Item*>(scratch.team));
+  void ProcessRow(const Team& team, const RowView& row, const RowOutput& output,
+                  const Scratch& scratch) const override {
+    std::optional<KeyCount> best = ModeByHashing(team, row, scratch.member);
+    if (!best) best = ModeBySorting(team, row, static_cast<Item*>(scratch.team));
     // Only a row of NaNs has no entry.
-    const std::int64_t index = best->count == 0 ? 0 : Keys<Key>::FindInRow(team, row, best->key);
-    if (team.IsLeader()) results.Write(row, index);
+    const std::int64_t index =
+        best->count == 0 ? 0 : KeyKernels<Key>::FindInRow(team, row, best->key);
+    if (team.IsLeader()) output.Write(row, index);
   }
 };
 
 }  // namespace
 
-std::unique_ptr<Method> MakeCommonest(const base::SortProblem& ranking, const Goal& goal,
-                                      core::Workspace& workspace) {
-  return std::make_unique<CommonestMethod>(ranking, goal, workspace);
+std::unique_ptr<SortMethod> PlanMode(const base::SortProblem& problem, const RowQuery& query,
+                                     core::Workspace& workspace) {
+  return std::make_unique<ModeMethod>(problem, query, workspace);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -2,26 +2,26 @@
 
 #include <cstdint>
 
-#include "cpu/sort/keys.h"
+#include "cpu/sort/key_kernels.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
 // A sample takes one element from each stretch of `stride`, at a scrambled place, so that neither a
 // sorted nor a periodic row misleads it. It decides only the speed, never the result.
-constexpr std::int64_t SamplePlace(std::int64_t stretch, std::int64_t stride) {
-  std::uint64_t scrambled = static_cast<std::uint64_t>(stretch + 1) * 0x9e3779b97f4a7c15;
+constexpr std::int64_t SamplePosition(std::int64_t stratum, std::int64_t stride) {
+  std::uint64_t scrambled = static_cast<std::uint64_t>(stratum + 1) * 0x9e3779b97f4a7c15;
   scrambled = (scrambled ^ scrambled >> 29) * 0xbf58476d1ce4e5b9 >> 40;
-  return stretch * stride +
+  return stratum * stride +
          static_cast<std::int64_t>(scrambled * static_cast<std::uint64_t>(stride) >> 24);
 }
 
 // Fills `part` of a sample of `size` keys from `span`.
 template <class Key>
-void Sample(const Row& row, Span span, std::int64_t size, Span part, Key* sample) {
+void Sample(const RowView& row, Span span, std::int64_t size, Span part, Key* sample) {
   const std::int64_t stride = span.size() / size;
   for (std::int64_t i = part.begin; i < part.end; ++i)
-    sample[i] = static_cast<Key>(span.begin + SamplePlace(i, stride));
-  Keys<Key>::LookUp(row, sample + part.begin, part.size());
+    sample[i] = static_cast<Key>(span.begin + SamplePosition(i, stride));
+  KeyKernels<Key>::Gather(row, sample + part.begin, part.size());
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

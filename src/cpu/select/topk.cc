@@ -7,142 +7,144 @@
 #include <cstdint>
 
 #include "cpu/select/sample.h"
-#include "cpu/sort/keys.h"
-#include "cpu/sort/method.h"
-#include "cpu/sort/rows.h"
-#include "cpu/sort/sort.h"
+#include "cpu/sort/algorithms.h"
+#include "cpu/sort/key_kernels.h"
+#include "cpu/sort/radix_sort.h"
+#include "cpu/sort/row_method.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 // The best keys so far and their indices, which ascend among equal keys.
 template <class Key>
-class Shortlist {
+class CandidateList {
  public:
   static std::int64_t Bytes(std::int64_t k) { return 4 * Capacity(k) * std::int64_t{sizeof(Key)}; }
 
-  Shortlist(std::int64_t k, void* memory)
+  CandidateList(std::int64_t k, void* memory)
       : k_(k),
         keys_(static_cast<Key*>(memory)),
         indices_(keys_ + Capacity(k)),
         spare_(indices_ + Capacity(k)) {}
 
-  void Collect(const Row& row, Span span) {
-    const bool folds = 2 * k_ <= kFoldedKeys && span.size() <= kLongestFolded;
-    Collect(row, span, folds ? BoundByFolding(row, span) : BoundBySample(row, span));
+  void Collect(const RowView& row, Span span) {
+    const bool folds = 2 * k_ <= kFoldedKeys && span.size() <= kMaxFoldedLength;
+    Collect(row, span, folds ? ThresholdByFolding(row, span) : ThresholdBySample(row, span));
     if (size_ < k_) Collect(row, span, ~Key{0});
-    Cut();
+    Prune();
   }
 
   // `later` holds higher indices.
-  void Join(const Shortlist& later) {
+  void Merge(const CandidateList& later) {
     std::int64_t size = size_;
     for (std::int64_t i = 0; is_open_ && i < later.size_; ++i) {
       keys_[size] = later.keys_[i];
       indices_[size] = later.indices_[i];
-      size += later.keys_[i] <= bound_;
+      size += later.keys_[i] <= threshold_;
     }
     size_ = size;
-    if (IsFull()) Cut();
+    if (IsFull()) Prune();
   }
 
-  void Write(const Row& row, const Results& results) {
-    Cut();
-    SortListed(row, keys_, indices_, k_, results, reinterpret_cast<Item*>(spare_));
+  void Write(const RowView& row, const RowOutput& output) {
+    Prune();
+    SortCandidates(row, keys_, indices_, k_, output, reinterpret_cast<Item*>(spare_));
   }
 
  private:
-  static constexpr std::int64_t kSmallestCut = 128;
+  static constexpr std::int64_t kMinPruned = 128;
   // Up to here, a second pass from the cache costs less than a sample.
-  static constexpr std::int64_t kLongestFolded = 16384;
+  static constexpr std::int64_t kMaxFoldedLength = 16384;
 
   // Room to join another list or to filter a block when nearly full.
   static std::int64_t Capacity(std::int64_t k) {
-    return 2 * k + kSmallestCut + std::max(k, kBlockKeys) + 2 * kSlack;
+    return 2 * k + kMinPruned + std::max(k, kBlockKeys) + 2 * kKeyPadding;
   }
-  bool IsFull() const { return size_ >= 2 * k_ + kSmallestCut; }
+  bool IsFull() const { return size_ >= 2 * k_ + kMinPruned; }
 
   // Of the best keys in many interleaved parts, the k-th is close to the k-th of all.
-  Key BoundByFolding(const Row& row, Span span) {
+  Key ThresholdByFolding(const RowView& row, Span span) {
     std::fill_n(keys_, kFoldedKeys, ~Key{0});
-    Keys<Key>::Scan(row, span, [&](const Key* keys, Span block) {
-      Keys<Key>::Fold(keys, block.size(), keys_);
+    KeyKernels<Key>::ForEachBlock(row, span, [&](const Key* keys, Span block) {
+      KeyKernels<Key>::FoldMin(keys, block.size(), keys_);
       return true;
     });
-    return Keys<Key>::Select(keys_, kFoldedKeys, k_ - 1, spare_);
+    return KeyKernels<Key>::Select(keys_, kFoldedKeys, k_ - 1, spare_);
   }
 
   // It is four standard deviations too loose.
-  Key BoundBySample(const Row& row, Span span) {
+  Key ThresholdBySample(const RowView& row, Span span) {
     const std::int64_t size =
         std::min(std::clamp<std::int64_t>(k_ / 2, 256, 1024), span.size() / 8);
     const double expected = static_cast<double>(k_ * size) / static_cast<double>(span.size());
     const auto rank = static_cast<std::int64_t>(expected + 4 * std::sqrt(expected)) + 2;
     if (rank >= size) return ~Key{0};
     Sample(row, span, size, {0, size}, keys_);
-    return Keys<Key>::Select(keys_, size, rank, spare_);
+    return KeyKernels<Key>::Select(keys_, size, rank, spare_);
   }
 
-  void Collect(const Row& row, Span span, Key bound) {
+  void Collect(const RowView& row, Span span, Key threshold) {
     size_ = 0;
-    bound_ = bound;
-    Keys<Key>::Scan(row, span, [&](const Key* keys, Span block) {
-      size_ += Keys<Key>::Filter(keys, block, {0, bound_}, keys_ + size_, indices_ + size_);
-      if (IsFull()) Cut();
+    threshold_ = threshold;
+    KeyKernels<Key>::ForEachBlock(row, span, [&](const Key* keys, Span block) {
+      size_ +=
+          KeyKernels<Key>::Filter(keys, block, {0, threshold_}, keys_ + size_, indices_ + size_);
+      if (IsFull()) Prune();
       return is_open_;
     });
   }
 
-  void Cut() {
+  void Prune() {
     if (size_ <= k_) return;
-    const Key last = Keys<Key>::Select(keys_, size_, k_ - 1, spare_);
+    const Key last = KeyKernels<Key>::Select(keys_, size_, k_ - 1, spare_);
     Key* const keys = spare_;
-    Key* const places = spare_ + Capacity(k_);
+    Key* const positions = spare_ + Capacity(k_);
     const Span all{0, size_};
     const std::int64_t better =
-        last == 0 ? 0 : Keys<Key>::Filter(keys_, all, {0, last - 1}, keys, places);
-    Keys<Key>::Filter(keys_, all, {last, last}, keys + better, places + better);
-    std::transform(places, places + k_, places, [this](Key place) { return indices_[place]; });
+        last == 0 ? 0 : KeyKernels<Key>::Filter(keys_, all, {0, last - 1}, keys, positions);
+    KeyKernels<Key>::Filter(keys_, all, {last, last}, keys + better, positions + better);
+    std::transform(positions, positions + k_, positions,
+                   [this](Key position) { return indices_[position]; });
     std::copy_n(keys, k_, keys_);
-    std::copy_n(places, k_, indices_);
+    std::copy_n(positions, k_, indices_);
     size_ = k_;
     // A later key that ties with the last one loses.
     is_open_ = last > 0;
-    bound_ = last - 1;
+    threshold_ = last - 1;
   }
 
   std::int64_t k_;
   Key *keys_, *indices_, *spare_;
   std::int64_t size_ = 0;
-  Key bound_ = 0;
+  Key threshold_ = 0;
   bool is_open_ = true;  // Whether any key can still enter.
 };
 
 template <class Key>
-class TopMethod final : public RowMethod {
+class TopkMethod final : public RowMethod {
  public:
-  TopMethod(const base::SortProblem& ranking, const Goal& goal, core::Workspace& workspace)
-      : RowMethod(ranking, goal, workspace,
-                  {.grain = std::max<std::int64_t>(16384, 16 * goal.count),
-                   .member_bytes = Shortlist<Key>::Bytes(goal.count)}) {}
+  TopkMethod(const base::SortProblem& problem, const RowQuery& query, core::Workspace& workspace)
+      : RowMethod(problem, query, workspace,
+                  {.grain = std::max<std::int64_t>(16384, 16 * query.count),
+                   .member_bytes = CandidateList<Key>::Bytes(query.count)}) {}
 
  private:
-  void Rank(const Team& team, const Row& row, const Results& results,
-            const Scratch& scratch) const override {
-    Shortlist<Key> list(goal_.count, scratch.member);
+  void ProcessRow(const Team& team, const RowView& row, const RowOutput& output,
+                  const Scratch& scratch) const override {
+    CandidateList<Key> list(query_.count, scratch.member);
     list.Collect(row, team.Share(row.length));
-    team.Gather(list, [&](int member, const Shortlist<Key>& its) {
-      if (team.IsLeader() && member > 0) list.Join(its);
+    team.Gather(list, [&](int member, const CandidateList<Key>& its) {
+      if (team.IsLeader() && member > 0) list.Merge(its);
     });
-    if (team.IsLeader()) list.Write(row, results);
+    if (team.IsLeader()) list.Write(row, output);
   }
 };
 
 }  // namespace
 
-std::unique_ptr<Method> MakeTop(const base::SortProblem& ranking, const Goal& goal,
-                                core::Workspace& workspace) {
-  return MakeForKey<TopMethod>(ranking, goal, workspace);
+std::unique_ptr<SortMethod> PlanTopk(const base::SortProblem& problem, const RowQuery& query,
+                                     core::Workspace& workspace) {
+  return PlanForKeyWidth<TopkMethod>(problem, query, workspace);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

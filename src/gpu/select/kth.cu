@@ -10,49 +10,50 @@ constexpr unsigned kMaxBlockThreads = 1024;
 
 template <class Word>
 __global__ void __launch_bounds__(kMaxBlockThreads)
-    SelectInRegisters(const TRIOPS_GRID_CONSTANT Rows rows, const Data data,
-                      const OrderOf<Word> order, const Goal goal, const unsigned bin_bits) {
+    KthRadixSelect(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
+                   const OrderOf<Word> order, const RankQuery query, const unsigned bin_bits) {
   using Key = KeyOf<Word>;
-  __shared__ Census<Key, unsigned> census;
+  __shared__ Histogram<Key, unsigned> histogram;
   __shared__ unsigned first;
-  const Rows::Starts at = rows.StartsOf(rows.Block());
-  const Row<Word> row = rows.Input<Word>(data, at);
+  const DeviceRows::Starts at = rows.StartsOf(rows.Block());
+  const RowView<Word> row = rows.Input<Word>(data, at);
   const auto pack_at =
-      PacksFrom(WarpId() * kLogicalWarp * Batch<Word>::kPacks + LaneId(), kLogicalWarp);
-  const Batch<Word> batch(row, order, pack_at);
-  census.Clear(bin_bits);
+      PacksFrom(WarpId() * kLogicalWarp * KeyBatch<Word>::kPacks + LaneId(), kLogicalWarp);
+  const KeyBatch<Word> batch(row, order, pack_at);
+  histogram.Clear(bin_bits);
   if (threadIdx.x == 0) first = ~0U;
   __syncthreads();
 
-  Bracket<Key, unsigned> bracket{0, 0, kLastKey<Word>, 0, ~0U};
-  while (!bracket.IsTight(0)) {
-    census.Take(bracket, bin_bits, [&](const auto& visit) { batch.ForEach(visit); });
-    bracket = census.Choose(bracket, bin_bits, goal, order);
+  KeyRange<Key, unsigned> range{0, 0, kMaxKey<Word>, 0, ~0U};
+  while (!range.IsResolved(0)) {
+    histogram.Accumulate(range, bin_bits, [&](const auto& visit) { batch.ForEach(visit); });
+    range = histogram.SelectBin(range, bin_bits, query, order);
   }
-  const auto mine = static_cast<unsigned>(bracket.FirstIn(batch, row, pack_at));
-  if (const unsigned of_team = WarpMin(mine); LaneId() == 0) atomicMin(&first, of_team);
+  const auto mine = static_cast<unsigned>(range.FirstIndexIn(batch, row, pack_at));
+  if (const unsigned of_warp = WarpMin(mine); LaneId() == 0) atomicMin(&first, of_warp);
   __syncthreads();
-  if (mine == first) rows.Put(data, at, 0, row[mine], mine);
+  if (mine == first) rows.Store(data, at, 0, row[mine], mine);
 }
 
 }  // namespace
 
-Method KthOfRows(const SortProblem& ranking, core::Workspace& workspace, Goal goal) {
-  return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) -> Method {
-    const Rows rows(ranking);
-    const std::int64_t teams =
-        math::CeilDiv(Row<Word>::MostPacks(rows.length), kLogicalWarp * Batch<Word>::kPacks);
-    if (teams * kLogicalWarp <= kMaxBlockThreads) {
-      const Grid grid{rows.count, static_cast<unsigned>(teams * kLogicalWarp)};
+SortMethod PlanKthRadixSelect(const SortProblem& problem, core::Workspace& workspace,
+                              RankQuery query) {
+  return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) -> SortMethod {
+    const DeviceRows rows(problem);
+    const std::int64_t warps =
+        math::CeilDiv(RowView<Word>::MaxPacks(rows.length), kLogicalWarp * KeyBatch<Word>::kPacks);
+    if (warps * kLogicalWarp <= kMaxBlockThreads) {
+      const Grid grid{rows.count, static_cast<unsigned>(warps * kLogicalWarp)};
       return [=](const core::Context& context, const Data& data) {
-        LaunchOverRows(context, SelectInRegisters<Word>, grid, rows, data, order, goal,
+        LaunchOverRows(context, KthRadixSelect<Word>, grid, rows, data, order, query,
                        BinBitsFor(grid.threads));
       };
     }
-    return [search = Search<Word>(ranking, workspace), goal](const core::Context& context,
-                                                             const Data& data) {
-      search.Narrow(context, data, goal, 0);
-      search.Find(context, data);
+    return [select = RadixSelect<Word>(problem, workspace), query](const core::Context& context,
+                                                                   const Data& data) {
+      select.Narrow(context, data, query, 0);
+      select.WriteFirstInRange(context, data);
     };
   });
 }

@@ -8,33 +8,34 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 // Less is not worth the adding of a block's counts.
-constexpr std::int64_t kSmallestChunk = 16384;
+constexpr std::int64_t kMinChunk = 16384;
 // A block counts in 32 bits.
-constexpr std::int64_t kLargestChunk = std::int64_t{1} << 30;
+constexpr std::int64_t kMaxChunk = std::int64_t{1} << 30;
 
 // A shortlist has room for one element in so many.
-constexpr std::int64_t kShortening = 8;
+constexpr std::int64_t kElementsPerCandidate = 8;
 
 // Returns the length of this block's list, or `kNone` if it has no room.
 template <class Word, class Key>
-__device__ __forceinline__ unsigned Shortlist(const Row<Word>& row, const OrderOf<Word>& order,
-                                              const Bracket<Key, Long>& bracket, const Share& share,
-                                              unsigned pass, Candidate<Key>* list,
-                                              unsigned capacity) {
+__device__ __forceinline__ unsigned ListCandidates(const RowView<Word>& row,
+                                                   const OrderOf<Word>& order,
+                                                   const KeyRange<Key, UInt64>& range,
+                                                   const RowChunk& chunk, unsigned pass,
+                                                   Candidate<Key>* list, unsigned capacity) {
   __shared__ unsigned length;
   if (threadIdx.x == 0) length = 0;
   __syncthreads();
-  ForEachBatch(row, order, share, pass, [&](const Batch<Word>& batch, const auto& pack_at) {
-    unsigned hits = batch.Where([&](Key key) { return bracket.Holds(key); });
+  ForEachBatch(row, order, chunk, pass, [&](const KeyBatch<Word>& batch, const auto& pack_at) {
+    unsigned hits = batch.MaskOf([&](Key key) { return range.Contains(key); });
     if (hits == 0) return;
     for (unsigned slot = atomicAdd(&length, static_cast<unsigned>(__popc(hits)));
          hits != 0 && slot < capacity; hits &= hits - 1, ++slot) {
       const int i = __ffs(static_cast<int>(hits)) - 1;
-      list[slot] = {static_cast<Long>(batch.IndexOf(i, row, pack_at)), batch.KeyAt(i)};
+      list[slot] = {static_cast<UInt64>(batch.IndexOf(i, row, pack_at)), batch.KeyAt(i)};
     }
   });
   __syncthreads();
-  return length <= capacity ? length : Shortlists<Key>::kNone;
+  return length <= capacity ? length : CandidateLists<Key>::kNone;
 }
 
 // Whether this is the last of `blocks` to get here. That one sees what the others wrote before,
@@ -52,150 +53,157 @@ __device__ inline bool ArrivesLast(unsigned* arrived, unsigned blocks) {
   return is_last;
 }
 
-struct Narrowing {
-  Goal goal;
-  Long room;
+struct PassParams {
+  RankQuery query;
+  UInt64 max_kept;
   unsigned chunks;
   unsigned pass;
 };
 
 template <class Word>
-__global__ void __launch_bounds__(kSearchThreads, 2)
-    NarrowRows(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
-               const Narrowing given, const Shortlists<KeyOf<Word>> lists,
-               Finding<KeyOf<Word>>* findings, Census<KeyOf<Word>, Long>* censuses) {
+__global__ void __launch_bounds__(kSelectThreads, 2)
+    RadixSelectPass(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
+                    const OrderOf<Word> order, const PassParams given,
+                    const CandidateLists<KeyOf<Word>> lists, SelectState<KeyOf<Word>>* states,
+                    Histogram<KeyOf<Word>, UInt64>* histograms) {
   using Key = KeyOf<Word>;
-  __shared__ Census<Key, unsigned> census;
-  __shared__ Narrowing plan;  // AMD has too few scalar registers for it.
-  if (threadIdx.x == 0) plan = given;
+  __shared__ Histogram<Key, unsigned> histogram;
+  __shared__ PassParams params;  // AMD has too few scalar registers for it.
+  if (threadIdx.x == 0) params = given;
   __syncthreads();
   GridDependencySync();
-  const Share share(rows, given.chunks);
-  Finding<Key>& finding = findings[share.row];
-  Bracket<Key, Long> bracket{0, 0, kLastKey<Word>, 0, ~Long{0}};
-  if (plan.pass > 0) bracket = finding.bracket;
-  if (bracket.IsTight(plan.room)) return;
-  census.Clear(kMaxBinBits);
+  const RowChunk chunk(rows, given.chunks);
+  SelectState<Key>& state = states[chunk.row];
+  KeyRange<Key, UInt64> range{0, 0, kMaxKey<Word>, 0, ~UInt64{0}};
+  if (params.pass > 0) range = state.range;
+  if (range.IsResolved(params.max_kept)) return;
+  histogram.Clear(kMaxBinBits);
   __syncthreads();
 
-  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(share.row));
-  Candidate<Key>* const list = lists.candidates + share.block * lists.capacity;
-  unsigned listed = plan.pass > 0 ? lists.lengths[share.block] : lists.kNone;
-  for (unsigned pass = plan.pass; !bracket.IsTight(plan.room); ++pass) {
+  const RowView<Word> row = rows.Input<Word>(data, rows.StartsOf(chunk.row));
+  Candidate<Key>* const list = lists.candidates + chunk.block * lists.capacity;
+  unsigned listed = params.pass > 0 ? lists.lengths[chunk.block] : lists.kNone;
+  for (unsigned pass = params.pass; !range.IsResolved(params.max_kept); ++pass) {
     if (listed == lists.kNone &&
-        bracket.inside < static_cast<Long>(row.length / (kShortening + 1))) {
-      listed = Shortlist(row, order, bracket, share, pass, list, lists.capacity);
+        range.num_inside < static_cast<UInt64>(row.length / (kElementsPerCandidate + 1))) {
+      listed = ListCandidates(row, order, range, chunk, pass, list, lists.capacity);
     }
-    census.Take(bracket, kMaxBinBits, [&](const auto& visit) {
+    histogram.Accumulate(range, kMaxBinBits, [&](const auto& visit) {
       if (listed == lists.kNone) {
-        return ForEachBatch(row, order, share, pass,
-                            [&](const Batch<Word>& batch, const auto&) { batch.ForEach(visit); });
+        return ForEachBatch(row, order, chunk, pass, [&](const KeyBatch<Word>& batch, const auto&) {
+          batch.ForEach(visit);
+        });
       }
 #pragma unroll 4
-      for (unsigned i = threadIdx.x; i < listed; i += kSearchThreads) visit(list[i].key, 0);
+      for (unsigned i = threadIdx.x; i < listed; i += kSelectThreads) visit(list[i].key, 0);
     });
-    if (threadIdx.x == 0) lists.lengths[share.block] = listed;
-    if (plan.chunks == 1) {
-      bracket = census.Choose(bracket, kMaxBinBits, plan.goal, order);
+    if (threadIdx.x == 0) lists.lengths[chunk.block] = listed;
+    if (params.chunks == 1) {
+      range = histogram.SelectBin(range, kMaxBinBits, params.query, order);
       continue;
     }
-    Census<Key, Long>& shared = censuses[share.row];
-    for (unsigned bin = threadIdx.x; bin < census.kBins; bin += kSearchThreads) {
-      if (census.counts[bin] != 0) atomicAdd(&shared.counts[bin], Long{census.counts[bin]});
+    Histogram<Key, UInt64>& row_histogram = histograms[chunk.row];
+    for (unsigned bin = threadIdx.x; bin < histogram.kBins; bin += kSelectThreads) {
+      if (histogram.counts[bin] != 0)
+        atomicAdd(&row_histogram.counts[bin], UInt64{histogram.counts[bin]});
     }
-    if (threadIdx.x == 0) shared.Widen(census.inverted_lowest, census.highest);
-    if (!ArrivesLast(&finding.arrived, plan.chunks)) return;
-    bracket = shared.Choose(bracket, kMaxBinBits, plan.goal, order);
+    if (threadIdx.x == 0) row_histogram.UpdateMinMax(histogram.inverted_min, histogram.highest);
+    if (!ArrivesLast(&state.arrived, params.chunks)) return;
+    range = row_histogram.SelectBin(range, kMaxBinBits, params.query, order);
     break;
   }
-  if (threadIdx.x == 0) finding = {bracket, 0, 0};
+  if (threadIdx.x == 0) state = {range, 0, 0};
 }
 
 // The blocks move through the row side by side, and stop where a hit lies before them.
 template <class Word>
-__global__ void __launch_bounds__(kSearchThreads, 2)
-    FindFirst(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
-              const unsigned chunks, const Shortlists<KeyOf<Word>> lists,
-              Finding<KeyOf<Word>>* findings) {
+__global__ void __launch_bounds__(kSelectThreads, 2)
+    FindFirstInKeyRange(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
+                        const OrderOf<Word> order, const unsigned chunks,
+                        const CandidateLists<KeyOf<Word>> lists, SelectState<KeyOf<Word>>* states) {
   GridDependencySync();
-  const Share share(rows, chunks);
-  auto& finding = findings[share.row];
-  const auto bracket = finding.bracket;
-  const Rows::Starts at = rows.StartsOf(share.row);
-  const Row<Word> row = rows.Input<Word>(data, at);
-  const unsigned listed = lists.capacity > 0 ? lists.lengths[share.block] : lists.kNone;
-  Long mine = ~Long{0};
+  const RowChunk chunk(rows, chunks);
+  auto& state = states[chunk.row];
+  const auto range = state.range;
+  const DeviceRows::Starts at = rows.StartsOf(chunk.row);
+  const RowView<Word> row = rows.Input<Word>(data, at);
+  const unsigned listed = lists.capacity > 0 ? lists.lengths[chunk.block] : lists.kNone;
+  UInt64 mine = ~UInt64{0};
   if (listed != lists.kNone) {
-    const auto* const list = lists.candidates + share.block * lists.capacity;
+    const auto* const list = lists.candidates + chunk.block * lists.capacity;
 #pragma unroll 4
-    for (unsigned i = threadIdx.x; i < listed; i += kSearchThreads) {
+    for (unsigned i = threadIdx.x; i < listed; i += kSelectThreads) {
       const auto candidate = list[i];
-      mine = std::min(mine, bracket.Holds(candidate.key) ? candidate.index : mine);
+      mine = std::min(mine, range.Contains(candidate.key) ? candidate.index : mine);
     }
   } else {
-    const std::int64_t stride = chunks * kStep<Word>;
-    for (std::int64_t first = share.chunk * kStep<Word>; first < row.packs(); first += stride) {
-      const Long known = ~LoadRelaxed(&finding.inverted_index);
-      const auto pack_at = PacksFrom(first + threadIdx.x, kSearchThreads);
-      mine = bracket.FirstIn(Batch<Word>(row, order, pack_at), row, pack_at);
-      if (OwnWarpBits(
-              Ballot(std::min(mine, known) < static_cast<Long>(row.FirstOf(first + stride)))) != 0)
+    const std::int64_t stride = chunks * kPacksPerBlock<Word>;
+    for (std::int64_t first = chunk.index * kPacksPerBlock<Word>; first < row.packs();
+         first += stride) {
+      const UInt64 known = ~LoadRelaxed(&state.inverted_index);
+      const auto pack_at = PacksFrom(first + threadIdx.x, kSelectThreads);
+      mine = range.FirstIndexIn(KeyBatch<Word>(row, order, pack_at), row, pack_at);
+      if (OwnWarpBits(Ballot(std::min(mine, known) <
+                             static_cast<UInt64>(row.FirstIndexOf(first + stride)))) != 0)
         break;
     }
   }
   mine = WarpMin(mine);
-  if (LaneId() == 0 && mine < ~LoadRelaxed(&finding.inverted_index))
-    atomicMax(&finding.inverted_index, ~mine);
-  if (!ArrivesLast(&finding.arrived, chunks) || threadIdx.x != 0) return;
-  const auto first = static_cast<std::int64_t>(~LoadRelaxed(&finding.inverted_index));
-  rows.Put(data, at, 0, row[first], first);
+  if (LaneId() == 0 && mine < ~LoadRelaxed(&state.inverted_index))
+    atomicMax(&state.inverted_index, ~mine);
+  if (!ArrivesLast(&state.arrived, chunks) || threadIdx.x != 0) return;
+  const auto first = static_cast<std::int64_t>(~LoadRelaxed(&state.inverted_index));
+  rows.Store(data, at, 0, row[first], first);
 }
 
 }  // namespace
 
 template <class Word>
-Search<Word>::Search(const SortProblem& ranking, core::Workspace& workspace, bool narrows)
-    : rows_(ranking),
-      order_(ranking.dtype, ranking.descending),
+RadixSelect<Word>::RadixSelect(const SortProblem& problem, core::Workspace& workspace, bool narrows)
+    : rows_(problem),
+      order_(problem.dtype, problem.descending),
       chunks_(static_cast<unsigned>(std::max(
-          std::min(kBusyThreads / 2 / kSearchThreads / rows_.count, rows_.length / kSmallestChunk),
-          math::CeilDiv(rows_.length, kLargestChunk)))),
+          std::min(kBusyThreads / 2 / kSelectThreads / rows_.count, rows_.length / kMinChunk),
+          math::CeilDiv(rows_.length, kMaxChunk)))),
       // Bytes take one pass.
       capacity_(narrows && sizeof(Word) > 1
-                    ? static_cast<unsigned>(rows_.length / chunks_ / kShortening + 1)
+                    ? static_cast<unsigned>(rows_.length / chunks_ / kElementsPerCandidate + 1)
                     : 0),
       candidates_(workspace.Reserve<Candidate<Key>>(rows_.count * chunks_ * capacity_)),
       lengths_(workspace.Reserve<unsigned>(rows_.count * chunks_)),
-      findings_(workspace.Reserve<Finding<Key>>(rows_.count)),
-      censuses_(workspace.Reserve<Census<Key, Long>>(narrows && chunks_ > 1 ? rows_.count : 0)) {}
+      states_(workspace.Reserve<SelectState<Key>>(rows_.count)),
+      histograms_(
+          workspace.Reserve<Histogram<Key, UInt64>>(narrows && chunks_ > 1 ? rows_.count : 0)) {}
 
 template <class Word>
-void Search<Word>::Narrow(const core::Context& context, const Data& data, Goal goal,
-                          std::int64_t room) const {
-  Census<Key, Long>* const censuses = censuses_.In(context);
+void RadixSelect<Word>::Narrow(const core::Context& context, const Data& data, RankQuery query,
+                               std::int64_t max_kept) const {
+  Histogram<Key, UInt64>* const histograms = histograms_.In(context);
   unsigned passes = 1;
   if (chunks_ > 1) {
     passes = math::CeilDiv<unsigned>(8 * sizeof(Word), kMaxBinBits);
-    char* const begin = reinterpret_cast<char*>(findings(context));
+    char* const begin = reinterpret_cast<char*>(states(context));
     ZeroBytes(context, begin,
-              static_cast<std::size_t>(reinterpret_cast<char*>(censuses + rows_.count) - begin));
+              static_cast<std::size_t>(reinterpret_cast<char*>(histograms + rows_.count) - begin));
   }
   for (unsigned pass = 0; pass < passes; ++pass) {
-    LaunchOverRows(context, NarrowRows<Word>, {rows_.count * chunks_, kSearchThreads, 0, pass > 0},
-                   rows_, data, order_, {goal, static_cast<Long>(room), chunks_, pass},
-                   shortlists(context), findings(context), censuses);
+    LaunchOverRows(context, RadixSelectPass<Word>,
+                   {rows_.count * chunks_, kSelectThreads, 0, pass > 0}, rows_, data, order_,
+                   {query, static_cast<UInt64>(max_kept), chunks_, pass}, candidate_lists(context),
+                   states(context), histograms);
   }
 }
 
 template <class Word>
-void Search<Word>::Find(const core::Context& context, const Data& data) const {
-  LaunchOverRows(context, FindFirst<Word>, WithPdl({rows_.count * chunks_, kSearchThreads}), rows_,
-                 data, order_, chunks_, shortlists(context), findings(context));
+void RadixSelect<Word>::WriteFirstInRange(const core::Context& context, const Data& data) const {
+  LaunchOverRows(context, FindFirstInKeyRange<Word>,
+                 WithPdl({rows_.count * chunks_, kSelectThreads}), rows_, data, order_, chunks_,
+                 candidate_lists(context), states(context));
 }
 
-template class Search<std::uint8_t>;
-template class Search<std::uint16_t>;
-template class Search<std::uint32_t>;
-template class Search<std::uint64_t>;
+template class RadixSelect<std::uint8_t>;
+template class RadixSelect<std::uint16_t>;
+template class RadixSelect<std::uint32_t>;
+template class RadixSelect<std::uint64_t>;
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

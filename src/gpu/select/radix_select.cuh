@@ -9,57 +9,57 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-inline constexpr unsigned kSearchThreads = 512;
+inline constexpr unsigned kSelectThreads = 512;
 
 // The packs that a block loads at once.
 template <class Word>
-constexpr std::int64_t kStep = kSearchThreads * Batch<Word>::kPacks;
+constexpr std::int64_t kPacksPerBlock = kSelectThreads * KeyBatch<Word>::kPacks;
 
 // Which part of which row a block has.
-struct Share {
-  __device__ Share(const Rows& rows, unsigned chunks)
+struct RowChunk {
+  __device__ RowChunk(const DeviceRows& rows, unsigned chunks)
       : block(rows.Block()),
         row(chunks == 1 ? block : static_cast<unsigned>(block) / chunks),
-        chunk(static_cast<unsigned>(block - row * chunks)),
+        index(static_cast<unsigned>(block - row * chunks)),
         chunks(chunks) {}
 
   std::int64_t block, row;  // Rows are shared only while they are few.
-  unsigned chunk, chunks;
+  unsigned index, chunks;
 };
 
 // Calls `visit(batch, pack_at)` for this thread's part of the row. Odd passes go backwards, and so
 // begin with what the cache still holds.
 template <class Word, class Visit>
-__device__ __forceinline__ void ForEachBatch(const Row<Word>& row, const OrderOf<Word>& order,
-                                             const Share& share, unsigned pass,
+__device__ __forceinline__ void ForEachBatch(const RowView<Word>& row, const OrderOf<Word>& order,
+                                             const RowChunk& chunk, unsigned pass,
                                              const Visit& visit) {
-  const std::int64_t stride = share.chunks * kStep<Word>;
+  const std::int64_t stride = chunk.chunks * kPacksPerBlock<Word>;
   const std::int64_t last = (row.packs() - 1) / stride * stride;
   for (std::int64_t done = 0; done <= last; done += stride) {
-    const auto pack_at =
-        PacksFrom((pass % 2 == 0 ? done : last - done) + share.chunk * kStep<Word> + threadIdx.x,
-                  kSearchThreads);
-    visit(Batch<Word>(row, order, pack_at), pack_at);
+    const auto pack_at = PacksFrom(
+        (pass % 2 == 0 ? done : last - done) + chunk.index * kPacksPerBlock<Word> + threadIdx.x,
+        kSelectThreads);
+    visit(KeyBatch<Word>(row, order, pack_at), pack_at);
   }
 }
 
 // What is known of a row.
 template <class Key>
-struct Finding {
-  Bracket<Key, Long> bracket;
-  Long inverted_index;  // Of the first key inside the bracket, or 0 while none was seen.
+struct SelectState {
+  KeyRange<Key, UInt64> range;
+  UInt64 inverted_index;  // Of the first key inside the bracket, or 0 while none was seen.
   unsigned arrived;
 };
 
 template <class Key>
 struct Candidate {
-  Long index;
+  UInt64 index;
   Key key;
 };
 
 // For each block, the elements of its part of the row that were inside an earlier bracket.
 template <class Key>
-struct Shortlists {
+struct CandidateLists {
   static constexpr unsigned kNone = ~0U;
 
   Candidate<Key>* candidates;
@@ -68,36 +68,38 @@ struct Shortlists {
 };
 
 template <class Word>
-class Search {
+class RadixSelect {
  public:
   using Key = KeyOf<Word>;
 
   // Unless it `narrows`, the caller sets the findings.
-  Search(const SortProblem& ranking, core::Workspace& workspace, bool narrows = true);
+  RadixSelect(const SortProblem& problem, core::Workspace& workspace, bool narrows = true);
 
   // How many blocks share a row.
   unsigned chunks() const { return chunks_; }
-  Finding<Key>* findings(const core::Context& context) const { return findings_.In(context); }
+  SelectState<Key>* states(const core::Context& context) const { return states_.In(context); }
 
-  // Gives each row a bracket around `goal` that is tight for `room`.
-  void Narrow(const core::Context& context, const Data& data, Goal goal, std::int64_t room) const;
+  // Gives each row a bracket around `query` that is tight for `max_kept`.
+  void Narrow(const core::Context& context, const Data& data, RankQuery query,
+              std::int64_t max_kept) const;
 
   // Writes the first element inside each row's bracket to the outputs.
-  void Find(const core::Context& context, const Data& data) const;
+  void WriteFirstInRange(const core::Context& context, const Data& data) const;
 
  private:
-  Shortlists<Key> shortlists(const core::Context& context) const {
+  CandidateLists<Key> candidate_lists(const core::Context& context) const {
     return {candidates_.In(context), lengths_.In(context), capacity_};
   }
 
-  Rows rows_;
+  DeviceRows rows_;
   OrderOf<Word> order_;
   unsigned chunks_;
   unsigned capacity_;
   core::Workspace::Part<Candidate<Key>> candidates_;
   core::Workspace::Part<unsigned> lengths_;
-  core::Workspace::Part<Finding<Key>> findings_;
-  core::Workspace::Part<Census<Key, Long>> censuses_;  // Behind the findings, if rows are shared.
+  core::Workspace::Part<SelectState<Key>> states_;
+  core::Workspace::Part<Histogram<Key, UInt64>>
+      histograms_;  // Behind the findings, if rows are shared.
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

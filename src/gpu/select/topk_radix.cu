@@ -7,16 +7,17 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-struct Tally {
-  Long below, inside;
+struct SelectCounts {
+  UInt64 num_below, num_inside;
 };
 
 // The packs of this block, which begin at a multiple of what it loads at once.
 template <class Word>
-struct Chunk {
-  __device__ Chunk(const Row<Word>& row, const Share& share) {
-    const std::int64_t size = math::CeilDiv(row.packs(), share.chunks * kStep<Word>) * kStep<Word>;
-    begin = share.chunk * size;
+struct ChunkBounds {
+  __device__ ChunkBounds(const RowView<Word>& row, const RowChunk& chunk) {
+    const std::int64_t size =
+        math::CeilDiv(row.packs(), chunk.chunks * kPacksPerBlock<Word>) * kPacksPerBlock<Word>;
+    begin = chunk.index * size;
     end = std::min(begin + size, row.packs());
   }
 
@@ -24,66 +25,69 @@ struct Chunk {
 };
 
 template <class Word>
-__global__ void __launch_bounds__(kSearchThreads, 2)
-    CountWinners(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
-                 const unsigned chunks, const Finding<KeyOf<Word>>* findings, Tally* tallies) {
-  const Share share(rows, chunks);
-  const auto bracket = findings[share.row].bracket;
-  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(share.row));
-  const Chunk<Word> chunk(row, share);
-  unsigned below = 0;
-  unsigned inside = 0;
-  for (std::int64_t first = chunk.begin; first < chunk.end; first += kStep<Word>) {
-    const Batch<Word> batch(row, order, PacksFrom(first + threadIdx.x, kSearchThreads));
-    below += __popc(batch.Where([&](KeyOf<Word> key) { return key < bracket.low; }));
-    inside += __popc(batch.Where([&](KeyOf<Word> key) { return bracket.Holds(key); }));
+__global__ void __launch_bounds__(kSelectThreads, 2)
+    TopkCountSelected(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
+                      const OrderOf<Word> order, const unsigned chunks,
+                      const SelectState<KeyOf<Word>>* states, SelectCounts* chunk_counts) {
+  const RowChunk chunk(rows, chunks);
+  const auto range = states[chunk.row].range;
+  const RowView<Word> row = rows.Input<Word>(data, rows.StartsOf(chunk.row));
+  const ChunkBounds<Word> bounds(row, chunk);
+  unsigned num_below = 0;
+  unsigned num_inside = 0;
+  for (std::int64_t first = bounds.begin; first < bounds.end; first += kPacksPerBlock<Word>) {
+    const KeyBatch<Word> batch(row, order, PacksFrom(first + threadIdx.x, kSelectThreads));
+    num_below += __popc(batch.MaskOf([&](KeyOf<Word> key) { return key < range.low; }));
+    num_inside += __popc(batch.MaskOf([&](KeyOf<Word> key) { return range.Contains(key); }));
   }
-  const Long both = BlockPrefixSum(Long{below} << 32 | inside).total;
-  if (threadIdx.x == 0) tallies[share.block] = {both >> 32, both & ~0U};
+  const UInt64 both = BlockPrefixSum(UInt64{num_below} << 32 | num_inside).total;
+  if (threadIdx.x == 0) chunk_counts[chunk.block] = {both >> 32, both & ~0U};
 }
 
 template <class Word>
-struct Winners {
+struct Selected {
   Word* elements;
   std::int64_t* indices;
   std::int64_t k;
 };
 
 template <class Word>
-__global__ void __launch_bounds__(kSearchThreads, 2)
-    CopyWinners(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
-                const unsigned chunks, const Finding<KeyOf<Word>>* findings, const Tally* tallies,
-                const Winners<Word> winners) {
-  const Share share(rows, chunks);
-  const auto bracket = findings[share.row].bracket;
-  Sieve<KeyOf<Word>, Long> sieve{bracket.low, bracket.high,
-                                 static_cast<Long>(winners.k) - bracket.below};
-  Tally earlier{0, 0};
-  for (std::int64_t block = share.row * chunks + threadIdx.x; block < share.block;
-       block += kSearchThreads) {
-    earlier.below += tallies[block].below;
-    earlier.inside += tallies[block].inside;
+__global__ void __launch_bounds__(kSelectThreads, 2)
+    TopkCompactSelected(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
+                        const OrderOf<Word> order, const unsigned chunks,
+                        const SelectState<KeyOf<Word>>* states, const SelectCounts* chunk_counts,
+                        const Selected<Word> selected) {
+  const RowChunk chunk(rows, chunks);
+  const auto range = states[chunk.row].range;
+  CandidateFilter<KeyOf<Word>, UInt64> filter{range.low, range.high,
+                                              static_cast<UInt64>(selected.k) - range.num_below};
+  SelectCounts earlier{0, 0};
+  for (std::int64_t block = chunk.row * chunks + threadIdx.x; block < chunk.block;
+       block += kSelectThreads) {
+    earlier.num_below += chunk_counts[block].num_below;
+    earlier.num_inside += chunk_counts[block].num_inside;
   }
-  sieve.below = BlockPrefixSum(earlier.below).total;
+  filter.num_below = BlockPrefixSum(earlier.num_below).total;
   __syncthreads();
-  sieve.inside = BlockPrefixSum(earlier.inside).total;
+  filter.num_inside = BlockPrefixSum(earlier.num_inside).total;
 
-  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(share.row));
-  const Chunk<Word> chunk(row, share);
+  const RowView<Word> row = rows.Input<Word>(data, rows.StartsOf(chunk.row));
+  const ChunkBounds<Word> bounds(row, chunk);
   // The winners of a step pass through here, to be written side by side.
-  __shared__ std::uint16_t positions[kSearchThreads * Batch<Word>::kSize];
-  for (std::int64_t first = chunk.begin; first < chunk.end; first += kStep<Word>) {
-    const Long kept = sieve.kept();
-    sieve.Pass(Batch<Word>(row, order, PacksFrom(first + threadIdx.x * Batch<Word>::kPacks)),
-               [&](Long slot, int i) {
-                 positions[slot - kept] =
-                     static_cast<std::uint16_t>(threadIdx.x * Batch<Word>::kSize + i);
-               });
-    for (unsigned i = threadIdx.x; i < sieve.kept() - kept; i += kSearchThreads) {
-      const std::int64_t source = row.FirstOf(first) + positions[i];
-      const std::int64_t target = share.row * winners.k + static_cast<std::int64_t>(kept + i);
-      winners.elements[target] = row[source];
-      winners.indices[target] = source;
+  __shared__ std::uint16_t positions[kSelectThreads * KeyBatch<Word>::kSize];
+  for (std::int64_t first = bounds.begin; first < bounds.end; first += kPacksPerBlock<Word>) {
+    const UInt64 kept = filter.kept();
+    filter.Compact(
+        KeyBatch<Word>(row, order, PacksFrom(first + threadIdx.x * KeyBatch<Word>::kPacks)),
+        [&](UInt64 slot, int i) {
+          positions[slot - kept] =
+              static_cast<std::uint16_t>(threadIdx.x * KeyBatch<Word>::kSize + i);
+        });
+    for (unsigned i = threadIdx.x; i < filter.kept() - kept; i += kSelectThreads) {
+      const std::int64_t source = row.FirstIndexOf(first) + positions[i];
+      const std::int64_t destination = chunk.row * selected.k + static_cast<std::int64_t>(kept + i);
+      selected.elements[destination] = row[source];
+      selected.indices[destination] = source;
     }
   }
 }
@@ -91,50 +95,51 @@ __global__ void __launch_bounds__(kSearchThreads, 2)
 // The sort gave indices into the winners.
 template <class Index>
 __global__ void __launch_bounds__(kThreads)
-    TraceIndices(const TRIOPS_GRID_CONSTANT Rows rows, Index* indices, const std::int64_t* sources,
-                 const math::Divider<std::uint64_t> inner, const bool is_across) {
+    TopkRemapIndices(const TRIOPS_GRID_CONSTANT DeviceRows rows, Index* indices,
+                     const std::int64_t* sources, const math::Divider<std::uint64_t> inner,
+                     const bool is_columnar) {
   const std::int64_t position = rows.Block() * kThreads + threadIdx.x;
   if (position >= rows.count * rows.length) return;
   const auto [outer, rest] = inner.Divide(static_cast<std::uint64_t>(position));
-  const auto row = static_cast<std::int64_t>(is_across ? rest : outer);
-  const auto place = static_cast<std::int64_t>(is_across ? outer : rest);
+  const auto row = static_cast<std::int64_t>(is_columnar ? rest : outer);
+  const auto column = static_cast<std::int64_t>(is_columnar ? outer : rest);
   Index& index = indices[rows.StartsOf(row)[SortProblem::kIndices] +
-                         place * rows.steps[SortProblem::kIndices]];
+                         column * rows.steps[SortProblem::kIndices]];
   index = static_cast<Index>(sources[row * rows.length + index]);
 }
 
 }  // namespace
 
-Method TopMany(const SortProblem& ranking, core::Workspace& workspace, std::int64_t k) {
-  SortProblem of_winners = ranking;
-  of_winners.rows.length = k;
-  of_winners.rows = Densified(of_winners.rows, SortProblem::kInput);
-  const Method sort = SortRows(of_winners, workspace);
-  const Rows rows(ranking);
-  const Rows winner_rows(of_winners);
-  const bool is_across = ranking.rows.IsAcrossRows(SortProblem::kIndices);
-  const math::Divider<std::uint64_t> inner(is_across ? rows.count : k);
-  return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
-    const Search<Word> search(ranking, workspace);
-    const Grid grid{rows.count * search.chunks(), kSearchThreads};
-    const auto tallies = workspace.Reserve<Tally>(grid.blocks);
+SortMethod PlanTopkRadix(const SortProblem& problem, core::Workspace& workspace, std::int64_t k) {
+  SortProblem of_selected = problem;
+  of_selected.rows.length = k;
+  of_selected.rows = WithDenseRows(of_selected.rows, SortProblem::kInput);
+  const SortMethod sort = SortRows(of_selected, workspace);
+  const DeviceRows rows(problem);
+  const DeviceRows selected_rows(of_selected);
+  const bool is_columnar = problem.rows.IsAcrossRows(SortProblem::kIndices);
+  const math::Divider<std::uint64_t> inner(is_columnar ? rows.count : k);
+  return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
+    const RadixSelect<Word> select(problem, workspace);
+    const Grid grid{rows.count * select.chunks(), kSelectThreads};
+    const auto chunk_counts = workspace.Reserve<SelectCounts>(grid.blocks);
     const auto elements = workspace.Reserve<Word>(rows.count * k);
     const auto indices = workspace.Reserve<std::int64_t>(rows.count * k);
     return [=](const core::Context& context, const Data& data) {
-      const Winners<Word> winners{elements.In(context), indices.In(context), k};
-      search.Narrow(context, data, {k - 1, Nans::kRankLast}, k);
-      if (search.chunks() > 1)
-        LaunchOverRows(context, CountWinners<Word>, grid, rows, data, order, search.chunks(),
-                       search.findings(context), tallies.In(context));
-      LaunchOverRows(context, CopyWinners<Word>, grid, rows, data, order, search.chunks(),
-                     search.findings(context), tallies.In(context), winners);
-      sort(context, {winners.elements, data.values, data.indices});
-      const auto trace = [&]<class Index>(Index* out) {
-        LaunchOverRows(context, TraceIndices<Index>, {math::CeilDiv(rows.count * k, kThreads)},
-                       winner_rows, out, winners.indices, inner, is_across);
+      const Selected<Word> selected{elements.In(context), indices.In(context), k};
+      select.Narrow(context, data, {k - 1, NanPolicy::kRankLast}, k);
+      if (select.chunks() > 1)
+        LaunchOverRows(context, TopkCountSelected<Word>, grid, rows, data, order, select.chunks(),
+                       select.states(context), chunk_counts.In(context));
+      LaunchOverRows(context, TopkCompactSelected<Word>, grid, rows, data, order, select.chunks(),
+                     select.states(context), chunk_counts.In(context), selected);
+      sort(context, {selected.elements, data.values, data.indices});
+      const auto remap = [&]<class Index>(Index* out) {
+        LaunchOverRows(context, TopkRemapIndices<Index>, {math::CeilDiv(rows.count * k, kThreads)},
+                       selected_rows, out, selected.indices, inner, is_columnar);
       };
-      if (rows.has_long_indices) return trace(static_cast<std::int64_t*>(data.indices));
-      trace(static_cast<std::int32_t*>(data.indices));
+      if (rows.has_int64_indices) return remap(static_cast<std::int64_t*>(data.indices));
+      remap(static_cast<std::int32_t*>(data.indices));
     };
   });
 }

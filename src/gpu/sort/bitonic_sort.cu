@@ -4,106 +4,110 @@
 #include <bit>
 
 #include "gpu/primitives/warp.cuh"
-#include "gpu/sort/network.cuh"
-#include "gpu/sort/tile.cuh"
+#include "gpu/sort/row_tile.cuh"
+#include "gpu/sort/sorting_network.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr unsigned kItems = 8;
-constexpr unsigned kSlots = kThreads * kItems;
-static_assert(kLongestShortRow == kLogicalWarp * kItems);
+constexpr unsigned kTileSize = kThreads * kItems;
+static_assert(kMaxBitonicLength == kLogicalWarp * kItems);
 
 // Gaps keep the threads' runs of entries in different banks.
-constexpr unsigned Spaced(unsigned slot) { return slot + slot / 32; }
+constexpr unsigned Padded(unsigned slot) { return slot + slot / 32; }
 
 // Merges the sorted entries of each `lanes` neighbours.
 template <class Word>
-__device__ __forceinline__ void MergeLanes(Octet<Word>& mine, unsigned lanes) {
+__device__ __forceinline__ void MergeLanes(ThreadItems<Word>& items, unsigned lanes) {
   for (unsigned half = 1; half < lanes; half *= 2) {
-    mine.Keep((threadIdx.x & half) != 0, mine.FromLane(2 * half - 1).Reversed());
+    items.KeepMinOrMax((threadIdx.x & half) != 0, items.ShuffledXor(2 * half - 1).Reversed());
     for (unsigned distance = half / 2; distance > 0; distance /= 2)
-      mine.Keep((threadIdx.x & distance) != 0, mine.FromLane(distance));
-    mine.SortBitonic();
+      items.KeepMinOrMax((threadIdx.x & distance) != 0, items.ShuffledXor(distance));
+    items.SortBitonic();
   }
 }
 
-// The first place in a sorted row that has the key of `goal`.
+// The first place in a sorted row that has the key of `query`.
 template <class Order, class KeyAt>
-__device__ unsigned PlaceOf(Goal goal, unsigned length, const Order& order, const KeyAt& key_at) {
-  const bool takes_nan = goal.nans == Nans::kWin && order.IsNan(key_at(length - 1));
-  unsigned place = takes_nan ? length - 1 : static_cast<unsigned>(goal.rank);
-  const auto key = key_at(place);
+__device__ unsigned FirstPositionOf(RankQuery query, unsigned length, const Order& order,
+                                    const KeyAt& key_at) {
+  const bool takes_nan = query.nans == NanPolicy::kPropagate && order.IsNan(key_at(length - 1));
+  unsigned position = takes_nan ? length - 1 : static_cast<unsigned>(query.rank);
+  const auto key = key_at(position);
   for (unsigned back = 1U << (31 - __clz(static_cast<int>(length))); back > 0; back /= 2) {
-    if (back <= place && key_at(place - back) == key) place -= back;
+    if (back <= position && key_at(position - back) == key) position -= back;
   }
-  return place;
+  return position;
 }
 
 // With a negative rank, it writes the sorted rows themselves.
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
-    SortShort(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const TileShape shape,
-              const OrderOf<Word> order, const unsigned lanes, const Goal goal) {
-  __shared__ Word elements[Spaced(kSlots)];
-  __shared__ std::uint8_t sources[kSlots];
+    BitonicSortRows(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
+                    const RowTileShape shape, const OrderOf<Word> order, const unsigned lanes,
+                    const RankQuery query) {
+  __shared__ Word elements[Padded(kTileSize)];
+  __shared__ std::uint8_t sources[kTileSize];
   const auto length = static_cast<unsigned>(rows.length);
   const unsigned pitch = lanes * kItems;
-  const Tile<Word, kThreads> tile(rows, data, shape);
+  const RowTile<Word, kThreads> tile(rows, data, shape);
   tile.Load([&](unsigned row, unsigned column, Word bits) {
-    elements[Spaced(row * pitch + column)] = bits;
+    elements[Padded(row * pitch + column)] = bits;
   });
   __syncthreads();
 
   const unsigned first = threadIdx.x * kItems;
-  Octet<Word> mine;
+  ThreadItems<Word> items;
 #pragma unroll
   for (unsigned i = 0; i < kItems; ++i) {
     const unsigned column = (first & (pitch - 1)) + i;
-    const KeyOf<Word> key = order.Key(elements[Spaced(first) + i]);
-    mine.entries[i] = Entry<Word>::Of(column < length ? key : kLastKey<Word>, column);
+    const KeyOf<Word> key = order.Key(elements[Padded(first) + i]);
+    items.entries[i] = KeyIndex<Word>::Of(column < length ? key : kMaxKey<Word>, column);
   }
-  mine.Sort();
-  MergeLanes(mine, lanes);
+  items.Sort();
+  MergeLanes(items, lanes);
 #pragma unroll
   for (unsigned i = 0; i < kItems; ++i)
-    sources[first + i] = static_cast<std::uint8_t>(mine.entries[i].index());
+    sources[first + i] = static_cast<std::uint8_t>(items.entries[i].index());
   __syncthreads();
 
-  const auto element = [&](unsigned row, unsigned place) {
-    return elements[Spaced(row * pitch + sources[row * pitch + place])];
+  const auto element = [&](unsigned row, unsigned position) {
+    return elements[Padded(row * pitch + sources[row * pitch + position])];
   };
-  const auto put = [&](unsigned row, unsigned column, unsigned place) {
-    tile.Put(row, column, element(row, place), sources[row * pitch + place]);
+  const auto store = [&](unsigned row, unsigned column, unsigned position) {
+    tile.Store(row, column, element(row, position), sources[row * pitch + position]);
   };
-  if (goal.rank < 0) {
-    tile.ForEachOutput([&](unsigned row, unsigned column) { put(row, column, column); });
-  } else if (const unsigned row = threadIdx.x; tile.Has(row)) {
-    put(row, 0, PlaceOf(goal, length, order, [&](unsigned place) {
-          return order.Key(element(row, place));
-        }));
+  if (query.rank < 0) {
+    tile.ForEachOutput([&](unsigned row, unsigned column) { store(row, column, column); });
+  } else if (const unsigned row = threadIdx.x; tile.IsValid(row)) {
+    store(row, 0, FirstPositionOf(query, length, order, [&](unsigned position) {
+            return order.Key(element(row, position));
+          }));
   }
 }
 
-Method Plan(const SortProblem& ranking, std::int64_t count, Goal goal) {
+SortMethod Plan(const SortProblem& problem, std::int64_t count, RankQuery query) {
   const unsigned lanes =
-      std::bit_ceil(math::CeilDiv(static_cast<unsigned>(ranking.rows.length), kItems));
-  const Rows rows(ranking);
-  const TileShape shape(ranking, kThreads / lanes, count);
+      std::bit_ceil(math::CeilDiv(static_cast<unsigned>(problem.rows.length), kItems));
+  const DeviceRows rows(problem);
+  const RowTileShape shape(problem, kThreads / lanes, count);
   const Grid grid{math::CeilDiv(rows.count, shape.rows)};
-  return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
+  return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
     return [=](const core::Context& context, const Data& data) {
-      LaunchOverRows(context, SortShort<Word>, grid, rows, data, shape, order, lanes, goal);
+      LaunchOverRows(context, BitonicSortRows<Word>, grid, rows, data, shape, order, lanes, query);
     };
   });
 }
 
 }  // namespace
 
-Method SortShortRows(const SortProblem& ranking, std::int64_t count) {
-  return Plan(ranking, count, {-1, Nans::kRankLast});
+SortMethod PlanBitonicSort(const SortProblem& problem, std::int64_t count) {
+  return Plan(problem, count, {-1, NanPolicy::kRankLast});
 }
 
-Method KthOfShortRows(const SortProblem& ranking, Goal goal) { return Plan(ranking, 1, goal); }
+SortMethod PlanBitonicKth(const SortProblem& problem, RankQuery query) {
+  return Plan(problem, 1, query);
+}
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

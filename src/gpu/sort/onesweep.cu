@@ -6,14 +6,14 @@
 
 #include <utility>
 
-#include "gpu/sort/digits.cuh"
+#include "gpu/sort/block_radix_sort.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-constexpr unsigned kSweepThreads = 512;
-constexpr unsigned kSweepTeams = kSweepThreads / kLogicalWarp;
-constexpr unsigned kLookBack = 2;  // The tiles that are asked at once.
+constexpr unsigned kPassThreads = 512;
+constexpr unsigned kPassWarps = kPassThreads / kLogicalWarp;
+constexpr unsigned kLookBackWindow = 2;  // The tiles that are asked at once.
 
 // For each thread. Large tiles write long runs, and these fill a block's shared memory.
 template <class Word, class Count>
@@ -24,90 +24,97 @@ template <class Word>
 constexpr unsigned kDigits = std::max<unsigned>(sizeof(Word), 2);
 
 template <class Count>
-using Atomic = std::conditional_t<sizeof(Count) == 8, Long, unsigned>;
+using Atomic = std::conditional_t<sizeof(Count) == 8, UInt64, unsigned>;
 
 // All that is cleared before a sort.
 template <class Count>
-struct Ledger {
-  unsigned* varying;      // The digits in which keys differ.
-  unsigned* tickets;      // For each digit, the tiles that were handed out.
-  Count* uppers;          // [row]: the upper half of the first element, if it is such an integer.
-  Atomic<Count>* totals;  // [row][digit][value]
-  Count* reports;         // [tile][value]
+struct Counters {
+  unsigned* varying;    // The digits in which keys differ.
+  unsigned* next_tile;  // For each digit, the tiles that were handed out.
+  Count* high_words;    // [row]: the upper half of the first element, if it is such an integer.
+  Atomic<Count>* histograms;  // [row][digit][value]
+  Count* status;              // [tile][value]
 };
 
 template <class Word, class Count>
 __global__ void __launch_bounds__(kThreads)
-    CountDigits(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
-                const Ledger<Count> ledger, const unsigned chunks, const std::uint64_t* proceed) {
+    OnesweepHistogram(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
+                      const OrderOf<Word> order, const Counters<Count> counters,
+                      const unsigned chunks, const std::uint64_t* proceed) {
   __shared__ unsigned counts[sizeof(Word)][kRadix];
   GridDependencySync();
   if (IsStopped(proceed)) {
     // Only a digit that has no pass varies.
-    if (blockIdx.x == 0 && threadIdx.x == 0) *ledger.varying = 1U << kDigits<Word>;
+    if (blockIdx.x == 0 && threadIdx.x == 0) *counters.varying = 1U << kDigits<Word>;
     return;
   }
   for (auto& of_digit : counts) of_digit[threadIdx.x] = 0;
   __syncthreads();
   const std::int64_t index = blockIdx.x / chunks;
-  const Row<Word> row = rows.Input<Word>(data, rows.StartsOf(index));
-  const KeyOf<Word> front = order.Key(row[0]);
-  if (ledger.uppers != nullptr && threadIdx.x == 0)
-    ledger.uppers[index] = static_cast<Count>(Long{row[0]} >> 32);
+  const RowView<Word> row = rows.Input<Word>(data, rows.StartsOf(index));
+  const KeyOf<Word> first_key = order.Key(row[0]);
+  if (counters.high_words != nullptr && threadIdx.x == 0)
+    counters.high_words[index] = static_cast<Count>(UInt64{row[0]} >> 32);
   KeyOf<Word> differences = 0;
-  constexpr std::int64_t kStep = kThreads * Batch<Word>::kPacks;
-  for (std::int64_t pack = blockIdx.x % chunks * kStep + threadIdx.x; pack < row.packs();
-       pack += chunks * kStep) {
-    Batch<Word>(row, order, PacksFrom(pack, kThreads)).ForEach([&](KeyOf<Word> key, int) {
-      differences |= key ^ front;
+  constexpr std::int64_t kPacksPerBlock = kThreads * KeyBatch<Word>::kPacks;
+  for (std::int64_t pack = blockIdx.x % chunks * kPacksPerBlock + threadIdx.x; pack < row.packs();
+       pack += chunks * kPacksPerBlock) {
+    KeyBatch<Word>(row, order, PacksFrom(pack, kThreads)).ForEach([&](KeyOf<Word> key, int) {
+      differences |= key ^ first_key;
 #pragma unroll
       for (unsigned d = 0; d < sizeof(Word); ++d) atomicAdd(&counts[d][key >> 8 * d & 0xff], 1U);
     });
   }
-  NoteVarying(differences, ledger.varying);
+  MarkVaryingDigits(differences, counters.varying);
   __syncthreads();
   for (unsigned d = 0; d < sizeof(Word); ++d) {
     const Atomic<Count> count = counts[d][threadIdx.x];
     if (count != 0)
-      atomicAdd(&ledger.totals[(index * kDigits<Word> + d) * kRadix + threadIdx.x], count);
+      atomicAdd(&counters.histograms[(index * kDigits<Word> + d) * kRadix + threadIdx.x], count);
   }
 }
 
 // What a tile tells the later ones of one value of the digit: first its own count, and then where
 // that value ends. The two top bits count the stages on from pass to pass, so nothing is cleared.
 template <class Count>
-class Reports {
+class TileStatus {
  public:
-  __device__ Reports(Count* mine, unsigned turn)
-      : mine_(mine), own_((2 * turn + 1) % 4), end_((2 * turn + 2) % 4) {}
+  __device__ TileStatus(Count* mine, unsigned pass_index)
+      : mine_(mine),
+        count_flag_((2 * pass_index + 1) % 4),
+        inclusive_flag_((2 * pass_index + 2) % 4) {}
 
-  __device__ void TellOwn(Count count) const { StoreRelaxed(mine_, count | own_ << kBits); }
-  __device__ void TellEnd(Count end) const { StoreRelaxed(mine_, end | end_ << kBits); }
+  __device__ void PublishCount(Count count) const {
+    StoreRelaxed(mine_, count | count_flag_ << kValueBits);
+  }
+  __device__ void PublishInclusive(Count end) const {
+    StoreRelaxed(mine_, end | inclusive_flag_ << kValueBits);
+  }
 
   // Where the value ends in the tile before. The first tile of a row tells only its end.
   __device__ Count LookBack(unsigned tiles_before) const {
     Count sum = 0;
     for (unsigned back = 1;;) {
-      Count reports[kLookBack];
+      Count status[kLookBackWindow];
 #pragma unroll
-      for (unsigned i = 0; i < kLookBack; ++i)
-        reports[i] = LoadRelaxed(mine_ - std::size_t{std::min(back + i, tiles_before)} * kRadix);
+      for (unsigned i = 0; i < kLookBackWindow; ++i)
+        status[i] = LoadRelaxed(mine_ - std::size_t{std::min(back + i, tiles_before)} * kRadix);
 #pragma unroll
-      for (const Count report : reports) {
-        const Count stage = report >> kBits;
-        if (stage != own_ && stage != end_) break;
-        sum += report - (stage << kBits);
-        if (stage == end_) return sum;
+      for (const Count word : status) {
+        const Count flag = word >> kValueBits;
+        if (flag != count_flag_ && flag != inclusive_flag_) break;
+        sum += word - (flag << kValueBits);
+        if (flag == inclusive_flag_) return sum;
         ++back;
       }
     }
   }
 
-  static constexpr int kBits = 8 * sizeof(Count) - 2;
+  static constexpr int kValueBits = 8 * sizeof(Count) - 2;
 
  private:
   Count* mine_;
-  Count own_, end_;
+  Count count_flag_, inclusive_flag_;
 };
 
 // Dense rows in the workspace. Those of `second` are null where the outputs serve.
@@ -121,7 +128,7 @@ struct Buffers {
 
 // But for the last, the tiles of a row have one size: a whole number of teams' shares.
 struct Tiling {
-  math::Divider<unsigned> of_row;
+  math::Divider<unsigned> per_row;
   unsigned size;
   unsigned items;  // Of a thread.
 };
@@ -134,33 +141,33 @@ __device__ inline unsigned PassesFor(unsigned varying, bool is_in_place) {
 
 // One row's memory in one pass. Null indices are not there yet, and null keys are not wanted.
 template <class Word, class Count>
-struct Route {
-  __device__ Route(const Rows& rows, const Data& data, const Ledger<Count>& ledger,
-                   const Buffers<Word, Count>& buffers, unsigned row, bool is_first,
-                   unsigned turns_left) {
-    const Rows::Starts at = rows.StartsOf(row);
+struct PassBuffers {
+  __device__ PassBuffers(const DeviceRows& rows, const Data& data, const Counters<Count>& counters,
+                         const Buffers<Word, Count>& buffers, unsigned row, bool is_first,
+                         unsigned passes_left) {
+    const DeviceRows::Starts at = rows.StartsOf(row);
     Word* const values = data.values != nullptr
                              ? static_cast<Word*>(data.values) + at[SortProblem::kValues]
                              : nullptr;
     void* const indices = static_cast<char*>(data.indices) +
-                          at[SortProblem::kIndices] * (rows.has_long_indices ? 8 : 4);
+                          at[SortProblem::kIndices] * (rows.has_int64_indices ? 8 : 4);
     const std::int64_t start = row * rows.length;
     const Pair first{buffers.first.keys + start, buffers.first.indices + start};
     const Pair second{buffers.second.keys != nullptr ? buffers.second.keys + start : values,
                       buffers.second.indices != nullptr ? buffers.second.indices + start
                                                         : static_cast<Count*>(indices)};
-    const Pair from = turns_left % 2 == 0 ? first : second;
-    const Pair to = turns_left % 2 == 0 ? second : first;
+    const Pair from = passes_left % 2 == 0 ? first : second;
+    const Pair to = passes_left % 2 == 0 ? second : first;
     from_keys =
         is_first ? static_cast<const Word*>(data.input) + at[SortProblem::kInput] : from.keys;
     from_indices = is_first ? nullptr : from.indices;
-    to_keys = turns_left == 0 ? values : to.keys;
-    to_indices = turns_left == 0 ? indices : to.indices;
-    writes_long_indices = turns_left == 0 ? rows.has_long_indices : sizeof(Count) == 8;
-    if (sizeof(Word) == 8 && ledger.uppers != nullptr && *ledger.varying >> 4 == 0) {
-      upper = static_cast<unsigned>(ledger.uppers[row]);
-      reads_halves = !is_first;
-      writes_halves = turns_left > 0;
+    to_keys = passes_left == 0 ? values : to.keys;
+    to_indices = passes_left == 0 ? indices : to.indices;
+    writes_int64_indices = passes_left == 0 ? rows.has_int64_indices : sizeof(Count) == 8;
+    if (sizeof(Word) == 8 && counters.high_words != nullptr && *counters.varying >> 4 == 0) {
+      high_word = static_cast<unsigned>(counters.high_words[row]);
+      reads_low_words = !is_first;
+      writes_low_words = passes_left > 0;
     }
   }
 
@@ -170,19 +177,19 @@ struct Route {
   const Count* from_indices;
   Word* to_keys;
   void* to_indices;
-  bool writes_long_indices;
-  bool reads_halves = false, writes_halves = false;
-  unsigned upper = 0;
+  bool writes_int64_indices;
+  bool reads_low_words = false, writes_low_words = false;
+  unsigned high_word = 0;
 };
 
-struct Span {
+struct BinSpan {
   unsigned start, count;
 };
 
 // The pass of one digit over one tile.
 template <class Word, class Count>
 struct TilePass {
-  static constexpr unsigned kMine = kItems<Word, Count>;
+  static constexpr unsigned kMaxItems = kItems<Word, Count>;
 
   __device__ unsigned DigitOf(Word bits) const {
     return static_cast<unsigned>(order.Key(bits) >> 8 * digit) % kRadix;
@@ -190,101 +197,108 @@ struct TilePass {
 
   // Past the end of the tile, its last element again.
   template <class T>
-  __device__ __forceinline__ void LoadShare(const T* row, unsigned first, T (&mine)[kMine]) const {
-    if (first + (kMine - 1) * kLogicalWarp < size) {
+  __device__ __forceinline__ void LoadWarpStriped(const T* row, unsigned first,
+                                                  T (&mine)[kMaxItems]) const {
+    if (first + (kMaxItems - 1) * kLogicalWarp < size) {
       const T* const from = row + begin + first;
 #pragma unroll
-      for (unsigned i = 0; i < kMine; ++i) mine[i] = from[i * kLogicalWarp];
+      for (unsigned i = 0; i < kMaxItems; ++i) mine[i] = from[i * kLogicalWarp];
     } else {
 #pragma unroll
-      for (unsigned i = 0; i < kMine; ++i)
+      for (unsigned i = 0; i < kMaxItems; ++i)
         mine[i] = row[begin + std::min(first + i * kLogicalWarp, size - 1)];
     }
   }
 
   // Leaves the tile in shared memory, in the order of the digit. A thread below `kRadix` stands for
-  // that value of the digit: it calls `tell(count)` as soon as it can, and gets the value's slots.
+  // that value of the digit: it calls `publish(count)` as soon as it can, and gets the value's
+  // slots.
   template <class Tell>
-  __device__ __forceinline__ Span Arrange(const Route<Word, Count>& route, const Tell& tell) const {
-    DigitCounts* const counts = reinterpret_cast<DigitCounts*>(indices);  // Done with before those.
-    DigitCounts& mine = counts[WarpId()];
+  __device__ __forceinline__ BinSpan RankAndExchange(const PassBuffers<Word, Count>& io,
+                                                     const Tell& publish) const {
+    WarpDigitCounts* const counts =
+        reinterpret_cast<WarpDigitCounts*>(indices);  // Done with before those.
+    WarpDigitCounts& mine = counts[WarpId()];
     mine.Clear();
     const unsigned first = WarpId() * kLogicalWarp * items + LaneId();
     const unsigned my_items = first - LaneId() < size ? items : 0;
-    Word bits[kMine] = {};
-    unsigned slots[kMine];
-    if (my_items > 0 && route.reads_halves) {
-      unsigned halves[kMine];
-      LoadShare(reinterpret_cast<const unsigned*>(route.from_keys), first, halves);
+    Word bits[kMaxItems] = {};
+    unsigned slots[kMaxItems];
+    if (my_items > 0 && io.reads_low_words) {
+      unsigned low_words[kMaxItems];
+      LoadWarpStriped(reinterpret_cast<const unsigned*>(io.from_keys), first, low_words);
 #pragma unroll
-      for (unsigned i = 0; i < kMine; ++i)
-        bits[i] = static_cast<Word>(Long{route.upper} << 32 | halves[i]);
+      for (unsigned i = 0; i < kMaxItems; ++i)
+        bits[i] = static_cast<Word>(UInt64{io.high_word} << 32 | low_words[i]);
     } else if (my_items > 0) {
-      LoadShare(route.from_keys, first, bits);
+      LoadWarpStriped(io.from_keys, first, bits);
     }
 #pragma unroll
-    for (unsigned i = 0; i < kMine; ++i) {
+    for (unsigned i = 0; i < kMaxItems; ++i) {
       // Padding has the last value. It is in the last tile, whose counts nobody asks for.
-      const unsigned value = DigitOf(bits[i]) | (first + i * kLogicalWarp < size ? 0 : kRadix - 1);
+      const unsigned bin = DigitOf(bits[i]) | (first + i * kLogicalWarp < size ? 0 : kRadix - 1);
       // Without a branch here ptxas interleaves two rankings, and runs out of predicates.
-      slots[i] = i < my_items ? mine.Rank(value) * kRadix + value : 0;
+      slots[i] = i < my_items ? mine.Rank(bin) * kRadix + bin : 0;
     }
-    const bool has_value = threadIdx.x < kRadix;
+    const bool owns_bin = threadIdx.x < kRadix;
     __syncthreads();
     unsigned count = 0;
-    if (has_value) {
+    if (owns_bin) {
 #pragma unroll
-      for (unsigned team = 0; team < kSweepTeams; ++team) count += counts[team].of[threadIdx.x];
-      tell(count);
+      for (unsigned warp = 0; warp < kPassWarps; ++warp)
+        count += counts[warp].by_digit[threadIdx.x];
+      publish(count);
     }
     const unsigned start = BlockPrefixSum(count).before;
-    if (has_value) {
+    if (owns_bin) {
       unsigned slot = start;
 #pragma unroll
-      for (unsigned team = 0; team < kSweepTeams; ++team) {
-        std::uint16_t& of_team = counts[team].of[threadIdx.x];
-        slot += std::exchange(of_team, static_cast<std::uint16_t>(slot));
+      for (unsigned warp = 0; warp < kPassWarps; ++warp) {
+        std::uint16_t& of_warp = counts[warp].by_digit[threadIdx.x];
+        slot += std::exchange(of_warp, static_cast<std::uint16_t>(slot));
       }
     }
     __syncthreads();
 
-    Count sources[kMine];
+    Count sources[kMaxItems];
 #pragma unroll
-    for (unsigned i = 0; i < kMine; ++i) slots[i] = mine.of[slots[i] % kRadix] + slots[i] / kRadix;
+    for (unsigned i = 0; i < kMaxItems; ++i)
+      slots[i] = mine.by_digit[slots[i] % kRadix] + slots[i] / kRadix;
     Scatter(bits, slots, my_items, keys);
 #pragma unroll
-    for (unsigned i = 0; i < kMine; ++i) sources[i] = begin + first + i * kLogicalWarp;
-    if (my_items > 0 && route.from_indices != nullptr)
-      LoadShare(route.from_indices, first, sources);
+    for (unsigned i = 0; i < kMaxItems; ++i) sources[i] = begin + first + i * kLogicalWarp;
+    if (my_items > 0 && io.from_indices != nullptr)
+      LoadWarpStriped(io.from_indices, first, sources);
     __syncthreads();
     Scatter(sources, slots, my_items, indices);
     return {start, count};
   }
 
   template <class T>
-  __device__ __forceinline__ static void Scatter(const T (&mine)[kMine],
-                                                 const unsigned (&slots)[kMine], unsigned count,
+  __device__ __forceinline__ static void Scatter(const T (&mine)[kMaxItems],
+                                                 const unsigned (&slots)[kMaxItems], unsigned count,
                                                  T* to) {
 #pragma unroll
-    for (unsigned i = 0; i < kMine; ++i) {
+    for (unsigned i = 0; i < kMaxItems; ++i) {
       if (i < count) to[slots[i]] = mine[i];
     }
   }
 
-  // `shifts` lead from the slots of each value to its places in the row.
+  // `bin_offsets` lead from the slots of each value to its places in the row.
   template <class Index>
-  __device__ __forceinline__ void Write(const Count* shifts, const Route<Word, Count>& route,
+  __device__ __forceinline__ void Write(const Count* bin_offsets,
+                                        const PassBuffers<Word, Count>& io,
                                         Index* to_indices) const {
 #pragma unroll 5
-    for (unsigned slot = threadIdx.x; slot < size; slot += kSweepThreads) {
+    for (unsigned slot = threadIdx.x; slot < size; slot += kPassThreads) {
       const Word bits = keys[slot];
-      const Count place = shifts[DigitOf(bits)] + slot;
-      if (route.writes_halves) {
-        reinterpret_cast<unsigned*>(route.to_keys)[place] = static_cast<unsigned>(bits);
-      } else if (route.to_keys != nullptr) {
-        route.to_keys[place] = bits;
+      const Count offset = bin_offsets[DigitOf(bits)] + slot;
+      if (io.writes_low_words) {
+        reinterpret_cast<unsigned*>(io.to_keys)[offset] = static_cast<unsigned>(bits);
+      } else if (io.to_keys != nullptr) {
+        io.to_keys[offset] = bits;
       }
-      to_indices[place] = static_cast<Index>(indices[slot]);
+      to_indices[offset] = static_cast<Index>(indices[slot]);
     }
   }
 
@@ -299,111 +313,114 @@ struct TilePass {
 
 // Blocks draw tiles in their order, so that all that a tile waits for is running.
 template <class Word, class Count>
-__global__ void __launch_bounds__(kSweepThreads, 2)
-    Sweep(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const OrderOf<Word> order,
-          const Ledger<Count> ledger, const Buffers<Word, Count> buffers, const Tiling tiling,
-          const unsigned digit) {
-  __shared__ unsigned drawn;
-  __shared__ Count shifts[kRadix];
+__global__ void __launch_bounds__(kPassThreads, 2)
+    OnesweepPass(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
+                 const OrderOf<Word> order, const Counters<Count> counters,
+                 const Buffers<Word, Count> buffers, const Tiling tiling, const unsigned digit) {
+  __shared__ unsigned next_tile_id;
+  __shared__ Count bin_offsets[kRadix];
   Count* const indices = static_cast<Count*>(DynamicSharedMemory());
-  Word* const keys = reinterpret_cast<Word*>(indices + kItems<Word, Count> * kSweepThreads);
+  Word* const keys = reinterpret_cast<Word*>(indices + kItems<Word, Count> * kPassThreads);
 
   GridDependencySync();
-  const unsigned passes = PassesFor(*ledger.varying, data.input == data.values);
+  const unsigned passes = PassesFor(*counters.varying, data.input == data.values);
   if ((passes >> digit & 1) == 0) return;
-  const unsigned turn = __popc(passes & ((1U << digit) - 1));
-  if (threadIdx.x == 0) drawn = atomicAdd(&ledger.tickets[digit], 1U);
+  const unsigned pass_index = __popc(passes & ((1U << digit) - 1));
+  if (threadIdx.x == 0) next_tile_id = atomicAdd(&counters.next_tile[digit], 1U);
   __syncthreads();
 
-  const unsigned ticket = drawn;
-  const unsigned row = tiling.of_row.Divide(ticket).quotient;
-  const unsigned tile = tiling.of_row.Divide(ticket).remainder;
-  const Route<Word, Count> route(rows, data, ledger, buffers, row, turn == 0,
-                                 __popc(passes >> digit) - 1U);
+  const unsigned tile_id = next_tile_id;
+  const unsigned row = tiling.per_row.Divide(tile_id).quotient;
+  const unsigned tile = tiling.per_row.Divide(tile_id).remainder;
+  const PassBuffers<Word, Count> io(rows, data, counters, buffers, row, pass_index == 0,
+                                    __popc(passes >> digit) - 1U);
   const Count begin = Count{tile} * tiling.size;
   const auto size =
       static_cast<unsigned>(std::min<Count>(tiling.size, static_cast<Count>(rows.length) - begin));
   const TilePass<Word, Count> pass{order, digit, begin, size, tiling.items, keys, indices};
-  const Reports<Count> reports(ledger.reports + std::size_t{ticket} * kRadix + threadIdx.x % kRadix,
-                               turn);
-  const Span span = pass.Arrange(route, [&](unsigned count) {
-    if (tile > 0) reports.TellOwn(count);
+  const TileStatus<Count> status(
+      counters.status + std::size_t{tile_id} * kRadix + threadIdx.x % kRadix, pass_index);
+  const BinSpan span = pass.RankAndExchange(io, [&](unsigned count) {
+    if (tile > 0) status.PublishCount(count);
   });
 
-  const bool has_value = threadIdx.x < kRadix;
-  Count place = 0;
+  const bool owns_bin = threadIdx.x < kRadix;
+  Count offset = 0;
   if (tile == 0) {
     const std::size_t first = (std::size_t{row} * kDigits<Word> + digit) * kRadix;
-    place = BlockPrefixSum<Count>(has_value ? ledger.totals[first + threadIdx.x] : 0).before;
+    offset = BlockPrefixSum<Count>(owns_bin ? counters.histograms[first + threadIdx.x] : 0).before;
   }
-  if (has_value) {
-    if (tile > 0) place = reports.LookBack(tile);
-    reports.TellEnd(tile + 1 < tiling.of_row.divisor() ? place + span.count : 0);
-    shifts[threadIdx.x] = place - span.start;
+  if (owns_bin) {
+    if (tile > 0) offset = status.LookBack(tile);
+    status.PublishInclusive(tile + 1 < tiling.per_row.divisor() ? offset + span.count : 0);
+    bin_offsets[threadIdx.x] = offset - span.start;
   }
   __syncthreads();
-  if (route.writes_long_indices) {
-    pass.Write(shifts, route, static_cast<std::uint64_t*>(route.to_indices));
+  if (io.writes_int64_indices) {
+    pass.Write(bin_offsets, io, static_cast<std::uint64_t*>(io.to_indices));
   } else {
-    pass.Write(shifts, route, static_cast<std::uint32_t*>(route.to_indices));
+    pass.Write(bin_offsets, io, static_cast<std::uint32_t*>(io.to_indices));
   }
 }
 
 template <class Word, class Count>
-Method Plan(const SortProblem& ranking, core::Workspace& workspace, OrderOf<Word> order) {
-  constexpr std::int64_t kTile = kItems<Word, Count> * kSweepThreads;
-  const Rows rows(ranking);
+SortMethod Plan(const SortProblem& problem, core::Workspace& workspace, OrderOf<Word> order) {
+  constexpr std::int64_t kTile = kItems<Word, Count> * kPassThreads;
+  const DeviceRows rows(problem);
   // A small sort is done sooner in smaller tiles.
   const std::int64_t items = std::clamp<std::int64_t>(
       math::CeilDiv(rows.count * rows.length, kBusyThreads / 4), 5, kItems<Word, Count>);
-  const std::int64_t share = items * kLogicalWarp;
+  const std::int64_t warp_items = items * kLogicalWarp;
   const std::int64_t size =
-      math::CeilDiv(rows.length, math::CeilDiv(rows.length, share * kSweepTeams) * share) * share;
+      math::CeilDiv(rows.length, math::CeilDiv(rows.length, warp_items * kPassWarps) * warp_items) *
+      warp_items;
   const std::int64_t tiles = math::CeilDiv(rows.length, size);
   const Tiling tiling{math::Divider<unsigned>(tiles), static_cast<unsigned>(size),
                       static_cast<unsigned>(items)};
-  const Grid sweep =
-      WithPdl({rows.count * tiles, kSweepThreads, kTile * (sizeof(Word) + sizeof(Count))});
+  const Grid pass_grid =
+      WithPdl({rows.count * tiles, kPassThreads, kTile * (sizeof(Word) + sizeof(Count))});
   const auto chunks =
       static_cast<unsigned>(std::min(tiles, math::CeilDiv(kBusyThreads / kThreads, rows.count)));
 
-  constexpr std::int64_t kHead = 32;  // Room for `varying` and `tickets`.
-  const std::int64_t totals = rows.count * kDigits<Word> * kRadix;
-  const std::int64_t cleared = kHead + totals + rows.count * tiles * kRadix;
-  const auto ledger_part = workspace.Reserve<Count>(cleared);
-  const bool has_uppers = sizeof(Word) == 8 && IsInteger(ranking.dtype);
-  const auto uppers = workspace.Reserve<Count>(has_uppers ? rows.count : 0);
+  constexpr std::int64_t kHead = 32;  // Room for `varying` and `next_tile`.
+  const std::int64_t histograms = rows.count * kDigits<Word> * kRadix;
+  const std::int64_t cleared = kHead + histograms + rows.count * tiles * kRadix;
+  const auto counters_part = workspace.Reserve<Count>(cleared);
+  const bool has_high_words = sizeof(Word) == 8 && IsInteger(problem.dtype);
+  const auto high_words = workspace.Reserve<Count>(has_high_words ? rows.count : 0);
   const std::int64_t elements = rows.count * rows.length;
-  const bool lacks_values = ranking.rows.steps[SortProblem::kValues] == 0;
-  const bool lacks_room = ElementSize(ranking.index_type) < sizeof(Count);
-  const auto keys = workspace.Reserve<Word>(elements * (lacks_values ? 2 : 1));
-  const auto indices = workspace.Reserve<Count>(elements * (lacks_room ? 2 : 1));
+  const bool needs_second_keys = problem.rows.steps[SortProblem::kValues] == 0;
+  const bool needs_second_indices = ElementSize(problem.index_type) < sizeof(Count);
+  const auto keys = workspace.Reserve<Word>(elements * (needs_second_keys ? 2 : 1));
+  const auto indices = workspace.Reserve<Count>(elements * (needs_second_indices ? 2 : 1));
 
   return [=](const core::Context& context, const Data& data) {
-    Count* const memory = ledger_part.In(context);
+    Count* const memory = counters_part.In(context);
     auto* const head = reinterpret_cast<unsigned*>(memory);
-    const Ledger<Count> ledger{head, head + 1, has_uppers ? uppers.In(context) : nullptr,
-                               reinterpret_cast<Atomic<Count>*>(memory + kHead),
-                               memory + kHead + totals};
-    const Buffers<Word, Count> buffers{{keys.In(context), indices.In(context)},
-                                       {lacks_values ? keys.In(context) + elements : nullptr,
-                                        lacks_room ? indices.In(context) + elements : nullptr}};
+    const Counters<Count> counters{
+        head, head + 1, has_high_words ? high_words.In(context) : nullptr,
+        reinterpret_cast<Atomic<Count>*>(memory + kHead), memory + kHead + histograms};
+    const Buffers<Word, Count> buffers{
+        {keys.In(context), indices.In(context)},
+        {needs_second_keys ? keys.In(context) + elements : nullptr,
+         needs_second_indices ? indices.In(context) + elements : nullptr}};
     ZeroBytes(context, memory, static_cast<std::size_t>(cleared) * sizeof(Count));
-    Launch(context, CountDigits<Word, Count>, {rows.count * chunks}, rows, data, order, ledger,
-           chunks, context.proceed);
+    Launch(context, OnesweepHistogram<Word, Count>, {rows.count * chunks}, rows, data, order,
+           counters, chunks, context.proceed);
     const unsigned digits = data.input == data.values ? kDigits<Word> : sizeof(Word);
     for (unsigned digit = 0; digit < digits; ++digit)
-      Launch(context, Sweep<Word, Count>, sweep, rows, data, order, ledger, buffers, tiling, digit);
+      Launch(context, OnesweepPass<Word, Count>, pass_grid, rows, data, order, counters, buffers,
+             tiling, digit);
   };
 }
 
 }  // namespace
 
-Method SortLongRows(const SortProblem& ranking, core::Workspace& workspace) {
-  return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
-    return HasNarrowCounts(ranking.rows.length)
-               ? Plan<Word, std::uint32_t>(ranking, workspace, order)
-               : Plan<Word, std::uint64_t>(ranking, workspace, order);
+SortMethod PlanOnesweep(const SortProblem& problem, core::Workspace& workspace) {
+  return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
+    return OnesweepCountsFit32Bits(problem.rows.length)
+               ? Plan<Word, std::uint32_t>(problem, workspace, order)
+               : Plan<Word, std::uint64_t>(problem, workspace, order);
   });
 }
 

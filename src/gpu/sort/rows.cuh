@@ -10,76 +10,79 @@
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/offset_calculator.h"
 #include "gpu/primitives/pack.cuh"
-#include "gpu/sort/methods.h"
+#include "gpu/sort/algorithms.h"
 #include "math/order.h"
 #include "ops/sort/sort_problem.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // The 64-bit type of the atomic functions.
-using Long = unsigned long long;
+using UInt64 = unsigned long long;
 
 // A key as registers hold it.
 template <class Word>
-using KeyOf = std::conditional_t<sizeof(Word) == 8, Long, unsigned>;
+using KeyOf = std::conditional_t<sizeof(Word) == 8, UInt64, unsigned>;
 template <class Word>
 using OrderOf = math::Order<Word, KeyOf<Word>>;
 template <class Word>
-inline constexpr KeyOf<Word> kLastKey = static_cast<Word>(~Word{0});
+inline constexpr KeyOf<Word> kMaxKey = static_cast<Word>(~Word{0});
 
 // The method that `make(word, order)` returns for the unsigned type that is as wide as an element.
 template <class Make>
-Method ForWidth(const SortProblem& ranking, const Make& make) {
-  return math::VisitWord(ElementSize(ranking.dtype), [&]<class Word>(Word word) -> Method {
-    return make(word, OrderOf<Word>(ranking.dtype, ranking.descending));
+SortMethod VisitKeyWidth(const SortProblem& problem, const Make& make) {
+  return math::VisitWord(ElementSize(problem.dtype), [&]<class Word>(Word word) -> SortMethod {
+    return make(word, OrderOf<Word>(problem.dtype, problem.descending));
   });
 }
 
-// A row as a sequence of packs. They lie at aligned addresses, so the first may begin `skew`
-// elements before the row does.
+// A row as a sequence of packs. They lie at aligned addresses, so the first may begin
+// `misalignment` elements before the row does.
 template <class Word>
-struct Row {
+struct RowView {
   static constexpr int kPack = kPackBytes / sizeof(Word);
 
-  __device__ Row(const Word* data, std::int64_t length, std::int64_t step)
+  __device__ RowView(const Word* data, std::int64_t length, std::int64_t step)
       : data(data),
         length(length),
         step(step),
-        skew(step == 1 ? static_cast<int>(reinterpret_cast<std::uintptr_t>(data) % kPackBytes /
-                                          sizeof(Word))
-                       : 0) {}
+        misalignment(step == 1 ? static_cast<int>(reinterpret_cast<std::uintptr_t>(data) %
+                                                  kPackBytes / sizeof(Word))
+                               : 0) {}
 
   // At any skew.
-  static constexpr std::int64_t MostPacks(std::int64_t length) {
+  static constexpr std::int64_t MaxPacks(std::int64_t length) {
     return math::CeilDiv(length + kPack - 1, kPack);
   }
 
   __device__ std::int64_t packs() const {
-    return static_cast<std::int64_t>(static_cast<Long>(length + skew + kPack - 1) / kPack);
+    return static_cast<std::int64_t>(static_cast<UInt64>(length + misalignment + kPack - 1) /
+                                     kPack);
   }
-  __device__ std::int64_t FirstOf(std::int64_t pack) const { return pack * kPack - skew; }
+  __device__ std::int64_t FirstIndexOf(std::int64_t pack) const {
+    return pack * kPack - misalignment;
+  }
   __device__ Word operator[](std::int64_t index) const { return data[index * step]; }
 
   const Word* data;
   std::int64_t length;
   std::int64_t step;
-  int skew;
+  int misalignment;
 };
 
 // The keys of the few packs that a thread loads at once.
 template <class Word>
-struct Batch {
-  static constexpr int kPack = Row<Word>::kPack;
+struct KeyBatch {
+  static constexpr int kPack = RowView<Word>::kPack;
   static constexpr int kPacks = std::min<int>(sizeof(Word), 4);
   static constexpr int kSize = kPacks * kPack;
 
   // Of the packs `pack_at(0)`, `pack_at(1)`, ..., which rise and may lie beyond the row.
   template <class PackAt>
-  __device__ __forceinline__ Batch(const Row<Word>& row, const OrderOf<Word>& order,
-                                   const PackAt& pack_at) {
+  __device__ __forceinline__ KeyBatch(const RowView<Word>& row, const OrderOf<Word>& order,
+                                      const PackAt& pack_at) {
     std::int64_t firsts[kPacks];
 #pragma unroll
-    for (int u = 0; u < kPacks; ++u) firsts[u] = row.FirstOf(pack_at(u));
+    for (int u = 0; u < kPacks; ++u) firsts[u] = row.FirstIndexOf(pack_at(u));
     if (row.step == 1 && firsts[0] >= 0 && firsts[kPacks - 1] + kPack <= row.length) {
       Pack<Word, kPack> packs[kPacks];
 #pragma unroll
@@ -87,7 +90,7 @@ struct Batch {
         packs[u] = *reinterpret_cast<const Pack<Word, kPack>*>(row.data + firsts[u]);
 #pragma unroll
       for (int i = 0; i < kSize; ++i) keys[i] = packs[i / kPack][i % kPack];
-      present = kAll;
+      valid_mask = kAll;
     } else {
 #pragma unroll
       for (int u = 0; u < kPacks; ++u) LoadElements(row, u, firsts[u]);
@@ -96,11 +99,11 @@ struct Batch {
     for (int i = 0; i < kSize; ++i) keys[i] = order.Key(keys[i]);
   }
 
-  __device__ bool Has(int i) const { return (present >> i & 1) != 0; }
+  __device__ bool IsValid(int i) const { return (valid_mask >> i & 1) != 0; }
 
   template <class PackAt>
-  __device__ static std::int64_t IndexOf(int i, const Row<Word>& row, const PackAt& pack_at) {
-    return row.FirstOf(pack_at(static_cast<unsigned>(i) / kPack)) +
+  __device__ static std::int64_t IndexOf(int i, const RowView<Word>& row, const PackAt& pack_at) {
+    return row.FirstIndexOf(pack_at(static_cast<unsigned>(i) / kPack)) +
            static_cast<unsigned>(i) % kPack;
   }
 
@@ -119,41 +122,42 @@ struct Batch {
   // Calls `visit(key, i)` for those that are in the row.
   template <class Visit>
   __device__ __forceinline__ void ForEach(const Visit& visit) const {
-    if (present == kAll) {
+    if (valid_mask == kAll) {
 #pragma unroll
       for (int i = 0; i < kSize; ++i) visit(keys[i], i);
-    } else if (present != 0) {
+    } else if (valid_mask != 0) {
 #pragma unroll
       for (int i = 0; i < kSize; ++i) {
-        if (Has(i)) visit(keys[i], i);
+        if (IsValid(i)) visit(keys[i], i);
       }
     }
   }
 
   // A bit for each key that is in the row and passes `test`.
   template <class Test>
-  __device__ __forceinline__ unsigned Where(const Test& test) const {
+  __device__ __forceinline__ unsigned MaskOf(const Test& test) const {
     unsigned hits = 0;
 #pragma unroll
     for (int i = 0; i < kSize; ++i) hits |= test(keys[i]) ? 1U << i : 0;
-    return hits & present;
+    return hits & valid_mask;
   }
 
   KeyOf<Word> keys[kSize] = {};
-  unsigned present = 0;
+  unsigned valid_mask = 0;
 
  private:
   static constexpr unsigned kAll = (1U << kSize) - 1;
 
-  __device__ __forceinline__ void LoadElements(const Row<Word>& row, int u, std::int64_t first) {
+  __device__ __forceinline__ void LoadElements(const RowView<Word>& row, int u,
+                                               std::int64_t first) {
     if (first >= row.length) return;
-    const int begin = first < 0 ? row.skew : 0;
+    const int begin = first < 0 ? row.misalignment : 0;
     const auto end = static_cast<int>(std::min(row.length - first, std::int64_t{kPack}));
-    present |= ((1U << end) - (1U << begin)) << u * kPack;
+    valid_mask |= ((1U << end) - (1U << begin)) << u * kPack;
     std::int64_t offset = first * row.step;
 #pragma unroll
     for (int i = u * kPack; i < (u + 1) * kPack; ++i, offset += row.step) {
-      if (Has(i)) keys[i] = row.data[offset];
+      if (IsValid(i)) keys[i] = row.data[offset];
     }
   }
 };
@@ -163,36 +167,36 @@ __device__ inline auto PacksFrom(std::int64_t first, unsigned stride = 1) {
   return [=](int u) { return first + u * stride; };
 }
 
-struct Rows {
+struct DeviceRows {
   using Starts = OffsetCalculator<Index64, 3>::Offsets;
 
-  explicit Rows(const SortProblem& ranking)
-      : starts(ranking.rows.starts),
-        count(ranking.rows.count()),
-        length(ranking.rows.length),
-        steps{ranking.rows.steps[0], ranking.rows.steps[1], ranking.rows.steps[2]},
-        has_long_indices(ranking.index_type == DataType::kInt64) {}
+  explicit DeviceRows(const SortProblem& problem)
+      : starts(problem.rows.starts),
+        count(problem.rows.count()),
+        length(problem.rows.length),
+        steps{problem.rows.steps[0], problem.rows.steps[1], problem.rows.steps[2]},
+        has_int64_indices(problem.index_type == DataType::kInt64) {}
 
   __device__ Starts StartsOf(std::int64_t row) const {
     return starts(static_cast<std::uint64_t>(row));
   }
 
   template <class Word>
-  __device__ Row<Word> Input(const Data& data, const Starts& at) const {
+  __device__ RowView<Word> Input(const Data& data, const Starts& at) const {
     return {static_cast<const Word*>(data.input) + at[SortProblem::kInput], length,
             steps[SortProblem::kInput]};
   }
 
   // Writes an element and its index to the outputs that are wanted.
   template <class Word>
-  __device__ void Put(const Data& data, const Starts& at, std::int64_t place, Word bits,
-                      std::int64_t index) const {
+  __device__ void Store(const Data& data, const Starts& at, std::int64_t position, Word bits,
+                        std::int64_t index) const {
     if (data.values != nullptr)
       static_cast<Word*>(
-          data.values)[at[SortProblem::kValues] + place * steps[SortProblem::kValues]] = bits;
+          data.values)[at[SortProblem::kValues] + position * steps[SortProblem::kValues]] = bits;
     if (data.indices == nullptr) return;
-    const std::int64_t offset = at[SortProblem::kIndices] + place * steps[SortProblem::kIndices];
-    if (has_long_indices) {
+    const std::int64_t offset = at[SortProblem::kIndices] + position * steps[SortProblem::kIndices];
+    if (has_int64_indices) {
       static_cast<std::int64_t*>(data.indices)[offset] = index;
     } else {
       static_cast<std::int32_t*>(data.indices)[offset] = static_cast<std::int32_t>(index);
@@ -207,13 +211,14 @@ struct Rows {
   std::int64_t length;
   std::array<std::int64_t, 3> steps;
   std::int64_t first_block = 0;
-  bool has_long_indices;
+  bool has_int64_indices;
 };
 
 // `Launch`, in slices if there are more threads than a grid can have.
 template <class... Parameters>
-void LaunchOverRows(const core::Context& context, void (*kernel)(Rows, Parameters...), Grid grid,
-                    Rows rows, const std::type_identity_t<Parameters>&... arguments) {
+void LaunchOverRows(const core::Context& context, void (*kernel)(DeviceRows, Parameters...),
+                    Grid grid, DeviceRows rows,
+                    const std::type_identity_t<Parameters>&... arguments) {
   std::int64_t slice = grid.blocks;
   while (slice > 1 && !core::Fits32Bits(slice * grid.threads)) slice = math::CeilDiv(slice, 2);
   for (; rows.first_block < grid.blocks; rows.first_block += slice) {

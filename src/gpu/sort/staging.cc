@@ -33,7 +33,7 @@ core::Workspace::Part<char> ReserveRows(core::Workspace& workspace, const base::
 
 }  // namespace
 
-base::RowLayout Densified(const base::RowLayout& rows, std::size_t operand) {
+base::RowLayout WithDenseRows(const base::RowLayout& rows, std::size_t operand) {
   core::Layout::Axes axes = rows.starts.axes();
   std::int64_t pitch = rows.length;
   for (core::Axis& axis : axes) {
@@ -45,33 +45,33 @@ base::RowLayout Densified(const base::RowLayout& rows, std::size_t operand) {
   return dense;
 }
 
-Method WithInputAlongRows(const SortProblem& ranking, core::Workspace& workspace,
-                          const MakeMethod& make) {
-  if (!ranking.rows.IsAcrossRows(SortProblem::kInput)) return make(ranking);
-  SortProblem staged = ranking;
-  staged.rows = Densified(ranking.rows, SortProblem::kInput);
-  return [method = make(staged), copy = CopyOf(ranking.rows, SortProblem::kInput, true),
-          part = ReserveRows(workspace, ranking.rows, ranking.dtype),
-          dtype = ranking.dtype](const core::Context& context, const Data& data) {
+SortMethod WithTransposedInput(const SortProblem& problem, core::Workspace& workspace,
+                               const MethodPlanner& make) {
+  if (!problem.rows.IsAcrossRows(SortProblem::kInput)) return make(problem);
+  SortProblem staged = problem;
+  staged.rows = WithDenseRows(problem.rows, SortProblem::kInput);
+  return [method = make(staged), copy = CopyOf(problem.rows, SortProblem::kInput, true),
+          part = ReserveRows(workspace, problem.rows, problem.dtype),
+          dtype = problem.dtype](const core::Context& context, const Data& data) {
     copy.Copy(context, {part.In(context), dtype}, {const_cast<void*>(data.input), dtype});
     method(context, {part.In(context), data.values, data.indices});
   };
 }
 
-Method InSlabs(const SortProblem& ranking, std::int64_t most_rows, const MakeMethod& make) {
-  if (ranking.rows.count() <= most_rows) return make(ranking);
-  core::Layout::Axes axes = ranking.rows.starts.axes();
+SortMethod InSlabs(const SortProblem& problem, std::int64_t max_rows, const MethodPlanner& make) {
+  if (problem.rows.count() <= max_rows) return make(problem);
+  core::Layout::Axes axes = problem.rows.starts.axes();
   const core::Axis outer = axes.back();
-  const std::int64_t most =
-      std::max<std::int64_t>(most_rows / (ranking.rows.count() / outer.size), 1);
-  const std::int64_t unit = most >= 8 * kAlignedColumns ? kAlignedColumns : 1;
-  const std::int64_t slabs = math::CeilDiv(outer.size, most / unit * unit);
+  const std::int64_t max_size =
+      std::max<std::int64_t>(max_rows / (problem.rows.count() / outer.size), 1);
+  const std::int64_t unit = max_size >= 8 * kAlignedColumns ? kAlignedColumns : 1;
+  const std::int64_t slabs = math::CeilDiv(outer.size, max_size / unit * unit);
   const std::int64_t size = math::CeilDiv(outer.size, slabs * unit) * unit;
   axes.back().size = size;
-  SortProblem slab = ranking;
+  SortProblem slab = problem;
   slab.rows.starts = core::Layout(axes);
-  return [method = InSlabs(slab, most_rows, make), outer, size, dtype = ranking.dtype,
-          index_type = ranking.index_type](const core::Context& context, const Data& data) {
+  return [method = InSlabs(slab, max_rows, make), outer, size, dtype = problem.dtype,
+          index_type = problem.index_type](const core::Context& context, const Data& data) {
     for (std::int64_t next = 0; next < outer.size; next += size) {
       const auto moved = [&](const void* memory, std::size_t operand, DataType type) -> void* {
         if (memory == nullptr) return nullptr;
@@ -87,30 +87,30 @@ Method InSlabs(const SortProblem& ranking, std::int64_t most_rows, const MakeMet
 }
 
 // The input and the values share one buffer.
-Method WithUnitSteps(const SortProblem& ranking, core::Workspace& workspace,
-                     const MakeMethod& make) {
-  const base::RowLayout& rows = ranking.rows;
-  SortProblem staged = ranking;
+SortMethod WithUnitSteps(const SortProblem& problem, core::Workspace& workspace,
+                         const MethodPlanner& make) {
+  const base::RowLayout& rows = problem.rows;
+  SortProblem staged = problem;
   const auto stage = [&](std::size_t operand) -> std::optional<Map> {
     const bool is_absent = operand == SortProblem::kValues && rows.steps[operand] == 0;
     if (rows.steps[operand] == 1 || is_absent) return std::nullopt;
-    staged.rows = Densified(staged.rows, operand);
+    staged.rows = WithDenseRows(staged.rows, operand);
     return CopyOf(rows, operand, operand == SortProblem::kInput);
   };
   const auto input = stage(SortProblem::kInput);
   const auto values = stage(SortProblem::kValues);
   const auto indices = stage(SortProblem::kIndices);
   // Where no values are wanted, a staged input is still the sort's to overwrite.
-  const bool lends_input = input && rows.steps[SortProblem::kValues] == 0;
-  if (lends_input) staged.rows = Densified(staged.rows, SortProblem::kValues);
+  const bool sorts_in_place = input && rows.steps[SortProblem::kValues] == 0;
+  if (sorts_in_place) staged.rows = WithDenseRows(staged.rows, SortProblem::kValues);
   const auto keys_part =
-      input || values ? ReserveRows(workspace, rows, ranking.dtype) : core::Workspace::Part<char>();
+      input || values ? ReserveRows(workspace, rows, problem.dtype) : core::Workspace::Part<char>();
   const auto indices_part =
-      indices ? ReserveRows(workspace, rows, ranking.index_type) : core::Workspace::Part<char>();
-  return [=, sort = make(staged), dtype = ranking.dtype, index_type = ranking.index_type](
+      indices ? ReserveRows(workspace, rows, problem.index_type) : core::Workspace::Part<char>();
+  return [=, sort = make(staged), dtype = problem.dtype, index_type = problem.index_type](
              const core::Context& context, const Data& data) {
     const Data dense{input ? keys_part.In(context) : data.input,
-                     values || lends_input ? keys_part.In(context) : data.values,
+                     values || sorts_in_place ? keys_part.In(context) : data.values,
                      indices ? indices_part.In(context) : data.indices};
     if (input)
       input->Copy(context, {keys_part.In(context), dtype}, {const_cast<void*>(data.input), dtype});

@@ -24,22 +24,22 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-inline base::SortProblem RankingOf(const Tensor& input, std::int64_t dim, const Tensor* values,
-                                   const Tensor* indices, bool descending = false) {
+inline base::SortProblem SortProblemOf(const Tensor& input, std::int64_t dim, const Tensor* values,
+                                       const Tensor* indices, bool descending = false) {
   return {base::RowLayout::Of(input, dim, {values, indices}), input.dtype(),
           indices != nullptr ? indices->dtype() : DataType::kInt64, descending};
 }
 
 // Rows of one element are their own result, at index 0.
 template <class Map>
-class Singles {
+class SingleElementRows {
  public:
-  explicit Singles(const base::SortProblem& ranking)
-      : dtype_(ranking.dtype),
-        index_type_(ranking.index_type),
-        copy_(core::MapOf(ranking.rows.starts,
+  explicit SingleElementRows(const base::SortProblem& problem)
+      : dtype_(problem.dtype),
+        index_type_(problem.index_type),
+        copy_(core::MapOf(problem.rows.starts,
                           {base::SortProblem::kValues, base::SortProblem::kInput})),
-        zero_(core::MapOf(ranking.rows.starts, {base::SortProblem::kIndices})) {}
+        zero_(core::MapOf(problem.rows.starts, {base::SortProblem::kIndices})) {}
 
   void Run(const core::Context& context, const base::SortProblem::Data& data) const {
     if (data.values != nullptr)
@@ -55,16 +55,17 @@ class Singles {
 
 // An operator that is one engine, which it makes only if there is something to rank.
 template <class Key, class Engine, class Map>
-class Ranked : public core::WithWorkspace<Key> {
+class SortOp : public core::WithWorkspace<Key> {
  public:
-  using Ranked::WithWorkspace::WithWorkspace;
+  using SortOp::WithWorkspace::WithWorkspace;
 
  protected:
   template <class... Attributes>
-  void MakeEngine(const base::SortProblem& ranking, Attributes... attributes) {
-    if (ranking.rows.count() == 0) return;
-    if (ranking.rows.length == 1) singles_ = std::make_unique<Singles<Map>>(ranking);
-    if (ranking.rows.length > 1) engine_.emplace(ranking, this->workspace_, attributes...);
+  void MakeEngine(const base::SortProblem& problem, Attributes... attributes) {
+    if (problem.rows.count() == 0) return;
+    if (problem.rows.length == 1)
+      single_elements_ = std::make_unique<SingleElementRows<Map>>(problem);
+    if (problem.rows.length > 1) engine_.emplace(problem, this->workspace_, attributes...);
   }
 
   core::Context ContextOf(const Tensor& input) const {
@@ -72,22 +73,22 @@ class Ranked : public core::WithWorkspace<Key> {
   }
 
   void Run(const core::Context& context, const base::SortProblem::Data& data) const {
-    if (singles_) singles_->Run(context, data);
+    if (single_elements_) single_elements_->Run(context, data);
     if (engine_) engine_->Run(context, data);
   }
 
  private:
-  std::unique_ptr<Singles<Map>> singles_;
+  std::unique_ptr<SingleElementRows<Map>> single_elements_;
   std::optional<Engine> engine_;
 };
 
 template <class Engines>
-class Sort final : public Ranked<ops::Sort, typename Engines::Sorter, typename Engines::Map> {
+class Sort final : public SortOp<ops::Sort, typename Engines::Sorter, typename Engines::Map> {
  public:
   Sort(const Tensor& input, std::int64_t dim, bool descending, const Tensor& values,
        const Tensor& indices)
-      : Sort::Ranked(input, dim, descending, values, indices) {
-    this->MakeEngine(RankingOf(input, this->dim_, &values, &indices, descending));
+      : Sort::SortOp(input, dim, descending, values, indices) {
+    this->MakeEngine(SortProblemOf(input, this->dim_, &values, &indices, descending));
   }
 
   void operator()(const Tensor& input, std::int64_t /*dim*/, bool /*descending*/,
@@ -97,11 +98,11 @@ class Sort final : public Ranked<ops::Sort, typename Engines::Sorter, typename E
 };
 
 template <class Engines>
-class Argsort final : public Ranked<ops::Argsort, typename Engines::Sorter, typename Engines::Map> {
+class Argsort final : public SortOp<ops::Argsort, typename Engines::Sorter, typename Engines::Map> {
  public:
   Argsort(const Tensor& input, std::int64_t dim, bool descending, const Tensor& out)
-      : Argsort::Ranked(input, dim, descending, out) {
-    this->MakeEngine(RankingOf(input, this->dim_, nullptr, &out, descending));
+      : Argsort::SortOp(input, dim, descending, out) {
+    this->MakeEngine(SortProblemOf(input, this->dim_, nullptr, &out, descending));
   }
 
   void operator()(const Tensor& input, std::int64_t /*dim*/, bool /*descending*/,
@@ -114,17 +115,17 @@ class Argsort final : public Ranked<ops::Argsort, typename Engines::Sorter, type
 // an output will overwrite are copied first.
 template <class Engines>
 class SortKeyValue final
-    : public Ranked<ops::SortKeyValue, typename Engines::Sorter, typename Engines::Map> {
+    : public SortOp<ops::SortKeyValue, typename Engines::Sorter, typename Engines::Map> {
  public:
   SortKeyValue(const Tensor& keys, const Tensor& values, std::int64_t dim, bool descending,
                const Tensor& out_keys, const Tensor& out_values)
-      : SortKeyValue::Ranked(keys, values, dim, descending, out_keys, out_values),
+      : SortKeyValue::SortOp(keys, values, dim, descending, out_keys, out_values),
         save_(core::Layout::Elementwise(Packed(values.dtype()), {&values})),
         gather_(base::IndexedLayout::Gather(values, Packed(IndexType()), this->dim_, out_values)),
         gather_saved_(base::IndexedLayout::Gather(Packed(values.dtype()), Packed(IndexType()),
                                                   this->dim_, out_values)) {
     const Tensor indices = Packed(IndexType());
-    this->MakeEngine(RankingOf(keys, this->dim_, &out_keys, &indices, descending));
+    this->MakeEngine(SortProblemOf(keys, this->dim_, &out_keys, &indices, descending));
     indices_ = Reserve(indices);
     saved_ = Reserve(values);
   }
@@ -163,13 +164,13 @@ class SortKeyValue final
 };
 
 template <class Engines>
-class Topk final : public Ranked<ops::Topk, typename Engines::Top, typename Engines::Map> {
+class Topk final : public SortOp<ops::Topk, typename Engines::TopK, typename Engines::Map> {
  public:
   Topk(const Tensor& input, std::int64_t k, std::int64_t dim, bool largest, const Tensor& values,
        const Tensor& indices)
-      : Topk::Ranked(input, k, dim, largest, values, indices) {
+      : Topk::SortOp(input, k, dim, largest, values, indices) {
     if (this->k_ > 0)
-      this->MakeEngine(RankingOf(input, this->dim_, &values, &indices, largest), this->k_);
+      this->MakeEngine(SortProblemOf(input, this->dim_, &values, &indices, largest), this->k_);
   }
 
   void operator()(const Tensor& input, std::int64_t /*k*/, std::int64_t /*dim*/, bool /*largest*/,
@@ -179,12 +180,13 @@ class Topk final : public Ranked<ops::Topk, typename Engines::Top, typename Engi
 };
 
 template <class Engines>
-class Kthvalue final : public Ranked<ops::Kthvalue, typename Engines::Kth, typename Engines::Map> {
+class Kthvalue final : public SortOp<ops::Kthvalue, typename Engines::Kth, typename Engines::Map> {
  public:
   Kthvalue(const Tensor& input, std::int64_t k, std::int64_t dim, bool keepdim,
            const Tensor& values, const Tensor& indices)
-      : Kthvalue::Ranked(input, k, dim, keepdim, values, indices) {
-    this->MakeEngine(RankingOf(input, this->dim_, &values, &indices), k - 1, base::Nans::kRankLast);
+      : Kthvalue::SortOp(input, k, dim, keepdim, values, indices) {
+    this->MakeEngine(SortProblemOf(input, this->dim_, &values, &indices), k - 1,
+                     base::NanPolicy::kRankLast);
   }
 
   void operator()(const Tensor& input, std::int64_t /*k*/, std::int64_t /*dim*/, bool /*keepdim*/,
@@ -194,17 +196,17 @@ class Kthvalue final : public Ranked<ops::Kthvalue, typename Engines::Kth, typen
 };
 
 template <class Engines>
-class Median final : public Ranked<ops::Median, typename Engines::Kth, typename Engines::Map> {
+class Median final : public SortOp<ops::Median, typename Engines::Kth, typename Engines::Map> {
  public:
   Median(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& values,
          const Tensor& indices)
-      : Median::Ranked(input, dim, keepdim, values, indices) {
-    MakeMiddle(RankingOf(input, this->dim_, &values, &indices));
+      : Median::SortOp(input, dim, keepdim, values, indices) {
+    MakeMedianEngine(SortProblemOf(input, this->dim_, &values, &indices));
   }
 
-  Median(const Tensor& input, const Tensor& out) : Median::Ranked(input, out) {
+  Median(const Tensor& input, const Tensor& out) : Median::SortOp(input, out) {
     flat_.emplace(input, this->workspace_);
-    MakeMiddle(RankingOf({nullptr, {input.numel()}, input.dtype()}, 0, &out, nullptr));
+    MakeMedianEngine(SortProblemOf({nullptr, {input.numel()}, input.dtype()}, 0, &out, nullptr));
   }
 
   void operator()(const Tensor& input, std::int64_t /*dim*/, bool /*keepdim*/, const Tensor& values,
@@ -221,8 +223,8 @@ class Median final : public Ranked<ops::Median, typename Engines::Kth, typename 
   }
 
  private:
-  void MakeMiddle(const base::SortProblem& ranking) {
-    this->MakeEngine(ranking, (ranking.rows.length - 1) / 2, base::Nans::kWin);
+  void MakeMedianEngine(const base::SortProblem& problem) {
+    this->MakeEngine(problem, (problem.rows.length - 1) / 2, base::NanPolicy::kPropagate);
   }
 
   std::optional<Contiguous<typename Engines::Map>> flat_;
@@ -230,12 +232,12 @@ class Median final : public Ranked<ops::Median, typename Engines::Kth, typename 
 };
 
 template <class Engines>
-class Mode final : public Ranked<ops::Mode, typename Engines::Commonest, typename Engines::Map> {
+class Mode final : public SortOp<ops::Mode, typename Engines::Mode, typename Engines::Map> {
  public:
   Mode(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& values,
        const Tensor& indices)
-      : Mode::Ranked(input, dim, keepdim, values, indices) {
-    this->MakeEngine(RankingOf(input, this->dim_, &values, &indices));
+      : Mode::SortOp(input, dim, keepdim, values, indices) {
+    this->MakeEngine(SortProblemOf(input, this->dim_, &values, &indices));
   }
 
   void operator()(const Tensor& input, std::int64_t /*dim*/, bool /*keepdim*/, const Tensor& values,

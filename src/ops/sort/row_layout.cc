@@ -29,8 +29,8 @@ RowLayout RowLayout::Of(const Tensor& input, std::int64_t dim,
 }
 
 bool RowLayout::IsAcrossRows(std::size_t operand) const {
-  const std::int64_t across = std::abs(starts.inner().strides[operand]);
-  return across != 0 && across < std::abs(steps[operand]);
+  const std::int64_t row_stride = std::abs(starts.inner().strides[operand]);
+  return row_stride != 0 && row_stride < std::abs(steps[operand]);
 }
 
 }  // namespace infini::ops::inline triops_abi::base

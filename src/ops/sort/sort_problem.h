@@ -34,6 +34,6 @@ struct SortProblem {
 };
 
 // What `Kth` makes of a row that holds a NaN.
-enum class Nans { kRankLast, kWin };
+enum class NanPolicy { kRankLast, kPropagate };
 
 }  // namespace infini::ops::inline triops_abi::base

@@ -50,7 +50,7 @@ PROPERTY_TEST(SelectionTest, MedianIsTheLowerMiddleOrTheFirstNan, 80) {
   });
 }
 
-PROPERTY_TEST(SelectionTest, ModeIsTheSmallestOfTheCommonest, 120) {
+PROPERTY_TEST(SelectionTest, ModeIsTheSmallestOfTheMostFrequent, 120) {
   WithCheck(draw, true, [&](RankingCheck& check) { EXPECT_TRUE(check.Mode(draw.OneIn(2))); });
 }
 

@@ -16,8 +16,8 @@ namespace {
 
 using enum DataType;
 
-using CpuRankingTest = DeviceTest;
-INSTANTIATE_TEST_SUITE_P(, CpuRankingTest, ::testing::Values("cpu"),
+using CpuSortSelectTest = DeviceTest;
+INSTANTIATE_TEST_SUITE_P(, CpuSortSelectTest, ::testing::Values("cpu"),
                          [](const auto& test) { return test.param; });
 
 void CheckAll(RankingCheck& check, Draw& draw) {
@@ -49,21 +49,21 @@ std::size_t Around(Draw& draw, std::initializer_list<std::size_t> sizes) {
   return draw.Of(sizes) - 1 + draw.Below(3);
 }
 
-PROPERTY_TEST(CpuRankingTest, ShortRows, 90) {
+PROPERTY_TEST(CpuSortSelectTest, ShortRows, 90) {
   const std::size_t length = Around(draw, {2, 5, 16, 33, 64, 96, 128, 256, 1024});
   CheckShape(draw, draw.Of<std::size_t>({1, 7, 8, 17, 20000 / length}), length);
 }
 
-PROPERTY_TEST(CpuRankingTest, RowsThatFitTheCache, 24) {
+PROPERTY_TEST(CpuSortSelectTest, RowsThatFitTheCache, 24) {
   const std::size_t length = Around(draw, {1500, 2048, 4096, 16384});
   CheckShape(draw, 1 + draw.Below(50000 / length), length);
 }
 
-PROPERTY_TEST(CpuRankingTest, LongRows, 8) {
+PROPERTY_TEST(CpuSortSelectTest, LongRows, 8) {
   CheckShape(draw, 1 + draw.Below(3), Around(draw, {32768, 65536}));
 }
 
-DEVICE_TEST(CpuRankingTest, ALongRowInEveryPattern) {
+DEVICE_TEST(CpuSortSelectTest, ALongRowInEveryPattern) {
   Draw draw(device(), 0);
   for (const Pattern pattern : kAllPatterns) {
     SCOPED_TRACE(NameOf(pattern));
@@ -73,14 +73,14 @@ DEVICE_TEST(CpuRankingTest, ALongRowInEveryPattern) {
   }
 }
 
-DEVICE_TEST(CpuRankingTest, BucketsTooLargeForTheCacheAreDealtAgain) {
+DEVICE_TEST(CpuSortSelectTest, BucketsTooLargeForTheCacheArePartitionedAgain) {
   for (const DataType dtype : {kInt32, kFloat64}) {
     const Array input = Patterned(Pattern::kClustered, device(), dtype, {2, 80000});
     EXPECT_TRUE(RankingCheck(input, 1).Sort(false));
   }
 }
 
-DEVICE_TEST(CpuRankingTest, ManyColumnsMoveInBundles) {
+DEVICE_TEST(CpuSortSelectTest, ManyColumnsAreTransposedInPanels) {
   for (const Shape& shape : {Shape{300, 70}, Shape{12000, 35}}) {
     const Array input = Patterned(Pattern::kRandom, device(), kFloat32, shape);
     RankingCheck check(input, 0);
@@ -90,19 +90,19 @@ DEVICE_TEST(CpuRankingTest, ManyColumnsMoveInBundles) {
   }
 }
 
-DEVICE_TEST(CpuRankingTest, KOnBothSidesOfWhatIsListed) {
+DEVICE_TEST(CpuSortSelectTest, TopkOnBothSidesOfTheLimitsOfK) {
   const Array input = Patterned(Pattern::kRandom, device(), kFloat32, {200000});
   RankingCheck check(input, 0);
   for (const std::size_t k : {2048, 2049, 65536, 65537}) EXPECT_TRUE(check.Topk(k, true));
 }
 
-DEVICE_TEST(CpuRankingTest, ASampleThatMisleadsChangesNoResult) {
+DEVICE_TEST(CpuSortSelectTest, ASampleThatMisleadsChangesNoResult) {
   // `Kthvalue` samples 1024 elements of such a row, and `Topk` 256 of a shorter one.
   for (const auto& [length, size] : {std::pair{40000, 1024}, std::pair{20000, 256}}) {
     for (const int sign : {-1, 0, 1}) {
       Array input = Patterned(Pattern::kRandom, device(), kFloat32, {std::size_t(length)});
       for (int i = 0; i < size; ++i) {
-        const auto place = static_cast<std::size_t>(cpu::SamplePlace(i, length / size));
+        const auto place = static_cast<std::size_t>(cpu::SamplePosition(i, length / size));
         input.Set({place}, Encode((sign != 0 ? sign : i % 2 * 2 - 1) * (10 + i), kFloat32));
       }
       input.Upload();
@@ -113,7 +113,7 @@ DEVICE_TEST(CpuRankingTest, ASampleThatMisleadsChangesNoResult) {
   }
 }
 
-DEVICE_TEST(CpuRankingTest, TheModeMayComeAfterOnlyALaterThreadHasRunOutOfRoom) {
+DEVICE_TEST(CpuSortSelectTest, FindsAModeThatFollowsTheOverflowOfALaterThreadsTable) {
   // A hundred values, then more than a table holds, and only then the commonest.
   Array input = Empty(kInt32, {200000});
   for (std::size_t i = 0; i < 200000; ++i)
@@ -122,7 +122,7 @@ DEVICE_TEST(CpuRankingTest, TheModeMayComeAfterOnlyALaterThreadHasRunOutOfRoom) 
   EXPECT_TRUE(RankingCheck(input, 0).Mode());
 }
 
-DEVICE_TEST(CpuRankingTest, APlanOutlivesAChangeOfTheThreadCount) {
+DEVICE_TEST(CpuSortSelectTest, APlanOutlivesAChangeOfTheThreadCount) {
   const Array input = Patterned(Pattern::kRandom, device(), kInt16, {3, 40000});
   Array values = Empty(kInt16, input.shape());
   const Array indices = Empty(kInt64, input.shape());

@@ -3,17 +3,17 @@
 #include <cstdint>
 #include <span>
 
-#include "cpu/sort/comparators.h"
-#include "cpu/sort/method.h"
+#include "cpu/sort/algorithms.h"
+#include "cpu/sort/batcher_network.h"
 #include "ops/sort/sort_problem.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
 // The most lanes that a vector has here.
-inline constexpr std::int64_t kLanes = 16;
+inline constexpr std::int64_t kMaxLanes = 16;
 
-// Rows side by side, as [position][row], for a number of rows that is a multiple of `kLanes`.
-struct Batch {
+// Rows side by side, as [position][row], for a number of rows that is a multiple of `kMaxLanes`.
+struct NetworkBatch {
   std::int64_t width;
   const void* input;
   // Each holds 8 bytes for each element of the input, and is aligned to a cache line. The results
@@ -23,8 +23,8 @@ struct Batch {
   void* spare;
 };
 
-// `network` must sort as much of a row as `goal` depends on.
-void RankBatch(const base::SortProblem& ranking, const Goal& goal,
-               std::span<const Comparator> network, const Batch& batch);
+// `network` must sort as much of a row as `query` depends on.
+void SortBatch(const base::SortProblem& problem, const RowQuery& query,
+               std::span<const Comparator> network, const NetworkBatch& batch);
 
 }  // namespace infini::ops::inline triops_abi::cpu

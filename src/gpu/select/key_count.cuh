@@ -9,10 +9,10 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 template <class Key, class Count>
-struct Vote {
-  __device__ static Vote None() { return {~Key{0}, 0, ~0U}; }
+struct KeyCount {
+  __device__ static KeyCount None() { return {~Key{0}, 0, ~0U}; }
 
-  __device__ void Consider(const Vote& other) {
+  __device__ void KeepBetter(const KeyCount& other) {
     const bool is_first = (other.key < key) | ((other.key == key) & (other.column < column));
     if ((other.count > count) | ((other.count == count) & is_first)) *this = other;
   }
@@ -23,15 +23,15 @@ struct Vote {
 };
 
 // The best of the votes of the threads `row`, `row + rows`, ..., for the threads below `rows`.
-template <unsigned kBlock, class Vote>
-__device__ Vote Elect(Vote vote, unsigned rows) {
-  __shared__ Vote votes[kBlock];
+template <unsigned kBlock, class KeyCount>
+__device__ KeyCount BlockArgMax(KeyCount best, unsigned rows) {
+  __shared__ KeyCount partials[kBlock];
   for (unsigned half = kBlock / 2; half >= rows; half /= 2) {
-    if (threadIdx.x - half < half) votes[threadIdx.x] = vote;
+    if (threadIdx.x - half < half) partials[threadIdx.x] = best;
     __syncthreads();
-    if (threadIdx.x < half) vote.Consider(votes[threadIdx.x + half]);
+    if (threadIdx.x < half) best.KeepBetter(partials[threadIdx.x + half]);
   }
-  return vote;
+  return best;
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -7,14 +7,14 @@
 #include "core/dispatch/workspace.h"
 #include "core/tensor/layout.h"
 #include "cpu/runtime/team.h"
-#include "cpu/sort/keys.h"
-#include "cpu/sort/method.h"
+#include "cpu/sort/algorithms.h"
+#include "cpu/sort/key_kernels.h"
 #include "ops/sort/sort_problem.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
 // Where the results of one row go. Steps are in elements.
-struct Results {
+struct RowOutput {
   void* values;  // Null if not wanted, as are `indices`.
   void* indices;
   std::int64_t value_step = 1;
@@ -22,13 +22,13 @@ struct Results {
   DataType index_type = DataType::kInt64;
 
   // Writes the one element that the row's goal asks for.
-  void Write(const Row& row, std::int64_t index) const;
+  void Write(const RowView& row, std::int64_t index) const;
 };
 
 // The base of the methods that take one row at a time. While there is a row for each thread, each
 // works alone; the rest go to teams. Rows that interleave in memory, as columns do, are copied out
 // and back a bundle at a time, so that each cache line moves once.
-class RowMethod : public Method {
+class RowMethod : public SortMethod {
  public:
   void Run(const core::Context& context, const base::SortProblem::Data& data) const final;
 
@@ -43,40 +43,40 @@ class RowMethod : public Method {
     void* member;
   };
 
-  RowMethod(const base::SortProblem& ranking, const Goal& goal, core::Workspace& workspace,
+  RowMethod(const base::SortProblem& problem, const RowQuery& query, core::Workspace& workspace,
             const Needs& needs);
 
   // All members of a team call it.
-  virtual void Rank(const Team& team, const Row& row, const Results& results,
-                    const Scratch& scratch) const = 0;
+  virtual void ProcessRow(const Team& team, const RowView& row, const RowOutput& output,
+                          const Scratch& scratch) const = 0;
 
-  const Goal goal_;
+  const RowQuery query_;
 
  private:
-  void PlanBundles(std::int64_t width, std::int64_t grain);
-  void RunBundle(const Team& team, std::int64_t bundle, const base::SortProblem::Data& data,
-                 char* stage, const Scratch& scratch) const;
+  void PlanPanels(std::int64_t width, std::int64_t grain);
+  void RunPanel(const Team& team, std::int64_t panel, const base::SortProblem::Data& data,
+                char* stage, const Scratch& scratch) const;
 
-  base::SortProblem ranking_;
+  base::SortProblem problem_;
   core::Layout outer_;
   std::int64_t team_bytes_, member_bytes_;
   std::int64_t threads_ = 1, teams_ = 1, team_size_ = 1;  // Each is the most.
   // Whether a team only moves its bundle together, and each member ranks rows of it alone.
-  bool ranks_apart_ = false;
-  std::int64_t width_ = 1, bundles_ = 1;
+  bool splits_panel_ = false;
+  std::int64_t width_ = 1, panels_ = 1;
   core::Offsets sizes_{};    // Of each operand's elements.
   core::Offsets pitches_{};  // Of its staged rows, in elements, or 0 if it stays where it is.
   std::int64_t stage_bytes_ = 0;
-  core::Workspace::Part<char> of_teams_, of_members_;
+  core::Workspace::Part<char> team_scratch_, member_scratch_;
 };
 
 // Makes `Generic<Key>`, for the narrowest `Key` that holds both a key and an index.
 template <template <class> class Generic>
-std::unique_ptr<Method> MakeForKey(const base::SortProblem& ranking, const Goal& goal,
-                                   core::Workspace& workspace) {
-  if (ElementSize(ranking.dtype) <= 4 && core::Fits32Bits(ranking.rows.length))
-    return std::make_unique<Generic<std::uint32_t>>(ranking, goal, workspace);
-  return std::make_unique<Generic<std::uint64_t>>(ranking, goal, workspace);
+std::unique_ptr<SortMethod> PlanForKeyWidth(const base::SortProblem& problem, const RowQuery& query,
+                                            core::Workspace& workspace) {
+  if (ElementSize(problem.dtype) <= 4 && core::Fits32Bits(problem.rows.length))
+    return std::make_unique<Generic<std::uint32_t>>(problem, query, workspace);
+  return std::make_unique<Generic<std::uint64_t>>(problem, query, workspace);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

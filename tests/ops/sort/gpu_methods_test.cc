@@ -16,7 +16,7 @@ namespace {
 
 using enum DataType;
 
-DEVICE_SUITE(RankingMethodsTest);
+DEVICE_SUITE(GpuSortMethodsTest);
 
 constexpr std::array kOneOfEachWidth{kUInt8, kBFloat16, kFloat32, kInt64};
 
@@ -40,7 +40,7 @@ struct Drawn {
   RankingCheck check;
 };
 
-PROPERTY_TEST(RankingMethodsTest, SortsRowsOfEachLength, 40) {
+PROPERTY_TEST(GpuSortMethodsTest, SortsRowsOfEachLength, 40) {
   Drawn drawn(draw, {8, 16, 64, 256, 512, 1024, 2048, 4096, 8192, 15360});
   // This leaves long rows their 32-bit counts, but keeps them from being merged.
   std::optional<LowOffsetLimit> limit;
@@ -54,21 +54,21 @@ PROPERTY_TEST(RankingMethodsTest, SortsRowsOfEachLength, 40) {
   }
 }
 
-PROPERTY_TEST(RankingMethodsTest, TakesTheTopOfRowsOfEachLength, 40) {
+PROPERTY_TEST(GpuSortMethodsTest, TakesTheTopOfRowsOfEachLength, 40) {
   Drawn drawn(draw, {16, 256, 384, 768, 1024, 4096, 8192, 16384, 40000});
   const std::size_t k =
       draw.Of<std::size_t>({1, 8, 9, 50, 160, 600, 2048, 2049, drawn.length / 2, drawn.length});
   EXPECT_TRUE(drawn.check.Topk(std::min(k, drawn.length), draw.OneIn(2)));
 }
 
-PROPERTY_TEST(RankingMethodsTest, PicksFromRowsOfEachLength, 40) {
+PROPERTY_TEST(GpuSortMethodsTest, SelectsOneElementOfRowsOfEachLength, 40) {
   Drawn drawn(draw, {9, 256, 512, 2048, 8191, 16381, 32768});
   EXPECT_TRUE(
       drawn.check.Kthvalue(draw.Of({std::size_t{1}, 1 + draw.Below(drawn.length), drawn.length})));
   EXPECT_TRUE(draw.OneIn(2) ? drawn.check.Median() : drawn.check.Mode());
 }
 
-DEVICE_TEST(RankingMethodsTest, EachSortServesEachWidth) {
+DEVICE_TEST(GpuSortMethodsTest, EachSortServesEachWidth) {
   for (const DataType dtype : kOneOfEachWidth) {
     const Array input = Patterned(Pattern::kRandom, device(), dtype, {3, 300});
     EXPECT_TRUE(RankingCheck(input, 1).Sort(true));
@@ -81,7 +81,7 @@ DEVICE_TEST(RankingMethodsTest, EachSortServesEachWidth) {
   }
 }
 
-DEVICE_TEST(RankingMethodsTest, SortsTheLongestRowThatIsMergedAndTheNext) {
+DEVICE_TEST(GpuSortMethodsTest, SortsTheLongestRowThatIsMergedAndTheNext) {
   for (const auto& [dtype, longest] : {std::pair{kBFloat16, 16384U}, {kFloat32, 65536U}}) {
     const Array ties = Patterned(Pattern::kZerosAndNans, device(), dtype, {longest});
     EXPECT_TRUE(RankingCheck(ties, 0).Sort(true));
@@ -90,14 +90,14 @@ DEVICE_TEST(RankingMethodsTest, SortsTheLongestRowThatIsMergedAndTheNext) {
   }
 }
 
-DEVICE_TEST(RankingMethodsTest, MergesTilesThatHoldTheFirstAndTheLastKey) {
+DEVICE_TEST(GpuSortMethodsTest, MergesTilesThatHoldTheFirstAndTheLastKey) {
   std::vector<Real> ends(3 * 8195);
   for (std::size_t i = 0; i < ends.size(); ++i) ends[i] = i * i % 7 < 2 ? 0 : 65535;
   const Array input = Make(kUInt16, {3, 8195}, ends);
   EXPECT_TRUE(RankingCheck(input, 1).Sort(false));
 }
 
-DEVICE_TEST(RankingMethodsTest, TakesTheTopOfColumnsInEachWay) {
+DEVICE_TEST(GpuSortMethodsTest, TakesTheTopOfColumnsInEachWay) {
   // Sorted side by side, read one by one, and transposed for a tournament.
   const Array few = Patterned(Pattern::kMixed, device(), kFloat32, {400, 5});
   for (const std::size_t k : {40, 41}) EXPECT_TRUE(RankingCheck(few, 0).Topk(k, true));
@@ -112,7 +112,7 @@ DEVICE_TEST(RankingMethodsTest, TakesTheTopOfColumnsInEachWay) {
   EXPECT_TRUE(RankingCheck(batch, 1).Topk(9, false));
 }
 
-DEVICE_TEST(RankingMethodsTest, RowsKeepTheUpperHalvesThatTheirIntegersShare) {
+DEVICE_TEST(GpuSortMethodsTest, OnesweepRestoresTheHighWordsThatKeysShare) {
   for (const Real spread : {0x1p20L, 0x1p32L, 0x1p33L}) {
     constexpr std::size_t kLength = 4100;
     const LowOffsetLimit no_merging(4 * kLength);
@@ -127,7 +127,7 @@ DEVICE_TEST(RankingMethodsTest, RowsKeepTheUpperHalvesThatTheirIntegersShare) {
   }
 }
 
-DEVICE_TEST(RankingMethodsTest, EachSelectionServesEachWidth) {
+DEVICE_TEST(GpuSortMethodsTest, EachSelectionServesEachWidth) {
   for (const DataType dtype : kOneOfEachWidth) {
     const Array matrix = Patterned(Pattern::kRandom, device(), dtype, {4100, 5});
     EXPECT_TRUE(RankingCheck(matrix, 0).Topk(9, true));
@@ -142,7 +142,7 @@ DEVICE_TEST(RankingMethodsTest, EachSelectionServesEachWidth) {
 }
 
 // In each row the winner is a run of another length, among enough values to overflow a small table.
-DEVICE_TEST(RankingMethodsTest, FindsTheModeAmongManyValues) {
+DEVICE_TEST(GpuSortMethodsTest, FindsTheModeAmongManyValues) {
   constexpr std::size_t kLength = 13001;
   std::vector<Real> values(3 * kLength);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = i * 7919 % kLength;
@@ -165,7 +165,7 @@ DEVICE_TEST(RankingMethodsTest, FindsTheModeAmongManyValues) {
   }
 }
 
-DEVICE_TEST(RankingMethodsTest, ATournamentOfSeveralLevelsSettlesTies) {
+DEVICE_TEST(GpuSortMethodsTest, HierarchicalTopkOfSeveralLevelsSettlesTies) {
   for (const Pattern pattern : {Pattern::kRandom, Pattern::kFewValued}) {
     const Array input =
         Patterned(pattern, device(), kFloat64, {200000}, {.strides = {}, .shift = 1});

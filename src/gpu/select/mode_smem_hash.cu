@@ -6,8 +6,8 @@
 #include <bit>
 
 #include "gpu/primitives/warp.cuh"
-#include "gpu/select/mode_counts.cuh"
-#include "gpu/sort/tile.cuh"
+#include "gpu/select/key_count.cuh"
+#include "gpu/sort/row_tile.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 // The keys of a power of two of rows in shared memory. Neighbouring threads work on different
 // rows, so that they seldom meet in a slot.
 template <class Word>
-class Poll {
+class SmemHashTables {
  public:
   using Key = KeyOf<Word>;
 
@@ -23,7 +23,7 @@ class Poll {
     return SizeOf(rows, length) * (sizeof(Key) + 3 * sizeof(unsigned));
   }
 
-  __device__ Poll(unsigned rows, unsigned length)
+  __device__ SmemHashTables(unsigned rows, unsigned length)
       : rows_(rows),
         length_(length),
         keys_(static_cast<Key*>(DynamicSharedMemory())),
@@ -53,27 +53,27 @@ class Poll {
     __syncthreads();
     ForEach([&](unsigned position, unsigned) {
       if (order.IsNan(keys_[position])) return;
-      const unsigned leader = Leader(position, seed);
-      atomicAdd(&counts_[leader], 1U);
-      if (leader != position) counts_[position] = kFollows | leader;
+      const unsigned representative = FindOrInsert(position, seed);
+      atomicAdd(&counts_[representative], 1U);
+      if (representative != position) counts_[position] = kIsLink | representative;
     });
     __syncthreads();
   }
 
   // That of a NaN is 0.
   __device__ unsigned CountOf(unsigned position) const {
-    return counts_[counts_[position] < kFollows ? position : counts_[position] - kFollows];
+    return counts_[counts_[position] < kIsLink ? position : counts_[position] - kIsLink];
   }
 
  private:
-  static constexpr unsigned kFollows = 1U << 31;
+  static constexpr unsigned kIsLink = 1U << 31;
 
   static constexpr unsigned SizeOf(unsigned rows, unsigned length) {
     return math::CeilDiv(rows * (length | 1), 4) * 4;
   }
 
   // A slot holds one more than the position of the first element that came to it.
-  __device__ unsigned Leader(unsigned position, unsigned seed) const {
+  __device__ unsigned FindOrInsert(unsigned position, unsigned seed) const {
     const Key key = keys_[position];
     const unsigned size = 2 * length_;
     const auto slot_of = [size](Key probe) {
@@ -82,10 +82,10 @@ class Poll {
     math::Probes<Key> probes(key, seed);
     unsigned* const slots = slots_ + (threadIdx.x & (rows_ - 1));
     for (unsigned slot = slot_of(probes.First());; slot = slot_of(probes.Next())) {
-      unsigned holder = rows_ < kLogicalWarp ? LoadRelaxed(&slots[slot * rows_]) : 0;
-      if (holder == 0) holder = atomicCAS(&slots[slot * rows_], 0U, position + 1);
-      if (holder == 0) return position;
-      if (keys_[holder - 1] == key) return holder - 1;
+      unsigned occupant = rows_ < kLogicalWarp ? LoadRelaxed(&slots[slot * rows_]) : 0;
+      if (occupant == 0) occupant = atomicCAS(&slots[slot * rows_], 0U, position + 1);
+      if (occupant == 0) return position;
+      if (keys_[occupant - 1] == key) return occupant - 1;
     }
   }
 
@@ -97,40 +97,41 @@ class Poll {
 
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
-    PollRows(const TRIOPS_GRID_CONSTANT Rows rows, const Data data, const TileShape shape,
-             const OrderOf<Word> order, const unsigned seed) {
+    ModeSmemHash(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
+                 const RowTileShape shape, const OrderOf<Word> order, const unsigned seed) {
   using Key = KeyOf<Word>;
-  const Tile<Word, kThreads> tile(rows, data, shape);
-  const Poll<Word> poll(shape.rows, static_cast<unsigned>(rows.length));
+  const RowTile<Word, kThreads> tile(rows, data, shape);
+  const SmemHashTables<Word> tables(shape.rows, static_cast<unsigned>(rows.length));
   tile.template Load<4>([&](unsigned row, unsigned column, Word bits) {
-    poll.key(poll.Position(row, column)) = order.Key(bits);
+    tables.key(tables.Position(row, column)) = order.Key(bits);
   });
-  poll.Count(order, seed);
-  auto vote = Vote<Key, unsigned>::None();
-  poll.ForEach([&](unsigned position, unsigned column) {
-    vote.Consider({poll.key(position), poll.CountOf(position), column});
+  tables.Count(order, seed);
+  auto best = KeyCount<Key, unsigned>::None();
+  tables.ForEach([&](unsigned position, unsigned column) {
+    best.KeepBetter({tables.key(position), tables.CountOf(position), column});
   });
-  vote = Elect<kThreads>(vote, shape.rows);
-  if (tile.Has(threadIdx.x))
-    tile.Put(threadIdx.x, 0, tile.Input(threadIdx.x, vote.column), vote.column);
+  best = BlockArgMax<kThreads>(best, shape.rows);
+  if (tile.IsValid(threadIdx.x))
+    tile.Store(threadIdx.x, 0, tile.Input(threadIdx.x, best.column), best.column);
 }
 
 }  // namespace
 
-Method ModeOfTileRows(const SortProblem& ranking) {
-  const Rows rows(ranking);
+SortMethod PlanModeSmemHash(const SortProblem& problem) {
+  const DeviceRows rows(problem);
   const auto length = static_cast<unsigned>(rows.length);
   // Few rows are spread over more blocks, down to an element for each thread.
   constexpr std::int64_t kBusyBlocks = 512;
   const auto wanted = std::max<std::int64_t>(rows.count / kBusyBlocks, kThreads / length);
-  const std::int64_t most = std::min<std::int64_t>(kModeTile / length, kThreads);
-  const TileShape shape(
-      ranking, std::bit_floor(static_cast<unsigned>(std::clamp<std::int64_t>(wanted, 1, most))), 1);
-  return ForWidth(ranking, [&]<class Word>(Word, OrderOf<Word> order) {
+  const std::int64_t max_size = std::min<std::int64_t>(kMaxModeSmemKeys / length, kThreads);
+  const RowTileShape shape(
+      problem, std::bit_floor(static_cast<unsigned>(std::clamp<std::int64_t>(wanted, 1, max_size))),
+      1);
+  return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
     const Grid grid{math::CeilDiv(rows.count, shape.rows), kThreads,
-                    Poll<Word>::Bytes(shape.rows, length)};
+                    SmemHashTables<Word>::Bytes(shape.rows, length)};
     return [=](const core::Context& context, const Data& data) {
-      LaunchOverRows(context, PollRows<Word>, grid, rows, data, shape, order, core::HashSeed());
+      LaunchOverRows(context, ModeSmemHash<Word>, grid, rows, data, shape, order, core::HashSeed());
     };
   });
 }

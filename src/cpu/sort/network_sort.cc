@@ -9,9 +9,9 @@
 #include "cpu/primitives/memory.h"
 #include "cpu/primitives/walk.h"
 #include "cpu/runtime/team.h"
-#include "cpu/sort/comparators.h"
-#include "cpu/sort/lanes.h"
-#include "cpu/sort/method.h"
+#include "cpu/sort/algorithms.h"
+#include "cpu/sort/batcher_network.h"
+#include "cpu/sort/network_kernels.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
@@ -20,26 +20,29 @@ namespace {
 constexpr std::int64_t kBatchElements = 1024;
 constexpr std::int64_t kGrain = 8192;
 
-std::int64_t SortedPrefix(std::int64_t length, const Goal& goal) {
-  if (goal.kind == Goal::Kind::kFirst) return goal.count;
-  return goal.kind == Goal::Kind::kAtRank && goal.nans != base::Nans::kWin ? goal.rank + 1 : length;
+std::int64_t SortedPrefix(std::int64_t length, const RowQuery& query) {
+  if (query.kind == RowQuery::Kind::kSortedPrefix) return query.count;
+  return query.kind == RowQuery::Kind::kKth && query.nans != base::NanPolicy::kPropagate
+             ? query.rank + 1
+             : length;
 }
 
-class NetworkMethod final : public Method {
+class NetworkSortMethod final : public SortMethod {
  public:
-  NetworkMethod(const base::SortProblem& ranking, const Goal& goal, core::Workspace& workspace)
-      : ranking_(ranking), goal_(goal) {
-    const std::int64_t length = ranking.rows.length;
-    const std::int64_t rows = ranking.rows.count();
+  NetworkSortMethod(const base::SortProblem& problem, const RowQuery& query,
+                    core::Workspace& workspace)
+      : problem_(problem), query_(query) {
+    const std::int64_t length = problem.rows.length;
+    const std::int64_t rows = problem.rows.count();
     network_ =
-        SortingNetwork(static_cast<int>(length), static_cast<int>(SortedPrefix(length, goal)));
-    width_ =
-        (std::clamp<std::int64_t>(kBatchElements / length, 1, rows) + kLanes - 1) / kLanes * kLanes;
+        SortingNetwork(static_cast<int>(length), static_cast<int>(SortedPrefix(length, query)));
+    width_ = (std::clamp<std::int64_t>(kBatchElements / length, 1, rows) + kMaxLanes - 1) /
+             kMaxLanes * kMaxLanes;
     batches_ = (rows + width_ - 1) / width_;
     // The odd lines keep the four arrays apart in the cache's sets.
     array_bytes_ = width_ * length * 8 + 5 * kCacheLine;
     const std::int64_t worthwhile =
-        std::min({rows * length / kGrain, batches_, goal.budget / (4 * array_bytes_)});
+        std::min({rows * length / kGrain, batches_, query.budget / (4 * array_bytes_)});
     threads_ = static_cast<int>(std::clamp<std::int64_t>(worthwhile, 1, PlannedThreads()));
     scratch_ = workspace.Reserve<char>(threads_ * 4 * array_bytes_);
   }
@@ -48,7 +51,7 @@ class NetworkMethod final : public Method {
     const auto body = [&](const Post& post, Span part) {
       char* const scratch = scratch_.In(context) + post.thread * 4 * array_bytes_;
       for (std::int64_t first = part.begin * width_; first < part.end * width_; first += width_)
-        RunBatch({first, std::min(first + width_, ranking_.rows.count())}, data, scratch);
+        RunBatch({first, std::min(first + width_, problem_.rows.count())}, data, scratch);
     };
     RunTeams({0, batches_}, threads_, threads_, std::cref(body));
   }
@@ -57,36 +60,36 @@ class NetworkMethod final : public Method {
   using SortProblem = base::SortProblem;
 
   void RunBatch(Span rows, const SortProblem::Data& data, char* input) const {
-    const Batch batch{width_, input, input + array_bytes_, input + 2 * array_bytes_,
-                      input + 3 * array_bytes_};
-    const std::size_t size = ElementSize(ranking_.dtype);
+    const NetworkBatch batch{width_, input, input + array_bytes_, input + 2 * array_bytes_,
+                             input + 3 * array_bytes_};
+    const std::size_t size = ElementSize(problem_.dtype);
     if (rows.size() < width_)
-      std::memset(input, 0, static_cast<std::size_t>(width_ * ranking_.rows.length) * size);
+      std::memset(input, 0, static_cast<std::size_t>(width_ * problem_.rows.length) * size);
     Move(rows, SortProblem::kInput, const_cast<void*>(data.input), input, size);
-    RankBatch(ranking_, goal_, network_, batch);
+    SortBatch(problem_, query_, network_, batch);
     Move(rows, SortProblem::kValues, data.values, batch.values, size);
     Move(rows, SortProblem::kIndices, data.indices, batch.indices,
-         ElementSize(ranking_.index_type));
+         ElementSize(problem_.index_type));
   }
 
   // Brings the input into the batch, or takes an output from it.
   void Move(Span rows, std::size_t operand, void* tensor, void* lanes, std::size_t size) const {
     if (tensor == nullptr) return;
-    const base::RowLayout& layout = ranking_.rows;
+    const base::RowLayout& layout = problem_.rows;
     const bool is_input = operand == SortProblem::kInput;
     ForEachRun(layout.starts, rows.begin, rows.end, [&](const cpu::Run& run) {
-      const Block block{run.length, is_input ? layout.length : goal_.count,
+      const Block block{run.length, is_input ? layout.length : query_.count,
                         layout.starts.inner().strides[operand], layout.steps[operand]};
       const auto bytes = static_cast<std::int64_t>(size);
-      char* const home = static_cast<char*>(tensor) + run.at[operand] * bytes;
+      char* const memory = static_cast<char*>(tensor) + run.at[operand] * bytes;
       char* const staged = static_cast<char*>(lanes) + (run.position - rows.begin) * bytes;
-      if (is_input) return PackBlock(staged, width_, home, block, size);
-      UnpackBlock(home, staged, width_, block, size);
+      if (is_input) return PackBlock(staged, width_, memory, block, size);
+      UnpackBlock(memory, staged, width_, block, size);
     });
   }
 
-  SortProblem ranking_;
-  Goal goal_;
+  SortProblem problem_;
+  RowQuery query_;
   std::vector<Comparator> network_;
   std::int64_t width_, batches_, array_bytes_;
   int threads_;
@@ -95,9 +98,9 @@ class NetworkMethod final : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> MakeNetwork(const base::SortProblem& ranking, const Goal& goal,
-                                    core::Workspace& workspace) {
-  return std::make_unique<NetworkMethod>(ranking, goal, workspace);
+std::unique_ptr<SortMethod> PlanNetworkSort(const base::SortProblem& problem, const RowQuery& query,
+                                            core::Workspace& workspace) {
+  return std::make_unique<NetworkSortMethod>(problem, query, workspace);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

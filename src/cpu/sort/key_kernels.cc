@@ -1,4 +1,4 @@
-#include "cpu/sort/keys.h"
+#include "cpu/sort/key_kernels.h"
 
 #include <bit>
 #include <utility>
@@ -9,7 +9,7 @@
 #include "math/order.h"
 #include "math/types.h"
 
-#define HWY_TARGET_INCLUDE "cpu/sort/keys.cc"
+#define HWY_TARGET_INCLUDE "cpu/sort/key_kernels.cc"
 #include <hwy/foreach_target.h>
 // Highway's own headers must follow.
 #include <hwy/highway.h>
@@ -20,10 +20,10 @@ namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 template <class Key>
-using Tag = hn::CappedTag<Key, kSlack>;
+using Tag = hn::CappedTag<Key, kKeyPadding>;
 
 template <class Word, class Key>
-HWY_INLINE void ReadWords(const Row& row, Span span, Key* HWY_RESTRICT keys) {
+HWY_INLINE void ReadWords(const RowView& row, Span span, Key* HWY_RESTRICT keys) {
   constexpr std::int64_t kGroup = 64;
   const math::Order<Word> order(row.dtype, row.descending);
   const Word* HWY_RESTRICT const words = static_cast<const Word*>(row.At(span.begin));
@@ -42,7 +42,7 @@ HWY_INLINE void ReadWords(const Row& row, Span span, Key* HWY_RESTRICT keys) {
 }
 
 template <class Key>
-HWY_FLATTEN void Read(const Row& row, Span span, Key* keys) {
+HWY_FLATTEN void Read(const RowView& row, Span span, Key* keys) {
   const std::size_t size = ElementSize(row.dtype);
   if (size == 1) return ReadWords<std::uint8_t>(row, span, keys);
   if (size == 2) return ReadWords<std::uint16_t>(row, span, keys);
@@ -51,7 +51,7 @@ HWY_FLATTEN void Read(const Row& row, Span span, Key* keys) {
 }
 
 template <class Key>
-HWY_FLATTEN Range<Key> RangeOf(const Key* keys, std::int64_t count) {
+HWY_FLATTEN KeyRange<Key> RangeOf(const Key* keys, std::int64_t count) {
   Key low = ~Key{0};
   Key high = 0;
   for (std::int64_t i = 0; i < count; ++i) {
@@ -62,21 +62,22 @@ HWY_FLATTEN Range<Key> RangeOf(const Key* keys, std::int64_t count) {
 }
 
 template <class Key>
-HWY_FLATTEN Tallies Tally(const Key* keys, std::int64_t count, Range<Key> range) {
+HWY_FLATTEN RangeCounts CountRange(const Key* keys, std::int64_t count, KeyRange<Key> range) {
   Key below = 0;
-  Key to_low = 0;
-  Key to_high = 0;
+  Key through_low = 0;
+  Key through_high = 0;
   for (std::int64_t i = 0; i < count; ++i) {
     below += keys[i] < range.low;
-    to_low += keys[i] <= range.low;
-    to_high += keys[i] <= range.high;
+    through_low += keys[i] <= range.low;
+    through_high += keys[i] <= range.high;
   }
-  return {static_cast<std::int64_t>(below), static_cast<std::int64_t>(to_low),
-          static_cast<std::int64_t>(to_high)};
+  return {static_cast<std::int64_t>(below), static_cast<std::int64_t>(through_low),
+          static_cast<std::int64_t>(through_high)};
 }
 
 template <class Key>
-HWY_FLATTEN void Fold(const Key* HWY_RESTRICT keys, std::int64_t count, Key* HWY_RESTRICT least) {
+HWY_FLATTEN void FoldMin(const Key* HWY_RESTRICT keys, std::int64_t count,
+                         Key* HWY_RESTRICT least) {
   for (; count > 0; keys += kFoldedKeys, count -= kFoldedKeys) {
     const auto fold = [&](std::int64_t size) {
       for (std::int64_t i = 0; i < size; ++i) least[i] = keys[i] < least[i] ? keys[i] : least[i];
@@ -114,7 +115,7 @@ HWY_INLINE hn::Vec<D> Compress32(D /*d*/, hn::Vec<D> lanes, hn::Mask<D> mask) {
 
 // Writes a whole vector that begins with the lanes of `mask`, and returns their number.
 template <class D>
-HWY_INLINE std::int64_t Keep(D d, hn::Vec<D> lanes, hn::Mask<D> mask, hn::TFromD<D>* to) {
+HWY_INLINE std::int64_t CompressStore(D d, hn::Vec<D> lanes, hn::Mask<D> mask, hn::TFromD<D>* to) {
 #if HWY_TARGET == HWY_SCALAR
   hn::StoreU(lanes, d, to);
 #else
@@ -130,7 +131,7 @@ HWY_INLINE std::int64_t Keep(D d, hn::Vec<D> lanes, hn::Mask<D> mask, hn::TFromD
 }
 
 template <class Key>
-HWY_FLATTEN std::int64_t Filter(const Key* keys, Span span, Range<Key> range, Key* kept,
+HWY_FLATTEN std::int64_t Filter(const Key* keys, Span span, KeyRange<Key> range, Key* kept,
                                 Key* indices) {
   const Tag<Key> d;
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
@@ -142,8 +143,9 @@ HWY_FLATTEN std::int64_t Filter(const Key* keys, Span span, Range<Key> range, Ke
   };
   std::int64_t size = 0;
   const auto keep = [&](std::int64_t i, hn::Mask<Tag<Key>> mask) HWY_ATTR {
-    Keep(d, hn::Add(iota, hn::Set(d, static_cast<Key>(span.begin + i))), mask, indices + size);
-    size += Keep(d, hn::LoadU(d, keys + i), mask, kept + size);
+    CompressStore(d, hn::Add(iota, hn::Set(d, static_cast<Key>(span.begin + i))), mask,
+                  indices + size);
+    size += CompressStore(d, hn::LoadU(d, keys + i), mask, kept + size);
   };
   std::int64_t i = 0;
   // One branch for four vectors is seldom taken if few keys pass, and nearly always if many do.
@@ -165,7 +167,7 @@ HWY_FLATTEN Key Select(const Key* keys, std::int64_t count, std::int64_t rank, K
   const Tag<Key> d;
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
   Key* const lower = spare;
-  Key* const higher = spare + count + kSlack;
+  Key* const higher = spare + count + kKeyPadding;
   std::uint64_t random = 1;
   const auto draw = [&] {
     random = random * 6364136223846793005 + 1442695040888963407;
@@ -184,8 +186,8 @@ HWY_FLATTEN Key Select(const Key* keys, std::int64_t count, std::int64_t rank, K
     std::int64_t below = 0;
     std::int64_t above = 0;
     const auto split = [&](hn::Vec<Tag<Key>> some) HWY_ATTR {
-      below += Keep(d, some, hn::Lt(some, pivots), lower + below);
-      above += Keep(d, some, hn::Gt(some, pivots), higher + above);
+      below += CompressStore(d, some, hn::Lt(some, pivots), lower + below);
+      above += CompressStore(d, some, hn::Gt(some, pivots), higher + above);
     };
     std::int64_t i = 0;
     for (; i + lanes < count; i += lanes) split(hn::LoadU(d, keys + i));
@@ -210,7 +212,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::inline triops_abi::cpu {
 
-std::optional<std::uint64_t> Row::NanKey() const {
+std::optional<std::uint64_t> RowView::NanKey() const {
   if (!IsFloatingPoint(dtype)) return std::nullopt;
   return math::VisitWord(ElementSize(dtype), [&]<class Word>(Word) -> std::uint64_t {
     return math::Order<Word>(dtype, descending).Key(static_cast<Word>(~Word{0}));
@@ -218,12 +220,12 @@ std::optional<std::uint64_t> Row::NanKey() const {
 }
 
 template <class Key>
-void Keys<Key>::Read(const Row& row, Span span, Key* keys) {
+void KeyKernels<Key>::Read(const RowView& row, Span span, Key* keys) {
   TRIOPS_DISPATCH(Read<Key>)(row, span, keys);
 }
 
 template <class Key>
-void Keys<Key>::LookUp(const Row& row, Key* indices, std::int64_t count) {
+void KeyKernels<Key>::Gather(const RowView& row, Key* indices, std::int64_t count) {
   math::VisitWord(ElementSize(row.dtype), [&]<class Word>(Word) {
     const math::Order<Word> order(row.dtype, row.descending);
     const Word* const words = static_cast<const Word*>(row.data);
@@ -237,38 +239,38 @@ void Keys<Key>::LookUp(const Row& row, Key* indices, std::int64_t count) {
 }
 
 template <class Key>
-Range<Key> Keys<Key>::RangeOf(const Key* keys, std::int64_t count) {
+KeyRange<Key> KeyKernels<Key>::RangeOf(const Key* keys, std::int64_t count) {
   return TRIOPS_DISPATCH(RangeOf<Key>)(keys, count);
 }
 
 template <class Key>
-Tallies Keys<Key>::Tally(const Key* keys, std::int64_t count, Range<Key> range) {
-  return TRIOPS_DISPATCH(Tally<Key>)(keys, count, range);
+RangeCounts KeyKernels<Key>::CountRange(const Key* keys, std::int64_t count, KeyRange<Key> range) {
+  return TRIOPS_DISPATCH(CountRange<Key>)(keys, count, range);
 }
 
 template <class Key>
-void Keys<Key>::Fold(const Key* keys, std::int64_t count, Key* least) {
-  TRIOPS_DISPATCH(Fold<Key>)(keys, count, least);
+void KeyKernels<Key>::FoldMin(const Key* keys, std::int64_t count, Key* least) {
+  TRIOPS_DISPATCH(FoldMin<Key>)(keys, count, least);
 }
 
 template <class Key>
-std::int64_t Keys<Key>::Find(const Key* keys, std::int64_t count, Key key) {
+std::int64_t KeyKernels<Key>::Find(const Key* keys, std::int64_t count, Key key) {
   return TRIOPS_DISPATCH(Find<Key>)(keys, count, key);
 }
 
 template <class Key>
-std::int64_t Keys<Key>::Filter(const Key* keys, Span span, Range<Key> range, Key* kept,
-                               Key* indices) {
+std::int64_t KeyKernels<Key>::Filter(const Key* keys, Span span, KeyRange<Key> range, Key* kept,
+                                     Key* indices) {
   return TRIOPS_DISPATCH(Filter<Key>)(keys, span, range, kept, indices);
 }
 
 template <class Key>
-Key Keys<Key>::Select(const Key* keys, std::int64_t count, std::int64_t rank, Key* spare) {
+Key KeyKernels<Key>::Select(const Key* keys, std::int64_t count, std::int64_t rank, Key* spare) {
   return TRIOPS_DISPATCH(Select<Key>)(keys, count, rank, spare);
 }
 
-template struct Keys<std::uint32_t>;
-template struct Keys<std::uint64_t>;
+template struct KeyKernels<std::uint32_t>;
+template struct KeyKernels<std::uint64_t>;
 
 }  // namespace infini::ops::inline triops_abi::cpu
 #endif

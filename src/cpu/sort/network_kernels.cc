@@ -2,17 +2,17 @@
 // lane of 32 bits if the batch's range of keys allows it, or one of 64. Wider keys take a lane
 // each.
 
-#include "cpu/sort/lanes.h"
+#include "cpu/sort/network_kernels.h"
 
 #include <limits>
 #include <optional>
 
 #include "cpu/runtime/isa.h"
-#include "cpu/sort/items.h"
-#include "cpu/sort/keys.h"
+#include "cpu/sort/key_kernels.h"
+#include "cpu/sort/radix_kernels.h"
 #include "math/types.h"
 
-#define HWY_TARGET_INCLUDE "cpu/sort/lanes.cc"
+#define HWY_TARGET_INCLUDE "cpu/sort/network_kernels.cc"
 #include <hwy/foreach_target.h>
 // Highway's own headers must follow.
 #include <hwy/highway.h>
@@ -24,9 +24,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 // `Lane` is signed, as AVX2 compares only those.
 template <class Lane>
-class Ranker {
+class LaneSorter {
  public:
-  Ranker(std::int64_t length, const Batch& batch)
+  LaneSorter(std::int64_t length, const NetworkBatch& batch)
       : length_(length),
         width_(batch.width),
         keys_(static_cast<Lane*>(batch.values)),
@@ -55,7 +55,7 @@ class Ranker {
         }
       }
     };
-    width == kLanes ? sort(kLanes) : sort(width);
+    width == kMaxLanes ? sort(kMaxLanes) : sort(width);
     Lane* HWY_RESTRICT const indices = indices_;
     for (std::int64_t i = 0; i < count * width; ++i) {
       indices[i] = items[i] & ((Lane{1} << index_bits) - 1);
@@ -89,19 +89,20 @@ class Ranker {
     }
   }
 
-  // Moves the index that `goal` asks for to position 0. `nan` is set if any row holds one.
-  HWY_NOINLINE void Pick(const Goal& goal, std::optional<Lane> nan) const {
-    for (std::int64_t row = 0; row < width_ && goal.kind != Goal::Kind::kFirst; row += Step()) {
-      const bool is_rank = goal.kind == Goal::Kind::kAtRank;
-      hn::Store(is_rank ? AtRank(row, goal, nan) : Commonest(row, nan), d, indices_ + row);
+  // Moves the index that `query` asks for to position 0. `nan` is set if any row holds one.
+  HWY_NOINLINE void SelectIndex(const RowQuery& query, std::optional<Lane> nan) const {
+    for (std::int64_t row = 0; row < width_ && query.kind != RowQuery::Kind::kSortedPrefix;
+         row += Step()) {
+      const bool is_rank = query.kind == RowQuery::Kind::kKth;
+      hn::Store(is_rank ? IndexOfKth(row, query, nan) : IndexOfMode(row, nan), d, indices_ + row);
     }
   }
 
-  HWY_NOINLINE void Write(const base::SortProblem& ranking, std::int64_t count,
-                          const Batch& batch) const {
+  HWY_NOINLINE void Write(const base::SortProblem& problem, std::int64_t count,
+                          const NetworkBatch& batch) const {
     const Lane* HWY_RESTRICT const indices = indices_;
     const std::int64_t width = width_;
-    math::VisitWord(ElementSize(ranking.dtype), [&]<class Word>(Word) HWY_ATTR {
+    math::VisitWord(ElementSize(problem.dtype), [&]<class Word>(Word) HWY_ATTR {
       const Word* HWY_RESTRICT const input = static_cast<const Word*>(batch.input);
       Word* HWY_RESTRICT const values = static_cast<Word*>(batch.values);
       for (std::int64_t first = 0; first < count * width; first += width) {
@@ -110,7 +111,7 @@ class Ranker {
           values[first + row] = input[indices[first + row] * width + row];
       }
     });
-    if (ranking.index_type == DataType::kInt64) {
+    if (problem.index_type == DataType::kInt64) {
       std::copy_n(indices, count * width, static_cast<std::int64_t*>(batch.indices));
     } else {
       std::copy_n(indices, count * width, static_cast<std::int32_t*>(batch.indices));
@@ -118,7 +119,7 @@ class Ranker {
   }
 
  private:
-  using Tag = hn::CappedTag<Lane, kLanes>;
+  using Tag = hn::CappedTag<Lane, kMaxLanes>;
   using Vector = hn::Vec<Tag>;
   static constexpr Tag d{};
 
@@ -131,10 +132,10 @@ class Ranker {
     return hn::Load(d, indices_ + position * width_ + row);
   }
 
-  Vector AtRank(std::int64_t row, const Goal& goal, std::optional<Lane> nan) const {
-    std::int64_t position = goal.rank;
+  Vector IndexOfKth(std::int64_t row, const RowQuery& query, std::optional<Lane> nan) const {
+    std::int64_t position = query.rank;
     Vector key = KeyAt(position, row);
-    if (nan && goal.nans == base::Nans::kWin) {
+    if (nan && query.nans == base::NanPolicy::kPropagate) {
       position = length_ - 1;
       key = hn::IfThenElse(hn::Eq(KeyAt(position, row), hn::Set(d, *nan)), hn::Set(d, *nan), key);
     }
@@ -145,17 +146,17 @@ class Ranker {
   }
 
   // Going down, a run that is as long as the best so far replaces it.
-  Vector Commonest(std::int64_t row, std::optional<Lane> nan) const {
+  Vector IndexOfMode(std::int64_t row, std::optional<Lane> nan) const {
     Vector run = hn::Zero(d);
-    Vector most = run;
+    Vector longest = run;
     Vector best = run;
     Vector previous = run;
     for (std::int64_t position = length_ - 1; position >= 0; --position) {
       const Vector key = KeyAt(position, row);
       run = hn::Add(hn::IfThenElseZero(hn::Eq(key, previous), run), hn::Set(d, 1));
       if (nan) run = hn::IfThenZeroElse(hn::Eq(key, hn::Set(d, *nan)), run);
-      best = hn::IfThenElse(hn::Lt(run, most), best, IndexAt(position, row));
-      most = hn::Max(most, run);
+      best = hn::IfThenElse(hn::Lt(run, longest), best, IndexAt(position, row));
+      longest = hn::Max(longest, run);
       previous = key;
     }
     return best;
@@ -169,7 +170,7 @@ class Ranker {
 
 // Masked elements have a key far below all others. Returns it, moved up to just under the next.
 template <class Key>
-Key RaiseLowest(Key* keys, std::int64_t count, Key lowest) {
+Key RaiseMinKey(Key* keys, std::int64_t count, Key lowest) {
   Key gap = ~Key{0};
   for (std::int64_t i = 0; i < count; ++i) gap = std::min<Key>(gap, keys[i] - lowest - 1);
   const Key raised = lowest + gap;
@@ -178,39 +179,39 @@ Key RaiseLowest(Key* keys, std::int64_t count, Key lowest) {
 }
 
 template <class Key>
-void Rank(const base::SortProblem& ranking, const Goal& goal, std::span<const Comparator> network,
-          const Batch& batch) {
-  const std::int64_t length = ranking.rows.length;
-  const Row all{batch.input, length * batch.width, 1, ranking.dtype, ranking.descending};
+void SortLanes(const base::SortProblem& problem, const RowQuery& query,
+               std::span<const Comparator> network, const NetworkBatch& batch) {
+  const std::int64_t length = problem.rows.length;
+  const RowView all{batch.input, length * batch.width, 1, problem.dtype, problem.descending};
   Key* const keys = static_cast<Key*>(batch.indices);
-  Keys<Key>::Read(all, {0, all.length}, keys);
-  Range<Key> range = Keys<Key>::RangeOf(keys, all.length);
+  KeyKernels<Key>::Read(all, {0, all.length}, keys);
+  KeyRange<Key> range = KeyKernels<Key>::RangeOf(keys, all.length);
   const int index_bits = BitsOf(static_cast<std::uint64_t>(length - 1));
   if (BitsOf(range.high - range.low) + index_bits >= 64)
-    range.low = RaiseLowest(keys, all.length, range.low);
+    range.low = RaiseMinKey(keys, all.length, range.low);
   const int bits = BitsOf(range.high - range.low) + index_bits;
-  const std::int64_t count = goal.kind == Goal::Kind::kFirst ? goal.count : length;
+  const std::int64_t count = query.kind == RowQuery::Kind::kSortedPrefix ? query.count : length;
 
-  const auto finish = [&]<class Lane>(const Ranker<Lane>& ranker, Key base) HWY_ATTR {
+  const auto finish = [&]<class Lane>(const LaneSorter<Lane>& sorter, Key base) HWY_ATTR {
     std::optional<Lane> nan;
     if (all.NanKey() == range.high) nan = static_cast<Lane>(range.high - base);
-    ranker.Pick(goal, nan);
-    ranker.Write(ranking, goal.count, batch);
+    sorter.SelectIndex(query, nan);
+    sorter.Write(problem, query.count, batch);
   };
   if (bits < 32) {
-    const Ranker<std::int32_t> ranker(length, batch);
-    ranker.SortPacked(keys, range.low, index_bits, network, count);
-    return finish(ranker, range.low);
+    const LaneSorter<std::int32_t> sorter(length, batch);
+    sorter.SortPacked(keys, range.low, index_bits, network, count);
+    return finish(sorter, range.low);
   }
-  const Ranker<std::int64_t> ranker(length, batch);
+  const LaneSorter<std::int64_t> sorter(length, batch);
   Key base = range.low;
   if (bits < 64) {
-    ranker.SortPacked(keys, base, index_bits, network, count);
+    sorter.SortPacked(keys, base, index_bits, network, count);
   } else if constexpr (sizeof(Key) == 8) {
     base = Key{1} << 63;
-    ranker.SortPairs(keys, base, network);
+    sorter.SortPairs(keys, base, network);
   }
-  finish(ranker, base);
+  finish(sorter, base);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
@@ -219,11 +220,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::inline triops_abi::cpu {
 
-void RankBatch(const base::SortProblem& ranking, const Goal& goal,
-               std::span<const Comparator> network, const Batch& batch) {
-  if (ElementSize(ranking.dtype) <= 4)
-    return TRIOPS_DISPATCH(Rank<std::uint32_t>)(ranking, goal, network, batch);
-  TRIOPS_DISPATCH(Rank<std::uint64_t>)(ranking, goal, network, batch);
+void SortBatch(const base::SortProblem& problem, const RowQuery& query,
+               std::span<const Comparator> network, const NetworkBatch& batch) {
+  if (ElementSize(problem.dtype) <= 4)
+    return TRIOPS_DISPATCH(SortLanes<std::uint32_t>)(problem, query, network, batch);
+  TRIOPS_DISPATCH(SortLanes<std::uint64_t>)(problem, query, network, batch);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -12,9 +12,9 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 inline constexpr unsigned kRadix = 256;
 
 // How often a team has met each digit.
-struct alignas(16) DigitCounts {
+struct alignas(16) WarpDigitCounts {
   __device__ void Clear() {
-    reinterpret_cast<uint4*>(of)[LaneId()] = uint4{0, 0, 0, 0};
+    reinterpret_cast<uint4*>(by_digit)[LaneId()] = uint4{0, 0, 0, 0};
     SyncWarp();
   }
 
@@ -24,19 +24,19 @@ struct alignas(16) DigitCounts {
     std::uint32_t peers = ~0U;
 #pragma unroll
     for (unsigned bit = 1; bit < kRadix; bit *= 2) peers &= OwnWarpBits(MatchBit(digit, bit));
-    const unsigned rank = of[digit] + __popc(peers & ((1U << LaneId()) - 1));
+    const unsigned rank = by_digit[digit] + __popc(peers & ((1U << LaneId()) - 1));
     SyncWarp();
-    if ((peers & (~1U << LaneId())) == 0) of[digit] = static_cast<std::uint16_t>(rank + 1);
+    if ((peers & (~1U << LaneId())) == 0) by_digit[digit] = static_cast<std::uint16_t>(rank + 1);
     SyncWarp();
     return rank;
   }
 
-  std::uint16_t of[kRadix];
+  std::uint16_t by_digit[kRadix];
 };
 
 // Collects the digits in which keys differ. No pass is needed for the others.
 template <class Key>
-__device__ void NoteVarying(Key differences, unsigned* digits) {
+__device__ void MarkVaryingDigits(Key differences, unsigned* digits) {
   unsigned mine = 0;
 #pragma unroll
   for (unsigned d = 0; d < sizeof(Key); ++d)
@@ -48,27 +48,27 @@ __device__ void NoteVarying(Key differences, unsigned* digits) {
 // Sorts rows of keys in shared memory, each by a power of two of the block's teams. The keys stay
 // where they are: a pass moves only 16-bit slot numbers, and fetches one byte of each key.
 template <class Word>
-class BlockSort {
+class BlockRadixSort {
  public:
   static constexpr unsigned kMaxItems = 16;
 
   // Rows lie `pitch` slots apart, which is at least `length` rounded up to the row's threads.
   struct Shape {
-    unsigned log_teams;
+    unsigned log_warps;
     unsigned pitch;
   };
 
   static constexpr std::size_t Bytes(std::size_t threads, std::size_t slots) {
-    return threads / kLogicalWarp * sizeof(DigitCounts) +
+    return threads / kLogicalWarp * sizeof(WarpDigitCounts) +
            slots * (sizeof(Word) + sizeof(std::uint16_t));
   }
 
-  __device__ BlockSort(void* memory, Shape shape)
+  __device__ BlockRadixSort(void* memory, Shape shape)
       : shape_(shape),
-        counts_(static_cast<DigitCounts*>(memory)),
+        counts_(static_cast<WarpDigitCounts*>(memory)),
         keys_(reinterpret_cast<Word*>(counts_ + blockDim.x / kLogicalWarp)),
         sorted_(reinterpret_cast<std::uint16_t*>(
-            keys_ + (blockDim.x / kLogicalWarp >> shape.log_teams) * shape.pitch)) {}
+            keys_ + (blockDim.x / kLogicalWarp >> shape.log_warps) * shape.pitch)) {}
 
   __device__ Word* keys() const { return keys_; }
   // After `Run`, the slot of the key that belongs in each slot.
@@ -77,12 +77,12 @@ class BlockSort {
   // It begins and ends with a barrier.
   __device__ __forceinline__ void Run(unsigned length) const {
     __shared__ unsigned varying;
-    const unsigned items = ((length - 1) / kLogicalWarp >> shape_.log_teams) + 1;
+    const unsigned items = ((length - 1) / kLogicalWarp >> shape_.log_warps) + 1;
     if (threadIdx.x == 0) varying = 0;
     __syncthreads();
-    const unsigned row = WarpId() >> shape_.log_teams;
+    const unsigned row = WarpId() >> shape_.log_warps;
     const unsigned column =
-        (WarpId() - (row << shape_.log_teams)) * kLogicalWarp * items + LaneId();
+        (WarpId() - (row << shape_.log_warps)) * kLogicalWarp * items + LaneId();
     const unsigned first = row * shape_.pitch + column;
     KeyOf<Word> differences = 0;
     for (unsigned i = 0; i < items * kLogicalWarp; i += kLogicalWarp) {
@@ -90,10 +90,10 @@ class BlockSort {
       if (column + i < length) {
         differences |= keys_[first + i] ^ keys_[first - column];
       } else {
-        keys_[first + i] = static_cast<Word>(kLastKey<Word>);
+        keys_[first + i] = static_cast<Word>(kMaxKey<Word>);
       }
     }
-    NoteVarying(differences, &varying);
+    MarkVaryingDigits(differences, &varying);
     __syncthreads();
     for (unsigned digits = varying; digits != 0; digits &= digits - 1) {
       Pass(__ffs(static_cast<int>(digits)) - 1, row, first, items);
@@ -103,61 +103,63 @@ class BlockSort {
  private:
   __device__ __forceinline__ void Pass(unsigned byte, unsigned row, unsigned first,
                                        unsigned items) const {
-    DigitCounts& counts = counts_[WarpId()];
+    WarpDigitCounts& counts = counts_[WarpId()];
     counts.Clear();
     const std::uint8_t* const bytes = reinterpret_cast<const std::uint8_t*>(keys_) + byte;
     unsigned slots[kMaxItems];  // And above 16 bits, the rank.
     unsigned digits[kMaxItems];
-    constexpr unsigned kAtOnce = 4;
+    constexpr unsigned kLoadsInFlight = 4;
 #pragma unroll
-    for (unsigned begin = 0; begin < kMaxItems; begin += kAtOnce) {
+    for (unsigned begin = 0; begin < kMaxItems; begin += kLoadsInFlight) {
       if (begin >= items) continue;
 #pragma unroll
-      for (unsigned i = begin; i < begin + kAtOnce; ++i) {
+      for (unsigned i = begin; i < begin + kLoadsInFlight; ++i) {
         slots[i] = i < items ? sorted_[first + i * kLogicalWarp] : 0;
         digits[i] = bytes[slots[i] * sizeof(Word)];
       }
 #pragma unroll
-      for (unsigned i = begin; i < begin + kAtOnce; ++i) {
+      for (unsigned i = begin; i < begin + kLoadsInFlight; ++i) {
         if (i < items) slots[i] += counts.Rank(digits[i]) << 16;
       }
     }
     __syncthreads();
-    CountsToSlots(row, row * (shape_.pitch - (items * kLogicalWarp << shape_.log_teams)));
+    ScanCounts(row, row * (shape_.pitch - (items * kLogicalWarp << shape_.log_warps)));
     __syncthreads();
 
 #pragma unroll
     for (unsigned i = 0; i < kMaxItems; ++i) {
       if (i < items)
-        sorted_[counts.of[digits[i]] + (slots[i] >> 16)] = static_cast<std::uint16_t>(slots[i]);
+        sorted_[counts.by_digit[digits[i]] + (slots[i] >> 16)] =
+            static_cast<std::uint16_t>(slots[i]);
     }
     __syncthreads();
   }
 
-  // A prefix sum in the order of row, digit and team. `gaps` are the unused slots before the row.
-  __device__ __forceinline__ void CountsToSlots(unsigned row, unsigned gaps) const {
-    constexpr unsigned kShare = kRadix / kLogicalWarp;
-    const unsigned first_team = row << shape_.log_teams;
+  // A prefix sum in the order of row, digit and team. `padding` are the unused slots before the
+  // row.
+  __device__ __forceinline__ void ScanCounts(unsigned row, unsigned padding) const {
+    constexpr unsigned kCountersPerThread = kRadix / kLogicalWarp;
+    const unsigned first_warp = row << shape_.log_warps;
     const auto counter = [&](unsigned i) -> std::uint16_t& {
-      const unsigned place = (threadIdx.x - first_team * kLogicalWarp) * kShare + i;
-      return counts_[first_team + (place & ((1U << shape_.log_teams) - 1))]
-          .of[place >> shape_.log_teams];
+      const unsigned position = (threadIdx.x - first_warp * kLogicalWarp) * kCountersPerThread + i;
+      return counts_[first_warp + (position & ((1U << shape_.log_warps) - 1))]
+          .by_digit[position >> shape_.log_warps];
     };
-    unsigned before[kShare];
+    unsigned before[kCountersPerThread];
     unsigned sum = 0;
 #pragma unroll
-    for (unsigned i = 0; i < kShare; ++i) {
+    for (unsigned i = 0; i < kCountersPerThread; ++i) {
       before[i] = sum;
       sum += counter(i);
     }
-    const unsigned start = BlockPrefixSum(sum).before + gaps;
+    const unsigned start = BlockPrefixSum(sum).before + padding;
 #pragma unroll
-    for (unsigned i = 0; i < kShare; ++i)
+    for (unsigned i = 0; i < kCountersPerThread; ++i)
       counter(i) = static_cast<std::uint16_t>(start + before[i]);
   }
 
   Shape shape_;
-  DigitCounts* counts_;
+  WarpDigitCounts* counts_;
   Word* keys_;
   std::uint16_t* sorted_;
 };

@@ -10,49 +10,49 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-class TileOrder {
+class TileTraversal {
  public:
-  struct Place {
+  struct Coordinates {
     unsigned row, column;
   };
 
-  TileOrder(std::int64_t rows, std::int64_t columns, bool is_across)
-      : inner_(is_across ? rows : columns),
+  TileTraversal(std::int64_t rows, std::int64_t columns, bool is_columnar)
+      : inner_(is_columnar ? rows : columns),
         count_(static_cast<unsigned>(rows * columns)),
-        is_across_(is_across) {}
+        is_columnar_(is_columnar) {}
 
   __device__ unsigned count() const { return count_; }
 
-  __device__ Place operator[](unsigned position) const {
+  __device__ Coordinates operator[](unsigned position) const {
     const auto [outer, inner] = inner_.Divide(position);
-    return is_across_ ? Place{inner, outer} : Place{outer, inner};
+    return is_columnar_ ? Coordinates{inner, outer} : Coordinates{outer, inner};
   }
 
  private:
   math::Divider<unsigned> inner_;
   unsigned count_;
-  bool is_across_;
+  bool is_columnar_;
 };
 
-struct TileShape {
+struct RowTileShape {
   // Of `rows` rows, each of which gives `outputs` elements.
-  TileShape(const SortProblem& ranking, std::int64_t rows, std::int64_t outputs)
+  RowTileShape(const SortProblem& problem, std::int64_t rows, std::int64_t outputs)
       : rows(static_cast<unsigned>(rows)),
-        in(rows, ranking.rows.length, ranking.rows.IsAcrossRows(SortProblem::kInput)),
-        out(rows, outputs, ranking.rows.IsAcrossRows(SortProblem::kIndices)) {}
+        in(rows, problem.rows.length, problem.rows.IsAcrossRows(SortProblem::kInput)),
+        out(rows, outputs, problem.rows.IsAcrossRows(SortProblem::kIndices)) {}
 
   unsigned rows;
-  TileOrder in, out;
+  TileTraversal in, out;
 };
 
 // The rows of this block, of which there are no more than it has threads. The last tile is filled
 // with copies of the last row, which are never written.
 template <class Word, unsigned kMaxRows>
-class Tile {
+class RowTile {
  public:
-  __device__ Tile(const Rows& rows, const Data& data, const TileShape& shape)
+  __device__ RowTile(const DeviceRows& rows, const Data& data, const RowTileShape& shape)
       : rows_(rows), data_(data), shape_(shape) {
-    __shared__ Rows::Starts starts[kMaxRows];
+    __shared__ DeviceRows::Starts starts[kMaxRows];
     const std::int64_t first = rows.Block() * shape.rows;
     starts_ = starts;
     count_ = static_cast<unsigned>(std::min<std::int64_t>(shape.rows, rows.count - first));
@@ -61,33 +61,34 @@ class Tile {
     __syncthreads();
   }
 
-  __device__ bool Has(unsigned row) const { return row < count_; }
+  __device__ bool IsValid(unsigned row) const { return row < count_; }
 
   __device__ Word Input(unsigned row, unsigned column) const {
     return static_cast<const Word*>(
         data_.input)[starts_[row][SortProblem::kInput] + column * rows_.steps[SortProblem::kInput]];
   }
 
-  __device__ void Put(unsigned row, unsigned column, Word bits, unsigned index) const {
-    rows_.Put(data_, starts_[row], column, bits, index);
+  __device__ void Store(unsigned row, unsigned column, Word bits, unsigned index) const {
+    rows_.Store(data_, starts_[row], column, bits, index);
   }
 
   // Calls `keep(row, column, bits)` for each element of the input. Threads with none left read the
   // last again, which is cheaper than a branch.
-  template <int kUnroll = 8, class Keep>
-  __device__ __forceinline__ void Load(const Keep& keep) const {
+  template <int kUnroll = 8, class KeepMinOrMax>
+  __device__ __forceinline__ void Load(const KeepMinOrMax& keep) const {
     const unsigned count = shape_.in.count();
     for (unsigned first = threadIdx.x; first < count; first += kUnroll * blockDim.x) {
-      TileOrder::Place places[kUnroll];
+      TileTraversal::Coordinates coordinates[kUnroll];
       Word bits[kUnroll];
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u) {
-        places[u] = shape_.in[std::min(first + u * blockDim.x, count - 1)];
-        bits[u] = Input(places[u].row, places[u].column);
+        coordinates[u] = shape_.in[std::min(first + u * blockDim.x, count - 1)];
+        bits[u] = Input(coordinates[u].row, coordinates[u].column);
       }
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u) {
-        if (first + u * blockDim.x < count) keep(places[u].row, places[u].column, bits[u]);
+        if (first + u * blockDim.x < count)
+          keep(coordinates[u].row, coordinates[u].column, bits[u]);
       }
     }
   }
@@ -98,15 +99,15 @@ class Tile {
 #pragma unroll 4
     for (unsigned position = threadIdx.x; position < shape_.out.count(); position += blockDim.x) {
       const auto [row, column] = shape_.out[position];
-      if (Has(row)) visit(row, column);
+      if (IsValid(row)) visit(row, column);
     }
   }
 
  private:
-  const Rows& rows_;
+  const DeviceRows& rows_;
   const Data& data_;
-  const TileShape& shape_;
-  const Rows::Starts* starts_;
+  const RowTileShape& shape_;
+  const DeviceRows::Starts* starts_;
   unsigned count_;
 };
 

@@ -1,7 +1,7 @@
 // Batcher's networks, built for a power of two. Positions past the length count as infinite, so
 // comparators that touch them change nothing and are left out.
 
-#include "cpu/sort/comparators.h"
+#include "cpu/sort/batcher_network.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "cpu/sort/items.h"
+#include "cpu/sort/radix_kernels.h"
 
 #include <array>
 #include <utility>
@@ -7,7 +7,7 @@
 #include "cpu/runtime/isa.h"
 #include "math/order.h"
 
-#define HWY_TARGET_INCLUDE "cpu/sort/items.cc"
+#define HWY_TARGET_INCLUDE "cpu/sort/radix_kernels.cc"
 #include <hwy/foreach_target.h>
 // Highway's own headers must follow.
 #include <hwy/highway.h>
@@ -17,13 +17,13 @@ namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 constexpr std::int64_t kGroup = 64;
 
-HWY_FLATTEN void Encode(Coding coding, Span span, Item* keys) {
+HWY_FLATTEN void Encode(ItemCodec codec, Span span, Item* keys) {
   for (std::int64_t i = 0; i < span.size(); ++i)
-    keys[i] = coding.Encode(keys[i], static_cast<std::uint64_t>(span.begin + i));
+    keys[i] = codec.Encode(keys[i], static_cast<std::uint64_t>(span.begin + i));
 }
 
-HWY_FLATTEN void SortFew(const Item* HWY_RESTRICT items, std::int64_t count,
-                         Item* HWY_RESTRICT sorted) {
+HWY_FLATTEN void RankSort(const Item* HWY_RESTRICT items, std::int64_t count,
+                          Item* HWY_RESTRICT sorted) {
   constexpr std::int64_t kAtOnce = 16;
   for (std::int64_t first = 0; first < count; first += kAtOnce) {
     const std::int64_t size = std::min(kAtOnce, count - first);
@@ -42,10 +42,11 @@ constexpr int kDigitBits = 12;
 
 // Counts all digits in one pass, then moves the items by each in turn, from the lowest.
 template <int kDigits>
-HWY_INLINE Item* SortByDigits(Item* items, Item* spare, std::int64_t count, const Field field) {
+HWY_INLINE Item* SortByDigits(Item* items, Item* spare, std::int64_t count, const BitField field) {
   const int width = (field.width() + kDigits - 1) / kDigits;
   const Item mask = (Item{1} << width) - 1;
-  std::uint32_t counts[kDigits][1 << std::min(kDigitBits, (kRadixBits + kDigits - 1) / kDigits)];
+  std::uint32_t counts[kDigits]
+                      [1 << std::min(kDigitBits, (kMaxRadixSortBits + kDigits - 1) / kDigits)];
   for (auto& digit : counts) std::fill_n(digit, mask + 1, 0);
 #pragma GCC unroll 2
   for (std::int64_t i = 0; i < count; ++i) {
@@ -53,7 +54,7 @@ HWY_INLINE Item* SortByDigits(Item* items, Item* spare, std::int64_t count, cons
     for (int digit = 0; digit < kDigits; ++digit, rest >>= width) ++counts[digit][rest & mask];
   }
   for (int digit = 0; digit < kDigits; ++digit) {
-    const Field rest{field.base, field.low + digit * width, field.high};
+    const BitField rest{field.base, field.low + digit * width, field.high};
     std::uint32_t* const ends = counts[digit];
     if (ends[rest.In(items[0]) & mask] == count) continue;
     std::uint32_t start = 0;
@@ -69,7 +70,7 @@ HWY_INLINE Item* SortByDigits(Item* items, Item* spare, std::int64_t count, cons
   return items;
 }
 
-HWY_FLATTEN Item* Radix(Item* items, Item* spare, std::int64_t count, Field field) {
+HWY_FLATTEN Item* LsdRadixSort(Item* items, Item* spare, std::int64_t count, BitField field) {
   // A digit with more values than there are items costs more than another pass.
   const int widest = std::min(BitsOf(static_cast<std::uint64_t>(count)), kDigitBits);
   if (field.width() <= widest) return SortByDigits<1>(items, spare, count, field);
@@ -81,8 +82,8 @@ HWY_FLATTEN Item* Radix(Item* items, Item* spare, std::int64_t count, Field fiel
 // Calls `visit(items, count)` for items of one bin: a whole group where it can. In a sorted or
 // nearly constant row, each item would otherwise wait for the counter that the last one moved.
 template <class Visit>
-HWY_INLINE void ForEachOfABin(const Item* items, std::int64_t count, const Field field,
-                              const Visit& visit) {
+HWY_INLINE void ForEachRunInBin(const Item* items, std::int64_t count, const BitField field,
+                                const Visit& visit) {
   const Item* const end = items + count;
   for (; end - items >= kGroup; items += kGroup) {
     const std::uint64_t bin = field.In(items[0]);
@@ -100,14 +101,15 @@ HWY_INLINE void ForEachOfABin(const Item* items, std::int64_t count, const Field
   for (; items < end; ++items) visit(items, 1);
 }
 
-HWY_FLATTEN void Count(const Item* items, std::int64_t count, Field field, std::int64_t* counts) {
-  ForEachOfABin(items, count, field,
-                [=](const Item* some, std::int64_t size) { counts[field.In(*some)] += size; });
+HWY_FLATTEN void Histogram(const Item* items, std::int64_t count, BitField field,
+                           std::int64_t* counts) {
+  ForEachRunInBin(items, count, field,
+                  [=](const Item* some, std::int64_t size) { counts[field.In(*some)] += size; });
 }
 
-HWY_FLATTEN void Deal(const Item* items, std::int64_t count, Field field,
-                      const std::uint16_t* buckets, Item** ends) {
-  ForEachOfABin(items, count, field, [=](const Item* HWY_RESTRICT some, std::int64_t size) {
+HWY_FLATTEN void Partition(const Item* items, std::int64_t count, BitField field,
+                           const std::uint16_t* buckets, Item** ends) {
+  ForEachRunInBin(items, count, field, [=](const Item* HWY_RESTRICT some, std::int64_t size) {
     Item*& end = ends[buckets[field.In(*some)]];
     Item* HWY_RESTRICT const to = std::exchange(end, end + size);
     for (std::int64_t i = 0; i < size; ++i) to[i] = some[i];
@@ -129,48 +131,47 @@ HWY_INLINE void Store(T* HWY_RESTRICT out, std::int64_t step, std::int64_t count
 }
 
 template <class Index>
-HWY_INLINE void WriteIndices(const Item* items, Span positions, const Coding coding,
-                             const Results& results) {
-  Store(static_cast<Index*>(results.indices) + positions.begin * results.index_step,
-        results.index_step, positions.size(),
-        [=](std::int64_t i) { return coding.Index(items[i]); });
+HWY_INLINE void WriteIndices(const Item* items, Span positions, const ItemCodec codec,
+                             const RowOutput& output) {
+  Store(static_cast<Index*>(output.indices) + positions.begin * output.index_step,
+        output.index_step, positions.size(), [=](std::int64_t i) { return codec.Index(items[i]); });
 }
 
 template <class Word>
-HWY_INLINE void WriteValues(const Item* items, Span positions, const Coding coding, const Row row,
-                            const Results& results) {
+HWY_INLINE void WriteValues(const Item* items, Span positions, const ItemCodec codec,
+                            const RowView row, const RowOutput& output) {
   const math::Order<Word> order(row.dtype, row.descending);
   const Word* const words = static_cast<const Word*>(row.data);
-  const std::int64_t step = results.value_step;
-  const auto key = [=](std::int64_t i) { return static_cast<Word>(coding.Key(items[i])); };
+  const std::int64_t step = output.value_step;
+  const auto key = [=](std::int64_t i) { return static_cast<Word>(codec.Key(items[i])); };
   for (std::int64_t first = 0; first < positions.size(); first += kGroup) {
     const std::int64_t count = std::min(kGroup, positions.size() - first);
-    Word* const out = static_cast<Word*>(results.values) + (positions.begin + first) * step;
+    Word* const out = static_cast<Word*>(output.values) + (positions.begin + first) * step;
     // Only zeros and NaNs have several patterns of bits.
     const auto may_hold = [&](Word bits) {
       const Word some = order.Key(bits);
       return !order.IsExact(some) && key(first) <= some && some <= key(first + count - 1);
     };
-    if (coding.dropped == 0 && !may_hold(0) && !may_hold(static_cast<Word>(~Word{0}))) {
+    if (codec.dropped_bits == 0 && !may_hold(0) && !may_hold(static_cast<Word>(~Word{0}))) {
       Store(out, step, count, [=](std::int64_t i) { return order.Bits(key(first + i)); });
       continue;
     }
     for (std::int64_t i = 0; i < count; ++i)
-      out[i * step] = words[static_cast<std::int64_t>(coding.Index(items[first + i])) * row.step];
+      out[i * step] = words[static_cast<std::int64_t>(codec.Index(items[first + i])) * row.step];
   }
 }
 
-HWY_FLATTEN void Write(const Item* items, Span positions, const Coding& coding, const Row& row,
-                       const Results& results) {
-  const std::size_t size = results.values != nullptr ? ElementSize(row.dtype) : 0;
-  if (size == 1) WriteValues<std::uint8_t>(items, positions, coding, row, results);
-  if (size == 2) WriteValues<std::uint16_t>(items, positions, coding, row, results);
-  if (size == 4) WriteValues<std::uint32_t>(items, positions, coding, row, results);
-  if (size == 8) WriteValues<std::uint64_t>(items, positions, coding, row, results);
-  if (results.indices == nullptr) return;
-  if (results.index_type == DataType::kInt64)
-    return WriteIndices<std::int64_t>(items, positions, coding, results);
-  WriteIndices<std::int32_t>(items, positions, coding, results);
+HWY_FLATTEN void Write(const Item* items, Span positions, const ItemCodec& codec,
+                       const RowView& row, const RowOutput& output) {
+  const std::size_t size = output.values != nullptr ? ElementSize(row.dtype) : 0;
+  if (size == 1) WriteValues<std::uint8_t>(items, positions, codec, row, output);
+  if (size == 2) WriteValues<std::uint16_t>(items, positions, codec, row, output);
+  if (size == 4) WriteValues<std::uint32_t>(items, positions, codec, row, output);
+  if (size == 8) WriteValues<std::uint64_t>(items, positions, codec, row, output);
+  if (output.indices == nullptr) return;
+  if (output.index_type == DataType::kInt64)
+    return WriteIndices<std::int64_t>(items, positions, codec, output);
+  WriteIndices<std::int32_t>(items, positions, codec, output);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
@@ -179,30 +180,30 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::inline triops_abi::cpu {
 
-void EncodeItems(const Coding& coding, Span span, Item* keys) {
-  TRIOPS_DISPATCH(Encode)(coding, span, keys);
+void EncodeItems(const ItemCodec& codec, Span span, Item* keys) {
+  TRIOPS_DISPATCH(Encode)(codec, span, keys);
 }
 
-void SortFewItems(const Item* items, std::int64_t count, Item* sorted) {
-  TRIOPS_DISPATCH(SortFew)(items, count, sorted);
+void RankSortItems(const Item* items, std::int64_t count, Item* sorted) {
+  TRIOPS_DISPATCH(RankSort)(items, count, sorted);
 }
 
-Item* RadixSort(Item* items, Item* spare, std::int64_t count, Field field) {
-  return TRIOPS_DISPATCH(Radix)(items, spare, count, field);
+Item* RadixSort(Item* items, Item* spare, std::int64_t count, BitField field) {
+  return TRIOPS_DISPATCH(LsdRadixSort)(items, spare, count, field);
 }
 
-void CountItems(const Item* items, std::int64_t count, Field field, std::int64_t* counts) {
-  TRIOPS_DISPATCH(Count)(items, count, field, counts);
+void HistogramItems(const Item* items, std::int64_t count, BitField field, std::int64_t* counts) {
+  TRIOPS_DISPATCH(Histogram)(items, count, field, counts);
 }
 
-void DealItems(const Item* items, std::int64_t count, Field field, const std::uint16_t* buckets,
-               Item** ends) {
-  TRIOPS_DISPATCH(Deal)(items, count, field, buckets, ends);
+void PartitionItems(const Item* items, std::int64_t count, BitField field,
+                    const std::uint16_t* buckets, Item** ends) {
+  TRIOPS_DISPATCH(Partition)(items, count, field, buckets, ends);
 }
 
-void WriteItems(const Item* items, Span positions, const Coding& coding, const Row& row,
-                const Results& results) {
-  TRIOPS_DISPATCH(Write)(items, positions, coding, row, results);
+void WriteItems(const Item* items, Span positions, const ItemCodec& codec, const RowView& row,
+                const RowOutput& output) {
+  TRIOPS_DISPATCH(Write)(items, positions, codec, row, output);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu
