@@ -1,17 +1,18 @@
 #pragma once
 
-// The probes of the hash tables that count keys.
+// The probe sequence of the open-addressing hash tables with which `Mode` counts keys.
 
 #include <cstdint>
 #include <limits>
 
 namespace infini::ops::inline triops_abi::math {
 
-// A word whose top bits pick the slot of each probe for a key.
+// Each probe is a word whose top bits pick a slot.
 //
-// The first is Fibonacci hashing, which spreads neighbouring keys, such as class labels, without a
-// collision. It sends some arithmetic progressions to a few slots, so the later ones are
-// pseudo-random and depend on a seed that no data can know. Those reach every slot in the end.
+// The first probe is Fibonacci hashing, which spreads neighbouring keys, such as class labels,
+// without a collision. It sends some arithmetic progressions to a few slots, so later probes are
+// pseudo-random, from a seed that each process draws: no input is reliably slow. They reach every
+// slot in the end.
 template <class Word>
 class Probes {
  public:

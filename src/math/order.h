@@ -10,16 +10,16 @@
 
 namespace infini::ops::inline triops_abi::math {
 
-// The order of sorting, as a map from an element's bits to a key that compares as an unsigned
-// integer. The dtype and the direction are data, so that kernels compile once for each width.
+// The radix sort transform: it maps an element's bits to a key, whose unsigned order is the sort
+// order. The dtype and the direction are run-time data, so kernels compile once for each width.
 //
-// A float's sign and magnitude become two's complement, which makes -0.0 equal 0.0. The magnitude
-// is capped, which makes all NaNs, and all true bools, one key.
+// A float's sign and magnitude become two's complement, which gives -0.0 and 0.0 one key. The
+// magnitude is capped, which gives all NaNs one key above infinity, and all true bools one key.
 // `Register` is the type to compute in, where that is wider than an element.
 template <std::unsigned_integral Word, std::unsigned_integral Register = Word>
 class Order {
  public:
-  // The default leaves bits as they are.
+  // The identity, for data that are keys already.
   constexpr Order() = default;
   constexpr Order(DataType dtype, bool descending)
       : magnitude_(static_cast<Word>(MagnitudeBits(dtype))),
@@ -35,13 +35,14 @@ class Order {
     return ((is_negative ? static_cast<Register>(0 - magnitude) : magnitude) ^ flip_) & kOnes;
   }
 
-  // The inverse, wherever `IsExact(key)`.
+  // The inverse of `Key`, wherever `IsExact(key)`.
   constexpr Word Bits(Word key) const {
     const Word value = key ^ flip_;
     return (value & magnitude_) == value ? value : static_cast<Word>((0 - value) | kSign);
   }
 
-  // Whether only one pattern of bits has this key.
+  // Whether only one bit pattern has this key. It is false for a float's zero and NaN, and for
+  // true.
   constexpr bool IsExact(Word key) const {
     const Word value = key ^ flip_;
     return cap_ == kOnes || (value != cap_ && (value != 0 || magnitude_ == kOnes));
@@ -55,7 +56,7 @@ class Order {
   static constexpr Word kOnes = static_cast<Word>(~Word{0});
   static constexpr Word kSign = kOnes / 2 + 1;
 
-  // For a float, one more than infinity.
+  // The largest magnitude in a key. For a float it is the bits of infinity plus one.
   static constexpr std::uint64_t CapOf(DataType dtype) {
     // clang-format off
     switch (dtype) {
@@ -72,7 +73,7 @@ class Order {
   Register magnitude_ = kOnes;
   Register cap_ = kOnes;
   Register flip_ = 0;
-  // As signed integers, the negative floats come first, and their NaNs after them.
+  // Bits that compare below this as signed integers are a negative float other than NaN.
   std::make_signed_t<Register> negatives_end_ = static_cast<Signed>(kSign);
 };
 

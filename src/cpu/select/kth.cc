@@ -1,6 +1,7 @@
-// The element at one rank. A row that fits a core's cache goes through quickselect. Of a longer
-// one, a sample gives two keys that very likely enclose the answer (Floyd and Rivest). One pass
-// counts the keys up to each and lists the few in between, which leaves little to select from.
+// `kthvalue` and `median` of rows that no sorting network takes. A row that fits a core's cache
+// goes through a SIMD quickselect. A longer one takes the Floyd-Rivest algorithm: a sample gives
+// two keys that very likely enclose the answer, one pass of the team counts the keys up to each and
+// lists the few in between, and a quickselect of that list finishes.
 
 #include <algorithm>
 #include <array>
@@ -26,7 +27,8 @@ std::int64_t SampleSize(std::int64_t length) {
   return std::clamp<std::int64_t>(length / 128, 1024, 65536);
 }
 
-// The two keys are four standard deviations out, so they enclose at most 4 / sqrt(sample size).
+// The size of the list. Each of the two keys is four standard deviations from the rank, so they
+// enclose about 4 / sqrt(sample size) of the row at most; 7 leaves a margin.
 std::int64_t Capacity(std::int64_t length) {
   if (length < kMinSampledLength) return length;
   return static_cast<std::int64_t>(7 * static_cast<double>(length) /
@@ -53,7 +55,7 @@ class KthMethod final : public RowMethod {
     }
 
     RangeCounts counts;
-    std::int64_t listed = 0;  // Those beyond the capacity are lost.
+    std::int64_t listed = 0;  // It may exceed the capacity, and then the list is incomplete.
     bool has_nan = false;
   };
 
@@ -79,7 +81,7 @@ class KthMethod final : public RowMethod {
     return KeyKernels<Key>::Find(list.keys, row.length, key);
   }
 
-  // Only the leader's result counts.
+  // Returns the element's index, which is valid only in the team's leader.
   std::int64_t FindBySample(const Team& team, const RowView& row, const List& list) const {
     const std::int64_t rank = query_.rank;
     KeyRange<Key> known{0, ~Key{0}};
@@ -120,7 +122,7 @@ class KthMethod final : public RowMethod {
     return team.Leaders(guess);
   }
 
-  // Lists the keys that lie strictly inside `guess`, in any order.
+  // Counts the keys up to each end of `guess`, and lists those strictly inside it, in any order.
   PassResult CountAndFilter(const Team& team, const RowView& row, KeyRange<Key> guess,
                             const List& list) const {
     struct Progress {
@@ -148,7 +150,7 @@ class KthMethod final : public RowMethod {
       if (size >= kBlockKeys) flush();
       return !result.has_nan;
     };
-    // Members take short stretches in turn, as a sorted row has all the listed keys in one place.
+    // Members take short chunks in turn, as a sorted row has all the listed keys in one place.
     const std::int64_t chunk = std::max(row.length / 1024, kGrain / 2);
     for (std::int64_t first;
          !result.has_nan && (first = progress.read.fetch_add(chunk)) < row.length;)
@@ -157,6 +159,7 @@ class KthMethod final : public RowMethod {
     return team.Reduce(result, std::plus{});
   }
 
+  // The lowest index among the listed keys that equal the one at `rank` of the list.
   static std::int64_t FindListed(const List& list, std::int64_t count, std::int64_t rank) {
     const Key key = KeyKernels<Key>::Select(list.keys, count, rank, list.spare);
     Key first = ~Key{0};

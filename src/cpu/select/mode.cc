@@ -1,5 +1,6 @@
-// The mode of a long row. Its keys are counted in a hash table while they are few. A row that
-// overflows the table is sorted instead, and searched for its longest run.
+// `mode` of rows that no sorting network takes. Each member of a team counts its share of the keys
+// in a small hash table, and the leader merges the tables. If a table overflows, the row is sorted
+// instead, and searched for its longest run. A last pass finds the first index of that key.
 
 #include <algorithm>
 #include <bit>
@@ -27,7 +28,8 @@ KeyCount MoreFrequent(const KeyCount& a, const KeyCount& b) {
   return b.count > a.count || (b.count == a.count && b.key < a.key) ? b : a;
 }
 
-// Open addressing. A slot holds the number of an entry, so that little memory must be cleared.
+// Open addressing, at most a quarter full. A slot holds only the 16-bit number of an entry, plus
+// one, so that little memory must be cleared for each row.
 class CountTable {
  public:
   static std::int64_t Bytes(std::int64_t length) {
@@ -45,7 +47,7 @@ class CountTable {
 
   bool Overflows() const { return size_ > capacity_; }
 
-  // Does nothing once it overflows. `entry_at(i)` gives each of `count` additions.
+  // Adds `entry_at(i)` for each `i` below `count`, and stops if the table overflows.
   template <class EntryAt>
   void Add(std::int64_t count, const EntryAt& entry_at) {
     CountTable local = *this;  // The stores below could otherwise alias the members.
@@ -111,7 +113,7 @@ std::optional<KeyCount> ModeByHashing(const Team& team, const RowView& row, void
   return team.Leaders(best);
 }
 
-// Where the run begins that holds `position`.
+// The start of the run of equal keys that holds `position`, by binary search.
 std::int64_t StartOfRun(const RowView& sorted, std::int64_t position) {
   if (position == 0 || position == sorted.length) return position;
   const auto key_at = [&](std::int64_t index) {

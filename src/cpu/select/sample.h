@@ -6,8 +6,8 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// A sample takes one element from each stretch of `stride`, at a scrambled place, so that neither a
-// sorted nor a periodic row misleads it. It decides only the speed, never the result.
+// Stratified sampling: one element of every `stride`, at a hashed position, so that neither a
+// sorted nor a periodic row misleads it. A sample affects only the speed, never the result.
 constexpr std::int64_t SamplePosition(std::int64_t stratum, std::int64_t stride) {
   std::uint64_t scrambled = static_cast<std::uint64_t>(stratum + 1) * 0x9e3779b97f4a7c15;
   scrambled = (scrambled ^ scrambled >> 29) * 0xbf58476d1ce4e5b9 >> 40;

@@ -1,6 +1,8 @@
-// The first k of a long row. A sample, or a quick first pass, gives a bound that little more than k
-// keys meet, in whatever order the row is. Those are listed, and whenever the list fills, it is cut
-// back to its best k, which tightens the bound. Each member of a team does so for its share.
+// `topk` by threshold filtering, for rows that no sorting network takes and k up to half the row. A
+// sample, or a quick first pass, gives a threshold that little more than k keys meet, whatever the
+// row's order. A SIMD filter lists those keys. Whenever the list fills, a quickselect prunes it to
+// its best k, which tightens the threshold. Each member of a team does so for its share of the row,
+// and the leader merges the lists and sorts the last k.
 
 #include <algorithm>
 #include <cmath>
@@ -15,7 +17,7 @@
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
-// The best keys so far and their indices, which ascend among equal keys.
+// The best keys so far, and their indices, which ascend among equal keys.
 template <class Key>
 class CandidateList {
  public:
@@ -30,11 +32,12 @@ class CandidateList {
   void Collect(const RowView& row, Span span) {
     const bool folds = 2 * k_ <= kFoldedKeys && span.size() <= kMaxFoldedLength;
     Collect(row, span, folds ? ThresholdByFolding(row, span) : ThresholdBySample(row, span));
+    // If the sample's threshold was too tight, start again without one.
     if (size_ < k_) Collect(row, span, ~Key{0});
     Prune();
   }
 
-  // `later` holds higher indices.
+  // Appends the list of a later part of the row.
   void Merge(const CandidateList& later) {
     std::int64_t size = size_;
     for (std::int64_t i = 0; is_open_ && i < later.size_; ++i) {
@@ -53,16 +56,16 @@ class CandidateList {
 
  private:
   static constexpr std::int64_t kMinPruned = 128;
-  // Up to here, a second pass from the cache costs less than a sample.
   static constexpr std::int64_t kMaxFoldedLength = 16384;
 
-  // Room to join another list or to filter a block when nearly full.
+  // A nearly full list must have room for another list, or for a whole block of keys.
   static std::int64_t Capacity(std::int64_t k) {
     return 2 * k + kMinPruned + std::max(k, kBlockKeys) + 2 * kKeyPadding;
   }
   bool IsFull() const { return size_ >= 2 * k_ + kMinPruned; }
 
-  // Of the best keys in many interleaved parts, the k-th is close to the k-th of all.
+  // Takes the minimum of each of `kFoldedKeys` interleaved parts. At least k keys meet the k-th
+  // smallest of those, and few more.
   Key ThresholdByFolding(const RowView& row, Span span) {
     std::fill_n(keys_, kFoldedKeys, ~Key{0});
     KeyKernels<Key>::ForEachBlock(row, span, [&](const Key* keys, Span block) {
@@ -72,7 +75,7 @@ class CandidateList {
     return KeyKernels<Key>::Select(keys_, kFoldedKeys, k_ - 1, spare_);
   }
 
-  // It is four standard deviations too loose.
+  // Estimates the k-th key from a sample, and loosens that by four standard deviations.
   Key ThresholdBySample(const RowView& row, Span span) {
     const std::int64_t size =
         std::min(std::clamp<std::int64_t>(k_ / 2, 256, 1024), span.size() / 8);
@@ -94,6 +97,7 @@ class CandidateList {
     });
   }
 
+  // Keeps the best k. Of the keys that tie with the k-th, those with the lowest indices stay.
   void Prune() {
     if (size_ <= k_) return;
     const Key last = KeyKernels<Key>::Select(keys_, size_, k_ - 1, spare_);

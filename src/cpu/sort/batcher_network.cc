@@ -1,5 +1,5 @@
-// Batcher's networks, built for a power of two. Positions past the length count as infinite, so
-// comparators that touch them change nothing and are left out.
+// Builds Batcher's sorting networks, for the next power of two. Positions past the length count as
+// infinite, so comparators that touch them change nothing and are left out.
 
 #include "cpu/sort/batcher_network.h"
 
@@ -29,8 +29,8 @@ class Builder {
     }
   }
 
-  // Leaves the smaller half of two sorted blocks in the first, which is at 0. Comparing one with
-  // the other's mirror image gives a bitonic sequence.
+  // Leaves the smaller half of the sorted blocks at 0 and at `second` in the first one, in order.
+  // Comparing one with the other's mirror image gives a bitonic sequence, which is then merged.
   void KeepSmaller(int second, int size) {
     for (int i = 0; i < size; ++i) Add(size - 1 - i, second + i);
     for (int gap = size / 2; gap > 0; gap /= 2) {

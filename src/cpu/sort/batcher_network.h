@@ -11,7 +11,7 @@ struct Comparator {
   std::uint16_t high;
 };
 
-// A network that brings the smallest `count` of `length` to the front, in order.
+// A network that brings the smallest `count` of `length` elements to the front, in order.
 std::vector<Comparator> SortingNetwork(int length, int count);
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -97,7 +97,8 @@ HWY_FLATTEN std::int64_t Find(const Key* keys, std::int64_t count, Key key) {
   return count;
 }
 
-// Highway 1.0.3 copies a table to the stack for each `Compress` on AVX2, and of 64-bit lanes.
+// Highway 1.0.3's `Compress` copies a table to the stack at each call on AVX2, and for 64-bit
+// lanes. So AVX2 uses our own table, and 64-bit lanes are compressed as pairs of 32-bit ones.
 #if HWY_TARGET == HWY_AVX2
 template <class D>
 HWY_INLINE hn::Vec<D> Compress32(D d, hn::Vec<D> lanes, hn::Mask<D> mask) {
@@ -113,7 +114,7 @@ HWY_INLINE hn::Vec<D> Compress32(D /*d*/, hn::Vec<D> lanes, hn::Mask<D> mask) {
 }
 #endif
 
-// Writes a whole vector that begins with the lanes of `mask`, and returns their number.
+// Stores the lanes of `mask` at `to`, and returns their number. It overwrites a whole vector.
 template <class D>
 HWY_INLINE std::int64_t CompressStore(D d, hn::Vec<D> lanes, hn::Mask<D> mask, hn::TFromD<D>* to) {
 #if HWY_TARGET == HWY_SCALAR
@@ -160,7 +161,9 @@ HWY_FLATTEN std::int64_t Filter(const Key* keys, Span span, KeyRange<Key> range,
   return size;
 }
 
-// Quickselect. Each round packs the keys on either side of a pivot, and goes on with one side.
+// Quickselect. Each round compresses the keys on either side of a pivot, and goes on with one side.
+// The pivot is the median of three random keys, or their extreme for a rank in an outer quarter.
+// After `kMaxRounds`, `std::nth_element` takes over, which bounds the worst case.
 template <class Key>
 HWY_FLATTEN Key Select(const Key* keys, std::int64_t count, std::int64_t rank, Key* spare) {
   constexpr int kMaxRounds = 96;
@@ -230,7 +233,7 @@ void KeyKernels<Key>::Gather(const RowView& row, Key* indices, std::int64_t coun
     const math::Order<Word> order(row.dtype, row.descending);
     const Word* const words = static_cast<const Word*>(row.data);
     const std::int64_t step = row.step;
-    // The first loop is short, so that many of its reads are under way at once.
+    // The loads have a loop of their own, so that many cache misses are in flight at once.
     for (std::int64_t i = 0; i < count; ++i)
       indices[i] = static_cast<Key>(words[static_cast<std::int64_t>(indices[i]) * step]);
     for (std::int64_t i = 0; i < count; ++i)

@@ -1,6 +1,7 @@
 #pragma once
 
-// Vector kernels over keys: `math::Order`'s, widened to a `Key` of 32 or 64 bits.
+// SIMD kernels over the keys of `math::Order`, which are widened to a `Key` of 32 or 64 bits. The
+// order is always ascending: the largest values of a `topk` are the smallest keys.
 
 #include <algorithm>
 #include <array>
@@ -17,6 +18,7 @@ inline constexpr std::int64_t kBlockKeys = 1024;
 // How far a kernel may read or write past the end of an array of keys.
 inline constexpr std::int64_t kKeyPadding = 16;
 
+// How many running minima `FoldMin` keeps.
 inline constexpr std::int64_t kFoldedKeys = 64;
 
 template <class Key>
@@ -38,7 +40,7 @@ struct RowView {
   bool descending;
 };
 
-// Both ends belong to it.
+// The keys from `low` to `high`, both included. The default is empty, and `|` covers two ranges.
 template <class Key>
 struct KeyRange {
   friend KeyRange operator|(const KeyRange& a, const KeyRange& b) {
@@ -49,7 +51,7 @@ struct KeyRange {
   Key high = 0;
 };
 
-// How many keys lie below a range's low end, reach up to that, and up to its high end.
+// How many keys are `< low`, `<= low` and `<= high` of a range.
 struct RangeCounts {
   friend RangeCounts operator+(const RangeCounts& a, const RangeCounts& b) {
     return {a.below + b.below, a.through_low + b.through_low, a.through_high + b.through_high};
@@ -62,6 +64,7 @@ struct RangeCounts {
 
 template <class Key>
 struct KeyKernels {
+  // Converts the elements in `span` to keys.
   static void Read(const RowView& row, Span span, Key* keys);
   // Replaces each index by the key of that element.
   static void Gather(const RowView& row, Key* indices, std::int64_t count);
@@ -73,14 +76,15 @@ struct KeyKernels {
   // The first position of `key`, or `count`.
   static std::int64_t Find(const Key* keys, std::int64_t count, Key key);
 
-  // Lists the keys in `range` and their indices, of which `span` has all. Returns their number.
+  // Appends the keys in `range` to `kept` and their indices to `indices`, and returns their number.
+  // `keys` holds those of the indices in `span`.
   static std::int64_t Filter(const Key* keys, Span span, KeyRange<Key> range, Key* kept,
                              Key* indices);
 
-  // The key at `rank` in sorted order. `spare` holds `2 * (count + kKeyPadding)`.
+  // Quickselect: the key at `rank` in sorted order. `spare` holds `2 * (count + kKeyPadding)` keys.
   static Key Select(const Key* keys, std::int64_t count, std::int64_t rank, Key* spare);
 
-  // Calls `visit(keys, block)` for each block of `span`, until that returns false.
+  // Reads `span` block by block, and calls `visit(keys, block)` until that returns false.
   template <class Visit>
   static void ForEachBlock(const RowView& row, Span span, const Visit& visit) {
     alignas(kCacheLine) KeyBlock<Key> keys;
@@ -91,7 +95,7 @@ struct KeyKernels {
     }
   }
 
-  // The first index of `key`, or the row's length.
+  // The first index of `key`, or the row's length. All members of the team must call it.
   static std::int64_t FindInRow(const Team& team, const RowView& row, Key key) {
     std::int64_t index = row.length;
     ForEachBlock(row, team.Share(row.length), [&](const Key* keys, Span block) {

@@ -1,6 +1,6 @@
-// Ranks a batch of short rows with one row in each lane of the vectors. A key and its index share a
-// lane of 32 bits if the batch's range of keys allows it, or one of 64. Wider keys take a lane
-// each.
+// Runs a sorting network on a batch of short rows, with one row in each SIMD lane. A key and its
+// index share a lane of 32 bits if the batch's range of keys allows it, or else one of 64 bits. If
+// even that is too narrow, keys and indices are in separate vectors.
 
 #include "cpu/sort/network_kernels.h"
 
@@ -22,7 +22,7 @@ namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// `Lane` is signed, as AVX2 compares only those.
+// `Lane` is signed, as AVX2 compares only signed integers.
 template <class Lane>
 class LaneSorter {
  public:
@@ -32,7 +32,7 @@ class LaneSorter {
         keys_(static_cast<Lane*>(batch.values)),
         indices_(static_cast<Lane*>(batch.spare)) {}
 
-  // Sorts each key in one lane with its index, and then parts those at the first `count` positions.
+  // Packs each key with its index, sorts, and unpacks the first `count` positions.
   template <class Key>
   void SortPacked(const Key* HWY_RESTRICT keys, Key base, int index_bits,
                   std::span<const Comparator> network, std::int64_t count) const {
@@ -55,6 +55,7 @@ class LaneSorter {
         }
       }
     };
+    // The usual width gets a copy of the loop with a constant pitch.
     width == kMaxLanes ? sort(kMaxLanes) : sort(width);
     Lane* HWY_RESTRICT const indices = indices_;
     for (std::int64_t i = 0; i < count * width; ++i) {
@@ -89,7 +90,8 @@ class LaneSorter {
     }
   }
 
-  // Moves the index that `query` asks for to position 0. `nan` is set if any row holds one.
+  // For the k-th element or the mode, moves its index to position 0. `nan` is the key of NaN, if
+  // any row holds one.
   HWY_NOINLINE void SelectIndex(const RowQuery& query, std::optional<Lane> nan) const {
     for (std::int64_t row = 0; row < width_ && query.kind != RowQuery::Kind::kSortedPrefix;
          row += Step()) {
@@ -145,7 +147,8 @@ class LaneSorter {
     return index;
   }
 
-  // Going down, a run that is as long as the best so far replaces it.
+  // Scans from the largest key down. A run as long as the best replaces it, so the smallest key
+  // wins, and the scan leaves a run at its lowest index.
   Vector IndexOfMode(std::int64_t row, std::optional<Lane> nan) const {
     Vector run = hn::Zero(d);
     Vector longest = run;
@@ -168,7 +171,8 @@ class LaneSorter {
   Lane* indices_;
 };
 
-// Masked elements have a key far below all others. Returns it, moved up to just under the next.
+// Masked elements, such as -inf, have a key far below all others. This raises the lowest key to
+// just under the next one and returns it, which keeps the order and may let the range fit a lane.
 template <class Key>
 Key RaiseMinKey(Key* keys, std::int64_t count, Key lowest) {
   Key gap = ~Key{0};
@@ -208,6 +212,7 @@ void SortLanes(const base::SortProblem& problem, const RowQuery& query,
   if (bits < 64) {
     sorter.SortPacked(keys, base, index_bits, network, count);
   } else if constexpr (sizeof(Key) == 8) {
+    // Flipping the top bit turns the unsigned order into the signed one.
     base = Key{1} << 63;
     sorter.SortPairs(keys, base, network);
   }

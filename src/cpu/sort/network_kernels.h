@@ -9,21 +9,21 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// The most lanes that a vector has here.
+// The most lanes that a vector has here: 32-bit keys with AVX-512.
 inline constexpr std::int64_t kMaxLanes = 16;
 
-// Rows side by side, as [position][row], for a number of rows that is a multiple of `kMaxLanes`.
+// A batch of `width` rows, transposed to [position][row]. `width` is a multiple of `kMaxLanes`.
 struct NetworkBatch {
   std::int64_t width;
   const void* input;
-  // Each holds 8 bytes for each element of the input, and is aligned to a cache line. The results
-  // end up in these, as [position][row] too.
+  // Each of these has 8 bytes for each input element, and is aligned to a cache line. All three
+  // serve as scratch, and the results end up in `values` and `indices`, as [position][row] too.
   void* values;
   void* indices;
   void* spare;
 };
 
-// `network` must sort as much of a row as `query` depends on.
+// Answers `query` for each row. `network` must sort as long a prefix as the answer depends on.
 void SortBatch(const base::SortProblem& problem, const RowQuery& query,
                std::span<const Comparator> network, const NetworkBatch& batch);
 

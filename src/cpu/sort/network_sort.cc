@@ -1,5 +1,7 @@
-// Short rows go through a sorting network in batches, one row to a lane. That takes no shuffle and
-// no branch on the data, and rows that lie side by side in memory need no transposing.
+// Sorting networks for many short rows, with one row in each SIMD lane. That takes no shuffle and
+// no branch on the data. Each thread takes batches of rows: it transposes one into scratch memory,
+// sorts it (network_kernels.cc), and transposes the results back. It also serves `topk`,
+// `kthvalue`, `median` and `mode`, with a smaller network where only a prefix must be sorted.
 
 #include <algorithm>
 #include <cstring>
@@ -16,7 +18,6 @@
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
-// Enough to pay for a batch's fixed costs, within the first-level cache.
 constexpr std::int64_t kBatchElements = 1024;
 constexpr std::int64_t kGrain = 8192;
 
@@ -39,7 +40,7 @@ class NetworkSortMethod final : public SortMethod {
     width_ = (std::clamp<std::int64_t>(kBatchElements / length, 1, rows) + kMaxLanes - 1) /
              kMaxLanes * kMaxLanes;
     batches_ = (rows + width_ - 1) / width_;
-    // The odd lines keep the four arrays apart in the cache's sets.
+    // An odd number of extra cache lines keeps the four arrays in different cache sets.
     array_bytes_ = width_ * length * 8 + 5 * kCacheLine;
     const std::int64_t worthwhile =
         std::min({rows * length / kGrain, batches_, query.budget / (4 * array_bytes_)});
@@ -72,7 +73,7 @@ class NetworkSortMethod final : public SortMethod {
          ElementSize(problem_.index_type));
   }
 
-  // Brings the input into the batch, or takes an output from it.
+  // Transposes the input into the batch, or an output out of it.
   void Move(Span rows, std::size_t operand, void* tensor, void* lanes, std::size_t size) const {
     if (tensor == nullptr) return;
     const base::RowLayout& layout = problem_.rows;

@@ -15,6 +15,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
+// Items per step of the vectorised loops.
 constexpr std::int64_t kGroup = 64;
 
 HWY_FLATTEN void Encode(ItemCodec codec, Span span, Item* keys) {
@@ -40,7 +41,8 @@ HWY_FLATTEN void RankSort(const Item* HWY_RESTRICT items, std::int64_t count,
 
 constexpr int kDigitBits = 12;
 
-// Counts all digits in one pass, then moves the items by each in turn, from the lowest.
+// Counts all digits in one pass. Then it scatters the items by each digit, from the lowest, and
+// skips those in which all items agree.
 template <int kDigits>
 HWY_INLINE Item* SortByDigits(Item* items, Item* spare, std::int64_t count, const BitField field) {
   const int width = (field.width() + kDigits - 1) / kDigits;
@@ -79,8 +81,9 @@ HWY_FLATTEN Item* LsdRadixSort(Item* items, Item* spare, std::int64_t count, Bit
   return SortByDigits<4>(items, spare, count, field);
 }
 
-// Calls `visit(items, count)` for items of one bin: a whole group where it can. In a sorted or
-// nearly constant row, each item would otherwise wait for the counter that the last one moved.
+// Calls `visit(items, count)` for runs of items in one bin: a whole group if it can, or else single
+// items. In a sorted or nearly constant row, each update of a counter would otherwise wait for the
+// one before.
 template <class Visit>
 HWY_INLINE void ForEachRunInBin(const Item* items, std::int64_t count, const BitField field,
                                 const Visit& visit) {
@@ -147,7 +150,8 @@ HWY_INLINE void WriteValues(const Item* items, Span positions, const ItemCodec c
   for (std::int64_t first = 0; first < positions.size(); first += kGroup) {
     const std::int64_t count = std::min(kGroup, positions.size() - first);
     Word* const out = static_cast<Word*>(output.values) + (positions.begin + first) * step;
-    // Only zeros and NaNs have several patterns of bits.
+    // Only zero and NaN (and true) have several bit patterns. A group that may hold one of those is
+    // gathered from the input.
     const auto may_hold = [&](Word bits) {
       const Word some = order.Key(bits);
       return !order.IsExact(some) && key(first) <= some && some <= key(first + count - 1);

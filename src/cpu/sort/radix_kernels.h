@@ -1,7 +1,7 @@
 #pragma once
 
-// Vector kernels over items. An item has a key in its upper bits and an index in the lower ones, so
-// no two are equal, and their order is the stable order of their keys.
+// The inner loops of the radix sort. They work on items: 64-bit words with a key in the upper bits
+// and its index in the lower ones. No two items are equal, and their order is the stable order.
 
 #include <algorithm>
 #include <bit>
@@ -16,7 +16,8 @@ using Item = std::uint64_t;
 
 inline int BitsOf(std::uint64_t value) { return static_cast<int>(std::bit_width(value)); }
 
-// An item holds its key's distance from the lowest. If that is too wide, it lacks its last bits.
+// Packs `key - base` and an index into an item. If the two need more than 64 bits, the key loses
+// its lowest `dropped_bits`, and keys that then tie are sorted again with a finer codec.
 struct ItemCodec {
   static ItemCodec For(KeyRange<std::uint64_t> keys, int index_bits) {
     return {keys.low, std::max(BitsOf(keys.high - keys.low) + index_bits - 64, 0), index_bits};
@@ -28,7 +29,7 @@ struct ItemCodec {
   std::uint64_t Key(Item item) const { return base + (item >> index_bits << dropped_bits); }
   std::uint64_t Index(Item item) const { return item & ((Item{1} << index_bits) - 1); }
 
-  // For the keys that this coding cannot tell from that of `item`.
+  // The finer codec for the keys that this one cannot tell from that of `item`.
   ItemCodec ForTiesWith(Item item) const {
     return For({Key(item), Key(item) + ((Item{1} << dropped_bits) - 1)}, index_bits);
   }
@@ -38,9 +39,9 @@ struct ItemCodec {
   int index_bits;
 };
 
-// The bits from `low` up to `high` of an item's distance from `base`.
+// The bits from `low` up to, but not including, `high` of `item - base`.
 struct BitField {
-  // All in which the keys of these items can differ.
+  // The field of all key bits in which items of this range can differ.
   static BitField Of(KeyRange<Item> items, const ItemCodec& codec) {
     const Item base = items.low - codec.Index(items.low);
     return {base, codec.index_bits, std::max(BitsOf(items.high - base), codec.index_bits)};
@@ -61,11 +62,11 @@ inline constexpr int kMaxRadixSortBits = 33;
 // Turns the keys of the elements in `span` into their items.
 void EncodeItems(const ItemCodec& codec, Span span, Item* keys);
 
-// For up to `kMaxRankSortItems`: puts each where the number of smaller ones says.
+// Rank sort, for up to `kMaxRankSortItems`: an item's position is the number of smaller ones.
 void RankSortItems(const Item* items, std::int64_t count, Item* sorted);
 
-// Sorts stably by a field of up to `kMaxRadixSortBits`, and returns which of the two arrays holds
-// the result.
+// A stable LSD radix sort by a field of up to `kMaxRadixSortBits`. Returns whichever of the two
+// arrays holds the result.
 Item* RadixSort(Item* items, Item* spare, std::int64_t count, BitField field);
 
 // Adds one to `counts[field.In(item)]` for each item.
@@ -75,8 +76,8 @@ void HistogramItems(const Item* items, std::int64_t count, BitField field, std::
 void PartitionItems(const Item* items, std::int64_t count, BitField field,
                     const std::uint16_t* buckets, Item** ends);
 
-// Writes the elements and indices that belong at `positions`. A value comes from its key where
-// that tells its bits, which saves a random read.
+// Writes the elements and indices that belong at `positions`. A value is rebuilt from its key where
+// that determines its bits, which saves a random read of the input.
 void WriteItems(const Item* items, Span positions, const ItemCodec& codec, const RowView& row,
                 const RowOutput& output);
 

@@ -1,9 +1,10 @@
-// A radix sort of items. Those that fit a core's cache are sorted from the lowest digit up. A
-// longer row is first dealt into buckets by its highest bits, which is its only trip through
-// memory, and the members of its team then take buckets in turn. Only bits in which the keys differ
-// cost a pass.
+// A hybrid radix sort of items (radix_kernels.h), for all rows that no sorting network takes. Items
+// that fit a core's cache get an LSD sort. A longer row, or one that a team shares, first gets an
+// MSD partition into buckets, which is its only trip through memory, and the team's members then
+// take buckets in turn. Only bits in which the keys differ cost a pass. If only a prefix is wanted,
+// the buckets behind it are not sorted.
 //
-// Highway's VQSort does not serve here: it takes one thread, and in 1.0.3 a system call for each
+// Highway's VQSort does not serve here: it uses one thread, and in 1.0.3 a system call for each
 // row.
 
 #include "cpu/sort/radix_sort.h"
@@ -24,13 +25,12 @@ namespace {
 constexpr std::int64_t kMaxCachedItems = 1 << 16;
 constexpr int kBinBits = 12;
 constexpr std::int64_t kMinBucket = 4096;
-// Buckets have about this share of the items each. Any two neighbours exceed it.
 constexpr std::int64_t kTargetBuckets = 512;
 constexpr std::size_t kMaxBuckets = 2 * kTargetBuckets + 3;
 
 using Keys64 = KeyKernels<std::uint64_t>;
 
-// Items that belong at `positions`, and as much room beside them.
+// The items that belong at `positions` of the sorted row, and a spare array of the same size.
 struct Segment {
   std::int64_t count() const { return positions.size(); }
 
@@ -38,7 +38,7 @@ struct Segment {
   Item* spare;
   Span positions;
   ItemCodec codec;
-  bool is_unread = false;  // If so, `items` is only room too.
+  bool is_unread = false;  // The items are still to be read from the row, and `items` is spare too.
 };
 
 struct Buckets {
@@ -59,15 +59,18 @@ class RowSort {
 
   const ItemCodec& codec() const { return codec_; }
 
+  // Sorts and writes a segment that fits the cache, on this thread.
   void SortAlone(const Segment& segment) const {
     Write(SortInCache(segment.items, segment.spare, segment.count(), segment.codec),
           segment.positions);
   }
 
+  // Sorts and writes a segment of any size, whose items lie in `range`.
   void Sort(const Team& team, const Segment& segment, KeyRange<Item> range) const {
     const BitField field = BitField::Of(range, segment.codec);
     if (field.width() > 0) return SortBuckets(team, segment, Partition(team, segment, field));
     const Span share = team.Share(segment.count());
+    // All keys tie in the bits that the items hold. They are in order, unless bits were dropped.
     if (segment.codec.dropped_bits == 0) {
       return ForEachItemBlock(segment, share, [&](const Item* items, Span block) {
         Write(items, {segment.positions.begin + block.begin, segment.positions.begin + block.end});
@@ -85,7 +88,7 @@ class RowSort {
          team.Reduce(Keys64::RangeOf(segment.items + share.begin, share.size()), std::bit_or{}));
   }
 
-  // Returns which of the two arrays holds the sorted items.
+  // Sorts the items, and returns whichever of the two arrays holds the result.
   Item* SortInCache(Item* items, Item* spare, std::int64_t count, const ItemCodec& codec) const {
     BitField field{0, codec.index_bits, 64};
     Item* sorted = spare;
@@ -98,7 +101,7 @@ class RowSort {
     const bool is_fully_sorted = field.low == codec.index_bits;
     if (is_fully_sorted && codec.dropped_bits == 0) return sorted;
 
-    // Wide keys that tie so far are sorted by their remaining bits.
+    // Runs of wide keys that tie so far are sorted by their remaining bits.
     Item* const other = sorted == items ? spare : items;
     for (std::int64_t first = 0, end = 1; first < count; first = end++) {
       while (end < count && field.In(sorted[end]) == field.In(sorted[first])) ++end;
@@ -112,6 +115,7 @@ class RowSort {
     return sorted;
   }
 
+  // Reads the items' keys from the row again, and packs them with `codec`.
   void Reencode(Item* items, std::int64_t count, const ItemCodec codec) const {
     KeyBlock<std::uint64_t> keys;
     for (; count > 0; items += kBlockKeys, count -= kBlockKeys) {
@@ -134,8 +138,8 @@ class RowSort {
     });
   }
 
-  // Moves the items to `segment.spare`. Counting them in many bins first, and joining neighbours
-  // into buckets, evens out keys as skewed as those of floats.
+  // The MSD pass, which moves the items to `segment.spare`. It builds a fine histogram first, and
+  // joins neighbouring bins into buckets, which evens out keys as skewed as those of floats.
   [[gnu::noinline]] Buckets Partition(const Team& team, const Segment& segment,
                                       BitField field) const {
     using Bins = std::array<std::int64_t, 1 << kBinBits>;
@@ -186,9 +190,10 @@ class RowSort {
       return team.size() > 1 &&
              segment.count() > std::max(parent.count() / team.size(), 2 * kSortGrain);
     };
+    // Members take the small buckets in turn, and then sort each large one together.
     std::atomic<std::size_t> counter{0};
     std::atomic<std::size_t>& next = *team.Leaders(&counter);
-    // The spare room of a finished bucket is still in this core's cache.
+    // Reuse the spare array of a finished bucket, which is still in this core's cache.
     Item* warm = nullptr;
     std::int64_t warm_count = 0;
     for (std::size_t bucket = next++; bucket < buckets.count; bucket = next++) {
@@ -235,7 +240,7 @@ class RadixSortMethod final : public RowMethod {
     Item* const items = static_cast<Item*>(scratch.team);
     RowView source = row;
     if (output.values == row.data) {
-      // Values are read from the input to the end, so a sort in place needs a copy.
+      // Values are gathered from the input until the end, so a sort in place needs a copy of it.
       source.data = items + 2 * row.length;
       source.step = 1;
       const Span share = team.Share(row.length);

@@ -11,7 +11,7 @@ namespace infini::ops::inline triops_abi::cpu {
 // The fewest elements that are worth a thread of a sort.
 inline constexpr std::int64_t kSortGrain = 8192;
 
-// Room for twice the row's length of items, and then for its elements.
+// The scratch memory of one row: two arrays of items, and then a copy of its elements.
 inline std::int64_t SortRowBytes(const base::SortProblem& problem) {
   return problem.rows.length *
          static_cast<std::int64_t>(2 * sizeof(Item) + ElementSize(problem.dtype));
@@ -21,8 +21,8 @@ inline std::int64_t SortRowBytes(const base::SortProblem& problem) {
 void SortRow(const Team& team, const RowView& row, std::int64_t count, const RowOutput& output,
              Item* items);
 
-// Writes, in order, the elements with these keys and indices, which ascend among equal keys.
-// `items` holds twice their number.
+// Sorts the `count` elements of `row` with these keys and indices, and writes them. Among equal
+// keys, the indices must ascend. `items` holds `2 * count`.
 template <class Key>
 void SortCandidates(const RowView& row, const Key* keys, const Key* indices, std::int64_t count,
                     const RowOutput& output, Item* items);

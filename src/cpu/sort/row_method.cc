@@ -15,7 +15,8 @@ constexpr std::size_t kInput = base::SortProblem::kInput;
 constexpr std::size_t kValues = base::SortProblem::kValues;
 constexpr std::size_t kIndices = base::SortProblem::kIndices;
 
-// A bundle that is too narrow to transpose goes row by row, over lines that must stay cached.
+// Positions per transposed block. A panel too narrow for a SIMD transpose is copied row by row, so
+// its cache lines must stay cached from one row to the next.
 constexpr std::int64_t kTransposeChunk = 128;
 
 std::int64_t Ceil(std::int64_t count, std::int64_t unit) { return (count + unit - 1) / unit; }
@@ -48,7 +49,7 @@ RowMethod::RowMethod(const base::SortProblem& problem, const RowQuery& query,
       rows.count() * rows.length / needs.grain, query.budget / 8 * 7 / (member_bytes_ + 1));
   threads_ = std::clamp<std::int64_t>(worthwhile, 1, PlannedThreads());
 
-  // The widest bundles that leave no thread idle.
+  // Take the widest panels whose scratch memory leaves no thread idle.
   const std::int64_t widest = kCacheLine / std::max<std::int64_t>(sizes_[kInput], 2);
   PlanPanels(std::min(widest, rows.starts.inner().size), needs.grain);
   while (width_ > 1 && teams_ * team_size_ < threads_) PlanPanels(width_ / 2, needs.grain);
@@ -62,7 +63,7 @@ void RowMethod::PlanPanels(std::int64_t width, std::int64_t grain) {
   const base::RowLayout& rows = problem_.rows;
   stage_bytes_ = 0;
   for (const std::size_t k : {kInput, kValues, kIndices}) {
-    // An odd number of lines spreads the staged rows over the cache's sets.
+    // A pitch of an odd number of cache lines spreads the staged rows over the cache's sets.
     const std::int64_t lines =
         Ceil((k == kInput ? rows.length : query_.count) * sizes_[k], kCacheLine);
     pitches_[k] = width > 1 && rows.IsAcrossRows(k) ? (lines | 1) * kCacheLine / sizes_[k] : 0;
@@ -97,6 +98,7 @@ void RowMethod::Run(const core::Context& context, const base::SortProblem::Data&
     RunTeams(panels, static_cast<int>(teams),
              static_cast<int>(std::min(threads, teams * team_size_)), std::cref(body));
   };
+  // Whole rounds of panels go to as many teams as possible, and the rest to fewer, larger teams.
   const std::int64_t rest = team_size_ == 1 ? 0 : panels_ % std::min(teams_, threads);
   run({0, panels_ - rest});
   run({panels_ - rest, panels_});
@@ -111,7 +113,7 @@ void RowMethod::RunPanel(const Team& team, std::int64_t panel, const base::SortP
   const std::int64_t width = std::min(width_, inner.size - first);
   const core::Offsets at = outer_.OffsetsAt(panel / per_run);
 
-  // Each operand's first row, in its tensor and as `ProcessRow` sees it.
+  // Each operand's first row: in its tensor, and where `ProcessRow` finds it, which may be staged.
   std::array<char*, 3> in_tensor{static_cast<char*>(const_cast<void*>(data.input)),
                                  static_cast<char*>(data.values), static_cast<char*>(data.indices)};
   std::array<char*, 3> row_starts{};

@@ -21,22 +21,25 @@ struct RowOutput {
   std::int64_t index_step = 1;
   DataType index_type = DataType::kInt64;
 
-  // Writes the one element that the row's goal asks for.
+  // Writes the element at `index` of `row`, and that index, as the row's only result.
   void Write(const RowView& row, std::int64_t index) const;
 };
 
 // The base of the methods that take one row at a time. While there is a row for each thread, each
-// works alone; the rest go to teams. Rows that interleave in memory, as columns do, are copied out
-// and back a bundle at a time, so that each cache line moves once.
+// thread works alone; the remaining rows are shared by teams. Rows that are interleaved in memory,
+// as columns are, are transposed in panels of up to a cache line's width, so each line moves once.
+//
+// A plan has scratch memory for as many threads as there are processors, within the query's budget,
+// and a call uses those that OpenMP has then. The number of threads never affects a result.
 class RowMethod : public SortMethod {
  public:
   void Run(const core::Context& context, const base::SortProblem::Data& data) const final;
 
  protected:
   struct Needs {
-    std::int64_t grain;  // The fewest elements that are worth a thread.
-    std::int64_t team_bytes = 0;
-    std::int64_t member_bytes = 0;
+    std::int64_t grain;             // The fewest elements that are worth a thread.
+    std::int64_t team_bytes = 0;    // Scratch memory for each team,
+    std::int64_t member_bytes = 0;  // and for each thread.
   };
   struct Scratch {
     void* team;
@@ -46,7 +49,7 @@ class RowMethod : public SortMethod {
   RowMethod(const base::SortProblem& problem, const RowQuery& query, core::Workspace& workspace,
             const Needs& needs);
 
-  // All members of a team call it.
+  // Answers the query for one row. All members of the team call it.
   virtual void ProcessRow(const Team& team, const RowView& row, const RowOutput& output,
                           const Scratch& scratch) const = 0;
 
@@ -60,12 +63,12 @@ class RowMethod : public SortMethod {
   base::SortProblem problem_;
   core::Layout outer_;
   std::int64_t team_bytes_, member_bytes_;
-  std::int64_t threads_ = 1, teams_ = 1, team_size_ = 1;  // Each is the most.
-  // Whether a team only moves its bundle together, and each member ranks rows of it alone.
+  std::int64_t threads_ = 1, teams_ = 1, team_size_ = 1;  // Upper bounds for a call.
+  // Whether a team only transposes its panel together, and its members then take separate rows.
   bool splits_panel_ = false;
-  std::int64_t width_ = 1, panels_ = 1;
-  core::Offsets sizes_{};    // Of each operand's elements.
-  core::Offsets pitches_{};  // Of its staged rows, in elements, or 0 if it stays where it is.
+  std::int64_t width_ = 1, panels_ = 1;  // The rows in a panel, and the number of panels.
+  core::Offsets sizes_{};                // Each operand's element size.
+  core::Offsets pitches_{};  // Elements between its staged rows, or 0 if it is not staged.
   std::int64_t stage_bytes_ = 0;
   core::Workspace::Part<char> team_scratch_, member_scratch_;
 };

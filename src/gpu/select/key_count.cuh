@@ -1,6 +1,6 @@
 #pragma once
 
-// What the two methods for the mode share.
+// What the two algorithms for `mode` share.
 
 #include "core/runtime/hash_seed.h"
 #include "gpu/sort/rows.cuh"
@@ -8,6 +8,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
+// A candidate for the mode. The higher count wins, then the smaller key, then the lower column.
 template <class Key, class Count>
 struct KeyCount {
   __device__ static KeyCount None() { return {~Key{0}, 0, ~0U}; }
@@ -22,7 +23,8 @@ struct KeyCount {
   unsigned column;
 };
 
-// The best of the votes of the threads `row`, `row + rows`, ..., for the threads below `rows`.
+// A tree reduction over a block whose thread t works on row `t % rows`, for a power of two of rows.
+// Thread r < `rows` gets the best candidate of row r.
 template <unsigned kBlock, class KeyCount>
 __device__ KeyCount BlockArgMax(KeyCount best, unsigned rows) {
   __shared__ KeyCount partials[kBlock];

@@ -1,8 +1,9 @@
 #pragma once
 
-// Radix selection. A bracket is a range of keys that holds the wanted one. A pass counts the keys
-// inside it in equal bins, and the bin of the wanted one is the next bracket. That is also cut to
-// the keys that were seen, so equal keys and small integers take one or two passes at any width.
+// The steps of an MSD radix select. Its state is a range of keys that holds the wanted rank. Each
+// pass builds a histogram of the keys in the range, with bins of equal width, and the bin of that
+// rank becomes the next range. The range is also clamped to the smallest and largest key seen, so
+// equal keys and small integers take one or two passes, whatever their width.
 
 #include <algorithm>
 #include <bit>
@@ -16,16 +17,17 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 inline constexpr unsigned kMaxBinBits = 11;
 inline constexpr unsigned kBinsPerThread = 8;
 
-// As many bins as a block can sum at once.
+// The most bins that a block can scan in one step, as a power of two.
 constexpr unsigned BinBitsFor(unsigned threads) {
   return std::min<unsigned>(std::bit_width(threads * kBinsPerThread) - 1, kMaxBinBits);
 }
 
+// The keys from `low` to `high`, both included.
 template <class Key, class Count>
 struct KeyRange {
   __device__ bool Contains(Key key) const { return key - low <= high - low; }
 
-  // The lowest index that it holds of a batch of the packs `pack_at` of `row`, or all ones.
+  // The lowest row index at which `batch` has a key in this range, or all ones if it has none.
   template <class Word, class PackAt>
   __device__ __forceinline__ UInt64 FirstIndexIn(const KeyBatch<Word>& batch,
                                                  const RowView<Word>& row,
@@ -35,38 +37,41 @@ struct KeyRange {
     return static_cast<UInt64>(batch.IndexOf(__ffs(static_cast<int>(hits)) - 1, row, pack_at));
   }
 
-  // Whether it tells the wanted element, or leaves at most `max_kept` up to its end.
+  // Whether no further pass is needed: the range holds one key or one element, or at most
+  // `max_kept` elements lie in it and below it.
   __device__ bool IsResolved(Count max_kept) const {
     return low == high || num_inside == 1 || num_below + num_inside <= max_kept;
   }
 
-  // From a key's distance to `low` to its bin.
+  // The right shift that turns `key - low` into a bin below 2^`bin_bits`.
   __device__ unsigned Shift(unsigned bin_bits) const {
     const Key beyond = (high - low) >> bin_bits;
     const auto upper = static_cast<int>(UInt64{beyond} >> 32);
     return upper != 0 ? 64 - __clz(upper) : 32 - __clz(static_cast<int>(beyond));
   }
 
-  Key row_min;  // No key of the row is less.
+  Key row_min;  // A lower bound on all keys of the row.
   Key low, high;
-  Count num_below, num_inside;  // How many keys are.
+  Count num_below, num_inside;
 };
 
-// What a pass finds. It starts as zeros, and `SelectBin` leaves it so.
+// The counts of one pass, and the extremes of the keys in its range. It must start as zeros, and
+// `SelectBin` resets it. The minimum is kept inverted, so that zero is neutral for it too.
 template <class Key, class Count>
 struct alignas(16) Histogram {
-  // The caller passes a barrier before the next use.
+  // The caller must pass a barrier before the next use.
   __device__ void Clear(unsigned bin_bits) {
     for (unsigned bin = threadIdx.x; bin < 1U << bin_bits; bin += blockDim.x) counts[bin] = 0;
     if (threadIdx.x == 0) max_key = inverted_min = 0;
   }
 
-  // Adds the keys that `for_each(visit)` gives this thread, and ends with a barrier.
+  // Counts the keys that `for_each(visit)` gives this thread. It ends with a barrier.
   template <class Total, class ForEach>
   __device__ __forceinline__ void Accumulate(const KeyRange<Key, Total>& range, unsigned bin_bits,
                                              const ForEach& for_each) {
     const unsigned shift = range.Shift(bin_bits);
-    // A key outside is further from either end than all inside, so none of this needs a branch.
+    // For a key outside the range, both distances exceed `high - low`, as unsigned numbers wrap. So
+    // it never wins a minimum, and the loop needs no branch.
     Key from_low = ~Key{0};
     Key from_high = ~Key{0};
     for_each([&](Key key, int) {
@@ -87,7 +92,7 @@ struct alignas(16) Histogram {
     atomicMax(&max_key, high);
   }
 
-  // The next bracket, for all threads.
+  // Scans the counts, and returns the range of the bin that holds `query.rank` to all threads.
   template <class Total, class Order>
   __device__ __forceinline__ KeyRange<Key, Total> SelectBin(const KeyRange<Key, Total>& range,
                                                             unsigned bin_bits, RankQuery query,
@@ -106,6 +111,7 @@ struct alignas(16) Histogram {
     for (const Count count : my_bins.of) sum += count;
     Total num_below = range.num_below + BlockPrefixSum(sum).before;
     const auto rank = static_cast<Total>(query.rank);
+    // Exactly one thread's bins hold the rank. For later threads, the difference wraps.
     if (rank - num_below < sum) {
       Key bin = threadIdx.x * kBinsPerThread;
       Total num_inside = my_bins.of[0];
@@ -131,20 +137,22 @@ struct alignas(16) Histogram {
 
   static constexpr unsigned kBins = 1U << kMaxBinBits;
 
-  Count counts[kBins + kLogicalWarp];  // The last take the keys outside, and are never read.
+  // Each lane counts keys outside the range in a dummy bin of its own, which is never read.
+  Count counts[kBins + kLogicalWarp];
   Key max_key, inverted_min;
 };
 
-// Keeps, in their order, the keys up to the end of a bracket; but if that is one key, only the
-// first `quota` inside it. Prefix counts, not atomics, give each its slot, so the lowest indices
-// win ties.
+// A stable stream compaction of the keys up to `high`. If the range is a single key, it keeps only
+// the first `quota` of those ties. A prefix sum, not an atomic, assigns the slots, so the lowest
+// indices win ties.
 template <class Key, class Count>
 struct CandidateFilter {
   __device__ Count kept() const { return num_below + std::min(num_inside, quota); }
 
-  // The threads' batches must follow each other. Calls `keep(slot, i)`, and ends with a barrier.
-  template <class Word, class KeepMinOrMax>
-  __device__ __forceinline__ void Compact(const KeyBatch<Word>& batch, const KeepMinOrMax& keep) {
+  // Calls `keep(slot, i)` for each kept key of the batch, and ends with a barrier. The batches must
+  // be consecutive in the row, in the order of the threads.
+  template <class Word, class Keep>
+  __device__ __forceinline__ void Compact(const KeyBatch<Word>& batch, const Keep& keep) {
     unsigned is_below = batch.MaskOf([&](Key key) { return key <= high; });
     unsigned is_inside = 0;
     if (low == high) {
@@ -152,6 +160,7 @@ struct CandidateFilter {
       is_below -= is_inside;
       if (num_inside >= quota) is_inside = 0;
     }
+    // One scan serves both counts, in 16 bits each.
     const Prefix<unsigned> prefix =
         BlockPrefixSum<unsigned>(__popc(is_below) << 16 | __popc(is_inside));
     Count ties = num_inside + (prefix.before & 0xffff);
@@ -167,7 +176,7 @@ struct CandidateFilter {
 
   Key low, high;
   Count quota;
-  Count num_below = 0, num_inside = 0;  // So far.
+  Count num_below = 0, num_inside = 0;  // Among the keys seen so far.
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,5 +1,7 @@
-// One element of each row by its rank. A row that fits in a block's registers is read once, and a
-// longer one once for each pass.
+// `kthvalue` and `median` by radix select (key_range.cuh), for rows too long for a bitonic sort. If
+// a row fits in a block's registers, one block loads it once, narrows the range of keys with
+// histograms in shared memory, and writes the first element in the final range. Longer rows go to
+// the multi-block `RadixSelect`.
 
 #include "gpu/select/radix_select.cuh"
 

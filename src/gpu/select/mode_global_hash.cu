@@ -1,9 +1,12 @@
-// The most frequent value of long rows, by hashing instead of sorting. Each row has a table of keys
-// and counts in the workspace. A block counts in a small table in shared memory what fits there,
-// and adds that at its end. Whoever adds to a key last sees its total, so no table is read again.
+// `mode` by hash tables in global memory, one for each row, for rows too long for shared memory.
+// 1. `ModeGlobalHash`: a block counts its chunk in a privatized table in shared memory, sends keys
+//    that do not fit straight to the row's table, and flushes its own table at the end. The last
+//    addition to a key returns its total, so each block tracks its best and no table is scanned.
+// 2. `ModeArgMax` reduces the blocks' results, and `FindFirstInKeyRange` finds that key's index.
 //
-// A table with room for a vast row would be far beyond the cache. Such rows get a small one, and if
-// that overflows they are sorted instead, by kernels that otherwise return at once.
+// A full table for a huge row would be far larger than L2. Such rows get a small table, and a
+// fallback that sorts the row and finds its longest run. The fallback's kernels are always
+// launched, and return at once unless a table has overflowed, so the host never waits.
 
 #include "core/dispatch/small_call.h"
 #include "gpu/select/key_count.cuh"
@@ -16,11 +19,13 @@ namespace {
 constexpr unsigned kSmemSlots = 4096;
 constexpr UInt64 kMaxSmemProbes = 4;
 constexpr UInt64 kSmallTableSlots = 2 * kSmemSlots;
-constexpr UInt64 kSlotsPerProbe = 512;  // A constant number would be unrolled, and spill on AMD.
-// The count of a key that finds no place. It wins every vote.
+// A small table overflows after `size / kSlotsPerProbe` probes. With a constant limit, the probe
+// loop would be unrolled, and spill on AMD.
+constexpr UInt64 kSlotsPerProbe = 512;
+// The count of a key that finds no slot. It is above every real count, so it survives reductions.
 constexpr UInt64 kOverflow = ~UInt64{0};
 
-// Open addressing. Zero marks an empty slot, so the key 0 has the one after the last to itself.
+// Open addressing. Zero marks an empty slot, so the key 0 has the extra slot `size` to itself.
 template <class Key, class Slot>
 struct HashTable {
   struct Lookup {
@@ -28,8 +33,8 @@ struct HashTable {
     bool is_new;
   };
 
-  // Where `key` is or now goes. `slot_of` maps the words of `probes` to slots. After `limit` taken
-  // slots, it gives up with one beyond all.
+  // Returns the slot of `key`, which it inserts if needed. `slot_of` maps a probe to a slot. After
+  // `limit` probes that meet other keys, it gives up and returns `size + 1`.
   template <class Word, class SlotOf>
   __device__ __forceinline__ Lookup FindOrInsert(Key key, math::Probes<Word> probes, UInt64 limit,
                                                  const SlotOf& slot_of) const {
@@ -44,14 +49,14 @@ struct HashTable {
 
   Key* keys;
   Slot size;
-  bool loads_before_cas;  // Pays where most keys are there already.
+  bool loads_before_cas;  // A plain load first pays where most keys are in the table already.
 };
 
-// The tables of all rows. A claimed slot stands for a count of 1, which saves most additions where
-// keys are distinct.
+// The tables of all rows. Inserting a key counts as its first occurrence, and `counts` holds the
+// rest. That saves an atomic for each key that occurs once.
 template <class Key>
 struct GlobalHashTables {
-  // Returns the key's count so far. Only a small table can overflow.
+  // Adds `count` to a key, and returns its count so far. Only a small table can overflow.
   template <bool kIsSmall>
   __device__ __forceinline__ UInt64 Add(std::int64_t row, Key key, unsigned count) const {
     const UInt64 first = static_cast<UInt64>(row) * (size + 1);
@@ -131,8 +136,9 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   if (has_overflowed()) StoreRelaxed(overflow, std::uint64_t{1});
 }
 
-// The thread that has the last element of a run gallops back to its first, if the run is longer
-// than its best so far. A later one has a higher key, and loses a tie.
+// Finds the longest run in each block's part of the sorted rows. The thread with a run's last
+// element finds the first by a galloping search, but only if one comparison shows that the run is
+// longer than its best so far. A later run of the same length has a higher key, and would lose.
 template <class Word>
 __global__ void __launch_bounds__(kSelectThreads)
     ModeLongestRun(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Word* sorted,
@@ -171,6 +177,7 @@ __global__ void __launch_bounds__(kSelectThreads)
   if (threadIdx.x == 0) block_bests[chunk.block] = best;
 }
 
+// Sets each row's range to its most frequent key.
 template <class Key>
 __global__ void __launch_bounds__(kThreads)
     ModeArgMax(const TRIOPS_GRID_CONSTANT DeviceRows rows, const KeyCount<Key, UInt64>* block_bests,

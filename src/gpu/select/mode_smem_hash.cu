@@ -1,6 +1,8 @@
-// The most frequent value of short rows, by hashing instead of sorting: a block counts a tile of
-// rows in shared memory. The order of the atomics decides which element stands for a key, but no
-// count, and so nothing in the result.
+// `mode` by hash tables in shared memory, for rows of up to 2048 elements. A block takes a power of
+// two of rows, and neighbouring threads work on different rows, so that their atomics seldom
+// collide. It loads the keys, counts them in one open-addressing table for each row, and reduces to
+// each row's most frequent key. The order of the atomics decides which element represents a key,
+// but no count, so the result is deterministic.
 
 #include <algorithm>
 #include <bit>
@@ -12,8 +14,8 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-// The keys of a power of two of rows in shared memory. Neighbouring threads work on different
-// rows, so that they seldom meet in a slot.
+// The keys of a block's rows, a count for each element, and for each row a table with twice as many
+// slots as elements. The tables are interleaved: slot s of row r is `slots_[s * rows + r]`.
 template <class Word>
 class SmemHashTables {
  public:
@@ -48,7 +50,8 @@ class SmemHashTables {
       visit(Position(threadIdx.x & (rows_ - 1), column), column);
   }
 
-  // It begins and ends with a barrier. One element of each key leads, and keeps the count.
+  // Counts the keys. The first element to insert a key represents it and holds its count; the
+  // others store a link to that element. It begins and ends with a barrier.
   __device__ __forceinline__ void Count(const OrderOf<Word>& order, unsigned seed) const {
     __syncthreads();
     ForEach([&](unsigned position, unsigned) {
@@ -60,7 +63,7 @@ class SmemHashTables {
     __syncthreads();
   }
 
-  // That of a NaN is 0.
+  // How often this element's key occurs in its row. A NaN equals nothing, and counts 0.
   __device__ unsigned CountOf(unsigned position) const {
     return counts_[counts_[position] < kIsLink ? position : counts_[position] - kIsLink];
   }
@@ -72,7 +75,8 @@ class SmemHashTables {
     return math::CeilDiv(rows * (length | 1), 4) * 4;
   }
 
-  // A slot holds one more than the position of the first element that came to it.
+  // Returns the position of the element that represents this one's key. A slot holds that position
+  // plus one, or 0 while it is empty.
   __device__ unsigned FindOrInsert(unsigned position, unsigned seed) const {
     const Key key = keys_[position];
     const unsigned size = 2 * length_;
@@ -82,6 +86,7 @@ class SmemHashTables {
     math::Probes<Key> probes(key, seed);
     unsigned* const slots = slots_ + (threadIdx.x & (rows_ - 1));
     for (unsigned slot = slot_of(probes.First());; slot = slot_of(probes.Next())) {
+      // Where lanes of a warp share a row, a plain load first avoids contended atomics.
       unsigned occupant = rows_ < kLogicalWarp ? LoadRelaxed(&slots[slot * rows_]) : 0;
       if (occupant == 0) occupant = atomicCAS(&slots[slot * rows_], 0U, position + 1);
       if (occupant == 0) return position;
@@ -120,7 +125,6 @@ __global__ void __launch_bounds__(kThreads)
 SortMethod PlanModeSmemHash(const SortProblem& problem) {
   const DeviceRows rows(problem);
   const auto length = static_cast<unsigned>(rows.length);
-  // Few rows are spread over more blocks, down to an element for each thread.
   constexpr std::int64_t kBusyBlocks = 512;
   const auto wanted = std::max<std::int64_t>(rows.count / kBusyBlocks, kThreads / length);
   const std::int64_t max_size = std::min<std::int64_t>(kMaxModeSmemKeys / length, kThreads);

@@ -1,21 +1,21 @@
-// Each launch is one pass: the blocks of a row add their counts in global memory, and the last to
-// finish chooses the next bracket. A block that has a row to itself makes all passes at once.
-// Once few keys are inside the bracket, a block lists its own, and reads the row no more.
+// Multi-block MSD radix select with 11-bit digits, for `kthvalue`, `median` and `topk` of long
+// rows. Few rows are split among several blocks each. One launch is then one pass: the blocks add
+// their histograms in global memory, and the last to finish picks the next range. A block that has
+// a row to itself makes all passes in one launch. Once few keys are left in the range, each block
+// copies its own to a candidate list, and later passes read only that.
 
 #include "gpu/select/radix_select.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-// Less is not worth the adding of a block's counts.
 constexpr std::int64_t kMinChunk = 16384;
 // A block counts in 32 bits.
 constexpr std::int64_t kMaxChunk = std::int64_t{1} << 30;
 
-// A shortlist has room for one element in so many.
 constexpr std::int64_t kElementsPerCandidate = 8;
 
-// Returns the length of this block's list, or `kNone` if it has no room.
+// Lists this block's elements that lie in `range`. Returns their number, or `kNone` if too many.
 template <class Word, class Key>
 __device__ __forceinline__ unsigned ListCandidates(const RowView<Word>& row,
                                                    const OrderOf<Word>& order,
@@ -38,8 +38,8 @@ __device__ __forceinline__ unsigned ListCandidates(const RowView<Word>& row,
   return length <= capacity ? length : CandidateLists<Key>::kNone;
 }
 
-// Whether this is the last of `blocks` to get here. That one sees what the others wrote before,
-// and leaves `arrived` at 0 again.
+// Whether this block is the last of `blocks` to get here. That block sees what the others wrote
+// before, and resets `arrived` to 0.
 __device__ inline bool ArrivesLast(unsigned* arrived, unsigned blocks) {
   __shared__ bool is_last;
   __threadfence();
@@ -68,7 +68,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
                     Histogram<KeyOf<Word>, UInt64>* histograms) {
   using Key = KeyOf<Word>;
   __shared__ Histogram<Key, unsigned> histogram;
-  __shared__ PassParams params;  // AMD has too few scalar registers for it.
+  __shared__ PassParams params;  // In scalar registers, it would spill on AMD.
   if (threadIdx.x == 0) params = given;
   __syncthreads();
   GridDependencySync();
@@ -84,6 +84,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   Candidate<Key>* const list = lists.candidates + chunk.block * lists.capacity;
   unsigned listed = params.pass > 0 ? lists.lengths[chunk.block] : lists.kNone;
   for (unsigned pass = params.pass; !range.IsResolved(params.max_kept); ++pass) {
+    // The `+ 1` leaves an eighth of each list spare, as keys are not spread evenly over the chunks.
     if (listed == lists.kNone &&
         range.num_inside < static_cast<UInt64>(row.length / (kElementsPerCandidate + 1))) {
       listed = ListCandidates(row, order, range, chunk, pass, list, lists.capacity);
@@ -102,6 +103,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
       range = histogram.SelectBin(range, kMaxBinBits, params.query, order);
       continue;
     }
+    // Add to the row's histogram. The last block picks the range for the next launch.
     Histogram<Key, UInt64>& row_histogram = histograms[chunk.row];
     for (unsigned bin = threadIdx.x; bin < histogram.kBins; bin += kSelectThreads) {
       if (histogram.counts[bin] != 0)
@@ -115,7 +117,9 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   if (threadIdx.x == 0) state = {range, 0, 0};
 }
 
-// The blocks move through the row side by side, and stop where a hit lies before them.
+// Writes the lowest-indexed element in each row's range. A block searches its candidate list if it
+// has one. Otherwise the blocks stride through the row together, and stop once a hit lies behind
+// them.
 template <class Word>
 __global__ void __launch_bounds__(kSelectThreads, 2)
     FindFirstInKeyRange(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
@@ -165,7 +169,7 @@ RadixSelect<Word>::RadixSelect(const SortProblem& problem, core::Workspace& work
       chunks_(static_cast<unsigned>(std::max(
           std::min(kBusyThreads / 2 / kSelectThreads / rows_.count, rows_.length / kMinChunk),
           math::CeilDiv(rows_.length, kMaxChunk)))),
-      // Bytes take one pass.
+      // One-byte keys take one pass, and need no lists.
       capacity_(narrows && sizeof(Word) > 1
                     ? static_cast<unsigned>(rows_.length / chunks_ / kElementsPerCandidate + 1)
                     : 0),

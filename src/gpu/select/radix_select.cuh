@@ -1,6 +1,6 @@
 #pragma once
 
-// Radix selection in rows that several blocks share.
+// Radix select in rows that stay in global memory. radix_select.cu has the kernels.
 
 #include <cstdint>
 
@@ -15,7 +15,7 @@ inline constexpr unsigned kSelectThreads = 512;
 template <class Word>
 constexpr std::int64_t kPacksPerBlock = kSelectThreads * KeyBatch<Word>::kPacks;
 
-// Which part of which row a block has.
+// This block's place in a grid that gives each row `chunks` blocks.
 struct RowChunk {
   __device__ RowChunk(const DeviceRows& rows, unsigned chunks)
       : block(rows.Block()),
@@ -23,12 +23,12 @@ struct RowChunk {
         index(static_cast<unsigned>(block - row * chunks)),
         chunks(chunks) {}
 
-  std::int64_t block, row;  // Rows are shared only while they are few.
+  std::int64_t block, row;  // Only a few rows are ever split, so 32 bits serve to divide.
   unsigned index, chunks;
 };
 
-// Calls `visit(batch, pack_at)` for this thread's part of the row. Odd passes go backwards, and so
-// begin with what the cache still holds.
+// Calls `visit(batch, pack_at)` for this thread's part of the row. A row's blocks stride through it
+// together. Odd passes go backwards, and so begin with what L2 still holds.
 template <class Word, class Visit>
 __device__ __forceinline__ void ForEachBatch(const RowView<Word>& row, const OrderOf<Word>& order,
                                              const RowChunk& chunk, unsigned pass,
@@ -43,12 +43,12 @@ __device__ __forceinline__ void ForEachBatch(const RowView<Word>& row, const Ord
   }
 }
 
-// What is known of a row.
+// The state of one row, which passes from kernel to kernel.
 template <class Key>
 struct SelectState {
   KeyRange<Key, UInt64> range;
-  UInt64 inverted_index;  // Of the first key inside the bracket, or 0 while none was seen.
-  unsigned arrived;
+  UInt64 inverted_index;  // ~index of the first key in the range, or 0 while none was seen.
+  unsigned arrived;       // The counter of `ArrivesLast`.
 };
 
 template <class Key>
@@ -57,7 +57,8 @@ struct Candidate {
   Key key;
 };
 
-// For each block, the elements of its part of the row that were inside an earlier bracket.
+// For each block, the elements of its chunk that were in an earlier range. Its length is `kNone`
+// while the block has no list, and must read the row.
 template <class Key>
 struct CandidateLists {
   static constexpr unsigned kNone = ~0U;
@@ -72,18 +73,18 @@ class RadixSelect {
  public:
   using Key = KeyOf<Word>;
 
-  // Unless it `narrows`, the caller sets the findings.
+  // If `narrows` is false, the caller fills `states` itself, and uses only `WriteFirstInRange`.
   RadixSelect(const SortProblem& problem, core::Workspace& workspace, bool narrows = true);
 
   // How many blocks share a row.
   unsigned chunks() const { return chunks_; }
   SelectState<Key>* states(const core::Context& context) const { return states_.In(context); }
 
-  // Gives each row a bracket around `query` that is tight for `max_kept`.
+  // Narrows each row's range around `query` until `IsResolved(max_kept)`.
   void Narrow(const core::Context& context, const Data& data, RankQuery query,
               std::int64_t max_kept) const;
 
-  // Writes the first element inside each row's bracket to the outputs.
+  // Writes the first element in each row's range, and its index, to the outputs.
   void WriteFirstInRange(const core::Context& context, const Data& data) const;
 
  private:
@@ -98,8 +99,8 @@ class RadixSelect {
   core::Workspace::Part<Candidate<Key>> candidates_;
   core::Workspace::Part<unsigned> lengths_;
   core::Workspace::Part<SelectState<Key>> states_;
-  core::Workspace::Part<Histogram<Key, UInt64>>
-      histograms_;  // Behind the findings, if rows are shared.
+  // These must follow `states_`, as one memset clears both. They are empty unless rows are split.
+  core::Workspace::Part<Histogram<Key, UInt64>> histograms_;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,7 +1,13 @@
-// The best k of a row, for k up to 2048, in one read. The best k elements lie in the k groups whose
-// own best are best. So a streaming kernel writes the best key of each group of neighbours, and
-// again of groups of those while they are many. One block for each row then descends the levels:
-// in each it selects k entries among the groups that won above. No order of the data is slow.
+// Hierarchical top-k by group maxima, for k up to 2048. The best k elements of a row lie in the k
+// groups with the best maxima, so the row is read in full only once, and no order of the data is
+// slow. "Best" and "maximum" mean the smallest key (see rows.cuh).
+// 1. `TopkGroupMaxRows` or `TopkGroupMaxColumns` streams the input, and writes the best key of each
+//    group of neighbouring elements. Further levels reduce groups of those while they are many.
+// 2. `TopkSelect`, with one block for each row, descends the levels. In each, a radix select picks
+//    about k entries among the groups that the level above picked.
+// 3. The same block sorts the picked input elements, and writes the first k.
+//
+// Short rows and small calls have no levels, and `TopkSelect` reads the input itself.
 
 #include <array>
 #include <bit>
@@ -15,27 +21,25 @@ namespace {
 
 constexpr unsigned kMaxBlockThreads = 512;
 constexpr int kMaxLevels = 6;
-// Up to here it is quicker to compare each winner with all others than to sort them.
 constexpr unsigned kMaxRankedByCounting = 160;
-// What a block reads about as soon as a kernel is launched.
 constexpr std::int64_t kQuickReadKeys = 16384;
 
-// At least a whole sector.
 constexpr std::int64_t MinGroupSize(std::size_t element_size) {
   return std::max<std::int64_t>(8, 2 * kPackBytes / static_cast<std::int64_t>(element_size));
 }
 
-// The best keys of the groups of the level below. Rows are whole packs.
+// One level: the best key of each group of the level below. Rows are padded to whole packs.
 template <class Word>
 struct Level {
   __device__ RowView<Word> RowAt(std::int64_t row) const { return {keys + row * pitch, length, 1}; }
 
   Word* keys;
   std::int64_t pitch, length;
-  unsigned log_packs;  // Of a group.
+  unsigned log_packs;  // A group is 2^`log_packs` packs of the level below.
 };
 
-// `below` has no keys for the input itself. A block writes the groups of one chunk of a row.
+// Reduces `below`, or the input if `below.keys` is null, to `level`. A block takes one chunk of a
+// row. Each thread reduces whole packs, and the lanes of a group then combine theirs by shuffles.
 template <class Word>
 __global__ void __launch_bounds__(kStreamingThreads)
     TopkGroupMaxRows(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
@@ -70,8 +74,8 @@ __global__ void __launch_bounds__(kStreamingThreads)
   }
 }
 
-// The first level of a strided dimension: neighbouring threads take the same group of neighbouring
-// rows.
+// The first level for columns. A thread reduces one group, and neighbouring threads take the same
+// group of neighbouring columns, which coalesces their loads.
 template <class Word>
 __global__ void __launch_bounds__(kStreamingThreads)
     TopkGroupMaxColumns(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
@@ -92,11 +96,13 @@ __global__ void __launch_bounds__(kStreamingThreads)
   level.keys[at * level.pitch + group] = static_cast<Word>(best);
 }
 
-// The packs of a level that are still in play: those of the `groups`, or all if that is null.
+// The packs of one level that can still hold a result: those of `groups`, or all if that is null.
+// They are numbered from 0 to `packs`, and a position counts elements in that numbering.
 template <class Word>
 struct Candidates {
   static constexpr int kPack = RowView<Word>::kPack;
 
+  // The pack of the row for a candidate's number. Past the last candidate, it lies beyond the row.
   __device__ std::int64_t PackAt(unsigned pack) const {
     if (pack >= packs) return row.packs();
     if (groups == nullptr) return pack;
@@ -124,15 +130,15 @@ struct TopkPlan {
   std::array<Level<Word>, kMaxLevels> levels;
   int level_count;
   unsigned k;
-  unsigned target_count;  // The most winners that narrowing leaves. A few more than k save a pass.
-  unsigned capacity;      // The most that a level may have.
+  unsigned target_count;  // The radix select stops when it has left at most this many entries.
+  unsigned capacity;      // The most entries that a level may keep.
   unsigned bin_bits;
   typename BlockRadixSort<Word>::Shape sort;
 };
 
-// Lists the positions of the keys up to the end of `range`, and of ties only the first. Returns
-// how many they are, or gives up with more than there is room for. Unless it is null, `keys` gets
-// their distances from the least, which have fewer digits to sort.
+// Lists the positions of the candidates up to `range.high` in `selected`, but of ties only as many
+// as k needs. Returns their number, or stops early with a number above `plan.capacity`. Unless
+// `keys` is null, it gets each key minus `row_min`, which has fewer digits to sort.
 template <class Word, class Key>
 __device__ __forceinline__ unsigned FilterCandidates(const Candidates<Word>& candidates,
                                                      const KeyRange<Key, unsigned>& range,
@@ -153,7 +159,8 @@ __device__ __forceinline__ unsigned FilterCandidates(const Candidates<Word>& can
   return filter.kept();
 }
 
-// Writes the first k of `count` winners, whose keys are in `sort`.
+// Calls `store(position, slot)` for the first k, in sorted order, of the `count` keys in `sort`.
+// Few keys are ranked by counting the smaller ones, and more by a radix sort.
 template <class Word, class Store>
 __device__ __forceinline__ void WriteTopk(const BlockRadixSort<Word>& sort, unsigned count,
                                           unsigned k, const Store& store) {
@@ -182,7 +189,8 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
   using Key = KeyOf<Word>;
   constexpr unsigned kPacks = KeyBatch<Word>::kPacks;
   auto& histogram = *static_cast<Histogram<Key, unsigned>*>(DynamicSharedMemory());
-  // The sort's counters come first, and take the end of the census when that is done with.
+  // Shared memory holds the histogram, the sort's keys and slots, and two lists that the levels use
+  // in turn. The sort's counters reuse the end of the histogram once selection has finished.
   static_assert(BlockRadixSort<Word>::Bytes(kMaxBlockThreads, 0) <= sizeof(histogram));
   const BlockRadixSort<Word> sort(
       reinterpret_cast<char*>(&histogram + 1) - BlockRadixSort<Word>::Bytes(blockDim.x, 0),
@@ -204,7 +212,8 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
     candidates.order = depth > 0 ? OrderOf<Word>() : order;
     candidates.packs = candidates.groups != nullptr ? count << candidates.log_packs
                                                     : static_cast<unsigned>(candidates.row.packs());
-    // At least k keys are no worse than the bracket of the level above, and often few more.
+    // At least k keys here are no worse than the upper bound of the level above, and often only a
+    // few more. So first filter by that bound, and run the radix select only if the list overflows.
     range = {range.row_min, range.row_min, range.high, 0, ~0U};
     unsigned* const selected = lists + depth % 2 * plan.capacity;
     for (bool reuses_range = depth < plan.level_count;; reuses_range = false) {
@@ -236,7 +245,10 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
   });
 }
 
-// Adds levels that leave the last kernel about as much to read in each. Returns the most of that.
+// Adds levels such that `TopkSelect` reads about as many keys in each, and returns the most that it
+// reads in one. With L levels and groups of g, it reads length / g^L at the top and k * g below,
+// which are equal for g = (length / k)^(1 / (L + 1)). A group is at most one pack for each lane of
+// a warp.
 template <class Word>
 std::int64_t AddLevels(TopkPlan<Word>& plan, const DeviceRows& rows) {
   constexpr std::int64_t kPack = RowView<Word>::kPack;
@@ -262,7 +274,6 @@ std::int64_t AddLevels(TopkPlan<Word>& plan, const DeviceRows& rows) {
                                      log_packs};
     max_candidates = std::max(max_candidates, plan.target_count * kPack << log_packs);
   }
-  // The fewer the groups, the more of them hold several winners.
   plan.capacity +=
       static_cast<unsigned>(plan.target_count * k * 2 / 3 / std::max(length, 3 * k) + k / 32 + 24);
   return std::max(max_candidates, length);
@@ -271,7 +282,6 @@ std::int64_t AddLevels(TopkPlan<Word>& plan, const DeviceRows& rows) {
 }  // namespace
 
 bool UsesGroupMax(const SortProblem& problem, std::int64_t k) {
-  // Below it, a second kernel costs more than the passes that it saves.
   constexpr std::int64_t kShortestRow = 4096;
   const std::int64_t length = problem.rows.length;
   return length >= std::max(3 * MinGroupSize(ElementSize(problem.dtype)) * k, kShortestRow) &&

@@ -1,5 +1,8 @@
-// The best k of a row, for any k: radix selection finds the last key that gets in, the winners are
-// copied to the workspace in their order, and a stable sort of those finishes.
+// Top-k by radix select and a sort, for k above the limit of topk_hierarchical.cu.
+// 1. `RadixSelect` finds the key of rank k - 1 in each row.
+// 2. `TopkCountSelected`, if blocks share a row, counts the keys that each block will keep.
+// 3. `TopkCompactSelected` copies the k selected elements to the workspace, in index order.
+// 4. A stable sort orders them, and `TopkRemapIndices` turns its indices into the input's.
 
 #include "gpu/select/radix_select.cuh"
 #include "gpu/sort/staging.h"
@@ -11,7 +14,7 @@ struct SelectCounts {
   UInt64 num_below, num_inside;
 };
 
-// The packs of this block, which begin at a multiple of what it loads at once.
+// This block's packs: one contiguous range, so that the compaction keeps the row's order.
 template <class Word>
 struct ChunkBounds {
   __device__ ChunkBounds(const RowView<Word>& row, const RowChunk& chunk) {
@@ -61,6 +64,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   const auto range = states[chunk.row].range;
   CandidateFilter<KeyOf<Word>, UInt64> filter{range.low, range.high,
                                               static_cast<UInt64>(selected.k) - range.num_below};
+  // Start behind what the row's earlier blocks keep.
   SelectCounts earlier{0, 0};
   for (std::int64_t block = chunk.row * chunks + threadIdx.x; block < chunk.block;
        block += kSelectThreads) {
@@ -73,7 +77,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
 
   const RowView<Word> row = rows.Input<Word>(data, rows.StartsOf(chunk.row));
   const ChunkBounds<Word> bounds(row, chunk);
-  // The winners of a step pass through here, to be written side by side.
+  // The selected positions of each step are staged here, so that the writes are coalesced.
   __shared__ std::uint16_t positions[kSelectThreads * KeyBatch<Word>::kSize];
   for (std::int64_t first = bounds.begin; first < bounds.end; first += kPacksPerBlock<Word>) {
     const UInt64 kept = filter.kept();
@@ -92,7 +96,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   }
 }
 
-// The sort gave indices into the winners.
+// Replaces each index into the selected elements by that element's index in the input.
 template <class Index>
 __global__ void __launch_bounds__(kThreads)
     TopkRemapIndices(const TRIOPS_GRID_CONSTANT DeviceRows rows, Index* indices,

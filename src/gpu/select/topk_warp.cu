@@ -1,6 +1,7 @@
-// The best eight or fewer of each of many rows. A few lanes share a row. Each keeps its best in
-// registers, and merges the row into them eight at a time; at the end the lanes merge theirs. With
-// one lane for each row, a strided dimension is coalesced.
+// Warp-level top-k in registers, for k up to 8 in short rows or in very many columns. 1 to 32
+// neighbouring lanes share a row. Each lane keeps its best eight items sorted, and folds in the
+// next eight with a sorting network and a bitonic merge. At the end the lanes merge their items by
+// shuffles. With one lane for each row, the columns of a matrix are read coalesced.
 
 #include <bit>
 
@@ -10,7 +11,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-// Of two sorted octets, keeps the best eight.
+// Keeps the smallest eight of two sorted sets, in order.
 template <class Word>
 __device__ __forceinline__ void Merge(ThreadItems<Word>& best, const ThreadItems<Word>& other) {
   best.KeepMinOrMax(false, other.Reversed());
@@ -52,6 +53,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
     Merge(best, best.ShuffledXor(distance));
 
   if (index >= rows.count) return;
+  // Pick `entries[position]` by selects, as indexing would spill the items to memory.
   for (unsigned position = lane; position < k; position += lanes) {
     unsigned column = 0;
 #pragma unroll
@@ -65,7 +67,6 @@ __global__ void __launch_bounds__(kStreamingThreads)
 SortMethod PlanTopkWarp(const SortProblem& problem, std::int64_t k) {
   const DeviceRows rows(problem);
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
-    // Enough lanes to read whole cache lines and to fill the GPU, while each has a batch to load.
     const std::int64_t min_lanes = problem.rows.IsAcrossRows(SortProblem::kInput) ? 1 : 4;
     const std::int64_t wanted =
         std::min({std::max(min_lanes, kBusyThreads / rows.count),

@@ -1,5 +1,8 @@
-// Rows of up to 256 elements: a block takes many, pads each to a power of two, and sorts it with a
-// bitonic network over a few lanes of eight entries. The time does not depend on the data.
+// Bitonic sort in registers, for rows of up to 256 elements. It also serves `topk`, `kthvalue` and
+// `median` of such rows. Each row is padded to a power of two and belongs to 1 to 32 neighbouring
+// lanes with eight items each, so a block takes 8 to 256 rows. The block loads its rows into shared
+// memory, sorts (key, index) pairs with shuffles, and gathers the outputs by the sorted indices.
+// The time does not depend on the data.
 
 #include <bit>
 
@@ -14,10 +17,10 @@ constexpr unsigned kItems = 8;
 constexpr unsigned kTileSize = kThreads * kItems;
 static_assert(kMaxBitonicLength == kLogicalWarp * kItems);
 
-// Gaps keep the threads' runs of entries in different banks.
+// One unused slot after every 32 keeps the threads' runs of eight out of each other's banks.
 constexpr unsigned Padded(unsigned slot) { return slot + slot / 32; }
 
-// Merges the sorted entries of each `lanes` neighbours.
+// Merges the sorted items of each group of `lanes` neighbouring threads.
 template <class Word>
 __device__ __forceinline__ void MergeLanes(ThreadItems<Word>& items, unsigned lanes) {
   for (unsigned half = 1; half < lanes; half *= 2) {
@@ -28,7 +31,7 @@ __device__ __forceinline__ void MergeLanes(ThreadItems<Word>& items, unsigned la
   }
 }
 
-// The first place in a sorted row that has the key of `query`.
+// The first position in a sorted row that has the key that `query` asks for, by binary search.
 template <class Order, class KeyAt>
 __device__ unsigned FirstPositionOf(RankQuery query, unsigned length, const Order& order,
                                     const KeyAt& key_at) {
@@ -41,14 +44,14 @@ __device__ unsigned FirstPositionOf(RankQuery query, unsigned length, const Orde
   return position;
 }
 
-// With a negative rank, it writes the sorted rows themselves.
+// Writes the element at `query.rank` of each row, or the sorted rows if that rank is negative.
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
     BitonicSortRows(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
                     const RowTileShape shape, const OrderOf<Word> order, const unsigned lanes,
                     const RankQuery query) {
   __shared__ Word elements[Padded(kTileSize)];
-  __shared__ std::uint8_t sources[kTileSize];
+  __shared__ std::uint8_t sources[kTileSize];  // The input column at each sorted position.
   const auto length = static_cast<unsigned>(rows.length);
   const unsigned pitch = lanes * kItems;
   const RowTile<Word, kThreads> tile(rows, data, shape);

@@ -1,4 +1,7 @@
-// Rows that fit in shared memory: one read, a radix sort there, and one write.
+// Block-wide LSD radix sort, for rows that fit in shared memory. It also serves `topk` where k is a
+// large part of the row. A block takes one or more rows, each with a power of two of its warps. It
+// loads their keys, sorts them with `BlockRadixSort`, and writes the first `count` of each row, so
+// global memory is read once and written once.
 
 #include <bit>
 
@@ -11,7 +14,7 @@ namespace {
 constexpr unsigned kMaxBlockThreads = 512;
 constexpr unsigned kMinBlockThreads = 128;
 
-// Between rows, so that a column of the tile lies in several banks.
+// Unused slots between rows, so that a column of the tile lies in several banks.
 constexpr unsigned kRowPadding = 4;
 
 template <class Word>
@@ -22,7 +25,8 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
   const RowTile<Word, kMaxBlockThreads / kLogicalWarp> tile(rows, data, shape);
   const BlockRadixSort<Word> sort(DynamicSharedMemory(), layout);
   Word* const slots = sort.keys();
-  // Keys lose the sign of zero and the bits of NaN. A tile that has such elements is read again.
+  // Values are rebuilt from their keys. A key loses the sign of zero and the payload of NaN, so a
+  // tile that holds either is loaded again after the sort.
   __shared__ unsigned has_inexact_key;
   if (threadIdx.x == 0) has_inexact_key = 0;
   bool is_exact = true;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Stable radix sorting by bytes, within a block.
+// The building blocks of a stable LSD radix sort with 8-bit digits, within one thread block.
 
 #include <cstdint>
 
@@ -11,21 +11,23 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr unsigned kRadix = 256;
 
-// How often a team has met each digit.
+// One warp's histogram of digits, in shared memory.
 struct alignas(16) WarpDigitCounts {
   __device__ void Clear() {
     reinterpret_cast<uint4*>(by_digit)[LaneId()] = uint4{0, 0, 0, 0};
     SyncWarp();
   }
 
-  // Counts one digit from each lane. Returns how many of its kind came before, in earlier calls or
-  // lower lanes. A ballot for each bit finds the lanes that agree, at a cost that no data changes.
+  // Counts one digit from each lane, and returns how many equal digits came before it, in earlier
+  // calls or in lower lanes. A ballot for each bit finds the lanes with the same digit, at a cost
+  // that does not depend on the data.
   __device__ __forceinline__ unsigned Rank(unsigned digit) {
     std::uint32_t peers = ~0U;
 #pragma unroll
     for (unsigned bit = 1; bit < kRadix; bit *= 2) peers &= OwnWarpBits(MatchBit(digit, bit));
     const unsigned rank = by_digit[digit] + __popc(peers & ((1U << LaneId()) - 1));
     SyncWarp();
+    // The highest lane with each digit stores the new count.
     if ((peers & (~1U << LaneId())) == 0) by_digit[digit] = static_cast<std::uint16_t>(rank + 1);
     SyncWarp();
     return rank;
@@ -34,7 +36,8 @@ struct alignas(16) WarpDigitCounts {
   std::uint16_t by_digit[kRadix];
 };
 
-// Collects the digits in which keys differ. No pass is needed for the others.
+// Sets bit d of `*digits` if byte d of any lane's `differences` is not zero. A digit in which all
+// keys agree needs no pass.
 template <class Key>
 __device__ void MarkVaryingDigits(Key differences, unsigned* digits) {
   unsigned mine = 0;
@@ -45,14 +48,15 @@ __device__ void MarkVaryingDigits(Key differences, unsigned* digits) {
   if (LaneId() == 0 && (mine & ~LoadRelaxed(digits)) != 0) atomicOr(digits, mine);
 }
 
-// Sorts rows of keys in shared memory, each by a power of two of the block's teams. The keys stay
-// where they are: a pass moves only 16-bit slot numbers, and fetches one byte of each key.
+// Sorts rows of keys in shared memory, each with a power of two of the block's warps. The keys stay
+// where they are: a pass permutes only 16-bit slot numbers, and fetches one byte of each key.
 template <class Word>
 class BlockRadixSort {
  public:
   static constexpr unsigned kMaxItems = 16;
 
-  // Rows lie `pitch` slots apart, which is at least `length` rounded up to the row's threads.
+  // Each row has 2^`log_warps` warps. Rows lie `pitch` slots apart, which is at least their length
+  // rounded up to a multiple of their threads.
   struct Shape {
     unsigned log_warps;
     unsigned pitch;
@@ -71,10 +75,10 @@ class BlockRadixSort {
             keys_ + (blockDim.x / kLogicalWarp >> shape.log_warps) * shape.pitch)) {}
 
   __device__ Word* keys() const { return keys_; }
-  // After `Run`, the slot of the key that belongs in each slot.
+  // After `Run`, `keys()[sorted()[i]]` is the key that belongs in slot `i`.
   __device__ const std::uint16_t* sorted() const { return sorted_; }
 
-  // It begins and ends with a barrier.
+  // Sorts the first `length` keys of each row. It begins and ends with a barrier.
   __device__ __forceinline__ void Run(unsigned length) const {
     __shared__ unsigned varying;
     const unsigned items = ((length - 1) / kLogicalWarp >> shape_.log_warps) + 1;
@@ -106,7 +110,7 @@ class BlockRadixSort {
     WarpDigitCounts& counts = counts_[WarpId()];
     counts.Clear();
     const std::uint8_t* const bytes = reinterpret_cast<const std::uint8_t*>(keys_) + byte;
-    unsigned slots[kMaxItems];  // And above 16 bits, the rank.
+    unsigned slots[kMaxItems];  // The slot in the low 16 bits, and the rank within the warp above.
     unsigned digits[kMaxItems];
     constexpr unsigned kLoadsInFlight = 4;
 #pragma unroll
@@ -135,8 +139,8 @@ class BlockRadixSort {
     __syncthreads();
   }
 
-  // A prefix sum in the order of row, digit and team. `padding` are the unused slots before the
-  // row.
+  // Replaces each count by the first slot of its keys: an exclusive scan in the order of row, digit
+  // and warp. `padding` is the number of unused slots before this row.
   __device__ __forceinline__ void ScanCounts(unsigned row, unsigned padding) const {
     constexpr unsigned kCountersPerThread = kRadix / kLogicalWarp;
     const unsigned first_warp = row << shape_.log_warps;

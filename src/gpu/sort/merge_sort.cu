@@ -1,7 +1,9 @@
-// Rows of a few tiles, in two kernels, where each pass of Onesweep would mostly wait. Blocks sort
-// the tiles in shared memory. An element's place is then the number of those that go before it in
-// all tiles of its row, which binary searches find. Neighbouring threads have neighbouring keys, so
-// they probe the same cache lines.
+// Multiway merge sort by ranking, for rows of a few tiles, where each pass of Onesweep would mostly
+// wait for its launch and its look-back. It takes two kernels, whatever the key's width.
+// 1. `MergeSortBlockSort`: each block sorts one tile in shared memory, into the workspace.
+// 2. `MergeSortMerge`: each thread takes one element, and finds its final position by a binary
+//    search in every other tile of its row. Neighbouring threads have neighbouring keys, so they
+//    probe the same cache lines.
 
 #include <bit>
 
@@ -12,12 +14,12 @@ namespace {
 
 constexpr unsigned kMaxBlockThreads = 512;
 
-// The sorted tiles of all rows. The last of each row is filled up with the last key.
+// The sorted tiles of all rows. The last tile of each row is padded with the largest key.
 template <class Word>
 struct SortedTiles {
   Word* keys;
-  Word* elements;  // Only those that their key does not tell.
-  std::uint16_t* slots;
+  Word* elements;        // Written only where the key does not determine the element's bits.
+  std::uint16_t* slots;  // Each key's position in its tile before the sort.
   math::Divider<unsigned> per_row;
   math::Divider<unsigned> size;
 };
@@ -50,8 +52,9 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
   }
 }
 
-// Counts what goes before `key` of tile `own` in the other tiles from `first` on, `kSearches` of
-// them at most, whose searches overlap. Ties go before it only in earlier tiles.
+// Counts the keys that sort before `key`, of tile `own`, in up to `kSearches` of the row's other
+// tiles, from number `first` of those on. The binary searches are interleaved to overlap their
+// loads. Equal keys count only in earlier tiles, which makes the merge stable.
 template <unsigned kSearches, class Word>
 __device__ __forceinline__ unsigned CountBefore(const SortedTiles<Word>& tiles, unsigned row,
                                                 unsigned own, KeyOf<Word> key, unsigned first) {
@@ -75,6 +78,7 @@ __device__ __forceinline__ unsigned CountBefore(const SortedTiles<Word>& tiles, 
 #pragma unroll
     for (unsigned i = 0; i < kSearches; ++i) at[i] += probes[i] <= highest[i] ? (left + 1) / 2 : 0;
   }
+  // Drop searches past the last tile, and for key 0 those in later tiles, where `key - 1` wrapped.
   unsigned count = 0;
 #pragma unroll
   for (unsigned i = 0; i < kSearches; ++i)
@@ -82,7 +86,7 @@ __device__ __forceinline__ unsigned CountBefore(const SortedTiles<Word>& tiles, 
   return count;
 }
 
-// Unless it may use many registers, ptxas waits for each probe before it makes the next.
+// Asking for only 4 blocks per SM lets ptxas use enough registers to keep all probes in flight.
 template <class Word>
 __global__ void __launch_bounds__(kThreads, 4)
     MergeSortMerge(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,

@@ -1,8 +1,12 @@
-// Rows of any length, by Onesweep (Adinets and Merrill, 2022): one read counts all digits, and then
-// one kernel for each digit ranks a tile, learns from the tiles before it where its elements go,
-// and writes them there. Digits in which no keys differ are skipped. The first pass makes the
-// indices and the last widens them; in between, the outputs are one of the two buffers.
-// Integers of 8 bytes that share their upper half, as most ids do, travel without it.
+// Onesweep (Adinets and Merrill, 2022): an LSD radix sort with 8-bit digits, for rows too long for
+// the other sorts. Each row is cut into tiles, and each block takes one tile.
+// 1. `OnesweepHistogram` reads the input once and counts every digit of every row.
+// 2. `OnesweepPass`, once for each digit, ranks a tile in shared memory, finds each bin's offset by
+//    decoupled look-back over the earlier tiles, and scatters the tile there.
+//
+// A pass returns at once if all keys agree in its digit. The first pass generates the indices and
+// the last widens them; in between, the outputs serve as one of the two ping-pong buffers. If each
+// row's 8-byte integers share their high word, as most ids do, only low words move between passes.
 
 #include <utility>
 
@@ -13,29 +17,31 @@ namespace {
 
 constexpr unsigned kPassThreads = 512;
 constexpr unsigned kPassWarps = kPassThreads / kLogicalWarp;
-constexpr unsigned kLookBackWindow = 2;  // The tiles that are asked at once.
+constexpr unsigned kLookBackWindow = 2;  // How many earlier tiles a look-back polls at once.
 
-// For each thread. Large tiles write long runs, and these fill a block's shared memory.
+// Items per thread. Larger tiles write longer runs, and 512 threads of 120 bytes each fill 60 KiB
+// of shared memory.
 template <class Word, class Count>
 constexpr unsigned kItems = std::min<unsigned>(15, 120 / (sizeof(Word) + sizeof(Count)));
 
-// In place, an even number of passes is needed, which for bytes takes a second digit.
+// A sort in place needs an even number of passes, so one-byte keys get a second, constant digit.
 template <class Word>
 constexpr unsigned kDigits = std::max<unsigned>(sizeof(Word), 2);
 
 template <class Count>
 using Atomic = std::conditional_t<sizeof(Count) == 8, UInt64, unsigned>;
 
-// All that is cleared before a sort.
+// The sort's bookkeeping in the workspace. All but `high_words` is zeroed before each sort.
 template <class Count>
 struct Counters {
-  unsigned* varying;    // The digits in which keys differ.
-  unsigned* next_tile;  // For each digit, the tiles that were handed out.
-  Count* high_words;    // [row]: the upper half of the first element, if it is such an integer.
-  Atomic<Count>* histograms;  // [row][digit][value]
-  Count* status;              // [tile][value]
+  unsigned* varying;          // A bit for each digit in which some keys differ.
+  unsigned* next_tile;        // [digit]: how many tiles blocks have taken.
+  Count* high_words;          // [row]: of its first element. Null unless keys are 8-byte integers.
+  Atomic<Count>* histograms;  // [row][digit][bin]
+  Count* status;              // [tile][bin]: see `TileStatus`.
 };
 
+// Each row has `chunks` blocks, which count in shared memory and then add to the row's histograms.
 template <class Word, class Count>
 __global__ void __launch_bounds__(kThreads)
     OnesweepHistogram(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
@@ -44,7 +50,7 @@ __global__ void __launch_bounds__(kThreads)
   __shared__ unsigned counts[sizeof(Word)][kRadix];
   GridDependencySync();
   if (IsStopped(proceed)) {
-    // Only a digit that has no pass varies.
+    // Mark only a digit beyond the key's last as varying, so that every pass returns at once.
     if (blockIdx.x == 0 && threadIdx.x == 0) *counters.varying = 1U << kDigits<Word>;
     return;
   }
@@ -74,8 +80,10 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// What a tile tells the later ones of one value of the digit: first its own count, and then where
-// that value ends. The two top bits count the stages on from pass to pass, so nothing is cleared.
+// The decoupled look-back of one bin. A tile first publishes its own count, and later the inclusive
+// prefix: the offset in the row at which its part of the bin ends. The top two bits of a status
+// word say which. These flags advance modulo 4 from pass to pass, so a word left by the previous
+// pass reads as not ready, and nothing is cleared between passes.
 template <class Count>
 class TileStatus {
  public:
@@ -91,7 +99,8 @@ class TileStatus {
     StoreRelaxed(mine_, end | inclusive_flag_ << kValueBits);
   }
 
-  // Where the value ends in the tile before. The first tile of a row tells only its end.
+  // Returns the previous tile's inclusive prefix. It spins until each earlier tile has published,
+  // and sums their counts back to the nearest prefix. A row's first tile publishes only a prefix.
   __device__ Count LookBack(unsigned tiles_before) const {
     Count sum = 0;
     for (unsigned back = 1;;) {
@@ -117,7 +126,7 @@ class TileStatus {
   Count count_flag_, inclusive_flag_;
 };
 
-// Dense rows in the workspace. Those of `second` are null where the outputs serve.
+// The ping-pong buffers in the workspace. A null member of `second` means that the output serves.
 template <class Word, class Count>
 struct Buffers {
   struct Pair {
@@ -126,20 +135,21 @@ struct Buffers {
   } first, second;
 };
 
-// But for the last, the tiles of a row have one size: a whole number of teams' shares.
+// All tiles of a row but the last have `size` elements, a multiple of one warp's items.
 struct Tiling {
   math::Divider<unsigned> per_row;
   unsigned size;
-  unsigned items;  // Of a thread.
+  unsigned items;  // Per thread.
 };
 
-// The digits that get a pass.
+// Returns a bit for each digit that gets a pass: at least one, and in place an even number.
 __device__ inline unsigned PassesFor(unsigned varying, bool is_in_place) {
   const unsigned passes = varying != 0 ? varying : 1;
   return is_in_place && __popc(passes) % 2 != 0 ? passes | (passes + 1) : passes;
 }
 
-// One row's memory in one pass. Null indices are not there yet, and null keys are not wanted.
+// Where one pass reads and writes one row, such that the last pass ends in the outputs.
+// `from_indices` is null in the first pass, and `to_keys` in the last one of an argsort.
 template <class Word, class Count>
 struct PassBuffers {
   __device__ PassBuffers(const DeviceRows& rows, const Data& data, const Counters<Count>& counters,
@@ -182,6 +192,7 @@ struct PassBuffers {
   unsigned high_word = 0;
 };
 
+// The slots of one bin in the ranked tile.
 struct BinSpan {
   unsigned start, count;
 };
@@ -195,7 +206,7 @@ struct TilePass {
     return static_cast<unsigned>(order.Key(bits) >> 8 * digit) % kRadix;
   }
 
-  // Past the end of the tile, its last element again.
+  // Loads `first`, `first + 32`, ... of the tile. Past its end, it loads the last element again.
   template <class T>
   __device__ __forceinline__ void LoadWarpStriped(const T* row, unsigned first,
                                                   T (&mine)[kMaxItems]) const {
@@ -210,14 +221,14 @@ struct TilePass {
     }
   }
 
-  // Leaves the tile in shared memory, in the order of the digit. A thread below `kRadix` stands for
-  // that value of the digit: it calls `publish(count)` as soon as it can, and gets the value's
-  // slots.
+  // Ranks the tile by the digit, and leaves its keys and indices in that order in shared memory.
+  // Thread t < `kRadix` owns bin t: it calls `publish(count)` as early as it can, and gets the
+  // bin's slots as the result.
   template <class Tell>
   __device__ __forceinline__ BinSpan RankAndExchange(const PassBuffers<Word, Count>& io,
                                                      const Tell& publish) const {
-    WarpDigitCounts* const counts =
-        reinterpret_cast<WarpDigitCounts*>(indices);  // Done with before those.
+    // Rank within each warp. The counts borrow the storage of `indices`, which is filled last.
+    WarpDigitCounts* const counts = reinterpret_cast<WarpDigitCounts*>(indices);
     WarpDigitCounts& mine = counts[WarpId()];
     mine.Clear();
     const unsigned first = WarpId() * kLogicalWarp * items + LaneId();
@@ -235,13 +246,14 @@ struct TilePass {
     }
 #pragma unroll
     for (unsigned i = 0; i < kMaxItems; ++i) {
-      // Padding has the last value. It is in the last tile, whose counts nobody asks for.
+      // Padding goes to the last bin. Only a row's last tile has any, and no tile reads its counts.
       const unsigned bin = DigitOf(bits[i]) | (first + i * kLogicalWarp < size ? 0 : kRadix - 1);
       // Without a branch here ptxas interleaves two rankings, and runs out of predicates.
       slots[i] = i < my_items ? mine.Rank(bin) * kRadix + bin : 0;
     }
     const bool owns_bin = threadIdx.x < kRadix;
     __syncthreads();
+    // Scan the counts over the bins, and within each bin over the warps.
     unsigned count = 0;
     if (owns_bin) {
 #pragma unroll
@@ -260,6 +272,7 @@ struct TilePass {
     }
     __syncthreads();
 
+    // Exchange the keys, and then the indices, through shared memory.
     Count sources[kMaxItems];
 #pragma unroll
     for (unsigned i = 0; i < kMaxItems; ++i)
@@ -284,7 +297,7 @@ struct TilePass {
     }
   }
 
-  // `bin_offsets` lead from the slots of each value to its places in the row.
+  // Writes the ranked tile. Adding `bin_offsets[bin]` to a slot gives its offset in the row.
   template <class Index>
   __device__ __forceinline__ void Write(const Count* bin_offsets,
                                         const PassBuffers<Word, Count>& io,
@@ -311,7 +324,8 @@ struct TilePass {
   Count* indices;
 };
 
-// Blocks draw tiles in their order, so that all that a tile waits for is running.
+// Blocks take tiles from an atomic counter, not by `blockIdx`, so every tile that a look-back waits
+// for has already started, and it cannot deadlock.
 template <class Word, class Count>
 __global__ void __launch_bounds__(kPassThreads, 2)
     OnesweepPass(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
@@ -345,6 +359,7 @@ __global__ void __launch_bounds__(kPassThreads, 2)
   });
 
   const bool owns_bin = threadIdx.x < kRadix;
+  // Find where this tile's part of each bin begins: from the histogram, or else by look-back.
   Count offset = 0;
   if (tile == 0) {
     const std::size_t first = (std::size_t{row} * kDigits<Word> + digit) * kRadix;
@@ -367,7 +382,6 @@ template <class Word, class Count>
 SortMethod Plan(const SortProblem& problem, core::Workspace& workspace, OrderOf<Word> order) {
   constexpr std::int64_t kTile = kItems<Word, Count> * kPassThreads;
   const DeviceRows rows(problem);
-  // A small sort is done sooner in smaller tiles.
   const std::int64_t items = std::clamp<std::int64_t>(
       math::CeilDiv(rows.count * rows.length, kBusyThreads / 4), 5, kItems<Word, Count>);
   const std::int64_t warp_items = items * kLogicalWarp;

@@ -1,7 +1,8 @@
 #pragma once
 
-// Whole rows on their way between global and shared memory. The threads follow the memory order of
-// each side, so a strided dimension is as coalesced as the tile has rows.
+// Moves a tile of whole rows between global and shared memory. Neighbouring threads follow the
+// memory order of each tensor, so the columns of a matrix are read in runs of as many elements as
+// the tile has rows.
 
 #include <cstdint>
 
@@ -10,6 +11,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
+// Maps a linear position to an element of the tile, in the memory order of one tensor.
 class TileTraversal {
  public:
   struct Coordinates {
@@ -35,7 +37,7 @@ class TileTraversal {
 };
 
 struct RowTileShape {
-  // Of `rows` rows, each of which gives `outputs` elements.
+  // A tile of `rows` rows, each of which writes `outputs` elements.
   RowTileShape(const SortProblem& problem, std::int64_t rows, std::int64_t outputs)
       : rows(static_cast<unsigned>(rows)),
         in(rows, problem.rows.length, problem.rows.IsAcrossRows(SortProblem::kInput)),
@@ -45,8 +47,8 @@ struct RowTileShape {
   TileTraversal in, out;
 };
 
-// The rows of this block, of which there are no more than it has threads. The last tile is filled
-// with copies of the last row, which are never written.
+// The rows of this block, which must not outnumber its threads. The last tile is padded with copies
+// of the last row, whose results are never written. The constructor ends with a barrier.
 template <class Word, unsigned kMaxRows>
 class RowTile {
  public:
@@ -72,10 +74,10 @@ class RowTile {
     rows_.Store(data_, starts_[row], column, bits, index);
   }
 
-  // Calls `keep(row, column, bits)` for each element of the input. Threads with none left read the
-  // last again, which is cheaper than a branch.
-  template <int kUnroll = 8, class KeepMinOrMax>
-  __device__ __forceinline__ void Load(const KeepMinOrMax& keep) const {
+  // Calls `keep(row, column, bits)` for each input element. Threads past the end load the last
+  // element again, which is cheaper than a branch around the load.
+  template <int kUnroll = 8, class Keep>
+  __device__ __forceinline__ void Load(const Keep& keep) const {
     const unsigned count = shape_.in.count();
     for (unsigned first = threadIdx.x; first < count; first += kUnroll * blockDim.x) {
       TileTraversal::Coordinates coordinates[kUnroll];

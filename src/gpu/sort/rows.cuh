@@ -1,6 +1,9 @@
 #pragma once
 
-// How the kernels of sorting and selection find, read and write rows.
+// How the kernels of sorting and selection find, read and write rows. `Word` is always the unsigned
+// integer that is as wide as an element. A key is what `math::Order` makes of an element's bits,
+// and every kernel sorts keys in ascending order: the largest values of a `topk` are the smallest
+// keys.
 
 #include <algorithm>
 #include <array>
@@ -16,7 +19,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// The 64-bit type of the atomic functions.
+// The 64-bit type that the atomic functions take, which on Linux is not `std::uint64_t`.
 using UInt64 = unsigned long long;
 
 // A key as registers hold it.
@@ -27,7 +30,7 @@ using OrderOf = math::Order<Word, KeyOf<Word>>;
 template <class Word>
 inline constexpr KeyOf<Word> kMaxKey = static_cast<Word>(~Word{0});
 
-// The method that `make(word, order)` returns for the unsigned type that is as wide as an element.
+// Calls `make(Word{}, order)` for the width of the problem's elements.
 template <class Make>
 SortMethod VisitKeyWidth(const SortProblem& problem, const Make& make) {
   return math::VisitWord(ElementSize(problem.dtype), [&]<class Word>(Word word) -> SortMethod {
@@ -35,8 +38,8 @@ SortMethod VisitKeyWidth(const SortProblem& problem, const Make& make) {
   });
 }
 
-// A row as a sequence of packs. They lie at aligned addresses, so the first may begin
-// `misalignment` elements before the row does.
+// One input row, as a sequence of 16-byte packs. Packs lie at aligned addresses, so the first may
+// begin `misalignment` elements before the row does.
 template <class Word>
 struct RowView {
   static constexpr int kPack = kPackBytes / sizeof(Word);
@@ -49,7 +52,7 @@ struct RowView {
                                                   kPackBytes / sizeof(Word))
                                : 0) {}
 
-  // At any skew.
+  // The most packs that a row can touch, whatever its alignment.
   static constexpr std::int64_t MaxPacks(std::int64_t length) {
     return math::CeilDiv(length + kPack - 1, kPack);
   }
@@ -69,14 +72,14 @@ struct RowView {
   int misalignment;
 };
 
-// The keys of the few packs that a thread loads at once.
+// The keys that a thread holds in registers: up to four packs, whose loads are in flight together.
 template <class Word>
 struct KeyBatch {
   static constexpr int kPack = RowView<Word>::kPack;
   static constexpr int kPacks = std::min<int>(sizeof(Word), 4);
   static constexpr int kSize = kPacks * kPack;
 
-  // Of the packs `pack_at(0)`, `pack_at(1)`, ..., which rise and may lie beyond the row.
+  // Loads the packs `pack_at(0)`, `pack_at(1)`, ..., which must ascend and may lie beyond the row.
   template <class PackAt>
   __device__ __forceinline__ KeyBatch(const RowView<Word>& row, const OrderOf<Word>& order,
                                       const PackAt& pack_at) {
@@ -101,13 +104,14 @@ struct KeyBatch {
 
   __device__ bool IsValid(int i) const { return (valid_mask >> i & 1) != 0; }
 
+  // The index in the row of `keys[i]`.
   template <class PackAt>
   __device__ static std::int64_t IndexOf(int i, const RowView<Word>& row, const PackAt& pack_at) {
     return row.FirstIndexOf(pack_at(static_cast<unsigned>(i) / kPack)) +
            static_cast<unsigned>(i) % kPack;
   }
 
-  // Registers have no address, so an `i` that is known only at run time takes a tree of selects.
+  // `keys[i]` for a run-time `i`, by a tree of selects. Indexing would spill `keys` to memory.
   template <int kFirst = 0, int kCount = kSize>
   __device__ __forceinline__ KeyOf<Word> KeyAt(int i) const {
     if constexpr (kCount == 1) {
@@ -119,7 +123,7 @@ struct KeyBatch {
     }
   }
 
-  // Calls `visit(key, i)` for those that are in the row.
+  // Calls `visit(key, i)` for each key that lies within the row.
   template <class Visit>
   __device__ __forceinline__ void ForEach(const Visit& visit) const {
     if (valid_mask == kAll) {
@@ -133,7 +137,7 @@ struct KeyBatch {
     }
   }
 
-  // A bit for each key that is in the row and passes `test`.
+  // Returns a bit for each key that lies within the row and passes `test`.
   template <class Test>
   __device__ __forceinline__ unsigned MaskOf(const Test& test) const {
     unsigned hits = 0;
@@ -162,11 +166,12 @@ struct KeyBatch {
   }
 };
 
-// The packs `first`, `first + stride`, ...
+// A `pack_at` for the packs `first`, `first + stride`, ...
 __device__ inline auto PacksFrom(std::int64_t first, unsigned stride = 1) {
   return [=](int u) { return first + u * stride; };
 }
 
+// The kernel parameter that stands for a `SortProblem`'s row layout.
 struct DeviceRows {
   using Starts = OffsetCalculator<Index64, 3>::Offsets;
 
@@ -187,7 +192,7 @@ struct DeviceRows {
             steps[SortProblem::kInput]};
   }
 
-  // Writes an element and its index to the outputs that are wanted.
+  // Writes an element and its input index at `position` of the outputs that are not null.
   template <class Word>
   __device__ void Store(const Data& data, const Starts& at, std::int64_t position, Word bits,
                         std::int64_t index) const {
@@ -203,7 +208,7 @@ struct DeviceRows {
     }
   }
 
-  // The number of this block, under `LaunchOverRows`.
+  // Replaces `blockIdx.x` in kernels that `LaunchOverRows` starts.
   __device__ std::int64_t Block() const { return first_block + blockIdx.x; }
 
   OffsetCalculator<Index64, 3> starts;
@@ -214,7 +219,7 @@ struct DeviceRows {
   bool has_int64_indices;
 };
 
-// `Launch`, in slices if there are more threads than a grid can have.
+// Calls `Launch`, several times if there are more threads than one grid can have.
 template <class... Parameters>
 void LaunchOverRows(const core::Context& context, void (*kernel)(DeviceRows, Parameters...),
                     Grid grid, DeviceRows rows,

@@ -1,7 +1,7 @@
 #pragma once
 
-// Sorting networks in registers. They are not stable, but no two entries are equal: each holds its
-// index behind its key.
+// Sorting networks in registers. A network is not stable by itself, so each item carries its index
+// as the low part of its key: no two items are equal, and ties keep their input order.
 
 #include <cstdint>
 #include <type_traits>
@@ -29,7 +29,7 @@ struct KeyIndex {
   unsigned position;
 };
 
-// With an index below 2^16, a narrow key takes one register.
+// A key of up to 16 bits shares one register with its index, which must be below 2^16.
 template <class Word>
   requires(sizeof(Word) <= 2)
 struct KeyIndex<Word> {
@@ -44,12 +44,12 @@ struct KeyIndex<Word> {
   unsigned bits;
 };
 
-// A thread's entries.
+// The eight items that one thread holds.
 template <class Word>
 struct ThreadItems {
   static constexpr int kSize = 8;
 
-  // Ranks behind every element.
+  // An item that sorts after every element.
   __device__ static KeyIndex<Word> Padding() { return KeyIndex<Word>::Of(kMaxKey<Word>, 0xffff); }
 
   __device__ __forceinline__ void CompareSwap(int low, int high) {
@@ -73,7 +73,7 @@ struct ThreadItems {
     for (int i = 0; i < 2 * 19; i += 2) CompareSwap(kPairs[i] - '0', kPairs[i + 1] - '0');
   }
 
-  // For entries that rise and then fall, or the reverse.
+  // The bitonic merge: sorts items that rise and then fall, or the reverse.
   __device__ __forceinline__ void SortBitonic() {
 #pragma unroll
     for (int distance = kSize / 2; distance > 0; distance /= 2) {
@@ -84,7 +84,7 @@ struct ThreadItems {
     }
   }
 
-  // Keeps the lesser or the greater of each entry and its counterpart.
+  // One half of a compare-and-swap between threads: keeps the smaller or the greater of each pair.
   __device__ __forceinline__ void KeepMinOrMax(bool greater, const ThreadItems& other) {
 #pragma unroll
     for (int i = 0; i < kSize; ++i)
@@ -100,7 +100,7 @@ struct ThreadItems {
     return reversed;
   }
 
-  // That of the lane whose number differs by `mask`.
+  // The items of the lane whose id is this lane's xor `mask`.
   __device__ __forceinline__ ThreadItems ShuffledXor(unsigned mask) const {
     ThreadItems other;
 #pragma unroll

@@ -9,10 +9,10 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-// Slabs of a multiple of this many columns begin on whole sectors.
+// Slabs of a multiple of this many columns begin on a 32-byte sector, whatever the dtype.
 constexpr std::int64_t kAlignedColumns = 32;
 
-// Copies between an operand and its dense rows.
+// Plans the copy from an operand to dense rows in the workspace, or back.
 Map CopyOf(const base::RowLayout& rows, std::size_t operand, bool is_to_dense) {
   core::Layout::Axes axes;
   std::int64_t pitch = 1;
@@ -64,6 +64,7 @@ SortMethod InSlabs(const SortProblem& problem, std::int64_t max_rows, const Meth
   const core::Axis outer = axes.back();
   const std::int64_t max_size =
       std::max<std::int64_t>(max_rows / (problem.rows.count() / outer.size), 1);
+  // Round to whole sectors where that shrinks a slab by no more than an eighth.
   const std::int64_t unit = max_size >= 8 * kAlignedColumns ? kAlignedColumns : 1;
   const std::int64_t slabs = math::CeilDiv(outer.size, max_size / unit * unit);
   const std::int64_t size = math::CeilDiv(outer.size, slabs * unit) * unit;
@@ -100,7 +101,7 @@ SortMethod WithUnitSteps(const SortProblem& problem, core::Workspace& workspace,
   const auto input = stage(SortProblem::kInput);
   const auto values = stage(SortProblem::kValues);
   const auto indices = stage(SortProblem::kIndices);
-  // Where no values are wanted, a staged input is still the sort's to overwrite.
+  // An argsort has no values, so it sorts its copy of the input in place, which saves a buffer.
   const bool sorts_in_place = input && rows.steps[SortProblem::kValues] == 0;
   if (sorts_in_place) staged.rows = WithDenseRows(staged.rows, SortProblem::kValues);
   const auto keys_part =

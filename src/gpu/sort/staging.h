@@ -1,7 +1,7 @@
 #pragma once
 
-// Rows that are too long for a kernel to take several side by side are transposed through the
-// workspace by the map engine, which keeps every access coalesced.
+// Wrappers that adapt a problem's layout to an algorithm. They copy through the workspace with the
+// map engine, whose tiled transpose keeps every access coalesced.
 
 #include <cstddef>
 #include <functional>
@@ -10,20 +10,20 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// `rows`, with the rows of `operand` one after the other.
+// Returns `rows`, but with those of `operand` contiguous and one after the other.
 base::RowLayout WithDenseRows(const base::RowLayout& rows, std::size_t operand);
 
 using MethodPlanner = std::function<SortMethod(const SortProblem& problem)>;
 
-// The method that `make` gives, behind a copy of the input if that lies across the rows.
+// Runs what `make` plans, after transposing the input if its rows are interleaved in memory.
 SortMethod WithTransposedInput(const SortProblem& problem, core::Workspace& workspace,
                                const MethodPlanner& make);
 
-// The method that `make` gives for a slab of up to `max_rows`, run on each in turn. All slabs have
-// one shape, so the last may repeat rows of the one before, unless a slab is one row.
+// Runs what `make` plans on slabs of up to `max_rows` rows in turn, which bounds the workspace. All
+// slabs have one shape, so the last may repeat rows of the one before, unless a slab is one row.
 SortMethod InSlabs(const SortProblem& problem, std::int64_t max_rows, const MethodPlanner& make);
 
-// The sort that `make` gives, for operands whose steps are all 1.
+// Runs the sort that `make` plans for steps of 1, and copies each operand that has another step.
 SortMethod WithUnitSteps(const SortProblem& problem, core::Workspace& workspace,
                          const MethodPlanner& make);
 

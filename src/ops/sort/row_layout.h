@@ -9,7 +9,7 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// Tensors as rows that lie along one dimension. Operand 0 is the input.
+// Views tensors as a batch of rows that lie along one dimension. Operand 0 is the input.
 struct RowLayout {
   // `dim` is counted from the front. Each of `others` has the shape of `input`, but for its size in
   // `dim`, which it may lack. A null one has strides of zero.
@@ -18,12 +18,13 @@ struct RowLayout {
 
   std::int64_t count() const { return starts.count(); }
 
-  // Whether `operand` has its neighbours in memory in different rows, as a matrix's columns do.
+  // Whether the rows of `operand` are interleaved in memory, as the columns of a row-major matrix
+  // are: the stride between rows is smaller than the step within one.
   bool IsAcrossRows(std::size_t operand) const;
 
   core::Layout starts;  // The first element of each row, in the memory order of the input.
-  std::int64_t length;  // Of an input row.
-  core::Offsets steps;  // From one element of a row to the next.
+  std::int64_t length;  // The number of elements in an input row.
+  core::Offsets steps;  // Each operand's stride within a row, or 0 if it has one element there.
 };
 
 }  // namespace infini::ops::inline triops_abi::base

@@ -9,7 +9,7 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// What the engines of sorting and selection are made for: see src/ops/README.md.
+// A segmented sort or selection, in which each row is a segment. engine.h has its engines.
 struct SortProblem {
   static constexpr std::size_t kInput = 0;
   static constexpr std::size_t kValues = 1;
@@ -33,7 +33,7 @@ struct SortProblem {
   bool descending = false;
 };
 
-// What `Kth` makes of a row that holds a NaN.
+// Whether a NaN ranks above all numbers (`kthvalue`), or is the result of its row (`median`).
 enum class NanPolicy { kRankLast, kPropagate };
 
 }  // namespace infini::ops::inline triops_abi::base

@@ -114,7 +114,7 @@ DEVICE_TEST(CpuSortSelectTest, ASampleThatMisleadsChangesNoResult) {
 }
 
 DEVICE_TEST(CpuSortSelectTest, FindsAModeThatFollowsTheOverflowOfALaterThreadsTable) {
-  // A hundred values, then more than a table holds, and only then the commonest.
+  // A hundred values, then more than a table holds, and only then the most frequent one.
   Array input = Empty(kInt32, {200000});
   for (std::size_t i = 0; i < 200000; ++i)
     input.Set({i}, i < 170000 ? i % 100 : i < 195000 ? i : 777);

@@ -42,7 +42,7 @@ struct Drawn {
 
 PROPERTY_TEST(GpuSortMethodsTest, SortsRowsOfEachLength, 40) {
   Drawn drawn(draw, {8, 16, 64, 256, 512, 1024, 2048, 4096, 8192, 15360});
-  // This leaves long rows their 32-bit counts, but keeps them from being merged.
+  // This offset limit rules out the merge sort, but leaves Onesweep its 32-bit counts.
   std::optional<LowOffsetLimit> limit;
   if (draw.OneIn(2)) limit.emplace(2 * drawn.length);
   if (draw.OneIn(4)) {
@@ -98,7 +98,7 @@ DEVICE_TEST(GpuSortMethodsTest, MergesTilesThatHoldTheFirstAndTheLastKey) {
 }
 
 DEVICE_TEST(GpuSortMethodsTest, TakesTheTopOfColumnsInEachWay) {
-  // Sorted side by side, read one by one, and transposed for a tournament.
+  // The three ways: a block sort of several columns, strided reads, and a transposed copy.
   const Array few = Patterned(Pattern::kMixed, device(), kFloat32, {400, 5});
   for (const std::size_t k : {40, 41}) EXPECT_TRUE(RankingCheck(few, 0).Topk(k, true));
   const Array many = Patterned(Pattern::kRandom, device(), kFloat32, {385, 129});
