@@ -65,9 +65,12 @@ class Order {
       case DataType::kBFloat16: return 0x7f81;
       case DataType::kFloat32: return 0x7f800001;
       case DataType::kFloat64: return 0x7ff0000000000001;
-      default: return kOnes;
+      case DataType::kInt8: case DataType::kInt16: case DataType::kInt32: case DataType::kInt64:
+      case DataType::kUInt8: case DataType::kUInt16: case DataType::kUInt32: case DataType::kUInt64:
+        break;
     }
     // clang-format on
+    return kOnes;
   }
 
   Register magnitude_ = kOnes;

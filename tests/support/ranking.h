@@ -2,10 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <vector>
 
 #include "support/array.h"
@@ -65,6 +67,29 @@ class RankingCheck {
   std::size_t inner_ = 1;  // The number of elements in the dimensions after `axis_`.
   std::vector<std::vector<Real>> rows_;
   std::array<std::vector<Order>, 2> orders_;
+};
+
+inline constexpr std::array kOneOfEachWidth{DataType::kUInt8, DataType::kBFloat16,
+                                            DataType::kFloat32, DataType::kInt64};
+
+// A few rows or columns of about one of `lengths`, of any dtype, pattern and layout.
+struct DrawnRows {
+  DrawnRows(Draw& draw, std::initializer_list<std::size_t> lengths)
+      : length(draw.Of(lengths) + draw.Below(3) - 1),
+        dim(draw.OneIn(3) ? 0 : 1),
+        input(draw.Keys(draw.Type(),
+                        ShapeOf(1 + draw.Below(std::clamp<std::size_t>(12000 / length, 2, 20))),
+                        true)),
+        check(input, dim, draw.Of({DataType::kInt32, DataType::kInt64}), &draw) {}
+
+  Shape ShapeOf(std::size_t rows) const {
+    return dim == 0 ? Shape{length, rows} : Shape{rows, length};
+  }
+
+  std::size_t length;
+  std::int64_t dim;
+  Array input;
+  RankingCheck check;
 };
 
 }  // namespace infini::ops::testing

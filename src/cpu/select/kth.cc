@@ -12,27 +12,23 @@
 #include <optional>
 #include <utility>
 
+#include "cpu/select/algorithms.h"
 #include "cpu/select/sample.h"
-#include "cpu/sort/algorithms.h"
+#include "cpu/select/tuning.h"
 #include "cpu/sort/key_kernels.h"
 #include "cpu/sort/row_method.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
-constexpr std::int64_t kGrain = 16384;
-constexpr std::int64_t kMinSampledLength = 2 * kGrain;
-
-std::int64_t SampleSize(std::int64_t length) {
-  return std::clamp<std::int64_t>(length / 128, 1024, 65536);
-}
+using namespace select_tuning;
 
 // The size of the list. Each of the two keys is four standard deviations from the rank, so they
 // enclose about 4 / sqrt(sample size) of the row at most; 7 leaves a margin.
 std::int64_t Capacity(std::int64_t length) {
   if (length < kMinSampledLength) return length;
   return static_cast<std::int64_t>(7 * static_cast<double>(length) /
-                                   std::sqrt(static_cast<double>(SampleSize(length))));
+                                   std::sqrt(static_cast<double>(KthSampleSize(length))));
 }
 
 template <class Key>
@@ -40,7 +36,7 @@ class KthMethod final : public RowMethod {
  public:
   KthMethod(const base::SortProblem& problem, const RowQuery& query, core::Workspace& workspace)
       : RowMethod(problem, query, workspace,
-                  {kGrain,
+                  {kSelectGrain,
                    4 * (Capacity(problem.rows.length) + kKeyPadding) * std::int64_t{sizeof(Key)}}),
         capacity_(Capacity(problem.rows.length)) {}
 
@@ -106,7 +102,7 @@ class KthMethod final : public RowMethod {
   }
 
   KeyRange<Key> EstimateRange(const Team& team, const RowView& row, const List& list) const {
-    const std::int64_t size = SampleSize(row.length);
+    const std::int64_t size = KthSampleSize(row.length);
     Sample(row, {0, row.length}, size, team.Share(size), list.keys);
     team.Wait();
     KeyRange<Key> guess{0, ~Key{0}};
@@ -150,8 +146,9 @@ class KthMethod final : public RowMethod {
       if (size >= kBlockKeys) flush();
       return !result.has_nan;
     };
+    constexpr std::int64_t kMaxChunks = 1024;
     // Members take short chunks in turn, as a sorted row has all the listed keys in one place.
-    const std::int64_t chunk = std::max(row.length / 1024, kGrain / 2);
+    const std::int64_t chunk = std::max(row.length / kMaxChunks, kSelectGrain / 2);
     for (std::int64_t first;
          !result.has_nan && (first = progress.read.fetch_add(chunk)) < row.length;)
       KeyKernels<Key>::ForEachBlock(row, {first, std::min(first + chunk, row.length)}, visit);
@@ -174,7 +171,7 @@ class KthMethod final : public RowMethod {
 
 }  // namespace
 
-std::unique_ptr<SortMethod> PlanKth(const base::SortProblem& problem, const RowQuery& query,
+std::shared_ptr<SortMethod> PlanKth(const base::SortProblem& problem, const RowQuery& query,
                                     core::Workspace& workspace) {
   return PlanForKeyWidth<KthMethod>(problem, query, workspace);
 }

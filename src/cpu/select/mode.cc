@@ -8,10 +8,12 @@
 #include <optional>
 
 #include "core/runtime/hash_seed.h"
-#include "cpu/sort/algorithms.h"
+#include "cpu/select/algorithms.h"
+#include "cpu/select/tuning.h"
 #include "cpu/sort/key_kernels.h"
 #include "cpu/sort/radix_sort.h"
 #include "cpu/sort/row_method.h"
+#include "cpu/sort/tuning.h"
 #include "math/hash.h"
 
 namespace infini::ops::inline triops_abi::cpu {
@@ -73,7 +75,7 @@ class CountTable {
 
   static std::int64_t Slots(std::int64_t length) {
     return static_cast<std::int64_t>(
-        std::bit_ceil(4 * std::clamp<std::uint64_t>(length, 2, 1 << 14)));
+        std::bit_ceil(4 * std::clamp<std::uint64_t>(length, 2, select_tuning::kMaxModeKeys)));
   }
   static std::int64_t Capacity(std::int64_t length) { return Slots(length) / 4; }
 
@@ -143,6 +145,7 @@ KeyCount ModeBySorting(const Team& team, const RowView& row, Item* items) {
   const std::optional<Key> nan = row.NanKey();
   KeyCount best;
   KeyCount run;
+  // Each member takes whole runs. The mask resets the count at a new key, without a branch.
   KeyKernels<Key>::ForEachBlock(
       sorted, {StartOfRun(sorted, share.begin), StartOfRun(sorted, share.end)},
       [&](const Key* keys, Span block) {
@@ -161,7 +164,8 @@ class ModeMethod final : public RowMethod {
  public:
   ModeMethod(const base::SortProblem& problem, const RowQuery& query, core::Workspace& workspace)
       : RowMethod(problem, query, workspace,
-                  {kSortGrain, SortRowBytes(problem), CountTable::Bytes(problem.rows.length)}) {}
+                  {sort_tuning::kSortGrain, SortRowBytes(problem),
+                   CountTable::Bytes(problem.rows.length)}) {}
 
  private:
   void ProcessRow(const Team& team, const RowView& row, const RowOutput& output,
@@ -177,9 +181,9 @@ class ModeMethod final : public RowMethod {
 
 }  // namespace
 
-std::unique_ptr<SortMethod> PlanMode(const base::SortProblem& problem, const RowQuery& query,
+std::shared_ptr<SortMethod> PlanMode(const base::SortProblem& problem, const RowQuery& query,
                                      core::Workspace& workspace) {
-  return std::make_unique<ModeMethod>(problem, query, workspace);
+  return std::make_shared<ModeMethod>(problem, query, workspace);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -8,14 +8,17 @@
 #include <cmath>
 #include <cstdint>
 
+#include "cpu/select/algorithms.h"
 #include "cpu/select/sample.h"
-#include "cpu/sort/algorithms.h"
+#include "cpu/select/tuning.h"
 #include "cpu/sort/key_kernels.h"
 #include "cpu/sort/radix_sort.h"
 #include "cpu/sort/row_method.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
+
+using namespace select_tuning;
 
 // The best keys so far, and their indices, which ascend among equal keys.
 template <class Key>
@@ -55,9 +58,6 @@ class CandidateList {
   }
 
  private:
-  static constexpr std::int64_t kMinPruned = 128;
-  static constexpr std::int64_t kMaxFoldedLength = 16384;
-
   // A nearly full list must have room for another list, or for a whole block of keys.
   static std::int64_t Capacity(std::int64_t k) {
     return 2 * k + kMinPruned + std::max(k, kBlockKeys) + 2 * kKeyPadding;
@@ -77,8 +77,7 @@ class CandidateList {
 
   // Estimates the k-th key from a sample, and loosens that by four standard deviations.
   Key ThresholdBySample(const RowView& row, Span span) {
-    const std::int64_t size =
-        std::min(std::clamp<std::int64_t>(k_ / 2, 256, 1024), span.size() / 8);
+    const std::int64_t size = TopkSampleSize(span.size(), k_);
     const double expected = static_cast<double>(k_ * size) / static_cast<double>(span.size());
     const auto rank = static_cast<std::int64_t>(expected + 4 * std::sqrt(expected)) + 2;
     if (rank >= size) return ~Key{0};
@@ -129,7 +128,7 @@ class TopkMethod final : public RowMethod {
  public:
   TopkMethod(const base::SortProblem& problem, const RowQuery& query, core::Workspace& workspace)
       : RowMethod(problem, query, workspace,
-                  {.grain = std::max<std::int64_t>(16384, 16 * query.count),
+                  {.grain = TopkGrain(query.count),
                    .member_bytes = CandidateList<Key>::Bytes(query.count)}) {}
 
  private:
@@ -146,7 +145,7 @@ class TopkMethod final : public RowMethod {
 
 }  // namespace
 
-std::unique_ptr<SortMethod> PlanTopk(const base::SortProblem& problem, const RowQuery& query,
+std::shared_ptr<SortMethod> PlanTopk(const base::SortProblem& problem, const RowQuery& query,
                                      core::Workspace& workspace) {
   return PlanForKeyWidth<TopkMethod>(problem, query, workspace);
 }

@@ -14,18 +14,17 @@
 #include "cpu/sort/algorithms.h"
 #include "cpu/sort/batcher_network.h"
 #include "cpu/sort/network_kernels.h"
+#include "cpu/sort/tuning.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
-constexpr std::int64_t kBatchElements = 1024;
-constexpr std::int64_t kGrain = 8192;
-
+// How much of a row must be sorted to answer `query`. A NaN would be at the row's end.
 std::int64_t SortedPrefix(std::int64_t length, const RowQuery& query) {
   if (query.kind == RowQuery::Kind::kSortedPrefix) return query.count;
-  return query.kind == RowQuery::Kind::kKth && query.nans != base::NanPolicy::kPropagate
-             ? query.rank + 1
-             : length;
+  const bool stops_at_rank =
+      query.kind == RowQuery::Kind::kKth && query.nans != base::NanPolicy::kPropagate;
+  return stops_at_rank ? query.rank + 1 : length;
 }
 
 class NetworkSortMethod final : public SortMethod {
@@ -37,13 +36,14 @@ class NetworkSortMethod final : public SortMethod {
     const std::int64_t rows = problem.rows.count();
     network_ =
         SortingNetwork(static_cast<int>(length), static_cast<int>(SortedPrefix(length, query)));
-    width_ = (std::clamp<std::int64_t>(kBatchElements / length, 1, rows) + kMaxLanes - 1) /
+    width_ = (std::clamp<std::int64_t>(sort_tuning::kNetworkBatchElements / length, 1, rows) +
+              kMaxLanes - 1) /
              kMaxLanes * kMaxLanes;
     batches_ = (rows + width_ - 1) / width_;
     // An odd number of extra cache lines keeps the four arrays in different cache sets.
     array_bytes_ = width_ * length * 8 + 5 * kCacheLine;
-    const std::int64_t worthwhile =
-        std::min({rows * length / kGrain, batches_, query.budget / (4 * array_bytes_)});
+    const std::int64_t worthwhile = std::min(
+        {rows * length / sort_tuning::kSortGrain, batches_, query.budget / (4 * array_bytes_)});
     threads_ = static_cast<int>(std::clamp<std::int64_t>(worthwhile, 1, PlannedThreads()));
     scratch_ = workspace.Reserve<char>(threads_ * 4 * array_bytes_);
   }
@@ -99,9 +99,9 @@ class NetworkSortMethod final : public SortMethod {
 
 }  // namespace
 
-std::unique_ptr<SortMethod> PlanNetworkSort(const base::SortProblem& problem, const RowQuery& query,
+std::shared_ptr<SortMethod> PlanNetworkSort(const base::SortProblem& problem, const RowQuery& query,
                                             core::Workspace& workspace) {
-  return std::make_unique<NetworkSortMethod>(problem, query, workspace);
+  return std::make_shared<NetworkSortMethod>(problem, query, workspace);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -56,13 +56,12 @@ struct BitField {
   int high;
 };
 
-inline constexpr std::int64_t kMaxRankSortItems = 96;
 inline constexpr int kMaxRadixSortBits = 33;
 
 // Turns the keys of the elements in `span` into their items.
 void EncodeItems(const ItemCodec& codec, Span span, Item* keys);
 
-// Rank sort, for up to `kMaxRankSortItems`: an item's position is the number of smaller ones.
+// Rank sort, for a few items: an item's position is the number of smaller ones.
 void RankSortItems(const Item* items, std::int64_t count, Item* sorted);
 
 // A stable LSD radix sort by a field of up to `kMaxRadixSortBits`. Returns whichever of the two

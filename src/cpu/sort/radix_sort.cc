@@ -18,14 +18,15 @@
 #include "cpu/primitives/block.h"
 #include "cpu/sort/algorithms.h"
 #include "cpu/sort/key_kernels.h"
+#include "cpu/sort/tuning.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
-constexpr std::int64_t kMaxCachedItems = 1 << 16;
+using namespace sort_tuning;
+
 constexpr int kBinBits = 12;
-constexpr std::int64_t kMinBucket = 4096;
-constexpr std::int64_t kTargetBuckets = 512;
+// Any two neighbouring buckets together exceed the target size, which bounds their number.
 constexpr std::size_t kMaxBuckets = 2 * kTargetBuckets + 3;
 
 using Keys64 = KeyKernels<std::uint64_t>;
@@ -143,7 +144,8 @@ class RowSort {
   [[gnu::noinline]] Buckets Partition(const Team& team, const Segment& segment,
                                       BitField field) const {
     using Bins = std::array<std::int64_t, 1 << kBinBits>;
-    field = field.Top(std::min(BitsOf(static_cast<std::uint64_t>(segment.count())) - 6, kBinBits));
+    field = field.Top(std::min(
+        BitsOf(static_cast<std::uint64_t>(segment.count())) - 1 - kMinItemsPerBinLog2, kBinBits));
     const std::size_t bins = std::size_t{1} << field.width();
     const Span share = team.Share(segment.count());
     Bins mine{};
@@ -288,9 +290,9 @@ template void SortCandidates(const RowView&, const std::uint32_t*, const std::ui
 template void SortCandidates(const RowView&, const std::uint64_t*, const std::uint64_t*,
                              std::int64_t, const RowOutput&, Item*);
 
-std::unique_ptr<SortMethod> PlanRadixSort(const base::SortProblem& problem, const RowQuery& query,
+std::shared_ptr<SortMethod> PlanRadixSort(const base::SortProblem& problem, const RowQuery& query,
                                           core::Workspace& workspace) {
-  return std::make_unique<RadixSortMethod>(problem, query, workspace);
+  return std::make_shared<RadixSortMethod>(problem, query, workspace);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -8,9 +8,6 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// The fewest elements that are worth a thread of a sort.
-inline constexpr std::int64_t kSortGrain = 8192;
-
 // The scratch memory of one row: two arrays of items, and then a copy of its elements.
 inline std::int64_t SortRowBytes(const base::SortProblem& problem) {
   return problem.rows.length *

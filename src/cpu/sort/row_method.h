@@ -75,11 +75,11 @@ class RowMethod : public SortMethod {
 
 // Makes `Generic<Key>`, for the narrowest `Key` that holds both a key and an index.
 template <template <class> class Generic>
-std::unique_ptr<SortMethod> PlanForKeyWidth(const base::SortProblem& problem, const RowQuery& query,
+std::shared_ptr<SortMethod> PlanForKeyWidth(const base::SortProblem& problem, const RowQuery& query,
                                             core::Workspace& workspace) {
   if (ElementSize(problem.dtype) <= 4 && core::Fits32Bits(problem.rows.length))
-    return std::make_unique<Generic<std::uint32_t>>(problem, query, workspace);
-  return std::make_unique<Generic<std::uint64_t>>(problem, query, workspace);
+    return std::make_shared<Generic<std::uint32_t>>(problem, query, workspace);
+  return std::make_shared<Generic<std::uint64_t>>(problem, query, workspace);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

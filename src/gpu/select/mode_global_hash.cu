@@ -9,8 +9,10 @@
 // launched, and return at once unless a table has overflowed, so the host never waits.
 
 #include "core/dispatch/small_call.h"
+#include "gpu/select/algorithms.h"
 #include "gpu/select/key_count.cuh"
 #include "gpu/select/radix_select.cuh"
+#include "gpu/select/tuning.h"
 #include "gpu/sort/staging.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -190,10 +192,10 @@ __global__ void __launch_bounds__(kThreads)
   if (threadIdx.x == 0) states[rows.Block()] = {{0, best.key, best.key, 0, 0}, 0, 0};
 }
 
-// Replaces the `block_bests` of the blocks, if the context lets it proceed.
+// If `overflow` is set, sorts the rows and replaces `block_bests` by their longest runs.
 template <class Word>
 SortMethod PlanSortFallback(const SortProblem& problem, core::Workspace& workspace,
-                            OrderOf<Word> order, unsigned chunks,
+                            OrderOf<Word> order, unsigned chunks, ProceedFlag overflow,
                             core::Workspace::Part<KeyCount<KeyOf<Word>, UInt64>> block_bests) {
   const DeviceRows rows(problem);
   const auto values = workspace.Reserve<Word>(rows.count * rows.length);
@@ -201,11 +203,13 @@ SortMethod PlanSortFallback(const SortProblem& problem, core::Workspace& workspa
   const SortMethod sort = WithUnitSteps(
       {WithDenseRows(WithDenseRows(problem.rows, SortProblem::kValues), SortProblem::kIndices),
        problem.dtype, DataType::kInt32, problem.descending},
-      workspace, [&](const SortProblem& dense) { return PlanOnesweep(dense, workspace); });
+      workspace,
+      [&](const SortProblem& dense) { return PlanOnesweep(dense, workspace, overflow); });
   return [=](const core::Context& context, const Data& data) {
     sort(context, {data.input, values.In(context), indices.In(context)});
     LaunchOverRows(context, ModeLongestRun<Word>, {rows.count * chunks, kSelectThreads}, rows,
-                   values.In(context), order, chunks, context.proceed, block_bests.In(context));
+                   values.In(context), order, chunks, overflow.In(context),
+                   block_bests.In(context));
   };
 }
 
@@ -216,8 +220,11 @@ SortMethod PlanModeGlobalHash(const SortProblem& problem, core::Workspace& works
   const bool has_64bit_counts = !core::Fits32Bits(rows.length);
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
     using Key = KeyOf<Word>;
-    const bool may_sort = sizeof(Word) >= 4 && !core::IsSmallCall(rows.length / 4) &&
-                          OnesweepCountsFit32Bits(rows.length);
+    const bool may_sort =
+        sizeof(Word) >= 4 &&
+        !core::IsSmallCall(rows.length / select_tuning::kSmallCallsPerFullTable) &&
+        OnesweepCountsFit32Bits(rows.length);
+    // A full table is at most two thirds full. Keys of one or two bytes never need a large one.
     const UInt64 size =
         may_sort ? kSmallTableSlots
                  : std::min<UInt64>(static_cast<UInt64>(rows.length), kMaxKey<Word>) / 2 * 3;
@@ -236,7 +243,8 @@ SortMethod PlanModeGlobalHash(const SortProblem& problem, core::Workspace& works
     if constexpr (sizeof(Word) >= 4) {
       if (may_sort) {
         count_keys = ModeGlobalHash<Word, true>;
-        fallback = PlanSortFallback<Word>(problem, workspace, order, select.chunks(), block_bests);
+        fallback = PlanSortFallback<Word>(problem, workspace, order, select.chunks(), overflow,
+                                          block_bests);
       }
     }
     return [=](const core::Context& context, const Data& data) {
@@ -247,11 +255,7 @@ SortMethod PlanModeGlobalHash(const SortProblem& problem, core::Workspace& works
       LaunchOverRows(context, count_keys, grid, rows, data, order, select.chunks(),
                      {keys, keys + slots, size, has_64bit_counts, core::HashSeed()},
                      block_bests.In(context), overflow.In(context));
-      if (fallback) {
-        core::Context if_overflowed = context;
-        if_overflowed.proceed = overflow.In(context);
-        fallback(if_overflowed, data);
-      }
+      if (fallback) fallback(context, data);
       LaunchOverRows(context, ModeArgMax<Key>, WithPdl({rows.count}), rows, block_bests.In(context),
                      select.chunks(), select.states(context));
       select.WriteFirstInRange(context, data);

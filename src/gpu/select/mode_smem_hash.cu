@@ -8,7 +8,9 @@
 #include <bit>
 
 #include "gpu/primitives/warp.cuh"
+#include "gpu/select/algorithms.h"
 #include "gpu/select/key_count.cuh"
+#include "gpu/select/tuning.h"
 #include "gpu/sort/row_tile.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -125,11 +127,12 @@ __global__ void __launch_bounds__(kThreads)
 SortMethod PlanModeSmemHash(const SortProblem& problem) {
   const DeviceRows rows(problem);
   const auto length = static_cast<unsigned>(rows.length);
-  constexpr std::int64_t kBusyBlocks = 512;
-  const auto wanted = std::max<std::int64_t>(rows.count / kBusyBlocks, kThreads / length);
-  const std::int64_t max_size = std::min<std::int64_t>(kMaxModeSmemKeys / length, kThreads);
+  // Few rows are spread over more blocks, down to one element for each thread.
+  const std::int64_t target_blocks = math::CeilDiv(select_tuning::TargetThreads(), kThreads);
+  const auto wanted = std::max<std::int64_t>(rows.count / target_blocks, kThreads / length);
+  const std::int64_t max_rows = std::min<std::int64_t>(kMaxModeSmemKeys / length, kThreads);
   const RowTileShape shape(
-      problem, std::bit_floor(static_cast<unsigned>(std::clamp<std::int64_t>(wanted, 1, max_size))),
+      problem, std::bit_floor(static_cast<unsigned>(std::clamp<std::int64_t>(wanted, 1, max_rows))),
       1);
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
     const Grid grid{math::CeilDiv(rows.count, shape.rows), kThreads,

@@ -5,15 +5,15 @@
 // copies its own to a candidate list, and later passes read only that.
 
 #include "gpu/select/radix_select.cuh"
+#include "gpu/select/tuning.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-constexpr std::int64_t kMinChunk = 16384;
+using select_tuning::kElementsPerCandidate;
+
 // A block counts in 32 bits.
 constexpr std::int64_t kMaxChunk = std::int64_t{1} << 30;
-
-constexpr std::int64_t kElementsPerCandidate = 8;
 
 // Lists this block's elements that lie in `range`. Returns their number, or `kNone` if too many.
 template <class Word, class Key>
@@ -166,9 +166,10 @@ template <class Word>
 RadixSelect<Word>::RadixSelect(const SortProblem& problem, core::Workspace& workspace, bool narrows)
     : rows_(problem),
       order_(problem.dtype, problem.descending),
-      chunks_(static_cast<unsigned>(std::max(
-          std::min(kBusyThreads / 2 / kSelectThreads / rows_.count, rows_.length / kMinChunk),
-          math::CeilDiv(rows_.length, kMaxChunk)))),
+      chunks_(static_cast<unsigned>(
+          std::max(std::min(select_tuning::TargetThreads() / kSelectThreads / rows_.count,
+                            rows_.length / select_tuning::kMinChunk),
+                   math::CeilDiv(rows_.length, kMaxChunk)))),
       // One-byte keys take one pass, and need no lists.
       capacity_(narrows && sizeof(Word) > 1
                     ? static_cast<unsigned>(rows_.length / chunks_ / kElementsPerCandidate + 1)

@@ -13,20 +13,18 @@
 #include <bit>
 #include <cmath>
 
+#include "gpu/select/algorithms.h"
 #include "gpu/select/key_range.cuh"
+#include "gpu/select/tuning.h"
 #include "gpu/sort/block_radix_sort.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
+using namespace select_tuning;
+
 constexpr unsigned kMaxBlockThreads = 512;
 constexpr int kMaxLevels = 6;
-constexpr unsigned kMaxRankedByCounting = 160;
-constexpr std::int64_t kQuickReadKeys = 16384;
-
-constexpr std::int64_t MinGroupSize(std::size_t element_size) {
-  return std::max<std::int64_t>(8, 2 * kPackBytes / static_cast<std::int64_t>(element_size));
-}
 
 // One level: the best key of each group of the level below. Rows are padded to whole packs.
 template <class Word>
@@ -258,9 +256,10 @@ std::int64_t AddLevels(TopkPlan<Word>& plan, const DeviceRows& rows) {
   std::int64_t max_candidates = 0;
   const double ratio = static_cast<double>(length) / static_cast<double>(k);
   const std::int64_t max_group =
-      std::clamp(kQuickReadKeys / k, 2 * kMinGroupSize, kLogicalWarp * kPack);
+      std::clamp(kKeysPerLaunch / k, 2 * kMinGroupSize, kLogicalWarp * kPack);
   const int levels = std::clamp(
-      static_cast<int>(std::ceil(std::log(ratio) / std::log(max_group) - 1.25)), 1, kMaxLevels);
+      static_cast<int>(std::ceil(std::log(ratio) / std::log(max_group) - (1 + kLevelSlack))), 1,
+      kMaxLevels);
   for (; plan.level_count < levels; ++plan.level_count) {
     const double group = std::pow(static_cast<double>(length) / static_cast<double>(k),
                                   1.0 / (levels - plan.level_count + 1));
@@ -274,18 +273,17 @@ std::int64_t AddLevels(TopkPlan<Word>& plan, const DeviceRows& rows) {
                                      log_packs};
     max_candidates = std::max(max_candidates, plan.target_count * kPack << log_packs);
   }
-  plan.capacity +=
-      static_cast<unsigned>(plan.target_count * k * 2 / 3 / std::max(length, 3 * k) + k / 32 + 24);
+  plan.capacity += static_cast<unsigned>(ExtraCapacity(plan.k, length));
   return std::max(max_candidates, length);
 }
 
 }  // namespace
 
 bool UsesGroupMax(const SortProblem& problem, std::int64_t k) {
-  constexpr std::int64_t kShortestRow = 4096;
   const std::int64_t length = problem.rows.length;
-  return length >= std::max(3 * MinGroupSize(ElementSize(problem.dtype)) * k, kShortestRow) &&
-         length * problem.rows.count() > kQuickReadKeys;
+  return length >= std::max(kMinGroupsPerK * MinGroupSize(ElementSize(problem.dtype)) * k,
+                            kMinGroupedLength) &&
+         length * problem.rows.count() > kKeysPerLaunch;
 }
 
 SortMethod PlanTopkHierarchical(const SortProblem& problem, core::Workspace& workspace,
@@ -295,16 +293,16 @@ SortMethod PlanTopkHierarchical(const SortProblem& problem, core::Workspace& wor
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
     TopkPlan<Word> planned{};
     planned.k = static_cast<unsigned>(k);
-    planned.capacity = planned.target_count = planned.k + planned.k / 16 + 24;
+    planned.capacity = planned.target_count = TargetCount(planned.k);
     const std::int64_t max_candidates =
         UsesGroupMax(problem, k) ? AddLevels(planned, rows) : rows.length;
     std::array<core::Workspace::Part<Word>, kMaxLevels> parts;
     for (int i = 0; i < planned.level_count; ++i)
       parts[i] = workspace.Reserve<Word>(rows.count * planned.levels[i].pitch);
 
-    const std::int64_t useful_threads =
-        std::min(math::CeilDiv(max_candidates, KeyBatch<Word>::kSize),
-                 std::max<std::int64_t>(kBusyThreads / 2 / rows.count, max_candidates / 128));
+    const std::int64_t useful_threads = std::min(
+        math::CeilDiv(max_candidates, KeyBatch<Word>::kSize),
+        std::max<std::int64_t>(TargetThreads() / rows.count, max_candidates / kMaxKeysPerThread));
     const unsigned threads = std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(
         std::max<std::int64_t>(useful_threads,
                                math::CeilDiv(planned.capacity, BlockRadixSort<Word>::kMaxItems)),

@@ -4,7 +4,11 @@
 // 3. `TopkCompactSelected` copies the k selected elements to the workspace, in index order.
 // 4. A stable sort orders them, and `TopkRemapIndices` turns its indices into the input's.
 
+#include <optional>
+
+#include "gpu/select/algorithms.h"
 #include "gpu/select/radix_select.cuh"
+#include "gpu/sort/sorter.h"
 #include "gpu/sort/staging.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -118,18 +122,24 @@ SortMethod PlanTopkRadix(const SortProblem& problem, core::Workspace& workspace,
   SortProblem of_selected = problem;
   of_selected.rows.length = k;
   of_selected.rows = WithDenseRows(of_selected.rows, SortProblem::kInput);
-  const SortMethod sort = SortRows(of_selected, workspace);
   const DeviceRows rows(problem);
   const DeviceRows selected_rows(of_selected);
   const bool is_columnar = problem.rows.IsAcrossRows(SortProblem::kIndices);
   const math::Divider<std::uint64_t> inner(is_columnar ? rows.count : k);
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
-    const RadixSelect<Word> select(problem, workspace);
-    const Grid grid{rows.count * select.chunks(), kSelectThreads};
-    const auto chunk_counts = workspace.Reserve<SelectCounts>(grid.blocks);
     const auto elements = workspace.Reserve<Word>(rows.count * k);
     const auto indices = workspace.Reserve<std::int64_t>(rows.count * k);
-    return [=](const core::Context& context, const Data& data) {
+    std::optional<RadixSelect<Word>> selection;
+    core::Workspace::Part<SelectCounts> chunk_counts;
+    std::optional<Sorter> sorter;
+    workspace.Share(
+        [&] {
+          selection.emplace(problem, workspace);
+          chunk_counts = workspace.Reserve<SelectCounts>(rows.count * selection->chunks());
+        },
+        [&] { sorter.emplace(of_selected, workspace); });
+    const Grid grid{rows.count * selection->chunks(), kSelectThreads};
+    return [=, select = *selection](const core::Context& context, const Data& data) {
       const Selected<Word> selected{elements.In(context), indices.In(context), k};
       select.Narrow(context, data, {k - 1, NanPolicy::kRankLast}, k);
       if (select.chunks() > 1)
@@ -137,7 +147,7 @@ SortMethod PlanTopkRadix(const SortProblem& problem, core::Workspace& workspace,
                        select.states(context), chunk_counts.In(context));
       LaunchOverRows(context, TopkCompactSelected<Word>, grid, rows, data, order, select.chunks(),
                      select.states(context), chunk_counts.In(context), selected);
-      sort(context, {selected.elements, data.values, data.indices});
+      sorter->Run(context, {selected.elements, data.values, data.indices});
       const auto remap = [&]<class Index>(Index* out) {
         LaunchOverRows(context, TopkRemapIndices<Index>, {math::CeilDiv(rows.count * k, kThreads)},
                        selected_rows, out, selected.indices, inner, is_columnar);

@@ -6,6 +6,8 @@
 #include <bit>
 
 #include "gpu/primitives/warp.cuh"
+#include "gpu/select/algorithms.h"
+#include "gpu/select/tuning.h"
 #include "gpu/sort/sorting_network.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -67,9 +69,11 @@ __global__ void __launch_bounds__(kStreamingThreads)
 SortMethod PlanTopkWarp(const SortProblem& problem, std::int64_t k) {
   const DeviceRows rows(problem);
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
-    const std::int64_t min_lanes = problem.rows.IsAcrossRows(SortProblem::kInput) ? 1 : 4;
+    // Enough lanes to fill the GPU, as long as each has a batch to load.
+    const std::int64_t min_lanes =
+        problem.rows.IsAcrossRows(SortProblem::kInput) ? 1 : select_tuning::kMinLanesPerRow;
     const std::int64_t wanted =
-        std::min({std::max(min_lanes, kBusyThreads / rows.count),
+        std::min({std::max(min_lanes, DeviceInfo::Current().BusyThreads() / rows.count),
                   math::CeilDiv(rows.length, KeyBatch<Word>::kSize), std::int64_t{kLogicalWarp}});
     const auto log_lanes = static_cast<unsigned>(std::bit_width(static_cast<unsigned>(wanted)) - 1);
     const Grid grid{math::CeilDiv(rows.count << log_lanes, kStreamingThreads), kStreamingThreads};

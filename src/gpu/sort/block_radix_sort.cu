@@ -7,6 +7,7 @@
 
 #include "gpu/sort/block_radix_sort.cuh"
 #include "gpu/sort/row_tile.cuh"
+#include "gpu/sort/tuning.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -62,14 +63,13 @@ SortMethod PlanBlockRadixSort(const SortProblem& problem, std::int64_t count) {
     const auto max_threads = static_cast<unsigned>(BlockRadixSortCapacity(problem.dtype)) /
                              BlockRadixSort<Word>::kMaxItems;
     unsigned row_threads = std::bit_ceil(math::CeilDiv(length, BlockRadixSort<Word>::kMaxItems));
-    // Few rows are done sooner by more threads.
-    while (row_threads < max_threads && 4 * row_threads < length &&
-           4 * row_threads * rows.count < kBusyThreads)
+    while (row_threads < max_threads && sort_tuning::kMinBlockSortItems * row_threads < length &&
+           row_threads * rows.count < sort_tuning::BlockSortThreads())
       row_threads *= 2;
-    const unsigned threads =
-        std::clamp(IsColumnar(problem) ? std::max(kMinColumnsPerBlock * row_threads, kThreads)
-                                       : kMinBlockThreads,
-                   row_threads, max_threads);
+    const unsigned threads = std::clamp(
+        IsColumnar(problem) ? std::max(sort_tuning::kMinColumnsPerBlock * row_threads, kThreads)
+                            : kMinBlockThreads,
+        row_threads, max_threads);
     const RowTileShape shape(problem, threads / row_threads, count);
     const typename BlockRadixSort<Word>::Shape layout{
         static_cast<unsigned>(std::countr_zero(row_threads / kLogicalWarp)),

@@ -8,6 +8,7 @@
 #include <bit>
 
 #include "gpu/sort/block_radix_sort.cuh"
+#include "gpu/sort/tuning.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -116,9 +117,8 @@ SortMethod PlanMergeSort(const SortProblem& problem, core::Workspace& workspace)
   const auto size = static_cast<unsigned>(math::CeilDiv(rows.length, tile_count));
   const std::int64_t blocks = rows.count * tile_count;
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
-    // Few tiles are done sooner by more threads.
     const unsigned threads =
-        blocks * kMaxBlockThreads <= kBusyThreads / 2
+        blocks * kMaxBlockThreads <= sort_tuning::MergeSortThreads()
             ? kMaxBlockThreads
             : std::bit_ceil(math::CeilDiv(size, BlockRadixSort<Word>::kMaxItems));
     const typename BlockRadixSort<Word>::Shape shape{

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "gpu/sort/block_radix_sort.cuh"
+#include "gpu/sort/tuning.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -379,12 +380,15 @@ __global__ void __launch_bounds__(kPassThreads, 2)
 }
 
 template <class Word, class Count>
-SortMethod Plan(const SortProblem& problem, core::Workspace& workspace, OrderOf<Word> order) {
+SortMethod Plan(const SortProblem& problem, core::Workspace& workspace, OrderOf<Word> order,
+                std::optional<ProceedFlag> proceed) {
   constexpr std::int64_t kTile = kItems<Word, Count> * kPassThreads;
   const DeviceRows rows(problem);
   const std::int64_t items = std::clamp<std::int64_t>(
-      math::CeilDiv(rows.count * rows.length, kBusyThreads / 4), 5, kItems<Word, Count>);
+      math::CeilDiv(rows.count * rows.length, sort_tuning::OnesweepThreads()),
+      sort_tuning::kMinOnesweepItems, kItems<Word, Count>);
   const std::int64_t warp_items = items * kLogicalWarp;
+  // The fewest tiles that hold a row, made about equally large.
   const std::int64_t size =
       math::CeilDiv(rows.length, math::CeilDiv(rows.length, warp_items * kPassWarps) * warp_items) *
       warp_items;
@@ -393,8 +397,9 @@ SortMethod Plan(const SortProblem& problem, core::Workspace& workspace, OrderOf<
                       static_cast<unsigned>(items)};
   const Grid pass_grid =
       WithPdl({rows.count * tiles, kPassThreads, kTile * (sizeof(Word) + sizeof(Count))});
+  const std::int64_t busy_blocks = DeviceInfo::Current().BusyThreads() / kThreads;
   const auto chunks =
-      static_cast<unsigned>(std::min(tiles, math::CeilDiv(kBusyThreads / kThreads, rows.count)));
+      static_cast<unsigned>(std::min(tiles, math::CeilDiv(busy_blocks, rows.count)));
 
   constexpr std::int64_t kHead = 32;  // Room for `varying` and `next_tile`.
   const std::int64_t histograms = rows.count * kDigits<Word> * kRadix;
@@ -420,7 +425,7 @@ SortMethod Plan(const SortProblem& problem, core::Workspace& workspace, OrderOf<
          needs_second_indices ? indices.In(context) + elements : nullptr}};
     ZeroBytes(context, memory, static_cast<std::size_t>(cleared) * sizeof(Count));
     Launch(context, OnesweepHistogram<Word, Count>, {rows.count * chunks}, rows, data, order,
-           counters, chunks, context.proceed);
+           counters, chunks, proceed ? proceed->In(context) : nullptr);
     const unsigned digits = data.input == data.values ? kDigits<Word> : sizeof(Word);
     for (unsigned digit = 0; digit < digits; ++digit)
       Launch(context, OnesweepPass<Word, Count>, pass_grid, rows, data, order, counters, buffers,
@@ -430,11 +435,12 @@ SortMethod Plan(const SortProblem& problem, core::Workspace& workspace, OrderOf<
 
 }  // namespace
 
-SortMethod PlanOnesweep(const SortProblem& problem, core::Workspace& workspace) {
+SortMethod PlanOnesweep(const SortProblem& problem, core::Workspace& workspace,
+                        std::optional<ProceedFlag> proceed) {
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
     return OnesweepCountsFit32Bits(problem.rows.length)
-               ? Plan<Word, std::uint32_t>(problem, workspace, order)
-               : Plan<Word, std::uint64_t>(problem, workspace, order);
+               ? Plan<Word, std::uint32_t>(problem, workspace, order, proceed)
+               : Plan<Word, std::uint64_t>(problem, workspace, order, proceed);
   });
 }
 

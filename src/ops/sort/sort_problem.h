@@ -15,7 +15,7 @@ struct SortProblem {
   static constexpr std::size_t kValues = 1;
   static constexpr std::size_t kIndices = 2;
 
-  // The memory of one call. An output that is null is not wanted.
+  // The memory of one call. An output that is not wanted is null here, and has strides of zero.
   struct Data {
     const void* input;
     void* values;
@@ -32,6 +32,13 @@ struct SortProblem {
   DataType index_type;  // int64, or int32 where that holds every index.
   bool descending = false;
 };
+
+// The workspace that a sort or a `topk` may take on top of its share of the input's size: the 4 MiB
+// that the API promises, less room for alignment.
+inline constexpr std::int64_t kFixedSortWorkspace = (4 << 20) - 4096;
+// For k up to 2048, the share of `topk` is a quarter.
+inline constexpr std::int64_t kMaxBoundedTopk = 2048;
+inline constexpr std::int64_t kTopkWorkspaceDivisor = 4;
 
 // Whether a NaN ranks above all numbers (`kthvalue`), or is the result of its row (`median`).
 enum class NanPolicy { kRankLast, kPropagate };

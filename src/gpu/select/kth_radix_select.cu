@@ -3,6 +3,7 @@
 // histograms in shared memory, and writes the first element in the final range. Longer rows go to
 // the multi-block `RadixSelect`.
 
+#include "gpu/select/algorithms.h"
 #include "gpu/select/radix_select.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {

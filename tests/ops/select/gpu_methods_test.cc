@@ -1,0 +1,94 @@
+// Selection on both sides of each switch between the methods of src/gpu/select.
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "support/fixture.h"
+#include "support/patterns.h"
+#include "support/ranking.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+
+DEVICE_SUITE(GpuSelectMethodsTest);
+
+PROPERTY_TEST(GpuSelectMethodsTest, TakesTheTopOfRowsOfEachLength, 40) {
+  DrawnRows drawn(draw, {16, 256, 384, 768, 1024, 4096, 8192, 16384, 40000});
+  const std::size_t k =
+      draw.Of<std::size_t>({1, 8, 9, 50, 160, 600, 2048, 2049, drawn.length / 2, drawn.length});
+  EXPECT_TRUE(drawn.check.Topk(std::min(k, drawn.length), draw.OneIn(2)));
+}
+
+PROPERTY_TEST(GpuSelectMethodsTest, SelectsOneElementOfRowsOfEachLength, 40) {
+  DrawnRows drawn(draw, {9, 256, 512, 2048, 8191, 16381, 32768});
+  EXPECT_TRUE(
+      drawn.check.Kthvalue(draw.Of({std::size_t{1}, 1 + draw.Below(drawn.length), drawn.length})));
+  EXPECT_TRUE(draw.OneIn(2) ? drawn.check.Median() : drawn.check.Mode());
+}
+
+DEVICE_TEST(GpuSelectMethodsTest, TakesTheTopOfColumnsInEachWay) {
+  // The three ways: a block sort of several columns, strided reads, and a transposed copy.
+  const Array few = Patterned(Pattern::kMixed, device(), kFloat32, {400, 5});
+  for (const std::size_t k : {40, 41}) EXPECT_TRUE(RankingCheck(few, 0).Topk(k, true));
+  const Array many = Patterned(Pattern::kRandom, device(), kFloat32, {385, 129});
+  EXPECT_TRUE(RankingCheck(many, 0).Topk(9, true));
+  const Array tall = Patterned(Pattern::kNarrow, device(), kInt16, {4097, 2});
+  EXPECT_TRUE(RankingCheck(tall, 0).Topk(2049, false));
+
+  // The limit cuts each matrix into slabs, of which the last repeats some columns.
+  const LowOffsetLimit low(40 * 385);
+  const Array batch = Patterned(Pattern::kRandom, device(), kInt16, {3, 385, 46});
+  EXPECT_TRUE(RankingCheck(batch, 1).Topk(9, false));
+}
+
+DEVICE_TEST(GpuSelectMethodsTest, EachSelectionServesEachWidth) {
+  for (const DataType dtype : kOneOfEachWidth) {
+    const Array matrix = Patterned(Pattern::kRandom, device(), dtype, {4100, 5});
+    EXPECT_TRUE(RankingCheck(matrix, 0).Topk(9, true));
+    EXPECT_TRUE(RankingCheck(matrix, 0).Median());
+    const Array row = Patterned(Pattern::kRandom, device(), dtype, {33000});
+    RankingCheck check(row, 0, dtype == kFloat32 ? kInt32 : kInt64);
+    EXPECT_TRUE(check.Topk(20, false));
+    EXPECT_TRUE(check.Topk(2049, false));
+    EXPECT_TRUE(check.Kthvalue(12345));
+    EXPECT_TRUE(check.Mode());
+  }
+}
+
+// In each row the winner is a run of another length, among enough values to overflow a small table.
+DEVICE_TEST(GpuSelectMethodsTest, FindsTheModeAmongManyValues) {
+  constexpr std::size_t kLength = 13001;
+  std::vector<Real> values(3 * kLength);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = i * 7919 % kLength;
+  const auto plant = [&](std::size_t first, std::size_t count, Real value) {
+    for (std::size_t i = 0; i < count; ++i) values[first + 3 * i] = value;
+  };
+  for (std::size_t row = 0; row < 3; ++row) {
+    const std::size_t count = 3 + 31 * row;
+    plant(row * kLength, count, row == 0 ? -9 : 20000);
+    plant(row * kLength + 1, count - row % 2, row == 2 ? 30000 : -5);
+    plant(row * kLength + 2, 200, NAN);
+  }
+  for (const DataType dtype : {kFloat32, kFloat64}) {
+    const Array dense = Make(dtype, {3, kLength}, values);
+    const Array stepped = Make(dtype, {3, kLength}, values, {.strides = {2 * kLength, 2}});
+    EXPECT_TRUE(RankingCheck(dense, 1).Mode());
+    EXPECT_TRUE(RankingCheck(stepped, 1).Mode());
+    const SmallCalls whole_tables;
+    EXPECT_TRUE(RankingCheck(dense, 1).Mode());
+  }
+}
+
+DEVICE_TEST(GpuSelectMethodsTest, HierarchicalTopkOfSeveralLevelsSettlesTies) {
+  for (const Pattern pattern : {Pattern::kRandom, Pattern::kFewValued}) {
+    const Array input =
+        Patterned(pattern, device(), kFloat64, {200000}, {.strides = {}, .shift = 1});
+    EXPECT_TRUE(RankingCheck(input, 0).Topk(3, true));
+  }
+}
+
+}  // namespace
+}  // namespace infini::ops::testing
