@@ -2,7 +2,7 @@
 // sample, or a quick first pass, gives a threshold that little more than k keys meet, whatever the
 // row's order. A SIMD filter lists those keys. Whenever the list fills, a quickselect prunes it to
 // its best k, which tightens the threshold. Each member of a team does so for its share of the row,
-// and the leader merges the lists and sorts the last k.
+// and the leader merges the lists and sorts the best k.
 
 #include <algorithm>
 #include <cmath>

@@ -49,6 +49,7 @@ struct Buckets {
   std::array<std::int64_t, kMaxBuckets + 1> starts;
 };
 
+// Sorts one row, and writes the first `count` of its elements.
 class RowSort {
  public:
   RowSort(const RowView& row, std::int64_t count, const RowOutput& output,
@@ -99,16 +100,16 @@ class RowSort {
       field = BitField::Of(Keys64::RangeOf(items, count), codec).Top(kMaxRadixSortBits);
       sorted = field.width() == 0 ? items : RadixSort(items, spare, count, field);
     }
-    const bool is_fully_sorted = field.low == codec.index_bits;
-    if (is_fully_sorted && codec.dropped_bits == 0) return sorted;
+    const bool used_all_bits = field.low == codec.index_bits;
+    if (used_all_bits && codec.dropped_bits == 0) return sorted;
 
     // Runs of wide keys that tie so far are sorted by their remaining bits.
     Item* const other = sorted == items ? spare : items;
     for (std::int64_t first = 0, end = 1; first < count; first = end++) {
       while (end < count && field.In(sorted[end]) == field.In(sorted[first])) ++end;
       if (end - first == 1) continue;
-      const ItemCodec finer = is_fully_sorted ? codec.ForTiesWith(sorted[first]) : codec;
-      if (is_fully_sorted) Reencode(sorted + first, end - first, finer);
+      const ItemCodec finer = used_all_bits ? codec.ForTiesWith(sorted[first]) : codec;
+      if (used_all_bits) Reencode(sorted + first, end - first, finer);
       if (std::is_sorted(sorted + first, sorted + end) && finer.dropped_bits == 0) continue;
       if (SortInCache(sorted + first, other + first, end - first, finer) != sorted + first)
         std::copy(other + first, other + end, sorted + first);
@@ -159,6 +160,7 @@ class RowSort {
       for (std::size_t bin = 0; bin < bins; ++bin) all[bin] += its[bin];
     });
 
+    // `ends` is where this member appends to each bucket: behind the items of earlier members.
     const std::int64_t size = std::max(segment.count() / kTargetBuckets + 1, kMinBucket);
     Buckets buckets;
     std::array<std::uint16_t, 1 << kBinBits> bucket_of;

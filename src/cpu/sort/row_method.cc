@@ -7,6 +7,7 @@
 #include "cpu/primitives/block.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/runtime/parallel.h"
+#include "math/divider.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
@@ -19,8 +20,9 @@ constexpr std::size_t kIndices = base::SortProblem::kIndices;
 // its cache lines must stay cached from one row to the next.
 constexpr std::int64_t kTransposeChunk = 128;
 
-std::int64_t Ceil(std::int64_t count, std::int64_t unit) { return (count + unit - 1) / unit; }
-std::int64_t WholeLines(std::int64_t bytes) { return Ceil(bytes, kCacheLine) * kCacheLine; }
+std::int64_t WholeLines(std::int64_t bytes) {
+  return math::CeilDiv(bytes, kCacheLine) * kCacheLine;
+}
 
 }  // namespace
 
@@ -44,7 +46,7 @@ RowMethod::RowMethod(const base::SortProblem& problem, const RowQuery& query,
   const base::RowLayout& rows = problem.rows;
   sizes_[kInput] = sizes_[kValues] = static_cast<std::int64_t>(ElementSize(problem.dtype));
   sizes_[kIndices] = static_cast<std::int64_t>(ElementSize(problem.index_type));
-  // An eighth of the budget stays for the teams.
+  // The threads' own scratch memory may take seven eighths of the budget, and the teams' the rest.
   const std::int64_t worthwhile = std::min<std::int64_t>(
       rows.count() * rows.length / needs.grain, query.budget / 8 * 7 / (member_bytes_ + 1));
   threads_ = std::clamp<std::int64_t>(worthwhile, 1, PlannedThreads());
@@ -65,15 +67,16 @@ void RowMethod::PlanPanels(std::int64_t width, std::int64_t grain) {
   for (const std::size_t k : {kInput, kValues, kIndices}) {
     // A pitch of an odd number of cache lines spreads the staged rows over the cache's sets.
     const std::int64_t lines =
-        Ceil((k == kInput ? rows.length : query_.count) * sizes_[k], kCacheLine);
+        math::CeilDiv((k == kInput ? rows.length : query_.count) * sizes_[k], kCacheLine);
     pitches_[k] = width > 1 && rows.IsAcrossRows(k) ? (lines | 1) * kCacheLine / sizes_[k] : 0;
     stage_bytes_ += width * pitches_[k] * sizes_[k];
   }
   width_ = stage_bytes_ > 0 ? width : 1;
-  panels_ = Ceil(rows.starts.inner().size, width_) * outer_.count();
+  panels_ = math::CeilDiv(rows.starts.inner().size, width_) * outer_.count();
   const auto members = [&](std::int64_t elements) {
     return std::clamp<std::int64_t>(elements / grain, 1, threads_);
   };
+  // Members can take separate rows of a panel only if a row needs no scratch memory of the team.
   const std::int64_t splitters =
       team_bytes_ == 0 ? std::min(width_, members(width_ * rows.length)) : 1;
   splits_panel_ = splitters > members(rows.length);

@@ -22,7 +22,7 @@ bool PrefersBlockSort(const SortProblem& problem, std::int64_t k) {
   }
   // A block must hold at least two columns.
   const bool is_coalesced = length <= capacity / sort_tuning::kMinColumnsPerBlock;
-  return 2 * length <= capacity && k * (is_coalesced ? kColumnSortDivisor : kSortDivisor) > length;
+  return length <= capacity / 2 && k * (is_coalesced ? kColumnSortDivisor : kSortDivisor) > length;
 }
 
 // How many columns can be transposed at a time, within the workspace's bound and 32-bit offsets.

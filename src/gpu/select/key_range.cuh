@@ -52,7 +52,7 @@ struct KeyRange {
 
   Key row_min;  // A lower bound on all keys of the row.
   Key low, high;
-  Count num_below, num_inside;
+  Count num_below, num_inside;  // `num_inside` is all ones before the first pass.
 };
 
 // The counts of one pass, and the extremes of the keys in its range. It must start as zeros, and

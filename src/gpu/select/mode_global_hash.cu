@@ -62,6 +62,7 @@ struct GlobalHashTables {
   template <bool kIsSmall>
   __device__ __forceinline__ UInt64 Add(std::int64_t row, Key key, unsigned count) const {
     const UInt64 first = static_cast<UInt64>(row) * (size + 1);
+    // The high word of `probe * size` maps a probe to a slot without a division.
     const auto [slot, is_new] = HashTable<Key, UInt64>{keys + first, size, kIsSmall}.FindOrInsert(
         key, math::Probes<UInt64>(key, seed), kIsSmall ? size / kSlotsPerProbe : ~UInt64{0},
         [this](UInt64 probe) {
@@ -110,15 +111,14 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   };
   ForEachBatch(row, order, chunk, 0, [&](const KeyBatch<Word>& batch, const auto&) {
     if (has_overflowed()) return;
+    // A bit for each key that finds no slot in shared memory.
     unsigned spilled = 0;
     batch.ForEach([&](Key key, int i) {
       const auto slot_of = [](Key probe) {
         return static_cast<unsigned>(probe / (~Key{0} / kSmemSlots + 1));
       };
-      const unsigned slot = smem_table
-                                .FindOrInsert(key, math::Probes<Key>(key, global_tables.seed),
-                                              kMaxSmemProbes, slot_of)
-                                .slot;
+      const math::Probes<Key> probes(key, global_tables.seed);
+      const unsigned slot = smem_table.FindOrInsert(key, probes, kMaxSmemProbes, slot_of).slot;
       if (slot <= kSmemSlots) {
         atomicAdd(&counts[slot], 1U);
       } else {
@@ -203,8 +203,8 @@ SortMethod PlanSortFallback(const SortProblem& problem, core::Workspace& workspa
   const SortMethod sort = WithUnitSteps(
       {WithDenseRows(WithDenseRows(problem.rows, SortProblem::kValues), SortProblem::kIndices),
        problem.dtype, DataType::kInt32, problem.descending},
-      workspace,
-      [&](const SortProblem& dense) { return PlanOnesweep(dense, workspace, overflow); });
+      workspace, [&](const SortProblem& dense) { return PlanOnesweep(dense, workspace, overflow); },
+      overflow);
   return [=](const core::Context& context, const Data& data) {
     sort(context, {data.input, values.In(context), indices.In(context)});
     LaunchOverRows(context, ModeLongestRun<Word>, {rows.count * chunks, kSelectThreads}, rows,
@@ -220,11 +220,12 @@ SortMethod PlanModeGlobalHash(const SortProblem& problem, core::Workspace& works
   const bool has_64bit_counts = !core::Fits32Bits(rows.length);
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
     using Key = KeyOf<Word>;
+    // Keys of one or two bytes are so few that a full table is always small.
     const bool may_sort =
         sizeof(Word) >= 4 &&
         !core::IsSmallCall(rows.length / select_tuning::kSmallCallsPerFullTable) &&
         OnesweepCountsFit32Bits(rows.length);
-    // A full table is at most two thirds full. Keys of one or two bytes never need a large one.
+    // A full table has three slots for every two distinct keys that a row can have.
     const UInt64 size =
         may_sort ? kSmallTableSlots
                  : std::min<UInt64>(static_cast<UInt64>(rows.length), kMaxKey<Word>) / 2 * 3;

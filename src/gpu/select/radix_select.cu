@@ -1,5 +1,5 @@
 // Multi-block MSD radix select with 11-bit digits, for `kthvalue`, `median` and `topk` of long
-// rows. Few rows are split among several blocks each. One launch is then one pass: the blocks add
+// rows. If the rows are few, several blocks share each. One launch is then one pass: the blocks add
 // their histograms in global memory, and the last to finish picks the next range. A block that has
 // a row to itself makes all passes in one launch. Once few keys are left in the range, each block
 // copies its own to a candidate list, and later passes read only that.
@@ -109,7 +109,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
       if (histogram.counts[bin] != 0)
         atomicAdd(&row_histogram.counts[bin], UInt64{histogram.counts[bin]});
     }
-    if (threadIdx.x == 0) row_histogram.UpdateMinMax(histogram.inverted_min, histogram.highest);
+    if (threadIdx.x == 0) row_histogram.UpdateMinMax(histogram.inverted_min, histogram.max_key);
     if (!ArrivesLast(&state.arrived, params.chunks)) return;
     range = row_histogram.SelectBin(range, kMaxBinBits, params.query, order);
     break;

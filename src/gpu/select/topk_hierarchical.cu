@@ -228,6 +228,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
           FilterCandidates(candidates, range, plan, selected, depth == 0 ? sort.keys() : nullptr);
       if (count <= plan.capacity) break;
     }
+    // The indices of the selected entries are the groups to search in the level below.
     if (depth == 0) break;
     for (unsigned slot = threadIdx.x; slot < count; slot += blockDim.x)
       selected[slot] = static_cast<unsigned>(candidates.IndexAt(selected[slot]));

@@ -147,7 +147,7 @@ SortMethod PlanTopkRadix(const SortProblem& problem, core::Workspace& workspace,
                        select.states(context), chunk_counts.In(context));
       LaunchOverRows(context, TopkCompactSelected<Word>, grid, rows, data, order, select.chunks(),
                      select.states(context), chunk_counts.In(context), selected);
-      sorter->Run(context, {selected.elements, data.values, data.indices});
+      sorter->Run(context, Data{selected.elements, data.values, data.indices});
       const auto remap = [&]<class Index>(Index* out) {
         LaunchOverRows(context, TopkRemapIndices<Index>, {math::CeilDiv(rows.count * k, kThreads)},
                        selected_rows, out, selected.indices, inner, is_columnar);

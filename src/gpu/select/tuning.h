@@ -14,7 +14,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::select_tuning {
 // unless they are so many columns that a thread for each fills a quarter of the GPU.
 inline constexpr std::int64_t kMaxWarpRowLength = 1024;
 inline std::int64_t MinWarpColumns() { return DeviceInfo::Current().BusyThreads() / 4; }
-// A contiguous row gets at least this many lanes, whose 16-byte loads then fill whole sectors.
+// A contiguous row gets at least this many lanes, whose loads then cover 64 contiguous bytes.
 inline constexpr std::int64_t kMinLanesPerRow = 4;
 
 // Selecting has a fixed cost for each row, and may need columns transposed first. So a block sorts

@@ -175,6 +175,7 @@ struct PassBuffers {
     to_keys = passes_left == 0 ? values : to.keys;
     to_indices = passes_left == 0 ? indices : to.indices;
     writes_int64_indices = passes_left == 0 ? rows.has_int64_indices : sizeof(Count) == 8;
+    // Digits 4 to 7 are the high word.
     if (sizeof(Word) == 8 && counters.high_words != nullptr && *counters.varying >> 4 == 0) {
       high_word = static_cast<unsigned>(counters.high_words[row]);
       reads_low_words = !is_first;
@@ -225,9 +226,9 @@ struct TilePass {
   // Ranks the tile by the digit, and leaves its keys and indices in that order in shared memory.
   // Thread t < `kRadix` owns bin t: it calls `publish(count)` as early as it can, and gets the
   // bin's slots as the result.
-  template <class Tell>
+  template <class Publish>
   __device__ __forceinline__ BinSpan RankAndExchange(const PassBuffers<Word, Count>& io,
-                                                     const Tell& publish) const {
+                                                     const Publish& publish) const {
     // Rank within each warp. The counts borrow the storage of `indices`, which is filled last.
     WarpDigitCounts* const counts = reinterpret_cast<WarpDigitCounts*>(indices);
     WarpDigitCounts& mine = counts[WarpId()];
@@ -368,6 +369,7 @@ __global__ void __launch_bounds__(kPassThreads, 2)
   }
   if (owns_bin) {
     if (tile > 0) offset = status.LookBack(tile);
+    // A row's last tile has counted its padding, and has no reader, so it publishes only the flag.
     status.PublishInclusive(tile + 1 < tiling.per_row.divisor() ? offset + span.count : 0);
     bin_offsets[threadIdx.x] = offset - span.start;
   }

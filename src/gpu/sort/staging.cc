@@ -89,7 +89,7 @@ SortMethod InSlabs(const SortProblem& problem, std::int64_t max_rows, const Meth
 
 // The input and the values share one buffer.
 SortMethod WithUnitSteps(const SortProblem& problem, core::Workspace& workspace,
-                         const MethodPlanner& make) {
+                         const MethodPlanner& make, std::optional<ProceedFlag> proceed) {
   const base::RowLayout& rows = problem.rows;
   SortProblem staged = problem;
   const auto stage = [&](std::size_t operand) -> std::optional<Map> {
@@ -113,11 +113,14 @@ SortMethod WithUnitSteps(const SortProblem& problem, core::Workspace& workspace,
     const Data dense{input ? keys_part.In(context) : data.input,
                      values || sorts_in_place ? keys_part.In(context) : data.values,
                      indices ? indices_part.In(context) : data.indices};
+    const std::uint64_t* const flag = proceed ? proceed->In(context) : nullptr;
     if (input)
-      input->Copy(context, {keys_part.In(context), dtype}, {const_cast<void*>(data.input), dtype});
+      input->Copy(context, {keys_part.In(context), dtype}, {const_cast<void*>(data.input), dtype},
+                  {flag});
     sort(context, dense);
-    if (values) values->Copy(context, {data.values, dtype}, {dense.values, dtype});
-    if (indices) indices->Copy(context, {data.indices, index_type}, {dense.indices, index_type});
+    if (values) values->Copy(context, {data.values, dtype}, {dense.values, dtype}, {flag});
+    if (indices)
+      indices->Copy(context, {data.indices, index_type}, {dense.indices, index_type}, {flag});
   };
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 
 #include "gpu/sort/algorithms.h"
 
@@ -24,7 +25,9 @@ SortMethod WithTransposedInput(const SortProblem& problem, core::Workspace& work
 SortMethod InSlabs(const SortProblem& problem, std::int64_t max_rows, const MethodPlanner& make);
 
 // Runs the sort that `make` plans for steps of 1, and copies each operand that has another step.
+// With `proceed`, the copies write nothing while that word is 0.
 SortMethod WithUnitSteps(const SortProblem& problem, core::Workspace& workspace,
-                         const MethodPlanner& make);
+                         const MethodPlanner& make,
+                         std::optional<ProceedFlag> proceed = std::nullopt);
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR
