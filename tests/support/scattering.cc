@@ -10,9 +10,9 @@ namespace infini::ops::testing {
 namespace {
 
 // The elements of `out` in row-major order, and what has arrived at each.
-class Targets {
+class Destinations {
  public:
-  Targets(const Array& input, const Merging& merging)
+  Destinations(const Array& input, const Merging& merging)
       : shape_(input.shape()), dtype_(input.dtype()), merging_(merging), bits_(input.Flat()) {}
 
   // With `index` in place of coordinate `axis`.
@@ -38,8 +38,8 @@ class Targets {
     }
     Real x = Decode(bits, dtype_);
     if (!IsFloatingPoint(dtype_)) sums_[position] += static_cast<__int128>(x);
-    if (merging_.alpha != 1) x = Fold(Merge::kMultiply, x, merging_.alpha);
-    total = count++ == 0 ? x : Fold(merging_.merge, total, x);
+    if (merging_.alpha != 1) x = Combine(Merge::kMultiply, x, merging_.alpha);
+    total = count++ == 0 ? x : Combine(merging_.merge, total, x);
   }
 
   void Finish(Array& out) const {
@@ -54,7 +54,7 @@ class Targets {
   }
 
  private:
-  Real Fold(Merge merge, Real a, Real b) const {
+  Real Combine(Merge merge, Real a, Real b) const {
     if (std::isnan(a) || std::isnan(b)) return NAN;
     const bool is_below = a < b || (a == b && std::signbit(a));
     if (merge == Merge::kMin) return is_below ? a : b;
@@ -120,14 +120,14 @@ void FillIndex(Draw& draw, Spread spread, Array& index, std::size_t size, bool w
   const std::size_t favourite = draw.Below(size);
   std::size_t position = 0;
   ForEachPlace(index.shape(), [&](const Place& at) {
-    std::size_t target = spread == Spread::kUniform ? draw.Below(size) : favourite;
+    std::size_t dest = spread == Spread::kUniform ? draw.Below(size) : favourite;
     if (spread == Spread::kZipf) {
       const double exponent = static_cast<double>(draw.Below(1 << 20)) * 0x1p-20;
-      target = (favourite + static_cast<std::size_t>(std::pow(size, exponent))) % size;
+      dest = (favourite + static_cast<std::size_t>(std::pow(size, exponent))) % size;
     }
-    if (spread == Spread::kSorted) target = position * size / count;
-    if (spread == Spread::kRound) target = shuffled[position % size];
-    index.Set(at, wraps && draw.OneIn(2) ? target - size : target);
+    if (spread == Spread::kSorted) dest = position * size / count;
+    if (spread == Spread::kRound) dest = shuffled[position % size];
+    index.Set(at, wraps && draw.OneIn(2) ? dest - size : dest);
     ++position;
   });
   index.Upload();
@@ -142,36 +142,36 @@ void FillExact(Draw& draw, Merge merge, Array& array, std::size_t most) {
 
 void ModelScatter(const Array& input, const Array& index, const Shape& shape, const Array& src,
                   std::size_t axis, const Merging& merging, Array& out) {
-  Targets targets(input, merging);
+  Destinations dests(input, merging);
   ForEachPlace(shape,
-               [&](const Place& at) { targets.Write(at, axis, index.Value(at), src.Get(at)); });
-  targets.Finish(out);
+               [&](const Place& at) { dests.Write(at, axis, index.Value(at), src.Get(at)); });
+  dests.Finish(out);
 }
 
 void ModelSlices(const Array& input, const Array& index, const Array& source, std::size_t axis,
                  const Merging& merging, Array& out) {
-  Targets targets(input, merging);
+  Destinations dests(input, merging);
   Place position(1);
   ForEachPlace(source.shape(), [&](const Place& at) {
     position[0] = at.empty() ? 0 : at[axis];
-    targets.Write(at, axis, index.Value(position), source.Get(at));
+    dests.Write(at, axis, index.Value(position), source.Get(at));
   });
-  targets.Finish(out);
+  dests.Finish(out);
 }
 
 void ModelPut(const Array& input, const Array& index, const Array& source, const Merging& merging,
               Array& out) {
-  Targets targets(input, merging);
+  Destinations dests(input, merging);
   const auto size = static_cast<Real>(Count(input.shape()));
   const std::vector<std::uint64_t> elements = source.Flat();
   auto element = elements.begin();
   ForEachPlace(index.shape(), [&](const Place& at) {
     const Real position = index.Value(at);
     if (position >= -size && position < size)
-      targets.Write(static_cast<std::size_t>(position < 0 ? position + size : position), *element);
+      dests.Write(static_cast<std::size_t>(position < 0 ? position + size : position), *element);
     ++element;
   });
-  targets.Finish(out);
+  dests.Finish(out);
 }
 
 bool IsEmulated(Device device) {

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "cpu/primitives/memory.h"
-#include "cpu/scatter/merger.h"
+#include "cpu/scatter/reducer.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {
 
@@ -17,10 +17,11 @@ struct Table {
     return std::max<std::int64_t>(TotalSize(layout), has_floats ? sizeof(double) : 1);
   }
 
-  Table From(std::int64_t slot) const { return {sums + slot * sum_size, counts + slot, sum_size}; }
+  Table From(std::int64_t bin) const { return {sums + bin * sum_size, counts + bin, sum_size}; }
 
   char* sums;
-  std::uint32_t* counts;  // They stop at their highest value. Only a `Folder` knows if it counts.
+  std::uint32_t*
+      counts;  // They stop at their highest value. Only a `Accumulator` knows if it counts.
   std::int64_t sum_size;
 };
 
@@ -32,7 +33,7 @@ struct Batch {
     Prefetch(next_values, i * value_size);
   }
 
-  const std::uint32_t* slots;
+  const std::uint32_t* bins;
   const void* values;
   std::int64_t count;
   const char* next_indices = nullptr;
@@ -41,32 +42,32 @@ struct Batch {
 };
 
 // Vectors are of no use here, so it is compiled once for all instruction sets.
-template <bool kCounts, class Merger, class Sum = typename Merger::Total>
-[[gnu::noinline]] void FoldIntoTable(const Merger& merger, const Table& table, const Batch batch,
-                                     const Sum* values) {
+template <bool kCounts, class Reducer, class Sum = typename Reducer::Total>
+[[gnu::noinline]] void AccumulateIntoTable(const Reducer& reducer, const Table& table,
+                                           const Batch batch, const Sum* values) {
   // Each fold into a slot waits for the one before, so neighbours that share it are folded first.
   constexpr std::int64_t kGroup = 8;
-  const std::uint32_t* const slots = batch.slots;
+  const std::uint32_t* const bins = batch.bins;
   Sum* const sums = reinterpret_cast<Sum*>(table.sums);
   std::uint32_t* const counts = table.counts;
-  merger.Visit([=](auto fold) {
-    const auto add = [=](std::uint32_t slot, Sum sum, std::uint32_t terms) {
-      sums[slot] = fold(sums[slot], sum);
-      if (kCounts) counts[slot] += terms;
+  reducer.Visit([=](auto combine) {
+    const auto add = [=](std::uint32_t bin, Sum sum, std::uint32_t terms) {
+      sums[bin] = combine(sums[bin], sum);
+      if (kCounts) counts[bin] += terms;
     };
     std::int64_t i = 0;
     for (; i + kGroup <= batch.count; i += kGroup) {
       batch.PrefetchNext(i);
-      if (std::memcmp(slots + i, slots + i + 1, (kGroup - 1) * sizeof(*slots)) == 0) {
+      if (std::memcmp(bins + i, bins + i + 1, (kGroup - 1) * sizeof(*bins)) == 0) {
         Sum sum = values[i];
-        for (std::int64_t j = 1; j < kGroup; ++j) sum = fold(sum, values[i + j]);
-        add(slots[i], sum, kGroup);
+        for (std::int64_t j = 1; j < kGroup; ++j) sum = combine(sum, values[i + j]);
+        add(bins[i], sum, kGroup);
       } else {
-        for (std::int64_t j = 0; j < kGroup; ++j) add(slots[i + j], values[i + j], 1);
+        for (std::int64_t j = 0; j < kGroup; ++j) add(bins[i + j], values[i + j], 1);
       }
     }
 #pragma GCC unroll 1
-    for (; i < batch.count; ++i) add(slots[i], values[i], 1);
+    for (; i < batch.count; ++i) add(bins[i], values[i], 1);
   });
 }
 

@@ -3,64 +3,65 @@
 
 #include "gpu/scatter/fragment.cuh"
 
-namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 namespace {
 
-template <class C>
+template <class F>
 __global__ void __launch_bounds__(kStreamingThreads)
-    MergeFew(const ThreadRange range, const TRIOPS_GRID_CONSTANT Lines lines,
-             const TRIOPS_GRID_CONSTANT Cells cells, const math::Divider<std::uint64_t> per_line,
-             const Indices indices, const Memory memory, const typename C::Merger merger) {
-  const auto length = static_cast<int>(lines.length);
-  if (range.JoinsIdle()) return;
-  const auto [entry, cell] = cells.count.Divide(range.Own());
-  const auto [line, remainder] = per_line.Divide(entry);
+    ScatterAllPairs(const ThreadRange range, const TRIOPS_GRID_CONSTANT Segments segments,
+                    const TRIOPS_GRID_CONSTANT FragmentLayout fragments,
+                    const math::Divider<std::uint64_t> per_segment, const Indices indices,
+                    const Pointers pointers, const typename F::Reducer reducer) {
+  const auto length = static_cast<int>(segments.length);
+  if (range.SyncAndTestIdle()) return;
+  const auto [entry, fragment] = fragments.count.Divide(range.ThreadId());
+  const auto [segment, remainder] = per_segment.Divide(entry);
   const auto own = static_cast<int>(remainder);
-  const auto start = lines.starts(line);
+  const auto start = segments.starts(segment);
   const auto index_at = [&](int position) {
-    return indices.Load(start[ScatterLayout::kIndex] + position * lines.index_step);
+    return indices.Load(start[kIndex] + position * segments.index_step);
   };
   BadIndex bad;
-  std::int64_t target = 0;
-  if (!indices.Resolve(index_at(own), target, bad)) return indices.Report(bad);
-  const auto agrees = [&](int position) { return indices.Wrapped(index_at(position)) == target; };
+  std::int64_t dest = 0;
+  if (!indices.Resolve(index_at(own), dest, bad)) return indices.Report(bad);
+  const auto matches = [&](int position) { return indices.Wrapped(index_at(position)) == dest; };
   int first = own;
   int last = own;
 #pragma unroll 4
   for (int position = 0; position < length; ++position) {
-    const bool is_same = agrees(position);
+    const bool is_same = matches(position);
     first = is_same && position < first ? position : +first;
     last = is_same ? position : +last;
   }
   if (last != own) return;
-  if (merger.replaces()) first = last;
+  if (reducer.replaces()) first = last;
 
-  const auto at = cells.At(cell);
-  char* const out = memory.out + start[ScatterLayout::kOut] + at[ScatterLayout::kOut] +
-                    target * lines.target_step;
-  C merged(merger, cells, cell);
-  typename C::Stored self{};
-  if (merger.reads_self()) self = merged.Load(out);
-  const char* const source =
-      memory.source + start[ScatterLayout::kSource] + at[ScatterLayout::kSource];
-  const int count = merged.template Take<typename C::Stored>(
-      last - first + 1, [&](int i) { return agrees(first + i); },
-      [&](int i) { return source + (first + i) * lines.source_step; });
-  merged.Store(out, merged.Finish(self, count));
+  const auto at = fragments.At(fragment);
+  char* const out = pointers.out + start[kOut] + at[kOut] + dest * segments.dest_step;
+  F accumulator(reducer, fragments, fragment);
+  typename F::Stored self{};
+  if (reducer.reads_self()) self = accumulator.Load(out);
+  const char* const source = pointers.source + start[kSource] + at[kSource];
+  const int count = accumulator.template Accumulate<typename F::Stored>(
+      last - first + 1, [&](int i) { return matches(first + i); },
+      [&](int i) { return source + (first + i) * segments.source_step; });
+  accumulator.Store(out, accumulator.Finish(self, count));
 }
 
 }  // namespace
 
-Writer WriteFew(const ScatterLayout& layout) {
-  return {[layout, lines = Lines(layout, layout.lines), plan = CellPlan(layout),
-           per_line = math::Divider<std::uint64_t>(layout.along.size)](
+Method PlanAllPairs(const ScatterLayout& layout) {
+  return {[layout, segments = Segments(layout, layout.segments), plan = FragmentPlan(layout),
+           per_segment = math::Divider<std::uint64_t>(layout.positions.size)](
               const core::Context& context, const ScatterLayout::Data& data) {
-    plan.Visit(data, [&]<class C>(std::type_identity<C>, const Cells& cells, const auto& merger) {
-      LaunchEach(context, MergeFew<C>,
-                 EntriesOf(layout) * static_cast<std::int64_t>(cells.count.divisor()), lines, cells,
-                 per_line, IndicesOf(context, layout, data), Memory(data), merger);
+    plan.Visit(data, [&]<class F>(std::type_identity<F>, const FragmentLayout& fragments,
+                                  const auto& reducer) {
+      LaunchThreads(context, ScatterAllPairs<F>,
+                    NumIndices(layout) * static_cast<std::int64_t>(fragments.count.divisor()),
+                    segments, fragments, per_segment, IndicesOf(context, layout, data),
+                    Pointers(data), reducer);
     });
   }};
 }
 
-}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

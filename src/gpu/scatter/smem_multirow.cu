@@ -8,159 +8,163 @@
 #include "core/dispatch/small_call.h"
 #include "gpu/scatter/smem_accumulate.cuh"
 
-namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 namespace {
 
-constexpr int kEach = 8;
-constexpr unsigned kMaxBundlers = kWindow / kEach;
-static_assert(kThreads * kEach == kDoubleBundle);
+constexpr int kItemsPerThread = 8;
+constexpr unsigned kMaxBlockThreads = kSmemDests / kItemsPerThread;
+static_assert(kThreads * kItemsPerThread == kSmemDoubleDests);
 
 // Numbers the steps along a block's lines: line by line, or across them if that is how they lie.
-struct Numbering {
-  struct Place {
-    std::uint32_t line;
+struct BlockOrder {
+  struct Coordinates {
+    std::uint32_t segment;
     std::uint32_t step;
   };
 
-  Numbering(std::int64_t lines, std::int64_t steps, bool is_across)
-      : inner(is_across ? lines : steps),
-        count(static_cast<unsigned>(lines * steps)),
-        is_across(is_across) {}
+  BlockOrder(std::int64_t segments, std::int64_t steps, bool is_interleaved)
+      : inner(is_interleaved ? segments : steps),
+        count(static_cast<unsigned>(segments * steps)),
+        is_interleaved(is_interleaved) {}
 
-  __device__ Place PlaceOf(unsigned number) const {
+  __device__ Coordinates CoordinatesOf(unsigned number) const {
     const auto [outer, rest] = inner.Divide(number);
-    return {is_across ? +rest : +outer, is_across ? +outer : +rest};
+    return {is_interleaved ? +rest : +outer, is_interleaved ? +outer : +rest};
   }
 
-  __device__ unsigned NumberOf(unsigned line, unsigned step) const {
-    return is_across ? step * inner.divisor() + line : line * inner.divisor() + step;
+  __device__ unsigned NumberOf(unsigned segment, unsigned step) const {
+    return is_interleaved ? step * inner.divisor() + segment : segment * inner.divisor() + step;
   }
 
   math::Divider<std::uint32_t> inner;
   unsigned count;
-  bool is_across;
+  bool is_interleaved;
 };
 
 // Offsets are in elements.
-struct Bundles {
-  Numbering entries;
-  Numbering targets;
-  unsigned lines;
-  unsigned each;
+struct MultirowParams {
+  BlockOrder items;
+  BlockOrder dests;
+  unsigned segments;
+  unsigned segments_per_block;
   int index_step;
   int source_step;
-  int target_step;
+  int dest_step;
   int fraction_bits;
   OffsetCalculator<Index32, 3> starts;
 };
 
-template <class T, class Rule>
-__global__ void __launch_bounds__(kMaxBundlers, 2)
-    MergeBundles(const TRIOPS_GRID_CONSTANT Bundles bundles, const Indices indices,
-                 const Memory memory, const GpuMerger<T> merger) {
-  const unsigned first_line = blockIdx.x * bundles.each;
-  const unsigned lines = std::min(bundles.lines - first_line, +bundles.each);
-  const auto for_entries = [&](const auto& visit) {
+template <class T, class Policy>
+__global__ void __launch_bounds__(kMaxBlockThreads, 2)
+    ScatterSmemMultirow(const TRIOPS_GRID_CONSTANT MultirowParams params, const Indices indices,
+                        const Pointers pointers, const GpuReducer<T> reducer) {
+  const unsigned first_segment = blockIdx.x * params.segments_per_block;
+  const unsigned segments = std::min(params.segments - first_segment, +params.segments_per_block);
+  const auto for_each_item = [&](const auto& visit) {
 #pragma unroll
-    for (int u = 0; u < kEach; ++u) {
-      if (u * blockDim.x >= bundles.entries.count) break;
+    for (int u = 0; u < kItemsPerThread; ++u) {
+      if (u * blockDim.x >= params.items.count) break;
       visit(u, u * blockDim.x + threadIdx.x);
     }
   };
 
-  std::uint64_t loaded[kEach] = {};
-  T elements[kEach] = {};
-  unsigned targets[kEach];  // At first the line.
-  for_entries([&](int u, unsigned entry) {
-    const auto [line, step] = bundles.entries.PlaceOf(entry);
-    targets[u] = entry < bundles.entries.count ? +line : +lines;
-    if (targets[u] >= lines) return;
-    const auto start = bundles.starts(first_line + line);
+  std::uint64_t loaded[kItemsPerThread] = {};
+  T elements[kItemsPerThread] = {};
+  unsigned dests[kItemsPerThread];  // At first the line.
+  for_each_item([&](int u, unsigned item) {
+    const auto [segment, step] = params.items.CoordinatesOf(item);
+    dests[u] = item < params.items.count ? +segment : +segments;
+    if (dests[u] >= segments) return;
+    const auto start = params.starts(first_segment + segment);
     const auto position = static_cast<int>(step);
-    loaded[u] = indices.Load(start[ScatterLayout::kIndex] + position * bundles.index_step);
-    elements[u] = reinterpret_cast<const T*>(
-        memory.source)[start[ScatterLayout::kSource] + position * bundles.source_step];
+    loaded[u] = indices.Load(start[kIndex] + position * params.index_step);
+    elements[u] =
+        reinterpret_cast<const T*>(pointers.source)[start[kSource] + position * params.source_step];
   });
-  const Sweeps<T, Rule> sweeps(bundles.targets.count, bundles.fraction_bits, merger);
+  const SmemAccumulator<T, Policy> accumulator(params.dests.count, params.fraction_bits, reducer);
   __syncthreads();
 
   BadIndex bad;
-  for_entries([&](int u, unsigned entry) {
+  for_each_item([&](int u, unsigned item) {
     unsigned step = 0;
-    const bool is_good = indices.Resolve(loaded[u], step, bad) && targets[u] < lines;
-    targets[u] = is_good ? bundles.targets.NumberOf(targets[u], step) : +kWindow;
-    sweeps.Mark(targets[u], elements[u], entry);
+    const bool is_good = indices.Resolve(loaded[u], step, bad) && dests[u] < segments;
+    dests[u] = is_good ? params.dests.NumberOf(dests[u], step) : +kSmemDests;
+    accumulator.UpdateMax(dests[u], elements[u], item);
   });
   indices.Report(bad);
   __syncthreads();
-  for_entries([&](int u, unsigned entry) { sweeps.Collect(targets[u], elements[u], entry); });
+  for_each_item([&](int u, unsigned item) { accumulator.Accumulate(dests[u], elements[u], item); });
   __syncthreads();
 
-  sweeps.template Write<kEach>(
-      bundles.targets.count, memory, [&](unsigned target, std::int64_t& offset) {
-        const auto [line, step] = bundles.targets.PlaceOf(target);
-        const int start =
-            bundles.starts(first_line + std::min(+line, lines - 1))[ScatterLayout::kOut];
-        offset = (start + static_cast<int>(step) * bundles.target_step) * std::int64_t{sizeof(T)};
-        return line < lines;
+  accumulator.template Write<kItemsPerThread>(
+      params.dests.count, pointers, [&](unsigned dest, std::int64_t& offset) {
+        const auto [segment, step] = params.dests.CoordinatesOf(dest);
+        const int start = params.starts(first_segment + std::min(+segment, segments - 1))[kOut];
+        offset = (start + static_cast<int>(step) * params.dest_step) * std::int64_t{sizeof(T)};
+        return segment < segments;
       });
 }
 
 // Whether the lines are closer to one another than their steps are, in one operand.
-bool LiesAcross(const core::Layout& lines, const core::Axis& steps, std::size_t operand) {
-  const std::int64_t apart = std::abs(lines.inner().strides[operand]);
-  return lines.inner().size > 1 && apart < std::abs(steps.strides[operand]);
+bool AreInterleaved(const core::Layout& segments, const core::Axis& steps, std::size_t operand) {
+  const std::int64_t apart = std::abs(segments.inner().strides[operand]);
+  return segments.inner().size > 1 && apart < std::abs(steps.strides[operand]);
 }
 
 }  // namespace
 
-std::optional<Writer> WriteBundles(const ScatterLayout& layout) {
-  const core::Layout lines = Joined({layout.lines, layout.slice});
-  const core::Axis along = layout.along;
-  const core::Axis axis = layout.axis.inner();
-  const std::int64_t steps_span = std::max(core::Layout({along}).Span(), layout.axis.Span());
-  if (!Index32::Fits(lines) || !core::Fits32Bits(lines.Span() + steps_span)) return std::nullopt;
+std::optional<Method> PlanSmemMultirow(const ScatterLayout& layout) {
+  const core::Layout segments = Joined({layout.segments, layout.slice});
+  const core::Axis along = layout.positions;
+  const core::Axis axis = layout.destinations.inner();
+  const std::int64_t steps_span =
+      std::max(core::Layout({along}).Span(), layout.destinations.Span());
+  if (!Index32::Fits(segments) || !core::Fits32Bits(segments.Span() + steps_span))
+    return std::nullopt;
 
   // An index is the wider of the two, unless the lines share it.
-  const bool is_shared = lines.inner().strides[ScatterLayout::kIndex] == 0;
-  const bool reads_across =
-      LiesAcross(lines, along, is_shared ? ScatterLayout::kSource : ScatterLayout::kIndex);
-  const bool writes_across = LiesAcross(lines, axis, ScatterLayout::kOut);
-  const bool is_across = reads_across || writes_across;
+  const bool is_shared = segments.inner().strides[kIndex] == 0;
+  const bool reads_interleaved = AreInterleaved(segments, along, is_shared ? kSource : kIndex);
+  const bool writes_interleaved = AreInterleaved(segments, axis, kOut);
+  const bool is_interleaved = reads_interleaved || writes_interleaved;
 
   // Smaller blocks overlap their phases better, but lines that lie across need to be many.
   const std::int64_t longer = std::max(along.size, axis.size);
   const unsigned threads =
-      longer <= (is_across ? 64 : 1024) || AddsDoubles(layout) ? kThreads : kMaxBundlers;
+      longer <= (is_interleaved ? 64 : 1024) || AddsDoubles(layout) ? kThreads : kMaxBlockThreads;
   constexpr std::int64_t kBusyBlocks = 512;
   const bool is_tiny = core::IsSmallCall(layout.count(), 32);
   const std::int64_t fewest =
-      std::max<std::int64_t>(threads / longer, is_across && !is_tiny ? 32 : 1);
-  std::int64_t each =
-      std::min(threads * kEach / longer, std::max(fewest, lines.count() / kBusyBlocks));
-  if (is_across) each -= each % std::min<std::int64_t>(std::bit_floor<std::uint64_t>(each), 32);
-  each = std::min(each, lines.count());
-  const std::int64_t blocks = math::CeilDiv(lines.count(), each);
+      std::max<std::int64_t>(threads / longer, is_interleaved && !is_tiny ? 32 : 1);
+  std::int64_t segments_per_block = std::min(threads * kItemsPerThread / longer,
+                                             std::max(fewest, segments.count() / kBusyBlocks));
+  if (is_interleaved)
+    segments_per_block -=
+        segments_per_block %
+        std::min<std::int64_t>(std::bit_floor<std::uint64_t>(segments_per_block), 32);
+  segments_per_block = std::min(segments_per_block, segments.count());
+  const std::int64_t blocks = math::CeilDiv(segments.count(), segments_per_block);
   if (blocks * threads > kMaxThreads) return std::nullopt;
 
-  const Bundles bundles{{each, along.size, reads_across},
-                        {each, axis.size, writes_across},
-                        static_cast<unsigned>(lines.count()),
-                        static_cast<unsigned>(each),
-                        static_cast<int>(along.strides[ScatterLayout::kIndex]),
-                        static_cast<int>(along.strides[ScatterLayout::kSource]),
-                        static_cast<int>(axis.strides[ScatterLayout::kOut]),
-                        FractionBits(layout),
-                        OffsetCalculator<Index32, 3>(lines)};
-  return Writer{[=](const core::Context& context, const ScatterLayout::Data& data) {
-                  VisitRule<true>(layout, [&]<class T, class Rule>(T, Rule) {
-                    Launch(context, MergeBundles<T, Rule>,
-                           {blocks, threads, Sweeps<T, Rule>::BytesFor(bundles.targets.count)},
-                           bundles, IndicesOf(context, layout, data), Memory(data),
-                           MergerOf<T>(layout, data));
+  const MultirowParams params{{segments_per_block, along.size, reads_interleaved},
+                              {segments_per_block, axis.size, writes_interleaved},
+                              static_cast<unsigned>(segments.count()),
+                              static_cast<unsigned>(segments_per_block),
+                              static_cast<int>(along.strides[kIndex]),
+                              static_cast<int>(along.strides[kSource]),
+                              static_cast<int>(axis.strides[kOut]),
+                              FractionBits(layout),
+                              OffsetCalculator<Index32, 3>(segments)};
+  return Method{[=](const core::Context& context, const ScatterLayout::Data& data) {
+                  VisitPolicy<true>(layout, [&]<class T, class Policy>(T, Policy) {
+                    Launch(
+                        context, ScatterSmemMultirow<T, Policy>,
+                        {blocks, threads, SmemAccumulator<T, Policy>::BytesFor(params.dests.count)},
+                        params, IndicesOf(context, layout, data), Pointers(data),
+                        ReducerOf<T>(layout, data));
                   });
                 },
                 true};
 }
 
-}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

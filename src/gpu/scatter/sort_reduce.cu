@@ -12,18 +12,18 @@
 #include "gpu/scatter/fragment.cuh"
 #include "gpu/sort/methods.h"
 
-namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 namespace {
 
-constexpr int kFanBits = 6;
-constexpr std::int64_t kFan = 1 << kFanBits;
+constexpr int kFanInBits = 6;
+constexpr std::int64_t kFanIn = 1 << kFanInBits;
 
 // The top level has at most this many nodes.
-constexpr std::int64_t kMaxLoose = 128;
+constexpr std::int64_t kMaxTopNodes = 128;
 
 // Unsigned integers whose width is known at run time.
-struct Numbers {
-  __device__ Numbers operator+(std::uint64_t i) const {
+struct IntArray {
+  __device__ IntArray operator+(std::uint64_t i) const {
     return {static_cast<char*>(data) + i * size, size};
   }
   __device__ std::int64_t operator[](std::int64_t i) const {
@@ -38,25 +38,25 @@ struct Numbers {
   std::size_t size;
 };
 
-struct alignas(8) Span {
+struct alignas(8) RunBounds {
   std::uint32_t begin;
   std::uint32_t end;
 };
 
 // The sorted lines of one call.
-struct Sorted {
-  Numbers keys;
-  Numbers positions;
-  Span* runs;            // One for each target, or null.
+struct SortedIndices {
+  IntArray keys;
+  IntArray positions;
+  RunBounds* runs;       // One for each target, or null.
   std::int64_t bad_key;  // One past the last target.
   std::int64_t origin;   // The bytes from the target with key 0 to the start of its line.
   char* nodes;           // The tree's levels from 1 up, each by line, node and cell.
   int levels;
 };
 
-// What the threads of a launch are given to: the cells of `per_line` items on each line.
+// What the threads of a launch are given to: the cells of `per_segment` items on each line.
 struct Items {
-  math::Divider<std::uint64_t> per_line;
+  math::Divider<std::uint64_t> per_segment;
   math::Divider<std::uint64_t> count;
   bool are_innermost;  // Whether neighbouring threads take neighbouring items, and not cells.
   int level;           // Of the nodes that they are; at 0 they are targets or entries.
@@ -64,64 +64,63 @@ struct Items {
 
 // A key is the number of a target. Where the targets lie along several axes, it is the offset from
 // the lowest of them.
-struct ByNumber {
-  __device__ std::int64_t operator()(std::int64_t target) const { return target; }
+struct KeyByNumber {
+  __device__ std::int64_t operator()(std::int64_t dest) const { return dest; }
 };
 
-struct ByOffset {
-  __device__ std::int64_t operator()(std::int64_t target) const {
-    return offsets(target)[0] - lowest;
-  }
+struct KeyByOffset {
+  __device__ std::int64_t operator()(std::int64_t dest) const { return offsets(dest)[0] - lowest; }
 
   OffsetCalculator<Index64, 1> offsets;
   std::int64_t lowest;
 };
 
 // A thread of the next two kernels takes this many entries.
-constexpr int kEntries = 8;
+constexpr int kItemsPerThread = 8;
 
 std::int64_t ThreadsFor(std::int64_t entries) {
-  return math::CeilDiv(entries, kEntries * kStreamingThreads) * kStreamingThreads;
+  return math::CeilDiv(entries, kItemsPerThread * kStreamingThreads) * kStreamingThreads;
 }
 
 // Beyond the end, it is the last one again.
 __device__ std::uint64_t EntryOf(const ThreadRange& range, int u, std::uint64_t entries) {
-  return std::min((range.Own() - threadIdx.x) * kEntries + u * kStreamingThreads + threadIdx.x,
-                  entries - 1);
+  return std::min(
+      (range.ThreadId() - threadIdx.x) * kItemsPerThread + u * kStreamingThreads + threadIdx.x,
+      entries - 1);
 }
 
 // The line of an entry, and its position there. Most often there is one line.
-__device__ auto Locate(const math::Divider<std::uint64_t>& per_line, std::uint64_t entry,
+__device__ auto Locate(const math::Divider<std::uint64_t>& per_segment, std::uint64_t entry,
                        std::uint64_t entries) {
-  return entries == per_line.divisor() ? math::Divider<std::uint64_t>::Result{0, entry}
-                                       : per_line.Divide(entry);
+  return entries == per_segment.divisor() ? math::Divider<std::uint64_t>::Result{0, entry}
+                                          : per_segment.Divide(entry);
 }
 
 // It also clears the table of runs.
-template <class Rule>
+template <class KeyOf>
 __global__ void __launch_bounds__(kStreamingThreads)
-    MakeKeys(const ThreadRange range, const TRIOPS_GRID_CONSTANT Lines lines,
-             const math::Divider<std::uint64_t> per_line, const Indices indices, const Numbers keys,
-             const Sorted sorted, const TRIOPS_GRID_CONSTANT Rule key_of) {
+    ScatterMakeSortKeys(const ThreadRange range, const TRIOPS_GRID_CONSTANT Segments segments,
+                        const math::Divider<std::uint64_t> per_segment, const Indices indices,
+                        const IntArray keys, const SortedIndices sorted,
+                        const TRIOPS_GRID_CONSTANT KeyOf key_of) {
   GridDependencySync();
-  const std::uint64_t entries = lines.count * lines.length;
-  std::uint64_t loaded[kEntries];
+  const std::uint64_t entries = segments.count * segments.length;
+  std::uint64_t loaded[kItemsPerThread];
 #pragma unroll
-  for (int u = 0; u < kEntries; ++u) {
-    const auto [line, position] = Locate(per_line, EntryOf(range, u, entries), entries);
-    loaded[u] = indices.Load((lines.count == 1 ? 0 : lines.starts(line)[ScatterLayout::kIndex]) +
-                             static_cast<std::int64_t>(position) * lines.index_step);
+  for (int u = 0; u < kItemsPerThread; ++u) {
+    const auto [segment, position] = Locate(per_segment, EntryOf(range, u, entries), entries);
+    loaded[u] = indices.Load((segments.count == 1 ? 0 : segments.starts(segment)[kIndex]) +
+                             static_cast<std::int64_t>(position) * segments.index_step);
   }
-  const std::uint64_t targets = sorted.runs != nullptr ? lines.count * sorted.bad_key : 0;
+  const std::uint64_t num_dests = sorted.runs != nullptr ? segments.count * sorted.bad_key : 0;
 #pragma unroll 1
-  for (std::uint64_t target = range.Own(); target < targets; target += range.end)
-    sorted.runs[target] = {};
+  for (std::uint64_t dest = range.ThreadId(); dest < num_dests; dest += range.end)
+    sorted.runs[dest] = {};
   BadIndex bad;
 #pragma unroll
-  for (int u = 0; u < kEntries; ++u) {
-    std::int64_t target = 0;
-    const std::int64_t key =
-        indices.Resolve(loaded[u], target, bad) ? key_of(target) : +sorted.bad_key;
+  for (int u = 0; u < kItemsPerThread; ++u) {
+    std::int64_t dest = 0;
+    const std::int64_t key = indices.Resolve(loaded[u], dest, bad) ? key_of(dest) : +sorted.bad_key;
     math::VisitWord(keys.size, [&]<class Word>(Word) {
       static_cast<Word*>(keys.data)[EntryOf(range, u, entries)] = static_cast<Word>(key);
     });
@@ -132,25 +131,25 @@ __global__ void __launch_bounds__(kStreamingThreads)
 // Where the key changes, one run ends and another begins.
 template <class Key>
 __global__ void __launch_bounds__(kStreamingThreads)
-    ListRuns(const ThreadRange range, const std::uint64_t entries,
-             const math::Divider<std::uint64_t> per_line, const Sorted sorted) {
+    ScatterFindRuns(const ThreadRange range, const std::uint64_t entries,
+                    const math::Divider<std::uint64_t> per_segment, const SortedIndices sorted) {
   GridDependencySync();
   const auto* const keys = static_cast<const Key*>(sorted.keys.data);
-  Key own[kEntries];
-  Key next[kEntries];
+  Key own[kItemsPerThread];
+  Key next[kItemsPerThread];
 #pragma unroll
-  for (int u = 0; u < kEntries; ++u) {
+  for (int u = 0; u < kItemsPerThread; ++u) {
     own[u] = keys[EntryOf(range, u, entries)];
     next[u] = keys[std::min(EntryOf(range, u, entries) + 1, entries - 1)];
   }
   const auto bad_key = static_cast<Key>(sorted.bad_key);
 #pragma unroll
-  for (int u = 0; u < kEntries; ++u) {
-    const auto [line, position] = Locate(per_line, EntryOf(range, u, entries), entries);
+  for (int u = 0; u < kItemsPerThread; ++u) {
+    const auto [segment, position] = Locate(per_segment, EntryOf(range, u, entries), entries);
     const auto end = static_cast<std::uint32_t>(position + 1);
-    const bool is_last = end == per_line.divisor();
+    const bool is_last = end == per_segment.divisor();
     if (own[u] == next[u] && !is_last) continue;
-    Span* const runs = sorted.runs + line * bad_key;
+    RunBounds* const runs = sorted.runs + segment * bad_key;
     if (own[u] != bad_key) runs[own[u]].end = end;
     if (next[u] != bad_key && !is_last) runs[next[u]].begin = end;
   }
@@ -163,15 +162,17 @@ struct Run {
   std::int64_t end;
 };
 
-__device__ Run FindRun(const Sorted& sorted, int level, std::int64_t line, std::int64_t length,
-                       std::int64_t item) {
+__device__ Run FindRun(const SortedIndices& sorted, int level, std::int64_t segment,
+                       std::int64_t length, std::int64_t item) {
   if (level == 0 && sorted.runs != nullptr) {
-    const Span run = sorted.runs[line * sorted.bad_key + item];
+    const RunBounds run = sorted.runs[segment * sorted.bad_key + item];
     return {item, run.begin, run.end};
   }
-  const auto key_at = [&](std::int64_t position) { return sorted.keys[line * length + position]; };
-  const std::int64_t begin = item << (level * kFanBits);
-  std::int64_t end = (item + 1) << (level * kFanBits);
+  const auto key_at = [&](std::int64_t position) {
+    return sorted.keys[segment * length + position];
+  };
+  const std::int64_t begin = item << (level * kFanInBits);
+  std::int64_t end = (item + 1) << (level * kFanInBits);
   const std::int64_t key = key_at(begin);
   const bool is_wanted =
       level > 0 ? key_at(end - 1) == key : begin == 0 || key_at(begin - 1) != key;
@@ -185,191 +186,198 @@ __device__ Run FindRun(const Sorted& sorted, int level, std::int64_t line, std::
   return {key, begin, end};
 }
 
-// Calls `take(first, count)` for what lies before and after the whole groups of a run, or of its
+// Calls `visit(first, count)` for what lies before and after the whole groups of a run, or of its
 // nodes on some level, and leaves those groups in `run`. On the top level it takes all.
-template <class Take>
-__device__ __forceinline__ void TakeFringes(Run& run, bool is_top, const Take& take) {
-  const std::int64_t up = (run.begin + kFan - 1) >> kFanBits;
-  const std::int64_t down = run.end >> kFanBits;
+template <class Visit>
+__device__ __forceinline__ void VisitUnalignedEnds(Run& run, bool is_top, const Visit& visit) {
+  const std::int64_t up = (run.begin + kFanIn - 1) >> kFanInBits;
+  const std::int64_t down = run.end >> kFanInBits;
   const bool has_groups = !is_top && up < down;
   std::int64_t first = run.begin;
-  auto count = static_cast<int>((has_groups ? up * kFan : +run.end) - first);
-  auto later = static_cast<int>(has_groups ? run.end % kFan : 0);
+  auto count = static_cast<int>((has_groups ? up * kFanIn : +run.end) - first);
+  auto later = static_cast<int>(has_groups ? run.end % kFanIn : 0);
   run.begin = up;
   run.end = has_groups ? +down : 0;
 #pragma unroll 1
   do {
-    take(first, count);
-    first = run.end * kFan;
+    visit(first, count);
+    first = run.end * kFanIn;
     count = later;
     later = 0;
   } while (count > 0);
 }
 
 // Its loads wait for one another, so it needs many threads more than it needs registers.
-template <class C>
-constexpr int kMergingBlocks = (sizeof(typename C::Totals) <= 32 ? 2 : 1) * (kResidentBlocks - 1);
+template <class F>
+constexpr int kMinBlocksPerSm = (sizeof(typename F::Totals) <= 32 ? 2 : 1) * (kResidentBlocks - 1);
 
-template <class C>
-__global__ void __launch_bounds__(kStreamingThreads, kMergingBlocks<C>)
-    MergeRuns(const ThreadRange range, const TRIOPS_GRID_CONSTANT Lines lines,
-              const TRIOPS_GRID_CONSTANT Cells cells, const Items items, const Sorted sorted,
-              const Memory memory, const typename C::Merger merger) {
-  using Totals = typename C::Totals;
-  if (range.JoinsIdle()) return;
-  const auto [outer, inner] =
-      items.are_innermost ? items.count.Divide(range.Own()) : cells.count.Divide(range.Own());
-  const std::uint64_t cell = items.are_innermost ? +outer : +inner;
-  const auto [line, item] = items.per_line.Divide(items.are_innermost ? +inner : +outer);
-  const auto start = lines.starts(line);
-  const auto at = cells.At(cell);
-  std::int64_t out = start[ScatterLayout::kOut] + at[ScatterLayout::kOut] - sorted.origin;
+template <class F>
+__global__ void __launch_bounds__(kStreamingThreads, kMinBlocksPerSm<F>)
+    ScatterReduceRuns(const ThreadRange range, const TRIOPS_GRID_CONSTANT Segments segments,
+                      const TRIOPS_GRID_CONSTANT FragmentLayout fragments, const Items items,
+                      const SortedIndices sorted, const Pointers pointers,
+                      const typename F::Reducer reducer) {
+  using Totals = typename F::Totals;
+  if (range.SyncAndTestIdle()) return;
+  const auto [outer, inner] = items.are_innermost ? items.count.Divide(range.ThreadId())
+                                                  : fragments.count.Divide(range.ThreadId());
+  const std::uint64_t fragment = items.are_innermost ? +outer : +inner;
+  const auto [segment, item] = items.per_segment.Divide(items.are_innermost ? +inner : +outer);
+  const auto start = segments.starts(segment);
+  const auto at = fragments.At(fragment);
+  std::int64_t out = start[kOut] + at[kOut] - sorted.origin;
   // Only targets are copied, and that load need not wait for the run.
   const bool is_final = items.level == 0;
-  const bool copies = is_final && memory.copies();
-  C merged(merger, cells, cell);
-  typename C::Stored self{};
+  const bool copies = is_final && pointers.is_out_of_place();
+  F accumulator(reducer, fragments, fragment);
+  typename F::Stored self{};
   if (copies)
-    self = merged.Load(memory.input + out + static_cast<std::int64_t>(item) * lines.target_step);
-  Run run = FindRun(sorted, items.level, line, lines.length, item);
+    self = accumulator.Load(pointers.input + out +
+                            static_cast<std::int64_t>(item) * segments.dest_step);
+  Run run = FindRun(sorted, items.level, segment, segments.length, item);
   const std::int64_t count = run.end - run.begin;
-  out += run.key * lines.target_step;
-  if (count == 0) return copies ? merged.Store(memory.out + out, self) : void();
-  if (is_final && !copies && merger.reads_self()) self = merged.Load(memory.out + out);
-  if (merger.replaces()) run.begin = run.end - 1;
+  out += run.key * segments.dest_step;
+  if (count == 0) return copies ? accumulator.Store(pointers.out + out, self) : void();
+  if (is_final && !copies && reducer.reads_self()) self = accumulator.Load(pointers.out + out);
+  if (reducer.replaces()) run.begin = run.end - 1;
 
   const int top = is_final ? +sorted.levels : items.level - 1;
-  const char* const source =
-      memory.source + start[ScatterLayout::kSource] + at[ScatterLayout::kSource];
-  TakeFringes(run, top == 0, [&](std::int64_t first, int entries) {
-    const Numbers positions = sorted.positions + (line * lines.length + first);
-    merged.template Take<typename C::Stored>(
+  const char* const source = pointers.source + start[kSource] + at[kSource];
+  VisitUnalignedEnds(run, top == 0, [&](std::int64_t first, int entries) {
+    const IntArray positions = sorted.positions + (segment * segments.length + first);
+    accumulator.template Accumulate<typename F::Stored>(
         entries, [](int) { return true; },
-        [&](int i) { return source + positions.OfFourOrEight(i) * lines.source_step; });
+        [&](int i) { return source + positions.OfFourOrEight(i) * segments.source_step; });
   });
-  const auto node_bytes = static_cast<std::int64_t>(cells.count.divisor() * sizeof(Totals));
-  char* nodes = sorted.nodes + cell * sizeof(Totals);
+  const auto node_bytes = static_cast<std::int64_t>(fragments.count.divisor() * sizeof(Totals));
+  char* nodes = sorted.nodes + fragment * sizeof(Totals);
   for (int level = 1; run.begin < run.end; ++level) {
-    const std::int64_t line_bytes = (lines.length >> (level * kFanBits)) * node_bytes;
-    TakeFringes(run, level == top, [&](std::int64_t first, int groups) {
-      const char* const node = nodes + line * line_bytes + first * node_bytes;
-      merged.template Take<Totals>(
+    const std::int64_t segment_bytes = (segments.length >> (level * kFanInBits)) * node_bytes;
+    VisitUnalignedEnds(run, level == top, [&](std::int64_t first, int groups) {
+      const char* const node = nodes + segment * segment_bytes + first * node_bytes;
+      accumulator.template Accumulate<Totals>(
           groups, [](int) { return true; }, [&](int i) { return node + i * node_bytes; });
     });
-    nodes += lines.count * line_bytes;
+    nodes += segments.count * segment_bytes;
   }
-  if (is_final) return merged.Store(memory.out + out, merged.Finish(self, count));
-  *reinterpret_cast<Totals*>(nodes + (line * items.per_line.divisor() + item) * node_bytes) =
-      merged.totals();
+  if (is_final) return accumulator.Store(pointers.out + out, accumulator.Finish(self, count));
+  *reinterpret_cast<Totals*>(nodes + (segment * items.per_segment.divisor() + item) * node_bytes) =
+      accumulator.totals();
 }
 
-class SortedWriter {
+class SortReduce {
  public:
-  SortedWriter(const ScatterLayout& layout, core::Workspace& workspace)
+  SortReduce(const ScatterLayout& layout, core::Workspace& workspace)
       : layout_(layout),
-        lines_(layout, layout.lines),
-        cells_(layout),
-        per_line_(layout.along.size),
-        key_count_(layout.axis.count()) {
-    if (layout.axis.rank() > 1) KeyByOffset();
+        segments_(layout, layout.segments),
+        fragments_(layout),
+        per_segment_(layout.positions.size),
+        key_count_(layout.destinations.count()) {
+    if (layout.destinations.rank() > 1) UseOffsetKeys();
     const DataType key_type = key_count_ <= UINT16_MAX       ? DataType::kUInt16
                               : core::Fits32Bits(key_count_) ? DataType::kUInt32
                                                              : DataType::kUInt64;
     const DataType position_type =
-        core::Fits32Bits(lines_.length) ? DataType::kInt32 : DataType::kInt64;
+        core::Fits32Bits(segments_.length) ? DataType::kInt32 : DataType::kInt64;
     key_size_ = ElementSize(key_type);
     position_size_ = ElementSize(position_type);
-    const std::int64_t entries = EntriesOf(layout);
+    const std::int64_t entries = NumIndices(layout);
     unsorted_ = workspace.Reserve<char>(entries * static_cast<std::int64_t>(key_size_));
     keys_ = workspace.Reserve<char>(entries * static_cast<std::int64_t>(key_size_));
     positions_ = workspace.Reserve<char>(entries * static_cast<std::int64_t>(position_size_));
     const Tensor rows(
-        nullptr, {static_cast<std::size_t>(lines_.count), static_cast<std::size_t>(lines_.length)},
+        nullptr,
+        {static_cast<std::size_t>(segments_.count), static_cast<std::size_t>(segments_.length)},
         key_type);
     sort_ = SortRows({base::RowLayout::Of(rows, 1, {&rows, &rows}), key_type, position_type},
                      workspace);
 
-    lists_runs_ = !rule_ && IsDense(layout) && position_size_ == 4 && key_size_ <= 4;
-    if (lists_runs_) runs_ = workspace.Reserve<Span>(TargetsOf(layout));
+    has_run_table_ = !offset_keys_ && IsDense(layout) && position_size_ == 4 && key_size_ <= 4;
+    if (has_run_table_) runs_ = workspace.Reserve<RunBounds>(NumDestinations(layout));
     std::int64_t nodes = 0;
-    while (layout.merge != Merge::kReplace && NodesOf(levels_) > kMaxLoose)
+    while (layout.merge != Merge::kReplace && NodesOf(levels_) > kMaxTopNodes)
       nodes += NodesOf(++levels_);
     const std::int64_t total_size =
-        VisitMerger(layout, 1, []<class M>(const M&) { return sizeof(typename M::Total); });
-    nodes_ = workspace.Reserve<char>(nodes * lines_.count * cells_.room() * total_size);
+        VisitReducer(layout, 1, []<class R>(const R&) { return sizeof(typename R::Total); });
+    nodes_ = workspace.Reserve<char>(nodes * segments_.count * fragments_.padded_slice_size() *
+                                     total_size);
   }
 
-  bool lists_runs() const { return lists_runs_; }
+  bool has_run_table() const { return has_run_table_; }
 
   void operator()(const core::Context& context, const ScatterLayout::Data& data) const {
-    const Sorted sorted{{keys_.In(context), key_size_},
-                        {positions_.In(context), position_size_},
-                        lists_runs_ ? runs_.In(context) : nullptr,
-                        key_count_,
-                        origin_,
-                        nodes_.In(context),
-                        levels_};
-    const Numbers unsorted{unsorted_.In(context), key_size_};
+    const SortedIndices sorted{{keys_.In(context), key_size_},
+                               {positions_.In(context), position_size_},
+                               has_run_table_ ? runs_.In(context) : nullptr,
+                               key_count_,
+                               origin_,
+                               nodes_.In(context),
+                               levels_};
+    const IntArray unsorted{unsorted_.In(context), key_size_};
     const Indices indices = IndicesOf(context, layout_, data);
-    const std::int64_t entries = EntriesOf(layout_);
-    const auto make_keys = [&]<class Rule>(const Rule& rule) {
-      LaunchEach(context, MakeKeys<Rule>, ThreadsFor(entries), lines_, per_line_, indices, unsorted,
-                 sorted, rule);
+    const std::int64_t entries = NumIndices(layout_);
+    const auto make_keys = [&]<class KeyOf>(const KeyOf& key_of) {
+      LaunchThreads(context, ScatterMakeSortKeys<KeyOf>, ThreadsFor(entries), segments_,
+                    per_segment_, indices, unsorted, sorted, key_of);
     };
-    rule_ ? make_keys(*rule_) : make_keys(ByNumber{});
+    offset_keys_ ? make_keys(*offset_keys_) : make_keys(KeyByNumber{});
     sort_(context, {unsorted.data, sorted.keys.data, sorted.positions.data});
-    if (lists_runs_)
-      LaunchEach(context, key_size_ == 2 ? &ListRuns<std::uint16_t> : &ListRuns<std::uint32_t>,
-                 ThreadsFor(entries), entries, per_line_, sorted);
-    const bool is_across = std::abs(layout_.axis.inner().strides[0]) <
-                           std::abs(layout_.slice.inner().strides[ScatterLayout::kOut]);
-    cells_.Visit(data, [&]<class C>(std::type_identity<C>, const Cells& cells, const auto& merger) {
-      const auto merge = [&](int level, std::int64_t per_line) {
-        const std::int64_t count = lines_.count * per_line;
-        const Items items{math::Divider<std::uint64_t>(per_line),
-                          math::Divider<std::uint64_t>(count), is_across, level};
-        LaunchEach(context, MergeRuns<C>, count * static_cast<std::int64_t>(cells.count.divisor()),
-                   lines_, cells, items, sorted, Memory(data), merger);
+    if (has_run_table_)
+      LaunchThreads(
+          context,
+          key_size_ == 2 ? &ScatterFindRuns<std::uint16_t> : &ScatterFindRuns<std::uint32_t>,
+          ThreadsFor(entries), entries, per_segment_, sorted);
+    const bool dests_are_innermost = std::abs(layout_.destinations.inner().strides[0]) <
+                                     std::abs(layout_.slice.inner().strides[kOut]);
+    fragments_.Visit(data, [&]<class F>(std::type_identity<F>, const FragmentLayout& fragments,
+                                        const auto& reducer) {
+      const auto reduce_level = [&](int level, std::int64_t per_segment) {
+        const std::int64_t count = segments_.count * per_segment;
+        const Items items{math::Divider<std::uint64_t>(per_segment),
+                          math::Divider<std::uint64_t>(count), dests_are_innermost, level};
+        LaunchThreads(context, ScatterReduceRuns<F>,
+                      count * static_cast<std::int64_t>(fragments.count.divisor()), segments_,
+                      fragments, items, sorted, Pointers(data), reducer);
       };
-      for (int level = 1; level <= levels_; ++level) merge(level, NodesOf(level));
-      merge(0, lists_runs_ ? key_count_ : lines_.length);
+      for (int level = 1; level <= levels_; ++level) reduce_level(level, NodesOf(level));
+      reduce_level(0, has_run_table_ ? key_count_ : segments_.length);
     });
   }
 
  private:
-  std::int64_t NodesOf(int level) const { return lines_.length >> (level * kFanBits); }
+  std::int64_t NodesOf(int level) const { return segments_.length >> (level * kFanInBits); }
 
-  void KeyByOffset() {
+  void UseOffsetKeys() {
     std::int64_t lowest = 0;
-    for (const core::Axis& axis : layout_.axis.axes())
+    for (const core::Axis& axis : layout_.destinations.axes())
       lowest += std::min<std::int64_t>(axis.strides[0], 0) * (axis.size - 1);
-    rule_ = {OffsetCalculator<Index64, 1>(layout_.axis), lowest};
-    key_count_ = layout_.axis.Span() + 1;
-    lines_.target_step = static_cast<std::int64_t>(ElementSize(layout_.dtype));
-    origin_ = -lowest * lines_.target_step;
+    offset_keys_ = {OffsetCalculator<Index64, 1>(layout_.destinations), lowest};
+    key_count_ = layout_.destinations.Span() + 1;
+    segments_.dest_step = static_cast<std::int64_t>(ElementSize(layout_.dtype));
+    origin_ = -lowest * segments_.dest_step;
   }
 
   ScatterLayout layout_;
-  Lines lines_;
-  CellPlan cells_;
-  math::Divider<std::uint64_t> per_line_;
-  std::optional<ByOffset> rule_;
+  Segments segments_;
+  FragmentPlan fragments_;
+  math::Divider<std::uint64_t> per_segment_;
+  std::optional<KeyByOffset> offset_keys_;
   std::int64_t key_count_;
   std::int64_t origin_ = 0;
   std::size_t key_size_;
   std::size_t position_size_;
-  bool lists_runs_;
+  bool has_run_table_;
   int levels_ = 0;
-  Method sort_;
+  TRIOPS_VENDOR::Method sort_;
   core::Workspace::Part<char> unsorted_, keys_, positions_, nodes_;
-  core::Workspace::Part<Span> runs_;
+  core::Workspace::Part<RunBounds> runs_;
 };
 
 }  // namespace
 
-Writer WriteSorted(const ScatterLayout& layout, core::Workspace& workspace) {
-  const SortedWriter writer(layout, workspace);
-  return {writer, writer.lists_runs()};
+Method PlanSortReduce(const ScatterLayout& layout, core::Workspace& workspace) {
+  const SortReduce method(layout, workspace);
+  return {method, method.has_run_table()};
 }
 
-}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

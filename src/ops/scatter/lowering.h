@@ -14,7 +14,7 @@
 #include "core/dispatch/workspace.h"
 #include "core/tensor/operand.h"
 #include "infini/ops/registry.h"
-#include "math/merge.h"
+#include "math/scatter_reducer.h"
 #include "ops/contiguous.h"
 #include "ops/index/lowering.h"
 #include "ops/scatter/scatter_layout.h"
@@ -22,9 +22,9 @@
 namespace infini::ops::inline triops_abi::lowering {
 
 template <class Engines, class Key, auto kLayoutOf>
-class Scattering : public core::WithWorkspace<Key> {
+class ScatterOp : public core::WithWorkspace<Key> {
  public:
-  using Scattering::WithWorkspace::WithWorkspace;
+  using ScatterOp::WithWorkspace::WithWorkspace;
 
  protected:
   core::Context ContextOf(const Tensor& out) const {
@@ -42,9 +42,9 @@ class Scattering : public core::WithWorkspace<Key> {
 
 // `ScatterAdd` and `IndexCopy`.
 template <class Engines, class Key, auto kLayoutOf>
-class WriteAlong final : public Scattering<Engines, Key, kLayoutOf> {
+class ScatterAlongDim final : public ScatterOp<Engines, Key, kLayoutOf> {
  public:
-  using WriteAlong::Scattering::Scattering;
+  using ScatterAlongDim::ScatterOp::ScatterOp;
 
   void operator()(const Tensor& input, const Tensor& index, const Tensor& source,
                   std::int64_t /*dim*/, const Tensor& out) const override {
@@ -54,9 +54,9 @@ class WriteAlong final : public Scattering<Engines, Key, kLayoutOf> {
 
 template <class Engines>
 class ScatterReduce final
-    : public Scattering<Engines, ops::ScatterReduce, base::ScatterLayout::Elements> {
+    : public ScatterOp<Engines, ops::ScatterReduce, base::ScatterLayout::Elements> {
  public:
-  using ScatterReduce::Scattering::Scattering;
+  using ScatterReduce::ScatterOp::ScatterOp;
 
   void operator()(const Tensor& input, const Tensor& index, const Tensor& src, std::int64_t /*dim*/,
                   std::string_view /*reduce*/, bool /*include_self*/,
@@ -66,22 +66,22 @@ class ScatterReduce final
 };
 
 template <class Engines>
-class IndexAdd final : public Scattering<Engines, ops::IndexAdd, base::ScatterLayout::Slices> {
+class IndexAdd final : public ScatterOp<Engines, ops::IndexAdd, base::ScatterLayout::Slices> {
  public:
-  using IndexAdd::Scattering::Scattering;
+  using IndexAdd::ScatterOp::ScatterOp;
 
   void operator()(const Tensor& input, const Tensor& index, const Tensor& source,
                   std::int64_t /*dim*/, const Scalar& alpha, const Tensor& out) const override {
-    const DataType dtype = math::FoldType(out.dtype());
+    const DataType dtype = math::AccumulateType(out.dtype());
     core::Operand scale = core::FillOperand(ops::IndexAdd::kName, alpha.AsTensor(), dtype);
     this->Run(input, index, source.data(), out, core::ReadHostScalar({&scale.bits, {}, dtype}));
   }
 };
 
 template <class Engines>
-class Put final : public Scattering<Engines, ops::Put, base::ScatterLayout::Flat> {
+class Put final : public ScatterOp<Engines, ops::Put, base::ScatterLayout::Flat> {
  public:
-  using Put::Scattering::Scattering;
+  using Put::ScatterOp::ScatterOp;
 
   void operator()(const Tensor& input, const Tensor& index, const Tensor& source,
                   bool /*accumulate*/, const Tensor& out) const override {
@@ -150,13 +150,13 @@ class Scatter final : public core::WithWorkspace<ops::Scatter> {
 };
 
 template <class Engines>
-void AddScatters(Registry& registry, Device::Type type) {
+void AddScatter(Registry& registry, Device::Type type) {
   using base::ScatterLayout;
   registry.Add<ops::Scatter, Scatter<Engines>>(type);
-  registry.Add<ScatterAdd, WriteAlong<Engines, ScatterAdd, ScatterLayout::Elements>>(type);
+  registry.Add<ScatterAdd, ScatterAlongDim<Engines, ScatterAdd, ScatterLayout::Elements>>(type);
   registry.Add<ops::ScatterReduce, ScatterReduce<Engines>>(type);
   registry.Add<ops::IndexAdd, IndexAdd<Engines>>(type);
-  registry.Add<IndexCopy, WriteAlong<Engines, IndexCopy, ScatterLayout::Slices>>(type);
+  registry.Add<IndexCopy, ScatterAlongDim<Engines, IndexCopy, ScatterLayout::Slices>>(type);
   registry.Add<ops::Put, Put<Engines>>(type);
 }
 

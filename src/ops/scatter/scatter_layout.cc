@@ -21,21 +21,21 @@ ScatterLayout Along(const detail::WriteByIndex& write, const Tensor::Shape& shap
   const Tensor out = core::AtLeastVector(write.out);
   const auto dim = static_cast<std::size_t>(write.dim);
   const Layout whole = Layout::Elementwise(write.out, {&write.input});
-  bool covers = HasSameStrides(whole);
-  Layout::Axes lines;
+  bool covers_out = HasSameStrides(whole);
+  Layout::Axes segments;
   Layout::Axes slice;
   for (std::size_t d = shape.size(); d-- > 0;) {
     if (d == dim) continue;
-    covers = covers && shape[d] == out.shape()[d];
-    (index[d] == 0 ? slice : lines)
+    covers_out = covers_out && shape[d] == out.shape()[d];
+    (index[d] == 0 ? slice : segments)
         .push_back({static_cast<std::int64_t>(shape[d]), {out.strides()[d], index[d], source[d]}});
   }
-  return {.lines = Layout::AnyOrder(lines),
-          .along = {static_cast<std::int64_t>(shape[dim]), {0, index[dim], source[dim]}},
+  return {.segments = Layout::AnyOrder(segments),
+          .positions = {static_cast<std::int64_t>(shape[dim]), {0, index[dim], source[dim]}},
           .slice = Layout::AnyOrder(slice),
-          .axis = Layout::InOrder({out.shape()[dim]}, {{out.strides()[dim]}}),
+          .destinations = Layout::InOrder({out.shape()[dim]}, {{out.strides()[dim]}}),
           .whole = whole,
-          .covers = covers,
+          .covers_out = covers_out,
           .dtype = out.dtype(),
           .index_type = write.index.dtype(),
           .merge = write.merge,
@@ -67,8 +67,8 @@ ScatterLayout ScatterLayout::Flat(const detail::WriteByIndex& write) {
   shape[0] = write.index.numel();
   unit[0] = 1;
   ScatterLayout layout = Along(flat, shape, unit, unit);
-  layout.axis = Layout::InOrder(write.out);
-  layout.covers = HasSameStrides(layout.whole);
+  layout.destinations = Layout::InOrder(write.out);
+  layout.covers_out = HasSameStrides(layout.whole);
   layout.wraps = true;
   return layout;
 }
@@ -83,10 +83,10 @@ IndexedLayout ScatterLayout::AsIndexed() const {
     if (step.strides[kIndex] != 0) indices.push_back({step.size, {step.strides[kIndex]}});
   };
   for (const Axis& step : slice.axes()) add(step, step.strides[kOut]);
-  for (const Axis& step : lines.axes()) add(step, step.strides[kOut]);
-  add(along, axis.inner().strides[kOut]);
-  if (along.size == 0) indices.push_back({0, {}});
-  return {Layout::AnyOrder(walk), axis, Layout::AnyOrder(indices), index_type,
+  for (const Axis& step : segments.axes()) add(step, step.strides[kOut]);
+  add(positions, destinations.inner().strides[kOut]);
+  if (positions.size == 0) indices.push_back({0, {}});
+  return {Layout::AnyOrder(walk), destinations, Layout::AnyOrder(indices), index_type,
           ElementSize(dtype),     wraps};
 }
 

@@ -44,16 +44,17 @@ struct ScatterLayout {
   IndexedLayout AsIndexed() const;
 
   // How many elements are written, duplicates included.
-  std::int64_t count() const { return lines.count() * along.size * slice.count(); }
+  std::int64_t count() const { return segments.count() * positions.size * slice.count(); }
 
-  core::Layout lines;  // In the memory order of `out`, as the slice is.
-  core::Axis along;
+  core::Layout segments;  // In the memory order of `out`, as the slice is.
+  core::Axis positions;
   core::Layout slice;
-  core::Layout axis;   // The targets of a line. Only `Flat` makes more than one axis of them.
+  core::Layout
+      destinations;    // The targets of a line. Only `Flat` makes more than one axis of them.
   core::Layout whole;  // All of `out` (operand 0) and `input` (operand 1), for a copy.
   // Whether `input` has the strides of `out`, and lines, targets and slice make up all of it. Then
   // a pass over the targets needs no copy before it.
-  bool covers;
+  bool covers_out;
   DataType dtype;
   DataType index_type;
   Merge merge;

@@ -55,7 +55,7 @@ void Check(const Shape& shape, std::size_t count, bool as_rows, const std::vecto
   }
 }
 
-TEST_P(CpuScatterTest, ChunksOfALongLineAreJoinedInOrder) {
+TEST_P(CpuScatterTest, PrivateTablesOfALongSegmentAreMergedInOrder) {
   Check({1, 1500, 1}, 200000, false, {{kInt8, Merge::kReplace, kZipf, false}});
   Check({2, 1500, 1}, 25000, false,
         {{kFloat32, Merge::kMean, kSorted, true}, {kFloat16, Merge::kMax, kZipf, false}});
@@ -81,7 +81,7 @@ TEST_P(CpuScatterTest, ABadIndexInAnyChunkLeavesOutUntouched) {
   }
 }
 
-TEST_P(CpuScatterTest, DirectWritesGoAlongLinesOrAcrossThem) {
+TEST_P(CpuScatterTest, DirectWritesGoAlongSegmentsOrAcrossThem) {
   Check({1, 40, 131}, 300, false, {{kFloat64, Merge::kAdd, kZipf, false}});
   const std::vector<Trial> trials{{kFloat32, Merge::kReplace, kZipf, false},
                                   {kInt16, Merge::kAdd, kUniform, true}};
@@ -100,7 +100,7 @@ TEST_P(CpuScatterTest, BucketsMayBeEmptyOrCrowded) {
   Check({1, 12000, 3}, 15000, true, {{kFloat64, Merge::kMin, kZipf, false}});
 }
 
-TEST_P(CpuScatterTest, LongRunsAreFoldedInPieces) {
+TEST_P(CpuScatterTest, LongRunsAreReducedInChunks) {
   Check({2, 50, 40}, 700, true,
         {{kFloat32, Merge::kMean, kZipf, false},
          {kFloat16, Merge::kAdd, kSingle, true},

@@ -22,23 +22,23 @@ using enum DataType;
 DEVICE_SUITE(ScatterMethodsTest);
 
 struct Sizes {
-  std::size_t lines;
+  std::size_t segments;
   std::size_t length;
-  std::size_t targets;
+  std::size_t dests;
   std::size_t slice;
 };
 
 void CheckScatter(Device device, Draw& draw, DataType dtype, Merge merge, const Sizes& sizes,
                   Spread spread, bool sums_include_self = true) {
   constexpr const char* kReduce[] = {"", "sum", "prod", "mean", "amin", "amax"};
-  const Shape from{sizes.lines, sizes.length, sizes.slice};
-  Array input(device, dtype, {sizes.lines, sizes.targets, sizes.slice});
+  const Shape from{sizes.segments, sizes.length, sizes.slice};
+  Array input(device, dtype, {sizes.segments, sizes.dests, sizes.slice});
   Array other(device, dtype, input.shape());
   Array src(device, dtype, from);
-  Array stored(device, draw.Of({kInt32, kInt64}), {sizes.lines, sizes.length, 1});
+  Array stored(device, draw.Of({kInt32, kInt64}), {sizes.segments, sizes.length, 1});
   FillExact(draw, merge, input, 1);
   FillExact(draw, merge, src, sizes.length);
-  FillIndex(draw, spread, stored, sizes.targets);
+  FillIndex(draw, spread, stored, sizes.dests);
   const Tensor index = stored.tensor().Expand(from);
   const Merging merging{merge, merge <= Merge::kAdd ? sums_include_self : draw.OneIn(2)};
   Array& out = draw.OneIn(2) ? input : other;
@@ -82,7 +82,7 @@ DEVICE_TEST(ScatterMethodsTest, EachMethodTakesEachKindOfElement) {
   }
 }
 
-DEVICE_TEST(ScatterMethodsTest, PlainWritesMoveRowsOfEachWidth) {
+DEVICE_TEST(ScatterMethodsTest, StoresMoveRowsOfEachWidth) {
   Draw draw(device(), 0);
   for (const std::size_t bytes : {33, 34, 36, 40, 48, 257, 514, 516, 520, 528}) {
     CheckScatter(device(), draw, kUInt8, Merge::kReplace, {1, 257, 2100, bytes}, Spread::kZipf);
@@ -121,7 +121,7 @@ DEVICE_TEST(ScatterMethodsTest, BothSidesOfEachSwitchMatchANaiveLoop) {
   CheckScatter(device(), draw, kInt32, Merge::kReplace, {2, 4500, 512, 1}, Spread::kUniform);
 }
 
-DEVICE_TEST(ScatterMethodsTest, SweepsTakeEachKindOfElement) {
+DEVICE_TEST(ScatterMethodsTest, SharedMemoryMethodsTakeEachKindOfElement) {
   Draw draw(device(), 0);
   // Bundles of rows and of columns, with a ragged last one; one window, and several.
   for (const Sizes& sizes :
@@ -137,8 +137,8 @@ DEVICE_TEST(ScatterMethodsTest, SweepsTakeEachKindOfElement) {
   }
   if (IsEmulated(device())) return;
   for (const Merge merge : {Merge::kReplace, Merge::kAdd}) {
-    for (const std::size_t lines : {63, 64})
-      CheckScatter(device(), draw, kFloat32, merge, {lines, 16385, 9000, 1}, Spread::kZipf);
+    for (const std::size_t segments : {63, 64})
+      CheckScatter(device(), draw, kFloat32, merge, {segments, 16385, 9000, 1}, Spread::kZipf);
   }
 }
 
@@ -165,14 +165,14 @@ void CheckExtremeSums(Device device, DataType dtype) {
                                                  {1 + kStep, -1, kStep},
                                                  {2 - kStep, 2 - kStep, 4 - 2 * kStep},
                                                  {-1, -kStep, -1 - kStep}};
-  std::vector<Real> places;
+  std::vector<Real> indices;
   std::vector<Real> terms;
   for (std::size_t i = 0; i < 1200; ++i) {
-    places.push_back(i % 600);
+    indices.push_back(i % 600);
     terms.push_back(sums[i % sums.size()][i / 600]);
   }
   Array out(device, dtype, {600}, std::vector<Real>(600, -0.0), {});
-  ScatterAdd::Call(out, Array(device, kInt32, {1200}, places, {}),
+  ScatterAdd::Call(out, Array(device, kInt32, {1200}, indices, {}),
                    Array(device, dtype, {1200}, terms, {}), 0, out);
   for (std::size_t i = 0; i < 600; ++i) out.Set({i}, Encode(sums[i % sums.size()][2], dtype));
   EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike)) << ToString(dtype);
@@ -183,7 +183,7 @@ DEVICE_TEST(ScatterMethodsTest, SumsKeepTheirExtremes) {
   CheckExtremeSums<double>(device(), kFloat64);
 }
 
-DEVICE_TEST(ScatterMethodsTest, AFullBundleOfTheLargestDigitsDoesNotOverflow) {
+DEVICE_TEST(ScatterMethodsTest, FixedPointHoldsAFullSegmentOfTheLargestSignificands) {
   const Array index = Make(kInt32, {2048}, std::vector<Real>(2048, 0));
   for (const Real term : {2 - 0x1p-40L, -2 + 0x1p-40L}) {
     Array out = Make(kFloat64, {1}, {0});

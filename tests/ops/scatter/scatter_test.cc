@@ -57,11 +57,11 @@ struct Case {
     return merge == Merge::kMean && dtype == kBool ? kInt8 : dtype;
   }
 
-  // How many indices to draw into `targets`: few, about as many, or far more.
-  std::size_t IndexCount(Draw& draw, std::size_t targets) const {
-    if (targets == 0) return 0;
+  // How many indices to draw into `dests`: few, about as many, or far more.
+  std::size_t IndexCount(Draw& draw, std::size_t dests) const {
+    if (dests == 0) return 0;
     const std::size_t more = Count(input.shape()) < 100 ? 40 : Count(input.shape()) < 5000 ? 4 : 1;
-    return draw.Of({draw.Below(4), draw.Below(targets + 1), targets, more * targets + 1});
+    return draw.Of({draw.Below(4), draw.Below(dests + 1), dests, more * dests + 1});
   }
 
   Array Source(Draw& draw, const Shape& shape, std::size_t most) const {

@@ -8,47 +8,47 @@
 #include "gpu/index/indices.cuh"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/scatter/methods.h"
-#include "math/merge.h"
+#include "math/scatter_reducer.h"
 
-namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 
 // With the strides of `out` and of the source in bytes.
 inline core::Layout InBytes(const core::Layout& layout, DataType dtype) {
   core::Layout::Axes axes = layout.axes();
   for (core::Axis& axis : axes) {
-    for (const std::size_t k : {ScatterLayout::kOut, ScatterLayout::kSource})
+    for (const std::size_t k : {kOut, kSource})
       axis.strides[k] *= static_cast<std::int64_t>(ElementSize(dtype));
   }
   return core::Layout(axes);
 }
 
 // The lines of a layout. Offsets are in bytes, but for those of the index.
-struct Lines {
-  Lines(const ScatterLayout& layout, const core::Layout& lines)
-      : starts(InBytes(lines, layout.dtype)),
-        count(lines.count()),
-        length(layout.along.size),
-        index_step(layout.along.strides[ScatterLayout::kIndex]),
-        source_step(layout.along.strides[ScatterLayout::kSource] *
+struct Segments {
+  Segments(const ScatterLayout& layout, const core::Layout& segments)
+      : starts(InBytes(segments, layout.dtype)),
+        count(segments.count()),
+        length(layout.positions.size),
+        index_step(layout.positions.strides[kIndex]),
+        source_step(layout.positions.strides[kSource] *
                     static_cast<std::int64_t>(ElementSize(layout.dtype))),
-        target_step(layout.axis.inner().strides[0] *
-                    static_cast<std::int64_t>(ElementSize(layout.dtype))) {}
+        dest_step(layout.destinations.inner().strides[0] *
+                  static_cast<std::int64_t>(ElementSize(layout.dtype))) {}
 
-  OffsetCalculator<Far, 3> starts;
+  OffsetCalculator<Index64Rank6, 3> starts;
   std::int64_t count;
   std::int64_t length;
   std::int64_t index_step;
   std::int64_t source_step;
-  std::int64_t target_step;
+  std::int64_t dest_step;
 };
 
-struct Memory {
-  explicit Memory(const ScatterLayout::Data& data)
+struct Pointers {
+  explicit Pointers(const ScatterLayout::Data& data)
       : out(static_cast<char*>(data.out)),
         input(static_cast<const char*>(data.input)),
         source(static_cast<const char*>(data.source)) {}
 
-  constexpr bool copies() const { return input != out; }
+  constexpr bool is_out_of_place() const { return input != out; }
 
   char* out;
   const char* input;
@@ -56,34 +56,34 @@ struct Memory {
 };
 
 template <class T>
-using GpuMerger = math::Merger<T, Halves>;
+using GpuReducer = math::ScatterReducer<T, Halves>;
 
 template <class T>
-GpuMerger<T> MergerOf(const ScatterLayout& layout, const ScatterLayout::Data& data) {
+GpuReducer<T> ReducerOf(const ScatterLayout& layout, const ScatterLayout::Data& data) {
   return {layout.dtype, layout.merge, layout.include_self, data.alpha};
 }
 
 // For the methods that take every merge.
 template <class Visitor>
-auto VisitMerger(const ScatterLayout& layout, const Scalar& alpha, const Visitor& visitor) {
-  return math::VisitMerger<Halves, float>(layout.dtype, layout.merge, layout.include_self, alpha,
-                                          visitor);
+auto VisitReducer(const ScatterLayout& layout, const Scalar& alpha, const Visitor& visitor) {
+  return math::VisitScatterReducer<Halves, float>(layout.dtype, layout.merge, layout.include_self,
+                                                  alpha, visitor);
 }
 
 inline Indices IndicesOf(const core::Context& context, const ScatterLayout& layout,
                          const ScatterLayout::Data& data) {
-  return {context, data.index, layout.index_type, layout.axis.count(), layout.wraps};
+  return {context, data.index, layout.index_type, layout.destinations.count(), layout.wraps};
 }
 
 // The threads of one launch, among those of all.
 struct ThreadRange {
-  __device__ std::uint64_t Own() const {
+  __device__ std::uint64_t ThreadId() const {
     return first + (blockIdx.x * kStreamingThreads + threadIdx.x);
   }
   // Waits for the kernel before, and tells whether this thread is one too many.
-  __device__ bool JoinsIdle() const {
+  __device__ bool SyncAndTestIdle() const {
     GridDependencySync();
-    return Own() >= end;
+    return ThreadId() >= end;
   }
 
   std::uint64_t first;
@@ -94,8 +94,8 @@ struct ThreadRange {
 // blocks are small. A loop in the kernel, in place of this one, would cost it a third more
 // registers.
 template <class... Parameters>
-void LaunchEach(const core::Context& context, void (*kernel)(ThreadRange, Parameters...),
-                std::int64_t count, const std::type_identity_t<Parameters>&... arguments) {
+void LaunchThreads(const core::Context& context, void (*kernel)(ThreadRange, Parameters...),
+                   std::int64_t count, const std::type_identity_t<Parameters>&... arguments) {
   constexpr std::int64_t kMax = std::int64_t{1} << 31;
   for (std::int64_t first = 0; first < count; first += kMax) {
     const std::int64_t blocks = math::CeilDiv(std::min(count - first, kMax), kStreamingThreads);
@@ -104,4 +104,4 @@ void LaunchEach(const core::Context& context, void (*kernel)(ThreadRange, Parame
   }
 }
 
-}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

@@ -22,31 +22,32 @@ inline constexpr std::size_t kSource = ScatterLayout::kSource;
 inline constexpr std::int64_t kNarrowestRow = 8;
 
 // One way to write by index, for a layout that is not empty. operators.cc chooses among them.
-class Writer {
+class Method {
  public:
-  virtual ~Writer() = default;
+  virtual ~Method() = default;
 
   // Whether `Run` copies what no index names. If not, it is given `out` as `input`, after a copy.
-  virtual bool Copies() const = 0;
+  virtual bool CopiesInput() const = 0;
   // Whether `Run` reads all indices before it writes, and returns false for one that is out of
   // range. If not, it is given only good ones.
-  virtual bool Checks() const { return false; }
+  virtual bool ChecksIndices() const { return false; }
   virtual bool Run(const core::Context& context, const ScatterLayout::Data& data) const = 0;
 };
 
-using MakeWriter = std::unique_ptr<Writer>(const ScatterLayout& layout, core::Workspace& workspace);
+using MakeMethod = std::unique_ptr<Method>(const ScatterLayout& layout, core::Workspace& workspace);
 
 // Each is in the file of its name.
-MakeWriter MakeDirect, MakeTables, MakeBuckets, MakeRuns;
+MakeMethod MakeDirect, MakePrivatized, MakePartitioned, MakeSortReduce;
 
 // How many elements, contiguous in `out` and in the source, each index stands for.
-std::int64_t RowWidth(const ScatterLayout& layout);
+std::int64_t RowLength(const ScatterLayout& layout);
 
 // For methods that go element by element: each element of the slice has a line of its own.
-core::Layout AllLines(const ScatterLayout& layout);
+core::Layout ElementSegments(const ScatterLayout& layout);
 
-// Whether neighbours in the memory of `out` belong to different `lines`, as a matrix's columns do.
-bool AreInterleaved(const core::Layout& lines, const ScatterLayout& layout);
+// Whether neighbours in the memory of `out` belong to different `segments`, as a matrix's columns
+// do.
+bool AreInterleaved(const core::Layout& segments, const ScatterLayout& layout);
 
 inline std::int64_t Wrapped(std::int64_t index, std::int64_t size) {
   return index + (index >> 63 & size);

@@ -6,17 +6,17 @@
 #include <cstdint>
 #include <functional>
 
-#include "cpu/scatter/folder.h"
-#include "cpu/scatter/method.h"
+#include "cpu/scatter/accumulator.h"
+#include "cpu/scatter/methods.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {
 
 // Tables of equal size in the workspace.
-class TableStock {
+class TablePool {
  public:
-  TableStock() = default;
-  TableStock(const ScatterLayout& layout, std::int64_t tables, std::int64_t slots,
-             core::Workspace& workspace);
+  TablePool() = default;
+  TablePool(const ScatterLayout& layout, std::int64_t tables, std::int64_t bins,
+            core::Workspace& workspace);
 
   Table At(const core::Context& context, std::int64_t table) const;
 
@@ -28,59 +28,59 @@ class TableStock {
 };
 
 // The slot of an element is the sum of its target, its row and its column, each times its step.
-struct Numbering {
-  std::int64_t lowest, targets;
-  std::uint32_t target_step, row_step, column_step;
+struct BinNumbering {
+  std::int64_t lowest, num_dests;
+  std::uint32_t dest_step, row_step, column_step;
 };
 
-class Grid {
+class BinLayout {
  public:
-  struct Bundle {
+  struct Group {
     core::Offsets at;
-    std::int64_t lines;
+    std::int64_t size;
   };
 
   // The most elements that go into one table, so that no count overflows there.
   static constexpr std::int64_t kMaxInTable = std::int64_t{1} << 30;
 
   // Whether 32 bits hold every slot's number, and every count that matters.
-  static bool CanCount(const ScatterLayout& layout);
+  static bool Fits32Bits(const ScatterLayout& layout);
 
-  explicit Grid(const ScatterLayout& layout);
+  explicit BinLayout(const ScatterLayout& layout);
 
   const ScatterLayout& layout() const { return layout_; }
-  std::int64_t bundles() const { return bundles_per_run_ * outer_.count(); }
+  std::int64_t groups() const { return groups_per_run_ * outer_.count(); }
   // Both are the most in a bundle.
-  std::int64_t slots() const { return width_ * layout_.axis.count(); }
-  std::int64_t elements() const { return width_ * layout_.along.size; }
+  std::int64_t bins() const { return group_size_ * layout_.destinations.count(); }
+  std::int64_t elements() const { return group_size_ * layout_.positions.size; }
 
   // Into how many chunks with a table each to cut the positions of a bundle. The order of a sum
   // depends on it, so the threads have no say.
   std::int64_t Chunks() const;
   // Whether such tables stay in the cache, and are enough to share out.
-  bool SuitsTables() const;
+  bool SuitsPrivatized() const;
 
-  Bundle BundleAt(std::int64_t number) const;
+  Group GroupAt(std::int64_t number) const;
 
   // Visits batches of up to `kBatch`, with the elements of each line in order. Without
   // `data.source` they have no values. It stops at an index that is out of range, and returns
   // false.
-  bool Read(const Bundle& bundle, const ScatterLayout::Data& data, Span positions,
+  bool Read(const Group& group, const ScatterLayout::Data& data, Span positions,
             const std::function<void(const Batch&)>& visit) const;
 
-  // Writes the targets with these `slots`, the first of which is the first in `table`.
-  void Write(const Bundle& bundle, const ScatterLayout::Data& data, Span slots, const Table& table,
-             const Folder& folder) const;
+  // Writes the targets with these `bins`, the first of which is the first in `table`.
+  void Write(const Group& group, const ScatterLayout::Data& data, Span bins, const Table& table,
+             const Accumulator& accumulator) const;
 
  private:
-  core::Layout SlotsOf(std::int64_t lines) const;
+  core::Layout OffsetsOfBins(std::int64_t segments) const;
 
   ScatterLayout layout_;
-  core::Layout lines_, outer_;
+  core::Layout segments_, outer_;
   bool interleaved_;
-  std::int64_t width_;  // The lines of a full bundle.
-  std::int64_t bundles_per_run_;
-  core::Layout full_, last_;  // Where the slots of a bundle are in `out`.
+  std::int64_t group_size_;  // The lines of a full bundle.
+  std::int64_t groups_per_run_;
+  core::Layout full_offsets_, last_offsets_;  // Where the slots of a bundle are in `out`.
 };
 
 }  // namespace infini::ops::inline triops_abi::cpu::scatter

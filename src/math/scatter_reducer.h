@@ -3,8 +3,8 @@
 // The arithmetic of writes by index. An engine folds the elements that go to one place, in any
 // fixed order and grouping (from left to right for `kReplace`), and then calls `Finish` once.
 //
-// `Merger` has the interface. Means, and products of floats, have mergers of their own, whose wider
-// totals do not overflow.
+// `ScatterReducer` has the interface. Means, and products of floats, have mergers of their own,
+// whose wider totals do not overflow.
 
 #include <cmath>
 #include <cstdint>
@@ -21,14 +21,14 @@
 namespace infini::ops::inline triops_abi::math {
 
 // The dtype in which `dtype` is folded.
-constexpr DataType FoldType(DataType dtype) {
+constexpr DataType AccumulateType(DataType dtype) {
   return dtype == DataType::kFloat16 || dtype == DataType::kBFloat16 ? DataType::kFloat32 : dtype;
 }
 
-// Calls `visitor` with a zero of the type that a `Merger` takes: a float type for arithmetic on
-// floats, and else the unsigned one of that width.
+// Calls `visitor` with a zero of the type that a `ScatterReducer` takes: a float type for
+// arithmetic on floats, and else the unsigned one of that width.
 template <class Visitor>
-constexpr auto VisitMerged(DataType dtype, Merge merge, const Visitor& visitor) {
+constexpr auto VisitScatterType(DataType dtype, Merge merge, const Visitor& visitor) {
   if (merge == Merge::kReplace || !IsFloatingPoint(dtype))
     return VisitWord(ElementSize(dtype), visitor);
   if (dtype == DataType::kFloat16) return visitor(Float16{});
@@ -37,7 +37,7 @@ constexpr auto VisitMerged(DataType dtype, Merge merge, const Visitor& visitor) 
 }
 
 template <class T, class Halves = PortableHalves>
-class Merger {
+class ScatterReducer {
  public:
   using Element = T;
   static constexpr bool kIsFloat = !std::is_integral_v<T>;
@@ -45,13 +45,13 @@ class Merger {
   // What it folds in.
   using Total = std::conditional_t<Half<T>, float, T>;
 
-  constexpr Merger(DataType dtype, Merge merge, bool include_self, const Scalar& alpha)
+  constexpr ScatterReducer(DataType dtype, Merge merge, bool include_self, const Scalar& alpha)
       : alpha_(alpha.Visit([](auto x) { return Convert<Total>(x); })),
-        fold_(merge),
+        merge_(merge),
         include_self_(include_self),
         is_bool_(dtype == DataType::kBool && merge != Merge::kReplace) {
-    if (is_bool_ && fold_ == Merge::kAdd) fold_ = Merge::kMax;
-    if (is_bool_ && fold_ == Merge::kMultiply) fold_ = Merge::kMin;
+    if (is_bool_ && merge_ == Merge::kAdd) merge_ = Merge::kMax;
+    if (is_bool_ && merge_ == Merge::kMultiply) merge_ = Merge::kMin;
     if constexpr (!kIsFloat) {
       if (IsInteger(dtype) && !IsUnsigned(dtype))
         sign_ = static_cast<T>(T{1} << (8 * sizeof(T) - 1));
@@ -73,13 +73,13 @@ class Merger {
   constexpr auto Visit(const Visitor& visitor) const {
     // Narrow integers would overflow as `int`.
     using Wide = std::conditional_t<kIsFloat || sizeof(T) >= 4, Total, unsigned>;
-    if (fold_ == Merge::kAdd)
+    if (merge_ == Merge::kAdd)
       return visitor([](Total a, Total b) { return static_cast<Total>(Wide{a} + b); });
-    if (fold_ == Merge::kMultiply)
+    if (merge_ == Merge::kMultiply)
       return visitor([](Total a, Total b) { return static_cast<Total>(Wide{a} * b); });
     if constexpr (kIsFloat) {  // NaN wins, and -0.0 is below 0.0, so that the order does not
                                // matter.
-      if (fold_ == Merge::kMin) {
+      if (merge_ == Merge::kMin) {
         return visitor([](Total a, Total b) {
           return a == b ? FromBits<Total>(ToBits(a) | ToBits(b)) : b < a || b != b ? +b : +a;
         });
@@ -88,8 +88,8 @@ class Merger {
         return a == b ? FromBits<Total>(ToBits(a) & ToBits(b)) : b > a || b != b ? +b : +a;
       });
     } else {
-      if (fold_ == Merge::kReplace) return visitor([](Total /*a*/, Total b) { return b; });
-      const auto flip = static_cast<T>(fold_ == Merge::kMin ? ~sign_ : sign_);
+      if (merge_ == Merge::kReplace) return visitor([](Total /*a*/, Total b) { return b; });
+      const auto flip = static_cast<T>(merge_ == Merge::kMin ? ~sign_ : sign_);
       return visitor([flip](Total a, Total b) {
         return static_cast<T>(static_cast<T>(b ^ flip) > static_cast<T>(a ^ flip) ? +b : +a);
       });
@@ -97,31 +97,31 @@ class Merger {
   }
 
   constexpr Total operator()(Total a, Total b) const {
-    return Visit([a, b](auto fold) { return fold(a, b); });
+    return Visit([a, b](auto combine) { return combine(a, b); });
   }
 
   // What any total may be folded onto without a change.
   constexpr Total Identity() const {
-    if (fold_ == Merge::kMultiply) return 1;
+    if (merge_ == Merge::kMultiply) return 1;
     if constexpr (kIsFloat) {
       constexpr Total kInfinity = std::numeric_limits<Total>::infinity();
-      return fold_ == Merge::kAdd ? -Total{0} : fold_ == Merge::kMin ? +kInfinity : -kInfinity;
+      return merge_ == Merge::kAdd ? -Total{0} : merge_ == Merge::kMin ? +kInfinity : -kInfinity;
     } else {
-      return static_cast<T>(fold_ == Merge::kMin ? ~sign_ : fold_ == Merge::kMax ? +sign_ : 0);
+      return static_cast<T>(merge_ == Merge::kMin ? ~sign_ : merge_ == Merge::kMax ? +sign_ : 0);
     }
   }
 
   // For a plain sum of numbers: the same, but the compiler knows that.
-  constexpr Merger AsSum() const {
-    Merger sum = *this;
-    sum.fold_ = Merge::kAdd;
+  constexpr ScatterReducer AsSum() const {
+    ScatterReducer sum = *this;
+    sum.merge_ = Merge::kAdd;
     sum.is_bool_ = false;
     return sum;
   }
 
   // Whether `Finish` looks at `self`.
-  constexpr bool reads_self() const { return include_self_ && fold_ != Merge::kReplace; }
-  constexpr bool replaces() const { return fold_ == Merge::kReplace; }
+  constexpr bool reads_self() const { return include_self_ && merge_ != Merge::kReplace; }
+  constexpr bool replaces() const { return merge_ == Merge::kReplace; }
 
   // The element that was `self`, once `count` others have arrived: at least one.
   constexpr T Finish(T self, Total total, std::int64_t /*count*/) const {
@@ -133,37 +133,37 @@ class Merger {
  private:
   Total alpha_;
   Total sign_ = 0;  // The sign bit of a signed integer.
-  Merge fold_;
+  Merge merge_;
   bool include_self_;
   bool is_bool_;
 };
 
 // What the mergers with wider totals share. `Arithmetic` has `Total`, `Identity()`,
-// `Read(element)`, `Fold(a, b)` and `Result(total, count)`, for elements that are no half type.
+// `Read(element)`, `Combine(a, b)` and `Result(total, count)`, for elements that are no half type.
 template <class T, class Arithmetic, class Halves>
-class WideMerger {
+class WideScatterReducer {
  public:
   using Element = T;
   using Total = typename Arithmetic::Total;
   static constexpr bool kIsFloat = !std::is_integral_v<T>;
   static constexpr bool kIsWide = true;
 
-  constexpr WideMerger(Arithmetic arithmetic, bool include_self)
+  constexpr WideScatterReducer(Arithmetic arithmetic, bool include_self)
       : arithmetic_(arithmetic), include_self_(include_self) {}
 
   constexpr Total Identity() const { return arithmetic_.Identity(); }
   constexpr Total Read(T x) const { return arithmetic_.Read(Widen<Halves>(x)); }
-  constexpr Total operator()(Total a, Total b) const { return Arithmetic::Fold(a, b); }
+  constexpr Total operator()(Total a, Total b) const { return Arithmetic::Combine(a, b); }
   template <class Visitor>
   constexpr auto Visit(const Visitor& visitor) const {
-    return visitor([](Total a, Total b) { return Arithmetic::Fold(a, b); });
+    return visitor([](Total a, Total b) { return Arithmetic::Combine(a, b); });
   }
 
   constexpr bool reads_self() const { return include_self_; }
   constexpr bool replaces() const { return false; }
 
   constexpr T Finish(T self, Total total, std::int64_t count) const {
-    if (include_self_) total = Arithmetic::Fold(Read(self), total);
+    if (include_self_) total = Arithmetic::Combine(Read(self), total);
     return Convert<T, Halves>(arithmetic_.Result(total, count + (include_self_ ? 1 : 0)));
   }
 
@@ -178,7 +178,7 @@ struct FloatProduct {
 
   static constexpr Total Identity() { return {1, 0}; }
   static constexpr Total Read(Real x) { return {x, 0}; }
-  static constexpr Total Fold(Total a, Total b) { return a * b; }
+  static constexpr Total Combine(Total a, Total b) { return a * b; }
   static constexpr Real Result(Total total, std::int64_t /*count*/) { return total.Value(); }
 };
 
@@ -188,7 +188,7 @@ struct FloatMean {
 
   static constexpr Total Identity() { return -0.0; }
   static constexpr Total Read(float x) { return x; }
-  static constexpr Total Fold(Total a, Total b) { return a + b; }
+  static constexpr Total Combine(Total a, Total b) { return a + b; }
   static constexpr double Result(Total total, std::int64_t count) {
     return total / static_cast<double>(count);
   }
@@ -202,7 +202,7 @@ struct DoubleMean {
 
   static constexpr Total Identity() { return {-0.0, -0.0}; }
   static constexpr Total Read(double x) { return {x, x * 0x1p-64}; }
-  static constexpr Total Fold(Total a, Total b) { return {a.sum + b.sum, a.scaled + b.scaled}; }
+  static constexpr Total Combine(Total a, Total b) { return {a.sum + b.sum, a.scaled + b.scaled}; }
   static constexpr double Result(Total total, std::int64_t count) {
     const bool is_finite = std::fabs(total.sum) <= std::numeric_limits<double>::max();
     return (is_finite ? +total.sum : +total.scaled) / static_cast<double>(count) *
@@ -218,7 +218,7 @@ struct IntegerMean {
 
   static constexpr Total Identity() { return {0, 0}; }
   constexpr Total Read(std::uint64_t x) const { return {x ^ sign_bit, 0}; }
-  static constexpr Total Fold(Total a, Total b) {
+  static constexpr Total Combine(Total a, Total b) {
     return {a.low + b.low, a.high + b.high + (a.low + b.low < a.low ? 1 : 0)};
   }
   // Long division, in digits of 16 bits, as a count has at most 48.
@@ -239,11 +239,11 @@ struct IntegerMean {
 
 // Calls `visitor` with the merger of a write. Floats are multiplied in at least `MinReal`.
 template <class Halves, class MinReal, class Visitor>
-constexpr auto VisitMerger(DataType dtype, Merge merge, bool include_self, const Scalar& alpha,
-                           const Visitor& visitor) {
-  return VisitMerged(dtype, merge, [&]<class T>(T zero) {
+constexpr auto VisitScatterReducer(DataType dtype, Merge merge, bool include_self,
+                                   const Scalar& alpha, const Visitor& visitor) {
+  return VisitScatterType(dtype, merge, [&]<class T>(T zero) {
     const auto wide = [&]<class Arithmetic>(Arithmetic arithmetic) {
-      return visitor(WideMerger<T, Arithmetic, Halves>(arithmetic, include_self));
+      return visitor(WideScatterReducer<T, Arithmetic, Halves>(arithmetic, include_self));
     };
     if constexpr (std::is_integral_v<T>) {
       if (merge == Merge::kMean)
@@ -254,7 +254,7 @@ constexpr auto VisitMerger(DataType dtype, Merge merge, bool include_self, const
       if (merge == Merge::kMultiply)
         return wide(FloatProduct<std::common_type_t<MinReal, decltype(Widen(zero))>>{});
     }
-    return visitor(Merger<T, Halves>(dtype, merge, include_self, alpha));
+    return visitor(ScatterReducer<T, Halves>(dtype, merge, include_self, alpha));
   });
 }
 
