@@ -29,11 +29,14 @@ constexpr DataType AccumulateType(DataType dtype) {
 // arithmetic on floats, and else the unsigned one of that width.
 template <class Visitor>
 constexpr auto VisitScatterType(DataType dtype, Merge merge, const Visitor& visitor) {
-  if (merge == Merge::kReplace || !IsFloatingPoint(dtype))
-    return VisitWord(ElementSize(dtype), visitor);
-  if (dtype == DataType::kFloat16) return visitor(Float16{});
-  if (dtype == DataType::kBFloat16) return visitor(BFloat16{});
-  return dtype == DataType::kFloat32 ? visitor(float{}) : visitor(double{});
+  return VisitType(dtype, [&]<class T>(T zero) {
+    if constexpr (Half<T> || std::is_floating_point_v<T>) {
+      if (merge != Merge::kReplace) return visitor(zero);
+    } else {
+      static_assert(std::is_integral_v<T> || std::is_same_v<T, Bool>, "It has no scatter reducer");
+    }
+    return visitor(WordOf<T>{});
+  });
 }
 
 template <class T, class Halves = PortableHalves>

@@ -17,8 +17,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::scatter::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 // `out` may be either of the others. With `kReads`, `later` holds elements and not totals.
 template <bool kReads = false, class Reducer, class Total, class Later>
 [[gnu::noinline]] HWY_FLATTEN void Combine(const Reducer& given, Total* out, const Total* earlier,
@@ -56,7 +54,7 @@ class TypedAccumulator final : public Accumulator {
             return reducer;
           }
         }()),
-        size_(static_cast<std::int64_t>(ElementSize(layout.dtype))),
+        size_(layout.element_size()),
         replaces_(layout.merge == Merge::kReplace),
         finish_only_combines_(!Reducer::kIsWide && (replaces_ || layout.dtype != DataType::kBool) &&
                               (Reducer::kIsFloat || alpha.Visit([](auto x) { return x == 1; }))),

@@ -86,27 +86,12 @@ HWY_AFTER_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::scatter {
 namespace {
 
-// Interleaved lines fill a cache line at least, and more while their table stays small.
-constexpr std::int64_t kMinInterleaved = 16;
-constexpr std::int64_t kMaxInterleaved = 128;
-constexpr std::int64_t kSmallTable = 1 << 13;
-// In slots. The first fits any second-level cache.
-constexpr std::int64_t kCachedTable = 1 << 15;
-constexpr std::int64_t kLargestTable = 1 << 18;
-
-// A chunk has this many elements, and this many for each slot, so that its table is a small part
-// of its cost.
-constexpr std::int64_t kSmallestChunk = 1 << 13;
-constexpr std::int64_t kElementsPerBin = 4;
-constexpr std::int64_t kEnoughTables = 32;
-constexpr std::int64_t kMinTables = 4;
-
 std::int64_t GroupSize(const core::Layout& segments, const ScatterLayout& layout) {
   const std::int64_t num_dests = layout.destinations.count();
   const std::int64_t width =
       AreInterleaved(segments, layout)
-          ? std::clamp(kSmallTable / num_dests / kMinInterleaved * kMinInterleaved, kMinInterleaved,
-                       kMaxInterleaved)
+          ? std::clamp(kSmallTableBins / num_dests / kMinInterleavedGroup * kMinInterleavedGroup,
+                       kMinInterleavedGroup, kMaxInterleavedGroup)
           : kBatch / std::max(num_dests, layout.positions.size);
   return std::clamp<std::int64_t>(width, 1, segments.inner().size);
 }
@@ -135,13 +120,13 @@ Table TablePool::At(const core::Context& context, std::int64_t table) const {
 bool BinLayout::Fits32Bits(const ScatterLayout& layout) {
   return core::Fits32Bits(layout.destinations.count()) &&
          core::Fits32Bits(layout.destinations.count() *
-                          GroupSize(ElementSegments(layout), layout)) &&
+                          GroupSize(layout.ElementSegments(), layout)) &&
          (layout.merge != Merge::kMean || core::Fits32Bits(layout.positions.size));
 }
 
 BinLayout::BinLayout(const ScatterLayout& layout)
     : layout_(layout),
-      segments_(ElementSegments(layout)),
+      segments_(layout.ElementSegments()),
       outer_(segments_.Outer()),
       interleaved_(AreInterleaved(segments_, layout)),
       group_size_(GroupSize(segments_, layout)),
@@ -160,13 +145,9 @@ core::Layout BinLayout::OffsetsOfBins(std::int64_t segments) const {
 
 std::int64_t BinLayout::Chunks() const {
   const std::int64_t worthwhile =
-      std::min(elements() / std::max(kSmallestChunk, kElementsPerBin * bins()),
+      std::min(elements() / std::max(kMinChunkElements, kMinElementsPerBin * bins()),
                math::CeilDiv(kEnoughTables, groups()));
   return std::max(worthwhile, math::CeilDiv(layout_.positions.size, kMaxInTable));
-}
-
-bool BinLayout::SuitsPrivatized() const {
-  return bins() <= kCachedTable || (bins() <= kLargestTable && groups() * Chunks() >= kMinTables);
 }
 
 BinLayout::Group BinLayout::GroupAt(std::int64_t number) const {

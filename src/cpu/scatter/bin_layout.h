@@ -14,15 +14,14 @@ namespace infini::ops::inline triops_abi::cpu::scatter {
 // Tables of equal size in the workspace.
 class TablePool {
  public:
-  TablePool() = default;
   TablePool(const ScatterLayout& layout, std::int64_t tables, std::int64_t bins,
             core::Workspace& workspace);
 
   Table At(const core::Context& context, std::int64_t table) const;
 
  private:
-  std::int64_t sum_size_ = 0;
-  std::int64_t pitch_ = 0;
+  std::int64_t sum_size_;
+  std::int64_t pitch_;
   core::Workspace::Part<char> sums_;
   core::Workspace::Part<std::uint32_t> counts_;
 };
@@ -57,8 +56,6 @@ class BinLayout {
   // Into how many chunks with a table each to cut the positions of a bundle. The order of a sum
   // depends on it, so the threads have no say.
   std::int64_t Chunks() const;
-  // Whether such tables stay in the cache, and are enough to share out.
-  bool SuitsPrivatized() const;
 
   Group GroupAt(std::int64_t number) const;
 

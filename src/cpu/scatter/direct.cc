@@ -16,26 +16,26 @@
 namespace infini::ops::inline triops_abi::cpu::scatter {
 namespace {
 
-// Interleaved lines go to threads in groups that fill a cache line.
+// Interleaved segments go to threads in groups that fill a cache line.
 constexpr std::int64_t kGroup = 16;
-constexpr std::int64_t kMaxAtOnce = 256;           // Lines in a `LoopNest`.
-constexpr std::int64_t kMaxAtOnceBytes = 1 << 20;  // Of their targets, if they are interleaved.
-constexpr std::int64_t kShortestLoop = 16;         // That repays its prefetches.
-constexpr std::int64_t kTiny = 4;
+// A `LoopNest` has up to 256 segments. If they are interleaved, their destinations should stay in
+// L2.
+constexpr std::int64_t kMaxPerNest = 256;
+constexpr std::int64_t kMaxNestBytes = 1 << 20;
+// How far ahead to prefetch, in positions: along a segment, and when looping across segments.
 constexpr std::int64_t kStepsAhead = 256;
-constexpr std::int64_t kShortestCopyBytes = 128;
-constexpr std::int64_t kLongestCopyBytes = 1 << 20;
+constexpr std::int64_t kStepsAheadAcross = 8;
 
-// Two loops, either of which may be the one along a line.
+// Two nested loops: one over positions and one over segments, in either order.
 struct LoopNest {
-  core::Offsets at;
+  core::Offsets at;  // The offsets of the first element.
   core::Axis inner, outer;
-  core::Offsets ahead;  // What to prefetch of the index and the source,
-  core::Offsets
-      prefetch_every;  // and the steps of `inner` from one request to the next, or 0 for none.
+  // For the index and the source: the prefetch distance in elements, and the steps of `inner`
+  // between two prefetches, or 0 for none.
+  core::Offsets ahead, prefetch_every;
   std::int64_t num_dests, dest_stride;
-  bool is_dense;  // The inner loop is along a line, with strides of 1 and no negative index.
-  bool copies;    // Each step of `outer` begins a line, which is contiguous.
+  bool has_unit_strides;  // `inner` is over positions, all strides are 1, and no index is negative.
+  bool copies;            // Each step of `outer` first copies its segment of `input`.
 };
 
 template <class T>
@@ -81,7 +81,7 @@ void ScatterNest(const LoopNest& given, const ScatterLayout::Data& data) {
       merge(out[i * step[kOut] + dest * nest.dest_stride], source[i * step[kSource]]);
     }
   };
-  if (nest.is_dense) {
+  if (nest.has_unit_strides) {
     return for_each_step([&, count = count](T* out, const Index* index, const T* source) {
       std::int64_t i = 0;
       for (; i + kStep <= count; i += kStep) {
@@ -92,7 +92,7 @@ void ScatterNest(const LoopNest& given, const ScatterLayout::Data& data) {
       for (; i < count; ++i) merge(out[index[i]], source[i]);
     });
   }
-  if (count < kShortestLoop) {
+  if (count < kMinPrefetchedLoop) {
     return for_each_step([&, count = count](T* out, const Index* index, const T* source) {
       merge_each(out, index, source, {0, count});
     });
@@ -130,7 +130,7 @@ class ScatterDirect final : public Method {
  public:
   explicit ScatterDirect(const ScatterLayout& layout)
       : layout_(layout),
-        segments_(ElementSegments(layout)),
+        segments_(layout.ElementSegments()),
         interleaved_(AreInterleaved(segments_, layout)),
         loops_across_(LoopsAcross()),
         loop_(layout.index_type == DataType::kInt64 ? LoopFor<std::int64_t>(layout)
@@ -140,19 +140,20 @@ class ScatterDirect final : public Method {
           segments_.inner().size;  // Each index names a row, which is written in one go.
     } else if (interleaved_) {
       segments_per_nest_ =
-          std::clamp(kMaxAtOnceBytes / SegmentBytes() / kGroup * kGroup, kGroup, kMaxAtOnce);
+          std::clamp(kMaxNestBytes / SegmentBytes() / kGroup * kGroup, kGroup, kMaxPerNest);
     }
-    if (interleaved_ && !loops_across_) positions_per_nest_ = kMaxAtOnce;
+    if (interleaved_ && !loops_across_) positions_per_nest_ = kMaxPerNest;
     nest_.inner = loops_across_ ? segments_.inner() : layout.positions;
     nest_.outer = loops_across_ ? layout.positions : segments_.inner();
     nest_.num_dests = layout.destinations.count();
     nest_.dest_stride = layout.destinations.inner().strides[kOut];
     const bool is_contiguous = !interleaved_ && !loops_across_ && nest_.dest_stride == 1;
-    nest_.is_dense = is_contiguous && !layout.wraps && layout.positions.strides[kIndex] == 1 &&
-                     layout.positions.strides[kSource] == 1;
-    nest_.copies = is_contiguous && layout.covers_out && SegmentBytes() >= kShortestCopyBytes &&
-                   SegmentBytes() <= kLongestCopyBytes &&
-                   2 * segments_.count() >=
+    nest_.has_unit_strides = is_contiguous && !layout.wraps &&
+                             layout.positions.strides[kIndex] == 1 &&
+                             layout.positions.strides[kSource] == 1;
+    nest_.copies = is_contiguous && layout.covers_out && SegmentBytes() >= kMinFusedCopyBytes &&
+                   SegmentBytes() <= kMaxFusedCopyBytes &&
+                   kMaxThreadsPerCopiedSegment * segments_.count() >=
                        ThreadsFor(static_cast<double>(segments_.count() * SegmentBytes()));
     PlanPrefetches(kIndex, layout.index_type);
     PlanPrefetches(kSource, layout.dtype);
@@ -163,48 +164,51 @@ class ScatterDirect final : public Method {
   bool Run(const core::Context& /*context*/, const ScatterLayout::Data& data) const override {
     const bool copies = data.input != data.out;
     const std::int64_t group = interleaved_ ? kGroup : 1;
-    const std::int64_t cost = std::min(layout_.positions.size, kBytesPerThread) * kCacheLine / 4 +
+    const std::int64_t cost = std::min(layout_.positions.size, kBytesPerThread) * kBytesPerElement +
                               (copies ? 2 * SegmentBytes() : 0);
-    const core::Axis& along = layout_.positions;
     const auto run_groups = [&](std::int64_t begin, std::int64_t end) {
       LoopNest nest = nest_;
       nest.copies = copies;
-      ForEachRun(
-          segments_, begin * group, std::min(end * group, segments_.count()), [&](cpu::Run run) {
-            for (std::int64_t segment = 0; segment < run.length; segment += segments_per_nest_) {
-              (loops_across_ ? nest.inner : nest.outer).size =
-                  std::min(run.length - segment, segments_per_nest_);
-              for (std::int64_t first = 0; first < along.size; first += positions_per_nest_) {
-                (loops_across_ ? nest.outer : nest.inner).size =
-                    std::min(along.size - first, positions_per_nest_);
-                for (const std::size_t k : {kOut, kIndex, kSource})
-                  nest.at[k] =
-                      run.at[k] + segment * segments_.inner().strides[k] + first * along.strides[k];
-                loop_(nest, data);
-              }
-            }
-          });
+      ForEachRun(segments_, begin * group, std::min(end * group, segments_.count()),
+                 [&](const cpu::Run& run) { RunNests(nest, run, data); });
     };
     ParallelFor(math::CeilDiv(segments_.count(), group), group * cost, run_groups);
     return true;
   }
 
  private:
+  // Cuts a run of evenly spaced segments into loop nests, and runs them.
+  void RunNests(LoopNest& nest, const cpu::Run& run, const ScatterLayout::Data& data) const {
+    const core::Axis& along = layout_.positions;
+    core::Axis& segments = loops_across_ ? nest.inner : nest.outer;
+    core::Axis& positions = loops_across_ ? nest.outer : nest.inner;
+    for (std::int64_t segment = 0; segment < run.length; segment += segments_per_nest_) {
+      segments.size = std::min(run.length - segment, segments_per_nest_);
+      for (std::int64_t first = 0; first < along.size; first += positions_per_nest_) {
+        positions.size = std::min(along.size - first, positions_per_nest_);
+        for (const std::size_t k : {kOut, kIndex, kSource})
+          nest.at[k] = run.at[k] + segment * segments.strides[k] + first * along.strides[k];
+        loop_(nest, data);
+      }
+    }
+  }
+
   std::int64_t SegmentBytes() const {
-    return layout_.destinations.count() * static_cast<std::int64_t>(ElementSize(layout_.dtype));
+    return layout_.destinations.count() * layout_.element_size();
   }
 
   // Whether the inner loop takes one position of many lines.
   bool LoopsAcross() const {
     const core::Axis& across = segments_.inner();
-    if (interleaved_) return across.size >= std::min(kTiny, layout_.positions.size);
-    if (across.size < kShortestLoop || SegmentBytes() > 4 * kCacheLine) return false;
+    if (interleaved_) return across.size >= std::min(kTinyLoop, layout_.positions.size);
+    if (across.size < kMinPrefetchedLoop || SegmentBytes() > kMaxAcrossSegmentBytes) return false;
     const std::int64_t length = layout_.positions.size;
     if (layout_.positions.strides[kSource] > 1)
-      return across.strides[kSource] == 1 || length < 2 * kTiny;
-    if (layout_.destinations.count() >= kTiny) return length < kTiny;
+      return across.strides[kSource] == 1 || length < 2 * kTinyLoop;
+    if (layout_.destinations.count() >= kTinyLoop) return length < kTinyLoop;
     // Along a line, each sum into so few targets would wait for the one before.
-    return length < (across.strides[kIndex] == 0 ? 4 : 1) * kShortestLoop;
+    return length <
+           (across.strides[kIndex] == 0 ? kMaxAcrossSharedIndexLength : kMinPrefetchedLoop);
   }
 
   void PlanPrefetches(std::size_t k, DataType dtype) {
@@ -212,8 +216,9 @@ class ScatterDirect final : public Method {
     const std::int64_t pitch = nest_.outer.strides[k];
     const std::int64_t length = layout_.positions.size;
     const bool is_long = !loops_across_ && length >= kStepsAhead;
-    nest_.ahead[k] = is_long ? kStepsAhead * step
-                             : pitch * (loops_across_ ? 8 : math::CeilDiv(kStepsAhead, length));
+    nest_.ahead[k] =
+        is_long ? kStepsAhead * step
+                : pitch * (loops_across_ ? kStepsAheadAcross : math::CeilDiv(kStepsAhead, length));
     const std::int64_t per_cache_line = kCacheLine / static_cast<std::int64_t>(ElementSize(dtype));
     // Then all steps of `outer` meet the same cache lines, in order.
     const bool is_met_again =
@@ -226,7 +231,7 @@ class ScatterDirect final : public Method {
   core::Layout segments_;
   bool interleaved_, loops_across_;
   NestLoop loop_;
-  std::int64_t segments_per_nest_ = kMaxAtOnce;
+  std::int64_t segments_per_nest_ = kMaxPerNest;
   // Of the positions in a `LoopNest`. A few interleaved lines take turns, as they share cache
   // lines.
   std::int64_t positions_per_nest_ = layout_.positions.size;

@@ -1,13 +1,19 @@
 #pragma once
 
+// The CPU's scatter methods, among which dispatch.cc chooses. None takes an empty layout.
+// ops/scatter/scatter_layout.h defines segment, position, destination, slice and row.
+
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
 #include "core/tensor/layout.h"
 #include "cpu/runtime/team.h"
+#include "cpu/scatter/tuning.h"
+#include "math/scatter_reducer.h"
 #include "ops/scatter/scatter_layout.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {
@@ -18,18 +24,14 @@ inline constexpr std::size_t kOut = ScatterLayout::kOut;
 inline constexpr std::size_t kIndex = ScatterLayout::kIndex;
 inline constexpr std::size_t kSource = ScatterLayout::kSource;
 
-// From this width, a row repays the sorting of its index.
-inline constexpr std::int64_t kNarrowestRow = 8;
-
-// One way to write by index, for a layout that is not empty. operators.cc chooses among them.
 class Method {
  public:
   virtual ~Method() = default;
 
-  // Whether `Run` copies what no index names. If not, it is given `out` as `input`, after a copy.
+  // Whether `Run` copies `input` to `out`. If not, `Scatterer` copies first and runs it in place.
   virtual bool CopiesInput() const = 0;
-  // Whether `Run` reads all indices before it writes, and returns false for one that is out of
-  // range. If not, it is given only good ones.
+  // Whether `Run` reads all indices before it writes, and returns false if one is out of range. If
+  // not, `Scatterer` checks them first.
   virtual bool ChecksIndices() const { return false; }
   virtual bool Run(const core::Context& context, const ScatterLayout::Data& data) const = 0;
 };
@@ -39,18 +41,30 @@ using MakeMethod = std::unique_ptr<Method>(const ScatterLayout& layout, core::Wo
 // Each is in the file of its name.
 MakeMethod MakeDirect, MakePrivatized, MakePartitioned, MakeSortReduce;
 
-// How many elements, contiguous in `out` and in the source, each index stands for.
-std::int64_t RowLength(const ScatterLayout& layout);
+// Whether neighbours in the memory of `out` belong to different `segments`, as in a scatter down
+// the columns of a matrix. With only one destination, the source decides.
+inline bool AreInterleaved(const core::Layout& segments, const ScatterLayout& layout) {
+  if (segments.count() <= 1) return false;
+  const core::Offsets& across = segments.inner().strides;
+  const std::int64_t dest_stride = std::abs(layout.destinations.inner().strides[kOut]);
+  return dest_stride != 0 ? std::abs(across[kOut]) < dest_stride
+                          : std::abs(across[kSource]) < std::abs(layout.positions.strides[kSource]);
+}
 
-// For methods that go element by element: each element of the slice has a line of its own.
-core::Layout ElementSegments(const ScatterLayout& layout);
-
-// Whether neighbours in the memory of `out` belong to different `segments`, as a matrix's columns
-// do.
-bool AreInterleaved(const core::Layout& segments, const ScatterLayout& layout);
-
+// Adds `size` to a negative index, without a branch.
 inline std::int64_t Wrapped(std::int64_t index, std::int64_t size) {
   return index + (index >> 63 & size);
+}
+
+template <class Visitor>
+auto VisitReducer(const ScatterLayout& layout, const Scalar& alpha, const Visitor& visitor) {
+  return math::VisitScatterReducer<math::PortableHalves, double>(
+      layout.dtype, layout.merge, layout.include_self, alpha, visitor);
+}
+
+// The size in bytes of that reducer's `Total`.
+inline std::int64_t TotalSize(const ScatterLayout& layout) {
+  return VisitReducer(layout, 1, []<class R>(const R&) { return sizeof(typename R::Total); });
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu::scatter

@@ -15,18 +15,9 @@
 namespace infini::ops::inline triops_abi::cpu::scatter {
 namespace {
 
-// Few buckets are dealt faster. There are more only where a table would leave the cache.
-constexpr std::int64_t kUsualBuckets = 64;
-constexpr std::int64_t kMaxBuckets = 256;
-constexpr std::int64_t kSmallestBucket = 1 << 12;  // In slots.
-constexpr std::int64_t kCachedBucket = 1 << 15;
-constexpr std::int64_t kElementsPerBin = 4;  // Of a chunk, at least.
-constexpr std::int64_t kEnoughChunks = 64;
-
 std::int64_t BucketSize(std::int64_t bins) {
-  const std::int64_t size =
-      std::max(std::clamp(bins / kUsualBuckets, kSmallestBucket, kCachedBucket),
-               math::CeilDiv(bins, kMaxBuckets));
+  const std::int64_t size = std::max(std::clamp(bins / kUsualBuckets, kMinBucketBins, kCachedBins),
+                                     math::CeilDiv(bins, kMaxBuckets));
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(size)));
 }
 
@@ -36,13 +27,14 @@ class ScatterPartitioned final : public Method {
  public:
   ScatterPartitioned(const ScatterLayout& layout, core::Workspace& workspace)
       : bins_(layout),
-        element_size_(static_cast<std::int64_t>(ElementSize(layout.dtype))),
+        element_size_(layout.element_size()),
         bucket_size_(BucketSize(bins_.bins())),
         buckets_(math::CeilDiv(bins_.bins(), bucket_size_)),
-        chunk_size_(
-            std::min(std::max(kElementsPerBin * bucket_size_, bins_.elements() / kEnoughChunks),
-                     BinLayout::kMaxInTable)),
-        threads_(ThreadsFor(static_cast<double>(bins_.elements() + bins_.bins()) * 16)),
+        chunk_size_(std::min(
+            std::max(kMinElementsPerBin * bucket_size_, bins_.elements() / kEnoughBucketChunks),
+            BinLayout::kMaxInTable)),
+        threads_(
+            ThreadsFor(static_cast<double>(bins_.elements() + bins_.bins()) * kBytesPerElement)),
         cursors_(workspace.Reserve<PerBucket>(threads_)),
         bin_numbers_(workspace.Reserve<std::uint32_t>(bins_.elements())),
         values_(workspace.Reserve<char>(bins_.elements() * element_size_)),

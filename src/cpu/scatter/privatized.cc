@@ -16,7 +16,8 @@ class ScatterPrivatized final : public Method {
       : bins_(layout),
         chunks_(bins_.Chunks()),
         threads_(ThreadsFor(static_cast<double>(bins_.groups()) *
-                            static_cast<double>(bins_.elements() + bins_.bins()) * 16)),
+                            static_cast<double>(bins_.elements() + bins_.bins()) *
+                            kBytesPerElement)),
         tables_(layout,
                 chunks_ > 1 ? bins_.groups() * chunks_
                             : std::min<std::int64_t>(threads_, bins_.groups()),
@@ -58,7 +59,7 @@ class ScatterPrivatized final : public Method {
                    const Accumulator& accumulator) const {
     const std::int64_t batches = math::CeilDiv(bins_.bins(), kBatch);
     const int threads =
-        ThreadsFor(static_cast<double>(bins_.groups() * chunks_ * bins_.bins()) * 16);
+        ThreadsFor(static_cast<double>(bins_.groups() * chunks_ * bins_.bins()) * kBytesPerElement);
     ShareOut(bins_.groups() * batches, threads, [&](int /*thread*/, Span tasks) {
       for (std::int64_t task = tasks.begin; task < tasks.end; ++task) {
         const std::int64_t group = task / batches;

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 #include "cpu/primitives/memory.h"
@@ -15,21 +16,19 @@
 #include "cpu/runtime/parallel.h"
 #include "cpu/scatter/accumulator.h"
 #include "cpu/scatter/methods.h"
-#include "cpu/scatter/reducer.h"
-#include "cpu/sort/method.h"
+#include "cpu/sort/sorter.h"
 #include "math/divider.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {
 namespace {
 
-constexpr std::int64_t kLeaf = 32;  // Rows that are folded one after the other.
-constexpr std::int64_t kSmallestChunk = 2 * kLeaf;
+// A leaf of the reduction tree is this many rows, which are added in sequence.
+constexpr std::int64_t kLeaf = 32;
+// A sorted segment is cut into about 256 chunks, each a power of two and at least two leaves.
 constexpr std::int64_t kMaxChunks = 256;
-// Narrower rows are copied faster all at once, with those that get written.
-constexpr std::int64_t kNarrowestCopyBytes = 128;
-constexpr std::int64_t kNarrowestStreamBytes = 512;
-constexpr std::int64_t kMaxAhead = 12;  // Rows that are prefetched.
-constexpr std::size_t kSegment = 3;     // The operand that numbers the lines.
+constexpr std::int64_t kSmallestChunk = 2 * kLeaf;
+constexpr std::int64_t kMaxAhead = 12;  // The prefetch distance, in rows.
+constexpr std::size_t kSegment = 3;     // A fourth operand, whose offset is the segment's number.
 
 // Each index of each line.
 core::Layout IndicesOf(const ScatterLayout& layout) {
@@ -41,7 +40,7 @@ core::Layout IndicesOf(const ScatterLayout& layout) {
 
 // Each line, for each row in the slice.
 core::Layout MatricesOf(const ScatterLayout& layout) {
-  core::Layout::Axes axes = (RowLength(layout) > 1 ? layout.slice.Outer() : layout.slice).axes();
+  core::Layout::Axes axes = (layout.RowLength() > 1 ? layout.slice.Outer() : layout.slice).axes();
   std::int64_t segments = 1;
   for (core::Axis axis : layout.segments.axes()) {
     axis.strides[kSegment] = std::exchange(segments, segments * axis.size);
@@ -50,11 +49,9 @@ core::Layout MatricesOf(const ScatterLayout& layout) {
   return core::Layout(axes);
 }
 
-std::unique_ptr<cpu::Method> MakeSorter(std::int64_t segments, std::int64_t length,
-                                        core::Workspace& workspace) {
+base::SortProblem SortProblemOf(std::int64_t segments, std::int64_t length) {
   const core::Layout starts(core::Layout::Axes{{segments, {length, length, length}}});
-  return MakeWholeSort({{starts, length, {1, 1, 1}}, DataType::kInt64, DataType::kInt64},
-                       workspace);
+  return {{starts, length, {1, 1, 1}}, DataType::kInt64, DataType::kInt64};
 }
 
 class ScatterSortReduce final : public Method {
@@ -64,8 +61,8 @@ class ScatterSortReduce final : public Method {
         indices_(IndicesOf(layout)),
         matrices_(MatricesOf(layout)),
         length_(layout.positions.size),
-        width_(RowLength(layout)),
-        element_size_(static_cast<std::int64_t>(ElementSize(layout.dtype))),
+        width_(layout.RowLength()),
+        element_size_(layout.element_size()),
         total_size_(TotalSize(layout)),
         panels_(math::CeilDiv(width_ * total_size_, kPanelBytes)),
         panel_width_(math::CeilDiv(width_, panels_ * kCacheLine) * kCacheLine),
@@ -74,28 +71,34 @@ class ScatterSortReduce final : public Method {
         chunks_(layout.merge == Merge::kReplace ? 0 : length_ / chunk_size_),
         threads_(ThreadsFor(static_cast<double>(matrices_.count() * length_) *
                             static_cast<double>(2 * width_ * element_size_ + kCacheLine))),
-        sorter_(MakeSorter(layout.segments.count(), length_, workspace)),
-        unsorted_dests_(workspace.Reserve<std::int64_t>(indices_.count())),
         sorted_dests_(workspace.Reserve<std::int64_t>(indices_.count())),
-        positions_(workspace.Reserve<std::int64_t>(indices_.count())),
-        chunk_totals_(workspace.Reserve<char>(matrices_.count() * chunks_ * width_ * total_size_)) {
-    panels_ = math::CeilDiv(width_, panel_width_);
+        positions_(workspace.Reserve<std::int64_t>(indices_.count())) {
+    panels_ = math::CeilDiv(width_, panel_width_);  // Rounding the width up may have saved a panel.
+    workspace.Share(
+        [&] {
+          unsorted_dests_ = workspace.Reserve<std::int64_t>(indices_.count());
+          sorter_.emplace(SortProblemOf(layout.segments.count(), length_), workspace);
+        },
+        [&] {
+          chunk_totals_ =
+              workspace.Reserve<char>(matrices_.count() * chunks_ * width_ * total_size_);
+        });
   }
 
   bool CopiesInput() const override {
-    return layout_.covers_out && width_ * element_size_ >= kNarrowestCopyBytes;
+    return layout_.covers_out && width_ * element_size_ >= kMinGapCopyRowBytes;
   }
 
   bool Run(const core::Context& context, const ScatterLayout::Data& data) const override {
     Sort(context, data.index);
     const std::int64_t out_bytes = layout_.whole.count() * element_size_;
-    const bool streams = data.input != data.out &&
-                         width_ * element_size_ >= kNarrowestStreamBytes && PaysToStream(out_bytes);
+    const bool streams = data.input != data.out && width_ * element_size_ >= kMinStreamedRowBytes &&
+                         PaysToStream(out_bytes);
     const auto run = [&](const Accumulator& accumulator) {
       const Call call{context, data, accumulator, streams};
       if (HasChunkWithinOneRun(context))
         ForPanels(&ScatterSortReduce::ReduceChunks, call, chunks_, threads_);
-      ForPanels(width_ < kNarrowestRow ? &ScatterSortReduce::WriteElements
+      ForPanels(width_ < kMinRowLength ? &ScatterSortReduce::WriteElements
                                        : &ScatterSortReduce::WriteRows,
                 call, length_, threads_);
       if (data.input != data.out) CopyGaps(call, ThreadsFor(2 * static_cast<double>(out_bytes)));
@@ -128,7 +131,7 @@ class ScatterSortReduce final : public Method {
     std::int64_t* const unsorted = unsorted_dests_.In(context);
     const std::int64_t stride = indices_.inner().strides[0];
     const std::int64_t num_dests = layout_.destinations.count();
-    ParallelFor(indices_.count(), 16, [&](std::int64_t begin, std::int64_t end) {
+    ParallelFor(indices_.count(), kBytesPerElement, [&](std::int64_t begin, std::int64_t end) {
       ForEachRun(indices_, begin, end, [&](const cpu::Run& run) {
         const auto copy = [=](const auto* from) {
           for (std::int64_t i = 0; i < run.length; ++i)
@@ -355,7 +358,7 @@ class ScatterSortReduce final : public Method {
   std::int64_t panels_, panel_width_;
   std::int64_t chunk_size_, chunks_;
   int threads_;
-  std::unique_ptr<cpu::Method> sorter_;
+  std::optional<Sorter> sorter_;
   core::Workspace::Part<std::int64_t> unsorted_dests_, sorted_dests_, positions_;
   core::Workspace::Part<char> chunk_totals_;
 };

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "cpu/primitives/memory.h"
-#include "cpu/scatter/reducer.h"
+#include "cpu/scatter/methods.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {
 

@@ -5,8 +5,11 @@
 // meets get a slot in shared memory, which takes their atomics until the block ends. The most
 // frequent places come early.
 
+#include <initializer_list>
+
 #include "gpu/primitives/move.cuh"
 #include "gpu/primitives/warp.cuh"
+#include "gpu/runtime/device_info.h"
 #include "gpu/scatter/kernel_args.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
@@ -25,8 +28,11 @@ constexpr std::size_t kTable = 2;
 // As many tiles as leave the GPU a few rounds of blocks. But those that run at once should be on
 // few lines, whose targets then stay in the cache.
 std::int64_t TilesPerBlock(std::int64_t count, std::int64_t length) {
-  if (count <= 2 * kTile) return 2;
-  return std::clamp<std::int64_t>(std::min(count / 2048, length / 512) / kTile, 1, 32);
+  if (count <= kMaxOneBlockTiles * kTile) return kMaxOneBlockTiles;
+  const std::int64_t blocks =
+      kAtomicWaves * math::CeilDiv(DeviceInfo::Current().BusyThreads(), kThreads);
+  const std::int64_t per_block = std::min(count / blocks, length / kMinAtomicBlocksPerSegment);
+  return std::clamp<std::int64_t>(per_block / kTile, 1, kMaxAtomicTilesPerBlock);
 }
 
 struct AtomicWalk {
@@ -35,7 +41,8 @@ struct AtomicWalk {
         count(walk.count()),
         dest_step(dest_step),
         per_block(kTile * TilesPerBlock(count, length)),
-        may_collide(walk.inner().strides[kIndex] != 0 || walk.inner().size < per_block / 16) {}
+        may_collide(walk.inner().strides[kIndex] != 0 ||
+                    walk.inner().size < per_block / kMinCollidingRows) {}
 
   OffsetCalculator<Index64Rank6, 3> offsets;
   std::int64_t count;
@@ -207,6 +214,15 @@ struct ScatterStoreRouter {
   std::int64_t dest_step;
 };
 
+// The axes of all `parts`, in the memory order of the first operand.
+Layout Joined(std::initializer_list<Layout> parts) {
+  Layout::Axes axes;
+  for (const Layout& part : parts) {
+    for (const core::Axis& axis : part.axes()) axes.push_back(axis);
+  }
+  return Layout::AnyOrder(axes);
+}
+
 Layout OneAxis(std::int64_t size, const core::Offsets& strides) {
   return Layout({core::Axis{size, strides}});
 }
@@ -267,7 +283,7 @@ Method PlanAtomicStore(const ScatterLayout& layout, core::Workspace& workspace) 
       Joined({layout.slice, segments,
               walks_dests ? OneAxis(layout.destinations.count(), {dest_step, 0, 0, 1})
                           : OneAxis(layout.positions.size, {0, index_step})});
-  const auto size = static_cast<std::int64_t>(ElementSize(layout.dtype));
+  const std::int64_t size = layout.element_size();
   Runs runs(walk.inner().strides == core::Offsets{1, 0, 1} ? walk.inner().size : 1, size);
   runs.Step(walk, kOut);
   runs.Step(walk, kSource);
@@ -275,7 +291,7 @@ Method PlanAtomicStore(const ScatterLayout& layout, core::Workspace& workspace) 
   runs.Step(dest_step);
   const Layout bytes = InBytes(walk, layout.dtype);
   const bool is_one_block =
-      claims.count <= claims.per_block && NumDestinations(layout) <= 16 * kTile;
+      claims.count <= claims.per_block && NumDestinations(layout) <= kMaxClearedTiles * kTile;
 
   return VisitIndexWidth<Index64Rank6>(Index32::Fits(bytes), [&]<class W>(W) {
     const OffsetCalculator<W> offsets(bytes);

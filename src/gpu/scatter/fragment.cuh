@@ -165,7 +165,7 @@ class FragmentPlan {
   explicit FragmentPlan(const ScatterLayout& layout)
       : slice_(InBytes(layout.slice, layout.dtype)),
         count_(layout.slice.count()),
-        runs_(RowLength(layout), ElementSize(layout.dtype)),
+        runs_(layout.RowLength(), ElementSize(layout.dtype)),
         dtype_(layout.dtype),
         merge_(layout.merge),
         include_self_(layout.include_self) {

@@ -29,10 +29,8 @@ struct Segments {
         count(segments.count()),
         length(layout.positions.size),
         index_step(layout.positions.strides[kIndex]),
-        source_step(layout.positions.strides[kSource] *
-                    static_cast<std::int64_t>(ElementSize(layout.dtype))),
-        dest_step(layout.destinations.inner().strides[0] *
-                  static_cast<std::int64_t>(ElementSize(layout.dtype))) {}
+        source_step(layout.positions.strides[kSource] * layout.element_size()),
+        dest_step(layout.destinations.inner().strides[0] * layout.element_size()) {}
 
   OffsetCalculator<Index64Rank6, 3> starts;
   std::int64_t count;

@@ -195,7 +195,7 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace
 
 std::optional<Method> PlanPrivatized(const ScatterLayout& layout, core::Workspace& workspace) {
-  const Segments segments(layout, Joined({layout.segments, layout.slice}));
+  const Segments segments(layout, layout.ElementSegments());
   const std::int64_t bins = layout.destinations.count();
   const std::int64_t warp_bytes = bins * VisitReducer(layout, 1, []<class R>(const R&) {
                                     return sizeof(Bin<typename R::Total>);
@@ -204,12 +204,11 @@ std::optional<Method> PlanPrivatized(const ScatterLayout& layout, core::Workspac
   const auto warps = static_cast<std::int64_t>(
       std::bit_floor(std::min<std::uint64_t>(kSharedBytes / warp_bytes, kThreads / kLogicalWarp)));
 
-  // A stretch outweighs the clearing of its bins. It is short enough to fill the GPU, and to keep
-  // the sums in a bin accurate.
-  constexpr std::int64_t kBusyWarps = 8192;
+  // A chunk has at least as many positions as bins, to outweigh clearing and merging them.
   constexpr std::int64_t kRound = kItemsPerThread * kLogicalWarp;
-  const std::int64_t wanted = std::clamp(layout.count() / kBusyWarps, std::max(bins, kRound),
-                                         std::max(4 * bins, 32 * kRound));
+  const std::int64_t wanted =
+      std::clamp(layout.count() / kPrivatizedWarps, std::max(bins, kRound),
+                 std::max(kMaxPrivatizedTermsPerBin * bins, kMaxPrivatizedRounds * kRound));
   const std::int64_t chunks = math::CeilDiv(segments.length, wanted);
   const std::int64_t sharing =
       std::min(warps, static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(chunks)));
@@ -224,26 +223,25 @@ std::optional<Method> PlanPrivatized(const ScatterLayout& layout, core::Workspac
   const Grid fill{math::CeilDiv(segments.count * parts * sharing, warps),
                   static_cast<unsigned>(warps * kLogicalWarp),
                   static_cast<std::size_t>(warps * warp_bytes)};
-  const auto lane_bits = static_cast<unsigned>(
-      std::bit_width(std::min<std::uint64_t>(math::CeilDiv(parts, 4), kLogicalWarp) - 1));
+  const auto lane_bits = static_cast<unsigned>(std::bit_width(
+      std::min<std::uint64_t>(math::CeilDiv(parts, kPartialBinsPerLane), kLogicalWarp) - 1));
   const Grid merge = WithPdl({math::CeilDiv(segments.count * bins, kThreads >> lane_bits)});
 
   if (fill.blocks > kMaxBlocks || (parts > 1 && merge.blocks > kMaxBlocks)) return std::nullopt;
   const auto partial = workspace.Reserve<char>(parts > 1 ? segments.count * parts * warp_bytes : 0);
 
-  return Method{[=](const core::Context& context, const ScatterLayout::Data& data) {
-                  PrivatizedParams bound = params;
-                  if (parts > 1) bound.partial = partial.In(context);
-                  VisitReducer(layout, data.alpha, [&]<class R>(const R& reducer) {
-                    Launch(context, ScatterPrivatized<R>, fill, segments, bound,
-                           IndicesOf(context, layout, data), Pointers(data), reducer);
-                    if (parts > 1)
-                      Launch(context, ScatterMergePrivatized<R>, merge, segments, bound,
-                             math::Divider<std::uint64_t>(bins), lane_bits, Pointers(data),
-                             reducer);
-                  });
-                },
-                true};
+  const auto run = [=](const core::Context& context, const ScatterLayout::Data& data) {
+    PrivatizedParams bound = params;
+    if (parts > 1) bound.partial = partial.In(context);
+    VisitReducer(layout, data.alpha, [&]<class R>(const R& reducer) {
+      Launch(context, ScatterPrivatized<R>, fill, segments, bound, IndicesOf(context, layout, data),
+             Pointers(data), reducer);
+      if (parts > 1)
+        Launch(context, ScatterMergePrivatized<R>, merge, segments, bound,
+               math::Divider<std::uint64_t>(bins), lane_bits, Pointers(data), reducer);
+    });
+  };
+  return Method{.run = run, .visits_all_destinations = true};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

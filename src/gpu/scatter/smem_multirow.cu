@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "core/dispatch/small_call.h"
+#include "gpu/runtime/device_info.h"
 #include "gpu/scatter/smem_accumulate.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
@@ -114,7 +115,7 @@ bool AreInterleaved(const core::Layout& segments, const core::Axis& steps, std::
 }  // namespace
 
 std::optional<Method> PlanSmemMultirow(const ScatterLayout& layout) {
-  const core::Layout segments = Joined({layout.segments, layout.slice});
+  const core::Layout segments = layout.ElementSegments();
   const core::Axis along = layout.positions;
   const core::Axis axis = layout.destinations.inner();
   const std::int64_t steps_span =
@@ -128,43 +129,42 @@ std::optional<Method> PlanSmemMultirow(const ScatterLayout& layout) {
   const bool writes_interleaved = AreInterleaved(segments, axis, kOut);
   const bool is_interleaved = reads_interleaved || writes_interleaved;
 
-  // Smaller blocks overlap their phases better, but lines that lie across need to be many.
   const std::int64_t longer = std::max(along.size, axis.size);
-  const unsigned threads =
-      longer <= (is_interleaved ? 64 : 1024) || AddsDoubles(layout) ? kThreads : kMaxBlockThreads;
-  constexpr std::int64_t kBusyBlocks = 512;
-  const bool is_tiny = core::IsSmallCall(layout.count(), 32);
-  const std::int64_t fewest =
-      std::max<std::int64_t>(threads / longer, is_interleaved && !is_tiny ? 32 : 1);
-  std::int64_t segments_per_block = std::min(threads * kItemsPerThread / longer,
-                                             std::max(fewest, segments.count() / kBusyBlocks));
-  if (is_interleaved)
-    segments_per_block -=
-        segments_per_block %
-        std::min<std::int64_t>(std::bit_floor<std::uint64_t>(segments_per_block), 32);
-  segments_per_block = std::min(segments_per_block, segments.count());
-  const std::int64_t blocks = math::CeilDiv(segments.count(), segments_per_block);
+  const bool suits_small_block =
+      longer <= (is_interleaved ? kMaxSmallBlockInterleavedLength : kMaxSmallBlockLength);
+  const unsigned threads = suits_small_block || AddsDoubles(layout) ? kThreads : kMaxBlockThreads;
+
+  // A block gets enough segments to occupy its threads and to coalesce, and more, up to its
+  // capacity, once the GPU is full. The sums are exact, so the card has no effect on them.
+  const bool coalesces =
+      is_interleaved && !core::IsSmallCall(layout.count(), kUncoalescedMultirowWeight);
+  const std::int64_t fewest = std::max(threads / longer, coalesces ? kCoalescedSegments : 1);
+  const std::int64_t busy_blocks =
+      math::CeilDiv(DeviceInfo::Current().BusyThreads(), kMaxBlockThreads);
+  std::int64_t per_block = std::min(threads * kItemsPerThread / longer,
+                                    std::max(fewest, segments.count() / busy_blocks));
+  if (is_interleaved) {  // Rounds down to a multiple of a warp, or to a power of two below that.
+    per_block -= per_block % std::min<std::int64_t>(std::bit_floor<std::uint64_t>(per_block),
+                                                    kCoalescedSegments);
+  }
+  per_block = std::min(per_block, segments.count());
+  const std::int64_t blocks = math::CeilDiv(segments.count(), per_block);
   if (blocks * threads > kMaxThreads) return std::nullopt;
 
-  const MultirowParams params{{segments_per_block, along.size, reads_interleaved},
-                              {segments_per_block, axis.size, writes_interleaved},
-                              static_cast<unsigned>(segments.count()),
-                              static_cast<unsigned>(segments_per_block),
-                              static_cast<int>(along.strides[kIndex]),
-                              static_cast<int>(along.strides[kSource]),
-                              static_cast<int>(axis.strides[kOut]),
-                              FractionBits(layout),
-                              OffsetCalculator<Index32, 3>(segments)};
-  return Method{[=](const core::Context& context, const ScatterLayout::Data& data) {
-                  VisitPolicy<true>(layout, [&]<class T, class Policy>(T, Policy) {
-                    Launch(
-                        context, ScatterSmemMultirow<T, Policy>,
-                        {blocks, threads, SmemAccumulator<T, Policy>::BytesFor(params.dests.count)},
-                        params, IndicesOf(context, layout, data), Pointers(data),
-                        ReducerOf<T>(layout, data));
-                  });
-                },
-                true};
+  const MultirowParams params{
+      {per_block, along.size, reads_interleaved}, {per_block, axis.size, writes_interleaved},
+      static_cast<unsigned>(segments.count()),    static_cast<unsigned>(per_block),
+      static_cast<int>(along.strides[kIndex]),    static_cast<int>(along.strides[kSource]),
+      static_cast<int>(axis.strides[kOut]),       FractionBits(layout),
+      OffsetCalculator<Index32, 3>(segments)};
+  const auto run = [=](const core::Context& context, const ScatterLayout::Data& data) {
+    VisitPolicy<true>(layout, [&]<class T, class Policy>(T, Policy) {
+      Launch(context, ScatterSmemMultirow<T, Policy>,
+             {blocks, threads, SmemAccumulator<T, Policy>::BytesFor(params.dests.count)}, params,
+             IndicesOf(context, layout, data), Pointers(data), ReducerOf<T>(layout, data));
+    });
+  };
+  return Method{.run = run, .visits_all_destinations = true};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

@@ -194,13 +194,12 @@ __global__ void __launch_bounds__(kTileThreads, 3)
 }  // namespace
 
 Method PlanSmemTiled(const ScatterLayout& layout, core::Workspace& workspace) {
-  const Segments segments(layout, Joined({layout.segments, layout.slice}));
+  const Segments segments(layout, layout.ElementSegments());
   const std::int64_t num_tiles = math::CeilDiv(layout.destinations.count(), kSmemDests);
   const std::int64_t chunks = math::CeilDiv(segments.length, kChunk);
   const std::int64_t num_partitioned = num_tiles > 1 ? layout.count() : 0;
   const auto tags = workspace.Reserve<std::uint32_t>(num_partitioned);
-  const auto elements = workspace.Reserve<char>(
-      num_partitioned * static_cast<std::int64_t>(ElementSize(layout.dtype)));
+  const auto elements = workspace.Reserve<char>(num_partitioned * layout.element_size());
   const auto ends =
       workspace.Reserve<std::uint16_t>(num_tiles > 1 ? segments.count * chunks * num_tiles : 0);
   // A window's part of a tile feeds a warp for each 128 elements. Wide warps are only eight.
@@ -215,26 +214,26 @@ Method PlanSmemTiled(const ScatterLayout& layout, core::Workspace& workspace) {
                              nullptr,
                              nullptr};
 
-  return {[=](const core::Context& context, const ScatterLayout::Data& data) {
-            const Indices indices = IndicesOf(context, layout, data);
-            VisitPolicy<false>(layout, [&]<class T, class Policy>(T, Policy) {
-              TiledParams params = geometry;
-              if (num_tiles > 1) {
-                params.tags = tags.In(context);
-                params.elements = elements.In(context);
-                params.ends = ends.In(context);
-                Launch(context, ScatterPartitionByTile<math::WordOf<T>>,
-                       {segments.count * chunks, kThreads, kChunk * (4 + sizeof(T))}, segments,
-                       params, indices, Pointers(data));
-              }
-              const std::size_t bytes =
-                  SmemAccumulator<T, Policy>::BytesFor(std::min(params.num_dests, +kSmemDests));
-              Launch(context, ScatterSmemTiled<T, Policy>,
-                     WithPdl({segments.count * num_tiles, kTileThreads, bytes}), segments, params,
-                     indices, Pointers(data), ReducerOf<T>(layout, data));
-            });
-          },
-          true};
+  const auto run = [=](const core::Context& context, const ScatterLayout::Data& data) {
+    const Indices indices = IndicesOf(context, layout, data);
+    VisitPolicy<false>(layout, [&]<class T, class Policy>(T, Policy) {
+      TiledParams params = geometry;
+      if (num_tiles > 1) {
+        params.tags = tags.In(context);
+        params.elements = elements.In(context);
+        params.ends = ends.In(context);
+        Launch(context, ScatterPartitionByTile<math::WordOf<T>>,
+               {segments.count * chunks, kThreads, kChunk * (4 + sizeof(T))}, segments, params,
+               indices, Pointers(data));
+      }
+      const std::size_t bytes =
+          SmemAccumulator<T, Policy>::BytesFor(std::min(params.num_dests, +kSmemDests));
+      Launch(context, ScatterSmemTiled<T, Policy>,
+             WithPdl({segments.count * num_tiles, kTileThreads, bytes}), segments, params, indices,
+             Pointers(data), ReducerOf<T>(layout, data));
+    });
+  };
+  return Method{.run = run, .visits_all_destinations = true};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "gpu/scatter/fragment.cuh"
-#include "gpu/sort/methods.h"
+#include "gpu/sort/sorter.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 namespace {
@@ -282,16 +282,8 @@ class SortReduce {
     key_size_ = ElementSize(key_type);
     position_size_ = ElementSize(position_type);
     const std::int64_t entries = NumIndices(layout);
-    unsorted_ = workspace.Reserve<char>(entries * static_cast<std::int64_t>(key_size_));
     keys_ = workspace.Reserve<char>(entries * static_cast<std::int64_t>(key_size_));
     positions_ = workspace.Reserve<char>(entries * static_cast<std::int64_t>(position_size_));
-    const Tensor rows(
-        nullptr,
-        {static_cast<std::size_t>(segments_.count), static_cast<std::size_t>(segments_.length)},
-        key_type);
-    sort_ = SortRows({base::RowLayout::Of(rows, 1, {&rows, &rows}), key_type, position_type},
-                     workspace);
-
     has_run_table_ = !offset_keys_ && IsDense(layout) && position_size_ == 4 && key_size_ <= 4;
     if (has_run_table_) runs_ = workspace.Reserve<RunBounds>(NumDestinations(layout));
     std::int64_t nodes = 0;
@@ -299,8 +291,19 @@ class SortReduce {
       nodes += NodesOf(++levels_);
     const std::int64_t total_size =
         VisitReducer(layout, 1, []<class R>(const R&) { return sizeof(typename R::Total); });
-    nodes_ = workspace.Reserve<char>(nodes * segments_.count * fragments_.padded_slice_size() *
-                                     total_size);
+    const std::int64_t node_bytes = fragments_.padded_slice_size() * total_size;
+    const Tensor rows(
+        nullptr,
+        {static_cast<std::size_t>(segments_.count), static_cast<std::size_t>(segments_.length)},
+        key_type);
+    const base::SortProblem sort{base::RowLayout::Of(rows, 1, {&rows, &rows}), key_type,
+                                 position_type};
+    workspace.Share(
+        [&] {
+          unsorted_ = workspace.Reserve<char>(entries * static_cast<std::int64_t>(key_size_));
+          sorter_.emplace(sort, workspace);
+        },
+        [&] { nodes_ = workspace.Reserve<char>(nodes * segments_.count * node_bytes); });
   }
 
   bool has_run_table() const { return has_run_table_; }
@@ -321,7 +324,7 @@ class SortReduce {
                     per_segment_, indices, unsorted, sorted, key_of);
     };
     offset_keys_ ? make_keys(*offset_keys_) : make_keys(KeyByNumber{});
-    sort_(context, {unsorted.data, sorted.keys.data, sorted.positions.data});
+    sorter_->Run(context, {unsorted.data, sorted.keys.data, sorted.positions.data});
     if (has_run_table_)
       LaunchThreads(
           context,
@@ -353,7 +356,7 @@ class SortReduce {
       lowest += std::min<std::int64_t>(axis.strides[0], 0) * (axis.size - 1);
     offset_keys_ = {OffsetCalculator<Index64, 1>(layout_.destinations), lowest};
     key_count_ = layout_.destinations.Span() + 1;
-    segments_.dest_step = static_cast<std::int64_t>(ElementSize(layout_.dtype));
+    segments_.dest_step = layout_.element_size();
     origin_ = -lowest * segments_.dest_step;
   }
 
@@ -368,7 +371,7 @@ class SortReduce {
   std::size_t position_size_;
   bool has_run_table_;
   int levels_ = 0;
-  TRIOPS_VENDOR::Method sort_;
+  std::optional<Sorter> sorter_;
   core::Workspace::Part<char> unsorted_, keys_, positions_, nodes_;
   core::Workspace::Part<RunBounds> runs_;
 };

@@ -17,6 +17,7 @@
 #include "math/scatter_reducer.h"
 #include "ops/contiguous.h"
 #include "ops/index/lowering.h"
+#include "ops/scatter/engine.h"
 #include "ops/scatter/scatter_layout.h"
 
 namespace infini::ops::inline triops_abi::lowering {

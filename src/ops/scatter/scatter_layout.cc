@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/scatter.h"
 #include "core/tensor/shape.h"
 
 namespace infini::ops::inline triops_abi::base {
@@ -71,6 +72,17 @@ ScatterLayout ScatterLayout::Flat(const detail::WriteByIndex& write) {
   layout.covers_out = HasSameStrides(layout.whole);
   layout.wraps = true;
   return layout;
+}
+
+std::int64_t ScatterLayout::RowLength() const {
+  const Axis& inner = slice.inner();
+  return inner.strides[kOut] == 1 && inner.strides[kSource] == 1 ? inner.size : 1;
+}
+
+Layout ScatterLayout::ElementSegments() const {
+  Layout::Axes axes = segments.axes();
+  for (const Axis& axis : slice.axes()) axes.push_back(axis);
+  return Layout::AnyOrder(axes);
 }
 
 IndexedLayout ScatterLayout::AsIndexed() const {

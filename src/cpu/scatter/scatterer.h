@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "cpu/elementwise/map.h"
+#include "cpu/index/indexed.h"
+#include "ops/scatter/scatter_layout.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+namespace scatter {
+class Method;
+}  // namespace scatter
+
+// The CPU's `ScatterEngine` (ops/scatter/engine.h). dispatch.cc implements it. It is always
+// deterministic, whatever the number of threads.
+class Scatterer {
+ public:
+  Scatterer(const base::ScatterLayout& layout, bool is_deterministic, core::Workspace& workspace);
+  ~Scatterer();
+
+  void Run(const core::Context& context, base::ScatterLayout::Data data) const;
+
+ private:
+  Indexed indexed_;  // Checks the indices.
+  Map copy_;
+  DataType dtype_;
+  std::unique_ptr<const scatter::Method> method_;  // Null for an empty layout.
+};
+
+}  // namespace infini::ops::inline triops_abi::cpu
