@@ -1,10 +1,12 @@
 #pragma once
 
-// The arithmetic of writes by index. An engine folds the elements that go to one place, in any
-// fixed order and grouping (from left to right for `kReplace`), and then calls `Finish` once.
+// The arithmetic of a scatter. An engine applies `Read` to each source element of a destination,
+// combines these totals in any fixed order and grouping (from left to right for a store), and then
+// calls `Finish` once with the destination's old value.
 //
-// `ScatterReducer` has the interface. Means, and products of floats, have mergers of their own,
-// whose wider totals do not overflow.
+// `ScatterReducer` defines that interface. Its operation is a run-time value, so one kernel serves
+// stores, sums, minima, maxima and integer products. Means and float products use
+// `WideScatterReducer`, whose totals do not overflow.
 
 #include <cmath>
 #include <cstdint>
@@ -20,13 +22,14 @@
 
 namespace infini::ops::inline triops_abi::math {
 
-// The dtype in which `dtype` is folded.
+// The dtype in which a scatter accumulates `dtype`.
 constexpr DataType AccumulateType(DataType dtype) {
   return dtype == DataType::kFloat16 || dtype == DataType::kBFloat16 ? DataType::kFloat32 : dtype;
 }
 
-// Calls `visitor` with a zero of the type that a `ScatterReducer` takes: a float type for
-// arithmetic on floats, and else the unsigned one of that width.
+// Calls `visitor` with a zero of the element type that a reducer is compiled for: the float type
+// for arithmetic on floats, and the unsigned type of the same width for integers and for all
+// stores.
 template <class Visitor>
 constexpr auto VisitScatterType(DataType dtype, Merge merge, const Visitor& visitor) {
   return VisitType(dtype, [&]<class T>(T zero) {
@@ -45,7 +48,6 @@ class ScatterReducer {
   using Element = T;
   static constexpr bool kIsFloat = !std::is_integral_v<T>;
   static constexpr bool kIsWide = false;
-  // What it folds in.
   using Total = std::conditional_t<Half<T>, float, T>;
 
   constexpr ScatterReducer(DataType dtype, Merge merge, bool include_self, const Scalar& alpha)
@@ -61,7 +63,8 @@ class ScatterReducer {
     }
   }
 
-  // `alpha` scales each float, as their sum could overflow without it, but the sum of integers.
+  // `alpha` scales each float here, as the unscaled sum could overflow. Integers wrap, so `Finish`
+  // scales their sum once.
   constexpr Total Read(T x) const {
     if constexpr (kIsFloat) {
       return Widen<Halves>(x) * alpha_;
@@ -70,18 +73,18 @@ class ScatterReducer {
     }
   }
 
-  // Calls `visitor` with a function of two totals, the earlier first, so that a loop in it has no
-  // branch.
+  // Calls `visitor` with the function that combines an earlier and a later total. A loop inside
+  // `visitor` then has no branch on the operation.
   template <class Visitor>
   constexpr auto Visit(const Visitor& visitor) const {
-    // Narrow integers would overflow as `int`.
+    // Narrow integers would be promoted to `int`, whose overflow is undefined.
     using Wide = std::conditional_t<kIsFloat || sizeof(T) >= 4, Total, unsigned>;
     if (merge_ == Merge::kAdd)
       return visitor([](Total a, Total b) { return static_cast<Total>(Wide{a} + b); });
     if (merge_ == Merge::kMultiply)
       return visitor([](Total a, Total b) { return static_cast<Total>(Wide{a} * b); });
-    if constexpr (kIsFloat) {  // NaN wins, and -0.0 is below 0.0, so that the order does not
-                               // matter.
+    if constexpr (kIsFloat) {
+      // NaN wins, and -0.0 is below 0.0, so that the order does not matter.
       if (merge_ == Merge::kMin) {
         return visitor([](Total a, Total b) {
           return a == b ? FromBits<Total>(ToBits(a) | ToBits(b)) : b < a || b != b ? +b : +a;
@@ -92,6 +95,7 @@ class ScatterReducer {
       });
     } else {
       if (merge_ == Merge::kReplace) return visitor([](Total /*a*/, Total b) { return b; });
+      // One unsigned maximum serves all: XOR flips the sign bit, and for a minimum the order.
       const auto flip = static_cast<T>(merge_ == Merge::kMin ? ~sign_ : sign_);
       return visitor([flip](Total a, Total b) {
         return static_cast<T>(static_cast<T>(b ^ flip) > static_cast<T>(a ^ flip) ? +b : +a);
@@ -103,7 +107,7 @@ class ScatterReducer {
     return Visit([a, b](auto combine) { return combine(a, b); });
   }
 
-  // What any total may be folded onto without a change.
+  // The total that leaves any other unchanged when it comes first.
   constexpr Total Identity() const {
     if (merge_ == Merge::kMultiply) return 1;
     if constexpr (kIsFloat) {
@@ -114,7 +118,7 @@ class ScatterReducer {
     }
   }
 
-  // For a plain sum of numbers: the same, but the compiler knows that.
+  // A copy of a reducer that adds, for which the compiler drops the other operations.
   constexpr ScatterReducer AsSum() const {
     ScatterReducer sum = *this;
     sum.merge_ = Merge::kAdd;
@@ -122,11 +126,11 @@ class ScatterReducer {
     return sum;
   }
 
-  // Whether `Finish` looks at `self`.
+  // Whether `Finish` uses `self`. If not, an engine need not load it.
   constexpr bool reads_self() const { return include_self_ && merge_ != Merge::kReplace; }
   constexpr bool replaces() const { return merge_ == Merge::kReplace; }
 
-  // The element that was `self`, once `count` others have arrived: at least one.
+  // The new value of a destination that held `self` and received `count` elements, at least one.
   constexpr T Finish(T self, Total total, std::int64_t /*count*/) const {
     if constexpr (!kIsFloat) total = static_cast<T>(std::uint64_t{total} * alpha_);
     if (include_self_) total = (*this)(Widen<Halves>(self), total);
@@ -141,8 +145,8 @@ class ScatterReducer {
   bool is_bool_;
 };
 
-// What the mergers with wider totals share. `Arithmetic` has `Total`, `Identity()`,
-// `Read(element)`, `Combine(a, b)` and `Result(total, count)`, for elements that are no half type.
+// The interface of `ScatterReducer` over an `Arithmetic`, which has `Total`, `Identity()`,
+// `Read(element)`, `Combine(a, b)` and `Result(total, count)`. Half types reach it as float.
 template <class T, class Arithmetic, class Halves>
 class WideScatterReducer {
  public:
@@ -175,6 +179,7 @@ class WideScatterReducer {
   bool include_self_;
 };
 
+// The exponent is kept apart, so that no partial product overflows or underflows.
 template <class Real>
 struct FloatProduct {
   using Total = ScaledFloat<Real>;
@@ -185,7 +190,7 @@ struct FloatProduct {
   static constexpr Real Result(Total total, std::int64_t /*count*/) { return total.Value(); }
 };
 
-// Of float32 and the half types.
+// The mean of float32 or a half type, summed in float64.
 struct FloatMean {
   using Total = double;
 
@@ -197,7 +202,8 @@ struct FloatMean {
   }
 };
 
-// A second sum, of the elements over 2^64, stands in where the first overflows.
+// The mean of float64. A second sum, of the elements divided by 2^64, is used if the first
+// overflows.
 struct DoubleMean {
   struct Total {
     double sum, scaled;
@@ -213,7 +219,8 @@ struct DoubleMean {
   }
 };
 
-// The exact sum in 128 bits, of elements that a bias has made unsigned. The mean is rounded down.
+// The mean of integers, rounded down. Flipping the sign bit makes them unsigned, and their sum is
+// exact in 128 bits.
 struct IntegerMean {
   struct Total {
     std::uint64_t low, high;
@@ -240,7 +247,7 @@ struct IntegerMean {
   std::uint64_t sign_bit;  // 0 for an unsigned dtype.
 };
 
-// Calls `visitor` with the merger of a write. Floats are multiplied in at least `MinReal`.
+// Calls `visitor` with the reducer of a scatter. Floats are multiplied in at least `MinReal`.
 template <class Halves, class MinReal, class Visitor>
 constexpr auto VisitScatterReducer(DataType dtype, Merge merge, bool include_self,
                                    const Scalar& alpha, const Visitor& visitor) {

@@ -15,7 +15,7 @@ class Destinations {
   Destinations(const Array& input, const Merging& merging)
       : shape_(input.shape()), dtype_(input.dtype()), merging_(merging), bits_(input.Flat()) {}
 
-  // With `index` in place of coordinate `axis`.
+  // Writes to the element at `at`, with `index` in place of its coordinate `axis`.
   void Write(const Place& at, std::size_t axis, Real index, std::uint64_t bits) {
     if (index < 0 || index >= (shape_.empty() ? 1 : shape_[axis])) return;
     std::size_t position = 0;
@@ -82,7 +82,7 @@ class Destinations {
   Merging merging_;
   std::vector<std::uint64_t> bits_;
   std::vector<Real> totals_ = std::vector<Real>(bits_.size());
-  std::vector<__int128> sums_ = std::vector<__int128>(bits_.size());  // Of integers, unwrapped.
+  std::vector<__int128> sums_ = std::vector<__int128>(bits_.size());  // Exact, for integer means.
   std::vector<std::size_t> counts_ = std::vector<std::size_t>(bits_.size());
 };
 

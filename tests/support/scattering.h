@@ -1,6 +1,6 @@
 #pragma once
 
-// Data for the operators that write by index, and their naive loops.
+// Test data for the scatter operators, and the naive loops that they are checked against.
 
 #include <cstddef>
 #include <cstdint>
@@ -12,22 +12,22 @@
 
 namespace infini::ops::testing {
 
-// How indices fall on their targets.
+// How indices are distributed over their destinations.
 enum class Spread {
   kUniform,
-  kZipf,    // A few targets get most.
-  kSingle,  // One gets all.
+  kZipf,    // A few destinations get most indices.
+  kSingle,  // One destination gets all.
   kSorted,
-  kRound,  // In row-major order, all targets get one before any gets another.
+  kRound,  // Round robin: every destination gets an index before any gets another.
 };
 
 Spread AnySpread(Draw& draw);
 
-// Sets and uploads indices into `size` targets. With `wraps`, half of them count from the end.
+// Sets and uploads indices into `size` destinations. With `wraps`, half of them count from the end.
 void FillIndex(Draw& draw, Spread spread, Array& index, std::size_t size, bool wraps = false);
 
-// Sets and uploads elements of which up to `most` merge to the same result in any order. For a
-// product they must not repeat by a stride of 0.
+// Sets and uploads elements such that any `most` of them reduce to the same result in any order.
+// For a product, `array` must have no stride of 0.
 void FillExact(Draw& draw, Merge merge, Array& array, std::size_t most);
 
 struct Merging {
@@ -50,7 +50,7 @@ void ModelSlices(const Array& input, const Array& index, const Array& source, st
 void ModelPut(const Array& input, const Array& index, const Array& source, const Merging& merging,
               Array& out);
 
-// Such a device is too slow for large cases.
+// An emulated GPU is too slow for large cases.
 bool IsEmulated(Device device);
 
 }  // namespace infini::ops::testing

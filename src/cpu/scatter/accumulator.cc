@@ -17,11 +17,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::scatter::HWY_NAMESPACE {
 
-// `out` may be either of the others. With `kReads`, `later` holds elements and not totals.
+// `out` may be `earlier` or `later`. With `kReads`, `later` holds elements and not totals.
 template <bool kReads = false, class Reducer, class Total, class Later>
 [[gnu::noinline]] HWY_FLATTEN void Combine(const Reducer& given, Total* out, const Total* earlier,
                                            const Later* later, std::int64_t count) {
-  const Reducer reducer = given;  // A copy, which no store can change.
+  const Reducer reducer = given;  // A local copy cannot alias `out`, so it stays in registers.
   reducer.Visit([&](auto combine) {
     TRIOPS_INDEPENDENT
     for (std::int64_t i = 0; i < count; ++i) {
@@ -34,7 +34,7 @@ template <bool kReads = false, class Reducer, class Total, class Later>
   });
 }
 
-// The half types have the `Reducer` of `float`, and are converted in the cache.
+// The half types use the reducer of `float`, and are converted through buffers in L1.
 template <class Reducer>
 class TypedAccumulator final : public Accumulator {
   using Element = typename Reducer::Element;
@@ -65,7 +65,8 @@ class TypedAccumulator final : public Accumulator {
   }
 
   void ReduceRows(void* erased, const Rows& rows) const override {
-    // A row is fetched in steps, each while that of an earlier row is folded.
+    // While 1 KB of a row is reduced, the same part of a later row is prefetched. Narrow rows take
+    // little time each, so the distance is more rows for them.
     constexpr std::int64_t kStep = 1024 / sizeof(Element);
     const auto [source, positions, count, known, pitch, width] = rows;
     const char* const bytes = static_cast<const char*>(source);
@@ -125,7 +126,7 @@ class TypedAccumulator final : public Accumulator {
     const Sum* const later_sums = SumsOf(later);
     std::uint32_t* HWY_RESTRICT const counts = table.counts;
     const std::uint32_t* const more = later.counts;
-    if (std::is_integral_v<Total> && replaces_) {  // Nothing is neutral to that.
+    if (std::is_integral_v<Total> && replaces_) {  // A store has no identity, so the counts decide.
       for (std::int64_t i = 0; i < bins; ++i) {
         const Sum last = later_sums[i];
         sums[i] = more[i] != 0 ? last : Sum{sums[i]};
@@ -167,7 +168,7 @@ class TypedAccumulator final : public Accumulator {
     for (std::int64_t i = 0; i < count; ++i) totals[i] = reader.Read(elements[i]);
   }
 
-  // The elements as the merger takes them: where they are, or else in `buffer`.
+  // Returns `elements`, or for a half type their conversion to float in `buffer`.
   const Element* Widen(const void* elements, std::int64_t count, Element* buffer) const {
     if constexpr (std::is_same_v<Element, float>) {
       if (widen_) {
@@ -178,7 +179,7 @@ class TypedAccumulator final : public Accumulator {
     return static_cast<const Element*>(elements);
   }
 
-  // Without `counts`, each element has had `count` terms.
+  // Element `i` has received `counts[i]` terms, or `count` if `counts` is null.
   [[gnu::noinline]] HWY_FLATTEN void Finish(void* out, const void* elements, const Total* totals,
                                             std::int64_t size, const std::uint32_t* counts,
                                             std::int64_t count) const {
@@ -209,8 +210,9 @@ class TypedAccumulator final : public Accumulator {
   std::int64_t size_;
   Converter widen_, narrow_;  // Only for the half types.
   bool replaces_;
-  bool finish_only_combines_;  // Whether `Reducer::Finish` does no more than that.
-  // If not, a slot whose sum is still neutral counts as empty: it would change nothing.
+  // Whether `Reducer::Finish` neither scales, divides nor makes a bool.
+  bool finish_only_combines_;
+  // Without counts, a bin that still holds the identity is taken as empty: it would change nothing.
   bool keeps_counts_;
 };
 
@@ -229,7 +231,7 @@ namespace infini::ops::inline triops_abi::cpu::scatter {
 void WithAccumulator(const base::ScatterLayout& layout, const Scalar& alpha,
                      const std::function<void(const Accumulator&)>& body) {
   const auto call = [&]<class Reducer>(const Reducer& reducer) {
-    // The baseline's vectors keep up with memory on integers, which need no conversion.
+    // Integers need no conversion, so the baseline instruction set keeps up with memory.
     if constexpr (!Reducer::kIsFloat) {
       HWY_STATIC_DISPATCH(CallWithAccumulator<Reducer>)(reducer, layout, alpha, body);
     } else if constexpr (!math::Half<typename Reducer::Element>) {

@@ -21,10 +21,11 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::scatter::HWY_NAMESPACE {
 
-// Returns whether all indices are in range.
+// Writes the bin of each index of `block`, and returns whether all are in range.
 template <class Index>
 bool FindBins(std::uint32_t* HWY_RESTRICT bins, const void* indices, Block block, BinNumbering by) {
-  std::make_unsigned_t<Index> highest = 0;  // Counted from the lowest that is allowed.
+  // Relative to `by.lowest`, so one comparison checks both ends.
+  std::make_unsigned_t<Index> highest = 0;
   const auto bin_of = [&](Index index) {
     highest = std::max(highest,
                        static_cast<decltype(highest)>(static_cast<decltype(highest)>(index) -
@@ -35,7 +36,7 @@ bool FindBins(std::uint32_t* HWY_RESTRICT bins, const void* indices, Block block
            by.dest_step;
   };
   const Index* const first = static_cast<const Index*>(indices);
-  if (block.columns < 8 && block.rows > block.columns) {  // Too short for a vector.
+  if (block.columns < 8 && block.rows > block.columns) {  // The rows are too short for a vector.
     for (std::int64_t c = 0; c < block.columns; ++c) {
       auto origin = static_cast<std::uint32_t>(c) * by.column_step;
       for (std::int64_t r = 0; r < block.rows; ++r, origin += by.row_step) {
@@ -54,7 +55,7 @@ bool FindBins(std::uint32_t* HWY_RESTRICT bins, const void* indices, Block block
   return highest < static_cast<std::uint64_t>(by.num_dests - by.lowest);
 }
 
-// Stores the `values` whose mark is not 0, and `self` for the others unless that is `out`.
+// Stores the `values` that are hit. The others get `self`, or in place are not written at all.
 template <class Word>
 void StoreBins(Word* out, const Word* self, std::int64_t stride, Word* HWY_RESTRICT values,
                const std::uint32_t* HWY_RESTRICT is_hit, std::int64_t bins) {
@@ -65,11 +66,11 @@ void StoreBins(Word* out, const Word* self, std::int64_t stride, Word* HWY_RESTR
       const Word old = self[i];
       out[i] = is_hit[i] != 0 ? value : old;
     }
-  } else if (stride == 1 && HWY_TARGET <= HWY_AVX3) {  // It has masked stores of every width.
+  } else if (stride == 1 && HWY_TARGET <= HWY_AVX3) {  // AVX-512 has masked stores of every width.
     for (std::int64_t i = 0; i < bins; ++i) {
       if (is_hit[i] != 0) out[i] = values[i];
     }
-  } else {  // Which slots are empty is too random for a branch.
+  } else {  // A branch would be mispredicted, so this selects pointers; `values` is the dummy sink.
     for (std::int64_t i = 0; i < bins; ++i) {
       const bool is_empty = is_hit[i] == 0;
       const Word* const sources[] = {values + i, self + i * stride};
@@ -96,7 +97,7 @@ std::int64_t GroupSize(const core::Layout& segments, const ScatterLayout& layout
   return std::clamp<std::int64_t>(width, 1, segments.inner().size);
 }
 
-// The processor does not see ahead from one row of a block to the next.
+// Prefetches the block after this one, as the hardware does not follow the stride between its rows.
 void PrefetchRows(const char* data, const Block& block, std::int64_t size) {
   if (block.rows == 1 || std::abs(block.row_stride) * size <= kCacheLine) return;
   const std::int64_t bytes = block.column_stride == 1 ? block.columns * size : 1;
@@ -109,7 +110,7 @@ void PrefetchRows(const char* data, const Block& block, std::int64_t size) {
 TablePool::TablePool(const ScatterLayout& layout, std::int64_t tables, std::int64_t bins,
                      core::Workspace& workspace)
     : sum_size_(Table::SumSize(layout)),
-      pitch_((math::CeilDiv(bins, kCacheLine) + 2) * kCacheLine),  // Threads share no lines.
+      pitch_((math::CeilDiv(bins, kCacheLine) + 2) * kCacheLine),  // Padded against false sharing.
       sums_(workspace.Reserve<char>(tables * pitch_ * sum_size_)),
       counts_(workspace.Reserve<std::uint32_t>(tables * pitch_)) {}
 
@@ -174,7 +175,8 @@ bool BinLayout::Read(const Group& group, const ScatterLayout::Data& data, Span p
   for (std::int64_t first = positions.begin; first < positions.end; first += at_once) {
     const std::int64_t count = std::min(at_once, positions.end - first);
     Batch batch{bins, nullptr, count * group.size};
-    // Also sees to it that what follows the block gets fetched.
+    // Returns the start and the shape of operand `k`'s block, and arranges to prefetch the next
+    // one.
     const auto find = [&](std::size_t k, const void* tensor, DataType dtype, const char*& next,
                           std::int64_t& step) {
       const std::int64_t along = layout_.positions.strides[k];
@@ -208,7 +210,7 @@ void BinLayout::Write(const Group& group, const ScatterLayout::Data& data, Span 
                       const Table& table, const Accumulator& accumulator) const {
   const core::Layout& offsets = group.size == group_size_ ? full_offsets_ : last_offsets_;
   const std::int64_t stride = offsets.inner().strides[kOut];
-  // With more axes, a run is a bundle's part of one row of `out`.
+  // Prefetch the next batch or, if the group has only a part of each row of `out`, 8 rows ahead.
   const std::int64_t ahead =
       offsets.rank() > 1 ? 8 * offsets.axes()[1].strides[kOut] : kBatch * stride;
   math::VisitWord(ElementSize(layout_.dtype), [&]<class Word>(Word) {

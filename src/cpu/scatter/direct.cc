@@ -1,6 +1,9 @@
-// Stores or adds each element straight into `out`. A thread has whole lines, and takes their
-// positions in order. It copies a line of `input` just before, so that the writes find it in the
-// cache.
+// Direct scatter: the plain loop `out[index[i]] += source[i]`, or a store, without a workspace.
+//
+// A thread has whole segments, and takes the positions of each in order. The inner loop runs along
+// a segment, or across segments if they are interleaved or very short. Out of place, a segment of
+// `input` is copied just before its writes, which then find it in the cache. It is chosen for short
+// segments, for sparse indices, and for enough segments to occupy the threads.
 
 #include <algorithm>
 #include <cstdlib>
@@ -51,10 +54,11 @@ void CopySegment(T* to, const T* from, std::int64_t count) {
 template <class T, class Index, bool kAdds>
 void ScatterNest(const LoopNest& given, const ScatterLayout::Data& data) {
   constexpr std::int64_t kStep = 8;
-  // Narrow integers would overflow as `int`.
+  // Narrow integers would be promoted to `int`, whose overflow is undefined.
   using Wide = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
   const Wide alpha = kAdds ? data.alpha.Visit([](auto x) { return math::Convert<Wide>(x); }) : 0;
   const auto merge = [=](T& self, T x) { self = kAdds ? static_cast<T>(self + alpha * x) : x; };
+  // A local copy cannot alias `out`, so it stays in registers.
   const LoopNest nest = given;
   const auto [count, step] = nest.inner;
   T* const first_out = static_cast<T*>(data.out) + nest.at[kOut];
@@ -136,8 +140,8 @@ class ScatterDirect final : public Method {
         loop_(layout.index_type == DataType::kInt64 ? LoopFor<std::int64_t>(layout)
                                                     : LoopFor<std::int32_t>(layout)) {
     if (interleaved_ && segments_.inner().strides[kIndex] == 0) {
-      segments_per_nest_ =
-          segments_.inner().size;  // Each index names a row, which is written in one go.
+      // Each index names a row, which is written in one go.
+      segments_per_nest_ = segments_.inner().size;
     } else if (interleaved_) {
       segments_per_nest_ =
           std::clamp(kMaxNestBytes / SegmentBytes() / kGroup * kGroup, kGroup, kMaxPerNest);
@@ -197,7 +201,7 @@ class ScatterDirect final : public Method {
     return layout_.destinations.count() * layout_.element_size();
   }
 
-  // Whether the inner loop takes one position of many lines.
+  // Whether the inner loop runs across segments, at one position.
   bool LoopsAcross() const {
     const core::Axis& across = segments_.inner();
     if (interleaved_) return across.size >= std::min(kTinyLoop, layout_.positions.size);
@@ -206,7 +210,7 @@ class ScatterDirect final : public Method {
     if (layout_.positions.strides[kSource] > 1)
       return across.strides[kSource] == 1 || length < 2 * kTinyLoop;
     if (layout_.destinations.count() >= kTinyLoop) return length < kTinyLoop;
-    // Along a line, each sum into so few targets would wait for the one before.
+    // Along a segment, each add into so few destinations would wait for the one before.
     return length <
            (across.strides[kIndex] == 0 ? kMaxAcrossSharedIndexLength : kMinPrefetchedLoop);
   }
@@ -220,7 +224,7 @@ class ScatterDirect final : public Method {
         is_long ? kStepsAhead * step
                 : pitch * (loops_across_ ? kStepsAheadAcross : math::CeilDiv(kStepsAhead, length));
     const std::int64_t per_cache_line = kCacheLine / static_cast<std::int64_t>(ElementSize(dtype));
-    // Then all steps of `outer` meet the same cache lines, in order.
+    // If every step of `outer` meets the same cache lines, in order, they need no prefetch.
     const bool is_met_again =
         !is_long && std::abs(pitch) < per_cache_line && std::abs(step) <= 2 * per_cache_line;
     nest_.prefetch_every[k] =
@@ -232,8 +236,8 @@ class ScatterDirect final : public Method {
   bool interleaved_, loops_across_;
   NestLoop loop_;
   std::int64_t segments_per_nest_ = kMaxPerNest;
-  // Of the positions in a `LoopNest`. A few interleaved lines take turns, as they share cache
-  // lines.
+  // A few interleaved segments share their cache lines, so they take turns after this many
+  // positions.
   std::int64_t positions_per_nest_ = layout_.positions.size;
   LoopNest nest_{};
 };

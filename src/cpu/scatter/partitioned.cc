@@ -1,6 +1,10 @@
-// For more targets than one table holds. The threads deal a bundle's elements, in order, into
-// buckets of neighbouring slots, and then fold each bucket in a table. A crowded bucket is cut into
-// chunks with a table each, so skewed indices leave no thread idle.
+// Radix-partitioned scatter: any operation, with a dense index whose table would not fit the cache.
+//
+// All threads work on one group of segments (bin_layout.h) at a time.
+// 1. A stable counting sort partitions the elements into buckets, by the high bits of their bin.
+// 2. A task accumulates a bucket in a table that fits the cache, and writes its part of `out`.
+// 3. A crowded bucket is cut into chunks with a table each, so that a skewed index leaves no thread
+//    idle. Those tables are merged in order, and then written.
 
 #include <algorithm>
 #include <array>
@@ -62,24 +66,27 @@ class ScatterPartitioned final : public Method {
     BinLayout::Group group;
   };
 
-  // Returns where each bucket starts.
+  // Phase 1. Returns where each bucket starts.
   PerBucket Partition(const Call& call) const {
     const int parts = std::min(threads_, ThreadCount());
     const int shift = std::countr_zero(static_cast<std::uint64_t>(bucket_size_));
     PerBucket* const shared = cursors_.In(call.context);
-    // Calls `visit` with a part's own copy of its numbers.
+    // Each thread takes a part of the positions, and calls `visit` with a local copy of its
+    // cursors.
     const auto for_all = [&](const ScatterLayout::Data& data, const auto& visit) {
       ShareOut(parts, parts, [&](int /*thread*/, Span some) {
         for (std::int64_t part = some.begin; part < some.end; ++part) {
           PerBucket cursors = shared[part];
-          const auto with_ends = [&](const Batch& batch) { visit(cursors, batch); };
+          const auto with_cursors = [&](const Batch& batch) { visit(cursors, batch); };
           bins_.Read(call.group, data, Span{0, bins_.layout().positions.size}.Part(part, parts),
-                     std::cref(with_ends));
+                     std::cref(with_cursors));
           shared[part] = cursors;
         }
       });
     };
 
+    // Count the elements of each part and bucket, scan the counts into cursors, and move the
+    // elements.
     std::fill_n(shared, parts, PerBucket{});
     for_all({nullptr, nullptr, call.data.index, nullptr},
             [shift](PerBucket& counts, const Batch& batch) {
@@ -119,8 +126,9 @@ class ScatterPartitioned final : public Method {
     for (; i < batch.count; ++i) visit(i, batch.bins[i]);
   }
 
+  // Phase 2.
   void ReduceBuckets(const Call& call, const PerBucket& starts) const {
-    // The first task of each bucket, and its first kept table.
+    // A task is one chunk. Only the chunks of crowded buckets have tables in `chunk_tables_`.
     PerBucket first_task{};
     PerBucket first_table{};
     for (std::int64_t b = 0; b < buckets_; ++b) {
@@ -159,7 +167,7 @@ class ScatterPartitioned final : public Method {
     }
   }
 
-  // A thread takes the same slots of all crowded buckets.
+  // Phase 3. A thread takes the same range of bins in all crowded buckets.
   void MergeChunks(const Call& call, const PerBucket& first_table) const {
     constexpr std::int64_t kAtOnce = 256;
     ShareOut(bucket_size_ / kAtOnce, threads_, [&](int /*thread*/, Span some) {
@@ -179,7 +187,7 @@ class ScatterPartitioned final : public Method {
 
   BinLayout bins_;
   std::int64_t element_size_;
-  std::int64_t bucket_size_;  // The slots of a bucket.
+  std::int64_t bucket_size_;  // The bins of a bucket, a power of two.
   std::int64_t buckets_;
   std::int64_t chunk_size_;  // The most elements for one table.
   int threads_;

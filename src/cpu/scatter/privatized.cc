@@ -1,5 +1,9 @@
-// Folds the elements into a table in the cache, and then makes one pass over the targets. Where
-// bundles are few, each chunk of their positions has a table, and these are folded in order.
+// Privatized scatter, as in a histogram: any operation, with a dense index whose table fits the
+// cache.
+//
+// A task accumulates a group of segments (bin_layout.h) into a private table, and writes `out` in
+// one pass over it. If groups are too few for the threads, their positions are cut into chunks with
+// a table each, and a second phase merges those in order and writes `out`.
 
 #include <algorithm>
 #include <atomic>

@@ -1,9 +1,14 @@
-// Sorts the positions of each line by target. The rows of a target are then one run, which is
-// folded in the cache and written once; a copy reads only its last row. Nothing grows with the
-// number of targets.
+// Scatter by sort and segmented reduction. It takes any operation and layout, and is chosen for
+// wide rows and for sparse indices: in place, no cost grows with the number of destinations.
 //
-// A run is folded as a tree whose nodes are aligned in the sorted line. Pieces of the line that lie
-// within one run are such nodes, and all threads fold them first, so a long run holds up no thread.
+// 1. Each segment is sorted stably by destination. An entry is a destination with its position, and
+//    the entries of one destination form a run.
+// 2. A run is reduced pairwise, in a tree whose nodes are aligned in the sorted segment. Chunks
+//    that lie within one run are such nodes, and all threads reduce them first, so that a long run
+//    holds up no thread.
+// 3. The thread that has a run's first entry reduces its rows in L1, and writes the result once. A
+//    store copies only the last row.
+// 4. Out of place, the rows that no index names are copied from `input`.
 
 #include <algorithm>
 #include <bit>
@@ -30,7 +35,7 @@ constexpr std::int64_t kSmallestChunk = 2 * kLeaf;
 constexpr std::int64_t kMaxAhead = 12;  // The prefetch distance, in rows.
 constexpr std::size_t kSegment = 3;     // A fourth operand, whose offset is the segment's number.
 
-// Each index of each line.
+// The offsets of all indices, segment by segment.
 core::Layout IndicesOf(const ScatterLayout& layout) {
   core::Layout::Axes axes{{layout.positions.size, {layout.positions.strides[kIndex]}}};
   for (const core::Axis& axis : layout.segments.axes())
@@ -38,7 +43,7 @@ core::Layout IndicesOf(const ScatterLayout& layout) {
   return core::Layout(axes);
 }
 
-// Each line, for each row in the slice.
+// A matrix is the rows that one segment scatters. A slice of several rows makes one for each.
 core::Layout MatricesOf(const ScatterLayout& layout) {
   core::Layout::Axes axes = (layout.RowLength() > 1 ? layout.slice.Outer() : layout.slice).axes();
   std::int64_t segments = 1;
@@ -112,10 +117,10 @@ class ScatterSortReduce final : public Method {
     const core::Context& context;
     const ScatterLayout::Data& data;
     const Accumulator& accumulator;
-    bool streams;
+    bool streams;  // Whether `out` is written with non-temporal stores.
   };
 
-  // As many columns of one sheet as have totals that stay in the first-level cache.
+  // A panel is as many columns of one matrix as keep their totals in L1.
   struct Panel {
     const Call& call;
     char* out;
@@ -213,6 +218,7 @@ class ScatterSortReduce final : public Method {
   }
 
   [[gnu::noinline]] void ReduceHalves(const Panel& panel, Span run, char* totals) const {
+    // Split at the most aligned entry, so that each chunk within the run becomes a node.
     const auto differing = static_cast<std::uint64_t>(run.begin ^ (run.end - 1));
     const std::int64_t middle =
         (run.end - 1) & -static_cast<std::int64_t>(std::bit_floor(differing));
@@ -224,6 +230,7 @@ class ScatterSortReduce final : public Method {
 
   std::int64_t EndOfRun(const std::int64_t* dests, std::int64_t entry) const {
     const std::int64_t dest = dests[entry];
+    // Most runs are short, so a linear search comes before the binary one.
     const std::int64_t near = std::min(entry + kLeaf, length_);
     while (++entry < near) {
       if (dests[entry] != dest) return entry;
@@ -239,7 +246,7 @@ class ScatterSortReduce final : public Method {
 
   static void CopyBytes(const Call& call, char* to, const char* from, std::int64_t bytes) {
     constexpr std::int64_t kStep = 1024;
-    // A long stretch goes in steps that end with a cache line, and is fetched ahead.
+    // A long copy goes in prefetched steps that end on a cache line.
     for (std::int64_t step = 0; bytes > 0; to += step, from += step, bytes -= step) {
       step = bytes > 2 * kPrefetchBytes ? kStep + BytesToNextLine(to) : bytes;
       if (step < bytes) Prefetch(from, kPrefetchBytes, kStep);
@@ -257,7 +264,7 @@ class ScatterSortReduce final : public Method {
            panel.positions[entry] * layout_.positions.strides[kSource] * element_size_;
   }
 
-  // Calls `visit(run, next)` for the runs that begin at `entries`. `next` is an entry to prefetch.
+  // Calls `visit(run, next)` for each run that begins in `entries`. `next` is an entry to prefetch.
   template <class Visit>
   void ForEachRunAt(const Panel& panel, Span entries, std::int64_t ahead,
                     const Visit& visit) const {
@@ -297,7 +304,8 @@ class ScatterSortReduce final : public Method {
     });
   }
 
-  // For rows that are too narrow to repay the calls to a `Accumulator`. They are in place by now.
+  // For rows that are too narrow to repay the virtual calls of `Accumulator`. These are never wide
+  // enough for `CopiesInput`, so this runs in place.
   void WriteElements(const Panel& panel, Span entries) const {
     VisitReducer(layout_, panel.call.data.alpha, [&]<class Reducer>(const Reducer& reducer) {
       using T = typename Reducer::Element;
@@ -323,7 +331,7 @@ class ScatterSortReduce final : public Method {
     return reducer.Finish(self, total, run.size());
   }
 
-  // The rows that no index names.
+  // Copies the rows that no index names, adjacent ones together.
   void CopyGaps(const Call& call, int threads) const {
     const bool adjoin = layout_.destinations.inner().strides[kOut] == width_;
     const auto copy = [&](std::int64_t matrix, Span bytes) {
@@ -352,8 +360,8 @@ class ScatterSortReduce final : public Method {
 
   ScatterLayout layout_;
   core::Layout indices_, matrices_;
-  std::int64_t length_;  // Of a line.
-  std::int64_t width_;   // Of a row.
+  std::int64_t length_;  // The positions of a segment.
+  std::int64_t width_;   // The elements of a row.
   std::int64_t element_size_, total_size_;
   std::int64_t panels_, panel_width_;
   std::int64_t chunk_size_, chunks_;

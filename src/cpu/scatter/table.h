@@ -9,8 +9,8 @@
 
 namespace infini::ops::inline triops_abi::cpu::scatter {
 
-// For each slot, what has arrived and how many. Floats are summed in float64 there, which keeps a
-// running sum as accurate as a pairwise one.
+// An array of bins, each with the total and the number of the elements that have arrived. Floats
+// are summed in float64 here, which keeps a running float32 sum as accurate as a pairwise one.
 struct Table {
   static std::int64_t SumSize(const base::ScatterLayout& layout) {
     const bool has_floats = IsFloatingPoint(layout.dtype) && layout.merge != Merge::kReplace;
@@ -20,14 +20,13 @@ struct Table {
   Table From(std::int64_t bin) const { return {sums + bin * sum_size, counts + bin, sum_size}; }
 
   char* sums;
-  std::uint32_t*
-      counts;  // They stop at their highest value. Only a `Accumulator` knows if it counts.
+  std::uint32_t* counts;  // They saturate. `Accumulator` skips them if it has no use for them.
   std::int64_t sum_size;
 };
 
-// Elements of the source, and their slots.
+// Contiguous elements of the source, and the bin of each.
 struct Batch {
-  // Scalar loops leave memory idle, so they ask for the next batch as they go, at every eighth `i`.
+  // The scalar loops leave memory idle, so at every eighth `i` they prefetch the next batch.
   void PrefetchNext(std::int64_t i) const {
     Prefetch(next_indices, i * index_size);
     Prefetch(next_values, i * value_size);
@@ -41,11 +40,11 @@ struct Batch {
   std::int64_t index_size = 0, value_size = 0;
 };
 
-// Vectors are of no use here, so it is compiled once for all instruction sets.
+// The histogram loop. It cannot be vectorized, so it is compiled once for all instruction sets.
 template <bool kCounts, class Reducer, class Sum = typename Reducer::Total>
 [[gnu::noinline]] void AccumulateIntoTable(const Reducer& reducer, const Table& table,
                                            const Batch batch, const Sum* values) {
-  // Each fold into a slot waits for the one before, so neighbours that share it are folded first.
+  // Updates of one bin wait for one another, so 8 neighbours with the same bin are reduced first.
   constexpr std::int64_t kGroup = 8;
   const std::uint32_t* const bins = batch.bins;
   Sum* const sums = reinterpret_cast<Sum*>(table.sums);

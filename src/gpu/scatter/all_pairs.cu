@@ -1,5 +1,9 @@
-// Lines of a few indices, in one launch and without a workspace. Each thread compares its index
-// with all of its line, and the last of those that agree merges them.
+// All-pairs scatter, for any operation on short segments, in one launch without a workspace.
+//
+// There is a thread for each fragment (fragment.cuh) of each position. It compares its index with
+// all others of its segment. Of the positions that share a destination, only the last goes on: it
+// reduces their source elements in order, and writes the result. The work is quadratic in the
+// length of a segment, so longer ones come here only in small calls with a sparse index.
 
 #include "gpu/scatter/fragment.cuh"
 
@@ -25,6 +29,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   std::int64_t dest = 0;
   if (!indices.Resolve(index_at(own), dest, bad)) return indices.Report(bad);
   const auto matches = [&](int position) { return indices.Wrapped(index_at(position)) == dest; };
+  // Find the first and the last position that have this destination.
   int first = own;
   int last = own;
 #pragma unroll 4
@@ -36,6 +41,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   if (last != own) return;
   if (reducer.replaces()) first = last;
 
+  // Reduce the matching positions between them.
   const auto at = fragments.At(fragment);
   char* const out = pointers.out + start[kOut] + at[kOut] + dest * segments.dest_step;
   F accumulator(reducer, fragments, fragment);

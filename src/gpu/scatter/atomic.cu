@@ -1,9 +1,13 @@
-// Writes by index through atomics whose order does not matter, or need not be repeatable. For plain
-// writes, each target learns the highest position that names it, and the winners are then moved.
+// Scatter with global atomics, for long segments that suit no method in shared memory.
 //
-// Atomics on one address take turns. So where a block sees indices repeat, the first places that it
-// meets get a slot in shared memory, which takes their atomics until the block ends. The most
-// frequent places come early.
+//   sum    One `atomicAdd` for each element. Floats come here only if they need not be repeatable.
+//   store  `atomicMax` finds the last position of each destination, its winner. `Move` (move.cuh)
+//          then copies each winner's slice.
+//
+// A block takes consecutive tiles of the source. Atomics on one address serialize, so a block that
+// sees an index repeat in its first tile aggregates them in a hash table in shared memory, which it
+// flushes at the end. Destinations claim slots as they arrive, so the frequent ones tend to get
+// one.
 
 #include <initializer_list>
 
@@ -21,12 +25,11 @@ constexpr int kItemsPerThread = 4;
 constexpr unsigned kTile = kItemsPerThread * kThreads;
 constexpr int kSlotBits = 11;
 
-// The operands of a walk over what is written, ordered by the first.
+// The operands of an `AtomicWalk`, besides `kIndex`: where `Op` loads its value, which also orders
+// the walk, and where the segment begins in the table that takes the atomics.
 constexpr std::size_t kValue = 0;
 constexpr std::size_t kTable = 2;
 
-// As many tiles as leave the GPU a few rounds of blocks. But those that run at once should be on
-// few lines, whose targets then stay in the cache.
 std::int64_t TilesPerBlock(std::int64_t count, std::int64_t length) {
   if (count <= kMaxOneBlockTiles * kTile) return kMaxOneBlockTiles;
   const std::int64_t blocks =
@@ -35,6 +38,7 @@ std::int64_t TilesPerBlock(std::int64_t count, std::int64_t length) {
   return std::clamp<std::int64_t>(per_block / kTile, 1, kMaxAtomicTilesPerBlock);
 }
 
+// The `count` elements that the kernel visits, on segments of `length` positions.
 struct AtomicWalk {
   AtomicWalk(const Layout& walk, std::int64_t length, std::int64_t dest_step)
       : offsets(walk),
@@ -48,9 +52,11 @@ struct AtomicWalk {
   std::int64_t count;
   std::int64_t dest_step;
   std::int64_t per_block;
-  bool may_collide;  // Of wide rows, a block has too few to meet often.
+  // Whether the block should look for repeats; not if it has only a few wide rows.
+  bool may_collide;
 };
 
+// The `Op` of a store. The table gets each destination's highest position plus 1, or keeps 0.
 struct MaxPosition {
   using Value = unsigned;
 
@@ -63,9 +69,10 @@ struct MaxPosition {
   }
 
   Value* table;
-  unsigned to_clear;  // A lone block clears the table itself.
+  unsigned to_clear;  // A grid of one block clears this many words itself.
 };
 
+// The `Op` of a sum, whose table is `out`.
 template <class T>
 struct AddSource {
   using Value = T;
@@ -115,6 +122,7 @@ __global__ void __launch_bounds__(kThreads)
       value[u] = op.Load(at[kValue]);
       bases[u] = at[kTable];
     }
+    // Sample the first tile: if any thread holds one index twice, the block uses its hash table.
     if (first == begin && walk.may_collide) {
       for (int u = 1; u < kItemsPerThread; ++u) {
         for (int v = 0; v < u; ++v) {
@@ -138,11 +146,12 @@ __global__ void __launch_bounds__(kThreads)
         if (is_good) Op::Atomic(op.table + static_cast<std::int64_t>(offset), value[u]);
         continue;
       }
-      // Even shared memory is slow if a whole warp has one place.
+      // Shared-memory atomics serialize too, so a warp with one destination reduces it first.
       const bool is_warp_uniform = Ballot(offset != Shuffle(offset, 0)) == 0;
       if (is_warp_uniform)
         value[u] = WarpReduce(value[u], [](Value a, Value b) { return Op::Combine(a, b); });
       if (!is_good || (is_warp_uniform && LaneId() != 0)) continue;
+      // Try two slots, by multiplicative hashing, and then fall back on global memory.
       const unsigned hash = static_cast<unsigned>(offset) * 0x9e3779b1U;
       unsigned slot = hash >> (32 - kSlotBits);
       if (claim_slot(slot, offset) ||
@@ -169,11 +178,12 @@ void LaunchAtomic(const core::Context& context, const AtomicWalk& walk, const In
          indices, op);
 }
 
-// The fourth operand of a walk over the targets.
+// The fourth operand of the router's walk: the offset in the table of winners.
 constexpr std::size_t kWinner = 3;
 
-// Gives each target its winner. It walks the targets, or where those are too many the indices; then
-// duplicates write the same thing.
+// The router (move.cuh) that copies each destination's winner, or `input` if it has none. With a
+// dense index it walks the destinations. Otherwise it walks the positions, and those that share a
+// destination all copy the same winner.
 template <class W>
 struct ScatterStoreRouter {
   using Count = typename W::Count;
@@ -203,7 +213,7 @@ struct ScatterStoreRouter {
     return {pointers.source + probed.at[kSource] + (winner - 1) * source_step, pointers.out + out};
   }
 
-  __device__ void Report(const BadIndex& /*bad*/) const {}  // The claims have done that.
+  __device__ void Report(const BadIndex& /*bad*/) const {}  // `ScatterAtomic` has reported it.
 
   OffsetCalculator<W> walk;
   bool walks_dests;
@@ -227,7 +237,7 @@ Layout OneAxis(std::int64_t size, const core::Offsets& strides) {
   return Layout({core::Axis{size, strides}});
 }
 
-// `layout` with the strides that `restride` makes of each axis.
+// `layout` with the strides of each axis replaced by `restride(axis)`.
 template <class Restride>
 Layout Restrided(const Layout& layout, Restride restride) {
   Layout::Axes axes = layout.axes();
@@ -262,7 +272,7 @@ Method PlanAtomicAdd(const ScatterLayout& layout) {
 
 Method PlanAtomicStore(const ScatterLayout& layout, core::Workspace& workspace) {
   const auto winners = workspace.Reserve<unsigned>(NumDestinations(layout));
-  // The table has the targets of a line together, and the lines in their order.
+  // Phase 1 fills the table of winners, which is a contiguous [segment, destination] array.
   std::int64_t pitch = layout.destinations.count();
   const Layout segments = Restrided(layout.segments, [&pitch](core::Axis axis) {
     axis.strides[kWinner] = std::exchange(pitch, pitch * axis.size);
@@ -276,6 +286,7 @@ Method PlanAtomicStore(const ScatterLayout& layout, core::Workspace& workspace) 
       Joined({OneAxis(layout.positions.size, {1, index_step}), Restrided(segments, claimed)}),
       layout.positions.size, 1);
 
+  // Phase 2 moves the winners, in whole rows where the slice is contiguous.
   const bool walks_dests = IsDense(layout);
   const std::int64_t source_step = layout.positions.strides[kSource];
   const std::int64_t dest_step = layout.destinations.inner().strides[0];

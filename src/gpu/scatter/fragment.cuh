@@ -1,8 +1,11 @@
 #pragma once
 
-// A cell is what one thread owns of a target's slice: a pack where the rows are aligned to that, a
-// few loose elements of another long slice, or else one element. The thread pulls in all that goes
-// there, so nothing is atomic.
+// A fragment is the part of a destination's slice that one thread owns. The thread gathers all that
+// goes there into registers, so it needs no atomics. A fragment is one of:
+//
+//   a pack   16 contiguous bytes, if the rows are aligned to that;
+//   strided  4 elements that lie a quarter of the slice apart, so that a warp's loads coalesce;
+//   single   one element or, for a store, the widest word that the alignment allows.
 
 #include <array>
 #include <cstdint>
@@ -19,19 +22,21 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 
 inline constexpr int kStridedElements = 4;
 
-// How a call cuts its slice into cells.
+// How a call cuts the slice into fragments.
 struct FragmentLayout {
-  // `fragment` counts from 0 up to `count.divisor()`.
+  // The byte offsets of a fragment's first element. There are `count.divisor()` fragments.
   __device__ auto At(std::uint64_t fragment) const { return slice(fragment << shift); }
 
   OffsetCalculator<Index64Rank6, 3> slice;
   math::Divider<std::uint64_t> count;
-  int shift;
-  // The elements of a loose cell are `count` apart. Only the first `num_full` cells have the last.
+  int shift;  // Contiguous fragments have 2^shift elements.
+  // These describe strided fragments. Only the first `num_full` have all their elements, and the
+  // others lack the last. The pitches are the bytes from one element to the next.
   std::uint64_t num_full = 0;
   std::int64_t out_pitch = 0, source_pitch = 0;
 };
 
+// The running totals of one fragment of `kSize` elements.
 template <class R, int kSize, bool kIsStrided = false>
 class Fragment {
   using T = typename R::Element;
@@ -54,7 +59,7 @@ class Fragment {
     for (int i = 0; i < kSize; ++i) totals_.of[i] = reducer.Identity();
   }
 
-  // From `input` or `out`.
+  // Loads the fragment from `input` or `out`.
   __device__ Stored Load(const char* from) const { return Load(from, fragments_.out_pitch); }
   __device__ void Store(char* to, const Stored& stored) const {
     if constexpr (kIsPack) {
@@ -66,11 +71,12 @@ class Fragment {
     }
   }
 
-  // Folds in the cell at `find(i)`, a `Stored` one or `Totals`, for each `i` below `count` that is
-  // `wanted`. Returns how many those are.
+  // For each `i` below `count` with `wanted(i)`, combines the `Loaded` at `find(i)` into the
+  // totals. That is a `Stored` fragment of the source, or earlier `Totals`. Returns how many were
+  // wanted.
   template <class Loaded, class Wanted, class Find>
   __device__ __forceinline__ int Accumulate(int count, const Wanted& wanted, const Find& find) {
-    // More loads at once would cost more threads than they make up for.
+    // More loads in flight would take registers, and lose more in occupancy than they gain.
     constexpr int kUnroll = sizeof(Loaded) > 2 * kPackBytes             ? 1
                             : sizeof(Loaded) > kPackBytes || kIsStrided ? 2
                                                                         : 3;
@@ -128,7 +134,7 @@ class Fragment {
     }
   }
 
-  // An element that does not exist repeats the first.
+  // A missing last element is replaced by the first, which is then computed and stored twice.
   __device__ int ElementNumber(int i) const { return i > 0 && i == kSize - 1 ? +last_ : +i; }
 
   __device__ Stored Load(const char* from, [[maybe_unused]] std::int64_t pitch) const {
@@ -149,8 +155,8 @@ class Fragment {
   Totals totals_;
 };
 
-// They share the work on the indices. But a small call needs threads more, and each element would
-// walk a cache line of its own if the source lies along long lines.
+// A strided fragment reads each index once for four elements. But a small call needs the threads
+// more, and with a transposed source and long segments each element would walk its own cache lines.
 inline bool SuitsStridedFragments(const ScatterLayout& layout) {
   const core::Axis& slice = layout.slice.inner();
   const bool source_is_transposed =
@@ -160,6 +166,8 @@ inline bool SuitsStridedFragments(const ScatterLayout& layout) {
          (!source_is_transposed || layout.positions.size <= kMinWarpSize);
 }
 
+// Chooses the kind of fragment. The alignment of the pointers has a say, so it is settled in a
+// call.
 class FragmentPlan {
  public:
   explicit FragmentPlan(const ScatterLayout& layout)
@@ -187,13 +195,12 @@ class FragmentPlan {
     runs_.Step(layout.destinations.inner().strides[0]);
   }
 
-  // The most elements that the cells of a slice may have together.
+  // The elements in all fragments of a slice, including those that strided fragments repeat.
   std::int64_t padded_slice_size() const {
     return strided_ ? math::CeilDiv(count_, kStridedElements) * kStridedElements : count_;
   }
 
-  // Calls `visitor(std::type_identity<Fragment>, fragments, reducer)`. Plain writes take the widest
-  // word that fits.
+  // Calls `visitor(std::type_identity<Fragment>, fragments, reducer)`.
   template <class Visitor>
   void Visit(const ScatterLayout::Data& data, const Visitor& visitor) const {
     const Runs runs = runs_.At(data.out).At(data.input).At(data.source);
@@ -207,7 +214,8 @@ class FragmentPlan {
                 FragmentLayout{slice_, math::Divider<std::uint64_t>(count_ >> shift), shift},
                 reducer);
       };
-      // Arithmetic on short integers, and means of any, are too rare to compile packs for.
+      // Arithmetic on 8-bit and 16-bit integers, and integer means, are too rare to compile packs
+      // for.
       if constexpr (R::kIsFloat || (sizeof(T) >= 4 && !R::kIsWide)) {
         if (runs.unit_bytes() == kPackBytes)
           return with(std::type_identity<Fragment<R, kPackBytes / sizeof(T)>>{}, runs.unit_shift());

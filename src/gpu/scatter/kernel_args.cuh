@@ -1,6 +1,10 @@
 #pragma once
 
-// What the kernels that write by index know of their layout and their call.
+// The arguments that the scatter kernels share, and how they are launched.
+//
+// A unary plus, as in `c ? +a : +b` or `std::min(+a, b)`, turns a variable into a value. Without it
+// the expression takes addresses, which can move a register or a parameter to local memory, and
+// which a constant of the host does not have on the device.
 
 #include <algorithm>
 #include <cstdint>
@@ -12,7 +16,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 
-// With the strides of `out` and of the source in bytes.
+// `layout` with the strides of `out` and of the source in bytes.
 inline core::Layout InBytes(const core::Layout& layout, DataType dtype) {
   core::Layout::Axes axes = layout.axes();
   for (core::Axis& axis : axes) {
@@ -22,7 +26,7 @@ inline core::Layout InBytes(const core::Layout& layout, DataType dtype) {
   return core::Layout(axes);
 }
 
-// The lines of a layout. Offsets are in bytes, but for those of the index.
+// The segments of a layout. Offsets into the index are in elements, and all others in bytes.
 struct Segments {
   Segments(const ScatterLayout& layout, const core::Layout& segments)
       : starts(InBytes(segments, layout.dtype)),
@@ -61,7 +65,7 @@ GpuReducer<T> ReducerOf(const ScatterLayout& layout, const ScatterLayout::Data& 
   return {layout.dtype, layout.merge, layout.include_self, data.alpha};
 }
 
-// For the methods that take every merge.
+// Calls `visitor` with the reducer of any operation, wide ones included.
 template <class Visitor>
 auto VisitReducer(const ScatterLayout& layout, const Scalar& alpha, const Visitor& visitor) {
   return math::VisitScatterReducer<Halves, float>(layout.dtype, layout.merge, layout.include_self,
@@ -73,12 +77,12 @@ inline Indices IndicesOf(const core::Context& context, const ScatterLayout& layo
   return {context, data.index, layout.index_type, layout.destinations.count(), layout.wraps};
 }
 
-// The threads of one launch, among those of all.
+// The part of a `LaunchThreads` that one grid runs.
 struct ThreadRange {
   __device__ std::uint64_t ThreadId() const {
     return first + (blockIdx.x * kStreamingThreads + threadIdx.x);
   }
-  // Waits for the kernel before, and tells whether this thread is one too many.
+  // Waits for the previous kernel, and returns whether this thread lies beyond the end.
   __device__ bool SyncAndTestIdle() const {
     GridDependencySync();
     return ThreadId() >= end;
@@ -88,8 +92,8 @@ struct ThreadRange {
   std::uint64_t end;
 };
 
-// Runs `kernel(range, arguments...)` on `count` threads. They differ much in their work, so the
-// blocks are small. A loop in the kernel, in place of this one, would cost it a third more
+// Runs `kernel(range, arguments...)` on `count` threads. Their work varies widely, so the blocks
+// are small. Over 2^31 threads take several launches: a grid-stride loop would cost a third more
 // registers.
 template <class... Parameters>
 void LaunchThreads(const core::Context& context, void (*kernel)(ThreadRange, Parameters...),

@@ -1,7 +1,11 @@
-// Single elements into few targets, as for a histogram. Each team has bins of its own in shared
-// memory, and takes a stretch of a line 32 elements at a time: lanes that meet merge in a tree, and
-// the first of them updates the bin. The teams' bins are then merged in order. Nothing is atomic,
-// so the order is fixed and skew costs little.
+// Privatized scatter, as in a histogram: any operation, with a dense index into few destinations.
+//
+// Each warp has private bins in shared memory, one for each destination, and a chunk of a segment.
+// 1. It takes 32 elements at a time. Lanes with the same destination reduce their values by
+//    shuffles, and the first of them updates the bin.
+// 2. The warps of a block that share a segment merge their bins in order.
+// 3. If several blocks share a segment, a second kernel merges their partial bins.
+// There are no atomics, so the order of a sum is fixed, and a skewed index costs little.
 
 #include <bit>
 
@@ -11,7 +15,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 namespace {
 
-constexpr int kItemsPerThread = 8;  // That a team loads at once.
+constexpr int kItemsPerThread = 8;
 constexpr std::int64_t kSharedBytes = 64 << 10;
 
 template <class Total>
@@ -20,7 +24,7 @@ struct alignas(sizeof(Total) >= 8 ? 16 : 8) Bin {
   std::uint32_t count;
 };
 
-// A bin that many are merged into.
+// The running merge of the bins of one destination, in the order of their positions.
 template <class Reducer>
 struct BinSum {
   using T = typename Reducer::Element;
@@ -47,10 +51,10 @@ struct BinSum {
 
 struct PrivatizedParams {
   unsigned num_bins;
-  unsigned chunk;                      // The positions of a team.
-  unsigned sharing_shift;              // Two to this power teams of a block share a line.
-  math::Divider<std::uint64_t> parts;  // The blocks that share a line.
-  void* partial;                       // With several parts, their bins: by line, bin and part.
+  unsigned chunk;                      // The positions of one warp.
+  unsigned sharing_shift;              // 2^sharing_shift warps of a block share a segment.
+  math::Divider<std::uint64_t> parts;  // The blocks that share a segment.
+  void* partial;                       // Their bins, as [segment, bin, part], or null.
 };
 
 template <class T>
@@ -59,11 +63,13 @@ __device__ T ShuffleInWarp(T value, unsigned lane) {
                       [lane](auto word) { return Shuffle(word, FirstPhysicalLane() + lane); });
 }
 
-// Gives the first lane of each set of `peers` the fold of them all, by pointer jumping.
+// Reduces the values of each set of `peers`, a mask of lanes, into its first lane by pointer
+// jumping.
 template <class Reducer, class Total>
 __device__ Total ReducePeers(const Reducer& reducer, Total value, std::uint32_t peers) {
   const std::uint32_t later = peers & ~1U << LaneId();
-  auto next = static_cast<unsigned>(__ffs(static_cast<int>(later)));  // From 1; 0 is none.
+  // The next peer's lane plus 1, or 0.
+  auto next = static_cast<unsigned>(__ffs(static_cast<int>(later)));
 #pragma unroll 1
   while (Ballot(next != 0) != 0) {
     const unsigned lane = (next - 1) % kLogicalWarp;
@@ -99,6 +105,7 @@ __global__ void __launch_bounds__(kThreads)
       has_segment ? std::min<std::int64_t>(segments.length - first, params.chunk - LaneId()) : 0);
   std::int64_t index = start[kIndex] + first * segments.index_step;
   std::int64_t source = start[kSource] + first * segments.source_step;
+  // Phase 1: accumulate this warp's chunk.
   BadIndex bad;
   for (int done = 0; done < static_cast<int>(params.chunk);
        done += kItemsPerThread * kLogicalWarp) {
@@ -113,6 +120,7 @@ __global__ void __launch_bounds__(kThreads)
       index += kLogicalWarp * segments.index_step;
       source += kLogicalWarp * segments.source_step;
     }
+    // `peers` gets the lanes with the same destination, as `__match_any_sync` would, bit by bit.
     unsigned keys[kItemsPerThread] = {};
     std::uint32_t peers[kItemsPerThread];
 #pragma unroll
@@ -139,6 +147,7 @@ __global__ void __launch_bounds__(kThreads)
   indices.Report(bad);
   __syncthreads();
 
+  // Phase 2: merge the bins of the warps that share this segment.
   if (!has_segment) return;
   const Bin<Total>* const shared = bins - share * params.num_bins;
 #pragma unroll 4
@@ -159,7 +168,8 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// Two to the power of `lane_bits` lanes of a team for each target.
+// Phase 3. Each destination has 2^lane_bits lanes. Each lane merges a range of the partial bins,
+// and a butterfly of shuffles then merges the lanes.
 template <class Reducer>
 __global__ void __launch_bounds__(kThreads)
     ScatterMergePrivatized(const TRIOPS_GRID_CONSTANT Segments segments,

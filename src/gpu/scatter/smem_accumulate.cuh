@@ -1,14 +1,18 @@
 #pragma once
 
-// Merging in shared memory, where atomics are far quicker, by two sweeps over the elements. The
-// first gives each target the highest mark of its elements, and the second collects them by that
-// mark. Neither depends on the order:
+// Deterministic stores and sums with shared-memory atomics, for smem_multirow.cu and smem_tiled.cu.
 //
-//   plain writes  The mark is the position, and the element that has the highest one stays.
-//   float sums    The mark is the magnitude. It scales the elements to integers, which add exactly.
-//   integer sums  The mark only says that there is an element.
+// A block makes two passes over its elements, and neither depends on their order. The first takes
+// the `atomicMax` of a key for each destination, where 0 means that no element arrived. The second
+// accumulates each element into the destination's slot, given that maximum. A policy defines both:
 //
-// All lanes of a warp sweep together. One that has no element takes the target `kSmemDests`.
+//   store        The key is the position. The element that has the highest one writes the slot.
+//   float sum    The key orders magnitudes, and so gives the maximum exponent. Elements are scaled
+//                by it to fixed point, and added as integers, which is associative.
+//   integer sum  The key is 1.
+//
+// All lanes of a physical warp must call a pass together. An idle lane passes `kSmemDests` as
+// `dest`.
 
 #include <bit>
 #include <cmath>
@@ -20,8 +24,8 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 
-// Combines the values of a warp whose lanes all have one target, as atomics on one address take
-// turns. Returns whether this lane is still to deliver its value.
+// Warp aggregation: if all lanes have one destination, their atomics would serialize, so lane 0
+// gets the reduction of their values. Returns whether this lane is to issue its atomic.
 template <class T, class Combine>
 __device__ bool AggregateIfUniform(unsigned dest, T& value, const Combine& combine) {
   if (Ballot(dest != Shuffle(dest, 0)) != 0) return true;
@@ -44,7 +48,8 @@ struct LastWins {
   __device__ static Word Total(int /*fraction_bits*/, Slot slot, unsigned /*key*/) { return slot; }
 };
 
-// Shared memory adds only 32 bits in one step.
+// A 64-bit sum in two words with a carry, as shared memory has a native atomic add only for 32
+// bits. Without `kIsWide`, `Add` updates only the low word. Destinations are `kPitch` slots apart.
 struct SplitSum64 {
   template <bool kIsWide, unsigned kPitch = 1>
   __device__ static void Add(SplitSum64* slots, unsigned dest,
@@ -64,13 +69,15 @@ struct SplitSum64 {
   unsigned high;
 };
 
-// Of float32 and the half types.
+// Sums of float32 and the half types. The largest term's significand is shifted left by
+// `fraction_bits`, and the bits of smaller terms that fall below that are dropped.
 struct FixedPointFloatSum {
   using Slot = SplitSum64;
   static constexpr unsigned kInfinity = 0x7f800000;
   static constexpr int kMantissaBits = 23;
 
-  // Above 0, and least for -0.0.
+  // Twice the magnitude's bits, plus 1 if negative or else 2. So a maximum of 1 means that all
+  // terms are -0.0. Every NaN has the magnitude `kInfinity + 1`.
   __device__ static unsigned Key(float element, unsigned /*position*/) {
     const auto bits = std::bit_cast<unsigned>(element);
     return 2 * std::min(bits & 0x7fffffff, kInfinity + 1) + 2 - (bits >> 31);
@@ -85,11 +92,13 @@ struct FixedPointFloatSum {
     const auto bits = std::bit_cast<unsigned>(element);
     const unsigned magnitude = bits & 0x7fffffff;
     using Sum = unsigned long long;
+    // Subtracting all but 1 of the exponent leaves the implicit bit, which a subnormal lacks.
     const Sum significand = magnitude - ((ExponentOf(magnitude) - 1) << kMantissaBits);
     const unsigned exponent_gap = ExponentOf(MagnitudeOf(key)) - ExponentOf(magnitude);
     Sum scaled = significand << fraction_bits >> std::min(exponent_gap, 63U);
     if (bits != magnitude) scaled = -scaled;
-    // Beside an infinity, the two halves count those of each sign.
+    // If a term is infinite, the low word counts the terms of +inf, and the high word those of
+    // -inf.
     if (MagnitudeOf(key) >= kInfinity)
       scaled = magnitude != kInfinity ? 0 : bits == kInfinity ? 1 : Sum{1} << 32;
     SplitSum64::Add<true>(slots, dest, scaled);
@@ -109,7 +118,8 @@ struct FixedPointFloatSum {
   }
 };
 
-// A float64 is cut into two such integers, of `kBits` bits each.
+// Sums of float64. A scaled term is split into an integer part and a fraction of `kBits` bits each,
+// which leaves room in 64 bits for the sum of a whole segment.
 struct FixedPointDoubleSum {
   struct Slot {
     SplitSum64 halves[2];
@@ -118,7 +128,7 @@ struct FixedPointDoubleSum {
   static constexpr double kUnit = std::uint64_t{1} << kBits;
   static constexpr unsigned kInfinity = 0x7ff + 2;
 
-  // 1 for -0.0, and else 2 more than the exponent, or 3 for NaN.
+  // The key is 1 for -0.0, and otherwise the biased exponent plus 2, or plus 3 for a NaN.
   __device__ static unsigned Key(double element, unsigned /*position*/) {
     const auto bits = std::bit_cast<std::uint64_t>(element);
     if (bits == std::uint64_t{1} << 63) return 1;
@@ -132,7 +142,7 @@ struct FixedPointDoubleSum {
     const double whole = rint(scaled);
     auto high = static_cast<long long>(whole);
     auto low = static_cast<long long>((scaled - whole) * kUnit);
-    // Beside an infinity, the two count those of each sign.
+    // If a term is infinite, `high` counts the terms of +inf, and `low` those of -inf.
     if (Key(element, position) == kInfinity) (element > 0 ? high : low) = 1;
     SplitSum64::Add<true, 2>(slots->halves, dest, static_cast<unsigned long long>(high));
     SplitSum64::Add<true, 2>(slots->halves + 1, dest, static_cast<unsigned long long>(low));
@@ -167,13 +177,14 @@ struct IntegerSum {
   }
 };
 
-// A float sum has 63 bits: 24 for an element, room for all of a line, and these.
+// Of the 63 bits of a fixed-point sum, 24 hold a significand, and some the carries of a whole
+// segment. These are the rest.
 inline int FractionBits(const ScatterLayout& layout) {
   return 63 - 24 -
          static_cast<int>(std::bit_width(static_cast<std::uint64_t>(layout.positions.size)));
 }
 
-// Calls `visitor(T, Policy)` for a layout that `SmemCanAccumulate`.
+// Calls `visitor(T{}, Policy{})` for a layout that `SmemCanAccumulate`.
 template <bool kTakesDoubles, class Visitor>
 void VisitPolicy(const ScatterLayout& layout, const Visitor& visitor) {
   math::VisitScatterType(layout.dtype, layout.merge, [&]<class T>(T zero) {
@@ -187,7 +198,7 @@ void VisitPolicy(const ScatterLayout& layout, const Visitor& visitor) {
   });
 }
 
-// A block's targets, in its dynamic shared memory.
+// The keys and slots of a block's destinations, in its dynamic shared memory.
 template <class T, class Policy>
 class SmemAccumulator {
  public:
@@ -195,7 +206,7 @@ class SmemAccumulator {
     return (num_dests + 1) * (sizeof(unsigned) + sizeof(typename Policy::Slot));
   }
 
-  // A barrier must follow this, and each sweep.
+  // Clears them. A barrier must follow this, and each of the two passes.
   __device__ SmemAccumulator(unsigned num_dests, int fraction_bits, const GpuReducer<T>& reducer)
       : max_keys_(static_cast<unsigned*>(DynamicSharedMemory())),
         slots_(reinterpret_cast<typename Policy::Slot*>(max_keys_ + num_dests + num_dests % 2)),
@@ -220,12 +231,12 @@ class SmemAccumulator {
                        reducer_.Read(element), position);
   }
 
-  // Writes up to `kItemsPerThread` of the first `count` targets for each thread. `find(dest,
-  // offset)` tells whether one exists, and its bytes from the start of `out`.
+  // Writes the first `count` destinations to `out`, up to `kItemsPerThread` for each thread.
+  // `find(dest, offset)` returns whether one exists, and sets its byte offset.
   template <int kItemsPerThread, class Find>
   __device__ __forceinline__ void Write(unsigned count, const Pointers& pointers,
                                         const Find& find) const {
-    // Not flags, of which AMD's GPUs would keep too many in scalar registers.
+    // A sentinel offset marks what is skipped, as flags would spill scalar registers on AMD.
     constexpr std::int64_t kUnwritten = INT64_MIN;
     std::int64_t offsets[kItemsPerThread];
     T self[kItemsPerThread] = {};

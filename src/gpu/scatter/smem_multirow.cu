@@ -1,5 +1,9 @@
-// Short lines, as many to a block as fit its shared memory. Each thread loads its elements once, in
-// the order of their addresses, and holds them through both sweeps.
+// Shared-memory scatter with several segments to a block: stores and sums with a dense index, where
+// the positions and the destinations of a segment both fit one block. It is one launch.
+//
+// Each thread loads up to 8 indices and elements, in the order of their addresses, and keeps them
+// in registers through both passes of smem_accumulate.cuh. The block then writes its destinations,
+// again in the order of their addresses.
 
 #include <algorithm>
 #include <bit>
@@ -16,7 +20,8 @@ constexpr int kItemsPerThread = 8;
 constexpr unsigned kMaxBlockThreads = kSmemDests / kItemsPerThread;
 static_assert(kThreads * kItemsPerThread == kSmemDoubleDests);
 
-// Numbers the steps along a block's lines: line by line, or across them if that is how they lie.
+// Numbers a block's positions or destinations (`steps`) in memory order, so that accesses coalesce:
+// segment by segment, or step by step if the segments are interleaved, as a matrix's columns are.
 struct BlockOrder {
   struct Coordinates {
     std::uint32_t segment;
@@ -42,7 +47,7 @@ struct BlockOrder {
   bool is_interleaved;
 };
 
-// Offsets are in elements.
+// Offsets and steps are in elements.
 struct MultirowParams {
   BlockOrder items;
   BlockOrder dests;
@@ -71,7 +76,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
 
   std::uint64_t loaded[kItemsPerThread] = {};
   T elements[kItemsPerThread] = {};
-  unsigned dests[kItemsPerThread];  // At first the line.
+  unsigned dests[kItemsPerThread];  // Holds the segment until the index is resolved.
   for_each_item([&](int u, unsigned item) {
     const auto [segment, step] = params.items.CoordinatesOf(item);
     dests[u] = item < params.items.count ? +segment : +segments;
@@ -85,6 +90,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
   const SmemAccumulator<T, Policy> accumulator(params.dests.count, params.fraction_bits, reducer);
   __syncthreads();
 
+  // Within a segment, `item` grows with the position, and so stands in for it.
   BadIndex bad;
   for_each_item([&](int u, unsigned item) {
     unsigned step = 0;
@@ -106,7 +112,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
       });
 }
 
-// Whether the lines are closer to one another than their steps are, in one operand.
+// Whether neighbouring segments are closer in the memory of `operand` than neighbouring steps are.
 bool AreInterleaved(const core::Layout& segments, const core::Axis& steps, std::size_t operand) {
   const std::int64_t apart = std::abs(segments.inner().strides[operand]);
   return segments.inner().size > 1 && apart < std::abs(steps.strides[operand]);
@@ -123,7 +129,8 @@ std::optional<Method> PlanSmemMultirow(const ScatterLayout& layout) {
   if (!Index32::Fits(segments) || !core::Fits32Bits(segments.Span() + steps_span))
     return std::nullopt;
 
-  // An index is the wider of the two, unless the lines share it.
+  // The loads follow the order of the index, which is usually wider than the source, unless all
+  // segments share it.
   const bool is_shared = segments.inner().strides[kIndex] == 0;
   const bool reads_interleaved = AreInterleaved(segments, along, is_shared ? kSource : kIndex);
   const bool writes_interleaved = AreInterleaved(segments, axis, kOut);

@@ -1,7 +1,12 @@
-// Single elements on long lines, with more targets than a team has bins for. A block owns a window
-// of a line's targets, and merges what goes there by sweeps.
+// Shared-memory scatter in tiles: stores and sums of single elements with a dense index, on
+// segments that are too long for smem_multirow.cu, and with too many destinations for
+// privatized.cu.
 //
-// If a line has several windows, each tile of its elements is first sorted by window.
+// A tile is 4096 consecutive destinations of a segment, and has one block.
+// 1. If a segment has several tiles, a first kernel partitions each chunk of 4096 positions by
+//    tile, with a counting sort in shared memory, and writes it to the workspace.
+// 2. A tile's block reads its part of every chunk, or else the whole segment, once for each pass of
+//    smem_accumulate.cuh. It then writes its destinations.
 
 #include "gpu/primitives/block_scan.cuh"
 #include "gpu/scatter/smem_accumulate.cuh"
@@ -9,21 +14,22 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 namespace {
 
-static_assert(kMaxTiledLength / kSmemDests < kThreads, "A thread counts for each tile");
-constexpr int kItemsPerThread = 16;  // By each thread.
+static_assert(kMaxTiledLength / kSmemDests < kThreads, "The partition has a thread for each tile");
+constexpr int kItemsPerThread = 16;
 constexpr unsigned kChunk = kItemsPerThread * kThreads;
 constexpr unsigned kTileThreads = 512;
 
 struct TiledParams {
   unsigned num_dests;
-  math::Divider<std::uint32_t> tiles;  // For each line, as the tiles are.
+  math::Divider<std::uint32_t> tiles;  // The tiles and the chunks of one segment.
   math::Divider<std::uint32_t> chunks;
   int fraction_bits;
-  unsigned sharing_shift;  // Two to this power warps share a sorted tile.
-  // The sorted tiles. A tag is the place in the tile times `kSmemDests`, plus that in the window.
+  unsigned sharing_shift;  // 2^sharing_shift warps share a partitioned chunk.
+  // The partitioned chunks. An element's tag is its position in the chunk times `kSmemDests`, plus
+  // its destination in the tile.
   std::uint32_t* tags;
   void* elements;
-  std::uint16_t* ends;  // Of each window in each tile.
+  std::uint16_t* ends;  // Where each tile's elements end in a chunk, as [segment, chunk, tile].
 };
 
 template <class Word>
@@ -51,7 +57,9 @@ __global__ void __launch_bounds__(kThreads)
                                                  position * segments.source_step);
   }
   BadIndex bad;
-  unsigned ranked[kItemsPerThread];  // The target times `kChunk`, plus the rank in its window.
+  // Count the elements of each tile. `ranked` is the destination times `kChunk`, plus the rank of
+  // the element among those of its tile. That rank is arbitrary, which the passes do not mind.
+  unsigned ranked[kItemsPerThread];
 #pragma unroll
   for (int u = 0; u < kItemsPerThread; ++u) {
     unsigned dest = 0;
@@ -61,6 +69,7 @@ __global__ void __launch_bounds__(kThreads)
   }
   indices.Report(bad);
   __syncthreads();
+  // Scan the counts, reorder the chunk in shared memory, and write it out coalesced.
   const unsigned own = starts[threadIdx.x];
   const auto [before, total] = BlockPrefixSum(own);
   starts[threadIdx.x] = before;
@@ -85,9 +94,9 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// Where a block finds the elements of its window: on their line, or in its sorted tiles.
+// Where a block finds the elements of its tile: in the partitioned chunks, or in the operands.
 struct TileInput {
-  const std::uint32_t* tags;  // Null if the line is not dealt.
+  const std::uint32_t* tags;  // Null if the segment is not partitioned.
   const std::uint16_t* ends;
   unsigned num_tiles;
   bool is_first_tile;
@@ -99,8 +108,8 @@ struct TileInput {
   unsigned sharing_shift;
 };
 
-// Calls `visit(dest, element, position)` for all that goes to a window, with all lanes of a warp
-// at once. Those that have nothing get the target `kSmemDests`.
+// Calls `visit(dest, element, position)` for each element of a tile, with all lanes of a physical
+// warp together. An idle lane gets `kSmemDests` as `dest`.
 template <class T, class Visit>
 __device__ __forceinline__ BadIndex ForEachInTile(const TileInput& input, const Indices& indices,
                                                   const Visit& visit) {
@@ -202,7 +211,8 @@ Method PlanSmemTiled(const ScatterLayout& layout, core::Workspace& workspace) {
   const auto elements = workspace.Reserve<char>(num_partitioned * layout.element_size());
   const auto ends =
       workspace.Reserve<std::uint16_t>(num_tiles > 1 ? segments.count * chunks * num_tiles : 0);
-  // A window's part of a tile feeds a warp for each 128 elements. Wide warps are only eight.
+  // A tile's part of a chunk gets a warp for each 128 elements, one round of loads. A block has
+  // only 8 warps if they are 64 lanes wide.
   const auto sharers =
       static_cast<std::uint64_t>(std::clamp<std::int64_t>(kChunk / 128 / num_tiles, 1, 8));
   const TiledParams geometry{static_cast<unsigned>(layout.destinations.count()),

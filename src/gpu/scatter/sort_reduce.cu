@@ -1,10 +1,15 @@
-// Any write by index. A stable sort of each line's indices makes a run of those that meet, and the
-// thread that owns a cell of a target then reads its run. Where the targets are dense a table gives
-// each its run, so that the same pass copies `input`; otherwise the first entry of a run serves it.
+// Scatter by sort and segmented reduction. It takes any operation and layout, and is chosen for
+// wide rows, and whenever no other method fits.
 //
-// No thread reads a long run alone. Every aligned group of 64 entries that lies within one run is
-// summed beforehand, and so are groups of those groups. A run is then a few nodes from each level
-// of that tree, which also makes the sum as accurate as a pairwise one.
+// 1. The indices become keys, and each segment is sorted stably. An entry is a key with its
+//    position, and the entries of one destination form a run.
+// 2. With a dense index, a table gets the run of each destination.
+// 3. Each aligned group of 64 entries within one run is reduced to a node, and so are aligned
+//    groups of 64 nodes, one launch for each level. So no thread reads a long run alone, and a sum
+//    is about as accurate as a pairwise one.
+// 4. A thread for each fragment (fragment.cuh) of each destination reduces its run, as a few
+//    entries and nodes from each level, or copies `input` if it has none. Without the table there
+//    is a thread for each entry, and only those at the start of a run work.
 
 #include <cstdlib>
 #include <optional>
@@ -18,10 +23,10 @@ namespace {
 constexpr int kFanInBits = 6;
 constexpr std::int64_t kFanIn = 1 << kFanInBits;
 
-// The top level has at most this many nodes.
+// Levels are added until the top one has at most this many nodes.
 constexpr std::int64_t kMaxTopNodes = 128;
 
-// Unsigned integers whose width is known at run time.
+// An array of unsigned integers of 2, 4 or 8 bytes.
 struct IntArray {
   __device__ IntArray operator+(std::uint64_t i) const {
     return {static_cast<char*>(data) + i * size, size};
@@ -43,27 +48,28 @@ struct alignas(8) RunBounds {
   std::uint32_t end;
 };
 
-// The sorted lines of one call.
+// The sorted segments of one call.
 struct SortedIndices {
   IntArray keys;
   IntArray positions;
-  RunBounds* runs;       // One for each target, or null.
-  std::int64_t bad_key;  // One past the last target.
-  std::int64_t origin;   // The bytes from the target with key 0 to the start of its line.
-  char* nodes;           // The tree's levels from 1 up, each by line, node and cell.
+  RunBounds* runs;       // The table of runs, as [segment, destination], or null.
+  std::int64_t bad_key;  // The number of keys. A bad index gets this one, and sorts last.
+  std::int64_t origin;   // The bytes from the destination with key 0 to the start of its segment.
+  char* nodes;           // The levels from 1 up, each as [segment, node, fragment].
   int levels;
 };
 
-// What the threads of a launch are given to: the cells of `per_segment` items on each line.
+// What one launch of `ScatterReduceRuns` computes. An item is a node of `level`, or at level 0 a
+// destination or an entry. It has a thread for each fragment.
 struct Items {
   math::Divider<std::uint64_t> per_segment;
   math::Divider<std::uint64_t> count;
-  bool are_innermost;  // Whether neighbouring threads take neighbouring items, and not cells.
-  int level;           // Of the nodes that they are; at 0 they are targets or entries.
+  bool are_innermost;  // Whether neighbouring threads take neighbouring items, not fragments.
+  int level;
 };
 
-// A key is the number of a target. Where the targets lie along several axes, it is the offset from
-// the lowest of them.
+// A key is the number of a destination. If the destinations lie along several axes, it is the
+// offset from the lowest one, so that later kernels need not divide.
 struct KeyByNumber {
   __device__ std::int64_t operator()(std::int64_t dest) const { return dest; }
 };
@@ -75,28 +81,28 @@ struct KeyByOffset {
   std::int64_t lowest;
 };
 
-// A thread of the next two kernels takes this many entries.
+// The entries that a thread of `ScatterMakeSortKeys` or `ScatterFindRuns` takes.
 constexpr int kItemsPerThread = 8;
 
 std::int64_t ThreadsFor(std::int64_t entries) {
   return math::CeilDiv(entries, kItemsPerThread * kStreamingThreads) * kStreamingThreads;
 }
 
-// Beyond the end, it is the last one again.
+// This thread's entry number `u`, clamped to the last one so that no access needs a branch.
 __device__ std::uint64_t EntryOf(const ThreadRange& range, int u, std::uint64_t entries) {
   return std::min(
       (range.ThreadId() - threadIdx.x) * kItemsPerThread + u * kStreamingThreads + threadIdx.x,
       entries - 1);
 }
 
-// The line of an entry, and its position there. Most often there is one line.
+// The segment of an entry and its position there. The usual single segment needs no division.
 __device__ auto Locate(const math::Divider<std::uint64_t>& per_segment, std::uint64_t entry,
                        std::uint64_t entries) {
   return entries == per_segment.divisor() ? math::Divider<std::uint64_t>::Result{0, entry}
                                           : per_segment.Divide(entry);
 }
 
-// It also clears the table of runs.
+// Phase 1. It also checks the indices, and clears the table of runs.
 template <class KeyOf>
 __global__ void __launch_bounds__(kStreamingThreads)
     ScatterMakeSortKeys(const ThreadRange range, const TRIOPS_GRID_CONSTANT Segments segments,
@@ -128,7 +134,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   indices.Report(bad);
 }
 
-// Where the key changes, one run ends and another begins.
+// Phase 2. Where the key changes, one run ends and another begins.
 template <class Key>
 __global__ void __launch_bounds__(kStreamingThreads)
     ScatterFindRuns(const ThreadRange range, const std::uint64_t entries,
@@ -155,7 +161,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   }
 }
 
-// The entries of a line that an item stands for. There are none if it has nothing to merge.
+// The entries of a segment that an item reduces. The range is empty if it has nothing to do.
 struct Run {
   std::int64_t key;
   std::int64_t begin;
@@ -174,10 +180,11 @@ __device__ Run FindRun(const SortedIndices& sorted, int level, std::int64_t segm
   const std::int64_t begin = item << (level * kFanInBits);
   std::int64_t end = (item + 1) << (level * kFanInBits);
   const std::int64_t key = key_at(begin);
+  // A node is needed if all its entries have one key, and an entry if it begins a run.
   const bool is_wanted =
       level > 0 ? key_at(end - 1) == key : begin == 0 || key_at(begin - 1) != key;
   if (!is_wanted || key == sorted.bad_key) return {};
-  // Gallops to the end of the run.
+  // An entry finds the end of its run by exponential search.
   for (std::int64_t step = level > 0 ? 0 : 1; step > 0;) {
     const bool is_within = end + step <= length && key_at(end + step - 1) == key;
     end += is_within ? +step : 0;
@@ -186,8 +193,9 @@ __device__ Run FindRun(const SortedIndices& sorted, int level, std::int64_t segm
   return {key, begin, end};
 }
 
-// Calls `visit(first, count)` for what lies before and after the whole groups of a run, or of its
-// nodes on some level, and leaves those groups in `run`. On the top level it takes all.
+// `run` is a range of one level. This calls `visit(first, count)` for its parts before and after
+// its aligned groups of 64, and leaves those groups in `run`, as a range of the next level. On the
+// top level it visits the whole range.
 template <class Visit>
 __device__ __forceinline__ void VisitUnalignedEnds(Run& run, bool is_top, const Visit& visit) {
   const std::int64_t up = (run.begin + kFanIn - 1) >> kFanInBits;
@@ -207,10 +215,11 @@ __device__ __forceinline__ void VisitUnalignedEnds(Run& run, bool is_top, const 
   } while (count > 0);
 }
 
-// Its loads wait for one another, so it needs many threads more than it needs registers.
+// The kernel's loads depend on one another, so it needs occupancy more than it needs registers.
 template <class F>
 constexpr int kMinBlocksPerSm = (sizeof(typename F::Totals) <= 32 ? 2 : 1) * (kResidentBlocks - 1);
 
+// Phases 3 and 4.
 template <class F>
 __global__ void __launch_bounds__(kStreamingThreads, kMinBlocksPerSm<F>)
     ScatterReduceRuns(const ThreadRange range, const TRIOPS_GRID_CONSTANT Segments segments,
@@ -226,7 +235,8 @@ __global__ void __launch_bounds__(kStreamingThreads, kMinBlocksPerSm<F>)
   const auto start = segments.starts(segment);
   const auto at = fragments.At(fragment);
   std::int64_t out = start[kOut] + at[kOut] - sorted.origin;
-  // Only targets are copied, and that load need not wait for the run.
+  // Out of place there is a table of runs, so `item` is the destination. The load of `input` then
+  // need not wait for the run.
   const bool is_final = items.level == 0;
   const bool copies = is_final && pointers.is_out_of_place();
   F accumulator(reducer, fragments, fragment);
@@ -241,6 +251,7 @@ __global__ void __launch_bounds__(kStreamingThreads, kMinBlocksPerSm<F>)
   if (is_final && !copies && reducer.reads_self()) self = accumulator.Load(pointers.out + out);
   if (reducer.replaces()) run.begin = run.end - 1;
 
+  // Reduce the entries at both ends of the run, and then the nodes of each level in between.
   const int top = is_final ? +sorted.levels : items.level - 1;
   const char* const source = pointers.source + start[kSource] + at[kSource];
   VisitUnalignedEnds(run, top == 0, [&](std::int64_t first, int entries) {

@@ -41,8 +41,8 @@ inline constexpr int kLongMultirowWeight = 16;
 // those of 512. Interleaved segments need the larger block sooner, to have enough side by side.
 inline constexpr std::int64_t kMaxSmallBlockLength = 1024;
 inline constexpr std::int64_t kMaxSmallBlockInterleavedLength = 64;
-// A block takes a warp's worth of interleaved segments, so that its accesses coalesce. Below this
-// weight, it matters more to have many blocks.
+// A block takes a warp's worth of interleaved segments, so that its accesses coalesce. In a call
+// of up to 32 Ki elements, it matters more to have many blocks.
 inline constexpr std::int64_t kCoalescedSegments = 32;
 inline constexpr int kUncoalescedMultirowWeight = 32;
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// The operators that write by index. They differ only in how they make their `ScatterLayout`.
+// The scatter operators: `Scatter`, `ScatterAdd`, `ScatterReduce`, `IndexAdd`, `IndexCopy` and
+// `Put`. They differ only in how they make the `ScatterLayout` that `Engines::Scatterer` runs.
 
 #include <cstdint>
 #include <optional>
@@ -22,6 +23,7 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
+// The base of the concrete operators. `kLayoutOf` is one of the factories of `ScatterLayout`.
 template <class Engines, class Key, auto kLayoutOf>
 class ScatterOp : public core::WithWorkspace<Key> {
  public:
@@ -96,7 +98,8 @@ class Put final : public ScatterOp<Engines, ops::Put, base::ScatterLayout::Flat>
   Contiguous<typename Engines::Map> source_{this->write_.source, this->workspace_};
 };
 
-// Writes of one value cannot disagree, so they need no order: a copy and a fill do.
+// Stores of one value cannot disagree, so they need no order, and are a copy and an indexed fill.
+// To reduce with one value, it is put in the workspace and scattered as a source with strides of 0.
 template <class Engines>
 class Scatter final : public core::WithWorkspace<ops::Scatter> {
  public:
@@ -146,7 +149,8 @@ class Scatter final : public core::WithWorkspace<ops::Scatter> {
  private:
   std::optional<typename Engines::Scatterer> scatterer_;
   std::optional<typename Engines::Indexed> indexed_;
-  std::optional<typename Engines::Map> map_;  // Copies `input` for a fill, or else `value`.
+  // Copies `input` before a fill, or `value` to `value_`.
+  std::optional<typename Engines::Map> map_;
   core::Workspace::Part<std::uint64_t> value_;
 };
 

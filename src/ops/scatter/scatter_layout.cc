@@ -16,7 +16,8 @@ bool HasSameStrides(const Layout& pair) {
                              [](const Axis& axis) { return axis.strides[0] == axis.strides[1]; });
 }
 
-// Reads `index` and `source`, which have the rank of `out`, over `shape`.
+// The layout of a scatter along `write.dim` of `shape` elements. `index` and `source` are strides,
+// and have the rank of `out`.
 ScatterLayout Along(const detail::WriteByIndex& write, const Tensor::Shape& shape,
                     const Tensor::Strides& index, const Tensor::Strides& source) {
   const Tensor out = core::AtLeastVector(write.out);
@@ -47,7 +48,7 @@ ScatterLayout Along(const detail::WriteByIndex& write, const Tensor::Shape& shap
 }  // namespace
 
 ScatterLayout ScatterLayout::Elements(const detail::WriteByIndex& write) {
-  if (write.index.numel() == 0) return Flat(write);  // Its rank may be any.
+  if (write.index.numel() == 0) return Flat(write);  // An empty index may have any rank.
   const Tensor index = core::AtLeastVector(write.index);
   return Along(write, index.shape(), index.strides(), core::AtLeastVector(write.source).strides());
 }
@@ -60,6 +61,7 @@ ScatterLayout ScatterLayout::Slices(const detail::WriteByIndex& write) {
 }
 
 ScatterLayout ScatterLayout::Flat(const detail::WriteByIndex& write) {
+  // This is a scatter of one segment along dimension 0, whose destinations are then all of `out`.
   detail::WriteByIndex flat = write;
   flat.dim = 0;
   Tensor::Shape shape = core::AtLeastVector(write.out).shape();
@@ -88,8 +90,7 @@ Layout ScatterLayout::ElementSegments() const {
 IndexedLayout ScatterLayout::AsIndexed() const {
   Layout::Axes walk;
   Layout::Axes indices;
-  // `order` is the stride in `out`, as if the indices were in a row.
-
+  // `order` only sorts the walk: it is the stride in `out` if the indices were 0, 1, 2, ...
   const auto add = [&](const Axis& step, std::int64_t order) {
     walk.push_back({step.size, {order, step.strides[kIndex], step.strides[kOut]}});
     if (step.strides[kIndex] != 0) indices.push_back({step.size, {step.strides[kIndex]}});

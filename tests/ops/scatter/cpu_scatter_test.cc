@@ -1,4 +1,4 @@
-// The sizes at which the CPU's writes by index change their method, and share out their work.
+// The sizes at which the CPU's scatter changes its method, or shares its work among threads.
 
 #include <cstddef>
 #include <cstdint>
@@ -28,7 +28,8 @@ struct Trial {
   bool in_place;
 };
 
-// Along dimension 1 of three. With `as_rows`, one index stands for all of the last one.
+// Scatters `count` positions along dimension 1 of three. With `as_rows`, an index stands for all of
+// the last dimension.
 void Check(const Shape& shape, std::size_t count, bool as_rows, const std::vector<Trial>& trials) {
   constexpr const char* kNames[] = {"", "sum", "prod", "mean", "amin", "amax"};
   const Threads threads(Threads::Count() == 1 ? 1 : 7);
@@ -85,7 +86,7 @@ TEST_P(CpuScatterTest, DirectWritesGoAlongSegmentsOrAcrossThem) {
   Check({1, 40, 131}, 300, false, {{kFloat64, Merge::kAdd, kZipf, false}});
   const std::vector<Trial> trials{{kFloat32, Merge::kReplace, kZipf, false},
                                   {kInt16, Merge::kAdd, kUniform, true}};
-  Check({3, 600, 3}, 700, false, trials);  // The lines take turns.
+  Check({3, 600, 3}, 700, false, trials);  // Interleaved segments take turns.
   Check({40, 300, 1}, 333, false, trials);
   Check({600, 5, 1}, 3, false, trials);
   Check({2, 20, 600}, 30, false, trials);

@@ -1,4 +1,4 @@
-// Shapes on both sides of each switch between the GPU's methods of writing by index.
+// Shapes on both sides of each threshold between the GPU's scatter methods.
 
 #include <algorithm>
 #include <array>
@@ -56,7 +56,8 @@ void CheckScatter(Device device, Draw& draw, DataType dtype, Merge merge, const 
 
 DEVICE_TEST(ScatterMethodsTest, EachMethodTakesEachKindOfElement) {
   Draw draw(device(), 0);
-  // Few indices; bins of one block and of several; a sort into dense and into sparse targets.
+  // All-pairs; privatized, in one block and in several; sort-reduce, with a dense and a sparse
+  // index.
   for (const Sizes& sizes : {Sizes{2, 9, 5, 1},
                              {2, 9, 100, 16},
                              {2, 9, 100, 35},
@@ -86,7 +87,7 @@ DEVICE_TEST(ScatterMethodsTest, StoresMoveRowsOfEachWidth) {
   Draw draw(device(), 0);
   for (const std::size_t bytes : {33, 34, 36, 40, 48, 257, 514, 516, 520, 528}) {
     CheckScatter(device(), draw, kUInt8, Merge::kReplace, {1, 257, 2100, bytes}, Spread::kZipf);
-    // Too few for the offsets, and enough for the threads of whole rows.
+    // This limit forces 64-bit offsets, but still lets 32 bits count the threads of whole rows.
     const LowOffsetLimit limit(16 * static_cast<std::int64_t>(bytes));
     CheckScatter(device(), draw, kUInt8, Merge::kReplace, {1, 20, 30, bytes}, Spread::kZipf);
   }
@@ -94,36 +95,36 @@ DEVICE_TEST(ScatterMethodsTest, StoresMoveRowsOfEachWidth) {
 
 DEVICE_TEST(ScatterMethodsTest, BothSidesOfEachSwitchMatchANaiveLoop) {
   Draw draw(device(), 0);
-  // The most indices that are few.
+  // The longest segments of all-pairs.
   for (const std::size_t length : {64, 65})
     CheckScatter(device(), draw, kFloat32, Merge::kAdd, {2, length, 2000, 8}, Spread::kZipf);
   for (const std::size_t length : {256, 257})
     CheckScatter(device(), draw, kInt16, Merge::kReplace, {2, length, 3000, 1}, Spread::kZipf);
   for (const std::size_t more : {0, 1}) {
-    // The longest line of a bundle, and its most targets.
+    // The most positions and the most destinations of multirow.
     CheckScatter(device(), draw, kInt32, Merge::kReplace, {2, 4096 + more, 70, 1}, Spread::kZipf);
     CheckScatter(device(), draw, kFloat32, Merge::kAdd, {2, 600, 4096 + more, 1}, Spread::kZipf);
     CheckScatter(device(), draw, kFloat64, Merge::kAdd, {2, 2048 + more, 70, 1}, Spread::kSingle);
-    // The most bins, and the longest lonely line in windows.
+    // The most privatized bins, and the longest single segment that is tiled.
     CheckScatter(device(), draw, kFloat32, Merge::kMax, {1, 600, 4096 + more, 1}, Spread::kUniform);
     for (const Merge merge : {Merge::kAdd, Merge::kMin})
       CheckScatter(device(), draw, kFloat64, merge, {1, 600, 2048 + more, 1}, Spread::kZipf);
     CheckScatter(device(), draw, kInt16, Merge::kReplace, {1, 16384 + more, 4100, 1},
                  Spread::kZipf);
-    // The sparsest dense targets, the widest short keys, and the largest table of winners.
+    // The sparsest dense index, the most 16-bit sort keys, and the largest small table of winners.
     for (const Merge merge : {Merge::kReplace, Merge::kAdd})
       CheckScatter(device(), draw, kFloat64, merge, {2, 260, 2087 + more, 4}, Spread::kZipf);
     CheckScatter(device(), draw, kInt8, Merge::kMax, {1, 8200, 65535 + more, 1}, Spread::kZipf);
     CheckScatter(device(), draw, kInt8, Merge::kReplace, {1, 300, (1 << 18) + more, 1},
                  Spread::kZipf);
   }
-  // Bins of several blocks keep the order of plain writes.
+  // The privatized bins of several blocks keep the order of stores.
   CheckScatter(device(), draw, kInt32, Merge::kReplace, {2, 4500, 512, 1}, Spread::kUniform);
 }
 
 DEVICE_TEST(ScatterMethodsTest, SharedMemoryMethodsTakeEachKindOfElement) {
   Draw draw(device(), 0);
-  // Bundles of rows and of columns, with a ragged last one; one window, and several.
+  // Multirow along rows and down columns, with a ragged last block; one tile, and several.
   for (const Sizes& sizes :
        {Sizes{45, 13, 9, 1}, {5, 70, 90, 7}, {1, 4097, 513, 1}, {1, 4300, 8200, 1}}) {
     for (const DataType dtype : {kInt8, kInt16, kFloat32, kFloat64})
@@ -131,7 +132,7 @@ DEVICE_TEST(ScatterMethodsTest, SharedMemoryMethodsTakeEachKindOfElement) {
     for (const DataType dtype :
          {kInt8, kUInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64})
       CheckScatter(device(), draw, dtype, Merge::kAdd, sizes, AnySpread(draw));
-    // On so few lines, atomics would take these if they included the input.
+    // With so few segments, atomics would take these sums if they included the input.
     for (const DataType dtype : {kInt32, kInt64})
       CheckScatter(device(), draw, dtype, Merge::kAdd, sizes, AnySpread(draw), false);
   }
@@ -142,7 +143,7 @@ DEVICE_TEST(ScatterMethodsTest, SharedMemoryMethodsTakeEachKindOfElement) {
   }
 }
 
-// In shared memory these are summed as integers.
+// In shared memory these are summed in fixed point.
 template <class T>
 void CheckExtremeSums(Device device, DataType dtype) {
   using Limits = std::numeric_limits<T>;

@@ -1,4 +1,4 @@
-// The operators that write by index.
+// The scatter operators.
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -25,7 +25,7 @@ using enum DataType;
 
 DEVICE_SUITE(ScatterTest);
 
-// While it lives, `RunPlanned` may use atomics if it says so.
+// While it lives, `RunPlanned` uses this setting of `deterministic`.
 struct Mode {
   explicit Mode(bool is_deterministic) { TestedConfig().set_deterministic(is_deterministic); }
   Mode(const Mode&) = delete;
@@ -339,7 +339,8 @@ DEVICE_TEST(ScatterTest, HeavyDuplicatesGiveTheSameBitsOnEveryRun) {
   const int runs = is_emulated ? 2 : device().IsHost() ? 4 : 100;
   const std::size_t elements = is_emulated ? 1 << 12 : device().IsHost() ? 1 << 18 : 1 << 20;
   Draw draw(device(), 0);
-  // Lines, targets and slice: a histogram, a long vector, rows narrow and wide, and many lines.
+  // Segments, destinations and slice: a histogram, a long vector, narrow and wide rows, and a
+  // batch.
   for (const Shape& shape :
        {Shape{1, 50, 1}, {1, elements / 2, 1}, {1, 300, 5}, {1, 40, 128}, {32, 20, 1}}) {
     const Shape from{shape[0], elements / shape[0] / shape[2], shape[2]};
