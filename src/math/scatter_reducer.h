@@ -28,8 +28,7 @@ constexpr DataType AccumulateType(DataType dtype) {
 }
 
 // Calls `visitor` with a zero of the element type that a reducer is compiled for: the float type
-// for arithmetic on floats, and the unsigned type of the same width for integers and for all
-// stores.
+// for arithmetic on floats, and otherwise the unsigned type of the same width.
 template <class Visitor>
 constexpr auto VisitScatterType(DataType dtype, Merge merge, const Visitor& visitor) {
   return VisitType(dtype, [&]<class T>(T zero) {
@@ -202,8 +201,7 @@ struct FloatMean {
   }
 };
 
-// The mean of float64. A second sum, of the elements divided by 2^64, is used if the first
-// overflows.
+// The mean of float64. A second sum, of the elements over 2^64, is used if the first overflows.
 struct DoubleMean {
   struct Total {
     double sum, scaled;

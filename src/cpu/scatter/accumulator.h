@@ -31,8 +31,7 @@ class Accumulator {
   // For sort_reduce.cc. `totals` has one total of `TotalSize` bytes for each column.
   virtual void ReduceRows(void* totals, const Rows& rows) const = 0;
   virtual void CombineTotals(void* totals, const void* later, std::int64_t width) const = 0;
-  // Computes a row of `out` from its old value `self`, which it may be, and the totals of `count`
-  // rows.
+  // Computes a row from its old value `self` and the totals of `count` rows. `out` may be `self`.
   virtual void FinishRow(void* out, const void* self, const void* totals, std::int64_t width,
                          std::int64_t count) const = 0;
 

@@ -175,8 +175,7 @@ bool BinLayout::Read(const Group& group, const ScatterLayout::Data& data, Span p
   for (std::int64_t first = positions.begin; first < positions.end; first += at_once) {
     const std::int64_t count = std::min(at_once, positions.end - first);
     Batch batch{bins, nullptr, count * group.size};
-    // Returns the start and the shape of operand `k`'s block, and arranges to prefetch the next
-    // one.
+    // Returns the start and shape of operand `k`'s block, and arranges to prefetch the next.
     const auto find = [&](std::size_t k, const void* tensor, DataType dtype, const char*& next,
                           std::int64_t& step) {
       const std::int64_t along = layout_.positions.strides[k];

@@ -62,8 +62,7 @@ class BinLayout {
   Group GroupAt(std::int64_t number) const;
 
   // Visits a group's elements at `positions` in batches of up to `kBatch`, each segment in order.
-  // If `data.source` is null, the batches have no values. Returns false at an index that is out of
-  // range.
+  // With a null `data.source`, they have no values. Returns false at an index that is out of range.
   bool Read(const Group& group, const ScatterLayout::Data& data, Span positions,
             const std::function<void(const Batch&)>& visit) const;
 

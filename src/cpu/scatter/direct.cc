@@ -21,8 +21,7 @@ namespace {
 
 // Interleaved segments go to threads in groups that fill a cache line.
 constexpr std::int64_t kGroup = 16;
-// A `LoopNest` has up to 256 segments. If they are interleaved, their destinations should stay in
-// L2.
+// A `LoopNest` has up to 256 segments. The destinations of interleaved ones should stay in L2.
 constexpr std::int64_t kMaxPerNest = 256;
 constexpr std::int64_t kMaxNestBytes = 1 << 20;
 // How far ahead to prefetch, in positions: along a segment, and when looping across segments.
@@ -236,8 +235,7 @@ class ScatterDirect final : public Method {
   bool interleaved_, loops_across_;
   NestLoop loop_;
   std::int64_t segments_per_nest_ = kMaxPerNest;
-  // A few interleaved segments share their cache lines, so they take turns after this many
-  // positions.
+  // A few interleaved segments share cache lines, so they take turns after this many positions.
   std::int64_t positions_per_nest_ = layout_.positions.size;
   LoopNest nest_{};
 };

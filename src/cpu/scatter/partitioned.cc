@@ -71,8 +71,7 @@ class ScatterPartitioned final : public Method {
     const int parts = std::min(threads_, ThreadCount());
     const int shift = std::countr_zero(static_cast<std::uint64_t>(bucket_size_));
     PerBucket* const shared = cursors_.In(call.context);
-    // Each thread takes a part of the positions, and calls `visit` with a local copy of its
-    // cursors.
+    // Each thread takes some positions, and calls `visit` with a local copy of its cursors.
     const auto for_all = [&](const ScatterLayout::Data& data, const auto& visit) {
       ShareOut(parts, parts, [&](int /*thread*/, Span some) {
         for (std::int64_t part = some.begin; part < some.end; ++part) {
@@ -85,8 +84,7 @@ class ScatterPartitioned final : public Method {
       });
     };
 
-    // Count the elements of each part and bucket, scan the counts into cursors, and move the
-    // elements.
+    // Count each part's elements by bucket, scan the counts into cursors, and move the elements.
     std::fill_n(shared, parts, PerBucket{});
     for_all({nullptr, nullptr, call.data.index, nullptr},
             [shift](PerBucket& counts, const Batch& batch) {

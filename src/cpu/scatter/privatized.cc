@@ -1,5 +1,4 @@
-// Privatized scatter, as in a histogram: any operation, with a dense index whose table fits the
-// cache.
+// Privatized scatter, as in a histogram: any operation, with a dense index and a cached table.
 //
 // A task accumulates a group of segments (bin_layout.h) into a private table, and writes `out` in
 // one pass over it. If groups are too few for the threads, their positions are cut into chunks with

@@ -6,8 +6,7 @@
 //
 // A block takes consecutive tiles of the source. Atomics on one address serialize, so a block that
 // sees an index repeat in its first tile aggregates them in a hash table in shared memory, which it
-// flushes at the end. Destinations claim slots as they arrive, so the frequent ones tend to get
-// one.
+// flushes at the end. Slots go to the first destinations to arrive, which tend to be frequent.
 
 #include <initializer_list>
 

@@ -72,8 +72,7 @@ class Fragment {
   }
 
   // For each `i` below `count` with `wanted(i)`, combines the `Loaded` at `find(i)` into the
-  // totals. That is a `Stored` fragment of the source, or earlier `Totals`. Returns how many were
-  // wanted.
+  // totals: a `Stored` fragment of the source, or earlier `Totals`. Returns how many were wanted.
   template <class Loaded, class Wanted, class Find>
   __device__ __forceinline__ int Accumulate(int count, const Wanted& wanted, const Find& find) {
     // More loads in flight would take registers, and lose more in occupancy than they gain.
@@ -166,8 +165,7 @@ inline bool SuitsStridedFragments(const ScatterLayout& layout) {
          (!source_is_transposed || layout.positions.size <= kMinWarpSize);
 }
 
-// Chooses the kind of fragment. The alignment of the pointers has a say, so it is settled in a
-// call.
+// Chooses the kind of fragment. That depends on the alignment of the pointers, and so on the call.
 class FragmentPlan {
  public:
   explicit FragmentPlan(const ScatterLayout& layout)
@@ -214,8 +212,7 @@ class FragmentPlan {
                 FragmentLayout{slice_, math::Divider<std::uint64_t>(count_ >> shift), shift},
                 reducer);
       };
-      // Arithmetic on 8-bit and 16-bit integers, and integer means, are too rare to compile packs
-      // for.
+      // Integer means, and arithmetic on short integers, are too rare to compile packs for.
       if constexpr (R::kIsFloat || (sizeof(T) >= 4 && !R::kIsWide)) {
         if (runs.unit_bytes() == kPackBytes)
           return with(std::type_identity<Fragment<R, kPackBytes / sizeof(T)>>{}, runs.unit_shift());

@@ -92,9 +92,8 @@ struct ThreadRange {
   std::uint64_t end;
 };
 
-// Runs `kernel(range, arguments...)` on `count` threads. Their work varies widely, so the blocks
-// are small. Over 2^31 threads take several launches: a grid-stride loop would cost a third more
-// registers.
+// Runs `kernel(range, arguments...)` on `count` threads, in small blocks as their work varies. Over
+// 2^31 threads take several launches: a grid-stride loop would cost a third more registers.
 template <class... Parameters>
 void LaunchThreads(const core::Context& context, void (*kernel)(ThreadRange, Parameters...),
                    std::int64_t count, const std::type_identity_t<Parameters>&... arguments) {

@@ -49,8 +49,7 @@ inline bool IsDense(const ScatterLayout& layout) {
 // all_pairs.cu
 Method PlanAllPairs(const ScatterLayout& layout);
 
-// privatized.cu. It declines if the bins of two warps overflow shared memory, or the grid its
-// limit.
+// privatized.cu. It declines if two warps' bins overflow shared memory, or the grid is too large.
 std::optional<Method> PlanPrivatized(const ScatterLayout& layout, core::Workspace& workspace);
 
 // The next two methods build on smem_accumulate.cuh, which does only stores and sums.
@@ -70,8 +69,7 @@ inline constexpr unsigned kSmemDoubleDests = kSmemDests / 2;
 // declines offsets that need 64 bits.
 std::optional<Method> PlanSmemMultirow(const ScatterLayout& layout);
 
-// smem_tiled.cu. It does not add doubles. A segment has at most this many positions, and as many
-// destinations.
+// smem_tiled.cu. It does not add doubles, and this limits a segment's positions and destinations.
 inline constexpr std::int64_t kMaxTiledLength = std::int64_t{255} * kSmemDests;
 Method PlanSmemTiled(const ScatterLayout& layout, core::Workspace& workspace);
 

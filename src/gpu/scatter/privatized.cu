@@ -63,8 +63,7 @@ __device__ T ShuffleInWarp(T value, unsigned lane) {
                       [lane](auto word) { return Shuffle(word, FirstPhysicalLane() + lane); });
 }
 
-// Reduces the values of each set of `peers`, a mask of lanes, into its first lane by pointer
-// jumping.
+// Reduces each set of `peers`, a mask of lanes, into its first lane by pointer jumping.
 template <class Reducer, class Total>
 __device__ Total ReducePeers(const Reducer& reducer, Total value, std::uint32_t peers) {
   const std::uint32_t later = peers & ~1U << LaneId();

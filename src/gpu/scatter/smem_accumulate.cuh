@@ -11,8 +11,7 @@
 //                by it to fixed point, and added as integers, which is associative.
 //   integer sum  The key is 1.
 //
-// All lanes of a physical warp must call a pass together. An idle lane passes `kSmemDests` as
-// `dest`.
+// All lanes of a physical warp must make each call together. An idle one has `dest == kSmemDests`.
 
 #include <bit>
 #include <cmath>
@@ -97,8 +96,7 @@ struct FixedPointFloatSum {
     const unsigned exponent_gap = ExponentOf(MagnitudeOf(key)) - ExponentOf(magnitude);
     Sum scaled = significand << fraction_bits >> std::min(exponent_gap, 63U);
     if (bits != magnitude) scaled = -scaled;
-    // If a term is infinite, the low word counts the terms of +inf, and the high word those of
-    // -inf.
+    // If a term is infinite, the low word counts the terms of +inf, and the high one those of -inf.
     if (MagnitudeOf(key) >= kInfinity)
       scaled = magnitude != kInfinity ? 0 : bits == kInfinity ? 1 : Sum{1} << 32;
     SplitSum64::Add<true>(slots, dest, scaled);

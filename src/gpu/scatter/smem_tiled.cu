@@ -1,6 +1,5 @@
 // Shared-memory scatter in tiles: stores and sums of single elements with a dense index, on
-// segments that are too long for smem_multirow.cu, and with too many destinations for
-// privatized.cu.
+// segments that are too long for smem_multirow.cu, with more destinations than suit privatized.cu.
 //
 // A tile is 4096 consecutive destinations of a segment, and has one block.
 // 1. If a segment has several tiles, a first kernel partitions each chunk of 4096 positions by

@@ -56,8 +56,7 @@ void CheckScatter(Device device, Draw& draw, DataType dtype, Merge merge, const 
 
 DEVICE_TEST(ScatterMethodsTest, EachMethodTakesEachKindOfElement) {
   Draw draw(device(), 0);
-  // All-pairs; privatized, in one block and in several; sort-reduce, with a dense and a sparse
-  // index.
+  // All-pairs; privatized in one block and in several; sort-reduce with dense and sparse indices.
   for (const Sizes& sizes : {Sizes{2, 9, 5, 1},
                              {2, 9, 100, 16},
                              {2, 9, 100, 35},

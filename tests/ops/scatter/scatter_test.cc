@@ -339,8 +339,7 @@ DEVICE_TEST(ScatterTest, HeavyDuplicatesGiveTheSameBitsOnEveryRun) {
   const int runs = is_emulated ? 2 : device().IsHost() ? 4 : 100;
   const std::size_t elements = is_emulated ? 1 << 12 : device().IsHost() ? 1 << 18 : 1 << 20;
   Draw draw(device(), 0);
-  // Segments, destinations and slice: a histogram, a long vector, narrow and wide rows, and a
-  // batch.
+  // Segments, destinations and slice: a histogram, a long vector, narrow and wide rows, a batch.
   for (const Shape& shape :
        {Shape{1, 50, 1}, {1, elements / 2, 1}, {1, 300, 5}, {1, 40, 128}, {32, 20, 1}}) {
     const Shape from{shape[0], elements / shape[0] / shape[2], shape[2]};
