@@ -11,7 +11,7 @@
 
 #include <hipblas/hipblas.h>
 
-#include "gpu/matmul/library.h"
+#include "gpu/runtime/blas_library.h"
 
 namespace infini::ops::inline triops_abi::amd {
 

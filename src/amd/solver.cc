@@ -10,7 +10,7 @@
 #include "blas.h"
 #include "core/runtime/fault.h"
 #include "gpu/linalg/library.h"
-#include "ops/linalg/typed.h"
+#include "ops/linalg/find_typed.h"
 
 #define TRIOPS_HIPBLAS(name) \
   TRIOPS_FIND_TYPED(Blas::Library(call.op), hipblasS##name, hipblasD##name)
@@ -40,7 +40,7 @@ hipblasStatus_t CallBlas(const SolverCall& call) {
   const base::Task& task = call.task;
   const auto operation = task.is_transposed ? HIPBLAS_OP_T : HIPBLAS_OP_N;
   const auto matrices = reinterpret_cast<T**>(call.matrices);
-  const auto sides = reinterpret_cast<T**>(call.sides);
+  const auto rhs = reinterpret_cast<T**>(call.rhs);
   const auto count = static_cast<int>(task.count);
   if (task.routine == kGetrf) {
     return TRIOPS_HIPBLAS(getrfBatched)(call.handle, task.a.rows, matrices, task.a.pitch,
@@ -49,7 +49,7 @@ hipblasStatus_t CallBlas(const SolverCall& call) {
   if (task.routine == kGetrs) {
     int bad_argument = 0;  // The status tells of it too.
     return TRIOPS_HIPBLAS(getrsBatched)(call.handle, operation, task.a.rows, task.c.columns,
-                                        matrices, task.a.pitch, task.b.At<int>(0), sides,
+                                        matrices, task.a.pitch, task.b.At<int>(0), rhs,
                                         task.c.pitch, &bad_argument, count);
   }
   const T one = 1;
@@ -59,7 +59,7 @@ hipblasStatus_t CallBlas(const SolverCall& call) {
                 task.has_unit_diagonal ? HIPBLAS_DIAG_UNIT : HIPBLAS_DIAG_NON_UNIT, task.b.rows,
                 task.b.columns, &one, a, task.a.pitch, b, task.b.pitch, more...);
   };
-  return call.is_batched ? solve(TRIOPS_HIPBLAS(trsmBatched), matrices, sides, count)
+  return call.is_batched ? solve(TRIOPS_HIPBLAS(trsmBatched), matrices, rhs, count)
                          : solve(TRIOPS_HIPBLAS(trsm), task.a.At<T>(0), task.b.At<T>(0));
 }
 
@@ -167,7 +167,8 @@ void SolverLibrary::Bind(const core::Context& context, void* handle) {
   CheckSolver(set_stream(handle, Native(context.stream)), "set hipSOLVER's stream", context.op);
 }
 
-// Whether it counts bytes or elements depends on its version. Room for elements serves both.
+// Whether it counts bytes or elements depends on its version. DenseOrScratch for elements serves
+// both.
 std::size_t SolverLibrary::WorkBytes(const SolverCall& call) {
   if (call.GoesToBlas()) return Blas::WorkspaceBytes();
   return base::VisitReal(call.task, [&]<class T>(T) {

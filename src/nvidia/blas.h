@@ -4,7 +4,7 @@
 
 #include <cublas_v2.h>
 
-#include "gpu/matmul/library.h"
+#include "gpu/runtime/blas_library.h"
 
 namespace infini::ops::inline triops_abi::nvidia {
 

@@ -9,7 +9,7 @@
 #include "blas.h"
 #include "core/runtime/fault.h"
 #include "gpu/linalg/library.h"
-#include "ops/linalg/typed.h"
+#include "ops/linalg/find_typed.h"
 
 #define TRIOPS_CUBLAS(name) TRIOPS_FIND_TYPED(Blas::Library(call.op), cublasS##name, cublasD##name)
 #define TRIOPS_CUSOLVER(name) \
@@ -60,7 +60,7 @@ cublasStatus_t CallBlas(const SolverCall& call) {
   const base::Task& task = call.task;
   const auto handle = static_cast<cublasHandle_t>(call.handle);
   const auto matrices = reinterpret_cast<T**>(call.matrices);
-  const auto sides = reinterpret_cast<T**>(call.sides);
+  const auto rhs = reinterpret_cast<T**>(call.rhs);
   const auto count = static_cast<int>(task.count);
   if (task.routine == kGetrf) {
     return TRIOPS_CUBLAS(getrfBatched)(handle, task.a.rows, matrices, task.a.pitch,
@@ -69,8 +69,8 @@ cublasStatus_t CallBlas(const SolverCall& call) {
   if (task.routine == kGetrs) {
     int bad_argument = 0;  // The status tells of it too.
     return TRIOPS_CUBLAS(getrsBatched)(handle, OperationOf(task), task.a.rows, task.c.columns,
-                                       matrices, task.a.pitch, task.b.At<int>(0), sides,
-                                       task.c.pitch, &bad_argument, count);
+                                       matrices, task.a.pitch, task.b.At<int>(0), rhs, task.c.pitch,
+                                       &bad_argument, count);
   }
   const T one = 1;
   const auto solve = [&](auto trsm, auto a, auto b, auto... more) {
@@ -78,7 +78,7 @@ cublasStatus_t CallBlas(const SolverCall& call) {
                 OperationOf(task), task.has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT,
                 task.b.rows, task.b.columns, &one, a, task.a.pitch, b, task.b.pitch, more...);
   };
-  return call.is_batched ? solve(TRIOPS_CUBLAS(trsmBatched), matrices, sides, count)
+  return call.is_batched ? solve(TRIOPS_CUBLAS(trsmBatched), matrices, rhs, count)
                          : solve(TRIOPS_CUBLAS(trsm), task.a.At<T>(0), task.b.At<T>(0));
 }
 

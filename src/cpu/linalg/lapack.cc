@@ -14,7 +14,7 @@
 #include "cpu/linalg/fortran.h"
 #include "cpu/runtime/openblas.h"
 #include "cpu/runtime/stack.h"
-#include "ops/linalg/typed.h"
+#include "ops/linalg/find_typed.h"
 
 #define TRIOPS_CBLAS(name) TRIOPS_FIND_TYPED(OpenBlas::Load("cpu"), cblas_s##name, cblas_d##name)
 #define TRIOPS_LAPACK(name) TRIOPS_FIND_TYPED(OpenBlas::Load("cpu"), s##name##_, d##name##_)
@@ -137,7 +137,7 @@ int Invoke(const Task& task, std::int64_t i, T* work, int size, int* integers, i
 }
 
 // LAPACK computes its counts in 32 bits, where they wrap. This bounds the terms that grow fastest.
-double MostReals(const Task& task) {
+double WorkBound(const Task& task) {
   constexpr double kBlock = 64;
   const double k = std::min(task.a.rows, task.a.columns);
   switch (task.routine) {
@@ -163,7 +163,7 @@ double MostReals(const Task& task) {
 // Whether the largest elements of the rows, or of the columns, differ so much that an error of one
 // epsilon of the largest leaves the smallest under two digits. Lines of zeros do not count.
 template <class T>
-bool IsGraded(const base::Stack& a, std::int64_t matrix, T* row_maxima) {
+bool IsGraded(const base::StridedBatch& a, std::int64_t matrix, T* row_maxima) {
   const auto spans_widely = [least = std::numeric_limits<T>::max(), most = T{0}](T next) mutable {
     if (next > 0) least = std::min(least, next);
     most = std::max(most, next);
@@ -195,7 +195,7 @@ Task ByQrIteration(Task gesdd) {
 
 LapackWork PlanLapack(const char* op, const Task& task) {
   OpenBlas::Load(op);
-  double reals = MostReals(task);
+  double reals = WorkBound(task);
   int integers = 0;
   constexpr int kMax = std::numeric_limits<int>::max();
   if (reals <= kMax) {

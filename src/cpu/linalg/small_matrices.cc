@@ -85,53 +85,55 @@ template <class Element>
 class Group {
  public:
   using Real = std::conditional_t<std::is_same_v<Element, float>, Floats, Doubles>;
-  using Team = Solo<Element, Real, math::small::kLargestOrder>;
+  using Group = SingleThreadGroup<Element, Real, math::small::kMaxOrder>;
   static constexpr int kLanes = kLanesOf<Real>;
 
   Group(const base::SmallBatch& batch, const base::SmallBatch::Data& data)
       : batch_(batch), data_(data) {}
 
   // Returns the first fault.
-  std::optional<core::Fault> Process(std::int64_t first_team) {
-    Locate(first_team);
-    const Team team{batch_.order()};
+  std::optional<core::Fault> Process(std::int64_t first_group) {
+    Locate(first_group);
+    const Group group{batch_.order()};
     for (std::size_t k = 0; k < batch_.inputs; ++k) {
-      const int length = k == 0 ? team.size : batch_.operands[k].length;
-      for (int line = 0; line < team.size; ++line) std::fill_n(LineOf(k, line), length, Real{});
+      const int length = k == 0 ? group.size : batch_.operands[k].length;
+      for (int line = 0; line < group.size; ++line) std::fill_n(LineOf(k, line), length, Real{});
       Move<true>(k);
     }
     Real failures;
-    math::small::VisitTask(batch_.job.task, [&]<Task kTask>(math::small::TaskConstant<kTask>) {
-      Compute<kTask>(team, failures);
-    });
+    math::small::VisitAlgorithm(
+        batch_.job.algorithm,
+        [&]<Algorithm kAlgorithm>(math::small::AlgorithmConstant<kAlgorithm>) {
+          Compute<kAlgorithm>(group, failures);
+        });
     for (std::size_t k = batch_.inputs; k < batch_.operands.size(); ++k) Move<false>(k);
     for (int lane = 0; lane < lanes_; ++lane) {
       if (failures[lane] == 0) continue;
-      return core::Fault{batch_.fault(), nullptr, (first_team + lane) / batch_.teams_for_each,
+      return core::Fault{batch_.fault(), nullptr, (first_group + lane) / batch_.groups_per_matrix,
                          static_cast<std::int64_t>(failures[lane])};
     }
     return std::nullopt;
   }
 
  private:
-  template <Task kTask>
-  HWY_NOINLINE HWY_FLATTEN void Compute(Team team, Real& failures) {
+  template <Algorithm kAlgorithm>
+  HWY_NOINLINE HWY_FLATTEN void Compute(Group group, Real& failures) {
     const Job job = batch_.job;
-    failures = Run<kTask>(team, job, Tiles());
+    failures = Run<kAlgorithm>(group, job, Tiles());
   }
 
-  TilesOf<Team> Tiles() { return {first_, second_}; }
+  TilesOf<Group> Tiles() { return {first_, second_}; }
 
   Real* LineOf(std::size_t k, int line) {
-    return Tiles().Start(batch_.operands[k].tile) + line * TilesOf<Team>::kPitch;
+    return Tiles().Start(batch_.operands[k].tile) + line * TilesOf<Group>::kPitch;
   }
 
-  void Locate(std::int64_t first_team) {
-    lanes_ = static_cast<int>(std::min<std::int64_t>(kLanes, batch_.teams.count() - first_team));
+  void Locate(std::int64_t first_group) {
+    lanes_ = static_cast<int>(std::min<std::int64_t>(kLanes, batch_.groups.count() - first_group));
     for (int lane = 0; lane < lanes_; ++lane) {
-      offsets_[lane] = batch_.teams.OffsetsAt(first_team + lane);
-      is_cut_[lane] =
-          batch_.teams_for_each > 1 && (first_team + lane + 1) % batch_.teams_for_each == 0;
+      offsets_[lane] = batch_.groups.OffsetsAt(first_group + lane);
+      is_last_group_[lane] =
+          batch_.groups_per_matrix > 1 && (first_group + lane + 1) % batch_.groups_per_matrix == 0;
     }
   }
 
@@ -145,7 +147,7 @@ class Group {
           static_cast<Element*>(data_[k]) + operand.start + line * operand.line_stride;
       for (int lane = 0; lane < lanes_; ++lane) {
         Element* const outside = row + offsets_[lane][k];
-        const int length = k > 0 && is_cut_[lane] ? batch_.last_sides : operand.length;
+        const int length = k > 0 && is_last_group_[lane] ? batch_.last_num_rhs : operand.length;
         for (int i = 0; i < length; ++i) {
           if constexpr (kIsLoad) {
             tile[i * kLanes + lane] = outside[i * operand.stride];
@@ -161,9 +163,9 @@ class Group {
   const base::SmallBatch::Data& data_;
   int lanes_ = 0;
   std::array<core::Offsets, kLanes> offsets_;
-  std::array<bool, kLanes> is_cut_;
-  Real first_[TilesOf<Team>::kSize];
-  Real second_[TilesOf<Team>::kSize];
+  std::array<bool, kLanes> is_last_group_;
+  Real first_[TilesOf<Group>::kSize];
+  Real second_[TilesOf<Group>::kSize];
 };
 
 template <class Element>
@@ -172,22 +174,23 @@ std::optional<core::Fault> RunBatch(const base::SmallBatch& batch,
   constexpr int kLanes = Group<Element>::kLanes;
   // A group's arithmetic, counted as the traffic that would take as long.
   const std::int64_t order = batch.order();
-  const bool iterates = batch.job.task == Task::kEigh || batch.job.task == Task::kSvd;
+  const bool iterates =
+      batch.job.algorithm == Algorithm::kEigh || batch.job.algorithm == Algorithm::kSvd;
   const std::int64_t cost = order * order * (8 * kVectorBytes + (iterates ? 64 : 4) * order);
 
   std::mutex mutex;
   std::optional<core::Fault> first;
-  std::int64_t first_group = 0;
-  ParallelFor(math::CeilDiv(batch.teams.count(), kLanes), cost,
+  std::int64_t first_index = 0;
+  ParallelFor(math::CeilDiv(batch.groups.count(), kLanes), cost,
               [&](std::int64_t begin, std::int64_t end) {
-                Group<Element> group(batch, data);
+                Group<Element> simd(batch, data);
                 for (std::int64_t index = begin; index < end; ++index) {
-                  const std::optional fault = group.Process(index * kLanes);
+                  const std::optional fault = simd.Process(index * kLanes);
                   if (!fault) continue;
                   const std::lock_guard lock(mutex);
-                  if (first && first_group < index) continue;
+                  if (first && first_index < index) continue;
                   first = fault;
-                  first_group = index;
+                  first_index = index;
                 }
               });
   return first;

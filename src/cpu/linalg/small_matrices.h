@@ -9,7 +9,7 @@ namespace infini::ops::inline triops_abi::cpu {
 class SmallMatrices {
  public:
   explicit SmallMatrices(const base::SmallBatch& batch)
-      : batch_(batch.WithSidesOf(math::small::kLargestOrder)) {}
+      : batch_(batch.SplitRhs(math::small::kMaxOrder)) {}
 
   void Run(const core::Context& context, const base::SmallBatch::Data& data) const;
 

@@ -3,9 +3,9 @@
 #include <array>
 #include <cstdint>
 
-#include "cpu/matmul/loops.h"
+#include "cpu/matmul/microkernels.h"
 
-namespace infini::ops::inline triops_abi::cpu::blas {
+namespace infini::ops::inline triops_abi::cpu::matmul {
 
 using Extents = std::array<std::int64_t, 4>;
 
@@ -15,20 +15,20 @@ inline constexpr std::int64_t kManyDots = 16;
 
 // How a product is cut into tasks, and what multiplies their tiles.
 struct Tiling {
-  enum class Method { kStrips, kDots, kLibrary };
+  enum class Method { kRegisterTile, kGemv, kOpenBlas };
 
-  explicit Tiling(const base::ProductLayout& layout);
+  explicit Tiling(const base::MatmulLayout& layout);
 
   // The library's tiles are as large as the number of threads allows, since it packs each anew.
-  Extents TileFor(const base::ProductLayout& layout, std::int64_t threads) const;
+  Extents TileFor(const base::MatmulLayout& layout, std::int64_t threads) const;
 
   Method method;
   // By operand: whether its tiles pass through scratch memory, for their dtype or their strides.
   std::array<bool, 4> is_staged;
   Extents largest;
   // With few outputs the depth is cut into parts. The shape alone decides those.
-  std::int64_t parts, part_depth;
+  std::int64_t splits, k_per_split;
   std::int64_t useful_threads;
 };
 
-}  // namespace infini::ops::inline triops_abi::cpu::blas
+}  // namespace infini::ops::inline triops_abi::cpu::matmul

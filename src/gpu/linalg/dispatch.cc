@@ -17,7 +17,7 @@
 #include "gpu/linalg/library.h"
 #include "gpu/linalg/reflectors.h"
 #include "gpu/linalg/small_matrices.h"
-#include "gpu/matmul/library.h"
+#include "gpu/runtime/blas_library.h"
 #include "ops/linalg/aux_ops.h"
 #include "ops/linalg/lowering.h"
 
@@ -40,22 +40,23 @@ constexpr std::size_t kWorkAlignment = 256;
 // The one that this backend was added to.
 const Registry* own_registry = nullptr;
 
-std::int64_t MostElements(const Task& task) {
+std::int64_t MaxElements(const Task& task) {
   std::int64_t most = 1;
-  for (const base::Stack& stack : {task.a, task.b, task.c, task.d})
-    most = std::max(most, std::int64_t{stack.rows} * stack.columns);
+  for (const base::StridedBatch& batch : {task.a, task.b, task.c, task.d})
+    most = std::max(most, std::int64_t{batch.rows} * batch.columns);
   return most;
 }
 
 // Up to `count` of its matrices, from `first` on.
 Task PartOf(Task task, std::int64_t first, std::int64_t count) {
-  const auto skip = [first](base::Stack& stack, std::size_t size) {
-    stack.data =
-        static_cast<char*>(stack.data) + first * stack.stride * static_cast<std::int64_t>(size);
+  const auto skip = [first](base::StridedBatch& batch, std::size_t size) {
+    batch.data =
+        static_cast<char*>(batch.data) + first * batch.stride * static_cast<std::int64_t>(size);
   };
   const bool has_pivots = task.routine == Routine::kGetrf || task.routine == Routine::kGetrs;
   skip(task.b, has_pivots ? sizeof(int) : ElementSize(task.dtype));
-  for (base::Stack* stack : {&task.a, &task.c, &task.d}) skip(*stack, ElementSize(task.dtype));
+  for (base::StridedBatch* batch : {&task.a, &task.c, &task.d})
+    skip(*batch, ElementSize(task.dtype));
   task.count = std::min(count, task.count - first);
   return task;
 }
@@ -81,10 +82,10 @@ class Solver {
 
   void Plan(const Task& task) {
     Method& method = methods_.emplace_back();
-    method.reflects = SuitsReflectors(task);
+    method.is_batched_qr = PrefersBatchedQr(task);
     if (GoesToHost(task)) method.host.emplace(*own_registry, task);
-    if (!base::IsOfLibrary(task.routine) || method.reflects || method.host) return;
-    const std::int64_t elements = MostElements(task);
+    if (!base::IsLibraryRoutine(task.routine) || method.is_batched_qr || method.host) return;
+    const std::int64_t elements = MaxElements(task);
     if (elements > std::numeric_limits<int>::max()) {
       throw Error(std::string(op_) + ": a matrix has " + std::to_string(elements) +
                   " elements; expected at most 2147483647 on a GPU");
@@ -112,39 +113,39 @@ class Solver {
                    SolverLibrary::WorkBytes({op_, JacobiFor(task, 0), false, call.handle}));
     }
     work_bytes_ = std::max(work_bytes_, method.work_bytes + kWorkAlignment);
-    most_listed_ = std::max(most_listed_, method.step);
-    most_infos_ = std::max(most_infos_, task.count);
+    max_pointers_ = std::max(max_pointers_, method.step);
+    max_infos_ = std::max(max_infos_, task.count);
   }
 
   void Reserve(core::Workspace& workspace) {
     work_ = workspace.Reserve<char>(static_cast<std::int64_t>(work_bytes_));
-    lists_ = workspace.Reserve<void*>(2 * most_listed_);
-    infos_ = workspace.Reserve<int>(most_infos_);
+    pointers_ = workspace.Reserve<void*>(2 * max_pointers_);
+    infos_ = workspace.Reserve<int>(max_infos_);
   }
 
   void Run(const core::Context& context, std::size_t index, const Task& task) const {
     const Method& method = methods_[index];
-    if (base::IsTouch(task.routine)) return RunTouch(context, task);
+    if (base::IsAuxOp(task.routine)) return RunAuxOp(context, task);
     if (task.routine == Routine::kSumSquares) return RunSumSquares(context, task);
-    if (task.routine == Routine::kResubstitute) return RunResubstitute(context, task);
-    if (task.routine == Routine::kTruncate) return RunTruncate(context, task);
-    if (!base::IsOfLibrary(task.routine)) return RecordFailures(context, task, nullptr);
-    if (method.reflects) return RunReflectors(context, task);
+    if (task.routine == Routine::kTrsmFallback) return RunTrsmFallback(context, task);
+    if (task.routine == Routine::kSolveRankDeficient) return RunSolveRankDeficient(context, task);
+    if (!base::IsLibraryRoutine(task.routine)) return RecordFailures(context, task, nullptr);
+    if (method.is_batched_qr) return RunBatchedQr(context, task);
     // Iterations wait for the device to tell whether they are done.
-    if (base::Iterates(task.routine) && IsCapturing(context.stream))
+    if (base::IsIterative(task.routine) && IsCapturing(context.stream))
       throw Error(std::string(op_) +
                   ": the stream is being captured; expected no capture, since this call waits for "
                   "the device");
     if (method.host) return method.host->Run(context, task);
     CallLibrary(context, method, task, infos_.In(context));
-    if (task.routine == Routine::kSyevd) RedoSkewed(context, method, task);
+    if (task.routine == Routine::kSyevd) RedoNonOrthogonal(context, method, task);
     RecordFailures(context, task, infos_.In(context));
-    if (task.routine == Routine::kGeev) RunTouch(context, base::PairingOf(task));
+    if (task.routine == Routine::kGeev) RunAuxOp(context, base::UnpackTaskOf(task));
   }
 
  private:
   struct Method {
-    bool reflects = false;
+    bool is_batched_qr = false;
     std::optional<HostEig> host;
     bool is_batched = false;
     std::int64_t step = 1;  // The matrices of one call.
@@ -155,7 +156,8 @@ class Solver {
   // singular matrices some of those squares underflow, and its reflectors are then not orthogonal.
   // The lengths of the eigenvectors show that, and such a matrix goes through Jacobi's method
   // instead.
-  void RedoSkewed(const core::Context& context, const Method& method, const Task& task) const {
+  void RedoNonOrthogonal(const core::Context& context, const Method& method,
+                         const Task& task) const {
     int* const infos = infos_.In(context);
     CheckUnitColumns(context, task, infos);
     const auto copy = [&](void* to, const void* from, std::size_t size) {
@@ -166,13 +168,13 @@ class Solver {
     std::vector<int> failed(static_cast<std::size_t>(task.count));
     copy(failed.data(), infos, failed.size() * sizeof(int));
     Check(TRIOPS_GPU(StreamSynchronize)(Native(context.stream)), "synchronise", op_);
-    Method singly;
-    singly.work_bytes = method.work_bytes;
+    Method unbatched;
+    unbatched.work_bytes = method.work_bytes;
     for (std::int64_t matrix = 0; matrix < task.count; ++matrix) {
       if (failed[matrix] == 0) continue;
       const Task jacobi = JacobiFor(task, matrix);
-      copy(jacobi.a.data, jacobi.c.data, MostElements(task) * ElementSize(task.dtype));
-      CallLibrary(context, singly, jacobi, infos + matrix);
+      copy(jacobi.a.data, jacobi.c.data, MaxElements(task) * ElementSize(task.dtype));
+      CallLibrary(context, unbatched, jacobi, infos + matrix);
       CheckUnitColumns(context, jacobi, nullptr);
     }
   }
@@ -183,8 +185,8 @@ class Solver {
     char* const work = work_.In(context);
     call.work = work + (0 - reinterpret_cast<std::uintptr_t>(work)) % kWorkAlignment;
     call.work_bytes = method.work_bytes;
-    call.matrices = lists_.In(context);
-    call.sides = call.matrices + most_listed_;
+    call.matrices = pointers_.In(context);
+    call.rhs = call.matrices + max_pointers_;
     std::optional<BlasSession> blas;
     std::optional<SolverPool::Lease> lease;
     if (call.GoesToBlas()) {
@@ -193,18 +195,18 @@ class Solver {
       call.handle = lease.emplace(context).handle();
       SolverLibrary::Bind(context, call.handle);
     }
-    const auto list = [&](void** addresses, const base::Stack& stack) {
+    const auto list = [&](void** addresses, const base::StridedBatch& batch) {
       Engines::Iota(context, {addresses, DataType::kUInt64}, call.task.count, 1,
-                    {reinterpret_cast<std::uintptr_t>(stack.data),
-                     static_cast<std::uint64_t>(stack.stride) * ElementSize(task.dtype)});
+                    {reinterpret_cast<std::uintptr_t>(batch.data),
+                     static_cast<std::uint64_t>(batch.stride) * ElementSize(task.dtype)});
     };
     for (std::int64_t first = 0; first < task.count; first += method.step) {
       call.task = PartOf(task, first, method.step);
       call.info = infos + first;
       if (method.is_batched && task.routine != Routine::kSyevd) {
         list(call.matrices, call.task.a);
-        if (task.routine == Routine::kTrsm) list(call.sides, call.task.b);
-        if (task.routine == Routine::kGetrs) list(call.sides, call.task.c);
+        if (task.routine == Routine::kTrsm) list(call.rhs, call.task.b);
+        if (task.routine == Routine::kGetrs) list(call.rhs, call.task.c);
       }
       SolverLibrary::Run(call);
     }
@@ -214,15 +216,15 @@ class Solver {
   Device device_;
   std::vector<Method> methods_;  // For each task.
   std::size_t work_bytes_ = 0;
-  std::int64_t most_listed_ = 0;
-  std::int64_t most_infos_ = 0;
+  std::int64_t max_pointers_ = 0;
+  std::int64_t max_infos_ = 0;
   core::Workspace::Part<char> work_;
-  core::Workspace::Part<void*> lists_;
+  core::Workspace::Part<void*> pointers_;
   core::Workspace::Part<int> infos_;
 };
 
 struct SolvingEngines : Engines {
-  using Small = SmallMatrices;
+  using SmallMatrices = TRIOPS_VENDOR::SmallMatrices;
   using Solver = TRIOPS_VENDOR::Solver;
 };
 

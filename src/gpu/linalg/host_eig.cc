@@ -13,10 +13,10 @@ namespace {
 using EigForm = Form<In<arg::kInput>, Out<arg::kEigenvalues>, Out<arg::kEigenvectors>>;
 
 // Dense column-major matrices.
-Tensor LayoutOf(const base::Task& task, const base::Stack& stack) {
+Tensor LayoutOf(const base::Task& task, const base::StridedBatch& batch) {
   const Tensor::Shape shape{static_cast<Tensor::Size>(task.count),
-                            static_cast<Tensor::Size>(stack.columns),
-                            static_cast<Tensor::Size>(stack.rows)};
+                            static_cast<Tensor::Size>(batch.columns),
+                            static_cast<Tensor::Size>(batch.rows)};
   return Tensor(nullptr, shape, task.dtype).Transpose(1, 2);
 }
 

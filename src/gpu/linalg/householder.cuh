@@ -12,7 +12,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-inline constexpr unsigned kMaxReflectingThreads = 512;
+inline constexpr unsigned kMaxQrThreads = 512;
 
 // I - tau v vᵀ, where v is 1 in its first row, and `scale` times the column below that.
 template <class T>
@@ -38,7 +38,7 @@ struct ColumnGroup {
 
   // The reflector that clears all of `x` but its first element. Squares are scaled into range.
   template <class T>
-  __device__ Reflector<T> Clearing(const T* x, int rows) const {
+  __device__ Reflector<T> MakeReflector(const T* x, int rows) const {
     const auto larger = [](T a, T b) { return b > a || b != b ? T{b} : T{a}; };  // Keeps NaN.
     T below = 0;
     for (int row = 1 + lane; row < rows; row += lanes) below = larger(below, std::fabs(x[row]));
@@ -71,13 +71,13 @@ struct ColumnGroup {
 // `clears` it first makes that reflector, and afterwards stores it and its `tau`, as geqrf does.
 // The block has met by the time `target` is written; column `i` needs one more barrier.
 template <class T>
-__device__ void ReflectColumns(const ColumnGroup& group, bool clears, const base::Stack& a, T* tau,
-                               int i, const base::Stack& target, int first) {
+__device__ void ReflectColumns(const ColumnGroup& group, bool clears, const base::StridedBatch& a,
+                               T* tau, int i, const base::StridedBatch& target, int first) {
   const auto thread = static_cast<int>(threadIdx.x);
   const auto threads = static_cast<int>(blockDim.x);
   T* const v = a.At<T>(0, i) + i;
   const int rows = a.rows - i;
-  const Reflector<T> h = clears ? group.Clearing(v, rows) : Reflector<T>{tau[i]};
+  const Reflector<T> h = clears ? group.MakeReflector(v, rows) : Reflector<T>{tau[i]};
   for (; first < target.columns; first += threads / group.lanes) {
     const int column = first + thread / group.lanes;
     const bool exists = column < target.columns;
@@ -92,9 +92,9 @@ __device__ void ReflectColumns(const ColumnGroup& group, bool clears, const base
 
 // One matrix of a batch, as a batch of its own.
 template <class T>
-__device__ base::Stack MatrixOf(base::Stack stack, std::int64_t matrix) {
-  stack.data = stack.At<T>(matrix);
-  return stack;
+__device__ base::StridedBatch MatrixOf(base::StridedBatch batch, std::int64_t matrix) {
+  batch.data = batch.At<T>(matrix);
+  return batch;
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -8,10 +8,10 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-void RunTouch(const core::Context& context, const base::Task& task);
+void RunAuxOp(const core::Context& context, const base::Task& task);
 void RunSumSquares(const core::Context& context, const base::Task& task);
-void RunResubstitute(const core::Context& context, const base::Task& task);
-void RunTruncate(const core::Context& context, const base::Task& task);
+void RunTrsmFallback(const core::Context& context, const base::Task& task);
+void RunSolveRankDeficient(const core::Context& context, const base::Task& task);
 
 // Sets the `info` of each matrix that has a column far from unit length. Without `info`, it divides
 // each column by its length.

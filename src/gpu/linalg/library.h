@@ -28,7 +28,7 @@ struct SolverCall {
 
   // All on the device. The first two list the matrices of a batched call and their sides.
   void** matrices = nullptr;
-  void** sides = nullptr;
+  void** rhs = nullptr;
   int* info = nullptr;  // For each matrix.
   void* work = nullptr;
   std::size_t work_bytes = 0;

@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <limits>
 
-#include "gpu/linalg/small_teams.cuh"
+#include "gpu/linalg/small_groups.cuh"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/offset_calculator.h"
 #include "gpu/primitives/record.cuh"
@@ -24,163 +24,168 @@ using math::small::Tile;
 constexpr int kBlockThreads = 64;
 
 // An operand as runs of neighbours in memory: its lines, or if `is_crosswise` the other way.
-struct Port {
+struct GlobalOperand {
   void* data;
   std::int64_t run_stride;
   std::int64_t stride;
   int lines;
   int length;
   Tile tile;
-  bool is_crosswise;
+  bool is_transposed;
 };
 
-struct Work {
+struct Arguments {
   Job job;
-  Port ports[core::kMaxOperands];
-  int inputs;
-  int operands;
-  int last_sides;
-  math::Divider<std::uint64_t> teams_for_each;
-  std::uint64_t teams;
+  GlobalOperand operands[core::kMaxOperands];
+  int num_inputs;
+  int num_operands;
+  int last_num_rhs;
+  math::Divider<std::uint64_t> groups_per_matrix;
+  std::uint64_t groups;
   core::Fault::Kind fault;
   FaultSink faults;
-  OffsetCalculator<Index64> indexer;
+  OffsetCalculator<Index64> offset_calculator;
 };
 
 // Where a team's matrix is, and how much of it.
 template <class Real>
-struct alignas(16) Corner {
+struct alignas(16) MatrixRef {
   Real* first;
   int runs;
   int length;
 };
 
-template <Task kTask, class Team>
-struct Block {
-  using Real = typename Team::Real;
-  static constexpr int kOrder = Team::kOrder;
-  static constexpr int kWarps = kBlockThreads / Team::kLanes;
+template <Algorithm kAlgorithm, class Group>
+struct SharedStorage {
+  using Real = typename Group::Real;
+  static constexpr int kOrder = Group::kOrder;
+  static constexpr int kGroups = kBlockThreads / Group::kLanes;
   // Lanes that each have a tile must meet different banks too.
-  static constexpr int kTileSize = TilesOf<Team>::kSize + (Team::kLanes == 1 ? 1 : 0);
-  static constexpr int kTiles = kTask == Task::kCholesky ? 1 : 2;
+  static constexpr int kTileSize = TilesOf<Group>::kSize + (Group::kLanes == 1 ? 1 : 0);
+  static constexpr int kTiles = kAlgorithm == Algorithm::kCholesky ? 1 : 2;
 
-  __device__ TilesOf<Team> TilesFor(int team) { return {tiles[0][team], tiles[kTiles - 1][team]}; }
+  __device__ TilesOf<Group> TilesFor(int group) {
+    return {tiles[0][group], tiles[kTiles - 1][group]};
+  }
 
-  __device__ void Locate(const Work& work) {
-    if (threadIdx.x >= kWarps) return;
-    const std::uint64_t team = std::uint64_t{blockIdx.x} * kWarps + threadIdx.x;
-    const bool exists = team < work.teams;
-    const auto offsets = work.indexer(exists ? team : 0);
-    const bool is_cut = kTask == Task::kSolve && work.last_sides != 0 &&
-                        work.teams_for_each.Divide(team + 1).remainder == 0;
+  __device__ void Locate(const Arguments& args) {
+    if (threadIdx.x >= kGroups) return;
+    const std::uint64_t group = std::uint64_t{blockIdx.x} * kGroups + threadIdx.x;
+    const bool exists = group < args.groups;
+    const auto offsets = args.offset_calculator(exists ? group : 0);
+    const bool is_last_group = kAlgorithm == Algorithm::kSolve && args.last_num_rhs != 0 &&
+                               args.groups_per_matrix.Divide(group + 1).remainder == 0;
 #pragma unroll
     for (int k = 0; k < static_cast<int>(core::kMaxOperands); ++k) {
-      const Port& port = work.ports[k];
-      const int lines = exists ? port.lines : 0;
-      const int length = k > 0 && is_cut ? +work.last_sides : +port.length;
-      corners[k][threadIdx.x] = {static_cast<Real*>(port.data) + offsets[k],
-                                 Select(port.is_crosswise, length, lines),
-                                 Select(port.is_crosswise, lines, length)};
+      const GlobalOperand& operand = args.operands[k];
+      const int lines = exists ? operand.lines : 0;
+      const int length = k > 0 && is_last_group ? +args.last_num_rhs : +operand.length;
+      matrices[k][threadIdx.x] = {static_cast<Real*>(operand.data) + offsets[k],
+                                  Select(operand.is_transposed, length, lines),
+                                  Select(operand.is_transposed, lines, length)};
     }
   }
 
   // Calls `move(in_tile, corner, offset, is_inside)` for this thread's share of an operand's tiles.
   template <class Move>
-  __device__ void ForElements(const Port& port, int k, const Move& move) {
+  __device__ void ForElements(const GlobalOperand& operand, int k, const Move& move) {
     constexpr int kRuns = std::min(kBlockThreads / kOrder, kOrder);
     constexpr int kTogether = kBlockThreads / (kRuns * kOrder);
-    constexpr int kPitch = TilesOf<Team>::kPitch;
+    constexpr int kPitch = TilesOf<Group>::kPitch;
     const int thread = static_cast<int>(threadIdx.x);
     const int i = thread % kOrder;
     const int first_run = thread / kOrder % kRuns;
-    const int run_pitch = port.is_crosswise ? 1 : kPitch;
-    Real* const start = TilesFor(0).Start(port.tile) + i * (kPitch + 1 - run_pitch);
+    const int run_pitch = operand.is_transposed ? 1 : kPitch;
+    Real* const start = TilesFor(0).Start(operand.tile) + i * (kPitch + 1 - run_pitch);
 #pragma unroll 4
-    for (int step = 0; step < kWarps / kTogether; ++step) {
-      const int team = step * kTogether + thread / (kRuns * kOrder);
-      const Corner<Real> corner = corners[k][team];
-      const int runs = i < corner.length ? corner.runs : 0;
-      std::int64_t offset = i * port.stride + first_run * port.run_stride;
+    for (int step = 0; step < kGroups / kTogether; ++step) {
+      const int group = step * kTogether + thread / (kRuns * kOrder);
+      const MatrixRef<Real> matrix = matrices[k][group];
+      const int runs = i < matrix.length ? matrix.runs : 0;
+      std::int64_t offset = i * operand.stride + first_run * operand.run_stride;
 #pragma unroll
-      for (int pass = 0; pass < kOrder / kRuns; ++pass, offset += kRuns * port.run_stride) {
+      for (int pass = 0; pass < kOrder / kRuns; ++pass, offset += kRuns * operand.run_stride) {
         const int run = first_run + pass * kRuns;
-        move(start, team * kTileSize + run * run_pitch, corner.first, offset, run < runs);
+        move(start, group * kTileSize + run * run_pitch, matrix.first, offset, run < runs);
       }
     }
   }
 
-  __device__ void Load(const Port& port, int k) {
-    ForElements(port, k, [](Real* tile, int place, Real* data, std::int64_t offset, bool is_in) {
+  __device__ void Load(const GlobalOperand& operand, int k) {
+    ForElements(operand, k, [](Real* tile, int index, Real* data, std::int64_t offset, bool is_in) {
       if (is_in) {
-        CopyAsync(tile + place, data + offset);
+        CopyAsync(tile + index, data + offset);
       } else {
-        tile[place] = 0;
+        tile[index] = 0;
       }
     });
   }
 
-  __device__ void Store(const Port& port, int k) {
-    ForElements(port, k, [](Real* tile, int place, Real* data, std::int64_t offset, bool is_in) {
-      if (is_in) data[offset] = tile[place];
+  __device__ void Store(const GlobalOperand& operand, int k) {
+    ForElements(operand, k, [](Real* tile, int index, Real* data, std::int64_t offset, bool is_in) {
+      if (is_in) data[offset] = tile[index];
     });
   }
 
-  Corner<Real> corners[core::kMaxOperands][kWarps];
-  Real tiles[kTiles][kWarps][kTileSize];
+  MatrixRef<Real> matrices[core::kMaxOperands][kGroups];
+  Real tiles[kTiles][kGroups][kTileSize];
 };
 
-template <Task kTask, class Real, int kOrder>
-__global__ void __launch_bounds__(kBlockThreads) RunTeams(const TRIOPS_GRID_CONSTANT Work work) {
-  using Team = TeamFor<Real, kOrder>;
-  __shared__ Block<kTask, Team> block;
-  block.Locate(work);
+template <Algorithm kAlgorithm, class Real, int kOrder>
+__global__ void __launch_bounds__(kBlockThreads)
+    BatchedSmallLinalg(const TRIOPS_GRID_CONSTANT Arguments args) {
+  using Group = GroupFor<Real, kOrder>;
+  __shared__ SharedStorage<kAlgorithm, Group> block;
+  block.Locate(args);
   __syncthreads();
 #pragma unroll 1
-  for (int k = 0; k < work.inputs; ++k) block.Load(work.ports[k], k);
+  for (int k = 0; k < args.num_inputs; ++k) block.Load(args.operands[k], k);
   WaitForAsyncCopies();
   __syncthreads();
 
-  const Team team;
-  const int own = static_cast<int>(threadIdx.x) / Team::kLanes;
-  const Job job = work.job;  // Read in so many places, clang would copy all of `work` to memory.
-  const Real failure = Run<kTask>(team, job, block.TilesFor(own));
-  if (team.Any(failure != 0)) {
+  const Group group;
+  const int own = static_cast<int>(threadIdx.x) / Group::kLanes;
+  const Job job = args.job;  // Read in so many places, clang would copy all of `work` to memory.
+  const Real failure = Run<kAlgorithm>(group, job, block.TilesFor(own));
+  if (group.Any(failure != 0)) {
     constexpr Real kNone = kOrder + 1;
-    const Real first = -team.Largest(-Select(failure == 0, kNone, failure));
-    const std::uint64_t place = std::uint64_t{blockIdx.x} * block.kWarps + own;
-    if (first != kNone && place < work.teams) {
-      Record(work.faults, work.fault, work.teams_for_each.Divide(place).quotient,
+    const Real first = -group.Max(-Select(failure == 0, kNone, failure));
+    const std::uint64_t index = std::uint64_t{blockIdx.x} * block.kGroups + own;
+    if (first != kNone && index < args.groups) {
+      Record(args.faults, args.fault, args.groups_per_matrix.Divide(index).quotient,
              static_cast<int>(first));
     }
   }
   __syncthreads();
 #pragma unroll 1
-  for (int k = work.inputs; k < work.operands; ++k) block.Store(work.ports[k], k);
+  for (int k = args.num_inputs; k < args.num_operands; ++k) block.Store(args.operands[k], k);
 }
 
-Port PortOf(const base::SmallBatch::Operand& operand, void* data, DataType dtype) {
+GlobalOperand GlobalOperandOf(const base::SmallBatch::Operand& operand, void* data,
+                              DataType dtype) {
   const auto [tile, lines, length, line_stride, stride, start] = operand;
-  const bool is_crosswise = length == 1 || (lines > 1 && std::abs(line_stride) < std::abs(stride));
+  const bool is_transposed = length == 1 || (lines > 1 && std::abs(line_stride) < std::abs(stride));
   return {static_cast<char*>(data) + start * static_cast<std::int64_t>(ElementSize(dtype)),
-          is_crosswise ? stride : line_stride,
-          is_crosswise ? line_stride : stride,
+          is_transposed ? stride : line_stride,
+          is_transposed ? line_stride : stride,
           lines,
           length,
           tile,
-          is_crosswise};
+          is_transposed};
 }
 
-template <class Real, int kOrder = kSoloOrder>
-void LaunchTeams(const core::Context& context, const Work& work, int capacity) {
-  if constexpr (kOrder < math::small::kLargestOrder) {
-    if (capacity > kOrder) return LaunchTeams<Real, 2 * kOrder>(context, work, capacity);
+template <class Real, int kOrder = kSingleThreadOrder>
+void LaunchForOrder(const core::Context& context, const Arguments& args, int capacity) {
+  if constexpr (kOrder < math::small::kMaxOrder) {
+    if (capacity > kOrder) return LaunchForOrder<Real, 2 * kOrder>(context, args, capacity);
   }
-  const auto teams = static_cast<std::int64_t>(work.teams);
-  const Grid grid{math::CeilDiv(teams, kBlockThreads / TeamFor<Real, kOrder>::kLanes),
+  const auto groups = static_cast<std::int64_t>(args.groups);
+  const Grid grid{math::CeilDiv(groups, kBlockThreads / GroupFor<Real, kOrder>::kLanes),
                   kBlockThreads};
-  math::small::VisitTask(work.job.task, [&]<Task kTask>(math::small::TaskConstant<kTask>) {
-    Launch(context, RunTeams<kTask, Real, kOrder>, grid, work);
-  });
+  math::small::VisitAlgorithm(
+      args.job.algorithm, [&]<Algorithm kAlgorithm>(math::small::AlgorithmConstant<kAlgorithm>) {
+        Launch(context, BatchedSmallLinalg<kAlgorithm, Real, kOrder>, grid, args);
+      });
 }
 
 }  // namespace
@@ -189,27 +194,27 @@ void LaunchTeams(const core::Context& context, const Work& work, int capacity) {
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 SmallMatrices::SmallMatrices(const base::SmallBatch& batch)
-    : capacity_(std::max(small::kSoloOrder,
+    : capacity_(std::max(small::kSingleThreadOrder,
                          static_cast<int>(std::bit_ceil(static_cast<unsigned>(batch.order()))))),
-      batch_(batch.WithSidesOf(capacity_)) {}
+      batch_(batch.SplitRhs(capacity_)) {}
 
 void SmallMatrices::Run(const core::Context& context, const base::SmallBatch::Data& data) const {
-  small::Work work{.job = batch_.job,
-                   .ports = {},
-                   .inputs = static_cast<int>(batch_.inputs),
-                   .operands = static_cast<int>(batch_.operands.size()),
-                   .last_sides = batch_.last_sides,
-                   .teams_for_each = math::Divider<std::uint64_t>(batch_.teams_for_each),
-                   .teams = static_cast<std::uint64_t>(batch_.teams.count()),
-                   .fault = batch_.fault(),
-                   .faults = SinkFor(context),
-                   .indexer = OffsetCalculator<Index64>(batch_.teams)};
+  small::Arguments args{.job = batch_.job,
+                        .operands = {},
+                        .num_inputs = static_cast<int>(batch_.inputs),
+                        .num_operands = static_cast<int>(batch_.operands.size()),
+                        .last_num_rhs = batch_.last_num_rhs,
+                        .groups_per_matrix = math::Divider<std::uint64_t>(batch_.groups_per_matrix),
+                        .groups = static_cast<std::uint64_t>(batch_.groups.count()),
+                        .fault = batch_.fault(),
+                        .faults = SinkFor(context),
+                        .offset_calculator = OffsetCalculator<Index64>(batch_.groups)};
   for (std::size_t k = 0; k < batch_.operands.size(); ++k)
-    work.ports[k] = small::PortOf(batch_.operands[k], data[k], batch_.dtype);
+    args.operands[k] = small::GlobalOperandOf(batch_.operands[k], data[k], batch_.dtype);
   if (batch_.dtype == DataType::kFloat32) {
-    small::LaunchTeams<float>(context, work, capacity_);
+    small::LaunchForOrder<float>(context, args, capacity_);
   } else {
-    small::LaunchTeams<double>(context, work, capacity_);
+    small::LaunchForOrder<double>(context, args, capacity_);
   }
 }
 

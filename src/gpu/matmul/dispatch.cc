@@ -8,55 +8,56 @@
 #include "core/dispatch/plan_log.h"
 #include "gpu/backend.h"
 #include "gpu/elementwise/map.h"
-#include "gpu/matmul/library.h"
-#include "gpu/matmul/methods.h"
+#include "gpu/matmul/kernels.h"
+#include "gpu/runtime/blas_library.h"
 #include "ops/matmul/lowering.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
-namespace blas {
+namespace matmul {
 namespace {
 
-class LibraryProduct {
+class VendorGemm {
  public:
-  static bool Serves(const base::ProductLayout& layout) {
+  static bool Serves(const base::MatmulLayout& layout) {
     const auto fits = [](const core::Axis& axis) { return core::Fits32Bits(axis.size); };
     if (!IsFloatingPoint(layout.dtype) || layout.IsSmall() ||
         !std::ranges::all_of(layout.axes, fits))
       return false;
-    const auto [shorter, longer] = std::minmax({layout.size(kRow), layout.size(kColumn)});
-    if (longer <= kFew || layout.size(kDepth) <= kFew) return false;
+    const auto [shorter, longer] = std::minmax({layout.size(kM), layout.size(kN)});
+    if (longer <= kFew || layout.size(kK) <= kFew) return false;
     // Beside a vector, only a matrix that lies across the depth.
-    const std::size_t matrix = layout.size(kRow) == longer ? kLeft : kRight;
-    return shorter > 1 || (!layout.IsDense(matrix, kDepth) && layout.ForLibrary(matrix));
+    const std::size_t matrix = layout.size(kM) == longer ? kA : kB;
+    return shorter > 1 || (!layout.IsDense(matrix, kK) && layout.AsBlasMatrix(matrix));
   }
 
-  LibraryProduct(const char* op, int device, const base::ProductLayout& layout,
-                 core::Workspace& workspace)
+  VendorGemm(const char* op, int device, const base::MatmulLayout& layout,
+             core::Workspace& workspace)
       : layout_(layout) {
-    core::Notes::Add("LibraryProduct");
+    core::Notes::Add("VendorGemm");
     BlasSession::Prepare(op, device);
     scratch_ = workspace.Reserve<char>(static_cast<std::int64_t>(Blas::WorkspaceBytes()));
-    for (const std::size_t k : {kOut, kLeft, kRight}) {
-      if (layout_.ForLibrary(k)) continue;
+    for (const std::size_t operand : {kOut, kA, kB}) {
+      if (layout_.AsBlasMatrix(operand)) continue;
       auto& axes = layout_.axes;
       core::Axis shared;
-      const auto [rows, columns] = base::kMatrixAxes[k];
-      copies_[k].emplace(
+      const auto [rows, columns] = base::kMatrixAxes[operand];
+      copies_[operand].emplace(
           std::initializer_list{&axes[columns], &axes[rows],
-                                layout.stride(k, kBatch) != 0 ? &axes[kBatch] : &shared},
-          k, layout.dtype, layout.dtype, workspace);
+                                layout.stride(operand, kBatch) != 0 ? &axes[kBatch] : &shared},
+          operand, layout.dtype, layout.dtype, workspace);
     }
-    seeder_.emplace(base::ProductLayout::Copying(layout_, kOut, layout_, kAddend));
-    addend_ = layout_.ForLibrary(kAddend);
-    if (layout.stride(kAddend, kRow) == 0 && layout.stride(kAddend, kColumn) == 1)
+    copy_addend_.emplace(base::MatmulLayout::CopyLayout(layout_, kOut, layout_, kAddend));
+    addend_ = layout_.AsBlasMatrix(kAddend);
+    if (layout.stride(kAddend, kM) == 0 && layout.stride(kAddend, kN) == 1)
       addend_ = {nullptr, false, 0, layout.stride(kAddend, kBatch)};
   }
 
-  void Run(const core::Context& context, base::ProductData data) const {
+  void Run(const core::Context& context, base::MatmulData data) const {
     void* const out = data.pointers[kOut];
     void* const addend = data.pointers[kAddend];
-    for (const std::size_t k : {kLeft, kRight}) {
-      if (copies_[k]) data.pointers[k] = copies_[k]->Pack(context, data.pointers[k]);
+    for (const std::size_t operand : {kA, kB}) {
+      if (copies_[operand])
+        data.pointers[operand] = copies_[operand]->Pack(context, data.pointers[operand]);
     }
     if (copies_[kOut]) data.pointers[kOut] = copies_[kOut]->In(context);
 
@@ -69,7 +70,7 @@ class LibraryProduct {
                                            {addend, false, addend_->pitch, addend_->batch_stride});
     if (!is_done) {
       if (is_elsewhere)
-        seeder_->Copy(context, {data.pointers[kOut], layout_.dtype}, {addend, layout_.dtype});
+        copy_addend_->Copy(context, {data.pointers[kOut], layout_.dtype}, {addend, layout_.dtype});
       Blas::Multiply(context.op, session.handle(), gemm);
     }
     if (copies_[kOut]) copies_[kOut]->Unpack(context, out);
@@ -79,42 +80,41 @@ class LibraryProduct {
   // A library's smallest tile would be mostly padding.
   static constexpr std::int64_t kFew = 8;
 
-  base::ProductLayout layout_;  // With the strides of the copies.
+  base::MatmulLayout layout_;  // With the strides of the copies.
   std::array<std::optional<lowering::Repacked<Map>>, 4> copies_;
-  std::optional<Map> seeder_;
+  std::optional<Map> copy_addend_;
   std::optional<base::Gemm::Matrix> addend_;
   core::Workspace::Part<char> scratch_;
 };
 
-class Multiplier {
+class Matmul {
  public:
-  Multiplier(const char* op, int device, const base::ProductLayout& layout,
-             core::Workspace& workspace)
+  Matmul(const char* op, int device, const base::MatmulLayout& layout, core::Workspace& workspace)
       : method_(Choose(op, device, layout, workspace)) {}
 
-  void Run(const core::Context& context, const base::ProductData& data) const {
+  void Run(const core::Context& context, const base::MatmulData& data) const {
     std::visit([&](const auto& method) { method.Run(context, data); }, method_);
   }
 
  private:
-  using Method = std::variant<Dots, Cells, Tiles, LibraryProduct>;
+  using Method = std::variant<Gemv, RegisterTileGemm, SmemTileGemm, VendorGemm>;
 
-  static Method Choose(const char* op, int device, const base::ProductLayout& layout,
+  static Method Choose(const char* op, int device, const base::MatmulLayout& layout,
                        core::Workspace& workspace) {
-    if (LibraryProduct::Serves(layout)) return LibraryProduct(op, device, layout, workspace);
-    if (Dots::Serves(layout)) return Dots(layout, workspace);
-    if (Cells::Serves(layout)) return Cells(layout);
-    return Tiles(layout, workspace);
+    if (VendorGemm::Serves(layout)) return VendorGemm(op, device, layout, workspace);
+    if (Gemv::Serves(layout)) return Gemv(layout, workspace);
+    if (RegisterTileGemm::Serves(layout)) return RegisterTileGemm(layout);
+    return SmemTileGemm(layout, workspace);
   }
 
   Method method_;
 };
 
 }  // namespace
-}  // namespace blas
+}  // namespace matmul
 
 void AddProducts(Registry& registry) {
-  lowering::AddProducts<Map, blas::Multiplier>(registry, kDeviceType);
+  lowering::AddProducts<Map, matmul::Matmul>(registry, kDeviceType);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

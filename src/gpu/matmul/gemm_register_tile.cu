@@ -9,36 +9,36 @@
 
 #include "core/dispatch/small_call.h"
 #include "gpu/matmul/epilogue.cuh"
-#include "gpu/matmul/methods.h"
+#include "gpu/matmul/kernels.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/pack.cuh"
 #include "math/convert.h"
 
-namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
 namespace {
 
-// Up to `kCell` neighbours, and zeros beyond `count`. A pack has all or none.
+// Up to `kThreadTile` neighbours, and zeros beyond `count`. A pack has all or none.
 template <bool kIsPacked, bool kMayBePack = false, class T>
-__device__ __forceinline__ auto LoadLine(const T* from, std::int64_t stride, int count,
-                                         [[maybe_unused]] bool is_pack = false) {
-  using Packed = Pack<T, kCell>;
+__device__ __forceinline__ auto LoadFragment(const T* from, std::int64_t stride, int count,
+                                             [[maybe_unused]] bool is_pack = false) {
+  using Packed = Pack<T, kThreadTile>;
   if constexpr (kIsPacked) {
     return *reinterpret_cast<const Packed*>(from);
   } else {
-    std::array<T, kCell> line{};
+    std::array<T, kThreadTile> fragment{};
     if constexpr (kMayBePack) {
       if (is_pack && count > 0) {
         const Packed pack = *reinterpret_cast<const Packed*>(from);
 #pragma unroll
-        for (int i = 0; i < kCell; ++i) line[i] = pack[i];
-        return line;
+        for (int i = 0; i < kThreadTile; ++i) fragment[i] = pack[i];
+        return fragment;
       }
     }
 #pragma unroll
-    for (int i = 0; i < kCell; ++i) {
-      if (i < count) line[i] = from[i * stride];
+    for (int i = 0; i < kThreadTile; ++i) {
+      if (i < count) fragment[i] = from[i * stride];
     }
-    return line;
+    return fragment;
   }
 }
 
@@ -46,124 +46,129 @@ __device__ __forceinline__ auto LoadLine(const T* from, std::int64_t stride, int
 // names; in a small call the branch would keep the loads from overlapping.
 template <class T, int kRows, bool kIsPacked>
 __global__ void __launch_bounds__(kStreamingThreads)
-    MultiplyCells(const std::array<bool, 4> packs, const CellGrid cells,
-                  const base::ProductData data) {
+    GemmRegisterTile(const std::array<bool, 4> packs, const ThreadTileGrid grid,
+                     const base::MatmulData data) {
   using Sum = math::SumOf<T>;
   const unsigned thread = blockIdx.x * kStreamingThreads + threadIdx.x;
-  if (thread >= cells.count) return;
-  const auto stride = [&](std::size_t k, std::size_t d) { return cells.axes[d].strides[k]; };
-  const auto by_columns = cells.columns.Divide(thread);
-  const auto by_rows = cells.rows.Divide(by_columns.quotient);
-  const unsigned row = by_rows.remainder * kRows;
-  const unsigned column = by_columns.remainder * kCell;
-  const auto corner = [&](std::size_t k) {
-    return static_cast<T*>(data.pointers[k]) + by_rows.quotient * stride(k, kBatch) +
-           (k == kRight ? 0 : row * stride(k, kRow)) +
-           (k == kLeft ? 0 : column * stride(k, kColumn));
+  if (thread >= grid.count) return;
+  const auto stride = [&](std::size_t operand, std::size_t d) {
+    return grid.axes[d].strides[operand];
   };
-  const int height = static_cast<int>(cells.axes[kRow].size - row);
-  const int width = kIsPacked ? kCell : static_cast<int>(cells.axes[kColumn].size - column);
+  const auto by_columns = grid.columns.Divide(thread);
+  const auto by_rows = grid.rows.Divide(by_columns.quotient);
+  const unsigned row = by_rows.remainder * kRows;
+  const unsigned column = by_columns.remainder * kThreadTile;
+  const auto origin = [&](std::size_t operand) {
+    return static_cast<T*>(data.pointers[operand]) + by_rows.quotient * stride(operand, kBatch) +
+           (operand == kB ? 0 : row * stride(operand, kM)) +
+           (operand == kA ? 0 : column * stride(operand, kN));
+  };
+  const int height = static_cast<int>(grid.axes[kM].size - row);
+  const int width = kIsPacked ? kThreadTile : static_cast<int>(grid.axes[kN].size - column);
 
   // Two steps of loads are in flight where the registers allow.
   [[maybe_unused]] constexpr int kUnroll = kIsPacked || kRows == 1 ? 2 : 1;
-  Sum sums[kRows][kCell] = {};
-  const T* a = corner(kLeft);
-  const T* b = corner(kRight);
+  Sum sums[kRows][kThreadTile] = {};
+  const T* a = origin(kA);
+  const T* b = origin(kB);
   // The later steps then wait only for the cache. Each row of cells asks for a row of `b`.
-  if (kRows == 1 && cells.prefetches) {
-    const auto depth = static_cast<unsigned>(cells.axes[kDepth].size);
-    Prefetch(a + (depth - 1) * stride(kLeft, kDepth));
-    Prefetch(a + depth / 2 * stride(kLeft, kDepth));
-    if (row < depth) Prefetch(b + row * stride(kRight, kDepth));
+  if (kRows == 1 && grid.prefetches) {
+    const auto k = static_cast<unsigned>(grid.axes[kK].size);
+    Prefetch(a + (k - 1) * stride(kA, kK));
+    Prefetch(a + k / 2 * stride(kA, kK));
+    if (row < k) Prefetch(b + row * stride(kB, kK));
   }
 #pragma unroll kUnroll
-  for (int left = static_cast<int>(cells.axes[kDepth].size); left > 0; left -= kCell) {
-    decltype(LoadLine<kIsPacked>(a, 0, 0)) x[kRows], y[kCell];
+  for (int left = static_cast<int>(grid.axes[kK].size); left > 0; left -= kThreadTile) {
+    decltype(LoadFragment<kIsPacked>(a, 0, 0)) x[kRows], y[kThreadTile];
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
-      x[r] = LoadLine<kIsPacked>(a + (r < height ? r : 0) * stride(kLeft, kRow),
-                                 stride(kLeft, kDepth), left);
+      x[r] =
+          LoadFragment<kIsPacked>(a + (r < height ? r : 0) * stride(kA, kM), stride(kA, kK), left);
     }
 #pragma unroll
-    for (int l = 0; l < kCell; ++l) {
-      y[l] =
-          LoadLine<kIsPacked, (kRows > 1)>(b + l * stride(kRight, kDepth), stride(kRight, kColumn),
-                                           l < left ? width : 0, packs[kRight]);
+    for (int l = 0; l < kThreadTile; ++l) {
+      y[l] = LoadFragment<kIsPacked, (kRows > 1)>(b + l * stride(kB, kK), stride(kB, kN),
+                                                  l < left ? width : 0, packs[kB]);
     }
 #pragma unroll
-    for (int l = 0; l < kCell; ++l) {
+    for (int l = 0; l < kThreadTile; ++l) {
 #pragma unroll
-      for (int i = 0; i < kRows * kCell; ++i) {
-        sums[i / kCell][i % kCell] +=
-            Sum{math::Widen<Halves>(x[i / kCell][l])} * Sum{math::Widen<Halves>(y[l][i % kCell])};
+      for (int i = 0; i < kRows * kThreadTile; ++i) {
+        sums[i / kThreadTile][i % kThreadTile] += Sum{math::Widen<Halves>(x[i / kThreadTile][l])} *
+                                                  Sum{math::Widen<Halves>(y[l][i % kThreadTile])};
       }
     }
-    a += kCell * stride(kLeft, kDepth);
-    b += kCell * stride(kRight, kDepth);
+    a += kThreadTile * stride(kA, kK);
+    b += kThreadTile * stride(kB, kK);
   }
 
   const bool has_addend = data.pointers[kAddend] != nullptr;
-  const T* const addend = has_addend ? corner(kAddend) : nullptr;
+  const T* const addend = has_addend ? origin(kAddend) : nullptr;
 #pragma unroll
   for (int r = 0; r < kRows; ++r) {
     if (r >= height) break;
     const auto result = [&](int c) {
-      const std::int64_t at = r * stride(kAddend, kRow) + c * stride(kAddend, kColumn);
-      return Result(data, sums[r][c], has_addend, has_addend ? addend + at : nullptr);
+      const std::int64_t at = r * stride(kAddend, kM) + c * stride(kAddend, kN);
+      return Epilogue(data, sums[r][c], has_addend, has_addend ? addend + at : nullptr);
     };
-    T* const out = corner(kOut) + r * stride(kOut, kRow);
+    T* const out = origin(kOut) + r * stride(kOut, kM);
     if (kIsPacked || (kRows > 1 && packs[kOut])) {
-      Pack<T, kCell>::From(result).Store(out);
+      Pack<T, kThreadTile>::From(result).Store(out);
     } else {
 #pragma unroll
-      for (int c = 0; c < kCell; ++c) {
-        if (c < width) out[c * stride(kOut, kColumn)] = result(c);
+      for (int c = 0; c < kThreadTile; ++c) {
+        if (c < width) out[c * stride(kOut, kN)] = result(c);
       }
     }
   }
 }
 
 // Whether the rows of a matrix are whole packs.
-bool HasPacks(const base::ProductLayout& layout, std::size_t k) {
-  const auto [rows, columns] = base::kMatrixAxes[k];
-  return layout.stride(k, columns) == 1 &&
-         (layout.size(columns) | layout.stride(k, rows) | layout.stride(k, kBatch)) % kCell == 0;
+bool HasPacks(const base::MatmulLayout& layout, std::size_t operand) {
+  const auto [rows, columns] = base::kMatrixAxes[operand];
+  return layout.stride(operand, columns) == 1 &&
+         (layout.size(columns) | layout.stride(operand, rows) | layout.stride(operand, kBatch)) %
+                 kThreadTile ==
+             0;
 }
 
 }  // namespace
 
-bool Cells::Serves(const base::ProductLayout& layout) {
-  const std::int64_t depth = layout.size(kDepth);
-  if (depth > 32 || !core::Fits32Bits(layout.outputs())) return false;
+bool RegisterTileGemm::Serves(const base::MatmulLayout& layout) {
+  const std::int64_t k = layout.size(kK);
+  if (k > 32 || !core::Fits32Bits(layout.outputs())) return false;
   // Otherwise neighbouring threads would each read a cache line of their own.
-  const bool reads_rows = layout.size(kColumn) > 1 && layout.IsDense(kRight, kColumn);
-  return reads_rows || depth <= kCell ||
-         core::IsSmallCall(layout.outputs(), static_cast<int>(depth));
+  const bool reads_rows = layout.size(kN) > 1 && layout.IsDense(kB, kN);
+  return reads_rows || k <= kThreadTile || core::IsSmallCall(layout.outputs(), static_cast<int>(k));
 }
 
-Cells::Cells(const base::ProductLayout& layout)
+RegisterTileGemm::RegisterTileGemm(const base::MatmulLayout& layout)
     : dtype_(layout.dtype),
-      is_tall_(std::min(layout.size(kRow), layout.size(kColumn)) >= 2 * kCell &&
+      is_tall_(std::min(layout.size(kM), layout.size(kN)) >= 2 * kThreadTile &&
                !core::IsSmallCall(layout.outputs(), 8)) {
-  for (const std::size_t k : {kOut, kLeft, kRight}) has_packs_[k] = HasPacks(layout, k);
-  const auto rows = math::CeilDiv<std::int64_t>(layout.size(kRow), is_tall_ ? kCell : 1);
-  const auto columns = math::CeilDiv<std::int64_t>(layout.size(kColumn), kCell);
+  for (const std::size_t operand : {kOut, kA, kB}) has_packs_[operand] = HasPacks(layout, operand);
+  const auto rows = math::CeilDiv<std::int64_t>(layout.size(kM), is_tall_ ? kThreadTile : 1);
+  const auto columns = math::CeilDiv<std::int64_t>(layout.size(kN), kThreadTile);
   grid_ = {layout.axes, Divider(columns), Divider(rows),
            static_cast<std::uint32_t>(layout.size(kBatch) * rows * columns),
-           layout.size(kDepth) > 2 * kCell && core::IsSmallCall(layout.outputs(), 8)};
+           layout.size(kK) > 2 * kThreadTile && core::IsSmallCall(layout.outputs(), 8)};
 }
 
-void Cells::Run(const core::Context& context, const base::ProductData& data) const {
+void RegisterTileGemm::Run(const core::Context& context, const base::MatmulData& data) const {
   math::VisitFloatOrWord(dtype_, [&]<class T>(T) {
     std::array<bool, 4> packs = has_packs_;
-    for (const std::size_t k : {kOut, kLeft, kRight})
-      packs[k] &= reinterpret_cast<std::uintptr_t>(data.pointers[k]) % alignof(Pack<T, kCell>) == 0;
-    const bool all = packs[kOut] && packs[kLeft] && packs[kRight];
+    for (const std::size_t operand : {kOut, kA, kB})
+      packs[operand] &= reinterpret_cast<std::uintptr_t>(data.pointers[operand]) %
+                            alignof(Pack<T, kThreadTile>) ==
+                        0;
+    const bool all = packs[kOut] && packs[kA] && packs[kB];
     Launch(context,
-           is_tall_ ? (all ? MultiplyCells<T, kCell, true> : MultiplyCells<T, kCell, false>)
-                    : (all ? MultiplyCells<T, 1, true> : MultiplyCells<T, 1, false>),
+           is_tall_ ? (all ? GemmRegisterTile<T, kThreadTile, true>
+                           : GemmRegisterTile<T, kThreadTile, false>)
+                    : (all ? GemmRegisterTile<T, 1, true> : GemmRegisterTile<T, 1, false>),
            {math::CeilDiv(grid_.count, kStreamingThreads), kStreamingThreads}, packs, grid_, data);
   });
 }
 
-}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul

@@ -6,21 +6,21 @@
 #include <cstdint>
 
 #include "gpu/matmul/epilogue.cuh"
-#include "gpu/matmul/methods.h"
+#include "gpu/matmul/kernels.h"
 #include "gpu/primitives/launch.cuh"
 #include "math/convert.h"
 
-namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
 namespace {
 
 // Where a block's tile begins, and what is left of it at the ends of the tensors.
-struct Window {
+struct TileBounds {
   // The extents are in one word, since an array that is indexed at run time leaves the registers.
   __device__ int extent(unsigned axis) const {
     return static_cast<int>(extents >> 16 * axis & 0xffff);
   }
 
-  __device__ void Place(const Tiling& tiling, unsigned axis, std::int64_t start) {
+  __device__ void Set(const SmemTiling& tiling, unsigned axis, std::int64_t start) {
     origin[axis] = start;
     const std::int64_t extent =
         std::min<std::int64_t>(tiling.tile[axis], tiling.sizes[axis] - start);
@@ -44,177 +44,179 @@ __device__ __forceinline__ void Move(void* shared, void* global) {
 }
 
 template <bool kIsLoad, class Word>
-__device__ __forceinline__ void CopyImage(const Image& image, const Window& window, void* data) {
+__device__ __forceinline__ void CopyTile(const SharedTile& layout, const TileBounds& bounds,
+                                         void* data) {
   constexpr int kPack = kPackBytes / sizeof(Word);
   Word* global = static_cast<Word*>(data);
 #pragma unroll
-  for (int d = 0; d < 4; ++d) global += window.origin[d] * image.strides[d];
-  Word* const shared = static_cast<Word*>(DynamicSharedMemory()) + image.offset;
+  for (int d = 0; d < 4; ++d) global += bounds.origin[d] * layout.strides[d];
+  Word* const shared = static_cast<Word*>(DynamicSharedMemory()) + layout.offset;
 
   const auto extent = [&](int level) {
-    return image.steps[level] == 0 ? 1 : window.extent(image.order[level]);
+    return layout.steps[level] == 0 ? 1 : bounds.extent(layout.order[level]);
   };
   const int length =
-      extent(0) * (image.merged > 0 ? extent(1) : 1) * (image.merged > 1 ? extent(2) : 1);
-  const unsigned runs = image.merged > 0 ? 1 : extent(1);
-  const unsigned planes = image.merged > 1 ? 1 : extent(2);
+      extent(0) * (layout.merged > 0 ? extent(1) : 1) * (layout.merged > 1 ? extent(2) : 1);
+  const unsigned runs = layout.merged > 0 ? 1 : extent(1);
+  const unsigned planes = layout.merged > 1 ? 1 : extent(2);
   const auto for_units = [&](const Divider in_run, int unit, const auto& move) {
-    const unsigned count = planes * image.runs_in_plane.divisor() * in_run.divisor();
+    const unsigned count = planes * layout.runs_in_plane.divisor() * in_run.divisor();
 #pragma unroll 2
     for (unsigned u = threadIdx.x; u < count; u += kTileThreads) {
-      const auto [line, place] = in_run.Divide(u);
-      const auto [plane, run] = image.runs_in_plane.Divide(line);
-      const int first = static_cast<int>(place) * unit;
+      const auto [line, index] = in_run.Divide(u);
+      const auto [plane, run] = layout.runs_in_plane.Divide(line);
+      const int first = static_cast<int>(index) * unit;
       if (run >= runs || first >= length) continue;
-      move(shared + (plane * image.shared_steps[2] + run * image.shared_steps[1] + first),
-           global + (plane * image.steps[2] + run * image.steps[1]), first);
+      move(shared + (plane * layout.shared_steps[2] + run * layout.shared_steps[1] + first),
+           global + (plane * layout.steps[2] + run * layout.steps[1]), first);
     }
   };
-  if (image.has_packs && reinterpret_cast<std::uintptr_t>(global) % kPackBytes == 0) {
-    for_units(image.packs_in_run, kPack, [&](Word* near, Word* run, int first) {
-      if (first + kPack <= length) return Move<kIsLoad, uint4>(near, run + first);
+  if (layout.has_packs && reinterpret_cast<std::uintptr_t>(global) % kPackBytes == 0) {
+    for_units(layout.packs_in_run, kPack, [&](Word* shared_at, Word* run, int first) {
+      if (first + kPack <= length) return Move<kIsLoad, uint4>(shared_at, run + first);
 #pragma unroll 1
-      for (int i = 0; first + i < length; ++i) Move<kIsLoad, Word>(near + i, run + first + i);
+      for (int i = 0; first + i < length; ++i) Move<kIsLoad, Word>(shared_at + i, run + first + i);
     });
   } else {
-    for_units(image.elements_in_run, 1, [&](Word* near, Word* run, int first) {
-      Move<kIsLoad, Word>(near, run + first * image.steps[0]);
+    for_units(layout.elements_in_run, 1, [&](Word* shared_at, Word* run, int first) {
+      Move<kIsLoad, Word>(shared_at, run + first * layout.steps[0]);
     });
   }
 }
 
 template <class T>
 __global__ void __launch_bounds__(kTileThreads)
-    MultiplyTiles(const TRIOPS_GRID_CONSTANT Tiling tiling,
-                  const TRIOPS_GRID_CONSTANT base::ProductData data, math::SumOf<T>* partial) {
+    GemmSmemTile(const TRIOPS_GRID_CONSTANT SmemTiling tiling,
+                 const TRIOPS_GRID_CONSTANT base::MatmulData data, math::SumOf<T>* partials) {
   using Sum = math::SumOf<T>;
   using Word = math::WordOf<T>;
   GridDependencySync();
-  const auto [tile, part] = tiling.parts.Divide(blockIdx.x);
+  const auto [tile, split] = tiling.splits.Divide(blockIdx.x);
   const auto [band, column_tile] = tiling.column_tiles.Divide(tile);
   const auto [group, row_tile] = tiling.row_tiles.Divide(band);
-  Window window;
-  window.Place(tiling, kBatch, std::int64_t{group} * tiling.tile[kBatch]);
-  window.Place(tiling, kRow, std::int64_t{row_tile} * tiling.tile[kRow]);
-  window.Place(tiling, kColumn, std::int64_t{column_tile} * tiling.tile[kColumn]);
+  TileBounds bounds;
+  bounds.Set(tiling, kBatch, std::int64_t{group} * tiling.tile[kBatch]);
+  bounds.Set(tiling, kM, std::int64_t{row_tile} * tiling.tile[kM]);
+  bounds.Set(tiling, kN, std::int64_t{column_tile} * tiling.tile[kN]);
 
   const int slices = 1 << tiling.slice_bits;
   const int slice = static_cast<int>(threadIdx.x) & (slices - 1);
-  const auto [line, first_column] = tiling.cell_columns.Divide(threadIdx.x >> tiling.slice_bits);
-  const auto [thread_item, first_row] = tiling.cell_rows.Divide(line);
+  const auto [line, first_column] = tiling.thread_columns.Divide(threadIdx.x >> tiling.slice_bits);
+  const auto [thread_item, first_row] = tiling.thread_rows.Divide(line);
   const int item = static_cast<int>(thread_item);
-  const bool has_item = item < window.extent(kBatch);
+  const bool has_item = item < bounds.extent(kBatch);
   const auto row = [&, first = first_row](int r) {
-    return static_cast<int>(first + r * tiling.cell_rows.divisor());
+    return static_cast<int>(first + r * tiling.thread_rows.divisor());
   };
   const auto column = [&, first = first_column](int c) {
-    return static_cast<int>(first + c * tiling.cell_columns.divisor());
+    return static_cast<int>(first + c * tiling.thread_columns.divisor());
   };
-  const auto matrix = [&](std::size_t k) {
-    return static_cast<T*>(DynamicSharedMemory()) + tiling.images[k].offset +
-           item * tiling.images[k].pitches[kBatch];
+  const auto matrix = [&](std::size_t operand) {
+    return static_cast<T*>(DynamicSharedMemory()) + tiling.shared[operand].offset +
+           item * tiling.shared[operand].pitches[kBatch];
   };
 
-  Sum sums[kCell][kCell] = {};
-  const bool has_addend = data.pointers[kAddend] != nullptr && partial == nullptr;
-  std::int64_t start = part * tiling.part_depth;
-  const std::int64_t end = std::min(start + tiling.part_depth, tiling.sizes[kDepth]);
-  unsigned first_operand = has_addend ? kAddend : kLeft;
+  Sum sums[kThreadTile][kThreadTile] = {};
+  const bool has_addend = data.pointers[kAddend] != nullptr && partials == nullptr;
+  std::int64_t start = split * tiling.k_per_split;
+  const std::int64_t end = std::min(start + tiling.k_per_split, tiling.sizes[kK]);
+  unsigned first_operand = has_addend ? kAddend : kA;
   do {
-    window.Place(tiling, kDepth, start);
-    const int depth = window.extent(kDepth);
+    bounds.Set(tiling, kK, start);
+    const int k = bounds.extent(kK);
 #pragma unroll 1
-    for (unsigned k = first_operand; k <= (depth > 0 ? kRight : kAddend); ++k)
-      CopyImage<true, Word>(tiling.images[k], window, data.pointers[k]);
-    first_operand = kLeft;
+    for (unsigned operand = first_operand; operand <= (k > 0 ? kB : kAddend); ++operand)
+      CopyTile<true, Word>(tiling.shared[operand], bounds, data.pointers[operand]);
+    first_operand = kA;
     WaitForAsyncCopies();
     __syncthreads();
 
     if (has_item) {
       // A cell that reaches over the edge repeats the last row or column.
-      const Image& a = tiling.images[kLeft];
-      const Image& b = tiling.images[kRight];
-      const T* a_rows[kCell];
-      const T* b_columns[kCell];
+      const SharedTile& a = tiling.shared[kA];
+      const SharedTile& b = tiling.shared[kB];
+      const T* a_rows[kThreadTile];
+      const T* b_columns[kThreadTile];
 #pragma unroll
-      for (int i = 0; i < kCell; ++i) {
-        a_rows[i] = matrix(kLeft) + std::min(row(i), window.extent(kRow) - 1) * a.pitches[kRow] +
-                    slice * a.pitches[kDepth];
-        b_columns[i] = matrix(kRight) +
-                       std::min(column(i), window.extent(kColumn) - 1) * b.pitches[kColumn] +
-                       slice * b.pitches[kDepth];
+      for (int i = 0; i < kThreadTile; ++i) {
+        a_rows[i] = matrix(kA) + std::min(row(i), bounds.extent(kM) - 1) * a.pitches[kM] +
+                    slice * a.pitches[kK];
+        b_columns[i] = matrix(kB) + std::min(column(i), bounds.extent(kN) - 1) * b.pitches[kN] +
+                       slice * b.pitches[kK];
       }
-      const auto add_layer = [&](int layer) {
-        Sum x[kCell];
-        Sum y[kCell];
+      const auto add_k_step = [&](int layer) {
+        Sum x[kThreadTile];
+        Sum y[kThreadTile];
 #pragma unroll
-        for (int i = 0; i < kCell; ++i) {
-          x[i] = math::Widen<Halves>(a_rows[i][layer * a.pitches[kDepth]]);
-          y[i] = math::Widen<Halves>(b_columns[i][layer * b.pitches[kDepth]]);
+        for (int i = 0; i < kThreadTile; ++i) {
+          x[i] = math::Widen<Halves>(a_rows[i][layer * a.pitches[kK]]);
+          y[i] = math::Widen<Halves>(b_columns[i][layer * b.pitches[kK]]);
         }
 #pragma unroll
-        for (int i = 0; i < kCell * kCell; ++i)
-          sums[i / kCell][i % kCell] += x[i / kCell] * y[i % kCell];
+        for (int i = 0; i < kThreadTile * kThreadTile; ++i)
+          sums[i / kThreadTile][i % kThreadTile] += x[i / kThreadTile] * y[i % kThreadTile];
       };
       // The loop is the same for all threads, which keeps its offsets in scalar registers.
-      const int whole = depth & -slices;
+      const int whole = k & -slices;
 #pragma unroll 2
-      for (int layer = 0; layer < whole; layer += slices) add_layer(layer);
-      if (whole + slice < depth) add_layer(whole);
+      for (int layer = 0; layer < whole; layer += slices) add_k_step(layer);
+      if (whole + slice < k) add_k_step(whole);
     }
     __syncthreads();
-    start += tiling.tile[kDepth];
+    start += tiling.tile[kK];
   } while (start < end);
 
 #pragma unroll 1
   for (int distance = 1; distance < slices; distance *= 2) {
 #pragma unroll
-    for (int i = 0; i < kCell * kCell; ++i)
-      sums[i / kCell][i % kCell] += ShuffleXor(sums[i / kCell][i % kCell], distance);
+    for (int i = 0; i < kThreadTile * kThreadTile; ++i)
+      sums[i / kThreadTile][i % kThreadTile] +=
+          ShuffleXor(sums[i / kThreadTile][i % kThreadTile], distance);
   }
 
   const auto for_outputs = [&](const auto& write) {
     if (!has_item || slice != 0) return;
 #pragma unroll
-    for (int i = 0; i < kCell * kCell; ++i) {
-      const int r = row(i / kCell);
-      const int c = column(i % kCell);
-      if (r < window.extent(kRow) && c < window.extent(kColumn))
-        write(r, c, sums[i / kCell][i % kCell]);
+    for (int i = 0; i < kThreadTile * kThreadTile; ++i) {
+      const int r = row(i / kThreadTile);
+      const int c = column(i % kThreadTile);
+      if (r < bounds.extent(kM) && c < bounds.extent(kN))
+        write(r, c, sums[i / kThreadTile][i % kThreadTile]);
     }
   };
-  if (partial != nullptr) {
+  if (partials != nullptr) {
     // Parts are made only of few outputs, so their places fit 32 bits.
-    const int columns = static_cast<int>(tiling.sizes[kColumn]);
-    const int corner = static_cast<int>(
-        ((window.origin[kBatch] + item) * tiling.sizes[kRow] + window.origin[kRow]) * columns +
-        window.origin[kColumn]);
-    Sum* const own = partial + part;
+    const int columns = static_cast<int>(tiling.sizes[kN]);
+    const int origin = static_cast<int>(
+        ((bounds.origin[kBatch] + item) * tiling.sizes[kM] + bounds.origin[kM]) * columns +
+        bounds.origin[kN]);
+    Sum* const own = partials + split;
     return for_outputs([&](int r, int c, Sum sum) {
-      own[(corner + r * columns + c) * tiling.parts.divisor()] = sum;
+      own[(origin + r * columns + c) * tiling.splits.divisor()] = sum;
     });
   }
-  const auto element = [&](std::size_t k, int r, int c) {
-    return matrix(k) + r * tiling.images[k].pitches[kRow] + c * tiling.images[k].pitches[kColumn];
+  const auto element = [&](std::size_t operand, int r, int c) {
+    return matrix(operand) + r * tiling.shared[operand].pitches[kM] +
+           c * tiling.shared[operand].pitches[kN];
   };
   for_outputs([&](int r, int c, Sum sum) {
-    *element(kOut, r, c) = Result(data, sum, has_addend, element(kAddend, r, c));
+    *element(kOut, r, c) = Epilogue(data, sum, has_addend, element(kAddend, r, c));
   });
   __syncthreads();
-  CopyImage<false, Word>(tiling.images[kOut], window, data.pointers[kOut]);
+  CopyTile<false, Word>(tiling.shared[kOut], bounds, data.pointers[kOut]);
 }
 
 }  // namespace
 
-void Tiles::Run(const core::Context& context, const base::ProductData& data) const {
+void SmemTileGemm::Run(const core::Context& context, const base::MatmulData& data) const {
   const int bytes =
       tiling_.shared_bytes + (data.pointers[kAddend] != nullptr ? tiling_.addend_bytes : 0);
   math::VisitFloatOrWord(dtype_, [&]<class T>(T) {
-    Launch(context, MultiplyTiles<T>,
+    Launch(context, GemmSmemTile<T>,
            {tiling_.blocks, kTileThreads, static_cast<std::size_t>(bytes)}, tiling_, data,
-           static_cast<math::SumOf<T>*>(partial_.In(context)));
+           static_cast<math::SumOf<T>*>(split_k_.In(context)));
   });
-  partial_.Finish(context, data);
+  split_k_.Reduce(context, data);
 }
 
-}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "gpu/matmul/library.h"
+#include "gpu/runtime/blas_library.h"
 #include "infini/ops/error.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {

@@ -1,115 +1,115 @@
 // Gaussian elimination with partial pivoting, substitution, and Cholesky's method. Lines are rows.
 
 // Keeps the first step, counted from 1, at which a matrix failed.
-template <class Team, class Mask>
-TRIOPS_INLINE void NoteFailure(typename Team::Real& failure, Mask fails, int step) {
-  failure = Select(fails && failure == 0, Constant<Team>(step + 1), failure);
+template <class Group, class Mask>
+TRIOPS_INLINE void NoteFailure(typename Group::Real& failure, Mask fails, int step) {
+  failure = Select(fails && failure == 0, Constant<Group>(step + 1), failure);
 }
 
 // Leaves L below the diagonal and U on and above it. It divides where a reciprocal would be faster,
 // so that equal rows cancel exactly and are found.
-template <class Team>
-TRIOPS_INLINE void Eliminate(const Team& team, int n, Lines<Team>& a) {
-  team.For(0, n, [&](int k) {
-    team.BringUpPivot(a, k, n);
-    const auto pivot = team.From(k, a[Team::Slot(k)][k]);
-    const auto divisor = Select(pivot == 0, Constant<Team>(1), pivot);
-    team.ForLines(k + 1, n, [&](int s, int) { a[s][k] /= divisor; });
-    team.For(k + 1, team.size, [&](int i) {
-      const auto above = team.From(k, a[Team::Slot(k)][i]);
-      team.ForLines(k + 1, n, [&](int s, int) { a[s][i] -= a[s][k] * above; });
+template <class Group>
+TRIOPS_INLINE void FactorLu(const Group& group, int n, Lines<Group>& a) {
+  group.For(0, n, [&](int k) {
+    group.SwapInPivot(a, k, n);
+    const auto pivot = group.Broadcast(k, a[Group::Slot(k)][k]);
+    const auto divisor = Select(pivot == 0, Constant<Group>(1), pivot);
+    group.ForLines(k + 1, n, [&](int s, int) { a[s][k] /= divisor; });
+    group.For(k + 1, group.size, [&](int i) {
+      const auto above = group.Broadcast(k, a[Group::Slot(k)][i]);
+      group.ForLines(k + 1, n, [&](int s, int) { a[s][i] -= a[s][k] * above; });
     });
   });
 }
 
 // Solves with one triangle of `a`. `divided(slot, x)` is `x` over that line's diagonal element.
-template <bool kIsLower, class Team, class Column, class Divided>
-TRIOPS_INLINE void Substitute(const Team& team, int n, const Lines<Team>& a, const Divided& divided,
-                              Column& b) {
-  team.For(0, team.size, [&](int step) {
-    const int k = kIsLower ? step : team.size - 1 - step;
+template <bool kIsLower, class Group, class Column, class Divided>
+TRIOPS_INLINE void Substitute(const Group& group, int n, const Lines<Group>& a,
+                              const Divided& divided, Column& b) {
+  group.For(0, group.size, [&](int step) {
+    const int k = kIsLower ? step : group.size - 1 - step;
     if (k >= n) return;
-    const auto x = team.From(k, divided(Team::Slot(k), b[Team::Slot(k)]));
-    team.ForLines(kIsLower ? k + 1 : 0, kIsLower ? team.size : k,
-                  [&](int s, int) { b[s] -= a[s][k] * x; });
+    const auto x = group.Broadcast(k, divided(Group::Slot(k), b[Group::Slot(k)]));
+    group.ForLines(kIsLower ? k + 1 : 0, kIsLower ? group.size : k,
+                   [&](int s, int) { b[s] -= a[s][k] * x; });
   });
-  team.ForLines(0, team.size, [&](int s, int) { b[s] = divided(s, b[s]); });
+  group.ForLines(0, group.size, [&](int s, int) { b[s] = divided(s, b[s]); });
 }
 
 // Within 2 to the ± this, a value has room for any condition number that leaves a digit.
-template <class Team>
-inline constexpr int kReach = kMaxExponent<Team> - kDigits<Team> - 1;
+template <class Group>
+inline constexpr int kSafeExponent = kMaxExponent<Group> - kDigits<Group> - 1;
 
 // Takes a row that is far from 1 close to it, so that neither a multiplier underflows nor its
 // product with a large unknown overflows. A huge row stops where its smallest element would be
 // lost. Returns the factor.
-template <class Team>
-TRIOPS_INLINE auto Equilibrate(const Team& team, Line<Team>& row) {
-  using Real = typename Team::Real;
-  const Real magnitude = Magnitude(team, row);
+template <class Group>
+TRIOPS_INLINE auto Equilibrate(const Group& group, Line<Group>& row) {
+  using Real = typename Group::Real;
+  const Real magnitude = Magnitude(group, row);
   const auto strays =
-      magnitude < Power<Team, -kDigits<Team>>() || magnitude > Power<Team, kDigits<Team>>();
-  if (!AnyLane(strays)) return Constant<Team>(1);
+      magnitude < Pow2<Group, -kDigits<Group>>() || magnitude > Pow2<Group, kDigits<Group>>();
+  if (!AnyLane(strays)) return Constant<Group>(1);
   Real least = magnitude;
-  team.For(0, team.size,
-           [&](int i) { least = Select(row[i] != 0, Smaller(least, Abs(row[i])), least); });
-  const Real lossless = Power<Team, -kReach<Team>>() *
-                        ScaleFor<Team>(Larger(least, Power<Team, -kMaxExponent<Team>>()));
-  const Real lowest = Smaller(lossless, ScaleInto<Team, -8, kMaxExponent<Team> - 3>(magnitude));
+  group.For(0, group.size,
+            [&](int i) { least = Select(row[i] != 0, Smaller(least, Abs(row[i])), least); });
+  const Real lossless = Pow2<Group, -kSafeExponent<Group>>() *
+                        ScaleFor<Group>(Larger(least, Pow2<Group, -kMaxExponent<Group>>()));
+  const Real lowest = Smaller(lossless, ScaleInto<Group, -8, kMaxExponent<Group> - 3>(magnitude));
   const Real scale =
-      Select(strays, Larger(ScaleInto<Team, -8, 0>(magnitude), lowest), Constant<Team>(1));
-  team.For(0, team.size, [&](int i) { row[i] *= scale; });
+      Select(strays, Larger(ScaleInto<Group, -8, 0>(magnitude), lowest), Constant<Group>(1));
+  group.For(0, group.size, [&](int i) { row[i] *= scale; });
   return scale;
 }
 
 // The power of two that takes the largest of the first `n` elements of a side to the lower end of
 // that reach.
-template <class Team, class Column>
-TRIOPS_INLINE auto LowestScale(const Team& team, int n, const Column& b) {
-  using Limits = std::numeric_limits<typename Team::Element>;
-  auto magnitude = Constant<Team>(Limits::min());
-  team.ForLines(0, n, [&](int s, int) { magnitude = Larger(magnitude, Abs(b[s])); });
-  return Power<Team, -kReach<Team>>() * ScaleFor<Team>(team.Largest(magnitude));
+template <class Group, class Column>
+TRIOPS_INLINE auto LowestScale(const Group& group, int n, const Column& b) {
+  using Limits = std::numeric_limits<typename Group::Element>;
+  auto magnitude = Constant<Group>(Limits::min());
+  group.ForLines(0, n, [&](int s, int) { magnitude = Larger(magnitude, Abs(b[s])); });
+  return Pow2<Group, -kSafeExponent<Group>>() * ScaleFor<Group>(group.Max(magnitude));
 }
 
-template <class Team, class Column>
-TRIOPS_INLINE auto LastOf(const Team& team, int n, const Column& b) {
+template <class Group, class Column>
+TRIOPS_INLINE auto LastOf(const Group& group, int n, const Column& b) {
   auto last = b[0];
-  team.ForLines(0, n, [&](int s, int) { last = b[s]; });
-  return team.From(n - 1, last);
+  group.ForLines(0, n, [&](int s, int) { last = b[s]; });
+  return group.Broadcast(n - 1, last);
 }
 
 // Replaces the columns of the second tile by their solutions.
-template <class Team>
-TRIOPS_INLINE auto Solve(const Team& team, const Job& job, const TilesOf<Team>& tiles) {
-  using Real = typename Team::Real;
-  using Limits = std::numeric_limits<typename Team::Element>;
-  constexpr int kOrigin = Team::kOrder;
+template <class Group>
+TRIOPS_INLINE auto Solve(const Group& group, const Job& job, const TilesOf<Group>& tiles) {
+  using Real = typename Group::Real;
+  using Limits = std::numeric_limits<typename Group::Element>;
+  constexpr int kOrigin = Group::kOrder;
   const int n = job.lines;
   const bool is_general = job.system == System::kGeneral;
   const bool is_factor = job.system == System::kCholeskyFactor;
   const bool is_unit = is_general || job.system == System::kUnitTriangle;
 
   // The tile's values take the scale of each equation.
-  Lines<Team> a;
-  team.ForLines(0, team.size, [&](int s, int line) {
-    team.For(0, team.size, [&](int i) { a[s][i] = tiles.First(line, i); });
-    if (is_factor) team.For(0, team.size, [&](int i) { a[s][i] = tiles.Mirrored(line, i); });
-    a[s][kOrigin] = Constant<Team>(line);
-    tiles.Value(line) = is_general && line < n ? Equilibrate(team, a[s]) : Constant<Team>(1);
+  Lines<Group> a;
+  group.ForLines(0, group.size, [&](int s, int line) {
+    group.For(0, group.size, [&](int i) { a[s][i] = tiles.First(line, i); });
+    if (is_factor) group.For(0, group.size, [&](int i) { a[s][i] = tiles.Mirrored(line, i); });
+    a[s][kOrigin] = Constant<Group>(line);
+    tiles.Value(line) = is_general && line < n ? Equilibrate(group, a[s]) : Constant<Group>(1);
   });
-  if (is_general) Eliminate(team, n, a);
-  team.Sync();
+  if (is_general) FactorLu(group, n, a);
+  group.Sync();
 
   // The reciprocal of a diagonal element is in two factors, as that of a subnormal overflows.
   Real failure{};
-  Real lifts[Team::kSlots];
-  Real reciprocals[Team::kSlots];
-  team.ForLines(0, team.size, [&](int s, int line) {
-    const Real diagonal = ElementAt(team, a[s], line);
-    if (line < n) NoteFailure<Team>(failure, diagonal == 0, line);
-    lifts[s] = ScaleFor<Team>(Smaller(Larger(Abs(diagonal), Constant<Team>(Limits::min())),
-                                      Constant<Team>(Limits::max())));
+  Real lifts[Group::kSlots];
+  Real reciprocals[Group::kSlots];
+  group.ForLines(0, group.size, [&](int s, int line) {
+    const Real diagonal = ElementAt(group, a[s], line);
+    if (line < n) NoteFailure<Group>(failure, diagonal == 0, line);
+    lifts[s] = ScaleFor<Group>(Smaller(Larger(Abs(diagonal), Constant<Group>(Limits::min())),
+                                       Constant<Group>(Limits::max())));
     reciprocals[s] = 1 / (diagonal * lifts[s]);
   });
   const auto divided = [&](int s, Real x) { return x * lifts[s] * reciprocals[s]; };
@@ -117,76 +117,77 @@ TRIOPS_INLINE auto Solve(const Team& team, const Job& job, const TilesOf<Team>& 
   // Scaling a side down loses its smallest elements, so that happens only after an overflow, and in
   // steps. A singular matrix would gain nothing.
   constexpr int kRetries = 5;
-  const Real one = Constant<Team>(1);
-  const auto is_regular = team.Largest(failure) == 0;
-  for (int side = 0; side < job.results; ++side) {
-    Real given[Team::kSlots];
-    team.ForLines(0, team.size, [&](int s, int) {
+  const Real one = Constant<Group>(1);
+  const auto is_regular = group.Max(failure) == 0;
+  for (int rhs_index = 0; rhs_index < job.results; ++rhs_index) {
+    Real given[Group::kSlots];
+    group.ForLines(0, group.size, [&](int s, int) {
       const Real origin = a[s][kOrigin];
-      given[s] = job.inverts ? Select(origin == Constant<Team>(side), tiles.Value(side), Real{})
-                             : Pick(&tiles.Second(0, side), tiles.kPitch, origin) *
-                                   Pick(&tiles.Value(0), tiles.kPitch, origin);
+      given[s] = job.inverts
+                     ? Select(origin == Constant<Group>(rhs_index), tiles.Value(rhs_index), Real{})
+                     : Pick(&tiles.Second(0, rhs_index), tiles.kPitch, origin) *
+                           Pick(&tiles.Value(0), tiles.kPitch, origin);
     });
     Real unit = one;
     const auto scale_by = [&](Real factor) {
-      team.ForLines(0, team.size, [&](int s, int) { given[s] *= factor; });
-      unit *= ScaleFor<Team>(factor) * Constant<Team>(0.5);
+      group.ForLines(0, group.size, [&](int s, int) { given[s] *= factor; });
+      unit *= ScaleFor<Group>(factor) * Constant<Group>(0.5);
     };
-    if (!job.inverts) scale_by(Larger(one, LowestScale(team, n, given)));
-    Real b[Team::kSlots];
+    if (!job.inverts) scale_by(Larger(one, LowestScale(group, n, given)));
+    Real b[Group::kSlots];
     for (int retries = kRetries;; --retries) {
-      team.ForLines(0, team.size, [&](int s, int) { b[s] = given[s]; });
-      Substitute<true>(team, n, a, [&](int s, Real x) { return is_unit ? x : divided(s, x); }, b);
+      group.ForLines(0, group.size, [&](int s, int) { b[s] = given[s]; });
+      Substitute<true>(group, n, a, [&](int s, Real x) { return is_unit ? x : divided(s, x); }, b);
       // The last unknown to be found depends on all others, so it is not finite if any is not.
       Real last;
       if (is_general || is_factor) {
-        Substitute<false>(team, n, a, divided, b);
-        last = team.From(0, b[0]);
+        Substitute<false>(group, n, a, divided, b);
+        last = group.Broadcast(0, b[0]);
       } else {
-        last = LastOf(team, n, b);
+        last = LastOf(group, n, b);
       }
       const auto overflows = is_regular && !(Abs(last) <= Limits::max());
-      if (!team.Any(overflows) || retries == 0) break;
+      if (!group.Any(overflows) || retries == 0) break;
       // A side that was lifted goes back, and any other stays within reach.
       const Real step =
-          Larger(Power<Team, -kMaxExponent<Team> / kRetries>(), LowestScale(team, n, given));
+          Larger(Pow2<Group, -kMaxExponent<Group> / kRetries>(), LowestScale(group, n, given));
       scale_by(Select(overflows, Select(unit < 1, unit, Smaller(step, one)), one));
     }
-    team.Sync();
-    team.ForLines(0, n, [&](int s, int line) { tiles.Second(line, side) = b[s] * unit; });
+    group.Sync();
+    group.ForLines(0, n, [&](int s, int line) { tiles.Second(line, rhs_index) = b[s] * unit; });
   }
   // As in PyTorch, a given triangle is looked at for zeros only to be inverted.
   return Select(is_general || job.inverts, failure, Real{});
 }
 
 // Replaces the first tile by the lower factor of its lower triangle.
-template <class Team>
-TRIOPS_INLINE auto Cholesky(const Team& team, const Job& job, const TilesOf<Team>& tiles) {
-  using Real = typename Team::Real;
+template <class Group>
+TRIOPS_INLINE auto Cholesky(const Group& group, const Job& job, const TilesOf<Group>& tiles) {
+  using Real = typename Group::Real;
   const int n = job.lines;
   // Unless the diagonal is huge, the matrix is lifted clear of the subnormals.
   Real largest{};
-  team.ForLines(0, n, [&](int, int line) { largest = Larger(largest, tiles.First(line, line)); });
-  const auto lifts = team.Largest(largest) < Power<Team, kMaxExponent<Team> / 2>();
-  const Real scale = Select(lifts, Power<Team, 2 * kDigits<Team>>(), Constant<Team>(1));
-  const Real unit = Select(lifts, Power<Team, -kDigits<Team>>(), Constant<Team>(1));
-  Lines<Team> a;
-  team.ForLines(0, team.size, [&](int s, int line) {
-    team.For(0, team.size, [&](int i) { a[s][i] = tiles.First(line, i) * scale; });
+  group.ForLines(0, n, [&](int, int line) { largest = Larger(largest, tiles.First(line, line)); });
+  const auto lifts = group.Max(largest) < Pow2<Group, kMaxExponent<Group> / 2>();
+  const Real scale = Select(lifts, Pow2<Group, 2 * kDigits<Group>>(), Constant<Group>(1));
+  const Real unit = Select(lifts, Pow2<Group, -kDigits<Group>>(), Constant<Group>(1));
+  Lines<Group> a;
+  group.ForLines(0, group.size, [&](int s, int line) {
+    group.For(0, group.size, [&](int i) { a[s][i] = tiles.First(line, i) * scale; });
   });
 
   Real failure{};
-  team.For(0, n, [&](int k) {
-    const Real pivot = team.From(k, a[Team::Slot(k)][k]);
-    NoteFailure<Team>(failure, !(pivot > 0), k);
+  group.For(0, n, [&](int k) {
+    const Real pivot = group.Broadcast(k, a[Group::Slot(k)][k]);
+    NoteFailure<Group>(failure, !(pivot > 0), k);
     const Real root = Sqrt(pivot);
-    team.ForLines(0, team.size, [&](int s, int line) {
+    group.ForLines(0, group.size, [&](int s, int line) {
       a[s][k] = line > k ? a[s][k] / root : Select(line == k, root, Real{});
       tiles.First(line, k) = a[s][k] * unit;
     });
-    team.For(k + 1, team.size, [&](int i) {
-      const Real across = team.From(i, a[Team::Slot(i)][k]);
-      team.ForLines(k + 1, team.size, [&](int s, int) { a[s][i] -= a[s][k] * across; });
+    group.For(k + 1, group.size, [&](int i) {
+      const Real across = group.Broadcast(i, a[Group::Slot(i)][k]);
+      group.ForLines(k + 1, group.size, [&](int s, int) { a[s][i] -= a[s][k] * across; });
     });
   });
   return failure;

@@ -17,83 +17,84 @@ struct Weights {
 };
 
 // A team of one rotates both lines, and then `other` takes the weights `back`.
-template <class Team, class OfOther>
-TRIOPS_INLINE void Rotate(const Team& team, Line<Team>& own, Line<Team>& other,
-                          const OfOther& of_other, Weights<typename Team::Real> forth,
-                          Weights<typename Team::Real> back) {
-  team.For(0, team.size, [&](int i) {
+template <class Group, class OfOther>
+TRIOPS_INLINE void Rotate(const Group& group, Line<Group>& own, Line<Group>& other,
+                          const OfOther& of_other, Weights<typename Group::Real> forth,
+                          Weights<typename Group::Real> back) {
+  group.For(0, group.size, [&](int i) {
     const auto x = own[i];
     const auto y = of_other(i);
     own[i] = forth.of_own * x + forth.of_other * y;
-    if constexpr (Team::kLanes == 1) other[i] = back.of_own * y + back.of_other * x;
+    if constexpr (Group::kLanes == 1) other[i] = back.of_own * y + back.of_other * x;
   });
 }
 
-template <class Team>
-TRIOPS_INLINE auto DotOfMagnitudes(const Team& team, const Line<Team>& x, const Line<Team>& y) {
-  typename Team::Real sum{};
-  team.For(0, team.size, [&](int i) { sum += Abs(x[i] * y[i]); });
+template <class Group>
+TRIOPS_INLINE auto DotOfMagnitudes(const Group& group, const Line<Group>& x, const Line<Group>& y) {
+  typename Group::Real sum{};
+  group.For(0, group.size, [&](int i) { sum += Abs(x[i] * y[i]); });
   return sum;
 }
 
 // Rotates every pair of the `active` matrices once, and tells for which that changed anything.
 // Where two lanes hold a pair, each computes the same rotation from the same bits. `floor` is the
 // smallest magnitude in A.
-template <bool kIsSymmetric, class Team, class Mask>
-TRIOPS_INLINE auto Sweep(const Team& team, int count, Mask active, typename Team::Real floor,
-                         Lines<Team>& b, Lines<Team>& v) {
-  using Real = typename Team::Real;
-  using Limits = std::numeric_limits<typename Team::Element>;
+template <bool kIsSymmetric, class Group, class Mask>
+TRIOPS_INLINE auto Sweep(const Group& group, int count, Mask active, typename Group::Real floor,
+                         Lines<Group>& b, Lines<Group>& v) {
+  using Real = typename Group::Real;
+  using Limits = std::numeric_limits<typename Group::Element>;
   constexpr auto kEpsilon = Limits::epsilon();
-  [[maybe_unused]] constexpr int kUnit = Team::kOrder;
-  const Real one = Constant<Team>(1);
-  const Lines<Team>& left = kIsSymmetric ? v : b;
-  auto has_turned = Real{} != 0;
-  auto has_swapped = has_turned;
-  team.ForPairs(count, [&](int p, int q, const auto& of_other, int is_first) {
-    Line<Team> other;
-    team.For(0, team.size, [&](int i) { other[i] = of_other(b[q][i]); });
-    const Real alpha = Dot(team, left[p], b[p]);
-    const Real beta = of_other(Dot(team, left[q], b[q]));
-    Real gamma = Dot(team, left[p], other);
+  [[maybe_unused]] constexpr int kUnit = Group::kOrder;
+  const Real one = Constant<Group>(1);
+  const Lines<Group>& left = kIsSymmetric ? v : b;
+  auto has_rotated = Real{} != 0;
+  auto has_swapped = has_rotated;
+  group.ForPairs(count, [&](int p, int q, const auto& of_other, int is_first) {
+    Line<Group> other;
+    group.For(0, group.size, [&](int i) { other[i] = of_other(b[q][i]); });
+    const Real alpha = Dot(group, left[p], b[p]);
+    const Real beta = of_other(Dot(group, left[q], b[q]));
+    Real gamma = Dot(group, left[p], other);
     // The units of the two lines, over the larger of them.
     Real own_share = one;
     Real other_share = one;
-    auto turns = active && Constant<Team>(is_first) != 0;
+    auto rotates = active && Constant<Group>(is_first) != 0;
     if constexpr (kIsSymmetric) {
       // Where the matrix is indefinite or singular, the rounding of `gamma` may be the larger
       // bound.
-      Real noise = DotOfMagnitudes(team, v[p], other);
-      gamma = (gamma + (Team::kLanes == 1 ? Dot(team, v[q], b[p]) : of_other(gamma))) / 2;
-      noise += Team::kLanes == 1 ? DotOfMagnitudes(team, v[q], b[p]) : of_other(noise);
-      turns = turns &&
-              Abs(gamma) > kEpsilon * (Smaller(Abs(alpha), Abs(beta)) + noise + kEpsilon * floor);
+      Real noise = DotOfMagnitudes(group, v[p], other);
+      gamma = (gamma + (Group::kLanes == 1 ? Dot(group, v[q], b[p]) : of_other(gamma))) / 2;
+      noise += Group::kLanes == 1 ? DotOfMagnitudes(group, v[q], b[p]) : of_other(noise);
+      rotates = rotates &&
+                Abs(gamma) > kEpsilon * (Smaller(Abs(alpha), Abs(beta)) + noise + kEpsilon * floor);
     } else {
       other[kUnit] = of_other(b[q][kUnit]);
-      const Real inverse = ScaleFor<Team>(Larger(b[p][kUnit], other[kUnit])) * Constant<Team>(0.5);
+      const Real inverse =
+          ScaleFor<Group>(Larger(b[p][kUnit], other[kUnit])) * Constant<Group>(0.5);
       own_share = b[p][kUnit] * inverse;
       other_share = other[kUnit] * inverse;
       // A line that has cancelled this far waits until it has been scaled again.
-      turns = turns &&
-              Smaller(alpha, beta) > Power<Team, kDigits<Team> - kMaxExponent<Team> / 2>() &&
-              gamma * gamma > 4 * kEpsilon * kEpsilon * (alpha * beta);
+      rotates = rotates &&
+                Smaller(alpha, beta) > Pow2<Group, kDigits<Group> - kMaxExponent<Group> / 2>() &&
+                gamma * gamma > 4 * kEpsilon * kEpsilon * (alpha * beta);
     }
-    const Real sign = Constant<Team>(is_first);
+    const Real sign = Constant<Group>(is_first);
     const Real lead = sign * (alpha * (own_share * own_share) - beta * (other_share * other_share));
     const auto swaps = active && lead < 0;
-    if (!team.Any(turns || swaps)) return;
+    if (!group.Any(rotates || swaps)) return;
 
     // The tangent is `slope` times both shares.
     const Real shares = own_share * other_share;
     const Real scale =
         kIsSymmetric
-            ? ScaleFor<Team>(Larger(Larger(Abs(lead), Abs(gamma)), Constant<Team>(Limits::min())))
+            ? ScaleFor<Group>(Larger(Larger(Abs(lead), Abs(gamma)), Constant<Group>(Limits::min())))
             : one;
     const Real run = Abs(lead) * scale;
     const Real rise = 2 * (gamma * scale);
     const Real hypotenuse = SqrtInRange(run * run + (rise * shares) * (rise * shares));
-    const Real slope = Select(turns, DivideInRange(rise, run + hypotenuse), Real{});
-    has_turned = has_turned || Abs(slope) >= Limits::min();
+    const Real slope = Select(rotates, DivideInRange(rise, run + hypotenuse), Real{});
+    has_rotated = has_rotated || Abs(slope) >= Limits::min();
     has_swapped = has_swapped || swaps;
     const Real tangent = slope * shares;
     const Real cosine = RsqrtInRange(1 + tangent * tangent);
@@ -105,125 +106,126 @@ TRIOPS_INLINE auto Sweep(const Team& team, int count, Mask active, typename Team
     const Real into_own = slope * (other_share * other_share);
     const Real into_other = slope * (own_share * own_share);
     Rotate(
-        team, b[p], b[q], [&](int i) { return other[i]; }, weights(sign, into_own, into_other),
+        group, b[p], b[q], [&](int i) { return other[i]; }, weights(sign, into_own, into_other),
         weights(-sign, into_other, into_own));
     Rotate(
-        team, v[p], v[q], [&](int i) { return of_other(v[q][i]); }, weights(sign, tangent, tangent),
-        weights(-sign, tangent, tangent));
+        group, v[p], v[q], [&](int i) { return of_other(v[q][i]); },
+        weights(sign, tangent, tangent), weights(-sign, tangent, tangent));
     if constexpr (!kIsSymmetric) {
-      if constexpr (Team::kLanes == 1) b[q][kUnit] = Select(swaps, b[p][kUnit], other[kUnit]);
+      if constexpr (Group::kLanes == 1) b[q][kUnit] = Select(swaps, b[p][kUnit], other[kUnit]);
       b[p][kUnit] = Select(swaps, other[kUnit], b[p][kUnit]);
     }
   });
   // A rounded rotation stretches its pair a little, which would add up in the values.
-  team.ForLines(0, count, [&](int s, int) {
-    const Real scale = Select(has_turned, (3 - Dot(team, v[s], v[s])) / 2, one);
-    team.For(0, team.size, [&](int i) { b[s][i] *= scale, v[s][i] *= scale; });
+  group.ForLines(0, count, [&](int s, int) {
+    const Real scale = Select(has_rotated, (3 - Dot(group, v[s], v[s])) / 2, one);
+    group.For(0, group.size, [&](int i) { b[s][i] *= scale, v[s][i] *= scale; });
   });
-  return team.Largest(Select(has_turned || has_swapped, one, Real{})) != 0;
+  return group.Max(Select(has_rotated || has_swapped, one, Real{})) != 0;
 }
 
 // Moves the magnitude of a column of B into its unit. A column of a null space would shrink with
 // every sweep, and becomes 0 once it is far below the `floor` of the matrix.
-template <class Team>
-TRIOPS_INLINE void Normalise(const Team& team, typename Team::Real floor, Line<Team>& column) {
-  using Real = typename Team::Real;
-  using Limits = std::numeric_limits<typename Team::Element>;
-  const Real unit = column[Team::kOrder];
+template <class Group>
+TRIOPS_INLINE void Normalise(const Group& group, typename Group::Real floor, Line<Group>& column) {
+  using Real = typename Group::Real;
+  using Limits = std::numeric_limits<typename Group::Element>;
+  const Real unit = column[Group::kOrder];
   Real largest{};
-  team.For(0, team.size, [&](int i) { largest = Larger(largest, Abs(column[i])); });
-  const Real magnitude = Masked(Larger(largest, Constant<Team>(Limits::min())), Limits::infinity());
-  const Real inverse = ScaleFor<Team>(unit) * Constant<Team>(0.5);
+  group.For(0, group.size, [&](int i) { largest = Larger(largest, Abs(column[i])); });
+  const Real magnitude =
+      Masked(Larger(largest, Constant<Group>(Limits::min())), Limits::infinity());
+  const Real inverse = ScaleFor<Group>(unit) * Constant<Group>(0.5);
   const auto is_null = largest <= floor * inverse * (Limits::epsilon() * Limits::epsilon());
   const Real next =
-      Larger(Smaller(Select(is_null, Real{}, unit * magnitude), Power<Team, kMaxExponent<Team>>()),
-             Constant<Team>(Limits::min()));
-  const Real scale = Select(is_null, Real{}, unit * (ScaleFor<Team>(next) * Constant<Team>(0.5)));
-  team.For(0, team.size, [&](int i) { column[i] *= scale; });
-  column[Team::kOrder] = next;
+      Larger(Smaller(Select(is_null, Real{}, unit * magnitude), Pow2<Group, kMaxExponent<Group>>()),
+             Constant<Group>(Limits::min()));
+  const Real scale = Select(is_null, Real{}, unit * (ScaleFor<Group>(next) * Constant<Group>(0.5)));
+  group.For(0, group.size, [&](int i) { column[i] *= scale; });
+  column[Group::kOrder] = next;
 }
 
 // Sweeps the `active` matrices until they rest, and tells which did not.
-template <bool kIsSymmetric, class Team, class Mask>
-TRIOPS_INLINE Mask Iterate(const Team& team, int count, Mask active, typename Team::Real floor,
-                           Lines<Team>& b, Lines<Team>& v) {
-  for (int sweep = 0; sweep < kMaxSweeps && team.Any(active); ++sweep) {
+template <bool kIsSymmetric, class Group, class Mask>
+TRIOPS_INLINE Mask Iterate(const Group& group, int count, Mask active, typename Group::Real floor,
+                           Lines<Group>& b, Lines<Group>& v) {
+  for (int sweep = 0; sweep < kMaxSweeps && group.Any(active); ++sweep) {
     if constexpr (!kIsSymmetric)
-      team.ForLines(0, count, [&](int s, int) { Normalise(team, floor, b[s]); });
-    active = Sweep<kIsSymmetric>(team, count, active, floor, b, v);
+      group.ForLines(0, count, [&](int s, int) { Normalise(group, floor, b[s]); });
+    active = Sweep<kIsSymmetric>(group, count, active, floor, b, v);
   }
   return active;
 }
 
 // Whether the first tile is symmetric but for rounding, as measured by its diagonal.
-template <class Team>
-TRIOPS_INLINE auto IsSymmetric(const Team& team, const TilesOf<Team>& tiles) {
-  using Real = typename Team::Real;
-  constexpr auto kTolerance = 4 * std::numeric_limits<typename Team::Element>::epsilon();
-  Real roots[Team::kSlots];
-  team.ForLines(0, team.size,
-                [&](int s, int line) { roots[s] = Sqrt(Abs(tiles.First(line, line))); });
+template <class Group>
+TRIOPS_INLINE auto IsSymmetric(const Group& group, const TilesOf<Group>& tiles) {
+  using Real = typename Group::Real;
+  constexpr auto kTolerance = 4 * std::numeric_limits<typename Group::Element>::epsilon();
+  Real roots[Group::kSlots];
+  group.ForLines(0, group.size,
+                 [&](int s, int line) { roots[s] = Sqrt(Abs(tiles.First(line, line))); });
   Real excess{};
-  team.For(0, team.size, [&](int i) {
-    const Real bound = kTolerance * team.From(i, roots[Team::Slot(i)]);
-    team.ForLines(i + 1, team.size, [&](int s, int line) {
+  group.For(0, group.size, [&](int i) {
+    const Real bound = kTolerance * group.Broadcast(i, roots[Group::Slot(i)]);
+    group.ForLines(i + 1, group.size, [&](int s, int line) {
       excess = Larger(excess, Abs(tiles.First(line, i) - tiles.First(i, line)) - bound * roots[s]);
     });
   });
-  return team.Largest(excess) == 0;
+  return group.Max(excess) == 0;
 }
 
 // Writes the first `job.results` columns of U. Dividing B by the singular values would not give
 // orthogonal columns where those are tiny, nor the columns beyond B's; its Q does. Each column is
 // near 1, or is 0.
-template <class Team>
-TRIOPS_INLINE void WriteLeftVectors(const Team& team, const Job& job, Lines<Team>& b,
-                                    const TilesOf<Team>& tiles) {
-  typename Team::Real signs[Team::kSlots];
-  Triangulate<false>(team, b, job.lines, job.lines);
-  team.ForLines(0, team.size, [&](int s, int line) {
-    signs[s] = Select(ElementAt(team, b[s], line) < 0, Constant<Team>(-1), Constant<Team>(1));
+template <class Group>
+TRIOPS_INLINE void WriteLeftVectors(const Group& group, const Job& job, Lines<Group>& b,
+                                    const TilesOf<Group>& tiles) {
+  typename Group::Real signs[Group::kSlots];
+  FactorQr<false>(group, b, job.lines, job.lines);
+  group.ForLines(0, group.size, [&](int s, int line) {
+    signs[s] = Select(ElementAt(group, b[s], line) < 0, Constant<Group>(-1), Constant<Group>(1));
   });
-  FormQ(team, b, job.lines, job.results);
-  team.Sync();  // `IsSymmetric` has read other lanes' lines.
-  team.ForLines(0, job.results, [&](int s, int line) {
-    team.For(0, team.size, [&](int i) { tiles.First(line, i) = b[s][i] * signs[s]; });
+  FormQ(group, b, job.lines, job.results);
+  group.Sync();  // `IsSymmetric` has read other lanes' lines.
+  group.ForLines(0, job.results, [&](int s, int line) {
+    group.For(0, group.size, [&](int i) { tiles.First(line, i) = b[s][i] * signs[s]; });
   });
 }
 
 // Writes the values, V to the second tile, and for singular values U to the first. There are no
 // more lines than each is long. A matrix that is not finite gives NaN, and fails.
-template <bool kIsSymmetric, class Team>
-TRIOPS_INLINE auto Jacobi(const Team& team, const Job& job, const TilesOf<Team>& tiles) {
-  using Real = typename Team::Real;
-  using Limits = std::numeric_limits<typename Team::Element>;
-  Lines<Team> b;
-  Lines<Team> v;
-  Real magnitude = Constant<Team>(Limits::min());
-  Real floor = Constant<Team>(Limits::max());
-  team.ForLines(0, team.size, [&](int s, int line) {
-    team.For(0, team.size, [&](int i) {
+template <bool kIsSymmetric, class Group>
+TRIOPS_INLINE auto Jacobi(const Group& group, const Job& job, const TilesOf<Group>& tiles) {
+  using Real = typename Group::Real;
+  using Limits = std::numeric_limits<typename Group::Element>;
+  Lines<Group> b;
+  Lines<Group> v;
+  Real magnitude = Constant<Group>(Limits::min());
+  Real floor = Constant<Group>(Limits::max());
+  group.ForLines(0, group.size, [&](int s, int line) {
+    group.For(0, group.size, [&](int i) {
       b[s][i] = kIsSymmetric ? tiles.Mirrored(line, i) : tiles.First(line, i);
-      v[s][i] = Constant<Team>(i == line ? 1 : 0);
+      v[s][i] = Constant<Group>(i == line ? 1 : 0);
       floor = Select(b[s][i] != 0, Smaller(floor, Abs(b[s][i])), floor);
       magnitude = Larger(magnitude, Masked(b[s][i], Limits::infinity()));  // NaN is infinite.
     });
   });
-  magnitude = team.Largest(magnitude);
-  floor = -team.Largest(-floor);
+  magnitude = group.Max(magnitude);
+  floor = -group.Max(-floor);
   const auto is_finite = magnitude < Limits::infinity();
 
   // The matrix is scaled as high as leaves room for any sum. Where that would shift digits out of
   // its smallest element, it is divided by at most 4, which is room enough if its values fit the
   // dtype.
-  const Real roomy = Smaller(Power<Team, kMaxExponent<Team> - 11>() * ScaleFor<Team>(magnitude),
-                             Power<Team, kMaxExponent<Team>>());
-  const Real lift = Select(floor < Power<Team, 16 - kMaxExponent<Team>>(),
-                           Larger(roomy, Constant<Team>(0.25)), roomy);
-  const Real scale = Select(is_finite, lift, Constant<Team>(Limits::quiet_NaN()));
-  team.ForLines(0, team.size, [&](int s, int) {
-    team.For(0, team.size, [&](int i) { b[s][i] *= scale; });
-    b[s][Team::kOrder] = 1 / scale;
+  const Real roomy = Smaller(Pow2<Group, kMaxExponent<Group> - 11>() * ScaleFor<Group>(magnitude),
+                             Pow2<Group, kMaxExponent<Group>>());
+  const Real lift = Select(floor < Pow2<Group, 16 - kMaxExponent<Group>>(),
+                           Larger(roomy, Constant<Group>(0.25)), roomy);
+  const Real scale = Select(is_finite, lift, Constant<Group>(Limits::quiet_NaN()));
+  group.ForLines(0, group.size, [&](int s, int) {
+    group.For(0, group.size, [&](int i) { b[s][i] *= scale; });
+    b[s][Group::kOrder] = 1 / scale;
   });
 
   // Rotations of B'B would lose the small values of a matrix that is graded on both sides, such as
@@ -231,24 +233,24 @@ TRIOPS_INLINE auto Jacobi(const Team& team, const Job& job, const TilesOf<Team>&
   auto is_symmetric = is_finite;
   if constexpr (!kIsSymmetric)
     is_symmetric =
-        IsSymmetric(team, tiles) && is_finite && Constant<Team>(job.lines - job.length) == 0;
-  auto has_moved = Iterate<true>(team, job.lines, is_symmetric, floor * lift, b, v);
+        IsSymmetric(group, tiles) && is_finite && Constant<Group>(job.lines - job.length) == 0;
+  auto has_moved = Iterate<true>(group, job.lines, is_symmetric, floor * lift, b, v);
   if constexpr (!kIsSymmetric) {
-    team.ForLines(0, job.lines, [&](int s, int) {
+    group.ForLines(0, job.lines, [&](int s, int) {
       if (!AnyLane(is_symmetric)) return;
-      const Real value = Dot(team, v[s], b[s]);
-      team.For(0, team.size,
-               [&](int i) { b[s][i] = Select(is_symmetric, value * v[s][i], b[s][i]); });
+      const Real value = Dot(group, v[s], b[s]);
+      group.For(0, group.size,
+                [&](int i) { b[s][i] = Select(is_symmetric, value * v[s][i], b[s][i]); });
     });
-    has_moved = Iterate<false>(team, job.lines, is_finite, floor, b, v) || has_moved;
+    has_moved = Iterate<false>(group, job.lines, is_finite, floor, b, v) || has_moved;
   }
 
-  team.ForLines(0, job.lines, [&](int s, int line) {
-    tiles.Value(line) =
-        b[s][Team::kOrder] * (kIsSymmetric ? Dot(team, v[s], b[s]) : Sqrt(Dot(team, b[s], b[s])));
-    team.For(0, team.size, [&](int i) { tiles.Second(line, i) = v[s][i]; });
+  group.ForLines(0, job.lines, [&](int s, int line) {
+    tiles.Value(line) = b[s][Group::kOrder] *
+                        (kIsSymmetric ? Dot(group, v[s], b[s]) : Sqrt(Dot(group, b[s], b[s])));
+    group.For(0, group.size, [&](int i) { tiles.Second(line, i) = v[s][i]; });
   });
-  team.ForLines(0, team.size, [&](int s, int) { b[s][Team::kOrder] = Real{}; });
-  if constexpr (!kIsSymmetric) WriteLeftVectors(team, job, b, tiles);
-  return Select(has_moved || !is_finite, Constant<Team>(1), Real{});
+  group.ForLines(0, group.size, [&](int s, int) { b[s][Group::kOrder] = Real{}; });
+  if constexpr (!kIsSymmetric) WriteLeftVectors(group, job, b, tiles);
+  return Select(has_moved || !is_finite, Constant<Group>(1), Real{});
 }

@@ -10,9 +10,9 @@
 
 namespace infini::ops::inline triops_abi::math::small {
 
-inline constexpr int kLargestOrder = 32;
+inline constexpr int kMaxOrder = 32;
 
-enum class Task : std::uint8_t { kSolve, kCholesky, kQr, kEigh, kSvd };
+enum class Algorithm : std::uint8_t { kSolve, kCholesky, kQr, kEigh, kSvd };
 
 // The matrix of a system. A triangle or a factor is the lower one, and the rest is not read.
 enum class System : std::uint8_t { kGeneral, kTriangle, kUnitTriangle, kCholeskyFactor };
@@ -21,7 +21,7 @@ enum class System : std::uint8_t { kGeneral, kTriangle, kUnitTriangle, kCholesky
 enum class QrForm : std::uint8_t { kPacked, kR, kQAndR };
 
 struct Job {
-  Task task;
+  Algorithm algorithm;
   System system = System::kGeneral;
   bool inverts = false;  // The right-hand sides are those of the identity.
   QrForm form = QrForm::kQAndR;
@@ -55,22 +55,22 @@ struct Tiles {
   Real* second;
 };
 
-template <Task kTask>
-using TaskConstant = std::integral_constant<Task, kTask>;
+template <Algorithm kAlgorithm>
+using AlgorithmConstant = std::integral_constant<Algorithm, kAlgorithm>;
 
 template <class Visitor>
-auto VisitTask(Task task, const Visitor& visitor) {
-  switch (task) {
-    case Task::kSolve:
-      return visitor(TaskConstant<Task::kSolve>{});
-    case Task::kCholesky:
-      return visitor(TaskConstant<Task::kCholesky>{});
-    case Task::kQr:
-      return visitor(TaskConstant<Task::kQr>{});
-    case Task::kEigh:
-      return visitor(TaskConstant<Task::kEigh>{});
+auto VisitAlgorithm(Algorithm algorithm, const Visitor& visitor) {
+  switch (algorithm) {
+    case Algorithm::kSolve:
+      return visitor(AlgorithmConstant<Algorithm::kSolve>{});
+    case Algorithm::kCholesky:
+      return visitor(AlgorithmConstant<Algorithm::kCholesky>{});
+    case Algorithm::kQr:
+      return visitor(AlgorithmConstant<Algorithm::kQr>{});
+    case Algorithm::kEigh:
+      return visitor(AlgorithmConstant<Algorithm::kEigh>{});
     default:
-      return visitor(TaskConstant<Task::kSvd>{});
+      return visitor(AlgorithmConstant<Algorithm::kSvd>{});
   }
 }
 

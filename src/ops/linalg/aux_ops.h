@@ -16,28 +16,28 @@
 namespace infini::ops::inline triops_abi::base {
 
 // What completes a `kGeev` after the library's routine.
-constexpr Task PairingOf(const Task& geev) {
-  return {Routine::kPair, geev.dtype, geev.count, geev.c, geev.b, geev.d};
+constexpr Task UnpackTaskOf(const Task& geev) {
+  return {Routine::kUnpackEigenvectors, geev.dtype, geev.count, geev.c, geev.b, geev.d};
 }
 
 // A touch is shared out in pieces of a column.
-inline constexpr std::int64_t kPieceRows = 512;
+inline constexpr std::int64_t kChunkRows = 512;
 
-constexpr std::int64_t PiecesOfEach(const Stack& a) {
-  return math::CeilDiv(std::int64_t{a.rows}, kPieceRows) * a.columns;
+constexpr std::int64_t ChunksPerMatrix(const StridedBatch& a) {
+  return math::CeilDiv(std::int64_t{a.rows}, kChunkRows) * a.columns;
 }
 
 // That of the power of four that takes a magnitude into the window, or just short of it. It is 0
 // for one that is absent, 0 or not finite.
 template <class T>
-constexpr int ScaleExponent(Task::Window window, const Stack& magnitudes, std::int64_t matrix,
-                            std::int64_t row, std::int64_t column) {
+constexpr int ScaleExponent(Task::ExponentRange range, const StridedBatch& magnitudes,
+                            std::int64_t matrix, std::int64_t row, std::int64_t column) {
   if (magnitudes.rows == 0) return 0;
   const T magnitude =
       magnitudes.At<T>(matrix, magnitudes.columns > 1 ? column : 0)[magnitudes.rows > 1 ? row : 0];
   if (!(magnitude > 0 && magnitude <= std::numeric_limits<T>::max())) return 0;
   const int exponent = math::Split<T>(magnitude).exponent;
-  return (std::clamp(exponent, +window.low, +window.high) - exponent) / 2 * 2;
+  return (std::clamp(exponent, +range.low, +range.high) - exponent) / 2 * 2;
 }
 
 // The rows from `begin` to `end` of a column, in steps of `lanes`. Most often nothing changes.
@@ -45,8 +45,8 @@ template <class T>
 constexpr void ScaleRows(const Task& task, std::int64_t matrix, std::int64_t column,
                          std::int64_t begin, std::int64_t end, int lanes) {
   const auto exponent_at = [&](std::int64_t row) {
-    return (ScaleExponent<T>(task.window, task.b, matrix, row, column) -
-            ScaleExponent<T>(task.undone_window, task.c, matrix, row, column)) /
+    return (ScaleExponent<T>(task.range, task.b, matrix, row, column) -
+            ScaleExponent<T>(task.undone_range, task.c, matrix, row, column)) /
            (task.takes_root ? 2 : 1);
   };
   if (task.is_upper && end > column) end = column + 1;
@@ -61,30 +61,30 @@ constexpr void ScaleRows(const Task& task, std::int64_t matrix, std::int64_t col
 // What stands for the `magnitude` of a row or a column of `task.b`. It is lower if the window would
 // otherwise take the smallest element near the subnormals, but leaves the largest a little room.
 template <class T>
-constexpr T TemperedMagnitude(const Task& task, std::int64_t matrix, std::int64_t line,
-                              T magnitude) {
+constexpr T LimitedMagnitude(const Task& task, std::int64_t matrix, std::int64_t line,
+                             T magnitude) {
   constexpr int kReach = math::kMaxExponent<T> - math::kFractionBits<T> - 2;
   constexpr int kTop = math::kMaxExponent<T> - 3;
-  if (!(magnitude > math::PowerOfTwo<T>(task.window.high))) return magnitude;
+  if (!(magnitude > math::PowerOfTwo<T>(task.range.high))) return magnitude;
   T least = magnitude;
   for (int i = 0; i < (task.is_transposed ? +task.b.rows : +task.b.columns); ++i) {
     const T size = std::fabs(task.is_transposed ? task.b.At<T>(matrix, line)[i]
                                                 : task.b.At<T>(matrix, i)[line]);
     if (size != 0 && size < least) least = size;
   }
-  const T lossless = math::TimesPowerOfTwo(least, kReach + task.window.high);
+  const T lossless = math::TimesPowerOfTwo(least, kReach + task.range.high);
   return std::max(std::min(+magnitude, +lossless),
-                  math::TimesPowerOfTwo(magnitude, task.window.high - kTop));
+                  math::TimesPowerOfTwo(magnitude, task.range.high - kTop));
 }
 
-// Does one lane's share of a piece of a matrix. Returns false if `kScreen` found something.
+// Does one lane's share of a piece of a matrix. Returns false if `kCheckFinite` found something.
 template <class T>
-constexpr bool Touch(const Task& task, std::int64_t matrix, std::int64_t piece, int lane,
-                     int lanes) {
-  const std::int64_t column = piece % task.a.columns;
-  std::int64_t begin = piece / task.a.columns * kPieceRows;
-  std::int64_t end = std::min<std::int64_t>(begin + kPieceRows, task.a.rows);
-  if (task.routine == Routine::kClear || task.routine == Routine::kMirror) {
+constexpr bool ApplyAuxOp(const Task& task, std::int64_t matrix, std::int64_t chunk, int lane,
+                          int lanes) {
+  const std::int64_t column = chunk % task.a.columns;
+  std::int64_t begin = chunk / task.a.columns * kChunkRows;
+  std::int64_t end = std::min<std::int64_t>(begin + kChunkRows, task.a.rows);
+  if (task.routine == Routine::kKeepTriangle || task.routine == Routine::kSymmetrize) {
     if (task.is_upper && begin <= column) begin = column + 1;
     if (!task.is_upper && end > column) end = column;
   }
@@ -96,23 +96,23 @@ constexpr bool Touch(const Task& task, std::int64_t matrix, std::int64_t piece, 
     each([&](std::int64_t row) { x[row] = row == column ? T{1} : T{0}; });
   } else if (task.routine == Routine::kScale) {
     ScaleRows<T>(task, matrix, column, begin + lane, end, lanes);
-  } else if (task.routine == Routine::kTemper) {
+  } else if (task.routine == Routine::kLimitScale) {
     each([&](std::int64_t row) {
-      x[row] = TemperedMagnitude<T>(task, matrix, row + column, x[row]);
+      x[row] = LimitedMagnitude<T>(task, matrix, row + column, x[row]);
     });
   } else if (task.routine == Routine::kBalance) {
     each([&](std::int64_t row) { x[row] = Balance<T>(task, matrix, x[row]); });
   } else if (task.routine == Routine::kUnbalance) {
     each([&](std::int64_t /*row*/) { Unbalance<T>(task, matrix, column); });
-  } else if (task.routine == Routine::kProbe) {
+  } else if (task.routine == Routine::kRandomProbe) {
     each([&](std::int64_t row) {
       const auto random = math::Probes<std::uint32_t>(static_cast<std::uint32_t>(row), 0).Next();
       x[row] = static_cast<T>(static_cast<std::int32_t>(random)) * T{0x1p-31} *
                task.b.At<T>(matrix)[row];
     });
-  } else if (task.routine == Routine::kMirror) {
+  } else if (task.routine == Routine::kSymmetrize) {
     each([&](std::int64_t row) { x[row] = task.a.At<T>(matrix, row)[column]; });
-  } else if (task.routine == Routine::kPair) {
+  } else if (task.routine == Routine::kUnpackEigenvectors) {
     // A conjugate pair has the real parts in its first column, and the imaginary ones in its
     // second.
     const T sign = task.b.At<T>(matrix, 1)[column];
@@ -125,7 +125,7 @@ constexpr bool Touch(const Task& task, std::int64_t matrix, std::int64_t piece, 
       x[task.a.pitch + row] = x[row];
     });
   } else {
-    if (task.routine == Routine::kScreen) {
+    if (task.routine == Routine::kCheckFinite) {
       constexpr T kLargest = std::numeric_limits<T>::max();
       int is_finite = 1;
       each([&](std::int64_t row) {
@@ -135,12 +135,12 @@ constexpr bool Touch(const Task& task, std::int64_t matrix, std::int64_t piece, 
     }
     each([&](std::int64_t row) { x[row] = 0; });
   }
-  return task.routine != Routine::kScreen;
+  return task.routine != Routine::kCheckFinite;
 }
 
 // Whether R, with each column divided by its norm, has a singular value below `rcond`. The columns
-// of `task.b` hold those norms, a y = R⁻ᵀ p for the `kProbe` p, and R⁻¹ y. This step of inverse
-// iteration is close to the smallest singular value wherever that stands apart.
+// of `task.b` hold those norms, a y = R⁻ᵀ p for the `kRandomProbe` p, and R⁻¹ y. This step of
+// inverse iteration is close to the smallest singular value wherever that stands apart.
 template <class T>
 constexpr bool IsNearlySingular(const Task& task, std::int64_t matrix) {
   double before = 0;

@@ -32,7 +32,7 @@ struct MagnitudeRange {
 };
 
 template <class T>
-constexpr MagnitudeRange<T> RangeOf(const Stack& a, std::int64_t matrix) {
+constexpr MagnitudeRange<T> RangeOf(const StridedBatch& a, std::int64_t matrix) {
   MagnitudeRange<T> range;
   for (int column = 0; column < a.columns; ++column)
     range.Include(a.At<T>(matrix, column), a.rows, 1);
@@ -42,7 +42,7 @@ constexpr MagnitudeRange<T> RangeOf(const Stack& a, std::int64_t matrix) {
 // A `kBalance`. Returns the largest magnitude in the matrix, which was `magnitude`.
 template <class T>
 constexpr T Balance(const Task& task, std::int64_t matrix, T magnitude) {
-  const Stack& a = task.b;
+  const StridedBatch& a = task.b;
   T* const exponents = task.c.At<T>(matrix);
   for (int i = 0; i < a.rows; ++i) exponents[i] = 0;
   // No library scales a matrix down from below 2^40.

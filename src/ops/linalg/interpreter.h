@@ -18,9 +18,9 @@ namespace infini::ops::inline triops_abi::lowering {
 
 template <class Engines>
 class Interpreter {
-  using Move = base::Program::Move;
-  using Measure = base::Program::Measure;
-  using Call = base::Program::Call;
+  using CopyStep = base::Program::CopyStep;
+  using NormStep = base::Program::NormStep;
+  using TaskStep = base::Program::TaskStep;
 
  public:
   Interpreter(base::Program program, Device device)
@@ -29,9 +29,9 @@ class Interpreter {
         workspace_(program_.workspace()),
         solver_(program_.op(), device) {
     for (const auto& step : program_.steps()) {
-      if (const auto* move = std::get_if<Move>(&step)) maps_.emplace_back(move->layout);
-      if (const auto* measure = std::get_if<Measure>(&step)) PlanNorms(*measure);
-      if (const auto* call = std::get_if<Call>(&step)) solver_.Plan(call->task);
+      if (const auto* copy = std::get_if<CopyStep>(&step)) maps_.emplace_back(copy->layout);
+      if (const auto* norm_step = std::get_if<NormStep>(&step)) PlanNorms(*norm_step);
+      if (const auto* call = std::get_if<TaskStep>(&step)) solver_.Plan(call->task);
     }
     solver_.Reserve(workspace_);
   }
@@ -40,43 +40,44 @@ class Interpreter {
 
   void Run(const Handle& handle, std::span<void* const> arguments) const {
     const core::Context context(program_.op(), device_, handle);
-    const auto find = [&](const base::Home& home) -> void* {
-      if (home.argument == base::Home::kWorkspace) return home.part.In(context) + home.offset;
-      return static_cast<char*>(arguments[home.argument]) + home.offset;
+    const auto find = [&](const base::Address& address) -> void* {
+      if (address.argument == base::Address::kWorkspace)
+        return address.part.In(context) + address.offset;
+      return static_cast<char*>(arguments[address.argument]) + address.offset;
     };
     auto map = maps_.begin();
     auto norm = norms_.begin();
     std::size_t tasks = 0;
     for (const auto& step : program_.steps()) {
-      if (const auto* move = std::get_if<Move>(&step)) {
+      if (const auto* copy = std::get_if<CopyStep>(&step)) {
         // Without a pointer, an operand is the number 0.
-        map++->Copy(context, {find(move->to), move->dtype},
-                    {move->from ? find(*move->from) : nullptr, move->dtype});
+        map++->Copy(context, {find(copy->to), copy->dtype},
+                    {copy->from ? find(*copy->from) : nullptr, copy->dtype});
         continue;
       }
-      if (const auto* measure = std::get_if<Measure>(&step)) {
-        norm++->Run(context, find(measure->from.home),
-                    {find(measure->to.home), measure->to.layout.dtype()});
+      if (const auto* norm_step = std::get_if<NormStep>(&step)) {
+        norm++->Run(context, find(norm_step->from.address),
+                    {find(norm_step->to.address), norm_step->to.layout.dtype()});
         continue;
       }
-      auto [task, homes] = std::get<Call>(step);
-      const base::Home* home = homes.data();
-      for (base::Stack* stack : {&task.a, &task.b, &task.c, &task.d}) {
-        if (stack->rows > 0) stack->data = find(*home);
-        ++home;
+      auto [task, addresses] = std::get<TaskStep>(step);
+      const base::Address* address = addresses.data();
+      for (base::StridedBatch* batch : {&task.a, &task.b, &task.c, &task.d}) {
+        if (batch->rows > 0) batch->data = find(*address);
+        ++address;
       }
       solver_.Run(context, tasks++, task);
     }
   }
 
  private:
-  void PlanNorms(const Measure& measure) {
-    const auto rank = static_cast<std::int64_t>(measure.to.layout.ndim());
+  void PlanNorms(const NormStep& norm_step) {
+    const auto rank = static_cast<std::int64_t>(norm_step.to.layout.ndim());
     Dims dims;
-    if (measure.to.rows() == 1) dims.push_back(rank - 2);
-    if (measure.to.columns() == 1) dims.push_back(rank - 1);
-    norms_.emplace_back(math::Recipe{Statistic::kNorm, measure.order}, measure.from.layout, dims,
-                        &measure.to.layout, nullptr, workspace_);
+    if (norm_step.to.rows() == 1) dims.push_back(rank - 2);
+    if (norm_step.to.columns() == 1) dims.push_back(rank - 1);
+    norms_.emplace_back(math::Recipe{Statistic::kNorm, norm_step.order}, norm_step.from.layout,
+                        dims, &norm_step.to.layout, nullptr, workspace_);
   }
 
   base::Program program_;

@@ -24,7 +24,7 @@
 #include "ops/linalg/small_batch.h"
 
 namespace infini::ops::inline triops_abi::lowering {
-namespace solving {
+namespace linalg_ops {
 
 using base::IsSmall;
 using base::Program;
@@ -42,82 +42,94 @@ inline bool SuitsRotations(const Tensor& input) {
 
 struct Solve : linalg::Solve {
   using linalg::Solve::Solve;
-  static bool IsForSmall(const Tensor& a, const Tensor& /*b*/, bool /*left*/, const Tensor& out) {
+  static bool UsesSmallMatrices(const Tensor& a, const Tensor& /*b*/, bool /*left*/,
+                                const Tensor& out) {
     return IsSmall(a) && out.numel() > 0;
   }
-  SmallBatch Batch() const {
+  SmallBatch MakeBatch() const {
     return SmallBatch::Solve(System::kGeneral, a_, b_, false, left_, out_);
   }
-  Program Steps() const { return base::SolveProgram(a_, b_, out_, left_); }
+  Program MakeProgram() const { return base::SolveProgram(a_, b_, out_, left_); }
 };
 
 struct SolveTriangular : linalg::SolveTriangular {
   using linalg::SolveTriangular::SolveTriangular;
-  static bool IsForSmall(const Tensor& input, const Tensor& b, const auto&... /*rest*/) {
+  static bool UsesSmallMatrices(const Tensor& input, const Tensor& b, const auto&... /*rest*/) {
     return IsSmall(input) && b.numel() > 0;
   }
-  SmallBatch Batch() const {
+  SmallBatch MakeBatch() const {
     return SmallBatch::Solve(unitriangular_ ? System::kUnitTriangle : System::kTriangle, input_, b_,
                              upper_, left_, out_);
   }
-  Program Steps() const {
+  Program MakeProgram() const {
     return base::SolveTriangularProgram(input_, b_, out_, upper_, left_, unitriangular_);
   }
 };
 
 struct Inv : linalg::Inv {
   using linalg::Inv::Inv;
-  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
-  SmallBatch Batch() const { return SmallBatch::Invert(System::kGeneral, a_, false, out_); }
-  Program Steps() const { return base::InvProgram(a_, out_); }
+  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
+    return IsSmall(input);
+  }
+  SmallBatch MakeBatch() const { return SmallBatch::Invert(System::kGeneral, a_, false, out_); }
+  Program MakeProgram() const { return base::InvProgram(a_, out_); }
 };
 
 struct Cholesky : linalg::Cholesky {
   using linalg::Cholesky::Cholesky;
-  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
-  SmallBatch Batch() const { return SmallBatch::Cholesky(input_, upper_, out_); }
-  Program Steps() const { return base::CholeskyProgram(input_, out_, upper_); }
+  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
+    return IsSmall(input);
+  }
+  SmallBatch MakeBatch() const { return SmallBatch::Cholesky(input_, upper_, out_); }
+  Program MakeProgram() const { return base::CholeskyProgram(input_, out_, upper_); }
 };
 
 struct CholeskySolve : ops::CholeskySolve {
   using ops::CholeskySolve::CholeskySolve;
   static constexpr std::size_t kSwapped = 0;
-  static bool IsForSmall(const Tensor& input, const Tensor& input2, const auto&... /*rest*/) {
+  static bool UsesSmallMatrices(const Tensor& input, const Tensor& input2,
+                                const auto&... /*rest*/) {
     return IsSmall(input2) && input.numel() > 0;
   }
-  SmallBatch Batch() const {
+  SmallBatch MakeBatch() const {
     return SmallBatch::Solve(System::kCholeskyFactor, input2_, input_, upper_, true, out_);
   }
-  Program Steps() const { return base::CholeskySolveProgram(input2_, input_, out_, upper_); }
+  Program MakeProgram() const { return base::CholeskySolveProgram(input2_, input_, out_, upper_); }
 };
 
 struct CholeskyInverse : ops::CholeskyInverse {
   using ops::CholeskyInverse::CholeskyInverse;
-  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
-  SmallBatch Batch() const {
+  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
+    return IsSmall(input);
+  }
+  SmallBatch MakeBatch() const {
     return SmallBatch::Invert(System::kCholeskyFactor, input_, upper_, out_);
   }
-  Program Steps() const { return base::CholeskyInverseProgram(input_, out_, upper_); }
+  Program MakeProgram() const { return base::CholeskyInverseProgram(input_, out_, upper_); }
 };
 
 struct Qr : linalg::Qr {
   using linalg::Qr::Qr;
   static constexpr std::size_t kSwapped = 1;
-  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
-  SmallBatch Batch() const { return SmallBatch::Qr(a_, r_, q_); }
-  Program Steps() const { return base::QrProgram(a_, r_, q_); }
+  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
+    return IsSmall(input);
+  }
+  SmallBatch MakeBatch() const { return SmallBatch::Qr(a_, r_, q_); }
+  Program MakeProgram() const { return base::QrProgram(a_, r_, q_); }
 };
 
 struct Geqrf : ops::Geqrf {
   using ops::Geqrf::Geqrf;
-  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) { return IsSmall(input); }
-  SmallBatch Batch() const { return SmallBatch::Geqrf(input_, a_, tau_); }
-  Program Steps() const { return base::GeqrfProgram(input_, a_, tau_); }
+  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
+    return IsSmall(input);
+  }
+  SmallBatch MakeBatch() const { return SmallBatch::Geqrf(input_, a_, tau_); }
+  Program MakeProgram() const { return base::GeqrfProgram(input_, a_, tau_); }
 };
 
 struct Lstsq : linalg::Lstsq {
   using linalg::Lstsq::Lstsq;
-  Program Steps() const {
+  Program MakeProgram() const {
     return base::LstsqProgram(input_, b_, solution_, residuals_, rank_, singular_values_,
                               {driver_, has_driver_, rcond_, has_rcond_});
   }
@@ -125,26 +137,26 @@ struct Lstsq : linalg::Lstsq {
 
 struct Eigh : linalg::Eigh {
   using linalg::Eigh::Eigh;
-  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) {
+  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
     return SuitsRotations(input);
   }
-  SmallBatch Batch() const { return SmallBatch::Eigh(input_, upper_, eigvals_, eigvecs_); }
-  Program Steps() const { return base::EighProgram(input_, eigvals_, eigvecs_, upper_); }
+  SmallBatch MakeBatch() const { return SmallBatch::Eigh(input_, upper_, eigvals_, eigvecs_); }
+  Program MakeProgram() const { return base::EighProgram(input_, eigvals_, eigvecs_, upper_); }
 };
 
 struct Eig : linalg::Eig {
   using linalg::Eig::Eig;
-  Program Steps() const { return base::EigProgram(input_, eigenvalues_, eigenvectors_); }
+  Program MakeProgram() const { return base::EigProgram(input_, eigenvalues_, eigenvectors_); }
 };
 
 template <class Solver>
 struct Svd : linalg::Svd {
   using linalg::Svd::Svd;
-  static bool IsForSmall(const Tensor& input, const auto&... /*rest*/) {
+  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
     return SuitsRotations(input);
   }
-  SmallBatch Batch() const { return SmallBatch::Svd(a_, u_, s_, vh_); }
-  Program Steps() const {
+  SmallBatch MakeBatch() const { return SmallBatch::Svd(a_, u_, s_, vh_); }
+  Program MakeProgram() const {
     return base::SvdProgram(
         a_, u_, s_, vh_, driver_ == Driver::kGesvd ? base::Routine::kGesvd : Solver::FastestSvd());
   }
@@ -165,16 +177,18 @@ std::array<void*, kCount> PointersOf(const Arguments&... arguments) {
 
 // The two concrete operators of an `Op`. The last parameter gives them its signature.
 template <class Engines, class Op, class Call = decltype(&Op::operator())>
-class OnSmall;
+class SmallOp;
 template <class Engines, class Op, class Call = decltype(&Op::operator())>
-class OnLibrary;
+class LibraryOp;
 
 template <class Engines, class Op, class Key, class... Rest>
-class OnSmall<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : public Op {
+class SmallOp<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : public Op {
  public:
   using Op::Op;
 
-  static bool Serves(const Tensor& first, Rest... rest) { return Op::IsForSmall(first, rest...); }
+  static bool Serves(const Tensor& first, Rest... rest) {
+    return Op::UsesSmallMatrices(first, rest...);
+  }
 
   void operator()(const Tensor& first, Rest... rest) const override {
     engine_.Run({Key::kName, first.device(), Key::handle()},
@@ -182,26 +196,26 @@ class OnSmall<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : 
   }
 
  private:
-  typename Engines::Small engine_{Op::Batch()};
+  typename Engines::SmallMatrices engine_{Op::MakeBatch()};
 };
 
 template <class Engines, class Op, class Key, class... Rest>
-class OnLibrary<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : public Op {
+class LibraryOp<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : public Op {
  public:
-  OnLibrary(const Tensor& first, Rest... rest)
-      : Op(first, rest...), steps_(Op::Steps(), first.device()) {
-    if constexpr (kMayRotate) {
-      if (IsSmall(first)) rotations_.emplace(Op::Batch());
+  LibraryOp(const Tensor& first, Rest... rest)
+      : Op(first, rest...), steps_(Op::MakeProgram(), first.device()) {
+    if constexpr (kMayUseJacobi) {
+      if (IsSmall(first)) jacobi_.emplace(Op::MakeBatch());
     }
   }
 
   std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
 
   void operator()(const Tensor& first, Rest... rest) const override {
-    if constexpr (kMayRotate) {
-      if (rotations_ && rotations_->batch.HasGraded(first.data())) {
-        return rotations_->engine.Run({Key::kName, first.device(), Key::handle()},
-                                      PointersOf<Op, core::kMaxOperands>(first, rest...));
+    if constexpr (kMayUseJacobi) {
+      if (jacobi_ && jacobi_->batch.HasGraded(first.data())) {
+        return jacobi_->engine.Run({Key::kName, first.device(), Key::handle()},
+                                   PointersOf<Op, core::kMaxOperands>(first, rest...));
       }
     }
     steps_.Run(Key::handle(), PointersOf<Op, 1 + sizeof...(Rest)>(first, rest...));
@@ -209,25 +223,25 @@ class OnLibrary<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final 
 
  private:
   // LAPACK would lose the small values of a graded matrix.
-  static constexpr bool kMayRotate =
+  static constexpr bool kMayUseJacobi =
       Engines::kIsHost && (std::is_same_v<Key, linalg::Eigh> || std::is_same_v<Key, linalg::Svd>);
-  struct Rotations {
-    explicit Rotations(const SmallBatch& batch) : batch(batch), engine(batch) {}
+  struct Jacobi {
+    explicit Jacobi(const SmallBatch& batch) : batch(batch), engine(batch) {}
 
     SmallBatch batch;
-    typename Engines::Small engine;
+    typename Engines::SmallMatrices engine;
   };
 
   Interpreter<Engines> steps_;
-  std::optional<Rotations> rotations_;
+  std::optional<Jacobi> jacobi_;
 };
 
 template <class Engines, class Op, class Key, class Call>
 void Add(Registry& registry, Device::Type type, Call Key::* /*call*/) {
-  if constexpr (requires(const Op& op) { op.Batch(); }) {
-    registry.AddEither<Key, OnSmall<Engines, Op>, OnLibrary<Engines, Op>>(type);
+  if constexpr (requires(const Op& op) { op.MakeBatch(); }) {
+    registry.AddEither<Key, SmallOp<Engines, Op>, LibraryOp<Engines, Op>>(type);
   } else {
-    registry.Add<Key, OnLibrary<Engines, Op>>(type);
+    registry.Add<Key, LibraryOp<Engines, Op>>(type);
   }
 }
 
@@ -236,14 +250,14 @@ void AddEach(Registry& registry, Device::Type type) {
   (Add<Engines, Op>(registry, type, &Op::operator()), ...);
 }
 
-}  // namespace solving
+}  // namespace linalg_ops
 
 template <class Engines>
 void AddSolvers(Registry& registry, Device::Type type) {
-  solving::AddEach<Engines, solving::Solve, solving::SolveTriangular, solving::Inv,
-                   solving::Cholesky, solving::CholeskySolve, solving::CholeskyInverse, solving::Qr,
-                   solving::Geqrf, solving::Lstsq, solving::Eigh, solving::Eig,
-                   solving::Svd<typename Engines::Solver>>(registry, type);
+  linalg_ops::AddEach<Engines, linalg_ops::Solve, linalg_ops::SolveTriangular, linalg_ops::Inv,
+                      linalg_ops::Cholesky, linalg_ops::CholeskySolve, linalg_ops::CholeskyInverse,
+                      linalg_ops::Qr, linalg_ops::Geqrf, linalg_ops::Lstsq, linalg_ops::Eigh,
+                      linalg_ops::Eig, linalg_ops::Svd<typename Engines::Solver>>(registry, type);
 }
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -33,7 +33,8 @@ Matrices Matrices::Transposed(bool really) const {
 Matrices Matrices::Slice(std::int64_t dim, std::int64_t begin, std::int64_t end) const {
   Matrices view = *this;
   view.layout = layout.Slice(dim, 0, end - begin);
-  view.home.offset += begin * layout.stride(dim) * static_cast<std::int64_t>(layout.element_size());
+  view.address.offset +=
+      begin * layout.stride(dim) * static_cast<std::int64_t>(layout.element_size());
   return view;
 }
 
@@ -45,14 +46,14 @@ Matrices Matrices::Diagonal() const {
   return view;
 }
 
-bool Matrices::IsStack() const {
+bool Matrices::IsStridedBatch() const {
   return (rows() <= 1 || layout.stride(-2) == 1) && PitchOf(*this) >= rows() &&
          PitchOf(*this) <= kLargestSize && BatchLayout(layout).rank() == 1;
 }
 
 bool Matrices::IsDense() const { return layout.Transpose(-2, -1).IsContiguous(); }
 
-Matrices Shared(const Matrices& a, const Matrices& x) {
+Matrices SingleIfBroadcast(const Matrices& a, const Matrices& x) {
   if (x.count() * x.columns() > kLargestSize) return a;
   Matrices one = a;
   for (std::int64_t d = 0; d + 2 < static_cast<std::int64_t>(a.layout.ndim()); ++d) {
@@ -68,17 +69,17 @@ Matrices Program::Scratch(const Matrices& like, std::int64_t rows, std::int64_t 
   shape.push_back(static_cast<Tensor::Size>(columns));
   shape.push_back(static_cast<Tensor::Size>(rows));
   const Tensor layout(nullptr, shape, dtype.value_or(like.layout.dtype()), like.layout.device());
-  Matrices scratch(Home::kWorkspace, layout.Transpose(-2, -1));
-  scratch.home.part =
+  Matrices scratch(Address::kWorkspace, layout.Transpose(-2, -1));
+  scratch.address.part =
       workspace_.Reserve<char>(static_cast<std::int64_t>(layout.numel() * layout.element_size()));
   return scratch;
 }
 
 Matrices Program::Copy(const Matrices& to, const Matrices& from) {
-  const bool is_itself = to.home.argument == from.home.argument && to.home.argument >= 0;
+  const bool is_itself = to.address.argument == from.address.argument && to.address.argument >= 0;
   if (to.layout.numel() > 0 && !is_itself) {
-    steps_.emplace_back(Move{core::Layout::Elementwise(to.layout, {&from.layout}),
-                             to.layout.dtype(), to.home, from.home});
+    steps_.emplace_back(CopyStep{core::Layout::Elementwise(to.layout, {&from.layout}),
+                                 to.layout.dtype(), to.address, from.address});
   }
   return to;
 }
@@ -86,11 +87,11 @@ Matrices Program::Copy(const Matrices& to, const Matrices& from) {
 void Program::Zero(const Matrices& to) {
   if (to.layout.numel() == 0) return;
   steps_.emplace_back(
-      Move{core::Layout::Elementwise(to.layout, {}), to.layout.dtype(), to.home, {}});
+      CopyStep{core::Layout::Elementwise(to.layout, {}), to.layout.dtype(), to.address, {}});
 }
 
-Matrices Program::Screened(const Matrices& a) {
-  Add({.routine = Routine::kScreen, .fault = core::Fault::Kind::kNoConvergence}, {a});
+Matrices Program::CheckFinite(const Matrices& a) {
+  Add({.routine = Routine::kCheckFinite, .fault = core::Fault::Kind::kNoConvergence}, {a});
   return a;
 }
 
@@ -100,7 +101,7 @@ Matrices Program::Norms(const Matrices& a, Of parts, double order) {
   if (a.layout.numel() == 0) {
     Zero(norms);
   } else {
-    steps_.emplace_back(Measure{norms, a, order});
+    steps_.emplace_back(NormStep{norms, a, order});
   }
   return norms;
 }
@@ -110,8 +111,8 @@ void Program::Add(Task task, std::initializer_list<Matrices> operands) {
   if (first.layout.numel() == 0) return;
   task.dtype = first.layout.dtype();
   task.count = first.count();
-  const std::array stacks{&task.a, &task.b, &task.c, &task.d};
-  std::array<Home, 4> homes;
+  const std::array batches{&task.a, &task.b, &task.c, &task.d};
+  std::array<Address, 4> addresses;
   std::size_t i = 0;
   for (const Matrices& operand : operands) {
     const std::int64_t stride =
@@ -121,13 +122,13 @@ void Program::Add(Task task, std::initializer_list<Matrices> operands) {
     const std::int64_t pitch = columns > 1 && operand.columns() == 1 ? stride : PitchOf(operand);
     if (const std::int64_t size = std::max({operand.rows(), columns, pitch}); size > kLargestSize)
       core::Fail(op_, "a matrix has a dimension of {}; expected at most {}", size, kLargestSize);
-    *stacks[i] = {.stride = stride,
-                  .pitch = static_cast<int>(pitch),
-                  .rows = static_cast<int>(operand.rows()),
-                  .columns = static_cast<int>(columns)};
-    homes[i++] = operand.home;
+    *batches[i] = {.stride = stride,
+                   .pitch = static_cast<int>(pitch),
+                   .rows = static_cast<int>(operand.rows()),
+                   .columns = static_cast<int>(columns)};
+    addresses[i++] = operand.address;
   }
-  steps_.emplace_back(Call{task, homes});
+  steps_.emplace_back(TaskStep{task, addresses});
 }
 
 }  // namespace infini::ops::inline triops_abi::base

@@ -20,7 +20,7 @@
 namespace infini::ops::inline triops_abi::base {
 
 // An address that is known at the call.
-struct Home {
+struct Address {
   static constexpr int kWorkspace = -1;
 
   int argument = kWorkspace;  // Among the call's tensors.
@@ -31,7 +31,7 @@ struct Home {
 // A batch of matrices.
 struct Matrices {
   // Those of one of the call's tensors.
-  Matrices(int argument, const Tensor& layout) : home{argument}, layout(layout) {}
+  Matrices(int argument, const Tensor& layout) : address{argument}, layout(layout) {}
 
   std::int64_t rows() const { return static_cast<std::int64_t>(layout.size(-2)); }
   std::int64_t columns() const { return static_cast<std::int64_t>(layout.size(-1)); }
@@ -48,36 +48,36 @@ struct Matrices {
   Matrices None() const { return Rows(0, 0); }
 
   // Whether a library can read them as they are, and whether they also have no gaps.
-  bool IsStack() const;
+  bool IsStridedBatch() const;
   bool IsDense() const;
   // Whether only their transposes are dense.
   bool IsByRows() const { return !IsDense() && Transposed().IsDense(); }
 
-  Home home;
+  Address address;
   Tensor layout;
 };
 
 // If the whole batch has the same `a`, that one: it is factored once, for all sides of `x`.
-Matrices Shared(const Matrices& a, const Matrices& x);
+Matrices SingleIfBroadcast(const Matrices& a, const Matrices& x);
 
 class Program {
  public:
-  struct Move {
+  struct CopyStep {
     core::Layout layout;
     DataType dtype;
-    Home to;
-    std::optional<Home> from;  // Zeros if it is absent.
+    Address to;
+    std::optional<Address> from;  // Zeros if it is absent.
   };
-  struct Measure {
+  struct NormStep {
     Matrices to, from;
     double order;
   };
-  struct Call {
+  struct TaskStep {
     Task task;  // Without its pointers.
-    std::array<Home, 4> homes;
+    std::array<Address, 4> addresses;
   };
 
-  using Step = std::variant<Move, Measure, Call>;
+  using Step = std::variant<CopyStep, NormStep, TaskStep>;
 
   explicit Program(const char* op) : op_(op) {}
 
@@ -86,14 +86,14 @@ class Program {
                    std::optional<DataType> dtype = std::nullopt);
   Matrices Scratch(const Matrices& like) { return Scratch(like, like.rows(), like.columns()); }
   // Where to compute `out`: in itself if it is dense.
-  Matrices Room(const Matrices& out) { return out.IsDense() ? out : Scratch(out); }
+  Matrices DenseOrScratch(const Matrices& out) { return out.IsDense() ? out : Scratch(out); }
 
-  // `from` is broadcast. Nothing moves if `to` is its own `Room`. Returns `to`.
+  // `from` is broadcast. Nothing moves if `to` is its own `DenseOrScratch`. Returns `to`.
   Matrices Copy(const Matrices& to, const Matrices& from);
   void Zero(const Matrices& to);
 
-  // Adds the `kScreen` that keeps NaN and infinities from an iteration. Returns `a`.
-  Matrices Screened(const Matrices& a);
+  // Adds the `kCheckFinite` that keeps NaN and infinities from an iteration. Returns `a`.
+  Matrices CheckFinite(const Matrices& a);
 
   // The norm of each row of `a`, as a column; of each column, as a row; or of each whole matrix. By
   // default that is the largest magnitude.

@@ -10,7 +10,7 @@ namespace infini::ops::inline triops_abi::base {
 
 // The powers of two that take `magnitudes` into `window`: one for each row, column or matrix.
 struct ScaleFactors {
-  ScaleFactors Transposed() const { return {program, magnitudes.Transposed(), window}; }
+  ScaleFactors Transposed() const { return {program, magnitudes.Transposed(), range}; }
 
   void Apply(const Matrices& a) const { ApplyAndUndo(a, None()); }
   // `task` is a `kScale`, which may have options.
@@ -21,16 +21,16 @@ struct ScaleFactors {
   // between.
   void ApplyAndUndo(const Matrices& a, const ScaleFactors& undone,
                     Task task = {.routine = Routine::kScale}) const {
-    task.window = window;
-    task.undone_window = undone.window;
+    task.range = range;
+    task.undone_range = undone.range;
     program.Add(task, {a, magnitudes, undone.magnitudes});
   }
 
-  ScaleFactors None() const { return {program, magnitudes.None(), window}; }
+  ScaleFactors None() const { return {program, magnitudes.None(), range}; }
 
   Program& program;
   Matrices magnitudes;
-  Task::Window window;
+  Task::ExponentRange range;
 };
 
 // The window that a routine needs its operands in.
@@ -41,13 +41,13 @@ class Scaling {
   static Scaling ForSquares(Program& program, const Matrices& like, bool squares_twice = false) {
     const int reach = IsFloat(like) ? 16 : 128;
     if (like.layout.device().IsHost())
-      return {program, {-reach, ForElimination(program, like).window_.high}};
+      return {program, {-reach, ForElimination(program, like).range_.high}};
     return {program, {-reach, squares_twice ? reach : 3 * reach}};
   }
   // The top leaves room for any condition number that leaves a digit, and no ratio within the
   // window underflows.
   static Scaling ForElimination(Program& program, const Matrices& like) {
-    return {program, IsFloat(like) ? Task::Window{-24, 100} : Task::Window{-52, 968}};
+    return {program, IsFloat(like) ? Task::ExponentRange{-24, 100} : Task::ExponentRange{-52, 968}};
   }
   // For the rows of a system, whose products with unknowns of any size must not overflow.
   static Scaling ForEquations(Program& program) { return {program, {-16, 16}}; }
@@ -67,23 +67,23 @@ class Scaling {
   // The same for rows or columns, but a huge one stops where its smallest element would be lost.
   ScaleFactors FitKeepingSmallest(const Matrices& a, Program::Of parts) const {
     const ScaleFactors factors = For(program_.Norms(a, parts));
-    program_.Add({.routine = Routine::kTemper,
+    program_.Add({.routine = Routine::kLimitScale,
                   .is_transposed = parts == Program::Of::kColumns,
-                  .window = window_},
+                  .range = range_},
                  {factors.magnitudes, a});
     factors.Apply(a);
     return factors;
   }
 
-  ScaleFactors For(const Matrices& magnitudes) const { return {program_, magnitudes, window_}; }
+  ScaleFactors For(const Matrices& magnitudes) const { return {program_, magnitudes, range_}; }
 
  private:
   static bool IsFloat(const Matrices& like) { return like.layout.dtype() == DataType::kFloat32; }
 
-  Scaling(Program& program, Task::Window window) : program_(program), window_(window) {}
+  Scaling(Program& program, Task::ExponentRange range) : program_(program), range_(range) {}
 
   Program& program_;
-  Task::Window window_;
+  Task::ExponentRange range_;
 };
 
 }  // namespace infini::ops::inline triops_abi::base

@@ -11,10 +11,10 @@
 namespace infini::ops::inline triops_abi::base {
 namespace {
 
+using math::small::Algorithm;
 using math::small::Job;
 using math::small::QrForm;
 using math::small::System;
-using math::small::Task;
 using math::small::Tile;
 
 // A tensor's rows, or with `is_vector` its last dimension as one column.
@@ -58,7 +58,7 @@ class View {
   }
 
   SmallBatch::Operand AsOperand() const {
-    const auto length = std::min<std::int64_t>(elements_.size, math::small::kLargestOrder);
+    const auto length = std::min<std::int64_t>(elements_.size, math::small::kMaxOrder);
     return {tile_,
             static_cast<int>(lines_.size),
             static_cast<int>(length),
@@ -110,7 +110,7 @@ int Narrow(Tensor::Size size) { return static_cast<int>(size); }
 
 bool IsSmall(const Tensor& a) {
   return a.ndim() >= 2 && a.numel() > 0 &&
-         std::max(a.size(-2), a.size(-1)) <= math::small::kLargestOrder;
+         std::max(a.size(-2), a.size(-1)) <= math::small::kMaxOrder;
 }
 
 SmallBatch SmallBatch::Solve(System system, const Tensor& a, const Tensor& b, bool upper, bool left,
@@ -118,46 +118,49 @@ SmallBatch SmallBatch::Solve(System system, const Tensor& a, const Tensor& b, bo
   const bool is_factor = system == System::kCholeskyFactor;
   const bool is_backwards = !is_factor && system != System::kGeneral && upper == left;
   const bool are_vectors = b.ndim() == 1 || out.ndim() < a.ndim();
-  const auto sides = [&](const Tensor& tensor) {
+  const auto rhs = [&](const Tensor& tensor) {
     return View(tensor, Tile::kSecond, are_vectors).Transposed(!left).LinesReversed(is_backwards);
   };
   const View matrix = View(a, Tile::kFirst).Transposed(is_factor ? upper : !left);
-  SmallBatch batch = Describe({.task = Task::kSolve, .system = system},
-                              {matrix.Reversed(is_backwards), sides(b), sides(out)});
+  SmallBatch batch = Describe({.algorithm = Algorithm::kSolve, .system = system},
+                              {matrix.Reversed(is_backwards), rhs(b), rhs(out)});
   batch.inputs = 2;
-  batch.sides = sides(out).length();
+  batch.num_rhs = rhs(out).length();
   return batch;
 }
 
 SmallBatch SmallBatch::Invert(System system, const Tensor& a, bool upper, const Tensor& out) {
-  return Describe(
-      {.task = Task::kSolve, .system = system, .inverts = true, .results = Narrow(a.size(-1))},
-      {View(a, Tile::kFirst).Transposed(upper), View(out, Tile::kSecond)});
+  return Describe({.algorithm = Algorithm::kSolve,
+                   .system = system,
+                   .inverts = true,
+                   .results = Narrow(a.size(-1))},
+                  {View(a, Tile::kFirst).Transposed(upper), View(out, Tile::kSecond)});
 }
 
 SmallBatch SmallBatch::Cholesky(const Tensor& a, bool upper, const Tensor& out) {
-  return Describe({.task = Task::kCholesky}, {View(a, Tile::kFirst).Transposed(upper),
-                                              View(out, Tile::kFirst).Transposed(upper)});
+  return Describe({.algorithm = Algorithm::kCholesky}, {View(a, Tile::kFirst).Transposed(upper),
+                                                        View(out, Tile::kFirst).Transposed(upper)});
 }
 
 SmallBatch SmallBatch::Qr(const Tensor& a, const Tensor& r, const Tensor& q) {
   const View from = View(a, Tile::kFirst).Transposed();
   const View triangle = View(r, Tile::kSecond).Transposed();
-  if (q.numel() == 0) return Describe({.task = Task::kQr, .form = QrForm::kR}, {from, triangle});
-  return Describe({.task = Task::kQr, .results = Narrow(q.size(-1))},
+  if (q.numel() == 0)
+    return Describe({.algorithm = Algorithm::kQr, .form = QrForm::kR}, {from, triangle});
+  return Describe({.algorithm = Algorithm::kQr, .results = Narrow(q.size(-1))},
                   {from, triangle, View(q, Tile::kFirst).Transposed()});
 }
 
 SmallBatch SmallBatch::Geqrf(const Tensor& a, const Tensor& packed, const Tensor& tau) {
   return Describe(
-      {.task = Task::kQr, .form = QrForm::kPacked},
+      {.algorithm = Algorithm::kQr, .form = QrForm::kPacked},
       {View(a, Tile::kFirst).Transposed(), View(packed, Tile::kSecond).Transposed(), Values(tau)});
 }
 
 // The values come out falling, so everything goes backwards.
 SmallBatch SmallBatch::Eigh(const Tensor& a, bool upper, const Tensor& values,
                             const Tensor& vectors) {
-  return Describe({.task = Task::kEigh},
+  return Describe({.algorithm = Algorithm::kEigh},
                   {View(a, Tile::kFirst).Transposed(!upper).Reversed(), Values(values).Reversed(),
                    View(vectors, Tile::kSecond).Transposed().Reversed()});
 }
@@ -165,37 +168,38 @@ SmallBatch SmallBatch::Eigh(const Tensor& a, bool upper, const Tensor& values,
 // A wide matrix is taken as its transpose, whose factors change places.
 SmallBatch SmallBatch::Svd(const Tensor& a, const Tensor& u, const Tensor& s, const Tensor& vh) {
   const bool is_tall = a.size(-2) >= a.size(-1);
-  return Describe({.task = Task::kSvd, .results = Narrow(is_tall ? u.size(-1) : vh.size(-2))},
-                  {View(a, Tile::kFirst).Transposed(is_tall),
-                   View(u, is_tall ? Tile::kFirst : Tile::kSecond).Transposed(), Values(s),
-                   View(vh, is_tall ? Tile::kSecond : Tile::kFirst)});
+  return Describe(
+      {.algorithm = Algorithm::kSvd, .results = Narrow(is_tall ? u.size(-1) : vh.size(-2))},
+      {View(a, Tile::kFirst).Transposed(is_tall),
+       View(u, is_tall ? Tile::kFirst : Tile::kSecond).Transposed(), Values(s),
+       View(vh, is_tall ? Tile::kSecond : Tile::kFirst)});
 }
 
-SmallBatch SmallBatch::WithSidesOf(int most) const {
+SmallBatch SmallBatch::SplitRhs(int most) const {
   SmallBatch batch = *this;
-  if (sides == 0) return batch;
-  batch.job.results = static_cast<int>(std::min<std::int64_t>(sides, most));
-  batch.teams_for_each = math::CeilDiv(sides, most);
-  batch.last_sides = static_cast<int>(sides - (batch.teams_for_each - 1) * most);
-  core::Layout::Axes axes{{.size = batch.teams_for_each}};
+  if (num_rhs == 0) return batch;
+  batch.job.results = static_cast<int>(std::min<std::int64_t>(num_rhs, most));
+  batch.groups_per_matrix = math::CeilDiv(num_rhs, most);
+  batch.last_num_rhs = static_cast<int>(num_rhs - (batch.groups_per_matrix - 1) * most);
+  core::Layout::Axes axes{{.size = batch.groups_per_matrix}};
   for (std::size_t k = 1; k < operands.size(); ++k) {
     batch.operands[k].length = batch.job.results;
-    if (sides > most) axes[0].strides[k] = most * operands[k].stride;
+    if (num_rhs > most) axes[0].strides[k] = most * operands[k].stride;
   }
-  for (const core::Axis& axis : teams.axes()) axes.push_back(axis);
-  batch.teams = core::Layout(axes);
+  for (const core::Axis& axis : groups.axes()) axes.push_back(axis);
+  batch.groups = core::Layout(axes);
   return batch;
 }
 
 bool SmallBatch::HasGraded(const void* input) const {
   // Up to this ratio, an error relative to the largest value costs the smallest under a digit.
   constexpr double kMaxRatio = 8;
-  using Scales = std::array<double, math::small::kLargestOrder>;
+  using Scales = std::array<double, math::small::kMaxOrder>;
   const Operand& a = operands[0];
-  for (std::int64_t matrix = 0; matrix < teams.count(); ++matrix) {
-    const std::int64_t start = teams.OffsetsAt(matrix)[0] + a.start;
+  for (std::int64_t matrix = 0; matrix < groups.count(); ++matrix) {
+    const std::int64_t start = groups.OffsetsAt(matrix)[0] + a.start;
     const auto element = [&](int line, int i) -> double {
-      if (job.task == Task::kEigh && i > line) std::swap(line, i);
+      if (job.algorithm == Algorithm::kEigh && i > line) std::swap(line, i);
       const std::int64_t at = start + line * a.line_stride + i * a.stride;
       if (dtype == DataType::kFloat32) return static_cast<const float*>(input)[at];
       return static_cast<const double*>(input)[at];
@@ -222,8 +226,8 @@ bool SmallBatch::HasGraded(const void* input) const {
 
 core::Fault::Kind SmallBatch::fault() const {
   using Kind = core::Fault::Kind;
-  if (job.task == Task::kSolve) return Kind::kSingular;
-  return job.task == Task::kCholesky ? Kind::kNotPositiveDefinite : Kind::kNoConvergence;
+  if (job.algorithm == Algorithm::kSolve) return Kind::kSingular;
+  return job.algorithm == Algorithm::kCholesky ? Kind::kNotPositiveDefinite : Kind::kNoConvergence;
 }
 
 }  // namespace infini::ops::inline triops_abi::base

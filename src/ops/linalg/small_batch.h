@@ -30,7 +30,7 @@ class SmallBatch {
     int length;
     std::int64_t line_stride;
     std::int64_t stride;
-    std::int64_t start;  // From the tensor's first element to the first line's.
+    std::int64_t start;  // Broadcast the tensor's first element to the first line's.
   };
 
   // The operands are the tensors, in the order of the parameters, and `Data` has their pointers.
@@ -47,7 +47,7 @@ class SmallBatch {
   static SmallBatch Svd(const Tensor& a, const Tensor& u, const Tensor& s, const Tensor& vh);
 
   // Shares the right-hand sides of each matrix among teams that take up to `most`.
-  SmallBatch WithSidesOf(int most) const;
+  SmallBatch SplitRhs(int most) const;
 
   // For eigenvalues or singular values, of an input on the host: whether the scales of some
   // matrix's lines, or of its positive diagonal, are far apart.
@@ -59,12 +59,12 @@ class SmallBatch {
 
   math::small::Job job;
   DataType dtype;
-  core::Layout teams;  // Those of one matrix are neighbours.
+  core::Layout groups;  // Those of one matrix are neighbours.
   InlineVector<Operand> operands{};
   std::size_t inputs = 1;
-  std::int64_t sides = 0;
-  std::int64_t teams_for_each = 1;
-  int last_sides = 0;  // If a matrix has several teams, those of the last.
+  std::int64_t num_rhs = 0;
+  std::int64_t groups_per_matrix = 1;
+  int last_num_rhs = 0;  // If a matrix has several teams, those of the last.
 };
 
 }  // namespace infini::ops::inline triops_abi::base

@@ -9,7 +9,7 @@
 namespace infini::ops::inline triops_abi::base {
 
 // Column-major matrices at equal distances. All that a task writes have no gaps between columns.
-struct Stack {
+struct StridedBatch {
   template <class T>
   constexpr T* At(std::int64_t matrix, std::int64_t column = 0) const {
     return static_cast<T*>(data) + (matrix * stride + column * pitch);
@@ -26,25 +26,27 @@ struct Stack {
 // The functions below rely on the order.
 enum class Routine {
   // Ours, which touch each element by itself.
-  kIdentity,  // matrix
-  kClear,     // matrix: keeps the triangle that `is_upper` names, and zeroes the rest
-  kMirror,    // matrix: copies that triangle to the other
-  kScreen,    // matrix: NaN or an infinity is a fault, and becomes 0 so that no iteration meets it
+  kIdentity,      // matrix
+  kKeepTriangle,  // matrix: keeps the triangle that `is_upper` names, and zeroes the rest
+  kSymmetrize,    // matrix: copies that triangle to the other
+  kCheckFinite,   // matrix: NaN or an infinity is a fault, and becomes 0 so that no iteration meets
+                  // it
   // matrix, two sets of magnitudes, each broadcast or absent: times the `ScaleExponent`s of the
   // first, and over those of the second
   kScale,
-  kTemper,     // the magnitudes of rows, or if `is_transposed` of columns; their matrix; see
-               // `TemperedMagnitude`
-  kBalance,    // the largest magnitude of a matrix; the matrix; the exponents of D. See balance.h
+  kLimitScale,  // the magnitudes of rows, or if `is_transposed` of columns; their matrix; see
+                // `LimitedMagnitude`
+  kBalance,     // the largest magnitude of a matrix; the matrix; the exponents of D. See balance.h
   kUnbalance,  // a row with an element for each eigenvector; real parts; imaginary parts; exponents
-  kProbe,      // column, norms: pseudo-random numbers, each at most its norm
-  kPair,  // eigenvectors as geev leaves them, which become real parts; eigenvalues; imaginary parts
+  kRandomProbe,         // column, norms: pseudo-random numbers, each at most its norm
+  kUnpackEigenvectors,  // eigenvectors as geev leaves them, which become real parts; eigenvalues;
+                        // imaginary parts
   // Ours too.
-  kCheckRank,      // triangle, three columns; see `IsNearlySingular`
-  kTruncate,       // the same; sides; scratch. On a GPU only; see gpu/linalg/rank.cu
-  kResubstitute,   // triangle, the solutions of a `kTrsm`, its sides; see substitution.h
-  kCheckDiagonal,  // matrix: a 0 is the task's fault
-  kSumSquares,     // matrix, a row with the sum of each column
+  kCheckRank,           // triangle, three columns; see `IsNearlySingular`
+  kSolveRankDeficient,  // the same; sides; scratch. On a GPU only; see gpu/linalg/rank_deficient.cu
+  kTrsmFallback,        // triangle, the solutions of a `kTrsm`, its sides; see trsm_fallback.h
+  kCheckDiagonal,       // matrix: a 0 is the task's fault
+  kSumSquares,          // matrix, a row with the sum of each column
   // The library's.
   kTrsm,    // triangle, sides
   kGetrf,   // matrix, pivots
@@ -66,39 +68,40 @@ enum class Routine {
   kGelss,
 };
 
-constexpr bool IsTouch(Routine routine) { return routine <= Routine::kPair; }
-constexpr bool IsOfLibrary(Routine routine) { return routine >= Routine::kTrsm; }
-constexpr bool Reflects(Routine routine) {
+constexpr bool IsAuxOp(Routine routine) { return routine <= Routine::kUnpackEigenvectors; }
+constexpr bool IsLibraryRoutine(Routine routine) { return routine >= Routine::kTrsm; }
+constexpr bool IsHouseholder(Routine routine) {
   return routine >= Routine::kGeqrf && routine <= Routine::kOrmqr;
 }
-constexpr bool Iterates(Routine routine) { return routine >= Routine::kSyevd; }
+constexpr bool IsIterative(Routine routine) { return routine >= Routine::kSyevd; }
 
 // One routine, for each of `count` matrices. `a` is never empty.
 struct Task {
   Routine routine{};
   DataType dtype{};
   std::int64_t count = 0;
-  Stack a{}, b{}, c{}, d{};
+  StridedBatch a{}, b{}, c{}, d{};
 
   bool is_upper = false;       // For `kScale`, whether it leaves what is below the diagonal.
   bool is_transposed = false;  // Whether the transpose of `a` is applied or inverted.
   bool is_on_right = false;
   bool has_unit_diagonal = false;
   double rcond = 0;
-  double cutoff = 0;  // For `kTruncate`, the `rcond` for a matrix that is nearly singular.
+  double cutoff =
+      0;  // For `kSolveRankDeficient`, the `rcond` for a matrix that is nearly singular.
 
   // For `kScale`, which takes magnitudes to the nearest from 2^`low` to 2^`high`.
-  struct Window {
+  struct ExponentRange {
     int low = 0, high = 0;
-  } window{}, undone_window{};
+  } range{}, undone_range{};
   bool takes_root = false;  // Whether it scales by the square root of all that.
 
   // What a failure means, if the task can fail.
   std::optional<core::Fault::Kind> fault{};
 };
 
-// The scratch memory of a `kTruncate` of order `k`: two such matrices, and five columns.
-constexpr std::int64_t TruncationColumns(std::int64_t k) { return 2 * k + 5; }
+// The scratch memory of a `kSolveRankDeficient` of order `k`: two such matrices, and five columns.
+constexpr std::int64_t RankDeficientScratchColumns(std::int64_t k) { return 2 * k + 5; }
 
 // Calls `visitor` with a zero of the task's type.
 template <class Visitor>

@@ -14,93 +14,93 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-template <class Map, class Multiplier>
-class Multiplication {
+template <class Map, class Matmul>
+class MatmulLowering {
  public:
-  [[gnu::noinline]] explicit Multiplication(const detail::ProductOperands& operands)
+  [[gnu::noinline]] explicit MatmulLowering(const detail::ProductOperands& operands)
       : rule_(operands.rule), dtype_(operands.out.dtype()), device_(operands.out.device()) {
     if (operands.out.numel() == 0) return;
     // Sums of bools are taken in bytes.
-    base::ProductLayout layout{dtype_ == DataType::kBool ? DataType::kUInt8 : dtype_, {}};
+    base::MatmulLayout layout{dtype_ == DataType::kBool ? DataType::kUInt8 : dtype_, {}};
     for (std::size_t d = 0; d < layout.axes.size(); ++d)
       layout.axes[d] = base::AxisOf(operands, "bmnk"[d]);
-    auto& [batch, rows, columns, depth] = layout.axes;
-    if (rule_.IsOuter()) Convert(operands, layout);
+    auto& [batch, rows, columns, k] = layout.axes;
+    if (rule_.IsOuter()) ConvertOperands(operands, layout);
     if (rule_.out.find('b') == std::string_view::npos) SumOverBatch(layout);
     if (dtype_ == DataType::kBool)
-      truth_.emplace(core::Layout::Elementwise(operands.out, {&operands.out}));
+      to_bool_.emplace(core::Layout::Elementwise(operands.out, {&operands.out}));
 
     // Engines expect `out` to be densest along its rows, unless those have one element.
     is_transposed_ =
         rows.size > 1 && std::abs(rows.strides[base::kOut]) < std::abs(columns.strides[base::kOut]);
     if (is_transposed_) layout = layout.Transposed();
     // A batch that shares its `b` is one tall matrix.
-    if (batch.strides[base::kRight] == 0 && !layout.IsSmall()) base::MergeAxes(rows, batch);
+    if (batch.strides[base::kB] == 0 && !layout.IsSmall()) base::MergeAxes(rows, batch);
 
-    if (depth.size > 0) product_.emplace(rule_.op, device_.index(), layout, workspace_);
-    depth = {0, {}};
-    if (!product_ || operands.input)
-      scaling_.emplace(rule_.op, device_.index(), layout, workspace_);
+    if (k.size > 0) matmul_.emplace(rule_.op, device_.index(), layout, workspace_);
+    k = {0, {}};
+    if (!matmul_ || operands.input)
+      scale_only_.emplace(rule_.op, device_.index(), layout, workspace_);
   }
 
   std::size_t workspace_size_in_bytes() const { return workspace_.size_in_bytes(); }
 
   [[gnu::noinline]] void Run(const Handle& handle, std::array<void*, 4> pointers,
                              const Scalar& beta, const Scalar& alpha) const {
-    base::ProductData data{pointers, base::FactorBits(rule_, arg::kBeta, beta, dtype_),
-                           base::FactorBits(rule_, arg::kAlpha, alpha, dtype_)};
-    if (!product_ && !scaling_) return;
+    base::MatmulData data{pointers, base::ScalarBits(rule_, arg::kBeta, beta, dtype_),
+                          base::ScalarBits(rule_, arg::kAlpha, alpha, dtype_)};
+    if (!matmul_ && !scale_only_) return;
     const core::Context context(rule_.op, device_, handle);
     if (data.beta == 0) data.pointers[base::kAddend] = nullptr;
-    for (std::size_t k = 0; k < copies_.size(); ++k) {
-      if (copies_[k] && data.pointers[k] != nullptr)
-        data.pointers[k] = copies_[k]->Pack(context, pointers[k]);
+    for (std::size_t operand = 0; operand < copies_.size(); ++operand) {
+      if (copies_[operand] && data.pointers[operand] != nullptr)
+        data.pointers[operand] = copies_[operand]->Pack(context, pointers[operand]);
     }
-    if (is_transposed_) std::swap(data.pointers[base::kLeft], data.pointers[base::kRight]);
+    if (is_transposed_) std::swap(data.pointers[base::kA], data.pointers[base::kB]);
 
     // As in BLAS, an `alpha` of 0 leaves the factors unread. PyTorch's addr reads them.
-    if (!product_) data.alpha = 0;
+    if (!matmul_) data.alpha = 0;
     const bool only_scales = data.alpha == 0 && !rule_.IsOuter();
-    (only_scales ? scaling_ : product_)->Run(context, data);
+    (only_scales ? scale_only_ : matmul_)->Run(context, data);
     void* const out = pointers[base::kOut];
-    if (truth_) truth_->Copy(context, {out, DataType::kBool}, {out, DataType::kUInt8});
+    if (to_bool_) to_bool_->Copy(context, {out, DataType::kBool}, {out, DataType::kUInt8});
   }
 
  private:
-  void Convert(const detail::ProductOperands& operands, base::ProductLayout& layout) {
+  void ConvertOperands(const detail::ProductOperands& operands, base::MatmulLayout& layout) {
     const Tensor* const tensors[] = {nullptr, &*operands.input, &operands.a, &operands.b};
-    for (const std::size_t k : {base::kAddend, base::kLeft, base::kRight}) {
-      if (tensors[k]->dtype() == layout.dtype && dtype_ != DataType::kBool) continue;
+    for (const std::size_t operand : {base::kAddend, base::kA, base::kB}) {
+      if (tensors[operand]->dtype() == layout.dtype && dtype_ != DataType::kBool) continue;
       core::Axis none;
       const auto unless_broadcast = [&](std::size_t d) {
-        return layout.stride(k, d) != 0 ? &layout.axes[d] : &none;
+        return layout.stride(operand, d) != 0 ? &layout.axes[d] : &none;
       };
-      copies_[k].emplace(
-          std::initializer_list{unless_broadcast(base::kColumn), unless_broadcast(base::kRow)}, k,
-          tensors[k]->dtype(), layout.dtype, workspace_);
+      copies_[operand].emplace(
+          std::initializer_list{unless_broadcast(base::kN), unless_broadcast(base::kM)}, operand,
+          tensors[operand]->dtype(), layout.dtype, workspace_);
     }
   }
 
   // A factor whose matrices do not continue each other's depth is copied so that they do.
-  void SumOverBatch(base::ProductLayout& layout) {
-    auto& [batch, rows, columns, depth] = layout.axes;
-    if (batch.size == 0 || depth.size == 0) {
-      depth = {0, {}};
+  void SumOverBatch(base::MatmulLayout& layout) {
+    auto& [batch, rows, columns, k] = layout.axes;
+    if (batch.size == 0 || k.size == 0) {
+      k = {0, {}};
       batch = {};
     }
-    if (base::MergeAxes(depth, batch)) return;
-    for (const std::size_t k : {base::kLeft, base::kRight}) {
-      if (batch.strides[k] == depth.strides[k] * depth.size) continue;
-      core::Axis* const side = k == base::kLeft ? &rows : &columns;
-      if (layout.IsDense(k, base::kDepth)) {
-        copies_[k].emplace(std::initializer_list{&depth, &batch, side}, k, dtype_, dtype_,
-                           workspace_);
+    if (base::MergeAxes(k, batch)) return;
+    for (const std::size_t operand : {base::kA, base::kB}) {
+      if (batch.strides[operand] == k.strides[operand] * k.size) continue;
+      core::Axis* const side = operand == base::kA ? &rows : &columns;
+      if (layout.IsDense(operand, base::kK)) {
+        copies_[operand].emplace(std::initializer_list{&k, &batch, side}, operand, dtype_, dtype_,
+                                 workspace_);
       } else {
-        copies_[k].emplace(std::initializer_list{side, &depth, &batch}, k, dtype_, dtype_,
-                           workspace_);
+        copies_[operand].emplace(std::initializer_list{side, &k, &batch}, operand, dtype_, dtype_,
+                                 workspace_);
       }
     }
-    base::MergeAxes(depth, batch);
+    base::MergeAxes(k, batch);
   }
 
   detail::ProductRule rule_;
@@ -109,53 +109,57 @@ class Multiplication {
   bool is_transposed_ = false;
   core::Workspace workspace_;
   std::array<std::optional<Repacked<Map>>, 4> copies_;
-  std::optional<Multiplier> product_, scaling_;
-  std::optional<Map> truth_;
+  std::optional<Matmul> matmul_, scale_only_;
+  std::optional<Map> to_bool_;
 };
 
-template <class Key, class Multiplication>
-class Product final : public Key {
+template <class Key, class MatmulLowering>
+class MatmulOp final : public Key {
  public:
   using Key::Key;
 
-  std::size_t workspace_size_in_bytes() const override { return work_.workspace_size_in_bytes(); }
+  std::size_t workspace_size_in_bytes() const override {
+    return lowering_.workspace_size_in_bytes();
+  }
 
   void operator()(const Tensor& a, const Tensor& b, const Tensor& out) const override {
-    work_.Run(Key::handle(), {out.data(), nullptr, a.data(), b.data()}, 0, 1);
+    lowering_.Run(Key::handle(), {out.data(), nullptr, a.data(), b.data()}, 0, 1);
   }
 
  private:
-  Multiplication work_{this->operands_};
+  MatmulLowering lowering_{this->operands_};
 };
 
-template <class Key, class Multiplication>
-class AddedProduct final : public Key {
+template <class Key, class MatmulLowering>
+class MatmulWithAddendOp final : public Key {
  public:
   using Key::Key;
 
-  std::size_t workspace_size_in_bytes() const override { return work_.workspace_size_in_bytes(); }
+  std::size_t workspace_size_in_bytes() const override {
+    return lowering_.workspace_size_in_bytes();
+  }
 
   void operator()(const Tensor& input, const Tensor& a, const Tensor& b, const Scalar& beta,
                   const Scalar& alpha, const Tensor& out) const override {
-    work_.Run(Key::handle(), {out.data(), input.data(), a.data(), b.data()}, beta, alpha);
+    lowering_.Run(Key::handle(), {out.data(), input.data(), a.data(), b.data()}, beta, alpha);
   }
 
  private:
-  Multiplication work_{this->operands_};
+  MatmulLowering lowering_{this->operands_};
 };
 
-template <class Map, class Multiplier>
+template <class Map, class Matmul>
 void AddProducts(Registry& registry, Device::Type type) {
-  using Work = Multiplication<Map, Multiplier>;
-  registry.Add<Dot, Product<Dot, Work>>(type);
-  registry.Add<Mv, Product<Mv, Work>>(type);
-  registry.Add<Mm, Product<Mm, Work>>(type);
-  registry.Add<Bmm, Product<Bmm, Work>>(type);
-  registry.Add<Addmv, AddedProduct<Addmv, Work>>(type);
-  registry.Add<Addmm, AddedProduct<Addmm, Work>>(type);
-  registry.Add<Addr, AddedProduct<Addr, Work>>(type);
-  registry.Add<Addbmm, AddedProduct<Addbmm, Work>>(type);
-  registry.Add<Baddbmm, AddedProduct<Baddbmm, Work>>(type);
+  using Lowering = MatmulLowering<Map, Matmul>;
+  registry.Add<Dot, MatmulOp<Dot, Lowering>>(type);
+  registry.Add<Mv, MatmulOp<Mv, Lowering>>(type);
+  registry.Add<Mm, MatmulOp<Mm, Lowering>>(type);
+  registry.Add<Bmm, MatmulOp<Bmm, Lowering>>(type);
+  registry.Add<Addmv, MatmulWithAddendOp<Addmv, Lowering>>(type);
+  registry.Add<Addmm, MatmulWithAddendOp<Addmm, Lowering>>(type);
+  registry.Add<Addr, MatmulWithAddendOp<Addr, Lowering>>(type);
+  registry.Add<Addbmm, MatmulWithAddendOp<Addbmm, Lowering>>(type);
+  registry.Add<Baddbmm, MatmulWithAddendOp<Baddbmm, Lowering>>(type);
 }
 
 }  // namespace infini::ops::inline triops_abi::lowering

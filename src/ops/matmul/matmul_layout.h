@@ -13,16 +13,16 @@
 namespace infini::ops::inline triops_abi::base {
 
 // The axes: `a` has rows and depth, `b` has depth and columns.
-enum ProductAxis : std::size_t { kBatch, kRow, kColumn, kDepth };
+enum MatmulAxis : std::size_t { kBatch, kM, kN, kK };
 // The operands, in the order of an axis's strides.
-enum ProductOperand : std::size_t { kOut, kAddend, kLeft, kRight };
+enum MatmulOperand : std::size_t { kOut, kAddend, kA, kB };
 
 // The axes of each operand's matrices.
-inline constexpr std::array<std::array<ProductAxis, 2>, 4> kMatrixAxes{
-    {{kRow, kColumn}, {kRow, kColumn}, {kRow, kDepth}, {kDepth, kColumn}}};
+inline constexpr std::array<std::array<MatmulAxis, 2>, 4> kMatrixAxes{
+    {{kM, kN}, {kM, kN}, {kM, kK}, {kK, kN}}};
 
 // An operand has stride 0 along an axis that it lacks, and along one of size 1.
-struct ProductLayout {
+struct MatmulLayout {
   std::int64_t size(std::size_t axis) const { return axes[axis].size; }
   std::int64_t stride(std::size_t operand, std::size_t axis) const {
     return axes[axis].strides[operand];
@@ -30,27 +30,27 @@ struct ProductLayout {
   bool IsDense(std::size_t operand, std::size_t axis) const {
     return size(axis) <= 1 || stride(operand, axis) == 1;
   }
-  std::int64_t outputs() const { return size(kBatch) * size(kRow) * size(kColumn); }
+  std::int64_t outputs() const { return size(kBatch) * size(kM) * size(kN); }
 
   // Whether all matrices are at most 32 x 32. Those never need a library.
   bool IsSmall() const;
 
   // The transposed product, in which `a` and `b` have changed places.
-  ProductLayout Transposed() const;
+  MatmulLayout Transposed() const;
 
   // For a map from one operand, or its copy in another layout, to another of the same shape.
-  static core::Layout Copying(const ProductLayout& to, std::size_t target,
-                              const ProductLayout& from, std::size_t source);
+  static core::Layout CopyLayout(const MatmulLayout& to, std::size_t destination,
+                                 const MatmulLayout& from, std::size_t source);
 
   // The transpose of an operand's matrices, stored by columns, if a library can take it as it is.
   // A library thus multiplies the transpose of `b` by that of `a`.
-  std::optional<Gemm::Matrix> ForLibrary(std::size_t operand, void* data = nullptr) const;
+  std::optional<Gemm::Matrix> AsBlasMatrix(std::size_t operand, void* data = nullptr) const;
 
   DataType dtype;  // Of all four. It is not bool.
   std::array<core::Axis, 4> axes;
 };
 
-struct ProductData {
+struct MatmulData {
   // By operand. The addend is null if it is not to be read, and it may be `out`.
   std::array<void*, 4> pointers;
   std::uint64_t beta, alpha;  // The bits of the `SumType`.
@@ -60,13 +60,13 @@ struct ProductData {
 DataType SumType(DataType dtype);
 
 // The call for a library, all of whose operands must suit it. It ignores the addend.
-Gemm GemmOf(const ProductLayout& layout, const ProductData& data);
+Gemm GemmOf(const MatmulLayout& layout, const MatmulData& data);
 
 // The axis of a letter of the rule, with size 1 if no tensor has it.
 core::Axis AxisOf(const detail::ProductOperands& operands, char letter);
 
 // The bits of `beta` or `alpha` for a product of `dtype`. Throws if it does not suit that.
-std::uint64_t FactorBits(const detail::ProductRule& rule, const char* name, const Scalar& number,
+std::uint64_t ScalarBits(const detail::ProductRule& rule, const char* name, const Scalar& number,
                          DataType dtype);
 
 // Makes one axis of the two, if every operand walks them as one.

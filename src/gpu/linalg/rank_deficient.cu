@@ -15,12 +15,12 @@
 #include "gpu/linalg/householder.cuh"
 #include "gpu/linalg/kernels.h"
 #include "ops/linalg/aux_ops.h"
-#include "ops/linalg/substitution.h"
+#include "ops/linalg/trsm_fallback.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-using base::Stack;
+using base::StridedBatch;
 using base::Task;
 
 // Calls `visit(row, column)` for this thread's share of a matrix.
@@ -41,14 +41,14 @@ __device__ void Swap(T& a, T& b) {
 template <class T>
 class Decomposition {
  public:
-  __device__ Decomposition(const Stack& scratch, int lanes)
+  __device__ Decomposition(const StridedBatch& scratch, int lanes)
       : k_(scratch.rows),
         group_{static_cast<int>(threadIdx.x) % lanes, lanes},
         scratch_(scratch.At<T>(0)) {}
 
   // Returns the rank: the steps until no column has more than `cutoff` of its norm left.
-  __device__ int Factor(const Stack& r, const T* norms, T cutoff) const {
-    const Stack w = Matrix(0, k_);
+  __device__ int Factor(const StridedBatch& r, const T* norms, T cutoff) const {
+    const StridedBatch w = Matrix(0, k_);
     ForEachElement(k_, k_, [&](int row, int column) {
       w.At<T>(0, column)[row] = row <= column ? r.At<T>(0, column)[row] : 0;
       if (row == 0) Vector(kNorms)[column] = norms[column];
@@ -67,7 +67,7 @@ class Decomposition {
       ReflectColumns(group_, true, w, Vector(kTaus), rank, w, rank + 1);
     }
     __syncthreads();
-    const Stack s = Matrix(1, rank < k_ ? rank : 0);
+    const StridedBatch s = Matrix(1, rank < k_ ? rank : 0);
     ForEachElement(k_, s.columns, [&](int row, int column) {
       s.At<T>(0, column)[row] = row >= column ? w.At<T>(0, row)[column] : 0;
     });
@@ -79,7 +79,7 @@ class Decomposition {
   }
 
   // Overwrites the first k rows of `x` with the solutions.
-  __device__ void Solve(int rank, bool is_transposed, const Stack& x) const {
+  __device__ void Solve(int rank, bool is_transposed, const StridedBatch& x) const {
     // At full rank there is no Z, and W itself is the triangle.
     const bool is_full = rank == k_;
     const int steps_of_z = is_full ? 0 : rank;
@@ -94,13 +94,13 @@ class Decomposition {
     // Each side has a group of lanes. One that has none keeps step with the others.
     const int groups = static_cast<int>(blockDim.x) / group_.lanes;
     for (int first = 0; first < x.columns; first += groups) {
-      const int side = first + static_cast<int>(threadIdx.x) / group_.lanes;
-      const bool exists = side < x.columns;
-      base::TriangularSystem<T>(triangle, 0, exists ? side : first)
+      const int rhs_index = first + static_cast<int>(threadIdx.x) / group_.lanes;
+      const bool exists = rhs_index < x.columns;
+      base::TriangularSystem<T>(triangle, 0, exists ? rhs_index : first)
           .SubstituteInPlace(exists ? +group_.lane : +k_, group_.lanes, [] { __syncthreads(); });
     }
     ForEachElement(k_ - rank, x.columns,
-                   [&](int row, int side) { x.At<T>(0, side)[rank + row] = 0; });
+                   [&](int row, int rhs_index) { x.At<T>(0, rhs_index)[rank + row] = 0; });
     __syncthreads();
     Reflect(is_transposed ? 0 : 1, is_transposed ? rank : steps_of_z, false, x);
     if (!is_transposed) Permute(rank, false, x);
@@ -110,7 +110,7 @@ class Decomposition {
   // The vectors that follow the two matrices. Pivots are swaps, as in LAPACK's getrf.
   enum { kNorms, kRemainders, kPivots, kTaus };
 
-  __device__ Stack Matrix(int which, int columns) const {
+  __device__ StridedBatch Matrix(int which, int columns) const {
     return {scratch_ + std::int64_t{which} * k_ * k_, 0, k_, k_, columns};
   }
   __device__ T* Vector(int which) const { return scratch_ + (2 * std::int64_t{k_} + which) * k_; }
@@ -142,7 +142,7 @@ class Decomposition {
   }
 
   // Applies Q (0) or Z (1), or with `is_forward` its transpose.
-  __device__ void Reflect(int which, int steps, bool is_forward, const Stack& x) const {
+  __device__ void Reflect(int which, int steps, bool is_forward, const StridedBatch& x) const {
     for (int step = 0; step < steps; ++step) {
       ReflectColumns(group_, false, Matrix(which, steps), Vector(kTaus + which),
                      is_forward ? step : steps - 1 - step, x, 0);
@@ -150,11 +150,11 @@ class Decomposition {
   }
 
   // Applies P, or with `is_forward` its transpose.
-  __device__ void Permute(int steps, bool is_forward, const Stack& x) const {
-    ForEachElement(1, x.columns, [&](int, int side) {
+  __device__ void Permute(int steps, bool is_forward, const StridedBatch& x) const {
+    ForEachElement(1, x.columns, [&](int, int rhs_index) {
       for (int step = 0; step < steps; ++step) {
         const int i = is_forward ? step : steps - 1 - step;
-        Swap(x.At<T>(0, side)[i], x.At<T>(0, side)[static_cast<int>(Vector(kPivots)[i])]);
+        Swap(x.At<T>(0, rhs_index)[i], x.At<T>(0, rhs_index)[static_cast<int>(Vector(kPivots)[i])]);
       }
     });
     __syncthreads();
@@ -166,13 +166,13 @@ class Decomposition {
 };
 
 template <class T>
-__global__ void __launch_bounds__(kMaxReflectingThreads)
+__global__ void __launch_bounds__(kMaxQrThreads)
     SolveRankDeficient(const TRIOPS_GRID_CONSTANT Task task, const int lanes) {
   const int k = task.a.rows;
   for (std::int64_t matrix = blockIdx.x; matrix < task.count; matrix += gridDim.x) {
     if (!base::IsNearlySingular<T>(task, matrix)) continue;
-    const Stack r = MatrixOf<T>(task.a, matrix);
-    const Stack x = MatrixOf<T>(task.c, matrix);
+    const StridedBatch r = MatrixOf<T>(task.a, matrix);
+    const StridedBatch x = MatrixOf<T>(task.c, matrix);
     const Decomposition<T> decomposition(MatrixOf<T>(task.d, matrix), lanes);
     const int rank = decomposition.Factor(r, task.b.At<T>(matrix), static_cast<T>(task.cutoff));
     decomposition.Solve(rank, task.is_transposed, x);
@@ -181,19 +181,18 @@ __global__ void __launch_bounds__(kMaxReflectingThreads)
     });
     // The residuals are the sums of the squares of the later rows.
     if (rank == k || task.is_transposed || x.rows == k) continue;
-    ForEachElement(1, x.columns, [&](int, int side) {
-      x.At<T>(0, side)[k] = std::numeric_limits<T>::quiet_NaN();
+    ForEachElement(1, x.columns, [&](int, int rhs_index) {
+      x.At<T>(0, rhs_index)[k] = std::numeric_limits<T>::quiet_NaN();
     });
   }
 }
 
 }  // namespace
 
-void RunTruncate(const core::Context& context, const Task& task) {
+void RunSolveRankDeficient(const core::Context& context, const Task& task) {
   const unsigned lanes = LanesFor(task.a.rows);
-  const Grid grid =
-      BlockGrid(task.count, std::int64_t{lanes} * std::max(task.a.rows, task.c.columns),
-                kMaxReflectingThreads);
+  const Grid grid = BlockGrid(
+      task.count, std::int64_t{lanes} * std::max(task.a.rows, task.c.columns), kMaxQrThreads);
   base::VisitReal(task, [&]<class T>(T) {
     Launch(context, SolveRankDeficient<T>, grid, task, static_cast<int>(lanes));
   });

@@ -18,7 +18,7 @@ namespace {
 
 using enum DataType;
 
-DEVICE_SUITE(ProductTest);
+DEVICE_SUITE(MatmulTest);
 
 struct Sizes {
   std::size_t b, m, n, k;
@@ -118,7 +118,7 @@ DataType AnyNumber(Draw& draw) {
   return dtype == kBool || draw.OneIn(4) ? kFloat32 : dtype;
 }
 
-PROPERTY_TEST(ProductTest, AllMatchANaiveLoop, 300) {
+PROPERTY_TEST(MatmulTest, AllMatchANaiveLoop, 300) {
   const auto side = [&] {
     return draw.OneIn(20) ? 0 : draw.Of<std::size_t>({1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 40, 70});
   };
@@ -151,7 +151,7 @@ PROPERTY_TEST(ProductTest, AllMatchANaiveLoop, 300) {
 }
 
 // Shapes that take several tiles, or are cut along their depth.
-PROPERTY_TEST(ProductTest, LongAndOblongShapesMatchANaiveLoop, 36) {
+PROPERTY_TEST(MatmulTest, LongAndOblongShapesMatchANaiveLoop, 36) {
   const Sizes sizes = draw.Of<Sizes>({{1, 3000, 3, 3},
                                       {1, 2, 2500, 5},
                                       {2, 3, 3, 3000},
@@ -165,7 +165,7 @@ PROPERTY_TEST(ProductTest, LongAndOblongShapesMatchANaiveLoop, 36) {
   CheckDrawn<Baddbmm>(draw, AnyNumber(draw), sizes, "bmk", "bkn", "bmn");
 }
 
-DEVICE_TEST(ProductTest, EveryWidthOfElementsTakesEveryMethod) {
+DEVICE_TEST(MatmulTest, EveryWidthOfElementsTakesEveryMethod) {
   Draw draw(device(), 1);
   for (const DataType dtype :
        {kInt8, kInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64}) {
@@ -193,7 +193,7 @@ DEVICE_TEST(ProductTest, EveryWidthOfElementsTakesEveryMethod) {
   }
 }
 
-DEVICE_TEST(ProductTest, AFactorOfZeroLeavesItsOperandsUnread) {
+DEVICE_TEST(MatmulTest, AFactorOfZeroLeavesItsOperandsUnread) {
   for (const std::size_t side : {2, 40}) {
     const Array nan = Make(kFloat32, {side, side}, std::vector<Real>(side * side, NAN));
     const Array ones = Make(kFloat32, {side, side}, std::vector<Real>(side * side, 1));
@@ -208,7 +208,7 @@ DEVICE_TEST(ProductTest, AFactorOfZeroLeavesItsOperandsUnread) {
 }
 
 // 1 + 2^-20 is 1 in TF32, and a sum of ones in bfloat16 stops at 256.
-DEVICE_TEST(ProductTest, KeepsThePrecisionOfFloat32) {
+DEVICE_TEST(MatmulTest, KeepsThePrecisionOfFloat32) {
   for (const std::size_t side : {4, 64}) {
     const Real fine = 1 + 0x1p-20L;
     std::vector<Real> identity(side * side);
@@ -228,7 +228,7 @@ DEVICE_TEST(ProductTest, KeepsThePrecisionOfFloat32) {
   }
 }
 
-DEVICE_TEST(ProductTest, AddrPromotesAndTakesBools) {
+DEVICE_TEST(MatmulTest, AddrPromotesAndTakesBools) {
   Array out = Empty(kFloat64, {2, 2});
   Addr::Call(Make(kInt32, {2}, {10, -20}), Make(kFloat16, {2}, {0.5, 2}),
              Make(kFloat64, {2}, {1, 3}), out);
@@ -239,14 +239,14 @@ DEVICE_TEST(ProductTest, AddrPromotesAndTakesBools) {
   EXPECT_TRUE(flags.Holds({1, 1, 1, 0}));
 }
 
-DEVICE_TEST(ProductTest, IntegersTruncateTheirFactors) {
+DEVICE_TEST(MatmulTest, IntegersTruncateTheirFactors) {
   const Array x = Make(kInt32, {1, 1}, {5});
   Array out = Empty(kInt32, {1, 1});
   Addmm::Call(x, x, x, 2.9, -1.5, out);
   EXPECT_TRUE(out.Holds({-15}));
 }
 
-DEVICE_TEST(ProductTest, GivesTheSameBitsAtAnyAlignmentAndThreadCount) {
+DEVICE_TEST(MatmulTest, GivesTheSameBitsAtAnyAlignmentAndThreadCount) {
   for (const Sizes s : {Sizes{1, 1, 1, 40001}, Sizes{2, 3, 5, 3001}}) {
     const auto values = [](std::size_t count) {
       std::vector<Real> list(count);
@@ -296,7 +296,7 @@ class Layer {
   Buffer workspace_;
 };
 
-DEVICE_TEST(ProductTest, AGraphCapturesTheLibrary) {
+DEVICE_TEST(MatmulTest, AGraphCapturesTheLibrary) {
   Layer layer(device());
   const Stream stream(device());
   const Graph graph(stream, [&](const Handle& handle) { layer.Run(handle.stream()); });
@@ -306,7 +306,7 @@ DEVICE_TEST(ProductTest, AGraphCapturesTheLibrary) {
   EXPECT_TRUE(layer.IsDone());
 }
 
-DEVICE_TEST(ProductTest, ThreadsAndManyStreamsShareTheLibrary) {
+DEVICE_TEST(MatmulTest, ThreadsAndManyStreamsShareTheLibrary) {
   const Layer first(
       device());  // A backend that lacks the operator says so here, and not in a thread.
   std::vector<std::jthread> threads;
@@ -325,7 +325,7 @@ DEVICE_TEST(ProductTest, ThreadsAndManyStreamsShareTheLibrary) {
   }
 }
 
-TEST(ProductForkTest, AChildUsesTheLibraryAfterItsParent) {
+TEST(MatmulForkTest, AChildUsesTheLibraryAfterItsParent) {
   Layer(Device{}).Run(nullptr);
   Layer layer(Device{});
   const pid_t child = fork();
@@ -350,7 +350,7 @@ TEST(SharedLibraryTest, SaysWhatDidNotLoad) {
   }
 }
 
-DEVICE_TEST(ProductTest, RefusesWhatDoesNotFit) {
+DEVICE_TEST(MatmulTest, RefusesWhatDoesNotFit) {
   const auto f = [this](const Tensor::Shape& shape) { return Like(kFloat32, shape); };
   EXPECT_REFUSED(Mm::Make(f({2}), f({2, 2}), f({2})), "mm: input has shape [2]; expected a matrix");
   EXPECT_REFUSED(

@@ -15,10 +15,10 @@ using base::Routine;
 using base::Task;
 
 template <class T>
-__global__ void __launch_bounds__(kMaxReflectingThreads)
-    ReflectMatrices(const Routine routine, const bool is_forward, const std::int64_t count,
-                    const base::Stack a, const base::Stack tau, const base::Stack target,
-                    const int lanes) {
+__global__ void __launch_bounds__(kMaxQrThreads)
+    BatchedHouseholderQr(const Routine routine, const bool is_forward, const std::int64_t count,
+                         const base::StridedBatch a, const base::StridedBatch tau,
+                         const base::StridedBatch target, const int lanes) {
   const auto thread = static_cast<int>(threadIdx.x);
   const auto threads = static_cast<int>(blockDim.x);
   const ColumnGroup group{thread % lanes, lanes};
@@ -46,8 +46,8 @@ __global__ void __launch_bounds__(kMaxReflectingThreads)
 
 }  // namespace
 
-bool SuitsReflectors(const Task& task) {
-  if (!base::Reflects(task.routine)) return false;
+bool PrefersBatchedQr(const Task& task) {
+  if (!base::IsHouseholder(task.routine)) return false;
   // In the time that the vendor's routine takes for a column, a block reflects about this many
   // elements. Beyond 32 times that, the matrices of all blocks no longer fit the cache.
   constexpr std::int64_t kElementsPerLaunch = 1 << 13;
@@ -56,13 +56,12 @@ bool SuitsReflectors(const Task& task) {
   return task.count > 1 && elements <= std::min<std::int64_t>(task.count, 32) * kElementsPerLaunch;
 }
 
-void RunReflectors(const core::Context& context, const Task& task) {
+void RunBatchedQr(const core::Context& context, const Task& task) {
   const unsigned lanes = LanesFor(task.a.rows);
-  const base::Stack& target = task.routine == Routine::kOrmqr ? task.c : task.a;
-  const Grid grid =
-      BlockGrid(task.count, std::int64_t{lanes} * target.columns, kMaxReflectingThreads);
+  const base::StridedBatch& target = task.routine == Routine::kOrmqr ? task.c : task.a;
+  const Grid grid = BlockGrid(task.count, std::int64_t{lanes} * target.columns, kMaxQrThreads);
   base::VisitReal(task, [&]<class T>(T) {
-    Launch(context, ReflectMatrices<T>, grid, task.routine,
+    Launch(context, BatchedHouseholderQr<T>, grid, task.routine,
            task.routine == Routine::kGeqrf || task.is_transposed, task.count, task.a, task.b,
            target, static_cast<int>(lanes));
   });

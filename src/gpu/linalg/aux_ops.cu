@@ -10,7 +10,7 @@
 #include "gpu/primitives/record.cuh"
 #include "gpu/primitives/warp.cuh"
 #include "ops/linalg/aux_ops.h"
-#include "ops/linalg/substitution.h"
+#include "ops/linalg/trsm_fallback.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -19,20 +19,20 @@ using base::Task;
 
 template <class T>
 __global__ void __launch_bounds__(kThreads)
-    TouchPieces(const Task task, const int lane_bits, const FaultSink faults) {
-  const std::int64_t pieces = base::PiecesOfEach(task.a);
-  ForEachTile<1>(task.count * pieces << lane_bits, [&](std::int64_t thread) {
-    const std::int64_t piece = thread >> lane_bits;
-    const auto lane = static_cast<int>(thread - (piece << lane_bits));
-    if (!base::Touch<T>(task, piece / pieces, piece % pieces, lane, 1 << lane_bits))
-      Record(faults, core::Fault::Kind::kNoConvergence, piece / pieces, 0);
+    LinalgAuxOp(const Task task, const int lane_bits, const FaultSink faults) {
+  const std::int64_t chunks = base::ChunksPerMatrix(task.a);
+  ForEachTile<1>(task.count * chunks << lane_bits, [&](std::int64_t thread) {
+    const std::int64_t chunk = thread >> lane_bits;
+    const auto lane = static_cast<int>(thread - (chunk << lane_bits));
+    if (!base::ApplyAuxOp<T>(task, chunk / chunks, chunk % chunks, lane, 1 << lane_bits))
+      Record(faults, core::Fault::Kind::kNoConvergence, chunk / chunks, 0);
   });
 }
 
 template <class T>
 __global__ void __launch_bounds__(kThreads)
-    FindFailures(const Task task, const int* info, const int pivots, const core::Fault::Kind kind,
-                 const FaultSink faults) {
+    RecordLinalgFaults(const Task task, const int* info, const int pivots,
+                       const core::Fault::Kind kind, const FaultSink faults) {
   ForEachTile<1>(task.count * pivots, [&](std::int64_t thread) {
     const std::int64_t matrix = thread / pivots;
     int found = info != nullptr ? info[matrix] : 0;
@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(kLogicalWarp* kMaxWarps) SumColumnSquares(cons
     if (LaneId() == 0) sums[WarpId()] = sum;
     __syncthreads();
     if (threadIdx.x == 0) {
-      for (unsigned team = 1; team < blockDim.x / kLogicalWarp; ++team) sum += sums[team];
+      for (unsigned warp = 1; warp < blockDim.x / kLogicalWarp; ++warp) sum += sums[warp];
       *task.b.At<T>(i / task.a.columns, i % task.a.columns) = static_cast<T>(sum);
     }
     __syncthreads();
@@ -67,13 +67,13 @@ __global__ void __launch_bounds__(kLogicalWarp* kMaxWarps) SumColumnSquares(cons
 
 // A block for each side.
 template <class T>
-__global__ void __launch_bounds__(kThreads) Resubstitute(const TRIOPS_GRID_CONSTANT Task task) {
+__global__ void __launch_bounds__(kThreads) TrsmFallback(const TRIOPS_GRID_CONSTANT Task task) {
   __shared__ int has_overflowed;
   const auto lane = static_cast<int>(threadIdx.x);
   const auto lanes = static_cast<int>(blockDim.x);
-  const int sides = base::TriangularSystem<T>::SidesOf(task);
-  for (std::int64_t i = blockIdx.x; i < task.count * sides; i += gridDim.x) {
-    const base::TriangularSystem<T> system(task, i / sides, i % sides);
+  const int num_rhs = base::TriangularSystem<T>::NumRhs(task);
+  for (std::int64_t i = blockIdx.x; i < task.count * num_rhs; i += gridDim.x) {
+    const base::TriangularSystem<T> system(task, i / num_rhs, i % num_rhs);
     if (lane == 0) has_overflowed = 0;
     __syncthreads();
     if (!system.IsFinite(lane, lanes)) atomicExch(&has_overflowed, 1);
@@ -86,8 +86,8 @@ __global__ void __launch_bounds__(kThreads) Resubstitute(const TRIOPS_GRID_CONST
 // A team for each column.
 template <class T>
 __global__ void __launch_bounds__(kThreads)
-    MeasureColumns(const base::Stack a, const std::int64_t columns, const double tolerance,
-                   int* info) {
+    CheckEigenvectorNorms(const base::StridedBatch a, const std::int64_t columns,
+                          const double tolerance, int* info) {
   constexpr int kWarps = kThreads / kLogicalWarp;
   for (std::int64_t first = std::int64_t{blockIdx.x} * kWarps; first < columns;
        first += std::int64_t{gridDim.x} * kWarps) {
@@ -109,10 +109,10 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-void RunResubstitute(const core::Context& context, const Task& task) {
+void RunTrsmFallback(const core::Context& context, const Task& task) {
   base::VisitReal(task, [&]<class T>(T) {
-    const std::int64_t sides = task.count * base::TriangularSystem<T>::SidesOf(task);
-    Launch(context, Resubstitute<T>, BlockGrid(sides, task.a.rows / 4 + 1, kThreads), task);
+    const std::int64_t num_rhs = task.count * base::TriangularSystem<T>::NumRhs(task);
+    Launch(context, TrsmFallback<T>, BlockGrid(num_rhs, task.a.rows / 4 + 1, kThreads), task);
   });
 }
 
@@ -121,16 +121,16 @@ void CheckUnitColumns(const core::Context& context, const Task& task, int* info)
   // In epsilons. Sound vectors of order 600 are within 10.
   const double tolerance = std::max(32.0, 2 * std::sqrt(task.a.rows));
   base::VisitReal(task, [&]<class T>(T) {
-    Launch(context, MeasureColumns<T>, TileGrid(columns * kLogicalWarp, 1), task.a, columns,
+    Launch(context, CheckEigenvectorNorms<T>, TileGrid(columns * kLogicalWarp, 1), task.a, columns,
            tolerance * std::numeric_limits<T>::epsilon(), info);
   });
 }
 
-void RunTouch(const core::Context& context, const Task& task) {
+void RunAuxOp(const core::Context& context, const Task& task) {
   const unsigned lanes = LanesFor(task.a.rows);
   const FaultSink faults = task.fault ? SinkFor(context) : FaultSink{};
   base::VisitReal(task, [&]<class T>(T) {
-    Launch(context, TouchPieces<T>, TileGrid(task.count * base::PiecesOfEach(task.a) * lanes, 1),
+    Launch(context, LinalgAuxOp<T>, TileGrid(task.count * base::ChunksPerMatrix(task.a) * lanes, 1),
            task, std::countr_zero(lanes), faults);
   });
 }
@@ -146,8 +146,8 @@ void RecordFailures(const core::Context& context, const Task& task, const int* i
   const core::Fault::Kind kind = *task.fault;
   const int pivots = base::ChecksDiagonal(task.routine) ? task.a.rows : 1;
   base::VisitReal(task, [&]<class T>(T) {
-    Launch(context, FindFailures<T>, TileGrid(task.count * pivots, 1), task, info, pivots, kind,
-           SinkFor(context));
+    Launch(context, RecordLinalgFaults<T>, TileGrid(task.count * pivots, 1), task, info, pivots,
+           kind, SinkFor(context));
   });
 }
 

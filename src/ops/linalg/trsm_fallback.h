@@ -18,17 +18,17 @@ namespace infini::ops::inline triops_abi::base {
 template <class T>
 class TriangularSystem {
  public:
-  constexpr TriangularSystem(const Task& task, std::int64_t matrix, std::int64_t side)
+  constexpr TriangularSystem(const Task& task, std::int64_t matrix, std::int64_t rhs_index)
       : n_(task.a.rows),
         is_lower_(task.is_upper == (task.is_transposed != task.is_on_right)),
         is_unit_(task.has_unit_diagonal),
         a_(task.a.At<T>(matrix)),
         row_step_(task.is_transposed != task.is_on_right ? task.a.pitch : 1),
         column_step_(task.a.pitch + 1 - row_step_),
-        x_(SideOf(task, task.b, matrix, side)),
-        b_(SideOf(task, task.c, matrix, side)) {}
+        x_(RhsOf(task, task.b, matrix, rhs_index)),
+        b_(RhsOf(task, task.c, matrix, rhs_index)) {}
 
-  static constexpr int SidesOf(const Task& task) {
+  static constexpr int NumRhs(const Task& task) {
     return task.is_on_right ? task.b.rows : task.b.columns;
   }
 
@@ -89,10 +89,10 @@ class TriangularSystem {
     std::int64_t step;
   };
 
-  static constexpr Vector SideOf(const Task& task, const Stack& sides, std::int64_t matrix,
-                                 std::int64_t side) {
-    return task.is_on_right ? Vector{sides.At<T>(matrix) + side, sides.pitch}
-                            : Vector{sides.At<T>(matrix, side), 1};
+  static constexpr Vector RhsOf(const Task& task, const StridedBatch& rhs, std::int64_t matrix,
+                                std::int64_t rhs_index) {
+    return task.is_on_right ? Vector{rhs.At<T>(matrix) + rhs_index, rhs.pitch}
+                            : Vector{rhs.At<T>(matrix, rhs_index), 1};
   }
 
   constexpr T At(int row, int column) const { return a_[row * row_step_ + column * column_step_]; }

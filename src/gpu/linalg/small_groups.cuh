@@ -74,10 +74,10 @@ TRIOPS_INLINE Real Pick(const Real* first, int pitch, Real line) {
 
 #include "math/small/run-inl.h"
 
-// Neighbouring lanes that hold a line each. See `Solo` for the members. All crews of a warp run in
-// step.
+// Neighbouring lanes that hold a line each. See `SingleThreadGroup` for the members. All crews of a
+// warp run in step.
 template <class RealType, int kMaxLines>
-struct Crew {
+struct SubwarpGroup {
   using Element = RealType;
   using Real = RealType;
   static constexpr int kOrder = kMaxLines;
@@ -107,11 +107,11 @@ struct Crew {
     }
   }
 
-  TRIOPS_INLINE Real From(int line, Real x) const {
+  TRIOPS_INLINE Real Broadcast(int line, Real x) const {
     return Shuffle(x, start + static_cast<unsigned>(line));
   }
 
-  TRIOPS_INLINE Real Largest(Real x) const {
+  TRIOPS_INLINE Real Max(Real x) const {
 #pragma unroll
     for (unsigned distance = 1; distance < kLanes; distance *= 2)
       x = Larger(x, ShuffleXor(x, distance));
@@ -121,16 +121,16 @@ struct Crew {
   TRIOPS_INLINE bool Any(bool mask) const { return Ballot(mask) != 0; }
   TRIOPS_INLINE void Sync() const { SyncWarp(); }
 
-  TRIOPS_INLINE void BringUpPivot(Real (&a)[1][kOrder + 1], int k, int count) const {
+  TRIOPS_INLINE void SwapInPivot(Real (&a)[1][kOrder + 1], int k, int count) const {
     const bool competes = lane >= k && lane < count;
     const Real own = Select(competes, Abs(a[0][k]), Real{-1});
-    const bool is_largest = Largest(own) == own && competes;
+    const bool is_largest = Max(own) == own && competes;
     const auto largest =
         static_cast<std::uint32_t>(Ballot(is_largest) >> start) & (~0U >> (32 - kLanes));
     const int pivot = largest == 0 ? k : __ffs(static_cast<int>(largest)) - 1;
     if (!Any(pivot != k)) return;
     const int source = lane == k ? pivot : lane == pivot ? k : lane;
-    Loop<kOrder + 1>(0, kOrder + 1, [&](int i) { a[0][i] = From(source, a[0][i]); });
+    Loop<kOrder + 1>(0, kOrder + 1, [&](int i) { a[0][i] = Broadcast(source, a[0][i]); });
   }
 
   int size = kOrder;
@@ -139,11 +139,12 @@ struct Crew {
 };
 
 // The largest order that one thread holds alone.
-inline constexpr int kSoloOrder = 4;
+inline constexpr int kSingleThreadOrder = 4;
 
 template <class Real, int kOrder>
-using TeamFor =
-    std::conditional_t<kOrder == kSoloOrder, Solo<Real, Real, kOrder>, Crew<Real, kOrder>>;
+using GroupFor =
+    std::conditional_t<kOrder == kSingleThreadOrder, SingleThreadGroup<Real, Real, kOrder>,
+                       SubwarpGroup<Real, kOrder>>;
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::small
 

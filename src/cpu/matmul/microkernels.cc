@@ -1,7 +1,7 @@
 // The sums stay in registers, and are scaled and written once. The last vector of a row is masked,
 // so any shape runs in place and the alignment does not change a result.
 
-#include "cpu/matmul/loops.h"
+#include "cpu/matmul/microkernels.h"
 
 #include <algorithm>
 #include <array>
@@ -11,25 +11,25 @@
 #include "cpu/runtime/isa.h"
 #include "math/convert.h"
 
-#define HWY_TARGET_INCLUDE "cpu/matmul/loops.cc"
+#define HWY_TARGET_INCLUDE "cpu/matmul/microkernels.cc"
 #include <hwy/foreach_target.h>
 // Highway's own headers must follow.
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace infini::ops::inline triops_abi::cpu::blas::HWY_NAMESPACE {
+namespace infini::ops::inline triops_abi::cpu::matmul::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using Count = std::int64_t;
 
 // Up to a vector's worth of elements. Only on x86 does a mask keep Highway from touching the rest.
 template <class D>
-class Part {
+class PartialVector {
   using T = hn::TFromD<D>;
   static constexpr Count kLanes = hn::MaxLanes(D());
 
  public:
-  HWY_INLINE explicit Part(Count count)
+  HWY_INLINE explicit PartialVector(Count count)
       : count_(static_cast<std::size_t>(std::min(count, kLanes))) {}
 
   HWY_INLINE hn::Vec<D> Load(const T* from) const {
@@ -61,7 +61,7 @@ class Part {
 };
 
 template <class V>
-HWY_INLINE V AddProduct(V a, V b, V sum) {
+HWY_INLINE V MultiplyAdd(V a, V b, V sum) {
   if constexpr (std::is_floating_point_v<hn::TFromV<V>>) {
     return hn::MulAdd(a, b, sum);
   } else {
@@ -72,42 +72,42 @@ HWY_INLINE V AddProduct(V a, V b, V sum) {
 // Columns from `first` to `last`, in strips of `kWidth` vectors and 4 rows. Beyond the last row a
 // strip repeats that one.
 template <class D, int kWidth>
-HWY_NOINLINE void MultiplyStrips(const base::ProductLayout& given, const base::ProductData& data,
-                                 Count first, Count last) {
+HWY_NOINLINE void GemmColumns(const base::MatmulLayout& given, const base::MatmulData& data,
+                              Count first, Count last) {
   using T = hn::TFromD<D>;
   constexpr int kHeight = 4;
   constexpr Count kLanes = hn::MaxLanes(D());
   const D d;
-  const auto [batch, rows, columns, depth] = given.axes;
+  const auto [batch, rows, columns, k] = given.axes;
   const auto alpha = hn::Set(d, math::FromBits<T>(data.alpha));
   const auto beta = hn::Set(d, math::FromBits<T>(data.beta));
   const auto pointers = data.pointers;
   for (Count item = 0; item < batch.size; ++item) {
-    const auto matrix = [&, steps = batch.strides](std::size_t k) {
-      return static_cast<T*>(pointers[k]) + item * steps[k];
+    const auto matrix = [&, steps = batch.strides](std::size_t operand) {
+      return static_cast<T*>(pointers[operand]) + item * steps[operand];
     };
     for (Count i = 0; i < rows.size; i += kHeight) {
       const T* a[kHeight];
 #pragma GCC unroll 4
       for (int r = 0; r < kHeight; ++r)
-        a[r] = matrix(kLeft) + std::min(i + r, rows.size - 1) * rows.strides[kLeft];
+        a[r] = matrix(kA) + std::min(i + r, rows.size - 1) * rows.strides[kA];
       for (Count j = first; j < last; j += kWidth * kLanes) {
-        const Part<D> end(last - j - (kWidth - 1) * kLanes);
+        const PartialVector<D> end(last - j - (kWidth - 1) * kLanes);
         const auto load = [&](const T* from, int v) HWY_ATTR {
           return v + 1 < kWidth ? hn::LoadU(d, from + v * kLanes) : end.Load(from + v * kLanes);
         };
         hn::Vec<D> sums[kHeight * kWidth];
 #pragma GCC unroll 8
         for (auto& sum : sums) sum = hn::Zero(d);
-        for (Count l = 0; l < depth.size; ++l) {
-          const T* const b = matrix(kRight) + l * depth.strides[kRight] + j;
+        for (Count l = 0; l < k.size; ++l) {
+          const T* const b = matrix(kB) + l * k.strides[kB] + j;
           hn::Vec<D> y[kWidth];
 #pragma GCC unroll 2
           for (int v = 0; v < kWidth; ++v) y[v] = load(b, v);
 #pragma GCC unroll 8
           for (int s = 0; s < kHeight * kWidth; ++s)
-            sums[s] = AddProduct(hn::Set(d, a[s / kWidth][l * depth.strides[kLeft]]), y[s % kWidth],
-                                 sums[s]);
+            sums[s] =
+                MultiplyAdd(hn::Set(d, a[s / kWidth][l * k.strides[kA]]), y[s % kWidth], sums[s]);
         }
 #pragma GCC unroll 8
         for (int s = 0; s < kHeight * kWidth; ++s) {
@@ -116,8 +116,8 @@ HWY_NOINLINE void MultiplyStrips(const base::ProductLayout& given, const base::P
           if (row >= rows.size) break;
           auto result = hn::Mul(alpha, sums[s]);
           if (pointers[kAddend] != nullptr)
-            result = AddProduct(beta, load(matrix(kAddend) + row * rows.strides[kAddend] + j, v),
-                                result);
+            result = MultiplyAdd(beta, load(matrix(kAddend) + row * rows.strides[kAddend] + j, v),
+                                 result);
           T* const to = matrix(kOut) + row * rows.strides[kOut] + j + v * kLanes;
           v + 1 < kWidth ? hn::StoreU(result, d, to) : end.Store(result, to);
         }
@@ -127,23 +127,23 @@ HWY_NOINLINE void MultiplyStrips(const base::ProductLayout& given, const base::P
 }
 
 template <class T>
-void Strips(const base::ProductLayout& layout, const base::ProductData& data) {
+void RegisterTileGemm(const base::MatmulLayout& layout, const base::MatmulData& data) {
   using Wide = hn::CappedTag<T, 64 / sizeof(T)>;
   using Narrow = hn::CappedTag<T, 16 / sizeof(T)>;
   constexpr Count kLanes = hn::MaxLanes(Wide());
-  const Count columns = layout.size(kColumn);
+  const Count columns = layout.size(kN);
   const Count rest = columns % (2 * kLanes) > kLanes ? 0 : columns % (2 * kLanes);
-  if (rest < columns) MultiplyStrips<Wide, 2>(layout, data, 0, columns - rest);
+  if (rest < columns) GemmColumns<Wide, 2>(layout, data, 0, columns - rest);
   if (rest > static_cast<Count>(hn::MaxLanes(Narrow()))) {
-    MultiplyStrips<Wide, 1>(layout, data, columns - rest, columns);
+    GemmColumns<Wide, 1>(layout, data, columns - rest, columns);
   } else if (rest > 0) {
-    MultiplyStrips<Narrow, 1>(layout, data, columns - rest, columns);
+    GemmColumns<Narrow, 1>(layout, data, columns - rest, columns);
   }
 }
 
 // GCC's intrinsics would add integers as signed ones, which may not wrap.
 template <class D, class T = hn::TFromD<D>>
-HWY_INLINE T Total(D d, hn::Vec<D> vector) {
+HWY_INLINE T HorizontalSum(D d, hn::Vec<D> vector) {
   if constexpr (std::is_floating_point_v<T>) {
     return hn::GetLane(hn::SumOfLanes(d, vector));
   } else {
@@ -171,46 +171,45 @@ HWY_INLINE std::array<T, kCount> Dot(const T* first, Count pitch, const T* share
       const T* const own = first + v % kCount * pitch + at;
       Prefetch(own, ahead);
       if (kCount == 1) Prefetch(shared, at + ahead);
-      sums[v] = AddProduct(hn::LoadU(d, own), hn::LoadU(d, shared + at), sums[v]);
+      sums[v] = MultiplyAdd(hn::LoadU(d, own), hn::LoadU(d, shared + at), sums[v]);
     }
   }
   for (; l < count; l += kLanes) {
-    const Part<D> part(count - l);
+    const PartialVector<D> tail(count - l);
 #pragma GCC unroll 4
     for (int v = 0; v < kCount; ++v)
-      sums[v] = AddProduct(part.Load(first + v * pitch + l), part.Load(shared + l), sums[v]);
+      sums[v] = MultiplyAdd(tail.Load(first + v * pitch + l), tail.Load(shared + l), sums[v]);
   }
   if (kCount == 1) sums[0] = hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]));
   std::array<T, kCount> totals;
 #pragma GCC unroll 4
-  for (int v = 0; v < kCount; ++v) totals[v] = Total(d, sums[v]);
+  for (int v = 0; v < kCount; ++v) totals[v] = HorizontalSum(d, sums[v]);
   return totals;
 }
 
 // The longer side is the outer loop, so that each of its vectors is fetched once. It takes those
 // from `begin` to `end`, `kCount` at a time.
 template <class D, int kCount>
-HWY_NOINLINE void MultiplyVectors(const base::ProductLayout& layout, const base::ProductData& data,
-                                  Count begin, Count end) {
+HWY_NOINLINE void GemvRows(const base::MatmulLayout& layout, const base::MatmulData& data,
+                           Count begin, Count end) {
   using T = hn::TFromD<D>;
-  const bool is_tall = layout.size(kRow) >= layout.size(kColumn);
-  const std::size_t many = is_tall ? kLeft : kRight;
+  const bool is_tall = layout.size(kM) >= layout.size(kN);
+  const std::size_t many = is_tall ? kA : kB;
   const core::Axis batch = layout.axes[kBatch];
-  const core::Axis outer = layout.axes[is_tall ? kRow : kColumn];
-  const core::Axis inner = layout.axes[is_tall ? kColumn : kRow];
-  const Count depth = layout.size(kDepth);
+  const core::Axis outer = layout.axes[is_tall ? kM : kN];
+  const core::Axis inner = layout.axes[is_tall ? kN : kM];
+  const Count k = layout.size(kK);
   const auto alpha = math::FromBits<T>(data.alpha);
   const auto beta = math::FromBits<T>(data.beta);
   const auto pointers = data.pointers;
   for (Count item = 0; item < batch.size; ++item) {
     for (Count i = begin; i < end; i += kCount) {
       for (Count j = 0; j < inner.size; ++j) {
-        const auto at = [&](std::size_t k) {
-          return static_cast<T*>(pointers[k]) + item * batch.strides[k] + i * outer.strides[k] +
-                 j * inner.strides[k];
+        const auto at = [&](std::size_t operand) {
+          return static_cast<T*>(pointers[operand]) + item * batch.strides[operand] +
+                 i * outer.strides[operand] + j * inner.strides[operand];
         };
-        const auto dots =
-            Dot<D, kCount>(at(many), outer.strides[many], at(kLeft + kRight - many), depth);
+        const auto dots = Dot<D, kCount>(at(many), outer.strides[many], at(kA + kB - many), k);
 #pragma GCC unroll 4
         for (int v = 0; v < kCount; ++v) {
           T result = alpha * dots[v];
@@ -224,25 +223,25 @@ HWY_NOINLINE void MultiplyVectors(const base::ProductLayout& layout, const base:
 }
 
 template <class T>
-void Dots(const base::ProductLayout& layout, const base::ProductData& data) {
+void Gemv(const base::MatmulLayout& layout, const base::MatmulData& data) {
   using Wide = hn::CappedTag<T, 64 / sizeof(T)>;
   using Narrow = hn::CappedTag<T, 16 / sizeof(T)>;
-  const Count count = std::max(layout.size(kRow), layout.size(kColumn));
+  const Count count = std::max(layout.size(kM), layout.size(kN));
   const Count whole = count / 4 * 4;
-  const bool is_short = layout.size(kDepth) * sizeof(T) <= 32;
-  (is_short ? MultiplyVectors<Narrow, 4> : MultiplyVectors<Wide, 4>)(layout, data, 0, whole);
-  MultiplyVectors<Wide, 1>(layout, data, whole, count);
+  const bool is_short = layout.size(kK) * sizeof(T) <= 32;
+  (is_short ? GemvRows<Narrow, 4> : GemvRows<Wide, 4>)(layout, data, 0, whole);
+  GemvRows<Wide, 1>(layout, data, whole, count);
 }
 
-}  // namespace infini::ops::inline triops_abi::cpu::blas::HWY_NAMESPACE
+}  // namespace infini::ops::inline triops_abi::cpu::matmul::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace infini::ops::inline triops_abi::cpu::blas {
+namespace infini::ops::inline triops_abi::cpu::matmul {
 namespace {
 
 template <class Visitor>
-Loop VisitSum(DataType dtype, const Visitor& visitor) {
+Microkernel VisitSum(DataType dtype, const Visitor& visitor) {
   if (dtype == DataType::kFloat32) return visitor(float{});
   if (dtype == DataType::kFloat64) return visitor(double{});
   return dtype == DataType::kUInt32 ? visitor(std::uint32_t{}) : visitor(std::uint64_t{});
@@ -250,13 +249,13 @@ Loop VisitSum(DataType dtype, const Visitor& visitor) {
 
 }  // namespace
 
-Loop StripLoop(DataType dtype) {
-  return VisitSum(dtype, []<class T>(T) { return TRIOPS_DISPATCH(Strips<T>); });
+Microkernel GemmKernel(DataType dtype) {
+  return VisitSum(dtype, []<class T>(T) { return TRIOPS_DISPATCH(RegisterTileGemm<T>); });
 }
 
-Loop DotLoop(DataType dtype) {
-  return VisitSum(dtype, []<class T>(T) { return TRIOPS_DISPATCH(Dots<T>); });
+Microkernel GemvKernel(DataType dtype) {
+  return VisitSum(dtype, []<class T>(T) { return TRIOPS_DISPATCH(Gemv<T>); });
 }
 
-}  // namespace infini::ops::inline triops_abi::cpu::blas
+}  // namespace infini::ops::inline triops_abi::cpu::matmul
 #endif

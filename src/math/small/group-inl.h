@@ -1,18 +1,18 @@
 // The team of one, and the arithmetic that all algorithms share.
 
-template <class Team>
-using TilesOf = Tiles<typename Team::Real, Team::kOrder>;
+template <class Group>
+using TilesOf = Tiles<typename Group::Real, Group::kOrder>;
 
 // A line has a spare element at `kOrder`, which moves with it.
-template <class Team>
-using Line = typename Team::Real[Team::kOrder + 1];
-template <class Team>
-using Lines = Line<Team>[Team::kSlots];
+template <class Group>
+using Line = typename Group::Real[Group::kOrder + 1];
+template <class Group>
+using Lines = Line<Group>[Group::kSlots];
 
-template <class Team>
-inline constexpr int kMaxExponent = math::kMaxExponent<typename Team::Element>;
-template <class Team>
-inline constexpr int kDigits = std::numeric_limits<typename Team::Element>::digits;
+template <class Group>
+inline constexpr int kMaxExponent = math::kMaxExponent<typename Group::Element>;
+template <class Group>
+inline constexpr int kDigits = std::numeric_limits<typename Group::Element>::digits;
 
 // By value: a choice between two references would force registers into memory.
 template <class Mask, class Real>
@@ -45,59 +45,60 @@ TRIOPS_INLINE Real DivideInRange(Real x, Real y) {
   return x / y;
 }
 
-template <class Team, class Number>
+template <class Group, class Number>
 TRIOPS_INLINE auto Constant(Number x) {
-  return static_cast<typename Team::Element>(x) - typename Team::Real{};
+  return static_cast<typename Group::Element>(x) - typename Group::Real{};
 }
 
-template <class Team>
-TRIOPS_INLINE auto Dot(const Team& team, const Line<Team>& x, const Line<Team>& y, int first = 0) {
-  typename Team::Real sum{};
-  team.For(first, team.size, [&](int i) { sum += x[i] * y[i]; });
+template <class Group>
+TRIOPS_INLINE auto Dot(const Group& group, const Line<Group>& x, const Line<Group>& y,
+                       int first = 0) {
+  typename Group::Real sum{};
+  group.For(first, group.size, [&](int i) { sum += x[i] * y[i]; });
   return sum;
 }
 
 // `x[index]`, for an index that the compiler does not know.
-template <class Team>
-TRIOPS_INLINE auto ElementAt(const Team& team, const Line<Team>& x, int index) {
+template <class Group>
+TRIOPS_INLINE auto ElementAt(const Group& group, const Line<Group>& x, int index) {
   auto found = x[0];
-  team.For(1, team.size, [&](int i) { found = Select(i == index, x[i], found); });
+  group.For(1, group.size, [&](int i) { found = Select(i == index, x[i], found); });
   return found;
 }
 
 // The normal power of two at or below the largest magnitude in a line, from `first` on. NaN is
 // passed over.
-template <class Team>
-TRIOPS_INLINE auto Magnitude(const Team& team, const Line<Team>& x, int first = 0) {
-  using Limits = std::numeric_limits<typename Team::Element>;
-  auto largest = Constant<Team>(Limits::min());
-  team.For(first, team.size, [&](int i) { largest = Larger(largest, Abs(x[i])); });
+template <class Group>
+TRIOPS_INLINE auto Magnitude(const Group& group, const Line<Group>& x, int first = 0) {
+  using Limits = std::numeric_limits<typename Group::Element>;
+  auto largest = Constant<Group>(Limits::min());
+  group.For(first, group.size, [&](int i) { largest = Larger(largest, Abs(x[i])); });
   return Masked(largest, Limits::infinity());
 }
 
 // 2 to the power of `kExponent`.
-template <class Team, int kExponent>
-TRIOPS_INLINE auto Power() {
-  constexpr auto kPower = math::PowerOfTwo<typename Team::Element>(kExponent);
-  return Constant<Team>(kPower);
+template <class Group, int kExponent>
+TRIOPS_INLINE auto Pow2() {
+  constexpr auto kPower = math::PowerOfTwo<typename Group::Element>(kExponent);
+  return Constant<Group>(kPower);
 }
 
 // The power of two that takes a normal `x` to a magnitude from 2 up to 4.
-template <class Team>
-TRIOPS_INLINE auto ScaleFor(typename Team::Real x) {
-  return Masked(Complement(x), std::numeric_limits<typename Team::Element>::infinity());
+template <class Group>
+TRIOPS_INLINE auto ScaleFor(typename Group::Real x) {
+  return Masked(Complement(x), std::numeric_limits<typename Group::Element>::infinity());
 }
 
 // The power of two that takes a `Magnitude` to the nearest from 2^`kLow` to 2^`kHigh`.
-template <class Team, int kLow, int kHigh>
-TRIOPS_INLINE auto ScaleInto(typename Team::Real magnitude) {
-  const auto finite = Smaller(magnitude, Power<Team, kMaxExponent<Team> + 1>());
-  return Larger(Smaller(finite, Power<Team, kHigh>()), Power<Team, kLow>()) * Constant<Team>(0.5) *
-         ScaleFor<Team>(finite);
+template <class Group, int kLow, int kHigh>
+TRIOPS_INLINE auto ScaleInto(typename Group::Real magnitude) {
+  const auto finite = Smaller(magnitude, Pow2<Group, kMaxExponent<Group> + 1>());
+  return Larger(Smaller(finite, Pow2<Group, kHigh>()), Pow2<Group, kLow>()) * Constant<Group>(0.5) *
+         ScaleFor<Group>(finite);
 }
 
 template <class ElementType, class RealType, int kMaxLines>
-struct Solo {
+struct SingleThreadGroup {
   using Element = ElementType;
   using Real = RealType;
   static constexpr int kOrder = kMaxLines;
@@ -126,8 +127,8 @@ struct Solo {
     For(0, size, [&](int p) { For(p + 1, count, [&](int q) { body(p, q, same, 1); }); });
   }
 
-  TRIOPS_INLINE Real From(int /*line*/, Real x) const { return x; }
-  TRIOPS_INLINE Real Largest(Real x) const { return x; }
+  TRIOPS_INLINE Real Broadcast(int /*line*/, Real x) const { return x; }
+  TRIOPS_INLINE Real Max(Real x) const { return x; }
 
   // Whether it holds for any of the matrices that run in step with this one.
   template <class Mask>
@@ -139,7 +140,7 @@ struct Solo {
   TRIOPS_INLINE void Sync() const {}
 
   // Of the lines from `k` to `count`, moves the first with the largest element `k` to place `k`.
-  TRIOPS_INLINE void BringUpPivot(Real (&a)[kSlots][kOrder + 1], int k, int count) const {
+  TRIOPS_INLINE void SwapInPivot(Real (&a)[kSlots][kOrder + 1], int k, int count) const {
     For(k + 1, count, [&](int line) {
       const auto is_larger = Abs(a[line][k]) > Abs(a[k][k]);
       if (!Any(is_larger)) return;

@@ -13,58 +13,58 @@
 #include "ops/matmul/matmul_layout.h"
 #include "vendor_api.h"
 
-namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas {
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
 
-using base::kAddend, base::kLeft, base::kOut, base::kRight;
-using base::kBatch, base::kColumn, base::kDepth, base::kRow;
+using base::kAddend, base::kA, base::kOut, base::kB;
+using base::kBatch, base::kN, base::kK, base::kM;
 using Divider = math::Divider<std::uint32_t>;
 
-// Groups of `lanes` threads, one for each part of each output.
-struct Groups {
-  Groups(const base::ProductLayout& layout, unsigned lanes, std::int64_t parts);
+// GemvGrid of `lanes` threads, one for each part of each output.
+struct GemvGrid {
+  GemvGrid(const base::MatmulLayout& layout, unsigned lanes, std::int64_t splits);
 
   std::array<core::Axis, 3> axes;
-  Divider parts, columns, rows;
+  Divider splits, columns, rows;
   std::uint32_t count;
   unsigned lane_bits;
 };
 
 // The sums of the parts, which adjoin for each output.
-class PartialSums {
+class SplitK {
  public:
-  PartialSums(const base::ProductLayout& layout, std::int64_t parts, core::Workspace& workspace);
+  SplitK(const base::MatmulLayout& layout, std::int64_t splits, core::Workspace& workspace);
 
   // Null if there is one part.
-  void* In(const core::Context& context) const { return parts_ > 1 ? sums_.In(context) : nullptr; }
-  void Finish(const core::Context& context, const base::ProductData& data) const;
+  void* In(const core::Context& context) const { return splits_ > 1 ? sums_.In(context) : nullptr; }
+  void Reduce(const core::Context& context, const base::MatmulData& data) const;
 
  private:
   DataType dtype_;
-  std::int64_t parts_;
-  std::optional<Groups> groups_;
+  std::int64_t splits_;
+  std::optional<GemvGrid> groups_;
   core::Workspace::Part<char> sums_;
 };
 
 // Each output is a dot product that a few lanes read in packs. See gemv.cu.
-class Dots {
+class Gemv {
  public:
-  static bool Serves(const base::ProductLayout& layout);
+  static bool Serves(const base::MatmulLayout& layout);
 
-  Dots(const base::ProductLayout& layout, core::Workspace& workspace);
-  void Run(const core::Context& context, const base::ProductData& data) const;
+  Gemv(const base::MatmulLayout& layout, core::Workspace& workspace);
+  void Run(const core::Context& context, const base::MatmulData& data) const;
 
  private:
-  base::ProductLayout layout_;
+  base::MatmulLayout layout_;
   bool reads_packs_;
-  Groups groups_;
-  PartialSums partial_;
+  GemvGrid groups_;
+  SplitK split_k_;
 };
 
 inline constexpr unsigned kTileThreads = 128;
 // A thread sums this many rows by this many columns.
-inline constexpr int kCell = 4;
+inline constexpr int kThreadTile = 4;
 
-struct CellGrid {
+struct ThreadTileGrid {
   std::array<core::Axis, 4> axes;
   Divider columns, rows;  // Of cells.
   std::uint32_t count;
@@ -72,23 +72,23 @@ struct CellGrid {
 };
 
 // A thread for each cell, with no shared memory. See gemm_register_tile.cu.
-class Cells {
+class RegisterTileGemm {
  public:
-  static bool Serves(const base::ProductLayout& layout);
+  static bool Serves(const base::MatmulLayout& layout);
 
-  explicit Cells(const base::ProductLayout& layout);
-  void Run(const core::Context& context, const base::ProductData& data) const;
+  explicit RegisterTileGemm(const base::MatmulLayout& layout);
+  void Run(const core::Context& context, const base::MatmulData& data) const;
 
  private:
   DataType dtype_;
   std::array<bool, 4> has_packs_{};  // By operand.
-  bool is_tall_;                     // Whether a cell has `kCell` rows, or else one.
-  CellGrid grid_{};
+  bool is_tall_;                     // Whether a cell has `kThreadTile` rows, or else one.
+  ThreadTileGrid grid_{};
 };
 
 // How the tile of one operand lies in shared memory, and is copied. It is a series of runs, which
 // span its first `merged + 1` axes in `order`.
-struct Image {
+struct SharedTile {
   std::array<std::int64_t, 4> strides;  // In global memory, by axis.
   std::array<int, 4> pitches;           // In shared memory, by axis.
   int offset;                           // In shared memory.
@@ -103,36 +103,36 @@ struct Image {
   int planes;
 };
 
-struct Tiling {
+struct SmemTiling {
   std::array<std::int64_t, 4> sizes;
   std::array<int, 4> tile;
-  Divider parts, column_tiles, row_tiles;
-  std::int64_t part_depth;
+  Divider splits, column_tiles, row_tiles;
+  std::int64_t k_per_split;
   // A thread's number is its item, its cell's row and column, and its slice of the depth.
-  Divider cell_rows, cell_columns;
+  Divider thread_rows, thread_columns;
   int slice_bits;
-  std::array<Image, 4> images;
+  std::array<SharedTile, 4> shared;
 
   std::int64_t blocks;
   int shared_bytes, addend_bytes;
 };
 
-Tiling TileProduct(const base::ProductLayout& layout);
+SmemTiling PlanSmemTiling(const base::MatmulLayout& layout);
 
-// Tiles in shared memory, for any shape and strides. See gemm_smem_tile.cu.
-class Tiles {
+// SmemTileGemm in shared memory, for any shape and strides. See gemm_smem_tile.cu.
+class SmemTileGemm {
  public:
-  Tiles(const base::ProductLayout& layout, core::Workspace& workspace)
+  SmemTileGemm(const base::MatmulLayout& layout, core::Workspace& workspace)
       : dtype_(layout.dtype),
-        tiling_(TileProduct(layout)),
-        partial_(layout, tiling_.parts.divisor(), workspace) {}
+        tiling_(PlanSmemTiling(layout)),
+        split_k_(layout, tiling_.splits.divisor(), workspace) {}
 
-  void Run(const core::Context& context, const base::ProductData& data) const;
+  void Run(const core::Context& context, const base::MatmulData& data) const;
 
  private:
   DataType dtype_;
-  Tiling tiling_;
-  PartialSums partial_;
+  SmemTiling tiling_;
+  SplitK split_k_;
 };
 
-}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::blas
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul

@@ -17,7 +17,7 @@ using enum core::Fault::Kind;
 using enum Program::Of;
 
 // The matrices of `a` that a batch of the shape of `like` begins with.
-Matrices Shrunk(Matrices a, const Tensor& like) {
+Matrices Unbroadcast(Matrices a, const Tensor& like) {
   for (std::int64_t d = -3; d >= -static_cast<std::int64_t>(a.layout.ndim()); --d)
     a = a.Slice(d, 0, static_cast<std::int64_t>(std::min(a.layout.size(d), like.size(d))));
   return a;
@@ -27,7 +27,8 @@ Matrices Shrunk(Matrices a, const Tensor& like) {
 Matrices Probe(Program& program, const Matrices& r, const Matrices& norms) {
   const Matrices probes = program.Scratch(r, r.rows(), 3);
   const Matrices y = probes.Columns(1, 2);
-  program.Add({.routine = kProbe}, {y, program.Copy(probes.Columns(0, 1), norms.Transposed())});
+  program.Add({.routine = kRandomProbe},
+              {y, program.Copy(probes.Columns(0, 1), norms.Transposed())});
   program.Add({.routine = kTrsm, .is_upper = true, .is_transposed = true}, {r, y});
   program.Add({.routine = kTrsm, .is_upper = true}, {r, program.Copy(probes.Columns(2, 3), y)});
   return probes;
@@ -64,8 +65,8 @@ void FitByQr(Program& program, const Matrices& factors, bool is_wide, const Matr
     check.fault = kRankDeficient;
     program.Add(check, {r, probes});
   } else {
-    check.routine = kTruncate;
-    program.Add(check, {r, probes, x, program.Scratch(r, k, TruncationColumns(k))});
+    check.routine = kSolveRankDeficient;
+    program.Add(check, {r, probes, x, program.Scratch(r, k, RankDeficientScratchColumns(k))});
   }
   program.Add({.routine = kTrsm, .is_upper = true, .is_transposed = is_wide}, {r, x.Rows(0, k)});
   if (is_wide) program.Add({.routine = kOrmqr}, {factors, tau, x});
@@ -85,30 +86,30 @@ Program LstsqProgram(const Tensor& a, const Tensor& b, const Tensor& solution,
                a.device().ToString());
   }
   const LinearSystem system(a, b, solution);
-  const bool has_sides = system.x.size(-1) > 0 && Matrices(2, system.x).count() > 0;
+  const bool has_rhs = system.x.size(-1) > 0 && Matrices(2, system.x).count() > 0;
   // Without sides there is still a rank, which LAPACK finds only if it has a column to solve for.
-  const Matrices all(0, has_sides ? system.a : a);
+  const Matrices all(0, has_rhs ? system.a : a);
   if (all.count() == 0) return program;
-  if (!has_sides && a.numel() == 0) {
+  if (!has_rhs && a.numel() == 0) {
     if (rank.numel() > 0) program.Zero({4, AsColumns(AsColumns(rank))});
     return program;
   }
   const std::int64_t m = all.rows();
   const std::int64_t n = all.columns();
   const Matrices x =
-      program.Scratch(all, std::max(m, n), has_sides ? Matrices(1, system.b).columns() : 1);
-  program.Zero(x.Rows(has_sides ? m : 0, x.rows()));
-  if (has_sides) program.Copy(x.Rows(0, m), {1, system.b});
+      program.Scratch(all, std::max(m, n), has_rhs ? Matrices(1, system.b).columns() : 1);
+  program.Zero(x.Rows(has_rhs ? m : 0, x.rows()));
+  if (has_rhs) program.Copy(x.Rows(0, m), {1, system.b});
 
-  const Matrices input = Shared(all, x);
+  const Matrices input = SingleIfBroadcast(all, x);
   // QR takes a wide matrix as its transpose.
   const Matrices source = input.Transposed(driver == Driver::kGels && m < n);
-  const Matrices factors = program.Screened(program.Copy(program.Scratch(source), source));
+  const Matrices factors = program.CheckFinite(program.Copy(program.Scratch(source), source));
   const Scaling scaling = Scaling::ForSquares(program, factors, /*squares_twice=*/true);
   // The scales of the columns would change a rank, and which solution is the shortest.
   const bool is_unique = options.needs_full_rank && !options.has_rcond && m >= n;
   const ScaleFactors scale = scaling.Fit(factors, is_unique ? kColumns : kMatrix).Transposed();
-  const ScaleFactors sides = Scaling::ForElimination(program, x).FitKeepingSmallest(x, kColumns);
+  const ScaleFactors rhs = Scaling::ForElimination(program, x).FitKeepingSmallest(x, kColumns);
   if (driver == Driver::kGels) {
     FitByQr(program, factors, m < n, x, options);
   } else {
@@ -119,19 +120,19 @@ Program LstsqProgram(const Tensor& a, const Tensor& b, const Tensor& solution,
     if (values.rows() == 0) program.Zero(ranks);
     program.Add({.routine = routine, .rcond = options.rcond, .fault = kNoConvergence},
                 {factors, x, ranks, values});
-    if (rank.numel() > 0) program.Copy({4, AsColumns(AsColumns(rank))}, Shrunk(ranks, a));
+    if (rank.numel() > 0) program.Copy({4, AsColumns(AsColumns(rank))}, Unbroadcast(ranks, a));
     if (singular_values.numel() > 0) {
       scale.Undo(values);
-      program.Copy({5, AsColumns(singular_values)}, Shrunk(values, a));
+      program.Copy({5, AsColumns(singular_values)}, Unbroadcast(values, a));
     }
   }
-  scale.ApplyAndUndo(x.Rows(0, n), sides);
+  scale.ApplyAndUndo(x.Rows(0, n), rhs);
 
-  if (has_sides) program.Copy({2, system.x}, x.Rows(0, n));
+  if (has_rhs) program.Copy({2, system.x}, x.Rows(0, n));
   if (residuals.numel() > 0) {
     const Matrices result = Matrices(3, AsColumns(residuals)).Transposed();
-    const Matrices sums = program.Room(result);
-    sides.Undo(x.Rows(n, m));
+    const Matrices sums = program.DenseOrScratch(result);
+    rhs.Undo(x.Rows(n, m));
     program.Add({.routine = kSumSquares}, {x.Rows(n, m), sums});
     program.Copy(result, sums);
   }

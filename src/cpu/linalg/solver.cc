@@ -18,7 +18,7 @@
 #include "cpu/runtime/parallel.h"
 #include "ops/linalg/aux_ops.h"
 #include "ops/linalg/lowering.h"
-#include "ops/linalg/substitution.h"
+#include "ops/linalg/trsm_fallback.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
@@ -59,12 +59,12 @@ class Failure {
 // Whether a `kScale` has a factor other than 1.
 template <class T>
 bool ScalesAny(const Task& task) {
-  for (const auto& [window, magnitudes] :
-       {std::pair{task.window, task.b}, {task.undone_window, task.c}}) {
+  for (const auto& [range, magnitudes] :
+       {std::pair{task.range, task.b}, {task.undone_range, task.c}}) {
     for (std::int64_t matrix = 0; matrix < (magnitudes.stride == 0 ? 1 : task.count); ++matrix) {
       for (int column = 0; column < magnitudes.columns; ++column) {
         for (int row = 0; row < magnitudes.rows; ++row) {
-          if (base::ScaleExponent<T>(window, magnitudes, matrix, row, column) != 0) return true;
+          if (base::ScaleExponent<T>(range, magnitudes, matrix, row, column) != 0) return true;
         }
       }
     }
@@ -73,15 +73,15 @@ bool ScalesAny(const Task& task) {
 }
 
 template <class T>
-void TouchAll(const Task& task, Failure& failure) {
+void RunAuxOp(const Task& task, Failure& failure) {
   if (task.routine == Routine::kScale && !ScalesAny<T>(task)) return;
-  const std::int64_t pieces = base::PiecesOfEach(task.a);
-  const std::int64_t rows = std::min<std::int64_t>(task.a.rows, base::kPieceRows);
-  ParallelFor(task.count * pieces, (rows + 16) * sizeof(T),
+  const std::int64_t chunks = base::ChunksPerMatrix(task.a);
+  const std::int64_t rows = std::min<std::int64_t>(task.a.rows, base::kChunkRows);
+  ParallelFor(task.count * chunks, (rows + 16) * sizeof(T),
               [&](std::int64_t begin, std::int64_t end) {
                 for (std::int64_t i = begin; i < end; ++i) {
-                  if (!base::Touch<T>(task, i / pieces, i % pieces, 0, 1))
-                    return failure.Note(i / pieces, 1);
+                  if (!base::ApplyAuxOp<T>(task, i / chunks, i % chunks, 0, 1))
+                    return failure.Note(i / chunks, 1);
                 }
               });
 }
@@ -100,12 +100,12 @@ void CheckTriangles(const Task& task, Failure& failure) {
 }
 
 template <class T>
-void Resubstitute(const Task& task) {
-  const std::int64_t sides = base::TriangularSystem<T>::SidesOf(task);
-  ParallelFor(task.count * sides, task.a.rows * sizeof(T),
+void TrsmFallback(const Task& task) {
+  const std::int64_t num_rhs = base::TriangularSystem<T>::NumRhs(task);
+  ParallelFor(task.count * num_rhs, task.a.rows * sizeof(T),
               [&](std::int64_t begin, std::int64_t end) {
                 for (std::int64_t i = begin; i < end; ++i) {
-                  const base::TriangularSystem<T> system(task, i / sides, i % sides);
+                  const base::TriangularSystem<T> system(task, i / num_rhs, i % num_rhs);
                   if (!system.IsFinite(0, 1)) system.Solve(0, 1, [] {});
                 }
               });
@@ -132,35 +132,36 @@ class Solver {
   static Routine FastestSvd() { return Routine::kGesdd; }
 
   void Plan(const Task& task) {
-    works_.push_back(base::IsOfLibrary(task.routine) ? PlanLapack(op_, task) : LapackWork{});
+    works_.push_back(base::IsLibraryRoutine(task.routine) ? PlanLapack(op_, task) : LapackWork{});
     const auto whole_lines = [](std::int64_t count) {
       return math::CeilDiv<std::int64_t>(count, 32) * 32;
     };
     real_bytes_ = std::max<std::int64_t>(
         real_bytes_, whole_lines(works_.back().real_count) * ElementSize(task.dtype));
     integer_count_ = std::max(integer_count_, whole_lines(works_.back().integer_count));
-    if (!base::IsOfLibrary(task.routine)) return;
-    seats_ = std::max(seats_, std::min<std::int64_t>({task.count, PlannedThreads(),
-                                                      OpenBlas::Load(op_).MaxCallers()}));
+    if (!base::IsLibraryRoutine(task.routine)) return;
+    max_callers_ = std::max(
+        max_callers_,
+        std::min<std::int64_t>({task.count, PlannedThreads(), OpenBlas::Load(op_).MaxCallers()}));
   }
 
   void Reserve(core::Workspace& workspace) {
-    reals_ = workspace.Reserve<char>(seats_ * real_bytes_);
-    integers_ = workspace.Reserve<int>(seats_ * integer_count_);
+    reals_ = workspace.Reserve<char>(max_callers_ * real_bytes_);
+    integers_ = workspace.Reserve<int>(max_callers_ * integer_count_);
   }
 
   void Run(const core::Context& context, std::size_t index, const Task& task) const {
     Failure failure;
-    if (base::IsOfLibrary(task.routine)) CallLibrary(context, works_[index], task, failure);
+    if (base::IsLibraryRoutine(task.routine)) CallLibrary(context, works_[index], task, failure);
     base::VisitReal(task, [&]<class T>(T) {
-      if (base::IsTouch(task.routine)) TouchAll<T>(task, failure);
+      if (base::IsAuxOp(task.routine)) RunAuxOp<T>(task, failure);
       if (task.routine == Routine::kCheckDiagonal || task.routine == Routine::kCheckRank)
         CheckTriangles<T>(task, failure);
-      if (task.routine == Routine::kResubstitute) Resubstitute<T>(task);
+      if (task.routine == Routine::kTrsmFallback) TrsmFallback<T>(task);
       if (task.routine == Routine::kSumSquares) SumSquares<T>(task);
     });
     failure.Throw(op_, task);
-    if (task.routine == Routine::kGeev) Run(context, index, base::PairingOf(task));
+    if (task.routine == Routine::kGeev) Run(context, index, base::UnpackTaskOf(task));
   }
 
  private:
@@ -176,17 +177,17 @@ class Solver {
     // Threads on one matrix do about half of what they do on their own.
     const bool is_shared = task.count > 1 && 2 * task.count >= inner;
     const auto grain = static_cast<std::int64_t>(std::max(kThreadWork / work, 1.0));
-    const std::int64_t seats =
-        is_shared ? std::min({seats_, threads, math::CeilDiv(task.count, grain)}) : 1;
-    const bool is_threaded = seats == 1 && threads > 1 && elements >= kMinThreadedElements;
-    const BlasSession session(OpenBlas::Load(op_), static_cast<int>(seats),
+    const std::int64_t callers =
+        is_shared ? std::min({max_callers_, threads, math::CeilDiv(task.count, grain)}) : 1;
+    const bool is_threaded = callers == 1 && threads > 1 && elements >= kMinThreadedElements;
+    const BlasSession session(OpenBlas::Load(op_), static_cast<int>(callers),
                               is_threaded ? static_cast<int>(threads) : 1);
 
     std::atomic<std::int64_t> next = 0;
-    const auto serve = [&](std::int64_t seat, std::int64_t /*end*/) {
+    const auto serve = [&](std::int64_t caller, std::int64_t /*end*/) {
       LapackWork own = counts;
-      if (own.real_count > 0) own.reals = reals_.In(context) + seat * real_bytes_;
-      if (own.integer_count > 0) own.integers = integers_.In(context) + seat * integer_count_;
+      if (own.real_count > 0) own.reals = reals_.In(context) + caller * real_bytes_;
+      if (own.integer_count > 0) own.integers = integers_.In(context) + caller * integer_count_;
       for (std::int64_t first = 0; (first = next.fetch_add(grain)) < task.count;) {
         for (std::int64_t i = first; i < std::min(first + grain, task.count); ++i) {
           int info = RunLapack(task, i, own);
@@ -198,12 +199,12 @@ class Solver {
       }
     };
     if (is_threaded) return WithOpenMpAsleep(OpenBlas::Load(op_), [&] { serve(0, 1); });
-    ParallelFor(seats, kBytesPerThread, serve);
+    ParallelFor(callers, kBytesPerThread, serve);
   }
 
   const char* op_;
   std::vector<LapackWork> works_;  // For each task.
-  std::int64_t seats_ = 0;
+  std::int64_t max_callers_ = 0;
   std::int64_t real_bytes_ = 0;  // For each seat.
   std::int64_t integer_count_ = 0;
   core::Workspace::Part<char> reals_;
@@ -211,7 +212,7 @@ class Solver {
 };
 
 struct SolvingEngines : Engines {
-  using Small = SmallMatrices;
+  using SmallMatrices = cpu::SmallMatrices;
   using Solver = cpu::Solver;
 };
 

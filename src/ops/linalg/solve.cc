@@ -25,31 +25,31 @@ using enum Program::Of;
 // given.
 struct Triangle {
   Triangle(Program& program, const Matrices& a, bool upper)
-      : is_transposed(!a.IsStack() && a.Transposed().IsStack()),
+      : is_transposed(!a.IsStridedBatch() && a.Transposed().IsStridedBatch()),
         is_upper(upper != is_transposed),
-        stack(a.IsStack() || is_transposed ? a.Transposed(is_transposed)
-                                           : program.Copy(program.Scratch(a), a)) {}
+        batch(a.IsStridedBatch() || is_transposed ? a.Transposed(is_transposed)
+                                                  : program.Copy(program.Scratch(a), a)) {}
 
   // Solves with it, or with its transpose. With `by_rows`, `x` holds the transposes of the sides.
   // `sides` may say where another copy of those lies.
   void Solve(Program& program, const Matrices& x, bool by_rows, bool transposed, bool unit = false,
-             std::optional<Matrices> sides = std::nullopt) const {
+             std::optional<Matrices> rhs = std::nullopt) const {
     const bool is_usable =
-        sides && sides->IsStack() && (stack.count() == x.count() || sides->IsDense());
-    if (!is_usable) sides = program.Copy(program.Scratch(x), x);
+        rhs && rhs->IsStridedBatch() && (batch.count() == x.count() || rhs->IsDense());
+    if (!is_usable) rhs = program.Copy(program.Scratch(x), x);
     Task task{.routine = kTrsm,
               .is_upper = is_upper,
               .is_transposed = (is_transposed != transposed) != by_rows,
               .is_on_right = by_rows,
               .has_unit_diagonal = unit};
-    program.Add(task, {stack, x});
-    task.routine = kResubstitute;
-    program.Add(task, {stack, x, *sides});
+    program.Add(task, {batch, x});
+    task.routine = kTrsmFallback;
+    program.Add(task, {batch, x, *rhs});
   }
 
   bool is_transposed;
   bool is_upper;
-  Matrices stack;
+  Matrices batch;
 };
 
 // Solves with the triangle once for each of `transposes`.
@@ -58,32 +58,32 @@ Program Substitute(const char* op, const LinearSystem& system, bool upper, bool 
   Program program(op);
   if (system.x.numel() == 0) return program;
   const Matrices out(2, system.x);
-  const Triangle triangle(program, Shared({0, system.a}, out), upper);
-  const bool by_rows = out.IsByRows() && triangle.stack.count() == out.count();
-  const Matrices x = program.Room(out.Transposed(by_rows));
+  const Triangle triangle(program, SingleIfBroadcast({0, system.a}, out), upper);
+  const bool by_rows = out.IsByRows() && triangle.batch.count() == out.count();
+  const Matrices x = program.DenseOrScratch(out.Transposed(by_rows));
   program.Copy(x.Transposed(by_rows), {1, system.b});
-  std::optional sides = Matrices(1, system.b).Transposed(by_rows);
+  std::optional rhs = Matrices(1, system.b).Transposed(by_rows);
   for (const bool transposed : transposes)
-    triangle.Solve(program, x, by_rows, transposed, unit, std::exchange(sides, std::nullopt));
+    triangle.Solve(program, x, by_rows, transposed, unit, std::exchange(rhs, std::nullopt));
   program.Copy(out, x.Transposed(by_rows));
   return program;
 }
 
 // Overwrites `x` with the solutions. It factors R A C, for diagonal scales R and C.
-void Eliminate(Program& program, const Matrices& a, const Matrices& x, bool transposed) {
+void SolveByLu(Program& program, const Matrices& a, const Matrices& x, bool transposed) {
   const Matrices factors = program.Copy(program.Scratch(a), a);
   const Matrices pivots = program.Scratch(a, a.rows(), 1, DataType::kInt32);
   const ScaleFactors rows = Scaling::ForEquations(program).FitKeepingSmallest(factors, kRows);
   const ScaleFactors columns = Scaling::ForUnknowns(program).Fit(factors, kColumns).Transposed();
   program.Add({.routine = kGetrf, .fault = kSingular}, {factors, pivots});
   (transposed ? columns : rows).Apply(x);
-  const ScaleFactors sides = Scaling::ForElimination(program, a).FitKeepingSmallest(x, kColumns);
+  const ScaleFactors rhs = Scaling::ForElimination(program, a).FitKeepingSmallest(x, kColumns);
   program.Add({.routine = kGetrs, .is_transposed = transposed}, {factors, pivots, x});
-  (transposed ? rows : columns).ApplyAndUndo(x, sides);
+  (transposed ? rows : columns).ApplyAndUndo(x, rhs);
 }
 
 // The scale of a column goes to R, and leaves the reflectors as they are.
-void Triangulate(Program& program, const Matrices& a, const Matrices& tau) {
+void FactorQr(Program& program, const Matrices& a, const Matrices& tau) {
   const ScaleFactors columns = Scaling::ForSquares(program, a).Fit(a, kColumns);
   program.Add({.routine = kGeqrf}, {a, tau});
   columns.Undo(a, {.routine = kScale, .is_upper = true});
@@ -95,8 +95,8 @@ Program SolveProgram(const Tensor& a, const Tensor& b, const Tensor& out, bool l
   Program program(linalg::Solve::kName);
   if (out.numel() == 0) return program;
   const LinearSystem system(a, b, out, left);
-  const Matrices x = program.Copy(program.Room({2, system.x}), {1, system.b});
-  Eliminate(program, Shared({0, system.a}, x), x, false);
+  const Matrices x = program.Copy(program.DenseOrScratch({2, system.x}), {1, system.b});
+  SolveByLu(program, SingleIfBroadcast({0, system.a}, x), x, false);
   program.Copy({2, system.x}, x);
   return program;
 }
@@ -111,9 +111,9 @@ Program InvProgram(const Tensor& a, const Tensor& out) {
   Program program(linalg::Inv::kName);
   const bool by_rows = Matrices(1, out).IsByRows();
   const Matrices result = Matrices(1, out).Transposed(by_rows);
-  const Matrices x = program.Room(result);
+  const Matrices x = program.DenseOrScratch(result);
   program.Add({.routine = kIdentity}, {x});
-  Eliminate(program, {0, a}, x, by_rows);
+  SolveByLu(program, {0, a}, x, by_rows);
   program.Copy(result, x);
   return program;
 }
@@ -123,10 +123,11 @@ Program CholeskyProgram(const Tensor& a, const Tensor& out, bool upper) {
   // A GPU's library factors the lower triangle faster, by more than two transposes cost.
   const bool flips = out.device().IsHost() ? Matrices(1, out).IsByRows() : upper;
   const Matrices result = Matrices(1, out).Transposed(flips);
-  const Matrices factor = program.Copy(program.Room(result), Matrices(0, a).Transposed(flips));
+  const Matrices factor =
+      program.Copy(program.DenseOrScratch(result), Matrices(0, a).Transposed(flips));
   // LAPACK leaves the other triangle alone, and its threads would be in the way of ours afterwards.
   const auto clear = [&] {
-    program.Add({.routine = kClear, .is_upper = upper != flips}, {factor});
+    program.Add({.routine = kKeepTriangle, .is_upper = upper != flips}, {factor});
   };
   if (out.device().IsHost()) clear();
   const ScaleFactors scale =
@@ -148,17 +149,17 @@ Program CholeskyInverseProgram(const Tensor& factor, const Tensor& out, bool upp
   Program program(CholeskyInverse::kName);
   // The inverse is symmetric, so either way of storing it will do.
   const Matrices result = Matrices(1, out).Transposed(Matrices(1, out).IsByRows());
-  const Matrices x = program.Room(result);
+  const Matrices x = program.DenseOrScratch(result);
   const Triangle triangle(program, {0, factor}, upper);
-  program.Add({.routine = kCheckDiagonal, .fault = kSingular}, {triangle.stack});
+  program.Add({.routine = kCheckDiagonal, .fault = kSingular}, {triangle.batch});
   if (out.device().IsHost()) {
     program.Add({.routine = kPotri, .is_upper = triangle.is_upper},
-                {program.Copy(x, triangle.stack)});
+                {program.Copy(x, triangle.batch)});
   } else {
     program.Add({.routine = kIdentity}, {x});
     for (const bool transposed : {upper, !upper}) triangle.Solve(program, x, false, transposed);
   }
-  program.Add({.routine = kMirror, .is_upper = triangle.is_upper}, {x});
+  program.Add({.routine = kSymmetrize, .is_upper = triangle.is_upper}, {x});
   program.Copy(result, x);
   return program;
 }
@@ -169,70 +170,71 @@ Program QrProgram(const Tensor& a, const Tensor& r, const Tensor& q) {
   const bool has_q = q.ndim() > 1;
   const std::int64_t width = has_q ? Matrices(2, q).columns() : 0;
   // Q takes the place of the reflectors.
-  const Matrices room =
-      has_q && width >= input.columns() ? program.Room({2, q}) : program.Scratch(input);
-  const Matrices factors = program.Copy(room.Columns(0, input.columns()), input);
+  const Matrices dense =
+      has_q && width >= input.columns() ? program.DenseOrScratch({2, q}) : program.Scratch(input);
+  const Matrices factors = program.Copy(dense.Columns(0, input.columns()), input);
   const Matrices tau = program.Scratch(input, std::min(input.rows(), input.columns()), 1);
-  Triangulate(program, factors, tau);
+  FactorQr(program, factors, tau);
 
   const bool by_rows = Matrices(1, r).IsByRows();
   const Matrices result = Matrices(1, r).Transposed(by_rows);
   const Matrices triangle = program.Copy(
-      program.Room(result), factors.Rows(0, Matrices(1, r).rows()).Transposed(by_rows));
-  program.Add({.routine = kClear, .is_upper = !by_rows}, {triangle});
+      program.DenseOrScratch(result), factors.Rows(0, Matrices(1, r).rows()).Transposed(by_rows));
+  program.Add({.routine = kKeepTriangle, .is_upper = !by_rows}, {triangle});
   program.Copy(result, triangle);
 
   if (has_q) {
-    program.Add({.routine = tau.rows() > 0 ? kOrgqr : kIdentity}, {room.Columns(0, width), tau});
-    program.Copy({2, q}, room.Columns(0, width));
+    program.Add({.routine = tau.rows() > 0 ? kOrgqr : kIdentity}, {dense.Columns(0, width), tau});
+    program.Copy({2, q}, dense.Columns(0, width));
   }
   return program;
 }
 
 Program GeqrfProgram(const Tensor& a, const Tensor& factors, const Tensor& tau) {
   Program program(Geqrf::kName);
-  const Matrices room = program.Copy(program.Room({1, factors}), {0, a});
-  const Matrices scales = program.Room({2, AsColumns(tau)});
-  Triangulate(program, room, scales);
-  program.Copy({1, factors}, room);
+  const Matrices dense = program.Copy(program.DenseOrScratch({1, factors}), {0, a});
+  const Matrices scales = program.DenseOrScratch({2, AsColumns(tau)});
+  FactorQr(program, dense, scales);
+  program.Copy({1, factors}, dense);
   program.Copy({2, AsColumns(tau)}, scales);
   return program;
 }
 
 Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors, bool upper) {
   Program program(linalg::Eigh::kName);
-  const Matrices room = program.Copy(program.Room({2, vectors}), Matrices(0, a).Transposed(upper));
-  const Matrices found = program.Room({1, AsColumns(values)});
-  program.Add({.routine = kClear}, {room});
-  const Scaling scaling = Scaling::ForSquares(program, room, /*squares_twice=*/true);
-  const ScaleFactors scale = scaling.Fit(program.Screened(room), kMatrix);
+  const Matrices dense =
+      program.Copy(program.DenseOrScratch({2, vectors}), Matrices(0, a).Transposed(upper));
+  const Matrices found = program.DenseOrScratch({1, AsColumns(values)});
+  program.Add({.routine = kKeepTriangle}, {dense});
+  const Scaling scaling = Scaling::ForSquares(program, dense, /*squares_twice=*/true);
+  const ScaleFactors scale = scaling.Fit(program.CheckFinite(dense), kMatrix);
   const Matrices spare =
-      a.device().IsHost() ? room.None() : program.Copy(program.Scratch(room), room);
-  program.Add({.routine = kSyevd, .fault = kNoConvergence}, {room, found, spare});
+      a.device().IsHost() ? dense.None() : program.Copy(program.Scratch(dense), dense);
+  program.Add({.routine = kSyevd, .fault = kNoConvergence}, {dense, found, spare});
   scale.Undo(found);
   program.Copy({1, AsColumns(values)}, found);
-  program.Copy({2, vectors}, room);
+  program.Copy({2, vectors}, dense);
   return program;
 }
 
 Program EigProgram(const Tensor& a, const Tensor& values, const Tensor& vectors) {
   Program program(linalg::Eig::kName);
   const Matrices input(0, a);
-  const Matrices room = program.Screened(program.Copy(program.Scratch(input), input));
+  const Matrices dense = program.CheckFinite(program.Copy(program.Scratch(input), input));
   const Matrices found = program.Scratch(input, input.rows(), 2);
   const Matrices real = program.Scratch(input);
   const Matrices imaginary = program.Scratch(input);
   const Matrices exponents = program.Scratch(input, input.rows(), 1);
-  const ScaleFactors scale = Scaling::ForSquares(program, room).For(program.Norms(room, kMatrix));
-  if (input.rows() > 0) program.Add({.routine = kBalance}, {scale.magnitudes, room, exponents});
-  scale.Apply(room);
-  program.Add({.routine = kGeev, .fault = kNoConvergence}, {room, found, real, imaginary});
+  const ScaleFactors scale = Scaling::ForSquares(program, dense).For(program.Norms(dense, kMatrix));
+  if (input.rows() > 0) program.Add({.routine = kBalance}, {scale.magnitudes, dense, exponents});
+  scale.Apply(dense);
+  program.Add({.routine = kGeev, .fault = kNoConvergence}, {dense, found, real, imaginary});
   program.Add({.routine = kUnbalance}, {exponents.Transposed(), real, imaginary, exponents});
   scale.Undo(found);
   program.Copy({1, values}, found);
   const Matrices first(2, vectors.Select(-1, 0));
   Matrices second = first;
-  second.home = Matrices(2, vectors).Columns(1, 2).home;
+  second.address = Matrices(2, vectors).Columns(1, 2).address;
   program.Copy(first, real);
   program.Copy(second, imaginary);
   return program;
@@ -248,14 +250,14 @@ Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tens
   const Matrices left = flips ? Matrices(3, vh).Transposed() : Matrices(1, u);
   const Matrices right =
       (flips ? Matrices(1, u).Transposed() : Matrices(3, vh)).Transposed(routine == kGesvdj);
-  const Matrices room = program.Screened(program.Copy(program.Scratch(input), input));
-  const Matrices values = program.Room({2, AsColumns(s)});
-  const Matrices lefts = program.Room(left);
-  const Matrices rights = program.Room(right);
+  const Matrices dense = program.CheckFinite(program.Copy(program.Scratch(input), input));
+  const Matrices values = program.DenseOrScratch({2, AsColumns(s)});
+  const Matrices lefts = program.DenseOrScratch(left);
+  const Matrices rights = program.DenseOrScratch(right);
   if (input.columns() == 0) program.Add({.routine = kIdentity}, {lefts});
-  const Scaling scaling = Scaling::ForSquares(program, room, /*squares_twice=*/true);
-  const ScaleFactors scale = scaling.Fit(room, kMatrix);
-  program.Add({.routine = routine, .fault = kNoConvergence}, {room, values, lefts, rights});
+  const Scaling scaling = Scaling::ForSquares(program, dense, /*squares_twice=*/true);
+  const ScaleFactors scale = scaling.Fit(dense, kMatrix);
+  program.Add({.routine = routine, .fault = kNoConvergence}, {dense, values, lefts, rights});
   scale.Undo(values);
   program.Copy({2, AsColumns(s)}, values);
   program.Copy(left, lefts);
