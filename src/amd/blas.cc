@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "core/runtime/fault.h"
+#include "infini/ops/error.h"
 
 namespace infini::ops::inline triops_abi::amd {
 namespace {
@@ -18,10 +19,11 @@ constexpr auto kCompute32 = HIPBLAS_R_32F, kCompute64 = HIPBLAS_R_64F;
 #endif
 
 auto TypeOf(DataType dtype) {
-  return dtype == DataType::kFloat16    ? kFloat16
-         : dtype == DataType::kBFloat16 ? kBFloat16
-         : dtype == DataType::kFloat32  ? kFloat32
-                                        : kFloat64;
+  if (dtype == DataType::kFloat16) return kFloat16;
+  if (dtype == DataType::kBFloat16) return kBFloat16;
+  if (dtype == DataType::kFloat32) return kFloat32;
+  if (dtype == DataType::kFloat64) return kFloat64;
+  throw Error("matmul: the BLAS library does not take this dtype");
 }
 
 hipblasOperation_t OperationOf(const base::Gemm::Matrix& matrix) {

@@ -84,64 +84,68 @@ hipsolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
     return is_query ? ask(call.handle, arguments..., needed)
                     : run(call.handle, arguments..., work, size, call.info);
   };
-  switch (task.routine) {
-    case kGetrf:
-      if (is_query) return TRIOPS_HIPSOLVER(getrf_bufferSize)(call.handle, n, n, a, lda, needed);
-      return TRIOPS_HIPSOLVER(getrf)(call.handle, n, n, a, lda, work, size, task.b.At<int>(0),
-                                     call.info);
-    case kGetrs:
-      return ask_or_run(TRIOPS_HIPSOLVER(getrs_bufferSize), TRIOPS_HIPSOLVER(getrs), operation, n,
-                        task.c.columns, a, lda, task.b.At<int>(0), c, task.c.pitch);
-    case kPotrf:
-      if (!call.is_batched) {
-        return ask_or_run(TRIOPS_HIPSOLVER(potrf_bufferSize), TRIOPS_HIPSOLVER(potrf), triangle, n,
-                          a, lda);
-      }
-      if (is_query) {
-        return TRIOPS_HIPSOLVER(potrfBatched_bufferSize)(call.handle, triangle, n, matrices, lda,
-                                                         needed, count);
-      }
-      return TRIOPS_HIPSOLVER(potrfBatched)(call.handle, triangle, n, matrices, lda, work, size,
-                                            call.info, count);
-    case kGeqrf:
-      if (is_query) return TRIOPS_HIPSOLVER(geqrf_bufferSize)(call.handle, m, n, a, lda, needed);
-      return TRIOPS_HIPSOLVER(geqrf)(call.handle, m, n, a, lda, b, work, size, call.info);
-    case kOrgqr:
-      return ask_or_run(TRIOPS_HIPSOLVER(orgqr_bufferSize), TRIOPS_HIPSOLVER(orgqr), m, n,
-                        task.b.rows, a, lda, b);
-    case kOrmqr:
-      return ask_or_run(TRIOPS_HIPSOLVER(ormqr_bufferSize), TRIOPS_HIPSOLVER(ormqr),
-                        HIPSOLVER_SIDE_LEFT, operation, m, task.c.columns, task.b.rows, a, lda, b,
-                        c, task.c.pitch);
-    case kSyevd:
-      return ask_or_run(TRIOPS_HIPSOLVER(syevd_bufferSize), TRIOPS_HIPSOLVER(syevd),
-                        HIPSOLVER_EIG_MODE_VECTOR, HIPSOLVER_FILL_MODE_LOWER, n, a, lda, b);
-    case kSyevj: {
-      const core::SharedLibrary& library = Library(call.op);
-      hipsolverSyevjInfo_t options = nullptr;
-      CheckSolver(TRIOPS_FIND(library, hipsolverCreateSyevjInfo)(&options),
-                  "create hipSOLVER's options", call.op);
-      const std::unique_ptr<void, decltype(&hipsolverDestroySyevjInfo)> owner(
-          options, TRIOPS_FIND(library, hipsolverDestroySyevjInfo));
-      const auto jacobi = [&](auto routine, auto... more) {
-        return routine(call.handle, HIPSOLVER_EIG_MODE_VECTOR, HIPSOLVER_FILL_MODE_LOWER, n, a, lda,
-                       b, more..., options);
-      };
-      return is_query ? jacobi(TRIOPS_HIPSOLVER(syevj_bufferSize), needed)
-                      : jacobi(TRIOPS_HIPSOLVER(syevj), work, size, call.info);
-    }
-    case kGesvd: {
-      const signed char vectors = task.c.columns == m ? 'A' : 'S';
-      if (is_query)
-        return TRIOPS_HIPSOLVER(gesvd_bufferSize)(call.handle, vectors, vectors, m, n, needed);
-      // The superdiagonal comes after the workspace.
-      return TRIOPS_HIPSOLVER(gesvd)(call.handle, vectors, vectors, m, n, a, lda, b, c,
-                                     task.c.pitch, task.d.At<T>(0), task.d.pitch, work, size,
-                                     work + size, call.info);
-    }
-    default:
-      return HIPSOLVER_STATUS_NOT_SUPPORTED;
+  if (task.routine == kGetrf) {
+    if (is_query) return TRIOPS_HIPSOLVER(getrf_bufferSize)(call.handle, n, n, a, lda, needed);
+    return TRIOPS_HIPSOLVER(getrf)(call.handle, n, n, a, lda, work, size, task.b.At<int>(0),
+                                   call.info);
   }
+  if (task.routine == kGetrs) {
+    return ask_or_run(TRIOPS_HIPSOLVER(getrs_bufferSize), TRIOPS_HIPSOLVER(getrs), operation, n,
+                      task.c.columns, a, lda, task.b.At<int>(0), c, task.c.pitch);
+  }
+  if (task.routine == kPotrf) {
+    if (!call.is_batched) {
+      return ask_or_run(TRIOPS_HIPSOLVER(potrf_bufferSize), TRIOPS_HIPSOLVER(potrf), triangle, n, a,
+                        lda);
+    }
+    if (is_query) {
+      return TRIOPS_HIPSOLVER(potrfBatched_bufferSize)(call.handle, triangle, n, matrices, lda,
+                                                       needed, count);
+    }
+    return TRIOPS_HIPSOLVER(potrfBatched)(call.handle, triangle, n, matrices, lda, work, size,
+                                          call.info, count);
+  }
+  if (task.routine == kGeqrf) {
+    if (is_query) return TRIOPS_HIPSOLVER(geqrf_bufferSize)(call.handle, m, n, a, lda, needed);
+    return TRIOPS_HIPSOLVER(geqrf)(call.handle, m, n, a, lda, b, work, size, call.info);
+  }
+  if (task.routine == kOrgqr) {
+    return ask_or_run(TRIOPS_HIPSOLVER(orgqr_bufferSize), TRIOPS_HIPSOLVER(orgqr), m, n,
+                      task.b.rows, a, lda, b);
+  }
+  if (task.routine == kOrmqr) {
+    return ask_or_run(TRIOPS_HIPSOLVER(ormqr_bufferSize), TRIOPS_HIPSOLVER(ormqr),
+                      HIPSOLVER_SIDE_LEFT, operation, m, task.c.columns, task.b.rows, a, lda, b, c,
+                      task.c.pitch);
+  }
+  if (task.routine == kSyevd) {
+    return ask_or_run(TRIOPS_HIPSOLVER(syevd_bufferSize), TRIOPS_HIPSOLVER(syevd),
+                      HIPSOLVER_EIG_MODE_VECTOR, HIPSOLVER_FILL_MODE_LOWER, n, a, lda, b);
+  }
+  if (task.routine == kSyevj) {
+    const core::SharedLibrary& library = Library(call.op);
+    hipsolverSyevjInfo_t options = nullptr;
+    CheckSolver(TRIOPS_FIND(library, hipsolverCreateSyevjInfo)(&options),
+                "create hipSOLVER's options", call.op);
+    const std::unique_ptr<void, decltype(&hipsolverDestroySyevjInfo)> owner(
+        options, TRIOPS_FIND(library, hipsolverDestroySyevjInfo));
+    const auto jacobi = [&](auto routine, auto... more) {
+      return routine(call.handle, HIPSOLVER_EIG_MODE_VECTOR, HIPSOLVER_FILL_MODE_LOWER, n, a, lda,
+                     b, more..., options);
+    };
+    return is_query ? jacobi(TRIOPS_HIPSOLVER(syevj_bufferSize), needed)
+                    : jacobi(TRIOPS_HIPSOLVER(syevj), work, size, call.info);
+  }
+  if (task.routine == kGesvd) {
+    const signed char vectors = task.c.columns == m ? 'A' : 'S';
+    if (is_query)
+      return TRIOPS_HIPSOLVER(gesvd_bufferSize)(call.handle, vectors, vectors, m, n, needed);
+    // The superdiagonal comes after the workspace.
+    return TRIOPS_HIPSOLVER(gesvd)(call.handle, vectors, vectors, m, n, a, lda, b, c, task.c.pitch,
+                                   task.d.At<T>(0), task.d.pitch, work, size, work + size,
+                                   call.info);
+  }
+  return HIPSOLVER_STATUS_NOT_SUPPORTED;
 }
 
 int SuperdiagonalOf(const base::Task& task) { return task.routine == kGesvd ? task.a.columns : 0; }
@@ -171,7 +175,7 @@ void SolverLibrary::Bind(const core::Context& context, void* handle) {
 // both.
 std::size_t SolverLibrary::WorkBytes(const SolverCall& call) {
   if (call.GoesToBlas()) return Blas::WorkspaceBytes();
-  return base::VisitReal(call.task, [&]<class T>(T) {
+  return base::VisitReal(call.task.dtype, [&]<class T>(T) {
     int needed = 0;
     CheckSolver(CallTyped<T>(call, 0, &needed), "size hipSOLVER's workspace", call.op);
     if (needed < 0)
@@ -181,7 +185,7 @@ std::size_t SolverLibrary::WorkBytes(const SolverCall& call) {
 }
 
 void SolverLibrary::Run(const SolverCall& call) {
-  base::VisitReal(call.task, [&]<class T>(T) {
+  base::VisitReal(call.task.dtype, [&]<class T>(T) {
     if (call.GoesToBlas()) return CheckBlas(CallBlas<T>(call), "solve in hipBLAS", call.op);
     const auto size = static_cast<int>(call.work_bytes / sizeof(T) - SuperdiagonalOf(call.task));
     CheckSolver(CallTyped<T>(call, size, nullptr), "solve in hipSOLVER", call.op);

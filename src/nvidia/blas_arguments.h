@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "blas.h"
+#include "infini/ops/error.h"
 
 namespace infini::ops::inline triops_abi::nvidia::cublas {
 
@@ -14,10 +15,11 @@ inline constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20;
 inline constexpr std::size_t kWorkspaceAlignment = 256;
 
 inline cudaDataType_t TypeOf(DataType dtype) {
-  return dtype == DataType::kFloat16    ? CUDA_R_16F
-         : dtype == DataType::kBFloat16 ? CUDA_R_16BF
-         : dtype == DataType::kFloat32  ? CUDA_R_32F
-                                        : CUDA_R_64F;
+  if (dtype == DataType::kFloat16) return CUDA_R_16F;
+  if (dtype == DataType::kBFloat16) return CUDA_R_16BF;
+  if (dtype == DataType::kFloat32) return CUDA_R_32F;
+  if (dtype == DataType::kFloat64) return CUDA_R_64F;
+  throw Error("matmul: the BLAS library does not take this dtype");
 }
 
 inline cublasOperation_t OperationOf(const base::Gemm::Matrix& matrix) {

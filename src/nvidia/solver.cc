@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "blas.h"
+#include "blas_arguments.h"
 #include "core/runtime/fault.h"
 #include "gpu/linalg/library.h"
 #include "ops/linalg/find_typed.h"
@@ -25,6 +25,14 @@ using enum base::Routine;
 
 // With its default of 100, gesvdj gives up on some ill-conditioned matrices.
 constexpr int kMaxSweeps = 400;
+
+// The batch sizes from which a batched routine beats a loop, measured on an H100 SXM. LU, trsm and
+// syev need one matrix for every so many rows.
+constexpr std::int64_t kOrderPerBatchedLu = 64;
+constexpr std::int64_t kOrderPerBatchedSyev = 128;
+constexpr std::int64_t kMinPotrfBatch = 4;
+constexpr std::int64_t kMinSmallPotrfBatch = 2;
+constexpr std::int64_t kMaxSmallPotrf = 128;
 
 const core::SharedLibrary& Library(const char* op) {
   static const core::SharedLibrary library(op, "cuSOLVER, of the CUDA toolkit",
@@ -99,7 +107,7 @@ cusolverStatus_t CallUntyped(const SolverCall& call, std::size_t* bytes) {
   const auto options = MakeOptions(call.op, TRIOPS_FIND(library, cusolverDnCreateParams),
                                    TRIOPS_FIND(library, cusolverDnDestroyParams));
   const auto handle = static_cast<cusolverDnHandle_t>(call.handle);
-  const cudaDataType type = task.dtype == DataType::kFloat32 ? CUDA_R_32F : CUDA_R_64F;
+  const cudaDataType type = cublas::TypeOf(task.dtype);
   const auto geev = [&](auto routine, auto... more) {
     return routine(handle, options.get(), CUSOLVER_EIG_MODE_NOVECTOR, CUSOLVER_EIG_MODE_VECTOR,
                    task.a.rows, type, task.a.data, task.a.pitch, type, task.b.data, type, nullptr,
@@ -143,69 +151,73 @@ cusolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
     return is_query ? ask(handle, arguments..., needed)
                     : run(handle, arguments..., work, size, call.info);
   };
-  switch (task.routine) {
-    case kGetrf:
-      if (is_query) return TRIOPS_CUSOLVER(getrf_bufferSize)(handle, n, n, a, lda, needed);
-      return TRIOPS_CUSOLVER(getrf)(handle, n, n, a, lda, work, task.b.At<int>(0), call.info);
-    case kGetrs:
-      if (is_query) return CUSOLVER_STATUS_SUCCESS;
-      return TRIOPS_CUSOLVER(getrs)(handle, OperationOf(task), n, task.c.columns, a, lda,
-                                    task.b.At<int>(0), c, task.c.pitch, call.info);
-    case kPotrf:
-      if (!call.is_batched) {
-        return ask_or_run(TRIOPS_CUSOLVER(potrf_bufferSize), TRIOPS_CUSOLVER(potrf),
-                          TriangleOf(task), n, a, lda);
-      }
-      if (is_query) return CUSOLVER_STATUS_SUCCESS;
-      return TRIOPS_CUSOLVER(potrfBatched)(handle, TriangleOf(task), n,
-                                           reinterpret_cast<T**>(call.matrices), lda, call.info,
-                                           static_cast<int>(task.count));
-    case kGeqrf:
-      if (is_query) return TRIOPS_CUSOLVER(geqrf_bufferSize)(handle, m, n, a, lda, needed);
-      return TRIOPS_CUSOLVER(geqrf)(handle, m, n, a, lda, b, work, size, call.info);
-    case kOrgqr:
-      return ask_or_run(TRIOPS_CUSOLVER(orgqr_bufferSize), TRIOPS_CUSOLVER(orgqr), m, n,
-                        task.b.rows, a, lda, b);
-    case kOrmqr:
-      return ask_or_run(TRIOPS_CUSOLVER(ormqr_bufferSize), TRIOPS_CUSOLVER(ormqr), CUBLAS_SIDE_LEFT,
-                        OperationOf(task), m, task.c.columns, task.b.rows, a, lda, b, c,
-                        task.c.pitch);
-    case kSyevd:
-      return ask_or_run(TRIOPS_CUSOLVER(syevd_bufferSize), TRIOPS_CUSOLVER(syevd),
-                        CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n, a, lda, b);
-    case kSyevj: {
-      const core::SharedLibrary& library = Library(call.op);
-      const auto options = MakeOptions(call.op, TRIOPS_FIND(library, cusolverDnCreateSyevjInfo),
-                                       TRIOPS_FIND(library, cusolverDnDestroySyevjInfo));
-      const auto jacobi = [&](auto routine, auto... more) {
-        return routine(handle, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n, a, lda, b,
-                       more..., options.get());
-      };
-      return is_query ? jacobi(TRIOPS_CUSOLVER(syevj_bufferSize), needed)
-                      : jacobi(TRIOPS_CUSOLVER(syevj), work, size, call.info);
-    }
-    case kGesvd: {
-      if (is_query) return TRIOPS_CUSOLVER(gesvd_bufferSize)(handle, m, n, needed);
-      const signed char vectors = task.c.columns == m ? 'A' : 'S';
-      return TRIOPS_CUSOLVER(gesvd)(handle, vectors, vectors, m, n, a, lda, b, c, task.c.pitch, d,
-                                    task.d.pitch, work, size, nullptr, call.info);
-    }
-    case kGesvdj: {
-      const core::SharedLibrary& library = Library(call.op);
-      const auto options = MakeOptions(call.op, TRIOPS_FIND(library, cusolverDnCreateGesvdjInfo),
-                                       TRIOPS_FIND(library, cusolverDnDestroyGesvdjInfo));
-      CheckSolver(TRIOPS_FIND(library, cusolverDnXgesvdjSetMaxSweeps)(options.get(), kMaxSweeps),
-                  "set cuSOLVER's options", call.op);
-      const auto jacobi = [&](auto routine, auto... more) {
-        return routine(handle, CUSOLVER_EIG_MODE_VECTOR, task.c.columns < m ? 1 : 0, m, n, a, lda,
-                       b, c, task.c.pitch, d, task.d.pitch, more..., options.get());
-      };
-      return is_query ? jacobi(TRIOPS_CUSOLVER(gesvdj_bufferSize), needed)
-                      : jacobi(TRIOPS_CUSOLVER(gesvdj), work, size, call.info);
-    }
-    default:
-      return CUSOLVER_STATUS_NOT_SUPPORTED;
+  if (task.routine == kGetrf) {
+    if (is_query) return TRIOPS_CUSOLVER(getrf_bufferSize)(handle, n, n, a, lda, needed);
+    return TRIOPS_CUSOLVER(getrf)(handle, n, n, a, lda, work, task.b.At<int>(0), call.info);
   }
+  if (task.routine == kGetrs) {
+    if (is_query) return CUSOLVER_STATUS_SUCCESS;
+    return TRIOPS_CUSOLVER(getrs)(handle, OperationOf(task), n, task.c.columns, a, lda,
+                                  task.b.At<int>(0), c, task.c.pitch, call.info);
+  }
+  if (task.routine == kPotrf) {
+    if (!call.is_batched) {
+      return ask_or_run(TRIOPS_CUSOLVER(potrf_bufferSize), TRIOPS_CUSOLVER(potrf), TriangleOf(task),
+                        n, a, lda);
+    }
+    if (is_query) return CUSOLVER_STATUS_SUCCESS;
+    return TRIOPS_CUSOLVER(potrfBatched)(handle, TriangleOf(task), n,
+                                         reinterpret_cast<T**>(call.matrices), lda, call.info,
+                                         static_cast<int>(task.count));
+  }
+  if (task.routine == kGeqrf) {
+    if (is_query) return TRIOPS_CUSOLVER(geqrf_bufferSize)(handle, m, n, a, lda, needed);
+    return TRIOPS_CUSOLVER(geqrf)(handle, m, n, a, lda, b, work, size, call.info);
+  }
+  if (task.routine == kOrgqr) {
+    return ask_or_run(TRIOPS_CUSOLVER(orgqr_bufferSize), TRIOPS_CUSOLVER(orgqr), m, n, task.b.rows,
+                      a, lda, b);
+  }
+  if (task.routine == kOrmqr) {
+    return ask_or_run(TRIOPS_CUSOLVER(ormqr_bufferSize), TRIOPS_CUSOLVER(ormqr), CUBLAS_SIDE_LEFT,
+                      OperationOf(task), m, task.c.columns, task.b.rows, a, lda, b, c,
+                      task.c.pitch);
+  }
+  if (task.routine == kSyevd) {
+    return ask_or_run(TRIOPS_CUSOLVER(syevd_bufferSize), TRIOPS_CUSOLVER(syevd),
+                      CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n, a, lda, b);
+  }
+  if (task.routine == kSyevj) {
+    const core::SharedLibrary& library = Library(call.op);
+    const auto options = MakeOptions(call.op, TRIOPS_FIND(library, cusolverDnCreateSyevjInfo),
+                                     TRIOPS_FIND(library, cusolverDnDestroySyevjInfo));
+    const auto jacobi = [&](auto routine, auto... more) {
+      return routine(handle, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n, a, lda, b,
+                     more..., options.get());
+    };
+    return is_query ? jacobi(TRIOPS_CUSOLVER(syevj_bufferSize), needed)
+                    : jacobi(TRIOPS_CUSOLVER(syevj), work, size, call.info);
+  }
+  if (task.routine == kGesvd) {
+    if (is_query) return TRIOPS_CUSOLVER(gesvd_bufferSize)(handle, m, n, needed);
+    const signed char vectors = task.c.columns == m ? 'A' : 'S';
+    return TRIOPS_CUSOLVER(gesvd)(handle, vectors, vectors, m, n, a, lda, b, c, task.c.pitch, d,
+                                  task.d.pitch, work, size, nullptr, call.info);
+  }
+  if (task.routine == kGesvdj) {
+    const core::SharedLibrary& library = Library(call.op);
+    const auto options = MakeOptions(call.op, TRIOPS_FIND(library, cusolverDnCreateGesvdjInfo),
+                                     TRIOPS_FIND(library, cusolverDnDestroyGesvdjInfo));
+    CheckSolver(TRIOPS_FIND(library, cusolverDnXgesvdjSetMaxSweeps)(options.get(), kMaxSweeps),
+                "set cuSOLVER's options", call.op);
+    const auto jacobi = [&](auto routine, auto... more) {
+      return routine(handle, CUSOLVER_EIG_MODE_VECTOR, task.c.columns < m ? 1 : 0, m, n, a, lda, b,
+                     c, task.c.pitch, d, task.d.pitch, more..., options.get());
+    };
+    return is_query ? jacobi(TRIOPS_CUSOLVER(gesvdj_bufferSize), needed)
+                    : jacobi(TRIOPS_CUSOLVER(gesvdj), work, size, call.info);
+  }
+  return CUSOLVER_STATUS_NOT_SUPPORTED;
 }
 
 // Runs the routine if there is `call.work`, and else returns the bytes that it needs there.
@@ -219,7 +231,7 @@ std::size_t CallSolver(const SolverCall& call) {
     return bytes;
   }
 #endif
-  return base::VisitReal(call.task, [&]<class T>(T) {
+  return base::VisitReal(call.task.dtype, [&]<class T>(T) {
     int needed = 0;
     CheckSolver(CallTyped<T>(call, static_cast<int>(call.work_bytes / sizeof(T)), &needed), action,
                 call.op);
@@ -234,19 +246,13 @@ bool SolverLibrary::Has(base::Routine routine) { return routine != kGeev || HasL
 
 bool SolverLibrary::Batches(const base::Task& task) {
   const std::int64_t n = task.a.rows;
-  // These are the sizes at which a batch starts to beat a loop, on an H100.
-  switch (task.routine) {
-    case kTrsm:
-    case kGetrs:
-    case kGetrf:
-      return task.count > 1 && task.count * 64 >= n;
-    case kPotrf:
-      return task.count >= (n <= 128 ? 2 : 4);
-    case kSyevd:
-      return task.count > 1 && task.count * 128 >= n && HasLaterRoutines();
-    default:
-      return false;
-  }
+  if (task.routine == kTrsm || task.routine == kGetrs || task.routine == kGetrf)
+    return task.count > 1 && task.count * kOrderPerBatchedLu >= n;
+  if (task.routine == kPotrf)
+    return task.count >= (n <= kMaxSmallPotrf ? kMinSmallPotrfBatch : kMinPotrfBatch);
+  if (task.routine == kSyevd)
+    return task.count > 1 && task.count * kOrderPerBatchedSyev >= n && HasLaterRoutines();
+  return false;
 }
 
 void* SolverLibrary::CreateHandle(const char* op) {
@@ -267,7 +273,7 @@ std::size_t SolverLibrary::WorkBytes(const SolverCall& call) {
 
 void SolverLibrary::Run(const SolverCall& call) {
   if (!call.GoesToBlas()) return static_cast<void>(CallSolver(call));
-  CheckBlas(base::VisitReal(call.task, [&]<class T>(T) { return CallBlas<T>(call); }),
+  CheckBlas(base::VisitReal(call.task.dtype, [&]<class T>(T) { return CallBlas<T>(call); }),
             "solve in cuBLAS", call.op);
 }
 

@@ -88,51 +88,35 @@ int Invoke(const Task& task, std::int64_t i, T* work, int size, int* integers, i
   const auto call_plain = [&](auto routine, auto... arguments) {
     if (!is_query) call(routine, arguments...);
   };
-  switch (task.routine) {
-    case kTrsm:
-      Substitute(task, a, b, is_query);
-      break;
-    case kGetrf:
-      call_plain(TRIOPS_LAPACK(getrf), n, n, a, lda, task.b.At<int>(i));
-      break;
-    case kGetrs:
-      call_plain(TRIOPS_LAPACK(getrs), operation, n, task.c.columns, a, lda, task.b.At<int>(i), c,
-                 task.c.pitch);
-      break;
-    case kPotrf:
-      call_plain(TRIOPS_LAPACK(potrf), triangle, n, a, lda);
-      break;
-    case kPotri:
-      call_plain(TRIOPS_LAPACK(potri), triangle, n, a, lda);
-      break;
-    case kGeqrf:
-      call(TRIOPS_LAPACK(geqrf), m, n, a, lda, b, work, size);
-      break;
-    case kOrgqr:
-      call(TRIOPS_LAPACK(orgqr), m, n, task.b.rows, a, lda, b, work, size);
-      break;
-    case kOrmqr:
-      call(TRIOPS_LAPACK(ormqr), 'L', operation, m, task.c.columns, task.b.rows, a, lda, b, c,
-           task.c.pitch, work, size);
-      break;
-    case kSyevd:
-      call(TRIOPS_LAPACK(syevd), 'V', 'L', n, a, lda, b, work, size, integers, integer_count);
-      break;
-    case kGeev:
-      call(TRIOPS_LAPACK(geev), 'N', 'V', n, a, lda, b, is_query ? b : b + n, d, 1, c, task.c.pitch,
-           work, size);
-      break;
-    case kGesvd:
-      call(TRIOPS_LAPACK(gesvd), vectors, vectors, m, n, a, lda, b, c, task.c.pitch, d,
-           task.d.pitch, work, size);
-      break;
-    case kGesdd:
-      call(TRIOPS_LAPACK(gesdd), vectors, m, n, a, lda, b, c, task.c.pitch, d, task.d.pitch, work,
-           size, integers);
-      break;
-    default:
-      return Fit(task, i, work, size, integers);
+  if (task.routine == kTrsm) Substitute(task, a, b, is_query);
+  if (task.routine == kGetrf) call_plain(TRIOPS_LAPACK(getrf), n, n, a, lda, task.b.At<int>(i));
+  if (task.routine == kGetrs) {
+    call_plain(TRIOPS_LAPACK(getrs), operation, n, task.c.columns, a, lda, task.b.At<int>(i), c,
+               task.c.pitch);
   }
+  if (task.routine == kPotrf) call_plain(TRIOPS_LAPACK(potrf), triangle, n, a, lda);
+  if (task.routine == kPotri) call_plain(TRIOPS_LAPACK(potri), triangle, n, a, lda);
+  if (task.routine == kGeqrf) call(TRIOPS_LAPACK(geqrf), m, n, a, lda, b, work, size);
+  if (task.routine == kOrgqr) call(TRIOPS_LAPACK(orgqr), m, n, task.b.rows, a, lda, b, work, size);
+  if (task.routine == kOrmqr) {
+    call(TRIOPS_LAPACK(ormqr), 'L', operation, m, task.c.columns, task.b.rows, a, lda, b, c,
+         task.c.pitch, work, size);
+  }
+  if (task.routine == kSyevd)
+    call(TRIOPS_LAPACK(syevd), 'V', 'L', n, a, lda, b, work, size, integers, integer_count);
+  if (task.routine == kGeev) {
+    call(TRIOPS_LAPACK(geev), 'N', 'V', n, a, lda, b, is_query ? b : b + n, d, 1, c, task.c.pitch,
+         work, size);
+  }
+  if (task.routine == kGesvd) {
+    call(TRIOPS_LAPACK(gesvd), vectors, vectors, m, n, a, lda, b, c, task.c.pitch, d, task.d.pitch,
+         work, size);
+  }
+  if (task.routine == kGesdd) {
+    call(TRIOPS_LAPACK(gesdd), vectors, m, n, a, lda, b, c, task.c.pitch, d, task.d.pitch, work,
+         size, integers);
+  }
+  if (task.routine >= kGelsy) return Fit(task, i, work, size, integers);
   return info;
 }
 
@@ -140,24 +124,14 @@ int Invoke(const Task& task, std::int64_t i, T* work, int size, int* integers, i
 double WorkBound(const Task& task) {
   constexpr double kBlock = 64;
   const double k = std::min(task.a.rows, task.a.columns);
-  switch (task.routine) {
-    case kGeqrf:
-    case kOrgqr:
-      return kBlock * task.a.columns;
-    case kOrmqr:
-      return kBlock * task.c.columns;
-    case kSyevd:
-      return 2 * k * k + kBlock * k;
-    case kGesvd:
-    case kGesdd:
-      return 4 * k * k + kBlock * (k + task.c.columns);
-    case kGelsy:
-    case kGelsd:
-    case kGelss:
-      return k * k + (k + kBlock) * task.b.columns + kBlock * task.a.columns;
-    default:
-      return 0;
-  }
+  if (task.routine == kGeqrf || task.routine == kOrgqr) return kBlock * task.a.columns;
+  if (task.routine == kOrmqr) return kBlock * task.c.columns;
+  if (task.routine == kSyevd) return 2 * k * k + kBlock * k;
+  if (task.routine == kGesvd || task.routine == kGesdd)
+    return 4 * k * k + kBlock * (k + task.c.columns);
+  if (task.routine == kGelsy || task.routine == kGelsd || task.routine == kGelss)
+    return k * k + (k + kBlock) * task.b.columns + kBlock * task.a.columns;
+  return 0;
 }
 
 // Whether the largest elements of the rows, or of the columns, differ so much that an error of one
@@ -199,7 +173,7 @@ LapackWork PlanLapack(const char* op, const Task& task) {
   int integers = 0;
   constexpr int kMax = std::numeric_limits<int>::max();
   if (reals <= kMax) {
-    reals = base::VisitReal(task, [&]<class T>(T best) -> double {
+    reals = base::VisitReal(task.dtype, [&]<class T>(T best) -> double {
       // Even for a query, some routines have tens of kilobytes of local arrays.
       RunWithStack(kLoopStackBytes, [&] { Invoke(task, 0, &best, kQuery, &integers, kQuery); });
       // A float may have rounded it down.
@@ -220,7 +194,7 @@ LapackWork PlanLapack(const char* op, const Task& task) {
 }
 
 int RunLapack(const Task& task, std::int64_t matrix, const LapackWork& work) {
-  return base::VisitReal(task, [&]<class T>(T) {
+  return base::VisitReal(task.dtype, [&]<class T>(T) {
     T* const reals = static_cast<T*>(work.reals);
     // U is not written yet, and a column of it is as long as one of the matrix.
     const bool is_graded = task.routine == kGesdd && IsGraded(task.a, matrix, task.c.At<T>(matrix));

@@ -12,10 +12,12 @@
 #include <optional>
 
 #include "core/runtime/fault.h"
+#include "cpu/linalg/tuning.h"
 #include "cpu/runtime/isa.h"
 #include "cpu/runtime/parallel.h"
 #include "math/divider.h"
 #include "math/small/job.h"
+#include "ops/linalg/task.h"
 
 #define HWY_TARGET_INCLUDE "cpu/linalg/small_matrices.cc"
 #include <hwy/foreach_target.h>
@@ -172,11 +174,13 @@ template <class Element>
 std::optional<core::Fault> RunBatch(const base::SmallBatch& batch,
                                     const base::SmallBatch::Data& data) {
   constexpr int kLanes = Group<Element>::kLanes;
-  // A group's arithmetic, counted as the traffic that would take as long.
+
   const std::int64_t order = batch.order();
   const bool iterates =
       batch.job.algorithm == Algorithm::kEigh || batch.job.algorithm == Algorithm::kSvd;
-  const std::int64_t cost = order * order * (8 * kVectorBytes + (iterates ? 64 : 4) * order);
+  const std::int64_t step_cost = iterates ? linalg_tuning::kJacobiCost : linalg_tuning::kDirectCost;
+  const std::int64_t cost =
+      order * order * (linalg_tuning::kMoveCost * kVectorBytes + step_cost * order);
 
   std::mutex mutex;
   std::optional<core::Fault> first;
@@ -202,9 +206,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::inline triops_abi::cpu {
 
+bool SmallMatrices::PrefersJacobi(std::size_t order, std::size_t count) {
+  return order <= linalg_tuning::kMaxOrderAlwaysJacobi ||
+         count >= order / linalg_tuning::kOrderPerMatrix;
+}
+
 void SmallMatrices::Run(const core::Context& context, const base::SmallBatch::Data& data) const {
-  const auto run = batch_.dtype == DataType::kFloat32 ? TRIOPS_DISPATCH(small::RunBatch<float>)
-                                                      : TRIOPS_DISPATCH(small::RunBatch<double>);
+  const auto run =
+      base::VisitReal(batch_.dtype, []<class T>(T) { return TRIOPS_DISPATCH(small::RunBatch<T>); });
   if (const std::optional fault = run(batch_, data))
     core::Throw({fault->kind, context.op, fault->value, fault->limit});
 }

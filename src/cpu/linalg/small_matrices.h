@@ -5,11 +5,13 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// Runs the algorithms of math/small on a batch.
+// The CPU's `SmallMatricesEngine`; see ops/linalg/engine.h.
 class SmallMatrices {
  public:
   explicit SmallMatrices(const base::SmallBatch& batch)
       : batch_(batch.SplitRhs(math::small::kMaxOrder)) {}
+
+  static bool PrefersJacobi(std::size_t order, std::size_t count);
 
   void Run(const core::Context& context, const base::SmallBatch::Data& data) const;
 

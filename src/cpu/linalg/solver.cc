@@ -1,41 +1,31 @@
 // The tasks of linear algebra on the host. A batch is shared out among our threads, each of which
 // calls LAPACK by itself. Only a few large matrices get OpenBLAS's threads, one after the other.
 
+#include "cpu/linalg/solver.h"
+
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <utility>
-#include <vector>
 
 #include "core/runtime/fail.h"
-#include "cpu/backend.h"
-#include "cpu/engines.h"
-#include "cpu/linalg/lapack.h"
-#include "cpu/linalg/small_matrices.h"
+#include "cpu/linalg/tuning.h"
+#include "cpu/primitives/memory.h"
 #include "cpu/runtime/openblas.h"
 #include "cpu/runtime/parallel.h"
 #include "ops/linalg/aux_ops.h"
-#include "ops/linalg/lowering.h"
+#include "ops/linalg/checks.h"
 #include "ops/linalg/trsm_fallback.h"
 
 namespace infini::ops::inline triops_abi::cpu {
-namespace {
 
 using base::Routine;
 using base::Task;
 
-// Each of OpenBLAS's threads needs about this many elements of a matrix to be of use.
-constexpr std::int64_t kElementsPerBlasThread = 128 * 128;
-// A smaller matrix does not repay waking them.
-constexpr std::int64_t kMinThreadedElements = 384 * 384;
-// A call costs about as much as this much arithmetic, and a thread is worth waking for that much.
-constexpr double kCallWork = 1 << 12;
-constexpr double kThreadWork = 1 << 18;
-
-// The first matrix that failed, whichever thread met it.
-class Failure {
+// The failure of the first matrix in a batch, whichever thread finds it.
+class Solver::Failure {
  public:
   void Note(std::int64_t matrix, int info) {
     const std::lock_guard lock(mutex_);
@@ -56,7 +46,9 @@ class Failure {
   int info_ = 0;
 };
 
-// Whether a `kScale` has a factor other than 1.
+namespace {
+
+// Whether a `kScale` has any factor other than 1. Ordinary matrices have none.
 template <class T>
 bool ScalesAny(const Task& task) {
   for (const auto& [range, magnitudes] :
@@ -73,11 +65,11 @@ bool ScalesAny(const Task& task) {
 }
 
 template <class T>
-void RunAuxOp(const Task& task, Failure& failure) {
+void RunAuxOp(const Task& task, Solver::Failure& failure) {
   if (task.routine == Routine::kScale && !ScalesAny<T>(task)) return;
   const std::int64_t chunks = base::ChunksPerMatrix(task.a);
   const std::int64_t rows = std::min<std::int64_t>(task.a.rows, base::kChunkRows);
-  ParallelFor(task.count * chunks, (rows + 16) * sizeof(T),
+  ParallelFor(task.count * chunks, (rows + linalg_tuning::kChunkOverhead) * sizeof(T),
               [&](std::int64_t begin, std::int64_t end) {
                 for (std::int64_t i = begin; i < end; ++i) {
                   if (!base::ApplyAuxOp<T>(task, i / chunks, i % chunks, 0, 1))
@@ -87,16 +79,15 @@ void RunAuxOp(const Task& task, Failure& failure) {
 }
 
 template <class T>
-void CheckTriangles(const Task& task, Failure& failure) {
-  ParallelFor(task.count, std::int64_t{64} * task.a.rows,
-              [&](std::int64_t begin, std::int64_t end) {
-                for (std::int64_t i = begin; i < end; ++i) {
-                  const int found = task.routine == Routine::kCheckRank
-                                        ? int{base::IsNearlySingular<T>(task, i)}
-                                        : base::FirstBadPivot<T>(task, i);
-                  if (found != 0) return failure.Note(i, found);
-                }
-              });
+void CheckTriangles(const Task& task, Solver::Failure& failure) {
+  ParallelFor(task.count, kCacheLine * task.a.rows, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) {
+      const int found = task.routine == Routine::kCheckRank
+                            ? int{base::IsNearlySingular<T>(task, i)}
+                            : base::FirstBadPivot<T>(task, i);
+      if (found != 0) return failure.Note(i, found);
+    }
+  });
 }
 
 template <class T>
@@ -125,99 +116,77 @@ void SumSquares(const Task& task) {
               });
 }
 
-class Solver {
- public:
-  Solver(const char* op, Device /*device*/) : op_(op) {}
-
-  static Routine FastestSvd() { return Routine::kGesdd; }
-
-  void Plan(const Task& task) {
-    works_.push_back(base::IsLibraryRoutine(task.routine) ? PlanLapack(op_, task) : LapackWork{});
-    const auto whole_lines = [](std::int64_t count) {
-      return math::CeilDiv<std::int64_t>(count, 32) * 32;
-    };
-    real_bytes_ = std::max<std::int64_t>(
-        real_bytes_, whole_lines(works_.back().real_count) * ElementSize(task.dtype));
-    integer_count_ = std::max(integer_count_, whole_lines(works_.back().integer_count));
-    if (!base::IsLibraryRoutine(task.routine)) return;
-    max_callers_ = std::max(
-        max_callers_,
-        std::min<std::int64_t>({task.count, PlannedThreads(), OpenBlas::Load(op_).MaxCallers()}));
-  }
-
-  void Reserve(core::Workspace& workspace) {
-    reals_ = workspace.Reserve<char>(max_callers_ * real_bytes_);
-    integers_ = workspace.Reserve<int>(max_callers_ * integer_count_);
-  }
-
-  void Run(const core::Context& context, std::size_t index, const Task& task) const {
-    Failure failure;
-    if (base::IsLibraryRoutine(task.routine)) CallLibrary(context, works_[index], task, failure);
-    base::VisitReal(task, [&]<class T>(T) {
-      if (base::IsAuxOp(task.routine)) RunAuxOp<T>(task, failure);
-      if (task.routine == Routine::kCheckDiagonal || task.routine == Routine::kCheckRank)
-        CheckTriangles<T>(task, failure);
-      if (task.routine == Routine::kTrsmFallback) TrsmFallback<T>(task);
-      if (task.routine == Routine::kSumSquares) SumSquares<T>(task);
-    });
-    failure.Throw(op_, task);
-    if (task.routine == Routine::kGeev) Run(context, index, base::UnpackTaskOf(task));
-  }
-
- private:
-  void CallLibrary(const core::Context& context, const LapackWork& counts, const Task& task,
-                   Failure& failure) const {
-    const std::int64_t width = std::max({task.a.columns, task.b.columns, task.c.columns});
-    const std::int64_t elements = width * std::max(task.a.rows, task.b.rows);
-    const double work =
-        kCallWork + static_cast<double>(elements) * std::min(task.a.rows, task.a.columns);
-    const std::int64_t threads = ThreadCount();
-    const std::int64_t inner =
-        std::clamp<std::int64_t>(elements / kElementsPerBlasThread, 1, threads);
-    // Threads on one matrix do about half of what they do on their own.
-    const bool is_shared = task.count > 1 && 2 * task.count >= inner;
-    const auto grain = static_cast<std::int64_t>(std::max(kThreadWork / work, 1.0));
-    const std::int64_t callers =
-        is_shared ? std::min({max_callers_, threads, math::CeilDiv(task.count, grain)}) : 1;
-    const bool is_threaded = callers == 1 && threads > 1 && elements >= kMinThreadedElements;
-    const BlasSession session(OpenBlas::Load(op_), static_cast<int>(callers),
-                              is_threaded ? static_cast<int>(threads) : 1);
-
-    std::atomic<std::int64_t> next = 0;
-    const auto serve = [&](std::int64_t caller, std::int64_t /*end*/) {
-      LapackWork own = counts;
-      if (own.real_count > 0) own.reals = reals_.In(context) + caller * real_bytes_;
-      if (own.integer_count > 0) own.integers = integers_.In(context) + caller * integer_count_;
-      for (std::int64_t first = 0; (first = next.fetch_add(grain)) < task.count;) {
-        for (std::int64_t i = first; i < std::min(first + grain, task.count); ++i) {
-          int info = RunLapack(task, i, own);
-          if (info == 0 && base::ChecksDiagonal(task.routine))
-            info =
-                base::VisitReal(task, [&]<class T>(T) { return base::FirstBadPivot<T>(task, i); });
-          if (info != 0) return failure.Note(i, info);
-        }
-      }
-    };
-    if (is_threaded) return WithOpenMpAsleep(OpenBlas::Load(op_), [&] { serve(0, 1); });
-    ParallelFor(callers, kBytesPerThread, serve);
-  }
-
-  const char* op_;
-  std::vector<LapackWork> works_;  // For each task.
-  std::int64_t max_callers_ = 0;
-  std::int64_t real_bytes_ = 0;  // For each seat.
-  std::int64_t integer_count_ = 0;
-  core::Workspace::Part<char> reals_;
-  core::Workspace::Part<int> integers_;
-};
-
-struct SolvingEngines : Engines {
-  using SmallMatrices = cpu::SmallMatrices;
-  using Solver = cpu::Solver;
-};
-
 }  // namespace
 
-void AddSolvers(Registry& registry) { lowering::AddSolvers<SolvingEngines>(registry, kDeviceType); }
+void Solver::Plan(const Task& task) {
+  works_.push_back(base::IsLibraryRoutine(task.routine) ? PlanLapack(op_, task) : LapackWork{});
+  // Each caller's memory starts on a multiple of 128 bytes.
+  const auto whole_lines = [](std::int64_t count) {
+    return math::CeilDiv<std::int64_t>(count, 32) * 32;
+  };
+  real_bytes_ = std::max<std::int64_t>(
+      real_bytes_, whole_lines(works_.back().real_count) * ElementSize(task.dtype));
+  integer_count_ = std::max(integer_count_, whole_lines(works_.back().integer_count));
+  if (!base::IsLibraryRoutine(task.routine)) return;
+  max_callers_ = std::max(max_callers_, std::min<std::int64_t>({task.count, PlannedThreads(),
+                                                                OpenBlas::Load(op_).MaxCallers()}));
+}
+
+void Solver::Reserve(core::Workspace& workspace) {
+  reals_ = workspace.Reserve<char>(max_callers_ * real_bytes_);
+  integers_ = workspace.Reserve<int>(max_callers_ * integer_count_);
+}
+
+void Solver::Run(const core::Context& context, std::size_t index, const Task& task) const {
+  Failure failure;
+  if (base::IsLibraryRoutine(task.routine)) CallLibrary(context, works_[index], task, failure);
+  base::VisitReal(task.dtype, [&]<class T>(T) {
+    if (base::IsAuxOp(task.routine)) RunAuxOp<T>(task, failure);
+    if (task.routine == Routine::kCheckDiagonal || task.routine == Routine::kCheckRank)
+      CheckTriangles<T>(task, failure);
+    if (task.routine == Routine::kTrsmFallback) TrsmFallback<T>(task);
+    if (task.routine == Routine::kSumSquares) SumSquares<T>(task);
+  });
+  failure.Throw(op_, task);
+  if (task.routine == Routine::kGeev) Run(context, index, base::UnpackTaskOf(task));
+}
+
+void Solver::CallLibrary(const core::Context& context, const LapackWork& counts, const Task& task,
+                         Failure& failure) const {
+  const std::int64_t width = std::max({task.a.columns, task.b.columns, task.c.columns});
+  const std::int64_t elements = width * std::max(task.a.rows, task.b.rows);
+  const double work = linalg_tuning::kCallWork +
+                      static_cast<double>(elements) * std::min(task.a.rows, task.a.columns);
+  const std::int64_t threads = ThreadCount();
+  const std::int64_t inner =
+      std::clamp<std::int64_t>(elements / linalg_tuning::kElementsPerBlasThread, 1, threads);
+
+  const bool is_shared = task.count > 1 && linalg_tuning::kThreadingLoss * task.count >= inner;
+  const auto grain = static_cast<std::int64_t>(std::max(linalg_tuning::kThreadWork / work, 1.0));
+  const std::int64_t callers =
+      is_shared ? std::min({max_callers_, threads, math::CeilDiv(task.count, grain)}) : 1;
+  const bool is_threaded =
+      callers == 1 && threads > 1 && elements >= linalg_tuning::kMinThreadedElements;
+  const BlasSession session(OpenBlas::Load(op_), static_cast<int>(callers),
+                            is_threaded ? static_cast<int>(threads) : 1);
+
+  std::atomic<std::int64_t> next = 0;
+  const auto serve = [&](std::int64_t caller, std::int64_t /*end*/) {
+    LapackWork own = counts;
+    if (own.real_count > 0) own.reals = reals_.In(context) + caller * real_bytes_;
+    if (own.integer_count > 0) own.integers = integers_.In(context) + caller * integer_count_;
+    for (std::int64_t first = 0; (first = next.fetch_add(grain)) < task.count;) {
+      for (std::int64_t i = first; i < std::min(first + grain, task.count); ++i) {
+        int info = RunLapack(task, i, own);
+        if (info == 0 && base::ChecksDiagonal(task.routine))
+          info = base::VisitReal(task.dtype,
+                                 [&]<class T>(T) { return base::FirstBadPivot<T>(task, i); });
+        if (info != 0) return failure.Note(i, info);
+      }
+    }
+  };
+  if (is_threaded) return WithOpenMpAsleep(OpenBlas::Load(op_), [&] { serve(0, 1); });
+  ParallelFor(callers, kBytesPerThread, serve);
+}
 
 }  // namespace infini::ops::inline triops_abi::cpu

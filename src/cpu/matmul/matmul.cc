@@ -3,21 +3,22 @@
 // tile is used where it lies if the method takes it so. Otherwise, as for the half types, it is
 // converted into scratch memory that stays in the cache.
 
+#include "cpu/matmul/matmul.h"
+
 #include <algorithm>
+#include <cstdlib>
 #include <optional>
+#include <utility>
 
 #include "core/dispatch/plan_log.h"
-#include "cpu/backend.h"
 #include "cpu/elementwise/map.h"
-#include "cpu/matmul/tiling.h"
+#include "cpu/matmul/tuning.h"
 #include "cpu/runtime/openblas.h"
 #include "cpu/runtime/parallel.h"
 #include "math/divider.h"
 #include "math/scalars.h"
-#include "ops/matmul/lowering.h"
 
-namespace infini::ops::inline triops_abi::cpu {
-namespace matmul {
+namespace infini::ops::inline triops_abi::cpu::matmul {
 namespace {
 
 using base::MatmulData;
@@ -26,8 +27,35 @@ using math::CeilDiv;
 using Count = std::int64_t;
 using Method = Tiling::Method;
 
-// A part of a product, with the dtype of each operand.
-struct Tile {
+// Keeps the scratch memory of two threads on separate pairs of cache lines.
+constexpr Count kSlotAlignment = 128;
+
+// Calls `run(tile, part, slot)`, with a slot of scratch memory that no other thread has.
+template <class Tile, class Body>
+void ForTiles(const Tile& whole, const Extents& extents, Count splits, Count threads,
+              const Body& run) {
+  const auto count = [&](std::size_t d) { return CeilDiv(whole.layout.size(d), extents[d]); };
+  const Extents counts{count(kBatch), count(kM), count(kN), splits};
+  const Count tasks = counts[kBatch] * counts[kM] * counts[kN] * splits;
+  const Count slots = std::min(threads, tasks);
+  ParallelFor(slots, kBytesPerThread, [&](Count slot, Count next) {
+    for (Count task = tasks * slot / slots; task < tasks * next / slots; ++task) {
+      Tile tile = whole;
+      Count rest = task;
+      for (const std::size_t d : {kN, kM, kBatch}) {
+        if (counts[d] == 1) continue;
+        tile.Narrow(d, rest % counts[d] * extents[d], extents[d]);
+        rest /= counts[d];
+      }
+      run(tile, rest, slot);
+    }
+  });
+}
+
+}  // namespace
+
+// A block of a product, with the dtype that each operand is stored in.
+struct Matmul::Tile {
   void* At(std::size_t operand, std::size_t axis, Count start) const {
     if (data.pointers[operand] == nullptr) return nullptr;
     return static_cast<char*>(data.pointers[operand]) +
@@ -73,188 +101,136 @@ struct Tile {
   std::array<DataType, 4> dtypes;
 };
 
-class Matmul {
- public:
-  Matmul(const char* op, int /*device*/, const MatmulLayout& layout, core::Workspace& workspace)
-      : is_transposed_(IsBetterTransposed(layout)),
-        layout_(is_transposed_ ? layout.Transposed() : layout),
-        tiling_(layout_),
-        sum_(base::SumType(layout.dtype)),
-        one_(math::ScalarToBits(1, sum_)),
-        kernel_(tiling_.method == Method::kGemv ? GemvKernel(sum_) : GemmKernel(sum_)),
-        slots_(std::min<Count>(tiling_.useful_threads, PlannedThreads())) {
-    if (tiling_.method == Method::kOpenBlas) {
-      library_ = &OpenBlas::Load(op);
-      slots_ = std::min<Count>(slots_, library_->MaxCallers());
-    }
-    core::Notes::Add(library_ != nullptr               ? "OpenBLAS"
-                     : tiling_.method == Method::kGemv ? "Gemv"
-                                                       : "RegisterTileGemm");
-    const auto size = static_cast<Count>(ElementSize(sum_));
-    for (const std::size_t operand : {kOut, kA, kB}) {
-      if (!tiling_.is_staged[operand]) continue;
-      const auto [rows, columns] = base::kMatrixAxes[operand];
-      const Extents& tile = tiling_.largest;
-      slot_bytes_[operand] =
-          CeilDiv<Count>(tile[kBatch] * tile[rows] * tile[columns] * size, 128) * 128;
-      scratch_[operand] = workspace.Reserve<char>(slots_ * slot_bytes_[operand]);
-    }
-    if (tiling_.splits > 1)
-      partials_ = workspace.Reserve<char>(tiling_.splits * layout.outputs() * size);
+Matmul::Matmul(const char* op, int /*device*/, const MatmulLayout& layout,
+               core::Workspace& workspace)
+    : is_transposed_(IsBetterTransposed(layout)),
+      layout_(is_transposed_ ? layout.Transposed() : layout),
+      tiling_(layout_),
+      sum_(base::SumType(layout.dtype)),
+      one_(math::ScalarToBits(1, sum_)),
+      kernel_(tiling_.method == Method::kGemv ? GemvKernel(sum_) : GemmKernel(sum_)),
+      slots_(std::min<Count>(tiling_.useful_threads, PlannedThreads())) {
+  if (tiling_.method == Method::kOpenBlas) {
+    library_ = &OpenBlas::Load(op);
+    slots_ = std::min<Count>(slots_, library_->MaxCallers());
   }
-
-  void Run(const core::Context& context, const MatmulData& data) const {
-    Tile whole{layout_, data, {}};
-    whole.layout.dtype = sum_;
-    // Integers of the sums' width are used as they are.
-    whole.dtypes.fill(ElementSize(layout_.dtype) < 4 ? layout_.dtype : sum_);
-    if (is_transposed_) std::swap(whole.data.pointers[kA], whole.data.pointers[kB]);
-    if (layout_.size(kK) == 0) {  // Empty factors may have no address to step from.
-      for (core::Axis& axis : whole.layout.axes) axis.strides[kA] = axis.strides[kB] = 0;
-    }
-    const Count threads = std::min<Count>(slots_, ThreadCount());
-    const Extents extents = tiling_.TileFor(layout_, threads);
-    std::optional<BlasSession> session;
-    if (library_ != nullptr) session.emplace(*library_, static_cast<int>(threads), 1);
-    if (tiling_.splits == 1) {
-      return ForTiles(whole, extents, 1, threads,
-                      [&](const Tile& tile, Count /*split*/, Count slot) {
-                        WithStagedOutput(context, tile, slot,
-                                         [&](Tile& staged) { Accumulate(context, staged, slot); });
-                      });
-    }
-
-    Tile splits = whole;
-    splits.data = {{nullptr, nullptr, whole.data.pointers[kA], whole.data.pointers[kB]}, 0, one_};
-    splits.Relocate(kOut, partials_.In(context), false);
-    const Count split_bytes = layout_.outputs() * static_cast<Count>(ElementSize(sum_));
-    ForTiles(splits, extents, tiling_.splits, threads, [&](Tile tile, Count split, Count slot) {
-      tile.Narrow(kK, split * tiling_.k_per_split, tiling_.k_per_split);
-      tile.data.pointers[kOut] = static_cast<char*>(tile.data.pointers[kOut]) + split * split_bytes;
-      Accumulate(context, tile, slot);
-    });
-    ReduceSplits(context, whole, splits, extents, threads);
-  }
-
- private:
-  // RegisterTileGemm need long rows, which a column that is written from a column-major `a`
-  // becomes. Rows of `a` that are too short for dots are staged so.
-  static bool IsBetterTransposed(const MatmulLayout& layout) {
-    if (layout.size(kN) != 1 || layout.size(kM) == 1) return false;
-    return layout.stride(kA, kM) == 1 ||
-           (layout.size(kM) >= kManyDots && layout.size(kK) < kShortestDot);
-  }
-
-  // Calls `run(tile, part, slot)`, with a slot of scratch memory that no other thread has.
-  template <class Body>
-  static void ForTiles(const Tile& whole, const Extents& extents, Count splits, Count threads,
-                       const Body& run) {
-    const auto count = [&](std::size_t d) { return CeilDiv(whole.layout.size(d), extents[d]); };
-    const Extents counts{count(kBatch), count(kM), count(kN), splits};
-    const Count tasks = counts[kBatch] * counts[kM] * counts[kN] * splits;
-    const Count slots = std::min(threads, tasks);
-    ParallelFor(slots, kBytesPerThread, [&](Count slot, Count next) {
-      for (Count task = tasks * slot / slots; task < tasks * next / slots; ++task) {
-        Tile tile = whole;
-        Count rest = task;
-        for (const std::size_t d : {kN, kM, kBatch}) {
-          if (counts[d] == 1) continue;
-          tile.Narrow(d, rest % counts[d] * extents[d], extents[d]);
-          rest /= counts[d];
-        }
-        run(tile, rest, slot);
-      }
-    });
-  }
-
-  void* Scratch(const core::Context& context, std::size_t operand, Count slot) const {
-    return scratch_[operand].In(context) + slot * slot_bytes_[operand];
-  }
-
-  // Runs `multiply` with an `out` and an addend that suit the method.
-  template <class Multiply>
-  void WithStagedOutput(const core::Context& context, const Tile& tile, Count slot,
-                        const Multiply& multiply) const {
-    Tile staged = tile;
-    if (tiling_.is_staged[kOut]) staged.Relocate(kOut, Scratch(context, kOut, slot), false);
-    void* const addend = tile.data.pointers[kAddend];
-    if (addend != nullptr && addend != staged.data.pointers[kOut] &&
-        (tiling_.is_staged[kAddend] || library_ != nullptr)) {
-      staged.CopyFrom(context, kOut, tile, kAddend);
-      staged.AddToOut();
-    }
-    multiply(staged);
-    if (tiling_.is_staged[kOut]) tile.CopyFrom(context, kOut, staged, kOut);
-  }
-
-  void Accumulate(const core::Context& context, Tile tile, Count slot) const {
-    const Count step = tiling_.largest[kK];
-    for (Count start = 0; start == 0 || start < tile.layout.size(kK); start += step) {
-      Tile layer = tile;
-      layer.Narrow(kK, start, step);
-      for (const std::size_t operand : {kA, kB}) {
-        if (!tiling_.is_staged[operand] || layer.layout.size(kK) == 0) continue;
-        const Tile source = layer;
-        layer.Relocate(operand, Scratch(context, operand, slot), IsStagedByColumns(operand));
-        layer.CopyFrom(context, operand, source, operand);
-      }
-      if (library_ != nullptr) {
-        library_->Multiply(base::GemmOf(layer.layout, layer.data));
-      } else {
-        kernel_(layer.layout, layer.data);
-      }
-      tile.AddToOut();
-      tile.data.beta = one_;
-    }
-  }
-
-  // A factor keeps its own order if the method takes either.
-  bool IsStagedByColumns(std::size_t operand) const {
-    if (tiling_.method == Method::kGemv) return operand == kB;
-    if (tiling_.method == Method::kRegisterTile && operand == kB) return false;
+  core::Notes::Add(library_ != nullptr               ? "OpenBLAS"
+                   : tiling_.method == Method::kGemv ? "Gemv"
+                                                     : "RegisterTileGemm");
+  const auto size = static_cast<Count>(ElementSize(sum_));
+  for (const std::size_t operand : {kOut, kA, kB}) {
+    if (!tiling_.is_staged[operand]) continue;
     const auto [rows, columns] = base::kMatrixAxes[operand];
-    return std::abs(layout_.stride(operand, rows)) < std::abs(layout_.stride(operand, columns));
+    const Extents& tile = tiling_.largest;
+    slot_bytes_[operand] =
+        CeilDiv<Count>(tile[kBatch] * tile[rows] * tile[columns] * size, kSlotAlignment) *
+        kSlotAlignment;
+    scratch_[operand] = workspace.Reserve<char>(slots_ * slot_bytes_[operand]);
   }
-
-  // Each row of `out` is the product of a row of ones and that row's parts.
-  void ReduceSplits(const core::Context& context, Tile whole, const Tile& splits,
-                    const Extents& extents, Count threads) const {
-    for (std::size_t d = 0; d < whole.layout.axes.size(); ++d) {
-      whole.layout.axes[d].strides[kA] = 0;
-      whole.layout.axes[d].strides[kB] = splits.layout.stride(kOut, d);
-    }
-    whole.layout.axes[kK] = {tiling_.splits, {0, 0, 0, layout_.outputs()}};
-    whole.data.pointers[kA] = const_cast<std::uint64_t*>(&one_);
-    whole.data.pointers[kB] = splits.data.pointers[kOut];
-    whole.dtypes[kB] = sum_;
-    ForTiles(whole, extents, 1,
-             layout_.outputs() * tiling_.splits < kBytesPerThread / 4 ? 1 : threads,
-             [&](const Tile& tile, Count /*split*/, Count slot) {
-               WithStagedOutput(context, tile, slot, [&](Tile rows) {
-                 rows.layout.axes[kBatch] = std::exchange(rows.layout.axes[kM], {});
-                 GemmKernel(sum_)(rows.layout, rows.data);
-               });
-             });
-  }
-
-  bool is_transposed_;
-  MatmulLayout layout_;
-  Tiling tiling_;
-  DataType sum_;
-  std::uint64_t one_;
-  Microkernel kernel_;
-  Count slots_;
-  const OpenBlas* library_ = nullptr;
-  Extents slot_bytes_{};
-  std::array<core::Workspace::Part<char>, 4> scratch_;
-  core::Workspace::Part<char> partials_;
-};
-
-}  // namespace
-}  // namespace matmul
-
-void AddProducts(Registry& registry) {
-  lowering::AddProducts<Map, matmul::Matmul>(registry, kDeviceType);
+  if (tiling_.splits > 1)
+    partials_ = workspace.Reserve<char>(tiling_.splits * layout.outputs() * size);
 }
 
-}  // namespace infini::ops::inline triops_abi::cpu
+void Matmul::Run(const core::Context& context, const MatmulData& data) const {
+  Tile whole{layout_, data, {}};
+  whole.layout.dtype = sum_;
+  // Integers of the sums' width are used as they are.
+  whole.dtypes.fill(ElementSize(layout_.dtype) < 4 ? layout_.dtype : sum_);
+  if (is_transposed_) std::swap(whole.data.pointers[kA], whole.data.pointers[kB]);
+  if (layout_.size(kK) == 0) {  // Empty factors may have no address to step from.
+    for (core::Axis& axis : whole.layout.axes) axis.strides[kA] = axis.strides[kB] = 0;
+  }
+  const Count threads = std::min<Count>(slots_, ThreadCount());
+  const Extents extents = tiling_.TileFor(layout_, threads);
+  std::optional<BlasSession> session;
+  if (library_ != nullptr) session.emplace(*library_, static_cast<int>(threads), 1);
+  if (tiling_.splits == 1) {
+    return ForTiles(whole, extents, 1, threads, [&](const Tile& tile, Count /*split*/, Count slot) {
+      WithStagedOutput(context, tile, slot,
+                       [&](Tile& staged) { Accumulate(context, staged, slot); });
+    });
+  }
+
+  Tile splits = whole;
+  splits.data = {{nullptr, nullptr, whole.data.pointers[kA], whole.data.pointers[kB]}, 0, one_};
+  splits.Relocate(kOut, partials_.In(context), false);
+  const Count split_bytes = layout_.outputs() * static_cast<Count>(ElementSize(sum_));
+  ForTiles(splits, extents, tiling_.splits, threads, [&](Tile tile, Count split, Count slot) {
+    tile.Narrow(kK, split * tiling_.k_per_split, tiling_.k_per_split);
+    tile.data.pointers[kOut] = static_cast<char*>(tile.data.pointers[kOut]) + split * split_bytes;
+    Accumulate(context, tile, slot);
+  });
+  ReduceSplits(context, whole, splits, extents, threads);
+}
+
+void* Matmul::Scratch(const core::Context& context, std::size_t operand, Count slot) const {
+  return scratch_[operand].In(context) + slot * slot_bytes_[operand];
+}
+
+// Runs `multiply` with an `out` and an addend that suit the method.
+template <class Multiply>
+void Matmul::WithStagedOutput(const core::Context& context, const Tile& tile, Count slot,
+                              const Multiply& multiply) const {
+  Tile staged = tile;
+  if (tiling_.is_staged[kOut]) staged.Relocate(kOut, Scratch(context, kOut, slot), false);
+  void* const addend = tile.data.pointers[kAddend];
+  if (addend != nullptr && addend != staged.data.pointers[kOut] &&
+      (tiling_.is_staged[kAddend] || library_ != nullptr)) {
+    staged.CopyFrom(context, kOut, tile, kAddend);
+    staged.AddToOut();
+  }
+  multiply(staged);
+  if (tiling_.is_staged[kOut]) tile.CopyFrom(context, kOut, staged, kOut);
+}
+
+void Matmul::Accumulate(const core::Context& context, Tile tile, Count slot) const {
+  const Count step = tiling_.largest[kK];
+  for (Count start = 0; start == 0 || start < tile.layout.size(kK); start += step) {
+    Tile layer = tile;
+    layer.Narrow(kK, start, step);
+    for (const std::size_t operand : {kA, kB}) {
+      if (!tiling_.is_staged[operand] || layer.layout.size(kK) == 0) continue;
+      const Tile source = layer;
+      layer.Relocate(operand, Scratch(context, operand, slot), IsStagedByColumns(operand));
+      layer.CopyFrom(context, operand, source, operand);
+    }
+    if (library_ != nullptr) {
+      library_->Multiply(base::GemmOf(layer.layout, layer.data));
+    } else {
+      kernel_(layer.layout, layer.data);
+    }
+    tile.AddToOut();
+    tile.data.beta = one_;
+  }
+}
+
+// A factor keeps its own order if the method takes either.
+bool Matmul::IsStagedByColumns(std::size_t operand) const {
+  if (tiling_.method == Method::kGemv) return operand == kB;
+  if (tiling_.method == Method::kRegisterTile && operand == kB) return false;
+  const auto [rows, columns] = base::kMatrixAxes[operand];
+  return std::abs(layout_.stride(operand, rows)) < std::abs(layout_.stride(operand, columns));
+}
+
+// Each row of `out` is the product of a row of ones and that row's parts.
+void Matmul::ReduceSplits(const core::Context& context, Tile whole, const Tile& splits,
+                          const Extents& extents, Count threads) const {
+  for (std::size_t d = 0; d < whole.layout.axes.size(); ++d) {
+    whole.layout.axes[d].strides[kA] = 0;
+    whole.layout.axes[d].strides[kB] = splits.layout.stride(kOut, d);
+  }
+  whole.layout.axes[kK] = {tiling_.splits, {0, 0, 0, layout_.outputs()}};
+  whole.data.pointers[kA] = const_cast<std::uint64_t*>(&one_);
+  whole.data.pointers[kB] = splits.data.pointers[kOut];
+  whole.dtypes[kB] = sum_;
+  ForTiles(whole, extents, 1,
+           layout_.outputs() * tiling_.splits < kMinThreadedPartials ? 1 : threads,
+           [&](const Tile& tile, Count /*split*/, Count slot) {
+             WithStagedOutput(context, tile, slot, [&](Tile rows) {
+               rows.layout.axes[kBatch] = std::exchange(rows.layout.axes[kM], {});
+               GemmKernel(sum_)(rows.layout, rows.data);
+             });
+           });
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu::matmul

@@ -7,8 +7,10 @@
 #include <array>
 #include <numeric>
 
+#include "cpu/matmul/tuning.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/runtime/isa.h"
+#include "infini/ops/error.h"
 #include "math/convert.h"
 
 #define HWY_TARGET_INCLUDE "cpu/matmul/microkernels.cc"
@@ -75,7 +77,7 @@ template <class D, int kWidth>
 HWY_NOINLINE void GemmColumns(const base::MatmulLayout& given, const base::MatmulData& data,
                               Count first, Count last) {
   using T = hn::TFromD<D>;
-  constexpr int kHeight = 4;
+  constexpr int kHeight = kRegisterTileRows;
   constexpr Count kLanes = hn::MaxLanes(D());
   const D d;
   const auto [batch, rows, columns, k] = given.axes;
@@ -159,8 +161,8 @@ HWY_INLINE std::array<T, kCount> Dot(const T* first, Count pitch, const T* share
   constexpr Count kLanes = hn::MaxLanes(D());
   constexpr Count kStep = 4 / kCount * kLanes;
   // Short vectors that adjoin are fetched as one stream.
-  const Count ahead =
-      std::max<Count>(kPrefetchBytes / sizeof(T) / kCount, count < 256 ? 8 * pitch : 0);
+  const Count ahead = std::max<Count>(kPrefetchBytes / sizeof(T) / kCount,
+                                      count < kMinLongDot ? kRowsAhead * pitch : 0);
   const D d;
   hn::Vec<D> sums[] = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
   Count l = 0;
@@ -228,7 +230,7 @@ void Gemv(const base::MatmulLayout& layout, const base::MatmulData& data) {
   using Narrow = hn::CappedTag<T, 16 / sizeof(T)>;
   const Count count = std::max(layout.size(kM), layout.size(kN));
   const Count whole = count / 4 * 4;
-  const bool is_short = layout.size(kK) * sizeof(T) <= 32;
+  const bool is_short = layout.size(kK) * Count{sizeof(T)} <= kMaxNarrowDotBytes;
   (is_short ? GemvRows<Narrow, 4> : GemvRows<Wide, 4>)(layout, data, 0, whole);
   GemvRows<Wide, 1>(layout, data, whole, count);
 }
@@ -244,7 +246,9 @@ template <class Visitor>
 Microkernel VisitSum(DataType dtype, const Visitor& visitor) {
   if (dtype == DataType::kFloat32) return visitor(float{});
   if (dtype == DataType::kFloat64) return visitor(double{});
-  return dtype == DataType::kUInt32 ? visitor(std::uint32_t{}) : visitor(std::uint64_t{});
+  if (dtype == DataType::kUInt32) return visitor(std::uint32_t{});
+  if (dtype == DataType::kUInt64) return visitor(std::uint64_t{});
+  throw Error("matmul: no kernel accumulates in this dtype");
 }
 
 }  // namespace

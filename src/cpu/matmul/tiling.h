@@ -9,9 +9,8 @@ namespace infini::ops::inline triops_abi::cpu::matmul {
 
 using Extents = std::array<std::int64_t, 4>;
 
-// Even where there are `kManyDots` of them, shorter vectors do not repay a sum across the lanes.
-inline constexpr std::int64_t kShortestDot = 4;
-inline constexpr std::int64_t kManyDots = 16;
+// Whether a product with N = 1 runs faster as its transpose, with M = 1.
+bool IsBetterTransposed(const base::MatmulLayout& layout);
 
 // How a product is cut into tasks, and what multiplies their tiles.
 struct Tiling {

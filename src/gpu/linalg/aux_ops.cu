@@ -1,11 +1,9 @@
-#include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstdint>
-#include <limits>
 
 #include "gpu/linalg/grids.cuh"
 #include "gpu/linalg/kernels.h"
+#include "gpu/linalg/tuning.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/record.cuh"
 #include "gpu/primitives/warp.cuh"
@@ -26,22 +24,6 @@ __global__ void __launch_bounds__(kThreads)
     const auto lane = static_cast<int>(thread - (chunk << lane_bits));
     if (!base::ApplyAuxOp<T>(task, chunk / chunks, chunk % chunks, lane, 1 << lane_bits))
       Record(faults, core::Fault::Kind::kNoConvergence, chunk / chunks, 0);
-  });
-}
-
-template <class T>
-__global__ void __launch_bounds__(kThreads)
-    RecordLinalgFaults(const Task task, const int* info, const int pivots,
-                       const core::Fault::Kind kind, const FaultSink faults) {
-  ForEachTile<1>(task.count * pivots, [&](std::int64_t thread) {
-    const std::int64_t matrix = thread / pivots;
-    int found = info != nullptr ? info[matrix] : 0;
-    if (found == 0 && base::ChecksDiagonal(task.routine) &&
-        base::IsBadPivot<T>(task, matrix, static_cast<int>(thread % pivots)))
-      found = base::FirstBadPivot<T>(task, matrix);
-    if (task.routine == base::Routine::kCheckRank && base::IsNearlySingular<T>(task, matrix))
-      found = 1;
-    if (found != 0) Record(faults, kind, matrix, found);
   });
 }
 
@@ -83,53 +65,20 @@ __global__ void __launch_bounds__(kThreads) TrsmFallback(const TRIOPS_GRID_CONST
   }
 }
 
-// A team for each column.
-template <class T>
-__global__ void __launch_bounds__(kThreads)
-    CheckEigenvectorNorms(const base::StridedBatch a, const std::int64_t columns,
-                          const double tolerance, int* info) {
-  constexpr int kWarps = kThreads / kLogicalWarp;
-  for (std::int64_t first = std::int64_t{blockIdx.x} * kWarps; first < columns;
-       first += std::int64_t{gridDim.x} * kWarps) {
-    const std::int64_t column = std::min<std::int64_t>(first + WarpId(), columns - 1);
-    const int rows = first + WarpId() < columns ? a.rows : 0;
-    T* const x = a.At<T>(column / a.columns, column % a.columns);
-    double sum = 0;
-    for (int row = static_cast<int>(LaneId()); row < rows; row += kLogicalWarp)
-      sum += double{x[row]} * x[row];
-    const double length = std::sqrt(WarpReduce(sum, [](double s, double t) { return s + t; }));
-    if (info == nullptr) {
-      for (int row = static_cast<int>(LaneId()); row < rows; row += kLogicalWarp)
-        x[row] = static_cast<T>(x[row] / length);
-    } else if (rows > 0 && !(std::fabs(length - 1) <= tolerance)) {
-      info[column / a.columns] = 1;
-    }
-  }
-}
-
 }  // namespace
 
 void RunTrsmFallback(const core::Context& context, const Task& task) {
-  base::VisitReal(task, [&]<class T>(T) {
+  base::VisitReal(task.dtype, [&]<class T>(T) {
     const std::int64_t num_rhs = task.count * base::TriangularSystem<T>::NumRhs(task);
-    Launch(context, TrsmFallback<T>, BlockGrid(num_rhs, task.a.rows / 4 + 1, kThreads), task);
-  });
-}
-
-void CheckUnitColumns(const core::Context& context, const Task& task, int* info) {
-  const std::int64_t columns = task.count * task.a.columns;
-  // In epsilons. Sound vectors of order 600 are within 10.
-  const double tolerance = std::max(32.0, 2 * std::sqrt(task.a.rows));
-  base::VisitReal(task, [&]<class T>(T) {
-    Launch(context, CheckEigenvectorNorms<T>, TileGrid(columns * kLogicalWarp, 1), task.a, columns,
-           tolerance * std::numeric_limits<T>::epsilon(), info);
+    Launch(context, TrsmFallback<T>,
+           BlockGrid(num_rhs, task.a.rows / linalg_tuning::kTrsmRowsPerThread + 1, kThreads), task);
   });
 }
 
 void RunAuxOp(const core::Context& context, const Task& task) {
   const unsigned lanes = LanesFor(task.a.rows);
   const FaultSink faults = task.fault ? SinkFor(context) : FaultSink{};
-  base::VisitReal(task, [&]<class T>(T) {
+  base::VisitReal(task.dtype, [&]<class T>(T) {
     Launch(context, LinalgAuxOp<T>, TileGrid(task.count * base::ChunksPerMatrix(task.a) * lanes, 1),
            task, std::countr_zero(lanes), faults);
   });
@@ -137,18 +86,10 @@ void RunAuxOp(const core::Context& context, const Task& task) {
 
 void RunSumSquares(const core::Context& context, const Task& task) {
   const Grid grid =
-      BlockGrid(task.count * task.a.columns, task.a.rows / 8 + 1, kLogicalWarp * kMaxWarps);
-  base::VisitReal(task, [&]<class T>(T) { Launch(context, SumColumnSquares<T>, grid, task); });
-}
-
-void RecordFailures(const core::Context& context, const Task& task, const int* info) {
-  if (!task.fault) return;
-  const core::Fault::Kind kind = *task.fault;
-  const int pivots = base::ChecksDiagonal(task.routine) ? task.a.rows : 1;
-  base::VisitReal(task, [&]<class T>(T) {
-    Launch(context, RecordLinalgFaults<T>, TileGrid(task.count * pivots, 1), task, info, pivots,
-           kind, SinkFor(context));
-  });
+      BlockGrid(task.count * task.a.columns, task.a.rows / linalg_tuning::kRowsPerLane + 1,
+                kLogicalWarp * kMaxWarps);
+  base::VisitReal(task.dtype,
+                  [&]<class T>(T) { Launch(context, SumColumnSquares<T>, grid, task); });
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

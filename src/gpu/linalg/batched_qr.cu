@@ -1,12 +1,11 @@
 // No vendor has batched routines that form or apply Q, and a loop over hundreds of matrices is all
 // launches. So a block takes a whole matrix through Householder's steps, in the cache.
 
-#include <algorithm>
 #include <cstdint>
 
 #include "gpu/linalg/grids.cuh"
 #include "gpu/linalg/householder.cuh"
-#include "gpu/linalg/reflectors.h"
+#include "gpu/linalg/kernels.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -46,21 +45,11 @@ __global__ void __launch_bounds__(kMaxQrThreads)
 
 }  // namespace
 
-bool PrefersBatchedQr(const Task& task) {
-  if (!base::IsHouseholder(task.routine)) return false;
-  // In the time that the vendor's routine takes for a column, a block reflects about this many
-  // elements. Beyond 32 times that, the matrices of all blocks no longer fit the cache.
-  constexpr std::int64_t kElementsPerLaunch = 1 << 13;
-  const std::int64_t elements =
-      std::int64_t{task.a.rows} * std::max(task.a.columns, task.c.columns);
-  return task.count > 1 && elements <= std::min<std::int64_t>(task.count, 32) * kElementsPerLaunch;
-}
-
 void RunBatchedQr(const core::Context& context, const Task& task) {
   const unsigned lanes = LanesFor(task.a.rows);
   const base::StridedBatch& target = task.routine == Routine::kOrmqr ? task.c : task.a;
   const Grid grid = BlockGrid(task.count, std::int64_t{lanes} * target.columns, kMaxQrThreads);
-  base::VisitReal(task, [&]<class T>(T) {
+  base::VisitReal(task.dtype, [&]<class T>(T) {
     Launch(context, BatchedHouseholderQr<T>, grid, task.routine,
            task.routine == Routine::kGeqrf || task.is_transposed, task.count, task.a, task.b,
            target, static_cast<int>(lanes));

@@ -10,16 +10,13 @@
 #include <string>
 #include <vector>
 
-#include "gpu/backend.h"
 #include "gpu/engines.h"
-#include "gpu/linalg/host_eig.h"
 #include "gpu/linalg/kernels.h"
 #include "gpu/linalg/library.h"
-#include "gpu/linalg/reflectors.h"
-#include "gpu/linalg/small_matrices.h"
+#include "gpu/linalg/solver.h"
+#include "gpu/linalg/tuning.h"
 #include "gpu/runtime/blas_library.h"
 #include "ops/linalg/aux_ops.h"
-#include "ops/linalg/lowering.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -28,17 +25,8 @@ using base::Routine;
 using base::Task;
 using SolverPool = HandlePool<SolverLibrary>;
 
-// Batched routines put the batch in a grid's short dimension, and count all elements in 32 bits.
-// That for eigenvalues needs several times its matrices, and up to a megabyte for each.
-constexpr std::int64_t kMaxInBatch = 1 << 15;
-constexpr std::int64_t kMaxElementsInBatch = 1 << 30;
-constexpr std::int64_t kEigenWeight = 16;
-// The host's threads take a batch of these faster than a GPU takes them one by one.
-constexpr int kLargestForHost = 512;
+// As `cudaMalloc` would align it.
 constexpr std::size_t kWorkAlignment = 256;
-
-// The one that this backend was added to.
-const Registry* own_registry = nullptr;
 
 std::int64_t MaxElements(const Task& task) {
   std::int64_t most = 1;
@@ -69,170 +57,145 @@ Task JacobiFor(const Task& syevd, std::int64_t matrix) {
 
 bool GoesToHost(const Task& task) {
   if (task.routine != Routine::kGeev) return false;
-  return !SolverLibrary::Has(task.routine) || (task.count > 1 && task.a.rows <= kLargestForHost);
+  return !SolverLibrary::Has(task.routine) ||
+         (task.count > 1 && task.a.rows <= linalg_tuning::kMaxHostEigOrder);
 }
 
-class Solver {
- public:
-  Solver(const char* op, Device device) : op_(op), device_(device) {}
-
-  static Routine FastestSvd() {
-    return SolverLibrary::Has(Routine::kGesvdj) ? Routine::kGesvdj : Routine::kGesvd;
-  }
-
-  void Plan(const Task& task) {
-    Method& method = methods_.emplace_back();
-    method.is_batched_qr = PrefersBatchedQr(task);
-    if (GoesToHost(task)) method.host.emplace(*own_registry, task);
-    if (!base::IsLibraryRoutine(task.routine) || method.is_batched_qr || method.host) return;
-    const std::int64_t elements = MaxElements(task);
-    if (elements > std::numeric_limits<int>::max()) {
-      throw Error(std::string(op_) + ": a matrix has " + std::to_string(elements) +
-                  " elements; expected at most 2147483647 on a GPU");
-    }
-    const std::int64_t most = std::min(kMaxInBatch, kMaxElementsInBatch / elements) /
-                              (task.routine == Routine::kSyevd ? kEigenWeight : 1);
-    method.is_batched = most > 0 && SolverLibrary::Batches(task);
-    if (method.is_batched) method.step = std::min(task.count, most);
-
-    SolverCall call{op_, PartOf(task, 0, method.step), method.is_batched};
-    std::optional<SolverPool::Lease> lease;
-    if (call.GoesToBlas()) {
-      BlasSession::Prepare(op_, device_.index());
-    } else {
-      call.handle = lease.emplace(op_, device_.index()).handle();
-    }
-    method.work_bytes = SolverLibrary::WorkBytes(call);
-    // The last call of a batch may be shorter, and the library may then take another way.
-    call.task.count = task.count % method.step;
-    if (call.task.count > 0)
-      method.work_bytes = std::max(method.work_bytes, SolverLibrary::WorkBytes(call));
-    if (task.routine == Routine::kSyevd) {
-      method.work_bytes =
-          std::max(method.work_bytes,
-                   SolverLibrary::WorkBytes({op_, JacobiFor(task, 0), false, call.handle}));
-    }
-    work_bytes_ = std::max(work_bytes_, method.work_bytes + kWorkAlignment);
-    max_pointers_ = std::max(max_pointers_, method.step);
-    max_infos_ = std::max(max_infos_, task.count);
-  }
-
-  void Reserve(core::Workspace& workspace) {
-    work_ = workspace.Reserve<char>(static_cast<std::int64_t>(work_bytes_));
-    pointers_ = workspace.Reserve<void*>(2 * max_pointers_);
-    infos_ = workspace.Reserve<int>(max_infos_);
-  }
-
-  void Run(const core::Context& context, std::size_t index, const Task& task) const {
-    const Method& method = methods_[index];
-    if (base::IsAuxOp(task.routine)) return RunAuxOp(context, task);
-    if (task.routine == Routine::kSumSquares) return RunSumSquares(context, task);
-    if (task.routine == Routine::kTrsmFallback) return RunTrsmFallback(context, task);
-    if (task.routine == Routine::kSolveRankDeficient) return RunSolveRankDeficient(context, task);
-    if (!base::IsLibraryRoutine(task.routine)) return RecordFailures(context, task, nullptr);
-    if (method.is_batched_qr) return RunBatchedQr(context, task);
-    // Iterations wait for the device to tell whether they are done.
-    if (base::IsIterative(task.routine) && IsCapturing(context.stream))
-      throw Error(std::string(op_) +
-                  ": the stream is being captured; expected no capture, since this call waits for "
-                  "the device");
-    if (method.host) return method.host->Run(context, task);
-    CallLibrary(context, method, task, infos_.In(context));
-    if (task.routine == Routine::kSyevd) RedoNonOrthogonal(context, method, task);
-    RecordFailures(context, task, infos_.In(context));
-    if (task.routine == Routine::kGeev) RunAuxOp(context, base::UnpackTaskOf(task));
-  }
-
- private:
-  struct Method {
-    bool is_batched_qr = false;
-    std::optional<HostEig> host;
-    bool is_batched = false;
-    std::int64_t step = 1;  // The matrices of one call.
-    std::size_t work_bytes = 0;
-  };
-
-  // cuSOLVER's reduction to tridiagonal form squares its columns without scaling. In graded and in
-  // singular matrices some of those squares underflow, and its reflectors are then not orthogonal.
-  // The lengths of the eigenvectors show that, and such a matrix goes through Jacobi's method
-  // instead.
-  void RedoNonOrthogonal(const core::Context& context, const Method& method,
-                         const Task& task) const {
-    int* const infos = infos_.In(context);
-    CheckUnitColumns(context, task, infos);
-    const auto copy = [&](void* to, const void* from, std::size_t size) {
-      Check(TRIOPS_GPU(MemcpyAsync)(to, from, size, TRIOPS_GPU(MemcpyDefault),
-                                    Native(context.stream)),
-            "copy", op_);
-    };
-    std::vector<int> failed(static_cast<std::size_t>(task.count));
-    copy(failed.data(), infos, failed.size() * sizeof(int));
-    Check(TRIOPS_GPU(StreamSynchronize)(Native(context.stream)), "synchronise", op_);
-    Method unbatched;
-    unbatched.work_bytes = method.work_bytes;
-    for (std::int64_t matrix = 0; matrix < task.count; ++matrix) {
-      if (failed[matrix] == 0) continue;
-      const Task jacobi = JacobiFor(task, matrix);
-      copy(jacobi.a.data, jacobi.c.data, MaxElements(task) * ElementSize(task.dtype));
-      CallLibrary(context, unbatched, jacobi, infos + matrix);
-      CheckUnitColumns(context, jacobi, nullptr);
-    }
-  }
-
-  void CallLibrary(const core::Context& context, const Method& method, const Task& task,
-                   int* infos) const {
-    SolverCall call{op_, task, method.is_batched};
-    char* const work = work_.In(context);
-    call.work = work + (0 - reinterpret_cast<std::uintptr_t>(work)) % kWorkAlignment;
-    call.work_bytes = method.work_bytes;
-    call.matrices = pointers_.In(context);
-    call.rhs = call.matrices + max_pointers_;
-    std::optional<BlasSession> blas;
-    std::optional<SolverPool::Lease> lease;
-    if (call.GoesToBlas()) {
-      call.handle = blas.emplace(context, call.work).handle();
-    } else {
-      call.handle = lease.emplace(context).handle();
-      SolverLibrary::Bind(context, call.handle);
-    }
-    const auto list = [&](void** addresses, const base::StridedBatch& batch) {
-      Engines::Iota(context, {addresses, DataType::kUInt64}, call.task.count, 1,
-                    {reinterpret_cast<std::uintptr_t>(batch.data),
-                     static_cast<std::uint64_t>(batch.stride) * ElementSize(task.dtype)});
-    };
-    for (std::int64_t first = 0; first < task.count; first += method.step) {
-      call.task = PartOf(task, first, method.step);
-      call.info = infos + first;
-      if (method.is_batched && task.routine != Routine::kSyevd) {
-        list(call.matrices, call.task.a);
-        if (task.routine == Routine::kTrsm) list(call.rhs, call.task.b);
-        if (task.routine == Routine::kGetrs) list(call.rhs, call.task.c);
-      }
-      SolverLibrary::Run(call);
-    }
-  }
-
-  const char* op_;
-  Device device_;
-  std::vector<Method> methods_;  // For each task.
-  std::size_t work_bytes_ = 0;
-  std::int64_t max_pointers_ = 0;
-  std::int64_t max_infos_ = 0;
-  core::Workspace::Part<char> work_;
-  core::Workspace::Part<void*> pointers_;
-  core::Workspace::Part<int> infos_;
-};
-
-struct SolvingEngines : Engines {
-  using SmallMatrices = TRIOPS_VENDOR::SmallMatrices;
-  using Solver = TRIOPS_VENDOR::Solver;
-};
+bool PrefersBatchedQr(const Task& task) {
+  if (!base::IsHouseholder(task.routine)) return false;
+  const std::int64_t elements =
+      std::int64_t{task.a.rows} * std::max(task.a.columns, task.c.columns);
+  return task.count > 1 && elements <= std::min(task.count, linalg_tuning::kMaxQrLaunchesSaved) *
+                                           linalg_tuning::kQrElementsPerLaunch;
+}
 
 }  // namespace
 
-void AddSolvers(Registry& registry) {
-  own_registry = &registry;
-  lowering::AddSolvers<SolvingEngines>(registry, kDeviceType);
+Routine Solver::FastestSvd() {
+  return SolverLibrary::Has(Routine::kGesvdj) ? Routine::kGesvdj : Routine::kGesvd;
+}
+
+void Solver::Plan(const Task& task) {
+  Method& method = methods_.emplace_back();
+  method.is_batched_qr = PrefersBatchedQr(task);
+  if (GoesToHost(task)) method.host.emplace(task);
+  if (!base::IsLibraryRoutine(task.routine) || method.is_batched_qr || method.host) return;
+  const std::int64_t elements = MaxElements(task);
+  if (elements > std::numeric_limits<int>::max()) {
+    throw Error(std::string(op_) + ": a matrix has " + std::to_string(elements) +
+                " elements; expected at most 2147483647 on a GPU");
+  }
+  const std::int64_t most =
+      std::min(linalg_tuning::kMaxVendorBatch, linalg_tuning::kMaxVendorBatchElements / elements) /
+      (task.routine == Routine::kSyevd ? linalg_tuning::kSyevBatchDivisor : 1);
+  method.is_batched = most > 0 && SolverLibrary::Batches(task);
+  if (method.is_batched) method.step = std::min(task.count, most);
+
+  SolverCall call{op_, PartOf(task, 0, method.step), method.is_batched};
+  std::optional<SolverPool::Lease> lease;
+  if (call.GoesToBlas()) {
+    BlasSession::Prepare(op_, device_.index());
+  } else {
+    call.handle = lease.emplace(op_, device_.index()).handle();
+  }
+  method.work_bytes = SolverLibrary::WorkBytes(call);
+  // The last call of a batch may be shorter, and the library may then take another way.
+  call.task.count = task.count % method.step;
+  if (call.task.count > 0)
+    method.work_bytes = std::max(method.work_bytes, SolverLibrary::WorkBytes(call));
+  if (task.routine == Routine::kSyevd) {
+    method.work_bytes = std::max(
+        method.work_bytes, SolverLibrary::WorkBytes({op_, JacobiFor(task, 0), false, call.handle}));
+  }
+  work_bytes_ = std::max(work_bytes_, method.work_bytes + kWorkAlignment);
+  max_pointers_ = std::max(max_pointers_, method.step);
+  max_infos_ = std::max(max_infos_, task.count);
+}
+
+void Solver::Reserve(core::Workspace& workspace) {
+  work_ = workspace.Reserve<char>(static_cast<std::int64_t>(work_bytes_));
+  pointers_ = workspace.Reserve<void*>(2 * max_pointers_);
+  infos_ = workspace.Reserve<int>(max_infos_);
+}
+
+void Solver::Run(const core::Context& context, std::size_t index, const Task& task) const {
+  const Method& method = methods_[index];
+  if (base::IsAuxOp(task.routine)) return RunAuxOp(context, task);
+  if (task.routine == Routine::kSumSquares) return RunSumSquares(context, task);
+  if (task.routine == Routine::kTrsmFallback) return RunTrsmFallback(context, task);
+  if (task.routine == Routine::kSolveRankDeficient) return RunSolveRankDeficient(context, task);
+  if (!base::IsLibraryRoutine(task.routine)) return RecordFailures(context, task, nullptr);
+  if (method.is_batched_qr) return RunBatchedQr(context, task);
+  // Iterations wait for the device to tell whether they are done.
+  if (base::IsIterative(task.routine) && IsCapturing(context.stream))
+    throw Error(std::string(op_) +
+                ": the stream is being captured; expected no capture, since this call waits for "
+                "the device");
+  if (method.host) return method.host->Run(context, task);
+  CallLibrary(context, method, task, infos_.In(context));
+  if (task.routine == Routine::kSyevd) RedoNonOrthogonal(context, method, task);
+  RecordFailures(context, task, infos_.In(context));
+  if (task.routine == Routine::kGeev) RunAuxOp(context, base::UnpackTaskOf(task));
+}
+
+// cuSOLVER's reduction to tridiagonal form squares its columns without scaling. In graded and in
+// singular matrices some of those squares underflow, and its reflectors are then not orthogonal.
+// The lengths of the eigenvectors show that, and such a matrix goes through Jacobi's method
+// instead.
+void Solver::RedoNonOrthogonal(const core::Context& context, const Method& method,
+                               const Task& task) const {
+  int* const infos = infos_.In(context);
+  CheckUnitColumns(context, task, infos);
+  const auto copy = [&](void* to, const void* from, std::size_t size) {
+    Check(
+        TRIOPS_GPU(MemcpyAsync)(to, from, size, TRIOPS_GPU(MemcpyDefault), Native(context.stream)),
+        "copy", op_);
+  };
+  std::vector<int> failed(static_cast<std::size_t>(task.count));
+  copy(failed.data(), infos, failed.size() * sizeof(int));
+  Check(TRIOPS_GPU(StreamSynchronize)(Native(context.stream)), "synchronise", op_);
+  Method unbatched;
+  unbatched.work_bytes = method.work_bytes;
+  for (std::int64_t matrix = 0; matrix < task.count; ++matrix) {
+    if (failed[matrix] == 0) continue;
+    const Task jacobi = JacobiFor(task, matrix);
+    copy(jacobi.a.data, jacobi.c.data, MaxElements(task) * ElementSize(task.dtype));
+    CallLibrary(context, unbatched, jacobi, infos + matrix);
+    CheckUnitColumns(context, jacobi, nullptr);
+  }
+}
+
+void Solver::CallLibrary(const core::Context& context, const Method& method, const Task& task,
+                         int* infos) const {
+  SolverCall call{op_, task, method.is_batched};
+  char* const work = work_.In(context);
+  call.work = work + (0 - reinterpret_cast<std::uintptr_t>(work)) % kWorkAlignment;
+  call.work_bytes = method.work_bytes;
+  call.matrices = pointers_.In(context);
+  call.rhs = call.matrices + max_pointers_;
+  std::optional<BlasSession> blas;
+  std::optional<SolverPool::Lease> lease;
+  if (call.GoesToBlas()) {
+    call.handle = blas.emplace(context, call.work).handle();
+  } else {
+    call.handle = lease.emplace(context).handle();
+    SolverLibrary::Bind(context, call.handle);
+  }
+  const auto list = [&](void** addresses, const base::StridedBatch& batch) {
+    Engines::Iota(context, {addresses, DataType::kUInt64}, call.task.count, 1,
+                  {reinterpret_cast<std::uintptr_t>(batch.data),
+                   static_cast<std::uint64_t>(batch.stride) * ElementSize(task.dtype)});
+  };
+  for (std::int64_t first = 0; first < task.count; first += method.step) {
+    call.task = PartOf(task, first, method.step);
+    call.info = infos + first;
+    if (method.is_batched && task.routine != Routine::kSyevd) {
+      list(call.matrices, call.task.a);
+      if (task.routine == Routine::kTrsm) list(call.rhs, call.task.b);
+      if (task.routine == Routine::kGetrs) list(call.rhs, call.task.c);
+    }
+    SolverLibrary::Run(call);
+  }
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

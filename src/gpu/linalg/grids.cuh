@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "gpu/linalg/tuning.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/warp.cuh"
 
@@ -11,7 +12,8 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // A few lanes for a column of `rows` elements.
 inline unsigned LanesFor(int rows) {
-  return std::clamp(std::bit_ceil(static_cast<unsigned>(rows)) / 8, 4U, kLogicalWarp);
+  return std::clamp(std::bit_ceil(static_cast<unsigned>(rows)) / linalg_tuning::kRowsPerLane,
+                    linalg_tuning::kMinLanes, kLogicalWarp);
 }
 
 // Whole warps, for kernels that loop over their blocks' items.

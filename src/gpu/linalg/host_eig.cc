@@ -3,14 +3,21 @@
 #include <cstddef>
 #include <string>
 
+#include "base/eig.h"
 #include "core/dispatch/scopes.h"
 #include "gpu/runtime/faults.h"
 #include "gpu/runtime/status.h"
+#include "infini/ops/registry.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-using EigForm = Form<In<arg::kInput>, Out<arg::kEigenvalues>, Out<arg::kEigenvectors>>;
+const Registry* host_registry = nullptr;
+
+template <class First, class... Rest>
+const auto& InfoOfFirst(FormList<First, Rest...> /*forms*/) {
+  return detail::FormTraits<linalg::Eig, First>::Info();
+}
 
 // Dense column-major matrices.
 Tensor LayoutOf(const base::Task& task, const base::StridedBatch& batch) {
@@ -31,12 +38,14 @@ Tensor Paired(const Tensor& half) {
 
 }  // namespace
 
-HostEig::HostEig(const Registry& registry, const base::Task& task)
+void SetHostRegistry(const Registry& registry) { host_registry = &registry; }
+
+HostEig::HostEig(const base::Task& task)
     : input_(LayoutOf(task, task.a)), values_(LayoutOf(task, task.b)), vectors_(Paired(input_)) {
   const void* const arguments[] = {&input_, &values_, &vectors_};
   try {
-    eig_ = registry.FindFactory(linalg::Eig::kName, Device::Type::kCpu,
-                                0)({detail::FormTraits<linalg::Eig, EigForm>::Info(), arguments});
+    eig_ = host_registry->FindFactory(linalg::Eig::kName, Device::Type::kCpu,
+                                      0)({InfoOfFirst(Schema<linalg::Eig>::Forms{}), arguments});
   } catch (const UnsupportedError& error) {
     throw UnsupportedError(error.what() + std::string("; the ") + kBackendName +
                            " backend runs this call on the host");

@@ -9,6 +9,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 void RunAuxOp(const core::Context& context, const base::Task& task);
+void RunBatchedQr(const core::Context& context, const base::Task& task);
 void RunSumSquares(const core::Context& context, const base::Task& task);
 void RunTrsmFallback(const core::Context& context, const base::Task& task);
 void RunSolveRankDeficient(const core::Context& context, const base::Task& task);

@@ -14,7 +14,7 @@
 #include "gpu/linalg/grids.cuh"
 #include "gpu/linalg/householder.cuh"
 #include "gpu/linalg/kernels.h"
-#include "ops/linalg/aux_ops.h"
+#include "ops/linalg/checks.h"
 #include "ops/linalg/trsm_fallback.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -193,7 +193,7 @@ void RunSolveRankDeficient(const core::Context& context, const Task& task) {
   const unsigned lanes = LanesFor(task.a.rows);
   const Grid grid = BlockGrid(
       task.count, std::int64_t{lanes} * std::max(task.a.rows, task.c.columns), kMaxQrThreads);
-  base::VisitReal(task, [&]<class T>(T) {
+  base::VisitReal(task.dtype, [&]<class T>(T) {
     Launch(context, SolveRankDeficient<T>, grid, task, static_cast<int>(lanes));
   });
 }

@@ -14,6 +14,7 @@
 #include "gpu/primitives/offset_calculator.h"
 #include "gpu/primitives/record.cuh"
 #include "math/divider.h"
+#include "ops/linalg/task.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::small {
 namespace {
@@ -211,11 +212,8 @@ void SmallMatrices::Run(const core::Context& context, const base::SmallBatch::Da
                         .offset_calculator = OffsetCalculator<Index64>(batch_.groups)};
   for (std::size_t k = 0; k < batch_.operands.size(); ++k)
     args.operands[k] = small::GlobalOperandOf(batch_.operands[k], data[k], batch_.dtype);
-  if (batch_.dtype == DataType::kFloat32) {
-    small::LaunchForOrder<float>(context, args, capacity_);
-  } else {
-    small::LaunchForOrder<double>(context, args, capacity_);
-  }
+  base::VisitReal(batch_.dtype,
+                  [&]<class T>(T) { small::LaunchForOrder<T>(context, args, capacity_); });
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

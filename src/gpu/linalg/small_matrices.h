@@ -6,10 +6,12 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// Runs the algorithms of math/small on a whole batch in one launch.
+// The GPU's `SmallMatricesEngine`, which takes one launch; see ops/linalg/engine.h.
 class SmallMatrices {
  public:
   explicit SmallMatrices(const base::SmallBatch& batch);
+
+  static bool PrefersJacobi(std::size_t /*order*/, std::size_t /*count*/) { return true; }
 
   void Run(const core::Context& context, const base::SmallBatch::Data& data) const;
 

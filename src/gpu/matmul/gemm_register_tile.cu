@@ -10,6 +10,7 @@
 #include "core/dispatch/small_call.h"
 #include "gpu/matmul/epilogue.cuh"
 #include "gpu/matmul/kernels.h"
+#include "gpu/matmul/tuning.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/pack.cuh"
 #include "math/convert.h"
@@ -135,33 +136,26 @@ bool HasPacks(const base::MatmulLayout& layout, std::size_t operand) {
 
 }  // namespace
 
-bool RegisterTileGemm::Serves(const base::MatmulLayout& layout) {
-  const std::int64_t k = layout.size(kK);
-  if (k > 32 || !core::Fits32Bits(layout.outputs())) return false;
-  // Otherwise neighbouring threads would each read a cache line of their own.
-  const bool reads_rows = layout.size(kN) > 1 && layout.IsDense(kB, kN);
-  return reads_rows || k <= kThreadTile || core::IsSmallCall(layout.outputs(), static_cast<int>(k));
-}
-
 RegisterTileGemm::RegisterTileGemm(const base::MatmulLayout& layout)
     : dtype_(layout.dtype),
-      is_tall_(std::min(layout.size(kM), layout.size(kN)) >= 2 * kThreadTile &&
-               !core::IsSmallCall(layout.outputs(), 8)) {
+      is_tall_(std::min(layout.size(kM), layout.size(kN)) >= kMinSideForSquareTile &&
+               !core::IsSmallCall(layout.outputs(), kRegisterTileSmallCallWeight)) {
   for (const std::size_t operand : {kOut, kA, kB}) has_packs_[operand] = HasPacks(layout, operand);
   const auto rows = math::CeilDiv<std::int64_t>(layout.size(kM), is_tall_ ? kThreadTile : 1);
   const auto columns = math::CeilDiv<std::int64_t>(layout.size(kN), kThreadTile);
   grid_ = {layout.axes, Divider(columns), Divider(rows),
            static_cast<std::uint32_t>(layout.size(kBatch) * rows * columns),
-           layout.size(kK) > 2 * kThreadTile && core::IsSmallCall(layout.outputs(), 8)};
+           layout.size(kK) >= kMinPrefetchedK &&
+               core::IsSmallCall(layout.outputs(), kRegisterTileSmallCallWeight)};
 }
 
 void RegisterTileGemm::Run(const core::Context& context, const base::MatmulData& data) const {
   math::VisitFloatOrWord(dtype_, [&]<class T>(T) {
     std::array<bool, 4> packs = has_packs_;
-    for (const std::size_t operand : {kOut, kA, kB})
-      packs[operand] &= reinterpret_cast<std::uintptr_t>(data.pointers[operand]) %
-                            alignof(Pack<T, kThreadTile>) ==
-                        0;
+    for (const std::size_t operand : {kOut, kA, kB}) {
+      const auto address = reinterpret_cast<std::uintptr_t>(data.pointers[operand]);
+      packs[operand] &= address % alignof(Pack<T, kThreadTile>) == 0;
+    }
     const bool all = packs[kOut] && packs[kA] && packs[kB];
     Launch(context,
            is_tall_ ? (all ? GemmRegisterTile<T, kThreadTile, true>

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "gpu/matmul/kernels.h"
+#include "gpu/matmul/tuning.h"
 #include "gpu/tuning.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
@@ -15,14 +16,10 @@ namespace {
 using math::CeilDiv;
 using Extents = std::array<int, 4>;
 
-// For the tiles of both factors: enough loads in flight, and room for 8 blocks on a processor.
-constexpr std::int64_t kFactorBytes = 20 << 10;
+// The most dynamic shared memory that a kernel gets without opting in.
 constexpr int kMaxSharedBytes = 48 << 10;
-// Of a long depth, a tile takes at least this much at a time.
-constexpr std::int64_t kDepthBytes = 128;
+// Slices are added by shuffles, within a logical warp.
 constexpr std::int64_t kMaxSlices = 32;
-// A few times what a device runs at once.
-constexpr std::int64_t kWantedBlocks = 2048;
 
 std::int64_t FloorPowerOfTwo(std::int64_t n) {
   return static_cast<std::int64_t>(
@@ -43,10 +40,11 @@ Extents ChooseTile(const base::MatmulLayout& layout, std::int64_t budget) {
   const std::int64_t threads =
       std::min<std::int64_t>(kTileThreads, budget / (kThreadTile * kThreadTile * size));
   const std::int64_t longest =
-      std::max<std::int64_t>(budget / std::min(k * size, kDepthBytes), kThreadTile);
+      std::max<std::int64_t>(budget / std::min(k * size, kMinTileKBytes), kThreadTile);
   // With little depth, long rows of `out` matter more than a square tile.
   const std::int64_t width =
-      std::max(threads / thread_tiles(layout.size(kM)), k <= 8 ? threads / 2 : threads / 8);
+      std::max(threads / thread_tiles(layout.size(kM)),
+               threads / (k <= kMaxThinSide ? kThinThreadRows : kThreadRows));
 
   Extents tile;
   tile[kN] = TileExtent(layout.size(kN), std::min(longest, kThreadTile * width));
@@ -56,7 +54,9 @@ Extents ChooseTile(const base::MatmulLayout& layout, std::int64_t budget) {
   tile[kK] = TileExtent(k, budget / bytes_per_k);
   const std::int64_t items = std::min(threads / (thread_tiles(tile[kM]) * thread_tiles(tile[kN])),
                                       budget / (bytes_per_k * tile[kK]));
-  const std::int64_t most = tile[kK] < k ? 1 : items >= 16 ? items / 8 * 8 : FloorPowerOfTwo(items);
+  const std::int64_t most = tile[kK] < k                 ? 1
+                            : items >= 2 * kBatchGranule ? items / kBatchGranule * kBatchGranule
+                                                         : FloorPowerOfTwo(items);
   tile[kBatch] = static_cast<int>(std::min(layout.size(kBatch), most));
   return tile;
 }
@@ -116,7 +116,7 @@ SmemTiling PlanSmemTiling(const base::MatmulLayout& layout) {
   const auto size = static_cast<int>(ElementSize(layout.dtype));
   SmemTiling tiling{};
   // `out` takes the place of the factors once they are used up, and the addend comes last.
-  for (std::int64_t budget = kFactorBytes;
+  for (std::int64_t budget = kTileBudgetBytes;
        tiling.shared_bytes == 0 || tiling.shared_bytes + tiling.addend_bytes > kMaxSharedBytes;
        budget /= 2) {
     tiling.tile = ChooseTile(layout, budget);
@@ -138,8 +138,8 @@ SmemTiling PlanSmemTiling(const base::MatmulLayout& layout) {
     counts[d] = CeilDiv<std::int64_t>(layout.size(d), tile[d]);
   }
   const std::int64_t tiles = counts[kBatch] * counts[kM] * counts[kN];
-  const std::int64_t steps =
-      std::max<std::int64_t>(CeilDiv(counts[kK], CeilDiv(kWantedBlocks, tiles)), 2);
+  const std::int64_t steps = std::max<std::int64_t>(
+      CeilDiv(counts[kK], CeilDiv(kSplitKBlocks, tiles)), kMinIterationsPerSplit);
   const std::int64_t splits = std::max<std::int64_t>(CeilDiv(counts[kK], steps), 1);
   tiling.k_per_split = steps * tile[kK];
   tiling.splits = Divider(splits);
@@ -152,9 +152,9 @@ SmemTiling PlanSmemTiling(const base::MatmulLayout& layout) {
   tiling.thread_columns = Divider(CeilDiv(tile[kN], kThreadTile));
   const std::int64_t thread_tiles =
       std::int64_t{tile[kBatch]} * tiling.thread_rows.divisor() * tiling.thread_columns.divisor();
-  // Joining the slices costs as much as a few steps of depth.
-  const std::int64_t slices = FloorPowerOfTwo(
-      std::min({kTileThreads / thread_tiles, kMaxSlices, std::int64_t{tile[kK] / 8}}));
+
+  const std::int64_t slices =
+      FloorPowerOfTwo(std::min({kTileThreads / thread_tiles, kMaxSlices, tile[kK] / kMinSliceK}));
   tiling.slice_bits = std::countr_zero(static_cast<std::uint64_t>(slices));
   return tiling;
 }

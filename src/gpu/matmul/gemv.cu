@@ -6,12 +6,11 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstdlib>
-#include <utility>
 
 #include "core/dispatch/small_call.h"
 #include "gpu/matmul/epilogue.cuh"
 #include "gpu/matmul/kernels.h"
+#include "gpu/matmul/tuning.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/pack.cuh"
 #include "gpu/primitives/warp.cuh"
@@ -24,30 +23,25 @@ using math::CeilDiv;
 
 // The packs of each factor that a thread loads at a time.
 constexpr int kUnroll = 4;
-// They keep memory busy, and all run at once.
-constexpr std::int64_t kWantedThreads = 1 << 16;
-// Shorter rows are better served by the other methods.
-constexpr std::int64_t kMinBytes = 48;
 
 // A thread's place among the `GemvGrid`.
 struct GemvThread {
-  __device__ explicit GemvThread(const GemvGrid& groups) {
+  __device__ explicit GemvThread(const GemvGrid& grid) {
     const unsigned thread = blockIdx.x * kThreads + threadIdx.x;
-    lane = thread & ((1U << groups.lane_bits) - 1);
-    group = thread >> groups.lane_bits;
-    const auto by_splits = groups.splits.Divide(group);
-    const auto by_columns = groups.columns.Divide(by_splits.quotient);
-    const auto by_rows = groups.rows.Divide(by_columns.quotient);
+    lane = thread & ((1U << grid.lane_bits) - 1);
+    group = thread >> grid.lane_bits;
+    const auto by_splits = grid.splits.Divide(group);
+    const auto by_columns = grid.columns.Divide(by_splits.quotient);
+    const auto by_rows = grid.rows.Divide(by_columns.quotient);
     split = by_splits.remainder;
     index = {by_rows.quotient, by_rows.remainder, by_columns.remainder};
   }
 
   template <class T>
-  __device__ T* In(const GemvGrid& groups, const base::MatmulData& data,
-                   std::size_t operand) const {
+  __device__ T* In(const GemvGrid& grid, const base::MatmulData& data, std::size_t operand) const {
     std::int64_t offset = 0;
 #pragma unroll
-    for (int d = 0; d < 3; ++d) offset += index[d] * groups.axes[d].strides[operand];
+    for (int d = 0; d < 3; ++d) offset += index[d] * grid.axes[d].strides[operand];
     return static_cast<T*>(data.pointers[operand]) + offset;
   }
 
@@ -57,10 +51,10 @@ struct GemvThread {
 
 // Adds the group's sums, and writes that to `partial` if there is one, or else the result.
 template <class T>
-__device__ __forceinline__ void ReduceAndStore(const GemvGrid& groups, const base::MatmulData& data,
+__device__ __forceinline__ void ReduceAndStore(const GemvGrid& grid, const base::MatmulData& data,
                                                const GemvThread& self, math::SumOf<T> sum,
                                                math::SumOf<T>* partials) {
-  const unsigned lanes = 1U << groups.lane_bits;
+  const unsigned lanes = 1U << grid.lane_bits;
   for (unsigned distance = 1; distance < lanes && distance < kLogicalWarp; distance *= 2)
     sum += ShuffleXor(sum, distance);
   if (lanes > kLogicalWarp) {
@@ -69,13 +63,13 @@ __device__ __forceinline__ void ReduceAndStore(const GemvGrid& groups, const bas
     __syncthreads();
     for (unsigned t = 1; t < lanes / kLogicalWarp && self.lane == 0; ++t) sum += sums[WarpId() + t];
   }
-  if (self.lane != 0 || self.group >= groups.count) return;
+  if (self.lane != 0 || self.group >= grid.count) return;
   if (partials != nullptr) {
     partials[self.group] = sum;
   } else {
     const bool has_addend = data.pointers[kAddend] != nullptr;
-    *self.In<T>(groups, data, kOut) =
-        Epilogue(data, sum, has_addend, has_addend ? self.In<T>(groups, data, kAddend) : nullptr);
+    *self.In<T>(grid, data, kOut) =
+        Epilogue(data, sum, has_addend, has_addend ? self.In<T>(grid, data, kAddend) : nullptr);
   }
 }
 
@@ -113,19 +107,19 @@ __device__ math::SumOf<T> WideProduct(T p, T q) {
 // lanes of the first share what is left beyond the last whole pack.
 template <class T>
 __global__ void __launch_bounds__(kThreads, sizeof(T) == 4 ? 4 : 3)
-    GemvPacked(const GemvGrid groups, const std::int64_t k, const base::MatmulData data,
+    GemvPacked(const GemvGrid grid, const std::int64_t k, const base::MatmulData data,
                const OverreadBounds left, const OverreadBounds right, math::SumOf<T>* partials) {
   constexpr int kSize = kPackBytes / sizeof(T);
   GridDependencySync();
-  const GemvThread self(groups);
+  const GemvThread self(grid);
   math::SumOf<T> sums[kUnroll] = {};
-  if (self.group < groups.count) {
-    const T* const a = self.In<T>(groups, data, kA);
-    const T* const b = self.In<T>(groups, data, kB);
+  if (self.group < grid.count) {
+    const T* const a = self.In<T>(grid, data, kA);
+    const T* const b = self.In<T>(grid, data, kB);
     const std::int64_t whole = k / kSize * kSize;
     const int margin = left.Allows(a) && right.Allows(b) ? 0 : kPackMargin<T>;
-    const int step = kSize << groups.lane_bits;
-    const std::int64_t stride = std::int64_t{groups.splits.divisor()} * kUnroll * step;
+    const int step = kSize << grid.lane_bits;
+    const std::int64_t stride = std::int64_t{grid.splits.divisor()} * kUnroll * step;
 #pragma unroll 1
     for (std::int64_t first = std::int64_t{self.split} * kUnroll * step + self.lane * kSize;
          first < whole; first += stride) {
@@ -149,27 +143,27 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 4 ? 4 : 3)
       }
     }
 #pragma unroll 1
-    for (std::int64_t i = whole + self.lane; self.split == 0 && i < k; i += 1 << groups.lane_bits)
+    for (std::int64_t i = whole + self.lane; self.split == 0 && i < k; i += 1 << grid.lane_bits)
       sums[0] += WideProduct(a[i], b[i]);
   }
-  ReduceAndStore<T>(groups, data, self, (sums[0] + sums[1]) + (sums[2] + sums[3]), partials);
+  ReduceAndStore<T>(grid, data, self, (sums[0] + sums[1]) + (sums[2] + sums[3]), partials);
 }
 
 // The same for a factor with gaps, an element at a time.
 template <class T>
 __global__ void __launch_bounds__(kThreads)
-    GemvStrided(const GemvGrid groups, const core::Axis k, const base::MatmulData data,
+    GemvStrided(const GemvGrid grid, const core::Axis k, const base::MatmulData data,
                 math::SumOf<T>* partials) {
   constexpr int kEach = 2 * kUnroll;
   GridDependencySync();
-  const GemvThread self(groups);
+  const GemvThread self(grid);
   math::SumOf<T> sum = 0;
-  const std::int64_t step = std::int64_t{groups.splits.divisor()} << groups.lane_bits;
-  const std::int64_t first = (std::int64_t{self.split} << groups.lane_bits) + self.lane;
-  const T* a = self.In<T>(groups, data, kA);
-  const T* b = self.In<T>(groups, data, kB);
+  const std::int64_t step = std::int64_t{grid.splits.divisor()} << grid.lane_bits;
+  const std::int64_t first = (std::int64_t{self.split} << grid.lane_bits) + self.lane;
+  const T* a = self.In<T>(grid, data, kA);
+  const T* b = self.In<T>(grid, data, kB);
 #pragma unroll 1
-  for (std::int64_t i = first; i < k.size && self.group < groups.count;) {
+  for (std::int64_t i = first; i < k.size && self.group < grid.count;) {
     T x[kEach] = {};
     T y[kEach] = {};
 #pragma unroll
@@ -183,25 +177,25 @@ __global__ void __launch_bounds__(kThreads)
     for (int u = 0; u < kEach; ++u) some += WideProduct(x[u], y[u]);
     sum += some;
   }
-  ReduceAndStore<T>(groups, data, self, sum, partials);
+  ReduceAndStore<T>(grid, data, self, sum, partials);
 }
 
 template <class T>
 __global__ void __launch_bounds__(kThreads)
-    SplitKReduce(const GemvGrid groups, const unsigned splits, const base::MatmulData data,
+    SplitKReduce(const GemvGrid grid, const unsigned splits, const base::MatmulData data,
                  const math::SumOf<T>* partials) {
-  const GemvThread self(groups);
+  const GemvThread self(grid);
   GridDependencySync();
   math::SumOf<T> sum = 0;
 #pragma unroll 16
-  for (unsigned split = self.lane; split < splits && self.group < groups.count;
-       split += 1U << groups.lane_bits)
+  for (unsigned split = self.lane; split < splits && self.group < grid.count;
+       split += 1U << grid.lane_bits)
     sum += partials[self.group * splits + split];
-  ReduceAndStore<T>(groups, data, self, sum, nullptr);
+  ReduceAndStore<T>(grid, data, self, sum, nullptr);
 }
 
-Grid GridOf(const GemvGrid& groups) {
-  return {CeilDiv<std::int64_t>(std::int64_t{groups.count} << groups.lane_bits, kThreads)};
+Grid GridOf(const GemvGrid& grid) {
+  return {CeilDiv<std::int64_t>(std::int64_t{grid.count} << grid.lane_bits, kThreads)};
 }
 
 unsigned LanesFor(std::int64_t count, unsigned most) {
@@ -210,8 +204,8 @@ unsigned LanesFor(std::int64_t count, unsigned most) {
 
 // A tiny call is sooner done with the short code for single elements.
 bool ReadsPacks(const base::MatmulLayout& layout) {
-  return !core::IsSmallCall(layout.outputs() * layout.size(kK), 32) && layout.IsDense(kA, kK) &&
-         layout.IsDense(kB, kK);
+  return !core::IsSmallCall(layout.outputs() * layout.size(kK), kGemvSmallCallWeight) &&
+         layout.IsDense(kA, kK) && layout.IsDense(kB, kK);
 }
 
 // A team for each row, or a block if the rows are few or long.
@@ -219,14 +213,15 @@ GemvGrid PlanGemvGrid(const base::MatmulLayout& layout) {
   const auto bytes = layout.size(kK) * static_cast<std::int64_t>(ElementSize(layout.dtype));
   const auto iterations = ReadsPacks(layout) ? CeilDiv<std::int64_t>(bytes / kPackBytes, kUnroll)
                                              : CeilDiv<std::int64_t>(layout.size(kK), 2 * kUnroll);
-  const std::int64_t wanted = CeilDiv(kWantedThreads, layout.outputs());
-  const unsigned lanes =
-      LanesFor(std::min(iterations, std::max({std::int64_t{kLogicalWarp}, wanted, iterations / 8})),
-               kThreads);
+  const std::int64_t wanted = CeilDiv(kGemvThreads, layout.outputs());
+  const unsigned lanes = LanesFor(
+      std::min(iterations,
+               std::max({std::int64_t{kLogicalWarp}, wanted, iterations / kGemvIterationsPerLane})),
+      kThreads);
   // A part has at least two turns, or it would not pay for the second kernel.
-  return {
-      layout, lanes,
-      std::clamp<std::int64_t>(iterations / lanes / 2, 1, CeilDiv<std::int64_t>(wanted, lanes))};
+  return {layout, lanes,
+          std::clamp<std::int64_t>(iterations / lanes / kMinIterationsPerSplit, 1,
+                                   CeilDiv<std::int64_t>(wanted, lanes))};
 }
 
 }  // namespace
@@ -242,45 +237,36 @@ GemvGrid::GemvGrid(const base::MatmulLayout& layout, unsigned lanes, std::int64_
 SplitK::SplitK(const base::MatmulLayout& layout, std::int64_t splits, core::Workspace& workspace)
     : dtype_(layout.dtype), splits_(splits) {
   if (splits == 1) return;
-  groups_.emplace(layout, LanesFor(CeilDiv<std::int64_t>(splits, 4), kThreads), 1);
+  grid_.emplace(layout, LanesFor(CeilDiv<std::int64_t>(splits, kPartialsPerLane), kThreads), 1);
   sums_ = workspace.Reserve<char>(layout.outputs() * splits *
                                   static_cast<std::int64_t>(ElementSize(base::SumType(dtype_))));
 }
 
 void SplitK::Reduce(const core::Context& context, const base::MatmulData& data) const {
-  if (!groups_) return;
+  if (!grid_) return;
   math::VisitFloatOrWord(dtype_, [&]<class T>(T) {
-    Launch(context, SplitKReduce<T>, WithPdl(GridOf(*groups_)), *groups_,
+    Launch(context, SplitKReduce<T>, WithPdl(GridOf(*grid_)), *grid_,
            static_cast<unsigned>(splits_), data, static_cast<const math::SumOf<T>*>(In(context)));
   });
-}
-
-bool Gemv::Serves(const base::MatmulLayout& layout) {
-  const auto bytes = layout.size(kK) * static_cast<std::int64_t>(ElementSize(layout.dtype));
-  const auto [matrix, across] = layout.size(kM) > 1 ? std::pair(kA, kM) : std::pair(kB, kN);
-  const bool lies_along = layout.IsDense(matrix, kK) || std::abs(layout.stride(matrix, kK)) <
-                                                            std::abs(layout.stride(matrix, across));
-  return std::min(layout.size(kM), layout.size(kN)) == 1 && bytes >= kMinBytes &&
-         (lies_along || layout.outputs() == 1) && layout.outputs() < kMaxBlocks;
 }
 
 Gemv::Gemv(const base::MatmulLayout& layout, core::Workspace& workspace)
     : layout_(layout),
       reads_packs_(ReadsPacks(layout)),
-      groups_(PlanGemvGrid(layout)),
-      split_k_(layout, groups_.splits.divisor(), workspace) {}
+      grid_(PlanGemvGrid(layout)),
+      split_k_(layout, grid_.splits.divisor(), workspace) {}
 
 void Gemv::Run(const core::Context& context, const base::MatmulData& data) const {
-  const auto interior = [&](std::size_t operand) {
+  const auto bounds = [&](std::size_t operand) {
     return OverreadBounds(layout_, data.pointers[operand], operand);
   };
   math::VisitFloatOrWord(layout_.dtype, [&]<class T>(T) {
     auto* const partials = static_cast<math::SumOf<T>*>(split_k_.In(context));
     if (!reads_packs_)
-      return Launch(context, GemvStrided<T>, GridOf(groups_), groups_, layout_.axes[kK], data,
+      return Launch(context, GemvStrided<T>, GridOf(grid_), grid_, layout_.axes[kK], data,
                     partials);
-    Launch(context, GemvPacked<T>, GridOf(groups_), groups_, layout_.size(kK), data, interior(kA),
-           interior(kB), partials);
+    Launch(context, GemvPacked<T>, GridOf(grid_), grid_, layout_.size(kK), data, bounds(kA),
+           bounds(kB), partials);
   });
   split_k_.Reduce(context, data);
 }

@@ -41,22 +41,20 @@ class SplitK {
  private:
   DataType dtype_;
   std::int64_t splits_;
-  std::optional<GemvGrid> groups_;
+  std::optional<GemvGrid> grid_;
   core::Workspace::Part<char> sums_;
 };
 
 // Each output is a dot product that a few lanes read in packs. See gemv.cu.
 class Gemv {
  public:
-  static bool Serves(const base::MatmulLayout& layout);
-
   Gemv(const base::MatmulLayout& layout, core::Workspace& workspace);
   void Run(const core::Context& context, const base::MatmulData& data) const;
 
  private:
   base::MatmulLayout layout_;
   bool reads_packs_;
-  GemvGrid groups_;
+  GemvGrid grid_;
   SplitK split_k_;
 };
 
@@ -74,8 +72,6 @@ struct ThreadTileGrid {
 // A thread for each cell, with no shared memory. See gemm_register_tile.cu.
 class RegisterTileGemm {
  public:
-  static bool Serves(const base::MatmulLayout& layout);
-
   explicit RegisterTileGemm(const base::MatmulLayout& layout);
   void Run(const core::Context& context, const base::MatmulData& data) const;
 

@@ -59,7 +59,7 @@ template <Algorithm kAlgorithm>
 using AlgorithmConstant = std::integral_constant<Algorithm, kAlgorithm>;
 
 template <class Visitor>
-auto VisitAlgorithm(Algorithm algorithm, const Visitor& visitor) {
+void VisitAlgorithm(Algorithm algorithm, const Visitor& visitor) {
   switch (algorithm) {
     case Algorithm::kSolve:
       return visitor(AlgorithmConstant<Algorithm::kSolve>{});
@@ -69,7 +69,7 @@ auto VisitAlgorithm(Algorithm algorithm, const Visitor& visitor) {
       return visitor(AlgorithmConstant<Algorithm::kQr>{});
     case Algorithm::kEigh:
       return visitor(AlgorithmConstant<Algorithm::kEigh>{});
-    default:
+    case Algorithm::kSvd:
       return visitor(AlgorithmConstant<Algorithm::kSvd>{});
   }
 }

@@ -30,10 +30,16 @@ class Interpreter {
         solver_(program_.op(), device) {
     for (const auto& step : program_.steps()) {
       if (const auto* copy = std::get_if<CopyStep>(&step)) maps_.emplace_back(copy->layout);
-      if (const auto* norm_step = std::get_if<NormStep>(&step)) PlanNorms(*norm_step);
       if (const auto* call = std::get_if<TaskStep>(&step)) solver_.Plan(call->task);
     }
-    solver_.Reserve(workspace_);
+    // Steps run one after another, so the reductions and the solver share their scratch memory.
+    workspace_.Share(
+        [&] {
+          for (const auto& step : program_.steps()) {
+            if (const auto* norm_step = std::get_if<NormStep>(&step)) PlanNorms(*norm_step);
+          }
+        },
+        [&] { solver_.Reserve(workspace_); });
   }
 
   std::size_t workspace_size_in_bytes() const { return workspace_.size_in_bytes(); }

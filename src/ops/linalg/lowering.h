@@ -19,6 +19,7 @@
 #include "base/svd.h"
 #include "core/dispatch/context.h"
 #include "infini/ops/registry.h"
+#include "ops/linalg/engine.h"
 #include "ops/linalg/interpreter.h"
 #include "ops/linalg/programs.h"
 #include "ops/linalg/small_batch.h"
@@ -31,14 +32,10 @@ using base::Program;
 using base::SmallBatch;
 using math::small::System;
 
-// Jacobi's method takes several times LAPACK's arithmetic, which on the host only full vectors make
-// up for. A few matrices go to LAPACK there, unless one turns out to be graded.
-inline bool SuitsRotations(const Tensor& input) {
-  if (!IsSmall(input)) return false;
-  const std::size_t order = std::min(input.size(-1), input.size(-2));
-  const std::size_t count = input.numel() / (input.size(-1) * input.size(-2));
-  return !input.device().IsHost() || order <= 8 || count >= order / 2;
-}
+// The operators whose small matrices go through Jacobi's method.
+template <class Key>
+inline constexpr bool kIsSpectral =
+    std::is_same_v<Key, linalg::Eigh> || std::is_same_v<Key, linalg::Svd>;
 
 struct Solve : linalg::Solve {
   using linalg::Solve::Solve;
@@ -68,18 +65,12 @@ struct SolveTriangular : linalg::SolveTriangular {
 
 struct Inv : linalg::Inv {
   using linalg::Inv::Inv;
-  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
-    return IsSmall(input);
-  }
   SmallBatch MakeBatch() const { return SmallBatch::Invert(System::kGeneral, a_, false, out_); }
   Program MakeProgram() const { return base::InvProgram(a_, out_); }
 };
 
 struct Cholesky : linalg::Cholesky {
   using linalg::Cholesky::Cholesky;
-  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
-    return IsSmall(input);
-  }
   SmallBatch MakeBatch() const { return SmallBatch::Cholesky(input_, upper_, out_); }
   Program MakeProgram() const { return base::CholeskyProgram(input_, out_, upper_); }
 };
@@ -99,9 +90,6 @@ struct CholeskySolve : ops::CholeskySolve {
 
 struct CholeskyInverse : ops::CholeskyInverse {
   using ops::CholeskyInverse::CholeskyInverse;
-  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
-    return IsSmall(input);
-  }
   SmallBatch MakeBatch() const {
     return SmallBatch::Invert(System::kCholeskyFactor, input_, upper_, out_);
   }
@@ -111,18 +99,12 @@ struct CholeskyInverse : ops::CholeskyInverse {
 struct Qr : linalg::Qr {
   using linalg::Qr::Qr;
   static constexpr std::size_t kSwapped = 1;
-  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
-    return IsSmall(input);
-  }
   SmallBatch MakeBatch() const { return SmallBatch::Qr(a_, r_, q_); }
   Program MakeProgram() const { return base::QrProgram(a_, r_, q_); }
 };
 
 struct Geqrf : ops::Geqrf {
   using ops::Geqrf::Geqrf;
-  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
-    return IsSmall(input);
-  }
   SmallBatch MakeBatch() const { return SmallBatch::Geqrf(input_, a_, tau_); }
   Program MakeProgram() const { return base::GeqrfProgram(input_, a_, tau_); }
 };
@@ -137,9 +119,6 @@ struct Lstsq : linalg::Lstsq {
 
 struct Eigh : linalg::Eigh {
   using linalg::Eigh::Eigh;
-  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
-    return SuitsRotations(input);
-  }
   SmallBatch MakeBatch() const { return SmallBatch::Eigh(input_, upper_, eigvals_, eigvecs_); }
   Program MakeProgram() const { return base::EighProgram(input_, eigvals_, eigvecs_, upper_); }
 };
@@ -149,12 +128,9 @@ struct Eig : linalg::Eig {
   Program MakeProgram() const { return base::EigProgram(input_, eigenvalues_, eigenvectors_); }
 };
 
-template <class Solver>
+template <SolverEngine Solver>
 struct Svd : linalg::Svd {
   using linalg::Svd::Svd;
-  static bool UsesSmallMatrices(const Tensor& input, const auto&... /*rest*/) {
-    return SuitsRotations(input);
-  }
   SmallBatch MakeBatch() const { return SmallBatch::Svd(a_, u_, s_, vh_); }
   Program MakeProgram() const {
     return base::SvdProgram(
@@ -187,7 +163,14 @@ class SmallOp<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : 
   using Op::Op;
 
   static bool Serves(const Tensor& first, Rest... rest) {
-    return Op::UsesSmallMatrices(first, rest...);
+    if constexpr (requires { Op::UsesSmallMatrices(first, rest...); }) {
+      return Op::UsesSmallMatrices(first, rest...);
+    } else {
+      if (!IsSmall(first)) return false;
+      const std::size_t order = std::min(first.size(-1), first.size(-2));
+      const std::size_t count = first.numel() / (first.size(-1) * first.size(-2));
+      return !kIsSpectral<Key> || Engines::SmallMatrices::PrefersJacobi(order, count);
+    }
   }
 
   void operator()(const Tensor& first, Rest... rest) const override {
@@ -203,13 +186,15 @@ template <class Engines, class Op, class Key, class... Rest>
 class LibraryOp<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : public Op {
  public:
   LibraryOp(const Tensor& first, Rest... rest)
-      : Op(first, rest...), steps_(Op::MakeProgram(), first.device()) {
+      : Op(first, rest...), program_(Op::MakeProgram(), first.device()) {
     if constexpr (kMayUseJacobi) {
       if (IsSmall(first)) jacobi_.emplace(Op::MakeBatch());
     }
   }
 
-  std::size_t workspace_size_in_bytes() const override { return steps_.workspace_size_in_bytes(); }
+  std::size_t workspace_size_in_bytes() const override {
+    return program_.workspace_size_in_bytes();
+  }
 
   void operator()(const Tensor& first, Rest... rest) const override {
     if constexpr (kMayUseJacobi) {
@@ -218,13 +203,12 @@ class LibraryOp<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final 
                                    PointersOf<Op, core::kMaxOperands>(first, rest...));
       }
     }
-    steps_.Run(Key::handle(), PointersOf<Op, 1 + sizeof...(Rest)>(first, rest...));
+    program_.Run(Key::handle(), PointersOf<Op, 1 + sizeof...(Rest)>(first, rest...));
   }
 
  private:
   // LAPACK would lose the small values of a graded matrix.
-  static constexpr bool kMayUseJacobi =
-      Engines::kIsHost && (std::is_same_v<Key, linalg::Eigh> || std::is_same_v<Key, linalg::Svd>);
+  static constexpr bool kMayUseJacobi = Engines::kIsHost && kIsSpectral<Key>;
   struct Jacobi {
     explicit Jacobi(const SmallBatch& batch) : batch(batch), engine(batch) {}
 
@@ -232,7 +216,7 @@ class LibraryOp<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final 
     typename Engines::SmallMatrices engine;
   };
 
-  Interpreter<Engines> steps_;
+  Interpreter<Engines> program_;
   std::optional<Jacobi> jacobi_;
 };
 
@@ -253,7 +237,7 @@ void AddEach(Registry& registry, Device::Type type) {
 }  // namespace linalg_ops
 
 template <class Engines>
-void AddSolvers(Registry& registry, Device::Type type) {
+void AddLinalg(Registry& registry, Device::Type type) {
   linalg_ops::AddEach<Engines, linalg_ops::Solve, linalg_ops::SolveTriangular, linalg_ops::Inv,
                       linalg_ops::Cholesky, linalg_ops::CholeskySolve, linalg_ops::CholeskyInverse,
                       linalg_ops::Qr, linalg_ops::Geqrf, linalg_ops::Lstsq, linalg_ops::Eigh,

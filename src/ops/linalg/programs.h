@@ -3,7 +3,6 @@
 // The program of each operator. Its arguments are the operator's tensors, in their order here.
 
 #include "base/lstsq.h"
-#include "base/svd.h"
 #include "ops/linalg/program.h"
 
 namespace infini::ops::inline triops_abi::base {

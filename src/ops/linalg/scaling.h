@@ -4,6 +4,8 @@
 // takes its operands into a window by powers of two, which is exact, and takes its results back.
 // Ordinary matrices are inside already, and are only measured.
 
+#include <type_traits>
+
 #include "ops/linalg/program.h"
 
 namespace infini::ops::inline triops_abi::base {
@@ -78,7 +80,9 @@ class Scaling {
   ScaleFactors For(const Matrices& magnitudes) const { return {program_, magnitudes, range_}; }
 
  private:
-  static bool IsFloat(const Matrices& like) { return like.layout.dtype() == DataType::kFloat32; }
+  static bool IsFloat(const Matrices& like) {
+    return VisitReal(like.layout.dtype(), []<class T>(T) { return std::is_same_v<T, float>; });
+  }
 
   Scaling(Program& program, Task::ExponentRange range) : program_(program), range_(range) {}
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "math/divider.h"
+#include "ops/linalg/task.h"
 
 namespace infini::ops::inline triops_abi::base {
 namespace {
@@ -201,8 +202,8 @@ bool SmallBatch::HasGraded(const void* input) const {
     const auto element = [&](int line, int i) -> double {
       if (job.algorithm == Algorithm::kEigh && i > line) std::swap(line, i);
       const std::int64_t at = start + line * a.line_stride + i * a.stride;
-      if (dtype == DataType::kFloat32) return static_cast<const float*>(input)[at];
-      return static_cast<const double*>(input)[at];
+      return VisitReal(dtype,
+                       [&]<class T>(T) -> double { return static_cast<const T*>(input)[at]; });
     };
     Scales along{};
     Scales across{};

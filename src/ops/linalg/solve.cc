@@ -1,17 +1,13 @@
 // A row-major matrix is the column-major one of its transpose, and most routines have a form for
 // that. Then the only copy is the one that keeps the input from being overwritten.
 
-#include "ops/linalg/programs.h"
-
-#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "base/cholesky.h"
-#include "base/eig.h"
-#include "base/qr.h"
 #include "base/solve.h"
 #include "ops/linalg/linear_system.h"
+#include "ops/linalg/programs.h"
 #include "ops/linalg/scaling.h"
 
 namespace infini::ops::inline triops_abi::base {
@@ -80,13 +76,6 @@ void SolveByLu(Program& program, const Matrices& a, const Matrices& x, bool tran
   const ScaleFactors rhs = Scaling::ForElimination(program, a).FitKeepingSmallest(x, kColumns);
   program.Add({.routine = kGetrs, .is_transposed = transposed}, {factors, pivots, x});
   (transposed ? rows : columns).ApplyAndUndo(x, rhs);
-}
-
-// The scale of a column goes to R, and leaves the reflectors as they are.
-void FactorQr(Program& program, const Matrices& a, const Matrices& tau) {
-  const ScaleFactors columns = Scaling::ForSquares(program, a).Fit(a, kColumns);
-  program.Add({.routine = kGeqrf}, {a, tau});
-  columns.Undo(a, {.routine = kScale, .is_upper = true});
 }
 
 }  // namespace
@@ -161,107 +150,6 @@ Program CholeskyInverseProgram(const Tensor& factor, const Tensor& out, bool upp
   }
   program.Add({.routine = kSymmetrize, .is_upper = triangle.is_upper}, {x});
   program.Copy(result, x);
-  return program;
-}
-
-Program QrProgram(const Tensor& a, const Tensor& r, const Tensor& q) {
-  Program program(linalg::Qr::kName);
-  const Matrices input(0, a);
-  const bool has_q = q.ndim() > 1;
-  const std::int64_t width = has_q ? Matrices(2, q).columns() : 0;
-  // Q takes the place of the reflectors.
-  const Matrices dense =
-      has_q && width >= input.columns() ? program.DenseOrScratch({2, q}) : program.Scratch(input);
-  const Matrices factors = program.Copy(dense.Columns(0, input.columns()), input);
-  const Matrices tau = program.Scratch(input, std::min(input.rows(), input.columns()), 1);
-  FactorQr(program, factors, tau);
-
-  const bool by_rows = Matrices(1, r).IsByRows();
-  const Matrices result = Matrices(1, r).Transposed(by_rows);
-  const Matrices triangle = program.Copy(
-      program.DenseOrScratch(result), factors.Rows(0, Matrices(1, r).rows()).Transposed(by_rows));
-  program.Add({.routine = kKeepTriangle, .is_upper = !by_rows}, {triangle});
-  program.Copy(result, triangle);
-
-  if (has_q) {
-    program.Add({.routine = tau.rows() > 0 ? kOrgqr : kIdentity}, {dense.Columns(0, width), tau});
-    program.Copy({2, q}, dense.Columns(0, width));
-  }
-  return program;
-}
-
-Program GeqrfProgram(const Tensor& a, const Tensor& factors, const Tensor& tau) {
-  Program program(Geqrf::kName);
-  const Matrices dense = program.Copy(program.DenseOrScratch({1, factors}), {0, a});
-  const Matrices scales = program.DenseOrScratch({2, AsColumns(tau)});
-  FactorQr(program, dense, scales);
-  program.Copy({1, factors}, dense);
-  program.Copy({2, AsColumns(tau)}, scales);
-  return program;
-}
-
-Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors, bool upper) {
-  Program program(linalg::Eigh::kName);
-  const Matrices dense =
-      program.Copy(program.DenseOrScratch({2, vectors}), Matrices(0, a).Transposed(upper));
-  const Matrices found = program.DenseOrScratch({1, AsColumns(values)});
-  program.Add({.routine = kKeepTriangle}, {dense});
-  const Scaling scaling = Scaling::ForSquares(program, dense, /*squares_twice=*/true);
-  const ScaleFactors scale = scaling.Fit(program.CheckFinite(dense), kMatrix);
-  const Matrices spare =
-      a.device().IsHost() ? dense.None() : program.Copy(program.Scratch(dense), dense);
-  program.Add({.routine = kSyevd, .fault = kNoConvergence}, {dense, found, spare});
-  scale.Undo(found);
-  program.Copy({1, AsColumns(values)}, found);
-  program.Copy({2, vectors}, dense);
-  return program;
-}
-
-Program EigProgram(const Tensor& a, const Tensor& values, const Tensor& vectors) {
-  Program program(linalg::Eig::kName);
-  const Matrices input(0, a);
-  const Matrices dense = program.CheckFinite(program.Copy(program.Scratch(input), input));
-  const Matrices found = program.Scratch(input, input.rows(), 2);
-  const Matrices real = program.Scratch(input);
-  const Matrices imaginary = program.Scratch(input);
-  const Matrices exponents = program.Scratch(input, input.rows(), 1);
-  const ScaleFactors scale = Scaling::ForSquares(program, dense).For(program.Norms(dense, kMatrix));
-  if (input.rows() > 0) program.Add({.routine = kBalance}, {scale.magnitudes, dense, exponents});
-  scale.Apply(dense);
-  program.Add({.routine = kGeev, .fault = kNoConvergence}, {dense, found, real, imaginary});
-  program.Add({.routine = kUnbalance}, {exponents.Transposed(), real, imaginary, exponents});
-  scale.Undo(found);
-  program.Copy({1, values}, found);
-  const Matrices first(2, vectors.Select(-1, 0));
-  Matrices second = first;
-  second.address = Matrices(2, vectors).Columns(1, 2).address;
-  program.Copy(first, real);
-  program.Copy(second, imaginary);
-  return program;
-}
-
-Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tensor& vh,
-                   Routine routine) {
-  Program program(linalg::Svd::kName);
-  // Aᵀ = V S Uᵀ. Tall matrices are the faster ones, and the only ones that cuSOLVER's gesvd takes.
-  // Square ones flip to suit row-major factors; any others do too, or their signs would differ.
-  const bool flips = a.size(-2) <= a.size(-1);
-  const Matrices input = Matrices(0, a).Transposed(flips);
-  const Matrices left = flips ? Matrices(3, vh).Transposed() : Matrices(1, u);
-  const Matrices right =
-      (flips ? Matrices(1, u).Transposed() : Matrices(3, vh)).Transposed(routine == kGesvdj);
-  const Matrices dense = program.CheckFinite(program.Copy(program.Scratch(input), input));
-  const Matrices values = program.DenseOrScratch({2, AsColumns(s)});
-  const Matrices lefts = program.DenseOrScratch(left);
-  const Matrices rights = program.DenseOrScratch(right);
-  if (input.columns() == 0) program.Add({.routine = kIdentity}, {lefts});
-  const Scaling scaling = Scaling::ForSquares(program, dense, /*squares_twice=*/true);
-  const ScaleFactors scale = scaling.Fit(dense, kMatrix);
-  program.Add({.routine = routine, .fault = kNoConvergence}, {dense, values, lefts, rights});
-  scale.Undo(values);
-  program.Copy({2, AsColumns(s)}, values);
-  program.Copy(left, lefts);
-  program.Copy(right, rights);
   return program;
 }
 

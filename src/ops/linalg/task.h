@@ -5,6 +5,7 @@
 
 #include "core/runtime/fault.h"
 #include "infini/ops/data_type.h"
+#include "infini/ops/error.h"
 
 namespace infini::ops::inline triops_abi::base {
 
@@ -103,10 +104,12 @@ struct Task {
 // The scratch memory of a `kSolveRankDeficient` of order `k`: two such matrices, and five columns.
 constexpr std::int64_t RankDeficientScratchColumns(std::int64_t k) { return 2 * k + 5; }
 
-// Calls `visitor` with a zero of the task's type.
+// Calls `visitor` with a zero of the type that stores `dtype`.
 template <class Visitor>
-auto VisitReal(const Task& task, const Visitor& visitor) {
-  return task.dtype == DataType::kFloat32 ? visitor(float{}) : visitor(double{});
+auto VisitReal(DataType dtype, const Visitor& visitor) {
+  if (dtype == DataType::kFloat32) return visitor(float{});
+  if (dtype == DataType::kFloat64) return visitor(double{});
+  throw Error("linalg: expected float32 or float64");
 }
 
 }  // namespace infini::ops::inline triops_abi::base

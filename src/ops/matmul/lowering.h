@@ -9,12 +9,23 @@
 
 #include "base/product.h"
 #include "infini/ops/registry.h"
-#include "ops/matmul/matmul_layout.h"
+#include "ops/matmul/engine.h"
 #include "ops/repacked.h"
+
+namespace infini::ops::inline triops_abi::base {
+
+// The axis that the operator's rule calls `letter`. It has size 1 if no operand has that letter.
+core::Axis AxisOf(const detail::ProductOperands& operands, char letter);
+
+// Converts `beta` or `alpha` for a product of `dtype`. Throws if it does not fit.
+std::uint64_t ScalarBits(const detail::ProductRule& rule, const char* name, const Scalar& number,
+                         DataType dtype);
+
+}  // namespace infini::ops::inline triops_abi::base
 
 namespace infini::ops::inline triops_abi::lowering {
 
-template <class Map, class Matmul>
+template <class Map, MatmulEngine Matmul>
 class MatmulLowering {
  public:
   [[gnu::noinline]] explicit MatmulLowering(const detail::ProductOperands& operands)
@@ -37,10 +48,17 @@ class MatmulLowering {
     // A batch that shares its `b` is one tall matrix.
     if (batch.strides[base::kB] == 0 && !layout.IsSmall()) base::MergeAxes(rows, batch);
 
-    if (k.size > 0) matmul_.emplace(rule_.op, device_.index(), layout, workspace_);
-    k = {0, {}};
-    if (!matmul_ || operands.input)
-      scale_only_.emplace(rule_.op, device_.index(), layout, workspace_);
+    // A call runs one of the two engines, never both.
+    workspace_.Share(
+        [&] {
+          if (layout.size(base::kK) > 0)
+            matmul_.emplace(rule_.op, device_.index(), layout, workspace_);
+        },
+        [&] {
+          layout.axes[base::kK] = {0, {}};
+          if (!matmul_ || operands.input)
+            scale_only_.emplace(rule_.op, device_.index(), layout, workspace_);
+        });
   }
 
   std::size_t workspace_size_in_bytes() const { return workspace_.size_in_bytes(); }
@@ -113,7 +131,7 @@ class MatmulLowering {
   std::optional<Map> to_bool_;
 };
 
-template <class Key, class MatmulLowering>
+template <class Key, class Lowering>
 class MatmulOp final : public Key {
  public:
   using Key::Key;
@@ -127,10 +145,10 @@ class MatmulOp final : public Key {
   }
 
  private:
-  MatmulLowering lowering_{this->operands_};
+  Lowering lowering_{this->operands_};
 };
 
-template <class Key, class MatmulLowering>
+template <class Key, class Lowering>
 class MatmulWithAddendOp final : public Key {
  public:
   using Key::Key;
@@ -145,12 +163,12 @@ class MatmulWithAddendOp final : public Key {
   }
 
  private:
-  MatmulLowering lowering_{this->operands_};
+  Lowering lowering_{this->operands_};
 };
 
-template <class Map, class Matmul>
-void AddProducts(Registry& registry, Device::Type type) {
-  using Lowering = MatmulLowering<Map, Matmul>;
+template <class Engines>
+void AddMatmul(Registry& registry, Device::Type type) {
+  using Lowering = MatmulLowering<typename Engines::Map, typename Engines::Matmul>;
   registry.Add<Dot, MatmulOp<Dot, Lowering>>(type);
   registry.Add<Mv, MatmulOp<Mv, Lowering>>(type);
   registry.Add<Mm, MatmulOp<Mm, Lowering>>(type);

@@ -2,11 +2,11 @@
 
 // Every product is out = beta input + alpha a b, for a batch of matrices.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
 
-#include "base/product.h"
 #include "core/tensor/layout.h"
 #include "ops/matmul/gemm.h"
 
@@ -32,8 +32,8 @@ struct MatmulLayout {
   }
   std::int64_t outputs() const { return size(kBatch) * size(kM) * size(kN); }
 
-  // Whether all matrices are at most 32 x 32. Those never need a library.
-  bool IsSmall() const;
+  // Whether M, N and K are all at most 32. Such products are promised to need no BLAS library.
+  bool IsSmall() const { return std::max({size(kM), size(kN), size(kK)}) <= 32; }
 
   // The transposed product, in which `a` and `b` have changed places.
   MatmulLayout Transposed() const;
@@ -61,13 +61,6 @@ DataType SumType(DataType dtype);
 
 // The call for a library, all of whose operands must suit it. It ignores the addend.
 Gemm GemmOf(const MatmulLayout& layout, const MatmulData& data);
-
-// The axis of a letter of the rule, with size 1 if no tensor has it.
-core::Axis AxisOf(const detail::ProductOperands& operands, char letter);
-
-// The bits of `beta` or `alpha` for a product of `dtype`. Throws if it does not suit that.
-std::uint64_t ScalarBits(const detail::ProductRule& rule, const char* name, const Scalar& number,
-                         DataType dtype);
 
 // Makes one axis of the two, if every operand walks them as one.
 bool MergeAxes(core::Axis& inner, core::Axis& outer);

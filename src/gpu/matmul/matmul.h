@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <variant>
+
+#include "gpu/elementwise/map.h"
+#include "gpu/matmul/kernels.h"
+#include "ops/repacked.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace matmul {
+
+// See vendor_gemm.cc.
+class VendorGemm {
+ public:
+  VendorGemm(const char* op, int device, const base::MatmulLayout& layout,
+             core::Workspace& workspace);
+  void Run(const core::Context& context, base::MatmulData data) const;
+
+ private:
+  base::MatmulLayout layout_;  // A repacked operand has the strides of its copy.
+  std::array<std::optional<lowering::Repacked<Map>>, 4> copies_;
+  std::optional<Map> copy_addend_;
+  std::optional<base::Gemm::Matrix> addend_;  // Set if the library can read it in place.
+  core::Workspace::Part<char> scratch_;
+};
+
+using Method = std::variant<Gemv, RegisterTileGemm, SmemTileGemm, VendorGemm>;
+
+}  // namespace matmul
+
+// The GPU's `MatmulEngine`; see ops/matmul/engine.h.
+class Matmul {
+ public:
+  Matmul(const char* op, int device, const base::MatmulLayout& layout, core::Workspace& workspace);
+
+  void Run(const core::Context& context, const base::MatmulData& data) const;
+
+ private:
+  matmul::Method method_;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,52 @@
+#pragma once
+
+// Thresholds of the GPU's products, measured on an H100 SXM. Methods and splits sum in different
+// orders, so these are the same on every card.
+
+#include <cstdint>
+
+#include "gpu/matmul/kernels.h"
+#include "gpu/runtime/device_info.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
+
+// With K, or both M and N, at most this, the vendor's smallest tile would be mostly padding.
+inline constexpr std::int64_t kMaxThinSide = 8;
+
+// Rows with fewer bytes along K are too short for a group of GEMV lanes.
+inline constexpr std::int64_t kMinGemvBytes = 48;
+// This many GEMV threads saturate memory, and are all resident at once.
+inline constexpr std::int64_t kGemvThreads = kReferenceBusyThreads / 4;
+// A row gets more than a warp if each lane would otherwise loop more often than this.
+inline constexpr std::int64_t kGemvIterationsPerLane = 8;
+// The weight for `IsSmallCall`, in which the shorter code of `GemvStrided` finishes first.
+inline constexpr int kGemvSmallCallWeight = 32;
+
+// Beyond this K, reusing operands from shared memory beats rereading them from the cache.
+inline constexpr std::int64_t kMaxRegisterTileK = 32;
+// Smaller matrices, and small calls by this weight, get tiles of 1 x 4 and thus more threads.
+inline constexpr std::int64_t kMinSideForSquareTile = 2 * kThreadTile;
+inline constexpr int kRegisterTileSmallCallWeight = 8;
+// A small call prefetches if K has more steps than the two whose loads are in flight together.
+inline constexpr std::int64_t kMinPrefetchedK = 2 * kThreadTile + 1;
+
+// Shared memory for the tiles of `a` and `b`: enough loads in flight, and 8 resident blocks.
+inline constexpr std::int64_t kTileBudgetBytes = 20 << 10;
+// A tile spans at least a cache line of a long K.
+inline constexpr std::int64_t kMinTileKBytes = 128;
+// The rows of threads in a block. With a thin K, long rows of `out` matter more than a square tile.
+inline constexpr std::int64_t kThreadRows = 8;
+inline constexpr std::int64_t kThinThreadRows = 2;
+// A tile of many matrices has a multiple of this many, so that the next one starts aligned.
+inline constexpr std::int64_t kBatchGranule = 8;
+// A slice of K has this many steps or more, to repay the shuffles that add the slices.
+inline constexpr std::int64_t kMinSliceK = 8;
+
+// The shared-memory GEMM splits K until it has about this many blocks.
+inline constexpr std::int64_t kSplitKBlocks = kReferenceBusyThreads / kTileThreads;
+// A shorter split would not repay the second kernel.
+inline constexpr std::int64_t kMinIterationsPerSplit = 2;
+// That kernel adds about this many partial sums in each lane.
+inline constexpr std::int64_t kPartialsPerLane = 4;
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul
