@@ -79,7 +79,7 @@ void Blas::Multiply(const char* op, void* handle, const base::Gemm& gemm) {
             "multiply in hipBLAS", op);
 }
 
-// That takes hipBLASLt, which serves only some architectures.
+// An epilogue would need hipBLASLt, which supports only some architectures.
 bool Blas::MultiplyAdd(const core::Context& /*context*/, void* /*handle*/, void* /*workspace*/,
                        const base::Gemm& /*gemm*/, const base::Gemm::Matrix& /*addend*/) {
   return false;

@@ -47,7 +47,7 @@ hipblasStatus_t CallBlas(const SolverCall& call) {
                                         task.b.At<int>(0), call.info, count);
   }
   if (task.routine == kGetrs) {
-    int bad_argument = 0;  // The status tells of it too.
+    int bad_argument = 0;  // The returned status reports this too.
     return TRIOPS_HIPBLAS(getrsBatched)(call.handle, operation, task.a.rows, task.c.columns,
                                         matrices, task.a.pitch, task.b.At<int>(0), rhs,
                                         task.c.pitch, &bad_argument, count);
@@ -63,7 +63,8 @@ hipblasStatus_t CallBlas(const SolverCall& call) {
                          : solve(TRIOPS_HIPBLAS(trsm), task.a.At<T>(0), task.b.At<T>(0));
 }
 
-// Without `call.work` it only sets `needed`. That and `size` are in the library's unit.
+// Runs the routine, or without `call.work` only sets `needed`. `size` and `needed` are in the
+// library's unit; see `WorkBytes`.
 template <class T>
 hipsolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
   const base::Task& task = call.task;
@@ -79,7 +80,7 @@ hipsolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
   T* const b = task.b.At<T>(0);
   T* const c = task.c.At<T>(0);
   T* const work = static_cast<T*>(call.work);
-  // For a routine whose query has the same first arguments.
+  // For a routine whose workspace query takes the same leading arguments.
   const auto ask_or_run = [&](auto ask, auto run, auto... arguments) {
     return is_query ? ask(call.handle, arguments..., needed)
                     : run(call.handle, arguments..., work, size, call.info);
@@ -152,7 +153,7 @@ int SuperdiagonalOf(const base::Task& task) { return task.routine == kGesvd ? ta
 
 }  // namespace
 
-// Its Jacobi SVD works on Aᵀ A, and loses the small singular values.
+// hipSOLVER has no geev, and its gesvdj works on Aᵀ A, which loses the small singular values.
 bool SolverLibrary::Has(base::Routine routine) { return routine != kGeev && routine != kGesvdj; }
 
 // rocSOLVER runs the same blocked algorithm on a batch as on one matrix.
@@ -171,8 +172,7 @@ void SolverLibrary::Bind(const core::Context& context, void* handle) {
   CheckSolver(set_stream(handle, Native(context.stream)), "set hipSOLVER's stream", context.op);
 }
 
-// Whether it counts bytes or elements depends on its version. DenseOrScratch for elements serves
-// both.
+// hipSOLVER counts its workspace in bytes or in elements, by its version. Elements cover both.
 std::size_t SolverLibrary::WorkBytes(const SolverCall& call) {
   if (call.GoesToBlas()) return Blas::WorkspaceBytes();
   return base::VisitReal(call.task.dtype, [&]<class T>(T) {

@@ -24,7 +24,7 @@ void* Blas::CreateHandle(const char* op) {
   const core::SharedLibrary& library = Library(op);
   cublasHandle_t handle = nullptr;
   CheckBlas(TRIOPS_FIND(library, cublasCreate)(&handle), "create a cuBLAS handle", op);
-  // The default mode has no TF32, but would add the parts of a split sum in the half type.
+  // The default mode uses no TF32, but would add split-K's partial sums in the half type.
   const cublasStatus_t status = TRIOPS_FIND(library, cublasSetMathMode)(
       handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
   if (status != CUBLAS_STATUS_SUCCESS) TRIOPS_FIND(library, cublasDestroy)(handle);
@@ -38,7 +38,7 @@ void Blas::Bind(const core::Context& context, void* handle, void* workspace) {
   static const auto set_stream = TRIOPS_FIND(Library(context.op), cublasSetStream);
   static const auto set_workspace = TRIOPS_FIND(Library(context.op), cublasSetWorkspace);
   const auto native = static_cast<cublasHandle_t>(handle);
-  // This comes first, as it resets the workspace.
+  // The stream comes first, as setting it resets the workspace.
   CheckBlas(set_stream(native, Native(context.stream)), "set cuBLAS's stream", context.op);
   CheckBlas(set_workspace(native, cublas::AlignWorkspace(workspace), cublas::kWorkspaceBytes),
             "set cuBLAS's workspace", context.op);

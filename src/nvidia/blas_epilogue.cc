@@ -1,5 +1,6 @@
-// cuBLASLt adds a bias, or a matrix other than the output, as it writes the product. That saves
-// copying it into the output and reading it back. It comes with cuBLAS, and takes its handles.
+// GEMM with cuBLASLt's epilogue, which adds a bias or a matrix other than the output. That saves
+// copying the addend to the output and reading it back. cuBLASLt ships with cuBLAS, and accepts its
+// handles.
 
 #include <cublasLt.h>
 
@@ -29,7 +30,7 @@ struct Functions {
 #undef TRIOPS_MEMBER
 };
 
-// In bytes, of every column, up to the 256 that a kernel may ask for.
+// The alignment in bytes that all columns have, up to the 256 that a kernel may ask for.
 std::uint32_t AlignmentOf(const Matrix& matrix, DataType dtype) {
   const auto steps = static_cast<std::uint64_t>(matrix.pitch | matrix.batch_stride);
   return 1U << std::countr_zero(reinterpret_cast<std::uintptr_t>(matrix.data) |
@@ -68,7 +69,7 @@ bool Blas::MultiplyAdd(const core::Context& context, void* handle, void* workspa
   check(lt.init_preference(&preference, sizeof(preference)));
   set(lt.set_preference, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
       std::uint64_t{cublas::kWorkspaceBytes});
-  // The parts of a split sum are added in the compute type.
+  // Split-K must add its partial sums in the compute type.
   set(lt.set_preference, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
       std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
 

@@ -75,7 +75,7 @@ cublasStatus_t CallBlas(const SolverCall& call) {
                                        task.b.At<int>(0), call.info, count);
   }
   if (task.routine == kGetrs) {
-    int bad_argument = 0;  // The status tells of it too.
+    int bad_argument = 0;  // The returned status reports this too.
     return TRIOPS_CUBLAS(getrsBatched)(handle, OperationOf(task), task.a.rows, task.c.columns,
                                        matrices, task.a.pitch, task.b.At<int>(0), rhs, task.c.pitch,
                                        &bad_argument, count);
@@ -90,7 +90,7 @@ cublasStatus_t CallBlas(const SolverCall& call) {
                          : solve(TRIOPS_CUBLAS(trsm), task.a.At<T>(0), task.b.At<T>(0));
 }
 
-// What some routines take their options in.
+// Creates and owns one of cuSOLVER's option objects.
 template <class Options>
 auto MakeOptions(const char* op, cusolverStatus_t (*create)(Options**),
                  cusolverStatus_t (*destroy)(Options*)) {
@@ -100,7 +100,8 @@ auto MakeOptions(const char* op, cusolverStatus_t (*create)(Options**),
 }
 
 #if TRIOPS_HAS_LATER_ROUTINES
-// These count in bytes, and may want memory on the host too, where they do part of the work.
+// The routines of the 64-bit interface, geev and batched syev. They count their workspace in bytes,
+// and may need host memory too. Without `call.work` it only sets `bytes`.
 cusolverStatus_t CallUntyped(const SolverCall& call, std::size_t* bytes) {
   const base::Task& task = call.task;
   const core::SharedLibrary& library = Library(call.op);
@@ -132,7 +133,7 @@ cusolverStatus_t CallUntyped(const SolverCall& call, std::size_t* bytes) {
 }
 #endif
 
-// Without `call.work` it only sets `needed`. That and `size` are in elements.
+// Runs the routine, or without `call.work` only sets `needed`. `size` and `needed` count elements.
 template <class T>
 cusolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
   const base::Task& task = call.task;
@@ -146,7 +147,7 @@ cusolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
   T* const c = task.c.At<T>(0);
   T* const d = task.d.At<T>(0);
   T* const work = static_cast<T*>(call.work);
-  // For a routine whose query has the same first arguments.
+  // For a routine whose workspace query takes the same leading arguments.
   const auto ask_or_run = [&](auto ask, auto run, auto... arguments) {
     return is_query ? ask(handle, arguments..., needed)
                     : run(handle, arguments..., work, size, call.info);

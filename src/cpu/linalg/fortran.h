@@ -5,8 +5,8 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// Calls a routine of LAPACK, which takes its numbers by address, and after them the length of each
-// string. Ours are all one letter.
+// Calls a Fortran routine. It takes numbers by address, and after its declared arguments the length
+// of each string, which for us is always 1.
 template <class Result, class... Parameters, class... Arguments>
 void CallFortran(Result (*routine)(Parameters...), Arguments... arguments) {
   if constexpr (sizeof...(Arguments) < sizeof...(Parameters)) {

@@ -1,5 +1,6 @@
-// It calls the routines that LAPACKE wraps, with the types of LAPACKE's lapack.h. Every OpenBLAS
-// has those, whereas a separate liblapacke may be bound to another LAPACK, with other threads.
+// Calls LAPACK's Fortran routines directly, with the declarations of LAPACKE's lapack.h. Every
+// OpenBLAS has those, whereas a separate liblapacke may be bound to another LAPACK, with other
+// threads.
 
 #include "cpu/linalg/lapack.h"
 
@@ -25,7 +26,7 @@ namespace {
 using base::Task;
 using enum base::Routine;
 
-// In place of a count of reals, it asks for the best one.
+// As LAPACK's `lwork`, this asks for the best size of the workspace.
 constexpr int kQuery = -1;
 
 template <class T>
@@ -36,13 +37,14 @@ void Substitute(const Task& task, const T* a, T* b, bool is_query) {
   const auto triangle = task.is_upper ? CblasUpper : CblasLower;
   const auto operation = task.is_transposed ? CblasTrans : CblasNoTrans;
   const auto diagonal = task.has_unit_diagonal ? CblasUnit : CblasNonUnit;
-  // trsm would first pack the triangle.
+  // One right-hand side goes to trsv, as trsm would first pack the triangle.
   if (task.b.columns == 1 && !task.is_on_right)
     return trsv(CblasColMajor, triangle, operation, diagonal, task.a.rows, a, task.a.pitch, b, 1);
   trsm(CblasColMajor, task.is_on_right ? CblasRight : CblasLeft, triangle, operation, diagonal,
        task.b.rows, task.b.columns, 1, a, task.a.pitch, b, task.b.pitch);
 }
 
+// Runs one of the least-squares drivers that reveal the rank.
 template <class T>
 int Fit(const Task& task, std::int64_t i, T* work, int size, int* integers) {
   const int m = task.a.rows;
@@ -62,11 +64,13 @@ int Fit(const Task& task, std::int64_t i, T* work, int size, int* integers) {
   if (task.routine == kGelss) fit(TRIOPS_LAPACK(gelss), task.d.At<T>(i));
   if (size == kQuery) return info;
   *task.c.At<std::int64_t>(i) = rank;
+  // The residuals are summed from the rows after the solution. A deficient rank makes them NaN.
   for (int column = 0; rank < n && n < m && column < task.b.columns; ++column)
     task.b.At<T>(i, column)[n] = std::numeric_limits<T>::quiet_NaN();
   return info;
 }
 
+// Runs the task on matrix `i`, or with a `size` of `kQuery` asks for its workspace. Returns `info`.
 template <class T>
 int Invoke(const Task& task, std::int64_t i, T* work, int size, int* integers, int integer_count) {
   const bool is_query = size == kQuery;
@@ -84,7 +88,7 @@ int Invoke(const Task& task, std::int64_t i, T* work, int size, int* integers, i
   const auto call = [&](auto routine, auto... arguments) {
     CallFortran(routine, arguments..., &info);
   };
-  // For a routine that needs no scratch memory, and so knows no query.
+  // For a routine that has no workspace, and so no query.
   const auto call_plain = [&](auto routine, auto... arguments) {
     if (!is_query) call(routine, arguments...);
   };
@@ -120,7 +124,7 @@ int Invoke(const Task& task, std::int64_t i, T* work, int size, int* integers, i
   return info;
 }
 
-// LAPACK computes its counts in 32 bits, where they wrap. This bounds the terms that grow fastest.
+// LAPACK computes its workspace size in 32 bits, which may wrap. This bounds the largest terms.
 double WorkBound(const Task& task) {
   constexpr double kBlock = 64;
   const double k = std::min(task.a.rows, task.a.columns);
@@ -176,7 +180,7 @@ LapackWork PlanLapack(const char* op, const Task& task) {
     reals = base::VisitReal(task.dtype, [&]<class T>(T best) -> double {
       // Even for a query, some routines have tens of kilobytes of local arrays.
       RunWithStack(kLoopStackBytes, [&] { Invoke(task, 0, &best, kQuery, &integers, kQuery); });
-      // A float may have rounded it down.
+      // The size comes back as a `T`, which may have rounded it down.
       return std::ceil(best * (1 + 2.0 * std::numeric_limits<T>::epsilon()));
     });
   }

@@ -16,10 +16,10 @@ struct LapackWork {
   int* integers = nullptr;
 };
 
-// Finds the routine and its counts. Throws if it is missing, or if they do not fit in 32 bits.
+// Loads the routine and sizes its scratch memory. Throws if it is missing, or needs over 32 bits.
 LapackWork PlanLapack(const char* op, const base::Task& task);
 
-// For one matrix of a task that was planned, within a `BlasSession`. Returns LAPACK's `info`.
+// Runs a planned task on one matrix, within a `BlasSession`. Returns LAPACK's `info`.
 int RunLapack(const base::Task& task, std::int64_t matrix, const LapackWork& work);
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -1,4 +1,4 @@
-// In place of lapack.cc, in a build that found no LAPACK.
+// Replaces lapack.cc in a build that found no LAPACK.
 
 #include "core/runtime/fail.h"
 #include "cpu/linalg/lapack.h"

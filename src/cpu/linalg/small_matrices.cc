@@ -1,6 +1,7 @@
-// Each lane of a vector holds a matrix of its own, so that even the smallest fill the vectors and
-// no sum crosses lanes. A matrix's place in the batch decides its lane, and the threads change
-// nothing.
+// Batched small-matrix algorithms on the CPU, vectorised across the batch: each SIMD lane holds its
+// own matrix, so even 2 × 2 matrices fill the vectors and no sum crosses lanes. A thread
+// interleaves one vector's worth of matrices into tiles on its stack, runs the algorithm of
+// math/small, and copies the results out. The number of threads does not change a result.
 
 #include "cpu/linalg/small_matrices.h"
 
@@ -29,7 +30,7 @@ namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE::small {
 
 #define TRIOPS_INLINE HWY_INLINE
 
-// The compiler's vectors, not Highway's: they have the operators of a GPU's numbers.
+// These are the compiler's vectors, not Highway's: they have the same operators as a GPU's scalars.
 constexpr int kVectorBytes = HWY_TARGET == HWY_AVX3 ? 64 : HWY_TARGET == HWY_AVX2 ? 32 : 16;
 using Floats [[gnu::vector_size(kVectorBytes)]] = float;
 using Doubles [[gnu::vector_size(kVectorBytes)]] = double;
@@ -82,7 +83,7 @@ HWY_INLINE Real Pick(const Real* first, int pitch, Real line) {
 #include "math/small/run-inl.h"
 #undef TRIOPS_INLINE
 
-// The teams that share a vector.
+// The thread groups that share a vector, one in each lane.
 template <class Element>
 class Group {
  public:
@@ -93,7 +94,7 @@ class Group {
   Group(const base::SmallBatch& batch, const base::SmallBatch::Data& data)
       : batch_(batch), data_(data) {}
 
-  // Returns the first fault.
+  // Runs `kLanes` groups from `first_group` on, and returns their first fault.
   std::optional<core::Fault> Process(std::int64_t first_group) {
     Locate(first_group);
     const Group group{batch_.order()};
@@ -139,7 +140,7 @@ class Group {
     }
   }
 
-  // A line at a time, which stays in the cache while its lanes are visited.
+  // Copies operand `k` into or out of its tile, a line at a time, which stays in L1 for all lanes.
   template <bool kIsLoad>
   void Move(std::size_t k) {
     const base::SmallBatch::Operand operand = batch_.operands[k];

@@ -1,5 +1,5 @@
-// The tasks of linear algebra on the host. A batch is shared out among our threads, each of which
-// calls LAPACK by itself. Only a few large matrices get OpenBLAS's threads, one after the other.
+// Runs the tasks of a program on the CPU. Our threads share out a batch, and each calls
+// single-threaded LAPACK. Only a few large matrices get OpenBLAS's own threads, one at a time.
 
 #include "cpu/linalg/solver.h"
 

@@ -1,7 +1,8 @@
-// OpenMP's threads share out the tiles of a product, and each multiplies its own with our loops or
-// with OpenBLAS on that one thread: a second team, OpenBLAS's, would fight ours for the cores. A
-// tile is used where it lies if the method takes it so. Otherwise, as for the half types, it is
-// converted into scratch memory that stays in the cache.
+// Blocked GEMM and GEMV on the CPU. OpenMP's threads share out the tiles of `out`, and each
+// multiplies its own with a microkernel or with single-threaded OpenBLAS, whose own threads would
+// compete with ours for the cores. A tile is read in place if the method takes its dtype and
+// strides. Otherwise it is staged: converted into scratch memory that stays in the cache. With few
+// outputs, K is split too, and the partial sums are added in a fixed order.
 
 #include "cpu/matmul/matmul.h"
 
@@ -30,7 +31,8 @@ using Method = Tiling::Method;
 // Keeps the scratch memory of two threads on separate pairs of cache lines.
 constexpr Count kSlotAlignment = 128;
 
-// Calls `run(tile, part, slot)`, with a slot of scratch memory that no other thread has.
+// Calls `run(tile, split, slot)` for every tile and split. `slot` numbers the scratch memory that
+// belongs to the calling thread.
 template <class Tile, class Body>
 void ForTiles(const Tile& whole, const Extents& extents, Count splits, Count threads,
               const Body& run) {
@@ -68,7 +70,7 @@ struct Matmul::Tile {
     layout.axes[axis].size = std::min(most, layout.size(axis) - start);
   }
 
-  // Makes an operand dense in `memory`, without moving it there. What is shared stays shared.
+  // Points an operand at dense storage in `memory`, without copying it. A broadcast batch stays so.
   void Relocate(std::size_t operand, void* memory, bool is_by_columns) {
     const auto [rows, columns] = base::kMatrixAxes[operand];
     Count count = 1;
@@ -89,14 +91,14 @@ struct Matmul::Tile {
               {from.data.pointers[source], from.dtypes[source]});
   }
 
-  // From here on, sums are added to what `out` holds.
+  // Makes `out` the addend, so that the next product accumulates into it.
   void AddToOut() {
     for (core::Axis& axis : layout.axes) axis.strides[kAddend] = axis.strides[kOut];
     data.pointers[kAddend] = data.pointers[kOut];
     dtypes[kAddend] = dtypes[kOut];
   }
 
-  MatmulLayout layout;  // Its dtype is that of the sums.
+  MatmulLayout layout;  // Its dtype is the accumulator's.
   MatmulData data;
   std::array<DataType, 4> dtypes;
 };
@@ -134,7 +136,7 @@ Matmul::Matmul(const char* op, int /*device*/, const MatmulLayout& layout,
 void Matmul::Run(const core::Context& context, const MatmulData& data) const {
   Tile whole{layout_, data, {}};
   whole.layout.dtype = sum_;
-  // Integers of the sums' width are used as they are.
+  // Integers of 4 or 8 bytes are read as unsigned, and narrower dtypes are converted by staging.
   whole.dtypes.fill(ElementSize(layout_.dtype) < 4 ? layout_.dtype : sum_);
   if (is_transposed_) std::swap(whole.data.pointers[kA], whole.data.pointers[kB]);
   if (layout_.size(kK) == 0) {  // Empty factors may have no address to step from.
@@ -167,7 +169,8 @@ void* Matmul::Scratch(const core::Context& context, std::size_t operand, Count s
   return scratch_[operand].In(context) + slot * slot_bytes_[operand];
 }
 
-// Runs `multiply` with an `out` and an addend that suit the method.
+// Calls `multiply` with a tile whose `out` and addend the method can take, and copies a staged
+// `out` back.
 template <class Multiply>
 void Matmul::WithStagedOutput(const core::Context& context, const Tile& tile, Count slot,
                               const Multiply& multiply) const {
@@ -183,6 +186,7 @@ void Matmul::WithStagedOutput(const core::Context& context, const Tile& tile, Co
   if (tiling_.is_staged[kOut]) tile.CopyFrom(context, kOut, staged, kOut);
 }
 
+// Multiplies one tile of `out`, a block of K at a time.
 void Matmul::Accumulate(const core::Context& context, Tile tile, Count slot) const {
   const Count step = tiling_.largest[kK];
   for (Count start = 0; start == 0 || start < tile.layout.size(kK); start += step) {
@@ -204,7 +208,8 @@ void Matmul::Accumulate(const core::Context& context, Tile tile, Count slot) con
   }
 }
 
-// A factor keeps its own order if the method takes either.
+// Whether the staged copy of a factor is column-major. It keeps the factor's own order if the
+// method takes either.
 bool Matmul::IsStagedByColumns(std::size_t operand) const {
   if (tiling_.method == Method::kGemv) return operand == kB;
   if (tiling_.method == Method::kRegisterTile && operand == kB) return false;
@@ -212,7 +217,8 @@ bool Matmul::IsStagedByColumns(std::size_t operand) const {
   return std::abs(layout_.stride(operand, rows)) < std::abs(layout_.stride(operand, columns));
 }
 
-// Each row of `out` is the product of a row of ones and that row's parts.
+// Adds the partial sums of split-K by one more GEMM, which also applies alpha and beta: each row of
+// `out` is a row of ones times the matrix of that row's partial sums.
 void Matmul::ReduceSplits(const core::Context& context, Tile whole, const Tile& splits,
                           const Extents& extents, Count threads) const {
   for (std::size_t d = 0; d < whole.layout.axes.size(); ++d) {

@@ -1,5 +1,7 @@
-// The sums stay in registers, and are scaled and written once. The last vector of a row is masked,
-// so any shape runs in place and the alignment does not change a result.
+// The SIMD microkernels of products. The GEMM keeps 4 rows by 1 or 2 vectors of `out` in registers,
+// and at each step of K adds a broadcast element of `a` times a vector of `b`. The GEMV takes four
+// dot products at a time along K. Both mask the last vector of a row, so any shape runs in place
+// and alignment does not change a result.
 
 #include "cpu/matmul/microkernels.h"
 
@@ -24,7 +26,8 @@ namespace infini::ops::inline triops_abi::cpu::matmul::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 using Count = std::int64_t;
 
-// Up to a vector's worth of elements. Only on x86 does a mask keep Highway from touching the rest.
+// Loads and stores the first `count` lanes of a vector. Only on x86 do Highway's masked accesses
+// leave the memory beyond those untouched.
 template <class D>
 class PartialVector {
   using T = hn::TFromD<D>;
@@ -71,8 +74,8 @@ HWY_INLINE V MultiplyAdd(V a, V b, V sum) {
   }
 }
 
-// Columns from `first` to `last`, in strips of `kWidth` vectors and 4 rows. Beyond the last row a
-// strip repeats that one.
+// Computes the columns from `first` to `last`, in register tiles that are `kWidth` vectors wide. A
+// tile that reaches beyond M repeats the last row, and does not store it.
 template <class D, int kWidth>
 HWY_NOINLINE void GemmColumns(const base::MatmulLayout& given, const base::MatmulData& data,
                               Count first, Count last) {
@@ -155,12 +158,12 @@ HWY_INLINE T HorizontalSum(D d, hn::Vec<D> vector) {
   }
 }
 
-// The products of `shared` with `kCount` vectors that are `pitch` apart. Four sums are under way.
+// The dot products of `shared` with `kCount` rows that are `pitch` apart. Four independent
+// accumulators hide the latency of the multiply-add.
 template <class D, int kCount, class T = hn::TFromD<D>>
 HWY_INLINE std::array<T, kCount> Dot(const T* first, Count pitch, const T* shared, Count count) {
   constexpr Count kLanes = hn::MaxLanes(D());
   constexpr Count kStep = 4 / kCount * kLanes;
-  // Short vectors that adjoin are fetched as one stream.
   const Count ahead = std::max<Count>(kPrefetchBytes / sizeof(T) / kCount,
                                       count < kMinLongDot ? kRowsAhead * pitch : 0);
   const D d;
@@ -189,8 +192,8 @@ HWY_INLINE std::array<T, kCount> Dot(const T* first, Count pitch, const T* share
   return totals;
 }
 
-// The longer side is the outer loop, so that each of its vectors is fetched once. It takes those
-// from `begin` to `end`, `kCount` at a time.
+// Computes the outputs from `begin` to `end` along the longer of M and N, `kCount` at a time. That
+// is the outer loop, so each row of the larger factor is read from memory once.
 template <class D, int kCount>
 HWY_NOINLINE void GemvRows(const base::MatmulLayout& layout, const base::MatmulData& data,
                            Count begin, Count end) {

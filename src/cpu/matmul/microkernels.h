@@ -9,14 +9,14 @@ using base::kBatch, base::kN, base::kK, base::kM;
 
 inline constexpr int kRegisterTileRows = 4;
 
-// A product on one thread. Its dtype is a `base::SumType`, and the rows of `out` and of the addend
-// are dense.
+// Computes a product on one thread. Its dtype is a `base::SumType`, and `out` and the addend are
+// contiguous along N.
 using Microkernel = void (*)(const base::MatmulLayout& layout, const base::MatmulData& data);
 
-// For a `b` with dense rows, to whose vectors it broadcasts the elements of `a`.
+// The register-tile GEMM, for a `b` that is contiguous along N.
 Microkernel GemmKernel(DataType dtype);
 
-// For factors that are both dense along the depth.
+// GEMV by dot products, for factors that are both contiguous along K.
 Microkernel GemvKernel(DataType dtype);
 
 }  // namespace infini::ops::inline triops_abi::cpu::matmul

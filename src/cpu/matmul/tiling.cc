@@ -1,3 +1,5 @@
+// Picks the method, the tile and the split-K of a product on the CPU.
+
 #include "cpu/matmul/tiling.h"
 
 #include <algorithm>
@@ -20,7 +22,8 @@ Method MethodFor(const base::MatmulLayout& layout) {
   if (IsFloatingPoint(layout.dtype) && longer > kMaxSmallSide && shorter > kMaxThinSide &&
       k > kMaxThinSide)
     return Method::kOpenBlas;
-  // Gemv may stage the smaller factor, or both if strips would leave their vectors mostly empty.
+  // GEMV needs the larger factor to be contiguous along K. It may stage the smaller one, and for a
+  // single dot product both.
   const bool is_dense = layout.IsDense(layout.size(kM) >= layout.size(kN) ? kA : kB, kK);
   const bool is_narrow = layout.size(kN) <= kMaxNarrowN || !layout.IsDense(kB, kN);
   const Count min_k = shorter > 1                       ? kMinGemvKOfSeveralVectors
@@ -64,8 +67,8 @@ bool CanReadInPlace(const base::MatmulLayout& layout, Method method, std::size_t
 
 }  // namespace
 
-// RegisterTileGemm need long rows, which a column that is written from a column-major `a`
-// becomes. Rows of `a` that are too short for dots are staged so.
+// The register-tile GEMM vectorises along N. So a matrix-vector product is transposed if its matrix
+// is column-major, or if its rows are too short for GEMV, and are then staged as columns.
 bool IsBetterTransposed(const base::MatmulLayout& layout) {
   if (layout.size(kN) != 1 || layout.size(kM) == 1) return false;
   return layout.stride(kA, kM) == 1 ||
@@ -113,6 +116,7 @@ Extents Tiling::TileFor(const base::MatmulLayout& layout, Count threads) const {
   };
   const Count fewest_rows = CeilDiv(layout.size(kM), largest[kM]);
   const Count fewest_columns = CeilDiv(layout.size(kN), largest[kN]);
+  // Tries each number of row bands, and keeps the tile whose waves of tasks take the least time.
   Extents best = largest;
   double least = std::numeric_limits<double>::infinity();
   for (Count down = fewest_rows; down < fewest_rows + threads; ++down) {

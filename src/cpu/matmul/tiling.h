@@ -7,25 +7,27 @@
 
 namespace infini::ops::inline triops_abi::cpu::matmul {
 
+// Indexed by `MatmulAxis`.
 using Extents = std::array<std::int64_t, 4>;
 
 // Whether a product with N = 1 runs faster as its transpose, with M = 1.
 bool IsBetterTransposed(const base::MatmulLayout& layout);
 
-// How a product is cut into tasks, and what multiplies their tiles.
+// How a product is cut into tasks, and which method multiplies their tiles.
 struct Tiling {
   enum class Method { kRegisterTile, kGemv, kOpenBlas };
 
   explicit Tiling(const base::MatmulLayout& layout);
 
-  // The library's tiles are as large as the number of threads allows, since it packs each anew.
+  // The tile for a call. OpenBLAS packs each tile anew, so its tiles are as large as the number of
+  // threads allows.
   Extents TileFor(const base::MatmulLayout& layout, std::int64_t threads) const;
 
   Method method;
   // By operand: whether its tiles pass through scratch memory, for their dtype or their strides.
   std::array<bool, 4> is_staged;
   Extents largest;
-  // With few outputs the depth is cut into parts. The shape alone decides those.
+  // Split-K. It depends on the layout alone, so the number of threads does not change these sums.
   std::int64_t splits, k_per_split;
   std::int64_t useful_threads;
 };

@@ -1,3 +1,6 @@
+// The kernels that a program runs around the vendor's routines: the elementwise operations of
+// ops/linalg/aux_ops.h, the residuals of `Lstsq`, and the fallback of a triangular solve.
+
 #include <bit>
 #include <cstdint>
 
@@ -15,6 +18,7 @@ namespace {
 
 using base::Task;
 
+// 2^`lane_bits` neighbouring threads share each chunk of a column.
 template <class T>
 __global__ void __launch_bounds__(kThreads)
     LinalgAuxOp(const Task task, const int lane_bits, const FaultSink faults) {
@@ -27,6 +31,7 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
+// A block sums the squares of one column, in float64.
 template <class T>
 __global__ void __launch_bounds__(kLogicalWarp* kMaxWarps) SumColumnSquares(const Task task) {
   __shared__ double sums[kMaxWarps];
@@ -47,7 +52,7 @@ __global__ void __launch_bounds__(kLogicalWarp* kMaxWarps) SumColumnSquares(cons
   }
 }
 
-// A block for each side.
+// A block checks one solution of a trsm, and solves for it again if it is not finite.
 template <class T>
 __global__ void __launch_bounds__(kThreads) TrsmFallback(const TRIOPS_GRID_CONSTANT Task task) {
   __shared__ int has_overflowed;

@@ -1,5 +1,7 @@
-// No vendor has batched routines that form or apply Q, and a loop over hundreds of matrices is all
-// launches. So a block takes a whole matrix through Householder's steps, in the cache.
+// Batched unblocked Householder QR: geqrf, orgqr and ormqr. No vendor has batched routines that
+// form or apply Q, and a loop over hundreds of matrices is bound by its launches. So a block takes
+// one matrix through all its reflectors, in global memory that stays in L2, with a few lanes for
+// each column. It is chosen for batches whose matrices fit the cache.
 
 #include <cstdint>
 
@@ -23,6 +25,7 @@ __global__ void __launch_bounds__(kMaxQrThreads)
   const ColumnGroup group{thread % lanes, lanes};
   const int k = tau.rows;
   for (std::int64_t matrix = blockIdx.x; matrix < count; matrix += gridDim.x) {
+    // The columns of Q beyond the reflectors start as those of the identity.
     if (routine == Routine::kOrgqr) {
       for (int at = k * a.rows + thread; at < a.columns * a.rows; at += threads)
         a.At<T>(matrix)[at] = at % a.rows == at / a.rows ? 1 : 0;
@@ -33,7 +36,7 @@ __global__ void __launch_bounds__(kMaxQrThreads)
       ReflectColumns(group, routine == Routine::kGeqrf, MatrixOf<T>(a, matrix), tau.At<T>(matrix),
                      i, MatrixOf<T>(target, matrix), routine == Routine::kOrmqr ? 0 : i + 1);
       if (routine != Routine::kOrgqr) continue;
-      // Column i is now free to take its final values.
+      // Reflector i has been applied, so its column can now take that of Q.
       T* const column = a.At<T>(matrix, i);
       const T scale = tau.At<T>(matrix)[i];
       for (int row = thread; row < a.rows; row += threads)

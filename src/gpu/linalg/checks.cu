@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
-// A team for each column.
+// A logical warp takes the norm of one column. See `CheckUnitColumns`.
 template <class T>
 __global__ void __launch_bounds__(kThreads)
     CheckEigenvectorNorms(const base::StridedBatch a, const std::int64_t columns,
@@ -72,7 +72,7 @@ void RecordFailures(const core::Context& context, const Task& task, const int* i
 
 void CheckUnitColumns(const core::Context& context, const Task& task, int* info) {
   const std::int64_t columns = task.count * task.a.columns;
-  // In epsilons. Sound vectors of order 600 are within 10.
+  // The tolerance is in epsilons. Sound eigenvectors of order 600 are within 10.
   const double tolerance = std::max(32.0, 2 * std::sqrt(task.a.rows));
   base::VisitReal(task.dtype, [&]<class T>(T) {
     Launch(context, CheckEigenvectorNorms<T>, TileGrid(columns * kLogicalWarp, 1), task.a, columns,

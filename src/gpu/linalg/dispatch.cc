@@ -1,6 +1,6 @@
-// The tasks of linear algebra on a GPU. A batch goes to the vendor's batched routine where that is
-// faster, and else to its plain one, a matrix at a time. A kernel turns `info` into a fault, so
-// only the iterations wait for the device.
+// Runs the tasks of a program on a GPU. A batch goes to the vendor's batched routine where that is
+// faster, and otherwise to its plain one, a matrix at a time. A kernel turns `info` into a fault,
+// so only the iterative routines wait for the device.
 
 #include <algorithm>
 #include <cstddef>
@@ -35,7 +35,7 @@ std::int64_t MaxElements(const Task& task) {
   return most;
 }
 
-// Up to `count` of its matrices, from `first` on.
+// The task for up to `count` of the matrices, from `first` on.
 Task PartOf(Task task, std::int64_t first, std::int64_t count) {
   const auto skip = [first](base::StridedBatch& batch, std::size_t size) {
     batch.data =
@@ -99,7 +99,7 @@ void Solver::Plan(const Task& task) {
     call.handle = lease.emplace(op_, device_.index()).handle();
   }
   method.work_bytes = SolverLibrary::WorkBytes(call);
-  // The last call of a batch may be shorter, and the library may then take another way.
+  // The last call of a batch may be shorter, and the library may then need more workspace.
   call.task.count = task.count % method.step;
   if (call.task.count > 0)
     method.work_bytes = std::max(method.work_bytes, SolverLibrary::WorkBytes(call));
@@ -126,7 +126,7 @@ void Solver::Run(const core::Context& context, std::size_t index, const Task& ta
   if (task.routine == Routine::kSolveRankDeficient) return RunSolveRankDeficient(context, task);
   if (!base::IsLibraryRoutine(task.routine)) return RecordFailures(context, task, nullptr);
   if (method.is_batched_qr) return RunBatchedQr(context, task);
-  // Iterations wait for the device to tell whether they are done.
+  // An iterative routine synchronises to learn whether it has converged.
   if (base::IsIterative(task.routine) && IsCapturing(context.stream))
     throw Error(std::string(op_) +
                 ": the stream is being captured; expected no capture, since this call waits for "
@@ -140,8 +140,7 @@ void Solver::Run(const core::Context& context, std::size_t index, const Task& ta
 
 // cuSOLVER's reduction to tridiagonal form squares its columns without scaling. In graded and in
 // singular matrices some of those squares underflow, and its reflectors are then not orthogonal.
-// The lengths of the eigenvectors show that, and such a matrix goes through Jacobi's method
-// instead.
+// The eigenvectors' norms reveal that, and such a matrix is redone by Jacobi's method.
 void Solver::RedoNonOrthogonal(const core::Context& context, const Method& method,
                                const Task& task) const {
   int* const infos = infos_.In(context);

@@ -27,7 +27,7 @@ Tensor LayoutOf(const base::Task& task, const base::StridedBatch& batch) {
   return Tensor(nullptr, shape, task.dtype).Transpose(1, 2);
 }
 
-// Two such batches, one after the other, as the two halves of a last dimension.
+// Views two such batches, one after the other, as the real and imaginary parts of one tensor.
 Tensor Paired(const Tensor& half) {
   Tensor::Shape shape = half.shape();
   Tensor::Strides strides = half.strides();

@@ -1,7 +1,7 @@
 #pragma once
 
-// Householder's unblocked steps on a column-major matrix in global memory, by one block: a few
-// lanes take each column, and the block meets once or twice for each reflector.
+// One step of unblocked Householder QR on a column-major matrix in global memory, by one block. A
+// few lanes take each column, and each reflector needs one or two barriers.
 
 #include <cmath>
 #include <cstdint>
@@ -19,10 +19,10 @@ template <class T>
 struct Reflector {
   T tau;
   T scale = 1;
-  T beta = 0;  // What it leaves of its own column.
+  T beta = 0;  // The diagonal element of R.
 };
 
-// The lanes that share a column. All groups of a block go through the same shuffles.
+// The lanes that share a column. All groups of a warp must reach the same shuffles.
 struct ColumnGroup {
   template <class T, class Combine>
   __device__ T Reduce(T value, const Combine& combine) const {
@@ -36,7 +36,7 @@ struct ColumnGroup {
     return Reduce(value, [](T a, T b) { return a + b; });
   }
 
-  // The reflector that clears all of `x` but its first element. Squares are scaled into range.
+  // The reflector that zeroes all of `x` but its first element, as larfg. The norm is scaled.
   template <class T>
   __device__ Reflector<T> MakeReflector(const T* x, int rows) const {
     const auto larger = [](T a, T b) { return b > a || b != b ? T{b} : T{a}; };  // Keeps NaN.
@@ -68,8 +68,8 @@ struct ColumnGroup {
 };
 
 // Applies the reflector in column `i` of `a` to the columns of `target` from `first` on. With
-// `clears` it first makes that reflector, and afterwards stores it and its `tau`, as geqrf does.
-// The block has met by the time `target` is written; column `i` needs one more barrier.
+// `clears` it first computes that reflector, and afterwards stores it and its `tau`, as geqrf does.
+// On return the block sees all writes to `target`; those to column `i` need one more barrier.
 template <class T>
 __device__ void ReflectColumns(const ColumnGroup& group, bool clears, const base::StridedBatch& a,
                                T* tau, int i, const base::StridedBatch& target, int first) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The tasks that our own kernels do around the vendor's routines.
+// The tasks that our own kernels run. `base::Routine` describes their operands.
 
 #include "core/dispatch/context.h"
 #include "ops/linalg/task.h"

@@ -1,7 +1,6 @@
 #pragma once
 
-// The vendor's solver library, without its headers. Each vendor's solver.cc defines
-// `SolverLibrary`.
+// The vendor's solver library, without its headers. Each vendor's solver.cc defines it.
 
 #include <cstddef>
 #include <cstdint>
@@ -14,7 +13,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // One call of a routine: for the first matrix of `task`, or if it `is_batched` for all.
 struct SolverCall {
-  // Both vendors have these in their BLAS library.
+  // Both vendors keep these routines in their BLAS library.
   bool GoesToBlas() const {
     using enum base::Routine;
     return task.routine == kTrsm ||
@@ -24,9 +23,9 @@ struct SolverCall {
   const char* op;
   base::Task task;
   bool is_batched = false;
-  void* handle = nullptr;  // Of the library that it goes to.
+  void* handle = nullptr;  // A handle of the library that has the routine.
 
-  // All on the device. The first two list the matrices of a batched call and their sides.
+  // All these point to device memory. The first two are the pointer arrays of a batched call.
   void** matrices = nullptr;
   void** rhs = nullptr;
   int* info = nullptr;  // For each matrix.
@@ -37,7 +36,7 @@ struct SolverCall {
 struct SolverLibrary {
   // Of the routines that are not for the host alone, only `kGeev` and `kGesvdj` may be missing.
   static bool Has(base::Routine routine);
-  // Whether it has a batched routine for the task, and that is the faster way.
+  // Whether the library has a batched routine for the task, which is faster than a loop.
   static bool Batches(const base::Task& task);
 
   // The first call loads it, or throws an `UnsupportedError` that says what to install.
@@ -45,7 +44,7 @@ struct SolverLibrary {
   static bool HandlesKeepMemory() { return true; }
   static void Bind(const core::Context& context, void* handle);
 
-  // For a call that has no pointers yet, nor a handle if it goes to BLAS.
+  // The workspace of a call. The call needs no pointers, nor a handle if it goes to BLAS.
   static std::size_t WorkBytes(const SolverCall& call);
   static void Run(const SolverCall& call);
 };

@@ -1,4 +1,4 @@
-// In place of the vendor's solver.cc, in a build that found no solver library.
+// Replaces the vendor's solver.cc in a build that found no solver library.
 
 #include <string>
 

@@ -1,12 +1,12 @@
-// The shortest solution of R x = c, or of Rᵀ x = c, for a triangle R that is nearly singular. It is
-// a complete orthogonal decomposition, as in LAPACK's gelsy:
+// The minimum-norm solution of R x = c, or of Rᵀ x = c, for a triangle R that is nearly singular.
+// It is a complete orthogonal decomposition, as in LAPACK's gelsy:
 //
 //   R P = Q [W; 0]   QR with column pivoting, up to the rank r
 //   Wᵀ = Z [S; 0]    a plain QR, so that R = Q [Sᵀ 0; 0 0] Zᵀ Pᵀ
 //
-// A block takes a matrix, and leaves at once if `IsNearlySingular` does not hold, as is usual.
-// Otherwise it solves in place and makes R the identity, so the library's solve that follows
-// changes nothing. The host never learns which happened, and a graph can capture the call.
+// A block takes a matrix, and skips it unless `IsNearlySingular` holds, which is rare. It then
+// solves in place and makes R the identity, so the library's trsm that follows changes nothing. The
+// host never learns which happened, so a graph can capture the call.
 
 #include <cstdint>
 #include <limits>
@@ -91,7 +91,7 @@ class Decomposition {
                   .is_upper = true,
                   .is_transposed = is_full == is_transposed};
     triangle.a.rows = rank;
-    // Each side has a group of lanes. One that has none keeps step with the others.
+    // Each right-hand side has a group of lanes. A group without one still reaches every barrier.
     const int groups = static_cast<int>(blockDim.x) / group_.lanes;
     for (int first = 0; first < x.columns; first += groups) {
       const int rhs_index = first + static_cast<int>(threadIdx.x) / group_.lanes;
@@ -179,7 +179,7 @@ __global__ void __launch_bounds__(kMaxQrThreads)
     ForEachElement(k, k, [&](int row, int column) {
       if (row <= column) r.At<T>(0, column)[row] = row == column ? 1 : 0;
     });
-    // The residuals are the sums of the squares of the later rows.
+    // The residuals are summed from the rows after the solution. A deficient rank makes them NaN.
     if (rank == k || task.is_transposed || x.rows == k) continue;
     ForEachElement(1, x.columns, [&](int, int rhs_index) {
       x.At<T>(0, rhs_index)[k] = std::numeric_limits<T>::quiet_NaN();

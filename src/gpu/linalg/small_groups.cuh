@@ -1,6 +1,6 @@
 #pragma once
 
-// The algorithms of math/small as device code, and the teams that run them.
+// The algorithms of math/small as device code, and the thread groups that run them.
 
 #include <bit>
 #include <cmath>
@@ -33,12 +33,12 @@ TRIOPS_INLINE Real Abs(Real x) {
   return std::fabs(x);
 }
 
-// One instruction each, where the general ones take two.
+// These take one instruction, where a comparison and a select take two.
 TRIOPS_INLINE float Larger(float x, float y) { return std::fmax(x, y); }
 TRIOPS_INLINE float Smaller(float x, float y) { return std::fmin(x, y); }
 
-// The hardware's approximation and one step of Newton's method. IEEE's versions add a branch for
-// extreme operands, and a small batch spends most of its time fetching instructions.
+// These refine the hardware's approximation by one step of Newton's method. The IEEE versions add a
+// branch for extreme operands, and a small batch spends most of its time fetching instructions.
 TRIOPS_INLINE float SqrtInRange(float x) {
   const float inverse = rsqrtf(x);
   const float root = x * inverse;
@@ -74,8 +74,8 @@ TRIOPS_INLINE Real Pick(const Real* first, int pitch, Real line) {
 
 #include "math/small/run-inl.h"
 
-// Neighbouring lanes that hold a line each. See `SingleThreadGroup` for the members. All crews of a
-// warp run in step.
+// 8, 16 or 32 neighbouring lanes of a warp, each of which holds one line in its registers. All
+// groups of a warp run in step. `SingleThreadGroup` documents the members.
 template <class RealType, int kMaxLines>
 struct SubwarpGroup {
   using Element = RealType;
@@ -96,7 +96,7 @@ struct SubwarpGroup {
     if (lane >= first && lane < last) body(0, lane);
   }
 
-  // Any two numbers differ by one pattern of bits, so each round pairs off all lanes.
+  // Each round pairs every lane with `lane ^ pattern`, so each pair meets in exactly one round.
   template <class Body>
   TRIOPS_INLINE void ForPairs(int count, const Body& body) const {
 #pragma unroll 1

@@ -1,5 +1,8 @@
-// A block copies its matrices into shared memory in the order of their addresses, whatever their
-// strides. Each team then works on one in its registers, and the block copies the results out.
+// Batched LU, Cholesky, Householder QR and one-sided Jacobi for matrices up to 32 × 32, in one
+// launch. A thread group owns a matrix: one thread up to order 4, and otherwise 8, 16 or 32 lanes.
+// A block finds the addresses of its matrices, and copies them into zero-padded tiles in shared
+// memory, coalesced whatever their strides. Each group then runs the algorithm of math/small in its
+// registers, and the block copies the results out.
 
 #include "gpu/linalg/small_matrices.h"
 
@@ -21,10 +24,11 @@ namespace {
 
 using math::small::Tile;
 
-// One wide warp. The two largest tiles for each of its teams take 34 KB.
+// One warp of an AMD GPU. The tiles of its groups take up to 34 KB of shared memory.
 constexpr int kBlockThreads = 64;
 
-// An operand as runs of neighbours in memory: its lines, or if `is_crosswise` the other way.
+// An operand in global memory, as runs along its smaller stride. Those are the lines of its tile,
+// or if `is_transposed` they cross them.
 struct GlobalOperand {
   void* data;
   std::int64_t run_stride;
@@ -48,7 +52,7 @@ struct Arguments {
   OffsetCalculator<Index64> offset_calculator;
 };
 
-// Where a team's matrix is, and how much of it.
+// The address and the extents of one group's matrix.
 template <class Real>
 struct alignas(16) MatrixRef {
   Real* first;
@@ -61,7 +65,7 @@ struct SharedStorage {
   using Real = typename Group::Real;
   static constexpr int kOrder = Group::kOrder;
   static constexpr int kGroups = kBlockThreads / Group::kLanes;
-  // Lanes that each have a tile must meet different banks too.
+  // If each thread has its own tile, an odd size avoids bank conflicts between them.
   static constexpr int kTileSize = TilesOf<Group>::kSize + (Group::kLanes == 1 ? 1 : 0);
   static constexpr int kTiles = kAlgorithm == Algorithm::kCholesky ? 1 : 2;
 
@@ -144,9 +148,10 @@ __global__ void __launch_bounds__(kBlockThreads)
   WaitForAsyncCopies();
   __syncthreads();
 
+  // Compute, and record the first step at which the matrix failed, if any.
   const Group group;
   const int own = static_cast<int>(threadIdx.x) / Group::kLanes;
-  const Job job = args.job;  // Read in so many places, clang would copy all of `work` to memory.
+  const Job job = args.job;  // Without this copy, clang would copy all of `args` to scratch memory.
   const Real failure = Run<kAlgorithm>(group, job, block.TilesFor(own));
   if (group.Any(failure != 0)) {
     constexpr Real kNone = kOrder + 1;

@@ -7,7 +7,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
 
-// alpha sum + beta addend, rounded once.
+// Returns alpha sum + beta addend, rounded once to `T`.
 template <class T>
 __device__ __forceinline__ T Epilogue(const base::MatmulData& data, math::SumOf<T> sum,
                                       bool has_addend, const T* addend) {

@@ -1,6 +1,8 @@
-// Products of little depth. Each thread sums a cell of outputs, one or four rows by four columns,
-// straight from global memory, and the cache serves what its neighbours read too. Every sum goes
-// down the depth in order, so the cell and the alignment do not change a result.
+// Register-tile GEMM without shared memory, chosen for a short K. Each thread computes 1 x 4 or 4 x
+// 4 outputs straight from global memory, and the cache serves the loads that it shares with its
+// neighbours. Consecutive threads go along N, then M, then the batch. A thread loads four steps of
+// K at a time, accumulates them, and ends with the epilogue. Every sum runs along K in order, so
+// neither the tile's shape nor alignment changes a result.
 
 #include <algorithm>
 #include <array>
@@ -18,7 +20,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
 namespace {
 
-// Up to `kThreadTile` neighbours, and zeros beyond `count`. A pack has all or none.
+// Loads `kThreadTile` elements, with zeros from `count` on. A packed load takes all or none.
 template <bool kIsPacked, bool kMayBePack = false, class T>
 __device__ __forceinline__ auto LoadFragment(const T* from, std::int64_t stride, int count,
                                              [[maybe_unused]] bool is_pack = false) {
@@ -43,8 +45,9 @@ __device__ __forceinline__ auto LoadFragment(const T* from, std::int64_t stride,
   }
 }
 
-// With `kIsPacked` all three matrices have packs. Otherwise tall cells use those that `packs`
-// names; in a small call the branch would keep the loads from overlapping.
+// With `kIsPacked`, `a`, `b` and `out` all have aligned, vectorised accesses. Otherwise a 4 x 4
+// tile vectorises `b` and `out` as `packs` allows. A 1 x 4 tile does not, as in a small call the
+// branch would keep its loads from overlapping.
 template <class T, int kRows, bool kIsPacked>
 __global__ void __launch_bounds__(kStreamingThreads)
     GemmRegisterTile(const std::array<bool, 4> packs, const ThreadTileGrid grid,
@@ -67,12 +70,12 @@ __global__ void __launch_bounds__(kStreamingThreads)
   const int height = static_cast<int>(grid.axes[kM].size - row);
   const int width = kIsPacked ? kThreadTile : static_cast<int>(grid.axes[kN].size - column);
 
-  // Two steps of loads are in flight where the registers allow.
+  // The main loop. The loads of two iterations are in flight where the registers allow.
   [[maybe_unused]] constexpr int kUnroll = kIsPacked || kRows == 1 ? 2 : 1;
   Sum sums[kRows][kThreadTile] = {};
   const T* a = origin(kA);
   const T* b = origin(kB);
-  // The later steps then wait only for the cache. Each row of cells asks for a row of `b`.
+  // Prefetch, so that later iterations hit the cache. The threads of row i fetch row i of `b`.
   if (kRows == 1 && grid.prefetches) {
     const auto k = static_cast<unsigned>(grid.axes[kK].size);
     Prefetch(a + (k - 1) * stride(kA, kK));
@@ -104,6 +107,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
     b += kThreadTile * stride(kB, kK);
   }
 
+  // The epilogue.
   const bool has_addend = data.pointers[kAddend] != nullptr;
   const T* const addend = has_addend ? origin(kAddend) : nullptr;
 #pragma unroll
@@ -125,7 +129,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   }
 }
 
-// Whether the rows of a matrix are whole packs.
+// Whether the operand's rows consist of whole packs, which are aligned if its pointer is.
 bool HasPacks(const base::MatmulLayout& layout, std::size_t operand) {
   const auto [rows, columns] = base::kMatrixAxes[operand];
   return layout.stride(operand, columns) == 1 &&

@@ -1,7 +1,9 @@
-// A block copies tiles of both factors into shared memory as they lie, in packs where it can. Each
-// thread sums a cell of 4 x 4 outputs, whose rows and columns interleave with its neighbours'. The
-// results pass through shared memory too, so that they leave in packs. A tile may hold many small
-// matrices, or be as oblong as the product is.
+// Shared-memory tiled GEMM for any shape and strides, chosen when no other method suits. A block
+// owns one tile of `out`, which may be oblong or hold many small matrices, and one split of K. For
+// each block of K it copies the tiles of `a` and `b` to shared memory, in their own order and in
+// 16-byte packs where it can. Each thread accumulates 4 x 4 outputs, whose rows and columns
+// interleave with its neighbours', and spare threads take slices of K. Results pass through shared
+// memory too, so that their stores are coalesced.
 
 #include <cstdint>
 
@@ -13,9 +15,9 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
 namespace {
 
-// Where a block's tile begins, and what is left of it at the ends of the tensors.
+// The origin of a block's tile, and its extents, which are smaller at the edges of the tensors.
 struct TileBounds {
-  // The extents are in one word, since an array that is indexed at run time leaves the registers.
+  // The extents share one word, as an array that is indexed at run time would go to local memory.
   __device__ int extent(unsigned axis) const {
     return static_cast<int>(extents >> 16 * axis & 0xffff);
   }
@@ -43,6 +45,7 @@ __device__ __forceinline__ void Move(void* shared, void* global) {
   }
 }
 
+// Copies one operand's tile into or out of shared memory, with all threads of the block.
 template <bool kIsLoad, class Word>
 __device__ __forceinline__ void CopyTile(const SharedTile& layout, const TileBounds& bounds,
                                          void* data) {
@@ -116,6 +119,7 @@ __global__ void __launch_bounds__(kTileThreads)
            item * tiling.shared[operand].pitches[kBatch];
   };
 
+  // The main loop. Its first iteration also loads the addend.
   Sum sums[kThreadTile][kThreadTile] = {};
   const bool has_addend = data.pointers[kAddend] != nullptr && partials == nullptr;
   std::int64_t start = split * tiling.k_per_split;
@@ -132,7 +136,7 @@ __global__ void __launch_bounds__(kTileThreads)
     __syncthreads();
 
     if (has_item) {
-      // A cell that reaches over the edge repeats the last row or column.
+      // A register tile that reaches over the edge repeats the last row or column.
       const SharedTile& a = tiling.shared[kA];
       const SharedTile& b = tiling.shared[kB];
       const T* a_rows[kThreadTile];
@@ -156,7 +160,7 @@ __global__ void __launch_bounds__(kTileThreads)
         for (int i = 0; i < kThreadTile * kThreadTile; ++i)
           sums[i / kThreadTile][i % kThreadTile] += x[i / kThreadTile] * y[i % kThreadTile];
       };
-      // The loop is the same for all threads, which keeps its offsets in scalar registers.
+      // The trip count is uniform across threads, which keeps the offsets in scalar registers.
       const int whole = k & -slices;
 #pragma unroll 2
       for (int layer = 0; layer < whole; layer += slices) add_k_step(layer);
@@ -166,6 +170,7 @@ __global__ void __launch_bounds__(kTileThreads)
     start += tiling.tile[kK];
   } while (start < end);
 
+  // Add the slices of K, which are in neighbouring lanes.
 #pragma unroll 1
   for (int distance = 1; distance < slices; distance *= 2) {
 #pragma unroll
@@ -185,7 +190,7 @@ __global__ void __launch_bounds__(kTileThreads)
     }
   };
   if (partials != nullptr) {
-    // Parts are made only of few outputs, so their places fit 32 bits.
+    // Only products with few outputs are split, so these offsets fit 32 bits.
     const int columns = static_cast<int>(tiling.sizes[kN]);
     const int origin = static_cast<int>(
         ((bounds.origin[kBatch] + item) * tiling.sizes[kM] + bounds.origin[kM]) * columns +
@@ -195,6 +200,7 @@ __global__ void __launch_bounds__(kTileThreads)
       own[(origin + r * columns + c) * tiling.splits.divisor()] = sum;
     });
   }
+  // The epilogue. The tile of `out` reuses the shared memory of `a` and `b`.
   const auto element = [&](std::size_t operand, int r, int c) {
     return matrix(operand) + r * tiling.shared[operand].pitches[kM] +
            c * tiling.shared[operand].pitches[kN];

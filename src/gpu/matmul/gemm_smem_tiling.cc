@@ -1,5 +1,5 @@
-// Picks the tile of a product. The threads of a block go to its cells, then to further matrices of
-// the batch while shared memory lasts, and then to slices of the depth.
+// Plans the tiles of gemm_smem_tile.cu. A block's threads first cover the register tiles of one
+// matrix, then further matrices of the batch while shared memory lasts, and then slices of K.
 
 #include <algorithm>
 #include <bit>
@@ -26,7 +26,7 @@ std::int64_t FloorPowerOfTwo(std::int64_t n) {
       std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(n, 1))));
 }
 
-// All of `size`, or else a power of two, which keeps the tiles aligned.
+// Returns `size` if that is at most `most`, or else a power of two, which keeps tiles aligned.
 int TileExtent(std::int64_t size, std::int64_t most) {
   return static_cast<int>(size <= most ? size : FloorPowerOfTwo(most));
 }
@@ -41,7 +41,6 @@ Extents ChooseTile(const base::MatmulLayout& layout, std::int64_t budget) {
       std::min<std::int64_t>(kTileThreads, budget / (kThreadTile * kThreadTile * size));
   const std::int64_t longest =
       std::max<std::int64_t>(budget / std::min(k * size, kMinTileKBytes), kThreadTile);
-  // With little depth, long rows of `out` matter more than a square tile.
   const std::int64_t width =
       std::max(threads / thread_tiles(layout.size(kM)),
                threads / (k <= kMaxThinSide ? kThinThreadRows : kThreadRows));
@@ -61,8 +60,9 @@ Extents ChooseTile(const base::MatmulLayout& layout, std::int64_t budget) {
   return tile;
 }
 
-// The image keeps the order of the operand's memory. Lines and matrices are an odd number of packs
-// apart, which spreads them over the banks, unless they adjoin and need no such help.
+// Lays out an operand's tile at `end` in shared memory, in the order of its strides, and advances
+// `end`. Rows and matrices are padded to an odd number of packs, against bank conflicts. Those that
+// are contiguous merge into one run instead, unless their length is an even number of packs.
 SharedTile MakeSharedTile(const base::MatmulLayout& layout, const Extents& tile,
                           std::size_t operand, int& end) {
   const auto pack = static_cast<int>(kPackBytes / ElementSize(layout.dtype));
@@ -115,7 +115,7 @@ SharedTile MakeSharedTile(const base::MatmulLayout& layout, const Extents& tile,
 SmemTiling PlanSmemTiling(const base::MatmulLayout& layout) {
   const auto size = static_cast<int>(ElementSize(layout.dtype));
   SmemTiling tiling{};
-  // `out` takes the place of the factors once they are used up, and the addend comes last.
+  // Halve the budget until all tiles fit. `out` overlays `a` and `b`, and the addend comes last.
   for (std::int64_t budget = kTileBudgetBytes;
        tiling.shared_bytes == 0 || tiling.shared_bytes + tiling.addend_bytes > kMaxSharedBytes;
        budget /= 2) {

@@ -1,7 +1,8 @@
-// Dot products, of vectors or of the rows of matrices with vectors, at the speed of memory. A group
-// of up to a block's threads reads one in packs, and a tree adds their sums. The same tree adds the
-// parts of a long product. An element's place alone decides where it enters the tree, so the
-// alignment does not change a result.
+// GEMV and dot products, chosen when M or N is 1 and the matrix is laid out along K. They are bound
+// by memory. A group of 1 to 256 threads computes one output, or one split of it if there are too
+// few outputs to fill the GPU. Each thread accumulates 16-byte packs, the group adds its sums by
+// shuffles and shared memory, and `SplitKReduce` adds the splits. An element's index alone decides
+// where it enters that tree, so alignment does not change a result.
 
 #include <algorithm>
 #include <bit>
@@ -24,7 +25,7 @@ using math::CeilDiv;
 // The packs of each factor that a thread loads at a time.
 constexpr int kUnroll = 4;
 
-// A thread's place among the `GemvGrid`.
+// A thread's lane within its group, and the group's split and (batch, M, N) index.
 struct GemvThread {
   __device__ explicit GemvThread(const GemvGrid& grid) {
     const unsigned thread = blockIdx.x * kThreads + threadIdx.x;
@@ -49,7 +50,8 @@ struct GemvThread {
   std::array<unsigned, 3> index;
 };
 
-// Adds the group's sums, and writes that to `partial` if there is one, or else the result.
+// Adds the sums of a group's lanes. The total goes to `partials` if K is split, and otherwise
+// through the epilogue to `out`.
 template <class T>
 __device__ __forceinline__ void ReduceAndStore(const GemvGrid& grid, const base::MatmulData& data,
                                                const GemvThread& self, math::SumOf<T> sum,
@@ -73,7 +75,8 @@ __device__ __forceinline__ void ReduceAndStore(const GemvGrid& grid, const base:
   }
 }
 
-// The addresses between which a row may begin, if the words around its packs are to be read.
+// `LoadPacks` reads a misaligned row as aligned 4-byte words, and so up to 3 bytes beyond either
+// end. That is safe for a row that starts in [begin, end): other rows of the tensor surround it.
 struct OverreadBounds {
   OverreadBounds(const base::MatmulLayout& layout, const void* data, std::size_t operand) {
     std::int64_t lowest = 0;
@@ -103,8 +106,8 @@ __device__ math::SumOf<T> WideProduct(T p, T q) {
   return math::SumOf<T>{math::Widen<Halves>(p)} * math::SumOf<T>{math::Widen<Halves>(q)};
 }
 
-// The parts take turns along the depth, so that neighbouring blocks read neighbouring memory. The
-// lanes of the first share what is left beyond the last whole pack.
+// For factors that are contiguous along K. The splits interleave along K, so that neighbouring
+// blocks read neighbouring memory. Split 0 also takes the elements after the last whole pack.
 template <class T>
 __global__ void __launch_bounds__(kThreads, sizeof(T) == 4 ? 4 : 3)
     GemvPacked(const GemvGrid grid, const std::int64_t k, const base::MatmulData data,
@@ -149,7 +152,7 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 4 ? 4 : 3)
   ReduceAndStore<T>(grid, data, self, (sums[0] + sums[1]) + (sums[2] + sums[3]), partials);
 }
 
-// The same for a factor with gaps, an element at a time.
+// For any stride along K, and for small calls: it loads single elements.
 template <class T>
 __global__ void __launch_bounds__(kThreads)
     GemvStrided(const GemvGrid grid, const core::Axis k, const base::MatmulData data,
@@ -202,13 +205,12 @@ unsigned LanesFor(std::int64_t count, unsigned most) {
   return std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(count, most)));
 }
 
-// A tiny call is sooner done with the short code for single elements.
 bool ReadsPacks(const base::MatmulLayout& layout) {
   return !core::IsSmallCall(layout.outputs() * layout.size(kK), kGemvSmallCallWeight) &&
          layout.IsDense(kA, kK) && layout.IsDense(kB, kK);
 }
 
-// A team for each row, or a block if the rows are few or long.
+// Gives each output a warp or less, or up to a block if the rows are few or long.
 GemvGrid PlanGemvGrid(const base::MatmulLayout& layout) {
   const auto bytes = layout.size(kK) * static_cast<std::int64_t>(ElementSize(layout.dtype));
   const auto iterations = ReadsPacks(layout) ? CeilDiv<std::int64_t>(bytes / kPackBytes, kUnroll)
@@ -218,7 +220,6 @@ GemvGrid PlanGemvGrid(const base::MatmulLayout& layout) {
       std::min(iterations,
                std::max({std::int64_t{kLogicalWarp}, wanted, iterations / kGemvIterationsPerLane})),
       kThreads);
-  // A part has at least two turns, or it would not pay for the second kernel.
   return {layout, lanes,
           std::clamp<std::int64_t>(iterations / lanes / kMinIterationsPerSplit, 1,
                                    CeilDiv<std::int64_t>(wanted, lanes))};

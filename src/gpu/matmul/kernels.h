@@ -1,7 +1,7 @@
 #pragma once
 
-// The portable kernels of products. If there are too few outputs to fill the device, dots and tiles
-// cut the depth into parts, whose sums a second kernel adds in a fixed order.
+// Our own kernels for products. If there are too few outputs to fill the GPU, the GEMV and the
+// shared-memory GEMM use split-K, and a second kernel adds the partial sums in a fixed order.
 
 #include <array>
 #include <cstdint>
@@ -19,7 +19,7 @@ using base::kAddend, base::kA, base::kOut, base::kB;
 using base::kBatch, base::kN, base::kK, base::kM;
 using Divider = math::Divider<std::uint32_t>;
 
-// GemvGrid of `lanes` threads, one for each part of each output.
+// A grid with one group of `lanes` threads, a power of two, for each split of each output.
 struct GemvGrid {
   GemvGrid(const base::MatmulLayout& layout, unsigned lanes, std::int64_t splits);
 
@@ -29,12 +29,12 @@ struct GemvGrid {
   unsigned lane_bits;
 };
 
-// The sums of the parts, which adjoin for each output.
+// The partial sums of split-K, laid out as [output][split], and the kernel that adds them.
 class SplitK {
  public:
   SplitK(const base::MatmulLayout& layout, std::int64_t splits, core::Workspace& workspace);
 
-  // Null if there is one part.
+  // Null if K is not split, and then `Reduce` does nothing.
   void* In(const core::Context& context) const { return splits_ > 1 ? sums_.In(context) : nullptr; }
   void Reduce(const core::Context& context, const base::MatmulData& data) const;
 
@@ -45,7 +45,7 @@ class SplitK {
   core::Workspace::Part<char> sums_;
 };
 
-// Each output is a dot product that a few lanes read in packs. See gemv.cu.
+// See gemv.cu.
 class Gemv {
  public:
   Gemv(const base::MatmulLayout& layout, core::Workspace& workspace);
@@ -59,17 +59,17 @@ class Gemv {
 };
 
 inline constexpr unsigned kTileThreads = 128;
-// A thread sums this many rows by this many columns.
+// In both GEMMs, a thread's register tile has this many rows and columns.
 inline constexpr int kThreadTile = 4;
 
 struct ThreadTileGrid {
   std::array<core::Axis, 4> axes;
-  Divider columns, rows;  // Of cells.
+  Divider columns, rows;  // The number of register tiles along N and M.
   std::uint32_t count;
-  bool prefetches;  // It shortens a small call, and would slow a large one.
+  bool prefetches;  // Prefetching shortens a small call, and slows a large one.
 };
 
-// A thread for each cell, with no shared memory. See gemm_register_tile.cu.
+// See gemm_register_tile.cu.
 class RegisterTileGemm {
  public:
   explicit RegisterTileGemm(const base::MatmulLayout& layout);
@@ -78,18 +78,20 @@ class RegisterTileGemm {
  private:
   DataType dtype_;
   std::array<bool, 4> has_packs_{};  // By operand.
-  bool is_tall_;                     // Whether a cell has `kThreadTile` rows, or else one.
+  bool is_tall_;                     // Whether a register tile has `kThreadTile` rows, and not one.
   ThreadTileGrid grid_{};
 };
 
-// How the tile of one operand lies in shared memory, and is copied. It is a series of runs, which
-// span its first `merged + 1` axes in `order`.
+// The layout of one operand's tile in shared memory, and the loop nest that copies it. The nest has
+// three levels, innermost first: the elements of a run, the runs of a plane, and the planes. All
+// strides are in elements.
 struct SharedTile {
   std::array<std::int64_t, 4> strides;  // In global memory, by axis.
   std::array<int, 4> pitches;           // In shared memory, by axis.
   int offset;                           // In shared memory.
 
-  // The rest are in the order of the copy. An axis that is broadcast has an extent of 1.
+  // The arrays below are indexed by level, and `order` gives each level's axis. A broadcast axis
+  // has extent 1. The first `merged` + 1 levels are contiguous in both memories, and form one run.
   std::array<std::uint8_t, 3> order;
   std::uint8_t merged;
   bool has_packs;  // Whether every run of a tile is aligned to a pack if its first is.
@@ -104,7 +106,8 @@ struct SmemTiling {
   std::array<int, 4> tile;
   Divider splits, column_tiles, row_tiles;
   std::int64_t k_per_split;
-  // A thread's number is its item, its cell's row and column, and its slice of the depth.
+  // From its high bits to its low ones, `threadIdx.x` holds a matrix of the tile, the row and the
+  // column of a register tile, and a slice of K.
   Divider thread_rows, thread_columns;
   int slice_bits;
   std::array<SharedTile, 4> shared;
@@ -115,7 +118,7 @@ struct SmemTiling {
 
 SmemTiling PlanSmemTiling(const base::MatmulLayout& layout);
 
-// SmemTileGemm in shared memory, for any shape and strides. See gemm_smem_tile.cu.
+// See gemm_smem_tile.cu.
 class SmemTileGemm {
  public:
   SmemTileGemm(const base::MatmulLayout& layout, core::Workspace& workspace)

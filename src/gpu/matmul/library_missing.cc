@@ -1,4 +1,4 @@
-// In place of the vendor's blas.cc, in a build that found no BLAS library.
+// Replaces the vendor's blas.cc in a build that found no BLAS library.
 
 #include <string>
 

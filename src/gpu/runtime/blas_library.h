@@ -16,7 +16,7 @@ struct Blas {
   // The first call loads it, or throws an `UnsupportedError` that says what to install.
   static const core::SharedLibrary& Library(const char* op);
 
-  // How much of the workspace a session needs. It may be 0.
+  // The scratch memory that a session needs. It may be 0.
   static std::size_t WorkspaceBytes();
 
   static void* CreateHandle(const char* op);
@@ -25,8 +25,8 @@ struct Blas {
 
   static void Multiply(const char* op, void* handle, const base::Gemm& gemm);
 
-  // The same, with `addend` in place of what `c` holds. With a pitch of 0 it is one column that
-  // repeats. Returns false, and does nothing, if the library has no kernel for that.
+  // As `Multiply`, but beta scales `addend` and not `c`. With a pitch of 0 it is a bias: one column
+  // that repeats. Returns false, and does nothing, if the library has no kernel for that.
   static bool MultiplyAdd(const core::Context& context, void* handle, void* workspace,
                           const base::Gemm& gemm, const base::Gemm::Matrix& addend);
 };
@@ -34,7 +34,7 @@ struct Blas {
 // A handle for one call, on the call's stream. Scalars such as alpha are on the host.
 class BlasSession {
  public:
-  // For a constructor: loads the library and makes the device's first handle.
+  // Loads the library and makes the device's first handle. Call it when a plan is made.
   static void Prepare(const char* op, int device) { HandlePool<Blas>::Prepare(op, device); }
 
   // `workspace` has `Blas::WorkspaceBytes()`, at any alignment.

@@ -1,4 +1,4 @@
-// Gaussian elimination with partial pivoting, substitution, and Cholesky's method. Lines are rows.
+// LU with partial pivoting, triangular solves, and Cholesky's method. Lines are rows.
 
 // Keeps the first step, counted from 1, at which a matrix failed.
 template <class Group, class Mask>
@@ -36,13 +36,13 @@ TRIOPS_INLINE void Substitute(const Group& group, int n, const Lines<Group>& a,
   group.ForLines(0, group.size, [&](int s, int) { b[s] = divided(s, b[s]); });
 }
 
-// Within 2 to the ± this, a value has room for any condition number that leaves a digit.
+// A value within 2^±this can grow or shrink by a condition number of 1 / epsilon and stay normal.
 template <class Group>
 inline constexpr int kSafeExponent = kMaxExponent<Group> - kDigits<Group> - 1;
 
-// Takes a row that is far from 1 close to it, so that neither a multiplier underflows nor its
-// product with a large unknown overflows. A huge row stops where its smallest element would be
-// lost. Returns the factor.
+// Scales a row whose magnitude is far from 1 towards 1, so that neither a multiplier underflows nor
+// its product with a large unknown overflows. A huge row is scaled down only so far that its
+// smallest element survives. Returns the factor.
 template <class Group>
 TRIOPS_INLINE auto Equilibrate(const Group& group, Line<Group>& row) {
   using Real = typename Group::Real;
@@ -62,8 +62,7 @@ TRIOPS_INLINE auto Equilibrate(const Group& group, Line<Group>& row) {
   return scale;
 }
 
-// The power of two that takes the largest of the first `n` elements of a side to the lower end of
-// that reach.
+// The power of two that scales the largest of `n` elements of `b` to about 2^-`kSafeExponent`.
 template <class Group, class Column>
 TRIOPS_INLINE auto LowestScale(const Group& group, int n, const Column& b) {
   using Limits = std::numeric_limits<typename Group::Element>;
@@ -90,7 +89,8 @@ TRIOPS_INLINE auto Solve(const Group& group, const Job& job, const TilesOf<Group
   const bool is_factor = job.system == System::kCholeskyFactor;
   const bool is_unit = is_general || job.system == System::kUnitTriangle;
 
-  // The tile's values take the scale of each equation.
+  // Load, equilibrate and factor. The tile's values keep the scale of each row, and a row's spare
+  // element keeps its index before pivoting.
   Lines<Group> a;
   group.ForLines(0, group.size, [&](int s, int line) {
     group.For(0, group.size, [&](int i) { a[s][i] = tiles.First(line, i); });
@@ -101,7 +101,7 @@ TRIOPS_INLINE auto Solve(const Group& group, const Job& job, const TilesOf<Group
   if (is_general) FactorLu(group, n, a);
   group.Sync();
 
-  // The reciprocal of a diagonal element is in two factors, as that of a subnormal overflows.
+  // The reciprocal of a diagonal element is kept as two factors, as that of a subnormal overflows.
   Real failure{};
   Real lifts[Group::kSlots];
   Real reciprocals[Group::kSlots];
@@ -114,8 +114,8 @@ TRIOPS_INLINE auto Solve(const Group& group, const Job& job, const TilesOf<Group
   });
   const auto divided = [&](int s, Real x) { return x * lifts[s] * reciprocals[s]; };
 
-  // Scaling a side down loses its smallest elements, so that happens only after an overflow, and in
-  // steps. A singular matrix would gain nothing.
+  // Substitute. Scaling a right-hand side down loses its smallest elements, so that happens only
+  // after an overflow, and in up to five steps. A singular matrix is not retried.
   constexpr int kRetries = 5;
   const Real one = Constant<Group>(1);
   const auto is_regular = group.Max(failure) == 0;
@@ -148,7 +148,8 @@ TRIOPS_INLINE auto Solve(const Group& group, const Job& job, const TilesOf<Group
       }
       const auto overflows = is_regular && !(Abs(last) <= Limits::max());
       if (!group.Any(overflows) || retries == 0) break;
-      // A side that was lifted goes back, and any other stays within reach.
+      // A right-hand side that was scaled up is restored. Any other goes down, within the safe
+      // range.
       const Real step =
           Larger(Pow2<Group, -kMaxExponent<Group> / kRetries>(), LowestScale(group, n, given));
       scale_by(Select(overflows, Select(unit < 1, unit, Smaller(step, one)), one));
@@ -156,7 +157,7 @@ TRIOPS_INLINE auto Solve(const Group& group, const Job& job, const TilesOf<Group
     group.Sync();
     group.ForLines(0, n, [&](int s, int line) { tiles.Second(line, rhs_index) = b[s] * unit; });
   }
-  // As in PyTorch, a given triangle is looked at for zeros only to be inverted.
+  // As in PyTorch, a zero on the diagonal of a given triangle is an error only when inverting.
   return Select(is_general || job.inverts, failure, Real{});
 }
 
@@ -165,7 +166,7 @@ template <class Group>
 TRIOPS_INLINE auto Cholesky(const Group& group, const Job& job, const TilesOf<Group>& tiles) {
   using Real = typename Group::Real;
   const int n = job.lines;
-  // Unless the diagonal is huge, the matrix is lifted clear of the subnormals.
+  // Unless the diagonal is huge, the matrix is scaled up, clear of the subnormals.
   Real largest{};
   group.ForLines(0, n, [&](int, int line) { largest = Larger(largest, tiles.First(line, line)); });
   const auto lifts = group.Max(largest) < Pow2<Group, kMaxExponent<Group> / 2>();

@@ -1,9 +1,9 @@
-// The team of one, and the arithmetic that all algorithms share.
+// The arithmetic that all algorithms share, and the thread group of one thread. See README.md.
 
 template <class Group>
 using TilesOf = Tiles<typename Group::Real, Group::kOrder>;
 
-// A line has a spare element at `kOrder`, which moves with it.
+// A row or a column. It has a spare element at `kOrder`, which moves with it.
 template <class Group>
 using Line = typename Group::Real[Group::kOrder + 1];
 template <class Group>
@@ -14,7 +14,7 @@ inline constexpr int kMaxExponent = math::kMaxExponent<typename Group::Element>;
 template <class Group>
 inline constexpr int kDigits = std::numeric_limits<typename Group::Element>::digits;
 
-// By value: a choice between two references would force registers into memory.
+// It takes values, as a choice between two references would force registers into memory.
 template <class Mask, class Real>
 TRIOPS_INLINE Real Select(Mask mask, Real yes, Real no) {
   return mask ? yes : no;
@@ -30,8 +30,8 @@ TRIOPS_INLINE Real Smaller(Real x, Real y) {
   return Select(y < x, y, x);
 }
 
-// For a root's operand, or a divisor, that is far from both ends of the normal range. A device may
-// have quicker overloads.
+// The operand of these must be far from both ends of the normal range. A device may then overload
+// them with faster versions.
 template <class Real>
 TRIOPS_INLINE Real SqrtInRange(Real x) {
   return Sqrt(x);
@@ -45,6 +45,7 @@ TRIOPS_INLINE Real DivideInRange(Real x, Real y) {
   return x / y;
 }
 
+// `x` as a `Real`. Subtracting 0 broadcasts it to all lanes of a vector.
 template <class Group, class Number>
 TRIOPS_INLINE auto Constant(Number x) {
   return static_cast<typename Group::Element>(x) - typename Group::Real{};
@@ -58,7 +59,7 @@ TRIOPS_INLINE auto Dot(const Group& group, const Line<Group>& x, const Line<Grou
   return sum;
 }
 
-// `x[index]`, for an index that the compiler does not know.
+// `x[index]` by selects: a run-time index would force the line out of its registers.
 template <class Group>
 TRIOPS_INLINE auto ElementAt(const Group& group, const Line<Group>& x, int index) {
   auto found = x[0];
@@ -66,8 +67,8 @@ TRIOPS_INLINE auto ElementAt(const Group& group, const Line<Group>& x, int index
   return found;
 }
 
-// The normal power of two at or below the largest magnitude in a line, from `first` on. NaN is
-// passed over.
+// The normal power of two at or below the largest magnitude in a line, from `first` on. It ignores
+// NaN. The bits of infinity serve as the mask of the exponent field.
 template <class Group>
 TRIOPS_INLINE auto Magnitude(const Group& group, const Line<Group>& x, int first = 0) {
   using Limits = std::numeric_limits<typename Group::Element>;
@@ -83,7 +84,7 @@ TRIOPS_INLINE auto Pow2() {
   return Constant<Group>(kPower);
 }
 
-// The power of two that takes a normal `x` to a magnitude from 2 up to 4.
+// The power of two that scales a normal `x` into [2, 4): it inverts the exponent's bits.
 template <class Group>
 TRIOPS_INLINE auto ScaleFor(typename Group::Real x) {
   return Masked(Complement(x), std::numeric_limits<typename Group::Element>::infinity());
@@ -97,6 +98,7 @@ TRIOPS_INLINE auto ScaleInto(typename Group::Real magnitude) {
          ScaleFor<Group>(finite);
 }
 
+// A thread group that holds all lines in one thread. Its members define the interface of a group.
 template <class ElementType, class RealType, int kMaxLines>
 struct SingleThreadGroup {
   using Element = ElementType;
@@ -118,28 +120,30 @@ struct SingleThreadGroup {
     For(first, last, [&](int line) { body(line, line); });
   }
 
-  // Brings each two of `count` lines together, by `body(slot, other_slot, of_other, is_first)`.
-  // `of_other(x)` gives `x` as the other line's holder has it. `is_first` is 1 if this line comes
-  // before that one, -1 if after, and 0 if the two are no pair.
+  // Calls `body(slot, other_slot, of_other, is_first)` for each pair among `count` lines.
+  // `of_other(x)` gives `x` as the other line's thread has it. `is_first` is 1 if this line comes
+  // before that one, -1 if after, and 0 if either is beyond `count`.
   template <class Body>
   TRIOPS_INLINE void ForPairs(int count, const Body& body) const {
     const auto same = [](Real x) { return x; };
     For(0, size, [&](int p) { For(p + 1, count, [&](int q) { body(p, q, same, 1); }); });
   }
 
+  // `x` as the thread that holds `line` has it, and the maximum of `x` over the group.
   TRIOPS_INLINE Real Broadcast(int /*line*/, Real x) const { return x; }
   TRIOPS_INLINE Real Max(Real x) const { return x; }
 
-  // Whether it holds for any of the matrices that run in step with this one.
+  // Whether `mask` holds for any of the matrices that run in step with this one.
   template <class Mask>
   TRIOPS_INLINE bool Any(Mask mask) const {
     return AnyLane(mask);
   }
 
-  // Orders the team's accesses to its tiles.
+  // Orders the group's accesses to its tiles.
   TRIOPS_INLINE void Sync() const {}
 
-  // Of the lines from `k` to `count`, moves the first with the largest element `k` to place `k`.
+  // Partial pivoting: swaps the line with the largest |element k|, from `k` to `count`, into line
+  // `k`.
   TRIOPS_INLINE void SwapInPivot(Real (&a)[kSlots][kOrder + 1], int k, int count) const {
     For(k + 1, count, [&](int line) {
       const auto is_larger = Abs(a[line][k]) > Abs(a[k][k]);

@@ -1,5 +1,5 @@
-// QR by Householder's reflections, with LAPACK's signs and its packed form. Lines are columns, so a
-// reflection needs no sum across a team.
+// Householder QR, with LAPACK's signs and its packed form. Lines are columns, so applying a
+// reflector needs no sum across a thread group.
 
 // Applies the reflector in line `k` to the lines after it, up to `count`.
 template <class Group>
@@ -30,7 +30,7 @@ TRIOPS_INLINE void FactorQr(const Group& group, Lines<Group>& a, int steps, int 
       }
       const Real head = a[s][k];
       const Real tail = Dot(group, a[s], a[s], k + 1);
-      // Such a sum has lost bits, and what it stands for is far below rounding.
+      // So small a sum has lost bits to underflow, and is far below the rounding of the column.
       const auto is_done = tail < Limits::min() / Limits::epsilon();
       const Real norm = SqrtInRange(head * head + tail);
       const Real diagonal = Select(head < 0, norm, -norm);

@@ -1,13 +1,14 @@
-// Singular values and symmetric eigenvalues by Jacobi's rotations, from one side. Lines are the
-// columns of V, which starts as the identity, and of B = A V. Pairs are rotated until B'B is
-// diagonal, or for eigenvalues V'B. Each rotation also puts the larger value first, so the values
-// end in falling order.
+// One-sided Jacobi, for singular values and symmetric eigenvalues. Lines are the columns of V,
+// which starts as the identity, and of B = A V. Pairs of columns are rotated until BᵀB is diagonal,
+// or for eigenvalues VᵀB. Each rotation also puts the larger value first, so the values end in
+// descending order.
 //
 // As Demmel and Veselić showed, small values keep their relative accuracy if an off-diagonal
 // element is compared only with its own two diagonal ones. For singular values, each column of B is
-// kept near 1, with its unit in its spare element, so that its squares stay in range.
+// kept near 1, so that its squares stay in range. Its spare element holds its unit: the power of
+// two that it was divided by.
 
-// Ten are usual at the largest order, and forty if the rows span all exponents of float64.
+// Ten sweeps are usual at order 32, and forty if the rows span all exponents of float64.
 inline constexpr int kMaxSweeps = 100;
 
 // The new `own` is `own` times the first weight plus `other` times the second.
@@ -16,7 +17,8 @@ struct Weights {
   Real of_own, of_other;
 };
 
-// A team of one rotates both lines, and then `other` takes the weights `back`.
+// Rotates `own` by the weights `forth`. A single thread holds both lines, and also rotates `other`
+// by the weights `back`.
 template <class Group, class OfOther>
 TRIOPS_INLINE void Rotate(const Group& group, Line<Group>& own, Line<Group>& other,
                           const OfOther& of_other, Weights<typename Group::Real> forth,
@@ -36,9 +38,9 @@ TRIOPS_INLINE auto DotOfMagnitudes(const Group& group, const Line<Group>& x, con
   return sum;
 }
 
-// Rotates every pair of the `active` matrices once, and tells for which that changed anything.
+// Rotates every pair of lines of the `active` matrices once, and returns which matrices changed.
 // Where two lanes hold a pair, each computes the same rotation from the same bits. `floor` is the
-// smallest magnitude in A.
+// smallest non-zero magnitude in A.
 template <bool kIsSymmetric, class Group, class Mask>
 TRIOPS_INLINE auto Sweep(const Group& group, int count, Mask active, typename Group::Real floor,
                          Lines<Group>& b, Lines<Group>& v) {
@@ -61,8 +63,7 @@ TRIOPS_INLINE auto Sweep(const Group& group, int count, Mask active, typename Gr
     Real other_share = one;
     auto rotates = active && Constant<Group>(is_first) != 0;
     if constexpr (kIsSymmetric) {
-      // Where the matrix is indefinite or singular, the rounding of `gamma` may be the larger
-      // bound.
+      // In an indefinite or singular matrix, the rounding error of `gamma` may be the larger bound.
       Real noise = DotOfMagnitudes(group, v[p], other);
       gamma = (gamma + (Group::kLanes == 1 ? Dot(group, v[q], b[p]) : of_other(gamma))) / 2;
       noise += Group::kLanes == 1 ? DotOfMagnitudes(group, v[q], b[p]) : of_other(noise);
@@ -74,7 +75,7 @@ TRIOPS_INLINE auto Sweep(const Group& group, int count, Mask active, typename Gr
           ScaleFor<Group>(Larger(b[p][kUnit], other[kUnit])) * Constant<Group>(0.5);
       own_share = b[p][kUnit] * inverse;
       other_share = other[kUnit] * inverse;
-      // A line that has cancelled this far waits until it has been scaled again.
+      // A column that has cancelled this far is skipped until the next sweep normalises it.
       rotates = rotates &&
                 Smaller(alpha, beta) > Pow2<Group, kDigits<Group> - kMaxExponent<Group> / 2>() &&
                 gamma * gamma > 4 * kEpsilon * kEpsilon * (alpha * beta);
@@ -145,7 +146,7 @@ TRIOPS_INLINE void Normalise(const Group& group, typename Group::Real floor, Lin
   column[Group::kOrder] = next;
 }
 
-// Sweeps the `active` matrices until they rest, and tells which did not.
+// Sweeps the `active` matrices until they converge, and returns those that did not.
 template <bool kIsSymmetric, class Group, class Mask>
 TRIOPS_INLINE Mask Iterate(const Group& group, int count, Mask active, typename Group::Real floor,
                            Lines<Group>& b, Lines<Group>& v) {
@@ -193,8 +194,8 @@ TRIOPS_INLINE void WriteLeftVectors(const Group& group, const Job& job, Lines<Gr
   });
 }
 
-// Writes the values, V to the second tile, and for singular values U to the first. There are no
-// more lines than each is long. A matrix that is not finite gives NaN, and fails.
+// Writes the values, V to the second tile, and for singular values U to the first. The matrix must
+// not be wide. One that is not finite gives NaN, and fails.
 template <bool kIsSymmetric, class Group>
 TRIOPS_INLINE auto Jacobi(const Group& group, const Job& job, const TilesOf<Group>& tiles) {
   using Real = typename Group::Real;
@@ -215,9 +216,8 @@ TRIOPS_INLINE auto Jacobi(const Group& group, const Job& job, const TilesOf<Grou
   floor = -group.Max(-floor);
   const auto is_finite = magnitude < Limits::infinity();
 
-  // The matrix is scaled as high as leaves room for any sum. Where that would shift digits out of
-  // its smallest element, it is divided by at most 4, which is room enough if its values fit the
-  // dtype.
+  // The matrix is scaled up as far as leaves room for any sum. If its smallest element is near the
+  // subnormals, it is scaled down by at most 4, which is enough if its values fit the dtype.
   const Real roomy = Smaller(Pow2<Group, kMaxExponent<Group> - 11>() * ScaleFor<Group>(magnitude),
                              Pow2<Group, kMaxExponent<Group>>());
   const Real lift = Select(floor < Pow2<Group, 16 - kMaxExponent<Group>>(),
@@ -228,7 +228,7 @@ TRIOPS_INLINE auto Jacobi(const Group& group, const Job& job, const TilesOf<Grou
     b[s][Group::kOrder] = 1 / scale;
   });
 
-  // Rotations of B'B would lose the small values of a matrix that is graded on both sides, such as
+  // Diagonalising BᵀB would lose the small values of a matrix that is graded on both sides, such as
   // a covariance. So the singular values of a symmetric matrix start from its eigenvalues.
   auto is_symmetric = is_finite;
   if constexpr (!kIsSymmetric)

@@ -25,14 +25,15 @@ struct Job {
   System system = System::kGeneral;
   bool inverts = false;  // The right-hand sides are those of the identity.
   QrForm form = QrForm::kQAndR;
-  int lines = 0;    // Of the input.
-  int length = 0;   // Of each of those.
-  int results = 0;  // The right-hand sides that a team solves for, or the columns of Q or U.
+  int lines = 0;    // The number of lines of the input.
+  int length = 0;   // The elements in each line.
+  int results = 0;  // The right-hand sides that a group solves for, or the columns of Q or U.
 };
 
 enum class Tile : std::uint8_t { kFirst, kSecond, kValues };
 
-// The memory through which a matrix comes and goes. The input is in the first tile.
+// The buffers through which an algorithm reads and writes a matrix. The input is in the first. The
+// padding column of the second holds one value for each line, such as an eigenvalue.
 template <class Real, int kOrder>
 struct Tiles {
   // Odd, so that the lines begin in different banks or cache sets.

@@ -14,7 +14,7 @@ using math::small::Tiles;
 #include "math/small/jacobi-inl.h"
 // clang-format on
 
-// Returns 0, or for bad data the `limit` of its fault.
+// Returns 0, or for bad data the `limit` of its fault: the step that failed, counted from 1.
 template <Algorithm kAlgorithm, class Group>
 TRIOPS_INLINE auto Run(const Group& group, const Job& job, const TilesOf<Group>& tiles) {
   if constexpr (kAlgorithm == Algorithm::kSolve) {

@@ -1,6 +1,11 @@
 #pragma once
 
-// The work on elements around a library's routines, for the host and for kernels.
+// LAPACK-style auxiliary operations: the elementwise steps around a library's routines. They are
+// constexpr, so the host and kernels share them.
+//
+// A unary plus, here and in the other headers that kernels share, passes a copy where `std::min` or
+// `?:` would take a reference. Device code cannot refer to a host constant, and a reference can
+// force a variable out of its register.
 
 #include <algorithm>
 #include <cmath>
@@ -15,20 +20,20 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// What completes a `kGeev` after the library's routine.
+// The task that unpacks the eigenvectors after the library's geev.
 constexpr Task UnpackTaskOf(const Task& geev) {
   return {Routine::kUnpackEigenvectors, geev.dtype, geev.count, geev.c, geev.b, geev.d};
 }
 
-// A touch is shared out in pieces of a column.
+// Threads share out an auxiliary operation in chunks of this many rows of one column.
 inline constexpr std::int64_t kChunkRows = 512;
 
 constexpr std::int64_t ChunksPerMatrix(const StridedBatch& a) {
   return math::CeilDiv(std::int64_t{a.rows}, kChunkRows) * a.columns;
 }
 
-// That of the power of four that takes a magnitude into the window, or just short of it. It is 0
-// for one that is absent, 0 or not finite.
+// The even exponent that scales a magnitude into `range`, or to within a factor of 2 of it. It is
+// even so that its square root is exact, and 0 for a magnitude that is absent, 0 or not finite.
 template <class T>
 constexpr int ScaleExponent(Task::ExponentRange range, const StridedBatch& magnitudes,
                             std::int64_t matrix, std::int64_t row, std::int64_t column) {
@@ -40,7 +45,7 @@ constexpr int ScaleExponent(Task::ExponentRange range, const StridedBatch& magni
   return (std::clamp(exponent, +range.low, +range.high) - exponent) / 2 * 2;
 }
 
-// The rows from `begin` to `end` of a column, in steps of `lanes`. Most often nothing changes.
+// Scales the rows from `begin` to `end` of a column, in steps of `lanes`. The factor is usually 1.
 template <class T>
 constexpr void ScaleRows(const Task& task, std::int64_t matrix, std::int64_t column,
                          std::int64_t begin, std::int64_t end, int lanes) {
@@ -58,8 +63,9 @@ constexpr void ScaleRows(const Task& task, std::int64_t matrix, std::int64_t col
   }
 }
 
-// What stands for the `magnitude` of a row or a column of `task.b`. It is lower if the window would
-// otherwise take the smallest element near the subnormals, but leaves the largest a little room.
+// Limits how far a row or a column of `task.b` is scaled down, by returning a lower `magnitude` for
+// it. Its smallest element then stays clear of the subnormals, provided that its largest stays 3
+// binades below the top of the exponent range.
 template <class T>
 constexpr T LimitedMagnitude(const Task& task, std::int64_t matrix, std::int64_t line,
                              T magnitude) {
@@ -77,7 +83,7 @@ constexpr T LimitedMagnitude(const Task& task, std::int64_t matrix, std::int64_t
                   math::TimesPowerOfTwo(magnitude, task.range.high - kTop));
 }
 
-// Does one lane's share of a piece of a matrix. Returns false if `kCheckFinite` found something.
+// Does one lane's share of one chunk. Returns false if `kCheckFinite` found NaN or an infinity.
 template <class T>
 constexpr bool ApplyAuxOp(const Task& task, std::int64_t matrix, std::int64_t chunk, int lane,
                           int lanes) {
@@ -113,8 +119,7 @@ constexpr bool ApplyAuxOp(const Task& task, std::int64_t matrix, std::int64_t ch
   } else if (task.routine == Routine::kSymmetrize) {
     each([&](std::int64_t row) { x[row] = task.a.At<T>(matrix, row)[column]; });
   } else if (task.routine == Routine::kUnpackEigenvectors) {
-    // A conjugate pair has the real parts in its first column, and the imaginary ones in its
-    // second.
+    // geev stores a conjugate pair as two columns: the real parts, and then the imaginary parts.
     const T sign = task.b.At<T>(matrix, 1)[column];
     T* const y = task.c.At<T>(matrix, column);
     if (sign == 0) each([&](std::int64_t row) { y[row] = 0; });

@@ -39,13 +39,13 @@ constexpr MagnitudeRange<T> RangeOf(const StridedBatch& a, std::int64_t matrix) 
   return range;
 }
 
-// A `kBalance`. Returns the largest magnitude in the matrix, which was `magnitude`.
+// Runs a `kBalance` on a matrix whose largest magnitude is `magnitude`, and returns the new one.
 template <class T>
 constexpr T Balance(const Task& task, std::int64_t matrix, T magnitude) {
   const StridedBatch& a = task.b;
   T* const exponents = task.c.At<T>(matrix);
   for (int i = 0; i < a.rows; ++i) exponents[i] = 0;
-  // No library scales a matrix down from below 2^40.
+  // No library scales down a matrix whose elements are all below 2^40.
   if (magnitude < math::PowerOfTwo<T>(40) ||
       RangeOf<T>(a, matrix).least > magnitude * std::numeric_limits<T>::min())
     return magnitude;
@@ -57,8 +57,7 @@ constexpr T Balance(const Task& task, std::int64_t matrix, T magnitude) {
       MagnitudeRange<T> down, across;
       down.Include(column, a.rows, 1, i);
       across.Include(row, a.rows, a.pitch, i);
-      // SameDevice a side of zeros, the other side may shrink freely, and goes to the diagonal's
-      // size.
+      // If the row or the column is all zeros, the other may shrink freely: to the diagonal's size.
       const T diagonal = std::fabs(column[i]);
       const T row_size = across.most > 0 ? T{across.most} : std::min(+down.most, +diagonal);
       const T column_size = down.most > 0 ? T{down.most} : std::min(+across.most, +diagonal);
@@ -78,7 +77,7 @@ constexpr T Balance(const Task& task, std::int64_t matrix, T magnitude) {
   return RangeOf<T>(a, matrix).most;
 }
 
-// A `kUnbalance`: multiplies one eigenvector by D, and makes its length 1 again.
+// Runs a `kUnbalance`: multiplies one eigenvector by D, and normalises it again.
 template <class T>
 constexpr void Unbalance(const Task& task, std::int64_t matrix, std::int64_t column) {
   const T* const exponents = task.d.At<T>(matrix);

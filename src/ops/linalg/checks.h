@@ -8,9 +8,9 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// Whether R, with each column divided by its norm, has a singular value below `rcond`. The columns
-// of `task.b` hold those norms, a y = R⁻ᵀ p for the `kRandomProbe` p, and R⁻¹ y. This step of
-// inverse iteration is close to the smallest singular value wherever that stands apart.
+// Whether R, with each column divided by its norm, has a singular value below `rcond`. It estimates
+// the smallest by one step of inverse iteration, which is close if that value is well separated.
+// The three columns of `task.b` hold the norms, y = R⁻ᵀ p for the `kRandomProbe` p, and R⁻¹ y.
 template <class T>
 constexpr bool IsNearlySingular(const Task& task, std::int64_t matrix) {
   double before = 0;
@@ -26,7 +26,7 @@ constexpr bool IsNearlySingular(const Task& task, std::int64_t matrix) {
   return !(after * task.rcond * task.rcond < before);
 }
 
-// Whether a task's result is judged by its diagonal. Libraries let NaN pass for positive.
+// Whether the routine's result is checked by its diagonal. Libraries' potrf accepts a NaN pivot.
 constexpr bool ChecksDiagonal(Routine routine) {
   return routine == Routine::kCheckDiagonal || routine == Routine::kPotrf;
 }
@@ -37,7 +37,7 @@ constexpr bool IsBadPivot(const Task& task, std::int64_t matrix, int i) {
   return task.routine == Routine::kPotrf ? !(pivot > 0) : pivot == 0;
 }
 
-// Counted from 1, or 0 if there is none.
+// Returns its index counted from 1, as LAPACK's `info` does, or 0 if there is none.
 template <class T>
 constexpr int FirstBadPivot(const Task& task, std::int64_t matrix) {
   for (int i = 0; i < task.a.rows; ++i) {

@@ -23,6 +23,7 @@ Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors
   program.Add({.routine = kKeepTriangle}, {dense});
   const Scaling scaling = Scaling::ForSquares(program, dense, /*squares_twice=*/true);
   const ScaleFactors scale = scaling.Fit(program.CheckFinite(dense), kMatrix);
+  // A GPU keeps a copy, in case it must redo the matrix by Jacobi's method.
   const Matrices spare =
       a.device().IsHost() ? dense.None() : program.Copy(program.Scratch(dense), dense);
   program.Add({.routine = kSyevd, .fault = kNoConvergence}, {dense, found, spare});
@@ -58,8 +59,9 @@ Program EigProgram(const Tensor& a, const Tensor& values, const Tensor& vectors)
 Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tensor& vh,
                    Routine routine) {
   Program program(linalg::Svd::kName);
-  // Aᵀ = V S Uᵀ. Tall matrices are the faster ones, and the only ones that cuSOLVER's gesvd takes.
-  // Square ones flip to suit row-major factors; any others do too, or their signs would differ.
+  // A wide matrix is factored as Aᵀ = V S Uᵀ: tall ones are faster, and cuSOLVER's gesvd takes no
+  // others. Square ones are transposed too, which suits row-major outputs. That happens whatever
+  // the layout, so that the signs of the vectors do not depend on it.
   const bool flips = a.size(-2) <= a.size(-1);
   const Matrices input = Matrices(0, a).Transposed(flips);
   const Matrices left = flips ? Matrices(3, vh).Transposed() : Matrices(1, u);

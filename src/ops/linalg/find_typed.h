@@ -2,7 +2,7 @@
 
 #include "core/runtime/shared_library.h"
 
-// In a template over `T`: the one of two functions of a library that is for it, looked up once.
+// For use in a template over `T`: looks up a library's function for that type, once.
 #define TRIOPS_FIND_TYPED(library, for_float, for_double)         \
   [&] {                                                           \
     if constexpr (sizeof(T) == sizeof(float)) {                   \

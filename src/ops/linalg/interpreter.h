@@ -1,7 +1,7 @@
 #pragma once
 
-// Runs a `base::Program`: its copies go to the map engine, its norms to the reducing engine, and
-// its tasks to the backend's `Solver`.
+// Runs a `base::Program`: copies go to the backend's `Map`, norms to its `Reducer`, and tasks to
+// its `Solver`.
 
 #include <cstddef>
 #include <span>
@@ -56,7 +56,7 @@ class Interpreter {
     std::size_t tasks = 0;
     for (const auto& step : program_.steps()) {
       if (const auto* copy = std::get_if<CopyStep>(&step)) {
-        // Without a pointer, an operand is the number 0.
+        // `Map` reads an operand with a null pointer as the constant 0.
         map++->Copy(context, {find(copy->to), copy->dtype},
                     {copy->from ? find(*copy->from) : nullptr, copy->dtype});
         continue;

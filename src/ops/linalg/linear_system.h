@@ -7,7 +7,7 @@ namespace infini::ops::inline triops_abi::base {
 // The shape in front of the last two dimensions.
 Tensor::Shape BatchOf(const Tensor& matrices);
 
-// Vectors as matrices of one column.
+// Views a batch of vectors as matrices of one column.
 Tensor AsColumns(const Tensor& vectors);
 
 // Views of a solver's tensors as a x = b: all three are matrices, with the batch of `x`. Vectors

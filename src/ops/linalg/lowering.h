@@ -1,8 +1,9 @@
 #pragma once
 
-// Linear algebra. Each operator tells what it is as a `SmallBatch`, for matrices up to 32 × 32, and
-// as a `Program` for a library. Both take the pointers of its tensors in their order, but that the
-// one at `kSwapped` changes places with the next.
+// Lowers the solvers and factorisations. Each operator describes itself as a `Program` for a
+// library, and most also as a `SmallBatch`, for matrices up to 32 × 32. Both take the pointers of
+// the operator's tensors in the order of its parameters, except that the one at `kSwapped` changes
+// places with the next.
 
 #include <algorithm>
 #include <array>
@@ -151,7 +152,8 @@ std::array<void*, kCount> PointersOf(const Arguments&... arguments) {
   return pointers;
 }
 
-// The two concrete operators of an `Op`. The last parameter gives them its signature.
+// The two concrete operators of an `Op`: on `SmallMatrices`, and on `Solver`. `Call` is there to
+// deduce the signature.
 template <class Engines, class Op, class Call = decltype(&Op::operator())>
 class SmallOp;
 template <class Engines, class Op, class Call = decltype(&Op::operator())>
@@ -207,7 +209,8 @@ class LibraryOp<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final 
   }
 
  private:
-  // LAPACK would lose the small values of a graded matrix.
+  // The host gives some small matrices to LAPACK for speed. That would lose the small values of a
+  // graded matrix, so each call looks for one, and then runs Jacobi's method after all.
   static constexpr bool kMayUseJacobi = Engines::kIsHost && kIsSpectral<Key>;
   struct Jacobi {
     explicit Jacobi(const SmallBatch& batch) : batch(batch), engine(batch) {}

@@ -16,14 +16,15 @@ using enum Routine;
 using enum core::Fault::Kind;
 using enum Program::Of;
 
-// The matrices of `a` that a batch of the shape of `like` begins with.
+// Undoes a broadcast: cuts the batch dimensions of `a` down to those of `like`.
 Matrices Unbroadcast(Matrices a, const Tensor& like) {
   for (std::int64_t d = -3; d >= -static_cast<std::int64_t>(a.layout.ndim()); --d)
     a = a.Slice(d, 0, static_cast<std::int64_t>(std::min(a.layout.size(d), like.size(d))));
   return a;
 }
 
-// Returns the columns for `IsNearlySingular`, for the R of a matrix whose columns have `norms`.
+// Computes the three columns that `IsNearlySingular` reads, for the R of a matrix whose columns
+// have `norms`.
 Matrices Probe(Program& program, const Matrices& r, const Matrices& norms) {
   const Matrices probes = program.Scratch(r, r.rows(), 3);
   const Matrices y = probes.Columns(1, 2);
@@ -37,8 +38,8 @@ Matrices Probe(Program& program, const Matrices& r, const Matrices& norms) {
 // A tall matrix is Q R, and x = R⁻¹ Qᵀ b. A wide one is Rᵀ Qᵀ, and x = Q R⁻ᵀ b.
 //
 // Without an `rcond`, each column is judged against its own norm, so the units of a feature do not
-// matter. A matrix is then deficient only if it is singular within the rounding of its sums. Such a
-// matrix also loses the columns that are within the rounding of all k steps.
+// matter. A matrix then counts as rank-deficient only if it is singular within the rounding error
+// of one dot product. Its rank is found with a larger cutoff, the error of all k steps of QR.
 void FitByQr(Program& program, const Matrices& factors, bool is_wide, const Matrices& x,
              const LstsqOptions& options) {
   const std::int64_t k = factors.columns();
@@ -87,7 +88,8 @@ Program LstsqProgram(const Tensor& a, const Tensor& b, const Tensor& solution,
   }
   const LinearSystem system(a, b, solution);
   const bool has_rhs = system.x.size(-1) > 0 && Matrices(2, system.x).count() > 0;
-  // Without sides there is still a rank, which LAPACK finds only if it has a column to solve for.
+  // Without right-hand sides there is still a rank. LAPACK finds it only if it has a column to
+  // solve for, so it gets one of zeros.
   const Matrices all(0, has_rhs ? system.a : a);
   if (all.count() == 0) return program;
   if (!has_rhs && a.numel() == 0) {
@@ -106,7 +108,7 @@ Program LstsqProgram(const Tensor& a, const Tensor& b, const Tensor& solution,
   const Matrices source = input.Transposed(driver == Driver::kGels && m < n);
   const Matrices factors = program.CheckFinite(program.Copy(program.Scratch(source), source));
   const Scaling scaling = Scaling::ForSquares(program, factors, /*squares_twice=*/true);
-  // The scales of the columns would change a rank, and which solution is the shortest.
+  // Scaling each column would change the numerical rank, and which solution has the least norm.
   const bool is_unique = options.needs_full_rank && !options.has_rcond && m >= n;
   const ScaleFactors scale = scaling.Fit(factors, is_unique ? kColumns : kMatrix).Transposed();
   const ScaleFactors rhs = Scaling::ForElimination(program, x).FitKeepingSmallest(x, kColumns);

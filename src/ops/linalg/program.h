@@ -1,8 +1,9 @@
 #pragma once
 
-// An operator of linear algebra as a list of copies, norms and tasks, which is written when the
-// plan is made. Libraries work in place on column-major matrices, so a program copies its input to
-// where the result is wanted if they can work there, and else goes through the workspace.
+// A `Program` is an operator written as a list of steps: copies, norms and tasks. It is built when
+// the plan is made, and holds all the logic, so a backend only runs one routine at a time.
+// Libraries work in place on column-major matrices. A program therefore copies its input into the
+// output if that has such a layout, and otherwise goes through the workspace.
 
 #include <array>
 #include <cstdint>
@@ -19,18 +20,18 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// An address that is known at the call.
+// An address whose base is known only at the call: one of its tensors, or the workspace.
 struct Address {
   static constexpr int kWorkspace = -1;
 
-  int argument = kWorkspace;  // Among the call's tensors.
+  int argument = kWorkspace;  // An index into the call's tensors.
   core::Workspace::Part<char> part{};
   std::int64_t offset = 0;  // In bytes.
 };
 
-// A batch of matrices.
+// A view of a batch of matrices.
 struct Matrices {
-  // Those of one of the call's tensors.
+  // A view of the call's tensor number `argument`.
   Matrices(int argument, const Tensor& layout) : address{argument}, layout(layout) {}
 
   std::int64_t rows() const { return static_cast<std::int64_t>(layout.size(-2)); }
@@ -44,20 +45,21 @@ struct Matrices {
 
   // The diagonal, as a column.
   Matrices Diagonal() const;
-  // An operand that a task does without.
+  // An empty view, for an operand that a task does not use.
   Matrices None() const { return Rows(0, 0); }
 
-  // Whether a library can read them as they are, and whether they also have no gaps.
+  // Whether they are column-major with one batch stride, and whether they also have no gaps.
   bool IsStridedBatch() const;
   bool IsDense() const;
-  // Whether only their transposes are dense.
+  // Whether they are dense in row-major order, and not in column-major order.
   bool IsByRows() const { return !IsDense() && Transposed().IsDense(); }
 
   Address address;
   Tensor layout;
 };
 
-// If the whole batch has the same `a`, that one: it is factored once, for all sides of `x`.
+// If `a` is one matrix broadcast over the batch, returns that one. It is then factored once, for
+// all right-hand sides in `x`.
 Matrices SingleIfBroadcast(const Matrices& a, const Matrices& x);
 
 class Program {
@@ -85,14 +87,14 @@ class Program {
   Matrices Scratch(const Matrices& like, std::int64_t rows, std::int64_t columns,
                    std::optional<DataType> dtype = std::nullopt);
   Matrices Scratch(const Matrices& like) { return Scratch(like, like.rows(), like.columns()); }
-  // Where to compute `out`: in itself if it is dense.
+  // Where to compute `out`: in place if it is dense, and otherwise in the workspace.
   Matrices DenseOrScratch(const Matrices& out) { return out.IsDense() ? out : Scratch(out); }
 
-  // `from` is broadcast. Nothing moves if `to` is its own `DenseOrScratch`. Returns `to`.
+  // Broadcasts `from`, and returns `to`. It adds no step if both are the same tensor of the call.
   Matrices Copy(const Matrices& to, const Matrices& from);
   void Zero(const Matrices& to);
 
-  // Adds the `kCheckFinite` that keeps NaN and infinities from an iteration. Returns `a`.
+  // Adds a `kCheckFinite`, which keeps NaN and infinities away from an iteration. Returns `a`.
   Matrices CheckFinite(const Matrices& a);
 
   // The norm of each row of `a`, as a column; of each column, as a row; or of each whole matrix. By
@@ -101,9 +103,9 @@ class Program {
   Matrices Norms(const Matrices& a, Of parts,
                  double order = std::numeric_limits<double>::infinity());
 
-  // `task` has the routine and its options. If the first operand is one matrix, the others' dense
-  // batches are laid side by side; one matrix among the others serves the whole batch. Throws if a
-  // size does not fit a library's integers.
+  // Adds `task`, which has its routine and options set. If the first operand is a single matrix,
+  // the dense batch of each other operand is joined into one wide matrix. Otherwise an operand that
+  // is a single matrix is broadcast. Throws if a size does not fit a library's 32-bit integers.
   void Add(Task task, std::initializer_list<Matrices> operands);
 
   const char* op() const { return op_; }

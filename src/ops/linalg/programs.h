@@ -1,6 +1,9 @@
 #pragma once
 
-// The program of each operator. Its arguments are the operator's tensors, in their order here.
+// The program of each operator. A program numbers its tensors in the order of these parameters.
+//
+// A row-major matrix is the column-major matrix of its transpose, and most routines have a form for
+// that. Then the only copy is the one that keeps the input from being overwritten.
 
 #include "base/lstsq.h"
 #include "ops/linalg/program.h"
@@ -22,7 +25,7 @@ Program GeqrfProgram(const Tensor& a, const Tensor& factors, const Tensor& tau);
 
 struct LstsqOptions {
   linalg::Lstsq::Driver driver;
-  bool needs_full_rank;  // For "gels".
+  bool needs_full_rank;  // Whether "gels" treats a deficient rank as bad data.
   double rcond;
   bool has_rcond;
 };

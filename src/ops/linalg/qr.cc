@@ -13,7 +13,7 @@ namespace {
 using enum Routine;
 using enum Program::Of;
 
-// The scale of a column goes to R, and leaves the reflectors as they are.
+// Scaling a column scales that column of R, and leaves the reflectors as they are.
 void FactorQr(Program& program, const Matrices& a, const Matrices& tau) {
   const ScaleFactors columns = Scaling::ForSquares(program, a).Fit(a, kColumns);
   program.Add({.routine = kGeqrf}, {a, tau});
@@ -27,7 +27,7 @@ Program QrProgram(const Tensor& a, const Tensor& r, const Tensor& q) {
   const Matrices input(0, a);
   const bool has_q = q.ndim() > 1;
   const std::int64_t width = has_q ? Matrices(2, q).columns() : 0;
-  // Q takes the place of the reflectors.
+  // orgqr overwrites the reflectors with Q, so they are computed in Q's memory if they fit.
   const Matrices dense =
       has_q && width >= input.columns() ? program.DenseOrScratch({2, q}) : program.Scratch(input);
   const Matrices factors = program.Copy(dense.Columns(0, input.columns()), input);

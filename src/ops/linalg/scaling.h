@@ -1,8 +1,8 @@
 #pragma once
 
 // Libraries overflow or underflow on matrices near the ends of the exponent range. So a program
-// takes its operands into a window by powers of two, which is exact, and takes its results back.
-// Ordinary matrices are inside already, and are only measured.
+// scales its operands into a safe range by powers of two, which is exact, and unscales its results.
+// Ordinary matrices are in range already, and only their norms are computed.
 
 #include <type_traits>
 
@@ -10,7 +10,7 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// The powers of two that take `magnitudes` into `window`: one for each row, column or matrix.
+// The powers of two that scale `magnitudes` into `range`: one for each row, column or matrix.
 struct ScaleFactors {
   ScaleFactors Transposed() const { return {program, magnitudes.Transposed(), range}; }
 
@@ -19,8 +19,7 @@ struct ScaleFactors {
   void Undo(const Matrices& a, Task task = {.routine = Routine::kScale}) const {
     None().ApplyAndUndo(a, *this, task);
   }
-  // Multiplies `a` by these and divides it by `undone` in one step, so nothing overflows in
-  // between.
+  // Multiplies `a` by these and divides it by `undone` in one step, so no intermediate overflows.
   void ApplyAndUndo(const Matrices& a, const ScaleFactors& undone,
                     Task task = {.routine = Routine::kScale}) const {
     task.range = range;
@@ -35,38 +34,38 @@ struct ScaleFactors {
   Task::ExponentRange range;
 };
 
-// The window that a routine needs its operands in.
+// The range of exponents that a routine needs its operands in.
 class Scaling {
  public:
-  // For routines that square their elements. LAPACK scales those by itself, and needs only the room
-  // of `ForElimination`. On a GPU, the iterations square those squares again.
+  // For routines that square their elements. LAPACK scales those itself, and needs only the upper
+  // limit of `ForElimination`. The iterative routines of a GPU square those squares again.
   static Scaling ForSquares(Program& program, const Matrices& like, bool squares_twice = false) {
     const int reach = IsFloat(like) ? 16 : 128;
     if (like.layout.device().IsHost())
       return {program, {-reach, ForElimination(program, like).range_.high}};
     return {program, {-reach, squares_twice ? reach : 3 * reach}};
   }
-  // The top leaves room for any condition number that leaves a digit, and no ratio within the
-  // window underflows.
+  // The upper limit leaves room for growth by a condition number of 1 / epsilon, and no ratio of
+  // two numbers in this range underflows.
   static Scaling ForElimination(Program& program, const Matrices& like) {
     return {program, IsFloat(like) ? Task::ExponentRange{-24, 100} : Task::ExponentRange{-52, 968}};
   }
   // For the rows of a system, whose products with unknowns of any size must not overflow.
   static Scaling ForEquations(Program& program) { return {program, {-16, 16}}; }
-  // For the columns of those rows. They go nearly to 1, so that their products with unknowns at the
-  // bottom of the range do not underflow.
+  // For the columns of a system. They are scaled up nearly to 1, so that their products with tiny
+  // unknowns do not underflow. 2^11 exceeds every exponent, so nothing is scaled down.
   static Scaling ForUnknowns(Program& program) { return {program, {-4, 1 << 11}}; }
   // For what cannot overflow, such as the matrix in Cholesky's method.
   static Scaling OnlyUp(Program& program) { return {program, {-24, 1 << 11}}; }
 
-  // Scales these parts of `a` into the window, and returns their factors.
+  // Scales the rows, the columns or the whole of `a` into the range, and returns the factors.
   ScaleFactors Fit(const Matrices& a, Program::Of parts) const {
     const ScaleFactors factors = For(program_.Norms(a, parts));
     factors.Apply(a);
     return factors;
   }
 
-  // The same for rows or columns, but a huge one stops where its smallest element would be lost.
+  // The same for rows or columns, but none is scaled down so far that its smallest element is lost.
   ScaleFactors FitKeepingSmallest(const Matrices& a, Program::Of parts) const {
     const ScaleFactors factors = For(program_.Norms(a, parts));
     program_.Add({.routine = Routine::kLimitScale,

@@ -18,7 +18,7 @@ using math::small::QrForm;
 using math::small::System;
 using math::small::Tile;
 
-// A tensor's rows, or with `is_vector` its last dimension as one column.
+// A batch of matrices whose lines are rows, or with `is_vector` a batch of single columns.
 class View {
  public:
   View(const Tensor& tensor, Tile tile, bool is_vector = false)
@@ -48,7 +48,7 @@ class View {
     return LinesReversed(is_wanted).Transposed().LinesReversed(is_wanted).Transposed();
   }
 
-  // Of the batch's dimension that is `depth` from its last.
+  // `depth` counts the batch dimensions from the last one.
   std::int64_t BatchSize(std::size_t depth) const {
     return depth < batch_rank_
                ? static_cast<std::int64_t>(tensor_->shape()[batch_rank_ - 1 - depth])
@@ -158,7 +158,7 @@ SmallBatch SmallBatch::Geqrf(const Tensor& a, const Tensor& packed, const Tensor
       {View(a, Tile::kFirst).Transposed(), View(packed, Tile::kSecond).Transposed(), Values(tau)});
 }
 
-// The values come out falling, so everything goes backwards.
+// Jacobi's method gives the values in descending order, so every view is reversed.
 SmallBatch SmallBatch::Eigh(const Tensor& a, bool upper, const Tensor& values,
                             const Tensor& vectors) {
   return Describe({.algorithm = Algorithm::kEigh},
@@ -193,7 +193,7 @@ SmallBatch SmallBatch::SplitRhs(int most) const {
 }
 
 bool SmallBatch::HasGraded(const void* input) const {
-  // Up to this ratio, an error relative to the largest value costs the smallest under a digit.
+  // Up to this ratio, an error relative to the largest value costs the smallest less than a digit.
   constexpr double kMaxRatio = 8;
   using Scales = std::array<double, math::small::kMaxOrder>;
   const Operand& a = operands[0];

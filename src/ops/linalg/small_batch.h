@@ -1,7 +1,8 @@
 #pragma once
 
-// A call on a batch of small matrices, as the algorithms of math/small take it. Their variants
-// become views here: an upper triangle is a lower one backwards, and X A = B is A' X' = B'.
+// A call on a batch of small matrices, as the algorithms of math/small take it. Variants of an
+// operator become views here: an upper triangle is a lower one with both axes reversed, and X A = B
+// is Aᵀ Xᵀ = Bᵀ.
 
 #include <array>
 #include <cstddef>
@@ -23,7 +24,7 @@ class SmallBatch {
  public:
   using Data = std::array<void*, core::kMaxOperands>;
 
-  // One matrix of an argument, as the lines of a tile.
+  // How one matrix of a tensor maps to the lines (rows or columns) of a tile.
   struct Operand {
     math::small::Tile tile;
     int lines;
@@ -40,17 +41,17 @@ class SmallBatch {
   static SmallBatch Invert(math::small::System system, const Tensor& a, bool upper,
                            const Tensor& out);
   static SmallBatch Cholesky(const Tensor& a, bool upper, const Tensor& out);
-  // Without a `q` it must be empty.
+  // `q` is empty if it is not wanted.
   static SmallBatch Qr(const Tensor& a, const Tensor& r, const Tensor& q);
   static SmallBatch Geqrf(const Tensor& a, const Tensor& packed, const Tensor& tau);
   static SmallBatch Eigh(const Tensor& a, bool upper, const Tensor& values, const Tensor& vectors);
   static SmallBatch Svd(const Tensor& a, const Tensor& u, const Tensor& s, const Tensor& vh);
 
-  // Shares the right-hand sides of each matrix among teams that take up to `most`.
+  // Splits the right-hand sides of each matrix among thread groups that take up to `most` each.
   SmallBatch SplitRhs(int most) const;
 
-  // For eigenvalues or singular values, of an input on the host: whether the scales of some
-  // matrix's lines, or of its positive diagonal, are far apart.
+  // Whether some matrix of an input in host memory is graded: whether its rows, its columns or its
+  // non-negative diagonal differ widely in scale. It is for `Eigh` and `Svd`.
   bool HasGraded(const void* input) const;
 
   // The larger dimension of the input.
@@ -59,12 +60,12 @@ class SmallBatch {
 
   math::small::Job job;
   DataType dtype;
-  core::Layout groups;  // Those of one matrix are neighbours.
+  core::Layout groups;  // One element for each thread group. A matrix's groups are adjacent.
   InlineVector<Operand> operands{};
   std::size_t inputs = 1;
   std::int64_t num_rhs = 0;
   std::int64_t groups_per_matrix = 1;
-  int last_num_rhs = 0;  // If a matrix has several teams, those of the last.
+  int last_num_rhs = 0;  // The right-hand sides of a matrix's last group.
 };
 
 }  // namespace infini::ops::inline triops_abi::base

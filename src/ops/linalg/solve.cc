@@ -1,5 +1,4 @@
-// A row-major matrix is the column-major one of its transpose, and most routines have a form for
-// that. Then the only copy is the one that keeps the input from being overwritten.
+// The programs of `Solve`, `SolveTriangular`, `Inv` and the Cholesky family.
 
 #include <optional>
 #include <utility>
@@ -17,8 +16,7 @@ using enum Routine;
 using enum core::Fault::Kind;
 using enum Program::Of;
 
-// A triangular matrix as a library can read it, and the options that make it the one that was
-// given.
+// A triangular matrix in a layout that a library can read, which may be its transpose or a copy.
 struct Triangle {
   Triangle(Program& program, const Matrices& a, bool upper)
       : is_transposed(!a.IsStridedBatch() && a.Transposed().IsStridedBatch()),
@@ -26,8 +24,8 @@ struct Triangle {
         batch(a.IsStridedBatch() || is_transposed ? a.Transposed(is_transposed)
                                                   : program.Copy(program.Scratch(a), a)) {}
 
-  // Solves with it, or with its transpose. With `by_rows`, `x` holds the transposes of the sides.
-  // `sides` may say where another copy of those lies.
+  // Solves in place with the triangle or its transpose. With `by_rows`, `x` holds the transposed
+  // right-hand sides. The fallback needs a copy of those, which is made unless `rhs` names one.
   void Solve(Program& program, const Matrices& x, bool by_rows, bool transposed, bool unit = false,
              std::optional<Matrices> rhs = std::nullopt) const {
     const bool is_usable =
@@ -65,7 +63,8 @@ Program Substitute(const char* op, const LinearSystem& system, bool upper, bool 
   return program;
 }
 
-// Overwrites `x` with the solutions. It factors R A C, for diagonal scales R and C.
+// Overwrites `x` with the solutions. It factors the equilibrated matrix R A C, for diagonal R and
+// C.
 void SolveByLu(Program& program, const Matrices& a, const Matrices& x, bool transposed) {
   const Matrices factors = program.Copy(program.Scratch(a), a);
   const Matrices pivots = program.Scratch(a, a.rows(), 1, DataType::kInt32);
@@ -114,7 +113,8 @@ Program CholeskyProgram(const Tensor& a, const Tensor& out, bool upper) {
   const Matrices result = Matrices(1, out).Transposed(flips);
   const Matrices factor =
       program.Copy(program.DenseOrScratch(result), Matrices(0, a).Transposed(flips));
-  // LAPACK leaves the other triangle alone, and its threads would be in the way of ours afterwards.
+  // LAPACK leaves the other triangle alone, so the host clears it first: afterwards, OpenBLAS's
+  // threads would still be spinning on the cores that ours need.
   const auto clear = [&] {
     program.Add({.routine = kKeepTriangle, .is_upper = upper != flips}, {factor});
   };

@@ -9,7 +9,8 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// Column-major matrices at equal distances. All that a task writes have no gaps between columns.
+// A batch of column-major matrices, `stride` elements apart. `pitch` is LAPACK's leading dimension.
+// A batch that a task writes has no gaps between its columns.
 struct StridedBatch {
   template <class T>
   constexpr T* At(std::int64_t matrix, std::int64_t column = 0) const {
@@ -23,49 +24,48 @@ struct StridedBatch {
   int columns = 0;
 };
 
-// With the operands that each takes as `a` to `d`. It overwrites those that LAPACK overwrites.
-// The functions below rely on the order.
+// Each comment lists the operands `a` to `d` of a task. A library's routine overwrites those that
+// LAPACK overwrites. The functions below rely on the order of this list.
 enum class Routine {
-  // Ours, which touch each element by itself.
+  // The elementwise operations of aux_ops.h.
   kIdentity,      // matrix
   kKeepTriangle,  // matrix: keeps the triangle that `is_upper` names, and zeroes the rest
   kSymmetrize,    // matrix: copies that triangle to the other
-  kCheckFinite,   // matrix: NaN or an infinity is a fault, and becomes 0 so that no iteration meets
-                  // it
-  // matrix, two sets of magnitudes, each broadcast or absent: times the `ScaleExponent`s of the
-  // first, and over those of the second
+  kCheckFinite,   // matrix: NaN or an infinity is a fault, and its chunk is zeroed
+  // matrix, magnitudes, magnitudes: multiplies by the factors that scale the first into `range`,
+  // and
+  // divides by those that scale the second into `undone_range`. Each is broadcast, or absent.
   kScale,
-  kLimitScale,  // the magnitudes of rows, or if `is_transposed` of columns; their matrix; see
-                // `LimitedMagnitude`
-  kBalance,     // the largest magnitude of a matrix; the matrix; the exponents of D. See balance.h
-  kUnbalance,  // a row with an element for each eigenvector; real parts; imaginary parts; exponents
-  kRandomProbe,         // column, norms: pseudo-random numbers, each at most its norm
-  kUnpackEigenvectors,  // eigenvectors as geev leaves them, which become real parts; eigenvalues;
-                        // imaginary parts
-  // Ours too.
-  kCheckRank,           // triangle, three columns; see `IsNearlySingular`
-  kSolveRankDeficient,  // the same; sides; scratch. On a GPU only; see gpu/linalg/rank_deficient.cu
-  kTrsmFallback,        // triangle, the solutions of a `kTrsm`, its sides; see trsm_fallback.h
-  kCheckDiagonal,       // matrix: a 0 is the task's fault
-  kSumSquares,          // matrix, a row with the sum of each column
-  // The library's.
-  kTrsm,    // triangle, sides
+  kLimitScale,   // magnitudes of rows (of columns if `is_transposed`), matrix: `LimitedMagnitude`
+  kBalance,      // largest magnitude, matrix, exponents of D: see balance.h
+  kUnbalance,    // a row as long as the order, real parts, imaginary parts, exponents of D
+  kRandomProbe,  // column, norms: writes pseudo-random numbers, each at most its norm
+  kUnpackEigenvectors,  // geev's vectors, which become real parts; eigenvalues; imaginary parts
+  // Our other routines.
+  kCheckRank,           // triangle, three columns: see `IsNearlySingular`
+  kSolveRankDeficient,  // the same two, right-hand sides, scratch. GPU only: rank_deficient.cu
+  kTrsmFallback,        // triangle, the solutions of a `kTrsm`, its right-hand sides
+  kCheckDiagonal,       // matrix: a 0 on its diagonal is a fault
+  kSumSquares,          // matrix, a row for the sum of squares of each column
+  // The library's routines.
+  kTrsm,    // triangle, right-hand sides
   kGetrf,   // matrix, pivots
-  kGetrs,   // factors, pivots, sides
+  kGetrs,   // factors, pivots, right-hand sides
   kPotrf,   // matrix
-  kPotri,   // factor. On the host only
+  kPotri,   // factor. Host only
   kGeqrf,   // matrix, tau
   kOrgqr,   // reflectors, tau
-  kOrmqr,   // reflectors, tau, sides
-  kSyevd,   // matrix, of which it reads the lower triangle; eigenvalues; on a GPU a copy of the
-            // matrix
-  kSyevj,   // the first two. On a GPU only
-  kGeev,    // matrix; eigenvalues in two columns; real parts of the vectors; imaginary parts
+  kOrmqr,   // reflectors, tau, right-hand sides
+  kSyevd,   // matrix, of which it reads the lower triangle; eigenvalues; on a GPU, a copy of `a`
+  kSyevj,   // matrix, eigenvalues. GPU only
+  kGeev,    // matrix, eigenvalues in two columns, real parts of the vectors, imaginary parts
   kGesvd,   // matrix that is not wide, S, U, Vᵀ
-  kGesdd,   // the same. On the host only
-  kGesvdj,  // the same, but V
-  kGelsy,   // matrix, sides, rank as int64, singular values. On the host only, as are the next two
-  kGelsd,   // and they leave NaN in place of the residuals of a matrix whose rank is too low
+  kGesdd,   // the same. Host only
+  kGesvdj,  // the same, but with V for Vᵀ. GPU only
+  // matrix, right-hand sides, rank as int64, singular values. These three are host only, and make
+  // the residuals NaN for a matrix of deficient rank.
+  kGelsy,
+  kGelsd,
   kGelss,
 };
 
@@ -76,32 +76,31 @@ constexpr bool IsHouseholder(Routine routine) {
 }
 constexpr bool IsIterative(Routine routine) { return routine >= Routine::kSyevd; }
 
-// One routine, for each of `count` matrices. `a` is never empty.
+// One routine, run on each of `count` matrices. `a` is never empty.
 struct Task {
   Routine routine{};
   DataType dtype{};
   std::int64_t count = 0;
   StridedBatch a{}, b{}, c{}, d{};
 
-  bool is_upper = false;       // For `kScale`, whether it leaves what is below the diagonal.
+  bool is_upper = false;       // For `kScale`, whether it scales only the upper triangle.
   bool is_transposed = false;  // Whether the transpose of `a` is applied or inverted.
   bool is_on_right = false;
   bool has_unit_diagonal = false;
   double rcond = 0;
-  double cutoff =
-      0;  // For `kSolveRankDeficient`, the `rcond` for a matrix that is nearly singular.
+  double cutoff = 0;  // For `kSolveRankDeficient`, the `rcond` that decides the rank.
 
-  // For `kScale`, which takes magnitudes to the nearest from 2^`low` to 2^`high`.
+  // For `kScale`, which scales magnitudes into [2^`low`, 2^`high`].
   struct ExponentRange {
     int low = 0, high = 0;
   } range{}, undone_range{};
-  bool takes_root = false;  // Whether it scales by the square root of all that.
+  bool takes_root = false;  // Whether `kScale` applies the square roots of its factors.
 
   // What a failure means, if the task can fail.
   std::optional<core::Fault::Kind> fault{};
 };
 
-// The scratch memory of a `kSolveRankDeficient` of order `k`: two such matrices, and five columns.
+// The scratch memory of a `kSolveRankDeficient` of order `k`: two matrices and five columns.
 constexpr std::int64_t RankDeficientScratchColumns(std::int64_t k) { return 2 * k + 5; }
 
 // Calls `visitor` with a zero of the type that stores `dtype`.

@@ -1,8 +1,9 @@
 #pragma once
 
-// A second try at a triangular solve, for the host and for kernels. Libraries multiply by the
-// reciprocals of the diagonal, which overflow for subnormals, and the sums in a huge equation
-// overflow too. Either leaves a solution that is not finite. This one divides, and scales.
+// The fallback of a triangular solve, shared by the host and kernels. A library's trsm multiplies
+// by the reciprocals of the diagonal, which overflow for subnormals, and its sums overflow in a row
+// of huge elements. Either leaves a solution that is not finite. This substitution divides instead,
+// and scales each row.
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +15,7 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// A triangle, and one side of a `kTrsm`: a column, or on the right a row.
+// The triangle of a `kTrsm` and one right-hand side, which is a row if `is_on_right`.
 template <class T>
 class TriangularSystem {
  public:
@@ -32,7 +33,7 @@ class TriangularSystem {
     return task.is_on_right ? task.b.rows : task.b.columns;
   }
 
-  // Of the elements of the solution from `lane` on, in steps of `lanes`.
+  // Checks the elements of the solution from `lane` on, in steps of `lanes`.
   constexpr bool IsFinite(int lane, int lanes) const {
     int is_finite = 1;
     for (int i = lane; i < n_; i += lanes)
@@ -40,10 +41,10 @@ class TriangularSystem {
     return is_finite != 0;
   }
 
-  // All `lanes` call it together, and meet in `barrier`.
+  // Solves again, from the copy of the right-hand side. All `lanes` must call it together.
   template <class Barrier>
   constexpr void Solve(int lane, int lanes, const Barrier& barrier) const {
-    // A huge side comes down far enough for any condition number that leaves a digit.
+    // A huge right-hand side is scaled down, to leave room for a condition number of 1 / epsilon.
     constexpr int kRoom = math::kFractionBits<T> + 2;
     T scale = 1;
     for (int i = 0; i < n_; ++i) {
@@ -55,7 +56,7 @@ class TriangularSystem {
     for (int i = lane; i < n_; i += lanes) x_[i] /= scale;
   }
 
-  // The same, from the side that is in the solution's place.
+  // Plain substitution, without scaling, of a right-hand side that is in the solution's place.
   template <class Barrier>
   constexpr void SubstituteInPlace(int lane, int lanes, const Barrier& barrier) const {
     Substitute(lane, lanes, barrier, [](int /*row*/) { return T{1}; });

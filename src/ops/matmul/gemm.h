@@ -6,11 +6,12 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// c = alpha a b + beta c for a batch, as a BLAS library takes it: by columns, and in 32 bits.
+// The arguments of a strided batched GEMM, c = alpha a b + beta c, as BLAS takes them: matrices are
+// column-major, and sizes have 32 bits.
 struct Gemm {
   struct Matrix {
     void* data;
-    bool is_transposed;  // Never `c`.
+    bool is_transposed;  // Never set for `c`.
     int pitch;
     std::int64_t batch_stride;
   };

@@ -1,7 +1,7 @@
 #pragma once
 
-// The nine products, as one. `Addbmm` is a single product whose depth runs through the whole
-// batch, so it too rounds once. `Addr` has depth 1, and first converts operands of other dtypes.
+// Lowers all nine products to one batched GEMM. `Addbmm` folds its batch into K, so it too rounds
+// only once. `Addr` has K = 1, and first converts operands of other dtypes.
 
 #include <cstdlib>
 #include <optional>
@@ -31,7 +31,7 @@ class MatmulLowering {
   [[gnu::noinline]] explicit MatmulLowering(const detail::ProductOperands& operands)
       : rule_(operands.rule), dtype_(operands.out.dtype()), device_(operands.out.device()) {
     if (operands.out.numel() == 0) return;
-    // Sums of bools are taken in bytes.
+    // Bools are multiplied as bytes, and the result is converted back to 0 or 1.
     base::MatmulLayout layout{dtype_ == DataType::kBool ? DataType::kUInt8 : dtype_, {}};
     for (std::size_t d = 0; d < layout.axes.size(); ++d)
       layout.axes[d] = base::AxisOf(operands, "bmnk"[d]);
@@ -41,11 +41,11 @@ class MatmulLowering {
     if (dtype_ == DataType::kBool)
       to_bool_.emplace(core::Layout::Elementwise(operands.out, {&operands.out}));
 
-    // Engines expect `out` to be densest along its rows, unless those have one element.
+    // Engines expect `out` to have its smaller stride along N, unless M is 1.
     is_transposed_ =
         rows.size > 1 && std::abs(rows.strides[base::kOut]) < std::abs(columns.strides[base::kOut]);
     if (is_transposed_) layout = layout.Transposed();
-    // A batch that shares its `b` is one tall matrix.
+    // If all matrices of the batch share one `b`, the batch folds into M.
     if (batch.strides[base::kB] == 0 && !layout.IsSmall()) base::MergeAxes(rows, batch);
 
     // A call runs one of the two engines, never both.
@@ -85,6 +85,7 @@ class MatmulLowering {
   }
 
  private:
+  // Plans a dense, converted copy of each input of `Addr` that has another dtype.
   void ConvertOperands(const detail::ProductOperands& operands, base::MatmulLayout& layout) {
     const Tensor* const tensors[] = {nullptr, &*operands.input, &operands.a, &operands.b};
     for (const std::size_t operand : {base::kAddend, base::kA, base::kB}) {
@@ -99,7 +100,7 @@ class MatmulLowering {
     }
   }
 
-  // A factor whose matrices do not continue each other's depth is copied so that they do.
+  // Folds the batch into K. A factor whose strides do not allow that is repacked first.
   void SumOverBatch(base::MatmulLayout& layout) {
     auto& [batch, rows, columns, k] = layout.axes;
     if (batch.size == 0 || k.size == 0) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Every product is out = beta input + alpha a b, for a batch of matrices.
+// The canonical form of every product: out = beta addend + alpha a b, for a batch of matrices.
 
 #include <algorithm>
 #include <array>
@@ -12,12 +12,12 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// The axes: `a` has rows and depth, `b` has depth and columns.
+// `a` is M x K, `b` is K x N, and `out` and the addend are M x N.
 enum MatmulAxis : std::size_t { kBatch, kM, kN, kK };
 // The operands, in the order of an axis's strides.
 enum MatmulOperand : std::size_t { kOut, kAddend, kA, kB };
 
-// The axes of each operand's matrices.
+// The row axis and the column axis of each operand.
 inline constexpr std::array<std::array<MatmulAxis, 2>, 4> kMatrixAxes{
     {{kM, kN}, {kM, kN}, {kM, kK}, {kK, kN}}};
 
@@ -35,34 +35,35 @@ struct MatmulLayout {
   // Whether M, N and K are all at most 32. Such products are promised to need no BLAS library.
   bool IsSmall() const { return std::max({size(kM), size(kN), size(kK)}) <= 32; }
 
-  // The transposed product, in which `a` and `b` have changed places.
+  // The layout of outᵀ = bᵀ aᵀ. The caller swaps the pointers of `a` and `b`.
   MatmulLayout Transposed() const;
 
-  // For a map from one operand, or its copy in another layout, to another of the same shape.
+  // The layout for `Map::Copy` from operand `source` of `from` to operand `destination` of `to`.
   static core::Layout CopyLayout(const MatmulLayout& to, std::size_t destination,
                                  const MatmulLayout& from, std::size_t source);
 
-  // The transpose of an operand's matrices, stored by columns, if a library can take it as it is.
-  // A library thus multiplies the transpose of `b` by that of `a`.
+  // Describes the operand's transpose as a column-major BLAS matrix, if its strides allow that.
+  // BLAS thus computes outᵀ = bᵀ aᵀ.
   std::optional<Gemm::Matrix> AsBlasMatrix(std::size_t operand, void* data = nullptr) const;
 
-  DataType dtype;  // Of all four. It is not bool.
+  DataType dtype;  // The dtype of all four operands. It is never bool.
   std::array<core::Axis, 4> axes;
 };
 
 struct MatmulData {
-  // By operand. The addend is null if it is not to be read, and it may be `out`.
+  // Indexed by `MatmulOperand`. The addend is null if it must not be read, and may equal `out`.
   std::array<void*, 4> pointers;
-  std::uint64_t beta, alpha;  // The bits of the `SumType`.
+  std::uint64_t beta, alpha;  // The bits of numbers of the `SumType`.
 };
 
-// float32 for the half types, and uint32 or uint64 for integers.
+// The accumulator's dtype: float32 for the half types, and uint32 or uint64 for integers.
 DataType SumType(DataType dtype);
 
-// The call for a library, all of whose operands must suit it. It ignores the addend.
+// The BLAS call for a layout whose `a`, `b` and `out` all pass `AsBlasMatrix`. If there is an
+// addend, the caller must have put it in `out`.
 Gemm GemmOf(const MatmulLayout& layout, const MatmulData& data);
 
-// Makes one axis of the two, if every operand walks them as one.
+// Folds `outer` into `inner` if every operand's strides allow it, and tells whether they did.
 bool MergeAxes(core::Axis& inner, core::Axis& outer);
 
 }  // namespace infini::ops::inline triops_abi::base

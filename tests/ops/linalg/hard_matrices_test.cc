@@ -421,7 +421,7 @@ Matrix SmallIntegers(Draw& draw, std::size_t rows, std::size_t columns) {
   return a;
 }
 
-// What lies in the span of the rows is the shortest of all that give the same sides.
+// Of all solutions, the one in the span of the rows has the least norm.
 PROPERTY_TEST(HardMatrixTest, ADeficientRankGivesTheShortestSolution, 50) {
   const DataType dtype = draw.Of({kFloat32, kFloat64});
   const Solvers solvers(device(), dtype, draw.Of({1, 1, 3}));

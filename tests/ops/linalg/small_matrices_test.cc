@@ -1,5 +1,5 @@
-// Our own kernels for batches of matrices up to 32 × 32: each team size, layout and awkward kind of
-// matrix, judged by residuals and orthogonality.
+// Our own kernels for batches of matrices up to 32 × 32: each size of thread group, layout and
+// awkward kind of matrix, judged by residuals and orthogonality.
 
 #include <algorithm>
 #include <cmath>
@@ -57,7 +57,7 @@ class Trial {
     return Coin() ? std::pair{order, other} : std::pair{other, order};
   }
 
-  // Now and then more than one team takes.
+  // Now and then more right-hand sides than one thread group takes.
   std::size_t Sides() {
     return order <= 4 && Coin() ? 33 + draw_.Below(4) : 1 + draw_.Below(order + 2);
   }

@@ -159,7 +159,7 @@ PROPERTY_TEST(SolveTest, SolvesAndInvertsByACholeskyFactor, 25) {
   });
 }
 
-// The leftover of a best fit is orthogonal to the columns of `a`.
+// The residual of a best fit is orthogonal to the columns of `a`.
 void ExpectBestFit(const Matrix& a, const Matrix& x, const Matrix& b, double tolerance) {
   const double scale = Magnitude(a) * (Magnitude(a) * Magnitude(x) + Magnitude(b));
   EXPECT_LE(Magnitude(Transposed(a) * (a * x - b)), tolerance * scale);
@@ -207,7 +207,7 @@ PROPERTY_TEST(SolveTest, FitsTallAndWideSystems, 40) {
 
 DEVICE_TEST(SolveTest, AWideSystemGetsItsShortestSolution) {
   for (const std::size_t count : {1, 4}) {
-    // What lies in the span of the rows is the shortest of all that give the same sides.
+    // Of all solutions, the one in the span of the rows has the least norm.
     std::vector<Matrix> wide, shortest, sides;
     for (std::size_t i = 0; i < count; ++i) {
       wide.push_back(WithSingularValues(6, 40, Graded(6, 10), i));

@@ -150,7 +150,7 @@ PROPERTY_TEST(MatmulTest, AllMatchANaiveLoop, 300) {
   }
 }
 
-// Shapes that take several tiles, or are cut along their depth.
+// Shapes that take several tiles, or split-K.
 PROPERTY_TEST(MatmulTest, LongAndOblongShapesMatchANaiveLoop, 36) {
   const Sizes sizes = draw.Of<Sizes>({{1, 3000, 3, 3},
                                       {1, 2, 2500, 5},
@@ -177,7 +177,7 @@ DEVICE_TEST(MatmulTest, EveryWidthOfElementsTakesEveryMethod) {
     Expect(draw, {1, 1, 1, length}, true, nullptr, x, y, 0, 1, out);
     RunPlanned<Dot>(device(), x, y, out);
     EXPECT_TRUE(out.Matches());
-    // Cells of one row and of four, in packs and not.
+    // Register tiles of one row and of four, in packs and not.
     for (const Sizes s : {Sizes{40, 4, 4, 4}, Sizes{3, 10, 8, 12}}) {
       for (const std::size_t shift : {0, 1}) {
         Array a = Empty(dtype, s.Of("bmk"), {.strides = {}, .shift = shift});
