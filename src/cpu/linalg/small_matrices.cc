@@ -85,13 +85,13 @@ HWY_INLINE Real Pick(const Real* first, int pitch, Real line) {
 
 // The thread groups that share a vector, one in each lane.
 template <class Element>
-class Group {
+class SimdBatch {
  public:
   using Real = std::conditional_t<std::is_same_v<Element, float>, Floats, Doubles>;
   using Group = SingleThreadGroup<Element, Real, math::small::kMaxOrder>;
   static constexpr int kLanes = kLanesOf<Real>;
 
-  Group(const base::SmallBatch& batch, const base::SmallBatch::Data& data)
+  SimdBatch(const base::SmallBatch& batch, const base::SmallBatch::Data& data)
       : batch_(batch), data_(data) {}
 
   // Runs `kLanes` groups from `first_group` on, and returns their first fault.
@@ -174,8 +174,7 @@ class Group {
 template <class Element>
 std::optional<core::Fault> RunBatch(const base::SmallBatch& batch,
                                     const base::SmallBatch::Data& data) {
-  constexpr int kLanes = Group<Element>::kLanes;
-
+  constexpr int kLanes = SimdBatch<Element>::kLanes;
   const std::int64_t order = batch.order();
   const bool iterates =
       batch.job.algorithm == Algorithm::kEigh || batch.job.algorithm == Algorithm::kSvd;
@@ -188,7 +187,7 @@ std::optional<core::Fault> RunBatch(const base::SmallBatch& batch,
   std::int64_t first_index = 0;
   ParallelFor(math::CeilDiv(batch.groups.count(), kLanes), cost,
               [&](std::int64_t begin, std::int64_t end) {
-                Group<Element> simd(batch, data);
+                SimdBatch<Element> simd(batch, data);
                 for (std::int64_t index = begin; index < end; ++index) {
                   const std::optional fault = simd.Process(index * kLanes);
                   if (!fault) continue;

@@ -4,8 +4,8 @@
 
 namespace infini::ops::inline triops_abi::cpu::matmul {
 
-using base::kAddend, base::kA, base::kOut, base::kB;
-using base::kBatch, base::kN, base::kK, base::kM;
+using base::kA, base::kAddend, base::kB, base::kOut;
+using base::kBatch, base::kK, base::kM, base::kN;
 
 inline constexpr int kRegisterTileRows = 4;
 
