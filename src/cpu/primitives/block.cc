@@ -57,8 +57,8 @@ bool IsTransposed(const Block& block) {
          block.rows >= std::clamp<std::int64_t>(kSquare<Word>, 2, 8);
 }
 
-// For a block whose columns are contiguous. They are too short for the processor to see ahead. It
-// copies from whichever of the two is const.
+// Transposes between a block with contiguous columns and a row-major buffer, from whichever is
+// const. The columns are too short for the hardware prefetcher, so it prefetches them itself.
 template <class Dense, class Strided>
 void MoveTransposed(Dense* dense, std::int64_t dense_pitch, Strided* strided, const Block& block) {
   constexpr bool kPacks = std::is_const_v<Strided>;
@@ -103,7 +103,7 @@ void CopyBlock(Word* HWY_RESTRICT to, const Block to_block, const Word* HWY_REST
       CopyRow(to + r * to_block.row_stride, from + r * block.row_stride, columns * sizeof(Word));
     return;
   }
-  // Rows too short for a vector go down the columns instead.
+  // If the rows are too short for a vector, the inner loop goes down the columns.
   if (columns < 8 && block.rows > columns) {
     for (std::int64_t c = 0; c < columns; ++c) {
       CopyStrided(to + c * to_block.column_stride, to_block.row_stride,

@@ -1,6 +1,6 @@
 #pragma once
 
-// Moving elements between strided memory and a buffer in the cache.
+// Copies between strided memory and a dense buffer in the cache.
 
 #include <cstddef>
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// Copies `count` elements between two strided places.
+// Copies `count` elements between two strided arrays.
 template <class Word>
 void CopyStrided(Word* to, std::int64_t to_stride, const Word* from, std::int64_t from_stride,
                  std::int64_t count) {
@@ -16,8 +16,8 @@ void CopyStrided(Word* to, std::int64_t to_stride, const Word* from, std::int64_
   for (std::int64_t i = 0; i < count; ++i) to[i * to_stride] = from[i * from_stride];
 }
 
-// A call to `memcpy` would cost more than a short row itself. Its last piece overlaps the one
-// before.
+// A `memcpy` that copies short rows inline, where the call would cost more than the copy. It moves
+// pieces of a fixed size, and the last one overlaps the one before.
 [[gnu::always_inline]] inline void CopyRow(void* to, const void* from, std::size_t bytes) {
   const auto copy = [=](std::size_t at, std::size_t size) {
     std::memcpy(static_cast<char*>(to) + at, static_cast<const char*>(from) + at, size);
@@ -45,14 +45,16 @@ struct Block {
   bool IsDense() const {
     return (columns == 1 || column_stride == 1) && (rows == 1 || row_stride == columns);
   }
-  // Whether a loop can take it where it lies: whole, or row by row if rows are long enough.
+  // Whether a loop can read it in place: as a whole, or row by row if rows have `long_row`
+  // elements.
   bool IsUsable(std::int64_t long_row) const {
     return columns >= long_row ? column_stride == 1 : IsDense();
   }
   friend bool operator==(const Block&, const Block&) = default;
 };
 
-// Between a block and its row-major copy, whose rows are `pitch` elements apart, or else adjoin.
+// Copies a block to or from a row-major buffer whose rows are `pitch` elements apart. Without a
+// `pitch`, the buffer is dense.
 void PackBlock(void* dense, std::int64_t pitch, const void* from, const Block& block,
                std::size_t element_size);
 void UnpackBlock(void* to, const void* dense, std::int64_t pitch, const Block& block,

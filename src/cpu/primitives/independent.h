@@ -1,6 +1,6 @@
 #pragma once
 
-// Goes before a loop whose steps do not depend on one another, even if its arrays are the same.
+// Asserts that the next loop's iterations are independent, so it vectorises even if arrays alias.
 #ifdef __clang__
 #define TRIOPS_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else

@@ -6,7 +6,7 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// For each byte, where its set bits are.
+// For each value of a byte, the positions of its set bits, in ascending order.
 inline constexpr auto kPlacesInByte = [] {
   std::array<std::array<std::uint16_t, 8>, 256> table{};
   for (std::size_t byte = 0; byte < table.size(); ++byte) {

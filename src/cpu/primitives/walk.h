@@ -10,15 +10,15 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// A stretch of a layout's innermost axis.
+// Consecutive elements along a layout's innermost axis. `at` has the offsets of the first.
 struct Run {
   std::int64_t position;
   std::int64_t length;
   core::Offsets at;
 };
 
-// Calls `visit(run)` for the runs that make up the positions from `begin` to `end`. It divides only
-// to find the first.
+// Calls `visit(run)` for the runs that make up the positions from `begin` to `end`. Only the first
+// run needs divisions: after that, the coordinates are incremented with carries.
 template <class Visit>
 void ForEachRun(const core::Layout& layout, std::int64_t begin, std::int64_t end,
                 const Visit& visit) {

@@ -15,7 +15,7 @@ namespace infini::ops::inline triops_abi::cpu {
 
 enum class Isa { kBaseline, kAvx2, kAvx512 };
 
-// The best that the processor has, unless the variable TRIOPS_CPU_ISA names a lower one.
+// The best instruction set that the processor has, unless TRIOPS_CPU_ISA names a lower one.
 Isa ChosenIsa();
 const char* NameOf(Isa isa);
 
@@ -31,7 +31,7 @@ Function* ForIsa(Function* baseline, std::type_identity_t<Function*> avx2,
 
 }  // namespace infini::ops::inline triops_abi::cpu
 
-// The version of a function in `HWY_NAMESPACE` to call. Unlike `HWY_EXPORT` it takes templates, and
-// leaves the choices of the process's other users of Highway alone.
+// Picks the version of a function in `HWY_NAMESPACE` for `ChosenIsa()`. Unlike `HWY_EXPORT`, it
+// takes templates, and does not affect the process's other users of Highway.
 #define TRIOPS_DISPATCH(function) \
   ForIsa(&HWY_STATIC_DISPATCH(function), HWY_CHOOSE_AVX2(function), HWY_CHOOSE_AVX3(function))

@@ -1,7 +1,7 @@
 #pragma once
 
-// OpenBLAS, which holds LAPACK too, without its headers. Python's scipy-openblas32 comes first, and
-// has a prefix on every name. Otherwise it is the system's.
+// OpenBLAS, which includes LAPACK, loaded at run time and declared without its headers. Python's
+// scipy-openblas32 is tried first, and has a prefix on every symbol. The system's is tried next.
 
 #include <functional>
 #include <string>
@@ -22,7 +22,7 @@ class OpenBlas {
     return library_.Find<Function>((prefix_ + name).c_str());
   }
 
-  // How many threads may be inside it at once.
+  // How many threads may call it at once.
   int MaxCallers() const;
 
   // For float32 and float64, within a `BlasSession`.
@@ -36,14 +36,14 @@ class OpenBlas {
   std::string prefix_;
 };
 
-// Runs `call`, which must not throw and gives work to OpenBLAS's own threads. OpenMP's sleep
-// meanwhile: after a loop they would spin for milliseconds, on the same cores.
+// Runs `call`, which uses OpenBLAS's own threads and must not throw. OpenMP's threads are put to
+// sleep meanwhile, as after a parallel loop they would spin for milliseconds on the same cores.
 void WithOpenMpAsleep(const OpenBlas& library, const std::function<void()>& call);
 
-// The right to call OpenBLAS, whose number of threads belongs to the whole process. Sessions in
-// which it stays on its callers' threads run side by side, up to `MaxCallers()` in all. One in
-// which it uses its own threads runs alone, and so does `fork`, before which OpenBLAS ends those
-// threads. Sessions begin in the order in which they are asked for.
+// Guards calls of OpenBLAS, whose thread count is global to the process. Sessions that use it
+// single-threaded run concurrently, up to `MaxCallers()` callers in all. A session that uses its
+// own threads runs alone, and so does `fork`, before which OpenBLAS ends those threads. Sessions
+// are admitted first come, first served.
 class BlasSession {
  public:
   // `callers` of our threads will each make calls, which may use `threads` threads.

@@ -1,4 +1,4 @@
-// In place of openblas.cc, in a build that found no OpenBLAS.
+// Replaces openblas.cc in a build that found no OpenBLAS.
 
 #include "core/runtime/fail.h"
 #include "cpu/runtime/openblas.h"

@@ -1,4 +1,4 @@
-// What the products and the solvers share of OpenBLAS, and what needs none of its headers.
+// Coordinates OpenBLAS's threads with OpenMP's and with `fork`. It needs no header of OpenBLAS.
 
 #include <pthread.h>
 
@@ -28,7 +28,7 @@ Threading ThreadingOf(const OpenBlas& library) {
   return threading;
 }
 
-// Its threaded LU recurses with half a megabyte of job tables in each frame.
+// OpenBLAS's threaded LU recurses with half a megabyte of job tables in each frame.
 constexpr std::size_t kThreadedStackBytes = 6 << 20;
 
 using Clock = std::chrono::steady_clock;
@@ -38,10 +38,10 @@ std::atomic<Clock::time_point> latest_fork = Clock::time_point::min();
 [[maybe_unused]] const int kWatchesForks =
     pthread_atfork(nullptr, [] { latest_fork = Clock::now(); }, nullptr);
 
-// A `fork` runs only the handlers that it found when it began, so one that is under way may stop
-// OpenBLAS's threads without passing a new gate. Nothing shows such a `fork`, so it is given time
-// to end: a few scheduler slices, and longer in a process that has just forked and may be at it
-// again.
+// A `fork` runs only the handlers that were registered when it began, so one that is under way may
+// stop OpenBLAS's threads without passing a new `Gate`. Such a `fork` cannot be detected, so this
+// waits for it to end: a few scheduler slices, and longer in a process that has just forked and may
+// do so again.
 void AwaitForkUnderWay() {
   using namespace std::chrono_literals;
   const Clock::time_point latest = latest_fork;
@@ -59,7 +59,8 @@ void WithOpenMpAsleep(const OpenBlas& library, const std::function<void()>& work
   const auto call = [&] { RunWithStack(kThreadedStackBytes, work); };
   if (ThreadingOf(library) != Threading::kOwnThreads) return call();
   std::latch done(1);
-  // From within an OpenMP loop, OpenBLAS would print a warning for each piece of work.
+  // OpenMP's threads block on the latch, and a new thread makes the call: from within a parallel
+  // region, OpenBLAS would print a warning for each piece of work.
   std::jthread caller;
   try {
     caller = std::jthread([&] {
@@ -72,7 +73,7 @@ void WithOpenMpAsleep(const OpenBlas& library, const std::function<void()>& work
   RunOnAllThreads([&](int /*thread*/, int /*threads*/) { done.wait(); });
 }
 
-// A fair semaphore with a seat for each caller.
+// A first-come, first-served counting semaphore. Each caller takes one permit, called a seat.
 class BlasSession::Gate {
  public:
   // The handlers are registered after OpenBLAS's own, and so run before it.
@@ -93,8 +94,8 @@ class BlasSession::Gate {
     const int seats = threads > 1 ? capacity_ : callers;
     TakeSeats(seats);
     const std::lock_guard lock(mutex_);
-    // With OpenMP's threads, setting the number would change OpenMP's too. But a child of `fork`
-    // has none, and stays serial for good.
+    // If OpenBLAS is built on OpenMP, setting its thread count would change OpenMP's too, so it is
+    // left alone. A child of `fork` has no threads, though, and is made serial for good.
     if (sessions_++ > 0 || (ThreadingOf(library_) == Threading::kOpenMp && !core::IsForked()))
       return seats;
     const int outer = get_threads_();

@@ -11,19 +11,20 @@ namespace infini::ops::inline triops_abi::cpu {
 inline constexpr std::int64_t kBytesPerThread = std::int64_t{128} << 10;
 inline constexpr int kMaxThreads = 256;
 
-// OpenMP's number, but 1 inside a parallel region and in a child of `fork`, where libgomp hangs.
+// OpenMP's thread count, but 1 inside a parallel region and in a child of `fork`, where libgomp
+// would hang.
 int ThreadCount();
 
-// The most threads that a plan makes room for. A call uses fewer if OpenMP has fewer by then.
+// The most threads that a plan reserves scratch memory for. A call uses fewer if OpenMP has fewer.
 int PlannedThreads();
 
-// As many of those as this much memory traffic is worth.
+// How many of the planned threads `bytes` of memory traffic can keep busy.
 int ThreadsFor(double bytes);
 
 struct Span {
   std::int64_t size() const { return end - begin; }
 
-  // One of `parts` that are nearly equal.
+  // Cuts the span into `parts` of nearly equal size, and returns one of them.
   Span Part(std::int64_t part, std::int64_t parts) const {
     const auto start = [&](std::int64_t i) {
       return begin + size() / parts * i + std::min(i, size() % parts);
@@ -35,16 +36,19 @@ struct Span {
   std::int64_t end;
 };
 
-// Calls `body(thread, threads)` on all of OpenMP's threads: libgomp would end those that a smaller
-// team leaves out. They round and flush subnormals as the caller does, so that a result does not
-// depend on who computes it. `body` must not throw. In `std::cref` it allocates nothing.
+// Calls `body(thread, threads)` on all of OpenMP's threads, as libgomp would end those that a
+// smaller team leaves out. They take the caller's rounding and flush-to-zero modes, so a result
+// does not depend on the thread. `body` must not throw. Wrap it in `std::cref` to avoid an
+// allocation.
 void RunOnAllThreads(const std::function<void(int, int)>& body);
 
-// With one thread, that is the caller's. All these functions give their `body` `kLoopStackBytes`.
+// The type-erased `ParallelFor`. With one thread it runs on the caller's. All these functions give
+// `body` a stack of at least `kLoopStackBytes`.
 void RunOnThreads(std::int64_t count, int threads,
                   void (*run)(const void*, std::int64_t, std::int64_t), const void* body);
 
-// Calls `body(begin, end)` on one range of `count` items for each thread. `body` must not throw.
+// Cuts `count` items into one range for each thread that their traffic is worth, and calls
+// `body(begin, end)` on each. `body` must not throw.
 template <class Body>
 void ParallelFor(std::int64_t count, std::int64_t bytes_per_item, const Body& body) {
   if (count == 0) return;
@@ -56,7 +60,7 @@ void ParallelFor(std::int64_t count, std::int64_t bytes_per_item, const Body& bo
   RunOnThreads(count, static_cast<int>(threads), run, &body);
 }
 
-// After `spins` tries it yields, as the awaited thread may be waiting for this very core.
+// Spins, and after `spins` tries yields, as the awaited thread may be waiting for this very core.
 template <class Condition>
 void SpinUntil(int spins, const Condition& is_met) {
   while (!is_met()) {

@@ -25,7 +25,7 @@ class CpuRuntime final : public Runtime {
     return fmt::format("CPU, {}, {} threads", NameOf(ChosenIsa()), ThreadCount());
   }
 
-  // Reports a bad TRIOPS_CPU_ISA here, and not from within a thread.
+  // A bad TRIOPS_CPU_ISA throws here, and not later inside a parallel region.
   void Prepare(int /*device*/) override { ChosenIsa(); }
 
   void* AllocateScratch(std::size_t size, void* /*stream*/) override {

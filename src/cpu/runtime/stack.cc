@@ -29,7 +29,7 @@ Bounds BoundsOfThread() {
 }
 
 thread_local std::optional<Bounds> bounds;
-// `makecontext` passes no pointers.
+// `makecontext` cannot pass a pointer to its function, so this does.
 thread_local const std::function<void()>* entry;
 
 [[gnu::noinline]] void RunOnNewStack(std::size_t size, const std::function<void()>& body) {
@@ -59,7 +59,7 @@ thread_local const std::function<void()>* entry;
 
 void RunWithStack(std::size_t bytes, const std::function<void()>& body) {
   if (!bounds) bounds = BoundsOfThread();
-  // On a fiber this lies outside the bounds, and nothing tells how much is left.
+  // On a fiber the frame lies outside the thread's bounds, and the space left is unknown.
   const std::size_t left =
       reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - bounds->low;
   if (left >= bytes && left <= bounds->size) return body();

@@ -10,10 +10,12 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// One thread's view of the threads that work on one row. They all run the same code, which serves a
-// thread by itself too. OpenMP's own barrier would make every row wait for the others.
+// One thread's view of a team: the threads that cooperate on one task, such as a row. All members
+// run the same code, which also works for a team of one. A team has its own barrier, as OpenMP's
+// would make every team wait for the others.
 class Team {
  public:
+  // A member's shared state: how many barriers it has reached, and its value for `Gather`.
   struct alignas(kCacheLine) Seat {
     std::atomic<std::int64_t> waits{0};
     const void* shown = nullptr;
@@ -31,10 +33,10 @@ class Team {
     return size_ == 1 ? Span{0, count} : Span{0, count}.Part(member_, size_);
   }
 
-  // Returns when all members have called it.
+  // A barrier: returns when all members have called it.
   void Wait() const;
 
-  // Calls `visit(member, its_value)` for all members in order.
+  // An all-gather: every member calls `visit(member, its_value)` for all members in order.
   template <class T, class Visit>
   void Gather(const T& mine, const Visit& visit) const {
     if (size_ == 1) return visit(0, mine);
@@ -51,6 +53,7 @@ class Team {
     return all;
   }
 
+  // A broadcast: returns the leader's value to every member.
   template <class T>
   T Leaders(const T& mine) const {
     return Reduce(mine, [](const T& first, const T&) { return first; });
@@ -62,19 +65,20 @@ class Team {
   int member_ = 0;
 };
 
-// Where a thread stands: in team `index`, and as `thread` among all.
+// A thread's position: its team, that team's `index`, and its number among all threads.
 struct Post {
   Team team;
   int index = 0;
   int thread = 0;
 };
 
-// Splits up to `threads` threads into up to `teams` teams, which take parts of `tasks` in turn, so
-// that a slow core holds up no other. `body` must not throw. In `std::cref` it allocates nothing.
+// Splits up to `threads` threads into up to `teams` teams. Those claim ranges of `tasks`
+// dynamically, so that a slow core holds up no other. `body` must not throw. Wrap it in `std::cref`
+// to avoid an allocation.
 void RunTeams(Span tasks, int teams, int threads,
               const std::function<void(const Post&, Span)>& body);
 
-// Calls `body(thread, some_tasks)` on up to `threads` threads, which take parts in turn.
+// Calls `body(thread, some_tasks)` on up to `threads` threads, which claim ranges dynamically.
 template <class Body>
 void ShareOut(std::int64_t tasks, int threads, const Body& body) {
   const auto run = [&](const Post& post, Span part) { body(post.thread, part); };

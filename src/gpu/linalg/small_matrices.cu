@@ -91,7 +91,8 @@ struct SharedStorage {
     }
   }
 
-  // Calls `move(in_tile, corner, offset, is_inside)` for this thread's share of an operand's tiles.
+  // Calls `move(tile, index, data, offset, is_inside)` for this thread's share of an operand's
+  // tiles. Consecutive threads go along a run, so their accesses coalesce.
   template <class Move>
   __device__ void ForElements(const GlobalOperand& operand, int k, const Move& move) {
     constexpr int kRuns = std::min(kBlockThreads / kOrder, kOrder);

@@ -1,9 +1,9 @@
 #pragma once
 
-// The channel for bad data. A kernel writes a `Fault` to a slot in host memory, where the next call
-// finds it without any call to the device. Each stream has its own slot. Captured calls, whose
-// graph may run on any stream, share the slot of the device, and so do the streams that come when
-// all others are taken. A slot keeps its first fault until that is thrown.
+// How kernels report bad data. A kernel writes a `Fault` to a slot in mapped host memory, where the
+// next call finds it without a lock or a call to the driver. Each stream has its own slot. Captured
+// calls, whose graph may run on any stream, share the device's slot, and so do new streams once all
+// other slots are taken. A slot keeps its first fault until that is thrown.
 
 #include <array>
 #include <atomic>
@@ -55,8 +55,8 @@ class FaultChannel {
   static constexpr std::size_t kSlots = 1024;
   static constexpr std::size_t kDeviceSlot = 0;
 
-  // Whole pages of our own, which unlike the vendor's pinned memory outlive a reset of the device:
-  // they are read once more at exit.
+  // These are our own pages, registered with the driver. Unlike the vendor's pinned memory they
+  // outlive a reset of the device, so they can be read once more at exit.
   struct alignas(64 << 10) Slots : std::array<FaultSlot, kSlots> {};
 
   std::size_t Find(std::optional<void*> owner) const;
@@ -72,7 +72,7 @@ class FaultChannel {
   std::mutex mutex_;
   std::array<std::optional<void*>, kSlots> owners_;
   std::atomic<std::size_t> used_ = kDeviceSlot + 1;
-  std::optional<core::Fault> orphan_;  // The first that a destroyed stream left behind.
+  std::optional<core::Fault> orphan_;  // The first fault that a destroyed stream left behind.
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,8 +1,8 @@
 #pragma once
 
-// The handles of one of the vendor's libraries. A handle belongs to one device and serves one call
-// at a time, so a call borrows one. The first plan on a device makes one, and a call makes another
-// only if none is free.
+// A pool of the handles of a vendor's library, such as cuBLAS. A handle belongs to one device and
+// serves one call at a time, so each call borrows one. The first plan on a device creates a handle,
+// and a call creates another only if none is free.
 
 #include <algorithm>
 #include <cstddef>
@@ -24,23 +24,23 @@ class HandlePool {
   struct Entry {
     void* handle;
     int device;
-    std::optional<void*> stream;  // That of its last call.
+    std::optional<void*> stream;  // The stream of its last call.
     bool is_lent;
   };
 
  public:
-  // For a constructor, in which the plan's device is current.
+  // Creates the device's first handle. Call it when a plan is made, while that device is current.
   static void Prepare(const char* op, int device) {
     HandlePool& pool = Instance();
     const std::lock_guard lock(pool.mutex_);
     if (std::ranges::count(pool.entries_, device, &Entry::device) == 0) pool.Create(op, device);
   }
 
-  // The borrower sets the handle's stream.
+  // Borrows a handle while it lives. The borrower must set the handle's stream.
   class Lease {
    public:
     explicit Lease(const core::Context& context) : entry_(Instance().Take(context)) {}
-    // For questions that launch nothing, which any idle handle may answer.
+    // For queries that launch nothing, which any idle handle can answer.
     Lease(const char* op, int device) : entry_(Instance().TakeAny(op, device)) {}
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
@@ -56,7 +56,8 @@ class HandlePool {
   };
 
  private:
-  // With this many waiting for their streams, which may be long gone, one is taken over.
+  // Once this many idle handles are tied to other streams, which may be long gone, the device is
+  // synchronised and the least recently used one is reused.
   static constexpr std::size_t kMaxIdle = 64;
 
   static HandlePool& Instance() {

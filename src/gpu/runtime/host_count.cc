@@ -11,7 +11,7 @@ namespace {
 
 constexpr const char* kAction = "wait for the size of the result";
 
-// Kept for good, as allocating one is slow and freeing it waits for the device.
+// Free counters are never released: allocating one is slow, and freeing it waits for the device.
 struct Spares {
   std::mutex mutex;
   std::vector<std::int64_t*> addresses;
@@ -30,7 +30,7 @@ HostCount::HostCount(const core::Context& context) : context_(context) {
   Spares& spares = TheSpares();
   const std::lock_guard lock(spares.mutex);
   if (spares.addresses.empty()) {
-    // The destructor then has room to put it back.
+    // Reserve room now, so that the destructor's `push_back` cannot throw.
     spares.addresses.reserve(spares.addresses.capacity() + 1);
     void* memory = nullptr;
     Check(AllocateMapped(&memory, sizeof(std::int64_t)), kAction, context.op);

@@ -7,7 +7,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// A number that a kernel writes straight into the host's memory, which is quicker than a copy.
+// A count that a kernel writes straight into mapped host memory, which is faster than a copy.
 class HostCount {
  public:
   // Throws if the stream is being captured.
@@ -18,7 +18,7 @@ class HostCount {
 
   std::int64_t* address() const { return address_; }
 
-  // Waits for the stream.
+  // Waits for the stream, and returns the count.
   std::int64_t Wait() const;
 
  private:

@@ -17,7 +17,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-// The pool gives back what it holds beyond this, whenever the device is synchronised.
+// The memory pool releases what it holds beyond this whenever the device is synchronised.
 constexpr std::uint64_t kPooledBytes = std::uint64_t{256} << 20;
 
 // An owner for one of the vendor's opaque pointers.
@@ -102,7 +102,7 @@ class GpuRuntime final : public Runtime {
     const std::lock_guard lock(mutex_);
     if (StateOf(device) != nullptr) return;
     const core::DeviceScope scope(*this, device);
-    const auto relaxed = RelaxCapture();  // The first plan may be made during one.
+    const auto relaxed = RelaxCapture();  // The first plan may be made during a capture.
     States()[static_cast<std::size_t>(device)] = new DeviceState;
     // Registered after the vendor's runtime has started, so it runs before that shuts down.
     [[maybe_unused]] static const int registered = std::atexit(ReportAtExit);
@@ -208,7 +208,7 @@ class GpuRuntime final : public Runtime {
   bool IsCapturing(void* stream) override { return TRIOPS_VENDOR::IsCapturing(stream); }
 
  private:
-  // Kernels that are still running may yet record a fault, so it waits for them.
+  // Prints the faults that no call has thrown. Running kernels may yet record one, so it waits.
   static void ReportAtExit() {
     GpuRuntime runtime;
     for (int device = 0; device < runtime.DeviceCount(); ++device) {

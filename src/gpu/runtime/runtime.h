@@ -7,7 +7,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// It touches the driver only when it is asked for a device, and has none if there is no driver.
+// The runtime touches the driver only when it is asked for a device. Without a driver it has none.
 std::unique_ptr<Runtime> MakeRuntime();
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

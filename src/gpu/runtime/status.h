@@ -8,8 +8,8 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 using Status = TRIOPS_GPU(Error_t);
 using NativeStream = TRIOPS_GPU(Stream_t);
 
-// For clean-ups, which have nobody to tell. The vendor keeps the last error for the thread, and
-// other libraries would take it for theirs.
+// Checks a status without throwing, as clean-ups must. It clears the vendor's last error for this
+// thread, which other libraries would otherwise take for their own.
 inline bool Succeeded(Status status) {
   if (status == TRIOPS_GPU(Success)) return true;
   static_cast<void>(TRIOPS_GPU(GetLastError)());
@@ -43,7 +43,7 @@ class Defer {
   Undo undo_;
 };
 
-// A capture forbids allocation, but not while the result lives.
+// Allows allocation during a stream capture, for as long as the result lives.
 [[nodiscard]] inline auto RelaxCapture() {
   auto outer = TRIOPS_GPU(StreamCaptureModeRelaxed);
   Check(TRIOPS_GPU(ThreadExchangeStreamCaptureMode)(&outer), "relax the capture mode");
