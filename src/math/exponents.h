@@ -79,18 +79,18 @@ struct Split {
 template <class Real>
 struct ScaledFloat {
   // Two mantissas of up to 2 to this power have a normal product.
-  static constexpr int kReach = sizeof(Real) == 4 ? 60 : 480;
+  static constexpr int kSafeExponent = sizeof(Real) == 4 ? 60 : 480;
 
-  static constexpr bool IsInReach(Real x) {
-    constexpr Real kLow = PowerOfTwo<Real>(-kReach);
-    constexpr Real kHigh = PowerOfTwo<Real>(kReach);
+  static constexpr bool IsInSafeRange(Real x) {
+    constexpr Real kLow = PowerOfTwo<Real>(-kSafeExponent);
+    constexpr Real kHigh = PowerOfTwo<Real>(kSafeExponent);
     const Real size = std::fabs(x);
     return (size >= kLow) & (size <= kHigh);
   }
 
   friend constexpr ScaledFloat operator*(ScaledFloat a, ScaledFloat b) {
     const Real plain = a.mantissa * b.mantissa;
-    if (IsInReach(plain)) [[likely]]
+    if (IsInSafeRange(plain)) [[likely]]
       return {plain, a.exponent + b.exponent};
     const Split<Real> x(a.mantissa);
     const Split<Real> y(b.mantissa);

@@ -14,7 +14,7 @@
 
 namespace infini::ops::inline triops_abi::math {
 
-// Sums, and `kShrink` of a single element.
+// Sums, and `kRenormFactor` of a single element.
 template <class Real>
 class Sums {
  public:
@@ -22,19 +22,19 @@ class Sums {
   using Run = std::array<Real, 1>;
   using Total = Real;
 
-  explicit Sums(const Recipe& recipe)
-      : shrinks_(recipe.kind == Recipe::Kind::kShrink),
-        limit_(static_cast<Real>(recipe.parameter)),
-        root_of_limit_(static_cast<Real>(std::sqrt(recipe.parameter))) {}
+  explicit Sums(const Recipe& spec)
+      : is_renorm_factor_(spec.kind == Recipe::Kind::kRenormFactor),
+        limit_(static_cast<Real>(spec.parameter)),
+        root_of_limit_(static_cast<Real>(std::sqrt(spec.parameter))) {}
 
   constexpr Total Identity() const { return 0; }
   constexpr Value Filler(Value /*origin*/) const { return 0; }
   constexpr Run Begin(Value /*origin*/) const { return {0}; }
-  constexpr void Add(Run& run, Value x, int /*place*/) const { run[0] += x; }
+  constexpr void Add(Run& run, Value x, int /*offset*/) const { run[0] += x; }
   constexpr Run Join(const Run& a, const Run& b) const { return {a[0] + b[0]}; }
   constexpr Total End(const Run& run, int /*count*/, const auto& /*index*/) const { return run[0]; }
   constexpr Total Merge(Total a, Total b) const { return a + b; }
-  constexpr Real Finish(Total total) const { return shrinks_ ? FactorFor(total) : total; }
+  constexpr Real Finish(Total total) const { return is_renorm_factor_ ? FactorFor(total) : total; }
 
  private:
   // A negative norm, or a negative factor, stands for its square.
@@ -45,7 +45,7 @@ class Sums {
     return 0 - root_of_limit_ / (norm > 0 ? std::sqrt(divisor) : -norm);
   }
 
-  bool shrinks_;
+  bool is_renorm_factor_;
   Real limit_;
   Real root_of_limit_;
 };
@@ -58,13 +58,13 @@ class Products {
   using Run = std::array<Real, 2>;
   using Total = ScaledFloat<Real>;
 
-  constexpr explicit Products(const Recipe& /*recipe*/) {}
+  constexpr explicit Products(const Recipe& /*spec*/) {}
 
   constexpr Total Identity() const { return {1, 0}; }
   constexpr Value Filler(Value /*origin*/) const { return 1; }
   constexpr Run Begin(Value /*origin*/) const { return {1, 0}; }
   // No engine adds more than 32 floats to a run, so it stays below 2^32.
-  constexpr void Add(Run& run, Value x, int /*place*/) const {
+  constexpr void Add(Run& run, Value x, int /*offset*/) const {
     const Split<Real> split(x);
     run[0] *= split.fraction;
     run[1] += static_cast<Real>(split.exponent);
@@ -96,8 +96,8 @@ inline constexpr Real kMaxRunSum = PowerOfTwo<Real>(kMaxExponent<Real> - 50);
 
 // The total of `element(i)` for `i` below `count`, scaled so that the largest is near 1.
 template <Rescaling Reducer, class Element>
-constexpr typename Reducer::Total FoldRescaled(const Reducer& reducer, int count,
-                                               const Element& element) {
+constexpr typename Reducer::Total ReduceRescaled(const Reducer& reducer, int count,
+                                                 const Element& element) {
   using Real = typename Reducer::Value;
   constexpr int kRunLength = 16;
   WordOf<Real> largest = 0;
@@ -128,11 +128,11 @@ class ScaledSums {
     Real sum, scale;
   };
 
-  constexpr explicit ScaledSums(const Recipe& recipe)
-      : is_mean_(recipe.kind == Recipe::Kind::kMean),
-        squares_(!is_mean_ && recipe.parameter == 2),
-        keeps_overflow_(recipe.keeps_overflow),
-        divisor_(is_mean_ ? static_cast<Real>(recipe.count) : 1),
+  constexpr explicit ScaledSums(const Recipe& spec)
+      : is_mean_(spec.kind == Recipe::Kind::kMean),
+        squares_(!is_mean_ && spec.parameter == 2),
+        keeps_overflow_(spec.keeps_overflow),
+        divisor_(is_mean_ ? static_cast<Real>(spec.count) : 1),
         min_sum_(squares_ ? kMinSquares : 0),
         kept_(squares_   ? ~Bits{0}
               : is_mean_ ? 0
@@ -143,7 +143,7 @@ class ScaledSums {
   constexpr Total Identity() const { return Zeros(0); }
   constexpr Value Filler(Value /*origin*/) const { return 0; }
   constexpr Run Begin(Value /*origin*/) const { return {0}; }
-  constexpr void Add(Run& run, Value x, int /*place*/) const {
+  constexpr void Add(Run& run, Value x, int /*offset*/) const {
     // 1, the sign of `x` or `x` itself, which adds the element, its magnitude or its square.
     run[0] += x * std::bit_cast<Real>((std::bit_cast<Bits>(x) & kept_) | added_);
   }
@@ -195,17 +195,17 @@ class Powers {
   using Run = std::array<Real, 1>;
   using Total = std::array<Real, 2>;
 
-  constexpr explicit Powers(const Recipe& recipe)
-      : order_(static_cast<Real>(recipe.parameter)),
-        root_(static_cast<Real>(1 / recipe.parameter)),
-        keeps_overflow_(recipe.keeps_overflow) {}
+  constexpr explicit Powers(const Recipe& spec)
+      : order_(static_cast<Real>(spec.parameter)),
+        root_(static_cast<Real>(1 / spec.parameter)),
+        keeps_overflow_(spec.keeps_overflow) {}
 
   constexpr Total Zeros(int /*count*/) const { return {0, Real(order_ < 0 ? 1 : 0)}; }
   constexpr Total Identity() const { return {Filler(0), 0}; }
   constexpr Value Filler(Value /*origin*/) const { return order_ < 0 ? Limits::infinity() : 0; }
   constexpr Run Begin(Value /*origin*/) const { return {0}; }
   // Several times as fast as `pow`. Its error grows with the order, and the root takes that back.
-  constexpr void Add(Run& run, Value x, int /*place*/) const {
+  constexpr void Add(Run& run, Value x, int /*offset*/) const {
     run[0] += std::exp2(order_ * std::log2(std::fabs(x)));
   }
   constexpr Run Join(const Run& a, const Run& b) const { return {a[0] + b[0]}; }
@@ -254,7 +254,7 @@ class Powers {
 };
 
 template <class Real, class Element>
-constexpr auto FoldRescaled(const Powers<Real>& reducer, int count, const Element& element) {
+constexpr auto ReduceRescaled(const Powers<Real>& reducer, int count, const Element& element) {
   constexpr int kRunLength = 16;
   auto total = reducer.Identity();
   for (int first = 0; first < count; first += kRunLength) {
@@ -278,12 +278,11 @@ class Moments {
     Real origin, mean, squares, count, scale;
   };
 
-  constexpr explicit Moments(const Recipe& recipe)
-      : takes_root_(recipe.kind == Recipe::Kind::kStd),
+  constexpr explicit Moments(const Recipe& spec)
+      : takes_root_(spec.kind == Recipe::Kind::kStd),
         divisor_(static_cast<Real>(
-            recipe.count == 0
-                ? 0
-                : std::max(static_cast<double>(recipe.count) - recipe.parameter, 0.0))) {}
+            spec.count == 0 ? 0
+                            : std::max(static_cast<double>(spec.count) - spec.parameter, 0.0))) {}
 
   constexpr Total Zeros(int count) const {
     return {0, 0, 0, static_cast<Real>(count), kMaxScale<Real>};
@@ -291,7 +290,7 @@ class Moments {
   constexpr Total Identity() const { return Zeros(0); }
   constexpr Value Filler(Value origin) const { return origin; }
   constexpr Run Begin(Value origin) const { return {origin, 0, 0}; }
-  constexpr void Add(Run& run, Value x, int /*place*/) const {
+  constexpr void Add(Run& run, Value x, int /*offset*/) const {
     const Real distance = x - run[kOrigin];
     run[kSum] += distance;
     run[kSquares] += distance * distance;

@@ -9,12 +9,13 @@ namespace infini::ops::inline triops_abi::math {
 
 // What to compute of each output's `count` elements of `dtype`.
 struct Recipe {
-  // `kShrink` takes one norm, and gives the factor for `fn::Shrink` that brings it down to a limit.
+  // `kRenormFactor` takes one norm, and gives the factor for `fn::Shrink` that brings it down to a
+  // limit.
   enum class Kind {
     kSum,
     kMean,
     kProduct,
-    kShrink,
+    kRenormFactor,
     kVar,
     kStd,
     kNorm,
@@ -26,12 +27,12 @@ struct Recipe {
   };
 
   // Whether the result is one of the elements, or the magnitude of one.
-  constexpr bool Picks() const {
+  constexpr bool SelectsElement() const {
     return kind == Kind::kMin || kind == Kind::kMax ||
            (kind == Kind::kNorm && (parameter == kInfinity || parameter == -kInfinity));
   }
   // The bits of that element that the result keeps.
-  constexpr std::uint64_t PickedBits() const {
+  constexpr std::uint64_t SelectedBits() const {
     return kind == Kind::kNorm ? MagnitudeBits(dtype) : ~std::uint64_t{0};
   }
 
@@ -39,7 +40,7 @@ struct Recipe {
 
   Kind kind;
   double parameter = 0;  // That limit, the correction of a variance, or the order of a norm.
-  // Whether a norm that overflows is written as its negated root, which `kShrink` takes too.
+  // Whether a norm that overflows is written as its negated root, which `kRenormFactor` takes too.
   bool keeps_overflow = false;
   DataType dtype{};
   std::int64_t count = 0;

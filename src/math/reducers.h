@@ -12,7 +12,7 @@
 // `Filler(origin)` changes nothing, and so pads a run to a fixed length.
 //
 // A `Rescaling` reducer also tells whether a run `IsInRange`. If it is not, the engine takes its
-// total from `FoldRescaled` instead.
+// total from `ReduceRescaled` instead.
 //
 // The operator and the dtype are data wherever that is free, which leaves few reducers to compile.
 
@@ -28,32 +28,32 @@ namespace infini::ops::inline triops_abi::math {
 // as. Keys of elements that are narrower than `Register` are computed in that, and likewise ranked
 // in `Rank`.
 template <class Register, class Rank, class Visitor>
-auto VisitReducer(const Recipe& recipe, const Visitor& visitor) {
+auto VisitReducer(const Recipe& spec, const Visitor& visitor) {
   using enum Recipe::Kind;
-  const Recipe::Kind kind = recipe.kind;
-  if (recipe.Picks() || !IsFloatingPoint(recipe.dtype) || kind == kNonzeros || kind == kAll ||
+  const Recipe::Kind kind = spec.kind;
+  if (spec.SelectsElement() || !IsFloatingPoint(spec.dtype) || kind == kNonzeros || kind == kAll ||
       kind == kAny) {
-    return VisitWord(ElementSize(recipe.dtype), [&]<class Word>(Word zero) {
+    return VisitWord(ElementSize(spec.dtype), [&]<class Word>(Word zero) {
       using Wide = std::conditional_t<sizeof(Word) < sizeof(Register), Register, Word>;
-      return recipe.Picks()
+      return spec.SelectsElement()
                  ? visitor(Extremes<Word, Wide, std::common_type_t<Rank, std::make_signed_t<Word>>>(
-                               recipe),
+                               spec),
                            zero)
-                 : visitor(Tallies<Word>(recipe), zero);
+                 : visitor(IntegerSums<Word>(spec), zero);
     });
   }
   const auto visit = [&]<class T>(T zero) {
     using Real = decltype(Widen(zero));
-    if (kind == kVar || kind == kStd) return visitor(Moments<Real>(recipe), zero);
-    if (kind == kNorm && recipe.parameter != 1 && recipe.parameter != 2)
-      return visitor(Powers<Real>(recipe), zero);
-    if (kind == kNorm || kind == kMean) return visitor(ScaledSums<Real>(recipe), zero);
-    if (kind == kProduct) return visitor(Products<Real>(recipe), zero);
-    return visitor(Sums<Real>(recipe), zero);
+    if (kind == kVar || kind == kStd) return visitor(Moments<Real>(spec), zero);
+    if (kind == kNorm && spec.parameter != 1 && spec.parameter != 2)
+      return visitor(Powers<Real>(spec), zero);
+    if (kind == kNorm || kind == kMean) return visitor(ScaledSums<Real>(spec), zero);
+    if (kind == kProduct) return visitor(Products<Real>(spec), zero);
+    return visitor(Sums<Real>(spec), zero);
   };
-  if (recipe.dtype == DataType::kFloat16) return visit(Float16{});
-  if (recipe.dtype == DataType::kBFloat16) return visit(BFloat16{});
-  return recipe.dtype == DataType::kFloat32 ? visit(float{}) : visit(double{});
+  if (spec.dtype == DataType::kFloat16) return visit(Float16{});
+  if (spec.dtype == DataType::kBFloat16) return visit(BFloat16{});
+  return spec.dtype == DataType::kFloat32 ? visit(float{}) : visit(double{});
 }
 
 }  // namespace infini::ops::inline triops_abi::math

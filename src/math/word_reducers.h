@@ -16,25 +16,25 @@ namespace infini::ops::inline triops_abi::math {
 // Sums of integers, counts of non-zero elements and what follows from those; and products of 8-byte
 // integers. A signed element is added with its sign bit flipped, which `Finish` makes up for.
 template <class Word>
-class Tallies {
+class IntegerSums {
  public:
   using Value = Word;
   using Run = std::array<std::conditional_t<sizeof(Word) <= 2, std::uint32_t, std::uint64_t>, 1>;
   using Total = std::uint64_t;
 
-  constexpr explicit Tallies(const Recipe& recipe)
-      : kind_(recipe.kind),
-        counts_(recipe.dtype == DataType::kBool ||
+  constexpr explicit IntegerSums(const Recipe& spec)
+      : kind_(spec.kind),
+        counts_(spec.dtype == DataType::kBool ||
                 (kind_ != Recipe::Kind::kSum && kind_ != Recipe::Kind::kProduct)),
-        magnitude_(static_cast<Word>(MagnitudeBits(recipe.dtype))),
-        flip_(counts_ || IsUnsigned(recipe.dtype) || sizeof(Word) == 8 ? 0 : kOnes / 2 + 1),
+        magnitude_(static_cast<Word>(MagnitudeBits(spec.dtype))),
+        flip_(counts_ || IsUnsigned(spec.dtype) || sizeof(Word) == 8 ? 0 : kOnes / 2 + 1),
         cap_(counts_ ? 1 : kOnes),
-        count_(static_cast<Total>(recipe.count)) {}
+        count_(static_cast<Total>(spec.count)) {}
 
   constexpr Total Identity() const { return Multiplies() ? 1 : 0; }
   constexpr Value Filler(Value /*origin*/) const { return Multiplies() ? 1 : flip_; }
   constexpr Run Begin(Value /*origin*/) const { return {Multiplies() ? 1U : 0U}; }
-  constexpr void Add(Run& run, Value x, int /*place*/) const {
+  constexpr void Add(Run& run, Value x, int /*offset*/) const {
     run = Join(run, {std::min(static_cast<Word>((x & magnitude_) ^ flip_), cap_)});
   }
   // What four elements add, each in its byte.
@@ -88,21 +88,21 @@ class Extremes {
     std::int64_t index;
   };
 
-  constexpr explicit Extremes(const Recipe& recipe)
-      : kept_(AtTop(recipe.PickedBits())), magnitude_(AtTop(MagnitudeBits(recipe.dtype))) {
+  constexpr explicit Extremes(const Recipe& spec)
+      : kept_(AtTop(spec.SelectedBits())), magnitude_(AtTop(MagnitudeBits(spec.dtype))) {
     constexpr Register kOnes = AtTop(~std::uint64_t{0});
-    const bool is_min = recipe.kind == Recipe::Kind::kMin || recipe.parameter < 0;
-    if (IsFloatingPoint(recipe.dtype)) {
-      const std::uint64_t infinity = VisitType(recipe.dtype, []<class T>(T) {
+    const bool is_min = spec.kind == Recipe::Kind::kMin || spec.parameter < 0;
+    if (IsFloatingPoint(spec.dtype)) {
+      const std::uint64_t infinity = VisitType(spec.dtype, []<class T>(T) {
         return ToBits(Convert<T>(std::numeric_limits<float>::infinity()));
       });
       flip_ = is_min ? Register{kSign} : 0;
       cap_ = AtTop(infinity + 1);
       negatives_end_ = static_cast<Key>(kSign + cap_);
     } else {
-      flip_ = static_cast<Register>((IsUnsigned(recipe.dtype) ? Register{kSign} : 0) ^
+      flip_ = static_cast<Register>((IsUnsigned(spec.dtype) ? Register{kSign} : 0) ^
                                     (is_min ? kOnes : 0));
-      cap_ = recipe.dtype == DataType::kBool ? AtTop(1) : kOnes;
+      cap_ = spec.dtype == DataType::kBool ? AtTop(1) : kOnes;
     }
   }
 
@@ -128,28 +128,28 @@ class Extremes {
   constexpr Total Identity() const { return {kLowest, 0}; }
   constexpr Value Filler(Value origin) const { return origin; }
   constexpr Run Begin(Value /*origin*/) const { return {kLowest}; }
-  constexpr void Add(Run& run, Value x, int place) const {
+  constexpr void Add(Run& run, Value x, int offset) const {
     const Key key = KeyOf(x);
     if constexpr (kSpare == 0) {
-      run[1] = key > run[0] ? static_cast<Key>(place) : Key{run[1]};
+      run[1] = key > run[0] ? static_cast<Key>(offset) : Key{run[1]};
       run[0] = std::max(run[0], key);
     } else {
-      run[0] = std::max(run[0], key + (kPlaces - place));
+      run[0] = std::max(run[0], key + (kMaxOffset - offset));
     }
   }
   // Adds the lower half of `pair` to one run and the upper to another, or the same.
-  constexpr void AddPair(Run& low, int low_place, Run& high, int high_place, Register pair) const
+  constexpr void AddPair(Run& low, int low_offset, Run& high, int high_offset, Register pair) const
     requires(sizeof(Word) == 2 && kSpare == 16)
   {
     const Register oriented = (pair & (kept_ | kept_ >> 16)) ^ (flip_ | flip_ >> 16);
-    low[0] = std::max(low[0], KeyOfOriented(oriented << 16) + (kPlaces - low_place));
-    high[0] = std::max(high[0], KeyOfOriented(oriented) + (kPlaces - high_place));
+    low[0] = std::max(low[0], KeyOfOriented(oriented << 16) + (kMaxOffset - low_offset));
+    high[0] = std::max(high[0], KeyOfOriented(oriented) + (kMaxOffset - high_offset));
   }
-  constexpr Total End(const Run& run, int /*count*/, const auto& index_of_place) const {
+  constexpr Total End(const Run& run, int /*count*/, const auto& index_of) const {
     if constexpr (kSpare == 0) {
-      return {run[0], index_of_place(static_cast<int>(run[1]))};
+      return {run[0], index_of(static_cast<int>(run[1]))};
     } else {
-      return {run[0] & ~kPlaces, index_of_place(kPlaces - (run[0] & kPlaces))};
+      return {run[0] & ~kMaxOffset, index_of(kMaxOffset - (run[0] & kMaxOffset))};
     }
   }
   constexpr Total Merge(Total a, Total b) const {
@@ -165,7 +165,7 @@ class Extremes {
  private:
   static constexpr Key kLowest = std::numeric_limits<Key>::lowest();
   static constexpr Register kSign = std::numeric_limits<Register>::max() / 2 + 1;
-  static constexpr int kPlaces = 127;
+  static constexpr int kMaxOffset = 127;
 
   static constexpr Register AtTop(std::uint64_t bits) {
     return static_cast<Register>(static_cast<Register>(bits) << kSpare);
@@ -191,6 +191,6 @@ class Extremes {
 };
 
 template <class Reducer>
-concept Picking = requires { typename Reducer::Key; };
+concept Selecting = requires { typename Reducer::Key; };
 
 }  // namespace infini::ops::inline triops_abi::math

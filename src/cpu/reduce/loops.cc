@@ -39,7 +39,7 @@ class Runs {
 };
 
 template <class R, class T>
-class LoopsOf final : public ReducingLoops {
+class LoopsOf final : public ReduceLoops {
   using Value = typename R::Value;
   using Run = typename R::Run;
   using Total = typename R::Total;
@@ -47,12 +47,12 @@ class LoopsOf final : public ReducingLoops {
   using Word = math::WordOf<T>;  // The wrappers of the half types do not vectorise.
 
   static constexpr bool kIsExact = std::is_integral_v<Value>;
-  static constexpr std::int64_t kLine = 32;
-  static_assert(sizeof(Total) <= kLargestTotal);
+  static constexpr std::int64_t kInterleavedRuns = 32;
+  static_assert(sizeof(Total) <= kMaxTotalBytes);
 
  public:
   explicit LoopsOf(const R& reducer)
-      : ReducingLoops(sizeof(Total), math::kDataTypeOf<Result>, kIsExact), reducer_(reducer) {}
+      : ReduceLoops(sizeof(Total), math::kDataTypeOf<Result>, kIsExact), reducer_(reducer) {}
 
   void Clear(void* totals, std::int64_t count) const override {
     std::fill_n(static_cast<Total*>(totals), count, reducer_.Identity());
@@ -65,16 +65,16 @@ class LoopsOf final : public ReducingLoops {
       Total& total = static_cast<Total*>(totals)[r];
       for (std::int64_t first = 0; first < rows.length; first += row_run) {
         const auto count = static_cast<int>(std::min(row_run, rows.length - first));
-        const auto index_of = [&](int place) {
-          return rows.index + (first + place) * rows.index_stride;
+        const auto index_of = [&](int offset) {
+          return rows.index + (first + offset) * rows.index_stride;
         };
-        if constexpr (math::Picking<R>) {
-          Improve(reducer, total, row + first, count, index_of);
+        if constexpr (math::Selecting<R>) {
+          UpdateExtreme(reducer, total, row + first, count, index_of);
         } else {
-          const Run run = FoldRow(reducer, row + first, count);
+          const Run run = ReduceRow(reducer, row + first, count);
           Total fresh = reducer.End(run, count, index_of);
           if constexpr (math::Rescaling<R>) {
-            if (!reducer.IsInRange(run)) fresh = FoldRescaled(row + first, 1, count);
+            if (!reducer.IsInRange(run)) fresh = ReduceRescaled(row + first, 1, count);
           }
           total = reducer.Merge(total, fresh);
         }
@@ -82,8 +82,8 @@ class LoopsOf final : public ReducingLoops {
     }
   }
 
-  HWY_FLATTEN void FoldColumns(const ReducedRows& rows, std::int64_t next,
-                               void* totals) const override {
+  HWY_FLATTEN void ReduceColumns(const ReducedRows& rows, std::int64_t next,
+                                 void* totals) const override {
     // Asking for a whole row at once would stall the arithmetic.
     constexpr std::int64_t kStrip = 512 / sizeof(Word);
     const R reducer = reducer_;
@@ -100,8 +100,8 @@ class LoopsOf final : public ReducingLoops {
       for (std::int64_t first = 0; first < length; first += kStrip) {
         const std::int64_t end = std::min(first + kStrip, length);
         Prefetch(data, coming + first, end - first);
-        Value room[kStrip];
-        const auto value = Reader(row + first, end - first, room);
+        Value buffer[kStrip];
+        const auto value = Reader(row + first, end - first, buffer);
 #pragma GCC unroll 4
         for (std::int64_t c = first; c < end; ++c) {
           Run run = runs.Get(c);
@@ -110,16 +110,17 @@ class LoopsOf final : public ReducingLoops {
         }
       }
     }
-    const auto index_of = [first = index, step = index_stride](int place) {
-      return first + place * step;
+    const auto index_of = [first = index, step = index_stride](int offset) {
+      return first + offset * step;
     };
     TRIOPS_INDEPENDENT
     for (std::int64_t c = 0; c < length; ++c)
       static_cast<Total*>(totals)[c] = reducer.End(runs.Get(c), static_cast<int>(count), index_of);
     if constexpr (math::Rescaling<R>) {
-      int strays = 0;
-      for (std::int64_t c = 0; c < length; ++c) strays += reducer.IsInRange(runs.Get(c)) ? 0 : 1;
-      if (strays > 0) RescaleColumns(rows, runs, static_cast<Total*>(totals));
+      int num_out_of_range = 0;
+      for (std::int64_t c = 0; c < length; ++c)
+        num_out_of_range += reducer.IsInRange(runs.Get(c)) ? 0 : 1;
+      if (num_out_of_range > 0) RescaleColumns(rows, runs, static_cast<Total*>(totals));
     }
   }
 
@@ -141,11 +142,11 @@ class LoopsOf final : public ReducingLoops {
  private:
   static HWY_INLINE Value Read(Word word) { return math::Widen(std::bit_cast<T>(word)); }
 
-  [[gnu::noinline]] HWY_FLATTEN Total FoldRescaled(const Word* first, std::int64_t stride,
-                                                   int count) const {
+  [[gnu::noinline]] HWY_FLATTEN Total ReduceRescaled(const Word* first, std::int64_t stride,
+                                                     int count) const {
     if (stride == 1)
-      return math::FoldRescaled(reducer_, count, [=](int i) { return Read(first[i]); });
-    return math::FoldRescaled(reducer_, count, [=](int i) { return Read(first[i * stride]); });
+      return math::ReduceRescaled(reducer_, count, [=](int i) { return Read(first[i]); });
+    return math::ReduceRescaled(reducer_, count, [=](int i) { return Read(first[i * stride]); });
   }
 
   // Most columns that are out of range hold only zeros, and vectors find those.
@@ -164,13 +165,13 @@ class LoopsOf final : public ReducingLoops {
     for (std::int64_t c = 0; c < length; ++c) {
       if (reducer.IsInRange(runs.Get(c))) continue;
       const bool are_zeros = static_cast<Word>(bits[c] << 1) == 0;
-      totals[c] = are_zeros ? reducer.Zeros(count) : FoldRescaled(data + c, rows.pitch, count);
+      totals[c] = are_zeros ? reducer.Zeros(count) : ReduceRescaled(data + c, rows.pitch, count);
     }
   }
 
   // Gives each of `count` values. The compiler does not find the instructions that convert float16,
-  // so those are converted into `room` first.
-  static HWY_INLINE auto Reader(const Word* words, std::int64_t count, Value* room) {
+  // so those are converted into `buffer` first.
+  static HWY_INLINE auto Reader(const Word* words, std::int64_t count, Value* buffer) {
     if constexpr (std::is_same_v<T, math::Float16> && (HWY_TARGET & (HWY_AVX2 | HWY_AVX3)) != 0) {
       namespace hn = hwy::HWY_NAMESPACE;
       const hn::ScalableTag<Value> d;
@@ -179,10 +180,10 @@ class LoopsOf final : public ReducingLoops {
       std::int64_t i = 0;
       for (; i + kLanes <= count; i += kLanes) {
         const auto* const from = reinterpret_cast<const hwy::float16_t*>(words + i);
-        hn::StoreU(hn::PromoteTo(d, hn::LoadU(halves, from)), d, room + i);
+        hn::StoreU(hn::PromoteTo(d, hn::LoadU(halves, from)), d, buffer + i);
       }
-      for (; i < count; ++i) room[i] = Read(words[i]);
-      return [room](std::int64_t at) { return room[at]; };
+      for (; i < count; ++i) buffer[i] = Read(words[i]);
+      return [buffer](std::int64_t at) { return buffer[at]; };
     } else {
       return [words](std::int64_t at) { return Read(words[at]); };
     }
@@ -200,23 +201,23 @@ class LoopsOf final : public ReducingLoops {
   }
 
   // Finds the best key, and only if that may win, where it is.
-  static HWY_INLINE void Improve(const R& reducer, Total& total, const Word* row, int count,
-                                 const auto& index_of) {
+  static HWY_INLINE void UpdateExtreme(const R& reducer, Total& total, const Word* row, int count,
+                                       const auto& index_of) {
     using Key = typename R::Key;
     ForEachStrip(row, count, [&](int first, int end) {
       Key best = std::numeric_limits<Key>::lowest();
       for (int i = first; i < end; ++i) best = std::max(best, reducer.KeyOf(row[i]));
       if (best < total.key || (best == total.key && index_of(first) > total.index)) return;
-      using Place = std::conditional_t<sizeof(Key) == 1, std::int16_t, Key>;
-      auto found = static_cast<Place>(end);
-      auto place = static_cast<Place>(first);
-      for (int i = first; i < end; ++i, ++place)
-        found = std::min(found, reducer.KeyOf(row[i]) == best ? place : static_cast<Place>(end));
+      using Offset = std::conditional_t<sizeof(Key) == 1, std::int16_t, Key>;
+      auto found = static_cast<Offset>(end);
+      auto offset = static_cast<Offset>(first);
+      for (int i = first; i < end; ++i, ++offset)
+        found = std::min(found, reducer.KeyOf(row[i]) == best ? offset : static_cast<Offset>(end));
       total = reducer.Merge(total, {best, index_of(static_cast<int>(found))});
     });
   }
 
-  static HWY_INLINE Run FoldRow(const R& reducer, const Word* row, int count) {
+  static HWY_INLINE Run ReduceRow(const R& reducer, const Word* row, int count) {
     Value origin = Read(row[0]);
     Run run = reducer.Begin(origin);
     if constexpr (kIsExact) {
@@ -224,59 +225,61 @@ class LoopsOf final : public ReducingLoops {
         for (int i = first; i < end; ++i) reducer.Add(run, row[i], 0);
       });
       return run;
-    } else if (count < kLine || std::is_same_v<R, math::Powers<Value>>) {
-      return FoldOneByOne(reducer, row, count);
+    } else if (count < kInterleavedRuns || std::is_same_v<R, math::Powers<Value>>) {
+      return ReduceSerially(reducer, row, count);
     } else {
       if constexpr (std::is_same_v<R, math::Moments<Value>>) {
         // So many squares cancel too much unless they are taken about their mean.
-        origin += std::get<1>(FoldLines(reducer, row, count, origin)) / static_cast<Value>(count);
+        origin +=
+            std::get<1>(ReduceInterleaved(reducer, row, count, origin)) / static_cast<Value>(count);
       }
-      return FoldLines(reducer, row, count, origin);
+      return ReduceInterleaved(reducer, row, count, origin);
     }
   }
 
-  static HWY_INLINE Run FoldOneByOne(const R& reducer, const Word* row, int count) {
+  static HWY_INLINE Run ReduceSerially(const R& reducer, const Word* row, int count) {
     const Run empty = reducer.Begin(Read(row[0]));
     Run all = empty;
-    for (int first = 0; first < count; first += kLine) {
+    for (int first = 0; first < count; first += kInterleavedRuns) {
       Run run = empty;
-      for (int i = first; i < std::min<int>(first + kLine, count); ++i)
+      for (int i = first; i < std::min<int>(first + kInterleavedRuns, count); ++i)
         reducer.Add(run, Read(row[i]), 0);
       all = reducer.Join(all, run);
     }
     return all;
   }
 
-  static HWY_INLINE Run FoldLines(const R& reducer, const Word* row, int count, Value origin) {
-    Runs<Run, kLine> runs;
+  static HWY_INLINE Run ReduceInterleaved(const R& reducer, const Word* row, int count,
+                                          Value origin) {
+    Runs<Run, kInterleavedRuns> runs;
     const Value filler = reducer.Filler(origin);
     // The first line overlaps the second, unless all are whole.
-    const int head = (count - 1) % kLine + 1;
+    const int head = (count - 1) % kInterleavedRuns + 1;
 #pragma GCC unroll 1
-    for (int i = 0; i < kLine; ++i) {
+    for (int i = 0; i < kInterleavedRuns; ++i) {
       const Value x = Read(row[i]);
       Run run = reducer.Begin(origin);
       reducer.Add(run, i < head ? x : filler, 0);
       runs.Set(i, run);
     }
-    for (const Word* line = row + head; line < row + count; line += kLine) {
-      Prefetch(line, kPrefetchBytes / std::int64_t{sizeof(Word)}, kLine);
-      Value room[kLine];
-      const auto value = Reader(line, kLine, room);
+    for (const Word* block = row + head; block < row + count; block += kInterleavedRuns) {
+      Prefetch(block, kPrefetchBytes / std::int64_t{sizeof(Word)}, kInterleavedRuns);
+      Value buffer[kInterleavedRuns];
+      const auto value = Reader(block, kInterleavedRuns, buffer);
       // Counted in vectors. Unless it is unrolled whole, the runs stay in memory.
 #pragma GCC unroll 8
-      for (int i = 0; i < kLine; ++i) {
+      for (int i = 0; i < kInterleavedRuns; ++i) {
         Run run = runs.Get(i);
         reducer.Add(run, value(i), 0);
         runs.Set(i, run);
       }
     }
-    JoinHalves<kLine / 2>(reducer, runs);
+    JoinHalves<kInterleavedRuns / 2>(reducer, runs);
     return runs.Get(0);
   }
 
   template <int kHalf>
-  static HWY_INLINE void JoinHalves(const R& reducer, Runs<Run, kLine>& runs) {
+  static HWY_INLINE void JoinHalves(const R& reducer, Runs<Run, kInterleavedRuns>& runs) {
 #pragma GCC unroll 1
     for (int i = 0; i < kHalf; ++i) runs.Set(i, reducer.Join(runs.Get(i), runs.Get(i + kHalf)));
     if constexpr (kHalf > 1) JoinHalves<kHalf / 2>(reducer, runs);
@@ -285,10 +288,10 @@ class LoopsOf final : public ReducingLoops {
   R reducer_;
 };
 
-std::unique_ptr<ReducingLoops> MakeReducingLoops(const math::Recipe& recipe) {
+std::unique_ptr<ReduceLoops> MakeReduceLoops(const math::Recipe& spec) {
   // Totals vectorise only if their fields are equally wide.
   return math::VisitReducer<std::uint8_t, std::int64_t>(
-      recipe, []<class R, class T>(const R& reducer, T) -> std::unique_ptr<ReducingLoops> {
+      spec, []<class R, class T>(const R& reducer, T) -> std::unique_ptr<ReduceLoops> {
         return std::make_unique<LoopsOf<R, T>>(reducer);
       });
 }
@@ -299,8 +302,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::inline triops_abi::cpu {
 
-std::unique_ptr<ReducingLoops> ReducingLoops::For(const math::Recipe& recipe) {
-  return TRIOPS_DISPATCH(MakeReducingLoops)(recipe);
+std::unique_ptr<ReduceLoops> ReduceLoops::For(const math::Recipe& spec) {
+  return TRIOPS_DISPATCH(MakeReduceLoops)(spec);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

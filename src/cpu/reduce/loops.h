@@ -13,7 +13,7 @@ namespace infini::ops::inline triops_abi::cpu {
 
 // The most outputs that a loop takes, and the largest total.
 inline constexpr std::int64_t kMaxTotals = 1024;
-inline constexpr std::size_t kLargestTotal = 40;
+inline constexpr std::size_t kMaxTotalBytes = 40;
 
 // Contiguous rows of elements.
 struct ReducedRows {
@@ -26,23 +26,23 @@ struct ReducedRows {
   std::int64_t index_stride;
 };
 
-class ReducingLoops {
+class ReduceLoops {
  public:
-  static std::unique_ptr<ReducingLoops> For(const math::Recipe& recipe);
+  static std::unique_ptr<ReduceLoops> For(const math::Recipe& spec);
 
-  ReducingLoops(std::size_t total_size, DataType result_type, bool is_exact)
+  ReduceLoops(std::size_t total_size, DataType result_type, bool is_exact)
       : total_size(total_size),
         result_type(result_type),
         row_run(is_exact ? 4096 : 1024),
         column_run(is_exact ? 128 : 16) {}
-  virtual ~ReducingLoops() = default;
+  virtual ~ReduceLoops() = default;
 
   virtual void Clear(void* totals, std::int64_t count) const = 0;
   // Merges each row into its total.
   virtual void AddRows(const ReducedRows& rows, void* totals) const = 0;
   // Writes the total of each column, for at most `column_run` rows. `next` is the offset from their
   // data of the rows that will follow.
-  virtual void FoldColumns(const ReducedRows& rows, std::int64_t next, void* totals) const = 0;
+  virtual void ReduceColumns(const ReducedRows& rows, std::int64_t next, void* totals) const = 0;
   virtual void Merge(void* totals, const void* others, std::int64_t count) const = 0;
   virtual void Finish(const void* totals, void* results, std::int64_t count) const = 0;
 

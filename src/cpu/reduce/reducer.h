@@ -20,13 +20,12 @@ namespace infini::ops::inline triops_abi::cpu {
 
 class Reducer {
  public:
-  Reducer(const base::ReducedLayout& layout, const math::Recipe& recipe,
-          core::Workspace& workspace);
+  Reducer(const base::ReducedLayout& layout, const math::Recipe& spec, core::Workspace& workspace);
 
   void Run(const core::Context& context, const base::ReducedData& data) const;
 
  private:
-  // Outputs that follow each other along `line_`.
+  // Outputs that follow each other along `segment_`.
   struct Group {
     core::Offsets at;
     std::int64_t count;
@@ -36,28 +35,29 @@ class Reducer {
   void SizeTasks();
   Group GroupAt(std::int64_t number) const;
   // Each writes the totals of the elements from `begin` to `end`.
-  void FoldColumns(const char* input, std::int64_t count, std::int64_t begin, std::int64_t end,
-                   void* totals) const;
-  void FoldRows(const char* input, std::int64_t count, std::int64_t begin, std::int64_t end,
-                void* totals) const;
+  void ReduceColumns(const char* input, std::int64_t count, std::int64_t begin, std::int64_t end,
+                     void* totals) const;
+  void ReduceRows(const char* input, std::int64_t count, std::int64_t begin, std::int64_t end,
+                  void* totals) const;
   void Write(const base::ReducedData& data, const Group& group, const void* totals) const;
   template <class Word>
-  void Pick(const base::ReducedData& data, const Group& group, const std::int64_t* indices) const;
+  void CopySelected(const base::ReducedData& data, const Group& group,
+                    const std::int64_t* indices) const;
 
-  math::Recipe recipe_;
-  std::unique_ptr<ReducingLoops> loops_;
+  math::Recipe spec_;
+  std::unique_ptr<ReduceLoops> loops_;
   std::int64_t element_size_;
   core::Layout reduced_;
   core::Layout runs_;  // `reduced_` without its innermost axis.
   // The kept axes: the one that groups lie along, and the others. If the densest is too short for
   // vectors it leads those, and `interleaved_` tasks in a row share their cache lines.
-  core::Axis line_;
-  core::Layout lines_;
+  core::Axis segment_;
+  core::Layout segments_;
   std::int64_t interleaved_;
   bool reads_columns_;
-  std::int64_t group_ = 0;
-  std::int64_t groups_per_line_ = 0;
-  std::int64_t stretch_ = 0;
+  std::int64_t group_size_ = 0;
+  std::int64_t groups_per_segment_ = 0;
+  std::int64_t split_length_ = 0;
   std::int64_t splits_ = 0;
   core::Workspace::Part<char> partials_;  // By split, and then by output.
 };

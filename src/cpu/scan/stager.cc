@@ -3,13 +3,13 @@
 #include <cstdlib>
 
 #include "cpu/elementwise/map.h"
-#include "cpu/scan/loops.h"
+#include "cpu/scan/tile_scan.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 // The ends of a shorter run, which share their lines, would be too much of it.
-constexpr std::int64_t kShortestStream = 8 * kCacheLine;
+constexpr std::int64_t kMinStreamedBytes = 8 * kCacheLine;
 
 std::int64_t SizeOf(DataType dtype) { return static_cast<std::int64_t>(ElementSize(dtype)); }
 
@@ -18,7 +18,7 @@ char* Address(const core::Operand& operand, std::int64_t offset) {
 }
 
 // Whether the two hold their values in the same bits, as far as wrapping arithmetic can tell.
-bool AreAlike(DataType a, DataType b) {
+bool HaveSameBits(DataType a, DataType b) {
   const auto wraps = [](DataType dtype) {
     return !IsFloatingPoint(dtype) && dtype != DataType::kBool;
   };
@@ -35,7 +35,7 @@ Stager::~Stager() {
   if (streams_) FinishStreaming();
 }
 
-void Stager::Announce(std::int64_t offset, const Block& block) const {
+void Stager::PrefetchInput(std::int64_t offset, const Block& block) const {
   const std::int64_t size = SizeOf(input_.dtype);
   const char* const data = static_cast<const char*>(input_.data);
   if (block.IsDense()) return Prefetch(data, offset * size, block.columns * block.rows * size);
@@ -44,10 +44,11 @@ void Stager::Announce(std::int64_t offset, const Block& block) const {
     Prefetch(data, (offset + r * block.row_stride) * size, block.columns * size);
 }
 
-Stager::Place Stager::Load(std::int64_t offset, const Block& block) {
+Stager::View Stager::Load(std::int64_t offset, const Block& block) {
   char* data = Address(input_, offset);
   DataType dtype = input_.dtype;
-  if (AreAlike(dtype, computed_) && AreAlike(dtype, out_.dtype) && block.IsUsable(kLongRun))
+  if (HaveSameBits(dtype, computed_) && HaveSameBits(dtype, out_.dtype) &&
+      block.IsUsable(kMinGappedRun))
     return {data, block.row_stride};
 
   const auto spare = [&] { return buffers_[data == buffers_[0].bytes ? 1 : 0].bytes; };
@@ -56,7 +57,7 @@ Stager::Place Stager::Load(std::int64_t offset, const Block& block) {
     data = spare();
   }
   for (const DataType next : {out_.dtype, computed_}) {
-    if (!AreAlike(dtype, next)) {
+    if (!HaveSameBits(dtype, next)) {
       Convert(spare(), next, data, dtype, block);
       data = spare();
     }
@@ -65,7 +66,7 @@ Stager::Place Stager::Load(std::int64_t offset, const Block& block) {
   return {data, block.columns};
 }
 
-Stager::Place Stager::Results(std::int64_t offset, const Block& block) {
+Stager::View Stager::Results(std::int64_t offset, const Block& block) {
   if (WritesInPlace(block)) return {Address(out_, offset), block.row_stride};
   return {results_.bytes, block.columns};
 }
@@ -74,7 +75,7 @@ void Stager::Store(std::int64_t offset, const Block& block) {
   if (WritesInPlace(block)) return;
   char* const to = Address(out_, offset);
   char* results = results_.bytes;
-  if (!AreAlike(out_.dtype, computed_)) {
+  if (!HaveSameBits(out_.dtype, computed_)) {
     if (block.IsDense() && !Streams(block))
       return Convert(to, out_.dtype, results, computed_, block);
     Convert(buffers_[0].bytes, out_.dtype, results, computed_, block);
@@ -93,11 +94,11 @@ bool Stager::Streams(const Block& block) const {
   const std::int64_t run = block.IsDense()            ? block.columns * block.rows
                            : block.column_stride == 1 ? block.columns
                                                       : 0;
-  return streams_ && run * SizeOf(out_.dtype) >= kShortestStream;
+  return streams_ && run * SizeOf(out_.dtype) >= kMinStreamedBytes;
 }
 
 bool Stager::WritesInPlace(const Block& block) const {
-  return AreAlike(out_.dtype, computed_) && block.IsUsable(kLongRun) && !Streams(block);
+  return HaveSameBits(out_.dtype, computed_) && block.IsUsable(kMinGappedRun) && !Streams(block);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

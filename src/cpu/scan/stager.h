@@ -16,7 +16,7 @@ class Stager {
  public:
   static constexpr std::int64_t kMaxElements = 512;
 
-  struct Place {
+  struct View {
     void* data;
     std::int64_t pitch;  // In elements.
   };
@@ -28,13 +28,13 @@ class Stager {
   ~Stager();
 
   // Asks for the input that a later `Load` will want.
-  void Announce(std::int64_t offset, const Block& block) const;
+  void PrefetchInput(std::int64_t offset, const Block& block) const;
 
   // The input is converted by way of the dtype of `out`.
-  Place Load(std::int64_t offset, const Block& block);
+  View Load(std::int64_t offset, const Block& block);
 
   // Where the results go, until `Store` is called with the same arguments.
-  Place Results(std::int64_t offset, const Block& block);
+  View Results(std::int64_t offset, const Block& block);
   void Store(std::int64_t offset, const Block& block);
 
  private:

@@ -6,18 +6,18 @@
 #include "base/masked_select.h"
 #include "base/nonzero.h"
 #include "gpu/backend.h"
-#include "gpu/mask/listed.cuh"
+#include "gpu/mask/masked_move.cuh"
 #include "gpu/mask/ranks.h"
-#include "gpu/mask/router.cuh"
 #include "gpu/mask/scatter.cuh"
+#include "gpu/mask/true_list.cuh"
 #include "ops/mask/count_check.h"
 #include "ops/mask/masked_layout.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
+using base::CountCheck;
 using base::MaskedLayout;
-using base::Tally;
 
 // Moves a masked tensor's elements to or from `packed` through the move engine.
 template <bool kScatters>
@@ -87,7 +87,7 @@ class MaskedSelect final : public core::WithWorkspace<ops::MaskedSelect> {
     std::visit(
         [&]<class W>(const OffsetCalculator<W, 1>& elements) {
           math::VisitWord(input.element_size(), [&]<class Word>(Word) {
-            Launch(context, SelectListed<W, Word>, {ranker_.tiles()}, ranks, elements,
+            Launch(context, MaskedSelectTiles<W, Word>, {ranker_.tiles()}, ranks, elements,
                    static_cast<const Word*>(input.data()), static_cast<Word*>(out.data()),
                    out.strides()[0], static_cast<std::int64_t>(out.shape()[0]));
           });
@@ -109,10 +109,11 @@ class MaskedScatter final : public core::WithWorkspace<ops::MaskedScatter> {
   void operator()(const Tensor& input, const Tensor& mask, const Tensor& source,
                   const Tensor& out) const override {
     const core::Context context(kName, out.device(), handle());
-    const Ranks ranks = ranker_.Run(context, mask.data(), Tally::OfSource(layout_.span, source));
+    const Ranks ranks =
+        ranker_.Run(context, mask.data(), CountCheck::OfSource(layout_.span, source));
     if (!is_flat_) return move_.Run(context, ranks, input, source, out.data());
     math::VisitWord(out.element_size(), [&]<class Word>(Word) {
-      Launch(context, ScatterFlagged<Word>, {ranker_.tiles()}, ranks,
+      Launch(context, MaskedScatterFlat<Word>, {ranker_.tiles()}, ranks,
              static_cast<const Word*>(input.data()), static_cast<const Word*>(source.data()),
              static_cast<std::int64_t>(source.numel()), static_cast<Word*>(out.data()),
              layout_.elements.count());
@@ -138,7 +139,7 @@ class Nonzero final : public core::WithWorkspace<ops::Nonzero> {
     if (out.numel() == 0) return;
     std::visit(
         [&]<class W>(const Unraveler<W>& unraveler) {
-          Launch(context, UnravelListed<W>, {ranker_.tiles()}, ranks, unraveler,
+          Launch(context, NonzeroTiles<W>, {ranker_.tiles()}, ranks, unraveler,
                  static_cast<std::int64_t*>(out.data()), out.strides()[0], out.strides()[1],
                  static_cast<std::int64_t>(out.shape()[0]));
         },

@@ -10,13 +10,14 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-constexpr unsigned kSumThreads = 1024;
-constexpr int kSumUnroll = 8;
+constexpr unsigned kScanThreads = 1024;
+constexpr int kScanItems = 8;
 
 // Leaves the count of each tile in `before_tile`.
 template <class Word>
-__global__ void __launch_bounds__(kThreads) PackFlags(const Word* flags, const std::int64_t count,
-                                                      const Word magnitude, const Ranks ranks) {
+__global__ void __launch_bounds__(kThreads)
+    PackMaskBits(const Word* flags, const std::int64_t count, const Word magnitude,
+                 const Ranks ranks) {
   constexpr int kSize = kPackBytes / sizeof(Word);
   constexpr int kPacksPerWord = kWordFlags / kSize;
   constexpr int kUnroll = kPacksPerWord < 4 ? kPacksPerWord : 4;
@@ -52,50 +53,50 @@ __global__ void __launch_bounds__(kThreads) PackFlags(const Word* flags, const s
 
   const std::uint32_t word = words[threadIdx.x];
   const Prefix<int> prefix = BlockPrefixSum(static_cast<int>(__popc(word)));
-  const std::int64_t place = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
-  ranks.words[place] = word;
-  ranks.before_word[place] = static_cast<std::uint16_t>(prefix.before);
+  const std::int64_t word_index = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
+  ranks.words[word_index] = word;
+  ranks.before_word[word_index] = static_cast<std::uint16_t>(prefix.before);
   if (threadIdx.x == 0) ranks.before_tile[blockIdx.x] = prefix.total;
 }
 
 // One block turns the counts of the tiles into their running sum.
-__global__ void __launch_bounds__(kSumThreads)
-    SumTiles(std::int64_t* before_tile, const std::int64_t tiles, const base::Tally tally,
-             const FaultSink faults) {
+__global__ void __launch_bounds__(kScanThreads)
+    ScanMaskTiles(std::int64_t* before_tile, const std::int64_t tiles, const base::CountCheck check,
+                  const FaultSink faults) {
   // Global memory is read and written side by side, and each thread sums a stretch in between.
-  constexpr int kRound = kSumThreads * kSumUnroll;
-  __shared__ int counts[kSumThreads * (kSumUnroll + 1)];
-  const auto padded = [](unsigned i) { return i + i / kSumUnroll; };
+  constexpr int kRound = kScanThreads * kScanItems;
+  __shared__ int counts[kScanThreads * (kScanItems + 1)];
+  const auto padded = [](unsigned i) { return i + i / kScanItems; };
   std::int64_t total = 0;
   for (std::int64_t start = 0; start < tiles; start += kRound) {
 #pragma unroll
-    for (int u = 0; u < kSumUnroll; ++u) {
-      const unsigned i = u * kSumThreads + threadIdx.x;
+    for (int u = 0; u < kScanItems; ++u) {
+      const unsigned i = u * kScanThreads + threadIdx.x;
       counts[padded(i)] = start + i < tiles ? static_cast<int>(before_tile[start + i]) : 0;
     }
     __syncthreads();
-    int* const stretch = counts + padded(threadIdx.x * kSumUnroll);
+    int* const items = counts + padded(threadIdx.x * kScanItems);
     int sum = 0;
-    for (int u = 0; u < kSumUnroll; ++u) sum += stretch[u];
+    for (int u = 0; u < kScanItems; ++u) sum += items[u];
     Prefix<int> prefix = BlockPrefixSum(sum);
-    for (int u = 0; u < kSumUnroll; ++u) {
-      const int own = stretch[u];
-      stretch[u] = prefix.before;
+    for (int u = 0; u < kScanItems; ++u) {
+      const int own = items[u];
+      items[u] = prefix.before;
       prefix.before += own;
     }
     __syncthreads();
 #pragma unroll
-    for (int u = 0; u < kSumUnroll; ++u) {
-      const unsigned i = u * kSumThreads + threadIdx.x;
+    for (int u = 0; u < kScanItems; ++u) {
+      const unsigned i = u * kScanThreads + threadIdx.x;
       if (start + i < tiles) before_tile[start + i] = total + counts[padded(i)];
     }
     total += prefix.total;
   }
   if (threadIdx.x != 0) return;
   before_tile[tiles] = total;
-  total *= tally.span;
-  if (tally.count != nullptr) *tally.count = total;
-  if (tally.IsBad(total)) Record(faults, tally.fault, total, tally.size);
+  total *= check.span;
+  if (check.count != nullptr) *check.count = total;
+  if (check.IsBad(total)) Record(faults, check.fault, total, check.size);
 }
 
 }  // namespace
@@ -109,24 +110,25 @@ Ranker::Ranker(const Tensor& flags, core::Workspace& workspace)
       before_word_(workspace.Reserve<std::uint16_t>(tiles_ * kThreads)),
       before_tile_(workspace.Reserve<std::int64_t>(tiles_ + 1)) {}
 
-Ranks Ranker::Run(const core::Context& context, void* flags, const base::Tally& tally) const {
+Ranks Ranker::Run(const core::Context& context, void* flags, const base::CountCheck& check) const {
   const Ranks ranks{words_.In(context), before_word_.In(context), before_tile_.In(context)};
   math::VisitWord(ElementSize(dtype_), [&]<class Word>(Word) {
-    Launch(context, PackFlags<Word>, {tiles_}, static_cast<const Word*>(flags_.Of(context, flags)),
-           count_, static_cast<Word>(math::MagnitudeBits(dtype_)), ranks);
+    Launch(context, PackMaskBits<Word>, {tiles_},
+           static_cast<const Word*>(flags_.Of(context, flags)), count_,
+           static_cast<Word>(math::MagnitudeBits(dtype_)), ranks);
   });
-  Launch(context, SumTiles, {.blocks = 1, .threads = kSumThreads}, ranks.before_tile, tiles_, tally,
-         SinkFor(context));
+  Launch(context, ScanMaskTiles, {.blocks = 1, .threads = kScanThreads}, ranks.before_tile, tiles_,
+         check, SinkFor(context));
   return ranks;
 }
 
 Ranks Ranker::Run(const core::Context& context, void* flags, std::int64_t span,
                   const Sizing& sizing, Tensor& out) const {
-  base::Tally tally = base::Tally::OfOutput(span, out, sizing);
-  if (sizing.allocate == nullptr) return Run(context, flags, tally);
+  base::CountCheck check = base::CountCheck::OfOutput(span, out, sizing);
+  if (sizing.allocate == nullptr) return Run(context, flags, check);
   const HostCount total(context);
-  tally.count = total.address();
-  const Ranks ranks = Run(context, flags, tally);
+  check.count = total.address();
+  const Ranks ranks = Run(context, flags, check);
   out = sizing.Allocate(context.op, out, total.Wait());
   return ranks;
 }

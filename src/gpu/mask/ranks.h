@@ -35,7 +35,7 @@ class Ranker {
 
   std::int64_t tiles() const { return tiles_; }
 
-  Ranks Run(const core::Context& context, void* flags, const base::Tally& tally) const;
+  Ranks Run(const core::Context& context, void* flags, const base::CountCheck& check) const;
 
   // For an `out` of `span` elements to each true flag. With an allocator it waits, and replaces
   // `out`.

@@ -15,13 +15,13 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 // All three tensors are contiguous.
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
-    ScatterFlagged(const Ranks ranks, const Word* input, const Word* source,
-                   const std::int64_t source_size, Word* out, const std::int64_t count) {
+    MaskedScatterFlat(const Ranks ranks, const Word* input, const Word* source,
+                      const std::int64_t source_size, Word* out, const std::int64_t count) {
   constexpr int kUnroll = 8;
   __shared__ uint2 words[kThreads];
-  const std::int64_t place = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
+  const std::int64_t word_index = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
   const std::int64_t first_rank = ranks.before_tile[blockIdx.x];
-  words[threadIdx.x] = {ranks.words[place], ranks.before_word[place]};
+  words[threadIdx.x] = {ranks.words[word_index], ranks.before_word[word_index]};
   __syncthreads();
 
   const std::int64_t start = std::int64_t{blockIdx.x} * kTileFlags;

@@ -20,24 +20,24 @@ using base::ReducedLayout;
 using math::CeilDiv;
 
 // Rows of up to this many elements are read as columns.
-constexpr std::int64_t kShortRow = 12;
-// Threads that read one stretch of memory together. A row of under `kLongRow` steps gets fewer,
-// whose several steps then pay for merging their totals.
-constexpr std::int64_t kSideBySide = 32;
-constexpr std::int64_t kFewLanes = 8;
-constexpr std::int64_t kLongRow = 256;
+constexpr std::int64_t kMaxRowReadAsColumn = 12;
+// Threads that read one stretch of memory together. A row of under `kMinLoadsForAllLanes` steps
+// gets fewer, whose several steps then pay for merging their totals.
+constexpr std::int64_t kCoalescedThreads = 32;
+constexpr std::int64_t kShortRowLanes = 8;
+constexpr std::int64_t kMinLoadsForAllLanes = 256;
 // Enough to fill the largest GPUs several times over.
 constexpr std::int64_t kWantedThreads = 1 << 19;
 // The steps of a thread, where there is work enough. Fewer would merge too often, and more would
 // lose accuracy and leave a longer tail.
-constexpr std::int64_t kDeepest = 8;
+constexpr std::int64_t kMaxSteps = 8;
 // A second kernel takes about as long as this many steps.
 constexpr std::int64_t kStepsPerLaunch = 4;
-constexpr std::int64_t kWidestWarp = 64;
+constexpr std::int64_t kMinBlockThreads = 64;
 constexpr std::int64_t kMaxOwners = INT32_MAX;
 
 // The power of two that covers `count`, up to `limit`.
-std::int64_t Covering(std::int64_t count, std::int64_t limit) {
+std::int64_t CeilPowerOfTwo(std::int64_t count, std::int64_t limit) {
   return std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, limit)));
 }
 
@@ -63,105 +63,106 @@ bool ReadsColumns(const ReducedLayout& layout) {
   if (layout.kept.count() > kMaxOwners) return true;
   // A tiny call would leave most threads idle, and two columns half of a thread's work.
   if (core::IsSmallCall(ElementsOf(layout), 32)) return false;
-  if (layout.reduced.inner().size <= kShortRow) return layout.kept.count() > 1;
+  if (layout.reduced.inner().size <= kMaxRowReadAsColumn) return layout.kept.count() > 1;
   return layout.IsAcrossOutputs() && layout.kept.inner().size > kColumnsPerThread / 2;
 }
 
 }  // namespace
 
-Reducer::Reducer(const ReducedLayout& layout, const math::Recipe& recipe,
-                 core::Workspace& workspace)
-    : recipe_(recipe), reads_columns_(ReadsColumns(layout)), outputs_(layout.kept.count()) {
+Reducer::Reducer(const ReducedLayout& layout, const math::Recipe& spec, core::Workspace& workspace)
+    : spec_(spec), reads_columns_(ReadsColumns(layout)), outputs_(layout.kept.count()) {
   for (const core::Layout* nest : {&layout.kept, &layout.reduced}) {
     for (const core::Axis& axis : nest->axes()) {
       const std::int64_t reach = (axis.size - 1) * axis.strides[ReducedLayout::kInput];
       (reach < 0 ? lowest_ : end_) += reach;
     }
   }
-  const core::Axis& line = layout.kept.inner();
-  const std::int64_t owners_per_line = CeilDiv(line.size, reads_columns_ ? kColumnsPerThread : 1);
-  const std::int64_t owners = outputs_ / line.size * owners_per_line;
+  const core::Axis& segment = layout.kept.inner();
+  const std::int64_t owners_per_segment =
+      CeilDiv(segment.size, reads_columns_ ? kColumnsPerThread : 1);
+  const std::int64_t owners = outputs_ / segment.size * owners_per_segment;
   if (owners > kMaxOwners)
     core::ThrowVendorError(kBackendName, "plan a reduction", "the output is too large");
-  lines_ = {static_cast<std::uint32_t>(owners),
-            math::Divider<std::uint32_t>(owners_per_line),
-            line.size,
-            {line.strides[0], line.strides[1], line.strides[2]},
-            OutputLines::Starts(layout.kept.Outer())};
+  map_ = {static_cast<std::uint32_t>(owners),
+          math::Divider<std::uint32_t>(owners_per_segment),
+          segment.size,
+          {segment.strides[0], segment.strides[1], segment.strides[2]},
+          OutputMap::Starts(layout.kept.Outer())};
 
   const core::Axis& run = layout.reduced.inner();
-  sweep_.has_many_runs = layout.reduced.rank() > 1;
-  sweep_.length = math::Divider<std::uint64_t>(run.size);
-  sweep_.stride = run.strides[ReducedLayout::kInput];
-  sweep_.index_stride = run.strides[ReducedLayout::kIndex];
-  sweep_.runs = OffsetCalculator<Index64, 2>(layout.reduced.Outer());
+  config_.has_many_runs = layout.reduced.rank() > 1;
+  config_.length = math::Divider<std::uint64_t>(run.size);
+  config_.stride = run.strides[ReducedLayout::kInput];
+  config_.index_stride = run.strides[ReducedLayout::kIndex];
+  config_.runs = OffsetCalculator<Index64, 2>(layout.reduced.Outer());
 
-  const Appetite appetite = AppetiteOf(recipe);
-  ShapeChunks(layout, appetite);
-  sweep_.lanes = 1 << (sweep_.lane_bits - sweep_.column_bits);
-  sweep_.chunk_length =
-      sweep_.lanes * (reads_columns_ ? appetite.column_rows : appetite.row_elements);
-  const std::int64_t chunks = CeilDiv(run.size, sweep_.chunk_length);
-  sweep_.chunks = math::Divider<std::uint64_t>(chunks);
-  sweep_.steps = static_cast<std::uint64_t>(layout.reduced.Outer().count() * chunks);
-  ShareSteps();
-  if (sweep_.splits > 1) {
-    partials_ = workspace.Reserve<char>(outputs_ * sweep_.splits *
-                                        static_cast<std::int64_t>(appetite.total_size));
+  const ItemsPerThread items = ItemsPerThreadOf(spec);
+  ShapeChunks(layout, items);
+  config_.lanes = 1 << (config_.lane_bits - config_.column_bits);
+  config_.chunk_length = config_.lanes * (reads_columns_ ? items.column_rows : items.row_elements);
+  const std::int64_t chunks = CeilDiv(run.size, config_.chunk_length);
+  config_.chunks = math::Divider<std::uint64_t>(chunks);
+  config_.steps = static_cast<std::uint64_t>(layout.reduced.Outer().count() * chunks);
+  DistributeSteps();
+  if (config_.splits > 1) {
+    partials_ = workspace.Reserve<char>(outputs_ * config_.splits *
+                                        static_cast<std::int64_t>(items.total_size));
   }
 }
 
-void Reducer::ShapeChunks(const ReducedLayout& layout, const Appetite& appetite) {
+void Reducer::ShapeChunks(const ReducedLayout& layout, const ItemsPerThread& items) {
   const core::Axis& run = layout.reduced.inner();
   if (!reads_columns_) {
     // In a small call, a thread's time counts for more than the number of threads.
     const bool is_small = core::IsSmallCall(ElementsOf(layout));
-    const std::int64_t wanted = CeilDiv(run.size, appetite.row_elements / (is_small ? 2 : 1));
-    sweep_.lane_bits =
-        Log2(Covering(wanted, wanted < kLongRow && !is_small ? kFewLanes : kSideBySide));
+    const std::int64_t wanted = CeilDiv(run.size, items.row_elements / (is_small ? 2 : 1));
+    config_.lane_bits = Log2(CeilPowerOfTwo(
+        wanted, wanted < kMinLoadsForAllLanes && !is_small ? kShortRowLanes : kCoalescedThreads));
     has_packs_ = KeepsAlignment(layout, run,
-                                kPackBytes / static_cast<std::int64_t>(ElementSize(recipe_.dtype)));
+                                kPackBytes / static_cast<std::int64_t>(ElementSize(spec_.dtype)));
     return;
   }
   // Where few columns lie side by side, the threads that are left take neighbouring rows.
   const core::Axis& row = layout.kept.inner();
-  const std::int64_t dense = layout.IsAcrossOutputs()
-                                 ? Covering(lines_.owners_per_line.divisor(), kSideBySide)
-                                 : kSideBySide;
-  const std::int64_t lanes = Covering(CeilDiv(run.size, appetite.column_rows), kSideBySide / dense);
-  sweep_.column_bits = Log2(Covering(lines_.owners, kSideBySide / lanes));
-  sweep_.lane_bits = sweep_.column_bits + Log2(lanes);
+  const std::int64_t dense =
+      layout.IsAcrossOutputs()
+          ? CeilPowerOfTwo(map_.owners_per_segment.divisor(), kCoalescedThreads)
+          : kCoalescedThreads;
+  const std::int64_t lanes =
+      CeilPowerOfTwo(CeilDiv(run.size, items.column_rows), kCoalescedThreads / dense);
+  config_.column_bits = Log2(CeilPowerOfTwo(map_.owners, kCoalescedThreads / lanes));
+  config_.lane_bits = config_.column_bits + Log2(lanes);
   has_packs_ = KeepsAlignment(layout, row, kColumnsPerThread) && row.size % kColumnsPerThread == 0;
 }
 
-void Reducer::ShareSteps() {
-  const auto steps = static_cast<std::int64_t>(sweep_.steps);
-  const std::int64_t groups = CeilDiv(lines_.owners, 1U << sweep_.column_bits);
-  const std::int64_t threads = groups << sweep_.lane_bits;
+void Reducer::DistributeSteps() {
+  const auto steps = static_cast<std::int64_t>(config_.steps);
+  const std::int64_t groups = CeilDiv(map_.owners, 1U << config_.column_bits);
+  const std::int64_t threads = groups << config_.lane_bits;
   const std::int64_t depth =
       threads >= kWantedThreads
-          ? kDeepest
-          : std::clamp<std::int64_t>(steps / (kWantedThreads / threads), 1, kDeepest);
-  const std::int64_t most_slices =
-      (reads_columns_ ? kMaxColumnThreads : kThreads) >> sweep_.lane_bits;
-  std::int64_t slices = 1 << Log2(std::clamp<std::int64_t>(steps / depth, 1, most_slices));
+          ? kMaxSteps
+          : std::clamp<std::int64_t>(steps / (kWantedThreads / threads), 1, kMaxSteps);
+  const std::int64_t max_slices =
+      (reads_columns_ ? kMaxColumnThreads : kThreads) >> config_.lane_bits;
+  std::int64_t slices = 1 << Log2(std::clamp<std::int64_t>(steps / depth, 1, max_slices));
   bool is_split = steps > slices * std::max(2 * depth, kStepsPerLaunch);
   // Where the rows alone keep the GPU busy, one larger block for each saves the second kernel.
-  const std::int64_t largest = kMaxRowThreads >> sweep_.lane_bits;
-  if (is_split && !reads_columns_ && steps <= std::min(largest * kDeepest, groups)) {
+  const std::int64_t largest = kMaxRowThreads >> config_.lane_bits;
+  if (is_split && !reads_columns_ && steps <= std::min(largest * kMaxSteps, groups)) {
     slices = largest;
     is_split = false;
   }
   const std::int64_t splits = is_split ? CeilDiv(steps, slices * depth) : 1;
 
-  sweep_.slice_bits = sweep_.lane_bits + Log2(slices);
-  threads_ =
-      static_cast<unsigned>(std::max({Covering(groups << sweep_.slice_bits, kStreamingThreads),
-                                      slices << sweep_.lane_bits, kWidestWarp}));
-  const std::int64_t tiles = CeilDiv(groups, threads_ >> sweep_.slice_bits);
-  sweep_.steps_per_split = static_cast<unsigned>(is_split ? slices * depth : steps);
-  sweep_.splits = static_cast<unsigned>(splits);
-  sweep_.tiles = math::Divider<std::uint32_t>(std::min(tiles, kMaxBlocks));
+  config_.slice_bits = config_.lane_bits + Log2(slices);
+  threads_ = static_cast<unsigned>(
+      std::max({CeilPowerOfTwo(groups << config_.slice_bits, kStreamingThreads),
+                slices << config_.lane_bits, kMinBlockThreads}));
+  const std::int64_t tiles = CeilDiv(groups, threads_ >> config_.slice_bits);
+  config_.steps_per_split = static_cast<unsigned>(is_split ? slices * depth : steps);
+  config_.splits = static_cast<unsigned>(splits);
+  config_.tiles = math::Divider<std::uint32_t>(std::min(tiles, kMaxBlocks));
   blocks_ = tiles * splits;
 }
 

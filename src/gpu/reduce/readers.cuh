@@ -30,36 +30,36 @@ __device__ const T& OnDemand(const T& parameter, std::int64_t position) {
 }
 
 // Where a thread begins in a chunk.
-struct Stint {
+struct ChunkCursor {
   std::int64_t offset;  // From the first element of the output.
   std::int64_t index;
   int left;  // The elements from there to the end of the run, or a chunk's worth. At least 1.
 };
 
 // The outputs of an owner: `count` of them, `spacing` apart from `column` on.
-struct Owned {
+struct OwnedOutputs {
   // They adjoin if they are read as packs. Otherwise the owners of a line take turns.
   template <int kMax>
-  __device__ static Owned By(const OutputLines& lines, std::uint32_t owner, bool adjoin) {
-    const auto [line, place] = lines.owners_per_line.Divide(owner);
-    if (kMax == 1 || adjoin) return {line, std::int64_t{place} * kMax, 1, kMax};
-    Owned owned{line, place, lines.owners_per_line.divisor(), 1};
+  __device__ static OwnedOutputs By(const OutputMap& map, std::uint32_t owner, bool adjoin) {
+    const auto [segment, offset] = map.owners_per_segment.Divide(owner);
+    if (kMax == 1 || adjoin) return {segment, std::int64_t{offset} * kMax, 1, kMax};
+    OwnedOutputs owned{segment, offset, map.owners_per_segment.divisor(), 1};
 #pragma unroll
-    for (int k = 1; k < kMax; ++k) owned.count += owned.Column(k) < lines.length ? 1 : 0;
+    for (int k = 1; k < kMax; ++k) owned.count += owned.Column(k) < map.length ? 1 : 0;
     return owned;
   }
 
   __device__ std::int64_t Column(int k) const { return column + std::int64_t{spacing} * k; }
 
   // The offset of the first in one operand, and the step to the next.
-  __device__ std::int64_t Start(const OutputLines& lines, std::size_t operand) const {
-    return lines.starts(line)[operand] + column * lines.strides[operand];
+  __device__ std::int64_t Start(const OutputMap& map, std::size_t operand) const {
+    return map.starts(segment)[operand] + column * map.strides[operand];
   }
-  __device__ std::int64_t Step(const OutputLines& lines, std::size_t operand) const {
-    return spacing * lines.strides[operand];
+  __device__ std::int64_t Step(const OutputMap& map, std::size_t operand) const {
+    return spacing * map.strides[operand];
   }
 
-  std::uint32_t line;
+  std::uint32_t segment;
   std::int64_t column;
   std::uint32_t spacing;
   int count;
@@ -88,7 +88,7 @@ __device__ Word Encode(Value value, const ReducedInput& input) {
 
 // Such a reducer is bound by arithmetic, and unrolling would only cost time to compile.
 template <class R>
-inline constexpr bool kIsLaborious = std::is_same_v<R, math::Powers<typename R::Value>>;
+inline constexpr bool kIsComputeBound = std::is_same_v<R, math::Powers<typename R::Value>>;
 
 // Sums of the bytes of words, in 16 bits each.
 struct ByteSums {
@@ -117,7 +117,7 @@ class RowReader {
   using Element = Word;
   static constexpr int kOutputs = 1;
   static constexpr int kSize = kPackBytes / sizeof(Word);
-  static constexpr int kPacks = kIsLaborious<R> ? 1 : 4;
+  static constexpr int kPacks = kIsComputeBound<R> ? 1 : 4;
   static constexpr int kLength = kPacks * kSize;
   static constexpr int kAdjacent = kSize;
   static constexpr unsigned kMaxThreads = kMaxRowThreads;
@@ -125,24 +125,24 @@ class RowReader {
 
   __device__ RowReader(const Word* first, std::int64_t /*step*/, int /*count*/) : row_(first) {}
 
-  __device__ void Step(const Sweep& sweep, const ReducedInput& input, const R& reducer,
-                       const Stint& stint, typename R::Total (&totals)[1]) const {
+  __device__ void Step(const ReduceConfig& config, const ReducedInput& input, const R& reducer,
+                       const ChunkCursor& cursor, typename R::Total (&totals)[1]) const {
     using Value = typename R::Value;
-    const Sweep& own = OnDemand(sweep, stint.index);
+    const ReduceConfig& own = OnDemand(config, cursor.index);
     const int gap = own.lanes * kSize;
     Loaded packs[kPacks] = {};
     int used = kPacks;
     int count = kLength;
-    const ReducedInput& source = OnDemand(input, stint.index);
-    if (source.has_packs && stint.left >= (kPacks - 1) * gap + kSize) {
-      const auto* const from = reinterpret_cast<const Loaded*>(row_ + stint.offset);
+    const ReducedInput& source = OnDemand(input, cursor.index);
+    if (source.has_packs && cursor.left >= (kPacks - 1) * gap + kSize) {
+      const auto* const from = reinterpret_cast<const Loaded*>(row_ + cursor.offset);
 #pragma unroll
       for (int p = 0; p < kPacks; ++p) Read(packs[p], from + p * own.lanes);
     } else {
-      used = ((stint.left - 1) / kSize >> own.lane_bits) + 1;
-      const int tail = std::min(stint.left - (used - 1) * gap, int{kSize});
+      used = ((cursor.left - 1) / kSize >> own.lane_bits) + 1;
+      const int tail = std::min(cursor.left - (used - 1) * gap, int{kSize});
       count = (used - 1) * kSize + tail;
-      Load(packs, row_ + stint.offset, own.stride, gap, stint.left, source);
+      Load(packs, row_ + cursor.offset, own.stride, gap, cursor.left, source);
       if (tail < kSize) {
         const Value filler = reducer.Filler(Decode<Value>(packs[0][0], source));
         Pad(packs, used - 1, tail, Encode<Word>(filler, source));
@@ -155,29 +155,29 @@ class RowReader {
     for (int p = 0; p < kPacks; ++p) {
       if (p > 0 && p >= used) continue;
 #pragma unroll
-      for (int i = 0, place = p * kSize; i < kSize; ++i, ++place) {
+      for (int i = 0, offset = p * kSize; i < kSize; ++i, ++offset) {
         if constexpr (TakesBytes<R>) {
           if (i % 4 == 0) sums.Add(reducer.TermsOf(packs[p].words[i / 4]));
         } else if constexpr (TakesPairs<R>) {
-          if (i % 2 == 0) reducer.AddPair(run, place, run, place + 1, packs[p].words[i / 2]);
+          if (i % 2 == 0) reducer.AddPair(run, offset, run, offset + 1, packs[p].words[i / 2]);
         } else {
-          reducer.Add(run, Decode<Value>(packs[p][i], input), place);
+          reducer.Add(run, Decode<Value>(packs[p][i], input), offset);
         }
       }
     }
     if constexpr (TakesBytes<R>) run[0] = sums[0] + sums[1] + sums[2] + sums[3];
-    const auto index_of = [&](unsigned place) {
-      return stint.index + (place / kSize * gap + place % kSize) * own.index_stride;
+    const auto index_of = [&](unsigned offset) {
+      return cursor.index + (offset / kSize * gap + offset % kSize) * own.index_stride;
     };
     typename R::Total total = reducer.End(run, count, index_of);
     if constexpr (math::Rescaling<R>) {
       if (!reducer.IsInRange(run)) {
         const auto element = [&](int i) {
-          return Decode<Value>(row_[stint.offset + (i / kSize * gap + i % kSize) * own.stride],
+          return Decode<Value>(row_[cursor.offset + (i / kSize * gap + i % kSize) * own.stride],
                                input);
         };
         total =
-            AreZeros(packs) ? reducer.Zeros(count) : math::FoldRescaled(reducer, count, element);
+            AreZeros(packs) ? reducer.Zeros(count) : math::ReduceRescaled(reducer, count, element);
       }
     }
     totals[0] = reducer.Merge(totals[0], total);
@@ -305,7 +305,7 @@ class ColumnReader {
  public:
   using Element = Word;
   static constexpr int kOutputs = kColumnsPerThread;
-  static constexpr int kLength = kIsLaborious<R>     ? 1
+  static constexpr int kLength = kIsComputeBound<R>  ? 1
                                  : sizeof(Word) == 8 ? 4
                                  : sizeof(Word) == 4 ? 8
                                                      : 16;
@@ -320,30 +320,30 @@ class ColumnReader {
   __device__ ColumnReader(const Word* first, std::int64_t step, int count)
       : first_(first), step_(step * std::int64_t{sizeof(Word)}), count_(count) {}
 
-  __device__ void Step(const Sweep& sweep, const ReducedInput& input, const R& reducer,
-                       const Stint& stint, typename R::Total (&totals)[kOutputs]) const {
-    const int rows = ((stint.left - 1) >> (sweep.lane_bits - sweep.column_bits)) + 1;
-    const auto* const from = reinterpret_cast<const char*>(first_ + stint.offset);
-    const std::int64_t gap = sweep.stride * (sweep.lanes * int{sizeof(Word)});
-    Folded folded = {};
+  __device__ void Step(const ReduceConfig& config, const ReducedInput& input, const R& reducer,
+                       const ChunkCursor& cursor, typename R::Total (&totals)[kOutputs]) const {
+    const int rows = ((cursor.left - 1) >> (config.lane_bits - config.column_bits)) + 1;
+    const auto* const from = reinterpret_cast<const char*>(first_ + cursor.offset);
+    const std::int64_t gap = config.stride * (config.lanes * int{sizeof(Word)});
+    RunArray runs = {};
     if (input.has_packs) {
-      FoldPacks(folded, from, gap, rows, input, reducer);
+      ReducePacks(runs, from, gap, rows, input, reducer);
     } else {
-      FoldElements(folded, from, gap, rows, input, reducer);
+      ReduceElements(runs, from, gap, rows, input, reducer);
     }
     // With several outputs, an index is a position.
-    const auto index_of = [&](unsigned place) { return stint.index + place * sweep.lanes; };
+    const auto index_of = [&](unsigned offset) { return cursor.index + offset * config.lanes; };
 #pragma unroll
     for (int k = 0; k < kOutputs; ++k) {
-      typename R::Total total = reducer.End(folded[k], rows, index_of);
+      typename R::Total total = reducer.End(runs[k], rows, index_of);
       if constexpr (math::Rescaling<R>) {
         const auto element = [&](int r) {
           return Decode<Value>(*reinterpret_cast<const Word*>(from + k * step_ + r * gap), input);
         };
-        if (k < count_ && !reducer.IsInRange(folded[k]))
-          total = math::FoldRescaled(reducer, rows, element);
+        if (k < count_ && !reducer.IsInRange(runs[k]))
+          total = math::ReduceRescaled(reducer, rows, element);
       }
-      if constexpr (math::Picking<R>) {
+      if constexpr (math::Selecting<R>) {
         totals[k] = reducer.Append(totals[k], total);
       } else {
         totals[k] = reducer.Merge(totals[k], total);
@@ -354,10 +354,10 @@ class ColumnReader {
  private:
   using Value = typename R::Value;
   using Loaded = Pack<Word, kOutputs>;
-  using Folded = typename R::Run[kOutputs];
+  using RunArray = typename R::Run[kOutputs];
 
-  __device__ static void FoldPacks(Folded& runs, const char* from, std::int64_t gap, int rows,
-                                   const ReducedInput& input, const R& reducer) {
+  __device__ static void ReducePacks(RunArray& runs, const char* from, std::int64_t gap, int rows,
+                                     const ReducedInput& input, const R& reducer) {
     Loaded packs[kLength] = {};
     ForRows<kLength>(rows, [&](int r) {
       packs[r] = *reinterpret_cast<const Loaded*>(from);
@@ -385,11 +385,11 @@ class ColumnReader {
   }
 
   // Each element takes a register here, so the rows come in batches.
-  __device__ void FoldElements(Folded& runs, const char* from, std::int64_t gap, int rows,
-                               const ReducedInput& input, const R& reducer) const {
+  __device__ void ReduceElements(RunArray& runs, const char* from, std::int64_t gap, int rows,
+                                 const ReducedInput& input, const R& reducer) const {
     constexpr int kBatch = std::min(int{kLength}, 8);
     // With no registers left for conditions, a thread reads its first output for one that it lacks.
-    constexpr bool kRereads = kIsLaborious<R>;
+    constexpr bool kRereads = kIsComputeBound<R>;
     const char* columns[kOutputs];
 #pragma unroll
     for (int k = 0; k < kOutputs; ++k)

@@ -30,11 +30,11 @@ inline constexpr unsigned kMaxColumnThreads = 128;
 
 // The outputs, as lines along the innermost kept axis. An owner has one output, or up to four of
 // one line if it reads columns.
-struct OutputLines {
+struct OutputMap {
   using Starts = OffsetCalculator<Width<std::uint32_t, std::int64_t, Tensor::kMaxRank>, 3>;
 
   std::uint32_t owners;
-  math::Divider<std::uint32_t> owners_per_line;
+  math::Divider<std::uint32_t> owners_per_segment;
   std::int64_t length;
   Starts::Offsets strides;
   Starts starts;
@@ -46,7 +46,7 @@ struct OutputLines {
 //   a lane     in a chunk of the innermost reduced axis, which the lanes read together
 //   a slice    of the chunks, or steps, that this block takes of its outputs
 //   a group    for other owners again
-struct Sweep {
+struct ReduceConfig {
   unsigned column_bits, lane_bits, slice_bits;  // Where each field ends.
   int lanes;
   int chunk_length;
@@ -65,25 +65,24 @@ struct Sweep {
 
 class Reducer {
  public:
-  Reducer(const base::ReducedLayout& layout, const math::Recipe& recipe,
-          core::Workspace& workspace);
+  Reducer(const base::ReducedLayout& layout, const math::Recipe& spec, core::Workspace& workspace);
 
   void Run(const core::Context& context, const base::ReducedData& data) const;
 
  private:
   // What the kernels of the recipe take at a step: elements of a row or rows of a column.
-  struct Appetite {
+  struct ItemsPerThread {
     int row_elements;
     int column_rows;
     std::size_t total_size;
   };
-  static Appetite AppetiteOf(const math::Recipe& recipe);
+  static ItemsPerThread ItemsPerThreadOf(const math::Recipe& spec);
 
-  // Sizes the columns and the lanes of `sweep_`, and then its slices and splits.
-  void ShapeChunks(const base::ReducedLayout& layout, const Appetite& appetite);
-  void ShareSteps();
+  // Sizes the columns and the lanes of `config_`, and then its slices and splits.
+  void ShapeChunks(const base::ReducedLayout& layout, const ItemsPerThread& items);
+  void DistributeSteps();
 
-  math::Recipe recipe_;
+  math::Recipe spec_;
   bool reads_columns_;
   // Whether a thread's loads are whole aligned packs, if the input's pointer is aligned.
   bool has_packs_ = false;
@@ -93,8 +92,8 @@ class Reducer {
   unsigned threads_ = 0;
   std::int64_t blocks_ = 0;
   std::int64_t outputs_;
-  OutputLines lines_{};
-  Sweep sweep_{};
+  OutputMap map_{};
+  ReduceConfig config_{};
   core::Workspace::Part<char> partials_;
 };
 

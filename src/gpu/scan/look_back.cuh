@@ -14,7 +14,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "gpu/scan/slices.cuh"
+#include "gpu/scan/block_slices.cuh"
 #include "gpu/scan/tiling.h"
 #include "vendor_kernel.cuh"
 
@@ -35,7 +35,7 @@ struct ScanNode {
     for (int w = 0; w < kWords; ++w) StoreRelaxed(&words[w], kReady | bits[w]);
   }
 
-  __device__ Total Await() const {
+  __device__ Total WaitForTotal() const {
     while (true) {
       Bits bits;
       std::uint64_t ready = kReady;
@@ -55,29 +55,29 @@ struct ScanNode {
 // `total` is that of the thread's column in this tile. Calls `prepend` with the total of the
 // earlier nodes of each digit, the lowest digit first.
 template <class Math, class Total, class Prepend>
-__device__ void LookBack(const ScanTiling& tiling, const ScanTile& tile, Slices<Math>& team,
+__device__ void LookBack(const ScanTiling& tiling, const ScanTile& tile, BlockSlices<Math>& block,
                          ScanNode<Total>* nodes, Total total, const Prepend& prepend) {
   const unsigned bits = tiling.radix_bits;
   const unsigned last_digit = (1U << bits) - 1;
   ScanNode<Total>* const chain =
-      nodes + std::size_t{tile.chain} * tiling.pieces.divisor() * team.width + team.column;
+      nodes + std::size_t{tile.chain} * tiling.pieces.divisor() * block.width + block.column;
   const unsigned piece = tile.piece;
   const auto from = [&](unsigned shift) { return shift < 32 ? piece >> shift : 0; };
   const auto digit = [&](unsigned shift) { return from(shift) & last_digit; };
   const auto read = [&](unsigned shift) {
-    if (!team.is_busy || team.slice >= digit(shift)) return Math::Identity();
-    const unsigned end = (from(shift) - digit(shift) + team.slice + 1) << shift;
-    return chain[std::size_t{end - 1} * team.width].Await();
+    if (!block.is_active || block.slice >= digit(shift)) return Math::Identity();
+    const unsigned end = (from(shift) - digit(shift) + block.slice + 1) << shift;
+    return chain[std::size_t{end - 1} * block.width].WaitForTotal();
   };
 
   // The digits whose last node this piece completes.
   unsigned shift = 0;
   for (; digit(shift) == last_digit; shift += bits) {
-    const Total earlier = team.FoldInOrder(read(shift), last_digit);
+    const Total earlier = block.ReduceInOrder(read(shift), last_digit);
     total = Math::Combine(earlier, total);
     prepend(earlier);
   }
-  if (team.is_busy && team.slice == 0) chain[std::size_t{piece} * team.width].Publish(total);
+  if (block.is_active && block.slice == 0) chain[std::size_t{piece} * block.width].Publish(total);
 
   // The largest nodes are read first: they are the oldest, and seldom keep a thread waiting. Sums
   // have the registers for three digits at once.
@@ -89,7 +89,7 @@ __device__ void LookBack(const ScanTiling& tiling, const ScanTile& tile, Slices<
 #pragma unroll
     for (int d = 0; d < kDigits; ++d) {
       const unsigned count = digit(shift + d * bits);
-      if (count != 0) prepend(team.FoldInOrder(found[d], count));
+      if (count != 0) prepend(block.ReduceInOrder(found[d], count));
     }
   }
 }

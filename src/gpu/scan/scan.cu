@@ -16,13 +16,13 @@
 #include "core/dispatch/workspace.h"
 #include "gpu/backend.h"
 #include "gpu/primitives/launch.cuh"
-#include "gpu/scan/image.cuh"
+#include "gpu/scan/accumulator.cuh"
+#include "gpu/scan/block_slices.cuh"
 #include "gpu/scan/look_back.cuh"
-#include "gpu/scan/short_lines.cuh"
-#include "gpu/scan/slices.cuh"
+#include "gpu/scan/shared_tile.cuh"
 #include "gpu/scan/tiling.h"
-#include "gpu/scan/total.cuh"
-#include "math/folds.h"
+#include "gpu/scan/warp_scan.cuh"
+#include "math/scan_ops.h"
 #include "ops/scan/scan_layout.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -40,114 +40,114 @@ struct ScanCall {
   core::Operand input, out;
   bool multiplies;
   std::uint32_t first_tile;
-  unsigned* tickets;  // Null unless tiles wait for each other.
+  unsigned* tile_counter;  // Null unless tiles wait for each other.
   std::uint64_t* nodes;
 };
 
 // The running total of one thread, which starts afresh with each line.
-template <class Fold, class T>
-class Runner {
+template <class Op, class T>
+class ThreadScan {
  public:
-  __device__ Runner(RunningTotal<Fold, T> total, unsigned place_in_line, unsigned length)
-      : total_(total), left_(length - place_in_line), length_(length) {}
+  __device__ ThreadScan(RunningTotal<Op, T> total, unsigned offset_in_segment, unsigned length)
+      : total_(total), left_(length - offset_in_segment), length_(length) {}
 
-  __device__ void Scan(T* place, unsigned pitch, unsigned count) {
-    for (; count >= kBatch; count -= kBatch, place += kBatch * pitch) {
+  __device__ void Scan(T* item, unsigned pitch, unsigned count) {
+    for (; count >= kBatch; count -= kBatch, item += kBatch * pitch) {
       T values[kBatch];
 #pragma unroll
-      for (unsigned u = 0; u < kBatch; ++u) values[u] = place[u * pitch];
+      for (unsigned u = 0; u < kBatch; ++u) values[u] = item[u * pitch];
       if (left_ >= kBatch) {
         left_ -= kBatch;
         total_.AddAll(values);
 #pragma unroll
-        for (unsigned u = 0; u < kBatch; ++u) place[u * pitch] = values[u];
+        for (unsigned u = 0; u < kBatch; ++u) item[u * pitch] = values[u];
       } else {
 #pragma unroll
-        for (unsigned u = 0; u < kBatch; ++u) place[u * pitch] = Step(values[u]);
+        for (unsigned u = 0; u < kBatch; ++u) item[u * pitch] = Step(values[u]);
       }
     }
 #pragma unroll 1
-    for (; count > 0; --count, place += pitch) *place = Step(*place);
+    for (; count > 0; --count, item += pitch) *item = Step(*item);
   }
 
  private:
   __device__ T Step(T value) {
     if (left_ == 0) {
       left_ = length_;
-      total_ = RunningTotal<Fold, T>();
+      total_ = RunningTotal<Op, T>();
     }
     --left_;
     return total_.Add(value);
   }
 
-  RunningTotal<Fold, T> total_;
+  RunningTotal<Op, T> total_;
   unsigned left_, length_;
 };
 
-template <class Fold, class T>
-__device__ void ScanImage(const ScanTiling& tiling, const ScanTile& tile, T* image, void* board,
-                          std::uint64_t* nodes) {
-  using Math = ScanMath<Fold, T>;
+template <class Op, class T>
+__device__ void ScanSharedTile(const ScanTiling& tiling, const ScanTile& tile, T* smem,
+                               void* scratch, std::uint64_t* nodes) {
+  using Math = ScanMath<Op, T>;
   using Total = typename Math::Total;
-  const unsigned places = tile.rows * tile.length;
+  const unsigned positions = tile.rows * tile.length;
   const unsigned length = tiling.along.step;
   const unsigned pitch = tiling.pitch;
   if (tiling.slices == 1) {
 #pragma unroll 1
     for (unsigned column = threadIdx.x; column < tile.columns; column += kThreads)
-      Runner(RunningTotal<Fold, T>(), 0, length).Scan(image + column, pitch, places);
+      ThreadScan(RunningTotal<Op, T>(), 0, length).Scan(smem + column, pitch, positions);
     return;
   }
 
   // Each slice totals its part of the line that it ends in.
-  Slices<Math> team(tiling, tile, static_cast<Total*>(board));
+  BlockSlices<Math> block(tiling, tile, static_cast<Total*>(scratch));
   const unsigned items = tiling.items;
-  const unsigned first = team.slice * items;
-  const unsigned end = team.is_busy ? std::min(first + items, places) : 0;
+  const unsigned first = block.slice * items;
+  const unsigned end = block.is_active ? std::min(first + items, positions) : 0;
   // How many places of its line come before the last of this slice.
   const unsigned depth = tiling.by_length.Divide(first + items - 1).remainder;
   const Total own = Math::TotalOf(std::max(first, first + items - 1 - depth), end,
-                                  [&](unsigned i) { return image[i * pitch + team.column]; });
+                                  [&](unsigned i) { return smem[i * pitch + block.column]; });
 
   // A segmented Sklansky scan of those totals. `rank` counts the slices of a line.
-  const unsigned rank = team.is_busy ? tiling.by_items.Divide(depth).quotient : 0;
+  const unsigned rank = block.is_active ? tiling.by_items.Divide(depth).quotient : 0;
   Total after = own;
-  const Total* totals = team.Show(after);
+  const Total* totals = block.Exchange(after);
   for (unsigned half = 1; half * items < length; half *= 2) {
     if ((rank & half) != 0)
-      after = Math::Combine(totals[(team.slice - (rank & (half - 1)) - 1) * team.width], after);
-    totals = team.Show(after);
+      after = Math::Combine(totals[(block.slice - (rank & (half - 1)) - 1) * block.width], after);
+    totals = block.Exchange(after);
   }
 
-  const unsigned place_in_line = tiling.by_length.Divide(first).remainder;
+  const unsigned offset_in_segment = tiling.by_length.Divide(first).remainder;
   Total before = Math::Identity();
-  if (place_in_line != 0) before = totals[(team.slice - 1) * team.width];
+  if (offset_in_segment != 0) before = totals[(block.slice - 1) * block.width];
   if (tiling.IsChained()) {
-    LookBack(tiling, tile, team, reinterpret_cast<ScanNode<Total>*>(nodes),
-             totals[(tiling.slices - 1) * team.width], [&](Total earlier) {
+    LookBack(tiling, tile, block, reinterpret_cast<ScanNode<Total>*>(nodes),
+             totals[(tiling.slices - 1) * block.width], [&](Total earlier) {
                before = Math::Combine(earlier, before);
                if constexpr (Math::kSumsFloats) after = Math::Combine(earlier, after);
              });
   }
   if (first >= end) return;
-  RunningTotal<Fold, T> total(before);
+  RunningTotal<Op, T> total(before);
   if (depth >= items - 1) total.EndAt(own, after);  // Otherwise its first line ends within it.
-  Runner(total, place_in_line, length)
-      .Scan(image + first * pitch + team.column, pitch, end - first);
+  ThreadScan(total, offset_in_segment, length)
+      .Scan(smem + first * pitch + block.column, pitch, end - first);
 }
 
 template <class T>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     ScanTiles(const ScanCall call, const TRIOPS_GRID_CONSTANT ScanTiling tiling) {
   // The totals of products are the larger.
-  __shared__ typename ScanMath<math::Product, T>::Total board[2 * kThreads];
+  __shared__ typename ScanMath<math::Product, T>::Total scratch[2 * kThreads];
   // This block's tile, and a later one that it asks the cache for. Blocks spend much of their time
   // waiting for each other, and this keeps memory busy meanwhile.
   __shared__ ScanTile tiles[2];
   if (threadIdx.x < 2) {
-    std::uint32_t number = call.first_tile + blockIdx.x + threadIdx.x * tiling.ahead;
+    std::uint32_t number = call.first_tile + blockIdx.x + threadIdx.x * tiling.prefetch_distance;
     // With tickets, a tile waits only for tiles that have started.
-    if (call.tickets != nullptr && threadIdx.x == 0) number = atomicAdd(call.tickets, 1U);
+    if (call.tile_counter != nullptr && threadIdx.x == 0) number = atomicAdd(call.tile_counter, 1U);
     tiles[threadIdx.x] = tiling.Tile(number);
   }
   __syncthreads();
@@ -157,19 +157,20 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     return static_cast<char*>(call.input.data) + of.at[kInput] * size;
   };
   const auto out = [&] { return static_cast<T*>(call.out.data) + tile.at[kOut]; };
-  T* const image = ImageFor(tiling, input(tile), call.input.dtype != call.out.dtype, out());
+  T* const smem = SharedTileFor(tiling, input(tile), call.input.dtype != call.out.dtype, out());
 
-  if (call.first_tile + blockIdx.x < tiling.announcers)
-    TileMover(tiling.input_walk, tiles[1]).Announce(input(tiles[1]), size, tiling.lines_per_run);
-  LoadImage({tiling.input_walk, tile}, input(tile), call.input.dtype, call.out.dtype, image);
+  if (call.first_tile + blockIdx.x < tiling.prefetching_tiles)
+    TileMover(tiling.input_walk, tiles[1])
+        .PrefetchTile(input(tiles[1]), size, tiling.cache_lines_per_run);
+  LoadSharedTile({tiling.input_walk, tile}, input(tile), call.input.dtype, call.out.dtype, smem);
   __syncthreads();
   if (call.multiplies) {
-    ScanImage<math::Product>(tiling, tile, image, board, call.nodes);
+    ScanSharedTile<math::Product>(tiling, tile, smem, scratch, call.nodes);
   } else {
-    ScanImage<math::Sum>(tiling, tile, image, board, call.nodes);
+    ScanSharedTile<math::Sum>(tiling, tile, smem, scratch, call.nodes);
   }
   __syncthreads();
-  StoreImage({tiling.out_walk, tile}, out(), image);
+  StoreSharedTile({tiling.out_walk, tile}, out(), smem);
 }
 
 // Integers of one width share a kernel.
@@ -178,7 +179,7 @@ using Scanned = std::conditional_t<IsFloatingPoint(math::kDataTypeOf<T>), T, mat
 
 template <class Key>
 class Scan final : public core::WithWorkspace<Key> {
-  using Fold = std::conditional_t<std::is_same_v<Key, Cumprod>, math::Product, math::Sum>;
+  using Op = std::conditional_t<std::is_same_v<Key, Cumprod>, math::Product, math::Sum>;
 
  public:
   Scan(const Tensor& input, std::int64_t dim, const Tensor& out)
@@ -190,11 +191,11 @@ class Scan final : public core::WithWorkspace<Key> {
   void operator()(const Tensor& input, std::int64_t /*dim*/, const Tensor& out) const override {
     const core::Context context(Key::kName, out.device(), this->handle());
     ScanCall call{input, out, std::is_same_v<Key, Cumprod>, 0, nullptr, nullptr};
-    if (short_lines_) {
+    if (short_segments_) {
       return math::VisitType(out.dtype(), [&]<class T>(T) {
-        Launch(context, ScanShortLines<Fold, Scanned<T>>, short_lines_->grid(),
+        Launch(context, ScanShortSegments<Op, Scanned<T>>, short_segments_->grid(),
                static_cast<const Scanned<T>*>(input.data()), static_cast<Scanned<T>*>(out.data()),
-               *short_lines_);
+               *short_segments_);
       });
     }
     const auto kernel =
@@ -202,8 +203,8 @@ class Scan final : public core::WithWorkspace<Key> {
     if (tiling_.IsChained()) {
       std::uint64_t* const words = words_.In(context);
       ZeroBytes(context, words, static_cast<std::size_t>(word_count_) * sizeof(*words));
-      call.tickets = reinterpret_cast<unsigned*>(words);
-      call.nodes = words + kTicketWords;
+      call.tile_counter = reinterpret_cast<unsigned*>(words);
+      call.nodes = words + kCounterWords;
     }
     for (std::int64_t first = 0; first < tiling_.count; first += kMaxBlocks) {
       call.first_tile = static_cast<std::uint32_t>(first);
@@ -215,20 +216,21 @@ class Scan final : public core::WithWorkspace<Key> {
 
  private:
   // The counter has a cache line to itself.
-  static constexpr std::int64_t kTicketWords = core::Workspace::kAlignment / sizeof(std::uint64_t);
+  static constexpr std::int64_t kCounterWords = core::Workspace::kAlignment / sizeof(std::uint64_t);
 
   std::int64_t NodeWords() const {
     return math::VisitType(this->out_.dtype(), []<class T>(T) {
-      return ScanNode<typename ScanMath<Fold, Scanned<T>>::Total>::kWords;
+      return ScanNode<typename ScanMath<Op, Scanned<T>>::Total>::kWords;
     });
   }
 
-  std::optional<ShortLines> short_lines_ = ShortLines::Of(this->input_, this->dim_, this->out_);
+  std::optional<ShortSegments> short_segments_ =
+      ShortSegments::Of(this->input_, this->dim_, this->out_);
   int size_ = static_cast<int>(this->out_.element_size());
   ScanTiling tiling_{ScanLayout::Of(this->input_, this->dim_, this->out_),
                      {static_cast<int>(this->input_.element_size()), size_, kResidentBytes}};
   std::int64_t word_count_ =
-      tiling_.IsChained() ? kTicketWords + tiling_.node_count * NodeWords() : 0;
+      tiling_.IsChained() ? kCounterWords + tiling_.node_count * NodeWords() : 0;
   core::Workspace::Part<std::uint64_t> words_ =
       this->workspace_.template Reserve<std::uint64_t>(word_count_);
 };

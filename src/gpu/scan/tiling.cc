@@ -23,19 +23,19 @@ constexpr std::int64_t kMaxChainedColumns = 64;
 // A wider tree has more threads asking for nodes that are not there yet, and is slower.
 constexpr unsigned kMaxRadixBits = 5;
 // From about twice as far ahead, lines leave the cache before their tile reads them.
-constexpr std::int64_t kBytesAhead = 2 << 20;
+constexpr std::int64_t kPrefetchDistanceBytes = 2 << 20;
 // With fewer, most tiles start at once, and there is nothing to get ahead of.
 constexpr std::int64_t kMinAnnouncedTiles = 2048;
 // With fewer, padding would take much of the image, and threads seldom meet in a bank anyway.
 constexpr std::uint32_t kMinPaddedColumns = 8;
 
-ScanTiling::Side SideOf(const core::Axis& axis) {
+ScanTiling::Extent ExtentOf(const core::Axis& axis) {
   return {axis.size, {axis.strides[0], axis.strides[1]}, 1};
 }
 
 // The columns of a tile of long lines.
 std::int64_t ChainedWidth(std::int64_t columns, int size) {
-  const std::int64_t line = std::min(std::int64_t{kLineBytes} / size, kMaxChainedColumns);
+  const std::int64_t line = std::min(std::int64_t{kCacheLineBytes} / size, kMaxChainedColumns);
   if (columns % line == 0) return line;
   if (columns <= kMaxChainedColumns) return columns;
   const std::int64_t groups = CeilDiv(columns, std::min(2 * line, kMaxChainedColumns));
@@ -46,16 +46,16 @@ std::int64_t ChainedWidth(std::int64_t columns, int size) {
 }  // namespace
 
 ScanTiling::ScanTiling(const base::ScanLayout& layout, Bytes bytes)
-    : rows(SideOf(layout.rows)),
-      along(SideOf(layout.along)),
-      columns(SideOf(layout.columns)),
-      sheets(layout.sheets) {
-  const std::int64_t elements = rows.size * along.size * columns.size * layout.sheets.count();
+    : rows(ExtentOf(layout.rows)),
+      along(ExtentOf(layout.along)),
+      columns(ExtentOf(layout.columns)),
+      batch(layout.batch) {
+  const std::int64_t elements = rows.size * along.size * columns.size * layout.batch.count();
   if (elements == 0) return;
-  ChooseSides(bytes, elements);
+  ChooseTileShape(bytes, elements);
 
-  const auto groups = [](const Side& side) { return CeilDiv(side.size, side.step); };
-  count = groups(columns) * groups(along) * groups(rows) * layout.sheets.count();
+  const auto groups = [](const Extent& extent) { return CeilDiv(extent.size, extent.step); };
+  count = groups(columns) * groups(along) * groups(rows) * layout.batch.count();
   if (count > kMaxTiles) return;
   column_groups = math::Divider<std::uint32_t>(groups(columns));
   pieces = math::Divider<std::uint32_t>(groups(along));
@@ -65,47 +65,48 @@ ScanTiling::ScanTiling(const base::ScanLayout& layout, Bytes bytes)
   by_items = math::Divider<std::uint32_t>(items);
 
   // An odd pitch spreads a walk down the columns over the banks.
-  const bool pads = columns.step >= kMinPaddedColumns && (IsTurned(kInput) || IsTurned(kOut));
+  const bool pads =
+      columns.step >= kMinPaddedColumns && (IsTransposed(kInput) || IsTransposed(kOut));
   pitch = columns.step | (pads ? 1 : 0);
   shared_bytes = std::size_t{rows.step} * along.step * pitch * bytes.out + kPackBytes;
   input_walk = WalkOf(kInput, bytes.out);
   out_walk = WalkOf(kOut, bytes.out);
-  PlanAnnouncements(bytes);
+  PlanPrefetch(bytes);
 
   if (!IsChained()) return;
   radix_bits = std::min<unsigned>(std::bit_width(slices) - 1, kMaxRadixBits);
   node_count = count * columns.step;
 }
 
-void ScanTiling::ChooseSides(Bytes bytes, std::int64_t elements) {
+void ScanTiling::ChooseTileShape(Bytes bytes, std::int64_t elements) {
   // A slice has an odd number of words in each column, so that the threads of a warp meet in no
   // bank.
   const auto odd_words = [per_word = CeilDiv(4, bytes.out)](std::int64_t length) {
     return (CeilDiv(length, per_word) | 1) * per_word;
   };
-  const std::int64_t most_items = odd_words(bytes.image / static_cast<int>(kThreads) / bytes.out);
+  const std::int64_t max_items = odd_words(bytes.smem / static_cast<int>(kThreads) / bytes.out);
   const std::int64_t wanted_items =
-      odd_words(std::clamp(elements / (kEnoughTiles * kThreads), most_items / 4, most_items));
+      odd_words(std::clamp(elements / (kEnoughTiles * kThreads), max_items / 4, max_items));
 
   std::int64_t width = ChainedWidth(columns.size, bytes.out);
-  const bool fits = along.size <= kThreads / width * most_items;
+  const bool fits = along.size <= kThreads / width * max_items;
   if (fits) {  // Then as many columns as can be, and several for each thread if they are short.
-    const auto fewest_slices = static_cast<std::int64_t>(
+    const auto min_slices = static_cast<std::int64_t>(
         std::bit_ceil(static_cast<std::uint64_t>(CeilDiv(along.size, wanted_items))));
     const std::int64_t each = std::max<std::int64_t>(wanted_items / along.size, 1);
-    width = std::min(columns.size, std::max(width, kThreads / fewest_slices * each));
+    width = std::min(columns.size, std::max(width, kThreads / min_slices * each));
   }
   const std::int64_t slice_count = std::max<std::int64_t>(kThreads / width, 1);
-  const auto places = [&](std::int64_t each) {
+  const auto positions = [&](std::int64_t each) {
     return slice_count * each / CeilDiv(width, kThreads);
   };
 
   // Tiles that wait for no other, and have little to do but move, are faster at half the size.
   const bool is_light = bytes.out >= 4 && bytes.input == bytes.out;
-  const std::int64_t aim = is_light ? std::min(wanted_items, most_items / 2 + 1) : wanted_items;
+  const std::int64_t aim = is_light ? std::min(wanted_items, max_items / 2 + 1) : wanted_items;
   const std::int64_t tile_rows = std::clamp<std::int64_t>(
-      std::min(places(aim) + along.size / 2, places(most_items)) / along.size, 1, rows.size);
-  const std::int64_t piece_count = fits ? 1 : CeilDiv(along.size, places(wanted_items));
+      std::min(positions(aim) + along.size / 2, positions(max_items)) / along.size, 1, rows.size);
+  const std::int64_t piece_count = fits ? 1 : CeilDiv(along.size, positions(wanted_items));
 
   columns.step = static_cast<std::uint32_t>(width);
   rows.step = static_cast<std::uint32_t>(tile_rows);
@@ -115,44 +116,45 @@ void ScanTiling::ChooseSides(Bytes bytes, std::int64_t elements) {
   along.step = fits ? static_cast<std::uint32_t>(along.size) : slices * items;
 }
 
-void ScanTiling::PlanAnnouncements(Bytes bytes) {
+void ScanTiling::PlanPrefetch(Bytes bytes) {
   const TileWalk& walk = input_walk;
   const std::int64_t tile_elements = std::int64_t{rows.step} * along.step * columns.step;
   const std::int64_t run = (walk.is_flat ? tile_elements : walk.inner.divisor()) * bytes.input;
   // Narrow elements that come one by one take so long that their lines would be gone again.
   const bool pays = walk.is_flat || walk.has_packs || (walk.inner_stride == 1 && bytes.out >= 4);
-  if (!pays || run < kLineBytes / 4 || count < kMinAnnouncedTiles) return;
-  ahead =
-      static_cast<std::uint32_t>(std::min(CeilDiv(kBytesAhead, tile_elements * bytes.out), count));
-  announcers = static_cast<std::uint32_t>(count) - ahead;
-  lines_per_run = math::Divider<std::uint32_t>(CeilDiv(run, kLineBytes) + (walk.has_packs ? 0 : 1));
+  if (!pays || run < kCacheLineBytes / 4 || count < kMinAnnouncedTiles) return;
+  prefetch_distance = static_cast<std::uint32_t>(
+      std::min(CeilDiv(kPrefetchDistanceBytes, tile_elements * bytes.out), count));
+  prefetching_tiles = static_cast<std::uint32_t>(count) - prefetch_distance;
+  cache_lines_per_run =
+      math::Divider<std::uint32_t>(CeilDiv(run, kCacheLineBytes) + (walk.has_packs ? 0 : 1));
 }
 
-bool ScanTiling::IsTurned(std::size_t operand) const {
+bool ScanTiling::IsTransposed(std::size_t operand) const {
   const std::int64_t step = std::abs(along.strides[operand]);
   return columns.step == 1 || (step != 0 && step < std::abs(columns.strides[operand]));
 }
 
 TileWalk ScanTiling::WalkOf(std::size_t operand, int size) const {
-  const auto follows = [operand](const Side& side, std::int64_t stride) {
-    return side.step == 1 || side.strides[operand] == stride;
+  const auto follows = [operand](const Extent& extent, std::int64_t stride) {
+    return extent.step == 1 || extent.strides[operand] == stride;
   };
   TileWalk walk{};
-  const bool is_one_place = along.step == 1 && rows.step == 1;
-  const bool has_whole_places = columns.step == columns.size && pitch == columns.step;
-  walk.is_flat = follows(columns, 1) && (is_one_place || has_whole_places) &&
+  const bool is_one_position = along.step == 1 && rows.step == 1;
+  const bool has_all_columns = columns.step == columns.size && pitch == columns.step;
+  walk.is_flat = follows(columns, 1) && (is_one_position || has_all_columns) &&
                  follows(along, pitch) && follows(rows, along.size * pitch);
-  walk.is_turned = IsTurned(operand);
+  walk.is_transposed = IsTransposed(operand);
 
-  const Side& inner = walk.is_turned ? along : columns;
-  const Side& middle = walk.is_turned ? columns : along;
+  const Extent& inner = walk.is_transposed ? along : columns;
+  const Extent& middle = walk.is_transposed ? columns : along;
   walk.inner = math::Divider<std::uint32_t>(inner.step);
   walk.middle = math::Divider<std::uint32_t>(middle.step);
   walk.inner_stride = inner.strides[operand];
   walk.middle_stride = middle.strides[operand];
   walk.row_stride = rows.strides[operand];
-  walk.inner_pitch = walk.is_turned ? pitch : 1;
-  walk.middle_pitch = walk.is_turned ? 1 : pitch;
+  walk.inner_pitch = walk.is_transposed ? pitch : 1;
+  walk.middle_pitch = walk.is_transposed ? 1 : pitch;
   walk.row_pitch = along.step * pitch;
 
   std::int64_t distances = inner.size | inner.step;
@@ -161,10 +163,10 @@ TileWalk ScanTiling::WalkOf(std::size_t operand, int size) const {
   walk.has_packs =
       walk.inner_stride == 1 && walk.inner_pitch == 1 && distances % (kPackBytes / size) == 0;
 
-  walk.sweeps_rows = rows.step > 1;
-  const std::int64_t across = std::int64_t{inner.step} * (walk.sweeps_rows ? middle.step : 1);
-  walk.sweeps[0] = math::Divider<std::uint32_t>(kThreads / across);
-  walk.sweeps[1] = math::Divider<std::uint32_t>(kThreads * (kPackBytes / size) / across);
+  walk.loops_over_rows = rows.step > 1;
+  const std::int64_t across = std::int64_t{inner.step} * (walk.loops_over_rows ? middle.step : 1);
+  walk.loop_steps[0] = math::Divider<std::uint32_t>(kThreads / across);
+  walk.loop_steps[1] = math::Divider<std::uint32_t>(kThreads * (kPackBytes / size) / across);
   return walk;
 }
 

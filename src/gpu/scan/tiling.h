@@ -18,7 +18,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // What one request brings into the cache.
-inline constexpr unsigned kLineBytes = 128;
+inline constexpr unsigned kCacheLineBytes = 128;
 
 struct ScanTile {
   std::array<std::int64_t, 2> at;  // Its first element in the input and in the output.
@@ -30,15 +30,15 @@ struct ScanTile {
 // The order in which a block visits a tile of one operand: the densest axis first. A thread finds
 // an element by division, and then sweeps on from there along the outermost axis.
 struct TileWalk {
-  bool is_flat;      // Memory has the tile just as the image does.
-  bool is_turned;    // The inner axis is the length, and the middle one the columns.
-  bool has_packs;    // Each run of the inner axis is whole packs, aligned as the first.
-  bool sweeps_rows;  // Or else the middle axis, as there is only one row.
+  bool is_flat;          // Memory has the tile just as the image does.
+  bool is_transposed;    // The inner axis is the length, and the middle one the columns.
+  bool has_packs;        // Each run of the inner axis is whole packs, aligned as the first.
+  bool loops_over_rows;  // Or else the middle axis, as there is only one row.
   math::Divider<std::uint32_t> inner, middle;
   std::int64_t inner_stride, middle_stride, row_stride;
   std::uint32_t inner_pitch, middle_pitch, row_pitch;  // The same in the image.
   // How far a sweep steps, which is as far as the block's threads reach: with elements, with packs.
-  math::Divider<std::uint32_t> sweeps[2];
+  math::Divider<std::uint32_t> loop_steps[2];
 };
 
 struct ScanTiling {
@@ -48,7 +48,7 @@ struct ScanTiling {
   struct Bytes {
     int input;  // Of an element.
     int out;
-    int image;  // About the most that it may take.
+    int smem;  // About the most that it may take.
   };
 
   ScanTiling(const base::ScanLayout& layout, Bytes bytes);
@@ -57,18 +57,18 @@ struct ScanTiling {
 
   // A tile's earlier pieces have lower numbers.
   constexpr ScanTile Tile(std::uint32_t number) const {
-    const auto [lines, column_group] = column_groups.Divide(number);
-    const auto [row_groups_before, piece] = pieces.Divide(lines);
-    const auto [sheet, row_group] = row_groups.Divide(row_groups_before);
+    const auto [rest, column_group] = column_groups.Divide(number);
+    const auto [row_groups_before, piece] = pieces.Divide(rest);
+    const auto [batch_index, row_group] = row_groups.Divide(row_groups_before);
     ScanTile tile{};
-    tile.at = sheets(sheet);
+    tile.at = batch(batch_index);
     tile.piece = piece;
     tile.chain = row_groups_before * column_groups.divisor() + column_group;
-    const auto enter = [&tile](const Side& side, std::uint32_t group) {
-      const auto first = std::int64_t{group} * side.step;
-      for (std::size_t k = 0; k < 2; ++k) tile.at[k] += first * side.strides[k];
-      return side.size - first < side.step ? static_cast<std::uint32_t>(side.size - first)
-                                           : side.step;
+    const auto enter = [&tile](const Extent& extent, std::uint32_t group) {
+      const auto first = std::int64_t{group} * extent.step;
+      for (std::size_t k = 0; k < 2; ++k) tile.at[k] += first * extent.strides[k];
+      return extent.size - first < extent.step ? static_cast<std::uint32_t>(extent.size - first)
+                                               : extent.step;
     };
     tile.rows = enter(rows, row_group);
     tile.length = enter(along, piece);
@@ -76,13 +76,13 @@ struct ScanTiling {
     return tile;
   }
 
-  struct Side {
+  struct Extent {
     std::int64_t size;
     std::int64_t strides[2];
     std::uint32_t step;  // A whole tile's size.
   };
 
-  Side rows{}, along{}, columns{};
+  Extent rows{}, along{}, columns{};
   math::Divider<std::uint32_t> column_groups, pieces, row_groups;
   std::int64_t count = 0;
 
@@ -96,19 +96,20 @@ struct ScanTiling {
   std::uint32_t radix_bits = 0;
   std::int64_t node_count = 0;
 
-  // The first `announcers` blocks ask the cache for the input of the tile this far `ahead`.
-  std::uint32_t announcers = 0;
-  std::uint32_t ahead = 0;
-  math::Divider<std::uint32_t> lines_per_run;
+  // The first `prefetching_tiles` blocks ask the cache for the input of the tile this far
+  // `prefetch_distance`.
+  std::uint32_t prefetching_tiles = 0;
+  std::uint32_t prefetch_distance = 0;
+  math::Divider<std::uint32_t> cache_lines_per_run;
 
   TileWalk input_walk{}, out_walk{};
-  OffsetCalculator<Width<std::uint32_t, std::int64_t, Tensor::kMaxRank>, 2> sheets;
+  OffsetCalculator<Width<std::uint32_t, std::int64_t, Tensor::kMaxRank>, 2> batch;
 
  private:
-  void ChooseSides(Bytes bytes, std::int64_t elements);
-  void PlanAnnouncements(Bytes bytes);
+  void ChooseTileShape(Bytes bytes, std::int64_t elements);
+  void PlanPrefetch(Bytes bytes);
   TileWalk WalkOf(std::size_t operand, int size) const;
-  bool IsTurned(std::size_t operand) const;
+  bool IsTransposed(std::size_t operand) const;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -20,8 +20,8 @@
 namespace infini::ops::inline triops_abi::lowering {
 
 // Room for what two tensors give element by element, in the order of the larger.
-inline Temporary RoomForPairs(const Tensor& input, const Tensor& other, const Tensor& out,
-                              core::Workspace& workspace) {
+inline Temporary BroadcastTemporary(const Tensor& input, const Tensor& other, const Tensor& out,
+                                    core::Workspace& workspace) {
   const Tensor::Shape shape = core::BroadcastShapes(input.shape(), other.shape()).value();
   const Tensor& larger = other.numel() > input.numel() ? other : input;
   const Tensor model{nullptr, shape, out.dtype(), out.device(),
@@ -80,8 +80,8 @@ class Renorm final : public core::WithWorkspace<ops::Renorm> {
     if (out.numel() == 0) return;
     const core::Context context(kName, out.device(), handle());
     const Tensor factors = factors_.In(context);
-    measure_.Run(context, input.data(), norms_.In(context));
-    shrink_.Run(context, norms_.In(context).data(), factors);
+    norm_.Run(context, input.data(), norms_.In(context));
+    factor_.Run(context, norms_.In(context).data(), factors);
     scale_.Run(handle(), base::kFunction<math::fn::Shrink>, {input, factors}, out);
   }
 
@@ -97,15 +97,18 @@ class Renorm final : public core::WithWorkspace<ops::Renorm> {
   DataType real_ = math::fn::ComputeType(input_.dtype());
   Temporary norms_ = PerSlice(std::isinf(p_) ? input_.dtype() : real_);
   Temporary factors_ = PerSlice(real_);
-  ReductionStep<Engines> measure_{
-      {.kind = Statistic::kNorm, .parameter = p_, .keeps_overflow = true},
-      input_,
-      AllDims(input_, dim_),
-      &norms_.view(),
-      nullptr,
-      workspace_};
-  ReductionStep<Engines> shrink_{
-      {Statistic::kShrink, maxnorm_}, norms_.view(), {}, &factors_.view(), nullptr, workspace_};
+  ReductionStep<Engines> norm_{{.kind = Statistic::kNorm, .parameter = p_, .keeps_overflow = true},
+                               input_,
+                               AllDims(input_, dim_),
+                               &norms_.view(),
+                               nullptr,
+                               workspace_};
+  ReductionStep<Engines> factor_{{Statistic::kRenormFactor, maxnorm_},
+                                 norms_.view(),
+                                 {},
+                                 &factors_.view(),
+                                 nullptr,
+                                 workspace_};
   PointwiseMap<Engines> scale_{
       {{kName, detail::Dtypes::kAll, {arg::kInput, arg::kOther}}, {input_, factors_.view()}, out_}};
 };
@@ -118,16 +121,20 @@ class Dist final : public core::WithWorkspace<ops::Dist> {
   void operator()(const Tensor& input, const Tensor& other, double /*p*/,
                   const Tensor& out) const override {
     const core::Context context(kName, out.device(), handle());
-    const Tensor gaps = gaps_.In(context);
-    subtract_.Run(handle(), base::kFunction<math::fn::Sub>, {input, other}, gaps, 1);
-    measure_.Run(context, gaps.data(), out);
+    const Tensor differences = differences_.In(context);
+    subtract_.Run(handle(), base::kFunction<math::fn::Sub>, {input, other}, differences, 1);
+    norm_.Run(context, differences.data(), out);
   }
 
  private:
-  Temporary gaps_ = RoomForPairs(input_, other_, out_, workspace_);
-  PointwiseMap<Engines> subtract_{{kRule, {input_, other_}, gaps_.view()}};
-  ReductionStep<Engines> measure_{
-      {Statistic::kNorm, p_}, gaps_.view(), AllDims(gaps_.view()), &out_, nullptr, workspace_};
+  Temporary differences_ = BroadcastTemporary(input_, other_, out_, workspace_);
+  PointwiseMap<Engines> subtract_{{kRule, {input_, other_}, differences_.view()}};
+  ReductionStep<Engines> norm_{{Statistic::kNorm, p_},
+                               differences_.view(),
+                               AllDims(differences_.view()),
+                               &out_,
+                               nullptr,
+                               workspace_};
 };
 
 template <class Engines>
@@ -136,28 +143,30 @@ class Equal final : public core::WithWorkspace<ops::Equal> {
   Equal(const Tensor& input, const Tensor& other, const Tensor& out)
       : WithWorkspace(input, other, out) {
     if (input.shape() != other.shape()) return;
-    matches_ = RoomForPairs(input, other, out, workspace_);
+    matches_ = BroadcastTemporary(input, other, out, workspace_);
     const core::Layout layout = core::Layout::Elementwise(matches_->view(), {&input, &other});
     compare_.emplace(layout);
     all_.emplace(math::Recipe{Statistic::kAll}, matches_->view(), AllDims(input), &out, nullptr,
                  workspace_);
-    if (Engines::kIsHost && layout.count() > 16 * kProbed) {
-      probed_ = std::min(layout.inner().size, kProbed);
-      probe_.emplace(core::Layout({core::Axis{probed_, layout.inner().strides}}));
+    if (Engines::kIsHost && layout.count() > 16 * kProbeLength) {
+      probe_length_ = std::min(layout.inner().size, kProbeLength);
+      probe_.emplace(core::Layout({core::Axis{probe_length_, layout.inner().strides}}));
     }
   }
 
   void operator()(const Tensor& input, const Tensor& other, const Tensor& out) const override {
     const core::Context context(kName, out.device(), handle());
-    const auto deny = [&] { deny_.Copy(context, out, core::Operand::Immediate(0, out.dtype())); };
-    if (!matches_) return deny();
+    const auto write_false = [&] {
+      write_false_.Copy(context, out, core::Operand::Immediate(0, out.dtype()));
+    };
+    if (!matches_) return write_false();
     const Tensor matches = matches_->In(context);
     const base::Formula formula =
         base::FormulateComparison(base::kFunction<math::fn::Equal>, input, other, matches);
     if (probe_) {
       probe_->Apply(context, formula);
       const auto* const first = static_cast<const char*>(matches.data());
-      if (std::count(first, first + probed_, 0) > 0) return deny();
+      if (std::count(first, first + probe_length_, 0) > 0) return write_false();
     }
     compare_->Apply(context, formula);
     all_->Run(context, matches.data(), out);
@@ -165,12 +174,12 @@ class Equal final : public core::WithWorkspace<ops::Equal> {
 
  private:
   // Tensors that differ mostly do so at once. The host looks at this many elements first.
-  static constexpr std::int64_t kProbed = 1024;
+  static constexpr std::int64_t kProbeLength = 1024;
 
-  typename Engines::Map deny_{core::Layout::Elementwise(out_, {})};
+  typename Engines::Map write_false_{core::Layout::Elementwise(out_, {})};
   std::optional<Temporary> matches_;
   std::optional<typename Engines::Map> compare_, probe_;
-  std::int64_t probed_ = 0;
+  std::int64_t probe_length_ = 0;
   std::optional<ReductionStep<Engines>> all_;
 };
 

@@ -11,7 +11,7 @@ namespace infini::ops::inline triops_abi::base {
 namespace {
 
 // `layout` with the position as its operand `kIndex`.
-core::Layout Numbered(const core::Layout& layout) {
+core::Layout WithPositionAsIndex(const core::Layout& layout) {
   core::Layout::Axes axes = layout.axes();
   std::int64_t step = 1;
   for (core::Axis& axis : axes)
@@ -26,7 +26,7 @@ List Without(List list, const Dims& dims) {
 }
 
 // Whether every value of `from`, and so their sum, is the same or as good in `to`.
-bool SumsAsItIs(DataType from, DataType to) {
+bool SumsWithoutConversion(DataType from, DataType to) {
   if (from == to || from == DataType::kBool) return true;
   if (IsFloatingPoint(from)) return ElementSize(from) == 2 && to == DataType::kFloat32;
   return !IsFloatingPoint(to) || (ElementSize(from) <= 2 && ElementSize(to) >= 4);
@@ -48,10 +48,11 @@ ReducedLayout ReducedLayout::Of(const Tensor& input, const Dims& dims, const Ten
     strides.push_back(input.stride(dim));
   }
   const auto reduced = [&] {
-    if (indices == nullptr) return Numbered(core::Layout::AnyOrder(shape, {strides}));
+    if (indices == nullptr) return WithPositionAsIndex(core::Layout::AnyOrder(shape, {strides}));
     core::Layout densest = core::Layout::AnyOrder(shape, {strides, core::RowMajorStrides(shape)});
-    return densest.inner().size >= kLongRun ? densest
-                                            : Numbered(core::Layout::InOrder(shape, {strides}));
+    return densest.inner().size >= kLongRun
+               ? densest
+               : WithPositionAsIndex(core::Layout::InOrder(shape, {strides}));
   };
   const Tensor* const read = input.numel() > 0 ? &input : nullptr;
   return {core::Layout::AnyOrder(kept_shape,
@@ -65,37 +66,38 @@ bool ReducedLayout::IsAcrossOutputs() const {
   return across != 0 && (within == 0 || across < within);
 }
 
-math::Recipe RecipeFor(math::Recipe asked, const Tensor& input, const Dims& dims, DataType result) {
+math::Recipe ResolveSpec(math::Recipe asked, const Tensor& input, const Dims& dims,
+                         DataType result) {
   using enum math::Recipe::Kind;
-  math::Recipe recipe = asked;
-  const DataType from = recipe.dtype = input.dtype();
+  math::Recipe spec = asked;
+  const DataType from = spec.dtype = input.dtype();
   std::size_t count = 1;
   for (const std::int64_t dim : dims) count *= input.size(dim);
-  recipe.count = static_cast<std::int64_t>(count);
+  spec.count = static_cast<std::int64_t>(count);
 
   if (asked.kind == kNorm && asked.parameter == 0) {
-    recipe.kind = kNonzeros;
+    spec.kind = kNonzeros;
   } else if (asked.kind == kNorm) {
-    if (count == 1) recipe.parameter = 1;  // The power could overflow.
-    if (recipe.Picks() || !SumsAsItIs(from, result)) recipe.dtype = result;
+    if (count == 1) spec.parameter = 1;  // The power could overflow.
+    if (spec.SelectsElement() || !SumsWithoutConversion(from, result)) spec.dtype = result;
   } else if (asked.kind == kSum && result == DataType::kBool) {
-    recipe.kind = kAny;
+    spec.kind = kAny;
   } else if (asked.kind == kProduct && (result == DataType::kBool || from == DataType::kBool)) {
-    recipe.kind = kAll;
+    spec.kind = kAll;
   } else if (asked.kind == kProduct && !IsFloatingPoint(result)) {
     if (IsFloatingPoint(from) || ElementSize(from) < 8)
-      recipe.dtype = result == DataType::kUInt64 ? result : DataType::kInt64;
+      spec.dtype = result == DataType::kUInt64 ? result : DataType::kInt64;
   } else if (asked.kind == kSum || asked.kind == kMean || asked.kind == kProduct) {
-    if (!SumsAsItIs(from, result) || (asked.kind != kSum && !IsFloatingPoint(from)))
-      recipe.dtype = result;
+    if (!SumsWithoutConversion(from, result) || (asked.kind != kSum && !IsFloatingPoint(from)))
+      spec.dtype = result;
   }
-  return recipe;
+  return spec;
 }
 
-bool IsCopy(const math::Recipe& recipe) {
+bool IsCopy(const math::Recipe& spec) {
   using enum math::Recipe::Kind;
-  const math::Recipe::Kind kind = recipe.kind;
-  return recipe.count == 1 &&
+  const math::Recipe::Kind kind = spec.kind;
+  return spec.count == 1 &&
          (kind == kSum || kind == kMean || kind == kProduct || kind == kMin || kind == kMax);
 }
 

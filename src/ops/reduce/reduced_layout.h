@@ -43,10 +43,11 @@ struct ReducedData {
 
 // What engines compute for `asked` of `input`, if that is first converted to the dtype `result` as
 // in PyTorch. Where its dtype is not that of `input`, the elements must be converted to it.
-math::Recipe RecipeFor(math::Recipe asked, const Tensor& input, const Dims& dims, DataType result);
+math::Recipe ResolveSpec(math::Recipe asked, const Tensor& input, const Dims& dims,
+                         DataType result);
 
 // Whether each result is its only element, converted.
-bool IsCopy(const math::Recipe& recipe);
+bool IsCopy(const math::Recipe& spec);
 
 // A view without memory and without gaps, whose dimensions lie in the order of those of `model`.
 Tensor DenseLike(const Tensor& model, DataType dtype);

@@ -44,9 +44,9 @@ class ReductionStep {
                 const Tensor* indices, core::Workspace& workspace)
       : dtype_(input.dtype()) {
     if ((out != nullptr ? out : indices)->numel() == 0) return;
-    const math::Recipe recipe =
-        base::RecipeFor(asked, input, dims, out != nullptr ? out->dtype() : dtype_);
-    if ((out == nullptr || indices == nullptr) && base::IsCopy(recipe)) {
+    const math::Recipe spec =
+        base::ResolveSpec(asked, input, dims, out != nullptr ? out->dtype() : dtype_);
+    if ((out == nullptr || indices == nullptr) && base::IsCopy(spec)) {
       using base::ReducedLayout;
       const core::Layout kept = ReducedLayout::Of(input, dims, out, indices).kept;
       convert_.emplace(out != nullptr
@@ -54,13 +54,13 @@ class ReductionStep {
                            : core::MapOf(kept, {ReducedLayout::kIndices}));
       return;
     }
-    if (recipe.dtype != dtype_) {
-      converted_.emplace(base::DenseLike(input, recipe.dtype), workspace);
+    if (spec.dtype != dtype_) {
+      converted_.emplace(base::DenseLike(input, spec.dtype), workspace);
       convert_.emplace(core::Layout::Elementwise(converted_->view(), {&input}));
     }
     reducer_.emplace(
-        base::ReducedLayout::Of(converted_ ? converted_->view() : input, dims, out, indices),
-        recipe, workspace);
+        base::ReducedLayout::Of(converted_ ? converted_->view() : input, dims, out, indices), spec,
+        workspace);
   }
 
   void Run(const core::Context& context, void* input, core::Operand out,

@@ -10,30 +10,30 @@ namespace infini::ops::inline triops_abi::base {
 namespace {
 
 // A sheet of this many elements is worth what it costs to find it.
-constexpr std::int64_t kLargeSheet = 4096;
+constexpr std::int64_t kLargeBox = 4096;
 
 }  // namespace
 
 ScanLayout ScanLayout::Of(const Tensor& input, std::int64_t dim, const Tensor& out) {
-  const RowLayout lines = RowLayout::Of(input, dim, {&out});
-  core::Layout::Axes rest = lines.starts.axes();
+  const RowLayout segments = RowLayout::Of(input, dim, {&out});
+  core::Layout::Axes rest = segments.starts.axes();
 
   core::Axis columns;
-  core::Axis& densest = rest[lines.starts.TransposedAxis(kOut).value_or(0)];
-  if (lines.length == 1 || lines.IsAcrossRows(kInput)) {
+  core::Axis& densest = rest[segments.starts.TransposedAxis(kOut).value_or(0)];
+  if (segments.length == 1 || segments.IsAcrossRows(kInput)) {
     std::swap(columns, rest[0]);
-  } else if (std::abs(densest.strides[kOut]) < std::abs(lines.steps[kOut])) {
+  } else if (std::abs(densest.strides[kOut]) < std::abs(segments.steps[kOut])) {
     std::swap(columns, densest);
   }
 
-  const auto worth = [&](const core::Axis& axis) {
-    return std::min(axis.size * lines.length * columns.size, kLargeSheet);
+  const auto box_size = [&](const core::Axis& axis) {
+    return std::min(axis.size * segments.length * columns.size, kLargeBox);
   };
   const auto is_worse = [&](const core::Axis& a, const core::Axis& b) {
-    return a.size == 1 ? b.size > 1 : b.size > 1 && worth(a) < worth(b);
+    return a.size == 1 ? b.size > 1 : b.size > 1 && box_size(a) < box_size(b);
   };
   const core::Axis rows = std::exchange(*std::max_element(rest.begin(), rest.end(), is_worse), {});
-  return {columns, {lines.length, lines.steps}, rows, core::Layout(rest)};
+  return {columns, {segments.length, segments.steps}, rows, core::Layout(rest)};
 }
 
 }  // namespace infini::ops::inline triops_abi::base

@@ -20,7 +20,7 @@ struct ScanLayout {
   core::Axis columns;  // Denser than `along` in at least one operand, so they are walked together.
   core::Axis along;
   core::Axis rows;
-  core::Layout sheets;
+  core::Layout batch;
 };
 
 }  // namespace infini::ops::inline triops_abi::base

@@ -221,7 +221,7 @@ std::size_t BestOf(const Reals& values, bool is_max) {
   return best;
 }
 
-void CheckPlaces(const Cut& cut, const Array& input, Array& out, bool is_max) {
+void CheckIndices(const Cut& cut, const Array& input, Array& out, bool is_max) {
   const auto dim = cut.dims.empty() ? std::nullopt : std::optional(cut.dims[0]);
   if (is_max) {
     RunPlanned<Argmax>(input.tensor().device(), input, dim, cut.keepdim, out);
@@ -285,7 +285,7 @@ PROPERTY_TEST(ReductionTest, ExtremesMatchANaiveLoop, 300) {
   const Array input = draw.Keys(draw.Type(), cut.shape);
   const bool is_max = draw.OneIn(2);
   Array out = draw.Output(gives_places ? draw.Of({kInt32, kInt64}) : input.dtype(), cut.Result());
-  if (gives_places) return CheckPlaces(cut, input, out, is_max);
+  if (gives_places) return CheckIndices(cut, input, out, is_max);
   if (is_max) {
     RunPlanned<Amax>(device(), input, cut.dims, cut.keepdim, out);
   } else {
@@ -429,7 +429,7 @@ DEVICE_TEST(ReductionTest, LongReductionsOfEveryWidthAreSplit) {
       Array integers = Empty(whole, cut.shape);
       Array counts = Empty(kInt64, cut.Result());
       CheckTotal(draw, cut, integers, counts, false);
-      if (cut.dims.size() == 1) CheckPlaces(cut, integers, counts, true);
+      if (cut.dims.size() == 1) CheckIndices(cut, integers, counts, true);
       if (dtype == kInt8) continue;
       Array input = Empty(dtype, cut.shape);
       Array out = Empty(dtype, cut.Result());
@@ -442,14 +442,14 @@ DEVICE_TEST(ReductionTest, LongReductionsOfEveryWidthAreSplit) {
   }
 }
 
-DEVICE_TEST(ReductionTest, TheFirstPlaceIsThatOfRowMajorOrderInATransposedInput) {
+DEVICE_TEST(ReductionTest, TheFirstIndexIsThatOfRowMajorOrderInATransposedInput) {
   Draw draw(device(), 2);
   for (const std::ptrdiff_t rows : {5, 70}) {
     const Cut cut({static_cast<std::size_t>(rows), 300}, {});
     Array input = Empty(kFloat16, cut.shape, {.strides = {1, rows}});
     Array out = Empty(kInt64, {});
     Refill(input, [&] { return Encode(draw.OneIn(100) ? 1 : 0, kFloat16); });
-    CheckPlaces(cut, input, out, true);
+    CheckIndices(cut, input, out, true);
   }
 }
 

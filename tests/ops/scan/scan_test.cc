@@ -128,7 +128,7 @@ DEVICE_TEST(ScanTest, TakesRowsOfEveryLength) {
 }
 
 // Around each number of lanes, and the longest line that a GPU's team takes.
-DEVICE_TEST(ScanTest, SmallCallsTakeShortLinesOfEachDtype) {
+DEVICE_TEST(ScanTest, SmallCallsTakeShortSegmentsOfEachDtype) {
   const SmallCalls shortcuts;
   Draw draw(device(), 0);
   for (const DataType dtype :
@@ -160,24 +160,24 @@ DEVICE_TEST(ScanTest, TakesColumnsOfEveryWidth) {
 
 // Long enough for the CPU's chunks, and for several levels of a GPU's totals.
 template <class Key>
-void CheckLongLines(Device device, DataType from, DataType to, const Shape& shape,
-                    const Placement& input_placement = {}, const Placement& out_placement = {}) {
+void CheckLongSegments(Device device, DataType from, DataType to, const Shape& shape,
+                       const Placement& input_placement = {}, const Placement& out_placement = {}) {
   Draw draw(device, Count(shape));
   Array input(device, from, shape, input_placement);
   Array out(device, to, shape, out_placement);
   EXPECT_TRUE(ScansExactly<Key>(draw, input, 0, out));
 }
 
-DEVICE_TEST(ScanTest, TakesLongLines) {
-  CheckLongLines<Cumsum>(device(), kBool, kInt64, {340001});
-  CheckLongLines<Cumsum>(device(), kBFloat16, kBFloat16, {2300, 64});
-  CheckLongLines<Cumsum>(device(), kUInt8, kUInt8, {40000}, {.strides = {}, .shift = 3});
-  CheckLongLines<Cumsum>(device(), kFloat32, kFloat32, {2200, 33}, {.strides = {1, 2200}});
-  CheckLongLines<Cumsum>(device(), kInt32, kInt32, {2200, 40}, {}, {.strides = {-1, 2201}});
-  CheckLongLines<Cumsum>(device(), kFloat64, kFloat64, {300, 513});
-  CheckLongLines<Cumprod>(device(), kFloat32, kFloat32, {70000}, {.strides = {-1}});
-  CheckLongLines<Cumprod>(device(), kFloat64, kFloat64, {12000, 3});
-  CheckLongLines<Cumprod>(device(), kInt64, kInt64, {4200, 16});
+DEVICE_TEST(ScanTest, TakesLongSegments) {
+  CheckLongSegments<Cumsum>(device(), kBool, kInt64, {340001});
+  CheckLongSegments<Cumsum>(device(), kBFloat16, kBFloat16, {2300, 64});
+  CheckLongSegments<Cumsum>(device(), kUInt8, kUInt8, {40000}, {.strides = {}, .shift = 3});
+  CheckLongSegments<Cumsum>(device(), kFloat32, kFloat32, {2200, 33}, {.strides = {1, 2200}});
+  CheckLongSegments<Cumsum>(device(), kInt32, kInt32, {2200, 40}, {}, {.strides = {-1, 2201}});
+  CheckLongSegments<Cumsum>(device(), kFloat64, kFloat64, {300, 513});
+  CheckLongSegments<Cumprod>(device(), kFloat32, kFloat32, {70000}, {.strides = {-1}});
+  CheckLongSegments<Cumprod>(device(), kFloat64, kFloat64, {12000, 3});
+  CheckLongSegments<Cumprod>(device(), kInt64, kInt64, {4200, 16});
 }
 
 DEVICE_TEST(ScanTest, HalvesAccumulateInFloat32AndRoundOnce) {
@@ -191,7 +191,7 @@ DEVICE_TEST(ScanTest, HalvesAccumulateInFloat32AndRoundOnce) {
   EXPECT_TRUE(ones.Matches());
 }
 
-DEVICE_TEST(ScanTest, NanInfinityAndZeroReachOnlyWhatFollowsInTheirLine) {
+DEVICE_TEST(ScanTest, NanInfinityAndZeroReachOnlyWhatFollowsInTheirSegment) {
   for (const std::size_t length : {6, 100, 9000}) {
     Array input = Make(kFloat32, {4, length}, std::vector<Real>(4 * length, 1));
     input.Set({0, length / 2}, Encode(NAN, kFloat32));

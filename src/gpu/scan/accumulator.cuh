@@ -15,7 +15,7 @@
 
 #include "math/convert.h"
 #include "math/exponents.h"
-#include "math/folds.h"
+#include "math/scan_ops.h"
 #include "vendor_kernel.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -26,29 +26,30 @@ template <class Real>
 struct PlainProduct {
   __device__ Real Times(Real factor) {
     value *= factor;
-    least = std::fmin(+least, std::fabs(value));
+    min_magnitude = std::fmin(+min_magnitude, std::fabs(value));
     return value;
   }
   // An overflow lasts to the end, but a subnormal may not.
   __device__ bool IsValid() const {
-    return least >= std::numeric_limits<Real>::min() && math::ScaledFloat<Real>::IsInReach(value);
+    return min_magnitude >= std::numeric_limits<Real>::min() &&
+           math::ScaledFloat<Real>::IsInSafeRange(value);
   }
 
   Real value = 1;
-  Real least = 1;
+  Real min_magnitude = 1;
 };
 
-template <class Fold, class T>
+template <class Op, class T>
 struct ScanMath {
   using Number =
       std::conditional_t<math::Half<T>, float, std::conditional_t<sizeof(T) < 4, std::uint32_t, T>>;
-  static constexpr bool kSumsFloats = !std::is_integral_v<T> && std::is_same_v<Fold, math::Sum>;
+  static constexpr bool kSumsFloats = !std::is_integral_v<T> && std::is_same_v<Op, math::Sum>;
   static constexpr bool kIsScaled = !std::is_integral_v<T> && !kSumsFloats;
   // What it accumulates in.
   using Total = std::conditional_t<kIsScaled, math::ScaledFloat<Number>, Number>;
 
-  __device__ static Total Identity() { return Of(Fold::kIdentity); }
-  __device__ static Total Combine(Total earlier, Total later) { return Fold{}(earlier, later); }
+  __device__ static Total Identity() { return Of(Op::kIdentity); }
+  __device__ static Total Combine(Total earlier, Total later) { return Op{}(earlier, later); }
   __device__ static Total Append(Total total, T element) {
     return Combine(total, Of(math::Convert<Number, Halves>(element)));
   }
@@ -86,9 +87,9 @@ struct ScanMath {
 };
 
 // Scans the elements of one thread, from the total `before` them.
-template <class Fold, class T>
+template <class Op, class T>
 class RunningTotal {
-  using Math = ScanMath<Fold, T>;
+  using Math = ScanMath<Op, T>;
   using Total = typename Math::Total;
 
  public:

@@ -1,4 +1,4 @@
-#include "cpu/mask/bits.h"
+#include "cpu/mask/ranks.h"
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@
 #include "math/divider.h"
 #include "math/types.h"
 
-#define HWY_TARGET_INCLUDE "cpu/mask/bits.cc"
+#define HWY_TARGET_INCLUDE "cpu/mask/ranks.cc"
 #include <hwy/foreach_target.h>
 // Highway's own headers must follow.
 #include <hwy/highway.h>
@@ -53,9 +53,10 @@ HWY_FLATTEN std::int64_t PackChunk(const Word* flags, std::int64_t count, Word m
 }
 
 // A byte at a time by table: a loop over the bits would mispredict on every word.
-HWY_FLATTEN std::int64_t ListChunk(const std::uint64_t* words, std::uint16_t* HWY_RESTRICT places) {
+HWY_FLATTEN std::int64_t ListChunk(const std::uint64_t* words,
+                                   std::uint16_t* HWY_RESTRICT offsets) {
   const hn::CappedTag<std::uint16_t, 8> d;
-  std::uint16_t* next = places;
+  std::uint16_t* next = offsets;
   auto first = hn::Zero(d);
   for (std::int64_t w = 0; w < kChunkFlags / kWordFlags; ++w) {
     const std::uint64_t word = words[w];
@@ -71,22 +72,22 @@ HWY_FLATTEN std::int64_t ListChunk(const std::uint64_t* words, std::uint16_t* HW
       next += std::popcount(byte);
     }
   }
-  return next - places;
+  return next - offsets;
 }
 
 template <class Word>
-HWY_FLATTEN std::int64_t Compress(const Bits bits, Word* to, std::int64_t to_stride,
-                                  std::int64_t room, const Word* from, std::int64_t from_stride,
+HWY_FLATTEN std::int64_t Compress(const Ranks ranks, Word* to, std::int64_t to_stride,
+                                  std::int64_t capacity, const Word* from, std::int64_t from_stride,
                                   std::int64_t first, std::int64_t count) {
   const hn::CappedTag<Word, kWordFlags> d;
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
   [[maybe_unused]] const bool has_vectors = to_stride == 1 && from_stride == 1;
   std::int64_t done = 0;
-  for (std::int64_t start = 0; start < count && done < room; start += kWordFlags) {
-    std::uint64_t word = bits.At(first + start, std::min(count - start, kWordFlags));
+  for (std::int64_t start = 0; start < count && done < capacity; start += kWordFlags) {
+    std::uint64_t word = ranks.At(first + start, std::min(count - start, kWordFlags));
     // Highway compresses other vectors by tables, which cost more than the loop below.
     if constexpr ((sizeof(Word) == 2 || sizeof(Word) == 4) && HWY_TARGET == HWY_AVX3) {
-      if (has_vectors && start + kWordFlags <= count && done + kWordFlags <= room &&
+      if (has_vectors && start + kWordFlags <= count && done + kWordFlags <= capacity &&
           std::popcount(word) * lanes > kWordFlags) {
         Prefetch(from + start, kPrefetchBytes / sizeof(Word), kWordFlags);
         Prefetch(to + done, kPrefetchBytes / sizeof(Word), std::popcount(word));
@@ -99,20 +100,20 @@ HWY_FLATTEN std::int64_t Compress(const Bits bits, Word* to, std::int64_t to_str
         continue;
       }
     }
-    for (; word != 0 && done < room; word &= word - 1)
+    for (; word != 0 && done < capacity; word &= word - 1)
       to[done++ * to_stride] = from[(start + std::countr_zero(word)) * from_stride];
   }
   return done;
 }
 
 template <class Word>
-HWY_FLATTEN std::int64_t Expand(const Bits bits, Word* to, std::int64_t to_stride,
+HWY_FLATTEN std::int64_t Expand(const Ranks ranks, Word* to, std::int64_t to_stride,
                                 const Word* packed, const Word* from, std::int64_t from_stride,
                                 std::int64_t first, std::int64_t count) {
   std::int64_t done = 0;
   for (std::int64_t start = 0; start < count; start += kWordFlags) {
     const std::int64_t length = std::min(count - start, kWordFlags);
-    std::uint64_t word = bits.At(first + start, length);
+    std::uint64_t word = ranks.At(first + start, length);
     Word* const out = to + start * to_stride;
     if (word == ~std::uint64_t{0}) {
       CopyStrided(out, to_stride, packed + done, 1, kWordFlags);
@@ -132,7 +133,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::inline triops_abi::cpu {
 
-std::int64_t Bits::Rank(std::int64_t flag) const {
+std::int64_t Ranks::Rank(std::int64_t flag) const {
   std::int64_t rank = before_chunk[flag / kChunkFlags];
   for (std::int64_t first = flag / kChunkFlags * kChunkFlags; first < flag; first += kWordFlags) {
     rank += std::popcount(At(first, std::min(flag - first, kWordFlags)));
@@ -140,23 +141,23 @@ std::int64_t Bits::Rank(std::int64_t flag) const {
   return rank;
 }
 
-std::int64_t Bits::List(std::int64_t chunk, std::uint16_t* places) const {
-  return TRIOPS_DISPATCH(ListChunk)(words + chunk * (kChunkFlags / kWordFlags), places);
+std::int64_t Ranks::List(std::int64_t chunk, std::uint16_t* offsets) const {
+  return TRIOPS_DISPATCH(ListChunk)(words + chunk * (kChunkFlags / kWordFlags), offsets);
 }
 
-std::int64_t Bits::Compress(void* to, std::int64_t to_stride, std::int64_t room, const void* from,
-                            std::int64_t from_stride, std::size_t element_size, std::int64_t first,
-                            std::int64_t count) const {
+std::int64_t Ranks::Compress(void* to, std::int64_t to_stride, std::int64_t capacity,
+                             const void* from, std::int64_t from_stride, std::size_t element_size,
+                             std::int64_t first, std::int64_t count) const {
   return math::VisitWord(element_size, [&]<class Word>(Word) {
-    return TRIOPS_DISPATCH(Compress<Word>)(*this, static_cast<Word*>(to), to_stride, room,
+    return TRIOPS_DISPATCH(Compress<Word>)(*this, static_cast<Word*>(to), to_stride, capacity,
                                            static_cast<const Word*>(from), from_stride, first,
                                            count);
   });
 }
 
-std::int64_t Bits::Expand(void* to, std::int64_t to_stride, const void* packed, const void* from,
-                          std::int64_t from_stride, std::size_t element_size, std::int64_t first,
-                          std::int64_t count) const {
+std::int64_t Ranks::Expand(void* to, std::int64_t to_stride, const void* packed, const void* from,
+                           std::int64_t from_stride, std::size_t element_size, std::int64_t first,
+                           std::int64_t count) const {
   return math::VisitWord(element_size, [&]<class Word>(Word) {
     return TRIOPS_DISPATCH(Expand<Word>)(*this, static_cast<Word*>(to), to_stride,
                                          static_cast<const Word*>(packed),
@@ -172,7 +173,7 @@ Ranker::Ranker(const Tensor& flags, core::Workspace& workspace)
       words_(workspace.Reserve<std::uint64_t>(chunks_ * (kChunkFlags / kWordFlags))),
       before_chunk_(workspace.Reserve<std::int64_t>(chunks_ + 1)) {}
 
-Bits Ranker::Run(const core::Context& context, void* flags, const base::Tally& tally) const {
+Ranks Ranker::Run(const core::Context& context, void* flags, const base::CountCheck& check) const {
   std::uint64_t* const words = words_.In(context);
   std::int64_t* const before = before_chunk_.In(context);
   math::VisitWord(ElementSize(dtype_), [&]<class Word>(Word) {
@@ -189,9 +190,9 @@ Bits Ranker::Run(const core::Context& context, void* flags, const base::Tally& t
   });
   before[0] = 0;
   std::partial_sum(before, before + chunks_ + 1, before);
-  const std::int64_t total = before[chunks_] * tally.span;
-  if (tally.IsBad(total)) core::Throw({tally.fault, context.op, total, tally.size});
-  if (tally.count != nullptr) *tally.count = total;
+  const std::int64_t total = before[chunks_] * check.span;
+  if (check.IsBad(total)) core::Throw({check.fault, context.op, total, check.size});
+  if (check.count != nullptr) *check.count = total;
   return {words, before};
 }
 

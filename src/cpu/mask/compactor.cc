@@ -6,8 +6,8 @@
 #include "base/masked_select.h"
 #include "base/nonzero.h"
 #include "cpu/backend.h"
-#include "cpu/mask/bits.h"
-#include "cpu/mask/lines.h"
+#include "cpu/mask/masked_walk.h"
+#include "cpu/mask/ranks.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/primitives/walk.h"
 #include "cpu/runtime/parallel.h"
@@ -19,23 +19,23 @@
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
+using base::CountCheck;
 using base::MaskedLayout;
-using base::Tally;
 
 // How many elements before `position` are selected.
-std::int64_t SelectedBefore(const Bits& bits, std::int64_t span, std::int64_t position) {
+std::int64_t NumSelectedBefore(const Ranks& ranks, std::int64_t span, std::int64_t position) {
   const std::int64_t flag = position / span;
   const std::int64_t column = position % span;
-  return bits.Rank(flag) * span + (column != 0 && bits.At(flag, 1) != 0 ? column : 0);
+  return ranks.Rank(flag) * span + (column != 0 && ranks.At(flag, 1) != 0 ? column : 0);
 }
 
 // Cuts a run where its flags change, and calls `visit(start, length, is_true)` for each piece.
 template <class Visit>
-void ForEachPiece(const Bits& bits, std::int64_t span, const Run& run, const Visit& visit) {
+void ForEachFlagRun(const Ranks& ranks, std::int64_t span, const Run& run, const Visit& visit) {
   const std::int64_t last = (run.position + run.length - 1) / span;
   std::int64_t start = 0;
   for (std::int64_t flag = run.position / span; flag <= last;) {
-    const std::uint64_t word = bits.At(flag, std::min(last + 1 - flag, kWordFlags));
+    const std::uint64_t word = ranks.At(flag, std::min(last + 1 - flag, kWordFlags));
     const bool is_true = (word & 1) != 0;
     flag = std::min<std::int64_t>(flag + std::countr_zero(is_true ? ~word : word), last + 1);
     const std::int64_t end = std::min(flag * span - run.position, run.length);
@@ -45,10 +45,10 @@ void ForEachPiece(const Bits& bits, std::int64_t span, const Run& run, const Vis
 }
 
 // A view with the first `count` elements in row-major order, and fewer than as many again.
-Tensor Head(const Tensor& tensor, std::size_t count) {
+Tensor LeadingElements(const Tensor& tensor, std::size_t count) {
   if (tensor.ndim() == 0 || tensor.numel() <= count) return tensor;
   const std::size_t slice = tensor.numel() / tensor.size(0);
-  if (slice >= count) return Head(tensor.Select(0, 0), count);
+  if (slice >= count) return LeadingElements(tensor.Select(0, 0), count);
   return tensor.Slice(0, 0, static_cast<std::int64_t>(math::CeilDiv(count, slice)));
 }
 
@@ -59,29 +59,31 @@ class MaskedSelect final : public core::WithWorkspace<ops::MaskedSelect> {
   void operator()(const Tensor& input, const Tensor& mask, const Tensor& given,
                   const Sizing& sizing) const override {
     const std::int64_t span = layout_.span;
-    const Tally tally = Tally::OfOutput(span, given, sizing);
-    const Bits bits = ranker_.Run({kName, given.device(), handle()}, mask.data(), tally);
-    const Tensor out = ranker_.Output(kName, bits, span, given, sizing);
+    const CountCheck check = CountCheck::OfOutput(span, given, sizing);
+    const Ranks ranks = ranker_.Run({kName, given.device(), handle()}, mask.data(), check);
+    const Tensor out = ranker_.Output(kName, ranks, span, given, sizing);
     const auto size = static_cast<std::int64_t>(input.element_size());
-    const Lines lines(layout_, input, nullptr);
-    lines.Share(size, [&](Span share) {
-      std::int64_t next = SelectedBefore(bits, span, share.begin);
-      const std::int64_t limit = std::min(SelectedBefore(bits, span, share.end), tally.size);
+    const MaskedWalk walk(layout_, input, nullptr);
+    walk.Share(size, [&](Span share) {
+      std::int64_t next = NumSelectedBefore(ranks, span, share.begin);
+      const std::int64_t limit = std::min(NumSelectedBefore(ranks, span, share.end), check.size);
       if (next >= limit) return;
-      lines.ForEach(share, [&](const Run& run, const Line& from, const Line& /*to*/) {
-        if (next >= limit) return;
-        const Line to(out, 0, out.strides()[0]);
-        if (span == 1) {
-          next += bits.Compress(to.From(next).first, to.stride, limit - next, from.first,
-                                from.stride, from.size, run.position, run.length);
-          return;
-        }
-        ForEachPiece(bits, span, run, [&](std::int64_t start, std::int64_t length, bool is_true) {
-          if (!is_true || next >= limit) return;
-          to.From(next).CopyFrom(from.From(start), std::min(length, limit - next));
-          next += length;
-        });
-      });
+      walk.ForEach(
+          share, [&](const Run& run, const StridedPointer& from, const StridedPointer& /*to*/) {
+            if (next >= limit) return;
+            const StridedPointer to(out, 0, out.strides()[0]);
+            if (span == 1) {
+              next += ranks.Compress(to.From(next).first, to.stride, limit - next, from.first,
+                                     from.stride, from.size, run.position, run.length);
+              return;
+            }
+            ForEachFlagRun(
+                ranks, span, run, [&](std::int64_t start, std::int64_t length, bool is_true) {
+                  if (!is_true || next >= limit) return;
+                  to.From(next).CopyFrom(from.From(start), std::min(length, limit - next));
+                  next += length;
+                });
+          });
     });
   }
 
@@ -98,29 +100,31 @@ class MaskedScatter final : public core::WithWorkspace<ops::MaskedScatter> {
                   const Tensor& out) const override {
     const core::Context context(kName, out.device(), handle());
     const std::int64_t span = layout_.span;
-    const Bits bits = ranker_.Run(context, mask.data(), Tally::OfSource(span, source));
-    const Line packed(packed_.Of(context, source.data()), source.element_size(), 0, 1);
-    const Lines lines(layout_, input, &out);
-    lines.Share(2 * static_cast<std::int64_t>(packed.size), [&](Span share) {
-      std::int64_t next = SelectedBefore(bits, span, share.begin);
-      lines.ForEach(share, [&](const Run& run, const Line& from, const Line& to) {
-        if (span == 1) {
-          next += bits.Expand(to.first, to.stride, packed.From(next).first, from.first, from.stride,
-                              from.size, run.position, run.length);
-          return;
-        }
-        ForEachPiece(bits, span, run, [&](std::int64_t start, std::int64_t length, bool is_true) {
-          to.From(start).CopyFrom(is_true ? packed.From(next) : from.From(start), length);
-          if (is_true) next += length;
-        });
-      });
+    const Ranks ranks = ranker_.Run(context, mask.data(), CountCheck::OfSource(span, source));
+    const StridedPointer packed(packed_.Of(context, source.data()), source.element_size(), 0, 1);
+    const MaskedWalk walk(layout_, input, &out);
+    walk.Share(2 * static_cast<std::int64_t>(packed.size), [&](Span share) {
+      std::int64_t next = NumSelectedBefore(ranks, span, share.begin);
+      walk.ForEach(
+          share, [&](const Run& run, const StridedPointer& from, const StridedPointer& to) {
+            if (span == 1) {
+              next += ranks.Expand(to.first, to.stride, packed.From(next).first, from.first,
+                                   from.stride, from.size, run.position, run.length);
+              return;
+            }
+            ForEachFlagRun(
+                ranks, span, run, [&](std::int64_t start, std::int64_t length, bool is_true) {
+                  to.From(start).CopyFrom(is_true ? packed.From(next) : from.From(start), length);
+                  if (is_true) next += length;
+                });
+          });
     });
   }
 
  private:
   MaskedLayout layout_ = MaskedLayout::Of(input_, mask_, &out_);
   Ranker ranker_{layout_.flags, workspace_};
-  lowering::Contiguous<Map> packed_{Head(source_, out_.numel()), workspace_};
+  lowering::Contiguous<Map> packed_{LeadingElements(source_, out_.numel()), workspace_};
 };
 
 class Nonzero final : public core::WithWorkspace<ops::Nonzero> {
@@ -132,30 +136,30 @@ class Nonzero final : public core::WithWorkspace<ops::Nonzero> {
   }
 
   void operator()(const Tensor& input, const Tensor& given, const Sizing& sizing) const override {
-    const Tally tally = Tally::OfOutput(1, given, sizing);
-    const Bits bits = ranker_.Run({kName, given.device(), handle()}, input.data(), tally);
-    const Tensor out = ranker_.Output(kName, bits, 1, given, sizing);
+    const CountCheck check = CountCheck::OfOutput(1, given, sizing);
+    const Ranks ranks = ranker_.Run({kName, given.device(), handle()}, input.data(), check);
+    const Tensor out = ranker_.Output(kName, ranks, 1, given, sizing);
     if (out.numel() == 0) return;
     ParallelFor(ranker_.chunks(), kChunkFlags * 2, [&](std::int64_t begin, std::int64_t end) {
-      std::array<std::uint16_t, kChunkFlags + 8> places;
-      for (std::int64_t chunk = begin; chunk < end && bits.before_chunk[chunk] < tally.size;
+      std::array<std::uint16_t, kChunkFlags + 8> offsets;
+      for (std::int64_t chunk = begin; chunk < end && ranks.before_chunk[chunk] < check.size;
            ++chunk) {
-        const std::int64_t rank = bits.before_chunk[chunk];
-        const std::int64_t found = std::min(bits.List(chunk, places.data()), tally.size - rank);
+        const std::int64_t rank = ranks.before_chunk[chunk];
+        const std::int64_t found = std::min(ranks.List(chunk, offsets.data()), check.size - rank);
         auto* const rows = static_cast<std::int64_t*>(out.data()) + rank * out.strides()[0];
         const auto first = static_cast<std::uint64_t>(chunk * kChunkFlags);
         switch (sizes_.size()) {
           case 1:
-            Unravel<1>(first, places.data(), found, rows);
+            Unravel<1>(first, offsets.data(), found, rows);
             break;
           case 2:
-            Unravel<2>(first, places.data(), found, rows);
+            Unravel<2>(first, offsets.data(), found, rows);
             break;
           case 3:
-            Unravel<3>(first, places.data(), found, rows);
+            Unravel<3>(first, offsets.data(), found, rows);
             break;
           default:
-            Unravel<0>(first, places.data(), found, rows);
+            Unravel<0>(first, offsets.data(), found, rows);
         }
       }
     });
@@ -164,7 +168,7 @@ class Nonzero final : public core::WithWorkspace<ops::Nonzero> {
  private:
   // With a `kRank` other than 0, the loop over the dimensions unrolls.
   template <std::size_t kRank>
-  void Unravel(std::uint64_t first, const std::uint16_t* places, std::int64_t count,
+  void Unravel(std::uint64_t first, const std::uint16_t* offsets, std::int64_t count,
                std::int64_t* __restrict rows) const {
     const std::size_t rank = kRank != 0 ? kRank : sizes_.size();
     const auto* const sizes = sizes_.data();
@@ -172,7 +176,7 @@ class Nonzero final : public core::WithWorkspace<ops::Nonzero> {
     const std::int64_t column_stride = out_.strides()[1];
     for (std::int64_t i = 0; i < count; ++i) {
       Prefetch(rows + i * row_stride, kPrefetchBytes / sizeof(std::int64_t));
-      std::uint64_t rest = first + places[i];
+      std::uint64_t rest = first + offsets[i];
       for (std::size_t d = rank - 1; d > 0; --d) {
         const auto [quotient, remainder] = sizes[d].Divide(rest);
         rows[i * row_stride + static_cast<std::int64_t>(d) * column_stride] =

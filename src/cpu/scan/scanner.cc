@@ -13,10 +13,10 @@
 #include "base/cumulative.h"
 #include "cpu/backend.h"
 #include "cpu/runtime/parallel.h"
-#include "cpu/scan/loops.h"
 #include "cpu/scan/stager.h"
+#include "cpu/scan/tile_scan.h"
 #include "math/divider.h"
-#include "math/folds.h"
+#include "math/scan_ops.h"
 #include "ops/scan/scan_layout.h"
 
 namespace infini::ops::inline triops_abi::cpu {
@@ -44,8 +44,8 @@ struct Box {
 };
 
 // Where the layout is cut.
-struct Cuts {
-  Cuts(const Tensor& input, std::int64_t dim, const Tensor& out)
+struct ScanPartition {
+  ScanPartition(const Tensor& input, std::int64_t dim, const Tensor& out)
       : layout(ScanLayout::Of(input, dim, out)) {
     if (out.numel() == 0) return;
     const core::Axis& along = layout.along;
@@ -67,7 +67,7 @@ struct Cuts {
         tile_rows * std::max<std::int64_t>(kStripElements / (tile_rows * along.size * columns), 1);
     column_groups = CeilDiv(layout.columns.size, columns);
     row_groups = CeilDiv(layout.rows.size, rows);
-    strips = column_groups * row_groups * layout.sheets.count();
+    strips = column_groups * row_groups * layout.batch.count();
 
     const auto size = static_cast<std::int64_t>(std::max(input.element_size(), out.element_size()));
     strip_bytes = std::min(rows, layout.rows.size) * along.size * columns * size;
@@ -78,7 +78,7 @@ struct Cuts {
   Box Strip(std::int64_t number) const {
     const std::int64_t column = number % column_groups * columns;
     const std::int64_t row = number / column_groups % row_groups * rows;
-    Box box{layout.sheets.OffsetsAt(number / column_groups / row_groups),
+    Box box{layout.batch.OffsetsAt(number / column_groups / row_groups),
             std::min(rows, layout.rows.size - row), layout.along.size,
             std::min(columns, layout.columns.size - column)};
     for (const std::size_t k : {kInput, kOut})
@@ -103,11 +103,11 @@ struct Cuts {
 };
 
 // One call, computed in `T`.
-template <class Fold, class T>
-class Scanner {
+template <class Op, class T>
+class ScanCall {
  public:
-  Scanner(const Cuts& cuts, const Tensor& input, const Tensor& out)
-      : cuts_(cuts),
+  ScanCall(const ScanPartition& partition, const Tensor& input, const Tensor& out)
+      : partition_(partition),
         input_(input),
         out_(out),
         streams_(input.data() != out.data() &&
@@ -115,70 +115,72 @@ class Scanner {
 
   void Run() {
     // Threads that have strips enough need chunks only to round as more threads would.
-    const bool has_enough = cuts_.strips > 4 * (ThreadCount() - 1);
-    if (cuts_.chunk_length != 0 && (std::is_floating_point_v<T> || !has_enough)) {
-      const std::int64_t chunks = CeilDiv(cuts_.layout.along.size, cuts_.chunk_length);
-      return ParallelFor(cuts_.strips * chunks, kChunkBytes,
-                         [&](std::int64_t /*begin*/, std::int64_t /*end*/) { TakeChunks(chunks); });
+    const bool has_enough = partition_.strips > 4 * (ThreadCount() - 1);
+    if (partition_.chunk_length != 0 && (std::is_floating_point_v<T> || !has_enough)) {
+      const std::int64_t chunks = CeilDiv(partition_.layout.along.size, partition_.chunk_length);
+      return ParallelFor(partition_.strips * chunks, kChunkBytes,
+                         [&](std::int64_t /*begin*/, std::int64_t /*end*/) { ScanChunks(chunks); });
     }
-    ParallelFor(cuts_.strips, cuts_.strip_bytes, [&](std::int64_t begin, std::int64_t end) {
-      Stager stager(input_, out_, math::kDataTypeOf<T>, streams_);
-      Carries carries;
-      for (std::int64_t strip = begin; strip < end; ++strip)
-        Walk(stager, cuts_.Strip(strip), Pass::kWhole, carries);
-    });
+    ParallelFor(partition_.strips, partition_.strip_bytes,
+                [&](std::int64_t begin, std::int64_t end) {
+                  Stager stager(input_, out_, math::kDataTypeOf<T>, streams_);
+                  Carries carries;
+                  for (std::int64_t strip = begin; strip < end; ++strip)
+                    ScanBox(stager, partition_.Strip(strip), Pass::kWhole, carries);
+                });
   }
 
  private:
-  using Carries = cpu::Carries<Fold, T>;
+  using Carries = cpu::Carries<Op, T>;
   static_assert(kTile <= Carries::kMaxColumns);
   enum class Pass { kWhole, kTotal, kResume };
 
   // Chunks go out in order, so a thread only ever waits for one that is being worked on.
-  void TakeChunks(std::int64_t chunks) {
+  void ScanChunks(std::int64_t chunks) {
     Stager stager(input_, out_, math::kDataTypeOf<T>, streams_);
     Carries carries;
-    for (std::int64_t ticket; (ticket = tickets_.fetch_add(1)) < cuts_.strips * chunks;) {
-      Box box = cuts_.Strip(ticket / chunks);
-      const std::int64_t first = ticket % chunks * cuts_.chunk_length;
-      box.length = std::min(cuts_.chunk_length, box.length - first);
-      for (const std::size_t k : {kInput, kOut}) box.at[k] += first * cuts_.layout.along.strides[k];
-      Walk(stager, box, Pass::kTotal, carries);
+    for (std::int64_t chunk; (chunk = next_chunk_.fetch_add(1)) < partition_.strips * chunks;) {
+      Box box = partition_.Strip(chunk / chunks);
+      const std::int64_t first = chunk % chunks * partition_.chunk_length;
+      box.length = std::min(partition_.chunk_length, box.length - first);
+      for (const std::size_t k : {kInput, kOut})
+        box.at[k] += first * partition_.layout.along.strides[k];
+      ScanBox(stager, box, Pass::kTotal, carries);
 
       SpinUntil(kSpinsBeforeYielding,
-                [&] { return turn_.load(std::memory_order_acquire) == ticket; });
-      if (first == 0) relayed_.Reset(box.columns);
+                [&] { return turn_.load(std::memory_order_acquire) == chunk; });
+      if (first == 0) chain_carries_.Reset(box.columns);
       for (std::int64_t c = 0; c < box.columns; ++c) {
-        const auto before = relayed_.Get(c);
-        relayed_.Set(c, Fold{}(before, carries.Get(c)));
+        const auto before = chain_carries_.Get(c);
+        chain_carries_.Set(c, Op{}(before, carries.Get(c)));
         carries.ResumeAfter(c, before);
       }
-      turn_.store(ticket + 1, std::memory_order_release);
-      Walk(stager, box, Pass::kResume, carries);
+      turn_.store(chunk + 1, std::memory_order_release);
+      ScanBox(stager, box, Pass::kResume, carries);
     }
   }
 
-  void Walk(Stager& stager, const Box& box, Pass pass, Carries& carries) const {
-    const ScanLayout& layout = cuts_.layout;
+  void ScanBox(Stager& stager, const Box& box, Pass pass, Carries& carries) const {
+    const ScanLayout& layout = partition_.layout;
     const auto loop = pass == Pass::kTotal   ? loops_.total
                       : pass == Pass::kWhole ? loops_.scan
                                              : loops_.resume;
     // The tile after this one, which may lie beyond the box, or even the tensor.
-    const std::int64_t ahead = cuts_.tile_length < layout.along.size
-                                   ? cuts_.tile_length * layout.along.strides[kInput]
-                                   : cuts_.tile_rows * layout.rows.strides[kInput];
-    for (std::int64_t row = 0; row < box.rows; row += cuts_.tile_rows) {
+    const std::int64_t ahead = partition_.tile_length < layout.along.size
+                                   ? partition_.tile_length * layout.along.strides[kInput]
+                                   : partition_.tile_rows * layout.rows.strides[kInput];
+    for (std::int64_t row = 0; row < box.rows; row += partition_.tile_rows) {
       if (pass != Pass::kResume) carries.Reset(box.columns);
-      for (std::int64_t first = 0; first < box.length; first += cuts_.tile_length) {
-        Box tile{box.at, std::min(cuts_.tile_rows, box.rows - row),
-                 std::min(cuts_.tile_length, box.length - first), box.columns};
+      for (std::int64_t first = 0; first < box.length; first += partition_.tile_length) {
+        Box tile{box.at, std::min(partition_.tile_rows, box.rows - row),
+                 std::min(partition_.tile_length, box.length - first), box.columns};
         for (const std::size_t k : {kInput, kOut})
           tile.at[k] += row * layout.rows.strides[k] + first * layout.along.strides[k];
-        const Block from = cuts_.BlockOf(tile, kInput);
-        const Block to = cuts_.BlockOf(tile, kOut);
-        if (pass != Pass::kResume) stager.Announce(tile.at[kInput] + ahead, from);
-        const Stager::Place in = stager.Load(tile.at[kInput], from);
-        const Stager::Place out = stager.Results(tile.at[kOut], to);
+        const Block from = partition_.BlockOf(tile, kInput);
+        const Block to = partition_.BlockOf(tile, kOut);
+        if (pass != Pass::kResume) stager.PrefetchInput(tile.at[kInput] + ahead, from);
+        const Stager::View in = stager.Load(tile.at[kInput], from);
+        const Stager::View out = stager.Results(tile.at[kOut], to);
         loop({tile.rows, tile.length, tile.columns, static_cast<const T*>(in.data), in.pitch,
               static_cast<T*>(out.data), out.pitch},
              carries);
@@ -187,30 +189,30 @@ class Scanner {
     }
   }
 
-  const Cuts& cuts_;
+  const ScanPartition& partition_;
   core::Operand input_, out_;
   bool streams_;
-  ScanLoops<Fold, T> loops_;
+  ScanLoops<Op, T> loops_;
 
-  alignas(kCacheLine) std::atomic<std::int64_t> tickets_ = 0;
+  alignas(kCacheLine) std::atomic<std::int64_t> next_chunk_ = 0;
   alignas(kCacheLine) std::atomic<std::int64_t> turn_ = 0;
-  alignas(kCacheLine) Carries relayed_;  // It belongs to the thread whose turn it is.
+  alignas(kCacheLine) Carries chain_carries_;  // It belongs to the thread whose turn it is.
 };
 
-template <class Key, class Fold>
+template <class Key, class Op>
 class Scan final : public Key {
  public:
   using Key::Key;
 
   void operator()(const Tensor& input, std::int64_t /*dim*/, const Tensor& out) const override {
-    const auto run = [&]<class T>(T) { Scanner<Fold, T>(cuts_, input, out).Run(); };
+    const auto run = [&]<class T>(T) { ScanCall<Op, T>(partition_, input, out).Run(); };
     const bool is_wide = out.element_size() == 8;
     if (IsFloatingPoint(out.dtype())) return is_wide ? run(double{}) : run(float{});
     return is_wide ? run(std::uint64_t{}) : run(std::uint32_t{});
   }
 
  private:
-  Cuts cuts_{this->input_, this->dim_, this->out_};
+  ScanPartition partition_{this->input_, this->dim_, this->out_};
 };
 
 }  // namespace

@@ -18,18 +18,18 @@
 namespace infini::ops::inline triops_abi::cpu {
 
 // A line of elements whose size is known only at run time.
-struct Line {
-  Line(const Tensor& tensor, std::int64_t offset, std::int64_t stride)
-      : Line(tensor.data(), tensor.element_size(), offset, stride) {}
-  Line(const void* data, std::size_t size, std::int64_t offset, std::int64_t stride)
+struct StridedPointer {
+  StridedPointer(const Tensor& tensor, std::int64_t offset, std::int64_t stride)
+      : StridedPointer(tensor.data(), tensor.element_size(), offset, stride) {}
+  StridedPointer(const void* data, std::size_t size, std::int64_t offset, std::int64_t stride)
       : first(static_cast<char*>(const_cast<void*>(data)) +
               offset * static_cast<std::int64_t>(size)),
         size(size),
         stride(stride) {}
 
-  Line From(std::int64_t i) const { return {first, size, i * stride, stride}; }
+  StridedPointer From(std::int64_t i) const { return {first, size, i * stride, stride}; }
 
-  void CopyFrom(const Line& from, std::int64_t count) const {
+  void CopyFrom(const StridedPointer& from, std::int64_t count) const {
     if (first == from.first) return;
     if (stride == 1 && from.stride == 1) {
       std::memcpy(first, from.first, static_cast<std::size_t>(count) * size);
@@ -46,10 +46,10 @@ struct Line {
   std::int64_t stride;
 };
 
-class Lines {
+class MaskedWalk {
  public:
   // `out` is null unless the layout walks it.
-  Lines(const base::MaskedLayout& layout, const Tensor& input, const Tensor* out)
+  MaskedWalk(const base::MaskedLayout& layout, const Tensor& input, const Tensor* out)
       : walk_(layout.elements), input_(input), out_(out) {}
 
   // Calls `body(span)` with each thread's positions.
@@ -67,22 +67,24 @@ class Lines {
     const Tensor& out = out_ != nullptr ? *out_ : input_;
     if (width_ == 1) {
       return ForEachRun(walk_, share.begin, share.end, [&](const Run& run) {
-        visit(run, Line(input_, run.at[kInput], step[kInput]), Line(out, run.at[kOut], step[kOut]));
+        visit(run, StridedPointer(input_, run.at[kInput], step[kInput]),
+              StridedPointer(out, run.at[kOut], step[kOut]));
       });
     }
-    alignas(kCacheLine) char buffer[kBufferBytes];
-    const Line joined(buffer, input_.element_size(), 0, 1);
-    const std::int64_t most = kBufferBytes / static_cast<std::int64_t>(joined.size) / width_;
+    alignas(kCacheLine) char buffer[kJoinBufferBytes];
+    const StridedPointer joined(buffer, input_.element_size(), 0, 1);
+    const std::int64_t max_rows =
+        kJoinBufferBytes / static_cast<std::int64_t>(joined.size) / width_;
     const core::Layout rows = walk_.Outer();
     const core::Offsets& pitch = rows.inner().strides;
     ForEachRun(rows, share.begin / width_, share.end / width_, [&](const Run& run) {
-      for (std::int64_t row = 0; row < run.length; row += most) {
-        const std::int64_t count = std::min(most, run.length - row);
+      for (std::int64_t row = 0; row < run.length; row += max_rows) {
+        const std::int64_t count = std::min(max_rows, run.length - row);
         const auto block = [&](std::size_t k) { return Block{width_, count, step[k], pitch[k]}; };
-        const Line from(input_, run.at[kInput] + row * pitch[kInput], 1);
-        const Line to(out, run.at[kOut] + row * pitch[kOut], 1);
+        const StridedPointer from(input_, run.at[kInput] + row * pitch[kInput], 1);
+        const StridedPointer to(out, run.at[kOut] + row * pitch[kOut], 1);
         const bool is_buffered = out_ == nullptr || !block(kOut).IsDense();
-        const Line& dense = is_buffered ? joined : to;
+        const StridedPointer& dense = is_buffered ? joined : to;
         if (dense.first != from.first) PackBlock(dense.first, from.first, block(kInput), from.size);
         visit(Run{(run.position + row) * width_, count * width_, {}}, dense, dense);
         if (out_ != nullptr && is_buffered) UnpackBlock(to.first, buffer, block(kOut), to.size);
@@ -93,14 +95,14 @@ class Lines {
  private:
   static constexpr std::size_t kInput = base::MaskedLayout::kInput;
   static constexpr std::size_t kOut = base::MaskedLayout::kOut;
-  static constexpr std::int64_t kBufferBytes = 16 << 10;
-  static constexpr std::int64_t kLongestJoined = 64;
+  static constexpr std::int64_t kJoinBufferBytes = 16 << 10;
+  static constexpr std::int64_t kMaxJoinedRow = 64;
 
   const core::Layout& walk_;
   const Tensor& input_;
   const Tensor* out_;
   // Of the rows that are joined, or else 1.
-  std::int64_t width_ = walk_.rank() > 1 && walk_.inner().size <= kLongestJoined
+  std::int64_t width_ = walk_.rank() > 1 && walk_.inner().size <= kMaxJoinedRow
                             ? std::max<std::int64_t>(walk_.inner().size, 1)
                             : 1;
 };

@@ -27,15 +27,15 @@ namespace {
 using enum DataType;
 using Reals = std::vector<Real>;
 
-DEVICE_SUITE(HardFoldTest);
+DEVICE_SUITE(ExponentRangeTest);
 
 // An array of the shape [outer, length, inner], and its lines along the middle dimension.
-struct Lines {
-  Lines(Device device, DataType dtype, const Shape& shape, const std::function<Reals()>& make)
+struct Segments {
+  Segments(Device device, DataType dtype, const Shape& shape, const std::function<Reals()>& make)
       : values(shape[0] * shape[2]), array(device, dtype, shape) {
-    for (Reals& line : values) {
-      line = make();
-      for (Real& value : line) value = Decode(Encode(value, dtype), dtype);
+    for (Reals& segment : values) {
+      segment = make();
+      for (Real& value : segment) value = Decode(Encode(value, dtype), dtype);
     }
     ForEachPlace(shape, [&](const Place& at) {
       array.Set(at, Encode(values[at[0] * shape[2] + at[2]][at[1]], dtype));
@@ -47,11 +47,11 @@ struct Lines {
   static std::vector<Reals> Of(Array& out) {
     const std::vector<double> elements = Elements(out);
     const Shape& shape = out.shape();
-    std::vector<Reals> lines(shape[0] * shape[2]);
+    std::vector<Reals> segments(shape[0] * shape[2]);
     const double* next = elements.data();
     ForEachPlace(shape,
-                 [&](const Place& at) { lines[at[0] * shape[2] + at[2]].push_back(*next++); });
-    return lines;
+                 [&](const Place& at) { segments[at[0] * shape[2] + at[2]].push_back(*next++); });
+    return segments;
   }
 
   std::vector<Reals> values;
@@ -59,7 +59,7 @@ struct Lines {
 };
 
 // Rows and columns for a thread, a warp, a block and many blocks.
-Shape AnyLines(Draw& draw) {
+Shape AnySegments(Draw& draw) {
   if (draw.OneIn(12)) return draw.Of<Shape>({{1, 70001, 1}, {1, 2300, 33}, {1, 22000, 3}});
   return {draw.Of<std::size_t>({1, 3}), draw.Of<std::size_t>({2, 3, 8, 33, 100, 513, 1500}),
           draw.Of<std::size_t>({1, 1, 1, 2, 8})};
@@ -103,19 +103,19 @@ Real VarianceOf(Reals values) {
 // Half types are computed in float32, and rounded once.
 Real ToleranceOf(const Format& format) { return (format.digits < 24 ? 1 : 24) * format.Epsilon(); }
 
-PROPERTY_TEST(HardFoldTest, MeansSpreadsAndNormsHoldAtAnyScale, 200) {
+PROPERTY_TEST(ExponentRangeTest, MeansSpreadsAndNormsHoldAtAnyScale, 200) {
   const Format& format = AnyFormat(draw);
-  const Shape shape = AnyLines(draw);
-  const Lines input(device(), format.dtype, shape,
-                    [&] { return AnyScales(draw, format, shape[1]); });
+  const Shape shape = AnySegments(draw);
+  const Segments input(device(), format.dtype, shape,
+                       [&] { return AnyScales(draw, format, shape[1]); });
   Array out = Empty(format.dtype, {shape[0], 1, shape[2]});
   const auto expect = [&](const char* name, const std::function<Real(const Reals&)>& exact,
                           bool cancels = false) {
     const std::vector<double> got = Elements(out);
     for (std::size_t i = 0; i < got.size(); ++i) {
-      const Reals& line = input.values[i];
-      const Real want = exact(line);
-      const Real size = cancels ? NormOf(line, 1) / static_cast<Real>(line.size()) : want;
+      const Reals& segment = input.values[i];
+      const Real want = exact(segment);
+      const Real size = cancels ? NormOf(segment, 1) / static_cast<Real>(segment.size()) : want;
       EXPECT_TRUE(format.IsNear(got[i], want, ToleranceOf(format) * size))
           << name << " of " << input.array.tensor().ToString();
     }
@@ -133,7 +133,7 @@ PROPERTY_TEST(HardFoldTest, MeansSpreadsAndNormsHoldAtAnyScale, 200) {
   }
 }
 
-DEVICE_TEST(HardFoldTest, NoSquareOrTotalOfTwoNumbersLeavesTheRange) {
+DEVICE_TEST(ExponentRangeTest, NoSquareOrTotalOfTwoNumbersLeavesTheRange) {
   const auto expect = [&](DataType dtype, const Reals& values, Real exact,
                           const std::function<void(const Tensor&, const Tensor&)>& call) {
     Array out = Empty(dtype, {});
@@ -158,16 +158,16 @@ DEVICE_TEST(HardFoldTest, NoSquareOrTotalOfTwoNumbersLeavesTheRange) {
          [](auto& x, auto& out) { Var::Call(x.Expand({500000, 2}), out); });
 }
 
-PROPERTY_TEST(HardFoldTest, RenormHoldsAtAnyScale, 60) {
+PROPERTY_TEST(ExponentRangeTest, RenormHoldsAtAnyScale, 60) {
   const Format& format = AnyFormat(draw);
   const Shape shape{3, draw.Of<std::size_t>({2, 33, 700}), 1};
-  const Lines input(device(), format.dtype, shape,
-                    [&] { return AnyScales(draw, format, shape[1]); });
+  const Segments input(device(), format.dtype, shape,
+                       [&] { return AnyScales(draw, format, shape[1]); });
   const double p = draw.Of({1.0, 2.0, 2.0, 3.0});
   const double limit = std::ldexp(1.0, format.AnyExponent(draw));
   Array out = Empty(format.dtype, shape);
   RunPlanned<Renorm>(device(), input.array, p, 0, limit, out);
-  const std::vector<Reals> got = Lines::Of(out);
+  const std::vector<Reals> got = Segments::Of(out);
   for (std::size_t row = 0; row < got.size(); ++row) {
     const Real norm = NormOf(input.values[row], p);
     const Real factor = norm > limit ? limit / (norm + 1e-7L) : 1;
@@ -179,7 +179,7 @@ PROPERTY_TEST(HardFoldTest, RenormHoldsAtAnyScale, 60) {
   }
 }
 
-DEVICE_TEST(HardFoldTest, RenormDoesNotRoundItsFactorToAHalfType) {
+DEVICE_TEST(ExponentRangeTest, RenormDoesNotRoundItsFactorToAHalfType) {
   Array x = Make(kFloat16, {1, 2}, {60000, 0});
   Renorm::Call(x, 2, 0, 0.001, x);
   EXPECT_TRUE(x.Holds({0.001, 0}));
@@ -191,11 +191,11 @@ Reals FactorsAroundAZero(Draw& draw, const Format& format, std::size_t count) {
   return factors;
 }
 
-PROPERTY_TEST(HardFoldTest, ProductsComeBackFromBeyondTheRange, 150) {
+PROPERTY_TEST(ExponentRangeTest, ProductsComeBackFromBeyondTheRange, 150) {
   const Format& format = AnyFormat(draw);
-  const Shape shape = AnyLines(draw);
-  const Lines input(device(), format.dtype, shape,
-                    [&] { return FactorsAroundAZero(draw, format, shape[1]); });
+  const Shape shape = AnySegments(draw);
+  const Segments input(device(), format.dtype, shape,
+                       [&] { return FactorsAroundAZero(draw, format, shape[1]); });
   Array running = Empty(format.dtype, shape);
   Array whole = Empty(format.dtype, {shape[0], 1, shape[2]});
   RunPlanned<Cumprod>(device(), input.array, 1, running);
@@ -210,7 +210,7 @@ PROPERTY_TEST(HardFoldTest, ProductsComeBackFromBeyondTheRange, 150) {
   EXPECT_TRUE(whole.Matches());
 }
 
-DEVICE_TEST(HardFoldTest, ATinyOrZeroFirstFactorMeetsAllTheOthers) {
+DEVICE_TEST(ExponentRangeTest, ATinyOrZeroFirstFactorMeetsAllTheOthers) {
   for (const Real first : {0.0L, 0x1p-120L}) {
     Reals factors(first == 0 ? 2001 : 241, 2);
     factors[0] = first;
@@ -225,23 +225,23 @@ DEVICE_TEST(HardFoldTest, ATinyOrZeroFirstFactorMeetsAllTheOthers) {
 }
 
 // A sampler that searches such sums must never land on a token of probability 0.
-void ExpectMonotoneSums(Device device, const Lines& input) {
+void ExpectMonotoneSums(Device device, const Segments& input) {
   const Format& format = FormatOf(input.array.dtype());
   Array out(device, format.dtype, input.array.shape());
   RunPlanned<Cumsum>(device, input.array, 1, out);
-  const std::vector<Reals> sums = Lines::Of(out);
-  for (std::size_t line = 0; line < sums.size(); ++line) {
+  const std::vector<Reals> sums = Segments::Of(out);
+  for (std::size_t segment = 0; segment < sums.size(); ++segment) {
     Real exact = 0;
-    for (std::size_t i = 0; i < sums[line].size(); ++i) {
-      const Real term = input.values[line][i];
-      const Real before = i > 0 ? sums[line][i - 1] : 0;
-      ASSERT_TRUE(term == 0 ? sums[line][i] == before : sums[line][i] >= before)
+    for (std::size_t i = 0; i < sums[segment].size(); ++i) {
+      const Real term = input.values[segment][i];
+      const Real before = i > 0 ? sums[segment][i - 1] : 0;
+      ASSERT_TRUE(term == 0 ? sums[segment][i] == before : sums[segment][i] >= before)
           << "step " << i << " of " << out.tensor().ToString();
       exact += term;
     }
     // Doubles have no wider type to run in.
     const Real tolerance = (format.dtype == kFloat64 ? 10 : 1) * ToleranceOf(format);
-    EXPECT_TRUE(format.IsNear(sums[line].back(), exact, tolerance * exact));
+    EXPECT_TRUE(format.IsNear(sums[segment].back(), exact, tolerance * exact));
   }
 }
 
@@ -254,13 +254,13 @@ Reals Probabilities(Draw& draw, std::size_t count) {
   return values;
 }
 
-PROPERTY_TEST(HardFoldTest, ARunningSumOfProbabilitiesNeverFallsAndStaysAtAZero, 150) {
-  const Shape shape = AnyLines(draw);
+PROPERTY_TEST(ExponentRangeTest, ARunningSumOfProbabilitiesNeverFallsAndStaysAtAZero, 150) {
+  const Shape shape = AnySegments(draw);
   ExpectMonotoneSums(device(), {device(), AnyFormat(draw).dtype, shape,
                                 [&] { return Probabilities(draw, shape[1]); }});
 }
 
-DEVICE_TEST(HardFoldTest, RunningSumsAreMonotoneOverAVocabularyAndOverEightTerms) {
+DEVICE_TEST(ExponentRangeTest, RunningSumsAreMonotoneOverAVocabularyAndOverEightTerms) {
   Draw draw(device(), 0);
   const std::size_t rows = IsEmulated(device()) ? 1 : 8;
   for (const DataType dtype : {kFloat32, kFloat64}) {
@@ -279,8 +279,8 @@ DEVICE_TEST(HardFoldTest, RunningSumsAreMonotoneOverAVocabularyAndOverEightTerms
 
 // All of a line goes to one of `targets` places, where its first element lies already.
 template <class Expect>
-void ScatterLines(Device device, Draw& draw, DataType dtype, const char* reduce,
-                  const std::function<Reals(std::size_t)>& make, const Expect& expect) {
+void ScatterSegments(Device device, Draw& draw, DataType dtype, const char* reduce,
+                     const std::function<Reals(std::size_t)>& make, const Expect& expect) {
   // Few indices; bins of one block and of several; a sort into dense and into sparse targets.
   const auto [outer, length, inner, targets] =
       draw.Of<std::array<std::size_t, 4>>({{2, 2, 1, 5},
@@ -292,8 +292,8 @@ void ScatterLines(Device device, Draw& draw, DataType dtype, const char* reduce,
                                            {2, 140, 16, 6},
                                            {1, 140, 33, 6},
                                            {1, 128, 1, 5000}});
-  const Lines all(device, dtype, {outer, length + 1, inner},
-                  [&, count = length + 1] { return make(count); });
+  const Segments all(device, dtype, {outer, length + 1, inner},
+                     [&, count = length + 1] { return make(count); });
   const std::size_t target = draw.Below(targets);
   Array out(device, dtype, {outer, targets, inner});
   ForEachPlace(out.shape(),
@@ -306,15 +306,15 @@ void ScatterLines(Device device, Draw& draw, DataType dtype, const char* reduce,
   expect(all.values, target, out);
 }
 
-PROPERTY_TEST(HardFoldTest, AScatteredProductComesBackFromBeyondTheRange, 60) {
+PROPERTY_TEST(ExponentRangeTest, AScatteredProductComesBackFromBeyondTheRange, 60) {
   const Format& format = AnyFormat(draw);
-  ScatterLines(
+  ScatterSegments(
       device(), draw, format.dtype, "prod",
       [&](std::size_t count) { return FactorsAroundAZero(draw, format, count); },
-      [&](const std::vector<Reals>& lines, std::size_t target, Array& out) {
-        for (std::size_t i = 0; i < lines.size(); ++i) {
+      [&](const std::vector<Reals>& segments, std::size_t target, Array& out) {
+        for (std::size_t i = 0; i < segments.size(); ++i) {
           ExactProduct product;
-          for (const Real factor : lines[i]) product *= factor;
+          for (const Real factor : segments[i]) product *= factor;
           const std::size_t inner = out.shape()[2];
           out.Set({i / inner, target, i % inner}, Encode(product.Value(), format.dtype));
         }
@@ -322,7 +322,7 @@ PROPERTY_TEST(HardFoldTest, AScatteredProductComesBackFromBeyondTheRange, 60) {
       });
 }
 
-PROPERTY_TEST(HardFoldTest, AScatteredMeanOfTheLargestElementsIsThatElement, 100) {
+PROPERTY_TEST(ExponentRangeTest, AScatteredMeanOfTheLargestElementsIsThatElement, 100) {
   const DataType dtype = draw.Type();
   if (dtype == kBool) return;
   const bool is_negative = !IsUnsigned(dtype) && draw.OneIn(2);
@@ -332,14 +332,14 @@ PROPERTY_TEST(HardFoldTest, AScatteredMeanOfTheLargestElementsIsThatElement, 100
   } else {
     extreme = is_negative ? Lowest(dtype) : Highest(dtype);
   }
-  ScatterLines(
+  ScatterSegments(
       device(), draw, dtype, "mean", [&](std::size_t count) { return Reals(count, extreme); },
-      [](const auto& /*lines*/, std::size_t /*target*/, Array& out) {
+      [](const auto& /*segments*/, std::size_t /*target*/, Array& out) {
         EXPECT_TRUE(out.Matches());
       });
 }
 
-DEVICE_TEST(HardFoldTest, AScatteredMeanOrProductOfTwoFitsWhereItsResultDoes) {
+DEVICE_TEST(ExponentRangeTest, AScatteredMeanOrProductOfTwoFitsWhereItsResultDoes) {
   const Array index = Make(kInt32, {2}, {0, 0});
   Array byte = Make(kUInt8, {1}, {0});
   ScatterReduce::Call(byte, index, Make(kUInt8, {2}, {200, 200}), 0, "mean", false, byte);

@@ -34,10 +34,10 @@ struct MaskRouter {
     const auto [flag, column] = span.Divide(probed.position);
     const std::uint32_t bit = 1U << (flag % kWordFlags);
     const Count rank = probed.before_tile + probed.before_word + __popc(probed.word & (bit - 1));
-    const Count place = rank * span.divisor() + column;
+    const Count packed_index = rank * span.divisor() + column;
     const bool is_true = (probed.word & bit) != 0;
-    const bool is_packed = is_true && place < packed_count;
-    char* const in_sequence = is_packed ? packed + sequence(place)[0] : nullptr;
+    const bool is_packed = is_true && packed_index < packed_count;
+    char* const in_sequence = is_packed ? packed + sequence(packed_index)[0] : nullptr;
     const auto at = elements(probed.position);
     char* const in_input = input + at[base::MaskedLayout::kInput];
     if constexpr (kScatters) {

@@ -5,7 +5,7 @@
 // The steps are those of Sklansky's network, in which the upper half of each block takes the last
 // result of the lower half. So a sum of floats never moves against its term, nor at a 0.
 
-#include "cpu/scan/loops.h"
+#include "cpu/scan/tile_scan.h"
 
 #include <algorithm>
 #include <array>
@@ -15,9 +15,9 @@
 
 #include "cpu/primitives/independent.h"
 #include "cpu/runtime/isa.h"
-#include "math/folds.h"
+#include "math/scan_ops.h"
 
-#define HWY_TARGET_INCLUDE "cpu/scan/loops.cc"
+#define HWY_TARGET_INCLUDE "cpu/scan/tile_scan.cc"
 #include <hwy/foreach_target.h>
 // Highway's own headers must follow.
 #include <hwy/highway.h>
@@ -31,12 +31,12 @@ using Doubles = hn::CappedTag<double, 8>;
 using Vector = hn::Vec<Doubles>;
 constexpr Doubles kDoubles;
 constexpr hn::Rebind<float, Doubles> kFloats;
-constexpr hn::RebindToSigned<Doubles> kNumbers;
-using Numbers = hn::Vec<hn::RebindToSigned<Doubles>>;
+constexpr hn::RebindToSigned<Doubles> kInt64s;
+using Int64s = hn::Vec<hn::RebindToSigned<Doubles>>;
 constexpr std::int64_t kLanes = hn::MaxLanes(kDoubles);
 
 // With fewer columns, a carry is better kept in a register while it goes down one of them.
-constexpr std::int64_t kMinColumns = 8;
+constexpr std::int64_t kMinVectorColumns = 8;
 
 HWY_INLINE Vector Load(const double* from) { return hn::LoadU(kDoubles, from); }
 HWY_INLINE Vector Load(const float* from) {
@@ -51,8 +51,8 @@ HWY_INLINE void Store(Vector x, float* to) {
 #endif
 }
 
-HWY_INLINE Vector Combine(math::Sum /*fold*/, Vector x, Vector y) { return hn::Add(x, y); }
-HWY_INLINE Vector Combine(math::Product /*fold*/, Vector x, Vector y) { return hn::Mul(x, y); }
+HWY_INLINE Vector Combine(math::Sum /*op*/, Vector x, Vector y) { return hn::Add(x, y); }
+HWY_INLINE Vector Combine(math::Product /*op*/, Vector x, Vector y) { return hn::Mul(x, y); }
 
 // `kRemainders[n][i]` is `i % n`. With a larger `n` it is `i`, as in the last row.
 constexpr auto kRemainders = [] {
@@ -76,14 +76,14 @@ constexpr auto kDistances = [] {
   return table;
 }();
 
-HWY_INLINE Numbers All(std::int64_t number) { return hn::Set(kNumbers, number); }
+HWY_INLINE Int64s Splat(std::int64_t number) { return hn::Set(kInt64s, number); }
 
 // Written so that AVX-512 can do what it selects as one masked operation.
-HWY_INLINE auto Reaches(Numbers x, Numbers limit) { return hn::Gt(x, hn::Sub(limit, All(1))); }
+HWY_INLINE auto AtLeast(Int64s x, Int64s limit) { return hn::Gt(x, hn::Sub(limit, Splat(1))); }
 
 // Where a position is below twice the period, the same within it.
-HWY_INLINE Numbers Wrap(Numbers position, Numbers period) {
-  return hn::IfThenElse(Reaches(position, period), hn::Sub(position, period), position);
+HWY_INLINE Int64s Wrap(Int64s position, Int64s period) {
+  return hn::IfThenElse(AtLeast(position, period), hn::Sub(position, period), position);
 }
 
 // Lane i of the result is lane `source(i)` of `x`.
@@ -94,83 +94,81 @@ HWY_INLINE Vector Permute(Vector x, const Source& source) {
   return hn::TableLookupLanes(x, hn::SetTableIndices(kDoubles, lanes));
 }
 
-template <class Fold, std::int64_t kHalf = 1>
+template <class Op, std::int64_t kHalf = 1>
 HWY_INLINE Vector ScanLanes(Vector x) {
   if constexpr (kHalf >= kLanes) {
     return x;
   } else if constexpr (kHalf == 1) {  // The same as below, with cheaper shuffles.
-    return ScanLanes<Fold, 2>(hn::OddEven(Combine(Fold{}, hn::DupEven(x), x), x));
+    return ScanLanes<Op, 2>(hn::OddEven(Combine(Op{}, hn::DupEven(x), x), x));
   } else {
     const Vector earlier = Permute(x, [](std::int64_t i) { return (i & ~kHalf) | (kHalf - 1); });
-    const auto is_upper = hn::RebindMask(kDoubles, hn::TestBit(hn::Iota(kNumbers, 0), All(kHalf)));
-    return ScanLanes<Fold, 2 * kHalf>(hn::IfThenElse(is_upper, Combine(Fold{}, earlier, x), x));
+    const auto is_upper = hn::RebindMask(kDoubles, hn::TestBit(hn::Iota(kInt64s, 0), Splat(kHalf)));
+    return ScanLanes<Op, 2 * kHalf>(hn::IfThenElse(is_upper, Combine(Op{}, earlier, x), x));
   }
 }
 
 // The last lane of `ScanLanes`, to the bit, in all lanes.
-template <class Fold, std::int64_t kHalf = 1>
-HWY_INLINE Vector FoldLanes(Vector x) {
+template <class Op, std::int64_t kHalf = 1>
+HWY_INLINE Vector ReduceLanes(Vector x) {
   if constexpr (kHalf >= kLanes) {
     return x;
   } else if constexpr (kHalf == 1) {
-    return FoldLanes<Fold, 2>(Combine(Fold{}, x, hn::Reverse2(Doubles{}, x)));
+    return ReduceLanes<Op, 2>(Combine(Op{}, x, hn::Reverse2(Doubles{}, x)));
   } else {
     const Vector others = Permute(x, [](std::int64_t i) { return i ^ kHalf; });
-    return FoldLanes<Fold, 2 * kHalf>(Combine(Fold{}, x, others));
+    return ReduceLanes<Op, 2 * kHalf>(Combine(Op{}, x, others));
   }
 }
 
 using Output = ScanOutput;
 
-template <class Fold, Output kOutput, class T>
+template <class Op, Output kOutput, class T>
 HWY_INLINE void Put(T* to, Carry<T> running, [[maybe_unused]] const double* offset) {
-  if constexpr (kOutput == Output::kWriteAfterOffset) running = Fold{}(*offset, running);
+  if constexpr (kOutput == Output::kWriteAfterOffset) running = Op{}(*offset, running);
   if constexpr (kOutput != Output::kNone) *to = static_cast<T>(running);
 }
 
-template <class Fold, Output kOutput, class T>
+template <class Op, Output kOutput, class T>
 HWY_INLINE void PutLanes(T* to, Vector running, [[maybe_unused]] Vector offsets) {
-  if constexpr (kOutput == Output::kWriteAfterOffset) running = Combine(Fold{}, offsets, running);
+  if constexpr (kOutput == Output::kWriteAfterOffset) running = Combine(Op{}, offsets, running);
   if constexpr (kOutput != Output::kNone) Store(running, to);
 }
 
-template <class Fold, Output kOutput, class T>
-HWY_INLINE Carry<T> DownOneColumn(const T* in, std::int64_t in_pitch, T* out,
-                                  std::int64_t out_pitch, std::int64_t length, Carry<T> carry,
-                                  double offset) {
+template <class Op, Output kOutput, class T>
+HWY_INLINE Carry<T> ScanColumn(const T* in, std::int64_t in_pitch, T* out, std::int64_t out_pitch,
+                               std::int64_t length, Carry<T> carry, double offset) {
 #pragma GCC unroll 4
   for (std::int64_t i = 0; i < length; ++i) {
-    carry = Fold{}(carry, Carry<T>{in[i * in_pitch]});
-    Put<Fold, kOutput>(out + i * out_pitch, carry, &offset);
+    carry = Op{}(carry, Carry<T>{in[i * in_pitch]});
+    Put<Op, kOutput>(out + i * out_pitch, carry, &offset);
   }
   return carry;
 }
 
-template <class Fold, Output kOutput, class T>
-HWY_INLINE Carry<T> AlongRow(const T* in, T* out, std::int64_t length, Carry<T> carry,
-                             double offset) {
+template <class Op, Output kOutput, class T>
+HWY_INLINE Carry<T> ScanRow(const T* in, T* out, std::int64_t length, Carry<T> carry,
+                            double offset) {
   std::int64_t i = 0;
   if constexpr (std::is_floating_point_v<T>) {
     const auto last = [](std::int64_t /*lane*/) { return kLanes - 1; };
     Vector carries = hn::Set(kDoubles, carry);
     for (; i + kLanes <= length; i += kLanes) {
-      const Vector scanned = ScanLanes<Fold>(Load(in + i));
-      PutLanes<Fold, kOutput>(out + i, Combine(Fold{}, carries, scanned),
-                              hn::Set(kDoubles, offset));
+      const Vector scanned = ScanLanes<Op>(Load(in + i));
+      PutLanes<Op, kOutput>(out + i, Combine(Op{}, carries, scanned), hn::Set(kDoubles, offset));
       carries = Combine(
-          Fold{}, carries,
-          kOutput == Output::kNone ? FoldLanes<Fold>(Load(in + i)) : Permute(scanned, last));
+          Op{}, carries,
+          kOutput == Output::kNone ? ReduceLanes<Op>(Load(in + i)) : Permute(scanned, last));
     }
     carry = hn::GetLane(carries);
   }
-  return DownOneColumn<Fold, kOutput>(in + i, 1, out + i, 1, length - i, carry, offset);
+  return ScanColumn<Op, kOutput>(in + i, 1, out + i, 1, length - i, carry, offset);
 }
 
 // Short rows and few columns would waste most of a vector, so the tile is taken as one array, in
 // which each element is combined with the one `columns` before it, unless it begins a line. Each
 // lane keeps its `position` in its row to tell.
-template <class Fold, Output kOutput, class T>
-HWY_INLINE void AcrossLines(const ScanTile<T>& tile, double* carries, const double* offsets) {
+template <class Op, Output kOutput, class T>
+HWY_INLINE void ScanInterleaved(const ScanTile<T>& tile, double* carries, const double* offsets) {
   constexpr int kSteps = std::bit_width(std::uint64_t{kLanes}) - 1;
   const std::int64_t width = tile.columns;
   const std::int64_t count = tile.rows * tile.length * width;
@@ -180,23 +178,24 @@ HWY_INLINE void AcrossLines(const ScanTile<T>& tile, double* carries, const doub
 
   // A lane combines with the one `distances[s]` before it, if that is in the same line: within the
   // vector at first, and then in the previous one.
-  const Numbers lane = hn::Iota(kNumbers, 0);
-  Numbers sources[kSteps + 1];
-  Numbers distances[kSteps + 1];
+  const Int64s lane = hn::Iota(kInt64s, 0);
+  Int64s sources[kSteps + 1];
+  Int64s distances[kSteps + 1];
   for (int s = 0; s < kSteps; ++s) {
-    const Numbers distance = hn::LoadU(kNumbers, kDistances[width][s].data());
+    const Int64s distance = hn::LoadU(kInt64s, kDistances[width][s].data());
     sources[s] = hn::Sub(lane, distance);
-    distances[s] = hn::IfThenElse(hn::Eq(distance, All(0)), All(period), distance);
+    distances[s] = hn::IfThenElse(hn::Eq(distance, Splat(0)), Splat(period), distance);
   }
-  const Numbers column = hn::LoadU(kNumbers, kRemainders[width].data());
-  sources[kSteps] = hn::Add(column, All(kLanes - width));
-  distances[kSteps] = hn::Add(hn::Sub(lane, column), All(width));
+  const Int64s column = hn::LoadU(kInt64s, kRemainders[width].data());
+  sources[kSteps] = hn::Add(column, Splat(kLanes - width));
+  distances[kSteps] = hn::Add(hn::Sub(lane, column), Splat(width));
   decltype(hn::IndicesFromVec(kDoubles, lane)) indices[kSteps + 1];
   for (int s = 0; s <= kSteps; ++s) indices[s] = hn::IndicesFromVec(kDoubles, sources[s]);
 
-  const auto& places = kRemainders[std::min(period, kLanes + 1)];
-  const Numbers advance = All(places[kLanes]);
-  Numbers position = Wrap(hn::Add(hn::LoadU(kNumbers, places.data()), All(start)), All(period));
+  const auto& positions = kRemainders[std::min(period, kLanes + 1)];
+  const Int64s advance = Splat(positions[kLanes]);
+  Int64s position =
+      Wrap(hn::Add(hn::LoadU(kInt64s, positions.data()), Splat(start)), Splat(period));
 
   double window[2 * kLanes] = {};
   if constexpr (kOutput == Output::kWriteAfterOffset)
@@ -208,40 +207,40 @@ HWY_INLINE void AcrossLines(const ScanTile<T>& tile, double* carries, const doub
   T* const out = tile.out;
   std::int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
-    Vector x = Combine(Fold{}, hn::Set(kDoubles, Fold::kIdentity), Load(in + i));  // 0 + -0 is 0.
+    Vector x = Combine(Op{}, hn::Set(kDoubles, Op::kIdentity), Load(in + i));  // 0 + -0 is 0.
 #pragma GCC unroll 4
     for (int s = 0; s <= kSteps; ++s) {
       if (s < kSteps && width << s >= kLanes) continue;
       const Vector earlier = hn::TableLookupLanes(s < kSteps ? x : previous, indices[s]);
-      x = hn::IfThenElse(hn::RebindMask(kDoubles, Reaches(position, distances[s])),
-                         Combine(Fold{}, earlier, x), x);
+      x = hn::IfThenElse(hn::RebindMask(kDoubles, AtLeast(position, distances[s])),
+                         Combine(Op{}, earlier, x), x);
     }
     lane_offsets = hn::TableLookupLanes(lane_offsets, indices[kSteps]);
-    PutLanes<Fold, kOutput>(out + i, x, lane_offsets);
+    PutLanes<Op, kOutput>(out + i, x, lane_offsets);
     previous = x;
-    position = Wrap(hn::Add(position, advance), All(period));
+    position = Wrap(hn::Add(position, advance), Splat(period));
   }
 
   Store(previous, window);
   double* next = window + kLanes;
-  for (std::int64_t place = hn::GetLane(position); i < count; ++i, ++next) {
-    *next = Fold{}(place >= width ? next[-width] : Fold::kIdentity, double{in[i]});
-    Put<Fold, kOutput>(out + i, *next,
-                       kOutput == Output::kWriteAfterOffset ? offsets + i % width : offsets);
-    place = place + 1 == period ? 0 : place + 1;
+  for (std::int64_t at = hn::GetLane(position); i < count; ++i, ++next) {
+    *next = Op{}(at >= width ? next[-width] : Op::kIdentity, double{in[i]});
+    Put<Op, kOutput>(out + i, *next,
+                     kOutput == Output::kWriteAfterOffset ? offsets + i % width : offsets);
+    at = at + 1 == period ? 0 : at + 1;
   }
   std::copy_n(next - width, width, carries);
 }
 
-template <class Fold, Output kOutput, class T>
-HWY_INLINE void DownColumns(const T* in, T* out, const ScanTile<T>& tile,
+template <class Op, Output kOutput, class T>
+HWY_INLINE void ScanColumns(const T* in, T* out, const ScanTile<T>& tile,
                             Carry<T>* HWY_RESTRICT carries, const double* HWY_RESTRICT offsets) {
   constexpr int kOffsetStep = kOutput == Output::kWriteAfterOffset ? 1 : 0;
   for (std::int64_t i = 0; i < tile.length; ++i, in += tile.in_pitch, out += tile.out_pitch) {
     TRIOPS_INDEPENDENT
     for (std::int64_t c = 0; c < tile.columns; ++c) {
-      carries[c] = Fold{}(carries[c], Carry<T>{in[c]});
-      Put<Fold, kOutput>(out + c, carries[c], offsets + c * kOffsetStep);
+      carries[c] = Op{}(carries[c], Carry<T>{in[c]});
+      Put<Op, kOutput>(out + c, carries[c], offsets + c * kOffsetStep);
     }
   }
 }
@@ -250,37 +249,40 @@ using Scaled = math::ScaledFloat<double>;
 
 // Whether every product of up to `factors` of these `count` is 0, or within 2 to the ±`bits`.
 template <class T>
-HWY_INLINE bool AreTame(const T* x, std::int64_t count, std::int64_t factors, int bits) {
-  const int reach = std::min(bits / static_cast<int>(factors), math::kMaxExponent<T>);
-  const T high = math::PowerOfTwo<T>(reach);
-  const T low = math::PowerOfTwo<T>(-reach);
-  math::WordOf<T> strays = 0;
+HWY_INLINE bool ProductsStayInRange(const T* x, std::int64_t count, std::int64_t factors,
+                                    int bits) {
+  const int max_exponent = std::min(bits / static_cast<int>(factors), math::kMaxExponent<T>);
+  const T high = math::PowerOfTwo<T>(max_exponent);
+  const T low = math::PowerOfTwo<T>(-max_exponent);
+  math::WordOf<T> out_of_range = 0;
   for (std::int64_t i = 0; i < count; ++i) {
     const T size = std::fabs(x[i]);
-    strays |= (size > high) | ((size < low) & (size != 0));
+    out_of_range |= (size > high) | ((size < low) & (size != 0));
   }
-  return strays == 0;
+  return out_of_range == 0;
 }
 
 // Whether plain doubles hold all products of a tile, in any grouping.
 template <class T>
-HWY_INLINE bool SuitsDoubles(const ScanTile<T>& tile, const Carries<math::Product, T>& carries) {
-  constexpr int kBits = math::kMaxExponent<double> - Scaled::kReach;
-  std::int64_t strays = 0;
+HWY_INLINE bool FitsPlainDoubles(const ScanTile<T>& tile,
+                                 const Carries<math::Product, T>& carries) {
+  constexpr int kBits = math::kMaxExponent<double> - Scaled::kSafeExponent;
+  std::int64_t out_of_range = 0;
   for (std::int64_t c = 0; tile.rows == 1 && c < tile.columns; ++c) {
     const double carry = carries.running[c];
-    strays |= carries.exponents[c] | (!Scaled::IsInReach(carry) & (carry != 0));
+    out_of_range |= carries.exponents[c] | (!Scaled::IsInSafeRange(carry) & (carry != 0));
   }
   const std::int64_t run = tile.columns == 1 ? tile.length : tile.columns;
   const std::int64_t count = tile.rows * tile.length * tile.columns;
   const std::int64_t step = tile.in_pitch == run ? count : run;
-  for (std::int64_t r = 0; strays == 0 && r * step < count; ++r)
-    strays = AreTame(tile.in + r * tile.in_pitch, step, tile.length, kBits) ? 0 : 1;
-  return strays == 0;
+  for (std::int64_t r = 0; out_of_range == 0 && r * step < count; ++r)
+    out_of_range =
+        ProductsStayInRange(tile.in + r * tile.in_pitch, step, tile.length, kBits) ? 0 : 1;
+  return out_of_range == 0;
 }
 
 template <Output kOutput, class T>
-HWY_INLINE Scaled MultiplyOneByOne(const T* in, std::int64_t in_pitch, T* out,
+HWY_INLINE Scaled MultiplySerially(const T* in, std::int64_t in_pitch, T* out,
                                    std::int64_t out_pitch, std::int64_t length, Scaled carry) {
   for (std::int64_t i = 0; i < length; ++i) {
     carry = carry * Scaled{in[i * in_pitch], 0};
@@ -301,13 +303,12 @@ HWY_INLINE Scaled MultiplyInPieces(const T* in, T* out, std::int64_t length, Sca
     carry = carry * Scaled{1, 0};  // Brings the mantissa within reach.
     const double value = carry.Value();
     const bool is_usable = std::isnormal(value) || carry.mantissa == 0 ||
-                           carry.exponent < -1100 - kBits - Scaled::kReach;
-    if (is_usable && AreTame(in + first, count, kPiece, kBits)) {
-      carry =
-          carry *
-          Scaled{AlongRow<math::Product, kOfPiece>(in + first, out + first, count, 1, value), 0};
+                           carry.exponent < -1100 - kBits - Scaled::kSafeExponent;
+    if (is_usable && ProductsStayInRange(in + first, count, kPiece, kBits)) {
+      carry = carry *
+              Scaled{ScanRow<math::Product, kOfPiece>(in + first, out + first, count, 1, value), 0};
     } else {
-      carry = MultiplyOneByOne<kOutput>(in + first, 1, out + first, 1, count, carry);
+      carry = MultiplySerially<kOutput>(in + first, 1, out + first, 1, count, carry);
     }
   }
   return carry;
@@ -316,15 +317,15 @@ HWY_INLINE Scaled MultiplyInPieces(const T* in, T* out, std::int64_t length, Sca
 // Products with their exponents apart.
 template <Output kOutput, class T>
 HWY_INLINE void MultiplyScaled(const ScanTile<T>& tile, Carries<math::Product, T>& carries) {
-  const std::int64_t places = tile.columns == 1 ? 1 : tile.length;
+  const std::int64_t positions = tile.columns == 1 ? 1 : tile.length;
   for (std::int64_t r = 0; r < tile.rows; ++r) {
-    const T* const in = tile.in + r * places * tile.in_pitch;
-    T* const out = tile.out + r * places * tile.out_pitch;
+    const T* const in = tile.in + r * positions * tile.in_pitch;
+    T* const out = tile.out + r * positions * tile.out_pitch;
     for (std::int64_t c = 0; c < tile.columns; ++c) {
       const Scaled start = tile.rows == 1 ? carries.Get(c) : Scaled{1, 0};
       carries.Set(c, tile.columns == 1
                          ? MultiplyInPieces<kOutput>(in, out, tile.length, start)
-                         : MultiplyOneByOne<kOutput>(in + c, tile.in_pitch, out + c, tile.out_pitch,
+                         : MultiplySerially<kOutput>(in + c, tile.in_pitch, out + c, tile.out_pitch,
                                                      tile.length, start));
     }
   }
@@ -333,25 +334,25 @@ HWY_INLINE void MultiplyScaled(const ScanTile<T>& tile, Carries<math::Product, T
 template <class Signature>
 struct Loop;
 
-template <class Fold, Output kOutput, class T>
-struct Loop<T(Fold, std::integral_constant<Output, kOutput>)> {
-  static HWY_FLATTEN void Run(const ScanTile<T>& given, Carries<Fold, T>& state) {
+template <class Op, Output kOutput, class T>
+struct Loop<T(Op, std::integral_constant<Output, kOutput>)> {
+  static HWY_FLATTEN void Run(const ScanTile<T>& given, Carries<Op, T>& state) {
     const ScanTile<T> tile = given;  // A copy, which no store can change.
-    if constexpr (Carries<Fold, T>::kIsScaled) {
-      if (!SuitsDoubles(tile, state)) return MultiplyScaled<kOutput>(tile, state);
+    if constexpr (Carries<Op, T>::kIsScaled) {
+      if (!FitsPlainDoubles(tile, state)) return MultiplyScaled<kOutput>(tile, state);
     }
     Carry<T>* const carries = state.running;
     const auto offset = [&](std::int64_t column) {
       return kOutput == Output::kWriteAfterOffset ? state.offsets[column] : 0;
     };
     const bool resumes = tile.rows == 1;
-    constexpr Carry<T> kIdentity = Fold::kIdentity;
+    constexpr Carry<T> kIdentity = Op::kIdentity;
     // The processor overlaps short rows by itself, which beats all but the widest vectors.
-    const bool has_short_rows = tile.columns == 1 && tile.length < kLongRun && !resumes;
+    const bool has_short_rows = tile.columns == 1 && tile.length < kMinGappedRun && !resumes;
     const bool uses_vectors = tile.columns < kLanes && (kLanes >= 8 || !has_short_rows);
     if constexpr (std::is_floating_point_v<T> && kLanes > 1) {
       if (uses_vectors && (tile.columns > 1 || has_short_rows))
-        return AcrossLines<Fold, kOutput>(tile, carries, state.offsets);
+        return ScanInterleaved<Op, kOutput>(tile, carries, state.offsets);
     }
     if (tile.columns == 1) {
       const Carry<T> start = resumes ? *carries : kIdentity;
@@ -359,23 +360,23 @@ struct Loop<T(Fold, std::integral_constant<Output, kOutput>)> {
         const T* const in = tile.in + r * tile.in_pitch;
         T* const out = tile.out + r * tile.out_pitch;
         *carries = uses_vectors
-                       ? AlongRow<Fold, kOutput>(in, out, tile.length, start, offset(0))
-                       : DownOneColumn<Fold, kOutput>(in, 1, out, 1, tile.length, start, offset(0));
+                       ? ScanRow<Op, kOutput>(in, out, tile.length, start, offset(0))
+                       : ScanColumn<Op, kOutput>(in, 1, out, 1, tile.length, start, offset(0));
       }
       return;
     }
     for (std::int64_t r = 0; r < tile.rows; ++r) {
       const T* const in = tile.in + r * tile.length * tile.in_pitch;
       T* const out = tile.out + r * tile.length * tile.out_pitch;
-      if (tile.columns >= kMinColumns) {
+      if (tile.columns >= kMinVectorColumns) {
         if (!resumes) std::fill_n(carries, tile.columns, kIdentity);
-        DownColumns<Fold, kOutput>(in, out, tile, carries, state.offsets);
+        ScanColumns<Op, kOutput>(in, out, tile, carries, state.offsets);
         continue;
       }
       for (std::int64_t c = 0; c < tile.columns; ++c) {
         carries[c] =
-            DownOneColumn<Fold, kOutput>(in + c, tile.in_pitch, out + c, tile.out_pitch,
-                                         tile.length, resumes ? carries[c] : kIdentity, offset(c));
+            ScanColumn<Op, kOutput>(in + c, tile.in_pitch, out + c, tile.out_pitch, tile.length,
+                                    resumes ? carries[c] : kIdentity, offset(c));
       }
     }
   }
@@ -387,13 +388,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::inline triops_abi::cpu {
 
-template <class Fold, class T>
-ScanLoops<Fold, T>::ScanLoops() {
+template <class Op, class T>
+ScanLoops<Op, T>::ScanLoops() {
   constexpr ScanOutput kResumed =
-      Carries<Fold, T>::kSumsFloats ? ScanOutput::kWriteAfterOffset : ScanOutput::kWrite;
-  using Scan = T(Fold, std::integral_constant<ScanOutput, ScanOutput::kWrite>);
-  using Total = T(Fold, std::integral_constant<ScanOutput, ScanOutput::kNone>);
-  using Resume = T(Fold, std::integral_constant<ScanOutput, kResumed>);
+      Carries<Op, T>::kSumsFloats ? ScanOutput::kWriteAfterOffset : ScanOutput::kWrite;
+  using Scan = T(Op, std::integral_constant<ScanOutput, ScanOutput::kWrite>);
+  using Total = T(Op, std::integral_constant<ScanOutput, ScanOutput::kNone>);
+  using Resume = T(Op, std::integral_constant<ScanOutput, kResumed>);
   scan = TRIOPS_DISPATCH(Loop<Scan>::Run);
   total = TRIOPS_DISPATCH(Loop<Total>::Run);
   resume = TRIOPS_DISPATCH(Loop<Resume>::Run);

@@ -20,7 +20,7 @@ namespace infini::ops::inline triops_abi::cpu {
 inline constexpr std::int64_t kWordFlags = 64;
 inline constexpr std::int64_t kChunkFlags = 4096;
 
-struct Bits {
+struct Ranks {
   // The `count` flags from `first` on, which are at most 64.
   std::uint64_t At(std::int64_t first, std::int64_t count) const {
     const std::uint64_t* const word = words + (first >> 6);
@@ -35,11 +35,11 @@ struct Bits {
   std::int64_t Rank(std::int64_t flag) const;
 
   // Writes the places of the true flags within a chunk, and up to 8 more values. Returns how many.
-  std::int64_t List(std::int64_t chunk, std::uint16_t* places) const;
+  std::int64_t List(std::int64_t chunk, std::uint16_t* offsets) const;
 
-  // Copies the elements of the true flags among the `count` from `first` on. It stops after `room`
-  // of them, and returns how many it copied. The rest of that room may be overwritten.
-  std::int64_t Compress(void* to, std::int64_t to_stride, std::int64_t room, const void* from,
+  // Copies the elements of the true flags among the `count` from `first` on. It stops after
+  // `capacity` of them, and returns how many it copied. The rest of that room may be overwritten.
+  std::int64_t Compress(void* to, std::int64_t to_stride, std::int64_t capacity, const void* from,
                         std::int64_t from_stride, std::size_t element_size, std::int64_t first,
                         std::int64_t count) const;
 
@@ -61,14 +61,14 @@ class Ranker {
   std::int64_t chunks() const { return chunks_; }
 
   // Throws if the tally is bad.
-  Bits Run(const core::Context& context, void* flags, const base::Tally& tally) const;
+  Ranks Run(const core::Context& context, void* flags, const base::CountCheck& check) const;
 
   // `given`, or what the allocator returns for `span` elements to each true flag.
-  Tensor Output(const char* op, const Bits& bits, std::int64_t span, const Tensor& given,
+  Tensor Output(const char* op, const Ranks& ranks, std::int64_t span, const Tensor& given,
                 const Sizing& sizing) const {
     return sizing.allocate == nullptr
                ? given
-               : sizing.Allocate(op, given, bits.before_chunk[chunks_] * span);
+               : sizing.Allocate(op, given, ranks.before_chunk[chunks_] * span);
   }
 
  private:

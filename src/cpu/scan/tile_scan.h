@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "math/exponents.h"
-#include "math/folds.h"
+#include "math/scan_ops.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
@@ -16,7 +16,7 @@ template <class T>
 using Carry = std::conditional_t<std::is_integral_v<T>, T, double>;
 
 // A tile whose contiguous runs are shorter than this must have no gaps between them.
-inline constexpr std::int64_t kLongRun = 32;
+inline constexpr std::int64_t kMinGappedRun = 32;
 
 // [rows, length, columns], to be scanned down its middle axis. With one column, each row is
 // contiguous and `pitch` leads to the next. With more, the columns are, and `pitch` leads to the
@@ -31,15 +31,15 @@ struct ScanTile {
 };
 
 // Where each line of a strip has got to.
-template <class Fold, class T>
+template <class Op, class T>
 struct Carries {
   static constexpr std::int64_t kMaxColumns = 512;
-  static constexpr bool kSumsFloats = !std::is_integral_v<T> && std::is_same_v<Fold, math::Sum>;
+  static constexpr bool kSumsFloats = !std::is_integral_v<T> && std::is_same_v<Op, math::Sum>;
   static constexpr bool kIsScaled = !std::is_integral_v<T> && !kSumsFloats;
   using Total = std::conditional_t<kIsScaled, math::ScaledFloat<double>, Carry<T>>;
 
   void Reset(std::int64_t columns) {
-    std::fill_n(running, columns, Fold::kIdentity);
+    std::fill_n(running, columns, Op::kIdentity);
     if constexpr (kIsScaled) std::fill_n(exponents, columns, 0);
   }
 
@@ -74,9 +74,9 @@ struct Carries {
 // What a loop does with each running total.
 enum class ScanOutput { kNone, kWrite, kWriteAfterOffset };
 
-template <class Fold, class T>
+template <class Op, class T>
 struct ScanLoops {
-  using Function = void (*)(const ScanTile<T>& tile, Carries<Fold, T>& carries);
+  using Function = void (*)(const ScanTile<T>& tile, Carries<Op, T>& carries);
 
   ScanLoops();
 

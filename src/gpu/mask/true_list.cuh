@@ -22,9 +22,9 @@ class TrueList {
       : first_rank_(ranks.before_tile[blockIdx.x]) {
     __shared__ std::uint16_t positions[Padded(kTileFlags)];
     positions_ = positions;
-    const std::int64_t place = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
-    unsigned next = ranks.before_word[place];
-    std::uint32_t word = ranks.words[place];
+    const std::int64_t word_index = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
+    unsigned next = ranks.before_word[word_index];
+    std::uint32_t word = ranks.words[word_index];
     size_ = static_cast<unsigned>(
         std::max(std::min(ranks.before_tile[blockIdx.x + 1], capacity), first_rank_) - first_rank_);
     for (; word != 0; word &= word - 1) {
@@ -49,9 +49,9 @@ class TrueList {
 
 template <class W, class Word>
 __global__ void __launch_bounds__(kThreads)
-    SelectListed(const Ranks ranks, const TRIOPS_GRID_CONSTANT OffsetCalculator<W, 1> elements,
-                 const Word* input, Word* out, const std::int64_t out_stride,
-                 const std::int64_t capacity) {
+    MaskedSelectTiles(const Ranks ranks, const TRIOPS_GRID_CONSTANT OffsetCalculator<W, 1> elements,
+                      const Word* input, Word* out, const std::int64_t out_stride,
+                      const std::int64_t capacity) {
   constexpr int kUnroll = 8;
   const TrueList list(ranks, capacity);
   for (unsigned first = threadIdx.x; first < list.size(); first += kUnroll * kThreads) {
@@ -89,9 +89,9 @@ struct Unraveler {
 // Neighbouring threads write neighbouring coordinates, and each keeps to one dimension.
 template <class W>
 __global__ void __launch_bounds__(kThreads)
-    UnravelListed(const Ranks ranks, const Unraveler<W> unraveler, std::int64_t* out,
-                  const std::int64_t row_stride, const std::int64_t column_stride,
-                  const std::int64_t capacity) {
+    NonzeroTiles(const Ranks ranks, const Unraveler<W> unraveler, std::int64_t* out,
+                 const std::int64_t row_stride, const std::int64_t column_stride,
+                 const std::int64_t capacity) {
   const TrueList list(ranks, capacity);
   const unsigned step = unraveler.rank.Divide(kThreads).quotient;
   const auto [first, d] = unraveler.rank.Divide(threadIdx.x);

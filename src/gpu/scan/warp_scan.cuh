@@ -1,0 +1,95 @@
+#pragma once
+
+// Small calls on short lines, which would spend most of their time in setting up a tile. Up to a
+// team shares a line. Each lane scans a stretch of it in registers, and the lanes then pass their
+// totals on.
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <optional>
+
+#include "core/dispatch/small_call.h"
+#include "gpu/primitives/launch.cuh"
+#include "gpu/primitives/offset_calculator.h"
+#include "gpu/primitives/warp.cuh"
+#include "gpu/scan/accumulator.cuh"
+#include "ops/sort/row_layout.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+struct ShortSegments {
+  static constexpr int kMaxItems = 16;
+
+  // Empty if the call does not suit this kernel. `dim` is counted from the front.
+  static std::optional<ShortSegments> Of(const Tensor& input, std::int64_t dim, const Tensor& out) {
+    if (input.dtype() != out.dtype() || !core::IsSmallCall(out.numel(), 2)) return std::nullopt;
+    const auto segments = base::RowLayout::Of(input, dim, {&out});
+    const core::Layout along({core::Axis{segments.length, segments.steps}});
+    if (segments.length > kLogicalWarp * kMaxItems || !Index32::Fits(segments.starts) ||
+        !core::Fits32Bits(segments.starts.Span() + along.Span()))
+      return std::nullopt;
+    const auto length = static_cast<unsigned>(segments.length);
+    const unsigned lanes = std::min(std::bit_ceil(math::CeilDiv(length, 2)), kLogicalWarp);
+    return ShortSegments{static_cast<unsigned>(segments.count()),
+                         static_cast<unsigned>(std::countr_zero(lanes)),
+                         static_cast<int>(length),
+                         static_cast<int>(math::CeilDiv(length, lanes)),
+                         static_cast<int>(segments.steps[0]),
+                         static_cast<int>(segments.steps[1]),
+                         OffsetCalculator<Index32, 2>(segments.starts)};
+  }
+
+  Grid grid() const {
+    return WithPdl({math::CeilDiv(count << lane_bits, kStreamingThreads), kStreamingThreads});
+  }
+
+  unsigned count;
+  unsigned lane_bits;
+  int length;
+  int items;
+  int input_step, out_step;
+  OffsetCalculator<Index32, 2> starts;
+};
+
+template <class Op, class T>
+__global__ void __launch_bounds__(kStreamingThreads)
+    ScanShortSegments(const T* input, T* out, const ShortSegments segments) {
+  using Math = ScanMath<Op, T>;
+  using Total = typename Math::Total;
+  const unsigned thread = blockIdx.x * kStreamingThreads + threadIdx.x;
+  const unsigned segment = thread >> segments.lane_bits;
+  const unsigned lane = thread - (segment << segments.lane_bits);
+  const auto start = segments.starts(std::min(segment, segments.count - 1));
+  const int first = static_cast<int>(lane) * segments.items;
+  const int length = segment < segments.count ? segments.length - first : 0;
+  const auto for_each_item = [&](const auto& visit) {
+#pragma unroll
+    for (int i = 0; i < ShortSegments::kMaxItems; ++i) {
+      if (i >= segments.items) break;
+      if (i < length) visit(i);
+    }
+  };
+
+  T elements[ShortSegments::kMaxItems] = {};
+  GridDependencySync();
+  for_each_item([&](int i) { elements[i] = input[start[0] + (first + i) * segments.input_step]; });
+  Total own = Math::Identity();
+  for_each_item([&](int i) { own = Math::Append(own, elements[i]); });
+  // A Sklansky scan of the lanes' totals.
+  Total after = own;
+#pragma unroll 1
+  for (unsigned half = 1; half >> segments.lane_bits == 0; half *= 2) {
+    const unsigned source = (threadIdx.x % WarpSize() & ~half) | (half - 1);
+    const Total earlier = ShuffleWords(after, [=](auto word) { return Shuffle(word, source); });
+    if ((lane & half) != 0) after = Math::Combine(earlier, after);
+  }
+  Total before = ShuffleWords(after, [](auto word) { return ShuffleUp(word, 1); });
+  if (lane == 0) before = Math::Identity();
+  RunningTotal<Op, T> total(before);
+  total.EndAt(own, after);
+  for_each_item(
+      [&](int i) { out[start[1] + (first + i) * segments.out_step] = total.Add(elements[i]); });
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR
