@@ -31,18 +31,13 @@ template <class Register, class Rank, class Visitor>
 auto VisitReducer(const Recipe& spec, const Visitor& visitor) {
   using enum Recipe::Kind;
   const Recipe::Kind kind = spec.kind;
-  if (spec.SelectsElement() || !IsFloatingPoint(spec.dtype) || kind == kNonzeros || kind == kAll ||
-      kind == kAny) {
-    return VisitWord(ElementSize(spec.dtype), [&]<class Word>(Word zero) {
-      using Wide = std::conditional_t<sizeof(Word) < sizeof(Register), Register, Word>;
-      return spec.SelectsElement()
-                 ? visitor(Extremes<Word, Wide, std::common_type_t<Rank, std::make_signed_t<Word>>>(
-                               spec),
-                           zero)
-                 : visitor(IntegerSums<Word>(spec), zero);
-    });
-  }
-  const auto visit = [&]<class T>(T zero) {
+  const auto visit_word = [&]<class Word>(Word zero) {
+    using Wide = std::conditional_t<sizeof(Word) < sizeof(Register), Register, Word>;
+    using KeptKey = std::common_type_t<Rank, std::make_signed_t<Word>>;
+    return spec.SelectsElement() ? visitor(Extremes<Word, Wide, KeptKey>(spec), zero)
+                                 : visitor(IntegerSums<Word>(spec), zero);
+  };
+  const auto visit_float = [&]<class T>(T zero) {
     using Real = decltype(Widen(zero));
     if (kind == kVar || kind == kStd) return visitor(Moments<Real>(spec), zero);
     if (kind == kNorm && spec.parameter != 1 && spec.parameter != 2)
@@ -51,9 +46,15 @@ auto VisitReducer(const Recipe& spec, const Visitor& visitor) {
     if (kind == kProduct) return visitor(Products<Real>(spec), zero);
     return visitor(Sums<Real>(spec), zero);
   };
-  if (spec.dtype == DataType::kFloat16) return visit(Float16{});
-  if (spec.dtype == DataType::kBFloat16) return visit(BFloat16{});
-  return spec.dtype == DataType::kFloat32 ? visit(float{}) : visit(double{});
+  const bool needs_only_bits =
+      spec.SelectsElement() || kind == kNonzeros || kind == kAll || kind == kAny;
+  return VisitType(spec.dtype, [&]<class T>(T) {
+    if constexpr (IsFloatingPoint(kDataTypeOf<T>)) {
+      return needs_only_bits ? visit_word(WordOf<T>{}) : visit_float(T{});
+    } else {
+      return visit_word(WordOf<T>{});
+    }
+  });
 }
 
 }  // namespace infini::ops::inline triops_abi::math

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "cpu/mask/tuning.h"
 #include "cpu/primitives/block.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/primitives/walk.h"
@@ -18,18 +19,18 @@
 namespace infini::ops::inline triops_abi::cpu {
 
 // A line of elements whose size is known only at run time.
-struct StridedPointer {
-  StridedPointer(const Tensor& tensor, std::int64_t offset, std::int64_t stride)
-      : StridedPointer(tensor.data(), tensor.element_size(), offset, stride) {}
-  StridedPointer(const void* data, std::size_t size, std::int64_t offset, std::int64_t stride)
+struct StridedPtr {
+  StridedPtr(const Tensor& tensor, std::int64_t offset, std::int64_t stride)
+      : StridedPtr(tensor.data(), tensor.element_size(), offset, stride) {}
+  StridedPtr(const void* data, std::size_t size, std::int64_t offset, std::int64_t stride)
       : first(static_cast<char*>(const_cast<void*>(data)) +
               offset * static_cast<std::int64_t>(size)),
         size(size),
         stride(stride) {}
 
-  StridedPointer From(std::int64_t i) const { return {first, size, i * stride, stride}; }
+  StridedPtr From(std::int64_t i) const { return {first, size, i * stride, stride}; }
 
-  void CopyFrom(const StridedPointer& from, std::int64_t count) const {
+  void CopyFrom(const StridedPtr& from, std::int64_t count) const {
     if (first == from.first) return;
     if (stride == 1 && from.stride == 1) {
       std::memcpy(first, from.first, static_cast<std::size_t>(count) * size);
@@ -49,8 +50,8 @@ struct StridedPointer {
 class MaskedWalk {
  public:
   // `out` is null unless the layout walks it.
-  MaskedWalk(const base::MaskedLayout& layout, const Tensor& input, const Tensor* out)
-      : walk_(layout.elements), input_(input), out_(out) {}
+  MaskedWalk(const core::Layout& elements, const Tensor& input, const Tensor* out)
+      : walk_(elements), input_(input), out_(out) {}
 
   // Calls `body(span)` with each thread's positions.
   template <class Body>
@@ -67,12 +68,12 @@ class MaskedWalk {
     const Tensor& out = out_ != nullptr ? *out_ : input_;
     if (width_ == 1) {
       return ForEachRun(walk_, share.begin, share.end, [&](const Run& run) {
-        visit(run, StridedPointer(input_, run.at[kInput], step[kInput]),
-              StridedPointer(out, run.at[kOut], step[kOut]));
+        visit(run, StridedPtr(input_, run.at[kInput], step[kInput]),
+              StridedPtr(out, run.at[kOut], step[kOut]));
       });
     }
     alignas(kCacheLine) char buffer[kJoinBufferBytes];
-    const StridedPointer joined(buffer, input_.element_size(), 0, 1);
+    const StridedPtr joined(buffer, input_.element_size(), 0, 1);
     const std::int64_t max_rows =
         kJoinBufferBytes / static_cast<std::int64_t>(joined.size) / width_;
     const core::Layout rows = walk_.Outer();
@@ -81,10 +82,10 @@ class MaskedWalk {
       for (std::int64_t row = 0; row < run.length; row += max_rows) {
         const std::int64_t count = std::min(max_rows, run.length - row);
         const auto block = [&](std::size_t k) { return Block{width_, count, step[k], pitch[k]}; };
-        const StridedPointer from(input_, run.at[kInput] + row * pitch[kInput], 1);
-        const StridedPointer to(out, run.at[kOut] + row * pitch[kOut], 1);
+        const StridedPtr from(input_, run.at[kInput] + row * pitch[kInput], 1);
+        const StridedPtr to(out, run.at[kOut] + row * pitch[kOut], 1);
         const bool is_buffered = out_ == nullptr || !block(kOut).IsDense();
-        const StridedPointer& dense = is_buffered ? joined : to;
+        const StridedPtr& dense = is_buffered ? joined : to;
         if (dense.first != from.first) PackBlock(dense.first, from.first, block(kInput), from.size);
         visit(Run{(run.position + row) * width_, count * width_, {}}, dense, dense);
         if (out_ != nullptr && is_buffered) UnpackBlock(to.first, buffer, block(kOut), to.size);
@@ -95,8 +96,6 @@ class MaskedWalk {
  private:
   static constexpr std::size_t kInput = base::MaskedLayout::kInput;
   static constexpr std::size_t kOut = base::MaskedLayout::kOut;
-  static constexpr std::int64_t kJoinBufferBytes = 16 << 10;
-  static constexpr std::int64_t kMaxJoinedRow = 64;
 
   const core::Layout& walk_;
   const Tensor& input_;

@@ -1,10 +1,11 @@
 #include "cpu/mask/ranks.h"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <numeric>
 
 #include "core/runtime/fault.h"
+#include "cpu/mask/compactor.h"
 #include "cpu/primitives/block.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/primitives/set_bits.h"
@@ -165,7 +166,7 @@ std::int64_t Ranks::Expand(void* to, std::int64_t to_stride, const void* packed,
   });
 }
 
-Ranker::Ranker(const Tensor& flags, core::Workspace& workspace)
+Compactor::Compactor(const Tensor& flags, core::Workspace& workspace)
     : count_(static_cast<std::int64_t>(flags.numel())),
       chunks_(math::CeilDiv(count_, kChunkFlags)),
       dtype_(flags.dtype()),
@@ -173,7 +174,8 @@ Ranker::Ranker(const Tensor& flags, core::Workspace& workspace)
       words_(workspace.Reserve<std::uint64_t>(chunks_ * (kChunkFlags / kWordFlags))),
       before_chunk_(workspace.Reserve<std::int64_t>(chunks_ + 1)) {}
 
-Ranks Ranker::Run(const core::Context& context, void* flags, const base::CountCheck& check) const {
+Ranks Compactor::Rank(const core::Context& context, void* flags,
+                      const base::CountCheck& check) const {
   std::uint64_t* const words = words_.In(context);
   std::int64_t* const before = before_chunk_.In(context);
   math::VisitWord(ElementSize(dtype_), [&]<class Word>(Word) {
@@ -194,6 +196,13 @@ Ranks Ranker::Run(const core::Context& context, void* flags, const base::CountCh
   if (check.IsBad(total)) core::Throw({check.fault, context.op, total, check.size});
   if (check.count != nullptr) *check.count = total;
   return {words, before};
+}
+
+std::pair<Ranks, std::int64_t> Compactor::RankAndCount(const core::Context& context,
+                                                       void* flags) const {
+  std::int64_t count = 0;
+  const Ranks ranks = Rank(context, flags, base::CountCheck::Store(1, &count));
+  return {ranks, count};
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -4,16 +4,8 @@
 // packs the flags into bits and counts them by chunk. Each thread can then start anywhere, and the
 // second pass reads an eighth of a byte for each flag.
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-
-#include "core/dispatch/context.h"
-#include "core/dispatch/workspace.h"
-#include "cpu/elementwise/map.h"
-#include "infini/ops/tensor.h"
-#include "ops/contiguous.h"
-#include "ops/mask/count_check.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
@@ -51,33 +43,6 @@ struct Ranks {
 
   const std::uint64_t* words;
   const std::int64_t* before_chunk;  // One more than there are chunks.
-};
-
-class Ranker {
- public:
-  // A flag is true if it is not zero.
-  Ranker(const Tensor& flags, core::Workspace& workspace);
-
-  std::int64_t chunks() const { return chunks_; }
-
-  // Throws if the tally is bad.
-  Ranks Run(const core::Context& context, void* flags, const base::CountCheck& check) const;
-
-  // `given`, or what the allocator returns for `span` elements to each true flag.
-  Tensor Output(const char* op, const Ranks& ranks, std::int64_t span, const Tensor& given,
-                const Sizing& sizing) const {
-    return sizing.allocate == nullptr
-               ? given
-               : sizing.Allocate(op, given, ranks.before_chunk[chunks_] * span);
-  }
-
- private:
-  std::int64_t count_;
-  std::int64_t chunks_;
-  DataType dtype_;
-  lowering::Contiguous<Map> flags_;
-  core::Workspace::Part<std::uint64_t> words_;
-  core::Workspace::Part<std::int64_t> before_chunk_;
 };
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -10,6 +10,7 @@
 
 #include "cpu/primitives/independent.h"
 #include "cpu/primitives/memory.h"
+#include "cpu/reduce/tuning.h"
 #include "cpu/runtime/isa.h"
 #include "math/reducers.h"
 
@@ -84,8 +85,7 @@ class LoopsOf final : public ReduceLoops {
 
   HWY_FLATTEN void ReduceColumns(const ReducedRows& rows, std::int64_t next,
                                  void* totals) const override {
-    // Asking for a whole row at once would stall the arithmetic.
-    constexpr std::int64_t kStrip = 512 / sizeof(Word);
+    constexpr std::int64_t kStrip = kColumnStripBytes / sizeof(Word);
     const R reducer = reducer_;
     const auto* const data = static_cast<const Word*>(rows.data);
     const auto [_, pitch, count, length, index, index_stride] = rows;
@@ -192,7 +192,7 @@ class LoopsOf final : public ReduceLoops {
   // Calls `visit(first, end)` for the strips of a row, with the next ones on their way.
   template <class Visit>
   static HWY_INLINE void ForEachStrip(const Word* row, int count, const Visit& visit) {
-    constexpr int kStrip = 1024 / sizeof(Word);
+    constexpr int kStrip = kRowStripBytes / sizeof(Word);
     for (int first = 0; first < count; first += kStrip) {
       const int end = std::min(first + kStrip, count);
       Prefetch(row, first + kPrefetchBytes / std::int64_t{sizeof(Word)}, end - first);
@@ -301,6 +301,12 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace infini::ops::inline triops_abi::cpu {
+
+ReduceLoops::ReduceLoops(std::size_t total_size, DataType result_type, bool is_exact)
+    : total_size(total_size),
+      result_type(result_type),
+      row_run(is_exact ? kExactRowRun : kFloatRowRun),
+      column_run(is_exact ? kExactColumnRun : kFloatColumnRun) {}
 
 std::unique_ptr<ReduceLoops> ReduceLoops::For(const math::Recipe& spec) {
   return TRIOPS_DISPATCH(MakeReduceLoops)(spec);

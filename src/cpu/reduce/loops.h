@@ -30,11 +30,7 @@ class ReduceLoops {
  public:
   static std::unique_ptr<ReduceLoops> For(const math::Recipe& spec);
 
-  ReduceLoops(std::size_t total_size, DataType result_type, bool is_exact)
-      : total_size(total_size),
-        result_type(result_type),
-        row_run(is_exact ? 4096 : 1024),
-        column_run(is_exact ? 128 : 16) {}
+  ReduceLoops(std::size_t total_size, DataType result_type, bool is_exact);
   virtual ~ReduceLoops() = default;
 
   virtual void Clear(void* totals, std::int64_t count) const = 0;

@@ -6,6 +6,7 @@
 #include "cpu/primitives/block.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/primitives/walk.h"
+#include "cpu/reduce/tuning.h"
 #include "cpu/runtime/parallel.h"
 #include "math/divider.h"
 
@@ -16,16 +17,6 @@ using base::ReducedLayout;
 using math::CeilDiv;
 
 constexpr std::size_t kInput = ReducedLayout::kInput;
-
-// Fewer columns than this, and rows shorter than this, are all overhead.
-constexpr std::int64_t kMinColumns = 8;
-constexpr std::int64_t kMinRowLength = 32;
-// A task merges about this many runs one after the other.
-constexpr std::int64_t kRunsPerTask = 16;
-constexpr std::int64_t kTaskBytes = 64 << 10;
-// Enough to keep many threads busy.
-constexpr std::int64_t kWantedTasks = 64;
-constexpr std::int64_t kStagedBytes = 16 << 10;
 
 template <std::size_t kSize>
 struct alignas(kCacheLine) Bytes {
@@ -86,15 +77,16 @@ void Reducer::SizeTasks() {
                                     : std::min(kStagedBytes / (rows * element_size_), kMaxTotals);
     group_size_ = std::min(segment_.size, widest);
     const std::int64_t groups = CeilDiv(segment_.size, group_size_) * segments_.count();
-    const std::int64_t longest = kRunsPerTask * std::max<std::int64_t>(rows, 4);
+    const std::int64_t longest = kRunsPerTask * std::max<std::int64_t>(rows, kMinCountedRows);
     const std::int64_t shortest =
-        std::max<std::int64_t>(kTaskBytes / (group_size_ * element_size_), 64);
+        std::max<std::int64_t>(kTaskBytes / (group_size_ * element_size_), kMinSplitRows);
     split_length_ = std::min(longest, std::max(count / CeilDiv(kWantedTasks, groups), shortest));
     split_length_ = CeilDiv(split_length_, rows) * rows;
   } else {
-    split_length_ = kRunsPerTask * (run < ReducedLayout::kLongRun
-                                        ? loops_->row_run / run * run
-                                        : std::clamp(run, loops_->row_run / 4, loops_->row_run));
+    split_length_ =
+        kRunsPerTask * (run < ReducedLayout::kLongRun
+                            ? loops_->row_run / run * run
+                            : std::clamp(run, loops_->row_run / kMaxRunShrink, loops_->row_run));
     group_size_ =
         std::clamp<std::int64_t>(kTaskBytes / (std::min(split_length_, count) * element_size_), 1,
                                  std::min(segment_.size, kMaxTotals));
@@ -121,8 +113,7 @@ void Reducer::Run(const core::Context& context, const base::ReducedData& data) c
     return partials_.In(context) +
            (split * segments_.count() * segment_.size + group.position) * total_size;
   };
-  // An output costs about as much as 8 bytes of input.
-  const std::int64_t task_bytes = group_size_ * (split_length_ * element_size_ + 8);
+  const std::int64_t task_bytes = group_size_ * (split_length_ * element_size_ + kOutputCostBytes);
   ParallelFor(groups * splits_, task_bytes, [&](std::int64_t first_task, std::int64_t end_task) {
     Totals totals;
     for (std::int64_t task = first_task; task < end_task; ++task) {

@@ -9,12 +9,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "core/dispatch/context.h"
-#include "core/dispatch/workspace.h"
 #include "core/tensor/layout.h"
 #include "cpu/reduce/loops.h"
-#include "math/recipe.h"
-#include "ops/reduce/reduced_layout.h"
+#include "ops/reduce/engine.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 

@@ -1,106 +1,27 @@
-// The scans. The lines are cut into strips of neighbouring columns or short rows, and a thread
-// takes a strip from end to end, tile by tile.
-//
-// Where strips are few and long, they are cut into chunks that fit a core's cache. A thread totals
-// its chunk, waits its turn to take over the carries and pass them on, and then scans the chunk
-// from the cache, so memory is still read once. Only the layout decides the cuts, and so the bits.
+#include "cpu/scan/scanner.h"
 
 #include <algorithm>
 #include <atomic>
-#include <cstdint>
+#include <cstdlib>
 #include <type_traits>
 
-#include "base/cumulative.h"
-#include "cpu/backend.h"
 #include "cpu/runtime/parallel.h"
 #include "cpu/scan/stager.h"
 #include "cpu/scan/tile_scan.h"
+#include "cpu/scan/tuning.h"
 #include "math/divider.h"
 #include "math/scan_ops.h"
-#include "ops/scan/scan_layout.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 using base::ScanLayout;
 using math::CeilDiv;
+using Box = ScanPartition::Box;
 
 constexpr std::size_t kInput = ScanLayout::kInput;
 constexpr std::size_t kOut = ScanLayout::kOut;
 constexpr std::int64_t kTile = Stager::kMaxElements;
-
-// Short rows are gathered into strips of about this many elements.
-constexpr std::int64_t kStripElements = 4096;
-// This many strips keep any number of threads busy enough.
-constexpr std::int64_t kManyStrips = 128;
-constexpr std::int64_t kChunkBytes = kCachedBytes / 2;
-// A turn takes well under a microsecond, unless its thread has lost its core.
-constexpr int kSpinsBeforeYielding = 4096;
-
-// A part of one sheet.
-struct Box {
-  core::Offsets at;
-  std::int64_t rows, length, columns;
-};
-
-// Where the layout is cut.
-struct ScanPartition {
-  ScanPartition(const Tensor& input, std::int64_t dim, const Tensor& out)
-      : layout(ScanLayout::Of(input, dim, out)) {
-    if (out.numel() == 0) return;
-    const core::Axis& along = layout.along;
-    const auto is_across = [&](std::size_t k) {
-      return std::abs(layout.columns.strides[k]) < std::abs(along.strides[k]);
-    };
-    // Where one operand is turned against the other, a tile needs whole cache lines of both.
-    const std::int64_t widest = is_across(kInput) == is_across(kOut)
-                                    ? kTile
-                                    : kTile / std::min<std::int64_t>(along.size, 16);
-    columns = std::min(layout.columns.size, widest);
-    tile_length = std::min(along.size, kTile / columns);
-    const auto follows = [&](std::size_t k) {
-      return layout.rows.strides[k] == along.size * along.strides[k];
-    };
-    if (layout.columns.size == 1 || (follows(kInput) && follows(kOut)))
-      tile_rows = std::max<std::int64_t>(kTile / (columns * along.size), 1);
-    rows =
-        tile_rows * std::max<std::int64_t>(kStripElements / (tile_rows * along.size * columns), 1);
-    column_groups = CeilDiv(layout.columns.size, columns);
-    row_groups = CeilDiv(layout.rows.size, rows);
-    strips = column_groups * row_groups * layout.batch.count();
-
-    const auto size = static_cast<std::int64_t>(std::max(input.element_size(), out.element_size()));
-    strip_bytes = std::min(rows, layout.rows.size) * along.size * columns * size;
-    if (strips < kManyStrips && rows == 1 && strip_bytes >= 2 * kChunkBytes)
-      chunk_length = kChunkBytes / (tile_length * columns * size) * tile_length;
-  }
-
-  Box Strip(std::int64_t number) const {
-    const std::int64_t column = number % column_groups * columns;
-    const std::int64_t row = number / column_groups % row_groups * rows;
-    Box box{layout.batch.OffsetsAt(number / column_groups / row_groups),
-            std::min(rows, layout.rows.size - row), layout.along.size,
-            std::min(columns, layout.columns.size - column)};
-    for (const std::size_t k : {kInput, kOut})
-      box.at[k] += row * layout.rows.strides[k] + column * layout.columns.strides[k];
-    return box;
-  }
-
-  // A tile as `ScanTile` has it.
-  Block BlockOf(const Box& tile, std::size_t k) const {
-    const std::int64_t step = layout.along.strides[k];
-    if (layout.columns.size == 1) return {tile.length, tile.rows, step, layout.rows.strides[k]};
-    if (tile.columns == 1) return {tile.length, tile.rows, step, tile.length * step};
-    return {tile.columns, tile.rows * tile.length, layout.columns.strides[k], step};
-  }
-
-  ScanLayout layout;
-  std::int64_t rows = 1, columns = 1;  // Of a strip.
-  std::int64_t tile_rows = 1, tile_length = 1;
-  std::int64_t column_groups = 0, row_groups = 0, strips = 0;
-  std::int64_t strip_bytes = 1;
-  std::int64_t chunk_length = 0;  // 0 if strips stay whole.
-};
 
 // One call, computed in `T`.
 template <class Op, class T>
@@ -115,19 +36,19 @@ class ScanCall {
 
   void Run() {
     // Threads that have strips enough need chunks only to round as more threads would.
-    const bool has_enough = partition_.strips > 4 * (ThreadCount() - 1);
+    const bool has_enough = partition_.strips > kStripsPerThread * (ThreadCount() - 1);
     if (partition_.chunk_length != 0 && (std::is_floating_point_v<T> || !has_enough)) {
       const std::int64_t chunks = CeilDiv(partition_.layout.along.size, partition_.chunk_length);
       return ParallelFor(partition_.strips * chunks, kChunkBytes,
                          [&](std::int64_t /*begin*/, std::int64_t /*end*/) { ScanChunks(chunks); });
     }
-    ParallelFor(partition_.strips, partition_.strip_bytes,
-                [&](std::int64_t begin, std::int64_t end) {
-                  Stager stager(input_, out_, math::kDataTypeOf<T>, streams_);
-                  Carries carries;
-                  for (std::int64_t strip = begin; strip < end; ++strip)
-                    ScanBox(stager, partition_.Strip(strip), Pass::kWhole, carries);
-                });
+    const auto scan_strips = [&](std::int64_t begin, std::int64_t end) {
+      Stager stager(input_, out_, math::kDataTypeOf<T>, streams_);
+      Carries carries;
+      for (std::int64_t strip = begin; strip < end; ++strip)
+        ScanBox(stager, partition_.Strip(strip), Pass::kWhole, carries);
+    };
+    ParallelFor(partition_.strips, partition_.strip_bytes, scan_strips);
   }
 
  private:
@@ -199,27 +120,73 @@ class ScanCall {
   alignas(kCacheLine) Carries chain_carries_;  // It belongs to the thread whose turn it is.
 };
 
-template <class Key, class Op>
-class Scan final : public Key {
- public:
-  using Key::Key;
-
-  void operator()(const Tensor& input, std::int64_t /*dim*/, const Tensor& out) const override {
-    const auto run = [&]<class T>(T) { ScanCall<Op, T>(partition_, input, out).Run(); };
-    const bool is_wide = out.element_size() == 8;
-    if (IsFloatingPoint(out.dtype())) return is_wide ? run(double{}) : run(float{});
-    return is_wide ? run(std::uint64_t{}) : run(std::uint32_t{});
-  }
-
- private:
-  ScanPartition partition_{this->input_, this->dim_, this->out_};
-};
-
 }  // namespace
 
-void AddScans(Registry& registry) {
-  registry.Add<Cumsum, Scan<Cumsum, math::Sum>>(kDeviceType);
-  registry.Add<Cumprod, Scan<Cumprod, math::Product>>(kDeviceType);
+ScanPartition::ScanPartition(const Tensor& input, std::int64_t dim, const Tensor& out)
+    : layout(ScanLayout::Of(input, dim, out)) {
+  if (out.numel() == 0) return;
+  const core::Axis& along = layout.along;
+  const auto is_across = [&](std::size_t k) {
+    return std::abs(layout.columns.strides[k]) < std::abs(along.strides[k]);
+  };
+  // Where one operand is turned against the other, a tile needs whole cache lines of both.
+  const std::int64_t widest =
+      is_across(kInput) == is_across(kOut)
+          ? kTile
+          : kTile / std::min<std::int64_t>(along.size, kTransposedTileLength);
+  columns = std::min(layout.columns.size, widest);
+  tile_length = std::min(along.size, kTile / columns);
+  const auto follows = [&](std::size_t k) {
+    return layout.rows.strides[k] == along.size * along.strides[k];
+  };
+  if (layout.columns.size == 1 || (follows(kInput) && follows(kOut)))
+    tile_rows = std::max<std::int64_t>(kTile / (columns * along.size), 1);
+  rows = tile_rows * std::max<std::int64_t>(kStripElements / (tile_rows * along.size * columns), 1);
+  column_groups = CeilDiv(layout.columns.size, columns);
+  row_groups = CeilDiv(layout.rows.size, rows);
+  strips = column_groups * row_groups * layout.batch.count();
+
+  const auto size = static_cast<std::int64_t>(std::max(input.element_size(), out.element_size()));
+  strip_bytes = std::min(rows, layout.rows.size) * along.size * columns * size;
+  if (strips < kManyStrips && rows == 1 && strip_bytes >= 2 * kChunkBytes)
+    chunk_length = kChunkBytes / (tile_length * columns * size) * tile_length;
+}
+
+Box ScanPartition::Strip(std::int64_t number) const {
+  const std::int64_t column = number % column_groups * columns;
+  const std::int64_t row = number / column_groups % row_groups * rows;
+  Box box{layout.batch.OffsetsAt(number / column_groups / row_groups),
+          std::min(rows, layout.rows.size - row), layout.along.size,
+          std::min(columns, layout.columns.size - column)};
+  for (const std::size_t k : {kInput, kOut})
+    box.at[k] += row * layout.rows.strides[k] + column * layout.columns.strides[k];
+  return box;
+}
+
+Block ScanPartition::BlockOf(const Box& tile, std::size_t k) const {
+  const std::int64_t step = layout.along.strides[k];
+  if (layout.columns.size == 1) return {tile.length, tile.rows, step, layout.rows.strides[k]};
+  if (tile.columns == 1) return {tile.length, tile.rows, step, tile.length * step};
+  return {tile.columns, tile.rows * tile.length, layout.columns.strides[k], step};
+}
+
+Scanner::Scanner(const char* /*op*/, base::ScanKind kind, const Tensor& input, std::int64_t dim,
+                 const Tensor& out, core::Workspace& /*workspace*/)
+    : kind_(kind), partition_(input, dim, out) {}
+
+void Scanner::Run(const core::Context& /*context*/, const Tensor& input, const Tensor& out) const {
+  const auto run = [&]<class T>(T) {
+    switch (kind_) {
+      case base::ScanKind::kSum:
+        return ScanCall<math::Sum, T>(partition_, input, out).Run();
+      case base::ScanKind::kProduct:
+        return ScanCall<math::Product, T>(partition_, input, out).Run();
+    }
+  };
+  // The loops take 4 or 8 bytes, and `Stager` converts narrower dtypes.
+  const bool is_wide = out.element_size() == 8;
+  if (IsFloatingPoint(out.dtype())) return is_wide ? run(double{}) : run(float{});
+  return is_wide ? run(std::uint64_t{}) : run(std::uint32_t{});
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -1,15 +1,11 @@
 #include "cpu/scan/stager.h"
 
-#include <cstdlib>
-
 #include "cpu/elementwise/map.h"
 #include "cpu/scan/tile_scan.h"
+#include "cpu/scan/tuning.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
-
-// The ends of a shorter run, which share their lines, would be too much of it.
-constexpr std::int64_t kMinStreamedBytes = 8 * kCacheLine;
 
 std::int64_t SizeOf(DataType dtype) { return static_cast<std::int64_t>(ElementSize(dtype)); }
 

@@ -15,6 +15,7 @@
 
 #include "cpu/primitives/independent.h"
 #include "cpu/runtime/isa.h"
+#include "cpu/scan/tuning.h"
 #include "math/scan_ops.h"
 
 #define HWY_TARGET_INCLUDE "cpu/scan/tile_scan.cc"
@@ -34,9 +35,6 @@ constexpr hn::Rebind<float, Doubles> kFloats;
 constexpr hn::RebindToSigned<Doubles> kInt64s;
 using Int64s = hn::Vec<hn::RebindToSigned<Doubles>>;
 constexpr std::int64_t kLanes = hn::MaxLanes(kDoubles);
-
-// With fewer columns, a carry is better kept in a register while it goes down one of them.
-constexpr std::int64_t kMinVectorColumns = 8;
 
 HWY_INLINE Vector Load(const double* from) { return hn::LoadU(kDoubles, from); }
 HWY_INLINE Vector Load(const float* from) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
+#include <variant>
 
-#include "gpu/mask/ranks.h"
+#include "gpu/mask/compactor.h"
 #include "gpu/primitives/move.cuh"
 #include "gpu/primitives/offset_calculator.h"
 #include "ops/mask/masked_layout.h"
@@ -59,6 +61,53 @@ struct MaskRouter {
   Elements<char> input{};
   Elements<char> packed{};
   Elements<char> out{};
+};
+
+// Moves a masked tensor's elements to or from `packed` through the move engine.
+template <bool kScatters>
+class MaskedMove {
+ public:
+  MaskedMove(const base::MaskedLayout& layout, const Tensor& packed)
+      : MaskedMove(layout, core::Layout::InOrder(packed), packed.element_size()) {}
+
+  MaskedMove(const base::MaskedLayout& layout, const core::Layout& sequence,
+             std::size_t element_size)
+      : count_(layout.elements.count()),
+        // No run may straddle a row of the sequence, or its end.
+        runs_(sequence.inner().strides[0] == 1 ? std::gcd(layout.RunLength(), sequence.inner().size)
+                                               : 1,
+              element_size) {
+    runs_.Step(layout.elements, base::MaskedLayout::kInput);
+    runs_.Step(layout.elements, base::MaskedLayout::kOut);
+    runs_.Step(sequence, 0);
+    VisitIndexWidth(Index32::Fits(layout.elements) && Index32::Fits(sequence), [&]<class W>(W) {
+      using Count = typename W::Count;
+      router_ = MaskRouter<W, kScatters>{
+          OffsetCalculator<W, 2>(layout.elements), OffsetCalculator<W, 1>(sequence),
+          math::Divider<Count>(layout.span), static_cast<Count>(sequence.count())};
+    });
+  }
+
+  void Run(const core::Context& context, const Ranks& ranks, const Tensor& input,
+           const Tensor& packed, void* out) const {
+    const auto at = [&](void* data) {
+      return Elements<char>{static_cast<char*>(data), static_cast<int>(input.element_size())};
+    };
+    std::visit(
+        [&](auto router) {
+          router.ranks = ranks;
+          router.input = at(input.data());
+          router.packed = at(packed.data());
+          router.out = at(out);
+          Move(context, router, count_, runs_.At(input.data()).At(packed.data()).At(out));
+        },
+        router_);
+  }
+
+ private:
+  std::int64_t count_;
+  Runs runs_;
+  std::variant<MaskRouter<Index32, kScatters>, MaskRouter<Index64, kScatters>> router_;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

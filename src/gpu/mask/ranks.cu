@@ -1,5 +1,4 @@
-#include "gpu/mask/ranks.h"
-
+#include "gpu/mask/compactor.h"
 #include "gpu/primitives/block_scan.cuh"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/nonzero_bits.cuh"
@@ -101,16 +100,17 @@ __global__ void __launch_bounds__(kScanThreads)
 
 }  // namespace
 
-Ranker::Ranker(const Tensor& flags, core::Workspace& workspace)
+Compactor::Compactor(const Tensor& flags, core::Workspace& workspace)
     : count_(static_cast<std::int64_t>(flags.numel())),
-      tiles_(math::CeilDiv(count_, kTileFlags)),
+      tiles_(MaskTiles(flags.numel())),
       dtype_(flags.dtype()),
       flags_(flags, workspace),
       words_(workspace.Reserve<std::uint32_t>(tiles_ * kThreads)),
       before_word_(workspace.Reserve<std::uint16_t>(tiles_ * kThreads)),
       before_tile_(workspace.Reserve<std::int64_t>(tiles_ + 1)) {}
 
-Ranks Ranker::Run(const core::Context& context, void* flags, const base::CountCheck& check) const {
+Ranks Compactor::Rank(const core::Context& context, void* flags,
+                      const base::CountCheck& check) const {
   const Ranks ranks{words_.In(context), before_word_.In(context), before_tile_.In(context)};
   math::VisitWord(ElementSize(dtype_), [&]<class Word>(Word) {
     Launch(context, PackMaskBits<Word>, {tiles_},
@@ -122,15 +122,11 @@ Ranks Ranker::Run(const core::Context& context, void* flags, const base::CountCh
   return ranks;
 }
 
-Ranks Ranker::Run(const core::Context& context, void* flags, std::int64_t span,
-                  const Sizing& sizing, Tensor& out) const {
-  base::CountCheck check = base::CountCheck::OfOutput(span, out, sizing);
-  if (sizing.allocate == nullptr) return Run(context, flags, check);
-  const HostCount total(context);
-  check.count = total.address();
-  const Ranks ranks = Run(context, flags, check);
-  out = sizing.Allocate(context.op, out, total.Wait());
-  return ranks;
+std::pair<Ranks, std::int64_t> Compactor::RankAndCount(const core::Context& context,
+                                                       void* flags) const {
+  const HostCount count(context);
+  const Ranks ranks = Rank(context, flags, base::CountCheck::Store(1, count.address()));
+  return {ranks, count.Wait()};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -6,9 +6,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "gpu/mask/ranks.h"
+#include "gpu/mask/compactor.h"
 #include "gpu/primitives/launch.cuh"
-#include "gpu/primitives/offset_calculator.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
@@ -46,63 +45,5 @@ class TrueList {
   unsigned size_;
   const std::uint16_t* positions_;
 };
-
-template <class W, class Word>
-__global__ void __launch_bounds__(kThreads)
-    MaskedSelectTiles(const Ranks ranks, const TRIOPS_GRID_CONSTANT OffsetCalculator<W, 1> elements,
-                      const Word* input, Word* out, const std::int64_t out_stride,
-                      const std::int64_t capacity) {
-  constexpr int kUnroll = 8;
-  const TrueList list(ranks, capacity);
-  for (unsigned first = threadIdx.x; first < list.size(); first += kUnroll * kThreads) {
-    Word values[kUnroll];
-#pragma unroll
-    for (int u = 0; u < kUnroll; ++u) {
-      const unsigned i = first + u * kThreads;
-      if (i < list.size()) values[u] = input[elements(list.Position<typename W::Count>(i))[0]];
-    }
-    Word* const to = out + list.Rank(first) * out_stride;
-#pragma unroll
-    for (int u = 0; u < kUnroll; ++u) {
-      if (first + u * kThreads < list.size()) to[u * kThreads * out_stride] = values[u];
-    }
-  }
-}
-
-// A position's coordinate in dimension `d` is `position / below[d] % sizes[d]`.
-template <class W>
-struct Unraveler {
-  explicit Unraveler(const Tensor::Shape& shape) : rank(static_cast<std::int64_t>(shape.size())) {
-    std::int64_t count = 1;
-    for (std::size_t d = shape.size(); d-- > 0;) {
-      below[d] = math::Divider<typename W::Count>(count);
-      sizes[d] = math::Divider<typename W::Count>(static_cast<std::int64_t>(shape[d]));
-      count *= static_cast<std::int64_t>(shape[d]);
-    }
-  }
-
-  math::Divider<std::uint32_t> rank;
-  math::Divider<typename W::Count> below[W::kRank];
-  math::Divider<typename W::Count> sizes[W::kRank];
-};
-
-// Neighbouring threads write neighbouring coordinates, and each keeps to one dimension.
-template <class W>
-__global__ void __launch_bounds__(kThreads)
-    NonzeroTiles(const Ranks ranks, const Unraveler<W> unraveler, std::int64_t* out,
-                 const std::int64_t row_stride, const std::int64_t column_stride,
-                 const std::int64_t capacity) {
-  const TrueList list(ranks, capacity);
-  const unsigned step = unraveler.rank.Divide(kThreads).quotient;
-  const auto [first, d] = unraveler.rank.Divide(threadIdx.x);
-  if (first >= step) return;
-  const auto below = unraveler.below[d];
-  const auto size = unraveler.sizes[d];
-  for (unsigned i = first; i < list.size(); i += step) {
-    const auto coordinate =
-        size.Divide(below.Divide(list.Position<typename W::Count>(i)).quotient).remainder;
-    out[list.Rank(i) * row_stride + d * column_stride] = static_cast<std::int64_t>(coordinate);
-  }
-}
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -6,12 +6,9 @@
 
 #include "core/dispatch/small_call.h"
 #include "core/runtime/fault.h"
-#include "gpu/backend.h"
-#include "gpu/engines.h"
 #include "gpu/reduce/reducer.h"
+#include "gpu/reduce/tuning.h"
 #include "gpu/tuning.h"
-#include "ops/reduce/lowering.h"
-#include "ops/reduce/map_reduce_lowering.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -19,21 +16,9 @@ namespace {
 using base::ReducedLayout;
 using math::CeilDiv;
 
-// Rows of up to this many elements are read as columns.
-constexpr std::int64_t kMaxRowReadAsColumn = 12;
-// Threads that read one stretch of memory together. A row of under `kMinLoadsForAllLanes` steps
-// gets fewer, whose several steps then pay for merging their totals.
-constexpr std::int64_t kCoalescedThreads = 32;
-constexpr std::int64_t kShortRowLanes = 8;
-constexpr std::int64_t kMinLoadsForAllLanes = 256;
-// Enough to fill the largest GPUs several times over.
-constexpr std::int64_t kWantedThreads = 1 << 19;
-// The steps of a thread, where there is work enough. Fewer would merge too often, and more would
-// lose accuracy and leave a longer tail.
-constexpr std::int64_t kMaxSteps = 8;
-// A second kernel takes about as long as this many steps.
-constexpr std::int64_t kStepsPerLaunch = 4;
+// A block is a whole number of warps, which have up to 64 threads on AMD.
 constexpr std::int64_t kMinBlockThreads = 64;
+// The kernels number the owners in 32 bits.
 constexpr std::int64_t kMaxOwners = INT32_MAX;
 
 // The power of two that covers `count`, up to `limit`.
@@ -61,10 +46,9 @@ std::int64_t ElementsOf(const ReducedLayout& layout) {
 
 bool ReadsColumns(const ReducedLayout& layout) {
   if (layout.kept.count() > kMaxOwners) return true;
-  // A tiny call would leave most threads idle, and two columns half of a thread's work.
-  if (core::IsSmallCall(ElementsOf(layout), 32)) return false;
+  if (core::IsSmallCall(ElementsOf(layout), kTinyCallWeight)) return false;
   if (layout.reduced.inner().size <= kMaxRowReadAsColumn) return layout.kept.count() > 1;
-  return layout.IsAcrossOutputs() && layout.kept.inner().size > kColumnsPerThread / 2;
+  return layout.IsAcrossOutputs() && layout.kept.inner().size >= kMinColumns;
 }
 
 }  // namespace
@@ -113,11 +97,11 @@ Reducer::Reducer(const ReducedLayout& layout, const math::Recipe& spec, core::Wo
 void Reducer::ShapeChunks(const ReducedLayout& layout, const ItemsPerThread& items) {
   const core::Axis& run = layout.reduced.inner();
   if (!reads_columns_) {
-    // In a small call, a thread's time counts for more than the number of threads.
     const bool is_small = core::IsSmallCall(ElementsOf(layout));
-    const std::int64_t wanted = CeilDiv(run.size, items.row_elements / (is_small ? 2 : 1));
+    const std::int64_t wanted =
+        CeilDiv(run.size, items.row_elements / (is_small ? kSmallCallLaneFactor : 1));
     config_.lane_bits = Log2(CeilPowerOfTwo(
-        wanted, wanted < kMinLoadsForAllLanes && !is_small ? kShortRowLanes : kCoalescedThreads));
+        wanted, wanted < kLongRowSteps && !is_small ? kShortRowLanes : kCoalescedThreads));
     has_packs_ = KeepsAlignment(layout, run,
                                 kPackBytes / static_cast<std::int64_t>(ElementSize(spec_.dtype)));
     return;
@@ -146,7 +130,7 @@ void Reducer::DistributeSteps() {
   const std::int64_t max_slices =
       (reads_columns_ ? kMaxColumnThreads : kThreads) >> config_.lane_bits;
   std::int64_t slices = 1 << Log2(std::clamp<std::int64_t>(steps / depth, 1, max_slices));
-  bool is_split = steps > slices * std::max(2 * depth, kStepsPerLaunch);
+  bool is_split = steps > slices * std::max(kMinSplitGain * depth, kStepsPerLaunch);
   // Where the rows alone keep the GPU busy, one larger block for each saves the second kernel.
   const std::int64_t largest = kMaxRowThreads >> config_.lane_bits;
   if (is_split && !reads_columns_ && steps <= std::min(largest * kMaxSteps, groups)) {
@@ -164,11 +148,6 @@ void Reducer::DistributeSteps() {
   config_.splits = static_cast<unsigned>(splits);
   config_.tiles = math::Divider<std::uint32_t>(std::min(tiles, kMaxBlocks));
   blocks_ = tiles * splits;
-}
-
-void AddReductions(Registry& registry) {
-  lowering::AddReductions<Engines>(registry, kDeviceType);
-  lowering::AddReducingMaps<Engines>(registry, kDeviceType);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

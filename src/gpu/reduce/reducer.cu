@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <type_traits>
 
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/warp.cuh"
@@ -230,6 +231,9 @@ __global__ void __launch_bounds__(kThreads)
 
 Reducer::ItemsPerThread Reducer::ItemsPerThreadOf(const math::Recipe& spec) {
   return math::VisitReducer<std::uint32_t, std::int32_t>(spec, []<class R, class T>(const R&, T) {
+    static_assert(std::is_arithmetic_v<T> || std::is_same_v<T, math::Float16> ||
+                      std::is_same_v<T, math::BFloat16>,
+                  "A new float dtype needs its case in Decode, Encode and VisitOutputType");
     using Word = math::WordOf<T>;
     return ItemsPerThread{RowReader<R, Word>::kLength, ColumnReader<R, Word>::kLength,
                           sizeof(typename R::Total)};

@@ -13,12 +13,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/dispatch/context.h"
-#include "core/dispatch/workspace.h"
 #include "gpu/primitives/offset_calculator.h"
 #include "math/divider.h"
-#include "math/recipe.h"
-#include "ops/reduce/reduced_layout.h"
+#include "ops/reduce/engine.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {

@@ -9,21 +9,16 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
 #include <type_traits>
 
-#include "base/cumulative.h"
-#include "core/dispatch/workspace.h"
-#include "gpu/backend.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/scan/accumulator.cuh"
 #include "gpu/scan/block_slices.cuh"
 #include "gpu/scan/look_back.cuh"
+#include "gpu/scan/scanner.h"
 #include "gpu/scan/shared_tile.cuh"
-#include "gpu/scan/tiling.h"
 #include "gpu/scan/warp_scan.cuh"
 #include "math/scan_ops.h"
-#include "ops/scan/scan_layout.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -177,69 +172,56 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
 template <class T>
 using Scanned = std::conditional_t<IsFloatingPoint(math::kDataTypeOf<T>), T, math::WordOf<T>>;
 
-template <class Key>
-class Scan final : public core::WithWorkspace<Key> {
-  using Op = std::conditional_t<std::is_same_v<Key, Cumprod>, math::Product, math::Sum>;
-
- public:
-  Scan(const Tensor& input, std::int64_t dim, const Tensor& out)
-      : Scan::WithWorkspace(input, dim, out) {
-    if (tiling_.count > ScanTiling::kMaxTiles)
-      core::ThrowVendorError(Key::kName, "plan the scan", "the tensor is too large");
-  }
-
-  void operator()(const Tensor& input, std::int64_t /*dim*/, const Tensor& out) const override {
-    const core::Context context(Key::kName, out.device(), this->handle());
-    ScanCall call{input, out, std::is_same_v<Key, Cumprod>, 0, nullptr, nullptr};
-    if (short_segments_) {
-      return math::VisitType(out.dtype(), [&]<class T>(T) {
-        Launch(context, ScanShortSegments<Op, Scanned<T>>, short_segments_->grid(),
-               static_cast<const Scanned<T>*>(input.data()), static_cast<Scanned<T>*>(out.data()),
-               *short_segments_);
-      });
+// Calls `visitor` with the operator of `kind`, and a zero of the type that `dtype` is scanned as.
+template <class Visitor>
+void VisitScan(base::ScanKind kind, DataType dtype, const Visitor& visitor) {
+  math::VisitType(dtype, [&]<class T>(T) {
+    switch (kind) {
+      case base::ScanKind::kSum:
+        return visitor(math::Sum{}, Scanned<T>{});
+      case base::ScanKind::kProduct:
+        return visitor(math::Product{}, Scanned<T>{});
     }
-    const auto kernel =
-        math::VisitType(out.dtype(), []<class T>(T) { return &ScanTiles<Scanned<T>>; });
-    if (tiling_.IsChained()) {
-      std::uint64_t* const words = words_.In(context);
-      ZeroBytes(context, words, static_cast<std::size_t>(word_count_) * sizeof(*words));
-      call.tile_counter = reinterpret_cast<unsigned*>(words);
-      call.nodes = words + kCounterWords;
-    }
-    for (std::int64_t first = 0; first < tiling_.count; first += kMaxBlocks) {
-      call.first_tile = static_cast<std::uint32_t>(first);
-      Launch(context, kernel,
-             {std::min(tiling_.count - first, kMaxBlocks), kThreads, tiling_.shared_bytes}, call,
-             tiling_);
-    }
-  }
-
- private:
-  // The counter has a cache line to itself.
-  static constexpr std::int64_t kCounterWords = core::Workspace::kAlignment / sizeof(std::uint64_t);
-
-  std::int64_t NodeWords() const {
-    return math::VisitType(this->out_.dtype(), []<class T>(T) {
-      return ScanNode<typename ScanMath<Op, Scanned<T>>::Total>::kWords;
-    });
-  }
-
-  std::optional<ShortSegments> short_segments_ =
-      ShortSegments::Of(this->input_, this->dim_, this->out_);
-  int size_ = static_cast<int>(this->out_.element_size());
-  ScanTiling tiling_{ScanLayout::Of(this->input_, this->dim_, this->out_),
-                     {static_cast<int>(this->input_.element_size()), size_, kResidentBytes}};
-  std::int64_t word_count_ =
-      tiling_.IsChained() ? kCounterWords + tiling_.node_count * NodeWords() : 0;
-  core::Workspace::Part<std::uint64_t> words_ =
-      this->workspace_.template Reserve<std::uint64_t>(word_count_);
-};
+  });
+}
 
 }  // namespace
 
-void AddScans(Registry& registry) {
-  registry.Add<Cumsum, Scan<Cumsum>>(kDeviceType);
-  registry.Add<Cumprod, Scan<Cumprod>>(kDeviceType);
+int Scanner::SharedTileBytes() { return kResidentBytes; }
+
+int Scanner::NodeWords(DataType dtype) const {
+  int words = 0;
+  VisitScan(kind_, dtype, [&]<class Op, class T>(Op, T) {
+    words = ScanNode<typename ScanMath<Op, T>::Total>::kWords;
+  });
+  return words;
+}
+
+void Scanner::Run(const core::Context& context, const Tensor& input, const Tensor& out) const {
+  if (short_segments_) {
+    const ShortSegments& segments = *short_segments_;
+    const unsigned threads = segments.count << segments.lane_bits;
+    const Grid grid = WithPdl({math::CeilDiv(threads, kStreamingThreads), kStreamingThreads});
+    return VisitScan(kind_, out.dtype(), [&]<class Op, class T>(Op, T) {
+      Launch(context, ScanShortSegments<Op, T>, grid, static_cast<const T*>(input.data()),
+             static_cast<T*>(out.data()), segments);
+    });
+  }
+  ScanCall call{input, out, kind_ == base::ScanKind::kProduct, 0, nullptr, nullptr};
+  const auto kernel =
+      math::VisitType(out.dtype(), []<class T>(T) { return &ScanTiles<Scanned<T>>; });
+  if (tiling_.IsChained()) {
+    std::uint64_t* const words = words_.In(context);
+    ZeroBytes(context, words, static_cast<std::size_t>(word_count_) * sizeof(*words));
+    call.tile_counter = reinterpret_cast<unsigned*>(words);
+    call.nodes = words + kCounterWords;
+  }
+  for (std::int64_t first = 0; first < tiling_.count; first += kMaxBlocks) {
+    call.first_tile = static_cast<std::uint32_t>(first);
+    Launch(context, kernel,
+           {std::min(tiling_.count - first, kMaxBlocks), kThreads, tiling_.shared_bytes}, call,
+           tiling_);
+  }
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <utility>
 
+#include "gpu/runtime/device_info.h"
+#include "gpu/scan/tuning.h"
 #include "gpu/tuning.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -14,20 +15,7 @@ using math::CeilDiv;
 
 constexpr std::size_t kInput = base::ScanLayout::kInput;
 constexpr std::size_t kOut = base::ScanLayout::kOut;
-
-// Small tensors get smaller tiles, down to a quarter, until there are this many.
-constexpr std::int64_t kEnoughTiles = 512;
-// A tile of long lines is a cache line wide, or two where they straddle. With more columns than
-// this, too few slices would be left to look back with.
-constexpr std::int64_t kMaxChainedColumns = 64;
-// A wider tree has more threads asking for nodes that are not there yet, and is slower.
-constexpr unsigned kMaxRadixBits = 5;
-// From about twice as far ahead, lines leave the cache before their tile reads them.
-constexpr std::int64_t kPrefetchDistanceBytes = 2 << 20;
-// With fewer, most tiles start at once, and there is nothing to get ahead of.
-constexpr std::int64_t kMinAnnouncedTiles = 2048;
-// With fewer, padding would take much of the image, and threads seldom meet in a bank anyway.
-constexpr std::uint32_t kMinPaddedColumns = 8;
+constexpr int kBankBytes = 4;
 
 ScanTiling::Extent ExtentOf(const core::Axis& axis) {
   return {axis.size, {axis.strides[0], axis.strides[1]}, 1};
@@ -81,12 +69,12 @@ ScanTiling::ScanTiling(const base::ScanLayout& layout, Bytes bytes)
 void ScanTiling::ChooseTileShape(Bytes bytes, std::int64_t elements) {
   // A slice has an odd number of words in each column, so that the threads of a warp meet in no
   // bank.
-  const auto odd_words = [per_word = CeilDiv(4, bytes.out)](std::int64_t length) {
+  const auto odd_words = [per_word = CeilDiv(kBankBytes, bytes.out)](std::int64_t length) {
     return (CeilDiv(length, per_word) | 1) * per_word;
   };
   const std::int64_t max_items = odd_words(bytes.smem / static_cast<int>(kThreads) / bytes.out);
   const std::int64_t wanted_items =
-      odd_words(std::clamp(elements / (kEnoughTiles * kThreads), max_items / 4, max_items));
+      odd_words(std::clamp(elements / kWantedScanThreads, max_items / kMaxTileShrink, max_items));
 
   std::int64_t width = ChainedWidth(columns.size, bytes.out);
   const bool fits = along.size <= kThreads / width * max_items;
@@ -102,8 +90,9 @@ void ScanTiling::ChooseTileShape(Bytes bytes, std::int64_t elements) {
   };
 
   // Tiles that wait for no other, and have little to do but move, are faster at half the size.
-  const bool is_light = bytes.out >= 4 && bytes.input == bytes.out;
-  const std::int64_t aim = is_light ? std::min(wanted_items, max_items / 2 + 1) : wanted_items;
+  const bool is_light = bytes.out >= kMinCheapElementBytes && bytes.input == bytes.out;
+  const std::int64_t aim =
+      is_light ? std::min(wanted_items, max_items / kLightTileShrink + 1) : wanted_items;
   const std::int64_t tile_rows = std::clamp<std::int64_t>(
       std::min(positions(aim) + along.size / 2, positions(max_items)) / along.size, 1, rows.size);
   const std::int64_t piece_count = fits ? 1 : CeilDiv(along.size, positions(wanted_items));
@@ -121,8 +110,10 @@ void ScanTiling::PlanPrefetch(Bytes bytes) {
   const std::int64_t tile_elements = std::int64_t{rows.step} * along.step * columns.step;
   const std::int64_t run = (walk.is_flat ? tile_elements : walk.inner.divisor()) * bytes.input;
   // Narrow elements that come one by one take so long that their lines would be gone again.
-  const bool pays = walk.is_flat || walk.has_packs || (walk.inner_stride == 1 && bytes.out >= 4);
-  if (!pays || run < kCacheLineBytes / 4 || count < kMinAnnouncedTiles) return;
+  const bool pays = walk.is_flat || walk.has_packs ||
+                    (walk.inner_stride == 1 && bytes.out >= kMinCheapElementBytes);
+  if (!pays || run < kMinPrefetchedRunBytes) return;
+  if (count * kThreads < kMinPrefetchedWaves * DeviceInfo::Current().BusyThreads()) return;
   prefetch_distance = static_cast<std::uint32_t>(
       std::min(CeilDiv(kPrefetchDistanceBytes, tile_elements * bytes.out), count));
   prefetching_tiles = static_cast<std::uint32_t>(count) - prefetch_distance;

@@ -5,52 +5,16 @@
 // totals on.
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
-#include <optional>
 
-#include "core/dispatch/small_call.h"
 #include "gpu/primitives/launch.cuh"
-#include "gpu/primitives/offset_calculator.h"
 #include "gpu/primitives/warp.cuh"
 #include "gpu/scan/accumulator.cuh"
-#include "ops/sort/row_layout.h"
+#include "gpu/scan/scanner.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-struct ShortSegments {
-  static constexpr int kMaxItems = 16;
-
-  // Empty if the call does not suit this kernel. `dim` is counted from the front.
-  static std::optional<ShortSegments> Of(const Tensor& input, std::int64_t dim, const Tensor& out) {
-    if (input.dtype() != out.dtype() || !core::IsSmallCall(out.numel(), 2)) return std::nullopt;
-    const auto segments = base::RowLayout::Of(input, dim, {&out});
-    const core::Layout along({core::Axis{segments.length, segments.steps}});
-    if (segments.length > kLogicalWarp * kMaxItems || !Index32::Fits(segments.starts) ||
-        !core::Fits32Bits(segments.starts.Span() + along.Span()))
-      return std::nullopt;
-    const auto length = static_cast<unsigned>(segments.length);
-    const unsigned lanes = std::min(std::bit_ceil(math::CeilDiv(length, 2)), kLogicalWarp);
-    return ShortSegments{static_cast<unsigned>(segments.count()),
-                         static_cast<unsigned>(std::countr_zero(lanes)),
-                         static_cast<int>(length),
-                         static_cast<int>(math::CeilDiv(length, lanes)),
-                         static_cast<int>(segments.steps[0]),
-                         static_cast<int>(segments.steps[1]),
-                         OffsetCalculator<Index32, 2>(segments.starts)};
-  }
-
-  Grid grid() const {
-    return WithPdl({math::CeilDiv(count << lane_bits, kStreamingThreads), kStreamingThreads});
-  }
-
-  unsigned count;
-  unsigned lane_bits;
-  int length;
-  int items;
-  int input_step, out_step;
-  OffsetCalculator<Index32, 2> starts;
-};
+static_assert(ShortSegments::kMaxLanes == kLogicalWarp);
 
 template <class Op, class T>
 __global__ void __launch_bounds__(kStreamingThreads)

@@ -2,25 +2,26 @@
 
 #include <cstdint>
 
-#include "base/sizing.h"
 #include "core/runtime/fault.h"
-#include "infini/ops/tensor.h"
 
 namespace infini::ops::inline triops_abi::base {
 
-// What becomes of the number of elements that a mask selects: `span` for each true flag.
+// What `Compactor::Rank` does with the number of selected elements, which is `span` for each true
+// flag. It is passed to a kernel, so the count need not reach the host.
 struct CountCheck {
-  // It goes to `count` or to the allocator, or else it must be the size of `out`.
-  static CountCheck OfOutput(std::int64_t span, const Tensor& out, const Sizing& sizing) {
-    return {span, sizing.count ? static_cast<std::int64_t*>(sizing.count->data()) : nullptr,
-            static_cast<std::int64_t>(out.shape()[0]), core::Fault::Kind::kWrongOutputSize,
-            !sizing.count && sizing.allocate == nullptr};
+  // Writes the number to `count`, which is on the device of the flags, unless that is null.
+  static CountCheck Store(std::int64_t span, std::int64_t* count) {
+    return {span, count, 0, core::Fault::Kind::kWrongOutputSize, false};
   }
 
-  // It must not exceed the size of `source`.
-  static CountCheck OfSource(std::int64_t span, const Tensor& source) {
-    return {span, nullptr, static_cast<std::int64_t>(source.numel()),
-            core::Fault::Kind::kShortSource, true};
+  // Reports bad data unless the number is the `size` of an output.
+  static CountCheck Exactly(std::int64_t span, std::int64_t size) {
+    return {span, nullptr, size, core::Fault::Kind::kWrongOutputSize, true};
+  }
+
+  // Reports bad data if the number exceeds the `size` of a source.
+  static CountCheck AtMost(std::int64_t span, std::int64_t size) {
+    return {span, nullptr, size, core::Fault::Kind::kShortSource, true};
   }
 
   constexpr bool IsBad(std::int64_t total) const {

@@ -2,10 +2,9 @@
 
 // The reductions of one tensor.
 
-#include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <type_traits>
 
 #include "base/all_any.h"
 #include "base/count_nonzero.h"
@@ -16,6 +15,7 @@
 #include "base/variance.h"
 #include "infini/ops/registry.h"
 #include "ops/create/diagonal_layout.h"
+#include "ops/reduce/map_reduce_lowering.h"
 #include "ops/reduce/reduction_step.h"
 
 namespace infini::ops::inline triops_abi::lowering {
@@ -88,6 +88,11 @@ void AddReductions(Registry& registry, Device::Type type) {
   registry.Add<Norm, Reduce<Engines, Norm, kNorm, Real, List, bool>>(type);
   registry.Add<VectorNorm, Reduce<Engines, VectorNorm, kNorm, double, List, bool>>(type);
   registry.Add<ops::Trace, Trace<Engines>>(type);
+  registry.Add<Min, MinMax<Engines, Min, Statistic::kMin, math::fn::Minimum>>(type);
+  registry.Add<Max, MinMax<Engines, Max, Statistic::kMax, math::fn::Maximum>>(type);
+  registry.Add<ops::Renorm, Renorm<Engines>>(type);
+  registry.Add<ops::Dist, Dist<Engines>>(type);
+  registry.Add<ops::Equal, Equal<Engines>>(type);
 }
 
 }  // namespace infini::ops::inline triops_abi::lowering

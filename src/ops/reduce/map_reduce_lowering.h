@@ -13,7 +13,6 @@
 #include "base/min_max.h"
 #include "base/renorm.h"
 #include "core/tensor/shape.h"
-#include "infini/ops/registry.h"
 #include "ops/elementwise/pointwise_map.h"
 #include "ops/reduce/reduction_step.h"
 
@@ -148,7 +147,7 @@ class Equal final : public core::WithWorkspace<ops::Equal> {
     compare_.emplace(layout);
     all_.emplace(math::Recipe{Statistic::kAll}, matches_->view(), AllDims(input), &out, nullptr,
                  workspace_);
-    if (Engines::kIsHost && layout.count() > 16 * kProbeLength) {
+    if (Engines::kIsHost && layout.count() > kMinProbedElements) {
       probe_length_ = std::min(layout.inner().size, kProbeLength);
       probe_.emplace(core::Layout({core::Axis{probe_length_, layout.inner().strides}}));
     }
@@ -175,6 +174,7 @@ class Equal final : public core::WithWorkspace<ops::Equal> {
  private:
   // Tensors that differ mostly do so at once. The host looks at this many elements first.
   static constexpr std::int64_t kProbeLength = 1024;
+  static constexpr std::int64_t kMinProbedElements = 16 * kProbeLength;
 
   typename Engines::Map write_false_{core::Layout::Elementwise(out_, {})};
   std::optional<Temporary> matches_;
@@ -182,14 +182,5 @@ class Equal final : public core::WithWorkspace<ops::Equal> {
   std::int64_t probe_length_ = 0;
   std::optional<ReductionStep<Engines>> all_;
 };
-
-template <class Engines>
-void AddReducingMaps(Registry& registry, Device::Type type) {
-  registry.Add<Min, MinMax<Engines, Min, Statistic::kMin, math::fn::Minimum>>(type);
-  registry.Add<Max, MinMax<Engines, Max, Statistic::kMax, math::fn::Maximum>>(type);
-  registry.Add<ops::Renorm, Renorm<Engines>>(type);
-  registry.Add<ops::Dist, Dist<Engines>>(type);
-  registry.Add<ops::Equal, Equal<Engines>>(type);
-}
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -8,8 +8,7 @@
 #include "core/tensor/layout.h"
 #include "core/tensor/map_of.h"
 #include "core/tensor/operand.h"
-#include "math/recipe.h"
-#include "ops/reduce/reduced_layout.h"
+#include "ops/reduce/engine.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 

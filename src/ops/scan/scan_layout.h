@@ -8,6 +8,8 @@
 
 namespace infini::ops::inline triops_abi::base {
 
+enum class ScanKind { kSum, kProduct };
+
 // The operands of a scan as sheets of [rows, along, columns], each scanned down its middle axis.
 // An axis that is not there has size 1.
 struct ScanLayout {

@@ -1,18 +1,13 @@
-#pragma once
-
-// `masked_scatter` with a flag for each element. The threads side by side take the flags of one
-// word, so they share its loads, and read two dense stretches: one of the source and one of the
-// input.
-
 #include <algorithm>
 #include <cstdint>
 
-#include "gpu/mask/ranks.h"
+#include "gpu/mask/compactor.h"
+#include "gpu/mask/masked_move.cuh"
 #include "gpu/primitives/launch.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace {
 
-// All three tensors are contiguous.
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
     MaskedScatterFlat(const Ranks ranks, const Word* input, const Word* source,
@@ -47,6 +42,33 @@ __global__ void __launch_bounds__(kThreads)
       if (first + u * kThreads < length) (out + start)[first + u * kThreads] = values[u];
     }
   }
+}
+
+}  // namespace
+
+struct Compactor::Scatter::Impl {
+  bool is_flat;
+  std::int64_t count;
+  MaskedMove<true> move;
+};
+
+Compactor::Scatter::Scatter(const base::MaskedLayout& layout, const Tensor& input,
+                            const Tensor& source, const Tensor& out,
+                            core::Workspace& /*workspace*/) {
+  const bool is_flat = layout.span == 1 && input.numel() == out.numel() && input.IsContiguous() &&
+                       source.IsContiguous() && out.IsContiguous();
+  impl_ = std::make_shared<Impl>(Impl{is_flat, layout.elements.count(), {layout, source}});
+}
+
+void Compactor::Scatter::Run(const core::Context& context, const Ranks& ranks, const Tensor& input,
+                             const Tensor& source, const Tensor& out) const {
+  if (!impl_->is_flat) return impl_->move.Run(context, ranks, input, source, out.data());
+  const std::int64_t count = impl_->count;
+  math::VisitWord(out.element_size(), [&]<class Word>(Word) {
+    Launch(context, MaskedScatterFlat<Word>, {MaskTiles(static_cast<std::size_t>(count))}, ranks,
+           static_cast<const Word*>(input.data()), static_cast<const Word*>(source.data()),
+           static_cast<std::int64_t>(source.numel()), static_cast<Word*>(out.data()), count);
+  });
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,15 @@
+#include "cpu/backend.h"
+#include "cpu/engines.h"
+#include "cpu/scan/scanner.h"
+#include "ops/scan/lowering.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+
+struct ScanEngines : Engines {
+  using Scanner = cpu::Scanner;
+};
+static_assert(lowering::ScannerEngine<ScanEngines::Scanner>);
+
+void AddScans(Registry& registry) { lowering::AddScans<ScanEngines>(registry, kDeviceType); }
+
+}  // namespace infini::ops::inline triops_abi::cpu

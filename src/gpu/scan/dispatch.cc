@@ -1,0 +1,54 @@
+// Picks the scan kernel: warp_scan.cuh for small calls on short segments that need no conversion,
+// and scan.cu for everything else, with the tiles that tiling.cc chooses.
+
+#include <algorithm>
+#include <bit>
+
+#include "core/dispatch/small_call.h"
+#include "core/runtime/fault.h"
+#include "gpu/scan/scanner.h"
+#include "gpu/scan/tuning.h"
+#include "ops/sort/row_layout.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace {
+
+std::optional<ShortSegments> PlanShortSegments(const Tensor& input, std::int64_t dim,
+                                               const Tensor& out) {
+  constexpr unsigned kMaxLanes = ShortSegments::kMaxLanes;
+  if (input.dtype() != out.dtype() || !core::IsSmallCall(out.numel(), kWarpScanWeight))
+    return std::nullopt;
+  const auto segments = base::RowLayout::Of(input, dim, {&out});
+  const core::Layout along({core::Axis{segments.length, segments.steps}});
+  if (segments.length > kMaxLanes * ShortSegments::kMaxItems || !Index32::Fits(segments.starts) ||
+      !core::Fits32Bits(segments.starts.Span() + along.Span()))
+    return std::nullopt;
+  const auto length = static_cast<unsigned>(segments.length);
+  const unsigned lanes =
+      std::min(std::bit_ceil(math::CeilDiv(length, kMinItemsPerLane)), kMaxLanes);
+  return ShortSegments{static_cast<unsigned>(segments.count()),
+                       static_cast<unsigned>(std::countr_zero(lanes)),
+                       static_cast<int>(length),
+                       static_cast<int>(math::CeilDiv(length, lanes)),
+                       static_cast<int>(segments.steps[0]),
+                       static_cast<int>(segments.steps[1]),
+                       OffsetCalculator<Index32, 2>(segments.starts)};
+}
+
+}  // namespace
+
+Scanner::Scanner(const char* op, base::ScanKind kind, const Tensor& input, std::int64_t dim,
+                 const Tensor& out, core::Workspace& workspace)
+    : kind_(kind),
+      short_segments_(PlanShortSegments(input, dim, out)),
+      tiling_(base::ScanLayout::Of(input, dim, out),
+              {static_cast<int>(input.element_size()), static_cast<int>(out.element_size()),
+               SharedTileBytes()}) {
+  if (tiling_.count > ScanTiling::kMaxTiles)
+    core::ThrowVendorError(op, "plan the scan", "the tensor is too large");
+  if (!tiling_.IsChained()) return;
+  word_count_ = kCounterWords + tiling_.node_count * NodeWords(out.dtype());
+  words_ = workspace.Reserve<std::uint64_t>(word_count_);
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "gpu/primitives/offset_calculator.h"
+#include "gpu/scan/tiling.h"
+#include "ops/scan/engine.h"
+#include "vendor_api.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+// The plan of warp_scan.cuh.
+struct ShortSegments {
+  static constexpr unsigned kMaxLanes = 32;
+  static constexpr int kMaxItems = 16;
+
+  unsigned count;
+  unsigned lane_bits;  // 2^`lane_bits` lanes share a segment.
+  int length;
+  int items;  // Elements for each lane.
+  int input_step, out_step;
+  OffsetCalculator<Index32, 2> starts;
+};
+
+// See `lowering::ScannerEngine`.
+class Scanner {
+ public:
+  Scanner(const char* op, base::ScanKind kind, const Tensor& input, std::int64_t dim,
+          const Tensor& out, core::Workspace& workspace);
+
+  void Run(const core::Context& context, const Tensor& input, const Tensor& out) const;
+
+ private:
+  // The tile counter has a cache line to itself, ahead of the look-back nodes.
+  static constexpr std::int64_t kCounterWords = core::Workspace::kAlignment / sizeof(std::uint64_t);
+
+  // What dispatch needs to know of the kernels: their shared memory, and the size of a node.
+  static int SharedTileBytes();
+  int NodeWords(DataType dtype) const;
+
+  base::ScanKind kind_;
+  std::optional<ShortSegments> short_segments_;
+  ScanTiling tiling_;
+  std::int64_t word_count_ = 0;
+  core::Workspace::Part<std::uint64_t> words_;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

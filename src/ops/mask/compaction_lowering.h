@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "base/masked_scatter.h"
+#include "base/masked_select.h"
+#include "base/nonzero.h"
+#include "infini/ops/registry.h"
+#include "ops/mask/engine.h"
+
+namespace infini::ops::inline triops_abi::lowering {
+
+// Ranks `flags` for an output with `span` elements for each true flag. Returns the ranks and the
+// tensor to write: `out`, or the one that the allocator of `sizing` gives.
+template <CompactorEngine Compactor>
+std::pair<typename Compactor::Ranks, Tensor> RankForOutput(const Compactor& compactor,
+                                                           const core::Context& context,
+                                                           void* flags, std::int64_t span,
+                                                           const Tensor& out,
+                                                           const Sizing& sizing) {
+  if (sizing.allocate != nullptr) {
+    const auto [ranks, count] = compactor.RankAndCount(context, flags);
+    return {ranks, sizing.Allocate(context.op, out, count * span)};
+  }
+  const base::CountCheck check =
+      sizing.count ? base::CountCheck::Store(span, static_cast<std::int64_t*>(sizing.count->data()))
+                   : base::CountCheck::Exactly(span, static_cast<std::int64_t>(out.shape()[0]));
+  return {compactor.Rank(context, flags, check), out};
+}
+
+template <class Engines>
+class MaskedSelect final : public core::WithWorkspace<ops::MaskedSelect> {
+ public:
+  using WithWorkspace::WithWorkspace;
+
+  void operator()(const Tensor& input, const Tensor& mask, const Tensor& out,
+                  const Sizing& sizing) const override {
+    const core::Context context(kName, out.device(), handle());
+    const auto [ranks, sized] =
+        RankForOutput(compactor_, context, mask.data(), layout_.span, out, sizing);
+    select_.Run(context, ranks, input, sized);
+  }
+
+ private:
+  base::MaskedLayout layout_ = base::MaskedLayout::Of(input_, mask_, nullptr);
+  typename Engines::Compactor compactor_{layout_.flags, workspace_};
+  typename Engines::Compactor::Select select_{layout_, out_};
+};
+
+template <class Engines>
+class MaskedScatter final : public core::WithWorkspace<ops::MaskedScatter> {
+ public:
+  using WithWorkspace::WithWorkspace;
+
+  void operator()(const Tensor& input, const Tensor& mask, const Tensor& source,
+                  const Tensor& out) const override {
+    const core::Context context(kName, out.device(), handle());
+    const auto check =
+        base::CountCheck::AtMost(layout_.span, static_cast<std::int64_t>(source.numel()));
+    scatter_.Run(context, compactor_.Rank(context, mask.data(), check), input, source, out);
+  }
+
+ private:
+  base::MaskedLayout layout_ = base::MaskedLayout::Of(input_, mask_, &out_);
+  typename Engines::Compactor compactor_{layout_.flags, workspace_};
+  typename Engines::Compactor::Scatter scatter_{layout_, input_, source_, out_, workspace_};
+};
+
+template <class Engines>
+class Nonzero final : public core::WithWorkspace<ops::Nonzero> {
+ public:
+  using WithWorkspace::WithWorkspace;
+
+  void operator()(const Tensor& input, const Tensor& out, const Sizing& sizing) const override {
+    const core::Context context(kName, out.device(), handle());
+    const auto [ranks, sized] = RankForOutput(compactor_, context, input.data(), 1, out, sizing);
+    nonzero_.Run(context, ranks, sized);
+  }
+
+ private:
+  typename Engines::Compactor compactor_{input_, workspace_};
+  typename Engines::Compactor::Nonzero nonzero_{input_.shape()};
+};
+
+template <class Engines>
+void AddCompactions(Registry& registry, Device::Type type) {
+  registry.Add<ops::MaskedSelect, MaskedSelect<Engines>>(type);
+  registry.Add<ops::MaskedScatter, MaskedScatter<Engines>>(type);
+  registry.Add<ops::Nonzero, Nonzero<Engines>>(type);
+}
+
+}  // namespace infini::ops::inline triops_abi::lowering
