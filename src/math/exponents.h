@@ -24,7 +24,7 @@ constexpr Number Clamped(Number x, Number limit) {
   return x < -limit ? -limit : x > limit ? limit : x;
 }
 
-// For such an exponent.
+// 2 to the `exponent`, which must be within `kMaxExponent` of 0.
 template <class Real>
 constexpr Real PowerOfTwo(int exponent) {
   return std::bit_cast<Real>(static_cast<WordOf<Real>>(exponent + kMaxExponent<Real> + 1)
@@ -72,13 +72,13 @@ struct Split {
   int exponent;
 };
 
-// A running product, which neither overflows nor underflows. It is a plain float until that leaves
-// a wide range, so ordinary factors cost one comparison more. It has no padding, to travel as
-// words.
+// A running product that neither overflows nor underflows: `mantissa` times 2 to the `exponent`. It
+// stays a plain float until it leaves the safe range, so ordinary factors cost only one more
+// comparison. It is packed, so that a GPU can shuffle and publish it as 32-bit words.
 #pragma pack(push, 4)
 template <class Real>
 struct ScaledFloat {
-  // Two mantissas of up to 2 to this power have a normal product.
+  // The product of two mantissas between 2^-`kSafeExponent` and 2^`kSafeExponent` is normal.
   static constexpr int kSafeExponent = sizeof(Real) == 4 ? 60 : 480;
 
   static constexpr bool IsInSafeRange(Real x) {
@@ -98,7 +98,7 @@ struct ScaledFloat {
     return {product, product == 0 ? 0 : a.exponent + b.exponent + (x.exponent + y.exponent)};
   }
 
-  // Rounds once, for a result of `*`.
+  // The nearest float. It is rounded only once if this is a result of `*`.
   constexpr Real Value() const {
     return exponent == 0 ? Real{mantissa} : TimesPowerOfTwo(Real{mantissa}, +exponent);
   }

@@ -1,7 +1,7 @@
 #pragma once
 
-// The reducers that do arithmetic on floats. reducers.h has the interface. But for plain sums, none
-// overflows or underflows on the way to a result that fits.
+// The reducers that do arithmetic on floats; reducers.h describes the interface. Except for plain
+// sums, none overflows or underflows on the way to a result that fits.
 
 #include <algorithm>
 #include <array>
@@ -37,7 +37,7 @@ class Sums {
   constexpr Real Finish(Total total) const { return is_renorm_factor_ ? FactorFor(total) : total; }
 
  private:
-  // A negative norm, or a negative factor, stands for its square.
+  // A norm or a factor that is out of range is passed as minus its square root.
   constexpr Real FactorFor(Real norm) const {
     if (!(norm > limit_ || -norm > root_of_limit_)) return 1;
     const Real divisor = norm + static_cast<Real>(1e-7);
@@ -50,7 +50,8 @@ class Sums {
   Real root_of_limit_;
 };
 
-// Products. A run multiplies fractions and adds exponents, without a branch.
+// Products, with the exponent kept apart. A run multiplies fractions and adds exponents, without a
+// branch.
 template <class Real>
 class Products {
  public:
@@ -63,7 +64,7 @@ class Products {
   constexpr Total Identity() const { return {1, 0}; }
   constexpr Value Filler(Value /*origin*/) const { return 1; }
   constexpr Run Begin(Value /*origin*/) const { return {1, 0}; }
-  // No engine adds more than 32 floats to a run, so it stays below 2^32.
+  // The fractions are below 2, and no engine adds more than 32 to a run, so it stays below 2^32.
   constexpr void Add(Run& run, Value x, int /*offset*/) const {
     const Split<Real> split(x);
     run[0] *= split.fraction;
@@ -81,16 +82,16 @@ class Products {
   constexpr Real Finish(Total total) const { return total.Value(); }
 };
 
-// The totals of a `Rescaling` reducer are of its elements times `scale`, a power of two. That is 1
-// unless a run was out of range, and totals merge at the smaller of their scales.
+// A `Rescaling` reducer accumulates its elements times `scale`, a power of two. The scale is 1
+// unless a run was out of range, and two totals merge at the smaller of their scales.
 template <class Reducer>
 concept Rescaling =
     requires(Reducer reducer, typename Reducer::Run run) { reducer.IsInRange(run); };
 
-// That of zeros, which suit any scale.
+// The scale of a total of zeros. It is the largest, so that a merge takes the other scale.
 template <class Real>
 inline constexpr Real kMaxScale = PowerOfTwo<Real>(kMaxExponent<Real>);
-// As many runs as a tensor can have, 2^48, can each sum up to this.
+// The largest sum of a run in range. A tensor has under 2^48 runs, so their total cannot overflow.
 template <class Real>
 inline constexpr Real kMaxRunSum = PowerOfTwo<Real>(kMaxExponent<Real> - 50);
 
@@ -144,7 +145,7 @@ class ScaledSums {
   constexpr Value Filler(Value /*origin*/) const { return 0; }
   constexpr Run Begin(Value /*origin*/) const { return {0}; }
   constexpr void Add(Run& run, Value x, int /*offset*/) const {
-    // 1, the sign of `x` or `x` itself, which adds the element, its magnitude or its square.
+    // The masks make the factor 1 for a mean, the sign of `x` for order 1, and `x` for order 2.
     run[0] += x * std::bit_cast<Real>((std::bit_cast<Bits>(x) & kept_) | added_);
   }
   constexpr Run Join(const Run& a, const Run& b) const { return {a[0] + b[0]}; }
@@ -173,7 +174,7 @@ class ScaledSums {
 
  private:
   using Bits = WordOf<Real>;
-  // Beside this, the squares that underflow are below rounding.
+  // In a sum of at least this, the squares that underflowed are below the rounding error.
   static constexpr Real kMinSquares = PowerOfTwo<Real>(16 - kMaxExponent<Real>);
 
   bool is_mean_;
@@ -185,9 +186,9 @@ class ScaledSums {
   Bits added_;
 };
 
-// The norms of any other finite order. A total is a magnitude, and the sum of the powers relative
-// to it. That magnitude is 1 for a run in range, and otherwise the largest so far, as in an online
-// softmax.
+// The norms of any other finite order. A total is a reference magnitude, and the sum of the powers
+// of the elements divided by it. The reference is 1 for a run in range, and otherwise the dominant
+// magnitude so far, as in an online softmax.
 template <class Real>
 class Powers {
  public:
@@ -204,13 +205,14 @@ class Powers {
   constexpr Total Identity() const { return {Filler(0), 0}; }
   constexpr Value Filler(Value /*origin*/) const { return order_ < 0 ? Limits::infinity() : 0; }
   constexpr Run Begin(Value /*origin*/) const { return {0}; }
-  // Several times as fast as `pow`. Its error grows with the order, and the root takes that back.
+  // This is several times as fast as `pow`. Its error grows with the order, but the final root
+  // shrinks it again.
   constexpr void Add(Run& run, Value x, int /*offset*/) const {
     run[0] += std::exp2(order_ * std::log2(std::fabs(x)));
   }
   constexpr Run Join(const Run& a, const Run& b) const { return {a[0] + b[0]}; }
-  // That error also grows with the exponent of the power, so the range is narrow. The root of a
-  // tiny order would magnify it.
+  // The error of `Add` also grows with the exponent of the power, so the range is narrow. The root
+  // for an order below 1/8 would magnify the error, so such runs are never in range.
   constexpr bool IsInRange(const Run& run) const {
     const Real sum = run[0];
     return sum >= Real{0x1p-48} && sum <= Real{0x1p48} && std::fabs(root_) <= 8;
@@ -239,7 +241,7 @@ class Powers {
     if (factor >= Limits::min() && lead * factor <= Limits::max()) return lead * factor;
     if (factor >= 1 && factor <= Limits::max())
       return keeps_overflow_ ? -std::sqrt(lead) * std::sqrt(factor) : lead * factor;
-    // A small order has a root beyond the range.
+    // With a small order the root alone may leave the range, so this works in logarithms.
     const Real log = std::log2(lead) + root_ * std::log2(sum);
     const bool is_kept = keeps_overflow_ && log >= Limits::max_exponent;
     return (is_kept ? -1 : 1) * std::exp2(is_kept ? log / 2 : log);
@@ -266,9 +268,9 @@ constexpr auto ReduceRescaled(const Powers<Real>& reducer, int count, const Elem
   return total;
 }
 
-// Variances. A run sums the distances from its origin and their squares, and totals merge by the
-// rule of Chan, Golub and LeVeque. Their means stay relative to an origin, so that a large common
-// part of the elements costs no digits.
+// Variances, by the shifted-data algorithm: a run sums its elements' distances from an origin, and
+// their squares. Totals merge by the rule of Chan, Golub and LeVeque. Their means stay relative to
+// an origin, so that a large common offset costs no digits.
 template <class Real>
 class Moments {
  public:
@@ -295,11 +297,11 @@ class Moments {
     run[kSum] += distance;
     run[kSquares] += distance * distance;
   }
-  // For runs of one origin.
+  // Both runs must have the same origin.
   constexpr Run Join(const Run& a, const Run& b) const {
     return {a[kOrigin], a[kSum] + b[kSum], a[kSquares] + b[kSquares]};
   }
-  // The origin counts, since its distance from those of other runs will be squared too.
+  // The origin is included, since `Merge` squares its distance from other origins.
   constexpr bool IsInRange(const Run& run) const {
     const Real size = run[kOrigin] * run[kOrigin] + run[kSquares];
     return (size >= kMinSize) & (size <= kMaxRunSum<Real>);
@@ -307,7 +309,7 @@ class Moments {
   constexpr Total End(const Run& run, int count, const auto& /*index*/) const {
     const auto n = static_cast<Real>(count);
     const Real mean = run[kSum] * (1 / n);
-    // The part that is taken off may be the larger by rounding. An infinite element gives NaN.
+    // The minimum keeps rounding from making the squares negative. An infinite element gives NaN.
     return {run[kOrigin], mean, run[kSquares] - std::min(mean * run[kSum], +run[kSquares]), n, 1};
   }
   constexpr Total Merge(const Total& first, const Total& second) const {
@@ -333,7 +335,7 @@ class Moments {
   static constexpr int kOrigin = 0;
   static constexpr int kSum = 1;
   static constexpr int kSquares = 2;
-  // Elements with such squares differ by distances whose squares are normal.
+  // If the squares of the elements reach this, those of their differences cannot be subnormal.
   static constexpr Real kMinSize =
       PowerOfTwo<Real>(2 * kFractionBits<Real> + 16 - kMaxExponent<Real>);
 

@@ -9,8 +9,8 @@ namespace infini::ops::inline triops_abi::math {
 
 // What to compute of each output's `count` elements of `dtype`.
 struct Recipe {
-  // `kRenormFactor` takes one norm, and gives the factor for `fn::Shrink` that brings it down to a
-  // limit.
+  // `kRenormFactor` takes one norm, and gives the factor for `fn::Shrink` that brings it down to
+  // the limit of `renorm`.
   enum class Kind {
     kSum,
     kMean,
@@ -31,7 +31,7 @@ struct Recipe {
     return kind == Kind::kMin || kind == Kind::kMax ||
            (kind == Kind::kNorm && (parameter == kInfinity || parameter == -kInfinity));
   }
-  // The bits of that element that the result keeps.
+  // The mask of the bits of that element that the result keeps.
   constexpr std::uint64_t SelectedBits() const {
     return kind == Kind::kNorm ? MagnitudeBits(dtype) : ~std::uint64_t{0};
   }
@@ -39,8 +39,9 @@ struct Recipe {
   static constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
   Kind kind;
-  double parameter = 0;  // That limit, the correction of a variance, or the order of a norm.
-  // Whether a norm that overflows is written as its negated root, which `kRenormFactor` takes too.
+  // The limit of `renorm`, the correction of a variance, or the order of a norm.
+  double parameter = 0;
+  // Whether a norm that overflows is written as minus its square root, for `kRenormFactor` to read.
   bool keeps_overflow = false;
   DataType dtype{};
   std::int64_t count = 0;

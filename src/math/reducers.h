@@ -1,20 +1,25 @@
 #pragma once
 
-// What the reductions compute, for all backends. An engine cuts the elements of an output into
-// short runs, each of which a reducer folds with next to no work for an element:
+// The arithmetic of the reductions, for all backends. It has two levels. An engine cuts the
+// elements of an output into short runs, and accumulates each in a `Run`, which is cheap for each
+// element. It then turns that into a `Total`, which is safe from overflow:
 //
-//   Run run = reducer.Begin(origin);             // `origin` lies among the run's elements
-//   reducer.Add(run, element, place);            // with places rising from 0 to at most 127
-//   Total total = reducer.End(run, count, index_of_place);
+//   Run run = reducer.Begin(origin);     // `origin` is a value near the run's elements.
+//   reducer.Add(run, element, offset);   // Offsets rise from 0 to at most 127.
+//   Total total = reducer.End(run, count, index_of);  // `index_of(offset)` is for argmax.
 //
-// The engine then joins the totals in a tree of its own choice with `Merge`, and `Finish` gives the
-// result. A `Run` is an array, so that a CPU can keep each field of many runs in a vector. Adding
-// `Filler(origin)` changes nothing, and so pads a run to a fixed length.
+// The engine combines totals with `Merge`, in a tree of its choice, and `Finish` gives the result.
+// `Join` combines two runs. A `Run` is an array, so that a CPU can keep each field of many runs in
+// a vector. Adding `Filler(origin)` changes nothing, and so pads a run to a fixed length.
 //
-// A `Rescaling` reducer also tells whether a run `IsInRange`. If it is not, the engine takes its
-// total from `ReduceRescaled` instead.
+// A `Rescaling` reducer also tells whether a run `IsInRange`. If it is not, the engine reads the
+// run again with `ReduceRescaled`.
 //
-// The operator and the dtype are data wherever that is free, which leaves few reducers to compile.
+// The operator and the dtype are run-time data wherever that is free, so few reducers are compiled.
+//
+// In these files and in the kernels, a unary plus, as in `std::min(+a, +b)`, makes a copy. Without
+// it the operand's address is taken, which forces a variable out of its register, and does not
+// compile for a constant in device code.
 
 #include <type_traits>
 
@@ -24,9 +29,8 @@
 
 namespace infini::ops::inline triops_abi::math {
 
-// Calls `visitor` with the reducer of a recipe, and a zero of the type that its elements are read
-// as. Keys of elements that are narrower than `Register` are computed in that, and likewise ranked
-// in `Rank`.
+// Calls `visitor` with the reducer for `spec`, and a zero of the type that its elements are read
+// as. `Register` and `Rank` are the narrowest types for those parameters of `Extremes`.
 template <class Register, class Rank, class Visitor>
 auto VisitReducer(const Recipe& spec, const Visitor& visitor) {
   using enum Recipe::Kind;

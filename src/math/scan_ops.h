@@ -1,6 +1,6 @@
 #pragma once
 
-// What scans combine their elements with. Integers come unsigned, so that they wrap.
+// The binary operators of the scans. Integers are passed as unsigned types, so that they wrap.
 
 namespace infini::ops::inline triops_abi::math {
 

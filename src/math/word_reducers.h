@@ -1,6 +1,6 @@
 #pragma once
 
-// The reducers that work on the bits of their elements. reducers.h has the interface.
+// The reducers that work on the bits of their elements; reducers.h describes the interface.
 
 #include <algorithm>
 #include <array>
@@ -13,8 +13,9 @@
 
 namespace infini::ops::inline triops_abi::math {
 
-// Sums of integers, counts of non-zero elements and what follows from those; and products of 8-byte
-// integers. A signed element is added with its sign bit flipped, which `Finish` makes up for.
+// Sums of integers, `count_nonzero`, `all` and `any`, and also products of 8-byte integers. A
+// narrow signed element is added as unsigned with its sign bit flipped, and `Finish` takes that
+// bias off.
 template <class Word>
 class IntegerSums {
  public:
@@ -37,7 +38,7 @@ class IntegerSums {
   constexpr void Add(Run& run, Value x, int /*offset*/) const {
     run = Join(run, {std::min(static_cast<Word>((x & magnitude_) ^ flip_), cap_)});
   }
-  // What four elements add, each in its byte.
+  // The terms that `Add` would add for four packed elements, each in its own byte.
   constexpr std::uint32_t TermsOf(std::uint32_t bytes) const
     requires(sizeof(Word) == 1)
   {
@@ -69,12 +70,12 @@ class IntegerSums {
   Total count_;
 };
 
-// The index of the first smallest or largest element or magnitude, from which the engine reads the
-// element again. Each has a signed key, and the largest key wins: a float's sign, flipped for a
-// minimum, and its magnitude become two's complement, and NaN is above all.
+// Argmin and argmax, of the elements or of their magnitudes; the first wins a tie. Each element
+// maps to a signed key, and the largest key wins. A float's sign, flipped for a minimum, and its
+// magnitude become two's complement, and NaN is above all.
 //
-// If `Register` is wider than an element, the key stands at its top and the place at its bottom,
-// and one maximum keeps both. A total keeps it as a `Rank`.
+// If `Register` is wider than an element, the key fills its top bits and the offset in the run its
+// bottom bits, so one `max` tracks both. A total stores the key as a `Rank`.
 template <class Word, class Register, class Rank>
 class Extremes {
   static constexpr int kSpare = 8 * (sizeof(Register) - sizeof(Word));
@@ -112,19 +113,20 @@ class Extremes {
     return KeyOfOriented(static_cast<Register>((x & kept_) ^ flip_));
   }
 
-  // Whether only one element has this key, as all have but a float's zeros and NaNs, and true.
+  // Whether the key determines the element's bits. It does not for a float's zeros and NaNs, or for
+  // true; the engine then reads the element again.
   constexpr bool IsExact(Key key) const {
     const auto x = static_cast<Register>(sizeof(Word) == 1 ? key ^ flip_ : key);
     return cap_ == AtTop(~std::uint64_t{0}) || (x != cap_ && (x != 0 || sizeof(Word) == 1));
   }
-  // That element, or its magnitude.
+  // The element of an exact key, or its magnitude.
   constexpr Value ElementOf(Key key) const {
     const auto x = static_cast<Register>(key);
     const auto oriented = static_cast<Register>((x & magnitude_) == x ? x : (0 - x) | kSign);
     return static_cast<Value>(((oriented ^ flip_) & kept_) >> kSpare);
   }
 
-  // It wins only if all keys are the lowest, and then it is right.
+  // The identity wins only if all keys are the lowest, and then index 0 is right.
   constexpr Total Identity() const { return {kLowest, 0}; }
   constexpr Value Filler(Value origin) const { return origin; }
   constexpr Run Begin(Value /*origin*/) const { return {kLowest}; }
@@ -171,12 +173,12 @@ class Extremes {
     return static_cast<Register>(static_cast<Register>(bits) << kSpare);
   }
 
-  // Both are read before the choice: one between two addresses would keep totals out of registers.
+  // Takes values, since a choice between two addresses would keep the totals out of registers.
   static constexpr std::int64_t Either(bool first, std::int64_t x, std::int64_t y) {
     return first ? x : y;
   }
 
-  // The spare bits of `x` do not matter.
+  // `x` has its sign flipped for a minimum. Its spare low bits are ignored.
   constexpr Key KeyOfOriented(Register x) const {
     const Register magnitude = std::min(static_cast<Register>(x & magnitude_), cap_);
     return static_cast<Key>(static_cast<Key>(x) < negatives_end_ ? 0 - magnitude : magnitude);
@@ -190,6 +192,7 @@ class Extremes {
   Key negatives_end_ = kLowest;
 };
 
+// A reducer whose result is the index of one element.
 template <class Reducer>
 concept Selecting = requires { typename Reducer::Key; };
 

@@ -29,7 +29,7 @@ using Reals = std::vector<Real>;
 
 DEVICE_SUITE(ExponentRangeTest);
 
-// An array of the shape [outer, length, inner], and its lines along the middle dimension.
+// An array of the shape [outer, length, inner], and its segments along the middle dimension.
 struct Segments {
   Segments(Device device, DataType dtype, const Shape& shape, const std::function<Reals()>& make)
       : values(shape[0] * shape[2]), array(device, dtype, shape) {
@@ -43,7 +43,7 @@ struct Segments {
     array.Upload();
   }
 
-  // The lines of a result with the same outer and inner sizes.
+  // The segments of a result with the same outer and inner sizes.
   static std::vector<Reals> Of(Array& out) {
     const std::vector<double> elements = Elements(out);
     const Shape& shape = out.shape();
@@ -277,7 +277,7 @@ DEVICE_TEST(ExponentRangeTest, RunningSumsAreMonotoneOverAVocabularyAndOverEight
                                 }});
 }
 
-// All of a line goes to one of `targets` places, where its first element lies already.
+// All of a segment goes to one of `targets` destinations, which already holds its first element.
 template <class Expect>
 void ScatterSegments(Device device, Draw& draw, DataType dtype, const char* reduce,
                      const std::function<Reals(std::size_t)>& make, const Expect& expect) {

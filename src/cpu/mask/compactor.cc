@@ -1,3 +1,6 @@
+// The second pass of compaction: each thread takes a range of the input, finds the rank at its
+// start (ranks.h), and writes its own range of the result.
+
 #include "cpu/mask/compactor.h"
 
 #include <algorithm>
@@ -35,7 +38,8 @@ void ForEachPiece(const Ranks& ranks, std::int64_t span, const Run& run, const V
   }
 }
 
-// A view with the first `count` elements in row-major order, and fewer than as many again.
+// A view that has the first `count` elements in row-major order, and under `2 * count` in all. It
+// keeps a huge strided source from being copied whole.
 Tensor LeadingElements(const Tensor& tensor, std::size_t count) {
   if (tensor.ndim() == 0 || tensor.numel() <= count) return tensor;
   const std::size_t slice = tensor.numel() / tensor.size(0);

@@ -1,7 +1,8 @@
 #pragma once
 
-// The walk of `MaskedSelect` and `MaskedScatter`. It hands out lines that are long enough to repay
-// finding their flags: short rows that do not adjoin are joined in a buffer.
+// Walks the elements of `masked_select` and `masked_scatter` in row-major order, in runs that are
+// long enough to repay finding their flags. Short rows with gaps between them are joined in a
+// buffer.
 
 #include <algorithm>
 #include <cstddef>
@@ -18,7 +19,7 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// A line of elements whose size is known only at run time.
+// A pointer to strided elements whose size is known only at run time.
 struct StridedPtr {
   StridedPtr(const Tensor& tensor, std::int64_t offset, std::int64_t stride)
       : StridedPtr(tensor.data(), tensor.element_size(), offset, stride) {}
@@ -49,7 +50,7 @@ struct StridedPtr {
 
 class MaskedWalk {
  public:
-  // `out` is null unless the layout walks it.
+  // `out` is null unless `elements` has its strides.
   MaskedWalk(const core::Layout& elements, const Tensor& input, const Tensor* out)
       : walk_(elements), input_(input), out_(out) {}
 
@@ -100,7 +101,7 @@ class MaskedWalk {
   const core::Layout& walk_;
   const Tensor& input_;
   const Tensor* out_;
-  // Of the rows that are joined, or else 1.
+  // The length of the rows that are joined, or 1 if none are.
   std::int64_t width_ = walk_.rank() > 1 && walk_.inner().size <= kMaxJoinedRow
                             ? std::max<std::int64_t>(walk_.inner().size, 1)
                             : 1;

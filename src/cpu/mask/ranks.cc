@@ -24,7 +24,7 @@ namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Fills the words of one chunk from its `count` flags, and returns how many are true.
+// Packs one chunk of flags into `words`, and returns how many are true. Only `count` flags exist.
 template <class Word>
 HWY_FLATTEN std::int64_t PackChunk(const Word* flags, std::int64_t count, Word magnitude,
                                    std::uint64_t* words) {
@@ -53,7 +53,8 @@ HWY_FLATTEN std::int64_t PackChunk(const Word* flags, std::int64_t count, Word m
   return total;
 }
 
-// A byte at a time by table: a loop over the bits would mispredict on every word.
+// Looks up the set bits of each byte in a table, as a loop over them would mispredict on every
+// word.
 HWY_FLATTEN std::int64_t ListChunk(const std::uint64_t* words,
                                    std::uint16_t* HWY_RESTRICT offsets) {
   const hn::CappedTag<std::uint16_t, 8> d;
@@ -86,7 +87,8 @@ HWY_FLATTEN std::int64_t Compress(const Ranks ranks, Word* to, std::int64_t to_s
   std::int64_t done = 0;
   for (std::int64_t start = 0; start < count && done < capacity; start += kWordFlags) {
     std::uint64_t word = ranks.At(first + start, std::min(count - start, kWordFlags));
-    // Highway compresses other vectors by tables, which cost more than the loop below.
+    // Only these cases use the compress instruction. Highway emulates the others with tables, which
+    // is slower than the scalar loop below.
     if constexpr ((sizeof(Word) == 2 || sizeof(Word) == 4) && HWY_TARGET == HWY_AVX3) {
       if (has_vectors && start + kWordFlags <= count && done + kWordFlags <= capacity &&
           std::popcount(word) * lanes > kWordFlags) {

@@ -1,8 +1,8 @@
 #pragma once
 
-// Numbers the true flags of a mask, for `masked_select`, `masked_scatter` and `nonzero`. One pass
-// packs the flags into bits and counts them by chunk. Each thread can then start anywhere, and the
-// second pass reads an eighth of a byte for each flag.
+// The first pass of compaction packs the flags into a bitmap, and takes a prefix sum of the true
+// flags in each chunk. In the second pass a thread can then start anywhere, and reads only one bit
+// for each flag.
 
 #include <cstddef>
 #include <cstdint>
@@ -13,7 +13,7 @@ inline constexpr std::int64_t kWordFlags = 64;
 inline constexpr std::int64_t kChunkFlags = 4096;
 
 struct Ranks {
-  // The `count` flags from `first` on, which are at most 64.
+  // The bits of `count` flags from `first` on. `count` is from 1 to 64.
   std::uint64_t At(std::int64_t first, std::int64_t count) const {
     const std::uint64_t* const word = words + (first >> 6);
     const auto shift = static_cast<int>(first & 63);
@@ -26,11 +26,12 @@ struct Ranks {
   // How many flags before `flag` are true.
   std::int64_t Rank(std::int64_t flag) const;
 
-  // Writes the places of the true flags within a chunk, and up to 8 more values. Returns how many.
+  // Writes the offsets of the true flags within a chunk, and returns their number. It may overwrite
+  // 8 more entries.
   std::int64_t List(std::int64_t chunk, std::uint16_t* offsets) const;
 
-  // Copies the elements of the true flags among the `count` from `first` on. It stops after
-  // `capacity` of them, and returns how many it copied. The rest of that room may be overwritten.
+  // For the `count` flags from `first` on, copies the elements of the true ones, and returns their
+  // number. It stops after `capacity` elements, and may overwrite the rest of that capacity.
   std::int64_t Compress(void* to, std::int64_t to_stride, std::int64_t capacity, const void* from,
                         std::int64_t from_stride, std::size_t element_size, std::int64_t first,
                         std::int64_t count) const;
@@ -42,7 +43,7 @@ struct Ranks {
                       std::int64_t count) const;
 
   const std::uint64_t* words;
-  const std::int64_t* before_chunk;  // One more than there are chunks.
+  const std::int64_t* before_chunk;  // The true flags before each chunk, and then their total.
 };
 
 }  // namespace infini::ops::inline triops_abi::cpu

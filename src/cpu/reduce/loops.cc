@@ -1,6 +1,7 @@
-// Both kinds of loop add a line of elements to as many runs, which the compiler vectorises. A row
-// is taken as lines of a fixed length, whose runs are then joined by halves: the order of the
-// additions depends neither on the width of the vectors nor on the alignment.
+// The inner loops of the reductions, which the compiler vectorises. Each adds a block of adjacent
+// elements to as many accumulators. Columns have one for each output. A row of floats has 32
+// interleaved ones, which a tree then joins. So the order of the additions depends neither on the
+// width of the vectors nor on the alignment.
 
 #include "cpu/reduce/loops.h"
 
@@ -22,7 +23,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
-// Runs side by side, as an array for each field.
+// Many accumulators, as a structure of arrays.
 template <class Run, std::size_t kCount>
 class Runs {
  public:
@@ -149,7 +150,8 @@ class LoopsOf final : public ReduceLoops {
     return math::ReduceRescaled(reducer_, count, [=](int i) { return Read(first[i * stride]); });
   }
 
-  // Most columns that are out of range hold only zeros, and vectors find those.
+  // Reduces again the columns that are out of range. Most of those hold only zeros, which a vector
+  // pass finds first.
   [[gnu::noinline]] HWY_FLATTEN void RescaleColumns(const ReducedRows& rows,
                                                     const Runs<Run, kMaxTotals>& runs,
                                                     Total* totals) const {
@@ -169,8 +171,8 @@ class LoopsOf final : public ReduceLoops {
     }
   }
 
-  // Gives each of `count` values. The compiler does not find the instructions that convert float16,
-  // so those are converted into `buffer` first.
+  // Returns a function from `i` to the value of `words[i]`. The compiler does not vectorise the
+  // conversion of float16, so those are converted into `buffer` first.
   static HWY_INLINE auto Reader(const Word* words, std::int64_t count, Value* buffer) {
     if constexpr (std::is_same_v<T, math::Float16> && (HWY_TARGET & (HWY_AVX2 | HWY_AVX3)) != 0) {
       namespace hn = hwy::HWY_NAMESPACE;
@@ -189,7 +191,7 @@ class LoopsOf final : public ReduceLoops {
     }
   }
 
-  // Calls `visit(first, end)` for the strips of a row, with the next ones on their way.
+  // Calls `visit(first, end)` for the strips of a row, and prefetches ahead of them.
   template <class Visit>
   static HWY_INLINE void ForEachStrip(const Word* row, int count, const Visit& visit) {
     constexpr int kStrip = kRowStripBytes / sizeof(Word);
@@ -200,7 +202,7 @@ class LoopsOf final : public ReduceLoops {
     }
   }
 
-  // Finds the best key, and only if that may win, where it is.
+  // Finds the best key of each strip, and searches for its offset only if it may beat `total`.
   static HWY_INLINE void UpdateExtreme(const R& reducer, Total& total, const Word* row, int count,
                                        const auto& index_of) {
     using Key = typename R::Key;
@@ -229,7 +231,8 @@ class LoopsOf final : public ReduceLoops {
       return ReduceSerially(reducer, row, count);
     } else {
       if constexpr (std::is_same_v<R, math::Moments<Value>>) {
-        // So many squares cancel too much unless they are taken about their mean.
+        // A run this long would lose digits to cancellation, so a first pass moves the origin to
+        // its mean.
         origin +=
             std::get<1>(ReduceInterleaved(reducer, row, count, origin)) / static_cast<Value>(count);
       }
@@ -253,7 +256,7 @@ class LoopsOf final : public ReduceLoops {
                                           Value origin) {
     Runs<Run, kInterleavedRuns> runs;
     const Value filler = reducer.Filler(origin);
-    // The first line overlaps the second, unless all are whole.
+    // The first block takes the remainder, padded with the filler, so that the others are whole.
     const int head = (count - 1) % kInterleavedRuns + 1;
 #pragma GCC unroll 1
     for (int i = 0; i < kInterleavedRuns; ++i) {
@@ -266,7 +269,8 @@ class LoopsOf final : public ReduceLoops {
       Prefetch(block, kPrefetchBytes / std::int64_t{sizeof(Word)}, kInterleavedRuns);
       Value buffer[kInterleavedRuns];
       const auto value = Reader(block, kInterleavedRuns, buffer);
-      // Counted in vectors. Unless it is unrolled whole, the runs stay in memory.
+      // The count is in vectors. Unless the loop is fully unrolled, the accumulators stay in
+      // memory.
 #pragma GCC unroll 8
       for (int i = 0; i < kInterleavedRuns; ++i) {
         Run run = runs.Get(i);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The vector loops of one recipe. They keep totals in arrays whose type only they know.
+// The vector loops of one reducer and dtype. The caller holds their totals as opaque bytes.
 
 #include <cstddef>
 #include <cstdint>
@@ -11,7 +11,7 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// The most outputs that a loop takes, and the largest total.
+// The most outputs in one call of a loop, and the size of the largest total.
 inline constexpr std::int64_t kMaxTotals = 1024;
 inline constexpr std::size_t kMaxTotalBytes = 40;
 
@@ -21,7 +21,7 @@ struct ReducedRows {
   std::int64_t pitch;
   std::int64_t count;
   std::int64_t length;
-  // That of the first reduced element, and the step from one to the next.
+  // The index of the first reduced element, for `argmax`, and its step to the next.
   std::int64_t index;
   std::int64_t index_stride;
 };
@@ -36,15 +36,15 @@ class ReduceLoops {
   virtual void Clear(void* totals, std::int64_t count) const = 0;
   // Merges each row into its total.
   virtual void AddRows(const ReducedRows& rows, void* totals) const = 0;
-  // Writes the total of each column, for at most `column_run` rows. `next` is the offset from their
-  // data of the rows that will follow.
+  // Writes the total of each column, for at most `column_run` rows. `next` is the offset from
+  // `rows.data` of the rows that will follow, which it prefetches.
   virtual void ReduceColumns(const ReducedRows& rows, std::int64_t next, void* totals) const = 0;
   virtual void Merge(void* totals, const void* others, std::int64_t count) const = 0;
   virtual void Finish(const void* totals, void* results, std::int64_t count) const = 0;
 
   const std::size_t total_size;
   const DataType result_type;
-  // The elements of one run. Few enough floats are added one after the other to stay accurate.
+  // The most elements in one run of a row, and of a column.
   const std::int64_t row_run;
   const std::int64_t column_run;
 };

@@ -141,7 +141,8 @@ void Reducer::Run(const core::Context& context, const base::ReducedData& data) c
               [&](std::int64_t begin, std::int64_t end) {
                 for (std::int64_t number = begin; number < end; ++number) {
                   const Group group = GroupAt(number);
-                  // With one group, half of the totals lie side by side.
+                  // With one group the splits are contiguous, so one call merges a whole level of
+                  // the tree.
                   const std::int64_t at_once = groups == 1 ? splits_ : 1;
                   for (std::int64_t left = splits_; left > 1; left = CeilDiv(left, 2)) {
                     for (std::int64_t split = 0; split < left / 2; split += at_once) {
@@ -189,7 +190,7 @@ void Reducer::ReduceRows(const char* input, std::int64_t count, std::int64_t beg
   const core::Offsets& step = reduced_.inner().strides;
   Bytes<kStagedBytes> staged;
   const std::int64_t capacity = kStagedBytes / element_size_;
-  // Adds a block of each output's elements as one row.
+  // Packs a block of each output's elements into a contiguous row, and reduces that.
   const auto add_staged = [&](std::int64_t offset, const Block& block, std::int64_t index) {
     const std::int64_t size = block.rows * block.columns;
     const std::int64_t at_once = block.rows == 1 ? capacity / size : 1;

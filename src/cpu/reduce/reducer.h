@@ -1,10 +1,10 @@
 #pragma once
 
-// The reducing engine. A task takes a group of neighbouring outputs and a stretch of their
-// elements, as rows or, if neighbours in memory belong to different outputs, as columns. What is
-// not contiguous goes through a buffer in the cache, and so do short rows, which become columns
-// there. Tasks that share outputs leave their totals in the workspace, where they are merged in a
-// tree. The tasks follow from the layout alone, so the number of threads affects no result.
+// The reduce engine. A task takes a group of adjacent outputs, and one split of their elements. It
+// reads them as rows or, if neighbours in memory belong to different outputs, as columns. Strided
+// elements are packed into a buffer in the L1 cache, and short rows are transposed into columns
+// there. Tasks that share outputs leave partial totals in the workspace, which are then merged in a
+// tree. The tasks depend on the layout alone, so the number of threads affects no result.
 
 #include <cstdint>
 #include <memory>
@@ -15,6 +15,7 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
+// See `lowering::ReducerEngine`.
 class Reducer {
  public:
   Reducer(const base::ReducedLayout& layout, const math::Recipe& spec, core::Workspace& workspace);
@@ -26,12 +27,12 @@ class Reducer {
   struct Group {
     core::Offsets at;
     std::int64_t count;
-    std::int64_t position;  // Among all outputs.
+    std::int64_t position;  // The number of its first output.
   };
 
   void SizeTasks();
   Group GroupAt(std::int64_t number) const;
-  // Each writes the totals of the elements from `begin` to `end`.
+  // Each reduces the elements from `begin` to `end` of `count` outputs, into `totals`.
   void ReduceColumns(const char* input, std::int64_t count, std::int64_t begin, std::int64_t end,
                      void* totals) const;
   void ReduceRows(const char* input, std::int64_t count, std::int64_t begin, std::int64_t end,
@@ -46,8 +47,9 @@ class Reducer {
   std::int64_t element_size_;
   core::Layout reduced_;
   core::Layout runs_;  // `reduced_` without its innermost axis.
-  // The kept axes: the one that groups lie along, and the others. If the densest is too short for
-  // vectors it leads those, and `interleaved_` tasks in a row share their cache lines.
+  // The kept axes: the one that groups lie along, and the others. If the innermost kept axis is too
+  // short for vectors, it becomes the innermost of `segments_`, and `interleaved_` is its size:
+  // that many consecutive tasks share their cache lines.
   core::Axis segment_;
   core::Layout segments_;
   std::int64_t interleaved_;
@@ -56,7 +58,7 @@ class Reducer {
   std::int64_t groups_per_segment_ = 0;
   std::int64_t split_length_ = 0;
   std::int64_t splits_ = 0;
-  core::Workspace::Part<char> partials_;  // By split, and then by output.
+  core::Workspace::Part<char> partials_;  // Totals of [splits, outputs].
 };
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -35,7 +35,8 @@ class ScanCall {
                  PaysToStream(static_cast<std::int64_t>(out.numel() * out.element_size()))) {}
 
   void Run() {
-    // Threads that have strips enough need chunks only to round as more threads would.
+    // With enough strips, the threads need no chunks. Floats take them anyway, so that the number
+    // of threads does not change the rounding.
     const bool has_enough = partition_.strips > kStripsPerThread * (ThreadCount() - 1);
     if (partition_.chunk_length != 0 && (std::is_floating_point_v<T> || !has_enough)) {
       const std::int64_t chunks = CeilDiv(partition_.layout.along.size, partition_.chunk_length);
@@ -56,7 +57,7 @@ class ScanCall {
   static_assert(kTile <= Carries::kMaxColumns);
   enum class Pass { kWhole, kTotal, kResume };
 
-  // Chunks go out in order, so a thread only ever waits for one that is being worked on.
+  // Chunks are handed out in order, so a thread only waits for one that is being worked on.
   void ScanChunks(std::int64_t chunks) {
     Stager stager(input_, out_, math::kDataTypeOf<T>, streams_);
     Carries carries;
@@ -86,7 +87,7 @@ class ScanCall {
     const auto loop = pass == Pass::kTotal   ? loops_.total
                       : pass == Pass::kWhole ? loops_.scan
                                              : loops_.resume;
-    // The tile after this one, which may lie beyond the box, or even the tensor.
+    // The offset of the next tile, to prefetch. It may lie beyond the box, or even the tensor.
     const std::int64_t ahead = partition_.tile_length < layout.along.size
                                    ? partition_.tile_length * layout.along.strides[kInput]
                                    : partition_.tile_rows * layout.rows.strides[kInput];
@@ -117,7 +118,8 @@ class ScanCall {
 
   alignas(kCacheLine) std::atomic<std::int64_t> next_chunk_ = 0;
   alignas(kCacheLine) std::atomic<std::int64_t> turn_ = 0;
-  alignas(kCacheLine) Carries chain_carries_;  // It belongs to the thread whose turn it is.
+  // The totals of the earlier chunks. Only the thread whose turn it is may touch them.
+  alignas(kCacheLine) Carries chain_carries_;
 };
 
 }  // namespace
@@ -129,7 +131,8 @@ ScanPartition::ScanPartition(const Tensor& input, std::int64_t dim, const Tensor
   const auto is_across = [&](std::size_t k) {
     return std::abs(layout.columns.strides[k]) < std::abs(along.strides[k]);
   };
-  // Where one operand is turned against the other, a tile needs whole cache lines of both.
+  // If the input and the output are transposed against each other, a tile needs whole cache lines
+  // of both.
   const std::int64_t widest =
       is_across(kInput) == is_across(kOut)
           ? kTile

@@ -13,7 +13,7 @@ char* Address(const core::Operand& operand, std::int64_t offset) {
   return static_cast<char*>(operand.data) + offset * SizeOf(operand.dtype);
 }
 
-// Whether the two hold their values in the same bits, as far as wrapping arithmetic can tell.
+// Whether no conversion is needed: integers of one width wrap alike, signed or not.
 bool HaveSameBits(DataType a, DataType b) {
   const auto wraps = [](DataType dtype) {
     return !IsFloatingPoint(dtype) && dtype != DataType::kBool;

@@ -10,8 +10,9 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// Hands a thread the tiles of a scan's operands as elements of one dtype with contiguous columns:
-// in place if they are so, and otherwise through buffers that stay in the cache.
+// Gives a thread the tiles of a scan in the computed dtype, with a contiguous inner axis. A tile
+// that already has that form is used in place, and any other passes through buffers in the L1
+// cache.
 class Stager {
  public:
   static constexpr std::int64_t kMaxElements = 512;
@@ -27,13 +28,13 @@ class Stager {
   Stager& operator=(const Stager&) = delete;
   ~Stager();
 
-  // Asks for the input that a later `Load` will want.
+  // Prefetches the input of a later `Load`.
   void PrefetchInput(std::int64_t offset, const Block& block) const;
 
-  // The input is converted by way of the dtype of `out`.
+  // The input is converted to the dtype of `out` first, and then to the computed one.
   View Load(std::int64_t offset, const Block& block);
 
-  // Where the results go, until `Store` is called with the same arguments.
+  // Where to write the results. `Store` must follow, with the same arguments.
   View Results(std::int64_t offset, const Block& block);
   void Store(std::int64_t offset, const Block& block);
 

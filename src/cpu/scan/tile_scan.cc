@@ -1,9 +1,10 @@
-// A vector is scanned in log2(lanes) steps of shifting and combining, which leaves one operation
-// for each vector on the carry's chain. Integers need none of that: their chain is as fast as their
-// stores.
+// The SIMD scan of one tile. Along a row, a vector is scanned in log2(lanes) steps of shuffling and
+// combining, which leaves one operation for each vector on the carry's dependency chain. Integers
+// are scanned serially, as their chain is as fast as their stores. Many columns vectorise directly.
 //
 // The steps are those of Sklansky's network, in which the upper half of each block takes the last
-// result of the lower half. So a sum of floats never moves against its term, nor at a 0.
+// result of the lower half. So a running sum of floats is monotonic: it never moves against the
+// sign of a term, and does not move at a 0.
 
 #include "cpu/scan/tile_scan.h"
 
@@ -62,7 +63,7 @@ constexpr auto kRemainders = [] {
 }();
 
 // `kDistances[width][s][i]` is how far back lane `i` reaches in step `s` of Sklansky's network,
-// with `width` lines interleaved. It is 0 for a lane that rests.
+// with `width` segments interleaved. It is 0 for a lane that is idle in that step.
 constexpr auto kDistances = [] {
   std::array<std::array<std::array<std::int64_t, kLanes>, 3>, kLanes> table{};
   for (std::int64_t width = 1; width < kLanes; ++width) {
@@ -76,10 +77,10 @@ constexpr auto kDistances = [] {
 
 HWY_INLINE Int64s Splat(std::int64_t number) { return hn::Set(kInt64s, number); }
 
-// Written so that AVX-512 can do what it selects as one masked operation.
+// `x >= limit`, written so that AVX-512 fuses it and the selection into one masked operation.
 HWY_INLINE auto AtLeast(Int64s x, Int64s limit) { return hn::Gt(x, hn::Sub(limit, Splat(1))); }
 
-// Where a position is below twice the period, the same within it.
+// `position % period`, for a position below twice the period.
 HWY_INLINE Int64s Wrap(Int64s position, Int64s period) {
   return hn::IfThenElse(AtLeast(position, period), hn::Sub(position, period), position);
 }
@@ -105,7 +106,7 @@ HWY_INLINE Vector ScanLanes(Vector x) {
   }
 }
 
-// The last lane of `ScanLanes`, to the bit, in all lanes.
+// Gives all lanes the last lane of `ScanLanes`, bit for bit.
 template <class Op, std::int64_t kHalf = 1>
 HWY_INLINE Vector ReduceLanes(Vector x) {
   if constexpr (kHalf >= kLanes) {
@@ -162,20 +163,20 @@ HWY_INLINE Carry<T> ScanRow(const T* in, T* out, std::int64_t length, Carry<T> c
   return ScanColumn<Op, kOutput>(in + i, 1, out + i, 1, length - i, carry, offset);
 }
 
-// Short rows and few columns would waste most of a vector, so the tile is taken as one array, in
-// which each element is combined with the one `columns` before it, unless it begins a line. Each
-// lane keeps its `position` in its row to tell.
+// A segmented scan, for short rows or few columns, which would otherwise waste most of a vector.
+// The tile is taken as one array, in which each element is combined with the one `columns` before
+// it, unless it begins a segment. Each lane tracks its `position` in its row to tell.
 template <class Op, Output kOutput, class T>
 HWY_INLINE void ScanInterleaved(const ScanTile<T>& tile, double* carries, const double* offsets) {
   constexpr int kSteps = std::bit_width(std::uint64_t{kLanes}) - 1;
   const std::int64_t width = tile.columns;
   const std::int64_t count = tile.rows * tile.length * width;
-  // A single row goes on from the carries, as if they were its first place.
+  // A single row continues from the carries, which count as its first `width` elements.
   const std::int64_t start = tile.rows == 1 ? width : 0;
   const std::int64_t period = start + tile.length * width;
 
-  // A lane combines with the one `distances[s]` before it, if that is in the same line: within the
-  // vector at first, and then in the previous one.
+  // A lane combines with the one `distances[s]` before it, if that is in the same segment: first
+  // within the vector, and in the last step with the previous vector.
   const Int64s lane = hn::Iota(kInt64s, 0);
   Int64s sources[kSteps + 1];
   Int64s distances[kSteps + 1];
@@ -219,6 +220,7 @@ HWY_INLINE void ScanInterleaved(const ScanTile<T>& tile, double* carries, const 
     position = Wrap(hn::Add(position, advance), Splat(period));
   }
 
+  // The elements that do not fill a vector are scanned one by one.
   Store(previous, window);
   double* next = window + kLanes;
   for (std::int64_t at = hn::GetLane(position); i < count; ++i, ++next) {
@@ -245,7 +247,8 @@ HWY_INLINE void ScanColumns(const T* in, T* out, const ScanTile<T>& tile,
 
 using Scaled = math::ScaledFloat<double>;
 
-// Whether every product of up to `factors` of these `count` is 0, or within 2 to the ±`bits`.
+// Whether every product of up to `factors` of the `count` elements at `x` is 0, or has a magnitude
+// between 2^-`bits` and 2^`bits`.
 template <class T>
 HWY_INLINE bool ProductsStayInRange(const T* x, std::int64_t count, std::int64_t factors,
                                     int bits) {
@@ -289,8 +292,9 @@ HWY_INLINE Scaled MultiplySerially(const T* in, std::int64_t in_pitch, T* out,
   return carry;
 }
 
-// Short pieces of a row still suit vectors, if their carry is a normal double, or so far below the
-// subnormals that it stands for 0. Long products of probabilities end there.
+// Scans a row whose product may leave the range of a double. Short pieces still use vectors if
+// their carry is a normal double, or is so small that all their results round to 0, as happens in
+// long products of probabilities. 2^-1100 is below the smallest subnormal.
 template <Output kOutput, class T>
 HWY_INLINE Scaled MultiplyInPieces(const T* in, T* out, std::int64_t length, Scaled carry) {
   constexpr std::int64_t kPiece = 64;
@@ -298,7 +302,7 @@ HWY_INLINE Scaled MultiplyInPieces(const T* in, T* out, std::int64_t length, Sca
   constexpr Output kOfPiece = kOutput == Output::kNone ? kOutput : Output::kWriteAfterOffset;
   for (std::int64_t first = 0; first < length; first += kPiece) {
     const std::int64_t count = std::min(kPiece, length - first);
-    carry = carry * Scaled{1, 0};  // Brings the mantissa within reach.
+    carry = carry * Scaled{1, 0};  // Brings the mantissa into the safe range.
     const double value = carry.Value();
     const bool is_usable = std::isnormal(value) || carry.mantissa == 0 ||
                            carry.exponent < -1100 - kBits - Scaled::kSafeExponent;
@@ -312,7 +316,7 @@ HWY_INLINE Scaled MultiplyInPieces(const T* in, T* out, std::int64_t length, Sca
   return carry;
 }
 
-// Products with their exponents apart.
+// The slow path of `cumprod`, which keeps the exponents apart.
 template <Output kOutput, class T>
 HWY_INLINE void MultiplyScaled(const ScanTile<T>& tile, Carries<math::Product, T>& carries) {
   const std::int64_t positions = tile.columns == 1 ? 1 : tile.length;
@@ -345,7 +349,7 @@ struct Loop<T(Op, std::integral_constant<Output, kOutput>)> {
     };
     const bool resumes = tile.rows == 1;
     constexpr Carry<T> kIdentity = Op::kIdentity;
-    // The processor overlaps short rows by itself, which beats all but the widest vectors.
+    // Out-of-order execution overlaps short rows by itself, which beats vectors of under 8 lanes.
     const bool has_short_rows = tile.columns == 1 && tile.length < kMinGappedRun && !resumes;
     const bool uses_vectors = tile.columns < kLanes && (kLanes >= 8 || !has_short_rows);
     if constexpr (std::is_floating_point_v<T> && kLanes > 1) {

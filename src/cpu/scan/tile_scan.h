@@ -18,9 +18,9 @@ using Carry = std::conditional_t<std::is_integral_v<T>, T, double>;
 // A tile whose contiguous runs are shorter than this must have no gaps between them.
 inline constexpr std::int64_t kMinGappedRun = 32;
 
-// [rows, length, columns], to be scanned down its middle axis. With one column, each row is
-// contiguous and `pitch` leads to the next. With more, the columns are, and `pitch` leads to the
-// next place, from row to row as well.
+// A tile of [rows, length, columns], which is scanned along its middle axis. With one column, each
+// row is contiguous, and a pitch is the stride between rows. With more, the columns are contiguous,
+// and a pitch is the stride of the middle axis, which runs on from row to row.
 template <class T>
 struct ScanTile {
   std::int64_t rows, length, columns;
@@ -30,7 +30,7 @@ struct ScanTile {
   std::int64_t out_pitch;
 };
 
-// Where each line of a strip has got to.
+// The running total of each column of a strip.
 template <class Op, class T>
 struct Carries {
   static constexpr std::int64_t kMaxColumns = 512;
@@ -59,8 +59,9 @@ struct Carries {
     }
   }
 
-  // For `resume`. A chunk of a float sum runs from 0, and adds the chunks before it to each result.
-  // Its last result is then the very sum that the next chunk adds, so no result steps backwards.
+  // Prepares for `resume`, where `before` is the total of the earlier chunks. A float sum restarts
+  // from 0, and adds `before` to each result. The chunk's last result is then exactly the `before`
+  // of the next chunk, so the sums stay monotonic across the boundary.
   void ResumeAfter(std::int64_t column, Total before) {
     if constexpr (kSumsFloats) offsets[column] = before;
     Set(column, kSumsFloats ? Total{} : before);
@@ -80,10 +81,11 @@ struct ScanLoops {
 
   ScanLoops();
 
-  // Each goes on from `carries`, and leaves the new ones there. Several rows each start afresh.
+  // Each starts from `carries`, and updates them. If a tile has several rows, they are whole
+  // segments, and each starts from the identity.
   Function scan;
-  Function total;   // Of one row. It writes no output.
-  Function resume;  // Of one row.
+  Function total;   // Reduces a tile of one row, and writes no output.
+  Function resume;  // Scans a tile of one row, after `ResumeAfter`.
 };
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -17,13 +17,13 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr unsigned kWordFlags = 32;
-// A block has a thread for each word of a tile.
+// A block takes one tile, with a thread for each word.
 inline constexpr unsigned kTileFlags = kThreads * kWordFlags;
 
 struct Ranks {
   std::uint32_t* words;
-  std::uint16_t* before_word;  // Within its tile.
-  std::int64_t* before_tile;   // One more than there are tiles: the last is the total.
+  std::uint16_t* before_word;  // The true flags before each word, within its tile.
+  std::int64_t* before_tile;   // The true flags before each tile, and then their total.
 };
 
 inline std::int64_t MaskTiles(std::size_t flags) {

@@ -1,5 +1,10 @@
 #pragma once
 
+// `masked_select` and `masked_scatter` for any layout, as routers for the kernels of move.cuh. A
+// thread takes a unit of up to 16 bytes of the masked tensor, or several units of one long run. It
+// finds the rank of the unit's flag, and from that its address in the packed sequence of the
+// selected elements.
+
 #include <cstdint>
 #include <numeric>
 #include <variant>
@@ -11,8 +16,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// Routes between a masked tensor and the packed sequence of its selected elements: into the
-// sequence for `masked_select`, and out of it for `masked_scatter`.
+// Routes into the packed sequence for `masked_select`, and out of it if `kScatters`.
 template <class W, bool kScatters>
 struct MaskRouter {
   using Count = typename W::Count;
@@ -63,7 +67,7 @@ struct MaskRouter {
   Elements<char> out{};
 };
 
-// Moves a masked tensor's elements to or from `packed` through the move engine.
+// Plans and launches the moves between a masked tensor and `packed`.
 template <bool kScatters>
 class MaskedMove {
  public:

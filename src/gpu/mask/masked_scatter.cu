@@ -1,3 +1,8 @@
+// `masked_scatter`, from the ranks of ranks.cu. With contiguous tensors and a flag for each
+// element, a block takes one tile, whose words and ranks it first loads into shared memory. The 32
+// lanes of a warp take the flags of one word, so their loads from the source and from the input are
+// both coalesced. All other layouts, and flags that cover several elements, take masked_move.cuh.
+
 #include <algorithm>
 #include <cstdint>
 
@@ -20,6 +25,7 @@ __global__ void __launch_bounds__(kThreads)
   __syncthreads();
 
   const std::int64_t start = std::int64_t{blockIdx.x} * kTileFlags;
+  // The unary plus copies the constant, whose address device code cannot take.
   const auto length = static_cast<unsigned>(std::min<std::int64_t>(count - start, +kTileFlags));
   const auto available =
       static_cast<int>(std::clamp<std::int64_t>(source_size - first_rank, 0, +kTileFlags));

@@ -1,3 +1,8 @@
+// `masked_select`, from the ranks of ranks.cu. With a flag for each element, a block lists the true
+// flags of one tile (true_list.cuh), and its threads then stride over the list: each gathers 8
+// elements before it stores them, and the stores are coalesced. Where a flag covers several
+// elements, such as a row, masked_move.cuh copies them in wide units instead.
+
 #include <cstdint>
 #include <optional>
 #include <variant>

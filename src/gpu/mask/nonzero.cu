@@ -1,3 +1,7 @@
+// `nonzero`, from the ranks of ranks.cu. A block lists the true flags of one tile (true_list.cuh),
+// and unravels their positions into coordinates. Adjacent threads write adjacent coordinates, so
+// the stores are coalesced. Each thread keeps to one dimension, and so needs only two dividers.
+
 #include <cstdint>
 #include <variant>
 
@@ -26,13 +30,13 @@ struct Unraveler {
 
 namespace {
 
-// Neighbouring threads write neighbouring coordinates, and each keeps to one dimension.
 template <class W>
 __global__ void __launch_bounds__(kThreads)
     NonzeroTiles(const Ranks ranks, const Unraveler<W> unraveler, std::int64_t* out,
                  const std::int64_t row_stride, const std::int64_t column_stride,
                  const std::int64_t capacity) {
   const TrueList list(ranks, capacity);
+  // The block writes `step` whole rows at a time, and the threads that are left over exit.
   const unsigned step = unraveler.rank.Divide(kThreads).quotient;
   const auto [first, d] = unraveler.rank.Divide(threadIdx.x);
   if (first >= step) return;

@@ -1,3 +1,9 @@
+// Ranks the flags of a mask by reduce-then-scan, for every compaction. `PackMaskBits` has a block
+// for each tile: it packs the flags into a bitmap, and counts the true ones by word and by tile.
+// `ScanMaskTiles` is one block, which takes the prefix sum over the tiles and checks the total. A
+// later kernel finds the rank of any flag in three loads, from a fifth of a byte for each flag. No
+// block waits for another, so nothing depends on the order in which they run.
+
 #include "gpu/mask/compactor.h"
 #include "gpu/primitives/block_scan.cuh"
 #include "gpu/primitives/launch.cuh"
@@ -12,7 +18,7 @@ namespace {
 constexpr unsigned kScanThreads = 1024;
 constexpr int kScanItems = 8;
 
-// Leaves the count of each tile in `before_tile`.
+// Leaves each tile's own count in `before_tile`, for `ScanMaskTiles` to sum.
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
     PackMaskBits(const Word* flags, const std::int64_t count, const Word magnitude,
@@ -28,6 +34,8 @@ __global__ void __launch_bounds__(kThreads)
     return first >= margin && first + kSize + margin <= count;
   };
 
+  // Each thread turns 16-byte packs into bits, and neighbouring lanes OR theirs into a word. Packs
+  // at the ends of the tensor are read element by element.
   for (int round = 0; round < kPacksPerWord; round += kUnroll) {
     Pack<Word, kSize> packs[kUnroll] = {};
     const std::int64_t own = start + (round * kThreads + threadIdx.x) * kSize;
@@ -50,6 +58,7 @@ __global__ void __launch_bounds__(kThreads)
   }
   __syncthreads();
 
+  // Each thread now takes one word, and the block scans their counts.
   const std::uint32_t word = words[threadIdx.x];
   const Prefix<int> prefix = BlockPrefixSum(static_cast<int>(__popc(word)));
   const std::int64_t word_index = std::int64_t{blockIdx.x} * kThreads + threadIdx.x;
@@ -58,11 +67,12 @@ __global__ void __launch_bounds__(kThreads)
   if (threadIdx.x == 0) ranks.before_tile[blockIdx.x] = prefix.total;
 }
 
-// One block turns the counts of the tiles into their running sum.
+// Turns the counts of the tiles into their exclusive prefix sum.
 __global__ void __launch_bounds__(kScanThreads)
     ScanMaskTiles(std::int64_t* before_tile, const std::int64_t tiles, const base::CountCheck check,
                   const FaultSink faults) {
-  // Global memory is read and written side by side, and each thread sums a stretch in between.
+  // Global loads and stores are striped, and each thread scans adjacent items in shared memory. One
+  // word of padding for each thread avoids bank conflicts.
   constexpr int kRound = kScanThreads * kScanItems;
   __shared__ int counts[kScanThreads * (kScanItems + 1)];
   const auto padded = [](unsigned i) { return i + i / kScanItems; };

@@ -1,7 +1,7 @@
 #pragma once
 
-// Writes one output for each true flag. A block lists the true positions of its tile in shared
-// memory and then goes through the list, so the cost follows the output and the stores are dense.
+// A block lists the positions of the true flags of its tile in shared memory. A kernel that loops
+// over that list does work in proportion to its output, and its stores are coalesced.
 
 #include <algorithm>
 #include <cstdint>
@@ -11,12 +11,13 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// Without a spare word here and there, the threads of a full mask would all write to two banks.
+// Pads each 32 entries with one bank. Otherwise the threads of an all-true mask would write to only
+// two banks.
 constexpr unsigned Padded(unsigned i) { return i + i / kWordFlags * 2; }
 
 class TrueList {
  public:
-  // All threads of the block take part. Only ranks below `capacity` count.
+  // All threads of the block must call it. Flags with a rank of `capacity` or more are left out.
   __device__ TrueList(const Ranks& ranks, std::int64_t capacity)
       : first_rank_(ranks.before_tile[blockIdx.x]) {
     __shared__ std::uint16_t positions[Padded(kTileFlags)];

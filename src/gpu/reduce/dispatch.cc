@@ -1,4 +1,4 @@
-// Shares a reduction out among threads and blocks, and registers the operators.
+// Picks whether a reduction reads rows or columns, and how its threads and blocks share the work.
 
 #include <algorithm>
 #include <bit>
@@ -21,7 +21,7 @@ constexpr std::int64_t kMinBlockThreads = 64;
 // The kernels number the owners in 32 bits.
 constexpr std::int64_t kMaxOwners = INT32_MAX;
 
-// The power of two that covers `count`, up to `limit`.
+// `count`, clamped to between 1 and `limit`, and rounded up to a power of two.
 std::int64_t CeilPowerOfTwo(std::int64_t count, std::int64_t limit) {
   return std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(count, 1, limit)));
 }
@@ -106,7 +106,7 @@ void Reducer::ShapeChunks(const ReducedLayout& layout, const ItemsPerThread& ite
                                 kPackBytes / static_cast<std::int64_t>(ElementSize(spec_.dtype)));
     return;
   }
-  // Where few columns lie side by side, the threads that are left take neighbouring rows.
+  // If too few columns are adjacent to fill a warp, its other lanes take the following rows.
   const core::Axis& row = layout.kept.inner();
   const std::int64_t dense =
       layout.IsAcrossOutputs()
@@ -131,7 +131,7 @@ void Reducer::DistributeSteps() {
       (reads_columns_ ? kMaxColumnThreads : kThreads) >> config_.lane_bits;
   std::int64_t slices = 1 << Log2(std::clamp<std::int64_t>(steps / depth, 1, max_slices));
   bool is_split = steps > slices * std::max(kMinSplitGain * depth, kStepsPerLaunch);
-  // Where the rows alone keep the GPU busy, one larger block for each saves the second kernel.
+  // If there are enough rows to fill the GPU, one larger block for each saves the second kernel.
   const std::int64_t largest = kMaxRowThreads >> config_.lane_bits;
   if (is_split && !reads_columns_ && steps <= std::min(largest * kMaxSteps, groups)) {
     slices = largest;

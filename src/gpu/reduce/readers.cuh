@@ -1,7 +1,10 @@
 #pragma once
 
-// The two ways in which a thread takes a step of a reduction: it starts all its loads, and then
-// folds one run for each of its outputs.
+// The two ways in which a thread takes a step of a reduction. Both issue all their loads first, and
+// then accumulate one run (math/reducers.h) for each output.
+//
+//   RowReader      one output, and four 16-byte packs along the reduced axis, at any alignment
+//   ColumnReader   four outputs, and 4 to 16 rows of them; also for rows too short for packs
 
 #include <algorithm>
 #include <cstdint>
@@ -13,7 +16,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// The input of a call. Elements go by width: the two half types share their kernels.
+// The input of a call. Kernels are compiled by width, so the two half types share theirs.
 struct ReducedInput {
   const void* data;
   std::uintptr_t lowest, end;  // The addresses that it spans.
@@ -21,9 +24,9 @@ struct ReducedInput {
   bool is_bfloat16;
 };
 
-// `parameter` itself, for any `position` that is not negative. Its fields are then loaded where
-// they are used: kept for the whole kernel, they would not fit in the scalar registers of AMD's
-// GPUs.
+// Returns `parameter` itself, as `position` is never negative. The compiler cannot know that, and
+// so loads the fields where they are used. Hoisted to the kernel's start, they would spill the
+// scalar registers of AMD's GPUs.
 template <class T>
 __device__ const T& OnDemand(const T& parameter, std::int64_t position) {
   return (&parameter)[position < 0 ? 1 : 0];
@@ -33,12 +36,13 @@ __device__ const T& OnDemand(const T& parameter, std::int64_t position) {
 struct ChunkCursor {
   std::int64_t offset;  // From the first element of the output.
   std::int64_t index;
-  int left;  // The elements from there to the end of the run, or a chunk's worth. At least 1.
+  int left;  // The elements from here to the end of the run, but at most a chunk. At least 1.
 };
 
 // The outputs of an owner: `count` of them, `spacing` apart from `column` on.
 struct OwnedOutputs {
-  // They adjoin if they are read as packs. Otherwise the owners of a line take turns.
+  // The outputs are adjacent if they are read as packs. Otherwise those of the owners are
+  // interleaved, so that single loads coalesce.
   template <int kMax>
   __device__ static OwnedOutputs By(const OutputMap& map, std::uint32_t owner, bool adjoin) {
     const auto [segment, offset] = map.owners_per_segment.Divide(owner);
@@ -51,7 +55,7 @@ struct OwnedOutputs {
 
   __device__ std::int64_t Column(int k) const { return column + std::int64_t{spacing} * k; }
 
-  // The offset of the first in one operand, and the step to the next.
+  // The offset of the first output in one operand, and the step to the next.
   __device__ std::int64_t Start(const OutputMap& map, std::size_t operand) const {
     return map.starts(segment)[operand] + column * map.strides[operand];
   }
@@ -75,7 +79,7 @@ __device__ Value Decode(Word word, const ReducedInput& input) {
   }
 }
 
-// For a value that came from `Decode`, or that every dtype holds.
+// The inverse of `Decode`, for a value that the dtype holds exactly.
 template <class Word, class Value>
 __device__ Word Encode(Value value, const ReducedInput& input) {
   if constexpr (sizeof(Value) == sizeof(Word)) {
@@ -90,7 +94,7 @@ __device__ Word Encode(Value value, const ReducedInput& input) {
 template <class R>
 inline constexpr bool kIsComputeBound = std::is_same_v<R, math::Powers<typename R::Value>>;
 
-// Sums of the bytes of words, in 16 bits each.
+// Four 16-bit sums, one for each byte of a word, in two registers.
 struct ByteSums {
   __device__ void Add(std::uint32_t bytes) {
     even += bytes & 0x00ff00ff;
@@ -149,6 +153,7 @@ class RowReader {
       }
     }
 
+    // All loads are issued. Accumulate the packs as one run.
     typename R::Run run = reducer.Begin(Decode<Value>(packs[0][0], input));
     ByteSums sums;
 #pragma unroll
@@ -186,7 +191,7 @@ class RowReader {
  private:
   using Loaded = Pack<Word, kSize>;
 
-  // Of either sign.
+  // Whether all the elements are +0.0 or -0.0.
   __device__ static bool AreZeros(const Loaded (&packs)[kPacks]) {
     std::uint32_t bits[2] = {};
 #pragma unroll
@@ -195,7 +200,7 @@ class RowReader {
     return ((bits[0] | bits[1]) & (sizeof(Word) == 4 ? 0x7fffffff : 0x7fff7fff)) == 0;
   }
 
-  // Word by word: assigning whole packs on several paths keeps them out of registers.
+  // Assigns word by word, since assigning whole packs on several paths keeps them out of registers.
   __device__ static void Read(Loaded& pack, const Loaded* from) {
     const uint4 whole = *reinterpret_cast<const uint4*>(from);
     pack.words[0] = whole.x;
@@ -204,8 +209,9 @@ class RowReader {
     pack.words[3] = whole.w;
   }
 
-  // Loads the packs that begin `gap` elements apart, and before `left`. What lies beyond that in
-  // the last one is arbitrary.
+  // Loads the packs that begin `gap` elements apart, and before element `left`; the rest of the
+  // last one is arbitrary. A misaligned pack is cut from two aligned ones, if those lie within the
+  // input. Strided elements, and those at the ends of the input, are loaded one by one.
   __device__ static void Load(Loaded (&packs)[kPacks], const Word* from, std::int64_t stride,
                               int gap, int left, const ReducedInput& input) {
     const auto address = reinterpret_cast<std::uintptr_t>(from);
@@ -231,7 +237,8 @@ class RowReader {
       for (int p = 0; p < kPacks; ++p) Shift(packs[p], beyond[p], skipped);
       return;
     }
-    // Each turn moves the packs down to make room: unrolled, this would take the most registers.
+    // Each iteration shifts the packs down and appends new ones, so that their indices are
+    // constant. Unrolled, this loop would need more registers than the rest of the kernel.
     constexpr int kAtOnce = std::clamp(8 / kSize, 1, int{kPacks});
 #pragma unroll 1
     for (int first = 0; first < kPacks * gap; first += kAtOnce * gap) {
@@ -253,7 +260,7 @@ class RowReader {
     }
   }
 
-  // Makes `low` the 16 bytes that begin `skipped` bytes into it.
+  // Sets `low` to the 16 bytes that begin `skipped` bytes into `low` and `high`.
   __device__ static void Shift(Loaded& low, const Loaded& high, unsigned skipped) {
     const auto word = [&](int w) { return w < 4 ? +low.words[w % 4] : +high.words[w % 4]; };
     std::uint32_t words[6];
@@ -273,7 +280,8 @@ class RowReader {
           static_cast<std::uint32_t>((std::uint64_t{words[w + 1]} << 32 | words[w]) >> bits);
   }
 
-  // Replaces all but the first `valid` elements of the pack `last`, and of those unused after it.
+  // Writes `filler` over all but the first `valid` elements of pack `last` and of the unused ones
+  // after it.
   __device__ static void Pad(Loaded (&packs)[kPacks], int last, int valid, Word filler) {
     const Loaded fillers = Loaded::From([filler](int /*i*/) { return filler; });
 #pragma unroll
@@ -311,7 +319,7 @@ class ColumnReader {
                                                      : 16;
   static constexpr int kAdjacent = 1;
   static constexpr unsigned kMaxThreads = kMaxColumnThreads;
-  // Caps the registers, so that a processor holds as many blocks as it would if each took this much
+  // Caps the registers, so that a multiprocessor holds as many blocks as if each took 40 or 24 KB
   // of its shared memory: four or six on an H100.
   static constexpr unsigned kMinBlocks =
       kResidentBlocks * kResidentBytes /
@@ -331,7 +339,7 @@ class ColumnReader {
     } else {
       ReduceElements(runs, from, gap, rows, input, reducer);
     }
-    // With several outputs, an index is a position.
+    // With several outputs the index stride is 1, so an index is a position.
     const auto index_of = [&](unsigned offset) { return cursor.index + offset * config.lanes; };
 #pragma unroll
     for (int k = 0; k < kOutputs; ++k) {
@@ -388,7 +396,8 @@ class ColumnReader {
   __device__ void ReduceElements(RunArray& runs, const char* from, std::int64_t gap, int rows,
                                  const ReducedInput& input, const R& reducer) const {
     constexpr int kBatch = std::min(int{kLength}, 8);
-    // With no registers left for conditions, a thread reads its first output for one that it lacks.
+    // Such a reducer has no registers left for predicates, so a thread reads its first column in
+    // place of any that it lacks.
     constexpr bool kRereads = kIsComputeBound<R>;
     const char* columns[kOutputs];
 #pragma unroll

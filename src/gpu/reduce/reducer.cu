@@ -1,3 +1,12 @@
+// A two-pass tree reduction, for every reduction, layout and dtype; `ReduceConfig` says how threads
+// map to data. In `ReduceTiles`, a thread loads about 64 bytes in each step, along a row or down
+// four columns (readers.cuh), and accumulates a total for each of its outputs. The threads that
+// share an output then merge their totals, by shuffles and through shared memory. If several blocks
+// share an output, they write partial totals, which `ReducePartials` merges.
+//
+// The layout alone decides the order of the additions. The pointer's alignment decides only how the
+// elements get into registers. math/reducers.h explains the unary plus.
+
 #include "gpu/reduce/reducer.h"
 
 #include <algorithm>
@@ -22,7 +31,7 @@ struct ReducedOutputs {
   core::Operand out;
   core::Operand indices;
   std::uint64_t selected_bits;
-  void* partials;  // By split, and then by output.
+  void* partials;  // Totals of [splits, outputs].
   std::int64_t count;
 };
 
@@ -62,7 +71,8 @@ __device__ void BlockReduce(const R& reducer, typename R::Total (&totals)[kCount
   }
 }
 
-// Calls `visitor` with a zero of the type in which a `Result` is written as `dtype`.
+// Calls `visitor` with a zero of the type in which a `Result` is written as `dtype`. By
+// `ResolveSpec`, a double goes only to float64, and a float only to float32 or a half type.
 template <class Result, class Visitor>
 __device__ void VisitOutputType(DataType dtype, const Visitor& visitor) {
   if constexpr (std::is_same_v<Result, double>) {
@@ -147,6 +157,7 @@ __global__ void __launch_bounds__(Reader::kMaxThreads, Reader::kMinBlocks)
   const unsigned owner = (group << config.column_bits) + field(0, config.column_bits);
   const OwnedOutputs owned = OwnedOutputs::By<kOutputs>(map, owner, input.has_packs);
 
+  // Each thread accumulates its steps.
   Total totals[kOutputs];
 #pragma unroll
   for (Total& total : totals) total = reducer.Identity();
@@ -176,6 +187,7 @@ __global__ void __launch_bounds__(Reader::kMaxThreads, Reader::kMinBlocks)
       if (cursor.left > 0) reader.Step(config, input, reducer, cursor, totals);
     }
   }
+  // The first thread of each owner gets the block's totals, and writes results or partial totals.
   BlockReduce<Reader::kMaxThreads>(reducer, totals, config.column_bits, config.slice_bits);
   if (owner >= map.owners || field(config.column_bits, config.slice_bits) != 0) return;
   const auto position = static_cast<std::int32_t>(owner);
@@ -193,7 +205,7 @@ __global__ void __launch_bounds__(Reader::kMaxThreads, Reader::kMinBlocks)
   }
 }
 
-// A block merges the partial totals of 2^`output_bits` outputs. Here each has an owner of its own.
+// A block merges the partial totals of 2^`output_bits` outputs. In `map`, each output is an owner.
 template <class R>
 __global__ void __launch_bounds__(kThreads)
     ReducePartials(const ReducedInput input, const R reducer, const ReducedOutputs outputs,

@@ -1,14 +1,6 @@
 #pragma once
 
-// The reducing engine. A thread loads about 64 bytes at a step, and folds them into a total for
-// each of its outputs. The threads of a block that share an output then merge their totals, and if
-// several blocks share it, a second kernel merges theirs. There are two ways to read (readers.cuh):
-//
-//   rows      one output for a thread, and 16-byte packs along the reduction
-//   columns   four outputs for a thread; also for rows that are too short for packs
-//
-// Who adds what, and in which order, follows from the layout alone. The pointer's alignment decides
-// only how the elements get into the registers.
+// The reduce engine: dispatch.cc fills a `ReduceConfig`, and reducer.cu has the kernels.
 
 #include <cstddef>
 #include <cstdint>
@@ -25,8 +17,9 @@ inline constexpr int kColumnsPerThread = 4;
 inline constexpr unsigned kMaxRowThreads = 512;
 inline constexpr unsigned kMaxColumnThreads = 128;
 
-// The outputs, as lines along the innermost kept axis. An owner has one output, or up to four of
-// one line if it reads columns.
+// Maps owners to outputs. A segment is a run of `length` outputs along the innermost kept axis. An
+// owner stands for the outputs that a thread accumulates: one if it reads rows, or up to four of
+// one segment if it reads columns. Several threads may work for the same owner.
 struct OutputMap {
   using Starts = OffsetCalculator<Width<std::uint32_t, std::int64_t, Tensor::kMaxRank>, 3>;
 
@@ -37,21 +30,23 @@ struct OutputMap {
   Starts starts;
 };
 
-// From the lowest bits of its index up, a thread has
+// How threads map to data. The innermost reduced axis is cut into chunks, and a step is the reading
+// of one chunk. From its lowest bits up, a thread's index has these fields:
 //
-//   a column   for another owner than its neighbours, if it reads columns
-//   a lane     in a chunk of the innermost reduced axis, which the lanes read together
-//   a slice    of the chunks, or steps, that this block takes of its outputs
-//   a group    for other owners again
+//   column   which of several adjacent owners, if it reads columns
+//   lane     which part of a chunk; the lanes read a chunk together
+//   slice    which of the steps that this block takes for its outputs
+//   group    which further owners
 struct ReduceConfig {
-  unsigned column_bits, lane_bits, slice_bits;  // Where each field ends.
+  unsigned column_bits, lane_bits, slice_bits;  // The bit at which each field ends.
   int lanes;
   int chunk_length;
   unsigned steps_per_split;
-  unsigned splits;                     // Blocks that share an output.
-  math::Divider<std::uint32_t> tiles;  // Blocks that do not.
+  unsigned splits;                     // The blocks that share each output.
+  math::Divider<std::uint32_t> tiles;  // The blocks of one split.
   std::uint64_t steps;
-  // The runs of the innermost reduced axis.
+  // An output's elements are runs along the innermost reduced axis, of `length` elements or
+  // `chunks` chunks each. `runs` gives where each starts.
   bool has_many_runs;
   math::Divider<std::uint64_t> length;
   math::Divider<std::uint64_t> chunks;
@@ -60,6 +55,7 @@ struct ReduceConfig {
   OffsetCalculator<Index64, 2> runs;
 };
 
+// See `lowering::ReducerEngine`.
 class Reducer {
  public:
   Reducer(const base::ReducedLayout& layout, const math::Recipe& spec, core::Workspace& workspace);
@@ -67,7 +63,7 @@ class Reducer {
   void Run(const core::Context& context, const base::ReducedData& data) const;
 
  private:
-  // What the kernels of the recipe take at a step: elements of a row or rows of a column.
+  // What a thread reads in a step: elements of a row, or rows of its columns.
   struct ItemsPerThread {
     int row_elements;
     int column_rows;

@@ -2,11 +2,13 @@
 
 // The arithmetic of the scans.
 //
-// A running sum of floats moves only in the direction of each term, and not at all at a 0, although
-// rounded additions do not associate. Threads and tiles combine their totals as in Sklansky's
-// network: the totals of the blocks before an element are added to it one by one, innermost first,
-// and a block's total is its last result. Since `a + x` never falls as `x` rises, neither does that
-// sum. `RunningTotal` then keeps the elements of a thread in order between two such sums.
+// A running sum of floats is monotonic, although rounded additions do not associate: it never moves
+// against the sign of a term, and does not move at a 0. Threads and tiles combine their totals as
+// in Sklansky's network: the totals of the blocks before an element are added to it one by one,
+// innermost first, and a block's total is its last result. Since `a + x` never falls as `x` rises,
+// neither does that sum. `RunningTotal` then clamps a thread's results between two such sums.
+//
+// math/reducers.h explains the unary plus.
 
 #include <cmath>
 #include <cstdint>
@@ -20,8 +22,8 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// A product in plain floats, without a branch. Where it is valid, it has the bits of a
-// `ScaledFloat`.
+// The fast path of a product, in plain floats and without a branch. If it `IsValid` at the end, it
+// has the same bits as a `ScaledFloat` would.
 template <class Real>
 struct PlainProduct {
   __device__ Real Times(Real factor) {
@@ -29,7 +31,7 @@ struct PlainProduct {
     min_magnitude = std::fmin(+min_magnitude, std::fabs(value));
     return value;
   }
-  // An overflow lasts to the end, but a subnormal may not.
+  // An overflow shows in the final value, but an underflow may not, so the minimum is tracked.
   __device__ bool IsValid() const {
     return min_magnitude >= std::numeric_limits<Real>::min() &&
            math::ScaledFloat<Real>::IsInSafeRange(value);
@@ -45,7 +47,7 @@ struct ScanMath {
       std::conditional_t<math::Half<T>, float, std::conditional_t<sizeof(T) < 4, std::uint32_t, T>>;
   static constexpr bool kSumsFloats = !std::is_integral_v<T> && std::is_same_v<Op, math::Sum>;
   static constexpr bool kIsScaled = !std::is_integral_v<T> && !kSumsFloats;
-  // What it accumulates in.
+  // The accumulator type.
   using Total = std::conditional_t<kIsScaled, math::ScaledFloat<Number>, Number>;
 
   __device__ static Total Identity() { return Of(Op::kIdentity); }
@@ -53,7 +55,7 @@ struct ScanMath {
   __device__ static Total Append(Total total, T element) {
     return Combine(total, Of(math::Convert<Number, Halves>(element)));
   }
-  // Of `element(i)` for `i` from `first` up to `end`.
+  // Reduces `element(i)` for `i` from `first` up to `end`.
   template <class Element>
   __device__ static Total TotalOf(unsigned first, unsigned end, const Element& element) {
     if constexpr (kIsScaled) {
@@ -93,13 +95,13 @@ class RunningTotal {
   using Total = typename Math::Total;
 
  public:
-  // Small floats would be lost if they were added to a large sum one by one, so that stays apart.
+  // A float sum keeps `before` apart, since small terms added to it one by one would be lost.
   __device__ explicit RunningTotal(Total before = Math::Identity())
       : before_(before), running_(Math::kSumsFloats ? Math::Identity() : Total{before}) {
     if constexpr (Math::kSumsFloats) own_ = std::numeric_limits<Total>::quiet_NaN();
   }
 
-  // For elements whose total is `own`, after which the next thread goes on from `end`.
+  // `own` is the total of this thread's elements, and `end` the prefix of the next thread.
   __device__ void EndAt(Total own, Total end) {
     own_ = own;
     end_ = end;
@@ -108,8 +110,8 @@ class RunningTotal {
   __device__ T Add(T element) {
     running_ = Math::Append(running_, element);
     if constexpr (Math::kSumsFloats) {
-      // `end_` was rounded in another order. The results lie on the same side of it as the exact
-      // ones.
+      // `end_` was summed in another order. Each result is clamped to the side of it on which the
+      // exact sum lies. Without `EndAt`, `own_` is NaN and nothing is clamped.
       Total sum = before_ + running_;
       if (running_ <= own_) sum = std::fmin(sum, +end_);
       if (running_ >= own_) sum = std::fmax(sum, +end_);

@@ -9,8 +9,8 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// A block's threads as slices by columns, and what the slices of each column work out together.
-// Every thread must make the same calls.
+// Arranges a block's threads as [slices, columns], and exchanges values among the slices of each
+// column. All threads must make the same calls.
 template <class Math>
 class BlockSlices {
  public:
@@ -24,8 +24,8 @@ class BlockSlices {
         is_active(slice < tiling.slices && column < tile.columns),
         scratch_(scratch) {}
 
-  // Shows `value` to the other slices. Until the next call, that of slice `s` is at `s * width`.
-  // The halves of the board take turns, so one barrier is enough.
+  // Publishes `value`. Until the next call, that of slice `s` is at index `s * width` of the
+  // result. The scratch memory is double-buffered, so one barrier is enough.
   __device__ const Total* Exchange(Total value) {
     half_ ^= kThreads;
     scratch_[half_ + threadIdx.x] = value;
@@ -33,7 +33,7 @@ class BlockSlices {
     return scratch_ + half_ + column;
   }
 
-  // The fold of `value` over the first `count` slices, from left to right.
+  // Reduces `value` over the first `count` slices, from left to right.
   __device__ Total ReduceInOrder(Total value, unsigned count) {
     const Total* const values = Exchange(value);
     Total total = Math::Identity();

@@ -1,14 +1,14 @@
 #pragma once
 
-// Tells a tile the total of the pieces before it, within the one kernel, and in an order that does
-// not depend on timing.
+// A deterministic look-back: it gives a tile the total of the earlier pieces of its chain, within
+// the one kernel. Unlike in a decoupled look-back, the order of the sum does not depend on timing.
 //
 // The totals form a Fenwick tree with a wide radix. Each piece publishes one node: the total of the
-// longest aligned run of radix^n pieces that ends with it, which mostly is just its own. For each
+// longest aligned run of radix^n pieces that ends with it, which is usually just its own. For each
 // digit of its number, a piece reads as many nodes of that digit's size, one with each slice. So no
 // chain of waiting is longer than the number of digits, and a sum is as accurate as a pairwise one.
-// The digits are combined from the lowest up, so a piece starts from the very bits that the one
-// before it ends with; see total.cuh.
+// The digits are combined from the lowest up, so a piece starts from exactly the bits that the one
+// before it ends with; accumulator.cuh says why that matters.
 
 #include <array>
 #include <bit>
@@ -20,8 +20,8 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// Each word has 32 bits of the total and a bit that says so, and so no fence is needed. It starts
-// as zeros.
+// Each 64-bit word holds 32 bits of the total and its own ready flag, so no fence is needed. Nodes
+// must be zeroed before the launch.
 template <class Total>
 struct ScanNode {
   static constexpr int kWords = sizeof(Total) / 4;
@@ -70,7 +70,7 @@ __device__ void LookBack(const ScanTiling& tiling, const ScanTile& tile, BlockSl
     return chain[std::size_t{end - 1} * block.width].WaitForTotal();
   };
 
-  // The digits whose last node this piece completes.
+  // First the digits whose last node this piece completes, since its own node includes them.
   unsigned shift = 0;
   for (; digit(shift) == last_digit; shift += bits) {
     const Total earlier = block.ReduceInOrder(read(shift), last_digit);
@@ -79,8 +79,8 @@ __device__ void LookBack(const ScanTiling& tiling, const ScanTile& tile, BlockSl
   }
   if (block.is_active && block.slice == 0) chain[std::size_t{piece} * block.width].Publish(total);
 
-  // The largest nodes are read first: they are the oldest, and seldom keep a thread waiting. Sums
-  // have the registers for three digits at once.
+  // Then the other digits. The largest nodes are read first, as they are the oldest and seldom keep
+  // a thread waiting. Sums have enough registers to read three digits at once.
   constexpr int kDigits = sizeof(Total) <= 8 ? 3 : 1;
   for (; from(shift) != 0; shift += kDigits * bits) {
     Total found[kDigits];

@@ -1,11 +1,12 @@
-// The scans, in one kernel that reads and writes memory once, for every layout (tiling.h). A block
-// loads a tile into shared memory (image.cuh). Each thread totals its slice, the slices combine
-// their totals, and each thread then scans its slice from what came before it. Where lines are
-// longer than a tile, that includes the earlier tiles (look_back.cuh).
+// A single-pass chained scan, for every layout and dtype. A block takes one tile (tiling.h), and a
+// thread one slice of one column of it:
 //
-// Small calls on short lines take short_lines.cuh instead.
+//   1. The block loads the tile into shared memory (shared_tile.cuh).
+//   2. Each thread reduces its slice, and the block scans those totals.
+//   3. If segments are longer than a tile, a look-back adds the earlier tiles (look_back.cuh).
+//   4. Each thread scans its slice from its prefix, and the block stores the tile.
 //
-// Only the layout decides what is combined with what, so the bits are the same on every run.
+// The layout alone decides what is combined with what, so the bits are the same on every run.
 
 #include <algorithm>
 #include <cstdint>
@@ -28,18 +29,18 @@ using base::ScanLayout;
 constexpr std::size_t kInput = ScanLayout::kInput;
 constexpr std::size_t kOut = ScanLayout::kOut;
 
-// The places that a thread reads before it writes any, so that their latencies overlap.
+// A thread reads this many items before it writes any, so that their latencies overlap.
 constexpr unsigned kBatch = 4;
 
 struct ScanCall {
   core::Operand input, out;
   bool multiplies;
   std::uint32_t first_tile;
-  unsigned* tile_counter;  // Null unless tiles wait for each other.
+  unsigned* tile_counter;  // Null unless tiles are chained.
   std::uint64_t* nodes;
 };
 
-// The running total of one thread, which starts afresh with each line.
+// Scans one thread's items in place, and restarts at each new segment.
 template <class Op, class T>
 class ThreadScan {
  public:
@@ -94,17 +95,17 @@ __device__ void ScanSharedTile(const ScanTiling& tiling, const ScanTile& tile, T
     return;
   }
 
-  // Each slice totals its part of the line that it ends in.
+  // Each thread reduces the part of its slice that lies in the segment where the slice ends.
   BlockSlices<Math> block(tiling, tile, static_cast<Total*>(scratch));
   const unsigned items = tiling.items;
   const unsigned first = block.slice * items;
   const unsigned end = block.is_active ? std::min(first + items, positions) : 0;
-  // How many places of its line come before the last of this slice.
+  // The offset of the slice's last item in its segment.
   const unsigned depth = tiling.by_length.Divide(first + items - 1).remainder;
   const Total own = Math::TotalOf(std::max(first, first + items - 1 - depth), end,
                                   [&](unsigned i) { return smem[i * pitch + block.column]; });
 
-  // A segmented Sklansky scan of those totals. `rank` counts the slices of a line.
+  // A segmented Sklansky scan of those totals. `rank` numbers the slices within a segment.
   const unsigned rank = block.is_active ? tiling.by_items.Divide(depth).quotient : 0;
   Total after = own;
   const Total* totals = block.Exchange(after);
@@ -114,6 +115,7 @@ __device__ void ScanSharedTile(const ScanTiling& tiling, const ScanTile& tile, T
     totals = block.Exchange(after);
   }
 
+  // The thread's prefix comes from the slice before it, and from the earlier tiles.
   const unsigned offset_in_segment = tiling.by_length.Divide(first).remainder;
   Total before = Math::Identity();
   if (offset_in_segment != 0) before = totals[(block.slice - 1) * block.width];
@@ -126,7 +128,8 @@ __device__ void ScanSharedTile(const ScanTiling& tiling, const ScanTile& tile, T
   }
   if (first >= end) return;
   RunningTotal<Op, T> total(before);
-  if (depth >= items - 1) total.EndAt(own, after);  // Otherwise its first line ends within it.
+  // The total of the slice is known only if the slice lies within one segment.
+  if (depth >= items - 1) total.EndAt(own, after);
   ThreadScan(total, offset_in_segment, length)
       .Scan(smem + first * pitch + block.column, pitch, end - first);
 }
@@ -134,14 +137,14 @@ __device__ void ScanSharedTile(const ScanTiling& tiling, const ScanTile& tile, T
 template <class T>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     ScanTiles(const ScanCall call, const TRIOPS_GRID_CONSTANT ScanTiling tiling) {
-  // The totals of products are the larger.
+  // It is sized for products, whose totals are the larger.
   __shared__ typename ScanMath<math::Product, T>::Total scratch[2 * kThreads];
-  // This block's tile, and a later one that it asks the cache for. Blocks spend much of their time
-  // waiting for each other, and this keeps memory busy meanwhile.
+  // This block's tile, and a later one to prefetch. Blocks spend much of their time waiting for
+  // each other, and the prefetch keeps memory busy meanwhile.
   __shared__ ScanTile tiles[2];
   if (threadIdx.x < 2) {
     std::uint32_t number = call.first_tile + blockIdx.x + threadIdx.x * tiling.prefetch_distance;
-    // With tickets, a tile waits only for tiles that have started.
+    // Chained tiles are numbered as their blocks start, so none waits for one that is not running.
     if (call.tile_counter != nullptr && threadIdx.x == 0) number = atomicAdd(call.tile_counter, 1U);
     tiles[threadIdx.x] = tiling.Tile(number);
   }

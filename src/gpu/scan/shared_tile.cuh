@@ -1,6 +1,8 @@
 #pragma once
 
-// Moves a tile between memory and its image in shared memory, which has the dtype of the output.
+// Copies a tile between global and shared memory, where it has the dtype of the output. Threads
+// follow the memory order of each operand, so that transposed ones are coalesced too. They move
+// 16-byte packs where both sides are aligned alike, and single elements otherwise.
 
 #include <algorithm>
 #include <cstdint>
@@ -14,7 +16,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// One operand's side of a tile.
+// Moves one tile of one operand.
 class TileMover {
  public:
   __device__ TileMover(const TileWalk& walk, const ScanTile& tile)
@@ -28,7 +30,7 @@ class TileMover {
            (walk_.is_flat || (walk_.has_packs && Misalignment(memory) == 0));
   }
 
-  // Calls `move(memory, smem)` with pointers to this thread's share of the packs and elements.
+  // Calls `move(memory, smem)` with pointers to each pack or element that this thread moves.
   template <class Word, class Move>
   __device__ void ForEachUnit(Word* memory, Word* smem, const Move& move) const {
     constexpr unsigned kSize = kPackBytes / sizeof(Word);
@@ -48,7 +50,7 @@ class TileMover {
     ForEachLoop<kSize>(head, [&](const StrideLoop& loop) { move_all(uint4{}, loop); });
     const unsigned tail = count - (count - head) % kSize;
     const unsigned edge = threadIdx.x < head ? threadIdx.x : tail + threadIdx.x - head;
-    if (edge < count) move(memory + edge, smem + edge);  // Only a flat tile has any.
+    if (edge < count) move(memory + edge, smem + edge);  // Only a flat tile has a head or a tail.
   }
 
   // Loads elements of any dtype through registers, a batch at a time.
@@ -56,7 +58,8 @@ class TileMover {
   __device__ void LoadConverted(const void* memory, DataType from, DataType to, T* smem) const {
     ForEachLoop<1>(0, [&](const StrideLoop& loop) {
       math::VisitType(from, [&]<class From>(From) {
-        // These divide the longest sweeps well, and leave registers to spare.
+        // These batch sizes divide a thread's items in the largest tiles with little waste, and
+        // leave registers to spare.
         constexpr int kBatch = sizeof(From) == 8                   ? 6
                                : sizeof(T) == 8                    ? 9
                                : math::Half<T> && math::Half<From> ? 17
@@ -65,7 +68,7 @@ class TileMover {
         T* destination = smem + loop.slot;
 #pragma unroll 1
         for (auto left = static_cast<int>(loop.count); left > 0; left -= kBatch) {
-          // Beyond the end, it loads the last element again.
+          // Beyond the end it loads the last element again, which needs no branch.
           math::WordOf<From> words[kBatch];
 #pragma unroll
           for (int u = 0; u < kBatch; ++u)
@@ -81,7 +84,7 @@ class TileMover {
     });
   }
 
-  // Asks the cache for the tile, whose elements have `size` bytes.
+  // Prefetches the tile into L2. Its elements have `size` bytes.
   __device__ void PrefetchTile(const char* memory, unsigned size,
                                const math::Divider<std::uint32_t>& cache_lines_per_run) const {
     const unsigned last_byte = (walk_.is_flat ? rows_ * middle_ * inner_ : inner_) * size - 1;
@@ -101,13 +104,14 @@ class TileMover {
   }
 
  private:
-  // `count` units, from `offset` in memory and `slot` in the image.
+  // A block-stride loop over `count` units, from `offset` in global and `slot` in shared memory.
   struct StrideLoop {
     std::int64_t offset, stride;
     unsigned slot, pitch, count;
   };
 
-  // Shares out units of `kSize` elements. Those of a flat tile start at `head`.
+  // Calls `visit` with this thread's loops over units of `kSize` elements. In a flat tile, the
+  // first unit starts at element `head`.
   template <unsigned kSize, class Visit>
   __device__ void ForEachLoop(unsigned head, const Visit& visit) const {
     constexpr unsigned kBlockStride = kThreads * kSize;
@@ -136,7 +140,8 @@ class TileMover {
     }
   }
 
-  // An unsigned `T` stands for both dtypes of its width, which only a float tells apart.
+  // An unsigned `T` serves both integer dtypes of its width. They differ only in how a float
+  // converts to them.
   template <class T, class From>
   __device__ static T Converted(From x, DataType to) {
     if constexpr (std::is_integral_v<T> && sizeof(T) >= 4 &&
@@ -150,8 +155,9 @@ class TileMover {
   unsigned inner_, middle_, rows_;
 };
 
-// Where a tile's image starts: as far into a pack as a flat output does, so that whole packs move.
-// Narrow elements follow the input instead, as loading them one by one keeps a thread waiting.
+// Where the tile starts in shared memory. It gets the misalignment of a flat output, so that whole
+// packs can be stored. Narrow elements get that of the input instead, since loading them one by one
+// would stall the thread.
 template <class T>
 __device__ T* SharedTileFor(const ScanTiling& tiling, const void* input, bool converts,
                             const T* out) {
@@ -164,7 +170,7 @@ template <class T>
 __device__ void LoadSharedTile(const TileMover& mover, void* input, DataType from, DataType to,
                                T* smem) {
   using Word = math::WordOf<T>;
-  // The copies that need no register take at least 4 bytes.
+  // An asynchronous copy moves at least 4 bytes, and cannot convert.
   if (from != to || (sizeof(T) < 4 && !mover.MovesPacks(input, smem)))
     return mover.LoadConverted(input, from, to, smem);
   mover.ForEachUnit(static_cast<Word*>(input), reinterpret_cast<Word*>(smem),

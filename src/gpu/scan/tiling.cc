@@ -21,7 +21,7 @@ ScanTiling::Extent ExtentOf(const core::Axis& axis) {
   return {axis.size, {axis.strides[0], axis.strides[1]}, 1};
 }
 
-// The columns of a tile of long lines.
+// The number of columns in a chained tile, for elements of `size` bytes.
 std::int64_t ChainedWidth(std::int64_t columns, int size) {
   const std::int64_t line = std::min(std::int64_t{kCacheLineBytes} / size, kMaxChainedColumns);
   if (columns % line == 0) return line;
@@ -52,7 +52,7 @@ ScanTiling::ScanTiling(const base::ScanLayout& layout, Bytes bytes)
   by_length = math::Divider<std::uint32_t>(along.step);
   by_items = math::Divider<std::uint32_t>(items);
 
-  // An odd pitch spreads a walk down the columns over the banks.
+  // An odd pitch avoids bank conflicts when a transposed operand is copied.
   const bool pads =
       columns.step >= kMinPaddedColumns && (IsTransposed(kInput) || IsTransposed(kOut));
   pitch = columns.step | (pads ? 1 : 0);
@@ -67,8 +67,7 @@ ScanTiling::ScanTiling(const base::ScanLayout& layout, Bytes bytes)
 }
 
 void ScanTiling::ChooseTileShape(Bytes bytes, std::int64_t elements) {
-  // A slice has an odd number of words in each column, so that the threads of a warp meet in no
-  // bank.
+  // A slice has an odd number of 4-byte words in each column, which avoids bank conflicts.
   const auto odd_words = [per_word = CeilDiv(kBankBytes, bytes.out)](std::int64_t length) {
     return (CeilDiv(length, per_word) | 1) * per_word;
   };
@@ -78,7 +77,9 @@ void ScanTiling::ChooseTileShape(Bytes bytes, std::int64_t elements) {
 
   std::int64_t width = ChainedWidth(columns.size, bytes.out);
   const bool fits = along.size <= kThreads / width * max_items;
-  if (fits) {  // Then as many columns as can be, and several for each thread if they are short.
+  // If whole segments fit, the tile takes as many columns as it can, and several for each thread if
+  // they are short.
+  if (fits) {
     const auto min_slices = static_cast<std::int64_t>(
         std::bit_ceil(static_cast<std::uint64_t>(CeilDiv(along.size, wanted_items))));
     const std::int64_t each = std::max<std::int64_t>(wanted_items / along.size, 1);
@@ -89,7 +90,6 @@ void ScanTiling::ChooseTileShape(Bytes bytes, std::int64_t elements) {
     return slice_count * each / CeilDiv(width, kThreads);
   };
 
-  // Tiles that wait for no other, and have little to do but move, are faster at half the size.
   const bool is_light = bytes.out >= kMinCheapElementBytes && bytes.input == bytes.out;
   const std::int64_t aim =
       is_light ? std::min(wanted_items, max_items / kLightTileShrink + 1) : wanted_items;
@@ -109,7 +109,7 @@ void ScanTiling::PlanPrefetch(Bytes bytes) {
   const TileWalk& walk = input_walk;
   const std::int64_t tile_elements = std::int64_t{rows.step} * along.step * columns.step;
   const std::int64_t run = (walk.is_flat ? tile_elements : walk.inner.divisor()) * bytes.input;
-  // Narrow elements that come one by one take so long that their lines would be gone again.
+  // Narrow elements that are loaded one by one take so long that prefetched lines would be evicted.
   const bool pays = walk.is_flat || walk.has_packs ||
                     (walk.inner_stride == 1 && bytes.out >= kMinCheapElementBytes);
   if (!pays || run < kMinPrefetchedRunBytes) return;

@@ -1,10 +1,11 @@
 #pragma once
 
-// How a scan is cut into tiles. A tile is a box of [rows, length, columns] that one block holds in
-// shared memory, as its image: `rows * length` places of `columns` elements each. A thread takes
-// one column of one slice of the places.
+// How scan.cu cuts a scan into tiles. A tile is a box of [rows, length, columns] that one block
+// holds in shared memory, as `rows * length` positions of `columns` elements each. The positions
+// are divided into slices, and a thread takes one column of one slice.
 //
-// Short lines lie whole in a tile, as many as fit. Long ones are cut into pieces, a tile for each.
+// Short segments lie whole in a tile, as many as fit. Long ones are cut into pieces, with a tile
+// for each; the tiles of the same segments form a chain.
 
 #include <array>
 #include <cstddef>
@@ -17,45 +18,45 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// What one request brings into the cache.
 inline constexpr unsigned kCacheLineBytes = 128;
 
 struct ScanTile {
-  std::array<std::int64_t, 2> at;  // Its first element in the input and in the output.
+  std::array<std::int64_t, 2> at;  // The offsets of its first element in input and output.
   std::uint32_t rows, length, columns;
+  // Which piece of which chain it is.
   std::uint32_t piece;
-  std::uint32_t chain;  // The same for the pieces of the same lines.
+  std::uint32_t chain;
 };
 
-// The order in which a block visits a tile of one operand: the densest axis first. A thread finds
-// an element by division, and then sweeps on from there along the outermost axis.
+// The order in which a block visits a tile of one operand, with the smallest stride innermost. A
+// thread finds its first element by division, and then strides along the outermost axis.
 struct TileWalk {
-  bool is_flat;          // Memory has the tile just as the image does.
+  bool is_flat;          // The tile has the same layout in global and in shared memory.
   bool is_transposed;    // The inner axis is the length, and the middle one the columns.
   bool has_packs;        // Each run of the inner axis is whole packs, aligned as the first.
   bool loops_over_rows;  // Or else the middle axis, as there is only one row.
   math::Divider<std::uint32_t> inner, middle;
   std::int64_t inner_stride, middle_stride, row_stride;
-  std::uint32_t inner_pitch, middle_pitch, row_pitch;  // The same in the image.
-  // How far a sweep steps, which is as far as the block's threads reach: with elements, with packs.
+  std::uint32_t inner_pitch, middle_pitch, row_pitch;  // The strides in shared memory.
+  // How much of the outermost axis the block covers at once: [0] with elements, [1] with packs.
   math::Divider<std::uint32_t> loop_steps[2];
 };
 
 struct ScanTiling {
-  // So many hold terabytes, unless nearly all axes are tiny and cannot be merged.
+  // Tile numbers have 32 bits. This many tiles hold terabytes, unless nearly all axes are tiny.
   static constexpr std::int64_t kMaxTiles = 1 << 30;
 
   struct Bytes {
-    int input;  // Of an element.
-    int out;
-    int smem;  // About the most that it may take.
+    int input;  // The size of an input element.
+    int out;    // The size of an output element.
+    int smem;   // About the most shared memory that a tile may take.
   };
 
   ScanTiling(const base::ScanLayout& layout, Bytes bytes);
 
   constexpr bool IsChained() const { return pieces.divisor() > 1; }
 
-  // A tile's earlier pieces have lower numbers.
+  // The earlier pieces of a chain have lower numbers.
   constexpr ScanTile Tile(std::uint32_t number) const {
     const auto [rest, column_group] = column_groups.Divide(number);
     const auto [row_groups_before, piece] = pieces.Divide(rest);
@@ -79,16 +80,16 @@ struct ScanTiling {
   struct Extent {
     std::int64_t size;
     std::int64_t strides[2];
-    std::uint32_t step;  // A whole tile's size.
+    std::uint32_t step;  // The size of a whole tile along this axis.
   };
 
   Extent rows{}, along{}, columns{};
   math::Divider<std::uint32_t> column_groups, pieces, row_groups;
   std::int64_t count = 0;
 
-  std::uint32_t pitch = 1;  // From one place of the image to the next.
+  std::uint32_t pitch = 1;  // The stride between positions in shared memory.
   std::uint32_t slices = 1;
-  std::uint32_t items = 1;  // The places of a slice.
+  std::uint32_t items = 1;  // The positions in a slice.
   math::Divider<std::uint32_t> by_columns, by_length, by_items;
   std::size_t shared_bytes = 0;
 
@@ -96,8 +97,7 @@ struct ScanTiling {
   std::uint32_t radix_bits = 0;
   std::int64_t node_count = 0;
 
-  // The first `prefetching_tiles` blocks ask the cache for the input of the tile this far
-  // `prefetch_distance`.
+  // Each of the first `prefetching_tiles` blocks prefetches a later tile into L2.
   std::uint32_t prefetching_tiles = 0;
   std::uint32_t prefetch_distance = 0;
   math::Divider<std::uint32_t> cache_lines_per_run;

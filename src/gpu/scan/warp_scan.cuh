@@ -1,8 +1,9 @@
 #pragma once
 
-// Small calls on short lines, which would spend most of their time in setting up a tile. Up to a
-// team shares a line. Each lane scans a stretch of it in registers, and the lanes then pass their
-// totals on.
+// A warp scan in registers, for small calls on short segments, which would spend most of their time
+// setting up a shared tile. From 1 to 32 lanes share a segment, and each takes up to 16 consecutive
+// elements. A lane loads and reduces its elements, the lanes scan their totals with shuffles, and
+// each lane then scans its elements from its prefix.
 
 #include <algorithm>
 #include <cstdint>

@@ -1,6 +1,6 @@
 #pragma once
 
-// The reductions of one tensor.
+// The reductions of one tensor, and the registration of the whole family.
 
 #include <cstdint>
 #include <optional>
@@ -20,7 +20,7 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-// An operator whose `Attributes` stand between its input and its one output.
+// A reduction with one output. `Attributes` are the types of its parameters between input and out.
 template <class Engines, class Key, Statistic kStatistic, class... Attributes>
 class Reduce final : public core::WithWorkspace<Key> {
  public:

@@ -18,7 +18,7 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-// Room for what two tensors give element by element, in the order of the larger.
+// A temporary for an elementwise result of `input` and `other`, in the memory order of the larger.
 inline Temporary BroadcastTemporary(const Tensor& input, const Tensor& other, const Tensor& out,
                                     core::Workspace& workspace) {
   const Tensor::Shape shape = core::BroadcastShapes(input.shape(), other.shape()).value();
@@ -85,14 +85,14 @@ class Renorm final : public core::WithWorkspace<ops::Renorm> {
   }
 
  private:
-  // One element for each slice.
+  // A temporary with one element for each slice along `dim_`.
   Temporary PerSlice(DataType dtype) {
     Tensor::Shape shape(input_.ndim(), 1);
     shape[static_cast<std::size_t>(dim_)] = input_.size(dim_);
     return {{nullptr, shape, dtype, input_.device()}, workspace_};
   }
 
-  // Neither a sum of powers nor a factor is rounded to a half type.
+  // The norms and the factors stay in float32 for the half types, so that they are not rounded.
   DataType real_ = math::fn::ComputeType(input_.dtype());
   Temporary norms_ = PerSlice(std::isinf(p_) ? input_.dtype() : real_);
   Temporary factors_ = PerSlice(real_);
@@ -172,7 +172,8 @@ class Equal final : public core::WithWorkspace<ops::Equal> {
   }
 
  private:
-  // Tensors that differ mostly do so at once. The host looks at this many elements first.
+  // Tensors that differ usually do so near their start. On the host, a large comparison therefore
+  // probes this many elements first, and may return early.
   static constexpr std::int64_t kProbeLength = 1024;
   static constexpr std::int64_t kMinProbedElements = 16 * kProbeLength;
 

@@ -25,7 +25,8 @@ List Without(List list, const Dims& dims) {
   return list;
 }
 
-// Whether every value of `from`, and so their sum, is the same or as good in `to`.
+// Whether reducing elements of `from` directly is at least as accurate as converting them to `to`
+// first.
 bool SumsWithoutConversion(DataType from, DataType to) {
   if (from == to || from == DataType::kBool) return true;
   if (IsFloatingPoint(from)) return ElementSize(from) == 2 && to == DataType::kFloat32;

@@ -11,19 +11,22 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// A reduction as two nests of loops, each in the memory order of the input.
+// A reduction as two loop nests, each in the memory order of the input: `kept` runs over the
+// outputs, and `reduced` over the elements of one output.
 struct ReducedLayout {
   static constexpr std::size_t kInput = 0;
   // The other operands of `kept`.
   static constexpr std::size_t kOut = 1;
   static constexpr std::size_t kIndices = 2;
-  // That of `reduced`: the index of an element among those of its output. It is the position in
-  // `reduced` if there is an `out`, or if the innermost axis is shorter than `kLongRun`.
+  // The other operand of `reduced` is the index of an element, as `argmax` reports it. The index
+  // equals the position in `reduced`, unless indices are wanted and the innermost axis has at least
+  // `kLongRun` elements: only such an axis is worth reading out of row-major order.
   static constexpr std::size_t kIndex = 1;
   static constexpr std::int64_t kLongRun = 64;
 
   // `dims` are counted from the front, in rising order. The outputs lack them or have them with
-  // size 1, and one of the two may be null.
+  // size 1, and one of the two may be null. `indices` over several `dims` are supported only for a
+  // single result, and without `out`.
   static ReducedLayout Of(const Tensor& input, const Dims& dims, const Tensor* out,
                           const Tensor* indices);
 
@@ -41,15 +44,15 @@ struct ReducedData {
   core::Operand indices;
 };
 
-// What engines compute for `asked` of `input`, if that is first converted to the dtype `result` as
-// in PyTorch. Where its dtype is not that of `input`, the elements must be converted to it.
+// The spec that an engine runs for `asked`, where PyTorch would first convert `input` to the dtype
+// `result`. If its dtype differs from that of `input`, the caller must convert the elements.
 math::Recipe ResolveSpec(math::Recipe asked, const Tensor& input, const Dims& dims,
                          DataType result);
 
-// Whether each result is its only element, converted.
+// Whether each output has one element, and is just that element converted.
 bool IsCopy(const math::Recipe& spec);
 
-// A view without memory and without gaps, whose dimensions lie in the order of those of `model`.
+// A dense view without data, with the shape of `model` and its dimensions in the same memory order.
 Tensor DenseLike(const Tensor& model, DataType dtype);
 
 }  // namespace infini::ops::inline triops_abi::base

@@ -14,7 +14,7 @@ namespace infini::ops::inline triops_abi::lowering {
 
 using Statistic = math::Recipe::Kind;
 
-// Room in the workspace for a tensor with the layout of `view`, which has no gaps.
+// A tensor in the workspace, with the layout of `view`, which must be dense.
 class Temporary {
  public:
   Temporary(const Tensor& view, core::Workspace& workspace)
@@ -32,9 +32,9 @@ class Temporary {
   core::Workspace::Part<char> bytes_;
 };
 
-// One reduction of one tensor. Rare pairs of dtypes, such as a sum of floats as integers, have no
-// kernels of their own: their input is converted into the workspace first. A reduction
-// of single elements may be just that conversion, or zeros as their indices.
+// One reduction of one tensor, for any dtypes and sizes. Rare pairs of dtypes, such as floats
+// summed as integers, have no kernels: their input is converted into the workspace first. Where
+// each output has one element, the reduction may become a copy, or a fill of the indices with 0.
 template <class Engines>
 class ReductionStep {
  public:

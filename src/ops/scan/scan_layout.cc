@@ -9,7 +9,8 @@
 namespace infini::ops::inline triops_abi::base {
 namespace {
 
-// A sheet of this many elements is worth what it costs to find it.
+// The rows are the axis that makes the largest box. From this many elements on, the cost of finding
+// a box no longer matters, and the innermost such axis wins.
 constexpr std::int64_t kLargeBox = 4096;
 
 }  // namespace

@@ -10,8 +10,8 @@ namespace infini::ops::inline triops_abi::base {
 
 enum class ScanKind { kSum, kProduct };
 
-// The operands of a scan as sheets of [rows, along, columns], each scanned down its middle axis.
-// An axis that is not there has size 1.
+// The operands of a scan as a batch of [rows, along, columns] boxes. A segment is the elements of
+// one row and one column, which are scanned `along`. An axis that is missing has size 1.
 struct ScanLayout {
   static constexpr std::size_t kInput = 0;
   static constexpr std::size_t kOut = 1;
@@ -19,7 +19,9 @@ struct ScanLayout {
   // `dim` is counted from the front.
   static ScanLayout Of(const Tensor& input, std::int64_t dim, const Tensor& out);
 
-  core::Axis columns;  // Denser than `along` in at least one operand, so they are walked together.
+  // Has a smaller stride than `along` in at least one operand, so adjacent columns are scanned
+  // together.
+  core::Axis columns;
   core::Axis along;
   core::Axis rows;
   core::Layout batch;

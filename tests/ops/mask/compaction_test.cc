@@ -117,7 +117,7 @@ PROPERTY_TEST(MaskedScatterTest, MatchesANaiveLoop, 400) {
   EXPECT_TRUE(out.Matches());
 }
 
-// The CPU joins them in a buffer, which these fill several times.
+// The CPU joins short rows in a buffer, which these fill several times.
 DEVICE_TEST(MaskedScatterTest, UndoesASelectionFromManyShortRows) {
   Draw draw(device(), 0);
   const Shape shape{2, 3001, 3};

@@ -20,7 +20,7 @@ DEVICE_SUITE(ScanTest);
 template <class Key>
 constexpr bool kMultiplies = std::is_same_v<Key, Cumprod>;
 
-// An element for a line of `length`, such that the results are exact in whatever order they are
+// An element for a segment of `length`, such that the results are exact in whatever order they are
 // combined, and that a product does not settle at zero.
 template <class Key>
 std::uint64_t ExactElement(Draw& draw, DataType from, DataType to, std::size_t length) {
@@ -127,7 +127,7 @@ DEVICE_TEST(ScanTest, TakesRowsOfEveryLength) {
   }
 }
 
-// Around each number of lanes, and the longest line that a GPU's team takes.
+// Around each number of lanes, and the longest segment of a GPU's warp scan.
 DEVICE_TEST(ScanTest, SmallCallsTakeShortSegmentsOfEachDtype) {
   const SmallCalls shortcuts;
   Draw draw(device(), 0);
@@ -143,7 +143,7 @@ DEVICE_TEST(ScanTest, SmallCallsTakeShortSegmentsOfEachDtype) {
   }
 }
 
-// Around the widths that change a tile's shape, with lines that fit a slice, a tile or neither.
+// Around the widths that change a tile's shape, with segments that fit a slice, a tile or neither.
 DEVICE_TEST(ScanTest, TakesColumnsOfEveryWidth) {
   Draw draw(device(), 0);
   for (const std::size_t width : {2, 3, 7, 8, 32, 33, 64, 65, 256, 260, 513, 1100}) {
