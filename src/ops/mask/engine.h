@@ -36,14 +36,14 @@ concept CompactorEngine = requires(
   } -> std::same_as<std::pair<typename C::Ranks, std::int64_t>>;
 
   // Writes the elements of the true flags to a 1-D `out`. A mask of [n, 1] selects whole rows.
-  typename C::Select(layout, out);
+  { typename C::Select(layout, out) };
   select.Run(context, ranks, input, out);
   // Writes the next element of `source` where the flag is true, and that of `input` elsewhere.
   // The ranks must have been checked with `CountCheck::AtMost`.
-  typename C::Scatter(layout, input, source, out, workspace);
+  { typename C::Scatter(layout, input, source, out, workspace) };
   scatter.Run(context, ranks, input, source, out);
   // Writes the coordinates of the true flags to an int64 `out` of [count, flags.ndim()].
-  typename C::Nonzero(flags.shape());
+  { typename C::Nonzero(flags.shape()) };
   nonzero.Run(context, ranks, out);
 };
 
