@@ -1,6 +1,6 @@
 #include "gpu/backend.h"
 
-#include "gpu/copy/copy.h"
+#include "gpu/copy/host_transfer.h"
 #include "gpu/engines.h"
 #include "gpu/runtime/runtime.h"
 #include "ops/create/lowering.h"

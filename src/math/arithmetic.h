@@ -14,7 +14,7 @@ namespace infini::ops::inline triops_abi::math::fn {
 // width of `int`.
 template <class T>
 constexpr auto Wrapping(T x) {
-  if constexpr (Whole<T>) {
+  if constexpr (Integer<T>) {
     return static_cast<std::make_unsigned_t<decltype(+x)>>(x);
   } else {
     return x;
@@ -47,7 +47,7 @@ struct Neg : Unary<kIgnoresSign> {
 
 struct Abs : Unary<> {
   constexpr auto operator()(Real auto x) const { return std::fabs(x); }
-  constexpr auto operator()(Whole auto x) const { return IsNegative(x) ? Neg{}(x) : x; }
+  constexpr auto operator()(Integer auto x) const { return IsNegative(x) ? Neg{}(x) : x; }
 };
 
 // Of NaN it is 0.
@@ -100,12 +100,12 @@ struct InverseSquare : Unary<> {
 };
 
 // The lowest integer over -1 wraps to itself, and anything over 0 is 0.
-struct TruncDiv : Binary<kLong | kKeepsNumbers | kDivides> {
+struct TruncDiv : Binary<kExpensive | kKeepsNumbers | kDivides> {
   template <Real T>
   constexpr T operator()(T x, T y) const {
     return std::trunc(x / y);
   }
-  template <Whole T>
+  template <Integer T>
   constexpr T operator()(T x, T y) const {
     const bool is_minus_one = IsNegative(y) && y == static_cast<T>(-1);
     const auto quotient = static_cast<T>(x / (y == 0 || is_minus_one ? T{1} : y));
@@ -114,12 +114,12 @@ struct TruncDiv : Binary<kLong | kKeepsNumbers | kDivides> {
 };
 
 // With the sign of `x`.
-struct Fmod : Binary<kLong | kDivides> {
+struct Fmod : Binary<kExpensive | kDivides> {
   template <Real T>
   constexpr T operator()(T x, T y) const {
     return std::fmod(x, y);
   }
-  template <Whole T>
+  template <Integer T>
   constexpr T operator()(T x, T y) const {
     return y == 0 ? T{0} : Sub{}(x, y, TruncDiv{}(x, y));
   }
@@ -132,7 +132,7 @@ constexpr bool WasRoundedUp(T rest, T divisor) {
 }
 
 // With the sign of `y`, unless it is zero.
-struct Remainder : Binary<kLong | kComposite | kDivides> {
+struct Remainder : Binary<kExpensive | kComposite | kDivides> {
   template <class T>
   constexpr T operator()(auto library, T x, T y) const {
     const T rest = library(Fmod{}, x, y);
@@ -140,7 +140,7 @@ struct Remainder : Binary<kLong | kComposite | kDivides> {
   }
 };
 
-struct FloorDiv : Binary<kLong | kComposite | kKeepsNumbers | kDivides> {
+struct FloorDiv : Binary<kExpensive | kComposite | kKeepsNumbers | kDivides> {
   // As in Python, it is the floor of the exact quotient: 1 over 0.1 is 9.
   template <Real T>
   constexpr T operator()(auto library, T x, T y) const {
@@ -151,7 +151,7 @@ struct FloorDiv : Binary<kLong | kComposite | kKeepsNumbers | kDivides> {
     const T below = std::floor(nearly_whole);
     return nearly_whole - below > T{0.5} ? below + 1 : below;
   }
-  template <Whole T>
+  template <Integer T>
   constexpr T operator()(auto /*library*/, T x, T y) const {
     return static_cast<T>(TruncDiv{}(x, y) - (WasRoundedUp(Fmod{}(x, y), y) ? 1 : 0));
   }
@@ -219,7 +219,7 @@ struct Round : Unary<> {
 };
 
 // To a number of decimals, which comes as `NumberFor(decimals)`.
-struct RoundDecimals : Unary<kLong | kTakesNumber> {
+struct RoundDecimals : Unary<kExpensive | kTakesNumber> {
   // A power of ten, with the sign of `decimals`. A positive one comes divided by 2^64, as
   // subnormals have more decimals than the largest float has digits.
   static double NumberFor(double decimals) {
@@ -251,28 +251,28 @@ struct Shrink : Binary<> {
 };
 
 struct BitwiseAnd : Binary<kIgnoresSign> {
-  template <Whole T>
+  template <Integer T>
   constexpr T operator()(T x, T y) const {
     return x & y;
   }
 };
 
 struct BitwiseOr : Binary<kIgnoresSign> {
-  template <Whole T>
+  template <Integer T>
   constexpr T operator()(T x, T y) const {
     return x | y;
   }
 };
 
 struct BitwiseXor : Binary<kIgnoresSign> {
-  template <Whole T>
+  template <Integer T>
   constexpr T operator()(T x, T y) const {
     return x ^ y;
   }
 };
 
 struct BitwiseNot : Unary<kIgnoresSign> {
-  template <Whole T>
+  template <Integer T>
   constexpr T operator()(T x) const {
     return static_cast<T>(~x);
   }
@@ -280,14 +280,14 @@ struct BitwiseNot : Unary<kIgnoresSign> {
 
 // In both, a count that is negative, or the width or more, shifts all bits out.
 struct BitwiseLeftShift : Binary<kIgnoresSign> {
-  template <Whole T>
+  template <Integer T>
   constexpr T operator()(T x, T count) const {
     return Wrapping(count) < 8 * sizeof(T) ? static_cast<T>(Wrapping(x) << count) : T{0};
   }
 };
 
 struct BitwiseRightShift : Binary<> {
-  template <Whole T>
+  template <Integer T>
   constexpr T operator()(T x, T count) const {
     return static_cast<T>(Wrapping(count) < 8 * sizeof(T) ? x >> count : IsNegative(x) ? -1 : 0);
   }

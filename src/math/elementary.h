@@ -19,19 +19,19 @@ struct Rsqrt : Unary<> {
 };
 
 // `scale` times `x` to the power of `n`, which is not negative.
-template <class T, Whole N>
+template <class T, Integer N>
 constexpr T ScaledPower(T scale, T x, N n) {
   for (; n != 0; n >>= 1, x = Square{}(x)) scale = (n & 1) != 0 ? Mul{}(scale, x) : scale;
   return scale;
 }
 
-struct Pow : Binary<kLong> {
+struct Pow : Binary<kExpensive> {
   template <Real T>
   constexpr T operator()(T x, T y) const {
     return std::pow(x, y);
   }
   // A negative power is rounded towards zero, and that of 0 is 0.
-  template <Whole T>
+  template <Integer T>
   constexpr T operator()(T x, T y) const {
     if (!IsNegative(y)) return ScaledPower(T{1}, x, y);
     return Abs{}(x) != 1 ? T{0} : (y & 1) != 0 ? x : T{1};
@@ -50,78 +50,78 @@ struct Sigmoid : Unary<kComposite> {
   }
 };
 
-struct Expm1 : Unary<kLong> {
+struct Expm1 : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::expm1(x); }
 };
 
-struct Log : Unary<kLong> {
+struct Log : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::log(x); }
 };
 
-struct Log2 : Unary<kLong> {
+struct Log2 : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::log2(x); }
 };
 
-struct Log10 : Unary<kLong> {
+struct Log10 : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::log10(x); }
 };
 
-struct Log1p : Unary<kLong> {
+struct Log1p : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::log1p(x); }
 };
 
-struct Sin : Unary<kLong> {
+struct Sin : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::sin(x); }
 };
 
-struct Cos : Unary<kLong> {
+struct Cos : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::cos(x); }
 };
 
-struct Tan : Unary<kLong> {
+struct Tan : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::tan(x); }
 };
 
-struct Asin : Unary<kLong> {
+struct Asin : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::asin(x); }
 };
 
-struct Acos : Unary<kLong> {
+struct Acos : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::acos(x); }
 };
 
-struct Atan : Unary<kLong> {
+struct Atan : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::atan(x); }
 };
 
-struct Atan2 : Binary<kLong> {
+struct Atan2 : Binary<kExpensive> {
   template <Real T>
   constexpr T operator()(T y, T x) const {
     return std::atan2(y, x);
   }
 };
 
-struct Sinh : Unary<kLong> {
+struct Sinh : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::sinh(x); }
 };
 
-struct Cosh : Unary<kLong> {
+struct Cosh : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::cosh(x); }
 };
 
-struct Tanh : Unary<kLong> {
+struct Tanh : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::tanh(x); }
 };
 
-struct Erf : Unary<kLong> {
+struct Erf : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::erf(x); }
 };
 
-struct Erfc : Unary<kLong> {
+struct Erfc : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::erfc(x); }
 };
 
-struct Lgamma : Unary<kLong> {
+struct Lgamma : Unary<kExpensive> {
   constexpr auto operator()(Real auto x) const { return std::lgamma(x); }
 };
 

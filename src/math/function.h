@@ -14,14 +14,14 @@ namespace infini::ops::inline triops_abi::math::fn {
 
 enum Trait : unsigned {
   kPlain = 0,
-  kLong = 1 << 0,          // It takes dozens of instructions, so a kernel keeps few copies of it.
-  kComposite = 1 << 1,     // A `Library` precedes its inputs.
-  kTakesNumber = 1 << 2,   // A number of the call, such as `alpha`, follows its inputs.
-  kKeepsNumbers = 1 << 3,  // An input that is a number is not rounded to a half type first.
-  kDivides = 1 << 4,       // An integer 0 as the second input is bad data.
-  kIgnoresSign = 1 << 5,   // Signed and unsigned integers give the same bits.
-  kPredicate = 1 << 6,     // It gives a bool.
-  kVeryLong = 1 << 7,      // It takes hundreds of instructions, beside which no layout matters.
+  kExpensive = 1 << 0,      // It takes dozens of instructions, so a kernel keeps few copies of it.
+  kComposite = 1 << 1,      // A `Library` precedes its inputs.
+  kTakesNumber = 1 << 2,    // A number of the call, such as `alpha`, follows its inputs.
+  kKeepsNumbers = 1 << 3,   // An input that is a number is not rounded to a half type first.
+  kDivides = 1 << 4,        // An integer 0 as the second input is bad data.
+  kIgnoresSign = 1 << 5,    // Signed and unsigned integers give the same bits.
+  kPredicate = 1 << 6,      // It gives a bool.
+  kVeryExpensive = 1 << 7,  // It takes hundreds of instructions, beside which no layout matters.
 };
 
 struct Traits {
@@ -46,7 +46,7 @@ using Ternary = Functor<3, kBits>;
 template <class T>
 concept Real = std::floating_point<T>;
 template <class T>
-concept Whole = std::integral<T>;
+concept Integer = std::integral<T>;
 
 // Applies functors. Where a backend has a better version of one, `Own` has it as a static
 // `Of(functor, inputs...)`, and composite functors then use that too.

@@ -27,7 +27,7 @@ constexpr T Polynomial([[maybe_unused]] T x, double constant, Rest... rest) {
 }
 
 // Giles's two polynomials are good for float. For double, two steps of Halley's method follow.
-struct Erfinv : Unary<kLong | kComposite> {
+struct Erfinv : Unary<kExpensive | kComposite> {
   template <Real T>
   constexpr T operator()(auto library, T x) const {
     const T size = std::fabs(x);
@@ -77,7 +77,7 @@ constexpr void ForBernoulliNumbers(const Visit& visit) {
 
 // It is computed as its difference from its value at the positive root. Every term then has the
 // distance from the root as a factor, and nothing cancels there.
-struct Digamma : Unary<kVeryLong | kComposite> {
+struct Digamma : Unary<kVeryExpensive | kComposite> {
   template <Real T>
   constexpr T operator()(auto library, T x) const {
     const T value = OfPositive(library, x < 0 ? 1 - x : x);
@@ -124,7 +124,7 @@ struct Digamma : Unary<kVeryLong | kComposite> {
   }
 };
 
-struct Trigamma : Unary<kLong | kComposite> {
+struct Trigamma : Unary<kExpensive | kComposite> {
   template <Real T>
   constexpr T operator()(auto library, T x) const {
     const T positive = x < 0 ? 1 - x : x;
@@ -144,7 +144,7 @@ struct Trigamma : Unary<kLong | kComposite> {
 
 // For an order `n` of 2 or more: n! times the sum of (x + k)^-(n + 1) over all k from 0, negated
 // for an even `n`.
-struct Polygamma : Unary<kVeryLong | kTakesNumber> {
+struct Polygamma : Unary<kVeryExpensive | kTakesNumber> {
   static constexpr int kHighestOrder = 170;
 
   // n! as `factor` times `base` to the n, with a power of two near n / e for a base. Then n! / x^n

@@ -47,11 +47,11 @@ class Cat final : public ops::Cat {
   Cat(const std::vector<Tensor>& tensors, std::int64_t dim, const Tensor& out)
       : ops::Cat(tensors, dim, out), size_(static_cast<std::int64_t>(out.element_size())) {
     const base::CatLayout layout(tensors, dim_, out);
-    for (const base::CatLayout::Piece& piece : layout.pieces) {
-      const std::int64_t bytes = piece.layout.count() * size_;
+    for (const base::CatLayout::StridedInput& input : layout.strided) {
+      const std::int64_t bytes = input.layout.count() * size_;
       const bool is_small = bytes < kBytesPerThread;
       (is_small ? small_ : large_)
-          .push_back({piece.index, piece.offset * size_, Map(piece.layout)});
+          .push_back({input.index, input.offset * size_, Map(input.layout)});
       if (is_small) small_bytes_ += bytes;
     }
     if (layout.strips.empty()) return;
@@ -74,10 +74,10 @@ class Cat final : public ops::Cat {
                   const Tensor& out) const override {
     const core::Context context(kName, out.device(), handle());
     char* const to = static_cast<char*>(out.data());
-    const auto copy = [&](const Piece& piece) {
-      piece.map.Copy(context, {to + piece.offset, out.dtype()}, tensors[piece.index]);
+    const auto copy = [&](const StridedInput& input) {
+      input.map.Copy(context, {to + input.offset, out.dtype()}, tensors[input.index]);
     };
-    for (const Piece& piece : large_) copy(piece);
+    for (const StridedInput& input : large_) copy(input);
     if (const std::int64_t count = std::ssize(small_); count > 0) {
       ParallelFor(count, 2 * small_bytes_ / count, [&](std::int64_t begin, std::int64_t end) {
         std::for_each(small_.begin() + begin, small_.begin() + end, copy);
@@ -101,7 +101,7 @@ class Cat final : public ops::Cat {
     std::size_t index;
     std::int64_t offset, pitch, begin, end;
   };
-  struct Piece {
+  struct StridedInput {
     std::size_t index;
     std::int64_t offset;
     Map map;
@@ -136,8 +136,8 @@ class Cat final : public ops::Cat {
   }
 
   std::int64_t size_;
-  std::vector<Piece> large_;  // Each is shared by the threads.
-  std::vector<Piece> small_;  // Each goes to one thread.
+  std::vector<StridedInput> large_;  // Each is shared by the threads.
+  std::vector<StridedInput> small_;  // Each goes to one thread.
   std::int64_t small_bytes_ = 0;
   std::vector<Strip> strips_;
   std::int64_t rows_ = 0, pitch_ = 0, width_ = 0;

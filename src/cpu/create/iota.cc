@@ -35,15 +35,15 @@ void Engines::Iota(const core::Context& /*context*/, core::Operand out, std::int
                    std::int64_t stride, math::Progression values) {
   math::VisitFloatOrWord(out.dtype, [&]<class T>(T) {
     constexpr std::int64_t kSize = sizeof(T);
-    constexpr std::int64_t kPiece = (4 << 10) / kSize;
+    constexpr std::int64_t kChunk = (4 << 10) / kSize;
     const auto write = TRIOPS_DISPATCH(WriteIota<T>);
     const bool streams = stride == 1 && PaysToStream(count * kSize);
-    ParallelFor(math::CeilDiv(count, kPiece), kPiece * kSize,
+    ParallelFor(math::CeilDiv(count, kChunk), kChunk * kSize,
                 [&](std::int64_t begin, std::int64_t end) {
-                  alignas(kCacheLine) T staged[kPiece];
-                  for (std::int64_t first = begin * kPiece; first < end * kPiece; first += kPiece) {
+                  alignas(kCacheLine) T staged[kChunk];
+                  for (std::int64_t first = begin * kChunk; first < end * kChunk; first += kChunk) {
                     T* const to = static_cast<T*>(out.data) + first * stride;
-                    const std::int64_t length = std::min(kPiece, count - first);
+                    const std::int64_t length = std::min(kChunk, count - first);
                     write(streams ? staged : to, stride, values, first, length);
                     if (streams) StreamBytes(to, staged, length * kSize);
                   }

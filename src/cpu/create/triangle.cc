@@ -25,11 +25,11 @@ namespace {
 constexpr std::int64_t kShortRowBytes = 8 * kCacheLine;
 constexpr std::int64_t kLargestMask = 64 << 10;
 // The loops take this many bytes at a time.
-constexpr std::int64_t kPieceBytes = 1 << 10;
+constexpr std::int64_t kChunkBytes = 1 << 10;
 
-class TriangleWalk {
+class TriangleMask {
  public:
-  TriangleWalk(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out)
+  TriangleMask(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out)
       : layout_(input, diagonal, is_upper, out),
         size_(static_cast<std::int64_t>(out.element_size())),
         copy_(layout_.box) {
@@ -37,10 +37,10 @@ class TriangleWalk {
     matrix_ = Divider(layout_.rows * layout_.columns);
     const std::int64_t bytes = layout_.rows * layout_.columns * size_;
     if (layout_.columns * size_ >= kShortRowBytes || bytes > kLargestMask) return;
-    // It goes on into the next matrices, so that a piece may start anywhere in the first.
+    // It goes on into the next matrices, so that a chunk may start anywhere in the first.
     const auto all = static_cast<std::int64_t>(out.numel()) * size_;
-    mask_.resize(static_cast<std::size_t>(std::min(all, bytes + kPieceBytes)));
-    ForEachStretch(0, std::ssize(mask_) / size_, [&](auto first, auto count, bool is_kept) {
+    mask_.resize(static_cast<std::size_t>(std::min(all, bytes + kChunkBytes)));
+    ForEachSegment(0, std::ssize(mask_) / size_, [&](auto first, auto count, bool is_kept) {
       std::fill_n(mask_.begin() + first * size_, count * size_, is_kept ? ~0 : 0);
     });
   }
@@ -57,7 +57,7 @@ class TriangleWalk {
       from = to;
     }
     const core::Layout& walk = from == to ? layout_.in_place : layout_.copying;
-    const std::int64_t count = from == to ? layout_.Changed() : walk.count();
+    const std::int64_t count = from == to ? layout_.ChangedCount() : walk.count();
     const bool streams = mask_.empty() && PaysToStream(count * size_);
     const auto visit = [&](const cpu::Run& run) {
       Write(to + run.at[0] * size_, from + run.at[1] * size_, walk.inner().strides[0], run,
@@ -75,7 +75,7 @@ class TriangleWalk {
  private:
   using Divider = math::Divider<std::uint64_t>;
 
-  std::int64_t PlaceInMatrix(std::int64_t position) const {
+  std::int64_t OffsetInMatrix(std::int64_t position) const {
     return static_cast<std::int64_t>(
         matrix_.Divide(static_cast<std::uint64_t>(position)).remainder);
   }
@@ -83,10 +83,10 @@ class TriangleWalk {
   // Calls `visit(first, count, is_kept)` for the stretches of `length` elements from `position`,
   // which `first` counts from. Rows that have no edge make one stretch.
   template <class Visit>
-  void ForEachStretch(std::int64_t position, std::int64_t length, const Visit& visit) const {
+  void ForEachSegment(std::int64_t position, std::int64_t length, const Visit& visit) const {
     const std::int64_t columns = layout_.columns;
     for (std::int64_t done = 0, count = 0; done < length; done += count) {
-      const std::int64_t place = PlaceInMatrix(position + done);
+      const std::int64_t place = OffsetInMatrix(position + done);
       const auto row =
           static_cast<std::int64_t>(row_.Divide(static_cast<std::uint64_t>(place)).quotient);
       const std::int64_t edge = row + layout_.offset;
@@ -104,7 +104,7 @@ class TriangleWalk {
   void Write(char* to, const char* from, std::int64_t stride, const cpu::Run& run,
              bool streams) const {
     if (stride == 1 && !mask_.empty()) return ApplyMask(to, from, run);
-    ForEachStretch(run.position, run.length, [&](auto first, auto count, bool is_kept) {
+    ForEachSegment(run.position, run.length, [&](auto first, auto count, bool is_kept) {
       if (is_kept && from == to) return;
       if (stride == 1) {
         return WriteBytes(to + first * size_, is_kept ? from + first * size_ : nullptr,
@@ -118,27 +118,27 @@ class TriangleWalk {
 
   // Zeros if `from` is null.
   static void WriteBytes(char* to, const char* from, std::int64_t bytes, bool streams) {
-    static constexpr char kZeros[kPieceBytes + kCacheLine] = {};
+    static constexpr char kZeros[kChunkBytes + kCacheLine] = {};
     if (!streams || bytes < kShortRowBytes) {
       from != nullptr ? std::copy_n(from, bytes, to) : std::fill_n(to, bytes, 0);
       return;
     }
     if (from != nullptr) return StreamBytes(to, from, bytes);
-    for (std::int64_t piece = 0; bytes > 0; to += piece, bytes -= piece) {
-      piece = std::min(bytes, kPieceBytes + BytesToNextLine(to));
-      StreamBytes(to, kZeros, piece);
+    for (std::int64_t chunk = 0; bytes > 0; to += chunk, bytes -= chunk) {
+      chunk = std::min(bytes, kChunkBytes + BytesToNextLine(to));
+      StreamBytes(to, kZeros, chunk);
     }
   }
 
   void ApplyMask(char* to, const char* from, const cpu::Run& run) const {
     const std::int64_t bytes = run.length * size_;
-    for (std::int64_t done = 0; done < bytes; done += kPieceBytes) {
-      const char* const mask = mask_.data() + PlaceInMatrix(run.position + done / size_) * size_;
-      const std::int64_t piece = std::min(kPieceBytes, bytes - done);
-      Prefetch(from, done + kPrefetchBytes, piece);
-      Prefetch(to, done + kPrefetchBytes, piece);
+    for (std::int64_t done = 0; done < bytes; done += kChunkBytes) {
+      const char* const mask = mask_.data() + OffsetInMatrix(run.position + done / size_) * size_;
+      const std::int64_t chunk = std::min(kChunkBytes, bytes - done);
+      Prefetch(from, done + kPrefetchBytes, chunk);
+      Prefetch(to, done + kPrefetchBytes, chunk);
       TRIOPS_INDEPENDENT
-      for (std::int64_t i = 0; i < piece; ++i)
+      for (std::int64_t i = 0; i < chunk; ++i)
         to[done + i] = static_cast<char>(from[done + i] & mask[i]);
     }
   }
@@ -154,7 +154,7 @@ class TriangleWalk {
 }  // namespace
 
 void AddTriangles(Registry& registry) {
-  lowering::AddTriangles<TriangleWalk>(registry, kDeviceType);
+  lowering::AddTriangles<TriangleMask>(registry, kDeviceType);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

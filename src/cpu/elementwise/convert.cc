@@ -1,6 +1,6 @@
 #include <type_traits>
 
-#include "cpu/elementwise/run.h"
+#include "cpu/elementwise/find_loop.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 

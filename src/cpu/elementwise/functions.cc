@@ -11,13 +11,13 @@
 #include <type_traits>
 
 #include "core/runtime/fault.h"
-#include "cpu/elementwise/fused_doubles.h"
-#include "cpu/elementwise/fused_math.h"
+#include "cpu/elementwise/find_loop.h"
+#include "cpu/elementwise/fma_double_math.h"
+#include "cpu/elementwise/fma_float_math.h"
 #include "cpu/elementwise/half_table.h"
-#include "cpu/elementwise/narrow.h"
-#include "cpu/elementwise/plain_math.h"
+#include "cpu/elementwise/libm_math.h"
+#include "cpu/elementwise/narrow_lanes.h"
 #include "cpu/elementwise/polygamma.h"
-#include "cpu/elementwise/run.h"
 #include "cpu/elementwise/sleef.h"
 #include "cpu/elementwise/worker.h"
 
@@ -25,20 +25,21 @@ namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 #ifdef FP_FAST_FMAF
-constexpr bool kBaselineFuses = true;
+constexpr bool kBaselineHasFma = true;
 #else
-constexpr bool kBaselineFuses = false;
+constexpr bool kBaselineHasFma = false;
 #endif
 
 template <class F>
-constexpr bool kHasFusedDoubles =
+constexpr bool kHasFmaDouble =
     kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Erfinv, fn::Digamma, fn::Trigamma>;
 
 // What lets the compiler vectorise `F` on elements of the type `In`.
 template <class F, class In>
-using VectorMath = std::conditional_t<
-    fn::Whole<In> && sizeof(In) < 4, NarrowShifts,
-    std::conditional_t<std::is_same_v<In, double> && kHasFusedDoubles<F>, FusedDoubles, FusedMath>>;
+using VectorMath =
+    std::conditional_t<fn::Integer<In> && sizeof(In) < 4, NarrowShifts,
+                       std::conditional_t<std::is_same_v<In, double> && kHasFmaDouble<F>,
+                                          FmaDoubleMath, FmaFloatMath>>;
 
 template <class F, class T>
 constexpr bool kUsesFmod = fn::Real<T> && kIsAnyOf<F, fn::Fmod, fn::Remainder, fn::FloorDiv>;
@@ -50,9 +51,9 @@ constexpr bool Vectorises() {
     return !kIsAnyOf<F, fn::Sin, fn::Cos, fn::Tan, fn::Asin, fn::Acos, fn::Atan, fn::Atan2>;
   }
   if (fn::Real<T> &&
-      (kUsesFmod<F, T> || kHasFusedDoubles<F> || kIsAnyOf<F, fn::TruncDiv, fn::RoundDecimals>))
+      (kUsesFmod<F, T> || kHasFmaDouble<F> || kIsAnyOf<F, fn::TruncDiv, fn::RoundDecimals>))
     return true;
-  return !IsLong(F::kTraits);
+  return !IsExpensive(F::kTraits);
 }
 
 struct IsPlainPredicate {
@@ -62,29 +63,30 @@ struct IsPlainPredicate {
 };
 
 // `Same` and `Choose` only move elements.
-struct IsShort {
+struct IsCheap {
   template <class F>
-  static constexpr bool kHolds = !IsLong(F::kTraits) && !F::kTraits.Has(fn::kPredicate) &&
+  static constexpr bool kHolds = !IsExpensive(F::kTraits) && !F::kTraits.Has(fn::kPredicate) &&
                                  !IsTabulated::kHolds<F> && !kIsAnyOf<F, fn::Same, fn::Choose>;
 };
 
 // What the call adds to a functor.
-struct Extras {
+struct CallState {
   std::uint64_t number;
   std::atomic<bool>* has_zero_divisor;
 };
 
-// `F` on values of the type `T`. It is nothing but the `Extras`, so a loop may take those for it.
+// `F` on values of the type `T`. It is nothing but the `CallState`, so a loop may take those for
+// it.
 template <class F, class T, class Math>
-struct Bound {
+struct BoundFunctor {
   auto operator()(T x, T y = {}, T z = {}) const {
-    if constexpr (F::kTraits.Has(fn::kDivides) && fn::Whole<T>) {
-      if (y == 0) extras.has_zero_divisor->store(true, std::memory_order_relaxed);
+    if constexpr (F::kTraits.Has(fn::kDivides) && fn::Integer<T>) {
+      if (y == 0) state.has_zero_divisor->store(true, std::memory_order_relaxed);
     }
-    return fn::Evaluate<Math, F>(x, y, z, math::FromBits<T>(extras.number));
+    return fn::Evaluate<Math, F>(x, y, z, math::FromBits<T>(state.number));
   }
 
-  Extras extras;
+  CallState state;
 };
 
 // What `LoopOf` takes.
@@ -96,44 +98,44 @@ using SignatureOf = std::remove_pointer_t<
 // That for `F` on elements of the type `In`.
 template <class F, class In, class Math>
 using Signature =
-    SignatureOf<Bound<F, decltype(math::Widen(In{})), Math>, F::kTraits.arity,
+    SignatureOf<BoundFunctor<F, decltype(math::Widen(In{})), Math>, F::kTraits.arity,
                 std::conditional_t<F::kTraits.Has(fn::kPredicate), math::Bool, In>, In>;
 
 template <class F, class In>
-Loop PlainLoop() {
-  using Plain = Signature<F, In, PlainMath>;
+Loop ScalarLoop() {
+  using Plain = Signature<F, In, LibmMath>;
   return &HWY_STATIC_DISPATCH(LoopOf<Plain>::Run);
 }
 
 template <class F, class In>
 Loop VectorLoop() {
   using Fused = Signature<F, In, VectorMath<F, In>>;
-  using Baseline = std::conditional_t<kBaselineFuses, Fused, Signature<F, In, PlainMath>>;
+  using Baseline = std::conditional_t<kBaselineHasFma, Fused, Signature<F, In, LibmMath>>;
   return ForIsa(&HWY_STATIC_DISPATCH(LoopOf<Baseline>::Run), HWY_CHOOSE_AVX2(LoopOf<Fused>::Run),
                 HWY_CHOOSE_AVX3(LoopOf<Fused>::Run));
 }
 
-// A piece goes to the C library if one of its quotients is too long for a single step.
+// A chunk is_active to the C library if one of its quotients is too long for a single step.
 template <class F, class T>
-void RunWithFmod(const void* extras, const Arrays& arrays, std::int64_t count) {
-  static constexpr FusedMath::HasLongQuotient kTest;
-  char is_long[Worker::kPieceBytes];
-  FindLoop<FusedMath::HasLongQuotient, math::Bool, T, T>()(&kTest, {is_long, arrays[1], arrays[2]},
-                                                           count);
+void RunWithFmod(const void* state, const Arrays& arrays, std::int64_t count) {
+  static constexpr FmaFloatMath::HasLargeQuotient kTest;
+  char is_long[Worker::kChunkBytes];
+  FindLoop<FmaFloatMath::HasLargeQuotient, math::Bool, T, T>()(
+      &kTest, {is_long, arrays[1], arrays[2]}, count);
   const bool is_quick = std::memchr(is_long, 1, static_cast<std::size_t>(count)) == nullptr;
-  (is_quick ? VectorLoop<F, T>() : PlainLoop<F, T>())(extras, arrays, count);
+  (is_quick ? VectorLoop<F, T>() : ScalarLoop<F, T>())(state, arrays, count);
 }
 
 template <class T>
-void RunWithOrder(const void* extras, const Arrays& arrays, std::int64_t count) {
-  const auto order = math::FromBits<T>(static_cast<const Extras*>(extras)->number);
+void RunWithOrder(const void* state, const Arrays& arrays, std::int64_t count) {
+  const auto order = math::FromBits<T>(static_cast<const CallState*>(state)->number);
   RunPolygamma(static_cast<int>(order), static_cast<T*>(arrays[0]),
                static_cast<const T*>(arrays[1]), count);
 }
 
-// An odd last element goes through a word of its own.
-void RunPairs(Loop loop, int arity, const void* extras, const Arrays& arrays, std::int64_t count) {
-  const auto number = math::FromBits<float>(static_cast<const Extras*>(extras)->number);
+// An odd last element is_active through a word of its own.
+void RunPairs(Loop loop, int arity, const void* state, const Arrays& arrays, std::int64_t count) {
+  const auto number = math::FromBits<float>(static_cast<const CallState*>(state)->number);
   loop(&number, arrays, count / 2);
   if (count % 2 == 0) return;
   const auto last = [&](int k) { return static_cast<std::uint16_t*>(arrays[k]) + count - 1; };
@@ -144,13 +146,13 @@ void RunPairs(Loop loop, int arity, const void* extras, const Arrays& arrays, st
 }
 
 template <class F>
-void RunOnBFloat16(const void* extras, const Arrays& arrays, std::int64_t count) {
-  using Pairs = SignatureOf<OnPairs<F>, F::kTraits.arity, std::uint32_t, std::uint32_t>;
-  RunPairs(TRIOPS_DISPATCH(LoopOf<Pairs>::Run), F::kTraits.arity, extras, arrays, count);
+void RunOnBFloat16(const void* state, const Arrays& arrays, std::int64_t count) {
+  using Pairs = SignatureOf<BFloat16Pairs<F>, F::kTraits.arity, std::uint32_t, std::uint32_t>;
+  RunPairs(TRIOPS_DISPATCH(LoopOf<Pairs>::Run), F::kTraits.arity, state, arrays, count);
 }
 
 template <class T>
-Loop ComputingLoop(base::Function function) {
+Loop ComputeTypeLoop(base::Function function) {
   Loop loop = nullptr;
   if constexpr (fn::Real<T>) loop = FindSleefLoop(function, math::kDataTypeOf<T>);
   if (loop != nullptr) return loop;
@@ -160,7 +162,7 @@ Loop ComputingLoop(base::Function function) {
     } else if constexpr (std::is_same_v<F, fn::Polygamma>) {
       loop = RunWithOrder<T>;
     } else if constexpr (!Vectorises<F, T>()) {
-      loop = PlainLoop<F, T>();
+      loop = ScalarLoop<F, T>();
     } else if constexpr (!IsPlainPredicate::kHolds<F>) {
       loop = VectorLoop<F, T>();
     }
@@ -172,11 +174,11 @@ using Predicates = base::Filtered<base::AllFunctors, IsPlainPredicate>;
 using NarrowIntegers =
     base::FunctorList<fn::Add, fn::Sub, fn::Mul, fn::BitwiseAnd, fn::BitwiseOr, fn::BitwiseXor,
                       fn::BitwiseNot, fn::BitwiseLeftShift, fn::BitwiseRightShift>;
-using ShortFloats = base::Filtered<base::FunctorsOf<float>, IsShort>;
+using CheapFloats = base::Filtered<base::FunctorsOf<float>, IsCheap>;
 
 // The loop on elements of the formula's own dtype, or null. Where signs do not matter it takes
 // words, and says so in `type`.
-Loop DirectLoop(const base::Formula& formula, base::Function function, DataType& type) {
+Loop NativeTypeLoop(const base::Formula& formula, base::Function function, DataType& type) {
   const auto has_dtype = [&](const core::Operand& operand) {
     return operand.dtype == formula.dtype;
   };
@@ -186,8 +188,8 @@ Loop DirectLoop(const base::Formula& formula, base::Function function, DataType&
   Loop loop = nullptr;
   math::VisitType(formula.dtype, [&]<class T>(T) {
     const auto pick = [&]<class F>(F) {
-      using In =
-          std::conditional_t<F::kTraits.Has(fn::kIgnoresSign) && fn::Whole<T>, math::WordOf<T>, T>;
+      using In = std::conditional_t<F::kTraits.Has(fn::kIgnoresSign) && fn::Integer<T>,
+                                    math::WordOf<T>, T>;
       loop = VectorLoop<F, In>();
       type = math::kDataTypeOf<In>;
     };
@@ -200,11 +202,11 @@ Loop DirectLoop(const base::Formula& formula, base::Function function, DataType&
     } else {
       base::VisitFunctor(Predicates{}, function, pick);
     }
-    if constexpr (fn::Whole<T> && sizeof(T) < 4) {
+    if constexpr (fn::Integer<T> && sizeof(T) < 4) {
       if (is_uniform) base::VisitFunctor(NarrowIntegers{}, function, pick);
     } else if constexpr (std::is_same_v<T, math::BFloat16>) {
       if (!is_uniform) return;
-      base::VisitFunctor(ShortFloats{}, function, [&]<class F>(F) {
+      base::VisitFunctor(CheapFloats{}, function, [&]<class F>(F) {
         loop = RunOnBFloat16<F>;
         type = DataType::kBFloat16;
       });
@@ -227,14 +229,14 @@ void Map::Apply(const core::Context& context, const base::Formula& formula) cons
   const base::Function function = FunctionOf(formula);
   const fn::Traits traits = base::TraitsOf(function);
   std::atomic<bool> has_zero_divisor = false;
-  const Extras extras{formula.number, &has_zero_divisor};
+  const CallState state{formula.number, &has_zero_divisor};
   core::Operands operands = formula.operands;
 
   DataType type = fn::ComputeType(formula.dtype);
   DataType via = formula.dtype;
-  Loop loop = DirectLoop(formula, function, type);
+  Loop loop = NativeTypeLoop(formula, function, type);
   if (loop == nullptr) {
-    loop = fn::VisitComputeType(type, [&]<class T>(T) { return ComputingLoop<T>(function); });
+    loop = fn::VisitComputeType(type, [&]<class T>(T) { return ComputeTypeLoop<T>(function); });
   } else if (IsInteger(type)) {
     via = type;
     for (core::Operand& operand : operands) {
@@ -246,11 +248,11 @@ void Map::Apply(const core::Context& context, const base::Formula& formula) cons
   if (is_predicate && ElementSize(operands[0].dtype) == 1) operands[0].dtype = DataType::kBool;
 
   Kernel kernel{.loop = loop,
-                .functor = &extras,
+                .functor = &state,
                 .operand_count = static_cast<std::size_t>(1 + traits.arity),
                 .types = {is_predicate ? DataType::kBool : type, type, type, type},
                 .via = via,
-                .is_long = IsLong(traits)};
+                .is_expensive = IsExpensive(traits)};
   if (layout_.count() >= kHalfValues) kernel = Tabulated(formula, kernel);
   Execute(kernel, operands);
   if (has_zero_divisor) core::Throw({core::Fault::Kind::kDivisionByZero, context.op, 0, 0});

@@ -43,13 +43,13 @@ Map::Kernel Tabulated(const base::Formula& formula, const Map::Kernel& computing
   std::call_once(table->is_filled, [&] {
     std::iota(std::begin(table->results), std::end(table->results), 0);
     // It outlives this caller's way with subnormals, and pieces this small stay on this thread.
-    constexpr std::size_t kPiece = 256;
-    const Map piece(core::Layout::InOrder({kPiece}, {{1}, {1}}));
+    constexpr std::size_t kChunk = 256;
+    const Map chunk(core::Layout::InOrder({kChunk}, {{1}, {1}}));
     std::fenv_t environment;
     std::fegetenv(&environment);
     std::fesetenv(FE_DFL_ENV);
-    for (auto* at = std::begin(table->results); at != std::end(table->results); at += kPiece)
-      piece.Execute(computing, {core::Operand{at, dtype}, core::Operand{at, dtype}});
+    for (auto* at = std::begin(table->results); at != std::end(table->results); at += kChunk)
+      chunk.Execute(computing, {core::Operand{at, dtype}, core::Operand{at, dtype}});
     std::fesetenv(&environment);
   });
   return {HalfTable::LookUp, table, 2, {dtype, dtype}};

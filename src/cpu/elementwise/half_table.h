@@ -5,22 +5,22 @@
 #include <cstdint>
 
 #include "cpu/elementwise/map.h"
-#include "cpu/elementwise/narrow.h"
+#include "cpu/elementwise/narrow_lanes.h"
 #include "ops/elementwise/functions.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
 inline constexpr std::int64_t kHalfValues = 1 << 16;
 
-constexpr bool IsLong(fn::Traits traits) {
-  return traits.Has(fn::kLong) || traits.Has(fn::kVeryLong);
+constexpr bool IsExpensive(fn::Traits traits) {
+  return traits.Has(fn::kExpensive) || traits.Has(fn::kVeryExpensive);
 }
 
 struct IsTabulated {
   template <class F>
   static constexpr bool kHolds =
       F::kTraits.arity == 1 && !F::kTraits.Has(fn::kTakesNumber) &&
-      (IsLong(F::kTraits) || kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Rsqrt>);
+      (IsExpensive(F::kTraits) || kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Rsqrt>);
 };
 
 // A kernel that looks up what `computing` gives, or `computing` if the formula has no table.

@@ -45,7 +45,7 @@ void Map::Execute(const Kernel& kernel, const core::Operands& operands) const {
   const Axis rows = layout_.rank() > 1 ? axes[row_axis_] : Axis{};
   const Worker::Job job(kernel, operands, columns, rows, layout_.count());
   const int shift = std::countr_zero(static_cast<std::uint64_t>(job.widest));
-  const std::int64_t weight = kernel.is_long ? kLongWeight : 1;
+  const std::int64_t weight = kernel.is_expensive ? kLongWeight : 1;
   const std::int64_t direct = kDirectTileBytes / weight;
   const std::int64_t capacity = (is_transposed_        ? Worker::kBufferBytes
                                  : job.TakesManyRows() ? direct

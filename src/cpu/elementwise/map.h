@@ -13,7 +13,7 @@
 #include "core/tensor/layout.h"
 #include "core/tensor/operand.h"
 #include "infini/ops/data_type.h"
-#include "math/functors.h"
+#include "math/copy_select.h"
 #include "ops/elementwise/formula.h"
 
 namespace infini::ops::inline triops_abi::cpu {
@@ -49,7 +49,7 @@ class Map {
     std::array<DataType, core::kMaxOperands> types;
     // Operands of another dtype pass through this one on their way to or from `types`.
     std::optional<DataType> via{};
-    bool is_long = false;  // Whether arithmetic costs it more than memory does.
+    bool is_expensive = false;  // Whether arithmetic costs it more than memory does.
   };
 
   explicit Map(const core::Layout& layout);

@@ -34,30 +34,32 @@ class Polygammas {
 
   HWY_INLINE V operator()(V x) const {
     const bool is_even = n_ % 2 == 0;
-    const V sign = All(is_even ? -1 : 1);
-    const V skipped = All(is_even ? 1 : 0);
+    const V sign = Broadcast(is_even ? -1 : 1);
+    const V skipped = Broadcast(is_even ? 1 : 0);
     const V below = hn::Ceil(x) - x;
-    const auto is_negative = x < All(0);
-    V sum = All(0) + sign * Sum(hn::IfThenElse(is_negative, All(1) - below + skipped, x));
+    const auto is_negative = x < Broadcast(0);
+    V sum =
+        Broadcast(0) + sign * Sum(hn::IfThenElse(is_negative, Broadcast(1) - below + skipped, x));
     if (!hn::AllFalse(Tag(), is_negative)) {
       V whole = sum + Sum(below + skipped);
-      if (is_even) whole = hn::IfThenZeroElse(below == All(0.5), whole);
-      whole = whole - Sum(All(1) + hn::Abs(x));
+      if (is_even) whole = hn::IfThenZeroElse(below == Broadcast(0.5), whole);
+      whole = whole - Sum(Broadcast(1) + hn::Abs(x));
       if (is_even) whole = whole + NearestTwo(below);
-      const V nearest_pole = hn::IfThenElse(below > All(0.5), sign, All(1)) * All(fn::kInfinity<T>);
+      const V nearest_pole =
+          hn::IfThenElse(below > Broadcast(0.5), sign, Broadcast(1)) * Broadcast(fn::kInfinity<T>);
       whole = hn::IfThenElse(whole == whole, whole, nearest_pole);
       sum = hn::IfThenElse(is_negative, whole, sum);
     }
-    const auto is_pole = hn::And(x <= All(0), x == hn::Floor(x));
-    return hn::IfThenElse(is_pole, sign * All(fn::kInfinity<T>), sum);
+    const auto is_pole = hn::And(x <= Broadcast(0), x == hn::Floor(x));
+    return hn::IfThenElse(is_pole, sign * Broadcast(fn::kInfinity<T>), sum);
   }
 
  private:
-  static HWY_INLINE V All(T x) { return hn::Set(Tag(), x); }
+  static HWY_INLINE V Broadcast(T x) { return hn::Set(Tag(), x); }
 
   static HWY_INLINE V Power(V scale, V x, int n) {
     if (n % 2 != 0) scale = scale * x;
-    V root = All(1);
+    V root = Broadcast(1);
     for (n /= 2; n != 0; n >>= 1, x = x * x) {
       if ((n & 1) != 0) root = root * x;
     }
@@ -65,10 +67,10 @@ class Polygammas {
   }
 
   HWY_INLINE V NearestTwo(V below) const {
-    const V base = All(factorial_.base);
-    const V p = All(1) / (All(1) - below);
-    const V q = All(1) / below;
-    V term = All(factorial_.factor) * (All(1) - All(2) * below) * p * q;
+    const V base = Broadcast(factorial_.base);
+    const V p = Broadcast(1) / (Broadcast(1) - below);
+    const V q = Broadcast(1) / below;
+    V term = Broadcast(factorial_.factor) * (Broadcast(1) - Broadcast(2) * below) * p * q;
     V sum = term;
     for (int k = 0; k < n_; ++k) {
       term = term * (q * base);
@@ -78,20 +80,21 @@ class Polygammas {
   }
 
   HWY_INLINE V Sum(V from) const {
-    const V base = All(factorial_.base);
-    const V scale = All(factorial_.factor * factorial_.step);
-    const V limit = All(static_cast<T>(fn::kAsymptoticFrom<T> + n_));
-    V sum = All(0);
-    for (auto goes = from < limit; !hn::AllFalse(Tag(), goes); goes = from < limit) {
-      sum = sum + hn::IfThenElseZero(goes, Power(scale, base / from, n_ + 1));
-      from = from + hn::IfThenElseZero(goes, All(1));
+    const V base = Broadcast(factorial_.base);
+    const V scale = Broadcast(factorial_.factor * factorial_.step);
+    const V limit = Broadcast(static_cast<T>(fn::kAsymptoticFrom<T> + n_));
+    V sum = Broadcast(0);
+    for (auto is_active = from < limit; !hn::AllFalse(Tag(), is_active); is_active = from < limit) {
+      sum = sum + hn::IfThenElseZero(is_active, Power(scale, base / from, n_ + 1));
+      from = from + hn::IfThenElseZero(is_active, Broadcast(1));
     }
-    const V inverse = All(1) / from;
-    V series = All(0);
+    const V inverse = Broadcast(1) / from;
+    V series = Broadcast(0);
     for (int j = fn::kBernoulliCount<T> - 1; j >= 0; --j)
-      series = (series + All(bernoulli_[j])) * (All(rises_[j]) * inverse * inverse);
-    const V rest = (All(1) + series) / All(static_cast<T>(n_)) + inverse * All(0.5);
-    return sum + Power(All(factorial_.factor) * rest, base * inverse, n_);
+      series = (series + Broadcast(bernoulli_[j])) * (Broadcast(rises_[j]) * inverse * inverse);
+    const V rest =
+        (Broadcast(1) + series) / Broadcast(static_cast<T>(n_)) + inverse * Broadcast(0.5);
+    return sum + Power(Broadcast(factorial_.factor) * rest, base * inverse, n_);
   }
 
   int n_;

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "cpu/elementwise/plain_math.h"
+#include "cpu/elementwise/libm_math.h"
 #include "cpu/runtime/isa.h"
 #include "ops/elementwise/functions.h"
 
@@ -88,7 +88,7 @@ HWY_NOINLINE void Step(T* out, const T* x, const T* y) {
       hn::StoreU(results, d, lanes);
       for (std::size_t i = 0; i < hn::Lanes(d); ++i) {
         if (std::fabs(lanes[i]) == kInfinity)
-          lanes[i] = fn::Evaluate<PlainMath, F, T>(x[i], y[i], 0, 0);
+          lanes[i] = fn::Evaluate<LibmMath, F, T>(x[i], y[i], 0, 0);
       }
       results = hn::LoadU(d, lanes);
     }

@@ -11,7 +11,7 @@ namespace {
 
 // Rows at least this long go to the loop one by one, which saves packing those that are contiguous.
 constexpr std::int64_t kLongRow = 64;
-// A piece takes about this much of each operand from memory, with prefetches in between. They come
+// A chunk takes about this much of each operand from memory, with prefetches in between. They come
 // in a burst, which holds up the arithmetic if it is long.
 constexpr std::int64_t kFetchBytes = 512;
 constexpr std::int64_t kShortestPiece = 256;
@@ -24,7 +24,7 @@ Worker::Conversion ConversionOf(DataType to, DataType via, DataType from) {
 }
 
 // As `Prefetch`, but into the first-level cache.
-void FetchAhead(const char* data, std::int64_t ahead, std::int64_t size) {
+void PrefetchToL1(const char* data, std::int64_t ahead, std::int64_t size) {
   const auto first = reinterpret_cast<std::uintptr_t>(data) + static_cast<std::uintptr_t>(ahead);
   for (std::uintptr_t at = first; at < first + static_cast<std::uintptr_t>(size);
        at += kCacheLine) {
@@ -36,7 +36,7 @@ void FetchAhead(const char* data, std::int64_t ahead, std::int64_t size) {
 // On a Xeon, a load waits for an earlier store whose address has the same lower bits. With results
 // just ahead of an input, as in arrays of 2^n bytes that follow one another, each vector would wait
 // for the one before. On an EPYC, the way round through a buffer only loses.
-bool HoldsUpLoads(const void* results, const Arrays& arrays, std::size_t count) {
+bool StoresAliasLoads(const void* results, const Arrays& arrays, std::size_t count) {
   constexpr std::uintptr_t kPeriod = 64 << 10;
   return std::any_of(arrays.begin() + 1, arrays.begin() + count, [=](const void* input) {
     const auto ahead =
@@ -54,7 +54,7 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
       columns(columns),
       rows(rows),
       streams(PaysToStream(count * SizeOf(operands[0].dtype))),
-      guards_loads(IsIntel()) {
+      avoids_aliasing(IsIntel()) {
   std::int64_t widest_converted = 1;
   for (std::size_t k = 0; k < kernel.operand_count; ++k) {
     const DataType stored = operands[k].dtype;
@@ -67,9 +67,9 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
     widest_converted = std::max({widest_converted, SizeOf(type), SizeOf(via)});
     if (k > 0 && operands[k].data == operands[0].data) streams = false;  // The line is read anyway.
   }
-  const std::int64_t longest = kPieceBytes / widest_converted;
-  fetches = count > kMaxUnfetchedBytes / widest;
-  piece = fetches ? std::clamp(kFetchBytes / widest, kShortestPiece, longest) : longest;
+  const std::int64_t longest = kChunkBytes / widest_converted;
+  prefetches = count > kMaxUnfetchedBytes / widest;
+  chunk = prefetches ? std::clamp(kFetchBytes / widest, kShortestPiece, longest) : longest;
 }
 
 bool Worker::Job::TakesLongRows() const {
@@ -138,13 +138,13 @@ Worker::Source Worker::Load(std::size_t k, char* from, Block block) {
   if (block.IsUsable(kLongRow)) return InPlace(k, from, block);
   Source source = Buffered(k, block);
   if (block.column_stride == 0 && (block.rows == 1 || block.row_stride == 0)) {
-    block = {std::min(block.columns * block.rows, job_.piece), 1, 0, 0};
+    block = {std::min(block.columns * block.rows, job_.chunk), 1, 0, 0};
     source.step = source.pitch = 0;
   }
-  if (staged_[k].from == from && staged_[k].block == block) return source;
-  staged_[k] = {from, block};
+  if (packed_[k].from == from && packed_[k].block == block) return source;
+  packed_[k] = {from, block};
   if (source.step == 0) {
-    PackBlock(source.first, Convert(k, pieces_[k].bytes, from, 1), block,
+    PackBlock(source.first, Convert(k, chunks_[k].bytes, from, 1), block,
               ElementSize(job_.kernel.types[k]));
   } else {
     PackBlock(source.first, from, block, ElementSize(job_.operands[k].dtype));
@@ -156,53 +156,53 @@ Worker::Source Worker::Load(std::size_t k, char* from, Block block) {
 inline char* Worker::Convert(std::size_t k, char* to, char* from, std::int64_t count) {
   const auto [first, last] = job_.conversions[k];
   if (!last) return from;
-  if (first) first(between_.bytes, from, count);
-  last(to, first ? between_.bytes : from, count);
+  if (first) first(intermediate_.bytes, from, count);
+  last(to, first ? intermediate_.bytes : from, count);
   return to;
 }
 
 void Worker::RunRow(const Sources& sources, std::int64_t row, std::int64_t count, bool streams) {
   const Map::Kernel& kernel = job_.kernel;
-  for (std::int64_t done = 0; done < count; done += job_.piece) {
-    const std::int64_t length = std::min(job_.piece, count - done);
-    const auto find = [&](std::size_t k, bool fetches) {
+  for (std::int64_t done = 0; done < count; done += job_.chunk) {
+    const std::int64_t length = std::min(job_.chunk, count - done);
+    const auto find = [&](std::size_t k, bool prefetches) {
       const Source& source = sources[k];
       char* const next = source.first + row * source.pitch + done * source.step;
-      if (fetches && job_.fetches && source.ahead != 0)
-        FetchAhead(next, source.ahead, length * source.step);
+      if (prefetches && job_.prefetches && source.ahead != 0)
+        PrefetchToL1(next, source.ahead, length * source.step);
       return next;
     };
     Arrays arrays;
     for (std::size_t k = 1; k < kernel.operand_count; ++k) {
       char* const next = find(k, true);
-      arrays[k] = sources[k].step == 0 ? next : Convert(k, pieces_[k].bytes, next, length);
+      arrays[k] = sources[k].step == 0 ? next : Convert(k, chunks_[k].bytes, next, length);
     }
     char* const out = find(0, !streams);
-    char* const results = streams ? outgoing_.bytes + kCacheLine : out;
+    char* const results = streams ? stream_buffer_.bytes + kCacheLine : out;
     const bool is_staged =
         job_.conversions[0].last ||
-        (job_.guards_loads && HoldsUpLoads(results, arrays, kernel.operand_count));
-    arrays[0] = is_staged ? pieces_[0].bytes : results;
+        (job_.avoids_aliasing && StoresAliasLoads(results, arrays, kernel.operand_count));
+    arrays[0] = is_staged ? chunks_[0].bytes : results;
     kernel.loop(kernel.functor, arrays, length);
-    if (is_staged && Convert(0, results, pieces_[0].bytes, length) != results)
-      std::copy_n(pieces_[0].bytes, length * job_.sizes[0], results);
+    if (is_staged && Convert(0, results, chunks_[0].bytes, length) != results)
+      std::copy_n(chunks_[0].bytes, length * job_.sizes[0], results);
     if (streams) Stream(out, length * job_.sizes[0]);
   }
 }
 
-// Only whole lines can go around the cache, so the end of a piece waits for the next.
+// Only whole lines can go around the cache, so the end of a chunk waits for the next.
 void Worker::Stream(char* to, std::int64_t size) {
   if (to != held_end_) FlushHeld();
-  const char* const piece = outgoing_.bytes + kCacheLine;
+  const char* const chunk = stream_buffer_.bytes + kCacheLine;
   held_end_ = to + size;
   const std::int64_t unfinished = (kCacheLine - BytesToNextLine(held_end_)) % kCacheLine;
   const std::int64_t before = std::exchange(held_, std::min(unfinished, held_ + size));
-  StreamBytes(to - before, piece - before, before + size - held_);
-  if (held_ != 0) std::memmove(outgoing_.bytes, piece + size - kCacheLine, kCacheLine);
+  StreamBytes(to - before, chunk - before, before + size - held_);
+  if (held_ != 0) std::memmove(stream_buffer_.bytes, chunk + size - kCacheLine, kCacheLine);
 }
 
 void Worker::FlushHeld() {
-  if (held_ != 0) std::copy_n(outgoing_.bytes + kCacheLine - held_, held_, held_end_ - held_);
+  if (held_ != 0) std::copy_n(stream_buffer_.bytes + kCacheLine - held_, held_, held_end_ - held_);
   held_ = 0;
 }
 

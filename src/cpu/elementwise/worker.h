@@ -14,15 +14,15 @@ namespace infini::ops::inline triops_abi::cpu {
 
 // One thread's buffers, and its work on the tiles of a map. An operand that is not contiguous is
 // packed a tile at a time, in its own dtype. The loop then runs in short pieces, each of which is
-// converted just before and after. Only the layout decides where a piece begins, so an element
+// converted just before and after. Only the layout decides where a chunk begins, so an element
 // meets the same instructions whatever the alignment and the threads.
 class Worker {
  public:
   // The most that a tile may hold of an operand that has to be packed. The buffers are on the
   // stack.
   static constexpr std::int64_t kBufferBytes = 32 << 10;
-  // The same for a piece, in any of its dtypes.
-  static constexpr std::int64_t kPieceBytes = 4 << 10;
+  // The same for a chunk, in any of its dtypes.
+  static constexpr std::int64_t kChunkBytes = 4 << 10;
 
   // Up to two loops, of which `first` is the one to be left out.
   struct Conversion {
@@ -46,10 +46,10 @@ class Worker {
     std::array<Conversion, core::kMaxOperands> conversions{};
     core::Offsets sizes{};  // Of the elements in memory.
     std::int64_t widest = 1;
-    std::int64_t piece;
+    std::int64_t chunk;
     bool streams;
-    bool fetches;
-    bool guards_loads;
+    bool prefetches;
+    bool avoids_aliasing;
   };
 
   explicit Worker(const Job& job) : job_(job) {}
@@ -68,14 +68,14 @@ class Worker {
   // Where the loop finds an operand. The distances are in bytes.
   struct Source {
     char* first;
-    std::int64_t step;   // To the next element, or 0 if one converted piece stands for all.
+    std::int64_t step;   // To the next element, or 0 if one converted chunk stands for all.
     std::int64_t pitch;  // To the next row.
     std::int64_t ahead;  // To what should be fetched now, or 0 for nothing.
   };
   using Sources = std::array<Source, core::kMaxOperands>;
 
   // What an input's buffer holds, so that a broadcast tile is packed only once.
-  struct Staged {
+  struct PackedTile {
     const char* from = nullptr;
     Block block{};
   };
@@ -90,12 +90,12 @@ class Worker {
   void FlushHeld();
 
   const Job& job_;
-  std::array<Staged, core::kMaxOperands> staged_;
+  std::array<PackedTile, core::kMaxOperands> packed_;
   std::array<Buffer<kBufferBytes>, core::kMaxOperands> tiles_;
-  std::array<Buffer<kPieceBytes>, core::kMaxOperands> pieces_;
-  Buffer<kPieceBytes> between_;
-  // A piece on its way out. The bytes of an unfinished line are held just in front of it.
-  Buffer<kCacheLine + kPieceBytes> outgoing_;
+  std::array<Buffer<kChunkBytes>, core::kMaxOperands> chunks_;
+  Buffer<kChunkBytes> intermediate_;
+  // A chunk on its way out. The bytes of an unfinished line are held just in front of it.
+  Buffer<kCacheLine + kChunkBytes> stream_buffer_;
   std::int64_t held_ = 0;
   char* held_end_ = nullptr;  // In the output.
 };

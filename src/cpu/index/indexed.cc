@@ -72,7 +72,7 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
   const std::int64_t prefetched = std::min<std::int64_t>(bytes, 512);
   const std::int64_t ahead = std::min<std::int64_t>(1024 / prefetched, 16);
   const bool is_large = layout.walk.count() * size > kMaxUnfetchedBytes;
-  const bool fetches = is_large || layout.axis.Span() * size > kCachedBytes / 4;
+  const bool prefetches = is_large || layout.axis.Span() * size > kCachedBytes / 4;
   const bool fills_lines =
       bytes >= 8 * kCacheLine || (bytes % kCacheLine == 0 && BytesToNextLine(out) == 0);
   const bool streams = fills_lines && PaysToStream(bytes * rows.count());
@@ -86,7 +86,7 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
       };
       for (std::int64_t i = 0; i < run.length; ++i) {
         char* const to = out + (run.at[kOut] + i * step[kOut]) * size;
-        if (fetches && i + ahead < run.length) Prefetch(table, source(i + ahead), prefetched);
+        if (prefetches && i + ahead < run.length) Prefetch(table, source(i + ahead), prefetched);
         if (streams) {
           StreamBytes(to, table + source(i), bytes);
         } else {
@@ -100,33 +100,33 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
 }
 
 // What reads from one row of the table ask for ahead of their need.
-struct Foresight {
-  std::int64_t next_row = 0;  // The offset of a later row,
-  std::int64_t per_step = 0;  // and how many of its elements to fetch with each step.
-  bool each_element = false;  // For a row beyond the cache.
+struct PrefetchPlan {
+  std::int64_t next_row = 0;   // The offset of a later row,
+  std::int64_t per_batch = 0;  // and how many of its elements to fetch with each step.
+  bool each_element = false;   // For a row beyond the cache.
   bool streams = false;
 };
 
 template <class Word>
-constexpr std::int64_t kStep = 512 / std::max<std::int64_t>(sizeof(Word), 4);
+constexpr std::int64_t kBatch = 512 / std::max<std::int64_t>(sizeof(Word), 4);
 
 // From contiguous indices to a contiguous output. Each step asks for a few lines of every stream.
 template <class Word, class Index, class Locate>
-void ReadInSteps(const Word* from, const Index* indices, Word* to, std::int64_t count,
-                 const Locate locate, Foresight ahead) {
+void ReadInBatches(const Word* from, const Index* indices, Word* to, std::int64_t count,
+                   const Locate locate, PrefetchPlan ahead) {
   constexpr std::int64_t kSize = sizeof(Word);
-  alignas(kCacheLine) Word staged[kStep<Word>];
-  std::int64_t size = kStep<Word>;
+  alignas(kCacheLine) Word staged[kBatch<Word>];
+  std::int64_t size = kBatch<Word>;
   if (ahead.streams) size -= (kCacheLine - BytesToNextLine(to)) % kCacheLine / kSize;
-  for (std::int64_t first = 0; first < count; first += size, size = kStep<Word>) {
+  for (std::int64_t first = 0; first < count; first += size, size = kBatch<Word>) {
     size = std::min(size, count - first);
     const Index* const some = indices + first;
     Prefetch(some, kPrefetchBytes / sizeof(Index), size);
-    Prefetch(from, ahead.next_row, ahead.per_step);
-    ahead.next_row += ahead.per_step;
+    Prefetch(from, ahead.next_row, ahead.per_batch);
+    ahead.next_row += ahead.per_batch;
     if (!ahead.streams) Prefetch(to, first + kPrefetchBytes / kSize, size);
     // Sorted or crowded indices, of which three tell, find their elements in the cache.
-    const std::int64_t end = std::min(size + kStep<Word>, count - first);
+    const std::int64_t end = std::min(size + kBatch<Word>, count - first);
     const auto is_far = [&](std::int64_t i) {
       return std::abs(locate(some[i]) - locate(some[0])) * kSize > kPrefetchBytes;
     };
@@ -185,16 +185,16 @@ void ReadElements(const IndexedLayout& layout, const core::Layout& walk, const W
   const std::int64_t reads = walk.inner().size;
   if (reads < kMinInSteps) return ReadShortRuns(walk, table, index, out, locate);
   const std::int64_t length = layout.axis.count();
-  const bool has_steps = step[kOut] == 1 && step[kIndex] == 1 && step[kTable] == 0;
+  const bool is_batched = step[kOut] == 1 && step[kIndex] == 1 && step[kTable] == 0;
   // Reads that cover a contiguous row in random order would wait for each of its lines in turn.
   const bool covers_row = step[kTable] == 0 && layout.axis.Span() < length && walk.rank() > 1 &&
                           length * kSize <= std::min(reads * kCacheLine / 4, kCachedRowBytes);
-  Foresight ahead{
+  PrefetchPlan ahead{
       .each_element = layout.axis.Span() * kSize > kCachedRowBytes,
-      .streams = has_steps && reads >= 4 * kStep<Word> && PaysToStream(walk.count() * kSize)};
-  if (has_steps && covers_row && length * kSize <= kCachedBytes) {
+      .streams = is_batched && reads >= 4 * kBatch<Word> && PaysToStream(walk.count() * kSize)};
+  if (is_batched && covers_row && length * kSize <= kCachedBytes) {
     ahead.next_row = walk.axes()[1].strides[kTable] * math::CeilDiv(kPrefetchBytes, length * kSize);
-    ahead.per_step = math::CeilDiv(length, math::CeilDiv(reads, kStep<Word>));
+    ahead.per_batch = math::CeilDiv(length, math::CeilDiv(reads, kBatch<Word>));
   }
 
   ParallelFor(walk.count(), sizeof(Index) + 2 * kSize, [&](std::int64_t begin, std::int64_t end) {
@@ -204,8 +204,8 @@ void ReadElements(const IndexedLayout& layout, const core::Layout& walk, const W
       Word* const to = out + run.at[kOut];
       if (step[kIndex] == 0)
         return CopyStrided(to, step[kOut], from + locate(*indices), step[kTable], run.length);
-      if (covers_row && (ahead.per_step == 0 || run.position == begin)) Prefetch(from, 0, length);
-      if (has_steps) return ReadInSteps(from, indices, to, run.length, locate, ahead);
+      if (covers_row && (ahead.per_batch == 0 || run.position == begin)) Prefetch(from, 0, length);
+      if (is_batched) return ReadInBatches(from, indices, to, run.length, locate, ahead);
       ReadStrided(from, indices, to, run.length, step, locate);
     });
     if (ahead.streams) FinishStreaming();

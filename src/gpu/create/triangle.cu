@@ -20,7 +20,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 template <class W>
-struct Edges {
+struct DiagonalMask {
   using Count = typename W::Count;
   using Offset = typename W::Offset;
 
@@ -75,31 +75,31 @@ constexpr int kTriangleUnroll = sizeof(typename W::Count) == 8 ? 2 : 4;
 // Takes `count` units, from the element at `begin`.
 template <class Unit, class W>
 __global__ void __launch_bounds__(kThreads)
-    KeepTriangle(const Elements<char> out, const Elements<const char> input,
-                 const TRIOPS_GRID_CONSTANT OffsetCalculator<W, 2> indexer, const Edges<W> edges,
-                 const typename W::Count begin, const typename W::Count count) {
+    TriuTril(const Elements<char> out, const Elements<const char> input,
+             const TRIOPS_GRID_CONSTANT OffsetCalculator<W, 2> offsets, const DiagonalMask<W> mask,
+             const typename W::Count begin, const typename W::Count count) {
   using Count = typename W::Count;
   constexpr int kUnroll = kTriangleUnroll<W>;
   constexpr unsigned kAll = (1U << sizeof(Unit)) - 1;
-  const int length = static_cast<int>(sizeof(Unit)) >> edges.size_shift;
+  const int length = static_cast<int>(sizeof(Unit)) >> mask.size_shift;
   ForEachTile<kUnroll>(count, [&](Count first) {
     Unit units[kUnroll] = {};
-    Unit* targets[kUnroll] = {};
+    Unit* destinations[kUnroll] = {};
     unsigned kept[kUnroll] = {};
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
       if (first + u * kThreads >= count) continue;
       const Count position = begin + (first + u * kThreads) * length;
-      kept[u] = edges.Kept(position, length);
+      kept[u] = mask.Kept(position, length);
       if (kept[u] == kAll && input.data == out.data) continue;
-      const auto at = indexer(position);
-      targets[u] = reinterpret_cast<Unit*>(out + at[0]);
+      const auto at = offsets(position);
+      destinations[u] = reinterpret_cast<Unit*>(out + at[0]);
       if (kept[u] != 0) units[u] = *reinterpret_cast<const Unit*>(input + at[1]);
     }
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
       if (kept[u] != 0 && kept[u] != kAll) units[u] = Masked(units[u], kept[u]);
-      if (targets[u] != nullptr) StoreUnit(targets[u], units[u]);
+      if (destinations[u] != nullptr) StoreUnit(destinations[u], units[u]);
     }
   });
 }
@@ -114,9 +114,9 @@ Runs RunsOf(const core::Layout& walk, const void* from, const Tensor& out) {
   return runs.At(from).At(out.data());
 }
 
-class TriangleWalk {
+class TriangleMask {
  public:
-  TriangleWalk(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out)
+  TriangleMask(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out)
       : layout_(input, diagonal, is_upper, out), copy_(layout_.box) {}
 
   void Run(const core::Context& context, const Tensor& input, const Tensor& out) const {
@@ -125,7 +125,7 @@ class TriangleWalk {
       // The map engine is better at an input that is transposed, or that allows only narrow units,
       // unless many edges are then left to clear.
       const bool has_many_edges =
-          layout_.columns < 16 && 2 * layout_.Changed() > layout_.copying.count();
+          layout_.columns < 16 && 2 * layout_.ChangedCount() > layout_.copying.count();
       const std::size_t unit = RunsOf(layout_.copying, input.data(), out).unit_bytes();
       const std::size_t own = RunsOf(layout_.in_place, out.data(), out).unit_bytes();
       if (is_small_ || (!layout_.copying.TransposedAxis(1) &&
@@ -142,21 +142,22 @@ class TriangleWalk {
     VisitIndexWidth(Index32::Fits(walk), [&]<class W>(W) {
       using Count = typename W::Count;
       const auto size = static_cast<int>(out.element_size());
-      const Edges<W> edges{math::Divider<Count>(layout_.columns),
-                           math::Divider<Count>(layout_.rows),
-                           static_cast<typename W::Offset>(layout_.offset),
-                           std::countr_zero(out.element_size()), layout_.keeps_right};
+      const DiagonalMask<W> mask{math::Divider<Count>(layout_.columns),
+                                 math::Divider<Count>(layout_.rows),
+                                 static_cast<typename W::Offset>(layout_.offset),
+                                 std::countr_zero(out.element_size()), layout_.keeps_right};
       const std::int64_t end =
           from != out.data()
               ? walk.count()
-              : std::min(math::CeilDiv<std::int64_t>(layout_.Changed(), kPackBytes) * kPackBytes,
-                         walk.count());
+              : std::min(
+                    math::CeilDiv<std::int64_t>(layout_.ChangedCount(), kPackBytes) * kPackBytes,
+                    walk.count());
       const auto launch = [&](const Runs& runs, std::int64_t begin) {
         const std::int64_t count = (end - begin) >> runs.unit_shift();
         VisitUnit(runs, [&]<class Unit>(Unit) {
-          Launch(context, KeepTriangle<Unit, W>, TileGrid(count, kTriangleUnroll<W>),
+          Launch(context, TriuTril<Unit, W>, TileGrid(count, kTriangleUnroll<W>),
                  {static_cast<char*>(out.data()), size}, {static_cast<const char*>(from), size},
-                 OffsetCalculator<W, 2>(walk), edges, static_cast<Count>(begin),
+                 OffsetCalculator<W, 2>(walk), mask, static_cast<Count>(begin),
                  static_cast<Count>(count));
         });
         return begin + (count << runs.unit_shift());
@@ -178,7 +179,7 @@ class TriangleWalk {
 }  // namespace
 
 void AddTriangles(Registry& registry) {
-  lowering::AddTriangles<TriangleWalk>(registry, kDeviceType);
+  lowering::AddTriangles<TriangleMask>(registry, kDeviceType);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

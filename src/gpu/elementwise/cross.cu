@@ -15,10 +15,10 @@ namespace {
 
 template <class T, class W>
 __global__ void __launch_bounds__(kThreads)
-    CrossVectors(T* out, const T* a, const T* b, const OffsetCalculator<W, 3> indexer,
-                 const typename W::Count count, const core::Offsets steps) {
+    CrossProducts(T* out, const T* a, const T* b, const OffsetCalculator<W, 3> offsets,
+                  const typename W::Count count, const core::Offsets steps) {
   ForEachTile<1>(count, [&](typename W::Count position) {
-    const auto at = indexer(position);
+    const auto at = offsets(position);
     const auto vector = [&](const T* data, std::size_t k) {
       const T* const first = data + at[k];
       return std::array<T, 3>{first[0], first[steps[k]], first[2 * steps[k]]};
@@ -34,7 +34,7 @@ void RunCross(const core::Context& context, const core::Layout& layout, const co
   math::VisitFloatOrWord(operands[0].dtype, [&]<class T>(T) {
     VisitIndexWidth(Index32::Fits(layout), [&]<class W>(W) {
       const auto data = [&](std::size_t k) { return static_cast<T*>(operands[k].data); };
-      Launch(context, CrossVectors<T, W>, TileGrid(layout.count(), 1), data(0), data(1), data(2),
+      Launch(context, CrossProducts<T, W>, TileGrid(layout.count(), 1), data(0), data(1), data(2),
              OffsetCalculator<W, 3>(layout), static_cast<typename W::Count>(layout.count()), steps);
     });
   });

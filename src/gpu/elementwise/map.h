@@ -9,7 +9,7 @@
 //   elements.h other strides, and small calls
 //   staged.cu  any strides and any dtypes
 //
-// A kernel is compiled for a width of elements and a set of functors (choice.cuh), never for one
+// A kernel is compiled for a width of elements and a set of functors (functors.cuh), never for one
 // operator.
 
 #include <cstdint>
@@ -19,7 +19,7 @@
 #include "core/dispatch/context.h"
 #include "core/tensor/layout.h"
 #include "core/tensor/operand.h"
-#include "gpu/elementwise/walk.h"
+#include "gpu/elementwise/generic_tiling.h"
 #include "gpu/primitives/offset_calculator.h"
 #include "math/divider.h"
 #include "ops/elementwise/formula.h"
@@ -31,8 +31,9 @@ struct RowGeometry {
   OffsetCalculator<Index32Offset64> starts;
   std::int64_t count;
   std::int64_t length;
-  std::array<bool, core::kMaxOperands> repeats;  // Whether an operand has one value along a row.
-  std::uint64_t pitches;                         // The OR of the other operands' outer strides.
+  std::array<bool, core::kMaxOperands>
+      is_broadcast;           // Whether an operand has one value along a row.
+  std::uint64_t stride_bits;  // The OR of the other operands' outer strides.
 };
 
 struct TileGeometry {
@@ -43,8 +44,8 @@ struct TileGeometry {
   std::array<bool, core::kMaxOperands> is_transposed;
 };
 
-struct ElementGeometry {
-  OffsetCalculator<Index32> places;
+struct StridedGeometry {
+  OffsetCalculator<Index32> offsets;
   std::uint32_t count;
 };
 
@@ -67,22 +68,22 @@ class Map {
 
  private:
   // With int32 for uint32 and int64 for uint64, if that gives the same bits.
-  static base::Formula Signed(base::Formula formula);
+  static base::Formula AsSigned(base::Formula formula);
 
   // These return false, and do nothing, if they have no kernel for the layout and the dtypes.
-  template <bool kHasTiles, class Out, class... In, class Work>
-  bool RunCommon(const core::Context& context, const Work& work,
-                 const core::Operands& operands) const;
-  bool RunFloats(const core::Context& context, const base::Formula& formula) const;
-  bool RunIntegers(const core::Context& context, const base::Formula& formula) const;
-  bool RunPredicate(const core::Context& context, const base::Formula& formula) const;
+  template <bool kHasTiles, class Out, class... In, class Op>
+  bool TryFastKernels(const core::Context& context, const Op& op,
+                      const core::Operands& operands) const;
+  bool TryFloats(const core::Context& context, const base::Formula& formula) const;
+  bool TryIntegers(const core::Context& context, const base::Formula& formula) const;
+  bool TryPredicate(const core::Context& context, const base::Formula& formula) const;
 
-  void RunStaged(const core::Context& context, const base::Formula& formula) const;
+  void RunGeneric(const core::Context& context, const base::Formula& formula) const;
 
   core::Layout layout_;
-  std::variant<std::monostate, RowGeometry, TileGeometry> fast_;
-  std::optional<ElementGeometry> elements_;
-  std::optional<Walk<Index32>> narrow_;
+  std::variant<std::monostate, RowGeometry, TileGeometry> geometry_;
+  std::optional<StridedGeometry> strided_;
+  std::optional<GenericTiling<Index32>> tiling32_;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "gpu/elementwise/bytes.cuh"
-#include "gpu/elementwise/outer.cuh"
-#include "gpu/elementwise/sets.cuh"
+#include "gpu/elementwise/functor_sets.cuh"
+#include "gpu/elementwise/outer_compare.cuh"
+#include "gpu/elementwise/swar.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-bool Map::RunPredicate(const core::Context& context, const base::Formula& formula) const {
+bool Map::TryPredicate(const core::Context& context, const base::Formula& formula) const {
   using Predicates = FunctorSet<1, 2, fn::kPredicate>;
   using math::Bool, std::uint16_t, std::uint32_t;
   const core::Operands& operands = formula.operands;
@@ -17,27 +17,27 @@ bool Map::RunPredicate(const core::Context& context, const base::Formula& formul
   if (ElementSize(operands[0].dtype) != 1) return false;
 
   if (formula.dtype == DataType::kFloat32) {
-    const Predicates::Work<float> work(context, formula);
+    const Predicates::Op<float> op(context, formula);
     if (IsOnlyNarrow(formula, 1, 2))
-      return RunCommon<false, Bool, uint16_t, uint32_t>(context, work, operands);
+      return TryFastKernels<false, Bool, uint16_t, uint32_t>(context, op, operands);
     if (IsOnlyNarrow(formula, 2, 2))
-      return RunCommon<false, Bool, uint32_t, uint16_t>(context, work, operands);
+      return TryFastKernels<false, Bool, uint32_t, uint16_t>(context, op, operands);
   }
   if (!IsUniform(formula)) return false;
 
   return math::VisitWord(ElementSize(formula.dtype), [&]<class W>(W) {
     if constexpr (sizeof(W) == 1) {
-      const Bytewise<Predicates::Functors<std::int32_t>> work(formula);
-      return RunCommon<true, Bool, W, W>(context, work, operands);
+      const SwarSwitch<Predicates::Functors<std::int32_t>> op(formula);
+      return TryFastKernels<true, Bool, W, W>(context, op, operands);
     } else {
       const auto run = [&]<class Value>(Value) {
-        const Predicates::Work<Value> work(context, formula);
-        return LaunchOuter<W>(context, work, operands, layout_) ||
-               RunCommon<true, Bool, W, W>(context, work, operands);
+        const Predicates::Op<Value> op(context, formula);
+        return LaunchOuterCompare<W>(context, op, operands, layout_) ||
+               TryFastKernels<true, Bool, W, W>(context, op, operands);
       };
       using Real = std::conditional_t<sizeof(W) == 8, double, float>;
-      using Whole = std::conditional_t<sizeof(W) == 8, std::int64_t, std::int32_t>;
-      return IsFloatingPoint(formula.dtype) ? run(Real{}) : run(Whole{});
+      using Integer = std::conditional_t<sizeof(W) == 8, std::int64_t, std::int32_t>;
+      return IsFloatingPoint(formula.dtype) ? run(Real{}) : run(Integer{});
     }
   });
 }

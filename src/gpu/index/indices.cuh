@@ -29,7 +29,7 @@ class Indices {
   Indices(const core::Context& context, const base::IndexedLayout& layout, const void* data)
       : Indices(context, data, layout.index_type, layout.axis.count(), layout.wraps) {
     // The cache is best spent on a table that is read many times over.
-    spares_cache_ =
+    streams_loads_ =
         layout.indices.count() == layout.walk.count() && layout.walk.Span(layout.kTable) == 0;
   }
 
@@ -78,14 +78,14 @@ class Indices {
 
   template <class T>
   __device__ T Fetch(const T* index) const {
-    return spares_cache_ ? LoadStreaming(index) : *index;
+    return streams_loads_ ? LoadStreaming(index) : *index;
   }
 
   const void* data_;
   std::int64_t size_;
   std::int64_t wrap_;
   bool is_64_bits_;
-  bool spares_cache_ = false;
+  bool streams_loads_ = false;
   FaultSink faults_;
 };
 

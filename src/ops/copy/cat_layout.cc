@@ -45,13 +45,13 @@ CatLayout::CatLayout(const std::vector<Tensor>& tensors, std::int64_t dim, const
       pitch = axis->strides[0];
       strips.push_back({i, start * step, width, axis->strides[1]});
     } else {
-      pieces.push_back({i, start * step, std::move(layout)});
+      strided.push_back({i, start * step, std::move(layout)});
     }
     start += static_cast<std::int64_t>(tensor.size(dim));
   }
 }
 
-CatLayout::Piece CatLayout::AsPiece(const Strip& strip) const {
+CatLayout::StridedInput CatLayout::AsStrided(const Strip& strip) const {
   return {strip.index, strip.offset,
           core::Layout({{strip.width, {1, 1}}, {rows, {pitch, strip.pitch}}})};
 }

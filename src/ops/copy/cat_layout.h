@@ -23,7 +23,7 @@ struct CatLayout {
   };
 
   // Any other input, as a copy into `out`.
-  struct Piece {
+  struct StridedInput {
     std::size_t index;
     std::int64_t offset;
     core::Layout layout;
@@ -31,12 +31,12 @@ struct CatLayout {
 
   CatLayout(const std::vector<Tensor>& tensors, std::int64_t dim, const Tensor& out);
 
-  Piece AsPiece(const Strip& strip) const;
+  StridedInput AsStrided(const Strip& strip) const;
 
   std::int64_t rows = 1;
   std::int64_t pitch = 0;  // Between the rows of `out`.
   std::vector<Strip> strips;
-  std::vector<Piece> pieces;
+  std::vector<StridedInput> strided;
 };
 
 }  // namespace infini::ops::inline triops_abi::base

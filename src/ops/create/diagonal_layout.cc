@@ -80,7 +80,7 @@ TriangleLayout::TriangleLayout(const Tensor& input, std::int64_t diagonal, bool 
   keeps_right = !keeps_right;
 }
 
-std::int64_t TriangleLayout::Changed() const {
+std::int64_t TriangleLayout::ChangedCount() const {
   const std::int64_t whole_rows =
       keeps_right ? 0 : std::max<std::int64_t>(rows - columns + offset, 0);
   return in_place.count() - whole_rows * columns;

@@ -19,7 +19,7 @@ struct TriangleLayout {
   TriangleLayout(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out);
 
   // After so many elements of `in_place`, all stay.
-  std::int64_t Changed() const;
+  std::int64_t ChangedCount() const;
 
   // Operand `k` of `box`.
   core::Operand BoxOf(const Tensor& tensor, std::size_t k) const;

@@ -22,11 +22,11 @@ std::optional<RowGeometry> AsRows(const Layout& layout) {
       OffsetCalculator<Index32Offset64>(starts), starts.count(), layout.inner().size, {}, 0};
   for (std::size_t k = 0; k < kMaxOperands; ++k) {
     const std::int64_t stride = layout.inner().strides[k];
-    rows.repeats[k] = stride == 0;
+    rows.is_broadcast[k] = stride == 0;
     if (stride == 0) continue;
     if (stride != 1) return std::nullopt;
     for (const Axis& axis : starts.axes())
-      rows.pitches |= static_cast<std::uint64_t>(axis.strides[k]);
+      rows.stride_bits |= static_cast<std::uint64_t>(axis.strides[k]);
   }
   return rows;
 }
@@ -58,18 +58,18 @@ std::optional<std::size_t> TileAxis(const Layout& layout) {
 }
 
 Map::Map(const Layout& layout) : layout_(layout) {
-  if (Index32::Fits(layout)) narrow_.emplace(layout);
+  if (Index32::Fits(layout)) tiling32_.emplace(layout);
   // Element by element, a transposed operand costs a sector for each.
-  if (narrow_ && (!TileAxis(layout) || core::IsSmallCall(layout.count())))
-    elements_ = {OffsetCalculator<Index32>(layout), static_cast<std::uint32_t>(layout.count())};
+  if (tiling32_ && (!TileAxis(layout) || core::IsSmallCall(layout.count())))
+    strided_ = {OffsetCalculator<Index32>(layout), static_cast<std::uint32_t>(layout.count())};
   if (const auto rows = AsRows(layout)) {
-    fast_ = *rows;
+    geometry_ = *rows;
   } else if (const auto tiles = AsTiles(layout)) {
-    fast_ = *tiles;
+    geometry_ = *tiles;
   }
 }
 
-base::Formula Map::Signed(base::Formula formula) {
+base::Formula Map::AsSigned(base::Formula formula) {
   const DataType dtype = formula.dtype;
   const math::fn::Traits traits = base::TraitsOf(formula.function);
   if (!IsUnsigned(dtype) || ElementSize(dtype) < 4 || !traits.Has(math::fn::kIgnoresSign) ||
@@ -83,14 +83,14 @@ base::Formula Map::Signed(base::Formula formula) {
 }
 
 void Map::Apply(const core::Context& context, const base::Formula& given) const {
-  const base::Formula formula = Signed(given);
+  const base::Formula formula = AsSigned(given);
   const math::fn::Traits traits = base::TraitsOf(formula.function);
-  const auto run = traits.Has(math::fn::kPredicate) ? &Map::RunPredicate
-                   : IsFloatingPoint(formula.dtype) ? &Map::RunFloats
-                                                    : &Map::RunIntegers;
+  const auto run = traits.Has(math::fn::kPredicate) ? &Map::TryPredicate
+                   : IsFloatingPoint(formula.dtype) ? &Map::TryFloats
+                                                    : &Map::TryIntegers;
   const bool is_rare = formula.dtype == DataType::kUInt32 || formula.dtype == DataType::kUInt64 ||
-                       traits.Has(math::fn::kVeryLong);
-  if (is_rare || !(this->*run)(context, formula)) RunStaged(context, formula);
+                       traits.Has(math::fn::kVeryExpensive);
+  if (is_rare || !(this->*run)(context, formula)) RunGeneric(context, formula);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

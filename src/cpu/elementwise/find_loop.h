@@ -7,7 +7,7 @@
 
 #include "cpu/elementwise/map.h"
 #include "cpu/runtime/isa.h"
-#include "math/functors.h"
+#include "math/copy_select.h"
 #include "math/types.h"
 
 #define HWY_TARGET_INCLUDE "cpu/elementwise/loop-inl.h"

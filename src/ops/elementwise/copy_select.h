@@ -6,7 +6,7 @@
 
 #include "core/dispatch/context.h"
 #include "core/tensor/operand.h"
-#include "math/functors.h"
+#include "math/copy_select.h"
 #include "math/types.h"
 
 namespace infini::ops::inline triops_abi::lowering {

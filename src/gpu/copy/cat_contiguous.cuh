@@ -49,7 +49,7 @@ inline constexpr std::uint32_t kStripUnroll =
 
 template <class Unit, int kCapacity>
 __global__ void __launch_bounds__(kStreamingThreads)
-    CopyStrips(const TRIOPS_GRID_CONSTANT StripTable<Unit, kCapacity> table) {
+    CatContiguous(const TRIOPS_GRID_CONSTANT StripTable<Unit, kCapacity> table) {
   const std::uint32_t step = table.step.divisor();
   const auto [group, lane] = table.step.Divide(blockIdx.x * kStreamingThreads + threadIdx.x);
   std::uint32_t left = table.units_per_thread;
@@ -120,7 +120,7 @@ void LaunchStrips(const core::Context& context, const base::CatLayout& layout,
   table.units = static_cast<std::uint32_t>(units);
   table.pitch = layout.pitch >> shift;
   const std::int64_t threads = math::CeilDiv(units, step * each) * step;
-  Launch(context, CopyStrips<Unit, kCapacity>,
+  Launch(context, CatContiguous<Unit, kCapacity>,
          {math::CeilDiv(threads, kStreamingThreads), kStreamingThreads}, table);
 }
 

@@ -1,4 +1,4 @@
-#include "gpu/copy/copy.h"
+#include "gpu/copy/host_transfer.h"
 
 #include <algorithm>
 #include <cstdlib>

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "gpu/backend.h"
-#include "gpu/copy/strips.cuh"
+#include "gpu/copy/cat_contiguous.cuh"
 #include "gpu/elementwise/map.h"
 #include "gpu/primitives/units.cuh"
 #include "math/scalars.h"
@@ -21,7 +21,7 @@ namespace {
 
 using base::CatLayout;
 
-struct SmallPiece {
+struct StridedCatInput {
   static constexpr std::size_t kRank = 3;
   // From here on, the map engine gains more than its launch costs.
   static constexpr std::int64_t kMaxElements = 1 << 19;
@@ -38,40 +38,40 @@ struct SmallPiece {
   DataType dtype;
 };
 
-struct PieceTable {
+struct StridedCatTable {
   static constexpr std::size_t kCapacity = 63;  // In 4 KiB of parameters.
 
-  SmallPiece pieces[kCapacity];
+  StridedCatInput strided[kCapacity];
   int size;
   DataType dtype;
 };
 
 __global__ void __launch_bounds__(kThreads)
-    CopyPieces(const TRIOPS_GRID_CONSTANT PieceTable table) {
+    CatStrided(const TRIOPS_GRID_CONSTANT StridedCatTable table) {
   int found = 0;
-  for (int step = (PieceTable::kCapacity + 1) / 2; step > 0; step /= 2) {
-    if (found + step < table.size && table.pieces[found + step].first_block <= blockIdx.x)
+  for (int step = (StridedCatTable::kCapacity + 1) / 2; step > 0; step /= 2) {
+    if (found + step < table.size && table.strided[found + step].first_block <= blockIdx.x)
       found += step;
   }
-  const SmallPiece& piece = table.pieces[found];
-  unsigned rest = (blockIdx.x - piece.first_block) * kThreads + threadIdx.x;
+  const StridedCatInput& input = table.strided[found];
+  unsigned rest = (blockIdx.x - input.first_block) * kThreads + threadIdx.x;
   std::int32_t to = 0;
   std::int32_t from = 0;
 #pragma unroll
-  for (std::size_t d = 0; d < SmallPiece::kRank; ++d) {
-    const auto coordinate = static_cast<std::int32_t>(rest % piece.sizes[d]);
-    rest /= piece.sizes[d];
-    to += coordinate * piece.strides[d][0];
-    from += coordinate * piece.strides[d][1];
+  for (std::size_t d = 0; d < StridedCatInput::kRank; ++d) {
+    const auto coordinate = static_cast<std::int32_t>(rest % input.sizes[d]);
+    rest /= input.sizes[d];
+    to += coordinate * input.strides[d][0];
+    from += coordinate * input.strides[d][1];
   }
   if (rest != 0) return;
-  std::uint64_t bits = math::VisitWord(ElementSize(piece.dtype), [&]<class Word>(Word) {
-    return std::uint64_t{static_cast<const Word*>(piece.from)[from]};
+  std::uint64_t bits = math::VisitWord(ElementSize(input.dtype), [&]<class Word>(Word) {
+    return std::uint64_t{static_cast<const Word*>(input.from)[from]};
   });
-  if (piece.dtype != table.dtype)
-    bits = math::ScalarToBits(math::ScalarFromBits(bits, piece.dtype), table.dtype);
+  if (input.dtype != table.dtype)
+    bits = math::ScalarToBits(math::ScalarFromBits(bits, input.dtype), table.dtype);
   math::VisitWord(ElementSize(table.dtype), [&]<class Word>(Word) {
-    static_cast<Word*>(piece.to)[to] = static_cast<Word>(bits);
+    static_cast<Word*>(input.to)[to] = static_cast<Word>(bits);
   });
 }
 
@@ -84,7 +84,7 @@ class Cat final : public ops::Cat {
     for (const CatLayout::Strip& strip : strips) {
       if (!Fits(strip.width) || !core::Fits32Bits(std::abs(strip.pitch)) ||
           (is_ragged && IsLong(strip))) {
-        layout_.pieces.push_back(layout_.AsPiece(strip));
+        layout_.strided.push_back(layout_.AsStrided(strip));
         continue;
       }
       if (batches_.empty() || batches_.back().strips.size() == kMaxStrips ||
@@ -93,11 +93,11 @@ class Cat final : public ops::Cat {
       batches_.back().strips.push_back(strip);
       batches_.back().width += strip.width;
     }
-    for (CatLayout::Piece& piece : std::exchange(layout_.pieces, {})) {
-      if (SmallPiece::Fits(piece.layout)) {
-        layout_.pieces.push_back(std::move(piece));
+    for (CatLayout::StridedInput& input : std::exchange(layout_.strided, {})) {
+      if (StridedCatInput::Fits(input.layout)) {
+        layout_.strided.push_back(std::move(input));
       } else {
-        large_.push_back({piece.index, piece.offset, Map(piece.layout)});
+        large_.push_back({input.index, input.offset, Map(input.layout)});
       }
     }
   }
@@ -106,10 +106,10 @@ class Cat final : public ops::Cat {
                   const Tensor& out) const override {
     const core::Context context(kName, out.device(), handle());
     for (const Batch& batch : batches_) CopyBatch(context, batch.strips, tensors, out);
-    for (const LargePiece& piece : large_)
-      piece.map.Copy(context, {Address(out, piece.offset), out.dtype()}, tensors[piece.index]);
-    for (std::span small(layout_.pieces); !small.empty();) {
-      const std::size_t count = std::min(small.size(), +PieceTable::kCapacity);
+    for (const MappedInput& input : large_)
+      input.map.Copy(context, {Address(out, input.offset), out.dtype()}, tensors[input.index]);
+    for (std::span small(layout_.strided); !small.empty();) {
+      const std::size_t count = std::min(small.size(), +StridedCatTable::kCapacity);
       CopySmall(context, small.first(count), tensors, out);
       small = small.subspan(count);
     }
@@ -120,7 +120,7 @@ class Cat final : public ops::Cat {
     std::vector<CatLayout::Strip> strips;
     std::int64_t width = 0;
   };
-  struct LargePiece {
+  struct MappedInput {
     std::size_t index;
     std::int64_t offset;
     Map map;
@@ -160,13 +160,14 @@ class Cat final : public ops::Cat {
     });
   }
 
-  static void CopySmall(const core::Context& context, std::span<const CatLayout::Piece> pieces,
+  static void CopySmall(const core::Context& context,
+                        std::span<const CatLayout::StridedInput> strided,
                         const std::vector<Tensor>& tensors, const Tensor& out) {
-    PieceTable table{.pieces = {}, .size = 0, .dtype = out.dtype()};
+    StridedCatTable table{.strided = {}, .size = 0, .dtype = out.dtype()};
     std::uint32_t blocks = 0;
-    for (const auto& [index, offset, layout] : pieces) {
+    for (const auto& [index, offset, layout] : strided) {
       const Tensor& tensor = tensors[index];
-      SmallPiece& next = table.pieces[table.size++];
+      StridedCatInput& next = table.strided[table.size++];
       next = {Address(out, offset), tensor.data(), {}, {1, 1, 1}, blocks, tensor.dtype()};
       for (std::size_t d = 0; d < layout.rank(); ++d) {
         next.sizes[d] = static_cast<std::uint32_t>(layout.axes()[d].size);
@@ -174,12 +175,12 @@ class Cat final : public ops::Cat {
       }
       blocks += static_cast<std::uint32_t>(math::CeilDiv(layout.count(), kThreads));
     }
-    Launch(context, CopyPieces, {blocks}, table);
+    Launch(context, CatStrided, {blocks}, table);
   }
 
-  CatLayout layout_;  // It keeps only the small pieces.
+  CatLayout layout_;  // It keeps only the small strided.
   std::vector<Batch> batches_;
-  std::vector<LargePiece> large_;
+  std::vector<MappedInput> large_;
 };
 
 }  // namespace

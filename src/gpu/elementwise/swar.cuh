@@ -1,23 +1,23 @@
 #pragma once
 
 // Comparisons, logic and bounds on the four bytes of a word at once. Taken apart and put together
-// again, as in choice.cuh, bytes need more instructions than memory leaves time for.
+// again, as in functors.cuh, bytes need more instructions than memory leaves time for.
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
-#include "gpu/elementwise/choice.cuh"
+#include "gpu/elementwise/functor_switch.cuh"
 #include "gpu/primitives/pack.cuh"
 #include "ops/elementwise/functions.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // The functors on words of unsigned bytes. A predicate answers in the top bit of each.
-struct FourBytes {
+struct SwarMath {
   using Word = std::uint32_t;
-  static constexpr Word kTops = 0x80808080;
+  static constexpr Word kTopBits = 0x80808080;
 
   static constexpr Word Of(fn::NotEqual /*functor*/, Word x, Word y) { return Nonzero(x ^ y); }
   static constexpr Word Of(fn::Equal /*functor*/, Word x, Word y) { return ~Nonzero(x ^ y); }
@@ -38,30 +38,30 @@ struct FourBytes {
     return Of(fn::Minimum{}, Of(fn::Maximum{}, x, min), max);
   }
 
-  static constexpr Word Nonzero(Word x) { return ((x & ~kTops) + ~kTops) | x; }
-  static constexpr Word AsBools(Word answers) { return (answers & kTops) >> 7; }
+  static constexpr Word Nonzero(Word x) { return ((x & ~kTopBits) + ~kTopBits) | x; }
+  static constexpr Word AsBools(Word answers) { return (answers & kTopBits) >> 7; }
 
  private:
   // Where the top bits agree, the borrow of the lower seven decides.
   static constexpr Word Below(Word x, Word y) {
-    return (~x & y) | ~((x ^ y) | ((x | kTops) - (y & ~kTops)));
+    return (~x & y) | ~((x ^ y) | ((x | kTopBits) - (y & ~kTopBits)));
   }
   static constexpr Word Pick(Word answers, Word yes, Word no) {
     return no ^ ((yes ^ no) & AsBools(answers) * 0xff);
   }
 };
 
-// The work of a kernel for `Functors`, which `FourBytes` has or which work bit by bit. All inputs
+// The op of a kernel for `Functors`, which `SwarMath` has or which op bit by bit. All inputs
 // have one dtype.
 template <class Functors>
-struct Bytewise {
-  using Word = FourBytes::Word;
-  static constexpr bool kIsLong = false;
+struct SwarSwitch {
+  using Word = SwarMath::Word;
+  static constexpr bool kIsExpensive = false;
 
-  explicit Bytewise(const base::Formula& formula)
+  explicit SwarSwitch(const base::Formula& formula)
       : function(formula.function),
         is_bool(formula.dtype == DataType::kBool),
-        signs(formula.dtype == DataType::kInt8 ? FourBytes::kTops : 0) {}
+        signs(formula.dtype == DataType::kInt8 ? SwarMath::kTopBits : 0) {}
 
   template <class Out, std::size_t kCount, class... Byte>
   __device__ __forceinline__ std::array<Out, kCount> Map(
@@ -75,19 +75,19 @@ struct Bytewise {
 #pragma unroll
       for (std::size_t k = 0; k < sizeof...(Byte); ++k) {
 #pragma unroll
-        for (Word& word : in[k].words) word = FourBytes::AsBools(FourBytes::Nonzero(word));
+        for (Word& word : in[k].words) word = SwarMath::AsBools(SwarMath::Nonzero(word));
       }
     }
     Words results;
-    Bisect<0, Functors::kTraits.size()>(Functors{}, function, [&]<class F>(F) {
+    BinarySearchFunctor<0, Functors::kTraits.size()>(Functors{}, function, [&]<class F>(F) {
       // With its top bit flipped, an int8 has the order of a uint8.
       const Word flip = F::kTraits.Has(fn::kIgnoresSign) ? 0 : signs;
 #pragma unroll
       for (int w = 0; w < Words::kWords; ++w) {
-        const Word result = fn::Evaluate<FourBytes, F, Word>(
+        const Word result = fn::Evaluate<SwarMath, F, Word>(
             in[0].words[w] ^ flip, in[1].words[w] ^ flip, in[2].words[w] ^ flip, 0);
         results.words[w] =
-            F::kTraits.Has(fn::kPredicate) ? FourBytes::AsBools(result) : result ^ flip;
+            F::kTraits.Has(fn::kPredicate) ? SwarMath::AsBools(result) : result ^ flip;
       }
     });
     std::array<Out, kCount> out;

@@ -7,18 +7,18 @@
 #include <type_traits>
 #include <utility>
 
-#include "gpu/elementwise/choice.cuh"
+#include "gpu/elementwise/dispatch.cuh"
+#include "gpu/elementwise/functor_switch.cuh"
 #include "gpu/elementwise/map.h"
-#include "gpu/elementwise/run.cuh"
 #include "ops/elementwise/functions.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-template <int kLeastArity, int kMaxArity, unsigned kTraits>
+template <int kMinArity, int kMaxArity, unsigned kTraits>
 struct FunctorSet {
   static constexpr bool Holds(fn::Traits traits) {
-    return traits.arity >= kLeastArity && traits.arity <= kMaxArity &&
-           (traits.bits & (fn::kLong | fn::kVeryLong | fn::kPredicate)) == kTraits;
+    return traits.arity >= kMinArity && traits.arity <= kMaxArity &&
+           (traits.bits & (fn::kExpensive | fn::kVeryExpensive | fn::kPredicate)) == kTraits;
   }
   template <class F>
   static constexpr bool kHolds = Holds(F::kTraits);
@@ -26,7 +26,7 @@ struct FunctorSet {
   template <class Value>
   using Functors = base::Filtered<base::FunctorsOf<Value>, FunctorSet>;
   template <class Value>
-  using Work = Choice<Value, Functors<Value>>;
+  using Op = FunctorSwitch<Value, Functors<Value>>;
 };
 
 template <class... Wanted>

@@ -6,9 +6,9 @@
 #include <optional>
 #include <utility>
 
-#include "gpu/index/elements.cuh"
+#include "gpu/index/gather_elements.cuh"
+#include "gpu/index/gather_smem.cuh"
 #include "gpu/index/indices.cuh"
-#include "gpu/index/staged.cuh"
 #include "gpu/primitives/move.cuh"
 #include "gpu/primitives/offset_calculator.h"
 #include "math/convert.h"
@@ -87,8 +87,8 @@ class KernelsOfWidth final : public Indexed::Kernels {
         axis_(layout.axis),
         stored_(layout.indices),
         runs_(layout.RunLength(), layout.element_size),
-        staged_(StagedGeometry::Of(layout)),
-        elements_(std::is_same_v<W, Index32> ? ElementReader::Of(layout) : std::nullopt) {
+        shared_(SharedGatherGeometry::Of(layout)),
+        elements_(std::is_same_v<W, Index32> ? ElementGather::Of(layout) : std::nullopt) {
     runs_.Step(layout.walk, IndexedLayout::kOut);
     runs_.Step(layout.walk, IndexedLayout::kTable);
     runs_.Step(layout.axis.inner().strides[0]);
@@ -103,7 +103,7 @@ class KernelsOfWidth final : public Indexed::Kernels {
 
   void Read(const core::Context& context, const void* table, const Indices& indices, void* out,
             core::Operand poison) const override {
-    if (staged_) return LaunchStaged(context, *staged_, table, indices, out, poison);
+    if (shared_) return LaunchSharedGather(context, *shared_, table, indices, out, poison);
     const Runs runs = runs_.At(table).At(out);
     if (elements_ && runs.unit_shift() == 0 && !runs.AreLong())
       return elements_->Run(context, table, indices, out, poison.bits);
@@ -127,8 +127,8 @@ class KernelsOfWidth final : public Indexed::Kernels {
   OffsetCalculator<W, 1> axis_;
   OffsetCalculator<W, 1> stored_;
   Runs runs_;
-  std::optional<StagedGeometry> staged_;
-  std::optional<ElementReader> elements_;
+  std::optional<SharedGatherGeometry> shared_;
+  std::optional<ElementGather> elements_;
 };
 
 }  // namespace

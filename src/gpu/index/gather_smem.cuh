@@ -17,7 +17,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-struct StagedGeometry {
+struct SharedGatherGeometry {
   static constexpr int kMaxRows = 4;
   // The cache serves rows of up to this size sooner.
   static constexpr std::int64_t kCachedBytes = 2048;
@@ -26,7 +26,7 @@ struct StagedGeometry {
   static constexpr std::int64_t kMaxBytes = 48 * 1024;
 
   // Empty if the layout does not suit this kernel.
-  static std::optional<StagedGeometry> Of(const base::IndexedLayout& layout) {
+  static std::optional<SharedGatherGeometry> Of(const base::IndexedLayout& layout) {
     using base::IndexedLayout;
     const core::Axis& reads = layout.walk.inner();
     const std::int64_t length = layout.axis.count();
@@ -53,15 +53,15 @@ struct StagedGeometry {
     const std::int64_t chunks = math::CeilDiv(reads.size, chunk);
     const std::int64_t blocks = math::CeilDiv(starts.count(), rows) * chunks;
     if (!Index32Offset64::Fits(starts) || blocks > kMaxBlocks) return std::nullopt;
-    return StagedGeometry{OffsetCalculator<Index32Offset64, 3>(starts),
-                          static_cast<std::uint32_t>(starts.count()),
-                          reads,
-                          math::Divider<std::uint32_t>(chunks),
-                          blocks,
-                          static_cast<int>(chunk),
-                          static_cast<int>(length),
-                          static_cast<int>(bytes),
-                          rows};
+    return SharedGatherGeometry{OffsetCalculator<Index32Offset64, 3>(starts),
+                                static_cast<std::uint32_t>(starts.count()),
+                                reads,
+                                math::Divider<std::uint32_t>(chunks),
+                                blocks,
+                                static_cast<int>(chunk),
+                                static_cast<int>(length),
+                                static_cast<int>(bytes),
+                                rows};
   }
 
   OffsetCalculator<Index32Offset64, 3> starts;
@@ -78,7 +78,7 @@ struct StagedGeometry {
 template <class Word, int kRows>
 __device__ void StageRows(const Word* const (&rows)[kRows], int length, Word* staged, int pitch) {
   constexpr int kSize = kPackBytes / sizeof(Word);
-  constexpr int kUnroll = StagedGeometry::kMaxRows / kRows;
+  constexpr int kUnroll = SharedGatherGeometry::kMaxRows / kRows;
   bool aligned = true;
   for (const Word* row : rows)
     aligned = aligned && reinterpret_cast<std::uintptr_t>(row) % kPackBytes == 0;
@@ -111,8 +111,8 @@ __device__ void StageRows(const Word* const (&rows)[kRows], int length, Word* st
 
 template <class Word, int kRows>
 __global__ void __launch_bounds__(kThreads)
-    ReadStaged(const StagedGeometry geometry, const Word* table, const Indices indices, Word* out,
-               const Word poison) {
+    GatherFromShared(const SharedGatherGeometry geometry, const Word* table, const Indices indices,
+                     Word* out, const Word poison) {
   using base::IndexedLayout;
   constexpr int kUnroll = kRows == 1 ? 8 : 4;
   Word* const staged = static_cast<Word*>(DynamicSharedMemory());
@@ -125,7 +125,7 @@ __global__ void __launch_bounds__(kThreads)
   const std::int64_t index_stride = geometry.reads.strides[IndexedLayout::kIndex];
 
   const Word* rows[kRows];
-  Word* targets[kRows];
+  Word* destinations[kRows];
   std::int64_t index_start = 0;
 #pragma unroll
   for (int r = 0; r < kRows; ++r) {
@@ -133,7 +133,7 @@ __global__ void __launch_bounds__(kThreads)
     const auto start =
         geometry.starts(std::min(place.quotient * kRows + r, geometry.row_count - 1));
     rows[r] = table + start[IndexedLayout::kTable];
-    targets[r] = out + start[IndexedLayout::kOut] + begin * out_stride;
+    destinations[r] = out + start[IndexedLayout::kOut] + begin * out_stride;
     index_start = start[IndexedLayout::kIndex] + begin * index_stride;
   }
   StageRows(rows, geometry.length, staged, pitch);
@@ -155,21 +155,21 @@ __global__ void __launch_bounds__(kThreads)
       const bool is_good = indices.Resolve(loaded[u], position, bad);
 #pragma unroll
       for (int r = 0; r < kRows; ++r)
-        targets[r][i * out_stride] = is_good ? staged[r * pitch + position] : Word{poison};
+        destinations[r][i * out_stride] = is_good ? staged[r * pitch + position] : Word{poison};
     }
   }
   indices.Report(bad);
 }
 
-inline void LaunchStaged(const core::Context& context, const StagedGeometry& geometry,
-                         const void* table, const Indices& indices, void* out,
-                         core::Operand poison) {
+inline void LaunchSharedGather(const core::Context& context, const SharedGatherGeometry& geometry,
+                               const void* table, const Indices& indices, void* out,
+                               core::Operand poison) {
   math::VisitWord(ElementSize(poison.dtype), [&]<class Word>(Word) {
     const int rows = geometry.rows_per_block;
     Launch(context,
-           rows == 1   ? ReadStaged<Word, 1>
-           : rows == 2 ? ReadStaged<Word, 2>
-                       : ReadStaged<Word, StagedGeometry::kMaxRows>,
+           rows == 1   ? GatherFromShared<Word, 1>
+           : rows == 2 ? GatherFromShared<Word, 2>
+                       : GatherFromShared<Word, SharedGatherGeometry::kMaxRows>,
            {.blocks = geometry.blocks,
             .shared_bytes = static_cast<std::size_t>(rows * geometry.row_bytes)},
            geometry, static_cast<const Word*>(table), indices, static_cast<Word*>(out),

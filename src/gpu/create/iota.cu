@@ -11,8 +11,8 @@ namespace {
 constexpr int kIotaUnroll = 8;
 
 template <class T>
-__global__ void WriteIota(T* out, std::uint64_t count, std::int64_t stride,
-                          math::Progression values) {
+__global__ void IotaKernel(T* out, std::uint64_t count, std::int64_t stride,
+                           math::Progression values) {
   ForEachTile<kIotaUnroll>(count, [&](std::uint64_t first) {
     for (int u = 0; u < kIotaUnroll; ++u) {
       const auto i = static_cast<std::int64_t>(first + u * kThreads);
@@ -21,8 +21,8 @@ __global__ void WriteIota(T* out, std::uint64_t count, std::int64_t stride,
   });
 }
 
-__global__ void ConvertValue(core::Operand value, DataType dtype, std::uint64_t* staged,
-                             FaultSink faults) {
+__global__ void ConvertFillValue(core::Operand value, DataType dtype, std::uint64_t* staged,
+                                 FaultSink faults) {
   const Scalar number = math::ScalarFromBits(LoadBits(value), value.dtype);
   const bool overflows = math::Overflows(number, dtype);
   staged[0] = overflows ? math::PoisonBits(dtype) : math::ScalarToBits(number, dtype);
@@ -36,14 +36,14 @@ __global__ void ConvertValue(core::Operand value, DataType dtype, std::uint64_t*
 void Engines::Iota(const core::Context& context, core::Operand out, std::int64_t count,
                    std::int64_t stride, math::Progression values) {
   math::VisitFloatOrWord(out.dtype, [&]<class T>(T) {
-    Launch(context, WriteIota<T>, TileGrid(count, kIotaUnroll), static_cast<T*>(out.data), count,
+    Launch(context, IotaKernel<T>, TileGrid(count, kIotaUnroll), static_cast<T*>(out.data), count,
            stride, values);
   });
 }
 
 void Engines::StageValue(const core::Context& context, core::Operand value, DataType dtype,
                          std::uint64_t* staged) {
-  Launch(context, ConvertValue, {.blocks = 1, .threads = 1}, value, dtype, staged,
+  Launch(context, ConvertFillValue, {.blocks = 1, .threads = 1}, value, dtype, staged,
          SinkFor(context));
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 // How the staged kernel shares out any layout. A block has the next few thousand elements in the
-// output's order, or a tile of them if an input is transposed. Each operand is then read along its
-// own dense axis.
+// output's order, or a tile of them if an input is transposed. SingleFunctor operand is then read
+// along its own dense axis.
 
 #include <cstddef>
 #include <cstdint>
@@ -19,11 +19,11 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 // The axis that tiles span with the innermost one, if the layout is better walked in tiles.
 std::optional<std::size_t> TileAxis(const core::Layout& layout);
 
-// A block's elements, of which each thread has `kEach`, and their slots in shared memory.
-template <int kEach>
-struct Stage {
+// A block's elements, of which each thread has `kItems`, and their slots in shared memory.
+template <int kItems>
+struct SharedLayout {
   static constexpr int kWidth = 64;
-  static constexpr int kHeight = kThreads * kEach / kWidth;
+  static constexpr int kHeight = kThreads * kItems / kWidth;
   // An odd pitch spreads a column over all banks.
   static constexpr int kPitch = kWidth + 1;
   static constexpr int kSlots = kHeight * kPitch;
@@ -31,21 +31,21 @@ struct Stage {
 };
 
 template <class W>
-class Walk {
+class GenericTiling {
  public:
   using Count = typename W::Count;
   using Offset = typename W::Offset;
 
   // The first `count` of a thread's elements exist.
-  template <int kEach>
+  template <int kItems>
   struct Share {
     int count;
     int slot;
     int slot_step;
-    Offset offsets[kEach];
+    Offset offsets[kItems];
   };
 
-  explicit Walk(const core::Layout& layout) : width_(static_cast<Count>(layout.count())) {
+  explicit GenericTiling(const core::Layout& layout) : width_(static_cast<Count>(layout.count())) {
     const std::optional<std::size_t> y = TileAxis(layout);
     core::Layout::Axes axes = layout.axes();
     if (y) {
@@ -59,27 +59,27 @@ class Walk {
       core::Layout::Axes own = axes;
       for (core::Axis& axis : own) axis.strides = {axis.strides[k]};
       const core::Layout alone(own);
-      Path& path = paths_[k];
-      path.inner_count = static_cast<int>(alone.rank()) - 1;
+      OperandAxes& operand_axes = operands_[k];
+      operand_axes.inner_count = static_cast<int>(alone.rank()) - 1;
       for (std::size_t d = 0; d + 1 < alone.rank(); ++d)
-        path.inner[d] = {math::Divider<Count>(alone.axes()[d].size),
-                         static_cast<Count>(alone.axes()[d].strides[0])};
-      path.outer_stride = static_cast<Count>(alone.axes().back().strides[0]);
+        operand_axes.inner[d] = {math::Divider<Count>(alone.axes()[d].size),
+                                 static_cast<Count>(alone.axes()[d].strides[0])};
+      operand_axes.outer_stride = static_cast<Count>(alone.axes().back().strides[0]);
       if (!y) continue;
-      path.x_stride = static_cast<Count>(axes[0].strides[k]);
-      path.y_stride = static_cast<Count>(axes[*y].strides[k]);
-      path.is_transposed = k > 0 && layout.TransposedAxis(k) == y;
+      operand_axes.x_stride = static_cast<Count>(axes[0].strides[k]);
+      operand_axes.y_stride = static_cast<Count>(axes[*y].strides[k]);
+      operand_axes.is_transposed = k > 0 && layout.TransposedAxis(k) == y;
     }
   }
 
-  // Prepares for `ShareOf<kEach>`, and returns the number of blocks.
-  template <int kEach>
-  std::int64_t Cut() {
+  // Prepares for `ShareOf<kItems>`, and returns the number of blocks.
+  template <int kItems>
+  std::int64_t PlanBlocks() {
     const auto width = static_cast<std::int64_t>(width_);
-    if (!is_tiled()) return math::CeilDiv(width, kThreads * kEach);
-    const std::int64_t across = math::CeilDiv(width, Stage<kEach>::kWidth);
+    if (!is_tiled()) return math::CeilDiv(width, kThreads * kItems);
+    const std::int64_t across = math::CeilDiv(width, SharedLayout<kItems>::kWidth);
     const std::int64_t down =
-        math::CeilDiv(static_cast<std::int64_t>(height_), Stage<kEach>::kHeight);
+        math::CeilDiv(static_cast<std::int64_t>(height_), SharedLayout<kItems>::kHeight);
     across_ = math::Divider<Count>(across);
     down_ = math::Divider<Count>(down);
     return planes_ * across * down;
@@ -88,16 +88,16 @@ class Walk {
   constexpr bool is_tiled() const { return height_ != 0; }
 
   // Of operand `k`. Only that of a transposed input has other slots than the output's.
-  template <int kEach>
-  constexpr Share<kEach> ShareOf(std::size_t k, Count block, unsigned thread) const {
-    using S = Stage<kEach>;
+  template <int kItems>
+  constexpr Share<kItems> ShareOf(std::size_t k, Count block, unsigned thread) const {
+    using S = SharedLayout<kItems>;
     constexpr unsigned kDown = kThreads / S::kWidth;
     constexpr unsigned kAcross = kThreads / S::kHeight;
-    const Path& path = paths_[k];
-    const bool swap = path.is_transposed;
+    const OperandAxes& operand_axes = operands_[k];
+    const bool swap = operand_axes.is_transposed;
     const unsigned x = swap ? thread / S::kHeight : thread % S::kWidth;
     const unsigned y = swap ? thread % S::kHeight : thread / S::kWidth;
-    Share<kEach> share{
+    Share<kItems> share{
         0, static_cast<int>(y * S::kPitch + x), swap ? int{kAcross} : int{S::kSlotStep}, {}};
     Count offset[1] = {};
     Count step = 0;
@@ -108,34 +108,35 @@ class Walk {
       const Count top = row * S::kHeight + y;
       if (left < width_ && top < height_)
         share.count =
-            swap ? Steps(width_ - left, kAcross, kEach) : Steps(height_ - top, kDown, kEach);
-      path.Find(plane, offset);
-      offset[0] += left * path.x_stride + top * path.y_stride;
-      step = swap ? path.x_stride * kAcross : path.y_stride * kDown;
+            swap ? Steps(width_ - left, kAcross, kItems) : Steps(height_ - top, kDown, kItems);
+      operand_axes.Find(plane, offset);
+      offset[0] += left * operand_axes.x_stride + top * operand_axes.y_stride;
+      step = swap ? operand_axes.x_stride * kAcross : operand_axes.y_stride * kDown;
     } else {
-      const Count first = block * (kThreads * kEach) + thread;
-      if (first < width_) share.count = Steps(width_ - first, kThreads, kEach);
-      if (path.inner_count > 0) {
-        path.Find(first, share.offsets);
+      const Count first = block * (kThreads * kItems) + thread;
+      if (first < width_) share.count = Steps(width_ - first, kThreads, kItems);
+      if (operand_axes.inner_count > 0) {
+        operand_axes.Find(first, share.offsets);
         return share;
       }
-      offset[0] = first * path.outer_stride;
-      step = kThreads * path.outer_stride;
+      offset[0] = first * operand_axes.outer_stride;
+      step = kThreads * operand_axes.outer_stride;
     }
 #pragma unroll
-    for (int u = 0; u < kEach; ++u) share.offsets[u] = static_cast<Offset>(offset[0] + u * step);
+    for (int u = 0; u < kItems; ++u) share.offsets[u] = static_cast<Offset>(offset[0] + u * step);
     return share;
   }
 
  private:
   // Strides are unsigned here, as the offsets of elements that do not exist may overflow.
-  struct Path {
+  struct OperandAxes {
     struct Axis {
       math::Divider<Count> size;
       Count stride;
     };
 
-    // The offsets of positions from `first` on, `kThreads` apart. Each axis is read once for all.
+    // The offsets of positions from `first` on, `kThreads` apart. SingleFunctor axis is read once
+    // for all.
     template <class T, int kCount>
     constexpr void Find(Count first, T (&offsets)[kCount]) const {
       Count positions[kCount] = {};
@@ -175,7 +176,7 @@ class Walk {
   Count height_ = 0;
   math::Divider<Count> across_;
   math::Divider<Count> down_;
-  Path paths_[core::kMaxOperands]{};
+  OperandAxes operands_[core::kMaxOperands]{};
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,6 +1,6 @@
-#include "ops/elementwise/moves.h"
+#include "ops/elementwise/copy_select.h"
 
-#include "cpu/elementwise/run.h"
+#include "cpu/elementwise/find_loop.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 

@@ -1,20 +1,20 @@
-#include "ops/elementwise/moves.h"
+#include "ops/elementwise/copy_select.h"
 
 #include <array>
 #include <cstddef>
 #include <type_traits>
 
-#include "gpu/elementwise/run.cuh"
-#include "math/functors.h"
+#include "gpu/elementwise/dispatch.cuh"
+#include "math/copy_select.h"
 #include "ops/elementwise/functions.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-// The work of a kernel that has one functor.
+// The op of a kernel that has one functor.
 template <class Functor>
-struct Each {
-  static constexpr bool kIsLong = false;
+struct SingleFunctor {
+  static constexpr bool kIsExpensive = false;
   using Selects = std::is_same<Functor, math::Select>;
 
   template <class Out, std::size_t kCount, class... In>
@@ -35,7 +35,8 @@ void Map::Run(const core::Context& context, const Functor& functor,
   std::size_t k = 0;
   const bool has_types = operands[0].dtype == math::kDataTypeOf<Out> &&
                          ((operands[++k].dtype == math::kDataTypeOf<In>) && ...);
-  if (has_types && RunCommon<true, Out, In...>(context, Each<Functor>{}, operands)) return;
+  if (has_types && TryFastKernels<true, Out, In...>(context, SingleFunctor<Functor>{}, operands))
+    return;
   RunMixed<Out, In...>(context, functor, operands);
 }
 
@@ -43,9 +44,9 @@ template <class Out, class... In, class Functor>
 void Map::RunMixed(const core::Context& context, const Functor& /*functor*/,
                    const core::Operands& operands) const {
   if constexpr (std::is_same_v<Functor, math::Identity>) {
-    RunStaged(context, Signed({base::kFunction<math::fn::Same>, operands[1].dtype, operands}));
+    RunGeneric(context, AsSigned({base::kFunction<math::fn::Same>, operands[1].dtype, operands}));
   } else {
-    RunStaged(context, Signed({base::kFunction<math::fn::Choose>, operands[0].dtype, operands}));
+    RunGeneric(context, AsSigned({base::kFunction<math::fn::Choose>, operands[0].dtype, operands}));
   }
 }
 

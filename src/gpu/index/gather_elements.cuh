@@ -18,9 +18,9 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // An `OffsetCalculator` for up to `kAxes` axes, which always divides by as many.
 template <std::size_t kAxes, std::size_t kOperands>
-class FixedIndexer {
+class FixedRankOffsets {
  public:
-  explicit FixedIndexer(const core::Layout& layout) {
+  explicit FixedRankOffsets(const core::Layout& layout) {
     for (std::size_t d = 0; d < kAxes; ++d) {
       const core::Axis axis = d < layout.rank() ? layout.axes()[d] : core::Axis{};
       if (d + 1 < kAxes) sizes_[d] = math::Divider<std::uint32_t>(axis.size);
@@ -47,29 +47,29 @@ class FixedIndexer {
   std::array<std::array<std::int32_t, kOperands>, kAxes> strides_;
 };
 
-inline constexpr int kReadsOfEach = 4;
+inline constexpr int kGatherItems = 4;
 
 template <class Word, class Index, std::size_t kWalkAxes, std::size_t kTableAxes>
 __global__ void __launch_bounds__(kThreads)
-    ReadElements(const Word* table, Word* out, const std::uint32_t count, const Indices indices,
-                 const Word poison, const FixedIndexer<kWalkAxes, 3> walk,
-                 const FixedIndexer<kTableAxes, 1> axis) {
+    GatherElements(const Word* table, Word* out, const std::uint32_t count, const Indices indices,
+                   const Word poison, const FixedRankOffsets<kWalkAxes, 3> walk,
+                   const FixedRankOffsets<kTableAxes, 1> axis) {
   using base::IndexedLayout;
-  const std::uint32_t first = blockIdx.x * (kThreads * kReadsOfEach) + threadIdx.x;
+  const std::uint32_t first = blockIdx.x * (kThreads * kGatherItems) + threadIdx.x;
   if (first >= count) return;
-  std::array<std::int32_t, 3> at[kReadsOfEach];
-  Index loaded[kReadsOfEach];
+  std::array<std::int32_t, 3> at[kGatherItems];
+  Index loaded[kGatherItems];
 #pragma unroll
-  for (int u = 0; u < kReadsOfEach; ++u) {
+  for (int u = 0; u < kGatherItems; ++u) {
     // Beyond the end, a thread reads its own first element again.
     at[u] = walk(first + u * kThreads < count ? first + u * kThreads : first);
     loaded[u] = indices.LoadAs<Index>(at[u][IndexedLayout::kIndex]);
   }
-  Word words[kReadsOfEach];
+  Word words[kGatherItems];
   Index bad = 0;
   bool are_good = true;
 #pragma unroll
-  for (int u = 0; u < kReadsOfEach; ++u) {
+  for (int u = 0; u < kGatherItems; ++u) {
     words[u] = poison;
     if (std::uint32_t position = 0; indices.IsGood(loaded[u], position)) {
       words[u] = table[at[u][IndexedLayout::kTable] + axis(position)[0]];
@@ -79,36 +79,36 @@ __global__ void __launch_bounds__(kThreads)
     }
   }
 #pragma unroll
-  for (int u = 0; u < kReadsOfEach; ++u) out[at[u][IndexedLayout::kOut]] = words[u];
+  for (int u = 0; u < kGatherItems; ++u) out[at[u][IndexedLayout::kOut]] = words[u];
   indices.Report({!are_good, bad});
 }
 
 // For a layout whose counts and offsets fit 32 bits.
-class ElementReader {
+class ElementGather {
  public:
-  static std::optional<ElementReader> Of(const base::IndexedLayout& layout) {
-    const std::size_t most_of_table = layout.walk.rank() == 1 ? kMaxAxes : 1;
-    if (layout.walk.rank() > kMaxAxes || layout.axis.rank() > most_of_table) return std::nullopt;
-    return ElementReader(layout);
+  static std::optional<ElementGather> Of(const base::IndexedLayout& layout) {
+    const std::size_t max_table_axes = layout.walk.rank() == 1 ? kMaxAxes : 1;
+    if (layout.walk.rank() > kMaxAxes || layout.axis.rank() > max_table_axes) return std::nullopt;
+    return ElementGather(layout);
   }
 
   void Run(const core::Context& context, const void* table, const Indices& indices, void* out,
            std::uint64_t poison) const {
     math::VisitWord(layout_.element_size, [&]<class Word>(Word) {
       const auto launch = [&]<std::size_t kWalkAxes, std::size_t kTableAxes>(
-                              const FixedIndexer<kWalkAxes, 3>& walk,
-                              const FixedIndexer<kTableAxes, 1>& axis) {
+                              const FixedRankOffsets<kWalkAxes, 3>& walk,
+                              const FixedRankOffsets<kTableAxes, 1>& axis) {
         Launch(context,
                layout_.index_type == DataType::kInt64
-                   ? ReadElements<Word, std::int64_t, kWalkAxes, kTableAxes>
-                   : ReadElements<Word, std::int32_t, kWalkAxes, kTableAxes>,
-               TileGrid(layout_.walk.count(), kReadsOfEach), static_cast<const Word*>(table),
+                   ? GatherElements<Word, std::int64_t, kWalkAxes, kTableAxes>
+                   : GatherElements<Word, std::int32_t, kWalkAxes, kTableAxes>,
+               TileGrid(layout_.walk.count(), kGatherItems), static_cast<const Word*>(table),
                static_cast<Word*>(out), static_cast<std::uint32_t>(layout_.walk.count()), indices,
                static_cast<Word>(poison), walk, axis);
       };
-      const FixedIndexer<1, 1> line(layout_.axis);
+      const FixedRankOffsets<1, 1> line(layout_.axis);
       if (layout_.walk.rank() > 1) return launch(walk_, line);
-      const FixedIndexer<1, 3> flat(layout_.walk);
+      const FixedRankOffsets<1, 3> flat(layout_.walk);
       layout_.axis.rank() > 1 ? launch(flat, axis_) : launch(flat, line);
     });
   }
@@ -116,12 +116,12 @@ class ElementReader {
  private:
   static constexpr std::size_t kMaxAxes = 3;
 
-  explicit ElementReader(const base::IndexedLayout& layout)
+  explicit ElementGather(const base::IndexedLayout& layout)
       : layout_(layout), walk_(layout.walk), axis_(layout.axis) {}
 
   const base::IndexedLayout& layout_;
-  FixedIndexer<kMaxAxes, 3> walk_;
-  FixedIndexer<kMaxAxes, 1> axis_;
+  FixedRankOffsets<kMaxAxes, 3> walk_;
+  FixedRankOffsets<kMaxAxes, 1> axis_;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

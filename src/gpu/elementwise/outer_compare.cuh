@@ -25,10 +25,10 @@ struct OuterGeometry {
   bool row_is_first;
 };
 
-template <class Word, class Work>
+template <class Word, class Op>
 __global__ void __launch_bounds__(kThreads)
-    MapOuter(const Work work, math::Bool* const results, const core::Operand row,
-             const core::Operand column, const OuterGeometry geometry) {
+    ElementwiseOuterCompare(const Op op, math::Bool* const results, const core::Operand row,
+                            const core::Operand column, const OuterGeometry geometry) {
   constexpr int kSize = kPackBytes;
   const std::uint32_t item = blockIdx.x * kThreads + threadIdx.x;
   if (item >= geometry.count) return;
@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(kThreads)
   std::array<Word, kSize> words;
 #pragma unroll
   for (int i = 0; i < kSize; ++i) words[i] = static_cast<const Word*>(row.data)[left + i];
-  const auto values = Work::Widen(row, words);
+  const auto values = Op::Widen(row, words);
   const Word* from = static_cast<const Word*>(column.data) + top * geometry.column_stride;
   math::Bool* const out = results + top * geometry.out_stride + left;
 
@@ -48,23 +48,23 @@ __global__ void __launch_bounds__(kThreads)
     Word next = *from;
 #pragma unroll 1
     for (int r = 0; r < height; ++r) {
-      const auto value = Work::Widen(column, std::array<Word, 1>{next})[0];
+      const auto value = Op::Widen(column, std::array<Word, 1>{next})[0];
       if (r + 1 < height) next = *(from += geometry.column_stride);
       Pack<math::Bool, kSize>::From([&](int i) {
         return math::Bool{test(values[i], value)};
       }).Store(out + r * geometry.out_stride);
     }
   };
-  work.Visit([&](const auto& apply) {
+  op.Visit([&](const auto& apply) {
     if (geometry.row_is_first) return run([&](auto a, auto b) { return apply(a, b, 0); });
     run([&](auto b, auto a) { return apply(a, b, 0); });
   });
 }
 
 // Returns false, and does nothing, if the layout does not suit this kernel.
-template <class Word, class Work>
-bool LaunchOuter(const core::Context& context, const Work& work, const core::Operands& operands,
-                 const core::Layout& layout) {
+template <class Word, class Op>
+bool LaunchOuterCompare(const core::Context& context, const Op& op, const core::Operands& operands,
+                        const core::Layout& layout) {
   constexpr int kSize = kPackBytes;
   auto* const out = static_cast<math::Bool*>(operands[0].data);
   if (layout.rank() != 2) return false;
@@ -81,7 +81,7 @@ bool LaunchOuter(const core::Context& context, const Work& work, const core::Ope
   const std::int64_t count = columns.size / kSize * math::CeilDiv(rows.size, kOuterRows);
   if (rows.size < kOuterRows || !core::Fits32Bits(count)) return false;
   const std::size_t row = is_outer(1, 2) ? 1 : 2;
-  Launch(context, MapOuter<Word, Work>, TileGrid(count, 1), work, out, operands[row],
+  Launch(context, ElementwiseOuterCompare<Word, Op>, TileGrid(count, 1), op, out, operands[row],
          operands[3 - row],
          OuterGeometry{math::Divider<std::uint32_t>(columns.size / kSize),
                        static_cast<std::uint32_t>(count), rows.size, rows.strides[0],

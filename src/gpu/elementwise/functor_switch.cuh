@@ -1,6 +1,6 @@
 #pragma once
 
-// The work of a kernel that serves many functors and dtypes. It loads and stores by width, and
+// The op of a kernel that serves many functors and dtypes. It loads and stores by width, and
 // branches on the dtype and on the functor once for each few elements. All threads go the same way,
 // so that costs next to nothing, and a new functor adds one case and no kernel.
 
@@ -48,38 +48,38 @@ constexpr bool AnyHas(base::FunctorList<F...> /*list*/, fn::Trait trait) {
 // Calls `visitor` with the functor that `function` names, which is one of `kCount` in the list. It
 // halves the range: of a switch, nvcc would make one comparison for each functor.
 template <std::size_t kFirst, std::size_t kCount, class... F, class Visitor>
-__device__ __forceinline__ void Bisect(base::FunctorList<F...> list,
-                                       [[maybe_unused]] base::Function function,
-                                       const Visitor& visitor) {
+__device__ __forceinline__ void BinarySearchFunctor(base::FunctorList<F...> list,
+                                                    [[maybe_unused]] base::Function function,
+                                                    const Visitor& visitor) {
   constexpr std::size_t kHalf = kCount / 2;
   using Middle = std::tuple_element_t<kFirst + kHalf, std::tuple<F...>>;
   if constexpr (kCount == 1) {
     visitor(Middle{});
   } else if (function < base::kFunction<Middle>) {
-    Bisect<kFirst, kHalf>(list, function, visitor);
+    BinarySearchFunctor<kFirst, kHalf>(list, function, visitor);
   } else {
-    Bisect<kFirst + kHalf, kCount - kHalf>(list, function, visitor);
+    BinarySearchFunctor<kFirst + kHalf, kCount - kHalf>(list, function, visitor);
   }
 }
 
 // One of `Functors`, on values of the type `V`.
 template <class V, class Functors>
-struct Choice {
+struct FunctorSwitch {
   using Value = V;
   template <std::size_t kCount>
   using Values = std::array<Value, kCount>;
 
-  static constexpr bool kIsLong = AnyHas(Functors{}, fn::kLong);
-  static constexpr bool kDivides = fn::Whole<Value> && AnyHas(Functors{}, fn::kDivides);
+  static constexpr bool kIsExpensive = AnyHas(Functors{}, fn::kExpensive);
+  static constexpr bool kDivides = fn::Integer<Value> && AnyHas(Functors{}, fn::kDivides);
 
-  Choice(const core::Context& context, const base::Formula& formula)
+  FunctorSwitch(const core::Context& context, const base::Formula& formula)
       : function(formula.function), number(math::FromBits<Value>(formula.number)) {
     if (kDivides && base::TraitsOf(function).Has(fn::kDivides)) faults = SinkFor(context);
   }
 
   // The functor `F`, as one of three inputs.
   template <class F>
-  struct Chosen {
+  struct BoundFunctor {
     static constexpr int kArity = F::kTraits.arity;
     static constexpr bool kKeepsNumbers = F::kTraits.Has(fn::kKeepsNumbers);
 
@@ -95,8 +95,9 @@ struct Choice {
   template <class Visitor>
   __device__ __forceinline__ void Visit(const Visitor& visitor) const {
     bool has_zero_divisor = false;
-    Bisect<0, Functors::kTraits.size()>(
-        Functors{}, function, [&]<class F>(F) { visitor(Chosen<F>{number, has_zero_divisor}); });
+    BinarySearchFunctor<0, Functors::kTraits.size()>(Functors{}, function, [&]<class F>(F) {
+      visitor(BoundFunctor<F>{number, has_zero_divisor});
+    });
     if constexpr (kDivides) {
       if (has_zero_divisor) Record(faults, core::Fault::Kind::kDivisionByZero, 0, 0);
     }

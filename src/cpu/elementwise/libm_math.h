@@ -8,7 +8,7 @@ namespace infini::ops::inline triops_abi::cpu {
 
 // The C library's functions, as the functors call them. Only `std::lgamma` is replaced: it also
 // writes a global variable.
-struct PlainMath {
+struct LibmMath {
   static float Of(math::fn::Lgamma /*functor*/, float x) {
     int sign = 0;
     return lgammaf_r(x, &sign);

@@ -1,23 +1,23 @@
 #pragma once
 
-// Maps square tiles when an input is transposed. Each input is read along its own dense axis, and a
-// transposed one then changes hands through shared memory.
+// Maps square tiles when an input is transposed. SingleFunctor input is read along its own dense
+// axis, and a transposed one then changes hands through shared memory.
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
-#include "gpu/elementwise/call.cuh"
+#include "gpu/elementwise/args.cuh"
 #include "gpu/elementwise/map.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/pack.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-template <class Call>
-inline constexpr int kTileSide = Call::kWidest <= 4 ? 64 : 32;
+template <class Args>
+inline constexpr int kTileSide = Args::kWidest <= 4 ? 64 : 32;
 
-struct TileCuts {
+struct TileCounts {
   math::Divider<std::uint32_t> along_x;
   math::Divider<std::uint32_t> along_y;
 };
@@ -66,15 +66,16 @@ struct TileValues {
   std::array<T, Share::kCount> values;
 };
 
-template <class Work, class Out, class... In>
+template <class Op, class Out, class... In>
 __global__ void __launch_bounds__(kThreads)
-    MapTiles(const MapCall<Work, Out, In...> call, const TileGeometry tiles, const TileCuts cuts) {
-  constexpr int kSide = kTileSide<decltype(call)>;
-  __shared__ std::uint64_t memory[kSide * (kSide * decltype(call)::kWidest + 8) / 8];
-  if (IsStopped(call.proceed)) return;
+    ElementwiseTransposed(const MapArgs<Op, Out, In...> args, const TileGeometry tiles,
+                          const TileCounts counts) {
+  constexpr int kSide = kTileSide<decltype(args)>;
+  __shared__ std::uint64_t memory[kSide * (kSide * decltype(args)::kWidest + 8) / 8];
+  if (IsStopped(args.proceed)) return;
 
-  const auto across = cuts.along_x.Divide(blockIdx.x);
-  const auto down = cuts.along_y.Divide(across.quotient);
+  const auto across = counts.along_x.Divide(blockIdx.x);
+  const auto down = counts.along_y.Divide(across.quotient);
   const core::Offsets plane = tiles.planes(down.quotient);
   const std::int64_t left = std::int64_t{across.remainder} * kSide;
   const std::int64_t top = std::int64_t{down.remainder} * kSide;
@@ -86,8 +87,8 @@ __global__ void __launch_bounds__(kThreads)
   const TileShare<kSide> share;
 
   const auto load = [&]<class T>(std::size_t k, TileValues<T, kSide>& input) {
-    const T* const data = static_cast<const T*>(call.operands[k].data);
-    for (T& value : input.values) value = math::FromBits<T>(call.operands[k].bits);
+    const T* const data = static_cast<const T*>(args.operands[k].data);
+    for (T& value : input.values) value = math::FromBits<T>(args.operands[k].bits);
     if (data == nullptr) return;
     const bool swap = tiles.is_transposed[k];
     const T* const from = data + corner(k);
@@ -98,8 +99,8 @@ __global__ void __launch_bounds__(kThreads)
   const auto run = [&](TileValues<typename In::Type, kSide>... inputs) {
     (load(In::kIndex, inputs), ...);
     ((tiles.is_transposed[In::kIndex] ? inputs.Transpose(share, memory) : void()), ...);
-    const auto results = call(inputs.values...);
-    Out* const out = call.out() + corner(0);
+    const auto results = args(inputs.values...);
+    Out* const out = args.out() + corner(0);
     share.ForEach(width, tiles.x.strides[0], height, tiles.y.strides[0],
                   [&](int i, std::int64_t offset) { out[offset] = results[i]; });
   };
@@ -107,16 +108,16 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 // Returns false, and does nothing, if there are too many tiles.
-template <class Work, class Out, class... In>
-bool LaunchTiles(const core::Context& context, const MapCall<Work, Out, In...>& call,
-                 const TileGeometry& tiles) {
-  constexpr int kSide = kTileSide<MapCall<Work, Out, In...>>;
+template <class Op, class Out, class... In>
+bool LaunchTransposed(const core::Context& context, const MapArgs<Op, Out, In...>& args,
+                      const TileGeometry& tiles) {
+  constexpr int kSide = kTileSide<MapArgs<Op, Out, In...>>;
   const std::int64_t along_x = math::CeilDiv(tiles.x.size, kSide);
   const std::int64_t along_y = math::CeilDiv(tiles.y.size, kSide);
   const std::int64_t blocks = along_x * along_y * tiles.count;
   if (blocks > kMaxBlocks) return false;
-  Launch(context, MapTiles<Work, Out, In...>, {blocks}, call, tiles,
-         TileCuts{math::Divider<std::uint32_t>(along_x), math::Divider<std::uint32_t>(along_y)});
+  Launch(context, ElementwiseTransposed<Op, Out, In...>, {blocks}, args, tiles,
+         TileCounts{math::Divider<std::uint32_t>(along_x), math::Divider<std::uint32_t>(along_y)});
   return true;
 }
 

@@ -16,7 +16,7 @@ namespace infini::ops::inline triops_abi::cpu {
 
 namespace fn = math::fn;
 
-class FusedDoubles {
+class FmaDoubleMath {
  public:
   // erfinv(x) / x is smooth in w = -log(1 - x^2), and further out in the root of that. These are
   // its Chebyshev series on three ranges.

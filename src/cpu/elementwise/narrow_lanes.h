@@ -9,7 +9,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "cpu/elementwise/plain_math.h"
+#include "cpu/elementwise/libm_math.h"
 #include "math/arithmetic.h"
 
 namespace infini::ops::inline triops_abi::cpu {
@@ -31,7 +31,7 @@ struct NarrowShifts {
     return Pick<T>(count & ~15, 0, static_cast<T>(x * power));
   }
 
-  template <fn::Whole T>
+  template <fn::Integer T>
   static T Of(fn::BitwiseRightShift shift, T x, T count) {
     constexpr int kBits = 8 * sizeof(T);
     const auto step = [count](T bit, T so_far) {
@@ -52,7 +52,7 @@ struct NarrowShifts {
 // `F` on the two bfloat16 of a word. Each is the upper half of a float. It is nothing but the
 // number of the call.
 template <class F>
-struct OnPairs {
+struct BFloat16Pairs {
   std::uint32_t operator()(std::uint32_t x, std::uint32_t y = 0, std::uint32_t z = 0) const {
     constexpr std::uint32_t kUpper = 0xffff0000;
     return Of(x << 16, y << 16, z << 16) >> 16 | (Of(x & kUpper, y & kUpper, z & kUpper) & kUpper);
@@ -63,7 +63,7 @@ struct OnPairs {
     constexpr bool kIsExact =
         kIsAnyOf<F, fn::Abs, fn::Neg, fn::Sign, fn::Ceil, fn::Floor, fn::Trunc, fn::Round, fn::Frac,
                  fn::Maximum, fn::Minimum, fn::ClampMin, fn::ClampMax, fn::Clamp>;
-    const auto bits = std::bit_cast<std::uint32_t>(fn::Evaluate<PlainMath, F>(
+    const auto bits = std::bit_cast<std::uint32_t>(fn::Evaluate<LibmMath, F>(
         std::bit_cast<float>(x), std::bit_cast<float>(y), std::bit_cast<float>(z),
         number == number ? number : std::numeric_limits<float>::quiet_NaN()));
     return kIsExact ? bits : bits + 0x7fff + (bits >> 16 & 1);

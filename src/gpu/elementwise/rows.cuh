@@ -1,14 +1,14 @@
 #pragma once
 
-// Maps rows that are contiguous or broadcast, a pack at a time. Each row is cut so that the
-// output's packs are aligned, and the inputs follow at whatever alignment they have. Only the ends
-// of a row go element by element, so odd lengths and offset views run as fast as the rest.
+// Maps rows that are contiguous or broadcast, a pack at a time. SingleFunctor row is cut so that
+// the output's packs are aligned, and the inputs follow at whatever alignment they have. Only the
+// ends of a row go element by element, so odd lengths and offset views run as fast as the rest.
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
-#include "gpu/elementwise/call.cuh"
+#include "gpu/elementwise/args.cuh"
 #include "gpu/elementwise/map.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/pack.cuh"
@@ -17,25 +17,25 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // A full pack of the widest operand, and at least a word of the narrowest.
-template <class Call>
-inline constexpr int kPackSize = std::max<int>(kPackBytes / Call::kWidest, 4 / Call::kNarrowest);
+template <class Args>
+inline constexpr int kPackSize = std::max<int>(kPackBytes / Args::kWidest, 4 / Args::kNarrowest);
 
-template <class Call>
-inline constexpr int kPackUnroll = Call::kThreadBytes / (kPackSize<Call> * Call::kWidest);
+template <class Args>
+inline constexpr int kPackUnroll = Args::kThreadBytes / (kPackSize<Args> * Args::kWidest);
 
 template <class In, int kSize, int kUnroll>
 struct PackInput {
   using Packed = Pack<typename In::Type, kSize>;
 
   // This thread's column of packs in shared memory.
-  __device__ static Packed* Shelf() {
-    __shared__ Packed shelves[kUnroll * kStreamingThreads];
-    return shelves + threadIdx.x;
+  __device__ static Packed* SharedPacks() {
+    __shared__ Packed storage[kUnroll * kStreamingThreads];
+    return storage + threadIdx.x;
   }
 
-  __device__ __forceinline__ void Shelve() const {
+  __device__ __forceinline__ void SpillToShared() const {
 #pragma unroll
-    for (int u = 0; u < kUnroll; ++u) Shelf()[u * kStreamingThreads] = packs[u];
+    for (int u = 0; u < kUnroll; ++u) SharedPacks()[u * kStreamingThreads] = packs[u];
   }
 
   __device__ __forceinline__ static std::array<typename In::Type, kSize> Unpack(const Packed pack) {
@@ -48,19 +48,19 @@ struct PackInput {
   Packed packs[kUnroll];
 };
 
-template <class Work, class Out, class... In>
+template <class Op, class Out, class... In>
 __global__ void __launch_bounds__(kStreamingThreads)
-    MapPacks(const MapCall<Work, Out, In...> call, const RowGeometry rows, const RowShares shares,
-             const int margin) {
-  constexpr int kSize = kPackSize<decltype(call)>;
-  constexpr int kUnroll = kPackUnroll<decltype(call)>;
+    ElementwiseRows(const MapArgs<Op, Out, In...> args, const RowGeometry rows,
+                    const RowShares shares, const int margin) {
+  constexpr int kSize = kPackSize<decltype(args)>;
+  constexpr int kUnroll = kPackUnroll<decltype(args)>;
   using Result = Pack<Out, kSize>;
-  GridDependencySync(kLastBriefBlocks);
-  if (shares.IsIdle() || IsStopped(call.proceed)) return;
+  GridDependencySync(kPdlTriggerBlocks);
+  if (shares.IsIdle() || IsStopped(args.proceed)) return;
 
   const RowShares::Share share = shares.Own<kUnroll>();
   const core::Offsets row = rows.starts(share.row);
-  const auto misaligned = static_cast<int>(reinterpret_cast<std::uintptr_t>(call.out() + row[0]) %
+  const auto misaligned = static_cast<int>(reinterpret_cast<std::uintptr_t>(args.out() + row[0]) %
                                            alignof(Result) / sizeof(Out));
   const std::int64_t column = std::int64_t{share.first} * kSize - misaligned;
   const int step = shares.step() * kSize;
@@ -70,29 +70,29 @@ __global__ void __launch_bounds__(kStreamingThreads)
   const auto is_whole = [&](int u) {
     return u * step >= begin + margin && u * step + kSize + margin <= end;
   };
-  Out* const out = call.out() + row[0] + column;
+  Out* const out = args.out() + row[0] + column;
 
   const auto load = [&]<class Which>(PackInput<Which, kSize, kUnroll>& input,
                                      const auto& is_wanted) {
     constexpr std::size_t k = Which::kIndex;
-    if (rows.repeats[k]) return;
+    if (rows.is_broadcast[k]) return;
     LoadPacks(input.packs,
-              static_cast<const typename Which::Type*>(call.operands[k].data) + row[k] + column,
+              static_cast<const typename Which::Type*>(args.operands[k].data) + row[k] + column,
               step, is_wanted);
   };
   // These wait for their value, so they come after the wide loads are on their way.
-  const auto repeat = [&]<class Which>(PackInput<Which, kSize, kUnroll>& input) {
+  const auto broadcast = [&]<class Which>(PackInput<Which, kSize, kUnroll>& input) {
     constexpr std::size_t k = Which::kIndex;
-    if (!rows.repeats[k]) return;
-    const auto value = LoadElement<typename Which::Type>(call.operands[k], row[k]);
+    if (!rows.is_broadcast[k]) return;
+    const auto value = LoadElement<typename Which::Type>(args.operands[k], row[k]);
     for (auto& pack : input.packs) pack = pack.From([value](int) { return value; });
   };
   const auto run = [&](PackInput<In, kSize, kUnroll>... inputs) {
-    if constexpr (kSelects<Work>) {
+    if constexpr (kSelects<Op>) {
       // A pack that the mask does not pick is not read.
       [&](auto& mask, auto& yes, auto& no) {
         load(mask, is_whole);
-        repeat(mask);
+        broadcast(mask);
         const auto picks = [&](int u, bool value) {
           bool found = false;
           for (int i = 0; i < kSize; ++i) found |= (mask.packs[u][i].byte != 0) == value;
@@ -100,23 +100,23 @@ __global__ void __launch_bounds__(kStreamingThreads)
         };
         load(yes, [&](int u) { return picks(u, true); });
         load(no, [&](int u) { return picks(u, false); });
-        repeat(yes);
-        repeat(no);
+        broadcast(yes);
+        broadcast(no);
       }(inputs...);
     } else {
       (load(inputs, is_whole), ...);
-      (repeat(inputs), ...);
+      (broadcast(inputs), ...);
     }
     const auto map = [&](int u, const auto&... elements) {
-      const auto results = call(elements...);
+      const auto results = args(elements...);
       Result::From([&](int i) { return results[i]; }).Store(out + u * step);
     };
-    if constexpr (Work::kIsLong) {
-      // Long work is not copied for each pack, and a loop cannot index registers.
-      (inputs.Shelve(), ...);
+    if constexpr (Op::kIsExpensive) {
+      // Long op is not copied for each pack, and a loop cannot index registers.
+      (inputs.SpillToShared(), ...);
 #pragma unroll 1
       for (int u = 0; u < kUnroll; ++u) {
-        if (is_whole(u)) map(u, inputs.Unpack(inputs.Shelf()[u * kStreamingThreads])...);
+        if (is_whole(u)) map(u, inputs.Unpack(inputs.SharedPacks()[u * kStreamingThreads])...);
       }
     } else {
 #pragma unroll
@@ -135,43 +135,45 @@ __global__ void __launch_bounds__(kStreamingThreads)
   for (int j = static_cast<int>(share.first) & (shares.step() - 1); j < head + tail;
        j += shares.step()) {
     const std::int64_t i = j < head ? j : rows.length - tail + (j - head);
-    call.out()[row[0] + i] = call(std::array<typename In::Type, 1>{LoadElement<typename In::Type>(
-        call.operands[In::kIndex], row[In::kIndex] + (rows.repeats[In::kIndex] ? 0 : i))}...)[0];
+    args.out()[row[0] + i] = args(std::array<typename In::Type, 1>{LoadElement<typename In::Type>(
+        args.operands[In::kIndex],
+        row[In::kIndex] + (rows.is_broadcast[In::kIndex] ? 0 : i))}...)[0];
   }
 }
 
 // Whether every row of the operand starts on a pack of `size` elements.
 template <class T>
 bool IsPackAligned(const core::Operand& operand, const RowGeometry& rows, int size) {
-  return (reinterpret_cast<std::uintptr_t>(operand.data) / sizeof(T) | rows.pitches) %
+  return (reinterpret_cast<std::uintptr_t>(operand.data) / sizeof(T) | rows.stride_bits) %
              static_cast<unsigned>(size) ==
          0;
 }
 
 // Returns false, and does nothing, if the rows do not suit this kernel.
-template <class Work, class Out, class... In>
-bool LaunchPacks(const core::Context& context, const MapCall<Work, Out, In...>& call,
-                 const RowGeometry& rows) {
-  constexpr int kSize = kPackSize<MapCall<Work, Out, In...>>;
-  const bool out_aligned = IsPackAligned<Out>(call.operands[0], rows, kSize);
+template <class Op, class Out, class... In>
+bool LaunchRows(const core::Context& context, const MapArgs<Op, Out, In...>& args,
+                const RowGeometry& rows) {
+  constexpr int kSize = kPackSize<MapArgs<Op, Out, In...>>;
+  const bool out_aligned = IsPackAligned<Out>(args.operands[0], rows, kSize);
   const bool aligned =
-      out_aligned && ((rows.repeats[In::kIndex] ||
-                       IsPackAligned<typename In::Type>(call.operands[In::kIndex], rows, kSize)) &&
+      out_aligned && ((rows.is_broadcast[In::kIndex] ||
+                       IsPackAligned<typename In::Type>(args.operands[In::kIndex], rows, kSize)) &&
                       ...);
-  // In short rows, ragged ends would be most of the work.
+  // In short rows, ragged ends would be most of the op.
   constexpr int kShortestRaggedRow = 8 * kSize;
   const bool is_ragged = !aligned || rows.length % kSize != 0;
   if (is_ragged && rows.length < kShortestRaggedRow) return false;
 
   // A long row has spare threads for its ends, which then do not wait for its middle.
-  constexpr int kUnroll = kPackUnroll<MapCall<Work, Out, In...>>;
+  constexpr int kUnroll = kPackUnroll<MapArgs<Op, Out, In...>>;
   constexpr int kSpare = kMinWarpSize * kUnroll;
   std::int64_t per_row = math::CeilDiv(rows.length + (out_aligned ? 0 : kSize - 1), kSize);
   if (is_ragged && (rows.count == 1 || per_row >= 32 * kSpare)) per_row += kSpare;
   const auto shares = RowShares::Plan(rows.count, per_row, kUnroll);
   if (!shares) return false;
   const int margin = aligned ? 0 : std::max({kPackMargin<typename In::Type>...});
-  Launch(context, MapPacks<Work, Out, In...>, WithPdl(shares->grid()), call, rows, *shares, margin);
+  Launch(context, ElementwiseRows<Op, Out, In...>, WithPdl(shares->grid()), args, rows, *shares,
+         margin);
   return true;
 }
 

@@ -18,7 +18,7 @@ namespace infini::ops::inline triops_abi::cpu {
 
 namespace fn = math::fn;
 
-class FusedMath {
+class FmaFloatMath {
   // A constant as the sum of two floats.
   struct Parts {
     constexpr explicit Parts(double value)
@@ -38,19 +38,19 @@ class FusedMath {
   }
 
   static float Of(fn::Cosh /*functor*/, float x) {
-    const float half = ScaledExp(SizeUpTo(x, 90), -1);
+    const float half = ScaledExp(AbsUpTo(x, 90), -1);
     return half + 0.25F / half;
   }
 
   static float Of(fn::Sinh /*functor*/, float x) {
-    const float size = SizeUpTo(x, 90);
+    const float size = AbsUpTo(x, 90);
     const float half = ScaledExp(size, -1);
     const float near = Odd(size, 0.166666672, 0.00833331142, 0.000198426351, 2.78392508e-06);
     return std::copysign(size < 1 ? near : half - 0.25F / half, x);
   }
 
   static float Of(fn::Tanh /*functor*/, float x) {
-    const float size = SizeUpTo(x, 10);
+    const float size = AbsUpTo(x, 10);
     const float near =
         Odd(size, -0.333332837, 0.133314863, -0.0537431724, 0.0206497088, -0.00571620278);
     const auto [k, rest] = Reduce(2 * size);
@@ -89,7 +89,7 @@ class FusedMath {
   }
 
   static float Of(fn::Erf /*functor*/, float x) {
-    const float size = SizeUpTo(x, 4);
+    const float size = AbsUpTo(x, 4);
     const float excess = Horner(size * size, 0.128379166, -0.376126289, 0.112836249, -0.0268556625,
                                 0.00519220205, -0.00080474175, 7.98742913e-05);
     const auto [k, rest] =  // Of the logarithm of erfc.
@@ -180,7 +180,7 @@ class FusedMath {
     return std::fabs(x) == kInfinity ? kInfinity : static_cast<float>(x < 0 ? reflected : value);
   }
 
-  // Exact, unless `HasLongQuotient`. The rounded quotient is at most one too large.
+  // Exact, unless `HasLargeQuotient`. The rounded quotient is at most one too large.
   template <fn::Real T>
   static T Of(fn::Fmod /*functor*/, T x, T y) {
     const T size = std::fabs(x);
@@ -192,7 +192,7 @@ class FusedMath {
   // No double may be taken for a float.
   static void Of(auto... others) = delete;
 
-  struct HasLongQuotient {
+  struct HasLargeQuotient {
     template <class T>
     bool operator()(T x, T y) const {
       return (std::fabs(x) >= std::fabs(y) / std::numeric_limits<T>::epsilon()) & (y != 0);
@@ -233,7 +233,7 @@ class FusedMath {
     const float raised = x < low ? low : x;
     return raised > high ? high : raised;
   }
-  static float SizeUpTo(float x, float high) { return std::fabs(x) > high ? high : std::fabs(x); }
+  static float AbsUpTo(float x, float high) { return std::fabs(x) > high ? high : std::fabs(x); }
 
   static float PowerOfTwo(std::int32_t k, std::uint32_t more = 0) {
     return std::bit_cast<float>((static_cast<std::uint32_t>(k) + more + 127) << 23);

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <variant>
+
+#include "core/dispatch/small_call.h"
+#include "gpu/elementwise/args.cuh"
+#include "gpu/elementwise/contiguous.cuh"
+#include "gpu/elementwise/map.h"
+#include "gpu/elementwise/rows.cuh"
+#include "gpu/elementwise/strided.cuh"
+#include "gpu/elementwise/transposed.cuh"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+template <bool kHasTiles, class Out, class... In, class Op>
+bool Map::TryFastKernels(const core::Context& context, const Op& op,
+                         const core::Operands& operands) const {
+  const auto args =
+      MakeMapArgs<Out, In...>(context, op, operands, std::index_sequence_for<In...>{});
+  const auto* tiles = std::get_if<TileGeometry>(&geometry_);
+  const auto* rows = std::get_if<RowGeometry>(&geometry_);
+  if constexpr (!Op::kIsExpensive) {
+    if (rows != nullptr && LaunchContiguous(context, args, *rows)) return true;
+  }
+  // Tiles and long functors repay their kernels' longer start at fewer elements.
+  const bool has_long_sides = tiles != nullptr && std::min(tiles->x.size, tiles->y.size) >= 32;
+  const int weight = has_long_sides ? 8 : Op::kIsExpensive ? 4 : 1;
+  if (!strided_ || !core::IsSmallCall(layout_.count(), weight)) {
+    if constexpr (kHasTiles) {
+      if (tiles != nullptr) return LaunchTransposed(context, args, *tiles);
+    }
+    if (rows != nullptr && LaunchRows(context, args, *rows)) return true;
+  }
+  if (strided_) LaunchStrided(context, args, *strided_);
+  return strided_.has_value();
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR
