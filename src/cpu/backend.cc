@@ -3,23 +3,24 @@
 #include "cpu/engines.h"
 #include "cpu/runtime/runtime.h"
 #include "infini/ops/plugin.h"
+#include "ops/copy/lowering.h"
 #include "ops/create/lowering.h"
-#include "ops/moving.h"
+#include "ops/elementwise/lowering.h"
+#include "ops/index/lowering.h"
+#include "ops/mask/where_lowering.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 void Register(Registry& registry) {
   registry.AddRuntime(kDeviceType, MakeRuntime());
-  registry.Add<Copy, lowering::Copy<Engines>>(kDeviceType);
-  lowering::AddMoves<Engines>(registry, kDeviceType);
-  AddPointwise(registry);
-  AddCross(registry);
+  lowering::AddElementwise<Engines>(registry, kDeviceType);
+  lowering::AddCopy<Engines>(registry, kDeviceType);
+  lowering::AddCreate<Engines>(registry, kDeviceType);
+  lowering::AddIndex<Engines>(registry, kDeviceType);
+  lowering::AddWhere<Engines>(registry, kDeviceType);
   AddCompactions(registry);
-  lowering::AddConstructions<Engines>(registry, kDeviceType);
   AddProducts(registry);
-  AddCat(registry);
-  AddTriangles(registry);
   AddRankings(registry);
   AddReductions(registry);
   AddScans(registry);

@@ -7,12 +7,8 @@ namespace infini::ops::inline triops_abi::cpu {
 inline constexpr Device::Type kDeviceType = Device::Type::kCpu;
 
 // The parts of the entry point, each in the file that compiles the kernels.
-void AddPointwise(Registry& registry);
-void AddCross(Registry& registry);
 void AddCompactions(Registry& registry);
 void AddProducts(Registry& registry);
-void AddCat(Registry& registry);
-void AddTriangles(Registry& registry);
 void AddRankings(Registry& registry);
 void AddReductions(Registry& registry);
 void AddScans(Registry& registry);

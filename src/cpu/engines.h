@@ -1,13 +1,12 @@
 #pragma once
 
-#include <cstdint>
-
-#include "core/dispatch/context.h"
-#include "core/tensor/operand.h"
+#include "cpu/copy/concat.h"
+#include "cpu/create/iota.h"
+#include "cpu/create/triangle_mask.h"
+#include "cpu/elementwise/cross.h"
 #include "cpu/elementwise/map.h"
 #include "cpu/index/indexed.h"
 #include "cpu/reduce/reducer.h"
-#include "math/progression.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
@@ -16,11 +15,13 @@ struct Engines {
   static constexpr bool kIsHost = true;
 
   using Map = cpu::Map;
+  using CrossProduct = cpu::CrossProduct;
+  using Concat = cpu::Concat;
+  using TriangleMask = cpu::TriangleMask;
   using Indexed = cpu::Indexed;
   using Reducer = cpu::Reducer;
 
-  static void Iota(const core::Context& context, core::Operand out, std::int64_t count,
-                   std::int64_t stride, math::Progression values = {});
+  static constexpr auto& Iota = cpu::Iota;
 };
 
 }  // namespace infini::ops::inline triops_abi::cpu

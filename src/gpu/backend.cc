@@ -1,24 +1,24 @@
 #include "gpu/backend.h"
 
-#include "gpu/copy/host_transfer.h"
 #include "gpu/engines.h"
 #include "gpu/runtime/runtime.h"
+#include "ops/copy/lowering.h"
 #include "ops/create/lowering.h"
-#include "ops/moving.h"
+#include "ops/elementwise/lowering.h"
+#include "ops/index/lowering.h"
+#include "ops/mask/where_lowering.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 void Register(Registry& registry) {
   registry.AddRuntime(kDeviceType, MakeRuntime());
-  registry.Add<ops::Copy, Copy>(kDeviceType);
-  lowering::AddMoves<Engines>(registry, kDeviceType);
-  AddPointwise(registry);
-  AddCross(registry);
+  lowering::AddElementwise<Engines>(registry, kDeviceType);
+  lowering::AddCopy<Engines>(registry, kDeviceType);
+  lowering::AddCreate<Engines>(registry, kDeviceType);
+  lowering::AddIndex<Engines>(registry, kDeviceType);
+  lowering::AddWhere<Engines>(registry, kDeviceType);
   AddCompactions(registry);
-  lowering::AddConstructions<Engines>(registry, kDeviceType);
   AddProducts(registry);
-  AddCat(registry);
-  AddTriangles(registry);
   AddReductions(registry);
   AddRankings(registry);
   AddScans(registry);

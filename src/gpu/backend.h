@@ -9,12 +9,8 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 void Register(Registry& registry);
 
 // Its parts, each in the file that compiles the kernels.
-void AddPointwise(Registry& registry);
-void AddCross(Registry& registry);
 void AddCompactions(Registry& registry);
 void AddProducts(Registry& registry);
-void AddCat(Registry& registry);
-void AddTriangles(Registry& registry);
 void AddReductions(Registry& registry);
 void AddRankings(Registry& registry);
 void AddScans(Registry& registry);

@@ -1,13 +1,14 @@
 #pragma once
 
-#include <cstdint>
-
-#include "core/dispatch/context.h"
-#include "core/tensor/operand.h"
+#include "gpu/copy/concat.h"
+#include "gpu/copy/host_transfer.h"
+#include "gpu/copy/stage_value.h"
+#include "gpu/create/iota.h"
+#include "gpu/create/triangle_mask.h"
+#include "gpu/elementwise/cross.h"
 #include "gpu/elementwise/map.h"
 #include "gpu/index/indexed.h"
 #include "gpu/reduce/reducer.h"
-#include "math/progression.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -17,15 +18,15 @@ struct Engines {
   static constexpr bool kIsHost = false;
 
   using Map = TRIOPS_VENDOR::Map;
+  using CrossProduct = TRIOPS_VENDOR::CrossProduct;
+  using Concat = TRIOPS_VENDOR::Concat;
+  using HostTransfer = TRIOPS_VENDOR::HostTransfer;
+  using TriangleMask = TRIOPS_VENDOR::TriangleMask;
   using Indexed = TRIOPS_VENDOR::Indexed;
   using Reducer = TRIOPS_VENDOR::Reducer;
 
-  static void Iota(const core::Context& context, core::Operand out, std::int64_t count,
-                   std::int64_t stride, math::Progression values = {});
-
-  // Writes the converted bits to `staged[0]`, and 1 to `staged[1]`; if they overflow, poison and 0.
-  static void StageValue(const core::Context& context, core::Operand value, DataType dtype,
-                         std::uint64_t* staged);
+  static constexpr auto& Iota = TRIOPS_VENDOR::Iota;
+  static constexpr auto& StageValue = TRIOPS_VENDOR::StageValue;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -102,9 +102,17 @@ constexpr bool IsDefined() {
 
 // The dtype in which values of `dtype` are computed. It holds them all.
 constexpr DataType ComputeType(DataType dtype) {
-  if (ElementSize(dtype) == 8) return dtype;
-  if (IsFloatingPoint(dtype)) return DataType::kFloat32;
-  return dtype == DataType::kUInt32 ? DataType::kInt64 : DataType::kInt32;
+  // clang-format off
+  switch (dtype) {
+    case DataType::kBool: case DataType::kInt8: case DataType::kInt16:
+    case DataType::kUInt8: case DataType::kUInt16: return DataType::kInt32;
+    case DataType::kUInt32: return DataType::kInt64;
+    case DataType::kFloat16: case DataType::kBFloat16: return DataType::kFloat32;
+    case DataType::kInt32: case DataType::kInt64: case DataType::kUInt64:
+    case DataType::kFloat32: case DataType::kFloat64: break;
+  }
+  // clang-format on
+  return dtype;
 }
 
 // Calls `visitor` with a zero of that type.

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <bit>
 
-#include "cpu/engines.h"
+#include "cpu/create/iota.h"
+#include "cpu/create/tuning.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/runtime/isa.h"
 #include "cpu/runtime/parallel.h"
 #include "math/divider.h"
-#include "math/progression.h"
 
 #define HWY_TARGET_INCLUDE "cpu/create/iota.cc"
 #include <hwy/foreach_target.h>
@@ -31,11 +31,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::inline triops_abi::cpu {
 
-void Engines::Iota(const core::Context& /*context*/, core::Operand out, std::int64_t count,
-                   std::int64_t stride, math::Progression values) {
+void Iota(const core::Context& /*context*/, core::Operand out, std::int64_t count,
+          std::int64_t stride, math::Progression values) {
   math::VisitFloatOrWord(out.dtype, [&]<class T>(T) {
     constexpr std::int64_t kSize = sizeof(T);
-    constexpr std::int64_t kChunk = (4 << 10) / kSize;
+    constexpr std::int64_t kChunk = create_tuning::kIotaChunkBytes / kSize;
     const auto write = TRIOPS_DISPATCH(WriteIota<T>);
     const bool streams = stride == 1 && PaysToStream(count * kSize);
     ParallelFor(math::CeilDiv(count, kChunk), kChunk * kSize,

@@ -3,10 +3,9 @@
 #include <array>
 #include <cstdint>
 
-#include "cpu/backend.h"
+#include "cpu/elementwise/cross.h"
 #include "cpu/primitives/walk.h"
 #include "cpu/runtime/parallel.h"
-#include "ops/elementwise/cross_lowering.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
@@ -24,22 +23,19 @@ void CrossRow(T* __restrict out, const T* a, const T* b, std::int64_t count,
   }
 }
 
-void RunCross(const core::Context& /*context*/, const core::Layout& layout,
-              const core::Offsets& steps, const core::Operands& operands) {
+}  // namespace
+
+void CrossProduct::Run(const core::Context& /*context*/, const core::Operands& operands) const {
   math::VisitFloatOrWord(operands[0].dtype, [&]<class T>(T) {
-    ParallelFor(layout.count(), 9 * sizeof(T), [&](std::int64_t begin, std::int64_t end) {
-      ForEachRun(layout, begin, end, [&](const Run& run) {
+    ParallelFor(layout_.count(), 9 * sizeof(T), [&](std::int64_t begin, std::int64_t end) {
+      ForEachRun(layout_, begin, end, [&](const cpu::Run& run) {
         const auto first = [&](std::size_t k) {
           return static_cast<T*>(operands[k].data) + run.at[k];
         };
-        CrossRow(first(0), first(1), first(2), run.length, layout.inner().strides, steps);
+        CrossRow(first(0), first(1), first(2), run.length, layout_.inner().strides, steps_);
       });
     });
   });
 }
-
-}  // namespace
-
-void AddCross(Registry& registry) { registry.Add<Cross, lowering::Cross<RunCross>>(kDeviceType); }
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -23,14 +23,4 @@ Loop FindLoop() {
   return TRIOPS_DISPATCH(LoopOf<Signature>::Run);
 }
 
-template <class Out, class... In, class Functor>
-void Map::Run(const core::Context& /*context*/, const Functor& functor,
-              const core::Operands& operands) const {
-  Execute({FindLoop<Functor, Out, In...>(),
-           &functor,
-           1 + sizeof...(In),
-           {math::kDataTypeOf<Out>, math::kDataTypeOf<In>...}},
-          operands);
-}
-
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -24,7 +24,7 @@ struct HalfTable {
 HalfTable* TableOf(const base::Formula& formula) {
   const DataType dtype = formula.dtype;
   HalfTable* table = nullptr;
-  if (!IsFloatingPoint(dtype) || ElementSize(dtype) != 2) return table;
+  if (dtype != DataType::kFloat16 && dtype != DataType::kBFloat16) return table;
   if (formula.operands[0].dtype != dtype || formula.operands[1].dtype != dtype) return table;
   base::VisitFunctor(base::Filtered<base::AllFunctors, IsTabulated>{}, formula.function,
                      [&]<class F>(F) {

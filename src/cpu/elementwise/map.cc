@@ -3,26 +3,15 @@
 #include <algorithm>
 #include <bit>
 
+#include "cpu/elementwise/tuning.h"
 #include "cpu/elementwise/worker.h"
 #include "cpu/runtime/parallel.h"
 #include "math/divider.h"
 
 namespace infini::ops::inline triops_abi::cpu {
-namespace {
 
 using core::Axis;
 using core::kMaxOperands;
-
-// Of the widest operand. A staged tile stays in the first-level cache, unless it is transposed:
-// then it fills the buffers.
-constexpr std::int64_t kStagedTileBytes = 8 << 10;
-constexpr std::int64_t kDirectTileBytes = 32 << 10;
-constexpr std::int64_t kTransposedRunBytes = 128;
-constexpr std::int64_t kMinTileElements = 64;
-// A long function is shared out as if it moved this many times its bytes.
-constexpr std::int64_t kLongWeight = 4;
-
-}  // namespace
 
 Map::Map(const core::Layout& layout) : layout_(layout) {
   const auto& axes = layout.axes();
@@ -31,7 +20,7 @@ Map::Map(const core::Layout& layout) : layout_(layout) {
     row_axis_ = layout.TransposedAxis(k).value_or(1);
   }
   // Tiny tiles would be all overhead: take the longest axis for the rows.
-  if (layout.rank() > 2 && axes[0].size * axes[row_axis_].size < kMinTileElements) {
+  if (layout.rank() > 2 && axes[0].size * axes[row_axis_].size < map_tuning::kMinTileElements) {
     const auto shorter = [](const Axis& a, const Axis& b) { return a.size < b.size; };
     row_axis_ = static_cast<std::size_t>(std::max_element(axes.begin() + 1, axes.end(), shorter) -
                                          axes.begin());
@@ -45,11 +34,11 @@ void Map::Execute(const Kernel& kernel, const core::Operands& operands) const {
   const Axis rows = layout_.rank() > 1 ? axes[row_axis_] : Axis{};
   const Worker::Job job(kernel, operands, columns, rows, layout_.count());
   const int shift = std::countr_zero(static_cast<std::uint64_t>(job.widest));
-  const std::int64_t weight = kernel.is_expensive ? kLongWeight : 1;
-  const std::int64_t direct = kDirectTileBytes / weight;
+  const std::int64_t weight = kernel.is_expensive ? map_tuning::kExpensiveWeight : 1;
+  const std::int64_t direct = map_tuning::kInPlaceTileBytes / weight;
   const std::int64_t capacity = (is_transposed_        ? Worker::kBufferBytes
                                  : job.TakesManyRows() ? direct
-                                                       : kStagedTileBytes) >>
+                                                       : map_tuning::kPackedTileBytes) >>
                                 shift;
   std::int64_t tile_columns = columns.size;
   std::int64_t tile_rows = rows.size;
@@ -58,7 +47,7 @@ void Map::Execute(const Kernel& kernel, const core::Operands& operands) const {
     tile_rows = 1;
   } else if (columns.size * rows.size > capacity) {
     const std::int64_t least_rows =
-        is_transposed_ ? std::min(rows.size, kTransposedRunBytes >> shift) : 1;
+        is_transposed_ ? std::min(rows.size, map_tuning::kTransposedRunBytes >> shift) : 1;
     tile_columns = std::min(columns.size, capacity / least_rows);
     tile_rows = std::min(rows.size, capacity / tile_columns);
   }

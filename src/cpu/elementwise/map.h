@@ -14,7 +14,7 @@
 #include "core/tensor/operand.h"
 #include "infini/ops/data_type.h"
 #include "math/copy_select.h"
-#include "ops/elementwise/formula.h"
+#include "ops/elementwise/engine.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
@@ -54,21 +54,11 @@ class Map {
 
   explicit Map(const core::Layout& layout);
 
-  // Defined in run.h, for the files that compile loops.
-  template <class Out, class... In, class Functor>
-  void Run(const core::Context& context, const Functor& functor,
-           const core::Operands& operands) const;
-
-  template <class Out, class... In, class Functor>
-  void RunMixed(const core::Context& context, const Functor& functor,
-                const core::Operands& operands) const {
-    Run<Out, In...>(context, functor, operands);
-  }
-
   void Apply(const core::Context& context, const base::Formula& formula) const;
-  void Copy(const core::Context& context, core::Operand out, core::Operand src) const;
+  void Copy(const core::Context& context, core::Operand out, core::Operand src,
+            lowering::WriteEnable enable = {}) const;
   void Select(const core::Context& context, core::Operand out, core::Operand condition,
-              core::Operand yes, core::Operand no) const;
+              core::Operand yes, core::Operand no, lowering::WriteEnable enable = {}) const;
 
   void Execute(const Kernel& kernel, const core::Operands& operands) const;
 

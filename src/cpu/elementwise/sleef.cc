@@ -126,7 +126,8 @@ Loop FindAmong(base::FunctorList<F...> list, base::Function function) {
 
 Loop Find(base::Function function, DataType dtype) {
   if (dtype == DataType::kFloat32) return FindAmong<float, Floats>(base::AllFunctors{}, function);
-  return FindAmong<double, Doubles>(base::AllFunctors{}, function);
+  if (dtype == DataType::kFloat64) return FindAmong<double, Doubles>(base::AllFunctors{}, function);
+  return nullptr;
 }
 
 #else

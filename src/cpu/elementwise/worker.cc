@@ -4,17 +4,13 @@
 #include <cstring>
 #include <utility>
 
+#include "cpu/elementwise/tuning.h"
 #include "cpu/runtime/isa.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
-// Rows at least this long go to the loop one by one, which saves packing those that are contiguous.
-constexpr std::int64_t kLongRow = 64;
-// A chunk takes about this much of each operand from memory, with prefetches in between. They come
-// in a burst, which holds up the arithmetic if it is long.
-constexpr std::int64_t kFetchBytes = 512;
-constexpr std::int64_t kShortestPiece = 256;
+using map_tuning::kLongRow;
 
 std::int64_t SizeOf(DataType dtype) { return static_cast<std::int64_t>(ElementSize(dtype)); }
 
@@ -37,11 +33,10 @@ void PrefetchToL1(const char* data, std::int64_t ahead, std::int64_t size) {
 // just ahead of an input, as in arrays of 2^n bytes that follow one another, each vector would wait
 // for the one before. On an EPYC, the way round through a buffer only loses.
 bool StoresAliasLoads(const void* results, const Arrays& arrays, std::size_t count) {
-  constexpr std::uintptr_t kPeriod = 64 << 10;
   return std::any_of(arrays.begin() + 1, arrays.begin() + count, [=](const void* input) {
     const auto ahead =
         reinterpret_cast<std::uintptr_t>(results) - reinterpret_cast<std::uintptr_t>(input);
-    return (ahead - 1) % kPeriod < 4 * kCacheLine;
+    return (ahead - 1) % map_tuning::kAliasingPeriod < map_tuning::kAliasingDistance;
   });
 }
 
@@ -69,7 +64,9 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
   }
   const std::int64_t longest = kChunkBytes / widest_converted;
   prefetches = count > kMaxUnfetchedBytes / widest;
-  chunk = prefetches ? std::clamp(kFetchBytes / widest, kShortestPiece, longest) : longest;
+  chunk = prefetches ? std::clamp(map_tuning::kPrefetchBurstBytes / widest,
+                                  map_tuning::kMinChunkElements, longest)
+                     : longest;
 }
 
 bool Worker::Job::TakesLongRows() const {

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "cpu/index/bounds.h"
+#include "cpu/index/tuning.h"
 #include "cpu/primitives/block.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/primitives/walk.h"
@@ -20,13 +21,6 @@ using base::IndexedLayout;
 constexpr std::size_t kOut = IndexedLayout::kOut;
 constexpr std::size_t kIndex = IndexedLayout::kIndex;
 constexpr std::size_t kTable = IndexedLayout::kTable;
-
-// Longer rows are shared out in pieces, and the processor sees ahead in them by itself.
-constexpr std::int64_t kLongRowBytes = 32 << 10;
-// A row that is read at random stays in the second-level cache up to this size.
-constexpr std::int64_t kCachedRowBytes = 1 << 20;
-constexpr std::int64_t kBandBytes = 1 << 10;
-constexpr std::int64_t kMinInSteps = 16;
 
 std::int64_t Wrapped(std::int64_t index, std::int64_t size) {
   return index < 0 ? index + size : index;
@@ -69,12 +63,14 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
   const core::Layout rows = layout.walk.Outer();
   const core::Offsets step = rows.inner().strides;
   const std::int64_t stride = layout.axis.inner().strides[0];
-  const std::int64_t prefetched = std::min<std::int64_t>(bytes, 512);
-  const std::int64_t ahead = std::min<std::int64_t>(1024 / prefetched, 16);
+  const std::int64_t prefetched = std::min<std::int64_t>(bytes, index_tuning::kRowPrefetchBytes);
+  const std::int64_t ahead = std::min<std::int64_t>(index_tuning::kBytesInFlight / prefetched,
+                                                    index_tuning::kMaxRowsAhead);
   const bool is_large = layout.walk.count() * size > kMaxUnfetchedBytes;
-  const bool prefetches = is_large || layout.axis.Span() * size > kCachedBytes / 4;
-  const bool fills_lines =
-      bytes >= 8 * kCacheLine || (bytes % kCacheLine == 0 && BytesToNextLine(out) == 0);
+  const bool prefetches =
+      is_large || layout.axis.Span() * size > index_tuning::kMaxUnfetchedTableBytes;
+  const bool fills_lines = bytes >= index_tuning::kMinStreamedRowBytes ||
+                           (bytes % kCacheLine == 0 && BytesToNextLine(out) == 0);
   const bool streams = fills_lines && PaysToStream(bytes * rows.count());
 
   ParallelFor(rows.count(), 2 * bytes + kCacheLine, [&](std::int64_t begin, std::int64_t end) {
@@ -108,7 +104,7 @@ struct PrefetchPlan {
 };
 
 template <class Word>
-constexpr std::int64_t kBatch = 512 / std::max<std::int64_t>(sizeof(Word), 4);
+constexpr std::int64_t kBatch = index_tuning::kBatchBytes / std::max<std::int64_t>(sizeof(Word), 4);
 
 // From contiguous indices to a contiguous output. Each step asks for a few lines of every stream.
 template <class Word, class Index, class Locate>
@@ -183,15 +179,18 @@ void ReadElements(const IndexedLayout& layout, const core::Layout& walk, const W
   if (walk.count() == 0) return;
   const core::Offsets step = walk.inner().strides;
   const std::int64_t reads = walk.inner().size;
-  if (reads < kMinInSteps) return ReadShortRuns(walk, table, index, out, locate);
+  if (reads < index_tuning::kMinBatchedReads) return ReadShortRuns(walk, table, index, out, locate);
   const std::int64_t length = layout.axis.count();
   const bool is_batched = step[kOut] == 1 && step[kIndex] == 1 && step[kTable] == 0;
   // Reads that cover a contiguous row in random order would wait for each of its lines in turn.
-  const bool covers_row = step[kTable] == 0 && layout.axis.Span() < length && walk.rank() > 1 &&
-                          length * kSize <= std::min(reads * kCacheLine / 4, kCachedRowBytes);
-  PrefetchPlan ahead{
-      .each_element = layout.axis.Span() * kSize > kCachedRowBytes,
-      .streams = is_batched && reads >= 4 * kBatch<Word> && PaysToStream(walk.count() * kSize)};
+  const bool covers_row =
+      step[kTable] == 0 && layout.axis.Span() < length && walk.rank() > 1 &&
+      length * kSize <= std::min(reads * kCacheLine / index_tuning::kMinReadsPerLine,
+                                 index_tuning::kCachedRowBytes);
+  PrefetchPlan ahead{.each_element = layout.axis.Span() * kSize > index_tuning::kCachedRowBytes,
+                     .streams = is_batched &&
+                                reads >= index_tuning::kMinStreamedBatches * kBatch<Word> &&
+                                PaysToStream(walk.count() * kSize)};
   if (is_batched && covers_row && length * kSize <= kCachedBytes) {
     ahead.next_row = walk.axes()[1].strides[kTable] * math::CeilDiv(kPrefetchBytes, length * kSize);
     ahead.per_batch = math::CeilDiv(length, math::CeilDiv(reads, kBatch<Word>));
@@ -217,13 +216,13 @@ void ReadElements(const IndexedLayout& layout, const core::Layout& walk, const W
 template <class Read>
 void ForEachBand(const IndexedLayout& layout, const Read& read) {
   const auto size = static_cast<std::int64_t>(layout.element_size);
-  const std::int64_t width = kBandBytes / size;
+  const std::int64_t width = index_tuning::kBandBytes / size;
   const auto [columns, step] = layout.walk.inner();
   const bool is_down_columns = step[kIndex] != 0 && step[kTable] != 0 && layout.walk.rank() > 1 &&
                                layout.walk.rank() < Tensor::kMaxRank &&
                                layout.walk.axes()[1].strides[kTable] == 0;
   if (!is_down_columns || columns < 2 * width ||
-      columns * layout.axis.count() * size <= kCachedRowBytes / 2)
+      columns * layout.axis.count() * size <= index_tuning::kMaxUnbandedBytes)
     return read(layout.walk, core::Offsets{});
   const auto times = [&, step = step](std::int64_t count) {
     return core::Offsets{count * step[0], count * step[1], count * step[2]};
@@ -273,7 +272,7 @@ void Indexed::Read(const core::Context& /*context*/, const void* table, const vo
   const std::int64_t row_bytes =
       layout_.RunLength() * static_cast<std::int64_t>(layout_.element_size);
   VisitIndex(layout_, index, [&](const auto* indices) {
-    if (layout_.RunLength() > 1 && row_bytes <= kLongRowBytes) {
+    if (layout_.RunLength() > 1 && row_bytes <= index_tuning::kMaxRowBytes) {
       return ReadRows(layout_, static_cast<const char*>(table), indices, static_cast<char*>(out));
     }
     math::VisitWord(layout_.element_size, [&]<class Word>(Word) {
@@ -289,7 +288,7 @@ void Indexed::Read(const core::Context& /*context*/, const void* table, const vo
 
 // Two threads may write the same slice of a repeated index, but they write the same bytes.
 void Indexed::Fill(const core::Context& /*context*/, void* table, const void* index,
-                   core::Operand value) const {
+                   core::Operand value, lowering::WriteEnable /*enable*/) const {
   const core::Offsets step = layout_.walk.inner().strides;
   const std::int64_t size = layout_.axis.count();
   const std::int64_t stride = layout_.axis.inner().strides[0];
@@ -305,6 +304,22 @@ void Indexed::Fill(const core::Context& /*context*/, void* table, const void* in
       });
     });
   });
+}
+
+bool Indexed::PrefersMask(std::int64_t index_count, std::int64_t table_count) const {
+  constexpr double kLine = kCacheLine;
+  const auto size = static_cast<double>(layout_.element_size);
+  const std::int64_t run = layout_.RunLength();
+  const double fill_cost =
+      static_cast<double>(layout_.walk.count()) * std::max(size, kLine / static_cast<double>(run));
+  const double per_element = run == 1                        ? 0
+                             : run < index_tuning::kShortRun ? index_tuning::kPackingBytes
+                                                             : size * index_tuning::kBroadcastShare;
+  // The mask is cleared and then read, and each index writes to it at random.
+  const double mask_cost = per_element * static_cast<double>(table_count) +
+                           2 * static_cast<double>(layout_.axis.count()) +
+                           kLine * static_cast<double>(index_count);
+  return mask_cost < fill_cost;
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

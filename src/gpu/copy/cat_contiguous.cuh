@@ -11,6 +11,7 @@
 #include <span>
 #include <vector>
 
+#include "gpu/copy/tuning.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/units.cuh"
 #include "math/divider.h"
@@ -20,7 +21,6 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // Parameters may take 4 KiB, and small ones launch sooner.
 inline constexpr int kMaxStrips = 160;
-inline constexpr int kFewStrips = 4;
 
 // Distances are in units, and columns count across the strips side by side.
 template <class Unit, int kCapacity>
@@ -93,11 +93,9 @@ __global__ void __launch_bounds__(kStreamingThreads)
 template <class Unit, int kCapacity>
 void LaunchStrips(const core::Context& context, const base::CatLayout& layout,
                   std::span<const base::CatLayout::Strip> strips, int shift,
-                  const std::vector<Tensor>& tensors, const Tensor& out) {
-  // Small copies take fewer units for each thread, until they have about this many threads.
-  constexpr std::int64_t kEnoughThreads = 64 << 10;
-  // Along a row, threads would often meet the end of a strip narrower than this.
-  constexpr std::int64_t kWideStrip = 4 * kStreamingThreads * kStripUnroll<Unit>;
+                  std::int64_t min_threads, const std::vector<Tensor>& tensors, const Tensor& out) {
+  constexpr std::int64_t kWideStrip =
+      concat_tuning::kWideStripBlocks * kStreamingThreads * kStripUnroll<Unit>;
 
   StripTable<Unit, kCapacity> table{};
   std::int64_t width = 0;
@@ -109,7 +107,7 @@ void LaunchStrips(const core::Context& context, const base::CatLayout& layout,
                                   static_cast<std::int32_t>(strip.pitch >> shift)};
   }
   const std::int64_t units = layout.rows * width;
-  const auto each = std::clamp<std::int64_t>(units / kEnoughThreads, 1, kStripUnroll<Unit>);
+  const auto each = std::clamp<std::int64_t>(units / min_threads, 1, kStripUnroll<Unit>);
   const auto down = std::bit_ceil(
       static_cast<std::uint32_t>(math::CeilDiv<std::int64_t>(kStreamingThreads, width)));
   table.down = width < kWideStrip * table.size && layout.rows >= down * each ? down : 0;

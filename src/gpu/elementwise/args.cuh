@@ -6,8 +6,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/dispatch/context.h"
 #include "core/tensor/operand.h"
+#include "gpu/elementwise/tuning.h"
+#include "ops/elementwise/engine.h"
 #include "vendor_kernel.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -29,9 +30,6 @@ inline constexpr bool kIsLowUnroll = false;
 template <class Op>
 inline constexpr bool kIsLowUnroll<LowUnroll<Op>> = true;
 
-// For `GridDependencySync`, in kernels whose blocks take little longer than it takes to start them.
-inline constexpr unsigned kPdlTriggerBlocks = 256;
-
 // Whether the first input is a mask that picks one of the other two.
 template <class Op>
 inline constexpr bool kSelects = requires { requires Op::Selects::value; };
@@ -43,7 +41,8 @@ struct MapArgs {
   static constexpr std::size_t kWidest = std::max({sizeof(Out), sizeof(typename In::Type)...});
   static constexpr std::size_t kNarrowest = std::min({sizeof(Out), sizeof(typename In::Type)...});
   // Of its widest operand, a thread has this much in flight.
-  static constexpr int kThreadBytes = kIsLowUnroll<Op> ? 32 : 64;
+  static constexpr int kThreadBytes =
+      kIsLowUnroll<Op> ? map_tuning::kLowUnrollBytesPerThread : map_tuning::kBytesPerThread;
 
   template <std::size_t kCount>
   __device__ __forceinline__ std::array<Out, kCount> operator()(
@@ -53,15 +52,15 @@ struct MapArgs {
   constexpr Out* out() const { return static_cast<Out*>(operands[0].data); }
 
   core::Operands operands;
-  const std::uint64_t* proceed;
+  const std::uint64_t* write_enable;
   Op op;
 };
 
 template <class Out, class... T, class Op, std::size_t... kI>
-MapArgs<Op, Out, Input<T, kI + 1>...> MakeMapArgs(const core::Context& context, const Op& op,
-                                                  const core::Operands& operands,
-                                                  std::index_sequence<kI...> /*offsets*/) {
-  return {operands, context.proceed, op};
+MapArgs<Op, Out, Input<T, kI + 1>...> MakeMapArgs(const Op& op, const core::Operands& operands,
+                                                  lowering::WriteEnable enable,
+                                                  std::index_sequence<kI...> /*inputs*/) {
+  return {operands, enable.flag, op};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -23,8 +23,8 @@ __global__ void __launch_bounds__(kStreamingThreads)
   constexpr unsigned kSize = kPackSize<decltype(args)>;
   constexpr unsigned kStep = kStreamingThreads * kSize;
   const std::uint32_t first = blockIdx.x * (kPacksPerThread * kStep) + threadIdx.x * kSize;
-  GridDependencySync(kPdlTriggerBlocks);
-  if (first >= count || IsStopped(args.proceed)) return;
+  GridDependencySync(map_tuning::kPdlTriggerBlocks);
+  if (first >= count || IsStopped(args.write_enable)) return;
   // A pack or an element that does not exist is_broadcast the thread's first.
   const auto start = [&](unsigned u) {
     return first + u * kStep < count ? first + u * kStep : +first;
@@ -85,7 +85,8 @@ bool LaunchContiguous(const core::Context& context, const MapArgs<Op, Out, In...
   // A large selection gains more from packs.cuh, which reads only what the mask picks.
   if (kSelects<Op> && !core::IsSmallCall(rows.length)) return false;
   // A tiny args would wait for the code that takes a last, partial pack.
-  if (rows.length % kSize != 0 && core::IsSmallCall(rows.length, 16)) return false;
+  if (rows.length % kSize != 0 && core::IsSmallCall(rows.length, map_tuning::kPartialPackWeight))
+    return false;
   if (rows.count != 1 || !core::Fits32Bits(rows.length) || !suits(0, Out{}) ||
       !(suits(In::kIndex, typename In::Type{}) && ...))
     return false;

@@ -29,34 +29,37 @@ struct SingleFunctor {
 
 }  // namespace
 
-template <class Out, class... In, class Functor>
-void Map::Run(const core::Context& context, const Functor& functor,
-              const core::Operands& operands) const {
-  std::size_t k = 0;
-  const bool has_types = operands[0].dtype == math::kDataTypeOf<Out> &&
-                         ((operands[++k].dtype == math::kDataTypeOf<In>) && ...);
-  if (has_types && TryFastKernels<true, Out, In...>(context, SingleFunctor<Functor>{}, operands))
-    return;
-  RunMixed<Out, In...>(context, functor, operands);
-}
-
-template <class Out, class... In, class Functor>
-void Map::RunMixed(const core::Context& context, const Functor& /*functor*/,
-                   const core::Operands& operands) const {
-  if constexpr (std::is_same_v<Functor, math::Identity>) {
-    RunGeneric(context, AsSigned({base::kFunction<math::fn::Same>, operands[1].dtype, operands}));
-  } else {
-    RunGeneric(context, AsSigned({base::kFunction<math::fn::Choose>, operands[0].dtype, operands}));
+template <class Functor, bool kIsCommon, class Out, class... In>
+void Map::RunMove(const core::Context& context,
+                  lowering::MoveTypes<kIsCommon, Out, In...> /*types*/,
+                  const base::Formula& formula, lowering::WriteEnable enable) const {
+  if constexpr (kIsCommon) {
+    const core::Operands& operands = formula.operands;
+    std::size_t k = 0;
+    const bool has_types = operands[0].dtype == math::kDataTypeOf<Out> &&
+                           ((operands[++k].dtype == math::kDataTypeOf<In>) && ...);
+    if (has_types &&
+        TryFastKernels<true, Out, In...>(context, SingleFunctor<Functor>{}, operands, enable))
+      return;
   }
+  RunGeneric(context, AsSigned(formula), enable);
 }
 
-void Map::Copy(const core::Context& context, core::Operand out, core::Operand src) const {
-  lowering::RunCopy(*this, context, out, src);
+void Map::Copy(const core::Context& context, core::Operand out, core::Operand src,
+               lowering::WriteEnable enable) const {
+  lowering::VisitCopyTypes(out, src, [&](auto types, const core::Operands& operands) {
+    const base::Formula formula{base::kFunction<math::fn::Same>, operands[1].dtype, operands};
+    RunMove<math::Identity>(context, types, formula, enable);
+  });
 }
 
 void Map::Select(const core::Context& context, core::Operand out, core::Operand condition,
-                 core::Operand yes, core::Operand no) const {
-  lowering::RunSelect(*this, context, out, condition, yes, no);
+                 core::Operand yes, core::Operand no, lowering::WriteEnable enable) const {
+  lowering::VisitSelectTypes(
+      out, condition, yes, no, [&](auto types, const core::Operands& operands) {
+        const base::Formula formula{base::kFunction<math::fn::Choose>, operands[0].dtype, operands};
+        RunMove<math::Select>(context, types, formula, enable);
+      });
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

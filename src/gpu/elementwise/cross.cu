@@ -4,11 +4,10 @@
 #include <array>
 #include <cstdint>
 
-#include "gpu/backend.h"
+#include "gpu/elementwise/cross.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/offset_calculator.h"
 #include "math/cross.h"
-#include "ops/elementwise/cross_lowering.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -29,19 +28,17 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
-void RunCross(const core::Context& context, const core::Layout& layout, const core::Offsets& steps,
-              const core::Operands& operands) {
+}  // namespace
+
+void CrossProduct::Run(const core::Context& context, const core::Operands& operands) const {
   math::VisitFloatOrWord(operands[0].dtype, [&]<class T>(T) {
-    VisitIndexWidth(Index32::Fits(layout), [&]<class W>(W) {
+    VisitIndexWidth(Index32::Fits(layout_), [&]<class W>(W) {
       const auto data = [&](std::size_t k) { return static_cast<T*>(operands[k].data); };
-      Launch(context, CrossProducts<T, W>, TileGrid(layout.count(), 1), data(0), data(1), data(2),
-             OffsetCalculator<W, 3>(layout), static_cast<typename W::Count>(layout.count()), steps);
+      Launch(context, CrossProducts<T, W>, TileGrid(layout_.count(), 1), data(0), data(1), data(2),
+             OffsetCalculator<W, 3>(layout_), static_cast<typename W::Count>(layout_.count()),
+             steps_);
     });
   });
 }
-
-}  // namespace
-
-void AddCross(Registry& registry) { registry.Add<Cross, lowering::Cross<RunCross>>(kDeviceType); }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/dispatch/small_call.h"
+#include "gpu/elementwise/tuning.h"
 #include "ops/elementwise/functions.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -12,8 +13,19 @@ using core::Axis;
 using core::kMaxOperands;
 using core::Layout;
 
-// A shorter side leaves most threads of a tile idle, and the cache then does the transposing.
-constexpr std::int64_t kShortestTileSide = 16;
+// The fast kernels tell the dtypes of one width apart by elimination (see `VisitStored`), so a new
+// dtype must not reach them unless they learn it too.
+bool HasFastKernels(DataType dtype) {
+  using enum DataType;
+  // clang-format off
+  switch (dtype) {
+    case kBool: case kUInt8: case kUInt16: case kInt8: case kInt16: case kInt32: case kInt64:
+    case kFloat16: case kBFloat16: case kFloat32: case kFloat64: return true;
+    case kUInt32: case kUInt64: return false;  // They are too rare.
+  }
+  // clang-format on
+  return false;
+}
 
 std::optional<RowGeometry> AsRows(const Layout& layout) {
   const Layout starts = layout.Outer();
@@ -53,7 +65,8 @@ std::optional<TileGeometry> AsTiles(const Layout& layout) {
 std::optional<std::size_t> TileAxis(const Layout& layout) {
   std::optional<std::size_t> y;
   for (std::size_t k = 1; k < kMaxOperands && !y; ++k) y = layout.TransposedAxis(k);
-  if (y && std::min(layout.inner().size, layout.axes()[*y].size) < kShortestTileSide) y.reset();
+  if (y && std::min(layout.inner().size, layout.axes()[*y].size) < map_tuning::kMinTileSide)
+    y.reset();
   return y;
 }
 
@@ -88,8 +101,7 @@ void Map::Apply(const core::Context& context, const base::Formula& given) const 
   const auto run = traits.Has(math::fn::kPredicate) ? &Map::TryPredicate
                    : IsFloatingPoint(formula.dtype) ? &Map::TryFloats
                                                     : &Map::TryIntegers;
-  const bool is_rare = formula.dtype == DataType::kUInt32 || formula.dtype == DataType::kUInt64 ||
-                       traits.Has(math::fn::kVeryExpensive);
+  const bool is_rare = !HasFastKernels(formula.dtype) || traits.Has(math::fn::kVeryExpensive);
   if (is_rare || !(this->*run)(context, formula)) RunGeneric(context, formula);
 }
 

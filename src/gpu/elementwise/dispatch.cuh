@@ -15,21 +15,22 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-template <bool kHasTiles, class Out, class... In, class Op>
-bool Map::TryFastKernels(const core::Context& context, const Op& op,
-                         const core::Operands& operands) const {
-  const auto args =
-      MakeMapArgs<Out, In...>(context, op, operands, std::index_sequence_for<In...>{});
+template <bool kCanTranspose, class Out, class... In, class Op>
+bool Map::TryFastKernels(const core::Context& context, const Op& op, const core::Operands& operands,
+                         lowering::WriteEnable enable) const {
+  const auto args = MakeMapArgs<Out, In...>(op, operands, enable, std::index_sequence_for<In...>{});
   const auto* tiles = std::get_if<TileGeometry>(&geometry_);
   const auto* rows = std::get_if<RowGeometry>(&geometry_);
   if constexpr (!Op::kIsExpensive) {
     if (rows != nullptr && LaunchContiguous(context, args, *rows)) return true;
   }
-  // Tiles and long functors repay their kernels' longer start at fewer elements.
-  const bool has_long_sides = tiles != nullptr && std::min(tiles->x.size, tiles->y.size) >= 32;
-  const int weight = has_long_sides ? 8 : Op::kIsExpensive ? 4 : 1;
+  const bool has_full_tiles =
+      tiles != nullptr && std::min(tiles->x.size, tiles->y.size) >= map_tuning::kFullTileSide;
+  const int weight = has_full_tiles     ? map_tuning::kTransposedWeight
+                     : Op::kIsExpensive ? map_tuning::kExpensiveWeight
+                                        : 1;
   if (!strided_ || !core::IsSmallCall(layout_.count(), weight)) {
-    if constexpr (kHasTiles) {
+    if constexpr (kCanTranspose) {
       if (tiles != nullptr) return LaunchTransposed(context, args, *tiles);
     }
     if (rows != nullptr && LaunchRows(context, args, *rows)) return true;

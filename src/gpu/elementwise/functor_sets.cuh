@@ -54,9 +54,11 @@ inline bool IsUniform(const base::Formula& formula) {
 // time.
 inline bool IsOnlyNarrow(const base::Formula& formula, std::size_t k, std::size_t size) {
   const DataType dtype = formula.operands[k].dtype;
-  return ElementSize(dtype) == size && IsFloatingPoint(dtype) == (size == 2) &&
-         size < ElementSize(formula.dtype) && formula.operands[k].data != nullptr &&
-         formula.operands[3 - k].dtype == formula.dtype;
+  const bool is_half = dtype == DataType::kFloat16 || dtype == DataType::kBFloat16;
+  const bool is_byte =
+      dtype == DataType::kBool || dtype == DataType::kInt8 || dtype == DataType::kUInt8;
+  return (size == 2 ? is_half : is_byte) && size < ElementSize(formula.dtype) &&
+         formula.operands[k].data != nullptr && formula.operands[3 - k].dtype == formula.dtype;
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

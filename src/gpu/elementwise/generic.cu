@@ -35,7 +35,7 @@ template <class Value, class W>
 template <class Value>
 struct GenericArgs {
   core::Operands operands;  // Immediates have the type `Value`.
-  const std::uint64_t* proceed;
+  const std::uint64_t* write_enable;
   FunctorSwitch<Value, base::FunctorsOf<Value>> functors;
   DataType dtype;
   unsigned rounded;  // A bit for each operand whose values must be rounded to `dtype`.
@@ -96,7 +96,7 @@ __global__ void __launch_bounds__(kThreads, (kGenericMinBlocks<Value, W>))
                        const typename W::Count first_block) {
   constexpr int kItems = kGenericItems<Value, W>;
   constexpr int kSlots = SharedLayout<kItems>::kSlots;
-  if (IsStopped(args.proceed)) return;
+  if (IsStopped(args.write_enable)) return;
   Value* const slots = static_cast<Value*>(DynamicSharedMemory());
   const typename W::Count block = first_block + blockIdx.x;
   Value values[kItems] = {};
@@ -129,15 +129,12 @@ __global__ void __launch_bounds__(kThreads, (kGenericMinBlocks<Value, W>))
 
 template <class Value, class W>
 void LaunchGeneric(const core::Context& context, const base::Formula& formula,
-                   GenericTiling<W> tiling) {
+                   GenericTiling<W> tiling, lowering::WriteEnable enable) {
   constexpr int kItems = kGenericItems<Value, W>;
   const std::int64_t blocks = tiling.template PlanBlocks<kItems>();
-  GenericArgs<Value> args{formula.operands,
-                          context.proceed,
-                          {context, formula},
-                          formula.dtype,
-                          0,
-                          static_cast<unsigned>(base::TraitsOf(formula.function).arity)};
+  GenericArgs<Value> args{
+      formula.operands, enable.flag, {context, formula},
+      formula.dtype,    0,           static_cast<unsigned>(base::TraitsOf(formula.function).arity)};
   for (unsigned k = 0; k <= args.arity; ++k) {
     core::Operand& operand = args.operands[k];
     if (operand.data == nullptr) {
@@ -158,10 +155,11 @@ void LaunchGeneric(const core::Context& context, const base::Formula& formula,
 
 }  // namespace
 
-void Map::RunGeneric(const core::Context& context, const base::Formula& formula) const {
+void Map::RunGeneric(const core::Context& context, const base::Formula& formula,
+                     lowering::WriteEnable enable) const {
   fn::VisitComputeType(formula.dtype, [&]<class Value>(Value) {
-    if (tiling32_) return LaunchGeneric<Value>(context, formula, *tiling32_);
-    LaunchGeneric<Value>(context, formula, GenericTiling<Index64>(layout_));
+    if (tiling32_) return LaunchGeneric<Value>(context, formula, *tiling32_, enable);
+    LaunchGeneric<Value>(context, formula, GenericTiling<Index64>(layout_), enable);
   });
 }
 

@@ -59,16 +59,16 @@ class GenericTiling {
       core::Layout::Axes own = axes;
       for (core::Axis& axis : own) axis.strides = {axis.strides[k]};
       const core::Layout alone(own);
-      OperandAxes& operand_axes = operands_[k];
-      operand_axes.inner_count = static_cast<int>(alone.rank()) - 1;
+      OperandAxes& own_axes = operands_[k];
+      own_axes.inner_count = static_cast<int>(alone.rank()) - 1;
       for (std::size_t d = 0; d + 1 < alone.rank(); ++d)
-        operand_axes.inner[d] = {math::Divider<Count>(alone.axes()[d].size),
-                                 static_cast<Count>(alone.axes()[d].strides[0])};
-      operand_axes.outer_stride = static_cast<Count>(alone.axes().back().strides[0]);
+        own_axes.inner[d] = {math::Divider<Count>(alone.axes()[d].size),
+                             static_cast<Count>(alone.axes()[d].strides[0])};
+      own_axes.outer_stride = static_cast<Count>(alone.axes().back().strides[0]);
       if (!y) continue;
-      operand_axes.x_stride = static_cast<Count>(axes[0].strides[k]);
-      operand_axes.y_stride = static_cast<Count>(axes[*y].strides[k]);
-      operand_axes.is_transposed = k > 0 && layout.TransposedAxis(k) == y;
+      own_axes.x_stride = static_cast<Count>(axes[0].strides[k]);
+      own_axes.y_stride = static_cast<Count>(axes[*y].strides[k]);
+      own_axes.is_transposed = k > 0 && layout.TransposedAxis(k) == y;
     }
   }
 
@@ -93,8 +93,8 @@ class GenericTiling {
     using S = SharedLayout<kItems>;
     constexpr unsigned kDown = kThreads / S::kWidth;
     constexpr unsigned kAcross = kThreads / S::kHeight;
-    const OperandAxes& operand_axes = operands_[k];
-    const bool swap = operand_axes.is_transposed;
+    const OperandAxes& own_axes = operands_[k];
+    const bool swap = own_axes.is_transposed;
     const unsigned x = swap ? thread / S::kHeight : thread % S::kWidth;
     const unsigned y = swap ? thread % S::kHeight : thread / S::kWidth;
     Share<kItems> share{
@@ -109,18 +109,18 @@ class GenericTiling {
       if (left < width_ && top < height_)
         share.count =
             swap ? Steps(width_ - left, kAcross, kItems) : Steps(height_ - top, kDown, kItems);
-      operand_axes.Find(plane, offset);
-      offset[0] += left * operand_axes.x_stride + top * operand_axes.y_stride;
-      step = swap ? operand_axes.x_stride * kAcross : operand_axes.y_stride * kDown;
+      own_axes.Find(plane, offset);
+      offset[0] += left * own_axes.x_stride + top * own_axes.y_stride;
+      step = swap ? own_axes.x_stride * kAcross : own_axes.y_stride * kDown;
     } else {
       const Count first = block * (kThreads * kItems) + thread;
       if (first < width_) share.count = Steps(width_ - first, kThreads, kItems);
-      if (operand_axes.inner_count > 0) {
-        operand_axes.Find(first, share.offsets);
+      if (own_axes.inner_count > 0) {
+        own_axes.Find(first, share.offsets);
         return share;
       }
-      offset[0] = first * operand_axes.outer_stride;
-      step = kThreads * operand_axes.outer_stride;
+      offset[0] = first * own_axes.outer_stride;
+      step = kThreads * own_axes.outer_stride;
     }
 #pragma unroll
     for (int u = 0; u < kItems; ++u) share.offsets[u] = static_cast<Offset>(offset[0] + u * step);

@@ -22,7 +22,8 @@
 #include "gpu/elementwise/generic_tiling.h"
 #include "gpu/primitives/offset_calculator.h"
 #include "math/divider.h"
-#include "ops/elementwise/formula.h"
+#include "ops/elementwise/copy_select.h"
+#include "ops/elementwise/engine.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -53,32 +54,30 @@ class Map {
  public:
   explicit Map(const core::Layout& layout);
 
-  // These two are for moves.cu alone.
-  template <class Out, class... In, class Functor>
-  void Run(const core::Context& context, const Functor& functor,
-           const core::Operands& operands) const;
-  template <class Out, class... In, class Functor>
-  void RunMixed(const core::Context& context, const Functor& functor,
-                const core::Operands& operands) const;
-
   void Apply(const core::Context& context, const base::Formula& formula) const;
-  void Copy(const core::Context& context, core::Operand out, core::Operand src) const;
+  void Copy(const core::Context& context, core::Operand out, core::Operand src,
+            lowering::WriteEnable enable = {}) const;
   void Select(const core::Context& context, core::Operand out, core::Operand condition,
-              core::Operand yes, core::Operand no) const;
+              core::Operand yes, core::Operand no, lowering::WriteEnable enable = {}) const;
 
  private:
   // With int32 for uint32 and int64 for uint64, if that gives the same bits.
   static base::Formula AsSigned(base::Formula formula);
 
   // These return false, and do nothing, if they have no kernel for the layout and the dtypes.
-  template <bool kHasTiles, class Out, class... In, class Op>
-  bool TryFastKernels(const core::Context& context, const Op& op,
-                      const core::Operands& operands) const;
+  template <bool kCanTranspose, class Out, class... In, class Op>
+  bool TryFastKernels(const core::Context& context, const Op& op, const core::Operands& operands,
+                      lowering::WriteEnable enable = {}) const;
   bool TryFloats(const core::Context& context, const base::Formula& formula) const;
   bool TryIntegers(const core::Context& context, const base::Formula& formula) const;
   bool TryPredicate(const core::Context& context, const base::Formula& formula) const;
 
-  void RunGeneric(const core::Context& context, const base::Formula& formula) const;
+  // `formula` says the same as `Functor`, for the generic kernel.
+  template <class Functor, bool kIsCommon, class Out, class... In>
+  void RunMove(const core::Context& context, lowering::MoveTypes<kIsCommon, Out, In...> types,
+               const base::Formula& formula, lowering::WriteEnable enable) const;
+  void RunGeneric(const core::Context& context, const base::Formula& formula,
+                  lowering::WriteEnable enable = {}) const;
 
   core::Layout layout_;
   std::variant<std::monostate, RowGeometry, TileGeometry> geometry_;

@@ -55,8 +55,8 @@ __global__ void __launch_bounds__(kStreamingThreads)
   constexpr int kSize = kPackSize<decltype(args)>;
   constexpr int kUnroll = kPackUnroll<decltype(args)>;
   using Result = Pack<Out, kSize>;
-  GridDependencySync(kPdlTriggerBlocks);
-  if (shares.IsIdle() || IsStopped(args.proceed)) return;
+  GridDependencySync(map_tuning::kPdlTriggerBlocks);
+  if (shares.IsIdle() || IsStopped(args.write_enable)) return;
 
   const RowShares::Share share = shares.Own<kUnroll>();
   const core::Offsets row = rows.starts(share.row);
@@ -159,16 +159,15 @@ bool LaunchRows(const core::Context& context, const MapArgs<Op, Out, In...>& arg
       out_aligned && ((rows.is_broadcast[In::kIndex] ||
                        IsPackAligned<typename In::Type>(args.operands[In::kIndex], rows, kSize)) &&
                       ...);
-  // In short rows, ragged ends would be most of the op.
-  constexpr int kShortestRaggedRow = 8 * kSize;
   const bool is_ragged = !aligned || rows.length % kSize != 0;
-  if (is_ragged && rows.length < kShortestRaggedRow) return false;
+  if (is_ragged && rows.length < map_tuning::kMinRaggedRowPacks * kSize) return false;
 
   // A long row has spare threads for its ends, which then do not wait for its middle.
   constexpr int kUnroll = kPackUnroll<MapArgs<Op, Out, In...>>;
   constexpr int kSpare = kMinWarpSize * kUnroll;
   std::int64_t per_row = math::CeilDiv(rows.length + (out_aligned ? 0 : kSize - 1), kSize);
-  if (is_ragged && (rows.count == 1 || per_row >= 32 * kSpare)) per_row += kSpare;
+  if (is_ragged && (rows.count == 1 || per_row >= map_tuning::kMinWarpsForSpare * kSpare))
+    per_row += kSpare;
   const auto shares = RowShares::Plan(rows.count, per_row, kUnroll);
   if (!shares) return false;
   const int margin = aligned ? 0 : std::max({kPackMargin<typename In::Type>...});

@@ -23,8 +23,8 @@ __global__ void __launch_bounds__(kThreads)
     ElementwiseStrided(const MapArgs<Op, Out, In...> args, const StridedGeometry elements) {
   constexpr unsigned kItems = kStridedItems<decltype(args)>;
   const std::uint32_t first = blockIdx.x * (kThreads * kItems) + threadIdx.x;
-  GridDependencySync(kPdlTriggerBlocks);
-  if (first >= elements.count || IsStopped(args.proceed)) return;
+  GridDependencySync(map_tuning::kPdlTriggerBlocks);
+  if (first >= elements.count || IsStopped(args.write_enable)) return;
   const auto exists = [&](unsigned u) { return first + u * kThreads < elements.count; };
   const auto run = [&](std::array<typename In::Type, kItems>... inputs) {
     std::int32_t out_offsets[kItems];

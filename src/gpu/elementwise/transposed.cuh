@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(kThreads)
                           const TileCounts counts) {
   constexpr int kSide = kTileSide<decltype(args)>;
   __shared__ std::uint64_t memory[kSide * (kSide * decltype(args)::kWidest + 8) / 8];
-  if (IsStopped(args.proceed)) return;
+  if (IsStopped(args.write_enable)) return;
 
   const auto across = counts.along_x.Divide(blockIdx.x);
   const auto down = counts.along_y.Divide(across.quotient);

@@ -3,14 +3,14 @@
 
 #include "gpu/index/indexed.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "gpu/index/gather_elements.cuh"
 #include "gpu/index/gather_smem.cuh"
-#include "gpu/index/indices.cuh"
-#include "gpu/primitives/move.cuh"
-#include "gpu/primitives/offset_calculator.h"
+#include "gpu/index/indexed_move.cuh"
+#include "gpu/index/tuning.h"
 #include "math/convert.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -23,60 +23,12 @@ class Indexed::Kernels {
   virtual void Read(const core::Context& context, const void* table, const Indices& indices,
                     void* out, core::Operand poison) const = 0;
   virtual void Fill(const core::Context& context, void* table, const Indices& indices,
-                    core::Operand value) const = 0;
+                    core::Operand value, lowering::WriteEnable enable) const = 0;
 };
 
 namespace {
 
 using base::IndexedLayout;
-
-template <class W, bool kWritesTable>
-struct IndexRouter {
-  using Count = typename W::Count;
-  using Trouble = BadIndex;
-  static constexpr bool kFills = kWritesTable;
-
-  struct Probed {
-    std::uint64_t index;
-    typename W::Offset table;
-    typename W::Offset out;
-  };
-
-  __device__ Probed Probe(Count position) const {
-    const auto at = walk(position);
-    return {indices.Load(at[IndexedLayout::kIndex]), at[IndexedLayout::kTable],
-            at[IndexedLayout::kOut]};
-  }
-
-  __device__ Route Resolve(const Probed& probed, BadIndex& bad) const {
-    Count position = 0;
-    const bool is_good = indices.Resolve(probed.index, position, bad);
-    char* const element = is_good ? table + (probed.table + axis(position)[0]) : nullptr;
-    return kWritesTable ? Route{nullptr, element} : Route{element, out + probed.out};
-  }
-
-  __device__ void Report(const BadIndex& bad) const { indices.Report(bad); }
-
-  OffsetCalculator<W, 3> walk;
-  OffsetCalculator<W, 1> axis;
-  Indices indices;
-  Elements<char> table;
-  Elements<char> out;
-};
-
-template <class W>
-__global__ void MarkIndices(const TRIOPS_GRID_CONSTANT OffsetCalculator<W, 1> stored,
-                            const typename W::Count count, const Indices indices,
-                            std::uint8_t* marks) {
-  GridDependencySync();
-  BadIndex bad;
-  ForEachTile<1>(count, [&](typename W::Count i) {
-    typename W::Count position = 0;
-    if (indices.Resolve(indices.Load(stored(i)[0]), position, bad) && marks != nullptr)
-      marks[position] = 1;
-  });
-  indices.Report(bad);
-}
 
 template <class W>
 class KernelsOfWidth final : public Indexed::Kernels {
@@ -111,10 +63,10 @@ class KernelsOfWidth final : public Indexed::Kernels {
          layout_.walk.count(), runs, poison);
   }
 
-  void Fill(const core::Context& context, void* table, const Indices& indices,
-            core::Operand value) const override {
+  void Fill(const core::Context& context, void* table, const Indices& indices, core::Operand value,
+            lowering::WriteEnable enable) const override {
     Move(context, IndexRouter<W, true>{walk_, axis_, indices, At(table), {}}, layout_.walk.count(),
-         runs_.At(table), value);
+         runs_.At(table), value, enable);
   }
 
  private:
@@ -158,8 +110,24 @@ void Indexed::Read(const core::Context& context, const void* table, const void* 
 }
 
 void Indexed::Fill(const core::Context& context, void* table, const void* index,
-                   core::Operand value) const {
-  kernels_->Fill(context, table, {context, layout_, index}, value);
+                   core::Operand value, lowering::WriteEnable enable) const {
+  kernels_->Fill(context, table, {context, layout_, index}, value, enable);
+}
+
+bool Indexed::PrefersMask(std::int64_t index_count, std::int64_t table_count) const {
+  using index_tuning::kTransactionBytes;
+  const std::int64_t run = layout_.RunLength();
+  const double fill_cost = static_cast<double>(layout_.walk.count()) *
+                           std::max(static_cast<double>(layout_.element_size),
+                                    kTransactionBytes / static_cast<double>(run));
+  const bool is_ragged = run == 1 && layout_.axis.count() * layout_.element_size % kPackBytes != 0;
+  const double per_element = is_ragged ? index_tuning::kRaggedBytesPerElement : 0;
+  // The mask is cleared and then read, and each index writes to it at random.
+  const double mask_cost = index_tuning::kLaunchBytes +
+                           per_element * static_cast<double>(table_count) +
+                           2 * static_cast<double>(layout_.axis.count()) +
+                           kTransactionBytes * static_cast<double>(index_count);
+  return mask_cost < fill_cost;
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -10,6 +10,7 @@
 
 #include "core/dispatch/small_call.h"
 #include "gpu/index/indices.cuh"
+#include "gpu/index/tuning.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/offset_calculator.h"
 #include "gpu/primitives/pack.cuh"
@@ -19,15 +20,11 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 struct SharedGatherGeometry {
   static constexpr int kMaxRows = 4;
-  // The cache serves rows of up to this size sooner.
-  static constexpr std::int64_t kCachedBytes = 2048;
-  static constexpr std::int64_t kMinReads = 1024;
-  // What a block may have on every GPU without asking.
-  static constexpr std::int64_t kMaxBytes = 48 * 1024;
 
   // Empty if the layout does not suit this kernel.
   static std::optional<SharedGatherGeometry> Of(const base::IndexedLayout& layout) {
     using base::IndexedLayout;
+    using index_tuning::kMaxSharedBytes;
     const core::Axis& reads = layout.walk.inner();
     const std::int64_t length = layout.axis.count();
     const std::int64_t bytes =
@@ -35,21 +32,21 @@ struct SharedGatherGeometry {
         kPackBytes;
     const bool within_rows = layout.axis.rank() == 1 && layout.axis.inner().strides[0] == 1 &&
                              reads.strides[IndexedLayout::kTable] == 0;
-    // With fewer reads, most of a staged row would go unused.
-    if (!within_rows || bytes <= kCachedBytes || bytes > kMaxBytes || reads.size < length / 4)
+    if (!within_rows || bytes <= index_tuning::kMaxCachedRowBytes || bytes > kMaxSharedBytes ||
+        reads.size < length / index_tuning::kMaxElementsPerRead)
       return std::nullopt;
 
     const core::Layout starts = layout.walk.Outer();
-    const bool shares = starts.count() >= kMaxRows && starts.Span(IndexedLayout::kIndex) == 0;
-    const int rows = !shares                         ? 1
-                     : kMaxRows * bytes <= kMaxBytes ? kMaxRows
-                     : 2 * bytes <= kMaxBytes        ? 2
-                                                     : 1;
-    // Otherwise a block would mostly wait, once for its rows and once for its indices.
-    if (rows * reads.size < kMinReads || core::IsSmallCall(layout.walk.count()))
+    const bool share_indices =
+        starts.count() >= kMaxRows && starts.Span(IndexedLayout::kIndex) == 0;
+    const int rows = !share_indices                        ? 1
+                     : kMaxRows * bytes <= kMaxSharedBytes ? kMaxRows
+                     : 2 * bytes <= kMaxSharedBytes        ? 2
+                                                           : 1;
+    if (rows * reads.size < index_tuning::kMinReadsPerBlock ||
+        core::IsSmallCall(layout.walk.count()))
       return std::nullopt;
-    // A block reads enough to pay for its staging.
-    const std::int64_t chunk = 4 * length;
+    const std::int64_t chunk = index_tuning::kChunkReadsPerElement * length;
     const std::int64_t chunks = math::CeilDiv(reads.size, chunk);
     const std::int64_t blocks = math::CeilDiv(starts.count(), rows) * chunks;
     if (!Index32Offset64::Fits(starts) || blocks > kMaxBlocks) return std::nullopt;

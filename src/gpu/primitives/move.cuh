@@ -17,6 +17,7 @@
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/pack.cuh"
 #include "gpu/primitives/row_shares.cuh"
+#include "ops/elementwise/engine.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
@@ -189,7 +190,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
 // Routes the positions from 0 up to `count`.
 template <class Router>
 void Move(const core::Context& context, const Router& router, std::int64_t count, const Runs& runs,
-          core::Operand filler = {}) {
+          core::Operand filler = {}, lowering::WriteEnable enable = {}) {
   if (count == 0) return;
   if (!Router::kFills) filler.bits = Repeated(filler.bits, ElementSize(filler.dtype));
   using Count = typename Router::Count;
@@ -200,12 +201,12 @@ void Move(const core::Context& context, const Router& router, std::int64_t count
       if (const auto shares =
               RowShares::Plan(count / runs.length(), run_units, RunUnroll(sizeof(Unit)))) {
         return Launch(context, MoveRuns<Unit, Router>, WithPdl(shares->grid()), router, *shares,
-                      static_cast<std::uint32_t>(run_units), shift, filler, context.proceed);
+                      static_cast<std::uint32_t>(run_units), shift, filler, enable.flag);
       }
     }
     Launch(context, MoveUnits<Unit, Router>,
            WithPdl(TileGrid(count >> shift, kMoveUnroll<Unit, Count>)), router,
-           static_cast<Count>(count >> shift), shift, filler, context.proceed);
+           static_cast<Count>(count >> shift), shift, filler, enable.flag);
   };
   if (runs.unit_bytes() == kPackBytes) return launch(Pack<std::uint64_t, kPackBytes / 8>{});
   math::VisitWord(runs.unit_bytes(), launch);

@@ -22,7 +22,8 @@ bool AreAlike(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-CatLayout::CatLayout(const std::vector<Tensor>& tensors, std::int64_t dim, const Tensor& out) {
+CatLayout::CatLayout(const std::vector<Tensor>& tensors, std::int64_t dim, const Tensor& out)
+    : element_size(static_cast<std::int64_t>(out.element_size())) {
   if (out.numel() == 0) return;
   const std::int64_t step = out.size(dim) > 1 ? out.stride(dim) : 0;
   for (std::size_t d = 0; d < out.ndim() && step != 0; ++d) {

@@ -33,6 +33,7 @@ struct CatLayout {
 
   StridedInput AsStrided(const Strip& strip) const;
 
+  std::int64_t element_size;  // Of `out`, in bytes.
   std::int64_t rows = 1;
   std::int64_t pitch = 0;  // Between the rows of `out`.
   std::vector<Strip> strips;

@@ -6,6 +6,7 @@
 #include "core/dispatch/workspace.h"
 #include "core/tensor/operand.h"
 #include "infini/ops/tensor.h"
+#include "ops/elementwise/engine.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 
@@ -13,24 +14,29 @@ namespace infini::ops::inline triops_abi::lowering {
 template <class Engines>
 class FillValue {
  public:
+  struct Resolved {
+    core::Operand operand;
+    WriteEnable enable;  // For the write that uses `operand`.
+  };
+
   FillValue(const Tensor& value, DataType dtype, core::Workspace& workspace) : dtype_(dtype) {
     if (!core::IsHostScalar(value) && value.dtype() != dtype)
       staged_ = workspace.Reserve<std::uint64_t>(2);
   }
 
-  // An overflow on the host throws. One on the device is recorded. In place it then stops the later
-  // kernels of `context`, so the input is not lost; otherwise they fill with `math::PoisonBits`.
-  core::Operand Resolve(core::Context& context, const Tensor& value, bool in_place) const {
+  // Throws if a value on the host overflows the dtype. An overflow on the device is recorded as bad
+  // data. In place, it also disables the write, which preserves the input; otherwise the fill
+  // writes `math::PoisonBits`.
+  Resolved Resolve(const core::Context& context, const Tensor& value, bool in_place) const {
     if constexpr (!Engines::kIsHost) {
       if (!core::IsHostScalar(value)) {
-        if (value.dtype() == dtype_) return value;
-        std::uint64_t* const staged = staged_.In(context);  // The bits, and whether they are good.
+        if (value.dtype() == dtype_) return {value, {}};
+        std::uint64_t* const staged = staged_.In(context);
         Engines::StageValue(context, value, dtype_, staged);
-        if (in_place) context.proceed = staged + 1;
-        return {staged, dtype_};
+        return {core::Operand(staged, dtype_), {in_place ? staged + 1 : nullptr}};
       }
     }
-    return core::FillOperand(context.op, value, dtype_);
+    return {core::FillOperand(context.op, value, dtype_), {}};
   }
 
  private:

@@ -66,7 +66,8 @@ Tensor DiagonalOf(const Tensor& matrix, std::int64_t diagonal) {
 
 TriangleLayout::TriangleLayout(const Tensor& input, std::int64_t diagonal, bool is_upper,
                                const Tensor& out)
-    : rows(SizeOf(out, -2)),
+    : element_size(static_cast<std::int64_t>(out.element_size())),
+      rows(SizeOf(out, -2)),
       columns(SizeOf(out, -1)),
       offset(is_upper ? std::clamp(diagonal, -rows, columns)
                       : std::clamp(diagonal, -rows - 1, columns - 1) + 1),
@@ -87,8 +88,7 @@ std::int64_t TriangleLayout::ChangedCount() const {
 }
 
 core::Operand TriangleLayout::BoxOf(const Tensor& tensor, std::size_t k) const {
-  const auto size = static_cast<std::int64_t>(tensor.element_size());
-  return {static_cast<char*>(tensor.data()) + box_start[k] * size, tensor.dtype()};
+  return {static_cast<char*>(tensor.data()) + box_start[k] * element_size, tensor.dtype()};
 }
 
 }  // namespace infini::ops::inline triops_abi::base

@@ -24,6 +24,7 @@ struct TriangleLayout {
   // Operand `k` of `box`.
   core::Operand BoxOf(const Tensor& tensor, std::size_t k) const;
 
+  std::int64_t element_size;  // In bytes.
   std::int64_t rows;
   std::int64_t columns;
   std::int64_t offset;  // From `-rows` to `columns`.

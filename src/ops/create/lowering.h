@@ -1,7 +1,5 @@
 #pragma once
 
-// A diagonal is a strided view, so reading or writing one is a copy.
-
 #include <cstdint>
 #include <type_traits>
 
@@ -15,9 +13,11 @@
 #include "math/progression.h"
 #include "math/scalars.h"
 #include "ops/create/diagonal_layout.h"
+#include "ops/create/engine.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 
+// A diagonal is a strided view, so reading or writing one is a copy.
 template <class Engines>
 class Diag final : public ops::Diag {
  public:
@@ -71,33 +71,30 @@ class Arange final : public ops::Arange {
   }
 };
 
-// `Walk(input, diagonal, is_upper, out)` has `Run(context, input, out)`.
-template <class Walk, class Key>
-class Triangle final : public Key {
+// `Triu` and `Tril`.
+template <class Engines, class Key>
+class KeepTriangle final : public Key {
  public:
   using Key::Key;
 
   void operator()(const Tensor& input, std::int64_t /*diagonal*/,
                   const Tensor& out) const override {
-    walk_.Run({Key::kName, out.device(), Key::handle()}, input, out);
+    mask_.Run({Key::kName, out.device(), Key::handle()}, input, out);
   }
 
  private:
-  Walk walk_{this->input_, this->diagonal_, std::is_same_v<Key, Triu>, this->out_};
+  typename Engines::TriangleMask mask_{
+      base::TriangleLayout(this->input_, this->diagonal_, std::is_same_v<Key, Triu>, this->out_)};
 };
 
-template <class Walk>
-void AddTriangles(Registry& registry, Device::Type type) {
-  registry.Add<Tril, Triangle<Walk, Tril>>(type);
-  registry.Add<Triu, Triangle<Walk, Triu>>(type);
-}
-
-// All but the triangles and `Cat`, for which a backend has engines of their own.
 template <class Engines>
-void AddConstructions(Registry& registry, Device::Type type) {
+void AddCreate(Registry& registry, Device::Type type) {
+  static_assert(CreateEngines<Engines>);
   registry.Add<ops::Diag, Diag<Engines>>(type);
   registry.Add<ops::Eye, Eye<Engines>>(type);
   registry.Add<ops::Arange, Arange<Engines>>(type);
+  registry.Add<Tril, KeepTriangle<Engines, Tril>>(type);
+  registry.Add<Triu, KeepTriangle<Engines, Triu>>(type);
 }
 
 }  // namespace infini::ops::inline triops_abi::lowering

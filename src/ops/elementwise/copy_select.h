@@ -1,29 +1,34 @@
 #pragma once
 
-// The two ways in which the map engine moves data. Operands of one dtype go by width alone.
+// Picks the C++ types with which a map engine runs `Copy` and `Select`. Operands of one dtype are
+// moved as unsigned words, so four instantiations serve all dtypes.
 
 #include <type_traits>
 
-#include "core/dispatch/context.h"
 #include "core/tensor/operand.h"
-#include "math/copy_select.h"
 #include "math/types.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 
-template <class Map>
-void RunCopy(const Map& map, const core::Context& context, core::Operand out, core::Operand src) {
+// The element types of the output and the inputs. An operand that has another dtype must be
+// converted to or from them. Unless `kIsCommon`, they are too rare to compile fast kernels for.
+template <bool kIsCommon, class Out, class... In>
+struct MoveTypes {};
+
+// Both functions call `visitor(MoveTypes, operands)` once.
+template <class Visitor>
+void VisitCopyTypes(core::Operand out, core::Operand src, const Visitor& visitor) {
   if (src.dtype == out.dtype) {
     return math::VisitWord(ElementSize(out.dtype), [&]<class Word>(Word) {
-      map.template Run<Word, Word>(context, math::Identity{}, {out.AsWords(), src.AsWords()});
+      visitor(MoveTypes<true, Word, Word>{}, core::Operands{out.AsWords(), src.AsWords()});
     });
   }
-  // Models convert between float32 and the half types all the time, so these have their own
-  // kernels.
+  // Of the conversions, only those between float32 and the half types are common in models.
+  const core::Operands operands{out, src};
   math::VisitType(out.dtype, [&]<class To>(To) {
     const auto convert = [&]<class From>(From) {
       if (src.dtype != math::kDataTypeOf<From>) return false;
-      map.template Run<To, From>(context, math::Identity{}, {out, src});
+      visitor(MoveTypes<true, To, From>{}, operands);
       return true;
     };
     if constexpr (math::Half<To>) {
@@ -31,29 +36,28 @@ void RunCopy(const Map& map, const core::Context& context, core::Operand out, co
     } else if constexpr (std::is_same_v<To, float>) {
       if (convert(math::BFloat16{}) || convert(math::Float16{})) return;
     }
-    map.template RunMixed<To, To>(context, math::Identity{}, {out, src});
+    visitor(MoveTypes<false, To, To>{}, operands);
   });
 }
 
-template <class Map>
-void RunSelect(const Map& map, const core::Context& context, core::Operand out,
-               core::Operand condition, core::Operand yes, core::Operand no) {
+template <class Visitor>
+void VisitSelectTypes(core::Operand out, core::Operand condition, core::Operand yes,
+                      core::Operand no, const Visitor& visitor) {
   condition = condition.As(DataType::kBool);
-  // Integers are promoted from integers and bools alone, and those convert to any width alike.
+  // The inputs of an integer output are integers or bools. They convert to the same bits whether
+  // the output is signed or not, so a word serves for both.
   if (!IsFloatingPoint(out.dtype) || (yes.dtype == out.dtype && no.dtype == out.dtype)) {
     const auto words = [&](core::Operand operand) {
       return operand.dtype == out.dtype ? operand.AsWords() : operand;
     };
     return math::VisitWord(ElementSize(out.dtype), [&]<class Word>(Word) {
-      map.template Run<Word, math::Bool, Word, Word>(
-          context, math::Select{}, {words(out), condition, words(yes), words(no)});
+      visitor(MoveTypes<true, Word, math::Bool, Word, Word>{},
+              core::Operands{words(out), condition, words(yes), words(no)});
     });
   }
   math::VisitType(out.dtype, [&]<class T>(T) {
-    if constexpr (IsFloatingPoint(math::kDataTypeOf<T>)) {
-      map.template RunMixed<T, math::Bool, T, T>(context, math::Select{},
-                                                 {out, condition, yes, no});
-    }
+    if constexpr (IsFloatingPoint(math::kDataTypeOf<T>))
+      visitor(MoveTypes<false, T, math::Bool, T, T>{}, core::Operands{out, condition, yes, no});
   });
 }
 

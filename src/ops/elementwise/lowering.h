@@ -7,10 +7,12 @@
 #include <optional>
 
 #include "base/binary.h"
+#include "base/compare.h"
+#include "base/cross.h"
 #include "base/ternary.h"
 #include "base/unary.h"
 #include "infini/ops/registry.h"
-#include "ops/elementwise/compare_lowering.h"
+#include "ops/elementwise/engine.h"
 #include "ops/elementwise/functions.h"
 #include "ops/elementwise/pointwise_map.h"
 
@@ -147,8 +149,67 @@ struct ScaledTernary final : Mapped<Engines, Key> {
   }
 };
 
+// `a > b` is `b < a`.
+enum class Sides { kAsGiven, kSwapped };
+
+template <class Engines, class Key, class Functor, Sides kSides = Sides::kAsGiven>
+class Compare final : public Key {
+ public:
+  using Key::Key;
+
+  void operator()(const Tensor& input, const Scalar& other, const Tensor& out) const override {
+    Run(input, other, out);
+  }
+
+  void operator()(const Tensor& input, const Tensor& other, const Tensor& out) const override {
+    Run(input, other, out);
+  }
+
+ private:
+  static constexpr bool kIsSwapped = kSides == Sides::kSwapped;
+
+  core::Layout MakeLayout() const {
+    const Tensor* const input = &this->input_;
+    const Tensor* const other = this->other_ ? &*this->other_ : nullptr;
+    return core::Layout::Elementwise(this->out_,
+                                     {kIsSwapped ? other : input, kIsSwapped ? input : other});
+  }
+
+  void Run(const Term& input, const Term& other, const Tensor& out) const {
+    map_.Apply({Key::kName, out.device(), Key::handle()},
+               base::FormulateComparison(base::kFunction<Functor>, kIsSwapped ? other : input,
+                                         kIsSwapped ? input : other, out));
+  }
+
+  typename Engines::Map map_{MakeLayout()};
+};
+
 template <class Engines>
-void AddPointwise(Registry& registry, Device::Type type) {
+class Cross final : public ops::Cross {
+ public:
+  using ops::Cross::Cross;
+
+  void operator()(const Tensor& input, const Tensor& other, std::optional<std::int64_t> /*dim*/,
+                  const Tensor& out) const override {
+    const core::Context context(kName, out.device(), handle());
+    const core::Operands operands{core::Operand(out), core::Operand(input), core::Operand(other)};
+    cross_.Run(context, operands);
+  }
+
+ private:
+  core::Layout MakeLayout() const {
+    const Tensor input = input_.Slice(dim_, 0, 1);
+    const Tensor other = other_.Slice(dim_, 0, 1);
+    return core::Layout::Elementwise(out_.Slice(dim_, 0, 1), {&input, &other});
+  }
+
+  typename Engines::CrossProduct cross_{
+      MakeLayout(), {out_.stride(dim_), input_.stride(dim_), other_.stride(dim_)}};
+};
+
+template <class Engines>
+void AddElementwise(Registry& registry, Device::Type type) {
+  static_assert(ElementwiseEngines<Engines>);
   registry.Add<Lt, Compare<Engines, Lt, fn::Less>>(type);
   registry.Add<Gt, Compare<Engines, Gt, fn::Less, Sides::kSwapped>>(type);
   registry.Add<Le, Compare<Engines, Le, fn::LessEqual>>(type);
@@ -172,6 +233,7 @@ void AddPointwise(Registry& registry, Device::Type type) {
   registry.Add<ops::Lerp, Lerp<Engines>>(type);
   registry.Add<Addcmul, ScaledTernary<Engines, Addcmul, fn::Addcmul>>(type);
   registry.Add<Addcdiv, ScaledTernary<Engines, Addcdiv, fn::Addcdiv>>(type);
+  registry.Add<ops::Cross, Cross<Engines>>(type);
 }
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 #include "base/gather.h"
@@ -11,7 +10,9 @@
 #include "core/dispatch/workspace.h"
 #include "core/tensor/layout.h"
 #include "core/tensor/shape.h"
+#include "infini/ops/registry.h"
 #include "ops/copy/fill_value.h"
+#include "ops/index/engine.h"
 #include "ops/index/indexed_layout.h"
 
 namespace infini::ops::inline triops_abi::lowering {
@@ -79,27 +80,10 @@ class IndexFill final : public core::WithWorkspace<ops::IndexFill> {
         select_(
             core::Layout::AnyOrder(out_shape_, {out_strides_, core::StridesAlong(dim_, out.ndim()),
                                                 Tensor::Strides(out.ndim()), input_strides_})) {
-    const base::IndexedLayout& layout = indexed_.layout();
-    if (layout.walk.count() == 0) return;
-    constexpr double kTransaction = 64;
-    const auto size = static_cast<double>(layout.element_size);
-    const double scattered = static_cast<double>(layout.walk.count()) *
-                             std::max(size, kTransaction / static_cast<double>(layout.RunLength()));
-    // On a device it also takes one more launch, which is worth this many bytes.
-    constexpr double kLaunch = Engines::kIsHost ? 0 : 4 << 20;
-    // There, a mask along rows that are not whole packs also halves the speed of the pass.
-    const bool is_ragged = !Engines::kIsHost &&
-                           layout.axis.count() * layout.element_size % 16 != 0 &&
-                           layout.RunLength() == 1;
-    double slowing = is_ragged ? 4 : 0;
-    // The host has to spread each mark over its run, and to stage short runs too.
-    if (Engines::kIsHost && layout.RunLength() > 1)
-      slowing = layout.RunLength() < 16 ? 16 : size / 16;
-    slowing *= static_cast<double>(out.numel());
-    const double marking = kLaunch + slowing + 2 * static_cast<double>(layout.axis.count()) +
-                           kTransaction * static_cast<double>(index.numel());
-    streams_ = marking < scattered;
-    if (streams_) marks_ = workspace_.Reserve<std::uint8_t>(layout.axis.count());
+    uses_mask_ = indexed_.layout().walk.count() > 0 &&
+                 indexed_.PrefersMask(static_cast<std::int64_t>(index.numel()),
+                                      static_cast<std::int64_t>(out.numel()));
+    if (uses_mask_) marks_ = workspace_.Reserve<std::uint8_t>(indexed_.layout().axis.count());
   }
 
   void operator()(const Tensor input, const Tensor index, const double value, const int64_t /*dim*/,
@@ -114,17 +98,17 @@ class IndexFill final : public core::WithWorkspace<ops::IndexFill> {
 
  private:
   void Run(const Tensor& input, const Tensor& index, const Tensor& value, const Tensor& out) const {
-    core::Context context(kName, out.device(), handle());
+    const core::Context context(kName, out.device(), handle());
     const bool in_place = input.data() == out.data();
-    const core::Operand filler = filler_.Resolve(context, value, in_place);
-    if (streams_ && !in_place) {
+    const auto [filler, enable] = filler_.Resolve(context, value, in_place);
+    if (uses_mask_ && !in_place) {
       std::uint8_t* const marks = marks_.In(context);
       indexed_.Mark(context, index.data(), marks);
       select_.Select(context, out, {marks, DataType::kBool}, filler, input);
     } else {
       CheckIndices<Engines>(indexed_, context, index, out);
       if (!in_place) copy_.Copy(context, out, input);
-      indexed_.Fill(context, out.data(), index.data(), filler);
+      indexed_.Fill(context, out.data(), index.data(), filler, enable);
     }
   }
 
@@ -133,7 +117,17 @@ class IndexFill final : public core::WithWorkspace<ops::IndexFill> {
   typename Engines::Map copy_;
   typename Engines::Map select_;
   core::Workspace::Part<std::uint8_t> marks_;
-  bool streams_ = false;
+  bool uses_mask_ = false;
 };
+
+template <class Engines>
+void AddIndex(Registry& registry, Device::Type type) {
+  static_assert(IndexEngines<Engines>);
+  using base::IndexedLayout;
+  registry.Add<Gather, ReadAlong<Engines, Gather, IndexedLayout::Gather>>(type);
+  registry.Add<IndexSelect, ReadAlong<Engines, IndexSelect, IndexedLayout::IndexSelect>>(type);
+  registry.Add<ops::Take, Take<Engines>>(type);
+  registry.Add<ops::IndexFill, IndexFill<Engines>>(type);
+}
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -6,15 +6,13 @@
 #include <bit>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
-#include "base/diagonal.h"
 #include "core/dispatch/small_call.h"
-#include "gpu/backend.h"
-#include "gpu/elementwise/map.h"
+#include "gpu/create/triangle_mask.h"
+#include "gpu/create/tuning.h"
 #include "gpu/primitives/offset_calculator.h"
 #include "gpu/primitives/units.cuh"
-#include "ops/create/diagonal_layout.h"
-#include "ops/create/lowering.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -114,72 +112,63 @@ Runs RunsOf(const core::Layout& walk, const void* from, const Tensor& out) {
   return runs.At(from).At(out.data());
 }
 
-class TriangleMask {
- public:
-  TriangleMask(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out)
-      : layout_(input, diagonal, is_upper, out), copy_(layout_.box) {}
-
-  void Run(const core::Context& context, const Tensor& input, const Tensor& out) const {
-    if (out.numel() == 0) return;
-    if (input.data() != out.data()) {
-      // The map engine is better at an input that is transposed, or that allows only narrow units,
-      // unless many edges are then left to clear.
-      const bool has_many_edges =
-          layout_.columns < 16 && 2 * layout_.ChangedCount() > layout_.copying.count();
-      const std::size_t unit = RunsOf(layout_.copying, input.data(), out).unit_bytes();
-      const std::size_t own = RunsOf(layout_.in_place, out.data(), out).unit_bytes();
-      if (is_small_ || (!layout_.copying.TransposedAxis(1) &&
-                        unit >= std::min<std::size_t>(own, has_many_edges ? 4 : 8)))
-        return Walk(context, layout_.copying, input.data(), out);
-      copy_.Copy(context, layout_.BoxOf(out, 0), layout_.BoxOf(input, 1));
-    }
-    Walk(context, layout_.in_place, out.data(), out);
-  }
-
- private:
-  void Walk(const core::Context& context, const core::Layout& walk, const void* from,
-            const Tensor& out) const {
-    VisitIndexWidth(Index32::Fits(walk), [&]<class W>(W) {
-      using Count = typename W::Count;
-      const auto size = static_cast<int>(out.element_size());
-      const DiagonalMask<W> mask{math::Divider<Count>(layout_.columns),
-                                 math::Divider<Count>(layout_.rows),
-                                 static_cast<typename W::Offset>(layout_.offset),
-                                 std::countr_zero(out.element_size()), layout_.keeps_right};
-      const std::int64_t end =
-          from != out.data()
-              ? walk.count()
-              : std::min(
-                    math::CeilDiv<std::int64_t>(layout_.ChangedCount(), kPackBytes) * kPackBytes,
-                    walk.count());
-      const auto launch = [&](const Runs& runs, std::int64_t begin) {
-        const std::int64_t count = (end - begin) >> runs.unit_shift();
-        VisitUnit(runs, [&]<class Unit>(Unit) {
-          Launch(context, TriuTril<Unit, W>, TileGrid(count, kTriangleUnroll<W>),
-                 {static_cast<char*>(out.data()), size}, {static_cast<const char*>(from), size},
-                 OffsetCalculator<W, 2>(walk), mask, static_cast<Count>(begin),
-                 static_cast<Count>(count));
-        });
-        return begin + (count << runs.unit_shift());
-      };
-      // A tiny call does without wide units, and a small one if they would take a second launch.
-      const Runs runs = RunsOf(walk, from, out);
-      const bool is_whole = end % (1 << runs.unit_shift()) == 0;
-      const std::int64_t done = is_tiny_ || (is_small_ && !is_whole) ? 0 : launch(runs, 0);
-      if (done < end) launch({1, out.element_size()}, done);
-    });
-  }
-
-  base::TriangleLayout layout_;
-  Map copy_;
-  bool is_small_ = core::IsSmallCall(layout_.copying.count());
-  bool is_tiny_ = core::IsSmallCall(layout_.copying.count(), 8);
-};
-
 }  // namespace
 
-void AddTriangles(Registry& registry) {
-  lowering::AddTriangles<TriangleMask>(registry, kDeviceType);
+TriangleMask::TriangleMask(base::TriangleLayout layout)
+    : layout_(std::move(layout)),
+      copy_(layout_.box),
+      is_small_(core::IsSmallCall(layout_.copying.count())),
+      is_tiny_(core::IsSmallCall(layout_.copying.count(), create_tuning::kTinyWeight)) {}
+
+void TriangleMask::Run(const core::Context& context, const Tensor& input, const Tensor& out) const {
+  if (out.numel() == 0) return;
+  if (input.data() != out.data()) {
+    // The map engine is better at an input that is transposed, or that allows only narrow units,
+    // unless many edges are then left to clear.
+    const bool has_many_edges = layout_.columns < create_tuning::kShortRow &&
+                                2 * layout_.ChangedCount() > layout_.copying.count();
+    const std::size_t min_unit =
+        std::min(RunsOf(layout_.in_place, out.data(), out).unit_bytes(),
+                 std::size_t{has_many_edges ? create_tuning::kMinShortRowUnitBytes
+                                            : create_tuning::kMinUnitBytes});
+    const std::size_t unit = RunsOf(layout_.copying, input.data(), out).unit_bytes();
+    if (is_small_ || (!layout_.copying.TransposedAxis(1) && unit >= min_unit))
+      return Walk(context, layout_.copying, input.data(), out);
+    copy_.Copy(context, layout_.BoxOf(out, 0), layout_.BoxOf(input, 1));
+  }
+  Walk(context, layout_.in_place, out.data(), out);
+}
+
+void TriangleMask::Walk(const core::Context& context, const core::Layout& walk, const void* from,
+                        const Tensor& out) const {
+  VisitIndexWidth(Index32::Fits(walk), [&]<class W>(W) {
+    using Count = typename W::Count;
+    const auto size = static_cast<int>(out.element_size());
+    const DiagonalMask<W> mask{math::Divider<Count>(layout_.columns),
+                               math::Divider<Count>(layout_.rows),
+                               static_cast<typename W::Offset>(layout_.offset),
+                               std::countr_zero(out.element_size()), layout_.keeps_right};
+    const std::int64_t end =
+        from != out.data()
+            ? walk.count()
+            : std::min(math::CeilDiv<std::int64_t>(layout_.ChangedCount(), kPackBytes) * kPackBytes,
+                       walk.count());
+    const auto launch = [&](const Runs& runs, std::int64_t begin) {
+      const std::int64_t count = (end - begin) >> runs.unit_shift();
+      VisitUnit(runs, [&]<class Unit>(Unit) {
+        Launch(context, TriuTril<Unit, W>, TileGrid(count, kTriangleUnroll<W>),
+               {static_cast<char*>(out.data()), size}, {static_cast<const char*>(from), size},
+               OffsetCalculator<W, 2>(walk), mask, static_cast<Count>(begin),
+               static_cast<Count>(count));
+      });
+      return begin + (count << runs.unit_shift());
+    };
+    // A tiny call does without wide units, and a small one if they would take a second launch.
+    const Runs runs = RunsOf(walk, from, out);
+    const bool is_whole = end % (1 << runs.unit_shift()) == 0;
+    const std::int64_t done = is_tiny_ || (is_small_ && !is_whole) ? 0 : launch(runs, 0);
+    if (done < end) launch({1, out.element_size()}, done);
+  });
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

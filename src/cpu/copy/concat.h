@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "core/dispatch/context.h"
+#include "cpu/elementwise/map.h"
+#include "ops/copy/cat_layout.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+
+// See `lowering::ConcatEngine`.
+class Concat {
+ public:
+  explicit Concat(const base::CatLayout& layout);
+
+  void Run(const core::Context& context, const std::vector<Tensor>& tensors,
+           const Tensor& out) const;
+
+ private:
+  // Distances are in bytes here. `begin` and `end` are columns among the strips side by side.
+  struct Strip {
+    std::size_t index;
+    std::int64_t offset, pitch, begin, end;
+  };
+  struct StridedInput {
+    std::size_t index;
+    std::int64_t offset;
+    Map map;
+  };
+
+  void CopyTile(const std::vector<Tensor>& tensors, char* out, std::int64_t top, std::int64_t left,
+                bool streams) const;
+
+  std::vector<StridedInput> large_;  // Each is shared by the threads.
+  std::vector<StridedInput> small_;  // Each goes to one thread.
+  std::int64_t small_bytes_ = 0;
+  std::vector<Strip> strips_;
+  std::int64_t rows_ = 0, pitch_ = 0, width_ = 0;
+  std::int64_t tile_rows_ = 0, tile_width_ = 0;
+  bool is_dense_ = true;  // Whether every tile is one stretch of `out`.
+};
+
+}  // namespace infini::ops::inline triops_abi::cpu

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/dispatch/context.h"
+#include "core/tensor/layout.h"
+#include "core/tensor/operand.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+
+// See `lowering::CrossProductEngine`.
+class CrossProduct {
+ public:
+  CrossProduct(const core::Layout& layout, const core::Offsets& steps)
+      : layout_(layout), steps_(steps) {}
+
+  void Run(const core::Context& context, const core::Operands& operands) const;
+
+ private:
+  core::Layout layout_;
+  core::Offsets steps_;
+};
+
+}  // namespace infini::ops::inline triops_abi::cpu
