@@ -10,8 +10,8 @@
 
 namespace infini::ops::inline triops_abi::math::fn {
 
-// `x` in a type whose arithmetic cannot overflow: an integer as an unsigned one, of at least the
-// width of `int`.
+// Returns `x` in a type whose arithmetic wraps instead of overflowing. An integer becomes unsigned
+// and at least as wide as `int`, which is what the unary plus promotes it to.
 template <class T>
 constexpr auto Wrapping(T x) {
   if constexpr (Integer<T>) {
@@ -50,7 +50,7 @@ struct Abs : Unary<> {
   constexpr auto operator()(Integer auto x) const { return IsNegative(x) ? Neg{}(x) : x; }
 };
 
-// Of NaN it is 0.
+// The sign of NaN is 0.
 struct Sign : Unary<> {
   template <class T>
   constexpr T operator()(T x) const {
@@ -99,7 +99,7 @@ struct InverseSquare : Unary<> {
   constexpr auto operator()(Real auto x) const { return 1 / (x * x); }
 };
 
-// The lowest integer over -1 wraps to itself, and anything over 0 is 0.
+// The lowest integer divided by -1 wraps to itself, and any integer divided by 0 is 0.
 struct TruncDiv : Binary<kExpensive | kKeepsNumbers | kDivides> {
   template <Real T>
   constexpr T operator()(T x, T y) const {
@@ -113,7 +113,7 @@ struct TruncDiv : Binary<kExpensive | kKeepsNumbers | kDivides> {
   }
 };
 
-// With the sign of `x`.
+// The result has the sign of `x`.
 struct Fmod : Binary<kExpensive | kDivides> {
   template <Real T>
   constexpr T operator()(T x, T y) const {
@@ -131,7 +131,7 @@ constexpr bool WasRoundedUp(T rest, T divisor) {
   return rest != 0 && IsNegative(rest) != IsNegative(divisor);
 }
 
-// With the sign of `y`, unless it is zero.
+// The result has the sign of `y`, unless it is zero.
 struct Remainder : Binary<kExpensive | kComposite | kDivides> {
   template <class T>
   constexpr T operator()(auto library, T x, T y) const {
@@ -188,7 +188,7 @@ struct Addcdiv : Ternary<kTakesNumber> {
   }
 };
 
-// It sets out from the nearer end, and so is exact at both.
+// It starts from the nearer end, and so is exact at both.
 struct Lerp : Ternary<kKeepsNumbers> {
   template <Real T>
   constexpr T operator()(T start, T end, T weight) const {
@@ -213,15 +213,15 @@ struct Frac : Unary<> {
   constexpr auto operator()(Real auto x) const { return x - std::trunc(x); }
 };
 
-// A half goes to the even neighbour.
+// Ties go to the even neighbour.
 struct Round : Unary<> {
   constexpr auto operator()(Real auto x) const { return std::nearbyint(x); }
 };
 
-// To a number of decimals, which comes as `NumberFor(decimals)`.
+// Rounds to a number of decimals, which it takes as `NumberFor(decimals)`.
 struct RoundDecimals : Unary<kExpensive | kTakesNumber> {
-  // A power of ten, with the sign of `decimals`. A positive one comes divided by 2^64, as
-  // subnormals have more decimals than the largest float has digits.
+  // Returns 10^|decimals| with the sign of `decimals`. A positive one is divided by 2^64, because
+  // the powers that subnormals need would overflow.
   static double NumberFor(double decimals) {
     if (decimals < 0) return -std::pow(10.0, -decimals);
     const double fewer = std::fmin(decimals, 400);  // From there on it is infinite.
@@ -236,13 +236,14 @@ struct RoundDecimals : Unary<kExpensive | kTakesNumber> {
     const T rounded = number > 0   ? whole / number * T{0x1p-64}
                       : whole == 0 ? whole
                                    : whole * -number;
-    // Where scaling left no fraction to round away, an overflow is not the result's.
+    // If the scaled value had no fraction, an overflow comes from the scaling, and `x` is exact.
     const bool had_fraction = std::fabs(scaled) < 1 / Limits::epsilon();
     return had_fraction || std::fabs(rounded) <= Limits::max() ? rounded : x;
   }
 };
 
-// `x` times a factor of at most 1. A negative one stands for its square, which would underflow.
+// Multiplies `x` by a factor of at most 1. A negative `factor` stands for its square, which by
+// itself would underflow.
 struct Shrink : Binary<> {
   template <Real T>
   constexpr T operator()(T x, T factor) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-// How the map engines move elements. Their arithmetic is in the functors of function.h.
+// The functors of `Map::Copy` and `Map::Select`, which keep every bit of an element.
 
 #include <type_traits>
 

@@ -14,14 +14,14 @@ namespace infini::ops::inline triops_abi::math::fn {
 
 enum Trait : unsigned {
   kPlain = 0,
-  kExpensive = 1 << 0,      // It takes dozens of instructions, so a kernel keeps few copies of it.
-  kComposite = 1 << 1,      // A `Library` precedes its inputs.
+  kExpensive = 1 << 0,      // Dozens of instructions, so kernels do not unroll it.
+  kComposite = 1 << 1,      // It calls other functors through a `Library`, its first argument.
   kTakesNumber = 1 << 2,    // A number of the call, such as `alpha`, follows its inputs.
   kKeepsNumbers = 1 << 3,   // An input that is a number is not rounded to a half type first.
   kDivides = 1 << 4,        // An integer 0 as the second input is bad data.
   kIgnoresSign = 1 << 5,    // Signed and unsigned integers give the same bits.
   kPredicate = 1 << 6,      // It gives a bool.
-  kVeryExpensive = 1 << 7,  // It takes hundreds of instructions, beside which no layout matters.
+  kVeryExpensive = 1 << 7,  // Hundreds of instructions, so the layout hardly matters.
 };
 
 struct Traits {
@@ -48,8 +48,8 @@ concept Real = std::floating_point<T>;
 template <class T>
 concept Integer = std::integral<T>;
 
-// Applies functors. Where a backend has a better version of one, `Own` has it as a static
-// `Of(functor, inputs...)`, and composite functors then use that too.
+// Applies functors. A backend replaces a functor by giving its `Own` class a static `Of(functor,
+// inputs...)`. Composite functors then use the replacement too.
 template <class Own>
 struct Library {
   template <class F, class... T>
@@ -115,7 +115,7 @@ constexpr DataType ComputeType(DataType dtype) {
   return dtype;
 }
 
-// Calls `visitor` with a zero of that type.
+// Calls `visitor` with a zero of the compute type of `dtype`, which is one of these five.
 template <class Visitor>
 constexpr auto VisitComputeType(DataType dtype, const Visitor& visitor) {
   const DataType type = ComputeType(dtype);

@@ -75,8 +75,8 @@ constexpr void ForBernoulliNumbers(const Visit& visit) {
   visit(1, 1.0 / 6);
 }
 
-// It is computed as its difference from its value at the positive root. Every term then has the
-// distance from the root as a factor, and nothing cancels there.
+// Digamma is computed as its difference from its value at the positive root, which is 0. Every term
+// then has the distance from the root as a factor, so nothing cancels near the root.
 struct Digamma : Unary<kVeryExpensive | kComposite> {
   template <Real T>
   constexpr T operator()(auto library, T x) const {
@@ -97,7 +97,7 @@ struct Digamma : Unary<kVeryExpensive | kComposite> {
     const T distance = x - kRootHigh - kRootLow;
     const T inverse = 1 / (x + kAsymptoticFrom<T>);
 
-    // The series in `inverse`, less that in `kInverse`, over the difference of the two.
+    // The divided difference of the asymptotic series between `inverse` and `kInverse`.
     double at_root = 0;
     T slope = 0;
     ForBernoulliNumbers<T>([&](int j, double bernoulli) {
@@ -109,7 +109,7 @@ struct Digamma : Unary<kVeryExpensive | kComposite> {
     const T ratio = distance * static_cast<T>(kInverse);
     const T far = library(Log1p{}, ratio) + ratio * inverse * slope;
 
-    // The terms in between share one division. Each has reached its limit by `kHuge`.
+    // The terms of the recurrence share one division. Each has reached its limit by `kHuge`.
     constexpr auto kHuge = static_cast<T>(sizeof(T) == 4 ? 0x1p30 : 0x1p60);
     const T bounded = x < kHuge ? x : kHuge;
     T numerator = 0;
@@ -183,11 +183,11 @@ struct Polygamma : Unary<kVeryExpensive | kTakesNumber> {
     }
     if (!(x < 0)) return sum;
     if (is_even) sum += NearestTwo(below, n, factorial);
-    // If infinities have met, the nearest pole has the largest.
+    // If infinities of both signs gave NaN, the nearest pole decides the sign.
     return sum == sum ? sum : is_even && below > T{0.5} ? -kInfinity<T> : kInfinity<T>;
   }
 
-  // `scale` times `x` to the `n`, by way of the geometric mean of `scale` and the result.
+  // `scale` times `x` to the `n`, in two halves, so that nothing overflows unless the result does.
   template <class T>
   static constexpr T Power(T scale, T x, int n) {
     const T root = ScaledPower(T{1}, x, n / 2);
@@ -209,7 +209,7 @@ struct Polygamma : Unary<kVeryExpensive | kTakesNumber> {
     return sum;
   }
 
-  // What the factor of B(2j) in the series has over that of B(2j - 2), but for the powers.
+  // The ratio of the coefficients of B(2j) and B(2j - 2) in the series, without the powers of x.
   template <class T>
   static constexpr T Rise(int n, int j) {
     return static_cast<T>((n + 2 * j - 2) * (n + 2 * j - 1)) *

@@ -11,8 +11,8 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-// A tensor's elements in row-major order: its own memory if that has them so, or else a copy in the
-// workspace.
+// Gives a tensor's elements in row-major order: its own memory if it is contiguous, and otherwise a
+// copy in the workspace.
 template <class Map>
 class Contiguous {
  public:

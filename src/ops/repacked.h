@@ -14,7 +14,8 @@ namespace infini::ops::inline triops_abi::lowering {
 template <class Map>
 class Repacked {
  public:
-  // The copy has these `axes`, innermost first, and the operand's strides there become the copy's.
+  // `axes` are the axes of the copy, innermost first. The constructor overwrites the strides of
+  // `operand` in them with those of the copy. `own` and `packed` are the dtypes of the two.
   Repacked(std::initializer_list<core::Axis*> axes, std::size_t operand, DataType own,
            DataType packed, core::Workspace& workspace)
       : own_(own),
@@ -42,13 +43,13 @@ class Repacked {
 
  private:
   static core::Layout Layout(std::initializer_list<core::Axis*> axes, std::size_t operand,
-                             std::size_t place_of_copy) {
+                             std::size_t copy_operand) {
     core::Layout::Axes walk;
     std::int64_t count = 1;
     for (const core::Axis* axis : axes) {
       core::Axis step{axis->size, {}};
-      step.strides[place_of_copy] = count;
-      step.strides[1 - place_of_copy] = axis->strides[operand];
+      step.strides[copy_operand] = count;
+      step.strides[1 - copy_operand] = axis->strides[operand];
       walk.push_back(step);
       count *= axis->size;
     }

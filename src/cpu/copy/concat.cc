@@ -1,5 +1,6 @@
-// Threads share out tiles of `out`. A tile is small enough for the first-level cache, so the strips
-// that cross it may each write a part of a line. Other inputs go to the map engine.
+// `Cat` with cache blocking. The threads divide the tiles of the output among them. A tile fits the
+// L1 cache, so it does not matter that each strip (see `CatLayout`) may write only part of a cache
+// line. Strided and converted inputs go to the map engine.
 
 #include "cpu/copy/concat.h"
 
@@ -18,7 +19,8 @@ namespace {
 
 using concat_tuning::kTileBytes;
 
-// Rows that are shorter than a line go as two moves of a fixed size, which may overlap.
+// Copies rows of `bytes` each. A row of up to a cache line is copied as two fixed-size moves, which
+// may overlap, instead of by a call to `memcpy`.
 template <std::int64_t kMove = kCacheLine / 2>
 void CopyRows(char* to, std::int64_t to_pitch, const char* from, std::int64_t from_pitch,
               std::int64_t bytes, std::int64_t rows) {
@@ -90,7 +92,7 @@ void Concat::CopyTile(const std::vector<Tensor>& tensors, char* out, std::int64_
   const std::int64_t rows = std::min(tile_rows_, rows_ - top);
   const std::int64_t right = std::min(left + tile_width_, width_);
   auto strip = std::ranges::upper_bound(strips_, left, {}, &Strip::end);
-  // Several strips are put together in the cache, and then streamed.
+  // A tile of several strips is assembled in a buffer, so that it can be streamed as whole lines.
   const bool is_staged = streams && is_dense_ && strip->end < right;
   alignas(kCacheLine) char staged[kTileBytes];
   char* const row = out + top * pitch_;

@@ -19,7 +19,7 @@ class Concat {
            const Tensor& out) const;
 
  private:
-  // Distances are in bytes here. `begin` and `end` are columns among the strips side by side.
+  // Distances are in bytes. `begin` and `end` are its columns if all strips are laid side by side.
   struct Strip {
     std::size_t index;
     std::int64_t offset, pitch, begin, end;
@@ -33,13 +33,13 @@ class Concat {
   void CopyTile(const std::vector<Tensor>& tensors, char* out, std::int64_t top, std::int64_t left,
                 bool streams) const;
 
-  std::vector<StridedInput> large_;  // Each is shared by the threads.
-  std::vector<StridedInput> small_;  // Each goes to one thread.
+  std::vector<StridedInput> large_;  // All threads work on each of these.
+  std::vector<StridedInput> small_;  // One thread copies each of these.
   std::int64_t small_bytes_ = 0;
   std::vector<Strip> strips_;
   std::int64_t rows_ = 0, pitch_ = 0, width_ = 0;
   std::int64_t tile_rows_ = 0, tile_width_ = 0;
-  bool is_dense_ = true;  // Whether every tile is one stretch of `out`.
+  bool is_dense_ = true;  // Whether every tile is contiguous in `out`.
 };
 
 }  // namespace infini::ops::inline triops_abi::cpu

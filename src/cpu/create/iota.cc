@@ -1,7 +1,8 @@
+#include "cpu/create/iota.h"
+
 #include <algorithm>
 #include <bit>
 
-#include "cpu/create/iota.h"
 #include "cpu/create/tuning.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/runtime/isa.h"

@@ -1,6 +1,7 @@
-// `Triu` and `Tril` copy or clear the stretches between the edges. Where those would be shorter
-// than a few cache lines, a mask of one whole matrix is applied instead. An input whose rows are
-// strided, or short and apart, is copied by the map engine, and then cleared in place.
+// `Triu` and `Tril`. The diagonal cuts each row into a segment to copy and a segment to clear. If
+// the rows are shorter than a few cache lines, a precomputed mask of one matrix is applied instead.
+// An input whose rows are strided, or short with gaps, is first copied by the map engine, and then
+// cleared in place.
 
 #include "cpu/create/triangle_mask.h"
 
@@ -20,7 +21,7 @@ namespace {
 using create_tuning::kChunkBytes;
 using create_tuning::kShortRowBytes;
 
-// Zeros if `from` is null.
+// Copies, or writes zeros if `from` is null.
 void WriteBytes(char* to, const char* from, std::int64_t bytes, bool streams) {
   static constexpr char kZeros[kChunkBytes + kCacheLine] = {};
   if (!streams || bytes < kShortRowBytes) {
@@ -40,8 +41,9 @@ inline std::int64_t TriangleMask::OffsetInMatrix(std::int64_t position) const {
   return static_cast<std::int64_t>(matrix_.Divide(static_cast<std::uint64_t>(position)).remainder);
 }
 
-// Calls `visit(first, count, is_kept)` for the stretches of `length` elements from `position`,
-// which `first` counts from. Rows that have no edge make one stretch.
+// Cuts the `length` elements from `position` into segments that are kept or cleared, and calls
+// `visit(first, count, is_kept)` for each, with `first` counted from `position`. Rows that the
+// diagonal does not cross form one segment.
 template <class Visit>
 void TriangleMask::ForEachSegment(std::int64_t position, std::int64_t length,
                                   const Visit& visit) const {
@@ -66,7 +68,7 @@ TriangleMask::TriangleMask(base::TriangleLayout layout) : layout_(std::move(layo
   matrix_ = Divider(layout_.rows * layout_.columns);
   const std::int64_t bytes = layout_.rows * layout_.columns * size_;
   if (layout_.columns * size_ >= kShortRowBytes || bytes > create_tuning::kMaxMaskBytes) return;
-  // It goes on into the next matrices, so that a chunk may start anywhere in the first.
+  // The mask continues into the next matrices, so that a chunk may start anywhere in the first.
   const std::int64_t all = layout_.in_place.count() * size_;
   mask_.resize(static_cast<std::size_t>(std::min(all, bytes + kChunkBytes)));
   ForEachSegment(0, std::ssize(mask_) / size_, [&](auto first, auto count, bool is_kept) {
@@ -91,7 +93,7 @@ void TriangleMask::Run(const core::Context& context, const Tensor& input, const 
   const auto visit = [&](const cpu::Run& run) {
     Write(to + run.at[0] * size_, from + run.at[1] * size_, walk.inner().strides[0], run, streams);
   };
-  // A thread takes a part of each end, as the two ends of one matrix cost differently.
+  // Each thread takes a range from both ends, which balances the copying against the clearing.
   const std::int64_t half = count - count / 2;
   ParallelFor(half, 4 * size_, [&](std::int64_t begin, std::int64_t end) {
     ForEachRun(walk, begin, end, visit);

@@ -1,4 +1,5 @@
 #include "ops/elementwise/copy_select.h"
+
 #include "cpu/elementwise/find_loop.h"
 
 namespace infini::ops::inline triops_abi::cpu {

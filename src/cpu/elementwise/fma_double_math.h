@@ -1,7 +1,8 @@
 #pragma once
 
-// `Exp` of a double, and the special functions that SLEEF lacks, in the manner of fused_math.h:
-// without branches or calls. The other elementary ones here only serve the composite functors.
+// `Exp` of a double, and the special functions that SLEEF lacks, without branches or calls, as in
+// fma_float_math.h. `Log1p`, `Sin` and `Tan` have limited domains, and serve only composite
+// functors.
 
 #include <bit>
 #include <cmath>
@@ -53,8 +54,9 @@ class FmaDoubleMath {
     return x * (product > 0 ? (w < 5 ? middle : w < 16 ? outer : tail) : edge);
   }
 
-  // 2^k exp(r), in two steps, so that `k` may go beyond the exponents of doubles. The even and the
-  // odd terms of a Chebyshev fit do not wait for each other.
+  // exp(x) = 2^k exp(r). The power is applied in two steps, so that `k` may exceed the exponent
+  // range. The even and odd terms of the Chebyshev fit are independent chains, which hides their
+  // latency.
   static double Of(fn::Exp /*functor*/, double x) {
     constexpr double kRounder = 0x1.8p52;
     constexpr double kLowPart = 2.3190468138462996e-17;  // Of log(2).
@@ -74,10 +76,10 @@ class FmaDoubleMath {
            std::bit_cast<double>((biased - biased / 2) << 52);
   }
 
-  // Between -1 and 2^1022.
+  // For `x` between -1 and 2^1022.
   static double Of(fn::Log1p /*functor*/, double x) { return LogOfSum(1, x); }
 
-  // Both within pi / 2 of zero.
+  // For `x` within pi / 2 of zero, as is `Tan`.
   static double Of(fn::Sin /*functor*/, double x) {
     return std::fma(
         x * (x * x),
@@ -98,7 +100,7 @@ class FmaDoubleMath {
   static double LogOfSum(double a, double x) {
     constexpr auto kOne = std::bit_cast<std::uint64_t>(1.0);
     constexpr auto kLowest = std::bit_cast<std::uint64_t>(std::numbers::sqrt2 / 2);
-    constexpr double kUnits = 0x1p52;  // Its lowest bits count in ones.
+    constexpr double kUnits = 0x1p52;  // Its last bit is worth 1.
     const std::uint64_t biased = (std::bit_cast<std::uint64_t>(a + x) + (kOne - kLowest)) >> 52;
     const double exponent =
         std::bit_cast<double>(std::bit_cast<std::uint64_t>(kUnits) + biased) - (kUnits + 1023);

@@ -1,9 +1,9 @@
 #pragma once
 
-// Functions of a float for processors that have a fused multiply-add. They have no branches and no
-// calls, so the compiler vectorises the loops around them, and those of the composite functors that
-// use them. They stand in where SLEEF is several times slower than memory or overflows too early;
-// the rest is in sleef.cc. Each polynomial is a minimax fit on the range that it serves.
+// Functions of a float for processors that have a fused multiply-add (FMA). They have no branches
+// and no calls, so the compiler vectorises the loops around them, and around the composite functors
+// that use them. They replace SLEEF where that is several times slower than memory or overflows too
+// early; the rest is in sleef.cc. Each polynomial is a minimax fit on the range that it serves.
 
 #include <bit>
 #include <cmath>
@@ -79,7 +79,8 @@ class FmaFloatMath {
     return LogAtEdges(x, std::fma(exponent, kOfTwo.high, std::fma(rest, kFactor.high, small)));
   }
 
-  // The rounded sum only picks the exponent, unless the 1 is lost in it anyway.
+  // The rounded sum 1 + x gives only the exponent. The rest comes from `x` itself, unless that is
+  // so large that the 1 is lost anyway.
   static float Of(fn::Log1p /*functor*/, float x) {
     const float sum = 1 + x;
     const std::int32_t k = ExponentOf(sum);
@@ -114,7 +115,8 @@ class FmaFloatMath {
     return x < 0 ? 2 - value : value;
   }
 
-  // Both polynomials are in log(1 - x^2). A square root, as in the functor's, would hold one up.
+  // Both polynomials are in log(1 - x^2). That avoids the latency of the square root in
+  // `fn::Erfinv`.
   static float Of(fn::Erfinv /*functor*/, float x) {
     const float product = std::fma(-x, x, 1.0F);
     const std::int32_t k = ExponentOf(product);
@@ -138,7 +140,7 @@ class FmaFloatMath {
     return Of(fn::Sin{}, x) / Of(fn::Sin{}, kRightAngle.high - std::fabs(x) + kRightAngle.low);
   }
 
-  // In double, where the product with the logarithm loses nothing that a float would show.
+  // Computed in double, so that the error of y log2(x) does not show in a float.
   static float Of(fn::Pow /*functor*/, float x, float y) {
     const float size = std::fabs(x);
     const double power = y * WideLog2(size);
@@ -156,7 +158,8 @@ class FmaFloatMath {
     return ((x < 0) & (size < kInfinity) & !is_whole) ? kNan : result;
   }
 
-  // In double. Up to 3 its two zeros are factors, and beyond that it follows Stirling's series.
+  // Computed in double. Below 3 it is a polynomial with the zeros at 1 and 2 factored out, and from
+  // there on Stirling's series. Negative arguments use the reflection formula.
   static float Of(fn::Lgamma /*functor*/, float x) {
     using std::numbers::ln2;
     const double size = std::fabs(x);
@@ -189,7 +192,7 @@ class FmaFloatMath {
     return std::copysign(size < divisor ? size : rest < 0 ? rest + divisor : rest, x);
   }
 
-  // No double may be taken for a float.
+  // Keeps a double from converting to the float of an overload above.
   static void Of(auto... others) = delete;
 
   struct HasLargeQuotient {
@@ -202,7 +205,7 @@ class FmaFloatMath {
  private:
   static constexpr float kInfinity = std::numeric_limits<float>::infinity();
   static constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-  // Adding these rounds to an integer, which then stands in the lowest bits.
+  // Adding one of these rounds to an integer, which is then in the lowest bits of the sum.
   static constexpr float kRounder = 0x1.8p23F;
   static constexpr double kWideRounder = 0x1.8p52;
 
@@ -228,7 +231,7 @@ class FmaFloatMath {
     return std::fma(x * (x * x), Horner(x * x, coefficients...), x);
   }
 
-  // Both keep NaN.
+  // Both propagate NaN.
   static float Clamped(float x, float low, float high) {
     const float raised = x < low ? low : x;
     return raised > high ? high : raised;
@@ -239,7 +242,7 @@ class FmaFloatMath {
     return std::bit_cast<float>((static_cast<std::uint32_t>(k) + more + 127) << 23);
   }
 
-  // exp(x), for a bounded `x`.
+  // Range reduction: returns exp(x) as a `Binary`, for a bounded `x`.
   static Binary<std::int32_t> Reduce(float x) {
     constexpr Parts kLn2(std::numbers::ln2);
     const float shifted = std::fma(x, std::numbers::log2e_v<float>, kRounder);
@@ -260,7 +263,7 @@ class FmaFloatMath {
     return std::fma(rest, first, first) * std::bit_cast<float>((biased - biased / 2) << 23);
   }
 
-  // That leaves a factor between sqrt(1/2) and sqrt(2), of a normal `x`.
+  // The exponent that leaves a factor between sqrt(1/2) and sqrt(2). `x` must be normal.
   static std::int32_t ExponentOf(float x) {
     constexpr auto kLowest = std::bit_cast<std::uint32_t>(std::numbers::sqrt2_v<float> / 2);
     return std::bit_cast<std::int32_t>(std::bit_cast<std::uint32_t>(x) - kLowest) >> 23;
@@ -271,7 +274,8 @@ class FmaFloatMath {
                                 (static_cast<std::uint32_t>(k) << 23));
   }
 
-  // A subnormal is scaled by way of a mask: after a select, GCC would do the rest for both cases.
+  // Returns `x` as a `Binary`. A mask picks the scale of a subnormal, because after a `?:` GCC
+  // would duplicate the remaining code for both cases.
   static Binary<float> Split(float x) {
     const std::int32_t shift =
         std::bit_cast<std::int32_t>(std::bit_cast<std::uint32_t>(x) - (1U << 23)) >> 31 & 23;
@@ -297,7 +301,7 @@ class FmaFloatMath {
     return ((x > 0) & (x < kInfinity)) ? log : edge;
   }
 
-  // Good to 12 digits. It has no conversions of 64-bit integers, which AVX2 lacks.
+  // log2(x), accurate to 12 digits. It avoids conversions of 64-bit integers, which AVX2 lacks.
   static double WideLog2(double x) {
     constexpr auto kOne = std::bit_cast<std::uint64_t>(1.0);
     const auto bits = std::bit_cast<std::uint64_t>(x);

@@ -1,6 +1,7 @@
-// Picks the loop of a `Formula`. Comparisons and logic have one for each dtype, and the other
-// functions one for each compute type, around which the engine converts. Only the cheapest also
-// have loops for narrower types, where converting would be most of the work.
+// `Map::Apply`: picks the loop of a `Formula`. Comparisons and logical operators have a loop for
+// each dtype. Other functors have one for each compute type, and the engine converts before and
+// after it. Only the cheapest also have loops on narrower types, where converting would be most of
+// the work.
 
 #include "ops/elementwise/functions.h"
 
@@ -34,7 +35,7 @@ template <class F>
 constexpr bool kHasFmaDouble =
     kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Erfinv, fn::Digamma, fn::Trigamma>;
 
-// What lets the compiler vectorise `F` on elements of the type `In`.
+// The branch-free replacements with which the compiler can vectorise `F` on elements of type `In`.
 template <class F, class In>
 using VectorMath =
     std::conditional_t<fn::Integer<In> && sizeof(In) < 4, NarrowShifts,
@@ -44,7 +45,8 @@ using VectorMath =
 template <class F, class T>
 constexpr bool kUsesFmod = fn::Real<T> && kIsAnyOf<F, fn::Fmod, fn::Remainder, fn::FloorDiv>;
 
-// Whether the compiler can vectorise `F` over `VectorMath`. Other loops are compiled only once.
+// Whether the compiler can vectorise `F` with `VectorMath`. Other loops are compiled only for the
+// baseline instruction set.
 template <class F, class T>
 constexpr bool Vectorises() {
   if (std::is_same_v<T, float>) {
@@ -62,21 +64,21 @@ struct IsPlainPredicate {
       F::kTraits.Has(fn::kPredicate) && !F::kTraits.Has(fn::kTakesNumber);
 };
 
-// `Same` and `Choose` only move elements.
+// `Same` and `Choose` are left out, as they only move elements.
 struct IsCheap {
   template <class F>
   static constexpr bool kHolds = !IsExpensive(F::kTraits) && !F::kTraits.Has(fn::kPredicate) &&
                                  !IsTabulated::kHolds<F> && !kIsAnyOf<F, fn::Same, fn::Choose>;
 };
 
-// What the call adds to a functor.
+// What a functor needs from the call besides its inputs.
 struct CallState {
   std::uint64_t number;
   std::atomic<bool>* has_zero_divisor;
 };
 
-// `F` on values of the type `T`. It is nothing but the `CallState`, so a loop may take those for
-// it.
+// `F` on values of the type `T`. Its only member is the `CallState`, so a loop may cast a pointer
+// to that into a pointer to this.
 template <class F, class T, class Math>
 struct BoundFunctor {
   auto operator()(T x, T y = {}, T z = {}) const {
@@ -89,13 +91,13 @@ struct BoundFunctor {
   CallState state;
 };
 
-// What `LoopOf` takes.
+// The function type `Out(Functor, In...)` with `kArity` inputs, which names a `LoopOf`.
 template <class Functor, int kArity, class Out, class In>
 using SignatureOf = std::remove_pointer_t<
     std::tuple_element_t<kArity - 1, std::tuple<Out (*)(Functor, In), Out (*)(Functor, In, In),
                                                 Out (*)(Functor, In, In, In)>>>;
 
-// That for `F` on elements of the type `In`.
+// The signature of `F` on elements of the type `In`.
 template <class F, class In, class Math>
 using Signature =
     SignatureOf<BoundFunctor<F, decltype(math::Widen(In{})), Math>, F::kTraits.arity,
@@ -115,14 +117,14 @@ Loop VectorLoop() {
                 HWY_CHOOSE_AVX3(LoopOf<Fused>::Run));
 }
 
-// A chunk is_active to the C library if one of its quotients is too long for a single step.
+// A chunk goes to the C library if one of its quotients is too large for the vectorised `Fmod`.
 template <class F, class T>
 void RunWithFmod(const void* state, const Arrays& arrays, std::int64_t count) {
   static constexpr FmaFloatMath::HasLargeQuotient kTest;
-  char is_long[Worker::kChunkBytes];
+  char is_large[Worker::kChunkBytes];
   FindLoop<FmaFloatMath::HasLargeQuotient, math::Bool, T, T>()(
-      &kTest, {is_long, arrays[1], arrays[2]}, count);
-  const bool is_quick = std::memchr(is_long, 1, static_cast<std::size_t>(count)) == nullptr;
+      &kTest, {is_large, arrays[1], arrays[2]}, count);
+  const bool is_quick = std::memchr(is_large, 1, static_cast<std::size_t>(count)) == nullptr;
   (is_quick ? VectorLoop<F, T>() : ScalarLoop<F, T>())(state, arrays, count);
 }
 
@@ -133,7 +135,7 @@ void RunWithOrder(const void* state, const Arrays& arrays, std::int64_t count) {
                static_cast<const T*>(arrays[1]), count);
 }
 
-// An odd last element is_active through a word of its own.
+// Runs a loop over pairs of bfloat16. An odd last element is padded to a pair.
 void RunPairs(Loop loop, int arity, const void* state, const Arrays& arrays, std::int64_t count) {
   const auto number = math::FromBits<float>(static_cast<const CallState*>(state)->number);
   loop(&number, arrays, count / 2);
@@ -176,8 +178,8 @@ using NarrowIntegers =
                       fn::BitwiseNot, fn::BitwiseLeftShift, fn::BitwiseRightShift>;
 using CheapFloats = base::Filtered<base::FunctorsOf<float>, IsCheap>;
 
-// The loop on elements of the formula's own dtype, or null. Where signs do not matter it takes
-// words, and says so in `type`.
+// The loop that takes the formula's dtype without conversion, or null. It sets `type` to the dtype
+// of the loop's inputs, which is unsigned if the functor ignores signs.
 Loop NativeTypeLoop(const base::Formula& formula, base::Function function, DataType& type) {
   const auto has_dtype = [&](const core::Operand& operand) {
     return operand.dtype == formula.dtype;
@@ -193,7 +195,8 @@ Loop NativeTypeLoop(const base::Formula& formula, base::Function function, DataT
       loop = VectorLoop<F, In>();
       type = math::kDataTypeOf<In>;
     };
-    // Converting float16 takes one instruction, but only apart from the compiler's own vectors.
+    // float16 is converted to float first. That takes one instruction, but the compiler does not
+    // use it within a loop that it vectorises itself.
     if constexpr (std::is_same_v<T, math::Float16>) {
       base::VisitFunctor(Predicates{}, function, [&]<class F>(F) {
         loop = VectorLoop<F, float>();
@@ -215,6 +218,7 @@ Loop NativeTypeLoop(const base::Formula& formula, base::Function function, DataT
   return loop;
 }
 
+// Any non-zero byte is a true bool, so bitwise operators on bools run as logical ones.
 base::Function FunctionOf(const base::Formula& formula) {
   using base::kFunction;
   if (formula.dtype != DataType::kBool) return formula.function;

@@ -20,7 +20,7 @@ struct HalfTable {
   std::uint16_t results[kHalfValues];
 };
 
-// Null if there is none for this formula. It takes no memory until it is filled.
+// Returns null if the formula has no table. A table's pages are not touched until it is filled.
 HalfTable* TableOf(const base::Formula& formula) {
   const DataType dtype = formula.dtype;
   HalfTable* table = nullptr;
@@ -42,7 +42,8 @@ Map::Kernel Tabulated(const base::Formula& formula, const Map::Kernel& computing
   const DataType dtype = formula.dtype;
   std::call_once(table->is_filled, [&] {
     std::iota(std::begin(table->results), std::end(table->results), 0);
-    // It outlives this caller's way with subnormals, and pieces this small stay on this thread.
+    // The table outlives this call, so it is filled in the default floating-point environment, in
+    // case the caller flushes subnormals. Chunks this small stay on this thread.
     constexpr std::size_t kChunk = 256;
     const Map chunk(core::Layout::InOrder({kChunk}, {{1}, {1}}));
     std::fenv_t environment;

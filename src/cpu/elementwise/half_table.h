@@ -1,6 +1,8 @@
 #pragma once
 
-// A half has so few values that a long function of one is quicker looked up.
+// A half type has only 65536 values, so an expensive unary function of it is faster to look up. The
+// first call with at least that many elements fills a table of 128 KB, with the loop that smaller
+// calls use, so the results have the same bits.
 
 #include <cstdint>
 

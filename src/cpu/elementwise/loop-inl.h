@@ -1,4 +1,5 @@
-// The loop of a functor, which the compiler vectorises. run.h includes this once for each target.
+// The loop of a functor, which the compiler vectorises. find_loop.h includes this file once for
+// each instruction set.
 
 #include <hwy/highway.h>
 
@@ -7,8 +8,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
-// The wrappers of bool and the half types are moved as integers, which vectorise. A word that holds
-// two halves may have their alignment.
+// Elements are loaded and stored as integers, because the structs of bool and the half types do not
+// vectorise. It is packed because a pair of bfloat16 may be aligned to only two bytes.
 template <class T>
 struct [[gnu::packed]] Stored {
   math::WordOf<T> word;
@@ -17,8 +18,8 @@ struct [[gnu::packed]] Stored {
 template <class Functor, class Out, class... In, std::size_t... kI>
 HWY_INLINE void Apply(const Functor functor, const Arrays arrays, std::int64_t count,
                       std::index_sequence<kI...> /*places*/) {
-  // GCC narrows a comparison to bytes by shuffles if it knows that true is 1, and by its masks,
-  // which is twice as fast, if it does not.
+  // The empty `asm` hides the value of `one`. If GCC knows that true is 1, it narrows comparisons
+  // to bytes with shuffles; otherwise it uses their masks, which is twice as fast.
   constexpr bool kIsPredicate =
       std::is_same_v<Out, math::Bool> && !std::is_base_of_v<math::MovesBits, Functor>;
   std::uint8_t one = 1;

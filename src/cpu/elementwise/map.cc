@@ -19,7 +19,6 @@ Map::Map(const core::Layout& layout) : layout_(layout) {
     is_transposed_ = layout.TransposedAxis(k).has_value();
     row_axis_ = layout.TransposedAxis(k).value_or(1);
   }
-  // Tiny tiles would be all overhead: take the longest axis for the rows.
   if (layout.rank() > 2 && axes[0].size * axes[row_axis_].size < map_tuning::kMinTileElements) {
     const auto shorter = [](const Axis& a, const Axis& b) { return a.size < b.size; };
     row_axis_ = static_cast<std::size_t>(std::max_element(axes.begin() + 1, axes.end(), shorter) -
@@ -52,7 +51,8 @@ void Map::Execute(const Kernel& kernel, const core::Operands& operands) const {
     tile_rows = std::min(rows.size, capacity / tile_columns);
   }
 
-  // The tiles go in the order of the output's memory.
+  // Number the tiles in the order of the output's memory. Each thread takes a range of them, and
+  // steps through their coordinates like an odometer.
   std::array<std::int64_t, Tensor::kMaxRank> counts;
   std::array<std::int64_t, Tensor::kMaxRank> steps;
   std::int64_t tiles = 1;

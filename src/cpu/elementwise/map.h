@@ -1,8 +1,10 @@
 #pragma once
 
-// The map engine. A functor is compiled only into a loop over contiguous arrays. The engine, which
-// is compiled once, cuts the layout into tiles and hands each operand to that loop: in place if the
-// tile is contiguous and of the right dtype, and otherwise through buffers that stay in the cache.
+// The CPU's map engine: every elementwise operator, `Copy`, `Fill` and `Where`. A functor is
+// compiled only into a loop over contiguous arrays (loop-inl.h), which functions.cc picks. The rest
+// is compiled once: map.cc cuts the layout into tiles for the threads, and worker.cc hands each
+// operand to the loop, in place if it is contiguous and of the right dtype, and otherwise through
+// buffers that stay in the cache.
 
 #include <array>
 #include <cstddef>
@@ -18,7 +20,7 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// The output first. It may be the same array as an input.
+// The arrays of a loop, with the output first. That may be the same array as an input.
 using Arrays = std::array<void*, core::kMaxOperands>;
 using Loop = void (*)(const void* functor, const Arrays& arrays, std::int64_t count);
 
@@ -28,7 +30,7 @@ class Converter {
   Converter() = default;
   Converter(DataType to, DataType from);
 
-  // False for the default.
+  // False if it was default-constructed.
   explicit operator bool() const { return loop_ != nullptr; }
 
   void operator()(void* to, const void* from, std::int64_t count) const {
@@ -40,8 +42,10 @@ class Converter {
   Loop loop_ = nullptr;
 };
 
+// See `lowering::MapEngine`.
 class Map {
  public:
+  // A loop, and the dtypes of the arrays that it takes.
   struct Kernel {
     Loop loop;
     const void* functor;
@@ -49,7 +53,7 @@ class Map {
     std::array<DataType, core::kMaxOperands> types;
     // Operands of another dtype pass through this one on their way to or from `types`.
     std::optional<DataType> via{};
-    bool is_expensive = false;  // Whether arithmetic costs it more than memory does.
+    bool is_expensive = false;  // Whether it is bound by arithmetic, not by memory.
   };
 
   explicit Map(const core::Layout& layout);

@@ -1,7 +1,7 @@
 #pragma once
 
-// Keeps elements that are narrower than their compute type in their own lanes. Widening them in
-// order and narrowing the results would take more shuffles than a short functor has instructions.
+// Functors that keep narrow elements in their own vector lanes. Widening the elements in order and
+// narrowing the results would take more shuffles than a cheap functor has instructions.
 
 #include <bit>
 #include <concepts>
@@ -19,9 +19,9 @@ namespace fn = math::fn;
 template <class F, class... Any>
 constexpr bool kIsAnyOf = (std::is_same_v<F, Any> || ...);
 
-// Vectors cannot shift narrow lanes by counts of their own, so these take a count bit by bit.
+// AVX2 has no variable shifts of 8-bit or 16-bit lanes, so these apply a count bit by bit.
 struct NarrowShifts {
-  // Each bit rules out half of the powers of two, until the factor is left.
+  // Multiplies by 2^count. Each bit of the count rules out half of the 16 powers of two.
   template <std::unsigned_integral T>
   static T Of(fn::BitwiseLeftShift /*functor*/, T x, T count) {
     const auto half = [count](T bit, unsigned lower) {
@@ -41,7 +41,7 @@ struct NarrowShifts {
     return Pick<T>(count & -kBits, shift(x, T{kBits}), shifted);
   }
 
-  // Of a chain of `?:`, GCC would make a tree of branches.
+  // A select by masks, because GCC would turn a chain of `?:` into a tree of branches.
   template <class T>
   static T Pick(T condition, T yes, T no) {
     const auto mask = static_cast<T>(-static_cast<T>(condition != 0));
@@ -49,8 +49,8 @@ struct NarrowShifts {
   }
 };
 
-// `F` on the two bfloat16 of a word. Each is the upper half of a float. It is nothing but the
-// number of the call.
+// Applies `F` to the two bfloat16 of a word, each of which is the upper half of a float. Its only
+// member is the call's number, so a loop may cast a pointer to that into a pointer to this.
 template <class F>
 struct BFloat16Pairs {
   std::uint32_t operator()(std::uint32_t x, std::uint32_t y = 0, std::uint32_t z = 0) const {
@@ -58,7 +58,8 @@ struct BFloat16Pairs {
     return Of(x << 16, y << 16, z << 16) >> 16 | (Of(x & kUpper, y & kUpper, z & kUpper) & kUpper);
   }
 
-  // Rounding leaves a NaN alone if its lower half is zero, as are those of the inputs.
+  // Returns a float whose upper half is the result, rounded to nearest even. Rounding would corrupt
+  // a NaN with bits in its lower half. The inputs have none, and a NaN in `number` is replaced.
   std::uint32_t Of(std::uint32_t x, std::uint32_t y, std::uint32_t z) const {
     constexpr bool kIsExact =
         kIsAnyOf<F, fn::Abs, fn::Neg, fn::Sign, fn::Ceil, fn::Floor, fn::Trunc, fn::Round, fn::Frac,

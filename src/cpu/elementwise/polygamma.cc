@@ -1,5 +1,6 @@
-// The steps of `fn::Polygamma` on vectors. The compiler cannot vectorise that functor, as the
-// lengths of its loops depend on the element. Here a lane that is done stands still.
+// `fn::Polygamma` on Highway's vectors, step by step as in math/special.h. The compiler cannot
+// vectorise that functor, as the lengths of its loops depend on the element. Here a loop runs until
+// all lanes are done, and masks those that finish early.
 
 #include "cpu/elementwise/polygamma.h"
 

@@ -1,6 +1,7 @@
 // Loops over SLEEF, for AVX2 and AVX-512: the trigonometric functions of floats, and most
-// elementary ones of doubles. In its "finz" versions a result does not depend on the other lanes.
-// Floats take those of 3.5 ulps, as the ones of 1 ulp cannot keep up with memory.
+// elementary functions of doubles. They use its deterministic ("finz") versions, in which a result
+// does not depend on the other lanes. Floats take the versions with an error of 3.5 ulps, as those
+// with 1 ulp cannot keep up with memory.
 
 #include "cpu/elementwise/sleef.h"
 
@@ -75,13 +76,13 @@ TRIOPS_UNARY(Doubles, Lgamma, lgamma, u10)
 #undef TRIOPS_SLEEF_Floats
 #undef TRIOPS_SLEEF_Doubles
 
-// One vector's worth. `y` is `x` again for a unary function.
+// Computes one vector. For a unary function, `y` is `x` again.
 template <class F, class T>
 HWY_NOINLINE void Step(T* out, const T* x, const T* y) {
   const hn::ScalableTag<T> d;
   auto results = Of(F{}, hn::LoadU(d, x), hn::LoadU(d, y));
   if constexpr (sizeof(T) == 8) {
-    // SLEEF overflows somewhat early, so the C library has the last word on an infinity.
+    // SLEEF overflows slightly too early, so the C library recomputes each infinite result.
     constexpr T kInfinity = std::numeric_limits<T>::infinity();
     if (!hn::AllFalse(d, hn::Abs(results) == hn::Set(d, kInfinity))) {
       T lanes[hn::MaxLanes(d)];

@@ -29,9 +29,9 @@ void PrefetchToL1(const char* data, std::int64_t ahead, std::int64_t size) {
   }
 }
 
-// On a Xeon, a load waits for an earlier store whose address has the same lower bits. With results
-// just ahead of an input, as in arrays of 2^n bytes that follow one another, each vector would wait
-// for the one before. On an EPYC, the way round through a buffer only loses.
+// Whether storing `results` would stall the loads from an input through false address aliasing (see
+// tuning.h), as with arrays of 2^n bytes that follow one another. The results then go through a
+// buffer. That is only done on Intel's processors: on an EPYC it is slower.
 bool StoresAliasLoads(const void* results, const Arrays& arrays, std::size_t count) {
   return std::any_of(arrays.begin() + 1, arrays.begin() + count, [=](const void* input) {
     const auto ahead =
@@ -60,7 +60,8 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
     sizes[k] = SizeOf(stored);
     if (operands[k].data != nullptr) widest = std::max(widest, sizes[k]);
     widest_converted = std::max({widest_converted, SizeOf(type), SizeOf(via)});
-    if (k > 0 && operands[k].data == operands[0].data) streams = false;  // The line is read anyway.
+    // In place, the output's cache lines are read anyway, so streaming saves nothing.
+    if (k > 0 && operands[k].data == operands[0].data) streams = false;
   }
   const std::int64_t longest = kChunkBytes / widest_converted;
   prefetches = count > kMaxUnfetchedBytes / widest;
@@ -134,6 +135,7 @@ Worker::Source Worker::Buffered(std::size_t k, const Block& block) {
 Worker::Source Worker::Load(std::size_t k, char* from, Block block) {
   if (block.IsUsable(kLongRow)) return InPlace(k, from, block);
   Source source = Buffered(k, block);
+  // A tile of one repeated value needs only one chunk, which is converted once.
   if (block.column_stride == 0 && (block.rows == 1 || block.row_stride == 0)) {
     block = {std::min(block.columns * block.rows, job_.chunk), 1, 0, 0};
     source.step = source.pitch = 0;
@@ -187,7 +189,7 @@ void Worker::RunRow(const Sources& sources, std::int64_t row, std::int64_t count
   }
 }
 
-// Only whole lines can go around the cache, so the end of a chunk waits for the next.
+// Streaming stores need whole cache lines, so the end of a chunk is held back for the next.
 void Worker::Stream(char* to, std::int64_t size) {
   if (to != held_end_) FlushHeld();
   const char* const chunk = stream_buffer_.bytes + kCacheLine;

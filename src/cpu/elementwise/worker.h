@@ -13,18 +13,18 @@
 namespace infini::ops::inline triops_abi::cpu {
 
 // One thread's buffers, and its work on the tiles of a map. An operand that is not contiguous is
-// packed a tile at a time, in its own dtype. The loop then runs in short pieces, each of which is
-// converted just before and after. Only the layout decides where a chunk begins, so an element
-// meets the same instructions whatever the alignment and the threads.
+// packed into a buffer one tile at a time, in its own dtype. The loop then runs on chunks of the
+// tile, each of which is converted in the L1 cache just before and after. Only the layout decides
+// where a chunk begins, so an element meets the same instructions, and gives the same bits,
+// whatever the alignment and the number of threads.
 class Worker {
  public:
-  // The most that a tile may hold of an operand that has to be packed. The buffers are on the
-  // stack.
+  // The size of the buffers, which are on the stack: for a packed tile of one operand, and for a
+  // chunk in any of its dtypes.
   static constexpr std::int64_t kBufferBytes = 32 << 10;
-  // The same for a chunk, in any of its dtypes.
   static constexpr std::int64_t kChunkBytes = 4 << 10;
 
-  // Up to two loops, of which `first` is the one to be left out.
+  // A conversion in up to two steps. With only one, `first` is empty.
   struct Conversion {
     Converter first, last;
   };
@@ -34,9 +34,9 @@ class Worker {
     Job(const Map::Kernel& kernel, const core::Operands& operands, const core::Axis& columns,
         const core::Axis& rows, std::int64_t count);
 
-    // Whether a single row, however long, needs no packing.
+    // Whether the loop can take a single row of any length without packing it.
     bool TakesLongRows() const;
-    // The same for any number of rows.
+    // Whether it can take any number of rows so.
     bool TakesManyRows() const;
 
     const Map::Kernel& kernel;
@@ -44,10 +44,10 @@ class Worker {
     core::Axis columns;
     core::Axis rows;
     std::array<Conversion, core::kMaxOperands> conversions{};
-    core::Offsets sizes{};  // Of the elements in memory.
+    core::Offsets sizes{};  // The element size of each operand in memory.
     std::int64_t widest = 1;
-    std::int64_t chunk;
-    bool streams;
+    std::int64_t chunk;  // In elements.
+    bool streams;        // Whether the output is written with non-temporal stores.
     bool prefetches;
     bool avoids_aliasing;
   };
@@ -70,7 +70,7 @@ class Worker {
     char* first;
     std::int64_t step;   // To the next element, or 0 if one converted chunk stands for all.
     std::int64_t pitch;  // To the next row.
-    std::int64_t ahead;  // To what should be fetched now, or 0 for nothing.
+    std::int64_t ahead;  // To what is prefetched, or 0 for no prefetching.
   };
   using Sources = std::array<Source, core::kMaxOperands>;
 
@@ -94,10 +94,11 @@ class Worker {
   std::array<Buffer<kBufferBytes>, core::kMaxOperands> tiles_;
   std::array<Buffer<kChunkBytes>, core::kMaxOperands> chunks_;
   Buffer<kChunkBytes> intermediate_;
-  // A chunk on its way out. The bytes of an unfinished line are held just in front of it.
+  // A chunk of results before its streaming stores. The last `held_` bytes of the previous chunk,
+  // which did not fill a cache line, are just in front of it.
   Buffer<kCacheLine + kChunkBytes> stream_buffer_;
   std::int64_t held_ = 0;
-  char* held_end_ = nullptr;  // In the output.
+  char* held_end_ = nullptr;  // Where the held bytes end in the output.
 };
 
 }  // namespace infini::ops::inline triops_abi::cpu

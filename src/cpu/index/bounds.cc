@@ -68,6 +68,7 @@ void CheckBounds(const char* op, const base::IndexedLayout& layout, const void* 
         if (!all_within(data + run.at[0], stride, run.length, lowest, size)) found = true;
       });
     });
+    // The parallel pass finds only minima and maxima. A serial pass finds the first bad index.
     if (!found) return;
     ForEachRun(indices, 0, indices.count(), [&](const Run& run) {
       for (std::int64_t i = 0; i < run.length; ++i) {

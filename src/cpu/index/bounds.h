@@ -7,7 +7,8 @@ namespace infini::ops::inline triops_abi::cpu {
 // Throws for the first index that is out of range.
 void CheckBounds(const char* op, const base::IndexedLayout& layout, const void* index);
 
-// Calls `visitor` with `index` as a pointer to its own type.
+// Calls `visitor` with `index` as a pointer to its own type. Validation admits only int32 and
+// int64, unless there are no indices.
 template <class Visitor>
 void VisitIndex(const base::IndexedLayout& layout, const void* index, const Visitor& visitor) {
   if (layout.index_type == DataType::kInt64)

@@ -1,3 +1,7 @@
+// Gathers and fills by index. Random access waits for memory, so the loops prefetch the indices,
+// the table and the output. `ReadRows` serves indices that each select a contiguous row, and
+// `ReadElements` all others.
+
 #include "cpu/index/indexed.h"
 
 #include <algorithm>
@@ -55,7 +59,7 @@ void VisitAxis(const IndexedLayout& layout, const Visitor& visitor) {
   }
 }
 
-// Each index names a short contiguous row. The next ones are fetched while this one is copied.
+// Each index selects a short contiguous row. Later rows are prefetched while this one is copied.
 template <class Index>
 void ReadRows(const IndexedLayout& layout, const char* table, const Index* index, char* out) {
   const auto size = static_cast<std::int64_t>(layout.element_size);
@@ -95,18 +99,19 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
   });
 }
 
-// What reads from one row of the table ask for ahead of their need.
+// What `ReadInBatches` prefetches of the table, and how it stores.
 struct PrefetchPlan {
-  std::int64_t next_row = 0;   // The offset of a later row,
-  std::int64_t per_batch = 0;  // and how many of its elements to fetch with each step.
-  bool each_element = false;   // For a row beyond the cache.
+  std::int64_t next_row = 0;   // The offset of a later row.
+  std::int64_t per_batch = 0;  // How many elements of that row to prefetch with each batch.
+  bool each_element = false;   // Prefetch each element, as the row exceeds the cache.
   bool streams = false;
 };
 
 template <class Word>
 constexpr std::int64_t kBatch = index_tuning::kBatchBytes / std::max<std::int64_t>(sizeof(Word), 4);
 
-// From contiguous indices to a contiguous output. Each step asks for a few lines of every stream.
+// Gathers from contiguous indices to a contiguous output. Each batch prefetches a few cache lines
+// of every stream.
 template <class Word, class Index, class Locate>
 void ReadInBatches(const Word* from, const Index* indices, Word* to, std::int64_t count,
                    const Locate locate, PrefetchPlan ahead) {
@@ -121,7 +126,7 @@ void ReadInBatches(const Word* from, const Index* indices, Word* to, std::int64_
     Prefetch(from, ahead.next_row, ahead.per_batch);
     ahead.next_row += ahead.per_batch;
     if (!ahead.streams) Prefetch(to, first + kPrefetchBytes / kSize, size);
-    // Sorted or crowded indices, of which three tell, find their elements in the cache.
+    // Sorted or clustered indices find their elements in the cache. Three samples detect that.
     const std::int64_t end = std::min(size + kBatch<Word>, count - first);
     const auto is_far = [&](std::int64_t i) {
       return std::abs(locate(some[i]) - locate(some[0])) * kSize > kPrefetchBytes;
@@ -136,7 +141,7 @@ void ReadInBatches(const Word* from, const Index* indices, Word* to, std::int64_
   }
 }
 
-// The arguments are copies, which the stores cannot alias.
+// The arguments are passed by value, so that the compiler knows that the stores do not change them.
 template <class Word, class Index, class Locate>
 void ReadStrided(const Word* from, const Index* indices, Word* to, std::int64_t count,
                  const core::Offsets step, const Locate locate) {
@@ -145,7 +150,7 @@ void ReadStrided(const Word* from, const Index* indices, Word* to, std::int64_t 
     to[i * step[kOut]] = from[i * step[kTable] + locate(indices[i * step[kIndex]])];
 }
 
-// Many runs in one loop, where each is too short to repay a call.
+// Gathers many runs in one loop, where each is too short to repay a call.
 template <class Word, class Index, class Locate>
 void ReadShortRuns(const core::Layout& walk, const Word* table, const Index* index, Word* out,
                    const Locate& locate) {
@@ -155,7 +160,7 @@ void ReadShortRuns(const core::Layout& walk, const Word* table, const Index* ind
   const std::int64_t bytes = inner.size * std::int64_t{sizeof(Index) + 2 * sizeof(Word)};
   ParallelFor(rows.count(), bytes, [&](std::int64_t begin, std::int64_t end) {
     ForEachRun(rows, begin, end, [=](const Run run) {
-      // Copies, which the stores cannot alias.
+      // Local copies, for the same reason as in `ReadStrided`.
       const auto [count, step] = inner;
       const core::Offsets next = pitch;
       const Locate offset_of = locate;
@@ -182,7 +187,8 @@ void ReadElements(const IndexedLayout& layout, const core::Layout& walk, const W
   if (reads < index_tuning::kMinBatchedReads) return ReadShortRuns(walk, table, index, out, locate);
   const std::int64_t length = layout.axis.count();
   const bool is_batched = step[kOut] == 1 && step[kIndex] == 1 && step[kTable] == 0;
-  // Reads that cover a contiguous row in random order would wait for each of its lines in turn.
+  // Random reads that cover a contiguous row would miss on each of its lines in turn, so the whole
+  // row is prefetched.
   const bool covers_row =
       step[kTable] == 0 && layout.axis.Span() < length && walk.rank() > 1 &&
       length * kSize <= std::min(reads * kCacheLine / index_tuning::kMinReadsPerLine,
@@ -212,7 +218,7 @@ void ReadElements(const IndexedLayout& layout, const core::Layout& walk, const W
 }
 
 // Calls `read(walk, at)` for parts of the layout's walk. Reads down the columns of a wide table go
-// band by band, so that they find it in the cache.
+// in bands of columns, so that a band of the table stays in the cache.
 template <class Read>
 void ForEachBand(const IndexedLayout& layout, const Read& read) {
   const auto size = static_cast<std::int64_t>(layout.element_size);
@@ -235,7 +241,7 @@ void ForEachBand(const IndexedLayout& layout, const Read& read) {
   read(core::Layout(bands), core::Offsets{});
 }
 
-// The arguments are copies, as in `ReadStrided`.
+// The arguments are passed by value, as in `ReadStrided`.
 template <class Word, class Index>
 void FillRun(Word* table, const Index* indices, std::int64_t count, const core::Offsets step,
              const core::Axis axis, Word word) {

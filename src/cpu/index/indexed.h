@@ -9,15 +9,13 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// Access by index. `Read` and `Fill` trust the indices, so `Mark` must have seen them first.
+// See `lowering::IndexedEngine`.
 class Indexed {
  public:
   explicit Indexed(base::IndexedLayout layout) : layout_(std::move(layout)) {}
 
   const base::IndexedLayout& layout() const { return layout_; }
 
-  // Throws for the first bad index. Unless `marks` is null, it gets 1 at each index and 0
-  // elsewhere.
   void Mark(const core::Context& context, const void* index, std::uint8_t* marks) const;
   void Read(const core::Context& context, const void* table, const void* index,
             core::Operand out) const;

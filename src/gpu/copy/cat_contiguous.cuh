@@ -1,9 +1,10 @@
 #pragma once
 
-// Copies many strips of a `CatLayout` in one launch. Threads go in the order of `out`, so stores
-// are whole however narrow the strips are. The strips' pointers travel in the kernel's parameters,
-// which a graph keeps. A thread searches them once for several units: it goes down the rows of
-// narrow strips, and along those of wide ones.
+// `Cat` of many strips (see `CatLayout`) in one launch. Threads follow the order of the output, so
+// stores coalesce however narrow the strips are, and move the widest unit that alignment allows. A
+// thread finds its strip by binary search in a table, which travels in the kernel's parameters and
+// so survives graph capture. One search serves several units: down the rows of a narrow strip, or
+// along a row of a wide one.
 
 #include <algorithm>
 #include <bit>
@@ -19,7 +20,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// Parameters may take 4 KiB, and small ones launch sooner.
+// This many fit the 4 KiB of a kernel's parameters.
 inline constexpr int kMaxStrips = 160;
 
 // Distances are in units, and columns count across the strips side by side.
@@ -42,7 +43,8 @@ struct StripTable {
   Strip strips[kCapacity];
 };
 
-// Narrow units share out the search. With more than two whole packs in flight, memory is slower.
+// Units per thread. Narrow ones need more to amortize the search. Memory is slower with more than
+// two 16-byte packs in flight.
 template <class Unit>
 inline constexpr std::uint32_t kStripUnroll =
     sizeof(Unit) == kPackBytes ? 2 : std::min<std::uint32_t>(64 / sizeof(Unit), 16);
@@ -67,6 +69,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
       }
     }
     const auto& strip = table.strips[low];
+    // Copy as many of the thread's remaining units as lie in this strip.
     const std::uint32_t room = table.down != 0 ? table.units - position : strip.end - column;
     const std::uint32_t count = std::min(left, table.step.Divide(room - 1).quotient + 1);
     const Unit* const from = strip.from + (std::int64_t{row} * strip.pitch + (column - begin));
@@ -89,7 +92,8 @@ __global__ void __launch_bounds__(kStreamingThreads)
   }
 }
 
-// A unit has 2 to the power of `shift` elements.
+// A unit has `1 << shift` elements. Threads take fewer units each if there would otherwise be fewer
+// than `min_threads`.
 template <class Unit, int kCapacity>
 void LaunchStrips(const core::Context& context, const base::CatLayout& layout,
                   std::span<const base::CatLayout::Strip> strips, int shift,

@@ -26,7 +26,7 @@ struct StridedCatInput {
 };
 
 struct StridedCatTable {
-  static constexpr std::size_t kCapacity = 63;  // In 4 KiB of parameters.
+  static constexpr std::size_t kCapacity = 63;  // This many fit the 4 KiB of parameters.
 
   StridedCatInput inputs[kCapacity];
   int size;

@@ -1,8 +1,9 @@
+#include "gpu/copy/host_transfer.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 
-#include "gpu/copy/host_transfer.h"
 #include "gpu/runtime/faults.h"
 #include "gpu/runtime/status.h"
 

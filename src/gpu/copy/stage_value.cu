@@ -1,4 +1,5 @@
 #include "gpu/copy/stage_value.h"
+
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/pack.cuh"
 #include "gpu/primitives/record.cuh"

@@ -7,6 +7,7 @@ namespace {
 
 constexpr int kIotaUnroll = 8;
 
+// Writes an arithmetic progression. Each thread computes its elements from their positions.
 template <class T>
 __global__ void IotaKernel(T* out, std::uint64_t count, std::int64_t stride,
                            math::Progression values) {

@@ -1,6 +1,8 @@
-// `Triu` and `Tril` go in the widest units that the layout allows, across the ends of rows and of
-// matrices, so odd widths and tiny matrices cost nothing. A thread works out which bytes of a unit
-// stay, and loads it only if some do. In place it skips those that stay whole.
+// `Triu` and `Tril`. The batch is treated as one flat run of the widest units that alignment
+// allows, and a unit may cross the ends of rows and of matrices, so odd widths and tiny matrices
+// cost nothing extra. A thread computes a bit mask of the bytes to keep in each of its units, loads
+// the unit only if it keeps any, and stores it with the rest zeroed. In place, it skips the units
+// that it would keep whole. A transposed or misaligned input is first copied by the map engine.
 
 #include <algorithm>
 #include <bit>
@@ -22,7 +24,7 @@ struct DiagonalMask {
   using Count = typename W::Count;
   using Offset = typename W::Offset;
 
-  // One bit for each byte of the `length` elements from `position`: whether it stays.
+  // Returns a bit for each byte of the `length` elements from `position`, set if the byte is kept.
   __device__ unsigned Kept(Count position, Offset length) const {
     const auto [line, column] = columns.Divide(position);
     Count row = rows.Divide(line).remainder;
@@ -30,7 +32,7 @@ struct DiagonalMask {
     const auto below = [&](Offset i) {
       return (1U << (std::clamp(i, Offset{0}, length) << size_shift)) - 1;
     };
-    // Most units lie in one row, on one side of its edge.
+    // Most units lie within one row, and on one side of the diagonal.
     const auto first = static_cast<Offset>(column);
     const Offset to_edge = static_cast<Offset>(row) + offset - first;
     if (length <= width - first && (to_edge <= 0 || to_edge >= length))
@@ -52,7 +54,8 @@ struct DiagonalMask {
   bool keeps_right;
 };
 
-// 0xff for each of the four lowest bits that is set.
+// Expands each of the four lowest bits to a byte of 0xff or 0. The first product moves bit `i` to
+// bit `8 * i`.
 __device__ inline std::uint32_t ByteMask(unsigned bits) {
   return ((bits & 15) * 0x204081 & 0x01010101) * 0xff;
 }
@@ -102,7 +105,8 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
-// Of one contiguous run, the whole packs: what is left goes by itself.
+// Finds the widest unit. The length of a single contiguous run does not limit it, as a second
+// launch takes the remainder.
 Runs RunsOf(const core::Layout& walk, const void* from, const Tensor& out) {
   const core::Axis& inner = walk.inner();
   if (inner.strides[0] != 1 || inner.strides[1] != 1) return {1, out.element_size()};
@@ -123,8 +127,6 @@ TriangleMask::TriangleMask(base::TriangleLayout layout)
 void TriangleMask::Run(const core::Context& context, const Tensor& input, const Tensor& out) const {
   if (out.numel() == 0) return;
   if (input.data() != out.data()) {
-    // The map engine is better at an input that is transposed, or that allows only narrow units,
-    // unless many edges are then left to clear.
     const bool has_many_edges = layout_.columns < create_tuning::kShortRow &&
                                 2 * layout_.ChangedCount() > layout_.copying.count();
     const std::size_t min_unit =
@@ -163,7 +165,8 @@ void TriangleMask::Walk(const core::Context& context, const core::Layout& walk, 
       });
       return begin + (count << runs.unit_shift());
     };
-    // A tiny call does without wide units, and a small one if they would take a second launch.
+    // A tiny call goes element by element, and so does a small one if wide units would leave a
+    // remainder for a second launch.
     const Runs runs = RunsOf(walk, from, out);
     const bool is_whole = end % (1 << runs.unit_shift()) == 0;
     const std::int64_t done = is_tiny_ || (is_small_ && !is_whole) ? 0 : launch(runs, 0);

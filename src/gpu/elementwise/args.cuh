@@ -1,5 +1,13 @@
 #pragma once
 
+// The arguments that the fast elementwise kernels share. A kernel only loads and stores, and leaves
+// the computing to its `Op`, which has:
+//
+//   Map<Out>(operands, arrays...)  maps an array of elements from each input to an array of results
+//   kIsExpensive                   whether its code is too large to repeat for each pack
+//
+// An op takes whole arrays so that it can pick its functor and dtype with one branch for them all.
+
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -13,15 +21,14 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// One input of a map, as a type: its elements, and its place among the operands.
+// Describes one input at compile time: its element type, and its index among the operands.
 template <class T, std::size_t kOperand>
 struct Input {
   using Type = T;
   static constexpr std::size_t kIndex = kOperand;
 };
 
-// Marks op so low_unroll that it needs no long share to repay a thread's set-up. Memory is a
-// percent faster with less in flight.
+// Marks an op for which the row kernel keeps fewer loads in flight; see tuning.h.
 template <class Op>
 struct LowUnroll : Op {};
 
@@ -34,13 +41,11 @@ inline constexpr bool kIsLowUnroll<LowUnroll<Op>> = true;
 template <class Op>
 inline constexpr bool kSelects = requires { requires Op::Selects::value; };
 
-// What the kernels for the common layouts take besides their geometry. `In` are `Input`s. A `Op`
-// maps several elements at once, so that it can choose what to do with one branch for them all.
+// `In` are `Input`s.
 template <class Op, class Out, class... In>
 struct MapArgs {
   static constexpr std::size_t kWidest = std::max({sizeof(Out), sizeof(typename In::Type)...});
   static constexpr std::size_t kNarrowest = std::min({sizeof(Out), sizeof(typename In::Type)...});
-  // Of its widest operand, a thread has this much in flight.
   static constexpr int kThreadBytes =
       kIsLowUnroll<Op> ? map_tuning::kLowUnrollBytesPerThread : map_tuning::kBytesPerThread;
 
@@ -52,7 +57,7 @@ struct MapArgs {
   constexpr Out* out() const { return static_cast<Out*>(operands[0].data); }
 
   core::Operands operands;
-  const std::uint64_t* write_enable;
+  const std::uint64_t* write_enable;  // See `lowering::WriteEnable`.
   Op op;
 };
 

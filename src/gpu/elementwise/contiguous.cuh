@@ -1,7 +1,9 @@
 #pragma once
 
-// Maps tensors that are contiguous and aligned, and numbers. With no row to find, a thread has far
-// fewer instructions than in packs.cuh, and picks its functor once for both its packs.
+// Vectorized elementwise kernel, for cheap functors whose operands are all contiguous and aligned,
+// or immediates. A thread loads two 16-byte packs of each input, a block's width apart, applies the
+// functor to both with one branch, and stores two packs. Only the thread at the end of the tensor
+// goes element by element. With no row to locate, it has far fewer instructions than rows.cuh.
 
 #include <array>
 #include <cstdint>
@@ -25,12 +27,12 @@ __global__ void __launch_bounds__(kStreamingThreads)
   const std::uint32_t first = blockIdx.x * (kPacksPerThread * kStep) + threadIdx.x * kSize;
   GridDependencySync(map_tuning::kPdlTriggerBlocks);
   if (first >= count || IsStopped(args.write_enable)) return;
-  // A pack or an element that does not exist is_broadcast the thread's first.
+  // A pack or an element beyond the end repeats the thread's first, which needs no branch.
   const auto start = [&](unsigned u) {
-    return first + u * kStep < count ? first + u * kStep : +first;
+    return first + u * kStep < count ? first + u * kStep : first;
   };
-  const auto place = [&](unsigned u, unsigned i) {
-    return start(u) + i < count ? start(u) + i : +first;
+  const auto position = [&](unsigned u, unsigned i) {
+    return start(u) + i < count ? start(u) + i : first;
   };
   const bool is_whole = start(1) + kSize <= count;
   const auto load = [&]<class T>(const core::Operand& operand, T) {
@@ -46,7 +48,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
     } else {
 #pragma unroll
       for (unsigned u = 0; u < kPacksPerThread; ++u)
-        packs[u] = packs[u].From([&](unsigned i) { return data[place(u, i)]; });
+        packs[u] = packs[u].From([&](unsigned i) { return data[position(u, i)]; });
     }
     return packs;
   };
@@ -69,7 +71,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   } else {
 #pragma unroll
     for (unsigned i = 0; i < results.size(); ++i)
-      args.out()[place(i / kSize, i % kSize)] = results[i];
+      args.out()[position(i / kSize, i % kSize)] = results[i];
   }
 }
 
@@ -82,9 +84,8 @@ bool LaunchContiguous(const core::Context& context, const MapArgs<Op, Out, In...
     return args.operands[k].data == nullptr ||
            (!rows.is_broadcast[k] && IsPackAligned<T>(args.operands[k], rows, kSize));
   };
-  // A large selection gains more from packs.cuh, which reads only what the mask picks.
+  // A large select is faster in rows.cuh, which loads only the packs that the mask picks.
   if (kSelects<Op> && !core::IsSmallCall(rows.length)) return false;
-  // A tiny args would wait for the code that takes a last, partial pack.
   if (rows.length % kSize != 0 && core::IsSmallCall(rows.length, map_tuning::kPartialPackWeight))
     return false;
   if (rows.count != 1 || !core::Fits32Bits(rows.length) || !suits(0, Out{}) ||

@@ -1,3 +1,5 @@
+// `Map::Copy` and `Map::Select`, on the same kernels as pointwise math.
+
 #include "ops/elementwise/copy_select.h"
 
 #include <array>
@@ -11,7 +13,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-// The op of a kernel that has one functor.
+// The op (see args.cuh) of a kernel that has only one functor.
 template <class Functor>
 struct SingleFunctor {
   static constexpr bool kIsExpensive = false;

@@ -1,5 +1,6 @@
-// A thread takes whole vectors. Where their components adjoin, the cache joins its neighbours'
-// accesses.
+// Cross products, for any strides. A thread loads one pair of vectors and stores their product.
+// Where the three components are adjacent in memory, the cache merges the accesses of neighbouring
+// threads.
 
 #include <array>
 #include <cstdint>

@@ -1,3 +1,5 @@
+// Classifies a layout when the plan is made, and routes each call by its functor and dtype.
+
 #include "gpu/elementwise/map.h"
 
 #include <algorithm>
@@ -72,7 +74,7 @@ std::optional<std::size_t> TileAxis(const Layout& layout) {
 
 Map::Map(const Layout& layout) : layout_(layout) {
   if (Index32::Fits(layout)) tiling32_.emplace(layout);
-  // Element by element, a transposed operand costs a sector for each.
+  // The strided kernel would load a whole 32-byte sector for each element of a transposed input.
   if (tiling32_ && (!TileAxis(layout) || core::IsSmallCall(layout.count())))
     strided_ = {OffsetCalculator<Index32>(layout), static_cast<std::uint32_t>(layout.count())};
   if (const auto rows = AsRows(layout)) {

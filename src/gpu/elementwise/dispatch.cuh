@@ -1,5 +1,8 @@
 #pragma once
 
+// Picks the fast kernel for a layout: the contiguous one if it applies, else the strided one for a
+// small call, else the transposing or the row kernel, and the strided one for what remains.
+
 #include <algorithm>
 #include <cstddef>
 #include <utility>

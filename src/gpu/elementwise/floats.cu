@@ -1,4 +1,5 @@
-// Pointwise math on floats, in the common layouts.
+// Picks the element widths and the set of functors for pointwise math on floats. `W` is the
+// unsigned word as which an element is loaded, and `Value` the type in which it is computed.
 
 #include <cstdint>
 
@@ -13,14 +14,15 @@ bool Map::TryFloats(const core::Context& context, const base::Formula& formula) 
   const core::Operands& operands = formula.operands;
   if (operands[0].dtype != formula.dtype) return false;
 
+  // Mixed inputs: float32 with a half type, or either with a mask of bytes.
   if (CheapBinary::Holds(traits) && formula.dtype != DataType::kFloat64) {
     const CheapBinary::Op<float> op(context, formula);
-    const auto mix = [&]<class Full, class Part>(Full, Part) {
-      if (ElementSize(formula.dtype) != sizeof(Full)) return false;
-      if (IsOnlyNarrow(formula, 1, sizeof(Part)))
-        return TryFastKernels<false, Full, Part, Full>(context, op, operands);
-      return IsOnlyNarrow(formula, 2, sizeof(Part)) &&
-             TryFastKernels<false, Full, Full, Part>(context, op, operands);
+    const auto mix = [&]<class Wide, class Narrow>(Wide, Narrow) {
+      if (ElementSize(formula.dtype) != sizeof(Wide)) return false;
+      if (IsOnlyNarrow(formula, 1, sizeof(Narrow)))
+        return TryFastKernels<false, Wide, Narrow, Wide>(context, op, operands);
+      return IsOnlyNarrow(formula, 2, sizeof(Narrow)) &&
+             TryFastKernels<false, Wide, Wide, Narrow>(context, op, operands);
     };
     if (mix(uint32_t{}, uint16_t{}) || mix(uint32_t{}, uint8_t{}) || mix(uint16_t{}, uint8_t{}))
       return true;
@@ -40,7 +42,8 @@ bool Map::TryFloats(const core::Context& context, const base::Formula& formula) 
     if (CheapBinary::Holds(traits))
       return TryFastKernels<true, W, W, W>(context, low_unroll(CheapBinary{}), operands);
     if constexpr (sizeof(W) < 8) {
-      // These often take a number, which then needs neither registers nor shared memory.
+      // The second input of these is often a number, which a unary kernel keeps in its parameters
+      // instead of in registers and shared memory.
       using WithScalar = NamedSet<fn::Pow, fn::Fmod, fn::Remainder>;
       if (WithScalar::Holds(formula.function) && operands[2].data == nullptr) {
         return TryFastKernels<false, W, W>(

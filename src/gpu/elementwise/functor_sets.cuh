@@ -1,7 +1,8 @@
 #pragma once
 
-// Which functors share a kernel: those of about one arity, with the long ones apart, as they would
-// cost the others registers. The very long ones are only in the staged kernel.
+// Which functors share a kernel: those of about the same arity. Expensive functors have kernels of
+// their own, as their registers would lower the occupancy of the cheap ones. Very expensive ones
+// are only in the generic kernel.
 
 #include <cstddef>
 #include <type_traits>
@@ -14,6 +15,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
+// The functors with an arity in this range whose cost and predicate traits equal `kTraits`.
 template <int kMinArity, int kMaxArity, unsigned kTraits>
 struct FunctorSet {
   static constexpr bool Holds(fn::Traits traits) {
@@ -49,9 +51,9 @@ inline bool IsUniform(const base::Formula& formula) {
   return true;
 }
 
-// For two inputs that meet in a float: whether input `k` is narrower, with `size` bytes that
-// convert exactly, while the other is not. Models mix float32, the half types and masks all the
-// time.
+// For a binary functor on floats: whether input `k` is a narrower tensor, of a half type if `size`
+// is 2 and of bytes if it is 1, while the other input has the formula's dtype. Models often mix
+// float32, the half types and masks in this way, and the narrow input converts exactly.
 inline bool IsOnlyNarrow(const base::Formula& formula, std::size_t k, std::size_t size) {
   const DataType dtype = formula.operands[k].dtype;
   const bool is_half = dtype == DataType::kFloat16 || dtype == DataType::kBFloat16;

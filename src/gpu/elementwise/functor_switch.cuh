@@ -1,8 +1,9 @@
 #pragma once
 
-// The op of a kernel that serves many functors and dtypes. It loads and stores by width, and
-// branches on the dtype and on the functor once for each few elements. All threads go the same way,
-// so that costs next to nothing, and a new functor adds one case and no kernel.
+// The op (see args.cuh) with which one kernel serves many functors and dtypes. The kernel loads and
+// stores unsigned words, and the op branches on the dtype and on the functor once for each array of
+// elements. The branches are uniform across the grid, so they cost little, and a new functor adds
+// one case but no kernel.
 
 #include <array>
 #include <cstddef>
@@ -23,7 +24,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace fn = math::fn;
 
 // Calls `visitor` with a zero of the type that stores `dtype`, which is as wide as `Word` and is
-// computed as `Value`.
+// computed as `Value`. It knows only the dtypes that `HasFastKernels` and `IsOnlyNarrow` admit.
 template <class Value, class Word, class Visitor>
 __device__ __forceinline__ void VisitStored([[maybe_unused]] DataType dtype,
                                             const Visitor& visitor) {
@@ -45,8 +46,8 @@ constexpr bool AnyHas(base::FunctorList<F...> /*list*/, fn::Trait trait) {
   return (F::kTraits.Has(trait) || ...);
 }
 
-// Calls `visitor` with the functor that `function` names, which is one of `kCount` in the list. It
-// halves the range: of a switch, nvcc would make one comparison for each functor.
+// Calls `visitor` with the functor that `function` names, which is among the `kCount` from `kFirst`
+// in the list. nvcc would turn a switch into one comparison for each functor.
 template <std::size_t kFirst, std::size_t kCount, class... F, class Visitor>
 __device__ __forceinline__ void BinarySearchFunctor(base::FunctorList<F...> list,
                                                     [[maybe_unused]] base::Function function,
@@ -77,7 +78,7 @@ struct FunctorSwitch {
     if (kDivides && base::TraitsOf(function).Has(fn::kDivides)) faults = SinkFor(context);
   }
 
-  // The functor `F`, as one of three inputs.
+  // Calls `F` with as many of three inputs as it takes, and notes an integer division by zero.
   template <class F>
   struct BoundFunctor {
     static constexpr int kArity = F::kTraits.arity;
@@ -115,8 +116,8 @@ struct FunctorSwitch {
     return values;
   }
 
-  // A predicate has `Bool` for `Out`. Everything else is a word. A second input that has no `words`
-  // is an immediate.
+  // `Out` is `Bool` for a predicate, and otherwise an unsigned word. A binary functor that gets
+  // only one array takes its second input from the immediate in `operands[2]`.
   template <class Out, std::size_t kCount, class... Word>
   __device__ __forceinline__ std::array<Out, kCount> Map(
       const core::Operands& operands, const std::array<Word, kCount>&... words) const {
@@ -130,7 +131,8 @@ struct FunctorSwitch {
     Visit([&]<class Apply>(const Apply& apply) {
       const auto input = [&](std::size_t j, std::size_t i) {
         const Value value = j < sizeof...(Word) ? inputs[j][i] : Value{immediate};
-        // Beside half types, a float32 is a number that has kept its precision.
+        // With half types, a float32 operand is an immediate that was not rounded
+        // (`kKeepsNumbers`).
         constexpr bool kMayBeKept = Apply::kKeepsNumbers && fn::Real<Value> && sizeof(Out) == 2;
         const bool is_kept = kMayBeKept && operands[j + 1].dtype == DataType::kFloat32;
         return is_kept ? math::FromBits<Value>(operands[j + 1].bits) : Value{value};

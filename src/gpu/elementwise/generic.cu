@@ -1,7 +1,8 @@
-// Maps operands of any strides and dtypes with any functor, in one kernel for each compute type.
-// The inputs are converted into shared memory one after another, the functor runs there, and the
-// results are converted on their way out. SingleFunctor of those steps is compiled once, so dtypes,
-// functors and arities add to the kernel's size and do not multiply it.
+// Elementwise kernel for any strides, dtypes and functor, compiled once for each compute type and
+// index width. It is chosen where no fast kernel applies. generic_tiling.h assigns elements to
+// threads. The kernel converts each input into shared memory, applies the functor there, and
+// converts the results as it stores them. The three phases are independent, so the numbers of
+// dtypes and of functors add to the size of the code instead of multiplying it.
 
 #include <algorithm>
 #include <bit>
@@ -19,8 +20,9 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-// The elements of a thread. Many share out the cost of its branches, but need registers and shared
-// memory. Moves go as int32 and have little to share out, so there more blocks do better.
+// Elements per thread, and blocks per multiprocessor. More elements amortize the branches on dtype
+// and functor, but need registers and shared memory. Copies run as int32 and have little to
+// amortize, so there a higher occupancy is faster.
 template <class Value, class W>
 constexpr int kGenericItems =
     sizeof(typename W::Count) == 8 ? 4
@@ -101,6 +103,7 @@ __global__ void __launch_bounds__(kThreads, (kGenericMinBlocks<Value, W>))
   const typename W::Count block = first_block + blockIdx.x;
   Value values[kItems] = {};
 
+  // Phase 1: load and convert each input into shared memory.
 #pragma unroll 1
   for (unsigned k = 1; k <= args.arity; ++k) {
     const auto share = tiling.template ShareOf<kItems>(k, block, threadIdx.x);
@@ -112,6 +115,7 @@ __global__ void __launch_bounds__(kThreads, (kGenericMinBlocks<Value, W>))
   }
   if (tiling.is_tiled()) __syncthreads();
 
+  // Phase 2: apply the functor. The results replace the first input.
   const auto share = tiling.template ShareOf<kItems>(0, block, threadIdx.x);
   Value* const own = slots + share.slot;
   args.functors.Visit([&]<class Apply>(const Apply& apply) {
@@ -121,6 +125,7 @@ __global__ void __launch_bounds__(kThreads, (kGenericMinBlocks<Value, W>))
       *slot = apply(*slot, Apply::kArity > 1 ? slot[kSlots] : Value{},
                     Apply::kArity > 2 ? slot[2 * kSlots] : Value{});
   });
+  // Phase 3: convert and store.
 #pragma unroll
   for (int u = 0; u < kItems; ++u) values[u] = own[u * SharedLayout<kItems>::kSlotStep];
   if ((args.rounded & 1) != 0) RoundTo(args.dtype, values);

@@ -1,8 +1,8 @@
 #pragma once
 
-// How the staged kernel shares out any layout. A block has the next few thousand elements in the
-// output's order, or a tile of them if an input is transposed. SingleFunctor operand is then read
-// along its own dense axis.
+// How the generic kernel assigns the elements of any layout to blocks and threads. A block takes
+// the next `kThreads * kItems` elements in the output's order. If an input is transposed, it takes
+// a two-dimensional tile instead, and reads each operand along that operand's own dense axis.
 
 #include <cstddef>
 #include <cstdint>
@@ -16,15 +16,15 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// The axis that tiles span with the innermost one, if the layout is better walked in tiles.
+// The second axis of the tiles, beside the innermost one. Empty if tiles do not pay.
 std::optional<std::size_t> TileAxis(const core::Layout& layout);
 
-// A block's elements, of which each thread has `kItems`, and their slots in shared memory.
+// The slots of one operand in shared memory, for a block whose threads have `kItems` each.
 template <int kItems>
 struct SharedLayout {
   static constexpr int kWidth = 64;
   static constexpr int kHeight = kThreads * kItems / kWidth;
-  // An odd pitch spreads a column over all banks.
+  // An odd pitch avoids bank conflicts down a column.
   static constexpr int kPitch = kWidth + 1;
   static constexpr int kSlots = kHeight * kPitch;
   static constexpr int kSlotStep = kThreads / kWidth * kPitch;
@@ -36,7 +36,8 @@ class GenericTiling {
   using Count = typename W::Count;
   using Offset = typename W::Offset;
 
-  // The first `count` of a thread's elements exist.
+  // A thread's elements of one operand, of which the first `count` exist. Element `u` is at
+  // `offsets[u]` in memory, and at `slot + u * slot_step` in shared memory.
   template <int kItems>
   struct Share {
     int count;
@@ -87,7 +88,7 @@ class GenericTiling {
 
   constexpr bool is_tiled() const { return height_ != 0; }
 
-  // Of operand `k`. Only that of a transposed input has other slots than the output's.
+  // The share of operand `k`. A thread has the same slots in every operand but a transposed input.
   template <int kItems>
   constexpr Share<kItems> ShareOf(std::size_t k, Count block, unsigned thread) const {
     using S = SharedLayout<kItems>;
@@ -135,8 +136,8 @@ class GenericTiling {
       Count stride;
     };
 
-    // The offsets of positions from `first` on, `kThreads` apart. SingleFunctor axis is read once
-    // for all.
+    // Finds the offsets of the positions from `first` on, `kThreads` apart. The loop over the axes
+    // is outermost, so that each axis is loaded only once.
     template <class T, int kCount>
     constexpr void Find(Count first, T (&offsets)[kCount]) const {
       Count positions[kCount] = {};

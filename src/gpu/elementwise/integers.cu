@@ -1,4 +1,5 @@
-// Pointwise math on bool and the integers, in the common layouts.
+// Picks the element width and the set of functors for pointwise math on bool and the integers.
+// Unary functors share the binary kernels, with an immediate as the unused input.
 
 #include <cstdint>
 #include <type_traits>

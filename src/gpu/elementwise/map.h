@@ -1,16 +1,19 @@
 #pragma once
 
-// The map engine. Five kernels serve the common layouts and dtypes, and one serves all else:
+// The GPU's map engine: every elementwise operator, `Copy`, `Fill` and `Where`. Five fast kernels
+// serve the common layouts and dtypes, and a generic one serves the rest:
 //
-//   flat.cuh     short functors of contiguous, aligned tensors
-//   packs.cuh    rows that are contiguous or broadcast, at any alignment
-//   outer.cuh    a row compared with a column
-//   tiles.cuh    transposed operands of moves, comparisons and short binary functors
-//   elements.h other strides, and small calls
-//   staged.cu  any strides and any dtypes
+//   contiguous.cuh     cheap functors on contiguous, aligned tensors
+//   rows.cuh           rows that are contiguous or broadcast, at any alignment
+//   outer_compare.cuh  a row compared with a column
+//   transposed.cuh     a transposed input of a copy, a select, a comparison or a cheap functor
+//   strided.cuh        other strides, and small calls
+//   generic.cu         any strides, dtypes and functor
 //
-// A kernel is compiled for a width of elements and a set of functors (functors.cuh), never for one
-// operator.
+// A kernel is compiled for an element width and a set of functors (functor_switch.cuh), never for
+// one operator: a kernel for each functor and dtype would take nvcc a second each. A call goes from
+// dispatch.cc to floats.cu, integers.cu or predicates.cu, which pick the set by the dtypes, and on
+// to dispatch.cuh, which picks the kernel by the layout.
 
 #include <cstdint>
 #include <optional>
@@ -28,20 +31,22 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
+// A layout as `count` rows of `length` elements, along which each operand has a stride of 1 or 0.
 struct RowGeometry {
   OffsetCalculator<Index32Offset64> starts;
   std::int64_t count;
   std::int64_t length;
   std::array<bool, core::kMaxOperands>
-      is_broadcast;           // Whether an operand has one value along a row.
-  std::uint64_t stride_bits;  // The OR of the other operands' outer strides.
+      is_broadcast;           // Whether the operand's stride along a row is 0.
+  std::uint64_t stride_bits;  // The OR of the other operands' outer strides, for alignment.
 };
 
+// A layout as `count` planes over the axes `x` and `y`.
 struct TileGeometry {
   OffsetCalculator<Index32Offset64> planes;
   std::int64_t count;
   core::Axis x;  // The output's innermost axis.
-  core::Axis y;
+  core::Axis y;  // The innermost axis of the transposed inputs.
   std::array<bool, core::kMaxOperands> is_transposed;
 };
 
@@ -50,6 +55,7 @@ struct StridedGeometry {
   std::uint32_t count;
 };
 
+// See `lowering::MapEngine`.
 class Map {
  public:
   explicit Map(const core::Layout& layout);
@@ -61,10 +67,12 @@ class Map {
               core::Operand yes, core::Operand no, lowering::WriteEnable enable = {}) const;
 
  private:
-  // With int32 for uint32 and int64 for uint64, if that gives the same bits.
+  // Replaces uint32 by int32 and uint64 by int64 if the result has the same bits, so that the
+  // kernels of the signed dtypes serve.
   static base::Formula AsSigned(base::Formula formula);
 
-  // These return false, and do nothing, if they have no kernel for the layout and the dtypes.
+  // The `Try` methods return false, and do nothing, if they have no kernel for the layout and the
+  // dtypes. `kCanTranspose` compiles the transposing kernel too.
   template <bool kCanTranspose, class Out, class... In, class Op>
   bool TryFastKernels(const core::Context& context, const Op& op, const core::Operands& operands,
                       lowering::WriteEnable enable = {}) const;
@@ -81,7 +89,7 @@ class Map {
 
   core::Layout layout_;
   std::variant<std::monostate, RowGeometry, TileGeometry> geometry_;
-  std::optional<StridedGeometry> strided_;
+  std::optional<StridedGeometry> strided_;  // Needs 32-bit offsets, as does the next.
   std::optional<GenericTiling<Index32>> tiling32_;
 };
 

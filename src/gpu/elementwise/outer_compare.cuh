@@ -1,8 +1,10 @@
 #pragma once
 
-// Compares a row with a column, as when positions are made into an attention mask. There is next
-// to nothing to read, and reloading wide inputs for each narrow output would cost more than the
-// stores. So a thread keeps its part of the row in registers, and goes down many rows.
+// Compares every element of a row with every element of a column, as when positions are made into
+// an attention mask. There is almost nothing to read, and reloading wide inputs for each one-byte
+// result would cost more than the stores. So a thread keeps 16 elements of the row in registers and
+// goes down `kOuterRows` rows, storing one pack in each. It is chosen for inputs of two bytes or
+// more if the rows of the output are whole, aligned packs.
 
 #include <algorithm>
 #include <array>
@@ -32,9 +34,9 @@ __global__ void __launch_bounds__(kThreads)
   constexpr int kSize = kPackBytes;
   const std::uint32_t item = blockIdx.x * kThreads + threadIdx.x;
   if (item >= geometry.count) return;
-  const auto place = geometry.packs_per_row.Divide(item);
-  const std::int64_t top = place.quotient * kOuterRows;
-  const std::int64_t left = std::int64_t{place.remainder} * kSize;
+  const auto index = geometry.packs_per_row.Divide(item);
+  const std::int64_t top = index.quotient * kOuterRows;
+  const std::int64_t left = std::int64_t{index.remainder} * kSize;
   const int height = static_cast<int>(std::min(geometry.rows - top, std::int64_t{kOuterRows}));
 
   std::array<Word, kSize> words;

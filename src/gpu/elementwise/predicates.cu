@@ -1,4 +1,4 @@
-// Comparisons and logic, in the common layouts.
+// Picks the element widths and the kernel for comparisons and logical operators.
 
 #include <cstdint>
 #include <type_traits>
@@ -16,6 +16,7 @@ bool Map::TryPredicate(const core::Context& context, const base::Formula& formul
   // 0 and 1 are the same byte in all three one-byte dtypes.
   if (ElementSize(operands[0].dtype) != 1) return false;
 
+  // Mixed inputs: float32 with a half type.
   if (formula.dtype == DataType::kFloat32) {
     const Predicates::Op<float> op(context, formula);
     if (IsOnlyNarrow(formula, 1, 2))

@@ -1,8 +1,11 @@
 #pragma once
 
-// Maps rows that are contiguous or broadcast, a pack at a time. SingleFunctor row is cut so that
-// the output's packs are aligned, and the inputs follow at whatever alignment they have. Only the
-// ends of a row go element by element, so odd lengths and offset views run as fast as the rest.
+// Vectorized elementwise kernel for rows along which each input is contiguous or broadcast, at any
+// alignment. All packs of a thread lie in one row (`RowShares`), so it computes the row's offsets
+// once. The packs start where the output is aligned, and `LoadPacks` shifts misaligned inputs into
+// place. A thread issues all its loads, then computes and stores pack by pack; the last threads of
+// a row then do its two ends element by element. So odd lengths and offset views run as fast as the
+// rest. It is chosen for all but small calls.
 
 #include <algorithm>
 #include <array>
@@ -16,13 +19,14 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// A full pack of the widest operand, and at least a word of the narrowest.
+// The elements of a pack: 16 bytes of the widest operand, but at least 4 of the narrowest.
 template <class Args>
 inline constexpr int kPackSize = std::max<int>(kPackBytes / Args::kWidest, 4 / Args::kNarrowest);
 
 template <class Args>
 inline constexpr int kPackUnroll = Args::kThreadBytes / (kPackSize<Args> * Args::kWidest);
 
+// A thread's packs of one input.
 template <class In, int kSize, int kUnroll>
 struct PackInput {
   using Packed = Pack<typename In::Type, kSize>;
@@ -64,9 +68,10 @@ __global__ void __launch_bounds__(kStreamingThreads)
                                            alignof(Result) / sizeof(Out));
   const std::int64_t column = std::int64_t{share.first} * kSize - misaligned;
   const int step = shares.step() * kSize;
-  // The row's ends, seen from `column`. Far ones need not be exact.
+  // The row's ends relative to `column`, clamped to fit an int: no thread reaches as far as 2^20.
   const int begin = static_cast<int>(-std::min<std::int64_t>(column, 1 << 20));
   const int end = static_cast<int>(std::min<std::int64_t>(rows.length - column, 1 << 20));
+  // Whether pack `u`, and the `margin` that a misaligned load reads around it, lie within the row.
   const auto is_whole = [&](int u) {
     return u * step >= begin + margin && u * step + kSize + margin <= end;
   };
@@ -80,7 +85,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
               static_cast<const typename Which::Type*>(args.operands[k].data) + row[k] + column,
               step, is_wanted);
   };
-  // These wait for their value, so they come after the wide loads are on their way.
+  // Broadcasting a value waits for its load, so it comes after the wide loads have been issued.
   const auto broadcast = [&]<class Which>(PackInput<Which, kSize, kUnroll>& input) {
     constexpr std::size_t k = Which::kIndex;
     if (!rows.is_broadcast[k]) return;
@@ -112,7 +117,8 @@ __global__ void __launch_bounds__(kStreamingThreads)
       Result::From([&](int i) { return results[i]; }).Store(out + u * step);
     };
     if constexpr (Op::kIsExpensive) {
-      // Long op is not copied for each pack, and a loop cannot index registers.
+      // Unrolling would repeat the large code for each pack. A rolled loop cannot index registers,
+      // so the packs go through shared memory.
       (inputs.SpillToShared(), ...);
 #pragma unroll 1
       for (int u = 0; u < kUnroll; ++u) {
@@ -162,7 +168,7 @@ bool LaunchRows(const core::Context& context, const MapArgs<Op, Out, In...>& arg
   const bool is_ragged = !aligned || rows.length % kSize != 0;
   if (is_ragged && rows.length < map_tuning::kMinRaggedRowPacks * kSize) return false;
 
-  // A long row has spare threads for its ends, which then do not wait for its middle.
+  // A long ragged row gets a spare warp for its ends, which then need not wait for its middle.
   constexpr int kUnroll = kPackUnroll<MapArgs<Op, Out, In...>>;
   constexpr int kSpare = kMinWarpSize * kUnroll;
   std::int64_t per_row = math::CeilDiv(rows.length + (out_aligned ? 0 : kSize - 1), kSize);

@@ -1,7 +1,8 @@
 #pragma once
 
-// Comparisons, logic and bounds on the four bytes of a word at once. Taken apart and put together
-// again, as in functors.cuh, bytes need more instructions than memory leaves time for.
+// SWAR (SIMD within a register): comparisons, logic, minimum and maximum on the four bytes of a
+// word at once. If each byte were unpacked and repacked, as in functor_switch.cuh, the kernel would
+// be bound by instructions instead of memory.
 
 #include <array>
 #include <cstddef>
@@ -38,6 +39,7 @@ struct SwarMath {
     return Of(fn::Minimum{}, Of(fn::Maximum{}, x, min), max);
   }
 
+  // Adding 0x7f to the lower seven bits carries into the top bit unless they are all 0.
   static constexpr Word Nonzero(Word x) { return ((x & ~kTopBits) + ~kTopBits) | x; }
   static constexpr Word AsBools(Word answers) { return (answers & kTopBits) >> 7; }
 
@@ -51,8 +53,8 @@ struct SwarMath {
   }
 };
 
-// The op of a kernel for `Functors`, which `SwarMath` has or which op bit by bit. All inputs
-// have one dtype.
+// The op (see args.cuh) for `Functors`, each of which is in `SwarMath` or is bitwise. All inputs
+// have the same one-byte dtype.
 template <class Functors>
 struct SwarSwitch {
   using Word = SwarMath::Word;

@@ -1,7 +1,9 @@
 #pragma once
 
-// Maps square tiles when an input is transposed. SingleFunctor input is read along its own dense
-// axis, and a transposed one then changes hands through shared memory.
+// Elementwise kernel with a tiled transpose, for calls in which an input is densest along another
+// axis than the output. A block takes one square tile. It loads each input along that input's own
+// dense axis, so that all loads coalesce, transposes those that need it through shared memory,
+// applies the functor, and stores along the output's dense axis.
 
 #include <algorithm>
 #include <array>
@@ -22,8 +24,8 @@ struct TileCounts {
   math::Divider<std::uint32_t> along_y;
 };
 
-// A thread's share of a tile: one `lane` along the dense side, and every `kStep`-th `line` across
-// it.
+// A thread's elements of a tile. `lane` is its position along the dense axis. Across that axis it
+// starts at `line` and takes every `kStep`-th.
 template <int kSide>
 struct TileShare {
   static constexpr int kStep = kThreads / kSide;
@@ -50,7 +52,7 @@ struct TileValues {
   using Share = TileShare<kSide>;
 
   __device__ void Transpose(const Share& share, void* memory) {
-    // An odd number of words in a line spreads a column over all banks.
+    // Padding each row to an odd number of words avoids bank conflicts down a column.
     constexpr int kPitch = kSide + (sizeof(T) < 4 ? 4 / sizeof(T) : 1);
     T* const tile = static_cast<T*>(memory);
 #pragma unroll
@@ -79,8 +81,8 @@ __global__ void __launch_bounds__(kThreads)
   const core::Offsets plane = tiles.planes(down.quotient);
   const std::int64_t left = std::int64_t{across.remainder} * kSide;
   const std::int64_t top = std::int64_t{down.remainder} * kSide;
-  const int width = static_cast<int>(std::min<std::int64_t>(tiles.x.size - left, +kSide));
-  const int height = static_cast<int>(std::min<std::int64_t>(tiles.y.size - top, +kSide));
+  const int width = static_cast<int>(std::min<std::int64_t>(tiles.x.size - left, kSide));
+  const int height = static_cast<int>(std::min<std::int64_t>(tiles.y.size - top, kSide));
   const auto corner = [&](std::size_t k) {
     return plane[k] + left * tiles.x.strides[k] + top * tiles.y.strides[k];
   };

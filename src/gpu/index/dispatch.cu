@@ -1,5 +1,7 @@
-// `gather`, `index_select`, `take` and the sparse `index_fill` are routers for the move engine.
-// Reads within rows that fit shared memory take staged.cuh, and other single elements elements.h.
+// Chooses the kernel for `Gather`, `IndexSelect`, `Take` and `IndexFill`. Many reads within rows
+// that fit shared memory take gather_smem.cuh. Other reads of single elements take
+// gather_elements.cuh. Reads of whole rows, all fills and the remaining layouts take
+// indexed_move.cuh.
 
 #include "gpu/index/indexed.h"
 
@@ -15,6 +17,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
+// Hides the index width, and the device code, from indexed.h.
 class Indexed::Kernels {
  public:
   virtual ~Kernels() = default;

@@ -1,7 +1,9 @@
 #pragma once
 
-// Reads single elements by index. The move engine would spend longer on finding each than memory
-// does on fetching it, so here the types are fixed, and the few axes need no loop.
+// Gather of single elements from global memory. A thread loads four indices, then the four
+// elements, and then stores them. The kernels of primitives/move.cuh would spend longer on finding
+// each element than memory does on fetching it, so here the index type and the number of axes are
+// compile-time constants. It is chosen for layouts of up to three axes that fit 32 bits.
 
 #include <array>
 #include <cstddef>
@@ -16,7 +18,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// An `OffsetCalculator` for up to `kAxes` axes, which always divides by as many.
+// An `OffsetCalculator` without a loop: it pads the layout to exactly `kAxes` axes.
 template <std::size_t kAxes, std::size_t kOperands>
 class FixedRankOffsets {
  public:

@@ -1,8 +1,10 @@
 #pragma once
 
-// Reads by index within rows. Each such read from global memory would be a transaction of its own,
-// so a block first copies whole rows to shared memory. Rows that share their indices are staged
-// together, and each index is loaded once for all of them.
+// Gather within rows, through shared memory. From global memory, each random read would be a
+// transaction of its own. So a block first copies a whole row to shared memory with wide loads, and
+// then serves a chunk of that row's reads from there. Up to four rows that share their indices, as
+// in `IndexSelect` of columns, go in one block, which loads each index once for all of them. It is
+// chosen for large calls whose rows fit shared memory but are too long for the cache to serve.
 
 #include <algorithm>
 #include <cstdint>
@@ -79,7 +81,8 @@ __device__ void StageRows(const Word* const (&rows)[kRows], int length, Word* st
   bool aligned = true;
   for (const Word* row : rows)
     aligned = aligned && reinterpret_cast<std::uintptr_t>(row) % kPackBytes == 0;
-  // Whole packs, clear of the margins if those are read; then what is left at both ends.
+  // Copy whole packs first, keeping clear of the ends if a misaligned load reads beyond its pack.
+  // Single elements then fill in both ends.
   const int margin = aligned ? 0 : kPackMargin<Word>;
   const int begin = margin > 0 ? kSize : 0;
   const int end = (length - margin) / kSize * kSize;
@@ -114,8 +117,8 @@ __global__ void __launch_bounds__(kThreads)
   constexpr int kUnroll = kRows == 1 ? 8 : 4;
   Word* const staged = static_cast<Word*>(DynamicSharedMemory());
   const int pitch = geometry.row_bytes / static_cast<int>(sizeof(Word));
-  const auto place = geometry.chunks.Divide(blockIdx.x);
-  const std::int64_t begin = std::int64_t{place.remainder} * geometry.chunk;
+  const auto block = geometry.chunks.Divide(blockIdx.x);
+  const std::int64_t begin = std::int64_t{block.remainder} * geometry.chunk;
   const int count =
       static_cast<int>(std::min<std::int64_t>(geometry.reads.size - begin, geometry.chunk));
   const std::int64_t out_stride = geometry.reads.strides[IndexedLayout::kOut];
@@ -128,14 +131,16 @@ __global__ void __launch_bounds__(kThreads)
   for (int r = 0; r < kRows; ++r) {
     // Beyond the end, a block does the last row again.
     const auto start =
-        geometry.starts(std::min(place.quotient * kRows + r, geometry.row_count - 1));
+        geometry.starts(std::min(block.quotient * kRows + r, geometry.row_count - 1));
     rows[r] = table + start[IndexedLayout::kTable];
     destinations[r] = out + start[IndexedLayout::kOut] + begin * out_stride;
     index_start = start[IndexedLayout::kIndex] + begin * index_stride;
   }
+  // Phase 1: copy the rows to shared memory.
   StageRows(rows, geometry.length, staged, pitch);
   __syncthreads();
 
+  // Phase 2: load the indices, and gather.
   BadIndex bad;
   for (int first = static_cast<int>(threadIdx.x); first < count; first += kUnroll * kThreads) {
     std::uint64_t loaded[kUnroll];

@@ -10,8 +10,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// Access by index. A bad index is skipped and recorded, and a skipped read gives
-// `math::PoisonBits`.
+// See `lowering::IndexedEngine`.
 class Indexed {
  public:
   explicit Indexed(base::IndexedLayout layout);
@@ -19,7 +18,6 @@ class Indexed {
 
   const base::IndexedLayout& layout() const { return layout_; }
 
-  // Checks every index. Unless `marks` is null, it gets 1 at each of them and 0 elsewhere.
   void Mark(const core::Context& context, const void* index, std::uint8_t* marks) const;
   void Read(const core::Context& context, const void* table, const void* index,
             core::Operand out) const;

@@ -9,13 +9,14 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// A thread remembers a bad index and reports it last, which keeps that code out of its loops.
+// A thread remembers its first bad index and reports it at its end, which keeps the reporting code
+// out of its loops.
 struct BadIndex {
   bool found = false;
   std::int64_t value = 0;
 };
 
-// The index tensor of one call.
+// Loads, wraps and checks the int32 or int64 indices of one call.
 class Indices {
  public:
   Indices(const core::Context& context, const void* data, DataType dtype, std::int64_t size,
@@ -28,32 +29,34 @@ class Indices {
 
   Indices(const core::Context& context, const base::IndexedLayout& layout, const void* data)
       : Indices(context, data, layout.index_type, layout.axis.count(), layout.wraps) {
-    // The cache is best spent on a table that is read many times over.
+    // If each index is read only once and all of them address the same table, load them with a
+    // streaming hint, which leaves the cache to the table.
     streams_loads_ =
         layout.indices.count() == layout.walk.count() && layout.walk.Span(layout.kTable) == 0;
   }
 
-  // Leaves even the sign extension to `Resolve`, so that nothing waits for the load.
+  // Returns the raw bits. Even the sign extension is left to `Resolve`, so that a thread can issue
+  // several loads before it waits for the first.
   __device__ std::uint64_t Load(std::int64_t offset) const {
     if (is_64_bits_) return Fetch(static_cast<const std::uint64_t*>(data_) + offset);
     return Fetch(static_cast<const std::uint32_t*>(data_) + offset);
   }
 
-  // These two are for kernels that know the type.
+  // `Load` and `Resolve` for kernels that know the index type at compile time.
   template <class Index>
   __device__ Index LoadAs(std::int32_t offset) const {
     return Fetch(static_cast<const Index*>(data_) + offset);
   }
   __device__ bool IsGood(std::int64_t index, std::uint32_t& position) const {
-    const auto wrapped = static_cast<std::uint64_t>(index < 0 ? index + wrap_ : +index);
+    const auto wrapped = static_cast<std::uint64_t>(index < 0 ? index + wrap_ : index);
     position = static_cast<std::uint32_t>(wrapped);
     return wrapped < static_cast<std::uint64_t>(size_);
   }
 
-  // Counted from the front, and not checked.
+  // The index counted from the front, without a bounds check.
   __device__ std::int64_t Wrapped(std::uint64_t loaded) const {
     const std::int64_t index = Extended(loaded);
-    return index < 0 ? index + wrap_ : +index;
+    return index < 0 ? index + wrap_ : index;
   }
 
   // Whether the index is good; if so, `position` gets it, counted from the front.

@@ -7,7 +7,7 @@
 namespace infini::ops::inline triops_abi::base {
 namespace {
 
-// The axis between the rows, if `layout` has only that one beside a contiguous `width`.
+// If `layout` is evenly spaced rows of `width` contiguous elements, returns the axis of the rows.
 std::optional<core::Axis> RowsOf(const core::Layout& layout, std::int64_t width) {
   const core::Axis& inner = layout.inner();
   if (width == 1) return layout.rank() == 1 ? std::optional(inner) : std::nullopt;

@@ -9,11 +9,11 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// `Cat` sees `out` as rows, one for each place in the dimensions that lie further out in memory
-// than `dim`. Most inputs are strips: they have the dtype of `out`, and fill a contiguous stretch
-// of each row from a contiguous stretch of their own. A backend moves all strips together, in the
-// order of `out`, so that narrow ones cost no partial writes. Distances are in elements, and inputs
-// without elements are left out.
+// `Cat` sees `out` as a matrix, with one row for each coordinate of the dimensions that have larger
+// strides than `dim`. Most inputs are vertical strips of that matrix: they have the dtype of `out`,
+// and their part of each row is contiguous on both sides. A backend copies all strips together, in
+// the order of `out`, so that narrow ones cause no partial writes of cache lines. Distances are in
+// elements, and empty inputs are left out.
 struct CatLayout {
   struct Strip {
     std::size_t index;    // In `tensors`.
@@ -22,7 +22,7 @@ struct CatLayout {
     std::int64_t pitch;  // Between its own rows.
   };
 
-  // Any other input, as a copy into `out`.
+  // An input that is strided or has another dtype. `layout` walks `out` and then the input.
   struct StridedInput {
     std::size_t index;
     std::int64_t offset;

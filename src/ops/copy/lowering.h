@@ -1,6 +1,7 @@
 #pragma once
 
-// Overwriting a whole tensor is a copy: of a tensor, or of one value or one row that is broadcast.
+// The operators that overwrite a whole tensor: with other tensors, or with one broadcast value or
+// row.
 
 #include <cstdint>
 #include <optional>

@@ -1,9 +1,10 @@
+#include "ops/copy/transfer_layout.h"
+
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
 
 #include "core/tensor/overlap.h"
-#include "ops/copy/transfer_layout.h"
 
 namespace infini::ops::inline triops_abi::base {
 namespace {

@@ -32,7 +32,7 @@ core::Layout WalkMatrices(const Tensor& out, const Tensor& from) {
   return core::Layout(axes);
 }
 
-// Also sets `start` to where it begins.
+// Returns the bounding box of the kept elements, and sets `start` to the offsets of its corner.
 core::Layout WalkBox(const Tensor& input, std::int64_t diagonal, bool is_upper, const Tensor& out,
                      core::Offsets& start) {
   // `Triu` loses its first columns and its last rows, and `Tril` the other way round.

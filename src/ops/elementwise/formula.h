@@ -7,14 +7,14 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// A place in the list of functions.h.
+// The index of a functor in `AllFunctors` (functions.h).
 enum class Function : int;
 
 // One call of a comparison or of pointwise math, as a map engine takes it. The inputs are converted
-// to `dtype`, and from there to its compute type. The result goes back to `dtype`, unless it is a
-// predicate's bool, and from there to the dtype of the output.
+// to `dtype`, and from there to its compute type. The result is rounded to `dtype`, unless it is a
+// predicate's bool, and then converted to the dtype of the output.
 //
-// An immediate has `dtype` already, or else the compute type: then it is not rounded to `dtype`.
+// An immediate input has `dtype`, or the compute type if the functor has `kKeepsNumbers`.
 struct Formula {
   Function function;
   DataType dtype;

@@ -45,7 +45,8 @@ Scalar Extreme(DataType dtype, bool is_highest) {
   });
 }
 
-// A bound that is absent, or beyond all values on its own side, holds nothing back.
+// Replaces a bound of `Clamp` by the dtype's extreme if it is absent, or out of range on its own
+// side. Throws if it is out of range on the other side.
 void SetBound(const detail::PointwiseRule& rule, const detail::Terms& terms, std::size_t k,
               bool is_upper, Formula& formula) {
   if (terms[k].tensor() != nullptr) return;
@@ -79,7 +80,8 @@ Function PowerFunction(const char* op, const Scalar& exponent, DataType dtype) {
   return kFunction<fn::Pow>;
 }
 
-// A factor keeps the precision of the compute type, and must fit the integers of the result.
+// Converts a factor such as `alpha`. For a float result it keeps the precision of the compute type,
+// and for an integer result it must fit the dtype.
 Scalar Factor(const char* op, const char* name, const Scalar& number, DataType dtype) {
   const DataType holder = IsFloatingPoint(dtype) ? fn::ComputeType(dtype) : dtype;
   Check(op).Fits(name, number, holder);

@@ -1,7 +1,8 @@
 #pragma once
 
-// From the arguments of a call to what the map engine runs. That is decided at the call, as it
-// depends on the kinds and the values of numbers.
+// Turns the arguments of a call into the `Formula` that a map engine runs. This happens at each
+// call, because a plan serves all numbers: their kind (bool, integer or float) changes the dtype,
+// and their value may pick a cheaper functor.
 
 #include "base/pointwise.h"
 #include "core/tensor/layout.h"
@@ -11,7 +12,7 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// The dtype in which the inputs meet. Throws unless the rule takes it and `out` takes the result.
+// The promoted dtype of the inputs. Throws if the rule refuses it, or `out` cannot take the result.
 DataType CommonType(const detail::PointwiseRule& rule, const detail::Terms& terms,
                     const Tensor& out);
 
@@ -21,7 +22,7 @@ core::Layout LayoutOf(const detail::Pointwise& operands);
 Formula Formulate(Function function, const detail::PointwiseRule& rule, const detail::Terms& terms,
                   const Tensor& out, const Scalar& number);
 
-// With `Less`, `LessEqual`, `Equal` or `NotEqual`. Integers are compared exactly.
+// `function` is `Less`, `LessEqual`, `Equal` or `NotEqual`. Integers are compared exactly.
 Formula FormulateComparison(Function function, const Term& left, const Term& right,
                             const Tensor& out);
 

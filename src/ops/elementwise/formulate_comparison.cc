@@ -1,4 +1,4 @@
-// The dtype in which the two sides of a comparison meet.
+// Finds the dtype in which the two sides of a comparison are compared.
 
 #include <optional>
 
@@ -29,7 +29,7 @@ Tensor AsTensor(const Term& term) {
   return term.tensor() != nullptr ? *term.tensor() : term.number()->AsTensor();
 }
 
-// The narrowest dtype that loses nothing. There is none for uint64 with a signed one.
+// The narrowest dtype that holds both sides exactly. There is none for uint64 and a signed dtype.
 std::optional<DataType> CommonInteger(const Tensor& left, const Tensor& right) {
   if (FitsIn(right, left.dtype())) return left.dtype();
   if (FitsIn(left, right.dtype())) return right.dtype();

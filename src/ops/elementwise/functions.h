@@ -19,6 +19,7 @@ namespace infini::ops::inline triops_abi::base {
 
 namespace fn = math::fn;
 
+// A list of types. `operator+` and `Filter` are only declared, for use in `decltype`.
 template <class... F>
 struct FunctorList {
   template <class... G>

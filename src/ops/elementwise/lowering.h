@@ -1,6 +1,7 @@
 #pragma once
 
-// Comparisons and pointwise math. These classes only name a function: they instantiate no kernel.
+// Comparisons, pointwise math and `Cross`. These classes only name a functor by its number, and so
+// instantiate no kernel.
 
 #include <cmath>
 #include <cstdint>
@@ -21,7 +22,7 @@ namespace infini::ops::inline triops_abi::lowering {
 namespace fn = math::fn;
 using base::kFunction;
 
-// `Key` with its map.
+// The base of a pointwise operator `Key`, which holds its map engine.
 template <class Engines, class Key>
 class Mapped : public Key {
  public:
@@ -69,7 +70,8 @@ struct Polygamma final : Mapped<Engines, ops::Polygamma> {
   }
 };
 
-// The three forms of a binary operator. `Own::Apply` takes the two terms, then `Rest`, then `out`.
+// The three forms of a binary operator: tensor with tensor, tensor with number, and number with
+// tensor. Each calls `Own::Apply(terms, rest..., out)`.
 template <class Own, class Base, class... Rest>
 struct BinaryForms : Base {
   using Base::Base;

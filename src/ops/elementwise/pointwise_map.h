@@ -7,10 +7,10 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-// Pointwise math as a part of any operator:
+// Runs pointwise math as a step of any operator:
 //
-//   PointwiseMap<Engines> map_{{{kName, detail::Dtypes::kAll, {"input", "other"}}, {input, other},
-//   out}}; map_.Run(handle(), base::kFunction<math::fn::Maximum>, {input, other}, out);
+//   PointwiseMap<Engines> map_{{rule, {input, other}, out}};
+//   map_.Run(handle(), base::kFunction<math::fn::Maximum>, {input, other}, out);
 template <class Engines>
 class PointwiseMap {
  public:

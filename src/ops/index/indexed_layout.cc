@@ -66,7 +66,7 @@ IndexedLayout IndexedLayout::IndexFill(const Tensor& out, const Tensor& index, s
   const Tensor table = core::AtLeastVector(out);
   Tensor::Shape shape = table.shape();
   shape[static_cast<std::size_t>(dim)] = table.numel() == 0 ? 0 : index.numel();
-  // A `Tensor` refuses a walk that is too long to count.
+  // Constructing a `Tensor` throws if the number of elements overflows.
   const Tensor walked{nullptr, shape, out.dtype()};
   return Along(dim, table, index, walked.shape(), table.strides(),
                VectorStrides(index, dim, table.ndim()), true);

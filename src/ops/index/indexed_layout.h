@@ -8,12 +8,13 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// Every access by index in one form. At each step of `walk`, with its offsets `at`, the element is
+// The canonical form of every access by index. `walk` has the three operands `kOut`, `kIndex` and
+// `kTable`. At each of its steps, with the offsets `at`, the element is
 //
 //   table[at[kTable] + axis.OffsetsAt(index[at[kIndex]])[0]]
 //
-// and a read puts it at `out[at[kOut]]`. An index with stride 0 merges into no other axis, so whole
-// rows show as an inner axis that does not move the index.
+// and a read stores it to `out[at[kOut]]`. An index that selects a whole row shows as an inner axis
+// of `walk` along which the stride of `kIndex` is 0.
 struct IndexedLayout {
   static constexpr std::size_t kOut = 0;
   static constexpr std::size_t kIndex = 1;
@@ -27,12 +28,12 @@ struct IndexedLayout {
   // The table is `out`, and `kOut` only orders the walk.
   static IndexedLayout IndexFill(const Tensor& out, const Tensor& index, std::int64_t dim);
 
-  // How many elements, contiguous on both sides, each index stands for.
+  // How many elements each index selects that are contiguous in both the table and `out`.
   std::int64_t RunLength() const;
 
   core::Layout walk;
-  core::Layout axis;
-  core::Layout indices;  // Each stored index once.
+  core::Layout axis;     // What an index counts along: one dimension, or all for `Take`.
+  core::Layout indices;  // Visits each stored index once, even if the tensor is broadcast.
   DataType index_type;
   std::size_t element_size;
   bool wraps;  // Whether a negative index counts from the end.

@@ -17,8 +17,8 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-// The host checks every index before it writes. A device checks each where it uses it, which leaves
-// the case that it uses none.
+// The host checks all indices before it writes. A device checks each index where it uses it, and so
+// needs a pass of its own only if the output is empty.
 template <class Engines>
 void CheckIndices(const typename Engines::Indexed& indexed, const core::Context& context,
                   const Tensor& index, const Tensor& out) {
@@ -60,10 +60,10 @@ class Take final : public ops::Take {
   typename Engines::Indexed indexed_{base::IndexedLayout::Take(input_, index_, out_)};
 };
 
-// Writing scattered elements costs a whole memory transaction each. Where that is more than it
-// costs to turn the indices into a mask along `dim`, one streaming pass selects by that mask.
-// Otherwise the input is copied, and the slices are written. In place it is always the latter,
-// without the copy: another thread may be writing the other slices.
+// Out of place there are two methods, and the engine picks the cheaper. One turns the indices into
+// a mask along `dim`, and selects between the value and the input in one streaming pass. The other
+// copies the input, and then writes the slices. In place only the slices are written, since another
+// thread may be writing the others.
 template <class Engines>
 class IndexFill final : public core::WithWorkspace<ops::IndexFill> {
  public:
