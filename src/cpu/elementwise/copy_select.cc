@@ -19,7 +19,7 @@ Map::Kernel KernelOf(lowering::MoveTypes<kIsCommon, Out, In...> /*types*/) {
 // On the host, a `WriteEnable` never has a flag.
 void Map::Copy(const core::Context& /*context*/, core::Operand out, core::Operand src,
                lowering::WriteEnable /*enable*/) const {
-  lowering::VisitCopyTypes(out, src, [this](auto types, const core::Operands& operands) {
+  lowering::VisitCopyTypes(out, src, [&](auto types, const core::Operands& operands) {
     Execute(KernelOf<math::Identity>(types), operands);
   });
 }
@@ -27,7 +27,7 @@ void Map::Copy(const core::Context& /*context*/, core::Operand out, core::Operan
 void Map::Select(const core::Context& /*context*/, core::Operand out, core::Operand condition,
                  core::Operand yes, core::Operand no, lowering::WriteEnable /*enable*/) const {
   lowering::VisitSelectTypes(out, condition, yes, no,
-                             [this](auto types, const core::Operands& operands) {
+                             [&](auto types, const core::Operands& operands) {
                                Execute(KernelOf<math::Select>(types), operands);
                              });
 }
