@@ -11,7 +11,7 @@
 
 namespace infini::ops::inline triops_abi::math {
 
-// A stored value as one that C++ computes with.
+// Converts a stored value to a type that C++ computes with: float for the half types, and bool.
 template <class Halves = PortableHalves, class T>
 constexpr auto Widen(T x) {
   if constexpr (Half<T>) {
@@ -23,9 +23,9 @@ constexpr auto Widen(T x) {
   }
 }
 
-// Towards zero. C++ leaves the cases out of range undefined; here they are the same on every
-// backend: NaN is 0, and the rest saturates as int32 or int64 and then wraps, so -1.0 is 255 in
-// uint8.
+// Rounds towards zero. C++ leaves the cases out of range undefined; here they are the same on every
+// backend. NaN becomes 0, and other values saturate as int32 or int64 and then wrap, so -1.0 is 255
+// in uint8.
 template <std::integral To, std::floating_point From>
 constexpr To Truncate(From x) {
   if constexpr (std::is_same_v<To, std::uint64_t>) {
@@ -39,7 +39,7 @@ constexpr To Truncate(From x) {
   return static_cast<To>(x >= kLimit ? ~kLowest : x <= -kLimit ? kLowest : inside);
 }
 
-// As PyTorch's `to`: integers wrap, and the half types are reached by way of float.
+// Converts as PyTorch's `to` does: integers wrap, and the half types are reached by way of float.
 template <class To, class Halves = PortableHalves, class From>
 constexpr To Convert(From from) {
   if constexpr (std::is_same_v<To, From>) {

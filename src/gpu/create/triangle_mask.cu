@@ -127,6 +127,7 @@ TriangleMask::TriangleMask(base::TriangleLayout layout)
 void TriangleMask::Run(const core::Context& context, const Tensor& input, const Tensor& out) const {
   if (out.numel() == 0) return;
   if (input.data() != out.data()) {
+    // One pass does it all, unless the map engine would read the input faster; see tuning.h.
     const bool has_many_edges = layout_.columns < create_tuning::kShortRow &&
                                 2 * layout_.ChangedCount() > layout_.copying.count();
     const std::size_t min_unit =

@@ -36,9 +36,8 @@ struct RowGeometry {
   OffsetCalculator<Index32Offset64> starts;
   std::int64_t count;
   std::int64_t length;
-  std::array<bool, core::kMaxOperands>
-      is_broadcast;           // Whether the operand's stride along a row is 0.
-  std::uint64_t stride_bits;  // The OR of the other operands' outer strides, for alignment.
+  std::array<bool, core::kMaxOperands> is_broadcast;  // Its stride along a row is 0.
+  std::uint64_t stride_bits;  // The OR of the other operands' outer strides.
 };
 
 // A layout as `count` planes over the axes `x` and `y`.

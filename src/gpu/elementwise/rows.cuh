@@ -64,6 +64,8 @@ __global__ void __launch_bounds__(kStreamingThreads)
 
   const RowShares::Share share = shares.Own<kUnroll>();
   const core::Offsets row = rows.starts(share.row);
+  // `column` is where the thread's first pack starts. It is negative at the start of a row that is
+  // not aligned.
   const auto misaligned = static_cast<int>(reinterpret_cast<std::uintptr_t>(args.out() + row[0]) %
                                            alignof(Result) / sizeof(Out));
   const std::int64_t column = std::int64_t{share.first} * kSize - misaligned;

@@ -20,7 +20,7 @@ __device__ T WarpInclusiveSum(T value) {
   return value;
 }
 
-// All threads must call it, and pass a barrier before they call it again.
+// Block-wide exclusive sum. All threads must call it, and pass a barrier before they call it again.
 template <class T>
 __device__ Prefix<T> BlockPrefixSum(T value) {
   __shared__ T totals[kMaxWarps];

@@ -1,5 +1,10 @@
 #pragma once
 
+// Launching kernels, and dividing items among their threads.
+//
+// Device code in src/gpu often writes `c ? +a : +b`. The unary plus makes the operands values.
+// Without it, `?:` picks between two addresses, which can keep both variables out of registers.
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -17,8 +22,9 @@ struct Grid {
   std::int64_t blocks;
   unsigned threads = kThreads;
   std::size_t shared_bytes = 0;
-  // Whether it may be launched while the kernel before still runs, which hides the gap between
-  // them. Its threads must all call `GridDependencySync` before they touch global memory.
+  // Programmatic dependent launch: the kernel may start while the previous one still runs, which
+  // hides the gap between them. All its threads must call `GridDependencySync` before they touch
+  // global memory.
   bool enable_pdl = false;
 };
 
@@ -49,8 +55,9 @@ inline Grid TileGrid(std::int64_t count, int unroll) {
   return {std::min(math::CeilDiv(count, std::int64_t{kThreads} * unroll), kMaxBlocks)};
 }
 
-// Shares out `count` items in tiles of `kUnroll` for each thread. `body(first)` handles the items
-// `first + u * kThreads`, of which the first exists and the others may lie beyond the end.
+// A grid-stride loop over `count` items, with `kUnroll` for each thread at a time. `body(first)`
+// handles the items `first + u * kThreads`. The first of those exists, and the others may lie
+// beyond the end.
 template <int kUnroll, class Count, class Body>
 __device__ __forceinline__ void ForEachTile(Count count, const Body& body) {
   constexpr Count kTile = Count{kThreads} * kUnroll;
@@ -62,7 +69,8 @@ __device__ __forceinline__ void ForEachTile(Count count, const Body& body) {
   }
 }
 
-// See `Context::proceed`.
+// Whether an earlier kernel has cancelled this one, by writing 0 to a flag in device memory.
+// Without a flag it runs.
 __device__ inline bool IsStopped(const std::uint64_t* proceed) {
   return proceed != nullptr && *proceed == 0;
 }

@@ -1,10 +1,15 @@
 #pragma once
 
-// The move engine: it copies elements between places that a router works out for each position.
-// Runs of elements that stay together move in the widest units that their alignment allows.
+// Kernels that copy elements between addresses which a router computes for each position. Gathers,
+// index fills, compaction and scatter stores are routers. Runs of contiguous elements move in
+// units: the widest power of two, up to 16 bytes, that their alignment allows. A router has:
 //
-// A router has `Probe(position)`, which starts the loads that the route depends on, and
-// `Resolve(probed, trouble)`, which uses them. `Report(trouble)` ends the thread.
+//   Probe(position)           issues the loads that the route depends on, such as an index
+//   Resolve(probed, trouble)  turns them into a `Route`, and notes bad data in `trouble`
+//   Report(trouble)           records that bad data, at the end of the thread
+//   kFills                    whether it only writes the filler, which may then be in device memory
+//
+// `Probe` is apart from `Resolve` so that a thread has all its loads in flight before it waits.
 
 #include <algorithm>
 #include <bit>
@@ -26,7 +31,7 @@ struct Route {
   void* to;          // Null writes nothing.
 };
 
-// Typed access to bytes whose element size is known only at run time.
+// A pointer to elements whose size is known only at run time.
 template <class Byte>
 struct Elements {
   template <class Offset>
@@ -38,13 +43,14 @@ struct Elements {
   int size;
 };
 
-// The units of one run that a thread moves.
+// How many units of one run a thread moves: 32 bytes, but at most 16 units.
 constexpr int RunUnroll(std::size_t unit_bytes) {
   return std::min(static_cast<int>(32 / unit_bytes), 16);
 }
 
-// Runs of elements that are contiguous on both sides, and the widest unit that they can move in: a
-// power of two that divides their length and every distance between them.
+// Finds the widest unit for runs of elements that are contiguous on both sides. It is the largest
+// power of two that divides their length, every stride given to `Step`, and every address given to
+// `At`: the lowest set bit in the OR of them all.
 class Runs {
  public:
   Runs(std::int64_t length, std::size_t element_size)
@@ -56,7 +62,7 @@ class Runs {
     bits_ |= static_cast<std::uint64_t>(distance) * element_size_;
   }
 
-  // The runs lie along the innermost axis.
+  // Adds the outer strides of `operand`. The runs lie along the innermost axis.
   void Step(const core::Layout& layout, std::size_t operand) {
     for (std::size_t d = 1; d < layout.rank(); ++d) Step(layout.axes()[d].strides[operand]);
   }
@@ -69,9 +75,9 @@ class Runs {
 
   std::int64_t length() const { return length_; }
   std::size_t unit_bytes() const { return std::size_t{1} << std::countr_zero(bits_); }
-  // A unit has 2 to the power of this many elements.
+  // A unit has `1 << unit_shift()` elements.
   int unit_shift() const { return std::countr_zero(bits_) - std::countr_zero(element_size_); }
-  // Whether one keeps a warp busy.
+  // Whether one run fills more than half of what a warp moves at a time.
   bool AreLong() const {
     return length_ >> unit_shift() > std::int64_t{kMinWarpSize} * RunUnroll(unit_bytes()) / 2;
   }
@@ -85,6 +91,7 @@ class Runs {
 template <class Unit, class Count>
 inline constexpr int kMoveUnroll = sizeof(Count) == 8 || sizeof(Unit) >= 8 ? 2 : 4;
 
+// Repeats the lowest `size` bytes to fill 64 bits.
 constexpr std::uint64_t Repeated(std::uint64_t bits, std::size_t size) {
   if (size < 2) bits |= bits << 8;
   if (size < 4) bits |= bits << 16;
@@ -92,8 +99,8 @@ constexpr std::uint64_t Repeated(std::uint64_t bits, std::size_t size) {
   return bits;
 }
 
-// Only a router that fills may have its filler on the device. For the others, `Move` has repeated
-// it.
+// A unit full of the filler. Unless the router fills, that is an immediate, which `Move` has
+// already repeated.
 template <class Unit, class Router>
 __device__ Unit FillUnit(const core::Operand& filler) {
   const std::uint64_t bits =
@@ -105,7 +112,7 @@ __device__ Unit FillUnit(const core::Operand& filler) {
   }
 }
 
-// Routes each unit by itself.
+// For short runs: each unit is routed by itself.
 template <class Unit, class Router>
 __global__ void __launch_bounds__(kThreads)
     MoveUnits(const Router router, const typename Router::Count count, const int unit_shift,
@@ -134,8 +141,8 @@ __global__ void __launch_bounds__(kThreads)
       targets[u] = route.to;
     }
     if constexpr (Router::kFills && std::is_integral_v<Unit>) {
-      // Writing part of a sector that is not in the cache is slower than if the thread has read it
-      // first.
+      // A partial write to a sector that is not in the cache is slower than a read followed by that
+      // write, so the destination is read first.
       Unit old[kUnroll] = {};
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u) {
@@ -154,14 +161,14 @@ __global__ void __launch_bounds__(kThreads)
   router.Report(trouble);
 }
 
-// Routes once for all units of a thread, which lie in one run.
+// For long runs: all units of a thread lie in one run, so it is routed only once.
 template <class Unit, class Router>
 __global__ void __launch_bounds__(kStreamingThreads)
     MoveRuns(const Router router, const RowShares shares, const std::uint32_t run_units,
              const int unit_shift, const core::Operand filler, const std::uint64_t* const proceed) {
   using Count = typename Router::Count;
   constexpr int kUnroll = RunUnroll(sizeof(Unit));
-  constexpr int kStep = kMinWarpSize;  // What `shares` has for runs this long.
+  constexpr int kStep = kMinWarpSize;  // It equals `shares.step()` for runs this long.
   GridDependencySync();
   if (shares.IsIdle() || IsStopped(proceed)) return;
   const RowShares::Share share = shares.Own<kUnroll>();
@@ -187,7 +194,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   router.Report(trouble);
 }
 
-// Routes the positions from 0 up to `count`.
+// Moves the elements at the positions from 0 up to `count`.
 template <class Router>
 void Move(const core::Context& context, const Router& router, std::int64_t count, const Runs& runs,
           core::Operand filler = {}, lowering::WriteEnable enable = {}) {

@@ -11,8 +11,9 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// The integers that a kernel counts and addresses with, and the most axes that it takes. Few
-// layouts keep more than six, and small parameters launch sooner.
+// An index width: the integer types in which a kernel counts and addresses, and the most axes that
+// it takes. Few layouts keep more than six axes, and a kernel with small parameters launches
+// sooner.
 template <class CountType, class OffsetType, std::size_t kMaxAxes>
 struct Width {
   using Count = CountType;
@@ -27,10 +28,10 @@ struct Width {
 
 using Index32 = Width<std::uint32_t, std::int32_t, 6>;
 using Index64 = Width<std::uint64_t, std::int64_t, Tensor::kMaxRank>;
-// For kernels that find a row or a tile once for many elements, and so address all memory for free.
+// For kernels that locate a row or a tile once for many elements, where 64-bit offsets cost little.
 using Index32Offset64 = Width<std::uint32_t, std::int64_t, 6>;
 
-// Calls `visitor` with a `Index32`, or else an `Other`.
+// Calls `visitor` with an `Index32` if that fits, and otherwise with an `Other`.
 template <class Other = Index64, class Visitor>
 auto VisitIndexWidth(bool fits_32_bits, const Visitor& visitor) {
   return fits_32_bits ? visitor(Index32{}) : visitor(Other{});

@@ -1,7 +1,7 @@
 #pragma once
 
-// Wide loads and stores. A warp keeps running after a load until it uses the value, so a thread
-// starts all its loads before it looks at any of them.
+// Packs: vectorized loads and stores. A warp stalls only when it uses a loaded value, so a thread
+// should issue all its loads before it looks at any of them.
 
 #include <cstddef>
 #include <cstdint>
@@ -39,7 +39,7 @@ struct alignas(kSize * sizeof(T) < kPackBytes ? kSize * sizeof(T) : kPackBytes) 
     return pack;
   }
 
-  // To global memory.
+  // Stores the pack to global memory. `to` must be aligned like a pack.
   __device__ void Store(T* to) const {
     if constexpr (kWords == 1) {
       *reinterpret_cast<std::uint32_t*>(to) = words[0];
@@ -61,9 +61,9 @@ struct alignas(kSize * sizeof(T) < kPackBytes ? kSize * sizeof(T) : kPackBytes) 
 template <class T>
 inline constexpr int kPackMargin = sizeof(T) < 4 ? 4 / sizeof(T) - 1 : 0;
 
-// Loads `packs[u]` from `from + u * step` wherever `wanted(u)`. `step` is a multiple of the pack's
-// size, but `from` may be any element: then it loads the words that hold each pack, and shifts
-// them.
+// Loads `packs[u]` from `from + u * step` wherever `wanted(u)`. `step` must be a multiple of the
+// pack's size. If `from` is not aligned to a pack, it loads the 32-bit words that hold each pack,
+// and funnel-shifts them into place.
 template <class T, int kSize, int kCount, class Wanted>
 __device__ __forceinline__ void LoadPacks(Pack<T, kSize> (&packs)[kCount], const T* from, int step,
                                           const Wanted& wanted) {
@@ -98,14 +98,14 @@ __device__ __forceinline__ void LoadPacks(Pack<T, kSize> (&packs)[kCount], const
   }
 }
 
-// One element of an operand that has the type `T`.
+// Loads one element of an operand of the type `T`, or returns its immediate.
 template <class T>
 __device__ T LoadElement(const core::Operand& operand, std::int64_t offset) {
   return operand.data != nullptr ? static_cast<const T*>(operand.data)[offset]
                                  : math::FromBits<T>(operand.bits);
 }
 
-// The only element of an operand of any dtype.
+// Loads the bits of the first element of an operand of any dtype.
 __device__ inline std::uint64_t LoadBits(const core::Operand& operand) {
   return math::VisitWord(ElementSize(operand.dtype), [&](auto word) -> std::uint64_t {
     return LoadElement<decltype(word)>(operand, 0);

@@ -8,8 +8,9 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// Only the thread that holds the lock crosses the bus, and nobody waits for it: whoever holds it
-// either records a fault or sees that one is there.
+// Records bad data in the stream's slot in host memory (see runtime/faults.h). Only the thread that
+// takes the lock accesses the host. The others need not wait for it, since it either records a
+// fault or finds that one is already there.
 __device__ inline void Record(const FaultSink& sink, core::Fault::Kind kind, Scalar value,
                               std::int64_t limit) {
   if (*static_cast<volatile int*>(sink.lock) != 0 || atomicExch(sink.lock, 1) != 0) return;

@@ -12,19 +12,21 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// Shares out rows so that all items of a thread lie in one row, which it then has to find only
-// once. A thread's items are `step()` apart, and its neighbours take those in between.
+// Assigns the items of many rows to threads, so that all items of a thread lie in one row, which it
+// then locates only once. A thread's items are `step()` apart, and its neighbours take those in
+// between, so accesses coalesce.
 class RowShares {
  public:
   struct Share {
     std::uint32_t row;
-    std::uint32_t first;  // It, and the items after it, may lie beyond the row.
-    bool is_last;         // Whether it is among the last `step()` of its row.
+    std::uint32_t first;  // The thread's first item. Any of its items may lie beyond the row.
+    bool is_last;         // Whether it is among the last `step()` threads of its row.
   };
 
   // Empty if the items do not fit 32 bits.
   static std::optional<RowShares> Plan(std::int64_t rows, std::int64_t items_per_row, int unroll) {
-    // Fewer side by side would split sectors, and a warp's worth is as dense as it gets.
+    // At least 4 threads go side by side, as fewer would split 32-byte sectors. More than a warp
+    // would not coalesce any better.
     const std::int64_t wanted =
         std::max(math::CeilDiv(items_per_row, unroll), std::min<std::int64_t>(items_per_row, 4));
     RowShares shares;
