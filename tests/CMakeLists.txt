@@ -7,19 +7,19 @@ endif()
 file(GLOB_RECURSE operators CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ops/*.cc)
 add_executable(triops_tests
   framework/bad_data_test.cc
-  framework/docs_test.cc
+  framework/catalogue_test.cc
   framework/emulated_test.cc
   framework/hash_test.cc
   framework/lifetime_test.cc
   framework/list_test.cc
   framework/openmp_test.cc
   framework/plan_test.cc
+  framework/reference_test.cc
   framework/registry_test.cc
   framework/runtime_test.cc
   framework/stack_test.cc
   framework/tensor_test.cc
   framework/threads_test.cc
-  fuzz/forms.cc
   fuzz/target.cc
   fuzz/wild_arguments.cc
   fuzz/wild_test.cc
@@ -40,7 +40,7 @@ add_executable(triops_tests
 triops_configure(triops_tests)
 target_include_directories(triops_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(triops_tests PRIVATE triops::triops GTest::gtest OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
-set_source_files_properties(framework/docs_test.cc PROPERTIES COMPILE_DEFINITIONS TRIOPS_DOCS="${PROJECT_SOURCE_DIR}/docs")
+set_source_files_properties(framework/reference_test.cc PROPERTIES COMPILE_DEFINITIONS TRIOPS_DOCS="${PROJECT_SOURCE_DIR}/docs")
 # Optimising the tests further would take longer than running them.
 target_compile_options(triops_tests PRIVATE -O1)
 if(TRIOPS_SANITIZE)

@@ -9,7 +9,6 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 find_package(fmt REQUIRED)
 
-file(GLOB operators CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} src/operators/*.cc)
 nanobind_add_module(triops_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/call.cc
   src/dlpack.cc
@@ -17,8 +16,8 @@ nanobind_add_module(triops_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/functions.cc
   src/library.cc
   src/module.cc
-  ${operators}
-  src/overload.cc)
+  src/overload.cc
+  src/signatures.cc)
 triops_configure(triops_python)
 target_include_directories(triops_python PRIVATE src ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(triops_python PRIVATE TRIOPS_VERSION="${PROJECT_VERSION}")

@@ -9,6 +9,12 @@ namespace detail {
 TensorSpec InferTruth(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
                       DataType preferred);
 
+// For these two alone, PyTorch reduces nothing if `dim` is an empty list.
+struct TruthSchema {
+  using Forms =
+      FormList<ReductionForm<schema::With<DimList<arg::kDim>, &schema::Traits::empty_means_none>>>;
+};
+
 }  // namespace detail
 
 // Whether all elements, or any, are non-zero. `out` is bool or uint8.
@@ -32,13 +38,15 @@ class All;
 class Any;
 
 template <>
-struct Schema<All> : detail::ReductionSchema<detail::AlongDims> {
+struct Schema<All> : detail::TruthSchema {
   static constexpr const char* kName = "all";
+  static constexpr const char* kDoc = "Whether all elements along `dim` are non-zero.";
 };
 
 template <>
-struct Schema<Any> : detail::ReductionSchema<detail::AlongDims> {
+struct Schema<Any> : detail::TruthSchema {
   static constexpr const char* kName = "any";
+  static constexpr const char* kDoc = "Whether any element along `dim` is non-zero.";
 };
 
 // True of no elements.

@@ -11,17 +11,13 @@ class Arange;
 template <>
 struct Schema<Arange> {
   static constexpr const char* kName = "arange";
-  using Forms =
-      FormList<Form<Number<arg::kStart>, Number<arg::kEnd>, Number<arg::kStep>, Out<arg::kOut>>,
-               Shorthand<Number<arg::kStart>, Number<arg::kEnd>, Out<arg::kOut>>,
-               Shorthand<Number<arg::kEnd>, Out<arg::kOut>>>;
+  static constexpr const char* kDoc =
+      "`start`, `start + step`, ... short of `end`, computed in float64 or int64.";
+  using Forms = FormList<Form<Number<arg::kStart>, Number<arg::kEnd>,
+                              Default<Number<arg::kStep>, 1>, DtypeKeyword, Out<arg::kOut>>,
+                         Shorthand<Number<arg::kEnd>, DtypeKeyword, Out<arg::kOut>>>;
 
-  template <class Next>
-  static void Forward(const Next& next, const Scalar& start, const Scalar& end, const Tensor& out) {
-    next(start, end, 1, out);
-  }
-  template <class Next>
-  static void Forward(const Next& next, const Scalar& end, const Tensor& out) {
+  static void Forward(const auto& next, const Scalar& end, const Tensor& out) {
     next(0, end, 1, out);
   }
 };
@@ -35,6 +31,9 @@ class Arange : public Operator<Arange> {
   // Without `dtype`, it is float32 if one of the numbers is a float, and else int64.
   static TensorSpec InferOutput(const Scalar& start, const Scalar& end, const Scalar& step = 1,
                                 std::optional<DataType> dtype = std::nullopt);
+  static TensorSpec InferOutput(const Scalar& end, std::optional<DataType> dtype = std::nullopt) {
+    return InferOutput(0, end, 1, dtype);
+  }
 
   virtual void operator()(const Scalar& start, const Scalar& end, const Scalar& step,
                           const Tensor& out) const = 0;

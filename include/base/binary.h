@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string_view>
+#include <type_traits>
 
 #include "base/pointwise.h"
 #include "base/pointwise_table.h"
@@ -10,33 +11,24 @@ namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
+// Which of the two inputs PyTorch takes as a number. C++ takes either.
+enum class Numbers { kNeither, kSecond, kEither };
+
+template <bool kIsInPyTorch, class... P>
+using BinaryForm = std::conditional_t<kIsInPyTorch, Form<P..., OutLikeInputs<arg::kOut>>,
+                                      CppOnly<Form<P..., OutLikeInputs<arg::kOut>>>>;
+
 // Two tensors, or a tensor and a number in either order; then `Rest`, and `out`.
-template <template <class...> class Kind, const char* kSecond, class... Rest>
-using BinaryForms =
-    FormList<Kind<Elementwise<arg::kInput>, Elementwise<kSecond>, Rest..., Out<arg::kOut>>,
-             Kind<Elementwise<arg::kInput>, Number<kSecond>, Rest..., Out<arg::kOut>>,
-             Kind<Number<arg::kInput>, Elementwise<kSecond>, Rest..., Out<arg::kOut>>>;
-
-template <class... First, class... Second>
-FormList<First..., Second...> JoinForms(FormList<First...> first, FormList<Second...> second);
-
-// With `Last` before `out`, which may be left out.
-template <class Last>
-using BinaryFormsWith = decltype(JoinForms(BinaryForms<Form, arg::kOther, Last>{},
-                                           BinaryForms<Shorthand, arg::kOther>{}));
-
-template <const char* kSecond>
+template <const char* kSecond, Numbers kNumbers, class... Rest>
 struct BinarySchema {
-  using Forms = BinaryForms<Form, kSecond>;
+  using Forms = FormList<
+      BinaryForm<true, Elementwise<arg::kInput>, Elementwise<kSecond>, Rest...>,
+      BinaryForm<kNumbers != Numbers::kNeither, Elementwise<arg::kInput>, Number<kSecond>, Rest...>,
+      BinaryForm<kNumbers == Numbers::kEither, Number<arg::kInput>, Elementwise<kSecond>, Rest...>>;
 };
 
-struct ScaledSchema {
-  using Forms = BinaryFormsWith<Number<arg::kAlpha>>;
-
-  static void Forward(const auto& next, const auto& input, const auto& other, const Tensor& out) {
-    next(input, other, Scalar(1), out);
-  }
-};
+using ScaledSchema =
+    BinarySchema<arg::kOther, Numbers::kEither, Keyword<Default<Number<arg::kAlpha>, 1>>>;
 
 }  // namespace detail
 
@@ -59,9 +51,12 @@ class Binary : public Operator<Key> {
   detail::Pointwise operands_;
 };
 
-#define TRIOPS_DECLARE(Key, name, dtypes, second, numbers, result)                       \
-  TRIOPS_DECLARE_POINTWISE(Key, Binary, detail::BinarySchema<arg::second>, name, dtypes, \
-                           arg::second)
+#define TRIOPS_DECLARE(Key, name, dtypes, second, numbers, result)                               \
+  namespace detail {                                                                             \
+  using Key##Schema = BinarySchema<arg::second, Numbers::numbers>;                               \
+  }                                                                                              \
+  TRIOPS_DECLARE_POINTWISE(Key, Binary, detail::Key##Schema, name, result ", for each element.", \
+                           dtypes, arg::second)
 TRIOPS_BINARY_OPERATORS(TRIOPS_DECLARE)
 #undef TRIOPS_DECLARE
 
@@ -73,7 +68,7 @@ class ScaledBinary : public Operator<Key> {
   ScaledBinary(const Term& input, const Term& other, const Scalar& /*alpha*/, const Tensor& out)
       : operands_(Schema<Key>::kRule, {input, other}, out) {}
 
-  static TensorSpec InferOutput(const Term& input, const Term& other) {
+  static TensorSpec InferOutput(const Term& input, const Term& other, Unread /*alpha*/ = {}) {
     return detail::InferPointwise(Schema<Key>::kRule, {input, other});
   }
 
@@ -88,19 +83,20 @@ class ScaledBinary : public Operator<Key> {
   detail::Pointwise operands_;
 };
 
-TRIOPS_DECLARE_POINTWISE(Add, ScaledBinary, detail::ScaledSchema, "add", kAll, arg::kOther)
-TRIOPS_DECLARE_POINTWISE(Sub, ScaledBinary, detail::ScaledSchema, "sub", kNoBools, arg::kOther)
+TRIOPS_DECLARE_POINTWISE(Add, ScaledBinary, detail::ScaledSchema, "add",
+                         "`input + alpha * other`, for each element.", kAll, arg::kOther)
+TRIOPS_DECLARE_POINTWISE(Sub, ScaledBinary, detail::ScaledSchema, "sub",
+                         "`input - alpha * other`, for each element.", kNoBools, arg::kOther)
 
 class Div;
 
 template <>
-struct Schema<Div> {
+struct Schema<Div> : detail::BinarySchema<
+                         arg::kOther, detail::Numbers::kEither,
+                         Keyword<Default<AttributeOrNone<arg::kRoundingMode, std::string_view>>>> {
   static constexpr const char* kName = "div";
-  using Forms = detail::BinaryFormsWith<AttributeOrNone<arg::kRoundingMode, std::string_view>>;
-
-  static void Forward(const auto& next, const auto& input, const auto& other, const Tensor& out) {
-    next(input, other, std::optional<std::string_view>(), out);
-  }
+  static constexpr const char* kDoc =
+      "`input / other`, for each element. `rounding_mode` may be \"trunc\" or \"floor\".";
 };
 
 // `input / other`. Without a `rounding_mode` the result is a float. With "trunc" or "floor" it has

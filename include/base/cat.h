@@ -12,13 +12,9 @@ class Cat;
 template <>
 struct Schema<Cat> {
   static constexpr const char* kName = "cat";
-  using Forms = FormList<Form<InList<arg::kTensors>, Integer<arg::kDim>, Out<arg::kOut>>,
-                         Shorthand<InList<arg::kTensors>, Out<arg::kOut>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const std::vector<Tensor>& tensors, const Tensor& out) {
-    next(tensors, 0, out);
-  }
+  static constexpr const char* kDoc = "The tensors joined along `dim`, in their promoted dtype.";
+  using Forms = FormList<Form<InList<arg::kTensors>, Default<Integer<arg::kDim>, 0>,
+                              Out<arg::kOut, schema::Order::kLikeList>>>;
 };
 
 // Joins `tensors` along `dim`, in their promoted dtype. All other sizes must agree. As in PyTorch,

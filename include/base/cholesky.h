@@ -14,41 +14,31 @@ namespace linalg {
 class Cholesky;
 }  // namespace linalg
 
-namespace detail {
-
-struct TriangleSchema {
-  using Forms = FormList<Form<In<arg::kInput>, Flag<arg::kUpper>, Out<arg::kOut>>,
-                         Shorthand<In<arg::kInput>, Out<arg::kOut>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& out) {
-    next(input, false, out);
-  }
-};
-
-}  // namespace detail
-
 template <>
-struct Schema<linalg::Cholesky> : detail::TriangleSchema {
+struct Schema<linalg::Cholesky> {
   static constexpr const char* kName = "linalg.cholesky";
+  static constexpr const char* kDoc =
+      "The triangular factor of a positive definite matrix, from that triangle of it.";
+  static constexpr bool kRaises = true;
+  using Forms =
+      FormList<Form<In<arg::kInput>, Keyword<Default<Flag<arg::kUpper>, false>>, Out<arg::kOut>>>;
 };
 
 template <>
-struct Schema<CholeskyInverse> : detail::TriangleSchema {
+struct Schema<CholeskyInverse> {
   static constexpr const char* kName = "cholesky_inverse";
+  static constexpr const char* kDoc = "The inverse of the matrix whose Cholesky factor is `input`.";
+  static constexpr bool kRaises = true;
+  using Forms = FormList<Form<In<arg::kInput>, Default<Flag<arg::kUpper>, false>, Out<arg::kOut>>>;
 };
 
 template <>
 struct Schema<CholeskySolve> {
   static constexpr const char* kName = "cholesky_solve";
-  using Forms = FormList<Form<In<arg::kInput>, In<arg::kInput2>, Flag<arg::kUpper>, Out<arg::kOut>>,
-                         Shorthand<In<arg::kInput>, In<arg::kInput2>, Out<arg::kOut>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& input2,
-                      const Tensor& out) {
-    next(input, input2, false, out);
-  }
+  static constexpr const char* kDoc =
+      "The X of A X = `input`, where `input2` is the Cholesky factor of A.";
+  using Forms = FormList<
+      Form<In<arg::kInput>, In<arg::kInput2>, Default<Flag<arg::kUpper>, false>, Out<arg::kOut>>>;
 };
 
 // The factor, with zeros in the other triangle. A matrix that is not positive definite is bad data.
@@ -56,7 +46,7 @@ class linalg::Cholesky : public Operator<Cholesky> {
  public:
   Cholesky(const Tensor& input, bool upper, const Tensor& out);
 
-  static TensorSpec InferOutput(const Tensor& input);
+  static TensorSpec InferOutput(const Tensor& input, Unread upper = {});
 
   virtual void operator()(const Tensor& input, bool upper, const Tensor& out) const = 0;
 
@@ -71,7 +61,7 @@ class CholeskySolve : public Operator<CholeskySolve> {
  public:
   CholeskySolve(const Tensor& input, const Tensor& input2, bool upper, const Tensor& out);
 
-  static TensorSpec InferOutput(const Tensor& input, const Tensor& input2);
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& input2, Unread upper = {});
 
   virtual void operator()(const Tensor& input, const Tensor& input2, bool upper,
                           const Tensor& out) const = 0;
@@ -86,7 +76,7 @@ class CholeskyInverse : public Operator<CholeskyInverse> {
  public:
   CholeskyInverse(const Tensor& input, bool upper, const Tensor& out);
 
-  static TensorSpec InferOutput(const Tensor& input);
+  static TensorSpec InferOutput(const Tensor& input, Unread upper = {});
 
   virtual void operator()(const Tensor& input, bool upper, const Tensor& out) const = 0;
 

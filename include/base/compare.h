@@ -9,8 +9,9 @@ namespace infini::ops::inline triops_abi {
 namespace detail {
 
 struct CompareSchema {
-  using Forms = FormList<Form<Elementwise<arg::kInput>, Number<arg::kOther>, Out<arg::kOut>>,
-                         Form<Elementwise<arg::kInput>, Elementwise<arg::kOther>, Out<arg::kOut>>>;
+  using Forms =
+      FormList<Form<Elementwise<arg::kInput>, Number<arg::kOther>, OutLikeInputs<arg::kOut>>,
+               Form<Elementwise<arg::kInput>, Elementwise<arg::kOther>, OutLikeInputs<arg::kOut>>>;
 };
 
 TensorSpec InferComparison(const char* op, const Tensor& input, const Tensor& other);
@@ -53,23 +54,24 @@ class Compare : public Operator<Key> {
   Tensor out_;
 };
 
-#define TRIOPS_DECLARE_COMPARISON(Key, name)   \
-  class Key;                                   \
-  template <>                                  \
-  struct Schema<Key> : detail::CompareSchema { \
-    static constexpr const char* kName = name; \
-  };                                           \
-  class Key : public Compare<Key> {            \
-   public:                                     \
-    using Compare::Compare;                    \
+#define TRIOPS_DECLARE_COMPARISON(Key, name, sign)                                           \
+  class Key;                                                                                 \
+  template <>                                                                                \
+  struct Schema<Key> : detail::CompareSchema {                                               \
+    static constexpr const char* kName = name;                                               \
+    static constexpr const char* kDoc = "Whether `input " sign " other`, for each element."; \
+  };                                                                                         \
+  class Key : public Compare<Key> {                                                          \
+   public:                                                                                   \
+    using Compare::Compare;                                                                  \
   }
 
-TRIOPS_DECLARE_COMPARISON(Lt, "lt");
-TRIOPS_DECLARE_COMPARISON(Gt, "gt");
-TRIOPS_DECLARE_COMPARISON(Le, "le");
-TRIOPS_DECLARE_COMPARISON(Ge, "ge");
-TRIOPS_DECLARE_COMPARISON(Eq, "eq");
-TRIOPS_DECLARE_COMPARISON(Ne, "ne");
+TRIOPS_DECLARE_COMPARISON(Lt, "lt", "<");
+TRIOPS_DECLARE_COMPARISON(Gt, "gt", ">");
+TRIOPS_DECLARE_COMPARISON(Le, "le", "<=");
+TRIOPS_DECLARE_COMPARISON(Ge, "ge", ">=");
+TRIOPS_DECLARE_COMPARISON(Eq, "eq", "==");
+TRIOPS_DECLARE_COMPARISON(Ne, "ne", "!=");
 
 #undef TRIOPS_DECLARE_COMPARISON
 

@@ -9,13 +9,13 @@ class Copy;
 template <>
 struct Schema<Copy> {
   static constexpr const char* kName = "copy";
-  using Forms = FormList<Form<Elementwise<arg::kSrc>, Switch<arg::kNonBlocking>, Out<arg::kOut>>,
-                         Shorthand<Elementwise<arg::kSrc>, Out<arg::kOut>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& src, const Tensor& out) {
-    next(src, false, out);
-  }
+  static constexpr const char* kDoc =
+      "`src`, broadcast and converted, into a tensor like `input`. One of the two may be on the "
+      "host; with `non_blocking`, leave that one alone until the stream is done.";
+  using Forms = FormList<CppOnly<Form<Elementwise<arg::kSrc>,
+                                      Default<Switch<arg::kNonBlocking>, false>, Out<arg::kOut>>>,
+                         Form<Model<arg::kInput>, Elementwise<arg::kSrc>,
+                              Default<Switch<arg::kNonBlocking>, false>, OutLikeFirst<arg::kOut>>>;
 };
 
 // Broadcasts `src` to the shape of `out` and converts it to its dtype. One of the two may be on the
@@ -25,7 +25,13 @@ class Copy : public Operator<Copy> {
   Copy(const Tensor& src, bool non_blocking, const Tensor& out);
 
   // The plain copy. `out` may have any dtype, and any shape that `src` broadcasts to.
-  static TensorSpec InferOutput(const Tensor& src);
+  static TensorSpec InferOutput(const Tensor& src, schema::Exactly<bool> /*non_blocking*/ = false) {
+    return {src.shape(), src.dtype()};
+  }
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& /*src*/,
+                                Unread /*non_blocking*/ = {}) {
+    return InferOutput(input);
+  }
 
   virtual void operator()(const Tensor& src, bool non_blocking, const Tensor& out) const = 0;
 

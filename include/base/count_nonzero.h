@@ -9,13 +9,8 @@ class CountNonzero;
 template <>
 struct Schema<CountNonzero> {
   static constexpr const char* kName = "count_nonzero";
-  using Forms = FormList<Form<In<arg::kInput>, DimList<arg::kDim>, Out<arg::kOut>>,
-                         Shorthand<In<arg::kInput>, Out<arg::kOut>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& out) {
-    next(input, Dims{}, out);
-  }
+  static constexpr const char* kDoc = "The number of non-zero elements along `dim`, or in all.";
+  using Forms = FormList<Form<In<arg::kInput>, Default<DimList<arg::kDim>>, Out<arg::kOut>>>;
 };
 
 // The number of non-zero elements along `dim`, as int64.

@@ -12,14 +12,10 @@ class Cross;
 template <>
 struct Schema<Cross> {
   static constexpr const char* kName = "cross";
+  static constexpr const char* kDoc =
+      "The cross products along `dim`, or along the first dimension of size 3.";
   using Forms = FormList<Form<In<arg::kInput>, In<arg::kOther>,
-                              AttributeOrNone<arg::kDim, std::int64_t>, Out<arg::kOut>>,
-                         Shorthand<In<arg::kInput>, In<arg::kOther>, Out<arg::kOut>>>;
-
-  static void Forward(const auto& next, const Tensor& input, const Tensor& other,
-                      const Tensor& out) {
-    next(input, other, std::optional<std::int64_t>(), out);
-  }
+                              Default<AttributeOrNone<arg::kDim, std::int64_t>>, Out<arg::kOut>>>;
 };
 
 // The cross products of the vectors along `dim`, or else along the first dimension in which `input`

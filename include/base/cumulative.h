@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/reduction.h"
 #include "infini/ops/operator.h"
 
 namespace infini::ops::inline triops_abi {
@@ -15,18 +14,9 @@ TensorSpec InferScan(const char* op, const Tensor& input, std::int64_t dim,
 // Returns `dim` counted from the front.
 std::int64_t CheckScan(const char* op, const Tensor& input, std::int64_t dim, const Tensor& out);
 
-template <class Key>
 struct CumulativeSchema {
-  using Forms = FormList<Form<Elementwise<arg::kInput>, Integer<arg::kDim>, Out<arg::kOut>>,
-                         Shorthand<Elementwise<arg::kInput>, Integer<arg::kDim>,
-                                   Optional<arg::kDtype, DataType>, Out<arg::kOut>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, std::int64_t dim,
-                      std::optional<DataType> dtype, const Tensor& out) {
-    CheckDtypeOfOut(Schema<Key>::kName, out, dtype);
-    next(input, dim, out);
-  }
+  using Forms =
+      FormList<Form<Elementwise<arg::kInput>, Integer<arg::kDim>, DtypeKeyword, Out<arg::kOut>>>;
 };
 
 }  // namespace detail
@@ -58,13 +48,17 @@ class Cumsum;
 class Cumprod;
 
 template <>
-struct Schema<Cumsum> : detail::CumulativeSchema<Cumsum> {
+struct Schema<Cumsum> : detail::CumulativeSchema {
   static constexpr const char* kName = "cumsum";
+  static constexpr const char* kDoc =
+      "The running sum along `dim`. Without `dtype`, bool and integers give int64.";
 };
 
 template <>
-struct Schema<Cumprod> : detail::CumulativeSchema<Cumprod> {
+struct Schema<Cumprod> : detail::CumulativeSchema {
   static constexpr const char* kName = "cumprod";
+  static constexpr const char* kDoc =
+      "The running product along `dim`. Without `dtype`, bool and integers give int64.";
 };
 
 // Each element plus all before it along `dim`.

@@ -16,13 +16,7 @@ namespace detail {
 
 template <class Input>
 struct DiagonalSchema {
-  using Forms = FormList<Form<Input, Integer<arg::kDiagonal>, Out<arg::kOut>>,
-                         Shorthand<Input, Out<arg::kOut>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& out) {
-    next(input, 0, out);
-  }
+  using Forms = FormList<Form<Input, Default<Integer<arg::kDiagonal>, 0>, Out<arg::kOut>>>;
 };
 
 TensorSpec InferTriangle(const char* op, const Tensor& input);
@@ -33,16 +27,20 @@ void CheckTriangle(const char* op, const Tensor& input, const Tensor& out);
 template <>
 struct Schema<Diag> : detail::DiagonalSchema<In<arg::kInput>> {
   static constexpr const char* kName = "diag";
+  static constexpr const char* kDoc =
+      "That diagonal of a matrix, or a square matrix with a vector on that diagonal.";
 };
 
 template <>
 struct Schema<Tril> : detail::DiagonalSchema<Elementwise<arg::kInput>> {
   static constexpr const char* kName = "tril";
+  static constexpr const char* kDoc = "Each matrix with zeros above that diagonal.";
 };
 
 template <>
 struct Schema<Triu> : detail::DiagonalSchema<Elementwise<arg::kInput>> {
   static constexpr const char* kName = "triu";
+  static constexpr const char* kDoc = "Each matrix with zeros below that diagonal.";
 };
 
 // Of a matrix, its `diagonal`. Of a vector, the square matrix that has it there, and else zeros.
@@ -68,7 +66,7 @@ class Triangle : public Operator<Key> {
     detail::CheckTriangle(Key::kName, input, out);
   }
 
-  static TensorSpec InferOutput(const Tensor& input) {
+  static TensorSpec InferOutput(const Tensor& input, Unread /*diagonal*/ = {}) {
     return detail::InferTriangle(Key::kName, input);
   }
 

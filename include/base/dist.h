@@ -10,15 +10,9 @@ class Dist;
 template <>
 struct Schema<Dist> {
   static constexpr const char* kName = "dist";
-  using Forms =
-      FormList<Form<In<arg::kInput>, In<arg::kOther>, Attribute<arg::kP, double>, Out<arg::kOut>>,
-               Shorthand<In<arg::kInput>, In<arg::kOther>, Out<arg::kOut>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& other,
-                      const Tensor& out) {
-    next(input, other, 2.0, out);
-  }
+  static constexpr const char* kDoc = "The `p`-norm of `input - other`.";
+  using Forms = FormList<Form<In<arg::kInput>, In<arg::kOther>,
+                              Default<Attribute<arg::kP, double>, 2>, Out<arg::kOut>>>;
 };
 
 // The `Norm` of all elements of `input - other`, which must have a floating-point dtype.

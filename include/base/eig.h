@@ -17,21 +17,24 @@ class Eigh;
 template <>
 struct Schema<linalg::Eigh> {
   static constexpr const char* kName = "linalg.eigh";
-  using Forms = FormList<Form<In<arg::kInput>, Attribute<arg::kUplo, std::string_view>,
-                              Out<arg::kEigvals>, Out<arg::kEigvecs>>,
-                         Shorthand<In<arg::kInput>, Out<arg::kEigvals>, Out<arg::kEigvecs>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& eigvals,
-                      const Tensor& eigvecs) {
-    next(input, std::string_view("L"), eigvals, eigvecs);
-  }
+  static constexpr const char* kDoc =
+      "The eigenvalues, ascending, and the eigenvectors of a symmetric matrix, from its triangle "
+      "\"L\" or \"U\".";
+  static constexpr bool kRaises = true;
+  static constexpr char kLower[] = "L";
+  using Forms =
+      FormList<Form<In<arg::kInput>, Default<Attribute<arg::kUplo, std::string_view>, kLower>,
+                    Out<arg::kEigvals>, Out<arg::kEigvecs>>>;
 };
 
 template <>
 struct Schema<linalg::Eig> {
   static constexpr const char* kName = "linalg.eig";
-  using Forms = FormList<Form<In<arg::kInput>, Out<arg::kEigenvalues>, Out<arg::kEigenvectors>>>;
+  static constexpr const char* kDoc =
+      "The complex eigenvalues and eigenvectors of a real square matrix, in no order.";
+  static constexpr bool kRaises = true;
+  using Forms = FormList<
+      Form<In<arg::kInput>, Complex<Out<arg::kEigenvalues>>, Complex<Out<arg::kEigenvectors>>>>;
 };
 
 // Of a symmetric matrix, in ascending order. It reads the triangle that `UPLO` names: "L" or "U".
@@ -39,7 +42,7 @@ class linalg::Eigh : public Operator<Eigh> {
  public:
   Eigh(const Tensor& input, std::string_view uplo, const Tensor& eigvals, const Tensor& eigvecs);
 
-  static TensorSpecPair InferOutput(const Tensor& input);
+  static TensorSpecPair InferOutput(const Tensor& input, Unread uplo = {});
 
   virtual void operator()(const Tensor& input, std::string_view uplo, const Tensor& eigvals,
                           const Tensor& eigvecs) const = 0;

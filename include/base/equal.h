@@ -9,6 +9,8 @@ class Equal;
 template <>
 struct Schema<Equal> {
   static constexpr const char* kName = "equal";
+  static constexpr const char* kDoc =
+      "Whether the shapes and all elements are equal, as a 0-dim tensor: no GPU is waited for.";
   using Forms = FormList<Form<In<arg::kInput>, In<arg::kOther>, Out<arg::kOut>>>;
 };
 

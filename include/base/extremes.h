@@ -17,22 +17,12 @@ TensorSpec InferExtreme(const char* op, const Tensor& input, const Dims& dim, bo
 TensorSpec InferPlaces(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
                        DataType preferred);
 
-struct PlaceSchema {
-  using Forms =
-      FormList<Form<In<arg::kInput>, AttributeOrNone<arg::kDim, std::int64_t>, Flag<arg::kKeepdim>,
-                    Out<arg::kOut>>,
-               Shorthand<In<arg::kInput>, AttributeOrNone<arg::kDim, std::int64_t>, Out<arg::kOut>>,
-               Shorthand<In<arg::kInput>, Out<arg::kOut>>>;
+struct ExtremeSchema {
+  using Forms = FormList<ReductionForm<>>;
+};
 
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, std::optional<std::int64_t> dim,
-                      const Tensor& out) {
-    next(input, dim, false, out);
-  }
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& out) {
-    Forward(next, input, std::nullopt, out);
-  }
+struct PlaceSchema {
+  using Forms = FormList<ReductionForm<AttributeOrNone<arg::kDim, std::int64_t>>>;
 };
 
 }  // namespace detail
@@ -79,23 +69,29 @@ class Argmin;
 class Argmax;
 
 template <>
-struct Schema<Amin> : detail::ReductionSchema<detail::AlongDims> {
+struct Schema<Amin> : detail::ExtremeSchema {
   static constexpr const char* kName = "amin";
+  static constexpr const char* kDoc = "The smallest element along `dim`, or NaN.";
 };
 
 template <>
-struct Schema<Amax> : detail::ReductionSchema<detail::AlongDims> {
+struct Schema<Amax> : detail::ExtremeSchema {
   static constexpr const char* kName = "amax";
+  static constexpr const char* kDoc = "The largest element along `dim`, or NaN.";
 };
 
 template <>
 struct Schema<Argmin> : detail::PlaceSchema {
   static constexpr const char* kName = "argmin";
+  static constexpr const char* kDoc =
+      "The first index of `amin`. Without `dim`, its row-major position.";
 };
 
 template <>
 struct Schema<Argmax> : detail::PlaceSchema {
   static constexpr const char* kName = "argmax";
+  static constexpr const char* kDoc =
+      "The first index of `amax`. Without `dim`, its row-major position.";
 };
 
 // The smallest element.

@@ -9,18 +9,18 @@ class Fill;
 template <>
 struct Schema<Fill> {
   static constexpr const char* kName = "fill";
-  using Forms = FormList<Shorthand<Elementwise<arg::kInput>, Number<arg::kValue>, Out<arg::kOut>>,
-                         Form<Elementwise<arg::kInput>, Elementwise<arg::kValue>, Out<arg::kOut>>,
-                         Shorthand<Number<arg::kValue>, Out<arg::kOut>>>;
+  static constexpr const char* kDoc = "A tensor like `input`, with `value` everywhere.";
+  using Forms =
+      FormList<Shorthand<Elementwise<arg::kInput>, Number<arg::kValue>, OutLikeFirst<arg::kOut>>,
+               Form<Elementwise<arg::kInput>, Elementwise<arg::kValue>, OutLikeFirst<arg::kOut>>,
+               CppOnly<Shorthand<Number<arg::kValue>, Out<arg::kOut>>>>;
 
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Scalar& value,
+  static void Forward(const auto& next, const Tensor& input, const Scalar& value,
                       const Tensor& out) {
     next(input, value.AsTensor(), out);
   }
 
-  template <class Next>
-  static void Forward(const Next& next, const Scalar& value, const Tensor& out) {
+  static void Forward(const auto& next, const Scalar& value, const Tensor& out) {
     next(out, value.AsTensor(), out);
   }
 };
@@ -31,7 +31,7 @@ class Fill : public Operator<Fill> {
  public:
   Fill(const Tensor& input, const Tensor& value, const Tensor& out);
 
-  static TensorSpec InferOutput(const Tensor& input);
+  static TensorSpec InferOutput(const Tensor& input, Unread value = {});
 
   virtual void operator()(const Tensor& input, const Tensor& value, const Tensor& out) const = 0;
 

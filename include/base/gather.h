@@ -11,16 +11,11 @@ class Gather;
 template <>
 struct Schema<Gather> {
   static constexpr const char* kName = "gather";
-  using Forms = FormList<Form<In<arg::kInput>, In<arg::kIndex>, Integer<arg::kDim>, Out<arg::kOut>>,
-                         Shorthand<In<arg::kInput>, In<arg::kIndex>, Integer<arg::kDim>,
-                                   Switch<arg::kSparseGrad>, Out<arg::kOut>>>;
-
-  // `sparse_grad` concerns only autograd.
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& index, std::int64_t dim,
-                      bool /*sparse_grad*/, const Tensor& out) {
-    next(input, index, dim, out);
-  }
+  static constexpr const char* kDoc =
+      "One element along `dim` for each index. `sparse_grad` has no effect.";
+  using Forms =
+      FormList<Form<In<arg::kInput>, In<arg::kIndex>, IndexDim,
+                    Keyword<Default<Ignored<Switch<arg::kSparseGrad>>, false>>, Out<arg::kOut>>>;
 };
 
 // For `dim` 1, `out[i][j] = input[i][index[i][j]]`. `out` has the shape of `index`, which is no
@@ -29,7 +24,8 @@ class Gather : public Operator<Gather> {
  public:
   Gather(const Tensor& input, const Tensor& index, std::int64_t dim, const Tensor& out);
 
-  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim);
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim,
+                                Unread sparse_grad = {});
 
   virtual void operator()(const Tensor& input, const Tensor& index, std::int64_t dim,
                           const Tensor& out) const = 0;

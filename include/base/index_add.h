@@ -12,14 +12,11 @@ class IndexAdd;
 template <>
 struct Schema<IndexAdd> {
   static constexpr const char* kName = "index_add";
-  using Forms = FormList<detail::ScatterForm<Form, In<arg::kSource>, Number<arg::kAlpha>>,
-                         detail::ScatterForm<Shorthand, In<arg::kSource>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& index,
-                      const Tensor& source, std::int64_t dim, const Tensor& out) {
-    next(input, index, source, dim, Scalar(1), out);
-  }
+  static constexpr const char* kDoc =
+      "`input`, with `alpha` times each slice of `source` added to the one that its index names "
+      "along `dim`.";
+  using Forms = FormList<
+      detail::ScatterForm<Form, In<arg::kSource>, Keyword<Default<Number<arg::kAlpha>, 1>>>>;
 };
 
 // `out` is `input`, with `alpha` times slice `i` of `source` added to slice `index[i]` along `dim`.
@@ -30,6 +27,10 @@ class IndexAdd : public Operator<IndexAdd> {
            const Scalar& alpha, const Tensor& out);
 
   static TensorSpec InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim);
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, Unread /*source*/,
+                                std::int64_t dim, Unread /*alpha*/ = {}) {
+    return InferOutput(input, index, dim);
+  }
 
   virtual void operator()(const Tensor& input, const Tensor& index, const Tensor& source,
                           std::int64_t dim, const Scalar& alpha, const Tensor& out) const = 0;

@@ -12,6 +12,9 @@ class IndexCopy;
 template <>
 struct Schema<IndexCopy> {
   static constexpr const char* kName = "index_copy";
+  static constexpr const char* kDoc =
+      "`input`, with each slice of `source` in place of the one that its index names along `dim`. "
+      "The last write wins.";
   using Forms = FormList<detail::ScatterForm<Form, In<arg::kSource>>>;
 };
 
@@ -23,6 +26,10 @@ class IndexCopy : public Operator<IndexCopy> {
             const Tensor& out);
 
   static TensorSpec InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim);
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, Unread /*source*/,
+                                std::int64_t dim) {
+    return InferOutput(input, index, dim);
+  }
 
   virtual void operator()(const Tensor& input, const Tensor& index, const Tensor& source,
                           std::int64_t dim, const Tensor& out) const = 0;

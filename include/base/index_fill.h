@@ -11,14 +11,15 @@ class IndexFill;
 template <>
 struct Schema<IndexFill> {
   static constexpr const char* kName = "index_fill";
+  static constexpr const char* kDoc =
+      "`value` in the slices that `index` names along `dim`, and `input` elsewhere.";
   using Forms = FormList<Shorthand<Elementwise<arg::kInput>, In<arg::kIndex>, Number<arg::kValue>,
-                                   Integer<arg::kDim>, Out<arg::kOut>>,
-                         Form<Elementwise<arg::kInput>, In<arg::kIndex>, In<arg::kValue>,
-                              Integer<arg::kDim>, Out<arg::kOut>>>;
+                                   IndexDim, OutLikeFirst<arg::kOut>>,
+                         Form<Elementwise<arg::kInput>, In<arg::kIndex>, In<arg::kValue>, IndexDim,
+                              OutLikeFirst<arg::kOut>>>;
 
   // An integer goes by way of the tensor form, which keeps it exact.
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& index,
+  static void Forward(const auto& next, const Tensor& input, const Tensor& index,
                       const Scalar& value, std::int64_t dim, const Tensor& out) {
     if (IsFloatingPoint(value.dtype())) {
       next(input, index, value.Visit([](auto x) { return static_cast<double>(x); }), dim, out);
@@ -42,6 +43,10 @@ class IndexFill : public Operator<IndexFill> {
             Tensor out);
 
   static TensorSpec InferOutput(const Tensor& input, const Tensor& index, int64_t dim);
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, Unread /*value*/,
+                                std::int64_t dim) {
+    return InferOutput(input, index, dim);
+  }
 
   virtual void operator()(const Tensor input, const Tensor index, const double value,
                           const int64_t dim, Tensor out) const = 0;

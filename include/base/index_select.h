@@ -11,8 +11,8 @@ class IndexSelect;
 template <>
 struct Schema<IndexSelect> {
   static constexpr const char* kName = "index_select";
-  using Forms =
-      FormList<Form<In<arg::kInput>, In<arg::kIndex>, Integer<arg::kDim>, Out<arg::kOut>>>;
+  static constexpr const char* kDoc = "The slices that `index` names along `dim`.";
+  using Forms = FormList<Form<In<arg::kInput>, In<arg::kIndex>, IndexDim, Out<arg::kOut>>>;
 };
 
 // The slices of `input` that `index`, a vector or a 0-dim tensor, names along `dim`.

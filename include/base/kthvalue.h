@@ -11,16 +11,11 @@ class Kthvalue;
 template <>
 struct Schema<Kthvalue> {
   static constexpr const char* kName = "kthvalue";
+  static constexpr const char* kDoc =
+      "The `k`-th smallest along `dim`, counted from 1, and the first index that holds it.";
   using Forms =
-      FormList<Form<In<arg::kInput>, Integer<arg::kK>, Integer<arg::kDim>, Flag<arg::kKeepdim>,
-                    Out<arg::kValues>, Out<arg::kIndices>>,
-               Shorthand<In<arg::kInput>, Integer<arg::kK>, Out<arg::kValues>, Out<arg::kIndices>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, std::int64_t k, const Tensor& values,
-                      const Tensor& indices) {
-    next(input, k, -1, false, values, indices);
-  }
+      FormList<Form<In<arg::kInput>, Integer<arg::kK>, Default<Integer<arg::kDim>, -1>,
+                    Default<Flag<arg::kKeepdim>, false>, Out<arg::kValues>, Out<arg::kIndices>>>;
 };
 
 // The first element along `dim` that equals the `k`-th smallest, counted from 1 in the order of

@@ -15,26 +15,22 @@ class Lstsq;
 template <>
 struct Schema<linalg::Lstsq> {
   static constexpr const char* kName = "linalg.lstsq";
-  using Forms =
-      FormList<Form<In<arg::kInput>, In<arg::kLowerB>, AttributeOrNone<arg::kRcond, double>,
-                    AttributeOrNone<arg::kDriver, std::string_view>, Out<arg::kSolution>,
-                    Out<arg::kResiduals>, Out<arg::kRank>, Out<arg::kSingularValues>>,
-               Shorthand<In<arg::kInput>, In<arg::kLowerB>, Out<arg::kSolution>,
-                         Out<arg::kResiduals>, Out<arg::kRank>, Out<arg::kSingularValues>>,
-               Shorthand<In<arg::kInput>, In<arg::kLowerB>, Out<arg::kSolution>>>;
+  static constexpr const char* kDoc =
+      "The shortest X that minimises |input X - b|, for any rank. `driver` may be \"gels\", which "
+      "needs full rank, or on the CPU \"gelsy\" (its default), \"gelsd\" or \"gelss\". Results "
+      "that it lacks are empty, and the residuals of a matrix whose rank is too low are NaN.";
+  static constexpr bool kRaises = true;
+  using Forms = FormList<
+      Form<In<arg::kInput>, In<arg::kLowerB>, Default<AttributeOrNone<arg::kRcond, double>>,
+           Keyword<Default<AttributeOrNone<arg::kDriver, std::string_view>>>, Out<arg::kSolution>,
+           Out<arg::kResiduals>, Out<arg::kRank>, Out<arg::kSingularValues>>,
+      CppOnly<Shorthand<In<arg::kInput>, In<arg::kLowerB>, Out<arg::kSolution>>>>;
 
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& b,
-                      const Tensor& solution, const Tensor& residuals, const Tensor& rank,
-                      const Tensor& singular_values) {
-    next(input, b, std::optional<double>(), std::optional<std::string_view>(), solution, residuals,
-         rank, singular_values);
-  }
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& b,
+  static void Forward(const auto& next, const Tensor& input, const Tensor& b,
                       const Tensor& solution) {
     const Tensor none(nullptr, {0}, input.dtype(), input.device());
-    Forward(next, input, b, solution, none, {nullptr, {0}, DataType::kInt64, input.device()}, none);
+    next(input, b, std::optional<double>(), std::optional<std::string_view>(), solution, none,
+         Tensor(nullptr, {0}, DataType::kInt64, input.device()), none);
   }
 };
 
@@ -65,6 +61,12 @@ class linalg::Lstsq : public Operator<Lstsq> {
 
   static std::array<TensorSpec, 4> InferOutput(
       const Tensor& input, const Tensor& b, std::optional<std::string_view> driver = std::nullopt);
+  template <std::convertible_to<std::optional<double>> Rcond>
+  static std::array<TensorSpec, 4> InferOutput(
+      const Tensor& input, const Tensor& b, const Rcond& /*rcond*/,
+      std::optional<std::string_view> driver = std::nullopt) {
+    return InferOutput(input, b, driver);
+  }
 
   virtual void operator()(const Tensor& input, const Tensor& b, std::optional<double> rcond,
                           std::optional<std::string_view> driver, const Tensor& solution,

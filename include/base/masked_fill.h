@@ -9,6 +9,7 @@ class MaskedFill;
 template <>
 struct Schema<MaskedFill> {
   static constexpr const char* kName = "masked_fill";
+  static constexpr const char* kDoc = "`value` where `mask` is true, and `input` elsewhere.";
   using Forms = FormList<Shorthand<Elementwise<arg::kInput>, Elementwise<arg::kMask>,
                                    Number<arg::kValue>, Out<arg::kOut>>,
                          Form<Elementwise<arg::kInput>, Elementwise<arg::kMask>,
@@ -27,7 +28,7 @@ class MaskedFill : public Operator<MaskedFill> {
  public:
   MaskedFill(const Tensor& input, const Tensor& mask, const Tensor& value, const Tensor& out);
 
-  static TensorSpec InferOutput(const Tensor& input, const Tensor& mask);
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& mask, Unread value = {});
 
   virtual void operator()(const Tensor& input, const Tensor& mask, const Tensor& value,
                           const Tensor& out) const = 0;

@@ -9,6 +9,8 @@ class MaskedScatter;
 template <>
 struct Schema<MaskedScatter> {
   static constexpr const char* kName = "masked_scatter";
+  static constexpr const char* kDoc =
+      "The next element of `source` where `mask` is true, and `input` elsewhere.";
   using Forms = FormList<
       Form<Elementwise<arg::kInput>, Elementwise<arg::kMask>, In<arg::kSource>, Out<arg::kOut>>>;
 };

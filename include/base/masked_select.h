@@ -10,9 +10,13 @@ class MaskedSelect;
 template <>
 struct Schema<MaskedSelect> {
   static constexpr const char* kName = "masked_select";
-  using Forms = FormList<Shorthand<In<arg::kInput>, In<arg::kMask>, Out<arg::kOut>>,
-                         Form<In<arg::kInput>, In<arg::kMask>, Out<arg::kOut>, Out<arg::kCount>>,
-                         Shorthand<In<arg::kInput>, In<arg::kMask>, Allocated<arg::kOut>>>;
+  static constexpr const char* kDoc =
+      "The elements where `mask` is true, in row-major order. To allocate them, a GPU waits for "
+      "their number.";
+  using Forms =
+      FormList<CppOnly<Shorthand<In<arg::kInput>, In<arg::kMask>, Out<arg::kOut>>>,
+               CppOnly<Form<In<arg::kInput>, In<arg::kMask>, Out<arg::kOut>, Out<arg::kCount>>>,
+               Shorthand<In<arg::kInput>, In<arg::kMask>, Allocated<arg::kOut>>>;
 
   template <class Next>
   static void Forward(const Next& next, const Tensor& input, const Tensor& mask,

@@ -12,9 +12,13 @@ class Median;
 template <>
 struct Schema<Median> {
   static constexpr const char* kName = "median";
-  using Forms = FormList<Form<In<arg::kInput>, Integer<arg::kDim>, Flag<arg::kKeepdim>,
-                              Out<arg::kValues>, Out<arg::kIndices>>,
-                         Form<In<arg::kInput>, Out<arg::kOut>>>;
+  static constexpr const char* kDoc =
+      "The middle element, the lower of the middle two, or the first NaN. With `dim`, it gives "
+      "that of each row and the first index that holds it.";
+  using Forms =
+      FormList<Form<In<arg::kInput>, Out<arg::kOut>>,
+               Form<In<arg::kInput>, Integer<arg::kDim>, Default<Flag<arg::kKeepdim>, false>,
+                    Out<arg::kValues>, Out<arg::kIndices>>>;
 };
 
 // As `Kthvalue` for the middle element, or the lower of the middle two; but the first NaN if there

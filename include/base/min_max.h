@@ -21,17 +21,12 @@ Dims CheckWithPlaces(const char* op, const char* const (&names)[2], const Tensor
 template <const char* kValues, const char* kIndices>
 struct MinMaxSchema {
   static constexpr const char* kOutputs[] = {kValues, kIndices};
-  using Forms = FormList<
-      Form<Elementwise<arg::kInput>, Elementwise<arg::kOther>, Out<arg::kOut>>,
-      Form<In<arg::kInput>, Integer<arg::kDim>, Flag<arg::kKeepdim>, Out<kValues>, Out<kIndices>>,
-      Form<In<arg::kInput>, Out<arg::kOut>>,
-      Shorthand<In<arg::kInput>, Integer<arg::kDim>, Out<kValues>, Out<kIndices>>>;
 
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, std::int64_t dim, const Tensor& values,
-                      const Tensor& indices) {
-    next(input, dim, false, values, indices);
-  }
+  using Forms =
+      FormList<Form<In<arg::kInput>, Out<arg::kOut>>,
+               Form<Elementwise<arg::kInput>, Elementwise<arg::kOther>, OutLikeInputs<arg::kOut>>,
+               Form<In<arg::kInput>, Integer<arg::kDim>, Default<Flag<arg::kKeepdim>, false>,
+                    Out<kValues>, Out<kIndices>>>;
 };
 
 }  // namespace detail
@@ -90,11 +85,17 @@ class Max;
 template <>
 struct Schema<Min> : detail::MinMaxSchema<arg::kMin, arg::kMinIndices> {
   static constexpr const char* kName = "min";
+  static constexpr const char* kDoc =
+      "The smallest element, or NaN. With `other`, it is `minimum`. With `dim`, it gives that of "
+      "each row and the first index that holds it.";
 };
 
 template <>
 struct Schema<Max> : detail::MinMaxSchema<arg::kMax, arg::kMaxIndices> {
   static constexpr const char* kName = "max";
+  static constexpr const char* kDoc =
+      "The largest element, or NaN. With `other`, it is `maximum`. With `dim`, it gives that of "
+      "each row and the first index that holds it.";
 };
 
 // The smallest, or NaN.

@@ -11,15 +11,11 @@ class Mode;
 template <>
 struct Schema<Mode> {
   static constexpr const char* kName = "mode";
-  using Forms = FormList<Form<In<arg::kInput>, Integer<arg::kDim>, Flag<arg::kKeepdim>,
-                              Out<arg::kValues>, Out<arg::kIndices>>,
-                         Shorthand<In<arg::kInput>, Out<arg::kValues>, Out<arg::kIndices>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& values,
-                      const Tensor& indices) {
-    next(input, -1, false, values, indices);
-  }
+  static constexpr const char* kDoc =
+      "The smallest of the most frequent values along `dim`, and its first index.";
+  using Forms =
+      FormList<Form<In<arg::kInput>, Default<Integer<arg::kDim>, -1>,
+                    Default<Flag<arg::kKeepdim>, false>, Out<arg::kValues>, Out<arg::kIndices>>>;
 };
 
 // The first element along `dim` that equals the smallest of the most frequent values, and its

@@ -10,8 +10,11 @@ class Nonzero;
 template <>
 struct Schema<Nonzero> {
   static constexpr const char* kName = "nonzero";
-  using Forms = FormList<Shorthand<In<arg::kInput>, Out<arg::kOut>>,
-                         Form<In<arg::kInput>, Out<arg::kOut>, Out<arg::kCount>>,
+  static constexpr const char* kDoc =
+      "The coordinates of the non-zero elements, a row for each. To allocate them, a GPU waits for "
+      "their number.";
+  using Forms = FormList<CppOnly<Shorthand<In<arg::kInput>, Out<arg::kOut>>>,
+                         CppOnly<Form<In<arg::kInput>, Out<arg::kOut>, Out<arg::kCount>>>,
                          Shorthand<In<arg::kInput>, Allocated<arg::kOut>>>;
 
   template <class Next>

@@ -26,55 +26,31 @@ class VectorNorm;
 template <>
 struct Schema<Norm> {
   static constexpr const char* kName = "norm";
-  using Order = AttributeOrNone<arg::kP, double>;
-  using Forms = FormList<
-      Form<In<arg::kInput>, Order, DimList<arg::kDim>, Flag<arg::kKeepdim>, Out<arg::kOut>>,
-      Shorthand<In<arg::kInput>, Order, DimList<arg::kDim>, Out<arg::kOut>>,
-      Shorthand<In<arg::kInput>, Order, Out<arg::kOut>>,
-      Shorthand<In<arg::kInput>, Out<arg::kOut>>>;
+  static constexpr const char* kDoc =
+      "As `linalg.vector_norm`. The order \"fro\" is 2, and there is no nuclear norm.";
+  template <template <class...> class Kind, class Order>
+  using With = Kind<In<arg::kInput>, Order, Default<DimList<arg::kDim>>,
+                    Default<Flag<arg::kKeepdim>, false>, DtypeKeyword, Out<arg::kOut>>;
+  using Forms = FormList<With<Form, Default<AttributeOrNone<arg::kP, double>, 2>>,
+                         With<Shorthand, Attribute<arg::kP, std::string_view>>>;
 
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, std::optional<double> p,
-                      const Dims& dim, const Tensor& out) {
-    next(input, p, dim, false, out);
+  static void Forward(const auto& next, const Tensor& input, std::string_view p, const Dims& dim,
+                      bool keepdim, const Tensor& out) {
+    next(input, std::optional(OrderNamed(p)), dim, keepdim, out);
   }
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, std::optional<double> p,
-                      const Tensor& out) {
-    Forward(next, input, p, Dims{}, out);
-  }
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& out) {
-    Forward(next, input, std::nullopt, out);
-  }
+
+  static double OrderNamed(std::string_view p);
 };
 
 template <>
 struct Schema<linalg::VectorNorm> {
   static constexpr const char* kName = "linalg.vector_norm";
-  using Order = Attribute<arg::kOrd, double>;
+  static constexpr const char* kDoc =
+      "The norm of any order along `dim`. Order 0 counts the non-zero elements, and inf and -inf "
+      "give the largest and the smallest magnitude.";
   using Forms = FormList<
-      Form<In<arg::kInput>, Order, DimList<arg::kDim>, Flag<arg::kKeepdim>, Out<arg::kOut>>,
-      Shorthand<In<arg::kInput>, Order, DimList<arg::kDim>, Flag<arg::kKeepdim>,
-                Optional<arg::kDtype, DataType>, Out<arg::kOut>>,
-      Shorthand<In<arg::kInput>, Order, DimList<arg::kDim>, Out<arg::kOut>>,
-      Shorthand<In<arg::kInput>, Out<arg::kOut>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, double ord, const Dims& dim,
-                      bool keepdim, std::optional<DataType> dtype, const Tensor& out) {
-    detail::CheckDtypeOfOut(kName, out, dtype);
-    next(input, ord, dim, keepdim, out);
-  }
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, double ord, const Dims& dim,
-                      const Tensor& out) {
-    next(input, ord, dim, false, out);
-  }
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& out) {
-    Forward(next, input, 2.0, Dims{}, out);
-  }
+      Form<In<arg::kInput>, Default<Attribute<arg::kOrd, double>, 2>, Default<DimList<arg::kDim>>,
+           Default<Flag<arg::kKeepdim>, false>, DtypeKeyword, Out<arg::kOut>>>;
 };
 
 // `p` is 2 if it is absent. `out` has the floating-point dtype of `input`, or a wider one.
@@ -89,6 +65,11 @@ class Norm : public Reduction<Norm> {
                                 const Dims& dim = {}, bool keepdim = false,
                                 std::optional<DataType> dtype = std::nullopt) {
     return detail::InferNorm(kName, input, p.value_or(2), dim, keepdim, dtype);
+  }
+  static TensorSpec InferOutput(const Tensor& input, std::string_view p, const Dims& dim = {},
+                                bool keepdim = false,
+                                std::optional<DataType> dtype = std::nullopt) {
+    return InferOutput(input, Schema<Norm>::OrderNamed(p), dim, keepdim, dtype);
   }
 
   virtual void operator()(const Tensor& input, std::optional<double> p, const Dims& dim,

@@ -76,15 +76,16 @@ struct Pointwise {
 }  // namespace infini::ops::inline triops_abi
 
 // Declares `Key`, whose schema has `Parameters` as its base.
-#define TRIOPS_DECLARE_POINTWISE(Key, Family, Parameters, name, dtypes, ...) \
-  class Key;                                                                 \
-  template <>                                                                \
-  struct Schema<Key> : Parameters {                                          \
-    static constexpr const char* kName = name;                               \
-    static constexpr detail::PointwiseRule kRule{                            \
-        name, detail::Dtypes::dtypes, {arg::kInput, __VA_ARGS__}};           \
-  };                                                                         \
-  class Key : public Family<Key> {                                           \
-   public:                                                                   \
-    using Family::Family;                                                    \
+#define TRIOPS_DECLARE_POINTWISE(Key, Family, Parameters, name, doc, dtypes, ...) \
+  class Key;                                                                      \
+  template <>                                                                     \
+  struct Schema<Key> : Parameters {                                               \
+    static constexpr const char* kName = name;                                    \
+    static constexpr const char* kDoc = doc;                                      \
+    static constexpr detail::PointwiseRule kRule{                                 \
+        name, detail::Dtypes::dtypes, {arg::kInput, __VA_ARGS__}};                \
+  };                                                                              \
+  class Key : public Family<Key> {                                                \
+   public:                                                                        \
+    using Family::Family;                                                         \
   };

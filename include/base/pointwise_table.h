@@ -1,7 +1,8 @@
 #pragma once
 
 // The pointwise operators that take tensors and numbers and nothing else. A row declares the class,
-// registers it on every backend with the functor of its name in src/math, and binds it in Python.
+// registers it on every backend with the functor of its name in src/math, and enters it in the
+// catalogue.
 
 // X(class, name, the `Dtypes` that it takes, its result)
 #define TRIOPS_UNARY_OPERATORS(X)                                  \
@@ -39,7 +40,7 @@
   X(BitwiseNot, "bitwise_not", kBits, "The inverted bits")         \
   X(LogicalNot, "logical_not", kToBool, "The logical negation")
 
-// X(class, name, its `Dtypes`, its second parameter, which of the two may be a number in Python,
+// X(class, name, its `Dtypes`, its second parameter, which of the two may be a number in PyTorch,
 // its result)
 #define TRIOPS_BINARY_OPERATORS(X)                                                               \
   X(Mul, "mul", kAll, kOther, kEither, "`input * other`")                                        \

@@ -48,14 +48,9 @@ struct ProductSchema {
 
 template <const char* kA, const char* kB>
 struct AddedProductSchema {
-  template <template <class...> class Kind, class... Numbers>
-  using With = Kind<Elementwise<arg::kInput>, In<kA>, In<kB>, Numbers..., Out<arg::kOut>>;
-  using Forms = FormList<With<Form, Number<arg::kBeta>, Number<arg::kAlpha>>, With<Shorthand>>;
-
-  static void Forward(const auto& next, const Tensor& input, const Tensor& a, const Tensor& b,
-                      const Tensor& out) {
-    next(input, a, b, Scalar(1), Scalar(1), out);
-  }
+  using Forms = FormList<
+      Form<Elementwise<arg::kInput>, In<kA>, In<kB>, Keyword<Default<Number<arg::kBeta>, 1>>,
+           Keyword<Default<Number<arg::kAlpha>, 1>>, Out<arg::kOut>>>;
 };
 
 }  // namespace detail
@@ -86,7 +81,8 @@ class AddedProduct : public Operator<Key> {
                const Scalar& /*alpha*/, const Tensor& out)
       : operands_(Schema<Key>::kRule, &input, a, b, out) {}
 
-  static TensorSpec InferOutput(const Tensor& input, const Tensor& a, const Tensor& b) {
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& a, const Tensor& b,
+                                Unread /*beta*/ = {}, Unread /*alpha*/ = {}) {
     return detail::InferProduct(Schema<Key>::kRule, &input, a, b);
   }
 
@@ -97,28 +93,43 @@ class AddedProduct : public Operator<Key> {
   detail::ProductOperands operands_;
 };
 
-#define TRIOPS_DECLARE_PRODUCT(Class, Base, name, a, a_letters, b, b_letters, out_letters) \
-  class Class;                                                                             \
-  template <>                                                                              \
-  struct Schema<Class> : detail::Base##Schema<arg::a, arg::b> {                            \
-    static constexpr const char* kName = name;                                             \
-    static constexpr detail::ProductRule kRule{                                            \
-        name, {arg::a, a_letters}, {arg::b, b_letters}, out_letters};                      \
-  };                                                                                       \
-  class Class : public Base<Class> {                                                       \
-   public:                                                                                 \
-    using Base::Base;                                                                      \
+#define TRIOPS_DECLARE_PRODUCT(Class, Base, name, a, a_letters, b, b_letters, out_letters, doc) \
+  class Class;                                                                                  \
+  template <>                                                                                   \
+  struct Schema<Class> : detail::Base##Schema<arg::a, arg::b> {                                 \
+    static constexpr const char* kName = name;                                                  \
+    static constexpr const char* kDoc = doc;                                                    \
+    static constexpr detail::ProductRule kRule{                                                 \
+        name, {arg::a, a_letters}, {arg::b, b_letters}, out_letters};                           \
+  };                                                                                            \
+  class Class : public Base<Class> {                                                            \
+   public:                                                                                      \
+    using Base::Base;                                                                           \
   };
 
-TRIOPS_DECLARE_PRODUCT(Dot, Product, "dot", kInput, "k", kTensor, "k", "")
-TRIOPS_DECLARE_PRODUCT(Mv, Product, "mv", kInput, "mk", kVec, "k", "m")
-TRIOPS_DECLARE_PRODUCT(Mm, Product, "mm", kInput, "mk", kMat2, "kn", "mn")
-TRIOPS_DECLARE_PRODUCT(Bmm, Product, "bmm", kInput, "bmk", kMat2, "bkn", "bmn")
-TRIOPS_DECLARE_PRODUCT(Addmv, AddedProduct, "addmv", kMat, "mk", kVec, "k", "m")
-TRIOPS_DECLARE_PRODUCT(Addmm, AddedProduct, "addmm", kMat1, "mk", kMat2, "kn", "mn")
-TRIOPS_DECLARE_PRODUCT(Addr, AddedProduct, "addr", kVec1, "m", kVec2, "n", "mn")
-TRIOPS_DECLARE_PRODUCT(Addbmm, AddedProduct, "addbmm", kBatch1, "bmk", kBatch2, "bkn", "mn")
-TRIOPS_DECLARE_PRODUCT(Baddbmm, AddedProduct, "baddbmm", kBatch1, "bmk", kBatch2, "bkn", "bmn")
+TRIOPS_DECLARE_PRODUCT(Dot, Product, "dot", kInput, "k", kTensor, "k", "",
+                       "The sum of the products of two vectors' elements.")
+TRIOPS_DECLARE_PRODUCT(Mv, Product, "mv", kInput, "mk", kVec, "k", "m",
+                       "The product of a matrix and a vector.")
+TRIOPS_DECLARE_PRODUCT(Mm, Product, "mm", kInput, "mk", kMat2, "kn", "mn",
+                       "The product of two matrices.")
+TRIOPS_DECLARE_PRODUCT(Bmm, Product, "bmm", kInput, "bmk", kMat2, "bkn", "bmn",
+                       "The products of two batches of matrices, pair by pair.")
+TRIOPS_DECLARE_PRODUCT(
+    Addmv, AddedProduct, "addmv", kMat, "mk", kVec, "k", "m",
+    "`beta * input + alpha * mv(mat, vec)`. With a `beta` of 0, `input` is not read.")
+TRIOPS_DECLARE_PRODUCT(
+    Addmm, AddedProduct, "addmm", kMat1, "mk", kMat2, "kn", "mn",
+    "`beta * input + alpha * mm(mat1, mat2)`. With a `beta` of 0, `input` is not read.")
+TRIOPS_DECLARE_PRODUCT(
+    Addr, AddedProduct, "addr", kVec1, "m", kVec2, "n", "mn",
+    "`beta * input + alpha * outer(vec1, vec2)`. With a `beta` of 0, `input` is not read.")
+TRIOPS_DECLARE_PRODUCT(
+    Addbmm, AddedProduct, "addbmm", kBatch1, "bmk", kBatch2, "bkn", "mn",
+    "`beta * input + alpha * bmm(batch1, batch2).sum(0)`. With a `beta` of 0, `input` is not read.")
+TRIOPS_DECLARE_PRODUCT(
+    Baddbmm, AddedProduct, "baddbmm", kBatch1, "bmk", kBatch2, "bkn", "bmn",
+    "`beta * input + alpha * bmm(batch1, batch2)`. With a `beta` of 0, `input` is not read.")
 
 #undef TRIOPS_DECLARE_PRODUCT
 

@@ -10,8 +10,11 @@ class Put;
 template <>
 struct Schema<Put> {
   static constexpr const char* kName = "put";
+  static constexpr const char* kDoc =
+      "`input`, with the elements of `source` at the row-major positions `index`. The last write "
+      "wins, or with `accumulate` they are added.";
   using Forms = FormList<Form<Elementwise<arg::kInput>, In<arg::kIndex>, In<arg::kSource>,
-                              Flag<arg::kAccumulate>, Out<arg::kOut>>>;
+                              Default<Flag<arg::kAccumulate>, false>, OutLikeFirst<arg::kOut>>>;
 };
 
 // `out` is `input`, with the elements of `source` at the row-major positions `index`; a negative
@@ -21,7 +24,8 @@ class Put : public Operator<Put> {
   Put(const Tensor& input, const Tensor& index, const Tensor& source, bool accumulate,
       const Tensor& out);
 
-  static TensorSpec InferOutput(const Tensor& input, const Tensor& index);
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, Unread source = {},
+                                Unread accumulate = {});
 
   virtual void operator()(const Tensor& input, const Tensor& index, const Tensor& source,
                           bool accumulate, const Tensor& out) const = 0;

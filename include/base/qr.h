@@ -17,19 +17,18 @@ class Qr;
 template <>
 struct Schema<linalg::Qr> {
   static constexpr const char* kName = "linalg.qr";
-  using Forms = FormList<
-      Form<In<arg::kA>, Attribute<arg::kMode, std::string_view>, Out<arg::kQ>, Out<arg::kR>>,
-      Shorthand<In<arg::kA>, Out<arg::kQ>, Out<arg::kR>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& a, const Tensor& q, const Tensor& r) {
-    next(a, std::string_view("reduced"), q, r);
-  }
+  static constexpr const char* kDoc =
+      "An orthogonal and a triangular factor. `mode` is \"reduced\", \"complete\" or \"r\".";
+  static constexpr char kReduced[] = "reduced";
+  using Forms =
+      FormList<Form<In<arg::kA>, Default<Attribute<arg::kMode, std::string_view>, kReduced>,
+                    Out<arg::kQ>, Out<arg::kR>>>;
 };
 
 template <>
 struct Schema<Geqrf> {
   static constexpr const char* kName = "geqrf";
+  static constexpr const char* kDoc = "R, and Q as Householder reflectors, as LAPACK has them.";
   using Forms = FormList<Form<In<arg::kInput>, Out<arg::kLowerA>, Out<arg::kTau>>>;
 };
 

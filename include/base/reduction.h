@@ -13,26 +13,10 @@ namespace detail {
 // Checks `out` against `expected`. Returns the reduced dimensions.
 Dims CheckReduction(const char* op, const Tensor& input, const Dims& dim, const Tensor& out,
                     const TensorSpec& expected);
-void CheckDtypeOfOut(const char* op, const Tensor& out, std::optional<DataType> dtype);
-
-// The canonical form and its defaults, all dimensions and no `keepdim`; and any other `Extra` ones.
-template <class... Extra>
-struct ReductionSchema {
-  using Forms =
-      FormList<Form<In<arg::kInput>, DimList<arg::kDim>, Flag<arg::kKeepdim>, Out<arg::kOut>>,
-               Shorthand<In<arg::kInput>, Out<arg::kOut>>, Extra...>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& out) {
-    next(input, Dims{}, false, out);
-  }
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Dims& dim, const Tensor& out) {
-    next(input, dim, false, out);
-  }
-};
-
-using AlongDims = Shorthand<In<arg::kInput>, DimList<arg::kDim>, Out<arg::kOut>>;
+// Over all dimensions by default, and with `More` before `out`.
+template <class Dim = DimList<arg::kDim>, class... More>
+using ReductionForm = Form<In<arg::kInput>, Default<Dim>, Default<Flag<arg::kKeepdim>, false>,
+                           More..., Out<arg::kOut>>;
 
 }  // namespace detail
 

@@ -11,6 +11,8 @@ class Renorm;
 template <>
 struct Schema<Renorm> {
   static constexpr const char* kName = "renorm";
+  static constexpr const char* kDoc =
+      "Scales down each slice along `dim` whose `p`-norm is above `maxnorm`.";
   using Forms =
       FormList<Form<Elementwise<arg::kInput>, Attribute<arg::kP, double>, Integer<arg::kDim>,
                     Attribute<arg::kMaxnorm, double>, Out<arg::kOut>>>;

@@ -17,9 +17,8 @@ namespace infini::ops::inline triops_abi {
 namespace detail {
 
 template <template <class...> class Kind, class Source, class... Attributes>
-using ScatterForm = Kind<Elementwise<arg::kInput>, In<arg::kIndex>, Source, Integer<arg::kDim>,
-                         Attributes..., Out<arg::kOut>>;
-using Reduce = Attribute<arg::kReduce, std::string_view>;
+using ScatterForm = Kind<Elementwise<arg::kInput>, In<arg::kIndex>, Source, IndexDim, Attributes...,
+                         Out<arg::kOut>>;
 
 // What all operators that write by index keep of their arguments.
 struct WriteByIndex {
@@ -38,23 +37,39 @@ class ScatterReduce;
 template <>
 struct Schema<Scatter> {
   static constexpr const char* kName = "scatter";
-  using Forms = FormList<detail::ScatterForm<Form, In<arg::kSrc>>,
-                         detail::ScatterForm<Form, Number<arg::kValue>>,
-                         detail::ScatterForm<Form, In<arg::kSrc>, detail::Reduce>,
-                         detail::ScatterForm<Form, Number<arg::kValue>, detail::Reduce>>;
+  static constexpr const char* kDoc =
+      "`input`, with each element of `src` where its index says along `dim`. The last write wins, "
+      "unless `reduce` is \"add\" or \"multiply\". A `value` stands for a `src` that is full of "
+      "it.";
+  using Reduce = Keyword<Default<AttributeOrNone<arg::kReduce, std::string_view>>>;
+  using Forms = FormList<detail::ScatterForm<Shorthand, In<arg::kSrc>, Reduce>,
+                         detail::ScatterForm<Shorthand, Number<arg::kValue>, Reduce>>;
+
+  static void Forward(const auto& next, const Tensor& input, const Tensor& index,
+                      const auto& source, std::int64_t dim, std::optional<std::string_view> reduce,
+                      const Tensor& out) {
+    if (reduce) return next(input, index, source, dim, *reduce, out);
+    next(input, index, source, dim, out);
+  }
 };
 
 template <>
 struct Schema<ScatterAdd> {
   static constexpr const char* kName = "scatter_add";
+  static constexpr const char* kDoc =
+      "`input`, with each element of `src` added where its index says along `dim`.";
   using Forms = FormList<detail::ScatterForm<Form, In<arg::kSrc>>>;
 };
 
 template <>
 struct Schema<ScatterReduce> {
   static constexpr const char* kName = "scatter_reduce";
+  static constexpr const char* kDoc =
+      "As `scatter_add`, for a `reduce` of \"sum\", \"prod\", \"mean\", \"amin\" or \"amax\". "
+      "Without `include_self`, an element of `input` counts only where nothing arrives.";
   using Forms =
-      FormList<detail::ScatterForm<Form, In<arg::kSrc>, detail::Reduce, Flag<arg::kIncludeSelf>>>;
+      FormList<detail::ScatterForm<Form, In<arg::kSrc>, Attribute<arg::kReduce, std::string_view>,
+                                   Keyword<Default<Flag<arg::kIncludeSelf>, true>>>>;
 };
 
 // Without `reduce` the last write wins; with it, "add" or "multiply" merges them all. `value`
@@ -71,6 +86,10 @@ class Scatter : public Operator<Scatter> {
           std::string_view reduce, const Tensor& out);
 
   static TensorSpec InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim);
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, Unread /*src*/,
+                                std::int64_t dim, Unread /*reduce*/ = {}) {
+    return InferOutput(input, index, dim);
+  }
 
   virtual void operator()(const Tensor& input, const Tensor& index, const Tensor& src,
                           std::int64_t dim, const Tensor& out) const = 0;
@@ -93,6 +112,10 @@ class ScatterAdd : public Operator<ScatterAdd> {
              const Tensor& out);
 
   static TensorSpec InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim);
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, Unread /*src*/,
+                                std::int64_t dim) {
+    return InferOutput(input, index, dim);
+  }
 
   virtual void operator()(const Tensor& input, const Tensor& index, const Tensor& src,
                           std::int64_t dim, const Tensor& out) const = 0;
@@ -109,6 +132,10 @@ class ScatterReduce : public Operator<ScatterReduce> {
                 std::string_view reduce, bool include_self, const Tensor& out);
 
   static TensorSpec InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim);
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& index, Unread /*src*/,
+                                std::int64_t dim, Unread /*reduce*/, Unread /*include_self*/ = {}) {
+    return InferOutput(input, index, dim);
+  }
 
   virtual void operator()(const Tensor& input, const Tensor& index, const Tensor& src,
                           std::int64_t dim, std::string_view reduce, bool include_self,

@@ -1,20 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 
 #include "infini/ops/schema.h"
 #include "infini/ops/tensor.h"
 
 namespace infini::ops::inline triops_abi {
-
-// Returns memory, on the call's device, for a contiguous tensor of this kind.
-using Allocator = std::function<void*(const TensorSpec&)>;
-
-// An output whose size depends on the data, and which the call asks for once it knows that.
-template <const char* kName>
-using Allocated = schema::Declare<kName, schema::Role::kReadAtCall, Allocator>;
 
 // How a backend treats an `out` whose first dimension depends on the data.
 struct Sizing {

@@ -16,33 +16,27 @@ class SolveTriangular;
 template <>
 struct Schema<linalg::Solve> {
   static constexpr const char* kName = "linalg.solve";
-  using Forms = FormList<Form<In<arg::kA>, In<arg::kB>, Flag<arg::kLeft>, Out<arg::kOut>>,
-                         Shorthand<In<arg::kA>, In<arg::kB>, Out<arg::kOut>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& a, const Tensor& b, const Tensor& out) {
-    next(a, b, true, out);
-  }
+  static constexpr const char* kDoc = "The X of A X = B, or without `left` of X A = B.";
+  static constexpr bool kRaises = true;
+  using Forms = FormList<
+      Form<In<arg::kA>, In<arg::kB>, Keyword<Default<Flag<arg::kLeft>, true>>, Out<arg::kOut>>>;
 };
 
 template <>
 struct Schema<linalg::SolveTriangular> {
   static constexpr const char* kName = "linalg.solve_triangular";
-  using Forms =
-      FormList<Form<In<arg::kInput>, In<arg::kB>, Flag<arg::kUpper>, Flag<arg::kLeft>,
-                    Flag<arg::kUnitriangular>, Out<arg::kOut>>,
-               Shorthand<In<arg::kInput>, In<arg::kB>, Flag<arg::kUpper>, Out<arg::kOut>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& b, bool upper,
-                      const Tensor& out) {
-    next(input, b, upper, true, false, out);
-  }
+  static constexpr const char* kDoc =
+      "As `solve`, with one triangle of `input`. A 0 on its diagonal is no error.";
+  using Forms = FormList<Form<In<arg::kInput>, In<arg::kB>, Keyword<Flag<arg::kUpper>>,
+                              Keyword<Default<Flag<arg::kLeft>, true>>,
+                              Keyword<Default<Flag<arg::kUnitriangular>, false>>, Out<arg::kOut>>>;
 };
 
 template <>
 struct Schema<linalg::Inv> {
   static constexpr const char* kName = "linalg.inv";
+  static constexpr const char* kDoc = "The inverse of each matrix.";
+  static constexpr bool kRaises = true;
   using Forms = FormList<Form<In<arg::kA>, Out<arg::kOut>>>;
 };
 
@@ -68,7 +62,8 @@ class linalg::SolveTriangular : public Operator<SolveTriangular> {
   SolveTriangular(const Tensor& input, const Tensor& b, bool upper, bool left, bool unitriangular,
                   const Tensor& out);
 
-  static TensorSpec InferOutput(const Tensor& input, const Tensor& b, bool left = true);
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& b, Unread upper = {},
+                                bool left = true, Unread unitriangular = {});
 
   virtual void operator()(const Tensor& input, const Tensor& b, bool upper, bool left,
                           bool unitriangular, const Tensor& out) const = 0;

@@ -12,26 +12,14 @@ class Sort;
 template <>
 struct Schema<Sort> {
   static constexpr const char* kName = "sort";
-  using Forms =
-      FormList<Form<In<arg::kInput>, Integer<arg::kDim>, Flag<arg::kDescending>, Out<arg::kValues>,
-                    Out<arg::kIndices>>,
-               Shorthand<In<arg::kInput>, Optional<arg::kStable, bool>, Integer<arg::kDim>,
-                         Flag<arg::kDescending>, Out<arg::kValues>, Out<arg::kIndices>>,
-               Shorthand<In<arg::kInput>, Out<arg::kValues>, Out<arg::kIndices>>>;
-
-  // Every sort is stable.
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, std::optional<bool> /*stable*/,
-                      std::int64_t dim, bool descending, const Tensor& values,
-                      const Tensor& indices) {
-    next(input, dim, descending, values, indices);
-  }
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& values,
-                      const Tensor& indices) {
-    next(input, -1, false, values, indices);
-  }
+  static constexpr const char* kDoc =
+      "Sorts along `dim`, always stably. NaN ranks above everything.";
+  using Stable = Ignored<Optional<arg::kStable, bool>>;
+  using Forms = FormList<
+      Form<In<arg::kInput>, Default<Integer<arg::kDim>, -1>, Default<Flag<arg::kDescending>, false>,
+           Keyword<Default<Stable>>, OutLikeFirst<arg::kValues>, OutLikeFirst<arg::kIndices>>,
+      CppOnly<Form<In<arg::kInput>, Stable, Integer<arg::kDim>, Flag<arg::kDescending>,
+                   Out<arg::kValues>, Out<arg::kIndices>>>>;
 };
 
 // Sorts along `dim`, stably in both directions. NaN ranks above everything, -0.0 equals 0.0, and
@@ -41,7 +29,12 @@ class Sort : public Operator<Sort> {
   Sort(const Tensor& input, std::int64_t dim, bool descending, const Tensor& values,
        const Tensor& indices);
 
-  static TensorSpecPair InferOutput(const Tensor& input, std::int64_t dim = -1);
+  static TensorSpecPair InferOutput(const Tensor& input, schema::Exactly<std::int64_t> dim = -1,
+                                    Unread descending = {}, Unread stable = {});
+  static TensorSpecPair InferOutput(const Tensor& input, Unread /*stable*/,
+                                    schema::Exactly<std::int64_t> dim, Unread /*descending*/) {
+    return InferOutput(input, dim);
+  }
 
   virtual void operator()(const Tensor& input, std::int64_t dim, bool descending,
                           const Tensor& values, const Tensor& indices) const = 0;

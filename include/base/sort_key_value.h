@@ -11,9 +11,12 @@ class SortKeyValue;
 template <>
 struct Schema<SortKeyValue> {
   static constexpr const char* kName = "sort_key_value";
+  static constexpr const char* kDoc =
+      "Sorts `keys` as `sort` does, and moves `values`, of any dtype, with them.";
   using Forms =
-      FormList<Form<Elementwise<arg::kKeys>, Elementwise<arg::kValues>, Integer<arg::kDim>,
-                    Flag<arg::kDescending>, Out<arg::kOutKeys>, Out<arg::kOutValues>>>;
+      FormList<Form<Elementwise<arg::kKeys>, Elementwise<arg::kValues>,
+                    Default<Integer<arg::kDim>, -1>, Default<Flag<arg::kDescending>, false>,
+                    OutLikeFirst<arg::kOutKeys>, OutLikeFirst<arg::kOutValues>>>;
 };
 
 // Sorts `keys` as `Sort` does, and moves `values`, of the same shape and any dtype, with them. It
@@ -23,8 +26,8 @@ class SortKeyValue : public Operator<SortKeyValue> {
   SortKeyValue(const Tensor& keys, const Tensor& values, std::int64_t dim, bool descending,
                const Tensor& out_keys, const Tensor& out_values);
 
-  static TensorSpecPair InferOutput(const Tensor& keys, const Tensor& values,
-                                    std::int64_t dim = -1);
+  static TensorSpecPair InferOutput(const Tensor& keys, const Tensor& values, std::int64_t dim = -1,
+                                    Unread descending = {});
 
   virtual void operator()(const Tensor& keys, const Tensor& values, std::int64_t dim,
                           bool descending, const Tensor& out_keys,

@@ -14,35 +14,21 @@ namespace detail {
 TensorSpec InferTotal(const char* op, bool is_mean, const Tensor& input, const Dims& dim,
                       bool keepdim, std::optional<DataType> dtype);
 
-template <class Key, class... Extra>
-struct TotalSchema
-    : ReductionSchema<Shorthand<In<arg::kInput>, DimList<arg::kDim>, Flag<arg::kKeepdim>,
-                                Optional<arg::kDtype, DataType>, Out<arg::kOut>>,
-                      Extra...> {
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Dims& dim, bool keepdim,
-                      std::optional<DataType> dtype, const Tensor& out) {
-    CheckDtypeOfOut(Schema<Key>::kName, out, dtype);
-    next(input, dim, keepdim, out);
-  }
-  using TotalSchema::ReductionSchema::Forward;
+// A dtype in second place. `std::nullopt` there is a `dim`, and means the same.
+struct SecondDtype : std::optional<DataType> {
+  template <class T>
+    requires std::same_as<T, DataType> || std::same_as<T, std::optional<DataType>>
+  SecondDtype(const T& dtype) : optional(dtype) {}
 };
 
-// `std::nullopt` in second place is the dtype here, so a `dim` there is one integer.
-template <class Key>
-struct TypedTotalSchema
-    : TotalSchema<Key, Shorthand<In<arg::kInput>, Integer<arg::kDim>, Out<arg::kOut>>,
-                  Shorthand<In<arg::kInput>, Optional<arg::kDtype, DataType>, Out<arg::kOut>>> {
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, std::int64_t dim, const Tensor& out) {
-    next(input, Dims{dim}, false, out);
+struct TotalSchema {
+  using Forms =
+      FormList<ReductionForm<DimList<arg::kDim>, DtypeKeyword>,
+               CppOnly<Shorthand<In<arg::kInput>, DtypeOfOut<SecondDtype>, Out<arg::kOut>>>>;
+
+  static void Forward(const auto& next, const Tensor& input, const Tensor& out) {
+    next(input, Dims{}, false, out);
   }
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, std::optional<DataType> dtype,
-                      const Tensor& out) {
-    Forward(next, input, Dims{}, false, dtype, out);
-  }
-  using TypedTotalSchema::TotalSchema::Forward;
 };
 
 }  // namespace detail
@@ -60,6 +46,9 @@ class Totalling : public Reduction<Key> {
                                 std::optional<DataType> dtype = std::nullopt) {
     return detail::InferTotal(Key::kName, kIsMean, input, dim, keepdim, dtype);
   }
+  static TensorSpec InferOutput(const Tensor& input, const detail::SecondDtype& dtype) {
+    return InferOutput(input, {}, false, dtype);
+  }
 
   virtual void operator()(const Tensor& input, const Dims& dim, bool keepdim,
                           const Tensor& out) const = 0;
@@ -70,18 +59,24 @@ class Prod;
 class Mean;
 
 template <>
-struct Schema<Sum> : detail::TotalSchema<Sum, detail::AlongDims> {
+struct Schema<Sum> : detail::TotalSchema {
   static constexpr const char* kName = "sum";
+  static constexpr const char* kDoc =
+      "The sum along `dim`, or of all. Without `dtype`, bool and integers give int64.";
 };
 
 template <>
-struct Schema<Prod> : detail::TypedTotalSchema<Prod> {
+struct Schema<Prod> : detail::TotalSchema {
   static constexpr const char* kName = "prod";
+  static constexpr const char* kDoc =
+      "The product along `dim`, or of all. Without `dtype`, bool and integers give int64.";
 };
 
 template <>
-struct Schema<Mean> : detail::TypedTotalSchema<Mean> {
+struct Schema<Mean> : detail::TotalSchema {
   static constexpr const char* kName = "mean";
+  static constexpr const char* kDoc =
+      "The mean along `dim`, or of all. Integers need a floating-point `dtype`.";
 };
 
 // The sum over `dim`, which is 0 of no elements.

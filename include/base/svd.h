@@ -15,22 +15,12 @@ class Svd;
 template <>
 struct Schema<linalg::Svd> {
   static constexpr const char* kName = "linalg.svd";
-  using Forms = FormList<
-      Form<In<arg::kA>, Flag<arg::kFullMatrices>, AttributeOrNone<arg::kDriver, std::string_view>,
-           Out<arg::kU>, Out<arg::kS>, Out<arg::kVh>>,
-      Shorthand<In<arg::kA>, Flag<arg::kFullMatrices>, Out<arg::kU>, Out<arg::kS>, Out<arg::kVh>>,
-      Shorthand<In<arg::kA>, Out<arg::kU>, Out<arg::kS>, Out<arg::kVh>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& a, bool full_matrices, const Tensor& u,
-                      const Tensor& s, const Tensor& vh) {
-    next(a, full_matrices, std::optional<std::string_view>(), u, s, vh);
-  }
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& a, const Tensor& u, const Tensor& s,
-                      const Tensor& vh) {
-    Forward(next, a, true, u, s, vh);
-  }
+  static constexpr const char* kDoc =
+      "A = U diag(S) Vh, with `S` in descending order. The driver \"gesvd\" is the most careful.";
+  static constexpr bool kRaises = true;
+  using Forms = FormList<Form<In<arg::kA>, Default<Flag<arg::kFullMatrices>, true>,
+                              Keyword<Default<AttributeOrNone<arg::kDriver, std::string_view>>>,
+                              Out<arg::kU>, Out<arg::kS>, Out<arg::kVh>>>;
 };
 
 // A = U diag(S) Vh for m × n matrices of float32 or float64, with the k = min(m, n) values of `S`
@@ -44,7 +34,8 @@ class linalg::Svd : public Operator<Svd> {
   Svd(const Tensor& a, bool full_matrices, std::optional<std::string_view> driver, const Tensor& u,
       const Tensor& s, const Tensor& vh);
 
-  static std::array<TensorSpec, 3> InferOutput(const Tensor& a, bool full_matrices = true);
+  static std::array<TensorSpec, 3> InferOutput(const Tensor& a, bool full_matrices = true,
+                                               Unread driver = {});
 
   virtual void operator()(const Tensor& a, bool full_matrices,
                           std::optional<std::string_view> driver, const Tensor& u, const Tensor& s,

@@ -9,6 +9,7 @@ class Take;
 template <>
 struct Schema<Take> {
   static constexpr const char* kName = "take";
+  static constexpr const char* kDoc = "The elements at the row-major positions `index`.";
   using Forms = FormList<Form<In<arg::kInput>, In<arg::kIndex>, Out<arg::kOut>>>;
 };
 

@@ -11,10 +11,13 @@ class Clamp;
 template <>
 struct Schema<Clamp> {
   static constexpr const char* kName = "clamp";
-  using Forms = FormList<Form<Elementwise<arg::kInput>, Optional<arg::kMin, Scalar>,
-                              Optional<arg::kMax, Scalar>, Out<arg::kOut>>,
-                         Form<Elementwise<arg::kInput>, ElementwiseOrNone<arg::kMin>,
-                              ElementwiseOrNone<arg::kMax>, Out<arg::kOut>>>;
+  static constexpr const char* kDoc =
+      "`input`, but at least `min`, and then at most `max`. The bounds are tensors, or else "
+      "numbers.";
+  using Forms = FormList<Form<Elementwise<arg::kInput>, Default<ElementwiseOrNone<arg::kMin>>,
+                              Default<ElementwiseOrNone<arg::kMax>>, OutLikeInputs<arg::kOut>>,
+                         Form<Elementwise<arg::kInput>, Default<Optional<arg::kMin, Scalar>>,
+                              Default<Optional<arg::kMax, Scalar>>, OutLikeInputs<arg::kOut>>>;
 };
 
 // `input`, but at least `min`, and then at most `max`. One of the two may be absent. A NaN in any
@@ -23,7 +26,7 @@ class Clamp : public Operator<Clamp> {
  public:
   Clamp(const Tensor& input, const Term& min, const Term& max, const Tensor& out);
 
-  static TensorSpec InferOutput(const Tensor& input, const Term& min, const Term& max);
+  static TensorSpec InferOutput(const Tensor& input, const Term& min = {}, const Term& max = {});
 
   virtual void operator()(const Tensor& input, const std::optional<Scalar>& min,
                           const std::optional<Scalar>& max, const Tensor& out) const = 0;
@@ -39,10 +42,11 @@ class Lerp;
 template <>
 struct Schema<Lerp> {
   static constexpr const char* kName = "lerp";
-  using Forms = FormList<
-      Form<Elementwise<arg::kInput>, Elementwise<arg::kEnd>, Number<arg::kWeight>, Out<arg::kOut>>,
-      Form<Elementwise<arg::kInput>, Elementwise<arg::kEnd>, Elementwise<arg::kWeight>,
-           Out<arg::kOut>>>;
+  static constexpr const char* kDoc = "`input + weight * (end - input)`, for each element.";
+  using Forms = FormList<Form<Elementwise<arg::kInput>, Elementwise<arg::kEnd>,
+                              Number<arg::kWeight>, OutLikeInputs<arg::kOut>>,
+                         Form<Elementwise<arg::kInput>, Elementwise<arg::kEnd>,
+                              Elementwise<arg::kWeight>, OutLikeInputs<arg::kOut>>>;
 };
 
 // `input + weight * (end - input)`, for floats.
@@ -64,15 +68,9 @@ class Lerp : public Operator<Lerp> {
 namespace detail {
 
 struct ScaledTernarySchema {
-  template <template <class...> class Kind, class... Value>
-  using With = Kind<Elementwise<arg::kInput>, Elementwise<arg::kTensor1>,
-                    Elementwise<arg::kTensor2>, Value..., Out<arg::kOut>>;
-  using Forms = FormList<With<Form, Number<arg::kValue>>, With<Shorthand>>;
-
-  static void Forward(const auto& next, const Tensor& input, const Tensor& tensor1,
-                      const Tensor& tensor2, const Tensor& out) {
-    next(input, tensor1, tensor2, Scalar(1), out);
-  }
+  using Forms = FormList<
+      Form<Elementwise<arg::kInput>, Elementwise<arg::kTensor1>, Elementwise<arg::kTensor2>,
+           Keyword<Default<Number<arg::kValue>, 1>>, OutLikeInputs<arg::kOut>>>;
 };
 
 }  // namespace detail
@@ -85,7 +83,8 @@ class ScaledTernary : public Operator<Key> {
                 const Scalar& /*value*/, const Tensor& out)
       : operands_(Schema<Key>::kRule, {input, tensor1, tensor2}, out) {}
 
-  static TensorSpec InferOutput(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2) {
+  static TensorSpec InferOutput(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2,
+                                Unread /*value*/ = {}) {
     return detail::InferPointwise(Schema<Key>::kRule, {input, tensor1, tensor2});
   }
 
@@ -96,9 +95,11 @@ class ScaledTernary : public Operator<Key> {
   detail::Pointwise operands_;
 };
 
-TRIOPS_DECLARE_POINTWISE(Addcmul, ScaledTernary, detail::ScaledTernarySchema, "addcmul", kNumbers,
+TRIOPS_DECLARE_POINTWISE(Addcmul, ScaledTernary, detail::ScaledTernarySchema, "addcmul",
+                         "`input + value * tensor1 * tensor2`, for each element.", kNumbers,
                          arg::kTensor1, arg::kTensor2)
-TRIOPS_DECLARE_POINTWISE(Addcdiv, ScaledTernary, detail::ScaledTernarySchema, "addcdiv", kFloats,
+TRIOPS_DECLARE_POINTWISE(Addcdiv, ScaledTernary, detail::ScaledTernarySchema, "addcdiv",
+                         "`input + value * tensor1 / tensor2`, for each element.", kFloats,
                          arg::kTensor1, arg::kTensor2)
 
 }  // namespace infini::ops::inline triops_abi

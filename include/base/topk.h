@@ -11,25 +11,13 @@ class Topk;
 template <>
 struct Schema<Topk> {
   static constexpr const char* kName = "topk";
-  using Forms =
-      FormList<Form<In<arg::kInput>, Integer<arg::kK>, Integer<arg::kDim>, Flag<arg::kLargest>,
-                    Out<arg::kValues>, Out<arg::kIndices>>,
-               Shorthand<In<arg::kInput>, Integer<arg::kK>, Integer<arg::kDim>, Flag<arg::kLargest>,
-                         Switch<arg::kSorted>, Out<arg::kValues>, Out<arg::kIndices>>,
-               Shorthand<In<arg::kInput>, Integer<arg::kK>, Out<arg::kValues>, Out<arg::kIndices>>>;
-
-  // The result is always sorted, which makes it the same on every backend.
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, std::int64_t k, std::int64_t dim,
-                      bool largest, bool /*sorted*/, const Tensor& values, const Tensor& indices) {
-    next(input, k, dim, largest, values, indices);
-  }
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, std::int64_t k, const Tensor& values,
-                      const Tensor& indices) {
-    next(input, k, -1, true, values, indices);
-  }
+  static constexpr const char* kDoc =
+      "The `k` largest or smallest along `dim`, always sorted. Of equal values, the lowest index "
+      "wins.";
+  using Forms = FormList<
+      Form<In<arg::kInput>, Integer<arg::kK>, Default<Integer<arg::kDim>, -1>,
+           Default<Flag<arg::kLargest>, true>, Default<Ignored<Switch<arg::kSorted>>, true>,
+           Out<arg::kValues>, Out<arg::kIndices>>>;
 };
 
 // The first `k` along `dim` of what `Sort` gives, descending if `largest`. As in PyTorch, a 0-dim
@@ -39,7 +27,8 @@ class Topk : public Operator<Topk> {
   Topk(const Tensor& input, std::int64_t k, std::int64_t dim, bool largest, const Tensor& values,
        const Tensor& indices);
 
-  static TensorSpecPair InferOutput(const Tensor& input, std::int64_t k, std::int64_t dim = -1);
+  static TensorSpecPair InferOutput(const Tensor& input, std::int64_t k, std::int64_t dim = -1,
+                                    Unread largest = {}, Unread sorted = {});
 
   virtual void operator()(const Tensor& input, std::int64_t k, std::int64_t dim, bool largest,
                           const Tensor& values, const Tensor& indices) const = 0;

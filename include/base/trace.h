@@ -9,6 +9,7 @@ class Trace;
 template <>
 struct Schema<Trace> {
   static constexpr const char* kName = "trace";
+  static constexpr const char* kDoc = "The sum of a matrix's diagonal.";
   using Forms = FormList<Form<In<arg::kInput>, Out<arg::kOut>>>;
 };
 

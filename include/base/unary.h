@@ -10,11 +10,8 @@ namespace infini::ops::inline triops_abi {
 namespace detail {
 
 struct UnarySchema {
-  using Forms = FormList<Form<Elementwise<arg::kInput>, Out<arg::kOut>>>;
+  using Forms = FormList<Form<Elementwise<arg::kInput>, OutLikeInputs<arg::kOut>>>;
 };
-
-template <const char* kName>
-using UnaryForm = Form<Elementwise<arg::kInput>, Integer<kName>, Out<arg::kOut>>;
 
 }  // namespace detail
 
@@ -34,8 +31,9 @@ class Unary : public Operator<Key> {
   detail::Pointwise operands_;
 };
 
-#define TRIOPS_DECLARE(Key, name, dtypes, result) \
-  TRIOPS_DECLARE_POINTWISE(Key, Unary, detail::UnarySchema, name, dtypes, nullptr)
+#define TRIOPS_DECLARE(Key, name, dtypes, result)                                             \
+  TRIOPS_DECLARE_POINTWISE(Key, Unary, detail::UnarySchema, name, result " of each element.", \
+                           dtypes, nullptr)
 TRIOPS_UNARY_OPERATORS(TRIOPS_DECLARE)
 #undef TRIOPS_DECLARE
 
@@ -44,13 +42,11 @@ class Round;
 template <>
 struct Schema<Round> {
   static constexpr const char* kName = "round";
-  using Forms = FormList<detail::UnaryForm<arg::kDecimals>,
-                         Shorthand<Elementwise<arg::kInput>, Out<arg::kOut>>>;
-
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& out) {
-    next(input, std::int64_t{0}, out);
-  }
+  static constexpr const char* kDoc =
+      "Each element at the nearest multiple of `10 ** -decimals`; a half goes to the even one.";
+  using Forms =
+      FormList<Form<Elementwise<arg::kInput>, Keyword<Default<Integer<arg::kDecimals>, 0>>,
+                    OutLikeInputs<arg::kOut>>>;
 };
 
 // To the nearest multiple of 10^-decimals, and a half to the even one. Integers take only 0
@@ -73,7 +69,10 @@ class Polygamma;
 template <>
 struct Schema<Polygamma> {
   static constexpr const char* kName = "polygamma";
-  using Forms = FormList<detail::UnaryForm<arg::kN>>;
+  static constexpr const char* kDoc =
+      "The `n`-th derivative of `digamma`, of each element, for `n` from 0 to 170.";
+  using Forms = FormList<
+      Form<Elementwise<arg::kInput>, MovedTo<0, Integer<arg::kN>>, OutLikeInputs<arg::kOut>>>;
 };
 
 // The `n`-th derivative of `Digamma`, for `n` from 0 to 170.
@@ -81,7 +80,7 @@ class Polygamma : public Operator<Polygamma> {
  public:
   Polygamma(const Tensor& input, std::int64_t n, const Tensor& out);
 
-  static TensorSpec InferOutput(const Tensor& input);
+  static TensorSpec InferOutput(const Tensor& input, Unread n = {});
 
   virtual void operator()(const Tensor& input, std::int64_t n, const Tensor& out) const = 0;
 

@@ -13,25 +13,20 @@ namespace detail {
 TensorSpec InferSpread(const char* op, const Tensor& input, const Dims& dim, bool keepdim);
 
 struct SpreadSchema {
-  using Forms =
-      FormList<Form<In<arg::kInput>, DimList<arg::kDim>, AttributeOrNone<arg::kCorrection, double>,
-                    Flag<arg::kKeepdim>, Out<arg::kOut>>,
-               Shorthand<In<arg::kInput>, DimList<arg::kDim>, Flag<arg::kUnbiased>,
-                         Flag<arg::kKeepdim>, Out<arg::kOut>>,
-               AlongDims, Shorthand<In<arg::kInput>, Out<arg::kOut>>>;
+  using Forms = FormList<Form<In<arg::kInput>, Default<DimList<arg::kDim>>,
+                              Keyword<Default<AttributeOrNone<arg::kCorrection, double>, 1>>,
+                              Keyword<Default<Flag<arg::kKeepdim>, false>>, Out<arg::kOut>>,
+                         Shorthand<In<arg::kInput>, DimList<arg::kDim>, Flag<arg::kUnbiased>,
+                                   FrontEndDefault<Flag<arg::kKeepdim>, false>, Out<arg::kOut>>,
+                         Shorthand<In<arg::kInput>, Flag<arg::kUnbiased>, Out<arg::kOut>>>;
 
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Dims& dim, bool unbiased,
+  static void Forward(const auto& next, const Tensor& input, const Dims& dim, bool unbiased,
                       bool keepdim, const Tensor& out) {
     next(input, dim, std::optional(unbiased ? 1.0 : 0.0), keepdim, out);
   }
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Dims& dim, const Tensor& out) {
-    Forward(next, input, dim, true, false, out);
-  }
-  template <class Next>
-  static void Forward(const Next& next, const Tensor& input, const Tensor& out) {
-    Forward(next, input, Dims{}, out);
+
+  static void Forward(const auto& next, const Tensor& input, bool unbiased, const Tensor& out) {
+    Forward(next, input, Dims{}, unbiased, false, out);
   }
 };
 
@@ -47,8 +42,21 @@ class Spread : public Reduction<Key> {
       : Reduction<Key>(input, dim, out, InferOutput(input, dim, keepdim)),
         correction_(correction.value_or(1)) {}
 
-  static TensorSpec InferOutput(const Tensor& input, const Dims& dim = {}, bool keepdim = false) {
+  // A bool in third and last place is `keepdim`.
+  static TensorSpec InferOutput(const Tensor& input, const Dims& dim = {},
+                                schema::Exactly<bool> keepdim = false) {
     return detail::InferSpread(Key::kName, input, dim, keepdim);
+  }
+  static TensorSpec InferOutput(const Tensor& input, const Dims& dim,
+                                schema::Held<double, true> /*correction*/) {
+    return InferOutput(input, dim);
+  }
+  static TensorSpec InferOutput(const Tensor& input, const Dims& dim, Unread /*correction*/,
+                                bool keepdim) {
+    return InferOutput(input, dim, keepdim);
+  }
+  static TensorSpec InferOutput(const Tensor& input, schema::Exactly<bool> /*unbiased*/) {
+    return InferOutput(input);
   }
 
   virtual void operator()(const Tensor& input, const Dims& dim, std::optional<double> correction,
@@ -64,11 +72,15 @@ class Std;
 template <>
 struct Schema<Var> : detail::SpreadSchema {
   static constexpr const char* kName = "var";
+  static constexpr const char* kDoc =
+      "The sum of the squared distances from the mean, over n - `correction`. `unbiased` is a "
+      "correction of 1 or 0.";
 };
 
 template <>
 struct Schema<Std> : detail::SpreadSchema {
   static constexpr const char* kName = "std";
+  static constexpr const char* kDoc = "The square root of `var`.";
 };
 
 // The variance over `dim`.

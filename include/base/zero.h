@@ -9,13 +9,16 @@ class Zero;
 template <>
 struct Schema<Zero> {
   static constexpr const char* kName = "zero";
-  using Forms = FormList<Form<Out<arg::kOut>>>;
+  static constexpr const char* kDoc = "A tensor like `input`, of zeros.";
+  using Forms =
+      FormList<CppOnly<Form<Out<arg::kOut>>>, Form<Model<arg::kInput>, OutLikeFirst<arg::kOut>>>;
 };
 
-// Writes zeros.
 class Zero : public Operator<Zero> {
  public:
   explicit Zero(const Tensor& out);
+
+  static TensorSpec InferOutput(const Tensor& input) { return {input.shape(), input.dtype()}; }
 
   virtual void operator()(const Tensor& out) const = 0;
 

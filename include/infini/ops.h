@@ -55,6 +55,7 @@
 #include "base/where.h"
 #include "base/zero.h"
 #include "infini/ops/buffer.h"
+#include "infini/ops/catalogue.h"
 #include "infini/ops/config.h"
 #include "infini/ops/data_type.h"
 #include "infini/ops/device.h"

@@ -40,9 +40,10 @@ constexpr auto VisitType(DataType dtype, const Visitor& visitor) {
     case DataType::kFloat16: return visitor(Float16{});
     case DataType::kBFloat16: return visitor(BFloat16{});
     case DataType::kFloat32: return visitor(float{});
-    default: return visitor(double{});
+    case DataType::kFloat64: break;
   }
   // clang-format on
+  return visitor(double{});
 }
 
 // Calls `visitor` with a zero of the unsigned type of `size` bytes. It serves whatever only moves

@@ -1,5 +1,7 @@
 #include "ops/check.h"
 
+#include "infini/ops/invocation.h"
+
 #include "core/tensor/numbers.h"
 #include "core/tensor/operand.h"
 #include "core/tensor/shape.h"
@@ -101,3 +103,10 @@ Tensor::Shape Check::Broadcast(const char* a_name, const Tensor::Shape& a, const
 }
 
 }  // namespace infini::ops::inline triops_abi::base
+
+void infini::ops::detail::CheckDtypeOfOut(const char* op, const Tensor& out,
+                                          std::optional<DataType> dtype) {
+  if (!dtype || *dtype == out.dtype()) return;
+  core::Fail(op, "out has dtype {}; expected {}, as dtype says", ToString(out.dtype()),
+             ToString(*dtype));
+}

@@ -11,14 +11,11 @@ namespace infini::ops::testing {
 namespace {
 
 using enum DataType;
-using schema::Exactly;
-using schema::Held;
+using catalogue::Type;
+using catalogue::Value;
 
 constexpr std::size_t kMaxElements = 5000;
 constexpr std::size_t kMaxBytes = 1 << 18;
-
-template <class T>
-constexpr bool kIsOptional = requires(T x) { x.has_value(); };
 
 // The bytes before and from the first element.
 std::pair<std::size_t, std::size_t> ReachOf(const Tensor& tensor) {
@@ -33,6 +30,37 @@ std::pair<std::size_t, std::size_t> ReachOf(const Tensor& tensor) {
 }
 
 }  // namespace
+
+const std::vector<const catalogue::Form*>& AllForms() {
+  static const auto forms = [] {
+    std::vector<const catalogue::Form*> all;
+    for (const catalogue::Entry& entry : catalogue::Operators()) {
+      for (const catalogue::Form& form : entry.forms) all.push_back(&form);
+    }
+    return all;
+  }();
+  return forms;
+}
+
+std::vector<std::size_t> OutputsOf(const catalogue::Form& form) {
+  std::vector<std::size_t> positions;
+  for (std::size_t i = 0; i < form.parameters.size(); ++i) {
+    const schema::Role role = form.parameters[i].role;
+    if (role == schema::Role::kOutput || role == schema::Role::kInOut) positions.push_back(i);
+  }
+  return positions;
+}
+
+void ForEachTensor(Value& argument, const std::function<void(Tensor&)>& visit) {
+  if (auto* const tensor = std::get_if<Tensor>(&argument)) visit(*tensor);
+  if (auto* const list = std::get_if<std::vector<Tensor>>(&argument))
+    std::ranges::for_each(*list, visit);
+  if (auto* const list = std::get_if<std::vector<std::optional<Tensor>>>(&argument)) {
+    for (std::optional<Tensor>& item : *list) {
+      if (item) visit(*item);
+    }
+  }
+}
 
 Storage::Storage(Device device, std::vector<std::uint8_t> bytes)
     : before(std::move(bytes)), buffer(before.size(), device) {
@@ -56,67 +84,71 @@ std::vector<std::size_t> Storage::OffsetsOf(const Tensor& view) const {
   return offsets;
 }
 
-template <class T>
-T WildArguments::Any(std::type_identity<T> /*type*/, std::string_view name) {
-  if constexpr (std::is_constructible_v<T, std::nullopt_t>) {
-    if (draw_.OneIn(4)) return std::nullopt;
-  }
-  if constexpr (kIsOptional<T>) {
-    return Any(std::type_identity<typename T::value_type>{}, name);
-  } else if constexpr (std::is_same_v<T, Tensor>) {
-    return AnyTensor(name);
-  } else if constexpr (std::is_same_v<T, std::vector<Tensor>> || std::is_same_v<T, Dims>) {
-    T list;
-    for (std::size_t left = draw_.Below(4); left > 0; --left)
-      list.push_back(Any(std::type_identity<std::decay_t<decltype(list[0])>>{}, name));
+Value WildArguments::Any(const catalogue::Parameter& parameter) {
+  const std::string_view name = parameter.name;
+  if (parameter.default_value && draw_.OneIn(3)) return *parameter.default_value;
+  if (parameter.is_optional && draw_.OneIn(4)) return {};
+  const auto list_of = [&]<class List>(List list, const auto& item) {
+    for (std::size_t left = draw_.Below(4); left > 0; --left) list.push_back(item());
     return list;
-  } else if constexpr (std::is_same_v<T, Allocator>) {
-    return [device = device_, kept = std::make_shared<Buffer>()](const TensorSpec& spec) {
-      return (*kept = Buffer(spec.size_in_bytes(), device)).data();
-    };
-  } else if constexpr (std::is_same_v<T, Scalar>) {
-    return AnyNumber();
-  } else if constexpr (std::is_same_v<T, DataType>) {
-    return draw_.OneIn(2) ? dtype_ : draw_.Type();
-  } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, Exactly<bool>>) {
-    return draw_.OneIn(2);
-  } else if constexpr (std::is_constructible_v<T, std::string_view>) {
-    const auto of = [&](std::initializer_list<std::string_view> words) { return draw_.Of(words); };
-    return name == "reduce"   ? of({"sum", "prod", "mean", "amin", "amax", "add", "multiply", ""})
-           : name == "driver" ? of({"gels", "gelsy", "gelsd", "gelss", "gesvd", "gesvdj"})
-           : name == "mode"   ? of({"reduced", "complete", "r", "R"})
-           : name == "UPLO"   ? of({"L", "U", "l", "lower"})
-                              : of({"trunc", "floor", "round"});
-  } else if constexpr (std::is_same_v<T, Held<double, false>> ||
-                       std::is_same_v<T, Held<double, true>>) {
-    return AnyReal();
-  } else {
-    return AnyInteger();
+  };
+  switch (parameter.type) {
+    case Type::kTensor:
+      return AnyTensor(name);
+    case Type::kTensorList:
+      return list_of(std::vector<Tensor>(), [&] { return AnyTensor(name); });
+    case Type::kTensorOrNoneList:
+      return list_of(std::vector<std::optional<Tensor>>(), [&] {
+        return draw_.OneIn(3) ? std::nullopt : std::optional(AnyTensor(name));
+      });
+    case Type::kNumber:
+      return AnyNumber();
+    case Type::kInteger:
+      return Scalar(AnyInteger());
+    case Type::kReal:
+      return Scalar(AnyReal());
+    case Type::kFlag:
+      return Scalar(draw_.OneIn(2));
+    case Type::kDims:
+      return list_of(Dims(), [&] { return AnyInteger(); });
+    case Type::kDtype:
+      return draw_.OneIn(2) ? dtype_ : draw_.Type();
+    case Type::kText:
+      return AnyText(name);
+    case Type::kAllocator:
+      return Allocator(
+          [device = device_, kept = std::make_shared<Buffer>()](const TensorSpec& spec) {
+            return (*kept = Buffer(spec.size_in_bytes(), device)).data();
+          });
   }
+  return {};
 }
 
-WildArguments::WildArguments(Draw& draw, Device device, const AnyForm& form)
+std::string_view WildArguments::AnyText(std::string_view name) {
+  const auto of = [&](std::initializer_list<std::string_view> words) { return draw_.Of(words); };
+  return name == "reduce"   ? of({"sum", "prod", "mean", "amin", "amax", "add", "multiply", ""})
+         : name == "driver" ? of({"gels", "gelsy", "gelsd", "gelss", "gesvd", "gesvdj"})
+         : name == "mode"   ? of({"reduced", "complete", "r", "R"})
+         : name == "UPLO"   ? of({"L", "U", "l", "lower"})
+                            : of({"trunc", "floor", "round", "fro"});
+}
+
+WildArguments::WildArguments(Draw& draw, Device device, const catalogue::Form& form)
     : draw_(draw),
       device_(device),
       dtype_(draw.Of({kFloat32, kFloat64, draw.Type(), draw.Type()})) {
   for (std::size_t& size : sizes_) size = AnySize();
-  std::vector<TensorSpec> specs;
-  std::size_t outputs = 0;
-  for (const schema::Parameter& parameter : form.info->parameters) {
-    if (parameter.role == schema::Role::kOutput) {
-      if (outputs == 0 && !draw.OneIn(8)) specs = form.infer(values_);
-      values_.emplace_back(
-          AnyTensor(parameter.name, outputs < specs.size() ? &specs[outputs] : nullptr));
-      ++outputs;
-      continue;
+  for (const catalogue::Parameter& input : form.inputs()) values_.push_back(Any(input));
+  values_.resize(form.parameters.size());
+  if (form.CanInfer() && !draw.OneIn(8)) form.InferOutputs(values_);
+  for (std::size_t i = form.input_count; i < values_.size(); ++i) {
+    const auto* const inferred = std::get_if<Tensor>(&values_[i]);
+    if (inferred != nullptr && form.parameters[i].type == Type::kTensor) {
+      const TensorSpec spec{inferred->shape(), inferred->dtype()};
+      values_[i] = AnyTensor(form.parameters[i].name, &spec);
+    } else {
+      values_[i] = Any(form.parameters[i]);
     }
-    [&, type = form.types[values_.size()]]<std::size_t... kI>(std::index_sequence<kI...>) {
-      const auto add = [&]<class T>(std::type_identity<T> wanted) {
-        values_.emplace_back(std::in_place_type<T>, Any(wanted, parameter.name));
-      };
-      ((type == kI ? add(std::type_identity<std::variant_alternative_t<kI, Argument>>{}) : void()),
-       ...);
-    }(std::make_index_sequence<std::variant_size_v<Argument>>{});
   }
 }
 
@@ -193,7 +225,7 @@ Tensor::Strides WildArguments::AnyStrides(const Tensor::Shape& shape) {
 }
 
 Tensor WildArguments::AnyTensor(std::string_view name, const TensorSpec* spec) {
-  const bool is_index = name == "index" || name == "count";
+  const bool is_index = name == "index" || name == "indices" || name == "count";
   const DataType usual = spec != nullptr                         ? spec->dtype
                          : is_index                              ? draw_.Of({kInt64, kInt32})
                          : name == "mask" || name == "condition" ? kBool

@@ -1,18 +1,28 @@
 #pragma once
 
+#include <infini/ops/catalogue.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <string>
 #include <string_view>
-#include <type_traits>
+
 #include <vector>
 
-#include "fuzz/forms.h"
 #include "support/draw.h"
 
 namespace infini::ops::testing {
+
+// Those of every operator.
+const std::vector<const catalogue::Form*>& AllForms();
+
+// The positions of the tensors that a form writes.
+std::vector<std::size_t> OutputsOf(const catalogue::Form& form);
+
+void ForEachTensor(catalogue::Value& argument, const std::function<void(Tensor&)>& visit);
 
 // Memory on a device, and what it held before the call.
 struct Storage {
@@ -31,9 +41,9 @@ struct Storage {
 class WildArguments {
  public:
   // Throws if `Tensor` refuses a layout.
-  WildArguments(Draw& draw, Device device, const AnyForm& form);
+  WildArguments(Draw& draw, Device device, const catalogue::Form& form);
 
-  const std::vector<Argument>& values() const { return values_; }
+  const std::vector<catalogue::Value>& values() const { return values_; }
   const std::deque<Storage>& storages() const { return storages_; }
   // Null for an empty view.
   const Storage* StorageOf(const Tensor& view) const;
@@ -43,8 +53,8 @@ class WildArguments {
   bool has_memory() const { return has_memory_; }
 
  private:
-  template <class T>
-  T Any(std::type_identity<T> type, std::string_view name);
+  catalogue::Value Any(const catalogue::Parameter& parameter);
+  std::string_view AnyText(std::string_view name);
 
   std::int64_t AnyInteger();
   double AnyReal();
@@ -61,7 +71,7 @@ class WildArguments {
   DataType dtype_;
   std::array<std::size_t, 3> sizes_{};
   std::vector<Tensor> tensors_;
-  std::vector<Argument> values_;
+  std::vector<catalogue::Value> values_;
   std::deque<Storage> storages_;
   bool has_memory_ = true;
 };

@@ -11,7 +11,6 @@
 #include <string>
 #include <vector>
 
-#include "fuzz/forms.h"
 #include "fuzz/wild_arguments.h"
 #include "support/fixture.h"
 
@@ -19,13 +18,13 @@ namespace infini::ops::testing {
 namespace {
 
 // Plans the call, and runs it if it has memory. Returns the error, or "no error".
-std::string Attempt(const AnyForm& form, const std::vector<Argument>& arguments, Device device,
-                    bool has_memory) {
-  const std::vector<const void*> pointers = PointersTo(arguments);
-  const detail::Invocation call{*form.info, pointers.data()};
+std::string Attempt(const catalogue::Form& form, const std::vector<catalogue::Value>& arguments,
+                    Device device, bool has_memory) {
   try {
-    const auto plan = detail::MakePlan(TestedConfig(), call);
-    if (has_memory) detail::RunPlan(*plan, {}, call);
+    form.Visit(arguments, [&](const detail::Invocation& call) {
+      const auto plan = detail::MakePlan(TestedConfig(), call);
+      if (has_memory) detail::RunPlan(*plan, {}, call);
+    });
     Synchronize(device);
   } catch (const Error& error) {
     return error.what();
@@ -58,10 +57,10 @@ void ExpectAlike(const std::vector<std::uint8_t>& got, const std::vector<std::ui
   }
 }
 
-void ExpectOnlyOutputsChanged(const AnyForm& form, const WildArguments& wild) {
+void ExpectOnlyOutputsChanged(const catalogue::Form& form, const WildArguments& wild) {
   for (const Storage& storage : wild.storages()) {
     std::vector<std::uint8_t> after = storage.Download();
-    for (const std::size_t i : form.Outputs()) {
+    for (const std::size_t i : OutputsOf(form)) {
       const auto& out = std::get<Tensor>(wild.values()[i]);
       if (wild.StorageOf(out) != &storage) continue;
       for (const std::size_t offset : storage.OffsetsOf(out))
@@ -71,10 +70,11 @@ void ExpectOnlyOutputsChanged(const AnyForm& form, const WildArguments& wild) {
   }
 }
 
-void ExpectResultsOfDenseCopies(const AnyForm& form, const WildArguments& wild, Device device) {
+void ExpectResultsOfDenseCopies(const catalogue::Form& form, const WildArguments& wild,
+                                Device device) {
   std::deque<Storage> copies;
-  std::vector<Argument> dense = wild.values();
-  for (Argument& argument : dense) {
+  std::vector<catalogue::Value> dense = wild.values();
+  for (catalogue::Value& argument : dense) {
     ForEachTensor(argument, [&](Tensor& tensor) {
       const Storage* const storage = wild.StorageOf(tensor);
       copies.emplace_back(device, storage != nullptr ? Gathered(*storage, storage->before, tensor)
@@ -83,19 +83,19 @@ void ExpectResultsOfDenseCopies(const AnyForm& form, const WildArguments& wild, 
     });
   }
   ASSERT_EQ(Attempt(form, dense, device, true), "no error");
-  for (const std::size_t i : form.Outputs()) {
+  for (const std::size_t i : OutputsOf(form)) {
     const auto& out = std::get<Tensor>(wild.values()[i]);
     const Storage* const storage = wild.StorageOf(out);
     if (storage == nullptr) continue;
-    // The outputs end every form.
-    ExpectAlike(Gathered(*storage, storage->Download(), out),
-                copies[copies.size() - (dense.size() - i)].Download(), out.dtype());
+    const auto copy = std::ranges::find(copies, std::get<Tensor>(dense[i]).data(),
+                                        [](const Storage& other) { return other.buffer.data(); });
+    ExpectAlike(Gathered(*storage, storage->Download(), out), copy->Download(), out.dtype());
   }
 }
 
 // Returns whether the call wrote a result.
-bool CheckWildCall(Draw& draw, const AnyForm& form, Device device) {
-  draw.Note(form.info->op + (", form " + std::to_string(form.info->index)));
+bool CheckWildCall(Draw& draw, const catalogue::Form& form, Device device) {
+  draw.Note(form.op + (", form " + std::to_string(&form - catalogue::Find(form.op).forms.data())));
   std::optional<WildArguments> wild;
   if (Refusal([&] { wild.emplace(draw, device, form); }) != "no error") return false;
   const std::string error = Attempt(form, wild->values(), device, wild->has_memory());
@@ -109,15 +109,15 @@ bool CheckWildCall(Draw& draw, const AnyForm& form, Device device) {
 DEVICE_SUITE(WildTest);
 
 PROPERTY_TEST(WildTest, ACallIsRefusedOrRight, 5000) {
-  CheckWildCall(draw, AllForms()[draw.Below(AllForms().size())], device());
+  CheckWildCall(draw, *AllForms()[draw.Below(AllForms().size())], device());
 }
 
 TEST(WildCallsTest, SomeOfEveryOperatorAreValid) {
   std::set<std::string> valid;
-  for (const AnyForm& form : AllForms()) {
-    for (std::uint64_t seed = 0; seed < 20000 && !valid.contains(form.info->op); ++seed) {
+  for (const catalogue::Form* form : AllForms()) {
+    for (std::uint64_t seed = 0; seed < 20000 && !valid.contains(form->op); ++seed) {
       Draw draw(Device{}, seed);
-      if (CheckWildCall(draw, form, Device{})) valid.insert(form.info->op);
+      if (CheckWildCall(draw, *form, Device{})) valid.insert(form->op);
     }
   }
   EXPECT_EQ(std::vector(valid.begin(), valid.end()), Backends().at(0).operators);

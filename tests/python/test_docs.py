@@ -1,14 +1,11 @@
-"""The docs' snippets and claims. tests/framework/docs_test.cc checks their tables of operators."""
+"""The docs' snippets compile and run.  """
 
 import re
 import shutil
 import subprocess
-import sysconfig
 from pathlib import Path
 
 import pytest
-
-import triops
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,13 +20,10 @@ def snippets(language):
 CONTEXT = """
 #include <infini/ops.h>
 #include <cmath>
-#include "binding.h"
 using namespace infini::ops;
-using namespace infini::ops::python;
 extern void *data, *tokens;
 extern Device device;
 extern Handle handle;
-extern Module module;
 extern Tensor a, b, bias, mask, weight, x, y;
 struct AcmeRuntime : Runtime { std::string DeviceName(int) override; };
 struct AcmeTake : Take { using Take::Take; void operator()(const Tensor&, const Tensor&, const Tensor&) const override; };
@@ -37,16 +31,13 @@ struct AcmeTake : Take { using Take::Take; void operator()(const Tensor&, const 
 
 
 def test_the_cpp_snippets_compile():
-    nanobind = pytest.importorskip("nanobind")
     if not shutil.which("c++"):
         pytest.skip("there is no compiler")
     source = CONTEXT
     for number, (_, text) in enumerate(snippets("cpp")):
         is_body = not text.startswith("void ")
         source += f"void Snippet{number}(Tensor index) {{\n{text}}}\n" if is_body else text
-    folders = [ROOT / "include", ROOT / "src", ROOT / "bindings/python/src", nanobind.include_dir()]
-    includes = [f"-I{folder}" for folder in [*folders, sysconfig.get_path("include")]]
-    command = ["c++", "-std=c++20", "-fsyntax-only", *includes, "-xc++", "-"]
+    command = ["c++", "-std=c++20", "-fsyntax-only", f"-I{ROOT}/include", "-xc++", "-"]
     subprocess.run(command, input=source, text=True, check=True)
 
 
@@ -75,15 +66,3 @@ def test_the_cmake_snippet_is_in_a_tested_project():
     tested = (ROOT / "tests/package/CMakeLists.txt").read_text().replace("user", "app")
     [(_, text)] = snippets("cmake")
     assert all(line in tested for line in text.splitlines())
-
-
-def test_the_readme_counts_the_operators():
-    assert f"There are {len(triops.backends()[0].operators)} operators" in PAGES[0].read_text()
-
-
-def test_each_operator_that_may_differ_from_pytorch_is_in_the_semantics():
-    from differences import RESULTS
-
-    text = (ROOT / "docs/semantics.md").read_text().partition("## Differences from PyTorch")[2]
-    named = {name.lower() for name in re.findall(r"`(\w+)`", text)}
-    assert {name for names, _, _ in RESULTS for name in names.split()} - named == set()

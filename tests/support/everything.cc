@@ -2,6 +2,8 @@
 
 #include <infini/ops.h>
 
+#include <algorithm>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -15,6 +17,13 @@ using enum DataType;
 const auto& Plain(const auto& argument) { return argument; }
 const Tensor& Plain(const Array& array) { return array; }
 
+Handle HandleWith(void* stream, const Buffer& workspace) {
+  Handle handle(stream);
+  handle.set_workspace(workspace.data());
+  handle.set_workspace_size_in_bytes(workspace.size_in_bytes());
+  return handle;
+}
+
 }  // namespace
 
 template <class Key, class... Arguments>
@@ -22,10 +31,7 @@ void Everything::Add(const Arguments&... given) {
   const std::shared_ptr plan = Key::Make(given...);
   const auto workspace = std::make_shared<Buffer>(plan->workspace_size_in_bytes(), device_);
   calls_.emplace_back([plan, workspace, ... arguments = Plain(given)](void* stream) {
-    Handle handle(stream);
-    handle.set_workspace(workspace->data());
-    handle.set_workspace_size_in_bytes(workspace->size_in_bytes());
-    (*plan)(handle, arguments...);
+    (*plan)(HandleWith(stream, *workspace), arguments...);
   });
   AddWaiting<Key>(given...);
 }
@@ -36,15 +42,38 @@ void Everything::AddWaiting(const Arguments&... given) {
   names_.insert(Key::kName);
 }
 
-// A row of pointwise_table.h.
-template <class Key>
-void Everything::AddTabled(const Tensor& floats, const Tensor& integers) {
-  const Tensor x = std::string_view(Key::kName).starts_with("bitwise") ? integers : floats;
-  if constexpr (requires { Key::InferOutput(x); }) {
-    Add<Key>(x, Out(Key::InferOutput(x).dtype, x.shape()));
-  } else {
-    Add<Key>(x, x, Out(Key::InferOutput(x, x).dtype, x.shape()));
+// The first form that takes float or else integer matrices, with its defaults.
+void Everything::AddPlain(const catalogue::Entry& entry, const Tensor& x, const Tensor& index) {
+  const catalogue::Form& form = *std::ranges::find_if(entry.forms, [](const catalogue::Form& each) {
+    return each.parameters.back().type == catalogue::Type::kTensor &&
+           std::ranges::all_of(each.inputs(),
+                               [](const catalogue::Parameter& input) {
+                                 return input.default_value ||
+                                        input.type == catalogue::Type::kTensor;
+                               }) &&
+           (each.parameters.back().name == std::string_view("count") || !each.is_cpp_only);
+  });
+  const auto arguments = std::make_shared<std::vector<catalogue::Value>>();
+  for (const catalogue::Parameter& input : form.inputs()) {
+    const bool is_whole = std::string_view(input.name).starts_with("ind") ||
+                          std::string_view(entry.name).starts_with("bitwise");
+    arguments->push_back(input.default_value.value_or(is_whole ? index : x));
   }
+  arguments->resize(form.parameters.size());
+  form.InferOutputs(*arguments);
+  for (catalogue::Value& result : std::span(*arguments).subspan(form.input_count))
+    result = Out(std::get<Tensor>(result).dtype(), std::get<Tensor>(result).shape());
+  std::shared_ptr<const detail::PlanState> plan;
+  form.Visit(*arguments,
+             [&](const detail::Invocation& call) { plan = detail::MakePlan({}, call); });
+  const auto workspace = std::make_shared<Buffer>(detail::WorkspaceSize(*plan), device_);
+  calls_.emplace_back([&form, arguments, plan, workspace](void* stream) {
+    const Handle handle = HandleWith(stream, *workspace);
+    form.Visit(*arguments,
+               [&](const detail::Invocation& call) { detail::RunPlan(*plan, handle, call); });
+  });
+  cached_calls_.emplace_back([&form, arguments] { form.Call({}, {}, *arguments); });
+  names_.insert(entry.name);
 }
 
 Everything::Everything(Device device) : device_(device), draw_(device, 1) {
@@ -64,11 +93,9 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
   Add<Le>(x, index, Out(kBool, {64, 512}));
   Add<Ge>(index, 5, Out(kBool, {64, 512}));
   Add<Eq>(mask, true, Out(kBool, {64, 512}));
-  Add<Ne>(x, x, Out(kBool, {64, 512}));
   Add<IndexFill>(x, vector, 0.0, 1, Out(kFloat32, {64, 512}));
   Add<IndexSelect>(x, vector, 0, Out(kFloat32, {512, 512}));
   Add<Gather>(x, index, 1, Out(kFloat32, {64, 512}));
-  Add<Take>(x, index, Out(kFloat32, {64, 512}));
   Add<FillSliceWithIndex>(0, Out(kInt32, {64, 512}));
   Add<Fill>(x, 2, Out(kFloat32, {64, 512}));
   Add<Zero>(Out(kFloat32, {64, 512}));
@@ -88,6 +115,10 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
   AddSolvers(33);
   Add<Cumsum>(mask.tensor().Select(1, 0).Expand({300, 64}), 0, Out(kInt64, {300, 64}));
   Add<Cumprod>(index, 1, Out(kInt32, {64, 512}));
+  for (const catalogue::Entry& entry : catalogue::Operators()) {
+    if (!names_.contains(entry.name))
+      AddPlain(entry, x.tensor().Slice(0, 0, 3), index.tensor().Slice(0, 0, 3));
+  }
 }
 
 std::vector<std::vector<char>> Everything::TakeResults() {
@@ -105,22 +136,15 @@ void Everything::AddPointwise(const Tensor& x, const Tensor& index) {
   const Tensor few = x.Slice(0, 0, 3);
   const Tensor whole = index.Slice(0, 0, 3);
   const auto out = [this] { return Out(kFloat32, {3, 512}); };
-#define TRIOPS_ADD(Key, ...) AddTabled<Key>(few, whole);
-  TRIOPS_UNARY_OPERATORS(TRIOPS_ADD)
-  TRIOPS_BINARY_OPERATORS(TRIOPS_ADD)
-#undef TRIOPS_ADD
   Add<Sin>(whole, out());
   Add<Mul>(few, 2, out());
   Add<Remainder>(whole, 7, Out(whole.dtype(), {3, 512}));
   Add<ops::Add>(few, whole, 2, out());
-  Add<Sub>(few, whole, out());
   Add<Div>(few, few, "floor", out());
   Add<Round>(few, 1, out());
   Add<Polygamma>(few, 2, out());
   Add<Clamp>(few, 0, 6, out());
   Add<Lerp>(few, few, 0.5, out());
-  Add<Addcmul>(few, few, few, out());
-  Add<Addcdiv>(few, few, few, out());
   Add<Cross>(few, few, out());
 }
 
@@ -172,21 +196,14 @@ void Everything::AddReductions(const Tensor& x, const Tensor& index) {
   Add<Prod>(few, 0, Out(kFloat64, {40}));
   Add<Mean>(index, 0, Out(kFloat32, {512}));
   Add<Var>(few, 1, Out(kFloat32, {8}));
-  Add<Std>(few, 0, Out(kFloat32, {40}));
   Add<Min>(few, 1, Out(kFloat32, {8}), Out(kInt64, {8}));
   Add<Max>(few, few.Flip(0), Out(kFloat32, {8, 40}));
-  Add<Amin>(few, Out(kFloat32, {}));
-  Add<Amax>(few, 0, Out(kFloat32, {40}));
   Add<Argmin>(index, Out(kInt64, {}));
   Add<Argmax>(few, 1, Out(kInt32, {8}));
   Add<All>(few, 0, Out(kBool, {40}));
-  Add<Any>(few, Out(kBool, {}));
   Add<Norm>(few, 3, 1, Out(kFloat32, {8}));
-  Add<linalg::VectorNorm>(few, Out(kFloat32, {}));
   Add<Renorm>(few, 2, 0, 1, Out(kFloat32, {8, 40}));
   Add<Dist>(few, few.Flip(1), Out(kFloat32, {}));
-  Add<Equal>(index, index, Out(kBool, {}));
-  Add<Trace>(index, Out(kInt64, {}));
 }
 
 void Everything::AddSolvers(std::size_t n) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <infini/ops/catalogue.h>
+
 #include <functional>
 #include <memory>
 #include <set>
@@ -12,7 +14,8 @@
 namespace infini::ops::testing {
 
 // One planned call of every operator, each with its own workspace and output. `Run` leaves out
-// those that wait for a GPU.
+// those that wait for a GPU. An operator needs a line in everything.cc only if plain matrices and
+// its defaults will not do.
 class Everything {
  public:
   explicit Everything(Device device);
@@ -32,8 +35,7 @@ class Everything {
 
  private:
   void AddPointwise(const Tensor& x, const Tensor& index);
-  template <class Key>
-  void AddTabled(const Tensor& floats, const Tensor& integers);
+  void AddPlain(const catalogue::Entry& entry, const Tensor& x, const Tensor& index);
   void AddRankings(const Tensor& x, const Tensor& index);
   void AddScatters(const Tensor& x, const Tensor& index);
   void AddProducts(const Tensor& x);

@@ -1,158 +1,163 @@
-// Converts the arguments of a call, which have been matched by type, and lays out its results.
+// One call from Python, for every operator: converts the arguments, which have been matched by
+// type, to the catalogue's values, and gives the inferred results their memory.
 
 #include <algorithm>
-#include <utility>
+#include <array>
+#include <span>
 
-#include "binding.h"
 #include "core/runtime/fail.h"
-#include "core/tensor/numbers.h"
+#include "core/tensor/shape.h"
 #include "frame.h"
 
 namespace infini::ops::inline triops_abi::python {
 namespace {
 
-using Operands = Call::Operands;
+using catalogue::Form;
+using catalogue::Type;
+using catalogue::Value;
 
-// Positive if the operands have dimension `a` further out than `b`, and 0 if none of them tells.
-int CompareDims(Operands operands, std::size_t rank, std::size_t a, std::size_t b) {
-  for (const Tensor* operand : operands) {
-    const auto stride = [&](std::size_t d) -> Tensor::Stride {
-      if (d + operand->ndim() < rank) return 0;
-      const std::size_t own = d + operand->ndim() - rank;
-      return operand->shape()[own] > 1 ? std::abs(operand->strides()[own]) : 0;
-    };
-    if (stride(a) != 0 && stride(b) != 0 && stride(a) != stride(b))
-      return stride(a) > stride(b) ? 1 : -1;
-  }
-  return 0;
-}
-
-// Dense strides in the order of the operands'. That order is partial, so this sorts by insertion.
-Tensor::Strides StridesLike(const Tensor::Shape& shape, Operands operands) {
-  Tensor::Strides strides(shape.size());
-  InlineVector<std::size_t> inner_first(shape.size());
-  for (std::size_t i = 0; i < shape.size(); ++i) {
-    inner_first[i] = shape.size() - 1 - i;
-    for (std::size_t place = i, before = i; before-- > 0;) {
-      const int order =
-          CompareDims(operands, shape.size(), inner_first[before], inner_first[place]);
-      if (order < 0) break;
-      if (order > 0) std::swap(inner_first[before], inner_first[std::exchange(place, before)]);
-    }
-  }
-  std::size_t step = 1;
-  for (const std::size_t d : inner_first) {
-    strides[d] = static_cast<Tensor::Stride>(step);
-    step *= std::max<std::size_t>(shape[d], 1);
-  }
-  return strides;
-}
-
-Scalar ScalarOf(const Frame& frame, std::size_t position, nb::handle value) {
+Scalar ScalarOf(const Frame& frame, const std::string& name, nb::handle value) {
   const nb::object number = NumberOf(value);
   if (PyBool_Check(number.ptr())) return number.is(Py_True);
   if (PyFloat_Check(number.ptr())) return PyFloat_AsDouble(number.ptr());
   if (std::int64_t integer = 0; nb::try_cast(number, integer)) return integer;
   if (std::uint64_t large = 0; nb::try_cast(number, large)) return large;
-  core::Fail(frame.op(), "{} is {}; expected an integer of 64 bits", frame.name(position),
+  core::Fail(frame.op(), "{} is {}; expected an integer of 64 bits", name,
              nb::repr(number).c_str());
 }
 
-std::int64_t IntegerOf(const Frame& frame, std::size_t position, nb::handle value) {
+std::int64_t IntegerOf(const Frame& frame, const std::string& name, nb::handle value) {
   if (std::int64_t integer = 0; nb::try_cast(NumberOf(value), integer)) return integer;
-  core::Fail(frame.op(), "{} is {}; expected one that fits in int64", frame.name(position),
+  core::Fail(frame.op(), "{} is {}; expected one that fits in int64", name,
              nb::repr(value).c_str());
+}
+
+template <class Item>
+void ImportList(Frame& frame, const std::string& name, nb::handle arrays, Value& value) {
+  auto& list = value.emplace<std::vector<Item>>();
+  list.reserve(nb::len(arrays));
+  for (const nb::handle array : arrays) {
+    if constexpr (std::is_default_constructible_v<Item>) {
+      if (array.is_none()) {
+        list.emplace_back();
+        continue;
+      }
+    }
+    list.emplace_back(frame.Import(name, array, false));
+  }
+}
+
+// `value` starts out as none.
+void Convert(Frame& frame, const std::string& name, const catalogue::Parameter& parameter,
+             nb::handle given, Value& value) {
+  if (!given) value = *parameter.default_value;
+  if (!given || given.is_none()) return;
+  switch (parameter.type) {
+    case Type::kTensor:
+      value = parameter.role == schema::Role::kInOut ? frame.ImportWritten(name, given)
+                                                     : frame.Import(name, given, false);
+      return;
+    case Type::kTensorList:
+      return ImportList<Tensor>(frame, name, given, value);
+    case Type::kTensorOrNoneList:
+      return ImportList<std::optional<Tensor>>(frame, name, given, value);
+    case Type::kNumber:
+    case Type::kReal:
+    case Type::kFlag:
+      value = ScalarOf(frame, name, given);
+      return;
+    case Type::kInteger:
+      value = Scalar(IntegerOf(frame, name, given));
+      return;
+    case Type::kDims: {
+      Dims& dims = value.emplace<Dims>();
+      if (!IsList(given)) return dims.push_back(IntegerOf(frame, name, given));
+      for (const nb::handle dim : given) dims.push_back(IntegerOf(frame, name, dim));
+      return;
+    }
+    case Type::kDtype:
+      value = DtypeOf(given).value();
+      return;
+    case Type::kText:
+      value = std::string_view(nb::borrow<nb::str>(given).c_str());
+      return;
+    case Type::kAllocator:  // Only results have this type.
+      return;
+  }
+}
+
+// The one with tensors just where the arrays are.
+const Form& PickForm(const Overload& overload, const Matched& arguments) {
+  if (overload.forms.size() == 1) return *overload.forms[0];
+  for (const Form* form : overload.forms) {
+    bool fits = true;
+    for (std::size_t i = 0; i < form->input_count && fits; ++i) {
+      const std::size_t source = overload.sources[i];
+      fits = overload.parameters[source].kind != Kind::kArrayOrNumber ||
+             form->parameters[i].type != Type::kTensor || IsArray(arguments[source]);
+    }
+    if (fits) return *form;
+  }
+  core::Fail(overload.name, "both inputs are numbers; expected at least one array");
+}
+
+bool IsSet(const Matched& arguments, std::size_t position, bool by_default) {
+  if (position == Overload::kAbsent) return false;
+  return arguments[position] ? NumberOf(arguments[position]).is(Py_True) : by_default;
+}
+
+bool IsWanted(const Form& form, const catalogue::Parameter& result, std::span<const Value> values) {
+  if (result.condition == nullptr) return true;
+  const auto flag = std::ranges::find(form.parameters, std::string_view(result.condition),
+                                      &catalogue::Parameter::name);
+  return std::get<Scalar>(values[flag - form.parameters.begin()]).Visit([](auto x) {
+    return x != 0;
+  });
 }
 
 }  // namespace
 
-Tensor AsTensor(const Operand& operand) {
-  const auto* const number = std::get_if<Scalar>(&operand);
-  return number != nullptr ? number->AsTensor() : std::get<Tensor>(operand);
-}
+nb::object Call(const Overload& overload, const Matched& arguments) {
+  Frame frame(overload, arguments);
+  const Form& form = PickForm(overload, arguments);
+  std::array<Value, detail::kMaxParameters> storage;
+  const std::span values(storage.data(), form.parameters.size());
+  for (std::size_t i = 0; i < form.input_count; ++i) {
+    const std::size_t source = overload.sources[i];
+    Convert(frame, overload.parameters[source].name, form.parameters[i], arguments[source],
+            values[i]);
+  }
+  const bool has_no_array = overload.like != Overload::kAbsent;
+  if (has_no_array) {
+    if (const std::optional<DataType> dtype = frame.Locate()) values[form.input_count - 1] = *dtype;
+  }
+  const bool returns_columns =
+      overload.returns_columns || IsSet(arguments, overload.as_tuple, false);
+  if (returns_columns) values[0] = core::AtLeastVector(std::get<Tensor>(values[0]));
 
-std::optional<DataType> Call::Locate() { return frame_.Locate(); }
+  form.InferOutputs(values);
+  const auto is_wanted = [&](const auto& result) { return IsWanted(form, result, values); };
+  frame.ExpectResults(std::ranges::count_if(form.results(), is_wanted));
+  for (std::size_t i = form.input_count, slot = 0; i < values.size(); ++i) {
+    const catalogue::Parameter& result = form.parameters[i];
+    const std::size_t own = slot;
+    slot += is_wanted(result) ? 1 : 0;
+    if (result.type == Type::kAllocator) {
+      values[i] = [&frame, own](const TensorSpec& spec) { return frame.LateResult(own, spec); };
+    } else if (own < slot) {
+      Tensor& layout = std::get<Tensor>(values[i]);
+      layout = frame.Result(own, layout, has_no_array ? frame.device() : layout.device(),
+                            result.is_complex);
+    }
+  }
 
-Tensor Call::Out(const TensorSpec& spec, Operands operands) {
-  return frame_.NextResult(spec, StridesLike(spec.shape, operands), frame_.device());
-}
-
-std::pair<Tensor, Tensor> Call::Out(const TensorSpecPair& specs, Operands operands) {
-  const auto& [first, second] = specs;
-  return {Out(first, operands), Out(second, operands)};
-}
-
-Tensor Call::OutLike(const Tensor& model) {
-  return frame_.NextResult({model.shape(), model.dtype()}, StridesLike(model.shape(), {&model}),
-                           model.device());
-}
-
-Allocator Call::OutLater() {
-  return [this](const TensorSpec& spec) { return frame_.LateResult(spec); };
-}
-
-void Call::CheckErrors(bool is_wanted) {
-  if (is_wanted) frame_.WaitForErrors();
-}
-
-void Call::HoldHostArrays() { frame_.HoldHostArrays(); }
-
-void Call::ReturnColumns(std::size_t count) { frame_.SplitResult(count); }
-
-void Call::ReturnComplex() { frame_.PairResults(); }
-
-void Call::Invoke(const detail::Invocation& invocation) { frame_.Run(invocation); }
-
-bool Call::IsNone(std::size_t position) const { return frame_.argument(position).is_none(); }
-
-Tensor Call::Convert(std::size_t position, std::type_identity<Tensor>) {
-  return frame_.Import(frame_.name(position), frame_.argument(position), false);
-}
-
-std::vector<Tensor> Call::Convert(std::size_t position, std::type_identity<std::vector<Tensor>>) {
-  std::vector<Tensor> tensors;
-  tensors.reserve(nb::len(frame_.argument(position)));
-  for (const nb::handle array : frame_.argument(position))
-    tensors.push_back(frame_.Import(frame_.name(position), array, false));
-  return tensors;
-}
-
-Operand Call::Convert(std::size_t position, std::type_identity<Operand>) {
-  if (IsArray(frame_.argument(position))) return Get<Tensor>(position);
-  return Get<Scalar>(position);
-}
-
-Scalar Call::Convert(std::size_t position, std::type_identity<Scalar>) {
-  return ScalarOf(frame_, position, frame_.argument(position));
-}
-
-std::int64_t Call::Convert(std::size_t position, std::type_identity<std::int64_t>) {
-  return IntegerOf(frame_, position, frame_.argument(position));
-}
-
-double Call::Convert(std::size_t position, std::type_identity<double>) {
-  return core::ToDouble(Get<Scalar>(position));
-}
-
-bool Call::Convert(std::size_t position, std::type_identity<bool>) {
-  return NumberOf(frame_.argument(position)).is(Py_True);
-}
-
-Dims Call::Convert(std::size_t position, std::type_identity<Dims>) {
-  const nb::handle value = frame_.argument(position);
-  if (value.is_none()) return {};
-  if (!IsList(value)) return Get<std::int64_t>(position);
-  Dims dims;
-  for (const nb::handle dim : value) dims.push_back(IntegerOf(frame_, position, dim));
-  return dims;
-}
-
-DataType Call::Convert(std::size_t position, std::type_identity<DataType>) {
-  return DtypeOf(frame_.argument(position)).value();
-}
-
-std::string Call::Convert(std::size_t position, std::type_identity<std::string>) {
-  return nb::str(frame_.argument(position)).c_str();
+  form.Visit(values, [&](const detail::Invocation& invocation) {
+    frame.Run(invocation,
+              {.raises = overload.entry->raises && IsSet(arguments, overload.check_errors, true),
+               .holds_host_arrays = IsSet(arguments, overload.non_blocking, false)});
+  });
+  return returns_columns ? frame.FinishAsColumns(std::get<Tensor>(values[0]).ndim())
+                         : frame.Finish();
 }
 
 }  // namespace infini::ops::inline triops_abi::python

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
+#include <ranges>
 #include <string>
 
 #include "core/runtime/fail.h"
@@ -34,8 +35,8 @@ constexpr nb::dlpack::dtype Describe(DataType dtype) {
 }
 
 DataType DtypeOf(nb::dlpack::dtype given) {
-  for (int i = static_cast<int>(DataType::kFloat64); i >= 0; --i) {
-    if (Describe(static_cast<DataType>(i)) == given) return static_cast<DataType>(i);
+  for (const DataTypeTraits& traits : kDataTypes | std::views::reverse) {
+    if (Describe(traits.dtype) == given) return traits.dtype;
   }
   const bool is_complex = given.code == static_cast<std::uint8_t>(Code::Complex);
   throw Error(fmt::format(

@@ -10,7 +10,6 @@
 #include "core/dispatch/plan_state.h"
 #include "core/runtime/fail.h"
 #include "core/tensor/promotion.h"
-#include "core/tensor/shape.h"
 #include "errors.h"
 #include "infini/ops/buffer.h"
 #include "infini/ops/registry.h"
@@ -77,13 +76,19 @@ Tensor Frame::Import(std::string_view name, nb::handle array, bool is_written) {
   }
 }
 
+Tensor Frame::ImportWritten(std::string_view name, nb::handle array) {
+  Tensor tensor = Import(name, array, true);
+  if (!ArrayTypeOf(array).library->note_write.is_none()) unnoted_.push_back(array.ptr());
+  return tensor;
+}
+
 std::optional<DataType> Frame::Locate() {
-  const std::size_t end = overload_.parameters.size() - 1;
-  const nb::handle dtype = arguments_[end - 3], device = arguments_[end - 2];
-  const nb::handle like = arguments_[end - 1];
+  const nb::handle dtype = argument(overload_.like - 2), device = argument(overload_.like - 1);
+  const nb::handle like = argument(overload_.like);
   std::optional<DataType> asked = dtype.is_none() ? std::nullopt : DtypeOf(dtype);
   if (!like.is_none() && !device.is_none())
     core::Fail(op(), "both device and like are given; expected at most one");
+  if (!like.is_none()) Import("like", like, false);
   if (like.is_none() && (out().is_none() || !device.is_none()))
     Import("device", Keep(ModelFor(op().c_str(), dtype, device, out())), false);
   if (out().is_none()) return asked;
@@ -105,34 +110,37 @@ Tensor Frame::Allocate(const TensorSpec& spec, const Tensor::Strides& strides, D
   return tensor;
 }
 
-Tensor Frame::NextResult(const TensorSpec& spec, const Tensor::Strides& strides, Device device) {
+void Frame::ExpectResults(std::size_t count) {
+  results_.resize(count);
+  if (out().is_none()) return;
+  if (const std::size_t given = IsList(out()) ? nb::len(out()) : 1; given != count)
+    core::Fail(op(), "out has {} arrays; expected {}", given, count);
+}
+
+Tensor Frame::Result(std::size_t slot, const Tensor& layout, Device device, bool is_complex) {
+  const Tensor::Shape& shape = layout.shape();
+  is_complex_ = is_complex;
   nb::handle array = out();
   if (array.is_none()) {
-    Tensor tensor = Allocate(spec, strides, device, array);
-    results_.push_back(array.ptr());
-    if (library_->is_immutable && IsInteger(spec.dtype) && ElementSize(spec.dtype) == 8)
+    Tensor tensor = Allocate({shape, layout.dtype()}, layout.strides(), device, array);
+    results_[slot] = array.ptr();
+    if (library_->is_immutable && IsInteger(layout.dtype()) && layout.element_size() == 8)
       wide_results_.push_back(tensor);
     return tensor;
   }
-  if (const std::size_t count = overload_.fields.size(); count > 0) {
-    if (nb::len(array) != count)
-      core::Fail(op(), "out has {} arrays; expected {}", nb::len(array), count);
-    array = Keep(array[results_.size()]);
-  }
-  results_.push_back(array.ptr());
+  if (IsList(array)) array = Keep(array[slot]);
+  results_[slot] = array.ptr();
   const Library& owner = *ArrayTypeOf(array).library;
-  if (is_complex_)
-    array = Keep(owner.adapter.attr("pairs")(op().c_str(), array, TupleOf(spec.shape)));
-  Tensor tensor = Import("out", array, true);
-  if (tensor.numel() == 0 && tensor.shape() != spec.shape && !IsInput(results_.back())) {
-    owner.adapter.attr("resize")(array, TupleOf(spec.shape));
+  if (is_complex) array = Keep(owner.adapter.attr("pairs")(op().c_str(), array, TupleOf(shape)));
+  Tensor tensor = ImportWritten("out", array);
+  if (tensor.numel() == 0 && tensor.shape() != shape && !IsInput(results_[slot])) {
+    owner.adapter.attr("resize")(array, TupleOf(shape));
     tensor = Import("out", array, true);
   }
-  if (tensor.shape() != spec.shape) {
+  if (tensor.shape() != shape) {
     core::Fail(op(), "out has shape {}; expected {}", core::Bracketed(tensor.shape()),
-               core::Bracketed(spec.shape));
+               core::Bracketed(shape));
   }
-  if (!owner.note_write.is_none()) unnoted_.push_back(array.ptr());
   return tensor;
 }
 
@@ -143,15 +151,15 @@ bool Frame::IsInput(nb::handle array) const {
   return false;
 }
 
-void* Frame::LateResult(const TensorSpec& spec) {
+void* Frame::LateResult(std::size_t slot, const TensorSpec& spec) {
   const nb::gil_scoped_acquire gil;
-  const Tensor::Strides strides = core::RowMajorStrides(spec.shape);
-  if (out().is_none()) return NextResult(spec, strides, device_).data();
+  const Tensor layout(nullptr, spec.shape, spec.dtype);
+  if (out().is_none()) return Result(slot, layout, device_, false).data();
   nb::handle array;
-  return staged_.emplace(Allocate(spec, strides, device_, array)).data();
+  return staged_.emplace_back(slot, Allocate(spec, layout.strides(), device_, array)).second.data();
 }
 
-void Frame::Run(const detail::Invocation& invocation) {
+void Frame::Run(const detail::Invocation& invocation, RunOptions options) {
   Settings& settings = Settings::Global();
   const auto plan = detail::FindPlan(settings.config, invocation);
   const bool waits = !device_.IsHost() && library().is_immutable;
@@ -177,9 +185,9 @@ void Frame::Run(const detail::Invocation& invocation) {
     const nb::gil_scoped_release no_gil;
     plan->Run(handle, invocation);
     // JAX cannot be told that a stream still uses its arrays.
-    if (waits || (waits_for_errors_ && is_eager_on_gpu())) Synchronize(device_, handle.stream());
+    if (waits || (options.raises && is_eager_on_gpu())) Synchronize(device_, handle.stream());
   }
-  if (holds_host_arrays_ && !waits && !host_arrays_.empty() && is_eager_on_gpu()) {
+  if (options.holds_host_arrays && !waits && !host_arrays_.empty() && is_eager_on_gpu()) {
     nb::list arrays;
     for (PyObject* array : host_arrays_) arrays.append(nb::handle(array));
     library_->adapter.attr("hold")(arrays, device_.index());
@@ -204,11 +212,13 @@ void Frame::CheckFitsIn32Bits(const Tensor& result) const {
 }
 
 nb::object Frame::Finish() {
-  if (staged_) {
-    const Tensor to = NextResult({staged_->shape(), staged_->dtype()}, {}, device_);
-    if (to.dtype() != staged_->dtype() || to.device() != staged_->device())
-      core::Fail(op(), "out is {}; expected {}", to.ToString(), staged_->ToString());
-    Call(*this).Run<Copy>(*staged_, to);
+  for (const auto& [slot, staged] : staged_) {
+    const Tensor to = Result(slot, staged, device_, false);
+    if (to.dtype() != staged.dtype() || to.device() != staged.device())
+      core::Fail(op(), "out is {}; expected {}", to.ToString(), staged.ToString());
+    static const catalogue::Form& copy = catalogue::Find(Copy::kName).forms[0];
+    const catalogue::Value arguments[] = {staged, Scalar(false), to};
+    copy.Visit(arguments, [this](const detail::Invocation& invocation) { Run(invocation, {}); });
   }
   for (const Tensor& wide : wide_results_) {
     if (nb::cast<bool>(library_->adapter.attr("narrows")())) CheckFitsIn32Bits(wide);
@@ -219,11 +229,16 @@ nb::object Frame::Finish() {
     if (library_->is_immutable) array = library_->adapter.attr("adopt")(array);
     return is_complex_ ? library_->adapter.attr("as_complex")(array) : array;
   };
-  if (columns_) return library_->adapter.attr("columns")(result(0), *columns_);
-  if (overload_.fields.empty()) return result(0);
+  if (results_.size() <= 1) return results_.empty() ? nb::none() : result(0);
   nb::list all;
   for (std::size_t i = 0; i < results_.size(); ++i) all.append(result(i));
-  return library_->name_results(overload_.result_key, all);
+  return overload_.fields.empty() ? nb::tuple(all)
+                                  : library_->name_results(overload_.result_key, all);
+}
+
+nb::object Frame::FinishAsColumns(std::size_t count) {
+  const nb::object rows = Finish();
+  return library_->adapter.attr("columns")(rows, count);
 }
 
 }  // namespace infini::ops::inline triops_abi::python

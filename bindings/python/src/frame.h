@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "infini/ops/config.h"
@@ -20,7 +21,7 @@ struct Settings {
   std::vector<Device> used_gpus;
 };
 
-// The state behind a `Call`: its arguments, its results, and the library and the device that they
+// The arrays of one call: its arguments and its results, and the library and the device that they
 // have shown.
 class Frame {
  public:
@@ -30,33 +31,41 @@ class Frame {
   ~Frame();
 
   const std::string& op() const { return overload_.name; }
-  const std::string& name(std::size_t position) const {
-    return overload_.parameters[position].name;
-  }
-  nb::handle argument(std::size_t position) const { return arguments_[position]; }
   Device device() const { return device_; }
 
   // A view that is valid until the call ends.
   Tensor Import(std::string_view name, nb::handle array, bool is_written);
+  // The same for an array that the call writes, which its library then hears of.
+  Tensor ImportWritten(std::string_view name, nb::handle array);
 
-  // See `Call::Locate`.
+  // For a function without an array: lets `dtype`, `device`, `like` and `out` pick the result's
+  // library and device. Returns the dtype that they ask for.
   std::optional<DataType> Locate();
 
-  Tensor NextResult(const TensorSpec& spec, const Tensor::Strides& strides, Device device);
-  // The memory of the only result, from within `Run`.
-  void* LateResult(const TensorSpec& spec);
-  void SplitResult(std::size_t columns) { columns_ = columns; }
-  void PairResults() { is_complex_ = true; }
-  void WaitForErrors() { waits_for_errors_ = true; }
-  void HoldHostArrays() { holds_host_arrays_ = true; }
+  void ExpectResults(std::size_t count);
+  // The result at `slot`: the caller's `out`, or a new array like `layout`. A complex one ends in
+  // (real, imaginary) pairs.
+  Tensor Result(std::size_t slot, const Tensor& layout, Device device, bool is_complex);
+  // The memory of a result whose size depends on the data, from within `Run`.
+  void* LateResult(std::size_t slot, const TensorSpec& spec);
 
-  void Run(const detail::Invocation& invocation);
+  struct RunOptions {
+    bool raises = false;  // A GPU call waits and raises its bad data, except in a capture.
+    bool holds_host_arrays = false;  // It may return while a GPU still uses them.
+  };
+  // On the caller's stream, with scratch memory from its allocator, without the GIL.
+  void Run(const detail::Invocation& invocation, RunOptions options);
 
-  // What the call returns.
+  // What the call returns; or the columns of its one result, as a tuple.
   nb::object Finish();
+  nb::object FinishAsColumns(std::size_t count);
 
  private:
-  nb::handle out() const { return arguments_[overload_.parameters.size() - 1]; }
+  // None if it was not given.
+  nb::handle argument(std::size_t position) const {
+    return arguments_[position] ? arguments_[position] : nb::handle(Py_None);
+  }
+  nb::handle out() const { return argument(overload_.parameters.size() - 1); }
   const Library& library() const;
   void Join(const Library& own);
   void CheckFitsIn32Bits(const Tensor& result) const;
@@ -76,12 +85,10 @@ class Frame {
   std::vector<Tensor> wide_results_;  // Those of 64-bit integers, which JAX may narrow.
   InlineVector<PyObject*> kept_;
   InlineVector<PyObject*> results_;
-  InlineVector<PyObject*> unnoted_;  // Those of `out` whose library must hear of the write.
-  std::optional<Tensor> staged_;     // A late result on its way to the caller's `out`.
-  std::optional<std::size_t> columns_;
+  InlineVector<PyObject*> unnoted_;  // Written arrays whose library must still hear of that.
+  // Late results on their way to the caller's `out`, with their slots.
+  std::vector<std::pair<std::size_t, Tensor>> staged_;
   bool is_complex_ = false;
-  bool waits_for_errors_ = false;
-  bool holds_host_arrays_ = false;
 };
 
 }  // namespace infini::ops::inline triops_abi::python

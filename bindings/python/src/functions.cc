@@ -3,14 +3,12 @@
 
 #include "functions.h"
 
-#include <map>
 #include <new>
 #include <string>
 #include <vector>
 
 #include "core/runtime/fail.h"
 #include "errors.h"
-#include "frame.h"
 #include "overload.h"
 
 namespace infini::ops::inline triops_abi::python {
@@ -21,11 +19,6 @@ struct Function {
   std::string doc;
   PyMethodDef method;
 };
-
-std::map<std::string, Function>& Functions() {
-  static auto* const functions = new std::map<std::string, Function>;
-  return *functions;
-}
 
 // A built-in function whose `self` is a module prints and pickles as a plain function does. So each
 // has a module of its own, whose state points at its `Function`.
@@ -46,11 +39,7 @@ const Function*& FunctionOf(PyObject* self) {
 nb::object Dispatch(const Function& function, const Given& given) {
   Matched arguments;
   for (const Overload& overload : function.overloads) {
-    if (!overload.Match(given, arguments, nullptr)) continue;
-    Frame frame(overload, arguments);
-    Call call(frame);
-    overload.body.call(overload.body.function, call);
-    return frame.Finish();
+    if (overload.Match(given, arguments, nullptr)) return Call(overload, arguments);
   }
   std::string message;
   for (const Overload& overload : function.overloads) {
@@ -86,8 +75,7 @@ PyObject* Enter(PyObject* self, PyObject* const* values, Py_ssize_t positional,
 std::string Docstring(const std::string& name, const std::vector<Overload>& overloads) {
   std::string doc = overloads.size() == 1 ? name + overloads[0].Signature(false) + "\n--\n\n" : "";
   for (const Overload& overload : overloads) doc += name + overload.Signature(true) + "\n";
-  for (const Overload& overload : overloads) doc += fmt::format("\n{}", overload.doc);
-  return doc;
+  return doc + "\n" + overloads[0].entry->doc;
 }
 
 nb::module_ ModuleNamed(const std::string& name) {
@@ -98,17 +86,13 @@ nb::module_ ModuleNamed(const std::string& name) {
 
 }  // namespace
 
-void Module::Add(const std::string& signature, const char* doc, std::span<const Type> types,
-                 Body body) {
-  const Overload overload(signature, doc, types, body);
-  Functions()[overload.name].overloads.push_back(overload);
-}
-
 void PublishFunctions() {
   const nb::module_ operators = ModuleNamed("triops._operators");
-  for (auto& [path, function] : Functions()) {
+  for (const catalogue::Entry& entry : catalogue::Operators()) {
+    Function& function = *new Function{OverloadsOf(entry), {}, {}};  // As long as the process.
+    const std::string path = entry.name;
     const std::size_t dot = path.find('.');
-    const char* const name = path.c_str() + (dot + 1);
+    const char* const name = entry.name + (dot + 1);
     nb::module_ home = operators;
     std::string package = "triops";
     if (dot != std::string::npos) {

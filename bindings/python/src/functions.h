@@ -2,7 +2,7 @@
 
 namespace infini::ops::inline triops_abi::python {
 
-// Makes a Python function of all that `Module::Def` was given under one name, and puts it into
+// Makes a Python function of each operator in the catalogue, and puts it into
 // `triops._operators`, or a module such as `triops.linalg`.
 void PublishFunctions();
 

@@ -9,7 +9,6 @@
 #include <exception>
 #include <vector>
 
-#include "binding.h"
 #include "core/runtime/fault.h"
 #include "core/runtime/shared_library.h"
 #include "errors.h"
@@ -66,16 +65,6 @@ void Define(nb::module_& core) {
            [](bool flag) { Settings::Global().config.set_deterministic(flag); });
   core.def("is_deterministic", [] { return Settings::Global().config.deterministic(); });
 
-  Module module;
-  BindConstruction(module);
-  BindIndexing(module);
-  BindLinalg(module);
-  BindMasks(module);
-  BindPointwise(module);
-  BindProducts(module);
-  BindScattering(module);
-  BindReductions(module);
-  BindSorting(module);
   PublishFunctions();
 }
 

@@ -1,11 +1,8 @@
-// Reads the text of a `Def`, and matches a call's arguments to it by Python's rules and by type.
+// Matches a call's arguments to a signature, by Python's rules and by type.
 
 #include "overload.h"
 
-#include <nanobind/eval.h>
-
 #include <algorithm>
-#include <string_view>
 
 #include "core/runtime/fail.h"
 #include "library.h"
@@ -22,7 +19,9 @@ struct Wording {
 constexpr Wording kWordings[] = {
     {"Array", "a PyTorch, NumPy, CuPy or JAX array"},
     {"Sequence[Array]", "a list or a tuple of arrays"},
+    {"Sequence[Array | None]", "a list or a tuple of arrays and None"},
     {"Array | Number", "an array or a number"},
+    {"Array | Sequence[Array]", "an array, or a list or a tuple of them"},
     {"Number", "a number"},
     {"SupportsIndex", "an integer"},
     {"SupportsFloat", "a number"},
@@ -33,31 +32,26 @@ constexpr Wording kWordings[] = {
     {"object", "a device"},
 };
 
-std::vector<std::string> Split(std::string_view list) {
-  std::vector<std::string> items;
-  for (std::size_t end; !list.empty(); list.remove_prefix(std::min(end + 2, list.size()))) {
-    end = std::min(list.find(", "), list.size());
-    items.emplace_back(list.substr(0, end));
-  }
-  return items;
-}
-
 bool Is(Kind kind, nb::handle value) {
-  const auto is_list_of = [value](Kind item_kind) {
+  const auto is_list_of = [value](Kind item_kind, bool takes_none = false) {
     if (!IsList(value)) return false;
     for (const nb::handle item : value) {
-      if (!Is(item_kind, item)) return false;
+      if (!(takes_none && item.is_none()) && !Is(item_kind, item)) return false;
     }
     return true;
   };
   switch (kind) {
-    case Kind::kTensor:
+    case Kind::kArray:
       return IsArray(value);
-    case Kind::kTensors:
-      return is_list_of(Kind::kTensor);
-    case Kind::kOperand:
+    case Kind::kArrays:
+      return is_list_of(Kind::kArray);
+    case Kind::kArraysOrNones:
+      return is_list_of(Kind::kArray, /*takes_none=*/true);
+    case Kind::kArrayOrArrays:
+      return IsArray(value) || is_list_of(Kind::kArray);
+    case Kind::kArrayOrNumber:
       return IsArray(value) || !NumberOf(value).is_none();
-    case Kind::kScalar:
+    case Kind::kNumber:
     case Kind::kFloat:
       return !NumberOf(value).is_none();
     case Kind::kInt: {
@@ -92,42 +86,9 @@ std::string Unaliased(nb::handle keyword) {
 
 }  // namespace
 
-Overload::Overload(const std::string& signature, const char* doc, std::span<const Type> types,
-                   Body body)
-    : name(signature.substr(0, signature.find('('))),
-      doc(doc),
-      body(body),
-      positional(types.size()) {
-  const std::size_t arrow = std::min(signature.find(" -> "), signature.size());
-  if (arrow < signature.size()) returns = signature.substr(arrow + 4);
-  if (returns.front() == '(') fields = Split(returns.substr(1, returns.size() - 2));
-  nb::list key;
-  key.append(name.c_str());
-  for (const std::string& field : fields) key.append(field.c_str());
-  result_key = nb::tuple(key).release();
-
-  std::vector<std::string> items =
-      Split(signature.substr(name.size() + 1, arrow - name.size() - 2));
-  if (const auto star = std::find(items.begin(), items.end(), "*"); star != items.end()) {
-    positional = static_cast<std::size_t>(star - items.begin());
-    items.erase(star);
-  }
-  if (items.size() != types.size() || items.size() >= detail::kMaxParameters)
-    core::Fail(name, "the binding names {} parameters, and takes {}", items.size(), types.size());
-  items.emplace_back("out=None");
-  for (const std::string& item : items) {
-    const std::size_t equals = std::min(item.find('='), item.size());
-    Parameter& parameter = parameters.emplace_back();
-    parameter.name = item.substr(0, equals);
-    parameter.type = parameters.size() <= types.size()
-                         ? types[parameters.size() - 1]
-                         : Type{fields.empty() ? Kind::kTensor : Kind::kTensors, true};
-    parameter.key = PyUnicode_InternFromString(parameter.name.c_str());
-    if (equals == item.size()) continue;
-    parameter.default_text = item.substr(equals + 1);
-    parameter.default_value =
-        nb::eval(nb::str(parameter.default_text.c_str()), nb::dict()).release();
-  }
+std::size_t Overload::Find(const char* parameter) const {
+  const auto found = std::ranges::find(parameters, parameter, &Parameter::name);
+  return found == parameters.end() ? kAbsent : static_cast<std::size_t>(found - parameters.begin());
 }
 
 bool Overload::Match(const Given& given, Matched& matched, std::string* why) const {
@@ -154,16 +115,14 @@ bool Overload::Match(const Given& given, Matched& matched, std::string* why) con
   }
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const Parameter& parameter = parameters[i];
-    nb::handle& value = matched[i];
+    const nb::handle value = matched[i];
     if (!value) {
-      value = parameter.default_value;
-      if (!value) return Refuse(why, "{} is missing", parameter.name);
-    } else if (value.is_none() ? !parameter.type.is_optional : !Is(parameter.type.kind, value)) {
+      if (parameter.default_text.empty()) return Refuse(why, "{} is missing", parameter.name);
+    } else if (value.is_none() ? !parameter.is_optional : !Is(parameter.kind, value)) {
       if (why == nullptr) return false;
-      const nb::str what =
-          parameter.type.kind == Kind::kDtype ? nb::repr(value) : nb::inst_name(value);
+      const nb::str what = parameter.kind == Kind::kDtype ? nb::repr(value) : nb::inst_name(value);
       return Refuse(why, "{} is {}; expected {}", parameter.name, what.c_str(),
-                    kWordings[static_cast<int>(parameter.type.kind)].prose);
+                    kWordings[static_cast<int>(parameter.kind)].prose);
     }
   }
   return true;
@@ -175,10 +134,10 @@ std::string Overload::Signature(bool is_typed) const {
     if (items.size() == positional) items.emplace_back("*");
     std::string& item = items.emplace_back(parameter.name);
     if (is_typed) {
-      item += fmt::format(": {}{}", kWordings[static_cast<int>(parameter.type.kind)].annotation,
-                          parameter.type.is_optional ? " | None" : "");
+      item += fmt::format(": {}{}", kWordings[static_cast<int>(parameter.kind)].annotation,
+                          parameter.is_optional ? " | None" : "");
     }
-    if (parameter.default_value) item += (is_typed ? " = " : "=") + parameter.default_text;
+    if (!parameter.default_text.empty()) item += (is_typed ? " = " : "=") + parameter.default_text;
   }
   return fmt::format("({}){}", fmt::join(items, ", "), is_typed ? " -> " + returns : "");
 }

@@ -4,11 +4,10 @@
 
 #include <array>
 #include <cstddef>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "binding.h"
+#include "infini/ops/catalogue.h"
 
 namespace infini::ops::inline triops_abi::python {
 
@@ -21,20 +20,37 @@ struct Given {
   PyObject* keywords;  // Null, or the names of the remaining values.
 };
 
-// One for each parameter. `out` is the last.
+// One for each parameter, and null for one that was not given. `out` is the last.
 using Matched = std::array<nb::handle, detail::kMaxParameters>;
 
-// One `Module::Def`. It is never destroyed, and so owns its Python objects by plain handles.
+// What a parameter takes.
+enum class Kind {
+  kArray,
+  kArrays,
+  kArraysOrNones,
+  kArrayOrNumber,
+  kArrayOrArrays,
+  kNumber,
+  kInt,
+  kFloat,
+  kBool,
+  kDims,
+  kDtype,
+  kText,
+  kDevice
+};
+
+// One Python signature. It is never destroyed, and so owns its Python objects by plain handles.
 struct Overload {
+  static constexpr std::size_t kAbsent = ~std::size_t{0};
+
   struct Parameter {
     std::string name;
-    Type type;
-    std::string default_text;  // Empty if it is required.
-    nb::handle key;
-    nb::handle default_value;
+    Kind kind;
+    bool is_optional = false;
+    std::string default_text{};  // Empty if it is required.
+    nb::handle key{};
   };
-
-  Overload(const std::string& signature, const char* doc, std::span<const Type> types, Body body);
 
   // Whether it takes these arguments. If not, the reason goes to `why`, unless that is null.
   bool Match(const Given& given, Matched& matched, std::string* why) const;
@@ -42,14 +58,30 @@ struct Overload {
   // "(input, dim=0, *, out=None)", or with annotations and the result.
   std::string Signature(bool is_typed) const;
 
+  // The position of a parameter, or `kAbsent`.
+  std::size_t Find(const char* parameter) const;
+
   std::string name;
-  const char* doc;
-  Body body;
+  const catalogue::Entry* entry;
+  // They differ only in which inputs are tensors and which are numbers. Tensors come first.
+  std::vector<const catalogue::Form*> forms;
+  std::vector<std::size_t> sources;  // The parameter for each input of those forms.
+
   std::vector<Parameter> parameters;
-  std::size_t positional;
+  std::size_t positional = 0;
   std::string returns = "Array";
-  std::vector<std::string> fields;  // Empty for one result.
+  std::vector<std::string> fields;  // Of a named tuple of results.
   nb::handle result_key;            // The name and the fields, as a tuple.
+
+  // The positions of the parameters that the binding itself acts on; see signatures.cc.
+  std::size_t check_errors = kAbsent, as_tuple = kAbsent, non_blocking = kAbsent, like = kAbsent;
+  bool returns_columns = false;
 };
+
+// The signatures of one operator.
+std::vector<Overload> OverloadsOf(const catalogue::Entry& entry);
+
+// Converts the arguments, allocates the results and runs the operator.
+nb::object Call(const Overload& overload, const Matched& arguments);
 
 }  // namespace infini::ops::inline triops_abi::python

@@ -21,6 +21,19 @@ class Dims : public InlineVector<std::int64_t> {
   Dims(std::initializer_list<std::int64_t> dims) : InlineVector(dims) {}
   template <std::integral T>
   Dims(const std::vector<T>& dims) : InlineVector(dims) {}
+
+  // No dimension at all: a reduction then keeps the shape.
+  static Dims None() {
+    Dims none;
+    none.is_none_ = true;
+    return none;
+  }
+  bool MeansAll() const { return empty() && !is_none_; }
+
+  friend bool operator==(const Dims&, const Dims&) = default;
+
+ private:
+  bool is_none_ = false;
 };
 
 }  // namespace infini::ops::inline triops_abi

@@ -38,42 +38,45 @@ class OperatorBase {
 
 namespace detail {
 
-template <class Key, class Form>
-struct FormEntry;
+template <class Key, class Overload>
+struct Entry;
 
-template <class Key, template <class...> class Kind, class... P>
-struct FormEntry<Key, Kind<P...>> {
-  static std::unique_ptr<Plan<Key>> Make(const Config& config,
-                                         const typename P::Type&... arguments) {
-    const void* const pointers[] = {&arguments...};
+template <class Key, class Form, class... Given, class... Omitted, class... Results>
+struct Entry<Key, Overload<Form, schema::List<Given...>, schema::List<Omitted...>,
+                           schema::List<Results...>>> {
+  static std::unique_ptr<Plan<Key>> Make(const Config& config, const typename Given::Type&... given,
+                                         const typename Results::Type&... results) {
     return std::make_unique<Plan<Key>>(
-        MakePlan(config, {FormTraits<Key, Kind<P...>>::Info(), pointers}));
+        FormTraits<Key, Form>::Make(config, given..., Omitted::Value()..., results...));
   }
 
-  static std::unique_ptr<Plan<Key>> Make(const typename P::Type&... arguments) {
-    return Make(Config{}, arguments...);
+  static std::unique_ptr<Plan<Key>> Make(const typename Given::Type&... given,
+                                         const typename Results::Type&... results) {
+    return Make(Config{}, given..., results...);
   }
 
-  static void Call(const Handle& handle, const Config& config,
-                   const typename P::Type&... arguments) {
-    const void* const pointers[] = {&arguments...};
-    RunCached(handle, config, {FormTraits<Key, Kind<P...>>::Info(), pointers});
+  static void Call(const Handle& handle, const Config& config, const typename Given::Type&... given,
+                   const typename Results::Type&... results) {
+    FormTraits<Key, Form>::Call(handle, config, given..., Omitted::Value()..., results...);
   }
 
-  static void Call(const Handle& handle, const typename P::Type&... arguments) {
-    Call(handle, Config{}, arguments...);
+  static void Call(const Handle& handle, const typename Given::Type&... given,
+                   const typename Results::Type&... results) {
+    Call(handle, Config{}, given..., results...);
   }
 
-  static void Call(const typename P::Type&... arguments) { Call(Handle{}, Config{}, arguments...); }
+  static void Call(const typename Given::Type&... given, const typename Results::Type&... results) {
+    Call(Handle{}, Config{}, given..., results...);
+  }
 };
 
-template <class Key, class Forms = typename Schema<Key>::Forms>
+template <class Key, class Overloads = OverloadsOf<Key>>
 struct Entries;
 
-template <class Key, class... Forms>
-struct Entries<Key, FormList<Forms...>> : FormEntry<Key, Forms>... {
-  using FormEntry<Key, Forms>::Make...;
-  using FormEntry<Key, Forms>::Call...;
+template <class Key, class... Overloads>
+struct Entries<Key, schema::List<Overloads...>> : Entry<Key, Overloads>... {
+  using Entry<Key, Overloads>::Make...;
+  using Entry<Key, Overloads>::Call...;
 };
 
 }  // namespace detail
@@ -83,7 +86,8 @@ struct Entries<Key, FormList<Forms...>> : FormEntry<Key, Forms>... {
 //   Make([config,] arguments...)             validates, and returns a `unique_ptr<Plan<Key>>`
 //   Call([handle, [config,]] arguments...)   runs a plan from a bounded cache
 //
-// Both pick the backend by the tensors' device. `Make` never looks at their pointers.
+// Both pick the backend by the tensors' device. `Make` never looks at their pointers. `Key` itself
+// adds `InferOutput`, which takes the same arguments without the outputs.
 template <class Key>
 class Operator : public OperatorBase, public detail::Entries<Key> {
  public:

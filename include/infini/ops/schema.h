@@ -3,6 +3,7 @@
 #include <bit>
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <type_traits>
@@ -14,16 +15,19 @@
 
 namespace infini::ops::inline triops_abi {
 
-// An operator's name and parameter lists. Each operator specialises it ahead of its class:
+// All that is declared of an operator. Each operator specialises it ahead of its class:
 //
 //   template <>
-//   struct Schema<Take> {
-//     static constexpr const char* kName = "take";
-//     using Forms = FormList<Form<In<arg::kInput>, In<arg::kIndex>, Out<arg::kOut>>>;
+//   struct Schema<Tril> {
+//     static constexpr const char* kName = "tril";
+//     static constexpr const char* kDoc = "Each matrix with zeros above that diagonal.";
+//     using Forms = FormList<Form<Elementwise<arg::kInput>, Default<Integer<arg::kDiagonal>, 0>,
+//                                 Out<arg::kOut>>>;
 //   };
 //
-// `Make`, `Call`, the cache key and the checks of a call all come from this one declaration. They
-// are plain overloads, not variadic templates, so that `{0, 1}` is an argument.
+// `Make`, `Call`, the cache key, the checks of a call and the entry in the catalogue all come from
+// this one declaration. `Make` and `Call` are plain overloads, not variadic templates, so that
+// `{0, 1}` is an argument.
 template <class Key>
 struct Schema;
 
@@ -97,16 +101,19 @@ class Held {
   Setting setting_;  // The only member, so that the framework reads every `Held` alike.
 };
 
-// What the framework does with an argument. Single tensors come first, and then the attributes.
+// What a plan does with an argument. Single tensors come first, and then the attributes.
 enum class Role {
   kInput,
   kElementwise,
   kOutput,
+  kInOut,
   kInteger,
   kFlag,
   kDims,
   kSetting,
   kInputList,
+  kInputOrNoneList,
+  kInputOrNone,
   kElementwiseOrNone,
   kReadAtCall
 };
@@ -116,15 +123,58 @@ struct Parameter {
   Role role;
 };
 
+// The order in memory of the dimensions of a result that a front end allocates. It is PyTorch's.
+enum class Order {
+  kRowMajor,
+  kLikeFirst,   // That of the first tensor.
+  kLikeInputs,  // That of all tensors, of which the earlier ones decide first.
+  kLikeList,    // Channels-last if every tensor of the list is so, and else row-major.
+};
+
+// What the catalogue tells of a parameter, beside its name, type and default. The wrappers below
+// set one member each.
+struct Traits {
+  bool is_result = false;
+  bool is_keyword_only = false;
+  bool is_ignored = false;  // The operator's class does not get it.
+  bool is_model = false;
+  bool is_dtype_of_out = false;
+  bool is_complex = false;
+  bool empty_means_none = false;
+  int position = -1;
+  Order order = Order::kRowMajor;
+  const char* condition = nullptr;
+};
+
 template <const char* kName, Role kRole, class T>
 struct Declare {
   using Type = T;
   static constexpr Parameter kParameter{kName, kRole};
+  static constexpr Traits kTraits{};
+  static constexpr bool kHasDefault = false;
+  static constexpr bool kMayBeLeftOut = false;
+};
+
+template <class P, auto kMember, auto kValue = true>
+struct With : P {
+  static constexpr Traits kTraits = [] {
+    Traits traits = P::kTraits;
+    traits.*kMember = kValue;
+    return traits;
+  }();
+};
+
+template <class... Types>
+struct List {
+  template <class... More>
+  List<Types..., More...> operator+(List<More...> more) const;
 };
 
 }  // namespace schema
 
-// The names of parameters, for messages. nvcc cannot take string literals as template arguments.
+// The names of parameters: nvcc cannot take string literals as template arguments. A name that is
+// not here can be a `static constexpr char[]` of its operator's schema, which recompiles nothing
+// else.
 namespace arg {
 
 inline constexpr char kA[] = "A";
@@ -162,6 +212,7 @@ inline constexpr char kLargest[] = "largest";
 inline constexpr char kLeft[] = "left";
 inline constexpr char kLowerA[] = "a";
 inline constexpr char kLowerB[] = "b";
+inline constexpr char kM[] = "m";
 inline constexpr char kMask[] = "mask";
 inline constexpr char kMat[] = "mat";
 inline constexpr char kMat1[] = "mat1";
@@ -217,24 +268,45 @@ inline constexpr char kWeight[] = "weight";
 
 }  // namespace arg
 
-// A tensor that no output may overlap.
+// Tensors that no output may overlap.
 template <const char* kName>
 using In = schema::Declare<kName, schema::Role::kInput, Tensor>;
+template <const char* kName>
+using InOrNone = schema::Declare<kName, schema::Role::kInputOrNone, std::optional<Tensor>>;
+template <const char* kName>
+using InList = schema::Declare<kName, schema::Role::kInputList, std::vector<Tensor>>;
+template <const char* kName>
+using InOrNoneList =
+    schema::Declare<kName, schema::Role::kInputOrNoneList, std::vector<std::optional<Tensor>>>;
 
-// A tensor of which an output may be the very same view.
+// Tensors of which an output may be the very same view.
 template <const char* kName>
 using Elementwise = schema::Declare<kName, schema::Role::kElementwise, Tensor>;
-
 template <const char* kName>
 using ElementwiseOrNone =
     schema::Declare<kName, schema::Role::kElementwiseOrNone, std::optional<Tensor>>;
 
-// Any number of tensors that no output may overlap.
+// A tensor that is updated in place, and that nothing else may overlap.
 template <const char* kName>
-using InList = schema::Declare<kName, schema::Role::kInputList, std::vector<Tensor>>;
+using InOut = schema::Declare<kName, schema::Role::kInOut, Tensor>;
 
+// Results end a form.
+template <const char* kName, schema::Order kOrder = schema::Order::kRowMajor>
+struct Out : schema::Declare<kName, schema::Role::kOutput, Tensor> {
+  static constexpr schema::Traits kTraits{.is_result = true, .order = kOrder};
+};
 template <const char* kName>
-using Out = schema::Declare<kName, schema::Role::kOutput, Tensor>;
+using OutLikeFirst = Out<kName, schema::Order::kLikeFirst>;
+template <const char* kName>
+using OutLikeInputs = Out<kName, schema::Order::kLikeInputs>;
+
+// Returns memory, on the call's device, for a contiguous tensor of this kind.
+using Allocator = std::function<void*(const TensorSpec&)>;
+
+// A result whose size depends on the data, and which the call asks for once it knows that.
+template <const char* kName>
+using Allocated = schema::With<schema::Declare<kName, schema::Role::kReadAtCall, Allocator>,
+                               &schema::Traits::is_result>;
 
 // Attributes that a plan is made for.
 template <const char* kName>
@@ -257,14 +329,87 @@ using Switch = schema::Declare<kName, schema::Role::kReadAtCall, schema::Exactly
 template <const char* kName, class T>
 using Optional = schema::Declare<kName, schema::Role::kReadAtCall, std::optional<T>>;
 
-// A parameter list that the operator's constructor and virtual `operator()` take as it is.
-template <class... Parameters>
-struct Form {};
+// `P` with a default, of which `nullptr` is none. The inputs that end a form and have defaults may
+// be left out, from the last one on.
+template <class P, auto kValue = nullptr>
+struct Default : P {
+  static constexpr bool kHasDefault = true;
+  static constexpr bool kMayBeLeftOut = true;
+  static constexpr auto kDefault = kValue;
+  static typename P::Type Value() {
+    if constexpr (std::is_null_pointer_v<decltype(kValue)>) {
+      return std::nullopt;
+    } else {
+      return kValue;
+    }
+  }
+};
+
+// A default for front ends only, where the shorter C++ overload would mislead.
+template <class P, auto kValue>
+struct FrontEndDefault : Default<P, kValue> {
+  static constexpr bool kMayBeLeftOut = false;
+};
+
+// Taken for PyTorch's sake, and without effect. The operator's class does not get it.
+template <class P>
+using Ignored = schema::With<P, &schema::Traits::is_ignored>;
+
+// A tensor that only tells the shape, the order and the device of a result that is to be inferred.
+template <const char* kName>
+using Model = Ignored<schema::With<schema::Declare<kName, schema::Role::kReadAtCall, Tensor>,
+                                   &schema::Traits::is_model>>;
+
+// In PyTorch's signature, `P` is given only by name; or it stands at `kPosition` among the inputs.
+template <class P>
+using Keyword = schema::With<P, &schema::Traits::is_keyword_only>;
+template <int kPosition, class P>
+using MovedTo = schema::With<P, &schema::Traits::position, kPosition>;
+
+// The `dim` of an operator with an index, which PyTorch takes in second place.
+using IndexDim = MovedTo<1, Integer<arg::kDim>>;
+
+// A result that is only written if the flag of that name is set, and else has shape [0].
+template <const char* kFlag, class P>
+using OnlyIf = schema::With<P, &schema::Traits::condition, kFlag>;
+
+// A result whose last dimension holds the real and the imaginary part.
+template <class P>
+using Complex = schema::With<P, &schema::Traits::is_complex>;
+
+// The `dtype` that a result is inferred with. A call only checks that its first output has it.
+template <class T = std::optional<DataType>>
+using DtypeOfOut = Ignored<schema::With<schema::Declare<arg::kDtype, schema::Role::kReadAtCall, T>,
+                                        &schema::Traits::is_dtype_of_out>>;
+using DtypeKeyword = Keyword<Default<DtypeOfOut<>>>;
+
+// A parameter list that the operator's constructor and virtual `operator()` take, less what is
+// `Ignored`.
+template <class... P>
+struct Form {
+  using Parameters = schema::List<P...>;
+  static constexpr bool kIsShorthand = false;
+  static constexpr bool kIsCppOnly = false;
+};
 
 // A parameter list that `Schema::Forward(next, arguments...)` rewrites by calling `next` with those
 // of a canonical form. Backends never see it, so adding one breaks none of them.
-template <class... Parameters>
-struct Shorthand {};
+template <class... P>
+struct Shorthand : Form<P...> {
+  static constexpr bool kIsShorthand = true;
+};
+
+// A form that PyTorch lacks, and that front ends with its signatures leave out.
+template <class AnyForm>
+struct CppOnly : AnyForm {
+  static constexpr bool kIsCppOnly = true;
+};
+
+// An argument of `InferOutput` that has no bearing on the result.
+struct Unread {
+  Unread() = default;
+  Unread(const auto& /*argument*/) {}
+};
 
 template <class... Forms>
 struct FormList {};

@@ -37,27 +37,44 @@ std::int64_t AsInteger(const void* argument) {
 
 bool AsFlag(const void* argument) { return *static_cast<const schema::Exactly<bool>*>(argument); }
 
-bool IsTensor(Role role) { return role <= Role::kOutput; }
+bool IsTensor(Role role) { return role <= Role::kInOut; }
+bool IsWritten(Role role) { return role == Role::kOutput || role == Role::kInOut; }
+bool IsList(Role role) { return role == Role::kInputList || role == Role::kInputOrNoneList; }
 
-// Of a list, or of an optional tensor.
-std::span<const Tensor> TensorsOf(Role role, const void* argument) {
-  if (role == Role::kInputList) return *static_cast<const std::vector<Tensor>*>(argument);
-  const auto& tensor = *static_cast<const std::optional<Tensor>*>(argument);
-  return {tensor ? &*tensor : nullptr, tensor ? 1U : 0U};
+const auto& AsList(const void* argument) {
+  return *static_cast<const std::vector<Tensor>*>(argument);
+}
+const auto& AsListWithGaps(const void* argument) {
+  return *static_cast<const std::vector<std::optional<Tensor>>*>(argument);
+}
+
+std::size_t LengthOf(Role role, const void* list) {
+  return role == Role::kInputList ? AsList(list).size() : AsListWithGaps(list).size();
 }
 
 // Calls `visit(parameter, argument)` for the arguments that a plan is made for: once for each
-// tensor of a list, and not for an absent one.
+// tensor of a list, and not for an absent tensor. A gap in a list counts as an absent attribute, so
+// that the plan knows where it is.
 template <class Visitor>
 void ForEachPlanned(const detail::Invocation& call, const Visitor& visit) {
+  static constexpr Setting kGap{};
   for (std::size_t i = 0; i < call.form.parameters.size(); ++i) {
     const Parameter& parameter = call.form.parameters[i];
-    if (parameter.role <= Role::kSetting) {
-      visit(parameter, call.arguments[i]);
-    } else if (parameter.role != Role::kReadAtCall) {
-      const Role role = parameter.role == Role::kInputList ? Role::kInput : Role::kElementwise;
-      for (const Tensor& tensor : TensorsOf(parameter.role, call.arguments[i]))
-        visit(Parameter{parameter.name, role}, &tensor);
+    const auto& [name, role] = parameter;
+    const void* const argument = call.arguments[i];
+    if (role <= Role::kSetting) {
+      visit(parameter, argument);
+    } else if (role == Role::kInputList) {
+      for (const Tensor& tensor : AsList(argument)) visit(Parameter{name, Role::kInput}, &tensor);
+    } else if (role == Role::kInputOrNoneList) {
+      for (const std::optional<Tensor>& item : AsListWithGaps(argument)) {
+        visit(Parameter{name, item ? Role::kInput : Role::kSetting},
+              item ? static_cast<const void*>(&*item) : &kGap);
+      }
+    } else if (role != Role::kReadAtCall) {
+      if (const auto& tensor = *static_cast<const std::optional<Tensor>*>(argument))
+        visit(Parameter{name, role == Role::kInputOrNone ? Role::kInput : Role::kElementwise},
+              &*tensor);
     }
   }
 }
@@ -65,13 +82,15 @@ void ForEachPlanned(const detail::Invocation& call, const Visitor& visit) {
 // A tensor of a list has its place in its name.
 std::string NameOf(const detail::Invocation& call, const Parameter& parameter,
                    const void* argument) {
-  for (std::size_t i = 0; i < call.form.parameters.size(); ++i) {
-    const Parameter& declared = call.form.parameters[i];
-    if (declared.role != Role::kInputList || declared.name != parameter.name) continue;
-    const Tensor* const first = TensorsOf(declared.role, call.arguments[i]).data();
-    return fmt::format("{}[{}]", parameter.name, &AsTensor(argument) - first);
-  }
-  return parameter.name;
+  const auto declared = std::ranges::find(call.form.parameters, parameter.name, &Parameter::name);
+  if (!IsList(declared->role)) return parameter.name;
+  std::size_t place = 0;
+  bool is_found = false;
+  ForEachPlanned(call, [&](const Parameter& other, const void* other_argument) {
+    is_found = is_found || other_argument == argument;
+    if (!is_found && other.name == parameter.name) ++place;
+  });
+  return fmt::format("{}[{}]", parameter.name, place);
 }
 
 Value ValueOf(Role role, const void* argument) {
@@ -161,7 +180,9 @@ Signature::Signature(const detail::Invocation& call) {
     }
     entries_.back().extent = ExtentOf(tensor);
     if (device_ == Device{}) device_ = tensor.device();
-    if (parameter.role == Role::kOutput && MayOverlapItself(tensor)) {
+    if (!IsWritten(parameter.role)) return;
+    written_.push_back(entries_.back().extent);
+    if (MayOverlapItself(tensor)) {
       Fail(call.form.op, "{} overlaps itself: it is {}; expected an address for each element",
            parameter.name, tensor.ToString());
     }
@@ -180,7 +201,7 @@ std::size_t Signature::CountListed(const detail::Invocation& call) {
   std::size_t count = 0;
   for (std::size_t i = 0; i < call.form.parameters.size(); ++i) {
     const Role role = call.form.parameters[i].role;
-    if (role == Role::kInputList) count += TensorsOf(role, call.arguments[i]).size();
+    if (IsList(role)) count += LengthOf(role, call.arguments[i]);
   }
   return count;
 }
@@ -240,7 +261,7 @@ void Signature::ThrowMismatch(const detail::Invocation& call) const {
   planned.reserve(entries_.size());
   for (const Entry& entry : entries_) planned.emplace_back(entry.parameter.name);
   for (const Parameter& parameter : call.form.parameters) {
-    if (parameter.role != Role::kInputList) continue;
+    if (!IsList(parameter.role)) continue;
     const auto size = std::ranges::count(given, parameter.name);
     if (const auto expected = std::ranges::count(planned, parameter.name); size != expected) {
       Fail(call.form.op, "{} has length {}; expected {}, which the plan was made for",
@@ -266,18 +287,20 @@ void Signature::CheckPointers(const detail::Invocation& call, const void* worksp
                               std::size_t workspace_size) const {
   const char* const op = call.form.op;
   const auto scratch = reinterpret_cast<std::uintptr_t>(workspace);
-  // The outputs end every form. Each tensor is held against those that follow it.
-  std::array<Region, detail::kMaxParameters> outputs;
-  std::size_t count = 0;
-  for (std::size_t i = call.form.parameters.size();
-       i-- > 0 && call.form.parameters[i].role == Role::kOutput; ++count) {
-    outputs[count] = {call.form.parameters[i], AsTensor(call.arguments[i]),
-                      entries_[entries_.size() - 1 - count].extent};
+  std::array<Region, detail::kMaxParameters> written;
+  const std::size_t count = written_.size();
+  // From the back, where the outputs are.
+  for (std::size_t i = call.form.parameters.size(), left = count; left > 0;) {
+    if (!IsWritten(call.form.parameters[--i].role)) continue;
+    --left;
+    written[left] = {call.form.parameters[i], AsTensor(call.arguments[i]), written_[left]};
   }
+  std::size_t visited = 0;
   auto entry = entries_.begin();
   ForEachPlanned(call, [&](const Parameter& parameter, const void* argument) {
     const Extent extent = (entry++)->extent;
-    if (parameter.role == Role::kOutput) --count;
+    // Two written tensors are compared when the first of them is visited.
+    const std::size_t first = IsWritten(parameter.role) ? ++visited : 0;
     if (extent.begin == extent.end) return;
     const Tensor& tensor = AsTensor(argument);
     const auto address = reinterpret_cast<std::uintptr_t>(tensor.data());
@@ -289,7 +312,7 @@ void Signature::CheckPointers(const detail::Invocation& call, const void* worksp
            NameOf(call, parameter, argument), address, tensor.element_size());
     }
     const Region region(parameter, tensor, extent);
-    for (const Region& out : std::span(outputs.data(), count)) {
+    for (const Region& out : std::span(written.data() + first, count - first)) {
       if (out.begin != out.end && region.Intersects(out.begin, out.end))
         CheckAliasing(call, out, region);
     }

@@ -57,6 +57,7 @@ class Signature {
   };
 
   std::vector<Entry> entries_;
+  InlineVector<Extent, 4> written_;  // Those of the tensors that a call writes, in order.
   Device device_;
 };
 

@@ -47,9 +47,10 @@ void Throw(const Fault& fault) {
                         "the iteration did not converge on matrix {} of the batch, which may hold "
                         "NaN or an infinity",
                         value);
-    default:
-      Fail(fault.op, "value {} overflows {}", value, ToString(static_cast<DataType>(fault.limit)));
+    case Fault::Kind::kValueOverflows:
+      break;
   }
+  Fail(fault.op, "value {} overflows {}", value, ToString(static_cast<DataType>(fault.limit)));
 }
 
 void PrintUncollected(const Error& error) {

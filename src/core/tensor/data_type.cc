@@ -1,15 +1,20 @@
 #include "infini/ops/data_type.h"
 
-#include <array>
+#include <algorithm>
 
 namespace infini::ops::inline triops_abi {
 
+static_assert(std::ranges::all_of(kDataTypes, [](const DataTypeTraits& traits) {
+  using enum DataTypeTraits::Kind;
+  const auto [dtype, name, size, kind] = traits;
+  return &traits == &kDataTypes[static_cast<std::size_t>(dtype)] && ElementSize(dtype) == size &&
+         IsFloatingPoint(dtype) == (kind == kFloat) && IsUnsigned(dtype) == (kind == kUnsigned) &&
+         IsInteger(dtype) == (kind == kSigned || kind == kUnsigned);
+}));
+
 std::string_view ToString(DataType dtype) {
-  static constexpr std::array<std::string_view, 13> kNames{
-      "bool",   "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
-      "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
   const auto index = static_cast<std::size_t>(dtype);
-  return index < kNames.size() ? kNames[index] : "unknown";
+  return index < kDataTypes.size() ? kDataTypes[index].name : "unknown";
 }
 
 }  // namespace infini::ops::inline triops_abi

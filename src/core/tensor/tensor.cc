@@ -28,7 +28,7 @@ Tensor::Tensor(const void* data, const Shape& shape, DataType dtype, Device devi
 
 // Whatever passes here can be counted and addressed in int64 everywhere else.
 void Tensor::Validate() {
-  if (dtype_ > DataType::kFloat64)
+  if (static_cast<std::size_t>(dtype_) >= kDataTypes.size())
     core::Fail(kWho, "dtype {} does not exist", static_cast<int>(dtype_));
   if (ndim() > kMaxRank)
     core::Fail(kWho, "has {} dimensions; expected at most {}", ndim(), kMaxRank);

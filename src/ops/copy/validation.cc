@@ -1,18 +1,35 @@
-// Validation and output inference of the operators that overwrite a whole tensor.
+// Validation and output inference of the operators that copy, fill or join whole tensors.
 
+#include <algorithm>
+#include <string>
+
+#include "base/cat.h"
 #include "base/copy.h"
 #include "base/fill.h"
 #include "base/fill_slice_with_index.h"
 #include "base/zero.h"
+#include "core/tensor/promotion.h"
 #include "core/tensor/shape.h"
 #include "math/scalars.h"
 #include "ops/check.h"
+#include "ops/describe.h"
 
 namespace infini::ops::inline triops_abi {
 
 using base::Check;
+using core::Bracketed;
 
-TensorSpec Fill::InferOutput(const Tensor& input) { return {input.shape(), input.dtype()}; }
+namespace {
+
+bool GoesWithAnyShape(const Tensor& tensor) { return tensor.ndim() == 1 && tensor.numel() == 0; }
+
+std::string NameAt(std::size_t i) { return fmt::format("tensors[{}]", i); }
+
+}  // namespace
+
+TensorSpec Fill::InferOutput(const Tensor& input, Unread /*value*/) {
+  return {input.shape(), input.dtype()};
+}
 
 Fill::Fill(const Tensor& input, const Tensor& value, const Tensor& out)
     : value_(value.WithData(nullptr)), out_(out.WithData(nullptr)) {
@@ -36,8 +53,6 @@ FillSliceWithIndex::FillSliceWithIndex(std::int64_t dim, const Tensor& out)
   }
 }
 
-TensorSpec Copy::InferOutput(const Tensor& src) { return {src.shape(), src.dtype()}; }
-
 Copy::Copy(const Tensor& src, bool /*non_blocking*/, const Tensor& out)
     : src_(src.WithData(nullptr)), out_(out.WithData(nullptr)) {
   const Check check(kName);
@@ -46,6 +61,63 @@ Copy::Copy(const Tensor& src, bool /*non_blocking*/, const Tensor& out)
                core::Bracketed(src.shape()), core::Bracketed(out.shape()));
   }
   if (src.device() != Device{} && out.device() != Device{}) check.SameDevice("src", src, out);
+}
+
+TensorSpec Cat::InferOutput(const std::vector<Tensor>& tensors, std::int64_t dim) {
+  const Check check(kName);
+  if (tensors.empty()) check.Fail("tensors is empty; expected at least one");
+  TensorSpec spec{{0}, tensors[0].dtype()};
+  std::optional<std::size_t> first;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const Tensor& tensor = tensors[i];
+    if (tensor.ndim() == 0)
+      check.Fail("{} has shape []; expected at least one dimension", NameAt(i));
+    const std::optional<DataType> promoted = core::PromoteTypes(spec.dtype, tensor.dtype());
+    // uint64 and a signed integer meet only in a float.
+    const auto is_float = [](const Tensor& other) { return IsFloatingPoint(other.dtype()); };
+    if (!promoted && std::ranges::none_of(tensors, is_float)) {
+      check.Fail("{} has dtype {}; expected one that promotes with {}", NameAt(i),
+                 ToString(tensor.dtype()), ToString(spec.dtype));
+    }
+    spec.dtype = promoted.value_or(spec.dtype);
+    if (GoesWithAnyShape(tensor)) continue;
+    if (!first) {
+      first = i;
+      dim = check.Dim(dim, tensor);
+      spec.shape = tensor.shape();
+      continue;
+    }
+    Tensor::Size& total = spec.shape[static_cast<std::size_t>(dim)];
+    const Tensor::Size before = total;
+    if (tensor.ndim() == spec.shape.size()) total = tensor.size(dim);
+    if (tensor.shape() != spec.shape) {
+      check.Fail("{} has shape {}; expected {}, the shape of {}, in all but dimension {}",
+                 NameAt(i), Bracketed(tensor.shape()), Bracketed(tensors[*first].shape()),
+                 NameAt(*first), dim);
+    }
+    if (__builtin_add_overflow(total, before, &total) || total > std::size_t{INT64_MAX})
+      check.Fail("the size of dimension {} overflows 64 bits", dim);
+  }
+  return spec;
+}
+
+Cat::Cat(const std::vector<Tensor>& tensors, std::int64_t dim, const Tensor& out)
+    : out_(out.WithData(nullptr)) {
+  const Check check(kName);
+  const TensorSpec spec = InferOutput(tensors, dim);
+  check.Shape("out", out, spec.shape);
+  core::CheckCast(kName, spec.dtype, out.dtype());
+  if (!GoesWithAnyShape(out)) dim_ = check.Dim(dim, out);
+  tensors_.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    if (tensor.device() != out.device())
+      check.SameDevice(NameAt(tensors_.size()).c_str(), tensor, out);
+    tensors_.push_back(tensor.WithData(nullptr));
+  }
+}
+
+std::vector<catalogue::Entry> catalogue::CopyFamily() {
+  return Describe<Copy, Fill, Zero, FillSliceWithIndex, Cat>("copy");
 }
 
 }  // namespace infini::ops::inline triops_abi

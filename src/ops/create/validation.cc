@@ -1,12 +1,11 @@
-// Validation and output inference of the operators that build a tensor from parts or from nothing.
+// Validation and output inference of the operators that build a matrix from its diagonal, or a
+// tensor from nothing.
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
-#include <string>
 
 #include "base/arange.h"
-#include "base/cat.h"
+
 #include "base/diagonal.h"
 #include "base/eye.h"
 #include "core/tensor/numbers.h"
@@ -14,6 +13,7 @@
 #include "math/scalars.h"
 #include "ops/check.h"
 #include "ops/create/diagonal_layout.h"
+#include "ops/describe.h"
 
 namespace infini::ops::inline triops_abi {
 namespace {
@@ -22,10 +22,6 @@ using base::Check;
 using core::Bracketed;
 
 constexpr auto kLargestSize = static_cast<std::size_t>(std::numeric_limits<std::int64_t>::max());
-
-bool GoesWithAnyShape(const Tensor& tensor) { return tensor.ndim() == 1 && tensor.numel() == 0; }
-
-std::string NameAt(std::size_t i) { return fmt::format("tensors[{}]", i); }
 
 using core::Text;
 using core::ToDouble;
@@ -65,59 +61,6 @@ std::size_t CountSteps(const Scalar& start, const Scalar& end, const Scalar& ste
 
 }  // namespace
 
-TensorSpec Cat::InferOutput(const std::vector<Tensor>& tensors, std::int64_t dim) {
-  const Check check(kName);
-  if (tensors.empty()) check.Fail("tensors is empty; expected at least one");
-  TensorSpec spec{{0}, tensors[0].dtype()};
-  std::optional<std::size_t> first;
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const Tensor& tensor = tensors[i];
-    if (tensor.ndim() == 0)
-      check.Fail("{} has shape []; expected at least one dimension", NameAt(i));
-    const std::optional<DataType> promoted = core::PromoteTypes(spec.dtype, tensor.dtype());
-    // uint64 and a signed integer meet only in a float.
-    const auto is_float = [](const Tensor& other) { return IsFloatingPoint(other.dtype()); };
-    if (!promoted && std::ranges::none_of(tensors, is_float)) {
-      check.Fail("{} has dtype {}; expected one that promotes with {}", NameAt(i),
-                 ToString(tensor.dtype()), ToString(spec.dtype));
-    }
-    spec.dtype = promoted.value_or(spec.dtype);
-    if (GoesWithAnyShape(tensor)) continue;
-    if (!first) {
-      first = i;
-      dim = check.Dim(dim, tensor);
-      spec.shape = tensor.shape();
-      continue;
-    }
-    Tensor::Size& total = spec.shape[static_cast<std::size_t>(dim)];
-    const Tensor::Size before = total;
-    if (tensor.ndim() == spec.shape.size()) total = tensor.size(dim);
-    if (tensor.shape() != spec.shape) {
-      check.Fail("{} has shape {}; expected {}, the shape of {}, in all but dimension {}",
-                 NameAt(i), Bracketed(tensor.shape()), Bracketed(tensors[*first].shape()),
-                 NameAt(*first), dim);
-    }
-    if (__builtin_add_overflow(total, before, &total) || total > kLargestSize)
-      check.Fail("the size of dimension {} overflows 64 bits", dim);
-  }
-  return spec;
-}
-
-Cat::Cat(const std::vector<Tensor>& tensors, std::int64_t dim, const Tensor& out)
-    : out_(out.WithData(nullptr)) {
-  const Check check(kName);
-  const TensorSpec spec = InferOutput(tensors, dim);
-  check.Shape("out", out, spec.shape);
-  core::CheckCast(kName, spec.dtype, out.dtype());
-  if (!GoesWithAnyShape(out)) dim_ = check.Dim(dim, out);
-  tensors_.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) {
-    if (tensor.device() != out.device())
-      check.SameDevice(NameAt(tensors_.size()).c_str(), tensor, out);
-    tensors_.push_back(tensor.WithData(nullptr));
-  }
-}
-
 TensorSpec Diag::InferOutput(const Tensor& input, std::int64_t diagonal) {
   const Check check(kName);
   if (input.ndim() == 2) return {base::DiagonalOf(input, diagonal).shape(), input.dtype()};
@@ -149,6 +92,19 @@ void detail::CheckTriangle(const char* op, const Tensor& input, const Tensor& ou
   check.SameDevice("input", input, out);
 }
 
+TensorSpec Eye::InferOutput(std::int64_t n, std::optional<std::int64_t> m,
+                            std::optional<DataType> dtype) {
+  const auto size_of = [](const char* name, std::int64_t size) {
+    if (size < 0) Check(kName).Fail("{} is {}; expected at least 0", name, size);
+    return static_cast<std::size_t>(size);
+  };
+  return {{size_of("n", n), size_of("m", m.value_or(n))}, dtype.value_or(core::DefaultFloat())};
+}
+
+void Schema<Eye>::CheckShape(std::int64_t n, std::optional<std::int64_t> m, const Tensor& out) {
+  Check(kName).Shape("out", out, Eye::InferOutput(n, m).shape);
+}
+
 Eye::Eye(const Tensor& out) : out_(out.WithData(nullptr)) {
   if (out.ndim() != 2)
     Check(kName).Fail("out has shape {}; expected a matrix", Bracketed(out.shape()));
@@ -169,6 +125,10 @@ Arange::Arange(const Scalar& start, const Scalar& end, const Scalar& step, const
 
 void Arange::CheckNumbers(const Scalar& start, const Scalar& end, const Scalar& step) const {
   Check(kName).Out(out_, InferOutput(start, end, step, out_.dtype()));
+}
+
+std::vector<catalogue::Entry> catalogue::CreateFamily() {
+  return Describe<Arange, Eye, Diag, Tril, Triu>("create");
 }
 
 }  // namespace infini::ops::inline triops_abi

@@ -3,11 +3,14 @@
 #include "base/pointwise.h"
 
 #include "base/binary.h"
+#include "base/compare.h"
+#include "base/cross.h"
 #include "base/ternary.h"
 #include "base/unary.h"
 #include "core/tensor/promotion.h"
 #include "math/special.h"
 #include "ops/check.h"
+#include "ops/describe.h"
 #include "ops/elementwise/formulate.h"
 
 namespace infini::ops::inline triops_abi {
@@ -145,7 +148,7 @@ Polygamma::Polygamma(const Tensor& input, std::int64_t n, const Tensor& out)
   if (n < 0 || n > kHighest) Check(kName).Fail("n is {}; expected 0 to {}", n, kHighest);
 }
 
-TensorSpec Polygamma::InferOutput(const Tensor& input) {
+TensorSpec Polygamma::InferOutput(const Tensor& input, Unread /*n*/) {
   return detail::InferPointwise(kPolygammaRule, {input});
 }
 
@@ -171,6 +174,14 @@ Lerp::Lerp(const Tensor& input, const Tensor& end, const Term& weight, const Ten
 
 TensorSpec Lerp::InferOutput(const Tensor& input, const Tensor& end, const Term& weight) {
   return detail::InferPointwise(kLerpRule, {input, end, weight});
+}
+
+std::vector<catalogue::Entry> catalogue::ElementwiseFamily() {
+#define TRIOPS_KEY(Key, ...) Key,
+  return Describe<TRIOPS_UNARY_OPERATORS(TRIOPS_KEY) TRIOPS_BINARY_OPERATORS(TRIOPS_KEY) Add, Sub,
+                  Div, Round, Polygamma, Clamp, Lerp, Addcmul, Addcdiv, Lt, Gt, Le, Ge, Eq, Ne,
+                  Cross>("elementwise");
+#undef TRIOPS_KEY
 }
 
 }  // namespace infini::ops::inline triops_abi

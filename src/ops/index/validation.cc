@@ -6,6 +6,7 @@
 #include "base/take.h"
 #include "core/tensor/shape.h"
 #include "ops/check.h"
+#include "ops/describe.h"
 
 namespace infini::ops::inline triops_abi {
 namespace {
@@ -79,7 +80,8 @@ IndexSelect::IndexSelect(const Tensor& input, const Tensor& index, std::int64_t 
   CheckOut(Check(kName), input, index, out, InferOutput(input, index, dim));
 }
 
-TensorSpec Gather::InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim) {
+TensorSpec Gather::InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim,
+                               Unread /*sparse_grad*/) {
   const Check check(kName);
   check.IndexWithin(index, "input", input, check.Dim(dim, input));
   return {index.shape(), input.dtype()};
@@ -103,6 +105,10 @@ Take::Take(const Tensor& input, const Tensor& index, const Tensor& out)
       index_(index.WithData(nullptr)),
       out_(out.WithData(nullptr)) {
   CheckOut(Check(kName), input, index, out, InferOutput(input, index));
+}
+
+std::vector<catalogue::Entry> catalogue::IndexFamily() {
+  return Describe<Gather, IndexSelect, Take, IndexFill>("index");
 }
 
 }  // namespace infini::ops::inline triops_abi

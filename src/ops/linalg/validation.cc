@@ -12,6 +12,7 @@
 #include "base/svd.h"
 #include "core/tensor/shape.h"
 #include "ops/check.h"
+#include "ops/describe.h"
 #include "ops/linalg/linear_system.h"
 
 namespace infini::ops::inline triops_abi {
@@ -135,7 +136,9 @@ linalg::Solve::Solve(const Tensor& a, const Tensor& b, bool left, const Tensor& 
   Check(kName).SameDevice("B", b, "A", a);
 }
 
-TensorSpec linalg::SolveTriangular::InferOutput(const Tensor& input, const Tensor& b, bool left) {
+TensorSpec linalg::SolveTriangular::InferOutput(const Tensor& input, const Tensor& b,
+                                                Unread /*upper*/, bool left,
+                                                Unread /*unitriangular*/) {
   return InferSolution(Check(kName), {"input", input}, {"B", b}, left);
 }
 
@@ -143,7 +146,8 @@ linalg::SolveTriangular::SolveTriangular(const Tensor& input, const Tensor& b, b
                                          bool left, bool unitriangular, const Tensor& out)
     : input_(input.WithData(nullptr)),
       b_(b.WithData(nullptr)),
-      out_(Checked(Check(kName), {"out", out}, InferOutput(input, b, left), {"input", input})),
+      out_(Checked(Check(kName), {"out", out}, InferOutput(input, b, upper, left),
+                   {"input", input})),
       upper_(upper),
       left_(left),
       unitriangular_(unitriangular) {
@@ -156,7 +160,7 @@ linalg::Inv::Inv(const Tensor& a, const Tensor& out)
     : a_(a.WithData(nullptr)),
       out_(Checked(Check(kName), {"out", out}, InferOutput(a), {"A", a})) {}
 
-TensorSpec linalg::Cholesky::InferOutput(const Tensor& input) {
+TensorSpec linalg::Cholesky::InferOutput(const Tensor& input, Unread /*upper*/) {
   return CheckSquare(Check(kName), {"input", input});
 }
 
@@ -165,7 +169,7 @@ linalg::Cholesky::Cholesky(const Tensor& input, bool upper, const Tensor& out)
       out_(Checked(Check(kName), {"out", out}, InferOutput(input), {"input", input})),
       upper_(upper) {}
 
-TensorSpec CholeskySolve::InferOutput(const Tensor& input, const Tensor& input2) {
+TensorSpec CholeskySolve::InferOutput(const Tensor& input, const Tensor& input2, Unread /*upper*/) {
   return InferSolution(Check(kName), {"input2", input2}, {"input", input}, true);
 }
 
@@ -178,7 +182,7 @@ CholeskySolve::CholeskySolve(const Tensor& input, const Tensor& input2, bool upp
   Check(kName).SameDevice("input2", input2, "input", input);
 }
 
-TensorSpec CholeskyInverse::InferOutput(const Tensor& input) {
+TensorSpec CholeskyInverse::InferOutput(const Tensor& input, Unread /*upper*/) {
   return CheckSquare(Check(kName), {"input", input});
 }
 
@@ -214,7 +218,7 @@ Geqrf::Geqrf(const Tensor& input, const Tensor& a, const Tensor& tau)
   CheckOutputs(Check(kName), {{{"a", a}, {"tau", tau}}}, InferOutput(input), {"input", input});
 }
 
-TensorSpecPair linalg::Eigh::InferOutput(const Tensor& input) {
+TensorSpecPair linalg::Eigh::InferOutput(const Tensor& input, Unread /*uplo*/) {
   const TensorSpec vectors = CheckSquare(Check(kName), {"input", input});
   return {ForEachOf(input, {input.size(-1)}), vectors};
 }
@@ -243,7 +247,8 @@ linalg::Eig::Eig(const Tensor& input, const Tensor& eigenvalues, const Tensor& e
                InferOutput(input), {"input", input});
 }
 
-std::array<TensorSpec, 3> linalg::Svd::InferOutput(const Tensor& a, bool full_matrices) {
+std::array<TensorSpec, 3> linalg::Svd::InferOutput(const Tensor& a, bool full_matrices,
+                                                   Unread /*driver*/) {
   CheckMatrices(Check(kName), {"A", a});
   const Size m = a.size(-2);
   const Size n = a.size(-1);
@@ -318,6 +323,12 @@ linalg::Lstsq::Lstsq(const Tensor& input, const Tensor& b, std::optional<double>
   // Below 8 steps, rounding alone would give small singular matrices their full rank.
   const std::size_t steps = std::max<std::size_t>({input.size(-2), input.size(-1), 8});
   rcond_ = has_rcond_ ? *rcond : epsilon * static_cast<double>(steps);
+}
+
+std::vector<catalogue::Entry> catalogue::LinalgFamily() {
+  return Describe<linalg::Solve, linalg::SolveTriangular, linalg::Inv, linalg::Cholesky,
+                  CholeskySolve, CholeskyInverse, linalg::Qr, Geqrf, linalg::Eigh, linalg::Eig,
+                  linalg::Svd, linalg::Lstsq>("linalg");
 }
 
 }  // namespace infini::ops::inline triops_abi

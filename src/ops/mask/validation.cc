@@ -8,8 +8,10 @@
 #include "base/masked_select.h"
 #include "base/nonzero.h"
 #include "base/where.h"
+#include "core/tensor/operand.h"
 #include "core/tensor/promotion.h"
 #include "ops/check.h"
+#include "ops/describe.h"
 
 namespace infini::ops::inline triops_abi {
 namespace {
@@ -51,7 +53,7 @@ Tensor Sizing::Allocate(const char* op, const Tensor& bound, std::int64_t size) 
   return out;
 }
 
-TensorSpec MaskedFill::InferOutput(const Tensor& input, const Tensor& mask) {
+TensorSpec MaskedFill::InferOutput(const Tensor& input, const Tensor& mask, Unread /*value*/) {
   return InferMasked(Check(kName), input, mask);
 }
 
@@ -123,8 +125,28 @@ Nonzero::Nonzero(const Tensor& input, const Tensor& out, const Sizing& sizing)
   check.SameDevice("input", input, out);
 }
 
-TensorSpec Where::InferOutput(const Tensor& condition, const Tensor& input, const Tensor& other) {
+Tensor Schema<Where>::AsTensor(const Term& term, const Term& peer, std::uint64_t& bits,
+                               const Tensor* out) {
+  if (term.tensor() != nullptr) return *term.tensor();
+  const DataType own = term.number()->dtype();
+  const Tensor* const tensor = peer.tensor();
+  const std::optional<DataType> promoted =
+      tensor != nullptr ? core::ResultType(own, core::Strength::kNumber, tensor->dtype(),
+                                           core::StrengthOf(*tensor))
+                        : core::ResultType(own, core::Strength::kNumber, peer.number()->dtype(),
+                                           core::Strength::kNumber);
+  DataType dtype = promoted.value_or(own);
+  if (tensor == nullptr && IsFloatingPoint(dtype)) dtype = core::DefaultFloat();
+  if (out != nullptr) Check(kName).Type("out", *out, dtype);
+  bits = core::FillOperand(kName, term.number()->AsTensor(), dtype).bits;
+  return {&bits, {}, dtype};
+}
+
+TensorSpec Where::InferOutput(const Tensor& condition, const Term& first, const Term& second) {
   const Check check(kName);
+  std::uint64_t bits[2];
+  const Tensor input = Schema<Where>::AsTensor(first, second, bits[0], nullptr);
+  const Tensor other = Schema<Where>::AsTensor(second, first, bits[1], nullptr);
   check.Mask("condition", condition);
   const std::optional<DataType> dtype = core::ResultType(input.dtype(), core::StrengthOf(input),
                                                          other.dtype(), core::StrengthOf(other));
@@ -146,6 +168,10 @@ Where::Where(const Tensor& condition, const Tensor& input, const Tensor& other, 
   check.SameDeviceOrHostScalar("condition", condition, out);
   check.SameDeviceOrHostScalar("input", input, out);
   check.SameDeviceOrHostScalar("other", other, out);
+}
+
+std::vector<catalogue::Entry> catalogue::MaskFamily() {
+  return Describe<Where, MaskedFill, MaskedSelect, MaskedScatter, Nonzero>("mask");
 }
 
 }  // namespace infini::ops::inline triops_abi

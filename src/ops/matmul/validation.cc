@@ -3,8 +3,10 @@
 #include "core/tensor/promotion.h"
 #include "core/tensor/shape.h"
 #include "ops/check.h"
+#include "ops/describe.h"
 
-namespace infini::ops::inline triops_abi::detail {
+namespace infini::ops::inline triops_abi {
+namespace detail {
 namespace {
 
 constexpr auto kAbsent = std::string_view::npos;
@@ -75,4 +77,10 @@ ProductOperands::ProductOperands(const ProductRule& rule, const Tensor* input, c
   this->input = input->WithData(nullptr);
 }
 
-}  // namespace infini::ops::inline triops_abi::detail
+}  // namespace detail
+
+std::vector<catalogue::Entry> catalogue::MatmulFamily() {
+  return Describe<Dot, Mv, Mm, Bmm, Addmv, Addmm, Addr, Addbmm, Baddbmm>("matmul");
+}
+
+}  // namespace infini::ops::inline triops_abi

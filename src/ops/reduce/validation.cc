@@ -16,6 +16,7 @@
 #include "base/variance.h"
 #include "core/tensor/promotion.h"
 #include "ops/check.h"
+#include "ops/describe.h"
 
 namespace infini::ops::inline triops_abi {
 namespace {
@@ -32,7 +33,7 @@ Dims ReducedDims(const Check& check, const Tensor& input, const Dims& given) {
     dims.push_back(wrapped);
   }
   if (input.ndim() == 0) return {};
-  if (given.empty()) {
+  if (given.MeansAll()) {
     for (std::size_t d = 0; d < input.ndim(); ++d) dims.push_back(static_cast<std::int64_t>(d));
   }
   std::sort(dims.begin(), dims.end());
@@ -71,6 +72,11 @@ DataType IntegersWidened(DataType dtype) {
 
 }  // namespace
 
+double Schema<Norm>::OrderNamed(std::string_view p) {
+  if (p != "fro") core::Fail(kName, R"(p is "{}"; expected a number or "fro")", p);
+  return 2;
+}
+
 namespace detail {
 
 Dims CheckReduction(const char* op, const Tensor& input, const Dims& dim, const Tensor& out,
@@ -79,12 +85,6 @@ Dims CheckReduction(const char* op, const Tensor& input, const Dims& dim, const 
   check.Out(out, expected);
   check.SameDevice("input", input, out);
   return ReducedDims(check, input, dim);
-}
-
-void CheckDtypeOfOut(const char* op, const Tensor& out, std::optional<DataType> dtype) {
-  if (!dtype || *dtype == out.dtype()) return;
-  core::Fail(op, "out has dtype {}; expected {}, as dtype says", ToString(out.dtype()),
-             ToString(*dtype));
 }
 
 TensorSpec InferTotal(const char* op, bool is_mean, const Tensor& input, const Dims& dim,
@@ -209,6 +209,11 @@ TensorSpec Trace::InferOutput(const Tensor& input) {
 Trace::Trace(const Tensor& input, const Tensor& out)
     : input_(input.WithData(nullptr)), out_(out.WithData(nullptr)) {
   detail::CheckReduction(kName, input, {}, out, InferOutput(input));
+}
+
+std::vector<catalogue::Entry> catalogue::ReduceFamily() {
+  return Describe<Sum, Prod, Mean, Var, Std, Amin, Amax, Argmin, Argmax, Min, Max, All, Any,
+                  CountNonzero, Norm, linalg::VectorNorm, Renorm, Dist, Equal, Trace>("reduce");
 }
 
 }  // namespace infini::ops::inline triops_abi

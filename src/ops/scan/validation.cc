@@ -2,8 +2,10 @@
 
 #include "base/cumulative.h"
 #include "ops/check.h"
+#include "ops/describe.h"
 
-namespace infini::ops::inline triops_abi::detail {
+namespace infini::ops::inline triops_abi {
+namespace detail {
 
 TensorSpec InferScan(const char* op, const Tensor& input, std::int64_t dim,
                      std::optional<DataType> dtype) {
@@ -21,4 +23,8 @@ std::int64_t CheckScan(const char* op, const Tensor& input, std::int64_t dim, co
   return check.Dim(dim, input);
 }
 
-}  // namespace infini::ops::inline triops_abi::detail
+}  // namespace detail
+
+std::vector<catalogue::Entry> catalogue::ScanFamily() { return Describe<Cumsum, Cumprod>("scan"); }
+
+}  // namespace infini::ops::inline triops_abi

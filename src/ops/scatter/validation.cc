@@ -10,6 +10,7 @@
 #include "base/scatter.h"
 #include "core/tensor/shape.h"
 #include "ops/check.h"
+#include "ops/describe.h"
 
 namespace infini::ops::inline triops_abi {
 namespace {
@@ -146,7 +147,8 @@ IndexCopy::IndexCopy(const Tensor& input, const Tensor& index, const Tensor& sou
                      std::int64_t dim, const Tensor& out)
     : write_(CheckedSlices(Check(kName), {input, index, source, out, dim})) {}
 
-TensorSpec Put::InferOutput(const Tensor& input, const Tensor& index) {
+TensorSpec Put::InferOutput(const Tensor& input, const Tensor& index, Unread /*source*/,
+                            Unread /*accumulate*/) {
   Check(kName).Index(index);
   return {input.shape(), input.dtype()};
 }
@@ -159,6 +161,10 @@ Put::Put(const Tensor& input, const Tensor& index, const Tensor& source, bool ac
   if (source.numel() != index.numel())
     Check(kName).Fail("source has {} elements; expected {}, as index has", source.numel(),
                       index.numel());
+}
+
+std::vector<catalogue::Entry> catalogue::ScatterFamily() {
+  return Describe<Scatter, ScatterAdd, ScatterReduce, IndexAdd, IndexCopy, Put>("scatter");
 }
 
 }  // namespace infini::ops::inline triops_abi

@@ -1,0 +1,106 @@
+// Validation and output inference of the operators that select by rank or by frequency.
+
+#include "base/kthvalue.h"
+#include "base/median.h"
+#include "base/mode.h"
+#include "base/topk.h"
+#include "ops/check.h"
+#include "ops/describe.h"
+#include "ops/sort/row_checks.h"
+
+namespace infini::ops::inline triops_abi {
+namespace {
+
+using base::Check;
+using base::WithIndices;
+
+TensorSpecPair OneOfEachRow(const Check& check, const Tensor& input, std::int64_t dim,
+                            bool keepdim) {
+  if (LengthOf(check, input, dim) == 0)
+    check.Fail<IndexError>("input has size 0 in dimension {}; expected at least 1", dim);
+  Tensor::Shape shape = input.shape();
+  if (!shape.empty()) {
+    Tensor::Size* const size = shape.begin() + check.Dim(dim, input);
+    *size = 1;
+    if (!keepdim) shape.erase(size);
+  }
+  return WithIndices(shape, input.dtype());
+}
+
+}  // namespace
+
+TensorSpecPair Topk::InferOutput(const Tensor& input, std::int64_t k, std::int64_t dim,
+                                 Unread /*largest*/, Unread /*sorted*/) {
+  const Check check(kName);
+  const std::int64_t length = LengthOf(check, input, dim);
+  if (k < 0 || k > length) check.Fail("k is {}; expected 0 to {}", k, length);
+  Tensor::Shape shape = input.shape();
+  if (!shape.empty()) shape.begin()[check.Dim(dim, input)] = static_cast<Tensor::Size>(k);
+  return WithIndices(shape, input.dtype());
+}
+
+Topk::Topk(const Tensor& input, std::int64_t k, std::int64_t dim, bool largest,
+           const Tensor& values, const Tensor& indices)
+    : input_(input.WithData(nullptr)),
+      values_(values.WithData(nullptr)),
+      indices_(indices.WithData(nullptr)),
+      k_(input.ndim() == 0 ? 1 : k),
+      dim_(CheckOutputs(Check(kName), input, dim, values, indices, InferOutput(input, k, dim))),
+      largest_(largest) {}
+
+TensorSpecPair Kthvalue::InferOutput(const Tensor& input, std::int64_t k, std::int64_t dim,
+                                     bool keepdim) {
+  const Check check(kName);
+  TensorSpecPair specs = OneOfEachRow(check, input, dim, keepdim);
+  const std::int64_t length = LengthOf(check, input, dim);
+  if (k < 1 || k > length) check.Fail("k is {}; expected 1 to {}", k, length);
+  return specs;
+}
+
+Kthvalue::Kthvalue(const Tensor& input, std::int64_t k, std::int64_t dim, bool keepdim,
+                   const Tensor& values, const Tensor& indices)
+    : input_(input.WithData(nullptr)),
+      values_(values.WithData(nullptr)),
+      indices_(indices.WithData(nullptr)),
+      k_(k),
+      dim_(CheckOutputs(Check(kName), input, dim, values, indices,
+                        InferOutput(input, k, dim, keepdim))) {}
+
+TensorSpecPair Median::InferOutput(const Tensor& input, std::int64_t dim, bool keepdim) {
+  return OneOfEachRow(Check(kName), input, dim, keepdim);
+}
+
+TensorSpec Median::InferOutput(const Tensor& input) { return {{}, input.dtype()}; }
+
+Median::Median(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& values,
+               const Tensor& indices)
+    : input_(input.WithData(nullptr)),
+      values_(values.WithData(nullptr)),
+      indices_(indices.WithData(nullptr)),
+      dim_(CheckOutputs(Check(kName), input, dim, values, indices,
+                        InferOutput(input, dim, keepdim))) {}
+
+Median::Median(const Tensor& input, const Tensor& out)
+    : input_(input.WithData(nullptr)), values_(out.WithData(nullptr)) {
+  const Check check(kName);
+  check.Out(out, InferOutput(input));
+  check.SameDevice("input", input, out);
+}
+
+TensorSpecPair Mode::InferOutput(const Tensor& input, std::int64_t dim, bool keepdim) {
+  return OneOfEachRow(Check(kName), input, dim, keepdim);
+}
+
+Mode::Mode(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& values,
+           const Tensor& indices)
+    : input_(input.WithData(nullptr)),
+      values_(values.WithData(nullptr)),
+      indices_(indices.WithData(nullptr)),
+      dim_(CheckOutputs(Check(kName), input, dim, values, indices,
+                        InferOutput(input, dim, keepdim))) {}
+
+std::vector<catalogue::Entry> catalogue::SelectFamily() {
+  return Describe<Topk, Kthvalue, Median, Mode>("select");
+}
+
+}  // namespace infini::ops::inline triops_abi
