@@ -1,9 +1,10 @@
-// The usual way to start the simplest kernel on an NVIDIA GPU.
+// The baseline for the host's cost of a call: `cudaLaunchKernel` of a kernel that stores one word.
 
 #include <cuda_runtime.h>
 
 #include <stdexcept>
 
+namespace infini::ops::bench {
 namespace {
 
 __global__ void Store(float* out) { *out = 0; }
@@ -16,3 +17,5 @@ void BareLaunch(void* stream, void* out) {
       cudaLaunchKernel(Store, 1, 256, arguments, 0, static_cast<cudaStream_t>(stream));
   if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
 }
+
+}  // namespace infini::ops::bench

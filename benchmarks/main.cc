@@ -1,30 +1,26 @@
-// Besides Google Benchmark's flags:
-//   --patterns    also times sorting and selection on sorted, equal and other such data, and
-//                 writes by index with uniform, Zipf and single-bin indices
+// `triops_bench` times what Python cannot: the host's cost of a C++ call, the memory bandwidth of
+// any backend's device, and CUB beside Triops. It takes Google Benchmark's flags. The operators'
+// workloads are in workloads.py.
 
-#include <benchmark/benchmark.h>
-
+#include <exception>
 #include <iostream>
-#include <string_view>
 
-#include "suites.h"
+#include "bench.h"
 
-#include "infini/ops/buffer.h"
-#include "infini/ops/error.h"
-#include "infini/ops/operator.h"
 #include "infini/ops/registry.h"
-#include "infini/ops/stream.h"
 
 int main(int argc, char** argv) try {
   using namespace infini::ops;
   benchmark::Initialize(&argc, argv);
-  const bool with_patterns = argc == 2 && std::string_view(argv[1]) == "--patterns";
-  if (!with_patterns && benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
   for (const BackendInfo& backend : Backends()) {
     if (backend.devices.empty()) continue;
     benchmark::AddCustomContext(backend.name, backend.devices[0]);
-    bench::AddBandwidthBenchmarks(backend.type, with_patterns);
+    bench::AddBandwidthBenchmark(backend.type);
     bench::AddOverheadBenchmarks(backend.type);
+#ifdef TRIOPS_HAS_CUDA
+    if (backend.type == Device::Type::kNvidia) bench::AddCubBenchmarks(backend.type);
+#endif
   }
   return benchmark::RunSpecifiedBenchmarks() > 0 ? 0 : 1;
 } catch (const std::exception& error) {
