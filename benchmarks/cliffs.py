@@ -1,9 +1,10 @@
-"""Looks for cliffs between the workloads: shapes, layouts and data on which Triops is slow.
+"""Looks for performance cliffs: random shapes, layouts and data on which Triops is slow.
 
     python cliffs.py --device cuda --only 'reduce|topk' --out points.tsv
 
-For each operator and element count it draws calls from a seed, times them beside PyTorch, and
-prints the worst against PyTorch and against the floor. `--only` takes a point's name too.
+A point is one random call, with a given operator and number of elements. The script times each
+point beside PyTorch. It prints the worst ones against PyTorch, and against the floor: the time in
+which a copy moves as many bytes. To time one point again, give its name to `--only`.
 """
 
 from __future__ import annotations
@@ -30,8 +31,8 @@ import triops
 COUNTS = {"4Ki": 1 << 12, "1Mi": 1 << 20, "64Mi": 1 << 26}
 # Under this ratio to PyTorch, a point is a cliff.
 LIMITS = {"cuda": 0.9, "cpu": 0.8}
-MOST_ROUNDS = 3
-MOST_CALLS = {"cuda": 5, "cpu": 25}
+MAX_ROUNDS = 3
+MAX_CALLS = {"cuda": 5, "cpu": 25}
 BUDGET_US = {"cuda": 3000, "cpu": 20000}
 
 
@@ -53,18 +54,18 @@ class Result:
 
 
 def time_on_cpu(call: Callable[[], Any]) -> float:
-    """With warm caches: after a flush, a small call is mostly the fetching of its code."""
+    """Leaves the caches warm: after a flush, a small call would mostly be fetching its code."""
     start = time.perf_counter()
     call()
     return (time.perf_counter() - start) * 1e6
 
 
 def microseconds(call: Callable[[], Any], device: str) -> float:
-    """The median of some calls after a first: as many as fit the budget, and at least one."""
+    """After one warm-up call, the median of as many calls as fit the budget, and at least one."""
     once = time_on_cpu if device == "cpu" else functools.partial(race.time_once, device=device)
     once(call)
     samples = [once(call)]
-    while len(samples) < MOST_CALLS[device] and sum(samples) < BUDGET_US[device]:
+    while len(samples) < MAX_CALLS[device] and sum(samples) < BUDGET_US[device]:
         samples.append(once(call))
     return statistics.median(samples)
 
@@ -78,8 +79,8 @@ def measure(name: str, op: str, point: Point, args: tuple[Any, ...], rate: float
     triops.synchronize()
     result = Result(name, " ".join(point.words), floor, math.inf, math.inf)
     device = point.inputs.device
-    # Noise is not a cliff: both sides keep their best of a few rounds.
-    for _ in range(MOST_ROUNDS):
+    # A slow point is timed again, and both sides keep their best, so that noise makes no cliff.
+    for _ in range(MAX_ROUNDS):
         result.theirs = min(result.theirs, microseconds(theirs, device))
         result.ours = min(result.ours, microseconds(ours, device))
         if result.speedup >= LIMITS[device]:
@@ -114,7 +115,7 @@ def report(results: list[Result], limit: float, shown: int) -> None:
     print(
         "# the worst against PyTorch", *sorted(results, key=lambda r: r.speedup)[:shown], sep="\n"
     )
-    # A launch outlasts the floor of smaller calls.
+    # Under 20 µs, a time is mostly that of the launch, and the floor says little.
     large = [r for r in results if r.floor > 20]
     worst = sorted(large, key=lambda r: r.floor / r.ours)[:shown]
     print("# the worst against the floor", *worst, sep="\n")
@@ -131,7 +132,7 @@ def main() -> int:
     parser.add_argument("--out", default="/dev/null", help="write every point to this file")
     options = parser.parse_args()
     race.keep_freed_memory()
-    warnings.filterwarnings("ignore", "var")  # Of one element.
+    warnings.filterwarnings("ignore", "var")  # PyTorch warns of the variance of one element.
 
     header = "point\tfloor_us\ttorch_us\tours_us\tspeedup\tcall"
     results = []

@@ -2,8 +2,8 @@
 
     python growth.py --device cuda
 
-Each operator of cliffs.py runs on more rows or matrices, on a longer line and on
-longer columns. The memory is that of the results and the workspace, and is known only on a GPU.
+Each operator of points.py runs on three shapes that grow: more rows or matrices, one longer row,
+and longer columns. Memory counts the results and the workspace, and is measured only on a GPU.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ COUNTS = {"cuda": 16_000_000, "cpu": 8_000_000}
 
 
 class PlainPoint(Point):
-    """Takes the first of every choice, on a given kind of shape."""
+    """A point without random choices: it has the shape `kind`, and the first of all else."""
 
     kind = ""
 

@@ -12,7 +12,7 @@ from workloads import Inputs, M, Workload
 
 
 def product(name: str, *shapes: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Workload:
-    """Sizes from 8192 on are `big` ones. A negative last size means a transposed matrix."""
+    """Sizes from 8192 on shrink on the CPU. A negative last size means a transposed matrix."""
 
     def operand(g: Inputs, shape: tuple[int, ...]) -> torch.Tensor:
         *batch, last = (g.big(size) if size >= 8192 else size for size in shape)

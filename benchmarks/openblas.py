@@ -1,6 +1,7 @@
 """Times large matrices on the CPU, beside direct calls of the OpenBLAS that Triops has loaded.
 
-A direct call has the library's own threads. It too keeps its input, so a factorisation copies it.
+A direct call uses OpenBLAS's own threads. Triops keeps its input intact, so the time of a direct
+factorisation includes a copy of the matrix too.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ def loaded() -> set[str]:
 
 @functools.cache
 def own_library() -> ctypes.CDLL:
-    """NumPy and PyTorch may have brought others."""
+    """The OpenBLAS that Triops loads. NumPy and PyTorch may have loaded copies of their own."""
     others = loaded()
     triops.mm(torch.ones(64, 64), torch.ones(64, 64))
     (path,) = loaded() - others or others
@@ -86,7 +87,7 @@ def cases() -> Iterator[tuple[str, tuple[Call, Call]]]:
 
 
 def median_of_runs(call: Call) -> float:
-    """After a pause, in which the other side's idle threads stop spinning."""
+    """Pauses first, so that the other side's idle threads stop spinning."""
     time.sleep(0.15)
     call()
     return statistics.median(race.time_once(call, "cpu") for _ in range(5))

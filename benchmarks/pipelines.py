@@ -3,8 +3,9 @@
     python pipelines.py --device cuda
     python pipelines.py --only generation --pretrained    # downloads distilgpt2
 
-Each time is a median of wall times, and the calls are those of one run. `repeats` tells how many runs
-gave the bits of the side's first. It fails if the sides disagree, or if `experts` does not repeat.
+Each time is a median of wall times. `served` and `passed` count the calls of one run. `repeats`
+counts the runs whose outputs had the same bits as that side's first run. The script fails if the
+two sides disagree, or if the bits of `experts` vary with Triops.
 """
 
 from __future__ import annotations
@@ -18,12 +19,13 @@ from dataclasses import dataclass, field
 
 import torch
 from programs import PROGRAMS, Setting, Step
+from race import describe
 
 import triops.torch
 
-# Of the relative error. PyTorch rounds a sum of bfloat16 after each term.
+# The largest relative error allowed. PyTorch rounds a sum of bfloat16 after each term.
 TOLERANCES = {torch.int64: 0.0, torch.float32: 1e-4, torch.bfloat16: 2e-2}
-# Long enough for a quick step to reach its steady time.
+# Each side runs this long before the other takes over, so that a short step can warm up.
 TURN_SECONDS = 0.1
 
 
@@ -34,10 +36,10 @@ class Side:
     outputs: list[torch.Tensor]
     seconds: list[float] = field(default_factory=list)
     repeats: int = 0
-    last_turn: int = 0  # Its runs.
+    last_turn: int = 0  # The number of runs in the last turn.
 
     def take_turn(self, step: Step, device: str, runs: int) -> None:
-        """A turn ends after `TURN_SECONDS`, or with half of all `runs`."""
+        """A turn ends after `TURN_SECONDS`, or after half of `runs`."""
         wait = torch.get_device_module(device).synchronize
         end = time.perf_counter() + TURN_SECONDS
         self.last_turn = 0
@@ -56,7 +58,7 @@ class Side:
 
 
 def race(step: Step, device: str, runs: int) -> tuple[Side, Side]:
-    """The sides take turns, so that a drift of the machine's speed falls on both."""
+    """The sides take turns, so that a drift of the machine's speed affects both."""
     theirs = Side(step())
     with triops.torch.enabled():
         ours = Side(step())
@@ -104,9 +106,7 @@ def main() -> int:
     parser.add_argument("--pretrained", action="store_true", help="generate with distilgpt2")
     options = parser.parse_args()
     setting = Setting(options.device, options.small, options.pretrained)
-    threads = f"CPU, {torch.get_num_threads()} threads"
-    where = torch.cuda.get_device_name() if options.device == "cuda" else threads
-    print(f"# {where}; PyTorch {torch.__version__}")
+    print(f"# {describe(options.device)}")
     print("program\ttorch_ms\tours_ms\tspeedup\terror\ttorch_repeats\tours_repeats\tserved\tpassed")
     failures = 0
     for name, make in PROGRAMS.items():

@@ -1,4 +1,4 @@
-"""The points of cliffs.py: calls with a fixed number of elements, and all else drawn from a seed."""
+"""Random calls for cliffs.py and growth.py. Only the number of elements is given."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ VIEWS = ("dense", "dense", "dense", "dense", "transposed", "sliced", "stepped", 
 
 
 class Point:
-    """Draws the arguments of one call, and keeps words for what it drew."""
+    """Draws the arguments of one call, and describes its choices in `words`."""
 
     def __init__(self, inputs: Inputs, count: int, seed: str) -> None:
         self.inputs = inputs
@@ -37,7 +37,7 @@ class Point:
         return choice
 
     def shape(self) -> list[int]:
-        """Rows, columns, or with a dimension on each side. `dim` becomes the one of the length."""
+        """Draws a shape, and sets `dim` to its last, its first or its middle dimension."""
         length = self.random.choice([n for n in LENGTHS if n < self.count] + [self.count] * 2)
         rest = self.count // length
         inner = self.random.choice([n for n in LENGTHS if n <= rest])
@@ -90,13 +90,13 @@ class Point:
         return self.inputs.ints(bound, *shape)
 
     def targets(self, source: torch.Tensor) -> torch.Tensor:
-        """A tensor to add `source` into, with as many places along `dim` or fewer."""
+        """A tensor to add `source` into, which is no longer than `source` along `dim`."""
         shape = list(source.shape)
         shape[self.dim] = max(1, shape[self.dim] // self.pick("crowding", (1, 1, 8, 1000)))
         return self.dense(shape, source.dtype)
 
     def matrices(self, is_square: bool) -> torch.Tensor:
-        """They take a sixteenth of the count, as the work grows faster than it."""
+        """A batch with a sixteenth of `count` elements, since each costs far more work."""
         rows = self.random.choice((2, 3, 4, 5, 6, 8, 9, 12, 16, 17, 24, 32))
         columns = rows if is_square else self.random.choice((rows, max(1, rows // 2), 3))
         shape = [max(1, self.count // 16 // (rows * columns)), rows, columns]

@@ -1,6 +1,6 @@
 """Ordinary PyTorch programs, which know nothing of Triops. pipelines.py times them.
 
-Each function makes its inputs, and returns the step that is timed. A step gives its outputs.
+Each function makes its inputs, and returns the step that is timed. A step returns its outputs.
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ def generation(setting: Setting, batch: int) -> Step:
 
 
 def experts(setting: Setting) -> Step:
-    """Forward and backward through 8 of 64 experts, each of which drops what it has no room for."""
+    """Forward and backward through 8 of 64 experts, which drop tokens beyond their capacity."""
     count, chosen = 64, 8
     tokens = setting.pick(gpu=16384, cpu=2048, small=1024)
     width = setting.pick(gpu=1024, cpu=512, small=64)
@@ -94,7 +94,7 @@ def experts(setting: Setting) -> Step:
 
 
 def _aggregate(messages: Tensor, targets: Tensor, nodes: int, reduce: str = "sum") -> Tensor:
-    """As `scatter` in PyTorch Geometric."""
+    """Works like `scatter` in PyTorch Geometric."""
     index = targets.view(-1, *[1] * (messages.ndim - 1)).expand_as(messages)
     totals = messages.new_zeros(nodes, *messages.shape[1:])
     if reduce == "sum":
@@ -103,13 +103,13 @@ def _aggregate(messages: Tensor, targets: Tensor, nodes: int, reduce: str = "sum
 
 
 def _mean_layer(x: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
-    """As GraphSAGE."""
+    """A GraphSAGE layer."""
     degrees = _aggregate(x.new_ones(len(targets)), targets, len(x)).clamp(min=1)
     return _aggregate(x.index_select(0, sources), targets, len(x)) / degrees[:, None]
 
 
 def _attention_layer(x: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
-    """As a graph attention network with 8 heads."""
+    """A graph attention layer with 8 heads."""
     nodes, heads = len(x), x.view(len(x), 8, -1)
     scores = heads[..., 0].index_select(0, sources) + heads[..., 1].index_select(0, targets)
     scores = nn.functional.leaky_relu(scores, 0.2)

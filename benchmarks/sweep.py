@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from workloads import Inputs, M, Workload
 
-# The range of the inputs, which keeps the results finite, and the operators by their arity.
+# A row has the inputs' lower and upper bound, which keep results finite, an arity and operators.
 FLOATS = [
     (-4, 4, 1, "abs neg sign ceil floor round trunc frac exp expm1 sin cos tan atan sinh cosh"),
     (-4, 4, 1, "tanh sigmoid erf erfc logical_not"),
@@ -44,7 +44,7 @@ def family(dtype: torch.dtype) -> list[Workload]:
     return [
         *workloads,
         Workload("div.floor", maker(0.1, 4, 2), {"rounding_mode": "floor"}),
-        # Of whole numbers, as PyTorch rounds a bfloat16 quotient before it truncates.
+        # The inputs are whole numbers, as PyTorch rounds a bfloat16 quotient before it truncates.
         Workload(
             "div.trunc",
             lambda g: (uniform(g, 1, 30).ceil(), uniform(g).ceil()),

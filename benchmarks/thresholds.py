@@ -29,9 +29,11 @@ Case = tuple[str, int, str, Call]  # The operator, the kind of its shape, a labe
 
 POWERS = {"cpu": range(10, 25, 2), "cuda": range(10, 27, 2)}
 
-# From a threshold on, the cases of a kind gain on average, and all but one are about level or better.
+# From its threshold on, the cases of one kind of shape must have a mean speed-up of MEAN_GAIN, and
+# all but one of them must reach LEVEL.
 MEAN_GAIN, LEVEL = 1.05, 0.85
-# Passing a call on has a cost, so an operator must gain this much on some kind at the largest size.
+# Passing a call on has a cost, so an operator is taken over only if it has this speed-up on some
+# kind of shape at the largest size.
 WORTHWHILE_GAIN = 2
 
 # A sampler calls these for each token, and on a GPU they gain only far beyond its sizes.
@@ -126,7 +128,7 @@ def seconds(call: Call, device: str) -> float:
 
 
 def measure(device: str, only: str) -> dict[tuple[str, int, str], list[float]]:
-    """A case that takes PyTorch milliseconds, and Triops half of that, keeps its last speed-up."""
+    """To save time, a case that is slow in PyTorch and gains 2× is not timed at larger sizes."""
     speedups: dict[tuple[str, int, str], list[float]] = collections.defaultdict(list)
     settled = set()
     for power in POWERS[device]:
@@ -146,7 +148,7 @@ def measure(device: str, only: str) -> dict[tuple[str, int, str], list[float]]:
 
 
 def threshold(rows: list[list[float]], powers: range) -> int | None:
-    """At the smallest size a call is all overhead, so a gain there counts from the power 0."""
+    """The power of two from which `rows` gain. A gain at the smallest size holds below it too."""
     found = None
     for power, speedups in reversed(list(zip([0, *powers[1:]], zip(*rows)))):
         if statistics.geometric_mean(speedups) < MEAN_GAIN or sorted(speedups)[1] < LEVEL:

@@ -39,8 +39,8 @@ Tensor AddRotations(Pipeline& p, const Tensor& from, const Tensor& to) {
   const Tensor vh = p.Allocate(vh_spec);
   p.Add<linalg::Svd>(covariances, u, p.Allocate(s_spec), vh);
 
-  // For a flat cloud, U Vh may be a mirror. With each third vector as the cross product of the
-  // other two, it never is.
+  // For a flat cloud, U Vh may be a reflection. Replacing the third column of U and the third row
+  // of Vh by the cross product of the other two makes it a rotation.
   p.Add<Cross>(u.Select(2, 0), u.Select(2, 1), 1, u.Select(2, 2));
   p.Add<Cross>(vh.Select(1, 0), vh.Select(1, 1), 1, vh.Select(1, 2));
   return p.Then<Bmm>(u, vh);
@@ -48,7 +48,7 @@ Tensor AddRotations(Pipeline& p, const Tensor& from, const Tensor& to) {
 
 double Degrees(std::size_t cloud) { return static_cast<double>(10 + 25 * cloud % 160); }
 
-// Turns about the axis (1, 1, 1).
+// One element of the true rotation of `cloud`, which is about the axis (1, 1, 1).
 double Rotation(std::size_t cloud, std::size_t row, std::size_t column) {
   const double third = 2 * std::numbers::pi / 3;
   const double angle = Degrees(cloud) * std::numbers::pi / 180;

@@ -13,7 +13,7 @@ namespace example {
 
 using namespace infini::ops;
 
-// Planned calls, and the memory that they use.
+// A sequence of planned calls, which owns their tensors and workspaces.
 class Pipeline {
  public:
   explicit Pipeline(Device device) : device_(device) {}
@@ -28,6 +28,7 @@ class Pipeline {
     return tensor;
   }
 
+  // Plans a call, and appends it to the sequence.
   template <class Operator, class... Arguments>
   void Add(const Arguments&... arguments) {
     const std::shared_ptr plan = Operator::Make(arguments...);
@@ -39,7 +40,7 @@ class Pipeline {
     });
   }
 
-  // The same, for an operator with one output, which it allocates and returns.
+  // Like `Add`, for an operator with one output, which it allocates and returns.
   template <class Operator, class... Arguments>
   Tensor Then(const Arguments&... arguments) {
     Tensor out = Allocate(Operator::InferOutput(arguments...));
@@ -71,8 +72,8 @@ inline void PrintDevice(Device device) {
   }
 }
 
-// Calls `run` with the device that the first argument names, or else the best one. It tells whether
-// the results were right.
+// Calls `run` with the device that the first argument names, or else the best one. `run` returns
+// whether its results were right.
 inline int Main(int argc, char** argv, const std::function<bool(Device)>& run) try {
   return run(argc > 1 ? Device{Device::TypeNamed(argv[1])} : BestDevice()) ? 0 : 1;
 } catch (const Error& error) {

@@ -3,7 +3,7 @@
 // rows into each one, where atomics would round differently from run to run. Here every run gives
 // the same bits. It runs on the best device there is, or on the one that its argument names.
 //
-// An expert only scales each feature. A real one would multiply its stretch of rows by matrices.
+// An expert only scales each feature. A real one would multiply its rows by matrices.
 
 #include <infini/ops.h>
 
@@ -75,7 +75,7 @@ std::vector<float> Fractions(std::mt19937& random, std::size_t count) {
   return values;
 }
 
-// Each token's add up to 1, and the first experts are the most popular.
+// Each token's scores add up to 1, and the first experts are the most popular.
 std::vector<float> MakeScores(std::mt19937& random) {
   std::vector<float> scores = Fractions(random, kTokens * kExperts);
   for (std::size_t token = 0; token < kTokens; ++token) {
@@ -88,7 +88,7 @@ std::vector<float> MakeScores(std::mt19937& random) {
   return scores;
 }
 
-// FNV-1a, by words.
+// The FNV-1a hash, over 32-bit words.
 std::uint64_t HashOfBits(const std::vector<float>& values) {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const float value : values)

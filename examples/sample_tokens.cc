@@ -31,7 +31,7 @@ constexpr std::size_t kBanned = 3000;
 constexpr std::int64_t kTopK = 50;
 constexpr double kTopP = 0.9;
 
-// Each has one column.
+// Each tensor has one column, and a row for each sequence.
 struct Samples {
   Tensor tokens, probabilities, last_candidates;
 };
@@ -47,7 +47,7 @@ Samples AddSampler(Pipeline& p, const Tensor& probabilities, const Tensor& banne
   const Tensor tokens = p.Allocate(top[1]);
   p.Add<Topk>(allowed, kTopK, best, tokens);
 
-  // The first candidate at which the running sum reaches a bound, or else the last one.
+  // `reaching` finds the first candidate whose running sum reaches `bound`, or else the last one.
   const Tensor sums = p.Then<Cumsum>(best, 1);
   const auto reaching = [&](const auto& bound) {
     const Tensor count = p.Then<CountNonzero>(p.Then<Lt>(sums.Slice(1, 0, kTopK - 1), bound), 1);

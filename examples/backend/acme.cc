@@ -28,7 +28,7 @@ char* At(const Tensor& tensor, std::size_t position) {
 }
 
 // As on a GPU, bad data is recorded for its stream and thrown by a later call. Memory and copies
-// are `Runtime`'s defaults.
+// use the defaults of `Runtime`.
 class AcmeRuntime final : public Runtime {
  public:
   std::string DeviceName(int /*device*/) override { return "Acme 1000"; }
@@ -37,7 +37,7 @@ class AcmeRuntime final : public Runtime {
 
   void DestroyStream(void* stream) noexcept override {
     const std::lock_guard lock(mutex_);
-    // No call will collect its fault, and another stream may get its address.
+    // Keep its fault for the report at exit, since a new stream may get the same address.
     if (auto fault = faults_.extract(stream)) orphans_.push_back(std::move(fault.mapped()));
     delete static_cast<char*>(stream);
   }
