@@ -4,60 +4,36 @@ if(NOT TRIOPS_WITH_CPU)
   message(FATAL_ERROR "The tests keep their host tensors on the CPU backend: set TRIOPS_WITH_CPU")
 endif()
 
-file(GLOB_RECURSE operators CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ops/*.cc)
-add_executable(triops_tests
-  framework/bad_data_test.cc
-  framework/catalogue_test.cc
-  framework/emulated_test.cc
-  framework/hash_test.cc
-  framework/lifetime_test.cc
-  framework/list_test.cc
-  framework/openmp_test.cc
-  framework/plan_test.cc
-  framework/reference_test.cc
-  framework/registry_test.cc
-  framework/runtime_test.cc
-  framework/stack_test.cc
-  framework/tensor_test.cc
-  framework/threads_test.cc
-  fuzz/target.cc
-  fuzz/wild_arguments.cc
-  fuzz/wild_test.cc
-  ${operators}
-  support/allocations.cc
-  support/array.cc
-  support/batches.cc
-  support/draw.cc
-  support/everything.cc
-  support/fixture.cc
-  support/main.cc
-  support/matrices.cc
-  support/numbers.cc
-  support/patterns.cc
-  support/ranking.cc
-  support/scales.cc
-  support/scattering.cc)
-triops_configure(triops_tests)
-target_include_directories(triops_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(triops_tests PRIVATE triops::triops GTest::gtest OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+function(triops_configure_tests target)
+  triops_configure(${target} ${ARGN})
+  target_include_directories(${target} PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${target} PRIVATE triops::triops GTest::gtest OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+  # Optimising the tests further would take longer than running them.
+  target_compile_options(${target} PRIVATE -O1)
+endfunction()
+
+# The operators' tests are naive loops around calls of the library. They are not instrumented
+# themselves, so every preset compiles them alike and ccache shares the objects.
+file(GLOB_RECURSE references CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ops/*.cc support/*.cc)
+set(program support/allocations.cc support/everything.cc support/main.cc)
+list(REMOVE_ITEM references ${program})
+add_library(operator_tests OBJECT ${references})
+triops_configure_tests(operator_tests NO_SANITIZERS)
+
+file(GLOB fuzz CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} fuzz/*.cc)
+file(GLOB framework CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} framework/*_test.cc)
+list(REMOVE_ITEM framework framework/plugin_test.cc)
+add_executable(triops_tests ${framework} ${fuzz} ${program} $<TARGET_OBJECTS:operator_tests>)
+triops_configure_tests(triops_tests)
 set_source_files_properties(framework/reference_test.cc PROPERTIES COMPILE_DEFINITIONS TRIOPS_DOCS="${PROJECT_SOURCE_DIR}/docs")
-# Optimising the tests further would take longer than running them.
-target_compile_options(triops_tests PRIVATE -O1)
 if(TRIOPS_SANITIZE)
-  # The sanitizers' checks make the optimiser slower still. The hot loops are in support.
-  get_target_property(cases triops_tests SOURCES)
-  list(FILTER cases EXCLUDE REGEX ^support/)
-  list(APPEND cases support/everything.cc)
-  set_source_files_properties(${cases} PROPERTIES COMPILE_OPTIONS -Og)
+  # The sanitizers' checks make the optimiser slower still.
+  target_compile_options(triops_tests PRIVATE -Og)
 endif()
 
 if(TRIOPS_SANITIZE MATCHES fuzzer)
-  get_target_property(sources triops_tests SOURCES)
-  list(FILTER sources EXCLUDE REGEX "^framework/|^support/(allocations|everything|main)")
-  add_executable(triops_fuzz ${sources})
-  triops_configure(triops_fuzz)
-  target_include_directories(triops_fuzz PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(triops_fuzz PRIVATE triops::triops GTest::gtest OpenMP::OpenMP_CXX)
+  add_executable(triops_fuzz ${fuzz} $<TARGET_OBJECTS:operator_tests>)
+  triops_configure_tests(triops_fuzz)
   # Only the library's branches guide it.
   target_compile_options(triops_fuzz PRIVATE -fno-sanitize=fuzzer-no-link)
   target_link_options(triops_fuzz PRIVATE -fsanitize=fuzzer)

@@ -53,8 +53,14 @@ cp -r CMakeLists.txt LICENSE cmake include src "$scratch/repository"
 git -C "$scratch/repository" init --quiet --initial-branch=main
 git -C "$scratch/repository" add .
 git -C "$scratch/repository" -c user.name=test -c user.email=test@localhost commit --quiet -m Snapshot
-use fetch_content -DTRIOPS_URL="file://$scratch/repository" -DBUILD_SHARED_LIBS=OFF -DTRIOPS_WITH_NVIDIA=OFF
+options=(-DTRIOPS_URL="file://$scratch/repository" -DBUILD_SHARED_LIBS=OFF -DTRIOPS_WITH_NVIDIA=OFF)
+cmake -S "$scratch/project" -B "$scratch/fetching" "${options[@]}" -DFETCHCONTENT_BASE_DIR="$scratch" >/dev/null
+# From inside the clone, the commands are those of the given build, and ccache has their objects.
+export CCACHE_BASEDIR=$scratch/triops-src
+mapfile -t alike < <(sed -nE 's/^(CMAKE_BUILD_TYPE|TRIOPS_WARNINGS_AS_ERRORS):/-D&/p' "$1/CMakeCache.txt")
+use triops-src/build/fetch_content "${options[@]}" "${alike[@]}" -DFETCHCONTENT_SOURCE_DIR_TRIOPS="$CCACHE_BASEDIR" \
+  -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)"
 
-cmake --install "$scratch/fetch_content" --prefix "$scratch/first" >/dev/null
+cmake --install "$CCACHE_BASEDIR/build/fetch_content" --prefix "$scratch/first" >/dev/null
 mv "$scratch/first" "$scratch/static"
 use find_package_static -DCMAKE_PREFIX_PATH="$scratch/static"
