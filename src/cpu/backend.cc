@@ -22,8 +22,8 @@ void Register(Registry& registry) {
   AddCompactions(registry);
   AddProducts(registry);
   AddRankings(registry);
-  AddReductions(registry);
-  AddScans(registry);
+  AddReduce(registry);
+  AddScan(registry);
   AddScatters(registry);
   AddSolvers(registry);
 }

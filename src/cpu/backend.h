@@ -10,8 +10,8 @@ inline constexpr Device::Type kDeviceType = Device::Type::kCpu;
 void AddCompactions(Registry& registry);
 void AddProducts(Registry& registry);
 void AddRankings(Registry& registry);
-void AddReductions(Registry& registry);
-void AddScans(Registry& registry);
+void AddReduce(Registry& registry);
+void AddScan(Registry& registry);
 void AddScatters(Registry& registry);
 void AddSolvers(Registry& registry);
 

@@ -19,9 +19,9 @@ void Register(Registry& registry) {
   lowering::AddWhere<Engines>(registry, kDeviceType);
   AddCompactions(registry);
   AddProducts(registry);
-  AddReductions(registry);
+  AddReduce(registry);
   AddRankings(registry);
-  AddScans(registry);
+  AddScan(registry);
   AddScatters(registry);
   AddSolvers(registry);
 }

@@ -11,9 +11,9 @@ void Register(Registry& registry);
 // Its parts, each in the file that compiles the kernels.
 void AddCompactions(Registry& registry);
 void AddProducts(Registry& registry);
-void AddReductions(Registry& registry);
+void AddReduce(Registry& registry);
 void AddRankings(Registry& registry);
-void AddScans(Registry& registry);
+void AddScan(Registry& registry);
 void AddScatters(Registry& registry);
 void AddSolvers(Registry& registry);
 

@@ -10,7 +10,7 @@
 #include <limits>
 
 #include "math/exponents.h"
-#include "math/recipe.h"
+#include "math/reduce_spec.h"
 
 namespace infini::ops::inline triops_abi::math {
 
@@ -22,8 +22,8 @@ class Sums {
   using Run = std::array<Real, 1>;
   using Total = Real;
 
-  explicit Sums(const Recipe& spec)
-      : is_renorm_factor_(spec.kind == Recipe::Kind::kRenormFactor),
+  explicit Sums(const ReduceSpec& spec)
+      : is_renorm_factor_(spec.kind == ReduceSpec::Kind::kRenormFactor),
         limit_(static_cast<Real>(spec.parameter)),
         root_of_limit_(static_cast<Real>(std::sqrt(spec.parameter))) {}
 
@@ -59,7 +59,7 @@ class Products {
   using Run = std::array<Real, 2>;
   using Total = ScaledFloat<Real>;
 
-  constexpr explicit Products(const Recipe& /*spec*/) {}
+  constexpr explicit Products(const ReduceSpec& /*spec*/) {}
 
   constexpr Total Identity() const { return {1, 0}; }
   constexpr Value Filler(Value /*origin*/) const { return 1; }
@@ -129,8 +129,8 @@ class ScaledSums {
     Real sum, scale;
   };
 
-  constexpr explicit ScaledSums(const Recipe& spec)
-      : is_mean_(spec.kind == Recipe::Kind::kMean),
+  constexpr explicit ScaledSums(const ReduceSpec& spec)
+      : is_mean_(spec.kind == ReduceSpec::Kind::kMean),
         squares_(!is_mean_ && spec.parameter == 2),
         keeps_overflow_(spec.keeps_overflow),
         divisor_(is_mean_ ? static_cast<Real>(spec.count) : 1),
@@ -196,7 +196,7 @@ class Powers {
   using Run = std::array<Real, 1>;
   using Total = std::array<Real, 2>;
 
-  constexpr explicit Powers(const Recipe& spec)
+  constexpr explicit Powers(const ReduceSpec& spec)
       : order_(static_cast<Real>(spec.parameter)),
         root_(static_cast<Real>(1 / spec.parameter)),
         keeps_overflow_(spec.keeps_overflow) {}
@@ -280,8 +280,8 @@ class Moments {
     Real origin, mean, squares, count, scale;
   };
 
-  constexpr explicit Moments(const Recipe& spec)
-      : takes_root_(spec.kind == Recipe::Kind::kStd),
+  constexpr explicit Moments(const ReduceSpec& spec)
+      : takes_root_(spec.kind == ReduceSpec::Kind::kStd),
         divisor_(static_cast<Real>(
             spec.count == 0 ? 0
                             : std::max(static_cast<double>(spec.count) - spec.parameter, 0.0))) {}

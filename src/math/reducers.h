@@ -16,15 +16,11 @@
 // run again with `ReduceRescaled`.
 //
 // The operator and the dtype are run-time data wherever that is free, so few reducers are compiled.
-//
-// In these files and in the kernels, a unary plus, as in `std::min(+a, +b)`, makes a copy. Without
-// it the operand's address is taken, which forces a variable out of its register, and does not
-// compile for a constant in device code.
 
 #include <type_traits>
 
 #include "math/float_reducers.h"
-#include "math/recipe.h"
+#include "math/reduce_spec.h"
 #include "math/word_reducers.h"
 
 namespace infini::ops::inline triops_abi::math {
@@ -32,9 +28,9 @@ namespace infini::ops::inline triops_abi::math {
 // Calls `visitor` with the reducer for `spec`, and a zero of the type that its elements are read
 // as. `Register` and `Rank` are the narrowest types for those parameters of `Extremes`.
 template <class Register, class Rank, class Visitor>
-auto VisitReducer(const Recipe& spec, const Visitor& visitor) {
-  using enum Recipe::Kind;
-  const Recipe::Kind kind = spec.kind;
+auto VisitReducer(const ReduceSpec& spec, const Visitor& visitor) {
+  using enum ReduceSpec::Kind;
+  const ReduceSpec::Kind kind = spec.kind;
   const auto visit_word = [&]<class Word>(Word zero) {
     using Wide = std::conditional_t<sizeof(Word) < sizeof(Register), Register, Word>;
     using KeptKey = std::common_type_t<Rank, std::make_signed_t<Word>>;

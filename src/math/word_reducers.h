@@ -9,7 +9,7 @@
 #include <type_traits>
 
 #include "math/convert.h"
-#include "math/recipe.h"
+#include "math/reduce_spec.h"
 
 namespace infini::ops::inline triops_abi::math {
 
@@ -23,10 +23,10 @@ class IntegerSums {
   using Run = std::array<std::conditional_t<sizeof(Word) <= 2, std::uint32_t, std::uint64_t>, 1>;
   using Total = std::uint64_t;
 
-  constexpr explicit IntegerSums(const Recipe& spec)
+  constexpr explicit IntegerSums(const ReduceSpec& spec)
       : kind_(spec.kind),
         counts_(spec.dtype == DataType::kBool ||
-                (kind_ != Recipe::Kind::kSum && kind_ != Recipe::Kind::kProduct)),
+                (kind_ != ReduceSpec::Kind::kSum && kind_ != ReduceSpec::Kind::kProduct)),
         magnitude_(static_cast<Word>(MagnitudeBits(spec.dtype))),
         flip_(counts_ || IsUnsigned(spec.dtype) || sizeof(Word) == 8 ? 0 : kOnes / 2 + 1),
         cap_(counts_ ? 1 : kOnes),
@@ -52,17 +52,19 @@ class IntegerSums {
   constexpr Total End(const Run& run, int /*count*/, const auto& /*index*/) const { return run[0]; }
   constexpr Total Merge(Total a, Total b) const { return Multiplies() ? a * b : a + b; }
   constexpr std::int64_t Finish(Total total) const {
-    if (kind_ == Recipe::Kind::kAll) return total == count_ ? 1 : 0;
-    if (kind_ == Recipe::Kind::kAny) return total != 0 ? 1 : 0;
+    if (kind_ == ReduceSpec::Kind::kAll) return total == count_ ? 1 : 0;
+    if (kind_ == ReduceSpec::Kind::kAny) return total != 0 ? 1 : 0;
     return static_cast<std::int64_t>(total - count_ * flip_);
   }
 
  private:
   static constexpr Word kOnes = std::numeric_limits<Word>::max();
 
-  constexpr bool Multiplies() const { return sizeof(Word) == 8 && kind_ == Recipe::Kind::kProduct; }
+  constexpr bool Multiplies() const {
+    return sizeof(Word) == 8 && kind_ == ReduceSpec::Kind::kProduct;
+  }
 
-  Recipe::Kind kind_;
+  ReduceSpec::Kind kind_;
   bool counts_;
   Word magnitude_;
   Word flip_;
@@ -89,10 +91,10 @@ class Extremes {
     std::int64_t index;
   };
 
-  constexpr explicit Extremes(const Recipe& spec)
+  constexpr explicit Extremes(const ReduceSpec& spec)
       : kept_(AtTop(spec.SelectedBits())), magnitude_(AtTop(MagnitudeBits(spec.dtype))) {
     constexpr Register kOnes = AtTop(~std::uint64_t{0});
-    const bool is_min = spec.kind == Recipe::Kind::kMin || spec.parameter < 0;
+    const bool is_min = spec.kind == ReduceSpec::Kind::kMin || spec.parameter < 0;
     if (IsFloatingPoint(spec.dtype)) {
       const std::uint64_t infinity = VisitType(spec.dtype, []<class T>(T) {
         return ToBits(Convert<T>(std::numeric_limits<float>::infinity()));

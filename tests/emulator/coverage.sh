@@ -8,7 +8,7 @@ trace=${2:?usage: coverage.sh LIBRARY TRACE}
 
 nm --demangle "$library" | grep -E '^[0-9a-f]+ [tTW] [^(]*(\(anonymous namespace\))?[^(]*\[abi:kernel\]' | grep -vE 'lambda|\[clone|_GLOBAL_' |
   sed -E 's/infini::ops::triops_abi::(amd::|math::)?//g; s/\(anonymous namespace\):://g; s/\(Step\)//; s/\[abi:kernel\]//; s/\(.*//
-          /Map/ { s/(un)?signed //g; s/\bBool\b/char/g
+          /Elementwise/ { s/(un)?signed //g; s/\bBool\b/char/g
                   s/\bB?Float16\b/short/g; s/\bfloat\b/int/g; s/\bdouble\b/long/g }' |
   awk -v trace="$trace" '
     BEGIN { while ((getline address < trace) > 0) launched[address] = 1 }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "support/fixture.h"
-#include "support/ranking.h"
+#include "support/sort_check.h"
 
 namespace infini::ops::testing {
 namespace {
@@ -60,7 +60,7 @@ DEVICE_TEST(HashTest, TheModeOfAProgressionIsItsRepeatedElement) {
         x.Set({i}, Encode(static_cast<Real>(i) * step, dtype));
       x.Set({3}, x.Get({length - 7}));
       x.Upload();
-      EXPECT_TRUE(RankingCheck(x, 0).Mode());
+      EXPECT_TRUE(SortCheck(x, 0).Mode());
     }
   }
 }

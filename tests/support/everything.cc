@@ -107,7 +107,7 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
   Add<Eye>(Out(kBFloat16, {64, 512}));
   Add<Arange>(1, 0, -0.25, Out(kFloat32, {4}));
   AddPointwise(x, index);
-  AddRankings(x, index);
+  AddSortsAndSelections(x, index);
   AddReductions(x, index);
   AddScatters(x, index);
   AddProducts(x);
@@ -148,7 +148,7 @@ void Everything::AddPointwise(const Tensor& x, const Tensor& index) {
   Add<Cross>(few, few, out());
 }
 
-void Everything::AddRankings(const Tensor& x, const Tensor& index) {
+void Everything::AddSortsAndSelections(const Tensor& x, const Tensor& index) {
   const Tensor few = x.Slice(0, 0, 8);
   const Tensor row = Keep(draw_.Input(kFloat32, {40000}));
   Add<Sort>(row, 0, true, Out(kFloat32, {40000}), Out(kInt64, {40000}));
@@ -173,7 +173,7 @@ void Everything::AddScatters(const Tensor& x, const Tensor& index) {
   Add<Put>(few, some, few, true, Out(kFloat32, {8, 512}));
 }
 
-// product_test.cc has those that go to a library.
+// matmul_test.cc has those that go to a library.
 void Everything::AddProducts(const Tensor& x) {
   const Tensor row = x.Select(0, 0);
   const Tensor few = x.Slice(0, 0, 3);

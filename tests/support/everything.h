@@ -36,7 +36,7 @@ class Everything {
  private:
   void AddPointwise(const Tensor& x, const Tensor& index);
   void AddPlain(const catalogue::Entry& entry, const Tensor& x, const Tensor& index);
-  void AddRankings(const Tensor& x, const Tensor& index);
+  void AddSortsAndSelections(const Tensor& x, const Tensor& index);
   void AddScatters(const Tensor& x, const Tensor& index);
   void AddProducts(const Tensor& x);
   void AddReductions(const Tensor& x, const Tensor& index);

@@ -70,7 +70,7 @@ HWY_FLATTEN std::int64_t ListChunk(const std::uint64_t* words,
     for (int shift = 0; shift < kWordFlags; shift += 8, first = hn::Add(first, hn::Set(d, 8))) {
       const auto byte = static_cast<std::uint32_t>(word >> shift & 0xff);
       for (std::size_t i = 0; i < 8; i += hn::Lanes(d))
-        hn::StoreU(hn::Add(first, hn::LoadU(d, &kPlacesInByte[byte][i])), d, next + i);
+        hn::StoreU(hn::Add(first, hn::LoadU(d, &kSetBitPositions[byte][i])), d, next + i);
       next += std::popcount(byte);
     }
   }

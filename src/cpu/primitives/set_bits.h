@@ -7,7 +7,7 @@
 namespace infini::ops::inline triops_abi::cpu {
 
 // For each value of a byte, the positions of its set bits, in ascending order.
-inline constexpr auto kPlacesInByte = [] {
+inline constexpr auto kSetBitPositions = [] {
   std::array<std::array<std::uint16_t, 8>, 256> table{};
   for (std::size_t byte = 0; byte < table.size(); ++byte) {
     std::size_t found = 0;

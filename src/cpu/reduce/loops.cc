@@ -292,7 +292,7 @@ class LoopsOf final : public ReduceLoops {
   R reducer_;
 };
 
-std::unique_ptr<ReduceLoops> MakeReduceLoops(const math::Recipe& spec) {
+std::unique_ptr<ReduceLoops> MakeReduceLoops(const math::ReduceSpec& spec) {
   // Totals vectorise only if their fields are equally wide.
   return math::VisitReducer<std::uint8_t, std::int64_t>(
       spec, []<class R, class T>(const R& reducer, T) -> std::unique_ptr<ReduceLoops> {
@@ -312,7 +312,7 @@ ReduceLoops::ReduceLoops(std::size_t total_size, DataType result_type, bool is_e
       row_run(is_exact ? kExactRowRun : kFloatRowRun),
       column_run(is_exact ? kExactColumnRun : kFloatColumnRun) {}
 
-std::unique_ptr<ReduceLoops> ReduceLoops::For(const math::Recipe& spec) {
+std::unique_ptr<ReduceLoops> ReduceLoops::For(const math::ReduceSpec& spec) {
   return TRIOPS_DISPATCH(MakeReduceLoops)(spec);
 }
 

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "infini/ops/data_type.h"
-#include "math/recipe.h"
+#include "math/reduce_spec.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
@@ -28,7 +28,7 @@ struct ReducedRows {
 
 class ReduceLoops {
  public:
-  static std::unique_ptr<ReduceLoops> For(const math::Recipe& spec);
+  static std::unique_ptr<ReduceLoops> For(const math::ReduceSpec& spec);
 
   ReduceLoops(std::size_t total_size, DataType result_type, bool is_exact);
   virtual ~ReduceLoops() = default;

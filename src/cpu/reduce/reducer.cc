@@ -48,7 +48,8 @@ void Store(const core::Operand& out, std::int64_t offset, std::int64_t stride, v
 
 }  // namespace
 
-Reducer::Reducer(const ReducedLayout& layout, const math::Recipe& spec, core::Workspace& workspace)
+Reducer::Reducer(const ReducedLayout& layout, const math::ReduceSpec& spec,
+                 core::Workspace& workspace)
     : spec_(spec),
       loops_(ReduceLoops::For(spec)),
       element_size_(static_cast<std::int64_t>(ElementSize(spec.dtype))),

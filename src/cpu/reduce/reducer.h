@@ -18,7 +18,8 @@ namespace infini::ops::inline triops_abi::cpu {
 // See `lowering::ReducerEngine`.
 class Reducer {
  public:
-  Reducer(const base::ReducedLayout& layout, const math::Recipe& spec, core::Workspace& workspace);
+  Reducer(const base::ReducedLayout& layout, const math::ReduceSpec& spec,
+          core::Workspace& workspace);
 
   void Run(const core::Context& context, const base::ReducedData& data) const;
 
@@ -42,7 +43,7 @@ class Reducer {
   void CopySelected(const base::ReducedData& data, const Group& group,
                     const std::int64_t* indices) const;
 
-  math::Recipe spec_;
+  math::ReduceSpec spec_;
   std::unique_ptr<ReduceLoops> loops_;
   std::int64_t element_size_;
   core::Layout reduced_;

@@ -6,6 +6,6 @@ namespace infini::ops::inline triops_abi::cpu {
 
 static_assert(lowering::ReducerEngine<Engines::Reducer>);
 
-void AddReductions(Registry& registry) { lowering::AddReductions<Engines>(registry, kDeviceType); }
+void AddReduce(Registry& registry) { lowering::AddReduce<Engines>(registry, kDeviceType); }
 
 }  // namespace infini::ops::inline triops_abi::cpu

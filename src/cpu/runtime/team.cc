@@ -18,7 +18,7 @@ void Team::Wait() const {
 namespace {
 
 void RunSeveralThreads(Span tasks, int teams, int threads,
-                       const std::function<void(const Post&, Span)>& body) {
+                       const std::function<void(const ThreadPosition&, Span)>& body) {
   constexpr std::int64_t kPartsPerTeam = 8;
   const std::int64_t parts = std::min(tasks.size(), teams * kPartsPerTeam);
   std::atomic<std::int64_t> taken{0};
@@ -33,7 +33,7 @@ void RunSeveralThreads(Span tasks, int teams, int threads,
                       thread - static_cast<int>(members.begin));
       for (std::int64_t part = index; part < parts;) {
         body({team, index, thread}, tasks.Part(part, parts));
-        part = parts <= count ? parts : team.Leaders(team.IsLeader() ? count + taken++ : 0);
+        part = parts <= count ? parts : team.Broadcast(team.IsLeader() ? count + taken++ : 0);
       }
     }
   };
@@ -43,7 +43,7 @@ void RunSeveralThreads(Span tasks, int teams, int threads,
 }  // namespace
 
 void RunTeams(Span tasks, int teams, int threads,
-              const std::function<void(const Post&, Span)>& body) {
+              const std::function<void(const ThreadPosition&, Span)>& body) {
   const auto run = [&] {
     if (threads == 1 || ThreadCount() == 1) return body({}, tasks);
     RunSeveralThreads(tasks, teams, threads, body);

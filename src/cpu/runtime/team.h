@@ -55,7 +55,7 @@ class Team {
 
   // A broadcast: returns the leader's value to every member.
   template <class T>
-  T Leaders(const T& mine) const {
+  T Broadcast(const T& mine) const {
     return Reduce(mine, [](const T& first, const T&) { return first; });
   }
 
@@ -66,7 +66,7 @@ class Team {
 };
 
 // A thread's position: its team, that team's `index`, and its number among all threads.
-struct Post {
+struct ThreadPosition {
   Team team;
   int index = 0;
   int thread = 0;
@@ -76,12 +76,12 @@ struct Post {
 // dynamically, so that a slow core holds up no other. `body` must not throw. Wrap it in `std::cref`
 // to avoid an allocation.
 void RunTeams(Span tasks, int teams, int threads,
-              const std::function<void(const Post&, Span)>& body);
+              const std::function<void(const ThreadPosition&, Span)>& body);
 
 // Calls `body(thread, some_tasks)` on up to `threads` threads, which claim ranges dynamically.
 template <class Body>
 void ShareOut(std::int64_t tasks, int threads, const Body& body) {
-  const auto run = [&](const Post& post, Span part) { body(post.thread, part); };
+  const auto run = [&](const ThreadPosition& post, Span part) { body(post.thread, part); };
   const auto count = static_cast<int>(std::min<std::int64_t>(threads, tasks));
   if (count > 0) RunTeams({0, tasks}, count, count, std::cref(run));
 }

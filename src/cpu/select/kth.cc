@@ -115,7 +115,7 @@ class KthMethod final : public RowMethod {
       if (low > 0) guess.low = KeyKernels<Key>::Select(list.keys, size, low, list.spare);
       if (high < size) guess.high = KeyKernels<Key>::Select(list.keys, size, high, list.spare);
     }
-    return team.Leaders(guess);
+    return team.Broadcast(guess);
   }
 
   // Counts the keys up to each end of `guess`, and lists those strictly inside it, in any order.
@@ -124,7 +124,7 @@ class KthMethod final : public RowMethod {
     struct Progress {
       std::atomic<std::int64_t> read{0}, listed{0};
     } own;
-    Progress& progress = *team.Leaders(&own);
+    Progress& progress = *team.Broadcast(&own);
     const std::optional<std::uint64_t> nan = PropagatedNanKey(row);
     PassResult result;
     std::array<Key, 2 * kBlockKeys + kKeyPadding> buffer, indices;

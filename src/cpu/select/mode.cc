@@ -112,7 +112,7 @@ std::optional<KeyCount> ModeByHashing(const Team& team, const RowView& row, void
   });
   std::optional<KeyCount> best;
   if (team.IsLeader() && !table.Overflows()) best = table.MostFrequent(row.NanKey());
-  return team.Leaders(best);
+  return team.Broadcast(best);
 }
 
 // The start of the run of equal keys that holds `position`, by binary search.

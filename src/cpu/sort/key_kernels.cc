@@ -104,7 +104,7 @@ template <class D>
 HWY_INLINE hn::Vec<D> Compress32(D d, hn::Vec<D> lanes, hn::Mask<D> mask) {
   std::uint8_t bits[8];
   hn::StoreMaskBits(d, mask, bits);
-  const auto places = hn::LoadU(hn::Rebind<std::uint16_t, D>(), kPlacesInByte[bits[0]].data());
+  const auto places = hn::LoadU(hn::Rebind<std::uint16_t, D>(), kSetBitPositions[bits[0]].data());
   return hn::TableLookupLanes(lanes, hn::IndicesFromVec(d, hn::PromoteTo(d, places)));
 }
 #else

@@ -49,7 +49,7 @@ class NetworkSortMethod final : public SortMethod {
   }
 
   void Run(const core::Context& context, const base::SortProblem::Data& data) const override {
-    const auto body = [&](const Post& post, Span part) {
+    const auto body = [&](const ThreadPosition& post, Span part) {
       char* const scratch = scratch_.In(context) + post.thread * 4 * array_bytes_;
       for (std::int64_t first = part.begin * width_; first < part.end * width_; first += width_)
         RunBatch({first, std::min(first + width_, problem_.rows.count())}, data, scratch);

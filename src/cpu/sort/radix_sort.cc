@@ -196,7 +196,7 @@ class RowSort {
     };
     // Members take the small buckets in turn, and then sort each large one together.
     std::atomic<std::size_t> counter{0};
-    std::atomic<std::size_t>& next = *team.Leaders(&counter);
+    std::atomic<std::size_t>& next = *team.Broadcast(&counter);
     // Reuse the spare array of a finished bucket, which is still in this core's cache.
     Item* warm = nullptr;
     std::int64_t warm_count = 0;

@@ -23,8 +23,8 @@ static_assert(lowering::SorterEngine<Sorter> && lowering::TopKEngine<TopK> &&
 }  // namespace
 
 void AddRankings(Registry& registry) {
-  lowering::AddSorts<SortEngines>(registry, kDeviceType);
-  lowering::AddSelections<SortEngines>(registry, kDeviceType);
+  lowering::AddSort<SortEngines>(registry, kDeviceType);
+  lowering::AddSelect<SortEngines>(registry, kDeviceType);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

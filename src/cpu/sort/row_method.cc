@@ -68,7 +68,7 @@ void RowMethod::PlanPanels(std::int64_t width, std::int64_t grain) {
     // A pitch of an odd number of cache lines spreads the staged rows over the cache's sets.
     const std::int64_t lines =
         math::CeilDiv((k == kInput ? rows.length : query_.count) * sizes_[k], kCacheLine);
-    pitches_[k] = width > 1 && rows.IsAcrossRows(k) ? (lines | 1) * kCacheLine / sizes_[k] : 0;
+    pitches_[k] = width > 1 && rows.IsColumnar(k) ? (lines | 1) * kCacheLine / sizes_[k] : 0;
     stage_bytes_ += width * pitches_[k] * sizes_[k];
   }
   width_ = stage_bytes_ > 0 ? width : 1;
@@ -90,7 +90,7 @@ void RowMethod::Run(const core::Context& context, const base::SortProblem::Data&
   const std::int64_t threads = threads_ == 1 ? 1 : std::min<std::int64_t>(threads_, ThreadCount());
   const auto run = [&](Span panels) {
     const std::int64_t teams = std::min({panels.size(), teams_, threads});
-    const auto body = [&](const Post& post, Span part) {
+    const auto body = [&](const ThreadPosition& post, Span part) {
       char* const stage = team_scratch_.In(context) + post.index * (stage_bytes_ + team_bytes_);
       const Scratch scratch{stage + stage_bytes_,
                             member_scratch_.In(context) + post.thread * member_bytes_};

@@ -15,7 +15,8 @@ __global__ void ConvertFillValue(core::Operand value, DataType dtype, std::uint6
   staged[0] = overflows ? math::PoisonBits(dtype) : math::ScalarToBits(number, dtype);
   staged[1] = overflows ? 0 : 1;
   if (overflows)
-    Record(faults, core::Fault::Kind::kValueOverflows, number, static_cast<std::int64_t>(dtype));
+    RecordFault(faults, core::Fault::Kind::kValueOverflows, number,
+                static_cast<std::int64_t>(dtype));
 }
 
 }  // namespace

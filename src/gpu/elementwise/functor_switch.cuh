@@ -100,7 +100,7 @@ struct FunctorSwitch {
       visitor(BoundFunctor<F>{number, has_zero_divisor});
     });
     if constexpr (kDivides) {
-      if (has_zero_divisor) Record(faults, core::Fault::Kind::kDivisionByZero, 0, 0);
+      if (has_zero_divisor) RecordFault(faults, core::Fault::Kind::kDivisionByZero, 0, 0);
     }
   }
 

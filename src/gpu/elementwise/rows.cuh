@@ -1,11 +1,11 @@
 #pragma once
 
 // Vectorized elementwise kernel for rows along which each input is contiguous or broadcast, at any
-// alignment. All packs of a thread lie in one row (`RowShares`), so it computes the row's offsets
-// once. The packs start where the output is aligned, and `LoadPacks` shifts misaligned inputs into
-// place. A thread issues all its loads, then computes and stores pack by pack; the last threads of
-// a row then do its two ends element by element. So odd lengths and offset views run as fast as the
-// rest. It is chosen for all but small calls.
+// alignment. All packs of a thread lie in one row (`RowPartition`), so it computes the row's
+// offsets once. The packs start where the output is aligned, and `LoadPacks` shifts misaligned
+// inputs into place. A thread issues all its loads, then computes and stores pack by pack; the last
+// threads of a row then do its two ends element by element. So odd lengths and offset views run as
+// fast as the rest. It is chosen for all but small calls.
 
 #include <algorithm>
 #include <array>
@@ -55,14 +55,14 @@ struct PackInput {
 template <class Op, class Out, class... In>
 __global__ void __launch_bounds__(kStreamingThreads)
     ElementwiseRows(const MapArgs<Op, Out, In...> args, const RowGeometry rows,
-                    const RowShares shares, const int margin) {
+                    const RowPartition shares, const int margin) {
   constexpr int kSize = kPackSize<decltype(args)>;
   constexpr int kUnroll = kPackUnroll<decltype(args)>;
   using Result = Pack<Out, kSize>;
   GridDependencySync(map_tuning::kPdlTriggerBlocks);
   if (shares.IsIdle() || IsStopped(args.write_enable)) return;
 
-  const RowShares::Share share = shares.Own<kUnroll>();
+  const RowPartition::Share share = shares.Own<kUnroll>();
   const core::Offsets row = rows.starts(share.row);
   // `column` is where the thread's first pack starts. It is negative at the start of a row that is
   // not aligned.
@@ -176,7 +176,7 @@ bool LaunchRows(const core::Context& context, const MapArgs<Op, Out, In...>& arg
   std::int64_t per_row = math::CeilDiv(rows.length + (out_aligned ? 0 : kSize - 1), kSize);
   if (is_ragged && (rows.count == 1 || per_row >= map_tuning::kMinWarpsForSpare * kSpare))
     per_row += kSpare;
-  const auto shares = RowShares::Plan(rows.count, per_row, kUnroll);
+  const auto shares = RowPartition::Plan(rows.count, per_row, kUnroll);
   if (!shares) return false;
   const int margin = aligned ? 0 : std::max({kPackMargin<typename In::Type>...});
   Launch(context, ElementwiseRows<Op, Out, In...>, WithPdl(shares->grid()), args, rows, *shares,

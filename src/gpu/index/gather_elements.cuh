@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "gpu/index/indices.cuh"
+#include "gpu/primitives/indices.cuh"
 #include "gpu/primitives/launch.cuh"
 #include "math/divider.h"
 #include "math/types.h"

@@ -11,8 +11,8 @@
 #include <optional>
 
 #include "core/dispatch/small_call.h"
-#include "gpu/index/indices.cuh"
 #include "gpu/index/tuning.h"
+#include "gpu/primitives/indices.cuh"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/offset_calculator.h"
 #include "gpu/primitives/pack.cuh"

@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "gpu/index/indices.cuh"
+#include "gpu/primitives/indices.cuh"
 #include "gpu/primitives/move.cuh"
 #include "gpu/primitives/offset_calculator.h"
 #include "ops/index/indexed_layout.h"
@@ -17,7 +17,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 template <class W, bool kWritesTable>
 struct IndexRouter {
   using Count = typename W::Count;
-  using Trouble = BadIndex;
+  using BadData = BadIndex;
   static constexpr bool kFills = kWritesTable;
 
   struct Probed {

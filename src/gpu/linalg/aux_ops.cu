@@ -27,7 +27,7 @@ __global__ void __launch_bounds__(kThreads)
     const std::int64_t chunk = thread >> lane_bits;
     const auto lane = static_cast<int>(thread - (chunk << lane_bits));
     if (!base::ApplyAuxOp<T>(task, chunk / chunks, chunk % chunks, lane, 1 << lane_bits))
-      Record(faults, core::Fault::Kind::kNoConvergence, chunk / chunks, 0);
+      RecordFault(faults, core::Fault::Kind::kNoConvergence, chunk / chunks, 0);
   });
 }
 

@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(kThreads)
       found = base::FirstBadPivot<T>(task, matrix);
     if (task.routine == base::Routine::kCheckRank && base::IsNearlySingular<T>(task, matrix))
       found = 1;
-    if (found != 0) Record(faults, kind, matrix, found);
+    if (found != 0) RecordFault(faults, kind, matrix, found);
   });
 }
 

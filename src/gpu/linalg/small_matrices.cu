@@ -159,8 +159,8 @@ __global__ void __launch_bounds__(kBlockThreads)
     const Real first = -group.Max(-Select(failure == 0, kNone, failure));
     const std::uint64_t index = std::uint64_t{blockIdx.x} * block.kGroups + own;
     if (first != kNone && index < args.groups) {
-      Record(args.faults, args.fault, args.groups_per_matrix.Divide(index).quotient,
-             static_cast<int>(first));
+      RecordFault(args.faults, args.fault, args.groups_per_matrix.Divide(index).quotient,
+                  static_cast<int>(first));
     }
   }
   __syncthreads();

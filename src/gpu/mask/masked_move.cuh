@@ -22,7 +22,7 @@ struct MaskRouter {
   using Count = typename W::Count;
   static constexpr bool kFills = false;
 
-  struct Trouble {};
+  struct BadData {};
   struct Probed {
     Count position;
     Count before_tile;
@@ -36,7 +36,7 @@ struct MaskRouter {
             ranks.words[flag / kWordFlags], ranks.before_word[flag / kWordFlags]};
   }
 
-  __device__ Route Resolve(const Probed& probed, Trouble& /*none*/) const {
+  __device__ Route Resolve(const Probed& probed, BadData& /*none*/) const {
     const auto [flag, column] = span.Divide(probed.position);
     const std::uint32_t bit = 1U << (flag % kWordFlags);
     const Count rank = probed.before_tile + probed.before_word + __popc(probed.word & (bit - 1));
@@ -55,7 +55,7 @@ struct MaskRouter {
     }
   }
 
-  __device__ void Report(Trouble /*none*/) const {}
+  __device__ void Report(BadData /*none*/) const {}
 
   OffsetCalculator<W, 2> elements;
   OffsetCalculator<W, 1> sequence;

@@ -105,7 +105,7 @@ __global__ void __launch_bounds__(kScanThreads)
   before_tile[tiles] = total;
   total *= check.span;
   if (check.count != nullptr) *check.count = total;
-  if (check.IsBad(total)) Record(faults, check.fault, total, check.size);
+  if (check.IsBad(total)) RecordFault(faults, check.fault, total, check.size);
 }
 
 }  // namespace

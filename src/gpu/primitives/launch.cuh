@@ -2,8 +2,9 @@
 
 // Launching kernels, and dividing items among their threads.
 //
-// Device code in src/gpu often writes `c ? +a : +b`. The unary plus makes the operands values.
-// Without it, `?:` picks between two addresses, which can keep both variables out of registers.
+// Device code, here and in the headers that it shares with the host, often has a unary plus, as in
+// `c ? +a : +b` or `std::min(+a, +b)`. It makes a copy. Without it the operand's address is taken,
+// which can force a variable out of its register, and does not compile for a constant of the host.
 
 #include <algorithm>
 #include <cstddef>

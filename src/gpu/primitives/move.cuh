@@ -122,7 +122,7 @@ __global__ void __launch_bounds__(kThreads)
   GridDependencySync();
   if (IsStopped(proceed)) return;
   const Unit fill = FillUnit<Unit, Router>(filler);
-  typename Router::Trouble trouble{};
+  typename Router::BadData trouble{};
 
   ForEachTile<kUnroll>(count, [&](Count first) {
     // Beyond the end, a thread moves its own first unit again.
@@ -164,16 +164,16 @@ __global__ void __launch_bounds__(kThreads)
 // For long runs: all units of a thread lie in one run, so it is routed only once.
 template <class Unit, class Router>
 __global__ void __launch_bounds__(kStreamingThreads)
-    MoveRuns(const Router router, const RowShares shares, const std::uint32_t run_units,
+    MoveRuns(const Router router, const RowPartition shares, const std::uint32_t run_units,
              const int unit_shift, const core::Operand filler, const std::uint64_t* const proceed) {
   using Count = typename Router::Count;
   constexpr int kUnroll = RunUnroll(sizeof(Unit));
   constexpr int kStep = kMinWarpSize;  // It equals `shares.step()` for runs this long.
   GridDependencySync();
   if (shares.IsIdle() || IsStopped(proceed)) return;
-  const RowShares::Share share = shares.Own<kUnroll>();
+  const RowPartition::Share share = shares.Own<kUnroll>();
   if (share.first >= run_units) return;
-  typename Router::Trouble trouble{};
+  typename Router::BadData trouble{};
   const Route route = router.Resolve(
       router.Probe((Count{share.row} * run_units + share.first) << unit_shift), trouble);
   if (route.to != nullptr) {
@@ -206,7 +206,7 @@ void Move(const core::Context& context, const Router& router, std::int64_t count
   const auto launch = [&]<class Unit>(Unit) {
     if (runs.AreLong()) {
       if (const auto shares =
-              RowShares::Plan(count / runs.length(), run_units, RunUnroll(sizeof(Unit)))) {
+              RowPartition::Plan(count / runs.length(), run_units, RunUnroll(sizeof(Unit)))) {
         return Launch(context, MoveRuns<Unit, Router>, WithPdl(shares->grid()), router, *shares,
                       static_cast<std::uint32_t>(run_units), shift, filler, enable.flag);
       }

@@ -15,7 +15,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 // Assigns the items of many rows to threads, so that all items of a thread lie in one row, which it
 // then locates only once. A thread's items are `step()` apart, and its neighbours take those in
 // between, so accesses coalesce.
-class RowShares {
+class RowPartition {
  public:
   struct Share {
     std::uint32_t row;
@@ -24,12 +24,13 @@ class RowShares {
   };
 
   // Empty if the items do not fit 32 bits.
-  static std::optional<RowShares> Plan(std::int64_t rows, std::int64_t items_per_row, int unroll) {
+  static std::optional<RowPartition> Plan(std::int64_t rows, std::int64_t items_per_row,
+                                          int unroll) {
     // At least 4 threads go side by side, as fewer would split 32-byte sectors. More than a warp
     // would not coalesce any better.
     const std::int64_t wanted =
         std::max(math::CeilDiv(items_per_row, unroll), std::min<std::int64_t>(items_per_row, 4));
-    RowShares shares;
+    RowPartition shares;
     shares.step_ =
         std::bit_ceil(static_cast<std::uint32_t>(std::min<std::int64_t>(wanted, kMinWarpSize)));
     const std::int64_t per_row =

@@ -53,7 +53,8 @@ bool ReadsColumns(const ReducedLayout& layout) {
 
 }  // namespace
 
-Reducer::Reducer(const ReducedLayout& layout, const math::Recipe& spec, core::Workspace& workspace)
+Reducer::Reducer(const ReducedLayout& layout, const math::ReduceSpec& spec,
+                 core::Workspace& workspace)
     : spec_(spec), reads_columns_(ReadsColumns(layout)), outputs_(layout.kept.count()) {
   for (const core::Layout* nest : {&layout.kept, &layout.reduced}) {
     for (const core::Axis& axis : nest->axes()) {

@@ -5,7 +5,7 @@
 // share an output, they write partial totals, which `ReducePartials` merges.
 //
 // The layout alone decides the order of the additions. The pointer's alignment decides only how the
-// elements get into registers. math/reducers.h explains the unary plus.
+// elements get into registers. launch.cuh explains the unary plus.
 
 #include "gpu/reduce/reducer.h"
 
@@ -241,7 +241,7 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-Reducer::ItemsPerThread Reducer::ItemsPerThreadOf(const math::Recipe& spec) {
+Reducer::ItemsPerThread Reducer::ItemsPerThreadOf(const math::ReduceSpec& spec) {
   return math::VisitReducer<std::uint32_t, std::int32_t>(spec, []<class R, class T>(const R&, T) {
     static_assert(std::is_arithmetic_v<T> || std::is_same_v<T, math::Float16> ||
                       std::is_same_v<T, math::BFloat16>,

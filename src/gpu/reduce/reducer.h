@@ -58,7 +58,8 @@ struct ReduceConfig {
 // See `lowering::ReducerEngine`.
 class Reducer {
  public:
-  Reducer(const base::ReducedLayout& layout, const math::Recipe& spec, core::Workspace& workspace);
+  Reducer(const base::ReducedLayout& layout, const math::ReduceSpec& spec,
+          core::Workspace& workspace);
 
   void Run(const core::Context& context, const base::ReducedData& data) const;
 
@@ -69,13 +70,13 @@ class Reducer {
     int column_rows;
     std::size_t total_size;
   };
-  static ItemsPerThread ItemsPerThreadOf(const math::Recipe& spec);
+  static ItemsPerThread ItemsPerThreadOf(const math::ReduceSpec& spec);
 
   // Sizes the columns and the lanes of `config_`, and then its slices and splits.
   void ShapeChunks(const base::ReducedLayout& layout, const ItemsPerThread& items);
   void DistributeSteps();
 
-  math::Recipe spec_;
+  math::ReduceSpec spec_;
   bool reads_columns_;
   // Whether a thread's loads are whole aligned packs, if the input's pointer is aligned.
   bool has_packs_ = false;

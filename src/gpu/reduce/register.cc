@@ -6,6 +6,6 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 static_assert(lowering::ReducerEngine<Engines::Reducer>);
 
-void AddReductions(Registry& registry) { lowering::AddReductions<Engines>(registry, kDeviceType); }
+void AddReduce(Registry& registry) { lowering::AddReduce<Engines>(registry, kDeviceType); }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

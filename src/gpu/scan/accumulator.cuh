@@ -8,7 +8,7 @@
 // innermost first, and a block's total is its last result. Since `a + x` never falls as `x` rises,
 // neither does that sum. `RunningTotal` then clamps a thread's results between two such sums.
 //
-// math/reducers.h explains the unary plus.
+// launch.cuh explains the unary plus.
 
 #include <cmath>
 #include <cstdint>

@@ -8,7 +8,7 @@
 #include "core/runtime/fault.h"
 #include "gpu/scan/scanner.h"
 #include "gpu/scan/tuning.h"
-#include "ops/sort/row_layout.h"
+#include "ops/row_layout.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {

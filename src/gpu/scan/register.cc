@@ -10,6 +10,6 @@ struct ScanEngines : Engines {
 };
 static_assert(lowering::ScannerEngine<ScanEngines::Scanner>);
 
-void AddScans(Registry& registry) { lowering::AddScans<ScanEngines>(registry, kDeviceType); }
+void AddScan(Registry& registry) { lowering::AddScan<ScanEngines>(registry, kDeviceType); }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

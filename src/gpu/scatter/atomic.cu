@@ -186,7 +186,7 @@ constexpr std::size_t kWinner = 3;
 template <class W>
 struct ScatterStoreRouter {
   using Count = typename W::Count;
-  using Trouble = BadIndex;
+  using BadData = BadIndex;
   static constexpr bool kFills = false;
 
   struct Probed {

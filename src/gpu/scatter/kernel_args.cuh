@@ -1,15 +1,11 @@
 #pragma once
 
 // The arguments that the scatter kernels share, and how they are launched.
-//
-// A unary plus, as in `c ? +a : +b` or `std::min(+a, b)`, turns a variable into a value. Without it
-// the expression takes addresses, which can move a register or a parameter to local memory, and
-// which a constant of the host does not have on the device.
 
 #include <algorithm>
 #include <cstdint>
 
-#include "gpu/index/indices.cuh"
+#include "gpu/primitives/indices.cuh"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/scatter/methods.h"
 #include "math/scatter_reducer.h"

@@ -52,8 +52,8 @@ SortMethod ChooseTopk(const SortProblem& problem, core::Workspace& workspace, st
   const MethodPlanner hierarchical = [&](const SortProblem& rows) {
     return PlanTopkHierarchical(rows, workspace, k);
   };
-  if (!problem.rows.IsAcrossRows(SortProblem::kInput) ||
-      problem.rows.count() <= kMaxStridedColumns || UsesGroupMax(problem, k))
+  if (!problem.rows.IsColumnar(SortProblem::kInput) || problem.rows.count() <= kMaxStridedColumns ||
+      UsesGroupMax(problem, k))
     return hierarchical(problem);
   return InSlabs(problem, RowsPerSlab(problem), [&](const SortProblem& slab) {
     return WithTransposedInput(slab, workspace, hierarchical);

@@ -290,7 +290,7 @@ bool UsesGroupMax(const SortProblem& problem, std::int64_t k) {
 SortMethod PlanTopkHierarchical(const SortProblem& problem, core::Workspace& workspace,
                                 std::int64_t k) {
   const DeviceRows rows(problem);
-  const bool is_columnar = problem.rows.IsAcrossRows(SortProblem::kInput);
+  const bool is_columnar = problem.rows.IsColumnar(SortProblem::kInput);
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
     TopkPlan<Word> planned{};
     planned.k = static_cast<unsigned>(k);

@@ -124,7 +124,7 @@ SortMethod PlanTopkRadix(const SortProblem& problem, core::Workspace& workspace,
   of_selected.rows = WithDenseRows(of_selected.rows, SortProblem::kInput);
   const DeviceRows rows(problem);
   const DeviceRows selected_rows(of_selected);
-  const bool is_columnar = problem.rows.IsAcrossRows(SortProblem::kIndices);
+  const bool is_columnar = problem.rows.IsColumnar(SortProblem::kIndices);
   const math::Divider<std::uint64_t> inner(is_columnar ? rows.count : k);
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
     const auto elements = workspace.Reserve<Word>(rows.count * k);

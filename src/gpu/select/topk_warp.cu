@@ -71,7 +71,7 @@ SortMethod PlanTopkWarp(const SortProblem& problem, std::int64_t k) {
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
     // Enough lanes to fill the GPU, as long as each has a batch to load.
     const std::int64_t min_lanes =
-        problem.rows.IsAcrossRows(SortProblem::kInput) ? 1 : select_tuning::kMinLanesPerRow;
+        problem.rows.IsColumnar(SortProblem::kInput) ? 1 : select_tuning::kMinLanesPerRow;
     const std::int64_t wanted =
         std::min({std::max(min_lanes, DeviceInfo::Current().BusyThreads() / rows.count),
                   math::CeilDiv(rows.length, KeyBatch<Word>::kSize), std::int64_t{kLogicalWarp}});

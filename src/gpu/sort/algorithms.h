@@ -22,8 +22,8 @@ struct RankQuery {
 
 // Whether the rows of the input or of the indices are interleaved in memory, as columns are.
 inline bool IsColumnar(const SortProblem& problem) {
-  return problem.rows.IsAcrossRows(SortProblem::kInput) ||
-         problem.rows.IsAcrossRows(SortProblem::kIndices);
+  return problem.rows.IsColumnar(SortProblem::kInput) ||
+         problem.rows.IsColumnar(SortProblem::kIndices);
 }
 
 // These take any layout. The sorts write only the first `count` elements of each row.

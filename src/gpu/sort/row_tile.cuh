@@ -40,8 +40,8 @@ struct RowTileShape {
   // A tile of `rows` rows, each of which writes `outputs` elements.
   RowTileShape(const SortProblem& problem, std::int64_t rows, std::int64_t outputs)
       : rows(static_cast<unsigned>(rows)),
-        in(rows, problem.rows.length, problem.rows.IsAcrossRows(SortProblem::kInput)),
-        out(rows, outputs, problem.rows.IsAcrossRows(SortProblem::kIndices)) {}
+        in(rows, problem.rows.length, problem.rows.IsColumnar(SortProblem::kInput)),
+        out(rows, outputs, problem.rows.IsColumnar(SortProblem::kIndices)) {}
 
   unsigned rows;
   TileTraversal in, out;

@@ -47,7 +47,7 @@ base::RowLayout WithDenseRows(const base::RowLayout& rows, std::size_t operand) 
 
 SortMethod WithTransposedInput(const SortProblem& problem, core::Workspace& workspace,
                                const MethodPlanner& make) {
-  if (!problem.rows.IsAcrossRows(SortProblem::kInput)) return make(problem);
+  if (!problem.rows.IsColumnar(SortProblem::kInput)) return make(problem);
   SortProblem staged = problem;
   staged.rows = WithDenseRows(problem.rows, SortProblem::kInput);
   return [method = make(staged), copy = CopyOf(problem.rows, SortProblem::kInput, true),

@@ -2,10 +2,6 @@
 
 // LAPACK-style auxiliary operations: the elementwise steps around a library's routines. They are
 // constexpr, so the host and kernels share them.
-//
-// A unary plus, here and in the other headers that kernels share, passes a copy where `std::min` or
-// `?:` would take a reference. Device code cannot refer to a host constant, and a reference can
-// force a variable out of its register.
 
 #include <algorithm>
 #include <cmath>

@@ -82,7 +82,7 @@ class Interpreter {
     Dims dims;
     if (norm_step.to.rows() == 1) dims.push_back(rank - 2);
     if (norm_step.to.columns() == 1) dims.push_back(rank - 1);
-    norms_.emplace_back(math::Recipe{Statistic::kNorm, norm_step.order}, norm_step.from.layout,
+    norms_.emplace_back(math::ReduceSpec{Statistic::kNorm, norm_step.order}, norm_step.from.layout,
                         dims, &norm_step.to.layout, nullptr, workspace_);
   }
 

@@ -2,7 +2,7 @@
 
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
-#include "math/recipe.h"
+#include "math/reduce_spec.h"
 #include "ops/reduce/reduced_layout.h"
 
 namespace infini::ops::inline triops_abi::lowering {
@@ -14,7 +14,7 @@ namespace infini::ops::inline triops_abi::lowering {
 // The order in which floats are combined depends on the layout alone.
 template <class R>
 concept ReducerEngine = requires(const R reducer, const base::ReducedLayout layout,
-                                 const math::Recipe spec, core::Workspace& workspace,
+                                 const math::ReduceSpec spec, core::Workspace& workspace,
                                  const core::Context& context, const base::ReducedData data) {
   R(layout, spec, workspace);
   reducer.Run(context, data);

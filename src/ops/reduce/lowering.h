@@ -67,8 +67,8 @@ class Trace final : public core::WithWorkspace<ops::Trace> {
 };
 
 template <class Engines>
-void AddReductions(Registry& registry, Device::Type type) {
-  using enum math::Recipe::Kind;
+void AddReduce(Registry& registry, Device::Type type) {
+  using enum math::ReduceSpec::Kind;
   using List = const Dims&;
   using Axis = std::optional<std::int64_t>;
   using Real = std::optional<double>;

@@ -47,10 +47,11 @@ class MinMax final : public core::WithWorkspace<Key> {
   MinMax(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& values,
          const Tensor& indices)
       : MinMax::WithWorkspace(input, dim, keepdim, values, indices) {
-    step_.emplace(math::Recipe{kStatistic}, input, this->dim_, &values, &indices, this->workspace_);
+    step_.emplace(math::ReduceSpec{kStatistic}, input, this->dim_, &values, &indices,
+                  this->workspace_);
   }
   MinMax(const Tensor& input, const Tensor& out) : MinMax::WithWorkspace(input, out) {
-    step_.emplace(math::Recipe{kStatistic}, input, this->dim_, &out, nullptr, this->workspace_);
+    step_.emplace(math::ReduceSpec{kStatistic}, input, this->dim_, &out, nullptr, this->workspace_);
   }
 
   void operator()(const Tensor& input, const Tensor& other, const Tensor& out) const override {
@@ -145,7 +146,7 @@ class Equal final : public core::WithWorkspace<ops::Equal> {
     matches_ = BroadcastTemporary(input, other, out, workspace_);
     const core::Layout layout = core::Layout::Elementwise(matches_->view(), {&input, &other});
     compare_.emplace(layout);
-    all_.emplace(math::Recipe{Statistic::kAll}, matches_->view(), AllDims(input), &out, nullptr,
+    all_.emplace(math::ReduceSpec{Statistic::kAll}, matches_->view(), AllDims(input), &out, nullptr,
                  workspace_);
     if (Engines::kIsHost && layout.count() > kMinProbedElements) {
       probe_length_ = std::min(layout.inner().size, kProbeLength);

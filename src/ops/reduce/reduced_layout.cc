@@ -67,10 +67,10 @@ bool ReducedLayout::IsAcrossOutputs() const {
   return across != 0 && (within == 0 || across < within);
 }
 
-math::Recipe ResolveSpec(math::Recipe asked, const Tensor& input, const Dims& dims,
-                         DataType result) {
-  using enum math::Recipe::Kind;
-  math::Recipe spec = asked;
+math::ReduceSpec ResolveSpec(math::ReduceSpec asked, const Tensor& input, const Dims& dims,
+                             DataType result) {
+  using enum math::ReduceSpec::Kind;
+  math::ReduceSpec spec = asked;
   const DataType from = spec.dtype = input.dtype();
   std::size_t count = 1;
   for (const std::int64_t dim : dims) count *= input.size(dim);
@@ -95,9 +95,9 @@ math::Recipe ResolveSpec(math::Recipe asked, const Tensor& input, const Dims& di
   return spec;
 }
 
-bool IsCopy(const math::Recipe& spec) {
-  using enum math::Recipe::Kind;
-  const math::Recipe::Kind kind = spec.kind;
+bool IsCopy(const math::ReduceSpec& spec) {
+  using enum math::ReduceSpec::Kind;
+  const math::ReduceSpec::Kind kind = spec.kind;
   return spec.count == 1 &&
          (kind == kSum || kind == kMean || kind == kProduct || kind == kMin || kind == kMax);
 }

@@ -7,7 +7,7 @@
 #include "core/tensor/operand.h"
 #include "infini/ops/dims.h"
 #include "infini/ops/tensor.h"
-#include "math/recipe.h"
+#include "math/reduce_spec.h"
 
 namespace infini::ops::inline triops_abi::base {
 
@@ -46,11 +46,11 @@ struct ReducedData {
 
 // The spec that an engine runs for `asked`, where PyTorch would first convert `input` to the dtype
 // `result`. If its dtype differs from that of `input`, the caller must convert the elements.
-math::Recipe ResolveSpec(math::Recipe asked, const Tensor& input, const Dims& dims,
-                         DataType result);
+math::ReduceSpec ResolveSpec(math::ReduceSpec asked, const Tensor& input, const Dims& dims,
+                             DataType result);
 
 // Whether each output has one element, and is just that element converted.
-bool IsCopy(const math::Recipe& spec);
+bool IsCopy(const math::ReduceSpec& spec);
 
 // A dense view without data, with the shape of `model` and its dimensions in the same memory order.
 Tensor DenseLike(const Tensor& model, DataType dtype);

@@ -12,7 +12,7 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-using Statistic = math::Recipe::Kind;
+using Statistic = math::ReduceSpec::Kind;
 
 // A tensor in the workspace, with the layout of `view`, which must be dense.
 class Temporary {
@@ -39,11 +39,11 @@ template <class Engines>
 class ReductionStep {
  public:
   // One of the two outputs may be null.
-  ReductionStep(const math::Recipe& asked, const Tensor& input, const Dims& dims, const Tensor* out,
-                const Tensor* indices, core::Workspace& workspace)
+  ReductionStep(const math::ReduceSpec& asked, const Tensor& input, const Dims& dims,
+                const Tensor* out, const Tensor* indices, core::Workspace& workspace)
       : dtype_(input.dtype()) {
     if ((out != nullptr ? out : indices)->numel() == 0) return;
-    const math::Recipe spec =
+    const math::ReduceSpec spec =
         base::ResolveSpec(asked, input, dims, out != nullptr ? out->dtype() : dtype_);
     if ((out == nullptr || indices == nullptr) && base::IsCopy(spec)) {
       using base::ReducedLayout;

@@ -23,7 +23,7 @@ class Scan final : public core::WithWorkspace<Key> {
 };
 
 template <class Engines>
-void AddScans(Registry& registry, Device::Type type) {
+void AddScan(Registry& registry, Device::Type type) {
   registry.Add<Cumsum, Scan<Engines, Cumsum, base::ScanKind::kSum>>(type);
   registry.Add<Cumprod, Scan<Engines, Cumprod, base::ScanKind::kProduct>>(type);
 }

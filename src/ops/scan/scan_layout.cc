@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "ops/sort/row_layout.h"
+#include "ops/row_layout.h"
 
 namespace infini::ops::inline triops_abi::base {
 namespace {
@@ -21,7 +21,7 @@ ScanLayout ScanLayout::Of(const Tensor& input, std::int64_t dim, const Tensor& o
 
   core::Axis columns;
   core::Axis& densest = rest[segments.starts.TransposedAxis(kOut).value_or(0)];
-  if (segments.length == 1 || segments.IsAcrossRows(kInput)) {
+  if (segments.length == 1 || segments.IsColumnar(kInput)) {
     std::swap(columns, rest[0]);
   } else if (std::abs(densest.strides[kOut]) < std::abs(segments.steps[kOut])) {
     std::swap(columns, densest);

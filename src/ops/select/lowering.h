@@ -98,7 +98,7 @@ class Mode final : public SortOp<ops::Mode, typename Engines::Mode, typename Eng
 };
 
 template <class Engines>
-void AddSelections(Registry& registry, Device::Type type) {
+void AddSelect(Registry& registry, Device::Type type) {
   registry.Add<ops::Topk, Topk<Engines>>(type);
   registry.Add<ops::Kthvalue, Kthvalue<Engines>>(type);
   registry.Add<ops::Median, Median<Engines>>(type);

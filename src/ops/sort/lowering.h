@@ -94,7 +94,7 @@ class SortKeyValue final
 };
 
 template <class Engines>
-void AddSorts(Registry& registry, Device::Type type) {
+void AddSort(Registry& registry, Device::Type type) {
   registry.Add<ops::Sort, Sort<Engines>>(type);
   registry.Add<ops::Argsort, Argsort<Engines>>(type);
   registry.Add<ops::SortKeyValue, SortKeyValue<Engines>>(type);

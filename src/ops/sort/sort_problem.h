@@ -5,7 +5,7 @@
 
 #include "infini/ops/data_type.h"
 #include "math/order.h"
-#include "ops/sort/row_layout.h"
+#include "ops/row_layout.h"
 
 namespace infini::ops::inline triops_abi::base {
 

@@ -6,7 +6,7 @@
 
 #include "support/fixture.h"
 #include "support/patterns.h"
-#include "support/ranking.h"
+#include "support/sort_check.h"
 
 namespace infini::ops::testing {
 namespace {
@@ -32,25 +32,25 @@ PROPERTY_TEST(GpuSelectMethodsTest, SelectsOneElementOfRowsOfEachLength, 40) {
 DEVICE_TEST(GpuSelectMethodsTest, TakesTheTopOfColumnsInEachWay) {
   // The three ways: a block sort of several columns, strided reads, and a transposed copy.
   const Array few = Patterned(Pattern::kMixed, device(), kFloat32, {400, 5});
-  for (const std::size_t k : {40, 41}) EXPECT_TRUE(RankingCheck(few, 0).Topk(k, true));
+  for (const std::size_t k : {40, 41}) EXPECT_TRUE(SortCheck(few, 0).Topk(k, true));
   const Array many = Patterned(Pattern::kRandom, device(), kFloat32, {385, 129});
-  EXPECT_TRUE(RankingCheck(many, 0).Topk(9, true));
+  EXPECT_TRUE(SortCheck(many, 0).Topk(9, true));
   const Array tall = Patterned(Pattern::kNarrow, device(), kInt16, {4097, 2});
-  EXPECT_TRUE(RankingCheck(tall, 0).Topk(2049, false));
+  EXPECT_TRUE(SortCheck(tall, 0).Topk(2049, false));
 
   // The limit cuts each matrix into slabs, of which the last repeats some columns.
   const LowOffsetLimit low(40 * 385);
   const Array batch = Patterned(Pattern::kRandom, device(), kInt16, {3, 385, 46});
-  EXPECT_TRUE(RankingCheck(batch, 1).Topk(9, false));
+  EXPECT_TRUE(SortCheck(batch, 1).Topk(9, false));
 }
 
 DEVICE_TEST(GpuSelectMethodsTest, EachSelectionServesEachWidth) {
   for (const DataType dtype : kOneOfEachWidth) {
     const Array matrix = Patterned(Pattern::kRandom, device(), dtype, {4100, 5});
-    EXPECT_TRUE(RankingCheck(matrix, 0).Topk(9, true));
-    EXPECT_TRUE(RankingCheck(matrix, 0).Median());
+    EXPECT_TRUE(SortCheck(matrix, 0).Topk(9, true));
+    EXPECT_TRUE(SortCheck(matrix, 0).Median());
     const Array row = Patterned(Pattern::kRandom, device(), dtype, {33000});
-    RankingCheck check(row, 0, dtype == kFloat32 ? kInt32 : kInt64);
+    SortCheck check(row, 0, dtype == kFloat32 ? kInt32 : kInt64);
     EXPECT_TRUE(check.Topk(20, false));
     EXPECT_TRUE(check.Topk(2049, false));
     EXPECT_TRUE(check.Kthvalue(12345));
@@ -75,10 +75,10 @@ DEVICE_TEST(GpuSelectMethodsTest, FindsTheModeAmongManyValues) {
   for (const DataType dtype : {kFloat32, kFloat64}) {
     const Array dense = Make(dtype, {3, kLength}, values);
     const Array stepped = Make(dtype, {3, kLength}, values, {.strides = {2 * kLength, 2}});
-    EXPECT_TRUE(RankingCheck(dense, 1).Mode());
-    EXPECT_TRUE(RankingCheck(stepped, 1).Mode());
+    EXPECT_TRUE(SortCheck(dense, 1).Mode());
+    EXPECT_TRUE(SortCheck(stepped, 1).Mode());
     const SmallCalls whole_tables;
-    EXPECT_TRUE(RankingCheck(dense, 1).Mode());
+    EXPECT_TRUE(SortCheck(dense, 1).Mode());
   }
 }
 
@@ -86,7 +86,7 @@ DEVICE_TEST(GpuSelectMethodsTest, HierarchicalTopkOfSeveralLevelsSettlesTies) {
   for (const Pattern pattern : {Pattern::kRandom, Pattern::kFewValued}) {
     const Array input =
         Patterned(pattern, device(), kFloat64, {200000}, {.strides = {}, .shift = 1});
-    EXPECT_TRUE(RankingCheck(input, 0).Topk(3, true));
+    EXPECT_TRUE(SortCheck(input, 0).Topk(3, true));
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include "support/fixture.h"
 #include "support/patterns.h"
-#include "support/ranking.h"
+#include "support/sort_check.h"
 
 #include "base/kthvalue.h"
 #include "base/median.h"
@@ -18,18 +18,18 @@ using enum DataType;
 DEVICE_SUITE(SelectionTest);
 
 // A check of a drawn input. Where `needs_elements`, its rows are not empty.
-void WithCheck(Draw& draw, bool needs_elements, const std::function<void(RankingCheck&)>& run) {
+void WithCheck(Draw& draw, bool needs_elements, const std::function<void(SortCheck&)>& run) {
   Shape shape = draw.SmallShape();
   std::size_t axis = 0;
   const std::int64_t dim = draw.Dim(shape, axis);
   if (needs_elements && !shape.empty()) shape[axis] = std::max<std::size_t>(shape[axis], 1);
   const Array input = draw.Keys(draw.Type(), shape);
-  RankingCheck check(input, dim, draw.Of({kInt32, kInt64}), &draw);
+  SortCheck check(input, dim, draw.Of({kInt32, kInt64}), &draw);
   run(check);
 }
 
 PROPERTY_TEST(SelectionTest, TopkIsTheStartOfAStableSort, 200) {
-  WithCheck(draw, false, [&](RankingCheck& check) {
+  WithCheck(draw, false, [&](SortCheck& check) {
     const std::size_t most = std::min(check.length(), draw.Of<std::size_t>({8, 40, SIZE_MAX}));
     const std::size_t k = draw.OneIn(8) ? check.length() : draw.Below(most + 1);
     EXPECT_TRUE(check.Topk(k, draw.OneIn(2)));
@@ -37,7 +37,7 @@ PROPERTY_TEST(SelectionTest, TopkIsTheStartOfAStableSort, 200) {
 }
 
 PROPERTY_TEST(SelectionTest, KthvalueIsTheFirstElementOfItsRank, 120) {
-  WithCheck(draw, true, [&](RankingCheck& check) {
+  WithCheck(draw, true, [&](SortCheck& check) {
     const std::size_t any = 1 + draw.Below(check.length());
     const auto k = draw.Of<std::size_t>({1, any, any, check.length()});
     EXPECT_TRUE(check.Kthvalue(k, draw.OneIn(2)));
@@ -45,13 +45,13 @@ PROPERTY_TEST(SelectionTest, KthvalueIsTheFirstElementOfItsRank, 120) {
 }
 
 PROPERTY_TEST(SelectionTest, MedianIsTheLowerMiddleOrTheFirstNan, 80) {
-  WithCheck(draw, true, [&](RankingCheck& check) {
+  WithCheck(draw, true, [&](SortCheck& check) {
     EXPECT_TRUE(draw.OneIn(3) ? check.MedianOfAll() : check.Median(draw.OneIn(2)));
   });
 }
 
 PROPERTY_TEST(SelectionTest, ModeIsTheSmallestOfTheMostFrequent, 120) {
-  WithCheck(draw, true, [&](RankingCheck& check) { EXPECT_TRUE(check.Mode(draw.OneIn(2))); });
+  WithCheck(draw, true, [&](SortCheck& check) { EXPECT_TRUE(check.Mode(draw.OneIn(2))); });
 }
 
 DEVICE_TEST(SelectionTest, EveryDtypeSelectsInEveryPattern) {
@@ -59,7 +59,7 @@ DEVICE_TEST(SelectionTest, EveryDtypeSelectsInEveryPattern) {
     for (const Pattern pattern : kAllPatterns) {
       SCOPED_TRACE(NameOf(pattern));
       const Array input = Patterned(pattern, device(), dtype, {2, 37});
-      RankingCheck check(input, 1);
+      SortCheck check(input, 1);
       ASSERT_TRUE(check.Topk(5, true));
       ASSERT_TRUE(check.Kthvalue(30));
       ASSERT_TRUE(check.Median());
@@ -70,7 +70,7 @@ DEVICE_TEST(SelectionTest, EveryDtypeSelectsInEveryPattern) {
 
 DEVICE_TEST(SelectionTest, TakesEveryK) {
   const Array input = Patterned(Pattern::kMixed, device(), kFloat32, {2, 70});
-  RankingCheck check(input, 1);
+  SortCheck check(input, 1);
   for (std::size_t k = 0; k <= check.length(); ++k) {
     ASSERT_TRUE(check.Topk(k, k % 2 == 0));
     ASSERT_TRUE(k == 0 || check.Kthvalue(k)) << k;
@@ -120,7 +120,7 @@ DEVICE_TEST(SelectionTest, TakesScalarsAndEmptyTensors) {
   for (const DataType dtype : {kInt16, kFloat64}) {
     for (const Shape& shape : {Shape{}, Shape{0, 3}, Shape{1}}) {
       const Array input = Patterned(Pattern::kRandom, device(), dtype, shape);
-      RankingCheck check(input, -1);
+      SortCheck check(input, -1);
       EXPECT_TRUE(check.Topk(0, true));
       EXPECT_TRUE(check.Topk(1, true));
       EXPECT_TRUE(check.Median(true));
@@ -132,7 +132,7 @@ DEVICE_TEST(SelectionTest, TakesScalarsAndEmptyTensors) {
 
 DEVICE_TEST(SelectionTest, TakesOddRowsAndShiftedViews) {
   const Array input = Patterned(Pattern::kRandom, device(), kFloat32, {2, 50257}, {{}, 1});
-  RankingCheck check(input, 1);
+  SortCheck check(input, 1);
   EXPECT_TRUE(check.Topk(50, true));
   EXPECT_TRUE(check.Median());
 }

@@ -6,7 +6,7 @@
 #include "cpu/select/sample.h"
 #include "support/fixture.h"
 #include "support/patterns.h"
-#include "support/ranking.h"
+#include "support/sort_check.h"
 
 #include "base/sort.h"
 #include "base/zero.h"
@@ -20,7 +20,7 @@ using CpuSortSelectTest = DeviceTest;
 INSTANTIATE_TEST_SUITE_P(, CpuSortSelectTest, ::testing::Values("cpu"),
                          [](const auto& test) { return test.param; });
 
-void CheckAll(RankingCheck& check, Draw& draw) {
+void CheckAll(SortCheck& check, Draw& draw) {
   const std::size_t length = check.length();
   const bool descending = draw.OneIn(2);
   EXPECT_TRUE(check.Sort(descending));
@@ -38,7 +38,7 @@ void CheckShape(Draw& draw, std::size_t rows, std::size_t length) {
   const DataType dtype = draw.OneIn(2) ? draw.Of({kFloat32, kFloat64, kInt64}) : draw.Type();
   const bool ends_in_place = draw.OneIn(4);
   Array input = draw.Keys(dtype, shape, ends_in_place);
-  RankingCheck check(input, dim, draw.Of({kInt32, kInt64}), &draw);
+  SortCheck check(input, dim, draw.Of({kInt32, kInt64}), &draw);
   CheckAll(check, draw);
   if (!ends_in_place) return;
   Array values = draw.Input(kInt16, shape, true);
@@ -68,7 +68,7 @@ DEVICE_TEST(CpuSortSelectTest, ALongRowInEveryPattern) {
   for (const Pattern pattern : kAllPatterns) {
     SCOPED_TRACE(NameOf(pattern));
     const Array input = Patterned(pattern, device(), kFloat64, {70001});
-    RankingCheck check(input, 0);
+    SortCheck check(input, 0);
     CheckAll(check, draw);
   }
 }
@@ -76,14 +76,14 @@ DEVICE_TEST(CpuSortSelectTest, ALongRowInEveryPattern) {
 DEVICE_TEST(CpuSortSelectTest, BucketsTooLargeForTheCacheArePartitionedAgain) {
   for (const DataType dtype : {kInt32, kFloat64}) {
     const Array input = Patterned(Pattern::kClustered, device(), dtype, {2, 80000});
-    EXPECT_TRUE(RankingCheck(input, 1).Sort(false));
+    EXPECT_TRUE(SortCheck(input, 1).Sort(false));
   }
 }
 
 DEVICE_TEST(CpuSortSelectTest, ManyColumnsAreTransposedInPanels) {
   for (const Shape& shape : {Shape{300, 70}, Shape{12000, 35}}) {
     const Array input = Patterned(Pattern::kRandom, device(), kFloat32, shape);
-    RankingCheck check(input, 0);
+    SortCheck check(input, 0);
     EXPECT_TRUE(check.Sort(true));
     EXPECT_TRUE(check.Topk(32, true));
     EXPECT_TRUE(check.Topk(33, true));
@@ -92,7 +92,7 @@ DEVICE_TEST(CpuSortSelectTest, ManyColumnsAreTransposedInPanels) {
 
 DEVICE_TEST(CpuSortSelectTest, TopkOnBothSidesOfTheLimitsOfK) {
   const Array input = Patterned(Pattern::kRandom, device(), kFloat32, {200000});
-  RankingCheck check(input, 0);
+  SortCheck check(input, 0);
   for (const std::size_t k : {2048, 2049, 65536, 65537}) EXPECT_TRUE(check.Topk(k, true));
 }
 
@@ -106,7 +106,7 @@ DEVICE_TEST(CpuSortSelectTest, ASampleThatMisleadsChangesNoResult) {
         input.Set({place}, Encode((sign != 0 ? sign : i % 2 * 2 - 1) * (10 + i), kFloat32));
       }
       input.Upload();
-      RankingCheck check(input, 0);
+      SortCheck check(input, 0);
       EXPECT_TRUE(check.Median());
       EXPECT_TRUE(check.Topk(300, true));
     }
@@ -119,7 +119,7 @@ DEVICE_TEST(CpuSortSelectTest, FindsAModeThatFollowsTheOverflowOfALaterThreadsTa
   for (std::size_t i = 0; i < 200000; ++i)
     input.Set({i}, i < 170000 ? i % 100 : i < 195000 ? i : 777);
   input.Upload();
-  EXPECT_TRUE(RankingCheck(input, 0).Mode());
+  EXPECT_TRUE(SortCheck(input, 0).Mode());
 }
 
 DEVICE_TEST(CpuSortSelectTest, APlanOutlivesAChangeOfTheThreadCount) {

@@ -7,7 +7,7 @@
 
 #include "support/fixture.h"
 #include "support/patterns.h"
-#include "support/ranking.h"
+#include "support/sort_check.h"
 
 namespace infini::ops::testing {
 namespace {
@@ -33,12 +33,12 @@ PROPERTY_TEST(GpuSortMethodsTest, SortsRowsOfEachLength, 40) {
 DEVICE_TEST(GpuSortMethodsTest, EachSortServesEachWidth) {
   for (const DataType dtype : kOneOfEachWidth) {
     const Array input = Patterned(Pattern::kRandom, device(), dtype, {3, 300});
-    EXPECT_TRUE(RankingCheck(input, 1).Sort(true));
+    EXPECT_TRUE(SortCheck(input, 1).Sort(true));
     for (const std::int64_t limit : {1000, 20000, 1 << 30}) {
       const LowOffsetLimit low(limit);
       Array keys = Patterned(Pattern::kNarrow, device(), dtype, {8200});
       Array values = Patterned(Pattern::kRandom, device(), kInt16, {8200});
-      EXPECT_TRUE(RankingCheck(keys, 0).SortInPlace(keys, values, false));
+      EXPECT_TRUE(SortCheck(keys, 0).SortInPlace(keys, values, false));
     }
   }
 }
@@ -46,9 +46,9 @@ DEVICE_TEST(GpuSortMethodsTest, EachSortServesEachWidth) {
 DEVICE_TEST(GpuSortMethodsTest, SortsTheLongestRowThatIsMergedAndTheNext) {
   for (const auto& [dtype, longest] : {std::pair{kBFloat16, 16384U}, {kFloat32, 65536U}}) {
     const Array ties = Patterned(Pattern::kZerosAndNans, device(), dtype, {longest});
-    EXPECT_TRUE(RankingCheck(ties, 0).Sort(true));
+    EXPECT_TRUE(SortCheck(ties, 0).Sort(true));
     const Array next = Patterned(Pattern::kNarrow, device(), dtype, {longest + 1});
-    EXPECT_TRUE(RankingCheck(next, 0, kInt32).Sort(false));
+    EXPECT_TRUE(SortCheck(next, 0, kInt32).Sort(false));
   }
 }
 
@@ -56,7 +56,7 @@ DEVICE_TEST(GpuSortMethodsTest, MergesTilesThatHoldTheFirstAndTheLastKey) {
   std::vector<Real> ends(3 * 8195);
   for (std::size_t i = 0; i < ends.size(); ++i) ends[i] = i * i % 7 < 2 ? 0 : 65535;
   const Array input = Make(kUInt16, {3, 8195}, ends);
-  EXPECT_TRUE(RankingCheck(input, 1).Sort(false));
+  EXPECT_TRUE(SortCheck(input, 1).Sort(false));
 }
 
 DEVICE_TEST(GpuSortMethodsTest, OnesweepRestoresTheHighWordsThatKeysShare) {
@@ -68,7 +68,7 @@ DEVICE_TEST(GpuSortMethodsTest, OnesweepRestoresTheHighWordsThatKeysShare) {
       ids[i] = (i < kLength ? -0x1p40L : 0x5p40L) + std::fmod(i * 2654435761.0L, spread);
     Array keys = Make(kInt64, {2, kLength}, ids);
     Array values = Make(kInt64, {2, kLength}, ids);
-    RankingCheck check(keys, 1);
+    SortCheck check(keys, 1);
     EXPECT_TRUE(check.Argsort(true));
     EXPECT_TRUE(check.SortInPlace(keys, values, false));
   }

@@ -2,7 +2,7 @@
 
 #include "support/fixture.h"
 #include "support/patterns.h"
-#include "support/ranking.h"
+#include "support/sort_check.h"
 
 #include "base/argsort.h"
 #include "base/sort.h"
@@ -19,7 +19,7 @@ PROPERTY_TEST(SortingTest, SortAndArgsortMatchAStableSort, 200) {
   const Array input = draw.Keys(draw.Type(), draw.SmallShape());
   std::size_t axis = 0;
   const std::int64_t dim = draw.Dim(input.shape(), axis);
-  RankingCheck check(input, dim, draw.Of({kInt32, kInt64}), &draw);
+  SortCheck check(input, dim, draw.Of({kInt32, kInt64}), &draw);
   const bool descending = draw.OneIn(2);
   EXPECT_TRUE(draw.OneIn(3) ? check.Argsort(descending) : check.Sort(descending));
 }
@@ -29,7 +29,7 @@ PROPERTY_TEST(SortingTest, ValuesMoveWithTheirKeys, 80) {
   Array keys = draw.Keys(draw.Type(), draw.SmallShape(), in_place);
   Array values = draw.Input(draw.Type(), keys.shape(), in_place);
   std::size_t axis = 0;
-  RankingCheck check(keys, draw.Dim(keys.shape(), axis), kInt64, &draw);
+  SortCheck check(keys, draw.Dim(keys.shape(), axis), kInt64, &draw);
   const bool descending = draw.OneIn(2);
   EXPECT_TRUE(in_place ? check.SortInPlace(keys, values, descending)
                        : check.SortKeyValue(values, descending));
@@ -39,7 +39,7 @@ DEVICE_TEST(SortingTest, EveryDtypeSortsInEveryPattern) {
   for (const DataType dtype : kAllTypes) {
     for (const Pattern pattern : kAllPatterns) {
       const Array input = Patterned(pattern, device(), dtype, {2, 37});
-      RankingCheck check(input, 1);
+      SortCheck check(input, 1);
       ASSERT_TRUE(check.Sort(false)) << NameOf(pattern);
       ASSERT_TRUE(check.Sort(true)) << NameOf(pattern);
     }
@@ -69,7 +69,7 @@ DEVICE_TEST(SortingTest, NanOfEitherSignRanksAboveInfinity) {
 DEVICE_TEST(SortingTest, TakesScalarsAndEmptyTensors) {
   for (const Shape& shape : {Shape{}, Shape{0}, Shape{0, 3}, Shape{3, 0}, Shape{1}}) {
     const Array input = Patterned(Pattern::kRandom, device(), kFloat16, shape);
-    RankingCheck check(input, -1);
+    SortCheck check(input, -1);
     EXPECT_TRUE(check.Sort(false));
     EXPECT_TRUE(check.Argsort(true));
     EXPECT_TRUE(check.SortKeyValue(input, false));
@@ -79,7 +79,7 @@ DEVICE_TEST(SortingTest, TakesScalarsAndEmptyTensors) {
 DEVICE_TEST(SortingTest, HasNoLimitOnRowCountOrLength) {
   for (const Shape& shape : {Shape{65536, 2}, Shape{2, 1025}, Shape{2, 8193}, Shape{1, 128256}}) {
     const Array input = Patterned(Pattern::kRandom, device(), kBFloat16, shape);
-    EXPECT_TRUE(RankingCheck(input, 1).Sort(true));
+    EXPECT_TRUE(SortCheck(input, 1).Sort(true));
   }
 }
 

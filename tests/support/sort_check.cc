@@ -1,4 +1,4 @@
-#include "support/ranking.h"
+#include "support/sort_check.h"
 
 #include <algorithm>
 #include <cmath>
@@ -26,7 +26,7 @@ std::int64_t Signed(std::size_t size) { return static_cast<std::int64_t>(size); 
 
 }  // namespace
 
-RankingCheck::RankingCheck(const Array& input, std::int64_t dim, DataType index_type, Draw* layouts)
+SortCheck::SortCheck(const Array& input, std::int64_t dim, DataType index_type, Draw* layouts)
     : input_(input), dim_(dim), index_type_(index_type), layouts_(layouts) {
   Shape others = input.shape();
   if (!others.empty()) {
@@ -41,7 +41,7 @@ RankingCheck::RankingCheck(const Array& input, std::int64_t dim, DataType index_
   for (std::vector<Order>& orders : orders_) orders.resize(rows_.size());
 }
 
-const RankingCheck::Order& RankingCheck::OrderOf(std::size_t row, bool descending) {
+const SortCheck::Order& SortCheck::OrderOf(std::size_t row, bool descending) {
   Order& order = orders_[descending ? 1 : 0][row];
   if (!order.empty()) return order;
   order.resize(length_);
@@ -54,19 +54,19 @@ const RankingCheck::Order& RankingCheck::OrderOf(std::size_t row, bool descendin
   return order;
 }
 
-RankingCheck::Pick RankingCheck::InOrder(bool descending) {
+SortCheck::Pick SortCheck::InOrder(bool descending) {
   return [this, descending](std::size_t row, std::size_t position) {
     return OrderOf(row, descending)[position];
   };
 }
 
-std::size_t RankingCheck::FirstEqual(std::size_t row, Real value) const {
+std::size_t SortCheck::FirstEqual(std::size_t row, Real value) const {
   std::size_t index = 0;
   while (!Ties(rows_[row][index], value)) ++index;
   return index;
 }
 
-Array RankingCheck::Output(DataType dtype, std::size_t length, bool keepdim) const {
+Array SortCheck::Output(DataType dtype, std::size_t length, bool keepdim) const {
   Shape shape = input_.shape();
   if (!shape.empty()) {
     shape[axis_] = length;
@@ -76,7 +76,7 @@ Array RankingCheck::Output(DataType dtype, std::size_t length, bool keepdim) con
                              : Array(input_.tensor().device(), dtype, shape);
 }
 
-RankingCheck::Result RankingCheck::Holds(Array& out, const Pick& bits) const {
+SortCheck::Result SortCheck::Holds(Array& out, const Pick& bits) const {
   const std::size_t length = rows_.empty() ? 0 : Count(out.shape()) / rows_.size();
   std::size_t i = 0;
   ForEachPlace(out.shape(), [&](const Place& place) {
@@ -86,34 +86,34 @@ RankingCheck::Result RankingCheck::Holds(Array& out, const Pick& bits) const {
   return out.Matches();
 }
 
-RankingCheck::Result RankingCheck::HoldsElements(Array& out, const Array& source,
-                                                 const Pick& pick) const {
+SortCheck::Result SortCheck::HoldsElements(Array& out, const Array& source,
+                                           const Pick& pick) const {
   const std::vector<std::uint64_t> elements = source.Flat();
   return Holds(out, [&](std::size_t row, std::size_t position) {
     return elements[(row / inner_ * length_ + pick(row, position)) * inner_ + row % inner_];
   });
 }
 
-RankingCheck::Result RankingCheck::HoldBoth(Array& values, Array& indices, const Pick& pick) const {
+SortCheck::Result SortCheck::HoldBoth(Array& values, Array& indices, const Pick& pick) const {
   if (Result result = Holds(indices, pick); !result) return result << ", in the indices";
   if (Result result = HoldsElements(values, input_, pick); !result) return result;
   return input_.Matches();
 }
 
-RankingCheck::Result RankingCheck::Sort(bool descending) {
+SortCheck::Result SortCheck::Sort(bool descending) {
   Array values = Output(input_.dtype(), length_);
   Array indices = Output(index_type_, length_);
   RunPlanned<ops::Sort>(input_.tensor().device(), input_, dim_, descending, values, indices);
   return HoldBoth(values, indices, InOrder(descending));
 }
 
-RankingCheck::Result RankingCheck::Argsort(bool descending) {
+SortCheck::Result SortCheck::Argsort(bool descending) {
   Array out = Output(index_type_, length_);
   RunPlanned<ops::Argsort>(input_.tensor().device(), input_, dim_, descending, out);
   return Holds(out, InOrder(descending));
 }
 
-RankingCheck::Result RankingCheck::SortKeyValue(const Array& values, bool descending) {
+SortCheck::Result SortCheck::SortKeyValue(const Array& values, bool descending) {
   Array out_keys = Output(input_.dtype(), length_);
   Array out_values = Output(values.dtype(), length_);
   RunPlanned<ops::SortKeyValue>(input_.tensor().device(), input_, values, dim_, descending,
@@ -122,14 +122,14 @@ RankingCheck::Result RankingCheck::SortKeyValue(const Array& values, bool descen
   return HoldsElements(out_values, values, InOrder(descending));
 }
 
-RankingCheck::Result RankingCheck::SortInPlace(Array& keys, Array& values, bool descending) {
+SortCheck::Result SortCheck::SortInPlace(Array& keys, Array& values, bool descending) {
   RunPlanned<ops::SortKeyValue>(keys.tensor().device(), keys, values, dim_, descending, keys,
                                 values);
   if (Result result = HoldsElements(keys, keys, InOrder(descending)); !result) return result;
   return HoldsElements(values, values, InOrder(descending));
 }
 
-RankingCheck::Result RankingCheck::Topk(std::size_t k, bool largest) {
+SortCheck::Result SortCheck::Topk(std::size_t k, bool largest) {
   Array values = Output(input_.dtype(), k);
   Array indices = Output(index_type_, k);
   RunPlanned<ops::Topk>(input_.tensor().device(), input_, Signed(k), dim_, largest, values,
@@ -137,7 +137,7 @@ RankingCheck::Result RankingCheck::Topk(std::size_t k, bool largest) {
   return HoldBoth(values, indices, InOrder(largest)) << " (k is " << k << ")";
 }
 
-RankingCheck::Result RankingCheck::Kthvalue(std::size_t k, bool keepdim) {
+SortCheck::Result SortCheck::Kthvalue(std::size_t k, bool keepdim) {
   Array values = Output(input_.dtype(), 1, keepdim);
   Array indices = Output(index_type_, 1, keepdim);
   RunPlanned<ops::Kthvalue>(input_.tensor().device(), input_, Signed(k), dim_, keepdim, values,
@@ -148,7 +148,7 @@ RankingCheck::Result RankingCheck::Kthvalue(std::size_t k, bool keepdim) {
   return HoldBoth(values, indices, pick) << " (k is " << k << ")";
 }
 
-RankingCheck::Result RankingCheck::Median(bool keepdim) {
+SortCheck::Result SortCheck::Median(bool keepdim) {
   Array values = Output(input_.dtype(), 1, keepdim);
   Array indices = Output(index_type_, 1, keepdim);
   RunPlanned<ops::Median>(input_.tensor().device(), input_, dim_, keepdim, values, indices);
@@ -158,7 +158,7 @@ RankingCheck::Result RankingCheck::Median(bool keepdim) {
   });
 }
 
-RankingCheck::Result RankingCheck::MedianOfAll() {
+SortCheck::Result SortCheck::MedianOfAll() {
   const DataType dtype = input_.dtype();
   Array out(input_.tensor().device(), dtype, {});
   RunPlanned<ops::Median>(input_.tensor().device(), input_, out);
@@ -174,7 +174,7 @@ RankingCheck::Result RankingCheck::MedianOfAll() {
   return out.Matches();
 }
 
-RankingCheck::Result RankingCheck::Mode(bool keepdim) {
+SortCheck::Result SortCheck::Mode(bool keepdim) {
   Array values = Output(input_.dtype(), 1, keepdim);
   Array indices = Output(index_type_, 1, keepdim);
   RunPlanned<ops::Mode>(input_.tensor().device(), input_, dim_, keepdim, values, indices);

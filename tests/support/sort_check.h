@@ -21,15 +21,15 @@ namespace infini::ops::testing {
 // `RunPlanned`, and compares every byte with what follows from a stable sort of each row,
 // which all checks share:
 //
-//   RankingCheck check(input, -1);
+//   SortCheck check(input, -1);
 //   EXPECT_TRUE(check.Topk(50, true));
-class RankingCheck {
+class SortCheck {
  public:
   using Result = ::testing::AssertionResult;
 
   // The outputs are contiguous, unless `layouts` draws theirs. `input` must outlive this.
-  RankingCheck(const Array& input, std::int64_t dim, DataType index_type = DataType::kInt64,
-               Draw* layouts = nullptr);
+  SortCheck(const Array& input, std::int64_t dim, DataType index_type = DataType::kInt64,
+            Draw* layouts = nullptr);
 
   std::size_t length() const { return length_; }
 
@@ -89,7 +89,7 @@ struct DrawnRows {
   std::size_t length;
   std::int64_t dim;
   Array input;
-  RankingCheck check;
+  SortCheck check;
 };
 
 }  // namespace infini::ops::testing

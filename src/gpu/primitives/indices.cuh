@@ -71,7 +71,7 @@ class Indices {
   }
 
   __device__ void Report(const BadIndex& bad) const {
-    if (bad.found) Record(faults_, core::Fault::Kind::kIndexOutOfRange, bad.value, size_);
+    if (bad.found) RecordFault(faults_, core::Fault::Kind::kIndexOutOfRange, bad.value, size_);
   }
 
  private:

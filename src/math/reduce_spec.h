@@ -8,7 +8,7 @@
 namespace infini::ops::inline triops_abi::math {
 
 // What to compute of each output's `count` elements of `dtype`.
-struct Recipe {
+struct ReduceSpec {
   // `kRenormFactor` takes one norm, and gives the factor for `fn::Shrink` that brings it down to
   // the limit of `renorm`.
   enum class Kind {

@@ -20,7 +20,7 @@ struct RowLayout {
 
   // Whether the rows of `operand` are interleaved in memory, as the columns of a row-major matrix
   // are: the stride between rows is smaller than the step within one.
-  bool IsAcrossRows(std::size_t operand) const;
+  bool IsColumnar(std::size_t operand) const;
 
   core::Layout starts;  // The first element of each row, in the memory order of the input.
   std::int64_t length;  // The number of elements in an input row.

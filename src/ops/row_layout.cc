@@ -1,4 +1,4 @@
-#include "ops/sort/row_layout.h"
+#include "ops/row_layout.h"
 
 #include <array>
 #include <cstdlib>
@@ -28,7 +28,7 @@ RowLayout RowLayout::Of(const Tensor& input, std::int64_t dim,
           steps};
 }
 
-bool RowLayout::IsAcrossRows(std::size_t operand) const {
+bool RowLayout::IsColumnar(std::size_t operand) const {
   const std::int64_t row_stride = std::abs(starts.inner().strides[operand]);
   return row_stride != 0 && row_stride < std::abs(steps[operand]);
 }
