@@ -1,31 +1,14 @@
-#include "cpu/backend.h"
-
 #include "cpu/engines.h"
 #include "cpu/runtime/runtime.h"
 #include "infini/ops/plugin.h"
-#include "ops/copy/lowering.h"
-#include "ops/create/lowering.h"
-#include "ops/elementwise/lowering.h"
-#include "ops/index/lowering.h"
-#include "ops/mask/where_lowering.h"
+#include "ops/operators.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 void Register(Registry& registry) {
-  registry.AddRuntime(kDeviceType, MakeRuntime());
-  lowering::AddElementwise<Engines>(registry, kDeviceType);
-  lowering::AddCopy<Engines>(registry, kDeviceType);
-  lowering::AddCreate<Engines>(registry, kDeviceType);
-  lowering::AddIndex<Engines>(registry, kDeviceType);
-  lowering::AddWhere<Engines>(registry, kDeviceType);
-  AddCompactions(registry);
-  AddProducts(registry);
-  AddRankings(registry);
-  AddReduce(registry);
-  AddScan(registry);
-  AddScatters(registry);
-  AddSolvers(registry);
+  registry.AddRuntime(Device::Type::kCpu, MakeRuntime());
+  lowering::AddOperators<Engines>(registry, Device::Type::kCpu);
 }
 
 }  // namespace

@@ -6,11 +6,19 @@
 #include "cpu/elementwise/cross.h"
 #include "cpu/elementwise/map.h"
 #include "cpu/index/indexed.h"
+#include "cpu/linalg/small_matrices.h"
+#include "cpu/linalg/solver.h"
+#include "cpu/mask/compactor.h"
+#include "cpu/matmul/matmul.h"
 #include "cpu/reduce/reducer.h"
+#include "cpu/scan/scanner.h"
+#include "cpu/scatter/scatterer.h"
+#include "cpu/select/selectors.h"
+#include "cpu/sort/sorter.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
-// See src/ops/README.md.
+// See `lowering::CompleteEngines`.
 struct Engines {
   static constexpr bool kIsHost = true;
 
@@ -20,6 +28,16 @@ struct Engines {
   using TriangleMask = cpu::TriangleMask;
   using Indexed = cpu::Indexed;
   using Reducer = cpu::Reducer;
+  using Scatterer = cpu::Scatterer;
+  using Compactor = cpu::Compactor;
+  using Sorter = cpu::Sorter;
+  using TopK = cpu::TopK;
+  using Kth = cpu::Kth;
+  using Mode = cpu::Mode;
+  using Scanner = cpu::Scanner;
+  using Matmul = cpu::Matmul;
+  using SmallMatrices = cpu::SmallMatrices;
+  using Solver = cpu::Solver;
 
   static constexpr auto& Iota = cpu::Iota;
 };

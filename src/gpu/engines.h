@@ -8,12 +8,20 @@
 #include "gpu/elementwise/cross.h"
 #include "gpu/elementwise/map.h"
 #include "gpu/index/indexed.h"
+#include "gpu/linalg/small_matrices.h"
+#include "gpu/linalg/solver.h"
+#include "gpu/mask/compactor.h"
+#include "gpu/matmul/matmul.h"
 #include "gpu/reduce/reducer.h"
+#include "gpu/scan/scanner.h"
+#include "gpu/scatter/scatterer.h"
+#include "gpu/select/selectors.h"
+#include "gpu/sort/sorter.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// See src/ops/README.md.
+// See `lowering::CompleteEngines`.
 struct Engines {
   static constexpr bool kIsHost = false;
 
@@ -24,6 +32,16 @@ struct Engines {
   using TriangleMask = TRIOPS_VENDOR::TriangleMask;
   using Indexed = TRIOPS_VENDOR::Indexed;
   using Reducer = TRIOPS_VENDOR::Reducer;
+  using Scatterer = TRIOPS_VENDOR::Scatterer;
+  using Compactor = TRIOPS_VENDOR::Compactor;
+  using Sorter = TRIOPS_VENDOR::Sorter;
+  using TopK = TRIOPS_VENDOR::TopK;
+  using Kth = TRIOPS_VENDOR::Kth;
+  using Mode = TRIOPS_VENDOR::Mode;
+  using Scanner = TRIOPS_VENDOR::Scanner;
+  using Matmul = TRIOPS_VENDOR::Matmul;
+  using SmallMatrices = TRIOPS_VENDOR::SmallMatrices;
+  using Solver = TRIOPS_VENDOR::Solver;
 
   static constexpr auto& Iota = TRIOPS_VENDOR::Iota;
   static constexpr auto& StageValue = TRIOPS_VENDOR::StageValue;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "infini/ops/device.h"
 #include "infini/ops/handle.h"
 
@@ -16,9 +14,6 @@ struct Context {
   int device;
   void* stream;
   void* workspace;
-
-  // If set, it points at device memory, and kernels write nothing while that holds 0.
-  const std::uint64_t* proceed = nullptr;
 };
 
 }  // namespace infini::ops::inline triops_abi::core

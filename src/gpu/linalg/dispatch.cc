@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "gpu/engines.h"
+#include "gpu/create/iota.h"
 #include "gpu/linalg/kernels.h"
 #include "gpu/linalg/library.h"
 #include "gpu/linalg/solver.h"
@@ -181,9 +181,9 @@ void Solver::CallLibrary(const core::Context& context, const Method& method, con
     SolverLibrary::Bind(context, call.handle);
   }
   const auto list = [&](void** addresses, const base::StridedBatch& batch) {
-    Engines::Iota(context, {addresses, DataType::kUInt64}, call.task.count, 1,
-                  {reinterpret_cast<std::uintptr_t>(batch.data),
-                   static_cast<std::uint64_t>(batch.stride) * ElementSize(task.dtype)});
+    Iota(context, {addresses, DataType::kUInt64}, call.task.count, 1,
+         {reinterpret_cast<std::uintptr_t>(batch.data),
+          static_cast<std::uint64_t>(batch.stride) * ElementSize(task.dtype)});
   };
   for (std::int64_t first = 0; first < task.count; first += method.step) {
     call.task = PartOf(task, first, method.step);

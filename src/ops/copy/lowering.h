@@ -154,7 +154,6 @@ class FillSliceWithIndex final : public core::WithWorkspace<ops::FillSliceWithIn
 
 template <class Engines>
 void AddCopy(Registry& registry, Device::Type type) {
-  static_assert(CopyEngines<Engines>);
   using CopyOp = std::conditional_t<Engines::kIsHost, HostCopy<Engines>, DeviceCopy<Engines>>;
   registry.Add<ops::Copy, CopyOp>(type);
   registry.Add<ops::Cat, Cat<Engines>>(type);

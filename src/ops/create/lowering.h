@@ -89,7 +89,6 @@ class KeepTriangle final : public Key {
 
 template <class Engines>
 void AddCreate(Registry& registry, Device::Type type) {
-  static_assert(CreateEngines<Engines>);
   registry.Add<ops::Diag, Diag<Engines>>(type);
   registry.Add<ops::Eye, Eye<Engines>>(type);
   registry.Add<ops::Arange, Arange<Engines>>(type);

@@ -211,7 +211,6 @@ class Cross final : public ops::Cross {
 
 template <class Engines>
 void AddElementwise(Registry& registry, Device::Type type) {
-  static_assert(ElementwiseEngines<Engines>);
   registry.Add<Lt, Compare<Engines, Lt, fn::Less>>(type);
   registry.Add<Gt, Compare<Engines, Gt, fn::Less, Sides::kSwapped>>(type);
   registry.Add<Le, Compare<Engines, Le, fn::LessEqual>>(type);

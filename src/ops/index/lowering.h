@@ -122,7 +122,6 @@ class IndexFill final : public core::WithWorkspace<ops::IndexFill> {
 
 template <class Engines>
 void AddIndex(Registry& registry, Device::Type type) {
-  static_assert(IndexEngines<Engines>);
   using base::IndexedLayout;
   registry.Add<Gather, ReadAlong<Engines, Gather, IndexedLayout::Gather>>(type);
   registry.Add<IndexSelect, ReadAlong<Engines, IndexSelect, IndexedLayout::IndexSelect>>(type);

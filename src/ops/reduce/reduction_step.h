@@ -9,28 +9,11 @@
 #include "core/tensor/map_of.h"
 #include "core/tensor/operand.h"
 #include "ops/reduce/engine.h"
+#include "ops/temporary.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 
 using Statistic = math::ReduceSpec::Kind;
-
-// A tensor in the workspace, with the layout of `view`, which must be dense.
-class Temporary {
- public:
-  Temporary(const Tensor& view, core::Workspace& workspace)
-      : view_(view),
-        bytes_(workspace.Reserve<char>(
-            static_cast<std::int64_t>(view.numel() * view.element_size()))) {}
-
-  const Tensor& view() const { return view_; }
-  Tensor In(const core::Context& context) const {
-    return view_.WithData(view_.numel() == 0 ? nullptr : bytes_.In(context));
-  }
-
- private:
-  Tensor view_;
-  core::Workspace::Part<char> bytes_;
-};
 
 // One reduction of one tensor, for any dtypes and sizes. Rare pairs of dtypes, such as floats
 // summed as integers, have no kernels: their input is converted into the workspace first. Where

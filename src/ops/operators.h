@@ -1,0 +1,39 @@
+#pragma once
+
+#include "infini/ops/registry.h"
+#include "ops/copy/lowering.h"
+#include "ops/create/lowering.h"
+#include "ops/elementwise/lowering.h"
+#include "ops/engines.h"
+#include "ops/index/lowering.h"
+#include "ops/linalg/lowering.h"
+#include "ops/mask/compaction_lowering.h"
+#include "ops/mask/where_lowering.h"
+#include "ops/matmul/lowering.h"
+#include "ops/reduce/lowering.h"
+#include "ops/scan/lowering.h"
+#include "ops/scatter/lowering.h"
+#include "ops/select/lowering.h"
+#include "ops/sort/lowering.h"
+
+namespace infini::ops::inline triops_abi::lowering {
+
+// Registers every operator of the catalogue for a backend.
+template <CompleteEngines Engines>
+void AddOperators(Registry& registry, Device::Type type) {
+  AddElementwise<Engines>(registry, type);
+  AddCopy<Engines>(registry, type);
+  AddCreate<Engines>(registry, type);
+  AddIndex<Engines>(registry, type);
+  AddScatter<Engines>(registry, type);
+  AddWhere<Engines>(registry, type);
+  AddCompactions<Engines>(registry, type);
+  AddSort<Engines>(registry, type);
+  AddSelect<Engines>(registry, type);
+  AddScan<Engines>(registry, type);
+  AddReduce<Engines>(registry, type);
+  AddMatmul<Engines>(registry, type);
+  AddLinalg<Engines>(registry, type);
+}
+
+}  // namespace infini::ops::inline triops_abi::lowering
