@@ -51,6 +51,7 @@
 #include "base/topk.h"
 #include "base/trace.h"
 #include "base/unary.h"
+#include "base/unique_consecutive.h"
 #include "base/variance.h"
 #include "base/where.h"
 #include "base/zero.h"

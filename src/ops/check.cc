@@ -25,6 +25,18 @@ void Check::Out(const char* name, const Tensor& out, const TensorSpec& expected)
   Type(name, out, expected.dtype);
 }
 
+void Check::SizedByData(TensorSpec bound, const Tensor& out, const std::optional<Tensor>& count,
+                        std::size_t dim) const {
+  if (out.ndim() != bound.shape.size())
+    Fail("out has {} dimensions; expected {}", out.ndim(), bound.shape.size());
+  bound.shape[dim] = out.shape()[dim];
+  Out(out, bound);
+  if (!count) return;
+  Shape("count", *count, {});
+  Type("count", *count, DataType::kInt64);
+  SameDevice("count", *count, out);
+}
+
 void Check::Mask(const char* name, const Tensor& mask) const {
   if (mask.dtype() == DataType::kBool || mask.dtype() == DataType::kUInt8) return;
   Fail("{} has dtype {}; expected bool or uint8", name, ToString(mask.dtype()));

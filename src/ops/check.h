@@ -26,6 +26,11 @@ class Check {
   void Out(const Tensor& out, const TensorSpec& expected) const { Out("out", out, expected); }
   void Out(const char* name, const Tensor& out, const TensorSpec& expected) const;
 
+  // `out` may have any size in `dim`, where `bound` has the upper bound. `count` takes the true
+  // one.
+  void SizedByData(TensorSpec bound, const Tensor& out, const std::optional<Tensor>& count,
+                   std::size_t dim = 0) const;
+
   void Mask(const char* name, const Tensor& mask) const;
   void Index(const Tensor& index) const;
   void IndexVector(const Tensor& index) const;

@@ -28,6 +28,7 @@ std::vector<Entry> ReduceFamily();
 std::vector<Entry> ScanFamily();
 std::vector<Entry> ScatterFamily();
 std::vector<Entry> SelectFamily();
+std::vector<Entry> SetsFamily();
 std::vector<Entry> SortFamily();
 
 // Gives each result of `arguments` its spec, with the strides and the device that the form asks

@@ -14,6 +14,7 @@
 #include "ops/scan/lowering.h"
 #include "ops/scatter/lowering.h"
 #include "ops/select/lowering.h"
+#include "ops/sets/lowering.h"
 #include "ops/sort/lowering.h"
 
 namespace infini::ops::inline triops_abi::lowering {
@@ -30,6 +31,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddCompactions<Engines>(registry, type);
   AddSort<Engines>(registry, type);
   AddSelect<Engines>(registry, type);
+  AddSets<Engines>(registry, type);
   AddScan<Engines>(registry, type);
   AddReduce<Engines>(registry, type);
   AddMatmul<Engines>(registry, type);

@@ -45,13 +45,10 @@ void Everything::AddWaiting(const Arguments&... given) {
 // The first form that takes float or else integer matrices, with its defaults.
 void Everything::AddPlain(const catalogue::Entry& entry, const Tensor& x, const Tensor& index) {
   const catalogue::Form& form = *std::ranges::find_if(entry.forms, [](const catalogue::Form& each) {
-    return each.parameters.back().type == catalogue::Type::kTensor &&
-           std::ranges::all_of(each.inputs(),
-                               [](const catalogue::Parameter& input) {
-                                 return input.default_value ||
-                                        input.type == catalogue::Type::kTensor;
-                               }) &&
-           (each.parameters.back().name == std::string_view("count") || !each.is_cpp_only);
+    return !each.is_cpp_only &&
+           std::ranges::all_of(each.inputs(), [](const catalogue::Parameter& input) {
+             return input.default_value || input.type == catalogue::Type::kTensor;
+           });
   });
   const auto arguments = std::make_shared<std::vector<catalogue::Value>>();
   for (const catalogue::Parameter& input : form.inputs()) {
@@ -114,6 +111,8 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
   AddSolvers(8);
   AddSolvers(33);
   Add<Cumsum>(mask.tensor().Select(1, 0).Expand({300, 64}), 0, Out(kInt64, {300, 64}));
+  Add<UniqueConsecutive>(index, true, true, 0, Out(index.dtype(), {64, 512}), Out(kInt64, {64}),
+                         Out(kInt64, {64}), Out(kInt64, {}));
   Add<Cumprod>(index, 1, Out(kInt32, {64, 512}));
   for (const catalogue::Entry& entry : catalogue::Operators()) {
     if (!names_.contains(entry.name))

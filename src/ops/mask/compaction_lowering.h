@@ -11,6 +11,13 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
+// For an output of `size` that does not come from an allocator.
+inline base::CountCheck CountCheckOf(const Sizing& sizing, std::int64_t span, Tensor::Size size) {
+  return sizing.count
+             ? base::CountCheck::Store(span, static_cast<std::int64_t*>(sizing.count->data()))
+             : base::CountCheck::Exactly(span, static_cast<std::int64_t>(size));
+}
+
 // Ranks `flags` for an output with `span` elements for each true flag. Returns the ranks and the
 // tensor to write: `out`, or the one that the allocator of `sizing` gives.
 template <CompactorEngine Compactor>
@@ -23,10 +30,7 @@ std::pair<typename Compactor::Ranks, Tensor> RankForOutput(const Compactor& comp
     const auto [ranks, count] = compactor.RankAndCount(context, flags);
     return {ranks, sizing.Allocate(context.op, out, count * span)};
   }
-  const base::CountCheck check =
-      sizing.count ? base::CountCheck::Store(span, static_cast<std::int64_t*>(sizing.count->data()))
-                   : base::CountCheck::Exactly(span, static_cast<std::int64_t>(out.shape()[0]));
-  return {compactor.Rank(context, flags, check), out};
+  return {compactor.Rank(context, flags, CountCheckOf(sizing, span, out.shape()[0])), out};
 }
 
 template <class Engines>

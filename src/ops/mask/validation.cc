@@ -23,27 +23,13 @@ TensorSpec InferMasked(const Check& check, const Tensor& input, const Tensor& ma
   return {check.Broadcast("input", input.shape(), "mask", mask.shape()), input.dtype()};
 }
 
-// `out` may have any size in its first dimension, where `bound` has the upper bound.
-void CheckCompacted(const Check& check, const TensorSpec& bound, const Tensor& out,
-                    const std::optional<Tensor>& count) {
-  if (out.ndim() != bound.shape.size()) {
-    check.Fail("out has {} dimensions; expected {}", out.ndim(), bound.shape.size());
-  }
-  TensorSpec expected = bound;
-  expected.shape[0] = out.shape()[0];
-  check.Out(out, expected);
-  if (!count) return;
-  check.Shape("count", *count, {});
-  check.Type("count", *count, DataType::kInt64);
-  check.SameDevice("count", *count, out);
-}
-
 }  // namespace
 
-Tensor Sizing::Allocate(const char* op, const Tensor& bound, std::int64_t size) const {
+Tensor Sizing::Allocate(const char* op, const Tensor& bound, std::int64_t size,
+                        std::int64_t dim) const {
   if (!*allocate) Check(op).Fail("the allocator is empty; expected a function");
   TensorSpec spec{bound.shape(), bound.dtype()};
-  spec.shape[0] = static_cast<std::size_t>(size);
+  spec.shape[static_cast<std::size_t>(dim)] = static_cast<std::size_t>(size);
   const Tensor out((*allocate)(spec), spec.shape, spec.dtype, bound.device());
   const auto address = reinterpret_cast<std::uintptr_t>(out.data());
   if (out.numel() > 0 && (address == 0 || address % out.element_size() != 0)) {
@@ -84,7 +70,7 @@ MaskedSelect::MaskedSelect(const Tensor& input, const Tensor& mask, const Tensor
                            const Sizing& sizing)
     : input_(input.WithData(nullptr)), mask_(mask.WithData(nullptr)), out_(out.WithData(nullptr)) {
   const Check check(kName);
-  CheckCompacted(check, InferOutput(input, mask), out, sizing.count);
+  check.SizedByData(InferOutput(input, mask), out, sizing.count);
   check.SameDevice("input", input, out);
   check.SameDevice("mask", mask, out);
 }
@@ -121,7 +107,7 @@ Tensor Schema<Nonzero>::Bound(const Tensor& input) {
 Nonzero::Nonzero(const Tensor& input, const Tensor& out, const Sizing& sizing)
     : input_(input.WithData(nullptr)), out_(out.WithData(nullptr)) {
   const Check check(kName);
-  CheckCompacted(check, InferOutput(input), out, sizing.count);
+  check.SizedByData(InferOutput(input), out, sizing.count);
   check.SameDevice("input", input, out);
 }
 
