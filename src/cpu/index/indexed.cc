@@ -66,6 +66,7 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
   const std::int64_t bytes = layout.RunLength() * size;
   const core::Layout rows = layout.walk.Outer();
   const core::Offsets step = rows.inner().strides;
+  const std::int64_t length = layout.axis.count();
   const std::int64_t stride = layout.axis.inner().strides[0];
   const std::int64_t prefetched = std::min<std::int64_t>(bytes, index_tuning::kRowPrefetchBytes);
   const std::int64_t ahead = std::min<std::int64_t>(index_tuning::kBytesInFlight / prefetched,
@@ -81,7 +82,7 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
     ForEachRun(rows, begin, end, [=](const Run run) {
       const auto source = [&](std::int64_t i) {
         return (run.at[kTable] + i * step[kTable] +
-                index[run.at[kIndex] + i * step[kIndex]] * stride) *
+                Wrapped(index[run.at[kIndex] + i * step[kIndex]], length) * stride) *
                size;
       };
       for (std::int64_t i = 0; i < run.length; ++i) {
