@@ -2,7 +2,7 @@
 // type, to the catalogue's values, and gives the inferred results their memory.
 
 #include <algorithm>
-#include <array>
+#include <memory>
 #include <span>
 
 #include "core/runtime/fail.h"
@@ -15,6 +15,21 @@ namespace {
 using catalogue::Form;
 using catalogue::Type;
 using catalogue::Value;
+
+// As many values as a form has, on the stack. Clearing a whole array of them would take 100 ns.
+struct Values {
+  explicit Values(std::size_t count) : used(all, count) {
+    for (Value& value : used) std::construct_at(&value, std::monostate());
+  }
+  Values(const Values&) = delete;
+  Values& operator=(const Values&) = delete;
+  ~Values() { std::ranges::destroy(used); }
+
+  union {
+    Value all[detail::kMaxParameters];
+  };
+  std::span<Value> used;
+};
 
 Scalar ScalarOf(const Frame& frame, const std::string& name, nb::handle value) {
   const nb::object number = NumberOf(value);
@@ -120,8 +135,8 @@ bool IsWanted(const Form& form, const catalogue::Parameter& result, std::span<co
 nb::object Call(const Overload& overload, const Matched& arguments) {
   Frame frame(overload, arguments);
   const Form& form = PickForm(overload, arguments);
-  std::array<Value, detail::kMaxParameters> storage;
-  const std::span values(storage.data(), form.parameters.size());
+  Values storage(form.parameters.size());
+  const std::span<Value> values = storage.used;
   for (std::size_t i = 0; i < form.input_count; ++i) {
     const std::size_t source = overload.sources[i];
     Convert(frame, overload.parameters[source].name, form.parameters[i], arguments[source],
@@ -146,16 +161,16 @@ nb::object Call(const Overload& overload, const Matched& arguments) {
       values[i] = [&frame, own](const TensorSpec& spec) { return frame.LateResult(own, spec); };
     } else if (own < slot) {
       Tensor& layout = std::get<Tensor>(values[i]);
-      layout = frame.Result(own, layout, has_no_array ? frame.device() : layout.device(),
-                            result.is_complex);
+      if (has_no_array) layout = {nullptr, layout.shape(), layout.dtype(), frame.device()};
+      frame.PlaceResult(own, layout, result.is_complex);
     }
   }
 
-  form.Visit(values, [&](const detail::Invocation& invocation) {
-    frame.Run(invocation,
-              {.raises = overload.entry->raises && IsSet(arguments, overload.check_errors, true),
-               .holds_host_arrays = IsSet(arguments, overload.non_blocking, false)});
-  });
+  const Frame::RunOptions options{
+      .raises = overload.entry->raises && IsSet(arguments, overload.check_errors, true),
+      .holds_host_arrays = IsSet(arguments, overload.non_blocking, false)};
+  form.Visit(values,
+             [&frame, options](const detail::Invocation& call) { frame.Run(call, options); });
   return returns_columns ? frame.FinishAsColumns(std::get<Tensor>(values[0]).ndim())
                          : frame.Finish();
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <memory>
-#include <ranges>
+
 #include <string>
 
 #include "core/runtime/fail.h"
@@ -35,7 +35,8 @@ constexpr nb::dlpack::dtype Describe(DataType dtype) {
 }
 
 DataType DtypeOf(nb::dlpack::dtype given) {
-  for (const DataTypeTraits& traits : kDataTypes | std::views::reverse) {
+#pragma GCC unroll 16
+  for (const DataTypeTraits& traits : kDataTypes) {
     if (Describe(traits.dtype) == given) return traits.dtype;
   }
   const bool is_complex = given.code == static_cast<std::uint8_t>(Code::Complex);
@@ -61,24 +62,17 @@ Device DeviceOf(nb::dlpack::device given) {
   }
 }
 
-template <class T>
-InlineVector<T> ListOf(const std::int64_t* values, int count) {
-  InlineVector<T> list(static_cast<std::size_t>(count));
-  for (T& item : list) item = static_cast<T>(*values++);
-  return list;
-}
-
 Tensor ViewOf(const nb::dlpack::dltensor& tensor) {
   if (tensor.ndim > static_cast<int>(Tensor::kMaxRank)) {
     throw Error(
         fmt::format("has {} dimensions; expected at most {}", tensor.ndim, Tensor::kMaxRank));
   }
   const char* const data = static_cast<const char*>(tensor.data) + tensor.byte_offset;
-  const auto shape = ListOf<Tensor::Size>(tensor.shape, tensor.ndim);
+  const Tensor::Shape shape(tensor.shape, tensor.shape + tensor.ndim);
   const DataType dtype = DtypeOf(tensor.dtype);
   const Device device = DeviceOf(tensor.device);
   if (tensor.strides == nullptr) return {data, shape, dtype, device};
-  auto strides = ListOf<Tensor::Stride>(tensor.strides, tensor.ndim);
+  Tensor::Strides strides(tensor.strides, tensor.strides + tensor.ndim);
   // CuPy divides a negative stride in bytes as if it were unsigned. This puts its sign back.
   const int lost = std::countr_zero(ElementSize(dtype));
   for (Tensor::Stride& stride : strides) stride = stride << lost >> lost;
@@ -103,6 +97,12 @@ Tensor ViewThrough(const ExchangeApi& api, nb::handle array) {
   nb::dlpack::dltensor tensor;
   if (api.view(array.ptr(), &tensor) != 0) throw nb::python_error();
   return ViewOf(tensor);
+}
+
+void* AddressThrough(const ExchangeApi& api, nb::handle array) {
+  nb::dlpack::dltensor tensor;
+  if (api.view(array.ptr(), &tensor) != 0) throw nb::python_error();
+  return static_cast<char*>(tensor.data) + tensor.byte_offset;
 }
 
 // The capsule is not consumed, so its own destructor gives the tensor back.

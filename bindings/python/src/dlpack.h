@@ -33,6 +33,9 @@ const ExchangeApi* ExchangeApiOf(nb::handle type);
 Tensor ViewThrough(const ExchangeApi& api, nb::handle array);
 Tensor ViewOfCapsule(nb::handle capsule, bool is_written);
 
+// The `data()` of that view, which is quicker to get.
+void* AddressThrough(const ExchangeApi& api, nb::handle array);
+
 // A new row-major array that has `__dlpack__` and owns its memory.
 nb::object OwnedArray(const TensorSpec& spec, Device device);
 

@@ -23,12 +23,10 @@ Settings& Settings::Global() {
 }
 
 Frame::Frame(const Overload& overload, const Matched& arguments)
-    : overload_(overload),
-      arguments_(arguments),
-      outer_float_(core::ExchangeDefaultFloat(mode_.default_float)) {}
+    : overload_(overload), arguments_(arguments) {}
 
 Frame::~Frame() {
-  core::ExchangeDefaultFloat(outer_float_);
+  if (outer_float_) core::ExchangeDefaultFloat(*outer_float_);
   for (PyObject* object : kept_) Py_DECREF(object);
 }
 
@@ -45,7 +43,8 @@ const Library& Frame::library() const {
 void Frame::Join(const Library& own) {
   library_ = &own;
   mode_ = own.CurrentMode();
-  core::ExchangeDefaultFloat(mode_.default_float);
+  const DataType outer = core::ExchangeDefaultFloat(mode_.default_float);
+  if (!outer_float_ && outer != mode_.default_float) outer_float_ = outer;
 }
 
 Tensor Frame::Import(std::string_view name, nb::handle array, bool is_written) {
@@ -101,13 +100,13 @@ std::optional<DataType> Frame::Locate() {
   return given.dtype();
 }
 
-Tensor Frame::Allocate(const TensorSpec& spec, const Tensor::Strides& strides, Device device,
-                       nb::handle& array) {
-  array = Keep(library().Empty(spec, strides, device));
+nb::handle Frame::Allocate(Tensor& layout) {
+  if (library().is_immutable) layout = {nullptr, layout.shape(), layout.dtype(), layout.device()};
+  const nb::handle array = Keep(library_->Empty(layout));
   nb::object keeper;
-  Tensor tensor = ViewOfNew(array, keeper);
+  layout = layout.WithData(AddressOfNew(array, keeper));
   Keep(std::move(keeper));
-  return tensor;
+  return array;
 }
 
 void Frame::ExpectResults(std::size_t count) {
@@ -117,17 +116,16 @@ void Frame::ExpectResults(std::size_t count) {
     core::Fail(op(), "out has {} arrays; expected {}", given, count);
 }
 
-Tensor Frame::Result(std::size_t slot, const Tensor& layout, Device device, bool is_complex) {
-  const Tensor::Shape& shape = layout.shape();
+void Frame::PlaceResult(std::size_t slot, Tensor& layout, bool is_complex) {
   is_complex_ = is_complex;
   nb::handle array = out();
   if (array.is_none()) {
-    Tensor tensor = Allocate({shape, layout.dtype()}, layout.strides(), device, array);
-    results_[slot] = array.ptr();
+    results_[slot] = Allocate(layout).ptr();
     if (library_->is_immutable && IsInteger(layout.dtype()) && layout.element_size() == 8)
-      wide_results_.push_back(tensor);
-    return tensor;
+      wide_results_.push_back(layout);
+    return;
   }
+  const Tensor::Shape& shape = layout.shape();
   if (IsList(array)) array = Keep(array[slot]);
   results_[slot] = array.ptr();
   const Library& owner = *ArrayTypeOf(array).library;
@@ -141,7 +139,7 @@ Tensor Frame::Result(std::size_t slot, const Tensor& layout, Device device, bool
     core::Fail(op(), "out has shape {}; expected {}", core::Bracketed(tensor.shape()),
                core::Bracketed(shape));
   }
-  return tensor;
+  layout = std::move(tensor);
 }
 
 bool Frame::IsInput(nb::handle array) const {
@@ -153,10 +151,14 @@ bool Frame::IsInput(nb::handle array) const {
 
 void* Frame::LateResult(std::size_t slot, const TensorSpec& spec) {
   const nb::gil_scoped_acquire gil;
-  const Tensor layout(nullptr, spec.shape, spec.dtype);
-  if (out().is_none()) return Result(slot, layout, device_, false).data();
-  nb::handle array;
-  return staged_.emplace_back(slot, Allocate(spec, layout.strides(), device_, array)).second.data();
+  Tensor layout(nullptr, spec.shape, spec.dtype, device_);
+  if (out().is_none()) {
+    PlaceResult(slot, layout, false);
+  } else {
+    Allocate(layout);
+    staged_.emplace_back(slot, layout);
+  }
+  return layout.data();
 }
 
 void Frame::Run(const detail::Invocation& invocation, RunOptions options) {
@@ -169,8 +171,9 @@ void Frame::Run(const detail::Invocation& invocation, RunOptions options) {
     handle.set_stream(library().Stream(device_));
     // The library's allocator is quicker than a pool, holds the spare memory, and knows its graphs.
     if (const std::size_t size = plan->workspace_size(); size > 0 && !waits) {
-      nb::handle array;
-      handle.set_workspace(Allocate({{size}, DataType::kUInt8}, {1}, device_, array).data());
+      Tensor bytes(nullptr, {size}, DataType::kUInt8, device_);
+      Allocate(bytes);
+      handle.set_workspace(bytes.data());
       handle.set_workspace_size_in_bytes(size);
     }
   }
@@ -213,7 +216,8 @@ void Frame::CheckFitsIn32Bits(const Tensor& result) const {
 
 nb::object Frame::Finish() {
   for (const auto& [slot, staged] : staged_) {
-    const Tensor to = Result(slot, staged, device_, false);
+    Tensor to = staged;
+    PlaceResult(slot, to, false);
     if (to.dtype() != staged.dtype() || to.device() != staged.device())
       core::Fail(op(), "out is {}; expected {}", to.ToString(), staged.ToString());
     static const catalogue::Form& copy = catalogue::Find(Copy::kName).forms[0];

@@ -43,9 +43,9 @@ class Frame {
   std::optional<DataType> Locate();
 
   void ExpectResults(std::size_t count);
-  // The result at `slot`: the caller's `out`, or a new array like `layout`. A complex one ends in
-  // (real, imaginary) pairs.
-  Tensor Result(std::size_t slot, const Tensor& layout, Device device, bool is_complex);
+  // Replaces `layout` by the result at `slot`: the caller's `out`, or a new array like it. A
+  // complex one ends in (real, imaginary) pairs.
+  void PlaceResult(std::size_t slot, Tensor& layout, bool is_complex);
   // The memory of a result whose size depends on the data, from within `Run`.
   void* LateResult(std::size_t slot, const TensorSpec& spec);
 
@@ -71,15 +71,14 @@ class Frame {
   void CheckFitsIn32Bits(const Tensor& result) const;
   bool IsInput(nb::handle array) const;
   nb::handle Keep(nb::object object);
-  // `array` is kept until the call ends.
-  Tensor Allocate(const TensorSpec& spec, const Tensor::Strides& strides, Device device,
-                  nb::handle& array);
+  // Gives `layout` the memory of a new array, which is kept until the call ends.
+  nb::handle Allocate(Tensor& layout);
 
   const Overload& overload_;
   const Matched& arguments_;
   const Library* library_ = nullptr;
   Library::Mode mode_;
-  DataType outer_float_;  // That of the thread before the call.
+  std::optional<DataType> outer_float_;  // That of the thread, if the call has changed it.
   Device device_;
   InlineVector<PyObject*> host_arrays_;
   std::vector<Tensor> wide_results_;  // Those of 64-bit integers, which JAX may narrow.

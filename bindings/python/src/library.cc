@@ -42,6 +42,20 @@ bool IsPlain(const Library& library, nb::handle array, const Tensor& view) {
   return dtype == DataType::kBool || library.is_neg(array).is(Py_False);
 }
 
+// Results in a row mostly have one layout, and making its two tuples takes 100 ns.
+template <class T>
+struct LatestTuple {
+  nb::object Of(const InlineVector<T>& wanted) {
+    if (tuple && values == wanted) return tuple;
+    nb::object made = TupleOf(wanted);
+    values = wanted;
+    return tuple = std::move(made);
+  }
+
+  InlineVector<T> values;
+  nb::object tuple;
+};
+
 // An adapter shares an array in one of the three ways that `Library.read` tells.
 Tensor ViewOfShared(nb::handle shared, bool is_written) {
   if (PyCapsule_CheckExact(shared.ptr())) return ViewOfCapsule(shared, is_written);
@@ -72,13 +86,17 @@ Library::Library(nb::handle adapter)
       is_guest(nb::cast<bool>(adapter.attr("is_guest"))),
       is_immutable(nb::cast<bool>(adapter.attr("is_immutable"))) {}
 
-nb::object Library::Empty(const TensorSpec& spec, const Tensor::Strides& strides,
-                          Device device) const {
-  if (is_immutable) return OwnedArray(spec, device);
-  const auto unit = static_cast<Tensor::Stride>(counts_bytes ? ElementSize(spec.dtype) : 1);
-  const nb::object shape = TupleOf(spec.shape);
-  const nb::object steps = TupleOf(strides, unit);
-  const nb::handle dtype = PyTuple_GetItem(dtypes.ptr(), static_cast<Py_ssize_t>(spec.dtype));
+nb::object Library::Empty(const Tensor& layout) const {
+  const Device device = layout.device();
+  if (is_immutable) return OwnedArray({layout.shape(), layout.dtype()}, device);
+
+  static auto& shapes = *new LatestTuple<Tensor::Size>;
+  static auto& strides = *new LatestTuple<Tensor::Stride>;
+  const nb::object shape = shapes.Of(layout.shape());
+  const nb::object steps =
+      counts_bytes ? TupleOf(layout.strides(), static_cast<Tensor::Stride>(layout.element_size()))
+                   : strides.Of(layout.strides());
+  const nb::handle dtype = PyTuple_GetItem(dtypes.ptr(), static_cast<Py_ssize_t>(layout.dtype()));
   if (device.IsHost()) return empty_on_host(shape, steps, dtype);
   return empty_on_gpu(shape, steps, dtype, device.index());
 }
@@ -90,7 +108,9 @@ void* Library::Stream(Device device) const {
 Library::Mode Library::CurrentMode() const {
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(usual_state.ptr()); ++i) {
     PyObject* const pair = PyTuple_GET_ITEM(usual_state.ptr(), i);
-    if (nb::handle(PyTuple_GET_ITEM(pair, 0))().is(PyTuple_GET_ITEM(pair, 1))) continue;
+    const nb::object state = nb::steal(PyObject_CallNoArgs(PyTuple_GET_ITEM(pair, 0)));
+    if (!state) throw nb::python_error();
+    if (state.is(PyTuple_GET_ITEM(pair, 1))) continue;
     const nb::object mode = adapter.attr("enter")();
     return {static_cast<DataType>(nb::cast<int>(mode[0])), nb::cast<bool>(mode[1])};
   }
@@ -128,11 +148,11 @@ Tensor View(nb::handle array, bool is_written, const Library::Mode& mode, nb::ob
   return ViewOfShared(keeper, is_written);
 }
 
-Tensor ViewOfNew(nb::handle array, nb::object& keeper) {
+void* AddressOfNew(nb::handle array, nb::object& keeper) {
   const ArrayType type = ArrayTypeOf(array);
-  if (type.exchange != nullptr) return ViewThrough(*type.exchange, array);
+  if (type.exchange != nullptr) return AddressThrough(*type.exchange, array);
   keeper = type.library != nullptr ? type.library->read(array) : array.attr("__dlpack__")();
-  return ViewOfShared(keeper, false);
+  return ViewOfShared(keeper, false).data();
 }
 
 nb::object NumberOf(nb::handle object) {

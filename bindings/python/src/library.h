@@ -16,8 +16,8 @@ namespace infini::ops::inline triops_abi::python {
 struct Library {
   explicit Library(nb::handle adapter);
 
-  // A new array. It is row-major if the library `is_immutable`.
-  nb::object Empty(const TensorSpec& spec, const Tensor::Strides& strides, Device device) const;
+  // A new array like `layout`, which must be row-major if the library `is_immutable`.
+  nb::object Empty(const Tensor& layout) const;
   void* Stream(Device device) const;
 
   // What the library's global and thread-local settings ask of a call.
@@ -45,8 +45,8 @@ inline bool IsArray(nb::handle object) { return ArrayTypeOf(object).library != n
 
 // A view of an array, which is valid while `keeper` lives. It throws as `ViewOfCapsule` does.
 Tensor View(nb::handle array, bool is_written, const Library::Mode& mode, nb::object& keeper);
-// The same for an array from `Library::Empty`.
-Tensor ViewOfNew(nb::handle array, nb::object& keeper);
+// The memory of an array from `Library::Empty`, likewise.
+void* AddressOfNew(nb::handle array, nb::object& keeper);
 
 // A bool, an int or a float; of a NumPy scalar or a 0-dim array too. None for anything else.
 nb::object NumberOf(nb::handle object);
@@ -66,7 +66,7 @@ nb::object TupleOf(const InlineVector<T>& values, T scale = 1) {
   nb::object tuple = nb::steal(PyTuple_New(static_cast<Py_ssize_t>(values.size())));
   if (!tuple) throw nb::python_error();
   for (std::size_t i = 0; i < values.size(); ++i)
-    PyTuple_SetItem(tuple.ptr(), i, nb::int_(values[i] * scale).release().ptr());
+    PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(values[i] * scale).release().ptr());
   return tuple;
 }
 

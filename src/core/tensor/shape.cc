@@ -75,7 +75,9 @@ Tensor AtLeastVector(const Tensor& tensor) {
 
 // The operands' order is partial, so this sorts by insertion.
 Tensor::Strides StridesLike(const Tensor::Shape& shape, std::span<const Tensor* const> operands) {
-  if (operands.empty() || shape.size() < 2) return RowMajorStrides(shape);
+  if (std::ranges::all_of(operands, &Tensor::IsContiguous) &&
+      std::ranges::all_of(operands, &Tensor::numel))
+    return RowMajorStrides(shape);
   Tensor::Strides strides(shape.size());
   InlineVector<std::size_t> inner_first(shape.size());
   for (std::size_t i = 0; i < shape.size(); ++i) {

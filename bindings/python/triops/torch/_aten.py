@@ -49,6 +49,9 @@ def _is_replaceable(name: str, op: Any) -> bool:
     """Any other overload ends in one of these, and may owe its gradient to that."""
     if not torch._C._dispatch_has_kernel(op.name()):  # It is only TorchScript's.
         return False
+    # ATen always returns all results, where a function may leave out some.
+    if len(op._schema.returns) > 1 and " -> (" not in operator.attrgetter(name)(triops).__doc__:
+        return False
     has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, op.name())
     if has_kernel("CompositeImplicitAutograd") or torch.Tag.generated in op.tags:
         return False
