@@ -3,6 +3,8 @@
 // Square systems of float32 or float64. The last two dimensions are a matrix, and those in front
 // of them a batch, which broadcasts.
 
+#include <optional>
+
 #include "infini/ops/operator.h"
 
 namespace infini::ops::inline triops_abi {
@@ -62,8 +64,9 @@ class linalg::SolveTriangular : public Operator<SolveTriangular> {
   SolveTriangular(const Tensor& input, const Tensor& b, bool upper, bool left, bool unitriangular,
                   const Tensor& out);
 
+  // The result is the same for either side, so without `left` it takes one on which `b` fits.
   static TensorSpec InferOutput(const Tensor& input, const Tensor& b, Unread upper = {},
-                                bool left = true, Unread unitriangular = {});
+                                std::optional<bool> left = std::nullopt, Unread unitriangular = {});
 
   virtual void operator()(const Tensor& input, const Tensor& b, bool upper, bool left,
                           bool unitriangular, const Tensor& out) const = 0;

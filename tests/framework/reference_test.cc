@@ -59,7 +59,7 @@ std::string ArgumentsOf(const Form& form) {
              : i > 0               ? ", "
                                    : "")
          << kTypes[static_cast<int>(parameter.type)] << parameter.name;
-    if (!parameter.default_value) continue;
+    if (!parameter.may_be_left_out) continue;
     text << " = ";
     if (const auto* const number = std::get_if<Scalar>(&*parameter.default_value)) {
       number->Visit([&](auto x) { text << x; });
@@ -113,8 +113,9 @@ bool Plans(const Form& form, std::vector<Value> arguments, DataType from, DataTy
 std::string DtypesOf(const catalogue::Entry& entry) {
   std::set<DataType> taken;
   for (const Form& form : entry.forms) {
+    if (form.parameters[0].is_model) continue;
     int found = 0;
-    for (std::uint64_t seed = 0; seed < 4000 && found < 4 && taken.size() < kAllTypes.size();
+    for (std::uint64_t seed = 0; seed < 2000 && found < 12 && taken.size() < kAllTypes.size();
          ++seed) {
       Draw draw(Device{}, seed);
       std::optional<WildArguments> wild;

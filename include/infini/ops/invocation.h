@@ -67,7 +67,7 @@ struct Counts<schema::List<P...>> {
   static constexpr std::size_t kInputs = (std::size_t{!P::kTraits.is_result} + ... + 0);
   static constexpr std::size_t kDefaults = [] {
     std::size_t count = 0;
-    ((count = P::kMayBeLeftOut ? count + 1 : P::kTraits.is_result ? count : 0), ...);
+    ((count = P::kTraits.may_be_left_out ? count + 1 : P::kTraits.is_result ? count : 0), ...);
     return count;
   }();
 };

@@ -135,6 +135,7 @@ enum class Order {
 // set one member each.
 struct Traits {
   bool is_result = false;
+  bool may_be_left_out = false;  // In C++.
   bool is_keyword_only = false;
   bool is_ignored = false;  // The operator's class does not get it.
   bool is_model = false;
@@ -152,7 +153,6 @@ struct Declare {
   static constexpr Parameter kParameter{kName, kRole};
   static constexpr Traits kTraits{};
   static constexpr bool kHasDefault = false;
-  static constexpr bool kMayBeLeftOut = false;
 };
 
 template <class P, auto kMember, auto kValue = true>
@@ -332,9 +332,8 @@ using Optional = schema::Declare<kName, schema::Role::kReadAtCall, std::optional
 // `P` with a default, of which `nullptr` is none. The inputs that end a form and have defaults may
 // be left out, from the last one on.
 template <class P, auto kValue = nullptr>
-struct Default : P {
+struct Default : schema::With<P, &schema::Traits::may_be_left_out> {
   static constexpr bool kHasDefault = true;
-  static constexpr bool kMayBeLeftOut = true;
   static constexpr auto kDefault = kValue;
   static typename P::Type Value() {
     if constexpr (std::is_null_pointer_v<decltype(kValue)>) {
@@ -347,9 +346,7 @@ struct Default : P {
 
 // A default for front ends only, where the shorter C++ overload would mislead.
 template <class P, auto kValue>
-struct FrontEndDefault : Default<P, kValue> {
-  static constexpr bool kMayBeLeftOut = false;
-};
+using FrontEndDefault = schema::With<Default<P, kValue>, &schema::Traits::may_be_left_out, false>;
 
 // Taken for PyTorch's sake, and without effect. The operator's class does not get it.
 template <class P>

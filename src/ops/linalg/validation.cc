@@ -137,9 +137,11 @@ linalg::Solve::Solve(const Tensor& a, const Tensor& b, bool left, const Tensor& 
 }
 
 TensorSpec linalg::SolveTriangular::InferOutput(const Tensor& input, const Tensor& b,
-                                                Unread /*upper*/, bool left,
+                                                Unread /*upper*/, std::optional<bool> left,
                                                 Unread /*unitriangular*/) {
-  return InferSolution(Check(kName), {"input", input}, {"B", b}, left);
+  const bool fits_only_right = input.ndim() > 1 && b.ndim() > 1 && b.size(-2) != input.size(-1) &&
+                               b.size(-1) == input.size(-1);
+  return InferSolution(Check(kName), {"input", input}, {"B", b}, left.value_or(!fits_only_right));
 }
 
 linalg::SolveTriangular::SolveTriangular(const Tensor& input, const Tensor& b, bool upper,

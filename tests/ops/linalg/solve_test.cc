@@ -61,7 +61,7 @@ PROPERTY_TEST(SolveTest, SolvesFromEitherSide, 40) {
   const Batch a = Invertible(g, draw.OneIn(2) ? batch : draw.Part(batch), n, n);
   // With a whole batch, it cannot be mistaken for vectors.
   const Batch b = g.RandomInput(batch, left ? n : k, left ? k : n);
-  Array x = g.Output(linalg::Solve::InferOutput(a.array, b.array, left));
+  Array x = g.Output(linalg::Solve::InferOutput(a.array, b.array, upper));
   RunPlanned<linalg::Solve>(device(), a.array, b.array, left, x);
   ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
     EXPECT_LE(SidedResidual(a.At(at), got, b.At(at), left), 5 * Epsilon(g.dtype));
@@ -114,7 +114,7 @@ PROPERTY_TEST(SolveTest, SolvesWithOneTriangle, 50) {
   const Batch a = Triangular(g, draw.OneIn(2) ? batch : draw.Part(batch), n, upper);
   const Batch b =
       g.RandomInput(draw.OneIn(2) ? batch : draw.Part(batch), left ? n : k, left ? k : n);
-  Array x = g.Output(linalg::SolveTriangular::InferOutput(a.array, b.array, left));
+  Array x = g.Output(linalg::SolveTriangular::InferOutput(a.array, b.array, upper));
   RunPlanned<linalg::SolveTriangular>(device(), a.array, b.array, upper, left, unit, x);
   ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
     Matrix triangle = Triangle(a.At(at), upper);
