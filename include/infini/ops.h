@@ -47,6 +47,7 @@
 #include "base/sum.h"
 #include "base/svd.h"
 #include "base/take.h"
+#include "base/take_along_dim.h"
 #include "base/ternary.h"
 #include "base/topk.h"
 #include "base/trace.h"

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "base/gather.h"
 #include "base/index_fill.h"
 #include "base/index_select.h"
 #include "base/take.h"
+#include "base/take_along_dim.h"
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
 #include "core/tensor/layout.h"
@@ -58,6 +60,36 @@ class Take final : public ops::Take {
 
  private:
   typename Engines::Indexed indexed_{base::IndexedLayout::Take(input_, index_, out_)};
+};
+
+// A gather of the broadcast inputs, or without `dim` a take into `out` in the shape of the indices.
+template <class Engines>
+class TakeAlongDim final : public ops::TakeAlongDim {
+ public:
+  using ops::TakeAlongDim::TakeAlongDim;
+
+  void operator()(const Tensor& input, const Tensor& indices, std::optional<std::int64_t> /*dim*/,
+                  const Tensor& out) const override {
+    ReadIndexed<Engines>(indexed_, {kName, out.device(), handle()}, input, indices, out);
+  }
+
+ private:
+  base::IndexedLayout Layout() const {
+    if (!dim_) {
+      Tensor::Strides strides = core::RowMajorStrides(indices_.shape());
+      for (Tensor::Stride& stride : strides) stride *= out_.numel() > 1 ? out_.stride(0) : 0;
+      return base::IndexedLayout::Take(
+          input_, indices_, {nullptr, indices_.shape(), out_.dtype(), out_.device(), strides});
+    }
+    Tensor::Shape shape = out_.shape();
+    if (!shape.empty()) shape[static_cast<std::size_t>(*dim_)] = input_.size(*dim_);
+    base::IndexedLayout layout = base::IndexedLayout::Gather(
+        input_.Expand(shape), indices_.Expand(out_.shape()), *dim_, out_);
+    layout.wraps = true;
+    return layout;
+  }
+
+  typename Engines::Indexed indexed_{Layout()};
 };
 
 // Out of place there are two methods, and the engine picks the cheaper. One turns the indices into
@@ -126,6 +158,7 @@ void AddIndex(Registry& registry, Device::Type type) {
   registry.Add<Gather, ReadAlong<Engines, Gather, IndexedLayout::Gather>>(type);
   registry.Add<IndexSelect, ReadAlong<Engines, IndexSelect, IndexedLayout::IndexSelect>>(type);
   registry.Add<ops::Take, Take<Engines>>(type);
+  registry.Add<ops::TakeAlongDim, TakeAlongDim<Engines>>(type);
   registry.Add<ops::IndexFill, IndexFill<Engines>>(type);
 }
 

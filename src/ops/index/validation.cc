@@ -4,6 +4,7 @@
 #include "base/index_fill.h"
 #include "base/index_select.h"
 #include "base/take.h"
+#include "base/take_along_dim.h"
 #include "core/tensor/shape.h"
 #include "ops/check.h"
 #include "ops/describe.h"
@@ -107,8 +108,40 @@ Take::Take(const Tensor& input, const Tensor& index, const Tensor& out)
   CheckOut(Check(kName), input, index, out, InferOutput(input, index));
 }
 
+TensorSpec TakeAlongDim::InferOutput(const Tensor& input, const Tensor& indices,
+                                     std::optional<std::int64_t> dim) {
+  const Check check(kName);
+  if (indices.dtype() != DataType::kInt32 && indices.dtype() != DataType::kInt64)
+    check.Fail("indices has dtype {}; expected int32 or int64", ToString(indices.dtype()));
+  if (!dim) return {{indices.numel()}, input.dtype()};
+  if (indices.ndim() != input.ndim())
+    check.Fail("indices has {} dimensions; expected {}, as input has", indices.ndim(),
+               input.ndim());
+  const auto axis = static_cast<std::size_t>(check.Dim(*dim, input));
+  Tensor::Shape shape = input.shape();
+  if (!shape.empty()) shape[axis] = indices.shape()[axis];
+  const std::optional both = core::BroadcastShapes(shape, indices.shape());
+  if (!both) {
+    check.Fail("indices has shape {}; expected one that broadcasts with {} in all but dimension {}",
+               core::Bracketed(indices.shape()), core::Bracketed(input.shape()), axis);
+  }
+  return {*both, input.dtype()};
+}
+
+TakeAlongDim::TakeAlongDim(const Tensor& input, const Tensor& indices,
+                           std::optional<std::int64_t> dim, const Tensor& out)
+    : input_(input.WithData(nullptr)),
+      indices_(indices.WithData(nullptr)),
+      out_(out.WithData(nullptr)) {
+  const Check check(kName);
+  check.Out(out, InferOutput(input, indices, dim));
+  check.SameDevice("input", input, out);
+  check.SameDevice("indices", indices, out);
+  if (dim) dim_ = check.Dim(*dim, input);
+}
+
 std::vector<catalogue::Entry> catalogue::IndexFamily() {
-  return Describe<Gather, IndexSelect, Take, IndexFill>("index");
+  return Describe<Gather, IndexSelect, Take, TakeAlongDim, IndexFill>("index");
 }
 
 }  // namespace infini::ops::inline triops_abi

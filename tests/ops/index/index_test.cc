@@ -7,6 +7,7 @@
 #include "base/index_fill.h"
 #include "base/index_select.h"
 #include "base/take.h"
+#include "base/take_along_dim.h"
 
 namespace infini::ops::testing {
 namespace {
@@ -245,6 +246,42 @@ DEVICE_TEST(IndexReadTest, EveryIndexIntoAnEmptyTensorIsBad) {
             "index_select: index 0 is out of range for size 0");
   EXPECT_EQ(BadData([&] { IndexFill::Call(input, index, 1.0, 0, input); }),
             "index_fill: index 0 is out of range for size 0");
+}
+
+PROPERTY_TEST(IndexReadTest, TakeAlongDimMatchesANaiveLoop, 300) {
+  const Shape shape = draw.SmallShape();
+  std::size_t axis = 0;
+  const std::int64_t dim = draw.Dim(shape, axis);
+  Shape input_shape = shape;
+  Shape index_shape = shape;
+  for (std::size_t d = 0; d < shape.size(); ++d) {
+    if (d == axis) input_shape[d] = 1 + draw.Below(9);
+    if (d != axis && draw.OneIn(2)) (draw.OneIn(2) ? input_shape : index_shape)[d] = 1;
+  }
+  const Array input = draw.Input(draw.Type(), input_shape);
+  const std::int64_t size = SizeAt(input_shape, axis);
+  const Array indices = draw.Index(index_shape, -size, size);
+  Array out = draw.Output(input.dtype(), shape);
+  RunPlanned<TakeAlongDim>(device(), input, indices, dim, out);
+  ForEachPlace(shape, [&](const Place& at) {
+    Place from = at;
+    if (!at.empty()) from[axis] = Position(indices.Value(at), size);
+    out.Set(at, input.Get(from));
+  });
+  EXPECT_TRUE(out.Matches());
+}
+
+DEVICE_TEST(IndexReadTest, TakeAlongNoDimReadsRowMajorPositions) {
+  const Array input = Make(kInt16, {2, 3}, {10, 11, 12, 13, 14, 15}, {.strides = {1, 2}});
+  Array out = Empty(kInt16, {4}, {.strides = {-2}});
+  TakeAlongDim::Call(input, Make(kInt64, {2, 2}, {5, 1, -3, 0}), out);
+  EXPECT_TRUE(out.Holds({15, 11, 13, 10}));
+  const Array beyond = Make(kInt64, {2, 2}, {5, 1, 6, 0});
+  EXPECT_EQ(BadData([&] { TakeAlongDim::Call(input, beyond, out); }),
+            "take_along_dim: index 6 is out of range for size 6");
+  EXPECT_REFUSED(TakeAlongDim::Make(input, Like(kInt64, {3, 1}), 1, out),
+                 "take_along_dim: indices has shape [3, 1]; expected one that broadcasts with [2, "
+                 "3] in all but dimension 1");
 }
 
 }  // namespace
