@@ -12,7 +12,9 @@ class Cat;
 template <>
 struct Schema<Cat> {
   static constexpr const char* kName = "cat";
-  static constexpr const char* kDoc = "The tensors joined along `dim`, in their promoted dtype.";
+  static constexpr const char* kDoc =
+      "The tensors joined along `dim`, in their promoted dtype. One of shape [0] goes with any "
+      "others.";
   using Forms = FormList<Form<InList<arg::kTensors>, Default<Integer<arg::kDim>, 0>,
                               Out<arg::kOut, schema::Order::kLikeList>>>;
 };

@@ -66,8 +66,8 @@ class Norm : public Reduction<Norm> {
                                 std::optional<DataType> dtype = std::nullopt) {
     return detail::InferNorm(kName, input, p.value_or(2), dim, keepdim, dtype);
   }
-  static TensorSpec InferOutput(const Tensor& input, std::string_view p, const Dims& dim = {},
-                                bool keepdim = false,
+  static TensorSpec InferOutput(const Tensor& input, schema::Held<std::string_view, false> p,
+                                const Dims& dim = {}, bool keepdim = false,
                                 std::optional<DataType> dtype = std::nullopt) {
     return InferOutput(input, Schema<Norm>::OrderNamed(p), dim, keepdim, dtype);
   }

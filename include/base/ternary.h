@@ -13,11 +13,13 @@ struct Schema<Clamp> {
   static constexpr const char* kName = "clamp";
   static constexpr const char* kDoc =
       "`input`, but at least `min`, and then at most `max`. The bounds are tensors, or else "
-      "numbers.";
-  using Forms = FormList<Form<Elementwise<arg::kInput>, Default<ElementwiseOrNone<arg::kMin>>,
-                              Default<ElementwiseOrNone<arg::kMax>>, OutLikeInputs<arg::kOut>>,
-                         Form<Elementwise<arg::kInput>, Default<Optional<arg::kMin, Scalar>>,
-                              Default<Optional<arg::kMax, Scalar>>, OutLikeInputs<arg::kOut>>>;
+      "numbers, and one may be none.";
+  template <class P>
+  using Bound = FrontEndDefault<P, nullptr>;
+  using Forms = FormList<Form<Elementwise<arg::kInput>, Bound<ElementwiseOrNone<arg::kMin>>,
+                              Bound<ElementwiseOrNone<arg::kMax>>, OutLikeInputs<arg::kOut>>,
+                         Form<Elementwise<arg::kInput>, Bound<Optional<arg::kMin, Scalar>>,
+                              Bound<Optional<arg::kMax, Scalar>>, OutLikeInputs<arg::kOut>>>;
 };
 
 // `input`, but at least `min`, and then at most `max`. One of the two may be absent. A NaN in any
@@ -26,7 +28,7 @@ class Clamp : public Operator<Clamp> {
  public:
   Clamp(const Tensor& input, const Term& min, const Term& max, const Tensor& out);
 
-  static TensorSpec InferOutput(const Tensor& input, const Term& min = {}, const Term& max = {});
+  static TensorSpec InferOutput(const Tensor& input, const Term& min, const Term& max);
 
   virtual void operator()(const Tensor& input, const std::optional<Scalar>& min,
                           const std::optional<Scalar>& max, const Tensor& out) const = 0;

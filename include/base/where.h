@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 
 #include "base/pointwise.h"
@@ -40,7 +41,14 @@ class Where : public Operator<Where> {
  public:
   Where(const Tensor& condition, const Tensor& input, const Tensor& other, const Tensor& out);
 
-  static TensorSpec InferOutput(const Tensor& condition, const Term& input, const Term& other);
+  static TensorSpec InferOutput(const Tensor& condition, const Tensor& input, const Tensor& other);
+  template <class Input, class Other>
+    requires std::convertible_to<Input, Scalar> || std::convertible_to<Other, Scalar>
+  static TensorSpec InferOutput(const Tensor& condition, const Input& input, const Other& other) {
+    std::uint64_t bits[2];
+    return InferOutput(condition, Schema<Where>::AsTensor(input, other, bits[0], nullptr),
+                       Schema<Where>::AsTensor(other, input, bits[1], nullptr));
+  }
 
   virtual void operator()(const Tensor& condition, const Tensor& input, const Tensor& other,
                           const Tensor& out) const = 0;

@@ -106,6 +106,9 @@ static_assert(
     kAllInfer<Add, Addmm, Arange, Clamp, Copy, Eye, Gather, IndexAdd, Mean, Norm, Put, Scatter,
               ScatterReduce, Sort, Topk, Var, linalg::Lstsq, linalg::SolveTriangular, linalg::Svd>);
 
+// A literal 0 is a null pointer too, and so converts to a string.
+static_assert(requires(Tensor x) { Norm::InferOutput(x, 0); });
+
 TEST(SchemaTest, APlanThatWasMadeWithDefaultsTakesThemSpelledOut) {
   const Array input({}, kInt32, {2, 2}, {1, 2, 3, 4}, {});
   Array out({}, kInt32, {2, 2});

@@ -1,4 +1,4 @@
-"""The docs' snippets compile and run.  """
+"""The docs' snippets compile and run."""
 
 import re
 import shutil

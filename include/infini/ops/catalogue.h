@@ -2,7 +2,7 @@
 
 // Every operator, described at run time: its forms with their types and defaults, a line of
 // documentation, and a way to infer outputs and to call it with values whose types are not known
-// when compiling. Front ends are written over this alone.
+// when compiling. A front end needs no line for any one operator.
 //
 //   const catalogue::Form& form = catalogue::Find("tril").forms[0];
 //   std::vector<catalogue::Value> arguments{input, Scalar(0), {}};

@@ -86,6 +86,10 @@ class TakeAlongDim final : public ops::TakeAlongDim {
     base::IndexedLayout layout = base::IndexedLayout::Gather(
         input_.Expand(shape), indices_.Expand(out_.shape()), *dim_, out_);
     layout.wraps = true;
+    if (out_.numel() == 0) {  // The indices are still checked.
+      layout.indices = core::Layout::AnyOrder(indices_.shape(), {indices_.strides()});
+      layout.axis = core::Layout::InOrder({input_.size(*dim_)}, {{0}});
+    }
     return layout;
   }
 

@@ -128,11 +128,8 @@ Tensor Schema<Where>::AsTensor(const Term& term, const Term& peer, std::uint64_t
   return {&bits, {}, dtype};
 }
 
-TensorSpec Where::InferOutput(const Tensor& condition, const Term& first, const Term& second) {
+TensorSpec Where::InferOutput(const Tensor& condition, const Tensor& input, const Tensor& other) {
   const Check check(kName);
-  std::uint64_t bits[2];
-  const Tensor input = Schema<Where>::AsTensor(first, second, bits[0], nullptr);
-  const Tensor other = Schema<Where>::AsTensor(second, first, bits[1], nullptr);
   check.Mask("condition", condition);
   const std::optional<DataType> dtype = core::ResultType(input.dtype(), core::StrengthOf(input),
                                                          other.dtype(), core::StrengthOf(other));

@@ -279,6 +279,10 @@ DEVICE_TEST(IndexReadTest, TakeAlongNoDimReadsRowMajorPositions) {
   const Array beyond = Make(kInt64, {2, 2}, {5, 1, 6, 0});
   EXPECT_EQ(BadData([&] { TakeAlongDim::Call(input, beyond, out); }),
             "take_along_dim: index 6 is out of range for size 6");
+  const Array row = Make(kInt64, {1, 1}, {9});
+  EXPECT_EQ(
+      BadData([&] { TakeAlongDim::Call(Like(kInt16, {0, 4}), row, 1, Like(kInt16, {0, 1})); }),
+      "take_along_dim: index 9 is out of range for size 4");
   EXPECT_REFUSED(TakeAlongDim::Make(input, Like(kInt64, {3, 1}), 1, out),
                  "take_along_dim: indices has shape [3, 1]; expected one that broadcasts with [2, "
                  "3] in all but dimension 1");
