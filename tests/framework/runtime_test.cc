@@ -1,5 +1,6 @@
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <thread>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "base/fill.h"
 #include "base/nonzero.h"
 #include "base/zero.h"
+#include "infini/ops/registry.h"
 
 namespace infini::ops::testing {
 namespace {
@@ -35,7 +37,10 @@ DEVICE_TEST(RuntimeTest, ABufferHoldsWhatWasCopiedToIt) {
 
 // Going "back" to device 0 would create a context there, whichever device the call was for.
 DEVICE_TEST(RuntimeTest, AThreadWithoutACudaContextHasNoneAfterACall) {
-  if (device().type() != Device::Type::kNvidia) GTEST_SKIP() << "only CUDA has contexts";
+  const std::vector<BackendInfo> backends = Backends();
+  if (device().type() != Device::Type::kNvidia ||
+      std::ranges::find(backends, device().type(), &BackendInfo::type)->devices.size() < 2)
+    GTEST_SKIP() << "needs two NVIDIA GPUs";
   const auto get_current = reinterpret_cast<int (*)(void**)>(
       dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuCtxGetCurrent"));
   Array x = Empty(kFloat32, {3});

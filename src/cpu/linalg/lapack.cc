@@ -138,37 +138,6 @@ double WorkBound(const Task& task) {
   return 0;
 }
 
-// Whether the largest elements of the rows, or of the columns, differ so much that an error of one
-// epsilon of the largest leaves the smallest under two digits. Lines of zeros do not count.
-template <class T>
-bool IsGraded(const base::StridedBatch& a, std::int64_t matrix, T* row_maxima) {
-  const auto spans_widely = [least = std::numeric_limits<T>::max(), most = T{0}](T next) mutable {
-    if (next > 0) least = std::min(least, next);
-    most = std::max(most, next);
-    return least < most * (128 * std::numeric_limits<T>::epsilon());
-  };
-  auto columns = spans_widely;
-  std::fill_n(row_maxima, a.rows, T{0});
-  for (int column = 0; column < a.columns; ++column) {
-    const T* const x = a.At<T>(matrix, column);
-    T maximum = 0;
-#pragma omp simd reduction(max : maximum)
-    for (int row = 0; row < a.rows; ++row) {
-      row_maxima[row] = std::max(row_maxima[row], std::fabs(x[row]));
-      maximum = std::max(maximum, std::fabs(x[row]));
-    }
-    if (columns(maximum)) return true;
-  }
-  return std::any_of(row_maxima, row_maxima + a.rows, spans_widely);
-}
-
-// gesdd deflates whatever is small beside the largest singular value. The QR iteration of gesvd is
-// slower, but keeps the small values of a graded matrix.
-Task ByQrIteration(Task gesdd) {
-  gesdd.routine = kGesvd;
-  return gesdd;
-}
-
 }  // namespace
 
 LapackWork PlanLapack(const char* op, const Task& task) {
@@ -191,7 +160,7 @@ LapackWork PlanLapack(const char* op, const Task& task) {
   }
   if (task.routine == kGesdd) {
     integers = 8 * task.a.columns;
-    reals = std::max<double>(reals, PlanLapack(op, ByQrIteration(task)).real_count);
+    reals = std::max<double>(reals, PlanLapack(op, base::ByQrIteration(task)).real_count);
   }
   if (task.routine == kGelsy) integers = task.a.columns;
   return {static_cast<int>(reals), integers};
@@ -200,9 +169,8 @@ LapackWork PlanLapack(const char* op, const Task& task) {
 int RunLapack(const Task& task, std::int64_t matrix, const LapackWork& work) {
   return base::VisitReal(task.dtype, [&]<class T>(T) {
     T* const reals = static_cast<T*>(work.reals);
-    // U is not written yet, and a column of it is as long as one of the matrix.
-    const bool is_graded = task.routine == kGesdd && IsGraded(task.a, matrix, task.c.At<T>(matrix));
-    return Invoke(is_graded ? ByQrIteration(task) : task, matrix, reals, work.real_count,
+    const bool is_graded = task.routine == kGesdd && *task.b.At<T>(matrix) != 0;
+    return Invoke(is_graded ? base::ByQrIteration(task) : task, matrix, reals, work.real_count,
                   work.integers, work.integer_count);
   });
 }

@@ -55,6 +55,18 @@ Task JacobiFor(const Task& syevd, std::int64_t matrix) {
   return task;
 }
 
+// Waits for the stream.
+template <class T>
+std::vector<T> Download(const core::Context& context, const T* from, std::int64_t count) {
+  std::vector<T> values(static_cast<std::size_t>(count));
+  const NativeStream stream = Native(context.stream);
+  Check(TRIOPS_GPU(MemcpyAsync)(values.data(), from, values.size() * sizeof(T),
+                                TRIOPS_GPU(MemcpyDefault), stream),
+        "copy", context.op);
+  Check(TRIOPS_GPU(StreamSynchronize)(stream), "synchronise", context.op);
+  return values;
+}
+
 bool GoesToHost(const Task& task) {
   if (task.routine != Routine::kGeev) return false;
   return !SolverLibrary::Has(task.routine) ||
@@ -103,9 +115,11 @@ void Solver::Plan(const Task& task) {
   call.task.count = task.count % method.step;
   if (call.task.count > 0)
     method.work_bytes = std::max(method.work_bytes, SolverLibrary::WorkBytes(call));
-  if (task.routine == Routine::kSyevd) {
-    method.work_bytes = std::max(
-        method.work_bytes, SolverLibrary::WorkBytes({op_, JacobiFor(task, 0), false, call.handle}));
+  if (task.routine == Routine::kSyevd || task.routine == Routine::kGesvdj) {
+    const Task other = task.routine == Routine::kSyevd ? JacobiFor(task, 0)
+                                                       : base::ByQrIteration(PartOf(task, 0, 1));
+    method.work_bytes =
+        std::max(method.work_bytes, SolverLibrary::WorkBytes({op_, other, false, call.handle}));
   }
   work_bytes_ = std::max(work_bytes_, method.work_bytes + kWorkAlignment);
   max_pointers_ = std::max(max_pointers_, method.step);
@@ -132,10 +146,29 @@ void Solver::Run(const core::Context& context, std::size_t index, const Task& ta
                 ": the stream is being captured; expected no capture, since this call waits for "
                 "the device");
   if (method.host) return method.host->Run(context, task);
-  CallLibrary(context, method, task, infos_.In(context));
+  if (task.routine == Routine::kGesvdj) {
+    CallSvd(context, method, task);
+  } else {
+    CallLibrary(context, method, task, infos_.In(context));
+  }
   if (task.routine == Routine::kSyevd) RedoNonOrthogonal(context, method, task);
   RecordFailures(context, task, infos_.In(context));
   if (task.routine == Routine::kGeev) RunAuxOp(context, base::UnpackTaskOf(task));
+}
+
+// gesvdj, but gesvd for the matrices that are flagged as graded.
+void Solver::CallSvd(const core::Context& context, const Method& method, const Task& task) const {
+  base::VisitReal(task.dtype, [&]<class T>(T) {
+    const std::vector<T> values =
+        Download(context, task.b.At<T>(0), (task.count - 1) * task.b.stride + 1);
+    for (std::int64_t matrix = 0; matrix < task.count; ++matrix) {
+      const Task one = PartOf(task, matrix, 1);
+      const bool is_graded = values[matrix * task.b.stride] != 0;
+      CallLibrary(context, method, is_graded ? base::ByQrIteration(one) : one,
+                  infos_.In(context) + matrix);
+      if (is_graded) RunAuxOp(context, {Routine::kTranspose, task.dtype, 1, one.d});
+    }
+  });
 }
 
 // cuSOLVER's reduction to tridiagonal form squares its columns without scaling. In graded and in
@@ -145,20 +178,16 @@ void Solver::RedoNonOrthogonal(const core::Context& context, const Method& metho
                                const Task& task) const {
   int* const infos = infos_.In(context);
   CheckUnitColumns(context, task, infos);
-  const auto copy = [&](void* to, const void* from, std::size_t size) {
-    Check(
-        TRIOPS_GPU(MemcpyAsync)(to, from, size, TRIOPS_GPU(MemcpyDefault), Native(context.stream)),
-        "copy", op_);
-  };
-  std::vector<int> failed(static_cast<std::size_t>(task.count));
-  copy(failed.data(), infos, failed.size() * sizeof(int));
-  Check(TRIOPS_GPU(StreamSynchronize)(Native(context.stream)), "synchronise", op_);
+  const std::vector<int> failed = Download(context, infos, task.count);
   Method unbatched;
   unbatched.work_bytes = method.work_bytes;
   for (std::int64_t matrix = 0; matrix < task.count; ++matrix) {
     if (failed[matrix] == 0) continue;
     const Task jacobi = JacobiFor(task, matrix);
-    copy(jacobi.a.data, jacobi.c.data, MaxElements(task) * ElementSize(task.dtype));
+    Check(TRIOPS_GPU(MemcpyAsync)(jacobi.a.data, jacobi.c.data,
+                                  MaxElements(task) * ElementSize(task.dtype),
+                                  TRIOPS_GPU(MemcpyDefault), Native(context.stream)),
+          "copy", op_);
     CallLibrary(context, unbatched, jacobi, infos + matrix);
     CheckUnitColumns(context, jacobi, nullptr);
   }

@@ -30,6 +30,7 @@ class Solver {
     std::size_t work_bytes = 0;
   };
 
+  void CallSvd(const core::Context& context, const Method& method, const base::Task& task) const;
   void RedoNonOrthogonal(const core::Context& context, const Method& method,
                          const base::Task& task) const;
   void CallLibrary(const core::Context& context, const Method& method, const base::Task& task,

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <utility>
 
 #include "math/divider.h"
 #include "math/exponents.h"
@@ -106,6 +107,16 @@ constexpr bool ApplyAuxOp(const Task& task, std::int64_t matrix, std::int64_t ch
     each([&](std::int64_t row) { x[row] = Balance<T>(task, matrix, x[row]); });
   } else if (task.routine == Routine::kUnbalance) {
     each([&](std::int64_t /*row*/) { Unbalance<T>(task, matrix, column); });
+  } else if (task.routine == Routine::kFlagGraded) {
+    // Below this, an error of one epsilon of the largest magnitude leaves under two digits.
+    const T least = *task.b.At<T>(matrix) * (128 * std::numeric_limits<T>::epsilon());
+    each([&](std::int64_t row) {
+      if (x[row] > 0 && x[row] < least) *task.c.At<T>(matrix) = 1;
+    });
+  } else if (task.routine == Routine::kTranspose) {
+    each([&](std::int64_t row) {
+      if (row < column) std::swap(x[row], task.a.At<T>(matrix, row)[column]);
+    });
   } else if (task.routine == Routine::kRandomProbe) {
     each([&](std::int64_t row) {
       const auto random = math::Probes<std::uint32_t>(static_cast<std::uint32_t>(row), 0).Next();

@@ -74,6 +74,14 @@ Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tens
   if (input.columns() == 0) program.Add({.routine = kIdentity}, {lefts});
   const Scaling scaling = Scaling::ForSquares(program, dense, /*squares_twice=*/true);
   const ScaleFactors scale = scaling.Fit(dense, kMatrix);
+  if (routine != kGesvd && input.columns() > 0) {
+    const Matrices is_graded = values.Rows(0, 1);
+    const Matrices columns = program.Norms(dense, kColumns);
+    const Matrices largest = program.Norms(columns, kMatrix);
+    program.Zero(is_graded);
+    program.Add({.routine = kFlagGraded}, {columns, largest, is_graded});
+    program.Add({.routine = kFlagGraded}, {program.Norms(dense, kRows), largest, is_graded});
+  }
   program.Add({.routine = routine, .fault = kNoConvergence}, {dense, values, lefts, rights});
   scale.Undo(values);
   program.Copy({2, AsColumns(s)}, values);

@@ -33,12 +33,14 @@ enum class Routine {
   kSymmetrize,    // matrix: copies that triangle to the other
   kCheckFinite,   // matrix: NaN or an infinity is a fault, and its chunk is zeroed
   // matrix, magnitudes, magnitudes: multiplies by the factors that scale the first into `range`,
-  // and
-  // divides by those that scale the second into `undone_range`. Each is broadcast, or absent.
+  // and divides by those that scale the second into `undone_range`. Each is broadcast, or absent.
   kScale,
   kLimitScale,   // magnitudes of rows (of columns if `is_transposed`), matrix: `LimitedMagnitude`
   kBalance,      // largest magnitude, matrix, exponents of D: see balance.h
   kUnbalance,    // a row as long as the order, real parts, imaginary parts, exponents of D
+  kFlagGraded,   // magnitudes of rows or columns, the largest of all, a flag to set: see
+                 // `ByQrIteration`
+  kTranspose,    // square matrix
   kRandomProbe,  // column, norms: writes pseudo-random numbers, each at most its norm
   kUnpackEigenvectors,  // geev's vectors, which become real parts; eigenvalues; imaginary parts
   // Our other routines.
@@ -60,7 +62,7 @@ enum class Routine {
   kSyevj,   // matrix, eigenvalues. GPU only
   kGeev,    // matrix, eigenvalues in two columns, real parts of the vectors, imaginary parts
   kGesvd,   // matrix that is not wide, S, U, Vᵀ
-  kGesdd,   // the same. Host only
+  kGesdd,   // the same, with a flag in S[0]: see `ByQrIteration`. Host only
   kGesvdj,  // the same, but with V for Vᵀ. GPU only
   // matrix, right-hand sides, rank as int64, singular values. These three are host only, and make
   // the residuals NaN for a matrix of deficient rank.
@@ -99,6 +101,14 @@ struct Task {
   // What a failure means, if the task can fail.
   std::optional<core::Fault::Kind> fault{};
 };
+
+// gesdd deflates, and gesvdj leaves unrotated, whatever is small beside the largest singular value.
+// The QR iteration of gesvd is slower, but keeps the small values of a graded matrix. So a matrix
+// that a `kFlagGraded` has flagged in S[0] takes this task in place of theirs.
+constexpr Task ByQrIteration(Task svd) {
+  svd.routine = Routine::kGesvd;
+  return svd;
+}
 
 // The scratch memory of a `kSolveRankDeficient` of order `k`: two matrices and five columns.
 constexpr std::int64_t RankDeficientScratchColumns(std::int64_t k) { return 2 * k + 5; }

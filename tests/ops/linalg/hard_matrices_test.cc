@@ -378,7 +378,9 @@ DEVICE_TEST(HardMatrixTest, ValuesMayLieAtBothEndsOfTheRange) {
 
 DEVICE_TEST(HardMatrixTest, OneHugeElementHidesNoOtherInALargeMatrix) {
   for (const auto& [dtype, huge] : {std::pair{kFloat32, 1e8}, {kFloat64, 1e17}}) {
-    const Solvers solvers(device(), dtype);
+    const Solvers solvers(device(), dtype, 2);
+    const Matrix tall = solvers.Rounded(Random(50, 40, 1) * Diagonal(40, 40, Graded(40, huge)));
+    ExpectFactors("svd", solvers.Svd(tall), tall, kEpsilons * Epsilon(dtype));
     const Matrix a = Embedded(Of(3, 3, {huge, 0, 0, 0, 2, 1, 0, 1, 2}), 40);
     Doubles exact = Padded({huge, 3}, 40).values;
     ExpectEachNear(DiagonalOf(solvers.Svd(a).middle), exact, 1e-5);

@@ -61,7 +61,7 @@ PROPERTY_TEST(SolveTest, SolvesFromEitherSide, 40) {
   const Batch a = Invertible(g, draw.OneIn(2) ? batch : draw.Part(batch), n, n);
   // With a whole batch, it cannot be mistaken for vectors.
   const Batch b = g.RandomInput(batch, left ? n : k, left ? k : n);
-  Array x = g.Output(linalg::Solve::InferOutput(a.array, b.array, upper));
+  Array x = g.Output(linalg::Solve::InferOutput(a.array, b.array, left));
   RunPlanned<linalg::Solve>(device(), a.array, b.array, left, x);
   ForEachMatrix(x, [&](const Place& at, const Matrix& got) {
     EXPECT_LE(SidedResidual(a.At(at), got, b.At(at), left), 5 * Epsilon(g.dtype));
