@@ -54,9 +54,9 @@ TEST(CatalogueTest, HasJustTheOperatorsOfEachBuiltBackend) {
 
 TEST(CatalogueTest, InfersAndRunsAnOperatorByName) {
   const catalogue::Form& form = catalogue::Find("topk").forms[0];
-  std::vector<Value> arguments;
-  for (const catalogue::Parameter& parameter : form.parameters)
-    arguments.push_back(parameter.default_value.value_or(Value()));
+  std::vector<Value> arguments(form.parameters.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    arguments[i] = form.parameters[i].default_value.value_or(Value());
   const Array input({}, kFloat32, {4}, {3, 9, 1, 7}, {});
   arguments[0] = input.tensor();
   EXPECT_REFUSED(form.InferOutputs(arguments),
