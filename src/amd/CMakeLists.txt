@@ -3,7 +3,6 @@ include(../gpu/sources.cmake)
 # The host files too: only HIP's compiler knows where its headers are.
 set(sources ${gpu_kernel_sources} ${gpu_host_sources} backend.cc)
 set_source_files_properties(${sources} PROPERTIES LANGUAGE HIP)
-set_source_files_properties(${gpu_host_sources} blas.cc solver.cc PROPERTIES COMPILE_OPTIONS --offload-host-only)
 triops_add_backend(amd ${sources})
 set_source_files_properties(blas.cc ../gpu/matmul/library_missing.cc PROPERTIES LANGUAGE HIP)
 triops_add_adapter(triops_amd HIPBLAS HEADER hipblas/hipblas.h LIBRARY hipblas
