@@ -142,3 +142,14 @@ def test_it_takes_numpys_names_as_pytorch_does():
     assert triops.kthvalue(x, 1, axis=0, keepdims=True).values.tolist() == [[2, 1]]
     with pytest.raises(TypeError, match="dim is given twice"):
         triops.cumsum(x, dim=0, axis=1)
+
+
+def test_results_that_depend_on_flags_are_left_out_of_the_tuple_and_of_out():
+    x = np.array([4, 4, 7, 4])
+    assert triops.unique_consecutive(x).tolist() == [4, 7, 4]
+    out = (np.zeros(3, int), np.zeros(3, int))
+    values, counts = triops.unique_consecutive(x, return_counts=True, out=out)
+    assert values is out[0] and counts is out[1]
+    assert (values.tolist(), counts.tolist()) == ([4, 7, 4], [2, 1, 1])
+    with pytest.raises(triops.Error, match="out has 2 arrays; expected 3"):
+        triops.unique_consecutive(x, True, True, out=out)
