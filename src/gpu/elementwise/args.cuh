@@ -28,15 +28,6 @@ struct Input {
   static constexpr std::size_t kIndex = kOperand;
 };
 
-// Marks an op for which the row kernel keeps fewer loads in flight; see tuning.h.
-template <class Op>
-struct LowUnroll : Op {};
-
-template <class Op>
-inline constexpr bool kIsLowUnroll = false;
-template <class Op>
-inline constexpr bool kIsLowUnroll<LowUnroll<Op>> = true;
-
 // Whether the first input is a mask that picks one of the other two.
 template <class Op>
 inline constexpr bool kSelects = requires { requires Op::Selects::value; };
@@ -46,8 +37,6 @@ template <class Op, class Out, class... In>
 struct MapArgs {
   static constexpr std::size_t kWidest = std::max({sizeof(Out), sizeof(typename In::Type)...});
   static constexpr std::size_t kNarrowest = std::min({sizeof(Out), sizeof(typename In::Type)...});
-  static constexpr int kThreadBytes =
-      kIsLowUnroll<Op> ? map_tuning::kLowUnrollBytesPerThread : map_tuning::kBytesPerThread;
 
   template <std::size_t kCount>
   __device__ __forceinline__ std::array<Out, kCount> operator()(

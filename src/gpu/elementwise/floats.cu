@@ -33,14 +33,11 @@ bool Map::TryFloats(const core::Context& context, const base::Formula& formula) 
     const auto op = [&]<class Set>(Set) {
       return typename Set::template Op<Value>(context, formula);
     };
-    const auto low_unroll = [&]<class Set>(Set set) {
-      return LowUnroll<decltype(op(set))>{op(set)};
-    };
     if (traits.arity == 3)
-      return TryFastKernels<false, W, W, W, W>(context, low_unroll(FunctorSet<3, 3, fn::kPlain>{}),
+      return TryFastKernels<false, W, W, W, W>(context, op(FunctorSet<3, 3, fn::kPlain>{}),
                                                operands);
     if (CheapBinary::Holds(traits))
-      return TryFastKernels<true, W, W, W>(context, low_unroll(CheapBinary{}), operands);
+      return TryFastKernels<true, W, W, W>(context, op(CheapBinary{}), operands);
     if constexpr (sizeof(W) < 8) {
       // The second input of these is often a number, which a unary kernel keeps in its parameters
       // instead of in registers and shared memory.
@@ -55,8 +52,7 @@ bool Map::TryFloats(const core::Context& context, const base::Formula& formula) 
                                             operands);
     if (traits.Has(fn::kExpensive))
       return TryFastKernels<false, W, W>(context, op(FunctorSet<1, 1, fn::kExpensive>{}), operands);
-    return TryFastKernels<false, W, W>(context, low_unroll(FunctorSet<1, 1, fn::kPlain>{}),
-                                       operands);
+    return TryFastKernels<false, W, W>(context, op(FunctorSet<1, 1, fn::kPlain>{}), operands);
   };
   if (formula.dtype == DataType::kFloat64) return run(double{}, std::uint64_t{});
   return formula.dtype == DataType::kFloat32 ? run(float{}, uint32_t{}) : run(float{}, uint16_t{});

@@ -24,7 +24,7 @@ template <class Args>
 inline constexpr int kPackSize = std::max<int>(kPackBytes / Args::kWidest, 4 / Args::kNarrowest);
 
 template <class Args>
-inline constexpr int kPackUnroll = Args::kThreadBytes / (kPackSize<Args> * Args::kWidest);
+inline constexpr int kPackUnroll = map_tuning::kBytesPerThread / (kPackSize<Args> * Args::kWidest);
 
 // A thread's packs of one input.
 template <class In, int kSize, int kUnroll>

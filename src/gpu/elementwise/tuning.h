@@ -27,10 +27,8 @@ inline constexpr int kMinRaggedRowPacks = 8;
 // A misaligned row that occupies this many warps gets one more, which does only its ends.
 inline constexpr int kMinWarpsForSpare = 32;
 
-// How many bytes of its widest operand a thread of the row kernel has in flight. Cheap float
-// functors need less to repay a thread's set-up, and memory is 1% faster with less.
+// How many bytes of its widest operand a thread of the row kernel has in flight.
 inline constexpr int kBytesPerThread = 64;
-inline constexpr int kLowUnrollBytesPerThread = 32;
 
 // Only the last blocks of a grid trigger the next launch (see `GridDependencySync`). A block that
 // does so starts more slowly, which matters in these kernels, whose blocks are so brief.
