@@ -170,12 +170,8 @@ bool LaunchRows(const core::Context& context, const MapArgs<Op, Out, In...>& arg
   const bool is_ragged = !aligned || rows.length % kSize != 0;
   if (is_ragged && rows.length < map_tuning::kMinRaggedRowPacks * kSize) return false;
 
-  // A long ragged row gets a spare warp for its ends, which then need not wait for its middle.
   constexpr int kUnroll = kPackUnroll<MapArgs<Op, Out, In...>>;
-  constexpr int kSpare = kMinWarpSize * kUnroll;
-  std::int64_t per_row = math::CeilDiv(rows.length + (out_aligned ? 0 : kSize - 1), kSize);
-  if (is_ragged && (rows.count == 1 || per_row >= map_tuning::kMinWarpsForSpare * kSpare))
-    per_row += kSpare;
+  const std::int64_t per_row = math::CeilDiv(rows.length + (out_aligned ? 0 : kSize - 1), kSize);
   const auto shares = RowPartition::Plan(rows.count, per_row, kUnroll);
   if (!shares) return false;
   const int margin = aligned ? 0 : std::max({kPackMargin<typename In::Type>...});

@@ -24,8 +24,6 @@ inline constexpr std::int64_t kMinTileSide = 16;
 // A misaligned row needs this many packs, or else its ends, which go element by element, would be
 // most of the work.
 inline constexpr int kMinRaggedRowPacks = 8;
-// A misaligned row that occupies this many warps gets one more, which does only its ends.
-inline constexpr int kMinWarpsForSpare = 32;
 
 // How many bytes of its widest operand a thread of the row kernel has in flight.
 inline constexpr int kBytesPerThread = 64;
