@@ -38,9 +38,10 @@ bool Map::TryFloats(const core::Context& context, const base::Formula& formula) 
                                                operands);
     if (CheapBinary::Holds(traits))
       return TryFastKernels<true, W, W, W>(context, op(CheapBinary{}), operands);
-    if constexpr (sizeof(W) < 8) {
+    if constexpr (sizeof(W) == 2) {
       // The second input of these is often a number, which a unary kernel keeps in its parameters
-      // instead of in registers and shared memory.
+      // instead of in registers and shared memory. On an H200, bfloat16 `fmod` takes 29% longer
+      // without it.
       using WithScalar = NamedSet<fn::Pow, fn::Fmod, fn::Remainder>;
       if (WithScalar::Holds(formula.function) && operands[2].data == nullptr) {
         return TryFastKernels<false, W, W>(
