@@ -105,7 +105,6 @@ SharedTile MakeSharedTile(const base::MatmulLayout& layout, const Extents& tile,
   shared.elements_in_run = Divider(counts[0]);
   shared.packs_in_run = Divider(CeilDiv(counts[0], pack));
   shared.runs_in_plane = Divider(counts[1]);
-  shared.planes = counts[2];
   end += CeilDiv(span, pack) * pack;
   return shared;
 }

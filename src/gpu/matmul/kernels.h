@@ -98,7 +98,6 @@ struct SharedTile {
   std::array<std::int64_t, 3> steps;
   std::array<int, 3> shared_steps;
   Divider elements_in_run, packs_in_run, runs_in_plane;
-  int planes;
 };
 
 struct SmemTiling {
