@@ -142,7 +142,8 @@ __global__ void __launch_bounds__(kThreads)
     }
     if constexpr (Router::kFills && std::is_integral_v<Unit>) {
       // A partial write to a sector that is not in the cache is slower than a read followed by that
-      // write, so the destination is read first.
+      // write, so the destination is read first. On an H200, a sparse fill takes up to twice as
+      // long without that.
       Unit old[kUnroll] = {};
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u) {
@@ -161,7 +162,8 @@ __global__ void __launch_bounds__(kThreads)
   router.Report(trouble);
 }
 
-// For long runs: all units of a thread lie in one run, so it is routed only once.
+// For long runs: all units of a thread lie in one run, so it is routed only once. On an H200,
+// misaligned rows take up to 2.8 times as long in `MoveUnits`.
 template <class Unit, class Router>
 __global__ void __launch_bounds__(kStreamingThreads)
     MoveRuns(const Router router, const RowPartition shares, const std::uint32_t run_units,

@@ -51,7 +51,9 @@ struct HashTable {
 
   Key* keys;
   Slot size;
-  bool loads_before_cas;  // A plain load first pays where most keys are in the table already.
+  // A plain load first pays where most keys are in the table already. On an H200, rows of four
+  // distinct keys take up to 16% longer without it.
+  bool loads_before_cas;
 };
 
 // The tables of all rows. Inserting a key counts as its first occurrence, and `counts` holds the
