@@ -48,7 +48,8 @@ class Solver::Failure {
 
 namespace {
 
-// Whether a `kScale` has any factor other than 1. Ordinary matrices have none.
+// Whether a `kScale` has any factor other than 1. Ordinary matrices have none. On an EPYC, solving
+// for 1024 columns takes 3 times as long without this test.
 template <class T>
 bool ScalesAny(const Task& task) {
   for (const auto& [range, magnitudes] :

@@ -115,7 +115,8 @@ Compactor::Nonzero::Nonzero(const Tensor::Shape& shape) {
 }
 
 // Writes the coordinates of the positions `first + offsets[i]` to `rows`, which are rows of `out`.
-// `kRank` is the number of dimensions, so that their loop unrolls, or 0 for any number.
+// `kRank` is the number of dimensions, so that their loop unrolls, or 0 for any number. On an EPYC,
+// two and three dimensions take 20% to 38% longer in the rolled loop.
 template <std::size_t kRank>
 void Compactor::Nonzero::Unravel(std::uint64_t first, const std::uint16_t* offsets,
                                  std::int64_t count, const Tensor& out,

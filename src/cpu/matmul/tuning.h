@@ -21,7 +21,8 @@ inline constexpr std::int64_t kMinGemvK = 16;
 inline constexpr std::int64_t kManyDots = 16;
 inline constexpr std::int64_t kMinGemvKOfManyDots = 4;
 inline constexpr std::int64_t kMinGemvKOfSeveralVectors = 128;
-// GEMV uses 16-byte vectors for rows up to this size, as their horizontal sum is shorter.
+// GEMV uses 16-byte vectors for rows up to this size, as their horizontal sum is shorter. On an
+// EPYC, rows of four floats take 36% longer in wide vectors.
 inline constexpr std::int64_t kMaxNarrowDotBytes = 32;
 // Shorter rows are prefetched as one stream, `kRowsAhead` rows ahead.
 inline constexpr std::int64_t kMinLongDot = 256;

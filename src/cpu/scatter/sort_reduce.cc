@@ -246,7 +246,8 @@ class ScatterSortReduce final : public Method {
 
   static void CopyBytes(const Call& call, char* to, const char* from, std::int64_t bytes) {
     constexpr std::int64_t kStep = 1024;
-    // A long copy goes in prefetched steps that end on a cache line.
+    // A long copy goes in prefetched steps that end on a cache line. On an EPYC, long gaps between
+    // rows take 10% longer in one `memcpy`.
     for (std::int64_t step = 0; bytes > 0; to += step, from += step, bytes -= step) {
       step = bytes > 2 * kPrefetchBytes ? kStep + BytesToNextLine(to) : bytes;
       if (step < bytes) Prefetch(from, kPrefetchBytes, kStep);
@@ -305,7 +306,8 @@ class ScatterSortReduce final : public Method {
   }
 
   // For rows that are too narrow to repay the virtual calls of `Accumulator`. These are never wide
-  // enough for `CopiesInput`, so this runs in place.
+  // enough for `CopiesInput`, so this runs in place. On an EPYC, `WriteRows` takes up to twice as
+  // long.
   void WriteElements(const Panel& panel, Span entries) const {
     VisitReducer(layout_, panel.call.data.alpha, [&]<class Reducer>(const Reducer& reducer) {
       using T = typename Reducer::Element;

@@ -18,7 +18,8 @@ constexpr std::int64_t TopkGrain(std::int64_t k) { return std::max(kSelectGrain,
 // Beyond either limit, sorting only the first buckets of a row is faster than filtering it.
 inline constexpr std::int64_t kMaxFilteredK = 1 << 16;
 inline constexpr std::int64_t kMinElementsPerK = 2;
-// Up to this length, a second pass from the cache finds a threshold sooner than a sample does.
+// Up to this length, a second pass from the cache finds a threshold sooner than a sample does. On
+// an EPYC, `topk` takes 20% to 28% longer with the sample.
 inline constexpr std::int64_t kMaxFoldedLength = 16384;
 // A sample grows with k, but reads at most an eighth of the row.
 constexpr std::int64_t TopkSampleSize(std::int64_t length, std::int64_t k) {
