@@ -17,12 +17,14 @@ constexpr const char* kTypeNames[] = {
     "a bool",   "dimensions",          "a dtype",
     "a string", "an allocator"};
 
-void CheckTypes(const Form& form, std::span<const Value> arguments, std::size_t count) {
+[[gnu::flatten]] void CheckTypes(const Form& form, std::span<const Value> arguments,
+                                 std::size_t count) {
   if (arguments.size() != form.parameters.size())
     core::Fail(form.op, "got {} arguments; expected {}", arguments.size(), form.parameters.size());
   for (std::size_t i = 0; i < count; ++i) {
     const Parameter& parameter = form.parameters[i];
-    if (parameter.Accepts(arguments[i])) continue;
+    if (parameter.Accepts(arguments[i])) [[likely]]
+      continue;
     core::Fail(form.op, "{} has the wrong type; expected {}{}", parameter.name,
                kTypeNames[static_cast<int>(parameter.type)],
                parameter.is_optional ? " or none" : "");

@@ -69,8 +69,9 @@ void Convert(Frame& frame, const std::string& name, const catalogue::Parameter& 
   if (!given || given.is_none()) return;
   switch (parameter.type) {
     case Type::kTensor:
-      value = parameter.role == schema::Role::kInOut ? frame.ImportWritten(name, given)
-                                                     : frame.Import(name, given, false);
+      value.emplace<Tensor>(parameter.role == schema::Role::kInOut
+                                ? frame.ImportWritten(name, given)
+                                : frame.Import(name, given, false));
       return;
     case Type::kTensorList:
       return ImportList<Tensor>(frame, name, given, value);

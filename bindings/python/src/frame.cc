@@ -179,7 +179,7 @@ void Frame::Run(const detail::Invocation& invocation, RunOptions options) {
   }
   // Only now, so that a call that is refused for its shapes or dtypes leaves autograd at peace.
   for (PyObject* array : std::exchange(unnoted_, {}))
-    ArrayTypeOf(array).library->note_write(nb::make_tuple(nb::handle(array)));
+    CallDirectly(ArrayTypeOf(array).library->note_write, nb::make_tuple(nb::handle(array)));
   const auto is_eager_on_gpu = [&] {
     return !device_.IsHost() &&
            !Registry::Global().FindRuntime(device_).IsCapturing(handle.stream());

@@ -39,7 +39,7 @@ bool IsPlain(const Library& library, nb::handle array, const Tensor& view) {
   const DataType dtype = view.dtype();
   static PyObject* const requires_grad = PyUnicode_InternFromString("requires_grad");
   if (IsFloatingPoint(dtype) && nb::getattr(array, requires_grad).is(Py_True)) return false;
-  return dtype == DataType::kBool || library.is_neg(array).is(Py_False);
+  return dtype == DataType::kBool || CallDirectly(library.is_neg, array).is(Py_False);
 }
 
 // Results in a row mostly have one layout, and making its two tuples takes 100 ns.
@@ -97,7 +97,7 @@ nb::object Library::Empty(const Tensor& layout) const {
       counts_bytes ? TupleOf(layout.strides(), static_cast<Tensor::Stride>(layout.element_size()))
                    : strides.Of(layout.strides());
   const nb::handle dtype = PyTuple_GetItem(dtypes.ptr(), static_cast<Py_ssize_t>(layout.dtype()));
-  if (device.IsHost()) return empty_on_host(shape, steps, dtype);
+  if (device.IsHost()) return CallDirectly(empty_on_host, shape, steps, dtype);
   return empty_on_gpu(shape, steps, dtype, device.index());
 }
 
@@ -108,9 +108,7 @@ void* Library::Stream(Device device) const {
 Library::Mode Library::CurrentMode() const {
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(usual_state.ptr()); ++i) {
     PyObject* const pair = PyTuple_GET_ITEM(usual_state.ptr(), i);
-    const nb::object state = nb::steal(PyObject_CallNoArgs(PyTuple_GET_ITEM(pair, 0)));
-    if (!state) throw nb::python_error();
-    if (state.is(PyTuple_GET_ITEM(pair, 1))) continue;
+    if (CallDirectly(PyTuple_GET_ITEM(pair, 0)).is(PyTuple_GET_ITEM(pair, 1))) continue;
     const nb::object mode = adapter.attr("enter")();
     return {static_cast<DataType>(nb::cast<int>(mode[0])), nb::cast<bool>(mode[1])};
   }

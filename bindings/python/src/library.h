@@ -61,6 +61,16 @@ std::optional<DataType> DtypeOf(nb::handle object);
 // An array of the library and on the device that these arguments ask for. Each may be None.
 nb::object ModelFor(const char* op, nb::handle dtype, nb::handle device, nb::handle out);
 
+// For the calls that every operator makes: nanobind's own take longer to pass their arguments.
+template <class... Handles>
+nb::object CallDirectly(nb::handle function, const Handles&... arguments) {
+  PyObject* const pointers[] = {arguments.ptr()..., nullptr};
+  PyObject* const result =
+      PyObject_Vectorcall(function.ptr(), pointers, sizeof...(Handles), nullptr);
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 template <class T>
 nb::object TupleOf(const InlineVector<T>& values, T scale = 1) {
   nb::object tuple = nb::steal(PyTuple_New(static_cast<Py_ssize_t>(values.size())));

@@ -148,7 +148,7 @@ class PyTorch(Library):
             (module._C._is_tracing, False),
             (module._C._len_torch_dispatch_stack, 0),
             (module._C._len_torch_function_stack, 0),
-            (functools.partial(getattr, self.forward_ad, "_current_level"), -1),
+            (functools.partial(vars(self.forward_ad).get, "_current_level"), -1),
             (module.get_default_dtype, module.float32),
         )
         # Before 2.10 the attribute is missing, or is no capsule.
