@@ -29,7 +29,9 @@ if(TRIOPS_WITH_AMD)
   add_subdirectory(amd)
 endif()
 
-triops_add_library(triops ${global})
+file(GLOB c_interface CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/bindings/c/*.cc)
+set_source_files_properties(${c_interface} PROPERTIES COMPILE_DEFINITIONS TRIOPS_VERSION="${PROJECT_VERSION}")
+triops_add_library(triops ${global} ${c_interface})
 add_library(triops::triops ALIAS triops)
 target_link_libraries(triops PUBLIC triops_core PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -2,12 +2,12 @@
 // type, to the catalogue's values, and gives the inferred results their memory.
 
 #include <algorithm>
-#include <memory>
 #include <span>
 
 #include "core/runtime/fail.h"
 #include "core/tensor/shape.h"
 #include "frame.h"
+#include "ops/values.h"
 
 namespace infini::ops::inline triops_abi::python {
 namespace {
@@ -15,21 +15,6 @@ namespace {
 using catalogue::Form;
 using catalogue::Type;
 using catalogue::Value;
-
-// As many values as a form has, on the stack. Clearing a whole array of them would take 100 ns.
-struct Values {
-  explicit Values(std::size_t count) : used(all, count) {
-    for (Value& value : used) std::construct_at(&value, std::monostate());
-  }
-  Values(const Values&) = delete;
-  Values& operator=(const Values&) = delete;
-  ~Values() { std::ranges::destroy(used); }
-
-  union {
-    Value all[detail::kMaxParameters];
-  };
-  std::span<Value> used;
-};
 
 Scalar ScalarOf(const Frame& frame, const std::string& name, nb::handle value) {
   const nb::object number = NumberOf(value);
@@ -136,7 +121,7 @@ bool IsWanted(const Form& form, const catalogue::Parameter& result, std::span<co
 nb::object Call(const Overload& overload, const Matched& arguments) {
   Frame frame(overload, arguments);
   const Form& form = PickForm(overload, arguments);
-  Values storage(form.parameters.size());
+  catalogue::Values storage(form.parameters.size());
   const std::span<Value> values = storage.used;
   for (std::size_t i = 0; i < form.input_count; ++i) {
     const std::size_t source = overload.sources[i];

@@ -1,0 +1,231 @@
+#include "arguments.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "core/tensor/dlpack.h"
+#include "status.h"
+
+namespace infini::ops::inline triops_abi::c {
+namespace {
+
+using catalogue::Type;
+using catalogue::Value;
+
+// By kind.
+constexpr const char* kKindNames[] = {
+    "TRIOPS_DEFAULT", "TRIOPS_NONE",     "TRIOPS_TENSOR",   "TRIOPS_TENSORS", "TRIOPS_FLAG",
+    "TRIOPS_INTEGER", "TRIOPS_UNSIGNED", "TRIOPS_REAL",     "TRIOPS_NUMBER",  "TRIOPS_DIMS",
+    "TRIOPS_DTYPE",   "TRIOPS_TEXT",     "TRIOPS_ALLOCATOR"};
+static_assert(std::size(kKindNames) == TRIOPS_ALLOCATOR + 1);
+
+// The messages in here lack their subject, which `Convert` puts in front.
+template <class T>
+T* Present(T* pointer) {
+  if (pointer == nullptr) throw Error("is null");
+  return pointer;
+}
+
+bool HasLayout(const triops_tensor& given, const Tensor& layout) {
+  if (given.ndim != static_cast<std::int32_t>(layout.ndim()) || given.shape == nullptr ||
+      core::FromDlpack(given.dtype) != layout.dtype() ||
+      DeviceOfDlpack(given.device.type, given.device.index) != layout.device())
+    return false;
+  const Tensor::Size* const shape = layout.shape().data();
+  const Tensor::Stride* const strides = layout.strides().data();
+  Tensor::Size row_major = 1;
+  for (std::size_t d = layout.ndim(); d-- > 0; row_major *= shape[d]) {
+    const auto stride = given.strides ? given.strides[d] : static_cast<Tensor::Stride>(row_major);
+    if (given.shape[d] != static_cast<std::int64_t>(shape[d]) || stride != strides[d]) return false;
+  }
+  return true;
+}
+
+// Converts to a `Tensor` within the variant, which saves a copy.
+struct View {
+  operator Tensor() const {
+    const auto* const layout = std::get_if<Tensor>(earlier);
+    return layout != nullptr && HasLayout(given, *layout) ? layout->WithData(core::DataOf(given))
+                                                          : core::FromDlpack(given);
+  }
+
+  const triops_tensor& given;
+  const Value* earlier;
+};
+
+template <class Item>
+std::vector<Item> ListOf(const triops_tensor* const* items, std::size_t count) {
+  std::vector<Item> list;
+  list.reserve(count);
+  for (const triops_tensor* item : std::span(count == 0 ? items : Present(items), count)) {
+    if (item != nullptr) {
+      list.emplace_back(core::FromDlpack(*item));
+    } else if constexpr (std::is_default_constructible_v<Item>) {
+      list.emplace_back();
+    } else {
+      throw Error(fmt::format("has null at {}; expected a tensor", list.size()));
+    }
+  }
+  return list;
+}
+
+Dims DimsOf(const std::int64_t* items, std::size_t count) {
+  if (count > Tensor::kMaxRank)
+    throw Error(fmt::format("has {} items; expected at most {}", count, Tensor::kMaxRank));
+  Dims dims;
+  for (const std::int64_t dim : std::span(count == 0 ? items : Present(items), count))
+    dims.push_back(dim);
+  return dims;
+}
+
+// A result is on the first device among the inputs that is not the host.
+Device DeviceOfResults(std::span<const Value> values) {
+  for (const Value& value : values) {
+    const auto* const tensor = std::get_if<Tensor>(&value);
+    if (tensor != nullptr && !tensor->device().IsHost()) return tensor->device();
+  }
+  return {};
+}
+
+[[noreturn]] void RefuseKind(const catalogue::Parameter& parameter, std::int32_t kind) {
+  const bool is_known = kind >= 0 && kind <= TRIOPS_ALLOCATOR;
+  throw Error(fmt::format(
+      "has the kind {}; expected {}{}", is_known ? kKindNames[kind] : std::to_string(kind),
+      parameter.type == Type::kNumber ? "one of a number" : kKindNames[KindOf(parameter.type)],
+      parameter.is_optional ? " or TRIOPS_NONE" : ""));
+}
+
+void ConvertOne(const catalogue::Form& form, std::size_t position, const triops_value& given,
+                std::span<Value> values, const Value* earlier) {
+  const catalogue::Parameter& parameter = form.parameters[position];
+  if (!Takes(parameter, given)) RefuseKind(parameter, given.kind);
+  Value& value = values[position];
+  const auto& as = given.as;
+  switch (given.kind) {
+    case TRIOPS_DEFAULT:
+      value = *parameter.default_value;
+      return;
+    case TRIOPS_TENSOR:
+      value.emplace<Tensor>(View{*Present(as.tensor), earlier});
+      return;
+    case TRIOPS_TENSORS:
+      if (parameter.type == Type::kTensorList) {
+        value = ListOf<Tensor>(as.tensors.items, as.tensors.count);
+      } else {
+        value = ListOf<std::optional<Tensor>>(as.tensors.items, as.tensors.count);
+      }
+      return;
+    case TRIOPS_FLAG:  // Another language may pass any byte.
+      value = Scalar(*reinterpret_cast<const unsigned char*>(&as.flag) != 0);
+      return;
+    case TRIOPS_INTEGER:
+      if (parameter.type == Type::kDims) {
+        value = Dims(as.integer);
+      } else {
+        value = Scalar(as.integer);
+      }
+      return;
+    case TRIOPS_UNSIGNED:
+      value = Scalar(as.unsigned_integer);
+      return;
+    case TRIOPS_REAL:
+      value = Scalar(as.real);
+      return;
+    case TRIOPS_DIMS:
+      value = DimsOf(as.dims.items, as.dims.count);
+      return;
+    case TRIOPS_DTYPE:
+      value = core::FromDlpack(as.dtype);
+      return;
+    case TRIOPS_TEXT:
+      value = std::string_view(Present(as.text));
+      return;
+    case TRIOPS_ALLOCATOR:
+      Present(as.allocator.allocate);
+      value = [op = form.op, name = parameter.name, allocator = as.allocator,
+               device = DeviceOfResults(values)](const TensorSpec& spec) {
+        return Allocate(op, name, allocator, {nullptr, spec.shape, spec.dtype, device});
+      };
+      return;
+  }
+}
+
+}  // namespace
+
+std::int32_t KindOf(Type type) {
+  switch (type) {
+    case Type::kTensor:
+      return TRIOPS_TENSOR;
+    case Type::kTensorList:
+    case Type::kTensorOrNoneList:
+      return TRIOPS_TENSORS;
+    case Type::kNumber:
+      return TRIOPS_NUMBER;
+    case Type::kInteger:
+      return TRIOPS_INTEGER;
+    case Type::kReal:
+      return TRIOPS_REAL;
+    case Type::kFlag:
+      return TRIOPS_FLAG;
+    case Type::kDims:
+      return TRIOPS_DIMS;
+    case Type::kDtype:
+      return TRIOPS_DTYPE;
+    case Type::kText:
+      return TRIOPS_TEXT;
+    case Type::kAllocator:
+      break;
+  }
+  return TRIOPS_ALLOCATOR;
+}
+
+bool Takes(const catalogue::Parameter& parameter, const triops_value& value) {
+  const std::int32_t kind = KindOf(parameter.type);
+  if (kind == TRIOPS_NUMBER || kind == TRIOPS_REAL) {
+    if (value.kind >= TRIOPS_FLAG && value.kind <= TRIOPS_REAL) return true;
+  } else if (value.kind == kind) {
+    return true;
+  }
+  return (value.kind == TRIOPS_DEFAULT && parameter.default_value) ||
+         (value.kind == TRIOPS_NONE && parameter.is_optional) ||
+         (value.kind == TRIOPS_INTEGER && kind == TRIOPS_DIMS);
+}
+
+void Convert(const catalogue::Form& form, const triops_value* arguments, std::size_t count,
+             std::span<Value> values, std::span<const Value> earlier) {
+  if (count != values.size() && count != form.parameters.size())
+    core::Fail(form.op, "got {} arguments; expected {}", count, form.parameters.size());
+  NotNull(form.op, "arguments", arguments);
+  std::size_t i = 0;
+  try {
+    for (; i < values.size(); ++i)
+      ConvertOne(form, i, arguments[i], values, earlier.empty() ? nullptr : &earlier[i]);
+  } catch (const Error& error) {
+    core::Fail(form.op, "{} {}", form.parameters[i].name, error.what());
+  }
+}
+
+void Describe(const Tensor& layout, triops_output& output) {
+  std::ranges::copy(layout.shape(), output.shape);
+  std::ranges::copy(layout.strides(), output.strides);
+  output.tensor = {.data = nullptr,
+                   .device = {DlpackTypeOf(layout.device().type()), layout.device().index()},
+                   .ndim = static_cast<std::int32_t>(layout.ndim()),
+                   .dtype = core::ToDlpack(layout.dtype()),
+                   .shape = output.shape,
+                   .strides = output.strides,
+                   .byte_offset = 0};
+}
+
+void* Allocate(const char* op, const char* name, const triops_allocator& allocator,
+               const Tensor& layout) {
+  triops_output wanted;
+  Describe(layout, wanted);
+  void* const memory = allocator.allocate(allocator.context, &wanted.tensor);
+  if (memory == nullptr && layout.numel() != 0)
+    core::Fail<AllocationError>(op, "the allocator has no {} for {}", layout.ToString(), name);
+  return memory;
+}
+
+}  // namespace infini::ops::inline triops_abi::c
