@@ -3,6 +3,7 @@ triops_require(OpenMP "a compiler with OpenMP (libomp-dev for clang)" COMPONENTS
 
 add_executable(triops_bench bandwidth.cc main.cc overhead.cc)
 triops_configure(triops_bench)
+target_include_directories(triops_bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(triops_bench PRIVATE triops::triops benchmark::benchmark OpenMP::OpenMP_CXX)
 
 if(TRIOPS_WITH_NVIDIA)

@@ -1,10 +1,13 @@
-// The host's time for a small call: through a plan, through the cache of `Call`, and in `Make`.
+// The host's time for a small call: through a plan, through the cache of `Call`, in `Make`, and
+// through a plan of the C interface.
 
 #include <malloc.h>
 
 #include <chrono>
 #include <functional>
 #include <map>
+#include <memory>
+#include <vector>
 
 #include "bench.h"
 
@@ -12,6 +15,8 @@
 #include "base/gather.h"
 #include "base/index_fill.h"
 #include "base/masked_fill.h"
+#include "core/tensor/dlpack.h"
+#include "infini/ops/error.h"
 #include "infini/ops/stream.h"
 
 namespace infini::ops::bench {
@@ -27,13 +32,50 @@ double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+// The arguments in the terms of triops.h.
+struct CArguments {
+  void Add(double real) { values.push_back({TRIOPS_REAL, {.real = real}}); }
+  void Add(bool flag) { values.push_back({TRIOPS_FLAG, {.flag = flag}}); }
+  void Add(int integer) { values.push_back({TRIOPS_INTEGER, {.integer = integer}}); }
+  void Add(const Tensor& tensor) {
+    const auto* const shape = reinterpret_cast<const std::int64_t*>(tensor.shape().data());
+    const triops_device device{DlpackTypeOf(tensor.device().type()), tensor.device().index()};
+    triops_tensor& view = tensors[values.size()];
+    view = {tensor.data(),
+            device,
+            static_cast<int>(tensor.ndim()),
+            core::ToDlpack(tensor.dtype()),
+            shape,
+            tensor.strides().data(),
+            0};
+    values.push_back({TRIOPS_TENSOR, {.tensor = &view}});
+  }
+
+  triops_tensor tensors[TRIOPS_MAX_PARAMETERS];
+  std::vector<triops_value> values;
+};
+
+void Check(triops_status status) {
+  if (status != TRIOPS_OK) throw Error(triops_last_error());
+}
+
 // Each of these operators is one launch. On the CPU, the times include the work on 64 elements.
 template <class Key, class... Arguments>
 double MeasureCalls(UserCounters& counters, const Tensor& out, const Arguments&... arguments) {
   const Stream stream(out.device());
   const Handle handle = stream.handle();
   const auto plan = Key::Make(arguments..., out);
+  CArguments c;
+  (c.Add(arguments), ..., c.Add(out));
+  const triops_form* form = nullptr;
+  triops_plan* c_plan = nullptr;
+  Check(triops_find_form(Key::kName, c.values.data(), c.values.size(), &form));
+  Check(triops_plan_create(form, nullptr, c.values.data(), c.values.size(), &c_plan));
+  const std::unique_ptr<triops_plan, void (*)(triops_plan*)> owner(c_plan, triops_plan_destroy);
+  const triops_handle c_handle{stream.get(), nullptr, 0, {}};
   std::map<std::string, std::function<void()>> calls{
+      {"c_planned_ns",
+       [&] { Check(triops_plan_run(c_plan, &c_handle, c.values.data(), c.values.size())); }},
       {"planned_ns", [&] { (*plan)(handle, arguments..., out); }},
       {"cached_ns", [&] { Key::Call(handle, arguments..., out); }},
       {"make_ns", [&] { Key::Make(arguments..., out); }}};
@@ -86,7 +128,7 @@ void AddOverheadBenchmarks(Device device) {
   });
   AddBenchmark(device, "overhead.gather", [](Inputs& g, UserCounters& counters) {
     return MeasureCalls<Gather>(counters, g.Floats({8, 8}), g.Floats({8, 8}), g.Integers(8, {8, 8}),
-                                1);
+                                1, false);
   });
   AddBenchmark(device, "overhead.index_fill", [](Inputs& g, UserCounters& counters) {
     const Tensor x = g.Floats({8, 8});

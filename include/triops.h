@@ -226,6 +226,9 @@ triops_status triops_find_backend(const char* name, int32_t* type, int32_t* devi
 // Loads a shared library that adds a backend, for good.
 triops_status triops_load_backend(const char* path);
 
+// In place of a stream below: every stream of the device.
+#define TRIOPS_ALL_STREAMS ((void*)UINTPTR_MAX)
+
 // Waits for the stream, and then does `triops_check_errors`.
 triops_status triops_synchronize(triops_device device, void* stream);
 

@@ -7,7 +7,7 @@ scripts/setup.sh test lint
 
 files() { git ls-files --cached --others --exclude-standard "$@"; }
 
-files '*.h' '*.cc' '*.cu' '*.cuh' | xargs clang-format-19 --dry-run --Werror
+files '*.h' '*.c' '*.cc' '*.cu' '*.cuh' | xargs clang-format-19 --dry-run --Werror
 files '*.sh' .ci/run | xargs shellcheck
 
 python3 -m venv build/linters
@@ -38,4 +38,4 @@ tidy() {
 }
 export -f tidy
 # shellcheck disable=SC2016
-files "${@:-.}" | sed -nE '\#^(src/nvidia/|benchmarks/.*\.cu$)#d; /\.(cc|cu)$/p' | xargs -r -n 1 -P "$(nproc)" bash -c 'tidy "$0"'
+files "${@:-.}" | sed -nE '\#^(src/nvidia/|benchmarks/.*\.cu$)#d; /\.(c|cc|cu)$/p' | xargs -r -n 1 -P "$(nproc)" bash -c 'tidy "$0"'

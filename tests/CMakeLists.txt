@@ -83,6 +83,11 @@ function(triops_add_swap_test label device)
 endfunction()
 
 triops_add_test(framework cpu "-*/*")
+if(TARGET best_scores)
+  add_test(NAME best_scores COMMAND best_scores)
+  set_tests_properties(best_scores PROPERTIES
+    LABELS cpu PASS_REGULAR_EXPRESSION "^row 0: 0.9 at 3, 0.7 at 1\nrow 1: 0.8 at 0, 0.8 at 2\n$")
+endif()
 add_library(serial_openblas MODULE framework/serial_openblas.cc)
 triops_configure(serial_openblas)
 set_target_properties(serial_openblas PROPERTIES OUTPUT_NAME scipy_openblas LIBRARY_OUTPUT_DIRECTORY serial)

@@ -1,6 +1,7 @@
 #include "arguments.h"
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 #include <vector>
 
@@ -20,39 +21,46 @@ constexpr const char* kKindNames[] = {
     "TRIOPS_DTYPE",   "TRIOPS_TEXT",     "TRIOPS_ALLOCATOR"};
 static_assert(std::size(kKindNames) == TRIOPS_ALLOCATOR + 1);
 
-// The messages in here lack their subject, which `Convert` puts in front.
+// The messages in here lack their subject, which `ConvertOne` puts in front.
 template <class T>
 T* Present(T* pointer) {
   if (pointer == nullptr) throw Error("is null");
   return pointer;
 }
 
-bool HasLayout(const triops_tensor& given, const Tensor& layout) {
-  if (given.ndim != static_cast<std::int32_t>(layout.ndim()) || given.shape == nullptr ||
-      core::FromDlpack(given.dtype) != layout.dtype() ||
-      DeviceOfDlpack(given.device.type, given.device.index) != layout.device())
+// Converts to a `Tensor` within a variant, which saves a copy.
+template <class Make>
+struct InPlace {
+  operator Tensor() const { return make(); }
+  Make make;
+};
+
+bool HasLayout(const triops_tensor& given, const triops_output& layout) {
+  const triops_tensor& planned = layout.tensor;
+  if (given.ndim != planned.ndim || (given.shape == nullptr && given.ndim > 0) ||
+      std::memcmp(&given.dtype, &planned.dtype, sizeof(planned.dtype)) != 0 ||
+      std::memcmp(&given.device, &planned.device, sizeof(planned.device)) != 0)
     return false;
-  const Tensor::Size* const shape = layout.shape().data();
-  const Tensor::Stride* const strides = layout.strides().data();
-  Tensor::Size row_major = 1;
-  for (std::size_t d = layout.ndim(); d-- > 0; row_major *= shape[d]) {
-    const auto stride = given.strides ? given.strides[d] : static_cast<Tensor::Stride>(row_major);
-    if (given.shape[d] != static_cast<std::int64_t>(shape[d]) || stride != strides[d]) return false;
+  std::int64_t row_major = 1;
+  for (int d = planned.ndim; d-- > 0; row_major *= layout.shape[d]) {
+    const std::int64_t stride = given.strides != nullptr ? given.strides[d] : row_major;
+    if (given.shape[d] != layout.shape[d] || stride != layout.strides[d]) return false;
   }
   return true;
 }
 
-// Converts to a `Tensor` within the variant, which saves a copy.
-struct View {
-  operator Tensor() const {
-    const auto* const layout = std::get_if<Tensor>(earlier);
-    return layout != nullptr && HasLayout(given, *layout) ? layout->WithData(core::DataOf(given))
-                                                          : core::FromDlpack(given);
-  }
+// Another language may pass any byte.
+bool FlagOf(const triops_value& value) {
+  return *reinterpret_cast<const unsigned char*>(&value.as.flag) != 0;
+}
 
-  const triops_tensor& given;
-  const Value* earlier;
-};
+// False too where a glance does not tell.
+bool IsSameAttribute(const triops_value& a, const triops_value& b) {
+  if (a.kind != b.kind) return false;
+  if (a.kind == TRIOPS_FLAG) return FlagOf(a) == FlagOf(b);
+  if (a.kind == TRIOPS_INTEGER) return a.as.integer == b.as.integer;
+  return a.kind == TRIOPS_DEFAULT || a.kind == TRIOPS_NONE;
+}
 
 template <class Item>
 std::vector<Item> ListOf(const triops_tensor* const* items, std::size_t count) {
@@ -97,7 +105,7 @@ Device DeviceOfResults(std::span<const Value> values) {
 }
 
 void ConvertOne(const catalogue::Form& form, std::size_t position, const triops_value& given,
-                std::span<Value> values, const Value* earlier) {
+                std::span<Value> values) try {
   const catalogue::Parameter& parameter = form.parameters[position];
   if (!Takes(parameter, given)) RefuseKind(parameter, given.kind);
   Value& value = values[position];
@@ -107,7 +115,7 @@ void ConvertOne(const catalogue::Form& form, std::size_t position, const triops_
       value = *parameter.default_value;
       return;
     case TRIOPS_TENSOR:
-      value.emplace<Tensor>(View{*Present(as.tensor), earlier});
+      value.emplace<Tensor>(InPlace{[&] { return core::FromDlpack(*Present(as.tensor)); }});
       return;
     case TRIOPS_TENSORS:
       if (parameter.type == Type::kTensorList) {
@@ -116,8 +124,8 @@ void ConvertOne(const catalogue::Form& form, std::size_t position, const triops_
         value = ListOf<std::optional<Tensor>>(as.tensors.items, as.tensors.count);
       }
       return;
-    case TRIOPS_FLAG:  // Another language may pass any byte.
-      value = Scalar(*reinterpret_cast<const unsigned char*>(&as.flag) != 0);
+    case TRIOPS_FLAG:
+      value = Scalar(FlagOf(given));
       return;
     case TRIOPS_INTEGER:
       if (parameter.type == Type::kDims) {
@@ -149,6 +157,15 @@ void ConvertOne(const catalogue::Form& form, std::size_t position, const triops_
       };
       return;
   }
+} catch (const Error& error) {
+  core::Fail(form.op, "{} {}", form.parameters[position].name, error.what());
+}
+
+void CheckCount(const catalogue::Form& form, const triops_value* arguments, std::size_t count,
+                std::size_t needed) {
+  if (count != needed && count != form.parameters.size())
+    core::Fail(form.op, "got {} arguments; expected {}", count, form.parameters.size());
+  NotNull(form.op, "arguments", arguments);
 }
 
 }  // namespace
@@ -193,17 +210,39 @@ bool Takes(const catalogue::Parameter& parameter, const triops_value& value) {
 }
 
 void Convert(const catalogue::Form& form, const triops_value* arguments, std::size_t count,
-             std::span<Value> values, std::span<const Value> earlier) {
-  if (count != values.size() && count != form.parameters.size())
-    core::Fail(form.op, "got {} arguments; expected {}", count, form.parameters.size());
-  NotNull(form.op, "arguments", arguments);
-  std::size_t i = 0;
-  try {
-    for (; i < values.size(); ++i)
-      ConvertOne(form, i, arguments[i], values, earlier.empty() ? nullptr : &earlier[i]);
-  } catch (const Error& error) {
-    core::Fail(form.op, "{} {}", form.parameters[i].name, error.what());
+             std::span<Value> values) {
+  CheckCount(form, arguments, count, values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) ConvertOne(form, i, arguments[i], values);
+}
+
+PlannedArguments::PlannedArguments(const catalogue::Form& form, const triops_value* arguments,
+                                   std::span<const Value> values)
+    : form_(form), planned_(values.size()) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    planned_[i].given = arguments[i];
+    if (arguments[i].kind != TRIOPS_TENSOR) continue;
+    Describe(planned_[i].tensor.emplace(std::get<Tensor>(values[i])), planned_[i].layout);
   }
+}
+
+bool PlannedArguments::Convert(const triops_value* arguments, std::size_t count,
+                               std::span<Value> values) const {
+  CheckCount(form_, arguments, count, values.size());
+  bool matches = true;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Planned& planned = planned_[i];
+    const triops_tensor* const tensor = arguments[i].as.tensor;
+    if (planned.tensor && arguments[i].kind == TRIOPS_TENSOR && tensor != nullptr &&
+        HasLayout(*tensor, planned.layout)) {
+      values[i].emplace<Tensor>(
+          InPlace{[&] { return planned.tensor->WithData(core::DataOf(*tensor)); }});
+      continue;
+    }
+    ConvertOne(form_, i, arguments[i], values);
+    matches = matches && (form_.parameters[i].role == schema::Role::kReadAtCall ||
+                          IsSameAttribute(arguments[i], planned.given));
+  }
+  return matches;
 }
 
 void Describe(const Tensor& layout, triops_output& output) {

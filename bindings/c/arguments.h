@@ -4,7 +4,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "infini/ops/catalogue.h"
 #include "triops.h"
@@ -17,11 +19,35 @@ std::int32_t KindOf(catalogue::Type type);
 // Whether the value is of a kind that the parameter takes.
 bool Takes(const catalogue::Parameter& parameter, const triops_value& value);
 
-// Converts the first `values.size()` of `count` arguments. `values` start out as none. `earlier`
-// may have the values of another call, whose layouts are then copied where they are the same, which
-// is quicker than validating them. Throws `Error` for whatever is malformed.
+// Converts the first `values.size()` of `count` arguments. `values` start out as none. Throws
+// `Error` for whatever is malformed.
 void Convert(const catalogue::Form& form, const triops_value* arguments, std::size_t count,
-             std::span<catalogue::Value> values, std::span<const catalogue::Value> earlier = {});
+             std::span<catalogue::Value> values);
+
+// The arguments that a plan was made with. Comparing a tensor with its planned layout is quicker
+// than validating it anew.
+class PlannedArguments {
+ public:
+  // `values` are the converted `arguments`.
+  PlannedArguments(const catalogue::Form& form, const triops_value* arguments,
+                   std::span<const catalogue::Value> values);
+
+  const catalogue::Form& form() const { return form_; }
+
+  // As the function above. Returns true if that has shown that they match the plan.
+  bool Convert(const triops_value* arguments, std::size_t count,
+               std::span<catalogue::Value> values) const;
+
+ private:
+  struct Planned {
+    triops_value given;  // Its pointers are stale.
+    std::optional<Tensor> tensor;
+    triops_output layout;
+  };
+
+  const catalogue::Form& form_;
+  std::vector<Planned> planned_;
+};
 
 // Fills `output`, without data.
 void Describe(const Tensor& layout, triops_output& output);

@@ -1,7 +1,7 @@
-// Inference, plans and calls.
+// Inference, plans and calls. Conversion has checked the types, so they skip `Form::Visit`.
 
+#include <functional>
 #include <memory>
-#include <vector>
 
 #include "arguments.h"
 #include "core/dispatch/plan_cache.h"
@@ -12,9 +12,7 @@
 
 // NOLINTNEXTLINE(readability-identifier-naming): triops.h declares it.
 struct triops_plan {
-  const infini::ops::catalogue::Form& form;
-  // The tensors that it was made with, and none for the other arguments.
-  std::vector<infini::ops::catalogue::Value> layouts;
+  infini::ops::c::PlannedArguments arguments;
   std::shared_ptr<const infini::ops::detail::PlanState> state;
 };
 
@@ -69,16 +67,13 @@ triops_status triops_plan_create(const triops_form* form, const triops_config* c
                                  const triops_value* arguments, size_t count, triops_plan** plan) {
   return Guard([&, who = __func__] {
     *NotNull(who, "plan", plan) = nullptr;
-    triops_plan made{FormOf(who, form), {}, nullptr};
-    made.layouts.resize(form->parameter_count);
-    Convert(made.form, arguments, count, made.layouts);
-    made.form.Visit(made.layouts, [&](const detail::Invocation& call) {
-      made.state = detail::MakePlan(ConfigOf(config), call);
+    const catalogue::Form& typed = FormOf(who, form);
+    catalogue::Values values(typed.parameters.size());
+    Convert(typed, arguments, count, values.used);
+    typed.visit(values.all, [&](const detail::Invocation& call) {
+      *plan = new triops_plan{{typed, arguments, values.used},
+                              detail::MakePlan(ConfigOf(config), call)};
     });
-    for (catalogue::Value& value : made.layouts) {
-      if (!std::holds_alternative<Tensor>(value)) value = {};
-    }
-    *plan = new triops_plan(std::move(made));
   });
 }
 
@@ -91,14 +86,15 @@ triops_status triops_plan_workspace_size(const triops_plan* plan, size_t* size) 
 triops_status triops_plan_run(const triops_plan* plan, const triops_handle* handle,
                               const triops_value* arguments, size_t count) {
   return Guard([&, who = __func__] {
-    const catalogue::Form& form = NotNull(who, "plan", plan)->form;
-    catalogue::Values values(plan->layouts.size());
-    Convert(form, arguments, count, values.used, plan->layouts);
-    // `Convert` has checked the types, which `Form::Visit` would do again.
-    form.visit(values.all, [&state = *plan->state, handle](const detail::Invocation& call) {
-      if (!state.signature().Matches(call)) state.signature().ThrowMismatch(call);
-      Run(state, handle, call);
-    });
+    const catalogue::Form& form = NotNull(who, "plan", plan)->arguments.form();
+    catalogue::Values values(form.parameters.size());
+    const bool matches = plan->arguments.Convert(arguments, count, values.used);
+    const auto run = [&](const detail::Invocation& call) {
+      const core::Signature& signature = plan->state->signature();
+      if (!matches && !signature.Matches(call)) signature.ThrowMismatch(call);
+      Run(*plan->state, handle, call);
+    };
+    form.visit(values.all, std::cref(run));  // A reference needs no allocation.
   });
 }
 

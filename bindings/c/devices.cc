@@ -44,11 +44,17 @@ triops_status triops_load_backend(const char* path) {
 }
 
 triops_status triops_synchronize(triops_device device, void* stream) {
-  return Guard([&, who = __func__] { Synchronize(DeviceOf(who, device), stream); });
+  return Guard([&, who = __func__] {
+    const Device own = DeviceOf(who, device);
+    stream == TRIOPS_ALL_STREAMS ? Synchronize(own) : Synchronize(own, stream);
+  });
 }
 
 triops_status triops_check_errors(triops_device device, void* stream) {
-  return Guard([&, who = __func__] { CheckErrors(DeviceOf(who, device), stream); });
+  return Guard([&, who = __func__] {
+    const Device own = DeviceOf(who, device);
+    stream == TRIOPS_ALL_STREAMS ? CheckErrors(own) : CheckErrors(own, stream);
+  });
 }
 
 }  // extern "C"

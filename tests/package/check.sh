@@ -49,7 +49,7 @@ message=$(cmake -S . -B "$scratch/lacking" -DCMAKE_DISABLE_FIND_PACKAGE_hwy=ON -
 [[ $message == *libhwy-dev* ]]
 
 mkdir "$scratch/repository"
-cp -r CMakeLists.txt LICENSE cmake include src "$scratch/repository"
+cp -r CMakeLists.txt LICENSE cmake include src bindings "$scratch/repository"
 git -C "$scratch/repository" init --quiet --initial-branch=main
 git -C "$scratch/repository" add .
 git -C "$scratch/repository" -c user.name=test -c user.email=test@localhost commit --quiet -m Snapshot
