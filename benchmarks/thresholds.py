@@ -1,4 +1,4 @@
-"""Measures from which size `triops.torch` should serve each operator, dispatch included.
+"""Measures at which sizes `triops.torch` should serve each operator, dispatch included.
 
     python thresholds.py --device cuda --only 'sort|topk'
 
@@ -22,24 +22,31 @@ from race import keep_freed_memory
 from torch import Tensor
 
 import triops.torch
-from triops.torch._gains import NARROW, ROWS, VECTOR, WIDE
+from triops.torch._gains import DECIDE_TIES, LARGEST_POWER, NARROW, ROWS, VECTOR, WIDE
 
 Call = Callable[[], object]
 Case = tuple[str, int, str, Call]  # The operator, the kind of its shape, a label, and the call.
 
 POWERS = {"cpu": range(10, 25, 2), "cuda": range(10, 27, 2)}
 
-# From its threshold on, the cases of one kind of shape must have a mean speed-up of MEAN_GAIN, and
-# all but one of them must reach LEVEL.
-MEAN_GAIN, LEVEL = 1.05, 0.85
-# Passing a call on has a cost, so an operator is taken over only if it has this speed-up on some
-# kind of shape at the largest size.
-WORTHWHILE_GAIN = 2
+# At a size that is served, the cases of one kind of shape must have a mean speed-up of MEAN_GAIN
+# over passing the call on, which costs PASSING_SECONDS. All but one of them must reach LEVEL.
+MEAN_GAIN, LEVEL, PASSING_SECONDS = 1.05, 0.85, 0.15e-6
+# An operator is taken over only if it has this speed-up on some kind of shape at some size.
+WORTHWHILE_GAIN = 1.5
 
-# A sampler calls these for each token, and on a GPU they gain only far beyond its sizes.
-LEFT_ALONE = {"cpu": (), "cuda": ("argmax", "scatter")}
-
-LINE_OPERATORS = ("sort", "median", "mode", "cumsum", "cumprod", "argmax", "count_nonzero")
+LINE_OPERATORS = (
+    "sort",
+    "median",
+    "mode",
+    "cumsum",
+    "cumprod",
+    "count_nonzero",
+    "argmax",
+    "argmin",
+)
+LINE_OPERATORS += ("max", "min", "amax", "amin", "sum", "prod", "all", "any")
+FLOAT_LINE_OPERATORS = ("mean", "var", "std")
 
 
 def along_lines(values: Tensor) -> Iterator[Case]:
@@ -53,8 +60,37 @@ def along_lines(values: Tensor) -> Iterator[Case]:
     ]:
         yield "topk", kind, label, partial(x.topk, 8, dim)
         yield "kthvalue", kind, label, partial(x.kthvalue, x.size(dim) // 4, dim)
-        for name in LINE_OPERATORS:
+        for name in LINE_OPERATORS + (FLOAT_LINE_OPERATORS if x.is_floating_point() else ()):
             yield name, kind, label, partial(getattr(x, name), dim)
+        if x.is_floating_point():
+            yield "linalg.vector_norm", kind, label, partial(torch.linalg.vector_norm, x, 2, dim)
+        yield (
+            "cat",
+            kind,
+            label,
+            partial(torch.cat, [part.clone() for part in x.chunk(4, dim)], dim),
+        )
+
+
+def on_elements(values: Tensor) -> Iterator[Case]:
+    """A few pointwise operators stand for all of them."""
+    rows = values.view(-1, 256)
+    for kind, label, x, other in [
+        (VECTOR, "vector", values, values.flip(0)),
+        (ROWS, "elements", rows, rows.flip(0)),
+        (ROWS, "bias", rows, rows[0].clone()),
+        (ROWS, "number", rows, 3),
+    ]:
+        for name in ("add", "mul", "lt"):
+            yield name, kind, label, partial(getattr(x, name), other)
+        if isinstance(other, Tensor):
+            yield "where", kind, label, partial(torch.where, x > 0, x, other)
+    for name in ("exp", "tanh"):
+        yield name, VECTOR, "vector", getattr(values, name)
+    side = 1 << (values.numel().bit_length() // 2)
+    for label, x in [("square", values.view(side, -1)), ("batch", values.view(-1, 32, 32))]:
+        yield "tril", ROWS, label, x.tril
+        yield "triu", ROWS, label, x.triu
 
 
 def with_masks(values: Tensor) -> Iterator[Case]:
@@ -99,12 +135,15 @@ def with_indices(values: Tensor) -> Iterator[Case]:
             "scatter_reduce": partial(table.scatter_reduce_, dim, spread, source, "amax"),
         }.items():
             yield name, kind, label, call
+        if kind == VECTOR:
+            yield "take", kind, label, partial(table.take, index)
+            yield "put", kind, label, partial(table.put_, index, source, accumulate=True)
 
 
 def cases(size: int, device: str) -> Iterator[Case]:
     floats = torch.randn(size, device=device)
     for values in (floats, floats.bfloat16(), (floats * 1000).long()):
-        for family in (along_lines, with_masks, with_indices):
+        for family in (along_lines, on_elements, with_masks, with_indices):
             for name, kind, label, call in family(values):
                 yield name, kind, f"{label}.{str(values.dtype).removeprefix('torch.')}", call
 
@@ -139,7 +178,7 @@ def measure(device: str, only: str) -> dict[tuple[str, int, str], list[float]]:
             if (name, label) in settled:
                 row.append(row[-1])
                 continue
-            theirs = seconds(call, device)
+            theirs = seconds(call, device) + PASSING_SECONDS
             with triops.torch.enabled(only=[name.rstrip("_")]):
                 row.append(theirs / seconds(call, device))
             if theirs > 2e-3 and row[-1] > 2:
@@ -147,26 +186,37 @@ def measure(device: str, only: str) -> dict[tuple[str, int, str], list[float]]:
     return speedups
 
 
-def threshold(rows: list[list[float]], powers: range) -> int | None:
-    """The power of two from which `rows` gain. A gain at the smallest size holds below it too."""
-    found = None
-    for power, speedups in reversed(list(zip([0, *powers[1:]], zip(*rows)))):
-        if statistics.geometric_mean(speedups) < MEAN_GAIN or sorted(speedups)[1] < LEVEL:
-            break
-        found = power
-    return found
+def passed_on(rows: list[list[float]], powers: range) -> tuple[int, int] | None:
+    """The least range of powers of two that has every size at which `rows` do not gain."""
+    losing = [
+        power
+        for power, speedups in zip(powers, zip(*rows))
+        if statistics.geometric_mean(speedups) < MEAN_GAIN or sorted(speedups)[1] < LEVEL
+    ]
+    if not rows or (losing[:1], losing[-1:]) == ([powers[0]], [powers[-1]]):
+        return None
+    if not losing:
+        return 0, 0
+    # Between two measured sizes, a call is served only if both gain.
+    first = 0 if losing[0] == powers[0] else losing[0] - powers.step + 1
+    return first, LARGEST_POWER if losing[-1] == powers[-1] else losing[-1] + powers.step
 
 
-def thresholds(kinds: list[list[list[float]]], powers: range) -> tuple[int | None, ...]:
-    best = max(statistics.geometric_mean(row[-1] for row in rows) for rows in kinds if rows)
-    return tuple(threshold(rows, powers) if best >= WORTHWHILE_GAIN else None for rows in kinds)
+def is_worthwhile(kinds: list[list[list[float]]]) -> bool:
+    means = (statistics.geometric_mean(at_size) for rows in kinds for at_size in zip(*rows))
+    return max(means) >= WORTHWHILE_GAIN
 
 
 def cost_of_passing_on(device: str) -> float:
-    call = partial(torch.ones(8, 8, device=device).cumsum, 1)
-    theirs = min(seconds(call, device) for _ in range(50))
-    with triops.torch.enabled():
-        return min(seconds(call, device) for _ in range(50)) - theirs
+    """Of a call that does next to nothing, and that the thresholds never serve."""
+    x = torch.ones(0, 8, device=device)
+    call = partial(x.scatter_add_, 0, x.long(), x.clone())
+    theirs, ours = [], []
+    for _ in range(50):
+        theirs.append(seconds(call, device))
+        with triops.torch.enabled():
+            ours.append(seconds(call, device))
+    return statistics.median(b - a for a, b in zip(theirs, ours))
 
 
 def main() -> None:
@@ -182,9 +232,9 @@ def main() -> None:
         by_kind[name][kind].append(row)
         print(name, label, *(f"{speedup:.2f}" for speedup in row), sep="\t")
     for name, kinds in by_kind.items():
-        if name not in LEFT_ALONE[options.device]:
-            print(f'"{name}": {thresholds(kinds, powers)},')
-    print(f"# Passing a call on adds {cost_of_passing_on(options.device) * 1e6:.1f} µs.")
+        if name not in DECIDE_TIES and is_worthwhile(kinds):
+            print(f'"{name}": {tuple(passed_on(rows, powers) for rows in kinds)},')
+    print(f"# Passing a call on adds {cost_of_passing_on(options.device) * 1e6:.2f} µs.")
 
 
 if __name__ == "__main__":

@@ -41,6 +41,8 @@ set(component COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS triops_python LIBRARY DESTINATION triops ${component})
 install(TARGETS ${libraries} LIBRARY DESTINATION triops/lib NAMELINK_SKIP ${component})
 install(DIRECTORY triops/ DESTINATION triops ${component} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY ../torch/ DESTINATION triops/torch/kernel ${component})
+install(FILES ${PROJECT_SOURCE_DIR}/include/triops.h DESTINATION triops/torch/kernel ${component})
 list(TRANSFORM libraries REPLACE "(.+)" "$<TARGET_FILE:\\1>")
 install(CODE "
   set(libraries \"${libraries}\")

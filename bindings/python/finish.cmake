@@ -27,3 +27,5 @@ execute_process(COMMAND ${python} -B ${CMAKE_CURRENT_LIST_DIR}/rename_sleef.py "
                 COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND ${python} -B ${CMAKE_CURRENT_LIST_DIR}/stubs.py "${site}"
                 COMMAND_ERROR_IS_FATAL ANY)
+# If this fails, the first use tries again, and its error says what to install.
+execute_process(COMMAND ${python} -B ${CMAKE_CURRENT_LIST_DIR}/build_kernel.py "${site}")

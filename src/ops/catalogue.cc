@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "core/runtime/fail.h"
+#include "core/tensor/result_strides.h"
 #include "core/tensor/shape.h"
 #include "ops/describe.h"
 
@@ -31,9 +32,15 @@ constexpr const char* kTypeNames[] = {
   }
 }
 
-// The one order besides row-major that PyTorch's `cat` keeps.
-bool IsChannelsLast(const Tensor& tensor) {
-  return (tensor.ndim() == 4 || tensor.ndim() == 5) && tensor.stride(1) == 1;
+// PyTorch makes a tensor of a number in the place of either operand of a binary function.
+bool HasNumberOperand(const Form& form, std::span<const Value> arguments) {
+  for (std::size_t i = 0; i < form.input_count; ++i) {
+    const char* const name = form.parameters[i].name;
+    if (std::holds_alternative<Scalar>(arguments[i]) &&
+        (name == std::string_view(arg::kInput) || name == std::string_view(arg::kOther)))
+      return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -80,7 +87,7 @@ void Form::Visit(std::span<const Value> arguments, const Use& use) const {
 
 void LayOutResults(const Form& form, std::span<const TensorSpec> specs,
                    std::span<Value> arguments) {
-  std::array<const Tensor*, detail::kMaxParameters> tensors;
+  std::array<const Tensor*, detail::kMaxParameters> tensors{};
   std::size_t count = 0;
   for (const Value& input : arguments.first(form.input_count)) {
     if (const auto* const tensor = std::get_if<Tensor>(&input)) tensors[count++] = tensor;
@@ -94,27 +101,25 @@ void LayOutResults(const Form& form, std::span<const TensorSpec> specs,
   for (std::size_t i = 0; i < (form.parameters[0].is_model ? 1 : count) && device.IsHost(); ++i)
     device = tensors[i]->device();
 
-  const auto leaders_of = [&](schema::Order order) -> std::size_t {
-    switch (order) {
+  const auto strides_of = [&](schema::Order order, const Tensor::Shape& shape) {
+    switch (count == 0 ? schema::Order::kRowMajor : order) {
       case schema::Order::kRowMajor:
-        return 0;
+        break;
       case schema::Order::kLikeFirst:
-        return std::min<std::size_t>(count, 1);
+        return core::StridesLike(shape, *tensors[0]);
       case schema::Order::kLikeInputs:
-        return count;
+        return core::PointwiseStrides(shape, {tensors.data(), count},
+                                      HasNumberOperand(form, arguments));
       case schema::Order::kLikeList:
-        return std::ranges::all_of(std::get<std::vector<Tensor>>(arguments[0]), IsChannelsLast)
-                   ? count
-                   : 0;
+        return core::ConcatenatedStrides(shape, std::get<std::vector<Tensor>>(arguments[0]));
     }
-    return 0;
+    return core::RowMajorStrides(shape);
   };
   static const TensorSpec kCount{{}, DataType::kInt64};
   for (std::size_t i = 0; i < form.results().size(); ++i) {
     const TensorSpec& spec = i < specs.size() ? specs[i] : kCount;
     arguments[form.input_count + i].emplace<Tensor>(
-        nullptr, spec.shape, spec.dtype, device,
-        core::StridesLike(spec.shape, {tensors.data(), leaders_of(form.results()[i].order)}));
+        nullptr, spec.shape, spec.dtype, device, strides_of(form.results()[i].order, spec.shape));
   }
 }
 

@@ -1,5 +1,6 @@
 """`triops.torch`: what it takes over, and what stays as it is in PyTorch."""
 
+import ctypes
 import threading
 import warnings
 
@@ -12,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import triops
 from triops.torch import OPERATORS, Calls, disable, enable, enabled, stats
-from triops.torch._thresholds import THRESHOLDS
+from triops.torch._thresholds import PASSED_ON
 
 SERVED, PASSED = Calls(served=1, passed=0), Calls(served=0, passed=1)
 
@@ -29,29 +30,75 @@ def cuda():
     return "cuda"
 
 
-def test_by_default_only_the_sizes_and_operators_that_gain_are_served(device):
+def test_by_default_only_the_operators_that_gain_are_taken_over(device):
     x = torch.randn(1 << 20, device=device)
     with enabled():
-        x[:4].kthvalue(1), x.kthvalue(1), x.exp()
-    assert stats() == {"kthvalue": Calls(served=1, passed=1)}
+        x.masked_select(x.exp() > 1)
+    assert stats()["masked_select"] == SERVED and "exp" not in stats()
+
+
+TIES = {
+    "sort": lambda x, **out: torch.sort(x, **out),
+    "argsort": lambda x: (x.argsort(descending=True),),
+    "topk": lambda x, **out: torch.topk(x, 2, **out),
+    "topk of columns": lambda x: [t.mT for t in x.mT.topk(2, 0, largest=False, sorted=False)],
+    "kthvalue": lambda x, **out: torch.kthvalue(x, 30, **out),
+    "median": lambda x, **out: torch.median(x, 1, **out),
+    "mode": lambda x, **out: torch.mode(x, **out),
+}
+
+
+@pytest.mark.filterwarnings("ignore:An output with one or more elements was resized")
+@pytest.mark.parametrize("name", TIES)
+def test_ties_fall_alike_at_every_size_and_in_every_form(name, device):
+    x = torch.randint(3, (4096, 64), device=device).bfloat16()
+    with enabled():
+        whole = TIES[name](x)
+        for rows in (1, 2, 63, 64):
+            results = [TIES[name](x[:rows])]
+            if len(whole) == 2 and name != "topk of columns":
+                for size in (0, 3, whole[0][:rows].shape):
+                    results.append(
+                        TIES[name](x[:rows], out=tuple(t.new_empty(size) for t in whole))
+                    )
+            for result in results:
+                assert all(torch.equal(part, t[:rows]) for part, t in zip(result, whole))
+    assert not any(calls.passed for op, calls in stats().items() if op in TIES)
+
+
+def test_deterministic_algorithms_get_every_sum_by_index(device):
+    x, index = torch.randn(3, device=device), torch.tensor([0, 0, 2], device=device)
+    torch.use_deterministic_algorithms(True)
+    try:
+        with enabled():
+            x.index_add(0, index, x), x.scatter_add(0, index, x)
+            x.scatter_reduce(0, index, x, "sum"), x.clone().scatter_reduce_(0, index, x, "mean")
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert stats() == {"index_add": SERVED, "scatter_add": SERVED, "scatter_reduce": Calls(2, 0)}
 
 
 def test_the_thresholds_go_by_the_kind_of_shape_and_by_the_work(device, monkeypatch):
-    rows = {"cumsum": (3, None, 4, None), "cumsum_": (), "sort": (None, 0, None, None)}
-    rows |= dict.fromkeys(["gather", "index_select", "index_add"], (None, None, None, 8))
-    monkeypatch.setitem(THRESHOLDS, device.upper(), rows)
+    rows = {
+        "cumsum": ((2, 3), None, (0, 4), None),
+        "cumsum_": (),
+        "sum": (None, (0, 0), None, None),
+    }
+    rows |= dict.fromkeys(["gather", "index_select", "index_add"], (None, None, None, (0, 8)))
+    monkeypatch.setitem(PASSED_ON, device.upper(), rows)
     x = torch.ones(4, 64, device=device)
     index = torch.zeros(4, dtype=torch.int64, device=device)
     expanded = index[:, None].expand(4, 64)
     for call, calls in [
         (lambda: x[0, :8].cumsum(0), [SERVED]),
         (lambda: x[0, :7].cumsum(0), [PASSED]),
-        (lambda: x[0, 0].cumsum(0), [PASSED]),
+        (lambda: x[0, :3].cumsum(0), [SERVED]),
         (lambda: x[:, :4].cumsum(-2), [SERVED]),
         (lambda: x.cumsum(0), [PASSED]),
         (lambda: x[0].clone().cumsum_(0), []),
-        (lambda: x.sort(), [SERVED]),
-        (lambda: x.sort(0), [PASSED]),
+        (lambda: x.sum(1), [SERVED]),
+        (lambda: x.sum(), [PASSED]),
+        (lambda: x.sum(0), [PASSED]),
         (lambda: x.gather(0, expanded), [SERVED]),
         (lambda: x.gather(0, expanded.contiguous()), [PASSED]),
         (lambda: x[:1].index_select(0, index), [SERVED]),
@@ -72,7 +119,7 @@ def test_only_and_exclude_choose_the_operators(device):
     assert stats() == {"cumsum": SERVED, "exp": SERVED}
     with enabled(exclude=["sort"]):
         x.sort(), x.topk(1)
-    assert list(stats()) == ["topk"]
+    assert "sort" not in stats() and stats()["topk"] == SERVED
 
 
 def test_an_unknown_name_is_refused_and_changes_nothing():
@@ -150,7 +197,7 @@ def test_an_empty_out_keeps_memory_that_it_has(device):
     with enabled(only=["cumsum"]):
         assert torch.cumsum(x, 0, out=x.new_empty(0)).tolist() == [1, 2, 3]
         torch.cumsum(x, 0, out=buffer[:0])
-    assert buffer[:4].tolist() == [1, 2, 3, 0] and stats() == {"cumsum": Calls(1, 1)}
+    assert buffer[:4].tolist() == [1, 2, 3, 0] and stats() == {"cumsum": Calls(2, 0)}
 
 
 def test_integers_become_floats_of_the_default_dtype(device):
@@ -187,6 +234,50 @@ def test_autograd_notices_a_write_to_a_saved_tensor(device):
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         y.sum().backward()
     assert stats() == {"cumsum": SERVED}
+
+
+def test_a_write_raises_the_version_counter_as_pytorchs_does(device):
+    def versions():
+        x, out, empty = (torch.ones(size, device=device) for size in (3, 3, 0))
+        y = x.clone().cumsum_(0)
+        torch.cumsum(x, 0, out=out), torch.cumsum(x, 0, out=empty)
+        return [t._version for t in (x, y, out, empty, x.cumsum(0), torch.nonzero(x[None]))]
+
+    want = versions()
+    with enabled(only=["cumsum", "nonzero"]):
+        assert versions() == want
+    assert stats() == {"cumsum": Calls(4, 0), "nonzero": SERVED}
+
+
+def test_only_a_write_materialises_a_copy_on_write_tensor(device):
+    x = torch.ones(3, device=device)
+    lazy = torch._lazy_clone(x)
+    with enabled(only=["cumsum", "sort", "cat"]):
+        lazy.cumsum(0), lazy.sort(), torch.cat([lazy, lazy])
+        assert torch._C._is_cow_tensor(lazy)
+        assert lazy.cumsum_(0).tolist() == [1, 2, 3] and x.tolist() == [1, 1, 1]
+    assert stats() == {"cat": SERVED, "cumsum": Calls(2, 0), "sort": SERVED}
+
+
+def test_calls_go_on_while_another_thread_holds_the_gil():
+    work = torch.jit.CompilationUnit("""
+def work(x, rounds: int):
+    for _ in range(rounds):
+        x = x.sort()[0].cumsum(0) * 0
+    return x
+    """).work
+    sleep_with_gil = ctypes.PyDLL(None).usleep
+    with enabled(only=["sort", "cumsum"]):
+        work(torch.ones(4), 1)
+        (thread := threading.Thread(target=work, args=(torch.ones(4), 200000))).start()
+        while stats()["sort"].served < 10:
+            pass
+        served = triops.torch._tallies["sort"]
+        before = served[0]
+        sleep_with_gil(100_000)
+        after = served[0]
+        thread.join()
+    assert after > before + 10 or after == 200001
 
 
 def test_autocast_picks_the_dtypes(device):
@@ -289,6 +380,27 @@ def test_the_next_served_call_raises_a_bad_index_once(cuda):
         with pytest.raises(IndexError, match="gather: .*7"):
             x.sort()
         assert x.sort().values.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda x: x[0].item(),
+        lambda x: x.tolist(),
+        lambda x: x.cpu(),
+        lambda x: torch.empty(1).copy_(x),
+        lambda x: bool((x + 1).sum() > 0),
+    ],
+)
+def test_a_read_by_the_host_raises_a_bad_index_once(cuda, read):
+    x = torch.ones(3, device=cuda)
+    with enabled(only=["gather"]):
+        with torch.cuda.stream(other := torch.cuda.Stream()):
+            found = x.gather(0, torch.tensor([7], device=cuda))
+        torch.cuda.current_stream().wait_stream(other)
+        with pytest.raises(IndexError, match="gather: .*7"):
+            read(found)
+        read(found)
 
 
 def test_the_end_of_a_block_raises_a_bad_index(cuda):

@@ -52,8 +52,7 @@ def forms(info, args, kwargs):
 
 
 def strides(tensor):
-    """That of a dimension with one element says nothing."""
-    return tensor.squeeze().stride() if tensor.numel() else ()
+    return tensor.stride() if tensor.numel() else ()
 
 
 @pytest.mark.parametrize("info", ENTRIES, ids=lambda info: info.full_name)

@@ -167,7 +167,6 @@ void Frame::Run(const detail::Invocation& invocation, RunOptions options) {
   const bool waits = !device_.IsHost() && library().is_immutable;
   Handle handle;
   if (!device_.IsHost()) {
-    if (std::ranges::count(settings.used_gpus, device_) == 0) settings.used_gpus.push_back(device_);
     handle.set_stream(library().Stream(device_));
     // The library's allocator is quicker than a pool, holds the spare memory, and knows its graphs.
     if (const std::size_t size = plan->workspace_size(); size > 0 && !waits) {

@@ -18,7 +18,6 @@ struct Settings {
   static Settings& Global();
 
   Config config;
-  std::vector<Device> used_gpus;
 };
 
 // The arrays of one call: its arguments and its results, and the library and the device that they

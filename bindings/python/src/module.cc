@@ -3,12 +3,12 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-#include <pthread.h>
 
 #include <cstdlib>
 #include <exception>
 #include <vector>
 
+#include "core/dispatch/used_devices.h"
 #include "core/runtime/fault.h"
 #include "core/runtime/shared_library.h"
 #include "errors.h"
@@ -28,21 +28,15 @@ nb::list DescribeBackends() {
   return all;
 }
 
-// Only the GPUs that were used: waiting for another would make a context on it.
 void SynchronizeUsed() {
-  const std::vector<Device> devices = Settings::Global().used_gpus;
   const nb::gil_scoped_release no_gil;
-  for (const Device device : devices) Synchronize(device);
-}
-
-void CheckUsed() {
-  for (const Device device : Settings::Global().used_gpus) CheckErrors(device);
+  for (const Device device : core::UsedDevices()) Synchronize(device);
 }
 
 // It runs once the interpreter has ended, so the program has closed its files.
 void FailIfUncollected() {
   try {
-    for (const Device device : Settings::Global().used_gpus) Synchronize(device);
+    for (const Device device : core::UsedDevices()) Synchronize(device);
   } catch (const Error& error) {
     if (!error.is_deferred()) return;  // A lost device is no bad data.
     core::PrintUncollected(error);
@@ -53,14 +47,12 @@ void FailIfUncollected() {
 void Define(nb::module_& core) {
   nb::register_exception_translator(Translate);
   Py_AtExit(FailIfUncollected);
-  pthread_atfork(nullptr, nullptr, [] { Settings::Global().used_gpus.clear(); });
   core.attr("__version__") = TRIOPS_VERSION;
   core.def("backends", DescribeBackends);
   core.def("load_backend", [](const nb::bytes& path) { LoadBackend({path.c_str(), path.size()}); });
   core.def("add_library_folder",
            [](const nb::bytes& path) { core::AddLibraryFolder({path.c_str(), path.size()}); });
   core.def("synchronize", SynchronizeUsed);
-  core.def("check_errors", CheckUsed);
   core.def("set_deterministic",
            [](bool flag) { Settings::Global().config.set_deterministic(flag); });
   core.def("is_deterministic", [] { return Settings::Global().config.deterministic(); });

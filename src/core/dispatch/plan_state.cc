@@ -5,6 +5,7 @@
 #include "core/dispatch/plan_log.h"
 #include "core/dispatch/profiler.h"
 #include "core/dispatch/scopes.h"
+#include "core/dispatch/used_devices.h"
 #include "core/runtime/fail.h"
 #include "infini/ops/registry.h"
 
@@ -51,6 +52,7 @@ PlanState::PlanState(const Config& config, const Invocation& call)
       Registry::Global().FindFactory(name_, device.type(), config.implementation_index());
   runtime_ = &FindRuntime(name_, device);
   runtime_->Prepare(device.index());
+  core::NoteUsed(device);
   const core::DeviceScope selected(*runtime_, device.index());
   const core::CurrentScope current(config);
   const core::Notes notes;

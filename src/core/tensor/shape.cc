@@ -5,24 +5,6 @@
 #include "core/runtime/fail.h"
 
 namespace infini::ops::inline triops_abi::core {
-namespace {
-
-// Positive if the operands have dimension `a` further out than `b`, and 0 if none of them tells.
-int CompareDims(std::span<const Tensor* const> operands, std::size_t rank, std::size_t a,
-                std::size_t b) {
-  for (const Tensor* operand : operands) {
-    const auto stride = [&](std::size_t d) -> Tensor::Stride {
-      if (d + operand->ndim() < rank) return 0;
-      const std::size_t own = d + operand->ndim() - rank;
-      return operand->shape()[own] > 1 ? std::abs(operand->strides()[own]) : 0;
-    };
-    if (stride(a) != 0 && stride(b) != 0 && stride(a) != stride(b))
-      return stride(a) > stride(b) ? 1 : -1;
-  }
-  return 0;
-}
-
-}  // namespace
 
 Tensor::Strides RowMajorStrides(const Tensor::Shape& shape) {
   Tensor::Strides strides(shape.size());
@@ -71,30 +53,6 @@ Tensor::Strides StridesAlong(std::int64_t dim, std::size_t rank) {
 Tensor AtLeastVector(const Tensor& tensor) {
   if (tensor.ndim() > 0) return tensor;
   return {tensor.data(), {1}, tensor.dtype(), tensor.device()};
-}
-
-// The operands' order is partial, so this sorts by insertion.
-Tensor::Strides StridesLike(const Tensor::Shape& shape, std::span<const Tensor* const> operands) {
-  if (std::ranges::all_of(operands, &Tensor::IsContiguous) &&
-      std::ranges::all_of(operands, &Tensor::numel))
-    return RowMajorStrides(shape);
-  Tensor::Strides strides(shape.size());
-  InlineVector<std::size_t> inner_first(shape.size());
-  for (std::size_t i = 0; i < shape.size(); ++i) {
-    inner_first[i] = shape.size() - 1 - i;
-    for (std::size_t place = i, before = i; before-- > 0;) {
-      const int order =
-          CompareDims(operands, shape.size(), inner_first[before], inner_first[place]);
-      if (order < 0) break;
-      if (order > 0) std::swap(inner_first[before], inner_first[std::exchange(place, before)]);
-    }
-  }
-  std::size_t step = 1;
-  for (const std::size_t d : inner_first) {
-    strides[d] = static_cast<Tensor::Stride>(step);
-    step *= std::max<std::size_t>(shape[d], 1);
-  }
-  return strides;
 }
 
 }  // namespace infini::ops::inline triops_abi::core

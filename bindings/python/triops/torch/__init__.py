@@ -9,18 +9,18 @@ What Triops does not support, or is not faster at, stays with PyTorch.
 from __future__ import annotations
 
 import atexit
-import collections
 import contextlib
-import warnings
+import ctypes
+import functools
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 
 import triops
-from triops.torch._aten import OPERATORS, Overload, overloads_of
-from triops.torch._gains import Test, default_test
-from triops.torch._kernel import Tally, make_kernel
+from triops.torch._aten import OPERATORS, schemas_of
+from triops.torch._build import find_kernel
+from triops.torch._gains import EVERY_CALL, Rule, default_rule
 
 __all__ = ["OPERATORS", "Calls", "disable", "enable", "enabled", "stats"]
 
@@ -35,12 +35,12 @@ class Calls(NamedTuple):
     passed: int
 
 
-# Each overload that is taken over, its dispatch key, and the test for the calls to serve.
-_Choice = list[tuple[Overload, str, Test]]
+# For each overload that is taken over: our name, its schema, its dispatch key, and what to serve.
+_Choice = list[tuple[str, Any, str, Rule]]
 
 _choice: _Choice = []
-_library: torch.library.Library | None = None
-_tallies: dict[str, Tally] = collections.defaultdict(Tally)
+# The kernel counts in these, in the order of `Calls`.
+_tallies = {name: (ctypes.c_uint64 * 2)() for name in OPERATORS}
 
 
 def enable(*, only: Iterable[str] | None = None, exclude: Iterable[str] = ()) -> None:
@@ -49,9 +49,9 @@ def enable(*, only: Iterable[str] | None = None, exclude: Iterable[str] = ()) ->
     By default, those are the operators, devices and sizes that were measured to gain. `only` names
     any of `OPERATORS` instead, for all devices and sizes. `exclude` names some to leave alone.
     """
-    choice = _choose(only, exclude)
-    _tallies.clear()
-    _install(choice)
+    _install(_choose(only, exclude))
+    for tally in _tallies.values():
+        tally[:] = 0, 0
 
 
 def disable() -> None:
@@ -72,8 +72,7 @@ def enabled(*, only: Iterable[str] | None = None, exclude: Iterable[str] = ()) -
 
 def stats() -> dict[str, Calls]:
     """The calls since the last `enable`, for each operator that was taken over and has had any."""
-    calls = {name: Calls(tally.served, tally.passed) for name, tally in sorted(_tallies.items())}
-    return {name: counts for name, counts in calls.items() if any(counts)}
+    return {name: Calls(*tally) for name, tally in _tallies.items() if any(tally)}
 
 
 def _known(parameter: str, given: Iterable[str]) -> set[str]:
@@ -89,24 +88,37 @@ def _choose(only: Iterable[str] | None, exclude: Iterable[str]) -> _Choice:
     keys = ["CPU", "CUDA"] if torch.backends.cuda.is_built() else ["CPU"]
     names = set(OPERATORS) if only is None else _known("only", only)
     return [
-        (overload, key, test)
+        (name, schema, key, rule)
         for name in names - _known("exclude", exclude)
-        for overload in overloads_of(name)
+        for schema in schemas_of(name)
         for key in keys
-        if (test := default_test(overload, key) if only is None else lambda args, kwargs: True)
+        if (rule := default_rule(name, schema, key) if only is None else EVERY_CALL) is not None
     ]
 
 
+@functools.cache
+def _kernel() -> ctypes.CDLL:
+    """bindings/torch/take_over.cc. Its functions keep the GIL, so that they run one at a time."""
+    kernel = ctypes.PyDLL(str(find_kernel()))
+    kernel.TakeOver.restype = ctypes.c_char_p
+    kernel.Restore.restype = kernel.WatchHostReads.restype = None
+    return kernel
+
+
 def _install(choice: _Choice) -> None:
-    global _choice, _library
-    if _library is not None:
-        _library._destroy()
-    _choice, _library = choice, torch.library.Library("aten", "IMPL")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for overload, key, test in choice:
-            kernel = make_kernel(overload, key, test, _tallies[overload.name])
-            _library.impl(overload.op, kernel, key, with_keyset=True)
+    global _choice
+    if not choice and not _choice:
+        return
+    kernel = _kernel()
+    kernel.Restore()
+    _choice = choice
+    for name, schema, key, rule in choice:
+        aten = schema.name.encode(), schema.overload_name.encode(), key == "CUDA"
+        if why := kernel.TakeOver(*aten, name.encode(), ctypes.byref(rule), _tallies[name]):
+            _install([])
+            raise triops.Error(f"triops.torch does not fit this PyTorch: {why.decode()}")
+    if any(key == "CUDA" for _, _, key, _ in choice):
+        kernel.WatchHostReads()
 
 
 def _leave(earlier: _Choice) -> None:
@@ -116,7 +128,4 @@ def _leave(earlier: _Choice) -> None:
         triops.synchronize()
 
 
-@atexit.register
-def _disable_at_exit() -> None:
-    if _choice:
-        _install([])
+atexit.register(_install, [])

@@ -1,67 +1,70 @@
-"""Tells from the shapes of a call whether serving it is faster than PyTorch."""
+"""The rule by which the kernel serves a call or passes it on; see bindings/torch/gains.h."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+import ctypes
 from typing import Any
 
 import torch
 
-from triops.torch._aten import Arguments, Overload
-from triops.torch._thresholds import THRESHOLDS
-
-Test = Callable[[Arguments, dict[str, Any]], bool]
+from triops.torch._thresholds import PASSED_ON
 
 # How a tensor lies along the `dim` of a call: as one line, as rows, or in slices of many elements.
-VECTOR, ROWS, NARROW, WIDE = range(4)
-WIDE_SLICE = 64
+VECTOR, ROWS, NARROW, WIDE = KINDS = range(4)
+ABSENT = -1
+LARGEST_POWER = 62
+
+# Triops decides their ties, so a program would see other answers at other sizes if only some calls
+# were served.
+DECIDE_TIES = {"kthvalue", "median", "mode", "sort", "topk"}
+# PyTorch's own deterministic kernels of these are slow or missing.
+SUM_BY_INDEX = {"index_add", "put", "scatter", "scatter_add", "scatter_reduce"}
 
 # These have an index for each element. The work follows it, or else the argument that is named.
 BY_ELEMENT = {"gather", "scatter", "scatter_add", "scatter_reduce"}
-WORK = {"index_add": "source", "index_copy": "source", **dict.fromkeys(BY_ELEMENT, "index")}
+WORK = dict.fromkeys([*BY_ELEMENT, "put", "take"], "index")
+WORK |= {"cat": "tensors", "index_add": "source", "index_copy": "source", "where": "condition"}
 
 
-def _reader(overload: Overload, name: str) -> Callable[[Arguments, dict[str, Any]], Any]:
-    """A kernel is not given the arguments that have their default."""
-    for position, argument in enumerate(overload.op._schema.arguments):
-        if argument.name == name:
-            default = argument.default_value
-            return lambda a, k: a[position] if position < len(a) else k.get(name, default)
-    return lambda a, k: None
+class Rule(ctypes.Structure):
+    _fields_ = (
+        ("from_", ctypes.c_int64 * len(KINDS)),
+        ("to", ctypes.c_int64 * len(KINDS)),
+        ("work", ctypes.c_int32),
+        ("dim", ctypes.c_int32),
+        ("slices", ctypes.c_int32),
+        ("is_by_element", ctypes.c_bool),
+        ("sums_by_index", ctypes.c_bool),
+    )
 
 
-def _kind(shape: torch.Size, dim: int) -> int:
-    width = math.prod(shape[dim + 1 :])
-    if width > 1:
-        return NARROW if width < WIDE_SLICE else WIDE
-    return ROWS if math.prod(shape[:dim]) > 1 else VECTOR
+EVERY_CALL = Rule(work=ABSENT)
 
 
-def default_test(overload: Overload, key: str) -> Test | None:
-    """None if no call gains. AMD's GPUs, which PyTorch also calls CUDA, have not been measured."""
-    rows = {} if key == "CUDA" and torch.version.hip else THRESHOLDS[key]
-    name = overload.name
-    powers = rows.get(f"{name}_" if overload.is_in_place else name, rows.get(name, ()))
-    least = [math.inf if power is None else 1 << power for power in powers]
-    if (smallest := min(least, default=math.inf)) == math.inf:
+def default_rule(name: str, schema: Any, key: str) -> Rule | None:
+    """None if no call is served. AMD's GPUs, which PyTorch also calls CUDA, are not measured."""
+    if key == "CUDA" and torch.version.hip:
         return None
-    work_of, dim_of = _reader(overload, WORK.get(name, "self")), _reader(overload, "dim")
+    if name in DECIDE_TIES:
+        return EVERY_CALL
+    in_place = f"{name}_" if schema.name.endswith("_") else name
+    row = PASSED_ON[key].get(in_place, PASSED_ON[key].get(name))
+    names = [argument.name for argument in schema.arguments]
+    sums = name in SUM_BY_INDEX and (name != "scatter" or "reduce" in names)
+    if not row and not sums:
+        return None
 
-    def gains(args: Arguments, kwargs: dict[str, Any]) -> bool:
-        work = work_of(args, kwargs)
-        size = work.numel()
-        if size < smallest and name != "index_select":
-            return False
-        shape, dim = work.shape, dim_of(args, kwargs)
-        dim = dim if isinstance(dim, int) else -1
-        if size == 0 or not -len(shape) <= dim < len(shape):
-            return False
-        kind = _kind(shape, dim % len(shape))
-        if name == "index_select":
-            size = size // shape[dim] * args[2].numel()
-        elif name in BY_ELEMENT and kind >= NARROW and work.stride(-1) != 0:
-            return False  # Only an expanded index moves whole slices.
-        return bool(size >= least[kind])
+    def position(argument: str) -> int:
+        return names.index(argument) if argument in names else ABSENT
 
-    return gains
+    rule = Rule(
+        work=position(WORK.get(name, "self")),
+        dim=position("dim"),
+        slices=position("index") if name == "index_select" else ABSENT,
+        is_by_element=name in BY_ELEMENT,
+        sums_by_index=sums,
+    )
+    for kind, powers in enumerate(row or [None] * len(KINDS)):
+        first, end = powers or (0, LARGEST_POWER)
+        rule.from_[kind], rule.to[kind] = (1 << power if power else 0 for power in (first, end))
+    return rule

@@ -1,0 +1,226 @@
+#pragma once
+
+// One served call: its results, its workspace and its stream.
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/Parallel.h>
+#include <ATen/native/Resize.h>
+#include <ATen/ops/empty_strided.h>
+#include <triops.h>
+
+#include <exception>
+#include <span>
+#include <string_view>
+
+#include "arguments.h"
+#include "recent_calls.h"
+
+// It is missing from a PyTorch without GPUs. Unlike c10's function, it needs no header of CUDA.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::weak]] std::int32_t aoti_torch_get_current_cuda_stream(std::int32_t device,
+                                                                         void** stream);
+
+namespace triops_torch {
+
+// Throws the bad data that a GPU has recorded in an earlier call, if that is what `status` reports.
+inline void ThrowIfDeferred(triops_status status) {
+  if (status == TRIOPS_OK || !triops_last_error_is_deferred()) return;
+  TORCH_CHECK_INDEX(status != TRIOPS_INDEX_ERROR, triops_last_error());
+  TORCH_CHECK(false, triops_last_error());
+}
+
+class Call {
+ public:
+  // `prepared` has the layouts of the results, or gets them from `Infer`.
+  Call(const Route& route, Boxed boxed, Arguments& arguments, Prepared& prepared)
+      : route_(route),
+        form_(*route.form),
+        boxed_(boxed),
+        arguments_(arguments),
+        prepared_(prepared),
+        layouts_(prepared.layouts) {}
+
+  // False if Triops refuses the inputs.
+  bool Infer() {
+    return count() <= kMaxResults &&
+           triops_infer_outputs(&form_, arguments_.values(), form_.input_count, layouts_,
+                                count()) == TRIOPS_OK;
+  }
+
+  // Whether Triops can write to the caller's tensors as PyTorch would.
+  bool CanWrite() const {
+    for (std::size_t i = 0; i < count(); ++i) {
+      const at::Tensor* const out = Given(i);
+      if (out == nullptr) continue;
+      if (!IsPlain(*out) || out->device() != device() || out->scalar_type() != DtypeOfResult(i))
+        return false;
+      if ((IsLate(i) || IsMisshapen(i)) && (Source(i) == 0 || SharesMemory(Source(i))))
+        return false;
+    }
+    return true;
+  }
+
+  // Whether an `out` has elements, but another shape. Some of PyTorch's kernels warn of that.
+  bool HasMisshapenOut() const {
+    for (std::size_t i = 0; i < count(); ++i) {
+      if (Given(i) != nullptr && !IsLate(i) && IsMisshapen(i) && Given(i)->numel() != 0)
+        return true;
+    }
+    return false;
+  }
+
+  // Whether these results of PyTorch's have the dtypes of ours.
+  bool HasDtypesOf(const c10::Stack& results) const {
+    for (std::size_t i = 0; i < count(); ++i) {
+      if (results[i].toTensor().scalar_type() != DtypeOfResult(i)) return false;
+    }
+    return true;
+  }
+
+  // False if Triops refuses, which it does before it writes anything.
+  bool Run(bool is_repeated) {
+    for (std::size_t i = 0; i < count(); ++i) {
+      if (IsLate(i)) {
+        late_[i] = {this, &results_[i]};
+        arguments_.values()[form_.input_count + i] = {TRIOPS_ALLOCATOR,
+                                                      {.allocator = {Allocate, &late_[i]}}};
+        continue;
+      }
+      results_[i] = Given(i) ? Resized(*Given(i), layouts_[i].tensor) : Empty(layouts_[i].tensor);
+      arguments_.SetTensor(form_.input_count + i, results_[i], true);
+    }
+    at::Tensor workspace;
+    Slot workspace_slot{this, &workspace};
+    triops_handle handle{};
+    if (device().is_cpu()) {
+      at::get_num_threads();  // On a new thread, this applies `torch.set_num_threads`.
+    } else {
+      aoti_torch_get_current_cuda_stream(device().index(), &handle.stream);
+      handle.workspace_allocator = {Allocate, &workspace_slot};
+    }
+    const triops_value* const values = arguments_.values();
+    // A plan for a long list of tensors is large, and the library's cache bounds their total.
+    if (triops_plan* plan = nullptr; is_repeated && !prepared_.plan && !arguments_.has_list()) {
+      triops_plan_create(&form_, nullptr, values, form_.parameter_count, &plan);
+      prepared_.plan.reset(plan);
+    }
+    const triops_status status =
+        prepared_.plan
+            ? triops_plan_run(prepared_.plan.get(), &handle, values, form_.parameter_count)
+            : triops_call(&form_, nullptr, &handle, values, form_.parameter_count);
+    if (failure_) std::rethrow_exception(failure_);
+    ThrowIfDeferred(status);
+    if (status != TRIOPS_OK) return false;
+    for (std::size_t i = 0; i < count(); ++i) {
+      if (IsLate(i)) FinishLate(i);
+    }
+    return true;
+  }
+
+  std::span<at::Tensor> results() { return {results_, count()}; }
+
+ private:
+  // Where an allocator of triops.h puts its tensor.
+  struct Slot {
+    Call* call;
+    at::Tensor* tensor;
+  };
+
+  static c10::IntArrayRef SizesOf(const triops_tensor& layout) {
+    return {layout.shape, static_cast<std::size_t>(layout.ndim)};
+  }
+  static c10::IntArrayRef StridesOf(const triops_tensor& layout) {
+    return {layout.strides, static_cast<std::size_t>(layout.ndim)};
+  }
+
+  std::size_t count() const { return form_.parameter_count - form_.input_count; }
+  int Source(std::size_t i) const { return route_.sources[form_.input_count + i]; }
+  // The caller's tensor for a result, or null.
+  const at::Tensor* Given(std::size_t i) const {
+    return Source(i) == kAbsent ? nullptr : &boxed_[Source(i)].toTensor();
+  }
+  // Whether the result's size depends on the data.
+  bool IsLate(std::size_t i) const {
+    return form_.parameters[form_.input_count + i]->kind == TRIOPS_ALLOCATOR;
+  }
+  bool IsMisshapen(std::size_t i) const { return Given(i)->sizes() != SizesOf(layouts_[i].tensor); }
+  // ATen's `logical_and_` and its kin call their `out` forms.
+  bool IsLogical() const { return std::string_view(form_.op).starts_with("logical_"); }
+  // A result in place keeps its dtype, as that of `x.lt_(y)` does.
+  at::ScalarType DtypeOfResult(std::size_t i) const {
+    const bool is_in_place =
+        Given(i) != nullptr &&
+        (Source(i) == 0 || (IsLogical() && Given(i)->is_same(boxed_[0].toTensor())));
+    return is_in_place ? Given(i)->scalar_type() : ScalarTypeOf(layouts_[i].tensor.dtype);
+  }
+  at::Device device() const {
+    const triops_device own = layouts_[0].tensor.device;
+    return own.type == TRIOPS_CPU ? at::kCPU
+                                  : at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(own.index));
+  }
+
+  // Resizing such a tensor could move the memory of another argument.
+  bool SharesMemory(int position) const {
+    const at::Tensor& out = boxed_[position].toTensor();
+    const auto shares = [&](const c10::IValue& other) {
+      return &other != &boxed_[position] && other.isTensor() && other.toTensor().is_alias_of(out);
+    };
+    return std::ranges::any_of(boxed_, [&](const c10::IValue& other) {
+      return other.isList() ? std::ranges::any_of(other.toListRef(), shares) : shares(other);
+    });
+  }
+
+  at::Tensor Empty(const triops_tensor& layout) const {
+    if (device().is_cpu())
+      return at::detail::empty_strided_cpu(SizesOf(layout), StridesOf(layout),
+                                           ScalarTypeOf(layout.dtype));
+    return at::_ops::empty_strided::redispatch(
+        c10::DispatchKeySet(c10::DispatchKey::CUDA),
+        c10::fromIntArrayRefKnownNonNegative(SizesOf(layout)),
+        c10::fromIntArrayRefKnownNonNegative(StridesOf(layout)), ScalarTypeOf(layout.dtype),
+        at::kStrided, device(), std::nullopt);
+  }
+
+  static const at::Tensor& Resized(const at::Tensor& out, const triops_tensor& layout) {
+    if (at::native::resize_output(out, SizesOf(layout)))
+      out.unsafeGetTensorImpl()->set_sizes_and_strides(SizesOf(layout), StridesOf(layout));
+    return out;
+  }
+
+  static void* Allocate(void* context, const triops_tensor* layout) noexcept {
+    const auto [call, tensor] = *static_cast<Slot*>(context);
+    try {
+      return (*tensor = call->Empty(*layout)).mutable_data_ptr();
+    } catch (...) {
+      call->failure_ = std::current_exception();
+      return nullptr;
+    }
+  }
+
+  // Moves a late result to the caller's `out`. PyTorch's `nonzero` is column-major.
+  void FinishLate(std::size_t i) {
+    const at::Tensor found = results_[i];
+    triops_tensor layout = ViewOf(found);
+    const bool is_transposed = form_.op == std::string_view("nonzero");
+    const std::int64_t columns[] = {1, is_transposed ? found.size(0) : 0};
+    if (is_transposed) layout.strides = columns;
+    if (Given(i) != nullptr) {
+      results_[i] = Resized(*Given(i), layout).copy_(found);
+    } else if (is_transposed) {
+      results_[i] = found.size(1) == 1 ? found.as_strided_(found.sizes(), columns)
+                                       : Empty(layout).copy_(found);
+    }
+  }
+
+  const Route& route_;
+  const triops_form& form_;
+  Boxed boxed_;
+  Arguments& arguments_;
+  Prepared& prepared_;
+  triops_output* layouts_;
+  at::Tensor results_[kMaxResults];
+  Slot late_[kMaxResults];
+  std::exception_ptr failure_;
+};
+
+}  // namespace triops_torch

@@ -1,0 +1,65 @@
+#pragma once
+
+// Tells from the shapes of a call whether serving it is faster than PyTorch's kernel.
+
+#include <ATen/Context.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "arguments.h"
+
+namespace triops_torch {
+
+// How a tensor lies along the `dim` of a call: as one line, as rows, or in slices of many elements.
+enum ShapeKind { kVector, kRows, kNarrow, kWide, kShapeKinds };
+inline constexpr std::int64_t kWideSlice = 64;
+
+// triops/torch/_gains.py fills it, and has the same members.
+struct Rule {
+  // For each kind of shape, calls with at least `from` elements and fewer than `to` are passed on.
+  std::int64_t from[kShapeKinds];
+  std::int64_t to[kShapeKinds];
+  // Positions among ATen's arguments: the tensor whose elements count, and the dimension.
+  std::int32_t work;
+  std::int32_t dim;
+  // The position of an index with an entry for each slice that is read, which then counts instead.
+  std::int32_t slices;
+  // Whether `work` is an index with an entry for each element. Only if it is expanded does the call
+  // move whole slices.
+  bool is_by_element;
+  // Whether every call is served while PyTorch is asked for deterministic algorithms.
+  bool sums_by_index;
+};
+
+inline bool Gains(const Rule& rule, Boxed boxed) {
+  if (rule.work == kAbsent) return true;
+  if (rule.sums_by_index && at::globalContext().deterministicAlgorithms()) return true;
+  const c10::IValue& given = boxed[rule.work];
+  const Boxed tensors = given.isList() ? given.toListRef() : Boxed(given);
+  if (tensors.empty() || !tensors[0].isTensor() || !tensors[0].toTensor().defined()) return false;
+  const at::Tensor& work = tensors[0].toTensor();
+  std::int64_t count = work.numel() * static_cast<std::int64_t>(tensors.size());
+
+  // A call without `dim` works along rows, and one over several dimensions is as over the last.
+  const c10::IValue* along = rule.dim == kAbsent ? nullptr : &boxed[rule.dim];
+  if (along != nullptr && along->isList() && !along->toListRef().empty())
+    along = &along->toListRef().back();
+  ShapeKind kind = kVector;
+  if (count > 0 && work.dim() > 0 && (along == nullptr || along->isInt())) {
+    std::int64_t dim = along == nullptr ? -1 : along->toInt();
+    if (dim < 0) dim += work.dim();
+    if (dim < 0 || dim >= work.dim()) return false;
+    const c10::IntArrayRef sizes = work.sizes();
+    const std::int64_t width = c10::multiply_integers(sizes.slice(dim + 1));
+    kind = width >= kWideSlice         ? kWide
+           : width > 1                 ? kNarrow
+           : work.numel() > sizes[dim] ? kRows
+                                       : kVector;
+    if (rule.is_by_element && kind >= kNarrow && work.strides().back() != 0) return false;
+    if (rule.slices != kAbsent) count = count / sizes[dim] * boxed[rule.slices].toTensor().numel();
+  }
+  return count < rule.from[kind] || count >= rule.to[kind];
+}
+
+}  // namespace triops_torch

@@ -1,0 +1,106 @@
+#pragma once
+
+// Whether PyTorch would take a call without an error or a warning. Triops takes more than PyTorch
+// does, such as masks of uint8, and what PyTorch takes differs by device and release. So PyTorch's
+// own kernel is asked: it runs once for each kind of call, on stand-ins with at most two elements
+// along each dimension. A kind has all that the stand-ins show: dtypes, devices, ranks, attributes,
+// the range of each number, and which tensors are one and the same.
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/full.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "call_hash.h"
+#include "warnings.h"
+
+namespace triops_torch {
+
+// The verdicts on the kinds that were probed, in a set-associative table without a lock. A word
+// holds a kind's hash, with the verdict as its lowest bit.
+class Verdicts {
+ public:
+  template <class Probe>
+  bool Find(std::uint64_t kind, const Probe& probe) {
+    const std::uint64_t key = (kind | 2) & ~std::uint64_t{1};
+    auto& set = sets_[key >> (64 - kSetBits)];
+    std::size_t free = key / 4 % set.size();
+    for (std::size_t way = 0; way < set.size(); ++way) {
+      const std::uint64_t word = set[way].load(std::memory_order_relaxed);
+      if ((word | 1) == (key | 1)) return word != key;
+      if (word != 0) continue;
+      free = way;
+      break;
+    }
+    const bool is_valid = probe();
+    set[free].store(key | std::uint64_t{is_valid}, std::memory_order_relaxed);
+    return is_valid;
+  }
+
+ private:
+  static constexpr int kSetBits = 10;
+  std::array<std::array<std::atomic<std::uint64_t>, 8>, 1 << kSetBits> sets_{};
+};
+
+// Indices are zeros, which are always in range, and so is the mask of `masked_scatter`, whose
+// source may be short. All else is ones, which divide and select.
+inline at::Tensor StandIn(const at::Tensor& tensor, std::string_view op, std::string_view name) {
+  if (IsNumber(tensor)) return tensor;
+  c10::DimVector sizes(tensor.sizes());
+  for (std::int64_t& size : sizes) size = std::min(size, kStandInSize);
+  const bool is_zero = name.starts_with("ind") || op == "masked_scatter";
+  return at::full(sizes, is_zero ? 0 : 1, tensor.options());
+}
+
+inline c10::Stack StandIns(const Route& route, Boxed boxed) {
+  c10::Stack stack(boxed.begin(), boxed.end());
+  for (std::size_t i = 0; i < route.sources.size(); ++i) {
+    const int source = route.sources[i];
+    if (source == kAbsent) continue;
+    const triops_parameter& parameter = *route.form->parameters[i];
+    c10::IValue& value = stack[source];
+    if (parameter.is_written) {
+      const int alias = AliasOf(boxed, source);
+      if (alias != kAbsent) {
+        stack[std::max(alias, source)] = stack[std::min(alias, source)];
+      } else if (source > 0) {  // It is an `out`, and not `self`.
+        value = at::full({0}, 0, value.toTensor().options());
+      }
+    } else if (value.isTensor()) {
+      value = StandIn(value.toTensor(), route.form->op, parameter.name);
+    } else if (value.isTensorList()) {
+      c10::List<at::Tensor> list;
+      for (const c10::IValue& item : value.toListRef())
+        list.push_back(StandIn(item.toTensor(), route.form->op, parameter.name));
+      value = std::move(list);
+    } else if (IsCount(parameter)) {
+      value = std::min(value.toInt(), kStandInSize);
+    }
+  }
+  return stack;
+}
+
+// `run_original(stack)` calls PyTorch's kernel, and returns whether the results are as expected.
+template <class Run>
+bool IsValidInPyTorch(const c10::FunctionSchema& schema, const Route& route, Boxed boxed,
+                      const Run& run_original) {
+  static Verdicts verdicts;
+  return verdicts.Find(CallHash<Detail::kStandIns>(schema, route, boxed).value(), [&] {
+    // A lack of memory, or an earlier fault of the GPU, is thrown from here and is no verdict.
+    c10::Stack stack = StandIns(route, boxed);
+    const CaughtWarnings warnings;
+    try {
+      return run_original(stack) && !warnings.any();
+    } catch (const c10::OutOfMemoryError&) {
+      throw;
+    } catch (const std::exception&) {
+      return false;
+    }
+  });
+}
+
+}  // namespace triops_torch
