@@ -69,10 +69,12 @@ class Call {
     return false;
   }
 
-  // Whether these results of PyTorch's have the dtypes of ours.
-  bool HasDtypesOf(const c10::Stack& results) const {
+  // Whether these results of PyTorch's have the dtypes and the ranks of ours.
+  bool IsLike(const c10::Stack& results) const {
     for (std::size_t i = 0; i < count(); ++i) {
-      if (results[i].toTensor().scalar_type() != DtypeOfResult(i)) return false;
+      const at::Tensor& theirs = results[i].toTensor();
+      if (theirs.scalar_type() != DtypeOfResult(i) || theirs.dim() != layouts_[i].tensor.ndim)
+        return false;
     }
     return true;
   }

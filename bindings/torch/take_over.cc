@@ -92,7 +92,7 @@ class Kernel : public c10::OperatorKernel {
       prepared.is_served =
           call.Infer() && IsValidInPyTorch(op.schema(), *route, boxed, [&](c10::Stack& probe) {
             original_.callBoxed(op, keys, &probe);
-            return call.HasDtypesOf(probe);
+            return call.IsLike(probe);
           });
       prepared.hash = hash;
     }
