@@ -1,0 +1,1 @@
+"""Writes the adapters that make Triops a provider of InfiniOps. docs/infiniops.md is its guide."""
