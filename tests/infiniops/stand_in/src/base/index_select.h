@@ -1,0 +1,16 @@
+#pragma once
+
+#include "operator.h"
+
+namespace infini::ops {
+
+// It can meet bad data.
+class IndexSelect : public Operator<IndexSelect> {
+ public:
+  IndexSelect(const Tensor input, const Tensor index, const int64_t dim, Tensor out) {}
+
+  virtual void operator()(const Tensor input, const Tensor index, const int64_t dim,
+                          Tensor out) const = 0;
+};
+
+}  // namespace infini::ops

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "operator.h"
+
+namespace infini::ops {
+
+// It takes a mask, and the size of its result depends on the data.
+class MaskedSelect : public Operator<MaskedSelect> {
+ public:
+  MaskedSelect(const Tensor input, const Tensor mask, Tensor out) {}
+
+  virtual void operator()(const Tensor input, const Tensor mask, Tensor out) const = 0;
+};
+
+}  // namespace infini::ops
