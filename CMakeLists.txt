@@ -8,6 +8,7 @@ include(TriopsAdapters)
 
 add_subdirectory(src)
 include(TriopsInstall)
+add_subdirectory(bindings/infiniops)
 
 if(TRIOPS_BUILD_PYTHON)
   add_subdirectory(bindings/python)
