@@ -86,7 +86,7 @@ build=(g++ cmake ninja-build ccache libfmt-dev libhwy-dev libsleef-dev libopenbl
 for purpose in "${@:-build}"; do
   case $purpose in
     build) install_packages "${build[@]}" ;;
-    test) install_packages "${build[@]}" git libgtest-dev libgmock-dev libbenchmark-dev ;;
+    test) install_packages "${build[@]}" git python3 libgtest-dev libgmock-dev libbenchmark-dev ;;
     pip) install_packages "${build[@]}" git python3-venv python3-dev ;;
     fuzz) install_packages clang-19 libclang-rt-19-dev libomp-19-dev ;;
     lint) install_linters ;;
