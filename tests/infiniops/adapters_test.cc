@@ -319,7 +319,7 @@ TEST_F(Adapters, RefuseWhatTheyCannotPassOn) {
   const auto div = Div::Make(kCpu, Vector(x), Vector(x));
   ExpectError(TRIOPS_UNSUPPORTED, reason,
               [&] { (*div)({}, Vector(x), Vector(x), true, Vector(out)); });
-  const std::optional cut(std::string("floor\0ed", 8));
+  const std::optional cut(std::string("floor") + '\0' + "ed");
   ExpectError(TRIOPS_ERROR, "null character", [&] { Div::Call(Vector(x), 1.0, cut, Vector(out)); });
   ExpectError(TRIOPS_UNSUPPORTED, "run triops-infiniops again", [] {
     triops_provider::FindForm("abs", {{"input", TRIOPS_TENSOR}, {"result", TRIOPS_TENSOR}});

@@ -54,7 +54,7 @@ class Command(unittest.TestCase):
         for name, entries in manifest.items():
             path = self.out / "adapters" / f"{name}.h"
             self.assertEqual(entries, [{"path": str(path), "backend": "triops"}])
-        self.assertIn("12 operators with 14 overloads are in slot 17", printed)
+        self.assertIn("Slot 17 has 12 operator(s) with 14 overload(s)", printed)
         self.assertIn(f"-DINFINI_OPS_OPS={self.out / 'ops.json'}", printed)
         self.assertIn("libtriops.so", (self.out / "link.cmake").read_text())
 
@@ -97,7 +97,7 @@ class Command(unittest.TestCase):
             "tan: its parameter `const Tensor` has no name",
             "Triops needs `mat2`",
             "`diagonal` has the type `double`, and Triops takes TRIOPS_INTEGER",
-            "it has 1 outputs, and Triops 2",
+            "it has 1 output(s), and Triops 2",
             "`k` is optional, and Triops needs it",
             "`indices` is in another place among the outputs",
             "linalg_eig: `eigenvalues` is complex",

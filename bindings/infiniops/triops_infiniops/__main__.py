@@ -100,7 +100,7 @@ def _generate(options: argparse.Namespace) -> None:
         _write(options.out / header.name, header.read_text(encoding="utf-8"))
     _write(options.out / "ops.json", json.dumps(manifest, indent=2) + "\n")
     _write(options.out / "link.cmake", _LINK.format(library=options.library))
-    summary = f"{operators} operators with {overloads} overloads are in slot {options.slot}.\n"
+    summary = f"Slot {options.slot} has {operators} operator(s) with {overloads} overload(s).\n"
     summary += _section("Not mapped", report.unmapped) + _section("Notes", report.notes)
     absent = _section("Not in InfiniOps", sorted(ours.keys() - shared))
     _write(options.out / "report.txt", summary + absent)

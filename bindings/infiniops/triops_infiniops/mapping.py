@@ -78,7 +78,7 @@ def _map_to(overload: headers.Overload, form: Form) -> Mapping:
     if not outputs and len(form.results) == 1 and first and not first.is_const:
         outputs = [first]  # The overload works in place.
     elif len(outputs) != len(form.results):
-        problems.append(f"it has {len(outputs)} outputs, and Triops {len(form.results)}")
+        problems.append(f"it has {len(outputs)} output(s), and Triops {len(form.results)}")
     elif {p.name for p in outputs} == {ours.name for ours in form.results}:
         outputs = [unplaced[ours.name] for ours in form.results]
     else:

@@ -2,6 +2,7 @@
 
 #include "operator.h"
 
+// NOLINTBEGIN(*-param*): InfiniOps passes tensors by value, and these constructors need none.
 namespace infini::ops {
 
 // The short call is not virtual, and has a constructor of its own.
@@ -18,3 +19,4 @@ class Add : public Operator<Add> {
 };
 
 }  // namespace infini::ops
+// NOLINTEND(*-param*)

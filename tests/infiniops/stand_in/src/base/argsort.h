@@ -2,6 +2,7 @@
 
 #include "operator.h"
 
+// NOLINTBEGIN(*-param*): InfiniOps passes tensors by value, and these constructors need none.
 namespace infini::ops {
 
 // Its attributes are not in Triops's order.
@@ -15,3 +16,4 @@ class Argsort : public Operator<Argsort> {
 };
 
 }  // namespace infini::ops
+// NOLINTEND(*-param*)

@@ -2,6 +2,7 @@
 
 #include "operator.h"
 
+// NOLINTBEGIN(*-param*): InfiniOps passes tensors by value, and these constructors need none.
 namespace infini::ops {
 
 // It takes a list of tensors.
@@ -14,3 +15,4 @@ class Cat : public Operator<Cat> {
 };
 
 }  // namespace infini::ops
+// NOLINTEND(*-param*)

@@ -2,6 +2,7 @@
 
 #include "operator.h"
 
+// NOLINTBEGIN(*-param*): InfiniOps passes tensors by value, and these constructors need none.
 namespace infini::ops {
 
 // It takes optional numbers, or optional tensors.
@@ -19,3 +20,4 @@ class Clamp : public Operator<Clamp> {
 };
 
 }  // namespace infini::ops
+// NOLINTEND(*-param*)

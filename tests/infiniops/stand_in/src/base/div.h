@@ -2,6 +2,7 @@
 
 #include "operator.h"
 
+// NOLINTBEGIN(*-param*): InfiniOps passes tensors by value, and these constructors need none.
 namespace infini::ops {
 
 // The second overload works in place. Triops has nothing for the third.
@@ -20,3 +21,4 @@ class Div : public Operator<Div> {
 };
 
 }  // namespace infini::ops
+// NOLINTEND(*-param*)

@@ -2,6 +2,7 @@
 
 #include "operator.h"
 
+// NOLINTBEGIN(*-param*): InfiniOps passes tensors by value, and these constructors need none.
 namespace infini::ops {
 
 // It can meet bad data.
@@ -14,3 +15,4 @@ class IndexSelect : public Operator<IndexSelect> {
 };
 
 }  // namespace infini::ops
+// NOLINTEND(*-param*)

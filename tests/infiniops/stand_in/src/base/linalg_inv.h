@@ -2,6 +2,7 @@
 
 #include "operator.h"
 
+// NOLINTBEGIN(*-param*,*-naming): as in the other headers, and `A` is PyTorch's name.
 namespace infini::ops::linalg {
 
 // It is in a namespace, and needs a workspace.
@@ -13,3 +14,4 @@ class Inv : public Operator<Inv> {
 };
 
 }  // namespace infini::ops::linalg
+// NOLINTEND(*-param*,*-naming)

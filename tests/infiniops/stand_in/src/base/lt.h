@@ -2,6 +2,7 @@
 
 #include "operator.h"
 
+// NOLINTBEGIN(*-param*): InfiniOps passes tensors by value, and these constructors need none.
 namespace infini::ops {
 
 // Its result is bool in PyTorch.
@@ -13,3 +14,4 @@ class Lt : public Operator<Lt> {
 };
 
 }  // namespace infini::ops
+// NOLINTEND(*-param*)

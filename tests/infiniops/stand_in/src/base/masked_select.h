@@ -2,6 +2,7 @@
 
 #include "operator.h"
 
+// NOLINTBEGIN(*-param*): InfiniOps passes tensors by value, and these constructors need none.
 namespace infini::ops {
 
 // It takes a mask, and the size of its result depends on the data.
@@ -13,3 +14,4 @@ class MaskedSelect : public Operator<MaskedSelect> {
 };
 
 }  // namespace infini::ops
+// NOLINTEND(*-param*)

@@ -2,6 +2,7 @@
 
 #include "operator.h"
 
+// NOLINTBEGIN(*-param*): InfiniOps passes tensors by value, and these constructors need none.
 namespace infini::ops {
 
 // Its second output has ATen's name, and not Triops's.
@@ -14,3 +15,4 @@ class Max : public Operator<Max> {
 };
 
 }  // namespace infini::ops
+// NOLINTEND(*-param*)

@@ -2,6 +2,7 @@
 
 #include "operator.h"
 
+// NOLINTBEGIN(*-param*): InfiniOps passes tensors by value, and these constructors need none.
 namespace infini::ops {
 
 // It takes optional dimensions and an optional dtype.
@@ -16,3 +17,4 @@ class Sum : public Operator<Sum> {
 };
 
 }  // namespace infini::ops
+// NOLINTEND(*-param*)

@@ -2,6 +2,7 @@
 
 #include "operator.h"
 
+// NOLINTBEGIN(*-param*): InfiniOps passes tensors by value, and these constructors need none.
 namespace infini::ops {
 
 // Its one call translates a parameter that Triops lacks, and its virtual function has another name.
@@ -18,3 +19,4 @@ class Tril : public Operator<Tril> {
 };
 
 }  // namespace infini::ops
+// NOLINTEND(*-param*)
