@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
+#include <optional>
 #include <random>
 #include <set>
 #include <vector>
@@ -144,6 +145,14 @@ TEST(OverlapTest, ProvesLargeBlocksDisjoint) {
   EXPECT_FALSE(core::MayOverlap(x.Slice(1, 0, 400).Slice(0, 0, 3000, 2),
                                 x.Slice(1, 400, 1001).Slice(0, 0, 3000, 3)));
   EXPECT_TRUE(core::MayOverlap(x.Slice(1, 0, 401), x.Slice(1, 400, 1001)));
+}
+
+TEST(DimsTest, AnOptionalListMeansAllDimensionsIfItIsAbsentOrEmpty) {
+  using List = std::optional<std::vector<std::int64_t>>;
+  const Dims two = List({0, -1});
+  EXPECT_EQ(two, (Dims{0, -1}));
+  EXPECT_TRUE(Dims(List()).MeansAll());
+  EXPECT_TRUE(Dims(List(std::in_place)).MeansAll());
 }
 
 }  // namespace

@@ -3,12 +3,14 @@
 #include <concepts>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "infini/ops/inline_vector.h"
 
 namespace infini::ops::inline triops_abi {
 
-// A list of dimensions: `1`, `{0, -1}` or a vector. `std::nullopt` and `{}` mean all of them.
+// A list of dimensions: `1`, `{0, -1}`, a vector or an optional one. `std::nullopt` and an empty
+// list both mean all of them, as in PyTorch's `sum`.
 class Dims : public InlineVector<std::int64_t> {
  public:
   Dims() = default;
@@ -21,6 +23,8 @@ class Dims : public InlineVector<std::int64_t> {
   Dims(std::initializer_list<std::int64_t> dims) : InlineVector(dims) {}
   template <std::integral T>
   Dims(const std::vector<T>& dims) : InlineVector(dims) {}
+  template <std::integral T>
+  Dims(const std::optional<std::vector<T>>& dims) : Dims(dims ? Dims(*dims) : Dims()) {}
 
   // No dimension at all: a reduction then keeps the shape.
   static Dims None() {
