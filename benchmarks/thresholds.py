@@ -14,6 +14,7 @@ import collections
 import re
 import statistics
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -22,18 +23,22 @@ from race import keep_freed_memory
 from torch import Tensor
 
 import triops.torch
-from triops.torch._gains import DECIDE_TIES, LARGEST_POWER, NARROW, ROWS, VECTOR, WIDE
+from triops.torch._gains import DECIDE_TIES, LARGEST_POWER, NARROW, ROWS, SUM_BY_INDEX, VECTOR, WIDE
 
 Call = Callable[[], object]
 Case = tuple[str, int, str, Call]  # The operator, the kind of its shape, a label, and the call.
 
 POWERS = {"cpu": range(10, 25, 2), "cuda": range(10, 27, 2)}
 
-# At a size that is served, the cases of one kind of shape must have a mean speed-up of MEAN_GAIN
-# over passing the call on, which costs PASSING_SECONDS. All but one of them must reach LEVEL.
-MEAN_GAIN, LEVEL, PASSING_SECONDS = 1.05, 0.85, 0.15e-6
-# An operator is taken over only if it has this speed-up on some kind of shape at some size.
+# At a size that is served, the cases of one kind of shape must on average be no slower than passing
+# the call on, which costs PASSING_SECONDS. All but one of them must reach LEVEL.
+LEVEL, PASSING_SECONDS = 0.85, 0.15e-6
+# An operator is taken over only if it has this speed-up on some kind of shape at some size, and if
+# its smallest calls on a vector and on rows do not lose.
 WORTHWHILE_GAIN = 1.5
+
+# One kernel serves them all, here and in PyTorch.
+ALIKE = {"lt": ("eq", "ge", "gt", "le", "lt", "ne")}
 
 LINE_OPERATORS = (
     "sort",
@@ -73,7 +78,7 @@ def along_lines(values: Tensor) -> Iterator[Case]:
 
 
 def on_elements(values: Tensor) -> Iterator[Case]:
-    """A few pointwise operators stand for all of them."""
+    """Pointwise math is left out: it rounds unlike PyTorch's, whose bits are the same at any size."""
     rows = values.view(-1, 256)
     for kind, label, x, other in [
         (VECTOR, "vector", values, values.flip(0)),
@@ -81,12 +86,9 @@ def on_elements(values: Tensor) -> Iterator[Case]:
         (ROWS, "bias", rows, rows[0].clone()),
         (ROWS, "number", rows, 3),
     ]:
-        for name in ("add", "mul", "lt"):
-            yield name, kind, label, partial(getattr(x, name), other)
+        yield "lt", kind, label, partial(x.lt, other)
         if isinstance(other, Tensor):
             yield "where", kind, label, partial(torch.where, x > 0, x, other)
-    for name in ("exp", "tanh"):
-        yield name, VECTOR, "vector", getattr(values, name)
     side = 1 << (values.numel().bit_length() // 2)
     for label, x in [("square", values.view(side, -1)), ("batch", values.view(-1, 32, 32))]:
         yield "tril", ROWS, label, x.tril
@@ -128,6 +130,7 @@ def with_indices(values: Tensor) -> Iterator[Case]:
             "index_select": partial(table.index_select, dim, index),
             "gather": partial(table.gather, dim, spread),
             "index_fill": partial(source.index_fill, dim, index[: count // 4], 0),
+            "index_fill_": partial(source.clone().index_fill_, dim, index[: count // 4], 0),
             "index_add": partial(table.index_add_, dim, index, source),
             "index_copy": partial(table.index_copy_, dim, index, source),
             "scatter": partial(table.scatter_, dim, spread, source),
@@ -149,7 +152,7 @@ def cases(size: int, device: str) -> Iterator[Case]:
 
 
 def seconds(call: Call, device: str) -> float:
-    """The best mean of four runs of about half a millisecond, or one time of a slow call."""
+    """The best mean of four runs of about half a millisecond, or the better of two times of a slow call."""
     wait = torch.get_device_module(device).synchronize
 
     def mean(count: int) -> float:
@@ -160,8 +163,7 @@ def seconds(call: Call, device: str) -> float:
         wait()
         return (time.perf_counter() - begin) / count
 
-    mean(1)
-    if (once := mean(1)) > 4e-3:
+    if (once := min(mean(1), mean(1))) > 4e-3:
         return once
     return min(mean(min(20, 1 + int(5e-4 / once))) for _ in range(4))
 
@@ -191,7 +193,7 @@ def passed_on(rows: list[list[float]], powers: range) -> tuple[int, int] | None:
     losing = [
         power
         for power, speedups in zip(powers, zip(*rows))
-        if statistics.geometric_mean(speedups) < MEAN_GAIN or sorted(speedups)[1] < LEVEL
+        if statistics.geometric_mean(speedups) < 1 or sorted(speedups)[1] < LEVEL
     ]
     if not rows or (losing[:1], losing[-1:]) == ([powers[0]], [powers[-1]]):
         return None
@@ -204,19 +206,32 @@ def passed_on(rows: list[list[float]], powers: range) -> tuple[int, int] | None:
 
 def is_worthwhile(kinds: list[list[list[float]]]) -> bool:
     means = (statistics.geometric_mean(at_size) for rows in kinds for at_size in zip(*rows))
-    return max(means) >= WORTHWHILE_GAIN
+    small = (statistics.geometric_mean(row[0] for row in rows) for rows in kinds[:NARROW] if rows)
+    return max(means) >= WORTHWHILE_GAIN and min(small) >= 1
+
+
+def print_table(speedups: dict[tuple[str, int, str], list[float]], powers: range) -> None:
+    by_kind: dict[str, list[list[list[float]]]] = collections.defaultdict(lambda: [[], [], [], []])
+    for (name, kind, _), row in speedups.items():
+        for each in ALIKE.get(name, (name,)):
+            by_kind[each][kind].append(row)
+    for name, kinds in sorted(by_kind.items()):
+        base = name.rstrip("_")
+        if base in SUM_BY_INDEX or (base not in DECIDE_TIES and is_worthwhile(by_kind[base])):
+            print(f'"{name}": {tuple(passed_on(rows, powers) for rows in kinds)},')
 
 
 def cost_of_passing_on(device: str) -> float:
-    """Of a call that does next to nothing, and that the thresholds never serve."""
-    x = torch.ones(0, 8, device=device)
-    call = partial(x.scatter_add_, 0, x.long(), x.clone())
-    theirs, ours = [], []
-    for _ in range(50):
-        theirs.append(seconds(call, device))
+    """Of `gather` with an index for each element of its slices, which is never served."""
+    x = torch.ones(2, 2, device=device)
+    call = partial(x.gather, 0, x.long())
+    wait = torch.get_device_module(device).synchronize
+    differences = []
+    for _ in range(100):
+        theirs = min(timeit.repeat(call, wait, number=100, repeat=5))
         with triops.torch.enabled():
-            ours.append(seconds(call, device))
-    return statistics.median(b - a for a, b in zip(theirs, ours))
+            differences.append(min(timeit.repeat(call, wait, number=100, repeat=5)) - theirs)
+    return statistics.median(differences) / 100
 
 
 def main() -> None:
@@ -226,14 +241,11 @@ def main() -> None:
     options = parser.parse_args()
     keep_freed_memory()
     powers = POWERS[options.device]
-    by_kind: dict[str, list[list[list[float]]]] = collections.defaultdict(lambda: [[], [], [], []])
+    speedups = measure(options.device, options.only)
     print("operator\tcase", *(f"2^{power}" for power in powers), sep="\t")
-    for (name, kind, label), row in sorted(measure(options.device, options.only).items()):
-        by_kind[name][kind].append(row)
+    for (name, _, label), row in sorted(speedups.items()):
         print(name, label, *(f"{speedup:.2f}" for speedup in row), sep="\t")
-    for name, kinds in by_kind.items():
-        if name not in DECIDE_TIES and is_worthwhile(kinds):
-            print(f'"{name}": {tuple(passed_on(rows, powers) for rows in kinds)},')
+    print_table(speedups, powers)
     print(f"# Passing a call on adds {cost_of_passing_on(options.device) * 1e6:.2f} µs.")
 
 

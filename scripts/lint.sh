@@ -3,7 +3,7 @@
 # paths from the root, limit clang-tidy to those files and folders.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-scripts/setup.sh test lint
+scripts/setup.sh test lint python
 
 files() { git ls-files --cached --others --exclude-standard "$@"; }
 
@@ -27,13 +27,17 @@ fi
 
 # Skips a file that has passed with the same preprocessed text and settings.
 tidy() {
-  local command stamp
+  local command stamp flags=()
   command=$(sed -nE "s|^ *\"command\": \"(.* -c $PWD/$1)\",\$|\1|p" build/lint/compile_commands.json | head -n 1)
+  if [[ $1 == bindings/torch/* ]]; then
+    flags=(-- -std=c++20 -Iinclude -DTRIOPS_TORCH_ON_ROCM=0 -isystem "$(dirname "$(find build/python-env -type d -path '*/include/ATen' | head -n 1)")")
+    command="c++ ${flags[*]:1} -o - -c $1"
+  fi
   command=${command:-c++ -std=c++20 -Iinclude -o - -c $1}
   read -ra command <<<"$(sed -E 's/ -o [^ ]+ -c / -E -P -C /; s/\\//g' <<<"$command")"
   stamp=${XDG_CACHE_HOME:-$HOME/.cache}/triops-tidy/$({ echo "$CLANG_TIDY" && cat .clang-tidy scripts/*.yaml && "${command[@]}"; } | sed "s|$PWD||g" | sha256sum | cut -c 1-40)
   [[ -f $stamp ]] && return
-  $CLANG_TIDY -p build/lint --quiet --extra-arg=-w "$1" 2> >(grep -v 'warnings generated' >&2) || return 1
+  $CLANG_TIDY -p build/lint --quiet --extra-arg=-w "$1" "${flags[@]}" 2> >(grep -v 'warnings generated' >&2) || return 1
   mkdir -p "$(dirname "$stamp")" && touch "$stamp"
 }
 export -f tidy

@@ -66,9 +66,11 @@ install_hip() {
 }
 
 # conda-forge has a PyTorch without CUDA, a tenth the size. A machine with a GPU takes pip's.
-install_python() {
+install_python() (
   local env=$PWD/build/python-env
   local packages=(torch numpy jax ml_dtypes transformers pytest expecttest mypy 'nanobind>=3.1,<4' scikit-build-core)
+  # Two steps of CI may ask at once.
+  mkdir -p build && exec 9>"$env.lock" && flock 9
   if [[ -f $env/ready && $(<"$env/ready") == "${packages[*]}" ]]; then return; fi
   echo "Installing PyTorch and JAX under build/python-env"
   rm -rf "$env"
@@ -80,7 +82,7 @@ install_python() {
   fi
   "$env/bin/python" -m pip install --quiet --no-compile "${packages[@]}"
   echo "${packages[*]}" >"$env/ready"
-}
+)
 
 build=(g++ cmake ninja-build ccache libfmt-dev libhwy-dev libsleef-dev libopenblas-dev liblapacke-dev)
 for purpose in "${@:-build}"; do

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "arguments.h"
 
@@ -25,6 +26,8 @@ struct Rule {
   std::int32_t dim;
   // The position of an index with an entry for each slice that is read, which then counts instead.
   std::int32_t slices;
+  // Whether the operator has no `dim` in any form. It then works along rows, and not over all.
+  bool has_rows;
   // Whether `work` is an index with an entry for each element. Only if it is expanded does the call
   // move whole slices.
   bool is_by_element;
@@ -37,16 +40,19 @@ inline bool Gains(const Rule& rule, Boxed boxed) {
   if (rule.sums_by_index && at::globalContext().deterministicAlgorithms()) return true;
   const c10::IValue& given = boxed[rule.work];
   const Boxed tensors = given.isList() ? given.toListRef() : Boxed(given);
-  if (tensors.empty() || !tensors[0].isTensor() || !tensors[0].toTensor().defined()) return false;
+  if (tensors.empty() || !tensors[0].isTensor()) return false;
   const at::Tensor& work = tensors[0].toTensor();
   std::int64_t count = work.numel() * static_cast<std::int64_t>(tensors.size());
 
-  // A call without `dim` works along rows, and one over several dimensions is as over the last.
   const c10::IValue* along = rule.dim == kAbsent ? nullptr : &boxed[rule.dim];
-  if (along != nullptr && along->isList() && !along->toListRef().empty())
-    along = &along->toListRef().back();
+  if (along != nullptr && along->isList()) {
+    const Boxed dims = along->toListRef();
+    // Reductions over several dimensions, but not all, have not been measured.
+    if (dims.size() > 1 && std::cmp_less(dims.size(), work.dim())) return false;
+    if (dims.size() == 1) along = &dims[0];
+  }
   ShapeKind kind = kVector;
-  if (count > 0 && work.dim() > 0 && (along == nullptr || along->isInt())) {
+  if (count > 0 && work.dim() > 0 && (along == nullptr ? rule.has_rows : along->isInt())) {
     std::int64_t dim = along == nullptr ? -1 : along->toInt();
     if (dim < 0) dim += work.dim();
     if (dim < 0 || dim >= work.dim()) return false;

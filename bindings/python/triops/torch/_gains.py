@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from triops.torch._aten import schemas_of
 from triops.torch._thresholds import PASSED_ON
 
 # How a tensor lies along the `dim` of a call: as one line, as rows, or in slices of many elements.
@@ -33,6 +34,7 @@ class Rule(ctypes.Structure):
         ("work", ctypes.c_int32),
         ("dim", ctypes.c_int32),
         ("slices", ctypes.c_int32),
+        ("has_rows", ctypes.c_bool),
         ("is_by_element", ctypes.c_bool),
         ("sums_by_index", ctypes.c_bool),
     )
@@ -61,6 +63,7 @@ def default_rule(name: str, schema: Any, key: str) -> Rule | None:
         work=position(WORK.get(name, "self")),
         dim=position("dim"),
         slices=position("index") if name == "index_select" else ABSENT,
+        has_rows=all(a.name != "dim" for s in schemas_of(name) for a in s.arguments),
         is_by_element=name in BY_ELEMENT,
         sums_by_index=sums,
     )
