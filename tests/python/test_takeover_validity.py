@@ -164,7 +164,7 @@ LAYOUTS = {
     ),
     "add": lambda x, i: (x + x, x + 1, x + x[0], x[:, :1] + x, x + x.contiguous()),
     "exp": lambda x, i: x.exp(),
-    "lt": lambda x, i: (x < 0, x < x),
+    "lt": lambda x, i: (x < 0, x < x.clone()),
     "clamp": lambda x, i: x.clamp(0, 1),
     "where": lambda x, i: torch.where(x > 0, x, x),
 }
