@@ -47,9 +47,9 @@ __device__ unsigned FirstPositionOf(RankQuery query, unsigned length, const Orde
 // Writes the element at `query.rank` of each row, or the sorted rows if that rank is negative.
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
-    BitonicSortRows(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
-                    const RowTileShape shape, const OrderOf<Word> order, const unsigned lanes,
-                    const RankQuery query) {
+    BitonicSortOrTopk(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
+                      const RowTileShape shape, const OrderOf<Word> order, const unsigned lanes,
+                      const RankQuery query) {
   __shared__ Word elements[Padded(kTileSize)];
   __shared__ std::uint8_t sources[kTileSize];  // The input column at each sorted position.
   const auto length = static_cast<unsigned>(rows.length);
@@ -98,7 +98,8 @@ SortMethod Plan(const SortProblem& problem, std::int64_t count, RankQuery query)
   const Grid grid{math::CeilDiv(rows.count, shape.rows)};
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) {
     return [=](const core::Context& context, const Data& data) {
-      LaunchOverRows(context, BitonicSortRows<Word>, grid, rows, data, shape, order, lanes, query);
+      LaunchOverRows(context, BitonicSortOrTopk<Word>, grid, rows, data, shape, order, lanes,
+                     query);
     };
   });
 }

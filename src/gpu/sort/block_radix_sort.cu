@@ -20,9 +20,9 @@ constexpr unsigned kRowPadding = 4;
 
 template <class Word>
 __global__ void __launch_bounds__(kMaxBlockThreads, 2)
-    BlockRadixSortRows(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
-                       const RowTileShape shape, const OrderOf<Word> order,
-                       const typename BlockRadixSort<Word>::Shape layout) {
+    BlockRadixSortOrTopk(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
+                         const RowTileShape shape, const OrderOf<Word> order,
+                         const typename BlockRadixSort<Word>::Shape layout) {
   const RowTile<Word, kMaxBlockThreads / kLogicalWarp> tile(rows, data, shape);
   const BlockRadixSort<Word> sort(DynamicSharedMemory(), layout);
   Word* const slots = sort.keys();
@@ -77,7 +77,7 @@ SortMethod PlanBlockRadixSort(const SortProblem& problem, std::int64_t count) {
     const Grid grid{math::CeilDiv(rows.count, shape.rows), threads,
                     BlockRadixSort<Word>::Bytes(threads, shape.rows * layout.pitch)};
     return [=](const core::Context& context, const Data& data) {
-      LaunchOverRows(context, BlockRadixSortRows<Word>, grid, rows, data, shape, order, layout);
+      LaunchOverRows(context, BlockRadixSortOrTopk<Word>, grid, rows, data, shape, order, layout);
     };
   });
 }
