@@ -2,18 +2,17 @@
 
 python race.py --module triops --device cuda --out results/h100.tsv
 python race.py --module triops --device cpu --out results/cpu.tsv
-python publish.py    # needs matplotlib
+python publish.py
 """
 
 from __future__ import annotations
 
 import csv
+import math
 import re
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
-
-from matplotlib import pyplot
 
 HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"
@@ -81,24 +80,39 @@ def tables(rows: list[Row]) -> str:
     return "\n".join([*lines, *map(str, rows)])
 
 
-def draw(rows: list[Row]) -> None:
-    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9})
-    figure, axes = pyplot.subplots(figsize=(7.5, 3.4), layout="constrained")
+def chart(rows: list[Row]) -> str:
+    """An SVG with a column for each family, and a dot for each speed-up on a logarithmic axis."""
+    width, height, left, bottom, decade = 720, 326, 70, 300, 72
     families = by_family(rows)
-    for place, members in enumerate(families.values()):
-        for shift, label, color, ratios in (
-            (-0.15, "H100", "#2a7f3f", [r.eager / r.ours for r in members]),
-            (0.15, "16 CPU cores", "#3566b0", [r.cpu_eager / r.cpu for r in members]),
-        ):
-            places = [place + shift] * len(ratios)
-            axes.plot(places, ratios, "o", color=color, alpha=0.6, label=None if place else label)
-    axes.axhline(1, color="black", linewidth=0.8)
-    axes.set(yscale="log", ylabel="times as fast as PyTorch eager")
-    axes.set_xticks(range(len(families)), list(families))
-    axes.yaxis.set_major_formatter("{x:g}×")
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="upper left", frameon=False, title="each dot is a workload")
-    figure.savefig(DOCS / "speed.svg", metadata={"Date": None, "Creator": None})
+    column = (width - left) / len(families)
+
+    def y_of(ratio: float) -> float:
+        return round(bottom - decade * math.log10(ratio / 0.4), 1)
+
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"',
+        '     font-family="sans-serif" font-size="12" text-anchor="middle">',
+        '<rect width="100%" height="100%" fill="white"/>',
+        f'<path d="M{left} 4V{bottom}H{width}M{left} {y_of(1)}H{width}" fill="none" stroke="black"/>',
+        '<text transform="translate(14 150) rotate(-90)">times as fast as PyTorch eager</text>',
+        f'<text x="{left + 12}" y="20" text-anchor="start">each dot is a workload</text>',
+    ]
+    for ratio in (1, 10, 100, 1000):
+        lines.append(f'<path d="M{left} {y_of(ratio)}h-5" stroke="black"/>')
+        lines.append(f'<text x="{left - 8}" y="{y_of(ratio) + 4}" text-anchor="end">{ratio}×</text>')
+    middles = {family: round(left + (i + 0.5) * column) for i, family in enumerate(families)}
+    lines += [f'<text x="{x}" y="{bottom + 18}">{family}</text>' for family, x in middles.items()]
+    for label, color, shift, label_y, ratios in (
+        ("H100", "#2a7f3f", -9, 38, [r.eager / r.ours for r in rows]),
+        ("16 CPU cores", "#3566b0", 9, 56, [r.cpu_eager / r.cpu for r in rows]),
+    ):
+        lines.append(f'<g fill="{color}">')
+        lines.append(f'<text x="{left + 12}" y="{label_y}" text-anchor="start">● {label}</text>')
+        for row, speedup in zip(rows, ratios, strict=True):
+            x = middles[row.family] + shift
+            lines.append(f'<circle cx="{x}" cy="{y_of(speedup)}" r="4.5" opacity="0.6"/>')
+        lines.append("</g>")
+    return "\n".join([*lines, "</svg>", ""])
 
 
 def main() -> None:
@@ -106,7 +120,7 @@ def main() -> None:
     page = DOCS / "performance.md"
     marked = re.compile(r"(?<=<!-- publish.py -->\n).*(?=\n<!-- end -->)", re.DOTALL)
     page.write_text(marked.sub(tables(rows), page.read_text()))
-    draw(rows)
+    (DOCS / "speed.svg").write_text(chart(rows))
 
 
 if __name__ == "__main__":
