@@ -37,10 +37,8 @@ struct Segments {
       segment = make();
       for (Real& value : segment) value = Decode(Encode(value, dtype), dtype);
     }
-    ForEachPlace(shape, [&](const Place& at) {
-      array.Set(at, Encode(values[at[0] * shape[2] + at[2]][at[1]], dtype));
-    });
-    array.Upload();
+    array.Fill(
+        [&](const Place& at) { return Encode(values[at[0] * shape[2] + at[2]][at[1]], dtype); });
   }
 
   // The segments of a result with the same outer and inner sizes.
@@ -296,9 +294,7 @@ void ScatterSegments(Device device, Draw& draw, DataType dtype, const char* redu
                      [&, count = length + 1] { return make(count); });
   const std::size_t target = draw.Below(targets);
   Array out(device, dtype, {outer, targets, inner});
-  ForEachPlace(out.shape(),
-               [&](const Place& at) { out.Set(at, all.array.Get({at[0], 0, at[2]})); });
-  out.Upload();
+  out.Fill([&](const Place& at) { return all.array.Get({at[0], 0, at[2]}); });
   const Array index(device, kInt64, {}, {static_cast<Real>(target)}, {});
   const Tensor src = all.array.tensor().Slice(1, 1, static_cast<std::int64_t>(length) + 1);
   RunPlanned<ScatterReduce>(device, out, index.tensor().Expand(src.shape()), src, 1, reduce, true,

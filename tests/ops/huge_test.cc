@@ -3,7 +3,6 @@
 #include <infini/ops.h>
 #include <unistd.h>
 
-#include <cmath>
 #include <cstdint>
 #include <cstdlib>
 #include <functional>
@@ -12,7 +11,6 @@
 #include <vector>
 
 #include "support/fixture.h"
-#include "support/nonzeros.h"
 
 namespace infini::ops::testing {
 namespace {

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "support/fixture.h"
-#include "support/nonzeros.h"
 
 #include "base/binary.h"
 #include "base/copy.h"
@@ -40,11 +39,10 @@ DEVICE_TEST(LargeTest, OutputsBeyondTheCacheMatchANaiveLoop) {
   constexpr std::size_t kColumns = 1027;
   Draw draw(device(), 0);
   Array input = Empty(kInt64, {kRows, kColumns});
-  ForEachPlace(input.shape(), [&](const Place& at) { input.Set(at, at[0] << 32 | at[1]); });
-  input.Upload();
+  input.Fill([&](const Place& at) { return at[0] << 32 | at[1]; });
   const Array mask = draw.Mask({kColumns});
   const Array index = draw.Index({kRows}, 0, kRows);
-  Array out = Empty(kInt64, input.shape(), {.strides = {}, .shift = 3});
+  Array out = Empty(kInt64, input.shape(), Shifted(3));
 
   MaskedFill::Call(input, mask, 5, out);
   ForEachPlace(out.shape(),

@@ -102,9 +102,28 @@ std::vector<std::uint64_t> Array::Flat() const {
 
 void Array::Upload() { buffer_.CopyFromHost(model_.data(), model_.size()); }
 
-::testing::AssertionResult Array::Matches(Nans nans) const {
+std::vector<std::uint8_t> Array::Download() const {
   std::vector<std::uint8_t> actual(model_.size());
   buffer_.CopyToHost(actual.data(), actual.size());
+  return actual;
+}
+
+Array& Array::Fill(const BitsAt& bits_at) {
+  ForEachPlace(shape_, [&](const Place& at) { Set(at, bits_at(at)); });
+  Upload();
+  return *this;
+}
+
+Array& Array::Fetch() {
+  const std::vector<std::uint8_t> actual = Download();
+  ForEachPlace(shape_, [&](const Place& at) {
+    CopyElement(&model_[Offset(at)], &actual[Offset(at)], element_size_);
+  });
+  return *this;
+}
+
+::testing::AssertionResult Array::Matches(Nans nans) const {
+  std::vector<std::uint8_t> actual = Download();
   if (actual == model_) return ::testing::AssertionSuccess();
   const std::size_t size = ElementSize(dtype());
   for (std::size_t at = 0; at < actual.size(); at += size) {
@@ -126,8 +145,7 @@ void Array::Upload() { buffer_.CopyFromHost(model_.data(), model_.size()); }
 }
 
 bool Array::KeepsGuards() const {
-  std::vector<std::uint8_t> actual(model_.size());
-  buffer_.CopyToHost(actual.data(), actual.size());
+  std::vector<std::uint8_t> actual = Download();
   std::copy_n(&model_[origin_], Count(shape_) * ElementSize(dtype()), &actual[origin_]);
   return actual == model_;
 }

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "support/numbers.h"
@@ -31,10 +32,15 @@ void ForEachPlace(const Shape& shape, const Visit& visit) {
   }
 }
 
+// Gives the bits of each element.
+using BitsAt = std::function<std::uint64_t(const Place&)>;
+
 struct Placement {
   std::vector<std::ptrdiff_t> strides;  // Row-major if empty.
   std::size_t shift = 0;                // Elements off a 256-byte boundary.
 };
+
+inline Placement Shifted(std::size_t shift) { return {{}, shift}; }
 
 // A tensor on a device, and a model on the host of what its memory should hold. Both start out as
 // poison, with guard bytes at the ends. A test runs the operator on the tensor and a naive loop on
@@ -50,6 +56,7 @@ class Array {
   const Tensor& tensor() const { return tensor_; }
   const Shape& shape() const { return shape_; }
   DataType dtype() const { return tensor_.dtype(); }
+  Device device() const { return tensor_.device(); }
 
   // The model. `place` may belong to a shape that this one broadcasts to.
   std::uint64_t Get(const Place& place) const;
@@ -58,6 +65,10 @@ class Array {
   std::vector<std::uint64_t> Flat() const;
 
   void Upload();
+  // Sets every element in row-major order, and uploads them.
+  Array& Fill(const BitsAt& bits_at);
+  // Takes the device's elements into the model, but not the bytes around them.
+  Array& Fetch();
 
   enum class Nans { kKeepTheirBits, kAreAllAlike };
   // Both wait for the device, and throw the bad data that it has recorded.
@@ -76,6 +87,7 @@ class Array {
 
   std::size_t Offset(const Place& place) const;
   void SetAll(const std::vector<Real>& values);
+  std::vector<std::uint8_t> Download() const;
 
   Shape shape_;
   std::vector<Step> steps_;

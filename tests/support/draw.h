@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -9,11 +10,40 @@
 #include <utility>
 
 #include "support/array.h"
-#include "support/patterns.h"
 
 #include "support/library.h"
 
 namespace infini::ops::testing {
+
+// Data that sorting and selection treat differently. An integer dtype has its lowest value for
+// -inf, and its highest for NaN.
+enum class Pattern {
+  kRandom,  // Normal floats, or integers from the whole range.
+  kAllEqual,
+  kSorted,
+  kReversed,
+  kFewValued,
+  kMostlyMinusInfinity,
+  kAllNan,        // With any sign and payload.
+  kZerosAndNans,  // Zeros of both signs, such NaNs, and a few ones.
+  kNarrow,        // Keys that differ only in their lowest bits.
+  kClustered,     // Those, and a few from the whole range.
+  kMixed,         // `Draw::Element`: small numbers, extremes and arbitrary bits.
+};
+
+inline constexpr std::array kAllPatterns{
+    Pattern::kRandom,    Pattern::kAllEqual,     Pattern::kSorted,
+    Pattern::kReversed,  Pattern::kFewValued,    Pattern::kMostlyMinusInfinity,
+    Pattern::kAllNan,    Pattern::kZerosAndNans, Pattern::kNarrow,
+    Pattern::kClustered, Pattern::kMixed};
+
+std::string NameOf(Pattern pattern);
+
+// Sets and uploads every element. A sorted array is so along each of its dimensions.
+void FillWith(Pattern pattern, Array& array, std::uint64_t seed = 0);
+
+Array Patterned(Pattern pattern, Device device, DataType dtype, const Shape& shape,
+                const Placement& placement = {});
 
 // The random choices of one case of a property test.
 class Draw {
@@ -77,8 +107,7 @@ class Draw {
  private:
   std::uint64_t Follow(std::size_t limit);
   Placement AnyPlacement(const Shape& shape, bool may_repeat);
-  template <class Next>
-  Array Filled(DataType dtype, const Shape& shape, bool may_repeat, const Next& next);
+  Array Filled(DataType dtype, const Shape& shape, bool may_repeat, const BitsAt& bits_at);
   Array Make(DataType dtype, const Shape& shape, bool may_repeat);
 
   Device device_;

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "base/count_nonzero.h"
 #include "core/dispatch/small_call.h"
 #include "core/tensor/layout.h"
 
@@ -32,6 +33,12 @@ std::vector<std::string> BackendNames() {
 Device& TestedDevice() {
   static Device device;
   return device;
+}
+
+std::int64_t Nonzeros(const Tensor& tensor) {
+  Array count(tensor.device(), DataType::kInt64, {});
+  CountNonzero::Call(tensor, count);
+  return static_cast<std::int64_t>(count.Fetch().Get({}));
 }
 
 Config& TestedConfig() {
@@ -65,9 +72,6 @@ std::vector<Property>& Properties() {
   static std::vector<Property> properties;
   return properties;
 }
-
-SmallCalls::SmallCalls() { core::SetSmallCallLimit(kSmallCallLimit); }
-SmallCalls::~SmallCalls() { core::SetSmallCallLimit(0); }
 
 void Property::RunCase(Draw& draw) const {
   std::optional<LowOffsetLimit> limit;
@@ -105,11 +109,22 @@ std::string DeviceCase::BadData(const std::function<void()>& call) const {
   return "no error";
 }
 
-LowOffsetLimit::LowOffsetLimit(std::int64_t limit) : outer_(core::Set32BitLimit(limit)) {}
-LowOffsetLimit::~LowOffsetLimit() { core::Set32BitLimit(outer_); }
+LowOffsetLimit::LowOffsetLimit(std::int64_t limit)
+    : Scoped([outer = core::Set32BitLimit(limit)] { core::Set32BitLimit(outer); }) {}
 
-Threads::Threads(int count) { omp_set_num_threads(count); }
-Threads::~Threads() { omp_set_num_threads(outer_); }
+SmallCalls::SmallCalls() : Scoped([] { core::SetSmallCallLimit(0); }) {
+  core::SetSmallCallLimit(kSmallCallLimit);
+}
+
+Deterministic::Deterministic(bool is_deterministic)
+    : Scoped([] { TestedConfig().set_deterministic(true); }) {
+  TestedConfig().set_deterministic(is_deterministic);
+}
+
+Threads::Threads(int count) : Scoped([outer = Count()] { omp_set_num_threads(outer); }) {
+  omp_set_num_threads(count);
+}
+
 int Threads::Count() { return omp_get_max_threads(); }
 
 }  // namespace infini::ops::testing

@@ -5,6 +5,7 @@
 #include <functional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "support/array.h"
@@ -24,6 +25,9 @@ class DeviceTest : public ::testing::TestWithParam<std::string> {
 
 // That of the test that is running. It is the CPU for a fuzzer.
 Device& TestedDevice();
+
+// For tensors that are too large for a model on the host.
+std::int64_t Nonzeros(const Tensor& tensor);
 
 // What the body of such a test can use.
 class DeviceCase {
@@ -59,39 +63,37 @@ struct Property {
 // Those of all property tests.
 std::vector<Property>& Properties();
 
-// Lowers the limit for 32-bit offsets in plans that are made while it lives.
-class LowOffsetLimit {
+// Changes a setting while it lives.
+class Scoped {
  public:
+  explicit Scoped(std::function<void()> restore) : restore_(std::move(restore)) {}
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+  ~Scoped() { restore_(); }
+
+ private:
+  std::function<void()> restore_;
+};
+
+// Lowers the limit for 32-bit offsets in new plans.
+struct LowOffsetLimit : Scoped {
   explicit LowOffsetLimit(std::int64_t limit);
-  LowOffsetLimit(const LowOffsetLimit&) = delete;
-  LowOffsetLimit& operator=(const LowOffsetLimit&) = delete;
-  ~LowOffsetLimit();
-
- private:
-  std::int64_t outer_;
 };
 
-// While it lives, small calls take their shortcuts, as they do outside the tests.
-class SmallCalls {
- public:
+// Lets small calls take their shortcuts, as they do outside the tests.
+struct SmallCalls : Scoped {
   SmallCalls();
-  SmallCalls(const SmallCalls&) = delete;
-  SmallCalls& operator=(const SmallCalls&) = delete;
-  ~SmallCalls();
 };
 
-// Sets OpenMP's number of threads while it lives.
-class Threads {
- public:
+// Sets OpenMP's number of threads.
+struct Threads : Scoped {
   explicit Threads(int count);
-  Threads(const Threads&) = delete;
-  Threads& operator=(const Threads&) = delete;
-  ~Threads();
-
   static int Count();
+};
 
- private:
-  int outer_ = Count();
+// Sets `deterministic` for `RunPlanned`.
+struct Deterministic : Scoped {
+  explicit Deterministic(bool is_deterministic);
 };
 
 // What `RunPlanned` plans with.
@@ -104,7 +106,7 @@ void RunPlanned(Device device, const Arguments&... arguments) {
   const auto plan = Key::Make(TestedConfig(), arguments...);
   const std::size_t size = plan->workspace_size_in_bytes();
   if (size == 0) return (*plan)(arguments...);
-  Array workspace(device, DataType::kUInt8, {size}, {.strides = {}, .shift = 1});
+  Array workspace(device, DataType::kUInt8, {size}, Shifted(1));
   Handle handle;
   handle.set_workspace(workspace.tensor().data());
   handle.set_workspace_size_in_bytes(size);

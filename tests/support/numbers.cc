@@ -104,4 +104,47 @@ bool Promote(DataType a, bool a_is_weak, DataType b, bool b_is_weak, DataType& r
   return true;
 }
 
+// By Newton's method, from the side that cannot overshoot.
+template <class T>
+T InverseErf(T x) {
+  const T size = std::fabs(x);
+  if (!(size < 1) || x == 0) return size > 1 ? NAN : size == 1 ? x * INFINITY : x;
+  T y = size < 0.5 ? size * T(0.886) : std::sqrt(-std::log(1 - size));
+  for (int step = 0; step < 7; ++step) {
+    const T slope = 2 * std::numbers::inv_sqrtpi_v<T> * std::exp(-y * y);
+    y -= (size < 0.5 ? std::erf(y) - size : std::log((1 - size) / std::erfc(y)) * std::erfc(y)) /
+         slope;
+  }
+  return std::copysign(y, x);
+}
+
+template double InverseErf(double);
+template Real InverseErf(Real);
+
+// The recurrence up to 30, the asymptotic series, and the reflection formula.
+Real Psi(int n, Real x) {
+  if (std::isnan(x)) return x;
+  if (x < 0) {
+    const Real off = x - std::nearbyint(x);
+    if (off == 0 || std::isinf(x)) return n == 2 ? -INFINITY : n == 1 && off == 0 ? INFINITY : NAN;
+    const Real over_sine = kPi / std::sin(kPi * off);
+    const Real cosine = std::sin(kPi * (0.5L - std::fabs(off)));
+    if (n == 1) return over_sine * over_sine - Psi(1, 1 - x);
+    return Psi(n, 1 - x) - cosine * (n == 0 ? over_sine : 2 * over_sine * over_sine * over_sine);
+  }
+  if (n == 2 && (x == 0 || std::isinf(x))) return x == 0 ? -INFINITY : 0;
+  Real sum = 0;
+  for (; x < 30; x += 1) sum += n == 0 ? 1 / x : n == 1 ? 1 / (x * x) : 2 / (x * x * x);
+  const Real inverse = 1 / x;
+  Real power = n == 0 ? 1 : n == 1 ? inverse : inverse * inverse;
+  sum += (n == 0 ? -std::log(x) : power) + power * inverse * (n == 2 ? 1 : 0.5L);
+  int k = 0;
+  for (const Real bernoulli : {1 / 6.L, -1 / 30.L, 1 / 42.L, -1 / 30.L, 5 / 66.L, -691 / 2730.L}) {
+    k += 2;
+    power *= inverse * inverse;
+    sum += bernoulli * power * (n == 0 ? 1.0L / k : n == 1 ? 1 : k + 1);
+  }
+  return n == 1 ? sum : -sum;
+}
+
 }  // namespace infini::ops::testing

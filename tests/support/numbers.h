@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <numbers>
 
 #include "support/library.h"
 
@@ -31,5 +32,14 @@ Real Highest(DataType dtype);
 
 // PyTorch's `result_type`, where a 0-dim tensor is weaker than others. False if there is none.
 bool Promote(DataType a, bool a_is_weak, DataType b, bool b_is_weak, DataType& result);
+
+inline constexpr Real kPi = std::numbers::pi_v<Real>;
+
+// The inverse error function, of a double or a `Real`.
+template <class T>
+T InverseErf(T x);
+
+// The polygamma function of order 0, 1 or 2.
+Real Psi(int n, Real x);
 
 }  // namespace infini::ops::testing

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "support/fixture.h"
+
 namespace infini::ops::testing {
 namespace {
 
@@ -119,7 +121,7 @@ void FillIndex(Draw& draw, Spread spread, Array& index, std::size_t size, bool w
     std::swap(shuffled[i - 1], shuffled[draw.Below(i)]);
   const std::size_t favourite = draw.Below(size);
   std::size_t position = 0;
-  ForEachPlace(index.shape(), [&](const Place& at) {
+  index.Fill([&](auto&) {
     std::size_t dest = spread == Spread::kUniform ? draw.Below(size) : favourite;
     if (spread == Spread::kZipf) {
       const double exponent = static_cast<double>(draw.Below(1 << 20)) * 0x1p-20;
@@ -127,17 +129,13 @@ void FillIndex(Draw& draw, Spread spread, Array& index, std::size_t size, bool w
     }
     if (spread == Spread::kSorted) dest = position * size / count;
     if (spread == Spread::kRound) dest = shuffled[position % size];
-    index.Set(at, wraps && draw.OneIn(2) ? dest - size : dest);
     ++position;
+    return wraps && draw.OneIn(2) ? dest - size : dest;
   });
-  index.Upload();
 }
 
 void FillExact(Draw& draw, Merge merge, Array& array, std::size_t most) {
-  ForEachPlace(array.shape(), [&](const Place& at) {
-    array.Set(at, ExactElement(draw, merge, array.dtype(), most));
-  });
-  array.Upload();
+  array.Fill([&](auto&) { return ExactElement(draw, merge, array.dtype(), most); });
 }
 
 void ModelScatter(const Array& input, const Array& index, const Shape& shape, const Array& src,
@@ -172,6 +170,25 @@ void ModelPut(const Array& input, const Array& index, const Array& source, const
     ++element;
   });
   dests.Finish(out);
+}
+
+const char* ReduceName(Merge merge) {
+  constexpr const char* kNames[] = {"", "sum", "prod", "mean", "amin", "amax"};
+  return kNames[static_cast<int>(merge)];
+}
+
+::testing::AssertionResult ScattersExactly(const Array& input, const Array& index, const Array& src,
+                                           const Merging& merging, Array& out) {
+  const Tensor expanded = index.tensor().Expand(src.shape());
+  const char* const reduce = ReduceName(merging.merge);
+  if (merging.merge == Merge::kReplace) {
+    RunPlanned<Scatter>(out.device(), input, expanded, src, 1, out);
+  } else {
+    RunPlanned<ScatterReduce>(out.device(), input, expanded, src, 1, reduce, merging.include_self,
+                              out);
+  }
+  ModelScatter(input, index, src.shape(), src, 1, merging, out);
+  return out.Matches(merging.nans()) << ", in " << reduce << " of " << src.tensor().ToString();
 }
 
 bool IsEmulated(Device device) {

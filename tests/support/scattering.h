@@ -50,6 +50,13 @@ void ModelSlices(const Array& input, const Array& index, const Array& source, st
 void ModelPut(const Array& input, const Array& index, const Array& source, const Merging& merging,
               Array& out);
 
+// The `reduce` of `ScatterReduce`.
+const char* ReduceName(Merge merge);
+
+// Runs `Scatter` or `ScatterReduce` along dimension 1, with `index` broadcast to `src`.
+::testing::AssertionResult ScattersExactly(const Array& input, const Array& index, const Array& src,
+                                           const Merging& merging, Array& out);
+
 // An emulated GPU is too slow for large cases.
 bool IsEmulated(Device device);
 

@@ -73,7 +73,7 @@ Array SortCheck::Output(DataType dtype, std::size_t length, bool keepdim) const 
     if (!keepdim) shape.erase(shape.begin() + Signed(axis_));
   }
   return layouts_ != nullptr ? layouts_->Output(dtype, shape)
-                             : Array(input_.tensor().device(), dtype, shape);
+                             : Array(input_.device(), dtype, shape);
 }
 
 SortCheck::Result SortCheck::Holds(Array& out, const Pick& bits) const {
@@ -103,28 +103,27 @@ SortCheck::Result SortCheck::HoldBoth(Array& values, Array& indices, const Pick&
 SortCheck::Result SortCheck::Sort(bool descending) {
   Array values = Output(input_.dtype(), length_);
   Array indices = Output(index_type_, length_);
-  RunPlanned<ops::Sort>(input_.tensor().device(), input_, dim_, descending, values, indices);
+  RunPlanned<ops::Sort>(input_.device(), input_, dim_, descending, values, indices);
   return HoldBoth(values, indices, InOrder(descending));
 }
 
 SortCheck::Result SortCheck::Argsort(bool descending) {
   Array out = Output(index_type_, length_);
-  RunPlanned<ops::Argsort>(input_.tensor().device(), input_, dim_, descending, out);
+  RunPlanned<ops::Argsort>(input_.device(), input_, dim_, descending, out);
   return Holds(out, InOrder(descending));
 }
 
 SortCheck::Result SortCheck::SortKeyValue(const Array& values, bool descending) {
   Array out_keys = Output(input_.dtype(), length_);
   Array out_values = Output(values.dtype(), length_);
-  RunPlanned<ops::SortKeyValue>(input_.tensor().device(), input_, values, dim_, descending,
-                                out_keys, out_values);
+  RunPlanned<ops::SortKeyValue>(input_.device(), input_, values, dim_, descending, out_keys,
+                                out_values);
   if (Result result = HoldsElements(out_keys, input_, InOrder(descending)); !result) return result;
   return HoldsElements(out_values, values, InOrder(descending));
 }
 
 SortCheck::Result SortCheck::SortInPlace(Array& keys, Array& values, bool descending) {
-  RunPlanned<ops::SortKeyValue>(keys.tensor().device(), keys, values, dim_, descending, keys,
-                                values);
+  RunPlanned<ops::SortKeyValue>(keys.device(), keys, values, dim_, descending, keys, values);
   if (Result result = HoldsElements(keys, keys, InOrder(descending)); !result) return result;
   return HoldsElements(values, values, InOrder(descending));
 }
@@ -132,16 +131,14 @@ SortCheck::Result SortCheck::SortInPlace(Array& keys, Array& values, bool descen
 SortCheck::Result SortCheck::Topk(std::size_t k, bool largest) {
   Array values = Output(input_.dtype(), k);
   Array indices = Output(index_type_, k);
-  RunPlanned<ops::Topk>(input_.tensor().device(), input_, Signed(k), dim_, largest, values,
-                        indices);
+  RunPlanned<ops::Topk>(input_.device(), input_, Signed(k), dim_, largest, values, indices);
   return HoldBoth(values, indices, InOrder(largest)) << " (k is " << k << ")";
 }
 
 SortCheck::Result SortCheck::Kthvalue(std::size_t k, bool keepdim) {
   Array values = Output(input_.dtype(), 1, keepdim);
   Array indices = Output(index_type_, 1, keepdim);
-  RunPlanned<ops::Kthvalue>(input_.tensor().device(), input_, Signed(k), dim_, keepdim, values,
-                            indices);
+  RunPlanned<ops::Kthvalue>(input_.device(), input_, Signed(k), dim_, keepdim, values, indices);
   const auto pick = [&](std::size_t row, std::size_t) {
     return FirstEqual(row, rows_[row][OrderOf(row, false)[k - 1]]);
   };
@@ -151,7 +148,7 @@ SortCheck::Result SortCheck::Kthvalue(std::size_t k, bool keepdim) {
 SortCheck::Result SortCheck::Median(bool keepdim) {
   Array values = Output(input_.dtype(), 1, keepdim);
   Array indices = Output(index_type_, 1, keepdim);
-  RunPlanned<ops::Median>(input_.tensor().device(), input_, dim_, keepdim, values, indices);
+  RunPlanned<ops::Median>(input_.device(), input_, dim_, keepdim, values, indices);
   return HoldBoth(values, indices, [&](std::size_t row, std::size_t) {
     if (std::any_of(rows_[row].begin(), rows_[row].end(), IsNan)) return FirstEqual(row, NAN);
     return FirstEqual(row, rows_[row][OrderOf(row, false)[(length_ - 1) / 2]]);
@@ -160,8 +157,8 @@ SortCheck::Result SortCheck::Median(bool keepdim) {
 
 SortCheck::Result SortCheck::MedianOfAll() {
   const DataType dtype = input_.dtype();
-  Array out(input_.tensor().device(), dtype, {});
-  RunPlanned<ops::Median>(input_.tensor().device(), input_, out);
+  Array out(input_.device(), dtype, {});
+  RunPlanned<ops::Median>(input_.device(), input_, out);
   const std::vector<std::uint64_t> elements = input_.Flat();
   if (elements.empty()) return out.Holds({IsFloatingPoint(dtype) ? NAN : 0});
   std::vector<Real> sorted;
@@ -177,7 +174,7 @@ SortCheck::Result SortCheck::MedianOfAll() {
 SortCheck::Result SortCheck::Mode(bool keepdim) {
   Array values = Output(input_.dtype(), 1, keepdim);
   Array indices = Output(index_type_, 1, keepdim);
-  RunPlanned<ops::Mode>(input_.tensor().device(), input_, dim_, keepdim, values, indices);
+  RunPlanned<ops::Mode>(input_.device(), input_, dim_, keepdim, values, indices);
   return HoldBoth(values, indices, [&](std::size_t row, std::size_t) {
     const Order& order = OrderOf(row, false);
     std::size_t best = 0;

@@ -1,6 +1,7 @@
 #include <cstdint>
 #include <deque>
 #include <numeric>
+#include <random>
 #include <vector>
 
 #include "support/fixture.h"
@@ -16,13 +17,9 @@ DEVICE_SUITE(CatTest);
 
 // With arbitrary bits.
 Array Noise(Device device, DataType dtype, const Shape& shape, const Placement& placement = {}) {
-  static std::uint64_t state = 1;
+  static std::mt19937_64 random;
   Array array(device, dtype, shape, placement);
-  ForEachPlace(shape, [&](const Place& at) {
-    state = state * 6364136223846793005 + 1;
-    array.Set(at, state >> (64 - 8 * ElementSize(dtype)));
-  });
-  array.Upload();
+  array.Fill([&](auto&) { return random() >> (64 - 8 * ElementSize(dtype)); });
   return array;
 }
 
@@ -44,7 +41,7 @@ void CheckCat(const std::deque<Array>& arrays, const std::vector<std::size_t>& o
     });
     start += array.shape()[axis];
   }
-  RunPlanned<Cat>(out.tensor().device(), tensors, dim, out);
+  RunPlanned<Cat>(out.device(), tensors, dim, out);
   EXPECT_TRUE(out.Matches(converts ? Array::Nans::kAreAllAlike : Array::Nans::kKeepTheirBits));
 }
 

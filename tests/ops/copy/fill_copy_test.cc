@@ -124,14 +124,10 @@ DEVICE_TEST(CopyTest, ReadsOverlappingWindowsOfTheHost) {
 }
 
 DEVICE_TEST(CopyTest, ConvertsEveryPairOfDtypes) {
-  Draw draw(device(), 0);
   for (const DataType from : kAllTypes) {
-    Array src = Empty(from, {20, 50});
-    ForEachPlace(src.shape(), [&](const Place& at) { src.Set(at, draw.Element(from)); });
-    src.Upload();
+    const Array src = Patterned(Pattern::kMixed, device(), from, {20, 50});
     for (const DataType to : kAllTypes) {
-      for (const Placement& placement :
-           {Placement{}, {.strides = {}, .shift = 1}, {.strides = {1, 20}}}) {
+      for (const Placement& placement : {Placement{}, Shifted(1), {.strides = {1, 20}}}) {
         Array out = Empty(to, {20, 50}, placement);
         CheckCopy(device(), src, out);
       }

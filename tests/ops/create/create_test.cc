@@ -24,7 +24,7 @@ Real DiagonalAt(const Place& at) {
 
 // `out` may be `input`.
 void CheckTriangle(bool is_upper, const Array& input, std::int64_t diagonal, Array& out) {
-  const Device device = out.tensor().device();
+  const Device device = out.device();
   is_upper ? RunPlanned<Triu>(device, input, diagonal, out)
            : RunPlanned<Tril>(device, input, diagonal, out);
   ForEachPlace(out.shape(), [&](const Place& at) {
@@ -53,10 +53,9 @@ DEVICE_TEST(DiagonalTest, TrianglesTakeUnitsOfEveryWidthAcrossTinyMatrices) {
   for (const std::int64_t limit : {INT32_MAX, 0}) {
     const LowOffsetLimit low(limit);
     for (const std::size_t shift : {0, 1, 2, 4, 8}) {
-      Array x(device(), kUInt8, {301, 3, 3}, {.strides = {}, .shift = shift});
+      Array x(device(), kUInt8, {301, 3, 3}, Shifted(shift));
       std::uint64_t count = 0;
-      ForEachPlace(x.shape(), [&](const Place& at) { x.Set(at, 1 + count++ % 255); });
-      x.Upload();
+      x.Fill([&](auto&) { return 1 + count++ % 255; });
       CheckTriangle(shift % 4 == 0, x, 0, x);
     }
   }

@@ -7,12 +7,10 @@
 #endif
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <iomanip>
-#include <numbers>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -28,48 +26,6 @@ namespace infini::ops::testing {
 namespace {
 
 using enum DataType;
-
-constexpr Real kPi = std::numbers::pi_v<Real>;
-
-// By Newton's method, from the side that cannot overshoot.
-template <class T>
-T InverseErf(T x) {
-  const T size = std::fabs(x);
-  if (!(size < 1) || x == 0) return size > 1 ? NAN : size == 1 ? x * INFINITY : x;
-  T y = size < 0.5 ? size * T(0.886) : std::sqrt(-std::log(1 - size));
-  for (int step = 0; step < 7; ++step) {
-    const T slope = 2 * std::numbers::inv_sqrtpi_v<T> * std::exp(-y * y);
-    y -= (size < 0.5 ? std::erf(y) - size : std::log((1 - size) / std::erfc(y)) * std::erfc(y)) /
-         slope;
-  }
-  return std::copysign(y, x);
-}
-
-// For `n` from 0 to 2: the recurrence up to 30, the asymptotic series, and the reflection formula.
-Real Psi(int n, Real x) {
-  if (std::isnan(x)) return x;
-  if (x < 0) {
-    const Real off = x - std::nearbyint(x);
-    if (off == 0 || std::isinf(x)) return n == 2 ? -INFINITY : n == 1 && off == 0 ? INFINITY : NAN;
-    const Real over_sine = kPi / std::sin(kPi * off);
-    const Real cosine = std::sin(kPi * (0.5L - std::fabs(off)));
-    if (n == 1) return over_sine * over_sine - Psi(1, 1 - x);
-    return Psi(n, 1 - x) - cosine * (n == 0 ? over_sine : 2 * over_sine * over_sine * over_sine);
-  }
-  if (n == 2 && (x == 0 || std::isinf(x))) return x == 0 ? -INFINITY : 0;
-  Real sum = 0;
-  for (; x < 30; x += 1) sum += n == 0 ? 1 / x : n == 1 ? 1 / (x * x) : 2 / (x * x * x);
-  const Real inverse = 1 / x;
-  Real power = n == 0 ? 1 : n == 1 ? inverse : inverse * inverse;
-  sum += (n == 0 ? -std::log(x) : power) + power * inverse * (n == 2 ? 1 : 0.5L);
-  int k = 0;
-  for (const Real bernoulli : {1 / 6.L, -1 / 30.L, 1 / 42.L, -1 / 30.L, 5 / 66.L, -691 / 2730.L}) {
-    k += 2;
-    power *= inverse * inverse;
-    sum += bernoulli * power * (n == 0 ? 1.0L / k : n == 1 ? 1 : k + 1);
-  }
-  return n == 1 ? sum : -sum;
-}
 
 struct Function {
   const char* name;
@@ -268,19 +224,18 @@ DEVICE_TEST(AccuracyTest, EveryFunctionKeepsItsBound) {
 
 // Halfway between two poles, the terms of an even order cancel down to a hundred-thousandth.
 DEVICE_TEST(AccuracyTest, PolygammaKeepsItsDigitsBetweenThePoles) {
-  const Function fourth{"polygamma4", CALL(Polygamma::Call(x, 4, out)), nullptr, nullptr, 0};
-  Column x;
+  std::vector<Real> points;
   for (const Real middle : {-0.5L, -1.5L, -8.5L}) {
-    for (int step = -20; step <= 20; ++step)
-      x.Add(Encode(middle + step / 3e3L, kFloat32), kFloat32);
+    for (int step = -20; step <= 20; ++step) points.push_back(middle + step / 3e3L);
   }
-  const std::vector<char> results = Results(fourth, device(), kFloat32, x.bytes, x.bytes);
-  for (std::size_t i = 0; i < x.values.size(); ++i) {
+  const Array x = Make(kFloat32, {points.size()}, points);
+  Array out = Empty(kFloat32, x.shape());
+  Polygamma::Call(x, 4, out);
+  const std::vector<double> got = Elements(out);
+  for (std::size_t i = 0; i < got.size(); ++i) {
     Real want = 0;
-    for (int k = 999; k >= 0; --k) want -= 24 / std::pow(x.values[i] + k, 5);
-    float got = 0;
-    std::memcpy(&got, &results[i * sizeof(got)], sizeof(got));
-    EXPECT_LE(std::fabs(got - want), 3e-6 + 1e-6 * std::fabs(want)) << "of " << x.values[i];
+    for (int k = 999; k >= 0; --k) want -= 24 / std::pow(x.Value({i}) + k, 5);
+    EXPECT_LE(std::fabs(got[i] - want), 3e-6 + 1e-6 * std::fabs(want)) << "of " << x.Value({i});
   }
 }
 

@@ -242,8 +242,7 @@ void CheckCross(Draw& draw, Device device, DataType dtype, const Shape& around) 
   shape[axis] = 3;
   const auto small = [&](const Shape& own) {
     Array array = draw.Input(dtype, own);
-    ForEachPlace(own, [&](const Place& at) { array.Set(at, Encode(1 + draw.Below(15), dtype)); });
-    array.Upload();
+    array.Fill([&](auto&) { return Encode(1 + draw.Below(15), dtype); });
     return array;
   };
   Shape part = shape;

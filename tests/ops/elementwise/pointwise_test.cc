@@ -4,8 +4,6 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
-#include <numbers>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -13,7 +11,6 @@
 #include "support/fixture.h"
 
 #include "base/binary.h"
-#include "base/copy.h"
 #include "base/ternary.h"
 #include "base/unary.h"
 
@@ -41,45 +38,6 @@ struct Row {
   Real (*scale)(Real x, Real y, Real z) = nullptr;
   bool divides = false;
 };
-
-constexpr Real kPi = std::numbers::pi_v<Real>;
-
-Real Factorial(int n) { return std::tgamma(static_cast<Real>(n + 1)); }
-
-// By the recurrence up to 40, and the first terms of the asymptotic series there.
-Real PolygammaOf(int n, Real x) {
-  const Real sign = n % 2 == 0 ? -1 : 1;
-  if (n == 0 && x == 0) return -1 / x;
-  if (n == 1 && x == -INFINITY) return NAN;
-  if (x == INFINITY) return n == 0 ? x : 0;
-  if (x <= 0 && x == std::floor(x)) return n == 0 ? NAN : sign * INFINITY;
-  if (x < 0) {
-    const Real c = 1 / std::tan(kPi * (x - std::nearbyint(x)));
-    const Real derivatives[] = {c, -kPi * (1 + c * c), 2 * kPi * kPi * c * (1 + c * c)};
-    return -sign * PolygammaOf(n, 1 - x) - kPi * derivatives[n];
-  }
-  Real sum = 0;
-  for (; x < 40; ++x) sum += Factorial(n) / std::pow(x, n + 1);
-  sum += (n == 0 ? -std::log(x) : Factorial(n - 1) / std::pow(x, n)) +
-         Factorial(n) / 2 / std::pow(x, n + 1);
-  int j = 0;
-  for (const Real bernoulli : {1 / 6.L, -1 / 30.L, 1 / 42.L, -1 / 30.L, 5 / 66.L, -691 / 2730.L}) {
-    j += 2;
-    sum += bernoulli * Factorial(j + n - 1) / Factorial(j) / std::pow(x, j + n);
-  }
-  return sign * sum;
-}
-
-Real ErfinvOf(Real x) {
-  if (!(std::fabs(x) < 1)) return std::fabs(x) == 1 ? x * INFINITY : NAN;
-  Real y = 0;
-  for (int step = 0; step < 60; ++step) {
-    const Real excess =
-        std::fabs(x) < 0.5 ? std::erf(y) - std::fabs(x) : 1 - std::fabs(x) - std::erfc(y);
-    y -= excess * std::exp(y * y) * std::sqrt(kPi) / 2;
-  }
-  return std::copysign(y, x);
-}
 
 template <class T>
 T Modulo(T rest, T y) {
@@ -141,11 +99,11 @@ const Row kRows[] = {
     ELEMENTARY(Sigmoid, 1 / (1 + std::exp(-x))),
     ELEMENTARY(Erf, std::erf(x)),
     ELEMENTARY(Erfc, std::erfc(x)),
-    ELEMENTARY(Erfinv, ErfinvOf(x)),
+    ELEMENTARY(Erfinv, InverseErf(x)),
     {UNARY(Lgamma), kAllAsFloats, FLOATS(std::lgamma(x)), nullptr, 8, FLOATS(x < 0 ? 10 : 0)},
-    {UNARY(Digamma), kAllAsFloats, FLOATS(PolygammaOf(0, x)), nullptr, 8, FLOATS(x < 0 ? 3 + std::log1p(-x) : 0.01)},
-    {UNARY(Polygamma, 1), kAllAsFloats, FLOATS(PolygammaOf(1, x)), nullptr, 8},
-    {UNARY(Polygamma, 2), kAllAsFloats, FLOATS(PolygammaOf(2, x)), nullptr, 12, FLOATS(x < 0 ? 40 : 0)},
+    {UNARY(Digamma), kAllAsFloats, FLOATS(Psi(0, x)), nullptr, 8, FLOATS(x < 0 ? 3 + std::log1p(-x) : 0.01)},
+    {UNARY(Polygamma, 1), kAllAsFloats, FLOATS(Psi(1, x)), nullptr, 8},
+    {UNARY(Polygamma, 2), kAllAsFloats, FLOATS(Psi(2, x)), nullptr, 12, FLOATS(x < 0 ? 40 : 0)},
     {UNARY(Pow, 2), kNumbers, FLOATS(x * x), INTEGERS(Times(x, x)), 1},
     {UNARY(Pow, 3), kNumbers, FLOATS(x * x * x), INTEGERS(PowerOf(x, 3)), 2},
     {UNARY(Pow, -2), kFloats, FLOATS(1 / (x * x)), nullptr, 4},
@@ -240,16 +198,6 @@ std::array<std::uint64_t, 2> Expected(const Row& row, const std::array<Real, 3>&
           Cast(Encode(value + row.ulps * step, result), result, out)};
 }
 
-// What the tensor holds, in row-major order.
-std::vector<std::uint64_t> Download(const Tensor& tensor) {
-  std::vector<std::uint64_t> words(tensor.numel());
-  std::vector<char> bytes(8 * words.size());
-  Copy::Call(tensor, Tensor(bytes.data(), tensor.shape(), tensor.dtype()));
-  for (std::size_t i = 0; i < words.size(); ++i)
-    std::memcpy(&words[i], &bytes[i * tensor.element_size()], tensor.element_size());
-  return words;
-}
-
 struct Checker : DeviceCase {
   // `out` may be one of `inputs`.
   void Check(const Row& row, const std::vector<Array>& inputs, DataType common, Array& out) const {
@@ -266,13 +214,13 @@ struct Checker : DeviceCase {
     const std::string error = BadData([&] { row.run(tensors, out); });
     EXPECT_EQ(error != "no error", has_zero_divisor) << error;
 
-    // The model takes what came out, if that is allowed, and `Matches` then looks at all the rest.
-    const std::vector<std::uint64_t> got = Download(out);
+    // `Matches` looks at the memory around the results.
+    EXPECT_TRUE(out.Fetch().Matches());
     std::size_t i = 0;
     int failures = 0;
     ForEachPlace(out.shape(), [&](const Place& at) {
-      const std::array<Real, 3>& x = values[i];
-      const std::uint64_t bits = got[i++];
+      const std::array<Real, 3>& x = values[i++];
+      const std::uint64_t bits = out.Get(at);
       const auto [low_bits, high_bits] = Expected(row, x, common, out.dtype());
       const Real low = Decode(low_bits, out.dtype());
       const Real high = Decode(high_bits, out.dtype());
@@ -282,9 +230,7 @@ struct Checker : DeviceCase {
       if (!is_allowed && !(std::isnan(low) && std::isnan(value)) && ++failures < 3)
         ADD_FAILURE() << "of " << x[0] << ", " << x[1] << ", " << x[2] << " in " << ToString(common)
                       << ": " << value << " is " << value - low << " from " << low;
-      out.Set(at, bits);
     });
-    EXPECT_TRUE(out.Matches());
   }
 };
 
@@ -304,16 +250,13 @@ DEVICE_TEST(PointwiseTest, EveryOperatorTakesEachOfItsDtypes) {
     std::vector<Array> inputs;
     for (int k = 0; k < 3; ++k) {
       const Array drawn = DrawInput(draw, dtype, {150}, true);
-      Array& input = inputs.emplace_back(Empty(dtype, {150}));
-      ForEachPlace({150}, [&](const Place& at) { input.Set(at, drawn.Get(at)); });
-      input.Upload();
+      inputs.emplace_back(Empty(dtype, {150})).Fill([&](const Place& at) { return drawn.Get(at); });
     }
     for (const Row& row : kRows) {
       const std::optional<DataType> common = Common(row, dtype);
       if (!common) continue;
       for (const std::size_t shift : {0, 1}) {
-        Array out = Empty(row.takes == kAllAsBools ? kBool : *common, {150},
-                          {.strides = {}, .shift = shift});
+        Array out = Empty(row.takes == kAllAsBools ? kBool : *common, {150}, Shifted(shift));
         Checker{}.Check(row, inputs, *common, out);
       }
     }
@@ -376,9 +319,7 @@ DEVICE_TEST(PointwiseTest, RowsColumnsAndTransposedOperandsMatchANaiveLoop) {
     for (int k = 0; k < 3; ++k) {
       Array& input =
           inputs.emplace_back(k == 1 ? Empty(right, shape, placement) : Empty(left, {33, 70}));
-      ForEachPlace(input.shape(),
-                   [&](const Place& at) { input.Set(at, Encode(draw.Below(9), input.dtype())); });
-      input.Upload();
+      input.Fill([&](auto&) { return Encode(draw.Below(9), input.dtype()); });
     }
     const DataType common = *Promoted(inputs);
     for (const Row* row : {&mul, &both, &clamp}) {
@@ -446,14 +387,14 @@ DEVICE_TEST(PointwiseTest, ResultsHaveTheSameBitsInEveryLayout) {
         const Array inputs[] = {Make(dtype, {101}, values[0], placement),
                                 Make(dtype, {101}, values[1], placement),
                                 Make(dtype, {101}, values[2])};
-        const Array out = Empty(dtype, {101}, placement);
+        Array out = Empty(dtype, {101}, placement);
         row.run({inputs[0], inputs[1], inputs[2]}, out);
-        std::vector<std::uint64_t> bits = Download(out);
+        std::vector<std::uint64_t> bits = out.Fetch().Flat();
         for (std::uint64_t& one : bits) one = std::isnan(Decode(one, dtype)) ? 1 : one;
         return bits;
       };
       const std::vector<std::uint64_t> aligned = run({});
-      EXPECT_EQ(run({.strides = {}, .shift = 1}), aligned) << row.name;
+      EXPECT_EQ(run(Shifted(1)), aligned) << row.name;
       EXPECT_EQ(run({.strides = {2}}), aligned) << row.name;
     }
   }

@@ -149,11 +149,10 @@ PROPERTY_TEST(IndexReadTest, GatherMatchesANaiveLoop, 500) {
 DEVICE_TEST(IndexReadTest, ReadsWithinRowsOfEachSize) {
   Draw draw(device(), 0);
   for (const DataType dtype : {kUInt8, kFloat16, kInt32, kFloat64}) {
-    for (const std::size_t bytes : {2048, 2056, 12296, 24584, 49160}) {
+    for (const std::size_t bytes : {2048, 2056, 10008, 12296, 24584, 40000, 49160}) {
       const Shape shape{5, bytes / ElementSize(dtype)};
-      Array input = Empty(dtype, shape, {.strides = {}, .shift = draw.Below(2)});
-      ForEachPlace(shape, [&](const Place& at) { input.Set(at, draw.Element(dtype)); });
-      input.Upload();
+      const Array input =
+          Patterned(Pattern::kMixed, device(), dtype, shape, Shifted(draw.Below(2)));
       const Array index = draw.Index({shape[1] / 3}, 0, static_cast<std::int64_t>(shape[1]));
       Array out = Empty(dtype, {5, shape[1] / 3});
       RunPlanned<IndexSelect>(device(), input, index, 1, out);

@@ -27,10 +27,7 @@ void ForEachUnit(Device device, const std::function<void(Array&)>& check) {
     const LowOffsetLimit scope(limit);
     for (const DataType dtype : {kUInt8, kFloat16, kFloat32, kInt64}) {
       for (const std::size_t length : {601, 608}) {
-        Draw draw(device, length);
-        Array x(device, dtype, {kRows, length});
-        ForEachPlace(x.shape(), [&](const Place& at) { x.Set(at, draw.Element(dtype)); });
-        x.Upload();
+        Array x = Patterned(Pattern::kMixed, device, dtype, {kRows, length});
         check(x);
       }
     }
@@ -87,25 +84,6 @@ DEVICE_TEST(LongRowsTest, AreCountedDownTheirColumns) {
     });
     EXPECT_TRUE(out.Matches());
   });
-}
-
-DEVICE_TEST(LongRowsTest, HaveTheirColumnsSelected) {
-  for (const DataType dtype : {kInt8, kInt16, kInt32, kInt64}) {
-    for (const std::size_t bytes :
-         {10008, 20000, 40000, 60000}) {  // From four rows in 48 KiB to none.
-      const std::size_t length = bytes / ElementSize(dtype);
-      Draw draw(device(), length);
-      Array input = Empty(dtype, {5, length});
-      ForEachPlace(input.shape(), [&](const Place& at) { input.Set(at, at[0] + 7 * at[1]); });
-      input.Upload();
-      const Array index = draw.Index({length / 2}, 0, static_cast<std::int64_t>(length));
-      Array out = Empty(dtype, {5, length / 2});
-      RunPlanned<IndexSelect>(device(), input, index, 1, out);
-      ForEachPlace(out.shape(),
-                   [&](const Place& at) { out.Set(at, input.Get({at[0], index.Get({at[1]})})); });
-      EXPECT_TRUE(out.Matches());
-    }
-  }
 }
 
 }  // namespace

@@ -32,8 +32,8 @@ DEVICE_TEST(MaskedFillTest, RefusesAValueThatOverflowsButTakesInfinity) {
   const Array input = Make(kFloat16, {2}, {1, 2});
   const Array mask = Make(kBool, {2}, {1, 0});
   Array out = Empty(kFloat16, {2});
-  EXPECT_EQ(Refusal([&] { MaskedFill::Call(input, mask, -1e9, out); }),
-            "masked_fill: value -1000000000 overflows float16");
+  EXPECT_REFUSED(MaskedFill::Call(input, mask, -1e9, out),
+                 "masked_fill: value -1000000000 overflows float16");
   EXPECT_TRUE(out.Matches());
   MaskedFill::Call(input, mask, -INFINITY, out);
   EXPECT_TRUE(out.Holds({-INFINITY, 2}));
@@ -56,9 +56,7 @@ DEVICE_TEST(MaskedFillTest, GivesTheSameOnOddRowsAndShiftedViews) {
   for (const DataType dtype : {kUInt8, kBFloat16, kFloat32}) {
     for (const std::size_t shift : {0, 1}) {
       Draw draw(device(), shift);
-      Array input = Empty(dtype, {2, 50257}, {.strides = {}, .shift = shift});
-      ForEachPlace(input.shape(), [&](const Place& at) { input.Set(at, draw.Element(dtype)); });
-      input.Upload();
+      const Array input = Patterned(Pattern::kMixed, device(), dtype, {2, 50257}, Shifted(shift));
       const Array mask = draw.Mask({50257});
       Array out = Empty(dtype, {2, 50257});
       MaskedFill::Call(input, mask, 3, out);

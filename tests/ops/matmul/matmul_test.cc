@@ -34,11 +34,10 @@ struct Sizes {
 std::vector<std::uint64_t> Refill(Draw& draw, Array& x) {
   const DataType dtype = x.dtype();
   const std::array small{Encode(-1, dtype), Encode(0, dtype), Encode(1, dtype), Encode(2, dtype)};
-  ForEachPlace(x.shape(), [&](const Place& at) {
-    x.Set(at, IsFloatingPoint(dtype) ? small[draw.Below(4)]
-                                     : draw.Below(SIZE_MAX) >> (64 - 8 * ElementSize(dtype)));
+  x.Fill([&](auto&) {
+    return IsFloatingPoint(dtype) ? small[draw.Below(4)]
+                                  : draw.Below(SIZE_MAX) >> (64 - 8 * ElementSize(dtype));
   });
-  x.Upload();
   std::vector<std::uint64_t> values = x.Flat();
   if (!IsFloatingPoint(dtype)) return values;
   for (std::uint64_t& value : values)
@@ -96,7 +95,7 @@ void CheckDrawn(Draw& draw, DataType dtype, Sizes sizes, std::string_view a_lett
   Array a = draw.Input(dtype, sizes.Of(a_letters));
   Array b = draw.Input(dtype, sizes.Of(b_letters));
   Array out = draw.Output(dtype, sizes.Of(out_letters));
-  const Device device = out.tensor().device();
+  const Device device = out.device();
   if constexpr (std::is_base_of_v<Product<Key>, Key>) {
     Expect(draw, sizes, sums_batch, nullptr, a, b, 0, 1, out);
     RunPlanned<Key>(device, a, b, out);
@@ -171,7 +170,7 @@ DEVICE_TEST(MatmulTest, EveryWidthOfElementsTakesEveryMethod) {
        {kInt8, kInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64}) {
     SCOPED_TRACE(ToString(dtype));
     const std::size_t length = (66 << 10) / ElementSize(dtype) + 1;
-    Array x = Empty(dtype, {length}, {.strides = {}, .shift = 1});
+    Array x = Empty(dtype, {length}, Shifted(1));
     Array y = Empty(dtype, {length});
     Array out = Empty(dtype, {});
     Expect(draw, {1, 1, 1, length}, true, nullptr, x, y, 0, 1, out);
@@ -180,7 +179,7 @@ DEVICE_TEST(MatmulTest, EveryWidthOfElementsTakesEveryMethod) {
     // Register tiles of one row and of four, in packs and not.
     for (const Sizes s : {Sizes{40, 4, 4, 4}, Sizes{3, 10, 8, 12}}) {
       for (const std::size_t shift : {0, 1}) {
-        Array a = Empty(dtype, s.Of("bmk"), {.strides = {}, .shift = shift});
+        Array a = Empty(dtype, s.Of("bmk"), Shifted(shift));
         Array b = Empty(dtype, s.Of("bkn"));
         Array product = Empty(dtype, s.Of("bmn"));
         Expect(draw, s, false, nullptr, a, b, 0, 1, product);
@@ -253,16 +252,14 @@ DEVICE_TEST(MatmulTest, GivesTheSameBitsAtAnyAlignmentAndThreadCount) {
       for (std::size_t i = 0; i < count; ++i) list[i] = std::sin(static_cast<float>(i));
       return list;
     };
-    std::vector<std::vector<float>> results;
+    std::vector<std::vector<std::uint64_t>> results;
     for (const std::size_t shift : {0, 1}) {
       const Threads threads(shift == 0 ? 1 : 3);
-      const Array a =
-          Make(kFloat32, s.Of("bmk"), values(s.b * s.m * s.k), {.strides = {}, .shift = shift});
+      const Array a = Make(kFloat32, s.Of("bmk"), values(s.b * s.m * s.k), Shifted(shift));
       const Array b = Make(kFloat32, s.Of("bkn"), values(s.b * s.k * s.n));
-      std::vector<float>& result = results.emplace_back(s.b * s.m * s.n);
-      Buffer out(result.size() * sizeof(float), device());
-      RunPlanned<Bmm>(device(), a, b, out.View({s.b, s.m, s.n}, kFloat32));
-      out.CopyToHost(result.data(), out.size_in_bytes());
+      Array out = Empty(kFloat32, s.Of("bmn"));
+      RunPlanned<Bmm>(device(), a, b, out);
+      results.push_back(out.Fetch().Flat());
     }
     EXPECT_EQ(results[0], results[1]);
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -10,7 +11,6 @@
 #include "support/fixture.h"
 
 #include "base/all_any.h"
-#include "base/copy.h"
 #include "base/dist.h"
 #include "base/equal.h"
 #include "base/min_max.h"
@@ -95,50 +95,23 @@ Reals Decoded(const Bits& elements, DataType dtype) {
   return values;
 }
 
-Array& Refill(Array& input, const std::function<std::uint64_t()>& next) {
-  ForEachPlace(input.shape(), [&](const Place& at) { input.Set(at, next()); });
-  input.Upload();
-  return input;
-}
-
 Array& Jitter(Draw& draw, Array& input, Real middle = 0) {
-  return Refill(input, [&] {
+  return input.Fill([&](auto&) {
     return Encode(middle + static_cast<Real>(draw.Below(4001)) / 1000 - 2, input.dtype());
   });
 }
 
-// Takes what the device wrote into the model of `out`.
-void Fetch(Array& out) {
-  const Tensor& tensor = out.tensor();
-  if (tensor.numel() == 0) return;
-  std::ptrdiff_t lowest = 0;
-  std::ptrdiff_t end = 1;
-  for (std::size_t d = 0; d < tensor.ndim(); ++d) {
-    const auto reach = static_cast<std::ptrdiff_t>(tensor.shape()[d] - 1) * tensor.strides()[d];
-    (reach < 0 ? lowest : end) += reach;
-  }
-  const auto size = static_cast<std::ptrdiff_t>(tensor.element_size());
-  std::vector<char> bytes(static_cast<std::size_t>((end - lowest) * size));
-  Copy::Call(Tensor(static_cast<char*>(tensor.data()) + lowest * size, {bytes.size()}, kUInt8,
-                    tensor.device()),
-             Tensor(bytes.data(), {bytes.size()}, kUInt8));
-  ForEachPlace(out.shape(), [&](const Place& at) {
-    std::ptrdiff_t offset = -lowest;
-    for (std::size_t d = 0; d < at.size(); ++d)
-      offset += static_cast<std::ptrdiff_t>(at[d]) * tensor.strides()[d];
-    std::uint64_t bits = 0;
-    std::copy_n(&bytes[static_cast<std::size_t>(offset * size)], size,
-                reinterpret_cast<char*>(&bits));
-    out.Set(at, bits);
-  });
+template <class First, class Second, class... Arguments>
+void RunEither(bool is_first, const Arguments&... arguments) {
+  is_first ? RunPlanned<First>(TestedDevice(), arguments...)
+           : RunPlanned<Second>(TestedDevice(), arguments...);
 }
 
 // Each output is within rounding of `reference(elements)`, and nothing else was written.
 void ExpectNear(const Cut& cut, const Array& input, Array& out,
                 const std::function<Real(const Reals&)>& reference, Real tolerance = 3e-6) {
   if (out.dtype() != kFloat32) tolerance = out.dtype() == kFloat64 ? 1e-13 : 5e-3;
-  Fetch(out);
-  EXPECT_TRUE(out.Matches());
+  EXPECT_TRUE(out.Fetch().Matches());
   int failures = 0;
   cut.ForEachOutput(input, [&](const Place& at, const Bits& elements) {
     const Real exact = reference(Decoded(elements, input.dtype()));
@@ -152,11 +125,7 @@ void ExpectNear(const Cut& cut, const Array& input, Array& out,
   });
 }
 
-Real SumOf(const Reals& values) {
-  Real sum = 0;
-  for (const Real x : values) sum += x;
-  return sum;
-}
+Real SumOf(const Reals& values) { return std::accumulate(values.begin(), values.end(), 0.0L); }
 
 Real VarianceOf(const Reals& values, Real correction) {
   const auto count = static_cast<Real>(values.size());
@@ -185,18 +154,13 @@ void CheckTotal(Draw& draw, const Cut& cut, Array& input, Array& out, bool multi
   const DataType to = out.dtype();
   const bool has_sign = from != kBool && !IsUnsigned(from);
   const std::size_t length = cut.Length();
-  Refill(input, [&] {
+  input.Fill([&](auto&) {
     if (!IsFloatingPoint(to) && !IsFloatingPoint(from))
       return draw.Element(from) | (multiplies && !draw.OneIn(4 * length) ? 1 : 0);
     if (!multiplies) return Encode(static_cast<Real>(draw.Below(5)) - (has_sign ? 2 : 0), from);
     return Encode((has_sign && draw.OneIn(2) ? -1 : 1) * (draw.Below(length) < 6 ? 2 : 1), from);
   });
-  const Device device = input.tensor().device();
-  if (multiplies) {
-    RunPlanned<Prod>(device, input, cut.dims, cut.keepdim, out);
-  } else {
-    RunPlanned<Sum>(device, input, cut.dims, cut.keepdim, out);
-  }
+  RunEither<Prod, Sum>(multiplies, input, cut.dims, cut.keepdim, out);
   cut.ForEachOutput(input, [&](const Place& at, const Bits& elements) {
     std::uint64_t integer = multiplies ? 1 : 0;
     Real real = integer;
@@ -223,11 +187,7 @@ std::size_t BestOf(const Reals& values, bool is_max) {
 
 void CheckIndices(const Cut& cut, const Array& input, Array& out, bool is_max) {
   const auto dim = cut.dims.empty() ? std::nullopt : std::optional(cut.dims[0]);
-  if (is_max) {
-    RunPlanned<Argmax>(input.tensor().device(), input, dim, cut.keepdim, out);
-  } else {
-    RunPlanned<Argmin>(input.tensor().device(), input, dim, cut.keepdim, out);
-  }
+  RunEither<Argmax, Argmin>(is_max, input, dim, cut.keepdim, out);
   cut.ForEachOutput(input, [&](const Place& at, const Bits& elements) {
     out.Set(at, BestOf(Decoded(elements, input.dtype()), is_max));
   });
@@ -249,7 +209,7 @@ PROPERTY_TEST(ReductionTest, MeansAndVariancesMatchANaiveLoop, 150) {
   Array out = draw.Output(AnyFloat(draw), cut.Result());
   if (draw.OneIn(3)) {
     Array input = draw.Input(draw.Type(), cut.shape);
-    Refill(input, [&] { return Encode(static_cast<Real>(draw.Below(5)), input.dtype()); });
+    input.Fill([&](auto&) { return Encode(static_cast<Real>(draw.Below(5)), input.dtype()); });
     RunPlanned<Mean>(device(), input, cut.dims, cut.keepdim, out);
     return ExpectNear(cut, input, out,
                       [](const Reals& x) { return SumOf(x) / static_cast<Real>(x.size()); });
@@ -257,14 +217,11 @@ PROPERTY_TEST(ReductionTest, MeansAndVariancesMatchANaiveLoop, 150) {
   Array input = draw.Input(out.dtype(), cut.shape);
   Jitter(draw, input, draw.Of({0, 100}));
   const double correction = draw.Of({0.0, 1.0, 2.5});
-  if (draw.OneIn(2)) {
-    RunPlanned<Var>(device(), input, cut.dims, correction, cut.keepdim, out);
-    ExpectNear(cut, input, out, [&](const Reals& x) { return VarianceOf(x, correction); });
-  } else {
-    RunPlanned<Std>(device(), input, cut.dims, correction, cut.keepdim, out);
-    ExpectNear(cut, input, out,
-               [&](const Reals& x) { return std::sqrt(VarianceOf(x, correction)); });
-  }
+  const bool is_var = draw.OneIn(2);
+  RunEither<Var, Std>(is_var, input, cut.dims, correction, cut.keepdim, out);
+  ExpectNear(cut, input, out, [&](const Reals& x) {
+    return is_var ? VarianceOf(x, correction) : std::sqrt(VarianceOf(x, correction));
+  });
 }
 
 PROPERTY_TEST(ReductionTest, NormsOfEveryOrderMatchANaiveLoop, 150) {
@@ -286,13 +243,9 @@ PROPERTY_TEST(ReductionTest, ExtremesMatchANaiveLoop, 300) {
   const bool is_max = draw.OneIn(2);
   Array out = draw.Output(gives_places ? draw.Of({kInt32, kInt64}) : input.dtype(), cut.Result());
   if (gives_places) return CheckIndices(cut, input, out, is_max);
-  if (is_max) {
-    RunPlanned<Amax>(device(), input, cut.dims, cut.keepdim, out);
-  } else {
-    RunPlanned<Amin>(device(), input, cut.dims, cut.keepdim, out);
-  }
+  RunEither<Amax, Amin>(is_max, input, cut.dims, cut.keepdim, out);
   // Over several dimensions, which of two zeros or NaNs comes first depends on the layout.
-  Fetch(out);
+  out.Fetch();
   cut.ForEachOutput(input, [&](const Place& at, const Bits& elements) {
     const std::uint64_t best = elements[BestOf(Decoded(elements, input.dtype()), is_max)];
     const Real value = Decode(best, input.dtype());
@@ -311,11 +264,7 @@ PROPERTY_TEST(ReductionTest, MinAndMaxGiveValuesWithTheirIndices, 100) {
   Array values = draw.Output(input.dtype(), cut.Result());
   Array indices = draw.Output(draw.Of({kInt32, kInt64}), cut.Result());
   const bool is_max = draw.OneIn(2);
-  if (is_max) {
-    RunPlanned<Max>(device(), input, cut.dims[0], cut.keepdim, values, indices);
-  } else {
-    RunPlanned<Min>(device(), input, cut.dims[0], cut.keepdim, values, indices);
-  }
+  RunEither<Max, Min>(is_max, input, cut.dims[0], cut.keepdim, values, indices);
   cut.ForEachOutput(input, [&](const Place& at, const Bits& elements) {
     indices.Set(at, BestOf(Decoded(elements, input.dtype()), is_max));
     values.Set(at, elements[indices.Get(at)]);
@@ -344,8 +293,7 @@ PROPERTY_TEST(ReductionTest, RenormScalesTheSlicesThatAreTooLong, 40) {
   Array other = draw.Output(input.dtype(), shape);
   Array& out = draw.OneIn(2) ? input : other;
   RunPlanned<Renorm>(device(), input, p, dim, limit, out);
-  Fetch(out);
-  EXPECT_TRUE(out.Matches());
+  EXPECT_TRUE(out.Fetch().Matches());
   const Real tolerance = input.tensor().element_size() == 2 ? 1e-2 : 3e-6;
   auto x = before.begin();
   ForEachPlace(shape, [&](const Place& at) {
@@ -372,7 +320,7 @@ DEVICE_TEST(ReductionTest, EqualFindsAnyOneDifference) {
   const auto are_equal = [&](const Tensor& a, const Tensor& b) {
     Array out = Empty(kBool, {});
     RunPlanned<Equal>(device(), a, b, out);
-    Fetch(out);
+    out.Fetch();
     EXPECT_LE(out.Get({}), 1U);
     return out.Get({}) == 1;
   };
@@ -395,16 +343,12 @@ PROPERTY_TEST(ReductionTest, AllAndAnyMatchANaiveLoop, 100) {
   const Cut cut = Cut::Any(draw);
   const bool is_all = draw.OneIn(2);
   Array input = draw.Input(draw.Type(), cut.shape);
-  Refill(input, [&, length = cut.Length()] {
+  input.Fill([&, length = cut.Length()](auto&) {
     const bool is_zero = draw.OneIn(length + 1) == is_all;
     return is_zero ? Encode(draw.Of({0.0, -0.0}), input.dtype()) : draw.Element(input.dtype()) | 1;
   });
   Array out = draw.Output(draw.Of({kBool, kUInt8}), cut.Result());
-  if (is_all) {
-    RunPlanned<All>(device(), input, cut.dims, cut.keepdim, out);
-  } else {
-    RunPlanned<Any>(device(), input, cut.dims, cut.keepdim, out);
-  }
+  RunEither<All, Any>(is_all, input, cut.dims, cut.keepdim, out);
   cut.ForEachOutput(input, [&](const Place& at, const Bits& elements) {
     const Reals values = Decoded(elements, input.dtype());
     const auto zeros = static_cast<std::size_t>(std::count(values.begin(), values.end(), 0));
@@ -448,7 +392,7 @@ DEVICE_TEST(ReductionTest, TheFirstIndexIsThatOfRowMajorOrderInATransposedInput)
     const Cut cut({static_cast<std::size_t>(rows), 300}, {});
     Array input = Empty(kFloat16, cut.shape, {.strides = {1, rows}});
     Array out = Empty(kInt64, {});
-    Refill(input, [&] { return Encode(draw.OneIn(100) ? 1 : 0, kFloat16); });
+    input.Fill([&](auto&) { return Encode(draw.OneIn(100) ? 1 : 0, kFloat16); });
     CheckIndices(cut, input, out, true);
   }
 }
@@ -478,7 +422,7 @@ DEVICE_TEST(ReductionTest, LongSumsAreAsAccurateAsPairwiseOnes) {
     const Tensor many = tenths.tensor().Slice(0, 0, width).Expand({kLength, width});
     Array out = Empty(kFloat32, {width});
     Sum::Call(many, 0, out);
-    Fetch(out);
+    out.Fetch();
     EXPECT_NEAR(static_cast<double>(out.Value({0})) / (kLength * double{0.1F}), 1, 5e-7);
   }
 }
@@ -490,11 +434,10 @@ DEVICE_TEST(ReductionTest, BitsDependOnNeitherAlignmentNorThreads) {
       for (const std::size_t shift : {0, 1, 6}) {
         const Threads threads(shift == 1 ? 3 : 1);
         Draw draw(device(), 4);
-        Array input = Empty(dtype, cut.shape, {.strides = {}, .shift = shift});
+        Array input = Empty(dtype, cut.shape, Shifted(shift));
         Array out = Empty(kFloat32, cut.Result());
         Sum::Call(Jitter(draw, input), cut.dims, out);
-        Fetch(out);
-        results.push_back(out.Flat());
+        results.push_back(out.Fetch().Flat());
         EXPECT_EQ(results.back(), results.front()) << input.tensor().ToString();
       }
     }
@@ -504,26 +447,22 @@ DEVICE_TEST(ReductionTest, BitsDependOnNeitherAlignmentNorThreads) {
 DEVICE_TEST(ReductionTest, NanAndInfinitySpreadAsInPyTorch) {
   const Array x = Make(kFloat32, {3, 3}, {1, kNan, 2, 1, kInf, 0, -0.0, 3e30, -3e30});
   Array out = Empty(kFloat32, {3});
-  const auto holds = [&](const Reals& values) {
-    for (std::size_t i = 0; i < values.size(); ++i) out.Set({i}, Encode(values[i], kFloat32));
-    return out.Matches(Array::Nans::kAreAllAlike);
-  };
   Sum::Call(x, 1, out);
-  EXPECT_TRUE(holds({kNan, kInf, 0}));
+  EXPECT_TRUE(out.Holds({kNan, kInf, 0}));
   Prod::Call(x.tensor().Slice(1, 0, 2), 1, out);
-  EXPECT_TRUE(holds({kNan, kInf, -0.0}));
+  EXPECT_TRUE(out.Holds({kNan, kInf, -0.0}));
   Var::Call(x, 1, out);
-  EXPECT_TRUE(holds({kNan, kNan, kInf}));
+  EXPECT_TRUE(out.Holds({kNan, kNan, kInf}));
   Amin::Call(x, 1, out);
-  EXPECT_TRUE(holds({kNan, 0, -3e30}));
+  EXPECT_TRUE(out.Holds({kNan, 0, -3e30}));
   Norm::Call(x, -kInf, 1, out);
-  EXPECT_TRUE(holds({kNan, 0, 0}));
+  EXPECT_TRUE(out.Holds({kNan, 0, 0}));
   Norm::Call(x, -1, 1, out);
-  EXPECT_TRUE(holds({kNan, 0, 0}));
+  EXPECT_TRUE(out.Holds({kNan, 0, 0}));
   Norm::Call(x, 0, 1, out);
-  EXPECT_TRUE(holds({3, 2, 2}));
+  EXPECT_TRUE(out.Holds({3, 2, 2}));
   Norm::Call(x.tensor().Slice(1, 2, 3), 2, 1, out);
-  EXPECT_TRUE(holds({2, 0, 3e30}));
+  EXPECT_TRUE(out.Holds({2, 0, 3e30}));
 }
 
 DEVICE_TEST(ReductionTest, TakesTheShortForms) {

@@ -65,11 +65,8 @@ template <class Key>
   const std::size_t axis =
       static_cast<std::size_t>(dim) + (dim < 0 ? std::max<std::size_t>(shape.size(), 1) : 0);
   const std::size_t length = shape.empty() ? 1 : shape[axis];
-  ForEachPlace(shape, [&](const Place& at) {
-    input.Set(at, ExactElement<Key>(draw, input.dtype(), out.dtype(), length));
-  });
-  input.Upload();
-  RunPlanned<Key>(input.tensor().device(), input, dim, out);
+  input.Fill([&](auto&) { return ExactElement<Key>(draw, input.dtype(), out.dtype(), length); });
+  RunPlanned<Key>(input.device(), input, dim, out);
   Expect<Key>(input, axis, out);
   return out.Matches() << " from " << input.tensor().ToString() << " along " << dim;
 }
@@ -121,7 +118,7 @@ DEVICE_TEST(ScanTest, TakesRowsOfEveryLength) {
   for (const std::size_t length : {1,   2,    3,    5,    7,    8,    9,    33,   192,  512,
                                    513, 1280, 1281, 2304, 2305, 4352, 4353, 8448, 8449, 50257}) {
     const Shape shape{std::max<std::size_t>(5000 / length, 2), length};
-    Array input = Empty(kFloat32, shape, {.strides = {}, .shift = draw.Below(2)});
+    Array input = Empty(kFloat32, shape, Shifted(draw.Below(2)));
     Array out = Empty(kFloat32, shape);
     EXPECT_TRUE(ScansExactly<Cumsum>(draw, input, 1, out));
   }
@@ -171,7 +168,7 @@ void CheckLongSegments(Device device, DataType from, DataType to, const Shape& s
 DEVICE_TEST(ScanTest, TakesLongSegments) {
   CheckLongSegments<Cumsum>(device(), kBool, kInt64, {340001});
   CheckLongSegments<Cumsum>(device(), kBFloat16, kBFloat16, {2300, 64});
-  CheckLongSegments<Cumsum>(device(), kUInt8, kUInt8, {40000}, {.strides = {}, .shift = 3});
+  CheckLongSegments<Cumsum>(device(), kUInt8, kUInt8, {40000}, Shifted(3));
   CheckLongSegments<Cumsum>(device(), kFloat32, kFloat32, {2200, 33}, {.strides = {1, 2200}});
   CheckLongSegments<Cumsum>(device(), kInt32, kInt32, {2200, 40}, {}, {.strides = {-1, 2201}});
   CheckLongSegments<Cumsum>(device(), kFloat64, kFloat64, {300, 513});

@@ -31,28 +31,18 @@ struct Trial {
 // Scatters `count` positions along dimension 1 of three. With `as_rows`, an index stands for all of
 // the last dimension.
 void Check(const Shape& shape, std::size_t count, bool as_rows, const std::vector<Trial>& trials) {
-  constexpr const char* kNames[] = {"", "sum", "prod", "mean", "amin", "amax"};
   const Threads threads(Threads::Count() == 1 ? 1 : 7);
   Draw draw({}, count);
-  const Shape from{shape[0], count, shape[2]};
   for (const auto& [dtype, merge, spread, in_place] : trials) {
     Array input({}, dtype, shape);
-    Array other({}, dtype, shape, {.strides = {}, .shift = 1});
-    Array src({}, dtype, from);
+    Array other({}, dtype, shape, Shifted(1));
+    Array src({}, dtype, {shape[0], count, shape[2]});
     Array index({}, draw.Of({kInt32, kInt64}), {shape[0], count, as_rows ? 1 : shape[2]});
     FillExact(draw, merge, input, 1);
     FillExact(draw, merge, src, count);
     FillIndex(draw, spread, index, shape[1]);
-    Array& out = in_place ? input : other;
-    const Merging merging{merge, merge != Merge::kMax};
-    if (merge == Merge::kReplace) {
-      RunPlanned<Scatter>({}, input, index.tensor().Expand(from), src, 1, out);
-    } else {
-      RunPlanned<ScatterReduce>({}, input, index.tensor().Expand(from), src, 1,
-                                kNames[static_cast<int>(merge)], merging.include_self, out);
-    }
-    ModelScatter(input, index, from, src, 1, merging, out);
-    EXPECT_TRUE(out.Matches(merging.nans())) << kNames[static_cast<int>(merge)];
+    EXPECT_TRUE(ScattersExactly(input, index, src, {merge, merge != Merge::kMax},
+                                in_place ? input : other));
   }
 }
 

@@ -28,30 +28,18 @@ struct Sizes {
   std::size_t slice;
 };
 
-void CheckScatter(Device device, Draw& draw, DataType dtype, Merge merge, const Sizes& sizes,
-                  Spread spread, bool sums_include_self = true) {
-  constexpr const char* kReduce[] = {"", "sum", "prod", "mean", "amin", "amax"};
-  const Shape from{sizes.segments, sizes.length, sizes.slice};
+void CheckScatter(Draw& draw, DataType dtype, Merge merge, const Sizes& sizes, Spread spread,
+                  bool sums_include_self = true) {
+  const Device device = TestedDevice();
   Array input(device, dtype, {sizes.segments, sizes.dests, sizes.slice});
   Array other(device, dtype, input.shape());
-  Array src(device, dtype, from);
+  Array src(device, dtype, {sizes.segments, sizes.length, sizes.slice});
   Array stored(device, draw.Of({kInt32, kInt64}), {sizes.segments, sizes.length, 1});
   FillExact(draw, merge, input, 1);
   FillExact(draw, merge, src, sizes.length);
   FillIndex(draw, spread, stored, sizes.dests);
-  const Tensor index = stored.tensor().Expand(from);
   const Merging merging{merge, merge <= Merge::kAdd ? sums_include_self : draw.OneIn(2)};
-  Array& out = draw.OneIn(2) ? input : other;
-  if (merge == Merge::kReplace) {
-    RunPlanned<Scatter>(device, input, index, src, 1, out);
-  } else {
-    RunPlanned<ScatterReduce>(device, input, index, src, 1, kReduce[static_cast<int>(merge)],
-                              merging.include_self, out);
-  }
-  ModelScatter(input, stored, from, src, 1, merging, out);
-  EXPECT_TRUE(out.Matches(merging.nans()))
-      << kReduce[static_cast<int>(merge)] << " of " << src.tensor().ToString() << " into "
-      << out.tensor().ToString();
+  EXPECT_TRUE(ScattersExactly(input, stored, src, merging, draw.OneIn(2) ? input : other));
 }
 
 DEVICE_TEST(ScatterMethodsTest, EachMethodTakesEachKindOfElement) {
@@ -72,12 +60,12 @@ DEVICE_TEST(ScatterMethodsTest, EachMethodTakesEachKindOfElement) {
       // Means, and products of floats, have kernels of their own.
       const Merge plain =
           draw.Of({IsFloatingPoint(dtype) ? Merge::kMax : Merge::kMultiply, Merge::kMin});
-      CheckScatter(device(), draw, dtype, plain, sizes, AnySpread(draw));
+      CheckScatter(draw, dtype, plain, sizes, AnySpread(draw));
       if (sizes.length > 3000) continue;
-      CheckScatter(device(), draw, dtype, Merge::kMean, sizes, AnySpread(draw));
+      CheckScatter(draw, dtype, Merge::kMean, sizes, AnySpread(draw));
       if (!IsFloatingPoint(dtype)) continue;
-      CheckScatter(device(), draw, dtype, Merge::kMultiply, sizes, AnySpread(draw));
-      CheckScatter(device(), draw, dtype, Merge::kAdd, sizes, AnySpread(draw));
+      CheckScatter(draw, dtype, Merge::kMultiply, sizes, AnySpread(draw));
+      CheckScatter(draw, dtype, Merge::kAdd, sizes, AnySpread(draw));
     }
   }
 }
@@ -85,10 +73,10 @@ DEVICE_TEST(ScatterMethodsTest, EachMethodTakesEachKindOfElement) {
 DEVICE_TEST(ScatterMethodsTest, StoresMoveRowsOfEachWidth) {
   Draw draw(device(), 0);
   for (const std::size_t bytes : {33, 34, 36, 40, 48, 257, 514, 516, 520, 528}) {
-    CheckScatter(device(), draw, kUInt8, Merge::kReplace, {1, 257, 2100, bytes}, Spread::kZipf);
+    CheckScatter(draw, kUInt8, Merge::kReplace, {1, 257, 2100, bytes}, Spread::kZipf);
     // This limit forces 64-bit offsets, but still lets 32 bits count the threads of whole rows.
     const LowOffsetLimit limit(16 * static_cast<std::int64_t>(bytes));
-    CheckScatter(device(), draw, kUInt8, Merge::kReplace, {1, 20, 30, bytes}, Spread::kZipf);
+    CheckScatter(draw, kUInt8, Merge::kReplace, {1, 20, 30, bytes}, Spread::kZipf);
   }
 }
 
@@ -96,29 +84,27 @@ DEVICE_TEST(ScatterMethodsTest, BothSidesOfEachSwitchMatchANaiveLoop) {
   Draw draw(device(), 0);
   // The longest segments of all-pairs.
   for (const std::size_t length : {64, 65})
-    CheckScatter(device(), draw, kFloat32, Merge::kAdd, {2, length, 2000, 8}, Spread::kZipf);
+    CheckScatter(draw, kFloat32, Merge::kAdd, {2, length, 2000, 8}, Spread::kZipf);
   for (const std::size_t length : {256, 257})
-    CheckScatter(device(), draw, kInt16, Merge::kReplace, {2, length, 3000, 1}, Spread::kZipf);
+    CheckScatter(draw, kInt16, Merge::kReplace, {2, length, 3000, 1}, Spread::kZipf);
   for (const std::size_t more : {0, 1}) {
     // The most positions and the most destinations of multirow.
-    CheckScatter(device(), draw, kInt32, Merge::kReplace, {2, 4096 + more, 70, 1}, Spread::kZipf);
-    CheckScatter(device(), draw, kFloat32, Merge::kAdd, {2, 600, 4096 + more, 1}, Spread::kZipf);
-    CheckScatter(device(), draw, kFloat64, Merge::kAdd, {2, 2048 + more, 70, 1}, Spread::kSingle);
+    CheckScatter(draw, kInt32, Merge::kReplace, {2, 4096 + more, 70, 1}, Spread::kZipf);
+    CheckScatter(draw, kFloat32, Merge::kAdd, {2, 600, 4096 + more, 1}, Spread::kZipf);
+    CheckScatter(draw, kFloat64, Merge::kAdd, {2, 2048 + more, 70, 1}, Spread::kSingle);
     // The most privatized bins, and the longest single segment that is tiled.
-    CheckScatter(device(), draw, kFloat32, Merge::kMax, {1, 600, 4096 + more, 1}, Spread::kUniform);
+    CheckScatter(draw, kFloat32, Merge::kMax, {1, 600, 4096 + more, 1}, Spread::kUniform);
     for (const Merge merge : {Merge::kAdd, Merge::kMin})
-      CheckScatter(device(), draw, kFloat64, merge, {1, 600, 2048 + more, 1}, Spread::kZipf);
-    CheckScatter(device(), draw, kInt16, Merge::kReplace, {1, 16384 + more, 4100, 1},
-                 Spread::kZipf);
+      CheckScatter(draw, kFloat64, merge, {1, 600, 2048 + more, 1}, Spread::kZipf);
+    CheckScatter(draw, kInt16, Merge::kReplace, {1, 16384 + more, 4100, 1}, Spread::kZipf);
     // The sparsest dense index, the most 16-bit sort keys, and the largest small table of winners.
     for (const Merge merge : {Merge::kReplace, Merge::kAdd})
-      CheckScatter(device(), draw, kFloat64, merge, {2, 260, 2087 + more, 4}, Spread::kZipf);
-    CheckScatter(device(), draw, kInt8, Merge::kMax, {1, 8200, 65535 + more, 1}, Spread::kZipf);
-    CheckScatter(device(), draw, kInt8, Merge::kReplace, {1, 300, (1 << 18) + more, 1},
-                 Spread::kZipf);
+      CheckScatter(draw, kFloat64, merge, {2, 260, 2087 + more, 4}, Spread::kZipf);
+    CheckScatter(draw, kInt8, Merge::kMax, {1, 8200, 65535 + more, 1}, Spread::kZipf);
+    CheckScatter(draw, kInt8, Merge::kReplace, {1, 300, (1 << 18) + more, 1}, Spread::kZipf);
   }
   // The privatized bins of several blocks keep the order of stores.
-  CheckScatter(device(), draw, kInt32, Merge::kReplace, {2, 4500, 512, 1}, Spread::kUniform);
+  CheckScatter(draw, kInt32, Merge::kReplace, {2, 4500, 512, 1}, Spread::kUniform);
 }
 
 DEVICE_TEST(ScatterMethodsTest, SharedMemoryMethodsTakeEachKindOfElement) {
@@ -127,18 +113,18 @@ DEVICE_TEST(ScatterMethodsTest, SharedMemoryMethodsTakeEachKindOfElement) {
   for (const Sizes& sizes :
        {Sizes{45, 13, 9, 1}, {5, 70, 90, 7}, {1, 4097, 513, 1}, {1, 4300, 8200, 1}}) {
     for (const DataType dtype : {kInt8, kInt16, kFloat32, kFloat64})
-      CheckScatter(device(), draw, dtype, Merge::kReplace, sizes, AnySpread(draw));
+      CheckScatter(draw, dtype, Merge::kReplace, sizes, AnySpread(draw));
     for (const DataType dtype :
          {kInt8, kUInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64})
-      CheckScatter(device(), draw, dtype, Merge::kAdd, sizes, AnySpread(draw));
+      CheckScatter(draw, dtype, Merge::kAdd, sizes, AnySpread(draw));
     // With so few segments, atomics would take these sums if they included the input.
     for (const DataType dtype : {kInt32, kInt64})
-      CheckScatter(device(), draw, dtype, Merge::kAdd, sizes, AnySpread(draw), false);
+      CheckScatter(draw, dtype, Merge::kAdd, sizes, AnySpread(draw), false);
   }
   if (IsEmulated(device())) return;
   for (const Merge merge : {Merge::kReplace, Merge::kAdd}) {
     for (const std::size_t segments : {63, 64})
-      CheckScatter(device(), draw, kFloat32, merge, {segments, 16385, 9000, 1}, Spread::kZipf);
+      CheckScatter(draw, kFloat32, merge, {segments, 16385, 9000, 1}, Spread::kZipf);
   }
 }
 
@@ -195,11 +181,11 @@ DEVICE_TEST(ScatterMethodsTest, FixedPointHoldsAFullSegmentOfTheLargestSignifica
 DEVICE_TEST(ScatterMethodsTest, LongRunsAreSummedThroughEachLevelOfTheTree) {
   Draw draw(device(), 0);
   for (const std::size_t length : {128, 129, 8255, 8256}) {
-    CheckScatter(device(), draw, kFloat64, Merge::kAdd, {length < 200 ? 3U : 1U, length, 3, 4},
+    CheckScatter(draw, kFloat64, Merge::kAdd, {length < 200 ? 3U : 1U, length, 3, 4},
                  Spread::kZipf);
   }
   if (IsEmulated(device())) return;
-  CheckScatter(device(), draw, kFloat32, Merge::kMean, {1, 600'000, 80'000, 1}, Spread::kSingle);
+  CheckScatter(draw, kFloat32, Merge::kMean, {1, 600'000, 80'000, 1}, Spread::kSingle);
 }
 
 DEVICE_TEST(ScatterMethodsTest, ExtremesOfZerosDoNotDependOnTheOrder) {
@@ -218,12 +204,11 @@ DEVICE_TEST(ScatterMethodsTest, ExtremesOfZerosDoNotDependOnTheOrder) {
 
 DEVICE_TEST(ScatterMethodsTest, AtomicSumsHoldUnderAnySkew) {
   Draw draw(device(), 0);
-  TestedConfig().set_deterministic(false);
+  const Deterministic no(false);
   for (const DataType dtype : {kInt32, kInt64, kFloat32, kFloat64}) {
     for (const Spread spread : {Spread::kUniform, Spread::kZipf, Spread::kSingle})
-      CheckScatter(device(), draw, dtype, Merge::kAdd, {1, 3000, 30000, 1}, spread);
+      CheckScatter(draw, dtype, Merge::kAdd, {1, 3000, 30000, 1}, spread);
   }
-  TestedConfig().set_deterministic(true);
 }
 
 // Aligned rows go in packs and others by element, which a compiler might round differently.
@@ -235,15 +220,13 @@ DEVICE_TEST(ScatterMethodsTest, AScaledSumHasTheSameBitsAtAnyAlignment) {
     const Array input = Make(kFloat32, {length, width}, fractions);
     Array index = Empty(kInt32, {length});
     FillIndex(draw, Spread::kUniform, index, length);
-    std::vector<float> sums[2];
-    for (const std::size_t shift : {0, 1}) {
-      const Buffer out(fractions.size() * sizeof(float), device());
-      IndexAdd::Call(input, index, Make(kFloat32, {length, width}, fractions, {{}, shift}), 0, 0.3,
-                     out.View({length, width}, kFloat32));
-      sums[shift].resize(fractions.size());
-      out.CopyToHost(sums[shift].data(), out.size_in_bytes());
-    }
-    EXPECT_EQ(sums[0], sums[1]);
+    const auto sums = [&](std::size_t shift) {
+      Array out = Empty(kFloat32, input.shape());
+      IndexAdd::Call(input, index, Make(kFloat32, input.shape(), fractions, Shifted(shift)), 0, 0.3,
+                     out);
+      return out.Fetch().Flat();
+    };
+    EXPECT_EQ(sums(0), sums(1));
   }
 }
 

@@ -12,7 +12,6 @@
 #include "support/fixture.h"
 #include "support/scattering.h"
 
-#include "base/copy.h"
 #include "base/index_add.h"
 #include "base/index_copy.h"
 #include "base/put.h"
@@ -24,19 +23,6 @@ namespace {
 using enum DataType;
 
 DEVICE_SUITE(ScatterTest);
-
-// While it lives, `RunPlanned` uses this setting of `deterministic`.
-struct Mode {
-  explicit Mode(bool is_deterministic) { TestedConfig().set_deterministic(is_deterministic); }
-  Mode(const Mode&) = delete;
-  Mode& operator=(const Mode&) = delete;
-  ~Mode() { TestedConfig().set_deterministic(true); }
-};
-
-const char* ReduceName(Merge merge) {
-  constexpr const char* kNames[] = {"", "sum", "prod", "mean", "amin", "amax"};
-  return kNames[static_cast<int>(merge)];
-}
 
 // What the cases of all six operators share.
 struct Case {
@@ -79,7 +65,7 @@ struct Case {
     EXPECT_TRUE(input.Matches(merging.nans()));
   }
 
-  Mode mode;
+  Deterministic mode;
   Merging merging;
   bool in_place;
   Array input;
@@ -242,7 +228,7 @@ DEVICE_TEST(ScatterTest, AnExpandedIndexStandsForWholeRows) {
 DEVICE_TEST(ScatterTest, HalfTypesAreSummedInFloat32) {
   for (const bool is_deterministic : {true, false}) {
     for (const std::size_t width : {1, 8}) {
-      const Mode mode(is_deterministic);
+      const Deterministic mode(is_deterministic);
       Array out = Make(kBFloat16, {1, width}, std::vector<Real>(width, 0));
       RunPlanned<IndexAdd>(device(), out, Make(kInt64, {1000}, std::vector<Real>(1000, 0)),
                            Make(kBFloat16, {1000, width}, std::vector<Real>(1000 * width, 1)), 0,
@@ -298,18 +284,9 @@ DEVICE_TEST(ScatterTest, TheMeanOfIntegersIsRoundedDown) {
 
 // Sets and uploads numbers from 0 to 1.
 void FillFractions(Draw& draw, Array& array) {
-  ForEachPlace(array.shape(), [&](const Place& at) {
-    array.Set(at, Encode(static_cast<Real>(draw.Below(1 << 24)) * 0x1p-24L, array.dtype()));
+  array.Fill([&](auto&) {
+    return Encode(static_cast<Real>(draw.Below(1 << 24)) * 0x1p-24L, array.dtype());
   });
-  array.Upload();
-}
-
-std::vector<float> FloatsOf(const Tensor& tensor) {
-  std::vector<float> values(tensor.numel());
-  const Buffer buffer(values.size() * sizeof(float), tensor.device());
-  Copy::Call(tensor, buffer.View(tensor.shape(), kFloat32));
-  buffer.CopyToHost(values.data(), buffer.size_in_bytes());
-  return values;
 }
 
 DEVICE_TEST(ScatterTest, LongFloat32SumsAreAsAccurateAsAPairwiseOne) {
@@ -325,11 +302,13 @@ DEVICE_TEST(ScatterTest, LongFloat32SumsAreAsAccurateAsAPairwiseOne) {
     source.Upload();
     Array out = Make(kFloat32, shape, std::vector<Real>(Count(shape), 0));
     IndexAdd::Call(out, index, source, 0, out);
-    ModelSlices(out, index, source, 0, {.merge = Merge::kAdd}, out);
-    const std::vector<float> sums = FloatsOf(out.tensor().Select(0, 0));
-    for (std::size_t j = 0; j < sums.size(); ++j) {
-      const auto exact = static_cast<double>(out.Value({0, j}));
-      EXPECT_NEAR(sums[j], exact, exact * (j == 0 ? 2e-5 : 1e-6)) << out.tensor().ToString();
+    Array model = Empty(kFloat32, shape);
+    ModelSlices(out, index, source, 0, {.merge = Merge::kAdd}, model);
+    out.Fetch();
+    for (std::size_t j = 0; j < shape[1]; ++j) {
+      const auto exact = static_cast<double>(model.Value({0, j}));
+      EXPECT_NEAR(out.Value({0, j}), exact, exact * (j == 0 ? 2e-5 : 1e-6))
+          << out.tensor().ToString();
     }
   }
 }
@@ -350,19 +329,19 @@ DEVICE_TEST(ScatterTest, HeavyDuplicatesGiveTheSameBitsOnEveryRun) {
     FillFractions(draw, src);
     FillIndex(draw, Spread::kZipf, stored, shape[1]);
     const Tensor index = stored.tensor().Expand(from);
-    const Buffer memory((Count(shape) + 1) * sizeof(float), device());
-    std::vector<float> sums;
-    std::vector<float> lasts;
+    std::array outs{Empty(kFloat32, shape), Empty(kFloat32, shape, Shifted(1))};
+    std::vector<std::uint64_t> sums, lasts;
     for (int run = 0; run < runs; ++run) {
       const Threads threads(1 + run % 4 * 2);
-      const Tensor out =
-          memory.View(shape, kFloat32).WithData(static_cast<float*>(memory.data()) + run % 2);
+      Array& out = outs[run % 2];
       ScatterAdd::Call(input, index, src, 1, out);
-      if (run == 0) sums = FloatsOf(out);
-      EXPECT_TRUE(FloatsOf(out) == sums) << "run " << run << " into " << out.ToString();
+      if (run == 0) sums = out.Fetch().Flat();
+      EXPECT_TRUE(out.Fetch().Flat() == sums)
+          << "run " << run << " into " << out.tensor().ToString();
       Scatter::Call(input, index, src, 1, out);
-      if (run == 0) lasts = FloatsOf(out);
-      EXPECT_TRUE(FloatsOf(out) == lasts) << "run " << run << " into " << out.ToString();
+      if (run == 0) lasts = out.Fetch().Flat();
+      EXPECT_TRUE(out.Fetch().Flat() == lasts)
+          << "run " << run << " into " << out.tensor().ToString();
     }
   }
 }
@@ -394,17 +373,18 @@ TEST(ScatterOnCpuTest, InPlaceNoOtherElementIsWritten) {
     IndexCopy::Call(table, index.Select(1, 0), ones, 0, table);
     IndexAdd::Call(table, index.Select(1, 0), ones, 0, table);
     ScatterAdd::Call(table, index, ones, 0, table);
-    EXPECT_EQ(FloatsOf(table.Select(0, 1)), std::vector<float>(width, 1 + 2.0F * count));
+    const float* const row = static_cast<float*>(memory) + width;
+    EXPECT_EQ(std::vector(row, row + width), std::vector<float>(width, 1 + 2.0F * count));
     std::ranges::fill(rows, width);
     Put::Call(table, index, ones, false, table);
     Put::Call(table, index, ones, true, table);
-    EXPECT_EQ(static_cast<float*>(memory)[width], 1 + static_cast<float>(count * width));
+    EXPECT_EQ(row[0], 1 + static_cast<float>(count * width));
   }
   munmap(memory, 3 * page);
 }
 
 PROPERTY_TEST(ScatterTest, ABadIndexIsSkippedOrLeavesOutUntouched, 150) {
-  const Mode mode(!draw.OneIn(3));
+  const Deterministic mode(!draw.OneIn(3));
   const Shape shape = draw.Of<Shape>({{5, 3}, {5, 260}, {300, 8}, {2000, 1}});
   const std::size_t axis = shape[1] == 1 ? 0 : draw.Below(2);
   const std::size_t size = shape[axis];

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "support/fixture.h"
-#include "support/patterns.h"
 #include "support/sort_check.h"
 
 namespace infini::ops::testing {
@@ -84,8 +83,7 @@ DEVICE_TEST(GpuSelectMethodsTest, FindsTheModeAmongManyValues) {
 
 DEVICE_TEST(GpuSelectMethodsTest, HierarchicalTopkOfSeveralLevelsSettlesTies) {
   for (const Pattern pattern : {Pattern::kRandom, Pattern::kFewValued}) {
-    const Array input =
-        Patterned(pattern, device(), kFloat64, {200000}, {.strides = {}, .shift = 1});
+    const Array input = Patterned(pattern, device(), kFloat64, {200000}, Shifted(1));
     EXPECT_TRUE(SortCheck(input, 0).Topk(3, true));
   }
 }

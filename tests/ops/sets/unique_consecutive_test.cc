@@ -1,6 +1,5 @@
 #include "base/unique_consecutive.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -47,11 +46,10 @@ PROPERTY_TEST(UniqueConsecutiveTest, MatchesANaiveLoop, 300) {
   const std::size_t rarity = 1 + draw.Below(Count(input.shape()) + 1);
   const std::uint64_t pool[] = {draw.Element(input.dtype()), draw.Element(input.dtype()), 0};
   std::size_t position = 0;
-  ForEachPlace(input.shape(), [&](const Place& at) {
+  input.Fill([&](const Place& at) {
     const std::size_t i = axis ? at[*axis] : position;
-    input.Set(at, pool[++position % rarity == 0 ? 2 : i / run % 2]);
+    return pool[++position % rarity == 0 ? 2 : i / run % 2];
   });
-  input.Upload();
 
   const Runs runs(input, axis);
   const bool wants_inverse = draw.OneIn(2);
@@ -109,12 +107,11 @@ DEVICE_TEST(UniqueConsecutiveTest, AllocatorsAreAskedForJustEnough) {
 DEVICE_TEST(UniqueConsecutiveTest, ACapacityMayExceedTheRunsAndTheInput) {
   const Array input = Make(kInt32, {3, 1}, {4, 4, 5});
   Array count = Empty(kInt64, {});
-  const Buffer memory(8 * sizeof(std::int32_t), device());
+  Array out = Empty(kInt32, {8, 1});
   const Tensor none = Like(kInt64, {0});
-  UniqueConsecutive::Call(input, false, false, 0, memory.View({8, 1}, kInt32), none, none, count);
-  std::vector<std::int32_t> first(2);
-  memory.CopyToHost(first.data(), 2 * sizeof(std::int32_t));
-  EXPECT_EQ(first, (std::vector<std::int32_t>{4, 5}));
+  UniqueConsecutive::Call(input, false, false, 0, out, none, none, count);
+  EXPECT_EQ(out.Fetch().Value({0, 0}), 4);
+  EXPECT_EQ(out.Value({1, 0}), 5);
   EXPECT_TRUE(count.Holds({2}));
 }
 

@@ -5,7 +5,6 @@
 
 #include "cpu/select/sample.h"
 #include "support/fixture.h"
-#include "support/patterns.h"
 #include "support/sort_check.h"
 
 #include "base/sort.h"
@@ -116,9 +115,7 @@ DEVICE_TEST(CpuSortSelectTest, ASampleThatMisleadsChangesNoResult) {
 DEVICE_TEST(CpuSortSelectTest, FindsAModeThatFollowsTheOverflowOfALaterThreadsTable) {
   // A hundred values, then more than a table holds, and only then the most frequent one.
   Array input = Empty(kInt32, {200000});
-  for (std::size_t i = 0; i < 200000; ++i)
-    input.Set({i}, i < 170000 ? i % 100 : i < 195000 ? i : 777);
-  input.Upload();
+  input.Fill([](auto& at) { return at[0] < 170000 ? at[0] % 100 : at[0] < 195000 ? at[0] : 777; });
   EXPECT_TRUE(SortCheck(input, 0).Mode());
 }
 

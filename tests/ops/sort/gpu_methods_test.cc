@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "support/fixture.h"
-#include "support/patterns.h"
 #include "support/sort_check.h"
 
 namespace infini::ops::testing {

@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "support/fixture.h"
-#include "support/patterns.h"
 #include "support/sort_check.h"
 
 #include "base/argsort.h"
