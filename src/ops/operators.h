@@ -7,8 +7,7 @@
 #include "ops/engines.h"
 #include "ops/index/lowering.h"
 #include "ops/linalg/lowering.h"
-#include "ops/mask/compaction_lowering.h"
-#include "ops/mask/where_lowering.h"
+#include "ops/mask/lowering.h"
 #include "ops/matmul/lowering.h"
 #include "ops/reduce/lowering.h"
 #include "ops/scan/lowering.h"
@@ -27,8 +26,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddCreate<Engines>(registry, type);
   AddIndex<Engines>(registry, type);
   AddScatter<Engines>(registry, type);
-  AddWhere<Engines>(registry, type);
-  AddCompactions<Engines>(registry, type);
+  AddMask<Engines>(registry, type);
   AddSort<Engines>(registry, type);
   AddSelect<Engines>(registry, type);
   AddSets<Engines>(registry, type);

@@ -1,4 +1,6 @@
-// Validation, type promotion and output inference of pointwise math.
+// Validation, type promotion and output inference of pointwise math, comparisons and `Cross`.
+
+#include <algorithm>
 
 #include "base/pointwise.h"
 
@@ -111,6 +113,17 @@ constexpr PointwiseRule kClampRule{Clamp::kName, Dtypes::kAll, {arg::kInput, arg
 constexpr PointwiseRule kLerpRule{
     Lerp::kName, Dtypes::kFloats, {arg::kInput, arg::kEnd, arg::kWeight}};
 
+constexpr Check kCross(Cross::kName);
+
+std::int64_t VectorDim(const Tensor& input, std::optional<std::int64_t> dim) {
+  if (dim) return kCross.Dim(*dim, input);
+  const auto* const first = std::find(input.shape().begin(), input.shape().end(), 3);
+  if (first == input.shape().end())
+    kCross.Fail("input has shape {}; expected a dimension of size 3",
+                core::Bracketed(input.shape()));
+  return first - input.shape().begin();
+}
+
 }  // namespace
 
 DataType base::CommonType(const PointwiseRule& rule, const Terms& terms, const Tensor& out) {
@@ -174,6 +187,50 @@ Lerp::Lerp(const Tensor& input, const Tensor& end, const Term& weight, const Ten
 
 TensorSpec Lerp::InferOutput(const Tensor& input, const Tensor& end, const Term& weight) {
   return detail::InferPointwise(kLerpRule, {input, end, weight});
+}
+
+TensorSpec detail::InferComparison(const char* op, const Tensor& input, const Tensor& other) {
+  return {Check(op).Broadcast("input", input.shape(), "other", other.shape()), DataType::kBool};
+}
+
+void detail::CheckComparison(const char* op, const Tensor& input, const Tensor& other,
+                             const Tensor& out) {
+  const Check check(op);
+  check.Shape("out", out, InferComparison(op, input, other).shape);
+  const DataType dtype = out.dtype();
+  if (dtype != DataType::kBool && dtype != DataType::kUInt8 && dtype != input.dtype()) {
+    check.Fail("out has dtype {}; expected bool, uint8 or {}, the dtype of input", ToString(dtype),
+               ToString(input.dtype()));
+  }
+  check.SameDeviceOrHostScalar("input", input, out);
+  check.SameDeviceOrHostScalar("other", other, out);
+}
+
+TensorSpec Cross::InferOutput(const Tensor& input, const Tensor& other,
+                              std::optional<std::int64_t> dim) {
+  if (input.dtype() == DataType::kBool)
+    kCross.Fail("input has dtype bool; expected an integer or a float");
+  kCross.Type("other", other, input.dtype());
+  if (other.ndim() != input.ndim())
+    kCross.Fail("other has {} dimensions; expected {}, as input has", other.ndim(), input.ndim());
+  const std::int64_t axis = VectorDim(input, dim);
+  for (const Tensor* tensor : {&input, &other}) {
+    if (tensor->ndim() > 0 && tensor->size(axis) == 3) continue;
+    kCross.Fail("{} has shape {}; expected size 3 in dimension {}",
+                tensor == &input ? "input" : "other", core::Bracketed(tensor->shape()), axis);
+  }
+  return {kCross.Broadcast("input", input.shape(), "other", other.shape()), input.dtype()};
+}
+
+Cross::Cross(const Tensor& input, const Tensor& other, std::optional<std::int64_t> dim,
+             const Tensor& out)
+    : input_(input.WithData(nullptr)),
+      other_(other.WithData(nullptr)),
+      out_(out.WithData(nullptr)),
+      dim_(VectorDim(input, dim)) {
+  kCross.Out(out, InferOutput(input, other, dim));
+  kCross.SameDevice("input", input, out);
+  kCross.SameDevice("other", other, out);
 }
 
 std::vector<catalogue::Entry> catalogue::ElementwiseFamily() {

@@ -1,6 +1,5 @@
 // Validation and output inference of the operators that apply or find a mask.
 
-#include <algorithm>
 #include <optional>
 
 #include "base/masked_fill.h"

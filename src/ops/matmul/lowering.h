@@ -28,7 +28,8 @@ namespace infini::ops::inline triops_abi::lowering {
 template <class Map, MatmulEngine Matmul>
 class MatmulLowering {
  public:
-  [[gnu::noinline]] explicit MatmulLowering(const detail::ProductOperands& operands)
+  [[gnu::noinline]] MatmulLowering(const detail::ProductOperands& operands,
+                                   core::Workspace& workspace)
       : rule_(operands.rule), dtype_(operands.out.dtype()), device_(operands.out.device()) {
     if (operands.out.numel() == 0) return;
     // Bools are multiplied as bytes, and the result is converted back to 0 or 1.
@@ -36,8 +37,8 @@ class MatmulLowering {
     for (std::size_t d = 0; d < layout.axes.size(); ++d)
       layout.axes[d] = base::AxisOf(operands, "bmnk"[d]);
     auto& [batch, rows, columns, k] = layout.axes;
-    if (rule_.IsOuter()) ConvertOperands(operands, layout);
-    if (rule_.out.find('b') == std::string_view::npos) SumOverBatch(layout);
+    if (rule_.IsOuter()) ConvertOperands(operands, layout, workspace);
+    if (rule_.out.find('b') == std::string_view::npos) SumOverBatch(layout, workspace);
     if (dtype_ == DataType::kBool)
       to_bool_.emplace(core::Layout::Elementwise(operands.out, {&operands.out}));
 
@@ -49,19 +50,17 @@ class MatmulLowering {
     if (batch.strides[base::kB] == 0 && !layout.IsSmall()) base::MergeAxes(rows, batch);
 
     // A call runs one of the two engines, never both.
-    workspace_.Share(
+    workspace.Share(
         [&] {
           if (layout.size(base::kK) > 0)
-            matmul_.emplace(rule_.op, device_.index(), layout, workspace_);
+            matmul_.emplace(rule_.op, device_.index(), layout, workspace);
         },
         [&] {
           layout.axes[base::kK] = {0, {}};
           if (!matmul_ || operands.input)
-            scale_only_.emplace(rule_.op, device_.index(), layout, workspace_);
+            scale_only_.emplace(rule_.op, device_.index(), layout, workspace);
         });
   }
-
-  std::size_t workspace_size_in_bytes() const { return workspace_.size_in_bytes(); }
 
   [[gnu::noinline]] void Run(const Handle& handle, std::array<void*, 4> pointers,
                              const Scalar& beta, const Scalar& alpha) const {
@@ -86,7 +85,8 @@ class MatmulLowering {
 
  private:
   // Plans a dense, converted copy of each input of `Addr` that has another dtype.
-  void ConvertOperands(const detail::ProductOperands& operands, base::MatmulLayout& layout) {
+  void ConvertOperands(const detail::ProductOperands& operands, base::MatmulLayout& layout,
+                       core::Workspace& workspace) {
     const Tensor* const tensors[] = {nullptr, &*operands.input, &operands.a, &operands.b};
     for (const std::size_t operand : {base::kAddend, base::kA, base::kB}) {
       if (tensors[operand]->dtype() == layout.dtype && dtype_ != DataType::kBool) continue;
@@ -96,12 +96,12 @@ class MatmulLowering {
       };
       copies_[operand].emplace(
           std::initializer_list{unless_broadcast(base::kN), unless_broadcast(base::kM)}, operand,
-          tensors[operand]->dtype(), layout.dtype, workspace_);
+          tensors[operand]->dtype(), layout.dtype, workspace);
     }
   }
 
   // Folds the batch into K. A factor whose strides do not allow that is repacked first.
-  void SumOverBatch(base::MatmulLayout& layout) {
+  void SumOverBatch(base::MatmulLayout& layout, core::Workspace& workspace) {
     auto& [batch, rows, columns, k] = layout.axes;
     if (batch.size == 0 || k.size == 0) {
       k = {0, {}};
@@ -113,10 +113,10 @@ class MatmulLowering {
       core::Axis* const side = operand == base::kA ? &rows : &columns;
       if (layout.IsDense(operand, base::kK)) {
         copies_[operand].emplace(std::initializer_list{&k, &batch, side}, operand, dtype_, dtype_,
-                                 workspace_);
+                                 workspace);
       } else {
         copies_[operand].emplace(std::initializer_list{side, &k, &batch}, operand, dtype_, dtype_,
-                                 workspace_);
+                                 workspace);
       }
     }
     base::MergeAxes(k, batch);
@@ -126,37 +126,28 @@ class MatmulLowering {
   DataType dtype_;
   Device device_;
   bool is_transposed_ = false;
-  core::Workspace workspace_;
   std::array<std::optional<Repacked<Map>>, 4> copies_;
   std::optional<Matmul> matmul_, scale_only_;
   std::optional<Map> to_bool_;
 };
 
 template <class Key, class Lowering>
-class MatmulOp final : public Key {
+class MatmulOp final : public core::WithWorkspace<Key> {
  public:
-  using Key::Key;
-
-  std::size_t workspace_size_in_bytes() const override {
-    return lowering_.workspace_size_in_bytes();
-  }
+  using MatmulOp::WithWorkspace::WithWorkspace;
 
   void operator()(const Tensor& a, const Tensor& b, const Tensor& out) const override {
     lowering_.Run(Key::handle(), {out.data(), nullptr, a.data(), b.data()}, 0, 1);
   }
 
  private:
-  Lowering lowering_{this->operands_};
+  Lowering lowering_{this->operands_, this->workspace_};
 };
 
 template <class Key, class Lowering>
-class MatmulWithAddendOp final : public Key {
+class MatmulWithAddendOp final : public core::WithWorkspace<Key> {
  public:
-  using Key::Key;
-
-  std::size_t workspace_size_in_bytes() const override {
-    return lowering_.workspace_size_in_bytes();
-  }
+  using MatmulWithAddendOp::WithWorkspace::WithWorkspace;
 
   void operator()(const Tensor& input, const Tensor& a, const Tensor& b, const Scalar& beta,
                   const Scalar& alpha, const Tensor& out) const override {
@@ -164,7 +155,7 @@ class MatmulWithAddendOp final : public Key {
   }
 
  private:
-  Lowering lowering_{this->operands_};
+  Lowering lowering_{this->operands_, this->workspace_};
 };
 
 template <class Engines>

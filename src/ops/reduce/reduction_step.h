@@ -15,6 +15,15 @@ namespace infini::ops::inline triops_abi::lowering {
 
 using Statistic = math::ReduceSpec::Kind;
 
+// The dimensions of `tensor`, but for `kept`.
+inline Dims AllDims(const Tensor& tensor, std::optional<std::int64_t> kept = std::nullopt) {
+  Dims dims;
+  for (std::int64_t d = 0; d < static_cast<std::int64_t>(tensor.ndim()); ++d) {
+    if (d != kept) dims.push_back(d);
+  }
+  return dims;
+}
+
 // One reduction of one tensor, for any dtypes and sizes. Rare pairs of dtypes, such as floats
 // summed as integers, have no kernels: their input is converted into the workspace first. Where
 // each output has one element, the reduction may become a copy, or a fill of the indices with 0.

@@ -1,6 +1,5 @@
 // Validation and output inference of the operators that write by index.
 
-#include <initializer_list>
 #include <string_view>
 #include <utility>
 

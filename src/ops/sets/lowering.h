@@ -15,28 +15,12 @@
 #include "ops/contiguous.h"
 #include "ops/elementwise/pointwise_map.h"
 #include "ops/index/indexed_layout.h"
-#include "ops/mask/compaction_lowering.h"
-#include "ops/reduce/map_reduce_lowering.h"
+#include "ops/mask/lowering.h"
+#include "ops/reduce/reduction_step.h"
 #include "ops/scan/engine.h"
 #include "ops/temporary.h"
 
 namespace infini::ops::inline triops_abi::lowering {
-
-// Writes one number to all of a tensor.
-template <class Engines>
-class FillStep {
- public:
-  explicit FillStep(const Tensor& out) : map_(core::Layout::Elementwise(out, {})) {}
-
-  void Run(const core::Context& context, const Tensor& out, std::int64_t value) const {
-    if (out.numel() > 0)
-      map_.Copy(context, out,
-                core::Operand::Immediate(static_cast<std::uint64_t>(value), out.dtype()));
-  }
-
- private:
-  typename Engines::Map map_;
-};
 
 // Stage 1, for two slices or more: sets `flags[i]` if slices `i` and `i + 1` along `dim` differ.
 template <class Engines>
@@ -140,10 +124,10 @@ class UniqueConsecutive final : public core::WithWorkspace<ops::UniqueConsecutiv
     const Tensor flags = flags_.In(context);
     if (compare_) compare_->Run(context, slices, flags.Slice(0, 1, length_));
     if (scan_) {
-      set_first_.Run(context, flags.Slice(0, 0, 1), 0);
+      set_first_.Copy(context, flags, core::Operand::Immediate(0, DataType::kBool));
       scan_->Run(context, flags, inverse);
     }
-    set_first_.Run(context, flags.Slice(0, 0, 1), 1);
+    set_first_.Copy(context, flags, core::Operand::Immediate(1, DataType::kBool));
 
     if (sizing.allocate == nullptr) {
       const auto ranks =
@@ -166,7 +150,8 @@ class UniqueConsecutive final : public core::WithWorkspace<ops::UniqueConsecutiv
   class FromStarts {
    public:
     FromStarts(const UniqueConsecutive& op, const Tensor& out, const Tensor& counts)
-        : room_(op.Room(out)), fill_(op.Vector(room_ + 1, DataType::kInt64)) {
+        : room_(op.Room(out)),
+          fill_(core::Layout::Elementwise(op.Vector(room_ + 1, DataType::kInt64), {})) {
       if (room_ == 0) return;
       const Tensor starts = op.Vector(room_, DataType::kInt64);
       if (!op.is_flat_)
@@ -182,8 +167,8 @@ class UniqueConsecutive final : public core::WithWorkspace<ops::UniqueConsecutiv
              const Tensor& counts) const {
       const Tensor starts = op.starts_->In(context).Slice(0, 0, room_ + 1);
       // Beyond the last run, the positions keep `padding`.
-      const auto list_starts = [&](std::int64_t padding) {
-        fill_.Run(context, starts, padding);
+      const auto list_starts = [&](std::uint64_t padding) {
+        fill_.Copy(context, starts, core::Operand::Immediate(padding, starts.dtype()));
         op.nonzero_.Run(context, ranks,
                         {starts.data(), {starts.numel(), 1}, starts.dtype(), starts.device()});
       };
@@ -192,7 +177,7 @@ class UniqueConsecutive final : public core::WithWorkspace<ops::UniqueConsecutiv
         gather_->Read(context, slices.data(), starts.data(), out.Slice(op.dim_, 0, room_));
       }
       if (subtract_) {
-        list_starts(op.length_);
+        list_starts(static_cast<std::uint64_t>(op.length_));
         const Tensor begins = starts.Slice(0, 0, room_);
         const Tensor ends = starts.Slice(0, 1, room_ + 1);
         subtract_->Run(handle(), base::kFunction<math::fn::Sub>, {ends, begins},
@@ -205,7 +190,7 @@ class UniqueConsecutive final : public core::WithWorkspace<ops::UniqueConsecutiv
         kName, detail::Dtypes::kAll, {arg::kInput, arg::kOther}};
 
     std::int64_t room_;
-    FillStep<Engines> fill_;
+    typename Engines::Map fill_;
     std::optional<typename Engines::Indexed> gather_;
     std::optional<PointwiseMap<Engines>> subtract_;
   };
@@ -224,7 +209,7 @@ class UniqueConsecutive final : public core::WithWorkspace<ops::UniqueConsecutiv
 
   std::int64_t length_ = static_cast<std::int64_t>(is_flat_ ? input_.numel() : input_.size(dim_));
   Temporary flags_{Vector(length_, DataType::kBool), workspace_};
-  FillStep<Engines> set_first_{flags_.view().Slice(0, 0, 1)};
+  typename Engines::Map set_first_{core::Layout::Elementwise(flags_.view().Slice(0, 0, 1), {})};
   typename Compactor::Nonzero nonzero_{flags_.view().shape()};
   std::optional<Contiguous<typename Engines::Map>> flattened_;
   std::optional<CompareNeighbours<Engines>> compare_;

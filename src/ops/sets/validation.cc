@@ -6,13 +6,22 @@
 
 namespace infini::ops::inline triops_abi {
 
+namespace {
+
 using base::Check;
+
+// Whether single elements are compared, and not whole slices.
+bool IsFlat(const Tensor& input, std::optional<std::int64_t> dim) {
+  return !dim || input.ndim() < 2;
+}
+
+}  // namespace
 
 std::array<TensorSpec, 3> UniqueConsecutive::InferOutput(const Tensor& input, bool return_inverse,
                                                          bool return_counts,
                                                          std::optional<std::int64_t> dim) {
   if (dim) Check(kName).Dim(*dim, input);
-  const bool is_flat = !dim || input.ndim() < 2;
+  const bool is_flat = IsFlat(input, dim);
   const Tensor::Shape each{is_flat ? input.numel() : input.size(*dim)};
   const Tensor::Shape none{0};
   return {{{is_flat ? each : input.shape(), input.dtype()},
@@ -41,7 +50,7 @@ UniqueConsecutive::UniqueConsecutive(const Tensor& input, bool return_inverse, b
       counts_(counts.WithData(nullptr)),
       return_inverse_(return_inverse),
       return_counts_(return_counts),
-      is_flat_(!dim || input.ndim() < 2),
+      is_flat_(IsFlat(input, dim)),
       dim_(is_flat_ ? 0 : Check(kName).Dim(*dim, input)) {
   const Check check(kName);
   const std::array expected = InferOutput(input, return_inverse, return_counts, dim);

@@ -9,6 +9,7 @@
 #include "infini/ops/registry.h"
 #include "ops/index/indexed_layout.h"
 #include "ops/sort/sort_op.h"
+#include "ops/temporary.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 
@@ -50,14 +51,11 @@ class SortKeyValue final
   SortKeyValue(const Tensor& keys, const Tensor& values, std::int64_t dim, bool descending,
                const Tensor& out_keys, const Tensor& out_values)
       : SortKeyValue::SortOp(keys, values, dim, descending, out_keys, out_values),
-        save_(core::Layout::Elementwise(Packed(values.dtype()), {&values})),
-        gather_(base::IndexedLayout::Gather(values, Packed(IndexType()), this->dim_, out_values)),
-        gather_saved_(base::IndexedLayout::Gather(Packed(values.dtype()), Packed(IndexType()),
-                                                  this->dim_, out_values)) {
-    const Tensor indices = Packed(IndexType());
-    this->MakeEngine(SortProblemOf(keys, this->dim_, &out_keys, &indices, descending));
-    indices_ = Reserve(indices);
-    saved_ = Reserve(values);
+        save_(core::Layout::Elementwise(saved_.view(), {&values})),
+        gather_(base::IndexedLayout::Gather(values, indices_.view(), this->dim_, out_values)),
+        gather_saved_(
+            base::IndexedLayout::Gather(saved_.view(), indices_.view(), this->dim_, out_values)) {
+    this->MakeEngine(SortProblemOf(keys, this->dim_, &out_keys, &indices_.view(), descending));
   }
 
   void operator()(const Tensor& keys, const Tensor& values, std::int64_t /*dim*/,
@@ -66,10 +64,11 @@ class SortKeyValue final
     if (keys.numel() == 0) return;
     const core::Context context = this->ContextOf(keys);
     const bool saves = values.data() == out_values.data() || values.data() == out_keys.data();
-    void* const source = saves ? saved_.In(context) : values.data();
-    if (saves) save_.Copy(context, {source, values.dtype()}, values);
-    this->Run(context, {keys.data(), out_keys.data(), indices_.In(context)});
-    (saves ? gather_saved_ : gather_).Read(context, source, indices_.In(context), out_values);
+    const Tensor source = saves ? saved_.In(context) : values;
+    void* const indices = indices_.In(context).data();
+    if (saves) save_.Copy(context, source, values);
+    this->Run(context, {keys.data(), out_keys.data(), indices});
+    (saves ? gather_saved_ : gather_).Read(context, source.data(), indices, out_values);
   }
 
  private:
@@ -79,18 +78,14 @@ class SortKeyValue final
                                                                : DataType::kInt64;
   }
 
-  Tensor Packed(DataType dtype) const {
-    return {nullptr, this->keys_.shape(), dtype, this->keys_.device()};
+  Temporary Packed(DataType dtype) {
+    return {{nullptr, this->keys_.shape(), dtype, this->keys_.device()}, this->workspace_};
   }
 
-  core::Workspace::Part<char> Reserve(const Tensor& like) {
-    return this->workspace_.template Reserve<char>(
-        static_cast<std::int64_t>(like.numel() * like.element_size()));
-  }
-
+  Temporary indices_ = Packed(IndexType());
+  Temporary saved_ = Packed(this->values_.dtype());
   typename Engines::Map save_;
   typename Engines::Indexed gather_, gather_saved_;
-  core::Workspace::Part<char> indices_, saved_;
 };
 
 template <class Engines>

@@ -3,13 +3,55 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/masked_fill.h"
 #include "base/masked_scatter.h"
 #include "base/masked_select.h"
 #include "base/nonzero.h"
+#include "base/where.h"
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "core/tensor/layout.h"
+#include "core/tensor/operand.h"
 #include "infini/ops/registry.h"
+#include "ops/copy/fill_value.h"
 #include "ops/mask/engine.h"
 
 namespace infini::ops::inline triops_abi::lowering {
+
+// `Where` and `MaskedFill` are one `Select` of the map engine.
+template <class Engines>
+class Where final : public ops::Where {
+ public:
+  using ops::Where::Where;
+
+  void operator()(const Tensor& condition, const Tensor& input, const Tensor& other,
+                  const Tensor& out) const override {
+    map_.Select({kName, out.device(), handle()}, out,
+                core::InputOperand(condition, DataType::kBool),
+                core::InputOperand(input, out.dtype()), core::InputOperand(other, out.dtype()));
+  }
+
+ private:
+  typename Engines::Map map_{core::Layout::Elementwise(out_, {&condition_, &input_, &other_})};
+};
+
+template <class Engines>
+class MaskedFill final : public core::WithWorkspace<ops::MaskedFill> {
+ public:
+  using WithWorkspace::WithWorkspace;
+
+  void operator()(const Tensor& input, const Tensor& mask, const Tensor& value,
+                  const Tensor& out) const override {
+    const core::Context context(kName, out.device(), handle());
+    const auto [filler, enable] = filler_.Resolve(context, value, input.data() == out.data());
+    map_.Select(context, out, core::InputOperand(mask, DataType::kBool), filler,
+                core::InputOperand(input, out.dtype()), enable);
+  }
+
+ private:
+  FillValue<Engines> filler_{value_, out_.dtype(), workspace_};
+  typename Engines::Map map_{core::Layout::Elementwise(out_, {&mask_, nullptr, &input_})};
+};
 
 // For an output of `size` that does not come from an allocator.
 inline base::CountCheck CountCheckOf(const Sizing& sizing, std::int64_t span, Tensor::Size size) {
@@ -88,7 +130,9 @@ class Nonzero final : public core::WithWorkspace<ops::Nonzero> {
 };
 
 template <class Engines>
-void AddCompactions(Registry& registry, Device::Type type) {
+void AddMask(Registry& registry, Device::Type type) {
+  registry.Add<ops::Where, Where<Engines>>(type);
+  registry.Add<ops::MaskedFill, MaskedFill<Engines>>(type);
   registry.Add<ops::MaskedSelect, MaskedSelect<Engines>>(type);
   registry.Add<ops::MaskedScatter, MaskedScatter<Engines>>(type);
   registry.Add<ops::Nonzero, Nonzero<Engines>>(type);
