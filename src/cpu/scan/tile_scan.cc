@@ -12,7 +12,6 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstddef>
 
 #include "cpu/primitives/independent.h"
 #include "cpu/runtime/isa.h"

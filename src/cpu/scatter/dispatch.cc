@@ -72,8 +72,6 @@ Scatterer::Scatterer(const base::ScatterLayout& layout, bool /*is_deterministic*
   core::Notes::Add(typeid(chosen).name());
 }
 
-Scatterer::~Scatterer() = default;
-
 void Scatterer::Run(const core::Context& context, base::ScatterLayout::Data data) const {
   // A bad index must throw before anything is written, the copy of `input` included.
   const auto check_indices = [&] { indexed_.Mark(context, data.index, nullptr); };

@@ -6,19 +6,14 @@
 #include "core/dispatch/workspace.h"
 #include "cpu/elementwise/map.h"
 #include "cpu/index/indexed.h"
-#include "ops/scatter/scatter_layout.h"
+#include "cpu/scatter/methods.h"
 
 namespace infini::ops::inline triops_abi::cpu {
-namespace scatter {
-class Method;
-}  // namespace scatter
-
 // The CPU's `ScatterEngine` (ops/scatter/engine.h). dispatch.cc implements it. It is always
 // deterministic, whatever the number of threads.
 class Scatterer {
  public:
   Scatterer(const base::ScatterLayout& layout, bool is_deterministic, core::Workspace& workspace);
-  ~Scatterer();
 
   void Run(const core::Context& context, base::ScatterLayout::Data data) const;
 

@@ -3,7 +3,6 @@
 
 #include "cpu/sort/batcher_network.h"
 
-#include <algorithm>
 #include <bit>
 #include <utility>
 

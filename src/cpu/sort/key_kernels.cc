@@ -1,8 +1,5 @@
 #include "cpu/sort/key_kernels.h"
 
-#include <bit>
-#include <utility>
-
 #include "cpu/primitives/memory.h"
 #include "cpu/primitives/set_bits.h"
 #include "cpu/runtime/isa.h"

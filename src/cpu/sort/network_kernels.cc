@@ -4,7 +4,6 @@
 
 #include "cpu/sort/network_kernels.h"
 
-#include <limits>
 #include <optional>
 
 #include "cpu/runtime/isa.h"

@@ -1,6 +1,5 @@
 #include "cpu/sort/radix_kernels.h"
 
-#include <array>
 #include <utility>
 
 #include "cpu/primitives/memory.h"

@@ -3,7 +3,6 @@
 // threads.
 
 #include <array>
-#include <cstdint>
 
 #include "gpu/elementwise/cross.h"
 #include "gpu/primitives/launch.cuh"

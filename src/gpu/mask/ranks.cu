@@ -7,13 +7,32 @@
 #include "gpu/mask/compactor.h"
 #include "gpu/primitives/block_scan.cuh"
 #include "gpu/primitives/launch.cuh"
-#include "gpu/primitives/nonzero_bits.cuh"
 #include "gpu/primitives/pack.cuh"
 #include "gpu/primitives/record.cuh"
 #include "gpu/runtime/host_count.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
+
+// Bit `i` tells whether element `i` has any of the bits of `magnitude`; see `math::MagnitudeBits`.
+template <class Word, int kSize>
+__device__ std::uint32_t NonzeroBits(const Pack<Word, kSize>& pack, Word magnitude) {
+  std::uint32_t bits = 0;
+  if constexpr (sizeof(Word) == 1) {
+#pragma unroll
+    for (int w = 0; w < pack.kWords; ++w) {
+      // The sum carries into the top bit of each byte that is not zero, and the product lines up
+      // those four bits at the top of the word.
+      const std::uint32_t word = pack.words[w];
+      const std::uint32_t tops = (((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) & 0x80808080;
+      bits |= (tops * 0x00204081) >> 28 << (4 * w);
+    }
+  } else {
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) bits |= (pack[i] & magnitude) != 0 ? 1U << i : 0;
+  }
+  return bits;
+}
 
 constexpr unsigned kScanThreads = 1024;
 constexpr int kScanItems = 8;

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <type_traits>
 
 #include "core/dispatch/small_call.h"
 #include "gpu/matmul/epilogue.cuh"
@@ -52,7 +51,7 @@ template <class T, int kRows, bool kIsPacked>
 __global__ void __launch_bounds__(kStreamingThreads)
     GemmRegisterTile(const std::array<bool, 4> packs, const ThreadTileGrid grid,
                      const base::MatmulData data) {
-  using Sum = math::SumOf<T>;
+  using Sum = SumOf<T>;
   const unsigned thread = blockIdx.x * kStreamingThreads + threadIdx.x;
   if (thread >= grid.count) return;
   const auto stride = [&](std::size_t operand, std::size_t d) {

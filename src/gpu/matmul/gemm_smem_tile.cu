@@ -90,8 +90,8 @@ __device__ __forceinline__ void CopyTile(const SharedTile& layout, const TileBou
 template <class T>
 __global__ void __launch_bounds__(kTileThreads)
     GemmSmemTile(const TRIOPS_GRID_CONSTANT SmemTiling tiling,
-                 const TRIOPS_GRID_CONSTANT base::MatmulData data, math::SumOf<T>* partials) {
-  using Sum = math::SumOf<T>;
+                 const TRIOPS_GRID_CONSTANT base::MatmulData data, SumOf<T>* partials) {
+  using Sum = SumOf<T>;
   using Word = math::WordOf<T>;
   GridDependencySync();
   const auto [tile, split] = tiling.splits.Divide(blockIdx.x);
@@ -220,7 +220,7 @@ void SmemTileGemm::Run(const core::Context& context, const base::MatmulData& dat
   math::VisitFloatOrWord(dtype_, [&]<class T>(T) {
     Launch(context, GemmSmemTile<T>,
            {tiling_.blocks, kTileThreads, static_cast<std::size_t>(bytes)}, tiling_, data,
-           static_cast<math::SumOf<T>*>(split_k_.In(context)));
+           static_cast<SumOf<T>*>(split_k_.In(context)));
   });
   split_k_.Reduce(context, data);
 }

@@ -54,13 +54,13 @@ struct GemvThread {
 // through the epilogue to `out`.
 template <class T>
 __device__ __forceinline__ void ReduceAndStore(const GemvGrid& grid, const base::MatmulData& data,
-                                               const GemvThread& self, math::SumOf<T> sum,
-                                               math::SumOf<T>* partials) {
+                                               const GemvThread& self, SumOf<T> sum,
+                                               SumOf<T>* partials) {
   const unsigned lanes = 1U << grid.lane_bits;
   for (unsigned distance = 1; distance < lanes && distance < kLogicalWarp; distance *= 2)
     sum += ShuffleXor(sum, distance);
   if (lanes > kLogicalWarp) {
-    __shared__ math::SumOf<T> sums[kThreads / kLogicalWarp];
+    __shared__ SumOf<T> sums[kThreads / kLogicalWarp];
     if (LaneId() == 0) sums[WarpId()] = sum;
     __syncthreads();
     for (unsigned t = 1; t < lanes / kLogicalWarp && self.lane == 0; ++t) sum += sums[WarpId() + t];
@@ -102,8 +102,8 @@ struct OverreadBounds {
 };
 
 template <class T>
-__device__ math::SumOf<T> WideProduct(T p, T q) {
-  return math::SumOf<T>{math::Widen<Halves>(p)} * math::SumOf<T>{math::Widen<Halves>(q)};
+__device__ SumOf<T> WideProduct(T p, T q) {
+  return SumOf<T>{math::Widen<Halves>(p)} * SumOf<T>{math::Widen<Halves>(q)};
 }
 
 // For factors that are contiguous along K. The splits interleave along K, so that neighbouring
@@ -111,11 +111,11 @@ __device__ math::SumOf<T> WideProduct(T p, T q) {
 template <class T>
 __global__ void __launch_bounds__(kThreads, sizeof(T) == 4 ? 4 : 3)
     GemvPacked(const GemvGrid grid, const std::int64_t k, const base::MatmulData data,
-               const OverreadBounds left, const OverreadBounds right, math::SumOf<T>* partials) {
+               const OverreadBounds left, const OverreadBounds right, SumOf<T>* partials) {
   constexpr int kSize = kPackBytes / sizeof(T);
   GridDependencySync();
   const GemvThread self(grid);
-  math::SumOf<T> sums[kUnroll] = {};
+  SumOf<T> sums[kUnroll] = {};
   if (self.group < grid.count) {
     const T* const a = self.In<T>(grid, data, kA);
     const T* const b = self.In<T>(grid, data, kB);
@@ -156,11 +156,11 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 4 ? 4 : 3)
 template <class T>
 __global__ void __launch_bounds__(kThreads)
     GemvStrided(const GemvGrid grid, const core::Axis k, const base::MatmulData data,
-                math::SumOf<T>* partials) {
+                SumOf<T>* partials) {
   constexpr int kEach = 2 * kUnroll;
   GridDependencySync();
   const GemvThread self(grid);
-  math::SumOf<T> sum = 0;
+  SumOf<T> sum = 0;
   const std::int64_t step = std::int64_t{grid.splits.divisor()} << grid.lane_bits;
   const std::int64_t first = (std::int64_t{self.split} << grid.lane_bits) + self.lane;
   const T* a = self.In<T>(grid, data, kA);
@@ -175,7 +175,7 @@ __global__ void __launch_bounds__(kThreads)
       x[u] = a[i * k.strides[kA]];
       y[u] = b[i * k.strides[kB]];
     }
-    math::SumOf<T> some = 0;
+    SumOf<T> some = 0;
 #pragma unroll
     for (int u = 0; u < kEach; ++u) some += WideProduct(x[u], y[u]);
     sum += some;
@@ -186,10 +186,10 @@ __global__ void __launch_bounds__(kThreads)
 template <class T>
 __global__ void __launch_bounds__(kThreads)
     SplitKReduce(const GemvGrid grid, const unsigned splits, const base::MatmulData data,
-                 const math::SumOf<T>* partials) {
+                 const SumOf<T>* partials) {
   const GemvThread self(grid);
   GridDependencySync();
-  math::SumOf<T> sum = 0;
+  SumOf<T> sum = 0;
 #pragma unroll 16
   for (unsigned split = self.lane; split < splits && self.group < grid.count;
        split += 1U << grid.lane_bits)
@@ -247,7 +247,7 @@ void SplitK::Reduce(const core::Context& context, const base::MatmulData& data) 
   if (!grid_) return;
   math::VisitFloatOrWord(dtype_, [&]<class T>(T) {
     Launch(context, SplitKReduce<T>, WithPdl(GridOf(*grid_)), *grid_,
-           static_cast<unsigned>(splits_), data, static_cast<const math::SumOf<T>*>(In(context)));
+           static_cast<unsigned>(splits_), data, static_cast<const SumOf<T>*>(In(context)));
   });
 }
 
@@ -262,7 +262,7 @@ void Gemv::Run(const core::Context& context, const base::MatmulData& data) const
     return OverreadBounds(layout_, data.pointers[operand], operand);
   };
   math::VisitFloatOrWord(layout_.dtype, [&]<class T>(T) {
-    auto* const partials = static_cast<math::SumOf<T>*>(split_k_.In(context));
+    auto* const partials = static_cast<SumOf<T>*>(split_k_.In(context));
     if (!reads_packs_)
       return Launch(context, GemvStrided<T>, GridOf(grid_), grid_, layout_.axes[kK], data,
                     partials);

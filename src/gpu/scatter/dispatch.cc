@@ -1,7 +1,6 @@
 // Which scatter method serves which shape. The thresholds are in tuning.h.
 
 #include <algorithm>
-#include <memory>
 
 #include "core/dispatch/small_call.h"
 #include "gpu/scatter/methods.h"
@@ -132,12 +131,9 @@ Scatterer::Scatterer(base::ScatterLayout layout, bool is_deterministic, core::Wo
   scatter::PeelOuterAxes(layout.segments, outer);
   scatter::PeelOuterAxes(layout.slice, outer);
   outer_axes_ = core::Layout(outer);
-  method_ =
-      std::make_unique<scatter::Method>(scatter::ChooseMethod(layout, is_deterministic, workspace));
-  method_copies_ = method_->visits_all_destinations && layout.covers_out;
+  method_ = scatter::ChooseMethod(layout, is_deterministic, workspace);
+  method_copies_ = method_.visits_all_destinations && layout.covers_out;
 }
-
-Scatterer::~Scatterer() = default;
 
 void Scatterer::Run(const core::Context& context, base::ScatterLayout::Data data) const {
   if (!method_copies_ && data.input != data.out) {
@@ -151,10 +147,10 @@ void Scatterer::Run(const core::Context& context, base::ScatterLayout::Data data
       return static_cast<char*>(const_cast<void*>(start)) +
              at[operand] * static_cast<std::int64_t>(ElementSize(dtype));
     };
-    method_->run(context,
-                 {moved(data.out, scatter::kOut, dtype_), moved(data.input, scatter::kOut, dtype_),
-                  moved(data.index, scatter::kIndex, index_type_),
-                  moved(data.source, scatter::kSource, dtype_), data.alpha});
+    method_.run(context,
+                {moved(data.out, scatter::kOut, dtype_), moved(data.input, scatter::kOut, dtype_),
+                 moved(data.index, scatter::kIndex, index_type_),
+                 moved(data.source, scatter::kSource, dtype_), data.alpha});
   }
 }
 

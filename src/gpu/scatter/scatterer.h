@@ -1,25 +1,19 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
 #include "gpu/elementwise/map.h"
 #include "gpu/index/indexed.h"
-#include "ops/scatter/scatter_layout.h"
+#include "gpu/scatter/methods.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
-namespace scatter {
-struct Method;
-}  // namespace scatter
-
 // The GPU's `ScatterEngine` (ops/scatter/engine.h). dispatch.cc implements it.
 class Scatterer {
  public:
   Scatterer(base::ScatterLayout layout, bool is_deterministic, core::Workspace& workspace);
-  ~Scatterer();
 
   void Run(const core::Context& context, base::ScatterLayout::Data data) const;
 
@@ -29,7 +23,7 @@ class Scatterer {
   DataType index_type_;
   std::optional<Indexed> check_only_;  // For an empty layout, whose indices are still checked.
   core::Layout outer_axes_{{}};        // The axes that the kernels cannot take: `Run` loops.
-  std::unique_ptr<const scatter::Method> method_;
+  scatter::Method method_;
   bool method_copies_ = false;  // Whether the method copies `input` to `out` itself.
 };
 
