@@ -99,7 +99,9 @@ def chart(rows: list[Row]) -> str:
     ]
     for ratio in (1, 10, 100, 1000):
         lines.append(f'<path d="M{left} {y_of(ratio)}h-5" stroke="black"/>')
-        lines.append(f'<text x="{left - 8}" y="{y_of(ratio) + 4}" text-anchor="end">{ratio}×</text>')
+        lines.append(
+            f'<text x="{left - 8}" y="{y_of(ratio) + 4}" text-anchor="end">{ratio}×</text>'
+        )
     middles = {family: round(left + (i + 0.5) * column) for i, family in enumerate(families)}
     lines += [f'<text x="{x}" y="{bottom + 18}">{family}</text>' for family, x in middles.items()]
     for label, color, shift, label_y, ratios in (
