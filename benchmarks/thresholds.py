@@ -40,18 +40,9 @@ WORTHWHILE_GAIN = 1.5
 # One kernel serves them all, here and in PyTorch.
 ALIKE = {"lt": ("eq", "ge", "gt", "le", "lt", "ne")}
 
-LINE_OPERATORS = (
-    "sort",
-    "median",
-    "mode",
-    "cumsum",
-    "cumprod",
-    "count_nonzero",
-    "argmax",
-    "argmin",
-)
-LINE_OPERATORS += ("max", "min", "amax", "amin", "sum", "prod", "all", "any")
-FLOAT_LINE_OPERATORS = ("mean", "var", "std")
+LINE_OPERATORS = ["sort", "median", "mode", "cumsum", "cumprod", "count_nonzero", "argmax"]
+LINE_OPERATORS += ["argmin", "max", "min", "amax", "amin", "sum", "prod", "all", "any"]
+FLOAT_LINE_OPERATORS = ["mean", "var", "std"]
 
 
 def along_lines(values: Tensor) -> Iterator[Case]:
@@ -65,7 +56,7 @@ def along_lines(values: Tensor) -> Iterator[Case]:
     ]:
         yield "topk", kind, label, partial(x.topk, 8, dim)
         yield "kthvalue", kind, label, partial(x.kthvalue, x.size(dim) // 4, dim)
-        for name in LINE_OPERATORS + (FLOAT_LINE_OPERATORS if x.is_floating_point() else ()):
+        for name in LINE_OPERATORS + (FLOAT_LINE_OPERATORS if x.is_floating_point() else []):
             yield name, kind, label, partial(getattr(x, name), dim)
         if x.is_floating_point():
             yield "linalg.vector_norm", kind, label, partial(torch.linalg.vector_norm, x, 2, dim)

@@ -12,7 +12,8 @@ namespace infini::ops::inline triops_abi::cpu {
 // The most lanes that a vector has here: 32-bit keys with AVX-512.
 inline constexpr std::int64_t kMaxLanes = 16;
 
-// A batch of `width` rows, transposed to [position][row]. `width` is a multiple of `kMaxLanes`.
+// A batch of `width` rows, transposed to [position][row]. `width` is a multiple of the chosen
+// instruction set's 32-bit lanes.
 struct NetworkBatch {
   std::int64_t width;
   const void* input;

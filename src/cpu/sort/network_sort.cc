@@ -10,6 +10,7 @@
 #include "cpu/primitives/block.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/primitives/walk.h"
+#include "cpu/runtime/isa.h"
 #include "cpu/runtime/team.h"
 #include "cpu/sort/algorithms.h"
 #include "cpu/sort/batcher_network.h"
@@ -36,9 +37,14 @@ class NetworkSortMethod final : public SortMethod {
     const std::int64_t rows = problem.rows.count();
     network_ =
         SortingNetwork(static_cast<int>(length), static_cast<int>(SortedPrefix(length, query)));
-    width_ = (std::clamp<std::int64_t>(sort_tuning::kNetworkBatchElements / length, 1, rows) +
-              kMaxLanes - 1) /
-             kMaxLanes * kMaxLanes;
+    const auto round_up = [](std::int64_t count, std::int64_t lanes) {
+      return (count + lanes - 1) / lanes * lanes;
+    };
+    const std::int64_t wanted =
+        std::max<std::int64_t>(sort_tuning::kNetworkBatchElements / length, 1);
+    // A call of few rows is padded only to whole vectors.
+    width_ = std::min(round_up(wanted, kMaxLanes),
+                      round_up(rows, ChosenIsa() == Isa::kAvx512 ? kMaxLanes : kMaxLanes / 2));
     batches_ = (rows + width_ - 1) / width_;
     // An odd number of extra cache lines keeps the four arrays in different cache sets.
     array_bytes_ = width_ * length * 8 + 5 * kCacheLine;

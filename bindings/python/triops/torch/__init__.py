@@ -51,7 +51,7 @@ def enable(*, only: Iterable[str] | None = None, exclude: Iterable[str] = ()) ->
     """
     _install(_choose(only, exclude))
     for tally in _tallies.values():
-        tally[:] = 0, 0
+        tally[:] = [0, 0]
 
 
 def disable() -> None:
