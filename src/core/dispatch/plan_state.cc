@@ -2,6 +2,7 @@
 
 #include <typeinfo>
 
+#include "core/dispatch/lowerings.h"
 #include "core/dispatch/plan_log.h"
 #include "core/dispatch/profiler.h"
 #include "core/dispatch/scopes.h"
@@ -42,6 +43,12 @@ Runtime& FindRuntime(const char* op, Device device) {
   }
 }
 
+[[noreturn]] void FailWithout(const core::MissingEngineError& engine, const char* op,
+                              Device device) {
+  core::Fail<UnsupportedError>(op, "the {} backend lacks the engine {}",
+                               Device::NameOf(device.type()), engine.what());
+}
+
 }  // namespace
 
 PlanState::PlanState(const Config& config, const Invocation& call)
@@ -54,7 +61,11 @@ PlanState::PlanState(const Config& config, const Invocation& call)
   const core::DeviceScope selected(*runtime_, device.index());
   const core::CurrentScope current(config);
   const core::Notes notes;
-  op_ = factory(call);
+  try {
+    op_ = factory(call);
+  } catch (const core::MissingEngineError& engine) {
+    FailWithout(engine, name_, device);
+  }
   if (!op_)
     core::Fail(name_, "the {} backend is older than this form; rebuild it",
                Device::NameOf(device.type()));
@@ -68,7 +79,7 @@ PlanState::PlanState(const Config& config, const Invocation& call)
                         signature_.ToString(), workspace_size_));
 }
 
-void PlanState::Run(const Handle& handle, const Invocation& call) const {
+void PlanState::Run(const Handle& handle, const Invocation& call) const try {
   const void* const given = workspace_size_ > 0 ? handle.workspace() : nullptr;
   if (given != nullptr && handle.workspace_size_in_bytes() < workspace_size_) {
     core::Fail(name_, "the workspace has {} bytes; expected at least {}",
@@ -85,6 +96,8 @@ void PlanState::Run(const Handle& handle, const Invocation& call) const {
   const core::Notes notes;
   call.form.invoke(*op_, call.arguments);
   notes.Log(fmt::format("plan {} launched", number));
+} catch (const core::MissingEngineError& engine) {
+  FailWithout(engine, name_, signature_.device());
 }
 
 std::shared_ptr<const PlanState> MakePlan(const Config& config, const Invocation& call) {
