@@ -2,7 +2,7 @@
 
 // All that a backend provides. Each family's engine.h says what its engines do. An engine is made
 // with the plan, reserves its scratch memory then, and may be run from any thread. Any lowering may
-// use any engine.
+// use any engine. A backend that has only some derives from `MissingEngines`.
 
 #include <concepts>
 

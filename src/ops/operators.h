@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/dispatch/lowerings.h"
 #include "infini/ops/registry.h"
 #include "ops/copy/lowering.h"
 #include "ops/create/lowering.h"
@@ -19,9 +20,11 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-// Registers every operator of the catalogue for a backend.
+// Registers every operator of the catalogue for a backend, except those for which the backend has
+// already added a class of its own.
 template <CompleteEngines Engines>
 void AddOperators(Registry& registry, Device::Type type) {
+  const core::LoweringScope scope;
   AddElementwise<Engines>(registry, type);
   AddCopy<Engines>(registry, type);
   AddCreate<Engines>(registry, type);

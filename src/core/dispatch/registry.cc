@@ -5,14 +5,20 @@
 #include <shared_mutex>
 #include <utility>
 
+#include "core/dispatch/lowerings.h"
 #include "core/runtime/fail.h"
 
 namespace infini::ops::inline triops_abi {
 namespace {
 
+struct Implementation {
+  Registry::Factory factory;
+  bool is_lowering;
+};
+
 struct Backend {
   std::unique_ptr<Runtime> runtime;
-  std::map<std::string, std::map<std::size_t, Registry::Factory>, std::less<>> operators;
+  std::map<std::string, std::map<std::size_t, Implementation>, std::less<>> operators;
 };
 
 template <class Map>
@@ -73,7 +79,11 @@ void Registry::AddFactory(std::string_view op, Device::Type type, std::size_t im
                           Factory factory) {
   const std::unique_lock lock(tables_->mutex);
   auto& implementations = tables_->Find(op, type).operators[std::string(op)];
-  if (!implementations.emplace(implementation_index, factory).second) {
+  const bool is_lowering = core::LoweringScope::IsActive();
+  const auto [entry, is_new] =
+      implementations.emplace(implementation_index, Implementation{factory, is_lowering});
+  const bool gives_way = is_lowering && !entry->second.is_lowering;
+  if (!is_new && !gives_way) {
     core::Fail(op, "implementation {} for {} is already registered; taken are: {}",
                implementation_index, Device::NameOf(type),
                fmt::join(KeysOf(implementations), ", "));
@@ -99,13 +109,13 @@ Registry::Factory Registry::FindFactory(std::string_view op, Device::Type type,
     core::Fail<UnsupportedError>(op, "the {} backend lacks this operator; it has: {}",
                                  Device::NameOf(type), fmt::join(KeysOf(operators), ", "));
   }
-  const auto factory = implementations->second.find(implementation_index);
-  if (factory == implementations->second.end()) {
+  const auto found = implementations->second.find(implementation_index);
+  if (found == implementations->second.end()) {
     core::Fail<UnsupportedError>(op, "the {} backend has no implementation {}; it has: {}",
                                  Device::NameOf(type), implementation_index,
                                  fmt::join(KeysOf(implementations->second), ", "));
   }
-  return factory->second;
+  return found->second.factory;
 }
 
 std::vector<BackendInfo> Registry::Describe() const {
