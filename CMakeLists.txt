@@ -5,6 +5,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(TriopsOptions)
 include(TriopsTargets)
 include(TriopsAdapters)
+include(TriopsSdk)
 
 add_subdirectory(src)
 include(TriopsInstall)

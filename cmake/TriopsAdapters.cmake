@@ -1,16 +1,16 @@
 # BLAS and solver libraries are optional, and are loaded at run time, never linked. Only the sources
 # of their adapters see their headers.
 #
-# triops_add_adapter(<target> <NAME> HEADER <file> LIBRARY <name> [ROOTS <folder>...] [NEEDS <NAME>]
-#                    SOURCES <file>... OTHERWISE <file>...)
+# triops_find_adapter(<variable> <NAME> HEADER <file> LIBRARY <name> [ROOTS <folder>...] [NEEDS <NAME>]
+#                     SOURCES <file>...)
 #
-# With the header and the library it adds the SOURCES, in which TRIOPS_<NAME>_FILES is a list for
-# core::SharedLibrary: the soname, and the path where it was found. Without them, or without the
-# adapter that it NEEDS, it adds the OTHERWISE files, which refuse.
-function(triops_add_adapter target name)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "HEADER;LIBRARY;NEEDS" "ROOTS;SOURCES;OTHERWISE")
+# With the header and the library it sets the variable to the SOURCES, in which TRIOPS_<NAME>_FILES is a
+# list for core::SharedLibrary: the soname, and the path where it was found. Without them, or without
+# the adapter that it NEEDS, the variable is empty.
+function(triops_find_adapter variable name)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "HEADER;LIBRARY;NEEDS" "ROOTS;SOURCES")
+  set(${variable} "" PARENT_SCOPE)
   if(arg_NEEDS AND NOT (TRIOPS_${arg_NEEDS}_INCLUDE AND TRIOPS_${arg_NEEDS}_LIBRARY))
-    target_sources(${target} PRIVATE ${arg_OTHERWISE})
     return()
   endif()
   find_path(TRIOPS_${name}_INCLUDE ${arg_HEADER} HINTS ${arg_ROOTS} PATH_SUFFIXES include openblas)
@@ -25,7 +25,6 @@ function(triops_add_adapter target name)
                HINTS ${arg_ROOTS} PATH_SUFFIXES lib lib64 lib/${CMAKE_LIBRARY_ARCHITECTURE})
   if(NOT TRIOPS_${name}_INCLUDE OR NOT TRIOPS_${name}_LIBRARY)
     message(STATUS "Found no ${arg_HEADER} with lib${arg_LIBRARY}: the operators that need it will say so")
-    target_sources(${target} PRIVATE ${arg_OTHERWISE})
     return()
   endif()
 
@@ -34,10 +33,22 @@ function(triops_add_adapter target name)
     message(FATAL_ERROR "readelf finds no soname in ${TRIOPS_${name}_LIBRARY}")
   endif()
   cmake_path(REPLACE_FILENAME TRIOPS_${name}_LIBRARY ${CMAKE_MATCH_1} OUTPUT_VARIABLE path)
-  target_sources(${target} PRIVATE ${arg_SOURCES})
+  set(${variable} ${arg_SOURCES} PARENT_SCOPE)
   set_property(SOURCE ${arg_SOURCES} APPEND PROPERTY
     COMPILE_DEFINITIONS "TRIOPS_${name}_FILES=\"${CMAKE_MATCH_1}\",\"${path}\"")
   if(NOT TRIOPS_${name}_INCLUDE IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
     set_property(SOURCE ${arg_SOURCES} APPEND PROPERTY COMPILE_OPTIONS -isystem${TRIOPS_${name}_INCLUDE})
   endif()
+endfunction()
+
+# triops_add_adapter(<target> <arguments of triops_find_adapter, from NAME on> OTHERWISE <file>...)
+#
+# Adds the adapter to the target if it is found, and else the OTHERWISE files, which refuse.
+function(triops_add_adapter target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "OTHERWISE")
+  triops_find_adapter(sources ${arg_UNPARSED_ARGUMENTS})
+  if(NOT sources)
+    set(sources ${arg_OTHERWISE})
+  endif()
+  target_sources(${target} PRIVATE ${sources})
 endfunction()

@@ -12,8 +12,9 @@
 #   bugs      plants bugs one at a time, and fails if the suite misses one
 #   all       the three backends linked into one program
 #   package   a user's project and a vendor's plugin, away from the checkout
+#   sdk       the emulator's backend and the example's, built with an installed SDK and run on its suite
 #   python    a wheel, installed away from the checkout: its own tests, and PyTorch's OpInfo samples
-#   full      each backend, the sanitizers of the host and `huge`, with OpInfo's reference inputs
+#   full      each backend, the sanitizers of the host, `huge` and `sdk`, with OpInfo's reference inputs
 # TRIOPS_CMAKE_ARGS is added to the configure step. TRIOPS_PYTHON names an interpreter of your own,
 # which has the packages that scripts/setup.sh lists.
 set -euo pipefail
@@ -95,9 +96,13 @@ for name in "${@:-cpu}"; do
       build cpu
       tests/package/check.sh "$PWD/build/cpu"
       ;;
+    sdk)
+      build cpu
+      tests/package/sdk.sh "$PWD/build/cpu"
+      ;;
     python) test_python ;;
     full)
-      scripts/test.sh cpu nvidia amd huge sanitize emulator threads all package
+      scripts/test.sh cpu nvidia amd huge sanitize emulator threads all package sdk
       PYTEST_ADDOPTS=--reference scripts/test.sh python
       ;;
     *)

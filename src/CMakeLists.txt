@@ -18,6 +18,32 @@ target_include_directories(triops_core PUBLIC
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/triops>)
 target_link_libraries(triops_core PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(triops_core PROPERTIES EXPORT_NAME core)
+add_library(triops::core ALIAS triops_core)
+
+# The headers of the SDK are no stable interface, so a plugin that uses them carries their hash, and
+# loads only into a library with the same hash.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.h core/*.h math/*.h ops/*.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+set(hash "")
+foreach(header ${headers})
+  file(SHA256 ${header} part)
+  list(APPEND hash ${part})
+endforeach()
+string(SHA256 hash "${hash}")
+string(SUBSTRING ${hash} 0 12 hash)
+set(sdk_id ${PROJECT_VERSION}+${hash})
+configure_file(core/dispatch/sdk_id.cc.in generated/sdk_id.cc @ONLY)
+
+add_library(triops_sdk INTERFACE)
+add_library(triops::sdk ALIAS triops_sdk)
+target_link_libraries(triops_sdk INTERFACE triops_core)
+target_include_directories(triops_sdk INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_DATADIR}/triops/src>)
+target_sources(triops_sdk INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/generated/sdk_id.cc>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_DATADIR}/triops/sdk_id.cc>)
+set_target_properties(triops_sdk PROPERTIES EXPORT_NAME sdk)
 
 if(TRIOPS_WITH_CPU)
   add_subdirectory(cpu)

@@ -48,13 +48,19 @@ if(TRIOPS_SHARED)
   target_sources(triops_tests PRIVATE framework/plugin_test.cc)
   set_source_files_properties(framework/plugin_test.cc PROPERTIES
     COMPILE_DEFINITIONS TRIOPS_TEST_PLUGINS="${CMAKE_CURRENT_BINARY_DIR}")
-  foreach(plugin good newer empty)
+  foreach(plugin good newer other_sdk empty)
     add_library(${plugin} MODULE framework/plugins.cc)
     triops_configure(${plugin})
     target_compile_definitions(${plugin} PRIVATE TRIOPS_PLUGIN_${plugin})
     target_link_libraries(${plugin} PRIVATE triops_core)
     add_dependencies(triops_tests ${plugin})
   endforeach()
+
+  # This gives clang-tidy the example's commands. tests/package builds and runs it.
+  file(GLOB example CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/backend/*.cc)
+  add_library(example_backend OBJECT EXCLUDE_FROM_ALL ${example})
+  triops_configure(example_backend)
+  target_link_libraries(example_backend PRIVATE triops::sdk)
 endif()
 
 # An eighth of a run would go into long traces of allocations and into following thread-local storage.

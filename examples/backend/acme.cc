@@ -1,20 +1,18 @@
 // A backend from outside the repository. It adds the device "acme", whose memory happens to be the
-// host's, with two operators, and a second implementation of `zero` for the CPU.
-
-#include <infini/ops.h>
+// host's. Most of its operators are lowered onto the two engines of engines.h. This file adds two
+// operators as classes: `take`, and a second implementation of `zero` for the CPU.
 
 #include <cstdint>
-#include <cstdio>
-#include <cstdlib>
 #include <cstring>
-#include <map>
-#include <mutex>
-#include <string>
-#include <utility>
-#include <vector>
 
-using namespace infini::ops;
+#include "base/take.h"
+#include "base/zero.h"
+#include "engines.h"
+#include "infini/ops/plugin.h"
+#include "ops/operators.h"
+#include "runtime.h"
 
+namespace acme {
 namespace {
 
 // The address of the element at a row-major position.
@@ -26,47 +24,6 @@ char* At(const Tensor& tensor, std::size_t position) {
   return static_cast<char*>(tensor.data()) +
          offset * static_cast<std::ptrdiff_t>(tensor.element_size());
 }
-
-// As on a GPU, bad data is recorded for its stream and thrown by a later call. Memory and copies
-// use the defaults of `Runtime`.
-class AcmeRuntime final : public Runtime {
- public:
-  std::string DeviceName(int /*device*/) override { return "Acme 1000"; }
-
-  void* CreateStream() override { return new char; }
-
-  void DestroyStream(void* stream) noexcept override {
-    const std::lock_guard lock(mutex_);
-    // Keep its fault for the report at exit, since a new stream may get the same address.
-    if (auto fault = faults_.extract(stream)) orphans_.push_back(std::move(fault.mapped()));
-    delete static_cast<char*>(stream);
-  }
-
-  void ThrowRecorded(Streams streams) override {
-    const std::lock_guard lock(mutex_);
-    const auto fault = streams ? faults_.find(*streams) : faults_.begin();
-    if (fault == faults_.end()) return;
-    IndexError error(faults_.extract(fault).mapped());
-    error.set_deferred();
-    throw IndexError(error);
-  }
-
-  static void Record(void* stream, const std::string& message) {
-    const std::lock_guard lock(mutex_);
-    faults_.emplace(stream, message);
-  }
-
-  static void PrintUncollected() {
-    const std::lock_guard lock(mutex_);
-    for (const auto& fault : faults_) orphans_.push_back(fault.second);
-    for (const std::string& message : orphans_) std::fprintf(stderr, "acme: %s\n", message.c_str());
-  }
-
- private:
-  inline static std::mutex mutex_;
-  inline static std::map<void*, std::string> faults_;
-  inline static std::vector<std::string> orphans_;
-};
 
 // The base classes validate the arguments, and the plan checks each call.
 class AcmeZero final : public Zero {
@@ -92,25 +49,24 @@ class AcmeTake final : public Take {
         std::memcpy(At(out, i), At(input, static_cast<std::size_t>((position + size) % size)),
                     out.element_size());
       } else {
-        std::memset(At(out, i), IsFloatingPoint(out.dtype()) ? 0xff : 0,
-                    out.element_size());  // NaN.
-        AcmeRuntime::Record(handle().stream(), "take: index " + std::to_string(position) +
-                                                   " is out of range for size " +
-                                                   std::to_string(size));
+        const int poison = IsFloatingPoint(out.dtype()) ? 0xff : 0;  // NaN, or else 0.
+        std::memset(At(out, i), poison, out.element_size());
+        Record(handle().stream(), {core::Fault::Kind::kIndexOutOfRange, kName, position, size});
       }
     }
   }
 };
 
 void Register(Registry& registry) {
-  const Device::Type acme = Device::TypeNamed("acme");
-  registry.AddRuntime(acme, std::make_unique<AcmeRuntime>());
-  std::atexit(AcmeRuntime::PrintUncollected);
-  registry.Add<Zero, AcmeZero>(acme);
-  registry.Add<Take, AcmeTake>(acme);
+  const Device::Type type = Device::TypeNamed("acme");
+  registry.AddRuntime(type, MakeRuntime());
+  // A class that is added first takes the place of the operator's lowering.
+  registry.Add<Take, AcmeTake>(type);
+  lowering::AddOperators<Engines>(registry, type);
   registry.Add<Zero, AcmeZero>(Device::Type::kCpu, /*implementation_index=*/1);
 }
 
 }  // namespace
+}  // namespace acme
 
-TRIOPS_BACKEND(acme, Register)
+TRIOPS_BACKEND(acme, acme::Register)

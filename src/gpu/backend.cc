@@ -1,16 +1,29 @@
-#include "gpu/backend.h"
+// The entry point of a GPU backend. It adds the runtime and every operator, under the device type
+// that `kBackendName` names.
 
-#include "gpu/engines.h"
-#include "gpu/linalg/host_eig.h"
+#include "gpu/operators.h"
 #include "gpu/runtime/runtime.h"
-#include "ops/operators.h"
+#include "infini/ops/plugin.h"
+#include "vendor_api.h"
+
+#if __has_include("vendor_profiler.h")
+#include "vendor_profiler.h"
+#define TRIOPS_HAS_PROFILER
+#endif
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace {
 
 void Register(Registry& registry) {
-  registry.AddRuntime(kDeviceType, MakeRuntime());
-  SetHostRegistry(registry);
-  lowering::AddOperators<Engines>(registry, kDeviceType);
+  const Device::Type type = Device::TypeNamed(kBackendName);
+  registry.AddRuntime(type, MakeRuntime());
+  AddOperators(registry, type);
+#ifdef TRIOPS_HAS_PROFILER
+  InstallProfiler();
+#endif
 }
 
+}  // namespace
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR
+
+TRIOPS_BACKEND(TRIOPS_VENDOR, infini::ops::TRIOPS_VENDOR::Register)

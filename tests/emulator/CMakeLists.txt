@@ -1,40 +1,31 @@
 # The real sources of the AMD backend as plain C++, over stand-ins for HIP's two headers. The result is
 # a plugin in this folder of the build; nothing installs it.
-include(${PROJECT_SOURCE_DIR}/src/gpu/sources.cmake)
 
 add_library(hip_emulator OBJECT fiber.cc runtime.cc scheduler.cc)
 triops_configure(hip_emulator)
 target_include_directories(hip_emulator PUBLIC .)
 target_link_libraries(hip_emulator PUBLIC ${CMAKE_DL_LIBS})
 target_compile_options(hip_emulator PRIVATE -O2)
+set_target_properties(hip_emulator PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 
-set_source_files_properties(${gpu_kernel_sources} PROPERTIES LANGUAGE CXX)
-# Maps are most of the code, and little of the tests' time.
-set(maps ${gpu_kernel_sources})
-list(FILTER maps INCLUDE REGEX /gpu/elementwise/)
-set_source_files_properties(${maps} PROPERTIES COMPILE_OPTIONS -Og)
-add_library(triops_emulated_amd MODULE
-  ${gpu_kernel_sources} ${gpu_host_sources} ${PROJECT_SOURCE_DIR}/src/amd/backend.cc)
-triops_configure(triops_emulated_amd)
-# The real adapters find the stand-ins for their libraries in the plugin itself.
-target_sources(triops_emulated_amd PRIVATE hipblas.cc ${PROJECT_SOURCE_DIR}/src/amd/blas.cc)
-set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/amd/blas.cc PROPERTY
-  COMPILE_DEFINITIONS TRIOPS_HIPBLAS_FILES="$<TARGET_FILE:triops_emulated_amd>")
 if(NOT TRIOPS_LAPACK_INCLUDE OR NOT TRIOPS_LAPACK_LIBRARY)
   message(FATAL_ERROR "The emulator's solvers need libopenblas-dev and liblapacke-dev")
 endif()
-target_sources(triops_emulated_amd PRIVATE hipsolver.cc ${PROJECT_SOURCE_DIR}/src/amd/solver.cc)
-set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/amd/solver.cc PROPERTY
+set(amd ${PROJECT_SOURCE_DIR}/src/amd)
+triops_add_gpu_backend(emulated_amd LANGUAGE CXX HEADERS ${amd}
+                       BLAS ${amd}/blas.cc hipblas.cc SOLVER ${amd}/solver.cc hipsolver.cc)
+triops_configure(triops_emulated_amd)
+# The real adapters find the stand-ins for their libraries in the plugin itself.
+set_property(SOURCE ${amd}/blas.cc PROPERTY
+  COMPILE_DEFINITIONS TRIOPS_HIPBLAS_FILES="$<TARGET_FILE:triops_emulated_amd>")
+set_property(SOURCE ${amd}/solver.cc PROPERTY
   COMPILE_DEFINITIONS TRIOPS_HIPSOLVER_FILES="$<TARGET_FILE:triops_emulated_amd>")
 target_include_directories(triops_emulated_amd SYSTEM PRIVATE ${TRIOPS_LAPACK_INCLUDE} ${TRIOPS_OPENBLAS_INCLUDE})
-target_link_libraries(triops_emulated_amd PRIVATE ${TRIOPS_LAPACK_LIBRARY})
-target_include_directories(triops_emulated_amd PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/amd)
-target_link_libraries(triops_emulated_amd PRIVATE triops_core hip_emulator)
-target_compile_options(triops_emulated_amd PRIVATE
-  -fno-strict-aliasing -Wno-unknown-pragmas -Wno-maybe-uninitialized)
-set_target_properties(hip_emulator triops_emulated_amd PROPERTIES
-  POSITION_INDEPENDENT_CODE ON
-  CXX_VISIBILITY_PRESET hidden)
+target_link_libraries(triops_emulated_amd PRIVATE ${TRIOPS_LAPACK_LIBRARY} hip_emulator)
+target_compile_options(triops_emulated_amd PRIVATE -Wno-maybe-uninitialized)
+# Maps are most of the code, and little of the tests' time.
+file(GLOB maps CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/gpu/elementwise/*.cu)
+set_source_files_properties(${maps} PROPERTIES COMPILE_OPTIONS -Og)
 
 # What stands in for the adapters where their libraries are missing is only compiled.
 file(GLOB_RECURSE missing CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_missing.cc)

@@ -1,8 +1,10 @@
 #include <gtest/gtest.h>
 #include <infini/ops.h>
 
+#include <memory>
 #include <string>
 
+#include "core/dispatch/lowerings.h"
 #include "support/refusal.h"
 
 namespace infini::ops::testing {
@@ -34,6 +36,47 @@ TEST(PluginTest, SaysWhyALibraryIsNoUse) {
               missing.find("No such file") != std::string::npos)
       << missing;
   EXPECT_TRUE(missing.find("; the backends are: cpu") != std::string::npos) << missing;
+}
+
+TEST(PluginTest, RefusesOneThatWasBuiltWithAnotherSdk) {
+  const std::string message = Refusal([] { LoadBackend(Plugin("other_sdk")); });
+  EXPECT_TRUE(message.starts_with("backend: " + Plugin("other_sdk") +
+                                  " was built with the SDK 0.1.0+other; expected ") &&
+              message.ends_with(": rebuild it against this release"))
+      << message;
+}
+
+struct PlainRuntime final : Runtime {
+  std::string DeviceName(int /*device*/) override { return "Plain"; }
+};
+
+template <int kTag>
+struct TaggedZero final : Zero {
+  using Zero::Zero;
+  void operator()(const Tensor& /*out*/) const override {}
+};
+
+TEST(PluginTest, ALoweringGivesWayOnlyToAClassThatCameBeforeIt) {
+  constexpr auto kType = Device::Type::kCpu;
+  Registry registry;
+  registry.AddRuntime(kType, std::make_unique<PlainRuntime>());
+  const auto add_class = [&](std::size_t index) {
+    registry.Add<Zero, TaggedZero<0>>(kType, index);
+  };
+  const auto add_lowering = [&](std::size_t index) {
+    const core::LoweringScope scope;
+    registry.Add<Zero, TaggedZero<1>>(kType, index);
+  };
+
+  add_class(0);
+  const Registry::Factory own = registry.FindFactory("zero", kType, 0);
+  add_lowering(0);
+  add_lowering(1);
+  EXPECT_EQ(registry.FindFactory("zero", kType, 0), own);
+  EXPECT_NE(registry.FindFactory("zero", kType, 1), own);
+  const std::string taken = "zero: implementation 1 for cpu is already registered; taken are: 0, 1";
+  EXPECT_REFUSED(add_class(1), taken);
+  EXPECT_REFUSED(add_lowering(1), taken);
 }
 
 }  // namespace

@@ -25,4 +25,10 @@ extern "C" const infini::ops::BackendEntry* triops_backend() {
   return &kEntry;
 }
 
+#elif defined(TRIOPS_PLUGIN_other_sdk)
+
+extern "C" const char* triops_sdk_id() { return "0.1.0+other"; }
+
+TRIOPS_BACKEND(other_sdk, nullptr)
+
 #endif

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds and runs a user's project: against an install of the given build that was moved afterwards,
 # and against a git URL of the working tree, with static libraries that are then installed too. Also
-# builds the example backend against the install, and tests it as a plugin.
+# builds the example backend against the install's SDK, and tests it as a plugin.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 scratch=$(mktemp -d)
@@ -18,6 +18,16 @@ use() {
   echo "passed: ${build##*/}"
 }
 
+# Fails unless the command fails with these words. CMake breaks the lines of its messages.
+refuses() {
+  local words=$1 output
+  shift
+  if output=$("$@" 2>&1) || [[ $(tr -s '\n ' ' ' <<<"$output") != *"$words"* ]]; then
+    echo "expected a failure with '$words' of: $*"$'\n'"$output" >&2
+    exit 1
+  fi
+}
+
 cmake --install "$1" --prefix "$scratch/first" >/dev/null
 mv "$scratch/first" "$scratch/moved"
 use find_package -DCMAKE_PREFIX_PATH="$scratch/moved"
@@ -30,12 +40,26 @@ exported=$(nm -D --defined-only --just-symbols "$scratch"/moved/lib*/libtriops_c
 
 cp -r examples/backend "$scratch/vendor"
 cmake -S "$scratch/vendor" -B "$scratch/acme" -G Ninja -DCMAKE_PREFIX_PATH="$scratch/moved" >/dev/null
-cmake --build "$scratch/acme"
-"$1/tests/triops_tests" --gtest_brief=1 --backend="$scratch/acme/libtriops_acme.so" | sed -n '/^Conformance/,$p' | tee "$scratch/report"
+cmake --build "$scratch/acme" --parallel "$(nproc)" -- --quiet
+suite=("$1/tests/triops_tests" --gtest_brief=1 --backend="$scratch/acme/libtriops_acme.so")
+"${suite[@]}" | sed -n '/^Conformance/,$p' | tee "$scratch/report" | grep -vE '^  (passes|skipped|missing):'
+# A class, each of the two engines, and what is missing for a plan and for a call.
 grep -q 'passes: IndexReadTest.TakeMatchesANaiveLoop/acme' "$scratch/report"
+grep -q 'passes: CompareTest.TensorsMatchANaiveLoop/acme' "$scratch/report"
+grep -q 'passes: SortingTest.SortAndArgsortMatchAStableSort/acme' "$scratch/report"
 grep -q 'missing: gather on acme' "$scratch/report"
+grep -q 'skipped: .*(gather: the acme backend lacks the engine Indexed)' "$scratch/report"
+grep -q 'skipped: .*(arange: the acme backend lacks the engine Iota)' "$scratch/report"
+refuses 'nothing may be missing' "${suite[@]}" --complete --gtest_filter='IndexReadTest.*/acme'
 TRIOPS_BACKEND_PATH=$scratch/acme:$scratch/acme  "$1/tests/triops_tests" --gtest_brief=1 --implementation=1 --gtest_filter='*.ZeroMatches*/cpu'
 echo "passed: plugin"
+
+# A plugin of another SDK is refused, and a package that has none says so.
+sed -i -E 's/"[0-9.]+\+[0-9a-f]+"/"another"/' "$scratch/moved/share/triops/sdk_id.cc"
+cmake --build "$scratch/acme" -- --quiet
+refuses 'was built with the SDK another; expected' "${suite[@]}"
+cmake --install "$1" --prefix "$scratch/plain" --component Unspecified >/dev/null
+refuses 'This package has no SDK in' cmake -S "$scratch/vendor" -B "$scratch/no_sdk" -DCMAKE_PREFIX_PATH="$scratch/plain"
 
 # A program starts without a backend that cannot be loaded, and says why when it is asked for.
 mkdir "$scratch/broken"
@@ -64,3 +88,4 @@ use triops-src/build/fetch_content "${options[@]}" "${alike[@]}" -DFETCHCONTENT_
 cmake --install "$CCACHE_BASEDIR/build/fetch_content" --prefix "$scratch/first" >/dev/null
 mv "$scratch/first" "$scratch/static"
 use find_package_static -DCMAKE_PREFIX_PATH="$scratch/static"
+refuses 'plugins need shared ones' cmake -S "$scratch/vendor" -B "$scratch/static_sdk" -DCMAKE_PREFIX_PATH="$scratch/static"

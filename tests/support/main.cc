@@ -1,5 +1,6 @@
 // Besides GoogleTest's flags:
 //   --backend=PATH        loads a plugin, runs the tests of what it adds, and sums them up
+//   --complete            fails if the plugin lacks anything that a test needs
 //   --implementation=N    makes the property tests' plans with that implementation
 
 #include <gtest/gtest.h>
@@ -40,6 +41,16 @@ std::string LoadPlugin(const std::string& path) {
   return filter.empty() ? "*/*" : filter;
 }
 
+// The message with which a test was skipped.
+std::string ReasonOf(const ::testing::TestResult& result) {
+  for (int i = 0; i < result.total_part_count(); ++i) {
+    const ::testing::TestPartResult& part = result.GetTestPartResult(i);
+    const std::string message = part.message();
+    if (part.skipped()) return message.substr(0, message.find('\n'));
+  }
+  return {};
+}
+
 void PrintConformance() {
   std::map<std::string, std::vector<std::string>> outcomes;
   const ::testing::UnitTest& all = *::testing::UnitTest::GetInstance();
@@ -49,14 +60,16 @@ void PrintConformance() {
       const ::testing::TestInfo& test = *suite.GetTestInfo(t);
       const ::testing::TestResult& result = *test.result();
       if (!test.should_run()) continue;
-      outcomes[result.Failed()    ? "fails"
-               : result.Skipped() ? "skipped"
-                                  : "passes"]
-          .push_back(std::string(suite.name()) + "." + test.name());
+      const std::string name = std::string(suite.name()) + "." + test.name();
+      if (result.Skipped()) {
+        outcomes["skipped"].push_back(name + " (" + ReasonOf(result) + ")");
+      } else {
+        outcomes[result.Failed() ? "fails" : "passes"].push_back(name);
+      }
     }
   }
   std::cout << "\nConformance\n";
-  for (const char* outcome : {"passes", "fails"}) {
+  for (const char* outcome : {"passes", "skipped", "fails"}) {
     for (const std::string& test : outcomes[outcome])
       std::cout << "  " << outcome << ": " << test << '\n';
   }
@@ -68,8 +81,10 @@ void PrintConformance() {
 int Main(int argc, char** argv) {
   // Before GoogleTest starts, which is when it lists the backends.
   bool has_plugin = false;
+  bool must_be_complete = false;
   for (const std::string_view argument : std::vector<std::string_view>(argv + 1, argv + argc)) {
     const std::string value(argument.substr(argument.find('=') + 1));
+    if (argument == "--complete") must_be_complete = true;
     if (argument.starts_with("--implementation="))
       TestedConfig().set_implementation_index(std::stoul(value));
     if (argument.starts_with("--backend=")) {
@@ -81,6 +96,10 @@ int Main(int argc, char** argv) {
   if (LacksRequestedIsa()) return kSkipped;
   const int status = RUN_ALL_TESTS();
   if (has_plugin) PrintConformance();
+  if (must_be_complete && !MissingOperators().empty()) {
+    std::cout << "Failed: with --complete, nothing may be missing\n";
+    return 1;
+  }
   const bool ran_none = ::testing::UnitTest::GetInstance()->successful_test_count() == 0;
   return status == 0 && ran_none && !GTEST_FLAG_GET(list_tests) ? kSkipped : status;
 }

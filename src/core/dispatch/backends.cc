@@ -7,7 +7,7 @@
 #include <set>
 #include <sstream>
 
-#include "built_backends.h"  // Generated: `kBuiltBackends`.
+#include "built_backends.h"  // Generated: `kBuiltBackends` and `kSdkId`.
 #include "core/runtime/fail.h"
 #include "infini/ops/plugin.h"
 #include "infini/ops/registry.h"
@@ -52,6 +52,12 @@ const BackendEntry& Open(const Registry& registry, const fs::path& path) {
   if (entry->version != kBackendVersion) {
     core::Fail(kWho, "{} has version {}; expected {}: rebuild it against this release",
                path.string(), entry->version, kBackendVersion);
+  }
+  // A plugin that uses only the public headers has no such symbol.
+  const auto sdk_id = reinterpret_cast<const char* (*)()>(dlsym(library, "triops_sdk_id"));
+  if (sdk_id != nullptr && sdk_id() != kSdkId) {
+    core::Fail(kWho, "{} was built with the SDK {}; expected {}: rebuild it against this release",
+               path.string(), sdk_id(), kSdkId);
   }
   return *entry;
 }

@@ -5,7 +5,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// Adds the runtime and every operator.
-void Register(Registry& registry);
+// Adds every operator, lowered onto the GPU's engines.
+void AddOperators(Registry& registry, Device::Type type);
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,17 +1,16 @@
-#include "gpu/backend.h"
+#pragma once
+
+// Shows each call as an NVTX range in NVIDIA's profilers. See src/gpu/README.md.
 
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
 #endif
 
 #include "core/dispatch/profiler.h"
-#include "infini/ops/plugin.h"
 
 namespace infini::ops::inline triops_abi::nvidia {
-namespace {
 
-void RegisterWithRanges(Registry& registry) {
-  Register(registry);
+inline void InstallProfiler() {
 #ifdef NVTX_VERSION
   static constexpr core::Profiler kRanges{[](const char* name) { nvtxRangePushA(name); },
                                           [] { nvtxRangePop(); }};
@@ -19,7 +18,4 @@ void RegisterWithRanges(Registry& registry) {
 #endif
 }
 
-}  // namespace
 }  // namespace infini::ops::inline triops_abi::nvidia
-
-TRIOPS_BACKEND(nvidia, infini::ops::nvidia::RegisterWithRanges)

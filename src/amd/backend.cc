@@ -1,5 +1,0 @@
-#include "gpu/backend.h"
-
-#include "infini/ops/plugin.h"
-
-TRIOPS_BACKEND(amd, infini::ops::amd::Register)
