@@ -20,11 +20,14 @@ def snippets(language):
 CONTEXT = """
 #include <infini/ops.h>
 #include <cmath>
+#include "ops/missing_engines.h"
 using namespace infini::ops;
 extern void *data, *tokens;
 extern Device device;
 extern Handle handle;
 extern Tensor a, b, bias, mask, weight, x, y;
+using AcmeMap = lowering::MissingEngines::Map;
+using AcmeSorter = lowering::MissingEngines::Sorter;
 struct AcmeRuntime : Runtime { std::string DeviceName(int) override; };
 struct AcmeTake : Take { using Take::Take; void operator()(const Tensor&, const Tensor&, const Tensor&) const override; };
 """
@@ -35,9 +38,10 @@ def test_the_cpp_snippets_compile():
         pytest.skip("there is no compiler")
     source = CONTEXT
     for number, (_, text) in enumerate(snippets("cpp")):
-        is_body = not text.startswith("void ")
+        is_body = not text.startswith(("void ", "#include"))
         source += f"void Snippet{number}(Tensor index) {{\n{text}}}\n" if is_body else text
-    command = ["c++", "-std=c++20", "-fsyntax-only", f"-I{ROOT}/include", "-xc++", "-"]
+    folders = [f"-I{ROOT}/include", f"-I{ROOT}/src"]
+    command = ["c++", "-std=c++20", "-fsyntax-only", *folders, "-xc++", "-"]
     subprocess.run(command, input=source, text=True, check=True)
 
 
