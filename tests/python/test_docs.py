@@ -38,7 +38,7 @@ def test_the_cpp_snippets_compile():
         pytest.skip("there is no compiler")
     source = CONTEXT
     for number, (_, text) in enumerate(snippets("cpp")):
-        is_body = not text.startswith(("void ", "#include"))
+        is_body = not text.startswith(("void ", '#include "'))
         source += f"void Snippet{number}(Tensor index) {{\n{text}}}\n" if is_body else text
     folders = [f"-I{ROOT}/include", f"-I{ROOT}/src"]
     command = ["c++", "-std=c++20", "-fsyntax-only", *folders, "-xc++", "-"]
@@ -66,7 +66,13 @@ def test_the_python_snippets_run(page, text, device):
         triops.torch.disable()
 
 
-def test_the_cmake_snippet_is_in_a_tested_project():
-    tested = (ROOT / "tests/package/CMakeLists.txt").read_text().replace("user", "app")
-    [(_, text)] = snippets("cmake")
-    assert all(line in tested for line in text.splitlines())
+def test_the_cmake_snippets_are_in_tested_projects():
+    def read(folder):
+        return (ROOT / folder / "CMakeLists.txt").read_text()
+
+    tested = read("tests/package").replace("user", "app") + read("examples/backend")
+    tested += read("tests/package/vendor").replace("emu", "acme")
+    for page, text in snippets("cmake"):
+        # A project may pass more arguments than the docs do.
+        for line in text.splitlines():
+            assert line.removesuffix(")") in tested, page
