@@ -9,6 +9,7 @@ include(TriopsSdk)
 
 add_subdirectory(src)
 include(TriopsInstall)
+add_subdirectory(bindings/infiniops)
 
 if(TRIOPS_BUILD_PYTHON)
   add_subdirectory(bindings/python)
