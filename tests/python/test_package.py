@@ -177,11 +177,9 @@ def test_a_backend_loads_from_a_path(tmp_path):
         pytest.skip("there is no compiler")
     root, plugin = Path(__file__).parents[2], tmp_path / "libtriops_acme.so"
     [core] = Path(triops.__file__).parent.glob("lib/libtriops_core.*")
-    source = root / "examples/backend/acme.cc"
-    subprocess.run(
-        ["c++", "-std=c++20", "-shared", "-fPIC", f"-I{root}/include", source, core, "-o", plugin],
-        check=True,
-    )
+    sources = root.glob("examples/backend/*.cc")
+    flags = ["-std=c++20", "-shared", "-fPIC", f"-I{root}/include", f"-I{root}/src"]
+    subprocess.run(["c++", *flags, *sources, core, "-o", plugin], check=True)
     script(f"""
         import pathlib, triops
         triops.load_backend(pathlib.Path("{plugin}"))
