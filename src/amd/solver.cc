@@ -4,7 +4,6 @@
 #include <hipsolver/hipsolver.h>
 
 #include <algorithm>
-#include <memory>
 #include <string>
 
 #include "blas.h"
@@ -122,20 +121,6 @@ hipsolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
   if (task.routine == kSyevd) {
     return ask_or_run(TRIOPS_HIPSOLVER(syevd_bufferSize), TRIOPS_HIPSOLVER(syevd),
                       HIPSOLVER_EIG_MODE_VECTOR, HIPSOLVER_FILL_MODE_LOWER, n, a, lda, b);
-  }
-  if (task.routine == kSyevj) {
-    const core::SharedLibrary& library = Library(call.op);
-    hipsolverSyevjInfo_t options = nullptr;
-    CheckSolver(TRIOPS_FIND(library, hipsolverCreateSyevjInfo)(&options),
-                "create hipSOLVER's options", call.op);
-    const std::unique_ptr<void, decltype(&hipsolverDestroySyevjInfo)> owner(
-        options, TRIOPS_FIND(library, hipsolverDestroySyevjInfo));
-    const auto jacobi = [&](auto routine, auto... more) {
-      return routine(call.handle, HIPSOLVER_EIG_MODE_VECTOR, HIPSOLVER_FILL_MODE_LOWER, n, a, lda,
-                     b, more..., options);
-    };
-    return is_query ? jacobi(TRIOPS_HIPSOLVER(syevj_bufferSize), needed)
-                    : jacobi(TRIOPS_HIPSOLVER(syevj), work, size, call.info);
   }
   if (task.routine == kGesvd) {
     const signed char vectors = task.c.columns == m ? 'A' : 'S';

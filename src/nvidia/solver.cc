@@ -188,17 +188,6 @@ cusolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
     return ask_or_run(TRIOPS_CUSOLVER(syevd_bufferSize), TRIOPS_CUSOLVER(syevd),
                       CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n, a, lda, b);
   }
-  if (task.routine == kSyevj) {
-    const core::SharedLibrary& library = Library(call.op);
-    const auto options = MakeOptions(call.op, TRIOPS_FIND(library, cusolverDnCreateSyevjInfo),
-                                     TRIOPS_FIND(library, cusolverDnDestroySyevjInfo));
-    const auto jacobi = [&](auto routine, auto... more) {
-      return routine(handle, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n, a, lda, b,
-                     more..., options.get());
-    };
-    return is_query ? jacobi(TRIOPS_CUSOLVER(syevj_bufferSize), needed)
-                    : jacobi(TRIOPS_CUSOLVER(syevj), work, size, call.info);
-  }
   if (task.routine == kGesvd) {
     if (is_query) return TRIOPS_CUSOLVER(gesvd_bufferSize)(handle, m, n, needed);
     const signed char vectors = task.c.columns == m ? 'A' : 'S';

@@ -88,16 +88,6 @@ hipsolverStatus_t hipsolverCreate(hipsolverHandle_t* handle) {
   return HIPSOLVER_STATUS_SUCCESS;
 }
 
-hipsolverStatus_t hipsolverCreateSyevjInfo(hipsolverSyevjInfo_t* options) {
-  *options = new char;
-  return HIPSOLVER_STATUS_SUCCESS;
-}
-
-hipsolverStatus_t hipsolverDestroySyevjInfo(hipsolverSyevjInfo_t options) {
-  delete static_cast<char*>(options);
-  return HIPSOLVER_STATUS_SUCCESS;
-}
-
 hipsolverStatus_t hipsolverSetStream(hipsolverHandle_t handle, hipStream_t stream) {
   *static_cast<hipStream_t*>(handle) = stream;
   return HIPSOLVER_STATUS_SUCCESS;
@@ -197,16 +187,6 @@ using Status = hipsolverStatus_t;
       const int found = Eigenvectors(s##syevd_, fill, n, a, lda, values, work, size);              \
       if (skews) a[0] += 1;                                                                        \
       return found;                                                                                \
-    });                                                                                            \
-  }                                                                                                \
-  Status hipsolver##S##syevj_bufferSize(void*, hipsolverEigMode_t, Fill, int n, T*, int, T*,       \
-                                        int* bytes, void*) {                                       \
-    return Query<T>(n, bytes);                                                                     \
-  }                                                                                                \
-  Status hipsolver##S##syevj(void* h, hipsolverEigMode_t, Fill fill, int n, T* a, int lda,         \
-                             T* values, T* work, int bytes, int* info, void*) {                    \
-    return Submit(h, n, work, bytes, info, [=](int size) {                                         \
-      return Eigenvectors(s##syevd_, fill, n, a, lda, values, work, size);                         \
     });                                                                                            \
   }                                                                                                \
   Status hipsolver##S##gesvd_bufferSize(void*, signed char, signed char, int m, int, int* bytes) { \

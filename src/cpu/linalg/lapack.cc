@@ -9,9 +9,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <limits>
+#include <span>
 
 #include "core/runtime/fail.h"
+#include "cpu/linalg/block_triangular.h"
 #include "cpu/linalg/fortran.h"
 #include "cpu/runtime/openblas.h"
 #include "cpu/runtime/stack.h"
@@ -70,6 +73,72 @@ int Fit(const Task& task, std::int64_t i, T* work, int size, int* integers) {
   return info;
 }
 
+// The columns that `UnscaledGeev` takes from its workspace: two long complex ones, and two real.
+constexpr int kGeevColumns = 2 * sizeof(LongComplex) / sizeof(double) + 2;
+
+// The steps of geev without its first, which scales a matrix of a huge norm down and so flushes the
+// small elements. Each diagonal block is balanced by itself, and is scaled up by itself, as hseqr
+// ignores elements below 1e-292. That commutes with the Schur vectors, which are block-diagonal.
+template <class T>
+int UnscaledGeev(const Task& task, std::int64_t matrix, T* work, int size, int* integers) {
+  const int n = task.a.rows;
+  T* const h = task.a.At<T>(matrix);
+  T* const real = task.b.At<T>(matrix);
+  T* const imaginary = real + n;
+  T* const z = task.d.At<T>(matrix);
+  const std::span x(reinterpret_cast<LongComplex*>(work), n);
+  const std::span y(x.data() + n, n);
+  work += std::int64_t{kGeevColumns} * n;
+  size -= kGeevColumns * n;
+  T* const keys = work - n;
+  T* const tau = keys - n;
+  int* const order = integers;
+  int* const exponents = order + n;
+  int* const shifts = exponents + n;
+  const auto for_blocks = [&](const auto& visit) {
+    for (int first = 0, end = 0; first < n; first = end) {
+      while (end < n && keys[order[end]] == keys[order[first]]) ++end;
+      visit(first, end);
+    }
+  };
+
+  int info = 0;
+  PermuteToBlocks(h, n, z, order, keys);
+  for_blocks([&](int first, int end) {
+    int unused[2];
+    CallFortran(TRIOPS_LAPACK(gebal), 'S', end - first, task.a.At<T>(matrix, first) + first, n,
+                unused, unused + 1, tau + first, &info);
+    T largest = std::numeric_limits<T>::denorm_min();
+    for (int j = first; j < end; ++j) {
+      exponents[j] = std::ilogb(tau[j]);
+      for (int i = first; i < end; ++i)
+        largest = std::max(largest, std::fabs(task.a.At<T>(matrix, j)[i]));
+    }
+    BalanceAbove(h, n, first, end, exponents);
+    std::fill(shifts + first, shifts + end, std::max(-std::ilogb(largest), 0));
+    ScaleBlock(h, n, first, end, shifts[first]);
+  });
+  CallFortran(TRIOPS_LAPACK(gehrd), n, 1, n, h, n, tau, work, size, &info);
+  std::copy_n(h, std::int64_t{n} * n, z);
+  CallFortran(TRIOPS_LAPACK(orghr), n, 1, n, z, n, tau, work, size, &info);
+  CallFortran(TRIOPS_LAPACK(hseqr), 'S', 'V', n, 1, n, h, n, real, imaginary, z, n, work, size,
+              &info);
+  if (info != 0) return info;
+  for_blocks([&](int first, int end) { ScaleBlock(h, n, first, end, -shifts[first]); });
+  for (int k = 0; k < 2 * n; ++k) real[k] = std::ldexp(real[k], -shifts[k % n]);
+
+  for (int k = 0; k < n; ++k) {
+    if (imaginary[k] < 0) continue;
+    const int last = imaginary[k] > 0 ? k + 1 : k;
+    SchurVector(h, n, {real[k], imaginary[k]}, x.first(last + 1));
+    TransformBack(z, exponents, x.first(last + 1), y);
+    // A conjugate pair has a second column, for the imaginary parts.
+    for (int i = 0; i < n; ++i) task.c.At<T>(matrix, last)[order[i]] = static_cast<T>(y[i].imag());
+    for (int i = 0; i < n; ++i) task.c.At<T>(matrix, k)[order[i]] = static_cast<T>(y[i].real());
+  }
+  return 0;
+}
+
 // Runs the task on matrix `i`, or with a `size` of `kQuery` asks for its workspace. Returns `info`.
 template <class T>
 int Invoke(const Task& task, std::int64_t i, T* work, int size, int* integers, int integer_count) {
@@ -108,7 +177,7 @@ int Invoke(const Task& task, std::int64_t i, T* work, int size, int* integers, i
   }
   if (task.routine == kSyevd)
     call(TRIOPS_LAPACK(syevd), 'V', 'L', n, a, lda, b, work, size, integers, integer_count);
-  if (task.routine == kGeev) {
+  if (task.routine == kGeev || task.routine == kUnscaledGeev) {
     call(TRIOPS_LAPACK(geev), 'N', 'V', n, a, lda, b, is_query ? b : b + n, d, 1, c, task.c.pitch,
          work, size);
   }
@@ -158,20 +227,22 @@ LapackWork PlanLapack(const char* op, const Task& task) {
         op, "a matrix is {} by {}; expected one whose scratch memory LAPACK can count in 32 bits",
         task.a.rows, task.a.columns);
   }
-  if (task.routine == kGesdd) {
-    integers = 8 * task.a.columns;
-    reals = std::max<double>(reals, PlanLapack(op, base::ByQrIteration(task)).real_count);
+  if (task.routine == kGesdd) integers = 8 * task.a.columns;
+  if (task.routine == kUnscaledGeev) {
+    integers = 3 * task.a.rows;
+    reals += kGeevColumns * task.a.rows;
   }
   if (task.routine == kGelsy) integers = task.a.columns;
   return {static_cast<int>(reals), integers};
 }
 
 int RunLapack(const Task& task, std::int64_t matrix, const LapackWork& work) {
+  if (task.routine == kUnscaledGeev)
+    return UnscaledGeev(task, matrix, static_cast<double*>(work.reals), work.real_count,
+                        work.integers);
   return base::VisitReal(task.dtype, [&]<class T>(T) {
-    T* const reals = static_cast<T*>(work.reals);
-    const bool is_graded = task.routine == kGesdd && *task.b.At<T>(matrix) != 0;
-    return Invoke(is_graded ? base::ByQrIteration(task) : task, matrix, reals, work.real_count,
-                  work.integers, work.integer_count);
+    return Invoke(task, matrix, static_cast<T*>(work.reals), work.real_count, work.integers,
+                  work.integer_count);
   });
 }
 

@@ -17,6 +17,7 @@
 #include "cpu/runtime/parallel.h"
 #include "ops/linalg/aux_ops.h"
 #include "ops/linalg/checks.h"
+#include "ops/linalg/jacobi.h"
 #include "ops/linalg/trsm_fallback.h"
 
 namespace infini::ops::inline triops_abi::cpu {
@@ -117,6 +118,35 @@ void SumSquares(const Task& task) {
               });
 }
 
+// The team of a `JacobiPair`.
+struct OneThread {
+  static constexpr int lane = 0;   // NOLINT(readability-identifier-naming)
+  static constexpr int lanes = 1;  // NOLINT(readability-identifier-naming)
+  static auto Reduce(const auto& values, const auto& /*combine*/) { return values; }
+};
+
+// Threads share out a batch, or else the pairs of each round.
+void Jacobi(const Task& task, Solver::Failure& failure) {
+  const int n = task.a.columns;
+  const std::int64_t pair_bytes = (std::int64_t{task.a.rows} + n) * 4 * sizeof(double);
+  ParallelFor(task.count, kBytesPerThread, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t matrix = first; matrix < last; ++matrix) {
+      std::atomic<bool> has_changed = true;
+      for (int sweep = 0; has_changed.exchange(false); ++sweep) {
+        if (sweep == base::kMaxJacobiSweeps) return failure.Note(matrix, 1);
+        for (int round = 0; round < n; ++round) {
+          ParallelFor(n / 2, pair_bytes, [&](std::int64_t begin, std::int64_t end) {
+            bool any = false;
+            for (auto pair = static_cast<int>(begin); pair < end; ++pair)
+              any |= base::JacobiPair(task, matrix, round, pair, OneThread{}).Update();
+            if (any) has_changed = true;
+          });
+        }
+      }
+    }
+  });
+}
+
 }  // namespace
 
 void Solver::Plan(const Task& task) {
@@ -148,8 +178,10 @@ void Solver::Run(const core::Context& context, std::size_t index, const Task& ta
     if (task.routine == Routine::kTrsmFallback) TrsmFallback<T>(task);
     if (task.routine == Routine::kSumSquares) SumSquares<T>(task);
   });
+  if (task.routine == Routine::kJacobi) Jacobi(task, failure);
   failure.Throw(op_, task);
-  if (task.routine == Routine::kGeev) Run(context, index, base::UnpackTaskOf(task));
+  if (task.routine == Routine::kGeev || task.routine == Routine::kUnscaledGeev)
+    Run(context, index, base::UnpackTaskOf(task));
 }
 
 void Solver::CallLibrary(const core::Context& context, const LapackWork& counts, const Task& task,

@@ -23,6 +23,7 @@ class Solver {
   void Plan(const base::Task& task);
   void Reserve(core::Workspace& workspace);
   void Run(const core::Context& context, std::size_t index, const base::Task& task) const;
+  static bool IsSet(const core::Context& /*context*/, const int* flag) { return *flag != 0; }
 
  private:
   void CallLibrary(const core::Context& context, const LapackWork& counts, const base::Task& task,

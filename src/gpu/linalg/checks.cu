@@ -1,15 +1,11 @@
 // Checks of what the vendor's solver returned. They run on the device, so that the host need not
 // wait for `info`: a failure is recorded as a fault, which a later call throws.
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
-#include <limits>
 
 #include "gpu/linalg/kernels.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/record.cuh"
-#include "gpu/primitives/warp.cuh"
 #include "ops/linalg/checks.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -34,30 +30,6 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
-// A logical warp takes the norm of one column. See `CheckUnitColumns`.
-template <class T>
-__global__ void __launch_bounds__(kThreads)
-    CheckEigenvectorNorms(const base::StridedBatch a, const std::int64_t columns,
-                          const double tolerance, int* info) {
-  constexpr int kWarps = kThreads / kLogicalWarp;
-  for (std::int64_t first = std::int64_t{blockIdx.x} * kWarps; first < columns;
-       first += std::int64_t{gridDim.x} * kWarps) {
-    const std::int64_t column = std::min<std::int64_t>(first + WarpId(), columns - 1);
-    const int rows = first + WarpId() < columns ? a.rows : 0;
-    T* const x = a.At<T>(column / a.columns, column % a.columns);
-    double sum = 0;
-    for (int row = static_cast<int>(LaneId()); row < rows; row += kLogicalWarp)
-      sum += double{x[row]} * x[row];
-    const double length = std::sqrt(WarpReduce(sum, [](double s, double t) { return s + t; }));
-    if (info == nullptr) {
-      for (int row = static_cast<int>(LaneId()); row < rows; row += kLogicalWarp)
-        x[row] = static_cast<T>(x[row] / length);
-    } else if (rows > 0 && !(std::fabs(length - 1) <= tolerance)) {
-      info[column / a.columns] = 1;
-    }
-  }
-}
-
 }  // namespace
 
 void RecordFailures(const core::Context& context, const Task& task, const int* info) {
@@ -67,16 +39,6 @@ void RecordFailures(const core::Context& context, const Task& task, const int* i
   base::VisitReal(task.dtype, [&]<class T>(T) {
     Launch(context, RecordLinalgFaults<T>, TileGrid(task.count * pivots, 1), task, info, pivots,
            kind, SinkFor(context));
-  });
-}
-
-void CheckUnitColumns(const core::Context& context, const Task& task, int* info) {
-  const std::int64_t columns = task.count * task.a.columns;
-  // The tolerance is in epsilons. Sound eigenvectors of order 600 are within 10.
-  const double tolerance = std::max(32.0, 2 * std::sqrt(task.a.rows));
-  base::VisitReal(task.dtype, [&]<class T>(T) {
-    Launch(context, CheckEigenvectorNorms<T>, TileGrid(columns * kLogicalWarp, 1), task.a, columns,
-           tolerance * std::numeric_limits<T>::epsilon(), info);
   });
 }
 

@@ -17,6 +17,7 @@
 #include "gpu/linalg/tuning.h"
 #include "gpu/runtime/blas_library.h"
 #include "ops/linalg/aux_ops.h"
+#include "ops/linalg/jacobi.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -49,18 +50,18 @@ Task PartOf(Task task, std::int64_t first, std::int64_t count) {
   return task;
 }
 
-Task JacobiFor(const Task& syevd, std::int64_t matrix) {
-  Task task = PartOf(syevd, matrix, 1);
-  task.routine = Routine::kSyevj;
-  return task;
+void RefuseCapture(const core::Context& context) {
+  if (!IsCapturing(context.stream)) return;
+  throw Error(std::string(context.op) +
+              ": the stream is being captured; expected no capture, since this call waits for "
+              "the device");
 }
 
 // Waits for the stream.
-template <class T>
-std::vector<T> Download(const core::Context& context, const T* from, std::int64_t count) {
-  std::vector<T> values(static_cast<std::size_t>(count));
+std::vector<int> Download(const core::Context& context, const int* from, std::int64_t count) {
+  std::vector<int> values(static_cast<std::size_t>(count));
   const NativeStream stream = Native(context.stream);
-  Check(TRIOPS_GPU(MemcpyAsync)(values.data(), from, values.size() * sizeof(T),
+  Check(TRIOPS_GPU(MemcpyAsync)(values.data(), from, values.size() * sizeof(int),
                                 TRIOPS_GPU(MemcpyDefault), stream),
         "copy", context.op);
   Check(TRIOPS_GPU(StreamSynchronize)(stream), "synchronise", context.op);
@@ -91,7 +92,9 @@ void Solver::Plan(const Task& task) {
   Method& method = methods_.emplace_back();
   method.is_batched_qr = PrefersBatchedQr(task);
   if (GoesToHost(task)) method.host.emplace(task);
-  if (!base::IsLibraryRoutine(task.routine) || method.is_batched_qr || method.host) return;
+  if (task.routine == Routine::kJacobi) max_infos_ = std::max(max_infos_, task.count);
+  if (!base::IsLibraryRoutine(task.routine) || task.routine == Routine::kUnscaledGeev) return;
+  if (method.is_batched_qr || method.host) return;
   const std::int64_t elements = MaxElements(task);
   if (elements > std::numeric_limits<int>::max()) {
     throw Error(std::string(op_) + ": a matrix has " + std::to_string(elements) +
@@ -115,12 +118,6 @@ void Solver::Plan(const Task& task) {
   call.task.count = task.count % method.step;
   if (call.task.count > 0)
     method.work_bytes = std::max(method.work_bytes, SolverLibrary::WorkBytes(call));
-  if (task.routine == Routine::kSyevd || task.routine == Routine::kGesvdj) {
-    const Task other = task.routine == Routine::kSyevd ? JacobiFor(task, 0)
-                                                       : base::ByQrIteration(PartOf(task, 0, 1));
-    method.work_bytes =
-        std::max(method.work_bytes, SolverLibrary::WorkBytes({op_, other, false, call.handle}));
-  }
   work_bytes_ = std::max(work_bytes_, method.work_bytes + kWorkAlignment);
   max_pointers_ = std::max(max_pointers_, method.step);
   max_infos_ = std::max(max_infos_, task.count);
@@ -138,63 +135,40 @@ void Solver::Run(const core::Context& context, std::size_t index, const Task& ta
   if (task.routine == Routine::kSumSquares) return RunSumSquares(context, task);
   if (task.routine == Routine::kTrsmFallback) return RunTrsmFallback(context, task);
   if (task.routine == Routine::kSolveRankDeficient) return RunSolveRankDeficient(context, task);
+  if (task.routine == Routine::kJacobi) return Jacobi(context, task);
   if (!base::IsLibraryRoutine(task.routine)) return RecordFailures(context, task, nullptr);
   if (method.is_batched_qr) return RunBatchedQr(context, task);
   // An iterative routine synchronises to learn whether it has converged.
-  if (base::IsIterative(task.routine) && IsCapturing(context.stream))
-    throw Error(std::string(op_) +
-                ": the stream is being captured; expected no capture, since this call waits for "
-                "the device");
+  if (base::IsIterative(task.routine)) RefuseCapture(context);
+  // This one is not planned ahead, so that only the rare matrices that need it need the host's
+  // LAPACK.
+  if (task.routine == Routine::kUnscaledGeev) return HostEig(task).Run(context, task);
   if (method.host) return method.host->Run(context, task);
-  if (task.routine == Routine::kGesvdj) {
-    CallSvd(context, method, task);
-  } else {
-    CallLibrary(context, method, task, infos_.In(context));
-  }
-  if (task.routine == Routine::kSyevd) RedoNonOrthogonal(context, method, task);
+  CallLibrary(context, method, task);
   RecordFailures(context, task, infos_.In(context));
   if (task.routine == Routine::kGeev) RunAuxOp(context, base::UnpackTaskOf(task));
 }
 
-// gesvdj, but gesvd for the matrices that are flagged as graded.
-void Solver::CallSvd(const core::Context& context, const Method& method, const Task& task) const {
-  base::VisitReal(task.dtype, [&]<class T>(T) {
-    const std::vector<T> values =
-        Download(context, task.b.At<T>(0), (task.count - 1) * task.b.stride + 1);
-    for (std::int64_t matrix = 0; matrix < task.count; ++matrix) {
-      const Task one = PartOf(task, matrix, 1);
-      const bool is_graded = values[matrix * task.b.stride] != 0;
-      CallLibrary(context, method, is_graded ? base::ByQrIteration(one) : one,
-                  infos_.In(context) + matrix);
-      if (is_graded) RunAuxOp(context, {Routine::kTranspose, task.dtype, 1, one.d});
-    }
-  });
+bool Solver::IsSet(const core::Context& context, const int* flag) {
+  RefuseCapture(context);
+  return Download(context, flag, 1)[0] != 0;
 }
 
-// cuSOLVER's reduction to tridiagonal form squares its columns without scaling. In graded and in
-// singular matrices some of those squares underflow, and its reflectors are then not orthogonal.
-// The eigenvectors' norms reveal that, and such a matrix is redone by Jacobi's method.
-void Solver::RedoNonOrthogonal(const core::Context& context, const Method& method,
-                               const Task& task) const {
-  int* const infos = infos_.In(context);
-  CheckUnitColumns(context, task, infos);
-  const std::vector<int> failed = Download(context, infos, task.count);
-  Method unbatched;
-  unbatched.work_bytes = method.work_bytes;
-  for (std::int64_t matrix = 0; matrix < task.count; ++matrix) {
-    if (failed[matrix] == 0) continue;
-    const Task jacobi = JacobiFor(task, matrix);
-    Check(TRIOPS_GPU(MemcpyAsync)(jacobi.a.data, jacobi.c.data,
-                                  MaxElements(task) * ElementSize(task.dtype),
-                                  TRIOPS_GPU(MemcpyDefault), Native(context.stream)),
-          "copy", op_);
-    CallLibrary(context, unbatched, jacobi, infos + matrix);
-    CheckUnitColumns(context, jacobi, nullptr);
+void Solver::Jacobi(const core::Context& context, const Task& task) const {
+  int* const last_sweeps = infos_.In(context);
+  Iota(context, {last_sweeps, DataType::kInt32}, task.count, 1, {0, 0});
+  for (int sweep = 0;; ++sweep) {
+    RunJacobiSweep(context, task, sweep, last_sweeps);
+    const std::vector<int> needed = Download(context, last_sweeps, task.count);
+    const auto active = std::ranges::find(needed, sweep + 1);
+    if (active == needed.end()) return;
+    if (sweep + 1 == base::kMaxJacobiSweeps)
+      core::Throw({core::Fault::Kind::kNoConvergence, op_, active - needed.begin(), 1});
   }
 }
 
-void Solver::CallLibrary(const core::Context& context, const Method& method, const Task& task,
-                         int* infos) const {
+void Solver::CallLibrary(const core::Context& context, const Method& method,
+                         const Task& task) const {
   SolverCall call{op_, task, method.is_batched};
   char* const work = work_.In(context);
   call.work = work + (0 - reinterpret_cast<std::uintptr_t>(work)) % kWorkAlignment;
@@ -216,7 +190,7 @@ void Solver::CallLibrary(const core::Context& context, const Method& method, con
   };
   for (std::int64_t first = 0; first < task.count; first += method.step) {
     call.task = PartOf(task, first, method.step);
-    call.info = infos + first;
+    call.info = infos_.In(context) + first;
     if (method.is_batched && task.routine != Routine::kSyevd) {
       list(call.matrices, call.task.a);
       if (task.routine == Routine::kTrsm) list(call.rhs, call.task.b);

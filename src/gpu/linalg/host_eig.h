@@ -18,7 +18,8 @@ namespace TRIOPS_VENDOR {
 // registry that it fills, before any plan is made.
 void SetHostRegistry(const Registry& registry);
 
-// Runs a `kGeev` with the CPU backend's `linalg.eig`, on copies in host memory.
+// Runs a `kGeev` or a `kUnscaledGeev` with the CPU backend's `linalg.eig`, on copies in host
+// memory.
 class HostEig {
  public:
   // Throws an `UnsupportedError` if that backend or its LAPACK is missing.

@@ -14,9 +14,10 @@ void RunSumSquares(const core::Context& context, const base::Task& task);
 void RunTrsmFallback(const core::Context& context, const base::Task& task);
 void RunSolveRankDeficient(const core::Context& context, const base::Task& task);
 
-// Sets the `info` of each matrix that has a column far from unit length. Without `info`, it divides
-// each column by its length.
-void CheckUnitColumns(const core::Context& context, const base::Task& task, int* info);
+// Runs a sweep of a `kJacobi`. Each matrix has in `last_sweeps` the last one that it is known to
+// need, and a rotation raises that to the next.
+void RunJacobiSweep(const core::Context& context, const base::Task& task, int sweep,
+                    int* last_sweeps);
 
 // Records the task's fault for a matrix whose `info` is not 0, or whose diagonal or rank is bad if
 // the task checks that. `info` may be null.

@@ -20,6 +20,7 @@ class Solver {
   void Plan(const base::Task& task);
   void Reserve(core::Workspace& workspace);
   void Run(const core::Context& context, std::size_t index, const base::Task& task) const;
+  static bool IsSet(const core::Context& context, const int* flag);
 
  private:
   struct Method {
@@ -30,11 +31,9 @@ class Solver {
     std::size_t work_bytes = 0;
   };
 
-  void CallSvd(const core::Context& context, const Method& method, const base::Task& task) const;
-  void RedoNonOrthogonal(const core::Context& context, const Method& method,
-                         const base::Task& task) const;
-  void CallLibrary(const core::Context& context, const Method& method, const base::Task& task,
-                   int* infos) const;
+  void Jacobi(const core::Context& context, const base::Task& task) const;
+  void CallLibrary(const core::Context& context, const Method& method,
+                   const base::Task& task) const;
 
   const char* op_;
   Device device_;

@@ -7,12 +7,11 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <utility>
 
 #include "math/divider.h"
 #include "math/exponents.h"
 #include "math/hash.h"
-#include "ops/linalg/balance.h"
+#include "ops/linalg/grading.h"
 #include "ops/linalg/task.h"
 
 namespace infini::ops::inline triops_abi::base {
@@ -69,12 +68,9 @@ constexpr T LimitedMagnitude(const Task& task, std::int64_t matrix, std::int64_t
   constexpr int kReach = math::kMaxExponent<T> - math::kFractionBits<T> - 2;
   constexpr int kTop = math::kMaxExponent<T> - 3;
   if (!(magnitude > math::PowerOfTwo<T>(task.range.high))) return magnitude;
-  T least = magnitude;
-  for (int i = 0; i < (task.is_transposed ? +task.b.rows : +task.b.columns); ++i) {
-    const T size = std::fabs(task.is_transposed ? task.b.At<T>(matrix, line)[i]
-                                                : task.b.At<T>(matrix, i)[line]);
-    if (size != 0 && size < least) least = size;
-  }
+  const StridedBatch& a = task.b;
+  const T least = task.is_transposed ? LeastMagnitude(a.At<T>(matrix, line), a.rows)
+                                     : LeastMagnitude(a.At<T>(matrix) + line, a.columns, a.pitch);
   const T lossless = math::TimesPowerOfTwo(least, kReach + task.range.high);
   return std::max(std::min(+magnitude, +lossless),
                   math::TimesPowerOfTwo(magnitude, task.range.high - kTop));
@@ -103,20 +99,40 @@ constexpr bool ApplyAuxOp(const Task& task, std::int64_t matrix, std::int64_t ch
     each([&](std::int64_t row) {
       x[row] = LimitedMagnitude<T>(task, matrix, row + column, x[row]);
     });
-  } else if (task.routine == Routine::kBalance) {
-    each([&](std::int64_t row) { x[row] = Balance<T>(task, matrix, x[row]); });
-  } else if (task.routine == Routine::kUnbalance) {
-    each([&](std::int64_t /*row*/) { Unbalance<T>(task, matrix, column); });
+  } else if (task.routine == Routine::kLeastMagnitudes) {
+    each([&](std::int64_t row) {
+      x[row] = LeastMagnitude(task.b.At<T>(matrix, column), task.b.rows);
+    });
+  } else if (task.routine == Routine::kDiagonalScales) {
+    each([&](std::int64_t row) { x[row] = DiagonalScale<T>(task, matrix, row, x[row]); });
   } else if (task.routine == Routine::kFlagGraded) {
-    // Below this, an error of one epsilon of the largest magnitude leaves under two digits.
-    const T least = *task.b.At<T>(matrix) * (128 * std::numeric_limits<T>::epsilon());
     each([&](std::int64_t row) {
-      if (x[row] > 0 && x[row] < least) *task.c.At<T>(matrix) = 1;
+      if (!IsGraded<T>(task, matrix, x[row] * task.rcond)) return;
+      task.c.At<int>(0)[0] = 1;
+      if (IsGraded<T>(task, matrix, x[row] * task.cutoff)) task.c.At<int>(0)[1] = 1;
     });
-  } else if (task.routine == Routine::kTranspose) {
+  } else if (task.routine == Routine::kFlagTiny) {
     each([&](std::int64_t row) {
-      if (row < column) std::swap(x[row], task.a.At<T>(matrix, row)[column]);
+      if (IsTooSmallForGeev<T>(task, matrix, x[row])) *task.d.At<int>(0) = 1;
     });
+  } else if (task.routine == Routine::kFlagNotUnit) {
+    each([&](std::int64_t row) {
+      if (!(std::fabs(x[row] - 1) <= task.rcond)) *task.b.At<int>(0) = 1;
+    });
+  } else if (task.routine == Routine::kMarkAsymmetric) {
+    each([&](std::int64_t row) {
+      if (IsAsymmetric<T>(task, matrix, row, column)) *task.b.At<T>(matrix) = 1;
+    });
+  } else if (task.routine == Routine::kLeftVectors) {
+    const T value = task.c.At<T>(matrix)[column];
+    if (task.d.At<T>(matrix)[1] == 0) {
+      const T* const v = task.b.At<T>(matrix, column);
+      each([&](std::int64_t row) { x[row] = value < 0 ? -v[row] : +v[row]; });
+    } else if (value > 0) {
+      each([&](std::int64_t row) { x[row] /= value; });
+    }
+  } else if (task.routine == Routine::kApplySigns) {
+    if (task.b.At<T>(matrix)[column] < 0) each([&](std::int64_t row) { x[row] = -x[row]; });
   } else if (task.routine == Routine::kRandomProbe) {
     each([&](std::int64_t row) {
       const auto random = math::Probes<std::uint32_t>(static_cast<std::uint32_t>(row), 0).Next();

@@ -1,10 +1,18 @@
-// The programs of `Eigh`, `Eig` and `Svd`.
+// The programs of `Eigh`, `Eig` and `Svd`. A library's errors are relative to the norm of the
+// matrix, which loses the small values of a graded one. So each program measures the grading, and
+// takes one route for its whole batch: the library, the library in float64, or a slower method that
+// keeps every exponent.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "base/eig.h"
 #include "base/svd.h"
 #include "ops/linalg/linear_system.h"
 #include "ops/linalg/programs.h"
 #include "ops/linalg/scaling.h"
+#include "ops/linalg/small_batch.h"
 
 namespace infini::ops::inline triops_abi::base {
 namespace {
@@ -13,80 +21,257 @@ using enum Routine;
 using enum core::Fault::Kind;
 using enum Program::Of;
 
+constexpr DataType kDouble = DataType::kFloat64;
+// The order of the norm that is the smallest magnitude.
+constexpr double kLeast = -std::numeric_limits<double>::infinity();
+
+bool IsDouble(const Matrices& a) { return a.layout.dtype() == kDouble; }
+
+double EpsilonOf(const Matrices& a) {
+  return IsDouble(a) ? std::numeric_limits<double>::epsilon()
+                     : std::numeric_limits<float>::epsilon();
+}
+
+Matrices Widened(Program& program, const Matrices& a) {
+  return program.Copy(program.Scratch(a, kDouble), a);
+}
+
+// The lowering has looked at a small matrix already, and a vector has only one value.
+bool MayBeGraded(const Tensor& a) {
+  return a.numel() > 0 && !IsSmall(a) && std::min(a.size(-2), a.size(-1)) > 1;
+}
+
+struct Grading {
+  Matrices largest;    // The largest magnitude of each matrix.
+  Matrices is_graded;  // Too much for the library in the matrix's own dtype.
+  Matrices is_strong;  // Too much for it in float64.
+};
+
+// A library's relative error is up to epsilon times the ratio of the scales. Float64 takes under
+// twice as long as float32, so it starts early. Jacobi's method takes 8 times as long at order 40
+// and 50 times at 256, so above `kMaxQuickJacobi` it waits until float64 has only float32's digits
+// left.
+constexpr double kMaxRatioInFloat32 = 0x1p6;
+constexpr double kMaxRatioInFloat64 = 0x1p30;
+constexpr double kMaxRatioIfJacobiIsQuick = 0x1p24;
+constexpr std::int64_t kMaxQuickJacobi = 128;
+
+// `a` has no more columns than rows.
+Grading Grade(Program& program, const Matrices& a, bool is_symmetric) {
+  const double limit =
+      IsDouble(a) && a.columns() <= kMaxQuickJacobi ? kMaxRatioIfJacobiIsQuick : kMaxRatioInFloat64;
+  const Task check{.routine = kFlagGraded,
+                   .rank = static_cast<int>(a.columns()),
+                   .rcond = 1 / (IsDouble(a) ? limit : kMaxRatioInFloat32),
+                   .cutoff = 1 / limit};
+  const Matrices flags = program.Flags(2, a.layout.device());
+  const Matrices columns = program.Norms(a, kColumns).Transposed();
+  const Matrices rows = is_symmetric ? columns : program.Norms(a, kRows);
+  const Matrices largest = program.Norms(columns, kMatrix);
+  if (!is_symmetric) {
+    program.Add(check, {largest, columns, flags});
+    program.Add(check, {largest, rows, flags});
+  }
+  if (a.rows() == a.columns()) {
+    program.Add({.routine = kDiagonalScales}, {columns, a, rows, largest});
+    program.Add(check, {largest, columns, flags});
+  }
+  return {largest, flags.Rows(0, 1), flags.Rows(1, 2)};
+}
+
+// Runs `kJacobi` on the float64 matrix `b`, and fills the first of its `traits`. Returns the
+// values.
+Matrices Jacobi(Program& program, const Matrices& b, const Matrices& v, const Matrices& traits,
+                bool is_svd) {
+  const ScaleFactors scale = Scaling::ForWholeRange(program).Fit(b, kMatrix);
+  const Matrices least = program.Scratch(b, 1, b.columns());
+  const Matrices values = program.Scratch(b, b.columns(), 1);
+  program.Add({.routine = kLeastMagnitudes}, {least, b});
+  program.Copy(traits.Rows(0, 1), program.Norms(least, kMatrix, kLeast));
+  program.Add({.routine = kIdentity}, {v});
+  program.Add({.routine = kJacobi, .is_ascending = !is_svd, .fault = kNoConvergence},
+              {b, v, values, traits});
+  if (is_svd) program.Add({.routine = kLeftVectors}, {b, v, values, traits});
+  scale.Undo(values);
+  return values;
+}
+
+// A tall or square matrix and its factors, A = U S Vᵀ. That of a wide matrix is Aᵀ = V S Uᵀ.
+struct SvdOperands {
+  SvdOperands Flipped(bool really) const {
+    return really ? SvdOperands{a.Transposed(), v, s, u} : *this;
+  }
+
+  Matrices a, u, s, v;
+};
+
+// `dense` is a copy of the matrix, in the dtype to work in.
+void SvdByLibrary(Program& program, const SvdOperands& svd, const Matrices& dense,
+                  const Matrices& largest, Routine routine) {
+  const DataType dtype = dense.layout.dtype();
+  const Matrices right = svd.v.Transposed(routine != kGesvdj);
+  const Matrices values = program.DenseOrScratch(svd.s, dtype);
+  const Matrices lefts = program.DenseOrScratch(svd.u, dtype);
+  const Matrices rights = program.DenseOrScratch(right, dtype);
+  if (dense.columns() == 0) program.Add({.routine = kIdentity}, {lefts});
+  const ScaleFactors scale =
+      Scaling::ForSquares(program, dense, /*squares_twice=*/true).For(largest);
+  scale.Apply(dense);
+  program.Add({.routine = routine, .fault = kNoConvergence}, {dense, values, lefts, rights});
+  scale.Undo(values);
+  program.Copy(svd.s, values);
+  program.Copy(svd.u, lefts);
+  program.Copy(right, rights);
+}
+
+void SvdByJacobi(Program& program, const SvdOperands& svd) {
+  const std::int64_t n = svd.a.columns();
+  const Matrices u = program.DenseOrScratch(svd.u, kDouble);
+  const Matrices v = program.DenseOrScratch(svd.v, kDouble);
+  const Matrices b = program.CheckFinite(program.Copy(u.Columns(0, n), svd.a));
+  // Diagonalising BᵀB would lose the small values of a matrix that is graded on both sides, such as
+  // a covariance. So the singular values of a symmetric matrix are found as eigenvalues.
+  const Matrices traits = program.Scratch(b, 2, 1);
+  program.Zero(traits);
+  if (b.rows() == n) {
+    program.Add({.routine = kMarkAsymmetric, .rcond = 4 * EpsilonOf(svd.a)},
+                {b, traits.Rows(1, 2)});
+  } else {
+    program.Add({.routine = kIdentity}, {traits.Rows(1, 2)});
+  }
+  program.Copy(svd.s, program.Norms(Jacobi(program, b, v, traits, /*is_svd=*/true), kRows));
+  // QR gives U its columns for the values that are 0, and those beyond n. It may negate the others.
+  const Matrices tau = program.Scratch(b, n, 1);
+  program.Add({.routine = kGeqrf}, {b, tau});
+  program.Add({.routine = kApplySigns},
+              {v, program.Copy(program.Scratch(tau), b.Rows(0, n).Diagonal())});
+  program.Add({.routine = kOrgqr}, {u, tau});
+  program.Copy(svd.u, u);
+  program.Copy(svd.v, v);
+}
+
 }  // namespace
 
 Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors, bool upper) {
   Program program(linalg::Eigh::kName);
-  const Matrices dense =
-      program.Copy(program.DenseOrScratch({2, vectors}), Matrices(0, a).Transposed(upper));
-  const Matrices found = program.DenseOrScratch({1, AsColumns(values)});
-  program.Add({.routine = kKeepTriangle}, {dense});
-  const Scaling scaling = Scaling::ForSquares(program, dense, /*squares_twice=*/true);
-  const ScaleFactors scale = scaling.Fit(program.CheckFinite(dense), kMatrix);
-  // A GPU keeps a copy, in case it must redo the matrix by Jacobi's method.
-  const Matrices spare =
-      a.device().IsHost() ? dense.None() : program.Copy(program.Scratch(dense), dense);
-  program.Add({.routine = kSyevd, .fault = kNoConvergence}, {dense, found, spare});
-  scale.Undo(found);
-  program.Copy({1, AsColumns(values)}, found);
-  program.Copy({2, vectors}, dense);
+  const Matrices all_values(1, AsColumns(values));
+  const Matrices all_vectors(2, vectors);
+  const auto load = [&](const Matrices& to) {
+    program.Add({.routine = kSymmetrize}, {program.Copy(to, Matrices(0, a).Transposed(upper))});
+    return program.CheckFinite(to);
+  };
+  const auto by_library = [&](const Matrices& dense, const Matrices& largest) {
+    const Matrices found = program.DenseOrScratch(all_values, dense.layout.dtype());
+    const ScaleFactors scale =
+        Scaling::ForSquares(program, dense, /*squares_twice=*/true).For(largest);
+    scale.Apply(dense);
+    program.Add({.routine = kSyevd, .fault = kNoConvergence}, {dense, found});
+    scale.Undo(found);
+    program.Copy(all_values, found);
+    program.Copy(all_vectors, dense);
+  };
+  const Matrices dense = load(program.DenseOrScratch(all_vectors));
+  if (!MayBeGraded(a)) {
+    by_library(dense, program.Norms(dense, kMatrix));
+    return program;
+  }
+
+  const Grading grading = Grade(program, dense, /*is_symmetric=*/true);
+  // cuSOLVER's reduction to tridiagonal form squares its columns without scaling. In a singular
+  // matrix some of those squares underflow, and its reflectors are then not orthogonal. The norms
+  // of the eigenvectors reveal that: sound ones of order 600 are within 10 epsilons of 1.
+  const auto by_library_and_check = [&](const Matrices& matrix, const Matrices& largest) {
+    by_library(matrix, largest);
+    if (a.device().IsHost()) return;
+    const double epsilons = std::max(32.0, 2 * std::sqrt(static_cast<double>(matrix.rows())));
+    program.Add({.routine = kFlagNotUnit, .rcond = epsilons * EpsilonOf(dense)},
+                {program.Norms(matrix, kColumns, 2), grading.is_strong});
+  };
+  const Matrices wide = program.Scratch(dense, kDouble);
+  const auto in_float64 = [&] {
+    by_library_and_check(program.Copy(wide, dense), Widened(program, grading.largest));
+  };
+  program.If(
+      grading.is_graded,
+      [&] {
+        if (!IsDouble(dense)) program.If(grading.is_strong, [] {}, in_float64);
+      },
+      [&] { by_library_and_check(dense, grading.largest); });
+  program.If(grading.is_strong, [&] {
+    const Matrices v = program.DenseOrScratch(dense, kDouble);
+    const Matrices traits = program.Scratch(wide, 2, 1);
+    program.Zero(traits);
+    program.Copy(all_values, Jacobi(program, load(wide), v, traits, /*is_svd=*/false));
+    program.Copy(all_vectors, v);
+  });
   return program;
 }
 
 Program EigProgram(const Tensor& a, const Tensor& values, const Tensor& vectors) {
   Program program(linalg::Eig::kName);
+  if (a.numel() == 0) return program;
+  const auto solve = [&](Routine routine, const Matrices& dense, const ScaleFactors& scale) {
+    const Matrices found = program.Scratch(dense, dense.rows(), 2);
+    const Matrices real = program.Scratch(dense);
+    const Matrices imaginary = program.Scratch(dense);
+    scale.Apply(dense);
+    program.Add({.routine = routine, .fault = kNoConvergence}, {dense, found, real, imaginary});
+    scale.Undo(found);
+    program.Copy({1, values}, found);
+    const Matrices first(2, vectors.Select(-1, 0));
+    Matrices second = first;
+    second.address = Matrices(2, vectors).Columns(1, 2).address;
+    program.Copy(first, real);
+    program.Copy(second, imaginary);
+  };
   const Matrices input(0, a);
   const Matrices dense = program.CheckFinite(program.Copy(program.Scratch(input), input));
-  const Matrices found = program.Scratch(input, input.rows(), 2);
-  const Matrices real = program.Scratch(input);
-  const Matrices imaginary = program.Scratch(input);
-  const Matrices exponents = program.Scratch(input, input.rows(), 1);
-  const ScaleFactors scale = Scaling::ForSquares(program, dense).For(program.Norms(dense, kMatrix));
-  if (input.rows() > 0) program.Add({.routine = kBalance}, {scale.magnitudes, dense, exponents});
-  scale.Apply(dense);
-  program.Add({.routine = kGeev, .fault = kNoConvergence}, {dense, found, real, imaginary});
-  program.Add({.routine = kUnbalance}, {exponents.Transposed(), real, imaginary, exponents});
-  scale.Undo(found);
-  program.Copy({1, values}, found);
-  const Matrices first(2, vectors.Select(-1, 0));
-  Matrices second = first;
-  second.address = Matrices(2, vectors).Columns(1, 2).address;
-  program.Copy(first, real);
-  program.Copy(second, imaginary);
+  const Grading grading = Grade(program, dense, /*is_symmetric=*/false);
+  // geev is safe while the elements span a third of the exponents below 1: `rcond` squared.
+  program.Add({.routine = kFlagTiny, .rcond = IsDouble(dense) ? 0x1p-170 : 0x1p-21},
+              {dense, grading.largest, program.Norms(dense.Diagonal(), kMatrix, kLeast),
+               grading.is_strong});
+  const auto as_given = [&] {
+    solve(kGeev, dense, Scaling::ForSquares(program, dense).For(grading.largest));
+  };
+  const auto in_float64 = [&] {
+    const Matrices wide = Widened(program, dense);
+    solve(kGeev, wide, Scaling::ForSquares(program, wide).For(Widened(program, grading.largest)));
+  };
+  const auto by_blocks = [&] {
+    solve(kUnscaledGeev, IsDouble(dense) ? dense : Widened(program, dense),
+          Scaling::ForWholeRange(program).For(Widened(program, grading.largest)));
+  };
+  program.If(grading.is_strong, by_blocks, [&] {
+    IsDouble(dense) ? as_given() : program.If(grading.is_graded, in_float64, as_given);
+  });
   return program;
 }
 
 Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tensor& vh,
                    Routine routine) {
   Program program(linalg::Svd::kName);
-  // A wide matrix is factored as Aᵀ = V S Uᵀ: tall ones are faster, and cuSOLVER's gesvd takes no
-  // others. Square ones are transposed too, which suits row-major outputs. That happens whatever
-  // the layout, so that the signs of the vectors do not depend on it.
-  const bool flips = a.size(-2) <= a.size(-1);
-  const Matrices input = Matrices(0, a).Transposed(flips);
-  const Matrices left = flips ? Matrices(3, vh).Transposed() : Matrices(1, u);
-  const Matrices right =
-      (flips ? Matrices(1, u).Transposed() : Matrices(3, vh)).Transposed(routine == kGesvdj);
-  const Matrices dense = program.CheckFinite(program.Copy(program.Scratch(input), input));
-  const Matrices values = program.DenseOrScratch({2, AsColumns(s)});
-  const Matrices lefts = program.DenseOrScratch(left);
-  const Matrices rights = program.DenseOrScratch(right);
-  if (input.columns() == 0) program.Add({.routine = kIdentity}, {lefts});
-  const Scaling scaling = Scaling::ForSquares(program, dense, /*squares_twice=*/true);
-  const ScaleFactors scale = scaling.Fit(dense, kMatrix);
-  if (routine != kGesvd && input.columns() > 0) {
-    const Matrices is_graded = values.Rows(0, 1);
-    const Matrices columns = program.Norms(dense, kColumns);
-    const Matrices largest = program.Norms(columns, kMatrix);
-    program.Zero(is_graded);
-    program.Add({.routine = kFlagGraded}, {columns, largest, is_graded});
-    program.Add({.routine = kFlagGraded}, {program.Norms(dense, kRows), largest, is_graded});
+  const SvdOperands given{{0, a}, {1, u}, {2, AsColumns(s)}, Matrices(3, vh).Transposed()};
+  // Tall matrices are faster, and cuSOLVER's gesvd takes no others. Square ones are transposed too,
+  // which suits row-major outputs. That happens whatever the layout, so that the signs of the
+  // vectors do not depend on it.
+  const SvdOperands svd = given.Flipped(a.size(-2) <= a.size(-1));
+  const Matrices dense = program.CheckFinite(program.Copy(program.Scratch(svd.a), svd.a));
+  if (!MayBeGraded(a)) {
+    SvdByLibrary(program, svd, dense, program.Norms(dense, kMatrix), routine);
+    return program;
   }
-  program.Add({.routine = routine, .fault = kNoConvergence}, {dense, values, lefts, rights});
-  scale.Undo(values);
-  program.Copy({2, AsColumns(s)}, values);
-  program.Copy(left, lefts);
-  program.Copy(right, rights);
+
+  const Grading grading = Grade(program, dense, /*is_symmetric=*/false);
+  // Jacobi's method is fastest if the columns are graded, as those of a data matrix are.
+  const auto by_jacobi = [&] { SvdByJacobi(program, given.Flipped(a.size(-2) < a.size(-1))); };
+  const auto in_float64 = [&] {
+    SvdByLibrary(program, svd, Widened(program, dense), Widened(program, grading.largest), routine);
+  };
+  program.If(
+      grading.is_graded,
+      [&] { IsDouble(dense) ? by_jacobi() : program.If(grading.is_strong, by_jacobi, in_float64); },
+      [&] { SvdByLibrary(program, svd, dense, grading.largest, routine); });
   return program;
 }
 

@@ -3,6 +3,7 @@
 // Runs a `base::Program`: copies go to the backend's `Map`, norms to its `Reducer`, and tasks to
 // its `Solver`.
 
+#include <array>
 #include <cstddef>
 #include <span>
 #include <utility>
@@ -21,6 +22,7 @@ class Interpreter {
   using CopyStep = base::Program::CopyStep;
   using NormStep = base::Program::NormStep;
   using TaskStep = base::Program::TaskStep;
+  using JumpStep = base::Program::JumpStep;
 
  public:
   Interpreter(base::Program program, Device device)
@@ -28,7 +30,9 @@ class Interpreter {
         device_(device),
         workspace_(program_.workspace()),
         solver_(program_.op(), device) {
+    std::array<std::size_t, std::variant_size_v<base::Program::Step>> counts{};
     for (const auto& step : program_.steps()) {
+      slots_.push_back(counts[step.index()]++);
       if (const auto* copy = std::get_if<CopyStep>(&step)) maps_.emplace_back(copy->layout);
       if (const auto* call = std::get_if<TaskStep>(&step)) solver_.Plan(call->task);
     }
@@ -51,19 +55,23 @@ class Interpreter {
         return address.part.In(context) + address.offset;
       return static_cast<char*>(arguments[address.argument]) + address.offset;
     };
-    auto map = maps_.begin();
-    auto norm = norms_.begin();
-    std::size_t tasks = 0;
-    for (const auto& step : program_.steps()) {
+    for (std::size_t next = 0; next < slots_.size();) {
+      const std::size_t slot = slots_[next];
+      const auto& step = program_.steps()[next++];
+      if (const auto* jump = std::get_if<JumpStep>(&step)) {
+        if (!jump->unless || !solver_.IsSet(context, static_cast<const int*>(find(*jump->unless))))
+          next = jump->target;
+        continue;
+      }
       if (const auto* copy = std::get_if<CopyStep>(&step)) {
         // `Map` reads an operand with a null pointer as the constant 0.
-        map++->Copy(context, {find(copy->to), copy->dtype},
-                    {copy->from ? find(*copy->from) : nullptr, copy->dtype});
+        maps_[slot].Copy(context, {find(copy->to), copy->to_dtype},
+                         {copy->from ? find(*copy->from) : nullptr, copy->from_dtype});
         continue;
       }
       if (const auto* norm_step = std::get_if<NormStep>(&step)) {
-        norm++->Run(context, find(norm_step->from.address),
-                    {find(norm_step->to.address), norm_step->to.layout.dtype()});
+        norms_[slot].Run(context, find(norm_step->from.address),
+                         {find(norm_step->to.address), norm_step->to.layout.dtype()});
         continue;
       }
       auto [task, addresses] = std::get<TaskStep>(step);
@@ -72,7 +80,7 @@ class Interpreter {
         if (batch->rows > 0) batch->data = find(*address);
         ++address;
       }
-      solver_.Run(context, tasks++, task);
+      solver_.Run(context, slot, task);
     }
   }
 
@@ -89,6 +97,7 @@ class Interpreter {
   base::Program program_;
   Device device_;
   core::Workspace workspace_;
+  std::vector<std::size_t> slots_;  // Each step's index among those of its kind.
   std::vector<typename Engines::Map> maps_;
   std::vector<ReductionStep<Engines>> norms_;
   typename Engines::Solver solver_;

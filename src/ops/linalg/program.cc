@@ -75,19 +75,42 @@ Matrices Program::Scratch(const Matrices& like, std::int64_t rows, std::int64_t 
   return scratch;
 }
 
+Matrices Program::Flags(std::int64_t count, Device device) {
+  const Matrices flags =
+      Scratch({Address::kWorkspace, Tensor(nullptr, {1, 1}, DataType::kInt32, device)}, count, 1);
+  Zero(flags);
+  return flags;
+}
+
+void Program::If(const Matrices& flag, const std::function<void()>& then,
+                 const std::function<void()>& otherwise) {
+  std::size_t jump = steps_.size();
+  steps_.emplace_back(JumpStep{flag.address});
+  workspace_.Share(then, [&] {
+    std::get<JumpStep>(steps_[jump]).target = steps_.size() + 1;
+    jump = steps_.size();
+    steps_.emplace_back(JumpStep{});
+    otherwise();
+  });
+  std::get<JumpStep>(steps_[jump]).target = steps_.size();
+}
+
 Matrices Program::Copy(const Matrices& to, const Matrices& from) {
   const bool is_itself = to.address.argument == from.address.argument && to.address.argument >= 0;
   if (to.layout.numel() > 0 && !is_itself) {
     steps_.emplace_back(CopyStep{core::Layout::Elementwise(to.layout, {&from.layout}),
-                                 to.layout.dtype(), to.address, from.address});
+                                 to.layout.dtype(), from.layout.dtype(), to.address, from.address});
   }
   return to;
 }
 
 void Program::Zero(const Matrices& to) {
   if (to.layout.numel() == 0) return;
-  steps_.emplace_back(
-      CopyStep{core::Layout::Elementwise(to.layout, {}), to.layout.dtype(), to.address, {}});
+  steps_.emplace_back(CopyStep{core::Layout::Elementwise(to.layout, {}),
+                               to.layout.dtype(),
+                               to.layout.dtype(),
+                               to.address,
+                               {}});
 }
 
 Matrices Program::CheckFinite(const Matrices& a) {

@@ -1,12 +1,14 @@
 #pragma once
 
-// A `Program` is an operator written as a list of steps: copies, norms and tasks. It is built when
-// the plan is made, and holds all the logic, so a backend only runs one routine at a time.
-// Libraries work in place on column-major matrices. A program therefore copies its input into the
-// output if that has such a layout, and otherwise goes through the workspace.
+// A `Program` is an operator written as a list of steps: copies, norms, tasks and jumps. It is
+// built when the plan is made, and holds all the logic, so a backend only runs one routine at a
+// time. Libraries work in place on column-major matrices. A program therefore copies its input into
+// the output if that has such a layout, and otherwise goes through the workspace.
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <limits>
 #include <optional>
@@ -66,7 +68,7 @@ class Program {
  public:
   struct CopyStep {
     core::Layout layout;
-    DataType dtype;
+    DataType to_dtype, from_dtype;
     Address to;
     std::optional<Address> from;  // Zeros if it is absent.
   };
@@ -78,19 +80,36 @@ class Program {
     Task task;  // Without its pointers.
     std::array<Address, 4> addresses;
   };
+  struct JumpStep {
+    std::optional<Address> unless;  // A flag.
+    std::size_t target = 0;
+  };
 
-  using Step = std::variant<CopyStep, NormStep, TaskStep>;
+  using Step = std::variant<CopyStep, NormStep, TaskStep, JumpStep>;
 
   explicit Program(const char* op) : op_(op) {}
 
   // Dense matrices in the workspace, one for each of `like`, and by default of its dtype.
   Matrices Scratch(const Matrices& like, std::int64_t rows, std::int64_t columns,
                    std::optional<DataType> dtype = std::nullopt);
-  Matrices Scratch(const Matrices& like) { return Scratch(like, like.rows(), like.columns()); }
-  // Where to compute `out`: in place if it is dense, and otherwise in the workspace.
-  Matrices DenseOrScratch(const Matrices& out) { return out.IsDense() ? out : Scratch(out); }
+  Matrices Scratch(const Matrices& like, std::optional<DataType> dtype = std::nullopt) {
+    return Scratch(like, like.rows(), like.columns(), dtype);
+  }
+  // Where to compute `out`: in place if it is dense and has that dtype, or else in the workspace.
+  Matrices DenseOrScratch(const Matrices& out, std::optional<DataType> dtype = std::nullopt) {
+    return out.IsDense() && (!dtype || dtype == out.layout.dtype()) ? out : Scratch(out, dtype);
+  }
 
-  // Broadcasts `from`, and returns `to`. It adds no step if both are the same tensor of the call.
+  // A column of `count` cleared flags. Any matrix of a batch may set one, for the whole batch.
+  Matrices Flags(std::int64_t count, Device device);
+  // Runs the steps that `then` adds if the flag is set, and else those of `otherwise`. The two
+  // share their scratch memory. A GPU waits here for the flag.
+  void If(
+      const Matrices& flag, const std::function<void()>& then,
+      const std::function<void()>& otherwise = [] {});
+
+  // Broadcasts and converts `from`, and returns `to`. It adds no step if both are the same tensor
+  // of the call.
   Matrices Copy(const Matrices& to, const Matrices& from);
   void Zero(const Matrices& to);
 

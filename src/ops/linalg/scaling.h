@@ -55,6 +55,9 @@ class Scaling {
   // For the columns of a system. They are scaled up nearly to 1, so that their products with tiny
   // unknowns do not underflow. 2^11 exceeds every exponent, so nothing is scaled down.
   static Scaling ForUnknowns(Program& program) { return {program, {-4, 1 << 11}}; }
+  // For our float64 routines that square nothing. It lifts small elements clear of the subnormals,
+  // and costs them at most 4 bits where it must make room for a sum.
+  static Scaling ForWholeRange(Program& program) { return {program, {400, 1018}}; }
   // For what cannot overflow, such as the matrix in Cholesky's method.
   static Scaling OnlyUp(Program& program) { return {program, {-24, 1 << 11}}; }
 

@@ -35,13 +35,17 @@ enum class Routine {
   // matrix, magnitudes, magnitudes: multiplies by the factors that scale the first into `range`,
   // and divides by those that scale the second into `undone_range`. Each is broadcast, or absent.
   kScale,
-  kLimitScale,   // magnitudes of rows (of columns if `is_transposed`), matrix: `LimitedMagnitude`
-  kBalance,      // largest magnitude, matrix, exponents of D: see balance.h
-  kUnbalance,    // a row as long as the order, real parts, imaginary parts, exponents of D
-  kFlagGraded,   // magnitudes of rows or columns, the largest of all, a flag to set: see
-                 // `ByQrIteration`
-  kTranspose,    // square matrix
-  kRandomProbe,  // column, norms: writes pseudo-random numbers, each at most its norm
+  kLimitScale,  // magnitudes of rows (of columns if `is_transposed`), matrix: `LimitedMagnitude`
+  kLeastMagnitudes,  // a row for the `LeastMagnitude` of each column, matrix
+  kDiagonalScales,   // magnitudes of columns, matrix, of rows, the largest: `DiagonalScale`
+  // largest magnitude, scales, two flags: sets them if `IsGraded` by `rcond`, and by `cutoff`
+  kFlagGraded,
+  kFlagTiny,        // matrix, largest magnitude, least on the diagonal, flag: `IsTooSmallForGeev`
+  kFlagNotUnit,     // norms, flag: sets it if one is further than `rcond` from 1
+  kMarkAsymmetric,  // square matrix, a number for each: sets that to 1 if `IsAsymmetric`
+  kLeftVectors,     // those of a finished `kJacobi`: turns B into U, up to orthogonality
+  kApplySigns,      // matrix, a number for each column: negates the columns of negative ones
+  kRandomProbe,     // column, norms: writes pseudo-random numbers, each at most its norm
   kUnpackEigenvectors,  // geev's vectors, which become real parts; eigenvalues; imaginary parts
   // Our other routines.
   kCheckRank,           // triangle, three columns: see `IsNearlySingular`
@@ -49,21 +53,23 @@ enum class Routine {
   kTrsmFallback,        // triangle, the solutions of a `kTrsm`, its right-hand sides
   kCheckDiagonal,       // matrix: a 0 on its diagonal is a fault
   kSumSquares,          // matrix, a row for the sum of squares of each column
+  // B, V, values, and two traits: the least magnitude in A, and 0 if A is symmetric. See jacobi.h.
+  kJacobi,
   // The library's routines.
-  kTrsm,    // triangle, right-hand sides
-  kGetrf,   // matrix, pivots
-  kGetrs,   // factors, pivots, right-hand sides
-  kPotrf,   // matrix
-  kPotri,   // factor. Host only
-  kGeqrf,   // matrix, tau
-  kOrgqr,   // reflectors, tau
-  kOrmqr,   // reflectors, tau, right-hand sides
-  kSyevd,   // matrix, of which it reads the lower triangle; eigenvalues; on a GPU, a copy of `a`
-  kSyevj,   // matrix, eigenvalues. GPU only
-  kGeev,    // matrix, eigenvalues in two columns, real parts of the vectors, imaginary parts
-  kGesvd,   // matrix that is not wide, S, U, Vᵀ
-  kGesdd,   // the same, with a flag in S[0]: see `ByQrIteration`. Host only
-  kGesvdj,  // the same, but with V for Vᵀ. GPU only
+  kTrsm,          // triangle, right-hand sides
+  kGetrf,         // matrix, pivots
+  kGetrs,         // factors, pivots, right-hand sides
+  kPotrf,         // matrix
+  kPotri,         // factor. Host only
+  kGeqrf,         // matrix, tau
+  kOrgqr,         // reflectors, tau
+  kOrmqr,         // reflectors, tau, right-hand sides
+  kSyevd,         // matrix, of which it reads the lower triangle; eigenvalues
+  kGeev,          // matrix, eigenvalues in two columns, real parts of the vectors, imaginary parts
+  kUnscaledGeev,  // the same in float64, each block at its own scale. It runs on the host
+  kGesvd,         // matrix that is not wide, S, U, Vᵀ
+  kGesdd,         // the same. Host only
+  kGesvdj,        // the same, but with V for Vᵀ. GPU only
   // matrix, right-hand sides, rank as int64, singular values. These three are host only, and make
   // the residuals NaN for a matrix of deficient rank.
   kGelsy,
@@ -89,6 +95,8 @@ struct Task {
   bool is_transposed = false;  // Whether the transpose of `a` is applied or inverted.
   bool is_on_right = false;
   bool has_unit_diagonal = false;
+  bool is_ascending = false;  // For `kJacobi`, whose values otherwise fall by magnitude.
+  int rank = 0;               // For `kFlagGraded`, the smaller dimension of the matrix.
   double rcond = 0;
   double cutoff = 0;  // For `kSolveRankDeficient`, the `rcond` that decides the rank.
 
@@ -101,14 +109,6 @@ struct Task {
   // What a failure means, if the task can fail.
   std::optional<core::Fault::Kind> fault{};
 };
-
-// gesdd deflates, and gesvdj leaves unrotated, whatever is small beside the largest singular value.
-// The QR iteration of gesvd is slower, but keeps the small values of a graded matrix. So a matrix
-// that a `kFlagGraded` has flagged in S[0] takes this task in place of theirs.
-constexpr Task ByQrIteration(Task svd) {
-  svd.routine = Routine::kGesvd;
-  return svd;
-}
 
 // The scratch memory of a `kSolveRankDeficient` of order `k`: two matrices and five columns.
 constexpr std::int64_t RankDeficientScratchColumns(std::int64_t k) { return 2 * k + 5; }

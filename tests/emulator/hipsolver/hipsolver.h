@@ -7,7 +7,6 @@
 // NOLINTBEGIN(readability-identifier-naming, bugprone-macro-parentheses)
 
 using hipsolverHandle_t = void*;
-using hipsolverSyevjInfo_t = void*;
 
 enum hipsolverStatus_t {
   HIPSOLVER_STATUS_SUCCESS,
@@ -26,8 +25,6 @@ extern "C" {
 
 hipsolverStatus_t hipsolverCreate(hipsolverHandle_t* handle);
 hipsolverStatus_t hipsolverSetStream(hipsolverHandle_t handle, hipStream_t stream);
-hipsolverStatus_t hipsolverCreateSyevjInfo(hipsolverSyevjInfo_t* options);
-hipsolverStatus_t hipsolverDestroySyevjInfo(hipsolverSyevjInfo_t options);
 
 #define TRIOPS_ROUTINE(name, ...) hipsolverStatus_t hipsolver##name(hipsolverHandle_t, __VA_ARGS__);
 #define TRIOPS_WITH_QUERY(name, T, ...)                \
@@ -46,10 +43,6 @@ hipsolverStatus_t hipsolverDestroySyevjInfo(hipsolverSyevjInfo_t options);
   TRIOPS_WITH_QUERY(S##ormqr, T, hipsolverSideMode_t, hipsolverOperation_t, int, int, int, T*,    \
                     int, T*, T*, int)                                                             \
   TRIOPS_WITH_QUERY(S##syevd, T, hipsolverEigMode_t, hipsolverFillMode_t, int, T*, int, T*)       \
-  TRIOPS_ROUTINE(S##syevj_bufferSize, hipsolverEigMode_t, hipsolverFillMode_t, int, T*, int, T*,  \
-                 int*, hipsolverSyevjInfo_t)                                                      \
-  TRIOPS_ROUTINE(S##syevj, hipsolverEigMode_t, hipsolverFillMode_t, int, T*, int, T*, T*, int,    \
-                 int*, hipsolverSyevjInfo_t)                                                      \
   TRIOPS_ROUTINE(S##gesvd_bufferSize, signed char, signed char, int, int, int*)                   \
   TRIOPS_ROUTINE(S##gesvd, signed char, signed char, int, int, T*, int, T*, T*, int, T*, int, T*, \
                  int, T*, int*)

@@ -1,0 +1,66 @@
+// One round of the one-sided Jacobi method of ops/linalg/jacobi.h, for strongly graded matrices. A
+// block takes a pair of columns, and its threads share the rows: they reduce the pair's dot
+// products in shared memory, and then rotate their own rows. Blocks of a converged matrix return at
+// once.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "gpu/linalg/grids.cuh"
+#include "gpu/linalg/kernels.h"
+#include "gpu/linalg/tuning.h"
+#include "gpu/primitives/launch.cuh"
+#include "ops/linalg/jacobi.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace {
+
+// The team of a `JacobiPair`.
+struct WholeBlock {
+  // Thread k combines element k of all threads, in a fixed order.
+  template <std::size_t kCount, class Combine>
+  __device__ std::array<double, kCount> Reduce(std::array<double, kCount> values,
+                                               const Combine& combine) const {
+    __shared__ double partials[kThreads][kCount];
+    __shared__ double totals[kCount];
+    for (std::size_t k = 0; k < kCount; ++k) partials[lane][k] = values[k];
+    __syncthreads();
+    if (lane < static_cast<int>(kCount)) {
+      double total = partials[0][lane];
+      for (int other = 1; other < lanes; ++other) total = combine(total, partials[other][lane]);
+      totals[lane] = total;
+    }
+    __syncthreads();
+    for (std::size_t k = 0; k < kCount; ++k) values[k] = totals[k];
+    return values;
+  }
+
+  int lane, lanes;
+};
+
+__global__ void __launch_bounds__(kThreads)
+    JacobiRound(const TRIOPS_GRID_CONSTANT base::Task task, const int sweep, const int round,
+                int* last_sweeps) {
+  const WholeBlock block{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)};
+  const int pairs = task.a.columns / 2;
+  for (std::int64_t i = blockIdx.x; i < task.count * pairs; i += gridDim.x) {
+    const std::int64_t matrix = i / pairs;
+    if (last_sweeps[matrix] < sweep) continue;
+    const base::JacobiPair<WholeBlock> pair(task, matrix, round, static_cast<int>(i % pairs),
+                                            block);
+    if (pair.Update() && block.lane == 0) atomicExch(last_sweeps + matrix, sweep + 1);
+  }
+}
+
+}  // namespace
+
+void RunJacobiSweep(const core::Context& context, const base::Task& task, int sweep,
+                    int* last_sweeps) {
+  const Grid grid = BlockGrid(task.count * (task.a.columns / 2),
+                              task.a.rows / linalg_tuning::kRowsPerLane + 1, kThreads);
+  for (int round = 0; round < task.a.columns; ++round)
+    Launch(context, JacobiRound, grid, task, sweep, round, last_sweeps);
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR
