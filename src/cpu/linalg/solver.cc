@@ -118,15 +118,9 @@ void SumSquares(const Task& task) {
               });
 }
 
-// The team of a `JacobiPair`.
-struct OneThread {
-  static constexpr int lane = 0;   // NOLINT(readability-identifier-naming)
-  static constexpr int lanes = 1;  // NOLINT(readability-identifier-naming)
-  static auto Reduce(const auto& values, const auto& /*combine*/) { return values; }
-};
-
 // Threads share out a batch, or else the pairs of each round.
 void Jacobi(const Task& task, Solver::Failure& failure) {
+  const auto reduce = [](const auto& values, const auto& /*combine*/) { return values; };
   const int n = task.a.columns;
   const std::int64_t pair_bytes = (std::int64_t{task.a.rows} + n) * 4 * sizeof(double);
   ParallelFor(task.count, kBytesPerThread, [&](std::int64_t first, std::int64_t last) {
@@ -138,7 +132,7 @@ void Jacobi(const Task& task, Solver::Failure& failure) {
           ParallelFor(n / 2, pair_bytes, [&](std::int64_t begin, std::int64_t end) {
             bool any = false;
             for (auto pair = static_cast<int>(begin); pair < end; ++pair)
-              any |= base::JacobiPair(task, matrix, round, pair, OneThread{}).Update();
+              any |= base::JacobiPair(task, matrix, round, pair, 0, 1, reduce).Update();
             if (any) has_changed = true;
           });
         }

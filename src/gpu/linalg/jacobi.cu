@@ -4,7 +4,6 @@
 // once.
 
 #include <array>
-#include <cstddef>
 #include <cstdint>
 
 #include "gpu/linalg/grids.cuh"
@@ -16,40 +15,36 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-// The team of a `JacobiPair`.
-struct WholeBlock {
+__global__ void __launch_bounds__(kThreads)
+    JacobiRound(const TRIOPS_GRID_CONSTANT base::Task task, const int sweep, const int round,
+                int* last_sweeps) {
+  constexpr int kMaxSums = 4;
+  __shared__ double partials[kThreads + 1][kMaxSums];
+  double* const totals = partials[kThreads];
+  const auto lane = static_cast<int>(threadIdx.x);
+  const auto lanes = static_cast<int>(blockDim.x);
   // Thread k combines element k of all threads, in a fixed order.
-  template <std::size_t kCount, class Combine>
-  __device__ std::array<double, kCount> Reduce(std::array<double, kCount> values,
-                                               const Combine& combine) const {
-    __shared__ double partials[kThreads][kCount];
-    __shared__ double totals[kCount];
-    for (std::size_t k = 0; k < kCount; ++k) partials[lane][k] = values[k];
+  const auto reduce = [&](auto values, const auto& combine) {
+    constexpr int kCount = std::tuple_size_v<decltype(values)>;
+    static_assert(kCount <= kMaxSums);
+    for (int k = 0; k < kCount; ++k) partials[lane][k] = values[k];
     __syncthreads();
-    if (lane < static_cast<int>(kCount)) {
+    if (lane < kCount) {
       double total = partials[0][lane];
       for (int other = 1; other < lanes; ++other) total = combine(total, partials[other][lane]);
       totals[lane] = total;
     }
     __syncthreads();
-    for (std::size_t k = 0; k < kCount; ++k) values[k] = totals[k];
+    for (int k = 0; k < kCount; ++k) values[k] = totals[k];
     return values;
-  }
-
-  int lane, lanes;
-};
-
-__global__ void __launch_bounds__(kThreads)
-    JacobiRound(const TRIOPS_GRID_CONSTANT base::Task task, const int sweep, const int round,
-                int* last_sweeps) {
-  const WholeBlock block{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)};
+  };
   const int pairs = task.a.columns / 2;
   for (std::int64_t i = blockIdx.x; i < task.count * pairs; i += gridDim.x) {
     const std::int64_t matrix = i / pairs;
     if (last_sweeps[matrix] < sweep) continue;
-    const base::JacobiPair<WholeBlock> pair(task, matrix, round, static_cast<int>(i % pairs),
-                                            block);
-    if (pair.Update() && block.lane == 0) atomicExch(last_sweeps + matrix, sweep + 1);
+    const base::JacobiPair pair(task, matrix, round, static_cast<int>(i % pairs), lane, lanes,
+                                reduce);
+    if (pair.Update() && lane == 0) atomicExch(last_sweeps + matrix, sweep + 1);
   }
 }
 

@@ -22,13 +22,14 @@ namespace infini::ops::inline triops_abi::base {
 // Ten sweeps are usual, and fifty if the rows span all exponents.
 inline constexpr int kMaxJacobiSweeps = 200;
 
-// Pair number `pair`, out of n / 2, in one round of a `kJacobi`. The lanes of a `Team` share its
-// rows, and `team.Reduce(array, combine)` gives each lane the array combined over all of them.
-template <class Team>
+// Pair number `pair`, out of n / 2, in one round of a `kJacobi`. `lanes` threads share its rows,
+// and `reduce(array, combine)` gives each of them the array combined over all.
+template <class Reduce>
 class JacobiPair {
  public:
-  constexpr JacobiPair(const Task& task, std::int64_t matrix, int round, int pair, Team team)
-      : task_(task), matrix_(matrix), team_(team) {
+  constexpr JacobiPair(const Task& task, std::int64_t matrix, int round, int pair, int lane,
+                       int lanes, const Reduce& reduce)
+      : task_(task), matrix_(matrix), lane_(lane), lanes_(lanes), reduce_(reduce) {
     const int n = task.a.columns;
     const int one = (round / 2 + 1 + pair) % n;
     const int other = (round + n - one) % n;
@@ -42,7 +43,7 @@ class JacobiPair {
     if (p_ == q_) return false;
     const double* const traits = task_.d.At<double>(matrix_);
     const Rotation found = traits[1] == 0 ? ForEigenvalues(traits[0]) : ForSingular(traits[0]);
-    if (team_.lane == 0) {
+    if (lane_ == 0) {
       task_.c.At<double>(matrix_)[p_] = found.first;
       task_.c.At<double>(matrix_)[q_] = found.second;
     }
@@ -71,7 +72,7 @@ class JacobiPair {
 
   template <class Body>
   constexpr void ForRows(const StridedBatch& a, const Body& body) const {
-    for (std::int64_t i = team_.lane, rows = a.rows; i < rows; i += team_.lanes) body(i);
+    for (std::int64_t i = lane_, rows = a.rows; i < rows; i += lanes_) body(i);
   }
 
   // `floor` is the smallest magnitude in A other than 0. It ends the rotations of a null space,
@@ -89,7 +90,7 @@ class JacobiPair {
       sums[3] += std::fabs(v[i] * y[i]) + std::fabs(w[i] * x[i]);
     });
     const auto [alpha, beta, gamma, noise] =
-        team_.Reduce(sums, [](double s, double t) { return s + t; });
+        reduce_(sums, [](double s, double t) { return s + t; });
     const double bound =
         kEpsilon * (std::min(std::fabs(alpha), std::fabs(beta)) + noise + kEpsilon * floor) +
         task_.a.rows * Limits::denorm_min();
@@ -105,7 +106,7 @@ class JacobiPair {
     ForRows(task_.a, [&](std::int64_t i) {
       largest = {larger(largest[0], std::fabs(x[i])), larger(largest[1], std::fabs(y[i]))};
     });
-    largest = team_.Reduce(largest, larger);
+    largest = reduce_(largest, larger);
     const int of_x = std::min(math::ExponentOf(largest[0]), +math::kMaxExponent<double>);
     const int of_y = std::min(math::ExponentOf(largest[1]), +math::kMaxExponent<double>);
     std::array<double, 3> sums{};
@@ -114,7 +115,7 @@ class JacobiPair {
       const double t = y[i] * math::PowerOfTwo<double>(-of_y);
       sums = {sums[0] + s * s, sums[1] + t * t, sums[2] + s * t};
     });
-    const auto [alpha, beta, gamma] = team_.Reduce(sums, [](double s, double t) { return s + t; });
+    const auto [alpha, beta, gamma] = reduce_(sums, [](double s, double t) { return s + t; });
     const double first = std::sqrt(alpha) * math::PowerOfTwo<double>(of_x);
     const double second = std::sqrt(beta) * math::PowerOfTwo<double>(of_y);
     const double smaller = std::min(+first, +second);
@@ -149,7 +150,8 @@ class JacobiPair {
 
   const Task& task_;
   std::int64_t matrix_;
-  Team team_;
+  int lane_, lanes_;
+  const Reduce& reduce_;
   int p_, q_;  // Column `p_` is to get the larger value.
 };
 

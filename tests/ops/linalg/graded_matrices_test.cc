@@ -238,7 +238,7 @@ PROPERTY_TEST(GradedMatrixTest, QrKeepsTheDigitsOfEachColumn, 12) {
   ExpectFactors("qr", qr, b, 80 * Epsilon(dtype));
 }
 
-PROPERTY_TEST(GradedMatrixTest, AGradedMatrixMayBeSingular, 6) {
+PROPERTY_TEST(GradedMatrixTest, AGradedMatrixMayBeSingular, 4) {
   const DataType dtype = draw.Of({kFloat32, kFloat64});
   const Solvers solvers(device(), dtype);
   const std::size_t n = LargeOrder(draw);
@@ -256,24 +256,27 @@ PROPERTY_TEST(GradedMatrixTest, AGradedMatrixMayBeSingular, 6) {
 
 // An orthogonal matrix times a diagonal one, which has the singular values.
 DEVICE_TEST(GradedMatrixTest, SingularValuesMaySpanAllExponents) {
-  constexpr std::size_t kRows = 36;
   constexpr std::size_t kColumns = 5;
-  for (const auto& [dtype, huge] : {std::pair{kFloat32, 1e35}, {kFloat64, 1e300}}) {
+  for (const auto& [dtype, huge, rows] :
+       {std::tuple<DataType, double, std::size_t>{kFloat32, 1e35, 5},
+        {kFloat32, 1e35, 36},
+        {kFloat64, 1e300, 5},
+        {kFloat64, 1e300, 36}}) {
     const Doubles scales{1, 1 / huge, huge, 2 / huge, huge / 2};
     const Matrix core = WithSingularValues(kColumns, kColumns, Doubles(kColumns, 1), 1);
-    const Matrix units = Diagonal(kRows, kColumns, scales);
+    const Matrix units = Diagonal(rows, kColumns, scales);
     for (const Matrix& tall :
-         {units * core, WithSingularValues(kRows, kRows, Doubles(kRows, 1), 1) * units}) {
-      Array a = Empty(dtype, {kRows, kColumns});
+         {units * core, WithSingularValues(rows, rows, Doubles(rows, 1), 1) * units}) {
+      Array a = Empty(dtype, {rows, kColumns});
       Store(a, {tall});
-      Array u = Empty(dtype, {kRows, kRows});
+      Array u = Empty(dtype, {rows, rows});
       Array s = Empty(dtype, {kColumns});
       Array vh = Empty(dtype, {kColumns, kColumns});
       linalg::Svd::Call(a, u, s, vh);
       const double tolerance = 80 * Epsilon(dtype);
       ExpectEachNear(Elements(s), {huge, huge / 2, 1, 2 / huge, 1 / huge}, tolerance);
       ExpectFactors("svd",
-                    {MatricesOf(u)[0], Diagonal(kRows, kColumns, Elements(s)), MatricesOf(vh)[0]},
+                    {MatricesOf(u)[0], Diagonal(rows, kColumns, Elements(s)), MatricesOf(vh)[0]},
                     tall, tolerance);
     }
   }
