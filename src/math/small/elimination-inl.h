@@ -121,13 +121,17 @@ TRIOPS_INLINE auto Solve(const Group& group, const Job& job, const TilesOf<Group
   const auto is_regular = group.Max(failure) == 0;
   for (int rhs_index = 0; rhs_index < job.results; ++rhs_index) {
     Real given[Group::kSlots];
-    group.ForLines(0, group.size, [&](int s, int) {
-      const Real origin = a[s][kOrigin];
-      given[s] = job.inverts
-                     ? Select(origin == Constant<Group>(rhs_index), tiles.Value(rhs_index), Real{})
-                     : Pick(&tiles.Second(0, rhs_index), tiles.kPitch, origin) *
-                           Pick(&tiles.Value(0), tiles.kPitch, origin);
-    });
+    if (job.inverts) {
+      const Real scale = tiles.Value(rhs_index);
+      group.ForLines(0, group.size, [&](int s, int) {
+        given[s] = Select(a[s][kOrigin] == Constant<Group>(rhs_index), scale, Real{});
+      });
+    } else {
+      group.ForLines(0, group.size, [&](int s, int) {
+        given[s] = Pick(&tiles.Second(0, rhs_index), tiles.kPitch, a[s][kOrigin]) *
+                   Pick(&tiles.Value(0), tiles.kPitch, a[s][kOrigin]);
+      });
+    }
     Real unit = one;
     const auto scale_by = [&](Real factor) {
       group.ForLines(0, group.size, [&](int s, int) { given[s] *= factor; });
@@ -137,7 +141,11 @@ TRIOPS_INLINE auto Solve(const Group& group, const Job& job, const TilesOf<Group
     Real b[Group::kSlots];
     for (int retries = kRetries;; --retries) {
       group.ForLines(0, group.size, [&](int s, int) { b[s] = given[s]; });
-      Substitute<true>(group, n, a, [&](int s, Real x) { return is_unit ? x : divided(s, x); }, b);
+      if (is_unit) {
+        Substitute<true>(group, n, a, [](int /*slot*/, Real x) { return x; }, b);
+      } else {
+        Substitute<true>(group, n, a, divided, b);
+      }
       // The last unknown to be found depends on all others, so it is not finite if any is not.
       Real last;
       if (is_general || is_factor) {
