@@ -62,6 +62,7 @@
 #include "infini/ops/data_type.h"
 #include "infini/ops/device.h"
 #include "infini/ops/dims.h"
+#include "infini/ops/dlpack.h"
 #include "infini/ops/error.h"
 #include "infini/ops/handle.h"
 #include "infini/ops/operator.h"

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string_view>
 
 #include "infini/ops/tensor.h"
@@ -26,9 +25,5 @@ Tensor::Strides StridesAlong(std::int64_t dim, std::size_t rank);
 
 // A 0-dim tensor as one of shape [1], and any other as it is.
 Tensor AtLeastVector(const Tensor& tensor);
-
-// Dense strides with the dimensions in the order of the operands', as PyTorch's pointwise kernels
-// give their results. The operands broadcast to `shape`, and the earlier ones decide first.
-Tensor::Strides StridesLike(const Tensor::Shape& shape, std::span<const Tensor* const> operands);
 
 }  // namespace infini::ops::inline triops_abi::core
