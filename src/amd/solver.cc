@@ -152,9 +152,9 @@ void* SolverLibrary::CreateHandle(const char* op) {
   return handle;
 }
 
-void SolverLibrary::Bind(const core::Context& context, void* handle) {
-  static const auto set_stream = TRIOPS_FIND(Library(context.op), hipsolverSetStream);
-  CheckSolver(set_stream(handle, Native(context.stream)), "set hipSOLVER's stream", context.op);
+void SolverLibrary::Bind(const char* op, void* handle, void* stream) {
+  static const auto set_stream = TRIOPS_FIND(Library(op), hipsolverSetStream);
+  CheckSolver(set_stream(handle, Native(stream)), "set hipSOLVER's stream", op);
 }
 
 // hipSOLVER counts its workspace in bytes or in elements, by its version. Elements cover both.

@@ -251,10 +251,10 @@ void* SolverLibrary::CreateHandle(const char* op) {
   return handle;
 }
 
-void SolverLibrary::Bind(const core::Context& context, void* handle) {
-  static const auto set_stream = TRIOPS_FIND(Library(context.op), cusolverDnSetStream);
-  CheckSolver(set_stream(static_cast<cusolverDnHandle_t>(handle), Native(context.stream)),
-              "set cuSOLVER's stream", context.op);
+void SolverLibrary::Bind(const char* op, void* handle, void* stream) {
+  static const auto set_stream = TRIOPS_FIND(Library(op), cusolverDnSetStream);
+  CheckSolver(set_stream(static_cast<cusolverDnHandle_t>(handle), Native(stream)),
+              "set cuSOLVER's stream", op);
 }
 
 std::size_t SolverLibrary::WorkBytes(const SolverCall& call) {

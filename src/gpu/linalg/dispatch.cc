@@ -112,6 +112,8 @@ void Solver::Plan(const Task& task) {
     BlasSession::Prepare(op_, device_.index());
   } else {
     call.handle = lease.emplace(op_, device_.index()).handle();
+    // The handle's last stream may have been destroyed, and geev's workspace query would use it.
+    SolverLibrary::Bind(op_, call.handle, nullptr);
   }
   method.work_bytes = SolverLibrary::WorkBytes(call);
   // The last call of a batch may be shorter, and the library may then need more workspace.
@@ -181,7 +183,7 @@ void Solver::CallLibrary(const core::Context& context, const Method& method,
     call.handle = blas.emplace(context, call.work).handle();
   } else {
     call.handle = lease.emplace(context).handle();
-    SolverLibrary::Bind(context, call.handle);
+    SolverLibrary::Bind(op_, call.handle, context.stream);
   }
   const auto list = [&](void** addresses, const base::StridedBatch& batch) {
     Iota(context, {addresses, DataType::kUInt64}, call.task.count, 1,

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/dispatch/context.h"
 #include "ops/linalg/task.h"
 #include "vendor_api.h"
 
@@ -42,7 +41,7 @@ struct SolverLibrary {
   // The first call loads it, or throws an `UnsupportedError` that says what to install.
   static void* CreateHandle(const char* op);
   static bool HandlesKeepMemory() { return true; }
-  static void Bind(const core::Context& context, void* handle);
+  static void Bind(const char* op, void* handle, void* stream);
 
   // The workspace of a call. The call needs no pointers, nor a handle if it goes to BLAS.
   static std::size_t WorkBytes(const SolverCall& call);

@@ -19,7 +19,7 @@ namespace {
 bool SolverLibrary::Has(base::Routine /*routine*/) { return true; }
 bool SolverLibrary::Batches(const base::Task& /*task*/) { return false; }
 void* SolverLibrary::CreateHandle(const char* op) { Refuse(op); }
-void SolverLibrary::Bind(const core::Context& context, void* /*handle*/) { Refuse(context.op); }
+void SolverLibrary::Bind(const char* op, void* /*handle*/, void* /*stream*/) { Refuse(op); }
 std::size_t SolverLibrary::WorkBytes(const SolverCall& call) { Refuse(call.op); }
 void SolverLibrary::Run(const SolverCall& call) { Refuse(call.op); }
 

@@ -255,6 +255,22 @@ DEVICE_TEST(FactorisationTest, AnIterationOfALibraryIsNotCaptured) {
   EXPECT_TRUE(values.Holds(std::vector<Real>(33, 1)));
 }
 
+DEVICE_TEST(FactorisationTest, APlanIsMadeAfterTheStreamOfTheLastCallIsGone) {
+  Array a = Empty(kFloat32, {35, 35});
+  Store(a, {Identity(35)});
+  {
+    const Stream stream(device());
+    const Array values = Empty(kFloat32, {35});
+    const Array vectors = Empty(kFloat32, {35, 35});
+    linalg::Eigh::Call(stream.handle(), a, values, vectors);
+    stream.Synchronize();
+  }
+  Array values = Empty(kFloat32, {2, 2});
+  RunPlanned<linalg::Eig>(device(), Make(kFloat32, {2, 2}, {2, 0, 0, 2}), values,
+                          Empty(kFloat32, {2, 2, 2}));
+  EXPECT_TRUE(values.Holds({2, 0, 2, 0}));
+}
+
 DEVICE_TEST(FactorisationTest, Refusals) {
   const Tensor a = Like(kFloat32, {4, 3});
   const Tensor square = Like(kFloat32, {3, 3});
