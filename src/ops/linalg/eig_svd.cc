@@ -48,9 +48,9 @@ struct Grading {
 };
 
 // A library's relative error is up to epsilon times the ratio of the scales. Float64 takes under
-// twice as long as float32, so it starts early. Jacobi's method takes 8 times as long at order 40
-// and 50 times at 256, so above `kMaxQuickJacobi` it waits until float64 has only float32's digits
-// left.
+// twice as long as float32, so it starts early. On one core Jacobi's method takes 8 times as long
+// at order 40 and 50 times at 256, so above `kMaxQuickJacobi` it waits until float64 has only
+// float32's digits left.
 constexpr double kMaxRatioInFloat32 = 0x1p6;
 constexpr double kMaxRatioInFloat64 = 0x1p30;
 constexpr double kMaxRatioIfJacobiIsQuick = 0x1p24;

@@ -19,7 +19,7 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// Ten sweeps are usual, and fifty if the rows span all exponents.
+// About ten sweeps are usual. Graded rows take more, as a sweep uncovers at most 16 digits of them.
 inline constexpr int kMaxJacobiSweeps = 200;
 
 // Pair number `pair`, out of n / 2, in one round of a `kJacobi`. `lanes` threads share its rows,
