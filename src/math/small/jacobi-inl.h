@@ -176,6 +176,33 @@ TRIOPS_INLINE auto IsSymmetric(const Group& group, const TilesOf<Group>& tiles) 
   return group.Max(excess) == 0;
 }
 
+// A column of B has one unit, so rows far enough below the largest would underflow in it. If the
+// rows reach lower than the columns, this loads the transpose into the `candidates`' B, and returns
+// where it did.
+template <class Group, class Mask>
+TRIOPS_INLINE Mask TransposeIfRowsAreGraded(const Group& group, const TilesOf<Group>& tiles,
+                                            Mask candidates, Lines<Group>& b) {
+  using Real = typename Group::Real;
+  Real least_row = Constant<Group>(std::numeric_limits<typename Group::Element>::max());
+  Real least_column = least_row;
+  group.ForLines(0, group.size, [&](int s, int line) {
+    Real row{};
+    Real column{};
+    group.For(0, group.size, [&](int i) {
+      row = Larger(row, Abs(tiles.First(i, line)));
+      column = Larger(column, Abs(b[s][i]));
+    });
+    least_row = Select(row != 0, Smaller(least_row, row), least_row);
+    least_column = Select(column != 0, Smaller(least_column, column), least_column);
+  });
+  const Mask transposes = group.Max(-least_row) > group.Max(-least_column) && candidates;
+  group.ForLines(0, group.size, [&](int s, int line) {
+    group.For(0, group.size,
+              [&](int i) { b[s][i] = Select(transposes, tiles.First(i, line), b[s][i]); });
+  });
+  return transposes;
+}
+
 // Writes the first `job.results` columns of U. Dividing B by the singular values would not give
 // orthogonal columns where those are tiny, nor the columns beyond B's; its Q does. Each column is
 // near 1, or is 0.
@@ -215,6 +242,10 @@ TRIOPS_INLINE auto Jacobi(const Group& group, const Job& job, const TilesOf<Grou
   magnitude = group.Max(magnitude);
   floor = -group.Max(-floor);
   const auto is_finite = magnitude < Limits::infinity();
+  auto is_transposed = floor < magnitude * Pow2<Group, kDigits<Group> - kMaxExponent<Group>>() &&
+                       Constant<Group>(job.lines - job.length) == 0;
+  if (!kIsSymmetric && group.Any(is_transposed)) [[unlikely]]
+    is_transposed = TransposeIfRowsAreGraded(group, tiles, is_transposed, b);
 
   // The matrix is scaled up as far as leaves room for any sum. If its smallest element is near the
   // subnormals, it is scaled down by at most 4, which is enough if its values fit the dtype.
@@ -252,5 +283,14 @@ TRIOPS_INLINE auto Jacobi(const Group& group, const Job& job, const TilesOf<Grou
   });
   group.ForLines(0, group.size, [&](int s, int) { b[s][Group::kOrder] = Real{}; });
   if constexpr (!kIsSymmetric) WriteLeftVectors(group, job, b, tiles);
+  if (!kIsSymmetric && AnyLane(is_transposed)) [[unlikely]] {
+    group.ForLines(0, job.lines, [&](int, int line) {
+      group.For(0, group.size, [&](int i) {
+        const Real left = tiles.First(line, i);
+        tiles.First(line, i) = Select(is_transposed, tiles.Second(line, i), left);
+        tiles.Second(line, i) = Select(is_transposed, left, tiles.Second(line, i));
+      });
+    });
+  }
   return Select(has_moved || !is_finite, Constant<Group>(1), Real{});
 }

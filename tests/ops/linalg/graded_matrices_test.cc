@@ -151,6 +151,21 @@ DEVICE_TEST(GradedMatrixTest, ValuesMayLieAtBothEndsOfTheRange) {
   }
 }
 
+DEVICE_TEST(GradedMatrixTest, TheRowsOfASmallMatrixMaySpanTheWholeRange) {
+  for (const auto& [dtype, huge] : {std::pair{kFloat32, 1e30}, {kFloat64, 1e300}}) {
+    for (const std::size_t n : {2, 3, 9, 32}) {
+      const Solvers solvers(device(), dtype, n % 2 + 1);
+      // Its rows are orthogonal, so their lengths are the singular values.
+      const Matrix a =
+          solvers.Rounded(Embedded(Of(2, 2, {3 * huge, 4 * huge, -4 / huge, 3 / huge}), n));
+      const Solvers::Factors svd = solvers.Svd(a);
+      ExpectFactors("svd", svd, a, kEpsilons * Epsilon(dtype));
+      const Doubles values = DiagonalOf(svd.middle);
+      ExpectEachNear({values.front(), values.back()}, {5 * huge, 5 / huge}, 16 * Epsilon(dtype));
+    }
+  }
+}
+
 DEVICE_TEST(GradedMatrixTest, OneHugeElementHidesNoOtherInALargeMatrix) {
   for (const auto& [dtype, huge] : {std::pair{kFloat32, 1e8}, {kFloat64, 1e17}}) {
     const Solvers solvers(device(), dtype, 2);
