@@ -17,6 +17,7 @@ nanobind_add_module(triops_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/library.cc
   src/module.cc
   src/overload.cc
+  src/reflection.cc
   src/signatures.cc)
 triops_configure(triops_python)
 target_include_directories(triops_python PRIVATE src ${PROJECT_SOURCE_DIR}/src)

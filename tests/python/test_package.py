@@ -6,7 +6,6 @@ import sys
 import textwrap
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -170,25 +169,6 @@ def test_determinism_is_a_setting():
         assert not triops.is_deterministic() and triops.count_nonzero(np.ones(3)) == 3
     finally:
         triops.set_deterministic(True)
-
-
-def test_a_backend_loads_from_a_path(tmp_path):
-    if not shutil.which("c++"):
-        pytest.skip("there is no compiler")
-    root, plugin = Path(__file__).parents[2], tmp_path / "libtriops_acme.so"
-    [core] = Path(triops.__file__).parent.glob("lib/libtriops_core.*")
-    source = root / "examples/backend/acme.cc"
-    subprocess.run(
-        ["c++", "-std=c++20", "-shared", "-fPIC", f"-I{root}/include", source, core, "-o", plugin],
-        check=True,
-    )
-    script(f"""
-        import pathlib, triops
-        triops.load_backend(pathlib.Path("{plugin}"))
-        assert "take" in next(b.operators for b in triops.backends() if b.name == "acme")
-    """)
-    with pytest.raises(triops.Error, match="could not load .*absent"):
-        triops.load_backend(tmp_path / "absent.so")
 
 
 def test_a_type_checker_knows_the_operators(tmp_path):

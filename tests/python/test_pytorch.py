@@ -18,12 +18,9 @@ def cuda():
     return "cuda"
 
 
-def test_gradients_are_refused_only_while_autograd_is_on(device):
+def test_a_result_has_a_gradient_only_while_autograd_is_on(device):
     x = torch.nn.Parameter(torch.ones(3, device=device))
-    with pytest.raises(triops.Error, match="lt: input requires a gradient"):
-        triops.lt(x, 2)
-    with pytest.raises(triops.Error, match="zero: out requires a gradient"):
-        triops.zero(x.detach(), out=x)
+    assert triops.fill(x, 2).requires_grad and not triops.lt(x, 2).requires_grad
     for mode in (torch.no_grad, torch.inference_mode):
         with mode():
             result = triops.fill(x, 2)
@@ -49,16 +46,12 @@ def test_a_lazily_negated_view_is_read_right_and_never_written(device):
 
 def test_tensors_without_plain_memory_are_refused():
     x = torch.eye(2)
-    for tensor in (
-        x.to_sparse(),
-        x.to("meta"),
-        x.to(torch.float8_e4m3fn),
-        torch._efficientzerotensor(2),
-    ):
+    for tensor in (x.to_sparse(), x.to(torch.float8_e4m3fn)):
         with pytest.raises(triops.Error, match="eq: input "):
             triops.eq(tensor, 0)
-    with pytest.raises(triops.Error, match="eq: input "):
-        torch.vmap(lambda row: triops.eq(row, 0))(x)
+    x.untyped_storage().resize_(0)
+    with pytest.raises(triops.Error, match="eq: input has no memory"):
+        triops.eq(x, 0)
 
 
 def test_a_result_owns_just_its_memory_and_can_be_resized(device):

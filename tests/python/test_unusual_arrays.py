@@ -9,9 +9,6 @@ import numpy as np
 import pytest
 import torch
 from conftest import require
-from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.autograd import forward_ad
-from torch.fx.experimental.proxy_tensor import make_fx
 
 import triops
 
@@ -29,49 +26,11 @@ def test_bfloat16_in_the_other_byte_order_is_refused():
         triops.sum(x.byteswap().view(x.dtype.newbyteorder()))
 
 
-class Wrapper(torch.Tensor):
-    """Has no memory of its own, as a distributed or a quantised tensor."""
-
-    @staticmethod
-    def __new__(cls, device):
-        return cls._make_wrapper_subclass(cls, (4,), (1,), storage_offset=2, device=device)
-
-    @classmethod
-    def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
-        raise NotImplementedError
-
-
-def test_a_tensor_without_memory_is_refused(device):
-    x = torch.ones(8, device=device)
-    fake = FakeTensorMode().from_tensor(x)
-    for call in (
-        lambda: triops.sum(Wrapper(device)),
-        lambda: triops.sum(fake[2:]),
-        lambda: torch.func.functionalize(lambda x: triops.sum(x[2:]))(x),
-        lambda: torch.vmap(lambda x: triops.sum(x[2:]))(x.view(2, 4)),
-    ):
-        with pytest.raises(triops.Error, match="sum: input"):
-            call()
-    assert triops.sum(x) == 8
-
-
-def test_a_dual_tensor_is_refused(device):
-    x = torch.ones(2, device=device)
-    with forward_ad.dual_level():
-        with pytest.raises(triops.Error, match="exp: input has a tangent"):
-            triops.exp(forward_ad.make_dual(x, x))
-        with pytest.raises(TypeError, match="alpha"):
-            triops.add(x, x, alpha=forward_ad.make_dual(x[0], x[1]))
-        assert triops.sum(x) == 2
-    with pytest.raises(triops.Error, match="exp: input"):
-        torch.func.jvp(triops.exp, (x,), (x,))
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("trace", [torch.jit.trace, lambda f, x: make_fx(f)(x)])
-def test_a_trace_is_refused(device, trace):
-    with pytest.raises(triops.Error, match="exp: input is being traced"):
-        trace(lambda x: triops.exp(x) + 1, torch.ones(2, device=device))
+def test_a_tensor_without_memory_of_its_own_is_read_right(device):
+    x = torch.arange(8.0, device=device)
+    assert torch.func.functionalize(lambda x: triops.sum(x[2:]))(x) == 27
+    assert torch.vmap(lambda x: triops.sum(x[2:]))(x.view(2, 4)).tolist() == [5, 13]
+    assert triops.add(torch._efficientzerotensor(8, device=device), x).equal(x)
 
 
 def test_results_follow_the_default_dtype_of_pytorch(device):

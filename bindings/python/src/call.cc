@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/runtime/fail.h"
+#include "core/tensor/promotion.h"
 #include "core/tensor/shape.h"
 #include "frame.h"
 #include "ops/values.h"
@@ -16,8 +17,44 @@ using catalogue::Form;
 using catalogue::Type;
 using catalogue::Value;
 
-Scalar ScalarOf(const Frame& frame, const std::string& name, nb::handle value) {
-  const nb::object number = NumberOf(value);
+// What `Convert` has in place of a `Frame` when there are only layouts to infer results from.
+class LayoutReader {
+ public:
+  LayoutReader(const Overload& overload, DataType default_float)
+      : overload_(overload), outer_float_(core::ExchangeDefaultFloat(default_float)) {}
+  LayoutReader(const LayoutReader&) = delete;
+  LayoutReader& operator=(const LayoutReader&) = delete;
+  ~LayoutReader() { core::ExchangeDefaultFloat(outer_float_); }
+
+  const std::string& op() const { return overload_.name; }
+  static bool may_divert() { return false; }
+
+  static Tensor Import(std::string_view /*name*/, nb::handle layout, bool /*is_written*/) {
+    Tensor::Shape shape;
+    Tensor::Strides strides;
+    for (const nb::handle size : layout[0]) shape.push_back(nb::cast<Tensor::Size>(size));
+    for (const nb::handle stride : layout[1]) strides.push_back(nb::cast<Tensor::Stride>(stride));
+    const int gpu = nb::cast<int>(layout[3]);
+    return {nullptr, shape, DtypeOf(layout[2]).value(),
+            gpu < 0 ? Device() : Device(Device::Type::kNvidia, gpu), strides};
+  }
+  static Tensor ImportWritten(std::string_view name, nb::handle layout) {
+    return Import(name, layout, true);
+  }
+
+ private:
+  const Overload& overload_;
+  DataType outer_float_;
+};
+
+nb::object ReadNumber(const auto& frame, nb::handle value) {
+  nb::object number = NumberOf(value);
+  if (number.is_none() && frame.may_divert()) throw Diverted();
+  return number;
+}
+
+Scalar ScalarOf(const auto& frame, const std::string& name, nb::handle value) {
+  const nb::object number = ReadNumber(frame, value);
   if (PyBool_Check(number.ptr())) return number.is(Py_True);
   if (PyFloat_Check(number.ptr())) return PyFloat_AsDouble(number.ptr());
   if (std::int64_t integer = 0; nb::try_cast(number, integer)) return integer;
@@ -26,14 +63,14 @@ Scalar ScalarOf(const Frame& frame, const std::string& name, nb::handle value) {
              nb::repr(number).c_str());
 }
 
-std::int64_t IntegerOf(const Frame& frame, const std::string& name, nb::handle value) {
-  if (std::int64_t integer = 0; nb::try_cast(NumberOf(value), integer)) return integer;
+std::int64_t IntegerOf(const auto& frame, const std::string& name, nb::handle value) {
+  if (std::int64_t integer = 0; nb::try_cast(ReadNumber(frame, value), integer)) return integer;
   core::Fail(frame.op(), "{} is {}; expected one that fits in int64", name,
              nb::repr(value).c_str());
 }
 
 template <class Item>
-void ImportList(Frame& frame, const std::string& name, nb::handle arrays, Value& value) {
+void ImportList(auto& frame, const std::string& name, nb::handle arrays, Value& value) {
   auto& list = value.emplace<std::vector<Item>>();
   list.reserve(nb::len(arrays));
   for (const nb::handle array : arrays) {
@@ -48,7 +85,7 @@ void ImportList(Frame& frame, const std::string& name, nb::handle arrays, Value&
 }
 
 // `value` starts out as none.
-void Convert(Frame& frame, const std::string& name, const catalogue::Parameter& parameter,
+void Convert(auto& frame, const std::string& name, const catalogue::Parameter& parameter,
              nb::handle given, Value& value) {
   if (!given) value = *parameter.default_value;
   if (!given || given.is_none()) return;
@@ -87,19 +124,13 @@ void Convert(Frame& frame, const std::string& name, const catalogue::Parameter& 
   }
 }
 
-// The one with tensors just where the arrays are.
-const Form& PickForm(const Overload& overload, const Matched& arguments) {
-  if (overload.forms.size() == 1) return *overload.forms[0];
-  for (const Form* form : overload.forms) {
-    bool fits = true;
-    for (std::size_t i = 0; i < form->input_count && fits; ++i) {
-      const std::size_t source = overload.sources[i];
-      fits = overload.parameters[source].kind != Kind::kArrayOrNumber ||
-             form->parameters[i].type != Type::kTensor || IsArray(arguments[source]);
-    }
-    if (fits) return *form;
+void ConvertInputs(auto& frame, const Overload& overload, const Form& form,
+                   const Matched& arguments, std::span<Value> values) {
+  for (std::size_t i = 0; i < form.input_count; ++i) {
+    const std::size_t source = overload.sources[i];
+    Convert(frame, overload.parameters[source].name, form.parameters[i], arguments[source],
+            values[i]);
   }
-  core::Fail(overload.name, "both inputs are numbers; expected at least one array");
 }
 
 bool IsSet(const Matched& arguments, std::size_t position, bool by_default) {
@@ -118,16 +149,26 @@ bool IsWanted(const Form& form, const catalogue::Parameter& result, std::span<co
 
 }  // namespace
 
-nb::object Call(const Overload& overload, const Matched& arguments) {
-  Frame frame(overload, arguments);
+const Form& PickForm(const Overload& overload, const Matched& arguments) {
+  if (overload.forms.size() == 1) return *overload.forms[0];
+  for (const Form* form : overload.forms) {
+    bool fits = true;
+    for (std::size_t i = 0; i < form->input_count && fits; ++i) {
+      const std::size_t source = overload.sources[i];
+      fits = overload.parameters[source].kind != Kind::kArrayOrNumber ||
+             form->parameters[i].type != Type::kTensor || IsArray(arguments[source]);
+    }
+    if (fits) return *form;
+  }
+  core::Fail(overload.name, "both inputs are numbers; expected at least one array");
+}
+
+nb::object Call(const Overload& overload, const Matched& arguments, bool may_divert) {
+  Frame frame(overload, arguments, may_divert);
   const Form& form = PickForm(overload, arguments);
   catalogue::Values storage(form.parameters.size());
   const std::span<Value> values = storage.used;
-  for (std::size_t i = 0; i < form.input_count; ++i) {
-    const std::size_t source = overload.sources[i];
-    Convert(frame, overload.parameters[source].name, form.parameters[i], arguments[source],
-            values[i]);
-  }
+  ConvertInputs(frame, overload, form, arguments, values);
   const bool has_no_array = overload.like != Overload::kAbsent;
   if (has_no_array) {
     if (const std::optional<DataType> dtype = frame.Locate()) values[form.input_count - 1] = *dtype;
@@ -136,14 +177,17 @@ nb::object Call(const Overload& overload, const Matched& arguments) {
       overload.returns_columns || IsSet(arguments, overload.as_tuple, false);
   if (returns_columns) values[0] = core::AtLeastVector(std::get<Tensor>(values[0]));
 
-  form.InferOutputs(values);
+  // The types have been matched, so this skips the checks of `InferOutputs` and `Visit`. A result
+  // that comes from an allocator needs no layout yet.
+  const auto is_late = [](const auto& result) { return result.type == Type::kAllocator; };
+  if (!std::ranges::all_of(form.results(), is_late)) form.infer(form, values);
   const auto is_wanted = [&](const auto& result) { return IsWanted(form, result, values); };
   frame.ExpectResults(std::ranges::count_if(form.results(), is_wanted));
   for (std::size_t i = form.input_count, slot = 0; i < values.size(); ++i) {
     const catalogue::Parameter& result = form.parameters[i];
     const std::size_t own = slot;
     slot += is_wanted(result) ? 1 : 0;
-    if (result.type == Type::kAllocator) {
+    if (is_late(result)) {
       values[i] = [&frame, own](const TensorSpec& spec) { return frame.LateResult(own, spec); };
     } else if (own < slot) {
       Tensor& layout = std::get<Tensor>(values[i]);
@@ -155,10 +199,26 @@ nb::object Call(const Overload& overload, const Matched& arguments) {
   const Frame::RunOptions options{
       .raises = overload.entry->raises && IsSet(arguments, overload.check_errors, true),
       .holds_host_arrays = IsSet(arguments, overload.non_blocking, false)};
-  form.Visit(values,
+  form.visit(values.data(),
              [&frame, options](const detail::Invocation& call) { frame.Run(call, options); });
   return returns_columns ? frame.FinishAsColumns(std::get<Tensor>(values[0]).ndim())
                          : frame.Finish();
+}
+
+nb::list InferLayouts(const Overload& overload, const Form& form, const Matched& arguments,
+                      DataType default_float) {
+  const LayoutReader reader(overload, default_float);
+  catalogue::Values values(form.parameters.size());
+  ConvertInputs(reader, overload, form, arguments, values.used);
+  form.InferOutputs(values.used);
+  nb::list layouts;
+  for (const Value& value : values.used.subspan(form.input_count)) {
+    const auto& result = std::get<Tensor>(value);
+    const std::string dtype(ToString(result.dtype()));
+    layouts.append(nb::make_tuple(TupleOf(result.shape()), TupleOf(result.strides()), dtype.c_str(),
+                                  result.device().IsHost() ? -1 : result.device().index()));
+  }
+  return layouts;
 }
 
 }  // namespace infini::ops::inline triops_abi::python

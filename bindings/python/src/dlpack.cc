@@ -1,18 +1,18 @@
 #include "dlpack.h"
 
+#include <nanobind/ndarray.h>
+
 #include <algorithm>
 #include <bit>
 #include <memory>
+#include <vector>
 
-#include <string>
-
-#include "core/runtime/fail.h"
+#include "core/tensor/dlpack.h"
 #include "infini/ops/buffer.h"
+#include "infini/ops/error.h"
 
 namespace infini::ops::inline triops_abi::python {
 namespace {
-
-using Code = nb::dlpack::dtype_code;
 
 struct VersionedTensor {
   static constexpr std::uint64_t kReadOnly = 1;
@@ -22,66 +22,49 @@ struct VersionedTensor {
   void* owner;
   void (*deleter)(VersionedTensor*);
   std::uint64_t flags;
-  nb::dlpack::dltensor tensor;
+  triops_tensor tensor;
 };
 
-constexpr nb::dlpack::dtype Describe(DataType dtype) {
-  const Code code = dtype == DataType::kBool       ? Code::Bool
-                    : dtype == DataType::kBFloat16 ? Code::Bfloat
-                    : IsFloatingPoint(dtype)       ? Code::Float
-                    : IsUnsigned(dtype)            ? Code::UInt
-                                                   : Code::Int;
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * ElementSize(dtype)), 1};
+// CuPy divides a negative stride in bytes as if it were unsigned. This puts its sign back.
+Tensor ViewWithSignedStrides(triops_tensor tensor) {
+  if (tensor.strides == nullptr || tensor.ndim < 0 || tensor.ndim > TRIOPS_MAX_RANK)
+    return core::FromDlpack(tensor);
+  const int lost = std::countr_zero(ElementSize(core::FromDlpack(tensor.dtype)));
+  std::int64_t strides[TRIOPS_MAX_RANK];
+  for (int d = 0; d < tensor.ndim; ++d) strides[d] = tensor.strides[d] << lost >> lost;
+  tensor.strides = strides;
+  return core::FromDlpack(tensor);
 }
 
-DataType DtypeOf(nb::dlpack::dtype given) {
-#pragma GCC unroll 16
-  for (const DataTypeTraits& traits : kDataTypes) {
-    if (Describe(traits.dtype) == given) return traits.dtype;
-  }
-  const bool is_complex = given.code == static_cast<std::uint8_t>(Code::Complex);
-  throw Error(fmt::format(
-      "has {} dtype of {} bits; expected bool, an integer, float16, bfloat16, float32 or float64",
-      is_complex ? "a complex" : "an unknown", given.bits * given.lanes));
+nb::dlpack::dtype Describe(DataType dtype) {
+  return std::bit_cast<nb::dlpack::dtype>(core::ToDlpack(dtype));
 }
 
-Device DeviceOf(nb::dlpack::device given) {
-  switch (given.device_type) {
-    case nb::device::cpu::value:
-    case nb::device::cuda_host::value:
-    case nb::device::rocm_host::value:
-      return {};
-    case nb::device::cuda::value:
-    case nb::device::cuda_managed::value:
-      return {Device::Type::kNvidia, given.device_id};
-    case nb::device::rocm::value:
-      return {Device::Type::kAmd, given.device_id};
-    default:
-      throw Error(fmt::format("is on DLPack's device type {}; expected the CPU, CUDA or ROCm",
-                              given.device_type));
-  }
+nb::object ArrayOver(const Tensor& view, nb::dlpack::dtype dtype, nb::handle owner) {
+  const std::vector<std::int64_t> strides(view.strides().begin(), view.strides().end());
+  return nb::ndarray<nb::array_api>(view.data(), view.ndim(), view.shape().data(), owner,
+                                    strides.data(), dtype, DlpackTypeOf(view.device().type()),
+                                    view.device().index())
+      .cast();
 }
 
-Tensor ViewOf(const nb::dlpack::dltensor& tensor) {
-  if (tensor.ndim > static_cast<int>(Tensor::kMaxRank)) {
-    throw Error(
-        fmt::format("has {} dimensions; expected at most {}", tensor.ndim, Tensor::kMaxRank));
-  }
-  const char* const data = static_cast<const char*>(tensor.data) + tensor.byte_offset;
-  const Tensor::Shape shape(tensor.shape, tensor.shape + tensor.ndim);
-  const DataType dtype = DtypeOf(tensor.dtype);
-  const Device device = DeviceOf(tensor.device);
-  if (tensor.strides == nullptr) return {data, shape, dtype, device};
-  Tensor::Strides strides(tensor.strides, tensor.strides + tensor.ndim);
-  // CuPy divides a negative stride in bytes as if it were unsigned. This puts its sign back.
-  const int lost = std::countr_zero(ElementSize(dtype));
-  for (Tensor::Stride& stride : strides) stride = stride << lost >> lost;
-  return {data, shape, dtype, device, strides};
-}
+Tensor ViewOfOwned(nb::handle owned) { return ViewOfCapsule(owned.attr("__dlpack__")(), false); }
 
 void* Open(nb::handle capsule, const char* name) {
   return PyCapsule_IsValid(capsule.ptr(), name) ? PyCapsule_GetPointer(capsule.ptr(), name)
                                                 : nullptr;
+}
+
+// The capsule is not consumed, so its own destructor gives the tensor back.
+const triops_tensor& TensorIn(nb::handle capsule, bool is_written) {
+  if (const void* const plain = Open(capsule, "dltensor"))
+    return *static_cast<const triops_tensor*>(plain);
+  const auto* const versioned = static_cast<VersionedTensor*>(Open(capsule, "dltensor_versioned"));
+  if (versioned == nullptr || versioned->major_version != 1)
+    throw Error("gave no capsule of DLPack 0 or 1");
+  if (is_written && (versioned->flags & VersionedTensor::kReadOnly) != 0)
+    throw Error("is read-only; expected an array that can be written");
+  return versioned->tensor;
 }
 
 }  // namespace
@@ -94,40 +77,36 @@ const ExchangeApi* ExchangeApiOf(nb::handle type) {
 }
 
 Tensor ViewThrough(const ExchangeApi& api, nb::handle array) {
-  nb::dlpack::dltensor tensor;
+  triops_tensor tensor;
   if (api.view(array.ptr(), &tensor) != 0) throw nb::python_error();
-  return ViewOf(tensor);
+  return core::FromDlpack(tensor);
 }
 
-void* AddressThrough(const ExchangeApi& api, nb::handle array) {
-  nb::dlpack::dltensor tensor;
-  if (api.view(array.ptr(), &tensor) != 0) throw nb::python_error();
-  return static_cast<char*>(tensor.data) + tensor.byte_offset;
-}
-
-// The capsule is not consumed, so its own destructor gives the tensor back.
 Tensor ViewOfCapsule(nb::handle capsule, bool is_written) {
-  if (const void* const plain = Open(capsule, "dltensor"))
-    return ViewOf(*static_cast<const nb::dlpack::dltensor*>(plain));
-  const auto* const versioned = static_cast<VersionedTensor*>(Open(capsule, "dltensor_versioned"));
-  if (versioned == nullptr || versioned->major_version != 1)
-    throw Error("gave no capsule of DLPack 0 or 1");
-  if (is_written && (versioned->flags & VersionedTensor::kReadOnly) != 0)
-    throw Error("is read-only; expected an array that can be written");
-  return ViewOf(versioned->tensor);
+  return ViewWithSignedStrides(TensorIn(capsule, is_written));
 }
+
+void* AddressInCapsule(nb::handle capsule) { return core::DataOf(TensorIn(capsule, false)); }
 
 nb::object OwnedArray(const TensorSpec& spec, Device device) {
   // Even an empty array has an address.
   auto buffer = std::make_unique<Buffer>(std::max<std::size_t>(spec.size_in_bytes(), 1), device);
   const nb::capsule owner(buffer.get(),
                           [](void* owned) noexcept { delete static_cast<Buffer*>(owned); });
-  const int type = device.IsHost()                          ? nb::device::cpu::value
-                   : device.type() == Device::Type::kNvidia ? nb::device::cuda::value
-                                                            : nb::device::rocm::value;
-  return nb::ndarray<nb::array_api>(buffer.release()->data(), spec.shape.size(), spec.shape.data(),
-                                    owner, nullptr, Describe(spec.dtype), type, device.index())
-      .cast();
+  const Tensor view(buffer.release()->data(), spec.shape, spec.dtype, device);
+  return ArrayOver(view, Describe(spec.dtype), owner);
+}
+
+nb::object ColumnOfOwned(nb::handle owned, std::int64_t column) {
+  const Tensor matrix = ViewOfOwned(owned);
+  return ArrayOver(matrix.Select(1, column), Describe(matrix.dtype()), owned);
+}
+
+nb::object OwnedAsComplex(nb::handle owned) {
+  const Tensor reals = ViewOfOwned(owned).Select(-1, 0);
+  const nb::dlpack::dtype complex{static_cast<std::uint8_t>(nb::dlpack::dtype_code::Complex),
+                                  static_cast<std::uint8_t>(16 * reals.element_size()), 1};
+  return ArrayOver({reals.data(), reals.shape(), reals.dtype(), reals.device()}, complex, owned);
 }
 
 }  // namespace infini::ops::inline triops_abi::python

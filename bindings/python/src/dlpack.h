@@ -1,14 +1,14 @@
 #pragma once
 
-// Between DLPack and `Tensor`. nanobind declares the tensor, and this file the rest of DLPack 1,
+// Between DLPack and `Tensor`. triops.h declares the tensor, and this file the rest of DLPack 1,
 // which is newer than the distributions' header.
 
 #include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 
 #include <cstdint>
 
 #include "infini/ops/tensor.h"
+#include "triops.h"
 
 namespace infini::ops::inline triops_abi::python {
 
@@ -22,7 +22,7 @@ struct ExchangeApi {
   void* allocate;
   void* share;
   void* adopt;
-  int (*view)(void* array, nb::dlpack::dltensor* tensor);
+  int (*view)(void* array, triops_tensor* tensor);
 };
 
 // Null if the type has none that can be used.
@@ -33,10 +33,13 @@ const ExchangeApi* ExchangeApiOf(nb::handle type);
 Tensor ViewThrough(const ExchangeApi& api, nb::handle array);
 Tensor ViewOfCapsule(nb::handle capsule, bool is_written);
 
-// The `data()` of that view, which is quicker to get.
-void* AddressThrough(const ExchangeApi& api, nb::handle array);
+// The `data()` of the latter, which is quicker to get.
+void* AddressInCapsule(nb::handle capsule);
 
 // A new row-major array that has `__dlpack__` and owns its memory.
 nb::object OwnedArray(const TensorSpec& spec, Device device);
+// Views of such an array: of one column, and of its (real, imaginary) pairs as complex numbers.
+nb::object ColumnOfOwned(nb::handle owned, std::int64_t column);
+nb::object OwnedAsComplex(nb::handle owned);
 
 }  // namespace infini::ops::inline triops_abi::python

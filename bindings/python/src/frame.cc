@@ -22,8 +22,12 @@ Settings& Settings::Global() {
   return settings;
 }
 
-Frame::Frame(const Overload& overload, const Matched& arguments)
-    : overload_(overload), arguments_(arguments) {}
+void Settings::NoteUsed(Device gpu) {
+  if (std::ranges::count(used_gpus, gpu) == 0) used_gpus.push_back(gpu);
+}
+
+Frame::Frame(const Overload& overload, const Matched& arguments, bool may_divert)
+    : overload_(overload), arguments_(arguments), may_divert_(may_divert) {}
 
 Frame::~Frame() {
   if (outer_float_) core::ExchangeDefaultFloat(*outer_float_);
@@ -37,18 +41,21 @@ nb::handle Frame::Keep(nb::object object) {
 
 const Library& Frame::library() const {
   if (library_ == nullptr) core::Fail(op(), "no argument is an array; expected at least one");
-  return *library_;
+  // The libraries' allocators and streams are those of the built-in backends.
+  return device_.type() > Device::Type::kAmd && !library_->is_immutable ? AnyLibrary() : *library_;
 }
 
 void Frame::Join(const Library& own) {
   library_ = &own;
-  mode_ = own.CurrentMode();
-  const DataType outer = core::ExchangeDefaultFloat(mode_.default_float);
-  if (!outer_float_ && outer != mode_.default_float) outer_float_ = outer;
+  const Library::Mode mode = own.CurrentMode();
+  if (mode.is_intercepted && may_divert_) throw Diverted();
+  const DataType outer = core::ExchangeDefaultFloat(mode.default_float);
+  if (!outer_float_ && outer != mode.default_float) outer_float_ = outer;
 }
 
 Tensor Frame::Import(std::string_view name, nb::handle array, bool is_written) {
-  const Library* const own = ArrayTypeOf(array).library;
+  const ArrayType type = ArrayTypeOf(array);
+  const Library* const own = type.library;
   const bool leads = library_ == nullptr || library_->is_guest;
   if (!leads && own != library_ && !own->is_guest) {
     core::Fail(op(), "the arrays are from {} and {}; expected one library, and NumPy",
@@ -58,7 +65,7 @@ Tensor Frame::Import(std::string_view name, nb::handle array, bool is_written) {
   try {
     if (leads && own != library_) Join(*own);
     nb::object keeper;
-    Tensor tensor = View(array, is_written, mode_, keeper);
+    Tensor tensor = View(array, type, is_written, may_divert_, keeper);
     Keep(std::move(keeper));
     if (tensor.device().IsHost()) host_arrays_.push_back(array.ptr());
     if (device_.IsHost()) device_ = tensor.device();
@@ -89,7 +96,7 @@ std::optional<DataType> Frame::Locate() {
     core::Fail(op(), "both device and like are given; expected at most one");
   if (!like.is_none()) Import("like", like, false);
   if (like.is_none() && (out().is_none() || !device.is_none()))
-    Import("device", Keep(ModelFor(op().c_str(), dtype, device, out())), false);
+    Import("device", Keep(ModelFor(op().c_str(), dtype, device, out(), may_divert_)), false);
   if (out().is_none()) return asked;
   const std::optional<Device> place = library_ != nullptr ? std::optional(device_) : std::nullopt;
   const Tensor given = Import("out", out(), true);
@@ -101,10 +108,11 @@ std::optional<DataType> Frame::Locate() {
 }
 
 nb::handle Frame::Allocate(Tensor& layout) {
-  if (library().is_immutable) layout = {nullptr, layout.shape(), layout.dtype(), layout.device()};
-  const nb::handle array = Keep(library_->Empty(layout));
+  const Library& holder = library();
+  if (holder.is_immutable) layout = {nullptr, layout.shape(), layout.dtype(), layout.device()};
+  const nb::handle array = Keep(holder.Empty(layout));
   nb::object keeper;
-  layout = layout.WithData(AddressOfNew(array, keeper));
+  layout = layout.WithData(AddressOfNew(holder, array, keeper));
   Keep(std::move(keeper));
   return array;
 }
@@ -121,7 +129,7 @@ void Frame::PlaceResult(std::size_t slot, Tensor& layout, bool is_complex) {
   nb::handle array = out();
   if (array.is_none()) {
     results_[slot] = Allocate(layout).ptr();
-    if (library_->is_immutable && IsInteger(layout.dtype()) && layout.element_size() == 8)
+    if (library().is_immutable && IsInteger(layout.dtype()) && layout.element_size() == 8)
       wide_results_.push_back(layout);
     return;
   }
@@ -167,7 +175,7 @@ void Frame::Run(const detail::Invocation& invocation, RunOptions options) {
   const bool waits = !device_.IsHost() && library().is_immutable;
   Handle handle;
   if (!device_.IsHost()) {
-    if (std::ranges::count(settings.used_gpus, device_) == 0) settings.used_gpus.push_back(device_);
+    settings.NoteUsed(device_);
     handle.set_stream(library().Stream(device_));
     // The library's allocator is quicker than a pool, holds the spare memory, and knows its graphs.
     if (const std::size_t size = plan->workspace_size(); size > 0 && !waits) {
@@ -225,24 +233,25 @@ nb::object Frame::Finish() {
     copy.Visit(arguments, [this](const detail::Invocation& invocation) { Run(invocation, {}); });
   }
   for (const Tensor& wide : wide_results_) {
-    if (nb::cast<bool>(library_->adapter.attr("narrows")())) CheckFitsIn32Bits(wide);
+    if (nb::cast<bool>(library().adapter.attr("narrows")())) CheckFitsIn32Bits(wide);
   }
   const auto result = [this](std::size_t i) {
     nb::object array = nb::borrow(results_[i]);
     if (!out().is_none()) return array;
-    if (library_->is_immutable) array = library_->adapter.attr("adopt")(array);
-    return is_complex_ ? library_->adapter.attr("as_complex")(array) : array;
+    const Library& holder = library();
+    if (holder.is_immutable) array = holder.adapter.attr("adopt")(array);
+    return is_complex_ ? holder.adapter.attr("as_complex")(array) : array;
   };
   if (results_.size() <= 1) return results_.empty() ? nb::none() : result(0);
   nb::list all;
   for (std::size_t i = 0; i < results_.size(); ++i) all.append(result(i));
   return overload_.fields.empty() ? nb::tuple(all)
-                                  : library_->name_results(overload_.result_key, all);
+                                  : library().name_results(overload_.result_key, all);
 }
 
 nb::object Frame::FinishAsColumns(std::size_t count) {
   const nb::object rows = Finish();
-  return library_->adapter.attr("columns")(rows, count);
+  return library().adapter.attr("columns")(rows, count);
 }
 
 }  // namespace infini::ops::inline triops_abi::python

@@ -17,6 +17,9 @@ namespace infini::ops::inline triops_abi::python {
 struct Settings {
   static Settings& Global();
 
+  // Adds to the devices that `synchronize` and the hook at exit look at.
+  void NoteUsed(Device gpu);
+
   Config config;
   std::vector<Device> used_gpus;
 };
@@ -25,13 +28,14 @@ struct Settings {
 // have shown.
 class Frame {
  public:
-  Frame(const Overload& overload, const Matched& arguments);
+  Frame(const Overload& overload, const Matched& arguments, bool may_divert);
   Frame(const Frame&) = delete;
   Frame& operator=(const Frame&) = delete;
   ~Frame();
 
   const std::string& op() const { return overload_.name; }
   Device device() const { return device_; }
+  bool may_divert() const { return may_divert_; }
 
   // A view that is valid until the call ends.
   Tensor Import(std::string_view name, nb::handle array, bool is_written);
@@ -66,6 +70,7 @@ class Frame {
     return arguments_[position] ? arguments_[position] : nb::handle(Py_None);
   }
   nb::handle out() const { return argument(overload_.parameters.size() - 1); }
+  // The one that holds the results.
   const Library& library() const;
   void Join(const Library& own);
   void CheckFitsIn32Bits(const Tensor& result) const;
@@ -76,8 +81,8 @@ class Frame {
 
   const Overload& overload_;
   const Matched& arguments_;
-  const Library* library_ = nullptr;
-  Library::Mode mode_;
+  const bool may_divert_;
+  const Library* library_ = nullptr;     // That of the arguments.
   std::optional<DataType> outer_float_;  // That of the thread, if the call has changed it.
   Device device_;
   InlineVector<PyObject*> host_arrays_;

@@ -9,16 +9,10 @@
 
 #include "core/runtime/fail.h"
 #include "errors.h"
-#include "overload.h"
+#include "library.h"
 
 namespace infini::ops::inline triops_abi::python {
 namespace {
-
-struct Function {
-  std::vector<Overload> overloads;
-  std::string doc;
-  PyMethodDef method;
-};
 
 // A built-in function whose `self` is a module prints and pickles as a plain function does. So each
 // has a module of its own, whose state points at its `Function`.
@@ -36,20 +30,27 @@ const Function*& FunctionOf(PyObject* self) {
   return *static_cast<const Function**>(PyModule_GetState(self));
 }
 
+nb::object CallThroughPyTorch(const Overload& overload, const Given& given) {
+  nb::list positional;
+  nb::dict keywords;
+  std::size_t i = 0;
+  while (i < given.positional) positional.append(nb::handle(given.values[i++]));
+  if (given.keywords != nullptr) {
+    for (const nb::handle key : nb::handle(given.keywords))
+      keywords[key] = nb::handle(given.values[i++]);
+  }
+  return nb::module_::import_("triops._dispatcher")
+      .attr("call")(overload.name.c_str(), *positional, **keywords);
+}
+
 nb::object Dispatch(const Function& function, const Given& given) {
   Matched arguments;
-  for (const Overload& overload : function.overloads) {
-    if (overload.Match(given, arguments, nullptr)) return Call(overload, arguments);
+  const Overload& overload = function.Match(given, arguments);
+  try {
+    return Call(overload, arguments, /*may_divert=*/true);
+  } catch (const Diverted&) {
+    return CallThroughPyTorch(overload, given);
   }
-  std::string message;
-  for (const Overload& overload : function.overloads) {
-    std::string why;
-    overload.Match(given, arguments, &why);
-    message += fmt::format("{}{}{}: {}", message.empty() ? "" : "\n", overload.name,
-                           function.overloads.size() > 1 ? overload.Signature(false) : "", why);
-  }
-  PyErr_SetString(PyExc_TypeError, message.c_str());
-  return {};
 }
 
 PyObject* Enter(PyObject* self, PyObject* const* values, Py_ssize_t positional,
@@ -86,7 +87,23 @@ nb::module_ ModuleNamed(const std::string& name) {
 
 }  // namespace
 
-void PublishFunctions() {
+const Overload& Function::Match(const Given& given, Matched& arguments) const {
+  for (const Overload& overload : overloads) {
+    if (overload.Match(given, arguments, nullptr)) return overload;
+  }
+  std::string message;
+  for (const Overload& overload : overloads) {
+    std::string why;
+    overload.Match(given, arguments, &why);
+    message += fmt::format("{}{}{}: {}", message.empty() ? "" : "\n", overload.name,
+                           overloads.size() > 1 ? overload.Signature(false) : "", why);
+  }
+  PyErr_SetString(PyExc_TypeError, message.c_str());
+  throw nb::python_error();
+}
+
+std::vector<const Function*> PublishFunctions() {
+  std::vector<const Function*> functions;
   const nb::module_ operators = ModuleNamed("triops._operators");
   for (const catalogue::Entry& entry : catalogue::Operators()) {
     Function& function = *new Function{OverloadsOf(entry), {}, {}};  // As long as the process.
@@ -110,7 +127,9 @@ void PublishFunctions() {
         nb::steal(PyCFunction_NewEx(&function.method, self.ptr(), nb::str(package.c_str()).ptr()));
     if (!callable) throw nb::python_error();
     home.attr(name) = callable;
+    functions.push_back(&function);
   }
+  return functions;
 }
 
 }  // namespace infini::ops::inline triops_abi::python

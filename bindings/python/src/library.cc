@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/tensor/dlpack.h"
 #include "infini/ops/error.h"
 
 namespace infini::ops::inline triops_abi::python {
@@ -18,43 +19,36 @@ nb::handle Helper(nb::handle& kept, const char* name) {
   return kept;
 }
 
-const Library* LibraryOf(nb::handle type) {
+const Library& LibraryOf(nb::handle adapter) {
   static std::deque<Library> libraries;
-  static nb::handle library_of;
-  const nb::object adapter = Helper(library_of, "library_of")(type);
-  if (adapter.is_none()) return nullptr;
   for (const Library& library : libraries) {
-    if (library.adapter.is(adapter)) return &library;
+    if (library.adapter.is(adapter)) return library;
   }
-  return &libraries.emplace_back(adapter);
+  return libraries.emplace_back(adapter);
+}
+
+// This calls the attribute's descriptor, which spares the search through the tensor's classes.
+bool RequiresGrad(const Library& library, nb::handle array) {
+  PyObject* const descriptor = library.requires_grad.ptr();
+  const nb::object flag =
+      nb::steal(Py_TYPE(descriptor)->tp_descr_get(descriptor, array.ptr(), nullptr));
+  if (!flag) throw nb::python_error();
+  return flag.is(Py_True);
 }
 
 // Whether PyTorch's adapter would share this tensor as it is. Asking it takes twice as long.
-bool IsPlain(const Library& library, nb::handle array, const Tensor& view) {
+bool IsPlain(const Library& library, nb::handle array, const triops_tensor& view, bool may_divert) {
   // Without memory, a tensor's address is just its offset. Most real addresses are far higher.
-  const auto address = reinterpret_cast<std::uintptr_t>(view.data());
+  const auto address = reinterpret_cast<std::uintptr_t>(view.data) + view.byte_offset;
   if (address >> 40 == 0 &&
-      address == nb::cast<std::size_t>(array.attr("storage_offset")()) * view.element_size())
+      address == nb::cast<std::size_t>(array.attr("storage_offset")()) * (view.dtype.bits / 8))
     return false;
-  const DataType dtype = view.dtype();
-  static PyObject* const requires_grad = PyUnicode_InternFromString("requires_grad");
-  if (IsFloatingPoint(dtype) && nb::getattr(array, requires_grad).is(Py_True)) return false;
-  return dtype == DataType::kBool || CallDirectly(library.is_neg, array).is(Py_False);
+  const bool is_float = view.dtype.code == TRIOPS_FLOAT || view.dtype.code == TRIOPS_BFLOAT;
+  if (is_float && may_divert && RequiresGrad(library, array) &&
+      CallDirectly(library.is_grad_enabled).is(Py_True))
+    return false;
+  return view.dtype.code == TRIOPS_BOOL || CallDirectly(library.is_neg, array).is(Py_False);
 }
-
-// Results in a row mostly have one layout, and making its two tuples takes 100 ns.
-template <class T>
-struct LatestTuple {
-  nb::object Of(const InlineVector<T>& wanted) {
-    if (tuple && values == wanted) return tuple;
-    nb::object made = TupleOf(wanted);
-    values = wanted;
-    return tuple = std::move(made);
-  }
-
-  InlineVector<T> values;
-  nb::object tuple;
-};
 
 // An adapter shares an array in one of the three ways that `Library.read` tells.
 Tensor ViewOfShared(nb::handle shared, bool is_written) {
@@ -82,6 +76,10 @@ Library::Library(nb::handle adapter)
       name_results(Keep(adapter, "name_results")),
       usual_state(Keep(adapter, "usual_state")),
       is_neg(Keep(adapter, "is_neg")),
+      data_ptr(Keep(adapter, "data_ptr")),
+      requires_grad(Keep(adapter, "requires_grad")),
+      is_grad_enabled(Keep(adapter, "is_grad_enabled")),
+      intercepts(Keep(adapter, "intercepts")),
       counts_bytes(nb::cast<bool>(adapter.attr("counts_bytes"))),
       is_guest(nb::cast<bool>(adapter.attr("is_guest"))),
       is_immutable(nb::cast<bool>(adapter.attr("is_immutable"))) {}
@@ -90,12 +88,9 @@ nb::object Library::Empty(const Tensor& layout) const {
   const Device device = layout.device();
   if (is_immutable) return OwnedArray({layout.shape(), layout.dtype()}, device);
 
-  static auto& shapes = *new LatestTuple<Tensor::Size>;
-  static auto& strides = *new LatestTuple<Tensor::Stride>;
-  const nb::object shape = shapes.Of(layout.shape());
-  const nb::object steps =
-      counts_bytes ? TupleOf(layout.strides(), static_cast<Tensor::Stride>(layout.element_size()))
-                   : strides.Of(layout.strides());
+  const nb::object shape = TupleOf(layout.shape());
+  const nb::object steps = TupleOf(
+      layout.strides(), counts_bytes ? static_cast<Tensor::Stride>(layout.element_size()) : 1);
   const nb::handle dtype = PyTuple_GetItem(dtypes.ptr(), static_cast<Py_ssize_t>(layout.dtype()));
   if (device.IsHost()) return CallDirectly(empty_on_host, shape, steps, dtype);
   return empty_on_gpu(shape, steps, dtype, device.index());
@@ -106,13 +101,18 @@ void* Library::Stream(Device device) const {
 }
 
 Library::Mode Library::CurrentMode() const {
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(usual_state.ptr()); ++i) {
-    PyObject* const pair = PyTuple_GET_ITEM(usual_state.ptr(), i);
+  for (Py_ssize_t i = 0; i < PyList_GET_SIZE(usual_state.ptr()); ++i) {
+    PyObject* const pair = PyList_GET_ITEM(usual_state.ptr(), i);
     if (CallDirectly(PyTuple_GET_ITEM(pair, 0)).is(PyTuple_GET_ITEM(pair, 1))) continue;
     const nb::object mode = adapter.attr("enter")();
     return {static_cast<DataType>(nb::cast<int>(mode[0])), nb::cast<bool>(mode[1])};
   }
   return {};
+}
+
+const Library& AnyLibrary() {
+  static nb::handle any_library;
+  return LibraryOf(Helper(any_library, "ANY_LIBRARY"));
 }
 
 ArrayType ArrayTypeOf(nb::handle object) {
@@ -124,7 +124,9 @@ ArrayType ArrayTypeOf(nb::handle object) {
   for (const auto& [known, found] : types) {
     if (known.is(type)) return found;
   }
-  const Library* const library = LibraryOf(type);
+  static nb::handle library_of;
+  const nb::object adapter = Helper(library_of, "library_of")(type);
+  const Library* const library = adapter.is_none() ? nullptr : &LibraryOf(adapter);
   const ArrayType made{library, ExchangeApiOf(type),
                        library != nullptr && nb::len(library->adapter.attr("refusal")(type)) > 0};
   // Freeing a type may run Python code, so that happens only at the end.
@@ -134,29 +136,42 @@ ArrayType ArrayTypeOf(nb::handle object) {
   return made;
 }
 
-Tensor View(nb::handle array, bool is_written, const Library::Mode& mode, nb::object& keeper) {
-  const ArrayType type = ArrayTypeOf(array);
+Tensor View(nb::handle array, const ArrayType& type, bool is_written, bool may_divert,
+            nb::object& keeper) {
   const Library& library = *type.library;
-  if (type.is_refused) throw Error(nb::str(library.adapter.attr("refusal")(array.type())).c_str());
-  if (type.exchange != nullptr && !library.is_neg.is_none() && !mode.inspects_arrays) {
-    Tensor tensor = ViewThrough(*type.exchange, array);
-    if (IsPlain(library, array, tensor)) return tensor;
+  if (type.exchange != nullptr && !library.is_neg.is_none() && !type.is_refused) {
+    triops_tensor tensor;
+    if (type.exchange->view(array.ptr(), &tensor) != 0) {
+      PyErr_Clear();  // The adapter knows what to do with it.
+    } else if (IsPlain(library, array, tensor, may_divert)) {
+      return core::FromDlpack(tensor);
+    }
   }
-  keeper = (is_written ? library.write : library.read)(array);
+  if (may_divert && !library.intercepts.is_none() && library.intercepts(array).is(Py_True))
+    throw Diverted();
+  if (type.is_refused) throw Error(nb::str(library.adapter.attr("refusal")(array.type())).c_str());
+  keeper = CallDirectly(is_written ? library.write : library.read, array);
   return ViewOfShared(keeper, is_written);
 }
 
-void* AddressOfNew(nb::handle array, nb::object& keeper) {
-  const ArrayType type = ArrayTypeOf(array);
-  if (type.exchange != nullptr) return AddressThrough(*type.exchange, array);
-  keeper = type.library != nullptr ? type.library->read(array) : array.attr("__dlpack__")();
-  return ViewOfShared(keeper, false).data();
+void* AddressOfNew(const Library& library, nb::handle array, nb::object& keeper) {
+  if (!library.data_ptr.is_none())
+    return PyLong_AsVoidPtr(CallDirectly(library.data_ptr, array).ptr());
+  keeper = library.is_immutable ? array.attr("__dlpack__")() : CallDirectly(library.read, array);
+  return PyCapsule_CheckExact(keeper.ptr()) ? AddressInCapsule(keeper)
+                                            : ViewOfShared(keeper, false).data();
 }
 
 nb::object NumberOf(nb::handle object) {
   if (PyLong_Check(object.ptr()) || PyFloat_Check(object.ptr())) return nb::borrow(object);
   static nb::handle number_of;
   return Helper(number_of, "number_of")(object);
+}
+
+nb::object NumberLike(nb::handle object) {
+  if (PyLong_Check(object.ptr()) || PyFloat_Check(object.ptr())) return nb::borrow(object);
+  static nb::handle number_like;
+  return Helper(number_like, "number_like")(object);
 }
 
 std::optional<DataType> DtypeOf(nb::handle object) {
@@ -166,9 +181,12 @@ std::optional<DataType> DtypeOf(nb::handle object) {
   return static_cast<DataType>(nb::cast<int>(index));
 }
 
-nb::object ModelFor(const char* op, nb::handle dtype, nb::handle device, nb::handle out) {
+nb::object ModelFor(const char* op, nb::handle dtype, nb::handle device, nb::handle out,
+                    bool may_divert) {
   static nb::handle model_for;
-  return Helper(model_for, "model_for")(op, dtype, device, out);
+  nb::object model = Helper(model_for, "model_for")(op, dtype, device, out, may_divert);
+  if (model.is_none()) throw Diverted();
+  return model;
 }
 
 }  // namespace infini::ops::inline triops_abi::python

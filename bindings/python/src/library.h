@@ -23,16 +23,23 @@ struct Library {
   // What the library's global and thread-local settings ask of a call.
   struct Mode {
     DataType default_float = DataType::kFloat32;
-    bool inspects_arrays = false;
+    bool is_intercepted = false;  // As by a trace, which must see every call.
   };
-  // Throws if they rule the call out, as a trace does.
   Mode CurrentMode() const;
 
   nb::handle adapter, dtypes, read, write, note_write, empty_on_host, empty_on_gpu, stream,
       name_results, usual_state;
-  nb::handle is_neg;  // PyTorch's method, or None.
+  nb::handle is_neg, data_ptr, requires_grad, is_grad_enabled,
+      intercepts;  // Only PyTorch has these; otherwise None.
   bool counts_bytes, is_guest, is_immutable;
 };
+
+// That of arrays which have only `__dlpack__`. It also holds all results on a plugin's device.
+const Library& AnyLibrary();
+
+// Thrown to hand a call over to PyTorch's dispatcher, as an operator `triops::<name>`, because
+// autograd, a transform or a trace must see it. That operator's kernel makes the call again.
+struct Diverted {};
 
 struct ArrayType {
   const Library* library;  // Null for a type that is no array.
@@ -43,13 +50,18 @@ struct ArrayType {
 ArrayType ArrayTypeOf(nb::handle object);
 inline bool IsArray(nb::handle object) { return ArrayTypeOf(object).library != nullptr; }
 
-// A view of an array, which is valid while `keeper` lives. It throws as `ViewOfCapsule` does.
-Tensor View(nb::handle array, bool is_written, const Library::Mode& mode, nb::object& keeper);
+// A view of an array, which is valid while `keeper` lives. It throws as `ViewOfCapsule` does,
+// or with `may_divert` also `Diverted`.
+Tensor View(nb::handle array, const ArrayType& type, bool is_written, bool may_divert,
+            nb::object& keeper);
 // The memory of an array from `Library::Empty`, likewise.
-void* AddressOfNew(nb::handle array, nb::object& keeper);
+void* AddressOfNew(const Library& library, nb::handle array, nb::object& keeper);
 
-// A bool, an int or a float; of a NumPy scalar or a 0-dim array too. None for anything else.
+// A bool, an int or a float; of a NumPy scalar or a 0-dim array too. None for anything else, and
+// for a number whose value only PyTorch's dispatcher knows, such as a symbolic size.
 nb::object NumberOf(nb::handle object);
+// A number of the same kind, for those too. It waits for no device.
+nb::object NumberLike(nb::handle object);
 
 inline bool IsList(nb::handle value) {
   return PyTuple_Check(value.ptr()) || PyList_Check(value.ptr());
@@ -59,7 +71,8 @@ inline bool IsList(nb::handle value) {
 std::optional<DataType> DtypeOf(nb::handle object);
 
 // An array of the library and on the device that these arguments ask for. Each may be None.
-nb::object ModelFor(const char* op, nb::handle dtype, nb::handle device, nb::handle out);
+nb::object ModelFor(const char* op, nb::handle dtype, nb::handle device, nb::handle out,
+                    bool may_divert);
 
 // For the calls that every operator makes: nanobind's own take longer to pass their arguments.
 template <class... Handles>
@@ -75,8 +88,11 @@ template <class T>
 nb::object TupleOf(const InlineVector<T>& values, T scale = 1) {
   nb::object tuple = nb::steal(PyTuple_New(static_cast<Py_ssize_t>(values.size())));
   if (!tuple) throw nb::python_error();
-  for (std::size_t i = 0; i < values.size(); ++i)
-    PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(values[i] * scale).release().ptr());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    PyObject* const item = PyLong_FromSsize_t(static_cast<Py_ssize_t>(values[i] * scale));
+    if (item == nullptr) throw nb::python_error();
+    PyTuple_SET_ITEM(tuple.ptr(), i, item);
+  }
   return tuple;
 }
 

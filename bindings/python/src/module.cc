@@ -9,14 +9,17 @@
 #include <exception>
 #include <vector>
 
+#include "core/runtime/fail.h"
 #include "core/runtime/fault.h"
 #include "core/runtime/shared_library.h"
 #include "errors.h"
 #include "frame.h"
 #include "functions.h"
+#include "infini/ops/dlpack.h"
 #include "infini/ops/plugin.h"
 #include "infini/ops/registry.h"
 #include "infini/ops/stream.h"
+#include "reflection.h"
 
 namespace infini::ops::inline triops_abi::python {
 namespace {
@@ -33,6 +36,17 @@ void SynchronizeUsed() {
   const std::vector<Device> devices = Settings::Global().used_gpus;
   const nb::gil_scoped_release no_gil;
   for (const Device device : devices) Synchronize(device);
+}
+
+void NoteUsedGpu(int dlpack_type, int index) {
+  Device device;
+  try {
+    device = DeviceOfDlpack(dlpack_type, index);
+  } catch (const Error& error) {
+    core::Fail("note_used_gpu", "the device {}", error.what());
+  }
+  Registry::Global().FindRuntime(device);  // It throws if the device is not present.
+  if (!device.IsHost()) Settings::Global().NoteUsed(device);
 }
 
 void CheckUsed() {
@@ -61,11 +75,14 @@ void Define(nb::module_& core) {
            [](const nb::bytes& path) { core::AddLibraryFolder({path.c_str(), path.size()}); });
   core.def("synchronize", SynchronizeUsed);
   core.def("check_errors", CheckUsed);
+  core.def("note_used_gpu", NoteUsedGpu);
+  core.def("column_of_owned", ColumnOfOwned);
+  core.def("owned_as_complex", OwnedAsComplex);
   core.def("set_deterministic",
            [](bool flag) { Settings::Global().config.set_deterministic(flag); });
   core.def("is_deterministic", [] { return Settings::Global().config.deterministic(); });
 
-  PublishFunctions();
+  DefineReflection(core, PublishFunctions());
 }
 
 }  // namespace

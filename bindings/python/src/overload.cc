@@ -17,7 +17,7 @@ struct Wording {
 
 // By `Kind`.
 constexpr Wording kWordings[] = {
-    {"Array", "a PyTorch, NumPy, CuPy or JAX array"},
+    {"Array", "a PyTorch, NumPy, CuPy, JAX or DLPack array"},
     {"Sequence[Array]", "a list or a tuple of arrays"},
     {"Sequence[Array | None]", "a list or a tuple of arrays and None"},
     {"Array | Number", "an array or a number"},
@@ -50,16 +50,16 @@ bool Is(Kind kind, nb::handle value) {
     case Kind::kArrayOrArrays:
       return IsArray(value) || is_list_of(Kind::kArray);
     case Kind::kArrayOrNumber:
-      return IsArray(value) || !NumberOf(value).is_none();
+      return IsArray(value) || !NumberLike(value).is_none();
     case Kind::kNumber:
     case Kind::kFloat:
-      return !NumberOf(value).is_none();
+      return !NumberLike(value).is_none();
     case Kind::kInt: {
-      const nb::object number = NumberOf(value);
+      const nb::object number = NumberLike(value);
       return PyLong_Check(number.ptr()) && !PyBool_Check(number.ptr());
     }
     case Kind::kBool:
-      return PyBool_Check(NumberOf(value).ptr());
+      return PyBool_Check(NumberLike(value).ptr());
     case Kind::kDims:
       return is_list_of(Kind::kInt) || Is(Kind::kInt, value);
     case Kind::kDtype:

@@ -81,7 +81,16 @@ struct Overload {
 // The signatures of one operator.
 std::vector<Overload> OverloadsOf(const catalogue::Entry& entry);
 
-// Converts the arguments, allocates the results and runs the operator.
-nb::object Call(const Overload& overload, const Matched& arguments);
+// The form that has tensors just where the arrays are.
+const catalogue::Form& PickForm(const Overload& overload, const Matched& arguments);
+
+// Converts the arguments, allocates the results and runs the operator. With `may_divert` it may
+// throw `Diverted` instead, and has then written to no argument.
+nb::object Call(const Overload& overload, const Matched& arguments, bool may_divert);
+
+// The layouts of the results, given a layout for each array. That is a tuple of the shape, the
+// strides, the dtype's name, and a number for its device, which is -1 for the host.
+nb::list InferLayouts(const Overload& overload, const catalogue::Form& form,
+                      const Matched& arguments, DataType default_float);
 
 }  // namespace infini::ops::inline triops_abi::python

@@ -1,6 +1,7 @@
 """Tensor operators for CPUs and GPUs, with PyTorch's signatures.
 
 They take PyTorch, NumPy, CuPy and JAX arrays without a copy, and return arrays of the same library.
+On PyTorch's tensors they work under autograd, `torch.func`, `torch.compile` and `torch.export`.
 Each takes `out=`, and `out=input` runs in place. `python -m triops` tells what is installed.
 """
 
@@ -8,7 +9,7 @@ import os as _os
 import sys as _sys
 import typing as _typing
 
-from triops import _core, _libraries
+from triops import _core, _imports, _libraries
 from triops._errors import Error as Error
 from triops._errors import IndexError as IndexError
 from triops._errors import LinAlgError as LinAlgError
@@ -22,6 +23,9 @@ for _site in _sys.path:
     for _folder in ("scipy_openblas32", "nvidia/cu13", "nvidia/cublas", "nvidia/cusolver"):
         if _os.path.isdir(_path := _os.path.join(_site, _folder, "lib")):
             _core.add_library_folder(_os.fsencode(_os.path.abspath(_path)))
+
+_imports.import_after("torch", "triops._dispatcher")
+_imports.import_after("torch._dynamo", "triops._dispatcher.dynamo")
 
 
 class Backend(_typing.NamedTuple):

@@ -15,6 +15,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from triops import _core
 from triops._errors import Error
 
 # In the order of `DataType`.
@@ -36,13 +37,18 @@ class Library:
     is_immutable = False  # The extension allocates the results, and `adopt` takes them over.
     dtypes: tuple[Any, ...] = ()  # The library's own, for each of DTYPES.
     note_write: Any = None  # Is called with a tuple of arrays that are about to change.
-    # With it, `read` and `write` see only the tensors that they may have to refuse or to negate.
+    data_ptr: Any = None  # A quicker way than `read` to the address of a new array.
+    # With these, the adapter sees only the tensors that it may have to divert, refuse or negate.
     is_neg: Any = None
+    requires_grad: Any = None
+    is_grad_enabled: Any = None
+    intercepts: Any = None  # Whether a call on an array must go through PyTorch's dispatcher.
     # Pairs of a function and its usual result. If one gives another object, a call asks `enter`.
-    usual_state: tuple[tuple[Callable[[], object], object], ...] = ()
+    usual_state: list[tuple[Callable[[], object], object]]
 
     def __init__(self, module: Any) -> None:
         self.module = module
+        self.usual_state = []
         self.makers: dict[tuple[str, ...], Callable[[list[Any]], Any]] = {}
         self.held: collections.deque[tuple[Callable[[], bool], object]] = collections.deque()
         self.lock = threading.Lock()
@@ -51,11 +57,8 @@ class Library:
         """Why no array of this subclass can be shared, or nothing."""
         return ""
 
-    def has_tangent(self, array: Any) -> bool:
-        return False
-
     def enter(self) -> tuple[int, bool]:
-        """The default float among DTYPES, and whether `read` must see every array."""
+        """The default float among DTYPES, and whether all calls must go through the dispatcher."""
         raise NotImplementedError
 
     def read(self, array: Any) -> Any:
@@ -92,6 +95,13 @@ class Library:
         with self.lock:
             while self.held and self.held[0][0]():
                 self.held.popleft()
+
+    def narrows(self) -> bool:
+        """Whether `adopt` would turn 64-bit integers into 32-bit ones."""
+        return False
+
+    def adopt(self, owned: Any) -> Any:
+        return owned
 
     def columns(self, array: Any, count: int) -> tuple[Any, ...]:
         return tuple(array[:, i] for i in range(count))
@@ -143,14 +153,19 @@ class PyTorch(Library):
         self.dtypes = tuple(getattr(module, name) for name in DTYPES)
         self.note_write = module._C._increment_version
         self.is_neg = module.Tensor.is_neg
+        self.data_ptr = module.Tensor.data_ptr
+        self.requires_grad = module.Tensor.requires_grad
+        self.is_grad_enabled = module.is_grad_enabled
+        self.intercepts = self.needs_dispatcher
         self.forward_ad = module.autograd.forward_ad
-        self.usual_state = (
+        self.usual_state += [
             (module._C._is_tracing, False),
             (module._C._len_torch_dispatch_stack, 0),
             (module._C._len_torch_function_stack, 0),
             (functools.partial(vars(self.forward_ad).get, "_current_level"), -1),
             (module.get_default_dtype, module.float32),
-        )
+        ]
+        self.no_transform = (module._C._are_functorch_transforms_active, False)
         # Before 2.10 the attribute is missing, or is no capsule.
         exchange = getattr(module.Tensor, "__dlpack_c_exchange_api__", None)
         self.has_exchange = type(exchange).__name__ == "PyCapsule"
@@ -168,23 +183,48 @@ class PyTorch(Library):
             return ""
         return f"is a {cls.__name__}, which defines its own operators; expected a plain tensor"
 
-    def has_tangent(self, array: Any) -> bool:
-        return self.forward_ad.unpack_dual(array).tangent is not None
-
     def enter(self) -> tuple[int, bool]:
+        torch = self.module
         fx = sys.modules.get("torch.fx.experimental.proxy_tensor")
-        if self.module._C._is_tracing() or (fx and fx.get_proxy_mode() is not None):
-            raise Error("is being traced, which would freeze the result; expected an eager call")
-        default = self.dtypes.index(self.module.get_default_dtype())
-        return default, self.forward_ad._current_level >= 0
+        is_intercepted = (
+            torch._C._is_tracing()
+            or torch._C._len_torch_dispatch_stack() > 0
+            or torch._C._are_functorch_transforms_active()
+            or self.forward_ad._current_level >= 0
+            or (fx is not None and fx.get_proxy_mode() is not None)
+        )
+        return self.dtypes.index(torch.get_default_dtype()), is_intercepted
+
+    def has_tangent(self, array: Any) -> bool:
+        """False below autograd and for a batch of `vmap`, where asking may be an error."""
+        core = self.module._C
+        return (
+            self.forward_ad._current_level >= 0
+            and not core._dispatch_tls_is_dispatch_key_excluded(
+                core.DispatchKey.AutogradFunctionality
+            )
+            and not core._functorch.is_batchedtensor(array)
+            and self.forward_ad.unpack_dual(array).tangent is not None
+        )
+
+    def needs_dispatcher(self, array: Any) -> bool:
+        torch = self.module
+        is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(array)
+        # DLPack takes half a millisecond to refuse such a tensor. So once a program has used
+        # `torch.func`, each call first asks whether a transform is running.
+        if is_wrapped and self.no_transform not in self.usual_state:
+            self.usual_state.append(self.no_transform)
+        return bool(
+            (array.requires_grad and torch.is_grad_enabled())
+            or self.refusal(type(array))
+            or array.is_meta
+            or is_wrapped
+            or array._is_zerotensor()
+        )
 
     def read(self, array: Any) -> Any:
         if array.numel() and array.data_ptr() == array.storage_offset() * array.element_size():
-            raise Error("has no memory, as under functionalize; expected a plain tensor")
-        if self.has_tangent(array):
-            raise Error("has a tangent of forward-mode AD; expected a plain tensor")
-        if array.requires_grad and self.module.is_grad_enabled():
-            raise Error("requires a gradient; expected a detached tensor, or torch.no_grad()")
+            raise Error("has no memory; expected a plain tensor")
         if array.is_neg():  # DLPack cannot say that a view is yet to be negated.
             array = array.resolve_neg()
         return array if self.has_exchange else self.module.to_dlpack(array)
@@ -301,12 +341,35 @@ class Jax(Library):
         raise Error("is a JAX array, which cannot be written; expected no out")
 
     def narrows(self) -> bool:
-        """Whether `adopt` would turn 64-bit integers into 32-bit ones."""
         return not self.module.config.jax_enable_x64
 
     def adopt(self, owned: Any) -> Any:
         return self.module.numpy.from_dlpack(owned)
 
+
+class AnyLibrary(Library):
+    """Arrays of which only `__dlpack__` is known. The results have no more than that either."""
+
+    name = "DLPack"
+    is_immutable = True
+
+    def read(self, array: Any) -> Any:
+        try:
+            return array.__dlpack__(max_version=DLPACK)
+        except TypeError:  # Older than DLPack 1.
+            return array.__dlpack__()
+
+    def columns(self, array: Any, count: int) -> tuple[Any, ...]:
+        return tuple(_core.column_of_owned(array, i) for i in range(count))
+
+    def as_complex(self, pairs: Any) -> Any:
+        return _core.owned_as_complex(pairs)
+
+    def pairs(self, op: str, out: Any, shape: Sizes) -> Any:
+        raise Error(f"{op}: a complex out must be a PyTorch, NumPy or CuPy array")
+
+
+ANY_LIBRARY = AnyLibrary(None)
 
 ARRAYS = (
     ("torch", "Tensor", PyTorch),
@@ -329,11 +392,16 @@ def library_of(cls: type) -> Library | None:
         module = sys.modules.get(name)
         if issubclass(cls, getattr(module, array, ())):
             return _adapters.get(name) or _adapters.setdefault(name, adapter(module))
-    return None
+    return ANY_LIBRARY if hasattr(cls, "__dlpack__") else None
 
 
-def model_for(op: str, dtype: Any, device: Any, out: Any) -> Any:
-    """A small array of the library and on the device that a call without an input asks for."""
+def pytorch() -> Any:
+    return library_of(sys.modules["torch"].Tensor)
+
+
+def model_for(op: str, dtype: Any, device: Any, out: Any, may_divert: bool) -> Any:
+    """A small array of the library and on the device that a call without an input asks for, or
+    None if the call must go through PyTorch's dispatcher."""
     loaded = [name for name, array, _ in ARRAYS if hasattr(sys.modules.get(name), array)]
     # JAX's dtypes are classes of its own, and its devices are from jaxlib.
     packages = [type(value).__module__.split(".")[0] for value in (out, device, dtype)]
@@ -347,6 +415,8 @@ def model_for(op: str, dtype: Any, device: Any, out: Any) -> Any:
     if name == "numpy" and kind == "cuda" and "cupy" in loaded:
         name = "cupy"
     module = sys.modules[name]
+    if name == "torch" and may_divert and pytorch().enter()[1]:
+        return None
     try:
         if name == "torch":
             return module.empty(1, device=device)
@@ -363,12 +433,29 @@ def model_for(op: str, dtype: Any, device: Any, out: Any) -> Any:
         raise Error(f"{op}: device is {device!r}: {error}") from None
 
 
-def number_of(value: Any) -> bool | int | float | None:
-    """The number in a NumPy scalar or a 0-dim array."""
-    if getattr(value, "shape", None) != () or getattr(value, "requires_grad", False):
+def _is_symbolic(value: Any) -> bool:
+    return type(value).__name__ in ("SymInt", "SymFloat", "SymBool")
+
+
+def number_like(value: Any) -> bool | int | float | None:
+    """A number of the kind of a NumPy scalar, a 0-dim array or a symbolic number of PyTorch's."""
+    if _is_symbolic(value):
+        return value.node.pytype(0)  # type: ignore[no-any-return]
+    if getattr(value, "shape", None) != ():
         return None
     library = library_of(type(value))
-    if library and (library.refusal(type(value)) or library.has_tangent(value)):
+    if not isinstance(library, PyTorch):
+        return None if library and library.refusal(type(value)) else number_of(value)
+    # As a number it would lose its derivative.
+    if value.requires_grad or library.has_tangent(value) or value.is_complex():
+        return None
+    return 0.0 if value.is_floating_point() else False if value.dtype == library.dtypes[0] else 0
+
+
+def number_of(value: Any) -> bool | int | float | None:
+    """The number in what `number_like` takes, unless only PyTorch's dispatcher can read it."""
+    library = library_of(type(value))
+    if library and library.intercepts and library.intercepts(value):
         return None
     number = value.item() if hasattr(value, "item") else None
     return number if isinstance(number, (int, float)) else None

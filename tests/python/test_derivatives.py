@@ -1,0 +1,225 @@
+"""Every operator under autograd, `torch.func` and tracing, on a few of its OpInfo samples."""
+
+import functools
+import itertools
+
+import pytest
+import torch
+from conftest import require
+from test_conformance import ENTRIES, OPERATORS, call_of, name_of
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+
+from triops import _core
+
+pytestmark = [pytest.mark.usefixtures("quick_samples"), pytest.mark.filterwarnings("ignore")]
+
+SAMPLES = 4  # Of each entry; all with --reference.
+SELECTIONS = {"kthvalue", "median", "mode", "sort", "topk"}
+FUNCTIONS = [info for info in ENTRIES if info.full_name != "norm.nuc"]
+for_entries = pytest.mark.parametrize("info", FUNCTIONS, ids=lambda info: info.full_name)
+
+
+class Case:
+    """A sample as a function of its tensors, with Triops or with PyTorch."""
+
+    def __init__(self, info, sample):
+        self.name, self.summary = name_of(info), sample.summary()
+        args, kwargs = call_of(info, sample)
+        kwargs = {key: value for key, value in kwargs.items() if key != "requires_grad"}
+        self.leaves, self.tree = tree_flatten((args, kwargs))
+        self.places = [i for i, leaf in enumerate(self.leaves) if torch.is_tensor(leaf)]
+        self.tensors = [self.leaves[i].detach() for i in self.places]
+
+    def call(self, function, tensors):
+        leaves = list(self.leaves)
+        for place, tensor in zip(self.places, tensors, strict=True):
+            leaves[place] = tensor
+        args, kwargs = tree_unflatten(leaves, self.tree)
+        return tuple(tree_leaves(function(*args, **kwargs)))
+
+    def ours(self, *tensors):
+        return self.call(OPERATORS[self.name], tensors)
+
+    def theirs(self, *tensors):
+        home, _, name = self.name.rpartition(".")
+        function = getattr(torch.linalg if home else torch, name, None)
+        return self.call(function or getattr(torch.ops.aten, name), tensors)
+
+
+@pytest.fixture
+def cases(info, device, request):
+    require(device, name_of(info))
+    torch.manual_seed(0)
+    dtype = torch.float64 if info.supports_dtype(torch.float64, device) else torch.int64
+    samples = list(itertools.islice(info.sample_inputs(device, dtype), 200))
+    count = len(samples) if request.config.getoption("--reference") else SAMPLES
+    chosen = samples[:: -(-len(samples) // count)]
+    chosen = [s.noncontiguous() if i % 2 else s for i, s in enumerate(chosen)]
+    found = [Case(info, sample) for sample in chosen]
+    return [case for case in found if not any(isinstance(x, complex) for x in case.leaves)]
+
+
+@pytest.fixture
+def kernel_calls(monkeypatch):
+    """The names of the operators that have reached our kernels through the dispatcher."""
+    names, run = [], _core.run
+    monkeypatch.setattr(_core, "run", lambda name, *call: names.append(name) or run(name, *call))
+    return names
+
+
+def assert_same_bits(got, want, case):
+    assert_close(got, want, rtol=0, atol=0, equal_nan=True, msg=lambda m: f"{case.summary}\n{m}")
+
+
+def assert_near(got, want, case):
+    tolerance = {"rtol": 1e-6, "atol": 1e-6, "equal_nan": True}
+    assert_close(got, want, **tolerance, msg=lambda m: f"{case.summary}\n{m}")
+
+
+def invariants(case, results):
+    """The differentiable results, less the signs and the order that a factorisation may choose."""
+    if case.name == "linalg.svd":
+        k = results[1].size(-1)
+        results = results[0][..., :k], results[1], results[2][..., :k, :]
+    if case.name in ("linalg.svd", "linalg.eigh", "linalg.qr"):
+        results = [result.square() for result in results]
+    if case.name == "linalg.eig":
+        results = [result.abs().pow(3).sum(-1) for result in results]
+    if case.name == "linalg.lstsq":
+        results = results[:1]
+    return [result for result in results if result.is_floating_point()]
+
+
+def weights(like):
+    return torch.linspace(1, 2, like.numel(), device=like.device).view(like.shape)
+
+
+def derivatives(case, function):
+    """The gradients of a loss, and those of their squares."""
+    inputs = [t.clone().requires_grad_(t.is_floating_point()) for t in case.tensors]
+    variables = [t for t in inputs if t.requires_grad]
+    results = outputs = function(*inputs)
+    outputs, found = invariants(case, outputs), []
+    for _ in range(2):
+        losses = [(y.square() * weights(y)).sum() for y in outputs if y.requires_grad]
+        if not losses:
+            break
+        try:
+            outputs = torch.autograd.grad(
+                sum(losses), variables, create_graph=True, materialize_grads=True
+            )
+        except RuntimeError as error:
+            if "not implemented" not in str(error):
+                raise
+            return results, [*found, None]
+        found.append(outputs)
+    return results, found
+
+
+def depends_on_data(case):
+    is_nonzero = case.name == "where" and len(case.leaves) == 1
+    return is_nonzero or case.name in ("masked_select", "nonzero", "unique_consecutive")
+
+
+def has_ties(case):
+    """Whether the indices differ from PyTorch's, so that the gradients must too."""
+    pairs = zip(case.ours(*case.tensors), case.theirs(*case.tensors))
+    return case.name in SELECTIONS and not all(a.equal(b) for a, b in pairs)
+
+
+@for_entries
+def test_gradients_are_pytorchs_and_values_are_ours(cases):
+    for case in cases:
+        results, got = derivatives(case, case.ours)
+        plain = case.ours(*(t.clone() for t in case.tensors))
+        assert_same_bits(results, plain, case)
+        if case.name != "equal" and not has_ties(case):
+            assert_near(got, derivatives(case, case.theirs)[1], case)
+
+
+@for_entries
+def test_tangents_are_pytorchs(info, cases, kernel_calls):
+    for case in cases if info.supports_forward_ad else []:
+        places = [i for i, t in enumerate(case.tensors) if t.is_floating_point()]
+        primals = tuple(case.tensors[i].clone() for i in places)
+        tangents = tuple(torch.randn_like(primal) for primal in primals)
+        if not places or has_ties(case) or (case.name == "scatter" and "reduce" in case.summary):
+            continue
+
+        def jvp(function, case=case, places=places, primals=primals, tangents=tangents):
+            def of_floats(*floats):
+                given = dict(enumerate(case.tensors)) | dict(zip(places, floats))
+                return invariants(case, function(*given.values())) or floats
+
+            return torch.func.jvp(of_floats, primals, tangents)
+
+        kernel_calls.clear()
+        assert_near(jvp(case.ours), jvp(case.theirs), case)
+        assert kernel_calls or case.name == "diag"
+
+
+class Recorder(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.ops = set()
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        self.ops.add(func)
+        return func(*args, **kwargs or {})
+
+    def computed_by_aten(self):
+        names = {op._opname for op in self.ops if op.namespace == "aten" and not op.is_view}
+        return names - MOVES
+
+
+# What only moves data, or makes indices and constants.
+MOVES = {"clone", "copy_", "_to_copy", "stack", "_unsafe_view", "scalar_tensor"}
+MOVES |= {"arange", "empty_like", "new_empty", "new_zeros", "zeros", "empty"}
+MOVES |= {"squeeze_", "unsqueeze_", "diag_embed", "diagonal_copy"}
+
+
+@for_entries
+def test_vmap_equals_a_loop_and_runs_our_kernels(cases, kernel_calls):
+    for case in cases:
+        # A host scalar may go with a GPU's tensors, but a batch of them may not.
+        if len({t.device for t in case.tensors}) != 1 or depends_on_data(case):
+            continue
+        second = [t * 1.25 if t.is_floating_point() else t for t in case.tensors]
+        batches = [torch.stack(pair) for pair in zip(case.tensors, second)]
+        kernel_calls.clear()
+        got = torch.vmap(case.ours)(*batches)
+        assert kernel_calls or case.name == "diag"  # That only moves data.
+        with Recorder() as recorder:  # Now only the last tensor has a batch.
+            *shared, last = second
+            mixed = torch.vmap(functools.partial(case.ours, *shared), -1)(last[..., None])
+        want = [torch.stack(pair) for pair in zip(case.ours(*case.tensors), case.ours(*second))]
+        assert_near(mixed, [t[1:] for t in want], case)
+        assert_near(got, want, case)
+        # Only ATen returns the LU factors, which the derivative of `solve` needs.
+        assert recorder.computed_by_aten() <= {"_linalg_solve_ex"}, case.summary
+
+
+def layouts(tensors):
+    """A stride tells nothing where there are fewer than two elements."""
+    return [
+        (t.shape, t.dtype, [s for s, n in zip(t.stride(), t.shape) if n > 1 and t.numel()])
+        for t in tensors
+    ]
+
+
+@for_entries
+def test_a_trace_with_symbolic_sizes_holds_our_operator(cases):
+    for case in cases:
+        want = case.ours(*case.tensors)
+        graph = make_fx(case.ours, tracing_mode="symbolic")(*case.tensors)
+        assert_same_bits(tuple(graph(*case.tensors)), want, case)
+        targets = [node.target for node in graph.graph.nodes]
+        assert sum(getattr(t, "namespace", "") == "triops" for t in targets) == 1
+        fakes = [node.meta["val"] for node in tree_leaves(graph.graph.output_node().args)]
+        kinds = [[(t.ndim, t.dtype, t.device) for t in tensors] for tensors in (fakes, want)]
+        assert kinds[0] == kinds[1], case.summary
+        if not depends_on_data(case):
+            assert layouts(fakes) == layouts(want), case.summary
