@@ -14,9 +14,11 @@
 #include "errors.h"
 #include "frame.h"
 #include "functions.h"
+#include "infini/ops/dlpack.h"
 #include "infini/ops/plugin.h"
 #include "infini/ops/registry.h"
 #include "infini/ops/stream.h"
+#include "reflection.h"
 
 namespace infini::ops::inline triops_abi::python {
 namespace {
@@ -53,11 +55,13 @@ void Define(nb::module_& core) {
   core.def("add_library_folder",
            [](const nb::bytes& path) { core::AddLibraryFolder({path.c_str(), path.size()}); });
   core.def("synchronize", SynchronizeUsed);
+  core.def("column_of_owned", ColumnOfOwned);
+  core.def("owned_as_complex", OwnedAsComplex);
   core.def("set_deterministic",
            [](bool flag) { Settings::Global().config.set_deterministic(flag); });
   core.def("is_deterministic", [] { return Settings::Global().config.deterministic(); });
 
-  PublishFunctions();
+  DefineReflection(core, PublishFunctions());
 }
 
 }  // namespace
