@@ -47,6 +47,13 @@ class Call {
                                 count()) == TRIOPS_OK;
   }
 
+  // On a GPU, Triops reports an integer division by zero, and PyTorch gives some value.
+  bool DividesIntegersOnGpu() const {
+    const std::string_view op = form_.op;
+    return (op == "div" || op == "fmod" || op == "remainder") && device().is_cuda() &&
+           !at::isFloatingType(ScalarTypeOf(layouts_[0].tensor.dtype));
+  }
+
   // Whether Triops can write to the caller's tensors as PyTorch would.
   bool CanWrite() const {
     for (std::size_t i = 0; i < count(); ++i) {

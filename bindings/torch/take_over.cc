@@ -89,11 +89,11 @@ class Kernel : public c10::OperatorKernel {
     if (!is_repeated) {
       prepared.hash = 0;
       prepared.plan.reset();
-      prepared.is_served =
-          call.Infer() && IsValidInPyTorch(op.schema(), *route, boxed, [&](c10::Stack& probe) {
-            original_.callBoxed(op, keys, &probe);
-            return call.IsLike(probe);
-          });
+      prepared.is_served = call.Infer() && !call.DividesIntegersOnGpu() &&
+                           IsValidInPyTorch(op.schema(), *route, boxed, [&](c10::Stack& probe) {
+                             original_.callBoxed(op, keys, &probe);
+                             return call.IsLike(probe);
+                           });
       prepared.hash = hash;
     }
     if (!prepared.is_served || !call.CanWrite()) return false;
