@@ -6,15 +6,12 @@
 
 #include <cstddef>
 
-#include "infini/ops/device.h"
-
 #define TRIOPS_VENDOR amd
 #define TRIOPS_GPU(name) hip##name
 
 namespace infini::ops::inline triops_abi::amd {
 
 inline constexpr const char* kBackendName = "amd";
-inline constexpr Device::Type kDeviceType = Device::Type::kAmd;
 
 using DeviceProperties = hipDeviceProp_t;
 

@@ -6,15 +6,12 @@
 
 #include <cstddef>
 
-#include "infini/ops/device.h"
-
 #define TRIOPS_VENDOR nvidia
 #define TRIOPS_GPU(name) cuda##name
 
 namespace infini::ops::inline triops_abi::nvidia {
 
 inline constexpr const char* kBackendName = "nvidia";
-inline constexpr Device::Type kDeviceType = Device::Type::kNvidia;
 
 using DeviceProperties = cudaDeviceProp;
 

@@ -13,7 +13,7 @@ cp -r tests/emulator "$scratch/project/runtime"
 cp -r examples/backend "$scratch/project/acme"
 cd "$scratch"
 cp -r package/share/triops/src/amd project/emu
-sed -i -E 's/\bamd\b/emu/g; /kDeviceType/d' project/emu/*
+sed -i -E 's/\bamd\b/emu/g' project/emu/*
 
 # With paths relative to this folder, ccache shares the objects between runs.
 export CCACHE_BASEDIR=$scratch
