@@ -6,9 +6,9 @@
 #include "infini/ops/plugin.h"
 #include "vendor_api.h"
 
-#if __has_include("vendor_profiler.h")
-#include "vendor_profiler.h"
-#define TRIOPS_HAS_PROFILER
+#if __has_include("vendor_setup.h")
+#include "vendor_setup.h"
+#define TRIOPS_HAS_SETUP
 #endif
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -18,8 +18,8 @@ void Register(Registry& registry) {
   const Device::Type type = Device::TypeNamed(kBackendName);
   registry.AddRuntime(type, MakeRuntime());
   AddOperators(registry, type);
-#ifdef TRIOPS_HAS_PROFILER
-  InstallProfiler();
+#ifdef TRIOPS_HAS_SETUP
+  SetUp(type);
 #endif
 }
 

@@ -7,10 +7,11 @@
 #endif
 
 #include "core/dispatch/profiler.h"
+#include "infini/ops/device.h"
 
 namespace infini::ops::inline triops_abi::nvidia {
 
-inline void InstallProfiler() {
+inline void SetUp(Device::Type /*type*/) {
 #ifdef NVTX_VERSION
   static constexpr core::Profiler kRanges{[](const char* name) { nvtxRangePushA(name); },
                                           [] { nvtxRangePop(); }};
