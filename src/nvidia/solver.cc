@@ -188,17 +188,6 @@ cusolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
     return ask_or_run(TRIOPS_CUSOLVER(syevd_bufferSize), TRIOPS_CUSOLVER(syevd),
                       CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n, a, lda, b);
   }
-  if (task.routine == kSyevj) {
-    const core::SharedLibrary& library = Library(call.op);
-    const auto options = MakeOptions(call.op, TRIOPS_FIND(library, cusolverDnCreateSyevjInfo),
-                                     TRIOPS_FIND(library, cusolverDnDestroySyevjInfo));
-    const auto jacobi = [&](auto routine, auto... more) {
-      return routine(handle, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n, a, lda, b,
-                     more..., options.get());
-    };
-    return is_query ? jacobi(TRIOPS_CUSOLVER(syevj_bufferSize), needed)
-                    : jacobi(TRIOPS_CUSOLVER(syevj), work, size, call.info);
-  }
   if (task.routine == kGesvd) {
     if (is_query) return TRIOPS_CUSOLVER(gesvd_bufferSize)(handle, m, n, needed);
     const signed char vectors = task.c.columns == m ? 'A' : 'S';
@@ -262,10 +251,10 @@ void* SolverLibrary::CreateHandle(const char* op) {
   return handle;
 }
 
-void SolverLibrary::Bind(const core::Context& context, void* handle) {
-  static const auto set_stream = TRIOPS_FIND(Library(context.op), cusolverDnSetStream);
-  CheckSolver(set_stream(static_cast<cusolverDnHandle_t>(handle), Native(context.stream)),
-              "set cuSOLVER's stream", context.op);
+void SolverLibrary::Bind(const char* op, void* handle, void* stream) {
+  static const auto set_stream = TRIOPS_FIND(Library(op), cusolverDnSetStream);
+  CheckSolver(set_stream(static_cast<cusolverDnHandle_t>(handle), Native(stream)),
+              "set cuSOLVER's stream", op);
 }
 
 std::size_t SolverLibrary::WorkBytes(const SolverCall& call) {
