@@ -129,6 +129,7 @@ struct MissingEngines {
     explicit Solver(const auto&...) { Refuse("Solver"); }
     void Plan(const base::Task&) {}
     void Reserve(core::Workspace&) {}
+    bool IsSet(Context, const int*) const { return false; }
     static base::Routine FastestSvd() { return base::Routine::kGesvd; }
   };
 
