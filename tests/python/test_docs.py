@@ -37,7 +37,9 @@ def test_the_cpp_snippets_compile():
     if not shutil.which("c++"):
         pytest.skip("there is no compiler")
     source = CONTEXT
-    for number, (_, text) in enumerate(snippets("cpp")):
+    for number, (page, text) in enumerate(snippets("cpp")):
+        if page == "infiniops.md":  # It is a program of InfiniOps.
+            continue
         is_body = not text.startswith(("void ", '#include "'))
         source += f"void Snippet{number}(Tensor index) {{\n{text}}}\n" if is_body else text
     folders = [f"-I{ROOT}/include", f"-I{ROOT}/src"]
