@@ -47,6 +47,8 @@ void Throw(const Fault& fault) {
                         "the iteration did not converge on matrix {} of the batch, which may hold "
                         "NaN or an infinity",
                         value);
+    case Fault::Kind::kNotAFraction:
+      Fail(fault.op, "q is {}; expected 0 to 1", value);
     case Fault::Kind::kValueOverflows:
       break;
   }

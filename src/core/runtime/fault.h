@@ -20,6 +20,8 @@ struct Fault {
     kNotPositiveDefinite,  // The order of the first leading minor that is not.
     kRankDeficient,        // Nothing.
     kNoConvergence,        // Nothing.
+    // This one is of no matrix:
+    kNotAFraction,  // The `q` of a quantile, and no limit.
   };
 
   Kind kind;
