@@ -196,6 +196,17 @@ def ranked(p: Point) -> Call:
     return x, p.pick("k", ks), p.dim
 
 
+def quantile(p: Point) -> Call:
+    x = p.tensor(("float32", "float64"))
+    return x, p.pick("q", (0.01, 0.5, 0.999)), p.dim
+
+
+def aminmax(p: Point) -> Call:
+    x = p.tensor()
+    p.options = {"dim": p.dim}
+    return (x,)
+
+
 def cat(p: Point) -> Call:
     x = p.tensor()
     parts = x.tensor_split(min(x.size(p.dim), p.pick("parts", (2, 3, 50))), p.dim)
@@ -253,6 +264,15 @@ ENGINES: dict[str, dict[str, Callable[[Point], Call]]] = {
     },
     "reduce": {"sum": along, "max": along, "argmax": along, "var": along_floats},
     "scan": {"cumsum": along},
+    "order": {
+        "quantile": quantile,
+        "nanquantile": quantile,
+        "nanmedian": along_floats,
+        "aminmax": aminmax,
+        "cummax": along,
+        "cummin": along,
+        "logcumsumexp": along_floats,
+    },
     "sort": {"sort": sort},
     "select": {"topk": ranked, "kthvalue": ranked, "median": along, "mode": along},
     "blas": {"bmm": bmm, "mv": mv},

@@ -11,6 +11,7 @@
 #include "cpu/mask/compactor.h"
 #include "cpu/matmul/matmul.h"
 #include "cpu/reduce/reducer.h"
+#include "cpu/scan/extreme_scanner.h"
 #include "cpu/scan/scanner.h"
 #include "cpu/scatter/scatterer.h"
 #include "cpu/select/selectors.h"
@@ -34,6 +35,8 @@ struct Engines {
   using TopK = cpu::TopK;
   using Kth = cpu::Kth;
   using Mode = cpu::Mode;
+  using Quantiles = cpu::Quantiles;
+  using ExtremeScanner = cpu::ExtremeScanner;
   using Scanner = cpu::Scanner;
   using Matmul = cpu::Matmul;
   using SmallMatrices = cpu::SmallMatrices;

@@ -13,6 +13,7 @@
 #include "gpu/mask/compactor.h"
 #include "gpu/matmul/matmul.h"
 #include "gpu/reduce/reducer.h"
+#include "gpu/scan/extreme_scanner.h"
 #include "gpu/scan/scanner.h"
 #include "gpu/scatter/scatterer.h"
 #include "gpu/select/selectors.h"
@@ -38,6 +39,8 @@ struct Engines {
   using TopK = TRIOPS_VENDOR::TopK;
   using Kth = TRIOPS_VENDOR::Kth;
   using Mode = TRIOPS_VENDOR::Mode;
+  using Quantiles = TRIOPS_VENDOR::Quantiles;
+  using ExtremeScanner = TRIOPS_VENDOR::ExtremeScanner;
   using Scanner = TRIOPS_VENDOR::Scanner;
   using Matmul = TRIOPS_VENDOR::Matmul;
   using SmallMatrices = TRIOPS_VENDOR::SmallMatrices;

@@ -10,7 +10,7 @@ namespace infini::ops::inline triops_abi::math {
 // What to compute of each output's `count` elements of `dtype`.
 struct ReduceSpec {
   // `kRenormFactor` takes one norm, and gives the factor for `fn::Shrink` that brings it down to
-  // the limit of `renorm`.
+  // the limit of `renorm`. `kMinMax` gives two results.
   enum class Kind {
     kSum,
     kMean,
@@ -23,7 +23,8 @@ struct ReduceSpec {
     kAll,
     kAny,
     kMin,
-    kMax
+    kMax,
+    kMinMax
   };
 
   // Whether the result is one of the elements, or the magnitude of one.

@@ -19,6 +19,7 @@
 
 #include <type_traits>
 
+#include "math/bounds_reducer.h"
 #include "math/float_reducers.h"
 #include "math/reduce_spec.h"
 #include "math/word_reducers.h"
@@ -34,6 +35,7 @@ auto VisitReducer(const ReduceSpec& spec, const Visitor& visitor) {
   const auto visit_word = [&]<class Word>(Word zero) {
     using Wide = std::conditional_t<sizeof(Word) < sizeof(Register), Register, Word>;
     using KeptKey = std::common_type_t<Rank, std::make_signed_t<Word>>;
+    if (kind == kMinMax) return visitor(Bounds<Word, Wide>(spec), zero);
     return spec.SelectsElement() ? visitor(Extremes<Word, Wide, KeptKey>(spec), zero)
                                  : visitor(IntegerSums<Word>(spec), zero);
   };
@@ -47,7 +49,7 @@ auto VisitReducer(const ReduceSpec& spec, const Visitor& visitor) {
     return visitor(Sums<Real>(spec), zero);
   };
   const bool needs_only_bits =
-      spec.SelectsElement() || kind == kNonzeros || kind == kAll || kind == kAny;
+      spec.SelectsElement() || kind == kMinMax || kind == kNonzeros || kind == kAll || kind == kAny;
   return VisitType(spec.dtype, [&]<class T>(T) {
     if constexpr (IsFloatingPoint(kDataTypeOf<T>)) {
       return needs_only_bits ? visit_word(WordOf<T>{}) : visit_float(T{});

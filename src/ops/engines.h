@@ -28,6 +28,7 @@ concept CompleteEngines =
     CreateEngines<E> && IndexEngines<E> && ScatterEngine<typename E::Scatterer> &&
     CompactorEngine<typename E::Compactor> && SorterEngine<typename E::Sorter> &&
     TopKEngine<typename E::TopK> && KthEngine<typename E::Kth> && ModeEngine<typename E::Mode> &&
+    QuantilesEngine<typename E::Quantiles> && ExtremeScannerEngine<typename E::ExtremeScanner> &&
     ScannerEngine<typename E::Scanner> && ReducerEngine<typename E::Reducer> &&
     MatmulEngine<typename E::Matmul> && SmallMatricesEngine<typename E::SmallMatrices> &&
     SolverEngine<typename E::Solver>;

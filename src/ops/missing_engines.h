@@ -111,6 +111,15 @@ struct MissingEngines {
     explicit Mode(const auto&...) { Refuse("Mode"); }
   };
 
+  struct Quantiles : Runs<base::SortProblem::Data> {
+    explicit Quantiles(const auto&...) { Refuse("Quantiles"); }
+    static bool PrefersSorted(std::int64_t, std::int64_t) { return false; }
+  };
+
+  struct ExtremeScanner : Runs<Tensor, Tensor, Tensor> {
+    explicit ExtremeScanner(const auto&...) { Refuse("ExtremeScanner"); }
+  };
+
   struct Scanner : Runs<Tensor, Tensor> {
     explicit Scanner(const auto&...) { Refuse("Scanner"); }
   };

@@ -8,8 +8,8 @@ import triops
 
 
 def arguments(name, args, kwargs):
-    """By name, with the defaults. `median` has overloads, and the longer one is that of `mode`."""
-    bound = inspect.signature(getattr(triops, "mode" if name == "median" else name)).bind(
+    """By name, with the defaults. The medians have overloads, and the longer is that of `mode`."""
+    bound = inspect.signature(getattr(triops, "mode" if "median" in name else name)).bind(
         *args, **kwargs
     )
     bound.apply_defaults()
@@ -107,6 +107,7 @@ ROUNDED |= {"sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh",
 ROUNDED |= {"erf", "erfc", "erfinv", "lgamma", "digamma", "polygamma"}
 ROUNDED |= {"sum", "prod", "mean", "var", "std", "trace", "norm", "linalg.vector_norm"}
 ROUNDED |= {"renorm", "dist"}
+ROUNDED |= {"quantile", "nanquantile", "logcumsumexp"}
 PRODUCTS = {"dot", "mv", "mm", "bmm", "addmv", "addmm", "addr", "addbmm", "baddbmm"}
 ROUNDED |= PRODUCTS
 
@@ -114,7 +115,7 @@ ROUNDED |= PRODUCTS
 RESULTS = [
     ("lt gt le ge eq ne", "an integer outside the other's range is not wrapped", compared_exactly),
     ("sort argsort topk", "sorting is always stable, and topk always sorted", stably_sorted),
-    ("kthvalue median mode", "among equal values the lowest index wins", first_index),
+    ("kthvalue median nanmedian mode", "among equal values the lowest index wins", first_index),
     ("cumsum cumprod", "half types accumulate in float32 and round once", accumulated_widely),
     (
         "add sub div cross round",
@@ -136,5 +137,5 @@ ACCEPTED = [
     ("cat", "an empty input may be out, which gets new memory", "a single memory location"),
     ("clamp_min clamp_max", "the bound may be a number, as in PyTorch but not its entry", "^$"),
     ("masked_scatter", "a mask may be uint8", "only supports boolean masks"),
-    ("median", "25 dimensions work on every backend", "cannot have more than 25 dimensions"),
+    ("median nanmedian", "25 dimensions work on every backend", "cannot have more than 25 dimensions"),
 ]

@@ -157,6 +157,12 @@ void Everything::AddSortsAndSelections(const Tensor& x, const Tensor& index) {
   Add<Topk>(row, 50, 0, true, Out(kFloat32, {50}), Out(kInt64, {50}));
   Add<Kthvalue>(row, 999, 0, false, Out(kFloat32, {}), Out(kInt64, {}));
   Add<Median>(few, Out(kFloat32, {}));
+  Add<Nanmedian>(few, 1, Out(kFloat32, {8}), Out(kInt64, {8}));
+  Add<Quantile>(few, 0.3, 0, Out(kFloat32, {512}));
+  Add<Nanquantile>(row, Keep(Array(device_, kFloat32, {2}, {0.25, 0.5}, {})), Out(kFloat32, {2}));
+  Add<Cummax>(row, 0, Out(kFloat32, {40000}), Out(kInt64, {40000}));
+  Add<Cummin>(few, 0, Out(kFloat32, {8, 512}), Out(kInt32, {8, 512}));
+  Add<Logcumsumexp>(few, 1, Out(kFloat32, {8, 512}));
   Add<Mode>(row.Slice(0, 0, 5000), 0, false, Out(kFloat32, {}), Out(kInt64, {}));
 }
 

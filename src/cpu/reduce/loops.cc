@@ -54,7 +54,10 @@ class LoopsOf final : public ReduceLoops {
 
  public:
   explicit LoopsOf(const R& reducer)
-      : ReduceLoops(sizeof(Total), math::kDataTypeOf<Result>, kIsExact), reducer_(reducer) {}
+      : ReduceLoops(sizeof(Total),
+                    math::kDataTypeOf<std::conditional_t<math::Bounding<R>, Word, Result>>,
+                    kIsExact),
+        reducer_(reducer) {}
 
   void Clear(void* totals, std::int64_t count) const override {
     std::fill_n(static_cast<Total*>(totals), count, reducer_.Identity());

@@ -233,6 +233,7 @@ void Reducer::ReduceRows(const char* input, std::int64_t count, std::int64_t beg
 }
 
 void Reducer::Write(const base::ReducedData& data, const Group& group, const void* totals) const {
+  if (spec_.kind == math::ReduceSpec::Kind::kMinMax) return WriteBounds(data, group, totals);
   Results results;
   loops_->Finish(totals, results.data, group.count);
   const bool selects = spec_.SelectsElement();
@@ -244,6 +245,20 @@ void Reducer::Write(const base::ReducedData& data, const Group& group, const voi
   if (!selects || data.out.data == nullptr) return;
   math::VisitWord(ElementSize(spec_.dtype), [&]<class Word>(Word) {
     CopySelected<Word>(data, group, reinterpret_cast<const std::int64_t*>(results.data));
+  });
+}
+
+void Reducer::WriteBounds(const base::ReducedData& data, const Group& group,
+                          const void* totals) const {
+  Bytes<2 * sizeof(Results)> pairs;
+  loops_->Finish(totals, pairs.data, group.count);
+  math::VisitWord(ElementSize(spec_.dtype), [&]<class Word>(Word) {
+    const auto store = [&](void* out, std::size_t operand, int bound) {
+      CopyStrided(static_cast<Word*>(out) + group.at[operand], segment_.strides[operand],
+                  reinterpret_cast<const Word*>(pairs.data) + bound, 2, group.count);
+    };
+    store(data.out.data, ReducedLayout::kOut, 0);
+    store(data.indices.data, ReducedLayout::kIndices, 1);
   });
 }
 

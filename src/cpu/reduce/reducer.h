@@ -39,6 +39,7 @@ class Reducer {
   void ReduceRows(const char* input, std::int64_t count, std::int64_t begin, std::int64_t end,
                   void* totals) const;
   void Write(const base::ReducedData& data, const Group& group, const void* totals) const;
+  void WriteBounds(const base::ReducedData& data, const Group& group, const void* totals) const;
   template <class Word>
   void CopySelected(const base::ReducedData& data, const Group& group,
                     const std::int64_t* indices) const;

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "cpu/runtime/parallel.h"
+#include "cpu/scan/log_scan.h"
 #include "cpu/scan/stager.h"
 #include "cpu/scan/tile_scan.h"
 #include "cpu/scan/tuning.h"
@@ -184,6 +185,9 @@ void Scanner::Run(const core::Context& /*context*/, const Tensor& input, const T
         return ScanCall<math::Sum, T>(partition_, input, out).Run();
       case base::ScanKind::kProduct:
         return ScanCall<math::Product, T>(partition_, input, out).Run();
+      case base::ScanKind::kLogSumExp:
+        if constexpr (std::is_floating_point_v<T>)
+          ScanCall<math::LogSumExp, T>(partition_, input, out).Run();
     }
   };
   // The loops take 4 or 8 bytes, and `Stager` converts narrower dtypes.

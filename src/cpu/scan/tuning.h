@@ -23,6 +23,12 @@ constexpr std::int64_t kChunkBytes = kCachedBytes / 2;
 // Passing the carries on takes well under a microsecond, unless a thread has lost its core.
 constexpr int kSpinsBeforeYielding = 4096;
 
+// A running extreme takes up to this many adjacent columns at a time, whose state fits the L1
+// cache. It takes fewer to give each thread a strip, but not so few that rows would share cache
+// lines.
+constexpr std::int64_t kMaxExtremeColumns = 1024;
+constexpr std::int64_t kMinExtremeColumns = 64;
+
 // With fewer columns, it is faster to scan one at a time with its carry in a register.
 constexpr std::int64_t kMinVectorColumns = 8;
 // Shorter runs are not worth non-temporal stores, as their partial cache lines weigh too much.

@@ -27,6 +27,15 @@ Kth::Kth(const base::SortProblem& problem, core::Workspace& workspace, std::int6
                                 {.kind = RowQuery::Kind::kKth, .rank = rank, .nans = nans},
                                 workspace)) {}
 
+Quantiles::Quantiles(const base::SortProblem& problem, core::Workspace& workspace,
+                     const base::QuantileSpec& spec)
+    : PlannedSort(PlanQuantiles(problem, spec, workspace)) {}
+
+bool Quantiles::PrefersSorted(std::int64_t length, std::int64_t count) {
+  return length <= select_tuning::kMaxKthNetworkLength ||
+         count > select_tuning::kMaxSelectedQuantiles;
+}
+
 Mode::Mode(const base::SortProblem& problem, core::Workspace& workspace)
     : PlannedSort(PlanNetworkOr(PlanMode, sort_tuning::kMaxNetworkLength, problem,
                                 {.kind = RowQuery::Kind::kMode}, workspace)) {}

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "cpu/sort/sorter.h"
+#include "ops/select/quantile_spec.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
@@ -15,6 +16,13 @@ struct TopK : PlannedSort {
 struct Kth : PlannedSort {
   Kth(const base::SortProblem& problem, core::Workspace& workspace, std::int64_t rank,
       base::NanPolicy nans);
+};
+
+struct Quantiles : PlannedSort {
+  Quantiles(const base::SortProblem& problem, core::Workspace& workspace,
+            const base::QuantileSpec& spec);
+
+  static bool PrefersSorted(std::int64_t length, std::int64_t count);
 };
 
 struct Mode : PlannedSort {

@@ -11,6 +11,9 @@ namespace infini::ops::inline triops_abi::cpu::select_tuning {
 // Quickselect does less work than a sort, and so overtakes the sorting network in shorter rows.
 inline constexpr std::int64_t kMaxKthNetworkLength = 64;
 
+// Each quantile takes up to two selections, so for more than these one sort is faster.
+inline constexpr std::int64_t kMaxSelectedQuantiles = 6;
+
 // The fewest elements that are worth a thread. For `topk` they must also far outnumber its list.
 inline constexpr std::int64_t kSelectGrain = 16384;
 constexpr std::int64_t TopkGrain(std::int64_t k) { return std::max(kSelectGrain, 16 * k); }

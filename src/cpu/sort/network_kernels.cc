@@ -139,6 +139,11 @@ class LaneSorter {
     if (nan && query.nans == base::NanPolicy::kPropagate) {
       position = length_ - 1;
       key = hn::IfThenElse(hn::Eq(KeyAt(position, row), hn::Set(d, *nan)), hn::Set(d, *nan), key);
+    } else if (nan && query.nans == base::NanPolicy::kIgnore) {
+      // The median is at the last position p for which position 2p holds a number.
+      key = KeyAt(0, row);
+      for (std::int64_t p = 1; p <= position; ++p)
+        key = hn::IfThenElse(hn::Eq(KeyAt(2 * p, row), hn::Set(d, *nan)), key, KeyAt(p, row));
     }
     Vector index = hn::Zero(d);
     for (; position >= 0; --position)

@@ -24,7 +24,7 @@ namespace {
 std::int64_t SortedPrefix(std::int64_t length, const RowQuery& query) {
   if (query.kind == RowQuery::Kind::kSortedPrefix) return query.count;
   const bool stops_at_rank =
-      query.kind == RowQuery::Kind::kKth && query.nans != base::NanPolicy::kPropagate;
+      query.kind == RowQuery::Kind::kKth && query.nans == base::NanPolicy::kRankLast;
   return stops_at_rank ? query.rank + 1 : length;
 }
 

@@ -91,6 +91,7 @@ __device__ void VisitOutputType(DataType dtype, const Visitor& visitor) {
 }
 
 template <class R, int kCount>
+  requires(!math::Bounding<R>)
 __device__ void WriteResults(const ReduceConfig& config, const OutputMap& map,
                              const ReducedInput& input, const R& reducer,
                              const ReducedOutputs& outputs,
@@ -138,6 +139,22 @@ __device__ void WriteResults(const ReduceConfig& config, const OutputMap& map,
           static_cast<Word>(selected[k] & outputs.selected_bits);
     }
   }
+}
+
+template <math::Bounding R, int kCount>
+__device__ void WriteResults(const ReduceConfig& /*config*/, const OutputMap& map,
+                             const ReducedInput& /*input*/, const R& reducer,
+                             const ReducedOutputs& outputs,
+                             const typename R::Total (&totals)[kCount], const OwnedOutputs& owned) {
+  const auto store = [&](void* data, std::size_t operand, int bound) {
+    auto* const to = static_cast<typename R::Value*>(data) + owned.Start(map, operand);
+#pragma unroll
+    for (int k = 0; k < kCount; ++k) {
+      if (k < owned.count) to[k * owned.Step(map, operand)] = reducer.Finish(totals[k])[bound];
+    }
+  };
+  store(outputs.out.data, ReducedLayout::kOut, 0);
+  store(outputs.indices.data, ReducedLayout::kIndices, 1);
 }
 
 template <class R, class Reader>

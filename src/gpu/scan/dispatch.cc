@@ -1,11 +1,10 @@
-// Picks the scan kernel: warp_scan.cuh for small calls on short segments that need no conversion,
-// and scan.cu for everything else, with the tiles that tiling.cc chooses.
+// Picks the scan kernel: warp_scan.cuh for small sums and products of short segments that need no
+// conversion, and tile_scan.cuh for everything else, with the tiles that tiling.cc chooses.
 
 #include <algorithm>
 #include <bit>
 
 #include "core/dispatch/small_call.h"
-#include "core/runtime/fault.h"
 #include "gpu/scan/scanner.h"
 #include "gpu/scan/tuning.h"
 #include "ops/row_layout.h"
@@ -40,15 +39,11 @@ std::optional<ShortSegments> PlanShortSegments(const Tensor& input, std::int64_t
 Scanner::Scanner(const char* op, base::ScanKind kind, const Tensor& input, std::int64_t dim,
                  const Tensor& out, core::Workspace& workspace)
     : kind_(kind),
-      short_segments_(PlanShortSegments(input, dim, out)),
-      tiling_(base::ScanLayout::Of(input, dim, out),
-              {static_cast<int>(input.element_size()), static_cast<int>(out.element_size()),
-               SharedTileBytes()}) {
-  if (tiling_.count > ScanTiling::kMaxTiles)
-    core::ThrowVendorError(op, "plan the scan", "the tensor is too large");
-  if (!tiling_.IsChained()) return;
-  word_count_ = kCounterWords + tiling_.node_count * NodeWords(out.dtype());
-  words_ = workspace.Reserve<std::uint64_t>(word_count_);
-}
+      short_segments_(kind == base::ScanKind::kLogSumExp ? std::nullopt
+                                                         : PlanShortSegments(input, dim, out)),
+      grid_(op, base::ScanLayout::Of(input, dim, out),
+            {static_cast<int>(input.element_size()), static_cast<int>(out.element_size()),
+             SharedTileBytes()},
+            NodeWords(out.dtype()), workspace) {}
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

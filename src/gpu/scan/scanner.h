@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "gpu/primitives/offset_calculator.h"
-#include "gpu/scan/tiling.h"
+#include "gpu/scan/scan_grid.h"
 #include "ops/scan/engine.h"
 #include "vendor_api.h"
 
@@ -32,18 +32,13 @@ class Scanner {
   void Run(const core::Context& context, const Tensor& input, const Tensor& out) const;
 
  private:
-  // The tile counter has a cache line to itself, ahead of the look-back nodes.
-  static constexpr std::int64_t kCounterWords = core::Workspace::kAlignment / sizeof(std::uint64_t);
-
   // What dispatch needs to know of the kernels: their shared memory, and the size of a node.
   static int SharedTileBytes();
   int NodeWords(DataType dtype) const;
 
   base::ScanKind kind_;
   std::optional<ShortSegments> short_segments_;
-  ScanTiling tiling_;
-  std::int64_t word_count_ = 0;
-  core::Workspace::Part<std::uint64_t> words_;
+  ScanGrid grid_;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

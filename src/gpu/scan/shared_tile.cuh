@@ -53,6 +53,17 @@ class TileMover {
     if (edge < count) move(memory + edge, smem + edge);  // Only a flat tile has a head or a tail.
   }
 
+  // Calls `visit(offset, slot)` with the places in global and in shared memory of each element that
+  // this thread moves.
+  template <class Visit>
+  __device__ void ForEachElement(const Visit& visit) const {
+    ForEachLoop<1>(0, [&](StrideLoop loop) {
+#pragma unroll 4
+      for (unsigned i = 0; i < loop.count; ++i, loop.offset += loop.stride, loop.slot += loop.pitch)
+        visit(loop.offset, loop.slot);
+    });
+  }
+
   // Loads elements of any dtype through registers, a batch at a time.
   template <class T>
   __device__ void LoadConverted(const void* memory, DataType from, DataType to, T* smem) const {
@@ -166,16 +177,22 @@ __device__ T* SharedTileFor(const ScanTiling& tiling, const void* input, bool co
   return static_cast<T*>(DynamicSharedMemory()) + TileMover::Misalignment(leader) / sizeof(T);
 }
 
+// Loads a tile that needs no conversion.
+template <class T>
+__device__ void CopyToSharedTile(const TileMover& mover, const void* input, T* smem) {
+  using Word = math::WordOf<T>;
+  mover.ForEachUnit(static_cast<Word*>(const_cast<void*>(input)), reinterpret_cast<Word*>(smem),
+                    [](const auto* source, auto* destination) { CopyAsync(destination, source); });
+  WaitForAsyncCopies();
+}
+
 template <class T>
 __device__ void LoadSharedTile(const TileMover& mover, void* input, DataType from, DataType to,
                                T* smem) {
-  using Word = math::WordOf<T>;
   // An asynchronous copy moves at least 4 bytes, and cannot convert.
   if (from != to || (sizeof(T) < 4 && !mover.MovesPacks(input, smem)))
     return mover.LoadConverted(input, from, to, smem);
-  mover.ForEachUnit(static_cast<Word*>(input), reinterpret_cast<Word*>(smem),
-                    [](const auto* source, auto* destination) { CopyAsync(destination, source); });
-  WaitForAsyncCopies();
+  CopyToSharedTile(mover, input, smem);
 }
 
 template <class T>

@@ -1,8 +1,8 @@
 #pragma once
 
-// How scan.cu cuts a scan into tiles. A tile is a box of [rows, length, columns] that one block
-// holds in shared memory, as `rows * length` positions of `columns` elements each. The positions
-// are divided into slices, and a thread takes one column of one slice.
+// How tile_scan.cuh cuts a scan into tiles. A tile is a box of [rows, length, columns] that one
+// block holds in shared memory, as `rows * length` positions of `columns` elements each. The
+// positions are divided into slices, and a thread takes one column of one slice.
 //
 // Short segments lie whole in a tile, as many as fit. Long ones are cut into pieces, with a tile
 // for each; the tiles of the same segments form a chain.

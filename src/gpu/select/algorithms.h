@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "gpu/sort/algorithms.h"
+#include "ops/select/quantile_spec.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
@@ -24,6 +25,9 @@ SortMethod PlanTopkRadix(const SortProblem& problem, core::Workspace& workspace,
 
 SortMethod PlanKthRadixSelect(const SortProblem& problem, core::Workspace& workspace,
                               RankQuery query);
+
+SortMethod PlanQuantiles(const SortProblem& problem, core::Workspace& workspace,
+                         const base::QuantileSpec& spec);
 
 // The keys of one block, each of which takes up to 20 bytes of shared memory.
 inline constexpr std::int64_t kMaxModeSmemKeys = 2048;

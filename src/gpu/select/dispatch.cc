@@ -67,6 +67,14 @@ SortMethod ChooseKth(const SortProblem& problem, core::Workspace& workspace, Ran
   });
 }
 
+SortMethod ChooseQuantiles(const SortProblem& problem, core::Workspace& workspace,
+                           const base::QuantileSpec& spec) {
+  const MethodPlanner plan = [&](const SortProblem& rows) {
+    return PlanQuantiles(rows, workspace, spec);
+  };
+  return spec.is_sorted ? plan(problem) : WithTransposedInput(problem, workspace, plan);
+}
+
 SortMethod ChooseMode(const SortProblem& problem, core::Workspace& workspace) {
   const std::int64_t length = problem.rows.length;
   if (length <= kMaxModeSmemKeys / kMinModeColumnsPerBlock) return PlanModeSmemHash(problem);
@@ -83,6 +91,14 @@ TopK::TopK(const SortProblem& problem, core::Workspace& workspace, std::int64_t 
 
 Kth::Kth(const SortProblem& problem, core::Workspace& workspace, std::int64_t rank, NanPolicy nans)
     : PlannedSort(ChooseKth(problem, workspace, {rank, nans})) {}
+
+Quantiles::Quantiles(const SortProblem& problem, core::Workspace& workspace,
+                     const base::QuantileSpec& spec)
+    : PlannedSort(ChooseQuantiles(problem, workspace, spec)) {}
+
+bool Quantiles::PrefersSorted(std::int64_t length, std::int64_t count) {
+  return length <= kMaxBitonicLength || count > kMaxSelectedQuantiles;
+}
 
 Mode::Mode(const SortProblem& problem, core::Workspace& workspace)
     : PlannedSort(ChooseMode(problem, workspace)) {}

@@ -55,6 +55,14 @@ struct KeyRange {
   Count num_below, num_inside;  // `num_inside` is all ones before the first pass.
 };
 
+// The `lead` of `SelectBin` for a rank that is known in advance.
+struct NoLead {
+  template <class Total>
+  __device__ Total operator()(Total /*total*/) const {
+    return 0;
+  }
+};
+
 // The counts of one pass, and the extremes of the keys in its range. It must start as zeros, and
 // `SelectBin` resets it. The minimum is kept inverted, so that zero is neutral for it too.
 template <class Key, class Count>
@@ -92,11 +100,13 @@ struct alignas(16) Histogram {
     atomicMax(&max_key, high);
   }
 
-  // Scans the counts, and returns the range of the bin that holds `query.rank` to all threads.
-  template <class Total, class Order>
+  // Scans the counts, and returns the range of the bin that holds `query.rank` to all threads. It
+  // counts `lead(total)` further keys as below the range, where `total` is the sum of the counts.
+  template <class Total, class Order, class Lead = NoLead>
   __device__ __forceinline__ KeyRange<Key, Total> SelectBin(const KeyRange<Key, Total>& range,
                                                             unsigned bin_bits, RankQuery query,
-                                                            const Order& order) {
+                                                            const Order& order,
+                                                            const Lead& lead = {}) {
     __shared__ KeyRange<Key, Total> chosen;
     struct alignas(16) Bins {
       Count of[kBinsPerThread];
@@ -109,7 +119,8 @@ struct alignas(16) Histogram {
     Total sum = 0;
 #pragma unroll
     for (const Count count : my_bins.of) sum += count;
-    Total num_below = range.num_below + BlockPrefixSum(sum).before;
+    const Prefix<Total> prefix = BlockPrefixSum(sum);
+    Total num_below = range.num_below + lead(prefix.total) + prefix.before;
     const auto rank = static_cast<Total>(query.rank);
     // Exactly one thread's bins hold the rank. For later threads, the difference wraps.
     if (rank - num_below < sum) {

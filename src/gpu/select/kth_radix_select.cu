@@ -1,15 +1,14 @@
-// `kthvalue` and `median` by radix select (key_range.cuh), for rows too long for a bitonic sort. If
-// a row fits in a block's registers, one block loads it once, narrows the range of keys with
+// `kthvalue` and the medians by radix select (key_range.cuh), for rows too long for a bitonic sort.
+// If a row fits in a block's registers, one block loads it once, narrows the range of keys with
 // histograms in shared memory, and writes the first element in the final range. Longer rows go to
 // the multi-block `RadixSelect`.
 
 #include "gpu/select/algorithms.h"
+#include "gpu/select/nan_ranks.cuh"
 #include "gpu/select/radix_select.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
-
-constexpr unsigned kMaxBlockThreads = 1024;
 
 template <class Word>
 __global__ void __launch_bounds__(kMaxBlockThreads)
@@ -27,10 +26,10 @@ __global__ void __launch_bounds__(kMaxBlockThreads)
   if (threadIdx.x == 0) first = ~0U;
   __syncthreads();
 
-  KeyRange<Key, unsigned> range{0, 0, kMaxKey<Word>, 0, ~0U};
+  KeyRange<Key, unsigned> range = FirstRange<Word, unsigned>(query, order);
   while (!range.IsResolved(0)) {
     histogram.Accumulate(range, bin_bits, [&](const auto& visit) { batch.ForEach(visit); });
-    range = histogram.SelectBin(range, bin_bits, query, order);
+    range = NextRange<Word>(histogram, range, bin_bits, query, order, MedianRank{});
   }
   const auto mine = static_cast<unsigned>(range.FirstIndexIn(batch, row, pack_at));
   if (const unsigned of_warp = WarpMin(mine); LaneId() == 0) atomicMin(&first, of_warp);
@@ -44,10 +43,9 @@ SortMethod PlanKthRadixSelect(const SortProblem& problem, core::Workspace& works
                               RankQuery query) {
   return VisitKeyWidth(problem, [&]<class Word>(Word, OrderOf<Word> order) -> SortMethod {
     const DeviceRows rows(problem);
-    const std::int64_t warps =
-        math::CeilDiv(RowView<Word>::MaxPacks(rows.length), kLogicalWarp * KeyBatch<Word>::kPacks);
-    if (warps * kLogicalWarp <= kMaxBlockThreads) {
-      const Grid grid{rows.count, static_cast<unsigned>(warps * kLogicalWarp)};
+    if (const std::int64_t threads = ThreadsToHold<Word>(rows.length);
+        threads <= kMaxBlockThreads) {
+      const Grid grid{rows.count, static_cast<unsigned>(threads)};
       return [=](const core::Context& context, const Data& data) {
         LaunchOverRows(context, KthRadixSelect<Word>, grid, rows, data, order, query,
                        BinBitsFor(grid.threads));

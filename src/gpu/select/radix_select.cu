@@ -1,10 +1,12 @@
-// Multi-block MSD radix select with 11-bit digits, for `kthvalue`, `median` and `topk` of long
+// Multi-block MSD radix select with 11-bit digits, for the selections and `topk` of long
 // rows. If the rows are few, several blocks share each. One launch is then one pass: the blocks add
 // their histograms in global memory, and the last to finish picks the next range. A block that has
 // a row to itself makes all passes in one launch. Once few keys are left in the range, each block
 // copies its own to a candidate list, and later passes read only that.
 
 #include "gpu/select/radix_select.cuh"
+
+#include "gpu/select/nan_ranks.cuh"
 #include "gpu/select/tuning.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -38,26 +40,13 @@ __device__ __forceinline__ unsigned ListCandidates(const RowView<Word>& row,
   return length <= capacity ? length : CandidateLists<Key>::kNone;
 }
 
-// Whether this block is the last of `blocks` to get here. That block sees what the others wrote
-// before, and resets `arrived` to 0.
-__device__ inline bool ArrivesLast(unsigned* arrived, unsigned blocks) {
-  __shared__ bool is_last;
-  __threadfence();
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    is_last = atomicAdd(arrived, 1U) == blocks - 1;
-    if (is_last) *arrived = 0;
-  }
-  __syncthreads();
-  if (is_last) __threadfence();
-  return is_last;
-}
-
 struct PassParams {
   RankQuery query;
   UInt64 max_kept;
   unsigned chunks;
   unsigned pass;
+  QuantileQuery quantile;
+  QuantileNotes notes;
 };
 
 template <class Word>
@@ -74,7 +63,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   GridDependencySync();
   const RowChunk chunk(rows, given.chunks);
   SelectState<Key>& state = states[chunk.row];
-  KeyRange<Key, UInt64> range{0, 0, kMaxKey<Word>, 0, ~UInt64{0}};
+  KeyRange<Key, UInt64> range = FirstRange<Word, UInt64>(params.query, order);
   if (params.pass > 0) range = state.range;
   if (range.IsResolved(params.max_kept)) return;
   histogram.Clear(kMaxBinBits);
@@ -83,11 +72,19 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   const RowView<Word> row = rows.Input<Word>(data, rows.StartsOf(chunk.row));
   Candidate<Key>* const list = lists.candidates + chunk.block * lists.capacity;
   unsigned listed = params.pass > 0 ? lists.lengths[chunk.block] : lists.kNone;
+  const auto rank_among = [&](std::int64_t numbers) {
+    if (params.notes.rows == nullptr) return MedianRank{}(numbers);
+    const math::QuantilePlace place = params.quantile.PlaceAmong<Word>(numbers, row.length);
+    if (threadIdx.x == 0) params.notes.rows[chunk.row] = {place, {}};
+    return place.rank;
+  };
   for (unsigned pass = params.pass; !range.IsResolved(params.max_kept); ++pass) {
     // The `+ 1` leaves an eighth of each list spare, as keys are not spread evenly over the chunks.
     if (listed == lists.kNone &&
         range.num_inside < static_cast<UInt64>(row.length / (kElementsPerCandidate + 1))) {
       listed = ListCandidates(row, order, range, chunk, pass, list, lists.capacity);
+      if (threadIdx.x == 0 && params.notes.rows != nullptr)
+        params.notes.lists_next[chunk.block] = range.num_below + range.num_inside > 1;
     }
     histogram.Accumulate(range, kMaxBinBits, [&](const auto& visit) {
       if (listed == lists.kNone) {
@@ -100,7 +97,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
     });
     if (threadIdx.x == 0) lists.lengths[chunk.block] = listed;
     if (params.chunks == 1) {
-      range = histogram.SelectBin(range, kMaxBinBits, params.query, order);
+      range = NextRange<Word>(histogram, range, kMaxBinBits, params.query, order, rank_among);
       continue;
     }
     // Add to the row's histogram. The last block picks the range for the next launch.
@@ -111,7 +108,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
     }
     if (threadIdx.x == 0) row_histogram.UpdateMinMax(histogram.inverted_min, histogram.max_key);
     if (!ArrivesLast(&state.arrived, params.chunks)) return;
-    range = row_histogram.SelectBin(range, kMaxBinBits, params.query, order);
+    range = NextRange<Word>(row_histogram, range, kMaxBinBits, params.query, order, rank_among);
     break;
   }
   if (threadIdx.x == 0) state = {range, 0, 0};
@@ -182,7 +179,8 @@ RadixSelect<Word>::RadixSelect(const SortProblem& problem, core::Workspace& work
 
 template <class Word>
 void RadixSelect<Word>::Narrow(const core::Context& context, const Data& data, RankQuery query,
-                               std::int64_t max_kept) const {
+                               std::int64_t max_kept, const QuantileQuery& quantile,
+                               QuantileNotes notes) const {
   Histogram<Key, UInt64>* const histograms = histograms_.In(context);
   unsigned passes = 1;
   if (chunks_ > 1) {
@@ -194,8 +192,8 @@ void RadixSelect<Word>::Narrow(const core::Context& context, const Data& data, R
   for (unsigned pass = 0; pass < passes; ++pass) {
     LaunchOverRows(context, RadixSelectPass<Word>,
                    {rows_.count * chunks_, kSelectThreads, 0, pass > 0}, rows_, data, order_,
-                   {query, static_cast<UInt64>(max_kept), chunks_, pass}, candidate_lists(context),
-                   states(context), histograms);
+                   {query, static_cast<UInt64>(max_kept), chunks_, pass, quantile, notes},
+                   candidate_lists(context), states(context), histograms);
   }
 }
 

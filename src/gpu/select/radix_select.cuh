@@ -3,13 +3,23 @@
 // Radix select in rows that stay in global memory. radix_select.cu has the kernels.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "gpu/select/key_range.cuh"
 #include "gpu/sort/rows.cuh"
+#include "ops/select/quantile_spec.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr unsigned kSelectThreads = 512;
+
+// A row stays in the registers of one block if that takes no more threads than these.
+inline constexpr unsigned kMaxBlockThreads = 1024;
+template <class Word>
+std::int64_t ThreadsToHold(std::int64_t length) {
+  return math::CeilDiv(RowView<Word>::MaxPacks(length), kLogicalWarp * KeyBatch<Word>::kPacks) *
+         kLogicalWarp;
+}
 
 // The packs that a block loads at once.
 template <class Word>
@@ -44,6 +54,21 @@ __device__ __forceinline__ void ForEachBatch(const RowView<Word>& row, const Ord
   }
 }
 
+// Whether this block is the last of `blocks` to get here. That block sees what the others wrote
+// before, and resets `arrived` to 0.
+__device__ inline bool ArrivesLast(unsigned* arrived, unsigned blocks) {
+  __shared__ bool is_last;
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    is_last = atomicAdd(arrived, 1U) == blocks - 1;
+    if (is_last) *arrived = 0;
+  }
+  __syncthreads();
+  if (is_last) __threadfence();
+  return is_last;
+}
+
 // The state of one row, which passes from kernel to kernel.
 template <class Key>
 struct SelectState {
@@ -69,6 +94,42 @@ struct CandidateLists {
   unsigned capacity;
 };
 
+// The float that is as wide as `Word`, of which quantiles take only these two.
+template <class Word>
+using FloatOf = std::conditional_t<sizeof(Word) == 8, double, float>;
+
+// Asks for the rank of the quantile at `position` of `q`. Its `RankQuery` is `QuantileRank()`, so
+// `num_below` counts from that rank, and is 0 or wraps below it.
+constexpr RankQuery QuantileRank() { return {0, NanPolicy::kIgnore}; }
+struct QuantileQuery {
+  template <class Word>
+  __device__ double Fraction() const {
+    return q.At<FloatOf<Word>>(position);
+  }
+
+  // The rank is -1 if the result is NaN.
+  template <class Word>
+  __device__ math::QuantilePlace PlaceAmong(std::int64_t numbers, std::int64_t length) const {
+    const double fraction = Fraction<Word>();
+    if (!math::IsFraction(fraction) || spec.rule.GivesNan(numbers, length)) return {-1, 0};
+    return spec.rule.PlaceOf(fraction, numbers);
+  }
+
+  base::QuantileSpec spec;
+  base::Fractions q;
+  std::int64_t position;
+};
+
+// What `Narrow` leaves for the last kernel of a quantile.
+struct QuantileState {
+  math::QuantilePlace place;
+  UInt64 inverted_distances[2];  // Zeros, for that kernel's use.
+};
+struct QuantileNotes {
+  QuantileState* rows;  // Null if the query is no quantile.
+  bool* lists_next;     // For each block, whether its list's range includes the next rank.
+};
+
 template <class Word>
 class RadixSelect {
  public:
@@ -80,18 +141,26 @@ class RadixSelect {
   // How many blocks share a row.
   unsigned chunks() const { return chunks_; }
   SelectState<Key>* states(const core::Context& context) const { return states_.In(context); }
+  CandidateLists<Key> candidate_lists(const core::Context& context) const {
+    return {candidates_.In(context), lengths_.In(context), capacity_};
+  }
 
   // Narrows each row's range around `query` until `IsResolved(max_kept)`.
   void Narrow(const core::Context& context, const Data& data, RankQuery query,
-              std::int64_t max_kept) const;
+              std::int64_t max_kept) const {
+    Narrow(context, data, query, max_kept, {}, {});
+  }
+  void Narrow(const core::Context& context, const Data& data, const QuantileQuery& quantile,
+              QuantileNotes notes) const {
+    Narrow(context, data, QuantileRank(), 0, quantile, notes);
+  }
 
   // Writes the first element in each row's range, and its index, to the outputs.
   void WriteFirstInRange(const core::Context& context, const Data& data) const;
 
  private:
-  CandidateLists<Key> candidate_lists(const core::Context& context) const {
-    return {candidates_.In(context), lengths_.In(context), capacity_};
-  }
+  void Narrow(const core::Context& context, const Data& data, RankQuery query,
+              std::int64_t max_kept, const QuantileQuery& quantile, QuantileNotes notes) const;
 
   DeviceRows rows_;
   OrderOf<Word> order_;

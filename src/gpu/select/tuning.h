@@ -61,6 +61,9 @@ inline constexpr std::int64_t kMinChunk = 16384;
 // A radix select lists its candidates once they are fewer than one in this many elements.
 inline constexpr std::int64_t kElementsPerCandidate = 8;
 
+// Each quantile takes a selection of its own, so for more than these one sort is faster.
+inline constexpr std::int64_t kMaxSelectedQuantiles = 6;
+
 // The mode of columns needs no transpose if a block can hold this many.
 inline constexpr std::int64_t kMinModeColumnsPerBlock = 8;
 // The mode of a row of more than this many small calls (`core::IsSmallCall`), or 4 Mi elements,

@@ -37,8 +37,17 @@ __device__ unsigned FirstPositionOf(RankQuery query, unsigned length, const Orde
                                     const KeyAt& key_at) {
   const bool takes_nan = query.nans == NanPolicy::kPropagate && order.IsNan(key_at(length - 1));
   unsigned position = takes_nan ? length - 1 : static_cast<unsigned>(query.rank);
+  const unsigned longest_step = 1U << (31 - __clz(static_cast<int>(length)));
+  if (query.nans == NanPolicy::kIgnore) {
+    // The median is at the last position p for which position 2p holds a number.
+    position = 0;
+    for (unsigned ahead = longest_step; ahead > 0; ahead /= 2) {
+      const unsigned twice = 2 * (position + ahead);
+      if (twice < length && !order.IsNan(key_at(twice))) position += ahead;
+    }
+  }
   const auto key = key_at(position);
-  for (unsigned back = 1U << (31 - __clz(static_cast<int>(length))); back > 0; back /= 2) {
+  for (unsigned back = longest_step; back > 0; back /= 2) {
     if (back <= position && key_at(position - back) == key) position -= back;
   }
   return position;

@@ -9,7 +9,8 @@ namespace infini::ops::inline triops_abi::lowering {
 
 // Computes `spec` for each output of `layout`, and converts the results to the dtypes of the
 // outputs. There is at least one output, which may have no elements. `spec` must come from
-// `base::ResolveSpec`; lowerings use `ReductionStep`, which sees to that.
+// `base::ResolveSpec`; lowerings use `ReductionStep`, which sees to that. For `kMinMax`, both
+// outputs have the dtype of the input, and the maximum takes the place of the indices.
 //
 // The order in which floats are combined depends on the layout alone.
 template <class R>

@@ -22,6 +22,7 @@
 #include "infini/ops/registry.h"
 #include "ops/create/diagonal_layout.h"
 #include "ops/elementwise/pointwise_map.h"
+#include "ops/reduce/aminmax.h"
 #include "ops/reduce/reduction_step.h"
 
 namespace infini::ops::inline triops_abi::lowering {
@@ -252,6 +253,7 @@ void AddReduce(Registry& registry, Device::Type type) {
   registry.Add<Any, Reduce<Engines, Any, kAny, List, bool>>(type);
   registry.Add<Norm, Reduce<Engines, Norm, kNorm, Real, List, bool>>(type);
   registry.Add<VectorNorm, Reduce<Engines, VectorNorm, kNorm, double, List, bool>>(type);
+  registry.Add<ops::Aminmax, Aminmax<Engines>>(type);
   registry.Add<ops::Trace, Trace<Engines>>(type);
   registry.Add<Min, MinMax<Engines, Min, Statistic::kMin, math::fn::Minimum>>(type);
   registry.Add<Max, MinMax<Engines, Max, Statistic::kMax, math::fn::Maximum>>(type);

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/all_any.h"
+#include "base/aminmax.h"
 #include "base/count_nonzero.h"
 #include "base/dist.h"
 #include "base/equal.h"
@@ -211,9 +212,28 @@ Trace::Trace(const Tensor& input, const Tensor& out)
   detail::CheckReduction(kName, input, {}, out, InferOutput(input));
 }
 
+TensorSpecPair Aminmax::InferOutput(const Tensor& input, std::optional<std::int64_t> dim,
+                                    bool keepdim) {
+  const TensorSpec spec = detail::InferExtreme(kName, input, dim ? Dims{*dim} : Dims{}, keepdim);
+  return {spec, spec};
+}
+
+Aminmax::Aminmax(const Tensor& input, std::optional<std::int64_t> dim, bool keepdim,
+                 const Tensor& min, const Tensor& max)
+    : input_(input.WithData(nullptr)), min_(min.WithData(nullptr)), max_(max.WithData(nullptr)) {
+  const Check check(kName);
+  const TensorSpec expected = InferOutput(input, dim, keepdim)[0];
+  check.Out("min", min, expected);
+  check.Out("max", max, expected);
+  check.SameDevice("min", min, "input", input);
+  check.SameDevice("max", max, "input", input);
+  dim_ = ReducedDims(check, input, dim ? Dims{*dim} : Dims{});
+}
+
 std::vector<catalogue::Entry> catalogue::ReduceFamily() {
-  return Describe<Sum, Prod, Mean, Var, Std, Amin, Amax, Argmin, Argmax, Min, Max, All, Any,
-                  CountNonzero, Norm, linalg::VectorNorm, Renorm, Dist, Equal, Trace>("reduce");
+  return Describe<Sum, Prod, Mean, Var, Std, Amin, Amax, Aminmax, Argmin, Argmax, Min, Max, All,
+                  Any, CountNonzero, Norm, linalg::VectorNorm, Renorm, Dist, Equal, Trace>(
+      "reduce");
 }
 
 }  // namespace infini::ops::inline triops_abi

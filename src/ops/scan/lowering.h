@@ -3,8 +3,10 @@
 #include <cstdint>
 
 #include "base/cumulative.h"
+#include "base/logcumsumexp.h"
 #include "infini/ops/registry.h"
 #include "ops/scan/engine.h"
+#include "ops/scan/extreme_scan.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 
@@ -26,6 +28,9 @@ template <class Engines>
 void AddScan(Registry& registry, Device::Type type) {
   registry.Add<Cumsum, Scan<Engines, Cumsum, base::ScanKind::kSum>>(type);
   registry.Add<Cumprod, Scan<Engines, Cumprod, base::ScanKind::kProduct>>(type);
+  registry.Add<Logcumsumexp, Scan<Engines, Logcumsumexp, base::ScanKind::kLogSumExp>>(type);
+  registry.Add<Cummax, ExtremeScan<Engines, Cummax>>(type);
+  registry.Add<Cummin, ExtremeScan<Engines, Cummin>>(type);
 }
 
 }  // namespace infini::ops::inline triops_abi::lowering

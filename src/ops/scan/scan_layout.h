@@ -8,7 +8,7 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-enum class ScanKind { kSum, kProduct };
+enum class ScanKind { kSum, kProduct, kLogSumExp };
 
 // The operands of a scan as a batch of [rows, along, columns] boxes. A segment is the elements of
 // one row and one column, which are scanned `along`. An axis that is missing has size 1.

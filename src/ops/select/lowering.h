@@ -7,9 +7,11 @@
 #include "base/kthvalue.h"
 #include "base/median.h"
 #include "base/mode.h"
+#include "base/nanmedian.h"
 #include "base/topk.h"
 #include "infini/ops/registry.h"
 #include "ops/contiguous.h"
+#include "ops/select/quantile.h"
 #include "ops/sort/sort_op.h"
 
 namespace infini::ops::inline triops_abi::lowering {
@@ -46,8 +48,8 @@ class Kthvalue final : public SortOp<ops::Kthvalue, typename Engines::Kth, typen
   }
 };
 
-template <class Engines>
-class Median final : public SortOp<ops::Median, typename Engines::Kth, typename Engines::Map> {
+template <class Engines, class Key, base::NanPolicy kNans>
+class Median final : public SortOp<Key, typename Engines::Kth, typename Engines::Map> {
  public:
   Median(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& values,
          const Tensor& indices)
@@ -75,7 +77,8 @@ class Median final : public SortOp<ops::Median, typename Engines::Kth, typename 
 
  private:
   void MakeMedianEngine(const base::SortProblem& problem) {
-    this->MakeEngine(problem, (problem.rows.length - 1) / 2, base::NanPolicy::kPropagate);
+    this->MakeEngine(problem, (problem.rows.length - 1) / 2,
+                     IsFloatingPoint(problem.dtype) ? kNans : base::NanPolicy::kRankLast);
   }
 
   std::optional<Contiguous<typename Engines::Map>> flat_;
@@ -101,8 +104,11 @@ template <class Engines>
 void AddSelect(Registry& registry, Device::Type type) {
   registry.Add<ops::Topk, Topk<Engines>>(type);
   registry.Add<ops::Kthvalue, Kthvalue<Engines>>(type);
-  registry.Add<ops::Median, Median<Engines>>(type);
+  registry.Add<ops::Median, Median<Engines, ops::Median, base::NanPolicy::kPropagate>>(type);
+  registry.Add<Nanmedian, Median<Engines, Nanmedian, base::NanPolicy::kIgnore>>(type);
   registry.Add<ops::Mode, Mode<Engines>>(type);
+  registry.Add<ops::Quantile, Quantile<Engines, ops::Quantile>>(type);
+  registry.Add<Nanquantile, Quantile<Engines, Nanquantile>>(type);
 }
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -3,7 +3,10 @@
 #include "base/kthvalue.h"
 #include "base/median.h"
 #include "base/mode.h"
+#include "base/nanmedian.h"
+#include "base/quantile.h"
 #include "base/topk.h"
+#include "core/tensor/operand.h"
 #include "ops/check.h"
 #include "ops/describe.h"
 #include "ops/sort/row_checks.h"
@@ -87,6 +90,25 @@ Median::Median(const Tensor& input, const Tensor& out)
   check.SameDevice("input", input, out);
 }
 
+TensorSpecPair Nanmedian::InferOutput(const Tensor& input, std::int64_t dim, bool keepdim) {
+  return OneOfEachRow(Check(kName), input, dim, keepdim);
+}
+
+Nanmedian::Nanmedian(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& values,
+                     const Tensor& indices)
+    : input_(input.WithData(nullptr)),
+      values_(values.WithData(nullptr)),
+      indices_(indices.WithData(nullptr)),
+      dim_(CheckOutputs(Check(kName), input, dim, values, indices,
+                        InferOutput(input, dim, keepdim))) {}
+
+Nanmedian::Nanmedian(const Tensor& input, const Tensor& out)
+    : input_(input.WithData(nullptr)), values_(out.WithData(nullptr)) {
+  const Check check(kName);
+  check.Out(out, InferOutput(input));
+  check.SameDevice("input", input, out);
+}
+
 TensorSpecPair Mode::InferOutput(const Tensor& input, std::int64_t dim, bool keepdim) {
   return OneOfEachRow(Check(kName), input, dim, keepdim);
 }
@@ -99,8 +121,51 @@ Mode::Mode(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& va
       dim_(CheckOutputs(Check(kName), input, dim, values, indices,
                         InferOutput(input, dim, keepdim))) {}
 
+namespace detail {
+
+TensorSpec InferQuantiles(const char* op, const Tensor& input, const Tensor& q,
+                          std::optional<std::int64_t> dim, bool keepdim) {
+  const Check check(op);
+  if (input.dtype() != DataType::kFloat32 && input.dtype() != DataType::kFloat64)
+    check.Fail("input has dtype {}; expected float32 or float64", ToString(input.dtype()));
+  if (input.numel() == 0)
+    check.Fail("input has shape {}; expected at least one element", core::Bracketed(input.shape()));
+  if (q.ndim() > 1) check.Fail("q has {} dimensions; expected 0 or 1", q.ndim());
+  if (!core::IsHostScalar(q)) check.Type("q", q, input.dtype());
+  Tensor::Shape shape = q.shape();
+  for (const Tensor::Size size : dim ? OneOfEachRow(check, input, *dim, keepdim)[0].shape
+                                     : Tensor::Shape(keepdim ? input.ndim() : 0, 1))
+    shape.push_back(size);
+  if (shape.size() > Tensor::kMaxRank)
+    check.Fail("out would have {} dimensions; expected at most {}", shape.size(), Tensor::kMaxRank);
+  return {shape, input.dtype()};
+}
+
+std::optional<std::int64_t> CheckQuantiles(const char* op, const Tensor& input, const Tensor& q,
+                                           std::optional<std::int64_t> dim, bool keepdim,
+                                           const Tensor& out) {
+  const Check check(op);
+  check.Out(out, InferQuantiles(op, input, q, dim, keepdim));
+  check.SameDevice("input", input, out);
+  check.SameDeviceOrHostScalar("q", q, out);
+  return dim ? std::optional(check.Dim(*dim, input)) : std::nullopt;
+}
+
+Interpolation InterpolationNamed(const char* op, std::string_view name) {
+  if (name == "linear") return Interpolation::kLinear;
+  if (name == "lower") return Interpolation::kLower;
+  if (name == "higher") return Interpolation::kHigher;
+  if (name == "midpoint") return Interpolation::kMidpoint;
+  if (name == "nearest") return Interpolation::kNearest;
+  Check(op).Fail(
+      R"(interpolation is "{}"; expected "linear", "lower", "higher", "midpoint" or "nearest")",
+      name);
+}
+
+}  // namespace detail
+
 std::vector<catalogue::Entry> catalogue::SelectFamily() {
-  return Describe<Topk, Kthvalue, Median, Mode>("select");
+  return Describe<Topk, Kthvalue, Median, Nanmedian, Mode, Quantile, Nanquantile>("select");
 }
 
 }  // namespace infini::ops::inline triops_abi

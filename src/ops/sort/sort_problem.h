@@ -40,7 +40,8 @@ inline constexpr std::int64_t kFixedSortWorkspace = (4 << 20) - 4096;
 inline constexpr std::int64_t kMaxBoundedTopk = 2048;
 inline constexpr std::int64_t kTopkWorkspaceDivisor = 4;
 
-// Whether a NaN ranks above all numbers (`kthvalue`), or is the result of its row (`median`).
-enum class NanPolicy { kRankLast, kPropagate };
+// Whether a NaN ranks above all numbers (`kthvalue`), is the result of its row (`median`), or is
+// left out (`nanmedian`).
+enum class NanPolicy { kRankLast, kPropagate, kIgnore };
 
 }  // namespace infini::ops::inline triops_abi::base

@@ -1,0 +1,180 @@
+#include "cpu/scan/extreme_scanner.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <limits>
+#include <type_traits>
+
+#include "cpu/primitives/walk.h"
+#include "cpu/runtime/parallel.h"
+#include "cpu/scan/tuning.h"
+#include "math/divider.h"
+#include "math/word_reducers.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+namespace {
+
+constexpr std::size_t kInput = 0;
+constexpr std::size_t kOut = 1;
+
+}  // namespace
+
+template <class Word, class Index>
+class ExtremeScanner::Call {
+ public:
+  Call(const ExtremeScanner& plan, const Word* input, Word* values, Index* indices,
+       std::int64_t* winners)
+      : plan_(plan),
+        ranking_(plan.spec_),
+        input_(input),
+        values_(values),
+        indices_(indices),
+        winners_(winners) {}
+
+  void Run() const {
+    const std::int64_t chunks =
+        std::clamp<std::int64_t>(ThreadCount() / plan_.strips_, 1, plan_.max_chunks_);
+    if (chunks > 1) RunPass<false>(chunks);
+    RunPass<true>(chunks);
+  }
+
+ private:
+  using Key = std::make_signed_t<Word>;
+  using Ranking = math::Extremes<Word, Word, Key>;
+
+  struct Best {
+    void Offer(const Ranking& ranking, Word element, std::int64_t at) {
+      if (const Key offered = ranking.KeyOf(element); offered >= key)
+        *this = {offered, element, static_cast<Index>(at)};
+    }
+
+    Key key;
+    Word bits;
+    Index index;
+  };
+
+  // Without `kWrites` it only finds the winners, which nothing needs of the last chunk.
+  template <bool kWrites>
+  void RunPass(std::int64_t chunks) const {
+    const base::RowLayout& segments = plan_.segments_;
+    const std::int64_t width = plan_.width_;
+    const std::int64_t strips = plan_.strips_;
+    const std::int64_t bytes = math::CeilDiv(segments.length, chunks) * width *
+                               std::int64_t{2 * sizeof(Word) + sizeof(Index)};
+    ParallelFor(
+        (kWrites ? chunks : chunks - 1) * strips, bytes, [&](std::int64_t begin, std::int64_t end) {
+          for (std::int64_t chunk = begin / strips; chunk * strips < end; ++chunk) {
+            const Span along = Span{0, segments.length}.Part(chunk, chunks);
+            ForEachRun(segments.starts, std::max<std::int64_t>(begin - chunk * strips, 0) * width,
+                       std::min((end - chunk * strips) * width, segments.count()),
+                       [&](const cpu::Run& run) {
+                         width == 1 ? ScanRows<kWrites>(run, chunk, along)
+                                    : ScanColumns<kWrites>(run, chunk, along);
+                       });
+          }
+        });
+  }
+
+  std::int64_t& WinnerOf(std::int64_t chunk, std::int64_t segment) const {
+    return winners_[chunk * plan_.segments_.count() + segment];
+  }
+
+  // The best of the first `chunks` of a segment that begins at `input`.
+  Best BestOf(std::int64_t chunks, std::int64_t segment, const Word* input) const {
+    Best best{std::numeric_limits<Key>::lowest(), 0, 0};
+    for (std::int64_t chunk = 0; chunk < chunks; ++chunk) {
+      const std::int64_t at = WinnerOf(chunk, segment);
+      best.Offer(ranking_, input[at * plan_.segments_.steps[kInput]], at);
+    }
+    return best;
+  }
+
+  template <bool kWrites>
+  void ScanRows(const cpu::Run& run, std::int64_t chunk, Span along) const {
+    const Ranking ranking = ranking_;
+    const core::Offsets steps = plan_.segments_.steps;
+    const core::Offsets across = plan_.segments_.starts.inner().strides;
+    for (std::int64_t r = 0; r < run.length; ++r) {
+      const Word* const input = input_ + run.at[kInput] + r * across[kInput];
+      Word* const values = values_ + run.at[kOut] + r * across[kOut];
+      Index* const indices = indices_ + run.at[kOut] + r * across[kOut];
+      Best best = BestOf(kWrites ? chunk : 0, run.position + r, input);
+      for (std::int64_t i = along.begin; i < along.end; ++i) {
+        best.Offer(ranking, input[i * steps[kInput]], i);
+        if constexpr (kWrites) {
+          values[i * steps[kOut]] = best.bits;
+          indices[i * steps[kOut]] = best.index;
+        }
+      }
+      if constexpr (!kWrites) WinnerOf(chunk, run.position + r) = best.index;
+    }
+  }
+
+  template <bool kWrites>
+  void ScanColumns(const cpu::Run& run, std::int64_t chunk, Span along) const {
+    const Ranking ranking = ranking_;
+    const core::Offsets steps = plan_.segments_.steps;
+    const core::Offsets across = plan_.segments_.starts.inner().strides;
+    Best bests[kMaxExtremeColumns];
+    for (std::int64_t first = 0; first < run.length; first += kMaxExtremeColumns) {
+      const std::int64_t count = std::min(kMaxExtremeColumns, run.length - first);
+      const std::int64_t segment = run.position + first;
+      const Word* const input = input_ + run.at[kInput] + first * across[kInput];
+      Word* const values = values_ + run.at[kOut] + first * across[kOut];
+      Index* const indices = indices_ + run.at[kOut] + first * across[kOut];
+      for (std::int64_t c = 0; c < count; ++c)
+        bests[c] = BestOf(kWrites ? chunk : 0, segment + c, input + c * across[kInput]);
+      for (std::int64_t i = along.begin; i < along.end; ++i) {
+        for (std::int64_t c = 0; c < count; ++c) {
+          bests[c].Offer(ranking, input[i * steps[kInput] + c * across[kInput]], i);
+          if constexpr (kWrites) {
+            const Best best = bests[c];
+            values[i * steps[kOut] + c * across[kOut]] = best.bits;
+            indices[i * steps[kOut] + c * across[kOut]] = best.index;
+          }
+        }
+      }
+      for (std::int64_t c = 0; c < count && !kWrites; ++c)
+        WinnerOf(chunk, segment + c) = bests[c].index;
+    }
+  }
+
+  const ExtremeScanner& plan_;
+  Ranking ranking_;
+  const Word* input_;
+  Word* values_;
+  Index* indices_;
+  std::int64_t* winners_;
+};
+
+ExtremeScanner::ExtremeScanner(const char* /*op*/, bool is_min, const Tensor& input,
+                               std::int64_t dim, const Tensor& values, core::Workspace& workspace)
+    : spec_{.kind = is_min ? math::ReduceSpec::Kind::kMin : math::ReduceSpec::Kind::kMax,
+            .dtype = input.dtype()},
+      segments_(base::RowLayout::Of(input, dim, {&values})) {
+  const std::int64_t count = segments_.count();
+  const std::int64_t threads = PlannedThreads();
+  if (segments_.IsColumnar(kInput) || segments_.IsColumnar(kOut))
+    width_ = std::min(std::clamp(count / threads, kMinExtremeColumns, kMaxExtremeColumns), count);
+  strips_ = math::CeilDiv(count, width_);
+  const std::int64_t strip_bytes =
+      segments_.length * width_ * static_cast<std::int64_t>(input.element_size());
+  max_chunks_ =
+      std::max<std::int64_t>(std::min(threads / strips_, strip_bytes / kBytesPerThread), 1);
+  winners_ = workspace.Reserve<std::int64_t>((max_chunks_ - 1) * count);
+}
+
+void ExtremeScanner::Run(const core::Context& context, const Tensor& input, const Tensor& values,
+                         const Tensor& indices) const {
+  math::VisitWord(input.element_size(), [&]<class Word>(Word) {
+    const auto run = [&]<class Index>(Index) {
+      Call<Word, Index>(*this, static_cast<const Word*>(input.data()),
+                        static_cast<Word*>(values.data()), static_cast<Index*>(indices.data()),
+                        max_chunks_ > 1 ? winners_.In(context) : nullptr)
+          .Run();
+    };
+    indices.dtype() == DataType::kInt64 ? run(std::int64_t{}) : run(std::int32_t{});
+  });
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu

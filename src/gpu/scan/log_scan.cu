@@ -1,0 +1,80 @@
+// `logcumsumexp`, by the chained scan of tile_scan.cuh. A total is a `math::LogSum`, so an element
+// costs one exponential when its slice is reduced, and another and a logarithm when it is scanned.
+
+#include "gpu/scan/log_scan.h"
+
+#include <type_traits>
+
+#include "gpu/scan/tile_scan.cuh"
+#include "math/log_sum.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+template <class T>
+struct ScanMath<math::LogSumExp, T> {
+  using Number = std::conditional_t<math::Half<T>, float, T>;
+  using Total = math::LogSum<Number>;
+  static constexpr bool kSumsFloats = false;
+  static constexpr bool kIsScaled = false;
+
+  __device__ static Total Identity() { return math::LogSumExp::Identity<Number>(); }
+  __device__ static Total Combine(Total earlier, Total later) {
+    return math::LogSumExp{}(earlier, later);
+  }
+  __device__ static Total Append(Total total, T element) {
+    return total.With(math::Convert<Number, Halves>(element));
+  }
+  template <class Element>
+  __device__ static Total TotalOf(unsigned first, unsigned end, const Element& element) {
+    Total total = Identity();
+    [[maybe_unused]] constexpr int kUnroll = sizeof(T) == 8 ? 1 : 4;
+#pragma unroll kUnroll
+    for (unsigned i = first; i < end; ++i) total = Append(total, element(i));
+    return total;
+  }
+  __device__ static T Result(Total total) { return math::Convert<T, Halves>(total.Log()); }
+};
+
+namespace {
+
+struct LogScanCall {
+  const void* input;
+  void* out;
+};
+
+// The functions of a double need more registers than full occupancy leaves.
+template <class T>
+__global__ void __launch_bounds__(kThreads, sizeof(T) == 8 ? 2 : kResidentBlocks)
+    ScanLogSums(const LogScanCall call, const TileChain chain,
+                const TRIOPS_GRID_CONSTANT ScanTiling tiling) {
+  __shared__ typename ScanMath<math::LogSumExp, T>::Total scratch[2 * kThreads];
+  const ClaimedTiles tiles(chain, tiling);
+  const ScanTile& tile = tiles.own();
+  const T* const input = static_cast<const T*>(call.input) + tile.at[base::ScanLayout::kInput];
+  const auto out = [&] { return static_cast<T*>(call.out) + tile.at[base::ScanLayout::kOut]; };
+  T* const smem = SharedTileFor(tiling, input, false, out());
+
+  tiles.PrefetchLater(chain, tiling, call.input, sizeof(T));
+  CopyToSharedTile({tiling.input_walk, tile}, input, smem);
+  __syncthreads();
+  ScanSharedTile<math::LogSumExp>(tiling, tile, smem, scratch, chain.nodes);
+  __syncthreads();
+  StoreSharedTile({tiling.out_walk, tile}, out(), smem);
+}
+
+}  // namespace
+
+int LogScanNodeWords(DataType dtype) {
+  return dtype == DataType::kFloat64 ? ScanNode<math::LogSum<double>>::kWords
+                                     : ScanNode<math::LogSum<float>>::kWords;
+}
+
+void RunLogScan(const core::Context& context, const ScanGrid& grid, const Tensor& input,
+                const Tensor& out) {
+  math::VisitType(out.dtype(), [&]<class T>(T) {
+    if constexpr (IsFloatingPoint(math::kDataTypeOf<T>))
+      LaunchOverTiles(context, ScanLogSums<T>, grid, {input.data(), out.data()});
+  });
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR
