@@ -11,6 +11,7 @@
 #include "cpu/select/row_selector.h"
 #include "cpu/select/tuning.h"
 #include "cpu/sort/row_method.h"
+#include "math/convert.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {

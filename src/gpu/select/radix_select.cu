@@ -46,7 +46,7 @@ struct PassParams {
   unsigned chunks;
   unsigned pass;
   QuantileQuery quantile;
-  QuantileNotes notes;
+  QuantileNotes notes;  // A block's copy points at its own entries.
 };
 
 template <class Word>
@@ -58,10 +58,14 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   using Key = KeyOf<Word>;
   __shared__ Histogram<Key, unsigned> histogram;
   __shared__ PassParams params;  // In scalar registers, it would spill on AMD.
-  if (threadIdx.x == 0) params = given;
+  const RowChunk chunk(rows, given.chunks);
+  if (threadIdx.x == 0) {
+    params = given;
+    if (given.notes.rows != nullptr)
+      params.notes = {given.notes.rows + chunk.row, given.notes.lists_next + chunk.block};
+  }
   __syncthreads();
   GridDependencySync();
-  const RowChunk chunk(rows, given.chunks);
   SelectState<Key>& state = states[chunk.row];
   KeyRange<Key, UInt64> range = FirstRange<Word, UInt64>(params.query, order);
   if (params.pass > 0) range = state.range;
@@ -75,7 +79,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   const auto rank_among = [&](std::int64_t numbers) {
     if (params.notes.rows == nullptr) return MedianRank{}(numbers);
     const math::QuantilePlace place = params.quantile.PlaceAmong<Word>(numbers, row.length);
-    if (threadIdx.x == 0) params.notes.rows[chunk.row] = {place, {}};
+    if (threadIdx.x == 0) *params.notes.rows = {place, {}};
     return place.rank;
   };
   for (unsigned pass = params.pass; !range.IsResolved(params.max_kept); ++pass) {
@@ -84,7 +88,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
         range.num_inside < static_cast<UInt64>(row.length / (kElementsPerCandidate + 1))) {
       listed = ListCandidates(row, order, range, chunk, pass, list, lists.capacity);
       if (threadIdx.x == 0 && params.notes.rows != nullptr)
-        params.notes.lists_next[chunk.block] = range.num_below + range.num_inside > 1;
+        *params.notes.lists_next = range.num_below + range.num_inside > 1;
     }
     histogram.Accumulate(range, kMaxBinBits, [&](const auto& visit) {
       if (listed == lists.kNone) {
