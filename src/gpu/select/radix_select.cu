@@ -45,6 +45,7 @@ struct PassParams {
   UInt64 max_kept;
   unsigned chunks;
   unsigned pass;
+  std::int64_t length;
   QuantileQuery quantile;
   QuantileNotes notes;  // A block's copy points at its own entries.
 };
@@ -78,14 +79,14 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   unsigned listed = params.pass > 0 ? lists.lengths[chunk.block] : lists.kNone;
   const auto rank_among = [&](std::int64_t numbers) {
     if (params.notes.rows == nullptr) return MedianRank{}(numbers);
-    const math::QuantilePlace place = params.quantile.PlaceAmong<Word>(numbers, row.length);
+    const math::QuantilePlace place = params.quantile.PlaceAmong<Word>(numbers, params.length);
     if (threadIdx.x == 0) *params.notes.rows = {place, {}};
     return place.rank;
   };
   for (unsigned pass = params.pass; !range.IsResolved(params.max_kept); ++pass) {
     // The `+ 1` leaves an eighth of each list spare, as keys are not spread evenly over the chunks.
     if (listed == lists.kNone &&
-        range.num_inside < static_cast<UInt64>(row.length / (kElementsPerCandidate + 1))) {
+        range.num_inside < static_cast<UInt64>(params.length / (kElementsPerCandidate + 1))) {
       listed = ListCandidates(row, order, range, chunk, pass, list, lists.capacity);
       if (threadIdx.x == 0 && params.notes.rows != nullptr)
         *params.notes.lists_next = range.num_below + range.num_inside > 1;
@@ -194,10 +195,11 @@ void RadixSelect<Word>::Narrow(const core::Context& context, const Data& data, R
               static_cast<std::size_t>(reinterpret_cast<char*>(histograms + rows_.count) - begin));
   }
   for (unsigned pass = 0; pass < passes; ++pass) {
-    LaunchOverRows(context, RadixSelectPass<Word>,
-                   {rows_.count * chunks_, kSelectThreads, 0, pass > 0}, rows_, data, order_,
-                   {query, static_cast<UInt64>(max_kept), chunks_, pass, quantile, notes},
-                   candidate_lists(context), states(context), histograms);
+    LaunchOverRows(
+        context, RadixSelectPass<Word>, {rows_.count * chunks_, kSelectThreads, 0, pass > 0}, rows_,
+        data, order_,
+        {query, static_cast<UInt64>(max_kept), chunks_, pass, rows_.length, quantile, notes},
+        candidate_lists(context), states(context), histograms);
   }
 }
 
