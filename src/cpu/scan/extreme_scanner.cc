@@ -89,21 +89,42 @@ class ExtremeScanner::Call {
     return best;
   }
 
+  // Whether an element of a contiguous block has at least this key.
+  static bool Reaches(const Ranking& ranking, const Word* block, Key key) {
+    Word hits = 0;
+#pragma GCC unroll 1
+    for (std::int64_t i = 0; i < kExtremeBlock; ++i) hits |= ranking.KeyOf(block[i]) >= key ? 1 : 0;
+    return hits != 0;
+  }
+
   template <bool kWrites>
   void ScanRows(const cpu::Run& run, std::int64_t chunk, Span along) const {
     const Ranking ranking = ranking_;
     const core::Offsets steps = plan_.segments_.steps;
     const core::Offsets across = plan_.segments_.starts.inner().strides;
+    const bool is_contiguous = steps[kInput] == 1 && steps[kOut] == 1;
     for (std::int64_t r = 0; r < run.length; ++r) {
       const Word* const input = input_ + run.at[kInput] + r * across[kInput];
       Word* const values = values_ + run.at[kOut] + r * across[kOut];
       Index* const indices = indices_ + run.at[kOut] + r * across[kOut];
       Best best = BestOf(kWrites ? chunk : 0, run.position + r, input);
-      for (std::int64_t i = along.begin; i < along.end; ++i) {
-        best.Offer(ranking, input[i * steps[kInput]], i);
-        if constexpr (kWrites) {
-          values[i * steps[kOut]] = best.bits;
-          indices[i * steps[kOut]] = best.index;
+      for (std::int64_t first = along.begin; first < along.end; first += kExtremeBlock) {
+        const std::int64_t end = std::min(first + kExtremeBlock, along.end);
+        // An extreme that has lasted for a block will likely outlast the next, which vectors check.
+        if (is_contiguous && end - first == kExtremeBlock && best.index + kExtremeBlock <= first &&
+            !Reaches(ranking, input + first, best.key)) {
+          if constexpr (kWrites) {
+            std::fill_n(values + first, kExtremeBlock, Word{best.bits});
+            std::fill_n(indices + first, kExtremeBlock, Index{best.index});
+          }
+          continue;
+        }
+        for (std::int64_t i = first; i < end; ++i) {
+          best.Offer(ranking, input[i * steps[kInput]], i);
+          if constexpr (kWrites) {
+            values[i * steps[kOut]] = best.bits;
+            indices[i * steps[kOut]] = best.index;
+          }
         }
       }
       if constexpr (!kWrites) WinnerOf(chunk, run.position + r) = best.index;

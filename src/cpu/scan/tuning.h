@@ -28,6 +28,8 @@ constexpr int kSpinsBeforeYielding = 4096;
 // lines.
 constexpr std::int64_t kMaxExtremeColumns = 1024;
 constexpr std::int64_t kMinExtremeColumns = 64;
+// In a row, it skips blocks of this many elements that hold no new extreme.
+constexpr std::int64_t kExtremeBlock = 32;
 
 // With fewer columns, it is faster to scan one at a time with its carry in a register.
 constexpr std::int64_t kMinVectorColumns = 8;

@@ -113,7 +113,9 @@ void CheckQuantiles(Draw& draw, Device device, bool is_long) {
   const bool ignores_nans = draw.OneIn(2);
   const std::string how = draw.Of({"linear", "linear", "lower", "higher", "midpoint", "nearest"});
 
-  Shape out_shape = draw.OneIn(2) ? Shape{} : Shape{draw.Of<std::size_t>({0, 1, 2, 3, 9})};
+  Shape out_shape = shape.size() == Tensor::kMaxRank || draw.OneIn(2)
+                        ? Shape{}
+                        : Shape{draw.Of<std::size_t>({0, 1, 2, 3, 9})};
   Array q = draw.OnHost(out_shape.empty() && draw.OneIn(2)).Output(dtype, out_shape);
   q.Fill([&](const Place&) {
     return Encode(
