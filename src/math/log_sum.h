@@ -23,8 +23,6 @@ struct LogSum {
     return {x > max ? x : +max, RestWith(rest, x > max, std::exp(Gap(x, max)))};
   }
 
-  constexpr Real Log() const { return max + std::log1p(rest); }
-
   Real max;
   Real rest;
 };

@@ -43,7 +43,7 @@ Scanner::Scanner(const char* op, base::ScanKind kind, const Tensor& input, std::
                                                          : PlanShortSegments(input, dim, out)),
       grid_(op, base::ScanLayout::Of(input, dim, out),
             {static_cast<int>(input.element_size()), static_cast<int>(out.element_size()),
-             SharedTileBytes()},
+             SharedTileBytes(), kind == base::ScanKind::kLogSumExp},
             NodeWords(out.dtype()), workspace) {}
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -179,7 +179,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
 
 // The elements of a tile share its memory with their sources.
 ScanTiling::Bytes TileBytes(int size) {
-  return {size, size, kResidentBytes * size / (size + int{sizeof(Source)})};
+  return {size, size, kResidentBytes * size / (size + int{sizeof(Source)}), true};
 }
 
 int NodeWords(std::size_t size) {

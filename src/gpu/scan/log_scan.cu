@@ -3,12 +3,40 @@
 
 #include "gpu/scan/log_scan.h"
 
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
 #include <type_traits>
 
 #include "gpu/scan/tile_scan.cuh"
 #include "math/log_sum.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+// log(1 + x) for a finite x >= 0 or NaN, within two ulps. The library's also serves negative and
+// infinite arguments, and takes nearly twice the instructions.
+__device__ inline float Log1pOfRest(float x) {
+  // 1 + x = 2^k (1 + f), with 1 + f between sqrt(1/2) and sqrt(2). `exponent` is k * 2^23.
+  constexpr std::uint32_t kOne = 0x3f800000;
+  constexpr std::uint32_t kRootOfHalf = 0x3f3504f3;
+  const std::uint32_t exponent = (std::bit_cast<std::uint32_t>(1 + x) - kRootOfHalf) & 0xff800000;
+  const auto scale = std::bit_cast<float>(kOne - exponent);
+  const float f = std::fma(x, scale, scale - 1);
+  // A minimax fit of (log(1 + f) - f) / f^2 on that range.
+  float tail = 0.0873485133F;
+  tail = std::fma(tail, f, -0.143076211F);
+  tail = std::fma(tail, f, 0.149180159F);
+  tail = std::fma(tail, f, -0.16570498F);
+  tail = std::fma(tail, f, 0.199620679F);
+  tail = std::fma(tail, f, -0.250017554F);
+  tail = std::fma(tail, f, 0.333339512F);
+  tail = std::fma(tail, f, -0.499999911F);
+  return std::fma(static_cast<float>(exponent), std::numbers::ln2_v<float> * 0x1p-23F,
+                  std::fma(tail * f, f, f));
+}
+
+__device__ inline double Log1pOfRest(double x) { return std::log1p(x); }
 
 template <class T>
 struct ScanMath<math::LogSumExp, T> {
@@ -32,7 +60,9 @@ struct ScanMath<math::LogSumExp, T> {
     for (unsigned i = first; i < end; ++i) total = Append(total, element(i));
     return total;
   }
-  __device__ static T Result(Total total) { return math::Convert<T, Halves>(total.Log()); }
+  __device__ static T Result(Total total) {
+    return math::Convert<T, Halves>(total.max + Log1pOfRest(total.rest));
+  }
 };
 
 namespace {

@@ -90,7 +90,8 @@ void ScanTiling::ChooseTileShape(Bytes bytes, std::int64_t elements) {
     return slice_count * each / CeilDiv(width, kThreads);
   };
 
-  const bool is_light = bytes.out >= kMinCheapElementBytes && bytes.input == bytes.out;
+  const bool is_light =
+      bytes.out >= kMinCheapElementBytes && bytes.input == bytes.out && !bytes.has_costly_totals;
   const std::int64_t aim =
       is_light ? std::min(wanted_items, max_items / kLightTileShrink + 1) : wanted_items;
   const std::int64_t tile_rows = std::clamp<std::int64_t>(

@@ -50,6 +50,8 @@ struct ScanTiling {
     int input;  // The size of an input element.
     int out;    // The size of an output element.
     int smem;   // About the most shared memory that a tile may take.
+    // Whether combining two totals is costly, so that a thread should have all the items that fit.
+    bool has_costly_totals = false;
   };
 
   ScanTiling(const base::ScanLayout& layout, Bytes bytes);
