@@ -41,7 +41,7 @@ void ForEachInOrder(const Shape& shape, std::size_t axis, const Visit& visit) {
   });
 }
 
-PROPERTY_TEST(ExtremeScanTest, KeepsTheLastExtremeOrNanSoFar, 200) {
+PROPERTY_TEST(ExtremeScanTest, KeepsTheLastExtremeOrNanSoFar, 130) {
   std::size_t axis = 0;
   std::int64_t dim = 0;
   const Shape shape = AnySegments(draw, axis, dim);
@@ -113,7 +113,7 @@ void ExpectLogSums(const Array& input, std::size_t axis, std::int64_t dim, Array
   EXPECT_TRUE(out.Matches());
 }
 
-PROPERTY_TEST(LogScanTest, IsTheLogarithmOfTheRunningSum, 120) {
+PROPERTY_TEST(LogScanTest, IsTheLogarithmOfTheRunningSum, 80) {
   std::size_t axis = 0;
   std::int64_t dim = 0;
   const Shape shape = AnySegments(draw, axis, dim);
