@@ -137,5 +137,9 @@ ACCEPTED = [
     ("cat", "an empty input may be out, which gets new memory", "a single memory location"),
     ("clamp_min clamp_max", "the bound may be a number, as in PyTorch but not its entry", "^$"),
     ("masked_scatter", "a mask may be uint8", "only supports boolean masks"),
-    ("median nanmedian", "25 dimensions work on every backend", "cannot have more than 25 dimensions"),
+    (
+        "median nanmedian",
+        "25 dimensions work on every backend",
+        "cannot have more than 25 dimensions",
+    ),
 ]
