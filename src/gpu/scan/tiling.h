@@ -1,8 +1,8 @@
 #pragma once
 
-// How scan.cu cuts a scan into tiles. A tile is a box of [rows, length, columns] that one block
-// holds in shared memory, as `rows * length` positions of `columns` elements each. The positions
-// are divided into slices, and a thread takes one column of one slice.
+// How tile_scan.cuh cuts a scan into tiles. A tile is a box of [rows, length, columns] that one
+// block holds in shared memory, as `rows * length` positions of `columns` elements each. The
+// positions are divided into slices, and a thread takes one column of one slice.
 //
 // Short segments lie whole in a tile, as many as fit. Long ones are cut into pieces, with a tile
 // for each; the tiles of the same segments form a chain.
@@ -50,6 +50,8 @@ struct ScanTiling {
     int input;  // The size of an input element.
     int out;    // The size of an output element.
     int smem;   // About the most shared memory that a tile may take.
+    // Whether combining two totals is costly, so that a thread should have all the items that fit.
+    bool has_costly_totals = false;
   };
 
   ScanTiling(const base::ScanLayout& layout, Bytes bytes);
