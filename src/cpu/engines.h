@@ -15,6 +15,7 @@
 #include "cpu/scatter/scatterer.h"
 #include "cpu/select/selectors.h"
 #include "cpu/sort/sorter.h"
+#include "cpu/subscript/linearizer.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 
@@ -27,6 +28,7 @@ struct Engines {
   using Concat = cpu::Concat;
   using TriangleMask = cpu::TriangleMask;
   using Indexed = cpu::Indexed;
+  using Linearizer = cpu::Linearizer;
   using Reducer = cpu::Reducer;
   using Scatterer = cpu::Scatterer;
   using Compactor = cpu::Compactor;

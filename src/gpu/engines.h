@@ -17,6 +17,7 @@
 #include "gpu/scatter/scatterer.h"
 #include "gpu/select/selectors.h"
 #include "gpu/sort/sorter.h"
+#include "gpu/subscript/linearizer.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -31,6 +32,7 @@ struct Engines {
   using HostTransfer = TRIOPS_VENDOR::HostTransfer;
   using TriangleMask = TRIOPS_VENDOR::TriangleMask;
   using Indexed = TRIOPS_VENDOR::Indexed;
+  using Linearizer = TRIOPS_VENDOR::Linearizer;
   using Reducer = TRIOPS_VENDOR::Reducer;
   using Scatterer = TRIOPS_VENDOR::Scatterer;
   using Compactor = TRIOPS_VENDOR::Compactor;

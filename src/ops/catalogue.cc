@@ -137,12 +137,13 @@ std::vector<Entry> describing::Build(const char* family, std::span<const EntryDa
   return built;
 }
 
+std::vector<Entry> SubscriptFamily();  // TEMP
 std::span<const Entry> Operators() {
   static const auto* const all = [] {
     auto* const entries = new std::vector<Entry>;
     for (const auto family : {ElementwiseFamily, CopyFamily, CreateFamily, IndexFamily,
-                              ScatterFamily, MaskFamily, SortFamily, SelectFamily, SetsFamily,
-                              ScanFamily, ReduceFamily, MatmulFamily, LinalgFamily})
+                              ScatterFamily, MaskFamily, SubscriptFamily, SortFamily, SelectFamily,
+                              SetsFamily, ScanFamily, ReduceFamily, MatmulFamily, LinalgFamily})
       std::ranges::move(family(), std::back_inserter(*entries));
     return entries;
   }();

@@ -18,6 +18,7 @@
 #include "ops/scatter/engine.h"
 #include "ops/select/engine.h"
 #include "ops/sort/engine.h"
+#include "ops/subscript/engine.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 
@@ -26,8 +27,9 @@ concept CompleteEngines =
     // `kIsHost` says whether the calling thread can read every tensor.
     std::same_as<decltype(E::kIsHost), const bool> && ElementwiseEngines<E> && CopyEngines<E> &&
     CreateEngines<E> && IndexEngines<E> && ScatterEngine<typename E::Scatterer> &&
-    CompactorEngine<typename E::Compactor> && SorterEngine<typename E::Sorter> &&
-    TopKEngine<typename E::TopK> && KthEngine<typename E::Kth> && ModeEngine<typename E::Mode> &&
+    LinearizerEngine<typename E::Linearizer> && CompactorEngine<typename E::Compactor> &&
+    SorterEngine<typename E::Sorter> && TopKEngine<typename E::TopK> &&
+    KthEngine<typename E::Kth> && ModeEngine<typename E::Mode> &&
     ScannerEngine<typename E::Scanner> && ReducerEngine<typename E::Reducer> &&
     MatmulEngine<typename E::Matmul> && SmallMatricesEngine<typename E::SmallMatrices> &&
     SolverEngine<typename E::Solver>;

@@ -70,6 +70,10 @@ struct MissingEngines {
     bool PrefersMask(std::int64_t, std::int64_t) const { return false; }
   };
 
+  struct Linearizer : Runs<base::LinearLayout::Pointers, void*> {
+    explicit Linearizer(const base::LinearLayout&) { Refuse("Linearizer"); }
+  };
+
   struct Reducer : Runs<base::ReducedData> {
     explicit Reducer(const auto&...) { Refuse("Reducer"); }
   };

@@ -16,6 +16,7 @@
 #include "ops/select/lowering.h"
 #include "ops/sets/lowering.h"
 #include "ops/sort/lowering.h"
+#include "ops/subscript/lowering.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 
@@ -30,6 +31,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddIndex<Engines>(registry, type);
   AddScatter<Engines>(registry, type);
   AddMask<Engines>(registry, type);
+  AddSubscript<Engines>(registry, type);
   AddSort<Engines>(registry, type);
   AddSelect<Engines>(registry, type);
   AddSets<Engines>(registry, type);

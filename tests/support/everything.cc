@@ -170,6 +170,12 @@ void Everything::AddScatters(const Tensor& x, const Tensor& index) {
   Add<IndexAdd>(x, vector, x, 0, 0.5, Out(kFloat32, {64, 512}));
   Add<IndexCopy>(x, vector, x, 0, Out(kFloat32, {64, 512}));
   Add<Put>(few, some, few, true, Out(kFloat32, {8, 512}));
+  Add<IndexReduce>(x, vector, x, 0, std::string_view("amax"), false, Out(kFloat32, {64, 512}));
+  Add<Index>(x, IndexList{some, some}, Out(kFloat32, {8, 512}));
+  Add<IndexPut>(x, IndexList{some, some}, few, true, Out(kFloat32, {64, 512}));
+  Add<Embedding>(vector, x, Out(kFloat32, {64, 512}));
+  Add<EmbeddingDenseBackward>(x, vector, 64, 3, Out(kFloat32, {64, 512}));
+  Add<NonzeroStatic>(few, 100, Out(kInt64, {100, 2}));
 }
 
 // matmul_test.cc has those that go to a library.

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <string>
+#include <string_view>
 
 #include "core/runtime/fail.h"
 #include "core/runtime/fault.h"
@@ -25,6 +26,11 @@ void Throw(const Fault& fault) {
       Fail(fault.op, "source has {} elements; expected at least {}, as many as mask selects",
            fault.limit, value);
     case Fault::Kind::kWrongOutputSize:
+      // There it is not `out` that has the size.
+      if (fault.op == std::string_view("index_put")) {
+        Fail(fault.op, "a mask has {} true elements; expected {}, as values or another index has",
+             value, fault.limit);
+      }
       Fail(fault.op, "out has size {}; expected {}, the number found, or pass a count", fault.limit,
            value);
     case Fault::Kind::kDivisionByZero:

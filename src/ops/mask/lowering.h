@@ -7,6 +7,7 @@
 #include "base/masked_scatter.h"
 #include "base/masked_select.h"
 #include "base/nonzero.h"
+#include "base/nonzero_static.h"
 #include "base/where.h"
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
@@ -129,6 +130,27 @@ class Nonzero final : public core::WithWorkspace<ops::Nonzero> {
   typename Engines::Compactor::Nonzero nonzero_{input_.shape()};
 };
 
+// Fills `out`, and then writes the rows that there are.
+template <class Engines>
+class NonzeroStatic final : public core::WithWorkspace<ops::NonzeroStatic> {
+ public:
+  using WithWorkspace::WithWorkspace;
+
+  void operator()(const Tensor& input, std::int64_t /*size*/, std::int64_t fill_value,
+                  const Tensor& out) const override {
+    const core::Context context(kName, out.device(), handle());
+    fill_.Copy(context, out,
+               core::Operand::Immediate(static_cast<std::uint64_t>(fill_value), out.dtype()));
+    const auto unchecked = base::CountCheck::Store(1, nullptr);
+    nonzero_.Run(context, compactor_.Rank(context, input.data(), unchecked), out);
+  }
+
+ private:
+  typename Engines::Map fill_{core::Layout::Elementwise(out_, {})};
+  typename Engines::Compactor compactor_{input_, workspace_};
+  typename Engines::Compactor::Nonzero nonzero_{input_.shape()};
+};
+
 template <class Engines>
 void AddMask(Registry& registry, Device::Type type) {
   registry.Add<ops::Where, Where<Engines>>(type);
@@ -136,6 +158,7 @@ void AddMask(Registry& registry, Device::Type type) {
   registry.Add<ops::MaskedSelect, MaskedSelect<Engines>>(type);
   registry.Add<ops::MaskedScatter, MaskedScatter<Engines>>(type);
   registry.Add<ops::Nonzero, Nonzero<Engines>>(type);
+  registry.Add<ops::NonzeroStatic, NonzeroStatic<Engines>>(type);
 }
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -6,6 +6,7 @@
 #include "base/masked_scatter.h"
 #include "base/masked_select.h"
 #include "base/nonzero.h"
+#include "base/nonzero_static.h"
 #include "base/where.h"
 #include "core/tensor/operand.h"
 #include "core/tensor/promotion.h"
@@ -28,7 +29,7 @@ Tensor Sizing::Allocate(const char* op, const Tensor& bound, std::int64_t size,
                         std::int64_t dim) const {
   if (!*allocate) Check(op).Fail("the allocator is empty; expected a function");
   TensorSpec spec{bound.shape(), bound.dtype()};
-  spec.shape[static_cast<std::size_t>(dim)] = static_cast<std::size_t>(size);
+  if (bound.ndim() > 0) spec.shape[static_cast<std::size_t>(dim)] = static_cast<std::size_t>(size);
   const Tensor out((*allocate)(spec), spec.shape, spec.dtype, bound.device());
   const auto address = reinterpret_cast<std::uintptr_t>(out.data());
   if (out.numel() > 0 && (address == 0 || address % out.element_size() != 0)) {
@@ -110,6 +111,20 @@ Nonzero::Nonzero(const Tensor& input, const Tensor& out, const Sizing& sizing)
   check.SameDevice("input", input, out);
 }
 
+TensorSpec NonzeroStatic::InferOutput(const Tensor& input, std::int64_t size,
+                                      Unread /*fill_value*/) {
+  if (size < 0) Check(kName).Fail("size is {}; expected at least 0", size);
+  return {{static_cast<std::size_t>(size), input.ndim()}, DataType::kInt64};
+}
+
+NonzeroStatic::NonzeroStatic(const Tensor& input, std::int64_t size, std::int64_t /*fill_value*/,
+                             const Tensor& out)
+    : input_(input.WithData(nullptr)), out_(out.WithData(nullptr)) {
+  const Check check(kName);
+  check.Out(out, InferOutput(input, size));
+  check.SameDevice("input", input, out);
+}
+
 Tensor Schema<Where>::AsTensor(const Term& term, const Term& peer, std::uint64_t& bits,
                                const Tensor* out) {
   if (term.tensor() != nullptr) return *term.tensor();
@@ -153,7 +168,7 @@ Where::Where(const Tensor& condition, const Tensor& input, const Tensor& other, 
 }
 
 std::vector<catalogue::Entry> catalogue::MaskFamily() {
-  return Describe<Where, MaskedFill, MaskedSelect, MaskedScatter, Nonzero>("mask");
+  return Describe<Where, MaskedFill, MaskedSelect, MaskedScatter, Nonzero, NonzeroStatic>("mask");
 }
 
 }  // namespace infini::ops::inline triops_abi

@@ -1,7 +1,8 @@
 #pragma once
 
-// The scatter operators: `Scatter`, `ScatterAdd`, `ScatterReduce`, `IndexAdd`, `IndexCopy` and
-// `Put`. They differ only in how they make the `ScatterLayout` that `Engines::Scatterer` runs.
+// The scatter operators: `Scatter`, `ScatterAdd`, `ScatterReduce`, `IndexAdd`, `IndexCopy`,
+// `IndexReduce` and `Put`. They differ only in how they make the `ScatterLayout` that
+// `Engines::Scatterer` runs.
 
 #include <cstdint>
 #include <optional>
@@ -9,6 +10,7 @@
 
 #include "base/index_add.h"
 #include "base/index_copy.h"
+#include "base/index_reduce.h"
 #include "base/put.h"
 #include "base/scatter.h"
 #include "core/dispatch/context.h"
@@ -55,11 +57,11 @@ class ScatterAlongDim final : public ScatterOp<Engines, Key, kLayoutOf> {
   }
 };
 
-template <class Engines>
-class ScatterReduce final
-    : public ScatterOp<Engines, ops::ScatterReduce, base::ScatterLayout::Elements> {
+// `ScatterReduce` and `IndexReduce`.
+template <class Engines, class Key, auto kLayoutOf>
+class ReduceAlongDim final : public ScatterOp<Engines, Key, kLayoutOf> {
  public:
-  using ScatterReduce::ScatterOp::ScatterOp;
+  using ReduceAlongDim::ScatterOp::ScatterOp;
 
   void operator()(const Tensor& input, const Tensor& index, const Tensor& src, std::int64_t /*dim*/,
                   std::string_view /*reduce*/, bool /*include_self*/,
@@ -159,7 +161,9 @@ void AddScatter(Registry& registry, Device::Type type) {
   using base::ScatterLayout;
   registry.Add<ops::Scatter, Scatter<Engines>>(type);
   registry.Add<ScatterAdd, ScatterAlongDim<Engines, ScatterAdd, ScatterLayout::Elements>>(type);
-  registry.Add<ops::ScatterReduce, ScatterReduce<Engines>>(type);
+  registry.Add<ScatterReduce, ReduceAlongDim<Engines, ScatterReduce, ScatterLayout::Elements>>(
+      type);
+  registry.Add<IndexReduce, ReduceAlongDim<Engines, IndexReduce, ScatterLayout::Slices>>(type);
   registry.Add<ops::IndexAdd, IndexAdd<Engines>>(type);
   registry.Add<IndexCopy, ScatterAlongDim<Engines, IndexCopy, ScatterLayout::Slices>>(type);
   registry.Add<ops::Put, Put<Engines>>(type);

@@ -5,6 +5,7 @@
 
 #include "base/index_add.h"
 #include "base/index_copy.h"
+#include "base/index_reduce.h"
 #include "base/put.h"
 #include "base/scatter.h"
 #include "core/tensor/shape.h"
@@ -67,8 +68,7 @@ Merge ScatterMerge(std::string_view reduce) {
   core::Fail(Scatter::kName, R"(reduce is "{}"; expected "add" or "multiply")", reduce);
 }
 
-Merge ReduceMerge(std::string_view reduce, DataType dtype) {
-  const Check check(ScatterReduce::kName);
+Merge ReduceMerge(const Check& check, std::string_view reduce, DataType dtype) {
   if (reduce == "sum") return Merge::kAdd;
   if (reduce == "prod") return Merge::kMultiply;
   if (reduce == "amin" || reduce == "min") return Merge::kMin;
@@ -127,8 +127,9 @@ TensorSpec ScatterReduce::InferOutput(const Tensor& input, const Tensor& index, 
 ScatterReduce::ScatterReduce(const Tensor& input, const Tensor& index, const Tensor& src,
                              std::int64_t dim, std::string_view reduce, bool include_self,
                              const Tensor& out)
-    : write_(CheckedScatter(Check(kName), {input, index, src, out, dim,
-                                           ReduceMerge(reduce, input.dtype()), include_self})) {}
+    : write_(CheckedScatter(Check(kName),
+                            {input, index, src, out, dim,
+                             ReduceMerge(Check(kName), reduce, input.dtype()), include_self})) {}
 
 TensorSpec IndexAdd::InferOutput(const Tensor& input, const Tensor& index, std::int64_t dim) {
   return InferSlices(Check(kName), input, index, dim);
@@ -145,6 +146,22 @@ TensorSpec IndexCopy::InferOutput(const Tensor& input, const Tensor& index, std:
 IndexCopy::IndexCopy(const Tensor& input, const Tensor& index, const Tensor& source,
                      std::int64_t dim, const Tensor& out)
     : write_(CheckedSlices(Check(kName), {input, index, source, out, dim})) {}
+
+TensorSpec IndexReduce::InferOutput(const Tensor& input, const Tensor& index, Unread /*source*/,
+                                    std::int64_t dim, Unread /*reduce*/, Unread /*include_self*/) {
+  return InferSlices(Check(kName), input, index, dim);
+}
+
+IndexReduce::IndexReduce(const Tensor& input, const Tensor& index, const Tensor& source,
+                         std::int64_t dim, std::string_view reduce, bool include_self,
+                         const Tensor& out)
+    : write_(CheckedSlices(Check(kName), {input, index, source, out, dim})) {
+  const Check check(kName);
+  if (reduce != "prod" && reduce != "mean" && reduce != "amin" && reduce != "amax")
+    check.Fail(R"(reduce is "{}"; expected "prod", "mean", "amin" or "amax")", reduce);
+  write_.merge = ReduceMerge(check, reduce, input.dtype());
+  write_.include_self = include_self;
+}
 
 TensorSpec Put::InferOutput(const Tensor& input, const Tensor& index, Unread /*source*/,
                             Unread /*accumulate*/) {
@@ -163,7 +180,8 @@ Put::Put(const Tensor& input, const Tensor& index, const Tensor& source, bool ac
 }
 
 std::vector<catalogue::Entry> catalogue::ScatterFamily() {
-  return Describe<Scatter, ScatterAdd, ScatterReduce, IndexAdd, IndexCopy, Put>("scatter");
+  return Describe<Scatter, ScatterAdd, ScatterReduce, IndexAdd, IndexCopy, IndexReduce, Put>(
+      "scatter");
 }
 
 }  // namespace infini::ops::inline triops_abi
