@@ -183,6 +183,50 @@ def index_copy(p: Point) -> Call:
     return x, p.dim, p.inputs.unique(x.size(p.dim), x.size(p.dim)), p.view(x.shape, x.dtype)
 
 
+def subscript(p: Point, x: torch.Tensor) -> list[torch.Tensor | None]:
+    """Selects about as many elements as `x` has, by one index, by one for each dimension, or by a
+    mask."""
+    gaps: list[torch.Tensor | None] = [None] * p.dim
+    match p.pick("subscript", ("one", "one", "all", "mask")):
+        case "all":
+            return [p.indices(size, [x.numel()]) for size in x.shape]
+        case "mask":
+            return [*gaps, p.mask(x.shape[p.dim : p.dim + 1])]
+    return [*gaps, p.indices(x.size(p.dim), [x.size(p.dim)])]
+
+
+def index(p: Point) -> Call:
+    x = p.tensor()
+    return x, subscript(p, x)
+
+
+def index_put(p: Point) -> Call:
+    x, indices = index(p)
+    values = p.dense(torch.ops.aten.index(x, indices).shape, x.dtype)
+    return x, indices, values, p.pick("accumulate", (False, True))
+
+
+def index_reduce(p: Point) -> Call:
+    return *index_add(p), p.pick("", ("prod", "mean", "amax"))
+
+
+def embedding(p: Point) -> Call:
+    weight = p.tensor(FLOATS).flatten(0, -2)
+    return p.indices(len(weight), [len(weight)]), weight
+
+
+def embedding_dense_backward(p: Point) -> Call:
+    gradient = p.tensor(FLOATS)
+    rows = max(1, gradient[..., 0].numel() // p.pick("crowding", (1, 1, 8, 1000)))
+    return gradient, p.indices(rows, gradient.shape[:-1]), rows, -1, False
+
+
+def nonzero_static(p: Point) -> Call:
+    mask = p.mask(p.shape())
+    p.options = {"size": 1 + mask.numel() // p.pick("one_in", (2, 100))}
+    return (mask,)
+
+
 def sort(p: Point) -> Call:
     x = p.tensor()
     p.options = {"dim": p.dim, "stable": True}
@@ -250,6 +294,14 @@ ENGINES: dict[str, dict[str, Callable[[Point], Call]]] = {
         "scatter_add": scatter_add,
         "index_add": index_add,
         "index_copy": index_copy,
+    },
+    "subscript": {
+        "index": index,
+        "index_put": index_put,
+        "index_reduce": index_reduce,
+        "embedding": embedding,
+        "embedding_dense_backward": embedding_dense_backward,
+        "nonzero_static": nonzero_static,
     },
     "reduce": {"sum": along, "max": along, "argmax": along, "var": along_floats},
     "scan": {"cumsum": along},

@@ -89,7 +89,9 @@ def as_array(name, args, kwargs, want):
 
 def within_reach(name, sample):
     """From order 2, PyTorch's `polygamma` takes half a second for a million elements, and a step
-    for each unit that one lies below zero."""
+    for each unit that one lies below zero. Some samples of `index_put` have a mask on the host."""
+    if name == "index_put":
+        sample.args = (tuple(i.to(sample.input.device) for i in sample.args[0]), *sample.args[1:])
     if name != "polygamma" or (*sample.args, sample.kwargs.get("n"))[0] < 2:
         return sample
     x = sample.input[:16] if sample.input.numel() > 100_000 else sample.input

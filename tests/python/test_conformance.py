@@ -23,8 +23,10 @@ pytestmark = pytest.mark.usefixtures("quick_samples")
 DTYPES = [getattr(torch, name) for name in _libraries.DTYPES]
 # Entries whose name is not the operator's.
 RENAMED = {"zero_": "zero"}
+RENAMED |= {"nn.functional.embedding": "embedding"}
 # PyTorch has no entry for these; test_operators.py has their tests.
 WITHOUT_ENTRY = {"copy", "fill_slice_with_index", "sort_key_value"}
+WITHOUT_ENTRY |= {"index", "embedding_dense_backward"}  # See test_subscripts.py.
 
 
 def functions(module, prefix=""):
@@ -90,6 +92,8 @@ def check_result(info, sample):
         return "skipped"
     if name in ("add", "sub", "mul", "div") and not any(map(torch.is_tensor, args)):
         return "skipped"  # Two numbers tell of no library to make the result.
+    if name == "embedding" and kwargs.get("max_norm") is not None:
+        return "skipped"  # It would write to `weight`, and is refused.
     got = run(name, args, kwargs)
     if name == "linalg.lstsq":  # One entry keeps only two of its results.
         theirs = want = torch.linalg.lstsq(*args, **kwargs)
