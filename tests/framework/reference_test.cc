@@ -79,6 +79,7 @@ bool IsUniform(const Form& form, std::vector<Value> arguments, DataType dtype) {
   bool is_uniform = dtype != kBool && dtype != kUInt8 && dtype != kInt32 && dtype != kInt64;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const catalogue::Parameter& parameter = form.parameters[i];
+    if (i == 0 && form.op == std::string_view("embedding")) continue;  // Its `input` is an index.
     if (Words{"index", "indices", "mask", "condition"}.contains(parameter.name) ||
         (parameter.is_result && form.parameters[0].type <= Type::kTensorList && i > 0))
       continue;

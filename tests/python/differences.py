@@ -62,6 +62,14 @@ def rounded_once(name, args, kwargs, want):
     return getattr(torch, name)(*wide, **kwargs).to(want.dtype)
 
 
+def merged_widely(name, args, kwargs, want):
+    """As `rounded_once`, but the indices stay integers."""
+    if want.dtype not in (torch.float16, torch.bfloat16):
+        return want
+    wide = [x.float() if torch.is_tensor(x) and x.is_floating_point() else x for x in args]
+    return getattr(torch, name)(*wide, **kwargs).to(want.dtype)
+
+
 def element_by_element(name, args, kwargs, want):
     """PyTorch's vector code on the CPU gives NaN where the quotient overflows."""
     if want.is_cuda or not want.isnan().any():
@@ -109,6 +117,7 @@ ROUNDED |= {"sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh",
 ROUNDED |= {"erf", "erfc", "erfinv", "lgamma", "digamma", "polygamma"}
 ROUNDED |= {"sum", "prod", "mean", "var", "std", "trace", "norm", "linalg.vector_norm"}
 ROUNDED |= {"renorm", "dist"}
+ROUNDED |= {"index_put", "index_reduce"}
 PRODUCTS = {"dot", "mv", "mm", "bmm", "addmv", "addmm", "addr", "addbmm", "baddbmm"}
 ROUNDED |= PRODUCTS
 
@@ -123,6 +132,7 @@ RESULTS = [
         "half types are computed in float32 and rounded once",
         rounded_once,
     ),
+    ("index_put index_reduce", "half types accumulate in float32 and round once", merged_widely),
     ("fmod remainder", "a quotient that overflows does no harm", element_by_element),
     ("polygamma", "it is right at its poles, between them and at infinity", as_in_float64),
     (

@@ -166,9 +166,9 @@ bool BinLayout::Read(const Group& group, const ScatterLayout::Data& data, Span p
                              ? TRIOPS_DISPATCH(FindBins<std::int64_t>)
                              : TRIOPS_DISPATCH(FindBins<std::int32_t>);
   const std::int64_t num_dests = layout_.destinations.count();
-  BinNumbering numbering{layout_.wraps ? -num_dests : 0, num_dests, 1,
-                         static_cast<std::uint32_t>(num_dests), 0};
-  if (interleaved_) numbering = {0, num_dests, static_cast<std::uint32_t>(group.size), 0, 1};
+  const std::int64_t lowest = layout_.wraps ? -num_dests : 0;
+  BinNumbering numbering{lowest, num_dests, 1, static_cast<std::uint32_t>(num_dests), 0};
+  if (interleaved_) numbering = {lowest, num_dests, static_cast<std::uint32_t>(group.size), 0, 1};
   const std::int64_t at_once = kBatch / group.size;
   alignas(kCacheLine) std::uint32_t bins[kBatch];
   alignas(kCacheLine) std::uint64_t packed[kBatch];

@@ -14,6 +14,13 @@ using enum DataType;
 
 DEVICE_SUITE(EmbeddingTest);
 
+// It leaves room for the dimension of the columns.
+Shape IndexShape(Draw& draw) {
+  Shape shape = draw.SmallShape();
+  if (shape.size() == Tensor::kMaxRank) shape.pop_back();
+  return shape;
+}
+
 Shape WithColumns(Shape shape, std::size_t columns) {
   shape.push_back(columns);
   return shape;
@@ -27,7 +34,7 @@ PROPERTY_TEST(EmbeddingTest, MatchesANaiveLoop, 100) {
   const std::size_t rows = 1 + draw.Below(50);
   const auto columns = draw.Of<std::size_t>({0, 1, 3, 16});
   const Array weight = draw.Input(draw.Type(), {rows, columns});
-  const Array input = draw.Index(draw.SmallShape(), 0, static_cast<std::int64_t>(rows));
+  const Array input = draw.Index(IndexShape(draw), 0, static_cast<std::int64_t>(rows));
   Array out = draw.Output(weight.dtype(), WithColumns(input.shape(), columns));
   RunPlanned<Embedding>(device(), input, weight, out);
   ForEachPlace(out.shape(),
@@ -40,7 +47,7 @@ PROPERTY_TEST(EmbeddingTest, TheGradientMatchesANaiveLoop, 100) {
   const auto columns = draw.Of<std::size_t>({0, 1, 3, 16});
   const DataType dtype = draw.Of({kFloat16, kBFloat16, kFloat32, kFloat64});
   const auto count = static_cast<std::int64_t>(rows);
-  const Array indices = draw.Index(draw.SmallShape(), 0, count);
+  const Array indices = draw.Index(IndexShape(draw), 0, count);
   Array gradient = draw.Input(dtype, WithColumns(indices.shape(), columns));
   gradient.Fill([&](const Place&) { return Encode(static_cast<Real>(draw.Below(3)), dtype); });
   const auto padding = static_cast<std::int64_t>(draw.Below(rows + 2)) - 1;

@@ -119,7 +119,11 @@ class AnySubscript {
 
 // Now and then it has more dimensions than one pass takes indices.
 Shape TableShape(Draw& draw) {
-  if (!draw.OneIn(4)) return draw.SmallShape();
+  if (!draw.OneIn(4)) {
+    Shape shape = draw.SmallShape();
+    if (shape.size() > Tensor::kMaxRank - 4) shape.resize(Tensor::kMaxRank - 4);  // For the block.
+    return shape;
+  }
   Shape shape(3 + draw.Below(5));
   for (std::size_t& size : shape) size = 1 + draw.Below(3);
   return shape;
