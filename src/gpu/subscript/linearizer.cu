@@ -1,116 +1,155 @@
 // Combines up to four indices into a linear one, as NumPy's `ravel_multi_index` does. A thread
-// takes two positions: it first issues the loads of all their indices, and then wraps, checks and
-// sums them. The dtypes are data, so there is one kernel for each index width.
+// takes four positions, and one index after another: it issues the four loads, and then wraps,
+// checks and adds them. So each index costs one branch on its dtype and one on its layout, and
+// there is only one kernel for each index width.
 
 #include "gpu/subscript/linearizer.h"
 
 #include <cstdint>
+#include <variant>
 
-#include "gpu/primitives/indices.cuh"
 #include "gpu/primitives/launch.cuh"
+#include "gpu/primitives/offset_calculator.h"
+#include "gpu/primitives/record.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
-namespace {
 
-constexpr int kMaxTerms = base::LinearLayout::kMaxTerms;
-constexpr int kItems = 2;
-
+template <class W>
 struct LinearTerm {
-  Indices indices;
-  std::int64_t weight;
-};
-
-struct LinearSum {
-  __device__ std::int64_t Start(std::uint64_t position) const {
-    if (start >= 0) return start;
-    return is_64_bits ? static_cast<const std::int64_t*>(out)[position]
-                      : static_cast<const std::int32_t*>(out)[position];
-  }
-
-  __device__ void Store(std::uint64_t position, std::int64_t sum) const {
-    if (is_64_bits) {
-      static_cast<std::int64_t*>(out)[position] = sum;
-    } else {
-      static_cast<std::int32_t*>(out)[position] = static_cast<std::int32_t>(sum);
-    }
-  }
-
-  LinearTerm terms[kMaxTerms];
-  int term_count;
+  OffsetCalculator<W, 1> offsets;
+  const void* data;
+  std::int64_t size;
+  std::int64_t wrap;
+  typename W::Count weight;  // Sums wrap around, so a negative one may be unsigned.
+  bool is_contiguous;
   bool is_64_bits;
-  std::int64_t start;  // Negative to continue from `out`.
-  void* out;
 };
 
 template <class W>
+struct LinearSum {
+  explicit LinearSum(const base::LinearLayout& layout)
+      : count(static_cast<typename W::Count>(layout.walk.count())),
+        term_count(static_cast<int>(layout.terms.size())),
+        start(static_cast<typename W::Offset>(layout.start.value_or(-1))),
+        is_64_bits(layout.dtype == DataType::kInt64) {
+    for (std::size_t k = 0; k < layout.terms.size(); ++k) {
+      // Alone, an index may merge axes that the others keep apart.
+      core::Layout::Axes axes = layout.walk.axes();
+      for (core::Axis& axis : axes) axis.strides = {axis.strides[k]};
+      const core::Layout own(axes);
+      const base::LinearLayout::Term& term = layout.terms[k];
+      terms[k] = {OffsetCalculator<W, 1>(own),
+                  nullptr,
+                  term.size,
+                  layout.wraps ? term.size : 0,
+                  static_cast<typename W::Count>(term.weight),
+                  own.rank() == 1 && own.inner().strides[0] == 1,
+                  term.dtype == DataType::kInt64};
+    }
+  }
+
+  // Calls `visit` with the result as a pointer to its own type.
+  template <class Visit>
+  __device__ void VisitOut(const Visit& visit) const {
+    if constexpr (sizeof(typename W::Count) == 8) {
+      if (is_64_bits) return visit(static_cast<std::int64_t*>(out));
+    }
+    visit(static_cast<std::int32_t*>(out));
+  }
+
+  LinearTerm<W> terms[base::LinearLayout::kMaxTerms]{};
+  typename W::Count count;
+  int term_count;
+  typename W::Offset start;  // Negative to continue from `out`.
+  bool is_64_bits;
+  void* out = nullptr;
+};
+
+namespace {
+
+constexpr int kItems = 4;
+
+template <class W>
 __global__ void __launch_bounds__(kThreads)
-    LinearizeIndices(const TRIOPS_GRID_CONSTANT OffsetCalculator<W> walk,
-                     const typename W::Count count, const TRIOPS_GRID_CONSTANT LinearSum linear) {
+    LinearizeIndices(const TRIOPS_GRID_CONSTANT LinearSum<W> linear, const FaultSink faults) {
   using Count = typename W::Count;
+  using Offset = typename W::Offset;
   GridDependencySync();
-  ForEachTile<kItems>(count, [&](Count first) {
-    std::uint64_t loaded[kItems][kMaxTerms] = {};
+  std::int64_t bad_index = 0;
+  std::int64_t bad_size = -1;
+  ForEachTile<kItems>(linear.count, [&](Count first) {
+    // Beyond the end, a thread does its own first position again.
+    Count positions[kItems];
+    Count sums[kItems];
+    unsigned bad_items = 0;
 #pragma unroll
     for (int u = 0; u < kItems; ++u) {
-      const auto at = walk(first + u * kThreads < count ? first + u * kThreads : first);
+      positions[u] = first + u * kThreads < linear.count ? first + u * kThreads : first;
+      Offset start = linear.start;
+      if (start < 0) linear.VisitOut([&](const auto* out) { start = out[positions[u]]; });
+      if (start < 0) bad_items |= 1U << u;
+      sums[u] = static_cast<Count>(start);
+    }
+#pragma unroll 1
+    for (int k = 0; k < linear.term_count; ++k) {
+      const LinearTerm<W>& term = linear.terms[k];
+      Offset at[kItems];
 #pragma unroll
-      for (int k = 0; k < kMaxTerms; ++k) {
-        if (k < linear.term_count) loaded[u][k] = linear.terms[k].indices.Load(at[k]);
+      for (int u = 0; u < kItems; ++u) at[u] = static_cast<Offset>(positions[u]);
+      if (!term.is_contiguous) {
+#pragma unroll
+        for (int u = 0; u < kItems; ++u) at[u] = term.offsets(positions[u])[0];
       }
-    }
-    BadIndex bad;
-    int bad_term = 0;
+      const auto add = [&]<class Integer>(const Integer* data) {
+        Integer loaded[kItems];
 #pragma unroll
-    for (int u = 0; u < kItems; ++u) {
-      const Count position = first + u * kThreads;
-      if (position >= count) break;
-      std::int64_t sum = linear.Start(position);
-      bool is_good = sum >= 0;
+        for (int u = 0; u < kItems; ++u) loaded[u] = data[at[u]];
 #pragma unroll
-      for (int k = 0; k < kMaxTerms; ++k) {
-        if (k >= linear.term_count) break;
-        if (!bad.found) bad_term = k;
-        std::int64_t index = 0;
-        if (!linear.terms[k].indices.Resolve(loaded[u][k], index, bad)) is_good = false;
-        sum += index * linear.terms[k].weight;
-      }
-      linear.Store(position, is_good ? +sum : -1);
+        for (int u = 0; u < kItems; ++u) {
+          const std::int64_t value = loaded[u];
+          const auto index = static_cast<std::uint64_t>(value + (value >> 63 & term.wrap));
+          if (index >= static_cast<std::uint64_t>(term.size)) {
+            bad_items |= 1U << u;
+            bad_index = value;
+            bad_size = term.size;
+          }
+          sums[u] += static_cast<Count>(index) * term.weight;
+        }
+      };
+      term.is_64_bits ? add(static_cast<const std::int64_t*>(term.data))
+                      : add(static_cast<const std::int32_t*>(term.data));
     }
-    // The subscript is a constant, as a variable one would move the terms to local memory.
+    linear.VisitOut([&]<class Sum>(Sum* out) {
 #pragma unroll
-    for (int k = 0; k < kMaxTerms; ++k) {
-      if (k == bad_term) linear.terms[k].indices.Report(bad);
-    }
+      for (int u = 0; u < kItems; ++u)
+        out[positions[u]] = (bad_items >> u & 1) != 0 ? Sum{-1} : static_cast<Sum>(sums[u]);
+    });
   });
+  if (bad_size >= 0) RecordFault(faults, core::Fault::Kind::kIndexOutOfRange, bad_index, bad_size);
 }
 
 }  // namespace
 
-Linearizer::Linearizer(const base::LinearLayout& layout) : layout_(layout) {
-  VisitIndexWidth(Index32::Fits(layout.walk),
-                  [&]<class W>(W) { walk_ = OffsetCalculator<W>(layout.walk); });
+struct Linearizer::Impl {
+  std::variant<LinearSum<Index32>, LinearSum<Index64>> linear;
+};
+
+Linearizer::Linearizer(const base::LinearLayout& layout) {
+  const bool fits_32_bits = Index32::Fits(layout.walk) && layout.dtype == DataType::kInt32;
+  impl_ = std::make_shared<Impl>(
+      VisitIndexWidth(fits_32_bits, [&]<class W>(W) { return Impl{LinearSum<W>(layout)}; }));
 }
 
 void Linearizer::Run(const core::Context& context, const base::LinearLayout::Pointers& indices,
                      void* out) const {
-  const auto term = [&](std::size_t k) {
-    const base::LinearLayout::Term& own = layout_.terms[k];
-    return LinearTerm{{context, indices[k], own.dtype, own.size, layout_.wraps}, own.weight};
-  };
-  const LinearTerm first = term(0);
-  LinearSum linear{{first, first, first, first},
-                   static_cast<int>(layout_.terms.size()),
-                   layout_.dtype == DataType::kInt64,
-                   layout_.start.value_or(-1),
-                   out};
-  for (std::size_t k = 1; k < layout_.terms.size(); ++k) linear.terms[k] = term(k);
-  const std::int64_t count = layout_.walk.count();
   std::visit(
-      [&]<class W>(const OffsetCalculator<W>& walk) {
-        Launch(context, LinearizeIndices<W>, WithPdl(TileGrid(count, kItems)), walk,
-               static_cast<typename W::Count>(count), linear);
+      [&]<class W>(LinearSum<W> linear) {
+        for (std::size_t k = 0; k < indices.size(); ++k) linear.terms[k].data = indices[k];
+        linear.out = out;
+        const Grid grid = TileGrid(static_cast<std::int64_t>(linear.count), kItems);
+        Launch(context, LinearizeIndices<W>, WithPdl(grid), linear, SinkFor(context));
       },
-      walk_);
+      impl_->linear);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <variant>
+#include <memory>
 
 #include "core/dispatch/context.h"
-#include "gpu/primitives/offset_calculator.h"
 #include "ops/subscript/engine.h"
 #include "vendor_api.h"
 
@@ -18,8 +17,8 @@ class Linearizer {
            void* out) const;
 
  private:
-  base::LinearLayout layout_;
-  std::variant<OffsetCalculator<Index32>, OffsetCalculator<Index64>> walk_;
+  struct Impl;
+  std::shared_ptr<const Impl> impl_;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR
