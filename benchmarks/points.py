@@ -207,7 +207,10 @@ def index_put(p: Point) -> Call:
 
 
 def index_reduce(p: Point) -> Call:
-    return *index_add(p), p.pick("", ("prod", "mean", "amax"))
+    x, dim, indices, source = index_add(p)
+    if x.numel() == x.size(dim):  # PyTorch fails an assertion on some slices of one element.
+        x, dim, source = x.flatten(), 0, source.flatten()
+    return x, dim, indices, source, p.pick("", ("prod", "mean", "amax"))
 
 
 def embedding(p: Point) -> Call:
