@@ -137,7 +137,6 @@ std::vector<Entry> describing::Build(const char* family, std::span<const EntryDa
   return built;
 }
 
-std::vector<Entry> SubscriptFamily();  // TEMP
 std::span<const Entry> Operators() {
   static const auto* const all = [] {
     auto* const entries = new std::vector<Entry>;

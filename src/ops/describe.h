@@ -30,6 +30,7 @@ std::vector<Entry> ScatterFamily();
 std::vector<Entry> SelectFamily();
 std::vector<Entry> SetsFamily();
 std::vector<Entry> SortFamily();
+std::vector<Entry> SubscriptFamily();
 
 // Gives each result of `arguments` its spec, with the strides and the device that the form asks
 // for. Results beyond the specs are counts: 0-dim and int64.

@@ -147,9 +147,6 @@ EmbeddingDenseBackward::EmbeddingDenseBackward(const Tensor& grad_output, const 
   check.SameDevice("indices", indices, out);
 }
 
-namespace catalogue {
-std::vector<Entry> SubscriptFamily();
-}  // namespace catalogue
 std::vector<catalogue::Entry> catalogue::SubscriptFamily() {
   return Describe<Index, IndexPut, Embedding, EmbeddingDenseBackward>("subscript");
 }
