@@ -18,6 +18,7 @@
 #include "ops/scatter/engine.h"
 #include "ops/select/engine.h"
 #include "ops/sort/engine.h"
+#include "ops/subscript/engine.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 
@@ -29,8 +30,8 @@ concept CompleteEngines =
     CompactorEngine<typename E::Compactor> && SorterEngine<typename E::Sorter> &&
     TopKEngine<typename E::TopK> && KthEngine<typename E::Kth> && ModeEngine<typename E::Mode> &&
     QuantilesEngine<typename E::Quantiles> && ExtremeScannerEngine<typename E::ExtremeScanner> &&
-    ScannerEngine<typename E::Scanner> && ReducerEngine<typename E::Reducer> &&
-    MatmulEngine<typename E::Matmul> && SmallMatricesEngine<typename E::SmallMatrices> &&
-    SolverEngine<typename E::Solver>;
+    LinearizerEngine<typename E::Linearizer> && ScannerEngine<typename E::Scanner> &&
+    ReducerEngine<typename E::Reducer> && MatmulEngine<typename E::Matmul> &&
+    SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

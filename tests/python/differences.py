@@ -62,6 +62,14 @@ def rounded_once(name, args, kwargs, want):
     return getattr(torch, name)(*wide, **kwargs).to(want.dtype)
 
 
+def merged_widely(name, args, kwargs, want):
+    """As `rounded_once`, but the indices stay integers."""
+    if want.dtype not in (torch.float16, torch.bfloat16):
+        return want
+    wide = [x.float() if torch.is_tensor(x) and x.is_floating_point() else x for x in args]
+    return getattr(torch, name)(*wide, **kwargs).to(want.dtype)
+
+
 def element_by_element(name, args, kwargs, want):
     """PyTorch's vector code on the CPU gives NaN where the quotient overflows."""
     if want.is_cuda or not want.isnan().any():
@@ -89,7 +97,9 @@ def as_array(name, args, kwargs, want):
 
 def within_reach(name, sample):
     """From order 2, PyTorch's `polygamma` takes half a second for a million elements, and a step
-    for each unit that one lies below zero."""
+    for each unit that one lies below zero. Some samples of `index_put` have a mask on the host."""
+    if name == "index_put":
+        sample.args = (tuple(i.to(sample.input.device) for i in sample.args[0]), *sample.args[1:])
     if name != "polygamma" or (*sample.args, sample.kwargs.get("n"))[0] < 2:
         return sample
     x = sample.input[:16] if sample.input.numel() > 100_000 else sample.input
@@ -108,6 +118,7 @@ ROUNDED |= {"erf", "erfc", "erfinv", "lgamma", "digamma", "polygamma"}
 ROUNDED |= {"sum", "prod", "mean", "var", "std", "trace", "norm", "linalg.vector_norm"}
 ROUNDED |= {"renorm", "dist"}
 ROUNDED |= {"quantile", "nanquantile", "logcumsumexp"}
+ROUNDED |= {"index_put", "index_reduce"}
 PRODUCTS = {"dot", "mv", "mm", "bmm", "addmv", "addmm", "addr", "addbmm", "baddbmm"}
 ROUNDED |= PRODUCTS
 
@@ -122,6 +133,7 @@ RESULTS = [
         "half types are computed in float32 and rounded once",
         rounded_once,
     ),
+    ("index_put index_reduce", "half types accumulate in float32 and round once", merged_widely),
     ("fmod remainder", "a quotient that overflows does no harm", element_by_element),
     ("polygamma", "it is right at its poles, between them and at infinity", as_in_float64),
     (
