@@ -196,6 +196,31 @@ def ranked(p: Point) -> Call:
     return x, p.pick("k", ks), p.dim
 
 
+def searchsorted(p: Point) -> Call:
+    x = p.tensor()
+    rows = x.shape[:-1] if p.pick("rows", ("one", "each")) == "each" else ()
+    most = p.count // torch.Size(rows).numel()
+    length = p.pick("length", [n for n in LENGTHS if n < most] + [most])
+    return p.dense([*rows, length], x.dtype).sort().values, x
+
+
+def isin(p: Point) -> Call:
+    tests = p.pick("tests", [n for n in LENGTHS if n < p.count] + [p.count])
+    if p.pick("values", ("ids", "ids", "any")) == "any":
+        x = p.tensor()
+        return x, p.dense([tests], x.dtype)
+    bound = p.pick("bound", (1000, 1 << 20, 1 << 24))
+    spread = p.pick("spread", (1, 1 << 32))
+    return p.indices(bound, p.shape()) * spread, p.indices(bound, [tests]) * spread
+
+
+def bucketize(p: Point) -> Call:
+    x = p.tensor()
+    return x, p.dense(
+        [p.pick("length", [n for n in LENGTHS if n < p.count])], x.dtype
+    ).sort().values
+
+
 def cat(p: Point) -> Call:
     x = p.tensor()
     parts = x.tensor_split(min(x.size(p.dim), p.pick("parts", (2, 3, 50))), p.dim)
@@ -255,6 +280,7 @@ ENGINES: dict[str, dict[str, Callable[[Point], Call]]] = {
     "scan": {"cumsum": along},
     "sort": {"sort": sort},
     "select": {"topk": ranked, "kthvalue": ranked, "median": along, "mode": along},
+    "search": {"searchsorted": searchsorted, "bucketize": bucketize, "isin": isin},
     "blas": {"bmm": bmm, "mv": mv},
     "linalg": {
         "linalg.solve": solve,

@@ -13,6 +13,7 @@
 #include "cpu/reduce/reducer.h"
 #include "cpu/scan/scanner.h"
 #include "cpu/scatter/scatterer.h"
+#include "cpu/search/searchers.h"
 #include "cpu/select/selectors.h"
 #include "cpu/sort/sorter.h"
 
@@ -34,6 +35,8 @@ struct Engines {
   using TopK = cpu::TopK;
   using Kth = cpu::Kth;
   using Mode = cpu::Mode;
+  using Searcher = cpu::Searcher;
+  using Membership = cpu::Membership;
   using Scanner = cpu::Scanner;
   using Matmul = cpu::Matmul;
   using SmallMatrices = cpu::SmallMatrices;

@@ -15,6 +15,7 @@
 #include "gpu/reduce/reducer.h"
 #include "gpu/scan/scanner.h"
 #include "gpu/scatter/scatterer.h"
+#include "gpu/search/searchers.h"
 #include "gpu/select/selectors.h"
 #include "gpu/sort/sorter.h"
 #include "vendor_api.h"
@@ -38,6 +39,8 @@ struct Engines {
   using TopK = TRIOPS_VENDOR::TopK;
   using Kth = TRIOPS_VENDOR::Kth;
   using Mode = TRIOPS_VENDOR::Mode;
+  using Searcher = TRIOPS_VENDOR::Searcher;
+  using Membership = TRIOPS_VENDOR::Membership;
   using Scanner = TRIOPS_VENDOR::Scanner;
   using Matmul = TRIOPS_VENDOR::Matmul;
   using SmallMatrices = TRIOPS_VENDOR::SmallMatrices;

@@ -142,7 +142,7 @@ std::span<const Entry> Operators() {
     auto* const entries = new std::vector<Entry>;
     for (const auto family : {ElementwiseFamily, CopyFamily, CreateFamily, IndexFamily,
                               ScatterFamily, MaskFamily, SortFamily, SelectFamily, SetsFamily,
-                              ScanFamily, ReduceFamily, MatmulFamily, LinalgFamily})
+                              SearchFamily, ScanFamily, ReduceFamily, MatmulFamily, LinalgFamily})
       std::ranges::move(family(), std::back_inserter(*entries));
     return entries;
   }();

@@ -27,6 +27,7 @@ std::vector<Entry> MatmulFamily();
 std::vector<Entry> ReduceFamily();
 std::vector<Entry> ScanFamily();
 std::vector<Entry> ScatterFamily();
+std::vector<Entry> SearchFamily();
 std::vector<Entry> SelectFamily();
 std::vector<Entry> SetsFamily();
 std::vector<Entry> SortFamily();

@@ -111,6 +111,14 @@ struct MissingEngines {
     explicit Mode(const auto&...) { Refuse("Mode"); }
   };
 
+  struct Searcher : Runs<base::SearchProblem::Data> {
+    explicit Searcher(const auto&...) { Refuse("Searcher"); }
+  };
+
+  struct Membership : Runs<base::MembershipProblem::Data> {
+    explicit Membership(const auto&...) { Refuse("Membership"); }
+  };
+
   struct Scanner : Runs<Tensor, Tensor> {
     explicit Scanner(const auto&...) { Refuse("Scanner"); }
   };

@@ -13,6 +13,7 @@
 #include "ops/reduce/lowering.h"
 #include "ops/scan/lowering.h"
 #include "ops/scatter/lowering.h"
+#include "ops/search/lowering.h"
 #include "ops/select/lowering.h"
 #include "ops/sets/lowering.h"
 #include "ops/sort/lowering.h"
@@ -33,6 +34,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddSort<Engines>(registry, type);
   AddSelect<Engines>(registry, type);
   AddSets<Engines>(registry, type);
+  AddSearch<Engines>(registry, type);
   AddScan<Engines>(registry, type);
   AddReduce<Engines>(registry, type);
   AddMatmul<Engines>(registry, type);
