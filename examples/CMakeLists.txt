@@ -1,4 +1,4 @@
-foreach(example align_clouds route_experts sample_tokens)
+foreach(example align_clouds find_neighbours route_experts sample_tokens)
   add_executable(${example} ${example}.cc)
   triops_configure(${example})
   target_link_libraries(${example} PRIVATE triops::triops)

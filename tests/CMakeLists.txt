@@ -76,12 +76,16 @@ function(triops_add_test name label filter)
     ENVIRONMENT "ASAN_OPTIONS=${asan_options};OMP_WAIT_POLICY=passive;${ARGN}")
 endfunction()
 
-# The examples must print the same on `device` as on the CPU.
+# The examples must print the same on `device` as on the CPU. The emulator gets fewer particles.
 function(triops_add_swap_test label device)
-  foreach(example align_clouds route_experts sample_tokens)
+  foreach(example align_clouds find_neighbours route_experts sample_tokens)
+    set(arguments "")
+    if(example STREQUAL "find_neighbours" AND label STREQUAL "emulator")
+      set(arguments 1000)
+    endif()
     if(TARGET ${example})
       add_test(NAME ${label}.${example}
-               COMMAND ${PROJECT_SOURCE_DIR}/tests/same_output.sh $<TARGET_FILE:${example}> ${device})
+               COMMAND ${PROJECT_SOURCE_DIR}/tests/same_output.sh $<TARGET_FILE:${example}> ${device} ${arguments})
       set_tests_properties(${label}.${example} PROPERTIES
         LABELS ${label} SKIP_RETURN_CODE 77 ENVIRONMENT "${ARGN}")
     endif()
