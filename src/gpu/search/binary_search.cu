@@ -135,31 +135,39 @@ struct Forest {
   }
 
   // Replaces each of `ranks`, which names a row at first, by how many of that row's keys are below
-  // the bound.
+  // the bound. Unless the trees are full, their last keys are padding, and are not read.
   template <int kCount>
-  __device__ __forceinline__ void Rank(const Key (&bounds)[kCount],
+  __device__ __forceinline__ void Rank(const Key (&bounds)[kCount], bool is_full,
                                        unsigned (&ranks)[kCount]) const {
     // Nodes are counted in bytes, which saves an instruction in each step.
     constexpr unsigned kSize = sizeof(Key);
     unsigned at[kCount];
 #pragma unroll
     for (int u = 0; u < kCount; ++u) at[u] = (rows + ranks[u]) * kSize;
-#pragma unroll 1
+#pragma unroll 2
     for (int level = 0; level < levels; ++level) {
 #pragma unroll
       for (int u = 0; u < kCount; ++u) {
         const Key key = *reinterpret_cast<const Key*>(reinterpret_cast<const char*>(nodes) + at[u]);
-        at[u] = 2 * at[u] + (key < bounds[u] ? kSize : 0);
+        at[u] = 2 * at[u] + (key < bounds[u] ? +key_bytes : 0);
       }
     }
 #pragma unroll
-    for (int u = 0; u < kCount; ++u)
-      ranks[u] = (at[u] / kSize & ((1U << levels) - 1)) + (nodes[ranks[u]] < bounds[u] ? 1 : 0);
+    for (int u = 0; u < kCount; ++u) at[u] = at[u] / kSize & ((1U << levels) - 1);
+    if (is_full) {
+#pragma unroll
+      for (int u = 0; u < kCount; ++u) at[u] += nodes[ranks[u]] < bounds[u] ? 1 : 0;
+    }
+#pragma unroll
+    for (int u = 0; u < kCount; ++u) ranks[u] = at[u];
   }
 
   Key* nodes;
   unsigned rows;
   int levels;
+  // It is `sizeof(Key)`. With a constant, nvcc computes both children and selects one, which makes
+  // a step five instructions instead of four.
+  unsigned key_bytes;
 };
 
 // Replaces each of `places`, which names a segment at first, by the place of its bound in `row`.
@@ -208,6 +216,15 @@ __device__ __forceinline__ void SearchSegments(const SearchArguments<Word>& a,
   }
 }
 
+template <class Index, int kCount, class Exists>
+__device__ __forceinline__ void StorePlaces(Index* out, const unsigned (&places)[kCount],
+                                            const Exists& exists) {
+#pragma unroll
+  for (int u = 0; u < kCount; ++u) {
+    if (exists(u)) StoreStreaming(out + u * kThreads, Index{places[u]});
+  }
+}
+
 template <class Word, bool kIsSampled>
 __global__ void __launch_bounds__(kThreads)
     TreeSearch(const SearchArguments<Word> a, const SearchTiling t,
@@ -220,7 +237,7 @@ __global__ void __launch_bounds__(kThreads)
   const auto rows =
       static_cast<unsigned>(std::min<std::int64_t>(t.rows_per_block, t.rows - first_row));
   const Word* const sequences = a.sequences + first_row * t.length;
-  const Forest<Key> forest{static_cast<Key*>(DynamicSharedMemory()), rows, t.levels};
+  const Forest<Key> forest{static_cast<Key*>(DynamicSharedMemory()), rows, t.levels, t.key_bytes};
 
   // Stage the trees. A whole row is padded with the highest key, which is below no bound.
   const unsigned keys = rows << t.levels;
@@ -243,44 +260,47 @@ __global__ void __launch_bounds__(kThreads)
   }
   __syncthreads();
 
-  // Search. Threads beyond the end repeat the last query, and store nothing.
+  // Search. Whole tiles have code of their own, without bounds checks.
   const std::int64_t skipped = std::int64_t{blockIdx.x % t.chunks} * t.chunk;
-  const std::int64_t start = first_row * t.queries + skipped;
   const auto count =
       static_cast<unsigned>(std::min<std::int64_t>(t.chunk, rows * t.queries - skipped));
-  const Word* const values = a.values + start;
-  for (unsigned first = threadIdx.x; first < count; first += kUnroll * kThreads) {
-    const auto query = [&](int u) { return std::min(first + u * kThreads, count - 1); };
-    Word loaded[kUnroll];
+  const auto search_tile = [&](unsigned first, const auto& exists) {
+    const std::int64_t offset = first_row * t.queries + skipped + first;
+    const Word* const values = a.values + offset;
+    Word loaded[kUnroll] = {};
 #pragma unroll
-    for (int u = 0; u < kUnroll; ++u) loaded[u] = LoadStreaming(values + query(u));
+    for (int u = 0; u < kUnroll; ++u) {
+      if (exists(u)) loaded[u] = LoadStreaming(values + u * kThreads);
+    }
     unsigned places[kUnroll] = {};
     if (!kIsSampled && rows > 1) {
 #pragma unroll
-      for (int u = 0; u < kUnroll; ++u) places[u] = t.by_queries.Divide(query(u)).quotient;
+      for (int u = 0; u < kUnroll; ++u)
+        places[u] = exists(u) ? t.by_queries.Divide(first + u * kThreads).quotient : 0;
     }
     Key bounds[kUnroll];
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) bounds[u] = a.BoundOf(loaded[u]);
-    forest.Rank(bounds, places);
+    forest.Rank(bounds, t.length > rank_mask, places);
     if constexpr (kIsSampled)
       SearchSegments(a, t, forest, sequences, bucket_starts + first_row * t.buckets, bounds,
                      places);
-
-    const auto store = [&](auto* out) {
+    if (a.right != 0) {
 #pragma unroll
-      for (int u = 0; u < kUnroll; ++u) {
-        const std::remove_pointer_t<decltype(out)> place =
-            a.IsBeyondAll(bounds[u]) ? +t.length : +places[u];
-        if (first + u * kThreads < count) StoreStreaming(out + u * kThreads, place);
-      }
-    };
-    if (a.has_64bit_out) {
-      store(static_cast<std::uint64_t*>(a.out) + start + first);
-    } else {
-      store(static_cast<std::uint32_t*>(a.out) + start + first);
+      for (int u = 0; u < kUnroll; ++u)
+        places[u] = a.IsBeyondAll(bounds[u]) ? +t.length : +places[u];
     }
-  }
+    if (a.has_64bit_out) {
+      StorePlaces(static_cast<std::uint64_t*>(a.out) + offset, places, exists);
+    } else {
+      StorePlaces(static_cast<std::uint32_t*>(a.out) + offset, places, exists);
+    }
+  };
+  unsigned tile = 0;
+  for (; tile + kUnroll * kThreads <= count; tile += kUnroll * kThreads)
+    search_tile(tile + threadIdx.x, [](int) { return true; });
+  if (const unsigned first = tile + threadIdx.x; first < count)
+    search_tile(first, [&](int u) { return first + u * kThreads < count; });
 }
 
 int CeilLog2(std::int64_t n) {
@@ -297,13 +317,15 @@ Searcher::Searcher(const base::SearchProblem& problem, core::Workspace& workspac
       length == 0 || !core::Fits32Bits(length))
     return;
 
-  const std::int64_t max_keys = tuning::kMaxSharedBytes / (ElementSize(dtype) == 8 ? 8 : 4);
+  const unsigned key_bytes = ElementSize(dtype) == 8 ? 8 : 4;
+  const std::int64_t max_keys = tuning::kMaxSharedBytes / key_bytes;
   const int length_bits = CeilLog2(length);
   const std::int64_t wanted_keys = std::min(std::int64_t{1} << length_bits, max_keys);
   // The queries that a block should have: enough for its tree, unless the GPU would idle.
-  const std::int64_t share = std::max(
-      tuning::kTile,
-      std::min(problem.count() / tuning::kWantedBlocks, 4 * tuning::kQueriesPerKey * wanted_keys));
+  const std::int64_t share =
+      std::max(tuning::kTile,
+               std::min(problem.count() / tuning::kWantedBlocks,
+                        std::max(tuning::kMinShare, 4 * tuning::kQueriesPerKey * wanted_keys)));
   const std::int64_t chunks = math::CeilDiv(queries, share);
   std::int64_t chunk = math::CeilDiv(math::CeilDiv(queries, chunks), tuning::kTile) * tuning::kTile;
   const bool is_whole =
@@ -318,6 +340,7 @@ Searcher::Searcher(const base::SearchProblem& problem, core::Workspace& workspac
        .chunks = static_cast<unsigned>(math::CeilDiv(queries, chunk)),
        .chunk = static_cast<unsigned>(chunk),
        .by_queries = math::Divider<unsigned>(std::min(queries, chunk)),
+       .key_bytes = key_bytes,
        .levels = length_bits,
        .segment_bits = 0,
        .bucket_bits = 0,

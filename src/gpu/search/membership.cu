@@ -25,7 +25,9 @@ namespace {
 
 using math::KeyBounds;
 using math::KeySet;
-using search_tuning::kUnroll;
+
+template <class Key>
+constexpr int kUnroll = search_tuning::kLookupBytes / sizeof(Key);
 
 // The most blocks of `PrepareGlobalSet`. The bounds of all test elements follow those of its
 // blocks.
@@ -90,28 +92,32 @@ __device__ KeyBounds<Key> BlockBounds(KeyBounds<Key> own) {
   return own;
 }
 
-// Threads beyond the end repeat the last element, and store nothing.
+// A thread beyond the end looks for 0, and stores nothing.
 template <bool kIsBitmap, class Word, class Key>
 __device__ __forceinline__ void LookUp(const MembershipArguments<Word>& a, const KeySet<Key>& set) {
-  ForEachTile<kUnroll>(a.element_count, [&](std::int64_t first) {
-    const auto last = static_cast<unsigned>(
-        std::min<std::int64_t>(a.element_count - first, +search_tuning::kTile) - 1);
-    Word loaded[kUnroll];
+  constexpr int kCount = kUnroll<Key>;
+  ForEachTile<kCount>(a.element_count, [&](std::int64_t first) {
+    const auto left =
+        static_cast<unsigned>(std::min<std::int64_t>(a.element_count - first, kCount * kThreads));
+    const Word* const elements = a.elements + first;
+    std::uint8_t* const out = a.out + first;
+    Word loaded[kCount] = {};
 #pragma unroll
-    for (int u = 0; u < kUnroll; ++u)
-      loaded[u] = LoadStreaming(a.elements + first + std::min(u * kThreads, +last));
-    Key keys[kUnroll];
-    Key words[kUnroll];
+    for (int u = 0; u < kCount; ++u) {
+      if (u * kThreads < left) loaded[u] = LoadStreaming(elements + u * kThreads);
+    }
+    Key keys[kCount];
+    Key words[kCount];
 #pragma unroll
-    for (int u = 0; u < kUnroll; ++u) {
+    for (int u = 0; u < kCount; ++u) {
       keys[u] = a.order.Key(loaded[u]);
       words[u] = set.template FirstWord<kIsBitmap>(keys[u]);
     }
 #pragma unroll
-    for (int u = 0; u < kUnroll; ++u) {
+    for (int u = 0; u < kCount; ++u) {
       const bool is_member =
           set.template Contains<kIsBitmap>(keys[u], words[u]) && !a.order.IsNan(keys[u]);
-      if (u * kThreads <= last) a.out[first + u * kThreads] = is_member != a.invert ? 1 : 0;
+      if (u * kThreads < left) out[u * kThreads] = is_member != a.invert ? 1 : 0;
     }
   });
 }
@@ -127,7 +133,8 @@ __device__ __forceinline__ void LookUpAll(const MembershipArguments<Word>& a,
 }
 
 template <class Word>
-__global__ void __launch_bounds__(kThreads) LookUpInSharedSet(const MembershipArguments<Word> a) {
+__global__ void __launch_bounds__(kThreads, 4)
+    LookUpInSharedSet(const MembershipArguments<Word> a) {
   using Key = math::SetKey<Word>;
   GridDependencySync();
   KeyBounds<Key> own;
@@ -169,7 +176,7 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <class Word, class Key>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 4)
     LookUpInGlobalSet(const MembershipArguments<Word> a, void* const memory,
                       const KeyBounds<Key>* const bounds) {
   GridDependencySync();
@@ -206,7 +213,7 @@ void Membership::Run(const core::Context& context,
                                               KeySet<Key>::SizeBits(set_bytes_),
                                               core::HashSeed(),
                                               data.invert};
-    const Grid tiles = WithPdl(TileGrid(problem_.elements, kUnroll));
+    const Grid tiles = WithPdl(TileGrid(problem_.elements, kUnroll<Key>));
     if (is_in_shared_memory_) {
       // Few blocks, since each builds the set.
       const Grid grid{std::min(tiles.blocks, 2 * max_blocks_), kThreads,

@@ -20,6 +20,7 @@ struct SearchTiling {
   unsigned chunks;  // The blocks for each row.
   unsigned chunk;   // The most queries of a block.
   math::Divider<unsigned> by_queries;
+  unsigned key_bytes;
   int levels;        // A row's tree holds 2^levels keys.
   int segment_bits;  // Each of them ends a segment of 2^segment_bits elements.
   int bucket_bits;   // A segment has 2^bucket_bits buckets, or with 0 there is no table.

@@ -22,6 +22,9 @@ inline constexpr int kSmallCallWeight = 16;
 // The queries are cut into this many blocks if there are enough. The number is the same on every
 // card, since the result for a row that is out of order depends on it.
 inline constexpr std::int64_t kWantedBlocks = 2048;
+// A block's setup is about 280 instructions for each thread, and a query 60. With this many
+// queries, the setup is an eighth of the work.
+inline constexpr std::int64_t kMinShare = 4 * kTile;
 // A whole row is staged if the block has a query for this many elements.
 inline constexpr std::int64_t kMaxElementsPerQuery = 4;
 // With this many queries for each key of its tree, a block's staging costs little.
@@ -34,6 +37,10 @@ inline constexpr int kMinBucketedSegmentBits = 6;
 // There is a bucket for each 2^2 elements. At least half of them are used, so with evenly spread
 // keys a bucket has 4 to 8 elements: one or two sectors.
 inline constexpr int kElementsPerBucketBits = 2;
+
+// The keys that a thread of `Membership` has in flight take this many bytes. Twice as many 64-bit
+// keys need 70 registers.
+inline constexpr int kLookupBytes = 32;
 
 // See `math::KeySetBytes`. The least has a bit for 131072 values, which holds most vocabularies.
 // A roomy set in global memory fits the L2 cache.
