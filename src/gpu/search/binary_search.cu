@@ -195,24 +195,41 @@ __device__ __forceinline__ void SearchSegments(const SearchArguments<Word>& a,
     if (bucket != buckets.last()) ends[u] = first + start[1];
   }
   // A thread's searches advance together, so that their loads overlap.
+  const auto is_long = [&](int u) { return ends[u] - places[u] > t.max_scanned; };
   for (bool goes_on = true; goes_on;) {
     Word middles[kCount] = {};
 #pragma unroll
     for (int u = 0; u < kCount; ++u) {
-      if (places[u] < ends[u]) middles[u] = row[(places[u] + ends[u]) / 2];
+      if (is_long(u)) middles[u] = row[(places[u] + ends[u]) / 2];
     }
     goes_on = false;
 #pragma unroll
     for (int u = 0; u < kCount; ++u) {
-      if (places[u] >= ends[u]) continue;
+      if (!is_long(u)) continue;
       const unsigned middle = (places[u] + ends[u]) / 2;
       if (a.order.Key(middles[u]) < bounds[u]) {
         places[u] = middle + 1;
       } else {
         ends[u] = middle;
       }
-      goes_on |= places[u] < ends[u];
+      goes_on |= is_long(u);
     }
+  }
+  // The last few elements are loaded at once. Between two steps of a bisection, other threads would
+  // evict their sector from the L1 cache.
+#pragma unroll
+  for (int u = 0; u < kCount; ++u) {
+    const unsigned length = ends[u] - places[u];
+    if (length == 0) continue;
+    const Word* const rest = row + places[u];
+    Word elements[search_tuning::kMaxScanned] = {};
+#pragma unroll
+    for (unsigned i = 0; i < search_tuning::kMaxScanned; ++i) {
+      if (i < length) elements[i] = rest[i];
+    }
+#pragma unroll
+    for (unsigned i = 0; i < search_tuning::kMaxScanned; ++i)
+      places[u] += i < length && a.order.Key(elements[i]) < bounds[u] ? 1 : 0;
   }
 }
 
@@ -327,10 +344,11 @@ Searcher::Searcher(const base::SearchProblem& problem, core::Workspace& workspac
                std::min(problem.count() / tuning::kWantedBlocks,
                         std::max(tuning::kMinShare, 4 * tuning::kQueriesPerKey * wanted_keys)));
   const std::int64_t chunks = math::CeilDiv(queries, share);
-  std::int64_t chunk = math::CeilDiv(math::CeilDiv(queries, chunks), tuning::kTile) * tuning::kTile;
+  const std::int64_t chunk =
+      math::CeilDiv(math::CeilDiv(queries, chunks), tuning::kTile) * tuning::kTile;
   const bool is_whole =
       length <= max_keys && length <= tuning::kMaxElementsPerQuery * std::min(queries, chunk);
-  if (!is_whole && queries < kThreads) return;
+  if (!is_whole && (queries < kThreads || core::IsSmallCall(problem.count()))) return;
 
   SearchTiling& t = tiling_;
   t = {.rows = rows,
@@ -344,14 +362,17 @@ Searcher::Searcher(const base::SearchProblem& problem, core::Workspace& workspac
        .levels = length_bits,
        .segment_bits = 0,
        .bucket_bits = 0,
-       .buckets = 0};
+       .buckets = 0,
+       .max_scanned = 0};
   uses_trees_ = true;
   if (is_whole) {
     t.rows_per_block = static_cast<unsigned>(
         std::clamp<std::int64_t>(tuning::kTile / queries, 1, max_keys >> t.levels));
     return;
   }
-  t.levels = CeilLog2(std::min(std::min(queries, chunk) / tuning::kQueriesPerKey, max_keys));
+  t.max_scanned = tuning::kMaxScanned;
+  t.levels = CeilLog2(std::min(std::min(queries, chunk) / tuning::kQueriesPerKey,
+                               tuning::kMaxSampleBytes / key_bytes));
   t.segment_bits = length_bits - t.levels;
   if (t.segment_bits < tuning::kMinBucketedSegmentBits ||
       t.segment_bits > kMaxBucketedSegmentBits ||

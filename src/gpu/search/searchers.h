@@ -21,10 +21,11 @@ struct SearchTiling {
   unsigned chunk;   // The most queries of a block.
   math::Divider<unsigned> by_queries;
   unsigned key_bytes;
-  int levels;        // A row's tree holds 2^levels keys.
-  int segment_bits;  // Each of them ends a segment of 2^segment_bits elements.
-  int bucket_bits;   // A segment has 2^bucket_bits buckets, or with 0 there is no table.
-  unsigned buckets;  // Of a row.
+  int levels;            // A row's tree holds 2^levels keys.
+  int segment_bits;      // Each of them ends a segment of 2^segment_bits elements.
+  int bucket_bits;       // A segment has 2^bucket_bits buckets, or with 0 there is no table.
+  unsigned buckets;      // Of a row.
+  unsigned max_scanned;  // A range of up to this many elements is scanned, and not bisected.
 };
 
 // See `lowering::SearchEngines` for both.

@@ -17,6 +17,11 @@ inline constexpr std::int64_t kTile = std::int64_t{kThreads} * kUnroll;
 // The most shared memory for a block's trees or its set. Six such blocks fit a multiprocessor.
 inline constexpr std::int64_t kMaxSharedBytes = 32 << 10;
 
+// A tree of samples leaves more to the L1 cache. With 32 KiB, a long row takes twice as long.
+inline constexpr std::int64_t kMaxSampleBytes = 16 << 10;
+// The most elements that a search in global memory loads at once, at its end.
+inline constexpr unsigned kMaxScanned = 8;
+
 // Up to 1/16 of a small call's elements, which is 65536 queries, trees cost more than they save.
 inline constexpr int kSmallCallWeight = 16;
 // The queries are cut into this many blocks if there are enough. The number is the same on every
@@ -26,7 +31,7 @@ inline constexpr std::int64_t kWantedBlocks = 2048;
 // queries, the setup is an eighth of the work.
 inline constexpr std::int64_t kMinShare = 4 * kTile;
 // A whole row is staged if the block has a query for this many elements.
-inline constexpr std::int64_t kMaxElementsPerQuery = 4;
+inline constexpr std::int64_t kMaxElementsPerQuery = 2;
 // With this many queries for each key of its tree, a block's staging costs little.
 inline constexpr std::int64_t kQueriesPerKey = 4;
 
