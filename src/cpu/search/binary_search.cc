@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "cpu/primitives/memory.h"
 #include "cpu/runtime/parallel.h"
 #include "cpu/search/searchers.h"
 #include "cpu/search/tuning.h"
@@ -147,7 +148,11 @@ void Searcher::Run(const core::Context& /*context*/, const base::SearchProblem::
   const std::int64_t count = problem_.count();
   const auto steps =
       static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(problem_.length)));
-  const std::int64_t cost = kBatch * search_tuning::kBytesPerStep * (steps + 2);
+  const auto row_bytes = problem_.length * static_cast<std::int64_t>(ElementSize(problem_.dtype));
+  // In rows that outgrow the cache, most steps fetch a line.
+  const std::int64_t step_cost =
+      problem_.rows * row_bytes > kCachedBytes ? kCacheLine : search_tuning::kBytesPerStep;
+  const std::int64_t cost = kBatch * step_cost * (steps + 2);
   math::VisitWord(ElementSize(problem_.dtype), [&]<class Word>(Word) {
     ParallelFor(math::CeilDiv(count, kBatch), cost, [&](std::int64_t begin, std::int64_t end) {
       BatchSearch<Word> search(problem_, data);

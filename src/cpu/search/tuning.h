@@ -1,6 +1,6 @@
 #pragma once
 
-// The thresholds of the search family. Measured on an EPYC with AVX2.
+// The thresholds of the search family.
 
 #include <cstdint>
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
@@ -16,16 +17,16 @@ struct SearchTiling {
   std::int64_t rows;
   std::int64_t queries;  // Of a row.
   unsigned length;
-  unsigned rows_per_block;
+  unsigned rows_per_block = 1;
   unsigned chunks;  // The blocks for each row.
   unsigned chunk;   // The most queries of a block.
   math::Divider<unsigned> by_queries;
   unsigned key_bytes;
-  int levels;            // A row's tree holds 2^levels keys.
-  int segment_bits;      // Each of them ends a segment of 2^segment_bits elements.
-  int bucket_bits;       // A segment has 2^bucket_bits buckets, or with 0 there is no table.
-  unsigned buckets;      // Of a row.
-  unsigned max_scanned;  // A range of up to this many elements is scanned, and not bisected.
+  int levels;                // A row's tree holds 2^levels keys.
+  int segment_bits = 0;      // Each of them ends a segment of 2^segment_bits elements.
+  int bucket_bits = 0;       // A segment has 2^bucket_bits buckets, or with 0 there is no table.
+  unsigned buckets = 0;      // Of a row.
+  unsigned max_scanned = 0;  // A range of up to this many elements is scanned, and not bisected.
 };
 
 // See `lowering::SearchEngines` for both.
@@ -37,8 +38,7 @@ class Searcher {
 
  private:
   base::SearchProblem problem_;
-  bool uses_trees_ = false;
-  SearchTiling tiling_{};
+  std::optional<SearchTiling> tiling_;
   core::Workspace::Part<std::uint16_t> bucket_starts_;
 };
 

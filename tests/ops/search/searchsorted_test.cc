@@ -117,9 +117,9 @@ struct Sizes {
 };
 
 // On a GPU these get a forest of short rows, several blocks for a row, the largest tree, a tree of
-// samples with and without buckets, and a plain search.
-constexpr Sizes kSizes[] = {{70, 64, 40},   {2, 255, 4500}, {1, 4096, 2100},
-                            {2, 9000, 300}, {2, 4099, 520}, {3, 5000, 3}};
+// samples without and with buckets, and a plain search.
+constexpr Sizes kSizes[] = {{70, 64, 40},   {2, 255, 4500},   {1, 4096, 2100},
+                            {2, 9000, 300}, {2, 33000, 4200}, {3, 5000, 3}};
 
 DEVICE_TEST(SearchsortedTest, EveryMethodTakesEveryWidthAndSkew) {
   Draw draw(device(), 0);
