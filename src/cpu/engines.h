@@ -14,6 +14,7 @@
 #include "cpu/scan/extreme_scanner.h"
 #include "cpu/scan/scanner.h"
 #include "cpu/scatter/scatterer.h"
+#include "cpu/search/searchers.h"
 #include "cpu/select/selectors.h"
 #include "cpu/sort/sorter.h"
 #include "cpu/subscript/linearizer.h"
@@ -39,6 +40,8 @@ struct Engines {
   using Mode = cpu::Mode;
   using Quantiles = cpu::Quantiles;
   using ExtremeScanner = cpu::ExtremeScanner;
+  using Searcher = cpu::Searcher;
+  using Membership = cpu::Membership;
   using Scanner = cpu::Scanner;
   using Matmul = cpu::Matmul;
   using SmallMatrices = cpu::SmallMatrices;

@@ -16,6 +16,7 @@
 #include "gpu/scan/extreme_scanner.h"
 #include "gpu/scan/scanner.h"
 #include "gpu/scatter/scatterer.h"
+#include "gpu/search/searchers.h"
 #include "gpu/select/selectors.h"
 #include "gpu/sort/sorter.h"
 #include "gpu/subscript/linearizer.h"
@@ -43,6 +44,8 @@ struct Engines {
   using Mode = TRIOPS_VENDOR::Mode;
   using Quantiles = TRIOPS_VENDOR::Quantiles;
   using ExtremeScanner = TRIOPS_VENDOR::ExtremeScanner;
+  using Searcher = TRIOPS_VENDOR::Searcher;
+  using Membership = TRIOPS_VENDOR::Membership;
   using Scanner = TRIOPS_VENDOR::Scanner;
   using Matmul = TRIOPS_VENDOR::Matmul;
   using SmallMatrices = TRIOPS_VENDOR::SmallMatrices;

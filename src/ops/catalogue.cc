@@ -143,10 +143,13 @@ std::span<const Entry> Operators() {
     for (const auto family : {ElementwiseFamily, CopyFamily, CreateFamily, IndexFamily,
                               ScatterFamily, MaskFamily, SubscriptFamily, SortFamily, SelectFamily,
                               SetsFamily, ScanFamily, ReduceFamily, MatmulFamily, LinalgFamily})
+      ScatterFamily, MaskFamily, SortFamily, SelectFamily, SetsFamily, SearchFamily, ScanFamily,
+          ReduceFamily, MatmulFamily, LinalgFamily})
       std::ranges::move(family(), std::back_inserter(*entries));
-    return entries;
-  }();
-  return *all;
+  return entries;
+}
+();
+return *all;
 }
 
 const Entry& Find(std::string_view name) {

@@ -16,6 +16,7 @@
 #include "ops/reduce/engine.h"
 #include "ops/scan/engine.h"
 #include "ops/scatter/engine.h"
+#include "ops/search/engine.h"
 #include "ops/select/engine.h"
 #include "ops/sort/engine.h"
 #include "ops/subscript/engine.h"
@@ -32,6 +33,7 @@ concept CompleteEngines =
     QuantilesEngine<typename E::Quantiles> && ExtremeScannerEngine<typename E::ExtremeScanner> &&
     LinearizerEngine<typename E::Linearizer> && ScannerEngine<typename E::Scanner> &&
     ReducerEngine<typename E::Reducer> && MatmulEngine<typename E::Matmul> &&
-    SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver>;
+    SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver> &&
+    SearchEngines<E>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -122,35 +122,41 @@ struct MissingEngines {
 
   struct ExtremeScanner : Runs<Tensor, Tensor, Tensor> {
     explicit ExtremeScanner(const auto&...) { Refuse("ExtremeScanner"); }
+    struct Searcher : Runs<base::SearchProblem::Data> {
+      explicit Searcher(const auto&...) { Refuse("Searcher"); }
+    };
+
+    struct Membership : Runs<base::MembershipProblem::Data> {
+      explicit Membership(const auto&...) { Refuse("Membership"); }
+    };
+
+    struct Scanner : Runs<Tensor, Tensor> {
+      explicit Scanner(const auto&...) { Refuse("Scanner"); }
+    };
+
+    struct Matmul : Runs<base::MatmulData> {
+      explicit Matmul(const auto&...) { Refuse("Matmul"); }
+    };
+
+    struct SmallMatrices : Runs<base::SmallBatch::Data> {
+      explicit SmallMatrices(const auto&...) { Refuse("SmallMatrices"); }
+      // So a backend's own `Solver` gets `Eigh` and `Svd` of every size.
+      static bool PrefersJacobi(std::size_t, std::size_t) { return false; }
+    };
+
+    struct Solver : Runs<std::size_t, base::Task> {
+      explicit Solver(const auto&...) { Refuse("Solver"); }
+      void Plan(const base::Task&) {}
+      void Reserve(core::Workspace&) {}
+      bool IsSet(Context, const int*) const { return false; }
+      static base::Routine FastestSvd() { return base::Routine::kGesvd; }
+    };
+
+    static void Iota(Context, Operand, std::int64_t, std::int64_t, math::Progression) {
+      Refuse("Iota");
+    }
+
+    static void StageValue(Context, Operand, DataType, std::uint64_t*) { Refuse("StageValue"); }
   };
-
-  struct Scanner : Runs<Tensor, Tensor> {
-    explicit Scanner(const auto&...) { Refuse("Scanner"); }
-  };
-
-  struct Matmul : Runs<base::MatmulData> {
-    explicit Matmul(const auto&...) { Refuse("Matmul"); }
-  };
-
-  struct SmallMatrices : Runs<base::SmallBatch::Data> {
-    explicit SmallMatrices(const auto&...) { Refuse("SmallMatrices"); }
-    // So a backend's own `Solver` gets `Eigh` and `Svd` of every size.
-    static bool PrefersJacobi(std::size_t, std::size_t) { return false; }
-  };
-
-  struct Solver : Runs<std::size_t, base::Task> {
-    explicit Solver(const auto&...) { Refuse("Solver"); }
-    void Plan(const base::Task&) {}
-    void Reserve(core::Workspace&) {}
-    bool IsSet(Context, const int*) const { return false; }
-    static base::Routine FastestSvd() { return base::Routine::kGesvd; }
-  };
-
-  static void Iota(Context, Operand, std::int64_t, std::int64_t, math::Progression) {
-    Refuse("Iota");
-  }
-
-  static void StageValue(Context, Operand, DataType, std::uint64_t*) { Refuse("StageValue"); }
-};
 
 }  // namespace infini::ops::inline triops_abi::lowering
