@@ -196,6 +196,32 @@ def ranked(p: Point) -> Call:
     return x, p.pick("k", ks), p.dim
 
 
+def ids(p: Point) -> torch.Tensor:
+    x = p.indices(p.pick("range", (2, 100, 5000, 50257, p.count, 4 * p.count)), [p.count])
+    return x.to(getattr(torch, p.pick("", ("int64", "int32"))))
+
+
+def unique(p: Point) -> Call:
+    p.options = {name: p.pick(name, (False, True)) for name in ("return_inverse", "return_counts")}
+    match p.pick("of", ("elements", "ids", "rows")):
+        case "elements":
+            return (p.tensor(),)
+        case "ids":
+            return (ids(p),)
+    width = min(p.pick("width", (2, 3, 8, 100)), p.count)
+    p.options["dim"] = 0
+    return (ids(p)[: p.count // width * width].view(-1, width),)
+
+
+def bincount(p: Point) -> Call:
+    return ids(p), p.inputs.rand(p.count) if p.pick("weighted", (False, True)) else None
+
+
+def histc(p: Point) -> Call:
+    edge = p.pick("edge", (0, 3))
+    return p.tensor(("float32", "float64")), p.pick("bins", (10, 256, 2048, 50257)), -edge, edge
+
+
 def cat(p: Point) -> Call:
     x = p.tensor()
     parts = x.tensor_split(min(x.size(p.dim), p.pick("parts", (2, 3, 50))), p.dim)
@@ -255,6 +281,7 @@ ENGINES: dict[str, dict[str, Callable[[Point], Call]]] = {
     "scan": {"cumsum": along},
     "sort": {"sort": sort},
     "select": {"topk": ranked, "kthvalue": ranked, "median": along, "mode": along},
+    "sets": {"unique": unique, "unique_consecutive": unique, "bincount": bincount, "histc": histc},
     "blas": {"bmm": bmm, "mv": mv},
     "linalg": {
         "linalg.solve": solve,

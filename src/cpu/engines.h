@@ -14,6 +14,8 @@
 #include "cpu/scan/scanner.h"
 #include "cpu/scatter/scatterer.h"
 #include "cpu/select/selectors.h"
+#include "cpu/sets/groupers.h"
+#include "cpu/sets/histogram.h"
 #include "cpu/sort/sorter.h"
 
 namespace infini::ops::inline triops_abi::cpu {
@@ -34,6 +36,10 @@ struct Engines {
   using TopK = cpu::TopK;
   using Kth = cpu::Kth;
   using Mode = cpu::Mode;
+  using Histogram = cpu::Histogram;
+  using RunEncoder = cpu::RunEncoder;
+  using Distinct = cpu::Distinct;
+  using SliceSorter = cpu::SliceSorter;
   using Scanner = cpu::Scanner;
   using Matmul = cpu::Matmul;
   using SmallMatrices = cpu::SmallMatrices;

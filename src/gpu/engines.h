@@ -16,6 +16,8 @@
 #include "gpu/scan/scanner.h"
 #include "gpu/scatter/scatterer.h"
 #include "gpu/select/selectors.h"
+#include "gpu/sets/groupers.h"
+#include "gpu/sets/histogram.h"
 #include "gpu/sort/sorter.h"
 #include "vendor_api.h"
 
@@ -38,6 +40,10 @@ struct Engines {
   using TopK = TRIOPS_VENDOR::TopK;
   using Kth = TRIOPS_VENDOR::Kth;
   using Mode = TRIOPS_VENDOR::Mode;
+  using Histogram = TRIOPS_VENDOR::Histogram;
+  using RunEncoder = TRIOPS_VENDOR::RunEncoder;
+  using Distinct = TRIOPS_VENDOR::Distinct;
+  using SliceSorter = TRIOPS_VENDOR::SliceSorter;
   using Scanner = TRIOPS_VENDOR::Scanner;
   using Matmul = TRIOPS_VENDOR::Matmul;
   using SmallMatrices = TRIOPS_VENDOR::SmallMatrices;

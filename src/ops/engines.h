@@ -17,6 +17,7 @@
 #include "ops/scan/engine.h"
 #include "ops/scatter/engine.h"
 #include "ops/select/engine.h"
+#include "ops/sets/engine.h"
 #include "ops/sort/engine.h"
 
 namespace infini::ops::inline triops_abi::lowering {
@@ -30,6 +31,6 @@ concept CompleteEngines =
     TopKEngine<typename E::TopK> && KthEngine<typename E::Kth> && ModeEngine<typename E::Mode> &&
     ScannerEngine<typename E::Scanner> && ReducerEngine<typename E::Reducer> &&
     MatmulEngine<typename E::Matmul> && SmallMatricesEngine<typename E::SmallMatrices> &&
-    SolverEngine<typename E::Solver>;
+    SolverEngine<typename E::Solver> && SetsEngines<E>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

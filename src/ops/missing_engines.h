@@ -111,6 +111,27 @@ struct MissingEngines {
     explicit Mode(const auto&...) { Refuse("Mode"); }
   };
 
+  struct Histogram {
+    explicit Histogram(const auto&...) { Refuse("Histogram"); }
+    math::KeyBounds Bounds(Context, const void*) const { return {}; }
+    void CheckBins(Context, const void*, std::int64_t, const base::CountCheck&) const {}
+    void Count(Context, const void*, std::int64_t, std::int64_t*) const {}
+    void CountBetween(Context, const void*, double, double, std::int64_t, std::int64_t*) const {}
+    void Encode(Context, const void*, const math::DigitCode&, std::int64_t*) const {}
+  };
+
+  struct RunEncoder : Runs<const void*, const std::int64_t*, base::GroupSink> {
+    explicit RunEncoder(const auto&...) { Refuse("RunEncoder"); }
+  };
+
+  struct Distinct : Runs<const void*, base::GroupSink> {
+    explicit Distinct(const auto&...) { Refuse("Distinct"); }
+  };
+
+  struct SliceSorter : Runs<const void*, std::int64_t*, std::uint8_t*> {
+    explicit SliceSorter(const auto&...) { Refuse("SliceSorter"); }
+  };
+
   struct Scanner : Runs<Tensor, Tensor> {
     explicit Scanner(const auto&...) { Refuse("Scanner"); }
   };

@@ -128,6 +128,7 @@ RESULTS = [
         "half types are summed and scaled in float32 and rounded once",
         rounded_once,
     ),
+    ("histc", "half types find their bins in float32", rounded_once),
     ("equal", "the result stays on the device, as a 0-dim array", as_array),
 ]
 

@@ -113,6 +113,10 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
   Add<Cumsum>(mask.tensor().Select(1, 0).Expand({300, 64}), 0, Out(kInt64, {300, 64}));
   Add<UniqueConsecutive>(index, true, true, 0, Out(index.dtype(), {64, 512}), Out(kInt64, {64}),
                          Out(kInt64, {64}), Out(kInt64, {}));
+  Add<Unique>(index, true, true, true, Out(index.dtype(), {64}), Out(kInt64, {64, 512}),
+              Out(kInt64, {64}), Out(kInt64, {}));
+  Add<Bincount>(vector, Out(kInt64, {64}), Out(kInt64, {}));
+  Add<Histc>(index, 10, Out(index.dtype(), {10}));
   Add<Cumprod>(index, 1, Out(kInt32, {64, 512}));
   for (const catalogue::Entry& entry : catalogue::Operators()) {
     if (!names_.contains(entry.name))

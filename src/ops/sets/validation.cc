@@ -1,5 +1,11 @@
-// Validation and output inference of the operators that find equal elements.
+// Validation and output inference of the operators that find or count equal elements.
 
+#include <cmath>
+#include <limits>
+
+#include "base/bincount.h"
+#include "base/histc.h"
+#include "base/unique.h"
 #include "base/unique_consecutive.h"
 #include "ops/check.h"
 #include "ops/describe.h"
@@ -9,18 +15,14 @@ namespace infini::ops::inline triops_abi {
 namespace {
 
 using base::Check;
+using Dim = std::optional<std::int64_t>;
 
 // Whether single elements are compared, and not whole slices.
-bool IsFlat(const Tensor& input, std::optional<std::int64_t> dim) {
-  return !dim || input.ndim() < 2;
-}
+bool IsFlat(const Tensor& input, Dim dim) { return !dim || input.ndim() < 2; }
 
-}  // namespace
-
-std::array<TensorSpec, 3> UniqueConsecutive::InferOutput(const Tensor& input, bool return_inverse,
-                                                         bool return_counts,
-                                                         std::optional<std::int64_t> dim) {
-  if (dim) Check(kName).Dim(*dim, input);
+std::array<TensorSpec, 3> InferGroups(const Check& check, const Tensor& input, bool return_inverse,
+                                      bool return_counts, Dim dim) {
+  if (dim) check.Dim(*dim, input);
   const bool is_flat = IsFlat(input, dim);
   const Tensor::Shape each{is_flat ? input.numel() : input.size(*dim)};
   const Tensor::Shape none{0};
@@ -32,18 +34,52 @@ std::array<TensorSpec, 3> UniqueConsecutive::InferOutput(const Tensor& input, bo
            {return_counts ? each : none, DataType::kInt64}}};
 }
 
-std::array<Tensor, 2> Schema<UniqueConsecutive>::Bounds(const Tensor& input, bool return_counts,
-                                                        Dim dim) {
-  const auto [out, inverse, counts] =
-      UniqueConsecutive::InferOutput(input, false, return_counts, dim);
+std::array<Tensor, 2> GroupBounds(const Check& check, const Tensor& input, bool return_counts,
+                                  Dim dim) {
+  const auto [out, inverse, counts] = InferGroups(check, input, false, return_counts, dim);
   return {{{nullptr, out.shape, out.dtype, input.device()},
            {nullptr, counts.shape, counts.dtype, input.device()}}};
 }
 
-UniqueConsecutive::UniqueConsecutive(const Tensor& input, bool return_inverse, bool return_counts,
-                                     std::optional<std::int64_t> dim, const Tensor& out,
-                                     const Tensor& inverse, const Tensor& counts,
-                                     const Sizing& sizing, const Sizing& /*counts_sizing*/)
+// Returns the dimension of `out` whose size depends on the data.
+std::int64_t CheckGroups(const Check& check, const Tensor& input, bool return_inverse,
+                         bool return_counts, Dim dim, const Tensor& out, const Tensor& inverse,
+                         const Tensor& counts, const Sizing& sizing) {
+  const std::array expected = InferGroups(check, input, return_inverse, return_counts, dim);
+  const std::int64_t axis = IsFlat(input, dim) ? 0 : check.Dim(*dim, input);
+  check.SizedByData(expected[0], out, sizing.count, static_cast<std::size_t>(axis));
+  check.Out("inverse", inverse, expected[1]);
+  check.Out("counts", counts, {{return_counts ? out.size(axis) : 0}, DataType::kInt64});
+  check.SameDevice("input", input, out);
+  check.SameDevice("inverse", inverse, out);
+  check.SameDevice("counts", counts, out);
+  return axis;
+}
+
+double HistcEdge(const char* name, double edge, DataType dtype) {
+  const bool is_narrow = IsFloatingPoint(dtype) && dtype != DataType::kFloat64;
+  if (!std::isfinite(edge) || (is_narrow && std::abs(edge) > std::numeric_limits<float>::max())) {
+    Check(Histc::kName)
+        .Fail("{} is {}; expected a finite {}", name, edge, is_narrow ? "float32" : "number");
+  }
+  if (is_narrow) return static_cast<float>(edge);
+  return IsFloatingPoint(dtype) ? edge : std::trunc(edge);
+}
+
+}  // namespace
+
+std::array<TensorSpec, 3> Unique::InferOutput(const Tensor& input, Unread /*sorted*/,
+                                              bool return_inverse, bool return_counts, Dim dim) {
+  return InferGroups(Check(kName), input, return_inverse, return_counts, dim);
+}
+
+std::array<Tensor, 2> Schema<Unique>::Bounds(const Tensor& input, bool return_counts, Dim dim) {
+  return GroupBounds(Check(kName), input, return_counts, dim);
+}
+
+Unique::Unique(const Tensor& input, bool return_inverse, bool return_counts, Dim dim,
+               const Tensor& out, const Tensor& inverse, const Tensor& counts, const Sizing& sizing,
+               const Sizing& /*counts_sizing*/)
     : input_(input.WithData(nullptr)),
       out_(out.WithData(nullptr)),
       inverse_(inverse.WithData(nullptr)),
@@ -51,19 +87,87 @@ UniqueConsecutive::UniqueConsecutive(const Tensor& input, bool return_inverse, b
       return_inverse_(return_inverse),
       return_counts_(return_counts),
       is_flat_(IsFlat(input, dim)),
-      dim_(is_flat_ ? 0 : Check(kName).Dim(*dim, input)) {
+      dim_(CheckGroups(Check(kName), input, return_inverse, return_counts, dim, out, inverse,
+                       counts, sizing)) {}
+
+std::array<TensorSpec, 3> UniqueConsecutive::InferOutput(const Tensor& input, bool return_inverse,
+                                                         bool return_counts, Dim dim) {
+  return InferGroups(Check(kName), input, return_inverse, return_counts, dim);
+}
+
+std::array<Tensor, 2> Schema<UniqueConsecutive>::Bounds(const Tensor& input, bool return_counts,
+                                                        Dim dim) {
+  return GroupBounds(Check(kName), input, return_counts, dim);
+}
+
+UniqueConsecutive::UniqueConsecutive(const Tensor& input, bool return_inverse, bool return_counts,
+                                     Dim dim, const Tensor& out, const Tensor& inverse,
+                                     const Tensor& counts, const Sizing& sizing,
+                                     const Sizing& /*counts_sizing*/)
+    : input_(input.WithData(nullptr)),
+      out_(out.WithData(nullptr)),
+      inverse_(inverse.WithData(nullptr)),
+      counts_(counts.WithData(nullptr)),
+      return_inverse_(return_inverse),
+      return_counts_(return_counts),
+      is_flat_(IsFlat(input, dim)),
+      dim_(CheckGroups(Check(kName), input, return_inverse, return_counts, dim, out, inverse,
+                       counts, sizing)) {}
+
+TensorSpec Bincount::InferOutput(const Tensor& input, const std::optional<Tensor>& weights,
+                                 std::int64_t minlength) {
   const Check check(kName);
-  const std::array expected = InferOutput(input, return_inverse, return_counts, dim);
-  check.SizedByData(expected[0], out, sizing.count, static_cast<std::size_t>(dim_));
-  check.Out("inverse", inverse, expected[1]);
-  check.Out("counts", counts, {{return_counts ? out.size(dim_) : 0}, DataType::kInt64});
+  if (input.ndim() != 1) check.Fail("input has {} dimensions; expected 1", input.ndim());
+  if (!IsInteger(input.dtype()))
+    check.Fail("input has dtype {}; expected an integer dtype", ToString(input.dtype()));
+  if (minlength < 0 || minlength > kMaxBins)
+    check.Fail("minlength is {}; expected 0 to {}", minlength, kMaxBins);
+  if (weights) check.Shape("weights", *weights, input.shape());
+  const DataType dtype = !weights || input.numel() == 0           ? DataType::kInt64
+                         : weights->dtype() == DataType::kFloat32 ? DataType::kFloat32
+                                                                  : DataType::kFloat64;
+  return {{static_cast<Tensor::Size>(minlength)}, dtype};
+}
+
+Tensor Schema<Bincount>::Shortest(const Tensor& input, const std::optional<Tensor>& weights,
+                                  std::int64_t minlength) {
+  const TensorSpec spec = Bincount::InferOutput(input, weights, minlength);
+  return {nullptr, spec.shape, spec.dtype, input.device()};
+}
+
+Bincount::Bincount(const Tensor& input, const std::optional<Tensor>& weights,
+                   std::int64_t minlength, const Tensor& out, const Sizing& sizing)
+    : input_(input.WithData(nullptr)), minlength_(minlength), out_(out.WithData(nullptr)) {
+  const Check check(kName);
+  check.SizedByData(InferOutput(input, weights, minlength), out, sizing.count);
   check.SameDevice("input", input, out);
-  check.SameDevice("inverse", inverse, out);
-  check.SameDevice("counts", counts, out);
+  if (!weights) return;
+  check.SameDevice("weights", *weights, out);
+  weights_ = weights->WithData(nullptr);
+}
+
+TensorSpec Histc::InferOutput(const Tensor& input, std::int64_t bins, Unread /*min*/,
+                              Unread /*max*/) {
+  const Check check(kName);
+  if (input.dtype() == DataType::kBool) check.Fail("input has dtype bool; expected numbers");
+  if (bins < 1 || bins > kMaxBins) check.Fail("bins is {}; expected 1 to {}", bins, kMaxBins);
+  return {{static_cast<Tensor::Size>(bins)}, input.dtype()};
+}
+
+Histc::Histc(const Tensor& input, std::int64_t bins, double min, double max, const Tensor& out)
+    : input_(input.WithData(nullptr)),
+      bins_(bins),
+      min_(HistcEdge("min", min, input.dtype())),
+      max_(HistcEdge("max", max, input.dtype())),
+      out_(out.WithData(nullptr)) {
+  const Check check(kName);
+  if (min > max) check.Fail("max is {}; expected at least {}, which is min", max, min);
+  check.Out(out, InferOutput(input, bins));
+  check.SameDevice("input", input, out);
 }
 
 std::vector<catalogue::Entry> catalogue::SetsFamily() {
-  return Describe<UniqueConsecutive>("sets");
+  return Describe<Unique, UniqueConsecutive, Bincount, Histc>("sets");
 }
 
 }  // namespace infini::ops::inline triops_abi

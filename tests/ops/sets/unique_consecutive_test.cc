@@ -85,6 +85,22 @@ PROPERTY_TEST(UniqueConsecutiveTest, MatchesANaiveLoop, 300) {
       counts.Holds({runs.lengths.begin(), runs.lengths.begin() + (wants_counts ? size : 0)}));
 }
 
+DEVICE_TEST(UniqueConsecutiveTest, ARunMaySpanManyTiles) {
+  const std::vector<Real> lengths{1, 8191, 8192, 50000, 3, 30000};
+  std::vector<Real> elements;
+  for (std::size_t run = 0; run < lengths.size(); ++run)
+    elements.insert(elements.end(), static_cast<std::size_t>(lengths[run]), run);
+  const Array input = Make(kInt16, {elements.size()}, elements);
+  Array out = Empty(kInt16, {lengths.size()});
+  Array inverse = Empty(kInt64, {elements.size()});
+  Array counts = Empty(kInt64, {lengths.size()});
+  const Threads threads(5);
+  RunPlanned<UniqueConsecutive>(device(), input, true, true, out, inverse, counts);
+  EXPECT_TRUE(out.Holds({0, 1, 2, 3, 4, 5}));
+  EXPECT_TRUE(inverse.Holds(elements));
+  EXPECT_TRUE(counts.Holds(lengths));
+}
+
 DEVICE_TEST(UniqueConsecutiveTest, AllocatorsAreAskedForJustEnough) {
   const Array input = Make(kFloat32, {2, 5}, {1, 1, NAN, NAN, 2, 0, -0.0, 3, 3, 2});
   for (const auto& [dim, shape, values, lengths] :

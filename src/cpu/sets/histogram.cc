@@ -1,0 +1,140 @@
+// A privatized histogram: each thread counts its share of the elements in a table of its own, and
+// the tables are then added up. Where the bins are too many for that, fewer threads take part, down
+// to one that counts straight into the output.
+
+#include "cpu/sets/histogram.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "core/runtime/fault.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/sets/key_loops.h"
+#include "cpu/sets/tuning.h"
+#include "math/divider.h"
+
+namespace infini::ops::inline triops_abi::cpu {
+
+using namespace sets;
+
+void ApplyCountCheck(const core::Context& context, const base::CountCheck& check,
+                     std::int64_t total) {
+  if (check.IsBad(total)) core::Throw({check.fault, context.op, total, check.size});
+  if (check.count != nullptr) *check.count = total;
+}
+
+Histogram::Histogram(DataType dtype, std::int64_t count, core::Workspace& workspace)
+    : dtype_(dtype),
+      count_(count),
+      threads_(ThreadsFor(static_cast<double>(count) * kBytesPerElement)),
+      private_bins_(std::min(count * kPrivateBinsPerElement, threads_ * kMaxPrivateBins)),
+      tables_(workspace.Reserve<std::int64_t>(private_bins_)) {}
+
+math::KeyBounds Histogram::Bounds(const core::Context& /*context*/, const void* input) const {
+  math::KeyBounds bounds = math::KeyBounds::Empty();
+  std::mutex mutex;
+  ParallelFor(count_, static_cast<std::int64_t>(ElementSize(dtype_)),
+              [&](std::int64_t begin, std::int64_t end) {
+                const math::KeyBounds own = BoundsOf(dtype_, input, {begin, end});
+                const std::lock_guard lock(mutex);
+                bounds = bounds.With(own);
+              });
+  return bounds;
+}
+
+void Histogram::CheckBins(const core::Context& context, const void* input, std::int64_t minlength,
+                          const base::CountCheck& check) const {
+  const math::KeyBounds bounds = Bounds(context, input);
+  const std::uint64_t zero = math::KeyOfZero(dtype_);
+  const std::int64_t bins = bounds.BinsFromZero(zero, minlength);
+  if (bounds.lowest < zero) {
+    core::Throw({core::Fault::Kind::kIndexOutOfRange, context.op,
+                 static_cast<std::int64_t>(bounds.lowest - zero), bins});
+  }
+  ApplyCountCheck(context, check, bins);
+}
+
+void Histogram::Count(const core::Context& context, const void* input, std::int64_t bins,
+                      std::int64_t* out) const {
+  const math::DigitCode code{.lowest = math::KeyOfZero(dtype_)};
+  const auto find = [&](Span span, std::uint64_t* found) {
+    EncodeDigits(dtype_, input, span, code, found);
+  };
+  CountBy(context, std::cref(find), bins, out, 1);
+}
+
+void Histogram::CountBetween(const core::Context& context, const void* input, double min,
+                             double max, std::int64_t bins, std::int64_t* out) const {
+  if (min == max && count_ > 0) {
+    const math::KeyBounds bounds = Bounds(context, input);
+    math::VisitFloat(dtype_, [&]<class T>(T) {
+      min = math::FloatOfKey<T>(bounds.lowest);
+      max = math::FloatOfKey<T>(bounds.highest);
+    });
+    for (const double edge : {max, min}) {
+      if (math::IsFiniteEdge(edge)) continue;
+      core::Throw({core::Fault::Kind::kValueOverflows, context.op, edge,
+                   static_cast<std::int64_t>(dtype_)});
+    }
+  }
+  const auto find = [&](Span span, std::uint64_t* found) {
+    FindEqualBins(dtype_, input, span, min, max, bins, found);
+  };
+  CountBy(context, std::cref(find), bins, out, 1);
+}
+
+void Histogram::Encode(const core::Context& /*context*/, const void* input,
+                       const math::DigitCode& code, std::int64_t* out) const {
+  ParallelFor(count_ / code.digits, kBytesPerElement * code.digits,
+              [&](std::int64_t begin, std::int64_t end) {
+                EncodeDigits(dtype_, input, {begin, end}, code,
+                             reinterpret_cast<std::uint64_t*>(out) + begin);
+              });
+}
+
+void Histogram::CountBy(const core::Context& context, const FindBins& find, std::int64_t bins,
+                        std::int64_t* out, std::int64_t stride) const {
+  const auto for_each_bin = [&find](Span share, const auto& visit) {
+    std::uint64_t found[kBatch];
+    for (std::int64_t first = share.begin; first < share.end; first += kBatch) {
+      const std::int64_t size = std::min(kBatch, share.end - first);
+      find({first, first + size}, found);
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < size; ++i) visit(found[i]);
+    }
+  };
+  const auto limit = static_cast<std::uint64_t>(bins);
+  // A table has one more bin, for what is left out, and shares no cache line with the next.
+  constexpr std::int64_t kLineBins = kCacheLine / sizeof(std::int64_t);
+  const std::int64_t pitch = math::CeilDiv(bins + 1, kLineBins) * kLineBins;
+  const std::int64_t tables =
+      std::min<std::int64_t>(std::min(threads_, ThreadCount()), private_bins_ / pitch);
+  if (tables == 0) {
+    ParallelFor(bins, kBytesPerElement, [=](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t bin = begin; bin < end; ++bin) out[bin * stride] = 0;
+    });
+    ParallelFor(1, 1, [&](std::int64_t /*begin*/, std::int64_t /*end*/) {
+      for_each_bin({0, count_}, [=](std::uint64_t bin) {
+        if (bin < limit) ++out[static_cast<std::int64_t>(bin) * stride];
+      });
+    });
+    return;
+  }
+  std::int64_t* const memory = tables_.In(context);
+  ParallelFor(tables, kBytesPerThread, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t part = begin; part < end; ++part) {
+      std::int64_t* const table = memory + part * pitch;
+      std::fill_n(table, pitch, 0);
+      for_each_bin(Span{0, count_}.Part(part, tables),
+                   [=](std::uint64_t bin) { ++table[std::min(bin, +limit)]; });
+    }
+  });
+  ParallelFor(bins, tables * kBytesPerElement, [=](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t part = 1; part < tables; ++part) {
+      for (std::int64_t bin = begin; bin < end; ++bin) memory[bin] += memory[part * pitch + bin];
+    }
+    for (std::int64_t bin = begin; bin < end; ++bin) out[bin * stride] = memory[bin];
+  });
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu

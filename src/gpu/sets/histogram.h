@@ -1,0 +1,54 @@
+#pragma once
+
+// The histogram engine. key_bounds.cu finds the range of the keys, and count_bins.cu counts them.
+
+#include <cstdint>
+
+#include "ops/sets/engine.h"
+#include "vendor_api.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace sets {
+
+// The bounds of each chunk, in device memory. See `MergeBounds`.
+struct ChunkBounds {
+  const math::KeyBounds* of_chunk;
+  unsigned chunks;
+};
+
+// The keys from `lowest` on, of which each has a bin.
+struct KeyWindow {
+  std::uint64_t lowest;
+  std::uint64_t bins;
+};
+
+}  // namespace sets
+
+// See `lowering::HistogramEngine`.
+class Histogram {
+ public:
+  Histogram(DataType dtype, std::int64_t count, core::Workspace& workspace);
+
+  math::KeyBounds Bounds(const core::Context& context, const void* input) const;
+  void CheckBins(const core::Context& context, const void* input, std::int64_t minlength,
+                 const base::CountCheck& check) const;
+  void Count(const core::Context& context, const void* input, std::int64_t bins,
+             std::int64_t* out) const;
+  void CountBetween(const core::Context& context, const void* input, double min, double max,
+                    std::int64_t bins, std::int64_t* out) const;
+  void Encode(const core::Context& context, const void* input, const math::DigitCode& code,
+              std::int64_t* out) const;
+
+  // These two are for a window that the host does not know. `table` must be cleared.
+  sets::ChunkBounds BoundChunks(const core::Context& context, const void* input) const;
+  void CountWindow(const core::Context& context, const void* input, const sets::KeyWindow* window,
+                   std::uint32_t* table) const;
+
+ private:
+  DataType dtype_;
+  std::int64_t count_;
+  std::int64_t chunks_;
+  core::Workspace::Part<math::KeyBounds> bounds_;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

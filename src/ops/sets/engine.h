@@ -1,0 +1,73 @@
+#pragma once
+
+// What a backend provides for the sets family. Every input is contiguous, and may be empty.
+
+#include <concepts>
+#include <cstdint>
+
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "infini/ops/data_type.h"
+#include "math/binning.h"
+#include "ops/sets/groups.h"
+
+namespace infini::ops::inline triops_abi::lowering {
+
+// Counts `count` elements of `dtype` into int64 bins, all of which it writes.
+template <class H>
+concept HistogramEngine =
+    requires(const H histogram, DataType dtype, std::int64_t count, core::Workspace& workspace,
+             const core::Context& context, const void* input, std::int64_t bins,
+             const base::CountCheck check, std::int64_t* out, double edge, math::DigitCode code) {
+      H(dtype, count, workspace);
+      // Waits for the device.
+      { histogram.Bounds(context, input) } -> std::same_as<math::KeyBounds>;
+      // For integers. It reports a negative one as an index out of range, and applies `check` to
+      // the number of bins that they need, which is at least `bins`. It never waits.
+      histogram.CheckBins(context, input, bins, check);
+      // For integers. Each is its own bin, and those without one are left out.
+      histogram.Count(context, input, bins, out);
+      // For floats, by `math::EqualBins`. If the edges are equal, it takes those of the elements,
+      // and reports one that is not finite as a value that overflows.
+      histogram.CountBetween(context, input, edge, edge, bins, out);
+      // Writes a number for each `code.digits` elements.
+      histogram.Encode(context, input, code, out);
+    };
+
+// Finds the runs of `count` elements. If `positions` is not null, element i stands for the one at
+// `positions[i]`, in `firsts` and in `inverse`. Head flags have no values.
+template <class R>
+concept RunEncoderEngine =
+    requires(const R encoder, base::RunInput kind, DataType dtype, std::int64_t count,
+             core::Workspace& workspace, const core::Context& context, const void* input,
+             const std::int64_t* positions, const base::GroupSink sink) {
+      R(kind, dtype, count, workspace);
+      encoder.Run(context, input, positions, sink);
+    };
+
+// Finds the groups of equal elements, in ascending `math::Order`. No NaN equals another.
+template <class D>
+concept DistinctEngine =
+    requires(const D distinct, DataType dtype, std::int64_t count, core::Workspace& workspace,
+             const core::Context& context, const void* input, const base::GroupSink sink) {
+      D(dtype, count, workspace);
+      distinct.Run(context, input, sink);
+    };
+
+// Sorts `count` slices of `width` elements, stably and lexicographically. It writes their indices,
+// and a head flag for each sorted slice that differs from the one before or has a NaN.
+template <class S>
+concept SliceSorterEngine =
+    requires(const S sorter, DataType dtype, std::int64_t count, std::int64_t width,
+             core::Workspace& workspace, const core::Context& context, const void* input,
+             std::int64_t* indices, std::uint8_t* heads) {
+      S(dtype, count, width, workspace);
+      sorter.Run(context, input, indices, heads);
+    };
+
+template <class E>
+concept SetsEngines =
+    HistogramEngine<typename E::Histogram> && RunEncoderEngine<typename E::RunEncoder> &&
+    DistinctEngine<typename E::Distinct> && SliceSorterEngine<typename E::SliceSorter>;
+
+}  // namespace infini::ops::inline triops_abi::lowering

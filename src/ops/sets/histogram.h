@@ -1,0 +1,250 @@
+#pragma once
+
+// `Bincount` and `Histc`. The histogram engine counts, and the scatter engine adds weights.
+
+#include <algorithm>
+#include <cstdint>
+#include <list>
+#include <optional>
+
+#include "base/bincount.h"
+#include "base/histc.h"
+#include "base/scatter.h"
+#include "core/runtime/fault.h"
+#include "ops/check.h"
+#include "ops/mask/lowering.h"
+#include "ops/scatter/scatter_layout.h"
+#include "ops/sets/engine.h"
+#include "ops/temporary.h"
+
+namespace infini::ops::inline triops_abi::lowering {
+
+// Gives a tensor's elements as a dense array of `dtype`: its own memory if it is one, and otherwise
+// a copy in the workspace.
+template <class Map>
+class DenseAs {
+ public:
+  DenseAs(const Tensor& tensor, DataType dtype, core::Workspace& workspace) {
+    if (tensor.numel() == 0 || (tensor.IsContiguous() && tensor.dtype() == dtype)) return;
+    copy_.emplace(Tensor(nullptr, tensor.shape(), dtype, tensor.device()), workspace);
+    map_.emplace(core::Layout::Elementwise(copy_->view(), {&tensor}));
+  }
+
+  const void* Of(const core::Context& context, const Tensor& tensor) const {
+    if (!map_) return tensor.data();
+    const Tensor copy = copy_->In(context);
+    map_->Copy(context, copy, tensor);
+    return copy.data();
+  }
+
+ private:
+  std::optional<Temporary> copy_;
+  std::optional<Map> map_;
+};
+
+// Sums weights by their index. A scatter is planned for a number of bins, which with an allocator
+// is known only at the call. So there is a ladder of plans, and the smallest that suffices adds
+// into a table in the workspace. Beyond the last, the bins far outnumber the weights, and a plan
+// for the most bins that there can be adds into `out`: in place, it touches only the bins that are
+// named.
+template <class Engines>
+class WeightSums {
+ public:
+  // Plans for just `bins`, or without them for any number.
+  WeightSums(const Tensor& index, DataType dtype, std::optional<std::int64_t> bins,
+             bool is_deterministic, core::Workspace& workspace)
+      : index_(index), dtype_(dtype), is_deterministic_(is_deterministic) {
+    if (bins) {
+      rungs_.emplace_back(*this, *bins, workspace);
+    } else {
+      workspace.Share([&] { AddRungs(kFirstRung, workspace); },
+                      [&] {
+                        sparse_.emplace(LayoutFor(Bins(ops::Bincount::kMaxBins)), is_deterministic,
+                                        workspace);
+                      });
+    }
+  }
+
+  // Returns the sums of at least `bins` bins, or null if no table has that many.
+  void* SumInTable(const core::Context& context, const void* index, const void* weights,
+                   std::int64_t bins) const {
+    for (const Rung& rung : rungs_) {
+      const Tensor table = rung.table.In(context);
+      if (static_cast<std::int64_t>(table.numel()) < bins) continue;
+      rung.clear.Copy(context, table, core::Operand::Immediate(0, dtype_));
+      rung.scatterer.Run(context, {table.data(), table.data(), index, weights});
+      return table.data();
+    }
+    return nullptr;
+  }
+
+  void SumInPlace(const core::Context& context, const void* index, const void* weights,
+                  const Tensor& out) const {
+    typename Engines::Map(core::Layout::Elementwise(out, {}))
+        .Copy(context, out, core::Operand::Immediate(0, dtype_));
+    sparse_->Run(context, {out.data(), out.data(), index, weights});
+  }
+
+ private:
+  static constexpr std::int64_t kFirstRung = 32;
+  // Up to this size the rungs double, since privatized bins cost in proportion to their number.
+  static constexpr std::int64_t kMaxDoubledRung = 8192;
+
+  struct Rung {
+    Rung(const WeightSums& sums, std::int64_t bins, core::Workspace& workspace)
+        : table(sums.Bins(bins), workspace),
+          clear(core::Layout::Elementwise(table.view(), {})),
+          scatterer(sums.LayoutFor(table.view()), sums.is_deterministic_, workspace) {}
+
+    Temporary table;
+    typename Engines::Map clear;
+    typename Engines::Scatterer scatterer;
+  };
+
+  void AddRungs(std::int64_t bins, core::Workspace& workspace) {
+    workspace.Share([&] { rungs_.emplace_back(*this, bins, workspace); },
+                    [&] {
+                      if (bins < static_cast<std::int64_t>(index_.numel()))
+                        AddRungs(bins * (bins < kMaxDoubledRung ? 2 : 4), workspace);
+                    });
+  }
+
+  Tensor Bins(std::int64_t bins) const {
+    return {nullptr, {static_cast<Tensor::Size>(bins)}, dtype_, index_.device()};
+  }
+
+  base::ScatterLayout LayoutFor(const Tensor& table) const {
+    const Tensor weights(nullptr, index_.shape(), dtype_, index_.device());
+    return base::ScatterLayout::Slices({.input = table,
+                                        .index = index_,
+                                        .source = weights,
+                                        .out = table,
+                                        .dim = 0,
+                                        .merge = Merge::kAdd,
+                                        .include_self = true});
+  }
+
+  Tensor index_;
+  DataType dtype_;
+  bool is_deterministic_;
+  std::list<Rung> rungs_;
+  std::optional<typename Engines::Scatterer> sparse_;
+};
+
+template <class Engines>
+class Bincount final : public core::WithWorkspace<ops::Bincount> {
+  using Map = typename Engines::Map;
+
+ public:
+  Bincount(const Tensor& input, const std::optional<Tensor>& weights, std::int64_t minlength,
+           const Tensor& out, const Sizing& sizing)
+      : WithWorkspace(input, weights, minlength, out, sizing) {
+    const bool allocates = sizing.allocate != nullptr;
+    if (!weights || input.numel() == 0) {
+      if (out.IsContiguous()) return;
+      counts_.emplace(Tensor(nullptr, out.shape(), out.dtype(), out.device()), workspace_);
+      copy_out_.emplace(CopyFromDense(out));
+      return;
+    }
+    dense_weights_.emplace(*weights, out.dtype(), workspace_);
+    Tensor index(nullptr, input.shape(), input.dtype(), input.device());
+    if (!allocates || (input.dtype() != DataType::kInt64 && input.dtype() != DataType::kInt32)) {
+      index = {nullptr, input.shape(), DataType::kInt64, input.device()};
+      index_.emplace(index, workspace_);
+    }
+    // Elements that `out` has no bin for go to one more.
+    const auto bins = static_cast<std::int64_t>(out.numel()) + 1;
+    sums_.emplace(index, out.dtype(), allocates ? std::nullopt : std::optional(bins),
+                  config().deterministic(), workspace_);
+    if (!allocates) copy_out_.emplace(CopyFromDense(out));
+  }
+
+  void operator()(const Tensor& input, const std::optional<Tensor>& weights,
+                  std::int64_t /*minlength*/, const Tensor& bound,
+                  const Sizing& sizing) const override {
+    const core::Context context(kName, input.device(), handle());
+    const void* elements = elements_.Of(context, input);
+    const bool allocates = sizing.allocate != nullptr;
+    if (!allocates)
+      histogram_.CheckBins(context, elements, minlength_, CountCheckOf(sizing, 1, bound.numel()));
+    const Tensor out =
+        allocates ? sizing.Allocate(kName, bound, BinsFor(context, elements)) : bound;
+    const auto bins = static_cast<std::int64_t>(out.numel());
+    if (bins == 0) return;
+
+    if (!sums_) {
+      const Tensor counts = counts_ ? counts_->In(context) : out;
+      histogram_.Count(context, elements, bins, static_cast<std::int64_t*>(counts.data()));
+      if (counts_) copy_out_->Copy(context, out, counts);
+      return;
+    }
+    if (index_) {
+      auto* const index = static_cast<std::int64_t*>(index_->In(context).data());
+      histogram_.Encode(context, elements,
+                        {.lowest = zero_key_, .limit = static_cast<std::uint64_t>(bins)}, index);
+      elements = index;
+    }
+    const void* const terms = dense_weights_->Of(context, *weights);
+    void* const table = sums_->SumInTable(context, elements, terms, bins);
+    if (table == nullptr) return sums_->SumInPlace(context, elements, terms, out);
+    if (copy_out_) return copy_out_->Copy(context, out, {table, out.dtype()});
+    Map(CopyFromDense(out)).Copy(context, out, {table, out.dtype()});
+  }
+
+ private:
+  static core::Layout CopyFromDense(const Tensor& out) {
+    const Tensor dense(nullptr, out.shape(), out.dtype(), out.device());
+    return core::Layout::Elementwise(out, {&dense});
+  }
+
+  // Waits for the device.
+  std::int64_t BinsFor(const core::Context& context, const void* elements) const {
+    const math::KeyBounds bounds = histogram_.Bounds(context, elements);
+    const std::int64_t bins = bounds.BinsFromZero(zero_key_, minlength_);
+    if (bounds.lowest < zero_key_) {
+      core::Throw({core::Fault::Kind::kIndexOutOfRange, kName,
+                   static_cast<std::int64_t>(bounds.lowest - zero_key_), bins});
+    }
+    if (bins > kMaxBins) {
+      base::Check(kName).Fail(
+          "input has the element {}; expected less than {}, the most bins that "
+          "a result may have",
+          bounds.highest - zero_key_, kMaxBins);
+    }
+    return bins;
+  }
+
+  std::uint64_t zero_key_ = math::KeyOfZero(input_.dtype());
+  DenseAs<Map> elements_{input_, input_.dtype(), workspace_};
+  typename Engines::Histogram histogram_{input_.dtype(), static_cast<std::int64_t>(input_.numel()),
+                                         workspace_};
+  std::optional<Temporary> counts_, index_;
+  std::optional<DenseAs<Map>> dense_weights_;
+  std::optional<WeightSums<Engines>> sums_;
+  std::optional<Map> copy_out_;
+};
+
+template <class Engines>
+class Histc final : public core::WithWorkspace<ops::Histc> {
+ public:
+  using WithWorkspace::WithWorkspace;
+
+  void operator()(const Tensor& input, std::int64_t /*bins*/, double /*min*/, double /*max*/,
+                  const Tensor& out) const override {
+    const core::Context context(kName, input.device(), handle());
+    const Tensor counts = counts_.In(context);
+    histogram_.CountBetween(context, elements_.Of(context, input), min_, max_, bins_,
+                            static_cast<std::int64_t*>(counts.data()));
+    convert_.Copy(context, out, counts);
+  }
+
+ private:
+  DataType dtype_ = IsFloatingPoint(input_.dtype()) ? input_.dtype() : DataType::kFloat64;
+  DenseAs<typename Engines::Map> elements_{input_, dtype_, workspace_};
+  typename Engines::Histogram histogram_{dtype_, static_cast<std::int64_t>(input_.numel()),
+                                         workspace_};
+  Temporary counts_{{nullptr, out_.shape(), DataType::kInt64, out_.device()}, workspace_};
+  typename Engines::Map convert_{core::Layout::Elementwise(out_, {&counts_.view()})};
+};
+
+}  // namespace infini::ops::inline triops_abi::lowering
