@@ -19,12 +19,14 @@ struct Schema<Bincount> {
   static constexpr char kWeights[] = "weights";
   static constexpr char kMinlength[] = "minlength";
 
-  template <class... Results>
+  template <class Result>
   using With = Shorthand<In<arg::kInput>, Default<InOrNone<kWeights>>,
-                         Default<Integer<kMinlength>, 0>, Results...>;
+                         Default<Integer<kMinlength>, 0>, Result>;
+  // It has no defaults, or three tensors could mean either `weights, out` or `out, count`.
+  using WithCount = Shorthand<In<arg::kInput>, InOrNone<kWeights>, Integer<kMinlength>,
+                              Out<arg::kOut>, Out<arg::kCount>>;
   using Forms =
-      FormList<CppOnly<With<Out<arg::kOut>>>, CppOnly<With<Out<arg::kOut>, Out<arg::kCount>>>,
-               With<Allocated<arg::kOut>>>;
+      FormList<CppOnly<With<Out<arg::kOut>>>, CppOnly<WithCount>, With<Allocated<arg::kOut>>>;
 
   static void Forward(const auto& next, const Tensor& input, const std::optional<Tensor>& weights,
                       std::int64_t minlength, const Tensor& out, const Sizing& sizing = {}) {

@@ -115,7 +115,7 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
                          Out(kInt64, {64}), Out(kInt64, {}));
   Add<Unique>(index, true, true, true, Out(index.dtype(), {64}), Out(kInt64, {64, 512}),
               Out(kInt64, {64}), Out(kInt64, {}));
-  Add<Bincount>(vector, Out(kInt64, {64}), Out(kInt64, {}));
+  Add<Bincount>(vector, std::nullopt, 0, Out(kInt64, {64}), Out(kInt64, {}));
   Add<Histc>(index, 10, Out(index.dtype(), {10}));
   Add<Cumprod>(index, 1, Out(kInt32, {64, 512}));
   for (const catalogue::Entry& entry : catalogue::Operators()) {

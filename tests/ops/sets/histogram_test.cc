@@ -73,7 +73,7 @@ PROPERTY_TEST(BincountTest, MatchesANaiveLoop, 200) {
 
 // More bins than a GPU's block can hold, in chunks that are long enough for it to evict some.
 DEVICE_TEST(BincountTest, ManyBinsMayBeSkewed) {
-  constexpr std::size_t kCount = 600000;
+  constexpr std::size_t kCount = 9000000;
   std::mt19937_64 random(1);
   std::vector<Real> bins(60000);
   Array input = Empty(kUInt16, {kCount});
