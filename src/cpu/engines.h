@@ -37,6 +37,7 @@ struct Engines {
   using Kth = cpu::Kth;
   using Mode = cpu::Mode;
   using Histogram = cpu::Histogram;
+  using WeightedHistogram = cpu::WeightedHistogram;
   using RunEncoder = cpu::RunEncoder;
   using Distinct = cpu::Distinct;
   using SliceSorter = cpu::SliceSorter;

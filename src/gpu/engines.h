@@ -41,6 +41,7 @@ struct Engines {
   using Kth = TRIOPS_VENDOR::Kth;
   using Mode = TRIOPS_VENDOR::Mode;
   using Histogram = TRIOPS_VENDOR::Histogram;
+  using WeightedHistogram = TRIOPS_VENDOR::WeightedHistogram;
   using RunEncoder = TRIOPS_VENDOR::RunEncoder;
   using Distinct = TRIOPS_VENDOR::Distinct;
   using SliceSorter = TRIOPS_VENDOR::SliceSorter;

@@ -120,6 +120,10 @@ struct MissingEngines {
     void Encode(Context, const void*, const math::DigitCode&, std::int64_t*) const {}
   };
 
+  struct WeightedHistogram : Runs<const void*, const void*, Tensor> {
+    explicit WeightedHistogram(const auto&...) { Refuse("WeightedHistogram"); }
+  };
+
   struct RunEncoder : Runs<const void*, const std::int64_t*, base::GroupSink> {
     explicit RunEncoder(const auto&...) { Refuse("RunEncoder"); }
   };

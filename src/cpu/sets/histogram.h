@@ -42,4 +42,19 @@ class Histogram {
   core::Workspace::Part<std::int64_t> tables_;
 };
 
+// See `lowering::WeightedHistogramEngine`.
+class WeightedHistogram {
+ public:
+  WeightedHistogram(DataType dtype, std::int64_t count, core::Workspace& workspace);
+
+  void Run(const core::Context& context, const void* input, const void* weights,
+           const Tensor& out) const;
+
+ private:
+  DataType dtype_;
+  std::int64_t count_;
+  std::int64_t chunks_;
+  core::Workspace::Part<double> tables_;
+};
+
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -1,6 +1,6 @@
 #pragma once
 
-// The thresholds of the sets family. None of them affects a result.
+// The thresholds of the sets family. Only the chunks of a sum affect a result.
 
 #include <cstdint>
 
@@ -14,6 +14,9 @@ inline constexpr std::int64_t kBytesPerElement = 8;
 // take longer than counting. One of more than 8 MiB is not worth reserving for each thread.
 inline constexpr std::int64_t kPrivateBinsPerElement = 1;
 inline constexpr std::int64_t kMaxPrivateBins = 1 << 20;
+// Weights are summed in up to 64 chunks, of at least 4 elements for each bin that there may be.
+inline constexpr std::int64_t kMinSumChunk = 16 << 10;
+inline constexpr std::int64_t kMaxSumChunks = 64;
 // A bitmap may have this many bits for each element, which makes it as large as a sort's memory.
 inline constexpr std::int64_t kBitmapBitsPerElement = 128;
 

@@ -112,10 +112,14 @@ __global__ void __launch_bounds__(kThreads)
   });
 }
 
+bool IsLong(std::int64_t count) {
+  return count > kMaxBitonicLength && !core::IsSmallCall(count, kTableWeight) &&
+         OnesweepCountsFit32Bits(count);
+}
+
 bool MayUseTable(DataType dtype, std::int64_t count) {
   // The keys of wide floats are almost never close together.
-  return !(IsFloatingPoint(dtype) && ElementSize(dtype) > 2) && count > kMaxBitonicLength &&
-         !core::IsSmallCall(count, kTableWeight) && core::Fits32Bits(count);
+  return !(IsFloatingPoint(dtype) && ElementSize(dtype) > 2) && IsLong(count);
 }
 
 }  // namespace
@@ -144,8 +148,12 @@ Distinct::Distinct(DataType dtype, std::int64_t count, core::Workspace& workspac
     const Tensor keys(nullptr, {static_cast<Tensor::Size>(count)}, dtype);
     const Tensor indices(nullptr, keys.shape(), DataType::kInt64);
     const SortProblem problem = lowering::SortProblemOf(keys, 0, &keys, &indices);
-    sort_ = has_table ? PlanOnesweep(problem, workspace, to_sort_)
-                      : std::bind_front(&Sorter::Run, Sorter(problem, workspace));
+    may_omit_positions_ = sets::IsLong(count);
+    if (may_omit_positions_) {
+      sort_ = PlanOnesweep(problem, workspace, has_table ? std::optional(to_sort_) : std::nullopt);
+    } else {
+      sort_ = std::bind_front(&Sorter::Run, Sorter(problem, workspace));
+    }
   };
   workspace.Share(plan_table, [&] {
     sorted_ = workspace.Reserve<char>(count * width);
@@ -159,8 +167,10 @@ void Distinct::Run(const core::Context& context, const void* input,
                    const base::GroupSink& sink) const {
   if (!sort_) return encoder_->Run(context, input, nullptr, sink);
   if (histogram_ && TryTable(context, input, sink)) return;
-  sort_(context, {input, sorted_.In(context), positions_.In(context)});
-  encoder_->Run(context, sorted_.In(context), positions_.In(context), sink,
+  std::int64_t* const positions =
+      may_omit_positions_ && !sink.needs_positions ? nullptr : positions_.In(context);
+  sort_(context, {input, sorted_.In(context), positions});
+  encoder_->Run(context, sorted_.In(context), positions, sink,
                 histogram_ && sink.check ? to_sort_.In(context) : nullptr);
 }
 

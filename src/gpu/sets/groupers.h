@@ -82,6 +82,7 @@ class Distinct {
   core::Workspace::Part<char> sorted_;
   core::Workspace::Part<std::int64_t> positions_;
   SortMethod sort_;
+  bool may_omit_positions_ = false;
   std::optional<RunEncoder> encoder_;
 };
 

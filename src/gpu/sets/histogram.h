@@ -51,4 +51,19 @@ class Histogram {
   core::Workspace::Part<math::KeyBounds> bounds_;
 };
 
+// See `lowering::WeightedHistogramEngine`.
+class WeightedHistogram {
+ public:
+  WeightedHistogram(DataType dtype, std::int64_t count, core::Workspace& workspace);
+
+  void Run(const core::Context& context, const void* input, const void* weights,
+           const Tensor& out) const;
+
+ private:
+  DataType dtype_;
+  std::int64_t count_;
+  std::int64_t chunks_;
+  core::Workspace::Part<double> totals_;
+};
+
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -79,14 +79,17 @@ __global__ void __launch_bounds__(kThreads)
       }
     }
     std::int64_t right = right_of(left);
+    SliceEntry a = entry(std::min(+left, middle - 1));
+    SliceEntry b = entry(std::min(+right, end - 1));
     for (std::int64_t i = first; i < std::min(first + items, +end); ++i) {
-      const SliceEntry a = entry(std::min(+left, middle - 1));
-      const SliceEntry b = entry(std::min(+right, end - 1));
       const bool takes_left = right == end || (left < middle && worker.Compare(a, b, false) <= 0);
       if (worker.is_leader())
         to[i] = {takes_left ? +a.prefix : +b.prefix, takes_left ? +a.index : +b.index};
-      left += takes_left ? 1 : 0;
-      right += takes_left ? 0 : 1;
+      if (takes_left) {
+        a = entry(std::min(+(++left), middle - 1));
+      } else {
+        b = entry(std::min(+(++right), end - 1));
+      }
     }
   });
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The thresholds of the sets family, chosen for an H100 SXM. None of them affects a result.
+// The thresholds of the sets family, chosen for an H100 SXM. Only `kMaxSumChunks` affects a result.
 
 #include <algorithm>
 #include <cstdint>
@@ -14,14 +14,17 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sets {
 inline constexpr unsigned kChunkThreads = 512;
 inline constexpr std::int64_t kChunksPerMultiprocessor = 2;
 inline constexpr std::int64_t kMinChunkBytes = 32 << 10;
+// The chunks of a float sum must not depend on the card. These are about two for each
+// multiprocessor.
+inline constexpr std::int64_t kMaxSumChunks = 256;
 
 // Up to 64 Ki elements, a sort takes fewer launches than trying a table does. This divides the
 // limit of `core::IsSmallCall`.
 inline constexpr int kTableWeight = 16;
 // A table is cleared and read once, and accessed at random. That beats a sort up to 8 entries for
-// each element while it is about as large as L2, and up to 2 beyond.
+// each element, while it is about as large as L2.
 constexpr std::int64_t MaxTableEntries(std::int64_t count) {
-  return std::max(2 * count, std::min<std::int64_t>(8 * count, 16 << 20));
+  return std::min<std::int64_t>(8 * count, 16 << 20);
 }
 // The first positions of the groups are found in this many elements before the rest, so that a
 // frequent group has its position before a whole grid competes for it.

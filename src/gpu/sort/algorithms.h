@@ -48,7 +48,8 @@ inline bool OnesweepCountsFit32Bits(std::int64_t length) { return core::Fits32Bi
 using ProceedFlag = core::Workspace::Part<std::uint64_t>;
 
 // All operands must have steps of 1. With `proceed`, which a sort in place must not have, its
-// kernels return at once and leave the outputs alone if that word is 0.
+// kernels return at once and leave the outputs alone if that word is 0. If the values are wanted
+// and `OnesweepCountsFit32Bits`, a call may leave out the indices.
 SortMethod PlanOnesweep(const SortProblem& problem, core::Workspace& workspace,
                         std::optional<ProceedFlag> proceed = std::nullopt);
 

@@ -201,7 +201,7 @@ struct BinSpan {
 };
 
 // The pass of one digit over one tile.
-template <class Word, class Count>
+template <class Word, class Count, bool kHasIndices>
 struct TilePass {
   static constexpr unsigned kMaxItems = kItems<Word, Count>;
 
@@ -275,18 +275,20 @@ struct TilePass {
     }
     __syncthreads();
 
-    // Exchange the keys, and then the indices, through shared memory.
-    Count sources[kMaxItems];
+// Exchange the keys, and then the indices, through shared memory.
 #pragma unroll
     for (unsigned i = 0; i < kMaxItems; ++i)
       slots[i] = mine.by_digit[slots[i] % kRadix] + slots[i] / kRadix;
     Scatter(bits, slots, my_items, keys);
+    if constexpr (kHasIndices) {
+      Count sources[kMaxItems];
 #pragma unroll
-    for (unsigned i = 0; i < kMaxItems; ++i) sources[i] = begin + first + i * kLogicalWarp;
-    if (my_items > 0 && io.from_indices != nullptr)
-      LoadWarpStriped(io.from_indices, first, sources);
-    __syncthreads();
-    Scatter(sources, slots, my_items, indices);
+      for (unsigned i = 0; i < kMaxItems; ++i) sources[i] = begin + first + i * kLogicalWarp;
+      if (my_items > 0 && io.from_indices != nullptr)
+        LoadWarpStriped(io.from_indices, first, sources);
+      __syncthreads();
+      Scatter(sources, slots, my_items, indices);
+    }
     return {start, count};
   }
 
@@ -314,7 +316,7 @@ struct TilePass {
       } else if (io.to_keys != nullptr) {
         io.to_keys[offset] = bits;
       }
-      to_indices[offset] = static_cast<Index>(indices[slot]);
+      if constexpr (kHasIndices) to_indices[offset] = static_cast<Index>(indices[slot]);
     }
   }
 
@@ -329,7 +331,7 @@ struct TilePass {
 
 // Blocks take tiles from an atomic counter, not by `blockIdx`, so every tile that a look-back waits
 // for has already started, and it cannot deadlock.
-template <class Word, class Count>
+template <class Word, class Count, bool kHasIndices>
 __global__ void __launch_bounds__(kPassThreads, 2)
     OnesweepPass(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
                  const OrderOf<Word> order, const Counters<Count> counters,
@@ -354,7 +356,8 @@ __global__ void __launch_bounds__(kPassThreads, 2)
   const Count begin = Count{tile} * tiling.size;
   const auto size =
       static_cast<unsigned>(std::min<Count>(tiling.size, static_cast<Count>(rows.length) - begin));
-  const TilePass<Word, Count> pass{order, digit, begin, size, tiling.items, keys, indices};
+  const TilePass<Word, Count, kHasIndices> pass{order,        digit, begin,  size,
+                                                tiling.items, keys,  indices};
   const TileStatus<Count> status(
       counters.status + std::size_t{tile_id} * kRadix + threadIdx.x % kRadix, pass_index);
   const BinSpan span = pass.RankAndExchange(io, [&](unsigned count) {
@@ -375,7 +378,7 @@ __global__ void __launch_bounds__(kPassThreads, 2)
     bin_offsets[threadIdx.x] = offset - span.start;
   }
   __syncthreads();
-  if (io.writes_int64_indices) {
+  if (kHasIndices && io.writes_int64_indices) {
     pass.Write(bin_offsets, io, static_cast<std::uint64_t*>(io.to_indices));
   } else {
     pass.Write(bin_offsets, io, static_cast<std::uint32_t*>(io.to_indices));
@@ -430,9 +433,11 @@ SortMethod Plan(const SortProblem& problem, core::Workspace& workspace, OrderOf<
     Launch(context, OnesweepHistogram<Word, Count>, {rows.count * chunks}, rows, data, order,
            counters, chunks, proceed ? proceed->In(context) : nullptr);
     const unsigned digits = data.input == data.values ? kDigits<Word> : sizeof(Word);
+    constexpr bool kAlwaysHasIndices = sizeof(Count) == 8;
+    const auto pass = data.indices != nullptr ? OnesweepPass<Word, Count, true>
+                                              : OnesweepPass<Word, Count, kAlwaysHasIndices>;
     for (unsigned digit = 0; digit < digits; ++digit)
-      Launch(context, OnesweepPass<Word, Count>, pass_grid, rows, data, order, counters, buffers,
-             tiling, digit);
+      Launch(context, pass, pass_grid, rows, data, order, counters, buffers, tiling, digit);
   };
 }
 

@@ -7,9 +7,15 @@
 
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
-#include "infini/ops/data_type.h"
+#include "infini/ops/tensor.h"
 #include "math/binning.h"
 #include "ops/sets/groups.h"
+
+namespace infini::ops::inline triops_abi::base {
+
+inline constexpr std::int64_t kMaxWeightedBins = 4096;
+
+}  // namespace infini::ops::inline triops_abi::base
 
 namespace infini::ops::inline triops_abi::lowering {
 
@@ -33,6 +39,17 @@ concept HistogramEngine =
       // Writes a number for each `code.digits` elements.
       histogram.Encode(context, input, code, out);
     };
+
+// Sums float32 weights by `count` int32 or int64 elements, into a float32 vector `out` of 1 to
+// `base::kMaxWeightedBins`. Elements without a bin are left out. The result depends on neither the
+// threads nor the card.
+template <class W>
+concept WeightedHistogramEngine = requires(
+    const W histogram, DataType dtype, std::int64_t count, core::Workspace& workspace,
+    const core::Context& context, const void* input, const void* weights, const Tensor out) {
+  W(dtype, count, workspace);
+  histogram.Run(context, input, weights, out);
+};
 
 // Finds the runs of `count` elements. If `positions` is not null, element i stands for the one at
 // `positions[i]`, in `firsts` and in `inverse`. Head flags have no values.
@@ -67,7 +84,9 @@ concept SliceSorterEngine =
 
 template <class E>
 concept SetsEngines =
-    HistogramEngine<typename E::Histogram> && RunEncoderEngine<typename E::RunEncoder> &&
-    DistinctEngine<typename E::Distinct> && SliceSorterEngine<typename E::SliceSorter>;
+    HistogramEngine<typename E::Histogram> &&
+    WeightedHistogramEngine<typename E::WeightedHistogram> &&
+    RunEncoderEngine<typename E::RunEncoder> && DistinctEngine<typename E::Distinct> &&
+    SliceSorterEngine<typename E::SliceSorter>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

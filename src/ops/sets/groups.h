@@ -29,6 +29,7 @@ struct GroupOutputs {
 struct GroupSink {
   std::optional<CountCheck> check;
   std::function<GroupOutputs(std::int64_t groups)> outputs;
+  bool needs_positions;  // Whether the outputs may have `firsts` or `inverse`.
 };
 
 // What a `RunEncoder` reads.
@@ -61,6 +62,16 @@ struct Slices {
 
   // Compares from element `from` on, and returns -1, 0 or 1. With `splits_nans`, two NaNs differ.
   constexpr int Compare(std::int64_t a, std::int64_t b, std::int64_t from, bool splits_nans) const {
+    // Equal bits are skipped in groups, whose loads are in flight together.
+    constexpr std::int64_t kGroup = 8;
+    for (; from + kGroup <= width; from += kGroup) {
+      bool differs = false;
+      for (std::int64_t j = 0; j < kGroup; ++j) {
+        const Word x = data[a * width + from + j];
+        differs |= (x != data[b * width + from + j]) | (splits_nans && order.IsNan(order.Key(x)));
+      }
+      if (differs) break;
+    }
     for (std::int64_t j = from; j < width; ++j) {
       const Word x = Key(a, j);
       const Word y = Key(b, j);

@@ -1,6 +1,7 @@
 #pragma once
 
-// `Bincount` and `Histc`. The histogram engine counts, and the scatter engine adds weights.
+// `Bincount` and `Histc`. The histogram engine counts. Float32 weights in few bins have an engine
+// of their own, and the scatter engine adds the rest.
 
 #include <algorithm>
 #include <cstdint>
@@ -57,11 +58,14 @@ class WeightSums {
     if (bins) {
       rungs_.emplace_back(*this, *bins, workspace);
     } else {
-      workspace.Share([&] { AddRungs(kFirstRung, workspace); },
-                      [&] {
-                        sparse_.emplace(LayoutFor(Bins(ops::Bincount::kMaxBins)), is_deterministic,
-                                        workspace);
-                      });
+      workspace.Share(
+          [&] {
+            AddRungs(dtype == DataType::kFloat32 ? 2 * base::kMaxWeightedBins : kFirstRung,
+                     workspace);
+          },
+          [&] {
+            sparse_.emplace(LayoutFor(Bins(ops::Bincount::kMaxBins)), is_deterministic, workspace);
+          });
     }
   }
 
@@ -148,15 +152,26 @@ class Bincount final : public core::WithWorkspace<ops::Bincount> {
     }
     dense_weights_.emplace(*weights, out.dtype(), workspace_);
     Tensor index(nullptr, input.shape(), input.dtype(), input.device());
-    if (!allocates || (input.dtype() != DataType::kInt64 && input.dtype() != DataType::kInt32)) {
+    const bool may_be_few = out.dtype() == DataType::kFloat32 &&
+                            static_cast<std::int64_t>(out.numel()) <= base::kMaxWeightedBins;
+    const bool is_index = input.dtype() == DataType::kInt64 || input.dtype() == DataType::kInt32;
+    if (!is_index || (!allocates && !may_be_few)) {
       index = {nullptr, input.shape(), DataType::kInt64, input.device()};
       index_.emplace(index, workspace_);
     }
-    // Elements that `out` has no bin for go to one more.
-    const auto bins = static_cast<std::int64_t>(out.numel()) + 1;
-    sums_.emplace(index, out.dtype(), allocates ? std::nullopt : std::optional(bins),
-                  config().deterministic(), workspace_);
-    if (!allocates) copy_out_.emplace(CopyFromDense(out));
+    workspace_.Share(
+        [&] {
+          if (may_be_few)
+            few_sums_.emplace(index.dtype(), static_cast<std::int64_t>(input.numel()), workspace_);
+        },
+        [&] {
+          if (may_be_few && !allocates) return;
+          // Elements that `out` has no bin for go to one more.
+          const auto bins = static_cast<std::int64_t>(out.numel()) + 1;
+          sums_.emplace(index, out.dtype(), allocates ? std::nullopt : std::optional(bins),
+                        config().deterministic(), workspace_);
+          if (!allocates) copy_out_.emplace(CopyFromDense(out));
+        });
   }
 
   void operator()(const Tensor& input, const std::optional<Tensor>& weights,
@@ -172,7 +187,7 @@ class Bincount final : public core::WithWorkspace<ops::Bincount> {
     const auto bins = static_cast<std::int64_t>(out.numel());
     if (bins == 0) return;
 
-    if (!sums_) {
+    if (!dense_weights_) {
       const Tensor counts = counts_ ? counts_->In(context) : out;
       histogram_.Count(context, elements, bins, static_cast<std::int64_t*>(counts.data()));
       if (counts_) copy_out_->Copy(context, out, counts);
@@ -185,6 +200,8 @@ class Bincount final : public core::WithWorkspace<ops::Bincount> {
       elements = index;
     }
     const void* const terms = dense_weights_->Of(context, *weights);
+    if (few_sums_ && bins <= base::kMaxWeightedBins)
+      return few_sums_->Run(context, elements, terms, out);
     void* const table = sums_->SumInTable(context, elements, terms, bins);
     if (table == nullptr) return sums_->SumInPlace(context, elements, terms, out);
     if (copy_out_) return copy_out_->Copy(context, out, {table, out.dtype()});
@@ -220,6 +237,7 @@ class Bincount final : public core::WithWorkspace<ops::Bincount> {
                                          workspace_};
   std::optional<Temporary> counts_, index_;
   std::optional<DenseAs<Map>> dense_weights_;
+  std::optional<typename Engines::WeightedHistogram> few_sums_;
   std::optional<WeightSums<Engines>> sums_;
   std::optional<Map> copy_out_;
 };

@@ -64,7 +64,7 @@ class GroupOp : public core::WithWorkspace<Key> {
           .firsts = static_cast<std::int64_t*>(firsts),
           .inverse = static_cast<std::int64_t*>(return_inverse ? dense_inverse.data() : nullptr)};
     };
-    base::GroupSink sink{std::nullopt, std::cref(outputs)};
+    base::GroupSink sink{std::nullopt, std::cref(outputs), return_inverse || firsts != nullptr};
     if (sizing.allocate == nullptr) sink.check = CountCheckOf(sizing, 1, out.size(dim));
 
     // A capacity beyond the last group gets slice 0.

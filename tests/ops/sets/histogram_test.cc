@@ -91,14 +91,35 @@ DEVICE_TEST(BincountTest, SumsDoNotDependOnTheThreads) {
   constexpr std::size_t kCount = 50000;
   Array input = Empty(kInt32, {kCount});
   input.Fill([](const Place& at) { return at[0] * at[0] % 101; });
-  const Array weights = Patterned(Pattern::kRandom, device(), kFloat64, {kCount});
-  const auto sums = [&](int count) {
+  const auto sums = [&](DataType dtype, int count) {
+    const Array weights = Patterned(Pattern::kRandom, device(), dtype, {kCount});
     const Threads threads(count);
     std::optional<Array> out;
     RunPlanned<Bincount>(device(), input, weights.tensor(), Into(out));
     return out.value().Fetch().Flat();
   };
-  EXPECT_EQ(sums(1), sums(5));
+  for (const DataType dtype : {kFloat32, kFloat64}) EXPECT_EQ(sums(dtype, 1), sums(dtype, 5));
+}
+
+DEVICE_TEST(BincountTest, EachBinHasItsOwnScale) {
+  const Array input = Make(kInt64, {13}, {0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 6});
+  const Array weights = Make(kFloat32, {13},
+                             {0x1p126, 0x1p126, 0x1p-149, 0x1p-126, INFINITY, -5, INFINITY,
+                              -INFINITY, 1, NAN, -INFINITY, -1, 0x1p-24});
+  Array out = Empty(kFloat32, {7});
+  Bincount::Call(input, weights.tensor(), out);
+  const Real sums[] = {0x1p127, 0x1p-126 + 0x1p-149, INFINITY, NAN, NAN, -INFINITY, 0x1p-24 - 1};
+  for (std::size_t bin = 0; bin < 7; ++bin) out.Set({bin}, Encode(sums[bin], kFloat32));
+  EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike));
+}
+
+DEVICE_TEST(BincountTest, ALongSumKeepsItsDigits) {
+  constexpr std::size_t kCount = 1100000;
+  const Array zero = Make(kInt32, {1}, {0});
+  const Array weight = Make(kFloat32, {1}, {0x1p-23 - 2});
+  Array out = Empty(kFloat32, {1});
+  Bincount::Call(zero.tensor().Expand({kCount}), weight.tensor().Expand({kCount}), out);
+  EXPECT_TRUE(out.Holds({(0x1p-23 - 2) * kCount}));
 }
 
 DEVICE_TEST(BincountTest, TheHighestByteHasABin) {

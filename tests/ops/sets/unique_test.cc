@@ -139,6 +139,19 @@ PROPERTY_TEST(UniqueTest, MatchesANaiveLoopOnSlicesThatDifferLate, 80) {
   CheckUnique(draw, input, axis, axis);
 }
 
+// A GPU then sorts the keys without their positions.
+DEVICE_TEST(UniqueTest, TheValuesMayBeWantedAlone) {
+  for (const DataType dtype : {kBool, kFloat16, kFloat32, kInt64}) {
+    const Array input = Patterned(Pattern::kMixed, device(), dtype, {3000});
+    const Groups groups(input, std::nullopt);
+    Array out = Empty(dtype, {groups.firsts.size()});
+    RunPlanned<Unique>(device(), input, out, Like(kInt64, {0}), Like(kInt64, {0}));
+    for (std::size_t i = 0; i < groups.firsts.size(); ++i)
+      out.Set({i}, input.Get({groups.firsts[i]}));
+    EXPECT_TRUE(out.Matches());
+  }
+}
+
 DEVICE_TEST(UniqueTest, NoNanEqualsAnother) {
   for (const Shape& shape : {Shape{7}, Shape{7, 1}}) {
     const Array input = Make(kFloat32, shape, {3, NAN, 1, 3, NAN, 1, 3});
