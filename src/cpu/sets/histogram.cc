@@ -17,6 +17,54 @@ namespace infini::ops::inline triops_abi::cpu {
 
 using namespace sets;
 
+namespace {
+
+struct Scratch {
+  std::int64_t* memory;
+  std::int64_t bins;
+  int threads;
+};
+
+// `for_each_bin(span, visit)` calls `visit` with the bin of each element of the span.
+template <class ForEachBin>
+void CountInTables(std::int64_t count, const ForEachBin& for_each_bin, const Scratch& scratch,
+                   std::int64_t bins, std::int64_t* out, std::int64_t stride) {
+  const auto limit = static_cast<std::uint64_t>(bins);
+  // A table has one more bin, for what is left out, and shares no cache line with the next.
+  constexpr std::int64_t kLineBins = kCacheLine / sizeof(std::int64_t);
+  const std::int64_t pitch = math::CeilDiv(bins + 1, kLineBins) * kLineBins;
+  const std::int64_t tables =
+      std::min<std::int64_t>(std::min(scratch.threads, ThreadCount()), scratch.bins / pitch);
+  if (tables == 0 || (tables == 1 && bins > kMaxCopiedBins)) {
+    ParallelFor(bins, kBytesPerElement, [=](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t bin = begin; bin < end; ++bin) out[bin * stride] = 0;
+    });
+    ParallelFor(1, 1, [&](std::int64_t /*begin*/, std::int64_t /*end*/) {
+      for_each_bin({0, count}, [=](std::uint64_t bin) {
+        if (bin < limit) ++out[static_cast<std::int64_t>(bin) * stride];
+      });
+    });
+    return;
+  }
+  std::int64_t* const memory = scratch.memory;
+  ParallelFor(tables, kBytesPerThread, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t part = begin; part < end; ++part) {
+      std::int64_t* const table = memory + part * pitch;
+      std::fill_n(table, pitch, 0);
+      for_each_bin(Span{0, count}.Part(part, tables),
+                   [=](std::uint64_t bin) { ++table[std::min(bin, +limit)]; });
+    }
+  });
+  ParallelFor(bins, tables * kBytesPerElement, [=](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t part = 1; part < tables; ++part) {
+      for (std::int64_t bin = begin; bin < end; ++bin) memory[bin] += memory[part * pitch + bin];
+    }
+    for (std::int64_t bin = begin; bin < end; ++bin) out[bin * stride] = memory[bin];
+  });
+}
+
+}  // namespace
+
 void ApplyCountCheck(const core::Context& context, const base::CountCheck& check,
                      std::int64_t total) {
   if (check.IsBad(total)) core::Throw({check.fault, context.op, total, check.size});
@@ -56,11 +104,22 @@ void Histogram::CheckBins(const core::Context& context, const void* input, std::
 
 void Histogram::Count(const core::Context& context, const void* input, std::int64_t bins,
                       std::int64_t* out) const {
-  const math::DigitCode code{.lowest = math::KeyOfZero(dtype_)};
-  const auto find = [&](Span span, std::uint64_t* found) {
-    EncodeDigits(dtype_, input, span, code, found);
-  };
-  CountBy(context, std::cref(find), bins, out, 1);
+  math::VisitWord(ElementSize(dtype_), [&]<class Word>(Word) {
+    const auto* const elements = static_cast<const Word*>(input);
+    // On the host a negative element has been refused by now, so the bits are the bin.
+    const auto for_each_bin = [elements](Span share, const auto visit) {
+      constexpr std::int64_t kStep = 2 * kCacheLine / sizeof(Word);
+      std::int64_t first = share.begin;
+      for (; first + kStep <= share.end; first += kStep) {
+        Prefetch(elements, first + kPrefetchBytes / sizeof(Word), kStep);
+#pragma GCC unroll 8
+        for (std::int64_t i = 0; i < kStep; ++i) visit(elements[first + i]);
+      }
+      for (; first < share.end; ++first) visit(elements[first]);
+    };
+    CountInTables(count_, for_each_bin, {tables_.In(context), private_bins_, threads_}, bins, out,
+                  1);
+  });
 }
 
 void Histogram::CountBetween(const core::Context& context, const void* input, double min,
@@ -94,7 +153,7 @@ void Histogram::Encode(const core::Context& /*context*/, const void* input,
 
 void Histogram::CountBy(const core::Context& context, const FindBins& find, std::int64_t bins,
                         std::int64_t* out, std::int64_t stride) const {
-  const auto for_each_bin = [&find](Span share, const auto& visit) {
+  const auto for_each_bin = [&find](Span share, const auto visit) {
     std::uint64_t found[kBatch];
     for (std::int64_t first = share.begin; first < share.end; first += kBatch) {
       const std::int64_t size = std::min(kBatch, share.end - first);
@@ -103,38 +162,8 @@ void Histogram::CountBy(const core::Context& context, const FindBins& find, std:
       for (std::int64_t i = 0; i < size; ++i) visit(found[i]);
     }
   };
-  const auto limit = static_cast<std::uint64_t>(bins);
-  // A table has one more bin, for what is left out, and shares no cache line with the next.
-  constexpr std::int64_t kLineBins = kCacheLine / sizeof(std::int64_t);
-  const std::int64_t pitch = math::CeilDiv(bins + 1, kLineBins) * kLineBins;
-  const std::int64_t tables =
-      std::min<std::int64_t>(std::min(threads_, ThreadCount()), private_bins_ / pitch);
-  if (tables == 0) {
-    ParallelFor(bins, kBytesPerElement, [=](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t bin = begin; bin < end; ++bin) out[bin * stride] = 0;
-    });
-    ParallelFor(1, 1, [&](std::int64_t /*begin*/, std::int64_t /*end*/) {
-      for_each_bin({0, count_}, [=](std::uint64_t bin) {
-        if (bin < limit) ++out[static_cast<std::int64_t>(bin) * stride];
-      });
-    });
-    return;
-  }
-  std::int64_t* const memory = tables_.In(context);
-  ParallelFor(tables, kBytesPerThread, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t part = begin; part < end; ++part) {
-      std::int64_t* const table = memory + part * pitch;
-      std::fill_n(table, pitch, 0);
-      for_each_bin(Span{0, count_}.Part(part, tables),
-                   [=](std::uint64_t bin) { ++table[std::min(bin, +limit)]; });
-    }
-  });
-  ParallelFor(bins, tables * kBytesPerElement, [=](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t part = 1; part < tables; ++part) {
-      for (std::int64_t bin = begin; bin < end; ++bin) memory[bin] += memory[part * pitch + bin];
-    }
-    for (std::int64_t bin = begin; bin < end; ++bin) out[bin * stride] = memory[bin];
-  });
+  CountInTables(count_, for_each_bin, {tables_.In(context), private_bins_, threads_}, bins, out,
+                stride);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu

@@ -23,23 +23,55 @@ void PrefetchAhead(const T* input, std::int64_t count) {
   Prefetch(input, 2 * kPrefetchBytes / sizeof(T), count);
 }
 
+// A tree over four vectors hides the latency of AVX2's 64-bit comparisons, which are signed.
+template <class Word>
+math::KeyBounds IntegerBounds(Word key_of_zero, const Word* input, std::int64_t count) {
+  namespace hn = hwy::HWY_NAMESPACE;
+  using Signed = std::make_signed_t<Word>;
+  constexpr auto kSign = static_cast<Word>(Word{1} << (8 * sizeof(Word) - 1));
+  const auto flip = static_cast<Signed>(key_of_zero ^ kSign);
+  const auto* const elements = reinterpret_cast<const Signed*>(input);
+  const hn::CappedTag<Signed, kCacheLine / sizeof(Word)> d;
+  const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
+  auto lowest = static_cast<Signed>(elements[0] ^ flip);
+  Signed highest = lowest;
+  auto lows = hn::Set(d, lowest);
+  auto highs = lows;
+  const auto flips = hn::Set(d, flip);
+  std::int64_t i = 0;
+  for (; i + 4 * lanes <= count; i += 4 * lanes) {
+    PrefetchAhead(elements + i, 4 * lanes);
+    const auto a = hn::Xor(hn::LoadU(d, elements + i), flips);
+    const auto b = hn::Xor(hn::LoadU(d, elements + i + lanes), flips);
+    const auto c = hn::Xor(hn::LoadU(d, elements + i + 2 * lanes), flips);
+    const auto e = hn::Xor(hn::LoadU(d, elements + i + 3 * lanes), flips);
+    lows = hn::Min(lows, hn::Min(hn::Min(a, b), hn::Min(c, e)));
+    highs = hn::Max(highs, hn::Max(hn::Max(a, b), hn::Max(c, e)));
+  }
+  Signed low_lanes[kCacheLine / sizeof(Word)];
+  Signed high_lanes[kCacheLine / sizeof(Word)];
+  hn::StoreU(lows, d, low_lanes);
+  hn::StoreU(highs, d, high_lanes);
+  lowest = *std::min_element(low_lanes, low_lanes + lanes);
+  highest = *std::max_element(high_lanes, high_lanes + lanes);
+  for (; i < count; ++i) {
+    lowest = std::min(lowest, static_cast<Signed>(elements[i] ^ flip));
+    highest = std::max(highest, static_cast<Signed>(elements[i] ^ flip));
+  }
+  return {static_cast<Word>(static_cast<Word>(lowest) ^ kSign),
+          static_cast<Word>(static_cast<Word>(highest) ^ kSign), 0};
+}
+
 template <class Word>
 math::KeyBounds Bounds(DataType dtype, const Word* input, std::int64_t count) {
   const math::Order<Word> order(dtype, false);
-  const Word flip = order.Key(0);
+  if (IsInteger(dtype) && count > 0) return IntegerBounds(order.Key(0), input, count);
   Word lowest = static_cast<Word>(~Word{0});
   Word highest = 0;
   Word inexact = 0;
   for (std::int64_t first = 0; first < count; first += kBatch) {
     const std::int64_t end = std::min(first + kBatch, count);
     PrefetchAhead(input + first, end - first);
-    if (IsInteger(dtype)) {
-      for (std::int64_t i = first; i < end; ++i) {
-        lowest = std::min<Word>(lowest, input[i] ^ flip);
-        highest = std::max<Word>(highest, input[i] ^ flip);
-      }
-      continue;
-    }
     for (std::int64_t i = first; i < end; ++i) {
       const Word key = order.Key(input[i]);
       lowest = std::min(lowest, key);

@@ -17,17 +17,25 @@ Tensor Vector(const void* data, std::int64_t size, DataType dtype) {
   return {data, {static_cast<Tensor::Size>(size)}, dtype};
 }
 
-// Flag i of `ends` is set if a run ends at element i, and another follows.
+// Here and below, flag i of `ends` is set if a run ends at element i, and another follows.
+void WriteInverse(const Ranks& ends, std::int64_t count, const std::int64_t* positions,
+                  std::int64_t* inverse) {
+  const std::uint64_t* const words = ends.words;
+  inverse[positions != nullptr ? positions[0] : 0] = 0;
+  ParallelFor(count - 1, sets::kBytesPerElement, [=, &ends](std::int64_t begin, std::int64_t end) {
+    std::int64_t run = ends.Rank(begin);
+    for (auto i = static_cast<std::uint64_t>(begin); i < static_cast<std::uint64_t>(end); ++i) {
+      run += static_cast<std::int64_t>(words[i / kWordFlags] >> i % kWordFlags & 1);
+      inverse[positions != nullptr ? positions[i + 1] : static_cast<std::int64_t>(i + 1)] = run;
+    }
+  });
+}
+
 template <class Word>
 void WriteRuns(const Ranks& ends, std::int64_t count, std::int64_t runs, const Word* input,
                const std::int64_t* positions, const base::GroupOutputs out) {
   const std::int64_t chunks = math::CeilDiv(count - 1, kChunkFlags);
   const auto write = [=](std::int64_t run, std::int64_t begin, std::int64_t end) {
-    if (out.inverse != nullptr && positions == nullptr)
-      std::fill(out.inverse + begin, out.inverse + end, run);
-    if (out.inverse != nullptr && positions != nullptr) {
-      for (std::int64_t i = begin; i < end; ++i) out.inverse[positions[i]] = run;
-    }
     if (run >= out.capacity) return;
     if (out.values != nullptr)
       static_cast<Word*>(out.values)[run * out.values_stride] = input[begin];
@@ -94,6 +102,7 @@ void RunEncoder::Run(const core::Context& context, const void* input, const std:
   const std::pair ranked = compactor_.RankAndCount(context, later_heads);
   const std::int64_t runs = ranked.second + 1;
   const base::GroupOutputs out = OutputsFor(context, sink, runs);
+  if (out.inverse != nullptr) WriteInverse(ranked.first, count_, positions, out.inverse);
   math::VisitWord(ElementSize(dtype_), [&]<class Word>(Word) {
     WriteRuns(ranked.first, count_, runs, static_cast<const Word*>(input), positions, out);
   });

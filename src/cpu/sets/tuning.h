@@ -14,6 +14,9 @@ inline constexpr std::int64_t kBytesPerElement = 8;
 // take longer than counting. One of more than 8 MiB is not worth reserving for each thread.
 inline constexpr std::int64_t kPrivateBinsPerElement = 1;
 inline constexpr std::int64_t kMaxPrivateBins = 1 << 20;
+// A lone thread with more bins counts straight into the output. With fewer, a table's spare bin
+// saves it a branch, and copying the table costs little.
+inline constexpr std::int64_t kMaxCopiedBins = 1 << 16;
 // Weights are summed in up to 64 chunks, of at least 4 elements for each bin that there may be.
 inline constexpr std::int64_t kMinSumChunk = 16 << 10;
 inline constexpr std::int64_t kMaxSumChunks = 64;
