@@ -16,6 +16,8 @@
 #include "cpu/scatter/scatterer.h"
 #include "cpu/search/searchers.h"
 #include "cpu/select/selectors.h"
+#include "cpu/sets/groupers.h"
+#include "cpu/sets/histogram.h"
 #include "cpu/sort/sorter.h"
 #include "cpu/subscript/linearizer.h"
 
@@ -42,6 +44,11 @@ struct Engines {
   using ExtremeScanner = cpu::ExtremeScanner;
   using Searcher = cpu::Searcher;
   using Membership = cpu::Membership;
+  using Histogram = cpu::Histogram;
+  using WeightedHistogram = cpu::WeightedHistogram;
+  using RunEncoder = cpu::RunEncoder;
+  using Distinct = cpu::Distinct;
+  using SliceSorter = cpu::SliceSorter;
   using Scanner = cpu::Scanner;
   using Matmul = cpu::Matmul;
   using SmallMatrices = cpu::SmallMatrices;

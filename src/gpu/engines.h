@@ -18,6 +18,8 @@
 #include "gpu/scatter/scatterer.h"
 #include "gpu/search/searchers.h"
 #include "gpu/select/selectors.h"
+#include "gpu/sets/groupers.h"
+#include "gpu/sets/histogram.h"
 #include "gpu/sort/sorter.h"
 #include "gpu/subscript/linearizer.h"
 #include "vendor_api.h"
@@ -46,6 +48,11 @@ struct Engines {
   using ExtremeScanner = TRIOPS_VENDOR::ExtremeScanner;
   using Searcher = TRIOPS_VENDOR::Searcher;
   using Membership = TRIOPS_VENDOR::Membership;
+  using Histogram = TRIOPS_VENDOR::Histogram;
+  using WeightedHistogram = TRIOPS_VENDOR::WeightedHistogram;
+  using RunEncoder = TRIOPS_VENDOR::RunEncoder;
+  using Distinct = TRIOPS_VENDOR::Distinct;
+  using SliceSorter = TRIOPS_VENDOR::SliceSorter;
   using Scanner = TRIOPS_VENDOR::Scanner;
   using Matmul = TRIOPS_VENDOR::Matmul;
   using SmallMatrices = TRIOPS_VENDOR::SmallMatrices;

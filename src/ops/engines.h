@@ -18,6 +18,7 @@
 #include "ops/scatter/engine.h"
 #include "ops/search/engine.h"
 #include "ops/select/engine.h"
+#include "ops/sets/engine.h"
 #include "ops/sort/engine.h"
 #include "ops/subscript/engine.h"
 
@@ -34,6 +35,6 @@ concept CompleteEngines =
     LinearizerEngine<typename E::Linearizer> && ScannerEngine<typename E::Scanner> &&
     ReducerEngine<typename E::Reducer> && MatmulEngine<typename E::Matmul> &&
     SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver> &&
-    SearchEngines<E>;
+    SearchEngines<E> && SetsEngines<E>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -118,45 +118,72 @@ struct MissingEngines {
   struct Quantiles : Runs<base::SortProblem::Data> {
     explicit Quantiles(const auto&...) { Refuse("Quantiles"); }
     static bool PrefersSorted(std::int64_t, std::int64_t) { return false; }
-  };
-
-  struct ExtremeScanner : Runs<Tensor, Tensor, Tensor> {
-    explicit ExtremeScanner(const auto&...) { Refuse("ExtremeScanner"); }
-    struct Searcher : Runs<base::SearchProblem::Data> {
-      explicit Searcher(const auto&...) { Refuse("Searcher"); }
+    struct Histogram {
+      explicit Histogram(const auto&...) { Refuse("Histogram"); }
+      math::KeyBounds Bounds(Context, const void*) const { return {}; }
+      void CheckBins(Context, const void*, std::int64_t, const base::CountCheck&) const {}
+      void Count(Context, const void*, std::int64_t, std::int64_t*) const {}
+      void CountBetween(Context, const void*, double, double, std::int64_t, std::int64_t*) const {}
+      void Encode(Context, const void*, const math::DigitCode&, std::int64_t*) const {}
     };
 
-    struct Membership : Runs<base::MembershipProblem::Data> {
-      explicit Membership(const auto&...) { Refuse("Membership"); }
+    struct WeightedHistogram : Runs<const void*, const void*, Tensor> {
+      explicit WeightedHistogram(const auto&...) { Refuse("WeightedHistogram"); }
+    };
+
+    struct RunEncoder : Runs<const void*, const std::int64_t*, base::GroupSink> {
+      explicit RunEncoder(const auto&...) { Refuse("RunEncoder"); }
+    };
+
+    struct Distinct : Runs<const void*, base::GroupSink> {
+      explicit Distinct(const auto&...) { Refuse("Distinct"); }
+    };
+
+    struct SliceSorter : Runs<const void*, std::int64_t*, std::uint8_t*> {
+      explicit SliceSorter(const auto&...) { Refuse("SliceSorter"); }
     };
 
     struct Scanner : Runs<Tensor, Tensor> {
       explicit Scanner(const auto&...) { Refuse("Scanner"); }
     };
 
-    struct Matmul : Runs<base::MatmulData> {
-      explicit Matmul(const auto&...) { Refuse("Matmul"); }
+    struct ExtremeScanner : Runs<Tensor, Tensor, Tensor> {
+      explicit ExtremeScanner(const auto&...) { Refuse("ExtremeScanner"); }
+      struct Searcher : Runs<base::SearchProblem::Data> {
+        explicit Searcher(const auto&...) { Refuse("Searcher"); }
+      };
+
+      struct Membership : Runs<base::MembershipProblem::Data> {
+        explicit Membership(const auto&...) { Refuse("Membership"); }
+      };
+
+      struct Scanner : Runs<Tensor, Tensor> {
+        explicit Scanner(const auto&...) { Refuse("Scanner"); }
+      };
+
+      struct Matmul : Runs<base::MatmulData> {
+        explicit Matmul(const auto&...) { Refuse("Matmul"); }
+      };
+
+      struct SmallMatrices : Runs<base::SmallBatch::Data> {
+        explicit SmallMatrices(const auto&...) { Refuse("SmallMatrices"); }
+        // So a backend's own `Solver` gets `Eigh` and `Svd` of every size.
+        static bool PrefersJacobi(std::size_t, std::size_t) { return false; }
+      };
+
+      struct Solver : Runs<std::size_t, base::Task> {
+        explicit Solver(const auto&...) { Refuse("Solver"); }
+        void Plan(const base::Task&) {}
+        void Reserve(core::Workspace&) {}
+        bool IsSet(Context, const int*) const { return false; }
+        static base::Routine FastestSvd() { return base::Routine::kGesvd; }
+      };
+
+      static void Iota(Context, Operand, std::int64_t, std::int64_t, math::Progression) {
+        Refuse("Iota");
+      }
+
+      static void StageValue(Context, Operand, DataType, std::uint64_t*) { Refuse("StageValue"); }
     };
 
-    struct SmallMatrices : Runs<base::SmallBatch::Data> {
-      explicit SmallMatrices(const auto&...) { Refuse("SmallMatrices"); }
-      // So a backend's own `Solver` gets `Eigh` and `Svd` of every size.
-      static bool PrefersJacobi(std::size_t, std::size_t) { return false; }
-    };
-
-    struct Solver : Runs<std::size_t, base::Task> {
-      explicit Solver(const auto&...) { Refuse("Solver"); }
-      void Plan(const base::Task&) {}
-      void Reserve(core::Workspace&) {}
-      bool IsSet(Context, const int*) const { return false; }
-      static base::Routine FastestSvd() { return base::Routine::kGesvd; }
-    };
-
-    static void Iota(Context, Operand, std::int64_t, std::int64_t, math::Progression) {
-      Refuse("Iota");
-    }
-
-    static void StageValue(Context, Operand, DataType, std::uint64_t*) { Refuse("StageValue"); }
-  };
-
-}  // namespace infini::ops::inline triops_abi::lowering
+  }  // namespace infini::ops::inline triops_abi::lowering
