@@ -225,6 +225,45 @@ def oblong(p: Point) -> Call:
     return (p.matrices(is_square=False),)
 
 
+def flip(p: Point) -> Call:
+    return p.tensor(), (p.dim,)
+
+
+def roll(p: Point) -> Call:
+    return p.tensor(), p.pick("shift", (1, -3, 64)), p.dim
+
+
+def run_lengths(p: Point, total: int) -> torch.Tensor:
+    """Lengths that add up to `total`: even ones, or a few huge ones among tiny ones."""
+    count = max(1, total // p.pick("run", (1, 4, 30, 1000)))
+    is_skewed = p.pick("", ("even", "skewed")) == "skewed"
+    owners = p.inputs.zipf(count, total) if is_skewed else p.inputs.ints(count, total)
+    return owners.bincount(minlength=count)
+
+
+def repeat_interleave(p: Point) -> Call:
+    shape = p.shape()
+    repeats = run_lengths(p, shape[p.dim])
+    shape[p.dim] = len(repeats)
+    return p.view(shape, getattr(torch, p.pick("", NUMBERS))), repeats, p.dim
+
+
+def segment_reduce(p: Point) -> Call:
+    width = p.pick("width", (1, 3, 16, 128, 1025))
+    data = p.view([max(1, p.count // width), width], getattr(torch, p.pick("", FLOATS)))
+    p.options = {"lengths": run_lengths(p, len(data))}
+    return data, p.pick("", ("sum", "mean", "max"))
+
+
+def embedding_bag(p: Point) -> Call:
+    width = p.pick("width", (3, 16, 64, 128, 1025))
+    rows, total = (max(1, p.count // width // n) for n in (p.pick("reuse", (1, 30)), 1))
+    weight = p.view([rows, width], getattr(torch, p.pick("", FLOATS)))
+    lengths = run_lengths(p, total)
+    p.options = {"mode": p.pick("", ("sum", "mean", "max"))}
+    return p.inputs.zipf(rows, total), weight, lengths.cumsum(0) - lengths
+
+
 ENGINES: dict[str, dict[str, Callable[[Point], Call]]] = {
     "map": {
         "add": binary,
@@ -252,6 +291,12 @@ ENGINES: dict[str, dict[str, Callable[[Point], Call]]] = {
         "index_copy": index_copy,
     },
     "reduce": {"sum": along, "max": along, "argmax": along, "var": along_floats},
+    "roll": {"flip": flip, "roll": roll},
+    "ragged": {
+        "repeat_interleave": repeat_interleave,
+        "segment_reduce": segment_reduce,
+        "embedding_bag": embedding_bag,
+    },
     "scan": {"cumsum": along},
     "sort": {"sort": sort},
     "select": {"topk": ranked, "kthvalue": ranked, "median": along, "mode": along},

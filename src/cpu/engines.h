@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/copy/concat.h"
+#include "cpu/copy/roller.h"
 #include "cpu/create/iota.h"
 #include "cpu/create/triangle_mask.h"
 #include "cpu/elementwise/cross.h"
@@ -10,6 +11,7 @@
 #include "cpu/linalg/solver.h"
 #include "cpu/mask/compactor.h"
 #include "cpu/matmul/matmul.h"
+#include "cpu/ragged/ragged.h"
 #include "cpu/reduce/reducer.h"
 #include "cpu/scan/scanner.h"
 #include "cpu/scatter/scatterer.h"
@@ -25,6 +27,7 @@ struct Engines {
   using Map = cpu::Map;
   using CrossProduct = cpu::CrossProduct;
   using Concat = cpu::Concat;
+  using Roller = cpu::Roller;
   using TriangleMask = cpu::TriangleMask;
   using Indexed = cpu::Indexed;
   using Reducer = cpu::Reducer;
@@ -35,6 +38,9 @@ struct Engines {
   using Kth = cpu::Kth;
   using Mode = cpu::Mode;
   using Scanner = cpu::Scanner;
+  using SegmentReducer = cpu::SegmentReducer;
+  using Repeater = cpu::Repeater;
+  using BagInverter = cpu::BagInverter;
   using Matmul = cpu::Matmul;
   using SmallMatrices = cpu::SmallMatrices;
   using Solver = cpu::Solver;

@@ -2,6 +2,7 @@
 
 #include "gpu/copy/concat.h"
 #include "gpu/copy/host_transfer.h"
+#include "gpu/copy/roller.h"
 #include "gpu/copy/stage_value.h"
 #include "gpu/create/iota.h"
 #include "gpu/create/triangle_mask.h"
@@ -12,6 +13,7 @@
 #include "gpu/linalg/solver.h"
 #include "gpu/mask/compactor.h"
 #include "gpu/matmul/matmul.h"
+#include "gpu/ragged/ragged.h"
 #include "gpu/reduce/reducer.h"
 #include "gpu/scan/scanner.h"
 #include "gpu/scatter/scatterer.h"
@@ -28,6 +30,7 @@ struct Engines {
   using Map = TRIOPS_VENDOR::Map;
   using CrossProduct = TRIOPS_VENDOR::CrossProduct;
   using Concat = TRIOPS_VENDOR::Concat;
+  using Roller = TRIOPS_VENDOR::Roller;
   using HostTransfer = TRIOPS_VENDOR::HostTransfer;
   using TriangleMask = TRIOPS_VENDOR::TriangleMask;
   using Indexed = TRIOPS_VENDOR::Indexed;
@@ -39,6 +42,9 @@ struct Engines {
   using Kth = TRIOPS_VENDOR::Kth;
   using Mode = TRIOPS_VENDOR::Mode;
   using Scanner = TRIOPS_VENDOR::Scanner;
+  using SegmentReducer = TRIOPS_VENDOR::SegmentReducer;
+  using Repeater = TRIOPS_VENDOR::Repeater;
+  using BagInverter = TRIOPS_VENDOR::BagInverter;
   using Matmul = TRIOPS_VENDOR::Matmul;
   using SmallMatrices = TRIOPS_VENDOR::SmallMatrices;
   using Solver = TRIOPS_VENDOR::Solver;

@@ -140,9 +140,10 @@ std::vector<Entry> describing::Build(const char* family, std::span<const EntryDa
 std::span<const Entry> Operators() {
   static const auto* const all = [] {
     auto* const entries = new std::vector<Entry>;
-    for (const auto family : {ElementwiseFamily, CopyFamily, CreateFamily, IndexFamily,
-                              ScatterFamily, MaskFamily, SortFamily, SelectFamily, SetsFamily,
-                              ScanFamily, ReduceFamily, MatmulFamily, LinalgFamily})
+    for (const auto family :
+         {ElementwiseFamily, CopyFamily, RollOperators, CreateFamily, IndexFamily, ScatterFamily,
+          MaskFamily, SortFamily, SelectFamily, SetsFamily, ScanFamily, ReduceFamily, RaggedFamily,
+          MatmulFamily, LinalgFamily})
       std::ranges::move(family(), std::back_inserter(*entries));
     return entries;
   }();

@@ -13,6 +13,7 @@
 #include "ops/linalg/engine.h"
 #include "ops/mask/engine.h"
 #include "ops/matmul/engine.h"
+#include "ops/ragged/engine.h"
 #include "ops/reduce/engine.h"
 #include "ops/scan/engine.h"
 #include "ops/scatter/engine.h"
@@ -30,6 +31,6 @@ concept CompleteEngines =
     TopKEngine<typename E::TopK> && KthEngine<typename E::Kth> && ModeEngine<typename E::Mode> &&
     ScannerEngine<typename E::Scanner> && ReducerEngine<typename E::Reducer> &&
     MatmulEngine<typename E::Matmul> && SmallMatricesEngine<typename E::SmallMatrices> &&
-    SolverEngine<typename E::Solver>;
+    SolverEngine<typename E::Solver> && RaggedEngines<E>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -52,6 +52,10 @@ struct MissingEngines {
     explicit Concat(const base::CatLayout&) { Refuse("Concat"); }
   };
 
+  struct Roller : Runs<const void*, void*> {
+    explicit Roller(const base::RollLayout&) { Refuse("Roller"); }
+  };
+
   struct HostTransfer : Runs<void*, void*> {
     explicit HostTransfer(const base::TransferLayout&) { Refuse("HostTransfer"); }
     void Wait(Context) const {}
@@ -113,6 +117,22 @@ struct MissingEngines {
 
   struct Scanner : Runs<Tensor, Tensor> {
     explicit Scanner(const auto&...) { Refuse("Scanner"); }
+  };
+
+  struct SegmentReducer : Runs<base::SegmentLayout::Data> {
+    SegmentReducer(const base::SegmentLayout&, core::Workspace&) { Refuse("SegmentReducer"); }
+  };
+
+  struct Repeater : Runs<base::RepeatProblem> {
+    Repeater() { Refuse("Repeater"); }
+    void Check(Context, const base::Segments&, std::int64_t*) const {}
+    std::int64_t CheckAndWait(Context, const base::Segments&) const { return 0; }
+  };
+
+  struct BagInverter {
+    BagInverter() { Refuse("BagInverter"); }
+    void WriteKeys(Context, const base::BagInversion&) const {}
+    void WriteLists(Context, const base::BagInversion&) const {}
   };
 
   struct Matmul : Runs<base::MatmulData> {

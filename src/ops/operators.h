@@ -3,6 +3,7 @@
 #include "core/dispatch/lowerings.h"
 #include "infini/ops/registry.h"
 #include "ops/copy/lowering.h"
+#include "ops/copy/roll_lowering.h"
 #include "ops/create/lowering.h"
 #include "ops/elementwise/lowering.h"
 #include "ops/engines.h"
@@ -10,6 +11,7 @@
 #include "ops/linalg/lowering.h"
 #include "ops/mask/lowering.h"
 #include "ops/matmul/lowering.h"
+#include "ops/ragged/lowering.h"
 #include "ops/reduce/lowering.h"
 #include "ops/scan/lowering.h"
 #include "ops/scatter/lowering.h"
@@ -26,6 +28,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   const core::LoweringScope scope;
   AddElementwise<Engines>(registry, type);
   AddCopy<Engines>(registry, type);
+  AddRoll<Engines>(registry, type);
   AddCreate<Engines>(registry, type);
   AddIndex<Engines>(registry, type);
   AddScatter<Engines>(registry, type);
@@ -35,6 +38,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddSets<Engines>(registry, type);
   AddScan<Engines>(registry, type);
   AddReduce<Engines>(registry, type);
+  AddRagged<Engines>(registry, type);
   AddMatmul<Engines>(registry, type);
   AddLinalg<Engines>(registry, type);
 }

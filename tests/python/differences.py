@@ -3,6 +3,7 @@
 import inspect
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 import triops
 
@@ -62,6 +63,16 @@ def rounded_once(name, args, kwargs, want):
     return getattr(torch, name)(*wide, **kwargs).to(want.dtype)
 
 
+def reduced_in_float32(name, args, kwargs, want):
+    if want.dtype not in (torch.float16, torch.bfloat16):
+        return want
+    args, kwargs = tree_map_only(
+        torch.Tensor, lambda x: x.float() if x.is_floating_point() else x, (args, kwargs)
+    )
+    module = torch if name == "segment_reduce" else torch.nn.functional
+    return getattr(module, name)(*args, **kwargs).to(want.dtype)
+
+
 def element_by_element(name, args, kwargs, want):
     """PyTorch's vector code on the CPU gives NaN where the quotient overflows."""
     if want.is_cuda or not want.isnan().any():
@@ -107,6 +118,7 @@ ROUNDED |= {"sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh",
 ROUNDED |= {"erf", "erfc", "erfinv", "lgamma", "digamma", "polygamma"}
 ROUNDED |= {"sum", "prod", "mean", "var", "std", "trace", "norm", "linalg.vector_norm"}
 ROUNDED |= {"renorm", "dist"}
+ROUNDED |= {"embedding_bag", "segment_reduce"}
 PRODUCTS = {"dot", "mv", "mm", "bmm", "addmv", "addmm", "addr", "addbmm", "baddbmm"}
 ROUNDED |= PRODUCTS
 
@@ -128,6 +140,7 @@ RESULTS = [
         "half types are summed and scaled in float32 and rounded once",
         rounded_once,
     ),
+    ("embedding_bag segment_reduce", "half types are rounded once", reduced_in_float32),
     ("equal", "the result stays on the device, as a 0-dim array", as_array),
 ]
 

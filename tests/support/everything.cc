@@ -114,6 +114,15 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
   Add<UniqueConsecutive>(index, true, true, 0, Out(index.dtype(), {64, 512}), Out(kInt64, {64}),
                          Out(kInt64, {64}), Out(kInt64, {}));
   Add<Cumprod>(index, 1, Out(kInt32, {64, 512}));
+  Add<Flip>(x, 1, Out(kFloat32, {64, 512}));
+  Add<Roll>(x, 3, 1, Out(kFloat32, {64, 512}));
+  const Tensor lengths = index.tensor().Select(1, 0);
+  Add<RepeatInterleave>(x.tensor(), lengths, 0, Out(kFloat32, {100, 512}), Out(kInt64, {}));
+  Add<SegmentReduce>(x.tensor().Select(0, 0).Expand({4096, 512}).Slice(1, 0, 4), lengths,
+                     std::nullopt, std::string_view("sum"), 0, true, Out(kFloat32, {64, 4}));
+  Add<EmbeddingBag>(index, x.tensor().Slice(1, 0, 4), Out(kFloat32, {64, 4}));
+  Add<EmbeddingBagDenseBackward>(x, vector, vector, lengths, lengths, 64, false, 1, std::nullopt,
+                                 Out(kFloat32, {64, 512}));
   for (const catalogue::Entry& entry : catalogue::Operators()) {
     if (!names_.contains(entry.name))
       AddPlain(entry, x.tensor().Slice(0, 0, 3), index.tensor().Slice(0, 0, 3));

@@ -5,6 +5,7 @@
 
 #include "core/runtime/fail.h"
 #include "core/runtime/fault.h"
+#include "core/runtime/segment_faults.h"
 #include "core/tensor/numbers.h"
 
 namespace infini::ops::inline triops_abi {
@@ -18,6 +19,14 @@ namespace core {
 
 void Throw(const Fault& fault) {
   const std::string value = core::Text(fault.value);
+  if (fault.kind == kBadLength)
+    Fail(fault.op, "a count is {}; expected none below 0, and a sum that fits in int64", value);
+  if (fault.kind == kWrongTotalLength)
+    Fail(fault.op, "the counts add up to {}; expected {}", value, fault.limit);
+  if (fault.kind == kBadOffset) {
+    Fail(fault.op, "offset {} is out of place; expected offsets that run from 0 to {}, in order",
+         value, fault.limit);
+  }
   switch (fault.kind) {
     case Fault::Kind::kIndexOutOfRange:
       Fail<IndexError>(fault.op, "index {} is out of range for size {}", value, fault.limit);

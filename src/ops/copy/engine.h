@@ -10,6 +10,7 @@
 #include "core/tensor/operand.h"
 #include "infini/ops/tensor.h"
 #include "ops/copy/cat_layout.h"
+#include "ops/copy/roll_layout.h"
 #include "ops/copy/transfer_layout.h"
 #include "ops/create/engine.h"
 #include "ops/elementwise/engine.h"
@@ -22,6 +23,12 @@ concept ConcatEngine =
     std::constructible_from<Concat, base::CatLayout> &&
     requires(const Concat concat, const core::Context& context, const std::vector<Tensor>& tensors,
              const Tensor& out) { concat.Run(context, tensors, out); };
+
+// Makes the copy that a `RollLayout` describes, which may be empty, given the tensors' pointers.
+template <class Roller>
+concept RollerEngine = std::constructible_from<Roller, const base::RollLayout&> &&
+                       requires(const Roller roller, const core::Context& context,
+                                const void* input, void* out) { roller.Run(context, input, out); };
 
 // Enqueues the copy between a host tensor and its staging tensor, given their first elements.
 // `Wait` blocks until it is done and throws the stream's bad data, unless a graph is being
@@ -44,7 +51,7 @@ concept HasStageValue =
 // `kIsHost` tells whether the calling thread can read every tensor of the backend.
 template <class Engines>
 concept CopyEngines = MapEngine<typename Engines::Map> && ConcatEngine<typename Engines::Concat> &&
-                      HasIota<Engines> &&
+                      RollerEngine<typename Engines::Roller> && HasIota<Engines> &&
                       (Engines::kIsHost || (HostTransferEngine<typename Engines::HostTransfer> &&
                                             HasStageValue<Engines>));
 

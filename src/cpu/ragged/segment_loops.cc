@@ -1,0 +1,267 @@
+// The inner loops of a reduction by segments, which the compiler vectorises. They take the columns
+// in tiles, whose totals stay in registers while the rows pass. Each column is reduced by itself,
+// so the width of the vectors has no bearing on the order of a sum.
+
+#include "cpu/ragged/segment_loops.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <type_traits>
+
+#include "cpu/primitives/memory.h"
+#include "cpu/runtime/isa.h"
+#include "math/convert.h"
+#include "math/segment_reducers.h"
+
+#define HWY_TARGET_INCLUDE "cpu/ragged/segment_loops.cc"
+#include <hwy/foreach_target.h>
+// Highway's own headers must follow.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
+
+template <class T, template <class> class ReducerOf>
+class SegmentLoop {
+  using Word = math::WordOf<T>;  // The structs of the half types do not vectorise.
+  using Real = std::conditional_t<sizeof(T) == 8, double, float>;
+  using Reducer = ReducerOf<Real>;
+  using Total = typename Reducer::Total;
+  using Range = base::Segments::Range;
+
+  // The tiles of a fixed width. What they leave over has a width that is known only at run time.
+  static constexpr std::int64_t kWideTile = 256 / sizeof(Real);
+  static constexpr std::int64_t kNarrowTile = 64 / sizeof(Real);
+  static constexpr bool kHasFixedTiles = std::is_arithmetic_v<Total>;
+  // Enough rows to cover the latency of memory.
+  static constexpr std::int64_t kRowsAhead = 16;
+  // So many leaves are added in sequence, and then such groups.
+  static constexpr std::int64_t kLeavesPerGroup = 512;
+
+ public:
+  static void ReduceLeaves(const SegmentJob& job, std::int64_t begin, std::int64_t end) {
+    const SegmentLoop loop(job);
+    const base::Segments& segments = job.data.segments;
+    for (std::int64_t leaf = begin; leaf < end; ++leaf) {
+      const std::int64_t batch = leaf / job.leaves();
+      const std::int64_t first = leaf % job.leaves() << job.leaf_shift;
+      const Range rows{first, first + (std::int64_t{1} << job.leaf_shift)};
+      const std::int64_t next = base::PartitionPoint(
+          0, segments.count + 1, [&](std::int64_t i) { return segments.Bound(batch, i) <= first; });
+      if (next > 0 && next <= segments.count && segments.Bound(batch, next) >= rows.end)
+        loop.Reduce({batch, rows, leaf, /*is_leaf=*/true, 0});
+    }
+  }
+
+  static void ReduceSegments(const SegmentJob& job, std::int64_t begin, std::int64_t end) {
+    const SegmentLoop loop(job);
+    const base::SegmentLayout::Data& data = loop.job_.data;
+    std::int64_t batch = begin / job.layout.count;
+    std::int64_t i = begin % job.layout.count;
+    for (std::int64_t segment = begin; segment < end; ++segment) {
+      const Range rows = data.segments.Given(batch, i);
+      std::int64_t size = rows.end - rows.begin;
+      if (const std::int64_t padding = job.layout.padding; padding >= 0) {
+        for (std::int64_t p = rows.begin; p < rows.end; ++p)
+          size -= data.indices[p] == padding ? 1 : 0;
+      }
+      if (data.sizes) data.sizes.Set(segment, size);
+      loop.Reduce({batch, rows, segment, /*is_leaf=*/false, size});
+      if (++i == job.layout.count) i = 0, ++batch;
+    }
+  }
+
+ private:
+  struct Task {
+    std::int64_t batch;
+    Range rows;
+    std::int64_t result;  // The row of the leaves' totals, or of the output.
+    bool is_leaf;
+    std::int64_t size;  // The rows of a segment, without padding.
+  };
+
+  explicit SegmentLoop(const SegmentJob& job) : job_(job), reducer_(MakeReducer(job.layout)) {}
+
+  static Reducer MakeReducer([[maybe_unused]] const base::SegmentLayout& layout) {
+    if constexpr (std::is_default_constructible_v<Reducer>) {
+      return {};
+    } else {
+      return Reducer(layout.merge == Merge::kMin);
+    }
+  }
+
+  static HWY_INLINE Real Load(Word word) { return math::Widen(std::bit_cast<T>(word)); }
+  static HWY_INLINE Word Stored(Real x) { return std::bit_cast<Word>(math::Convert<T>(x)); }
+
+  HWY_INLINE std::int64_t RowAt(std::int64_t position) const {
+    return job_.data.indices ? job_.data.indices[position] : position;
+  }
+  HWY_INLINE Real WeightAt(std::int64_t position) const {
+    const auto* const weights = static_cast<const Real*>(job_.data.weights);
+    return weights != nullptr ? weights[position] : 1;
+  }
+
+  HWY_INLINE void Reduce(const Task& task) const {
+    const std::int64_t width = job_.layout.width;
+    std::int64_t column = 0;
+    if constexpr (kHasFixedTiles) {
+      if (width == 1) return ReduceTile<1>(task, 0, 1);
+      if (job_.layout.column_stride == 1) {
+        for (; column + kWideTile <= width; column += kWideTile)
+          ReduceTile<kWideTile>(task, column, kWideTile);
+        for (; column + kNarrowTile <= width; column += kNarrowTile)
+          ReduceTile<kNarrowTile>(task, column, kNarrowTile);
+      }
+    }
+    for (; column < width; column += kWideTile)
+      ReduceTile<0>(task, column, std::min(+kWideTile, width - column));
+  }
+
+  // `kWidth` is `given_width`, or 0.
+  template <std::int64_t kWidth>
+  HWY_NOINLINE HWY_FLATTEN void ReduceTile(const Task& task, std::int64_t column,
+                                           std::int64_t given_width) const {
+    const base::SegmentLayout& layout = job_.layout;
+    const std::int64_t width = kWidth > 0 ? kWidth : given_width;
+    const std::int64_t step = kWidth > 0 ? 1 : layout.column_stride;
+    const std::int64_t origin = task.batch * layout.batch_stride + column * layout.column_stride;
+    const auto* const table = static_cast<const Word*>(job_.data.table);
+    const Reducer reducer = reducer_;
+    constexpr std::int64_t kRoom = kWidth > 0 ? kWidth : kWideTile;
+
+    // The rows outside the leaves that the segment contains.
+    const int shift = job_.leaf_shift;
+    const Range leaves{(task.rows.begin + (std::int64_t{1} << shift) - 1) >> shift,
+                       task.rows.end >> shift};
+    const bool has_leaves = !task.is_leaf && leaves.begin < leaves.end;
+    const std::int64_t gap_begin = has_leaves ? leaves.begin << shift : task.rows.end;
+    const std::int64_t gap = has_leaves ? (leaves.end - leaves.begin) << shift : 0;
+    Total running[kRoom];
+    for (std::int64_t c = 0; c < width; ++c) running[c] = reducer.Identity();
+    for (std::int64_t i = task.rows.begin; i < task.rows.end - gap; ++i) {
+      const std::int64_t p = i < gap_begin ? i : i + gap;
+      if (kWidth != 1 && step == 1 && p + kRowsAhead < layout.length)
+        Prefetch(table, origin + RowAt(p + kRowsAhead) * layout.row_stride, width);
+      const std::int64_t row = RowAt(p);
+      if (row == layout.padding) continue;
+      const Word* const from = table + (origin + row * layout.row_stride);
+      const Real weight = WeightAt(p);
+#pragma omp simd
+      for (std::int64_t c = 0; c < width; ++c)
+        running[c] = reducer.Combine(running[c], reducer.Read(Load(from[c * step]), weight, p));
+    }
+
+    Total* const leaf_totals = static_cast<Total*>(job_.totals);
+    if (task.is_leaf) {
+      for (std::int64_t c = 0; c < width; ++c)
+        leaf_totals[task.result * layout.width + column + c] = running[c];
+      return;
+    }
+    Total totals[kRoom];
+    for (std::int64_t c = 0; c < width; ++c) totals[c] = running[c];
+    if (has_leaves) AddLeaves(task.batch, leaves, column, width, totals);
+    Finish(task, column, width, totals);
+  }
+
+  HWY_NOINLINE void AddLeaves(std::int64_t batch, Range leaves, std::int64_t column,
+                              std::int64_t width, Total* totals) const {
+    const Total* const first =
+        static_cast<const Total*>(job_.totals) + batch * job_.leaves() * job_.layout.width + column;
+    for (std::int64_t leaf = leaves.begin; leaf < leaves.end;) {
+      Total group[kWideTile];
+      std::fill_n(group, width, reducer_.Identity());
+      for (const std::int64_t end = std::min(leaf + kLeavesPerGroup, leaves.end); leaf < end;
+           ++leaf) {
+        for (std::int64_t c = 0; c < width; ++c)
+          group[c] = reducer_.Combine(group[c], first[leaf * job_.layout.width + c]);
+      }
+      for (std::int64_t c = 0; c < width; ++c) totals[c] = reducer_.Combine(totals[c], group[c]);
+    }
+  }
+
+  HWY_INLINE void Finish(const Task& task, std::int64_t column, std::int64_t width,
+                         Total* totals) const {
+    const base::SegmentLayout::Data& data = job_.data;
+    const Reducer reducer = reducer_;
+    const std::int64_t first = task.result * job_.layout.width + column;
+    Word* const out = static_cast<Word*>(data.out) + first;
+    if constexpr (math::FindsPositions<Reducer>) {
+      for (std::int64_t c = 0; c < width; ++c)
+        data.maxima.Set(first + c,
+                        task.size > 0 ? data.indices[totals[c].position] : data.no_index);
+    }
+    if (task.size == 0) {
+      std::fill_n(out, width, Stored(static_cast<Real>(data.empty)));
+      return;
+    }
+    if (data.has_initial) {
+      const Total initial = reducer.Read(static_cast<Real>(data.initial), 1, 0);
+      for (std::int64_t c = 0; c < width; ++c) totals[c] = reducer.Combine(initial, totals[c]);
+    }
+    if constexpr (std::is_same_v<Total, Real>) {
+      if (job_.layout.merge == Merge::kMean) {
+        const auto divisor = static_cast<Real>(task.size);
+        int overflows = 0;
+        for (std::int64_t c = 0; c < width; ++c) {
+          overflows |= std::isfinite(totals[c]) ? 0 : 1;
+          out[c] = Stored(reducer.Result(totals[c], divisor));
+        }
+        for (std::int64_t c = 0; overflows != 0 && c < width; ++c) {
+          if (!std::isfinite(totals[c])) out[c] = Stored(ScaledMean(task, column + c));
+        }
+        return;
+      }
+    }
+    for (std::int64_t c = 0; c < width; ++c) out[c] = Stored(reducer.Result(totals[c], 1));
+  }
+
+  // The mean of a column whose sum is not finite, from its terms over 2^64.
+  HWY_NOINLINE Real ScaledMean(const Task& task, std::int64_t column) const {
+    const base::SegmentLayout& layout = job_.layout;
+    const std::int64_t origin = task.batch * layout.batch_stride + column * layout.column_stride;
+    double sum = job_.data.has_initial ? job_.data.initial * 0x1p-64 : 0;
+    for (std::int64_t p = task.rows.begin; p < task.rows.end && !std::isnan(sum); ++p) {
+      if (RowAt(p) == layout.padding) continue;
+      const Word word =
+          static_cast<const Word*>(job_.data.table)[origin + RowAt(p) * layout.row_stride];
+      sum += Load(word) * 0x1p-64 * WeightAt(p);
+    }
+    return static_cast<Real>(sum / static_cast<double>(task.size) * 0x1p64);
+  }
+
+  SegmentJob job_;
+  Reducer reducer_;
+};
+
+SegmentLoops LoopsFor(const base::SegmentLayout& layout) {
+  const auto loops = []<class Loop>(std::type_identity<Loop>) {
+    return SegmentLoops{Loop::ReduceLeaves, Loop::ReduceSegments};
+  };
+  return math::VisitType(layout.dtype, [&]<class T>(T) -> SegmentLoops {
+    if constexpr (IsFloatingPoint(math::kDataTypeOf<T>)) {
+      if (layout.finds_maxima)
+        return loops(std::type_identity<SegmentLoop<T, math::SegmentArgmax>>());
+      if (layout.merge == Merge::kMultiply)
+        return loops(std::type_identity<SegmentLoop<T, math::SegmentProduct>>());
+      if (layout.merge == Merge::kMin || layout.merge == Merge::kMax)
+        return loops(std::type_identity<SegmentLoop<T, math::SegmentExtreme>>());
+      return loops(std::type_identity<SegmentLoop<T, math::SegmentSum>>());
+    } else {
+      return {};
+    }
+  });
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace infini::ops::inline triops_abi::cpu {
+
+SegmentLoops FindSegmentLoops(const base::SegmentLayout& layout) {
+  return TRIOPS_DISPATCH(LoopsFor)(layout);
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu
+#endif

@@ -1,0 +1,42 @@
+#pragma once
+
+// See ops/ragged/engine.h.
+
+#include <cstdint>
+
+#include "core/dispatch/context.h"
+#include "core/dispatch/workspace.h"
+#include "ops/ragged/problems.h"
+#include "vendor_api.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+class SegmentReducer {
+ public:
+  SegmentReducer(const base::SegmentLayout& layout, core::Workspace& workspace);
+
+  void Run(const core::Context& context, const base::SegmentLayout::Data& data) const;
+
+ private:
+  base::SegmentLayout layout_;
+  // These are logarithms: of the lanes that a row fills if it is read in packs, of the lanes that
+  // share a segment's rows, and of the rows of a leaf.
+  int column_shift_, row_shift_, leaf_shift_;
+  int levels_ = 0;  // Of the tree, above the rows.
+  core::Workspace::Part<char> totals_;
+  core::Workspace::Part<std::int64_t> owners_, sizes_;
+};
+
+struct Repeater {
+  static void Check(const core::Context& context, const base::Segments& segments,
+                    std::int64_t* total);
+  static std::int64_t CheckAndWait(const core::Context& context, const base::Segments& segments);
+  static void Run(const core::Context& context, const base::RepeatProblem& problem);
+};
+
+struct BagInverter {
+  static void WriteKeys(const core::Context& context, const base::BagInversion& inversion);
+  static void WriteLists(const core::Context& context, const base::BagInversion& inversion);
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

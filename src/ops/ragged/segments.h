@@ -1,0 +1,136 @@
+#pragma once
+
+// What is `constexpr` here is device code too.
+
+#include <cstdint>
+
+#include "core/runtime/fault.h"
+#include "core/runtime/segment_faults.h"
+#include "infini/ops/data_type.h"
+
+namespace infini::ops::inline triops_abi::base {
+
+// A contiguous array of int32 or int64, or none.
+class IntegerArray {
+ public:
+  IntegerArray() = default;
+  IntegerArray(const void* data, DataType dtype) {
+    void* const memory = const_cast<void*>(data);
+    if (dtype == DataType::kInt64) {
+      wide_ = static_cast<std::int64_t*>(memory);
+    } else {
+      narrow_ = static_cast<std::int32_t*>(memory);
+    }
+  }
+
+  constexpr explicit operator bool() const { return wide_ != nullptr || narrow_ != nullptr; }
+
+  constexpr std::int64_t operator[](std::int64_t i) const {
+    return wide_ != nullptr ? wide_[i] : narrow_[i];
+  }
+
+  // Replaces each position with its element. A GPU issues all the loads before it waits for one.
+  template <int kCount>
+  constexpr void Replace(std::int64_t (&positions)[kCount]) const {
+    if (wide_ != nullptr) {
+      for (std::int64_t& position : positions) position = wide_[position];
+    } else {
+      for (std::int64_t& position : positions) position = narrow_[position];
+    }
+  }
+
+  constexpr void Set(std::int64_t i, std::int64_t value) const {
+    if (wide_ != nullptr) {
+      wide_[i] = value;
+    } else {
+      narrow_[i] = static_cast<std::int32_t>(value);
+    }
+  }
+
+ private:
+  std::int64_t* wide_ = nullptr;
+  std::int32_t* narrow_ = nullptr;
+};
+
+// The first position from `begin` up to `end` at which `is_before` is false, or `end`. Unlike
+// `std::partition_point`, it may be given data that is out of order.
+template <class Predicate>
+constexpr std::int64_t PartitionPoint(std::int64_t begin, std::int64_t end,
+                                      const Predicate& is_before) {
+  while (begin < end) {
+    const std::int64_t middle = begin + (end - begin) / 2;
+    if (is_before(middle)) {
+      begin = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  return begin;
+}
+
+// Cuts the `length` rows of each batch into `count` consecutive segments. The bounds come from the
+// user, so `Check` finds those that are bad data, and `Rows` is safe whatever they are.
+struct Segments {
+  enum class Kind {
+    kOffsets,  // Where each segment starts, and then where the last ends.
+    kStarts,   // The same without that end, which is `length`.
+    kEnds,     // The running sum of the segments' lengths.
+    kUniform,  // There are no bounds: each segment has `uniform_length` rows.
+  };
+
+  struct Range {
+    std::int64_t begin, end;
+  };
+
+  struct Flaw {
+    bool is_found = false;
+    core::Fault::Kind kind{};
+    std::int64_t value = 0;
+  };
+
+  // Where segment `i` starts. For `i` equal to `count`, where the last one ends.
+  constexpr std::int64_t Bound(std::int64_t batch, std::int64_t i) const {
+    if (kind == Kind::kUniform) return i * uniform_length;
+    if (kind == Kind::kEnds ? i == 0 : kind == Kind::kStarts && i == count)
+      return kind == Kind::kEnds ? 0 : +length;
+    return bounds[batch * count + i +
+                  (kind == Kind::kOffsets ? batch
+                   : kind == Kind::kEnds  ? -1
+                                          : 0)];
+  }
+
+  constexpr Range Given(std::int64_t batch, std::int64_t i) const {
+    return {Bound(batch, i), Bound(batch, i + 1)};
+  }
+
+  // `given`, cut to the rows that exist.
+  constexpr Range Rows(Range given) const {
+    const std::int64_t begin = given.begin < 0 ? 0 : given.begin > length ? +length : +given.begin;
+    return {begin, given.end < begin ? +begin : given.end > length ? +length : +given.end};
+  }
+
+  // What is wrong with the `given` bounds of segment `i`. The limit of the fault is `length`.
+  constexpr Flaw Check(std::int64_t i, Range given) const {
+    const auto [begin, end] = given;
+    const bool is_last = i + 1 == count;
+    const bool misses_end = end > length || (is_last && must_cover && end != length);
+    if (kind == Kind::kEnds) {
+      const std::uint64_t size =
+          static_cast<std::uint64_t>(end) - static_cast<std::uint64_t>(begin);
+      if (end < begin) return {true, core::kBadLength, static_cast<std::int64_t>(size)};
+      return {is_last && misses_end, core::kWrongTotalLength, end};
+    }
+    if (begin < 0 || begin > length || (i == 0 && must_cover && begin != 0))
+      return {true, core::kBadOffset, begin};
+    return {end < begin || misses_end, core::kBadOffset, end};
+  }
+
+  Kind kind;
+  IntegerArray bounds;
+  std::int64_t count;
+  std::int64_t length;
+  bool must_cover;  // Whether it is bad data if a row belongs to no segment.
+  std::int64_t uniform_length = 0;
+};
+
+}  // namespace infini::ops::inline triops_abi::base

@@ -1,0 +1,76 @@
+#include <cstdint>
+#include <vector>
+
+#include "base/flip.h"
+#include "base/roll.h"
+#include "support/fixture.h"
+
+namespace infini::ops::testing {
+namespace {
+
+using enum DataType;
+
+DEVICE_SUITE(FlipRollTest);
+
+// Where `shift` moves the element at `i`.
+std::size_t Moved(std::size_t i, std::int64_t shift, std::size_t size) {
+  const auto n = static_cast<std::int64_t>(size);
+  return static_cast<std::size_t>((static_cast<std::int64_t>(i) + shift % n + n) % n);
+}
+
+PROPERTY_TEST(FlipRollTest, FlipMatchesANaiveLoop, 200) {
+  const Array input = draw.Input(draw.Type(), draw.AnyShape());
+  const Shape& shape = input.shape();
+  Dims dims;
+  for (std::size_t d = 0; d < shape.size(); ++d) {
+    if (draw.OneIn(2)) dims.push_back(static_cast<std::int64_t>(d));
+  }
+  Array out = draw.Output(input.dtype(), shape);
+  RunPlanned<Flip>(device(), input, dims, out);
+  ForEachPlace(shape, [&](const Place& at) {
+    Place to = at;
+    for (const std::int64_t d : dims) to[d] = shape[d] - 1 - at[d];
+    out.Set(to, input.Get(at));
+  });
+  EXPECT_TRUE(out.Matches());
+}
+
+PROPERTY_TEST(FlipRollTest, RollMatchesANaiveLoop, 200) {
+  const Array input = draw.Input(draw.Type(), draw.AnyShape());
+  const Shape& shape = input.shape();
+  Dims shifts, dims;
+  std::vector<std::size_t> axes(shape.empty() ? 0 : draw.Below(5));
+  for (std::size_t& axis : axes) dims.push_back(draw.Dim(shape, axis));
+  while (shifts.size() < dims.size() || shifts.empty())
+    shifts.push_back(draw.Of<std::int64_t>({0, 1, -1, 3, 16, -37, 1000, INT64_MIN, INT64_MAX}));
+  Array out = draw.Output(input.dtype(), shape);
+  RunPlanned<Roll>(device(), input, shifts, dims, out);
+
+  const std::vector<std::uint64_t> flat = input.Flat();
+  std::vector<std::uint64_t> rolled(flat.size());
+  for (std::size_t i = 0; i < flat.size(); ++i) rolled[Moved(i, shifts[0], flat.size())] = flat[i];
+  std::size_t position = 0;
+  ForEachPlace(shape, [&](const Place& at) {
+    Place to = at;
+    for (std::size_t k = 0; k < axes.size(); ++k)
+      to[axes[k]] = Moved(to[axes[k]], shifts[k], shape[axes[k]]);
+    out.Set(to, axes.empty() ? rolled[position++] : input.Get(at));
+  });
+  EXPECT_TRUE(out.Matches());
+}
+
+DEVICE_TEST(FlipRollTest, BadDimensionsAreRefused) {
+  const Tensor x = Like(kInt8, {2, 3});
+  EXPECT_REFUSED(Flip::Make(x, {1, -1}, x),
+                 "flip: dims names dimension -1 twice; expected it once");
+  EXPECT_REFUSED(Roll::Make(x, {1, 2}, x),
+                 "roll: shifts has 2 entries; expected 1, as there are no dims");
+  EXPECT_REFUSED(Roll::Make(x, 1, {0, 1}, x),
+                 "roll: shifts has 1 entries; expected as many as dims");
+  EXPECT_THROW(Roll::Make(x, 1, 2, x), IndexError);
+  EXPECT_REFUSED(Flip::Make(x, 0, Like(kInt8, {3, 2})),
+                 "flip: out has shape [3, 2]; expected [2, 3]");
+}
+
+}  // namespace
+}  // namespace infini::ops::testing
