@@ -4,6 +4,7 @@
 #include "cpu/copy/roller.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "cpu/primitives/block.h"
 #include "cpu/runtime/parallel.h"
@@ -13,6 +14,27 @@ namespace {
 
 // A rectangle may be copied in several passes, so it should stay in the L1 cache.
 constexpr std::int64_t kRectangleBytes = 16 << 10;
+
+// Copies rows of `kPiece` up to twice as many bytes, such as pixels, as two pieces that overlap.
+template <std::int64_t kPiece>
+void CopyShortRows(char* to, std::int64_t to_step, const char* from, std::int64_t from_step,
+                   std::int64_t rows, std::int64_t bytes) {
+#pragma GCC unroll 4
+  for (std::int64_t r = 0; r < rows; ++r) {
+    std::memcpy(to + r * to_step, from + r * from_step, kPiece);
+    std::memcpy(to + r * to_step + bytes - kPiece, from + r * from_step + bytes - kPiece, kPiece);
+  }
+}
+
+// The rows of `to` are `pitch` elements apart.
+void CopyRectangle(char* to, std::int64_t pitch, const char* from, const Block& block,
+                   std::int64_t size) {
+  const std::int64_t bytes = block.columns * size;
+  if (block.column_stride != 1 || bytes < 2 || bytes > 16)
+    return PackBlock(to, pitch, from, block, static_cast<std::size_t>(size));
+  const auto copy = bytes > 8 ? CopyShortRows<8> : bytes > 4 ? CopyShortRows<4> : CopyShortRows<2>;
+  copy(to, pitch * size, from, block.row_stride * size, block.rows, bytes);
+}
 
 void RollRange(const base::RollLayout& layout, const char* input, char* out, std::int64_t position,
                std::int64_t end) {
@@ -39,8 +61,8 @@ void RollRange(const base::RollLayout& layout, const char* input, char* out, std
     for (std::int64_t done = 0; done < columns;) {
       const std::int64_t source = x.Source(at[0] + done);
       const Block block{std::min(columns - done, x.size - source), rows, x.stride, y.stride};
-      PackBlock(out + (position + done) * size, x.size, input + (start + source * x.stride) * size,
-                block, layout.element_size);
+      CopyRectangle(out + (position + done) * size, x.size,
+                    input + (start + source * x.stride) * size, block, size);
       done += block.columns;
     }
     position += rows * columns;

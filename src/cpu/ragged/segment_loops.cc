@@ -47,9 +47,7 @@ class SegmentLoop {
       const std::int64_t batch = leaf / job.leaves();
       const std::int64_t first = leaf % job.leaves() << job.leaf_shift;
       const Range rows{first, first + (std::int64_t{1} << job.leaf_shift)};
-      const std::int64_t next = base::PartitionPoint(
-          0, segments.count + 1, [&](std::int64_t i) { return segments.Bound(batch, i) <= first; });
-      if (next > 0 && next <= segments.count && segments.Bound(batch, next) >= rows.end)
+      if (segments.Containing(batch, rows) >= 0)
         loop.Reduce({batch, rows, leaf, /*is_leaf=*/true, 0});
     }
   }
@@ -141,8 +139,12 @@ class SegmentLoop {
     for (std::int64_t c = 0; c < width; ++c) running[c] = reducer.Identity();
     for (std::int64_t i = task.rows.begin; i < task.rows.end - gap; ++i) {
       const std::int64_t p = i < gap_begin ? i : i + gap;
-      if (kWidth != 1 && step == 1 && p + kRowsAhead < layout.length)
-        Prefetch(table, origin + RowAt(p + kRowsAhead) * layout.row_stride, width);
+      if (kWidth != 1 && step == 1 && p + kRowsAhead < layout.length) {
+        // Rows are used so soon that they go straight to the L1 cache.
+        const Word* const later = table + (origin + RowAt(p + kRowsAhead) * layout.row_stride);
+        for (std::int64_t c = 0; c < width; c += kCacheLine / sizeof(T))
+          __builtin_prefetch(later + c);
+      }
       const std::int64_t row = RowAt(p);
       if (row == layout.padding) continue;
       const Word* const from = table + (origin + row * layout.row_stride);

@@ -17,6 +17,8 @@ namespace {
 // A leaf has 512 rows, unless their totals would then take too much room.
 constexpr int kLeafShift = 9;
 constexpr std::int64_t kPiecesPerThread = 32;
+// Reading so many bounds takes about as long as waking the threads.
+constexpr std::int64_t kMaxSerialSegments = 8192;
 
 void RunInPieces(SegmentLoops::Loop* loop, const SegmentJob& job, std::int64_t count, int threads) {
   if (count == 0) return;
@@ -44,10 +46,11 @@ void SegmentReducer::Run(const core::Context& context,
   CheckSegments(context, data.segments, layout_.batches);
   if (data.indices) {
     const auto rows = static_cast<std::uint64_t>(layout_.table_rows);
-    const std::int64_t bad =
-        FindFirst(layout_.length, [indices = data.indices, rows](std::int64_t i) {
-          return static_cast<std::uint64_t>(indices[i]) >= rows;
-        });
+    const std::int64_t bad = data.indices.Visit([&](const auto* indices) {
+      return FindFirst(layout_.length, [indices, rows](std::int64_t i) {
+        return static_cast<std::uint64_t>(indices[i]) >= rows;
+      });
+    });
     if (bad < layout_.length) ThrowBadIndex(context, data.indices[bad], layout_.table_rows);
   }
   const bool has_totals = layout_.width > 0 && layout_.length >> leaf_shift_ > 0;
@@ -56,7 +59,13 @@ void SegmentReducer::Run(const core::Context& context,
   const int threads = ThreadsFor(
       static_cast<double>(layout_.batches) * static_cast<double>(layout_.length + layout_.count) *
       static_cast<double>(layout_.width * static_cast<std::int64_t>(ElementSize(layout_.dtype))));
-  RunInPieces(loops.reduce_leaves, job, layout_.batches * job.leaves(), threads);
+  // Where no segment is as long as a leaf, one look at a few bounds saves waking the threads.
+  bool has_leaves = layout_.batches > 1 || layout_.count > kMaxSerialSegments;
+  for (std::int64_t i = 0; i < layout_.count && !has_leaves; ++i) {
+    const auto [begin, end] = data.segments.Given(0, i);
+    has_leaves = (end - begin) >> leaf_shift_ > 0;
+  }
+  if (has_leaves) RunInPieces(loops.reduce_leaves, job, layout_.batches * job.leaves(), threads);
   RunInPieces(loops.reduce_segments, job, layout_.batches * layout_.count, threads);
 }
 

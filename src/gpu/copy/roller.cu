@@ -41,6 +41,12 @@ struct RollGeometry {
     return offset;
   }
 
+  // How many rows after `row` each start one stride of the second axis after the one before.
+  __device__ Count EvenRowsAfter(Count row) const {
+    const Count c = axes[1].size.Divide(row).remainder;
+    return axes[1].size.divisor() - 1 - std::max(+c, axes[1].Source(c));
+  }
+
   Count count;
   Count skew;              // By how many elements the output starts after a pack does.
   Offset lowest, highest;  // Of the input's offsets.
@@ -74,11 +80,18 @@ __device__ __forceinline__ bool LoadRolled(const RollGeometry<W>& geometry, cons
   constexpr int kBits = 8 * sizeof(Word);
   std::uint64_t low = 0;
   std::uint64_t high = 0;
+  auto even_rows = geometry.EvenRowsAfter(row);
 #pragma unroll 4
   for (int i = 0; i < kSize; ++i, ++column) {
     if (column == x.size.divisor()) {
       column = 0;
-      start = geometry.RowStart(++row);
+      ++row;
+      if (even_rows-- > 0) {
+        start += geometry.axes[1].stride;
+      } else {
+        start = geometry.RowStart(row);
+        even_rows = geometry.EvenRowsAfter(row);
+      }
     }
     const std::uint64_t word = input[start + static_cast<Offset>(x.Source(column)) * x.stride];
     if constexpr (kBits == 64) {

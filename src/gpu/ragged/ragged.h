@@ -23,8 +23,10 @@ class SegmentReducer {
   // share a segment's rows, and of the rows of a leaf.
   int column_shift_, row_shift_, leaf_shift_;
   int levels_ = 0;  // Of the tree, above the rows.
+  std::int64_t nodes_;
   core::Workspace::Part<char> totals_;
-  core::Workspace::Part<std::int64_t> owners_, sizes_;
+  core::Workspace::Part<bool> is_whole_;
+  core::Workspace::Part<std::int64_t> sizes_;
 };
 
 struct Repeater {

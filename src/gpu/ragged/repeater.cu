@@ -3,11 +3,11 @@
 //
 //   1. Two warps search the bounds for the segments of the tile's first and last row.
 //   2. Each thread finds those of a few adjacent rows between them, and puts them in shared memory.
-//   3. The block copies the rows in units of up to 16 bytes, for several batches if they are short.
+//   3. The block copies the rows in units of up to 16 bytes. It does so for several batches, which
+//      lie side by side in the tile if they are short, and otherwise follow each other.
 
 #include <algorithm>
 #include <cstdint>
-#include <type_traits>
 
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/record.cuh"
@@ -22,6 +22,10 @@ namespace {
 constexpr int kUnitsPerThread = 8;
 constexpr int kTileUnits = kThreads * kUnitsPerThread;
 constexpr int kCheckUnroll = 4;
+// A block takes up to so many tiles with the same segments, as long as there are enough blocks to
+// fill the GPU twice.
+constexpr std::int64_t kMaxRounds = 16;
+constexpr std::int64_t kMinBlocks = 2048;
 
 __global__ void __launch_bounds__(kThreads)
     CheckSegmentsKernel(const base::Segments segments, std::int64_t* total,
@@ -47,91 +51,146 @@ struct RepeatTiling {
   math::Divider<std::uint32_t> tile_row_units;
   math::Divider<std::uint32_t> tile_units;
   math::Divider<std::uint64_t> tiles;  // In each batch.
+  int batches_per_tile;
   int batches_per_block;
-  std::int64_t blocks;
 };
 
 // The rows of neighbouring threads are `kUnitsPerThread` apart, so padding spreads them over banks.
-constexpr int Padded(int row) { return row + row / 16; }
+constexpr unsigned Padded(unsigned row) { return row + row / 16; }
 
+// Writes the segment of each of the tile's `rows`, which is from `first` to `first + count`.
+// `end_of(i)` is the tile's row at which segment `first + i` ends. Most rows are in the segment of
+// the row before, or in the next one.
+template <class Index, class EndOf>
+__device__ __forceinline__ void FindSources(std::int64_t* sources, int rows, std::int64_t first,
+                                            Index count, const EndOf& end_of) {
+  const int share = (rows + int{kThreads} - 1) / int{kThreads};
+  const int begin = static_cast<int>(threadIdx.x) * share;
+  const int stop = std::min(begin + share, +rows);
+  Index i = -1;
+  int end = 0;
+#pragma unroll 1
+  for (int row = begin; row < stop; ++row) {
+    if (end <= row) {
+      if (++i < count && end_of(i) <= row)
+        i = base::PartitionPoint<Index>(i + 1, count, [&](Index k) { return end_of(k) <= row; });
+      end = i < count ? end_of(i) : rows;
+    }
+    sources[Padded(row)] = first + i;
+  }
+}
+
+// The part of the output that a block writes, in its first batch.
+struct RepeatTile {
+  std::int64_t first_batch, first_unit, first_row;
+  unsigned units;
+};
+
+// Phase 3. `out` points at the tile.
 template <class Unit>
-__global__ void __launch_bounds__(kThreads)
-    RepeatKernel(const base::RepeatProblem problem, const RepeatTiling tiling) {
-  __shared__ std::int64_t limits[2];
-  __shared__ std::int64_t sources[Padded(kTileUnits)];
+__device__ __forceinline__ void CopyRows(const base::RepeatProblem& problem,
+                                         const RepeatTiling& tiling, const RepeatTile& tile,
+                                         const std::int64_t* sources, Unit* out) {
+  const auto [first_batch, first_unit, first_row, units] = tile;
   const base::Segments& segments = problem.segments;
   const auto row_units = static_cast<std::int64_t>(tiling.row_units.divisor());
   const std::int64_t batch_units = segments.length * row_units;
+  // The tile's first row may have begun in the tile before, and has `head` units here.
+  const std::int64_t skipped = first_unit - first_row * row_units;
+  const auto head = static_cast<unsigned>(std::min<std::int64_t>(row_units - skipped, +units));
+  const std::int64_t input_units = segments.count * row_units;
+  std::int64_t offsets[kUnitsPerThread];  // In the input, or -1 for zeros.
+#pragma unroll
+  for (unsigned u = 0; u < kUnitsPerThread; ++u) {
+    const auto [batch, unit] = tiling.tile_units.Divide(threadIdx.x + u * kThreads);
+    const auto [later, rest] = tiling.tile_row_units.Divide(unit < head ? 0 : unit - head);
+    const std::int64_t source =
+        unit < units ? sources[Padded(unit < head ? 0 : later + 1)] : +segments.count;
+    offsets[u] = source < segments.count ? batch * input_units + source * row_units +
+                                               (unit < head ? skipped + unit : rest)
+                                         : -1;
+  }
+  const Unit* input = static_cast<const Unit*>(problem.input) + first_batch * input_units;
+  int batches = static_cast<int>(
+      std::min<std::int64_t>(+tiling.batches_per_block, problem.batches - first_batch));
+  for (;; batches -= tiling.batches_per_tile) {
+    // A tile with several batches has them whole, so they adjoin in the output.
+    const unsigned wanted = std::min(+batches, +tiling.batches_per_tile) * units;
+    Unit loaded[kUnitsPerThread] = {};
+#pragma unroll
+    for (unsigned u = 0; u < kUnitsPerThread; ++u) {
+      if (threadIdx.x + u * kThreads < wanted && offsets[u] >= 0) loaded[u] = input[offsets[u]];
+    }
+#pragma unroll
+    for (unsigned u = 0; u < kUnitsPerThread; ++u) {
+      if (threadIdx.x + u * kThreads < wanted)
+        StoreUnit(out + (threadIdx.x + u * kThreads), loaded[u]);
+    }
+    if (batches <= tiling.batches_per_tile) return;
+    input += tiling.batches_per_tile * input_units;
+    out += tiling.batches_per_tile * batch_units;
+  }
+}
+
+// Without an input it needs fewer registers, so more blocks overlap their searches.
+template <class Unit, bool kHasInput>
+__global__ void __launch_bounds__(kThreads)
+    RepeatKernel(const base::RepeatProblem problem, const RepeatTiling tiling,
+                 const std::int64_t first_block) {
+  __shared__ std::int64_t limits[2];
+  __shared__ std::int64_t sources[Padded(kTileUnits)];
+  __shared__ std::int16_t ends[kTileUnits];
+  const base::Segments& segments = problem.segments;
+  const auto row_units = static_cast<std::int64_t>(tiling.row_units.divisor());
+  const std::int64_t batch_units = segments.length * row_units;
+  const auto row_of = [&](std::int64_t unit) {
+    return row_units == 1 ? unit
+                          : static_cast<std::int64_t>(tiling.row_units.Divide(unit).quotient);
+  };
+  const auto [group, tile] = tiling.tiles.Divide(first_block + blockIdx.x);
+  const auto first_unit = static_cast<std::int64_t>(tile) * kTileUnits;
+  const auto units =
+      static_cast<unsigned>(std::min<std::int64_t>(+kTileUnits, batch_units - first_unit));
+  const std::int64_t first_row = row_of(first_unit);
+  const int rows = static_cast<int>(row_of(first_unit + units - 1) - first_row) + 1;
   GridDependencySync();
 
-  for (std::int64_t block = blockIdx.x; block < tiling.blocks; block += gridDim.x) {
-    const auto [group, tile] = tiling.tiles.Divide(block);
-    const auto first_unit = static_cast<std::int64_t>(tile) * kTileUnits;
-    const auto units =
-        static_cast<int>(std::min<std::int64_t>(+kTileUnits, batch_units - first_unit));
-    const auto first_row = static_cast<std::int64_t>(tiling.row_units.Divide(first_unit).quotient);
-    const auto last_row =
-        static_cast<std::int64_t>(tiling.row_units.Divide(first_unit + units - 1).quotient);
+  // Phase 1.
+  if (WarpId() < 2) {
+    const std::int64_t row = first_row + (WarpId() == 0 ? 0 : rows - 1);
+    const std::int64_t segment = WarpPartitionPoint(
+        segments.count, [&](std::int64_t i) { return segments.Bound(0, i + 1) <= row; });
+    if (LaneId() == 0) limits[WarpId()] = segment;
+  }
+  __syncthreads();
 
-    // Phase 1.
-    if (WarpId() < 2) {
-      const std::int64_t row = WarpId() == 0 ? first_row : last_row;
-      const std::int64_t segment = WarpPartitionPoint(
-          segments.count, [&](std::int64_t i) { return segments.Bound(0, i + 1) <= row; });
-      if (LaneId() == 0) limits[WarpId()] = segment;
-    }
+  // Phase 2. The bounds are searched in shared memory, unless empty segments make them too many.
+  const std::int64_t first = limits[0];
+  const std::int64_t count = limits[1] - first;
+  const auto end_of = [&](std::int64_t i) {
+    const std::int64_t end = segments.Bound(0, first + i + 1);
+    return end < first_row ? 0 : static_cast<int>(std::min<std::int64_t>(end - first_row, +rows));
+  };
+  if (count <= kTileUnits) {
+    for (int i = static_cast<int>(threadIdx.x); i < count; i += kThreads)
+      ends[i] = static_cast<std::int16_t>(end_of(i));
     __syncthreads();
+    FindSources(sources, rows, first, count < 0 ? 0 : static_cast<int>(count),
+                [&](int i) { return ends[i]; });
+  } else {
+    FindSources(sources, rows, first, count, end_of);
+  }
+  __syncthreads();
 
-    // Phase 2. Most rows are in the segment of the row before, or in the next one.
-    const int rows = static_cast<int>(last_row - first_row) + 1;
-    const int rows_per_thread = math::CeilDiv<int>(rows, kThreads);
-    const std::int64_t last = limits[1];
-    std::int64_t segment = limits[0] - 1;
-    std::int64_t end = INT64_MIN;
-    for (int r = threadIdx.x * rows_per_thread, left = rows_per_thread; left > 0 && r < rows;
-         ++r, --left) {
-      const std::int64_t row = first_row + r;
-      if (end <= row) {
-        const auto is_before = [&](std::int64_t i) { return segments.Bound(0, i + 1) <= row; };
-        if (++segment < last && is_before(segment))
-          segment = base::PartitionPoint(segment + 1, last, is_before);
-        end = segment < last ? segments.Bound(0, segment + 1) : INT64_MAX;
-      }
-      sources[Padded(r)] = segment;
-    }
-    __syncthreads();
-
-    // Phase 3. The tile's first row may have begun in the tile before, and has `head` units here.
-    const std::int64_t skipped = first_unit - first_row * row_units;
-    const auto head =
-        static_cast<std::uint32_t>(std::min<std::int64_t>(row_units - skipped, +units));
-    const std::int64_t first_batch = static_cast<std::int64_t>(group) * tiling.batches_per_block;
-    const auto batches = static_cast<std::uint32_t>(
-        std::min<std::int64_t>(+tiling.batches_per_block, problem.batches - first_batch));
-    Unit* const out = static_cast<Unit*>(problem.out) + first_batch * batch_units + first_unit;
-    const std::uint32_t count = batches * units;
-    Unit loaded[kUnitsPerThread];
-#pragma unroll
-    for (int u = 0; u < kUnitsPerThread; ++u) {
-      loaded[u] = Unit{};
-      if (threadIdx.x + u * kThreads >= count) continue;
-      const auto [batch, unit] = tiling.tile_units.Divide(threadIdx.x + u * kThreads);
-      const auto [later, rest] = tiling.tile_row_units.Divide(unit < head ? 0 : unit - head);
-      const std::int64_t source = sources[Padded(unit < head ? 0 : later + 1)];
-      if (source >= segments.count) continue;
-      if (problem.has_input) {
-        const std::int64_t row = (first_batch + batch) * segments.count + source;
-        loaded[u] = static_cast<const Unit*>(
-            problem.input)[row * row_units + (unit < head ? skipped + unit : rest)];
-      } else if constexpr (std::is_integral_v<Unit>) {
-        loaded[u] = static_cast<Unit>(source);
-      }
-    }
-    // A block with several batches has them whole, so they adjoin in the output.
-#pragma unroll
-    for (int u = 0; u < kUnitsPerThread; ++u) {
-      if (threadIdx.x + u * kThreads < count)
-        StoreUnit(out + threadIdx.x + u * kThreads, loaded[u]);
+  // Phase 3.
+  const std::int64_t first_batch = static_cast<std::int64_t>(group) * tiling.batches_per_block;
+  Unit* const out = static_cast<Unit*>(problem.out) + (first_batch * batch_units + first_unit);
+  if constexpr (kHasInput) {
+    CopyRows(problem, tiling, {first_batch, first_unit, first_row, units}, sources, out);
+  } else {
+    for (unsigned row = threadIdx.x; row < units; row += kThreads) {
+      const std::int64_t source = sources[Padded(row)];
+      out[row] = source < segments.count ? static_cast<Unit>(source) : 0;
     }
   }
 }
@@ -158,18 +217,26 @@ void Repeater::Run(const core::Context& context, const base::RepeatProblem& prob
   if (problem.batches * batch_units == 0) return;
   const std::int64_t tile_units = std::min<std::int64_t>(batch_units, kTileUnits);
   const std::int64_t tiles = math::CeilDiv(batch_units, kTileUnits);
-  const std::int64_t batches_per_block = kTileUnits / tile_units;
+  const std::int64_t batches_per_tile = kTileUnits / tile_units;
+  const std::int64_t rounds = std::clamp<std::int64_t>(
+      tiles * (problem.batches / batches_per_tile) / kMinBlocks, 1, kMaxRounds);
   const RepeatTiling tiling{
       math::Divider<std::uint64_t>(row_units),
       math::Divider<std::uint32_t>(std::min<std::int64_t>(row_units, kTileUnits)),
       math::Divider<std::uint32_t>(tile_units),
       math::Divider<std::uint64_t>(tiles),
-      static_cast<int>(batches_per_block),
-      tiles * math::CeilDiv(problem.batches, batches_per_block)};
-  VisitUnit(runs, [&]<class Unit>(Unit) {
-    Launch(context, RepeatKernel<Unit>, WithPdl({std::min(tiling.blocks, kMaxBlocks)}), problem,
-           tiling);
-  });
+      static_cast<int>(batches_per_tile),
+      static_cast<int>(batches_per_tile * rounds)};
+  const std::int64_t blocks = tiles * math::CeilDiv(problem.batches, tiling.batches_per_block);
+  const auto launch = [&](auto kernel) {
+    for (std::int64_t first = 0; first < blocks; first += kMaxBlocks)
+      Launch(context, kernel, WithPdl({std::min(blocks - first, kMaxBlocks)}), problem, tiling,
+             first);
+  };
+  if (problem.has_input)
+    return VisitUnit(runs, [&]<class Unit>(Unit) { launch(RepeatKernel<Unit, true>); });
+  launch(problem.row_bytes == 8 ? RepeatKernel<std::uint64_t, false>
+                                : RepeatKernel<std::uint32_t, false>);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,8 +1,8 @@
 // A reduction by segments, through a segment tree that bounds the work of any one thread.
 //
 // A leaf of the tree is an aligned run of rows, and a higher node is 32 nodes of the level below.
-// One launch for each level reduces the nodes that lie within a single segment, and skips the
-// others. The last launch reduces each segment from the largest nodes that it contains and the rows
+// The first launch finds the nodes that lie within a single segment, and one launch for each level
+// reduces those. The last reduces each segment from the largest nodes that it contains and the rows
 // at its ends. So a short segment is read directly, a long one by the whole GPU, and every row
 // once.
 //
@@ -15,13 +15,10 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "gpu/primitives/indices.cuh"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/record.cuh"
 #include "gpu/ragged/ragged.h"
-#include "gpu/ragged/warp_search.cuh"
-#include "math/convert.h"
-#include "math/segment_reducers.h"
+#include "gpu/ragged/segment_partial.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
@@ -30,12 +27,16 @@ using Range = base::Segments::Range;
 
 constexpr int kWarpShift = std::countr_zero(kLogicalWarp);
 constexpr int kRadixShift = 5;
-// How many rows a lane has in flight.
-constexpr int kRowUnroll = 4;
+// A block holds its registers until its longest segment is done, so it is small.
+constexpr unsigned kSegmentThreads = 64;
+// Room for so many blocks of `kThreads` caps a thread at 64 registers on NVIDIA. On an H200, bags
+// take 12% longer with the 80 that the compiler would choose.
+constexpr int kMinBlocks = std::min(4, kResidentBlocks);
+
 // These are logarithms of rows for each lane. A segment gets more lanes while each has 8 rows of an
-// average one. A leaf has 64 rows for each of those lanes, and 16 for each lane that reduces it.
+// average one. A leaf has 32 rows for each of those lanes, and 16 for each lane that reduces it.
 constexpr int kAverageStepsShift = 3;
-constexpr int kSegmentStepsShift = 6;
+constexpr int kSegmentStepsShift = 5;
 constexpr int kLeafStepsShift = 4;
 
 constexpr int PackSize(std::size_t element_size) { return element_size == 8 ? 2 : 4; }
@@ -51,9 +52,9 @@ struct Tree {
 
   int leaf_shift;
   int levels;
-  void* totals;          // A row for each node.
-  std::int64_t* owners;  // The segment that contains each node, or -1.
-  std::int64_t* sizes;   // The rows of each node, without padding.
+  void* totals;         // A row for each node.
+  bool* is_whole;       // Whether each node lies within one segment.
+  std::int64_t* sizes;  // The rows of each node, without padding.
 };
 
 struct Level {
@@ -65,260 +66,156 @@ struct Level {
   std::int64_t count;  // In each batch.
 };
 
+// With a thread for each node.
+__global__ void __launch_bounds__(kThreads)
+    FindWholeNodes(const base::Segments segments, const Tree tree, const std::int64_t batches,
+                   const std::int64_t nodes) {
+  GridDependencySync();
+  ForEachTile<1>(nodes, [&](std::int64_t node) {
+    Level level{0, segments.length >> tree.leaf_shift};
+    int shift = tree.leaf_shift;
+    for (; node >= level.first + batches * level.count; shift += kRadixShift)
+      level = level.Above(tree, 1, batches);
+    const std::int64_t batch = batches == 1 ? 0 : (node - level.first) / level.count;
+    const std::int64_t i = node - level.first - batch * level.count;
+    tree.is_whole[node] = segments.Containing(batch, {i << shift, (i + 1) << shift}) >= 0;
+  });
+}
+
 // One launch.
 struct Pass {
-  int level;  // That of the nodes that it reduces, or 0 for the segments.
+  bool is_of_segments;  // Or else of the nodes of one level.
   Level below, own;
   int column_shift, row_shift;  // The logarithms of a group's lanes along and down.
   math::Divider<std::uint64_t> tiles, items;
-  std::int64_t groups;
+  std::int64_t first_group, groups;
 };
 
-template <class T, int kSize>
-struct alignas(kSize * sizeof(T)) Columns {
-  T values[kSize];
-};
+// What a launch reads: rows, with or without indices, or nodes alone.
+enum class Source { kRows, kIndexedRows, kNodes };
 
-// The items of one level that a segment reads itself. Those in the gap make up whole nodes of the
-// level above.
-struct Remainder {
-  // Replaces `range` with those nodes, which are none unless `climbs`.
-  __device__ Remainder(Range& range, int shift, bool climbs) : begin(range.begin) {
-    Range above{(range.begin + (std::int64_t{1} << shift) - 1) >> shift, range.end >> shift};
-    if (!climbs || above.begin >= above.end) above = {0, 0};
-    gap = (above.end - above.begin) << shift;
-    count = static_cast<int>(range.end - range.begin - gap);
-    head = gap == 0 ? count : static_cast<int>((above.begin << shift) - begin);
-    range = above;
+// Calls `add(begin, count)` for the two ends of `range` that lie outside whole nodes of the level
+// above, and returns those nodes. There are none unless `climbs`.
+template <class Add>
+__device__ __forceinline__ Range AddEnds(Range range, int shift, bool climbs, const Add& add) {
+  Range above{(range.begin + (std::int64_t{1} << shift) - 1) >> shift, range.end >> shift};
+  if (!climbs || above.begin >= above.end) above = {0, 0};
+  int count = static_cast<int>((above.end == 0 ? +range.end : above.begin << shift) - range.begin);
+#pragma unroll 1
+  for (int pieces = above.end == 0 ? 1 : 2; pieces > 0; --pieces) {
+    add(range.begin, count);
+    range.begin = above.end << shift;
+    count = static_cast<int>(range.end - range.begin);
   }
-
-  __device__ std::int64_t operator[](int i) const { return begin + i + (i < head ? 0 : +gap); }
-
-  std::int64_t begin, gap;
-  int count, head;
-};
-
-// What one lane has of its group's node or segment.
-template <class T, class Reducer, int kSize>
-struct Partial {
-  using Real = decltype(math::Widen(T{}));
-  using Total = typename Reducer::Total;
-  using Loaded = Columns<T, kSize>;
-
-  // `table` points at the lane's columns of row 0, if it has any.
-  __device__ __forceinline__ void AddRows(const base::SegmentLayout& layout,
-                                          const base::SegmentLayout::Data& data, const T* table,
-                                          const Remainder& rows, BadIndex& bad) {
-    for (int first = lane; first < rows.count; first += kRowUnroll * lanes) {
-      std::int64_t row[kRowUnroll];
-      Real weight[kRowUnroll];
-      bool is_wanted[kRowUnroll];
-#pragma unroll
-      for (int u = 0; u < kRowUnroll; ++u) {
-        // Beyond the end, a lane looks at its first row again.
-        is_wanted[u] = first + u * lanes < rows.count;
-        row[u] = rows[is_wanted[u] ? first + u * lanes : first];
-        weight[u] = 1;
-      }
-      if (data.weights != nullptr) {
-#pragma unroll
-        for (int u = 0; u < kRowUnroll; ++u)
-          weight[u] = static_cast<const Real*>(data.weights)[row[u]];
-      }
-      bool is_bad = false;
-      if (data.indices) {
-        data.indices.Replace(row);
-#pragma unroll
-        for (int u = 0; u < kRowUnroll; ++u) {
-          if (static_cast<std::uint64_t>(row[u]) >= static_cast<std::uint64_t>(layout.table_rows)) {
-            bad = {true, row[u]};
-            is_bad = true;
-            is_wanted[u] = false;
-          }
-          is_wanted[u] = is_wanted[u] && row[u] != layout.padding;
-          size += is_wanted[u] ? 1 : 0;
-        }
-      }
-      Loaded loaded[kRowUnroll];
-#pragma unroll
-      for (int u = 0; u < kRowUnroll; ++u) {
-        if (is_wanted[u] && has_columns)
-          loaded[u] = *reinterpret_cast<const Loaded*>(table + row[u] * layout.row_stride);
-      }
-#pragma unroll
-      for (int u = 0; u < kRowUnroll; ++u) {
-        if (is_wanted[u] && has_columns) Add(loaded[u], weight[u], rows[first + u * lanes]);
-      }
-      if (is_bad) {
-        Loaded poison;
-        for (T& value : poison.values)
-          value = math::FromBits<T>(math::PoisonBits(math::kDataTypeOf<T>));
-        Add(poison, 1, rows[first]);
-        ++size;
-      }
-    }
-  }
-
-  // `first` is the batch's first node on their level.
-  __device__ __forceinline__ void AddNodes(const base::SegmentLayout& layout, const Tree& tree,
-                                           std::int64_t first, std::int64_t column,
-                                           const Remainder& nodes) {
-#pragma unroll 2
-    for (int i = lane; i < nodes.count; i += lanes) {
-      const std::int64_t node = first + nodes[i];
-      if (layout.padding >= 0) size += tree.sizes[node];
-      if (!has_columns) continue;
-      const Total* const from =
-          static_cast<const Total*>(tree.totals) + node * layout.width + column;
-#pragma unroll
-      for (int c = 0; c < kSize; ++c) totals[c] = reducer.Combine(totals[c], from[c]);
-    }
-  }
-
-  // Gives each lane the total of those above and below it, which are `stride` lanes apart.
-  __device__ __forceinline__ void Join(unsigned stride, bool joins_sizes) {
-    for (unsigned distance = stride; distance < stride * lanes; distance *= 2) {
-      const auto shuffle = [distance](std::uint32_t word) { return ShuffleXor(word, distance); };
-#pragma unroll
-      for (Total& total : totals) total = reducer.Combine(total, ShuffleWords(total, shuffle));
-      if (joins_sizes) size += ShuffleWords(size, shuffle);
-    }
-  }
-
-  // Writes the lane's columns of a segment's result, of which `at` is the first.
-  __device__ __forceinline__ void Finish(const base::SegmentLayout& layout,
-                                         const base::SegmentLayout::Data& data,
-                                         std::int64_t at) const {
-    const Real divisor = layout.merge == Merge::kMean ? static_cast<Real>(size) : 1;
-    const Total initial =
-        data.has_initial ? reducer.Read(static_cast<Real>(data.initial), 1, 0) : reducer.Identity();
-    Loaded result;
-#pragma unroll
-    for (int c = 0; c < kSize; ++c) {
-      result.values[c] = math::Convert<T, Halves>(
-          size == 0 ? static_cast<Real>(data.empty)
-                    : reducer.Result(reducer.Combine(initial, totals[c]), divisor));
-      if constexpr (math::FindsPositions<Reducer>) {
-        // With bad offsets, a segment may have read nodes that were never written.
-        const std::int64_t position = totals[c].position;
-        const bool is_found = size > 0 && position >= 0 && position < layout.length;
-        data.maxima.Set(at + c, is_found ? data.indices[position] : +data.no_index);
-      }
-    }
-    *reinterpret_cast<Loaded*>(static_cast<T*>(data.out) + at) = result;
-  }
-
-  __device__ __forceinline__ void Add(const Loaded& loaded, Real weight, std::int64_t position) {
-#pragma unroll
-    for (int c = 0; c < kSize; ++c) {
-      totals[c] = reducer.Combine(
-          totals[c], reducer.Read(math::Widen<Halves>(loaded.values[c]), weight, position));
-    }
-  }
-
-  Reducer reducer;
-  int lane, lanes;  // Down the column.
-  bool has_columns;
-  std::uint64_t size;  // It is counted only where there is padding.
-  Total totals[kSize];
-};
-
-// The segment that contains a node, or -1. All lanes of the warp must call it.
-__device__ inline std::int64_t OwnerOf(const base::Segments& segments, const Tree& tree,
-                                       const Pass& pass, std::int64_t batch, Range children) {
-  if (pass.level > 1) {
-    const std::int64_t* const owners = tree.owners + pass.below.first + batch * pass.below.count;
-    return owners[children.begin] == owners[children.end - 1] ? owners[children.begin] : -1;
-  }
-  const std::int64_t next = WarpPartitionPoint(segments.count + 1, [&](std::int64_t i) {
-    return segments.Bound(batch, i) <= children.begin;
-  });
-  return next > 0 && next <= segments.count && segments.Bound(batch, next) >= children.end
-             ? next - 1
-             : -1;
+  return above;
 }
 
-template <class T, class Reducer, int kSize>
-__global__ void __launch_bounds__(kStreamingThreads)
+// A lane has `kUnroll` rows in flight.
+template <class T, class Reducer, int kSize, Source kSource,
+          int kUnroll = kSize == 1 && kSource == Source::kRows ? 8 : 4>
+__global__ void __launch_bounds__(kThreads, kMinBlocks)
     ReduceSegmentsKernel(const base::SegmentLayout layout, const base::SegmentLayout::Data data,
                          const Reducer reducer, const Tree tree, const Pass pass,
-                         const std::int64_t first_thread, const FaultSink faults) {
-  GridDependencySync();
-  const std::int64_t thread =
-      first_thread + std::int64_t{blockIdx.x} * kStreamingThreads + threadIdx.x;
-  const std::int64_t group = thread >> (pass.column_shift + pass.row_shift);
+                         const FaultSink faults) {
+  const std::int64_t group = pass.first_group + ((blockIdx.x * blockDim.x + threadIdx.x) >>
+                                                 (pass.column_shift + pass.row_shift));
   const bool exists = group < pass.groups;
-  const auto [result, tile] = pass.tiles.Divide(exists ? group : 0);
-  const auto [batch_index, item_index] = pass.items.Divide(result);
-  const auto batch = static_cast<std::int64_t>(batch_index);
-  const auto item = static_cast<std::int64_t>(item_index);
+
+  std::int64_t result =
+      exists ? group : 0;  // The node or the segment, counted through all batches.
+  std::int64_t tile = 0;
+  if (pass.tiles.divisor() > 1) {
+    const auto [quotient, remainder] = pass.tiles.Divide(result);
+    result = static_cast<std::int64_t>(quotient);
+    tile = static_cast<std::int64_t>(remainder);
+  }
+  const std::int64_t batch =
+      layout.batches > 1 ? static_cast<std::int64_t>(pass.items.Divide(result).quotient) : 0;
+  const std::int64_t item = result - batch * pass.own.count;
   const unsigned column_lanes = 1U << pass.column_shift;
-  const auto column =
-      static_cast<std::int64_t>((tile << pass.column_shift) + (threadIdx.x & (column_lanes - 1))) *
-      kSize;
+  const std::int64_t column =
+      ((tile << pass.column_shift) + (threadIdx.x & (column_lanes - 1))) * kSize;
+  const bool has_columns = column < layout.width;
   const int lanes = 1 << pass.row_shift;
-  Partial<T, Reducer, kSize> partial{
-      reducer, static_cast<int>(threadIdx.x >> pass.column_shift) & (lanes - 1),
-      lanes,   column < layout.width,
-      0,       {}};
-#pragma unroll
-  for (auto& total : partial.totals) total = reducer.Identity();
-  const bool writes = exists && partial.lane == 0;
-  const bool leads = writes && column == 0;
+  const int lane = static_cast<int>(threadIdx.x >> pass.column_shift) & (lanes - 1);
+  const bool is_segment = kSource != Source::kNodes && pass.is_of_segments;
+  GridDependencySync();
 
   // Phase 1: find the range of rows or nodes.
-  const bool is_segment = pass.level == 0;
-  Range range;
-  if (is_segment) {
-    const Range given = data.segments.Given(batch, item);
-    const base::Segments::Flaw flaw = data.segments.Check(item, given);
-    if (flaw.is_found && leads) RecordFault(faults, flaw.kind, flaw.value, layout.length);
-    range = data.segments.Rows(given);
-  } else {
-    const int shift = tree.ShiftAbove(pass.level - 1);
+  Range range{0, 0};
+  if (exists && is_segment) {
+    range = data.segments.Given(batch, item);
+    const base::Segments::Flaw flaw = data.segments.Check(item, range);
+    if (flaw.is_found) RecordFault(faults, flaw.kind, flaw.value, layout.length);
+    range = data.segments.Rows(range);
+  } else if (exists && tree.is_whole[pass.own.first + result]) {
+    const int shift = kSource == Source::kNodes ? kRadixShift : tree.leaf_shift;
     range = {item << shift, (item + 1) << shift};
-    const std::int64_t owner = OwnerOf(data.segments, tree, pass, batch, range);
-    if (leads) tree.owners[pass.own.first + static_cast<std::int64_t>(result)] = owner;
-    if (owner < 0) range.end = range.begin;
   }
-  if (!exists) range.end = range.begin;
   const std::int64_t length = range.end - range.begin;
+  if (!is_segment && Ballot(length > 0) == 0) return;
 
   // Phase 2: climb the tree. A node reads only the level below it.
-  int level = is_segment ? 0 : pass.level - 1;
-  const int top = is_segment ? tree.levels : level;
+  SegmentPartial<T, Reducer, kSize, kUnroll> partial(reducer, lane, lanes, has_columns);
+  auto* const totals =
+      static_cast<typename Reducer::Total*>(tree.totals) + (tree.levels > 0 ? column : 0);
   Level nodes = pass.below;
-  if (level == 0) {
-    BadIndex bad;
+  if constexpr (kSource != Source::kNodes) {
     const T* const table = static_cast<const T*>(data.table) +
-                           (partial.has_columns && layout.table_rows > 0
+                           (has_columns && layout.table_rows > 0
                                 ? batch * layout.batch_stride + column * layout.column_stride
                                 : 0);
-    partial.AddRows(layout, data, table, Remainder(range, tree.leaf_shift, top > 0), bad);
-    if (bad.found)
-      RecordFault(faults, core::Fault::Kind::kIndexOutOfRange, bad.value, layout.table_rows);
-    nodes = nodes.Above(tree, level++, layout.batches);
+    range = AddEnds(range, tree.leaf_shift, is_segment && tree.levels > 0,
+                    [&](std::int64_t begin, int count) {
+                      if constexpr (kSource == Source::kRows) {
+                        partial.AddRows(table, layout.row_stride, begin, count);
+                      } else if (!partial.AddIndexedRows(layout, data, table, begin, count)) {
+                        while (--count > 0 && data.indices[begin] >= 0 &&
+                               data.indices[begin] < layout.table_rows)
+                          ++begin;
+                        RecordFault(faults, core::Fault::Kind::kIndexOutOfRange,
+                                    data.indices[begin], layout.table_rows);
+                        partial.AddPoison(begin);
+                      }
+                    });
+    nodes = nodes.Above(tree, 0, layout.batches);
   }
-  for (; range.begin < range.end; nodes = nodes.Above(tree, level++, layout.batches)) {
-    partial.AddNodes(layout, tree, nodes.first + batch * nodes.count, column,
-                     Remainder(range, kRadixShift, level < top));
+  for (int level = 1; range.begin < range.end; nodes = nodes.Above(tree, level++, layout.batches)) {
+    range = AddEnds(range, kRadixShift, is_segment && level < tree.levels,
+                    [&](std::int64_t begin, int count) {
+                      partial.AddNodes(layout, totals, tree.sizes,
+                                       nodes.first + batch * nodes.count + begin, count);
+                    });
   }
 
   // Phase 3: join the lanes, and write.
-  partial.Join(column_lanes, layout.padding >= 0);
-  if (layout.padding < 0) partial.size = length;
-  const auto row = static_cast<std::int64_t>(result) + (is_segment ? 0 : +pass.own.first);
+  const std::int64_t size =
+      partial.Join(column_lanes, kSource != Source::kRows && layout.padding >= 0, length);
+  if (!exists || lane != 0) return;
   if (is_segment) {
-    if (leads && data.sizes) data.sizes.Set(row, static_cast<std::int64_t>(partial.size));
-    if (writes && partial.has_columns) partial.Finish(layout, data, row * layout.width + column);
-  } else if (writes && length > 0) {
-    if (leads) tree.sizes[row] = static_cast<std::int64_t>(partial.size);
-    auto* const to = static_cast<typename Reducer::Total*>(tree.totals) + row * layout.width;
-#pragma unroll
-    for (int c = 0; c < kSize; ++c) {
-      if (partial.has_columns) to[column + c] = partial.totals[c];
-    }
+    if (kSource == Source::kIndexedRows && column == 0 && data.sizes) data.sizes.Set(result, size);
+    if (has_columns) partial.WriteResult(layout, data, size, result * layout.width + column);
+  } else if (length > 0) {
+    if (column == 0) tree.sizes[pass.own.first + result] = size;
+    if (has_columns) partial.WriteNode(totals + (pass.own.first + result) * layout.width);
   }
+}
+
+// The kernel that reads rows. Products are rare and do without packs. They never have indices, and
+// maxima with their positions always do.
+template <class T, class Reducer>
+auto KernelForRows(bool has_indices, bool has_packs) {
+  constexpr bool kIsProduct =
+      std::is_same_v<Reducer, math::SegmentProduct<decltype(math::Widen(T{}))>>;
+  constexpr int kPack = kIsProduct ? 1 : PackSize(sizeof(T));
+  constexpr Source kWith = kIsProduct ? Source::kRows : Source::kIndexedRows;
+  constexpr Source kWithout = math::FindsPositions<Reducer> ? kWith : Source::kRows;
+
+  if (has_indices)
+    return has_packs ? ReduceSegmentsKernel<T, Reducer, kPack, kWith>
+                     : ReduceSegmentsKernel<T, Reducer, 1, kWith>;
+  return has_packs ? ReduceSegmentsKernel<T, Reducer, kPack, kWithout>
+                   : ReduceSegmentsKernel<T, Reducer, 1, kWithout>;
 }
 
 // Calls `visitor` with a zero of the element type, and the reducer.
@@ -353,63 +250,68 @@ SegmentReducer::SegmentReducer(const base::SegmentLayout& layout, core::Workspac
   Level level{0, layout.length};
   for (; level.count > std::int64_t{2} << tree.ShiftAbove(levels_); ++levels_)
     level = level.Above(tree, levels_, layout.batches);
-  const std::int64_t nodes = level.Above(tree, levels_, layout.batches).first;
+  const std::int64_t nodes = nodes_ = level.Above(tree, levels_, layout.batches).first;
   totals_ = workspace.Reserve<char>(nodes * layout.width * math::kMaxSegmentTotalBytes);
-  owners_ = workspace.Reserve<std::int64_t>(nodes);
+  is_whole_ = workspace.Reserve<bool>(nodes);
   sizes_ = workspace.Reserve<std::int64_t>(nodes);
 }
 
 void SegmentReducer::Run(const core::Context& context,
                          const base::SegmentLayout::Data& data) const {
   if (layout_.batches * layout_.count == 0) return;
-  Tree tree{leaf_shift_, levels_, nullptr, nullptr, nullptr};
-  if (levels_ > 0)
-    tree = {leaf_shift_, levels_, totals_.In(context), owners_.In(context), sizes_.In(context)};
-  const FaultSink faults = SinkFor(context);
   const std::size_t element_size = ElementSize(layout_.dtype);
   const int pack = PackSize(element_size);
   const bool has_packs =
-      layout_.column_stride == 1 &&
+      layout_.merge != Merge::kMultiply && layout_.column_stride == 1 &&
       (layout_.width | layout_.row_stride | layout_.batch_stride) % pack == 0 &&
       (reinterpret_cast<std::uintptr_t>(data.table) | reinterpret_cast<std::uintptr_t>(data.out)) %
               (pack * element_size) ==
           0;
+  const std::int64_t columns = layout_.width / (has_packs ? pack : 1);
+  const FaultSink faults = SinkFor(context);
+  Tree tree{leaf_shift_, levels_, nullptr, nullptr, nullptr};
+  if (levels_ > 0) {
+    tree = {leaf_shift_, levels_, totals_.In(context), is_whole_.In(context), sizes_.In(context)};
+    Launch(context, FindWholeNodes, WithPdl(TileGrid(nodes_, 1)), data.segments, tree,
+           layout_.batches, nodes_);
+  }
 
   VisitReducer(layout_, [&]<class T, class Reducer>(T, const Reducer& reducer) {
-    // Products are rare, and do without packs.
-    constexpr int kPack = std::is_same_v<Reducer, math::SegmentProduct<decltype(math::Widen(T{}))>>
-                              ? 1
-                              : PackSize(sizeof(T));
-    const auto kernel =
-        has_packs ? ReduceSegmentsKernel<T, Reducer, kPack> : ReduceSegmentsKernel<T, Reducer, 1>;
-    const std::int64_t columns = layout_.width / (has_packs ? kPack : 1);
-    const auto launch = [&](int level, Level below, Level own, int column_shift, int row_shift) {
-      const std::int64_t tiles =
-          std::max<std::int64_t>(math::CeilDiv(columns, 1 << column_shift), 1);
-      const Pass pass{level,
-                      below,
-                      own,
-                      column_shift,
-                      row_shift,
-                      math::Divider<std::uint64_t>(tiles),
-                      math::Divider<std::uint64_t>(own.count),
-                      layout_.batches * own.count * tiles};
-      const std::int64_t blocks =
-          math::CeilDiv(pass.groups << (column_shift + row_shift), kStreamingThreads);
-      for (std::int64_t first = 0; first < blocks; first += kMaxBlocks) {
-        Launch(context, kernel, WithPdl({std::min(blocks - first, kMaxBlocks), kStreamingThreads}),
-               layout_, data, reducer, tree, pass, first * kStreamingThreads, faults);
+    // `width` counts the lanes that a whole row needs.
+    const auto launch = [&](auto kernel, bool is_of_segments, Level below, Level own,
+                            std::int64_t width, int row_shift) {
+      const int column_shift = std::min(CeilLog2(width), kWarpShift - row_shift);
+      const std::int64_t tiles = std::max<std::int64_t>(math::CeilDiv(width, 1 << column_shift), 1);
+      Pass pass{is_of_segments,
+                below,
+                own,
+                column_shift,
+                row_shift,
+                math::Divider<std::uint64_t>(tiles),
+                math::Divider<std::uint64_t>(own.count),
+                0,
+                layout_.batches * own.count * tiles};
+      const std::int64_t groups_per_block = kSegmentThreads >> (column_shift + row_shift);
+      while (pass.first_group < pass.groups) {
+        const std::int64_t blocks =
+            std::min(math::CeilDiv(pass.groups - pass.first_group, groups_per_block), kMaxBlocks);
+        Launch(context, kernel, WithPdl({blocks, kSegmentThreads}), layout_, data, reducer, tree,
+               pass, faults);
+        pass.first_group += blocks * groups_per_block;
       }
     };
+    const auto reads_rows = KernelForRows<T, Reducer>(layout_.has_indices, has_packs);
+    const auto reads_nodes =
+        ReduceSegmentsKernel<decltype(math::Widen(T{})), Reducer, 1, Source::kNodes>;
     const Level rows{0, layout_.length};
     Level below = rows;
-    for (int level = 1; level <= levels_; ++level) {
-      const Level own = below.Above(tree, level - 1, layout_.batches);
-      launch(level, below, own, column_shift_, kWarpShift - column_shift_);
+    for (int level = 0; level < levels_; ++level) {
+      const Level own = below.Above(tree, level, layout_.batches);
+      launch(level == 0 ? reads_rows : reads_nodes, false, below, own,
+             level == 0 ? columns : layout_.width, kWarpShift - column_shift_);
       below = own;
     }
-    launch(0, rows, {0, layout_.count}, std::min(CeilLog2(columns), kWarpShift - row_shift_),
-           row_shift_);
+    launch(reads_rows, true, rows, {0, layout_.count}, columns, row_shift_);
   });
 }
 

@@ -82,6 +82,7 @@ class EmbeddingBag final : public core::WithWorkspace<ops::EmbeddingBag> {
                   .table_rows = SizeOf(weight, 0),
                   .row_stride = weight.stride(0),
                   .column_stride = weight.stride(1),
+                  .has_indices = true,
                   .padding = padding_,
                   .finds_maxima = records && options.merge == Merge::kMax},
                  workspace_) {
@@ -212,7 +213,8 @@ class BagSumGradient {
                                   .width = SizeOf(call.out, 1),
                                   .table_rows = SizeOf(call.grad, 0),
                                   .row_stride = call.grad.stride(0),
-                                  .column_stride = call.grad.stride(1)},
+                                  .column_stride = call.grad.stride(1),
+                                  .has_indices = true},
               workspace);
         });
   }

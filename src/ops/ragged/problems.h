@@ -19,7 +19,7 @@ struct SegmentLayout {
     const void* table;
     void* out;
     IntegerArray indices{};
-    const void* weights = nullptr;  // One for each row of a sum or a mean, of the accumulate type.
+    const void* weights = nullptr;  // One for each index, of the accumulate type.
     double initial = 0;             // Takes part in each reduction, if there is `has_initial`.
     bool has_initial = false;
     double empty = 0;      // The result of a segment without rows.
@@ -50,7 +50,8 @@ struct SegmentLayout {
   std::int64_t width;   // Elements in each row.
   std::int64_t table_rows;
   std::int64_t batch_stride = 0, row_stride, column_stride;  // Those of the table.
-  std::int64_t padding = -1;                                 // An index whose rows are left out.
+  bool has_indices = false;
+  std::int64_t padding = -1;  // An index whose rows are left out.
   bool finds_maxima = false;
 };
 

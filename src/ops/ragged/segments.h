@@ -3,6 +3,7 @@
 // What is `constexpr` here is device code too.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "core/runtime/fault.h"
 #include "core/runtime/segment_faults.h"
@@ -29,14 +30,10 @@ class IntegerArray {
     return wide_ != nullptr ? wide_[i] : narrow_[i];
   }
 
-  // Replaces each position with its element. A GPU issues all the loads before it waits for one.
-  template <int kCount>
-  constexpr void Replace(std::int64_t (&positions)[kCount]) const {
-    if (wide_ != nullptr) {
-      for (std::int64_t& position : positions) position = wide_[position];
-    } else {
-      for (std::int64_t& position : positions) position = narrow_[position];
-    }
+  // Calls `visitor` with the typed pointer, which keeps the choice out of its loops.
+  template <class Visitor>
+  constexpr auto Visit(const Visitor& visitor) const {
+    return wide_ != nullptr ? visitor(wide_) : visitor(narrow_);
   }
 
   constexpr void Set(std::int64_t i, std::int64_t value) const {
@@ -54,11 +51,11 @@ class IntegerArray {
 
 // The first position from `begin` up to `end` at which `is_before` is false, or `end`. Unlike
 // `std::partition_point`, it may be given data that is out of order.
-template <class Predicate>
-constexpr std::int64_t PartitionPoint(std::int64_t begin, std::int64_t end,
-                                      const Predicate& is_before) {
+template <class Index = std::int64_t, class Predicate>
+constexpr Index PartitionPoint(std::type_identity_t<Index> begin, std::type_identity_t<Index> end,
+                               const Predicate& is_before) {
   while (begin < end) {
-    const std::int64_t middle = begin + (end - begin) / 2;
+    const Index middle = begin + ((end - begin) >> 1);
     if (is_before(middle)) {
       begin = middle + 1;
     } else {
@@ -88,19 +85,40 @@ struct Segments {
     std::int64_t value = 0;
   };
 
+  // Where `bounds` has the start of the batch's segment 0, or would have it.
+  constexpr std::int64_t Origin(std::int64_t batch) const {
+    return batch * (kind == Kind::kOffsets ? count + 1 : +count) - (kind == Kind::kEnds ? 1 : 0);
+  }
+
   // Where segment `i` starts. For `i` equal to `count`, where the last one ends.
   constexpr std::int64_t Bound(std::int64_t batch, std::int64_t i) const {
     if (kind == Kind::kUniform) return i * uniform_length;
-    if (kind == Kind::kEnds ? i == 0 : kind == Kind::kStarts && i == count)
-      return kind == Kind::kEnds ? 0 : +length;
-    return bounds[batch * count + i +
-                  (kind == Kind::kOffsets ? batch
-                   : kind == Kind::kEnds  ? -1
-                                          : 0)];
+    if (kind == Kind::kEnds && i == 0) return 0;
+    if (kind == Kind::kStarts && i == count) return length;
+    return bounds[Origin(batch) + i];
+  }
+
+  // Whether segment `i` has both its bounds in memory, and is neither the first nor the last.
+  constexpr bool IsInner(std::int64_t i) const {
+    return kind != Kind::kUniform && i > 0 && i + 1 < count;
   }
 
   constexpr Range Given(std::int64_t batch, std::int64_t i) const {
-    return {Bound(batch, i), Bound(batch, i + 1)};
+    if (!IsInner(i)) return {Bound(batch, i), Bound(batch, i + 1)};
+    const std::int64_t at = Origin(batch) + i;
+    return bounds.Visit([at](const auto* typed) { return Range{typed[at], typed[at + 1]}; });
+  }
+
+  // The segment that contains all of `rows`, or -1. There is at least one segment, and one row.
+  constexpr std::int64_t Containing(std::int64_t batch, Range rows) const {
+    const std::int64_t ends = Origin(batch) + 1;
+    const std::int64_t i =
+        kind == Kind::kUniform ? rows.begin / uniform_length : bounds.Visit([&](const auto* typed) {
+          return PartitionPoint(0, count - 1,
+                                [&](std::int64_t k) { return typed[ends + k] <= rows.begin; });
+        });
+    const Range given = Given(batch, i);
+    return given.begin <= rows.begin && given.end >= rows.end ? i : -1;
   }
 
   // `given`, cut to the rows that exist.
@@ -112,6 +130,7 @@ struct Segments {
   // What is wrong with the `given` bounds of segment `i`. The limit of the fault is `length`.
   constexpr Flaw Check(std::int64_t i, Range given) const {
     const auto [begin, end] = given;
+    if (IsInner(i) && begin >= 0 && begin <= end && end <= length) return {};
     const bool is_last = i + 1 == count;
     const bool misses_end = end > length || (is_last && must_cover && end != length);
     if (kind == Kind::kEnds) {

@@ -59,6 +59,20 @@ PROPERTY_TEST(FlipRollTest, RollMatchesANaiveLoop, 200) {
   EXPECT_TRUE(out.Matches());
 }
 
+DEVICE_TEST(FlipRollTest, EveryWidthWithOffsetsOf64Bits) {
+  const LowOffsetLimit limit(10);
+  for (const DataType dtype : {kInt8, kInt16, kInt32, kInt64}) {
+    Array input = Empty(dtype, {3, 41});
+    input.Fill([](const Place& at) { return at[0] * 41 + at[1]; });
+    Array out = Empty(dtype, {3, 41});
+    RunPlanned<Roll>(device(), input, Dims{1, 5}, Dims{0, 1}, out);
+    ForEachPlace(out.shape(), [&](const Place& at) {
+      out.Set({(at[0] + 1) % 3, (at[1] + 5) % 41}, input.Get(at));
+    });
+    EXPECT_TRUE(out.Matches());
+  }
+}
+
 DEVICE_TEST(FlipRollTest, BadDimensionsAreRefused) {
   const Tensor x = Like(kInt8, {2, 3});
   EXPECT_REFUSED(Flip::Make(x, {1, -1}, x),

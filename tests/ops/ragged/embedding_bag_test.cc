@@ -1,6 +1,7 @@
 #include "base/embedding_bag.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -140,6 +141,32 @@ PROPERTY_TEST(EmbeddingBagTest, TheGradientMatchesANaiveLoop, 100) {
     const Real want = expected[at[0] * bags.width + at[1]];
     EXPECT_LE(std::fabs(out.Value(at) - want), 2e-4 + rounding * std::fabs(want));
   });
+}
+
+// One bag has row 2 once, rows 0 and 1 in turns, and row 1 as padding. On a GPU, the first width
+// takes two levels of nodes, and the second is read in packs.
+DEVICE_TEST(EmbeddingBagTest, EveryDtypeAndModeOfALongBag) {
+  Array indices = Empty(kInt32, {2200});
+  indices.Fill([](const Place& at) { return at[0] == 1501 ? 2 : at[0] % 2; });
+  const Array offsets = Make(kInt32, {1}, {0});
+  const Tensor none = Like(kInt32, {0});
+  for (const DataType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64}) {
+    for (const std::size_t width : {17, 8}) {
+      Array weight = Empty(dtype, {3, width});
+      weight.Fill([&](const Place& at) { return Encode(std::array{0, 9000, 1101}[at[0]], dtype); });
+      const Real last = weight.Value({2, 0});
+      Array out = Empty(dtype, {1, width}), maxima = Empty(kInt32, {1, width}),
+            size = Empty(kInt32, {1});
+      EmbeddingBag::Call(indices, weight, offsets.tensor(), nullopt, "mean", false, 1, out);
+      EXPECT_TRUE(out.Holds(std::vector(width, last / 1101)));
+      EmbeddingBag::Call(indices, weight, offsets.tensor(), nullopt, "max", false, 1, out);
+      EXPECT_TRUE(out.Holds(std::vector(width, last)));
+      EmbeddingBag::Call(weight, indices, offsets, false, 2, false, nullopt, false, 1, out, none,
+                         size, maxima);
+      EXPECT_TRUE(maxima.Holds(std::vector<Real>(width, 2)));
+      EXPECT_TRUE(size.Holds({1101}));
+    }
+  }
 }
 
 DEVICE_TEST(EmbeddingBagTest, TheRowsOfAMatrixAreBags) {

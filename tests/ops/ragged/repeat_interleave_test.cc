@@ -72,6 +72,29 @@ PROPERTY_TEST(RepeatInterleaveTest, WithoutAnInputItRepeatsPositions, 40) {
   EXPECT_TRUE(out->Holds(expected));
 }
 
+DEVICE_TEST(RepeatInterleaveTest, RowsOfEveryWidth) {
+  for (const std::size_t width : {1, 2, 4, 8, 16, 2049}) {
+    Array input = Empty(kUInt8, {3, width});
+    input.Fill([](const Place& at) { return at[0] + 3 * at[1]; });
+    Array out = Empty(kUInt8, {5, width});
+    RepeatInterleave::Call(input.tensor(), Make(kInt32, {3}, {2, 0, 3}), 0, out);
+    ForEachPlace(out.shape(),
+                 [&](const Place& at) { out.Set(at, (at[0] < 2 ? 0 : 2) + 3 * at[1]); });
+    EXPECT_TRUE(out.Matches()) << width;
+  }
+}
+
+// On a GPU, each block takes several tiles of these.
+DEVICE_TEST(RepeatInterleaveTest, ManyBatchesShareTheirSegments) {
+  constexpr std::size_t kBatches = 4099, kCount = 1100;
+  Array input = Empty(kUInt8, {kBatches, 2});
+  input.Fill([](const Place& at) { return at[0] * 3 + at[1]; });
+  Array out = Empty(kUInt8, {kBatches, kCount});
+  RepeatInterleave::Call(input.tensor(), Make(kInt32, {2}, {1, kCount - 1}), 1, out);
+  ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, at[0] * 3 + (at[1] > 0 ? 1 : 0)); });
+  EXPECT_TRUE(out.Matches());
+}
+
 DEVICE_TEST(RepeatInterleaveTest, BadCountsWriteNothingOutsideOut) {
   const Array input = Make(kInt32, {3}, {7, 8, 9});
   const auto bad_data = [&](const std::vector<Real>& counts, std::size_t size) {

@@ -79,7 +79,29 @@ PROPERTY_TEST(SegmentReduceTest, MatchesANaiveLoop, 200) {
   EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike));
 }
 
-// On a GPU these take two levels of nodes.
+// On a GPU, the first shape takes two levels of nodes, and the second is read in packs.
+DEVICE_TEST(SegmentReduceTest, EveryDtypeAndReduction) {
+  for (const DataType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64}) {
+    for (const Shape& shape : {Shape{2100, 17}, Shape{90, 8}}) {
+      Array data = Empty(dtype, shape);
+      data.Fill([&](const Place& at) {
+        return Encode(at[0] == 70 + at[1] ? 4 : at[0] % 3 == 0 ? -1 : 1, dtype);
+      });
+      const Array lengths = Make(kInt64, {1}, {static_cast<Real>(shape[0])});
+      for (const std::string_view reduce : {"sum", "prod", "max"}) {
+        Array out = Empty(dtype, {1, shape[1]});
+        SegmentReduce::Call(data, lengths.tensor(), nullopt, reduce, out);
+        ForEachPlace(out.shape(), [&](const Place& at) {
+          std::vector<Real> terms(shape[0]);
+          for (std::size_t row = 0; row < shape[0]; ++row) terms[row] = data.Value({row, at[1]});
+          out.Set(at, Encode(Reduced(reduce, terms, nullopt), dtype));
+        });
+        EXPECT_TRUE(out.Matches()) << reduce << " of " << data.tensor().ToString();
+      }
+    }
+  }
+}
+
 DEVICE_TEST(SegmentReduceTest, HugeSegmentsAmongTinyOnes) {
   constexpr std::size_t kRows = 20011, kWidth = 16;
   std::vector<std::size_t> bounds;
