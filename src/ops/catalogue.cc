@@ -145,6 +145,10 @@ std::span<const Entry> Operators() {
                               SetsFamily, ScanFamily, ReduceFamily, MatmulFamily, LinalgFamily})
       ScatterFamily, MaskFamily, SortFamily, SelectFamily, SetsFamily, SearchFamily, ScanFamily,
           ReduceFamily, MatmulFamily, LinalgFamily})
+    for (const auto family :
+         {ElementwiseFamily, CopyFamily, RollOperators, CreateFamily, IndexFamily, ScatterFamily,
+          MaskFamily, SortFamily, SelectFamily, SetsFamily, ScanFamily, ReduceFamily, RaggedFamily,
+          MatmulFamily, LinalgFamily})
       std::ranges::move(family(), std::back_inserter(*entries));
   return entries;
 }

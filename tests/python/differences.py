@@ -3,6 +3,7 @@
 import inspect
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 import triops
 
@@ -68,6 +69,14 @@ def merged_widely(name, args, kwargs, want):
         return want
     wide = [x.float() if torch.is_tensor(x) and x.is_floating_point() else x for x in args]
     return getattr(torch, name)(*wide, **kwargs).to(want.dtype)
+def reduced_in_float32(name, args, kwargs, want):
+    if want.dtype not in (torch.float16, torch.bfloat16):
+        return want
+    args, kwargs = tree_map_only(
+        torch.Tensor, lambda x: x.float() if x.is_floating_point() else x, (args, kwargs)
+    )
+    module = torch if name == "segment_reduce" else torch.nn.functional
+    return getattr(module, name)(*args, **kwargs).to(want.dtype)
 
 
 def element_by_element(name, args, kwargs, want):
@@ -119,6 +128,7 @@ ROUNDED |= {"sum", "prod", "mean", "var", "std", "trace", "norm", "linalg.vector
 ROUNDED |= {"renorm", "dist"}
 ROUNDED |= {"quantile", "nanquantile", "logcumsumexp"}
 ROUNDED |= {"index_put", "index_reduce"}
+ROUNDED |= {"embedding_bag", "segment_reduce"}
 PRODUCTS = {"dot", "mv", "mm", "bmm", "addmv", "addmm", "addr", "addbmm", "baddbmm"}
 ROUNDED |= PRODUCTS
 
@@ -142,6 +152,7 @@ RESULTS = [
         rounded_once,
     ),
     ("histc", "half types find their bins in float32", rounded_once),
+    ("embedding_bag segment_reduce", "half types are rounded once", reduced_in_float32),
     ("equal", "the result stays on the device, as a 0-dim array", as_array),
 ]
 
