@@ -252,6 +252,8 @@ def aminmax(p: Point) -> Call:
     x = p.tensor()
     p.options = {"dim": p.dim}
     return (x,)
+
+
 def searchsorted(p: Point) -> Call:
     x = p.tensor()
     rows = x.shape[:-1] if p.pick("rows", ("one", "each")) == "each" else ()
@@ -275,6 +277,8 @@ def bucketize(p: Point) -> Call:
     return x, p.dense(
         [p.pick("length", [n for n in LENGTHS if n < p.count])], x.dtype
     ).sort().values
+
+
 def ids(p: Point) -> torch.Tensor:
     x = p.indices(p.pick("range", (2, 100, 5000, 50257, p.count, 4 * p.count)), [p.count])
     return x.to(getattr(torch, p.pick("", ("int64", "int32"))))

@@ -140,20 +140,14 @@ std::vector<Entry> describing::Build(const char* family, std::span<const EntryDa
 std::span<const Entry> Operators() {
   static const auto* const all = [] {
     auto* const entries = new std::vector<Entry>;
-    for (const auto family : {ElementwiseFamily, CopyFamily, CreateFamily, IndexFamily,
-                              ScatterFamily, MaskFamily, SubscriptFamily, SortFamily, SelectFamily,
-                              SetsFamily, ScanFamily, ReduceFamily, MatmulFamily, LinalgFamily})
-      ScatterFamily, MaskFamily, SortFamily, SelectFamily, SetsFamily, SearchFamily, ScanFamily,
-          ReduceFamily, MatmulFamily, LinalgFamily})
     for (const auto family :
          {ElementwiseFamily, CopyFamily, RollOperators, CreateFamily, IndexFamily, ScatterFamily,
-          MaskFamily, SortFamily, SelectFamily, SetsFamily, ScanFamily, ReduceFamily, RaggedFamily,
-          MatmulFamily, LinalgFamily})
+          MaskFamily, SubscriptFamily, SortFamily, SelectFamily, SearchFamily, SetsFamily,
+          ScanFamily, ReduceFamily, RaggedFamily, MatmulFamily, LinalgFamily})
       std::ranges::move(family(), std::back_inserter(*entries));
-  return entries;
-}
-();
-return *all;
+    return entries;
+  }();
+  return *all;
 }
 
 const Entry& Find(std::string_view name) {

@@ -52,10 +52,6 @@ struct MissingEngines {
     explicit Concat(const base::CatLayout&) { Refuse("Concat"); }
   };
 
-  struct Roller : Runs<const void*, void*> {
-    explicit Roller(const base::RollLayout&) { Refuse("Roller"); }
-  };
-
   struct HostTransfer : Runs<void*, void*> {
     explicit HostTransfer(const base::TransferLayout&) { Refuse("HostTransfer"); }
     void Wait(Context) const {}
@@ -72,10 +68,6 @@ struct MissingEngines {
     void Read(Context, const void*, const void*, Operand) const {}
     void Fill(Context, void*, const void*, Operand, WriteEnable = {}) const {}
     bool PrefersMask(std::int64_t, std::int64_t) const { return false; }
-  };
-
-  struct Linearizer : Runs<base::LinearLayout::Pointers, void*> {
-    explicit Linearizer(const base::LinearLayout&) { Refuse("Linearizer"); }
   };
 
   struct Reducer : Runs<base::ReducedData> {
@@ -119,94 +111,99 @@ struct MissingEngines {
     explicit Mode(const auto&...) { Refuse("Mode"); }
   };
 
+  struct Scanner : Runs<Tensor, Tensor> {
+    explicit Scanner(const auto&...) { Refuse("Scanner"); }
+  };
+
   struct Quantiles : Runs<base::SortProblem::Data> {
     explicit Quantiles(const auto&...) { Refuse("Quantiles"); }
     static bool PrefersSorted(std::int64_t, std::int64_t) { return false; }
-    struct Histogram {
-      explicit Histogram(const auto&...) { Refuse("Histogram"); }
-      math::KeyBounds Bounds(Context, const void*) const { return {}; }
-      void CheckBins(Context, const void*, std::int64_t, const base::CountCheck&) const {}
-      void Count(Context, const void*, std::int64_t, std::int64_t*) const {}
-      void CountBetween(Context, const void*, double, double, std::int64_t, std::int64_t*) const {}
-      void Encode(Context, const void*, const math::DigitCode&, std::int64_t*) const {}
-    };
+  };
 
-    struct WeightedHistogram : Runs<const void*, const void*, Tensor> {
-      explicit WeightedHistogram(const auto&...) { Refuse("WeightedHistogram"); }
-    };
-    struct SegmentReducer : Runs<base::SegmentLayout::Data> {
-      SegmentReducer(const base::SegmentLayout&, core::Workspace&) { Refuse("SegmentReducer"); }
-    };
+  struct ExtremeScanner : Runs<Tensor, Tensor, Tensor> {
+    explicit ExtremeScanner(const auto&...) { Refuse("ExtremeScanner"); }
+  };
 
-    struct Repeater : Runs<base::RepeatProblem> {
-      Repeater() { Refuse("Repeater"); }
-      void Check(Context, const base::Segments&, std::int64_t*) const {}
-      std::int64_t CheckAndWait(Context, const base::Segments&) const { return 0; }
-    };
+  struct Linearizer : Runs<base::LinearLayout::Pointers, void*> {
+    explicit Linearizer(const base::LinearLayout&) { Refuse("Linearizer"); }
+  };
 
-    struct BagInverter {
-      BagInverter() { Refuse("BagInverter"); }
-      void WriteKeys(Context, const base::BagInversion&) const {}
-      void WriteLists(Context, const base::BagInversion&) const {}
-    };
+  struct Searcher : Runs<base::SearchProblem::Data> {
+    explicit Searcher(const auto&...) { Refuse("Searcher"); }
+  };
 
-    struct Matmul : Runs<base::MatmulData> {
-      explicit Matmul(const auto&...) { Refuse("Matmul"); }
-    };
+  struct Membership : Runs<base::MembershipProblem::Data> {
+    explicit Membership(const auto&...) { Refuse("Membership"); }
+  };
 
-    struct RunEncoder : Runs<const void*, const std::int64_t*, base::GroupSink> {
-      explicit RunEncoder(const auto&...) { Refuse("RunEncoder"); }
-    };
+  struct Histogram {
+    explicit Histogram(const auto&...) { Refuse("Histogram"); }
+    math::KeyBounds Bounds(Context, const void*) const { return {}; }
+    void CheckBins(Context, const void*, std::int64_t, const base::CountCheck&) const {}
+    void Count(Context, const void*, std::int64_t, std::int64_t*) const {}
+    void CountBetween(Context, const void*, double, double, std::int64_t, std::int64_t*) const {}
+    void Encode(Context, const void*, const math::DigitCode&, std::int64_t*) const {}
+  };
 
-    struct Distinct : Runs<const void*, base::GroupSink> {
-      explicit Distinct(const auto&...) { Refuse("Distinct"); }
-    };
+  struct WeightedHistogram : Runs<const void*, const void*, Tensor> {
+    explicit WeightedHistogram(const auto&...) { Refuse("WeightedHistogram"); }
+  };
 
-    struct SliceSorter : Runs<const void*, std::int64_t*, std::uint8_t*> {
-      explicit SliceSorter(const auto&...) { Refuse("SliceSorter"); }
-    };
+  struct RunEncoder : Runs<const void*, const std::int64_t*, base::GroupSink> {
+    explicit RunEncoder(const auto&...) { Refuse("RunEncoder"); }
+  };
 
-    struct Scanner : Runs<Tensor, Tensor> {
-      explicit Scanner(const auto&...) { Refuse("Scanner"); }
-    };
+  struct Distinct : Runs<const void*, base::GroupSink> {
+    explicit Distinct(const auto&...) { Refuse("Distinct"); }
+  };
 
-    struct ExtremeScanner : Runs<Tensor, Tensor, Tensor> {
-      explicit ExtremeScanner(const auto&...) { Refuse("ExtremeScanner"); }
-      struct Searcher : Runs<base::SearchProblem::Data> {
-        explicit Searcher(const auto&...) { Refuse("Searcher"); }
-      };
+  struct SliceSorter : Runs<const void*, std::int64_t*, std::uint8_t*> {
+    explicit SliceSorter(const auto&...) { Refuse("SliceSorter"); }
+  };
 
-      struct Membership : Runs<base::MembershipProblem::Data> {
-        explicit Membership(const auto&...) { Refuse("Membership"); }
-      };
+  struct Roller : Runs<const void*, void*> {
+    explicit Roller(const base::RollLayout&) { Refuse("Roller"); }
+  };
 
-      struct Scanner : Runs<Tensor, Tensor> {
-        explicit Scanner(const auto&...) { Refuse("Scanner"); }
-      };
+  struct SegmentReducer : Runs<base::SegmentLayout::Data> {
+    SegmentReducer(const base::SegmentLayout&, core::Workspace&) { Refuse("SegmentReducer"); }
+  };
 
-      struct Matmul : Runs<base::MatmulData> {
-        explicit Matmul(const auto&...) { Refuse("Matmul"); }
-      };
+  struct Repeater : Runs<base::RepeatProblem> {
+    Repeater() { Refuse("Repeater"); }
+    void Check(Context, const base::Segments&, std::int64_t*) const {}
+    std::int64_t CheckAndWait(Context, const base::Segments&) const { return 0; }
+  };
 
-      struct SmallMatrices : Runs<base::SmallBatch::Data> {
-        explicit SmallMatrices(const auto&...) { Refuse("SmallMatrices"); }
-        // So a backend's own `Solver` gets `Eigh` and `Svd` of every size.
-        static bool PrefersJacobi(std::size_t, std::size_t) { return false; }
-      };
+  struct BagInverter {
+    BagInverter() { Refuse("BagInverter"); }
+    void WriteKeys(Context, const base::BagInversion&) const {}
+    void WriteLists(Context, const base::BagInversion&) const {}
+  };
 
-      struct Solver : Runs<std::size_t, base::Task> {
-        explicit Solver(const auto&...) { Refuse("Solver"); }
-        void Plan(const base::Task&) {}
-        void Reserve(core::Workspace&) {}
-        bool IsSet(Context, const int*) const { return false; }
-        static base::Routine FastestSvd() { return base::Routine::kGesvd; }
-      };
+  struct Matmul : Runs<base::MatmulData> {
+    explicit Matmul(const auto&...) { Refuse("Matmul"); }
+  };
 
-      static void Iota(Context, Operand, std::int64_t, std::int64_t, math::Progression) {
-        Refuse("Iota");
-      }
+  struct SmallMatrices : Runs<base::SmallBatch::Data> {
+    explicit SmallMatrices(const auto&...) { Refuse("SmallMatrices"); }
+    // So a backend's own `Solver` gets `Eigh` and `Svd` of every size.
+    static bool PrefersJacobi(std::size_t, std::size_t) { return false; }
+  };
 
-      static void StageValue(Context, Operand, DataType, std::uint64_t*) { Refuse("StageValue"); }
-    };
+  struct Solver : Runs<std::size_t, base::Task> {
+    explicit Solver(const auto&...) { Refuse("Solver"); }
+    void Plan(const base::Task&) {}
+    void Reserve(core::Workspace&) {}
+    bool IsSet(Context, const int*) const { return false; }
+    static base::Routine FastestSvd() { return base::Routine::kGesvd; }
+  };
 
-  }  // namespace infini::ops::inline triops_abi::lowering
+  static void Iota(Context, Operand, std::int64_t, std::int64_t, math::Progression) {
+    Refuse("Iota");
+  }
+
+  static void StageValue(Context, Operand, DataType, std::uint64_t*) { Refuse("StageValue"); }
+};
+
+}  // namespace infini::ops::inline triops_abi::lowering

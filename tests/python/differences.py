@@ -63,19 +63,13 @@ def rounded_once(name, args, kwargs, want):
     return getattr(torch, name)(*wide, **kwargs).to(want.dtype)
 
 
-def merged_widely(name, args, kwargs, want):
-    """As `rounded_once`, but the indices stay integers."""
-    if want.dtype not in (torch.float16, torch.bfloat16):
-        return want
-    wide = [x.float() if torch.is_tensor(x) and x.is_floating_point() else x for x in args]
-    return getattr(torch, name)(*wide, **kwargs).to(want.dtype)
 def reduced_in_float32(name, args, kwargs, want):
     if want.dtype not in (torch.float16, torch.bfloat16):
         return want
     args, kwargs = tree_map_only(
         torch.Tensor, lambda x: x.float() if x.is_floating_point() else x, (args, kwargs)
     )
-    module = torch if name == "segment_reduce" else torch.nn.functional
+    module = torch.nn.functional if name == "embedding_bag" else torch
     return getattr(module, name)(*args, **kwargs).to(want.dtype)
 
 
@@ -143,7 +137,11 @@ RESULTS = [
         "half types are computed in float32 and rounded once",
         rounded_once,
     ),
-    ("index_put index_reduce", "half types accumulate in float32 and round once", merged_widely),
+    (
+        "index_put index_reduce",
+        "half types accumulate in float32 and round once",
+        reduced_in_float32,
+    ),
     ("fmod remainder", "a quotient that overflows does no harm", element_by_element),
     ("polygamma", "it is right at its poles, between them and at infinity", as_in_float64),
     (

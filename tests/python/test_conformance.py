@@ -24,12 +24,10 @@ DTYPES = [getattr(torch, name) for name in _libraries.DTYPES]
 # Entries whose name is not the operator's.
 RENAMED = {"zero_": "zero"}
 RENAMED |= {"nn.functional.embedding": "embedding"}
-# PyTorch has no entry for these; test_operators.py has their tests.
-WITHOUT_ENTRY = {"copy", "fill_slice_with_index", "sort_key_value"}
-WITHOUT_ENTRY |= {"index", "embedding_dense_backward"}  # See test_subscripts.py.
 RENAMED |= {"_segment_reduce": "segment_reduce", "nn.functional.embedding_bag": "embedding_bag"}
 # PyTorch has no entry for these; test_operators.py has their tests.
 WITHOUT_ENTRY = {"copy", "fill_slice_with_index", "sort_key_value"}
+WITHOUT_ENTRY |= {"index", "embedding_dense_backward"}  # See test_subscripts.py.
 WITHOUT_ENTRY |= {"embedding_bag_dense_backward"}  # See test_ragged.py.
 
 
@@ -96,8 +94,6 @@ def check_result(info, sample):
         return "skipped"
     if name in ("add", "sub", "mul", "div") and not any(map(torch.is_tensor, args)):
         return "skipped"  # Two numbers tell of no library to make the result.
-    if name == "embedding" and kwargs.get("max_norm") is not None:
-        return "skipped"  # It would write to `weight`, and is refused.
     if kwargs.get("max_norm") is not None:
         return "skipped"  # It would change `weight` in place, and is refused.
     got = run(name, args, kwargs)
