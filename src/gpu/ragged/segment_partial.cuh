@@ -143,12 +143,15 @@ class SegmentPartial {
                                               const base::SegmentLayout::Data& data,
                                               std::int64_t size, std::int64_t at) const {
     const Real divisor = layout.merge == Merge::kMean ? static_cast<Real>(size) : 1;
-    const Total initial = data.has_initial ? reducer_.Read(static_cast<Real>(data.initial), 1, 0)
-                                           : reducer_.Identity();
+    // Only bags want positions. They have no initial value, and an empty one is 0.
+    constexpr bool kIsBag = math::FindsPositions<Reducer>;
+    const Total initial = !kIsBag && data.has_initial
+                              ? reducer_.Read(static_cast<Real>(data.initial), 1, 0)
+                              : reducer_.Identity();
     Columns result;
     if (size == 0) {
       for (T& value : result.values)
-        value = math::Convert<T, Halves>(static_cast<Real>(data.empty));
+        value = math::Convert<T, Halves>(static_cast<Real>(kIsBag ? 0 : data.empty));
     } else {
 #pragma unroll
       for (int c = 0; c < kSize; ++c)
@@ -156,7 +159,7 @@ class SegmentPartial {
             reducer_.Result(reducer_.Combine(initial, totals_[c]), divisor));
     }
     *reinterpret_cast<Columns*>(static_cast<T*>(data.out) + at) = result;
-    if constexpr (math::FindsPositions<Reducer>) {
+    if constexpr (kIsBag) {
 #pragma unroll
       for (int c = 0; c < kSize; ++c) {
         // With bad offsets, a segment may have read nodes that were never written.
