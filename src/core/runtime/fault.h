@@ -15,13 +15,15 @@ struct Fault {
     kWrongOutputSize,  // The number of elements found, and the size of `out`.
     kValueOverflows,   // The fill value, and the `DataType` of `out`.
     kDivisionByZero,   // Of integers. It has no value and no limit.
+    kNotAFraction,     // The `q` of a quantile, and no limit.
+    kBadLength,  // A length or a count. If it is not negative, it has made their sum overflow.
+    kWrongTotalLength,  // The sum of the lengths, and the size that they must fill or fit.
+    kBadOffset,         // An offset, and the size that the offsets divide.
     // The rest have the matrix's place in its batch, counted in row-major order, and then:
     kSingular,             // The first pivot that is 0, counted from 1.
     kNotPositiveDefinite,  // The order of the first leading minor that is not.
     kRankDeficient,        // Nothing.
     kNoConvergence,        // Nothing.
-    // This one is of no matrix:
-    kNotAFraction,  // The `q` of a quantile, and no limit.
   };
 
   Kind kind;

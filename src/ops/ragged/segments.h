@@ -6,7 +6,6 @@
 #include <type_traits>
 
 #include "core/runtime/fault.h"
-#include "core/runtime/segment_faults.h"
 #include "infini/ops/data_type.h"
 
 namespace infini::ops::inline triops_abi::base {
@@ -136,12 +135,13 @@ struct Segments {
     if (kind == Kind::kEnds) {
       const std::uint64_t size =
           static_cast<std::uint64_t>(end) - static_cast<std::uint64_t>(begin);
-      if (end < begin) return {true, core::kBadLength, static_cast<std::int64_t>(size)};
-      return {is_last && misses_end, core::kWrongTotalLength, end};
+      if (end < begin)
+        return {true, core::Fault::Kind::kBadLength, static_cast<std::int64_t>(size)};
+      return {is_last && misses_end, core::Fault::Kind::kWrongTotalLength, end};
     }
     if (begin < 0 || begin > length || (i == 0 && must_cover && begin != 0))
-      return {true, core::kBadOffset, begin};
-    return {end < begin || misses_end, core::kBadOffset, end};
+      return {true, core::Fault::Kind::kBadOffset, begin};
+    return {end < begin || misses_end, core::Fault::Kind::kBadOffset, end};
   }
 
   Kind kind;

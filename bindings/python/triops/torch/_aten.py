@@ -13,6 +13,10 @@ import triops
 # ATen's kernels of these names have other arguments, results or strides, or are no longer called.
 UNMATCHED = {"addr", "arange", "copy", "cross", "equal", "eye", "fill", "norm", "zero"}
 UNMATCHED |= {"cholesky_inverse", "cholesky_solve", "geqrf", "unique_consecutive"}
+# The kernel is not ready for these: their lists, results or stand-ins need rules of their own.
+UNMATCHED |= {"aminmax", "bincount", "bucketize", "embedding", "embedding_dense_backward", "flip"}
+UNMATCHED |= {"histc", "index", "index_reduce", "isin", "nanmedian", "nonzero_static", "roll"}
+UNMATCHED |= {"repeat_interleave", "searchsorted", "segment_reduce"}
 
 # ATen builds these from a copy or an empty result, and a second call. One call of ours is quicker.
 FUSED = {"dist", "index_fill", "kthvalue", "masked_fill", "masked_scatter", "median", "mode", "put"}
