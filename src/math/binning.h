@@ -103,7 +103,8 @@ class EqualBins {
     const bool is_inside = (x >= min_) & (x <= max_);
     const Real position = (x * scale_ - origin_) * bins_ / width_;
     const int bin = static_cast<int>(is_inside ? std::min(position, +kMaxPosition) : Real{0});
-    return static_cast<std::uint32_t>(is_inside ? std::min(bin, count_ - 1) : +count_);
+    const int capped = bin < count_ ? +bin : count_ - 1;
+    return static_cast<std::uint32_t>(is_inside ? +capped : +count_);
   }
 
  private:

@@ -275,10 +275,10 @@ struct TilePass {
     }
     __syncthreads();
 
-// Exchange the keys, and then the indices, through shared memory.
 #pragma unroll
     for (unsigned i = 0; i < kMaxItems; ++i)
       slots[i] = mine.by_digit[slots[i] % kRadix] + slots[i] / kRadix;
+    // Exchange the keys, and then the indices, through shared memory.
     Scatter(bits, slots, my_items, keys);
     if constexpr (kHasIndices) {
       Count sources[kMaxItems];
