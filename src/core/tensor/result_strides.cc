@@ -1,7 +1,6 @@
 #include "core/tensor/result_strides.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "core/tensor/shape.h"
@@ -42,10 +41,13 @@ bool IsPlain(const Tensor* tensor) {
 int CompareDims(const Tensor::Shape& shape, std::span<const Tensor* const> operands, std::size_t a,
                 std::size_t b) {
   for (const Tensor* operand : operands) {
-    const auto stride = [&](std::size_t d) -> Tensor::Stride {
+    const auto stride = [&](std::size_t d) -> std::size_t {
       if (d + operand->ndim() < shape.size()) return 0;
       const std::size_t own = d + operand->ndim() - shape.size();
-      return operand->shape()[own] == shape[d] ? std::abs(operand->strides()[own]) : 0;
+      if (operand->shape()[own] != shape[d]) return 0;
+      // In a dimension of size 1 it may be any number, the lowest too.
+      const auto bits = static_cast<std::size_t>(operand->strides()[own]);
+      return operand->strides()[own] < 0 ? 0 - bits : bits;
     };
     if (stride(a) == 0 || stride(b) == 0) continue;
     if (stride(a) != stride(b)) return stride(a) > stride(b) ? 1 : -1;
