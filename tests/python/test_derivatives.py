@@ -17,7 +17,8 @@ from triops import _core
 pytestmark = [pytest.mark.usefixtures("quick_samples"), pytest.mark.filterwarnings("ignore")]
 
 SAMPLES = 4  # Of each entry; all with --reference.
-SELECTIONS = {"kthvalue", "median", "mode", "sort", "topk"}
+SELECTIONS = {"kthvalue", "median", "mode", "nanmedian", "sort", "topk"}
+ONLY_MOVE_DATA = {"diag", "repeat_interleave"}  # PyTorch may do these by views and a copy.
 FUNCTIONS = [info for info in ENTRIES if info.full_name != "norm.nuc"]
 for_entries = pytest.mark.parametrize("info", FUNCTIONS, ids=lambda info: info.full_name)
 
@@ -45,7 +46,8 @@ class Case:
 
     def theirs(self, *tensors):
         home, _, name = self.name.rpartition(".")
-        function = getattr(torch.linalg if home else torch, name, None)
+        module = torch.nn.functional if name in ("embedding", "embedding_bag") else torch
+        function = getattr(torch.linalg if home else module, name, None)
         return self.call(function or getattr(torch.ops.aten, name), tensors)
 
 
@@ -56,6 +58,7 @@ def cases(info, device, request):
     dtype = torch.float64 if info.supports_dtype(torch.float64, device) else torch.int64
     samples = list(itertools.islice(info.sample_inputs(device, dtype), 200))
     count = len(samples) if request.config.getoption("--reference") else SAMPLES
+    samples = [s for s in samples if s.kwargs.get("max_norm") is None]  # That is refused.
     chosen = samples[:: -(-len(samples) // count)]
     chosen = [s.noncontiguous() if i % 2 else s for i, s in enumerate(chosen)]
     found = [Case(info, sample) for sample in chosen]
@@ -121,7 +124,9 @@ def derivatives(case, function):
 
 def depends_on_data(case):
     is_nonzero = case.name == "where" and len(case.leaves) == 1
-    return is_nonzero or case.name in ("masked_select", "nonzero", "unique_consecutive")
+    names = "bincount masked_select nonzero repeat_interleave unique unique_consecutive"
+    has_mask = case.name == "index_put" and any(t.dtype == torch.bool for t in case.tensors)
+    return is_nonzero or has_mask or case.name in names.split()
 
 
 def has_ties(case):
@@ -158,7 +163,7 @@ def test_tangents_are_pytorchs(info, cases, kernel_calls):
 
         kernel_calls.clear()
         assert_near(jvp(case.ours), jvp(case.theirs), case)
-        assert kernel_calls or case.name == "diag"
+        assert kernel_calls or case.name in ONLY_MOVE_DATA
 
 
 class Recorder(TorchDispatchMode):
@@ -177,7 +182,7 @@ class Recorder(TorchDispatchMode):
 
 # What only moves data, or makes indices and constants.
 MOVES = {"clone", "copy_", "_to_copy", "stack", "_unsafe_view", "scalar_tensor"}
-MOVES |= {"arange", "empty_like", "new_empty", "new_zeros", "zeros", "empty"}
+MOVES |= {"arange", "empty_like", "new_empty", "new_zeros", "zeros", "empty", "full_like", "isnan"}
 MOVES |= {"squeeze_", "unsqueeze_", "diag_embed", "diagonal_copy"}
 
 
@@ -191,15 +196,16 @@ def test_vmap_equals_a_loop_and_runs_our_kernels(cases, kernel_calls):
         batches = [torch.stack(pair) for pair in zip(case.tensors, second)]
         kernel_calls.clear()
         got = torch.vmap(case.ours)(*batches)
-        assert kernel_calls or case.name == "diag"  # That only moves data.
+        assert kernel_calls or case.name in ONLY_MOVE_DATA
         with Recorder() as recorder:  # Now only the last tensor has a batch.
             *shared, last = second
             mixed = torch.vmap(functools.partial(case.ours, *shared), -1)(last[..., None])
         want = [torch.stack(pair) for pair in zip(case.ours(*case.tensors), case.ours(*second))]
         assert_near(mixed, [t[1:] for t in want], case)
         assert_near(got, want, case)
-        # Only ATen returns the LU factors, which the derivative of `solve` needs.
-        assert recorder.computed_by_aten() <= {"_linalg_solve_ex"}, case.summary
+        # Only ATen's return the further results that their derivatives need.
+        allowed = {"_linalg_solve_ex", "_embedding_bag", "_embedding_bag_forward_only"}
+        assert recorder.computed_by_aten() <= allowed, case.summary
 
 
 def layouts(tensors):
@@ -223,3 +229,20 @@ def test_a_trace_with_symbolic_sizes_holds_our_operator(cases):
         assert kinds[0] == kinds[1], case.summary
         if not depends_on_data(case):
             assert layouts(fakes) == layouts(want), case.summary
+
+
+@pytest.mark.parametrize("has_mask", [False, True])
+def test_a_subscript_which_has_no_entry_trains_and_compiles(has_mask, device, kernel_calls):
+    x = torch.randn(3, 4, device=device, requires_grad=True)
+    columns = x[0] > x[0].mean() if has_mask else torch.tensor([3, -1, 0], device=device)
+
+    def read(x):
+        return OPERATORS["index"](x, [None, columns])
+
+    want = x[:, columns]
+    gradient = torch.autograd.grad(want.square().sum(), x)
+    for function in (read, torch.compile(read, fullgraph=True, backend="aot_eager")):
+        kernel_calls.clear()
+        got = function(x)
+        assert got.equal(want) and kernel_calls == ["index"]
+        assert_close(torch.autograd.grad(got.square().sum(), x), gradient)

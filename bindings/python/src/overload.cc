@@ -79,8 +79,7 @@ bool Refuse(std::string* why, fmt::format_string<Args...> format, Args&&... args
 }
 
 // PyTorch takes these names of NumPy's too.
-std::string Unaliased(nb::handle keyword) {
-  const std::string name = nb::str(keyword).c_str();
+std::string Unaliased(const std::string& name) {
   return name == "axis" ? "dim" : name == "keepdims" ? "keepdim" : name;
 }
 
@@ -105,8 +104,12 @@ bool Overload::Match(const Given& given, Matched& matched, std::string* why) con
       return std::find_if(parameters.begin(), parameters.end(), is);
     };
     auto found = find([key](const Parameter& p) { return p.key.is(key); });
-    if (found == parameters.end())
-      found = find([name = Unaliased(key)](const Parameter& p) { return p.name == name; });
+    if (found == parameters.end()) {
+      const std::string name = nb::str(key).c_str();
+      found = find([&name](const Parameter& p) { return p.name == name; });
+      if (found == parameters.end())
+        found = find([alias = Unaliased(name)](const Parameter& p) { return p.name == alias; });
+    }
     if (found == parameters.end())
       return Refuse(why, "there is no parameter {}", nb::str(key).c_str());
     nb::handle& slot = matched[static_cast<std::size_t>(found - parameters.begin())];

@@ -61,6 +61,15 @@ def _unique_consecutive(input: Any, dim: int | None = None, **flags: bool) -> An
     return aten.unique_consecutive(input, dim=dim, **flags)
 
 
+def _unique(input: Any, dim: int | None = None, **flags: bool) -> Any:
+    """ATen's return all three results, and along a `dim` fill even those that are not wanted."""
+    if dim is None or input.ndim == 0:
+        return aten._unique2(input, **flags)
+    values, *rest = aten.unique_dim(input, dim % input.ndim, **flags)
+    wanted = flags.get("return_inverse"), flags.get("return_counts")
+    return values, *(x if is_wanted else x[:0] for x, is_wanted in zip(rest, wanted))
+
+
 def _over_dims(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function of PyTorch's that takes `keepdim` only with a `dim`."""
 
@@ -75,12 +84,15 @@ def _over_dims(function: Callable[..., Any]) -> Callable[..., Any]:
 # Where `torch.<name>` is not the function to follow. None means that ATen has no such operator.
 _FUNCTIONS: dict[str, Callable[..., Any] | None] = {
     "copy": lambda input, src, non_blocking=False: torch.empty_like(input).copy_(src, non_blocking),
+    "embedding": torch.nn.functional.embedding,
+    "embedding_bag": torch.nn.functional.embedding_bag,
     "equal": None,
     "linalg.cholesky": lambda *args, **kwargs: torch.linalg.cholesky_ex(*args, **kwargs).L,
     "linalg.inv": lambda A: torch.linalg.inv_ex(A).inverse,
     "linalg.solve": lambda *args, **kwargs: torch.linalg.solve_ex(*args, **kwargs).result,
     "prod": _prod,
     "take_along_dim": _take_along_dim,
+    "unique": _unique,
     "unique_consecutive": _unique_consecutive,
     "zero": lambda input: torch.fill(input, 0),
     **{name: _over_dims(getattr(torch, name)) for name in ("all", "any", "mean", "sum")},
@@ -96,6 +108,7 @@ _ENDS_IN = {
     "max": "maximum",
     "min": "minimum",
     "norm": "linalg.vector_norm",
+    "repeat_interleave": "index_select",
     "take_along_dim": "gather",
     "zero": "fill",
 }
@@ -142,13 +155,15 @@ def _with_info(results: Results, func: Any, args: Any, kwargs: Any) -> Results:
 
 
 def _with_factors(results: Results, func: Any, args: Any, kwargs: Any) -> Results:
-    """The derivative needs the LU factors, which only ATen returns."""
+    """The derivative needs more results, such as the LU factors, which only ATen returns."""
     return *results, *func(*args, **kwargs)[1:]
 
 
 # ATen's operators that have another name than ours: our name, the arguments that we lack, and
 # what adds the results that we lack.
 _RENAMED: dict[str, tuple[str, tuple[str, ...], Callable[..., Results] | None]] = {
+    "_embedding_bag": ("embedding_bag", (), _with_factors),
+    "_embedding_bag_forward_only": ("embedding_bag", (), _with_factors),
     "_linalg_eigh": ("linalg.eigh", ("compute_v",), None),
     "_linalg_solve_ex": ("linalg.solve", ("check_errors",), _with_factors),
     "_linalg_svd": ("linalg.svd", ("compute_uv",), None),
@@ -157,6 +172,23 @@ _RENAMED: dict[str, tuple[str, tuple[str, ...], Callable[..., Results] | None]] 
     "linalg_inv_ex": ("linalg.inv", ("check_errors",), _with_info),
 }
 _OURS = {form.packet: (form.name, (), None) for form in FORMS if has_rules(form)} | _RENAMED
+
+
+def _bag_arguments(
+    weight: Any, indices: Any, offsets: Any, *, mode: int, padding_idx: int, **rest: Any
+) -> Any:
+    padding = None if padding_idx < 0 else padding_idx
+    return (indices, weight, offsets), rest | {
+        "mode": ("sum", "mean", "max")[mode],
+        "padding_idx": padding,
+    }
+
+
+# From the arguments of ATen's operator to those of ours, where that follows `torch.nn.functional`.
+_REARRANGED: dict[str, Callable[..., Any]] = {
+    "embedding": lambda weight, indices, **rest: ((indices, weight), rest),
+    "embedding_bag": _bag_arguments,
+}
 
 
 class Redirect(TorchDispatchMode):  # type: ignore[misc]
@@ -214,8 +246,11 @@ def _match(
     # The dispatcher leaves out what has ATen's default, which may not be ours.
     keywords = defaults | dict(zip(optional, args[required:])) | kwargs
     keywords = {key: value for key, value in keywords.items() if key not in dropped}
+    args = args[:required]
+    if name in _REARRANGED:
+        args, keywords = _REARRANGED[name](*args, **keywords)
     try:
-        number, arguments = _core.match(name, args[:required], keywords)
+        number, arguments = _core.match(name, args, keywords)
     except (TypeError, Error):
         return None
     form = FORMS[number]

@@ -123,7 +123,7 @@ def _overload_name(form: Form, first: Form) -> str:
     """Saved programs hold it, so it is made of the parameters that set it apart, not of a number."""
     usual = {(p.name, p.type, bool(p.default)) for p in first.parameters}
     own = [p.name for p in form.parameters if (p.name, p.type, bool(p.default)) not in usual]
-    return "_".join(own or [p.name for p in form.parameters if not p.default])
+    return "_".join(own) or "only_" + "_".join(p.name for p in form.parameters if not p.default)
 
 
 def _read_forms() -> list[Form]:
