@@ -183,7 +183,7 @@ class Recorder(TorchDispatchMode):
 # What only moves data, or makes indices and constants.
 MOVES = {"clone", "copy_", "_to_copy", "stack", "_unsafe_view", "scalar_tensor"}
 MOVES |= {"arange", "empty_like", "new_empty", "new_zeros", "zeros", "empty", "full_like", "isnan"}
-MOVES |= {"squeeze_", "unsqueeze_", "diag_embed", "diagonal_copy"}
+MOVES |= {"squeeze_", "unsqueeze_", "transpose_", "diag_embed", "diagonal_copy"}
 
 
 @for_entries
