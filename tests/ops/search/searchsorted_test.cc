@@ -54,6 +54,7 @@ std::vector<Real> Places(const Array& sequence, const std::vector<std::uint64_t>
                          const Array& input, bool right) {
   const Compared compared(sequence, input);
   std::vector<Real> rows;
+  rows.reserve(sorted.size());
   for (const std::uint64_t bits : sorted) rows.push_back(compared(bits, sequence.dtype()));
   const std::size_t length = sequence.shape().back();
   std::vector<Real> places;

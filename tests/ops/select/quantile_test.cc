@@ -202,7 +202,8 @@ DEVICE_TEST(QuantileTest, FindsTheNextElementAcrossAGap) {
   for (const DataType dtype : {kFloat32, kFloat64}) {
     Array input = Empty(dtype, {2 * kHalf});
     input.Fill([&](const Place& place) {
-      const Real i = place[0] / 2;
+      const std::size_t pair = place[0] / 2;
+      const Real i = pair;
       return Encode(place[0] % 2 == 0 ? -1 - i : 1001 + i, dtype);
     });
     Array out = Empty(dtype, {});
