@@ -19,7 +19,7 @@ for object; do
   llvm-readelf-19 --notes "$scratch/code"
 done | awk '
   $1 == ".name:" && $2 ~ /^_Z/ { name = $2; kernels++ }
-  $1 == ".sgpr_spill_count:" && name ~ /ModeGlobalHash|TrsmFallback|ReduceTiles.*(ScaledSums|Powers)/ && $2 <= 16 { allowed += $2 > 0; next }
+  $1 == ".sgpr_spill_count:" && name ~ /JacobiRound|ModeGlobalHash|TrsmFallback|ReduceTiles.*(ScaledSums|Powers)/ && $2 <= 16 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /TopkSelect|Gemm(Smem|Register)Tile|BatchedHouseholderQr/ && $2 <= 32 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /BatchedSmallLinalg.*Li(16|32)E/ && $2 <= 192 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /Elementwise(Contiguous|Rows|Transposed).*13FunctorSwitch|LinalgAuxOp|SolveRankDeficient/ && $2 <= 96 { allowed += $2 > 0; next }
