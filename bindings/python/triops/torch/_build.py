@@ -30,7 +30,7 @@ FLAGS += [f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}"]
 FLAGS += [f"-DTRIOPS_TORCH_ON_ROCM={int(bool(torch.version.hip))}"]
 
 ADVICE = (
-    "triops.torch needs a C++20 compiler once, for its kernel. Install g++ 11 or later "
+    "triops.torch needs a C++20 compiler once, for its kernel. Install g++ 12 or later "
     "(apt install g++, or conda install cxx-compiler), or name one in the variable CXX."
 )
 
