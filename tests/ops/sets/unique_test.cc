@@ -26,10 +26,13 @@ struct Groups {
     });
     std::vector<std::size_t> order(slices.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) {
+    const auto is_before = [&](std::size_t a, std::size_t b) {
       return std::ranges::lexicographical_compare(slices[a], slices[b], [](Real x, Real y) {
         return x < y || (!std::isnan(x) && std::isnan(y));
       });
+    };
+    std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
+      return is_before(a, b) || (!is_before(b, a) && a < b);
     });
     inverse.resize(slices.size());
     for (std::size_t i = 0; i < order.size(); ++i) {
