@@ -246,3 +246,15 @@ def test_a_subscript_which_has_no_entry_trains_and_compiles(has_mask, device, ke
         got = function(x)
         assert got.equal(want) and kernel_calls == ["index"]
         assert_close(torch.autograd.grad(got.square().sum(), x), gradient)
+
+
+@pytest.mark.parametrize("name", ["addbmm", "baddbmm"])
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int32])
+def test_vmap_keeps_the_dtype_of_a_product_of_integers(name, dtype, device):
+    batches = torch.randint(100, (2, 2, 3, 3), device=device).to(dtype)
+    for bias in (batches[0, 0], batches[0, 0, 0, 0]):
+
+        def product(x, bias=bias):
+            return OPERATORS[name](bias, x, x, beta=2, alpha=3)
+
+        assert_close(torch.vmap(product)(batches), torch.stack([product(x) for x in batches]))

@@ -85,7 +85,10 @@ def _without_derivative(form: Form, arguments: Arguments) -> Results:
 def _transform(form: Form, arguments: Arguments) -> Results:
     """Ahead of all levels of `torch.func`, since each of them drops a mode that starts within it."""
     with aten.Redirect(form, arguments):
-        return aten.call_pytorch(form, arguments)
+        results = aten.call_pytorch(form, arguments)
+    if form.name in ("addbmm", "baddbmm"):  # ATen's rules may widen integers, which must wrap.
+        return (results[0].to(arguments["batch1"].dtype),)
+    return results
 
 
 def _kernel(form: Form, layer: Callable[[Form, Arguments], Results]) -> Callable[..., Any]:
