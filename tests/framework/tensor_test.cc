@@ -4,11 +4,13 @@
 #include <optional>
 #include <random>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "core/tensor/overlap.h"
 #include "math/divider.h"
 #include "support/array.h"
+#include "support/refusal.h"
 
 #include "support/library.h"
 
@@ -39,6 +41,63 @@ TEST(TensorTest, ViewsPointAtTheRightElements) {
   EXPECT_EQ(x.Flip(1).data(), &data[3]);
   EXPECT_EQ(x.Flip(1).stride(1), -1);
   EXPECT_EQ(x.Slice(1, 0, 1).Expand({2, 3, 5}).strides(), (Tensor::Strides{0, 4, 0}));
+}
+
+// Where each element lies, in row-major order.
+std::vector<Tensor::Stride> Offsets(const Tensor& tensor) {
+  std::vector<Tensor::Stride> offsets{0};
+  for (std::size_t d = 0; d < tensor.ndim(); ++d) {
+    std::vector<Tensor::Stride> longer;
+    for (const Tensor::Stride offset : offsets) {
+      for (Tensor::Stride i = 0; std::cmp_less(i, tensor.shape()[d]); ++i)
+        longer.push_back(offset + i * tensor.strides()[d]);
+    }
+    offsets = longer;
+  }
+  return offsets;
+}
+
+TEST(TensorTest, ReshapeGivesAViewExactlyWhenOneExists) {
+  const Tensor x{nullptr, {2, 6, 4}, kFloat32};
+  const Tensor wide{nullptr, {2, 6, 8}, kFloat32};
+  for (const Tensor& from :
+       {x, x.Permute({1, 2, 0}), x.Flip(0), x.Flip(1).Flip(2).Unsqueeze(2), wide.Slice(2, 0, 4),
+        wide.Slice(2, 0, 8, 2), x.Slice(0, 0, 1).Expand({2, 6, 4})}) {
+    const std::vector<Tensor::Stride> offsets = Offsets(from);
+    for (std::size_t a = 1; a <= 48; ++a) {
+      for (std::size_t b = 1; a * b <= 48; ++b) {
+        if (48 % (a * b) != 0) continue;
+        // The only strides that can serve are the distances to the first element's neighbours.
+        const std::size_t c = 48 / (a * b);
+        const Tensor candidate{
+            nullptr, {a, b, c}, kFloat32, {}, {offsets[b * c % 48], offsets[c % 48], offsets[1]}};
+        if (Offsets(candidate) == offsets) {
+          EXPECT_EQ(Offsets(from.Reshape({a, Tensor::kRest, c})), offsets) << candidate.ToString();
+        } else {
+          EXPECT_THROW(from.Reshape({a, b, c}), Error) << candidate.ToString();
+        }
+      }
+    }
+  }
+}
+
+TEST(TensorTest, DimensionsAreAddedDroppedAndPermuted) {
+  const Tensor x{nullptr, {2, 3}, kFloat32};
+  EXPECT_EQ(x.Unsqueeze(-1).ToString(), "float32[2, 3, 1] on cpu:0");
+  EXPECT_EQ(x.Unsqueeze(0).Squeeze(0).ToString(), x.ToString());
+  EXPECT_EQ(x.Unsqueeze(1).Permute({-1, 0, 1}).strides(), (Tensor::Strides{1, 3, 3}));
+  EXPECT_EQ(x.Slice(0, 0, 0).Reshape({Tensor::kRest, 5}).ToString(), "float32[0, 5] on cpu:0");
+  EXPECT_REFUSED(x.Reshape({4, Tensor::kRest}),
+                 "tensor: shape [4, -1] cannot hold the 6 elements of [2, 3]");
+  EXPECT_REFUSED(x.Transpose(0, 1).Reshape({6}),
+                 "tensor: float32[3, 2] with strides [1, 3] on cpu:0 has no view of shape [6]; "
+                 "copy it to a contiguous tensor first");
+  EXPECT_THROW(x.Reshape({Tensor::kRest, Tensor::kRest}), Error);
+  EXPECT_REFUSED(x.Squeeze(1), "tensor: dim 1 has size 3; expected 1");
+  EXPECT_REFUSED(x.Permute({1, -1}),
+                 "tensor: dims is [1, -1]; expected each of the 2 dimensions once");
+  EXPECT_THROW(x.Permute({}), Error);
+  EXPECT_THROW(x.Unsqueeze(3), IndexError);
 }
 
 TEST(TensorTest, RefusesWhatCannotBeAddressed) {

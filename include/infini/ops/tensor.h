@@ -21,6 +21,8 @@ class Tensor {
   using Strides = InlineVector<Stride>;
 
   static constexpr std::size_t kMaxRank = 25;
+  // For `Reshape`: the size that the others leave, which PyTorch writes as -1.
+  static constexpr Size kRest = static_cast<Size>(-1);
 
   // Without strides the view is row-major. Throws `Error` beyond `kMaxRank`, and when the size or
   // the address span in bytes does not fit in 63 bits. `data` must be writable for an output.
@@ -45,6 +47,15 @@ class Tensor {
   // "float32[2, 3] on cpu:0", with the strides if they are not the row-major ones.
   std::string ToString() const;
 
+  // The same elements in row-major order, with another shape. It never copies, and throws `Error`
+  // if no strides describe the result.
+  Tensor Reshape(const Shape& shape) const;
+  // With a dimension of size 1, which is number `dim` of the result.
+  Tensor Unsqueeze(std::int64_t dim) const;
+  // Without the dimension. Throws `Error` unless its size is 1.
+  Tensor Squeeze(std::int64_t dim) const;
+  // Dimension `d` of the result is `dims[d]`.
+  Tensor Permute(const InlineVector<std::int64_t>& dims) const;
   Tensor Transpose(std::int64_t dim0, std::int64_t dim1) const;
   // As `[start:stop:step]` in Python, for a positive `step`.
   Tensor Slice(std::int64_t dim, std::int64_t start, std::int64_t stop,

@@ -2,7 +2,6 @@
 
 #include <cstdio>
 #include <string>
-#include <string_view>
 
 #include "core/runtime/fail.h"
 #include "core/runtime/fault.h"
@@ -16,6 +15,13 @@ LinAlgError::~LinAlgError() = default;
 UnsupportedError::~UnsupportedError() = default;
 
 namespace core {
+namespace {
+
+[[noreturn]] void FailInRow(const Fault& fault, const char* name, const char* expected) {
+  Fail(fault.op, "{} is {} in row {}; expected {}", name, Text(fault.value), fault.limit, expected);
+}
+
+}  // namespace
 
 void Throw(const Fault& fault) {
   const std::string value = core::Text(fault.value);
@@ -26,13 +32,11 @@ void Throw(const Fault& fault) {
       Fail(fault.op, "source has {} elements; expected at least {}, as many as mask selects",
            fault.limit, value);
     case Fault::Kind::kWrongOutputSize:
-      // There it is not `out` that has the size.
-      if (fault.op == std::string_view("index_put")) {
-        Fail(fault.op, "a mask has {} true elements; expected {}, as values or another index has",
-             value, fault.limit);
-      }
       Fail(fault.op, "out has size {}; expected {}, the number found, or pass a count", fault.limit,
            value);
+    case Fault::Kind::kWrongMaskCount:
+      Fail(fault.op, "a mask has {} true elements; expected {}, as values or another index has",
+           value, fault.limit);
     case Fault::Kind::kDivisionByZero:
       Fail(fault.op, "other has a 0; expected none in a division of integers");
     case Fault::Kind::kSingular:
@@ -62,6 +66,34 @@ void Throw(const Fault& fault) {
            value, fault.limit);
     case Fault::Kind::kNotAFraction:
       Fail(fault.op, "q is {}; expected 0 to 1", value);
+    case Fault::Kind::kNegativeElement:
+      Fail(fault.op, "input has the element {}; expected none below 0", value);
+    case Fault::Kind::kRangeNotFinite:
+      Fail(fault.op, "input has the element {}; expected finite ones, or pass min and max", value);
+    case Fault::Kind::kBadSequence:
+      Fail(fault.op,
+           "a sequence has length {}; expected from the number of its queries to {}, which its row "
+           "of block_table holds",
+           value, fault.limit);
+    case Fault::Kind::kBadTemperature:
+      FailInRow(fault, "temperature", "a finite number of 0 or more");
+    case Fault::Kind::kBadTopK:
+      FailInRow(fault, "top_k", "0 or more");
+    case Fault::Kind::kBadTopP:
+      FailInRow(fault, "top_p", "above 0, and at most 1");
+    case Fault::Kind::kBadMinP:
+      FailInRow(fault, "min_p", "0 to 1");
+    case Fault::Kind::kBadRepetitionPenalty:
+      FailInRow(fault, "repetition_penalty", "a finite number above 0");
+    case Fault::Kind::kBadPenalty:
+      FailInRow(fault, "frequency_penalty or presence_penalty", "a finite number");
+    case Fault::Kind::kBadPromptLength:
+      FailInRow(fault, "prompt_length", "0 or more");
+    case Fault::Kind::kBadWeight:
+      FailInRow(fault, "a weight", "finite weights of 0 or more");
+    case Fault::Kind::kTooFewWeights:
+      FailInRow(fault, "the number of weights above 0",
+                "at least 1, and without replacement at least num_samples");
     case Fault::Kind::kValueOverflows:
       break;
   }

@@ -1,7 +1,6 @@
 #include "infini/ops/tensor.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "core/runtime/fail.h"
 #include "core/tensor/shape.h"
@@ -61,11 +60,6 @@ std::size_t Tensor::Axis(std::int64_t dim) const {
   return core::WrapDim(kWho, dim, ndim());
 }
 
-void* Tensor::Address(std::size_t axis, std::int64_t index) const {
-  if (data_ == nullptr || numel_ == 0) return data_;
-  return static_cast<char*>(data_) + index * strides_[axis] * static_cast<Stride>(element_size());
-}
-
 bool Tensor::IsContiguous() const {
   if (numel_ == 0) return true;
   Stride expected = 1;
@@ -80,59 +74,6 @@ std::string Tensor::ToString() const {
   const bool plain = strides_ == core::RowMajorStrides(shape_);
   return fmt::format("{}{}{} on {}", ops::ToString(dtype_), core::Bracketed(shape_),
                      plain ? "" : " with strides " + core::Bracketed(strides_), device_.ToString());
-}
-
-Tensor Tensor::Transpose(std::int64_t dim0, std::int64_t dim1) const {
-  Tensor view = *this;
-  std::swap(view.shape_[Axis(dim0)], view.shape_[Axis(dim1)]);
-  std::swap(view.strides_[Axis(dim0)], view.strides_[Axis(dim1)]);
-  return view;
-}
-
-Tensor Tensor::Slice(std::int64_t dim, std::int64_t start, std::int64_t stop,
-                     std::int64_t step) const {
-  if (step < 1) core::Fail(kWho, "step is {}; expected at least 1", step);
-  const std::size_t axis = Axis(dim);
-  const auto size = static_cast<std::int64_t>(shape_[axis]);
-  const auto clamp = [size](std::int64_t i) {
-    return std::clamp<std::int64_t>(i < 0 ? i + size : i, 0, size);
-  };
-  const std::int64_t length = clamp(stop) - clamp(start);
-  Tensor view = *this;
-  view.shape_[axis] = length > 0 ? static_cast<Size>((length - 1) / step + 1) : 0;
-  if (length > 0) view.data_ = Address(axis, clamp(start));
-  if (length > step) view.strides_[axis] *= step;
-  view.Validate();
-  return view;
-}
-
-Tensor Tensor::Select(std::int64_t dim, std::int64_t index) const {
-  const std::size_t axis = Axis(dim);
-  const auto size = static_cast<std::int64_t>(shape_[axis]);
-  if (index < -size || index >= size) {
-    core::Fail<IndexError>(kWho, "index {} is out of range for size {}", index, size);
-  }
-  Tensor view = WithData(Address(axis, index < 0 ? index + size : index));
-  view.shape_.erase(&view.shape_[axis]);
-  view.strides_.erase(&view.strides_[axis]);
-  view.Validate();
-  return view;
-}
-
-Tensor Tensor::Flip(std::int64_t dim) const {
-  const std::size_t axis = Axis(dim);
-  if (shape_[axis] < 2) return *this;
-  Tensor view = WithData(Address(axis, static_cast<std::int64_t>(shape_[axis] - 1)));
-  view.strides_[axis] = -strides_[axis];
-  return view;
-}
-
-Tensor Tensor::Expand(const Shape& shape) const {
-  if (core::BroadcastShapes(shape_, shape) != shape) {
-    core::Fail(kWho, "shape {} does not broadcast to {}", core::Bracketed(shape_),
-               core::Bracketed(shape));
-  }
-  return {data_, shape, dtype_, device_, core::BroadcastStrides(*this, shape.size())};
 }
 
 Tensor Tensor::WithData(const void* data) const {

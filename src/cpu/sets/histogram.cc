@@ -96,8 +96,8 @@ void Histogram::CheckBins(const core::Context& context, const void* input, std::
   const std::uint64_t zero = math::KeyOfZero(dtype_);
   const std::int64_t bins = bounds.BinsFromZero(zero, minlength);
   if (bounds.lowest < zero) {
-    core::Throw({core::Fault::Kind::kIndexOutOfRange, context.op,
-                 static_cast<std::int64_t>(bounds.lowest - zero), bins});
+    core::Throw({core::Fault::Kind::kNegativeElement, context.op,
+                 static_cast<std::int64_t>(bounds.lowest - zero), 0});
   }
   ApplyCountCheck(context, check, bins);
 }
@@ -132,8 +132,7 @@ void Histogram::CountBetween(const core::Context& context, const void* input, do
     });
     for (const double edge : {max, min}) {
       if (math::IsFiniteEdge(edge)) continue;
-      core::Throw({core::Fault::Kind::kValueOverflows, context.op, edge,
-                   static_cast<std::int64_t>(dtype_)});
+      core::Throw({core::Fault::Kind::kRangeNotFinite, context.op, edge, 0});
     }
   }
   const auto find = [&](Span span, std::uint64_t* found) {

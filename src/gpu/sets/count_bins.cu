@@ -120,8 +120,7 @@ __global__ void __launch_bounds__(kChunkThreads, kChunksPerMultiprocessor)
     const Real edge = math::IsFiniteEdge(max) ? min : max;
     if (!math::IsFiniteEdge(edge)) {
       if (blockIdx.x == 0 && threadIdx.x == 0) {
-        RecordFault(faults, core::Fault::Kind::kValueOverflows, static_cast<double>(edge),
-                    static_cast<std::int64_t>(math::kDataTypeOf<T>));
+        RecordFault(faults, core::Fault::Kind::kRangeNotFinite, static_cast<double>(edge), 0);
       }
       return;
     }

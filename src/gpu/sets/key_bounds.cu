@@ -69,8 +69,8 @@ __global__ void __launch_bounds__(kMergeGrid.threads)
   if (threadIdx.x != 0) return;
   const std::int64_t bins = bounds.BinsFromZero(zero_key, minlength);
   if (bounds.lowest < zero_key) {
-    RecordFault(faults, core::Fault::Kind::kIndexOutOfRange,
-                static_cast<std::int64_t>(bounds.lowest - zero_key), bins);
+    RecordFault(faults, core::Fault::Kind::kNegativeElement,
+                static_cast<std::int64_t>(bounds.lowest - zero_key), 0);
   }
   if (check.count != nullptr) *check.count = bins;
   if (check.IsBad(bins)) RecordFault(faults, check.fault, bins, check.size);

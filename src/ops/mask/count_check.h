@@ -19,6 +19,11 @@ struct CountCheck {
     return {span, nullptr, size, core::Fault::Kind::kWrongOutputSize, true};
   }
 
+  // Reports bad data unless the number is the `size` that goes with a mask in a subscript.
+  static CountCheck Matches(std::int64_t span, std::int64_t size) {
+    return {span, nullptr, size, core::Fault::Kind::kWrongMaskCount, true};
+  }
+
   // Reports bad data if the number exceeds the `size` of a source.
   static CountCheck AtMost(std::int64_t span, std::int64_t size) {
     return {span, nullptr, size, core::Fault::Kind::kShortSource, true};

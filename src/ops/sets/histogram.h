@@ -219,8 +219,8 @@ class Bincount final : public core::WithWorkspace<ops::Bincount> {
     const math::KeyBounds bounds = histogram_.Bounds(context, elements);
     const std::int64_t bins = bounds.BinsFromZero(zero_key_, minlength_);
     if (bounds.lowest < zero_key_) {
-      core::Throw({core::Fault::Kind::kIndexOutOfRange, kName,
-                   static_cast<std::int64_t>(bounds.lowest - zero_key_), bins});
+      core::Throw({core::Fault::Kind::kNegativeElement, kName,
+                   static_cast<std::int64_t>(bounds.lowest - zero_key_), 0});
     }
     if (bins > kMaxBins) {
       base::Check(kName).Fail(

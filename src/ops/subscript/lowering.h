@@ -165,7 +165,7 @@ class IndexPut final : public core::WithWorkspace<ops::IndexPut> {
     if (select_) return Select(context, input, indices[lone_->entry].value(), values, out);
     if (!length_) return write_->Run(context, input, indices, values, out);
     const auto check =
-        base::CountCheck::Exactly(rows_per_flag_, static_cast<std::int64_t>(*length_));
+        base::CountCheck::Matches(rows_per_flag_, static_cast<std::int64_t>(*length_));
     if (lists_) {
       return write_->Run(context, input, lists_->Padded(context, indices, check, kBadIndex), values,
                          out);

@@ -137,7 +137,7 @@ DEVICE_TEST(BincountTest, BadDataWritesNothingOutside) {
   const Array weights = Make(kFloat32, {3}, {1, 1, 1});
   const Array counts = Empty(kInt64, {3});
   const Array sums = Empty(kFloat32, {3});
-  const char* const message = "bincount: index -7 is out of range for size 3";
+  const char* const message = "bincount: input has the element -7; expected none below 0";
   EXPECT_EQ(BadData([&] { Bincount::Call(negative, counts); }), message);
   EXPECT_EQ(BadData([&] { Bincount::Call(negative, weights.tensor(), sums); }), message);
   const Array huge = Make(kInt64, {3}, {1, 0x1p40, 2});
@@ -224,7 +224,8 @@ DEVICE_TEST(HistcTest, NoIntermediateOverflows) {
 DEVICE_TEST(HistcTest, TheRangeMustBeFinite) {
   const Array out = Empty(kFloat32, {4});
   const Array input = Make(kFloat32, {2}, {1, -INFINITY});
-  EXPECT_EQ(BadData([&] { Histc::Call(input, 4, out); }), "histc: value -inf overflows float32");
+  EXPECT_EQ(BadData([&] { Histc::Call(input, 4, out); }),
+            "histc: input has the element -inf; expected finite ones, or pass min and max");
   EXPECT_TRUE(out.KeepsGuards());
   EXPECT_REFUSED(Histc::Make(input, 4, 0, 1e39, out),
                  "histc: max is 1e+39; expected a finite float32");
