@@ -15,18 +15,14 @@ import re
 import statistics
 import time
 import timeit
-from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
 from race import keep_freed_memory
-from torch import Tensor
+from threshold_cases import Call, cases
 
 import triops.torch
-from triops.torch._gains import DECIDE_TIES, LARGEST_POWER, NARROW, ROWS, SUM_BY_INDEX, VECTOR, WIDE
-
-Call = Callable[[], object]
-Case = tuple[str, int, str, Call]  # The operator, the kind of its shape, a label, and the call.
+from triops.torch._gains import DECIDE_TIES, LARGEST_POWER, NARROW, SUM_BY_INDEX
 
 POWERS = {"cpu": range(10, 25, 2), "cuda": range(10, 27, 2)}
 
@@ -39,107 +35,6 @@ WORTHWHILE_GAIN = 1.5
 
 # One kernel serves them all, here and in PyTorch.
 ALIKE = {"lt": ("eq", "ge", "gt", "le", "lt", "ne")}
-
-LINE_OPERATORS = ["sort", "median", "mode", "cumsum", "cumprod", "count_nonzero", "argmax"]
-LINE_OPERATORS += ["argmin", "max", "min", "amax", "amin", "sum", "prod", "all", "any"]
-FLOAT_LINE_OPERATORS = ["mean", "var", "std"]
-
-
-def along_lines(values: Tensor) -> Iterator[Case]:
-    for kind, label, x, dim in [
-        (VECTOR, "vector", values, 0),
-        (ROWS, "rows_of_32", values.view(-1, 32), 1),
-        (ROWS, "rows_of_1024", values.view(-1, 1024), 1),
-        (ROWS, "16_rows", values.view(16, -1), 1),
-        (NARROW, "8_columns", values.view(-1, 8), 0),
-        (WIDE, "64_columns", values.view(-1, 64), 0),
-    ]:
-        yield "topk", kind, label, partial(x.topk, 8, dim)
-        yield "kthvalue", kind, label, partial(x.kthvalue, x.size(dim) // 4, dim)
-        for name in LINE_OPERATORS + (FLOAT_LINE_OPERATORS if x.is_floating_point() else []):
-            yield name, kind, label, partial(getattr(x, name), dim)
-        if x.is_floating_point():
-            yield "linalg.vector_norm", kind, label, partial(torch.linalg.vector_norm, x, 2, dim)
-        yield (
-            "cat",
-            kind,
-            label,
-            partial(torch.cat, [part.clone() for part in x.chunk(4, dim)], dim),
-        )
-
-
-def on_elements(values: Tensor) -> Iterator[Case]:
-    """Pointwise math is left out: it rounds unlike PyTorch's, whose bits are the same at any size."""
-    rows = values.view(-1, 256)
-    for kind, label, x, other in [
-        (VECTOR, "vector", values, values.flip(0)),
-        (ROWS, "elements", rows, rows.flip(0)),
-        (ROWS, "bias", rows, rows[0].clone()),
-        (ROWS, "number", rows, 3),
-    ]:
-        yield "lt", kind, label, partial(x.lt, other)
-        if isinstance(other, Tensor):
-            yield "where", kind, label, partial(torch.where, x > 0, x, other)
-    side = 1 << (values.numel().bit_length() // 2)
-    for label, x in [("square", values.view(side, -1)), ("batch", values.view(-1, 32, 32))]:
-        yield "tril", ROWS, label, x.tril
-        yield "triu", ROWS, label, x.triu
-
-
-def with_masks(values: Tensor) -> Iterator[Case]:
-    flags = torch.rand_like(values, dtype=torch.float32) < 0.3
-    for kind, label, x, mask in [
-        (VECTOR, "vector", values, flags),
-        (ROWS, "elements", values.view(-1, 256), flags.view(-1, 256)),
-        (ROWS, "whole_rows", values.view(-1, 256), flags[::256, None].contiguous()),
-    ]:
-        yield "masked_fill", kind, label, partial(x.masked_fill, mask, 0)
-        yield "masked_fill_", kind, label, partial(x.clone().masked_fill_, mask, 0)
-        yield "masked_select", kind, label, partial(x.masked_select, mask)
-        yield "masked_scatter", kind, label, partial(x.masked_scatter, mask, x)
-        yield "nonzero", kind, label, mask.expand_as(x).contiguous().nonzero
-
-
-def with_indices(values: Tensor) -> Iterator[Case]:
-    """The table is a quarter of the size of what is read from it, or written to it."""
-    for kind, label, source, dim in [
-        (VECTOR, "vector", values, 0),
-        (ROWS, "rows_of_1024", values.view(-1, 1024), 1),
-        (ROWS, "16_rows", values.view(16, -1), 1),
-        (NARROW, "slices_of_8", values.view(-1, 8), 0),
-        (WIDE, "slices_of_64", values.view(-1, 64), 0),
-        (WIDE, "slices_of_256", values.view(-1, 256), 0),
-    ]:
-        count = source.size(dim)
-        table = source.narrow(dim, 0, count // 4).clone()
-        index = torch.randint(count // 4, (count,), device=values.device)
-        if dim == 0:
-            spread = index.view(-1, *[1] * (source.ndim - 1)).expand_as(source)
-        else:
-            spread = torch.randint_like(source, count // 4, dtype=torch.int64)
-        for name, call in {
-            "index_select": partial(table.index_select, dim, index),
-            "gather": partial(table.gather, dim, spread),
-            "index_fill": partial(source.index_fill, dim, index[: count // 4], 0),
-            "index_fill_": partial(source.clone().index_fill_, dim, index[: count // 4], 0),
-            "index_add": partial(table.index_add_, dim, index, source),
-            "index_copy": partial(table.index_copy_, dim, index, source),
-            "scatter": partial(table.scatter_, dim, spread, source),
-            "scatter_add": partial(table.scatter_add_, dim, spread, source),
-            "scatter_reduce": partial(table.scatter_reduce_, dim, spread, source, "amax"),
-        }.items():
-            yield name, kind, label, call
-        if kind == VECTOR:
-            yield "take", kind, label, partial(table.take, index)
-            yield "put", kind, label, partial(table.put_, index, source, accumulate=True)
-
-
-def cases(size: int, device: str) -> Iterator[Case]:
-    floats = torch.randn(size, device=device)
-    for values in (floats, floats.bfloat16(), (floats * 1000).long()):
-        for family in (along_lines, on_elements, with_masks, with_indices):
-            for name, kind, label, call in family(values):
-                yield name, kind, f"{label}.{str(values.dtype).removeprefix('torch.')}", call
 
 
 def seconds(call: Call, device: str) -> float:
@@ -184,7 +79,7 @@ def passed_on(rows: list[list[float]], powers: range) -> tuple[int, int] | None:
     losing = [
         power
         for power, speedups in zip(powers, zip(*rows))
-        if statistics.geometric_mean(speedups) < 1 or sorted(speedups)[1] < LEVEL
+        if statistics.geometric_mean(speedups) < 1 or max(sorted(speedups)[:2]) < LEVEL
     ]
     if not rows or (losing[:1], losing[-1:]) == ([powers[0]], [powers[-1]]):
         return None

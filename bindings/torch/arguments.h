@@ -2,8 +2,6 @@
 
 // From the dispatcher's boxed arguments to the values of triops.h.
 
-#include <ATen/core/Tensor.h>
-#include <ATen/core/ivalue.h>
 #include <c10/util/SmallVector.h>
 #include <triops.h>
 
@@ -13,11 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include "boxed.h"
 #include "route.h"
 
 namespace triops_torch {
-
-using Boxed = c10::ArrayRef<c10::IValue>;
 
 inline constexpr std::pair<at::ScalarType, triops_dtype> kDtypes[] = {
     {at::kFloat, {TRIOPS_FLOAT, 32, 1}},     {at::kLong, {TRIOPS_INT, 64, 1}},
@@ -45,11 +42,6 @@ inline at::ScalarType ScalarTypeOf(triops_dtype dtype) {
 // PyTorch calls AMD's GPUs CUDA too.
 inline constexpr int kGpu = TRIOPS_TORCH_ON_ROCM ? TRIOPS_AMD : TRIOPS_NVIDIA;
 
-// The 2 of `x + 2`, which comes as a 0-dim tensor on the host.
-inline bool IsNumber(const at::Tensor& tensor) {
-  return tensor.unsafeGetTensorImpl()->is_wrapped_number();
-}
-
 // Whether its memory holds its values, in a dtype that Triops has.
 inline bool IsPlain(const at::Tensor& tensor) {
   constexpr c10::DispatchKeySet kLazy({c10::DispatchKey::Negative, c10::DispatchKey::ZeroTensor});
@@ -58,7 +50,7 @@ inline bool IsPlain(const at::Tensor& tensor) {
     if constexpr (requires { any.has_names(); }) return any.has_names();
     return false;
   };
-  return tensor.defined() && !tensor.key_set().has_any(kLazy) && !has_names(tensor) &&
+  return !tensor.key_set().has_any(kLazy) && !has_names(tensor) &&
          (tensor.is_cpu() || tensor.is_cuda()) && DtypeOf(tensor.scalar_type()) != nullptr;
 }
 
@@ -88,7 +80,7 @@ class Arguments {
   }
 
   triops_value* values() { return values_; }
-  bool has_list() const { return !list_.empty(); }
+  bool has_long_list() const { return list_.size() > kMaxShortList; }
 
   void SetTensor(std::size_t i, const at::Tensor& tensor, bool is_written = false) {
     tensors_[i] = ViewOf(tensor, is_written);
@@ -96,9 +88,11 @@ class Arguments {
   }
 
  private:
+  static constexpr std::size_t kMaxShortList = 4;
+
   bool Take(std::size_t i, const triops_parameter& parameter, const c10::IValue& given) {
     triops_value& value = values_[i];
-    if (given.isNone()) {
+    if (IsAbsent(given)) {
       if (parameter.is_optional) value.kind = TRIOPS_NONE;
       return parameter.is_optional || parameter.default_value.kind != TRIOPS_DEFAULT;
     }
@@ -109,7 +103,7 @@ class Arguments {
         SetTensor(i, given.toTensor());
         return true;
       case TRIOPS_TENSORS:
-        return given.isTensorList() && TakeList(given.toListRef(), value);
+        return given.isList() && TakeList(given.toListRef(), value);
       case TRIOPS_DIMS:
         if (!given.isIntList()) return given.isInt() && TakeNumber(given, value);
         for (const c10::IValue& dim : given.toListRef()) dims_.push_back(dim.toInt());
@@ -126,8 +120,7 @@ class Arguments {
         return given.isString();
       default:
         if (!given.isTensor()) return TakeNumber(given, value);
-        return given.toTensor().defined() && IsNumber(given.toTensor()) &&
-               TakeNumber(given.toTensor().item(), value);
+        return IsNumber(given.toTensor()) && TakeNumber(given.toTensor().item(), value);
     }
   }
 
@@ -143,6 +136,8 @@ class Arguments {
     listed_.resize(items.size());
     list_.resize(items.size());
     for (std::size_t i = 0; i < items.size(); ++i) {
+      list_[i] = nullptr;
+      if (IsAbsent(items[i])) continue;
       if (!IsPlain(items[i].toTensor())) return false;
       list_[i] = &(listed_[i] = ViewOf(items[i].toTensor()));
     }
@@ -153,8 +148,8 @@ class Arguments {
   triops_value values_[TRIOPS_MAX_PARAMETERS];
   triops_tensor tensors_[TRIOPS_MAX_PARAMETERS];
   c10::SmallVector<std::int64_t, 8> dims_;
-  c10::SmallVector<triops_tensor, 4> listed_;
-  c10::SmallVector<const triops_tensor*, 4> list_;
+  c10::SmallVector<triops_tensor, kMaxShortList> listed_;
+  c10::SmallVector<const triops_tensor*, kMaxShortList> list_;
 };
 
 }  // namespace triops_torch

@@ -10,7 +10,7 @@
 
 #include <exception>
 #include <span>
-#include <string_view>
+#include <utility>
 
 #include "arguments.h"
 #include "recent_calls.h"
@@ -42,16 +42,19 @@ class Call {
 
   // False if Triops refuses the inputs.
   bool Infer() {
-    return count() <= kMaxResults &&
-           triops_infer_outputs(&form_, arguments_.values(), form_.input_count, layouts_,
-                                count()) == TRIOPS_OK;
+    if (count() > kMaxResults ||
+        triops_infer_outputs(&form_, arguments_.values(), form_.input_count, layouts_, count()) !=
+            TRIOPS_OK)
+      return false;
+    if (IsTransposed(0)) SetStrides(SizesOf(layouts_[0].tensor), true, layouts_[0].strides);
+    return true;
   }
 
-  // On a GPU, Triops reports an integer division by zero, and PyTorch gives some value.
-  bool DividesIntegersOnGpu() const {
-    const std::string_view op = form_.op;
-    return (op == "div" || op == "fmod" || op == "remainder") && device().is_cuda() &&
-           !at::isFloatingType(ScalarTypeOf(layouts_[0].tensor.dtype));
+  // Whether a quirk of PyTorch's kernel keeps us from giving its answer.
+  bool IsDeclined() const {
+    return route_.quirks.declines(boxed_) ||
+           (route_.quirks.divides && device().is_cuda() &&
+            !at::isFloatingType(ScalarTypeOf(layouts_[0].tensor.dtype)));
   }
 
   // Whether Triops can write to the caller's tensors as PyTorch would.
@@ -76,12 +79,22 @@ class Call {
     return false;
   }
 
-  // Whether these results of PyTorch's have the dtypes and the ranks of ours.
+  // Whether these results of PyTorch's have the dtypes, shapes and strides of ours.
   bool IsLike(const c10::Stack& results) const {
     for (std::size_t i = 0; i < count(); ++i) {
       const at::Tensor& theirs = results[i].toTensor();
-      if (theirs.scalar_type() != DtypeOfResult(i) || theirs.dim() != layouts_[i].tensor.ndim)
+      const c10::IntArrayRef sizes = SizesOf(layouts_[i].tensor);
+      if (theirs.scalar_type() != DtypeOfResult(i) ||
+          std::cmp_not_equal(theirs.dim(), sizes.size()))
         return false;
+      // Some kernels fill a result that nobody has asked for.
+      const bool is_unwanted = Result(i).condition != nullptr && sizes == c10::IntArrayRef{0};
+      if (!IsLate(i) && !is_unwanted && theirs.sizes() != sizes) return false;
+      c10::DimVector strides(StridesOf(layouts_[i].tensor));
+      if (IsLate(i)) SetStrides(theirs.sizes(), IsTransposed(i), strides.data());
+      for (std::int64_t d = 0; d < theirs.dim() && theirs.numel() > 0; ++d) {
+        if (theirs.size(d) > 1 && theirs.stride(d) != strides[d]) return false;
+      }
     }
     return true;
   }
@@ -109,7 +122,8 @@ class Call {
     }
     const triops_value* const values = arguments_.values();
     // A plan for a long list of tensors is large, and the library's cache bounds their total.
-    if (triops_plan* plan = nullptr; is_repeated && !prepared_.plan && !arguments_.has_list()) {
+    if (triops_plan* plan = nullptr;
+        is_repeated && !prepared_.plan && !arguments_.has_long_list()) {
       triops_plan_create(&form_, nullptr, values, form_.parameter_count, &plan);
       prepared_.plan.reset(plan);
     }
@@ -142,24 +156,31 @@ class Call {
     return {layout.strides, static_cast<std::size_t>(layout.ndim)};
   }
 
+  // Row-major strides, but for a first dimension that `is_transposed` makes the innermost.
+  static void SetStrides(c10::IntArrayRef sizes, bool is_transposed, std::int64_t* strides) {
+    std::int64_t step = is_transposed ? sizes[0] : 1;
+    for (std::size_t d = sizes.size(); d-- > 0;) strides[d] = std::exchange(step, step * sizes[d]);
+    if (is_transposed) strides[0] = 1;
+  }
+
   std::size_t count() const { return form_.parameter_count - form_.input_count; }
   int Source(std::size_t i) const { return route_.sources[form_.input_count + i]; }
   // The caller's tensor for a result, or null.
   const at::Tensor* Given(std::size_t i) const {
     return Source(i) == kAbsent ? nullptr : &boxed_[Source(i)].toTensor();
   }
-  // Whether the result's size depends on the data.
-  bool IsLate(std::size_t i) const {
-    return form_.parameters[form_.input_count + i]->kind == TRIOPS_ALLOCATOR;
+  const triops_parameter& Result(std::size_t i) const {
+    return *form_.parameters[form_.input_count + i];
   }
+  // Whether the result's size depends on the data.
+  bool IsLate(std::size_t i) const { return Result(i).kind == TRIOPS_ALLOCATOR; }
   bool IsMisshapen(std::size_t i) const { return Given(i)->sizes() != SizesOf(layouts_[i].tensor); }
-  // ATen's `logical_and_` and its kin call their `out` forms.
-  bool IsLogical() const { return std::string_view(form_.op).starts_with("logical_"); }
+  bool IsTransposed(std::size_t i) const { return i == 0 && route_.quirks.is_transposed(boxed_); }
   // A result in place keeps its dtype, as that of `x.lt_(y)` does.
   at::ScalarType DtypeOfResult(std::size_t i) const {
     const bool is_in_place =
-        Given(i) != nullptr &&
-        (Source(i) == 0 || (IsLogical() && Given(i)->is_same(boxed_[0].toTensor())));
+        Given(i) != nullptr && (Source(i) == 0 || (route_.quirks.has_out_in_place &&
+                                                   Given(i)->is_same(boxed_[0].toTensor())));
     return is_in_place ? Given(i)->scalar_type() : ScalarTypeOf(layouts_[i].tensor.dtype);
   }
   at::Device device() const {
@@ -172,7 +193,8 @@ class Call {
   bool SharesMemory(int position) const {
     const at::Tensor& out = boxed_[position].toTensor();
     const auto shares = [&](const c10::IValue& other) {
-      return &other != &boxed_[position] && other.isTensor() && other.toTensor().is_alias_of(out);
+      return &other != &boxed_[position] && other.isTensor() && !IsAbsent(other) &&
+             other.toTensor().is_alias_of(out);
     };
     return std::ranges::any_of(boxed_, [&](const c10::IValue& other) {
       return other.isList() ? std::ranges::any_of(other.toListRef(), shares) : shares(other);
@@ -206,18 +228,22 @@ class Call {
     }
   }
 
-  // Moves a late result to the caller's `out`. PyTorch's `nonzero` is column-major.
+  // A late result is row-major. This moves it to the caller's `out`, or to PyTorch's order.
   void FinishLate(std::size_t i) {
+    // No memory is asked for a result that is not wanted.
+    if (!results_[i].defined()) results_[i] = Empty(layouts_[i].tensor);
+    if (Given(i) == nullptr && !IsTransposed(i)) return;
     const at::Tensor found = results_[i];
+    c10::DimVector strides(found.dim());
+    SetStrides(found.sizes(), IsTransposed(i), strides.data());
     triops_tensor layout = ViewOf(found);
-    const bool is_transposed = form_.op == std::string_view("nonzero");
-    const std::int64_t columns[] = {1, is_transposed ? found.size(0) : 0};
-    if (is_transposed) layout.strides = columns;
+    layout.strides = strides.data();
     if (Given(i) != nullptr) {
       results_[i] = Resized(*Given(i), layout).copy_(found);
-    } else if (is_transposed) {
-      results_[i] = found.size(1) == 1 ? found.as_strided_(found.sizes(), columns)
-                                       : Empty(layout).copy_(found);
+    } else if (found.numel() == found.size(0)) {  // Both orders are the same in memory.
+      found.as_strided_(found.sizes(), strides);
+    } else {
+      results_[i] = Empty(layout).copy_(found);
     }
   }
 

@@ -10,6 +10,7 @@
 #include <cfloat>
 #include <cmath>
 #include <cstdint>
+#include <string_view>
 
 #include "arguments.h"
 
@@ -18,16 +19,32 @@ namespace triops_torch {
 // The longest dimension of a probe's tensors; see probe.h.
 inline constexpr std::int64_t kStandInSize = 2;
 
-// The `k` of `topk`, which must shrink with the tensors.
+// An integer that must shrink with the tensors, as the `k` of `topk` must, or that tells the size
+// of a result.
 inline bool IsCount(const triops_parameter& parameter) {
-  return parameter.name[0] == 'k' && parameter.name[1] == '\0';
+  constexpr std::string_view kNames[] = {"k",    "bins",        "minlength",  "repeats",
+                                         "size", "num_weights", "padding_idx"};
+  return parameter.kind == TRIOPS_INTEGER && std::ranges::count(kNames, parameter.name) > 0;
+}
+
+// What a caller knows of the data, and which is untrue of a probe's.
+inline bool IsSizeOfResult(const triops_parameter& parameter) {
+  return parameter.name == std::string_view("output_size");
+}
+
+// An attribute that may differ in every call, and of which Triops refuses what PyTorch does.
+inline bool IsUnprobed(const triops_parameter& parameter) {
+  const std::string_view name = parameter.name;
+  return IsSizeOfResult(parameter) || name == "shifts" ||
+         (parameter.kind == TRIOPS_REAL && (name == "min" || name == "max"));
 }
 
 // The first other argument that starts at the same address, or `kAbsent`.
 inline int AliasOf(Boxed boxed, int position) {
   const void* const address = boxed[position].toTensor().const_data_ptr();
   for (int i = 0; i < static_cast<int>(boxed.size()) && address != nullptr; ++i) {
-    if (i != position && boxed[i].isTensor() && boxed[i].toTensor().const_data_ptr() == address)
+    if (i != position && boxed[i].isTensor() && !IsAbsent(boxed[i]) &&
+        boxed[i].toTensor().const_data_ptr() == address)
       return i;
   }
   return kAbsent;
@@ -43,7 +60,8 @@ class CallHash {
   CallHash(const c10::FunctionSchema& schema, const Route& route, Boxed boxed) {
     const at::Context& context = at::globalContext();
     Mix(reinterpret_cast<std::uintptr_t>(&schema));
-    Mix(static_cast<int>(c10::get_default_dtype_as_scalartype()) << 2 |
+    Mix(static_cast<int>(c10::get_default_dtype_as_scalartype()) << 3 |
+        int{c10::WarningUtils::get_warnAlways()} << 2 |
         int{context.deterministicAlgorithms()} << 1 |
         int{context.deterministicAlgorithmsWarnOnly()});
     for (std::size_t i = 0; i < route.sources.size(); ++i) {
@@ -53,9 +71,9 @@ class CallHash {
       if (parameter.is_written) Mix(AliasOf(boxed, route.sources[i]));
       if (parameter.kind == TRIOPS_NUMBER && !given.isNone()) {
         MixNumber(given.isTensor() ? given.toTensor().item() : given.toScalar());
-      } else if (IsCount(parameter)) {
+      } else if (kDetail == Detail::kStandIns && IsCount(parameter)) {
         MixSize(given.toInt());
-      } else {
+      } else if (kDetail == Detail::kLayouts || !IsUnprobed(parameter)) {
         MixValue(given);
       }
     }
@@ -81,7 +99,9 @@ class CallHash {
   }
 
   void MixValue(const c10::IValue& given) {
-    if (given.isTensor()) {
+    if (IsAbsent(given)) {
+      Mix(0x8000000000000001);  // It must not pass for a small integer.
+    } else if (given.isTensor()) {
       const at::Tensor& tensor = given.toTensor();
       const int device = tensor.is_cpu() ? 0 : 1 + tensor.device().index();
       Mix(tensor.dim() << 24 | device << 8 | static_cast<int>(tensor.scalar_type()));
@@ -99,8 +119,6 @@ class CallHash {
     } else if (given.isList()) {
       for (const c10::IValue& item : given.toListRef()) MixValue(item);
       Mix(']');
-    } else {
-      Mix(0x8000000000000001);  // None, which must not pass for a small integer.
     }
   }
 

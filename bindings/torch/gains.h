@@ -16,6 +16,10 @@ namespace triops_torch {
 enum ShapeKind { kVector, kRows, kNarrow, kWide, kShapeKinds };
 inline constexpr std::int64_t kWideSlice = 64;
 
+inline ShapeKind KindOf(std::int64_t width, bool has_several) {
+  return width >= kWideSlice ? kWide : width > 1 ? kNarrow : has_several ? kRows : kVector;
+}
+
 // triops/torch/_gains.py fills it, and has the same members.
 struct Rule {
   // For each kind of shape, calls with at least `from` elements and fewer than `to` are passed on.
@@ -26,6 +30,8 @@ struct Rule {
   std::int32_t dim;
   // The position of an index with an entry for each slice that is read, which then counts instead.
   std::int32_t slices;
+  // The position of a list of subscripts. What they select of `work` then counts.
+  std::int32_t subscripts;
   // Whether the operator has no `dim` in any form. It then works along rows, and not over all.
   bool has_rows;
   // Whether `work` is an index with an entry for each element. Only if it is expanded does the call
@@ -35,10 +41,38 @@ struct Rule {
   bool sums_by_index;
 };
 
+inline bool IsServed(const Rule& rule, ShapeKind kind, std::int64_t count) {
+  return count < rule.from[kind] || count >= rule.to[kind];
+}
+
+// Integer subscripts select single elements, or slices of what follows them. A mask, and subscripts
+// that are applied to each of several rows, count as rows.
+inline bool SubscriptsGain(const Rule& rule, const at::Tensor& table, Boxed subscripts) {
+  std::int64_t selected = 1, rows = 1, dim = 0;
+  bool has_mask = false;
+  for (const c10::IValue& given : subscripts) {
+    if (dim >= table.dim()) return false;
+    if (IsAbsent(given)) {
+      rows *= table.size(dim++);
+      continue;
+    }
+    const bool is_mask = given.toTensor().scalar_type() == at::kBool;
+    has_mask |= is_mask;
+    selected = std::max(selected, given.toTensor().numel());
+    dim += is_mask ? given.toTensor().dim() : 1;
+  }
+  if (dim > table.dim()) return false;
+  const std::int64_t width = c10::multiply_integers(table.sizes().slice(dim));
+  const ShapeKind kind = has_mask ? kRows : KindOf(width, rows > 1);
+  return IsServed(rule, kind, rows * selected * width);
+}
+
 inline bool Gains(const Rule& rule, Boxed boxed) {
   if (rule.work == kAbsent) return true;
   if (rule.sums_by_index && at::globalContext().deterministicAlgorithms()) return true;
   const c10::IValue& given = boxed[rule.work];
+  if (rule.subscripts != kAbsent)
+    return SubscriptsGain(rule, given.toTensor(), boxed[rule.subscripts].toListRef());
   const Boxed tensors = given.isList() ? given.toListRef() : Boxed(given);
   if (tensors.empty() || !tensors[0].isTensor()) return false;
   const at::Tensor& work = tensors[0].toTensor();
@@ -58,14 +92,11 @@ inline bool Gains(const Rule& rule, Boxed boxed) {
     if (dim < 0 || dim >= work.dim()) return false;
     const c10::IntArrayRef sizes = work.sizes();
     const std::int64_t width = c10::multiply_integers(sizes.slice(dim + 1));
-    kind = width >= kWideSlice         ? kWide
-           : width > 1                 ? kNarrow
-           : work.numel() > sizes[dim] ? kRows
-                                       : kVector;
+    kind = KindOf(width, work.numel() > sizes[dim]);
     if (rule.is_by_element && kind >= kNarrow && work.strides().back() != 0) return false;
     if (rule.slices != kAbsent) count = count / sizes[dim] * boxed[rule.slices].toTensor().numel();
   }
-  return count < rule.from[kind] || count >= rule.to[kind];
+  return IsServed(rule, kind, count);
 }
 
 }  // namespace triops_torch

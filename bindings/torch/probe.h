@@ -1,6 +1,7 @@
 #pragma once
 
-// Whether PyTorch would take a call without an error or a warning. Triops takes more than PyTorch
+// Whether PyTorch would take a call without an error or a warning, and lay its results out as we
+// do. Triops takes more than PyTorch
 // does, such as masks of uint8, and what PyTorch takes differs by device and release. So PyTorch's
 // own kernel is asked: it runs once for each kind of call, on stand-ins with at most two elements
 // along each dimension. A kind has all that the stand-ins show: dtypes, devices, ranks, attributes,
@@ -14,7 +15,9 @@
 #include <atomic>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
+#include "call.h"
 #include "call_hash.h"
 #include "warnings.h"
 
@@ -46,14 +49,19 @@ class Verdicts {
   std::array<std::array<std::atomic<std::uint64_t>, 8>, 1 << kSetBits> sets_{};
 };
 
-// Indices are zeros, which are always in range, and so is the mask of `masked_scatter`, whose
-// source may be short. All else is ones, which divide and select.
-inline at::Tensor StandIn(const at::Tensor& tensor, std::string_view op, std::string_view name) {
-  if (IsNumber(tensor)) return tensor;
+// Positions are zeros, which are always in range. A boolean subscript selects as many as its
+// values' stand-in has. All else is ones, which divide and select.
+inline c10::IValue StandIn(const c10::IValue& given, const Quirks& quirks, std::string_view name) {
+  if (IsAbsent(given) || IsNumber(given.toTensor())) return given;
+  const at::Tensor& tensor = given.toTensor();
   c10::DimVector sizes(tensor.sizes());
   for (std::int64_t& size : sizes) size = std::min(size, kStandInSize);
-  const bool is_zero = name.starts_with("ind") || op == "masked_scatter";
-  return at::full(sizes, is_zero ? 0 : 1, tensor.options());
+  const bool is_position = name == "index" || name.ends_with("indices") ||
+                           name.starts_with("offset") || name == "sorter";
+  at::Tensor small = at::full(sizes, is_position || quirks.probes_zeros ? 0 : 1, tensor.options());
+  if (is_position && tensor.scalar_type() == at::kBool)
+    small.view(-1).slice(0, 0, kStandInSize).fill_(true);
+  return small;
 }
 
 inline c10::Stack StandIns(const Route& route, Boxed boxed) {
@@ -71,12 +79,14 @@ inline c10::Stack StandIns(const Route& route, Boxed boxed) {
         value = at::full({0}, 0, value.toTensor().options());
       }
     } else if (value.isTensor()) {
-      value = StandIn(value.toTensor(), route.form->op, parameter.name);
-    } else if (value.isTensorList()) {
-      c10::List<at::Tensor> list;
+      value = StandIn(value, route.quirks, parameter.name);
+    } else if (parameter.kind == TRIOPS_TENSORS) {
+      c10::impl::GenericList list(value.toList().elementType());
       for (const c10::IValue& item : value.toListRef())
-        list.push_back(StandIn(item.toTensor(), route.form->op, parameter.name));
+        list.push_back(StandIn(item, route.quirks, parameter.name));
       value = std::move(list);
+    } else if (IsSizeOfResult(parameter)) {
+      value = c10::IValue();
     } else if (IsCount(parameter)) {
       value = std::min(value.toInt(), kStandInSize);
     }
@@ -84,22 +94,42 @@ inline c10::Stack StandIns(const Route& route, Boxed boxed) {
   return stack;
 }
 
-// `run_original(stack)` calls PyTorch's kernel, and returns whether the results are as expected.
+// `run_original(stack)` calls PyTorch's kernel.
+template <class Run>
+bool RunsAlike(const Route& route, Boxed boxed, const Run& run_original) {
+  // A lack of memory, or an earlier fault of the GPU, is thrown from here and is no verdict.
+  const c10::Stack stand_ins = StandIns(route, boxed);
+  Arguments arguments;
+  Prepared prepared;
+  Call ours(route, stand_ins, arguments, prepared);
+  if (!arguments.Take(route, stand_ins) || !ours.Infer()) return false;
+  try {
+    c10::Stack stack = stand_ins;
+    run_original(stack);
+    return ours.IsLike(stack);
+  } catch (const c10::OutOfMemoryError&) {
+    throw;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 template <class Run>
 bool IsValidInPyTorch(const c10::FunctionSchema& schema, const Route& route, Boxed boxed,
                       const Run& run_original) {
   static Verdicts verdicts;
   return verdicts.Find(CallHash<Detail::kStandIns>(schema, route, boxed).value(), [&] {
-    // A lack of memory, or an earlier fault of the GPU, is thrown from here and is no verdict.
-    c10::Stack stack = StandIns(route, boxed);
-    const CaughtWarnings warnings;
-    try {
-      return run_original(stack) && !warnings.any();
-    } catch (const c10::OutOfMemoryError&) {
-      throw;
-    } catch (const std::exception&) {
-      return false;
+    bool is_alike = false;
+    const auto probe = [&] { is_alike = RunsAlike(route, boxed, run_original); };
+    const std::vector<c10::Warning> first = CatchWarnings(probe);
+    if (first.empty()) return is_alike;
+    // A warning that does not come again is one that PyTorch gives only once. The program gets it
+    // from here, and its later calls need none.
+    const std::vector<c10::Warning> again = CatchWarnings(probe);
+    for (const c10::Warning& warning : first) {
+      if (std::ranges::count(again, warning.msg(), &c10::Warning::msg) == 0) c10::warn(warning);
     }
+    return is_alike && again.empty();
   });
 }
 

@@ -13,7 +13,7 @@
 
 namespace triops_torch {
 
-inline constexpr std::size_t kMaxResults = 3;
+inline constexpr std::size_t kMaxResults = 4;
 
 struct Prepared {
   struct DestroyPlan {

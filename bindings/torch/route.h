@@ -1,7 +1,7 @@
 #pragma once
 
 // Which form of the catalogue serves one of ATen's overloads, and where its arguments are. They are
-// matched by name, so that no operator needs a line here.
+// matched by name.
 
 #include <ATen/core/function_schema.h>
 #include <triops.h>
@@ -9,8 +9,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
+
+#include "quirks.h"
 
 namespace triops_torch {
 
@@ -21,6 +24,7 @@ struct Route {
   // For each parameter, its position among ATen's arguments. An input that is absent takes its
   // default, and a result that is absent is allocated.
   std::vector<int> sources;
+  Quirks quirks;
 };
 
 inline bool IsWritten(const c10::Argument& argument) {
@@ -36,9 +40,9 @@ inline int PositionOf(const c10::FunctionSchema& schema, std::string_view name) 
 }
 
 inline std::optional<Route> RouteTo(const triops_form& form, const c10::FunctionSchema& schema) {
-  if (!form.is_in_pytorch || form.parameter_count - form.input_count != schema.returns().size())
+  if (!form.can_infer || form.parameter_count - form.input_count != schema.returns().size())
     return std::nullopt;
-  Route route{&form, {}};
+  Route route{&form, {}, QuirksOf(form.op)};
   for (std::size_t i = 0; i < form.input_count; ++i) {
     const triops_parameter& input = *form.parameters[i];
     const std::string_view name = input.name;
@@ -59,8 +63,13 @@ inline std::optional<Route> RouteTo(const triops_form& form, const c10::Function
 // Several may differ only in which inputs are numbers. A call's arguments then pick one.
 inline std::vector<Route> RoutesOf(const triops_operator& op, const c10::FunctionSchema& schema) {
   std::vector<Route> routes;
-  for (std::size_t i = 0; i < op.form_count; ++i) {
-    if (auto route = RouteTo(*op.forms[i], schema)) routes.push_back(*std::move(route));
+  // ATen's internal overloads have forms that Python's function lacks.
+  for (const bool is_in_pytorch : {true, false}) {
+    for (const triops_form* form : std::span(op.forms, op.form_count)) {
+      if (form->is_in_pytorch != is_in_pytorch) continue;
+      if (auto route = RouteTo(*form, schema)) routes.push_back(*std::move(route));
+    }
+    if (!routes.empty()) break;
   }
   return routes;
 }

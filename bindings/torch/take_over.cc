@@ -7,6 +7,7 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/core/DefaultDtype.h>
+#include <c10/core/GradMode.h>
 #include <c10/util/ScopeExit.h>
 #include <triops.h>
 
@@ -43,6 +44,18 @@ bool HasGpuBackend() {
   return has;
 }
 
+// Whether autograd, or a mode or a transform below it, must see the parts of a composite operator.
+bool IsObserved(c10::DispatchKeySet keys, Boxed boxed) {
+  const c10::DispatchKey next = (keys & c10::after_ADInplaceOrView_keyset).highestPriorityTypeId();
+  return (next != c10::DispatchKey::CPU && next != c10::DispatchKey::CUDA) ||
+         std::ranges::any_of(boxed, [](const c10::IValue& given) {
+           if (!given.isTensor()) return false;
+           const at::Tensor& tensor = given.toTensor();
+           return (tensor.requires_grad() && c10::GradMode::is_enabled()) ||
+                  tensor._fw_grad(0).defined();
+         });
+}
+
 class Kernel : public c10::OperatorKernel {
  public:
   Kernel(const c10::OperatorHandle& op, c10::DispatchKey key, const triops_operator& ours,
@@ -52,20 +65,23 @@ class Kernel : public c10::OperatorKernel {
         arity_(op.schema().arguments().size()),
         rule_(rule),
         tally_(tally),
-        is_gpu_(key == c10::DispatchKey::CUDA),
+        is_gpu_(c10::toBackendComponent(key) == c10::BackendComponent::CUDABit),
+        is_above_autograd_(key != c10::DispatchKey::CPU && key != c10::DispatchKey::CUDA),
         decides_ties_(ours.family == std::string_view("sort") ||
                       ours.family == std::string_view("select")),
         promotes_(ours.family == std::string_view("elementwise") ||
+                  ours.family == std::string_view("search") ||
                   ours.name == std::string_view("where")) {
     TORCH_CHECK(!routes_.empty(), "no form of ", ours.name, " has the arguments of ", op.schema());
   }
 
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) {
     bool& is_nested = is_in_pytorch;
-    if (is_nested) return original_.callBoxed(op, keys, stack);
+    const Boxed boxed(stack->data() + stack->size() - arity_, arity_);
+    if (is_nested || (is_above_autograd_ && IsObserved(keys, boxed)))
+      return original_.callBoxed(op, keys, stack);
     is_nested = true;
     const auto leave = c10::make_scope_exit([&is_nested] { is_nested = false; });
-    const Boxed boxed(stack->data() + stack->size() - arity_, arity_);
     if (Gains(rule_, boxed) && Serve(op, keys, boxed, *stack)) {
       tally_.served.fetch_add(1, std::memory_order_relaxed);
     } else {
@@ -89,10 +105,9 @@ class Kernel : public c10::OperatorKernel {
     if (!is_repeated) {
       prepared.hash = 0;
       prepared.plan.reset();
-      prepared.is_served = call.Infer() && !call.DividesIntegersOnGpu() &&
+      prepared.is_served = call.Infer() && !call.IsDeclined() &&
                            IsValidInPyTorch(op.schema(), *route, boxed, [&](c10::Stack& probe) {
                              original_.callBoxed(op, keys, &probe);
-                             return call.IsLike(probe);
                            });
       prepared.hash = hash;
     }
@@ -123,6 +138,7 @@ class Kernel : public c10::OperatorKernel {
   Rule rule_;
   Tally& tally_;
   bool is_gpu_;
+  bool is_above_autograd_;
   bool decides_ties_;
   bool promotes_;
 };
@@ -158,10 +174,13 @@ auto& registrations = *new std::vector<c10::RegistrationHandleRAII>;
 template <class Functor>
 void Register(const c10::OperatorHandle& op, c10::DispatchKey key,
               std::unique_ptr<Functor> functor) {
-  const CaughtWarnings overriding_a_kernel;
-  registrations.push_back(c10::Dispatcher::singleton().registerImpl(
-      op.operator_name(), key, c10::KernelFunction::makeFromBoxedFunctor(std::move(functor)),
-      std::nullopt, nullptr, "triops.torch"));
+  // PyTorch warns once of overriding a kernel. That stays for whoever does it next.
+  const c10::WarningUtils::WarnAlways always;
+  CatchWarnings([&] {
+    registrations.push_back(c10::Dispatcher::singleton().registerImpl(
+        op.operator_name(), key, c10::KernelFunction::makeFromBoxedFunctor(std::move(functor)),
+        std::nullopt, nullptr, "triops.torch"));
+  });
 }
 
 c10::OperatorHandle Find(const char* name, const char* overload) {
@@ -183,6 +202,12 @@ const char* TakeOver(const char* name, const char* overload, bool is_gpu, const 
     TORCH_CHECK(triops_find_operator(ours, &found) == TRIOPS_OK, triops_last_error());
     const c10::OperatorHandle op = Find(name, overload);
     const auto key = is_gpu ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU;
+    // With a kernel for the device, a composite operator would lose the gradient that it owes to
+    // its parts.
+    if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
+      const auto above = is_gpu ? c10::DispatchKey::AutogradCUDA : c10::DispatchKey::AutogradCPU;
+      Register(op, above, std::make_unique<Kernel>(op, above, *found, *rule, *tally));
+    }
     Register(op, key, std::make_unique<Kernel>(op, key, *found, *rule, *tally));
     return nullptr;
   } catch (const c10::Error& error) {

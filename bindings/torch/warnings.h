@@ -2,38 +2,21 @@
 
 #include <c10/util/Exception.h>
 
-#include <mutex>
+#include <utility>
+#include <vector>
 
 namespace triops_torch {
 
-// Swallows this thread's warnings while it lives, and tells whether there were any. One that
-// PyTorch gives only once is not used up.
-class CaughtWarnings : c10::WarningHandler {
- public:
-  CaughtWarnings() : guard_(this) {
-    const std::lock_guard lock(mutex_);
-    if (count_++ == 0) did_warn_always_ = c10::WarningUtils::get_warnAlways();
-    c10::WarningUtils::set_warnAlways(true);
-  }
-  CaughtWarnings(const CaughtWarnings&) = delete;
-  CaughtWarnings& operator=(const CaughtWarnings&) = delete;
-  ~CaughtWarnings() override {
-    const std::lock_guard lock(mutex_);
-    if (--count_ == 0) c10::WarningUtils::set_warnAlways(did_warn_always_);
-  }
-
-  bool any() const { return any_; }
-
- private:
-  void process(const c10::Warning& /*warning*/) override { any_ = true; }
-
-  // PyTorch's switch is one for all threads, so the last of these objects restores it.
-  static inline std::mutex mutex_;
-  static inline int count_ = 0;
-  static inline bool did_warn_always_ = false;
-
-  bool any_ = false;
-  c10::WarningUtils::WarningHandlerGuard guard_;
-};
+// Returns the warnings that `run` gives on this thread, which nobody else then sees.
+template <class Run>
+std::vector<c10::Warning> CatchWarnings(const Run& run) {
+  struct Handler : c10::WarningHandler {
+    void process(const c10::Warning& warning) override { caught.push_back(warning); }
+    std::vector<c10::Warning> caught;
+  } handler;
+  const c10::WarningUtils::WarningHandlerGuard guard(&handler);
+  run();
+  return std::move(handler.caught);
+}
 
 }  // namespace triops_torch

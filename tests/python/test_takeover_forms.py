@@ -4,6 +4,7 @@ import warnings
 
 import pytest
 import torch
+from test_conformance import RENAMED
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -11,10 +12,17 @@ import triops.torch
 
 pytestmark = pytest.mark.usefixtures("quick_samples")
 
+
+def name_of(info):
+    return "index" if info.name == "__getitem__" else RENAMED.get(info.name, info.name)
+
+
 # The binary `max` and `min` are `maximum` and `minimum` to ATen.
-ENTRIES = [i for i in op_db if i.name in triops.torch.OPERATORS and i.variant_test_name != "binary"]
+ENTRIES = [
+    i for i in op_db if name_of(i) in triops.torch.OPERATORS and i.variant_test_name != "binary"
+]
 # test_conformance.py checks which of several equal values these pick.
-PICKS = {"sort", "topk", "kthvalue", "median", "mode"}
+PICKS = {"sort", "topk", "kthvalue", "median", "nanmedian", "mode"}
 
 
 def column_major(tensor):
@@ -67,12 +75,12 @@ def test_results_and_strides_are_pytorchs(info, device):
                 continue
     assert calls
     served = set()
-    with triops.torch.enabled(only=[info.name]):
+    with triops.torch.enabled(only=[name_of(info)]):
         results = []
         for form, call, _ in calls:
-            before = triops.torch.stats().get(info.name, (0, 0))[0]
+            before = triops.torch.stats().get(name_of(info), (0, 0))[0]
             results.append(tree_leaves(call()))
-            if triops.torch.stats().get(info.name, (0, 0))[0] > before:
+            if triops.torch.stats().get(name_of(info), (0, 0))[0] > before:
                 served.add(form)
     for (form, _, want), got in zip(calls, results):
         assert [(t.shape, t.dtype, strides(t)) for t in got] == [
@@ -82,4 +90,5 @@ def test_results_and_strides_are_pytorchs(info, device):
             continue
         count = 1 if info.name in PICKS else None
         torch.testing.assert_close(got[:count], want[:count], equal_nan=True, rtol=1e-4, atol=1e-4)
-    assert served >= {form for form, *_ in calls} - {"wider out"}
+    unserved = {"wider out", "empty out", "out"} if "quantile" in info.name else {"wider out"}
+    assert served >= {form for form, *_ in calls} - unserved

@@ -7,7 +7,7 @@ import warnings
 import pytest
 import torch
 from test_package import script
-from test_takeover_forms import ENTRIES
+from test_takeover_forms import ENTRIES, name_of
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
 import triops.torch
@@ -85,6 +85,8 @@ def ways_to_call(info):
 # On a GPU, a bad index or a short source would end PyTorch's context.
 CAN_ASSERT = {"gather", "index_add", "index_copy", "index_fill", "index_select", "masked_scatter"}
 CAN_ASSERT |= {"put", "scatter", "scatter_add", "scatter_reduce", "take"}
+CAN_ASSERT_OTHERWISE = {"embedding_bag", "index", "index_put", "index_reduce"}
+CAN_ASSERT_OTHERWISE |= {"nanquantile", "quantile", "repeat_interleave", "searchsorted"}
 
 
 def assert_same_outcomes(name, calls):
@@ -95,15 +97,18 @@ def assert_same_outcomes(name, calls):
         assert ours == theirs, tree_map_only(
             torch.Tensor, lambda t: (t.dtype, t.shape, t.stride()), call
         )
-    assert triops.torch.stats()[name].served
+    assert triops.torch.stats()[name].served or name == "index_reduce"  # PyTorch warns of it.
 
 
 @pytest.mark.parametrize("info", ENTRIES, ids=lambda info: info.full_name)
 def test_changed_samples_fail_and_warn_as_in_pytorch(info, device, request):
-    if device != "cpu" and info.name in CAN_ASSERT:
+    if device != "cpu" and name_of(info) in CAN_ASSERT | CAN_ASSERT_OTHERWISE:
         pytest.skip("a changed sample may have a bad index")
+    if name_of(info) == "segment_reduce":
+        pytest.skip("PyTorch reads out of bounds for a changed sample")
     samples = variations(info, device, 2000 if request.config.getoption("reference") else 60)
-    assert_same_outcomes(info.name, [(f, *call) for call in samples for f in ways_to_call(info)])
+    calls = [(f, *call) for call in samples for f in ways_to_call(info)]
+    assert_same_outcomes(name_of(info), calls)
 
 
 @pytest.mark.parametrize("name", sorted(CAN_ASSERT))
@@ -148,6 +153,7 @@ def test_a_warning_that_comes_once_is_not_lost():
             warnings.simplefilter("always")
             for _ in range(3):
                 x.scatter(0, index, x, reduce="add")
+        assert triops.torch.stats()["scatter"].served == 3
         assert len(caught) == 1 and "deprecated" in str(caught[0].message), caught
     """)
 

@@ -12,20 +12,30 @@ import triops
 
 # ATen's kernels of these names have other arguments, results or strides, or are no longer called.
 UNMATCHED = {"addr", "arange", "copy", "cross", "equal", "eye", "fill", "norm", "zero"}
-UNMATCHED |= {"cholesky_inverse", "cholesky_solve", "geqrf", "unique_consecutive"}
-# The kernel is not ready for these: their lists, results or stand-ins need rules of their own.
-UNMATCHED |= {"aminmax", "bincount", "bucketize", "embedding", "embedding_dense_backward", "flip"}
-UNMATCHED |= {"histc", "index", "index_reduce", "isin", "nanmedian", "nonzero_static", "roll"}
-UNMATCHED |= {"repeat_interleave", "searchsorted", "segment_reduce"}
+UNMATCHED |= {"cholesky_inverse", "cholesky_solve", "embedding", "geqrf"}
+
+# Where ATen's kernels have other names than the operator.
+RENAMED = {
+    "embedding_bag": ("_embedding_bag", "_embedding_bag_forward_only"),
+    "embedding_bag_dense_backward": ("_embedding_bag_dense_backward",),
+    "index_put": ("index_put", "_index_put_impl_"),
+    "logcumsumexp": ("_logcumsumexp",),
+    "unique": ("_unique2", "unique_dim"),
+}
 
 # ATen builds these from a copy or an empty result, and a second call. One call of ours is quicker.
 FUSED = {"dist", "index_fill", "kthvalue", "masked_fill", "masked_scatter", "median", "mode", "put"}
+FUSED |= {"cummax", "cummin", "index_put", "nanmedian"}
+# ATen composes these above autograd. They are served where no gradient is needed.
+COMPOSITE = {"nanquantile", "quantile", "repeat_interleave"}
 
 
 def _is_replaceable(name: str, op: Any) -> bool:
     """Any other overload ends in one of these, and may owe its gradient to that."""
     if not torch._C._dispatch_has_kernel(op.name()):  # It is only TorchScript's.
         return False
+    if name in COMPOSITE:
+        return not op._schema.is_mutable
     has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, op.name())
     if has_kernel("CompositeImplicitAutograd") or torch.Tag.generated in op.tags:
         return False
@@ -36,7 +46,8 @@ def _is_replaceable(name: str, op: Any) -> bool:
 def schemas_of(name: str) -> list[Any]:
     """Those of the operator's overloads, with the in-place and `out` forms."""
     base = name.replace(".", "_")
-    packets = [getattr(torch.ops.aten, n) for n in (base, f"{base}_") if hasattr(torch.ops.aten, n)]
+    names = RENAMED.get(name, (base, f"{base}_"))
+    packets = [getattr(torch.ops.aten, n) for n in names if hasattr(torch.ops.aten, n)]
     ops = [getattr(packet, overload) for packet in packets for overload in packet.overloads()]
     return [op._schema for op in ops if _is_replaceable(name, op)]
 

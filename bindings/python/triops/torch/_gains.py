@@ -17,14 +17,22 @@ LARGEST_POWER = 62
 
 # Triops decides their ties, so a program would see other answers at other sizes if only some calls
 # were served.
-DECIDE_TIES = {"kthvalue", "median", "mode", "sort", "topk"}
+DECIDE_TIES = {"kthvalue", "median", "mode", "nanmedian", "sort", "topk"}
 # PyTorch's own deterministic kernels of these are slow or missing.
 SUM_BY_INDEX = {"index_add", "put", "scatter", "scatter_add", "scatter_reduce"}
+SUM_BY_INDEX |= {"embedding_bag_dense_backward", "embedding_dense_backward", "index_put"}
+SUM_BY_INDEX |= {"index_reduce"}
 
 # These have an index for each element. The work follows it, or else the argument that is named.
 BY_ELEMENT = {"gather", "scatter", "scatter_add", "scatter_reduce"}
 WORK = dict.fromkeys([*BY_ELEMENT, "put", "take"], "index")
 WORK |= {"cat": "tensors", "index_add": "source", "index_copy": "source", "where": "condition"}
+WORK |= {"embedding_bag": "indices", "embedding_bag_dense_backward": "indices"}
+WORK |= {"embedding_dense_backward": "grad_output", "index_reduce": "source", "isin": "elements"}
+WORK |= {"repeat_interleave": "repeats", "segment_reduce": "data"}
+# The shape of their work makes no difference, so it counts as a vector.
+FLAT = {"bucketize", "embedding_dense_backward", "histc", "isin", "nonzero_static"}
+FLAT |= {"repeat_interleave"}
 
 
 class Rule(ctypes.Structure):
@@ -34,6 +42,7 @@ class Rule(ctypes.Structure):
         ("work", ctypes.c_int32),
         ("dim", ctypes.c_int32),
         ("slices", ctypes.c_int32),
+        ("subscripts", ctypes.c_int32),
         ("has_rows", ctypes.c_bool),
         ("is_by_element", ctypes.c_bool),
         ("sums_by_index", ctypes.c_bool),
@@ -53,17 +62,19 @@ def default_rule(name: str, schema: Any, key: str) -> Rule | None:
     row = PASSED_ON[key].get(in_place, PASSED_ON[key].get(name))
     names = [argument.name for argument in schema.arguments]
     sums = name in SUM_BY_INDEX and (name != "scatter" or "reduce" in names)
-    if not row and not sums:
+    if (not row and not sums) or WORK.get(name, "self") not in names:
         return None
 
     def position(argument: str) -> int:
         return names.index(argument) if argument in names else ABSENT
 
+    has_dim = any(a.name == "dim" for s in schemas_of(name) for a in s.arguments)
     rule = Rule(
         work=position(WORK.get(name, "self")),
-        dim=position("dim"),
+        dim=ABSENT if name in FLAT else position("dim"),
         slices=position("index") if name == "index_select" else ABSENT,
-        has_rows=all(a.name != "dim" for s in schemas_of(name) for a in s.arguments),
+        subscripts=position("indices") if name in ("index", "index_put") else ABSENT,
+        has_rows=name not in FLAT and not has_dim,
         is_by_element=name in BY_ELEMENT,
         sums_by_index=sums,
     )
