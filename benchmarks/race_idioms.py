@@ -21,7 +21,8 @@ from typing import Any
 
 import torch
 from idioms import FAMILIES, Idiom
-from race import close, flusher, keep_freed_memory, tensors
+from race import close, describe, flusher, keep_freed_memory, tensors
+from report import Report
 from workloads import Inputs
 
 import triops.torch
@@ -68,17 +69,8 @@ def main() -> int:
     parser.add_argument("--out", type=Path, help="also write the rows to this file")
     options = parser.parse_args()
     keep_freed_memory()
-    is_gpu = options.device == "cuda"
-    where = torch.cuda.get_device_name() if is_gpu else f"CPU, {torch.get_num_threads()} threads"
-    rows: list[str] = []
-
-    def report(row: str) -> None:
-        rows.append(row)
-        print(row, flush=True)
-
-    report(f"# {where}; PyTorch {torch.__version__}")
-    report("family\tidiom\tserved\ttorch_us\tours_us\tspeedup")
-    speedups: dict[str, list[float]] = {}
+    columns = ["family", "idiom", "served", "torch_us", "ours_us", "speedup"]
+    report = Report(describe(options.device), columns)
     for family, idioms in FAMILIES.items():
         for idiom in idioms:
             if not re.search(options.only, f"{family}/{idiom.name}"):
@@ -86,21 +78,12 @@ def main() -> int:
             torch.manual_seed(0)
             args = idiom.make(Inputs(options.device))
             if not agrees(idiom, args):
-                report(f"{family}\t{idiom.name}\t-\t-\t-\tWRONG")
+                report.fail([family, idiom.name, "-", "-"], "WRONG")
                 continue
             served = ",".join(name for name, calls in triops.torch.stats().items() if calls.served)
             theirs, ours = race(idiom, args, options.device)
-            speedups.setdefault(family, []).append(theirs / ours)
-            times = f"{theirs:.1f}\t{ours:.1f}\t{theirs / ours:.2f}"
-            report(f"{family}\t{idiom.name}\t{served or '-'}\t{times}")
-    if speedups:
-        speedups["all"] = [speedup for family in speedups.values() for speedup in family]
-    for family, values in speedups.items():
-        mean = statistics.geometric_mean(values)
-        report(f"# {family}: geomean {mean:.2f}, worst {min(values):.2f}, {len(values)} timed")
-    if options.out:
-        options.out.write_text("\n".join(rows) + "\n")
-    return int(any(row.endswith("WRONG") for row in rows))
+            report.add([family, idiom.name, served or "-", theirs, ours], theirs / ours)
+    return report.finish(options.out)
 
 
 if __name__ == "__main__":

@@ -74,9 +74,6 @@ def with_masks(values: Tensor) -> Iterator[Case]:
         whole = mask.expand_as(x).contiguous()
         yield "nonzero", kind, label, whole.nonzero
         yield "nonzero_static", VECTOR, label, partial(whole.nonzero_static, size=x.numel() // 4)
-        mask = mask.squeeze(-1)
-        yield "index", ROWS, f"mask.{label}", partial(x.__getitem__, mask)
-        yield "index_put", ROWS, f"mask.{label}", partial(x.clone().__setitem__, mask, x[mask])
 
 
 def with_indices(values: Tensor) -> Iterator[Case]:
@@ -112,9 +109,6 @@ def with_indices(values: Tensor) -> Iterator[Case]:
             "scatter_reduce": partial(table.scatter_reduce_, dim, spread, source, "amax"),
         }.items():
             yield name, kind, label, call
-        if dim == 0:
-            add = partial(table.index_put_, subscripts, source, accumulate=True)
-            yield "index_put", kind, f"{label}.sums", add
         if kind == VECTOR:
             yield "take", kind, label, partial(table.take, index)
             yield "put", kind, label, partial(table.put_, index, source, accumulate=True)
@@ -129,12 +123,13 @@ def on_sets(values: Tensor) -> Iterator[Case]:
         for name, call in {
             "unique": partial(keys.unique, return_inverse=True),
             "unique_consecutive": partial(keys.sort()[0].unique_consecutive, return_counts=True),
-            "bincount": partial(ids.bincount, values if is_float else None),
             "searchsorted": partial(torch.searchsorted, table, values),
             "bucketize": partial(torch.bucketize, values, table),
             "isin": partial(torch.isin, values, table),
         }.items():
             yield name, VECTOR, label, call
+        kind = WIDE if is_float and label == "many" else VECTOR
+        yield "bincount", kind, label, partial(ids.bincount, values if is_float else None, count)
         if values.dtype == torch.float32:
             yield "histc", VECTOR, label, partial(values.histc, min(count, 4096), -4, 4)
         if is_float:
@@ -173,24 +168,23 @@ def on_segments(values: Tensor) -> Iterator[Case]:
         (ROWS, "rows_of_8", values.view(-1, 8)),
         (ROWS, "rows_of_64", values.view(-1, 64)),
     ]:
-        starts = draw(len(rows), (len(rows) // 8 + 1,)).sort().values
-        starts[0], starts[-1] = 0, len(rows)
-        call = partial(torch.segment_reduce, rows, "sum", offsets=starts)
-        yield "segment_reduce", kind, label, call
+        for length, reduce in [(16, "sum"), (16, "max"), (256, "sum")]:
+            starts = draw(len(rows), (len(rows) // length + 2,)).sort().values
+            starts[0], starts[-1] = 0, len(rows)
+            call = partial(torch.segment_reduce, rows, reduce, offsets=starts)
+            yield (
+                "segment_reduce",
+                WIDE if length > 64 else kind,
+                f"{label}.{reduce}_of_{length}",
+                call,
+            )
         if kind == VECTOR:
             continue
-        ids = draw(len(rows) // 4, (len(rows),))
-        call = partial(aten.embedding_dense_backward, rows, ids, len(rows) // 4, -1, False)
-        yield "embedding_dense_backward", VECTOR, label, call
         # The work of a bag is its indices, of which each stands for a whole row.
         table = rows[:10000]
         ids = draw(len(table), (min(size, 1 << 20),))
         bags = table, ids, torch.arange(0, len(ids), 16, device=values.device)
         yield "embedding_bag", VECTOR, label, partial(aten._embedding_bag, *bags)
-        sums, *records = aten._embedding_bag(*bags, False, 1)
-        arguments = sums, ids, *records, len(table), False, 1, None
-        call = partial(aten._embedding_bag_dense_backward, *arguments)
-        yield "embedding_bag_dense_backward", VECTOR, label, call
 
 
 FAMILIES = along_lines, on_elements, with_masks, with_indices, on_sets, on_moves, on_segments

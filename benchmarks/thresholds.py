@@ -32,6 +32,9 @@ LEVEL, PASSING_SECONDS = 0.85, 0.15e-6
 # An operator is taken over only if it has this speed-up on some kind of shape at some size, and if
 # its smallest calls on a vector and on rows do not lose.
 WORTHWHILE_GAIN = 1.5
+# These are exempt, as they gain several times over on long runs, skewed data or large inputs.
+ALWAYS_WORTHWHILE = {"bucketize", "cummax", "cummin", "embedding_bag", "searchsorted"}
+ALWAYS_WORTHWHILE |= {"segment_reduce", "unique_consecutive", *SUM_BY_INDEX}
 
 # One kernel serves them all, here and in PyTorch.
 ALIKE = {"lt": ("eq", "ge", "gt", "le", "lt", "ne")}
@@ -103,7 +106,7 @@ def print_table(speedups: dict[tuple[str, int, str], list[float]], powers: range
             by_kind[each][kind].append(row)
     for name, kinds in sorted(by_kind.items()):
         base = name.rstrip("_")
-        if base in SUM_BY_INDEX or (base not in DECIDE_TIES and is_worthwhile(by_kind[base])):
+        if base in ALWAYS_WORTHWHILE or (base not in DECIDE_TIES and is_worthwhile(by_kind[base])):
             print(f'"{name}": {tuple(passed_on(rows, powers) for rows in kinds)},')
 
 
