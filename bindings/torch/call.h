@@ -239,6 +239,8 @@ class Call {
     triops_tensor layout = ViewOf(found);
     layout.strides = strides.data();
     if (Given(i) != nullptr) {
+      if (route_.quirks.resizes_silently && found.is_cuda() && Given(i)->sizes() != found.sizes())
+        Given(i)->unsafeGetTensorImpl()->set_sizes_contiguous({0});
       results_[i] = Resized(*Given(i), layout).copy_(found);
     } else if (found.numel() == found.size(0)) {  // Both orders are the same in memory.
       found.as_strided_(found.sizes(), strides);

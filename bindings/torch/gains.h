@@ -15,6 +15,8 @@ namespace triops_torch {
 // How a tensor lies along the `dim` of a call: as one line, as rows, or in slices of many elements.
 enum ShapeKind { kVector, kRows, kNarrow, kWide, kShapeKinds };
 inline constexpr std::int64_t kWideSlice = 64;
+// Repeatable sums into more bins need a sort on a GPU.
+inline constexpr std::int64_t kFewBins = 4096;
 
 inline ShapeKind KindOf(std::int64_t width, bool has_several) {
   return width >= kWideSlice ? kWide : width > 1 ? kNarrow : has_several ? kRows : kVector;
@@ -32,6 +34,12 @@ struct Rule {
   std::int32_t slices;
   // The position of a list of subscripts. What they select of `work` then counts.
   std::int32_t subscripts;
+  // The position of lengths, which offsets follow at a distance of 2. Long segments count as wide.
+  std::int32_t lengths;
+  // The position of `minlength`, which weights precede. Their sums into many bins count as wide.
+  std::int32_t minlength;
+  // The position of a flag with which every call is served, so that its sums always repeat.
+  std::int32_t accumulate;
   // Whether the operator has no `dim` in any form. It then works along rows, and not over all.
   bool has_rows;
   // Whether `work` is an index with an entry for each element. Only if it is expanded does the call
@@ -45,31 +53,28 @@ inline bool IsServed(const Rule& rule, ShapeKind kind, std::int64_t count) {
   return count < rule.from[kind] || count >= rule.to[kind];
 }
 
-// Integer subscripts select single elements, or slices of what follows them. A mask, and subscripts
-// that are applied to each of several rows, count as rows.
+// Integer subscripts select single elements, or slices of what follows them. Those that are applied
+// to each of several rows count as rows. A mask gains at every size, as PyTorch makes a list of it.
 inline bool SubscriptsGain(const Rule& rule, const at::Tensor& table, Boxed subscripts) {
-  std::int64_t selected = 1, rows = 1, dim = 0;
-  bool has_mask = false;
-  for (const c10::IValue& given : subscripts) {
-    if (dim >= table.dim()) return false;
-    if (IsAbsent(given)) {
-      rows *= table.size(dim++);
-      continue;
+  if (std::cmp_greater(subscripts.size(), table.dim())) return false;
+  std::int64_t selected = 1, rows = 1;
+  for (std::size_t dim = 0; dim < subscripts.size(); ++dim) {
+    if (IsAbsent(subscripts[dim])) {
+      rows *= table.sizes()[dim];
+    } else if (subscripts[dim].toTensor().scalar_type() == at::kBool) {
+      return true;
+    } else {
+      selected = std::max(selected, subscripts[dim].toTensor().numel());
     }
-    const bool is_mask = given.toTensor().scalar_type() == at::kBool;
-    has_mask |= is_mask;
-    selected = std::max(selected, given.toTensor().numel());
-    dim += is_mask ? given.toTensor().dim() : 1;
   }
-  if (dim > table.dim()) return false;
-  const std::int64_t width = c10::multiply_integers(table.sizes().slice(dim));
-  const ShapeKind kind = has_mask ? kRows : KindOf(width, rows > 1);
-  return IsServed(rule, kind, rows * selected * width);
+  const std::int64_t width = c10::multiply_integers(table.sizes().slice(subscripts.size()));
+  return IsServed(rule, KindOf(width, rows > 1), rows * selected * width);
 }
 
 inline bool Gains(const Rule& rule, Boxed boxed) {
   if (rule.work == kAbsent) return true;
   if (rule.sums_by_index && at::globalContext().deterministicAlgorithms()) return true;
+  if (rule.accumulate != kAbsent && boxed[rule.accumulate].toBool()) return true;
   const c10::IValue& given = boxed[rule.work];
   if (rule.subscripts != kAbsent)
     return SubscriptsGain(rule, given.toTensor(), boxed[rule.subscripts].toListRef());
@@ -96,6 +101,15 @@ inline bool Gains(const Rule& rule, Boxed boxed) {
     if (rule.is_by_element && kind >= kNarrow && work.strides().back() != 0) return false;
     if (rule.slices != kAbsent) count = count / sizes[dim] * boxed[rule.slices].toTensor().numel();
   }
+  if (rule.lengths != kAbsent) {
+    const c10::IValue& bounds = boxed[rule.lengths + (IsAbsent(boxed[rule.lengths]) ? 2 : 0)];
+    if (!IsAbsent(bounds) && work.dim() > 0 &&
+        work.size(0) >= kWideSlice * bounds.toTensor().numel())
+      kind = kWide;
+  }
+  if (rule.minlength != kAbsent && !IsAbsent(boxed[rule.minlength - 1]) &&
+      boxed[rule.minlength].toInt() > kFewBins)
+    kind = kWide;
   return IsServed(rule, kind, count);
 }
 

@@ -24,6 +24,8 @@ struct Quirks {
   bool divides = false;
   // ATen's in-place form calls the `out` form, with a dtype that this would not have inferred.
   bool has_out_in_place = false;
+  // On a GPU, an `out` of another shape gets no warning.
+  bool resizes_silently = false;
   // A probe's tensors hold zeros in place of ones.
   bool probes_zeros = false;
 };
@@ -49,6 +51,19 @@ inline bool IsPermuted(const at::Tensor& tensor) {
   return false;
 }
 
+// Which of PyTorch's methods take these dtypes depends on the sizes.
+inline bool IsWideUnsigned(const at::Tensor& tensor) {
+  return c10::isBarebonesUnsignedType(tensor.scalar_type());
+}
+
+inline bool IsOnGpu(Boxed boxed) { return boxed[0].toTensor().is_cuda(); }
+
+// PyTorch waits for such a value, and raises at once if it overflows.
+inline bool HasValueToConvertOnGpu(Boxed boxed) {
+  return boxed.back().isTensor() && boxed.back().toTensor().is_cuda() &&
+         boxed.back().toTensor().scalar_type() != boxed[0].toTensor().scalar_type();
+}
+
 // PyTorch counts the mask first, and broadcasts a single true element along the other indices.
 inline bool HasMaskBesideIndex(Boxed boxed) {
   int given = 0;
@@ -62,9 +77,7 @@ inline bool HasMaskBesideIndex(Boxed boxed) {
 }
 
 // A last offset short of the indices is valid in PyTorch, and only a kernel would see it.
-inline bool HasLastOffsetOnGpu(Boxed boxed) {
-  return boxed[0].toTensor().is_cuda() && boxed[7].toBool();
-}
+inline bool HasLastOffsetOnGpu(Boxed boxed) { return IsOnGpu(boxed) && boxed[7].toBool(); }
 
 // A probe's two segments of one row each would make PyTorch read beyond this data.
 inline bool HasFewRows(Boxed boxed) { return boxed[0].toTensor().size(boxed[5].toInt()) < 2; }
@@ -80,11 +93,13 @@ inline bool HasSeveralQuantiles(Boxed boxed) {
   return boxed[1].isTensor() && boxed[1].toTensor().dim() == 1;
 }
 
-// PyTorch keeps each distinct slice together, so `dim` is its result's outermost dimension.
+// On the CPU, PyTorch keeps each distinct slice together, so `dim` is its result's outermost
+// dimension.
 template <int kMinRank>
 bool HasInnerSlices(Boxed boxed) {
   const std::int64_t rank = boxed[0].toTensor().dim();
-  return rank >= kMinRank && std::ranges::any_of(boxed, [rank](const c10::IValue& dim) {
+  return !IsOnGpu(boxed) && rank >= kMinRank &&
+         std::ranges::any_of(boxed, [rank](const c10::IValue& dim) {
            return dim.isInt() && dim.toInt() % rank != 0;
          });
 }
@@ -104,16 +119,18 @@ inline constexpr std::pair<std::string_view, Quirks> kTable[] = {
     {"embedding_bag", {HasLastOffsetOnGpu}},
     {"fmod", kDivides},
     {"index", kFollowsOrder},
+    {"index_fill", {HasValueToConvertOnGpu}},
     {"index_put", {HasMaskBesideIndex}},
+    {"isin", {AnyTensor<IsWideUnsigned>}},
     {"logical_and", kLogical},
     {"logical_not", kLogical},
     {"logical_or", kLogical},
     {"logical_xor", kLogical},
+    {"masked_fill", {HasValueToConvertOnGpu}},
     {"masked_scatter", {.probes_zeros = true}},  // A true mask might outrun the short source.
     {"nanquantile", kQuantile},
-    {"nonzero", {.is_transposed = [](Boxed) { return true; }}},
-    {"nonzero_static",
-     {.is_transposed = [](Boxed boxed) { return boxed[0].toTensor().is_cuda(); }}},
+    {"nonzero", {.is_transposed = [](Boxed) { return true; }, .resizes_silently = true}},
+    {"nonzero_static", {.is_transposed = IsOnGpu}},
     {"quantile", kQuantile},
     {"remainder", kDivides},
     {"roll", kFollowsOrder},

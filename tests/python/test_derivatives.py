@@ -6,6 +6,7 @@ import itertools
 import pytest
 import torch
 from conftest import require
+from differences import within_reach
 from test_conformance import ENTRIES, OPERATORS, call_of, name_of
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
@@ -61,7 +62,7 @@ def cases(info, device, request):
     samples = [s for s in samples if s.kwargs.get("max_norm") is None]  # That is refused.
     chosen = samples[:: -(-len(samples) // count)]
     chosen = [s.noncontiguous() if i % 2 else s for i, s in enumerate(chosen)]
-    found = [Case(info, sample) for sample in chosen]
+    found = [Case(info, within_reach(name_of(info), sample)) for sample in chosen]
     return [case for case in found if not any(isinstance(x, complex) for x in case.leaves)]
 
 
@@ -192,7 +193,8 @@ def test_vmap_equals_a_loop_and_runs_our_kernels(cases, kernel_calls):
         # A host scalar may go with a GPU's tensors, but a batch of them may not.
         if len({t.device for t in case.tensors}) != 1 or depends_on_data(case):
             continue
-        second = [t * 1.25 if t.is_floating_point() else t for t in case.tensors]
+        scale = 0.75 if "quantile" in case.name else 1.25  # A `q` must stay within [0, 1].
+        second = [t * scale if t.is_floating_point() else t for t in case.tensors]
         batches = [torch.stack(pair) for pair in zip(case.tensors, second)]
         kernel_calls.clear()
         got = torch.vmap(case.ours)(*batches)

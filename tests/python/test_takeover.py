@@ -44,6 +44,7 @@ TIES = {
     "topk of columns": lambda x: [t.mT for t in x.mT.topk(2, 0, largest=False, sorted=False)],
     "kthvalue": lambda x, **out: torch.kthvalue(x, 30, **out),
     "median": lambda x, **out: torch.median(x, 1, **out),
+    "nanmedian": lambda x, **out: torch.nanmedian(x, 1, **out),
     "mode": lambda x, **out: torch.mode(x, **out),
 }
 
@@ -85,10 +86,13 @@ def test_the_thresholds_go_by_the_kind_of_shape_and_by_the_work(device, monkeypa
         "sum": (None, (0, 0), None, None),
     }
     rows |= dict.fromkeys(["gather", "index_select", "index_add"], (None, None, None, (0, 8)))
+    rows |= dict.fromkeys(["bincount", "index", "index_put", "segment_reduce"], rows["gather"])
     monkeypatch.setitem(PASSED_ON, device.upper(), rows)
     x = torch.ones(4, 64, device=device)
     index = torch.zeros(4, dtype=torch.int64, device=device)
     expanded = index[:, None].expand(4, 64)
+    ones, ids, mask = x.flatten(), expanded.flatten(), x > 0
+    whole, quarters = (torch.arange(0, 257, step, device=device) for step in (256, 64))
     for call, calls in [
         (lambda: x[0, :8].cumsum(0), [SERVED]),
         (lambda: x[0, :7].cumsum(0), [PASSED]),
@@ -104,6 +108,16 @@ def test_the_thresholds_go_by_the_kind_of_shape_and_by_the_work(device, monkeypa
         (lambda: x[:1].index_select(0, index), [SERVED]),
         (lambda: x.index_select(0, index[:1]), [PASSED]),
         (lambda: x[:1].index_add(0, index, x), [SERVED]),
+        (lambda: x[index], [SERVED]),
+        (lambda: x[index[:3]], [PASSED]),
+        (lambda: x[:, ids], [PASSED]),
+        (lambda: x[mask], [SERVED]),
+        (lambda: ones.index_put((index,), ones[:4]), [PASSED]),
+        (lambda: ones.index_put((index,), ones[:4], accumulate=True), [SERVED]),
+        (lambda: ids.bincount(ones, 5000), [SERVED]),
+        (lambda: ids.bincount(ones, 50), [PASSED]),
+        (lambda: torch.segment_reduce(ones, "sum", offsets=whole), [SERVED]),
+        (lambda: torch.segment_reduce(ones, "sum", offsets=quarters), [PASSED]),
     ]:
         with enabled():
             call()

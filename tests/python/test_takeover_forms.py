@@ -59,8 +59,10 @@ def forms(info, args, kwargs):
         yield "wider out", lambda: into(lambda t: wider(t.new_ones(t.shape)))
 
 
-def strides(tensor):
-    return tensor.stride() if tensor.numel() else ()
+def strides(tensor, is_reused):
+    """On a GPU, PyTorch's `nonzero` rewrites the stride of a dimension of size 1 in its `out`."""
+    pairs = zip(tensor.stride(), tensor.shape)
+    return [stride for stride, size in pairs if tensor.numel() and (size > 1 or not is_reused)]
 
 
 @pytest.mark.parametrize("info", ENTRIES, ids=lambda info: info.full_name)
@@ -83,8 +85,9 @@ def test_results_and_strides_are_pytorchs(info, device):
             if triops.torch.stats().get(name_of(info), (0, 0))[0] > before:
                 served.add(form)
     for (form, _, want), got in zip(calls, results):
-        assert [(t.shape, t.dtype, strides(t)) for t in got] == [
-            (t.shape, t.dtype, strides(t)) for t in want
+        is_reused = (info.name, form) == ("nonzero", "out")
+        assert [(t.shape, t.dtype, strides(t, is_reused)) for t in got] == [
+            (t.shape, t.dtype, strides(t, is_reused)) for t in want
         ], form
         if (info.name, device) == ("mode", "cuda"):  # PyTorch may give any of the most frequent.
             continue

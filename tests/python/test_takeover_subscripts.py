@@ -72,6 +72,13 @@ def test_either_pass_of_a_bag_may_be_pytorchs(name, served, device):
         assert_close(step(PROGRAMS[name][0], torch.float32, device), want, rtol=1e-4, atol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["rows", "embedding", "bag.mean"])
+def test_by_default_a_small_gradient_is_served_too(name, device):
+    with enabled():
+        step(PROGRAMS[name][0], torch.float32, device)
+    assert stats()[PROGRAMS[name][1].split()[-1]] == Calls(1, 0)
+
+
 def test_a_mask_with_one_true_element_is_broadcast_along_another_index(device):
     x = torch.zeros(2, 3, device=device)
     mask, columns = torch.tensor([False, True], device=device), torch.tensor([0, 2], device=device)

@@ -18,21 +18,20 @@ LARGEST_POWER = 62
 # Triops decides their ties, so a program would see other answers at other sizes if only some calls
 # were served.
 DECIDE_TIES = {"kthvalue", "median", "mode", "nanmedian", "sort", "topk"}
+# These too are served at every size, so that training repeats its bits.
+GRADIENTS = {"embedding_bag_dense_backward", "embedding_dense_backward"}
 # PyTorch's own deterministic kernels of these are slow or missing.
-SUM_BY_INDEX = {"index_add", "put", "scatter", "scatter_add", "scatter_reduce"}
-SUM_BY_INDEX |= {"embedding_bag_dense_backward", "embedding_dense_backward", "index_put"}
-SUM_BY_INDEX |= {"index_reduce"}
+SUM_BY_INDEX = {"index_add", "index_put", "index_reduce", "put"}
+SUM_BY_INDEX |= {"scatter", "scatter_add", "scatter_reduce"}
 
 # These have an index for each element. The work follows it, or else the argument that is named.
 BY_ELEMENT = {"gather", "scatter", "scatter_add", "scatter_reduce"}
 WORK = dict.fromkeys([*BY_ELEMENT, "put", "take"], "index")
 WORK |= {"cat": "tensors", "index_add": "source", "index_copy": "source", "where": "condition"}
-WORK |= {"embedding_bag": "indices", "embedding_bag_dense_backward": "indices"}
-WORK |= {"embedding_dense_backward": "grad_output", "index_reduce": "source", "isin": "elements"}
+WORK |= {"embedding_bag": "indices", "index_reduce": "source", "isin": "elements"}
 WORK |= {"repeat_interleave": "repeats", "segment_reduce": "data"}
 # The shape of their work makes no difference, so it counts as a vector.
-FLAT = {"bucketize", "embedding_dense_backward", "histc", "isin", "nonzero_static"}
-FLAT |= {"repeat_interleave"}
+FLAT = {"bucketize", "histc", "isin", "nonzero_static", "repeat_interleave"}
 
 
 class Rule(ctypes.Structure):
@@ -43,6 +42,9 @@ class Rule(ctypes.Structure):
         ("dim", ctypes.c_int32),
         ("slices", ctypes.c_int32),
         ("subscripts", ctypes.c_int32),
+        ("lengths", ctypes.c_int32),
+        ("minlength", ctypes.c_int32),
+        ("accumulate", ctypes.c_int32),
         ("has_rows", ctypes.c_bool),
         ("is_by_element", ctypes.c_bool),
         ("sums_by_index", ctypes.c_bool),
@@ -56,7 +58,7 @@ def default_rule(name: str, schema: Any, key: str) -> Rule | None:
     """None if no call is served. AMD's GPUs, which PyTorch also calls CUDA, are not measured."""
     if key == "CUDA" and torch.version.hip:
         return None
-    if name in DECIDE_TIES:
+    if name in DECIDE_TIES | GRADIENTS:
         return EVERY_CALL
     in_place = f"{name}_" if schema.name.endswith("_") else name
     row = PASSED_ON[key].get(in_place, PASSED_ON[key].get(name))
@@ -74,6 +76,9 @@ def default_rule(name: str, schema: Any, key: str) -> Rule | None:
         dim=ABSENT if name in FLAT else position("dim"),
         slices=position("index") if name == "index_select" else ABSENT,
         subscripts=position("indices") if name in ("index", "index_put") else ABSENT,
+        lengths=position("lengths"),
+        minlength=position("minlength"),
+        accumulate=position("accumulate") if name == "index_put" else ABSENT,
         has_rows=name not in FLAT and not has_dim,
         is_by_element=name in BY_ELEMENT,
         sums_by_index=sums,
