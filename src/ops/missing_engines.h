@@ -76,6 +76,7 @@ struct MissingEngines {
 
   struct Scatterer : Runs<base::ScatterLayout::Data> {
     explicit Scatterer(const auto&...) { Refuse("Scatterer"); }
+    static bool TakesNullInput() { return false; }
   };
 
   struct Compactor {

@@ -26,6 +26,8 @@ target_compile_options(triops_emulated_amd PRIVATE -Wno-maybe-uninitialized)
 # Maps are most of the code, and little of the tests' time.
 file(GLOB maps CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/gpu/elementwise/*.cu)
 set_source_files_properties(${maps} PROPERTIES COMPILE_OPTIONS -Og)
+# Without the sanitizers, g++ 12 warns of an index in a branch that the unrolled solvers never take.
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/gpu/linalg/small_matrices.cu PROPERTY COMPILE_OPTIONS -Wno-array-bounds)
 
 # What stands in for the adapters where their libraries are missing is only compiled.
 file(GLOB_RECURSE missing CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*_missing.cc)

@@ -121,6 +121,9 @@ void CopyBlock(Word* HWY_RESTRICT to, const Block to_block, const Word* HWY_REST
     } else if (block.column_stride == 2) {
       CopyStrided(out, 1, in, 2, columns);
     } else if (block.column_stride == -1) {
+      // Reading each row backwards, and the rows forwards, defeats the hardware prefetcher.
+      if (block.row_stride == columns && columns * sizeof(Word) <= kPrefetchBytes)
+        Prefetch(in, kPrefetchBytes / sizeof(Word), columns);
       CopyStrided(out, 1, in, -1, columns);
     } else {
       CopyStrided(out, 1, in, block.column_stride, columns);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+
 #include <type_traits>
 
 #include "cpu/primitives/memory.h"
@@ -35,7 +36,7 @@ class SegmentLoop {
   static constexpr std::int64_t kNarrowTile = 64 / sizeof(Real);
   static constexpr bool kHasFixedTiles = std::is_arithmetic_v<Total>;
   // Enough rows to cover the latency of memory.
-  static constexpr std::int64_t kRowsAhead = 16;
+  static constexpr std::int64_t kRowsAhead = 24;
   // So many leaves are added in sequence, and then such groups.
   static constexpr std::int64_t kLeavesPerGroup = 512;
 
@@ -122,10 +123,8 @@ class SegmentLoop {
                                            std::int64_t given_width) const {
     const base::SegmentLayout& layout = job_.layout;
     const std::int64_t width = kWidth > 0 ? kWidth : given_width;
-    const std::int64_t step = kWidth > 0 ? 1 : layout.column_stride;
     const std::int64_t origin = task.batch * layout.batch_stride + column * layout.column_stride;
-    const auto* const table = static_cast<const Word*>(job_.data.table);
-    const Reducer reducer = reducer_;
+    const auto* const table = static_cast<const Word*>(job_.data.table) + origin;
     constexpr std::int64_t kRoom = kWidth > 0 ? kWidth : kWideTile;
 
     // The rows outside the leaves that the segment contains.
@@ -133,25 +132,12 @@ class SegmentLoop {
     const Range leaves{(task.rows.begin + (std::int64_t{1} << shift) - 1) >> shift,
                        task.rows.end >> shift};
     const bool has_leaves = !task.is_leaf && leaves.begin < leaves.end;
-    const std::int64_t gap_begin = has_leaves ? leaves.begin << shift : task.rows.end;
-    const std::int64_t gap = has_leaves ? (leaves.end - leaves.begin) << shift : 0;
+    Range rows{task.rows.begin, has_leaves ? leaves.begin << shift : task.rows.end};
     Total running[kRoom];
-    for (std::int64_t c = 0; c < width; ++c) running[c] = reducer.Identity();
-    for (std::int64_t i = task.rows.begin; i < task.rows.end - gap; ++i) {
-      const std::int64_t p = i < gap_begin ? i : i + gap;
-      if (kWidth != 1 && step == 1 && p + kRowsAhead < layout.length) {
-        // Rows are used so soon that they go straight to the L1 cache.
-        const Word* const later = table + (origin + RowAt(p + kRowsAhead) * layout.row_stride);
-        for (std::int64_t c = 0; c < width; c += kCacheLine / sizeof(T))
-          __builtin_prefetch(later + c);
-      }
-      const std::int64_t row = RowAt(p);
-      if (row == layout.padding) continue;
-      const Word* const from = table + (origin + row * layout.row_stride);
-      const Real weight = WeightAt(p);
-#pragma omp simd
-      for (std::int64_t c = 0; c < width; ++c)
-        running[c] = reducer.Combine(running[c], reducer.Read(Load(from[c * step]), weight, p));
+    for (std::int64_t c = 0; c < width; ++c) running[c] = reducer_.Identity();
+    for (int part = has_leaves ? 2 : 1; part > 0; --part) {
+      AddRows<kWidth>(table, rows, width, running);
+      rows = {leaves.end << shift, task.rows.end};
     }
 
     Total* const leaf_totals = static_cast<Total*>(job_.totals);
@@ -164,6 +150,37 @@ class SegmentLoop {
     for (std::int64_t c = 0; c < width; ++c) totals[c] = running[c];
     if (has_leaves) AddLeaves(task.batch, leaves, column, width, totals);
     Finish(task, column, width, totals);
+  }
+
+  // Rows of a large table miss the TLB, and only those in the core's instruction window overlap
+  // their page walks. So each instruction in this loop costs time, although it waits for memory.
+  template <std::int64_t kWidth>
+  HWY_INLINE void AddRows(const Word* table, const Range rows, const std::int64_t width,
+                          Total* HWY_RESTRICT running) const {
+    const Reducer reducer = reducer_;
+    const std::int64_t step = kWidth > 0 ? 1 : job_.layout.column_stride;
+    const std::int64_t row_stride = job_.layout.row_stride;
+    const std::int64_t padding = job_.layout.padding;
+    const std::int64_t last_prefetching = step == 1 ? job_.layout.length - 1 - kRowsAhead : -1;
+    const auto* const weights = static_cast<const Real*>(job_.data.weights);
+    const auto row_of = [indices = job_.data.indices](std::int64_t p) {
+      return indices ? indices[p] : p;
+    };
+    for (std::int64_t p = rows.begin; p < rows.end; ++p) {
+      if (kWidth != 1 && HWY_LIKELY(p <= last_prefetching)) {
+        // Rows are used so soon that they go straight to the L1 cache.
+        const Word* const later = table + row_of(p + kRowsAhead) * row_stride;
+        for (std::int64_t c = 0; c < width; c += kCacheLine / sizeof(T))
+          __builtin_prefetch(later + c);
+      }
+      const std::int64_t row = row_of(p);
+      if (HWY_UNLIKELY(row == padding)) continue;
+      const Word* const from = table + row * row_stride;
+      const Real weight = weights != nullptr ? weights[p] : 1;
+#pragma omp simd
+      for (std::int64_t c = 0; c < width; ++c)
+        running[c] = reducer.Combine(running[c], reducer.Read(Load(from[c * step]), weight, p));
+    }
   }
 
   HWY_NOINLINE void AddLeaves(std::int64_t batch, Range leaves, std::int64_t column,

@@ -16,6 +16,7 @@ class Scatterer {
   Scatterer(const base::ScatterLayout& layout, bool is_deterministic, core::Workspace& workspace);
 
   void Run(const core::Context& context, base::ScatterLayout::Data data) const;
+  static bool TakesNullInput() { return false; }
 
  private:
   Indexed indexed_;  // Checks the indices.

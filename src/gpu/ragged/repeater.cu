@@ -9,7 +9,9 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "gpu/primitives/block_scan.cuh"
 #include "gpu/primitives/launch.cuh"
+#include "gpu/primitives/pack.cuh"
 #include "gpu/primitives/record.cuh"
 #include "gpu/primitives/units.cuh"
 #include "gpu/ragged/ragged.h"
@@ -21,6 +23,9 @@ namespace {
 
 constexpr int kUnitsPerThread = 8;
 constexpr int kTileUnits = kThreads * kUnitsPerThread;
+// Positions need no loads, so their tile is larger: the search of phase 1 is most of its time.
+constexpr int kPositionsPerThread = 32;
+constexpr int kTilePositions = kThreads * kPositionsPerThread;
 constexpr int kCheckUnroll = 4;
 // A block takes up to so many tiles with the same segments, as long as there are enough blocks to
 // fill the GPU twice.
@@ -132,12 +137,91 @@ __device__ __forceinline__ void CopyRows(const base::RepeatProblem& problem,
   }
 }
 
-// Without an input it needs fewer registers, so more blocks overlap their searches.
-template <class Unit, bool kHasInput>
+// Phase 1, for a tile of the output's rows. All threads of the block must construct it.
+class TileSegments {
+ public:
+  __device__ TileSegments(const base::Segments& segments, std::int64_t first_row, int rows)
+      : segments_(segments), first_row_(first_row), rows_(rows) {
+    __shared__ std::int64_t limits[2];
+    if (WarpId() < 2) {
+      const std::int64_t row = first_row + (WarpId() == 0 ? 0 : rows - 1);
+      const std::int64_t segment = WarpPartitionPoint(
+          segments.count, [&](std::int64_t i) { return segments.Bound(0, i + 1) <= row; });
+      if (LaneId() == 0) limits[WarpId()] = segment;
+    }
+    __syncthreads();
+    first_ = limits[0];
+    count_ = limits[1] < first_ ? 0 : limits[1] - first_;
+  }
+
+  // The segment of the tile's first row, and how many segments end within the tile.
+  __device__ std::int64_t first() const { return first_; }
+  __device__ std::int64_t count() const { return count_; }
+
+  // The tile's row at which segment `first() + i` ends.
+  __device__ int EndOf(std::int64_t i) const {
+    const std::int64_t end = segments_.Bound(0, first_ + i + 1);
+    return end < first_row_ ? 0
+                            : static_cast<int>(std::min<std::int64_t>(end - first_row_, +rows_));
+  }
+
+ private:
+  const base::Segments& segments_;
+  std::int64_t first_row_;
+  int rows_;
+  std::int64_t first_, count_;
+};
+
+// Without an input, a row is the number of its segment: that of the tile's first row, plus the
+// running sum of how many segments end at each row.
+template <class Position>
+__global__ void __launch_bounds__(kThreads)
+    RepeatPositionsKernel(const base::Segments segments, Position* out,
+                          const std::int64_t first_block) {
+  using Counts = Pack<std::uint16_t, kPositionsPerThread>;
+  __shared__ Counts counts[kThreads];
+  const std::int64_t first_row = (first_block + blockIdx.x) * kTilePositions;
+  const auto rows =
+      static_cast<int>(std::min<std::int64_t>(+kTilePositions, segments.length - first_row));
+  counts[threadIdx.x] = {};
+  GridDependencySync();
+  const TileSegments tile(segments, first_row, rows);
+  const auto write = [&](const auto& ended_by) {
+#pragma unroll 4
+    for (int row = static_cast<int>(threadIdx.x); row < rows; row += kThreads) {
+      const std::int64_t source = tile.first() + ended_by(row);
+      out[first_row + row] = source < segments.count ? static_cast<Position>(source) : 0;
+    }
+  };
+  // With so many empty segments, each row searches for its own.
+  if (tile.count() > UINT16_MAX) {
+    return write([&](int row) {
+      return base::PartitionPoint(0, tile.count(),
+                                  [&](std::int64_t i) { return tile.EndOf(i) <= row; });
+    });
+  }
+#pragma unroll 4
+  for (int i = static_cast<int>(threadIdx.x); i < tile.count(); i += kThreads) {
+    // Two counts share a word, as atomics have no fewer than 32 bits.
+    if (const int end = tile.EndOf(i); end < rows)
+      atomicAdd(reinterpret_cast<unsigned*>(counts) + end / 2, 1U << end % 2 * 16);
+  }
+  __syncthreads();
+  const Counts own = counts[threadIdx.x];
+  unsigned sum = 0;
+#pragma unroll
+  for (int u = 0; u < kPositionsPerThread; ++u) sum += own[u];
+  sum = BlockPrefixSum(sum).before;
+  counts[threadIdx.x] =
+      Counts::From([&](int u) { return static_cast<std::uint16_t>(sum += own[u]); });
+  __syncthreads();
+  write([&](int row) { return reinterpret_cast<const std::uint16_t*>(counts)[row]; });
+}
+
+template <class Unit>
 __global__ void __launch_bounds__(kThreads)
     RepeatKernel(const base::RepeatProblem problem, const RepeatTiling tiling,
                  const std::int64_t first_block) {
-  __shared__ std::int64_t limits[2];
   __shared__ std::int64_t sources[Padded(kTileUnits)];
   __shared__ std::int16_t ends[kTileUnits];
   const base::Segments& segments = problem.segments;
@@ -155,44 +239,32 @@ __global__ void __launch_bounds__(kThreads)
   const int rows = static_cast<int>(row_of(first_unit + units - 1) - first_row) + 1;
   GridDependencySync();
 
-  // Phase 1.
-  if (WarpId() < 2) {
-    const std::int64_t row = first_row + (WarpId() == 0 ? 0 : rows - 1);
-    const std::int64_t segment = WarpPartitionPoint(
-        segments.count, [&](std::int64_t i) { return segments.Bound(0, i + 1) <= row; });
-    if (LaneId() == 0) limits[WarpId()] = segment;
-  }
-  __syncthreads();
+  const TileSegments found(segments, first_row, rows);
 
   // Phase 2. The bounds are searched in shared memory, unless empty segments make them too many.
-  const std::int64_t first = limits[0];
-  const std::int64_t count = limits[1] - first;
-  const auto end_of = [&](std::int64_t i) {
-    const std::int64_t end = segments.Bound(0, first + i + 1);
-    return end < first_row ? 0 : static_cast<int>(std::min<std::int64_t>(end - first_row, +rows));
-  };
-  if (count <= kTileUnits) {
-    for (int i = static_cast<int>(threadIdx.x); i < count; i += kThreads)
-      ends[i] = static_cast<std::int16_t>(end_of(i));
+  if (found.count() <= kTileUnits) {
+    for (int i = static_cast<int>(threadIdx.x); i < found.count(); i += kThreads)
+      ends[i] = static_cast<std::int16_t>(found.EndOf(i));
     __syncthreads();
-    FindSources(sources, rows, first, count < 0 ? 0 : static_cast<int>(count),
+    FindSources(sources, rows, found.first(), static_cast<int>(found.count()),
                 [&](int i) { return ends[i]; });
   } else {
-    FindSources(sources, rows, first, count, end_of);
+    FindSources(sources, rows, found.first(), found.count(),
+                [&](std::int64_t i) { return found.EndOf(i); });
   }
   __syncthreads();
 
   // Phase 3.
   const std::int64_t first_batch = static_cast<std::int64_t>(group) * tiling.batches_per_block;
   Unit* const out = static_cast<Unit*>(problem.out) + (first_batch * batch_units + first_unit);
-  if constexpr (kHasInput) {
-    CopyRows(problem, tiling, {first_batch, first_unit, first_row, units}, sources, out);
-  } else {
-    for (unsigned row = threadIdx.x; row < units; row += kThreads) {
-      const std::int64_t source = sources[Padded(row)];
-      out[row] = source < segments.count ? static_cast<Unit>(source) : 0;
-    }
-  }
+  CopyRows(problem, tiling, {first_batch, first_unit, first_row, units}, sources, out);
+}
+
+template <class Kernel, class... Arguments>
+void LaunchBlocks(const core::Context& context, Kernel kernel, std::int64_t blocks,
+                  const Arguments&... arguments) {
+  for (std::int64_t first = 0; first < blocks; first += kMaxBlocks)
+    Launch(context, kernel, WithPdl({std::min(blocks - first, kMaxBlocks)}), arguments..., first);
 }
 
 }  // namespace
@@ -211,6 +283,14 @@ std::int64_t Repeater::CheckAndWait(const core::Context& context, const base::Se
 }
 
 void Repeater::Run(const core::Context& context, const base::RepeatProblem& problem) {
+  if (!problem.has_input) {
+    const auto launch = [&]<class Position>(Position) {
+      LaunchBlocks(context, RepeatPositionsKernel<Position>,
+                   math::CeilDiv(problem.segments.length, kTilePositions), problem.segments,
+                   static_cast<Position*>(problem.out));
+    };
+    return problem.row_bytes == 8 ? launch(std::uint64_t{}) : launch(std::uint32_t{});
+  }
   const Runs runs = Runs(problem.row_bytes, 1).At(problem.input).At(problem.out);
   const std::int64_t row_units = problem.row_bytes >> runs.unit_shift();
   const std::int64_t batch_units = problem.segments.length * row_units;
@@ -228,15 +308,9 @@ void Repeater::Run(const core::Context& context, const base::RepeatProblem& prob
       static_cast<int>(batches_per_tile),
       static_cast<int>(batches_per_tile * rounds)};
   const std::int64_t blocks = tiles * math::CeilDiv(problem.batches, tiling.batches_per_block);
-  const auto launch = [&](auto kernel) {
-    for (std::int64_t first = 0; first < blocks; first += kMaxBlocks)
-      Launch(context, kernel, WithPdl({std::min(blocks - first, kMaxBlocks)}), problem, tiling,
-             first);
-  };
-  if (problem.has_input)
-    return VisitUnit(runs, [&]<class Unit>(Unit) { launch(RepeatKernel<Unit, true>); });
-  launch(problem.row_bytes == 8 ? RepeatKernel<std::uint64_t, false>
-                                : RepeatKernel<std::uint32_t, false>);
+  VisitUnit(runs, [&]<class Unit>(Unit) {
+    LaunchBlocks(context, RepeatKernel<Unit>, blocks, problem, tiling);
+  });
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,6 +1,7 @@
 // Which scatter method serves which shape. The thresholds are in tuning.h.
 
 #include <algorithm>
+#include <utility>
 
 #include "core/dispatch/small_call.h"
 #include "gpu/scatter/methods.h"
@@ -78,6 +79,18 @@ bool SuitsPrivatized(const ScatterLayout& layout) {
              : core::IsSmallCall(layout.count(), kPrivatizedRowsWeight);
 }
 
+bool SuitsPrivatizedColumns(const ScatterLayout& layout) {
+  const std::int64_t dests = layout.destinations.count();
+  return layout.merge == Merge::kAdd && IsFloatingPoint(layout.dtype) && !AddsDoubles(layout) &&
+         layout.segments.count() == 1 && layout.slice.rank() == 1 && HasRows(layout) &&
+         dests <= kMaxColumnDests && dests * layout.slice.count() <= kMaxColumnBins &&
+         (layout.dtype == DataType::kFloat32 || layout.slice.count() <= kMaxHalfColumns) &&
+         layout.positions.size >=
+             std::max<std::int64_t>(kMinCrowdedTermsPerDest * dests, kColumnBatch) &&
+         std::in_range<int>(layout.positions.strides[kSource]) &&
+         !core::IsSmallCall(layout.count());
+}
+
 bool SuitsAtomicStore(const ScatterLayout& layout) {
   return layout.merge == Merge::kReplace && core::Fits32Bits(layout.positions.size) &&
          layout.destinations.count() <= kMaxAtomicStoreDests &&
@@ -93,6 +106,7 @@ Method ChooseMethod(const ScatterLayout& layout, bool is_deterministic,
   const bool may_add_atomically = layout.merge == Merge::kAdd && layout.include_self &&
                                   ElementSize(layout.dtype) >= sizeof(unsigned) &&
                                   !(is_deterministic && IsFloatingPoint(layout.dtype));
+  if (SuitsPrivatizedColumns(layout)) return PlanPrivatizedColumns(layout, workspace);
   if (!PrefersGather(layout)) {
     if (SuitsSmemMultirow(layout)) {
       if (const auto method = PlanSmemMultirow(layout)) return *method;
@@ -136,7 +150,7 @@ Scatterer::Scatterer(base::ScatterLayout layout, bool is_deterministic, core::Wo
 }
 
 void Scatterer::Run(const core::Context& context, base::ScatterLayout::Data data) const {
-  if (!method_copies_ && data.input != data.out) {
+  if (!method_copies_ && data.input != data.out && data.input != nullptr) {
     copy_.Copy(context, {data.out, dtype_}, {const_cast<void*>(data.input), dtype_});
     data.input = data.out;
   }

@@ -29,6 +29,8 @@ struct Method {
   // If so, and the layout `covers_out`, the kernels also copy `input`. Otherwise `Scatterer` copies
   // it first, and runs the method in place.
   bool visits_all_destinations = false;
+  // Whether they visit all destinations, and start from zeros if `input` is null.
+  bool takes_null_input = false;
 };
 
 // The index width of these kernels. `Scatterer` loops over any further axes of segments or slice.
@@ -51,6 +53,9 @@ Method PlanAllPairs(const ScatterLayout& layout);
 
 // privatized.cu. It declines if two warps' bins overflow shared memory, or the grid is too large.
 std::optional<Method> PlanPrivatized(const ScatterLayout& layout, core::Workspace& workspace);
+
+// privatized_columns.cu. It sums float32 and half rows along one axis, in a single segment.
+Method PlanPrivatizedColumns(const ScatterLayout& layout, core::Workspace& workspace);
 
 // The next two methods build on smem_accumulate.cuh, which does only stores and sums.
 inline bool SmemCanAccumulate(const ScatterLayout& layout) {

@@ -16,6 +16,7 @@ class Scatterer {
   Scatterer(base::ScatterLayout layout, bool is_deterministic, core::Workspace& workspace);
 
   void Run(const core::Context& context, base::ScatterLayout::Data data) const;
+  bool TakesNullInput() const { return method_.takes_null_input && outer_axes_.count() == 1; }
 
  private:
   Map copy_;

@@ -241,7 +241,7 @@ __global__ void __launch_bounds__(kStreamingThreads, kMinBlocksPerSm<F>)
   const bool copies = is_final && pointers.is_out_of_place();
   F accumulator(reducer, fragments, fragment);
   typename F::Stored self{};
-  if (copies)
+  if (copies && pointers.input != nullptr)
     self = accumulator.Load(pointers.input + out +
                             static_cast<std::int64_t>(item) * segments.dest_step);
   Run run = FindRun(sorted, items.level, segment, segments.length, item);
@@ -391,7 +391,9 @@ class SortReduce {
 
 Method PlanSortReduce(const ScatterLayout& layout, core::Workspace& workspace) {
   const SortReduce method(layout, workspace);
-  return {method, method.has_run_table()};
+  return {.run = method,
+          .visits_all_destinations = method.has_run_table(),
+          .takes_null_input = method.has_run_table()};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

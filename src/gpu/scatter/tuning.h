@@ -71,6 +71,26 @@ inline constexpr std::int64_t kMaxPrivatizedTermsPerBin = 4;
 // One lane of the merging kernel reads the partial bins of this many blocks.
 inline constexpr std::int64_t kPartialBinsPerLane = 4;
 
+// Privatized columns take a table of up to 52 KiB of floats, which with a chunk's destinations and
+// one more row fits the 64 KiB that a block has on every GPU. A block has further copies of a
+// smaller one, up to 28 KiB in all.
+inline constexpr std::int64_t kMaxColumnBins = 13 << 10;
+inline constexpr std::int64_t kColumnBinsForCopies = 7 << 10;
+// A sort wins with more destinations, which leave room for too few threads, and with longer rows of
+// halves, which it reads in packs.
+inline constexpr std::int64_t kMaxColumnDests = 1024;
+inline constexpr std::int64_t kMaxHalfColumns = 256;
+// The rows that a thread has in flight.
+inline constexpr int kColumnBatch = 32;
+// A thread adds a chunk in sequence, so its length bounds the rounding error.
+inline constexpr std::int64_t kMaxColumnChunk = 2048;
+// Threads that own no column still help to load indices and to write the table.
+inline constexpr std::int64_t kMinColumnThreads = 64;
+// An H100's multiprocessors, and the floats and the threads of this kernel that each one holds.
+inline constexpr std::int64_t kReferenceMultiprocessors = 132;
+inline constexpr std::int64_t kReferenceColumnBins = 56 << 10;
+inline constexpr std::int64_t kReferenceColumnThreads = 768;
+
 // Beyond this many elements, rows are summed faster after a sort than with atomics.
 inline constexpr std::int64_t kMaxAtomicRowElements = 1 << 22;
 // The atomic store has a table of one word for each destination. Clearing a small one (1 MiB) is

@@ -17,12 +17,14 @@ namespace infini::ops::inline triops_abi::lowering {
 //   that an index names.
 // - combines elements as `math::ScatterReducer` does. For a store the highest position wins.
 //
+// If `TakesNullInput()`, a null `input` makes every destination start from zero, in the same pass.
 // With `is_deterministic`, the order of a float sum depends on the layout and the indices alone.
 template <class T>
 concept ScatterEngine =
     std::constructible_from<T, const base::ScatterLayout&, bool, core::Workspace&> &&
     requires(const T& engine, const core::Context& context, const base::ScatterLayout::Data& data) {
       engine.Run(context, data);
+      { engine.TakesNullInput() } -> std::same_as<bool>;
     };
 
 }  // namespace infini::ops::inline triops_abi::lowering

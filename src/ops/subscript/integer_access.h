@@ -108,7 +108,8 @@ class IntegerWrite {
     if (!fills) scatterer_.emplace(layout, options.is_deterministic, workspace);
   }
 
-  // `input` is what `out` starts from: memory, which may be that of `out`, or an immediate.
+  // `input` is what `out` starts from: memory, which may be that of `out`, or, for a single index,
+  // the immediate 0.
   template <class Indices>
   void Run(const core::Context& context, core::Operand input, const Indices& indices,
            const Tensor& values, const Tensor& out) const {
@@ -116,7 +117,8 @@ class IntegerWrite {
     const void* const index = index_.Of(context, DataOf(indices));
     void* const origin = layout.Origin(out.data());
     // The scatterer copies `input` itself, in the same pass where it can.
-    if (!scatterer_ || input.data == nullptr || origin != out.data()) {
+    if (!scatterer_ || (input.data == nullptr && !scatterer_->TakesNullInput()) ||
+        origin != out.data()) {
       if (indexed_ && !index_.checks() && (Engines::kIsHost || out.numel() == 0))
         indexed_->Mark(context, index, nullptr);
       if (input.data != out.data()) copy_.Copy(context, out, input);

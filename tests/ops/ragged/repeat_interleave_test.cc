@@ -72,6 +72,21 @@ PROPERTY_TEST(RepeatInterleaveTest, WithoutAnInputItRepeatsPositions, 40) {
   EXPECT_TRUE(out->Holds(expected));
 }
 
+// A GPU counts the segments that end within a tile in 16 bits, and searches if there are more.
+DEVICE_TEST(RepeatInterleaveTest, PositionsSkipLongStretchesOfEmptySegments) {
+  for (const std::size_t empty : {65533, 65534}) {
+    std::vector<Real> counts(empty + 3);
+    counts[0] = 8193, counts[empty + 1] = 2, counts[empty + 2] = 9000;
+    std::vector<Real> expected;
+    for (std::size_t i = 0; i < counts.size(); ++i)
+      expected.insert(expected.end(), static_cast<std::size_t>(counts[i]), i);
+    Array out = Empty(kInt32, {expected.size()});
+    RepeatInterleave::Call(Make(kInt32, {counts.size()}, counts), std::nullopt,
+                           [&](const TensorSpec&) { return out.tensor().data(); });
+    EXPECT_TRUE(out.Holds(expected)) << empty;
+  }
+}
+
 DEVICE_TEST(RepeatInterleaveTest, RowsOfEveryWidth) {
   for (const std::size_t width : {1, 2, 4, 8, 16, 2049}) {
     Array input = Empty(kUInt8, {3, width});

@@ -128,6 +128,15 @@ DEVICE_TEST(ScatterMethodsTest, SharedMemoryMethodsTakeEachKindOfElement) {
   }
 }
 
+DEVICE_TEST(ScatterMethodsTest, ManyRowsAreSummedIntoASmallTable) {
+  Draw draw(device(), 0);
+  // Several copies of the table, the largest single one, and several blocks along a row.
+  for (const Sizes& sizes : {Sizes{1, 2500, 5, 17}, {1, 13400, 832, 16}, {1, 200, 3, 301}}) {
+    for (const DataType dtype : {kFloat16, kBFloat16, kFloat32})
+      CheckScatter(draw, dtype, Merge::kAdd, sizes, AnySpread(draw));
+  }
+}
+
 // In shared memory these are summed in fixed point.
 template <class T>
 void CheckExtremeSums(Device device, DataType dtype) {
