@@ -16,5 +16,5 @@ target_compile_options(triops_cpu PRIVATE -fno-strict-aliasing -fno-trapping-mat
 # Clang warns of each loop that may be vectorised and is not.
 target_compile_options(triops_cpu PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 # Nothing reads errno, which keeps square roots from vectorising.
-set_source_files_properties(elementwise/functions.cc reduce/loops.cc linalg/small_matrices.cc
+set_source_files_properties(elementwise/functions.cc reduce/loops.cc linalg/small_matrices.cc random/generator.cc
   PROPERTIES COMPILE_OPTIONS -fno-math-errno)

@@ -12,6 +12,7 @@
 #include "cpu/mask/compactor.h"
 #include "cpu/matmul/matmul.h"
 #include "cpu/ragged/ragged.h"
+#include "cpu/random/random.h"
 #include "cpu/reduce/reducer.h"
 #include "cpu/scan/extreme_scanner.h"
 #include "cpu/scan/scanner.h"
@@ -34,6 +35,8 @@ struct Engines {
   using Concat = cpu::Concat;
   using Roller = cpu::Roller;
   using TriangleMask = cpu::TriangleMask;
+  using Generator = cpu::Generator;
+  using Categorical = cpu::Categorical;
   using Indexed = cpu::Indexed;
   using Linearizer = cpu::Linearizer;
   using Reducer = cpu::Reducer;

@@ -14,6 +14,7 @@
 #include "gpu/mask/compactor.h"
 #include "gpu/matmul/matmul.h"
 #include "gpu/ragged/ragged.h"
+#include "gpu/random/random.h"
 #include "gpu/reduce/reducer.h"
 #include "gpu/scan/extreme_scanner.h"
 #include "gpu/scan/scanner.h"
@@ -38,6 +39,8 @@ struct Engines {
   using Roller = TRIOPS_VENDOR::Roller;
   using HostTransfer = TRIOPS_VENDOR::HostTransfer;
   using TriangleMask = TRIOPS_VENDOR::TriangleMask;
+  using Generator = TRIOPS_VENDOR::Generator;
+  using Categorical = TRIOPS_VENDOR::Categorical;
   using Indexed = TRIOPS_VENDOR::Indexed;
   using Linearizer = TRIOPS_VENDOR::Linearizer;
   using Reducer = TRIOPS_VENDOR::Reducer;

@@ -25,6 +25,7 @@ std::vector<Entry> LinalgFamily();
 std::vector<Entry> MaskFamily();
 std::vector<Entry> MatmulFamily();
 std::vector<Entry> RaggedFamily();
+std::vector<Entry> RandomFamily();
 std::vector<Entry> ReduceFamily();
 std::vector<Entry> RollOperators();
 std::vector<Entry> ScanFamily();

@@ -61,6 +61,20 @@ struct MissingEngines {
     explicit TriangleMask(const base::TriangleLayout&) { Refuse("TriangleMask"); }
   };
 
+  struct Generator {
+    Generator() { Refuse("Generator"); }
+    void Fill(Context, const auto&...) const {}
+    void ShuffleTies(Context, const auto&...) const {}
+  };
+
+  struct Categorical {
+    explicit Categorical(const base::DrawProblem&) { Refuse("Categorical"); }
+    void WriteKeys(Context, const auto&...) const {}
+    void TakeWinners(Context, const auto&...) const {}
+    void SumGroups(Context, const auto&...) const {}
+    void Draw(Context, const auto&...) const {}
+  };
+
   struct Indexed {
     explicit Indexed(const base::IndexedLayout&) { Refuse("Indexed"); }
     const base::IndexedLayout& layout() const { Refuse("Indexed"); }

@@ -12,6 +12,7 @@
 #include "ops/mask/lowering.h"
 #include "ops/matmul/lowering.h"
 #include "ops/ragged/lowering.h"
+#include "ops/random/lowering.h"
 #include "ops/reduce/lowering.h"
 #include "ops/scan/lowering.h"
 #include "ops/scatter/lowering.h"
@@ -32,6 +33,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddCopy<Engines>(registry, type);
   AddRoll<Engines>(registry, type);
   AddCreate<Engines>(registry, type);
+  AddRandom<Engines>(registry, type);
   AddIndex<Engines>(registry, type);
   AddScatter<Engines>(registry, type);
   AddMask<Engines>(registry, type);

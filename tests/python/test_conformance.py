@@ -29,6 +29,7 @@ RENAMED |= {"_segment_reduce": "segment_reduce", "nn.functional.embedding_bag": 
 WITHOUT_ENTRY = {"copy", "fill_slice_with_index", "sort_key_value"}
 WITHOUT_ENTRY |= {"index", "embedding_dense_backward"}  # See test_subscripts.py.
 WITHOUT_ENTRY |= {"embedding_bag_dense_backward"}  # See test_ragged.py.
+WITHOUT_ENTRY |= {"rand", "randn", "randint", "randperm", "multinomial"}  # See test_random.py.
 
 
 def functions(module, prefix=""):
@@ -46,7 +47,7 @@ def name_of(info):
     return RENAMED.get(info.name, info.name)
 
 
-ENTRIES = [info for info in op_db if name_of(info) in OPERATORS]
+ENTRIES = [info for info in op_db if name_of(info) in OPERATORS.keys() - WITHOUT_ENTRY]
 for_entries = pytest.mark.parametrize("info", ENTRIES, ids=lambda info: info.full_name)
 
 

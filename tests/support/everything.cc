@@ -103,6 +103,14 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
   Add<Tril>(mask, 0, Out(mask.dtype(), {64, 512}));
   Add<Eye>(Out(kBFloat16, {64, 512}));
   Add<Arange>(1, 0, -0.25, Out(kFloat32, {4}));
+  const Array& state = Keep(Array(device, kInt64, {2}, {7, 1}, {}));
+  const Tensor weights = Keep(Array(device, kFloat32, {9}, {1, 2, 3, 0, 4, 5, 6, 7, 8}, {}));
+  Add<Rand>(Dims{3, 512}, 7, Out(kFloat32, {3, 512}));
+  Add<Randn>(Dims{3, 512}, state, Out(kBFloat16, {3, 512}));
+  Add<Randint>(-5, 5, Dims{100}, 7, Out(kFloat32, {100}));
+  Add<Randperm>(100, state, Out(kInt32, {100}));
+  Add<Multinomial>(weights, 5, true, 7, Out(kInt64, {5}));
+  Add<Multinomial>(weights, 5, false, state, Out(kInt64, {5}));
   AddPointwise(x, index);
   AddSortsAndSelections(x, index);
   AddReductions(x, index);

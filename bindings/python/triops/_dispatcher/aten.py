@@ -91,6 +91,7 @@ _FUNCTIONS: dict[str, Callable[..., Any] | None] = {
     "linalg.inv": lambda A: torch.linalg.inv_ex(A).inverse,
     "linalg.solve": lambda *args, **kwargs: torch.linalg.solve_ex(*args, **kwargs).result,
     "prod": _prod,
+    **dict.fromkeys(("multinomial", "rand", "randint", "randn", "randperm")),  # Ours take a seed.
     "take_along_dim": _take_along_dim,
     "unique": _unique,
     "unique_consecutive": _unique_consecutive,
