@@ -17,6 +17,8 @@ UNMATCHED |= {"cholesky_inverse", "cholesky_solve", "geqrf", "unique_consecutive
 UNMATCHED |= {"aminmax", "bincount", "bucketize", "embedding", "embedding_dense_backward", "flip"}
 UNMATCHED |= {"histc", "index", "index_reduce", "isin", "nanmedian", "nonzero_static", "roll"}
 UNMATCHED |= {"repeat_interleave", "searchsorted", "segment_reduce"}
+# PyTorch's own random streams stay as they are.
+UNMATCHED |= {"multinomial", "rand", "randint", "randn", "randperm"}
 
 # ATen builds these from a copy or an empty result, and a second call. One call of ours is quicker.
 FUSED = {"dist", "index_fill", "kthvalue", "masked_fill", "masked_scatter", "median", "mode", "put"}
