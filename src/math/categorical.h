@@ -3,13 +3,13 @@
 // Drawing indices by their weights, which are floats or doubles. Every backend gets the same draws,
 // since all that is summed or compared here is an integer.
 
-#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <limits>
 
 #include "math/distributions.h"
 #include "math/divider.h"
+#include "math/exponents.h"
 #include "math/types.h"
 
 namespace infini::ops::inline triops_abi::math {
@@ -31,15 +31,14 @@ constexpr bool CanBeDrawn(T weight) {
 template <class T>
 struct SplitFloat {
   using Word = WordOf<T>;
-  static constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
-  static constexpr Word kLeadingBit = Word{1} << kFractionBits;
+  static constexpr Word kLeadingBit = Word{1} << kFractionBits<T>;
 
   constexpr explicit SplitFloat(T x) {
     const bool is_subnormal = x < std::numeric_limits<T>::min();
     const auto bits = std::bit_cast<Word>(is_subnormal ? x * static_cast<T>(kLeadingBit) : x);
     fraction = bits % kLeadingBit;
-    exponent =
-        static_cast<int>(bits << 1 >> (kFractionBits + 1)) - (is_subnormal ? kFractionBits : 0);
+    exponent = static_cast<int>(bits << 1 >> (kFractionBits<T> + 1)) -
+               (is_subnormal ? kFractionBits<T> : 0);
   }
 
   Word fraction = 0;
@@ -55,7 +54,7 @@ constexpr WordOf<T> RaceKey(T weight, std::uint32_t random) {
   const SplitFloat<T> split(weight);
   const T significand = std::bit_cast<T>(std::bit_cast<Word>(T{1}) | split.fraction);
   const Word key = std::bit_cast<Word>(significand / Exponential<float>(random)) +
-                   (static_cast<Word>(split.exponent) << split.kFractionBits);
+                   (static_cast<Word>(split.exponent) << kFractionBits<T>);
   return CanBeDrawn(weight) ? key : 0;
 }
 
@@ -77,7 +76,7 @@ class FixedPointRow {
   constexpr std::uint64_t Scaled(T weight) const {
     const SplitFloat<T> split(weight);
     const std::uint64_t significand = std::uint64_t{split.kLeadingBit | split.fraction}
-                                      << (63 - split.kFractionBits);
+                                      << (63 - kFractionBits<T>);
     const auto shift = static_cast<std::uint32_t>(top_ - split.exponent);
     return CanBeDrawn(weight) && shift < 64 ? significand >> shift % 64 : 0;
   }
@@ -96,7 +95,7 @@ class FixedPointRow {
     std::int64_t index = first;
     std::uint64_t sum = 0;
     for (int i = 0; i < kGroup - 1; ++i) {
-      sum += Scaled(weights_[std::min(first + i, length_ - 1)]);
+      sum += Scaled(first + i < length_ ? weights_[first + i] : 0);
       index += sum <= target ? 1 : 0;
     }
     return index;

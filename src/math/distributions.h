@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "math/convert.h"
+#include "math/exponents.h"
 #include "math/philox.h"
 #include "math/types.h"
 
@@ -48,9 +49,6 @@ constexpr std::uint64_t ScaleBelow(std::uint64_t bits, std::uint64_t limit) {
 }
 
 namespace random_detail {
-
-template <class T>
-inline constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
 
 // Rounds as a cast does. AVX2 can only convert 32 bits at a time.
 template <class T, class Word>
