@@ -67,11 +67,9 @@ class FixedPointRow {
   static constexpr int kGroup = 8;
   static constexpr std::int64_t GroupsOf(std::int64_t length) { return CeilDiv(length, kGroup); }
 
-  constexpr FixedPointRow(const T* weights, std::int64_t length, T largest)
-      : weights_(weights),
-        length_(length),
-        top_(SplitFloat<T>(largest).exponent + std::bit_width(static_cast<std::uint64_t>(length))) {
-  }
+  // `headroom` is `std::bit_width(length)`, which nvcc silently gets wrong in device code.
+  constexpr FixedPointRow(const T* weights, std::int64_t length, int headroom, T largest)
+      : weights_(weights), length_(length), top_(SplitFloat<T>(largest).exponent + headroom) {}
 
   constexpr std::uint64_t Scaled(T weight) const {
     const SplitFloat<T> split(weight);

@@ -159,34 +159,46 @@ struct Normal : FloatDistribution<T> {
 
   constexpr auto operator()(const RandomBlock& block) const {
     std::array<T, Normal::kValues> values{};
-    for (int i = 0; i < Normal::kValues; i += 2) {
+    const auto write_pair = [&](int i) {
       const Real radius = std::sqrt(2 * Exponential<Real>(WordAt<Word>(block, i)));
       const auto point = random_detail::PointOnCircle<Real>(WordAt<Word>(block, i + 1));
       values[i] = Convert<T, Halves>(radius * point[0]);
       values[i + 1] = Convert<T, Halves>(radius * point[1]);
-    }
+    };
+    // GCC does not unroll a loop of this size, and then cannot vectorise the one around it.
+    write_pair(0);
+    if constexpr (Normal::kValues == 4) write_pair(2);
     return values;
   }
 };
 
-// `range` integers from `low` on, as words that wrap. Each takes 64 bits, so for a range of up to
-// `kMaxRange` no probability is off by more than 2^-32 of itself.
-template <class Word>
+// `range` integers from `low` on, as words that wrap. They are the first `kDigits` digits, to the
+// base `range`, of a fraction of 64 bits. If `Serves`, no chance is off by more than 2^-32 of
+// itself.
+template <class Word, int kDigits>
 struct Integers {
   using Value = Word;
-  static constexpr int kValues = 2;
-  static constexpr std::uint64_t kMaxRange = std::uint64_t{1} << 32;
+  static constexpr int kValues = 2 * kDigits;
 
-  constexpr std::array<Word, kValues> operator()(const RandomBlock& block) const {
-    // `ScaleBelow` in products of 32 bits, which vectorise.
+  static constexpr bool Serves(std::uint64_t range) {
+    return range <= std::uint64_t{1} << (std::has_single_bit(range) ? 32 : 32 / kDigits);
+  }
+
+  constexpr std::array<Word, kValues> operator()(RandomBlock block) const {
+    // Products of 32 bits vectorise. The range itself may need 33.
     const auto times_range = [last = static_cast<std::uint32_t>(range - 1)](std::uint32_t x) {
       return std::uint64_t{x} * last + x;
     };
-    const auto value = [&](int i) {
-      const std::uint64_t scaled = times_range(block[i + 1]) + (times_range(block[i]) >> 32);
-      return static_cast<Word>(low + (scaled >> 32));
-    };
-    return {value(0), value(2)};
+    std::array<Word, kValues> values{};
+    for (int i = 0; i < kValues; ++i) {
+      const int first = i / kDigits * 2;
+      const std::uint64_t lower = times_range(block[first]);
+      const std::uint64_t upper = times_range(block[first + 1]) + (lower >> 32);
+      block[first] = static_cast<std::uint32_t>(lower);
+      block[first + 1] = static_cast<std::uint32_t>(upper);
+      values[i] = static_cast<Word>(low + (upper >> 32));
+    }
+    return values;
   }
 
   std::uint64_t low;
@@ -215,9 +227,13 @@ struct Distribution {
   template <class Halves = PortableHalves, class Visitor>
   void Visit(const Visitor& visitor) const {
     if (kind == Kind::kIntegers) {
-      if (range > Integers<std::uint64_t>::kMaxRange) return visitor(WideIntegers{low, range});
-      return VisitWord(ElementSize(dtype),
-                       [&]<class Word>(Word) { visitor(Integers<Word>{low, range}); });
+      return VisitWord(ElementSize(dtype), [&]<class Word>(Word) {
+        if constexpr (sizeof(Word) > 2) {
+          if (!Integers<Word, 1>::Serves(range)) return visitor(WideIntegers{low, range});
+          if (!Integers<Word, 2>::Serves(range)) return visitor(Integers<Word, 1>{low, range});
+        }
+        visitor(Integers<Word, 2>{low, range});
+      });
     }
     VisitType(dtype, [&]<class T>(T) {
       if constexpr (IsFloatingPoint(kDataTypeOf<T>))

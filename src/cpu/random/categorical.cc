@@ -129,8 +129,9 @@ void Categorical::SumGroups(const core::Context& context, const void* weights, c
     const auto sum_part = [&](std::int64_t row, Span part) {
       const T* const start = typed + row * length;
       const std::int64_t first = part.begin * Row::kGroup;
-      if (!sum(Row(start, length, static_cast<const T*>(largest)[row]), start + first,
-               std::min(part.end * Row::kGroup, length) - first, sums + row * groups + part.begin))
+      if (!sum(Row(start, length, problem_.headroom, static_cast<const T*>(largest)[row]),
+               start + first, std::min(part.end * Row::kGroup, length) - first,
+               sums + row * groups + part.begin))
         is_valid = false;
     };
     ParallelFor(problem_.rows * groups, Row::kGroup * sizeof(std::uint64_t),
@@ -156,7 +157,7 @@ void Categorical::Draw(const core::Context& context, const base::RandomSource& s
     const auto draw_chunk = [&](const RandomBlocks& blocks, std::int64_t first,
                                 std::int64_t count) {
       ForEachRowPart({first, first + count}, samples, [&](std::int64_t row, Span part) {
-        const Row fixed(static_cast<const T*>(weights) + row * length, length,
+        const Row fixed(static_cast<const T*>(weights) + row * length, length, problem_.headroom,
                         static_cast<const T*>(largest)[row]);
         for (std::int64_t i = row * samples + part.begin; i < row * samples + part.end; ++i) {
           const auto random = math::WordAt<std::uint64_t>(blocks[(i - first) / 2], i % 2);

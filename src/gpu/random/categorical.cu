@@ -67,7 +67,7 @@ __global__ void SumGroupsKernel(base::DrawProblem problem, Divider groups, const
 #pragma unroll
     for (int w = 0; w < Row::kGroup; ++w)
       own[w] = first + w < problem.length ? start[first + w] : 0;
-    const Row fixed(start, problem.length, largest[row]);
+    const Row fixed(start, problem.length, problem.headroom, largest[row]);
     std::uint64_t sum = 0;
     T bad = 0;
 #pragma unroll
@@ -92,7 +92,7 @@ __global__ void DrawKernel(base::DrawProblem problem, Divider samples, base::Ran
     const math::RandomBlock block = source.Load().Block(i / 2);
     const auto random =
         i % 2 == 0 ? math::WordAt<std::uint64_t>(block, 0) : math::WordAt<std::uint64_t>(block, 1);
-    const Row fixed(weights + row * problem.length, problem.length, largest[row]);
+    const Row fixed(weights + row * problem.length, problem.length, problem.headroom, largest[row]);
     const std::int64_t index = fixed.Draw(sums + row * Row::GroupsOf(problem.length), random);
     out[i] = index;
     if (index == math::kNothingDrawn) RecordFault(sink, Kind::kTooFewWeights, 0, row);

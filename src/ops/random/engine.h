@@ -3,6 +3,7 @@
 // What a backend provides for the random family. All arrays are contiguous, and none is empty.
 // math/distributions.h and math/categorical.h define every value.
 
+#include <bit>
 #include <concepts>
 #include <cstdint>
 
@@ -35,6 +36,7 @@ struct DrawProblem {
   std::int64_t length;
   std::int64_t samples;
   DataType dtype;  // float32 or float64.
+  int headroom = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(length)));
 };
 
 }  // namespace infini::ops::inline triops_abi::base

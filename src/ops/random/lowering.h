@@ -79,8 +79,13 @@ class Randint final : public core::WithWorkspace<ops::Randint> {
   }
 
  private:
-  RandomFill<Engines> fill_{out_, IsFloatingPoint(out_.dtype()) ? DataType::kInt64 : out_.dtype(),
-                            workspace_};
+  // Floats are converted from integers that hold their whole range.
+  DataType IntegerType() const {
+    if (!IsFloatingPoint(out_.dtype())) return out_.dtype();
+    return out_.dtype() == DataType::kFloat64 ? DataType::kInt64 : DataType::kInt32;
+  }
+
+  RandomFill<Engines> fill_{out_, IntegerType(), workspace_};
 };
 
 // Sorts the indices by random keys of 32 bits, and then shuffles the few whose keys are equal.

@@ -135,7 +135,7 @@ TEST(CategoricalTest, NoRandomWordDrawsAWeightOfZero) {
   std::vector<float> weights(20);
   weights[9] = 3;
   weights[10] = 1;
-  const math::FixedPointRow<float> row(weights.data(), 20, 3);
+  const math::FixedPointRow<float> row(weights.data(), 20, /*headroom=*/5, 3);
   const std::uint64_t total = row.Scaled(3) + row.Scaled(1);
   const std::uint64_t sums[] = {0, total, total};
   EXPECT_EQ(row.Draw(sums, 0), 9);

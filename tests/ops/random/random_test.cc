@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstdint>
-#include <numeric>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -43,11 +44,15 @@ struct Bits {
   }
 
   std::uint64_t NextBelow(std::uint64_t range) {
-    const __uint128_t first = __uint128_t{Next(64)} * range >> 64;
-    return range <= 1ULL << 32 ? first : (__uint128_t{Next(64)} * range + first) >> 64;
+    const __uint128_t product = __uint128_t{rest ? *rest : Next(64)} * range;
+    if (range > 1ULL << 32) return (__uint128_t{Next(64)} * range + (product >> 64)) >> 64;
+    const bool gives_two = range <= 1 << 16 || std::has_single_bit(range);
+    rest = gives_two && !rest ? std::optional<std::uint64_t>(product) : std::nullopt;
+    return product >> 64;
   }
 
   std::uint64_t seed, offset, words = 0;
+  std::optional<std::uint64_t> rest{};
 };
 
 Bits AnyStream(Draw& draw) { return {draw.Element(kUInt64), draw.Element(kUInt64)}; }
@@ -114,7 +119,7 @@ TEST(DistributionsTest, TheExtremeWordsStayInRangeAndAccurate) {
   EXPECT_EQ(math::Uniform<double>{}(kOnes)[0], 1 - 0x1p-53);
   EXPECT_EQ(math::Widen(math::Uniform<math::BFloat16>{}(kOnes)[0]), 1 - 0x1p-8F);
   EXPECT_EQ(math::Widen(math::Uniform<math::Float16>{}(kOnes)[0]), 1 - 0x1p-11F);
-  EXPECT_EQ((math::Integers<std::uint64_t>{5, 1ULL << 32}(kOnes)[0]), (1ULL << 32) + 4);
+  EXPECT_EQ((math::Integers<std::uint64_t, 2>{5, 1ULL << 32}(kOnes)[0]), (1ULL << 32) + 4);
   EXPECT_EQ((math::WideIntegers{0, ~0ULL}(kOnes)[0]), ~0ULL - 1);
   for (int shift = 0; shift <= 64; ++shift) {
     const std::uint64_t small = shift < 64 ? 0x9e3779b97f4a7c15 >> shift : 0;
@@ -126,7 +131,7 @@ TEST(DistributionsTest, TheExtremeWordsStayInRangeAndAccurate) {
   }
 }
 
-PROPERTY_TEST(RandomTest, RandintScalesEachWordToTheRange, 200) {
+PROPERTY_TEST(RandomTest, RandintScalesEachWordToTheRange, 300) {
   Bits bits = AnyStream(draw);
   Array out = draw.Output(draw.Type(), draw.AnyShape());
   const DataType dtype = out.dtype();
@@ -134,8 +139,8 @@ PROPERTY_TEST(RandomTest, RandintScalesEachWordToTheRange, 200) {
                                             : std::min<Real>(Highest(dtype), INT64_MAX - 1);
   const Real floor = IsFloatingPoint(dtype) ? -limit : Lowest(dtype);
   const auto low = static_cast<std::int64_t>(draw.Of<Real>({floor, 0, 1, limit - 1}));
-  const auto high = static_cast<std::int64_t>(
-      std::min(limit + 1, low + draw.Of<Real>({1, 7, 0x1p32, 0x1p32 + 1, 0x1p64})));
+  const auto high = static_cast<std::int64_t>(std::min(
+      limit + 1, low + draw.Of<Real>({1, 7, 0x1p16 - 1, 0x1p16 + 1, 0x1p32, 0x1p32 + 1, 0x1p64})));
   RunSeeded<Randint>(draw, bits, out, low, high, Dims(out.shape()));
   std::vector<Real> values(Count(out.shape()));
   const auto range = static_cast<std::uint64_t>(static_cast<Real>(high) - low);
@@ -185,7 +190,7 @@ TEST(RandomStreamsTest, NeighbouringSeedsAndOffsetsAreIndependent) {
 
 std::vector<std::uint64_t> KeysOf(Bits bits, std::size_t n) {
   std::vector<std::uint64_t> keys(n);
-  for (std::uint64_t& key : keys) key = bits.Next(64) >> 32;
+  for (std::uint64_t& key : keys) key = bits.NextBelow(1ULL << 32);
   return keys;
 }
 
@@ -219,7 +224,7 @@ PROPERTY_TEST(RandomTest, RandpermSortsByRandomKeys, 30) {
 
 DEVICE_TEST(RandomTest, RandpermShufflesEqualKeys) {
   constexpr std::size_t kCount = 12000;
-  constexpr Bits kWithTie{0, 0};
+  constexpr Bits kWithTie{12, 0};
   int ties = 0;
   Array out = Empty(kInt64, {kCount});
   RunPlanned<Randperm>(device(), kCount, kWithTie.seed, out);

@@ -119,24 +119,25 @@ def map_tensors(function: Any, arguments: Arguments) -> Arguments:
     return {name: mapped(value) for name, value in arguments.items()}
 
 
-def _overload_name(form: Form, first: Form) -> str:
+def _overload_name(form: Form, earlier: list[Form]) -> str:
     """Saved programs hold it, so it is made of the parameters that set it apart, not of a number."""
-    usual = {(p.name, p.type, bool(p.default)) for p in first.parameters}
-    own = [p.name for p in form.parameters if (p.name, p.type, bool(p.default)) not in usual]
-    return "_".join(own) or "only_" + "_".join(p.name for p in form.parameters if not p.default)
+    usual = {(p.name, p.type, bool(p.default)) for p in earlier[0].parameters}
+    own = "_".join(p.name for p in form.parameters if (p.name, p.type, bool(p.default)) not in usual)
+    if all(own != other.overload for other in earlier):
+        return own
+    return "only_" + "_".join(p.name for p in form.parameters if not p.default)
 
 
 def _read_forms() -> list[Form]:
     forms: list[Form] = []
-    firsts: dict[str, Form] = {}
     for number, (key, family, parameters, results, returns_columns) in enumerate(_core.forms()):
         # `call` acts on these two itself.
         kept = [Parameter(*row) for row in parameters if row[0] not in ("like", "as_tuple")]
         form = Form(
             number, key[0], key[1:], family, kept, [Result(*r) for r in results], returns_columns
         )
-        if (first := firsts.setdefault(form.name, form)) is not form:
-            form.overload = _overload_name(form, first)
+        if earlier := [other for other in forms if other.name == form.name]:
+            form.overload = _overload_name(form, earlier)
         forms.append(form)
     return forms
 
