@@ -122,7 +122,9 @@ def map_tensors(function: Any, arguments: Arguments) -> Arguments:
 def _overload_name(form: Form, earlier: list[Form]) -> str:
     """Saved programs hold it, so it is made of the parameters that set it apart, not of a number."""
     usual = {(p.name, p.type, bool(p.default)) for p in earlier[0].parameters}
-    own = "_".join(p.name for p in form.parameters if (p.name, p.type, bool(p.default)) not in usual)
+    own = "_".join(
+        p.name for p in form.parameters if (p.name, p.type, bool(p.default)) not in usual
+    )
     if all(own != other.overload for other in earlier):
         return own
     return "only_" + "_".join(p.name for p in form.parameters if not p.default)
