@@ -4,6 +4,8 @@ foreach(example align_clouds find_neighbours route_experts sample_tokens)
   target_link_libraries(${example} PRIVATE triops::triops)
 endforeach()
 
+add_subdirectory(llama)
+
 enable_language(C)
 add_executable(best_scores best_scores.c)
 set_target_properties(best_scores PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF LINKER_LANGUAGE CXX)

@@ -3,14 +3,5 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/setup.sh build
-nvidia=OFF
-if [[ ${1:-nvidia} == nvidia ]] && nvidia-smi -L 2>/dev/null | grep -q '^GPU 0'; then
-  scripts/setup.sh nvidia
-  nvidia=ON
-fi
-amd=OFF
-if [[ ${1:-amd} == amd && -e /dev/kfd ]] && { [[ -d /opt/rocm ]] || command -v hipconfig >/dev/null; }; then amd=ON; fi
-cmake -S . -B build/run -G Ninja -DTRIOPS_WITH_NVIDIA=$nvidia -DTRIOPS_WITH_AMD=$amd >/dev/null
-cmake --build build/run --target sample_tokens --parallel "$(nproc)"
+scripts/build_example.sh sample_tokens "$@"
 build/run/examples/sample_tokens "$@"

@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that are missing, for any of these purposes:
-#   build   the library and the example (the default)
-#   test    the tests and the benchmarks too
-#   pip     what `pip install` of Triops needs
-#   fuzz    clang and libFuzzer
-#   lint    the linters
-#   python  a Python with PyTorch, JAX, transformers and the test tools under build/python-env
-#   nvidia  a CUDA compiler under build/cuda, if there is none of 12.5 or later
-#   amd     a HIP SDK under build/hip, if there is no ROCm
+#   build     the library and the example (the default)
+#   generate  what scripts/generate.sh needs: a tokenizer and a downloader under build/generate-env
+#   test      the tests and the benchmarks too
+#   pip       what `pip install` of Triops needs
+#   fuzz      clang and libFuzzer
+#   lint      the linters
+#   python    a Python with PyTorch, JAX, transformers and the test tools under build/python-env
+#   nvidia    a CUDA compiler under build/cuda, if there is none of 12.5 or later
+#   amd       a HIP SDK under build/hip, if there is no ROCm
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -84,10 +85,21 @@ install_python() (
   echo "${packages[*]}" >"$env/ready"
 )
 
-build=(g++ cmake ninja-build ccache libfmt-dev libhwy-dev libsleef-dev libopenblas-dev liblapacke-dev)
+install_tokenizer() {
+  local env=$PWD/build/generate-env
+  if [[ -f $env/ready ]]; then return; fi
+  install_packages python3-venv
+  echo "Installing a tokenizer and a downloader under build/generate-env"
+  python3 -m venv "$env"
+  "$env/bin/pip" install --quiet --disable-pip-version-check transformers jinja2
+  touch "$env/ready"
+}
+
+build=(g++ cmake ninja-build ccache libfmt-dev libhwy-dev libsleef-dev libopenblas-dev liblapacke-dev nlohmann-json3-dev)
 for purpose in "${@:-build}"; do
   case $purpose in
     build) install_packages "${build[@]}" ;;
+    generate) install_tokenizer ;;
     test) install_packages "${build[@]}" git python3 libgtest-dev libgmock-dev libbenchmark-dev ;;
     pip) install_packages "${build[@]}" git python3-venv python3-dev ;;
     fuzz) install_packages clang-19 libclang-rt-19-dev libomp-19-dev ;;
@@ -96,7 +108,7 @@ for purpose in "${@:-build}"; do
     nvidia) install_cuda ;;
     amd) install_hip ;;
     *)
-      echo "setup.sh: unknown purpose '$purpose'; expected build, test, pip, fuzz, lint, python, nvidia or amd" >&2
+      echo "setup.sh: unknown purpose '$purpose'; expected build, generate, test, pip, fuzz, lint, python, nvidia or amd" >&2
       exit 2
       ;;
   esac

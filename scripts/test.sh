@@ -5,6 +5,7 @@
 #   amd       the same for the AMD backend
 #   sanitize  the CPU backend under ASan and UBSan
 #   emulator  the AMD backend's sources on the emulator, in the build of sanitize
+#   llama     examples/llama against transformers, on the CPU and the emulator of that build
 #   threads   16 threads on shared plans, under ThreadSanitizer
 #   fuzz      libFuzzer over the property tests, for TRIOPS_FUZZ_SECONDS or else 30 minutes
 #   huge      the tests beyond 2^32 elements (up to 44 GB), and a million calls
@@ -63,6 +64,12 @@ for name in "${@:-cpu}"; do
       build sanitize
       ctest --preset emulator
       ;;
+    llama)
+      if [[ -z ${TRIOPS_PYTHON:-} ]]; then scripts/setup.sh python; fi
+      build sanitize
+      LLAMA=$PWD/build/sanitize/examples/llama/llama LLAMA_DEVICES="cpu amd" TRIOPS_BACKEND_PATH=$PWD/build/sanitize/tests/emulator \
+        "${TRIOPS_PYTHON:-build/python-env/bin/python}" -m pytest --quiet tests/llama
+      ;;
     threads)
       configure threads
       cmake --build build/threads --parallel "$(nproc)" --target threads_test
@@ -102,7 +109,7 @@ for name in "${@:-cpu}"; do
       ;;
     python) test_python ;;
     full)
-      scripts/test.sh cpu nvidia amd huge sanitize emulator threads all package sdk
+      scripts/test.sh cpu nvidia amd huge sanitize emulator llama threads all package sdk
       PYTEST_ADDOPTS=--reference scripts/test.sh python
       ;;
     *)
