@@ -129,7 +129,7 @@ typedef struct triops_value {
 // The catalogue. The library owns these descriptions for as long as it is loaded. A later minor
 // version may add members at their ends, which is why the lists hold pointers.
 
-#define TRIOPS_MAX_PARAMETERS 16
+#define TRIOPS_MAX_PARAMETERS 20
 
 typedef struct triops_parameter {
   const char* name;
@@ -141,6 +141,7 @@ typedef struct triops_parameter {
   bool is_complex;             // A result whose last dimension holds real and imaginary parts.
   bool is_ignored;             // It is taken for PyTorch's sake, or only serves inference.
   const char* condition;       // Null, or the flag without which this result stays empty.
+  bool takes_number;           // A tensor, for which a number may stand.
 } triops_parameter;
 
 // One parameter list of an operator: the inputs, and then the results.

@@ -99,8 +99,9 @@ Device DeviceOfResults(std::span<const Value> values) {
 [[noreturn]] void RefuseKind(const catalogue::Parameter& parameter, std::int32_t kind) {
   const bool is_known = kind >= 0 && kind <= TRIOPS_ALLOCATOR;
   throw Error(fmt::format(
-      "has the kind {}; expected {}{}", is_known ? kKindNames[kind] : std::to_string(kind),
+      "has the kind {}; expected {}{}{}", is_known ? kKindNames[kind] : std::to_string(kind),
       parameter.type == Type::kNumber ? "one of a number" : kKindNames[KindOf(parameter.type)],
+      parameter.takes_number ? " or one of a number" : "",
       parameter.is_optional ? " or TRIOPS_NONE" : ""));
 }
 
@@ -199,11 +200,9 @@ std::int32_t KindOf(Type type) {
 
 bool Takes(const catalogue::Parameter& parameter, const triops_value& value) {
   const std::int32_t kind = KindOf(parameter.type);
-  if (kind == TRIOPS_NUMBER || kind == TRIOPS_REAL) {
-    if (value.kind >= TRIOPS_FLAG && value.kind <= TRIOPS_REAL) return true;
-  } else if (value.kind == kind) {
-    return true;
-  }
+  const bool takes_number = kind == TRIOPS_NUMBER || kind == TRIOPS_REAL || parameter.takes_number;
+  if (takes_number && value.kind >= TRIOPS_FLAG && value.kind <= TRIOPS_REAL) return true;
+  if (value.kind == kind && kind != TRIOPS_NUMBER) return true;
   return (value.kind == TRIOPS_DEFAULT && parameter.default_value) ||
          (value.kind == TRIOPS_NONE && parameter.is_optional) ||
          (value.kind == TRIOPS_INTEGER && kind == TRIOPS_DIMS);

@@ -37,7 +37,8 @@ triops_parameter Describe(const catalogue::Parameter& parameter) {
           .is_written = parameter.is_result || parameter.role == schema::Role::kInOut,
           .is_complex = parameter.is_complex,
           .is_ignored = parameter.is_ignored,
-          .condition = parameter.condition};
+          .condition = parameter.condition,
+          .takes_number = parameter.takes_number};
 }
 
 // Structs, and the list of pointers to them that C gets. Neither moves, as the size is reserved.

@@ -86,7 +86,9 @@ std::vector<std::size_t> Storage::OffsetsOf(const Tensor& view) const {
 
 Value WildArguments::Any(const catalogue::Parameter& parameter) {
   const std::string_view name = parameter.name;
-  if (parameter.default_value && draw_.OneIn(3)) return *parameter.default_value;
+  if (parameter.default_value && (draw_.OneIn(3) || (prefers_defaults_ && !draw_.OneIn(8))))
+    return *parameter.default_value;
+  if (parameter.takes_number && !draw_.OneIn(3)) return AnyNumber();
   if (parameter.is_optional && draw_.OneIn(4)) return {};
   const auto list_of = [&]<class List>(List list, const auto& item) {
     for (std::size_t left = draw_.Below(4); left > 0; --left) list.push_back(item());
@@ -129,8 +131,9 @@ std::string_view WildArguments::AnyText(std::string_view name) {
   return name == "reduce"   ? of({"sum", "prod", "mean", "amin", "amax", "add", "multiply", ""})
          : name == "driver" ? of({"gels", "gelsy", "gelsd", "gelss", "gesvd", "gesvdj"})
          : name == "mode"   ? of({"reduced", "complete", "r", "R"})
-         : name == "UPLO"   ? of({"L", "U", "l", "lower"})
-                            : of({"trunc", "floor", "round", "fro"});
+         : name == "filter_apply_order" ? of({"top_k_first", "joint", "top_p_first"})
+         : name == "UPLO"               ? of({"L", "U", "l", "lower"})
+                                        : of({"trunc", "floor", "round", "fro"});
 }
 
 WildArguments::WildArguments(Draw& draw, Device device, const catalogue::Form& form)
@@ -138,6 +141,8 @@ WildArguments::WildArguments(Draw& draw, Device device, const catalogue::Form& f
       device_(device),
       dtype_(draw.Of({kFloat32, kFloat64, draw.Type(), draw.Type()})) {
   for (std::size_t& size : sizes_) size = AnySize();
+  // A dozen wild options would hardly ever make a valid call.
+  prefers_defaults_ = form.input_count > 12;
   for (const catalogue::Parameter& input : form.inputs()) values_.push_back(Any(input));
   values_.resize(form.parameters.size());
   if (form.CanInfer() && !draw.OneIn(8)) form.InferOutputs(values_);

@@ -74,6 +74,7 @@ class WildArguments {
   std::vector<catalogue::Value> values_;
   std::deque<Storage> storages_;
   bool has_memory_ = true;
+  bool prefers_defaults_ = false;
 };
 
 }  // namespace infini::ops::testing

@@ -91,6 +91,11 @@ void Convert(auto& frame, const std::string& name, const catalogue::Parameter& p
   if (!given || given.is_none()) return;
   switch (parameter.type) {
     case Type::kTensor:
+      // To a `LayoutReader` an array is a tuple.
+      if (parameter.takes_number && !IsArray(given) && !IsList(given)) {
+        value = ScalarOf(frame, name, given);
+        return;
+      }
       value.emplace<Tensor>(parameter.role == schema::Role::kInOut
                                 ? frame.ImportWritten(name, given)
                                 : frame.Import(name, given, false));

@@ -16,11 +16,12 @@ namespace {
 
 using catalogue::Form;
 
-// The types of PyTorch's schemas, by `Kind`. An array or a number is one of the two in each form.
-// A device goes by its name, because `torch.jit.trace` cannot record one.
-constexpr const char* kSchemaTypes[] = {"Tensor",     "Tensor[]", "Tensor?[]", "",     "",
-                                        "Scalar",     "SymInt",   "float",     "bool", "int[]",
-                                        "ScalarType", "str",      "str"};
+// The types of PyTorch's schemas, by `Kind`. An array or a number is one of the two in each form,
+// unless the form itself takes both. A device goes by its name, because `torch.jit.trace` cannot
+// record one.
+constexpr const char* kSchemaTypes[] = {
+    "Tensor", "Tensor[]", "Tensor?[]", "Tensor | Scalar", "",    "Scalar", "SymInt",
+    "float",  "bool",     "int[]",     "ScalarType",      "str", "str"};
 
 struct NumberedForm {
   const Overload* overload;
@@ -56,7 +57,7 @@ nb::tuple DescribeParameter(const Overload& overload, const Form& form, std::siz
   if (const auto source = std::ranges::find(overload.sources, position);
       source != overload.sources.end()) {
     const catalogue::Parameter& input = form.parameters[source - overload.sources.begin()];
-    if (kind == Kind::kArrayOrNumber)
+    if (kind == Kind::kArrayOrNumber && !input.takes_number)
       kind = input.type == catalogue::Type::kTensor ? Kind::kArray : Kind::kNumber;
     may_be_out = input.is_model || input.role == schema::Role::kElementwise ||
                  input.role == schema::Role::kElementwiseOrNone;

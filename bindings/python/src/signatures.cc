@@ -83,7 +83,8 @@ void AddInputs(Overload& overload) {
     overload.positional += input.is_keyword_only ? 0 : 1;
     overload.parameters.push_back(
         {NameOf(form, input),
-         std::ranges::any_of(overload.forms, differs) ? Kind::kArrayOrNumber : KindOf(input.type),
+         input.takes_number || std::ranges::any_of(overload.forms, differs) ? Kind::kArrayOrNumber
+                                                                            : KindOf(input.type),
          input.is_optional, input.default_value ? LiteralOf(*input.default_value) : ""});
   }
 }

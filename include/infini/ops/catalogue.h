@@ -47,6 +47,7 @@ struct Parameter : schema::Parameter, schema::Traits {
   Type type;
   bool is_optional;
   std::optional<Value> default_value;
+  bool takes_number = false;  // A tensor, for which a number may stand.
 };
 
 // One parameter list, in the order of `Call`. Its functions take a value for each parameter, and

@@ -22,7 +22,7 @@ class OperatorBase;
 
 namespace detail {
 
-inline constexpr std::size_t kMaxParameters = 16;
+inline constexpr std::size_t kMaxParameters = 20;
 
 // Points at each argument of a call, in the order of its form.
 using Arguments = const void* const*;
@@ -147,6 +147,33 @@ struct FormTraits<Key, Form, schema::List<P...>> {
   }
 };
 
+// Stands for a form in an overload that takes some of its parameters as one struct. A schema names
+// that overload `Bundled`, and its `Spread(next, arguments...)` calls `next` with the form's own.
+template <class Form>
+struct Bundle {
+  using Parameters = void;
+};
+
+template <class Key, class Form>
+struct FormTraits<Key, Bundle<Form>, void> {
+  using Flat = FormTraits<Key, Form>;
+
+  static auto Make(const Config& config, const auto&... arguments) {
+    return Schema<Key>::Spread([&](const auto&... flat) { return Flat::Make(config, flat...); },
+                               arguments...);
+  }
+
+  static void Run(const PlanState& plan, const Handle& handle, const auto&... arguments) {
+    Schema<Key>::Spread([&](const auto&... flat) { Flat::Run(plan, handle, flat...); },
+                        arguments...);
+  }
+
+  static void Call(const Handle& handle, const Config& config, const auto&... arguments) {
+    Schema<Key>::Spread([&](const auto&... flat) { Flat::Call(handle, config, flat...); },
+                        arguments...);
+  }
+};
+
 // One C++ overload of a form: the `Given` parameters, the `Omitted` ones that follow them and take
 // their defaults, and the results. With nothing omitted, all parameters count as given.
 template <class Form, class Given, class Omitted, class Results>
@@ -176,8 +203,13 @@ auto OverloadsOfForms(FormList<Forms...> list)
                      std::make_index_sequence<Counts<typename Forms::Parameters>::kDefaults>{}) +
                  ...));
 
+template <class Declared>
+schema::List<typename Declared::Bundled> BundledOverloads(const Declared* declared);
+schema::List<> BundledOverloads(const void* declared);
+
 template <class Key>
-using OverloadsOf = decltype(OverloadsOfForms(typename Schema<Key>::Forms{}));
+using OverloadsOf = decltype(OverloadsOfForms(typename Schema<Key>::Forms{}) +
+                             BundledOverloads(static_cast<const Schema<Key>*>(nullptr)));
 
 }  // namespace detail
 }  // namespace infini::ops::inline triops_abi

@@ -27,6 +27,7 @@ def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
     outs = [] if out is None else list(out) if isinstance(out, (list, tuple)) else [out]
     if not all(isinstance(tensor, torch.Tensor) for tensor in outs):
         raise Error(f"{name}: out is no PyTorch tensor, so PyTorch cannot follow this call")
+    given = form.with_twins(given)
     arguments = {
         p.name: _convert(form, p, given[p.name]) for p in form.parameters if p.name in given
     }

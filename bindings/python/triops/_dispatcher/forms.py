@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from triops import _core, _libraries
+from triops._errors import Error
 
 # By the names of the parameters. Those that have their default may be absent.
 Arguments = dict[str, Any]
@@ -49,6 +50,9 @@ class Form:
     parameters: list[Parameter]
     results: list[Result]
     returns_columns: bool
+    # No type of a schema holds a tensor or a number. Such a parameter is an optional tensor, and
+    # has a twin for the number. These are the originals, by the names of their twins.
+    twins: dict[str, Parameter]
     overload: str = ""
 
     @property
@@ -81,6 +85,26 @@ class Form:
 
     def bind(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
         return dict(zip(self.names, args), **kwargs)
+
+    def with_twins(self, given: Arguments) -> Arguments:
+        """From the function's arguments to the operator's."""
+        arguments = dict(given)
+        for twin, original in self.twins.items():
+            value = given.get(original.name)
+            if not isinstance(value, torch.Tensor) and getattr(value, "ndim", 0) == 0:
+                arguments[twin] = arguments.pop(original.name, None)
+        return arguments
+
+    def without_twins(self, arguments: Arguments) -> Arguments:
+        """The reverse of `with_twins`."""
+        given = dict(arguments)
+        for twin, original in self.twins.items():
+            tensor, number = given.pop(original.name, None), given.pop(twin, None)
+            if tensor is not None or number is not None:
+                given[original.name] = number if tensor is None else tensor
+            elif not original.default:
+                raise Error(f"{self.name}: {original.name} is missing")
+        return given
 
     def call(self, arguments: Arguments) -> Results:
         """Through the dispatcher."""
@@ -132,9 +156,16 @@ def _read_forms() -> list[Form]:
     for number, (key, family, parameters, results, returns_columns) in enumerate(_core.forms()):
         # `call` acts on these two itself.
         kept = [Parameter(*row) for row in parameters if row[0] not in ("like", "as_tuple")]
-        form = Form(
-            number, key[0], key[1:], family, kept, [Result(*r) for r in results], returns_columns
-        )
+        twins = {f"{p.name}_number": p for p in kept if p.type == "Tensor | Scalar"}
+        kept = [
+            p._replace(type="Tensor", is_optional=True, default="None")
+            if p in twins.values()
+            else p
+            for p in kept
+        ]
+        kept += [Parameter(twin, "Scalar", True, "None", True, False, False) for twin in twins]
+        outputs = [Result(*result) for result in results]
+        form = Form(number, key[0], key[1:], family, kept, outputs, returns_columns, twins)
         if (first := firsts.setdefault(form.name, form)) is not form:
             form.overload = _overload_name(form, first)
         forms.append(form)

@@ -25,7 +25,7 @@ from triops._errors import UnsupportedError
 def _run(form: Form, arguments: Arguments) -> Results:
     if arguments.get("device") == "meta":
         return shapes.infer_results(form, arguments)
-    results = as_results(_core.run(form.name, (), arguments))
+    results = as_results(_core.run(form.name, (), form.without_twins(arguments)))
     if len(results) == len(form.results):
         return results
     given = iter(results)

@@ -78,6 +78,7 @@ class _Example:
         given = {name: changed(x) for name, x in map_tensors(layout_of, self.arguments).items()}
         host = torch.device(self.arguments.get("device") or "cpu")
         layouts = []
+        given = self.form.without_twins(given)
         inferred = _core.infer(self.form.number, given, torch.get_default_dtype())
         for result, (shape, strides, name, device) in zip(self.form.results, inferred):
             dtype = getattr(torch, name)
