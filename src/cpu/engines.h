@@ -13,6 +13,7 @@
 #include "cpu/matmul/matmul.h"
 #include "cpu/ragged/ragged.h"
 #include "cpu/reduce/reducer.h"
+#include "cpu/sampling/sampler.h"
 #include "cpu/scan/extreme_scanner.h"
 #include "cpu/scan/scanner.h"
 #include "cpu/scatter/scatterer.h"
@@ -47,6 +48,7 @@ struct Engines {
   using ExtremeScanner = cpu::ExtremeScanner;
   using Searcher = cpu::Searcher;
   using Membership = cpu::Membership;
+  using Sampler = cpu::Sampler;
   using Histogram = cpu::Histogram;
   using WeightedHistogram = cpu::WeightedHistogram;
   using RunEncoder = cpu::RunEncoder;

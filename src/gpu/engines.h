@@ -15,6 +15,7 @@
 #include "gpu/matmul/matmul.h"
 #include "gpu/ragged/ragged.h"
 #include "gpu/reduce/reducer.h"
+#include "gpu/sampling/sampler.h"
 #include "gpu/scan/extreme_scanner.h"
 #include "gpu/scan/scanner.h"
 #include "gpu/scatter/scatterer.h"
@@ -51,6 +52,7 @@ struct Engines {
   using ExtremeScanner = TRIOPS_VENDOR::ExtremeScanner;
   using Searcher = TRIOPS_VENDOR::Searcher;
   using Membership = TRIOPS_VENDOR::Membership;
+  using Sampler = TRIOPS_VENDOR::Sampler;
   using Histogram = TRIOPS_VENDOR::Histogram;
   using WeightedHistogram = TRIOPS_VENDOR::WeightedHistogram;
   using RunEncoder = TRIOPS_VENDOR::RunEncoder;

@@ -26,8 +26,9 @@ constexpr const char* kTypeNames[] = {
     const Parameter& parameter = form.parameters[i];
     if (parameter.Accepts(arguments[i])) [[likely]]
       continue;
-    core::Fail(form.op, "{} has the wrong type; expected {}{}", parameter.name,
+    core::Fail(form.op, "{} has the wrong type; expected {}{}{}", parameter.name,
                kTypeNames[static_cast<int>(parameter.type)],
+               parameter.takes_number ? " or a number" : "",
                parameter.is_optional ? " or none" : "");
   }
 }
@@ -50,7 +51,7 @@ bool Parameter::Accepts(const Value& value) const {
   const auto* const number = std::get_if<Scalar>(&value);
   switch (type) {
     case Type::kTensor:
-      return std::holds_alternative<Tensor>(value);
+      return std::holds_alternative<Tensor>(value) || (takes_number && number != nullptr);
     case Type::kTensorList:
       return std::holds_alternative<std::vector<Tensor>>(value);
     case Type::kTensorOrNoneList:
@@ -143,7 +144,7 @@ std::span<const Entry> Operators() {
     for (const auto family :
          {ElementwiseFamily, CopyFamily, RollOperators, CreateFamily, IndexFamily, ScatterFamily,
           MaskFamily, SubscriptFamily, SortFamily, SelectFamily, SearchFamily, SetsFamily,
-          ScanFamily, ReduceFamily, RaggedFamily, MatmulFamily, LinalgFamily})
+          ScanFamily, ReduceFamily, RaggedFamily, MatmulFamily, LinalgFamily, SamplingFamily})
       std::ranges::move(family(), std::back_inserter(*entries));
     return entries;
   }();

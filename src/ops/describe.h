@@ -27,6 +27,7 @@ std::vector<Entry> MatmulFamily();
 std::vector<Entry> RaggedFamily();
 std::vector<Entry> ReduceFamily();
 std::vector<Entry> RollOperators();
+std::vector<Entry> SamplingFamily();
 std::vector<Entry> ScanFamily();
 std::vector<Entry> ScatterFamily();
 std::vector<Entry> SearchFamily();
@@ -59,6 +60,12 @@ struct Unwrap<T> : Unwrap<typename T::value_type> {
   static constexpr bool kIsOptional = true;
 };
 
+// Such as `PerRow`.
+template <class T>
+concept TensorOrNumber = std::is_constructible_v<T, Tensor> && std::is_constructible_v<T, Scalar>;
+template <TensorOrNumber T>
+struct Unwrap<T> : Unwrap<Tensor> {};
+
 // In the order of `Type`.
 using PlainTypes =
     FormList<Tensor, std::vector<Tensor>, std::vector<std::optional<Tensor>>, Scalar, std::int64_t,
@@ -82,6 +89,8 @@ decltype(auto) As(const Value& value) {
     return kEmptyMeansNone && Get<Dims>(value).empty() ? Dims::None() : Dims(Get<Dims>(value));
   } else if constexpr (Unwrap<T>::kIsOptional) {
     return T(value.index() == 0 ? std::nullopt : std::optional<Plain>(Get<Plain>(value)));
+  } else if constexpr (TensorOrNumber<T>) {
+    return std::holds_alternative<Tensor>(value) ? T(Get<Tensor>(value)) : T(Get<Scalar>(value));
   } else if constexpr (std::is_same_v<T, Plain>) {
     return Get<T>(value);
   } else {
@@ -97,9 +106,12 @@ decltype(auto) ArgumentFor(const Value& value) {
 template <class P>
 Parameter DescribeParameter() {
   using Held = Unwrap<typename P::Type>;
-  Parameter parameter{P::kParameter, P::kTraits,
+  Parameter parameter{P::kParameter,
+                      P::kTraits,
                       static_cast<Type>(detail::IndexOf<typename Held::Plain>(PlainTypes{})),
-                      Held::kIsOptional, std::nullopt};
+                      Held::kIsOptional,
+                      std::nullopt,
+                      TensorOrNumber<typename P::Type>};
   if constexpr (P::kHasDefault) {
     if constexpr (std::is_null_pointer_v<decltype(P::kDefault)>) {
       parameter.default_value.emplace();

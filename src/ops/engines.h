@@ -15,6 +15,7 @@
 #include "ops/matmul/engine.h"
 #include "ops/ragged/engine.h"
 #include "ops/reduce/engine.h"
+#include "ops/sampling/engine.h"
 #include "ops/scan/engine.h"
 #include "ops/scatter/engine.h"
 #include "ops/search/engine.h"
@@ -36,6 +37,6 @@ concept CompleteEngines =
     LinearizerEngine<typename E::Linearizer> && ScannerEngine<typename E::Scanner> &&
     ReducerEngine<typename E::Reducer> && MatmulEngine<typename E::Matmul> &&
     SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver> &&
-    SearchEngines<E> && SetsEngines<E> && RaggedEngines<E>;
+    SearchEngines<E> && SetsEngines<E> && RaggedEngines<E> && SamplerEngine<typename E::Sampler>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -136,6 +136,10 @@ struct MissingEngines {
     explicit Membership(const auto&...) { Refuse("Membership"); }
   };
 
+  struct Sampler : Runs<base::SamplingData> {
+    explicit Sampler(const auto&...) { Refuse("Sampler"); }
+  };
+
   struct Histogram {
     explicit Histogram(const auto&...) { Refuse("Histogram"); }
     math::KeyBounds Bounds(Context, const void*) const { return {}; }

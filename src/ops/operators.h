@@ -13,6 +13,7 @@
 #include "ops/matmul/lowering.h"
 #include "ops/ragged/lowering.h"
 #include "ops/reduce/lowering.h"
+#include "ops/sampling/lowering.h"
 #include "ops/scan/lowering.h"
 #include "ops/scatter/lowering.h"
 #include "ops/search/lowering.h"
@@ -40,6 +41,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddSelect<Engines>(registry, type);
   AddSets<Engines>(registry, type);
   AddSearch<Engines>(registry, type);
+  AddSampling<Engines>(registry, type);
   AddScan<Engines>(registry, type);
   AddReduce<Engines>(registry, type);
   AddRagged<Engines>(registry, type);

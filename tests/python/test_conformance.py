@@ -29,6 +29,8 @@ RENAMED |= {"_segment_reduce": "segment_reduce", "nn.functional.embedding_bag": 
 WITHOUT_ENTRY = {"copy", "fill_slice_with_index", "sort_key_value"}
 WITHOUT_ENTRY |= {"index", "embedding_dense_backward"}  # See test_subscripts.py.
 WITHOUT_ENTRY |= {"embedding_bag_dense_backward"}  # See test_ragged.py.
+WITHOUT_ENTRY |= {"sample", "sample_with_logprobs", "sampling_probs"}  # See test_sampling.py.
+WITHOUT_ENTRY |= {"top_k_top_p_sampling_from_logits"}
 
 
 def functions(module, prefix=""):

@@ -118,6 +118,15 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
   Add<Unique>(index, true, true, true, Out(index.dtype(), {64}), Out(kInt64, {64, 512}),
               Out(kInt64, {64}), Out(kInt64, {}));
   Add<Bincount>(vector, std::nullopt, 0, Out(kInt64, {64}), Out(kInt64, {}));
+  const Tensor rows = x.tensor().Slice(0, 0, 3);
+  const SamplingFilters filters{
+      .history = index.tensor().Slice(0, 0, 3), .repetition_penalty = 1.5, .top_p = 0.9};
+  Add<Sample>(rows, 1, value, filters, Out(kInt64, {3}));
+  Add<SampleWithLogprobs>(rows, 2, 1, 0, filters, Out(kInt64, {3}), Out(kFloat32, {3}),
+                          Out(kInt64, {3, 2}), Out(kFloat32, {3, 2}));
+  Add<SamplingProbs>(rows, filters, Out(kFloat32, {3, 512}));
+  Add<TopKTopPSamplingFromLogits>(rows, 5, 0.9, std::nullopt, std::string_view("joint"), true,
+                                  false, 1, Out(kInt32, {3}));
   Add<Histc>(index, 10, Out(index.dtype(), {10}));
   Add<Cumprod>(index, 1, Out(kInt32, {64, 512}));
   Add<Flip>(x, 1, Out(kFloat32, {64, 512}));

@@ -1,0 +1,261 @@
+#include "cpu/sampling/row.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+namespace infini::ops::inline triops_abi::cpu::sampling {
+namespace {
+
+// A round of the radix select resolves this many bits. Its histogram takes 16 KiB of the L1 cache.
+constexpr int kRadixBits = 11;
+// Sorting this many keys takes less time than another pass over a large vocabulary.
+constexpr std::size_t kMaxSortedCandidates = 2048;
+
+// Keeps the smallest `count` of the keys that it is given, in memory for twice as many.
+class FirstKeys {
+ public:
+  FirstKeys(std::size_t count, Key bound, Key* memory)
+      : count_(count), bound_(bound), keys_(memory) {}
+
+  // No key above this one can be among them.
+  const Key& bound() const { return bound_; }
+
+  void Add(Key key) {
+    if (key > bound_) return;
+    keys_[size_++] = key;
+    if (size_ == 2 * count_) Prune();
+  }
+
+  std::span<Key> Prune() {
+    if (size_ >= count_) {
+      std::nth_element(keys_, keys_ + count_ - 1, keys_ + size_);
+      bound_ = keys_[count_ - 1];
+      size_ = count_;
+    }
+    return {keys_, size_};
+  }
+
+ private:
+  std::size_t count_;
+  std::size_t size_ = 0;
+  Key bound_;
+  Key* keys_;
+};
+
+// Calls `visit(column, token)` for what is not padding.
+template <class Visit>
+void ForEachListed(const base::StridedRows& list, std::int64_t row, std::int32_t width,
+                   const Visit& visit) {
+  for (std::int32_t column = 0; column < width; ++column) {
+    const auto token = static_cast<std::int32_t>(list.Integer(row, column));
+    if (token >= 0) visit(column, token);
+  }
+}
+
+}  // namespace
+
+Row::Row(const Arguments& arguments, std::int64_t row, int thread, bool is_raw)
+    : arguments_(arguments),
+      row_(row),
+      source_(arguments.data.SourceOf(row)),
+      groups_(arguments.problem.groups()),
+      is_masked_(!is_raw && arguments.data.allowed),
+      is_edited_(!is_raw && arguments.problem.HasEdits()),
+      summaries_(is_raw ? arguments.scratch.RawSummaries(thread)
+                        : arguments.scratch.Summaries(thread)),
+      masses_(arguments.scratch.Masses(thread), groups_) {
+  if (is_edited_) edits_ = arguments.scratch.Edits(thread);
+}
+
+Row Row::Raw(const Arguments& arguments, std::int64_t row, int thread) {
+  Row raw(arguments, row, thread, /*is_raw=*/true);
+  raw.SummarizeGroups(1, /*needs_masses=*/true);
+  return raw;
+}
+
+Row Row::Adjusted(const Arguments& arguments, std::int64_t row, int thread,
+                  const base::SamplingRequest& request) {
+  Row adjusted(arguments, row, thread, /*is_raw=*/false);
+  if (adjusted.is_edited_) adjusted.Edit(request);
+  adjusted.SummarizeGroups(request.temperature,
+                           request.NeedsWholeMass(arguments.problem.vocabulary));
+  return adjusted;
+}
+
+void Row::Edit(const base::SamplingRequest& request) const {
+  const base::SamplingData& data = arguments_.data;
+  const auto for_each_bias = [&](const auto& visit) {
+    ForEachListed(data.bias_tokens, row_, arguments_.problem.bias_width, visit);
+  };
+  const auto for_each_past = [&](const auto& visit) {
+    ForEachListed(data.history, row_, arguments_.problem.history_width, visit);
+  };
+
+  // Give each listed token a slot, with its raw logit.
+  std::fill_n(edits_.bits, groups_ * base::kWordsPerGroup, 0);
+  const auto mark = [&](std::int32_t, std::int32_t token) {
+    edits_.bits[token / 32] |= 1U << token % 32;
+  };
+  for_each_bias(mark);
+  for_each_past(mark);
+  std::uint32_t slots = 0;
+  for (std::int32_t word = 0; word < groups_ * base::kWordsPerGroup; ++word) {
+    if (word % base::kWordsPerGroup == 0) edits_.starts[word / base::kWordsPerGroup] = slots;
+    for (std::uint32_t left = edits_.bits[word]; left != 0; left &= left - 1)
+      edits_.values[slots++] = data.logits.Real(source_, 32 * word + std::countr_zero(left));
+  }
+
+  for_each_bias([&](std::int32_t column, std::int32_t token) {
+    float& value = edits_.values[edits_.SlotOf(token)];
+    value = AddBias(value, data.bias.Real(row_, column));
+  });
+
+  constexpr std::uint32_t kIsInHistory = 1U << 31;
+  std::fill_n(edits_.counts, slots, 0);
+  for_each_past([&](std::int32_t column, std::int32_t token) {
+    std::uint32_t& count = edits_.counts[edits_.SlotOf(token)];
+    count = (count | kIsInHistory) + (column >= request.prompt_length ? 1 : 0);
+  });
+  for (std::uint32_t slot = 0; slot < slots; ++slot) {
+    if (const std::uint32_t count = edits_.counts[slot]; count != 0)
+      edits_.values[slot] = request.penalties.Apply(edits_.values[slot], count - kIsInHistory);
+  }
+}
+
+void Row::Load(std::int32_t group, Group& logits) const {
+  const base::SamplingData& data = arguments_.data;
+  const std::int32_t first = group * kGroupSize;
+  const int count = std::min(arguments_.problem.vocabulary - first, kGroupSize);
+  arguments_.loops.load(data.logits.data,
+                        source_ * data.logits.row_stride + first * data.logits.column_stride,
+                        data.logits.column_stride, count, logits);
+  const std::int32_t first_word = group * base::kWordsPerGroup;
+  if (is_edited_) {
+    const float* value = edits_.values + edits_.starts[group];
+    for (int w = 0; w < base::kWordsPerGroup; ++w) {
+      for (std::uint32_t left = edits_.bits[first_word + w]; left != 0; left &= left - 1)
+        logits[32 * w + std::countr_zero(left)] = *value++;
+    }
+  }
+  if (is_masked_) {
+    GroupBits allowed{};
+    for (int w = 0; 32 * w < count; ++w)
+      allowed[w] = data.allowed.At<std::uint32_t>(row_, first_word + w);
+    arguments_.loops.mask(allowed, logits);
+  }
+}
+
+void Row::SummarizeGroups(float temperature, bool needs_masses) {
+  const Cut all(LastKeyOf(-kInfinity));
+  Key first = LastKeyOf(-kInfinity);
+  Group logits;
+  for (std::int32_t group = 0; group < groups_; ++group) {
+    Load(group, logits);
+    const float max = arguments_.loops.max(logits);
+    const Weights weights(max, temperature);
+    summaries_[group] =
+        Summarize(max, needs_masses ? arguments_.loops.weigh(logits, 0, all, weights) : 0);
+    first = std::min(first, summaries_[group].FirstKey(group));
+  }
+  max_ = LogitOf(first);
+  weights_ = {max_, temperature};
+}
+
+Mass Row::WeighAll() const {
+  Mass total = 0;
+  for (std::int32_t group = 0; group < groups_; ++group)
+    total += masses_[group] = weights_.OfGroup(summaries_[group]);
+  return total;
+}
+
+Mass Row::Weigh(Key bound) const {
+  const Cut cut(bound);
+  Mass total = 0;
+  Group logits;
+  for (std::int32_t group = 0; group < groups_; ++group) {
+    masses_[group] = 0;
+    if (!cut.Keeps(summaries_[group].max, group * kGroupSize)) continue;
+    Load(group, logits);
+    total += masses_[group] = arguments_.loops.weigh(logits, group * kGroupSize, cut, weights_);
+  }
+  return total;
+}
+
+template <class Visit>
+void Row::ForEachKey(Key low, const Key& high, const Visit& visit) const {
+  const float most = LogitOf(low);
+  Group logits;
+  for (std::int32_t group = 0; group < groups_; ++group) {
+    if (summaries_[group].FirstKey(group) > high) continue;
+    Load(group, logits);
+    // Branch-free compaction, as which logits lie in the range is unpredictable.
+    const float least = LogitOf(high);
+    std::array<std::uint8_t, kGroupSize> places;
+    std::size_t count = 0;
+    for (int i = 0; i < kGroupSize; ++i) {
+      places[count] = static_cast<std::uint8_t>(i);
+      count += (logits[i] >= least) & (logits[i] <= most);
+    }
+    for (const int i : std::span(places.data(), count)) {
+      const Key key = KeyOf(logits[i], group * kGroupSize + i);
+      if (key >= low && key <= high) visit(key);
+    }
+  }
+}
+
+// The first `count` groups hold at least as many tokens up to the last of their keys.
+std::span<const Key> Row::SortFirst(std::int32_t count, Key bound, Key* memory) const {
+  FirstKeys groups(count, bound, memory);
+  for (std::int32_t group = 0; group < groups_; ++group)
+    groups.Add(summaries_[group].LastKey(group));
+  groups.Prune();
+  FirstKeys tokens(count, groups.bound(), memory);
+  ForEachKey(KeyOf(max_, 0), tokens.bound(), [&](Key key) { tokens.Add(key); });
+  const std::span<Key> keys = tokens.Prune();
+  std::ranges::sort(keys);
+  return keys;
+}
+
+// Radix select of the key at which the measures add up to `needed`. Each pass narrows the range of
+// keys to one bin of a histogram, until few enough are left to sort.
+template <class Measure>
+Key Row::Select(Mass needed, Key bound, const Measure& measure) const {
+  Key low = KeyOf(max_, 0);
+  Key high = bound;
+  std::array<Key, kMaxSortedCandidates> candidates;
+  for (;;) {
+    const int shift = std::max(static_cast<int>(std::bit_width(high - low)) - kRadixBits, 0);
+    std::array<Mass, 1 << kRadixBits> bins{};
+    std::size_t count = 0;
+    ForEachKey(low, high, [&](Key key) {
+      bins[(key - low) >> shift] += measure(key);
+      candidates[count++ % candidates.size()] = key;
+    });
+    if (count <= candidates.size()) {
+      std::sort(candidates.data(), candidates.data() + count);
+      for (const Key key : std::span(candidates.data(), count)) {
+        if (measure(key) >= needed) return key;
+        needed -= measure(key);
+      }
+      return bound;
+    }
+    Key bin = 0;
+    for (; bin < bins.size() && bins[bin] < needed; ++bin) needed -= bins[bin];
+    if (bin == bins.size()) return bound;
+    low += bin << shift;
+    high = std::min(high, low + (Key{1} << shift) - 1);
+  }
+}
+
+Key Row::SelectByCount(std::int32_t count, Key bound) const {
+  if (count > base::kMaxTopCount) return Select(count, bound, [](Key) { return Mass{1}; });
+  std::array<Key, kSortedKeys> memory;
+  return SortFirst(count, bound, memory.data()).back();
+}
+
+Key Row::SelectByMass(Mass limit, Key bound) const {
+  return Select(limit, bound, [&](Key key) { return weights_(LogitOf(key)); });
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu::sampling

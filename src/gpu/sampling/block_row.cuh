@@ -1,0 +1,166 @@
+#pragma once
+
+// A block's view of a row that has been summarized. Its passes take a bound on the keys, and read
+// only the groups whose maxima lie within it. All threads of the block call every method.
+
+#include <cstdint>
+
+#include "gpu/primitives/record.cuh"
+#include "gpu/primitives/warp.cuh"
+#include "gpu/sampling/block_cdf.cuh"
+#include "gpu/sampling/row_reader.cuh"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
+
+// A block's part of a pass that several share.
+struct Share {
+  unsigned part = 0;
+  unsigned parts = 1;
+};
+
+// Returns a row's parameters, which one thread loads into shared memory so that they take no
+// registers. If one of them or the row's index is out of range, it records that and returns null.
+__device__ inline const base::SamplingRequest* LoadRequest(const Arguments& arguments,
+                                                           std::uint32_t row) {
+  alignas(base::SamplingRequest) __shared__ char bytes[sizeof(base::SamplingRequest)];
+  __shared__ bool is_valid;
+  auto* const shared = reinterpret_cast<base::SamplingRequest*>(bytes);
+  if (threadIdx.x == 0) {
+    const base::SamplingRequest request = arguments.data.RequestOf(row);
+    *shared = request;
+    core::Fault fault{{}, nullptr, 0, -1};
+    request.Check(
+        [&](core::Fault::Kind kind, Scalar value) { fault = {kind, nullptr, value, row}; });
+    const std::int64_t source = arguments.data.SourceOf(row);
+    if (source < 0 || source >= arguments.problem.source_rows)
+      fault = {core::Fault::Kind::kIndexOutOfRange, nullptr, source, arguments.problem.source_rows};
+    is_valid = fault.limit < 0;
+    if (!is_valid) [[unlikely]]
+      RecordFault(arguments.faults, fault.kind, fault.value, fault.limit);
+  }
+  __syncthreads();
+  return is_valid ? shared : nullptr;
+}
+
+class BlockRow {
+ public:
+  // Finds the largest and the smallest of the groups' maxima.
+  __device__ BlockRow(const Arguments& arguments, std::uint32_t row, bool is_raw)
+      : reader_(arguments, row, is_raw),
+        groups_(arguments.scratch.groups),
+        summaries_(is_raw ? arguments.scratch.RawSummaries(row) : arguments.scratch.Summaries(row)),
+        masses_(arguments.scratch.Masses(row)) {
+    std::uint32_t first = ~0U;
+    std::uint32_t last = 0;
+#pragma unroll 2
+    for (auto group = static_cast<std::int32_t>(threadIdx.x); group < groups_;
+         group += blockDim.x) {
+      const float max = summaries_[group].max;
+      const std::uint32_t key = Descending().Key(std::bit_cast<std::uint32_t>(max));
+      first = std::min(first, key);
+      if (max > -kInfinity) last = std::max(last, key);
+    }
+    __shared__ std::uint32_t ends[2];
+    __syncthreads();
+    if (threadIdx.x < 2) ends[threadIdx.x] = ~0U;
+    first = WarpMin(first);
+    last = ~WarpMin(~last);
+    __syncthreads();
+    if (LaneId() < 2) atomicMin(&ends[LaneId()], LaneId() == 0 ? first : ~last);
+    __syncthreads();
+    max_ = std::bit_cast<float>(Descending().Bits(ends[0]));
+    least_max_ = std::bit_cast<float>(Descending().Bits(~ends[1]));
+  }
+
+  __device__ const RowReader& reader() const { return reader_; }
+  __device__ std::int32_t groups() const { return groups_; }
+  __device__ const Summary& summary(std::int32_t group) const { return summaries_[group]; }
+  __device__ float max() const { return max_; }
+  // Of the groups that are not all -inf.
+  __device__ float least_max() const { return least_max_; }
+
+  // The mass of the row, by its summaries.
+  __device__ Mass WholeMass(const Weights& weights) const {
+    return BlockCdf(groups_, [&](std::int32_t g) { return weights.OfGroup(summaries_[g]); })
+        .total();
+  }
+
+  // Stores the mass that each group has up to `bound`. After a barrier, `WeighedMass` returns it.
+  __device__ __forceinline__ void Weigh(const Weights& weights, Key bound, Share share = {}) const {
+    const Cut cut(bound);
+    ForEachGroup(cut, share, [&](std::int32_t group, bool is_spare) {
+      const Slice slice = reader_.Load(group);
+      Mass mass = 0;
+#pragma unroll
+      for (int i = 0; i < Slice::kSize; ++i)
+        mass +=
+            weights(cut.Keeps(slice.logits[i], slice.TokenAt(i)) ? slice.logits[i] : -kInfinity);
+      mass = TeamSum(mass);
+      if (!is_spare && TeamLane() == 0) StoreRelaxed(&masses_[group], mass);
+    });
+  }
+
+  __device__ Mass WeighedMass(std::int32_t group, const Cut& cut) const {
+    return Matters(group, cut) ? LoadRelaxed(&masses_[group]) : 0;
+  }
+
+  // Calls `visit(key)` for the keys from `low` to `high`, in any order.
+  template <class Visit>
+  __device__ __forceinline__ void ForEachKey(Key low, Key high, const Visit& visit) const {
+    const float most = LogitOf(low);
+    const float least = LogitOf(high);
+    ForEachGroup(Cut(high), {}, [&](std::int32_t group, bool is_spare) {
+      if (is_spare) return;
+      const Slice slice = reader_.Load(group);
+      // The candidates are mostly few, and a loop over them needs only one copy of `visit`.
+      unsigned left = 0;
+#pragma unroll
+      for (int i = 0; i < Slice::kSize; ++i)
+        left |= slice.logits[i] >= least && slice.logits[i] <= most ? 1U << i : 0;
+      for (; left != 0; left &= left - 1) {
+        const int i = __ffs(static_cast<int>(left)) - 1;
+        const Key key = KeyOf(slice.LogitAt(i), slice.TokenAt(i));
+        if (key >= low && key <= high) visit(key);
+      }
+    });
+  }
+
+ private:
+  __device__ bool Matters(std::int32_t group, const Cut& cut) const {
+    return cut.Keeps(summaries_[group].max, group * kGroupSize);
+  }
+
+  // Each lane of a physical warp tests a group, and the warp's teams then share out those that
+  // matter. A team that gets none repeats another's as a spare, so that `visit` can shuffle. Warps
+  // take turns after a few groups, since the likely tokens of a vocabulary are often neighbours.
+  template <class Visit>
+  __device__ __forceinline__ void ForEachGroup(const Cut& cut, Share share,
+                                               const Visit& visit) const {
+    const unsigned teams = WarpSize() / kTeamLanes;
+    const unsigned lane = threadIdx.x % WarpSize();
+    const unsigned step = share.parts * blockDim.x / kTeamLanes;
+    const unsigned start = (share.part * blockDim.x + threadIdx.x - lane) / kTeamLanes;
+    for (unsigned first = start; first < static_cast<unsigned>(groups_);
+         first += kTeamLanes * step) {
+      const auto own = static_cast<std::int32_t>(first + lane / teams * step + lane % teams);
+      for (auto left = Ballot(own < groups_ && Matters(own, cut)); left != 0;) {
+        auto chosen = left;
+        bool is_spare = true;
+        for (unsigned team = 0; team < teams; ++team, left &= left - 1) {
+          if (team != lane / kTeamLanes || left == 0) continue;
+          chosen = left;
+          is_spare = false;
+        }
+        visit(Shuffle(own, __popcll(~chosen & (chosen - 1))), is_spare);
+      }
+    }
+  }
+
+  RowReader reader_;
+  std::int32_t groups_;
+  const Summary* summaries_;
+  Mass* masses_;
+  float max_, least_max_;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling

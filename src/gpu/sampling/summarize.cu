@@ -1,0 +1,62 @@
+// The first half of an online softmax: the maximum of each group of tokens, and its mass relative
+// to that maximum. A team of lanes takes a group, and holds it in registers. This is the only
+// kernel of a draw that reads all logits. It leaves out the masses for a row whose filters make
+// them useless, and for logprobs it also summarizes the logits before any filter.
+
+#include <cmath>
+
+#include "gpu/sampling/row_reader.cuh"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
+namespace {
+
+__device__ __forceinline__ Summary SummarizeGroup(const Slice& slice, float temperature,
+                                                  bool needs_mass) {
+  float max = -kInfinity;
+  bool has_nan = false;
+#pragma unroll
+  for (const float logit : slice.logits) {
+    max = std::fmax(max, logit);
+    has_nan |= IsNan(logit);
+  }
+  max = TeamReduce(has_nan ? +kNan : +max,
+                   [](float a, float b) { return a > b || IsNan(a) ? a : b; });
+  Mass mass = 0;
+  if (needs_mass) {
+    const Weights weights(max, temperature);
+#pragma unroll
+    for (const float logit : slice.logits) mass += weights(logit);
+  }
+  return Summarize(max, TeamSum(mass));
+}
+
+__global__ void __launch_bounds__(kThreads)
+    SampleSummarize(const TRIOPS_GRID_CONSTANT Arguments arguments) {
+  GridDependencySync();
+  const OwnGroup own(arguments);
+  const bool writes = !own.is_spare && TeamLane() == 0;
+  const RowReader reader(arguments, own.row);
+  const Overlay overlay = reader.LoadOverlay(own.group);
+  Slice slice = reader.LoadRaw(own.group);
+  if (arguments.problem.HasLogprobs()) {
+    const Summary raw = SummarizeGroup(slice, 1, true);
+    if (writes) arguments.scratch.RawSummaries(own.row)[own.group] = raw;
+  }
+  reader.Apply(overlay, slice);
+  const base::SamplingRequest request = arguments.data.RequestOf(own.row);
+  const Summary summary = SummarizeGroup(slice, request.temperature,
+                                         request.NeedsWholeMass(arguments.problem.vocabulary));
+  if (!writes) return;
+  arguments.scratch.Summaries(own.row)[own.group] = summary;
+  if (own.group == 0) arguments.arrivals[own.row] = 0;
+}
+
+}  // namespace
+
+void LaunchSummarize(const core::Context& context, const Arguments& arguments) {
+  Grid grid = OwnGroup::GridFor(arguments.problem);
+  grid.enable_pdl = arguments.problem.HasEdits();
+  Launch(context, SampleSummarize, grid, arguments);
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling

@@ -1,0 +1,33 @@
+#pragma once
+
+// The thresholds of sampling, measured on an H100 SXM. None of them affects a result.
+
+#include <cstdint>
+
+#include "vendor_api.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
+
+// A team of this many lanes takes a group of tokens. Its loads then cover whole 128-byte lines of
+// float32, and a reduction takes only 3 shuffles for 16 tokens.
+inline constexpr unsigned kTeamLanes = 8;
+
+// The blocks that search a row have at least a whole warp of every vendor. With more threads than
+// the most, the instructions that all warps repeat take longer than the search gains.
+inline constexpr unsigned kMinSearchThreads = 64;
+inline constexpr unsigned kMaxSearchThreads = 512;
+inline constexpr unsigned kMaxEditThreads = 1024;
+// Where rows are many, a thread of the search takes this many summaries.
+inline constexpr std::int64_t kGroupsPerThread = 2;
+
+// The histogram of a radix select has this many bins for each thread: 11 bits in a full block.
+inline constexpr unsigned kBinsPerThread = 4;
+// A block lists up to this many keys in shared memory, which then takes 32 KiB.
+inline constexpr std::int32_t kListCapacity = 4096;
+// To sort the first k keys, a block ranks up to this many more. Ranking takes quadratic time, and
+// beyond them another radix select is quicker.
+inline constexpr unsigned kExtraRanked = 160;
+// The select among the groups' maxima may keep this many, which mostly saves it a second round.
+constexpr unsigned EnoughGroups(unsigned k) { return k + k / 4 + 16; }
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling
