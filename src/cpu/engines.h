@@ -14,6 +14,7 @@
 #include "cpu/ragged/ragged.h"
 #include "cpu/random/random.h"
 #include "cpu/reduce/reducer.h"
+#include "cpu/sampling/sampler.h"
 #include "cpu/scan/extreme_scanner.h"
 #include "cpu/scan/scanner.h"
 #include "cpu/scatter/scatterer.h"
@@ -50,6 +51,7 @@ struct Engines {
   using ExtremeScanner = cpu::ExtremeScanner;
   using Searcher = cpu::Searcher;
   using Membership = cpu::Membership;
+  using Sampler = cpu::Sampler;
   using Histogram = cpu::Histogram;
   using WeightedHistogram = cpu::WeightedHistogram;
   using RunEncoder = cpu::RunEncoder;
