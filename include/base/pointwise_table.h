@@ -32,6 +32,8 @@
   X(Cosh, "cosh", kToFloat, "The hyperbolic cosine")               \
   X(Tanh, "tanh", kToFloat, "The hyperbolic tangent")              \
   X(Sigmoid, "sigmoid", kToFloat, "The logistic function")         \
+  X(Relu, "relu", kNumbers, "`max(x, 0)`")                         \
+  X(Silu, "silu", kFloats, "`x * sigmoid(x)`")                     \
   X(Erf, "erf", kToFloat, "The error function")                    \
   X(Erfc, "erfc", kToFloat, "The complementary error function")    \
   X(Erfinv, "erfinv", kToFloat, "The inverse error function")      \

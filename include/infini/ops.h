@@ -2,6 +2,7 @@
 
 // The one header that users include.
 
+#include "base/activation.h"
 #include "base/all_any.h"
 #include "base/aminmax.h"
 #include "base/arange.h"
@@ -38,6 +39,7 @@
 #include "base/index_select.h"
 #include "base/isin.h"
 #include "base/kthvalue.h"
+#include "base/layer_norm.h"
 #include "base/logcumsumexp.h"
 #include "base/lstsq.h"
 #include "base/masked_fill.h"
@@ -60,6 +62,7 @@
 #include "base/scatter.h"
 #include "base/searchsorted.h"
 #include "base/segment_reduce.h"
+#include "base/softmax.h"
 #include "base/solve.h"
 #include "base/sort.h"
 #include "base/sort_key_value.h"

@@ -4,6 +4,7 @@
 
 #include <concepts>
 
+#include "math/activations.h"
 #include "math/arithmetic.h"
 #include "math/elementary.h"
 #include "math/special.h"
@@ -24,9 +25,20 @@ struct OwnMath {
   // The plain functor, with a reciprocal that is within one step.
   __device__ static float Of(math::fn::Sigmoid /*functor*/, Single auto x) {
     const float small = expf(-fabsf(x));
-    float inverse;
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(1 + small));
+    const float inverse = RoughInverse(1 + small);
     return x < 0 ? __fmul_rn(small, inverse) : inverse;
+  }
+
+  // The tail of the normal distribution is exp(-x^2 / 2) times a smooth function of
+  // t = 1 / (1 + 0.35 |x|), which this polynomial fits to 4e-8. That takes half the instructions of
+  // `erfcf`, with which the half types would not keep up with memory.
+  __device__ static float Of(math::fn::Gelu /*functor*/, Single auto x) {
+    const float t = RoughInverse(fmaf(0.35F, fabsf(x), 1));
+    const float smooth =
+        math::fn::Polynomial(t, 0.139619738, 0.139893457, 0.119586177, 0.106547907, -0.0257086046,
+                             0.163135499, -0.259327978, 0.145783439, -0.0295296554);
+    const float tail = __fmul_rn(t * smooth, exp2f(x * x * -0.721347520F));
+    return x * (x < 0 ? tail : 1 - tail);
   }
 
   // These three give the bits of the plain functors, which they fall back on for large quotients.
@@ -49,6 +61,12 @@ struct OwnMath {
  private:
   struct None {};
   using Plain = math::fn::Library<None>;
+
+  __device__ static float RoughInverse(float x) {
+    float inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
+    return inverse;
+  }
 
   // The floor of the exact quotient. A rough one rounds to that or to one more, and the sign of its
   // remainder tells which.

@@ -136,6 +136,14 @@ struct MissingEngines {
     explicit Membership(const auto&...) { Refuse("Membership"); }
   };
 
+  struct RowSoftmax : Runs<base::SoftmaxProblem::Data> {
+    explicit RowSoftmax(const auto&...) { Refuse("RowSoftmax"); }
+  };
+
+  struct RowNorm : Runs<base::NormProblem::Data> {
+    explicit RowNorm(const auto&...) { Refuse("RowNorm"); }
+  };
+
   struct Histogram {
     explicit Histogram(const auto&...) { Refuse("Histogram"); }
     math::KeyBounds Bounds(Context, const void*) const { return {}; }

@@ -119,6 +119,13 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
               Out(kInt64, {64}), Out(kInt64, {}));
   Add<Bincount>(vector, std::nullopt, 0, Out(kInt64, {64}), Out(kInt64, {}));
   Add<Histc>(index, 10, Out(index.dtype(), {10}));
+  const Tensor weight = x.tensor().Select(0, 0);
+  Add<Softmax>(Keep(draw_.Input(kFloat32, {20000})), 0, Out(kFloat32, {20000}));
+  Add<LogSoftmax>(x, 0, Out(kFloat32, {64, 512}));
+  Add<Logsumexp>(x, Dims{0, 1}, Out(kFloat32, {}));
+  Add<RmsNorm>(x, weight, Out(kFloat32, {64, 512}));
+  Add<FusedAddRmsNorm>(Out(kFloat32, {3, 512}), Out(kFloat32, {3, 512}), weight);
+  Add<LayerNorm>(x, weight, weight, 512, Out(kFloat32, {64, 512}));
   Add<Cumprod>(index, 1, Out(kInt32, {64, 512}));
   Add<Flip>(x, 1, Out(kFloat32, {64, 512}));
   Add<Roll>(x, 3, 1, Out(kFloat32, {64, 512}));

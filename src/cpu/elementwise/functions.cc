@@ -32,8 +32,8 @@ constexpr bool kBaselineHasFma = false;
 #endif
 
 template <class F>
-constexpr bool kHasFmaDouble =
-    kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Erfinv, fn::Digamma, fn::Trigamma>;
+constexpr bool kHasFmaDouble = kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Silu, fn::SiluAndMul,
+                                        fn::GeluTanh, fn::Erfinv, fn::Digamma, fn::Trigamma>;
 
 // The branch-free replacements with which the compiler can vectorise `F` on elements of type `In`.
 template <class F, class In>

@@ -22,7 +22,8 @@ struct IsTabulated {
   template <class F>
   static constexpr bool kHolds =
       F::kTraits.arity == 1 && !F::kTraits.Has(fn::kTakesNumber) &&
-      (IsExpensive(F::kTraits) || kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Rsqrt>);
+      (IsExpensive(F::kTraits) ||
+       kIsAnyOf<F, fn::Exp, fn::Sigmoid, fn::Silu, fn::GeluTanh, fn::Rsqrt>);
 };
 
 // A kernel that looks up what `computing` gives, or `computing` if the formula has no table.

@@ -98,6 +98,7 @@ base::Formula Map::AsSigned(base::Formula formula) {
 }
 
 void Map::Apply(const core::Context& context, const base::Formula& given) const {
+  if (given.function == base::kFunction<math::fn::SiluAndMul> && TryGated(context, given)) return;
   const base::Formula formula = AsSigned(given);
   const math::fn::Traits traits = base::TraitsOf(formula.function);
   const auto run = traits.Has(math::fn::kPredicate) ? &Map::TryPredicate

@@ -1,6 +1,6 @@
 #pragma once
 
-// The GPU's map engine: every elementwise operator, `Copy`, `Fill` and `Where`. Five fast kernels
+// The GPU's map engine: every elementwise operator, `Copy`, `Fill` and `Where`. Six fast kernels
 // serve the common layouts and dtypes, and a generic one serves the rest:
 //
 //   contiguous.cuh     cheap functors on contiguous, aligned tensors
@@ -8,12 +8,13 @@
 //   outer_compare.cuh  a row compared with a column
 //   transposed.cuh     a transposed input of a copy, a select, a comparison or a cheap functor
 //   strided.cuh        other strides, and small calls
+//   gated.cu           `SiluAndMul` of aligned rows
 //   generic.cu         any strides, dtypes and functor
 //
 // A kernel is compiled for an element width and a set of functors (functor_switch.cuh), never for
-// one operator: a kernel for each functor and dtype would take nvcc a second each. A call goes from
-// dispatch.cc to floats.cu, integers.cu or predicates.cu, which pick the set by the dtypes, and on
-// to dispatch.cuh, which picks the kernel by the layout.
+// one operator: a kernel for each functor and dtype would take nvcc a second each. Only gated.cu is
+// an exception. A call goes from dispatch.cc to floats.cu, integers.cu or predicates.cu, which pick
+// the set by the dtypes, and on to dispatch.cuh, which picks the kernel by the layout.
 
 #include <cstdint>
 #include <optional>
@@ -75,6 +76,7 @@ class Map {
   template <bool kCanTranspose, class Out, class... In, class Op>
   bool TryFastKernels(const core::Context& context, const Op& op, const core::Operands& operands,
                       lowering::WriteEnable enable = {}) const;
+  bool TryGated(const core::Context& context, const base::Formula& formula) const;
   bool TryFloats(const core::Context& context, const base::Formula& formula) const;
   bool TryIntegers(const core::Context& context, const base::Formula& formula) const;
   bool TryPredicate(const core::Context& context, const base::Formula& formula) const;

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "base/pointwise_table.h"
+#include "math/activations.h"
 #include "math/arithmetic.h"
 #include "math/elementary.h"
 #include "math/function.h"
@@ -49,9 +50,9 @@ using AllFunctors = FunctorList<
     TRIOPS_UNARY_OPERATORS(TRIOPS_FUNCTOR) TRIOPS_BINARY_OPERATORS(TRIOPS_FUNCTOR) fn::Add, fn::Sub,
     fn::Div, fn::TruncDiv, fn::FloorDiv, fn::Clamp, fn::Lerp, fn::Addcmul, fn::Addcdiv, fn::Round,
     fn::RoundDecimals, fn::Shrink, fn::Trigamma, fn::Polygamma, fn::Same, fn::Choose, fn::Square,
-    fn::Cube, fn::InverseSquare, fn::Less, fn::LessEqual, fn::Equal, fn::NotEqual,
-    fn::AcrossSigns<fn::Less>, fn::AcrossSigns<fn::LessEqual>, fn::AcrossSigns<fn::Equal>,
-    fn::AcrossSigns<fn::NotEqual>>;
+    fn::Cube, fn::InverseSquare, fn::Gelu, fn::GeluTanh, fn::SiluAndMul, fn::Less, fn::LessEqual,
+    fn::Equal, fn::NotEqual, fn::AcrossSigns<fn::Less>, fn::AcrossSigns<fn::LessEqual>,
+    fn::AcrossSigns<fn::Equal>, fn::AcrossSigns<fn::NotEqual>>;
 #undef TRIOPS_FUNCTOR
 
 template <class F>

@@ -6,7 +6,9 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
+#include "base/activation.h"
 #include "base/binary.h"
 #include "base/compare.h"
 #include "base/cross.h"
@@ -67,6 +69,26 @@ struct Polygamma final : Mapped<Engines, ops::Polygamma> {
               : n == 1 ? kFunction<fn::Trigamma>
                        : kFunction<fn::Polygamma>,
               {input}, out, n);
+  }
+};
+
+template <class Engines>
+struct Gelu final : Mapped<Engines, ops::Gelu> {
+  using Mapped<Engines, ops::Gelu>::Mapped;
+
+  void operator()(const Tensor& input, std::string_view /*approximate*/,
+                  const Tensor& out) const override {
+    this->Run(this->uses_tanh_ ? kFunction<fn::GeluTanh> : kFunction<fn::Gelu>, {input}, out);
+  }
+};
+
+template <class Engines>
+struct SiluAndMul final : Mapped<Engines, ops::SiluAndMul> {
+  using Mapped<Engines, ops::SiluAndMul>::Mapped;
+
+  void operator()(const Tensor& input, const Tensor& out) const override {
+    const typename SiluAndMul::Halves halves(input);
+    this->Run(kFunction<fn::SiluAndMul>, {halves.gate, halves.up}, out);
   }
 };
 
@@ -230,6 +252,8 @@ void AddElementwise(Registry& registry, Device::Type type) {
   registry.Add<ops::Div, Div<Engines>>(type);
   registry.Add<ops::Round, Round<Engines>>(type);
   registry.Add<ops::Polygamma, Polygamma<Engines>>(type);
+  registry.Add<ops::Gelu, Gelu<Engines>>(type);
+  registry.Add<ops::SiluAndMul, SiluAndMul<Engines>>(type);
   registry.Add<ops::Clamp, Clamp<Engines>>(type);
   registry.Add<ops::Lerp, Lerp<Engines>>(type);
   registry.Add<Addcmul, ScaledTernary<Engines, Addcmul, fn::Addcmul>>(type);

@@ -4,6 +4,7 @@
 
 #include "base/pointwise.h"
 
+#include "base/activation.h"
 #include "base/binary.h"
 #include "base/compare.h"
 #include "base/cross.h"
@@ -109,6 +110,7 @@ PointwiseRule RoundRule(std::int64_t decimals) {
 }
 
 constexpr PointwiseRule kPolygammaRule{Polygamma::kName, Dtypes::kToFloat, {arg::kInput}};
+constexpr PointwiseRule kGeluRule{Gelu::kName, Dtypes::kFloats, {arg::kInput}};
 constexpr PointwiseRule kClampRule{Clamp::kName, Dtypes::kAll, {arg::kInput, arg::kMin, arg::kMax}};
 constexpr PointwiseRule kLerpRule{
     Lerp::kName, Dtypes::kFloats, {arg::kInput, arg::kEnd, arg::kWeight}};
@@ -163,6 +165,38 @@ Polygamma::Polygamma(const Tensor& input, std::int64_t n, const Tensor& out)
 
 TensorSpec Polygamma::InferOutput(const Tensor& input, Unread /*n*/) {
   return detail::InferPointwise(kPolygammaRule, {input});
+}
+
+Gelu::Gelu(const Tensor& input, std::string_view approximate, const Tensor& out)
+    : operands_(kGeluRule, {input}, out), uses_tanh_(approximate == "tanh") {
+  if (!uses_tanh_ && approximate != "none")
+    Check(kName).Fail(R"(approximate is "{}"; expected "none" or "tanh")", approximate);
+}
+
+TensorSpec Gelu::InferOutput(const Tensor& input, Unread /*approximate*/) {
+  return detail::InferPointwise(kGeluRule, {input});
+}
+
+SiluAndMul::SiluAndMul(const Tensor& input, const Tensor& out) : operands_(Validate(input, out)) {}
+
+TensorSpec SiluAndMul::InferOutput(const Tensor& input) {
+  TensorSpec spec = detail::InferPointwise({kName, Dtypes::kFloats, {arg::kInput}}, {input});
+  if (spec.shape.empty() || spec.shape.back() % 2 != 0) {
+    Check(kName).Fail("input has shape {}; expected an even last dimension",
+                      core::Bracketed(spec.shape));
+  }
+  spec.shape.back() /= 2;
+  return spec;
+}
+
+SiluAndMul::Halves::Halves(const Tensor& input)
+    : gate(input.Slice(-1, 0, static_cast<std::int64_t>(input.size(-1) / 2))),
+      up(input.Slice(-1, static_cast<std::int64_t>(input.size(-1) / 2), INT64_MAX)) {}
+
+detail::Pointwise SiluAndMul::Validate(const Tensor& input, const Tensor& out) {
+  Check(kName).Shape("out", out, InferOutput(input).shape);
+  const auto [gate, up] = Halves(input);
+  return {{kName, Dtypes::kFloats, {arg::kInput, arg::kInput}}, {gate, up}, out};
 }
 
 Div::Div(const Term& input, const Term& other, Mode rounding_mode, const Tensor& out)
@@ -236,8 +270,8 @@ Cross::Cross(const Tensor& input, const Tensor& other, std::optional<std::int64_
 std::vector<catalogue::Entry> catalogue::ElementwiseFamily() {
 #define TRIOPS_KEY(Key, ...) Key,
   return Describe<TRIOPS_UNARY_OPERATORS(TRIOPS_KEY) TRIOPS_BINARY_OPERATORS(TRIOPS_KEY) Add, Sub,
-                  Div, Round, Polygamma, Clamp, Lerp, Addcmul, Addcdiv, Lt, Gt, Le, Ge, Eq, Ne,
-                  Cross>("elementwise");
+                  Div, Round, Polygamma, Gelu, SiluAndMul, Clamp, Lerp, Addcmul, Addcdiv, Lt, Gt,
+                  Le, Ge, Eq, Ne, Cross>("elementwise");
 #undef TRIOPS_KEY
 }
 

@@ -97,6 +97,7 @@ const Row kRows[] = {
     ELEMENTARY(Cosh, std::cosh(x)),
     ELEMENTARY(Tanh, std::tanh(x)),
     ELEMENTARY(Sigmoid, 1 / (1 + std::exp(-x))),
+    {UNARY(Relu), kNumbers, FLOATS(Greater(x, 0)), INTEGERS(std::max<Integer>(x, 0))},
     ELEMENTARY(Erf, std::erf(x)),
     ELEMENTARY(Erfc, std::erfc(x)),
     ELEMENTARY(Erfinv, InverseErf(x)),

@@ -1,0 +1,102 @@
+#include "gpu/normalize/row_tiling.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "gpu/normalize/tuning.h"
+#include "gpu/tuning.h"
+#include "ops/normalize/engine.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+namespace {
+
+using math::CeilDiv;
+
+constexpr int kWarp = 32;  // `kLogicalWarp`, which is in a header of device code.
+
+// The lanes for a chunk of `packs`.
+int LanesFor(int packs, int max_packs, bool is_adjacent) {
+  if (packs > kWarp * max_packs) return CeilDiv(packs, kWarp * max_packs) * kWarp;
+  int lanes = CeilDiv(packs, max_packs);
+  if (is_adjacent) {
+    lanes = std::max({lanes, CeilDiv(packs, row_tuning::kShortRowPacks),
+                      std::min(CeilDiv(packs, 2), row_tuning::kSectorLanes)});
+  }
+  return std::min(static_cast<int>(std::bit_ceil(static_cast<unsigned>(lanes))), kWarp);
+}
+
+RowTiling Tile(const base::RowLayout& layout, RowLimits limits) {
+  const bool is_adjacent = layout.steps[base::kRowInput] == 1;
+  if (!is_adjacent) limits.whole_lanes = limits.chunked_lanes = kWarp;
+
+  // The chunks are about equally long.
+  const std::int64_t row_packs = CeilDiv(layout.length, kRowPack);
+  const std::int64_t pieces = row_packs <= limits.whole_lanes * limits.packs
+                                  ? 1
+                                  : CeilDiv(row_packs, limits.chunked_lanes * limits.packs);
+  const auto chunk_packs = static_cast<int>(CeilDiv(row_packs, pieces));
+  RowTiling tiling{};
+  tiling.rows = layout.count();
+  tiling.length = layout.length;
+  tiling.lanes = LanesFor(chunk_packs, limits.packs, is_adjacent);
+  tiling.packs = CeilDiv(chunk_packs, tiling.lanes);
+  tiling.chunk = tiling.lanes * tiling.packs * kRowPack;
+  tiling.chunks = CeilDiv(layout.length, tiling.chunk);
+  tiling.is_striped = !is_adjacent || layout.length % kRowPack != 0;
+
+  // The rest moves the lanes among threads, which changes no sum.
+  tiling.is_columnar = !is_adjacent && layout.IsColumnar(base::kRowInput) &&
+                       layout.starts.inner().size >= row_tuning::kMinColumnarRows;
+  const int threads = tiling.is_columnar ? std::clamp<int>(kWarp * tiling.lanes, kStreamingThreads,
+                                                           row_tuning::kMaxColumnarThreads)
+                                         : static_cast<int>(kStreamingThreads);
+  tiling.rows_per_block = tiling.lanes > kWarp ? 1 : threads / tiling.lanes;
+  const int minor_threads = tiling.is_columnar ? tiling.rows_per_block : tiling.lanes;
+  tiling.thread_shift = static_cast<int>(std::bit_width(static_cast<unsigned>(minor_threads - 1)));
+  tiling.minor_blocks = math::Divider<std::uint32_t>(
+      std::min(tiling.is_columnar ? CeilDiv(tiling.rows, tiling.rows_per_block) : tiling.chunks,
+               std::int64_t{INT32_MAX}));  // `Launch` refuses a larger grid.
+  return tiling;
+}
+
+// An operand with one element for each row has a step of 0, and is not written in packs.
+bool HasAlignedPacks(const base::RowLayout& layout) {
+  for (std::size_t k = 0; k < kRowOperands; ++k) {
+    if (layout.steps[k] == 0) continue;
+    if (layout.steps[k] != 1) return false;
+    for (const core::Axis& axis : layout.starts.axes()) {
+      if (axis.strides[k] % kRowPack != 0) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+RowPlan::RowPlan(const base::RowLayout& layout, const RowLimits& limits, std::size_t partial_bytes,
+                 core::Workspace& workspace)
+    : strided_{Tile(layout, limits), decltype(strided_.starts)(layout.starts)} {
+  if (!tiling().is_striped && HasAlignedPacks(layout) && RowWidth<true>::Fits(layout.starts))
+    packed_ = {tiling(), decltype(packed_->starts)(layout.starts)};
+  if (tiling().chunks == 1) return;
+  std::int64_t partials = 1;
+  for (std::int64_t left = tiling().chunks; left > 1; left = CeilDiv(left, row_tuning::kMaxMerged))
+    partials += left;
+  partials_ =
+      workspace.Reserve<char>(tiling().rows * partials * static_cast<std::int64_t>(partial_bytes));
+}
+
+std::int64_t RowPlan::blocks() const {
+  return CeilDiv(tiling().rows, tiling().rows_per_block) * tiling().chunks;
+}
+
+bool RowPlan::AllowsPacks(std::initializer_list<core::Operand> arrays) const {
+  return packed_ && std::ranges::all_of(arrays, [](const core::Operand& array) {
+           return reinterpret_cast<std::uintptr_t>(array.data) %
+                      (kRowPack * ElementSize(array.dtype)) ==
+                  0;
+         });
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,0 +1,115 @@
+#pragma once
+
+// The arithmetic of `rms_norm` and `layer_norm`. Multiplications are fused by hand, so that every
+// kernel rounds a row alike.
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "math/types.h"
+
+namespace infini::ops::inline triops_abi::math {
+
+// The mean and the variance of some elements, each of which was first multiplied by `scale`. The
+// mean is `pivot + offset`: one float would round away the digits that a large mean has beside a
+// small spread. For a root mean square, the mean counts as 0.
+template <class Real>
+struct Moments {
+  // The same elements under a smaller scale.
+  constexpr Moments WithScale(Real smaller) const {
+    const Real ratio = smaller / scale;
+    return {count, smaller, pivot * ratio, offset * ratio, variance * ratio * ratio};
+  }
+
+  Real count;
+  Real scale;  // A power of two.
+  Real pivot;
+  Real offset;
+  Real variance;
+};
+
+// The moments of two groups together, by the formula of Chan, Golub and LeVeque.
+struct MergeMoments {
+  template <class Real>
+  constexpr Moments<Real> operator()(Moments<Real> a, Moments<Real> b) const {
+    const Real scale = std::min(+a.scale, +b.scale);
+    a = a.WithScale(scale);
+    b = b.WithScale(scale);
+    const Real count = a.count + b.count;
+    const Real gap = (b.pivot - a.pivot) + (b.offset - a.offset);
+    const Real shift = gap * (b.count / count);
+    return {count, scale, a.pivot, a.offset + shift,
+            a.count / count * (a.variance + gap * shift) + b.count / count * b.variance};
+  }
+};
+
+// The `eps` that is added to a variance. Its root has the range of the elements.
+template <class Real>
+class Epsilon {
+  using Limits = std::numeric_limits<Real>;
+
+ public:
+  explicit Epsilon(double eps)
+      : root_(static_cast<Real>(std::sqrt(eps))), least_(eps > 0 ? Limits::min() : 0) {}
+
+  // What the squares are divided by, under the scale of `moments`.
+  constexpr Real AddedTo(const Moments<Real>& moments) const {
+    const Real root = root_ * moments.scale;
+    return moments.variance + std::fma(root, root, least_);
+  }
+
+  // Whether no square has overflowed, and those that have underflowed do not count.
+  constexpr bool IsInRange(const Moments<Real>& moments) const {
+    const Real total = AddedTo(moments);
+    return total >= Limits::min() / (Limits::epsilon() * Limits::epsilon()) &&
+           total <= Limits::max();
+  }
+
+  // The normal power of two that brings the larger of `magnitude` and the root nearest to [1, 2).
+  constexpr Real ScaleFor(Real magnitude) const {
+    using Word = WordOf<Real>;
+    constexpr int kShift = Limits::digits - 1;
+    constexpr Word kTwiceTheBias = 2 * (Limits::max_exponent - 1);
+    const Word exponent = std::bit_cast<Word>(std::fmax(magnitude, root_)) >> kShift;
+    const Word bounded = exponent < 1 ? 1 : exponent < kTwiceTheBias ? exponent : kTwiceTheBias - 1;
+    return std::bit_cast<Real>((kTwiceTheBias - bounded) << kShift);
+  }
+
+ private:
+  Real root_;
+  Real least_;  // It keeps a positive `eps` from vanishing under a scale.
+};
+
+// The sums of some differences, and of their squares.
+template <class Real>
+struct Deviations {
+  friend constexpr Deviations operator+(Deviations a, Deviations b) {
+    return {a.sum + b.sum, a.squares + b.squares};
+  }
+
+  Real sum;
+  Real squares;
+};
+
+// The corrected two-pass algorithm. `Row` has `count()`, its `first()` element, and three sums over
+// d = x * scale - pivot: `Sum` of d, `SumOfSquares` of d * d with a pivot of 0, and `Deviations`.
+// The first pass is relative to an element, so its mean is the nearest float even if it is large.
+template <bool kCenters, class Row, class Real>
+[[gnu::always_inline]] constexpr Moments<Real> MomentsOf(const Row& row, Real scale) {
+  const Real count = row.count();
+  const Real share = 1 / count;
+  if constexpr (kCenters) {
+    const Real first = row.first() * scale;
+    const Real pivot = std::fma(row.Sum(scale, first), share, first);
+    const Deviations<Real> deviations = row.Deviations(scale, pivot);
+    const Real offset = deviations.sum * share;
+    const Real variance = std::fma(-offset, deviations.sum, deviations.squares) * share;
+    return {count, scale, pivot, offset, variance < 0 ? 0 : variance};
+  } else {
+    return {count, scale, 0, 0, row.SumOfSquares(scale) * share};
+  }
+}
+
+}  // namespace infini::ops::inline triops_abi::math
