@@ -11,6 +11,7 @@
 #include "cpu/linalg/solver.h"
 #include "cpu/mask/compactor.h"
 #include "cpu/matmul/matmul.h"
+#include "cpu/normalize/normalizers.h"
 #include "cpu/ragged/ragged.h"
 #include "cpu/random/random.h"
 #include "cpu/reduce/reducer.h"
@@ -52,6 +53,8 @@ struct Engines {
   using Searcher = cpu::Searcher;
   using Membership = cpu::Membership;
   using Sampler = cpu::Sampler;
+  using RowSoftmax = cpu::RowSoftmax;
+  using RowNorm = cpu::RowNorm;
   using Histogram = cpu::Histogram;
   using WeightedHistogram = cpu::WeightedHistogram;
   using RunEncoder = cpu::RunEncoder;

@@ -13,6 +13,7 @@
 #include "gpu/linalg/solver.h"
 #include "gpu/mask/compactor.h"
 #include "gpu/matmul/matmul.h"
+#include "gpu/normalize/normalizers.h"
 #include "gpu/ragged/ragged.h"
 #include "gpu/random/random.h"
 #include "gpu/reduce/reducer.h"
@@ -56,6 +57,8 @@ struct Engines {
   using Searcher = TRIOPS_VENDOR::Searcher;
   using Membership = TRIOPS_VENDOR::Membership;
   using Sampler = TRIOPS_VENDOR::Sampler;
+  using RowSoftmax = TRIOPS_VENDOR::RowSoftmax;
+  using RowNorm = TRIOPS_VENDOR::RowNorm;
   using Histogram = TRIOPS_VENDOR::Histogram;
   using WeightedHistogram = TRIOPS_VENDOR::WeightedHistogram;
   using RunEncoder = TRIOPS_VENDOR::RunEncoder;

@@ -142,10 +142,10 @@ std::span<const Entry> Operators() {
   static const auto* const all = [] {
     auto* const entries = new std::vector<Entry>;
     for (const auto family :
-         {ElementwiseFamily, CopyFamily, RollOperators, CreateFamily, IndexFamily, ScatterFamily,
-          MaskFamily, SubscriptFamily, SortFamily, SelectFamily, SearchFamily, SetsFamily,
-          ScanFamily, ReduceFamily, RaggedFamily, MatmulFamily, LinalgFamily, RandomFamily,
-          SamplingFamily})
+         {ElementwiseFamily, CopyFamily,   RollOperators,   CreateFamily,   IndexFamily,
+          ScatterFamily,     MaskFamily,   SubscriptFamily, SortFamily,     SelectFamily,
+          SearchFamily,      SetsFamily,   ScanFamily,      ReduceFamily,   RaggedFamily,
+          MatmulFamily,      LinalgFamily, RandomFamily,    SamplingFamily, NormalizeFamily})
       std::ranges::move(family(), std::back_inserter(*entries));
     return entries;
   }();

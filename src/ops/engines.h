@@ -13,6 +13,7 @@
 #include "ops/linalg/engine.h"
 #include "ops/mask/engine.h"
 #include "ops/matmul/engine.h"
+#include "ops/normalize/engine.h"
 #include "ops/ragged/engine.h"
 #include "ops/random/engine.h"
 #include "ops/reduce/engine.h"
@@ -39,6 +40,6 @@ concept CompleteEngines =
     ReducerEngine<typename E::Reducer> && MatmulEngine<typename E::Matmul> &&
     SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver> &&
     SearchEngines<E> && SetsEngines<E> && RaggedEngines<E> && RandomEngines<E> &&
-    SamplerEngine<typename E::Sampler>;
+    SamplerEngine<typename E::Sampler> && NormalizeEngines<E>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -154,6 +154,14 @@ struct MissingEngines {
     explicit Sampler(const auto&...) { Refuse("Sampler"); }
   };
 
+  struct RowSoftmax : Runs<base::SoftmaxProblem::Data> {
+    explicit RowSoftmax(const auto&...) { Refuse("RowSoftmax"); }
+  };
+
+  struct RowNorm : Runs<base::NormProblem::Data> {
+    explicit RowNorm(const auto&...) { Refuse("RowNorm"); }
+  };
+
   struct Histogram {
     explicit Histogram(const auto&...) { Refuse("Histogram"); }
     math::KeyBounds Bounds(Context, const void*) const { return {}; }
