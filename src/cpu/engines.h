@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/attention/attention.h"
 #include "cpu/copy/concat.h"
 #include "cpu/copy/roller.h"
 #include "cpu/create/iota.h"
@@ -59,6 +60,9 @@ struct Engines {
   using Matmul = cpu::Matmul;
   using SmallMatrices = cpu::SmallMatrices;
   using Solver = cpu::Solver;
+  using Attention = cpu::Attention;
+  using Rotary = cpu::Rotary;
+  using CacheWriter = cpu::CacheWriter;
 
   static constexpr auto& Iota = cpu::Iota;
 };

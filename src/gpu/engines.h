@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gpu/attention/attention.h"
 #include "gpu/copy/concat.h"
 #include "gpu/copy/host_transfer.h"
 #include "gpu/copy/roller.h"
@@ -63,6 +64,9 @@ struct Engines {
   using Matmul = TRIOPS_VENDOR::Matmul;
   using SmallMatrices = TRIOPS_VENDOR::SmallMatrices;
   using Solver = TRIOPS_VENDOR::Solver;
+  using Attention = TRIOPS_VENDOR::Attention;
+  using Rotary = TRIOPS_VENDOR::Rotary;
+  using CacheWriter = TRIOPS_VENDOR::CacheWriter;
 
   static constexpr auto& Iota = TRIOPS_VENDOR::Iota;
   static constexpr auto& StageValue = TRIOPS_VENDOR::StageValue;

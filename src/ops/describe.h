@@ -17,6 +17,7 @@
 
 namespace infini::ops::inline triops_abi::catalogue {
 
+std::vector<Entry> AttentionFamily();
 std::vector<Entry> CopyFamily();
 std::vector<Entry> CreateFamily();
 std::vector<Entry> ElementwiseFamily();

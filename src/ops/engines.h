@@ -6,6 +6,7 @@
 
 #include <concepts>
 
+#include "ops/attention/engine.h"
 #include "ops/copy/engine.h"
 #include "ops/create/engine.h"
 #include "ops/elementwise/engine.h"
@@ -36,6 +37,6 @@ concept CompleteEngines =
     LinearizerEngine<typename E::Linearizer> && ScannerEngine<typename E::Scanner> &&
     ReducerEngine<typename E::Reducer> && MatmulEngine<typename E::Matmul> &&
     SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver> &&
-    SearchEngines<E> && SetsEngines<E> && RaggedEngines<E>;
+    SearchEngines<E> && SetsEngines<E> && RaggedEngines<E> && AttentionEngines<E>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

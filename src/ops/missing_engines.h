@@ -199,6 +199,18 @@ struct MissingEngines {
     static base::Routine FastestSvd() { return base::Routine::kGesvd; }
   };
 
+  struct Attention : Runs<base::attention::Problem> {
+    explicit Attention(const auto&...) { Refuse("Attention"); }
+  };
+
+  struct Rotary : Runs<base::attention::RotaryData> {
+    explicit Rotary(const base::attention::RotaryLayout&) { Refuse("Rotary"); }
+  };
+
+  struct CacheWriter : Runs<base::attention::CacheWriteData> {
+    explicit CacheWriter(const base::attention::CacheWriteLayout&) { Refuse("CacheWriter"); }
+  };
+
   static void Iota(Context, Operand, std::int64_t, std::int64_t, math::Progression) {
     Refuse("Iota");
   }

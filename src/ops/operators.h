@@ -2,6 +2,7 @@
 
 #include "core/dispatch/lowerings.h"
 #include "infini/ops/registry.h"
+#include "ops/attention/lowering.h"
 #include "ops/copy/lowering.h"
 #include "ops/copy/roll_lowering.h"
 #include "ops/create/lowering.h"
@@ -45,6 +46,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddRagged<Engines>(registry, type);
   AddMatmul<Engines>(registry, type);
   AddLinalg<Engines>(registry, type);
+  AddAttention<Engines>(registry, type);
 }
 
 }  // namespace infini::ops::inline triops_abi::lowering

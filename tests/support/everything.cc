@@ -108,6 +108,7 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
   AddReductions(x, index);
   AddScatters(x, index);
   AddProducts(x);
+  AddAttention(x);
   AddSolvers(8);
   AddSolvers(33);
   Add<Cumsum>(mask.tensor().Select(1, 0).Expand({300, 64}), 0, Out(kInt64, {300, 64}));
@@ -230,6 +231,23 @@ void Everything::AddReductions(const Tensor& x, const Tensor& index) {
   Add<Norm>(few, 3, 1, Out(kFloat32, {8}));
   Add<Renorm>(few, 2, 0, 1, Out(kFloat32, {8, 40}));
   Add<Dist>(few, few.Flip(1), Out(kFloat32, {}));
+}
+
+void Everything::AddAttention(const Tensor& x) {
+  const auto integers = [this](const Shape& shape, const std::vector<Real>& values) -> Tensor {
+    return Keep(Array(device_, kInt32, shape, values, {}));
+  };
+  const Tensor query = x.Slice(0, 0, 2).Slice(1, 0, 8).Reshape({2, 2, 4});
+  const Tensor cache = x.Reshape({64, 128, 1, 4});
+  Add<PagedAttention>(query, cache, cache, integers({1, 2}, {7, 3}), integers({2}, {0, 2}),
+                      integers({1}, {130}), Out(kFloat32, {2, 2, 4}));
+  const Tensor places = integers({2}, {5, 0});
+  Add<ReshapeAndCacheFlash>(query, query, places, Out(kFloat32, {2, 3, 2, 4}),
+                            Out(kFloat32, {2, 3, 2, 4}));
+  // It works in place, so each run first renews its operand.
+  const Tensor rotated = Out(kFloat32, {2, 2, 4});
+  Add<Copy>(query, true, rotated);
+  Add<RotaryEmbedding>(places, rotated, std::nullopt, x.Slice(1, 0, 4), 4, true);
 }
 
 void Everything::AddSolvers(std::size_t n) {

@@ -40,6 +40,7 @@ class Everything {
   void AddScatters(const Tensor& x, const Tensor& index);
   void AddProducts(const Tensor& x);
   void AddReductions(const Tensor& x, const Tensor& index);
+  void AddAttention(const Tensor& x);
   void AddSolvers(std::size_t n);
 
   template <class Key, class... Arguments>

@@ -1,0 +1,67 @@
+#pragma once
+
+// How a block of the attention kernel is tiled. It was tuned on an H100.
+
+#include <algorithm>
+
+#include "gpu/tuning.h"
+#include "ops/attention/partition.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::attention {
+
+// A warp needs up to 255 registers, so a multiprocessor holds two blocks of four warps.
+inline constexpr int kWarps = 4;
+inline constexpr int kBlockThreads = 32 * kWarps;
+inline constexpr int kBlocksPerMultiprocessor = 2;
+
+// Every GPU with tensor cores for bfloat16 gives a block 99 KiB, and all others give 64.
+inline constexpr int kNativeSharedBytes = 99 << 10;
+inline constexpr int kPortableSharedBytes = 64 << 10;
+
+// A stage of the pipeline holds a tile of keys or of values, of up to this size.
+inline constexpr int kMaxStageBytes = 16 << 10;
+inline constexpr int kMaxStages = 6;
+
+// Tokens of no sequence are zeroed by up to this many blocks, which all start at once.
+inline constexpr int kMaxZeroingBlocks = 256;
+
+// The rows that one matrix instruction takes.
+inline constexpr int kFragmentRows = base::attention::kSplitTileRows;
+
+// Heads are padded with zeros to the width of a kernel.
+constexpr int WidthFor(int head_size) {
+  return head_size <= 64 ? 64 : head_size <= 128 ? 128 : 256;
+}
+
+// The warps of a prompt's task share a tile of keys, and each has its own rows. Those of a split
+// share the rows, and each has its own part of the keys. Any other warps only copy. Of all this,
+// only `keys` and `key_warps` order a sum, and they do not depend on the device.
+struct Tiling {
+  constexpr Tiling(int element_size, int width, bool is_split, bool is_native)
+      : pitch(width * element_size + kPackBytes),
+        keys(std::min(+base::attention::kMaxTileKeys, kMaxStageBytes / (width * element_size))) {
+    const int budget = is_native ? +kNativeSharedBytes : +kPortableSharedBytes;
+    if (is_split) {
+      // A product takes 16 keys of halves, or 8 of floats.
+      key_warps = std::min(+kWarps, keys / (element_size == 2 ? 16 : 8));
+    } else {
+      // Two fragments of rows halve the loads of keys, if their sums fit in the registers.
+      fragments = width * element_size <= (is_native ? 256 : 128) ? 2 : 1;
+      row_warps = kWarps;
+      while (shared_bytes() > budget) row_warps /= 2;
+    }
+    stages = std::min(+kMaxStages, (budget / pitch - rows()) / keys);
+  }
+
+  constexpr int warp_rows() const { return fragments * kFragmentRows; }
+  constexpr int rows() const { return row_warps * warp_rows(); }
+  constexpr int shared_bytes() const { return (rows() + stages * keys) * pitch; }
+
+  int pitch;  // In bytes. The extra pack puts the rows of a fragment in different banks.
+  int keys;
+  int row_warps = 1, key_warps = 1;
+  int fragments = 1;
+  int stages = 2;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::attention

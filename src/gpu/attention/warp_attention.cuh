@@ -1,0 +1,226 @@
+#pragma once
+
+// One warp's share of attention: its rows' scores against a tile of keys in shared memory, their
+// online softmax, and the weighted sum of the values. Scores and sums stay in registers, as the C
+// fragments of primitives/matrix.cuh. Halves are multiplied on the matrix unit, and float32 by
+// fused multiply-adds, since a matrix unit would round its factors.
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+
+#include "gpu/primitives/matrix.cuh"
+#include "gpu/primitives/pack.cuh"
+#include "ops/attention/partition.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::attention {
+
+// Tiles in shared memory have rows of `kWidth` elements that are `kPitch` elements apart.
+template <class T, int kWidth, int kPitch, int kFragments, int kKeyCount>
+class WarpAttention {
+  static constexpr int kRows = 2 * kFragments;  // Of which a lane has a part.
+  static constexpr int kKeyFragments = kKeyCount / kMmaColumns;
+  static constexpr int kSumFragments = kWidth / kMmaColumns;
+  // Heads of up to this size, such as 80 and 96 in a width of 128, skip the last columns.
+  static constexpr int kNarrowWidth = kWidth / 4 * 3;
+  using Floats = Pack<float, 4>;
+
+ public:
+  __device__ WarpAttention(int head_size, float log2_scale)
+      : is_wide_(head_size > kNarrowWidth), log2_scale_(log2_scale) {
+#pragma unroll
+    for (auto& normalizer : normalizers_) normalizer = {base::attention::kLowestScore, 0};
+  }
+
+  // The warp's row that is the lane's row `r`.
+  __device__ static int RowOf(int r) { return r * 8 + static_cast<int>(FragmentRow()); }
+
+  __device__ void Score(const T* queries, const T* keys) {
+    scores_ = {};
+    AddScores<0, kNarrowWidth>(queries, keys);
+    if (is_wide_) AddScores<kNarrowWidth, kWidth>(queries, keys);
+  }
+
+  // Hides all keys of a row but the `window` that end with `last_key(row)`.
+  template <class LastKey>
+  __device__ void Mask(const LastKey& last_key, int window) {
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      const int last = last_key(RowOf(r)) - static_cast<int>(FragmentColumn());
+#pragma unroll
+      for (int i = 0; i < 2 * kKeyFragments; ++i) {
+        const int age = last - (i / 2 * kMmaColumns + i % 2);
+        if (static_cast<unsigned>(age) >= static_cast<unsigned>(window))
+          At(scores_, r, i) = -INFINITY;
+      }
+    }
+  }
+
+  // Turns the scores into weights, and rescales the earlier sums to the new maximum.
+  __device__ void UpdateSoftmax() {
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      float max = normalizers_[r].max;
+#pragma unroll
+      for (int i = 0; i < 2 * kKeyFragments; ++i) max = fmaxf(max, At(scores_, r, i));
+      max = fmaxf(max, ShuffleXor(max, 1));
+      max = fmaxf(max, ShuffleXor(max, 2));
+      const float decay = FastExp2((normalizers_[r].max - max) * log2_scale_);
+      float total = 0;
+#pragma unroll
+      for (int i = 0; i < 2 * kKeyFragments; ++i)
+        total += At(scores_, r, i) = FastExp2((At(scores_, r, i) - max) * log2_scale_);
+      normalizers_[r] = {max, fmaf(normalizers_[r].sum, decay, total)};
+#pragma unroll
+      for (int i = 0; i < 2 * kSumFragments; ++i) At(sums_, r, i) *= decay;
+    }
+  }
+
+  __device__ void AddValues(const T* values) {
+    AddValues<0, kNarrowWidth>(values);
+    if (is_wide_) AddValues<kNarrowWidth, kWidth>(values);
+  }
+
+  // Calls `visit(row, normalizer)` for each of the lane's rows. That returns a function, which gets
+  // each pair of neighbouring sums that the lane has: `(column, first, second)`.
+  template <class Visit>
+  __device__ void ForEachResult(const Visit& visit) {
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      float total = normalizers_[r].sum;
+      total += ShuffleXor(total, 1);
+      total += ShuffleXor(total, 2);
+      const auto take = visit(RowOf(r), base::attention::Normalizer{normalizers_[r].max, total});
+#pragma unroll
+      for (int n = 0; n < kSumFragments; ++n)
+        take(ColumnOf(n), At(sums_, r, 2 * n), At(sums_, r, 2 * n + 1));
+    }
+  }
+
+ private:
+  template <int kColumnFragments>
+  using Accumulators = std::array<std::array<FragmentC, kColumnFragments>, kFragments>;
+
+  // Element `i` of the lane's part of its row `r`.
+  template <class Tile>
+  __device__ static float& At(Tile& tile, int r, int i) {
+    return tile[r / 2][i / 2][r % 2 * 2 + i % 2];
+  }
+
+  // With floats, a lane has four neighbouring columns of two fragments, which it loads as a pack.
+  __device__ static int ColumnOf(int fragment) {
+    const auto column = static_cast<int>(FragmentColumn());
+    if constexpr (math::Half<T>) {
+      return fragment * kMmaColumns + column;
+    } else {
+      return fragment / 2 * 2 * kMmaColumns + 2 * column + fragment % 2 * 2;
+    }
+  }
+
+  __device__ static auto Corner(const T* tile, int row, int column) {
+    return
+        [=](unsigned i, unsigned j) { return tile + (i * kPitch + j) + (row * kPitch + column); };
+  }
+
+  __device__ static Floats LoadFloats(const T* tile, int row, int column) {
+    return *reinterpret_cast<const Floats*>(tile + row * kPitch + column);
+  }
+
+  template <int kBegin, int kEnd>
+  __device__ void AddScores(const T* queries, const T* keys)
+    requires math::Half<T>
+  {
+#pragma unroll
+    for (int d = kBegin; d < kEnd; d += kMmaDepth) {
+      FragmentA a[kFragments];
+#pragma unroll
+      for (int f = 0; f < kFragments; ++f) a[f] = LoadFragmentA(Corner(queries, f * kMmaRows, d));
+#pragma unroll
+      for (int n = 0; n < kKeyFragments; n += 2) {
+        const auto b = LoadFragmentsB(Corner(keys, n * kMmaColumns, d));
+#pragma unroll
+        for (int i = 0; i < 2 * kFragments; ++i)
+          Mma<T>(scores_[i / 2][n + i % 2], a[i / 2], b[i % 2]);
+      }
+    }
+  }
+
+  template <int kBegin, int kEnd>
+  __device__ void AddValues(const T* values)
+    requires math::Half<T>
+  {
+#pragma unroll
+    for (int k = 0; k < kKeyFragments; k += 2) {
+      FragmentA a[kFragments];
+#pragma unroll
+      for (int f = 0; f < kFragments; ++f) a[f] = ToFragmentA<T>(scores_[f][k], scores_[f][k + 1]);
+#pragma unroll
+      for (int n = kBegin / kMmaColumns; n < kEnd / kMmaColumns; n += 2) {
+        const auto b = LoadFragmentsBTransposed(Corner(values, k * kMmaColumns, n * kMmaColumns));
+#pragma unroll
+        for (int i = 0; i < 2 * kFragments; ++i)
+          Mma<T>(sums_[i / 2][n + i % 2], a[i / 2], b[i % 2]);
+      }
+    }
+  }
+
+  template <int kBegin, int kEnd>
+  __device__ void AddScores(const T* queries, const T* keys)
+    requires(!math::Half<T>)
+  {
+#pragma unroll 2
+    for (int d = kBegin; d < kEnd; d += 4) {
+      Floats query[kRows];
+#pragma unroll
+      for (int r = 0; r < kRows; ++r) query[r] = LoadFloats(queries, RowOf(r), d);
+#pragma unroll
+      for (int i = 0; i < 2 * kKeyFragments; ++i) {
+        const Floats key =
+            LoadFloats(keys, i / 2 * kMmaColumns + static_cast<int>(FragmentColumn()) + i % 2, d);
+#pragma unroll
+        for (int r = 0; r < kRows; ++r) {
+#pragma unroll
+          for (int e = 0; e < 4; ++e)
+            At(scores_, r, i) = fmaf(query[r][e], key[e], At(scores_, r, i));
+        }
+      }
+    }
+  }
+
+  // The four lanes that share a row take turns to broadcast their weights.
+  template <int kBegin, int kEnd>
+  __device__ void AddValues(const T* values)
+    requires(!math::Half<T>)
+  {
+#pragma unroll 1
+    for (int owner = 0; owner < 4; ++owner) {
+      const unsigned lane = FirstPhysicalLane() + 4 * FragmentRow() + owner;
+#pragma unroll
+      for (int i = 0; i < 2 * kKeyFragments; ++i) {
+        float weights[kRows];
+#pragma unroll
+        for (int r = 0; r < kRows; ++r) weights[r] = Shuffle(At(scores_, r, i), lane);
+#pragma unroll
+        for (int n = kBegin / kMmaColumns; n < kEnd / kMmaColumns; n += 2) {
+          const Floats value =
+              LoadFloats(values, i / 2 * kMmaColumns + 2 * owner + i % 2, ColumnOf(n));
+#pragma unroll
+          for (int r = 0; r < kRows; ++r) {
+#pragma unroll
+            for (int e = 0; e < 4; ++e)
+              At(sums_, r, 2 * n + e) = fmaf(weights[r], value[e], At(sums_, r, 2 * n + e));
+          }
+        }
+      }
+    }
+  }
+
+  bool is_wide_;
+  float log2_scale_;
+  Accumulators<kKeyFragments> scores_;
+  Accumulators<kSumFragments> sums_{};
+  // Until the end, a sum has only the weights of the lane's own keys.
+  std::array<base::attention::Normalizer, kRows> normalizers_;
+};
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::attention
