@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -101,6 +102,41 @@ inline void Synchronize(const Device& device, void* stream = nullptr) {
   Check(triops_synchronize(Convert(device), stream));
 }
 
+// Refuses a use of an overload that Triops cannot serve.
+inline void Require(bool is_served, const char* message) {
+  if (!is_served) throw Error(TRIOPS_UNSUPPORTED, message);
+}
+
+// FlashAttention's window leaves out the query's own position, and is -1 if there is none.
+inline std::int64_t WindowOf(std::int64_t left) {
+  return left < 0 || left == std::numeric_limits<std::int64_t>::max() ? 0 : left + 1;
+}
+
+// FlashAttention's [batch, queries, heads, head size], viewed as [tokens, heads, head size].
+class Tokens {
+ public:
+  Tokens(const char* op, const char* name, const Tensor& tensor) : view_(Convert(tensor)) {
+    const std::int64_t* const shape = view_.shape;
+    const std::int64_t* const strides = view_.strides;
+    if (view_.ndim != 4 || (shape[0] > 1 && shape[1] > 1 && strides[0] != shape[1] * strides[1])) {
+      throw Error(TRIOPS_UNSUPPORTED, std::string(op) + ": " + name +
+                                          " has another layout; expected 4 dimensions, of which "
+                                          "the first two can be viewed as one");
+    }
+    shape_ = {shape[0] * shape[1], shape[2], shape[3]};
+    strides_ = {strides[shape[1] > 1 ? 1 : 0], strides[2], strides[3]};
+  }
+
+  // The result points into this.
+  triops_tensor view() const {
+    return {view_.data, view_.device, 3, view_.dtype, shape_.data(), strides_.data(), 0};
+  }
+
+ private:
+  triops_tensor view_;
+  std::array<std::int64_t, 3> shape_{}, strides_{};
+};
+
 // Stands for a parameter of Triops that the overload of InfiniOps lacks.
 struct Default {};
 
@@ -137,6 +173,7 @@ class Argument {
     Become(TRIOPS_DIMS).dims = {dims.data(), dims.size()};
   }
   void Set(const Tensor& tensor) { Become(TRIOPS_TENSOR).tensor = &(tensor_ = Convert(tensor)); }
+  void Set(const Tokens& tokens) { Become(TRIOPS_TENSOR).tensor = &(tensor_ = tokens.view()); }
 
   template <class T>
   std::enable_if_t<std::is_arithmetic_v<T>> Set(T number) {

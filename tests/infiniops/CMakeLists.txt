@@ -27,7 +27,7 @@ target_compile_options(infiniops_stand_in PUBLIC -Wno-unused-parameter)
 target_link_libraries(infiniops_stand_in PRIVATE $<TARGET_LINKER_FILE:triops>)
 target_link_options(infiniops_stand_in PRIVATE LINKER:-rpath,$<TARGET_FILE_DIR:triops>)
 
-add_executable(infiniops_tests adapters_test.cc)
+add_executable(infiniops_tests adapters_test.cc attention_test.cc)
 triops_configure(infiniops_tests)
 target_include_directories(infiniops_tests PRIVATE ${stand_in}/src ${PROJECT_SOURCE_DIR}/bindings/infiniops)
 target_compile_options(infiniops_tests PRIVATE -O0)

@@ -54,7 +54,7 @@ class Command(unittest.TestCase):
         for name, entries in manifest.items():
             path = self.out / "adapters" / f"{name}.h"
             self.assertEqual(entries, [{"path": str(path), "backend": "triops"}])
-        self.assertIn("Slot 17 has 12 operator(s) with 14 overload(s)", printed)
+        self.assertIn("Slot 17 has 15 operator(s) with 17 overload(s)", printed)
         self.assertIn(f"-DINFINI_OPS_OPS={self.out / 'ops.json'}", printed)
         self.assertIn("libtriops.so", (self.out / "link.cmake").read_text())
 
@@ -64,6 +64,7 @@ class Command(unittest.TestCase):
         for line in (
             "div(Tensor input, Tensor other, bool saturate, Tensor out): Triops has no `saturate`",
             "no plan at construction for tril(Tensor input, bool strict, Tensor out): Triops has no",
+            "Triops needs `cache_seqlens` as `optional<Tensor>`",
             "argsort: `stable` has no effect",
             "max: `max_values` is taken for the result `max_indices`",
         ):
@@ -83,6 +84,7 @@ class Command(unittest.TestCase):
             cos=header("Cos", unary, "Cos(const Tensor input, float scale, Tensor out) {}"),
             tan=header("Tan", "const Tensor, Tensor out"),
             mm=header("Mm", unary),
+            flash_attn_varlen_func=header("Varlen", "const Tensor q, bool sinks, Tensor out"),
             tril=header("Tril", "const Tensor input, double diagonal, Tensor out"),
             topk=header("Topk", "const Tensor input, int64_t k, Tensor values"),
             kthvalue=header("Kth", "const Tensor input, std::optional<int> k, Tensor a, Tensor b"),
@@ -96,6 +98,7 @@ class Command(unittest.TestCase):
             "cos: only a constructor takes `scale`",
             "tan: its parameter `const Tensor` has no name",
             "Triops needs `mat2`",
+            "Triops has no `sinks`",
             "`diagonal` has the type `double`, and Triops takes TRIOPS_INTEGER",
             "it has 1 output(s), and Triops 2",
             "`k` is optional, and Triops needs it",

@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from triops_infiniops import adapters, catalogue, headers
+from triops_infiniops import adapters, catalogue, flash_attention, headers
 
 # InfiniOps has 32 slots, of which those from 16 on are for providers. Its own providers use 16.
 _SLOTS = range(32)
@@ -73,6 +73,8 @@ def _generate(options: argparse.Namespace) -> None:
     if not theirs:
         raise ValueError(f"{options.infiniops} has no src/base; expected a checkout of InfiniOps")
     ours = {op.replace(".", "_"): forms for op, forms in catalogue.read(options.library).items()}
+    if forms := ours.pop(flash_attention.TARGET, None):
+        ours |= dict.fromkeys(flash_attention.REWRITES, forms)
     shared = ours.keys() & theirs.keys()
     if unknown := sorted(set(options.keep) - theirs.keys()):
         raise ValueError(f"--keep names {', '.join(unknown)}, which InfiniOps lacks")

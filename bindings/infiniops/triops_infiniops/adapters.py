@@ -3,7 +3,7 @@
 import dataclasses
 import json
 
-from triops_infiniops import headers, mapping
+from triops_infiniops import flash_attention, headers, mapping
 from triops_infiniops.catalogue import Form
 
 _DEVICES = ("kCpu", "kNvidia")
@@ -68,12 +68,14 @@ def adapt(name: str, header: str, forms: list[Form]) -> Adapter:
     """Raises `headers.HeaderError` if there can be no adapter at all."""
     operator = headers.parse(header)
     mapping.check_operator(operator)
+    rewrite = flash_attention.REWRITES.get(name)
+    map_overload = rewrite.map_overload if rewrite else mapping.map_overload
     return Adapter(
         name,
         operator.qualified_name,
         operator.method,
-        {each: mapping.map_overload(each, forms) for each in operator.constructors},
-        {each: mapping.map_overload(each, forms) for each in operator.calls},
+        {each: map_overload(each, forms) for each in operator.constructors},
+        {each: map_overload(each, forms) for each in operator.calls},
     )
 
 
@@ -90,7 +92,8 @@ def source(adapter: Adapter, slot: int) -> str:
             message = json.dumps(adapter.refusal(overload, found))
             return f"{{\n    throw Error(TRIOPS_UNSUPPORTED, {message});\n  }}\n"
         arguments = ", ".join(name or "Default{}" for name in found.arguments)
-        return f"{{\n    {action}(Form{forms.index(found.form)}(), {{{arguments}}});\n  }}\n"
+        call = f"{action}(Form{forms.index(found.form)}(), {{{arguments}}});"
+        return "{\n" + "".join(f"    {line}\n" for line in (*found.checks, call)) + "  }\n"
 
     overloads = []
     for overload, found in adapter.constructors.items():

@@ -37,11 +37,13 @@ class Mapping:
     """How an overload calls `form`. It is usable if there are no `problems`."""
 
     form: Form
-    # For each parameter of the form, the name of the overload's parameter, or None for the default.
+    # For each parameter of the form, an expression of the overload's, or None for the default.
     arguments: tuple[str | None, ...]
     problems: tuple[str, ...]
     # What a user of the overload should know.
     notes: tuple[str, ...]
+    # Statements that come before the call.
+    checks: tuple[str, ...] = ()
 
 
 def _mismatch(theirs: headers.Parameter, ours: catalogue.Parameter) -> str | None:
