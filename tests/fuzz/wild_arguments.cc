@@ -7,6 +7,8 @@
 #include <numeric>
 #include <utility>
 
+#include "fuzz/attention_specs.h"
+
 namespace infini::ops::testing {
 namespace {
 
@@ -42,11 +44,13 @@ const std::vector<const catalogue::Form*>& AllForms() {
   return forms;
 }
 
-std::vector<std::size_t> OutputsOf(const catalogue::Form& form) {
+std::vector<std::size_t> OutputsOf(const catalogue::Form& form,
+                                   const std::vector<Value>& arguments) {
   std::vector<std::size_t> positions;
   for (std::size_t i = 0; i < form.parameters.size(); ++i) {
     const schema::Role role = form.parameters[i].role;
-    if (role == schema::Role::kOutput || role == schema::Role::kInOut) positions.push_back(i);
+    const bool is_written = role == schema::Role::kOutput || role == schema::Role::kInOut;
+    if (is_written && std::holds_alternative<Tensor>(arguments[i])) positions.push_back(i);
   }
   return positions;
 }
@@ -138,7 +142,10 @@ WildArguments::WildArguments(Draw& draw, Device device, const catalogue::Form& f
       device_(device),
       dtype_(draw.Of({kFloat32, kFloat64, draw.Type(), draw.Type()})) {
   for (std::size_t& size : sizes_) size = AnySize();
-  for (const catalogue::Parameter& input : form.inputs()) values_.push_back(Any(input));
+  for (const catalogue::Parameter& input : form.inputs()) {
+    const auto spec = AttentionSpecOf(form.op, input.name, dtype_, sizes_);
+    values_.push_back(spec && !draw.OneIn(8) ? AnyTensor(input.name, &*spec) : Any(input));
+  }
   values_.resize(form.parameters.size());
   if (form.CanInfer() && !draw.OneIn(8)) form.InferOutputs(values_);
   for (std::size_t i = form.input_count; i < values_.size(); ++i) {

@@ -19,8 +19,9 @@ namespace infini::ops::testing {
 // Those of every operator.
 const std::vector<const catalogue::Form*>& AllForms();
 
-// The positions of the tensors that a form writes.
-std::vector<std::size_t> OutputsOf(const catalogue::Form& form);
+// The positions of the tensors that a call writes.
+std::vector<std::size_t> OutputsOf(const catalogue::Form& form,
+                                   const std::vector<catalogue::Value>& arguments);
 
 void ForEachTensor(catalogue::Value& argument, const std::function<void(Tensor&)>& visit);
 

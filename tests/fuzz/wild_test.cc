@@ -60,7 +60,7 @@ void ExpectAlike(const std::vector<std::uint8_t>& got, const std::vector<std::ui
 void ExpectOnlyOutputsChanged(const catalogue::Form& form, const WildArguments& wild) {
   for (const Storage& storage : wild.storages()) {
     std::vector<std::uint8_t> after = storage.Download();
-    for (const std::size_t i : OutputsOf(form)) {
+    for (const std::size_t i : OutputsOf(form, wild.values())) {
       const auto& out = std::get<Tensor>(wild.values()[i]);
       if (wild.StorageOf(out) != &storage) continue;
       for (const std::size_t offset : storage.OffsetsOf(out))
@@ -83,7 +83,7 @@ void ExpectResultsOfDenseCopies(const catalogue::Form& form, const WildArguments
     });
   }
   ASSERT_EQ(Attempt(form, dense, device, true), "no error");
-  for (const std::size_t i : OutputsOf(form)) {
+  for (const std::size_t i : OutputsOf(form, wild.values())) {
     const auto& out = std::get<Tensor>(wild.values()[i]);
     const Storage* const storage = wild.StorageOf(out);
     if (storage == nullptr) continue;
