@@ -145,7 +145,8 @@ std::span<const Entry> Operators() {
          {ElementwiseFamily, CopyFamily,   RollOperators,   CreateFamily,   IndexFamily,
           ScatterFamily,     MaskFamily,   SubscriptFamily, SortFamily,     SelectFamily,
           SearchFamily,      SetsFamily,   ScanFamily,      ReduceFamily,   RaggedFamily,
-          MatmulFamily,      LinalgFamily, RandomFamily,    SamplingFamily, NormalizeFamily})
+          MatmulFamily,      LinalgFamily, RandomFamily,    SamplingFamily, NormalizeFamily,
+          AttentionFamily})
       std::ranges::move(family(), std::back_inserter(*entries));
     return entries;
   }();

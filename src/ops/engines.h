@@ -6,6 +6,7 @@
 
 #include <concepts>
 
+#include "ops/attention/engine.h"
 #include "ops/copy/engine.h"
 #include "ops/create/engine.h"
 #include "ops/elementwise/engine.h"
@@ -40,6 +41,6 @@ concept CompleteEngines =
     ReducerEngine<typename E::Reducer> && MatmulEngine<typename E::Matmul> &&
     SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver> &&
     SearchEngines<E> && SetsEngines<E> && RaggedEngines<E> && RandomEngines<E> &&
-    SamplerEngine<typename E::Sampler> && NormalizeEngines<E>;
+    SamplerEngine<typename E::Sampler> && NormalizeEngines<E> && AttentionEngines<E>;
 
 }  // namespace infini::ops::inline triops_abi::lowering
