@@ -11,6 +11,7 @@
 #include "cpu/linalg/solver.h"
 #include "cpu/mask/compactor.h"
 #include "cpu/matmul/matmul.h"
+#include "cpu/moe/moe.h"
 #include "cpu/ragged/ragged.h"
 #include "cpu/reduce/reducer.h"
 #include "cpu/scan/extreme_scanner.h"
@@ -47,6 +48,10 @@ struct Engines {
   using ExtremeScanner = cpu::ExtremeScanner;
   using Searcher = cpu::Searcher;
   using Membership = cpu::Membership;
+  using ExpertRouter = cpu::ExpertRouter;
+  using Partitioner = cpu::Partitioner;
+  using Permuter = cpu::Permuter;
+  using Combiner = cpu::Combiner;
   using Histogram = cpu::Histogram;
   using WeightedHistogram = cpu::WeightedHistogram;
   using RunEncoder = cpu::RunEncoder;

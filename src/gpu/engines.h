@@ -13,6 +13,7 @@
 #include "gpu/linalg/solver.h"
 #include "gpu/mask/compactor.h"
 #include "gpu/matmul/matmul.h"
+#include "gpu/moe/moe.h"
 #include "gpu/ragged/ragged.h"
 #include "gpu/reduce/reducer.h"
 #include "gpu/scan/extreme_scanner.h"
@@ -51,6 +52,10 @@ struct Engines {
   using ExtremeScanner = TRIOPS_VENDOR::ExtremeScanner;
   using Searcher = TRIOPS_VENDOR::Searcher;
   using Membership = TRIOPS_VENDOR::Membership;
+  using ExpertRouter = TRIOPS_VENDOR::ExpertRouter;
+  using Partitioner = TRIOPS_VENDOR::Partitioner;
+  using Permuter = TRIOPS_VENDOR::Permuter;
+  using Combiner = TRIOPS_VENDOR::Combiner;
   using Histogram = TRIOPS_VENDOR::Histogram;
   using WeightedHistogram = TRIOPS_VENDOR::WeightedHistogram;
   using RunEncoder = TRIOPS_VENDOR::RunEncoder;

@@ -143,7 +143,7 @@ std::span<const Entry> Operators() {
     for (const auto family :
          {ElementwiseFamily, CopyFamily, RollOperators, CreateFamily, IndexFamily, ScatterFamily,
           MaskFamily, SubscriptFamily, SortFamily, SelectFamily, SearchFamily, SetsFamily,
-          ScanFamily, ReduceFamily, RaggedFamily, MatmulFamily, LinalgFamily})
+          ScanFamily, ReduceFamily, RaggedFamily, MatmulFamily, LinalgFamily, MoeFamily})
       std::ranges::move(family(), std::back_inserter(*entries));
     return entries;
   }();

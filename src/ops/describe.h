@@ -24,6 +24,7 @@ std::vector<Entry> IndexFamily();
 std::vector<Entry> LinalgFamily();
 std::vector<Entry> MaskFamily();
 std::vector<Entry> MatmulFamily();
+std::vector<Entry> MoeFamily();
 std::vector<Entry> RaggedFamily();
 std::vector<Entry> ReduceFamily();
 std::vector<Entry> RollOperators();

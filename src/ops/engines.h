@@ -13,6 +13,7 @@
 #include "ops/linalg/engine.h"
 #include "ops/mask/engine.h"
 #include "ops/matmul/engine.h"
+#include "ops/moe/engine.h"
 #include "ops/ragged/engine.h"
 #include "ops/reduce/engine.h"
 #include "ops/scan/engine.h"
@@ -36,6 +37,6 @@ concept CompleteEngines =
     LinearizerEngine<typename E::Linearizer> && ScannerEngine<typename E::Scanner> &&
     ReducerEngine<typename E::Reducer> && MatmulEngine<typename E::Matmul> &&
     SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver> &&
-    SearchEngines<E> && SetsEngines<E> && RaggedEngines<E>;
+    SearchEngines<E> && SetsEngines<E> && RaggedEngines<E> && MoeEngines<E>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -136,6 +136,22 @@ struct MissingEngines {
     explicit Membership(const auto&...) { Refuse("Membership"); }
   };
 
+  struct ExpertRouter : Runs<base::RoutingProblem::Data> {
+    explicit ExpertRouter(const auto&...) { Refuse("ExpertRouter"); }
+  };
+
+  struct Partitioner : Runs<base::PartitionProblem::Data> {
+    explicit Partitioner(const auto&...) { Refuse("Partitioner"); }
+  };
+
+  struct Permuter : Runs<base::PermuteProblem::Data> {
+    explicit Permuter(const auto&...) { Refuse("Permuter"); }
+  };
+
+  struct Combiner : Runs<base::CombineProblem::Data> {
+    explicit Combiner(const auto&...) { Refuse("Combiner"); }
+  };
+
   struct Histogram {
     explicit Histogram(const auto&...) { Refuse("Histogram"); }
     math::KeyBounds Bounds(Context, const void*) const { return {}; }

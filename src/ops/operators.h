@@ -11,6 +11,7 @@
 #include "ops/linalg/lowering.h"
 #include "ops/mask/lowering.h"
 #include "ops/matmul/lowering.h"
+#include "ops/moe/lowering.h"
 #include "ops/ragged/lowering.h"
 #include "ops/reduce/lowering.h"
 #include "ops/scan/lowering.h"
@@ -43,6 +44,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddScan<Engines>(registry, type);
   AddReduce<Engines>(registry, type);
   AddRagged<Engines>(registry, type);
+  AddMoe<Engines>(registry, type);
   AddMatmul<Engines>(registry, type);
   AddLinalg<Engines>(registry, type);
 }

@@ -27,6 +27,8 @@ RENAMED |= {"nn.functional.embedding": "embedding"}
 RENAMED |= {"_segment_reduce": "segment_reduce", "nn.functional.embedding_bag": "embedding_bag"}
 # PyTorch has no entry for these; test_operators.py has their tests.
 WITHOUT_ENTRY = {"copy", "fill_slice_with_index", "sort_key_value"}
+WITHOUT_ENTRY |= {"topk_softmax", "topk_sigmoid", "grouped_topk"}  # See test_experts.py.
+WITHOUT_ENTRY |= {"moe_align_block_size", "moe_permute", "moe_unpermute", "moe_sum"}  # Likewise.
 WITHOUT_ENTRY |= {"index", "embedding_dense_backward"}  # See test_subscripts.py.
 WITHOUT_ENTRY |= {"embedding_bag_dense_backward"}  # See test_ragged.py.
 

@@ -114,6 +114,19 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
   Add<UniqueConsecutive>(index, true, true, 0, Out(index.dtype(), {64, 512}), Out(kInt64, {64}),
                          Out(kInt64, {64}), Out(kInt64, {}));
   Add<Bucketize>(x, x.tensor().Select(0, 0), Out(kInt64, {64, 512}));
+  const Tensor routes = index.tensor().Slice(1, 0, 2);
+  const Tensor gates = x.tensor().Slice(0, 0, 3);
+  Add<TopkSoftmax>(gates, 4, Out(kFloat32, {3, 4}), Out(kInt32, {3, 4}));
+  Add<TopkSigmoid>(gates, 4, true, Out(kFloat32, {3, 4}), Out(kInt32, {3, 4}));
+  Add<GroupedTopk>(gates, gates.Select(0, 0), 8, 2, 4, true, Out(kFloat32, {3, 4}),
+                   Out(kInt32, {3, 4}));
+  Add<MoeAlignBlockSize>(routes, std::nullopt, 64, 2, Out(kInt32, {192}), Out(kInt32, {96}),
+                         Out(kInt32, {1}));
+  Add<MoePermute>(x.tensor().Slice(1, 0, 3), routes, 64, Out(kFloat32, {128, 3}), Out(kInt32, {65}),
+                  Out(kInt32, {64, 2}));
+  Add<MoeUnpermute>(x.tensor().Slice(1, 0, 3), routes, x.tensor().Slice(1, 0, 2),
+                    Out(kFloat32, {64, 3}));
+  Add<MoeSum>(gates.Unsqueeze(0), Out(kFloat32, {1, 512}));
   Add<Isin>(index.tensor().Slice(0, 0, 3), x, Out(kBool, {3, 512}));
   Add<Unique>(index, true, true, true, Out(index.dtype(), {64}), Out(kInt64, {64, 512}),
               Out(kInt64, {64}), Out(kInt64, {}));
