@@ -12,6 +12,7 @@
 #include "cpu/linalg/solver.h"
 #include "cpu/mask/compactor.h"
 #include "cpu/matmul/matmul.h"
+#include "cpu/moe/moe.h"
 #include "cpu/normalize/normalizers.h"
 #include "cpu/ragged/ragged.h"
 #include "cpu/random/random.h"
@@ -56,6 +57,10 @@ struct Engines {
   using Sampler = cpu::Sampler;
   using RowSoftmax = cpu::RowSoftmax;
   using RowNorm = cpu::RowNorm;
+  using ExpertRouter = cpu::ExpertRouter;
+  using Partitioner = cpu::Partitioner;
+  using Permuter = cpu::Permuter;
+  using Combiner = cpu::Combiner;
   using Histogram = cpu::Histogram;
   using WeightedHistogram = cpu::WeightedHistogram;
   using RunEncoder = cpu::RunEncoder;

@@ -14,6 +14,7 @@
 #include "gpu/linalg/solver.h"
 #include "gpu/mask/compactor.h"
 #include "gpu/matmul/matmul.h"
+#include "gpu/moe/moe.h"
 #include "gpu/normalize/normalizers.h"
 #include "gpu/ragged/ragged.h"
 #include "gpu/random/random.h"
@@ -60,6 +61,10 @@ struct Engines {
   using Sampler = TRIOPS_VENDOR::Sampler;
   using RowSoftmax = TRIOPS_VENDOR::RowSoftmax;
   using RowNorm = TRIOPS_VENDOR::RowNorm;
+  using ExpertRouter = TRIOPS_VENDOR::ExpertRouter;
+  using Partitioner = TRIOPS_VENDOR::Partitioner;
+  using Permuter = TRIOPS_VENDOR::Permuter;
+  using Combiner = TRIOPS_VENDOR::Combiner;
   using Histogram = TRIOPS_VENDOR::Histogram;
   using WeightedHistogram = TRIOPS_VENDOR::WeightedHistogram;
   using RunEncoder = TRIOPS_VENDOR::RunEncoder;

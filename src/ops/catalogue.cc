@@ -146,7 +146,7 @@ std::span<const Entry> Operators() {
           ScatterFamily,     MaskFamily,   SubscriptFamily, SortFamily,     SelectFamily,
           SearchFamily,      SetsFamily,   ScanFamily,      ReduceFamily,   RaggedFamily,
           MatmulFamily,      LinalgFamily, RandomFamily,    SamplingFamily, NormalizeFamily,
-          AttentionFamily})
+          AttentionFamily,   MoeFamily})
       std::ranges::move(family(), std::back_inserter(*entries));
     return entries;
   }();

@@ -26,6 +26,7 @@ std::vector<Entry> LinalgFamily();
 std::vector<Entry> MaskFamily();
 std::vector<Entry> MatmulFamily();
 std::vector<Entry> NormalizeFamily();
+std::vector<Entry> MoeFamily();
 std::vector<Entry> RaggedFamily();
 std::vector<Entry> RandomFamily();
 std::vector<Entry> ReduceFamily();

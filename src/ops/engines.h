@@ -14,6 +14,7 @@
 #include "ops/linalg/engine.h"
 #include "ops/mask/engine.h"
 #include "ops/matmul/engine.h"
+#include "ops/moe/engine.h"
 #include "ops/normalize/engine.h"
 #include "ops/ragged/engine.h"
 #include "ops/random/engine.h"
@@ -41,6 +42,7 @@ concept CompleteEngines =
     ReducerEngine<typename E::Reducer> && MatmulEngine<typename E::Matmul> &&
     SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver> &&
     SearchEngines<E> && SetsEngines<E> && RaggedEngines<E> && RandomEngines<E> &&
-    SamplerEngine<typename E::Sampler> && NormalizeEngines<E> && AttentionEngines<E>;
+    SamplerEngine<typename E::Sampler> && NormalizeEngines<E> && AttentionEngines<E> &&
+    MoeEngines<E>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

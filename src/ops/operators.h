@@ -12,6 +12,7 @@
 #include "ops/linalg/lowering.h"
 #include "ops/mask/lowering.h"
 #include "ops/matmul/lowering.h"
+#include "ops/moe/lowering.h"
 #include "ops/normalize/lowering.h"
 #include "ops/ragged/lowering.h"
 #include "ops/random/lowering.h"
@@ -50,6 +51,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddReduce<Engines>(registry, type);
   AddNormalize<Engines>(registry, type);
   AddRagged<Engines>(registry, type);
+  AddMoe<Engines>(registry, type);
   AddMatmul<Engines>(registry, type);
   AddLinalg<Engines>(registry, type);
   AddAttention<Engines>(registry, type);
