@@ -31,6 +31,14 @@ class PerRow {
 
   const Tensor& tensor() const { return tensor_; }
 
+  // The number, unless it was made from a tensor.
+  std::optional<Scalar> number() const {
+    if (!number_) return std::nullopt;
+    if (tensor_.dtype() == DataType::kBool) return *number_ != 0;
+    if (IsInteger(tensor_.dtype())) return std::bit_cast<std::int64_t>(*number_);
+    return std::bit_cast<double>(*number_);
+  }
+
  private:
   // A bool or a float keeps its dtype, so that an operator that needs another can refuse it.
   static DataType DtypeFor(const Scalar& number) {

@@ -28,10 +28,9 @@ Device host::DeviceOf(const catalogue::Form& form, std::span<const Value> argume
 }
 
 std::vector<OwnedTensor> detail::CallNew(const Queue& queue, const catalogue::Form& form,
-                                         std::vector<Value> inputs) {
-  const Device device = host::DeviceOf(form, inputs, queue.device);
-  std::vector<Value> arguments = std::move(inputs);
-  arguments.resize(form.parameters.size());
+                                         std::vector<Value> arguments) {
+  const Device device =
+      host::DeviceOf(form, std::span(arguments).first(form.input_count), queue.device);
   const auto is_late = [](const auto& result) {
     return result.type == catalogue::Type::kAllocator;
   };

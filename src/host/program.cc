@@ -106,9 +106,7 @@ void Program::Append(const catalogue::Form& form, std::vector<Value> arguments) 
   state_->graph.reset();
 }
 
-std::vector<Tensor> Program::AppendNew(const catalogue::Form& form, std::vector<Value> inputs) {
-  std::vector<Value> arguments = std::move(inputs);
-  arguments.resize(form.parameters.size());
+std::vector<Tensor> Program::AppendNew(const catalogue::Form& form, std::vector<Value> arguments) {
   form.InferOutputs(arguments);
   std::vector<Tensor> results;
   for (Value& argument : std::span(arguments).subspan(form.input_count)) {

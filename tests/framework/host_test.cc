@@ -124,6 +124,19 @@ DEVICE_TEST(HostTest, AProgramRunsAtEachLaunchAndFollowsItsInputs) {
   EXPECT_EQ(program.size(), 4);
 }
 
+DEVICE_TEST(HostTest, AProgramKeepsTheNumbersAmongASamplersFilters) {
+  const OwnedTensor logits =
+      OwnedTensor::From({0.F, 9.F, 8.F, 7.F, 0.F, 6.F}, device()).Reshape({2, 3});
+  const OwnedTensor banned = OwnedTensor::From({1, -1}, device()).Unsqueeze(1);
+  const OwnedTensor bias = OwnedTensor::From({-INFINITY, 0.F}, device()).Unsqueeze(1);
+  Program program(device());
+  const Tensor tokens = New<Sample>(
+      program, logits, 1, 0, {.bias_tokens = banned, .bias = bias, .temperature = 50, .top_k = 1});
+  program.Launch(Stream(device()));
+  EXPECT_EQ(ToVector<int>(tokens), (Ints{2, 0}));
+  EXPECT_EQ(ToVector<int>(New<Sample>(logits, 1, 0, {.temperature = 0})), (Ints{1, 0}));
+}
+
 DEVICE_TEST(HostTest, AScopeGivesItsMemoryToLaterResultsButNotToAllocate) {
   Program program(device());
   const Tensor x = New<Arange>(program, 100);

@@ -33,14 +33,16 @@ struct Queue {
 
 namespace detail {
 
-// Allocates the results, and makes the call.
+// Replaces the results among `arguments` by new tensors, and makes the call.
 std::vector<OwnedTensor> CallNew(const Queue& queue, const catalogue::Form& form,
-                                 std::vector<catalogue::Value> inputs);
+                                 std::vector<catalogue::Value> arguments);
 
 template <class T>
 catalogue::Value ToValue(const T& argument) {
   if constexpr (requires { argument.has_value(); }) {
     return argument.has_value() ? ToValue(*argument) : catalogue::Value();
+  } else if constexpr (requires { argument.number(); }) {
+    return argument.number() ? ToValue(*argument.number()) : ToValue(argument.tensor());
   } else if constexpr (std::is_same_v<T, Dims>) {
     return argument.MeansAll() ? catalogue::Value() : argument;
   } else {
@@ -58,12 +60,27 @@ catalogue::Value ToValue(const schema::Held<T, kMayBeAbsent>& argument) {
   return ToValue(plain);
 }
 
+// A form's entry in the catalogue, and its arguments as the catalogue takes them.
 template <class Key, class Form>
-const catalogue::Form& CatalogueForm() {
-  static const catalogue::Form& form =
-      catalogue::Find(Schema<Key>::kName).forms[IndexOf<Form>(typename Schema<Key>::Forms{})];
-  return form;
-}
+struct Catalogued {
+  static const catalogue::Form& Entry() {
+    static const catalogue::Form& form =
+        catalogue::Find(Schema<Key>::kName).forms[IndexOf<Form>(typename Schema<Key>::Forms{})];
+    return form;
+  }
+
+  static std::vector<catalogue::Value> Values(const auto&... arguments) {
+    return {ToValue(arguments)...};
+  }
+};
+
+template <class Key, class Form>
+struct Catalogued<Key, Bundle<Form>> : Catalogued<Key, Form> {
+  static std::vector<catalogue::Value> Values(const auto&... arguments) {
+    return Schema<Key>::Spread(
+        [](const auto&... flat) { return Catalogued<Key, Form>::Values(flat...); }, arguments...);
+  }
+};
 
 // One result by itself, and several as an array.
 template <std::size_t kCount, class T>
@@ -84,7 +101,8 @@ template <class Key, class Form, class... Given, class... Omitted, class... Resu
 struct NewCall<Key, Overload<Form, schema::List<Given...>, schema::List<Omitted...>,
                              schema::List<Results...>>> {
   [[nodiscard]] auto operator()(const Queue& queue, const typename Given::Type&... given) const {
-    return Unlist<sizeof...(Results)>(CallNew(queue, CatalogueForm<Key, Form>(), Inputs(given...)));
+    return Unlist<sizeof...(Results)>(
+        CallNew(queue, Catalogued<Key, Form>::Entry(), ValuesOf(given...)));
   }
 
   [[nodiscard]] auto operator()(const typename Given::Type&... given) const {
@@ -95,12 +113,14 @@ struct NewCall<Key, Overload<Form, schema::List<Given...>, schema::List<Omitted.
     static_assert((std::is_same_v<typename Results::Type, Tensor> && ...),
                   "The size of this result depends on the data. Append the form with a count.");
     return Unlist<sizeof...(Results)>(
-        program.AppendNew(CatalogueForm<Key, Form>(), Inputs(given...)));
+        program.AppendNew(Catalogued<Key, Form>::Entry(), ValuesOf(given...)));
   }
 
  private:
-  static std::vector<catalogue::Value> Inputs(const typename Given::Type&... given) {
-    return {ToValue(given)..., ToValue(Omitted::Value())...};
+  static std::vector<catalogue::Value> ValuesOf(const typename Given::Type&... given) {
+    const Tensor unknown = OwnedTensor();
+    return Catalogued<Key, Form>::Values(given..., Omitted::Value()...,
+                                         (static_cast<void>(Results()), unknown)...);
   }
 };
 
@@ -112,8 +132,8 @@ struct AppendCall<Key, Overload<Form, schema::List<Given...>, schema::List<Omitt
                                 schema::List<Results...>>> {
   void operator()(Program& program, const typename Given::Type&... given,
                   const typename Results::Type&... results) const {
-    program.Append(CatalogueForm<Key, Form>(),
-                   {ToValue(given)..., ToValue(Omitted::Value())..., ToValue(results)...});
+    program.Append(Catalogued<Key, Form>::Entry(),
+                   Catalogued<Key, Form>::Values(given..., Omitted::Value()..., results...));
   }
 };
 
@@ -137,9 +157,10 @@ using NewOverloadsOfForm = decltype(Omissions<Form>(
     std::make_index_sequence<
         IsNewForm<Form>(Forms{}, Parameters{}) ? Counts<Parameters>::kDefaults + 1 : 0>{}));
 
-template <class... Forms>
+template <class Key, class... Forms>
 auto NewOverloads(FormList<Forms...> list)
-    -> decltype((NewOverloadsOfForm<Forms, FormList<Forms...>>{} + ...));
+    -> decltype((NewOverloadsOfForm<Forms, FormList<Forms...>>{} + ... +
+                 BundledOverloads(static_cast<const Schema<Key>*>(nullptr))));
 
 template <template <class, class> class Call, class Key, class Overloads>
 struct OverloadSet;
@@ -157,8 +178,8 @@ struct OverloadSet<Call, Key, schema::List<Overloads...>> : Call<Key, Overloads>
 //   New<Key>([queue,] inputs...)   makes the call, and returns `OwnedTensor`s
 //   New<Key>(program, inputs...)   appends the call, and returns `Tensor`s that the program owns
 template <class Key>
-inline constexpr detail::OverloadSet<detail::NewCall, Key,
-                                     decltype(detail::NewOverloads(typename Schema<Key>::Forms{}))>
+inline constexpr detail::OverloadSet<
+    detail::NewCall, Key, decltype(detail::NewOverloads<Key>(typename Schema<Key>::Forms{}))>
     New{};
 
 // `Append<Key>(program, arguments...)` appends what `Key::Call(arguments...)` would do.

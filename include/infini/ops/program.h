@@ -56,9 +56,10 @@ class Program {
   // Makes the calls one by one, as a part of other work or of a larger graph.
   void operator()(const Handle& handle) const;
 
-  // What `Append` and `New` do, for a form of the catalogue. `AppendNew` takes only the inputs.
+  // What `Append` and `New` do, for a form of the catalogue. `AppendNew` replaces the results.
   void Append(const catalogue::Form& form, std::vector<catalogue::Value> arguments);
-  std::vector<Tensor> AppendNew(const catalogue::Form& form, std::vector<catalogue::Value> inputs);
+  std::vector<Tensor> AppendNew(const catalogue::Form& form,
+                                std::vector<catalogue::Value> arguments);
 
  private:
   struct State;
