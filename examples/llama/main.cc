@@ -86,10 +86,9 @@ void Answer(const Model& model, Settings settings) {
 }  // namespace llama
 
 int main(int argc, char** argv) try {
-  using namespace llama;
-  if (argc != 2 && argc != 3) throw Error("usage: llama FOLDER [SETTINGS] < REQUESTS");
-  const Model model = Load(argv[1], Settings(argc > 2 ? argv[2] : "{}"));
-  for (std::string line; std::getline(std::cin, line);) Answer(model, Settings(line));
+  if (argc != 2 && argc != 3) throw llama::Error("usage: llama FOLDER [SETTINGS] < REQUESTS");
+  const llama::Model model = llama::Load(argv[1], llama::Settings(argc > 2 ? argv[2] : "{}"));
+  for (std::string line; std::getline(std::cin, line);) llama::Answer(model, llama::Settings(line));
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "llama: " << error.what() << '\n';
