@@ -6,6 +6,7 @@
 
 #include "core/dispatch/plan_log.h"
 #include "driver.h"
+#include "shared_memory.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::nvidia {
@@ -22,12 +23,14 @@ constexpr int kCacheBits = 8;
 
 // This also gives a new thread its context.
 cudaError_t Load(const void* kernel, Loaded& loaded) {
-  // A kernel has 48 KiB of shared memory unless it asks for more. Every supported GPU has 64.
-  constexpr std::size_t kMaxSharedBytes = 64 << 10;
+  // A kernel has 48 KiB of shared memory unless it asks for more.
+  int max_bytes = 0;
+  if (const cudaError_t status = QueryMaxSharedBytes(&max_bytes); status != cudaSuccess)
+    return status;
   cudaFuncAttributes attributes{};
   if (const cudaError_t status = cudaFuncGetAttributes(&attributes, kernel); status != cudaSuccess)
     return status;
-  const auto dynamic_bytes = static_cast<int>(kMaxSharedBytes - attributes.sharedSizeBytes);
+  const int dynamic_bytes = max_bytes - static_cast<int>(attributes.sharedSizeBytes);
   if (const cudaError_t status =
           cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, dynamic_bytes);
       status != cudaSuccess)
