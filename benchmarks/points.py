@@ -321,6 +321,13 @@ def mv(p: Point) -> Call:
     return x, p.dense([x.size(1)], x.dtype)
 
 
+def linear(p: Point) -> Call:
+    weight = p.tensor(FLOATS).flatten(0, -2)
+    most = max(1, p.count // max(weight.shape))
+    rows = min(p.pick("rows", (1, 1, 2, 8, 16, 40, 200)), most)
+    return p.dense([rows, weight.size(1)], weight.dtype), weight
+
+
 def solve(p: Point) -> Call:
     a = p.matrices(is_square=True)
     return a, p.dense([*a.shape[:-1], p.pick("sides", (1, 1, 3, 40))], a.dtype)
@@ -428,7 +435,7 @@ ENGINES: dict[str, dict[str, Callable[[Point], Call]]] = {
     "select": {"topk": ranked, "kthvalue": ranked, "median": along, "mode": along},
     "search": {"searchsorted": searchsorted, "bucketize": bucketize, "isin": isin},
     "sets": {"unique": unique, "unique_consecutive": unique, "bincount": bincount, "histc": histc},
-    "blas": {"bmm": bmm, "mv": mv},
+    "blas": {"bmm": bmm, "mv": mv, "matmul": bmm, "linear": linear},
     "linalg": {
         "linalg.solve": solve,
         "linalg.inv": square,

@@ -17,11 +17,13 @@ struct Factor {
   std::string_view letters;
 };
 
-// The letters that `out` lacks are summed over.
+// The letters name the last dimensions of each tensor, and those that `out` lacks are summed over.
+// Any dimensions in front of them are a batch, which broadcasts.
 struct ProductRule {
   const char* op;
   Factor a, b;
   std::string_view out;
+  bool has_independent_rows = false;  // Whether a row's bits must not depend on the other rows.
 
   // Only that one promotes dtypes, and takes bool.
   constexpr bool IsOuter() const { return a.letters == "m"; }
@@ -35,6 +37,9 @@ TensorSpec InferProduct(const ProductRule& rule, const Tensor* input, const Tens
 struct ProductOperands {
   ProductOperands(const ProductRule& rule, const Tensor* input, const Tensor& a, const Tensor& b,
                   const Tensor& out);
+  // For views of operands whose shapes and dtypes the caller has checked.
+  ProductOperands(const ProductRule& rule, const std::optional<Tensor>& input, const Tensor& a,
+                  const Tensor& b, const Tensor& out);
 
   ProductRule rule;
   std::optional<Tensor> input;

@@ -73,9 +73,9 @@ void Blas::Multiply(const char* op, void* handle, const base::Gemm& gemm) {
   CheckBlas(multiply(handle, OperationOf(a), OperationOf(b), gemm.m, gemm.n, gemm.k,
                      is_double ? static_cast<const void*>(&gemm.alpha) : &alpha, a.data, type,
                      a.pitch, a.batch_stride, b.data, type, b.pitch, b.batch_stride,
-                     is_double ? static_cast<const void*>(&gemm.beta) : &beta, c.data, type,
-                     c.pitch, c.batch_stride, gemm.batch, is_double ? kCompute64 : kCompute32,
-                     HIPBLAS_GEMM_DEFAULT),
+                     is_double ? static_cast<const void*>(&gemm.beta) : &beta, c.data,
+                     TypeOf(gemm.c_dtype), c.pitch, c.batch_stride, gemm.batch,
+                     is_double ? kCompute64 : kCompute32, HIPBLAS_GEMM_DEFAULT),
             "multiply in hipBLAS", op);
 }
 

@@ -10,6 +10,7 @@
 #include "cpu/linalg/small_matrices.h"
 #include "cpu/linalg/solver.h"
 #include "cpu/mask/compactor.h"
+#include "cpu/matmul/grouped_matmul.h"
 #include "cpu/matmul/matmul.h"
 #include "cpu/ragged/ragged.h"
 #include "cpu/reduce/reducer.h"
@@ -57,6 +58,7 @@ struct Engines {
   using Repeater = cpu::Repeater;
   using BagInverter = cpu::BagInverter;
   using Matmul = cpu::Matmul;
+  using GroupedMatmul = cpu::GroupedMatmul;
   using SmallMatrices = cpu::SmallMatrices;
   using Solver = cpu::Solver;
 

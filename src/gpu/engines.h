@@ -61,6 +61,7 @@ struct Engines {
   using Repeater = TRIOPS_VENDOR::Repeater;
   using BagInverter = TRIOPS_VENDOR::BagInverter;
   using Matmul = TRIOPS_VENDOR::Matmul;
+  using GroupedMatmul = TRIOPS_VENDOR::GroupedMatmul;
   using SmallMatrices = TRIOPS_VENDOR::SmallMatrices;
   using Solver = TRIOPS_VENDOR::Solver;
 

@@ -62,9 +62,9 @@ void Blas::Multiply(const char* op, void* handle, const base::Gemm& gemm) {
       multiply(static_cast<cublasHandle_t>(handle), cublas::OperationOf(a), cublas::OperationOf(b),
                gemm.m, gemm.n, gemm.k, is_double ? static_cast<const void*>(&gemm.alpha) : &alpha,
                a.data, type, a.pitch, a.batch_stride, b.data, type, b.pitch, b.batch_stride,
-               is_double ? static_cast<const void*>(&gemm.beta) : &beta, c.data, type, c.pitch,
-               c.batch_stride, gemm.batch, is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
-               CUBLAS_GEMM_DEFAULT),
+               is_double ? static_cast<const void*>(&gemm.beta) : &beta, c.data,
+               cublas::TypeOf(gemm.c_dtype), c.pitch, c.batch_stride, gemm.batch,
+               is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
       "multiply in cuBLAS", op);
 }
 

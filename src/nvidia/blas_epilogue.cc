@@ -44,7 +44,12 @@ bool Blas::MultiplyAdd(const core::Context& context, void* handle, void* workspa
                        const base::Gemm& gemm, const Matrix& addend) {
   const bool is_bias = addend.pitch == 0;
   if (is_bias &&
-      (gemm.beta != 1 || addend.batch_stride != 0 || AlignmentOf(addend, gemm.dtype) < 16))
+      (gemm.beta != 1 || addend.batch_stride != 0 || AlignmentOf(addend, gemm.c_dtype) < 16))
+    return false;
+  // For misaligned halves, the library rounds the product before it adds a bias.
+  if (is_bias && ElementSize(gemm.c_dtype) == 2 &&
+      std::min({AlignmentOf(gemm.a, gemm.dtype), AlignmentOf(gemm.b, gemm.dtype),
+                AlignmentOf(gemm.c, gemm.dtype)}) < 16)
     return false;
   static const Functions lt{Library(context.op)};
   const auto check = [&](cublasStatus_t status) {
@@ -74,22 +79,23 @@ bool Blas::MultiplyAdd(const core::Context& context, void* handle, void* workspa
   set(lt.set_preference, preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
       std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
 
-  const auto describe = [&](cublasLtMatrixLayoutOpaque_t& layout, const Matrix& matrix, int rows,
-                            int columns, cublasLtMatmulPreferenceAttributes_t alignment) {
+  const auto describe = [&](cublasLtMatrixLayoutOpaque_t& layout, const Matrix& matrix,
+                            DataType dtype, int rows, int columns,
+                            cublasLtMatmulPreferenceAttributes_t alignment) {
     if (matrix.is_transposed) std::swap(rows, columns);
-    check(lt.init_layout(&layout, sizeof(layout), cublas::TypeOf(gemm.dtype), rows, columns,
+    check(lt.init_layout(&layout, sizeof(layout), cublas::TypeOf(dtype), rows, columns,
                          matrix.pitch));
-    set(lt.set_preference, preference, alignment, AlignmentOf(matrix, gemm.dtype));
+    set(lt.set_preference, preference, alignment, AlignmentOf(matrix, dtype));
     if (gemm.batch == 1) return;
     set(lt.set_layout, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, gemm.batch);
     set(lt.set_layout, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrix.batch_stride);
   };
   const Matrix& read = is_bias ? gemm.c : addend;
   cublasLtMatrixLayoutOpaque_t a, b, c, d;
-  describe(a, gemm.a, gemm.m, gemm.k, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES);
-  describe(b, gemm.b, gemm.k, gemm.n, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES);
-  describe(c, read, gemm.m, gemm.n, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES);
-  describe(d, gemm.c, gemm.m, gemm.n, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES);
+  describe(a, gemm.a, gemm.dtype, gemm.m, gemm.k, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES);
+  describe(b, gemm.b, gemm.dtype, gemm.k, gemm.n, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES);
+  describe(c, read, gemm.c_dtype, gemm.m, gemm.n, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES);
+  describe(d, gemm.c, gemm.c_dtype, gemm.m, gemm.n, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES);
 
   const auto native = static_cast<cublasLtHandle_t>(handle);
   cublasLtMatmulHeuristicResult_t choice{};

@@ -35,6 +35,7 @@ concept CompleteEngines =
     QuantilesEngine<typename E::Quantiles> && ExtremeScannerEngine<typename E::ExtremeScanner> &&
     LinearizerEngine<typename E::Linearizer> && ScannerEngine<typename E::Scanner> &&
     ReducerEngine<typename E::Reducer> && MatmulEngine<typename E::Matmul> &&
+    GroupedMatmulEngine<typename E::GroupedMatmul> &&
     SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver> &&
     SearchEngines<E> && SetsEngines<E> && RaggedEngines<E>;
 

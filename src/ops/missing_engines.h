@@ -185,6 +185,10 @@ struct MissingEngines {
     explicit Matmul(const auto&...) { Refuse("Matmul"); }
   };
 
+  struct GroupedMatmul : Runs<base::MatmulData, base::Segments> {
+    explicit GroupedMatmul(const auto&...) { Refuse("GroupedMatmul"); }
+  };
+
   struct SmallMatrices : Runs<base::SmallBatch::Data> {
     explicit SmallMatrices(const auto&...) { Refuse("SmallMatrices"); }
     // So a backend's own `Solver` gets `Eigh` and `Svd` of every size.

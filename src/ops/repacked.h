@@ -2,7 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
+#include <span>
 
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
@@ -16,8 +16,8 @@ class Repacked {
  public:
   // `axes` are the axes of the copy, innermost first. The constructor overwrites the strides of
   // `operand` in them with those of the copy. `own` and `packed` are the dtypes of the two.
-  Repacked(std::initializer_list<core::Axis*> axes, std::size_t operand, DataType own,
-           DataType packed, core::Workspace& workspace)
+  Repacked(std::span<core::Axis* const> axes, std::size_t operand, DataType own, DataType packed,
+           core::Workspace& workspace)
       : own_(own),
         packed_(packed),
         packer_(Layout(axes, operand, 0)),
@@ -42,7 +42,7 @@ class Repacked {
   }
 
  private:
-  static core::Layout Layout(std::initializer_list<core::Axis*> axes, std::size_t operand,
+  static core::Layout Layout(std::span<core::Axis* const> axes, std::size_t operand,
                              std::size_t copy_operand) {
     core::Layout::Axes walk;
     std::int64_t count = 1;

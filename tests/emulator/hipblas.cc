@@ -93,11 +93,12 @@ hipblasStatus_t hipblasGemmStridedBatchedEx(
   if (std::min({m, n, k, batch}) < 0 || a_pitch < std::max(a_is_plain ? m : k, 1) ||
       b_pitch < std::max(b_is_plain ? k : n, 1) || c_pitch < std::max(m, 1))
     return HIPBLAS_STATUS_INVALID_VALUE;
-  if (a_type != c_type || b_type != c_type ||
+  const bool widens = c_type == HIPBLAS_R_32F && a_type != HIPBLAS_R_64F;
+  if (a_type != b_type || (c_type != a_type && !widens) ||
       compute_type != (c_type == HIPBLAS_R_64F ? HIPBLAS_R_64F : HIPBLAS_R_32F))
     return HIPBLAS_STATUS_NOT_SUPPORTED;
 
-  const auto submit = [&]<class T>(T) {
+  const auto submit = [&]<class T, class Out>(T, Out) {
     using Sum = std::conditional_t<std::is_same_v<T, double>, double, float>;
     const Sum factor = *static_cast<const Sum*>(alpha);
     const Sum kept = *static_cast<const Sum*>(beta);
@@ -109,18 +110,22 @@ hipblasStatus_t hipblasGemmStridedBatchedEx(
             Rows<Sum>(static_cast<const T*>(b) + item * b_stride, b_is_plain, b_pitch, n, k);
         for (std::int64_t j = 0; j < n; ++j) {
           for (std::int64_t i = 0; i < m; ++i) {
-            T& out = static_cast<T*>(c)[item * c_stride + j * c_pitch + i];
+            Out& out = static_cast<Out*>(c)[item * c_stride + j * c_pitch + i];
             const Sum product = factor * Dot(x.data() + i * k, y.data() + j * k, k);
-            out = math::Convert<T>(kept == 0 ? product : product + kept * math::Convert<Sum>(out));
+            out =
+                math::Convert<Out>(kept == 0 ? product : product + kept * math::Convert<Sum>(out));
           }
         }
       }
     });
   };
-  if (c_type == HIPBLAS_R_16F) submit(math::Float16{});
-  if (c_type == HIPBLAS_R_16B) submit(math::BFloat16{});
-  if (c_type == HIPBLAS_R_32F) submit(float{});
-  if (c_type == HIPBLAS_R_64F) submit(double{});
+  const auto submit_halves = [&](auto half) {
+    widens ? submit(half, float{}) : submit(half, half);
+  };
+  if (a_type == HIPBLAS_R_16F) submit_halves(math::Float16{});
+  if (a_type == HIPBLAS_R_16B) submit_halves(math::BFloat16{});
+  if (a_type == HIPBLAS_R_32F) submit(float{}, float{});
+  if (a_type == HIPBLAS_R_64F) submit(double{}, double{});
   return HIPBLAS_STATUS_SUCCESS;
 }
 

@@ -69,7 +69,7 @@ def reduced_in_float32(name, args, kwargs, want):
     args, kwargs = tree_map_only(
         torch.Tensor, lambda x: x.float() if x.is_floating_point() else x, (args, kwargs)
     )
-    module = torch.nn.functional if name == "embedding_bag" else torch
+    module = torch.nn.functional if name in ("embedding_bag", "linear") else torch
     return getattr(module, name)(*args, **kwargs).to(want.dtype)
 
 
@@ -124,6 +124,7 @@ ROUNDED |= {"quantile", "nanquantile", "logcumsumexp"}
 ROUNDED |= {"index_put", "index_reduce"}
 ROUNDED |= {"embedding_bag", "segment_reduce"}
 PRODUCTS = {"dot", "mv", "mm", "bmm", "addmv", "addmm", "addr", "addbmm", "baddbmm"}
+PRODUCTS |= {"matmul", "linear"}
 ROUNDED |= PRODUCTS
 
 # Operators, the reason, and what gives the right result in place of PyTorch's.
@@ -149,6 +150,7 @@ RESULTS = [
         "half types are summed and scaled in float32 and rounded once",
         rounded_once,
     ),
+    ("linear", "the bias is added before half types are rounded", reduced_in_float32),
     ("histc", "half types find their bins in float32", rounded_once),
     ("embedding_bag segment_reduce", "half types are rounded once", reduced_in_float32),
     ("equal", "the result stays on the device, as a 0-dim array", as_array),

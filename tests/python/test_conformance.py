@@ -24,11 +24,13 @@ DTYPES = [getattr(torch, name) for name in _libraries.DTYPES]
 # Entries whose name is not the operator's.
 RENAMED = {"zero_": "zero"}
 RENAMED |= {"nn.functional.embedding": "embedding"}
+RENAMED |= {"nn.functional.linear": "linear"}
 RENAMED |= {"_segment_reduce": "segment_reduce", "nn.functional.embedding_bag": "embedding_bag"}
 # PyTorch has no entry for these; test_operators.py has their tests.
 WITHOUT_ENTRY = {"copy", "fill_slice_with_index", "sort_key_value"}
 WITHOUT_ENTRY |= {"index", "embedding_dense_backward"}  # See test_subscripts.py.
 WITHOUT_ENTRY |= {"embedding_bag_dense_backward"}  # See test_ragged.py.
+WITHOUT_ENTRY |= {"gemm", "grouped_linear"}  # See test_linear.py.
 
 
 def functions(module, prefix=""):

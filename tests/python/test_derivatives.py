@@ -46,7 +46,7 @@ class Case:
 
     def theirs(self, *tensors):
         home, _, name = self.name.rpartition(".")
-        module = torch.nn.functional if name in ("embedding", "embedding_bag") else torch
+        module = torch.nn.functional if name in ("embedding", "embedding_bag", "linear") else torch
         function = getattr(torch.linalg if home else module, name, None)
         return self.call(function or getattr(torch.ops.aten, name), tensors)
 

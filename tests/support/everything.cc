@@ -214,6 +214,11 @@ void Everything::AddProducts(const Tensor& x) {
   Add<Addr>(few, few.Select(1, 0), row, Out(kFloat32, {3, 512}));
   Add<Addbmm>(square, batch, batch, Out(kFloat32, {3, 3}));
   Add<Baddbmm>(square, batch, batch, Out(kFloat32, {5, 3, 3}));
+  Add<Matmul>(batch, square, Out(kFloat32, {5, 3, 3}));
+  Add<Gemm>(square, few, Out(kFloat32, {3, 512}));
+  Add<Linear>(few, few, Out(kFloat32, {3, 3}));
+  Add<GroupedLinear>(square, batch, Keep(Array(device_, kInt32, {6}, {0, 0, 1, 1, 3, 3}, {})),
+                     Out(kFloat32, {3, 3}));
 }
 
 void Everything::AddReductions(const Tensor& x, const Tensor& index) {

@@ -13,9 +13,11 @@
 
 #include "core/dispatch/plan_log.h"
 #include "cpu/elementwise/map.h"
+#include "cpu/matmul/amx.h"
 #include "cpu/matmul/tuning.h"
 #include "cpu/runtime/openblas.h"
 #include "cpu/runtime/parallel.h"
+#include "cpu/runtime/team.h"
 #include "math/divider.h"
 #include "math/scalars.h"
 
@@ -53,6 +55,20 @@ void ForTiles(const Tile& whole, const Extents& extents, Count splits, Count thr
     }
   });
 }
+
+Microkernel KernelFor(const MatmulLayout& layout, const Tiling& tiling) {
+  const DataType sum = base::SumType(layout.dtype);
+  if (tiling.method == Method::kAmx) return amx::Multiply;
+  if (tiling.method == Method::kSkinny)
+    return SkinnyKernel(tiling.is_staged[kB] ? sum : layout.dtype);
+  return tiling.method == Method::kGemv ? GemvKernel(sum) : GemmKernel(sum);
+}
+
+// In the order of `Method`.
+constexpr const char* kMethodNames[] = {"RegisterTileGemm", "Gemv", "SkinnyGemm", "AmxGemm",
+                                        "OpenBLAS"};
+
+Count RoundUp(Count count, Count unit) { return CeilDiv(count, unit) * unit; }
 
 }  // namespace
 
@@ -110,46 +126,58 @@ Matmul::Matmul(const char* op, int /*device*/, const MatmulLayout& layout,
       tiling_(layout_),
       sum_(base::SumType(layout.dtype)),
       one_(math::ScalarToBits(1, sum_)),
-      kernel_(tiling_.method == Method::kGemv ? GemvKernel(sum_) : GemmKernel(sum_)),
+      kernel_(KernelFor(layout_, tiling_)),
       slots_(std::min<Count>(tiling_.useful_threads, PlannedThreads())) {
   if (tiling_.method == Method::kOpenBlas) {
     library_ = &OpenBlas::Load(op);
     slots_ = std::min<Count>(slots_, library_->MaxCallers());
   }
-  core::Notes::Add(library_ != nullptr               ? "OpenBLAS"
-                   : tiling_.method == Method::kGemv ? "Gemv"
-                                                     : "RegisterTileGemm");
-  const auto size = static_cast<Count>(ElementSize(sum_));
+  core::Notes::Add(kMethodNames[static_cast<int>(tiling_.method)]);
   for (const std::size_t operand : {kOut, kA, kB}) {
     if (!tiling_.is_staged[operand]) continue;
-    const auto [rows, columns] = base::kMatrixAxes[operand];
-    const Extents& tile = tiling_.largest;
-    slot_bytes_[operand] =
-        CeilDiv<Count>(tile[kBatch] * tile[rows] * tile[columns] * size, kSlotAlignment) *
-        kSlotAlignment;
+    slot_bytes_[operand] = RoundUp(StagedBytes(operand), kSlotAlignment);
     scratch_[operand] = workspace.Reserve<char>(slots_ * slot_bytes_[operand]);
   }
+  const auto size = static_cast<Count>(ElementSize(sum_));
   if (tiling_.splits > 1)
     partials_ = workspace.Reserve<char>(tiling_.splits * layout.outputs() * size);
 }
 
-void Matmul::Run(const core::Context& context, const MatmulData& data) const {
+Count Matmul::StagedBytes(std::size_t operand) const {
+  const Extents& tile = tiling_.largest;
+  if (tiling_.method == Method::kAmx && operand == kA) {
+    return RoundUp(tile[kM], amx::kTileSide) * RoundUp(tile[kK], amx::kTileDepth) *
+           Count{sizeof(math::BFloat16)};
+  }
+  const auto [rows, columns] = base::kMatrixAxes[operand];
+  return tile[kBatch] * tile[rows] * tile[columns] * static_cast<Count>(ElementSize(sum_));
+}
+
+Matmul::Tile Matmul::Whole(const MatmulData& data) const {
   Tile whole{layout_, data, {}};
   whole.layout.dtype = sum_;
-  // Integers of 4 or 8 bytes are read as unsigned, and narrower dtypes are converted by staging.
-  whole.dtypes.fill(ElementSize(layout_.dtype) < 4 ? layout_.dtype : sum_);
+  // Integers of 4 or 8 bytes are read as unsigned. Narrower dtypes stay as they are until they are
+  // staged, or a microkernel converts them.
+  for (std::size_t operand = 0; operand < whole.dtypes.size(); ++operand) {
+    const DataType dtype = layout_.TypeOf(operand);
+    whole.dtypes[operand] = ElementSize(dtype) < 4 ? dtype : sum_;
+  }
   if (is_transposed_) std::swap(whole.data.pointers[kA], whole.data.pointers[kB]);
   if (layout_.size(kK) == 0) {  // Empty factors may have no address to step from.
     for (core::Axis& axis : whole.layout.axes) axis.strides[kA] = axis.strides[kB] = 0;
   }
+  return whole;
+}
+
+void Matmul::Run(const core::Context& context, const MatmulData& data) const {
+  const Tile whole = Whole(data);
   const Count threads = std::min<Count>(slots_, ThreadCount());
   const Extents extents = tiling_.TileFor(layout_, threads);
   std::optional<BlasSession> session;
   if (library_ != nullptr) session.emplace(*library_, static_cast<int>(threads), 1);
   if (tiling_.splits == 1) {
     return ForTiles(whole, extents, 1, threads, [&](const Tile& tile, Count /*split*/, Count slot) {
-      WithStagedOutput(context, tile, slot,
-                       [&](Tile& staged) { Accumulate(context, staged, slot); });
+      MultiplyTile(context, tile, slot);
     });
   }
 
@@ -165,6 +193,29 @@ void Matmul::Run(const core::Context& context, const MatmulData& data) const {
   ReduceSplits(context, whole, splits, extents, threads);
 }
 
+// Bands differ in size, so the threads claim their tasks as they go.
+void Matmul::RunBands(const core::Context& context, const MatmulData& data,
+                      std::span<const Band> bands) const {
+  const Tile whole = Whole(data);
+  const int threads = std::min(static_cast<int>(slots_), ThreadCount());
+  const Count columns = layout_.size(kN);
+  const Count pieces = std::max(CeilDiv<Count>(threads * kGroupedTasksPerThread, std::ssize(bands)),
+                                CeilDiv(columns, tiling_.largest[kN]));
+  const Count width =
+      std::min(RoundUp(CeilDiv(columns, pieces), 2 * kBlasGranule), tiling_.largest[kN]);
+  const Count tasks_per_band = CeilDiv(columns, width);
+  ShareOut(std::ssize(bands) * tasks_per_band, threads, [&](int slot, Span tasks) {
+    for (Count task = tasks.begin; task < tasks.end; ++task) {
+      const Band& band = bands[static_cast<std::size_t>(task / tasks_per_band)];
+      Tile tile = whole;
+      tile.Narrow(kBatch, band.matrix, 1);
+      tile.Narrow(kM, band.first_row, band.rows);
+      tile.Narrow(kN, task % tasks_per_band * width, width);
+      MultiplyTile(context, tile, slot);
+    }
+  });
+}
+
 void* Matmul::Scratch(const core::Context& context, std::size_t operand, Count slot) const {
   return scratch_[operand].In(context) + slot * slot_bytes_[operand];
 }
@@ -175,7 +226,8 @@ template <class Multiply>
 void Matmul::WithStagedOutput(const core::Context& context, const Tile& tile, Count slot,
                               const Multiply& multiply) const {
   Tile staged = tile;
-  if (tiling_.is_staged[kOut]) staged.Relocate(kOut, Scratch(context, kOut, slot), false);
+  if (tiling_.is_staged[kOut])
+    staged.Relocate(kOut, Scratch(context, kOut, slot), IsStagedByColumns(kOut));
   void* const addend = tile.data.pointers[kAddend];
   if (addend != nullptr && addend != staged.data.pointers[kOut] &&
       (tiling_.is_staged[kAddend] || library_ != nullptr)) {
@@ -184,6 +236,10 @@ void Matmul::WithStagedOutput(const core::Context& context, const Tile& tile, Co
   }
   multiply(staged);
   if (tiling_.is_staged[kOut]) tile.CopyFrom(context, kOut, staged, kOut);
+}
+
+void Matmul::MultiplyTile(const core::Context& context, const Tile& tile, Count slot) const {
+  WithStagedOutput(context, tile, slot, [&](Tile& staged) { Accumulate(context, staged, slot); });
 }
 
 // Multiplies one tile of `out`, a block of K at a time.
@@ -196,7 +252,11 @@ void Matmul::Accumulate(const core::Context& context, Tile tile, Count slot) con
       if (!tiling_.is_staged[operand] || layer.layout.size(kK) == 0) continue;
       const Tile source = layer;
       layer.Relocate(operand, Scratch(context, operand, slot), IsStagedByColumns(operand));
-      layer.CopyFrom(context, operand, source, operand);
+      if (tiling_.method == Method::kAmx) {
+        amx::PackRows(source.layout, source.data.pointers[kA], layer.data.pointers[kA]);
+      } else {
+        layer.CopyFrom(context, operand, source, operand);
+      }
     }
     if (library_ != nullptr) {
       library_->Multiply(base::GemmOf(layer.layout, layer.data));
@@ -208,10 +268,11 @@ void Matmul::Accumulate(const core::Context& context, Tile tile, Count slot) con
   }
 }
 
-// Whether the staged copy of a factor is column-major. It keeps the factor's own order if the
+// Whether the staged copy of an operand is column-major. It keeps the operand's own order if the
 // method takes either.
 bool Matmul::IsStagedByColumns(std::size_t operand) const {
-  if (tiling_.method == Method::kGemv) return operand == kB;
+  if (operand == kOut && (tiling_.method != Method::kAmx || tiling_.splits > 1)) return false;
+  if (tiling_.method == Method::kGemv || tiling_.method == Method::kSkinny) return operand == kB;
   if (tiling_.method == Method::kRegisterTile && operand == kB) return false;
   const auto [rows, columns] = base::kMatrixAxes[operand];
   return std::abs(layout_.stride(operand, rows)) < std::abs(layout_.stride(operand, columns));

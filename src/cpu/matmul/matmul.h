@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
@@ -14,6 +15,11 @@ class OpenBlas;
 
 namespace matmul {
 
+// Consecutive rows of a grouped product, which all take one matrix of `b`.
+struct Band {
+  std::int64_t matrix, first_row, rows;
+};
+
 // The CPU's `MatmulEngine`; see ops/matmul/engine.h.
 class Matmul {
  public:
@@ -21,9 +27,17 @@ class Matmul {
 
   void Run(const core::Context& context, const base::MatmulData& data) const;
 
+  // For a layout with grouped rows, in place of `Run`. No band has more than `band_rows`.
+  void RunBands(const core::Context& context, const base::MatmulData& data,
+                std::span<const Band> bands) const;
+  std::int64_t band_rows() const { return tiling_.largest[kM]; }
+
  private:
   struct Tile;
 
+  Tile Whole(const base::MatmulData& data) const;
+  std::int64_t StagedBytes(std::size_t operand) const;
+  void MultiplyTile(const core::Context& context, const Tile& tile, std::int64_t slot) const;
   void* Scratch(const core::Context& context, std::size_t operand, std::int64_t slot) const;
   template <class Multiply>
   void WithStagedOutput(const core::Context& context, const Tile& tile, std::int64_t slot,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "cpu/matmul/amx.h"
 #include "cpu/matmul/tuning.h"
 #include "cpu/runtime/parallel.h"
 #include "math/divider.h"
@@ -16,12 +17,43 @@ using Count = std::int64_t;
 using Method = Tiling::Method;
 using math::CeilDiv;
 
+bool IsLargeFloatProduct(const base::MatmulLayout& layout) {
+  const auto [shorter, longer] = std::minmax({layout.size(kM), layout.size(kN)});
+  return IsFloatingPoint(layout.dtype) && longer > kMaxSmallSide && shorter > kMaxThinSide &&
+         layout.size(kK) > kMaxThinSide;
+}
+
+bool CanUseAmx(const base::MatmulLayout& layout) {
+  return layout.TypeOf(kA) == DataType::kBFloat16 && amx::IsAvailable();
+}
+
+bool HasFewRows(const base::MatmulLayout& layout) {
+  return layout.size(kM) <=
+         (ElementSize(layout.dtype) == 2 ? kMaxSkinnyRowsOfHalves : kMaxSkinnyRows);
+}
+
+// GEMV is as fast for one row that needs no conversion.
+bool SuitsSkinny(const base::MatmulLayout& layout) {
+  return IsFloatingPoint(layout.dtype) && HasFewRows(layout) && layout.size(kN) >= kMinSkinnyN &&
+         layout.size(kK) >= kMinSkinnyK && layout.IsDense(kB, kK) &&
+         (layout.size(kM) > 1 || ElementSize(layout.dtype) == 2);
+}
+
+// Only one of our own methods may serve a dtype, whatever M is, as each sums in its own order.
+Method MethodForIndependentRows(const base::MatmulLayout& layout) {
+  static_assert(kMaxSkinnyRows >= kMaxSmallSide, "Small products must not need OpenBLAS.");
+  if (CanUseAmx(layout)) return Method::kAmx;
+  return layout.rows == base::MatmulRows::kGrouped || HasFewRows(layout) ? Method::kSkinny
+                                                                         : Method::kOpenBlas;
+}
+
 Method MethodFor(const base::MatmulLayout& layout) {
   const auto [shorter, longer] = std::minmax({layout.size(kM), layout.size(kN)});
   const Count k = layout.size(kK);
-  if (IsFloatingPoint(layout.dtype) && longer > kMaxSmallSide && shorter > kMaxThinSide &&
-      k > kMaxThinSide)
-    return Method::kOpenBlas;
+  if (layout.rows != base::MatmulRows::kAny && k > 0) return MethodForIndependentRows(layout);
+  if (IsLargeFloatProduct(layout) && CanUseAmx(layout)) return Method::kAmx;
+  if (SuitsSkinny(layout)) return Method::kSkinny;
+  if (IsLargeFloatProduct(layout)) return Method::kOpenBlas;
   // GEMV needs the larger factor to be contiguous along K. It may stage the smaller one, and for a
   // single dot product both.
   const bool is_dense = layout.IsDense(layout.size(kM) >= layout.size(kN) ? kA : kB, kK);
@@ -58,35 +90,61 @@ Extents MicrokernelTile(const base::MatmulLayout& layout, Method method) {
 }
 
 bool CanReadInPlace(const base::MatmulLayout& layout, Method method, std::size_t operand) {
+  if (method == Method::kAmx) return operand == kB;
+  if (method == Method::kSkinny && operand == kB) return layout.IsDense(kB, kK);
+  if (ElementSize(layout.TypeOf(operand)) < 4) return false;
   if (method == Method::kOpenBlas)
     return operand == kAddend || layout.AsBlasMatrix(operand).has_value();
   if (operand == kOut || operand == kAddend) return layout.IsDense(operand, kN);
-  if (method == Method::kGemv) return layout.IsDense(operand, kK);
+  if (method != Method::kRegisterTile) return layout.IsDense(operand, kK);
   return operand == kA || layout.IsDense(kB, kN) || layout.size(kK) == 0;
+}
+
+// Whether the method's tiles take one matrix, and are sized for the number of threads.
+bool HasLargeTiles(Method method) {
+  return method != Method::kRegisterTile && method != Method::kGemv;
+}
+
+Extents LargeTile(Method method, const std::array<bool, 4>& is_staged) {
+  if (method == Method::kAmx) return {1, kAmxTileM, kAmxTileN, kAmxTileK};
+  if (method == Method::kSkinny) {
+    return {1, kSkinnyTileM, is_staged[kB] ? kGemmTileN : kSkinnyTileN,
+            is_staged[kB] ? kGemmTileK : kSkinnyTileK};
+  }
+  const Count side = std::ranges::count(is_staged, true) > 0 ? kStagedSide : kDirectSide;
+  return {1, side, side, side};
 }
 
 }  // namespace
 
-// The register-tile GEMM vectorises along N. So a matrix-vector product is transposed if its matrix
-// is column-major, or if its rows are too short for GEMV, and are then staged as columns.
 bool IsBetterTransposed(const base::MatmulLayout& layout) {
+  if (layout.rows != base::MatmulRows::kAny) return false;
+  // AMX rearranges neither factor if its `b` is contiguous along K, and its `a` along M.
+  if (MethodFor(layout) == Method::kAmx) {
+    return layout.IsDense(kA, kK) && (!layout.IsDense(kB, kK) || layout.size(kN) <= kMaxSmallSide);
+  }
+  if (SuitsSkinny(layout.Transposed())) return true;
+  // The register-tile GEMM vectorises along N. So a matrix-vector product is transposed if its
+  // matrix is column-major, or if its rows are too short for GEMV, and are then staged as columns.
   if (layout.size(kN) != 1 || layout.size(kM) == 1) return false;
   return layout.stride(kA, kM) == 1 ||
          (layout.size(kM) >= kManyDots && layout.size(kK) < kMinGemvKOfManyDots);
 }
 
 Tiling::Tiling(const base::MatmulLayout& layout) : method(MethodFor(layout)) {
-  const bool converts = ElementSize(layout.dtype) < 4;
   for (std::size_t operand = 0; operand < is_staged.size(); ++operand)
-    is_staged[operand] = converts || !CanReadInPlace(layout, method, operand);
+    is_staged[operand] = !CanReadInPlace(layout, method, operand);
   const Count k = layout.size(kK);
   const auto area = [&] { return largest[kM] * largest[kN]; };
   Count max_splits = 0;
-  if (method == Method::kOpenBlas) {
-    const Count side = std::ranges::count(is_staged, true) > 0 ? kStagedSide : kDirectSide;
+  if (HasLargeTiles(method)) {
+    largest = LargeTile(method, is_staged);
     for (std::size_t d = 0; d < largest.size(); ++d)
-      largest[d] = std::min(layout.size(d), d == kBatch ? 1 : side);
-    max_splits = std::min(k / kMinBlasSplitK, kMaxBlasPartials / layout.outputs());
+      largest[d] = std::min(layout.size(d), largest[d]);
+    // The number of splits depends on M, so independent rows have none in our own kernels.
+    if (method == Method::kOpenBlas ||
+        (method == Method::kAmx && layout.rows == base::MatmulRows::kAny))
+      max_splits = std::min(k / kMinBlasSplitK, kMaxBlasPartials / layout.outputs());
   } else {
     largest = MicrokernelTile(layout, method);
     const Count tiles = CeilDiv(layout.outputs(), area() * largest[kBatch]);
@@ -103,23 +161,26 @@ Tiling::Tiling(const base::MatmulLayout& layout) : method(MethodFor(layout)) {
   const double elements = real(kM) * real(kN) + (real(kM) + real(kN)) * real(kK);
   const double bytes = real(kBatch) * (sizeof(float) * elements +
                                        real(kM) * real(kN) * real(kK) / kMultipliesPerByte);
+  const double factor =
+      method == Method::kSkinny || method == Method::kAmx ? kWeightTrafficFactor : 1;
   useful_threads =
-      static_cast<Count>(std::clamp(bytes / kBytesPerThread, 1.0, double{kMaxThreads}));
+      static_cast<Count>(std::clamp(factor * bytes / kBytesPerThread, 1.0, double{kMaxThreads}));
 }
 
 Extents Tiling::TileFor(const base::MatmulLayout& layout, Count threads) const {
-  if (method != Method::kOpenBlas) return largest;
+  if (!HasLargeTiles(method)) return largest;
 
+  const Count granule = method == Method::kSkinny ? kSkinnyTileRows : kBlasGranule;
   const auto side = [&](std::size_t d, Count count) {
-    return std::min(CeilDiv(CeilDiv(layout.size(d), count), kBlasGranule) * kBlasGranule,
-                    largest[d]);
+    return std::min(CeilDiv(CeilDiv(layout.size(d), count), granule) * granule, largest[d]);
   };
   const Count fewest_rows = CeilDiv(layout.size(kM), largest[kM]);
   const Count fewest_columns = CeilDiv(layout.size(kN), largest[kN]);
   // Tries each number of row bands, and keeps the tile whose waves of tasks take the least time.
   Extents best = largest;
   double least = std::numeric_limits<double>::infinity();
-  for (Count down = fewest_rows; down < fewest_rows + threads; ++down) {
+  const Count most_rows = std::min(fewest_rows + threads - 1, CeilDiv(layout.size(kM), granule));
+  for (Count down = fewest_rows; down <= most_rows; ++down) {
     const Count bands = layout.size(kBatch) * splits * down;
     const Count waves = CeilDiv(bands * fewest_columns, threads);
     const Count rows = side(kM, down);

@@ -10,17 +10,17 @@ namespace infini::ops::inline triops_abi::cpu::matmul {
 // Indexed by `MatmulAxis`.
 using Extents = std::array<std::int64_t, 4>;
 
-// Whether a product with N = 1 runs faster as its transpose, with M = 1.
+// Whether a product runs faster as its transpose.
 bool IsBetterTransposed(const base::MatmulLayout& layout);
 
 // How a product is cut into tasks, and which method multiplies their tiles.
 struct Tiling {
-  enum class Method { kRegisterTile, kGemv, kOpenBlas };
+  enum class Method { kRegisterTile, kGemv, kSkinny, kAmx, kOpenBlas };
 
   explicit Tiling(const base::MatmulLayout& layout);
 
-  // The tile for a call. OpenBLAS packs each tile anew, so its tiles are as large as the number of
-  // threads allows.
+  // The tile for a call. OpenBLAS, AMX and the skinny GEMM pack or stage anew for each tile, so
+  // theirs are as large as the number of threads allows.
   Extents TileFor(const base::MatmulLayout& layout, std::int64_t threads) const;
 
   Method method;

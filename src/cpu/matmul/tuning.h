@@ -1,7 +1,7 @@
 #pragma once
 
 // Thresholds of the CPU's products, measured on a Xeon with AVX-512 and an EPYC with AVX2. Those of
-// methods, of K and of split-K decide the order of sums, so none may depend on the machine.
+// methods, of K and of split-K decide the order of sums, so none may depend on the machine's size.
 
 #include <cstdint>
 
@@ -13,6 +13,13 @@ namespace infini::ops::inline triops_abi::cpu::matmul {
 // is bound by memory, so the packing that OpenBLAS does first is pure loss.
 inline constexpr std::int64_t kMaxSmallSide = 32;
 inline constexpr std::int64_t kMaxThinSide = 8;
+// Up to this M, the skinny GEMM beats OpenBLAS, which first packs `b`, and for halves converts it.
+inline constexpr std::int64_t kMaxSkinnyRows = 32;
+inline constexpr std::int64_t kMaxSkinnyRowsOfHalves = 96;
+// It has no split-K, so it needs this N to occupy the threads, and this K to repay its horizontal
+// sums. Independent rows take it regardless.
+inline constexpr std::int64_t kMinSkinnyN = 256;
+inline constexpr std::int64_t kMinSkinnyK = 128;
 // Up to this N, the register-tile GEMM would leave most vector lanes empty.
 inline constexpr std::int64_t kMaxNarrowN = 4;
 // The K from which GEMV repays its horizontal sums: in general, for `kManyDots` or more contiguous
@@ -39,10 +46,17 @@ inline constexpr std::int64_t kGemmTileK = 512;
 inline constexpr std::int64_t kGemmTileN = 128;
 // A thin GEMM reuses little, and streams rows at least this long instead.
 inline constexpr std::int64_t kThinGemmTileN = 1024;
+// The largest tiles of the skinny GEMM and of AMX. Their parts of `a` and `out` stay in L2.
+inline constexpr std::int64_t kSkinnyTileM = 48;
+inline constexpr std::int64_t kSkinnyTileN = 512;
+inline constexpr std::int64_t kSkinnyTileK = 2048;
+inline constexpr std::int64_t kAmxTileM = 256;
+inline constexpr std::int64_t kAmxTileN = 512;
+inline constexpr std::int64_t kAmxTileK = 1024;
 // The largest side of OpenBLAS's tiles if they pass through scratch memory, and if they do not.
 inline constexpr std::int64_t kStagedSide = 768;
 inline constexpr std::int64_t kDirectSide = std::int64_t{1} << 30;
-// OpenBLAS's tiles and splits are multiples of this, a vector of floats in AVX-512.
+// The tiles and splits of OpenBLAS and AMX are multiples of this, a vector of floats in AVX-512.
 inline constexpr std::int64_t kBlasGranule = 16;
 // Packing one row or column of a tile costs OpenBLAS as much as computing this many.
 inline constexpr double kPackingCost = 32;
@@ -57,6 +71,11 @@ inline constexpr std::int64_t kMinBlasSplitK = 2048;
 inline constexpr std::int64_t kMaxBlasPartials = kWantedTasks * kTileElements / 2;
 // Fewer partial sums than this are added by one thread.
 inline constexpr std::int64_t kMinThreadedPartials = kBytesPerThread / 4;
+
+// Weights come from memory and not from a cache, so this much less of them is worth a thread.
+inline constexpr double kWeightTrafficFactor = 4;
+// A grouped product has this many tasks for each thread, which evens out their sizes.
+inline constexpr std::int64_t kGroupedTasksPerThread = 8;
 
 // A core does about this many multiplications of floats in the time that it moves a byte.
 inline constexpr double kMultipliesPerByte = 8;

@@ -14,16 +14,35 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace matmul {
 namespace {
 
-bool SuitsVendorGemm(const base::MatmulLayout& layout) {
+bool MayUseVendorGemm(const base::MatmulLayout& layout) {
   const auto fits = [](const core::Axis& axis) { return core::Fits32Bits(axis.size); };
-  if (!IsFloatingPoint(layout.dtype) || layout.IsSmall() || !std::ranges::all_of(layout.axes, fits))
-    return false;
+  return IsFloatingPoint(layout.dtype) && !layout.IsSmall() && layout.size(kK) > 0 &&
+         std::ranges::all_of(layout.axes, fits);
+}
+
+bool SuitsVendorGemm(const base::MatmulLayout& layout) {
+  if (!MayUseVendorGemm(layout)) return false;
   const auto [shorter, longer] = std::minmax({layout.size(kM), layout.size(kN)});
   if (longer <= kMaxThinSide || layout.size(kK) <= kMaxThinSide) return false;
   // The library gets a matrix-vector product only if the matrix is strided along K, which our GEMV
   // cannot read coalesced, and needs no repacking.
   const std::size_t matrix = layout.size(kM) == longer ? kA : kB;
   return shorter > 1 || (!layout.IsDense(matrix, kK) && layout.AsBlasMatrix(matrix));
+}
+
+// Whether the skinny GEMM is about as fast as the library, or faster.
+bool IsSkinny(const base::MatmulLayout& layout) {
+  const auto bytes = layout.size(kK) * static_cast<std::int64_t>(ElementSize(layout.dtype));
+  const bool is_half = ElementSize(layout.dtype) == 2;
+  return IsFloatingPoint(layout.dtype) && HasPacksAlong(layout, kB, kK) &&
+         layout.size(kM) <= (is_half ? kMaxSkinnyRowsOfHalves : kMaxSkinnyRows) &&
+         bytes >= kMinSkinnyBytes && (layout.size(kN) >= kMinSkinnyN || bytes <= kMaxNarrowBytes);
+}
+
+// The same where there is no rule for the rows, and GEMV and the others compete too.
+bool SuitsSkinny(const base::MatmulLayout& layout) {
+  return IsSkinny(layout) && layout.size(kN) >= kMinSkinnyN && layout.size(kM) > 1 &&
+         HasPacksAlong(layout, kA, kK);
 }
 
 bool SuitsGemv(const base::MatmulLayout& layout) {
@@ -47,6 +66,13 @@ bool SuitsRegisterTile(const base::MatmulLayout& layout) {
 
 Method Choose(const char* op, int device, const base::MatmulLayout& layout,
               core::Workspace& workspace) {
+  // Only one of our own methods may serve independent rows, as each sums in its own order.
+  if (layout.rows == base::MatmulRows::kIndependent) {
+    if (IsSkinny(layout) || !MayUseVendorGemm(layout)) return SkinnyGemm(layout, false);
+    return VendorGemm(op, device, layout, workspace);
+  }
+  if (SuitsSkinny(layout)) return SkinnyGemm(layout, false);
+  if (SuitsSkinny(layout.Transposed())) return SkinnyGemm(layout, true);
   if (SuitsVendorGemm(layout)) return VendorGemm(op, device, layout, workspace);
   if (SuitsGemv(layout)) return Gemv(layout, workspace);
   if (SuitsRegisterTile(layout)) return RegisterTileGemm(layout);
@@ -54,6 +80,17 @@ Method Choose(const char* op, int device, const base::MatmulLayout& layout,
 }
 
 }  // namespace
+
+bool HasPacksAlong(const base::MatmulLayout& layout, std::size_t operand, base::MatmulAxis axis,
+                   const void* data) {
+  std::int64_t steps = layout.size(axis);
+  for (std::size_t d = 0; d < layout.axes.size(); ++d)
+    steps |= d == axis ? 0 : layout.stride(operand, d);
+  const auto bytes = static_cast<std::uintptr_t>(steps) * ElementSize(layout.TypeOf(operand));
+  return layout.IsDense(operand, axis) &&
+         (bytes | reinterpret_cast<std::uintptr_t>(data)) % kPackBytes == 0;
+}
+
 }  // namespace matmul
 
 Matmul::Matmul(const char* op, int device, const base::MatmulLayout& layout,

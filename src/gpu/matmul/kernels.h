@@ -58,6 +58,23 @@ class Gemv {
   SplitK split_k_;
 };
 
+// Whether the operand is contiguous along `axis`, in whole packs that are aligned if `data` is.
+bool HasPacksAlong(const base::MatmulLayout& layout, std::size_t operand, base::MatmulAxis axis,
+                   const void* data = nullptr);
+
+// See gemm_skinny.cu. With `is_transposed`, the few rows are the columns of `b`.
+class SkinnyGemm {
+ public:
+  SkinnyGemm(const base::MatmulLayout& layout, bool is_transposed);
+  void Run(const core::Context& context, base::MatmulData data) const;
+
+ private:
+  base::MatmulLayout layout_;
+  bool is_transposed_;
+  int multiprocessors_;
+  std::size_t max_shared_bytes_;
+};
+
 inline constexpr unsigned kTileThreads = 128;
 // In both GEMMs, a thread's register tile has this many rows and columns.
 inline constexpr int kThreadTile = 4;

@@ -6,6 +6,7 @@
 
 #include "gpu/elementwise/map.h"
 #include "gpu/matmul/kernels.h"
+#include "ops/ragged/segments.h"
 #include "ops/repacked.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -19,14 +20,14 @@ class VendorGemm {
   void Run(const core::Context& context, base::MatmulData data) const;
 
  private:
-  base::MatmulLayout layout_;  // A repacked operand has the strides of its copy.
+  base::MatmulLayout layout_;  // A repacked operand has the strides and the dtype of its copy.
   std::array<std::optional<lowering::Repacked<Map>>, 4> copies_;
   std::optional<Map> copy_addend_;
   std::optional<base::Gemm::Matrix> addend_;  // Set if the library can read it in place.
   core::Workspace::Part<char> scratch_;
 };
 
-using Method = std::variant<Gemv, RegisterTileGemm, SmemTileGemm, VendorGemm>;
+using Method = std::variant<Gemv, SkinnyGemm, RegisterTileGemm, SmemTileGemm, VendorGemm>;
 
 }  // namespace matmul
 
@@ -39,6 +40,19 @@ class Matmul {
 
  private:
   matmul::Method method_;
+};
+
+// The GPU's `GroupedMatmulEngine`; see ops/matmul/engine.h and gemm_grouped.cu.
+class GroupedMatmul {
+ public:
+  GroupedMatmul(const char* op, const base::MatmulLayout& layout, core::Workspace& workspace);
+
+  void Run(const core::Context& context, const base::MatmulData& data,
+           const base::Segments& segments) const;
+
+ private:
+  base::MatmulLayout layout_;
+  std::size_t max_shared_bytes_;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

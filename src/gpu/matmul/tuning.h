@@ -13,6 +13,20 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
 // With K, or both M and N, at most this, the vendor's smallest tile would be mostly padding.
 inline constexpr std::int64_t kMaxThinSide = 8;
 
+// The skinny GEMM takes up to this many rows. With more, the library's wider tiles are faster.
+inline constexpr std::int64_t kMaxSkinnyRows = 8;
+inline constexpr std::int64_t kMaxSkinnyRowsOfHalves = 16;
+// A column of `b` with fewer bytes would leave most of a stage empty.
+inline constexpr std::int64_t kMinSkinnyBytes = 256;
+// It splits K only within a block. So it needs this N to fill the GPU, or else columns that are
+// short enough for a few blocks.
+inline constexpr std::int64_t kMinSkinnyN = 2048;
+inline constexpr std::int64_t kMaxNarrowBytes = 16 << 10;
+// With this many stages a block has 64 KiB of `b` in flight, and a multiprocessor to itself.
+inline constexpr int kSkinnyStages = 5;
+// What a block prefetches of each column while the kernel before it ends: 8 MiB for the GPU.
+inline constexpr int kSkinnyPrefetchBytes = 2048;
+
 // Rows with fewer bytes along K are too short for a group of GEMV lanes.
 inline constexpr std::int64_t kMinGemvBytes = 48;
 // This many GEMV threads saturate memory, and are all resident at once.
@@ -49,5 +63,25 @@ inline constexpr std::int64_t kSplitKBlocks = kReferenceBusyThreads / kTileThrea
 inline constexpr std::int64_t kMinIterationsPerSplit = 2;
 // That kernel adds about this many partial sums in each lane.
 inline constexpr std::int64_t kPartialsPerLane = 4;
+
+// The tile of a block in the grouped GEMM, and that of each warp. Its pipeline has `kStages` stages
+// of `kPacks` packs along K.
+template <int kM, int kN, int kWarpM, int kWarpN, int kStagePacks, int kStageCount>
+struct GroupedTile {
+  static constexpr int kRows = kM, kColumns = kN;
+  static constexpr int kWarpRows = kWarpM, kWarpColumns = kWarpN;
+  static constexpr int kPacks = kStagePacks, kStages = kStageCount;
+  static constexpr unsigned kThreads = kM / kWarpM * (kN / kWarpN) * 32;
+};
+// The small tile is bound by memory: it is narrow, so that a few segments fill the GPU, and has
+// 32 KiB of `b` in flight. The large one is bound by the matrix unit, and is for halves only.
+using SmallGroupedTile = GroupedTile<16, 32, 16, 16, 16, 5>;
+using MediumGroupedTile = GroupedTile<64, 128, 64, 32, 8, 3>;
+using LargeGroupedTile = GroupedTile<128, 128, 64, 64, 8, 3>;
+// They are picked by the mean number of rows in a segment.
+inline constexpr std::int64_t kMaxSmallGroupRows = 8;
+inline constexpr std::int64_t kMinLargeGroupRows = 96;
+// This many tiles of rows run at about the same time, and share their reads of `b` in L2.
+inline constexpr unsigned kGroupedBandTiles = 8;
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul

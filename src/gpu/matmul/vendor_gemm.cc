@@ -1,8 +1,9 @@
-// GEMM in cuBLAS or hipBLAS. An operand whose strides the library cannot take is repacked into the
-// workspace. The addend goes into the library's epilogue if it has one, and is otherwise copied to
-// the output first.
+// GEMM in cuBLAS or hipBLAS. An operand whose strides or dtype the library cannot take is repacked
+// into the workspace. The addend goes into the library's epilogue if it has one, and is otherwise
+// copied to the output first.
 
 #include <cstddef>
+#include <utility>
 
 #include "core/dispatch/plan_log.h"
 #include "gpu/matmul/matmul.h"
@@ -16,17 +17,23 @@ VendorGemm::VendorGemm(const char* op, int device, const base::MatmulLayout& lay
   core::Notes::Add("VendorGemm");
   BlasSession::Prepare(op, device);
   scratch_ = workspace.Reserve<char>(static_cast<std::int64_t>(Blas::WorkspaceBytes()));
+  // The library needs one dtype for both factors, and one for the output and the addend.
+  layout_.is_float32[kB] = layout.is_float32[kA];
+  layout_.is_float32[kOut] |= layout.is_float32[kA] || layout.is_float32[kAddend];
   for (const std::size_t operand : {kOut, kA, kB}) {
-    if (layout_.AsBlasMatrix(operand)) continue;
+    if (layout_.AsBlasMatrix(operand) && layout_.TypeOf(operand) == layout.TypeOf(operand))
+      continue;
     auto& axes = layout_.axes;
     core::Axis none;
-    const auto [rows, columns] = base::kMatrixAxes[operand];
+    auto [rows, columns] = base::kMatrixAxes[operand];
+    if (operand != kOut && layout.stride(operand, rows) == 1) std::swap(rows, columns);
     copies_[operand].emplace(
         std::initializer_list{&axes[columns], &axes[rows],
                               layout.stride(operand, kBatch) != 0 ? &axes[kBatch] : &none},
-        operand, layout.dtype, layout.dtype, workspace);
+        operand, layout.TypeOf(operand), layout_.TypeOf(operand), workspace);
   }
   copy_addend_.emplace(base::MatmulLayout::CopyLayout(layout_, kOut, layout_, kAddend));
+  if (layout_.TypeOf(kAddend) != layout_.TypeOf(kOut)) return;
   addend_ = layout_.AsBlasMatrix(kAddend);
   // A bias, which is one row for all M, has a pitch of 0.
   if (layout.stride(kAddend, kM) == 0 && layout.stride(kAddend, kN) == 1)
@@ -50,8 +57,10 @@ void VendorGemm::Run(const core::Context& context, base::MatmulData data) const 
                        Blas::MultiplyAdd(context, session.handle(), scratch, gemm,
                                          {addend, false, addend_->pitch, addend_->batch_stride});
   if (!is_done) {
-    if (is_elsewhere)
-      copy_addend_->Copy(context, {data.pointers[kOut], layout_.dtype}, {addend, layout_.dtype});
+    if (is_elsewhere) {
+      copy_addend_->Copy(context, {data.pointers[kOut], layout_.TypeOf(kOut)},
+                         {addend, layout_.TypeOf(kAddend)});
+    }
     Blas::Multiply(context.op, session.handle(), gemm);
   }
   if (copies_[kOut]) copies_[kOut]->Unpack(context, out);

@@ -16,7 +16,8 @@ struct Gemm {
     std::int64_t batch_stride;
   };
 
-  DataType dtype;
+  DataType dtype;    // That of `a` and `b`.
+  DataType c_dtype;  // The same, or float32 if that is a half type.
   int batch, m, n, k;
   double alpha, beta;
   Matrix a, b, c;

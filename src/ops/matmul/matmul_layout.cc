@@ -51,7 +51,8 @@ Gemm GemmOf(const MatmulLayout& layout, const MatmulData& data) {
     if (layout.dtype == DataType::kFloat64) return math::FromBits<double>(bits);
     return math::FromBits<float>(bits);
   };
-  return {.dtype = layout.dtype,
+  return {.dtype = layout.TypeOf(kA),
+          .c_dtype = layout.TypeOf(kOut),
           .batch = size(kBatch),
           .m = size(kN),
           .n = size(kM),

@@ -21,6 +21,13 @@ enum MatmulOperand : std::size_t { kOut, kAddend, kA, kB };
 inline constexpr std::array<std::array<MatmulAxis, 2>, 4> kMatrixAxes{
     {{kM, kN}, {kM, kN}, {kM, kK}, {kK, kN}}};
 
+// What the rows of `out` promise. It binds an engine's own kernels, and not a library.
+enum class MatmulRows {
+  kAny,
+  kIndependent,  // Floats and no batch. The bits of a row depend neither on M nor on other rows.
+  kGrouped,      // The same, but only `b` has a batch: offsets say which rows each matrix takes.
+};
+
 // An operand has stride 0 along an axis that it lacks, and along one of size 1.
 struct MatmulLayout {
   std::int64_t size(std::size_t axis) const { return axes[axis].size; }
@@ -29,6 +36,9 @@ struct MatmulLayout {
   }
   bool IsDense(std::size_t operand, std::size_t axis) const {
     return size(axis) <= 1 || stride(operand, axis) == 1;
+  }
+  DataType TypeOf(std::size_t operand) const {
+    return is_float32[operand] ? DataType::kFloat32 : dtype;
   }
   std::int64_t outputs() const { return size(kBatch) * size(kM) * size(kN); }
 
@@ -46,8 +56,11 @@ struct MatmulLayout {
   // BLAS thus computes outᵀ = bᵀ aᵀ.
   std::optional<Gemm::Matrix> AsBlasMatrix(std::size_t operand, void* data = nullptr) const;
 
-  DataType dtype;  // The dtype of all four operands. It is never bool.
+  DataType dtype;  // It is never bool.
   std::array<core::Axis, 4> axes;
+  MatmulRows rows = MatmulRows::kAny;
+  // By operand: with independent rows and a half `dtype`, each but `b` may be float32 instead.
+  std::array<bool, 4> is_float32{};
 };
 
 struct MatmulData {

@@ -1,3 +1,4 @@
+#include "base/matmul.h"
 #include "base/product.h"
 
 #include <sys/wait.h>
@@ -5,6 +6,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -162,6 +164,99 @@ PROPERTY_TEST(MatmulTest, LongAndOblongShapesMatchANaiveLoop, 36) {
                                       {1, 135, 70, 20},
                                       {3, 1, 1, 9000}});
   CheckDrawn<Baddbmm>(draw, AnyNumber(draw), sizes, "bmk", "bkn", "bmn");
+}
+
+// A few rows times a matrix that is contiguous along K, on either side.
+DEVICE_TEST(MatmulTest, SkinnyShapesMatchANaiveLoop) {
+  Draw draw(device(), 1);
+  const auto by_columns = [](Sizes s) {
+    const auto k = static_cast<std::ptrdiff_t>(s.k);
+    return Placement{{k * static_cast<std::ptrdiff_t>(s.n), 1, k}};
+  };
+  for (const auto& [dtype, s] :
+       {std::pair(kBFloat16, Sizes{1, 3, 2050, 128}), std::pair(kFloat16, Sizes{2, 260, 1, 130}),
+        std::pair(kFloat32, Sizes{2, 2048, 2, 64}), std::pair(kFloat32, Sizes{1, 256, 5, 128})}) {
+    Array a = Empty(dtype, s.Of("bmk"));
+    Array b = Empty(dtype, s.Of("bkn"), by_columns(s));
+    Array input = Empty(dtype, s.Of("mn"));
+    Array out = Empty(dtype, s.Of("bmn"));
+    Expect(draw, s, false, &input, a, b, 2, 3, out);
+    RunPlanned<Baddbmm>(device(), input, a, b, 2, 3, out);
+    EXPECT_TRUE(out.Matches());
+  }
+}
+
+Shape Joined(Shape batch, const Shape& matrix) {
+  batch.insert(batch.end(), matrix.begin(), matrix.end());
+  return batch;
+}
+
+// The element of a factor for the output at `at`, whose first `rank` coordinates are the batch.
+Real FactorAt(const Array& factor, const Place& at, std::size_t rank, const Place& in_matrix) {
+  return factor.Value(Joined({at.begin(), at.begin() + rank}, in_matrix));
+}
+
+PROPERTY_TEST(MatmulTest, MatmulBroadcastsBatchesAndTakesVectors, 80) {
+  const DataType dtype = draw.Of({kFloat32, kBFloat16, kInt16, kFloat64});
+  const auto side = [&] { return draw.Of<std::size_t>({0, 1, 2, 3, 3, 5, 5, 9}); };
+  const std::size_t m = side(), n = side(), k = side();
+  const auto batch = draw.Of<Shape>({{}, {3}, {2, 3}, {2, 1, 2}, {2, 3, 2}, {2, 0}});
+  const bool has_m = !draw.OneIn(5);
+  const bool has_n = !draw.OneIn(5);
+  const Shape a_batch = has_m ? draw.Part(batch) : Shape{};
+  const Shape b_batch = has_n ? draw.Part(batch) : Shape{};
+  Array a = draw.Input(dtype, Joined(a_batch, has_m ? Shape{m, k} : Shape{k}));
+  Array b = draw.Input(dtype, Joined(b_batch, has_n ? Shape{k, n} : Shape{k}));
+  for (Array* factor : {&a, &b}) factor->Fill([&](auto&) { return Encode(draw.Below(4), dtype); });
+  Shape shape = Broadcast(a_batch, b_batch);
+  const std::size_t rank = shape.size();
+  if (has_m) shape.push_back(m);
+  if (has_n) shape.push_back(n);
+  Array out = draw.Output(dtype, shape);
+  ForEachPlace(shape, [&](const Place& at) {
+    Real sum = 0;
+    for (std::size_t l = 0; l < k; ++l) {
+      sum += FactorAt(a, at, rank, has_m ? Place{at[rank], l} : Place{l}) *
+             FactorAt(b, at, rank, has_n ? Place{l, at.back()} : Place{l});
+    }
+    out.Set(at, Encode(sum, dtype));
+  });
+  RunPlanned<Matmul>(device(), a, b, out);
+  EXPECT_TRUE(out.Matches());
+}
+
+PROPERTY_TEST(MatmulTest, GemmTransposesAndAdds, 40) {
+  const DataType dtype = draw.Of({kFloat32, kFloat16});
+  const auto side = [&] { return draw.Of<std::size_t>({1, 2, 3, 9}); };
+  const std::size_t m = side(), n = side(), k = side();
+  const auto batch = draw.Of<Shape>({{}, {3}, {2, 2}});
+  const std::optional<int> trans_a = draw.Of<std::optional<int>>({std::nullopt, 0, 1});
+  const std::optional<int> trans_b = draw.Of<std::optional<int>>({std::nullopt, 0, 1});
+  const std::optional<float> alpha = draw.Of<std::optional<float>>({std::nullopt, 0.0F, 0.5F});
+  const std::optional<float> beta = draw.Of<std::optional<float>>({std::nullopt, 0.0F, 2.0F});
+  const auto ordered = [](std::optional<int> swaps, std::size_t first, std::size_t second) {
+    return swaps == 1 ? Shape{second, first} : Shape{first, second};
+  };
+  Array a = draw.Input(dtype, Joined(batch, ordered(trans_a, m, k)));
+  Array b = draw.Input(dtype, Joined(draw.Part(batch), ordered(trans_b, k, n)));
+  Array y = draw.Output(dtype, Joined(batch, {m, n}));
+  Array other = draw.Input(dtype, draw.Part(y.shape()));
+  Array* const c = draw.Of<Array*>({nullptr, &other, &y});
+  for (Array* x : {&a, &b, &other, &y})
+    x->Fill([&](auto&) { return Encode(draw.Below(4), dtype); });
+  const std::size_t rank = batch.size();
+  ForEachPlace(y.shape(), [&](const Place& at) {
+    Real sum = 0;
+    for (std::size_t l = 0; l < k; ++l) {
+      sum += FactorAt(a, at, rank, ordered(trans_a, at[rank], l)) *
+             FactorAt(b, at, rank, ordered(trans_b, l, at.back()));
+    }
+    y.Set(at, Encode(alpha.value_or(1) * sum + (c != nullptr ? beta.value_or(1) * c->Value(at) : 0),
+                     dtype));
+  });
+  RunPlanned<Gemm>(device(), a, b, c != nullptr ? std::optional(c->tensor()) : std::nullopt, alpha,
+                   beta, trans_a, trans_b, y);
+  EXPECT_TRUE(y.Matches());
 }
 
 DEVICE_TEST(MatmulTest, EveryWidthOfElementsTakesEveryMethod) {
@@ -364,6 +459,16 @@ DEVICE_TEST(MatmulTest, RefusesWhatDoesNotFit) {
                  "mm: input has dtype bool; expected an integer or a float");
   EXPECT_REFUSED(Addmv::Make(f({3}), f({1, 2}), f({2}), f({1})),
                  "addmv: input has shape [3]; expected one that broadcasts to [1]");
+
+  EXPECT_REFUSED(Matmul::Make(f({2}), f({}), f({2})),
+                 "matmul: other has shape []; expected at least one dimension");
+  EXPECT_REFUSED(Matmul::Make(f({2, 1, 1}), f({3, 1, 1}), f({3, 1, 1})),
+                 "matmul: input has shape [2, 1, 1] and other has shape [3, 1, 1]; expected "
+                 "batches that broadcast");
+  EXPECT_REFUSED(Gemm::Make(f({2}), f({2, 2}), f({2})),
+                 "gemm: a has shape [2]; expected a matrix or a batch of matrices");
+  EXPECT_REFUSED(Gemm::Make(f({2, 3}), f({3, 4}), std::nullopt, 1, 0, 1, 0, f({3, 4})),
+                 "gemm: b has shape [3, 4]; expected size 2 in dimension 0, as a has shape [2, 3]");
 
   const Array x = Empty(kInt8, {2, 2});
   const Array out = Empty(kInt8, {2, 2});

@@ -70,6 +70,14 @@ def _unique(input: Any, dim: int | None = None, **flags: bool) -> Any:
     return values, *(x if is_wanted else x[:0] for x, is_wanted in zip(rest, wanted))
 
 
+def _linear(input: Any, weight: Any, bias: Any = None, dtype: Any = None) -> Any:
+    """PyTorch's takes one dtype."""
+    dtype = dtype or input.dtype
+    if {input.dtype, dtype, dtype if bias is None else bias.dtype} != {weight.dtype}:
+        input, weight, bias = input.float(), weight.float(), None if bias is None else bias.float()
+    return torch.nn.functional.linear(input, weight, bias).to(dtype)
+
+
 def _over_dims(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function of PyTorch's that takes `keepdim` only with a `dim`."""
 
@@ -90,6 +98,7 @@ _FUNCTIONS: dict[str, Callable[..., Any] | None] = {
     "linalg.cholesky": lambda *args, **kwargs: torch.linalg.cholesky_ex(*args, **kwargs).L,
     "linalg.inv": lambda A: torch.linalg.inv_ex(A).inverse,
     "linalg.solve": lambda *args, **kwargs: torch.linalg.solve_ex(*args, **kwargs).result,
+    "linear": _linear,
     "prod": _prod,
     "take_along_dim": _take_along_dim,
     "unique": _unique,

@@ -1,0 +1,158 @@
+// Skinny GEMM: a few rows of `a` times a large `b` that is contiguous along K, such as the weight
+// of a linear layer. It is bound by reading `b`, so that is neither packed nor staged: halves are
+// widened in registers. A register tile takes the dot products of up to 4 rows with 3 or 4 columns.
+// Those columns lie far apart, so that each continues a sequential stream through memory: on an
+// EPYC, neighbouring ones reach half the bandwidth. Each dot product has one vector of sums
+// whatever the tile, so a row's bits do not depend on M.
+
+#include <algorithm>
+#include <array>
+#include <type_traits>
+
+#include "cpu/matmul/microkernels.h"
+#include "cpu/primitives/memory.h"
+#include "cpu/runtime/isa.h"
+#include "math/convert.h"
+#include "math/divider.h"
+
+#define HWY_TARGET_INCLUDE "cpu/matmul/skinny.cc"
+#include <hwy/foreach_target.h>
+// Highway's own headers must follow.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace infini::ops::inline triops_abi::cpu::matmul::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Count = std::int64_t;
+
+// Loads and widens the first `count` lanes, element by element. The others are 0.
+template <class D, class T>
+HWY_NOINLINE hn::Vec<D> LoadFirst(D d, const T* from, Count count) {
+  std::array<hn::TFromD<D>, hn::MaxLanes(D())> lanes{};
+  for (Count i = 0; i < count; ++i) lanes[i] = math::Widen(from[i]);
+  return hn::LoadU(d, lanes.data());
+}
+
+template <class D, class T>
+HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from) {
+  if constexpr (std::is_same_v<T, math::BFloat16>) {
+    const auto halves = hn::LoadU(hn::Rebind<std::uint16_t, D>(), &from->bits);
+    return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), halves)));
+  } else if constexpr (std::is_same_v<T, math::Float16>) {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+    const hn::Rebind<hwy::float16_t, D> halves;
+    return hn::PromoteTo(d, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
+#else
+    // Without the instruction, Highway's conversion loses infinities and NaN.
+    std::array<float, hn::MaxLanes(D())> lanes;
+    for (std::size_t i = 0; i < lanes.size(); ++i) lanes[i] = math::Widen(from[i]);
+    return hn::LoadU(d, lanes.data());
+#endif
+  } else {
+    return hn::LoadU(d, from);
+  }
+}
+
+// Computes the tile at (`row`, `column`), whose columns are `spacing` apart. Beyond M or N it
+// repeats the last row or column, and does not store that. It prefetches the columns of the next
+// tile.
+template <class Weight, int kRows, int kColumns>
+HWY_NOINLINE void SkinnyTile(const base::MatmulLayout& layout, const base::MatmulData& data,
+                             Count row, Count column, Count spacing) {
+  using T = decltype(math::Widen(Weight{}));
+  using D = hn::CappedTag<T, 64 / sizeof(T)>;
+  constexpr Count kLanes = hn::MaxLanes(D());
+  constexpr Count kLine = kCacheLine / sizeof(Weight);
+  const D d;
+  const auto& [batch, rows, columns, k_axis] = layout.axes;
+  const Count k = k_axis.size;
+  const Count ahead = column + 1 < spacing ? columns.strides[kB] : 0;
+  const T* a[kRows];
+  const Weight* b[kColumns];
+#pragma GCC unroll 4
+  for (int r = 0; r < kRows; ++r) {
+    a[r] = static_cast<const T*>(data.pointers[kA]) +
+           std::min(row + r, rows.size - 1) * rows.strides[kA];
+  }
+#pragma GCC unroll 4
+  for (int c = 0; c < kColumns; ++c) {
+    b[c] = static_cast<const Weight*>(data.pointers[kB]) +
+           std::min(column + c * spacing, columns.size - 1) * columns.strides[kB];
+  }
+
+  hn::Vec<D> sums[kRows * kColumns];
+#pragma GCC unroll 16
+  for (auto& sum : sums) sum = hn::Zero(d);
+  const auto step = [&](Count l, const auto& load) HWY_ATTR __attribute__((always_inline)) {
+    hn::Vec<D> weights[kColumns];
+#pragma GCC unroll 4
+    for (int c = 0; c < kColumns; ++c) weights[c] = load(b[c] + l);
+#pragma GCC unroll 4
+    for (int r = 0; r < kRows; ++r) {
+      const auto x = load(a[r] + l);
+#pragma GCC unroll 4
+      for (int c = 0; c < kColumns; ++c)
+        sums[r * kColumns + c] = hn::MulAdd(x, weights[c], sums[r * kColumns + c]);
+    }
+  };
+  Count l = 0;
+  for (; l + kLanes <= k; l += kLanes) {
+    if (l % kLine == 0) {
+#pragma GCC unroll 4
+      for (const Weight* const from : b) Prefetch(from, l + ahead);
+    }
+    step(l, [&](const auto* from) HWY_ATTR { return LoadWidened(d, from); });
+  }
+  if (l < k) step(l, [&](const auto* from) HWY_ATTR { return LoadFirst(d, from, k - l); });
+
+  std::array<T, kRows * kColumns> dots;
+#pragma GCC unroll 16
+  for (int s = 0; s < kRows * kColumns; ++s) dots[s] = hn::GetLane(hn::SumOfLanes(d, sums[s]));
+  const auto alpha = math::FromBits<T>(data.alpha);
+  const auto beta = math::FromBits<T>(data.beta);
+  for (Count r = 0; r < std::min<Count>(kRows, rows.size - row); ++r) {
+    const auto at = [&](std::size_t operand) {
+      return static_cast<T*>(data.pointers[operand]) + (row + r) * rows.strides[operand] + column;
+    };
+    const T* const addend = data.pointers[kAddend] != nullptr ? at(kAddend) : nullptr;
+    T* const out = at(kOut);
+    for (Count c = 0; c < kColumns && column + c * spacing < columns.size; ++c) {
+      const T product = alpha * dots[r * kColumns + c];
+      out[c * spacing] = addend != nullptr ? product + beta * addend[c * spacing] : product;
+    }
+  }
+}
+
+// The columns are the outer loop, so `b` comes from memory once, and `a` from the cache.
+template <class Weight>
+void SkinnyGemm(const base::MatmulLayout& layout, const base::MatmulData& data) {
+  // 4 x 3 sums and their operands fill AVX2's 16 registers.
+  constexpr int kColumns = HWY_TARGET == HWY_AVX3 ? 4 : 3;
+  const Count rows = layout.size(kM);
+  const Count spacing = math::CeilDiv<Count>(layout.size(kN), kColumns);
+  for (Count column = 0; column < spacing; ++column) {
+    for (Count row = 0; row < rows; row += kSkinnyTileRows) {
+      const auto tile = rows - row == 1   ? SkinnyTile<Weight, 1, kColumns>
+                        : rows - row == 2 ? SkinnyTile<Weight, 2, kColumns>
+                                          : SkinnyTile<Weight, kSkinnyTileRows, kColumns>;
+      tile(layout, data, row, column, spacing);
+    }
+  }
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu::matmul::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace infini::ops::inline triops_abi::cpu::matmul {
+
+Microkernel SkinnyKernel(DataType dtype) {
+  if (dtype == DataType::kFloat16) return TRIOPS_DISPATCH(SkinnyGemm<math::Float16>);
+  if (dtype == DataType::kBFloat16) return TRIOPS_DISPATCH(SkinnyGemm<math::BFloat16>);
+  if (dtype == DataType::kFloat32) return TRIOPS_DISPATCH(SkinnyGemm<float>);
+  return TRIOPS_DISPATCH(SkinnyGemm<double>);
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu::matmul
+#endif

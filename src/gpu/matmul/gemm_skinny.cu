@@ -1,0 +1,299 @@
+// Skinny GEMM: a few rows of `a` times a large `b` that is contiguous along K, as in a language
+// model's decode step. It is bound by reading `b`. Each multiprocessor runs one persistent block,
+// which streams tile after tile of 32 columns through a pipeline in shared memory. Its warps take
+// interleaved slices of K, and multiply halves on the matrix unit and other floats by FMA. At the
+// end of a tile they add their sums in order. So a row's bits depend neither on M nor on the grid.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "gpu/matmul/epilogue.cuh"
+#include "gpu/matmul/kernels.h"
+#include "gpu/matmul/stages.cuh"
+#include "gpu/matmul/tuning.h"
+#include "gpu/matmul/warp_tile.cuh"
+#include "gpu/primitives/launch.cuh"
+#include "math/convert.h"
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
+namespace {
+
+using math::CeilDiv;
+
+constexpr int kColumns = kLogicalWarp;
+constexpr int kSlices = kThreads / kLogicalWarp;
+// The packs of a column of `b` in a stage, and in one warp's slice of that.
+constexpr int kStagePacks = 32;
+constexpr int kSlicePacks = kStagePacks / kSlices;
+constexpr int kLineBytes = 128;
+
+// A warp's sums for two factors of the same half type.
+template <class T>
+struct MmaSlice {
+  using Input = T;
+  using Weight = T;
+  using Tile = WarpTile<T, kMmaRows, kColumns>;
+  static constexpr int kRows = kMmaRows;
+
+  template <class Shared>
+  __device__ __forceinline__ void Add(const Shared& a, const Shared& b, int /*rows*/) {
+    constexpr int kSteps = kSlicePacks / Tile::kPacksPerStep;
+    typename Tile::Operands operands[kSteps];
+#pragma unroll
+    for (int s = 0; s < kSteps; ++s)
+      operands[s].Load(a, b, static_cast<int>(WarpId()) * kSteps + s);
+#pragma unroll
+    for (const auto& step : operands) tile.Add(step);
+  }
+
+  __device__ void Store(float* to) const { tile.Store(to, kColumns); }
+
+  Tile tile;
+};
+
+// A warp's sums for an `a` of float32 or float64. Each lane takes a column, and skips absent rows.
+template <class T, class W>
+struct FmaSlice {
+  using Input = T;
+  using Weight = W;
+  static constexpr int kRows = 8;
+
+  template <class SharedA, class SharedB>
+  __device__ __forceinline__ void Add(const SharedA& a, const SharedB& b, int rows) {
+    constexpr int kSize = SharedA::kPackSize;
+    constexpr int kCount = kSlicePacks * SharedB::kPackSize;
+    T weights[kCount];
+#pragma unroll
+    for (int l = 0; l < kCount; l += SharedB::kPackSize) {
+      const auto pack = b.Load(LaneId(), WarpId() * kSlicePacks + l / SharedB::kPackSize);
+#pragma unroll
+      for (int i = 0; i < SharedB::kPackSize; ++i) weights[l + i] = math::Widen<Halves>(pack[i]);
+    }
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      if (r >= rows) break;
+      T parts[2] = {};  // Two chains hide the latency of the FMA.
+#pragma unroll
+      for (int l = 0; l < kCount; l += kSize) {
+        const auto pack = a.Load(r, (WarpId() * kCount + l) / kSize);
+#pragma unroll
+        for (int i = 0; i < kSize; ++i) parts[i % 2] += pack[i] * weights[l + i];
+      }
+      sums[r] += parts[0] + parts[1];
+    }
+  }
+
+  __device__ void Store(T* to) const {
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) to[r * kColumns + LaneId()] = sums[r];
+  }
+
+  T sums[kRows] = {};
+};
+
+// Shared memory holds the sums of all slices, and then the stages.
+template <class Slice>
+struct SharedLayout {
+  using Input = typename Slice::Input;
+  using Weight = typename Slice::Weight;
+  using A = SwizzledTile<Input, kStagePacks * sizeof(Input) / sizeof(Weight)>;
+  using B = SwizzledTile<Weight, kStagePacks>;
+  static constexpr int kDepth = kStagePacks * B::kPackSize;
+  static constexpr int kSumsBytes = kSlices * Slice::kRows * kColumns * sizeof(SumOf<Weight>);
+  static constexpr int kBytesOfB = kColumns * kDepth * sizeof(Weight);
+  static constexpr int kStageBytes = kBytesOfB + Slice::kRows * kDepth * sizeof(Input);
+
+  __device__ static char* Stage(int slot) {
+    return static_cast<char*>(DynamicSharedMemory()) + kSumsBytes + slot * kStageBytes;
+  }
+  __device__ static A StageOfA(int slot) {
+    return {reinterpret_cast<Input*>(Stage(slot) + kBytesOfB)};
+  }
+  __device__ static B StageOfB(int slot) { return {reinterpret_cast<Weight*>(Stage(slot))}; }
+};
+
+struct SkinnyGrid {
+  std::array<core::Axis, 4> axes;
+  Divider row_tiles, column_tiles;
+  unsigned tiles;
+  bool a_has_packs, b_has_packs;
+  bool out_is_float32, addend_is_float32;
+};
+
+// A tile of `out`, by its number.
+template <int kRows>
+struct OutputTile {
+  __device__ OutputTile(const SkinnyGrid& grid, unsigned number) {
+    const auto by_rows = grid.row_tiles.Divide(number);
+    const auto by_columns = grid.column_tiles.Divide(by_rows.quotient);
+    matrix = by_columns.quotient;
+    row = std::int64_t{by_rows.remainder} * kRows;
+    column = std::int64_t{by_columns.remainder} * kColumns;
+    rows = static_cast<int>(std::min<std::int64_t>(grid.axes[kM].size - row, +kRows));
+    columns = static_cast<int>(std::min<std::int64_t>(grid.axes[kN].size - column, +kColumns));
+  }
+
+  __device__ std::int64_t Offset(const SkinnyGrid& grid, std::size_t operand, int r, int c) const {
+    return matrix * grid.axes[kBatch].strides[operand] +
+           (operand == kB ? 0 : (row + r) * grid.axes[kM].strides[operand]) +
+           (operand == kA ? 0 : (column + c) * grid.axes[kN].strides[operand]);
+  }
+
+  template <class T>
+  __device__ GlobalVectors<T> Factor(const SkinnyGrid& grid, const base::MatmulData& data,
+                                     std::size_t operand) const {
+    return {static_cast<const T*>(data.pointers[operand]) + Offset(grid, operand, 0, 0),
+            grid.axes[operand == kA ? kM : kN].strides[operand], grid.axes[kK].strides[operand],
+            operand == kA ? +rows : +columns};
+  }
+
+  std::int64_t matrix, row, column;
+  int rows, columns;
+};
+
+// Adds the sums of the slices in order, with a thread for each output, and writes the results.
+template <class Weight, int kRows>
+__device__ __forceinline__ void ReduceSlices(const SkinnyGrid& grid, const base::MatmulData& data,
+                                             const OutputTile<kRows>& tile,
+                                             const SumOf<Weight>* slices) {
+  using Sum = SumOf<Weight>;
+  const auto c = static_cast<int>(LaneId());
+#pragma unroll 1
+  for (auto r = static_cast<int>(WarpId()); r < tile.rows && c < tile.columns; r += kSlices) {
+    Sum sum = 0;
+#pragma unroll
+    for (int slice = 0; slice < kSlices; ++slice) sum += slices[(slice * kRows + r) * kColumns + c];
+    sum *= math::FromBits<Sum>(data.alpha);
+    if (const void* const addend = data.pointers[kAddend]; addend != nullptr) {
+      const std::int64_t at = tile.Offset(grid, kAddend, r, c);
+      sum += math::FromBits<Sum>(data.beta) *
+             (grid.addend_is_float32 ? +static_cast<const Sum*>(addend)[at]
+                                     : math::Widen<Halves>(static_cast<const Weight*>(addend)[at]));
+    }
+    const std::int64_t at = tile.Offset(grid, kOut, r, c);
+    if (grid.out_is_float32) {
+      static_cast<Sum*>(data.pointers[kOut])[at] = sum;
+    } else {
+      static_cast<Weight*>(data.pointers[kOut])[at] = math::Convert<Weight, Halves>(sum);
+    }
+  }
+}
+
+template <class Slice, int kStages>
+__global__ void __launch_bounds__(kThreads)
+    GemmSkinny(const SkinnyGrid grid, const StageRing<kStages> ring, const base::MatmulData data) {
+  using Input = typename Slice::Input;
+  using Weight = typename Slice::Weight;
+  using Shared = SharedLayout<Slice>;
+  using Tile = OutputTile<Slice::kRows>;
+  const std::int64_t k = grid.axes[kK].size;
+
+  // The copies run ahead of the sums, also from one tile into the next.
+  unsigned load_tile = blockIdx.x;
+  std::int64_t loaded = 0;
+  int load_slot = 0;
+  auto a = Tile(grid, load_tile).template Factor<Input>(grid, data, kA);
+  auto b = Tile(grid, load_tile).template Factor<Weight>(grid, data, kB);
+  const auto load_stage = [&] {
+    if (load_tile < grid.tiles) {
+      b.template CopyStage<kColumns, kThreads>(Shared::StageOfB(load_slot), loaded, k,
+                                               grid.b_has_packs);
+      a.template CopyStage<Slice::kRows, kThreads>(Shared::StageOfA(load_slot), loaded, k,
+                                                   grid.a_has_packs);
+      loaded += Shared::kDepth;
+      if (loaded >= k) {
+        loaded = 0;
+        load_tile += gridDim.x;
+        a = Tile(grid, load_tile).template Factor<Input>(grid, data, kA);
+        b = Tile(grid, load_tile).template Factor<Weight>(grid, data, kB);
+      }
+    }
+    CommitCopies();
+    load_slot = ring.Next(load_slot);
+  };
+
+  // The kernel before may still be running, and may even write `b`. A prefetch into L2 is safe
+  // nonetheless, as that cache is coherent, and it keeps the memory busy between the two.
+  constexpr int kLine = kLineBytes / sizeof(Weight);
+  constexpr int kLinesPerPass = kThreads / kColumns;
+  const int column = static_cast<int>(threadIdx.x) / kLinesPerPass;
+  for (int l = static_cast<int>(threadIdx.x) % kLinesPerPass * kLine;
+       l < kSkinnyPrefetchBytes / int{sizeof(Weight)} && l < k && column < b.count;
+       l += kLinesPerPass * kLine)
+    Prefetch(b.data + column * b.pitch + l * b.k_stride);
+  GridDependencySync();
+
+  // The stage that is refilled after the barrier is the one that all warps have just left.
+  auto* const slices = static_cast<SumOf<Weight>*>(DynamicSharedMemory());
+#pragma unroll 1
+  for (int stage = 1; stage < ring.size; ++stage) load_stage();
+  int slot = 0;
+#pragma unroll 1
+  for (unsigned number = blockIdx.x; number < grid.tiles; number += gridDim.x) {
+    const Tile tile(grid, number);
+    Slice slice;
+#pragma unroll 1
+    for (std::int64_t start = 0; start == 0 || start < k; start += Shared::kDepth) {
+      ring.Wait();
+      load_stage();
+      slice.Add(Shared::StageOfA(slot), Shared::StageOfB(slot), tile.rows);
+      slot = ring.Next(slot);
+    }
+    slice.Store(slices + WarpId() * Slice::kRows * kColumns);
+    __syncthreads();
+    ReduceSlices<Weight>(grid, data, tile, slices);
+  }
+}
+
+template <class Slice, int kStages = kSkinnyStages>
+void LaunchSkinny(const core::Context& context, const base::MatmulLayout& layout,
+                  const base::MatmulData& data, int multiprocessors, std::size_t max_shared_bytes) {
+  using Shared = SharedLayout<Slice>;
+  const auto row_tiles = CeilDiv<std::int64_t>(layout.size(kM), Slice::kRows);
+  const auto column_tiles = CeilDiv<std::int64_t>(layout.size(kN), kColumns);
+  const std::int64_t tiles = layout.size(kBatch) * column_tiles * row_tiles;
+  if (tiles > INT32_MAX)
+    core::ThrowVendorError(context.op, "launch a kernel", "the tensor is too large");
+  const SkinnyGrid grid{layout.axes,
+                        Divider(row_tiles),
+                        Divider(column_tiles),
+                        static_cast<unsigned>(tiles),
+                        HasPacksAlong(layout, kA, kK, data.pointers[kA]),
+                        HasPacksAlong(layout, kB, kK, data.pointers[kB]),
+                        layout.is_float32[kOut],
+                        layout.is_float32[kAddend]};
+  const auto ring =
+      StageRing<kStages>::Fitting(Shared::kStageBytes, max_shared_bytes - Shared::kSumsBytes);
+  // The blocks have equally many tiles, as far as possible, so that they end together.
+  const std::int64_t blocks = CeilDiv(tiles, CeilDiv<std::int64_t>(tiles, multiprocessors));
+  Launch(context, GemmSkinny<Slice, kStages>,
+         WithPdl({blocks, kThreads,
+                  static_cast<std::size_t>(Shared::kSumsBytes + ring.size * Shared::kStageBytes)}),
+         grid, ring, data);
+}
+
+}  // namespace
+
+SkinnyGemm::SkinnyGemm(const base::MatmulLayout& layout, bool is_transposed)
+    : layout_(is_transposed ? layout.Transposed() : layout),
+      is_transposed_(is_transposed),
+      multiprocessors_(DeviceInfo::Current().multiprocessors),
+      max_shared_bytes_(MaxSharedBytes()) {}
+
+void SkinnyGemm::Run(const core::Context& context, base::MatmulData data) const {
+  if (is_transposed_) std::swap(data.pointers[kA], data.pointers[kB]);
+  math::VisitFloatOrWord(layout_.dtype, [&]<class T>(T) {
+    if constexpr (math::Half<T>) {
+      auto launch =
+          layout_.is_float32[kA] ? LaunchSkinny<FmaSlice<float, T>> : LaunchSkinny<MmaSlice<T>>;
+      launch(context, layout_, data, multiprocessors_, max_shared_bytes_);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      LaunchSkinny<FmaSlice<T, T>>(context, layout_, data, multiprocessors_, max_shared_bytes_);
+    }
+  });
+}
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul
