@@ -11,6 +11,7 @@
 #include "cpu/linalg/small_matrices.h"
 #include "cpu/linalg/solver.h"
 #include "cpu/mask/compactor.h"
+#include "cpu/matmul/grouped_matmul.h"
 #include "cpu/matmul/matmul.h"
 #include "cpu/moe/moe.h"
 #include "cpu/normalize/normalizers.h"
@@ -71,6 +72,7 @@ struct Engines {
   using Repeater = cpu::Repeater;
   using BagInverter = cpu::BagInverter;
   using Matmul = cpu::Matmul;
+  using GroupedMatmul = cpu::GroupedMatmul;
   using SmallMatrices = cpu::SmallMatrices;
   using Solver = cpu::Solver;
   using Attention = cpu::Attention;

@@ -24,6 +24,7 @@ DTYPES = [getattr(torch, name) for name in _libraries.DTYPES]
 # Entries whose name is not the operator's.
 RENAMED = {"zero_": "zero"}
 RENAMED |= {"nn.functional.embedding": "embedding"}
+RENAMED |= {"nn.functional.linear": "linear"}
 RENAMED |= {"_segment_reduce": "segment_reduce", "nn.functional.embedding_bag": "embedding_bag"}
 # PyTorch has no entry for these; test_operators.py has their tests.
 WITHOUT_ENTRY = {"copy", "fill_slice_with_index", "sort_key_value"}
@@ -34,6 +35,7 @@ WITHOUT_ENTRY |= {"embedding_bag_dense_backward"}  # See test_ragged.py.
 WITHOUT_ENTRY |= {"rand", "randn", "randint", "randperm", "multinomial"}  # See test_random.py.
 WITHOUT_ENTRY |= {"sample", "sample_with_logprobs", "sampling_probs"}  # See test_sampling.py.
 WITHOUT_ENTRY |= {"top_k_top_p_sampling_from_logits"}
+WITHOUT_ENTRY |= {"gemm", "grouped_linear"}  # See test_linear.py.
 
 
 def functions(module, prefix=""):
