@@ -1,41 +1,45 @@
+#include <algorithm>
+
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/pack.cuh"
 #include "gpu/random/random.h"
+#include "gpu/runtime/device_info.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-// The blocks of Philox for each thread. They share its round keys, which are a third of the work
-// of one block alone.
-constexpr int kFillUnroll = 4;
+// A large call gives each thread this many blocks of Philox. They share its round keys, which are a
+// third of the work of one block alone.
+constexpr int kBlocksPerThread = 4;
 
-// Fills an array from a distribution. A thread turns each of its blocks of Philox into up to four
-// neighbouring values, and stores them as one pack if the array is aligned to that.
+// The values that a thread stores at once. Two threads make the same block if it gives 32 bytes: on
+// an H200 that takes 0.6 of the time of two stores that each fill half a sector.
+template <class Distribution>
+constexpr int kStored =
+    std::min<int>(Distribution::kValues, kPackBytes / sizeof(typename Distribution::Value));
+
+// Fills an array from a distribution, in a grid-stride loop. A thread turns a block of Philox into
+// up to four neighbouring values, and stores them as one pack if the array is aligned to that.
 template <class Distribution>
 __global__ void FillKernel(base::RandomSource source, Distribution distribution,
                            std::uint64_t count, typename Distribution::Value* out) {
   using Value = typename Distribution::Value;
-  constexpr int kValues = Distribution::kValues;
-  constexpr std::size_t kBytes = kValues * sizeof(Value);
+  constexpr int kSize = kStored<Distribution>;
+  constexpr int kParts = Distribution::kValues / kSize;
   GridDependencySync();
   const math::RandomStream stream = source.Load();
-  ForEachTile<kFillUnroll>(math::CeilDiv(count, kValues), [&](std::uint64_t first) {
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(out) % (kSize * sizeof(Value)) == 0;
+  ForEachTile<1>(math::CeilDiv(count, kSize), [&](std::uint64_t i) {
+    const auto values = distribution(stream.Block(i / kParts));
+    const auto own = [&](int v) -> Value {
+      const Value first = values[v], last = values[(kParts - 1) * kSize + v];
+      return i % kParts == 0 ? first : last;
+    };
+    const std::uint64_t at = i * kSize;
+    if (is_aligned && at + kSize <= count) return Pack<Value, kSize>::From(own).Store(out + at);
 #pragma unroll
-    for (int u = 0; u < kFillUnroll; ++u) {
-      const std::uint64_t block = first + u * kThreads;
-      const std::uint64_t at = block * kValues;
-      if (at >= count) return;
-      const auto values = distribution(stream.Block(block));
-      if constexpr (kBytes >= sizeof(std::uint32_t)) {
-        if (at + kValues <= count && reinterpret_cast<std::uintptr_t>(out) % kBytes == 0) {
-          Pack<Value, kValues>::From([&](int v) { return values[v]; }).Store(out + at);
-          continue;
-        }
-      }
-#pragma unroll
-      for (int v = 0; v < kValues; ++v) {
-        if (at + v < count) out[at + v] = values[v];
-      }
+    for (int v = 0; v < kSize; ++v) {
+      if (at + v < count) out[at + v] = own(v);
     }
   });
 }
@@ -54,7 +58,8 @@ __global__ void ShuffleTiesKernel(base::RandomSource source, std::int64_t count,
 void Generator::Fill(const core::Context& context, const base::RandomSource& source,
                      const math::Distribution& distribution, std::int64_t count, void* out) const {
   distribution.Visit<Halves>([&]<class Distribution>(const Distribution& typed) {
-    const Grid grid = TileGrid(math::CeilDiv(count, Distribution::kValues), kFillUnroll);
+    const std::int64_t packs = math::CeilDiv(count, kStored<Distribution>);
+    const Grid grid = TileGrid(packs, packs > kReferenceBusyThreads ? kBlocksPerThread : 1);
     Launch(context, FillKernel<Distribution>, WithPdl(grid), source, typed, count,
            static_cast<typename Distribution::Value*>(out));
   });

@@ -86,6 +86,17 @@ PROPERTY_TEST(RandomTest, RandTakesTheHighBitsOfEachWord, 100) {
   EXPECT_TRUE(out.Holds(values));
 }
 
+// Only a call of this size makes a GPU's threads loop.
+DEVICE_TEST(RandomTest, ALargeCallGoesOnWithTheSameStream) {
+  constexpr std::size_t kCount = (1 << 20) + 5;
+  Array out = Empty(kUInt8, {kCount});
+  Randint::Call(0, 256, kCount, 1, out);
+  Array on_cpu({}, kUInt8, {kCount});
+  Randint::Call(0, 256, kCount, 1, on_cpu);
+  EXPECT_TRUE(out.Holds(FetchValues(on_cpu)));
+  EXPECT_EQ(out.Get({kCount - 1}), math::Philox(1, kCount / 4, 0)[1] >> 24);
+}
+
 Real TrueExponential(std::uint64_t word, int bits) {
   const std::uint64_t rest = ~word & ~std::uint64_t{0} >> (64 - bits);
   return word < rest ? -std::log1p(-std::ldexp(word + 0.5L, -bits))
