@@ -11,6 +11,11 @@ OwnedTensor Allocate(const TensorSpec& spec, Device device) {
   return {memory->View(spec), memory};
 }
 
+// A build for GPUs alone has no runtime for the host.
+void WaitFor(Device device) {
+  if (!device.IsHost()) Synchronize(device);
+}
+
 }  // namespace
 
 OwnedTensor::OwnedTensor(const Shape& shape, DataType dtype, Device device)
@@ -18,14 +23,14 @@ OwnedTensor::OwnedTensor(const Shape& shape, DataType dtype, Device device)
 
 OwnedTensor OwnedTensor::From(const Tensor& source, Device device, DataType dtype) {
   OwnedTensor copy(source.shape(), dtype, device);
-  Synchronize(source.device());
+  WaitFor(source.device());
   Copy::Call(source, copy);
-  Synchronize(device, nullptr);
+  WaitFor(device);
   return copy;
 }
 
 void detail::Download(const Tensor& tensor, const Stream* stream, const Tensor& vector) {
-  if (stream == nullptr) Synchronize(tensor.device());
+  if (stream == nullptr) WaitFor(tensor.device());
   Copy::Call(stream != nullptr ? stream->handle() : Handle(), tensor,
              vector.Reshape(tensor.shape()));
 }
