@@ -44,9 +44,13 @@ def find_model(name: str) -> Path:
     if Path(name).is_dir():
         return Path(name)
     files = ["*.json", "*.jinja", "model*.safetensors", "tokenizer.model"]
-    return Path(
-        huggingface_hub.snapshot_download(name, allow_patterns=files, ignore_patterns="*/*")
-    )
+    try:
+        folder = huggingface_hub.snapshot_download(
+            name, allow_patterns=files, ignore_patterns="*/*"
+        )
+    except (OSError, ValueError) as error:
+        sys.exit(f"{name} is no folder, and cannot be downloaded: {error}")
+    return Path(folder)
 
 
 def encode(tokenizer: Any, prompt: str, is_raw: bool) -> Any:
@@ -65,11 +69,11 @@ def stop_tokens(tokenizer: Any, folder: Path) -> list[int]:
 
 def main() -> int:
     options = parse_options()
+    folder = find_model(options.model)
     try:
-        folder = find_model(options.model)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     except (OSError, ValueError) as error:
-        sys.exit(f"cannot load {options.model}: {error}")
+        sys.exit(f"cannot load the tokenizer of {options.model}: {error}")
 
     given = {key: value for key, value in vars(options).items() if value is not None}
     settings = {key: given[key] for key in ("device", "dtype") if key in given}
