@@ -118,31 +118,6 @@ enum class Lines { kVectors, kPairs };
   for (Count i = 0; i < kTileSide; ++i) to.lines[i] = tile.lines[i];
 }
 
-// Packs all of `from` as [group of 16 vectors][step of K], and reads it in the order of its memory.
-void Pack(const Vectors& from, Lines wanted, Tile* to) {
-  const Count groups = CeilDiv(from.count, kTileSide);
-  const Count steps = CeilDiv(from.k, kTileDepth);
-  const bool is_along_k = std::abs(from.k_stride) < std::abs(from.pitch);
-  for (Count outer = 0; outer < (is_along_k ? groups : steps); ++outer) {
-    for (Count inner = 0; inner < (is_along_k ? steps : groups); ++inner) {
-      const Count group = is_along_k ? outer : inner;
-      const Count step = is_along_k ? inner : outer;
-      const Count i = group * kTileSide;
-      const Count l = step * kTileDepth;
-      PackTile({from.data + i * from.pitch + l * from.k_stride, from.count - i, from.pitch,
-                from.k - l, from.k_stride},
-               wanted, to[group * steps + step]);
-    }
-  }
-}
-
-// Where the tiles of 32 columns of `b` are, in place or packed. The distances are in bytes.
-struct Panel {
-  const char* data;
-  Count line_pitch, step_pitch, group_pitch;
-  bool has_two_groups;
-};
-
 // Prefetches vectors that are contiguous along K, in the order of memory and over several calls.
 class Prefetcher {
  public:
@@ -164,6 +139,40 @@ class Prefetcher {
   Vectors vectors_;
   Count lines_per_call_;
   Count vector_ = 0, l_ = 0;
+};
+
+// Packs all of `from` as [group of 16 vectors][step of K], and reads it in the order of its memory.
+void Pack(const Vectors& from, Lines wanted, Tile* to) {
+  const Count groups = CeilDiv(from.count, kTileSide);
+  const Count steps = CeilDiv(from.k, kTileDepth);
+  const bool is_along_k = std::abs(from.k_stride) < std::abs(from.pitch);
+  for (Count outer = 0; outer < (is_along_k ? groups : steps); ++outer) {
+    // Across the vectors, the runs of memory are too short for the hardware's prefetcher.
+    const Count ahead = (outer + 1) * kTileDepth;
+    Prefetcher next(
+        from.pitch == 1 && !is_along_k && ahead < from.k
+            ? Vectors{from.data + ahead * from.k_stride, std::min(from.k - ahead, kTileDepth),
+                      from.k_stride, from.count, 1}
+            : Vectors{},
+        groups);
+    for (Count inner = 0; inner < (is_along_k ? steps : groups); ++inner) {
+      next.Advance();
+      const Count group = is_along_k ? outer : inner;
+      const Count step = is_along_k ? inner : outer;
+      const Count i = group * kTileSide;
+      const Count l = step * kTileDepth;
+      PackTile({from.data + i * from.pitch + l * from.k_stride, from.count - i, from.pitch,
+                from.k - l, from.k_stride},
+               wanted, to[group * steps + step]);
+    }
+  }
+}
+
+// Where the tiles of 32 columns of `b` are, in place or packed. The distances are in bytes.
+struct Panel {
+  const char* data;
+  Count line_pitch, step_pitch, group_pitch;
+  bool has_two_groups;
 };
 
 // Multiplies a panel by one or two groups of packed rows. `sums` is [column group][row group], and
@@ -243,6 +252,7 @@ Vectors VectorsOf(const base::MatmulLayout& layout, std::size_t operand, const v
   const Count rows = layout.size(kM);
   const Count steps = CeilDiv(b.k, kTileDepth);
   Tile packed[2 * kAmxTileK / kTileDepth];
+  if (b.k_stride == 1) Prefetcher(columns_from(0), 1).Advance();
   _tile_loadconfig(&kTileConfig);
   for (Count column = 0; column < b.count; column += kPanelSide) {
     // A panel that is read again is packed: in place, its lines may share a set of the cache.

@@ -14,8 +14,8 @@ namespace infini::ops::inline triops_abi::cpu::matmul {
 inline constexpr std::int64_t kMaxSmallSide = 32;
 inline constexpr std::int64_t kMaxThinSide = 8;
 // Up to this M, the skinny GEMM beats OpenBLAS, which first packs `b`, and for halves converts it.
-inline constexpr std::int64_t kMaxSkinnyRows = 32;
-inline constexpr std::int64_t kMaxSkinnyRowsOfHalves = 96;
+inline constexpr std::int64_t kMaxSkinnyRows = 64;
+inline constexpr std::int64_t kMaxSkinnyRowsOfHalves = 128;
 // It has no split-K, so it needs this N to occupy the threads, and this K to repay its horizontal
 // sums. Independent rows take it regardless.
 inline constexpr std::int64_t kMinSkinnyN = 256;

@@ -33,10 +33,12 @@ bool SuitsVendorGemm(const base::MatmulLayout& layout) {
 // Whether the skinny GEMM is about as fast as the library, or faster.
 bool IsSkinny(const base::MatmulLayout& layout) {
   const auto bytes = layout.size(kK) * static_cast<std::int64_t>(ElementSize(layout.dtype));
-  const bool is_half = ElementSize(layout.dtype) == 2;
+  const std::int64_t max_rows = layout.is_float32[kA]                ? kMaxSkinnyRowsOfMixedTypes
+                                : layout.dtype == DataType::kFloat64 ? kMaxSkinnyRowsOfFloat64
+                                                                     : kMaxSkinnyRows;
   return IsFloatingPoint(layout.dtype) && HasPacksAlong(layout, kB, kK) &&
-         layout.size(kM) <= (is_half ? kMaxSkinnyRowsOfHalves : kMaxSkinnyRows) &&
-         bytes >= kMinSkinnyBytes && (layout.size(kN) >= kMinSkinnyN || bytes <= kMaxNarrowBytes);
+         layout.size(kM) <= max_rows && bytes >= kMinSkinnyBytes &&
+         (layout.size(kN) >= kMinSkinnyN || bytes <= kMaxNarrowBytes);
 }
 
 // The same where there is no rule for the rows, and GEMV and the others compete too.

@@ -107,7 +107,7 @@ template <class T, class Shape>
 constexpr int kResultPitch = Shape::kColumns + kPackBytes / sizeof(T);
 
 template <class T, class Shape, bool kHasPacks>
-__global__ void __launch_bounds__(Shape::kThreads)
+__global__ void __launch_bounds__(Shape::kThreads, 1)
     GemmGrouped(const GroupedGrid grid, const StageRing<Shape::kStages> ring,
                 const base::MatmulData data, const base::Segments segments, const FaultSink sink) {
   using Shared = SwizzledTile<T, Shape::kPacks>;

@@ -1,8 +1,9 @@
 // Skinny GEMM: a few rows of `a` times a large `b` that is contiguous along K, as in a language
 // model's decode step. It is bound by reading `b`. Each multiprocessor runs one persistent block,
-// which streams tile after tile of 32 columns through a pipeline in shared memory. Its warps take
-// interleaved slices of K, and multiply halves on the matrix unit and other floats by FMA. At the
-// end of a tile they add their sums in order. So a row's bits depend neither on M nor on the grid.
+// which streams tile after tile of up to 32 columns through a pipeline in shared memory. Its warps
+// take interleaved slices of K, and multiply halves on the matrix unit and other floats by FMA. At
+// the end of a tile they add their sums in order. So a row's bits depend neither on M nor on the
+// grid.
 
 #include <algorithm>
 #include <array>
@@ -49,49 +50,59 @@ struct MmaSlice {
     for (const auto& step : operands) tile.Add(step);
   }
 
-  __device__ void Store(float* to) const { tile.Store(to, kColumns); }
+  __device__ void Store(float* to, int /*rows*/) const { tile.Store(to, kColumns); }
 
   Tile tile;
 };
 
-// A warp's sums for an `a` of float32 or float64. Each lane takes a column, and skips absent rows.
+// A warp's sums for an `a` of float32 or float64. A lane takes one pack of the slice from 4
+// columns, so that it uses each element that it loads of `a` 4 times. Absent rows are skipped.
 template <class T, class W>
 struct FmaSlice {
   using Input = T;
   using Weight = W;
   static constexpr int kRows = 8;
+  static constexpr int kLanesPerPack = kLogicalWarp / kSlicePacks;
+  static constexpr int kLaneColumns = kColumns / kLanesPerPack;
 
   template <class SharedA, class SharedB>
   __device__ __forceinline__ void Add(const SharedA& a, const SharedB& b, int rows) {
-    constexpr int kSize = SharedA::kPackSize;
-    constexpr int kCount = kSlicePacks * SharedB::kPackSize;
-    T weights[kCount];
+    constexpr int kCount = SharedB::kPackSize;
+    const unsigned own = WarpId() * kSlicePacks + LaneId() / kLanesPerPack;
+    T weights[kLaneColumns][kCount];
 #pragma unroll
-    for (int l = 0; l < kCount; l += SharedB::kPackSize) {
-      const auto pack = b.Load(LaneId(), WarpId() * kSlicePacks + l / SharedB::kPackSize);
+    for (int c = 0; c < kLaneColumns; ++c) {
+      const auto pack = b.From(c * kLanesPerPack).Load(LaneId() % kLanesPerPack, own);
 #pragma unroll
-      for (int i = 0; i < SharedB::kPackSize; ++i) weights[l + i] = math::Widen<Halves>(pack[i]);
+      for (int l = 0; l < kCount; ++l) weights[c][l] = math::Widen<Halves>(pack[l]);
     }
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
       if (r >= rows) break;
-      T parts[2] = {};  // Two chains hide the latency of the FMA.
 #pragma unroll
-      for (int l = 0; l < kCount; l += kSize) {
-        const auto pack = a.Load(r, (WarpId() * kCount + l) / kSize);
+      for (int l = 0; l < kCount; l += SharedA::kPackSize) {
+        const auto pack = a.Load(r, (own * kCount + l) / SharedA::kPackSize);
 #pragma unroll
-        for (int i = 0; i < kSize; ++i) parts[i % 2] += pack[i] * weights[l + i];
+        for (int i = 0; i < SharedA::kPackSize * kLaneColumns; ++i)
+          sums[r][i % kLaneColumns] +=
+              pack[i / kLaneColumns] * weights[i % kLaneColumns][l + i / kLaneColumns];
       }
-      sums[r] += parts[0] + parts[1];
     }
   }
 
-  __device__ void Store(T* to) const {
+  __device__ __forceinline__ void Store(T* to, int rows) const {
 #pragma unroll
-    for (int r = 0; r < kRows; ++r) to[r * kColumns + LaneId()] = sums[r];
+    for (int i = 0; i < kRows * kLaneColumns; ++i) {
+      if (i / kLaneColumns >= rows) break;
+      T sum = sums[i / kLaneColumns][i % kLaneColumns];
+#pragma unroll
+      for (unsigned distance = kLanesPerPack; distance < kLogicalWarp; distance *= 2)
+        sum += ShuffleXor(sum, distance);
+      if (LaneId() < kLanesPerPack) to[i * kLanesPerPack + LaneId()] = sum;
+    }
   }
 
-  T sums[kRows] = {};
+  T sums[kRows][kLaneColumns] = {};
 };
 
 // Shared memory holds the sums of all slices, and then the stages.
@@ -119,6 +130,7 @@ struct SkinnyGrid {
   std::array<core::Axis, 4> axes;
   Divider row_tiles, column_tiles;
   unsigned tiles;
+  int width;  // The columns of a tile.
   bool a_has_packs, b_has_packs;
   bool out_is_float32, addend_is_float32;
 };
@@ -131,9 +143,9 @@ struct OutputTile {
     const auto by_columns = grid.column_tiles.Divide(by_rows.quotient);
     matrix = by_columns.quotient;
     row = std::int64_t{by_rows.remainder} * kRows;
-    column = std::int64_t{by_columns.remainder} * kColumns;
+    column = std::int64_t{by_columns.remainder} * grid.width;
     rows = static_cast<int>(std::min<std::int64_t>(grid.axes[kM].size - row, +kRows));
-    columns = static_cast<int>(std::min<std::int64_t>(grid.axes[kN].size - column, +kColumns));
+    columns = static_cast<int>(std::min<std::int64_t>(grid.axes[kN].size - column, +grid.width));
   }
 
   __device__ std::int64_t Offset(const SkinnyGrid& grid, std::size_t operand, int r, int c) const {
@@ -182,9 +194,10 @@ __device__ __forceinline__ void ReduceSlices(const SkinnyGrid& grid, const base:
   }
 }
 
-template <class Slice, int kStages>
+template <class Slice>
 __global__ void __launch_bounds__(kThreads)
-    GemmSkinny(const SkinnyGrid grid, const StageRing<kStages> ring, const base::MatmulData data) {
+    GemmSkinny(const SkinnyGrid grid, const StageRing<kSkinnyStages> ring,
+               const base::MatmulData data) {
   using Input = typename Slice::Input;
   using Weight = typename Slice::Weight;
   using Shared = SharedLayout<Slice>;
@@ -242,18 +255,24 @@ __global__ void __launch_bounds__(kThreads)
       slice.Add(Shared::StageOfA(slot), Shared::StageOfB(slot), tile.rows);
       slot = ring.Next(slot);
     }
-    slice.Store(slices + WarpId() * Slice::kRows * kColumns);
+    slice.Store(slices + WarpId() * Slice::kRows * kColumns, tile.rows);
     __syncthreads();
     ReduceSlices<Weight>(grid, data, tile, slices);
   }
 }
 
-template <class Slice, int kStages = kSkinnyStages>
+template <class Slice>
 void LaunchSkinny(const core::Context& context, const base::MatmulLayout& layout,
                   const base::MatmulData& data, int multiprocessors, std::size_t max_shared_bytes) {
   using Shared = SharedLayout<Slice>;
   const auto row_tiles = CeilDiv<std::int64_t>(layout.size(kM), Slice::kRows);
-  const auto column_tiles = CeilDiv<std::int64_t>(layout.size(kN), kColumns);
+  // The tiles are narrowed until they fill their last wave of blocks.
+  const std::int64_t n = layout.size(kN);
+  const std::int64_t across =
+      std::max<std::int64_t>(multiprocessors / (layout.size(kBatch) * row_tiles), 1);
+  const std::int64_t waves = CeilDiv(n, across * kColumns);
+  const auto width = static_cast<int>(std::max(CeilDiv(n, across * waves), kMinSkinnyWidth));
+  const auto column_tiles = CeilDiv<std::int64_t>(n, width);
   const std::int64_t tiles = layout.size(kBatch) * column_tiles * row_tiles;
   if (tiles > INT32_MAX)
     core::ThrowVendorError(context.op, "launch a kernel", "the tensor is too large");
@@ -261,15 +280,16 @@ void LaunchSkinny(const core::Context& context, const base::MatmulLayout& layout
                         Divider(row_tiles),
                         Divider(column_tiles),
                         static_cast<unsigned>(tiles),
+                        width,
                         HasPacksAlong(layout, kA, kK, data.pointers[kA]),
                         HasPacksAlong(layout, kB, kK, data.pointers[kB]),
                         layout.is_float32[kOut],
                         layout.is_float32[kAddend]};
   const auto ring =
-      StageRing<kStages>::Fitting(Shared::kStageBytes, max_shared_bytes - Shared::kSumsBytes);
+      StageRing<kSkinnyStages>::Fitting(Shared::kStageBytes, max_shared_bytes - Shared::kSumsBytes);
   // The blocks have equally many tiles, as far as possible, so that they end together.
   const std::int64_t blocks = CeilDiv(tiles, CeilDiv<std::int64_t>(tiles, multiprocessors));
-  Launch(context, GemmSkinny<Slice, kStages>,
+  Launch(context, GemmSkinny<Slice>,
          WithPdl({blocks, kThreads,
                   static_cast<std::size_t>(Shared::kSumsBytes + ring.size * Shared::kStageBytes)}),
          grid, ring, data);

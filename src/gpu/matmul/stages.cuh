@@ -37,8 +37,8 @@ struct SwizzledTile {
 template <class T>
 struct GlobalVectors {
   // The block's `kThreads` threads start to copy one stage of `kVectors` vectors, from `start` on.
-  // They write zeros beyond `count` and beyond `k`. Only whole, aligned packs travel
-  // asynchronously.
+  // They write zeros beyond `k`, and leave the vectors from `count` on as they are: those reach no
+  // output. Only whole, aligned packs travel asynchronously.
   template <int kVectors, unsigned kThreads, int kPacks>
   __device__ __forceinline__ void CopyStage(const SwizzledTile<T, kPacks>& to, std::int64_t start,
                                             std::int64_t k, bool has_packs) const {
@@ -49,10 +49,12 @@ struct GlobalVectors {
       const unsigned pack = threadIdx.x % kPacks;
       const unsigned vector = threadIdx.x / kPacks;
       const T* const from = data + vector * pitch + pack * kSize + start;
-      const int left = start + pack * kSize < k ? count - static_cast<int>(vector) : 0;
+      const bool is_inside = start + pack * kSize < k;
 #pragma unroll
-      for (int i = 0; i < kVectors; i += kPerPass)
-        CopyAsyncOrZero(to.From(i / 8 * 8).At(vector + i % 8, pack), from + i * pitch, i < left);
+      for (int i = 0; i < kVectors; i += kPerPass) {
+        if (i < count - static_cast<int>(vector))
+          CopyAsyncOrZero(to.From(i / 8 * 8).At(vector + i % 8, pack), from + i * pitch, is_inside);
+      }
       return;
     }
     // Neighbouring threads go along the axis that is contiguous.
@@ -61,10 +63,10 @@ struct GlobalVectors {
       const unsigned pack = k_stride == 1 ? i % kPacks : i / kVectors;
       const unsigned vector = k_stride == 1 ? i / kPacks : i % kVectors;
       const std::int64_t l = start + pack * kSize;
-      const std::int64_t left = static_cast<int>(vector) < count ? k - l : 0;
+      if (static_cast<int>(vector) >= count) continue;
       const T* const from = data + vector * pitch + l * k_stride;
       *reinterpret_cast<Pack<T, kSize>*>(to.At(vector, pack)) =
-          Pack<T, kSize>::From([&](int e) { return e < left ? from[e * k_stride] : T{}; });
+          Pack<T, kSize>::From([&](int e) { return l + e < k ? from[e * k_stride] : T{}; });
     }
   }
 

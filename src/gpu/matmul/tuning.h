@@ -14,18 +14,22 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
 inline constexpr std::int64_t kMaxThinSide = 8;
 
 // The skinny GEMM takes up to this many rows. With more, the library's wider tiles are faster.
-inline constexpr std::int64_t kMaxSkinnyRows = 8;
-inline constexpr std::int64_t kMaxSkinnyRowsOfHalves = 16;
+inline constexpr std::int64_t kMaxSkinnyRows = 16;
+inline constexpr std::int64_t kMaxSkinnyRowsOfFloat64 = 8;
+// For a float32 `a` and a half `b`, the library would need a converted copy of `b`.
+inline constexpr std::int64_t kMaxSkinnyRowsOfMixedTypes = 40;
 // A column of `b` with fewer bytes would leave most of a stage empty.
 inline constexpr std::int64_t kMinSkinnyBytes = 256;
 // It splits K only within a block. So it needs this N to fill the GPU, or else columns that are
 // short enough for a few blocks.
-inline constexpr std::int64_t kMinSkinnyN = 2048;
+inline constexpr std::int64_t kMinSkinnyN = 1024;
 inline constexpr std::int64_t kMaxNarrowBytes = 16 << 10;
+// A narrower tile would spend more time on barriers and on `a` than on `b`.
+inline constexpr std::int64_t kMinSkinnyWidth = 8;
 // With this many stages a block has 64 KiB of `b` in flight, and a multiprocessor to itself.
 inline constexpr int kSkinnyStages = 5;
-// What a block prefetches of each column while the kernel before it ends: 8 MiB for the GPU.
-inline constexpr int kSkinnyPrefetchBytes = 2048;
+// What a block prefetches of each column while the kernel before it ends: 4 MiB for the GPU.
+inline constexpr int kSkinnyPrefetchBytes = 1024;
 
 // Rows with fewer bytes along K are too short for a group of GEMV lanes.
 inline constexpr std::int64_t kMinGemvBytes = 48;
@@ -75,7 +79,7 @@ struct GroupedTile {
 };
 // The small tile is bound by memory: it is narrow, so that a few segments fill the GPU, and has
 // 32 KiB of `b` in flight. The large one is bound by the matrix unit, and is for halves only.
-using SmallGroupedTile = GroupedTile<16, 32, 16, 16, 16, 5>;
+using SmallGroupedTile = GroupedTile<16, 64, 16, 16, 16, 3>;
 using MediumGroupedTile = GroupedTile<64, 128, 64, 32, 8, 3>;
 using LargeGroupedTile = GroupedTile<128, 128, 64, 64, 8, 3>;
 // They are picked by the mean number of rows in a segment.
