@@ -65,6 +65,8 @@ HWY_FLATTEN Mass Weigh(const Group& logits, std::int32_t first, Cut cut, Weights
   return (static_cast<Mass>(highs) << kLowBits) + static_cast<Mass>(lows);
 }
 
+HWY_FLATTEN Mass MassOf(float logit, Weights weights) { return weights(logit); }
+
 HWY_FLATTEN void Normalize(Group& logits, std::int32_t first, Cut cut, Weights weights,
                            float inverse_total) {
   for (int i = 0; i < kGroupSize; ++i) {
@@ -77,7 +79,11 @@ GroupLoops LoopsFor(DataType dtype) {
   return {dtype == DataType::kFloat32    ? Load<float>
           : dtype == DataType::kBFloat16 ? Load<math::BFloat16>
                                          : Load<math::Float16>,
-          Mask, Max, Weigh, Normalize};
+          Mask,
+          Max,
+          Weigh,
+          MassOf,
+          Normalize};
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu::sampling::HWY_NAMESPACE

@@ -27,6 +27,8 @@ struct GroupLoops {
   float (*max)(const Group& logits);
   // The mass of what `cut` keeps, in a group that begins with the token `first`.
   Mass (*weigh)(const Group& logits, std::int32_t first, Cut cut, Weights weights);
+  // `weights(logit)`, which elsewhere may have to call the C library for each FMA.
+  Mass (*mass_of)(float logit, Weights weights);
   // Replaces what `cut` keeps by its probability, and the rest by 0.
   void (*normalize)(Group& logits, std::int32_t first, Cut cut, Weights weights,
                     float inverse_total);

@@ -228,7 +228,9 @@ Key Row::Select(Mass needed, Key bound, const Measure& measure) const {
     const int shift = std::max(static_cast<int>(std::bit_width(high - low)) - kRadixBits, 0);
     std::array<Mass, 1 << kRadixBits> bins{};
     std::size_t count = 0;
+    Key last = low;
     ForEachKey(low, high, [&](Key key) {
+      last = std::max(last, key);
       bins[(key - low) >> shift] += measure(key);
       candidates[count++ % candidates.size()] = key;
     });
@@ -244,7 +246,7 @@ Key Row::Select(Mass needed, Key bound, const Measure& measure) const {
     for (; bin < bins.size() && bins[bin] < needed; ++bin) needed -= bins[bin];
     if (bin == bins.size()) return bound;
     low += bin << shift;
-    high = std::min(high, low + (Key{1} << shift) - 1);
+    high = std::min(last, low + (Key{1} << shift) - 1);
   }
 }
 
@@ -255,7 +257,7 @@ Key Row::SelectByCount(std::int32_t count, Key bound) const {
 }
 
 Key Row::SelectByMass(Mass limit, Key bound) const {
-  return Select(limit, bound, [&](Key key) { return weights_(LogitOf(key)); });
+  return Select(limit, bound, [&](Key key) { return MassOf(LogitOf(key)); });
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu::sampling

@@ -26,6 +26,7 @@ class Row {
 
   float max() const { return max_; }
   const Weights& weights() const { return weights_; }
+  Mass MassOf(float logit) const { return arguments_.loops.mass_of(logit, weights_); }
 
   void Load(std::int32_t group, Group& logits) const;
 

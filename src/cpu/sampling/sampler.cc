@@ -53,8 +53,7 @@ std::int32_t DrawFromList(const Row& row, const SamplingRequest& request, std::i
   const std::span<const Key> keys = row.SortFirst(count, bound, memory.data());
   std::array<Mass, SamplingRequest::kMaxListed> all;
   const std::span<Mass> masses(all.data(), keys.size());
-  std::ranges::transform(keys, masses.begin(),
-                         [&](Key key) { return row.weights()(LogitOf(key)); });
+  std::ranges::transform(keys, masses.begin(), [&](Key key) { return row.MassOf(LogitOf(key)); });
   const Mass limit = TopPLimit(request.top_p, request.is_joint ? row.WeighAll() : Sum(masses));
   Mass kept = 0;
   for (std::size_t i = 0; i < masses.size() && kept < limit; ++i) kept += masses[i];
@@ -71,7 +70,7 @@ Key Pick(const Row& row, Key bound, Mass target) {
   const Cut cut(bound);
   std::array<Mass, kGroupSize> masses;
   for (int i = 0; i < kGroupSize; ++i)
-    masses[i] = cut.Keeps(logits[i], first + i) ? row.weights()(logits[i]) : 0;
+    masses[i] = cut.Keeps(logits[i], first + i) ? row.MassOf(logits[i]) : 0;
   target = Rescale(target, row.masses()[group], Sum(masses));
   const std::size_t place = Find(masses, target);
   return KeyOf(logits[place], first + static_cast<std::int32_t>(place));

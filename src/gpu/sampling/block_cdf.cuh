@@ -19,7 +19,8 @@ struct CdfItem {
 template <class MassAt>
 class BlockCdf {
  public:
-  __device__ BlockCdf(std::int32_t count, const MassAt& mass_at) : mass_at_(mass_at) {
+  __device__ __forceinline__ BlockCdf(std::int32_t count, const MassAt& mass_at)
+      : mass_at_(mass_at) {
     __syncthreads();
     // The size of a block is a power of two.
     const std::int32_t run = ((count - 1) >> (__ffs(static_cast<int>(blockDim.x)) - 1)) + 1;
@@ -33,7 +34,7 @@ class BlockCdf {
   __device__ Mass total() const { return prefix_.total; }
 
   // The item at which the running sum exceeds `target`, which must be below the total.
-  __device__ CdfItem Find(Mass target) const {
+  __device__ __forceinline__ CdfItem Find(Mass target) const {
     __shared__ CdfItem found;
     __syncthreads();
     if (target - prefix_.before < own_) {

@@ -18,38 +18,42 @@ struct Share {
   unsigned parts = 1;
 };
 
-// Returns a row's parameters, which one thread loads into shared memory so that they take no
-// registers. If one of them or the row's index is out of range, it records that and returns null.
-__device__ inline const base::SamplingRequest* LoadRequest(const Arguments& arguments,
-                                                           std::uint32_t row) {
-  alignas(base::SamplingRequest) __shared__ char bytes[sizeof(base::SamplingRequest)];
-  __shared__ bool is_valid;
-  auto* const shared = reinterpret_cast<base::SamplingRequest*>(bytes);
-  if (threadIdx.x == 0) {
-    const base::SamplingRequest request = arguments.data.RequestOf(row);
-    *shared = request;
-    core::Fault fault{{}, nullptr, 0, -1};
-    request.Check(
-        [&](core::Fault::Kind kind, Scalar value) { fault = {kind, nullptr, value, row}; });
-    const std::int64_t source = arguments.data.SourceOf(row);
-    if (source < 0 || source >= arguments.problem.source_rows)
-      fault = {core::Fault::Kind::kIndexOutOfRange, nullptr, source, arguments.problem.source_rows};
-    is_valid = fault.limit < 0;
-    if (!is_valid) [[unlikely]]
-      RecordFault(arguments.faults, fault.kind, fault.value, fault.limit);
+// What a block needs to know of its row. It lives in shared memory, and so takes no registers.
+struct RowSetup {
+  // One thread makes it. If a parameter or the row's index is out of range, it records that.
+  __device__ __forceinline__ static const RowSetup& Load(const Arguments& arguments,
+                                                         std::uint32_t row, bool is_raw) {
+    alignas(RowSetup) __shared__ char bytes[sizeof(RowSetup)];
+    auto& shared = *reinterpret_cast<RowSetup*>(bytes);
+    if (threadIdx.x == 0) {
+      const base::SamplingRequest request = arguments.data.RequestOf(row);
+      core::Fault fault{{}, nullptr, 0, -1};
+      request.Check(
+          [&](core::Fault::Kind kind, Scalar value) { fault = {kind, nullptr, value, row}; });
+      const std::int64_t source = arguments.data.SourceOf(row);
+      if (source < 0 || source >= arguments.problem.source_rows)
+        fault = {core::Fault::Kind::kIndexOutOfRange, nullptr, source,
+                 arguments.problem.source_rows};
+      shared = {request, {arguments, row, is_raw}, arguments.scratch.Masses(row), fault.limit < 0};
+      if (fault.limit >= 0) [[unlikely]]
+        RecordFault(arguments.faults, fault.kind, fault.value, fault.limit);
+    }
+    __syncthreads();
+    return shared;
   }
-  __syncthreads();
-  return is_valid ? shared : nullptr;
-}
+
+  base::SamplingRequest request;
+  RowReader reader;
+  Mass* masses;
+  bool is_valid;
+};
 
 class BlockRow {
  public:
   // Finds the largest and the smallest of the groups' maxima.
-  __device__ BlockRow(const Arguments& arguments, std::uint32_t row, bool is_raw)
-      : reader_(arguments, row, is_raw),
-        groups_(arguments.scratch.groups),
-        summaries_(is_raw ? arguments.scratch.RawSummaries(row) : arguments.scratch.Summaries(row)),
-        masses_(arguments.scratch.Masses(row)) {
+  __device__ __forceinline__ BlockRow(const RowSetup& setup, const Summary* summaries,
+                                      std::int32_t groups)
+      : setup_(setup), summaries_(summaries), groups_(groups) {
     std::uint32_t first = ~0U;
     std::uint32_t last = 0;
 #pragma unroll 2
@@ -72,7 +76,7 @@ class BlockRow {
     least_max_ = std::bit_cast<float>(Descending().Bits(~ends[1]));
   }
 
-  __device__ const RowReader& reader() const { return reader_; }
+  __device__ const RowReader& reader() const { return setup_.reader; }
   __device__ std::int32_t groups() const { return groups_; }
   __device__ const Summary& summary(std::int32_t group) const { return summaries_[group]; }
   __device__ float max() const { return max_; }
@@ -80,7 +84,7 @@ class BlockRow {
   __device__ float least_max() const { return least_max_; }
 
   // The mass of the row, by its summaries.
-  __device__ Mass WholeMass(const Weights& weights) const {
+  __device__ __forceinline__ Mass WholeMass(const Weights& weights) const {
     return BlockCdf(groups_, [&](std::int32_t g) { return weights.OfGroup(summaries_[g]); })
         .total();
   }
@@ -89,19 +93,19 @@ class BlockRow {
   __device__ __forceinline__ void Weigh(const Weights& weights, Key bound, Share share = {}) const {
     const Cut cut(bound);
     ForEachGroup(cut, share, [&](std::int32_t group, bool is_spare) {
-      const Slice slice = reader_.Load(group);
+      const Slice slice = reader().Load(group);
       Mass mass = 0;
 #pragma unroll
       for (int i = 0; i < Slice::kSize; ++i)
         mass +=
             weights(cut.Keeps(slice.logits[i], slice.TokenAt(i)) ? slice.logits[i] : -kInfinity);
       mass = TeamSum(mass);
-      if (!is_spare && TeamLane() == 0) StoreRelaxed(&masses_[group], mass);
+      if (!is_spare && TeamLane() == 0) StoreRelaxed(&setup_.masses[group], mass);
     });
   }
 
   __device__ Mass WeighedMass(std::int32_t group, const Cut& cut) const {
-    return Matters(group, cut) ? LoadRelaxed(&masses_[group]) : 0;
+    return Matters(group, cut) ? LoadRelaxed(&setup_.masses[group]) : 0;
   }
 
   // Calls `visit(key)` for the keys from `low` to `high`, in any order.
@@ -111,7 +115,7 @@ class BlockRow {
     const float least = LogitOf(high);
     ForEachGroup(Cut(high), {}, [&](std::int32_t group, bool is_spare) {
       if (is_spare) return;
-      const Slice slice = reader_.Load(group);
+      const Slice slice = reader().Load(group);
       // The candidates are mostly few, and a loop over them needs only one copy of `visit`.
       unsigned left = 0;
 #pragma unroll
@@ -156,10 +160,9 @@ class BlockRow {
     }
   }
 
-  RowReader reader_;
-  std::int32_t groups_;
+  const RowSetup& setup_;
   const Summary* summaries_;
-  Mass* masses_;
+  std::int32_t groups_;
   float max_, least_max_;
 };
 

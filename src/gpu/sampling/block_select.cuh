@@ -14,6 +14,12 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 
+// In device code, nvcc 13.0 silently compiles `std::bit_width` of 64 bits to 0.
+__device__ inline int BitWidth(Key x) {
+  const auto upper = static_cast<int>(x >> 32);
+  return upper != 0 ? 64 - __clz(upper) : 32 - __clz(static_cast<int>(x));
+}
+
 // Bins in shared memory that count keys.
 struct CountBins {
   using Amount = std::uint32_t;
@@ -142,9 +148,8 @@ class BlockSelect {
   __device__ __forceinline__ KeyInterval<Amount> Narrow(Bins bins, const KeyInterval<Amount>& range,
                                                         Amount needed,
                                                         const ForEach& for_each) const {
-    const auto bins_in_span = static_cast<Key>(
-        (range.high - range.low) >> (__ffs(static_cast<int>(blockDim.x * kBinsPerThread)) - 1));
-    const auto shift = static_cast<unsigned>(std::bit_width(bins_in_span));
+    const int bin_bits = __ffs(static_cast<int>(blockDim.x * kBinsPerThread)) - 1;
+    const int shift = BitWidth((range.high - range.low) >> bin_bits);
     const unsigned first = threadIdx.x * kBinsPerThread;
 #pragma unroll
     for (unsigned i = 0; i < kBinsPerThread; ++i) bins.Clear(first + i);

@@ -17,6 +17,13 @@ bool MayWeigh(const base::SamplingData& data, std::int32_t vocabulary) {
          (!data.numbers.IsListed(vocabulary) && (data.min_p || data.top_p));
 }
 
+std::int64_t TeamsFor(const base::SamplingProblem& problem, int multiprocessors) {
+  const std::int64_t each =
+      problem.rows * problem.groups() / (multiprocessors * kTeamsPerProcessor);
+  return math::CeilDiv<std::int64_t>(problem.groups(),
+                                     std::clamp<std::int64_t>(each, 1, kMaxGroupsPerTeam));
+}
+
 // A row gets a team for each of its groups, as far as the GPU has multiprocessors to spare.
 RowBlocks BlocksFor(const base::SamplingProblem& problem, int multiprocessors) {
   const std::int64_t spare = multiprocessors / problem.rows;
@@ -41,7 +48,7 @@ void Sampler::Run(const core::Context& context, const base::SamplingData& data) 
   const Arguments arguments{problem_,
                             data,
                             scratch_.In(context),
-                            math::Divider<std::uint32_t>(problem_.groups()),
+                            math::Divider<std::uint32_t>(TeamsFor(problem_, multiprocessors_)),
                             arrivals_.In(context),
                             SinkFor(context)};
   if (problem_.HasEdits()) LaunchEdit(context, arguments);

@@ -91,22 +91,23 @@ __device__ __forceinline__ std::int32_t DrawByRejection(const BlockRow& row,
   }
 }
 
-// `request` is null if it is bad data.
 __device__ __forceinline__ std::int32_t Draw(const Arguments& arguments, std::uint32_t index,
-                                             const SamplingRequest* request, Share share) {
+                                             const RowSetup& setup, Share share) {
+  const SamplingRequest& request = setup.request;
   const std::int32_t vocabulary = arguments.problem.vocabulary;
   const std::int32_t none = share.part == 0 ? -1 : kElsewhere;
-  if (request == nullptr || (share.part > 0 && !request->NeedsWeighing(vocabulary))) return none;
-  const BlockRow row(arguments, index, /*is_raw=*/false);
+  if (!setup.is_valid || (share.part > 0 && !request.NeedsWeighing(vocabulary))) return none;
+  const BlockRow row(setup, arguments.scratch.Summaries(index), arguments.scratch.groups);
   if (!CanDraw(row.max())) return none;
-  const Key bound = MinPBound(row.max(), request->temperature, request->min_p);
-  if (request->IsListed(vocabulary))
-    return DrawFromList(row, *request, request->KeptCount(vocabulary), bound);
-  return DrawByRejection(row, *request, vocabulary, bound, share, &arguments.arrivals[index]);
+  const Key bound = MinPBound(row.max(), request.temperature, request.min_p);
+  if (request.IsListed(vocabulary))
+    return DrawFromList(row, request, request.KeptCount(vocabulary), bound);
+  return DrawByRejection(row, request, vocabulary, bound, share, &arguments.arrivals[index]);
 }
 
-__device__ __forceinline__ void WriteTopLogprobs(const Arguments& arguments, std::uint32_t index) {
-  const BlockRow row(arguments, index, /*is_raw=*/true);
+__device__ __forceinline__ void WriteTopLogprobs(const Arguments& arguments, std::uint32_t index,
+                                                 const RowSetup& setup) {
+  const BlockRow row(setup, arguments.scratch.RawSummaries(index), arguments.scratch.groups);
   const auto count = static_cast<unsigned>(arguments.problem.top_count);
   const BlockSelect select(row);
   const bool has_tokens = CanDraw(row.max());
@@ -121,11 +122,11 @@ __device__ __forceinline__ void WriteTopLogprobs(const Arguments& arguments, std
 }
 
 __device__ __forceinline__ void WriteLogprob(const Arguments& arguments, std::uint32_t index,
-                                             std::int32_t token) {
+                                             const RowSetup& setup, std::int32_t token) {
   float logprob = kNan;
   if (token >= 0) {
-    const BlockRow row(arguments, index, /*is_raw=*/true);
-    const float logit = row.reader().RawAt(token);
+    const float logit = setup.reader.RawAt(token);
+    const BlockRow row(setup, arguments.scratch.RawSummaries(index), arguments.scratch.groups);
     const Mass total = row.WholeMass({row.max(), 1});
     if (threadIdx.x == 0) logprob = Logprob(logit, row.max(), total);
   }
@@ -136,16 +137,14 @@ __global__ void __launch_bounds__(kMaxSearchThreads, 2)
     SampleDraw(const TRIOPS_GRID_CONSTANT Arguments arguments,
                const math::Divider<std::uint32_t> rows, const unsigned parts) {
   const auto [part, index] = rows.Divide(blockIdx.x);
-  if (part == parts) {
-    GridDependencySync();
-    return WriteTopLogprobs(arguments, index);
-  }
-  const SamplingRequest* const request = LoadRequest(arguments, index);
+  const bool finds_best = part == parts;
+  const RowSetup& setup = RowSetup::Load(arguments, index, /*is_raw=*/finds_best);
   GridDependencySync();
-  const std::int32_t token = Draw(arguments, index, request, {part, parts});
+  if (finds_best) return WriteTopLogprobs(arguments, index, setup);
+  const std::int32_t token = Draw(arguments, index, setup, {part, parts});
   if (token == kElsewhere) return;
   if (threadIdx.x == 0) arguments.data.SetToken(index, token);
-  if (arguments.problem.HasLogprobs()) WriteLogprob(arguments, index, token);
+  if (arguments.problem.HasLogprobs()) WriteLogprob(arguments, index, setup, token);
 }
 
 }  // namespace

@@ -21,8 +21,8 @@ struct Arguments {
   base::SamplingProblem problem;
   base::SamplingData data;
   base::SamplingScratch scratch;
-  math::Divider<std::uint32_t> groups;  // Of a row.
-  unsigned* arrivals;  // For each row, how many of its blocks have done their part.
+  math::Divider<std::uint32_t> teams;  // How many stream a row.
+  unsigned* arrivals;                  // For each row, how many of its blocks have done their part.
   FaultSink faults;
 };
 

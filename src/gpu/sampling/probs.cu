@@ -10,14 +10,14 @@ namespace {
 
 __global__ void __launch_bounds__(kMaxSearchThreads)
     ProbsFindCut(const TRIOPS_GRID_CONSTANT Arguments arguments, RowCut* cuts) {
-  const base::SamplingRequest* const loaded = LoadRequest(arguments, blockIdx.x);
+  const RowSetup& setup = RowSetup::Load(arguments, blockIdx.x, /*is_raw=*/false);
   GridDependencySync();
-  const BlockRow row(arguments, blockIdx.x, /*is_raw=*/false);
-  if (loaded == nullptr || !CanDraw(row.max())) {
+  const BlockRow row(setup, arguments.scratch.Summaries(blockIdx.x), arguments.scratch.groups);
+  if (!setup.is_valid || !CanDraw(row.max())) {
     if (threadIdx.x == 0) cuts[blockIdx.x] = {Cut(0), {0, 1}, 0};  // It keeps nothing.
     return;
   }
-  const base::SamplingRequest& request = *loaded;
+  const base::SamplingRequest& request = setup.request;
   const Weights weights(row.max(), request.temperature);
   const std::int32_t vocabulary = arguments.problem.vocabulary;
   const BlockSelect select(row);
@@ -40,34 +40,39 @@ __global__ void __launch_bounds__(kMaxSearchThreads)
   if (threadIdx.x == 0) cuts[blockIdx.x] = {Cut(bound), weights, 1 / static_cast<float>(mass)};
 }
 
-__global__ void __launch_bounds__(kThreads)
-    ProbsWrite(const TRIOPS_GRID_CONSTANT Arguments arguments, const RowCut* cuts) {
-  GridDependencySync();
-  const OwnGroup own(arguments);
-  if (own.is_spare) return;
-  const RowCut row = cuts[own.row];
-  Slice slice = RowReader(arguments, own.row).Load(own.group);
+__device__ __forceinline__ void Store(const Slice& slice, float* row, std::int64_t stride,
+                                      std::int32_t vocabulary) {
+  if (slice.IsPacked(row, stride, vocabulary)) {
 #pragma unroll
-  for (int i = 0; i < Slice::kSize; ++i) {
-    const float probability = row.weights.Probability(slice.logits[i], row.inverse_total);
-    slice.logits[i] = row.cut.Keeps(slice.logits[i], slice.TokenAt(i)) ? probability : 0;
-  }
-  const base::StridedRows& out = arguments.data.out;
-  const std::int32_t vocabulary = arguments.problem.vocabulary;
-  float* const probs = &out.At<float>(own.row);
-  if (slice.IsPacked(probs, out.column_stride, vocabulary)) {
-#pragma unroll
-    for (int i = 0; i < Slice::kSize; i += kQuad)
-      Pack<float, kQuad>::From([&](int j) {
-        return slice.logits[i + j];
-      }).Store(probs + slice.TokenAt(i));
+    for (int i = 0; i < Slice::kSize; i += kQuad) {
+      const auto quad = Pack<float, kQuad>::From([&](int j) { return slice.logits[i + j]; });
+      quad.Store(row + slice.TokenAt(i));
+    }
     return;
   }
 #pragma unroll
   for (int i = 0; i < Slice::kSize; ++i) {
-    if (slice.TokenAt(i) < vocabulary)
-      probs[slice.TokenAt(i) * out.column_stride] = slice.logits[i];
+    if (slice.TokenAt(i) < vocabulary) row[slice.TokenAt(i) * stride] = slice.logits[i];
   }
+}
+
+__global__ void __launch_bounds__(kThreads, 4)
+    ProbsWrite(const TRIOPS_GRID_CONSTANT Arguments arguments, const RowCut* cuts) {
+  GridDependencySync();
+  const TeamShare share(arguments);
+  const RowReader reader(arguments, share.row());
+  const RowCut row = cuts[share.row()];
+  const base::StridedRows& out = arguments.data.out;
+  share.ForEach([&](std::int32_t group, bool is_spare) {
+    if (is_spare) return;
+    Slice slice = reader.Load(group);
+#pragma unroll
+    for (int i = 0; i < Slice::kSize; ++i) {
+      const float probability = row.weights.Probability(slice.logits[i], row.inverse_total);
+      slice.logits[i] = row.cut.Keeps(slice.logits[i], slice.TokenAt(i)) ? probability : 0;
+    }
+    Store(slice, &out.At<float>(share.row()), out.column_stride, arguments.problem.vocabulary);
+  });
 }
 
 }  // namespace
@@ -78,7 +83,7 @@ void LaunchProbs(const core::Context& context, const Arguments& arguments, unsig
   Launch(context, ProbsFindCut,
          WithPdl({problem.rows, threads, BlockSelect::SharedBytes(problem, threads)}), arguments,
          cuts);
-  Launch(context, ProbsWrite, WithPdl(OwnGroup::GridFor(problem)), arguments, cuts);
+  Launch(context, ProbsWrite, WithPdl(TeamShare::GridFor(arguments)), arguments, cuts);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling

@@ -73,39 +73,60 @@ struct Overlay {
   std::uint32_t first_slot;
 };
 
-// A kernel that streams all logits has a team for each group. The last block's spare teams repeat
-// the last group, so that whole warps take part in shuffles.
-struct OwnGroup {
-  static Grid GridFor(const base::SamplingProblem& problem) {
-    return {math::CeilDiv(problem.rows * problem.groups(), kThreads / kTeamLanes)};
+// The groups of one team, in a kernel that streams all logits. They lie in one row, which the team
+// then locates only once.
+class TeamShare {
+ public:
+  static Grid GridFor(const Arguments& arguments) {
+    return {
+        math::CeilDiv(arguments.problem.rows * arguments.teams.divisor(), kThreads / kTeamLanes)};
   }
 
-  __device__ explicit OwnGroup(const Arguments& arguments) {
+  __device__ explicit TeamShare(const Arguments& arguments) : arguments_(arguments) {
     const std::uint32_t team = (blockIdx.x * kThreads + threadIdx.x) / kTeamLanes;
     const std::uint32_t last =
-        static_cast<std::uint32_t>(arguments.problem.rows) * arguments.groups.divisor() - 1;
-    const auto place = arguments.groups.Divide(std::min(+team, +last));
-    row = place.quotient;
-    group = static_cast<std::int32_t>(place.remainder);
-    is_spare = team > last;
+        static_cast<std::uint32_t>(arguments.problem.rows) * arguments.teams.divisor() - 1;
+    const auto place = arguments.teams.Divide(std::min(+team, +last));
+    row_ = place.quotient;
+    first_ = team > last ? arguments.scratch.groups : static_cast<std::int32_t>(place.remainder);
   }
 
-  std::uint32_t row;
-  std::int32_t group;
-  bool is_spare;
+  __device__ std::uint32_t row() const { return row_; }
+
+  // Calls `visit(group, is_spare)`. A team that has run out repeats a group as a spare, so that
+  // whole warps take part in shuffles.
+  template <class Visit>
+  __device__ __forceinline__ void ForEach(const Visit& visit) const {
+    const std::int32_t last = arguments_.scratch.groups - 1;
+    const auto step = static_cast<std::int32_t>(arguments_.teams.divisor());
+#pragma unroll 1
+    for (std::int32_t skipped = 0; skipped <= last; skipped += step)
+      visit(std::min(first_ + skipped, +last), first_ + skipped > last);
+  }
+
+ private:
+  const Arguments& arguments_;
+  std::uint32_t row_;
+  std::int32_t first_;
 };
 
 class RowReader {
  public:
   // A bad index reads row 0. The kernel that draws reports it.
   __device__ RowReader(const Arguments& arguments, std::uint32_t row, bool is_raw = false)
-      : arguments_(arguments),
-        row_(row),
-        is_masked_(!is_raw && arguments.data.allowed),
-        is_edited_(!is_raw && arguments.problem.HasEdits()) {
-    const std::int64_t source = arguments.data.SourceOf(row);
-    const bool is_good = source >= 0 && source < arguments.problem.source_rows;
-    offset_ = is_good ? source * arguments.data.logits.row_stride : 0;
+      : logits_(arguments.data.logits.data),
+        stride_(arguments.data.logits.column_stride),
+        allowed_stride_(arguments.data.allowed.column_stride),
+        vocabulary_(arguments.problem.vocabulary),
+        dtype_(arguments.data.logits.dtype) {
+    const base::SamplingData& data = arguments.data;
+    if (const std::int64_t source = data.SourceOf(row);
+        source >= 0 && source < arguments.problem.source_rows) {
+      const std::int64_t size = dtype_ == DataType::kFloat32 ? 4 : 2;
+      logits_ = static_cast<const char*>(logits_) + source * data.logits.row_stride * size;
+    }
+    if (!is_raw && data.allowed) allowed_ = &data.allowed.At<std::uint32_t>(row);
+    if (!is_raw && arguments.problem.HasEdits()) edits_ = arguments.scratch.Edits(row);
   }
 
   __device__ __forceinline__ Slice Load(std::int32_t group) const {
@@ -117,19 +138,17 @@ class RowReader {
 
   __device__ __forceinline__ Overlay LoadOverlay(std::int32_t group) const {
     Overlay overlay{};
-    if (is_masked_) {
-      const base::StridedRows& allowed = arguments_.data.allowed;
-      const std::uint32_t* word = &allowed.At<std::uint32_t>(row_, group * kQuads);
-      const std::int32_t left = arguments_.problem.vocabulary - group * kGroupSize;
+    if (allowed_ != nullptr) {
+      const std::uint32_t* word = allowed_ + group * kQuads * allowed_stride_;
+      const std::int32_t left = vocabulary_ - group * kGroupSize;
 #pragma unroll
-      for (int q = 0; q < kQuads; ++q, word += allowed.column_stride) {
+      for (int q = 0; q < kQuads; ++q, word += allowed_stride_) {
         if (32 * q < left) overlay.allowed[q] = *word;
       }
     }
-    if (is_edited_) {
-      const base::LogitEdits edits = arguments_.scratch.Edits(row_);
-      overlay.edited = reinterpret_cast<const Pack<std::uint32_t, kQuads>*>(edits.bits)[group];
-      overlay.first_slot = edits.starts[group];
+    if (edits_.bits != nullptr) {
+      overlay.edited = reinterpret_cast<const Pack<std::uint32_t, kQuads>*>(edits_.bits)[group];
+      overlay.first_slot = edits_.starts[group];
     }
     return overlay;
   }
@@ -137,15 +156,14 @@ class RowReader {
   __device__ __forceinline__ Slice LoadRaw(std::int32_t group) const {
     Slice slice;
     slice.first = group * kGroupSize + static_cast<std::int32_t>(TeamLane()) * kQuad;
-    const DataType dtype = arguments_.data.logits.dtype;
-    if (dtype == DataType::kFloat32) {
+    if (dtype_ == DataType::kFloat32) {
       Pack<std::uint32_t, kQuad> quads[kQuads];
       LoadQuads(slice, std::bit_cast<std::uint32_t>(-kInfinity), quads);
       Widen<float>(quads, slice);
     } else {
       constexpr std::uint16_t kBFloat16Fill = math::Convert<math::BFloat16>(-kInfinity).bits;
       constexpr std::uint16_t kFloat16Fill = math::Convert<math::Float16>(-kInfinity).bits;
-      const bool is_bfloat16 = dtype == DataType::kBFloat16;
+      const bool is_bfloat16 = dtype_ == DataType::kBFloat16;
       Pack<std::uint16_t, kQuad> quads[kQuads];
       LoadQuads<std::uint16_t>(slice, is_bfloat16 ? +kBFloat16Fill : +kFloat16Fill, quads);
       is_bfloat16 ? Widen<math::BFloat16>(quads, slice) : Widen<math::Float16>(quads, slice);
@@ -156,8 +174,7 @@ class RowReader {
   // A NaN stays, even if it is not allowed.
   __device__ __forceinline__ void Apply(const Overlay& overlay, Slice& slice) const {
     const unsigned shift = TeamLane() * kQuad;
-    if (is_edited_) {
-      const float* const values = arguments_.scratch.Edits(row_).values;
+    if (edits_.bits != nullptr) {
       std::uint32_t start = overlay.first_slot;
 #pragma unroll
       for (int q = 0; q < kQuads; ++q) {
@@ -166,11 +183,11 @@ class RowReader {
         start += __popc(word);
 #pragma unroll
         for (int j = 0; j < kQuad; ++j) {
-          if ((word >> shift >> j & 1) != 0) slice.logits[q * kQuad + j] = values[slot++];
+          if ((word >> shift >> j & 1) != 0) slice.logits[q * kQuad + j] = edits_.values[slot++];
         }
       }
     }
-    if (!is_masked_) return;
+    if (allowed_ == nullptr) return;
 #pragma unroll
     for (int i = 0; i < Slice::kSize; ++i) {
       const bool is_allowed = (overlay.allowed[i / kQuad] >> shift >> i % kQuad & 1) != 0;
@@ -179,26 +196,20 @@ class RowReader {
   }
 
   __device__ float RawAt(std::int32_t token) const {
-    const base::StridedRows& logits = arguments_.data.logits;
-    const std::int64_t offset = offset_ + token * logits.column_stride;
-    if (logits.dtype == DataType::kFloat32) return static_cast<const float*>(logits.data)[offset];
-    const std::uint16_t bits = static_cast<const std::uint16_t*>(logits.data)[offset];
-    return logits.dtype == DataType::kBFloat16 ? Halves::ToFloat(math::BFloat16{bits})
-                                               : Halves::ToFloat(math::Float16{bits});
+    if (dtype_ == DataType::kFloat32) return static_cast<const float*>(logits_)[token * stride_];
+    const std::uint16_t bits = static_cast<const std::uint16_t*>(logits_)[token * stride_];
+    return dtype_ == DataType::kBFloat16 ? Halves::ToFloat(math::BFloat16{bits})
+                                         : Halves::ToFloat(math::Float16{bits});
   }
 
   // One logit, of a row that has no NaN.
   __device__ float At(std::int32_t token) const {
-    if (token >= arguments_.problem.vocabulary) return -kInfinity;
+    if (token >= vocabulary_) return -kInfinity;
+    const std::uint32_t allowed =
+        allowed_ != nullptr ? allowed_[token / 32 * allowed_stride_] : ~0U;
     float logit = RawAt(token);
-    if (is_edited_) {
-      const base::LogitEdits edits = arguments_.scratch.Edits(row_);
-      if (edits.Has(token)) logit = edits.values[edits.SlotOf(token)];
-    }
-    const bool is_allowed =
-        !is_masked_ ||
-        (arguments_.data.allowed.At<std::uint32_t>(row_, token / 32) >> token % 32 & 1) != 0;
-    return is_allowed ? logit : -kInfinity;
+    if (edits_.bits != nullptr && edits_.Has(token)) logit = edits_.values[edits_.SlotOf(token)];
+    return (allowed >> token % 32 & 1) != 0 ? logit : -kInfinity;
   }
 
  private:
@@ -207,22 +218,20 @@ class RowReader {
   __device__ __forceinline__ void LoadQuads(const Slice& slice, Word fill,
                                             Pack<Word, kQuad> (&quads)[kQuads]) const {
     using Quad = Pack<Word, kQuad>;
-    const std::int64_t stride = arguments_.data.logits.column_stride;
-    const std::int32_t vocabulary = arguments_.problem.vocabulary;
-    const Word* const row = static_cast<const Word*>(arguments_.data.logits.data) + offset_;
-    if (slice.IsPacked(row, stride, vocabulary)) [[likely]] {
+    const auto* const row = static_cast<const Word*>(logits_);
+    if (slice.IsPacked(row, stride_, vocabulary_)) [[likely]] {
 #pragma unroll
       for (int q = 0; q < kQuads; ++q)
         quads[q] = *reinterpret_cast<const Quad*>(row + slice.TokenAt(q * kQuad));
       return;
     }
     Word words[Slice::kSize];
-    const Word* from = row + slice.first * stride;
-    const std::int32_t left = vocabulary - slice.first;
+    const Word* from = row + slice.first * stride_;
+    const std::int32_t left = vocabulary_ - slice.first;
 #pragma unroll
     for (int i = 0; i < Slice::kSize; ++i) {
       words[i] = Slice::OffsetAt(i) < left ? *from : fill;
-      from += (Slice::OffsetAt(i + 1) - Slice::OffsetAt(i)) * stride;
+      from += (Slice::OffsetAt(i + 1) - Slice::OffsetAt(i)) * stride_;
     }
 #pragma unroll
     for (int q = 0; q < kQuads; ++q)
@@ -236,10 +245,13 @@ class RowReader {
       slice.logits[i] = math::Widen<Halves>(math::FromBits<T>(quads[i / kQuad][i % kQuad]));
   }
 
-  const Arguments& arguments_;
-  std::uint32_t row_;
-  bool is_masked_, is_edited_;
-  std::int64_t offset_;
+  const void* logits_;
+  std::int64_t stride_;
+  const std::uint32_t* allowed_ = nullptr;
+  std::int64_t allowed_stride_;
+  base::LogitEdits edits_{};
+  std::int32_t vocabulary_;
+  DataType dtype_;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling

@@ -30,31 +30,33 @@ __device__ __forceinline__ Summary SummarizeGroup(const Slice& slice, float temp
   return Summarize(max, TeamSum(mass));
 }
 
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 4)
     SampleSummarize(const TRIOPS_GRID_CONSTANT Arguments arguments) {
   GridDependencySync();
-  const OwnGroup own(arguments);
-  const bool writes = !own.is_spare && TeamLane() == 0;
-  const RowReader reader(arguments, own.row);
-  const Overlay overlay = reader.LoadOverlay(own.group);
-  Slice slice = reader.LoadRaw(own.group);
-  if (arguments.problem.HasLogprobs()) {
-    const Summary raw = SummarizeGroup(slice, 1, true);
-    if (writes) arguments.scratch.RawSummaries(own.row)[own.group] = raw;
-  }
-  reader.Apply(overlay, slice);
-  const base::SamplingRequest request = arguments.data.RequestOf(own.row);
-  const Summary summary = SummarizeGroup(slice, request.temperature,
-                                         request.NeedsWholeMass(arguments.problem.vocabulary));
-  if (!writes) return;
-  arguments.scratch.Summaries(own.row)[own.group] = summary;
-  if (own.group == 0) arguments.arrivals[own.row] = 0;
+  const TeamShare share(arguments);
+  const std::uint32_t row = share.row();
+  const RowReader reader(arguments, row);
+  const base::SamplingRequest request = arguments.data.RequestOf(row);
+  share.ForEach([&](std::int32_t group, bool is_spare) {
+    const bool writes = !is_spare && TeamLane() == 0;
+    const Overlay overlay = reader.LoadOverlay(group);
+    Slice slice = reader.LoadRaw(group);
+    if (arguments.problem.HasLogprobs()) {
+      const Summary raw = SummarizeGroup(slice, 1, true);
+      if (writes) arguments.scratch.RawSummaries(row)[group] = raw;
+    }
+    reader.Apply(overlay, slice);
+    const Summary summary = SummarizeGroup(slice, request.temperature,
+                                           request.NeedsWholeMass(arguments.problem.vocabulary));
+    if (writes) arguments.scratch.Summaries(row)[group] = summary;
+    if (writes && group == 0) arguments.arrivals[row] = 0;
+  });
 }
 
 }  // namespace
 
 void LaunchSummarize(const core::Context& context, const Arguments& arguments) {
-  Grid grid = OwnGroup::GridFor(arguments.problem);
+  Grid grid = TeamShare::GridFor(arguments);
   grid.enable_pdl = arguments.problem.HasEdits();
   Launch(context, SampleSummarize, grid, arguments);
 }

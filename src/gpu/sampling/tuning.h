@@ -12,6 +12,11 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 // float32, and a reduction takes only 3 shuffles for 16 tokens.
 inline constexpr unsigned kTeamLanes = 8;
 
+// A team that streams takes up to this many groups, which spreads the cost of finding its row and
+// its parameters. It takes fewer, unless each multiprocessor still gets this many teams.
+inline constexpr std::int64_t kMaxGroupsPerTeam = 4;
+inline constexpr std::int64_t kTeamsPerProcessor = 128;
+
 // The blocks that search a row have at least a whole warp of every vendor. With more threads than
 // the most, the instructions that all warps repeat take longer than the search gains.
 inline constexpr unsigned kMinSearchThreads = 64;
