@@ -7,7 +7,7 @@ triops_add_gpu_backend(amd BUILT_IN LANGUAGE HIP
 
 # In kernels this large, clang would stop inlining, and copy their parameters to scratch memory.
 set_property(SOURCE ${CMAKE_CURRENT_SOURCE_DIR}/../gpu/linalg/small_matrices.cu
-                    ${CMAKE_CURRENT_SOURCE_DIR}/../gpu/sampling/draw.cu PROPERTY
+                    ${CMAKE_CURRENT_SOURCE_DIR}/../gpu/sampling/top_k.cu PROPERTY
   COMPILE_OPTIONS -mllvm -amdgpu-inline-max-bb=0)
 target_compile_options(triops_amd BEFORE PRIVATE -Wall -Wextra)
 target_compile_options(triops_amd PRIVATE $<$<BOOL:${TRIOPS_WARNINGS_AS_ERRORS}>:-Werror>)

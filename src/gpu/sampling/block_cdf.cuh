@@ -26,8 +26,9 @@ class BlockCdf {
     const std::int32_t run = ((count - 1) >> (__ffs(static_cast<int>(blockDim.x)) - 1)) + 1;
     begin_ = static_cast<std::int32_t>(threadIdx.x) * run;
     end_ = std::min(begin_ + run, +count);
-#pragma unroll 2
+#pragma unroll 1
     for (std::int32_t i = begin_; i < end_; ++i) own_ += mass_at(i);
+    SyncWarp();  // Shuffles are several times slower in a warp that has not reconverged.
     prefix_ = BlockPrefixSum(own_);
   }
 
@@ -40,6 +41,7 @@ class BlockCdf {
     if (target - prefix_.before < own_) {
       CdfItem item{begin_, prefix_.before, own_};
       // The last item of the run has what the others leave, and needs no second look.
+#pragma unroll 1
       for (; item.index + 1 < end_; ++item.index) {
         const Mass mass = mass_at_(item.index);
         if (target - item.before < mass) {

@@ -12,6 +12,12 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 
+// In device code, nvcc 13.0 silently compiles `std::bit_width` of 64 bits to 0.
+__device__ inline int BitWidth(Key x) {
+  const auto upper = static_cast<int>(x >> 32);
+  return upper != 0 ? 64 - __clz(upper) : 32 - __clz(static_cast<int>(x));
+}
+
 // A block's part of a pass that several share.
 struct Share {
   unsigned part = 0;
@@ -20,7 +26,7 @@ struct Share {
 
 // What a block needs to know of its row. It lives in shared memory, and so takes no registers.
 struct RowSetup {
-  // One thread makes it. If a parameter or the row's index is out of range, it records that.
+  // Two threads make it. If a parameter or the row's index is out of range, it records that.
   __device__ __forceinline__ static const RowSetup& Load(const Arguments& arguments,
                                                          std::uint32_t row, bool is_raw) {
     alignas(RowSetup) __shared__ char bytes[sizeof(RowSetup)];
@@ -34,9 +40,14 @@ struct RowSetup {
       if (source < 0 || source >= arguments.problem.source_rows)
         fault = {core::Fault::Kind::kIndexOutOfRange, nullptr, source,
                  arguments.problem.source_rows};
-      shared = {request, {arguments, row, is_raw}, arguments.scratch.Masses(row), fault.limit < 0};
-      if (fault.limit >= 0) [[unlikely]]
-        RecordFault(arguments.faults, fault.kind, fault.value, fault.limit);
+      shared.request = request;
+      shared.is_valid = fault.limit < 0;
+      if (fault.limit >= 0) RecordFault(arguments.faults, fault.kind, fault.value, fault.limit);
+    } else if (threadIdx.x == kLogicalWarp) {
+      shared.reader = {arguments, row, is_raw};
+      shared.summaries =
+          is_raw ? arguments.scratch.RawSummaries(row) : arguments.scratch.Summaries(row);
+      shared.masses = arguments.scratch.Masses(row);
     }
     __syncthreads();
     return shared;
@@ -44,6 +55,7 @@ struct RowSetup {
 
   base::SamplingRequest request;
   RowReader reader;
+  const Summary* summaries;
   Mass* masses;
   bool is_valid;
 };
@@ -51,18 +63,21 @@ struct RowSetup {
 class BlockRow {
  public:
   // Finds the largest and the smallest of the groups' maxima.
-  __device__ __forceinline__ BlockRow(const RowSetup& setup, const Summary* summaries,
-                                      std::int32_t groups)
-      : setup_(setup), summaries_(summaries), groups_(groups) {
+  __device__ __forceinline__ BlockRow(const RowSetup& setup, std::int32_t groups)
+      : setup_(setup), summaries_(setup.summaries), groups_(groups) {
     std::uint32_t first = ~0U;
     std::uint32_t last = 0;
-#pragma unroll 2
-    for (auto group = static_cast<std::int32_t>(threadIdx.x); group < groups_;
-         group += blockDim.x) {
-      const float max = summaries_[group].max;
-      const std::uint32_t key = Descending().Key(std::bit_cast<std::uint32_t>(max));
-      first = std::min(first, key);
-      if (max > -kInfinity) last = std::max(last, key);
+#pragma unroll 1
+    for (auto group = static_cast<std::int32_t>(2 * threadIdx.x); group < groups;
+         group += 2 * blockDim.x) {
+      const float maxima[] = {summaries_[group].max,
+                              summaries_[std::min(group + 1, groups - 1)].max};
+#pragma unroll
+      for (const float max : maxima) {
+        const std::uint32_t key = Descending().Key(std::bit_cast<std::uint32_t>(max));
+        first = std::min(first, key);
+        if (max > -kInfinity) last = std::max(last, key);
+      }
     }
     __shared__ std::uint32_t ends[2];
     __syncthreads();
@@ -89,43 +104,61 @@ class BlockRow {
         .total();
   }
 
-  // Stores the mass that each group has up to `bound`. After a barrier, `WeighedMass` returns it.
-  __device__ __forceinline__ void Weigh(const Weights& weights, Key bound, Share share = {}) const {
+  // Stores the mass that each group has up to `bound`, which `WeighedMass` returns after a barrier.
+  // Each team first calls `note(group, mass)`, and its warp stops early if that returns true.
+  template <class Note>
+  __device__ __forceinline__ void Weigh(const Weights& weights, Key bound, Share share,
+                                        const Note& note) const {
     const Cut cut(bound);
     ForEachGroup(cut, share, [&](std::int32_t group, bool is_spare) {
       const Slice slice = reader().Load(group);
       Mass mass = 0;
 #pragma unroll
-      for (int i = 0; i < Slice::kSize; ++i)
-        mass +=
-            weights(cut.Keeps(slice.logits[i], slice.TokenAt(i)) ? slice.logits[i] : -kInfinity);
+      for (int i = 0; i < Slice::kSize; ++i) {
+        const float logit = slice.logits[i];
+        mass += weights(cut.Keeps(logit, slice.TokenAt(i)) ? +logit : -kInfinity);
+      }
+      SyncWarp();
       mass = TeamSum(mass);
-      if (!is_spare && TeamLane() == 0) StoreRelaxed(&setup_.masses[group], mass);
+      bool is_done = false;
+      if (!is_spare && TeamLane() == 0) {
+        is_done = note(group, mass);
+        setup_.masses[group] = mass;
+      }
+      return Ballot(is_done) != 0;
     });
   }
 
   __device__ Mass WeighedMass(std::int32_t group, const Cut& cut) const {
-    return Matters(group, cut) ? LoadRelaxed(&setup_.masses[group]) : 0;
+    return Matters(group, cut) ? setup_.masses[group] : 0;
   }
 
-  // Calls `visit(key)` for the keys from `low` to `high`, in any order.
-  template <class Visit>
+  // Calls `visit(key)` for the keys from `low` to `high`, in any order. If they are few, a loop
+  // over them needs only one copy of `visit`. If they may be many, an unrolled one is 3 times as
+  // fast.
+  template <bool kMayBeMany, class Visit>
   __device__ __forceinline__ void ForEachKey(Key low, Key high, const Visit& visit) const {
     const float most = LogitOf(low);
     const float least = LogitOf(high);
     ForEachGroup(Cut(high), {}, [&](std::int32_t group, bool is_spare) {
-      if (is_spare) return;
+      if (is_spare) return false;
       const Slice slice = reader().Load(group);
-      // The candidates are mostly few, and a loop over them needs only one copy of `visit`.
+      const auto test = [&](float logit, int i) {
+        const Key key = KeyOf(logit, slice.TokenAt(i));
+        if (key >= low && key <= high) visit(key);
+      };
       unsigned left = 0;
 #pragma unroll
-      for (int i = 0; i < Slice::kSize; ++i)
-        left |= slice.logits[i] >= least && slice.logits[i] <= most ? 1U << i : 0;
+      for (int i = 0; i < Slice::kSize; ++i) {
+        const bool is_near = slice.logits[i] >= least && slice.logits[i] <= most;
+        if (kMayBeMany && is_near) test(slice.logits[i], i);
+        left |= !kMayBeMany && is_near ? 1U << i : 0;
+      }
       for (; left != 0; left &= left - 1) {
         const int i = __ffs(static_cast<int>(left)) - 1;
-        const Key key = KeyOf(slice.LogitAt(i), slice.TokenAt(i));
-        if (key >= low && key <= high) visit(key);
+        test(slice.LogitAt(i), i);
       }
+      return false;
     });
   }
 
@@ -137,6 +170,7 @@ class BlockRow {
   // Each lane of a physical warp tests a group, and the warp's teams then share out those that
   // matter. A team that gets none repeats another's as a spare, so that `visit` can shuffle. Warps
   // take turns after a few groups, since the likely tokens of a vocabulary are often neighbours.
+  // A warp stops when `visit(group, is_spare)` returns true to all its lanes.
   template <class Visit>
   __device__ __forceinline__ void ForEachGroup(const Cut& cut, Share share,
                                                const Visit& visit) const {
@@ -144,6 +178,7 @@ class BlockRow {
     const unsigned lane = threadIdx.x % WarpSize();
     const unsigned step = share.parts * blockDim.x / kTeamLanes;
     const unsigned start = (share.part * blockDim.x + threadIdx.x - lane) / kTeamLanes;
+#pragma unroll 1
     for (unsigned first = start; first < static_cast<unsigned>(groups_);
          first += kTeamLanes * step) {
       const auto own = static_cast<std::int32_t>(first + lane / teams * step + lane % teams);
@@ -155,7 +190,7 @@ class BlockRow {
           chosen = left;
           is_spare = false;
         }
-        visit(Shuffle(own, __popcll(~chosen & (chosen - 1))), is_spare);
+        if (visit(Shuffle(own, __popcll(~chosen & (chosen - 1))), is_spare)) return;
       }
     }
   }

@@ -14,12 +14,6 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 
-// In device code, nvcc 13.0 silently compiles `std::bit_width` of 64 bits to 0.
-__device__ inline int BitWidth(Key x) {
-  const auto upper = static_cast<int>(x >> 32);
-  return upper != 0 ? 64 - __clz(upper) : 32 - __clz(static_cast<int>(x));
-}
-
 // Bins in shared memory that count keys.
 struct CountBins {
   using Amount = std::uint32_t;
@@ -96,11 +90,20 @@ class BlockSelect {
   __device__ __forceinline__ unsigned SortFirst(unsigned count, Key bound) const {
     const CountBins bins{words()};
     const unsigned most = count + kExtraRanked;
-    bound = AmongGroups(bins, count, EnoughGroups(count), bound);
+    const Key top = KeyOf(row_.max(), 0);
+    KeyInterval<unsigned> range{top, AmongGroups(bins, count, EnoughGroups(count), bound), 0, 0};
+    // List the keys up to the groups' bound. If they are too many, tighten it and list them again.
     unsigned size = 0;
-    while ((size = List(KeyOf(row_.max(), 0), bound, [](Key /*key*/) {})) > most)
-      bound = AmongTokens(bins, count, most, bound).high;
+    for (;;) {
+      const int shift = Accumulate(bins, range, [&](const auto& add) {
+        size = List</*kMayBeMany=*/false>(range.low, range.high, add);
+      });
+      if (range.low == top && size <= most) break;
+      range = FindBin(bins, range, shift, count);
+      if (range.through <= most) range = {top, range.high, 0, 0};
+    }
     // A team ranks a key by counting the smaller ones.
+#pragma unroll 1
     for (unsigned first = 0; first < size; first += blockDim.x / kTeamLanes) {
       const unsigned own = first + threadIdx.x / kTeamLanes;
       const Key key = own < size ? list()[own] : 0;
@@ -108,6 +111,7 @@ class BlockSelect {
 #pragma unroll 4
       for (unsigned other = TeamLane(); other < size; other += kTeamLanes)
         rank += list()[other] < key ? 1 : 0;
+      SyncWarp();
       rank = TeamSum(rank);
       if (own < size && rank < count && TeamLane() == 0) sorted()[rank] = key;
     }
@@ -125,14 +129,14 @@ class BlockSelect {
 
   // Lists the keys from `low` to `high`, and calls `visit(key)` on each. Returns their number, or
   // some number above the capacity.
-  template <class Visit>
+  template <bool kMayBeMany, class Visit>
   __device__ __forceinline__ unsigned List(Key low, Key high, const Visit& visit) const {
     __shared__ unsigned size;
     if (threadIdx.x == 0) size = 0;
     __syncthreads();
     const unsigned capacity = Capacity(row_.groups());
     unsigned slot = 0;
-    row_.ForEachKey(low, high, [&](Key key) {
+    row_.ForEachKey<kMayBeMany>(low, high, [&](Key key) {
       visit(key);
       if (slot >= capacity) return;
       slot = atomicAdd(&size, 1U);
@@ -142,12 +146,12 @@ class BlockSelect {
     return size;
   }
 
-  // One round. `for_each(add)` calls `add(key)` on the keys of `range`. Returns the bin in which
-  // the measures reach `needed`, or just the last key if they never do.
-  template <class Bins, class ForEach, class Amount = typename Bins::Amount>
-  __device__ __forceinline__ KeyInterval<Amount> Narrow(Bins bins, const KeyInterval<Amount>& range,
-                                                        Amount needed,
-                                                        const ForEach& for_each) const {
+  // Makes the histogram of `range`, on whose keys `for_each(add)` calls `add(key)`. Returns the
+  // logarithm of a bin's width.
+  template <class Bins, class ForEach>
+  __device__ __forceinline__ int Accumulate(Bins bins,
+                                            const KeyInterval<typename Bins::Amount>& range,
+                                            const ForEach& for_each) const {
     const int bin_bits = __ffs(static_cast<int>(blockDim.x * kBinsPerThread)) - 1;
     const int shift = BitWidth((range.high - range.low) >> bin_bits);
     const unsigned first = threadIdx.x * kBinsPerThread;
@@ -157,7 +161,15 @@ class BlockSelect {
     for_each([&](Key key) { bins.Add(static_cast<unsigned>((key - range.low) >> shift), key); });
     bins.Flush();
     __syncthreads();
+    return shift;
+  }
 
+  // The bin in which the measures reach `needed`, or just the last key if they never do.
+  template <class Bins, class Amount = typename Bins::Amount>
+  __device__ __forceinline__ KeyInterval<Amount> FindBin(const Bins& bins,
+                                                         const KeyInterval<Amount>& range,
+                                                         int shift, Amount needed) const {
+    const unsigned first = threadIdx.x * kBinsPerThread;
     Amount own = 0;
 #pragma unroll
     for (unsigned i = 0; i < kBinsPerThread; ++i) own += bins[first + i];
@@ -165,6 +177,7 @@ class BlockSelect {
     __shared__ KeyInterval<Amount> found;
     if (Amount before = range.before + prefix.before; before < needed && needed <= before + own) {
       unsigned bin = first;
+#pragma unroll 1
       for (; before + bins[bin] < needed; ++bin) before += bins[bin];
       const Key low = range.low + (Key{bin} << shift);
       found = {low, std::min(low + (Key{1} << shift) - 1, +range.high), before, before + bins[bin]};
@@ -183,13 +196,14 @@ class BlockSelect {
     KeyInterval<Amount> range{KeyOf(row_.max(), 0), std::min(+bound, LastKeyOf(row_.least_max())),
                               0, 0};
     do {
-      range = Narrow(bins, range, needed, [&](const auto& add) {
-#pragma unroll 2
+      const int shift = Accumulate(bins, range, [&](const auto& add) {
+#pragma unroll 1
         for (auto g = static_cast<std::int32_t>(threadIdx.x); g < row_.groups(); g += blockDim.x) {
           const Key key = row_.summary(g).LastKey(g);
           if (key >= range.low && key <= range.high) add(key);
         }
       });
+      range = FindBin(bins, range, shift, needed);
     } while (range.low != range.high && range.through > enough);
     return range.through < needed ? bound : range.high;
   }
@@ -202,15 +216,17 @@ class BlockSelect {
     KeyInterval<Amount> range{KeyOf(row_.max(), 0), bound, 0, 0};
     unsigned size = ~0U;
     do {
-      range = Narrow(bins, range, needed, [&](const auto& add) {
+      const int shift = Accumulate(bins, range, [&](const auto& add) {
         if (size > Capacity(row_.groups())) {
-          size = List(range.low, range.high, add);
+          size = List</*kMayBeMany=*/true>(range.low, range.high, add);
           return;
         }
+#pragma unroll 1
         for (unsigned i = threadIdx.x; i < size; i += blockDim.x) {
           if (const Key key = list()[i]; key >= range.low && key <= range.high) add(key);
         }
       });
+      range = FindBin(bins, range, shift, needed);
     } while (range.low != range.high && range.through > enough);
     return range;
   }

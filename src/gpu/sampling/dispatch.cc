@@ -13,8 +13,8 @@ using namespace sampling;
 
 // Whether some row may need the mass up to a bound, which is the step that blocks can share.
 bool MayWeigh(const base::SamplingData& data, std::int32_t vocabulary) {
-  return data.top_k || data.numbers.NeedsWeighing(vocabulary) ||
-         (!data.numbers.IsListed(vocabulary) && (data.min_p || data.top_p));
+  if (data.numbers.IsListed(vocabulary)) return false;
+  return data.numbers.NeedsWeighing(vocabulary) || data.min_p || data.top_k || data.top_p;
 }
 
 std::int64_t TeamsFor(const base::SamplingProblem& problem, int multiprocessors) {
@@ -41,23 +41,27 @@ Sampler::Sampler(const base::SamplingProblem& problem, core::Workspace& workspac
     : problem_(problem),
       multiprocessors_(DeviceInfo::Current().multiprocessors),
       scratch_(problem, problem.rows, workspace),
-      arrivals_(workspace.Reserve<unsigned>(problem.rows)),
-      cuts_(workspace.Reserve<RowCut>(problem.HasProbs() ? problem.rows : 0)) {}
+      states_(workspace.Reserve<RowState>(problem.rows)) {}
 
 void Sampler::Run(const core::Context& context, const base::SamplingData& data) const {
   const Arguments arguments{problem_,
-                            data,
                             scratch_.In(context),
+                            states_.In(context),
                             math::Divider<std::uint32_t>(TeamsFor(problem_, multiprocessors_)),
-                            arrivals_.In(context),
+                            data,
                             SinkFor(context)};
   if (problem_.HasEdits()) LaunchEdit(context, arguments);
   LaunchSummarize(context, arguments);
   RowBlocks blocks = BlocksFor(problem_, multiprocessors_);
-  if (problem_.HasProbs())
-    return LaunchProbs(context, arguments, blocks.threads, cuts_.In(context));
-  if (!MayWeigh(data, problem_.vocabulary)) blocks.parts = 1;
-  LaunchDraw(context, arguments, blocks);
+  if (problem_.HasProbs()) return LaunchProbs(context, arguments, blocks.threads);
+
+  // The numbers on the host often show that no row needs one of the kernels.
+  const std::int32_t vocabulary = problem_.vocabulary;
+  const bool may_have_k = data.top_k || data.temperature || data.numbers.KeptCount(vocabulary) > 0;
+  if (may_have_k || problem_.HasLogprobs()) LaunchTopK(context, arguments, blocks.threads);
+  if (data.numbers.IsListed(vocabulary) && !problem_.HasLogprobs()) return;
+  if (!MayWeigh(data, vocabulary)) blocks.parts = 1;
+  LaunchRejection(context, arguments, blocks);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -9,12 +9,12 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 namespace {
 
 __global__ void __launch_bounds__(kMaxSearchThreads)
-    ProbsFindCut(const TRIOPS_GRID_CONSTANT Arguments arguments, RowCut* cuts) {
+    ProbsFindCut(const TRIOPS_GRID_CONSTANT Arguments arguments) {
   const RowSetup& setup = RowSetup::Load(arguments, blockIdx.x, /*is_raw=*/false);
   GridDependencySync();
-  const BlockRow row(setup, arguments.scratch.Summaries(blockIdx.x), arguments.scratch.groups);
+  const BlockRow row(setup, arguments.scratch.groups);
   if (!setup.is_valid || !CanDraw(row.max())) {
-    if (threadIdx.x == 0) cuts[blockIdx.x] = {Cut(0), {0, 1}, 0};  // It keeps nothing.
+    if (threadIdx.x == 0) arguments.states[blockIdx.x] = {0, 1, 0, 0};  // It keeps nothing.
     return;
   }
   const base::SamplingRequest& request = setup.request;
@@ -26,7 +26,7 @@ __global__ void __launch_bounds__(kMaxSearchThreads)
     bound = select.ByCount(count, bound).high;
   Mass mass = 0;
   if (request.HasCut(vocabulary)) {
-    row.Weigh(weights, bound);
+    row.Weigh(weights, bound, {}, [](std::int32_t /*group*/, Mass /*mass*/) { return false; });
     const Cut cut(bound);
     mass = BlockCdf(row.groups(), [&](std::int32_t g) { return row.WeighedMass(g, cut); }).total();
   } else {
@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(kMaxSearchThreads)
     bound = last.high;
     mass = last.through;
   }
-  if (threadIdx.x == 0) cuts[blockIdx.x] = {Cut(bound), weights, 1 / static_cast<float>(mass)};
+  if (threadIdx.x == 0) arguments.states[blockIdx.x] = {bound, mass, row.max(), 0};
 }
 
 __device__ __forceinline__ void Store(const Slice& slice, float* row, std::int64_t stride,
@@ -57,19 +57,22 @@ __device__ __forceinline__ void Store(const Slice& slice, float* row, std::int64
 }
 
 __global__ void __launch_bounds__(kThreads, 4)
-    ProbsWrite(const TRIOPS_GRID_CONSTANT Arguments arguments, const RowCut* cuts) {
+    ProbsWrite(const TRIOPS_GRID_CONSTANT Arguments arguments) {
   GridDependencySync();
   const TeamShare share(arguments);
   const RowReader reader(arguments, share.row());
-  const RowCut row = cuts[share.row()];
+  const RowState state = arguments.states[share.row()];
+  const Cut cut(state.bound);
+  const Weights weights(state.max, arguments.data.RequestOf(share.row()).temperature);
+  const float inverse_total = 1 / static_cast<float>(state.mass);
   const base::StridedRows& out = arguments.data.out;
   share.ForEach([&](std::int32_t group, bool is_spare) {
     if (is_spare) return;
     Slice slice = reader.Load(group);
 #pragma unroll
     for (int i = 0; i < Slice::kSize; ++i) {
-      const float probability = row.weights.Probability(slice.logits[i], row.inverse_total);
-      slice.logits[i] = row.cut.Keeps(slice.logits[i], slice.TokenAt(i)) ? probability : 0;
+      const float probability = weights.Probability(slice.logits[i], inverse_total);
+      slice.logits[i] = cut.Keeps(slice.logits[i], slice.TokenAt(i)) ? probability : 0;
     }
     Store(slice, &out.At<float>(share.row()), out.column_stride, arguments.problem.vocabulary);
   });
@@ -77,13 +80,11 @@ __global__ void __launch_bounds__(kThreads, 4)
 
 }  // namespace
 
-void LaunchProbs(const core::Context& context, const Arguments& arguments, unsigned threads,
-                 RowCut* cuts) {
+void LaunchProbs(const core::Context& context, const Arguments& arguments, unsigned threads) {
   const base::SamplingProblem& problem = arguments.problem;
   Launch(context, ProbsFindCut,
-         WithPdl({problem.rows, threads, BlockSelect::SharedBytes(problem, threads)}), arguments,
-         cuts);
-  Launch(context, ProbsWrite, WithPdl(TeamShare::GridFor(arguments)), arguments, cuts);
+         WithPdl({problem.rows, threads, BlockSelect::SharedBytes(problem, threads)}), arguments);
+  Launch(context, ProbsWrite, WithPdl(TeamShare::GridFor(arguments)), arguments);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling

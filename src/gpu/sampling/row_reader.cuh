@@ -120,11 +120,9 @@ class RowReader {
         vocabulary_(arguments.problem.vocabulary),
         dtype_(arguments.data.logits.dtype) {
     const base::SamplingData& data = arguments.data;
-    if (const std::int64_t source = data.SourceOf(row);
-        source >= 0 && source < arguments.problem.source_rows) {
-      const std::int64_t size = dtype_ == DataType::kFloat32 ? 4 : 2;
-      logits_ = static_cast<const char*>(logits_) + source * data.logits.row_stride * size;
-    }
+    const std::int64_t source = data.SourceOf(row);
+    if (source >= 0 && source < arguments.problem.source_rows)
+      logits_ = AddressOf(source * data.logits.row_stride);
     if (!is_raw && data.allowed) allowed_ = &data.allowed.At<std::uint32_t>(row);
     if (!is_raw && arguments.problem.HasEdits()) edits_ = arguments.scratch.Edits(row);
   }
@@ -202,6 +200,10 @@ class RowReader {
                                          : Halves::ToFloat(math::Float16{bits});
   }
 
+  __device__ void PrefetchAt(std::int32_t token) const {
+    if (token < vocabulary_) Prefetch(AddressOf(token * stride_));
+  }
+
   // One logit, of a row that has no NaN.
   __device__ float At(std::int32_t token) const {
     if (token >= vocabulary_) return -kInfinity;
@@ -213,6 +215,10 @@ class RowReader {
   }
 
  private:
+  __device__ const void* AddressOf(std::int64_t offset) const {
+    return static_cast<const char*>(logits_) + offset * (dtype_ == DataType::kFloat32 ? 4 : 2);
+  }
+
   // A strided or misaligned row, and the end of any row, is loaded by elements.
   template <class Word>
   __device__ __forceinline__ void LoadQuads(const Slice& slice, Word fill,

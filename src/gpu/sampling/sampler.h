@@ -9,7 +9,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 namespace sampling {
-struct RowCut;
+struct RowState;
 }
 
 // See `lowering::SamplerEngine`.
@@ -23,8 +23,7 @@ class Sampler {
   base::SamplingProblem problem_;
   int multiprocessors_;
   base::SamplingScratchPlan scratch_;
-  core::Workspace::Part<unsigned> arrivals_;
-  core::Workspace::Part<sampling::RowCut> cuts_;
+  core::Workspace::Part<sampling::RowState> states_;
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

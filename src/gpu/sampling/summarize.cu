@@ -32,11 +32,18 @@ __device__ __forceinline__ Summary SummarizeGroup(const Slice& slice, float temp
 
 __global__ void __launch_bounds__(kThreads, 4)
     SampleSummarize(const TRIOPS_GRID_CONSTANT Arguments arguments) {
-  GridDependencySync();
+  if (!arguments.problem.HasEdits()) GridDependencySync();  // The next kernel may launch now.
   const TeamShare share(arguments);
   const std::uint32_t row = share.row();
   const RowReader reader(arguments, row);
   const base::SamplingRequest request = arguments.data.RequestOf(row);
+  // The logits can be on their way while `SampleEdit` still runs.
+  if (arguments.problem.HasEdits()) {
+    share.ForEach([&](std::int32_t group, bool /*is_spare*/) {
+      reader.PrefetchAt(group * kGroupSize + TeamLane() * Slice::kSize);
+    });
+    GridDependencySync();
+  }
   share.ForEach([&](std::int32_t group, bool is_spare) {
     const bool writes = !is_spare && TeamLane() == 0;
     const Overlay overlay = reader.LoadOverlay(group);
@@ -49,7 +56,7 @@ __global__ void __launch_bounds__(kThreads, 4)
     const Summary summary = SummarizeGroup(slice, request.temperature,
                                            request.NeedsWholeMass(arguments.problem.vocabulary));
     if (writes) arguments.scratch.Summaries(row)[group] = summary;
-    if (writes && group == 0) arguments.arrivals[row] = 0;
+    if (writes && group == 0) arguments.states[row].arrivals = 0;
   });
 }
 

@@ -22,6 +22,8 @@ inline constexpr std::int64_t kTeamsPerProcessor = 128;
 inline constexpr unsigned kMinSearchThreads = 64;
 inline constexpr unsigned kMaxSearchThreads = 512;
 inline constexpr unsigned kMaxEditThreads = 1024;
+// Every supported GPU gives a block 64 KiB of shared memory, of which `SampleEdit` may take 60.
+inline constexpr unsigned kEditSharedWords = 15 << 10;
 // Where rows are many, a thread of the search takes this many summaries.
 inline constexpr std::int64_t kGroupsPerThread = 2;
 
