@@ -12,53 +12,72 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 
+// In device code, nvcc 13.0 silently compiles `std::bit_width` of 64 bits to 0.
+__device__ inline int BitWidth(Key x) {
+  const auto upper = static_cast<int>(x >> 32);
+  return upper != 0 ? 64 - __clz(upper) : 32 - __clz(static_cast<int>(x));
+}
+
 // A block's part of a pass that several share.
 struct Share {
   unsigned part = 0;
   unsigned parts = 1;
 };
 
-// Returns a row's parameters, which one thread loads into shared memory so that they take no
-// registers. If one of them or the row's index is out of range, it records that and returns null.
-__device__ inline const base::SamplingRequest* LoadRequest(const Arguments& arguments,
-                                                           std::uint32_t row) {
-  alignas(base::SamplingRequest) __shared__ char bytes[sizeof(base::SamplingRequest)];
-  __shared__ bool is_valid;
-  auto* const shared = reinterpret_cast<base::SamplingRequest*>(bytes);
-  if (threadIdx.x == 0) {
-    const base::SamplingRequest request = arguments.data.RequestOf(row);
-    *shared = request;
-    core::Fault fault{{}, nullptr, 0, -1};
-    request.Check(
-        [&](core::Fault::Kind kind, Scalar value) { fault = {kind, nullptr, value, row}; });
-    const std::int64_t source = arguments.data.SourceOf(row);
-    if (source < 0 || source >= arguments.problem.source_rows)
-      fault = {core::Fault::Kind::kIndexOutOfRange, nullptr, source, arguments.problem.source_rows};
-    is_valid = fault.limit < 0;
-    if (!is_valid) [[unlikely]]
-      RecordFault(arguments.faults, fault.kind, fault.value, fault.limit);
+// What a block needs to know of its row. It lives in shared memory, and so takes no registers.
+struct RowSetup {
+  // Two threads make it. If a parameter or the row's index is out of range, it records that.
+  __device__ __forceinline__ static const RowSetup& Load(const Arguments& arguments,
+                                                         std::uint32_t row, bool is_raw) {
+    alignas(RowSetup) __shared__ char bytes[sizeof(RowSetup)];
+    auto& shared = *reinterpret_cast<RowSetup*>(bytes);
+    if (threadIdx.x == 0) {
+      const base::SamplingRequest request = arguments.data.RequestOf(row);
+      core::Fault fault{{}, nullptr, 0, -1};
+      request.Check(
+          [&](core::Fault::Kind kind, Scalar value) { fault = {kind, nullptr, value, row}; });
+      const std::int64_t source = arguments.data.SourceOf(row);
+      if (source < 0 || source >= arguments.problem.source_rows)
+        fault = {core::Fault::Kind::kIndexOutOfRange, nullptr, source,
+                 arguments.problem.source_rows};
+      shared.request = request;
+      shared.is_valid = fault.limit < 0;
+      if (fault.limit >= 0) RecordFault(arguments.faults, fault.kind, fault.value, fault.limit);
+    } else if (threadIdx.x == kLogicalWarp) {
+      shared.reader = {arguments, row, is_raw};
+      shared.summaries =
+          is_raw ? arguments.scratch.RawSummaries(row) : arguments.scratch.Summaries(row);
+      shared.masses = arguments.scratch.Masses(row);
+    }
+    __syncthreads();
+    return shared;
   }
-  __syncthreads();
-  return is_valid ? shared : nullptr;
-}
+
+  base::SamplingRequest request;
+  RowReader reader;
+  const Summary* summaries;
+  Mass* masses;
+  bool is_valid;
+};
 
 class BlockRow {
  public:
   // Finds the largest and the smallest of the groups' maxima.
-  __device__ BlockRow(const Arguments& arguments, std::uint32_t row, bool is_raw)
-      : reader_(arguments, row, is_raw),
-        groups_(arguments.scratch.groups),
-        summaries_(is_raw ? arguments.scratch.RawSummaries(row) : arguments.scratch.Summaries(row)),
-        masses_(arguments.scratch.Masses(row)) {
+  __device__ __forceinline__ BlockRow(const RowSetup& setup, std::int32_t groups)
+      : setup_(setup), summaries_(setup.summaries), groups_(groups) {
     std::uint32_t first = ~0U;
     std::uint32_t last = 0;
-#pragma unroll 2
-    for (auto group = static_cast<std::int32_t>(threadIdx.x); group < groups_;
-         group += blockDim.x) {
-      const float max = summaries_[group].max;
-      const std::uint32_t key = Descending().Key(std::bit_cast<std::uint32_t>(max));
-      first = std::min(first, key);
-      if (max > -kInfinity) last = std::max(last, key);
+#pragma unroll 1
+    for (auto group = static_cast<std::int32_t>(2 * threadIdx.x); group < groups;
+         group += 2 * blockDim.x) {
+      const float maxima[] = {summaries_[group].max,
+                              summaries_[std::min(group + 1, groups - 1)].max};
+#pragma unroll
+      for (const float max : maxima) {
+        const std::uint32_t key = Descending().Key(std::bit_cast<std::uint32_t>(max));
+        first = std::min(first, key);
+        if (max > -kInfinity) last = std::max(last, key);
+      }
     }
     __shared__ std::uint32_t ends[2];
     __syncthreads();
@@ -72,7 +91,7 @@ class BlockRow {
     least_max_ = std::bit_cast<float>(Descending().Bits(~ends[1]));
   }
 
-  __device__ const RowReader& reader() const { return reader_; }
+  __device__ const RowReader& reader() const { return setup_.reader; }
   __device__ std::int32_t groups() const { return groups_; }
   __device__ const Summary& summary(std::int32_t group) const { return summaries_[group]; }
   __device__ float max() const { return max_; }
@@ -80,48 +99,66 @@ class BlockRow {
   __device__ float least_max() const { return least_max_; }
 
   // The mass of the row, by its summaries.
-  __device__ Mass WholeMass(const Weights& weights) const {
+  __device__ __forceinline__ Mass WholeMass(const Weights& weights) const {
     return BlockCdf(groups_, [&](std::int32_t g) { return weights.OfGroup(summaries_[g]); })
         .total();
   }
 
-  // Stores the mass that each group has up to `bound`. After a barrier, `WeighedMass` returns it.
-  __device__ __forceinline__ void Weigh(const Weights& weights, Key bound, Share share = {}) const {
+  // Stores the mass that each group has up to `bound`, which `WeighedMass` returns after a barrier.
+  // Each team first calls `note(group, mass)`, and its warp stops early if that returns true.
+  template <class Note>
+  __device__ __forceinline__ void Weigh(const Weights& weights, Key bound, Share share,
+                                        const Note& note) const {
     const Cut cut(bound);
     ForEachGroup(cut, share, [&](std::int32_t group, bool is_spare) {
-      const Slice slice = reader_.Load(group);
+      const Slice slice = reader().Load(group);
       Mass mass = 0;
 #pragma unroll
-      for (int i = 0; i < Slice::kSize; ++i)
-        mass +=
-            weights(cut.Keeps(slice.logits[i], slice.TokenAt(i)) ? slice.logits[i] : -kInfinity);
+      for (int i = 0; i < Slice::kSize; ++i) {
+        const float logit = slice.logits[i];
+        mass += weights(cut.Keeps(logit, slice.TokenAt(i)) ? +logit : -kInfinity);
+      }
+      SyncWarp();
       mass = TeamSum(mass);
-      if (!is_spare && TeamLane() == 0) StoreRelaxed(&masses_[group], mass);
+      bool is_done = false;
+      if (!is_spare && TeamLane() == 0) {
+        is_done = note(group, mass);
+        setup_.masses[group] = mass;
+      }
+      return Ballot(is_done) != 0;
     });
   }
 
   __device__ Mass WeighedMass(std::int32_t group, const Cut& cut) const {
-    return Matters(group, cut) ? LoadRelaxed(&masses_[group]) : 0;
+    return Matters(group, cut) ? setup_.masses[group] : 0;
   }
 
-  // Calls `visit(key)` for the keys from `low` to `high`, in any order.
-  template <class Visit>
+  // Calls `visit(key)` for the keys from `low` to `high`, in any order. If they are few, a loop
+  // over them needs only one copy of `visit`. If they may be many, an unrolled one is 3 times as
+  // fast.
+  template <bool kMayBeMany, class Visit>
   __device__ __forceinline__ void ForEachKey(Key low, Key high, const Visit& visit) const {
     const float most = LogitOf(low);
     const float least = LogitOf(high);
     ForEachGroup(Cut(high), {}, [&](std::int32_t group, bool is_spare) {
-      if (is_spare) return;
-      const Slice slice = reader_.Load(group);
-      // The candidates are mostly few, and a loop over them needs only one copy of `visit`.
+      if (is_spare) return false;
+      const Slice slice = reader().Load(group);
+      const auto test = [&](float logit, int i) {
+        const Key key = KeyOf(logit, slice.TokenAt(i));
+        if (key >= low && key <= high) visit(key);
+      };
       unsigned left = 0;
 #pragma unroll
-      for (int i = 0; i < Slice::kSize; ++i)
-        left |= slice.logits[i] >= least && slice.logits[i] <= most ? 1U << i : 0;
+      for (int i = 0; i < Slice::kSize; ++i) {
+        const bool is_near = slice.logits[i] >= least && slice.logits[i] <= most;
+        if (kMayBeMany && is_near) test(slice.logits[i], i);
+        left |= !kMayBeMany && is_near ? 1U << i : 0;
+      }
       for (; left != 0; left &= left - 1) {
         const int i = __ffs(static_cast<int>(left)) - 1;
-        const Key key = KeyOf(slice.LogitAt(i), slice.TokenAt(i));
-        if (key >= low && key <= high) visit(key);
+        test(slice.LogitAt(i), i);
       }
+      return false;
     });
   }
 
@@ -133,6 +170,7 @@ class BlockRow {
   // Each lane of a physical warp tests a group, and the warp's teams then share out those that
   // matter. A team that gets none repeats another's as a spare, so that `visit` can shuffle. Warps
   // take turns after a few groups, since the likely tokens of a vocabulary are often neighbours.
+  // A warp stops when `visit(group, is_spare)` returns true to all its lanes.
   template <class Visit>
   __device__ __forceinline__ void ForEachGroup(const Cut& cut, Share share,
                                                const Visit& visit) const {
@@ -140,6 +178,7 @@ class BlockRow {
     const unsigned lane = threadIdx.x % WarpSize();
     const unsigned step = share.parts * blockDim.x / kTeamLanes;
     const unsigned start = (share.part * blockDim.x + threadIdx.x - lane) / kTeamLanes;
+#pragma unroll 1
     for (unsigned first = start; first < static_cast<unsigned>(groups_);
          first += kTeamLanes * step) {
       const auto own = static_cast<std::int32_t>(first + lane / teams * step + lane % teams);
@@ -151,15 +190,14 @@ class BlockRow {
           chosen = left;
           is_spare = false;
         }
-        visit(Shuffle(own, __popcll(~chosen & (chosen - 1))), is_spare);
+        if (visit(Shuffle(own, __popcll(~chosen & (chosen - 1))), is_spare)) return;
       }
     }
   }
 
-  RowReader reader_;
-  std::int32_t groups_;
+  const RowSetup& setup_;
   const Summary* summaries_;
-  Mass* masses_;
+  std::int32_t groups_;
   float max_, least_max_;
 };
 
