@@ -24,9 +24,9 @@ struct Schema<MoeAlignBlockSize> {
   static constexpr char kSortedTokenIds[] = "sorted_token_ids";
   static constexpr char kExpertIds[] = "expert_ids";
   static constexpr char kNumTokensPostPad[] = "num_tokens_post_pad";
-  using Forms = FormList<
-      Form<In<kTopkIds>, MovedTo<3, Default<InOrNone<kExpertMap>>>, Integer<kNumExperts>,
-           Integer<kBlockSize>, Out<kSortedTokenIds>, Out<kExpertIds>, Out<kNumTokensPostPad>>>;
+  using Forms = FormList<Form<In<kTopkIds>, Default<InOrNone<kExpertMap>>,
+                              MovedTo<1, Integer<kNumExperts>>, MovedTo<2, Integer<kBlockSize>>,
+                              Out<kSortedTokenIds>, Out<kExpertIds>, Out<kNumTokensPostPad>>>;
 };
 
 // `topk_ids` is [tokens, k], and `expert_map` has an entry for each expert. Both are int32 or

@@ -14,6 +14,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 // The scratch memory of a warp of `RouteInMemory`.
 struct RouterScratch {
+  std::int64_t padded_experts;
   std::int64_t list_size;  // The most candidates or groups, with their padding.
   std::int64_t bytes;
 };
@@ -35,6 +36,7 @@ class ExpertRouter {
 // How the blocks of a partition divide the slots: into a tile for each.
 struct PartitionTiling {
   unsigned tiles;
+  unsigned threads;
   unsigned steps;  // The slots of each thread.
   math::Divider<unsigned> by_block_size;
 };

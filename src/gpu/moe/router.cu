@@ -94,6 +94,14 @@ __device__ __forceinline__ routing::Normalizer Normalize(Scoring scoring, unsign
   return {shift, ReduceFirst(lanes, sum, [](float a, float b) { return a + b; })};
 }
 
+template <std::size_t kCount>
+__device__ __forceinline__ std::array<float, kCount> Masked(const RoutingProblem& problem,
+                                                            std::array<float, kCount> logits) {
+#pragma unroll
+  for (float& logit : logits) logit = routing::MaskAbove(problem.largest_logit, logit);
+  return logits;
+}
+
 // Whether this lane's group is among the best. Each has 2 to the `log_lanes` neighbouring lanes.
 template <int kCount>
 __device__ __forceinline__ bool IsGroupKept(const RoutingProblem& problem, unsigned log_lanes,
@@ -140,9 +148,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   LaneFloats<kCount> loaded, loaded_bias;
   loaded.Load(data.logits, problem.dtype, token * problem.token_stride + first, left);
   if constexpr (kHasBias) loaded_bias.Load(data.bias, problem.bias_type, first, left);
-  std::array logits = loaded.Widen(problem.dtype);
-#pragma unroll
-  for (float& logit : logits) logit = routing::MaskAbove(problem.largest_logit, logit);
+  const std::array logits = Masked(problem, loaded.Widen(problem.dtype));
   scratch.logits[LaneId()] = Pack<float, kCount>::From([&](int i) { return logits[i]; });
   routing::Normalizer normalizer;
   if (problem.NeedsSoftmax(data)) {
@@ -210,67 +216,75 @@ __device__ void DropGroups(const RoutingProblem& problem, std::uint32_t* keys, W
   SyncWarp();
 }
 
-// The logits and the keys are in shared memory, or else in `workspace`. Lane l has the experts
-// l, l + 32, ... It selects 32 experts at a time.
+// The logits and the keys are in shared memory, or else in `workspace`. The lanes take turns, with
+// a few consecutive experts at a time. It selects 32 experts in a round.
 template <bool kIsShared>
 __global__ void __launch_bounds__(kStreamingThreads)
     RouteInMemory(const RowTasks tokens, const RoutingProblem problem,
                   const RoutingProblem::Data data, const RouterScratch scratch,
                   char* const workspace) {
+  constexpr int kCount = moe_tuning::kMemoryLaneExperts;
+  using Logits = Pack<float, kCount>;
+  using Keys = Pack<std::uint32_t, kCount>;
   const unsigned task = WarpTask();
   const std::int64_t token = tokens.first_row + task;
-  const unsigned experts = problem.experts;
   GridDependencySync();
   if (task >= tokens.count) return;
-  auto* const items = reinterpret_cast<Item*>(
+  auto* const logits = reinterpret_cast<float*>(
       kIsShared ? static_cast<char*>(DynamicSharedMemory()) + WarpId() * scratch.bytes
                 : workspace + task * scratch.bytes);
+  auto* const keys = reinterpret_cast<std::uint32_t*>(logits + scratch.padded_experts);
+  auto* const items = reinterpret_cast<Item*>(keys + scratch.padded_experts);
+  auto* const picks = reinterpret_cast<unsigned*>(items + scratch.list_size);
   const WarpItemList list(items);
-  auto* const logits = reinterpret_cast<float*>(items + scratch.list_size);
-  auto* const keys = reinterpret_cast<std::uint32_t*>(logits + experts);
-  unsigned* const picks = keys + experts;
-
-  // Load. The bias waits in the place of the keys.
-  constexpr int kCount = 8;
+  const auto for_each_turn = [&](const auto& body) {
 #pragma unroll 1
-  for (unsigned first = LaneId() * kCount; first < experts; first += kLogicalWarp * kCount) {
-    const auto left = static_cast<int>(experts - first);
-    LaneFloats<kCount> loaded, loaded_bias;
-    loaded.Load(data.logits, problem.dtype, token * problem.token_stride + first, left);
-    if (data.bias != nullptr) loaded_bias.Load(data.bias, problem.bias_type, first, left);
-    const std::array values = loaded.Widen(problem.dtype);
-    const std::array bias = loaded_bias.Widen(problem.bias_type);
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      if (i >= left) continue;
-      logits[first + i] = routing::MaskAbove(problem.largest_logit, values[i]);
-      keys[first + i] = std::bit_cast<std::uint32_t>(bias[i]);
+    for (unsigned turn = 0; turn < problem.experts; turn += kLogicalWarp * kCount) {
+      const unsigned first = turn + LaneId() * kCount;
+      body(first, *reinterpret_cast<Logits*>(logits + first),
+           *reinterpret_cast<Keys*>(keys + first));
     }
-  }
-  SyncWarp();
+  };
+
+  // Load, and make the keys.
+  for_each_turn([&](unsigned first, Logits& own_logits, Keys& own_keys) {
+    LaneFloats<kCount> loaded;
+    loaded.Load(data.logits, problem.dtype, token * problem.token_stride + first,
+                static_cast<int>(problem.experts - first));
+    const std::array values = Masked(problem, loaded.Widen(problem.dtype));
+    own_logits = Logits::From([&](int i) { return values[i]; });
+    own_keys = Keys::From([&](int i) { return routing::KeyOf(values[i]); });
+  });
   routing::Normalizer normalizer;
   if (problem.NeedsSoftmax(data)) {
     normalizer = Normalize(Scoring::kSoftmax, kLogicalWarp, [&](const auto& body) {
-      for (unsigned e = LaneId(); e < experts; e += kLogicalWarp) body(logits[e]);
+      for_each_turn([&](unsigned /*first*/, const Logits own_logits, const Keys& /*keys*/) {
+#pragma unroll
+        for (int i = 0; i < kCount; ++i) body(own_logits[i]);
+      });
     });
   }
-
-  // Make the keys.
-#pragma unroll 2
-  for (unsigned e = LaneId(); e < experts; e += kLogicalWarp) {
-    keys[e] = data.bias == nullptr ? routing::KeyOf(logits[e])
-                                   : routing::BiasedKey(Library{}, problem.scoring, logits[e],
-                                                        std::bit_cast<float>(keys[e]), normalizer);
+  if (data.bias != nullptr) {
+    for_each_turn([&](unsigned first, const Logits own_logits, Keys& own_keys) {
+      LaneFloats<kCount> loaded;
+      loaded.Load(data.bias, problem.bias_type, first, static_cast<int>(problem.experts - first));
+      const std::array bias = loaded.Widen(problem.bias_type);
+      routing::VisitScoring(problem.scoring, [&](Scoring scoring) {
+        own_keys = Keys::From([&](int i) {
+          return routing::BiasedKey(Library{}, scoring, own_logits[i], bias[i], normalizer);
+        });
+      });
+    });
   }
   SyncWarp();
   if (problem.DropsGroups()) DropGroups(problem, keys, list);
 
   // Select.
   const auto for_each_item = [&](const auto& body) {
-    for (unsigned first = 0; first < experts; first += kLogicalWarp) {
-      const unsigned e = first + LaneId();
-      body(routing::ItemOf(e < experts ? keys[e] : kExcluded, e));
-    }
+    for_each_turn([&](unsigned first, const Logits& /*logits*/, const Keys own_keys) {
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) body(routing::ItemOf(own_keys[i], first + i));
+    });
   };
 #pragma unroll 1
   for (unsigned done = 0; done < problem.k; done += kLogicalWarp) {
@@ -308,12 +322,13 @@ int LaneExperts(const RoutingProblem& problem) {
 }
 
 RouterScratch ScratchFor(const RoutingProblem& problem) {
-  const std::int64_t candidates = math::CeilDiv<std::int64_t>(problem.experts, kLogicalWarp) *
-                                  std::min(problem.k, kLogicalWarp);
+  constexpr int kTurn = kLogicalWarp * moe_tuning::kMemoryLaneExperts;
+  const std::int64_t padded = math::CeilDiv<std::int64_t>(problem.experts, kTurn) * kTurn;
+  const std::int64_t candidates = padded / kLogicalWarp * std::min(problem.k, kLogicalWarp);
   const std::int64_t list_size =
       std::max<std::int64_t>({candidates, problem.groups, kLogicalWarp}) + WarpItemList::kBatch;
-  const std::int64_t words = 2 * list_size + 2 * std::int64_t{problem.experts} + problem.k;
-  return {list_size, math::CeilDiv(4 * words, kPackBytes) * kPackBytes};
+  const std::int64_t words = 2 * padded + 2 * list_size + problem.k;
+  return {padded, list_size, math::CeilDiv(4 * words, kPackBytes) * kPackBytes};
 }
 
 template <int kCount>

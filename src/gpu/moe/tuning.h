@@ -1,6 +1,6 @@
 #pragma once
 
-// The thresholds of the moe family. Measured on an H100.
+// The thresholds of the moe family. Measured on an H200.
 
 #include <cstdint>
 
@@ -11,26 +11,29 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::moe_tuning {
 
 // A lane keeps up to this many of a token's experts in registers, which takes about 64 of them.
 inline constexpr int kMaxLaneExperts = 16;
-// Otherwise a block keeps its tokens in shared memory up to the first size, which holds about 1500
+// Otherwise it takes this many at a time from memory.
+inline constexpr int kMemoryLaneExperts = 8;
+// A block keeps its tokens in shared memory up to the first size, which holds about 1500
 // experts. Beyond that they are in the workspace, and a launch takes as many as fit the second.
 inline constexpr std::int64_t kMaxRouterSharedBytes = 64 << 10;
 inline constexpr std::int64_t kMaxRouterWorkspace = 32 << 20;
 
 // A block of the partition has a thread for each expert of a pass, and a counter for each of those
 // in each warp: 32 KiB.
-inline constexpr unsigned kPartitionThreads = 512;
+inline constexpr unsigned kMaxPartitionThreads = 512;
 // One block partitions up to this many slots alone, if it need not write more padding than this.
-// Each takes it about as long as a second launch.
-inline constexpr std::int64_t kMaxSingleBlockSlots = 4096;
+// A step of 512 slots takes it 0.9 us, and a second launch 1.3.
+inline constexpr std::int64_t kMaxSingleBlockSlots = 1024;
 inline constexpr std::int64_t kMaxSingleBlockFill = 32 << 10;
-// Every block reads the histograms of all tiles, so there are few tiles, and none is small.
-inline constexpr std::int64_t kMinTileSlots = 2048;
-inline constexpr std::int64_t kMaxTiles = 128;
-// A block writes this many elements of padding.
-inline constexpr std::int64_t kFillPerBlock = 4096;
+// Every block reads the histograms of all tiles, with the second number of loads in flight.
+inline constexpr std::int64_t kMaxTiles = 64;
+inline constexpr unsigned kHistogramLoads = 4;
+// A thread writes this many elements of padding in the time that its first id takes to load.
+inline constexpr std::int64_t kFillPerThread = 16;
 
 // Up to this many slots, experts and bytes in a row, each warp that copies a row finds its position
-// by itself. That work is quadratic, but saves a launch. A lane has the last number of ids in
+// by itself. That work is quadratic, but saves a launch: 2.7 us for 8 slots, and 1.5 for 1024.
+// A lane has the last number of ids in
 // flight.
 inline constexpr std::int64_t kMaxAllPairsSlots = 1024;
 inline constexpr std::int64_t kMaxAllPairsExperts = 1024;
@@ -39,9 +42,19 @@ inline constexpr int kAllPairsIds = 16;
 // The units of a row that one lane copies.
 inline constexpr int kCopyUnroll = 4;
 
-// The rows that a lane of the combination has in flight.
-inline constexpr int kCombineRows = 8;
-// Rows of up to this size in all are prefetched into the L2 cache while their ids load.
+// A lane of the combination has this many packs in flight, one from each of as many rows.
+inline constexpr int kCombineLoads = 8;
+// With fewer slots than that and so many outputs, it takes several packs from each of two rows.
+// That is 1.6 times as fast for a k of 2. A small call would lose 0.7 us for each further pair of
+// rows.
+inline constexpr std::int64_t kMinWideOutputs = 1 << 18;
+// If the rows are not aligned to packs, it has this many elements of each row in flight.
+inline constexpr int kUnalignedColumns = 4;
+// This many blocks fit a multiprocessor. Unless it is told so, nvcc aims at 32 registers, and
+// waits for one row at a time.
+inline constexpr int kMinCombineBlocks = 4;
+// Rows of up to this size in all are prefetched into the L2 cache while their ids load,
+// which saves up to 0.6 us if they are not there.
 inline constexpr std::int64_t kMaxPrefetchedBytes = 4 << 20;
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::moe_tuning

@@ -131,7 +131,7 @@ struct CombineProblem {
   std::int64_t k;
   std::int64_t width;
   // Slot `j` of a token reads the row at `token * token_stride + row * row_stride`, where `row` is
-  // its id if `ids_are_rows`, and else `j`. It fits in int32.
+  // its id if `ids_are_rows`, and else `j`.
   std::int64_t token_stride;
   std::int64_t row_stride;
   bool ids_are_rows;

@@ -219,6 +219,7 @@ MoeAlignBlockSize::MoeAlignBlockSize(const Tensor& topk_ids, const TensorOrNone&
       check.Fail("{} has shape {}; expected a vector of at least {} elements", name,
                  core::Bracketed(out.shape()), least);
     }
+    CheckCount(check, "the size of an output", SizeOf(out, 0), 0);
     check.Type(name, out, kInt32);
     check.SameDevice(name, out, "topk_ids", topk_ids);
   };

@@ -53,14 +53,25 @@ PROPERTY_TEST(CombineTest, UnpermuteAddsInOrderAndRoundsOnce, 150) {
 }
 
 DEVICE_TEST(CombineTest, WideRowsOfEveryDtypeMayBeAlignedOrNot) {
-  const Threads threads(3);
-  const Array inverse = Make(kInt32, {2, 3}, {4, 0, 2, 1, -1, 3});
-  const Array weights = Patterned(Pattern::kRandom, device(), kFloat32, {2, 3});
+  Draw draw(device(), 1);
   for (const DataType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64}) {
     for (const std::size_t shift : {0, 1}) {
       CheckUnpermutation(Patterned(Pattern::kRandom, device(), dtype, {5, 2056}, Shifted(shift)),
-                         inverse, weights, Empty(dtype, {2, 2056}));
+                         draw.Index({2, 9}, -1, 5),
+                         Patterned(Pattern::kRandom, device(), kFloat32, {2, 9}),
+                         Empty(dtype, {2, 2056}));
     }
+  }
+}
+
+// A GPU then takes several packs from each row.
+DEVICE_TEST(CombineTest, ManyTokensMayHaveFewSlots) {
+  const Threads threads(3);
+  Draw draw(device(), 1);
+  for (const DataType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64}) {
+    CheckUnpermutation(
+        Patterned(Pattern::kRandom, device(), dtype, {5, 2056}), draw.Index({128, 3}, -1, 5),
+        Patterned(Pattern::kRandom, device(), dtype, {128, 3}), Empty(dtype, {128, 2056}));
   }
 }
 
