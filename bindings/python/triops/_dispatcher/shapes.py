@@ -134,7 +134,7 @@ def _shapes_by_aten(example: _Example, layouts: list[_Layout]) -> list[Any]:
 
 
 def _shapes_by_probing(example: _Example, layouts: list[_Layout]) -> list[Any]:
-    """Finds the sizes that are copies of an input's. If another one varies, the shapes are fixed."""
+    """Finds the sizes that are multiples of an input's. If another one varies, all are fixed."""
     shapes = [list(layout.shape) for layout in layouts]
     for key, symbol in example.symbols.items():
         if not _follow(example, key, symbol, layouts, shapes):
@@ -147,14 +147,14 @@ def _shapes_by_probing(example: _Example, layouts: list[_Layout]) -> list[Any]:
 def _follow(
     example: _Example, key: Any, symbol: Any, layouts: list[_Layout], shapes: list[Any]
 ) -> bool:
-    """Puts `symbol` into `shapes` wherever they copy it, and tells if that explains all changes."""
+    """Puts `symbol` into `shapes` wherever they follow it, and tells if that explains all changes."""
     old = example.value(symbol)
     # It may have to stay equal to others: those on the same axis, or all that are equal to it now.
     equal = [k for k, other in example.symbols.items() if example.value(other) == old]
     aligned = [k for k in equal if example.axes.get(k) == example.axes.get(key)]
     for group in ([key], aligned, equal):
         probes = {}
-        for new in (2, 2 * old + _UNKNOWN_SIZE):
+        for new in (2, 2 * old + _UNKNOWN_SIZE, 2 * old + _UNKNOWN_SIZE**2):
             try:
                 probes[new] = example.infer(dict.fromkeys(group, new))
             except Error:
@@ -169,8 +169,10 @@ def _follow(
         if any(len(probe[i].shape) != len(layout.shape) for probe in probes.values()):
             return False
         for d, size in enumerate(layout.shape):
-            if size == old and all(probe[i].shape[d] == new for new, probe in probes.items()):
-                shapes[i][d] = symbol
+            factor = max(size // old, 1) if old > 0 and isinstance(shapes[i][d], int) else 1
+            sizes = {old: size} | {new: probe[i].shape[d] for new, probe in probes.items()}
+            if all(found == factor * new for new, found in sizes.items()):
+                shapes[i][d] = factor * symbol if factor > 1 else symbol
             elif any(probe[i].shape[d] != size for probe in probes.values()):
                 return False
     return True
