@@ -254,6 +254,11 @@ def aminmax(p: Point) -> Call:
     return (x,)
 
 
+def layer_norm(p: Point) -> Call:
+    x = p.tensor(FLOATS)
+    return x, x.shape[-1:], p.dense(x.shape[-1:], x.dtype), p.dense(x.shape[-1:], x.dtype)
+
+
 def searchsorted(p: Point) -> Call:
     x = p.tensor()
     rows = x.shape[:-1] if p.pick("rows", ("one", "each")) == "each" else ()
@@ -423,6 +428,12 @@ ENGINES: dict[str, dict[str, Callable[[Point], Call]]] = {
         "cummax": along,
         "cummin": along,
         "logcumsumexp": along_floats,
+    },
+    "normalize": {
+        "softmax": along_floats,
+        "log_softmax": along_floats,
+        "logsumexp": along_floats,
+        "layer_norm": layer_norm,
     },
     "sort": {"sort": sort},
     "select": {"topk": ranked, "kthvalue": ranked, "median": along, "mode": along},

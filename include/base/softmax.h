@@ -19,6 +19,7 @@ TensorSpec InferSoftmax(const char* op, const Tensor& input, std::int64_t dim,
 std::int64_t CheckSoftmax(const char* op, const Tensor& input, std::int64_t dim, const Tensor& out);
 // The dtype of the result. Only a half type may have the flag.
 DataType DtypeByFlag(const char* op, const Tensor& input, bool half_to_float);
+void CheckDtypeByFlag(const char* op, const Tensor& input, bool half_to_float, const Tensor& out);
 
 // The second form is ATen's `_softmax`.
 template <class Key>
@@ -31,7 +32,7 @@ struct SoftmaxSchema {
 
   static void Forward(const auto& next, const Tensor& input, std::int64_t dim, bool half_to_float,
                       const Tensor& out) {
-    CheckDtypeOfOut(Schema<Key>::kName, out, DtypeByFlag(Schema<Key>::kName, input, half_to_float));
+    CheckDtypeByFlag(Schema<Key>::kName, input, half_to_float, out);
     next(input, dim, out);
   }
 };

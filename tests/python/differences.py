@@ -121,6 +121,7 @@ ROUNDED |= {"erf", "erfc", "erfinv", "lgamma", "digamma", "polygamma"}
 ROUNDED |= {"sum", "prod", "mean", "var", "std", "trace", "norm", "linalg.vector_norm"}
 ROUNDED |= {"renorm", "dist"}
 ROUNDED |= {"quantile", "nanquantile", "logcumsumexp"}
+ROUNDED |= {"softmax", "log_softmax", "logsumexp", "layer_norm", "silu", "gelu"}
 ROUNDED |= {"index_put", "index_reduce"}
 ROUNDED |= {"embedding_bag", "segment_reduce"}
 PRODUCTS = {"dot", "mv", "mm", "bmm", "addmv", "addmm", "addr", "addbmm", "baddbmm"}
@@ -133,7 +134,7 @@ RESULTS = [
     ("kthvalue median nanmedian mode", "among equal values the lowest index wins", first_index),
     ("cumsum cumprod", "half types accumulate in float32 and round once", accumulated_widely),
     (
-        "add sub div cross round",
+        "add sub div cross round log_softmax",
         "half types are computed in float32 and rounded once",
         rounded_once,
     ),

@@ -25,10 +25,12 @@ DTYPES = [getattr(torch, name) for name in _libraries.DTYPES]
 RENAMED = {"zero_": "zero"}
 RENAMED |= {"nn.functional.embedding": "embedding"}
 RENAMED |= {"_segment_reduce": "segment_reduce", "nn.functional.embedding_bag": "embedding_bag"}
+RENAMED |= {f"nn.functional.{name}": name for name in ("gelu", "layer_norm", "relu", "silu")}
 # PyTorch has no entry for these; test_operators.py has their tests.
 WITHOUT_ENTRY = {"copy", "fill_slice_with_index", "sort_key_value"}
 WITHOUT_ENTRY |= {"index", "embedding_dense_backward"}  # See test_subscripts.py.
 WITHOUT_ENTRY |= {"embedding_bag_dense_backward"}  # See test_ragged.py.
+WITHOUT_ENTRY |= {"fused_add_rms_norm", "rms_norm", "silu_and_mul"}  # See test_layers.py.
 
 
 def functions(module, prefix=""):
@@ -47,6 +49,7 @@ def name_of(info):
 
 
 ENTRIES = [info for info in op_db if name_of(info) in OPERATORS]
+ENTRIES = [info for info in ENTRIES if info.variant_test_name != "complex"]
 for_entries = pytest.mark.parametrize("info", ENTRIES, ids=lambda info: info.full_name)
 
 
@@ -73,7 +76,9 @@ def call_of(info, sample):
         with Recorder(name_of(info)), contextlib.suppress(TypeError):
             info.op(sample.input, *sample.args, **sample.kwargs)
     except Recorded as recorded:
-        return recorded.args
+        args, kwargs = recorded.args
+        # `relu` and `silu` pass on `inplace=False`. Ours have `out=` for that.
+        return args, {key: x for key, x in kwargs.items() if key != "inplace" or x}
     return (sample.input, *sample.args), sample.kwargs
 
 

@@ -205,6 +205,8 @@ def test_vmap_equals_a_loop_and_runs_our_kernels(cases, kernel_calls):
         assert_near(got, want, case)
         # Only ATen's return the further results that their derivatives need.
         allowed = {"_linalg_solve_ex", "_embedding_bag", "_embedding_bag_forward_only"}
+        if case.name == "layer_norm":  # ATen's rule also applies a batch of weights by itself.
+            allowed = {"native_layer_norm", "mul", "add"}
         assert recorder.computed_by_aten() <= allowed, case.summary
 
 

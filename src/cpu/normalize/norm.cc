@@ -1,6 +1,6 @@
 // RMS norm and layer norm of a tile, row by row in the cache: the residual is added, the moments
-// are reduced (math/moments.h), and the results are written. A row whose squares leave the range is
-// scaled by a power of two and reduced again.
+// are reduced (math/row_moments.h), and the results are written. A row whose squares leave the
+// range is scaled by a power of two and reduced again.
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +9,7 @@
 #include "cpu/normalize/tile_operand.h"
 #include "cpu/primitives/independent.h"
 #include "cpu/runtime/isa.h"
-#include "math/moments.h"
+#include "math/row_moments.h"
 
 #define HWY_TARGET_INCLUDE "cpu/normalize/norm.cc"
 #include <hwy/foreach_target.h>
@@ -22,7 +22,7 @@ namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 // A segment as the `Row` of `math::MomentsOf`.
 template <class Real>
 class SegmentSums {
-  using Lanes = Line<Real>;
+  using Lanes = LaneLine<Real>;
   using Vector = typename Lanes::Vector;
 
  public:
@@ -36,31 +36,35 @@ class SegmentSums {
 
   math::Deviations<Real> Deviations(Real scale, Real pivot) const {
     const typename Lanes::Tag d;
-    const std::int64_t whole = length_ / Lanes::kLanes * Lanes::kLanes;
     math::Deviations<double> total{};
-    for (std::int64_t i = whole; i < length_; ++i) {
-      const double gap = row_[i] * scale - pivot;
-      total = total + math::Deviations<double>{gap, gap * gap};
+    if (length_ < Lanes::kLanes) {
+      for (std::int64_t i = 0; i < length_; ++i) {
+        const double gap = row_[i] * scale - pivot;
+        total = total + math::Deviations<double>{gap, gap * gap};
+      }
     }
-    for (std::int64_t begin = 0; begin < whole; begin += row_tuning::kSumBlock) {
+    for (std::int64_t begin = 0, end = 0; length_ - begin >= Lanes::kLanes; begin = end) {
+      end = begin + row_tuning::kSumBlock;
+      if (length_ - end < Lanes::kLanes) end = length_;
       Lanes sums(0), squares(0);
-      ForEachVector(row_ + begin, std::min(row_tuning::kSumBlock, whole - begin), Real{0}, nullptr,
-                    [&](std::int64_t k, Vector x) HWY_ATTR {
-                      const Vector gap = hn::MulSub(x, hn::Set(d, scale), hn::Set(d, pivot));
-                      sums.vectors[k] = hn::Add(sums.vectors[k], gap);
-                      squares.vectors[k] = hn::MulAdd(gap, gap, squares.vectors[k]);
-                    });
+      ForEachVector(
+          row_ + begin, end - begin, nullptr,
+          [&](Vector x) HWY_ATTR { return hn::MulSub(x, hn::Set(d, scale), hn::Set(d, pivot)); },
+          [&](std::int64_t k, Vector /*x*/, Vector gap) HWY_ATTR {
+            sums.vectors[k] = hn::Add(sums.vectors[k], gap);
+            squares.vectors[k] = hn::MulAdd(gap, gap, squares.vectors[k]);
+          });
       total = total + math::Deviations<double>{sums.Fold(AddLanes{}), squares.Fold(AddLanes{})};
     }
     return {static_cast<Real>(total.sum), static_cast<Real>(total.squares)};
   }
 
   Real LargestMagnitude() const {
-    Lanes maxima(0);
-    ForEachVector(row_, length_, Real{0}, nullptr, [&](std::int64_t k, Vector x) HWY_ATTR {
-      maxima.vectors[k] = hn::Max(hn::Abs(x), maxima.vectors[k]);
-    });
-    return maxima.Fold(MaxOfLanes{});
+    if (length_ >= Lanes::kLanes)
+      return Largest(row_, length_, [](Vector x) HWY_ATTR { return hn::Abs(x); });
+    Real max = 0;
+    for (std::int64_t i = 0; i < length_; ++i) max = std::max(max, std::fabs(row_[i]));
+    return max;
   }
 
  private:
@@ -71,7 +75,7 @@ class SegmentSums {
 template <class Real>
 class NormWorker {
  public:
-  using Partial = math::Moments<Real>;
+  using Partial = math::RowMoments<Real>;
   using Merge = math::MergeMoments;
 
   static void Run(const RowTiles& tiles, const core::Context& context,
@@ -89,25 +93,26 @@ class NormWorker {
         bias_(data.bias, problem.parameter_type, {buffers_[3], scratch_}) {}
 
   HWY_FLATTEN void Whole(const RowTile& tile) {
-    const Lines<Real> x = ReadSum(tile);
-    Finish(tile, x, [&](std::int64_t r) HWY_ATTR {
-      const SegmentSums<Real> sums(x[r], tile.length);
-      const Partial moments = MomentsOf(sums, 1);
-      return eps_.IsInRange(moments) ? moments : ScaledMomentsOf(sums);
-    });
+    const TileLines<Real> x = ReadSum(tile);
+    Partial totals[row_tuning::kMaxTileRows];
+    for (std::int64_t r = 0; r < tile.rows; ++r) {
+      totals[r] = MomentsOf({x[r], tile.length}, 1);
+      if (!eps_.IsInRange(totals[r])) totals[r] = ScaledMomentsOf({x[r], tile.length});
+    }
+    Finish(tile, x, totals);
   }
 
   // Partials are always scaled, as merging them squares the gaps between their means.
   void Reduce(const RowTile& tile, Partial* partials) {
-    const Lines<Real> x = ReadSum(tile);
+    const TileLines<Real> x = ReadSum(tile);
     for (std::int64_t r = 0; r < tile.rows; ++r) partials[r] = ScaledMomentsOf({x[r], tile.length});
   }
 
-  HWY_FLATTEN void Write(const RowTile& tile, const Partial* /*partials*/, const Partial* totals) {
+  void Write(const RowTile& tile, const Partial* /*partials*/, const Partial* totals) {
     Finish(tile,
            residual_.IsGiven() ? Read(residual_, tile, base::kRowResidual)
                                : Read(input_, tile, base::kRowInput),
-           [&](std::int64_t r) { return totals[r]; });
+           totals);
   }
 
  private:
@@ -121,20 +126,21 @@ class NormWorker {
     return MomentsOf(sums, eps_.ScaleFor(sums.LargestMagnitude()));
   }
 
-  [[gnu::noinline]] static Lines<Real> Read(const TileOperand<Real>& operand, const RowTile& tile,
-                                            base::RowOperand which) {
+  [[gnu::noinline]] static TileLines<Real> Read(const TileOperand<Real>& operand,
+                                                const RowTile& tile, base::RowOperand which) {
     return operand.Read(tile.at[which], tile.BlockOf(which));
   }
 
   // The input, or the residual once the input has been added to it and the sum has been rounded.
-  [[gnu::noinline]] Lines<Real> ReadSum(const RowTile& tile) {
-    const Lines<Real> x = Read(input_, tile, base::kRowInput);
+  [[gnu::noinline]] TileLines<Real> ReadSum(const RowTile& tile) {
+    const TileLines<Real> x = Read(input_, tile, base::kRowInput);
     if (!residual_.IsGiven()) return x;
-    const Lines<Real> sums = Read(residual_, tile, base::kRowResidual);
+    const TileLines<Real> sums = Read(residual_, tile, base::kRowResidual);
     for (std::int64_t r = 0; r < tile.rows; ++r) {
       Real* const sum = sums[r];
       const Real* const term = x[r];
-      for (std::int64_t i = 0; i < tile.length; ++i) sum[i] += term[i];
+      TRIOPS_INDEPENDENT
+      for (std::int64_t i = 0, length = tile.length; i < length; ++i) sum[i] += term[i];
     }
     residual_.Write(tile.at[base::kRowResidual], tile.BlockOf(base::kRowResidual));
     return Read(residual_, tile, base::kRowResidual);
@@ -149,32 +155,32 @@ class NormWorker {
     return buffer;
   }
 
-  template <class MomentsOfRow>
-  HWY_INLINE void Finish(const RowTile& tile, const Lines<Real>& x,
-                         const MomentsOfRow& moments_of) {
+  [[gnu::noinline]] void Finish(const RowTile& tile, const TileLines<Real>& x,
+                                const Partial* totals) {
     if (tile.begin != parameters_begin_) {
       parameters_begin_ = tile.begin;
       weights_ = ReadParameter(weight_, tile, 1, buffers_[2]);
       if (centers_) biases_ = ReadParameter(bias_, tile, 0, buffers_[3]);
     }
     const Block block = tile.BlockOf(base::kRowOut);
-    const Lines<Real> results = out_.Place(tile.at[base::kRowOut], block);
+    const TileLines<Real> results = out_.Place(tile.at[base::kRowOut], block);
+    const std::int64_t length = tile.length;
     const Real* const weight = weights_;
     const Real* const bias = biases_;
     for (std::int64_t r = 0; r < tile.rows; ++r) {
-      const Partial moments = moments_of(r);
+      const Partial moments = totals[r];
       const Real factor = 1 / std::sqrt(eps_.AddedTo(moments));
       const Real* const in = x[r];
       Real* const out = results[r];
       if (centers_) {
         TRIOPS_INDEPENDENT
-        for (std::int64_t i = 0; i < block.columns; ++i) {
+        for (std::int64_t i = 0; i < length; ++i) {
           const Real centered = in[i] * moments.scale - moments.pivot - moments.offset;
           out[i] = centered * factor * weight[i] + bias[i];
         }
       } else {
         TRIOPS_INDEPENDENT
-        for (std::int64_t i = 0; i < block.columns; ++i)
+        for (std::int64_t i = 0; i < length; ++i)
           out[i] = in[i] * moments.scale * factor * weight[i];
       }
     }
@@ -200,7 +206,7 @@ namespace {
 
 template <class Real>
 constexpr RowTiles::Options kOptions{sizeof(Real), row_tuning::kNormSegmentBytes,
-                                     sizeof(math::Moments<Real>), /*may_be_columnar=*/false};
+                                     sizeof(math::RowMoments<Real>), /*may_be_columnar=*/false};
 
 }  // namespace
 

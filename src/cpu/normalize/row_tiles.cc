@@ -10,16 +10,15 @@ using math::CeilDiv;
 RowTiles::RowTiles(const base::RowLayout& layout, const Options& options,
                    core::Workspace& workspace)
     : layout_(layout),
-      segment_(std::min(layout.length, options.segment_bytes / options.real_size)),
-      segments_(CeilDiv(layout.length, segment_)) {
+      line_(kCacheLine / options.real_size),
+      segments_(CeilDiv(layout.length, options.segment_bytes / options.real_size)) {
   const std::int64_t run = layout.starts.inner().size;
-  is_columnar_ =
-      options.may_be_columnar && run >= row_tuning::kMinColumnarRows &&
-      (layout.IsColumnar(base::kRowInput) || layout.length < row_tuning::kMinUntransposedLength);
-  const std::int64_t row_bytes = segment_ * options.real_size;
-  const std::int64_t line = kCacheLine / options.real_size;
+  is_columnar_ = options.may_be_columnar &&
+                 (layout.length < row_tuning::kMinUntransposedLength ||
+                  (layout.IsColumnar(base::kRowInput) && run >= row_tuning::kMinColumnarRows));
+  const std::int64_t row_bytes = CeilDiv(layout.length, segments_) * options.real_size;
   tile_rows_ = is_columnar_
-                   ? std::max(row_tuning::kColumnarTileBytes / row_bytes / line * line, line)
+                   ? std::max(row_tuning::kColumnarTileBytes / row_bytes / line_ * line_, line_)
                    : std::max<std::int64_t>(row_tuning::kTileBytes / row_bytes, 1);
   tile_rows_ = std::min({tile_rows_, row_tuning::kMaxTileRows, run});
   groups_per_run_ = CeilDiv(run, tile_rows_);
@@ -29,18 +28,24 @@ RowTiles::RowTiles(const base::RowLayout& layout, const Options& options,
                         static_cast<double>(layout.length));
   threads_ = static_cast<int>(std::min<std::int64_t>(threads_, groups_ * segments_));
   teams_ = static_cast<int>(std::min<std::int64_t>(threads_, groups_));
-  if (segments_ > 1) {
-    partials_ = workspace.Reserve<char>(teams_ * segments_ * tile_rows_ *
-                                        static_cast<std::int64_t>(options.partial_size));
+  if (segments_ == 1) return;
+  partials_ = workspace.Reserve<char>(teams_ * segments_ * tile_rows_ *
+                                      static_cast<std::int64_t>(options.partial_size));
+  if (options.keeps_tiles && (is_columnar_ || !options.writes_in_place)) {
+    const std::int64_t rows = is_columnar_ ? CeilDiv(tile_rows_, line_) * line_ : tile_rows_;
+    kept_bytes_ = rows * CeilDiv(CeilDiv(layout.length, line_), segments_) * kCacheLine;
+    kept_ = workspace.Reserve<char>(teams_ * segments_ * kept_bytes_);
   }
 }
 
 RowTile RowTiles::TileAt(std::int64_t group, std::int64_t segment) const {
   const core::Axis& run = layout_.starts.inner();
   const std::int64_t first = group % groups_per_run_ * tile_rows_;
-  const std::int64_t begin = segment * segment_;
+  // The segments are whole cache lines, and about equally long, so none is short.
+  const Span lines = Span{0, CeilDiv(layout_.length, line_)}.Part(segment, segments_);
+  const std::int64_t begin = lines.begin * line_;
   RowTile tile{std::min(tile_rows_, run.size - first),
-               std::min(segment_, layout_.length - begin),
+               std::min(lines.end * line_, layout_.length) - begin,
                begin,
                is_columnar_,
                layout_.starts.OffsetsAt(group / groups_per_run_ * run.size + first),

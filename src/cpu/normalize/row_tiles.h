@@ -27,6 +27,7 @@ struct RowTile {
   core::Offsets at;           // Each operand's offset of the first element,
   core::Offsets steps;        // its stride along a row,
   core::Offsets row_strides;  // and that between rows.
+  void* kept = nullptr;       // With `keeps_tiles`, its memory from `Reduce` until `Write`.
 
   // An operand's part, with the axis of the vectors innermost.
   Block BlockOf(std::size_t operand) const {
@@ -42,6 +43,10 @@ class RowTiles {
     std::int64_t segment_bytes;
     std::size_t partial_size;  // Of the statistics of a row's segment.
     bool may_be_columnar;
+    // Whether `Write` needs what `Reduce` has computed. That waits in the workspace, unless the
+    // loops can use the output in place.
+    bool keeps_tiles = false;
+    bool writes_in_place = false;
   };
 
   RowTiles(const base::RowLayout& layout, const Options& options, core::Workspace& workspace);
@@ -59,9 +64,7 @@ class RowTiles {
         if (segments_ == 1) {
           worker.Whole(TileAt(group, 0));
         } else {
-          auto* const partials = reinterpret_cast<typename Worker::Partial*>(partials_.In(context));
-          RunSegments(worker, position.team, group,
-                      partials + position.index * segments_ * tile_rows_);
+          RunSegments(worker, context, position, group);
         }
       }
     };
@@ -71,18 +74,28 @@ class RowTiles {
  private:
   RowTile TileAt(std::int64_t group, std::int64_t segment) const;
 
-  template <class Worker, class Partial>
-  void RunSegments(Worker& worker, const Team& team, std::int64_t group, Partial* partials) const {
+  template <class Worker, class Partial = typename Worker::Partial>
+  void RunSegments(Worker& worker, const core::Context& context, const ThreadPosition& position,
+                   std::int64_t group) const {
+    const Team& team = position.team;
+    const std::int64_t first = position.index * segments_;
+    Partial* const partials =
+        reinterpret_cast<Partial*>(partials_.In(context)) + first * tile_rows_;
+    const auto tile_at = [&](std::int64_t segment) {
+      RowTile tile = TileAt(group, segment);
+      if (kept_bytes_ > 0) tile.kept = kept_.In(context) + (first + segment) * kept_bytes_;
+      return tile;
+    };
     const Span own = team.Share(segments_);
     for (std::int64_t segment = own.begin; segment < own.end; ++segment)
-      worker.Reduce(TileAt(group, segment), partials + segment * tile_rows_);
+      worker.Reduce(tile_at(segment), partials + segment * tile_rows_);
     team.Wait();
     Partial totals[row_tuning::kMaxTileRows];
     for (std::int64_t r = 0, rows = TileAt(group, 0).rows; r < rows; ++r)
       totals[r] = MergePairwise<typename Worker::Merge>(partials + r, {0, segments_});
     // The segments that were read last are still in the cache.
     for (std::int64_t segment = own.end; segment-- > own.begin;)
-      worker.Write(TileAt(group, segment), partials + segment * tile_rows_, totals);
+      worker.Write(tile_at(segment), partials + segment * tile_rows_, totals);
     team.Wait();
   }
 
@@ -94,16 +107,17 @@ class RowTiles {
   }
 
   base::RowLayout layout_;
-  bool is_columnar_;
-  std::int64_t segment_;
+  std::int64_t line_;  // The elements of a cache line.
   std::int64_t segments_;
+  bool is_columnar_;
   std::int64_t tile_rows_;
   // A group is the rows of a tile. They lie along the innermost axis of `layout_.starts`.
   std::int64_t groups_per_run_;
   std::int64_t groups_;
   int threads_;
   int teams_;
-  core::Workspace::Part<char> partials_;
+  std::int64_t kept_bytes_ = 0;  // Of a tile.
+  core::Workspace::Part<char> partials_, kept_;
 };
 
 }  // namespace infini::ops::inline triops_abi::cpu

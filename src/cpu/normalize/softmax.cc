@@ -48,9 +48,13 @@ HWY_INLINE hn::Vec<D> ExpOfNegative(D d, hn::Vec<D> x) {
   const auto shifted = hn::MulAdd(x, hn::Set(d, std::numbers::log2e_v<Real>), hn::Set(d, kRounder));
   const auto k = hn::Sub(shifted, hn::Set(d, kRounder));
   const auto r = hn::NegMulAdd(k, hn::Set(d, kLn2Low), hn::NegMulAdd(k, hn::Set(d, kLn2High), x));
-  auto sum = hn::Set(d, kCoefficients[kDegree]);
-#pragma GCC unroll 16
-  for (int n = kDegree - 1; n >= 0; --n) sum = hn::MulAdd(sum, r, hn::Set(d, kCoefficients[n]));
+  // The terms are taken in pairs, which halves the chain of dependent instructions.
+  const auto pair = [&](int n) HWY_ATTR {
+    return hn::MulAdd(hn::Set(d, kCoefficients[n + 1]), r, hn::Set(d, kCoefficients[n]));
+  };
+  auto sum = pair(kDegree - 1);
+#pragma GCC unroll 8
+  for (int n = kDegree - 3; n >= 0; n -= 2) sum = hn::MulAdd(sum, hn::Mul(r, r), pair(n));
   const auto power = hn::BitCast(
       d, hn::ShiftLeft<Limits::digits - 1>(hn::BitCast(hn::RebindToUnsigned<D>(), shifted)));
   const auto is_zero = hn::Lt(x, hn::Set(d, kLowest));
@@ -60,7 +64,7 @@ HWY_INLINE hn::Vec<D> ExpOfNegative(D d, hn::Vec<D> x) {
 template <class Real>
 class SoftmaxWorker {
   using Kind = base::SoftmaxProblem::Kind;
-  using Lanes = Line<Real>;
+  using Lanes = LaneLine<Real>;
   using Vector = typename Lanes::Vector;
 
  public:
@@ -79,99 +83,108 @@ class SoftmaxWorker {
 
   void Whole(const RowTile& tile) {
     Partial totals[row_tuning::kMaxTileRows];
-    const Lines<Real> x = Read(tile);
+    const TileLines<Real> x = Read(tile);
     Sum(tile, x, totals);
     Finish(tile, x, totals, totals);
   }
 
   void Reduce(const RowTile& tile, Partial* partials) { Sum(tile, Read(tile), partials); }
 
-  // The exponentials are computed again, unless they are waiting in `out`.
   void Write(const RowTile& tile, const Partial* partials, const Partial* totals) {
     if (kind_ == Kind::kLogsumexp && tile.begin > 0) return;
-    const bool needs_input = kind_ == Kind::kSoftmax
-                                 ? !out_.IsInPlace(tile.BlockOf(base::kRowOut), tile.is_columnar)
-                                 : kind_ == Kind::kLogSoftmax;
-    const Lines<Real> x = needs_input ? Read(tile) : Lines<Real>{};
-    Partial again[row_tuning::kMaxTileRows];
-    if (needs_input && kind_ == Kind::kSoftmax) Sum(tile, x, again);
-    Finish(tile, x, partials, totals);
+    Finish(tile, kind_ == Kind::kLogSoftmax ? Read(tile) : TileLines<Real>{}, partials, totals);
   }
 
  private:
-  static constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
   // A columnar tile of a whole segment.
   static constexpr std::int64_t kCapacity =
       row_tuning::kSoftmaxSegmentBytes / sizeof(Real) * Lanes::kLanes;
 
-  // Returns exp(x - max). It counts the terms that are the largest, and adds up the others.
-  static HWY_INLINE Vector Accumulate(Vector x, Vector max, Vector& smaller, Vector& largest) {
+  // exp(x - max), which is 0 in a segment of nothing but -inf.
+  static HWY_INLINE Vector Term(Vector x, Vector max) {
     const typename Lanes::Tag d;
-    // A segment of nothing but -inf has exponentials of 0.
-    const Vector shift = hn::Max(max, hn::Set(d, std::numeric_limits<Real>::lowest()));
-    const Vector term = ExpOfNegative(d, hn::Sub(x, shift));
+    return ExpOfNegative(d,
+                         hn::Sub(x, hn::Max(max, hn::Set(d, std::numeric_limits<Real>::lowest()))));
+  }
+
+  // Counts the terms that are the largest, and adds up the others.
+  static HWY_INLINE void Accumulate(Vector x, Vector max, Vector term, Vector& smaller,
+                                    Vector& largest) {
     const auto is_largest = hn::Eq(x, max);
     smaller = hn::Add(smaller, hn::IfThenZeroElse(is_largest, term));
-    largest = hn::Add(largest, hn::IfThenElseZero(is_largest, hn::Set(d, 1)));
-    return term;
+    largest = hn::Add(largest, hn::IfThenElseZero(is_largest, hn::Set(typename Lanes::Tag(), 1)));
   }
 
   // `terms` may be `row`.
   static HWY_INLINE Partial SumRow(const Real* row, std::int64_t length, Real* terms) {
-    Lanes maxima(-kInfinity);
-    ForEachVector(row, length, -kInfinity, nullptr, [&](std::int64_t k, Vector x) HWY_ATTR {
-      maxima.vectors[k] = hn::Max(x, maxima.vectors[k]);
-    });
-    const Real max = maxima.Fold(MaxOfLanes{});
+    const Real max = Largest(row, length, [](Vector x) HWY_ATTR { return x; });
     const Vector each_max = hn::Set(typename Lanes::Tag(), max);
     Lanes smaller(0), largest(0);
-    ForEachVector(row, length, -kInfinity, terms, [&](std::int64_t k, Vector x) HWY_ATTR {
-      return Accumulate(x, each_max, smaller.vectors[k], largest.vectors[0]);
-    });
+    ForEachVector(
+        row, length, terms, [&](Vector x) HWY_ATTR { return Term(x, each_max); },
+        [&](std::int64_t k, Vector x, Vector term)
+            HWY_ATTR { Accumulate(x, each_max, term, smaller.vectors[k], largest.vectors[0]); });
     return {max, smaller.Fold(AddLanes{}) + (largest.Fold(AddLanes{}) - 1)};
   }
 
-  // The same for a vector of columns, from `first` on.
-  static HWY_INLINE void SumColumns(const Lines<Real>& x, std::int64_t first, std::int64_t length,
-                                    const Lines<Real>& terms, Real* maxima, Real* rests) {
+  // The same for a vector of columns, from `first` on. Short rows are always summed here, so they
+  // need not imitate the lanes of `SumRow`.
+  static HWY_INLINE void SumColumns(const TileLines<Real> x, std::int64_t first,
+                                    std::int64_t length, const TileLines<Real> terms, Real* maxima,
+                                    Real* rests) {
     const typename Lanes::Tag d;
-    Vector max = hn::Set(d, -kInfinity);
-    for (std::int64_t i = 0; i < length; ++i) max = hn::Max(hn::LoadU(d, x[i] + first), max);
-    Vector smaller[Lanes::kLanes];
+    Vector max = hn::LoadU(d, x[0] + first);
+    for (std::int64_t i = 1; i < length; ++i) max = hn::Max(hn::LoadU(d, x[i] + first), max);
     Vector largest = hn::Zero(d);
-    for (Vector& sum : smaller) sum = hn::Zero(d);
-    for (std::int64_t i = 0; i < length; ++i) {
-      hn::StoreU(Accumulate(hn::LoadU(d, x[i] + first), max, smaller[i % Lanes::kLanes], largest),
-                 d, terms[i] + first);
-    }
-    for (std::int64_t half = Lanes::kLanes / 2; half > 0; half /= 2) {
-      for (std::int64_t k = 0; k < half; ++k) smaller[k] = hn::Add(smaller[k], smaller[k + half]);
+    const auto add = [&](std::int64_t i, Vector& sum) HWY_ATTR {
+      const Vector element = hn::LoadU(d, x[i] + first);
+      const Vector term = Term(element, max);
+      hn::StoreU(term, d, terms[i] + first);
+      Accumulate(element, max, term, sum, largest);
+    };
+    Vector smaller = hn::Zero(d);
+    if (length < row_tuning::kMinUntransposedLength) {
+      for (std::int64_t i = 0; i < length; ++i) add(i, smaller);
+    } else {
+      Vector sums[Lanes::kLanes];
+      for (Vector& sum : sums) sum = hn::Zero(d);
+      for (std::int64_t i = 0; i < length; ++i) add(i, sums[LaneOf<Real>(i, length)]);
+      for (std::int64_t half = Lanes::kLanes / 2; half > 0; half /= 2) {
+        for (std::int64_t k = 0; k < half; ++k) sums[k] = hn::Add(sums[k], sums[k + half]);
+      }
+      smaller = sums[0];
     }
     hn::StoreU(max, d, maxima + first);
-    hn::StoreU(hn::Add(smaller[0], hn::Sub(largest, hn::Set(d, 1))), d, rests + first);
+    hn::StoreU(hn::Add(smaller, hn::Sub(largest, hn::Set(d, 1))), d, rests + first);
   }
 
-  Lines<Real> Read(const RowTile& tile) const {
+  TileLines<Real> Read(const RowTile& tile) const {
     return input_.Read(tile.at[base::kRowInput], tile.BlockOf(base::kRowInput), tile.is_columnar);
   }
 
-  Lines<Real> Results(const RowTile& tile) const {
-    return out_.Place(tile.at[base::kRowOut], tile.BlockOf(base::kRowOut), tile.is_columnar);
+  TileOperand<Real> Out(const RowTile& tile) const {
+    return tile.kept != nullptr ? out_.WithValues(static_cast<Real*>(tile.kept)) : out_;
+  }
+
+  TileLines<Real> Results(const RowTile& tile) const {
+    return Out(tile).Place(tile.at[base::kRowOut], tile.BlockOf(base::kRowOut), tile.is_columnar);
   }
 
   // A softmax leaves the exponentials in the place of its results. The others discard them, by
   // writing all lines to one.
-  HWY_FLATTEN void Sum(const RowTile& tile, const Lines<Real>& x, Partial* partials) {
-    const Lines<Real> terms = kind_ == Kind::kSoftmax ? Results(tile) : Lines<Real>{scratch_, 0};
+  HWY_FLATTEN void Sum(const RowTile& tile, const TileLines<Real>& x, Partial* partials) {
+    const TileLines<Real> terms =
+        kind_ == Kind::kSoftmax ? Results(tile) : TileLines<Real>{scratch_, 0};
     if (!tile.is_columnar) {
       for (std::int64_t r = 0; r < tile.rows; ++r)
         partials[r] = SumRow(x[r], tile.length, terms[r]);
       return;
     }
     Real maxima[row_tuning::kMaxTileRows], rests[row_tuning::kMaxTileRows];
-    for (std::int64_t r = 0; r < tile.rows; r += Lanes::kWidth)
+    const std::int64_t rows = tile.rows;
+    for (std::int64_t r = 0; r < rows; r += Lanes::kWidth)
       SumColumns(x, r, tile.length, terms, maxima, rests);
-    for (std::int64_t r = 0; r < tile.rows; ++r) partials[r] = {maxima[r], rests[r]};
+    for (std::int64_t r = 0; r < rows; ++r) partials[r] = {maxima[r], rests[r]};
   }
 
   static HWY_INLINE Real Log1p(Real x) {
@@ -184,24 +197,26 @@ class SoftmaxWorker {
 
   // Sets each result of the tile to `result(element of from, row)`.
   template <class Result>
-  HWY_INLINE void Transform(const RowTile& tile, const Lines<Real>& from, const Result& result) {
-    const Lines<Real> to = Results(tile);
+  HWY_INLINE void Transform(const RowTile& tile, const TileLines<Real>& from,
+                            const Result& result) {
+    const TileLines<Real> to = Results(tile);
     const Block block = tile.BlockOf(base::kRowOut);
+    const std::int64_t columns = block.columns;
     for (std::int64_t line = 0; line < block.rows; ++line) {
       const Real* const in = from[line];
       Real* const out = to[line];
       if (tile.is_columnar) {
         TRIOPS_INDEPENDENT
-        for (std::int64_t r = 0; r < block.columns; ++r) out[r] = result(in[r], r);
+        for (std::int64_t r = 0; r < columns; ++r) out[r] = result(in[r], r);
       } else {
         TRIOPS_INDEPENDENT
-        for (std::int64_t i = 0; i < block.columns; ++i) out[i] = result(in[i], line);
+        for (std::int64_t i = 0; i < columns; ++i) out[i] = result(in[i], line);
       }
     }
-    out_.Write(tile.at[base::kRowOut], block, tile.is_columnar);
+    Out(tile).Write(tile.at[base::kRowOut], block, tile.is_columnar);
   }
 
-  HWY_FLATTEN void Finish(const RowTile& tile, const Lines<Real>& x, const Partial* partials,
+  HWY_FLATTEN void Finish(const RowTile& tile, const TileLines<Real>& x, const Partial* partials,
                           const Partial* totals) {
     const std::int64_t rows = tile.rows;
     if (kind_ == Kind::kLogsumexp) {
@@ -244,16 +259,21 @@ HWY_AFTER_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
-template <class Real>
-constexpr RowTiles::Options kOptions{sizeof(Real), row_tuning::kSoftmaxSegmentBytes,
-                                     sizeof(math::LogSum<Real>), /*may_be_columnar=*/true};
+RowTiles::Options OptionsFor(const base::SoftmaxProblem& problem) {
+  const bool is_double = problem.dtype == DataType::kFloat64;
+  return {.real_size = is_double ? 8 : 4,
+          .segment_bytes = row_tuning::kSoftmaxSegmentBytes,
+          .partial_size = is_double ? sizeof(math::LogSum<double>) : sizeof(math::LogSum<float>),
+          .may_be_columnar = true,
+          .keeps_tiles = problem.kind == base::SoftmaxProblem::Kind::kSoftmax,
+          .writes_in_place =
+              ElementSize(problem.out_type) > 2 && problem.rows.steps[base::kRowOut] == 1};
+}
 
 }  // namespace
 
 RowSoftmax::RowSoftmax(const base::SoftmaxProblem& problem, core::Workspace& workspace)
-    : problem_(problem),
-      tiles_(problem.rows, problem.dtype == DataType::kFloat64 ? kOptions<double> : kOptions<float>,
-             workspace) {}
+    : problem_(problem), tiles_(problem.rows, OptionsFor(problem), workspace) {}
 
 void RowSoftmax::Run(const core::Context& context, const base::SoftmaxProblem::Data& data) const {
   const auto run = problem_.dtype == DataType::kFloat64

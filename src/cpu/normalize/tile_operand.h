@@ -15,15 +15,15 @@ namespace infini::ops::inline triops_abi::cpu {
 
 // Lines of adjacent elements, `pitch` apart.
 template <class Real>
-struct Lines {
+struct TileLines {
   Real* operator[](std::int64_t line) const { return data + line * pitch; }
 
   Real* data;
   std::int64_t pitch;
 };
 
-// One operand of a row engine, whose blocks the loops want as `Lines` of the compute type. A block
-// that has that form is used in place, and any other passes through a buffer.
+// One operand of a row engine, whose blocks the loops want as `TileLines` of the compute type. A
+// block that has that form is used in place, and any other passes through a buffer.
 template <class Real>
 class TileOperand {
  public:
@@ -40,19 +40,17 @@ class TileOperand {
 
   bool IsGiven() const { return data_ != nullptr; }
 
-  // A `padded` block always takes the buffer, where its lines fill whole cache lines.
-  bool IsInPlace(const Block& block, bool padded) const {
-    return !Converts() && !padded && block.column_stride == 1;
-  }
+  TileOperand WithValues(Real* values) const { return {data_, dtype_, {values, buffers_.scratch}}; }
 
-  // Where the block is read from or written to.
-  Lines<Real> Place(std::int64_t offset, const Block& block, bool padded = false) const {
+  // Where the block is read from or written to. A `padded` one always takes the buffer, where its
+  // lines fill whole cache lines.
+  TileLines<Real> Place(std::int64_t offset, const Block& block, bool padded = false) const {
     if (IsInPlace(block, padded)) return {reinterpret_cast<Real*>(At(offset)), block.row_stride};
     return {buffers_.values, padded ? math::CeilDiv(block.columns, kLine) * kLine : block.columns};
   }
 
-  Lines<Real> Read(std::int64_t offset, const Block& block, bool padded = false) const {
-    const Lines<Real> lines = Place(offset, block, padded);
+  TileLines<Real> Read(std::int64_t offset, const Block& block, bool padded = false) const {
+    const TileLines<Real> lines = Place(offset, block, padded);
     if (IsInPlace(block, padded)) return lines;
     const void* stored = At(offset);
     if (!Converts() || !IsLike(block, lines)) {
@@ -69,7 +67,7 @@ class TileOperand {
   // Stores what has been written to `Place`.
   void Write(std::int64_t offset, const Block& block, bool padded = false) const {
     if (IsInPlace(block, padded)) return;
-    const Lines<Real> lines = Place(offset, block, padded);
+    const TileLines<Real> lines = Place(offset, block, padded);
     void* packed = lines.data;
     if (Converts()) {
       packed = IsLike(block, lines) ? At(offset) : buffers_.scratch;
@@ -82,8 +80,12 @@ class TileOperand {
  private:
   static constexpr DataType kReal = math::kDataTypeOf<Real>;
 
-  static bool IsLike(const Block& block, const Lines<Real>& lines) {
+  static bool IsLike(const Block& block, const TileLines<Real>& lines) {
     return block.IsDense() && lines.pitch == block.columns;
+  }
+
+  bool IsInPlace(const Block& block, bool padded) const {
+    return !Converts() && !padded && block.column_stride == 1;
   }
 
   bool Converts() const { return dtype_ != kReal; }

@@ -20,11 +20,11 @@ inline constexpr std::int64_t kNormSegmentBytes = 64 << 10;
 inline constexpr std::int64_t kColumnarTileBytes = 32 << 10;
 // With fewer neighbouring rows, most lanes of its vectors would idle.
 inline constexpr std::int64_t kMinColumnarRows = 6;
-// Shorter rows are transposed, which costs less than reducing each across a vector.
+// Shorter rows are always columnar, as transposing costs less than reducing each across a vector.
 inline constexpr std::int64_t kMinUntransposedLength = 32;
 
 // A norm's lanes add up this many elements in all, before their sum goes into a float64 total.
-inline constexpr std::int64_t kSumBlock = 2048;
+inline constexpr std::int64_t kSumBlock = 512;
 
 // The cost of an element, as bytes moved. The number of threads is picked from it.
 inline constexpr double kBytesPerElement = 16;

@@ -1,11 +1,9 @@
-// The gate of a SwiGLU layer, silu(gate) * up, for a matrix whose rows are aligned to packs. A
-// block takes a piece of one row, and each thread loads one pack of both inputs and stores one.
-// Every layer of a language model calls it at each step, so it has its own kernel, whose short code
-// starts sooner and needs fewer registers than that of the expensive functors. Both give the same
-// bits.
+// The gate of a SwiGLU layer, silu(gate) * up, for a matrix whose rows are aligned to packs. Each
+// thread loads one pack of both inputs and stores one. Every layer of a language model calls it at
+// each step, so it has its own kernel, whose short code starts sooner and needs fewer registers
+// than that of the expensive functors. Both give the same bits.
 
 #include <cstdint>
-#include <cstdlib>
 
 #include "gpu/elementwise/map.h"
 #include "gpu/elementwise/tuning.h"
@@ -30,9 +28,9 @@ struct GatedRows {
 };
 
 template <class T>
-__global__ void __launch_bounds__(kThreads) SiluGate(const GatedRows<T> rows, unsigned trigger) {
-  GridDependencySync(trigger);
-  const std::uint32_t pack = blockIdx.x * blockDim.x + threadIdx.x;
+__global__ void __launch_bounds__(kThreads) SiluGate(const GatedRows<T> rows) {
+  GridDependencySync(map_tuning::kPdlTriggerBlocks);
+  const std::uint32_t pack = blockIdx.x * kThreads + threadIdx.x;
   if (pack >= rows.packs) return;
   const auto [row, column] = rows.packs_per_row.Divide(pack);
   const auto gate = reinterpret_cast<const WholePack<T>*>(rows.gate + row * rows.in_pitch)[column];
@@ -65,9 +63,8 @@ bool LaunchGated(const core::Context& context, const core::Layout& layout,
                           pitches[1],
                           math::Divider<std::uint32_t>(columns.size / kSize),
                           static_cast<std::uint32_t>(layout.count() / kSize)};
-  const unsigned threads = kThreads;
-  Launch(context, SiluGate<T>, WithPdl({math::CeilDiv(rows.packs, threads), threads}), rows,
-         map_tuning::kPdlTriggerBlocks);
+
+  Launch(context, SiluGate<T>, WithPdl({math::CeilDiv(rows.packs, kThreads)}), rows);
   return true;
 }
 

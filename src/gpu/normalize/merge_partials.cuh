@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(kThreads)
 template <class Merge, class Partial, class SinkAt>
 Partial* MergeRows(const core::Context& context, const RowTiling& tiling, Partial* partials,
                    const SinkAt& sink_at) {
-  for (auto count = static_cast<unsigned>(tiling.chunks); count > 1;) {
+  for (unsigned count = tiling.chunks; count > 1;) {
     const unsigned groups = math::CeilDiv(count, row_tuning::kMaxMerged);
     const auto launch = [&]<class Sink>(const Sink& sink) {
       Launch(context, MergePartials<Partial, Merge, Sink>,

@@ -1,7 +1,7 @@
 // RMS norm and layer norm of rows that stay in registers (row_tiling.h), so that memory is read
 // once and written once. The lanes of a row issue all their loads, add the residual, reduce the
-// moments (math/moments.h) and write the results. A row whose squares leave the range is scaled by
-// a power of two and reduced again. For rows of several chunks, one launch writes the chunks'
+// moments (math/row_moments.h) and write the results. A row whose squares leave the range is scaled
+// by a power of two and reduced again. For rows of several chunks, one launch writes the chunks'
 // moments, another merges them, and a third reads the row again.
 
 #include <cmath>
@@ -12,12 +12,16 @@
 #include "gpu/normalize/row_fragment.cuh"
 #include "gpu/normalize/tuning.h"
 #include "gpu/primitives/launch.cuh"
-#include "math/moments.h"
+#include "math/row_moments.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-using math::Moments;
+using math::RowMoments;
+
+// `kRmsOfSum` works without a residual too. `kLeanRms` is for packs of a half type, which keep up
+// with memory only if it has fewer registers, and so smaller blocks.
+enum class NormKind { kLeanRms, kRmsOfSum, kLayer };
 
 template <class T>
 constexpr int kPacksOf = row_tuning::LimitsFor(row_tuning::kNormLimits, sizeof(T)).packs;
@@ -77,43 +81,49 @@ struct NormArgs {
   T* out;
   T* residual;
   const Parameter *weight, *bias;
-  Moments<RealOf<T>>* partials;  // One for each chunk, or in `kApply` for each row.
+  RowMoments<RealOf<T>>* partials;  // One for each chunk, or in `kApply` for each row.
   math::Epsilon<RealOf<T>> eps;
   RowPass pass;
   RowGrid<kIsPacked> grid;
 };
 
-template <class T, class Parameter, bool kIsPacked, bool kCenters>
-__global__ void __launch_bounds__(row_tuning::kNormLimits.whole_lanes)
+template <class T, class Parameter, bool kIsPacked, NormKind kKind>
+__global__ void __launch_bounds__(kKind == NormKind::kLeanRms ? row_tuning::kLeanThreads
+                                                              : row_tuning::kNormLimits.whole_lanes,
+                                  kKind == NormKind::kLeanRms ? row_tuning::kLeanBlocks : 1)
     NormRows(const TRIOPS_GRID_CONSTANT NormArgs<T, Parameter, kIsPacked> args) {
   using Real = RealOf<T>;
+  constexpr bool kCenters = kKind == NormKind::kLayer;
   using Lane = RowLane<kIsPacked, kPacksOf<T>>;
   using Fragment = RowFragment<T, kIsPacked, kPacksOf<T>>;
   const Lane lane(args.grid);
-  // The partials' launch has left the sum in the residual.
-  const bool has_residual = !kCenters && args.residual != nullptr;
-  const bool is_added = has_residual && args.pass == RowPass::kApply;
-  const T* const input = is_added ? args.residual + lane.start(base::kRowResidual)
-                                  : args.input + lane.start(base::kRowInput);
+  const T* const input = args.input + lane.start(base::kRowInput);
   GridDependencySync();
 
   // Load.
   Fragment x;
   RowFragment<Parameter, kIsPacked, kPacksOf<T>> weight, bias;
   x.Load(lane, input, 1, 0);
-  weight.Load(lane, args.weight, 1, 1);
-  if constexpr (kCenters) bias.Load(lane, args.bias, 1, 0);
+  // Parameters that the registers have no room for are loaded after the reduction.
+  constexpr bool kLoadsEarly = kIsPacked && (!kCenters || math::Half<Parameter>);
+  const auto load_parameters = [&] {
+    weight.Load(lane, args.weight, 1, 1, args.weight != nullptr);
+    if constexpr (kCenters) bias.Load(lane, args.bias, 1, 0, args.bias != nullptr);
+  };
+  if constexpr (kLoadsEarly) load_parameters();
   const Real first = kCenters ? math::Widen<Halves>(input[lane.begin()]) : 0;
-  if (has_residual && !is_added) {
+  if (kKind == NormKind::kRmsOfSum && args.residual != nullptr) {
     T* const residual = args.residual + lane.start(base::kRowResidual);
     Fragment old;
     old.Load(lane, residual, 1, 0);
-    x.Store(lane, residual, 1, [&](int u, int i) { return old(u, i) + x(u, i); });
+    x.Store(
+        lane, residual, 1, [&](int u, int i) { return old(u, i) + x(u, i); },
+        args.pass != RowPass::kPartials);
   }
 
   // Reduce. Partials are always scaled, as merging them squares the gaps between their means.
   const ChunkSums<Lane, Fragment, Real> sums{lane, x, first};
-  Moments<Real> moments{};
+  RowMoments<Real> moments{};
   if (args.pass == RowPass::kWhole) moments = math::MomentsOf<kCenters>(sums, Real{1});
   const bool needs_scale = args.pass != RowPass::kWhole || !args.eps.IsInRange(moments);
   if (Ballot(needs_scale) != 0) [[unlikely]] {
@@ -121,7 +131,7 @@ __global__ void __launch_bounds__(row_tuning::kNormLimits.whole_lanes)
       moments = args.partials[lane.row()];
     } else {
       const Real scale = args.eps.ScaleFor(sums.LargestMagnitude());
-      const Moments<Real> scaled = math::MomentsOf<kCenters>(sums, scale);
+      const RowMoments<Real> scaled = math::MomentsOf<kCenters>(sums, scale);
       if (needs_scale) moments = scaled;
     }
     if (args.pass == RowPass::kPartials) {
@@ -132,6 +142,7 @@ __global__ void __launch_bounds__(row_tuning::kNormLimits.whole_lanes)
   }
 
   // Write.
+  if constexpr (!kLoadsEarly) load_parameters();
   const Real factor = InverseRoot(args.eps.AddedTo(moments));
   Fragment result;
   result.Store(lane, args.out + lane.start(base::kRowOut), 1, [&](int u, int i) {
@@ -150,7 +161,8 @@ RowNorm::RowNorm(const base::NormProblem& problem, core::Workspace& workspace)
     : problem_(problem),
       plan_(problem.rows,
             row_tuning::LimitsFor(row_tuning::kNormLimits, ElementSize(problem.dtype)),
-            problem.dtype == DataType::kFloat64 ? sizeof(Moments<double>) : sizeof(Moments<float>),
+            problem.dtype == DataType::kFloat64 ? sizeof(RowMoments<double>)
+                                                : sizeof(RowMoments<float>),
             workspace) {}
 
 void RowNorm::Run(const core::Context& context, const base::NormProblem::Data& data) const {
@@ -168,15 +180,20 @@ void RowNorm::Run(const core::Context& context, const base::NormProblem::Data& d
 
 template <class T, class Parameter, bool kIsPacked>
 void RowNorm::RunAs(const core::Context& context, const base::NormProblem::Data& data) const {
-  using Partial = Moments<RealOf<T>>;
-  const auto kernel = problem_.centers ? NormRows<T, Parameter, kIsPacked, true>
-                                       : NormRows<T, Parameter, kIsPacked, false>;
+  using Partial = RowMoments<RealOf<T>>;
+  auto kernel = problem_.centers ? NormRows<T, Parameter, kIsPacked, NormKind::kLayer>
+                                 : NormRows<T, Parameter, kIsPacked, NormKind::kRmsOfSum>;
+  if constexpr (kIsPacked && math::Half<Parameter>) {
+    if (!problem_.centers && data.residual == nullptr &&
+        plan_.threads() <= row_tuning::kLeanThreads)
+      kernel = NormRows<T, Parameter, kIsPacked, NormKind::kLeanRms>;
+  }
   const auto launch = [&](RowPass pass, Partial* statistics) {
     Launch(context, kernel, WithPdl({plan_.blocks(), plan_.threads()}),
            {static_cast<const T*>(data.input), static_cast<T*>(data.out),
             static_cast<T*>(data.residual), static_cast<const Parameter*>(data.weight),
             static_cast<const Parameter*>(data.bias), statistics,
-            math::Epsilon<RealOf<T>>(problem_.eps), pass, plan_.grid<kIsPacked>()});
+            math::Epsilon<RealOf<T>>(problem_.eps), pass, plan_.grid()});
   };
   if (plan_.tiling().chunks == 1) return launch(RowPass::kWhole, nullptr);
   Partial* const partials = plan_.partials<Partial>(context);

@@ -21,6 +21,7 @@ class RowSoftmax {
 
   base::SoftmaxProblem problem_;
   RowPlan plan_;
+  bool may_cooperate_;  // Whether the blocks of a row can exchange their partials.
 };
 
 class RowNorm {

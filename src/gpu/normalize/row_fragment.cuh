@@ -40,56 +40,75 @@ __device__ __forceinline__ T ShuffleWordsXor(const T& value, unsigned distance) 
 }
 
 // One thread of a row kernel, with up to `kPacks` packs. A thread beyond the last row has no
-// elements, but takes part in the reductions.
+// elements, but takes part in the reductions. A lane of one pack has its row alone, and that must
+// be in the `RowMatrix`: its code is then short enough for so few elements.
 template <bool kIsPacked, int kPacks>
 class RowLane {
  public:
   __device__ __forceinline__ explicit RowLane(const RowGrid<kIsPacked>& grid)
       : tiling_(grid.tiling) {
-    const auto minor = static_cast<int>(threadIdx.x & ((1U << tiling_.thread_shift) - 1));
-    const auto major = static_cast<int>(threadIdx.x >> tiling_.thread_shift);
-    const auto [major_block, minor_block] = tiling_.minor_blocks.Divide(blockIdx.x);
-    lane_ = IsColumnar() ? major : minor;
-    const Row row = Row{IsColumnar() ? minor_block : major_block} * tiling_.rows_per_block +
-                    (IsColumnar() ? minor : major);
-    has_row_ = row < static_cast<Row>(tiling_.rows);
-    row_ = has_row_ ? row : 0;
-    starts_ = grid.starts(row_);
-    MoveTo(IsColumnar() ? major_block : minor_block);
+    if constexpr (kIsAlone) {
+      const unsigned row = blockIdx.x * blockDim.x + threadIdx.x;
+      has_row_ = row < static_cast<unsigned>(tiling_.rows);
+      starts_ = grid.matrix(row);
+      count_ = tiling_.last.count;
+      items_ = has_row_ ? count_ : 0;
+    } else {
+      Locate(grid);
+    }
   }
 
   __device__ __forceinline__ void MoveTo(unsigned chunk) {
+    const RowTiling::Share share = chunk + 1 == tiling_.chunks ? tiling_.last : tiling_.usual;
     chunk_ = chunk;
-    count_ = static_cast<int>(std::min<std::int64_t>(tiling_.length - begin(), +tiling_.chunk));
+    count_ = share.count;
+    items_ = has_row_ ? share.items + (lane_ < share.longer_lanes ? turn() : 0) : 0;
   }
 
   __device__ std::int64_t row() const { return static_cast<std::int64_t>(row_); }
   __device__ unsigned chunk() const { return chunk_; }
   // The chunk's first element in the row, and its number of them.
-  __device__ std::int64_t begin() const { return std::int64_t{chunk_} * tiling_.chunk; }
+  __device__ std::int64_t begin() const {
+    return std::int64_t{chunk_} * static_cast<unsigned>(tiling_.usual.count);
+  }
   __device__ int count() const { return count_; }
   // The offset of the row in an operand.
   __device__ std::int64_t start(int operand) const { return starts_[operand]; }
   // Whether this is the one thread that writes the chunk's statistics.
   __device__ bool IsLeader() const { return lane_ == 0 && has_row_; }
+  // Whether it has element `i` of pack `u`.
+  __device__ bool Has(int u, int i) const { return u * kRowPack + (kIsPacked ? 0 : i) < items_; }
 
-  // Element `i` of pack `u` is this far from the lane's first element, which is at `first()`.
-  __device__ int Distance(int u, int i) const {
-    return u * kRowPack * tiling_.lanes + (IsStriped() ? i * tiling_.lanes : i);
-  }
-  __device__ int first() const { return IsStriped() ? lane_ : lane_ * kRowPack; }
-  __device__ bool Has(int u, int i) const {
-    return Distance(u, kIsPacked ? 0 : i) < (has_row_ ? count_ - first() : 0);
-  }
-
-  // Calls `visit(u)` for the packs that any lane has. All threads of the grid branch alike.
+  // Calls `visit(u)` for the packs that any lane has. All threads of the grid branch alike. The
+  // norms' packed kernels take all, as branches would keep the loads of the residual from going
+  // together.
   template <class Visit>
   __device__ __forceinline__ void ForEachPack(const Visit& visit) const {
 #pragma unroll
     for (int u = 0; u < kPacks; ++u) {
-      if (u > 0 && u >= tiling_.packs) break;
+      if (u > 0 && !(kIsPacked && kPacks == row_tuning::kNormLimits.packs) && u >= tiling_.packs)
+        break;
       visit(u);
     }
+  }
+
+  // Calls `visit(u, i, address)` for each element of `row`, or in a packed kernel for each pack.
+  template <class T, class Visit>
+  __device__ __forceinline__ void ForEachAddress(T* row, std::int64_t step,
+                                                 const Visit& visit) const {
+    // Steps in bytes make each address one addition.
+    const auto lanes = static_cast<unsigned>(kIsAlone ? 1 : tiling_.lanes);
+    const std::int64_t bytes = step * std::int64_t{sizeof(T)};
+    const std::int64_t item_bytes = turn() == 1 ? lanes * bytes : bytes;
+    auto* pack = reinterpret_cast<std::conditional_t<std::is_const_v<T>, const char, char>*>(row) +
+                 (begin() + static_cast<unsigned>(lane_ * turn())) * bytes;
+    ForEachPack([&](int u) {
+      auto* item = pack;
+#pragma unroll
+      for (int i = 0; i < (kIsPacked ? 1 : kRowPack); ++i, item += item_bytes)
+        visit(u, i, reinterpret_cast<T*>(item));
+      pack += kRowPack * lanes * bytes;
+    });
   }
 
   template <class Visit>
@@ -104,6 +123,7 @@ class RowLane {
   // it.
   template <class T, class Combine>
   __device__ __forceinline__ T Reduce(T value, T identity, const Combine& combine) const {
+    if (kIsAlone) return value;
     const auto lanes = static_cast<unsigned>(tiling_.lanes);
     if (IsColumnar() && lanes > 1) {  // The lanes are first transposed into one warp.
       T* const values = SharedValues<T>();
@@ -128,9 +148,23 @@ class RowLane {
   }
 
  private:
-  using Row = typename RowWidth<kIsPacked>::Count;
+  static constexpr bool kIsAlone = kPacks == 1;
+  using Row = std::conditional_t<kIsPacked, std::uint32_t, std::uint64_t>;
 
-  __device__ bool IsStriped() const { return !kIsPacked && tiling_.is_striped; }
+  __device__ __forceinline__ void Locate(const RowGrid<kIsPacked>& grid) {
+    const auto minor = static_cast<int>(threadIdx.x & ((1U << tiling_.thread_shift) - 1));
+    const auto major = static_cast<int>(threadIdx.x >> tiling_.thread_shift);
+    const auto [major_block, minor_block] = tiling_.minor_blocks.Divide(blockIdx.x);
+    lane_ = IsColumnar() ? major : minor;
+    const Row row = Row{IsColumnar() ? minor_block : major_block} * tiling_.rows_per_block +
+                    (IsColumnar() ? minor : major);
+    has_row_ = row < static_cast<Row>(tiling_.rows);
+    row_ = has_row_ ? row : 0;
+    starts_ = grid.StartsOf(static_cast<std::int64_t>(row_));
+    MoveTo(IsColumnar() ? major_block : minor_block);
+  }
+
+  __device__ int turn() const { return kIsPacked ? kRowPack : tiling_.turn; }
   __device__ bool IsColumnar() const { return !kIsPacked && tiling_.is_columnar; }
 
   template <class T>
@@ -147,70 +181,102 @@ class RowLane {
   }
 
   const RowTiling& tiling_;
-  std::array<std::int64_t, kRowOperands> starts_;
-  Row row_;
-  unsigned chunk_;
+  RowOffsets starts_;
+  Row row_ = 0;
+  unsigned chunk_ = 0;
   int count_;
-  int lane_;
+  int items_;
+  int lane_ = 0;
   bool has_row_;
 };
 
-// A lane's elements of one operand. They stay as they are stored, so that no load is waited for
-// before all are issued.
+// A lane's elements of one operand. `Load` gives `fill` to the places without an element, and to
+// all unless the row `is_given`. `Store` rounds and keeps each `value(u, i)`, and writes it if that
+// `is_wanted`. If `kKeepsReals`, `Assign` replaces pack `u` by such values without rounding them.
 template <class T, bool kIsPacked, int kPacks>
-class RowFragment {
-  using Lane = RowLane<kIsPacked, kPacks>;
-  using Real = RealOf<T>;
+class RowFragment;
+
+// Packs stay as they are stored, which takes a half type half the registers.
+template <class T, int kPacks>
+class RowFragment<T, true, kPacks> {
+  using Lane = RowLane<true, kPacks>;
   using Packed = Pack<T, kRowPack>;
 
  public:
-  // Places without an element get `fill`, and so do all if `row` is null.
-  __device__ __forceinline__ void Load(const Lane& lane, const T* row, std::int64_t step,
-                                       Real fill) {
-    const T filler = math::Convert<T>(fill);
-    const bool is_given = row != nullptr;
-    const std::int64_t first = (lane.begin() + lane.first()) * (kIsPacked ? 1 : step);
-    lane.ForEachPack([&](int u) {
-      if constexpr (kIsPacked) {
-        packs_[u] = Packed::From([=](int) { return filler; });
-        if (is_given && lane.Has(u, 0))
-          packs_[u] = *reinterpret_cast<const Packed*>(row + first + lane.Distance(u, 0));
-      } else {
-#pragma unroll
-        for (int i = 0; i < kRowPack; ++i) {
-          packs_[u][i] = filler;
-          if (is_given && lane.Has(u, i)) packs_[u][i] = row[first + lane.Distance(u, i) * step];
-        }
-      }
+  static constexpr bool kKeepsReals = !math::Half<T>;
+
+  __device__ __forceinline__ void Load(const Lane& lane, const T* row, std::int64_t /*step*/,
+                                       float fill, bool is_given = true) {
+    lane.ForEachAddress(row, 1, [&](int u, int i, const T* address) {
+      packs_[u] = Packed::From([=](int) { return math::Convert<T>(fill); });
+      if (is_given && lane.Has(u, i)) packs_[u] = *reinterpret_cast<const Packed*>(address);
     });
   }
 
-  __device__ __forceinline__ Real operator()(int u, int i) const {
+  __device__ __forceinline__ float operator()(int u, int i) const {
     return math::Widen<Halves>(packs_[u][i]);
   }
 
-  // Rounds each `value(u, i)`, and keeps and stores it.
   template <class Value>
-  __device__ __forceinline__ void Store(const Lane& lane, T* row, std::int64_t step,
-                                        const Value& value) {
-    const std::int64_t first = (lane.begin() + lane.first()) * (kIsPacked ? 1 : step);
-    lane.ForEachPack([&](int u) {
-      const auto rounded = [&](int i) { return math::Convert<T, Halves>(value(u, i)); };
-      if constexpr (kIsPacked) {
-        packs_[u] = Packed::From(rounded);
-        if (lane.Has(u, 0)) packs_[u].Store(row + first + lane.Distance(u, 0));
-      } else {
-#pragma unroll
-        for (int i = 0; i < kRowPack; ++i) {
-          packs_[u][i] = rounded(i);
-          if (lane.Has(u, i)) row[first + lane.Distance(u, i) * step] = packs_[u][i];
-        }
-      }
+  __device__ __forceinline__ void Assign(int u, const Value& value) {
+    packs_[u] = Packed::From([&](int i) { return math::Convert<T, Halves>(value(u, i)); });
+  }
+
+  template <class Value>
+  __device__ __forceinline__ void Store(const Lane& lane, T* row, std::int64_t /*step*/,
+                                        const Value& value, bool is_wanted = true) {
+    lane.ForEachAddress(row, 1, [&](int u, int i, T* address) {
+      Assign(u, value);
+      if (is_wanted && lane.Has(u, i)) packs_[u].Store(address);
     });
   }
 
  private:
-  std::conditional_t<kIsPacked, Packed, T[kRowPack]> packs_[kPacks];
+  Packed packs_[kPacks];
+};
+
+// Single elements take a register each anyway, and are widened once all their loads are issued.
+template <class T, int kPacks>
+class RowFragment<T, false, kPacks> {
+  using Lane = RowLane<false, kPacks>;
+  using Real = RealOf<T>;
+
+ public:
+  static constexpr bool kKeepsReals = true;
+
+  __device__ __forceinline__ void Load(const Lane& lane, const T* row, std::int64_t step, Real fill,
+                                       bool is_given = true) {
+    lane.ForEachAddress(row, step, [&](int u, int i, const T* address) {
+      values_[u][i] = math::FromBits<Real>(math::ToBits(math::Convert<T>(fill)));
+      if (is_given && lane.Has(u, i)) values_[u][i] = math::FromBits<Real>(math::ToBits(*address));
+    });
+    if constexpr (math::Half<T>) {
+      lane.ForEachElement([&](int u, int i) {
+        values_[u][i] = Halves::ToFloat(math::FromBits<T>(math::ToBits(values_[u][i])));
+      });
+    }
+  }
+
+  __device__ __forceinline__ Real operator()(int u, int i) const { return values_[u][i]; }
+
+  template <class Value>
+  __device__ __forceinline__ void Assign(int u, const Value& value) {
+#pragma unroll
+    for (int i = 0; i < kRowPack; ++i) values_[u][i] = value(u, i);
+  }
+
+  template <class Value>
+  __device__ __forceinline__ void Store(const Lane& lane, T* row, std::int64_t step,
+                                        const Value& value, bool is_wanted = true) {
+    lane.ForEachAddress(row, step, [&](int u, int i, T* address) {
+      const T rounded = math::Convert<T, Halves>(value(u, i));
+      values_[u][i] = math::Widen<Halves>(rounded);
+      if (is_wanted && lane.Has(u, i)) *address = rounded;
+    });
+  }
+
+ private:
+  Real values_[kPacks][kRowPack];
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
+#include <optional>
+#include <utility>
 
 #include "gpu/normalize/tuning.h"
 #include "gpu/tuning.h"
@@ -21,7 +22,7 @@ int LanesFor(int packs, int max_packs, bool is_adjacent) {
   int lanes = CeilDiv(packs, max_packs);
   if (is_adjacent) {
     lanes = std::max({lanes, CeilDiv(packs, row_tuning::kShortRowPacks),
-                      std::min(CeilDiv(packs, 2), row_tuning::kSectorLanes)});
+                      std::min(CeilDiv(packs, row_tuning::kMinPacks), row_tuning::kSectorLanes)});
   }
   return std::min(static_cast<int>(std::bit_ceil(static_cast<unsigned>(lanes))), kWarp);
 }
@@ -38,26 +39,51 @@ RowTiling Tile(const base::RowLayout& layout, RowLimits limits) {
   const auto chunk_packs = static_cast<int>(CeilDiv(row_packs, pieces));
   RowTiling tiling{};
   tiling.rows = layout.count();
-  tiling.length = layout.length;
   tiling.lanes = LanesFor(chunk_packs, limits.packs, is_adjacent);
   tiling.packs = CeilDiv(chunk_packs, tiling.lanes);
-  tiling.chunk = tiling.lanes * tiling.packs * kRowPack;
-  tiling.chunks = CeilDiv(layout.length, tiling.chunk);
-  tiling.is_striped = !is_adjacent || layout.length % kRowPack != 0;
+  tiling.turn =
+      limits.has_packed_kernel && is_adjacent && layout.length % kRowPack == 0 ? kRowPack : 1;
+  const int chunk = tiling.lanes * tiling.packs * kRowPack;
+  // `Launch` refuses a grid that reaches this bound.
+  const auto bounded = [](std::int64_t blocks) {
+    return std::min<std::int64_t>(blocks, INT32_MAX);
+  };
+  tiling.chunks = static_cast<unsigned>(bounded(CeilDiv(layout.length, chunk)));
+  const auto share = [&](int count) {
+    const int turns = count / tiling.turn;
+    return RowTiling::Share{count, turns / tiling.lanes * tiling.turn, turns % tiling.lanes};
+  };
+  tiling.usual = share(chunk);
+  tiling.last = share(static_cast<int>((layout.length - 1) % chunk + 1));
 
   // The rest moves the lanes among threads, which changes no sum.
   tiling.is_columnar = !is_adjacent && layout.IsColumnar(base::kRowInput) &&
                        layout.starts.inner().size >= row_tuning::kMinColumnarRows;
-  const int threads = tiling.is_columnar ? std::clamp<int>(kWarp * tiling.lanes, kStreamingThreads,
-                                                           row_tuning::kMaxColumnarThreads)
-                                         : static_cast<int>(kStreamingThreads);
+
+  const int usual_threads =
+      layout.length <= kRowPack ? row_tuning::kTinyRowThreads : kStreamingThreads;
+  const int threads = tiling.is_columnar ? std::clamp(kWarp * tiling.lanes, usual_threads,
+                                                      row_tuning::kMaxColumnarThreads)
+                                         : usual_threads;
   tiling.rows_per_block = tiling.lanes > kWarp ? 1 : threads / tiling.lanes;
   const int minor_threads = tiling.is_columnar ? tiling.rows_per_block : tiling.lanes;
   tiling.thread_shift = static_cast<int>(std::bit_width(static_cast<unsigned>(minor_threads - 1)));
   tiling.minor_blocks = math::Divider<std::uint32_t>(
-      std::min(tiling.is_columnar ? CeilDiv(tiling.rows, tiling.rows_per_block) : tiling.chunks,
-               std::int64_t{INT32_MAX}));  // `Launch` refuses a larger grid.
+      tiling.is_columnar ? bounded(CeilDiv(tiling.rows, tiling.rows_per_block)) : tiling.chunks);
   return tiling;
+}
+
+std::optional<RowMatrix> AsMatrix(const core::Layout& starts) {
+  if (starts.rank() > 2 || !core::Fits32Bits(starts.count())) return std::nullopt;
+  const core::Axis& inner = starts.inner();
+  const core::Axis& outer = starts.axes().back();
+  RowMatrix matrix{math::Divider<std::uint32_t>(inner.size), {}, {}};
+  for (std::size_t k = 0; k < kRowOperands; ++k) {
+    if (!std::in_range<std::uint32_t>(inner.strides[k] | outer.strides[k])) return std::nullopt;
+    matrix.inner_strides[k] = static_cast<std::uint32_t>(inner.strides[k]);
+    matrix.outer_strides[k] = static_cast<std::uint32_t>(outer.strides[k]);
+  }
+  return matrix;
 }
 
 // An operand with one element for each row has a step of 0, and is not written in packs.
@@ -75,10 +101,12 @@ bool HasAlignedPacks(const base::RowLayout& layout) {
 }  // namespace
 
 RowPlan::RowPlan(const base::RowLayout& layout, const RowLimits& limits, std::size_t partial_bytes,
-                 core::Workspace& workspace)
-    : strided_{Tile(layout, limits), decltype(strided_.starts)(layout.starts)} {
-  if (!tiling().is_striped && HasAlignedPacks(layout) && RowWidth<true>::Fits(layout.starts))
-    packed_ = {tiling(), decltype(packed_->starts)(layout.starts)};
+                 core::Workspace& workspace) {
+  const std::optional<RowMatrix> matrix = AsMatrix(layout.starts);
+  grid_ = {{Tile(layout, limits), matrix.value_or(RowMatrix{})},
+           matrix.has_value(),
+           decltype(grid_.starts)(layout.starts)};
+  allows_packs_ = matrix && tiling().turn == kRowPack && HasAlignedPacks(layout);
   if (tiling().chunks == 1) return;
   std::int64_t partials = 1;
   for (std::int64_t left = tiling().chunks; left > 1; left = CeilDiv(left, row_tuning::kMaxMerged))
@@ -92,7 +120,7 @@ std::int64_t RowPlan::blocks() const {
 }
 
 bool RowPlan::AllowsPacks(std::initializer_list<core::Operand> arrays) const {
-  return packed_ && std::ranges::all_of(arrays, [](const core::Operand& array) {
+  return allows_packs_ && std::ranges::all_of(arrays, [](const core::Operand& array) {
            return reinterpret_cast<std::uintptr_t>(array.data) %
                       (kRowPack * ElementSize(array.dtype)) ==
                   0;

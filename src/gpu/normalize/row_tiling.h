@@ -8,8 +8,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
-#include <optional>
-#include <type_traits>
 
 #include "core/dispatch/workspace.h"
 #include "core/tensor/operand.h"
@@ -25,16 +23,22 @@ inline constexpr int kRowPack = 4;
 inline constexpr std::size_t kRowOperands = 3;
 
 struct RowTiling {
+  // The lanes take turns, so each has `items` of a chunk's elements, and the first few a turn more.
+  struct Share {
+    int count;
+    int items;
+    int longer_lanes;
+  };
+
   std::int64_t rows;
-  std::int64_t length;
-  std::int64_t chunks;  // Of a row.
-  int chunk;            // The elements of each but the last.
-  int lanes;            // A power of two up to a warp, or whole warps. Those have a block alone.
-  int packs;            // The most that a lane has. Its pack u is number `lane + u * lanes`.
+  unsigned chunks;  // Of a row.
+  Share usual;      // Of each chunk but the last.
+  Share last;
+  int lanes;  // A power of two up to a warp, or whole warps. Those have a block alone.
+  int packs;  // The most that a lane has.
+  // The elements of a turn: a pack, or 1, which coalesces rows whose packs could not be aligned.
+  int turn;
   int rows_per_block;
-  // Whether lanes take turns element by element, and not pack by pack. That coalesces rows whose
-  // packs could not be aligned.
-  bool is_striped;
   // Whether neighbouring threads and blocks take neighbouring rows, as those are interleaved.
   bool is_columnar;
   // A thread's number is split into lane and row at this bit, and a block's into chunk and rows by
@@ -43,14 +47,42 @@ struct RowTiling {
   math::Divider<std::uint32_t> minor_blocks;
 };
 
-// Packed kernels load and store whole packs, and have small parameters. The others take any layout.
-template <bool kIsPacked>
-using RowWidth = std::conditional_t<kIsPacked, Width<std::uint32_t, std::int64_t, 3>, Index64>;
+using RowOffsets = std::array<std::int64_t, kRowOperands>;
 
+// Locates rows that lie along one or two axes, in a tenth of the instructions of an
+// `OffsetCalculator`. A lane has too few elements to hide those.
+struct RowMatrix {
+  constexpr RowOffsets operator()(std::uint32_t row) const {
+    const auto [outer, inner] = inner_size.Divide(row);
+    RowOffsets offsets{};
+    for (std::size_t k = 0; k < kRowOperands; ++k)
+      offsets[k] = std::int64_t{outer} * outer_strides[k] + std::int64_t{inner} * inner_strides[k];
+    return offsets;
+  }
+
+  math::Divider<std::uint32_t> inner_size;
+  std::array<std::uint32_t, kRowOperands> inner_strides, outer_strides;
+};
+
+// Packed kernels load and store whole packs. The others take any layout.
 template <bool kIsPacked>
 struct RowGrid {
+  constexpr RowOffsets StartsOf(std::int64_t row) const {
+    return matrix(static_cast<std::uint32_t>(row));
+  }
+
   RowTiling tiling;
-  OffsetCalculator<RowWidth<kIsPacked>, kRowOperands> starts;
+  RowMatrix matrix;
+};
+
+template <>
+struct RowGrid<false> : RowGrid<true> {
+  constexpr RowOffsets StartsOf(std::int64_t row) const {
+    return is_matrix ? RowGrid<true>::StartsOf(row) : starts(static_cast<std::uint64_t>(row));
+  }
+
+  bool is_matrix;
+  OffsetCalculator<Index64, kRowOperands> starts;
 };
 
 // What a kernel's registers and block size allow.
@@ -58,6 +90,7 @@ struct RowLimits {
   int packs;          // Of a lane.
   int whole_lanes;    // Of a row that is one chunk.
   int chunked_lanes;  // Of a chunk of a longer row.
+  bool has_packed_kernel = true;
 };
 
 // A row of one chunk takes one launch. Longer ones write their chunks' statistics to the workspace,
@@ -70,19 +103,11 @@ class RowPlan {
   RowPlan(const base::RowLayout& layout, const RowLimits& limits, std::size_t partial_bytes,
           core::Workspace& workspace);
 
-  const RowTiling& tiling() const { return strided_.tiling; }
+  const RowGrid<false>& grid() const { return grid_; }
+  const RowTiling& tiling() const { return grid_.tiling; }
   std::int64_t blocks() const;
   unsigned threads() const {
     return static_cast<unsigned>(tiling().lanes * tiling().rows_per_block);
-  }
-
-  template <bool kIsPacked>
-  const RowGrid<kIsPacked>& grid() const {
-    if constexpr (kIsPacked) {
-      return *packed_;
-    } else {
-      return strided_;
-    }
   }
 
   // Whether the layout allows packs, and each of `arrays` is aligned to one.
@@ -95,8 +120,8 @@ class RowPlan {
   }
 
  private:
-  RowGrid<false> strided_;
-  std::optional<RowGrid<true>> packed_;
+  RowGrid<false> grid_{};
+  bool allows_packs_;
   core::Workspace::Part<char> partials_;
 };
 

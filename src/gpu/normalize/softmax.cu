@@ -4,18 +4,20 @@
 // partial sums through the workspace, while each keeps its chunk. Where they cannot, one launch
 // writes the partials, another merges them, and a third reads the row again, with the same bits.
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
-#include <cstdlib>
 #include <limits>
 #include <numbers>
+#include <utility>
 
 #include "gpu/normalize/merge_partials.cuh"
 #include "gpu/normalize/normalizers.h"
 #include "gpu/normalize/row_fragment.cuh"
 #include "gpu/normalize/tuning.h"
 #include "gpu/primitives/launch.cuh"
+#include "gpu/runtime/device_info.h"
 #include "math/log_sum.h"
 #include "math/softmax.h"
 
@@ -49,8 +51,15 @@ struct Exponentials {
   Real largest;
 };
 
+// exp(x - max), which is 0 in a chunk of nothing but -inf.
+template <class Out, class Real>
+__device__ __forceinline__ Real Term(Real x, Real max) {
+  return ExpFor<Out>(x - std::fmax(max, std::numeric_limits<Real>::lowest()));
+}
+
+// With `keeps_terms`, each element is replaced by its term, if the fragment can hold that.
 template <class Out, class Lane, class Fragment, class Real = RealOf<Out>>
-__device__ __forceinline__ LogSum<Real> LogSumOf(const Lane& lane, const Fragment& x) {
+__device__ __forceinline__ LogSum<Real> LogSumOf(const Lane& lane, Fragment& x, bool keeps_terms) {
   constexpr Real kLowest = -std::numeric_limits<Real>::infinity();
   Real max = kLowest;
   lane.ForEachElement([&](int u, int i) { max = std::fmax(max, x(u, i)); });
@@ -58,12 +67,18 @@ __device__ __forceinline__ LogSum<Real> LogSumOf(const Lane& lane, const Fragmen
 
   using Sums = Exponentials<Real>;
   Sums sums{};
-  lane.ForEachElement([&](int u, int i) {
-    const Real term = ExpFor<Out>(x(u, i) - max);
+  const auto add = [&](int u, int i) {
+    const Real term = Term<Out>(x(u, i), max);
     const bool is_largest = x(u, i) == max;
     sums.smaller += is_largest ? 0 : term;
     if (is_largest) sums.largest += 1;
-  });
+    return keeps_terms ? term : x(u, i);
+  };
+  if constexpr (Fragment::kKeepsReals) {
+    lane.ForEachPack([&](int u) { x.Assign(u, add); });
+  } else {
+    lane.ForEachElement(add);
+  }
   sums = lane.Reduce(sums, Sums{}, [](Sums a, Sums b) {
     return Sums{a.smaller + b.smaller, a.largest + b.largest};
   });
@@ -111,36 +126,43 @@ struct SoftmaxArgs {
   std::int64_t in_step, out_step;
 };
 
-template <class In, class Out, bool kIsPacked>
-__global__ void __launch_bounds__(row_tuning::kSoftmaxLimits.whole_lanes, 2)
+// How many of the largest blocks a multiprocessor should hold, which limits the registers.
+template <class Out, bool kIsPacked>
+constexpr int kMinBlocks = kIsPacked && math::Half<Out> ? row_tuning::kLeanBlocks : 2;
+
+template <class In, class Out, bool kIsPacked, int kPacks>
+__global__ void __launch_bounds__(row_tuning::kSoftmaxLimits.whole_lanes,
+                                  (kMinBlocks<Out, kIsPacked>))
     SoftmaxRows(const TRIOPS_GRID_CONSTANT SoftmaxArgs<In, Out, kIsPacked> args) {
   using Real = RealOf<In>;
-  RowLane<kIsPacked, kPacksOf<In>> lane(args.grid);
-  const auto chunks = static_cast<unsigned>(args.grid.tiling.chunks);
+  const RowPass pass = kPacks == 1 ? RowPass::kWhole : args.pass;
+  RowLane<kIsPacked, kPacks> lane(args.grid);
+  const unsigned chunks = args.grid.tiling.chunks;
   const unsigned own_chunk = lane.chunk();
   GridDependencySync();
 
   // Load and reduce. The loop repeats only if a block that this one waits for is not resident.
   // This one then computes that block's partial too, so it needs no guarantee of progress.
-  RowFragment<In, kIsPacked, kPacksOf<In>> x;
-  LogSum<Real> total;
+  RowFragment<In, kIsPacked, kPacks> x;
+  LogSum<Real> partial, total;
   for (int polls = row_tuning::kMaxPolls;; polls = 0) {
     x.Load(lane, args.input + lane.start(base::kRowInput), args.in_step,
            -std::numeric_limits<Real>::infinity());
-    if (args.pass == RowPass::kApply) {
+    total = partial = LogSumOf<Out>(lane, x, args.kind == Kind::kSoftmax);
+    if (pass == RowPass::kWhole) break;
+    if (pass == RowPass::kApply) {
       total = args.partials[lane.row()];
       break;
     }
-    total = LogSumOf<Out>(lane, x);
-    if (args.pass == RowPass::kWhole) break;
     LogSum<Real>* const partials = args.partials + lane.row() * chunks;
-    if (sizeof(Real) == 8 || args.pass == RowPass::kPartials) {
-      if (lane.IsLeader()) partials[lane.chunk()] = total;
+    if (sizeof(Real) == 8 || pass == RowPass::kPartials) {
+      if (lane.IsLeader()) partials[lane.chunk()] = partial;
       return;
     }
     if constexpr (sizeof(Real) == 4) {
       auto* const words = reinterpret_cast<std::uint64_t*>(partials);
-      if (lane.IsLeader()) StoreRelaxed(words + lane.chunk(), std::bit_cast<std::uint64_t>(total));
+      if (lane.IsLeader())
+        StoreRelaxed(words + lane.chunk(), std::bit_cast<std::uint64_t>(partial));
       const Gathered gathered = GatherPartials(words, chunks, polls);
       total = gathered.total;
       if (gathered.missing == chunks && lane.chunk() == own_chunk) break;
@@ -150,11 +172,13 @@ __global__ void __launch_bounds__(row_tuning::kSoftmaxLimits.whole_lanes, 2)
 
   // Write.
   Out* const out = args.out + lane.start(base::kRowOut);
-  RowFragment<Out, kIsPacked, kPacksOf<In>> result;
+  RowFragment<Out, kIsPacked, kPacks> result;
   if (args.kind == Kind::kSoftmax) {
-    const Real factor = 1 / (1 + math::RestOrNan(total));
-    result.Store(lane, out, args.out_step,
-                 [&](int u, int i) { return ExpFor<Out>(x(u, i) - total.max) * factor; });
+    Real factor = 1 / (1 + math::RestOrNan(total));
+    if (pass != RowPass::kWhole) factor *= std::exp(partial.max - total.max);
+    result.Store(lane, out, args.out_step, [&](int u, int i) {
+      return (x.kKeepsReals ? x(u, i) : Term<Out>(x(u, i), partial.max)) * factor;
+    });
   } else if (args.kind == Kind::kLogSoftmax) {
     const Real log = std::log1p(math::RestOrNan(total));
     result.Store(lane, out, args.out_step, [&](int u, int i) { return x(u, i) - total.max - log; });
@@ -173,11 +197,11 @@ __global__ void __launch_bounds__(kThreads)
 template <class Out>
 struct StoreLogarithm {
   __device__ void operator()(std::int64_t row, const LogSum<RealOf<Out>>& total) const {
-    out[starts(static_cast<std::uint64_t>(row))[base::kRowOut]] = Logarithm<Out>(total);
+    out[grid.StartsOf(row)[base::kRowOut]] = Logarithm<Out>(total);
   }
 
   Out* out;
-  decltype(RowGrid<false>::starts) starts;
+  RowGrid<false> grid;
 };
 
 }  // namespace
@@ -187,7 +211,13 @@ RowSoftmax::RowSoftmax(const base::SoftmaxProblem& problem, core::Workspace& wor
       plan_(problem.rows,
             row_tuning::LimitsFor(row_tuning::kSoftmaxLimits, ElementSize(problem.dtype)),
             problem.dtype == DataType::kFloat64 ? sizeof(LogSum<double>) : sizeof(LogSum<float>),
-            workspace) {}
+            workspace) {
+  const RowTiling& tiling = plan_.tiling();
+  const int resident = DeviceInfo::Current().multiprocessors * row_tuning::kMinResidentChunks;
+  may_cooperate_ = problem.kind != Kind::kLogsumexp && problem.dtype != DataType::kFloat64 &&
+                   tiling.rows_per_block == 1 &&
+                   std::cmp_less_equal(tiling.chunks, std::min(resident, row_tuning::kMaxMerged));
+}
 
 void RowSoftmax::Run(const core::Context& context, const base::SoftmaxProblem::Data& data) const {
   const bool allows_packs = plan_.AllowsPacks(
@@ -204,19 +234,19 @@ void RowSoftmax::RunAs(const core::Context& context, const base::SoftmaxProblem:
   using Partial = LogSum<RealOf<In>>;
   const RowTiling& tiling = plan_.tiling();
   Partial* const partials = plan_.partials<Partial>(context);
+  const bool is_one_pack = problem_.rows.length <= kRowPack && plan_.grid().is_matrix;
+  const auto kernel = is_one_pack ? SoftmaxRows<In, Out, kIsPacked, 1>
+                                  : SoftmaxRows<In, Out, kIsPacked, kPacksOf<In>>;
   const auto launch = [&](RowPass pass, Partial* statistics) {
-    Launch(context, SoftmaxRows<In, Out, kIsPacked>, WithPdl({plan_.blocks(), plan_.threads()}),
+    Launch(context, kernel, WithPdl({plan_.blocks(), plan_.threads()}),
            {static_cast<const In*>(data.input), static_cast<Out*>(data.out), statistics,
-            problem_.kind, pass, plan_.grid<kIsPacked>(), problem_.rows.steps[base::kRowInput],
+            problem_.kind, pass, plan_.grid(), problem_.rows.steps[base::kRowInput],
             problem_.rows.steps[base::kRowOut]});
   };
   if (tiling.chunks == 1) return launch(RowPass::kWhole, nullptr);
 
   // In place, a block that helps another could read what that one has overwritten.
-  const bool cooperates = problem_.kind != Kind::kLogsumexp && sizeof(Partial) == 8 &&
-                          tiling.rows_per_block == 1 && tiling.chunks <= row_tuning::kMaxMerged &&
-                          data.input != data.out;
-  if (cooperates) {
+  if (may_cooperate_ && data.input != data.out) {
     const std::int64_t count = tiling.rows * tiling.chunks;
     Launch(context, ClearPartials, WithPdl(TileGrid(count, 1)),
            reinterpret_cast<std::uint64_t*>(partials), count);
@@ -227,7 +257,7 @@ void RowSoftmax::RunAs(const core::Context& context, const base::SoftmaxProblem:
   if (problem_.kind != Kind::kLogsumexp)
     return launch(RowPass::kApply, MergeRows<math::LogSumExp>(context, tiling, partials));
   MergeRows<math::LogSumExp>(context, tiling, partials, [&](Partial* /*place*/) {
-    return StoreLogarithm<Out>{static_cast<Out*>(data.out), plan_.grid<false>().starts};
+    return StoreLogarithm<Out>{static_cast<Out*>(data.out), plan_.grid()};
   });
 }
 

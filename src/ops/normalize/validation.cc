@@ -1,6 +1,7 @@
 // Validation and output inference of softmax and the norms of a layer.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/layer_norm.h"
@@ -31,8 +32,8 @@ void CheckNorm(const Check& check, const Tensor& input, double eps, const char* 
                const Tensor& other) {
   check.Out(name, other, InferNorm(check, input));
   check.SameDevice(name, other, "input", input);
-  if (!(eps >= 0 && eps <= std::numeric_limits<float>::max()))
-    check.Fail("eps is {}; expected a number from 0 to the largest float32", eps);
+  if (!(std::fabs(eps) <= std::numeric_limits<float>::max()))
+    check.Fail("eps is {}; expected a finite float32", eps);
 }
 
 // A weight or a bias has the shape of the last `rank` dimensions of `input`.
@@ -70,6 +71,11 @@ DataType detail::DtypeByFlag(const char* op, const Tensor& input, bool half_to_f
                ToString(input.dtype()));
   }
   return half_to_float ? DataType::kFloat32 : input.dtype();
+}
+
+void detail::CheckDtypeByFlag(const char* op, const Tensor& input, bool half_to_float,
+                              const Tensor& out) {
+  Check(op).Type("out", out, DtypeByFlag(op, input, half_to_float));
 }
 
 Logsumexp::Logsumexp(const Tensor& input, const Dims& dim, bool keepdim, const Tensor& out)

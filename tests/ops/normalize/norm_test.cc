@@ -187,7 +187,7 @@ PROPERTY_TEST(LayerNormTest, FusingGivesTheBitsOfAnAddAndANorm, 60) {
                   dtype);
   });
   Array norm = Empty(dtype, shape);
-  RmsNorm::Call(sum, NormCase::TensorOf(weight), 1e-6F, norm);
+  RmsNorm::Call(sum, NormCase::TensorOf(weight), 1e-6, norm);
   norm.Fetch();
 
   RunPlanned<FusedAddRmsNorm>(device(), input, residual, NormCase::TensorOf(weight));
@@ -197,6 +197,19 @@ PROPERTY_TEST(LayerNormTest, FusingGivesTheBitsOfAnAddAndANorm, 60) {
   });
   EXPECT_TRUE(residual.Matches());
   EXPECT_TRUE(input.Matches());
+}
+
+DEVICE_TEST(LayerNormTest, FusesWithEachDtypeOfWeight) {
+  for (const Format& format : kFormats) {
+    for (const DataType weight_type : {format.dtype, kFloat32}) {
+      Array input = Make(format.dtype, {4}, {1, 2, 3, 4});
+      Array residual = Make(format.dtype, {4}, {1, -4, -1, -2});
+      const Array weight = Make(weight_type, {4}, {1, 2, 3, 4});
+      FusedAddRmsNorm::Call(input, residual, weight.tensor(), 0);
+      EXPECT_TRUE(residual.Holds({2, -2, 2, 2}));
+      EXPECT_TRUE(input.Holds({1, -2, 3, 4}));
+    }
+  }
 }
 
 // The row is also at another alignment, has other threads, and has no neighbour that is rescaled.
@@ -233,8 +246,8 @@ DEVICE_TEST(LayerNormTest, RefusesWrongArguments) {
                  "rms_norm: input has 0 dimensions; expected at least 1");
   EXPECT_REFUSED(RmsNorm::Make(x, Like(kFloat32, {2}), x),
                  "rms_norm: weight has shape [2]; expected [3]");
-  EXPECT_REFUSED(RmsNorm::Make(x, kNone, -1.0, x),
-                 "rms_norm: eps is -1; expected a number from 0 to the largest float32");
+  EXPECT_REFUSED(RmsNorm::Make(x, kNone, 1e39, x),
+                 "rms_norm: eps is 1e+39; expected a finite float32");
   EXPECT_REFUSED(FusedAddRmsNorm::Make(x, Like(kFloat16, {2, 3}), kNone),
                  "fused_add_rms_norm: residual has dtype float16; expected float32");
   EXPECT_REFUSED(LayerNorm::Make(x, kNone, Like(kInt8, {3}), 3, x),

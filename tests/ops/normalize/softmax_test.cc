@@ -125,15 +125,16 @@ PROPERTY_TEST(SoftmaxTest, LogsumexpTakesAnyDimensions, 100) {
   ExpectLogsumexp(draw, AnyLogits(draw, dtype, shape, false), axes);
 }
 
-DEVICE_TEST(SoftmaxTest, TakesEachDtypeInLongRowsAtAnyAlignment) {
+DEVICE_TEST(SoftmaxTest, TakesEachDtypeAtAnyLengthAndAlignment) {
   Draw draw(device(), 1);
   for (const Format& format : kFormats) {
-    for (const std::size_t shift : {0, 1}) {
-      Array input = Empty(format.dtype, {16400}, Shifted(shift));
+    for (const auto& [length, shift] :
+         {std::pair<std::size_t, std::size_t>{4, 0}, {4, 1}, {16400, 0}, {16400, 1}}) {
+      Array input = Empty(format.dtype, {length}, Shifted(shift));
       FillNormally(input, shift, 0, 3);
-      Array out = Empty(format.dtype, {16400});
+      Array out = Empty(format.dtype, {length});
       ExpectSoftmax<Softmax>(input, 0, out);
-      Array single = Empty(kFloat32, {16400});
+      Array single = Empty(kFloat32, {length});
       ExpectSoftmax<LogSoftmax>(input, 0, single);
       ExpectLogsumexp(draw, input, {0});
     }
@@ -144,7 +145,7 @@ DEVICE_TEST(SoftmaxTest, TakesEachDtypeInLongRowsAtAnyAlignment) {
 DEVICE_TEST(SoftmaxTest, TakesAColumnOfManyChunks) {
   Draw draw(device(), 1);
   for (const DataType dtype : {kFloat32, kFloat64}) {
-    Array input = Empty(dtype, {140000}, {{2}});
+    Array input = Empty(dtype, {263000}, {{2}});
     FillNormally(input, 1);
     ExpectLogsumexp(draw, input, {0});
     ExpectSoftmax<Softmax>(input, 0, input);
@@ -231,7 +232,7 @@ DEVICE_TEST(SoftmaxTest, RefusesIntegersAndWrongShapes) {
   EXPECT_REFUSED(LogSoftmax::Make(x, 0, Like(kInt32, {2, 3})),
                  "log_softmax: out has dtype int32; expected a floating-point one");
   EXPECT_REFUSED(Softmax::Make(x, 0, kFloat64, x),
-                 "softmax: out has dtype float32; expected float64");
+                 "softmax: out has dtype float32; expected float64, as dtype says");
   EXPECT_REFUSED(Softmax::Make(x, 0, Like(kFloat32, {3, 2})),
                  "softmax: out has shape [3, 2]; expected [2, 3]");
   EXPECT_THROW(Softmax::Make(x, 2, x), IndexError);

@@ -70,6 +70,15 @@ def _unique(input: Any, dim: int | None = None, **flags: bool) -> Any:
     return values, *(x if is_wanted else x[:0] for x, is_wanted in zip(rest, wanted))
 
 
+def _rms_norm(input: Any, weight: Any, eps: float = 1e-6) -> Any:
+    return torch.rms_norm(input, input.shape[-1:], weight, eps)
+
+
+def _silu_and_mul(input: Any) -> Any:
+    gate, up = input.unflatten(-1, (2, input.size(-1) // 2)).unbind(-2)
+    return torch.nn.functional.silu(gate) * up
+
+
 def _over_dims(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function of PyTorch's that takes `keepdim` only with a `dim`."""
 
@@ -91,6 +100,8 @@ _FUNCTIONS: dict[str, Callable[..., Any] | None] = {
     "linalg.inv": lambda A: torch.linalg.inv_ex(A).inverse,
     "linalg.solve": lambda *args, **kwargs: torch.linalg.solve_ex(*args, **kwargs).result,
     "prod": _prod,
+    "rms_norm": _rms_norm,
+    "silu_and_mul": _silu_and_mul,
     "take_along_dim": _take_along_dim,
     "unique": _unique,
     "unique_consecutive": _unique_consecutive,
@@ -167,9 +178,12 @@ _RENAMED: dict[str, tuple[str, tuple[str, ...], Callable[..., Results] | None]] 
     "_linalg_eigh": ("linalg.eigh", ("compute_v",), None),
     "_linalg_solve_ex": ("linalg.solve", ("check_errors",), _with_factors),
     "_linalg_svd": ("linalg.svd", ("compute_uv",), None),
+    "_log_softmax": ("log_softmax", (), None),
+    "_softmax": ("softmax", (), None),
     "linalg_cholesky_ex": ("linalg.cholesky", ("check_errors",), _with_info),
     "linalg_cross": ("cross", (), None),
     "linalg_inv_ex": ("linalg.inv", ("check_errors",), _with_info),
+    "native_layer_norm": ("layer_norm", (), _with_factors),
 }
 _OURS = {form.packet: (form.name, (), None) for form in FORMS if has_rules(form)} | _RENAMED
 
@@ -184,10 +198,16 @@ def _bag_arguments(
     }
 
 
+def _softmax_arguments(input: Any, dim: int, half_to_float: bool = False, **rest: Any) -> Any:
+    return (input, dim), {"dtype": torch.float32} if half_to_float else rest
+
+
 # From the arguments of ATen's operator to those of ours, where that follows `torch.nn.functional`.
 _REARRANGED: dict[str, Callable[..., Any]] = {
     "embedding": lambda weight, indices, **rest: ((indices, weight), rest),
     "embedding_bag": _bag_arguments,
+    "log_softmax": _softmax_arguments,
+    "softmax": _softmax_arguments,
 }
 
 

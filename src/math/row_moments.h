@@ -16,9 +16,9 @@ namespace infini::ops::inline triops_abi::math {
 // mean is `pivot + offset`: one float would round away the digits that a large mean has beside a
 // small spread. For a root mean square, the mean counts as 0.
 template <class Real>
-struct Moments {
+struct RowMoments {
   // The same elements under a smaller scale.
-  constexpr Moments WithScale(Real smaller) const {
+  constexpr RowMoments WithScale(Real smaller) const {
     const Real ratio = smaller / scale;
     return {count, smaller, pivot * ratio, offset * ratio, variance * ratio * ratio};
   }
@@ -33,7 +33,7 @@ struct Moments {
 // The moments of two groups together, by the formula of Chan, Golub and LeVeque.
 struct MergeMoments {
   template <class Real>
-  constexpr Moments<Real> operator()(Moments<Real> a, Moments<Real> b) const {
+  constexpr RowMoments<Real> operator()(RowMoments<Real> a, RowMoments<Real> b) const {
     const Real scale = std::min(+a.scale, +b.scale);
     a = a.WithScale(scale);
     b = b.WithScale(scale);
@@ -52,16 +52,17 @@ class Epsilon {
 
  public:
   explicit Epsilon(double eps)
-      : root_(static_cast<Real>(std::sqrt(eps))), least_(eps > 0 ? Limits::min() : 0) {}
+      : root_(static_cast<Real>(std::copysign(std::sqrt(std::fabs(eps)), eps))),
+        least_(eps > 0 ? Limits::min() : 0) {}
 
   // What the squares are divided by, under the scale of `moments`.
-  constexpr Real AddedTo(const Moments<Real>& moments) const {
+  constexpr Real AddedTo(const RowMoments<Real>& moments) const {
     const Real root = root_ * moments.scale;
-    return moments.variance + std::fma(root, root, least_);
+    return moments.variance + std::fma(root, std::fabs(root), least_);
   }
 
   // Whether no square has overflowed, and those that have underflowed do not count.
-  constexpr bool IsInRange(const Moments<Real>& moments) const {
+  constexpr bool IsInRange(const RowMoments<Real>& moments) const {
     const Real total = AddedTo(moments);
     return total >= Limits::min() / (Limits::epsilon() * Limits::epsilon()) &&
            total <= Limits::max();
@@ -72,13 +73,13 @@ class Epsilon {
     using Word = WordOf<Real>;
     constexpr int kShift = Limits::digits - 1;
     constexpr Word kTwiceTheBias = 2 * (Limits::max_exponent - 1);
-    const Word exponent = std::bit_cast<Word>(std::fmax(magnitude, root_)) >> kShift;
+    const Word exponent = std::bit_cast<Word>(std::fmax(magnitude, std::fabs(root_))) >> kShift;
     const Word bounded = exponent < 1 ? 1 : exponent < kTwiceTheBias ? exponent : kTwiceTheBias - 1;
     return std::bit_cast<Real>((kTwiceTheBias - bounded) << kShift);
   }
 
  private:
-  Real root_;
+  Real root_;   // With the sign of `eps`.
   Real least_;  // It keeps a positive `eps` from vanishing under a scale.
 };
 
@@ -97,7 +98,7 @@ struct Deviations {
 // d = x * scale - pivot: `Sum` of d, `SumOfSquares` of d * d with a pivot of 0, and `Deviations`.
 // The first pass is relative to an element, so its mean is the nearest float even if it is large.
 template <bool kCenters, class Row, class Real>
-[[gnu::always_inline]] constexpr Moments<Real> MomentsOf(const Row& row, Real scale) {
+[[gnu::always_inline]] constexpr RowMoments<Real> MomentsOf(const Row& row, Real scale) {
   const Real count = row.count();
   const Real share = 1 / count;
   if constexpr (kCenters) {
