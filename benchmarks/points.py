@@ -254,6 +254,11 @@ def aminmax(p: Point) -> Call:
     return (x,)
 
 
+def layer_norm(p: Point) -> Call:
+    x = p.tensor(FLOATS)
+    return x, x.shape[-1:], p.dense(x.shape[-1:], x.dtype), p.dense(x.shape[-1:], x.dtype)
+
+
 def searchsorted(p: Point) -> Call:
     x = p.tensor()
     rows = x.shape[:-1] if p.pick("rows", ("one", "each")) == "each" else ()
@@ -319,6 +324,13 @@ def bmm(p: Point) -> Call:
 def mv(p: Point) -> Call:
     x = p.tensor(FLOATS).flatten(0, -2)
     return x, p.dense([x.size(1)], x.dtype)
+
+
+def linear(p: Point) -> Call:
+    weight = p.tensor(FLOATS).flatten(0, -2)
+    most = max(1, p.count // max(weight.shape))
+    rows = min(p.pick("rows", (1, 1, 2, 8, 16, 40, 200)), most)
+    return p.dense([rows, weight.size(1)], weight.dtype), weight
 
 
 def solve(p: Point) -> Call:
@@ -424,11 +436,17 @@ ENGINES: dict[str, dict[str, Callable[[Point], Call]]] = {
         "cummin": along,
         "logcumsumexp": along_floats,
     },
+    "normalize": {
+        "softmax": along_floats,
+        "log_softmax": along_floats,
+        "logsumexp": along_floats,
+        "layer_norm": layer_norm,
+    },
     "sort": {"sort": sort},
     "select": {"topk": ranked, "kthvalue": ranked, "median": along, "mode": along},
     "search": {"searchsorted": searchsorted, "bucketize": bucketize, "isin": isin},
     "sets": {"unique": unique, "unique_consecutive": unique, "bincount": bincount, "histc": histc},
-    "blas": {"bmm": bmm, "mv": mv},
+    "blas": {"bmm": bmm, "mv": mv, "matmul": bmm, "linear": linear},
     "linalg": {
         "linalg.solve": solve,
         "linalg.inv": square,

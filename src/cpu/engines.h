@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/attention/attention.h"
 #include "cpu/copy/concat.h"
 #include "cpu/copy/roller.h"
 #include "cpu/create/iota.h"
@@ -10,9 +11,14 @@
 #include "cpu/linalg/small_matrices.h"
 #include "cpu/linalg/solver.h"
 #include "cpu/mask/compactor.h"
+#include "cpu/matmul/grouped_matmul.h"
 #include "cpu/matmul/matmul.h"
+#include "cpu/moe/moe.h"
+#include "cpu/normalize/normalizers.h"
 #include "cpu/ragged/ragged.h"
+#include "cpu/random/random.h"
 #include "cpu/reduce/reducer.h"
+#include "cpu/sampling/sampler.h"
 #include "cpu/scan/extreme_scanner.h"
 #include "cpu/scan/scanner.h"
 #include "cpu/scatter/scatterer.h"
@@ -34,6 +40,8 @@ struct Engines {
   using Concat = cpu::Concat;
   using Roller = cpu::Roller;
   using TriangleMask = cpu::TriangleMask;
+  using Generator = cpu::Generator;
+  using Categorical = cpu::Categorical;
   using Indexed = cpu::Indexed;
   using Linearizer = cpu::Linearizer;
   using Reducer = cpu::Reducer;
@@ -47,6 +55,13 @@ struct Engines {
   using ExtremeScanner = cpu::ExtremeScanner;
   using Searcher = cpu::Searcher;
   using Membership = cpu::Membership;
+  using Sampler = cpu::Sampler;
+  using RowSoftmax = cpu::RowSoftmax;
+  using RowNorm = cpu::RowNorm;
+  using ExpertRouter = cpu::ExpertRouter;
+  using Partitioner = cpu::Partitioner;
+  using Permuter = cpu::Permuter;
+  using Combiner = cpu::Combiner;
   using Histogram = cpu::Histogram;
   using WeightedHistogram = cpu::WeightedHistogram;
   using RunEncoder = cpu::RunEncoder;
@@ -57,8 +72,12 @@ struct Engines {
   using Repeater = cpu::Repeater;
   using BagInverter = cpu::BagInverter;
   using Matmul = cpu::Matmul;
+  using GroupedMatmul = cpu::GroupedMatmul;
   using SmallMatrices = cpu::SmallMatrices;
   using Solver = cpu::Solver;
+  using Attention = cpu::Attention;
+  using Rotary = cpu::Rotary;
+  using CacheWriter = cpu::CacheWriter;
 
   static constexpr auto& Iota = cpu::Iota;
 };

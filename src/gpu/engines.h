@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gpu/attention/attention.h"
 #include "gpu/copy/concat.h"
 #include "gpu/copy/host_transfer.h"
 #include "gpu/copy/roller.h"
@@ -13,8 +14,12 @@
 #include "gpu/linalg/solver.h"
 #include "gpu/mask/compactor.h"
 #include "gpu/matmul/matmul.h"
+#include "gpu/moe/moe.h"
+#include "gpu/normalize/normalizers.h"
 #include "gpu/ragged/ragged.h"
+#include "gpu/random/random.h"
 #include "gpu/reduce/reducer.h"
+#include "gpu/sampling/sampler.h"
 #include "gpu/scan/extreme_scanner.h"
 #include "gpu/scan/scanner.h"
 #include "gpu/scatter/scatterer.h"
@@ -38,6 +43,8 @@ struct Engines {
   using Roller = TRIOPS_VENDOR::Roller;
   using HostTransfer = TRIOPS_VENDOR::HostTransfer;
   using TriangleMask = TRIOPS_VENDOR::TriangleMask;
+  using Generator = TRIOPS_VENDOR::Generator;
+  using Categorical = TRIOPS_VENDOR::Categorical;
   using Indexed = TRIOPS_VENDOR::Indexed;
   using Linearizer = TRIOPS_VENDOR::Linearizer;
   using Reducer = TRIOPS_VENDOR::Reducer;
@@ -51,6 +58,13 @@ struct Engines {
   using ExtremeScanner = TRIOPS_VENDOR::ExtremeScanner;
   using Searcher = TRIOPS_VENDOR::Searcher;
   using Membership = TRIOPS_VENDOR::Membership;
+  using Sampler = TRIOPS_VENDOR::Sampler;
+  using RowSoftmax = TRIOPS_VENDOR::RowSoftmax;
+  using RowNorm = TRIOPS_VENDOR::RowNorm;
+  using ExpertRouter = TRIOPS_VENDOR::ExpertRouter;
+  using Partitioner = TRIOPS_VENDOR::Partitioner;
+  using Permuter = TRIOPS_VENDOR::Permuter;
+  using Combiner = TRIOPS_VENDOR::Combiner;
   using Histogram = TRIOPS_VENDOR::Histogram;
   using WeightedHistogram = TRIOPS_VENDOR::WeightedHistogram;
   using RunEncoder = TRIOPS_VENDOR::RunEncoder;
@@ -61,8 +75,12 @@ struct Engines {
   using Repeater = TRIOPS_VENDOR::Repeater;
   using BagInverter = TRIOPS_VENDOR::BagInverter;
   using Matmul = TRIOPS_VENDOR::Matmul;
+  using GroupedMatmul = TRIOPS_VENDOR::GroupedMatmul;
   using SmallMatrices = TRIOPS_VENDOR::SmallMatrices;
   using Solver = TRIOPS_VENDOR::Solver;
+  using Attention = TRIOPS_VENDOR::Attention;
+  using Rotary = TRIOPS_VENDOR::Rotary;
+  using CacheWriter = TRIOPS_VENDOR::CacheWriter;
 
   static constexpr auto& Iota = TRIOPS_VENDOR::Iota;
   static constexpr auto& StageValue = TRIOPS_VENDOR::StageValue;

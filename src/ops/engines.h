@@ -6,6 +6,7 @@
 
 #include <concepts>
 
+#include "ops/attention/engine.h"
 #include "ops/copy/engine.h"
 #include "ops/create/engine.h"
 #include "ops/elementwise/engine.h"
@@ -13,8 +14,12 @@
 #include "ops/linalg/engine.h"
 #include "ops/mask/engine.h"
 #include "ops/matmul/engine.h"
+#include "ops/moe/engine.h"
+#include "ops/normalize/engine.h"
 #include "ops/ragged/engine.h"
+#include "ops/random/engine.h"
 #include "ops/reduce/engine.h"
+#include "ops/sampling/engine.h"
 #include "ops/scan/engine.h"
 #include "ops/scatter/engine.h"
 #include "ops/search/engine.h"
@@ -35,7 +40,10 @@ concept CompleteEngines =
     QuantilesEngine<typename E::Quantiles> && ExtremeScannerEngine<typename E::ExtremeScanner> &&
     LinearizerEngine<typename E::Linearizer> && ScannerEngine<typename E::Scanner> &&
     ReducerEngine<typename E::Reducer> && MatmulEngine<typename E::Matmul> &&
+    GroupedMatmulEngine<typename E::GroupedMatmul> &&
     SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver> &&
-    SearchEngines<E> && SetsEngines<E> && RaggedEngines<E>;
+    SearchEngines<E> && SetsEngines<E> && RaggedEngines<E> && RandomEngines<E> &&
+    SamplerEngine<typename E::Sampler> && NormalizeEngines<E> && AttentionEngines<E> &&
+    MoeEngines<E>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -61,6 +61,20 @@ struct MissingEngines {
     explicit TriangleMask(const base::TriangleLayout&) { Refuse("TriangleMask"); }
   };
 
+  struct Generator {
+    Generator() { Refuse("Generator"); }
+    void Fill(Context, const auto&...) const {}
+    void ShuffleTies(Context, const auto&...) const {}
+  };
+
+  struct Categorical {
+    explicit Categorical(const base::DrawProblem&) { Refuse("Categorical"); }
+    void WriteKeys(Context, const auto&...) const {}
+    void TakeWinners(Context, const auto&...) const {}
+    void SumGroups(Context, const auto&...) const {}
+    void Draw(Context, const auto&...) const {}
+  };
+
   struct Indexed {
     explicit Indexed(const base::IndexedLayout&) { Refuse("Indexed"); }
     const base::IndexedLayout& layout() const { Refuse("Indexed"); }
@@ -137,6 +151,34 @@ struct MissingEngines {
     explicit Membership(const auto&...) { Refuse("Membership"); }
   };
 
+  struct Sampler : Runs<base::SamplingData> {
+    explicit Sampler(const auto&...) { Refuse("Sampler"); }
+  };
+
+  struct RowSoftmax : Runs<base::SoftmaxProblem::Data> {
+    explicit RowSoftmax(const auto&...) { Refuse("RowSoftmax"); }
+  };
+
+  struct RowNorm : Runs<base::NormProblem::Data> {
+    explicit RowNorm(const auto&...) { Refuse("RowNorm"); }
+  };
+
+  struct ExpertRouter : Runs<base::RoutingProblem::Data> {
+    explicit ExpertRouter(const auto&...) { Refuse("ExpertRouter"); }
+  };
+
+  struct Partitioner : Runs<base::PartitionProblem::Data> {
+    explicit Partitioner(const auto&...) { Refuse("Partitioner"); }
+  };
+
+  struct Permuter : Runs<base::PermuteProblem::Data> {
+    explicit Permuter(const auto&...) { Refuse("Permuter"); }
+  };
+
+  struct Combiner : Runs<base::CombineProblem::Data> {
+    explicit Combiner(const auto&...) { Refuse("Combiner"); }
+  };
+
   struct Histogram {
     explicit Histogram(const auto&...) { Refuse("Histogram"); }
     math::KeyBounds Bounds(Context, const void*) const { return {}; }
@@ -186,6 +228,10 @@ struct MissingEngines {
     explicit Matmul(const auto&...) { Refuse("Matmul"); }
   };
 
+  struct GroupedMatmul : Runs<base::MatmulData, base::Segments> {
+    explicit GroupedMatmul(const auto&...) { Refuse("GroupedMatmul"); }
+  };
+
   struct SmallMatrices : Runs<base::SmallBatch::Data> {
     explicit SmallMatrices(const auto&...) { Refuse("SmallMatrices"); }
     // So a backend's own `Solver` gets `Eigh` and `Svd` of every size.
@@ -198,6 +244,18 @@ struct MissingEngines {
     void Reserve(core::Workspace&) {}
     bool IsSet(Context, const int*) const { return false; }
     static base::Routine FastestSvd() { return base::Routine::kGesvd; }
+  };
+
+  struct Attention : Runs<base::attention::Problem> {
+    explicit Attention(const auto&...) { Refuse("Attention"); }
+  };
+
+  struct Rotary : Runs<base::attention::RotaryData> {
+    explicit Rotary(const base::attention::RotaryLayout&) { Refuse("Rotary"); }
+  };
+
+  struct CacheWriter : Runs<base::attention::CacheWriteData> {
+    explicit CacheWriter(const base::attention::CacheWriteLayout&) { Refuse("CacheWriter"); }
   };
 
   static void Iota(Context, Operand, std::int64_t, std::int64_t, math::Progression) {

@@ -2,6 +2,7 @@
 
 #include "core/dispatch/lowerings.h"
 #include "infini/ops/registry.h"
+#include "ops/attention/lowering.h"
 #include "ops/copy/lowering.h"
 #include "ops/copy/roll_lowering.h"
 #include "ops/create/lowering.h"
@@ -11,8 +12,12 @@
 #include "ops/linalg/lowering.h"
 #include "ops/mask/lowering.h"
 #include "ops/matmul/lowering.h"
+#include "ops/moe/lowering.h"
+#include "ops/normalize/lowering.h"
 #include "ops/ragged/lowering.h"
+#include "ops/random/lowering.h"
 #include "ops/reduce/lowering.h"
+#include "ops/sampling/lowering.h"
 #include "ops/scan/lowering.h"
 #include "ops/scatter/lowering.h"
 #include "ops/search/lowering.h"
@@ -32,6 +37,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddCopy<Engines>(registry, type);
   AddRoll<Engines>(registry, type);
   AddCreate<Engines>(registry, type);
+  AddRandom<Engines>(registry, type);
   AddIndex<Engines>(registry, type);
   AddScatter<Engines>(registry, type);
   AddMask<Engines>(registry, type);
@@ -40,11 +46,15 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddSelect<Engines>(registry, type);
   AddSets<Engines>(registry, type);
   AddSearch<Engines>(registry, type);
+  AddSampling<Engines>(registry, type);
   AddScan<Engines>(registry, type);
   AddReduce<Engines>(registry, type);
+  AddNormalize<Engines>(registry, type);
   AddRagged<Engines>(registry, type);
+  AddMoe<Engines>(registry, type);
   AddMatmul<Engines>(registry, type);
   AddLinalg<Engines>(registry, type);
+  AddAttention<Engines>(registry, type);
 }
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -19,8 +19,9 @@ namespace infini::ops::testing {
 // Those of every operator.
 const std::vector<const catalogue::Form*>& AllForms();
 
-// The positions of the tensors that a form writes.
-std::vector<std::size_t> OutputsOf(const catalogue::Form& form);
+// The positions of the tensors that a call writes.
+std::vector<std::size_t> OutputsOf(const catalogue::Form& form,
+                                   const std::vector<catalogue::Value>& arguments);
 
 void ForEachTensor(catalogue::Value& argument, const std::function<void(Tensor&)>& visit);
 
@@ -74,6 +75,7 @@ class WildArguments {
   std::vector<catalogue::Value> values_;
   std::deque<Storage> storages_;
   bool has_memory_ = true;
+  bool prefers_defaults_ = false;
 };
 
 }  // namespace infini::ops::testing

@@ -103,22 +103,60 @@ Everything::Everything(Device device) : device_(device), draw_(device, 1) {
   Add<Tril>(mask, 0, Out(mask.dtype(), {64, 512}));
   Add<Eye>(Out(kBFloat16, {64, 512}));
   Add<Arange>(1, 0, -0.25, Out(kFloat32, {4}));
+  const Array& state = Keep(Array(device, kInt64, {2}, {7, 1}, {}));
+  const Tensor weights = Keep(Array(device, kFloat32, {9}, {1, 2, 3, 0, 4, 5, 6, 7, 8}, {}));
+  Add<Rand>(Dims{3, 512}, 7, Out(kFloat32, {3, 512}));
+  Add<Randn>(Dims{3, 512}, state, Out(kBFloat16, {3, 512}));
+  Add<Randint>(-5, 5, Dims{100}, 7, Out(kFloat32, {100}));
+  Add<Randperm>(100, state, Out(kInt32, {100}));
+  Add<Multinomial>(weights, 5, true, 7, Out(kInt64, {5}));
+  Add<Multinomial>(weights, 5, false, state, Out(kInt64, {5}));
   AddPointwise(x, index);
   AddSortsAndSelections(x, index);
   AddReductions(x, index);
   AddScatters(x, index);
   AddProducts(x);
+  AddAttention(x);
   AddSolvers(8);
   AddSolvers(33);
   Add<Cumsum>(mask.tensor().Select(1, 0).Expand({300, 64}), 0, Out(kInt64, {300, 64}));
   Add<UniqueConsecutive>(index, true, true, 0, Out(index.dtype(), {64, 512}), Out(kInt64, {64}),
                          Out(kInt64, {64}), Out(kInt64, {}));
   Add<Bucketize>(x, x.tensor().Select(0, 0), Out(kInt64, {64, 512}));
+  const Tensor routes = index.tensor().Slice(1, 0, 2);
+  const Tensor gates = x.tensor().Slice(0, 0, 3);
+  Add<TopkSoftmax>(gates, 4, Out(kFloat32, {3, 4}), Out(kInt32, {3, 4}));
+  Add<TopkSigmoid>(gates, 4, true, Out(kFloat32, {3, 4}), Out(kInt32, {3, 4}));
+  Add<GroupedTopk>(gates, gates.Select(0, 0), 8, 2, 4, true, Out(kFloat32, {3, 4}),
+                   Out(kInt32, {3, 4}));
+  Add<MoeAlignBlockSize>(routes, std::nullopt, 64, 2, Out(kInt32, {192}), Out(kInt32, {96}),
+                         Out(kInt32, {1}));
+  Add<MoePermute>(x.tensor().Slice(1, 0, 3), routes, 64, Out(kFloat32, {128, 3}), Out(kInt32, {65}),
+                  Out(kInt32, {64, 2}));
+  Add<MoeUnpermute>(x.tensor().Slice(1, 0, 3), routes, x.tensor().Slice(1, 0, 2),
+                    Out(kFloat32, {64, 3}));
+  Add<MoeSum>(gates.Unsqueeze(0), Out(kFloat32, {1, 512}));
   Add<Isin>(index.tensor().Slice(0, 0, 3), x, Out(kBool, {3, 512}));
   Add<Unique>(index, true, true, true, Out(index.dtype(), {64}), Out(kInt64, {64, 512}),
               Out(kInt64, {64}), Out(kInt64, {}));
   Add<Bincount>(vector, std::nullopt, 0, Out(kInt64, {64}), Out(kInt64, {}));
+  const Tensor rows = x.tensor().Slice(0, 0, 3);
+  const SamplingFilters filters{
+      .history = index.tensor().Slice(0, 0, 3), .repetition_penalty = 1.5, .top_p = 0.9};
+  Add<Sample>(rows, 1, value, filters, Out(kInt64, {3}));
+  Add<SampleWithLogprobs>(rows, 2, 1, 0, filters, Out(kInt64, {3}), Out(kFloat32, {3}),
+                          Out(kInt64, {3, 2}), Out(kFloat32, {3, 2}));
+  Add<SamplingProbs>(rows, filters, Out(kFloat32, {3, 512}));
+  Add<TopKTopPSamplingFromLogits>(rows, 5, 0.9, std::nullopt, std::string_view("joint"), true,
+                                  false, 1, Out(kInt32, {3}));
   Add<Histc>(index, 10, Out(index.dtype(), {10}));
+  const Tensor weight = x.tensor().Select(0, 0);
+  Add<Softmax>(Keep(draw_.Input(kFloat32, {20000})), 0, Out(kFloat32, {20000}));
+  Add<LogSoftmax>(x, 0, Out(kFloat32, {64, 512}));
+  Add<Logsumexp>(x, Dims{0, 1}, Out(kFloat32, {}));
+  Add<RmsNorm>(x, weight, Out(kFloat32, {64, 512}));
+  Add<FusedAddRmsNorm>(Out(kFloat32, {3, 512}), Out(kFloat32, {3, 512}), weight);
+  Add<LayerNorm>(x, weight, weight, 512, Out(kFloat32, {64, 512}));
   Add<Cumprod>(index, 1, Out(kInt32, {64, 512}));
   Add<Flip>(x, 1, Out(kFloat32, {64, 512}));
   Add<Roll>(x, 3, 1, Out(kFloat32, {64, 512}));
@@ -214,6 +252,11 @@ void Everything::AddProducts(const Tensor& x) {
   Add<Addr>(few, few.Select(1, 0), row, Out(kFloat32, {3, 512}));
   Add<Addbmm>(square, batch, batch, Out(kFloat32, {3, 3}));
   Add<Baddbmm>(square, batch, batch, Out(kFloat32, {5, 3, 3}));
+  Add<Matmul>(batch, square, Out(kFloat32, {5, 3, 3}));
+  Add<Gemm>(square, few, Out(kFloat32, {3, 512}));
+  Add<Linear>(few, few, Out(kFloat32, {3, 3}));
+  Add<GroupedLinear>(square, batch, Keep(Array(device_, kInt32, {6}, {0, 0, 1, 1, 3, 3}, {})),
+                     Out(kFloat32, {3, 3}));
 }
 
 void Everything::AddReductions(const Tensor& x, const Tensor& index) {
@@ -230,6 +273,23 @@ void Everything::AddReductions(const Tensor& x, const Tensor& index) {
   Add<Norm>(few, 3, 1, Out(kFloat32, {8}));
   Add<Renorm>(few, 2, 0, 1, Out(kFloat32, {8, 40}));
   Add<Dist>(few, few.Flip(1), Out(kFloat32, {}));
+}
+
+void Everything::AddAttention(const Tensor& x) {
+  const auto integers = [this](const Shape& shape, const std::vector<Real>& values) -> Tensor {
+    return Keep(Array(device_, kInt32, shape, values, {}));
+  };
+  const Tensor query = x.Slice(0, 0, 2).Slice(1, 0, 8).Reshape({2, 2, 4});
+  const Tensor cache = x.Reshape({64, 128, 1, 4});
+  Add<PagedAttention>(query, cache, cache, integers({1, 2}, {7, 3}), integers({2}, {0, 2}),
+                      integers({1}, {130}), Out(kFloat32, {2, 2, 4}));
+  const Tensor places = integers({2}, {5, 0});
+  Add<ReshapeAndCacheFlash>(query, query, places, Out(kFloat32, {2, 3, 2, 4}),
+                            Out(kFloat32, {2, 3, 2, 4}));
+  // It works in place, so each run first renews its operand.
+  const Tensor rotated = Out(kFloat32, {2, 2, 4});
+  Add<Copy>(query, true, rotated);
+  Add<RotaryEmbedding>(places, rotated, std::nullopt, x.Slice(1, 0, 4), 4, true);
 }
 
 void Everything::AddSolvers(std::size_t n) {

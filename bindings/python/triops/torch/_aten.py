@@ -13,6 +13,8 @@ import triops
 # ATen's kernels of these names have other arguments, results or strides, or are no longer called.
 UNMATCHED = {"addr", "arange", "copy", "cross", "equal", "eye", "fill", "norm", "zero"}
 UNMATCHED |= {"cholesky_inverse", "cholesky_solve", "embedding", "geqrf"}
+# PyTorch's own random streams stay as they are.
+UNMATCHED |= {"multinomial", "rand", "randint", "randn", "randperm"}
 
 # Where ATen's kernels have other names than the operator.
 RENAMED = {
