@@ -16,7 +16,7 @@ Case = tuple[str, int, str, Call]  # The operator, the kind of its shape, a labe
 LINE_OPERATORS = ["sort", "median", "mode", "cumsum", "cumprod", "count_nonzero", "argmax"]
 LINE_OPERATORS += ["argmin", "max", "min", "amax", "amin", "sum", "prod", "all", "any"]
 LINE_OPERATORS += ["cummax", "cummin", "nanmedian"]
-FLOAT_LINE_OPERATORS = ["mean", "var", "std", "logcumsumexp"]
+FLOAT_LINE_OPERATORS = ["mean", "var", "std", "logcumsumexp", "softmax", "log_softmax", "logsumexp"]
 
 
 def along_lines(values: Tensor) -> Iterator[Case]:

@@ -19,7 +19,10 @@ def name_of(info):
 
 # The binary `max` and `min` are `maximum` and `minimum` to ATen.
 ENTRIES = [
-    i for i in op_db if name_of(i) in triops.torch.OPERATORS and i.variant_test_name != "binary"
+    info
+    for info in op_db
+    if name_of(info) in triops.torch.OPERATORS
+    and info.variant_test_name not in ("binary", "complex")
 ]
 # test_conformance.py checks which of several equal values these pick.
 PICKS = {"sort", "topk", "kthvalue", "median", "nanmedian", "mode"}

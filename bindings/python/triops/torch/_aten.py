@@ -21,13 +21,15 @@ RENAMED = {
     "embedding_bag": ("_embedding_bag", "_embedding_bag_forward_only"),
     "embedding_bag_dense_backward": ("_embedding_bag_dense_backward",),
     "index_put": ("index_put", "_index_put_impl_"),
+    "log_softmax": ("_log_softmax",),
     "logcumsumexp": ("_logcumsumexp",),
+    "softmax": ("_softmax",),
     "unique": ("_unique2", "unique_dim"),
 }
 
 # ATen builds these from a copy or an empty result, and a second call. One call of ours is quicker.
 FUSED = {"dist", "index_fill", "kthvalue", "masked_fill", "masked_scatter", "median", "mode", "put"}
-FUSED |= {"cummax", "cummin", "index_put", "nanmedian"}
+FUSED |= {"cummax", "cummin", "index_put", "logsumexp", "nanmedian"}
 # ATen composes these above autograd. They are served where no gradient is needed.
 COMPOSITE = {"nanquantile", "quantile", "repeat_interleave"}
 
