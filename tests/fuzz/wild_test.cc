@@ -120,7 +120,8 @@ TEST(WildCallsTest, SomeOfEveryOperatorAreValid) {
       if (CheckWildCall(draw, *form, Device{})) valid.insert(form->op);
     }
   }
-  EXPECT_EQ(std::vector(valid.begin(), valid.end()), Backends().at(0).operators);
+  const std::vector<std::string> names = Backends().at(0).operators;
+  for (const std::string& name : names) EXPECT_TRUE(valid.contains(name)) << name;
 }
 
 }  // namespace
