@@ -17,8 +17,9 @@ RowTiles::RowTiles(const base::RowLayout& layout, const Options& options,
                  (layout.length < row_tuning::kMinUntransposedLength ||
                   (layout.IsColumnar(base::kRowInput) && run >= row_tuning::kMinColumnarRows));
   const std::int64_t row_bytes = CeilDiv(layout.length, segments_) * options.real_size;
+  const std::int64_t width = row_tuning::kMinColumnarLines * line_;
   tile_rows_ = is_columnar_
-                   ? std::max(row_tuning::kColumnarTileBytes / row_bytes / line_ * line_, line_)
+                   ? std::max(row_tuning::kColumnarTileBytes / row_bytes / width * width, width)
                    : std::max<std::int64_t>(row_tuning::kTileBytes / row_bytes, 1);
   tile_rows_ = std::min({tile_rows_, row_tuning::kMaxTileRows, run});
   groups_per_run_ = CeilDiv(run, tile_rows_);

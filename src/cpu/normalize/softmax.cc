@@ -97,8 +97,8 @@ class SoftmaxWorker {
 
  private:
   // A columnar tile of a whole segment.
-  static constexpr std::int64_t kCapacity =
-      row_tuning::kSoftmaxSegmentBytes / sizeof(Real) * Lanes::kLanes;
+  static constexpr std::int64_t kCapacity = row_tuning::kSoftmaxSegmentBytes / sizeof(Real) *
+                                            row_tuning::kMinColumnarLines * Lanes::kLanes;
 
   // exp(x - max), which is 0 in a segment of nothing but -inf.
   static HWY_INLINE Vector Term(Vector x, Vector max) {

@@ -16,7 +16,9 @@ inline constexpr std::int64_t kMaxTileRows = 256;
 inline constexpr std::int64_t kSoftmaxSegmentBytes = 8 << 10;
 inline constexpr std::int64_t kNormSegmentBytes = 64 << 10;
 
-// A columnar tile is at least a cache line wide, and wider up to this size.
+// A columnar tile is at least this many cache lines of the compute type wide, which is one of a
+// half type, and wider up to this size.
+inline constexpr std::int64_t kMinColumnarLines = 2;
 inline constexpr std::int64_t kColumnarTileBytes = 32 << 10;
 // With fewer neighbouring rows, most lanes of its vectors would idle.
 inline constexpr std::int64_t kMinColumnarRows = 6;

@@ -92,6 +92,17 @@ class RowLane {
     }
   }
 
+  // Calls `visit(i)` for the elements of a pack. A lone lane skips the half that a row of two
+  // lacks.
+  template <class Visit>
+  __device__ __forceinline__ void ForEachItem(const Visit& visit) const {
+#pragma unroll
+    for (int i = 0; i < kRowPack; ++i) {
+      if (kIsAlone && !kIsPacked && i == 2 && count_ <= 2) break;
+      visit(i);
+    }
+  }
+
   // Calls `visit(u, i, address)` for each element of `row`, or in a packed kernel for each pack.
   template <class T, class Visit>
   __device__ __forceinline__ void ForEachAddress(T* row, std::int64_t step,
@@ -104,19 +115,17 @@ class RowLane {
                  (begin() + static_cast<unsigned>(lane_ * turn())) * bytes;
     ForEachPack([&](int u) {
       auto* item = pack;
-#pragma unroll
-      for (int i = 0; i < (kIsPacked ? 1 : kRowPack); ++i, item += item_bytes)
-        visit(u, i, reinterpret_cast<T*>(item));
+      ForEachItem([&](int i) {
+        if (!kIsPacked || i == 0) visit(u, i, reinterpret_cast<T*>(item));
+        item += item_bytes;
+      });
       pack += kRowPack * lanes * bytes;
     });
   }
 
   template <class Visit>
   __device__ __forceinline__ void ForEachElement(const Visit& visit) const {
-    ForEachPack([&](int u) {
-#pragma unroll
-      for (int i = 0; i < kRowPack; ++i) visit(u, i);
-    });
+    ForEachPack([&](int u) { ForEachItem([&](int i) { visit(u, i); }); });
   }
 
   // Combines the lanes' values in a butterfly, and gives the result to all. The whole block calls
@@ -192,7 +201,7 @@ class RowLane {
 
 // A lane's elements of one operand. `Load` gives `fill` to the places without an element, and to
 // all unless the row `is_given`. `Store` rounds and keeps each `value(u, i)`, and writes it if that
-// `is_wanted`. If `kKeepsReals`, `Assign` replaces pack `u` by such values without rounding them.
+// `is_wanted`. If `kKeepsReals`, `Assign` keeps such values without rounding them.
 template <class T, bool kIsPacked, int kPacks>
 class RowFragment;
 
@@ -218,20 +227,25 @@ class RowFragment<T, true, kPacks> {
   }
 
   template <class Value>
-  __device__ __forceinline__ void Assign(int u, const Value& value) {
-    packs_[u] = Packed::From([&](int i) { return math::Convert<T, Halves>(value(u, i)); });
+  __device__ __forceinline__ void Assign(const Lane& lane, const Value& value) {
+    lane.ForEachPack([&](int u) { Round(u, value); });
   }
 
   template <class Value>
   __device__ __forceinline__ void Store(const Lane& lane, T* row, std::int64_t /*step*/,
                                         const Value& value, bool is_wanted = true) {
     lane.ForEachAddress(row, 1, [&](int u, int i, T* address) {
-      Assign(u, value);
+      Round(u, value);
       if (is_wanted && lane.Has(u, i)) packs_[u].Store(address);
     });
   }
 
  private:
+  template <class Value>
+  __device__ __forceinline__ void Round(int u, const Value& value) {
+    packs_[u] = Packed::From([&](int i) { return math::Convert<T, Halves>(value(u, i)); });
+  }
+
   Packed packs_[kPacks];
 };
 
@@ -260,9 +274,8 @@ class RowFragment<T, false, kPacks> {
   __device__ __forceinline__ Real operator()(int u, int i) const { return values_[u][i]; }
 
   template <class Value>
-  __device__ __forceinline__ void Assign(int u, const Value& value) {
-#pragma unroll
-    for (int i = 0; i < kRowPack; ++i) values_[u][i] = value(u, i);
+  __device__ __forceinline__ void Assign(const Lane& lane, const Value& value) {
+    lane.ForEachElement([&](int u, int i) { values_[u][i] = value(u, i); });
   }
 
   template <class Value>

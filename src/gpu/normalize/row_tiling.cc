@@ -60,11 +60,8 @@ RowTiling Tile(const base::RowLayout& layout, RowLimits limits) {
   tiling.is_columnar = !is_adjacent && layout.IsColumnar(base::kRowInput) &&
                        layout.starts.inner().size >= row_tuning::kMinColumnarRows;
 
-  const int usual_threads =
-      layout.length <= kRowPack ? row_tuning::kTinyRowThreads : kStreamingThreads;
-  const int threads = tiling.is_columnar ? std::clamp(kWarp * tiling.lanes, usual_threads,
-                                                      row_tuning::kMaxColumnarThreads)
-                                         : usual_threads;
+  const int threads = std::clamp<int>(tiling.is_columnar ? kWarp * tiling.lanes : 0,
+                                      kStreamingThreads, row_tuning::kMaxColumnarThreads);
   tiling.rows_per_block = tiling.lanes > kWarp ? 1 : threads / tiling.lanes;
   const int minor_threads = tiling.is_columnar ? tiling.rows_per_block : tiling.lanes;
   tiling.thread_shift = static_cast<int>(std::bit_width(static_cast<unsigned>(minor_threads - 1)));

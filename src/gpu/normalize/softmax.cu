@@ -75,7 +75,7 @@ __device__ __forceinline__ LogSum<Real> LogSumOf(const Lane& lane, Fragment& x, 
     return keeps_terms ? term : x(u, i);
   };
   if constexpr (Fragment::kKeepsReals) {
-    lane.ForEachPack([&](int u) { x.Assign(u, add); });
+    x.Assign(lane, add);
   } else {
     lane.ForEachElement(add);
   }

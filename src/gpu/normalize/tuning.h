@@ -33,9 +33,6 @@ inline constexpr int kShortRowPacks = 4;
 inline constexpr int kMinPacks = 2;
 inline constexpr int kSectorLanes = 4;
 
-// The block size for rows of one pack. A GPU cannot start smaller blocks as fast as those end.
-inline constexpr int kTinyRowThreads = 512;
-
 // A columnar block takes a warp's worth of rows if it can stay within this many threads. It needs
 // this many neighbouring rows to coalesce better than lanes along the row would.
 inline constexpr int kMaxColumnarThreads = 512;
