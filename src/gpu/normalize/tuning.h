@@ -1,6 +1,6 @@
 #pragma once
 
-// The thresholds of the row kernels. Measured on an H100 SXM. Those that set lanes and chunks also
+// The thresholds of the row kernels. Measured on an H200. Those that set lanes and chunks also
 // order the sums, so they may not depend on the card.
 
 #include <cstdint>
