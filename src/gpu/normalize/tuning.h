@@ -1,6 +1,6 @@
 #pragma once
 
-// The thresholds of the row kernels. Measured on an H100 SXM. Those that set lanes and chunks also
+// The thresholds of the row kernels. Measured on an H200. Those that set lanes and chunks also
 // order the sums, so they may not depend on the card.
 
 #include <cstdint>
@@ -32,9 +32,6 @@ inline constexpr int kShortRowPacks = 4;
 // Four lanes read a whole 32-byte sector of a half type, but each should keep two packs.
 inline constexpr int kMinPacks = 2;
 inline constexpr int kSectorLanes = 4;
-
-// The block size for rows of one pack. A GPU cannot start smaller blocks as fast as those end.
-inline constexpr int kTinyRowThreads = 512;
 
 // A columnar block takes a warp's worth of rows if it can stay within this many threads. It needs
 // this many neighbouring rows to coalesce better than lanes along the row would.
