@@ -19,7 +19,8 @@ constexpr std::array<std::uint32_t, 4> Philox(std::uint64_t key, std::uint64_t c
   const auto low = [](std::uint64_t x) { return static_cast<std::uint32_t>(x); };
   const auto high = [](std::uint64_t x) { return static_cast<std::uint32_t>(x >> 32); };
 
-  std::array words{low(counter_low), high(counter_low), low(counter_high), high(counter_high)};
+  std::array<std::uint32_t, 4> words{low(counter_low), high(counter_low), low(counter_high),
+                                     high(counter_high)};
   std::uint32_t key0 = low(key);
   std::uint32_t key1 = high(key);
   for (int round = 0; round < kRounds; ++round) {

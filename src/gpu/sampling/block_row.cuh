@@ -48,6 +48,7 @@ struct RowSetup {
       shared.summaries =
           is_raw ? arguments.scratch.RawSummaries(row) : arguments.scratch.Summaries(row);
       shared.masses = arguments.scratch.Masses(row);
+      shared.state = &arguments.states[row];
     }
     __syncthreads();
     return shared;
@@ -57,6 +58,7 @@ struct RowSetup {
   RowReader reader;
   const Summary* summaries;
   Mass* masses;
+  RowState* state;
   bool is_valid;
 };
 
@@ -110,14 +112,20 @@ class BlockRow {
   __device__ __forceinline__ void Weigh(const Weights& weights, Key bound, Share share,
                                         const Note& note) const {
     const Cut cut(bound);
+    const std::int32_t last_group = TokenOf(bound) / kGroupSize;
     ForEachGroup(cut, share, [&](std::int32_t group, bool is_spare) {
-      const Slice slice = reader().Load(group);
+      Slice slice = reader().Load(group);
+      // Ties with the bound count in the groups before its own, and not in those after.
+      const float least = LogitOf(group <= last_group ? bound : bound - kMaxVocabulary);
+      if (group == last_group) {
+#pragma unroll
+        for (int i = 0; i < Slice::kSize; ++i) {
+          if (!cut.Keeps(slice.logits[i], slice.TokenAt(i))) slice.logits[i] = -kInfinity;
+        }
+      }
       Mass mass = 0;
 #pragma unroll
-      for (int i = 0; i < Slice::kSize; ++i) {
-        const float logit = slice.logits[i];
-        mass += weights(cut.Keeps(logit, slice.TokenAt(i)) ? +logit : -kInfinity);
-      }
+      for (const float logit : slice.logits) mass += weights(logit >= least ? +logit : -kInfinity);
       SyncWarp();
       mass = TeamSum(mass);
       bool is_done = false;
@@ -167,32 +175,49 @@ class BlockRow {
     return cut.Keeps(summaries_[group].max, group * kGroupSize);
   }
 
-  // Each lane of a physical warp tests a group, and the warp's teams then share out those that
-  // matter. A team that gets none repeats another's as a spare, so that `visit` can shuffle. Warps
-  // take turns after a few groups, since the likely tokens of a vocabulary are often neighbours.
-  // A warp stops when `visit(group, is_spare)` returns true to all its lanes.
+  // Queues the groups that matter, which the teams then take in turn. A team that gets none repeats
+  // another's as a spare, so that `visit(group, is_spare)` can shuffle. A warp leaves the queue
+  // when that returns true to all its lanes.
   template <class Visit>
   __device__ __forceinline__ void ForEachGroup(const Cut& cut, Share share,
                                                const Visit& visit) const {
-    const unsigned teams = WarpSize() / kTeamLanes;
-    const unsigned lane = threadIdx.x % WarpSize();
-    const unsigned step = share.parts * blockDim.x / kTeamLanes;
-    const unsigned start = (share.part * blockDim.x + threadIdx.x - lane) / kTeamLanes;
+    static_assert(kMaxVocabulary / kGroupSize - 1 <= UINT16_MAX);
+    const auto groups = static_cast<unsigned>(groups_);
+    const unsigned team_in_warp = threadIdx.x % WarpSize() / kTeamLanes;
+    GroupQueue& queue = SharedQueue();
 #pragma unroll 1
-    for (unsigned first = start; first < static_cast<unsigned>(groups_);
-         first += kTeamLanes * step) {
-      const auto own = static_cast<std::int32_t>(first + lane / teams * step + lane % teams);
-      for (auto left = Ballot(own < groups_ && Matters(own, cut)); left != 0;) {
-        auto chosen = left;
-        bool is_spare = true;
-        for (unsigned team = 0; team < teams; ++team, left &= left - 1) {
-          if (team != lane / kTeamLanes || left == 0) continue;
-          chosen = left;
-          is_spare = false;
-        }
-        if (visit(Shuffle(own, __popcll(~chosen & (chosen - 1))), is_spare)) return;
+    for (unsigned first = 0; first < groups; first += kQueueCapacity * share.parts) {
+      __syncthreads();
+      if (threadIdx.x == 0) queue.size = 0;
+      __syncthreads();
+      const unsigned end = std::min(first + kQueueCapacity * share.parts, +groups);
+#pragma unroll 1
+      for (unsigned group = first + threadIdx.x * share.parts + share.part; group < end;
+           group += blockDim.x * share.parts) {
+        if (Matters(static_cast<std::int32_t>(group), cut))
+          queue.groups[atomicAdd(&queue.size, 1U)] = static_cast<std::uint16_t>(group);
+      }
+      __syncthreads();
+      const unsigned size = queue.size;
+#pragma unroll 1
+      for (unsigned slot = threadIdx.x / kTeamLanes; slot - team_in_warp < size;
+           slot += blockDim.x / kTeamLanes) {
+        if (const unsigned next = slot + blockDim.x / kTeamLanes; next < size)
+          reader().PrefetchGroup(queue.groups[next]);
+        if (visit(queue.groups[std::min(+slot, size - 1)], slot >= size)) break;
       }
     }
+  }
+
+  struct GroupQueue {
+    unsigned size;
+    std::uint16_t groups[kQueueCapacity];
+  };
+
+  // One for all instantiations of `ForEachGroup`.
+  __device__ static GroupQueue& SharedQueue() {
+    __shared__ GroupQueue queue;
+    return queue;
   }
 
   const RowSetup& setup_;

@@ -14,9 +14,21 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 
+// The keys from `low` to `high`, and the measures of all keys before them and through them.
+template <class Amount>
+struct KeyInterval {
+  Key low, high;
+  Amount before, through;
+};
+
 // Bins in shared memory that count keys.
 struct CountBins {
   using Amount = std::uint32_t;
+
+  // Whether the keys in `range` may fit the list.
+  __device__ bool MayBeFew(const KeyInterval<Amount>& range) const {
+    return range.through - range.before <= kListCapacity;
+  }
 
   __device__ void Clear(unsigned bin) const { words[bin] = 0; }
   __device__ void Add(unsigned bin, Key /*key*/) const { atomicAdd(&words[bin], 1U); }
@@ -30,6 +42,10 @@ struct CountBins {
 // thread sums its run of keys in one bin first, so that ties do not serialize the block.
 struct MassBins {
   using Amount = Mass;
+
+  __device__ bool MayBeFew(const KeyInterval<Amount>& range) const {
+    return range.through - range.before <= kListCapacity * weights(LogitOf(range.low));
+  }
 
   __device__ void Clear(unsigned bin) const { words[2 * bin] = words[2 * bin + 1] = 0; }
   __device__ void Add(unsigned bin, Key key) {
@@ -53,13 +69,6 @@ struct MassBins {
   Mass run = 0;
 };
 
-// The keys from `low` to `high`, and the measures of all keys before them and through them.
-template <class Amount>
-struct KeyInterval {
-  Key low, high;
-  Amount before, through;
-};
-
 // All threads of the block call every method.
 class BlockSelect {
  public:
@@ -77,27 +86,31 @@ class BlockSelect {
   // most `bound`.
   __device__ __forceinline__ KeyInterval<unsigned> ByCount(unsigned count, Key bound) const {
     const CountBins bins{words()};
-    return AmongTokens(bins, count, count, AmongGroups(bins, count, EnoughGroups(count), bound));
+    // With a k near the number of groups, their maxima give only a loose bound.
+    const auto groups = static_cast<unsigned>(row_.groups());
+    const bool may_be_few = 2 * count <= groups || groups * kGroupSize <= kListCapacity;
+    return AmongTokens(bins, count, count, AmongGroups(bins, count, EnoughGroups(count), bound),
+                       may_be_few);
   }
   __device__ __forceinline__ KeyInterval<Mass> ByMass(const Weights& weights, Mass limit,
                                                       Key bound) const {
     const MassBins bins{words(), weights};
-    return AmongTokens(bins, limit, 0, AmongGroups(bins, limit, kAllMass, bound));
+    const Key tighter = AmongGroups(bins, limit, kAllMass, bound);
+    return AmongTokens(bins, limit, 0, tighter, /*may_be_few=*/tighter < bound);
   }
 
   // Puts the first `count` keys up to `bound` in order, and returns how many there are. After a
   // barrier they are in `sorted()`.
   __device__ __forceinline__ unsigned SortFirst(unsigned count, Key bound) const {
     const CountBins bins{words()};
-    const unsigned most = count + kExtraRanked;
+    const unsigned most = MostRanked(count, blockDim.x);
     const Key top = KeyOf(row_.max(), 0);
     KeyInterval<unsigned> range{top, AmongGroups(bins, count, EnoughGroups(count), bound), 0, 0};
     // List the keys up to the groups' bound. If they are too many, tighten it and list them again.
     unsigned size = 0;
     for (;;) {
-      const int shift = Accumulate(bins, range, [&](const auto& add) {
-        size = List</*kMayBeMany=*/false>(range.low, range.high, add);
-      });
+      const int shift = Accumulate(
+          bins, range, [&](const auto& add) { size = List(range.low, range.high, add); });
       if (range.low == top && size <= most) break;
       range = FindBin(bins, range, shift, count);
       if (range.through <= most) range = {top, range.high, 0, 0};
@@ -129,14 +142,13 @@ class BlockSelect {
 
   // Lists the keys from `low` to `high`, and calls `visit(key)` on each. Returns their number, or
   // some number above the capacity.
-  template <bool kMayBeMany, class Visit>
+  template <class Visit>
   __device__ __forceinline__ unsigned List(Key low, Key high, const Visit& visit) const {
     __shared__ unsigned size;
-    if (threadIdx.x == 0) size = 0;
-    __syncthreads();
+    if (threadIdx.x == 0) size = 0;  // `ForEachKey` begins with a barrier.
     const unsigned capacity = Capacity(row_.groups());
     unsigned slot = 0;
-    row_.ForEachKey<kMayBeMany>(low, high, [&](Key key) {
+    row_.ForEachKey</*kMayBeMany=*/false>(low, high, [&](Key key) {
       visit(key);
       if (slot >= capacity) return;
       slot = atomicAdd(&size, 1U);
@@ -212,13 +224,17 @@ class BlockSelect {
   __device__ __forceinline__ KeyInterval<Amount> AmongTokens(const Bins& bins,
                                                              std::type_identity_t<Amount> needed,
                                                              std::type_identity_t<Amount> enough,
-                                                             Key bound) const {
+                                                             Key bound, bool may_be_few) const {
     KeyInterval<Amount> range{KeyOf(row_.max(), 0), bound, 0, 0};
     unsigned size = ~0U;
     do {
       const int shift = Accumulate(bins, range, [&](const auto& add) {
         if (size > Capacity(row_.groups())) {
-          size = List</*kMayBeMany=*/true>(range.low, range.high, add);
+          if (may_be_few) {
+            size = List(range.low, range.high, add);
+          } else {
+            row_.ForEachKey</*kMayBeMany=*/true>(range.low, range.high, add);
+          }
           return;
         }
 #pragma unroll 1
@@ -227,6 +243,7 @@ class BlockSelect {
         }
       });
       range = FindBin(bins, range, shift, needed);
+      may_be_few = bins.MayBeFew(range);
     } while (range.low != range.high && range.through > enough);
     return range;
   }

@@ -5,9 +5,6 @@
 // 2. Add the biases in the order of their list.
 // 3. Count each token's occurrences after the prompt, and apply its penalties once.
 
-#include <algorithm>
-#include <bit>
-
 #include "gpu/primitives/block_scan.cuh"
 #include "gpu/primitives/record.cuh"
 #include "gpu/sampling/row_reader.cuh"
@@ -172,13 +169,9 @@ __global__ void __launch_bounds__(kMaxEditThreads, 2)
 
 }  // namespace
 
-void LaunchEdit(const core::Context& context, const Arguments& arguments) {
-  const base::SamplingProblem& problem = arguments.problem;
-  const auto items = static_cast<unsigned>(
-      std::max({problem.bias_width, problem.history_width, problem.groups()}));
+void LaunchEdit(const core::Context& context, const Arguments& arguments, unsigned threads) {
   const SharedArrays shared = SharedArrays::For(arguments.scratch);
-  const Grid grid{problem.rows,
-                  std::bit_ceil(std::clamp(items, kMinSearchThreads, kMaxEditThreads)),
+  const Grid grid{arguments.problem.rows, threads,
                   (shared.bitmap_words + shared.count_words) * sizeof(std::uint32_t)};
   Launch(context, SampleEdit, grid, arguments, shared);
 }

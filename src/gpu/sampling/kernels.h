@@ -46,7 +46,7 @@ struct RowBlocks {
   unsigned threads;
 };
 
-void LaunchEdit(const core::Context& context, const Arguments& arguments);
+void LaunchEdit(const core::Context& context, const Arguments& arguments, unsigned threads);
 void LaunchSummarize(const core::Context& context, const Arguments& arguments);
 void LaunchTopK(const core::Context& context, const Arguments& arguments, unsigned threads);
 void LaunchRejection(const core::Context& context, const Arguments& arguments, RowBlocks blocks);

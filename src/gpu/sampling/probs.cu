@@ -14,7 +14,7 @@ __global__ void __launch_bounds__(kMaxSearchThreads)
   GridDependencySync();
   const BlockRow row(setup, arguments.scratch.groups);
   if (!setup.is_valid || !CanDraw(row.max())) {
-    if (threadIdx.x == 0) arguments.states[blockIdx.x] = {0, 1, 0, 0};  // It keeps nothing.
+    if (threadIdx.x == 0) *setup.state = {0, 1, 0, 0};  // It keeps nothing.
     return;
   }
   const base::SamplingRequest& request = setup.request;
@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(kMaxSearchThreads)
     bound = last.high;
     mass = last.through;
   }
-  if (threadIdx.x == 0) arguments.states[blockIdx.x] = {bound, mass, row.max(), 0};
+  if (threadIdx.x == 0) *setup.state = {bound, mass, row.max(), 0};
 }
 
 __device__ __forceinline__ void Store(const Slice& slice, float* row, std::int64_t stride,

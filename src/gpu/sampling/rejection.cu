@@ -115,37 +115,36 @@ __device__ __forceinline__ std::int32_t DrawByRejection(const BlockRow& row,
   }
 }
 
-__device__ __forceinline__ std::int32_t Draw(const Arguments& arguments, std::uint32_t index,
+__device__ __forceinline__ std::int32_t Draw(const base::SamplingProblem& problem,
                                              const RowSetup& setup, Share share) {
   const SamplingRequest& request = setup.request;
-  const std::int32_t vocabulary = arguments.problem.vocabulary;
-  const BlockRow row(setup, arguments.scratch.groups);
+  const BlockRow row(setup, problem.groups());
   if (!setup.is_valid || !CanDraw(row.max())) return share.part == 0 ? -1 : kElsewhere;
-  RowState& state = arguments.states[index];
-  const Key bound = request.KeptCount(vocabulary) > 0
-                        ? state.bound
+  const Key bound = request.KeptCount(problem.vocabulary) > 0
+                        ? setup.state->bound
                         : MinPBound(row.max(), request.temperature, request.min_p);
-  return DrawByRejection(row, request, request.HasCut(vocabulary), bound, share, &state.arrivals);
+  return DrawByRejection(row, request, request.HasCut(problem.vocabulary), bound, share,
+                         &setup.state->arrivals);
 }
 
 __global__ void __launch_bounds__(kMaxSearchThreads, 2)
     SampleRejection(const TRIOPS_GRID_CONSTANT Arguments arguments,
                     const math::Divider<std::uint32_t> rows, const unsigned parts) {
+  const base::SamplingProblem& problem = arguments.problem;
   const auto [part, index] = rows.Divide(blockIdx.x);
   const RowSetup& setup = RowSetup::Load(arguments, index, /*is_raw=*/false);
   GridDependencySync();
-  const std::int32_t vocabulary = arguments.problem.vocabulary;
-  if (part > 0 && !setup.request.NeedsWeighing(vocabulary)) return;
-  const bool is_drawn = setup.request.IsListed(vocabulary);
-  const std::int32_t drawn = is_drawn ? kElsewhere : Draw(arguments, index, setup, {part, parts});
-  if (threadIdx.x != 0 || (!is_drawn && drawn == kElsewhere)) return;
-  if (!is_drawn) arguments.data.SetToken(index, drawn);
-  if (!arguments.problem.HasLogprobs()) return;
-  const RowState raw = arguments.states[index];
-  const auto token =
-      static_cast<std::int32_t>(is_drawn ? arguments.data.out.Integer(index) : drawn);
+  if (part > 0 && !setup.request.NeedsWeighing(problem.vocabulary)) return;
+  std::int32_t token = kElsewhere;
+  if (!setup.request.IsListed(problem.vocabulary)) {
+    token = Draw(problem, setup, {part, parts});
+    if (threadIdx.x == 0 && token != kElsewhere) arguments.data.SetToken(index, token);
+  } else if (problem.HasLogprobs()) {
+    token = static_cast<std::int32_t>(arguments.data.out.Integer(index));
+  }
+  if (threadIdx.x != 0 || token == kElsewhere || !problem.HasLogprobs()) return;
   arguments.data.logprobs.At<float>(index) =
-      token >= 0 ? Logprob(setup.reader.RawAt(token), raw.max, raw.mass) : kNan;
+      token >= 0 ? Logprob(setup.reader.RawAt(token), setup.state->max, setup.state->mass) : kNan;
 }
 
 }  // namespace

@@ -27,10 +27,6 @@ __device__ __forceinline__ std::int32_t DrawFromList(const Key* keys, std::int32
 // A row without a token has no mass.
 __device__ __forceinline__ void WriteBest(const Arguments& arguments, std::uint32_t index,
                                           const Key* keys, float max, Mass mass) {
-  if (threadIdx.x == 0) {
-    arguments.states[index].max = max;
-    arguments.states[index].mass = mass;
-  }
 #pragma unroll 1
   for (auto i = static_cast<std::int32_t>(threadIdx.x); i < arguments.problem.top_count;
        i += blockDim.x) {
@@ -57,21 +53,28 @@ __global__ void __launch_bounds__(kMaxSearchThreads, 2)
   const Key bound = is_raw || !has_tokens
                         ? LastKeyOf(-kInfinity)
                         : MinPBound(row.max(), request.temperature, request.min_p);
-  if (!is_raw && !request.IsListed(problem.vocabulary)) {
-    if (!has_tokens) return;
-    const Key last = select.ByCount(count, bound).high;
-    if (threadIdx.x == 0) arguments.states[index].bound = last;
-    return;
+  if (is_raw || request.IsListed(problem.vocabulary)) {
+    const std::int32_t size = has_tokens && count > 0 ? select.SortFirst(count, bound) : 0;
+    const Weights weights(row.max(), is_raw ? 1 : request.temperature);
+    const Mass whole = has_tokens && (is_raw || request.is_joint) ? row.WholeMass(weights) : 0;
+    if (is_raw) {
+      if (threadIdx.x == 0) {
+        setup.state->max = row.max();
+        setup.state->mass = whole;
+      }
+      WriteBest(arguments, index, select.sorted(), row.max(), whole);
+    } else {
+      const std::int32_t token =
+          has_tokens ? DrawFromList(select.sorted(), size, request, weights, whole) : -1;
+      if (threadIdx.x == 0) arguments.data.SetToken(index, token);
+    }
   }
-
-  // The two kinds of block share one copy of the sort.
-  const std::int32_t size = has_tokens && count > 0 ? select.SortFirst(count, bound) : 0;
-  const Weights weights(row.max(), is_raw ? 1 : request.temperature);
-  const Mass whole = has_tokens && (is_raw || request.is_joint) ? row.WholeMass(weights) : 0;
-  if (is_raw) return WriteBest(arguments, index, select.sorted(), row.max(), whole);
-  const std::int32_t token =
-      has_tokens ? DrawFromList(select.sorted(), size, request, weights, whole) : -1;
-  if (threadIdx.x == 0) arguments.data.SetToken(index, token);
+  // As an `else`, nvcc would place this rare case ahead of the usual one's code.
+  if (request.KeptCount(problem.vocabulary) > base::SamplingRequest::kMaxListed && has_tokens &&
+      !is_raw) {
+    const Key last = select.ByCount(count, bound).high;
+    if (threadIdx.x == 0) setup.state->bound = last;
+  }
 }
 
 }  // namespace

@@ -31,10 +31,12 @@ inline constexpr std::int64_t kGroupsPerThread = 2;
 inline constexpr unsigned kBinsPerThread = 4;
 // A block lists up to this many keys in shared memory, which then takes 32 KiB.
 inline constexpr std::int32_t kListCapacity = 4096;
-// To sort the first k keys, a block ranks up to this many more. Ranking takes quadratic time, and
-// beyond them another radix select is quicker.
-inline constexpr unsigned kExtraRanked = 160;
+// It queues the groups that matter among this many at a time, which is a vocabulary of 256 Ki.
+inline constexpr unsigned kQueueCapacity = 2048;
+// To sort the first k keys, it ranks up to this many. Ranking takes quadratic time, and beyond them
+// another round of radix select is quicker.
+constexpr unsigned MostRanked(unsigned k, unsigned threads) { return k + threads / 4; }
 // The select among the groups' maxima may keep this many, which mostly saves it a second round.
-constexpr unsigned EnoughGroups(unsigned k) { return k + k / 4 + 16; }
+constexpr unsigned EnoughGroups(unsigned k) { return k + k / 8 + 8; }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling
