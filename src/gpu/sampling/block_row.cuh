@@ -49,6 +49,9 @@ struct RowSetup {
           is_raw ? arguments.scratch.RawSummaries(row) : arguments.scratch.Summaries(row);
       shared.masses = arguments.scratch.Masses(row);
       shared.state = &arguments.states[row];
+      shared.vocabulary = arguments.problem.vocabulary;
+      shared.groups = arguments.scratch.groups;
+      shared.top_count = arguments.problem.top_count;
     }
     __syncthreads();
     return shared;
@@ -59,21 +62,22 @@ struct RowSetup {
   const Summary* summaries;
   Mass* masses;
   RowState* state;
+  std::int32_t vocabulary, groups, top_count;
   bool is_valid;
 };
 
 class BlockRow {
  public:
   // Finds the largest and the smallest of the groups' maxima.
-  __device__ __forceinline__ BlockRow(const RowSetup& setup, std::int32_t groups)
-      : setup_(setup), summaries_(setup.summaries), groups_(groups) {
+  __device__ __forceinline__ explicit BlockRow(const RowSetup& setup)
+      : setup_(setup), summaries_(setup.summaries), groups_(setup.groups) {
     std::uint32_t first = ~0U;
     std::uint32_t last = 0;
 #pragma unroll 1
-    for (auto group = static_cast<std::int32_t>(2 * threadIdx.x); group < groups;
+    for (auto group = static_cast<std::int32_t>(2 * threadIdx.x); group < groups_;
          group += 2 * blockDim.x) {
       const float maxima[] = {summaries_[group].max,
-                              summaries_[std::min(group + 1, groups - 1)].max};
+                              summaries_[std::min(group + 1, groups_ - 1)].max};
 #pragma unroll
       for (const float max : maxima) {
         const std::uint32_t key = Descending().Key(std::bit_cast<std::uint32_t>(max));
@@ -202,8 +206,6 @@ class BlockRow {
 #pragma unroll 1
       for (unsigned slot = threadIdx.x / kTeamLanes; slot - team_in_warp < size;
            slot += blockDim.x / kTeamLanes) {
-        if (const unsigned next = slot + blockDim.x / kTeamLanes; next < size)
-          reader().PrefetchGroup(queue.groups[next]);
         if (visit(queue.groups[std::min(+slot, size - 1)], slot >= size)) break;
       }
     }

@@ -17,13 +17,10 @@ bool MayWeigh(const base::SamplingData& data, std::int32_t vocabulary) {
   return data.numbers.NeedsWeighing(vocabulary) || data.min_p || data.top_k || data.top_p;
 }
 
-// Blocks that would fill the GPU are halved, which leaves room for the kernel that runs beside
-// them.
-unsigned EditThreadsFor(const base::SamplingProblem& problem, int multiprocessors) {
+unsigned EditThreadsFor(const base::SamplingProblem& problem) {
   const auto items = static_cast<unsigned>(
       std::max({problem.bias_width, problem.history_width, problem.groups()}));
-  const unsigned most = kMaxEditThreads / (problem.rows > multiprocessors ? 2 : 1);
-  return std::bit_ceil(std::clamp(items, kMinSearchThreads, most));
+  return std::bit_ceil(std::clamp(items, kMinSearchThreads, kMaxEditThreads));
 }
 
 std::int64_t TeamsFor(const base::SamplingProblem& problem, int multiprocessors) {
@@ -59,8 +56,7 @@ void Sampler::Run(const core::Context& context, const base::SamplingData& data) 
                             math::Divider<std::uint32_t>(TeamsFor(problem_, multiprocessors_)),
                             data,
                             SinkFor(context)};
-  if (problem_.HasEdits())
-    LaunchEdit(context, arguments, EditThreadsFor(problem_, multiprocessors_));
+  if (problem_.HasEdits()) LaunchEdit(context, arguments, EditThreadsFor(problem_));
   LaunchSummarize(context, arguments);
   RowBlocks blocks = BlocksFor(problem_, multiprocessors_);
   if (problem_.HasProbs()) return LaunchProbs(context, arguments, blocks.threads);

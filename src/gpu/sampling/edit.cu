@@ -107,7 +107,7 @@ __device__ void AddBiases(const base::LogitEdits& edits, const TokenList& list,
   }
 }
 
-__global__ void __launch_bounds__(kMaxEditThreads, 2)
+__global__ void __launch_bounds__(kMaxEditThreads)
     SampleEdit(const TRIOPS_GRID_CONSTANT Arguments arguments, const SharedArrays shared) {
   GridDependencySync();
   const base::SamplingProblem& problem = arguments.problem;

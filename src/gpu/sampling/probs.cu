@@ -12,14 +12,14 @@ __global__ void __launch_bounds__(kMaxSearchThreads)
     ProbsFindCut(const TRIOPS_GRID_CONSTANT Arguments arguments) {
   const RowSetup& setup = RowSetup::Load(arguments, blockIdx.x, /*is_raw=*/false);
   GridDependencySync();
-  const BlockRow row(setup, arguments.scratch.groups);
+  const BlockRow row(setup);
   if (!setup.is_valid || !CanDraw(row.max())) {
     if (threadIdx.x == 0) *setup.state = {0, 1, 0, 0};  // It keeps nothing.
     return;
   }
   const base::SamplingRequest& request = setup.request;
   const Weights weights(row.max(), request.temperature);
-  const std::int32_t vocabulary = arguments.problem.vocabulary;
+  const std::int32_t vocabulary = setup.vocabulary;
   const BlockSelect select(row);
   Key bound = MinPBound(row.max(), request.temperature, request.min_p);
   if (const std::int32_t count = request.KeptCount(vocabulary); count > 0)

@@ -115,15 +115,14 @@ __device__ __forceinline__ std::int32_t DrawByRejection(const BlockRow& row,
   }
 }
 
-__device__ __forceinline__ std::int32_t Draw(const base::SamplingProblem& problem,
-                                             const RowSetup& setup, Share share) {
+__device__ __forceinline__ std::int32_t Draw(const RowSetup& setup, Share share) {
   const SamplingRequest& request = setup.request;
-  const BlockRow row(setup, problem.groups());
+  const BlockRow row(setup);
   if (!setup.is_valid || !CanDraw(row.max())) return share.part == 0 ? -1 : kElsewhere;
-  const Key bound = request.KeptCount(problem.vocabulary) > 0
+  const Key bound = request.KeptCount(setup.vocabulary) > 0
                         ? setup.state->bound
                         : MinPBound(row.max(), request.temperature, request.min_p);
-  return DrawByRejection(row, request, request.HasCut(problem.vocabulary), bound, share,
+  return DrawByRejection(row, request, request.HasCut(setup.vocabulary), bound, share,
                          &setup.state->arrivals);
 }
 
@@ -134,10 +133,10 @@ __global__ void __launch_bounds__(kMaxSearchThreads, 2)
   const auto [part, index] = rows.Divide(blockIdx.x);
   const RowSetup& setup = RowSetup::Load(arguments, index, /*is_raw=*/false);
   GridDependencySync();
-  if (part > 0 && !setup.request.NeedsWeighing(problem.vocabulary)) return;
+  if (part > 0 && !setup.request.NeedsWeighing(setup.vocabulary)) return;
   std::int32_t token = kElsewhere;
-  if (!setup.request.IsListed(problem.vocabulary)) {
-    token = Draw(problem, setup, {part, parts});
+  if (!setup.request.IsListed(setup.vocabulary)) {
+    token = Draw(setup, {part, parts});
     if (threadIdx.x == 0 && token != kElsewhere) arguments.data.SetToken(index, token);
   } else if (problem.HasLogprobs()) {
     token = static_cast<std::int32_t>(arguments.data.out.Integer(index));

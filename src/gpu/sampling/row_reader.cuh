@@ -204,11 +204,6 @@ class RowReader {
     if (token < vocabulary_) Prefetch(AddressOf(token * stride_));
   }
 
-  // The team's lanes call it together.
-  __device__ void PrefetchGroup(std::int32_t group) const {
-    PrefetchAt(group * kGroupSize + static_cast<int>(TeamLane()) * Slice::kSize);
-  }
-
   // One logit, of a row that has no NaN.
   __device__ float At(std::int32_t token) const {
     if (token >= vocabulary_) return -kInfinity;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The thresholds of sampling, measured on an H100 SXM. None of them affects a result.
+// The thresholds of sampling, measured on an H200. None of them affects a result.
 
 #include <cstdint>
 

@@ -108,10 +108,15 @@ DEVICE_TEST(SamplingTest, LongRowsOfEveryKind) {
   }
 }
 
+// Neither its bitmap nor the counts of its history fit a GPU's shared memory.
 DEVICE_TEST(SamplingTest, AVocabularyOfAMillion) {
   Draw draw(device(), 2);
-  const std::vector<Real> logits = AnyLogits(draw, Logits::kFlat, kFloat32, 1000003);
-  CheckBatch(device(), kFloat32, {{.logits = logits, .top_p = 0.9F}}, 3, nullptr);
+  Request request{.logits = AnyLogits(draw, Logits::kFlat, kFloat32, 1000003),
+                  .repetition_penalty = 0.8F,
+                  .frequency_penalty = -0.1F,
+                  .top_p = 0.9F};
+  for (int i = 0; i < 20000; ++i) request.history.push_back(1000002 - draw.Below(40000) * 25);
+  CheckBatch(device(), kFloat32, {request}, 3, nullptr);
 }
 
 DEVICE_TEST(SamplingTest, ListsMayBeLongerThanTheVocabulary) {
