@@ -1,6 +1,6 @@
 // The first half of an online softmax: the maximum of each group of tokens, and its mass relative
 // to that maximum. A team of lanes takes a group, and holds it in registers. This is the only
-// kernel of a draw that reads all logits. It leaves out the masses for a row whose filters make
+// kernel that always reads all the logits. It leaves out the masses for a row whose filters make
 // them useless, and for logprobs it also summarizes the logits before any filter.
 
 #include <cmath>
@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(kThreads, 4)
   // The logits can be on their way while `SampleEdit` still runs.
   if (arguments.problem.HasEdits()) {
     share.ForEach([&](std::int32_t group, bool /*is_spare*/) {
-      reader.PrefetchAt(group * kGroupSize + TeamLane() * Slice::kSize);
+      reader.PrefetchAt(group * kGroupSize + static_cast<int>(TeamLane()) * Slice::kSize);
     });
     GridDependencySync();
   }
