@@ -46,13 +46,11 @@ bool Blas::MultiplyAdd(const core::Context& context, void* handle, void* workspa
   if (is_bias &&
       (gemm.beta != 1 || addend.batch_stride != 0 || AlignmentOf(addend, gemm.c_dtype) < 16))
     return false;
-  // For a vector or a misaligned matrix, the library rounds halves before it adds a bias.
+  // For a misaligned matrix, the library rounds halves before it adds a bias.
   const std::uint32_t alignment =
       std::min({AlignmentOf(gemm.a, gemm.dtype), AlignmentOf(gemm.b, gemm.dtype),
                 AlignmentOf(gemm.c, gemm.c_dtype)});
-  if (is_bias && ElementSize(gemm.c_dtype) == 2 &&
-      (alignment < 16 || std::min(gemm.m, gemm.n) == 1))
-    return false;
+  if (is_bias && ElementSize(gemm.c_dtype) == 2 && alignment < 16) return false;
   static const Functions lt{Library(context.op)};
   const auto check = [&](cublasStatus_t status) {
     CheckBlas(status, "multiply in cuBLASLt", context.op);

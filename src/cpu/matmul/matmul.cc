@@ -59,14 +59,15 @@ void ForTiles(const Tile& whole, const Extents& extents, Count splits, Count thr
 Microkernel KernelFor(const MatmulLayout& layout, const Tiling& tiling) {
   const DataType sum = base::SumType(layout.dtype);
   if (tiling.method == Method::kAmx) return amx::Multiply;
+  if (tiling.method == Method::kSkinnyByRows) return SkinnyByRowsKernel(layout.dtype);
   if (tiling.method == Method::kSkinny)
     return SkinnyKernel(tiling.is_staged[kB] ? sum : layout.dtype);
   return tiling.method == Method::kGemv ? GemvKernel(sum) : GemmKernel(sum);
 }
 
 // In the order of `Method`.
-constexpr const char* kMethodNames[] = {"RegisterTileGemm", "Gemv", "SkinnyGemm", "AmxGemm",
-                                        "OpenBLAS"};
+constexpr const char* kMethodNames[] = {"RegisterTileGemm", "Gemv",    "SkinnyGemm",
+                                        "SkinnyGemmByRows", "AmxGemm", "OpenBLAS"};
 
 Count RoundUp(Count count, Count unit) { return CeilDiv(count, unit) * unit; }
 

@@ -24,4 +24,9 @@ Microkernel GemvKernel(DataType dtype);
 // `dtype`, and the others its `base::SumType`.
 Microkernel SkinnyKernel(DataType dtype);
 
+// The same for a `b` of halves that is contiguous along N, and an `a` of any strides. M is at most
+// `kMaxThinSide`, N at most `kSkinnyByRowsTileN`, and M times N, in whole vectors, at most
+// `kSkinnyByRowsSums`.
+Microkernel SkinnyByRowsKernel(DataType dtype);
+
 }  // namespace infini::ops::inline triops_abi::cpu::matmul

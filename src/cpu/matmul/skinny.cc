@@ -10,6 +10,7 @@
 #include <type_traits>
 
 #include "cpu/matmul/microkernels.h"
+#include "cpu/matmul/tuning.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/runtime/isa.h"
 #include "math/convert.h"
@@ -141,6 +142,75 @@ void SkinnyGemm(const base::MatmulLayout& layout, const base::MatmulData& data) 
   }
 }
 
+// For a `b` that is contiguous along N instead. Each row of the sums stays in the cache, and gains
+// `kStreams` scaled rows of `b` at a time. Those too lie far apart.
+template <class Weight>
+void SkinnyGemmByRows(const base::MatmulLayout& layout, const base::MatmulData& data) {
+  using D = hn::CappedTag<float, 16>;
+  constexpr Count kLanes = hn::MaxLanes(D());
+  constexpr Count kLine = kCacheLine / sizeof(Weight);
+  constexpr int kStreams = 4;
+  const D d;
+  const Count height = layout.size(kM);
+  const core::Axis columns = layout.axes[kN];
+  const core::Axis k = layout.axes[kK];
+  const auto at = [&](std::size_t operand, Count row) {
+    return static_cast<float*>(data.pointers[operand]) + row * layout.stride(operand, kM);
+  };
+  const Count width = math::CeilDiv(columns.size, kLanes) * kLanes;
+  HWY_ALIGN float sums[kSkinnyByRowsSums];
+  std::fill_n(sums, height * width, 0.0F);
+
+  const Count spacing = math::CeilDiv<Count>(k.size, kStreams);
+  for (Count first = 0; first < spacing; ++first) {
+    // Beyond K, a stream adds zeros.
+    static constexpr Weight kZeros[kSkinnyByRowsTileN] = {};
+    const Weight* b[kStreams];
+    float x[kMaxThinSide][kStreams];
+#pragma GCC unroll 4
+    for (int s = 0; s < kStreams; ++s) {
+      const Count l = first + s * spacing;
+      b[s] =
+          l < k.size ? static_cast<const Weight*>(data.pointers[kB]) + l * k.strides[kB] : kZeros;
+      for (Count row = 0; row < height; ++row)
+        x[row][s] = l < k.size ? at(kA, row)[l * k.strides[kA]] : 0;
+    }
+    const auto add = [&](Count j, const auto& load) HWY_ATTR __attribute__((always_inline)) {
+      hn::Vec<D> weights[kStreams];
+#pragma GCC unroll 4
+      for (int s = 0; s < kStreams; ++s) weights[s] = load(b[s] + j);
+      for (Count row = 0; row < height; ++row) {
+        auto sum = hn::Load(d, sums + row * width + j);
+#pragma GCC unroll 4
+        for (int s = 0; s < kStreams; ++s) sum = hn::MulAdd(hn::Set(d, x[row][s]), weights[s], sum);
+        hn::Store(sum, d, sums + row * width + j);
+      }
+    };
+    const Count ahead = first + 1 < spacing ? k.strides[kB] : 0;
+    Count j = 0;
+    for (; j + kLanes <= columns.size; j += kLanes) {
+      if (j % kLine == 0) {
+#pragma GCC unroll 4
+        for (const Weight* const from : b) Prefetch(from, j + ahead);
+      }
+      add(j, [&](const Weight* from) HWY_ATTR { return LoadWidened(d, from); });
+    }
+    if (j < columns.size)
+      add(j, [&](const Weight* from) HWY_ATTR { return LoadFirst(d, from, columns.size - j); });
+  }
+
+  const auto alpha = math::FromBits<float>(data.alpha);
+  const auto beta = math::FromBits<float>(data.beta);
+  for (Count row = 0; row < height; ++row) {
+    const float* const addend = data.pointers[kAddend] != nullptr ? at(kAddend, row) : nullptr;
+    float* const out = at(kOut, row);
+    for (Count j = 0; j < columns.size; ++j) {
+      const float product = alpha * sums[row * width + j];
+      out[j] = addend != nullptr ? product + beta * addend[j] : product;
+    }
+  }
+}
+
 }  // namespace infini::ops::inline triops_abi::cpu::matmul::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -152,6 +222,11 @@ Microkernel SkinnyKernel(DataType dtype) {
   if (dtype == DataType::kBFloat16) return TRIOPS_DISPATCH(SkinnyGemm<math::BFloat16>);
   if (dtype == DataType::kFloat32) return TRIOPS_DISPATCH(SkinnyGemm<float>);
   return TRIOPS_DISPATCH(SkinnyGemm<double>);
+}
+
+Microkernel SkinnyByRowsKernel(DataType dtype) {
+  if (dtype == DataType::kFloat16) return TRIOPS_DISPATCH(SkinnyGemmByRows<math::Float16>);
+  return TRIOPS_DISPATCH(SkinnyGemmByRows<math::BFloat16>);
 }
 
 }  // namespace infini::ops::inline triops_abi::cpu::matmul

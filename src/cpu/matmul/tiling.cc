@@ -39,6 +39,13 @@ bool SuitsSkinny(const base::MatmulLayout& layout) {
          (layout.size(kM) > 1 || ElementSize(layout.dtype) == 2);
 }
 
+bool SuitsSkinnyByRows(const base::MatmulLayout& layout) {
+  return IsFloatingPoint(layout.dtype) && ElementSize(layout.dtype) == 2 &&
+         layout.size(kM) <= kMaxThinSide && layout.size(kN) >= kGemmTileN &&
+         layout.size(kK) > kMaxThinSide && layout.IsDense(kB, kN) &&
+         layout.size(kN) * layout.size(kK) >= kBatchElements;
+}
+
 // Only one of our own methods may serve a dtype, whatever M is, as each sums in its own order.
 Method MethodForIndependentRows(const base::MatmulLayout& layout) {
   static_assert(kMaxSkinnyRows >= kMaxSmallSide, "Small products must not need OpenBLAS.");
@@ -53,6 +60,7 @@ Method MethodFor(const base::MatmulLayout& layout) {
   if (layout.rows != base::MatmulRows::kAny && k > 0) return MethodForIndependentRows(layout);
   if (IsLargeFloatProduct(layout) && CanUseAmx(layout)) return Method::kAmx;
   if (SuitsSkinny(layout)) return Method::kSkinny;
+  if (SuitsSkinnyByRows(layout)) return Method::kSkinnyByRows;
   if (IsLargeFloatProduct(layout)) return Method::kOpenBlas;
   // GEMV needs the larger factor to be contiguous along K. It may stage the smaller one, and for a
   // single dot product both.
@@ -70,6 +78,11 @@ Extents MicrokernelTile(const base::MatmulLayout& layout, Method method) {
   const Count rows = layout.size(kM);
   const Count columns = layout.size(kN);
   const Count k = std::max<Count>(layout.size(kK), 1);
+  if (method == Method::kSkinnyByRows) {
+    const Count width =
+        std::min(kSkinnyByRowsSums / rows / kBlasGranule * kBlasGranule, kSkinnyByRowsTileN);
+    return {1, rows, std::min(columns, width), std::min(k, kSkinnyByRowsTileK)};
+  }
   Extents tile;
   if (method == Method::kGemv) {
     tile[kK] = std::min(k, rows * columns == 1 ? kDotTileK : kGemvTileK);
@@ -92,6 +105,7 @@ Extents MicrokernelTile(const base::MatmulLayout& layout, Method method) {
 bool CanReadInPlace(const base::MatmulLayout& layout, Method method, std::size_t operand) {
   if (method == Method::kAmx) return operand == kB;
   if (method == Method::kSkinny && operand == kB) return layout.IsDense(kB, kK);
+  if (method == Method::kSkinnyByRows) return operand == kB;
   if (ElementSize(layout.TypeOf(operand)) < 4) return false;
   if (method == Method::kOpenBlas)
     return operand == kAddend || layout.AsBlasMatrix(operand).has_value();
@@ -102,7 +116,7 @@ bool CanReadInPlace(const base::MatmulLayout& layout, Method method, std::size_t
 
 // Whether the method's tiles take one matrix, and are sized for the number of threads.
 bool HasLargeTiles(Method method) {
-  return method != Method::kRegisterTile && method != Method::kGemv;
+  return method == Method::kSkinny || method == Method::kAmx || method == Method::kOpenBlas;
 }
 
 Extents LargeTile(Method method, const std::array<bool, 4>& is_staged) {
@@ -170,8 +184,10 @@ Tiling::Tiling(const base::MatmulLayout& layout) : method(MethodFor(layout)) {
 Extents Tiling::TileFor(const base::MatmulLayout& layout, Count threads) const {
   if (!HasLargeTiles(method)) return largest;
 
-  const Count granule = method == Method::kSkinny ? kSkinnyTileRows : kBlasGranule;
+  const Count row_granule = method == Method::kAmx ? kMinAmxBandRows : kBlasGranule;
+  const Count column_granule = method == Method::kSkinny ? kSkinnyTileRows : kBlasGranule;
   const auto side = [&](std::size_t d, Count count) {
+    const Count granule = d == kM ? row_granule : column_granule;
     return std::min(CeilDiv(CeilDiv(layout.size(d), count), granule) * granule, largest[d]);
   };
   const Count fewest_rows = CeilDiv(layout.size(kM), largest[kM]);
@@ -179,7 +195,8 @@ Extents Tiling::TileFor(const base::MatmulLayout& layout, Count threads) const {
   // Tries each number of row bands, and keeps the tile whose waves of tasks take the least time.
   Extents best = largest;
   double least = std::numeric_limits<double>::infinity();
-  const Count most_rows = std::min(fewest_rows + threads - 1, CeilDiv(layout.size(kM), granule));
+  const Count most_rows =
+      std::min(fewest_rows + threads - 1, CeilDiv(layout.size(kM), row_granule));
   for (Count down = fewest_rows; down <= most_rows; ++down) {
     const Count bands = layout.size(kBatch) * splits * down;
     const Count waves = CeilDiv(bands * fewest_columns, threads);

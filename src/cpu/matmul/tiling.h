@@ -15,7 +15,7 @@ bool IsBetterTransposed(const base::MatmulLayout& layout);
 
 // How a product is cut into tasks, and which method multiplies their tiles.
 struct Tiling {
-  enum class Method { kRegisterTile, kGemv, kSkinny, kAmx, kOpenBlas };
+  enum class Method { kRegisterTile, kGemv, kSkinny, kSkinnyByRows, kAmx, kOpenBlas };
 
   explicit Tiling(const base::MatmulLayout& layout);
 

@@ -50,9 +50,15 @@ inline constexpr std::int64_t kThinGemmTileN = 1024;
 inline constexpr std::int64_t kSkinnyTileM = 48;
 inline constexpr std::int64_t kSkinnyTileN = 512;
 inline constexpr std::int64_t kSkinnyTileK = 2048;
+inline constexpr std::int64_t kSkinnyByRowsTileN = 2048;
+inline constexpr std::int64_t kSkinnyByRowsTileK = 128;
 inline constexpr std::int64_t kAmxTileM = 256;
 inline constexpr std::int64_t kAmxTileN = 512;
 inline constexpr std::int64_t kAmxTileK = 1024;
+// For a `b` that is contiguous along N, the skinny GEMM keeps this many sums in L1.
+inline constexpr std::int64_t kSkinnyByRowsSums = 4096;
+// With fewer rows AMX waits for `b`, so two bands of them would take twice as long as one.
+inline constexpr std::int64_t kMinAmxBandRows = 64;
 // The largest side of OpenBLAS's tiles if they pass through scratch memory, and if they do not.
 inline constexpr std::int64_t kStagedSide = 768;
 inline constexpr std::int64_t kDirectSide = std::int64_t{1} << 30;

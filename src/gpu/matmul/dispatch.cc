@@ -14,6 +14,10 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace matmul {
 namespace {
 
+std::int64_t BytesAlongK(const base::MatmulLayout& layout) {
+  return layout.size(kK) * static_cast<std::int64_t>(ElementSize(layout.dtype));
+}
+
 bool MayUseVendorGemm(const base::MatmulLayout& layout) {
   const auto fits = [](const core::Axis& axis) { return core::Fits32Bits(axis.size); };
   return IsFloatingPoint(layout.dtype) && !layout.IsSmall() && layout.size(kK) > 0 &&
@@ -32,10 +36,10 @@ bool SuitsVendorGemm(const base::MatmulLayout& layout) {
 
 // Whether the skinny GEMM is about as fast as the library, or faster.
 bool IsSkinny(const base::MatmulLayout& layout) {
-  const auto bytes = layout.size(kK) * static_cast<std::int64_t>(ElementSize(layout.dtype));
-  const std::int64_t max_rows = layout.is_float32[kA]                ? kMaxSkinnyRowsOfMixedTypes
-                                : layout.dtype == DataType::kFloat64 ? kMaxSkinnyRowsOfFloat64
-                                                                     : kMaxSkinnyRows;
+  const std::int64_t bytes = BytesAlongK(layout);
+  const std::int64_t max_rows = layout.is_float32[kA]            ? kMaxSkinnyRowsOfMixedTypes
+                                : ElementSize(layout.dtype) == 2 ? kMaxSkinnyRowsOfHalves
+                                                                 : kMaxSkinnyRows;
   return IsFloatingPoint(layout.dtype) && HasPacksAlong(layout, kB, kK) &&
          layout.size(kM) <= max_rows && bytes >= kMinSkinnyBytes &&
          (layout.size(kN) >= kMinSkinnyN || bytes <= kMaxNarrowBytes);
@@ -43,18 +47,26 @@ bool IsSkinny(const base::MatmulLayout& layout) {
 
 // The same where there is no rule for the rows, and GEMV and the others compete too.
 bool SuitsSkinny(const base::MatmulLayout& layout) {
-  return IsSkinny(layout) && layout.size(kN) >= kMinSkinnyN && layout.size(kM) > 1 &&
-         HasPacksAlong(layout, kA, kK);
+  return IsSkinny(layout) && layout.size(kM) > 1 && layout.size(kN) >= kMinSkinnyN &&
+         BytesAlongK(layout) >= kMinFastSkinnyBytes && HasPacksAlong(layout, kA, kK);
 }
 
 bool SuitsGemv(const base::MatmulLayout& layout) {
-  const auto bytes = layout.size(kK) * static_cast<std::int64_t>(ElementSize(layout.dtype));
+  const std::int64_t bytes = BytesAlongK(layout);
   const auto [matrix, outer] = layout.size(kM) > 1 ? std::pair(kA, kM) : std::pair(kB, kN);
   const bool is_k_innermost =
       layout.IsDense(matrix, kK) ||
       std::abs(layout.stride(matrix, kK)) < std::abs(layout.stride(matrix, outer));
   return std::min(layout.size(kM), layout.size(kN)) == 1 && bytes >= kMinGemvBytes &&
          (is_k_innermost || layout.outputs() == 1) && layout.outputs() < kMaxBlocks;
+}
+
+bool SuitsSmallHalves(const base::MatmulLayout& layout) {
+  return IsFloatingPoint(layout.dtype) && ElementSize(layout.dtype) == 2 && layout.IsSmall() &&
+         layout.size(kM) * layout.size(kN) * layout.size(kK) >= kMinSmallHalvesVolume &&
+         layout.size(kBatch) < kMaxBlocks && HasPacksAlong(layout, kOut, kN) &&
+         HasPacksAlong(layout, kA, kK) &&
+         HasPacksAlong(layout, kB, layout.IsDense(kB, kN) ? kN : kK);
 }
 
 bool SuitsRegisterTile(const base::MatmulLayout& layout) {
@@ -77,6 +89,7 @@ Method Choose(const char* op, int device, const base::MatmulLayout& layout,
   if (SuitsSkinny(layout.Transposed())) return SkinnyGemm(layout, true);
   if (SuitsVendorGemm(layout)) return VendorGemm(op, device, layout, workspace);
   if (SuitsGemv(layout)) return Gemv(layout, workspace);
+  if (SuitsSmallHalves(layout)) return SmallHalfGemm(layout);
   if (SuitsRegisterTile(layout)) return RegisterTileGemm(layout);
   return SmemTileGemm(layout, workspace);
 }

@@ -59,7 +59,11 @@ __device__ __forceinline__ RowTile FindRowTile(const base::Segments& segments, u
 #pragma unroll 4
   for (int s = first; s < end; ++s) tiles += tiles_of(segments.Rows(given(s)));
 
-  unsigned before = WarpInclusiveSum(tiles) - tiles;
+  const unsigned through = WarpInclusiveSum(tiles);
+  if (tile >= Shuffle(through, FirstPhysicalLane() + kLogicalWarp - 1) && blockIdx.x != 0)
+    return {};
+
+  unsigned before = through - tiles;
   RowTile found{};
 #pragma unroll 1
   for (int s = first; s < end; ++s) {
@@ -130,26 +134,26 @@ __global__ void __launch_bounds__(Shape::kThreads, 1)
       FindRowTile<Shape::kRows>(segments, band * kGroupedBandTiles + in_band % height, sink);
   if (rows.count == 0 || columns == 0) return;
 
-  const GlobalVectors<T> a{
-      static_cast<const T*>(data.pointers[kA]) + rows.first * axes[kM].strides[kA],
-      axes[kM].strides[kA], axes[kK].strides[kA], rows.count};
-  const GlobalVectors<T> b{static_cast<const T*>(data.pointers[kB]) +
-                               std::max(+rows.segment, 0) * axes[kBatch].strides[kB] +
-                               column * axes[kN].strides[kB],
-                           axes[kN].strides[kB], axes[kK].strides[kB], columns};
+  StageCopier<T, Shape::kRows, Shape::kPacks, Shape::kThreads> a(
+      {static_cast<const T*>(data.pointers[kA]) + rows.first * axes[kM].strides[kA],
+       axes[kM].strides[kA], axes[kK].strides[kA], rows.count},
+      kHasPacks);
+  StageCopier<T, Shape::kColumns, Shape::kPacks, Shape::kThreads> b(
+      {static_cast<const T*>(data.pointers[kB]) +
+           std::max(+rows.segment, 0) * axes[kBatch].strides[kB] + column * axes[kN].strides[kB],
+       axes[kN].strides[kB], axes[kK].strides[kB], columns},
+      kHasPacks);
   const std::int64_t k = rows.segment < 0 ? 0 : +axes[kK].size;
   const Shared shared{static_cast<T*>(DynamicSharedMemory())};
   int load_slot = 0;
-  std::int64_t loaded = 0;
+  std::int64_t unloaded = k;
   const auto load_stage = [&] {
-    if (loaded < k) {
-      a.template CopyStage<Shape::kRows, Shape::kThreads>(shared.From(load_slot * kStageVectors),
-                                                          loaded, k, kHasPacks);
-      b.template CopyStage<Shape::kColumns, Shape::kThreads>(
-          shared.From(load_slot * kStageVectors + Shape::kRows), loaded, k, kHasPacks);
+    if (unloaded > 0) {
+      a.CopyNext(shared.From(load_slot * kStageVectors), unloaded);
+      b.CopyNext(shared.From(load_slot * kStageVectors + Shape::kRows), unloaded);
     }
     CommitCopies();
-    loaded += kDepth;
+    unloaded -= kDepth;
     load_slot = ring.Next(load_slot);
   };
 

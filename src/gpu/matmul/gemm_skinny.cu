@@ -23,6 +23,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
 namespace {
 
 using math::CeilDiv;
+using Ring = StageRing<kSkinnyStages>;
 
 constexpr int kColumns = kLogicalWarp;
 constexpr int kSlices = kThreads / kLogicalWarp;
@@ -110,7 +111,8 @@ template <class Slice>
 struct SharedLayout {
   using Input = typename Slice::Input;
   using Weight = typename Slice::Weight;
-  using A = SwizzledTile<Input, kStagePacks * sizeof(Input) / sizeof(Weight)>;
+  static constexpr int kPacksOfA = kStagePacks * sizeof(Input) / sizeof(Weight);
+  using A = SwizzledTile<Input, kPacksOfA>;
   using B = SwizzledTile<Weight, kStagePacks>;
   static constexpr int kDepth = kStagePacks * B::kPackSize;
   static constexpr int kSumsBytes = kSlices * Slice::kRows * kColumns * sizeof(SumOf<Weight>);
@@ -194,62 +196,59 @@ __device__ __forceinline__ void ReduceSlices(const SkinnyGrid& grid, const base:
   }
 }
 
-template <class Slice>
-__global__ void __launch_bounds__(kThreads)
-    GemmSkinny(const SkinnyGrid grid, const StageRing<kSkinnyStages> ring,
-               const base::MatmulData data) {
+// Computes all tiles of the block. A stage takes only a few hundred cycles, so with `kHasPacks`,
+// which holds for both factors, the loop leaves out the other way to copy.
+template <class Slice, bool kHasPacks>
+__device__ __forceinline__ void StreamTiles(const SkinnyGrid& grid, const Ring& ring,
+                                            const base::MatmulData& data) {
   using Input = typename Slice::Input;
   using Weight = typename Slice::Weight;
   using Shared = SharedLayout<Slice>;
   using Tile = OutputTile<Slice::kRows>;
   const std::int64_t k = grid.axes[kK].size;
+  const auto copier_of_a = [&](unsigned number) {
+    return StageCopier<Input, Slice::kRows, Shared::kPacksOfA, kThreads>(
+        Tile(grid, number).template Factor<Input>(grid, data, kA), kHasPacks || grid.a_has_packs);
+  };
+  const auto copier_of_b = [&](unsigned number) {
+    return StageCopier<Weight, kColumns, kStagePacks, kThreads>(
+        Tile(grid, number).template Factor<Weight>(grid, data, kB), kHasPacks || grid.b_has_packs);
+  };
 
   // The copies run ahead of the sums, also from one tile into the next.
   unsigned load_tile = blockIdx.x;
-  std::int64_t loaded = 0;
+  std::int64_t unloaded = k;
   int load_slot = 0;
-  auto a = Tile(grid, load_tile).template Factor<Input>(grid, data, kA);
-  auto b = Tile(grid, load_tile).template Factor<Weight>(grid, data, kB);
+  auto a = copier_of_a(load_tile);
+  auto b = copier_of_b(load_tile);
   const auto load_stage = [&] {
     if (load_tile < grid.tiles) {
-      b.template CopyStage<kColumns, kThreads>(Shared::StageOfB(load_slot), loaded, k,
-                                               grid.b_has_packs);
-      a.template CopyStage<Slice::kRows, kThreads>(Shared::StageOfA(load_slot), loaded, k,
-                                                   grid.a_has_packs);
-      loaded += Shared::kDepth;
-      if (loaded >= k) {
-        loaded = 0;
+      b.CopyNext(Shared::StageOfB(load_slot), unloaded);
+      a.CopyNext(Shared::StageOfA(load_slot), unloaded);
+      unloaded -= Shared::kDepth;
+      if (unloaded <= 0) {
+        unloaded = k;
         load_tile += gridDim.x;
-        a = Tile(grid, load_tile).template Factor<Input>(grid, data, kA);
-        b = Tile(grid, load_tile).template Factor<Weight>(grid, data, kB);
+        a = copier_of_a(load_tile);
+        b = copier_of_b(load_tile);
       }
     }
     CommitCopies();
     load_slot = ring.Next(load_slot);
   };
-
-  // The kernel before may still be running, and may even write `b`. A prefetch into L2 is safe
-  // nonetheless, as that cache is coherent, and it keeps the memory busy between the two.
-  constexpr int kLine = kLineBytes / sizeof(Weight);
-  constexpr int kLinesPerPass = kThreads / kColumns;
-  const int column = static_cast<int>(threadIdx.x) / kLinesPerPass;
-  for (int l = static_cast<int>(threadIdx.x) % kLinesPerPass * kLine;
-       l < kSkinnyPrefetchBytes / int{sizeof(Weight)} && l < k && column < b.count;
-       l += kLinesPerPass * kLine)
-    Prefetch(b.data + column * b.pitch + l * b.k_stride);
   GridDependencySync();
+#pragma unroll 1
+  for (int stage = 1; stage < ring.size; ++stage) load_stage();
 
   // The stage that is refilled after the barrier is the one that all warps have just left.
   auto* const slices = static_cast<SumOf<Weight>*>(DynamicSharedMemory());
-#pragma unroll 1
-  for (int stage = 1; stage < ring.size; ++stage) load_stage();
   int slot = 0;
 #pragma unroll 1
   for (unsigned number = blockIdx.x; number < grid.tiles; number += gridDim.x) {
     const Tile tile(grid, number);
     Slice slice;
 #pragma unroll 1
-    for (std::int64_t start = 0; start == 0 || start < k; start += Shared::kDepth) {
+    for (std::int64_t rest = std::max<std::int64_t>(+k, 1); rest > 0; rest -= Shared::kDepth) {
       ring.Wait();
       load_stage();
       slice.Add(Shared::StageOfA(slot), Shared::StageOfB(slot), tile.rows);
@@ -262,10 +261,32 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 template <class Slice>
+__global__ void __launch_bounds__(kThreads, 2)
+    GemmSkinny(const SkinnyGrid grid, const Ring ring, const base::MatmulData data) {
+  // The kernel before may still be running, and may even write `b`. A prefetch into L2 is safe
+  // nonetheless, as that cache is coherent, and it keeps the memory busy between the two.
+  using Weight = typename Slice::Weight;
+  constexpr unsigned kLines = kSkinnyPrefetchBytes / kLineBytes;
+  static_assert(kColumns * kLines == kThreads, "Each thread prefetches one line.");
+  const auto b = OutputTile<Slice::kRows>(grid, blockIdx.x).template Factor<Weight>(grid, data, kB);
+  const auto column = static_cast<int>(threadIdx.x / kLines);
+  const auto l = static_cast<int>(threadIdx.x % kLines * kLineBytes / sizeof(Weight));
+  if (column < b.count && l < grid.axes[kK].size)
+    Prefetch(b.data + column * b.pitch + l * b.k_stride);
+
+  if (MatrixUnit::kIsNative && grid.a_has_packs && grid.b_has_packs) {
+    StreamTiles<Slice, true>(grid, ring, data);
+  } else {
+    StreamTiles<Slice, false>(grid, ring, data);
+  }
+}
+
+template <class Slice>
 void LaunchSkinny(const core::Context& context, const base::MatmulLayout& layout,
                   const base::MatmulData& data, int multiprocessors, std::size_t max_shared_bytes) {
   using Shared = SharedLayout<Slice>;
   const auto row_tiles = CeilDiv<std::int64_t>(layout.size(kM), Slice::kRows);
+  const auto ring = Ring::Fitting(Shared::kStageBytes, max_shared_bytes - Shared::kSumsBytes);
   // The tiles are narrowed until they fill their last wave of blocks.
   const std::int64_t n = layout.size(kN);
   const std::int64_t across =
@@ -285,8 +306,6 @@ void LaunchSkinny(const core::Context& context, const base::MatmulLayout& layout
                         HasPacksAlong(layout, kB, kK, data.pointers[kB]),
                         layout.is_float32[kOut],
                         layout.is_float32[kAddend]};
-  const auto ring =
-      StageRing<kSkinnyStages>::Fitting(Shared::kStageBytes, max_shared_bytes - Shared::kSumsBytes);
   // The blocks have equally many tiles, as far as possible, so that they end together.
   const std::int64_t blocks = CeilDiv(tiles, CeilDiv<std::int64_t>(tiles, multiprocessors));
   Launch(context, GemmSkinny<Slice>,

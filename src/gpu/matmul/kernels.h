@@ -75,6 +75,16 @@ class SkinnyGemm {
   std::size_t max_shared_bytes_;
 };
 
+// See gemm_small_halves.cu.
+class SmallHalfGemm {
+ public:
+  explicit SmallHalfGemm(const base::MatmulLayout& layout) : layout_(layout) {}
+  void Run(const core::Context& context, const base::MatmulData& data) const;
+
+ private:
+  base::MatmulLayout layout_;
+};
+
 inline constexpr unsigned kTileThreads = 128;
 // In both GEMMs, a thread's register tile has this many rows and columns.
 inline constexpr int kThreadTile = 4;

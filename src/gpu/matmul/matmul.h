@@ -27,7 +27,8 @@ class VendorGemm {
   core::Workspace::Part<char> scratch_;
 };
 
-using Method = std::variant<Gemv, SkinnyGemm, RegisterTileGemm, SmemTileGemm, VendorGemm>;
+using Method =
+    std::variant<Gemv, SkinnyGemm, SmallHalfGemm, RegisterTileGemm, SmemTileGemm, VendorGemm>;
 
 }  // namespace matmul
 

@@ -2,6 +2,7 @@
 
 // A pipeline of stages in shared memory, through which a block streams a GEMM's factors along K.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -36,43 +37,59 @@ struct SwizzledTile {
 // `count` rows of `a` or columns of `b` in global memory.
 template <class T>
 struct GlobalVectors {
-  // The block's `kThreads` threads start to copy one stage of `kVectors` vectors, from `start` on.
-  // They write zeros beyond `k`, and leave the vectors from `count` on as they are: those reach no
-  // output. Only whole, aligned packs travel asynchronously.
-  template <int kVectors, unsigned kThreads, int kPacks>
-  __device__ __forceinline__ void CopyStage(const SwizzledTile<T, kPacks>& to, std::int64_t start,
-                                            std::int64_t k, bool has_packs) const {
-    constexpr int kSize = kPackBytes / sizeof(T);
-    if (has_packs) {
-      constexpr int kPerPass = kThreads / kPacks;
-      static_assert(kVectors % kPerPass == 0);
-      const unsigned pack = threadIdx.x % kPacks;
-      const unsigned vector = threadIdx.x / kPacks;
-      const T* const from = data + vector * pitch + pack * kSize + start;
-      const bool is_inside = start + pack * kSize < k;
-#pragma unroll
-      for (int i = 0; i < kVectors; i += kPerPass) {
-        if (i < count - static_cast<int>(vector))
-          CopyAsyncOrZero(to.From(i / 8 * 8).At(vector + i % 8, pack), from + i * pitch, is_inside);
-      }
-      return;
-    }
-    // Neighbouring threads go along the axis that is contiguous.
-#pragma unroll 2
-    for (unsigned i = threadIdx.x; i < kVectors * kPacks; i += kThreads) {
-      const unsigned pack = k_stride == 1 ? i % kPacks : i / kVectors;
-      const unsigned vector = k_stride == 1 ? i / kPacks : i % kVectors;
-      const std::int64_t l = start + pack * kSize;
-      if (static_cast<int>(vector) >= count) continue;
-      const T* const from = data + vector * pitch + l * k_stride;
-      *reinterpret_cast<Pack<T, kSize>*>(to.At(vector, pack)) =
-          Pack<T, kSize>::From([&](int e) { return l + e < k ? from[e * k_stride] : T{}; });
-    }
-  }
-
   const T* data;
   std::int64_t pitch, k_stride;
   int count;
+};
+
+// One thread's part in copying `kVectors` vectors to shared memory, stage after stage. With
+// `has_packs` they consist of whole, aligned packs, and only then are the copies asynchronous.
+template <class T, int kVectors, int kPacks, unsigned kThreads>
+class StageCopier {
+  static constexpr int kSize = kPackBytes / sizeof(T);
+  static constexpr int kVectorsPerPass = kThreads / kPacks;
+  static_assert(kVectors % kVectorsPerPass == 0);
+
+ public:
+  __device__ __forceinline__ StageCopier(const GlobalVectors<T>& from, bool has_packs)
+      : from_(from), has_packs_(has_packs) {
+    if (!has_packs) return;
+    from_.data += threadIdx.x / kPacks * from.pitch + threadIdx.x % kPacks * kSize;
+    from_.count -= static_cast<int>(threadIdx.x / kPacks);
+  }
+
+  // Starts to copy the next stage, where `rest` of K is left. Zeros fill it up. To skip those
+  // instead would take branches, which cost more.
+  __device__ __forceinline__ void CopyNext(const SwizzledTile<T, kPacks>& to, std::int64_t rest) {
+    if (has_packs_) {
+      const unsigned pack = threadIdx.x % kPacks;
+      const int count = pack * kSize < rest ? +from_.count : 0;
+#pragma unroll
+      for (int i = 0; i < kVectors; i += kVectorsPerPass) {
+        CopyAsyncOrZero(to.From(i / 8 * 8).At(threadIdx.x / kPacks + i % 8, pack),
+                        from_.data + i * from_.pitch, i < count);
+      }
+      from_.data += kPacks * kSize;
+      return;
+    }
+    // Neighbouring threads go along the axis that is contiguous.
+#pragma unroll 1
+    for (unsigned i = threadIdx.x; i < kVectors * kPacks; i += kThreads) {
+      const unsigned pack = from_.k_stride == 1 ? i % kPacks : i / kVectors;
+      const unsigned vector = from_.k_stride == 1 ? i / kPacks : i % kVectors;
+      const int count = static_cast<int>(vector) < from_.count
+                            ? static_cast<int>(std::min<std::int64_t>(rest - pack * kSize, +kSize))
+                            : 0;
+      const T* const first = from_.data + vector * from_.pitch + pack * kSize * from_.k_stride;
+      *reinterpret_cast<Pack<T, kSize>*>(to.At(vector, pack)) =
+          Pack<T, kSize>::From([&](int e) { return e < count ? first[e * from_.k_stride] : T{}; });
+    }
+    from_.data += kPacks * kSize * from_.k_stride;
+  }
+
+ private:
+  GlobalVectors<T> from_;
+  bool has_packs_;
 };
 
 // The ring of a pipeline's stages. It has `kStages`, or 2 on a device with less shared memory.

@@ -14,16 +14,19 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
 inline constexpr std::int64_t kMaxThinSide = 8;
 
 // The skinny GEMM takes up to this many rows. With more, the library's wider tiles are faster.
-inline constexpr std::int64_t kMaxSkinnyRows = 16;
-inline constexpr std::int64_t kMaxSkinnyRowsOfFloat64 = 8;
+inline constexpr std::int64_t kMaxSkinnyRows = 8;
+inline constexpr std::int64_t kMaxSkinnyRowsOfHalves = 16;
 // For a float32 `a` and a half `b`, the library would need a converted copy of `b`.
-inline constexpr std::int64_t kMaxSkinnyRowsOfMixedTypes = 40;
+inline constexpr std::int64_t kMaxSkinnyRowsOfMixedTypes = 32;
 // A column of `b` with fewer bytes would leave most of a stage empty.
-inline constexpr std::int64_t kMinSkinnyBytes = 256;
+inline constexpr std::int64_t kMinSkinnyBytes = 512;
+// Below this, the library is up to 40% faster for a large N. Only independent rows put up with
+// that.
+inline constexpr std::int64_t kMinFastSkinnyBytes = 2048;
 // It splits K only within a block. So it needs this N to fill the GPU, or else columns that are
 // short enough for a few blocks.
-inline constexpr std::int64_t kMinSkinnyN = 1024;
-inline constexpr std::int64_t kMaxNarrowBytes = 16 << 10;
+inline constexpr std::int64_t kMinSkinnyN = 2048;
+inline constexpr std::int64_t kMaxNarrowBytes = 10 << 10;
 // A narrower tile would spend more time on barriers and on `a` than on `b`.
 inline constexpr std::int64_t kMinSkinnyWidth = 8;
 // With this many stages a block has 64 KiB of `b` in flight, and a multiprocessor to itself.
@@ -39,6 +42,9 @@ inline constexpr std::int64_t kGemvThreads = kReferenceBusyThreads / 4;
 inline constexpr std::int64_t kGemvIterationsPerLane = 8;
 // The weight for `IsSmallCall`, in which the shorter code of `GemvStrided` finishes first.
 inline constexpr int kGemvSmallCallWeight = 32;
+
+// From this M N K on, small matrices of halves are faster on the matrix unit, though it pads them.
+inline constexpr std::int64_t kMinSmallHalvesVolume = 16 * 16 * 16;
 
 // Beyond this K, reusing operands from shared memory beats rereading them from the cache.
 inline constexpr std::int64_t kMaxRegisterTileK = 32;
@@ -83,7 +89,7 @@ using SmallGroupedTile = GroupedTile<16, 64, 16, 16, 16, 3>;
 using MediumGroupedTile = GroupedTile<64, 128, 64, 32, 8, 3>;
 using LargeGroupedTile = GroupedTile<128, 128, 64, 64, 8, 3>;
 // They are picked by the mean number of rows in a segment.
-inline constexpr std::int64_t kMaxSmallGroupRows = 8;
+inline constexpr std::int64_t kMaxSmallGroupRows = 12;
 inline constexpr std::int64_t kMinLargeGroupRows = 96;
 // This many tiles of rows run at about the same time, and share their reads of `b` in L2.
 inline constexpr unsigned kGroupedBandTiles = 8;

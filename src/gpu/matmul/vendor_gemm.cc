@@ -20,6 +20,9 @@ VendorGemm::VendorGemm(const char* op, int device, const base::MatmulLayout& lay
   // The library needs one dtype for both factors, and one for the output and the addend.
   layout_.is_float32[kB] = layout.is_float32[kA];
   layout_.is_float32[kOut] |= layout.is_float32[kA] || layout.is_float32[kAddend];
+  // With one output for each row, cuBLAS would round halves before it adds the bias.
+  layout_.is_float32[kOut] |= layout.rows == base::MatmulRows::kIndependent &&
+                              layout.size(kN) == 1 && ElementSize(layout.dtype) == 2;
   for (const std::size_t operand : {kOut, kA, kB}) {
     if (layout_.AsBlasMatrix(operand) && layout_.TypeOf(operand) == layout.TypeOf(operand))
       continue;

@@ -26,7 +26,8 @@ struct WarpTile {
   using Pair = std::array<Pack<float, 4>, 2>;
 
   struct Operands {
-    template <class Shared>
+    // With `kIsByRows`, which is for halves, the vectors of `columns` run along N instead.
+    template <bool kIsByRows = false, class Shared>
     __device__ __forceinline__ void Load(const Shared& rows, const Shared& columns, int step) {
       if constexpr (math::Half<T>) {
         const auto from = [step](const Shared& tile, int first) {
@@ -38,7 +39,11 @@ struct WarpTile {
         for (int r = 0; r < kRowGroups; ++r) a[r] = LoadFragmentA(from(rows, r * kMmaRows));
 #pragma unroll
         for (int c = 0; c < kColumnGroups; c += 2) {
-          const auto both = LoadFragmentsB(from(columns, c * kMmaColumns));
+          const auto by_rows = [&](unsigned i, unsigned j) -> const T* {
+            return columns.From(step * kMmaDepth).At(i, c + j / Shared::kPackSize);
+          };
+          const auto both = kIsByRows ? LoadFragmentsBTransposed(by_rows)
+                                      : LoadFragmentsB(from(columns, c * kMmaColumns));
           b[c] = both[0];
           b[c + 1] = both[1];
         }

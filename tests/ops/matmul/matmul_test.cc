@@ -166,24 +166,56 @@ PROPERTY_TEST(MatmulTest, LongAndOblongShapesMatchANaiveLoop, 36) {
   CheckDrawn<Baddbmm>(draw, AnyNumber(draw), sizes, "bmk", "bkn", "bmn");
 }
 
+// For a `b` that is contiguous along K.
+Placement ByColumns(Sizes s) {
+  const auto k = static_cast<std::ptrdiff_t>(s.k);
+  return {{k * static_cast<std::ptrdiff_t>(s.n), 1, k}};
+}
+
+DEVICE_TEST(MatmulTest, AFewRowsOfHalvesTimesARowMajorMatrixMatchANaiveLoop) {
+  Draw draw(device(), 1);
+  for (const auto& [dtype, s] :
+       {std::pair(kBFloat16, Sizes{2, 1, 133, 1101}), std::pair(kFloat16, Sizes{1, 7, 2100, 18})}) {
+    Array a = Empty(dtype, s.Of("bmk"));
+    Array b = Empty(dtype, s.Of("bkn"));
+    Array input = Empty(dtype, s.Of("n"));
+    Array out = Empty(dtype, s.Of("bmn"));
+    Expect(draw, s, false, &input, a, b, 2, 3, out);
+    RunPlanned<Baddbmm>(device(), input, a, b, 2, 3, out);
+    EXPECT_TRUE(out.Matches());
+  }
+}
+
 // A few rows times a matrix that is contiguous along K, on either side.
 DEVICE_TEST(MatmulTest, SkinnyShapesMatchANaiveLoop) {
   Draw draw(device(), 1);
-  const auto by_columns = [](Sizes s) {
-    const auto k = static_cast<std::ptrdiff_t>(s.k);
-    return Placement{{k * static_cast<std::ptrdiff_t>(s.n), 1, k}};
-  };
+
   for (const auto& [dtype, s] :
-       {std::pair(kBFloat16, Sizes{1, 3, 2050, 128}), std::pair(kFloat16, Sizes{2, 260, 1, 130}),
-        std::pair(kFloat32, Sizes{2, 2048, 2, 64}), std::pair(kFloat32, Sizes{1, 256, 5, 128})}) {
+       {std::pair(kBFloat16, Sizes{1, 3, 260, 130}), std::pair(kFloat16, Sizes{2, 260, 1, 130}),
+        std::pair(kFloat32, Sizes{1, 2050, 2, 512}), std::pair(kFloat32, Sizes{2, 256, 5, 128})}) {
     Array a = Empty(dtype, s.Of("bmk"));
-    Array b = Empty(dtype, s.Of("bkn"), by_columns(s));
+    Array b = Empty(dtype, s.Of("bkn"), ByColumns(s));
     Array input = Empty(dtype, s.Of("mn"));
     Array out = Empty(dtype, s.Of("bmn"));
     Expect(draw, s, false, &input, a, b, 2, 3, out);
     RunPlanned<Baddbmm>(device(), input, a, b, 2, 3, out);
     EXPECT_TRUE(out.Matches());
   }
+}
+
+PROPERTY_TEST(MatmulTest, SmallMatricesOfHalvesMatchANaiveLoop, 24) {
+  const DataType dtype = draw.Of({kFloat16, kBFloat16});
+  const auto side = [&] { return draw.Of<std::size_t>({16, 24, 32}); };
+  const Sizes s{2, draw.Of<std::size_t>({17, 32}), side(), side()};
+  const auto shift = [&] { return Shifted(draw.OneIn(4) ? 1 : 0); };
+  Array a = Empty(dtype, s.Of("bmk"), shift());
+  Array b = Empty(dtype, s.Of("bkn"), draw.OneIn(2) ? ByColumns(s) : shift());
+  Array input = draw.Input(dtype, draw.Part(s.Of("bmn")));
+  Array out = Empty(dtype, s.Of("bmn"), shift());
+  const int beta = draw.Of({0, 2});
+  Expect(draw, s, false, &input, a, b, beta, 3, out);
+  RunPlanned<Baddbmm>(device(), input, a, b, beta, 3, out);
+  EXPECT_TRUE(out.Matches());
 }
 
 Shape Joined(Shape batch, const Shape& matrix) {
