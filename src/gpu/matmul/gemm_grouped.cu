@@ -179,13 +179,16 @@ __global__ void __launch_bounds__(Shape::kThreads, 1)
   for (std::int64_t start = 0; start < k; start += kDepth) {
 #pragma unroll
     for (int step = 0; step < kSteps; ++step) {
+      // The portable matrix unit needs the registers that the second set of operands would take.
+      constexpr bool kOverlaps = MatrixUnit::kIsNative || !math::Half<T>;
+      if (!kOverlaps) tile.Add(operands[step % 2]);
       if (step + 1 == kSteps) {
         ring.Wait();
         slot = ring.Next(slot);
       }
       load_operands((step + 1) % kSteps);
       if (step == 0) load_stage();
-      tile.Add(operands[step % 2]);
+      if (kOverlaps) tile.Add(operands[step % 2]);
     }
   }
 
