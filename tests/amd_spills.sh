@@ -2,7 +2,7 @@
 # Fails if a kernel in the OBJECTS spills registers, or uses scratch memory, on gfx942. The
 # exceptions keep scalars in the lanes of vector registers, not in memory: those with a second path
 # for hard data up to 16, four others up to 32, those that serve many functors or tasks up to 96, and
-# the unrolled solvers of orders 16 and 32 up to 192.
+# the unrolled solvers of orders 16 and 32 up to 192. Attention, with its many strides, may have 256.
 set -euo pipefail
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -23,5 +23,6 @@ done | awk '
   $1 == ".sgpr_spill_count:" && name ~ /TopkSelect|Gemm(Smem|Register)Tile|BatchedHouseholderQr/ && $2 <= 32 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /BatchedSmallLinalg.*Li(16|32)E/ && $2 <= 192 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /Elementwise(Contiguous|Rows|Transposed).*13FunctorSwitch|LinalgAuxOp|SolveRankDeficient/ && $2 <= 96 { allowed += $2 > 0; next }
+  $1 == ".sgpr_spill_count:" && name ~ /FlashAttention/ && $2 <= 256 { allowed += $2 > 0; next }
   $1 ~ /private_segment_fixed_size|gpr_spill_count/ && $2 > 0 { print name, $1, $2; spills++ }
   END { print kernels + 0 " kernels, " spills + 0 " spills, " allowed + 0 " with scalars in lanes"; exit spills > 0 || kernels == 0 }' | c++filt

@@ -238,9 +238,9 @@ void Everything::AddAttention(const Tensor& x) {
     return Keep(Array(device_, kInt32, shape, values, {}));
   };
   const Tensor query = x.Slice(0, 0, 2).Slice(1, 0, 8).Reshape({2, 2, 4});
-  const Tensor cache = x.Reshape({64, 128, 1, 4});
+  const Tensor cache = x.Reshape({32, 256, 1, 4});
   Add<PagedAttention>(query, cache, cache, integers({1, 2}, {7, 3}), integers({2}, {0, 2}),
-                      integers({1}, {130}), Out(kFloat32, {2, 2, 4}));
+                      integers({1}, {260}), Out(kFloat32, {2, 2, 4}));
   const Tensor places = integers({2}, {5, 0});
   Add<ReshapeAndCacheFlash>(query, query, places, Out(kFloat32, {2, 3, 2, 4}),
                             Out(kFloat32, {2, 3, 2, 4}));

@@ -15,13 +15,14 @@ namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 using attention::Job;
-using attention::kPromptRows;
 using attention::Scratch;
 using base::attention::Normalizer;
 using base::attention::Partition;
 using base::attention::Problem;
 using base::attention::RowPlace;
 using base::attention::Sequence;
+
+constexpr base::attention::TaskSize kTaskSize{attention::kPromptRows};
 
 using Line = std::array<float, RowConverter::kMaxCount>;
 
@@ -96,8 +97,8 @@ void Attention::Run(const core::Context& context, const Problem& problem) const 
   double bytes = 0;
   for (int s = 0; s < problem.sequences; ++s) {
     const Sequence sequence = CheckedSequence(context, problem, s);
-    const Partition partition(problem, sequence, kPromptRows);
-    task_ends[s] = tasks += partition.tasks();
+    const Partition partition(problem, sequence);
+    task_ends[s] = tasks += partition.Tasks(kTaskSize);
     if (partition.splits() > 1) partial_rows += sequence.queries * partition.splits();
     bytes += BytesOfWork(problem, sequence.queries, sequence.length);
   }
@@ -112,10 +113,10 @@ void Attention::Run(const core::Context& context, const Problem& problem) const 
           const std::int64_t task = i / problem.key_heads;
           const auto s = static_cast<int>(
               std::upper_bound(task_ends, task_ends + problem.sequences, task) - task_ends);
-          const Partition partition(problem, problem.SequenceAt(s), kPromptRows);
-          const auto index = static_cast<int>(task - (task_ends[s] - partition.tasks()));
-          run_task(job, partition.TaskAt(problem, index), static_cast<int>(i % problem.key_heads),
-                   scratch);
+          const Partition partition(problem, problem.SequenceAt(s));
+          const auto index = static_cast<int>(task - (task_ends[s] - partition.Tasks(kTaskSize)));
+          run_task(job, partition.TaskAt(problem, kTaskSize, index),
+                   static_cast<int>(i % problem.key_heads), scratch);
         }
       });
 
@@ -127,7 +128,7 @@ void Attention::Run(const core::Context& context, const Problem& problem) const 
         [&](std::int64_t begin, std::int64_t end) {
           for (std::int64_t i = begin; i < end; ++i) {
             const Sequence sequence = problem.SequenceAt(static_cast<int>(i / problem.heads));
-            const int splits = Partition(problem, sequence, kPromptRows).splits();
+            const int splits = Partition(problem, sequence).splits();
             for (int query = 0; splits > 1 && query < sequence.queries; ++query)
               MergeSplits(job, sequence, {query, static_cast<int>(i % problem.heads)}, splits);
           }

@@ -8,7 +8,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
+#include <type_traits>
 
+#include "cpu/primitives/block.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/runtime/isa.h"
 
@@ -17,10 +20,11 @@
 // Highway's own headers must follow.
 #include <hwy/highway.h>
 
+#include "cpu/attention/vectors-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::attention::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
 using base::attention::kKeys;
 using base::attention::kLowestScore;
 using base::attention::kSplitTileRows;
@@ -30,59 +34,11 @@ using base::attention::Partition;
 using base::attention::RowPlace;
 using base::attention::Task;
 
-using Floats = hn::CappedTag<float, 16>;
-using Vector = hn::Vec<Floats>;
-constexpr Floats kFloats;
-constexpr int kLanes = hn::MaxLanes(kFloats);
-
-HWY_INLINE Vector Load(const float* from) { return hn::LoadU(kFloats, from); }
-HWY_INLINE void Store(Vector vector, float* to) { hn::StoreU(vector, kFloats, to); }
-HWY_INLINE Vector Splat(float x) { return hn::Set(kFloats, x); }
-
-// The weight of a score that is `gap` above the maximum: 2^(gap scale), or 0 if that is subnormal.
-// It is 2^n times Taylor's series for the rest, whose relative error is below 2e-7.
-HWY_INLINE Vector Weight(Vector gap, Vector log2_scale) {
-  // Adding this rounds to an integer, and leaves the biased exponent in the low bits.
-  const Vector rounder = Splat(0x1.8p23F + 127);
-  const Vector x = hn::Mul(gap, log2_scale);
-  const Vector shifted = hn::Add(x, rounder);
-  const Vector rest = hn::Sub(x, hn::Sub(shifted, rounder));
-  Vector series = Splat(1.5403530e-4F);
-#pragma GCC unroll 6
-  for (const float term :
-       {1.3333558e-3F, 9.6181291e-3F, 5.5504109e-2F, 0.24022651F, 0.69314718F, 1.0F})
-    series = hn::MulAdd(series, rest, Splat(term));
-  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted));
-  return hn::IfThenZeroElse(hn::Lt(x, Splat(-125)),
-                            hn::Mul(series, hn::BitCast(kFloats, exponent)));
-}
-
-// A matrix whose element (i, k) is at `data[i * row_stride + k * stride]`.
-struct Factor {
-  const float* data;
-  std::ptrdiff_t row_stride, stride;
+// Where the keys and the values of a tile are in their caches.
+struct Tile {
+  int count;
+  std::array<std::array<std::int64_t, kTileKeys>, 2> offsets;
 };
-
-// The register tile of a GEMM, `kHeight` rows by `kWidth` vectors: c = start + a b, where
-// `start(i, v)` gives vector v of row i. `b` and `c` have rows that are `pitch` apart.
-template <int kHeight, int kWidth, class Start>
-HWY_INLINE void Multiply(Factor a, const float* b, float* c, std::ptrdiff_t pitch, int depth,
-                         const Start& start) {
-  Vector sums[kHeight * kWidth];
-#pragma GCC unroll 24
-  for (int s = 0; s < kHeight * kWidth; ++s) sums[s] = start(s / kWidth, s % kWidth);
-  for (int k = 0; k < depth; ++k, a.data += a.stride, b += pitch) {
-    Vector row[kWidth];
-#pragma GCC unroll 3
-    for (int v = 0; v < kWidth; ++v) row[v] = Load(b + v * kLanes);
-#pragma GCC unroll 24
-    for (int s = 0; s < kHeight * kWidth; ++s)
-      sums[s] = hn::MulAdd(Splat(a.data[s / kWidth * a.row_stride]), row[s % kWidth], sums[s]);
-  }
-#pragma GCC unroll 24
-  for (int s = 0; s < kHeight * kWidth; ++s)
-    Store(sums[s], c + s / kWidth * pitch + s % kWidth * kLanes);
-}
 
 // What both kinds of task do alike: they move rows between the tensors and the scratch memory.
 class TaskMemory {
@@ -107,40 +63,61 @@ class TaskMemory {
 
   void WriteResult(int row, float* sums, float total) const {
     const auto& strides = problem_.out_strides;
-    for (int d = 0; d < problem_.head_size; ++d) sums[d] /= total;
+    const Vector inverse = Splat(1 / total);
+    for (int d = 0; d < problem_.head_size; d += kLanes)
+      Store(hn::Mul(Load(sums + d), inverse), sums + d);
     job_.converter.Write(problem_.out, {PlaceOf(row).In(strides, task_.sequence), strides.element},
                          sums, problem_.head_size);
   }
 
-  // Calls `visit(side, key, row)` for the keys and the values of the tile that starts at `first`.
-  template <class Visit>
-  void ForEachCachedRow(int first, int count, const Visit& visit) const {
-    const int page_size = static_cast<int>(problem_.by_page_size.divisor());
-    for (int key = 0; key < count;) {
-      const auto [entry, place] = problem_.by_page_size.Divide(first + key);
+  // The tile from `first` on, which is empty beyond the task.
+  Tile Locate(int first) const {
+    Tile tile;
+    tile.count = std::clamp(task_.end_key - first, 0, kTileKeys);
+    for (int key = 0; key < tile.count;) {
+      auto [entry, place] = problem_.by_page_size.Divide(first + key);
       const std::int64_t page = problem_.Page(task_.sequence.index, entry);
-      const int run = std::min(count - key, page_size - static_cast<int>(place));
-      for (const int side : {kKeys, kValues}) {
-        const auto& strides = problem_.cache_strides[side];
-        const std::int64_t offset = strides.At(page, place, key_head_);
-        for (int i = 0; i < run; ++i)
-          visit(side, key + i, RowConverter::Row{offset + i * strides.token, strides.element});
+      for (; key < tile.count && place < problem_.by_page_size.divisor(); ++key, ++place) {
+        for (const int side : {kKeys, kValues})
+          tile.offsets[side][key] = problem_.cache_strides[side].At(page, place, key_head_);
       }
-      key += run;
+    }
+    return tile;
+  }
+
+  // Whole vectors are converted inline, since a call for each row would take as long again.
+  void Read(const Tile& tile) const {
+    const int size = problem_.head_size, pitch = scratch_.pitch;
+    for (const int side : {kKeys, kValues}) {
+      float* const to = side == kKeys ? scratch_.keys : scratch_.values;
+      const void* const cache = problem_.caches[side];
+      const std::int64_t stride = problem_.cache_strides[side].element;
+      const std::span offsets(tile.offsets[side].data(), static_cast<std::size_t>(tile.count));
+      if (stride == 1 && size % kLanes == 0 &&
+          (problem_.dtype != DataType::kFloat16 || kLoadsFloat16)) {
+        base::attention::VisitElement(problem_.dtype, [=]<class T>(T) HWY_ATTR {
+          WidenRows(to, pitch, static_cast<const T*>(cache), offsets, size);
+        });
+      } else {
+        for (int key = 0; key < tile.count; ++key)
+          job_.converter.Read(to + key * pitch, cache, {offsets[key], stride}, size);
+      }
+      for (int key = 0; key < tile.count && size % Scratch::kPadding != 0; ++key)
+        ZeroPadding(to + key * pitch);
     }
   }
 
-  // Returns how many keys the tile has. The products also read the padding, which must not be NaN.
-  int ReadTile(int first) const {
-    const int count = std::min(kTileKeys, task_.end_key - first);
-    ForEachCachedRow(first, count, [&](int side, int key, RowConverter::Row row) {
-      float* const to = (side == kKeys ? scratch_.keys : scratch_.values) + key * scratch_.pitch;
-      job_.converter.Read(to, problem_.caches[side], row, problem_.head_size);
-      ZeroPadding(to);
-    });
-    return count;
+  void PrefetchKeys(const Tile& tile, int begin, int end) const {
+    const std::int64_t element_size = job_.converter.element_size();
+    for (int key = begin; key < std::min(end, tile.count); ++key) {
+      for (const int side : {kKeys, kValues}) {
+        Prefetch(static_cast<const char*>(problem_.caches[side]),
+                 tile.offsets[side][key] * element_size, problem_.head_size * element_size);
+      }
+    }
   }
 
+  // The products also read the padding of a row, which must not be NaN.
   void ZeroPadding(float* row) const {
     if (const int size = problem_.head_size; size % Scratch::kPadding != 0)
       std::fill_n(row + size, Scratch::kPadding - size % Scratch::kPadding, 0.0F);
@@ -160,50 +137,56 @@ class PromptTask : TaskMemory {
   static constexpr int kPanelRows = kWidth * kLanes;
   // The accumulators take three quarters of the registers.
   static constexpr int kHeight = kLanes == 16 ? 8 : 4;
-  static_assert(kPromptRows % kPanelRows == 0 && kTileKeys % kHeight == 0);
+  static_assert(kPromptRows % kPanelRows == 0 && kTileKeys % kHeight == 0 &&
+                kPanelRows <= kTileKeys);
 
  public:
   using TaskMemory::TaskMemory;
 
   void Run() {
     const int rows = math::CeilDiv(task_.rows, kPanelRows) * kPanelRows;
-    std::array<float, RowConverter::kMaxCount> line;
-    for (int row = 0; row < rows; ++row) {
-      // The last row stands in for those that fill the panel.
-      if (row < task_.rows) ReadQuery(row, line.data());
-      float* const column = ColumnOf(scratch_.queries, row);
-      for (int d = 0; d < problem_.head_size; ++d) column[d * kPanelRows] = line[d];
-    }
+    for (int row = 0; row < rows; row += kPanelRows) ReadQueries(row);
     std::fill_n(scratch_.sums, rows * scratch_.pitch, 0.0F);
     maxima_.fill(kLowestScore);
     totals_.fill(0);
 
     for (int first = task_.first_key; first < task_.end_key; first += kTileKeys) {
-      const int count = ReadTile(first);
+      const Tile tile = Locate(first);
+      Read(tile);
       for (int row = 0; row < rows; row += kPanelRows) {
         const int last_position = PositionOf(std::min(row + kPanelRows, task_.rows) - 1);
-        const int seen = std::min(count, last_position + 1 - first);
+        const int seen = std::min(tile.count, last_position + 1 - first);
         if (seen > 0) AddTile(row, first, seen);
       }
     }
 
-    for (int row = 0; row < task_.rows; ++row) {
-      const float* const column = ColumnOf(scratch_.sums, row);
-      for (int d = 0; d < problem_.head_size; ++d) line[d] = column[d * kPanelRows];
-      WriteResult(row, line.data(), totals_[row]);
-    }
+    for (int row = 0; row < rows; row += kPanelRows) WriteResults(row);
   }
 
  private:
-  float* ColumnOf(float* panels, int row) const {
-    return panels + row / kPanelRows * kPanelRows * scratch_.pitch + row % kPanelRows;
+  float* PanelOf(float* panels, int row) const { return panels + row * scratch_.pitch; }
+
+  // A panel is transposed from or to the tile of keys, which is free before and after the loop.
+  Block PanelAsRows() const { return {kPanelRows, problem_.head_size, scratch_.pitch, 1}; }
+
+  // The task's last row stands in for those that fill the panel.
+  void ReadQueries(int row) const {
+    for (int r = 0; r < kPanelRows; ++r)
+      ReadQuery(std::min(row + r, task_.rows - 1), scratch_.keys + r * scratch_.pitch);
+    PackBlock(PanelOf(scratch_.queries, row), scratch_.keys, PanelAsRows(), sizeof(float));
+  }
+
+  void WriteResults(int row) const {
+    UnpackBlock(scratch_.keys, PanelOf(scratch_.sums, row), PanelAsRows(), sizeof(float));
+    for (int r = 0; r < std::min(kPanelRows, task_.rows - row); ++r)
+      WriteResult(row + r, scratch_.keys + r * scratch_.pitch, totals_[row + r]);
   }
 
   // Adds `count` keys from `first` on to the panel that starts at `row`.
   HWY_NOINLINE void AddTile(int row, int first, int count) {
     float* const scores = scratch_.scores;
     const std::ptrdiff_t pitch = scratch_.pitch;
-    const float* const queries = ColumnOf(scratch_.queries, row);
+    const float* const queries = PanelOf(scratch_.queries, row);
     for (int key = 0; key < count; key += kHeight) {
       Multiply<kHeight, kWidth>({scratch_.keys + key * pitch, pitch, 1}, queries,
                                 scores + key * kPanelRows, kPanelRows, problem_.head_size,
@@ -216,7 +199,7 @@ class PromptTask : TaskMemory {
       Store(UpdateSoftmax(row + r, scores + r, count), decays + r);
 
     for (int d = 0; d < problem_.head_size; d += kHeight) {
-      float* const sums = ColumnOf(scratch_.sums, row) + d * kPanelRows;
+      float* const sums = PanelOf(scratch_.sums, row) + d * kPanelRows;
       Multiply<kHeight, kWidth>({scratch_.values + d, 1, pitch}, scores, sums, kPanelRows, count,
                                 [&](int i, int v) HWY_ATTR {
                                   return hn::Mul(Load(sums + i * kPanelRows + v * kLanes),
@@ -284,10 +267,13 @@ class SplitTask : TaskMemory {
     normalizers_.fill({kLowestScore, 0});
 
     std::array<float, kSplitTileRows> decays{};
+    Tile tile = Locate(task_.first_key);
     for (int first = task_.first_key; first < task_.end_key; first += kTileKeys) {
-      const int count = ReadTile(first);
+      const int count = tile.count;
+      Read(tile);
+      tile = Locate(first + kTileKeys);
       for (int row = 0; row < task_.rows; ++row) {
-        Score(row, count);
+        Score(row, count, tile);
         decays[row] = UpdateSoftmax(row, first, count);
       }
       for (int row = 0; row < rows; row += kHeight) {
@@ -305,12 +291,17 @@ class SplitTask : TaskMemory {
   }
 
  private:
-  void Score(int row, int count) const {
+  // The rows share the prefetches of the `next` tile, which spreads them over the arithmetic.
+  void Score(int row, int count, const Tile& next) const {
     const std::ptrdiff_t pitch = scratch_.pitch;
     const int size = problem_.head_size;
     const float* const query = scratch_.queries + row * pitch;
     float* const scores = scratch_.scores + row * kTileKeys;
-    for (int key = 0; key < count; key += kDots) {
+    for (int key = 0, due = row * kDots; key < count; key += kDots) {
+      if (key == due) {
+        PrefetchKeys(next, key, key + kDots);
+        due += task_.rows * kDots;
+      }
       const float* const keys = scratch_.keys + key * pitch;
       Vector dots[kDots];
 #pragma GCC unroll 4
@@ -320,9 +311,7 @@ class SplitTask : TaskMemory {
         for (int i = 0; i < kDots; ++i)
           dots[i] = hn::MulAdd(Load(query + d), Load(keys + i * pitch + d), dots[i]);
       }
-#pragma GCC unroll 4
-      for (int i = 0; i < kDots; ++i)
-        scores[key + i] = hn::GetLane(hn::SumOfLanes(kFloats, dots[i]));
+      StoreSums(dots, scores + key);
     }
   }
 
@@ -354,7 +343,7 @@ class SplitTask : TaskMemory {
     if (task_.splits == 1) return WriteResult(row, sums, normalizers_[row].sum);
     const auto& partials = job_.partials;
     const std::int64_t index =
-        partials.IndexOf(task_.sequence, PlaceOf(row), task_.splits) + task_.split;
+        partials.IndexOf(task_.sequence, PlaceOf(row), task_.splits) + task_.first_split;
     partials.normalizers[index] = normalizers_[row];
     std::copy_n(sums, problem_.head_size, partials.rows + index * partials.row_length);
   }

@@ -40,7 +40,7 @@ struct Scratch {
   float *queries, *sums, *keys, *values, *scores;
 };
 
-// Runs a task for one key head.
+// Runs a task of at most one split, for one key head.
 using TaskLoop = void(const Job& job, const base::attention::Task& task, int key_head,
                       const Scratch& scratch);
 

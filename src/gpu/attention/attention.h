@@ -2,6 +2,7 @@
 
 // See ops/attention/engine.h.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -21,8 +22,10 @@ class Attention {
 
  private:
   base::attention::PartitionPlan partition_;
-  // Both are for each key head.
-  std::int64_t max_tasks_, blocks_;
+  // See `attention::Arguments`.
+  unsigned prompt_blocks_, split_blocks_;
+  std::array<std::int64_t, 2> max_prompt_tasks_;
+  int split_shift_;
   std::size_t shared_bytes_;
 };
 

@@ -2,15 +2,16 @@
 
 // One block's work on one task. Shared memory holds the task's queries, and a ring of stages
 // through which tiles of keys and of values pass in turns, copied asynchronously from their pages.
-// Rows that are beyond the task, or on a page that does not exist, become zeros without being read.
+// Step 2t of that pipeline is the keys of tile t, and the next step its values.
 
+#include <array>
 #include <cstdint>
 
 #include "gpu/attention/partial_result.cuh"
+#include "gpu/attention/row_copies.cuh"
 #include "gpu/attention/tuning.h"
 #include "gpu/attention/warp_attention.cuh"
 #include "gpu/primitives/matrix.cuh"
-#include "gpu/primitives/units.cuh"
 #include "ops/attention/partition.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::attention {
@@ -22,66 +23,94 @@ using base::attention::Task;
 
 struct Arguments : base::attention::Problem {
   base::attention::Partials partials;
-  std::int64_t max_tasks;  // For each key head.
+  math::Divider<std::uint32_t> by_key_heads;
+  // All of these are for each key head. The first blocks take the prompts' tasks.
+  unsigned prompt_blocks, split_blocks;
+  std::array<std::int64_t, 2> max_prompt_tasks;  // With the portable tiling, and the native one.
+  std::int64_t max_split_tasks;
+  int split_shift;  // See `TaskSize`.
   // Whether the heads of each are contiguous, aligned and whole packs.
   bool is_query_packed, are_caches_packed, is_out_packed;
 };
 
+// The start of a block's shared memory. The task is here to spare registers: the compiler cannot
+// keep what it derives from the task across a barrier.
+struct alignas(kPackBytes) BlockState {
+  __device__ static BlockState& Get() { return *static_cast<BlockState*>(DynamicSharedMemory()); }
+
+  // Of a row in the query or in the result.
+  template <class T>
+  __device__ RowAddress AddressOf(const Arguments& arguments, int row, const void* data,
+                                  const base::attention::HeadStrides& strides) const {
+    if (row >= task.rows) return 0;
+    const RowPlace place = RowPlace::Of(arguments, key_head, task.first_row + row);
+    return reinterpret_cast<RowAddress>(static_cast<const T*>(data) +
+                                        place.In(strides, task.sequence));
+  }
+
+  // Finds the task's queries and its first two chunks of keys, and starts to fetch the third.
+  template <class T>
+  __device__ PendingKey LocateRows(const Arguments& arguments) {
+    const PendingKey first(arguments, task, 0), second(arguments, task, 1),
+        third(arguments, task, 2);
+    addresses.queries[threadIdx.x] = AddressOf<T>(arguments, static_cast<int>(threadIdx.x),
+                                                  arguments.query, arguments.query_strides);
+    first.Publish<T>(arguments, task, 0, key_head, addresses);
+    second.Publish<T>(arguments, task, 1, key_head, addresses);
+    return third;
+  }
+
+  RowAddresses addresses;
+  Normalizer passed[kWarps][kPassedRows];  // From the warps of a split to its merge.
+  Task task;
+  int key_head;
+};
+static_assert(sizeof(BlockState) <= kStateBytes);
+
 template <class T, int kWidth, bool kIsSplit>
 class BlockAttention {
   static constexpr Tiling kTiling{sizeof(T), kWidth, kIsSplit, MatrixUnit::kIsNative};
-  static constexpr int kPitch = kTiling.pitch / sizeof(T);
+
   static constexpr int kTileKeys = kTiling.keys;
   static constexpr int kKeyWarps = kTiling.key_warps;
   static constexpr int kWarpKeys = kTileKeys / kKeyWarps;
   static constexpr int kWarpRows = kTiling.warp_rows();
   static constexpr int kBusyWarps = kTiling.row_warps * kKeyWarps;
   static constexpr int kStages = kTiling.stages;
-  static constexpr int kPack = kPackBytes / sizeof(T);
-  using Warp = WarpAttention<T, kWidth, kPitch, kTiling.fragments, kWarpKeys>;
+
+  using Warp = WarpAttention<T, kWidth, kTiling.fragments, kWarpKeys>;
 
  public:
   static constexpr int kRows = kTiling.rows();
+  static_assert(kRows <= kMaxRows && kMaxRows == kBlockThreads);
 
-  __device__ BlockAttention(const Arguments& arguments, const Task& task, int key_head)
-      : arguments_(arguments), task_(task), key_head_(key_head) {}
+  __device__ BlockAttention(const Arguments& arguments, PendingKey pending)
+      : arguments_(arguments), pending_(pending) {}
 
   __device__ void Run() {
-    // Step 2t of the pipeline is the keys of tile t, and the next step its values.
-    CopyQueries();
-#pragma unroll 1
-    for (int step = 0; step < kStages - 1; ++step)
-      CopyStep(task_.first_key + step / 2 * kTileKeys, step % 2, step);
-
-    Warp warp(arguments_.head_size, arguments_.log2_scale);
-    const bool is_busy = kBusyWarps == kWarps || WarpId() < kBusyWarps;
-    // Every row sees the keys between these two.
-    const int first_common = arguments_.FirstKey(PositionOf(task_.rows - 1));
-    const int last_common = PositionOf(0);
-    for (int key = task_.first_key; key < task_.end_key; key += kTileKeys) {
-      const T* const keys = NextStep<base::attention::kKeys>(key);
-      if (is_busy) {
-        warp.Score(queries() + first_row() * kPitch, keys + first_key() * kPitch);
-        if (key < first_common || key + kTileKeys - 1 > last_common) {
-          warp.Mask([&](int row) { return PositionOf(first_row() + row) - key - first_key(); },
-                    arguments_.window);
-        }
-        warp.UpdateSoftmax();
-      }
-      const T* const values = NextStep<base::attention::kValues>(key);
-      if (is_busy) warp.AddValues(values + first_key() * kPitch);
-    }
-
+    StartPipeline();
     if constexpr (kIsSplit) {
-      MergeWarps(warp, is_busy);
-    } else if (is_busy) {
-      WriteRows(warp);
+      for (int key = task_.first_key, split = task_.first_split; key < task_.end_key; ++split) {
+        Warp warp(arguments_.head_size, arguments_.log2_scale);
+        for (const int end = key + std::min(+task_.split_keys, task_.end_key - key); key < end;
+             key += kTileKeys)
+          AddTile(warp, key);
+        FinishSplit(warp, split);
+      }
+    } else {
+      Warp warp(arguments_.head_size, arguments_.log2_scale);
+      for (int key = task_.first_key; key < task_.end_key; key += kTileKeys) AddTile(warp, key);
+      if (is_busy()) WriteRows(warp);
     }
   }
 
  private:
-  __device__ static T* queries() { return static_cast<T*>(DynamicSharedMemory()); }
-  __device__ static T* stage(int index) { return queries() + (kRows + index * kTileKeys) * kPitch; }
+  __device__ static bool is_busy() { return kBusyWarps == kWarps || WarpId() < kBusyWarps; }
+  __device__ static RowAddresses& addresses() { return BlockState::Get().addresses; }
+  __device__ static T* queries() {
+    return static_cast<T*>(DynamicSharedMemory()) + kStateBytes / sizeof(T);
+  }
+  __device__ static T* stage(int index) { return queries() + (kRows + index * kTileKeys) * kWidth; }
   // The warp's own rows of the task, and its own keys of a tile, start here.
   __device__ static int first_row() {
     return kIsSplit ? 0 : static_cast<int>(WarpId()) * kWarpRows;
@@ -97,172 +126,147 @@ class BlockAttention {
     return RowPlace::Of(arguments_, key_head_, task_.first_row + row);
   }
 
-  // Copies `kCount` rows to shared memory, a quarter by each warp. One lane finds the address of
-  // each, `locate(row)`, which is null for a row of zeros. Eight lanes then copy 128 bytes
-  // together.
-  template <int kCount, class Locate>
-  __device__ void CopyRows(T* tile, const Locate& locate, bool is_packed,
-                           std::int64_t stride) const {
-    constexpr int kShare = kCount / kWarps;
-    constexpr int kLanesPerRow = 8;
-    const int lane = static_cast<int>(LaneId()), first = static_cast<int>(WarpId()) * kShare;
-    const auto own = reinterpret_cast<std::uint64_t>(locate(first + lane % kShare));
-    const auto source_of = [&](int row) {
-      return reinterpret_cast<const T*>(Shuffle(own, FirstPhysicalLane() + row));
-    };
-    if (is_packed) {
-#pragma unroll
-      for (int r = 0; r < kShare; r += kLogicalWarp / kLanesPerRow) {
-        const int row = r + lane / kLanesPerRow;
-        const T* const from = source_of(row);
-#pragma unroll
-        for (int c = 0; c < kWidth; c += kLanesPerRow * kPack) {
-          const int column = c + lane % kLanesPerRow * kPack;
-          const bool is_wanted = from != nullptr && column < arguments_.head_size;
-          CopyAsyncOrZero(tile + (first + row) * kPitch + column, Advance(from, column), is_wanted);
-        }
-      }
-      return;
-    }
+  // Whether every row sees every key of the tile at `key`.
+  __device__ bool IsSeenByAll(int key) const {
+    return key + kTileKeys - 1 <= PositionOf(0) &&
+           PositionOf(task_.rows - 1) - key < arguments_.window;
+  }
+
+  // Copies the queries, and fills all stages but one.
+  __device__ void StartPipeline() const {
+    CopyRows<kRows, kWidth>(
+        queries(), addresses().queries,
+        {arguments_.head_size, arguments_.query_strides.element, arguments_.is_query_packed});
 #pragma unroll 1
-    for (int row = 0; row < kShare; ++row) {
-      const T* const from = source_of(row);
-#pragma unroll
-      for (int c = 0; c < kWidth; c += kLogicalWarp) {
-        const bool is_wanted = from != nullptr && c + lane < arguments_.head_size;
-        tile[(first + row) * kPitch + c + lane] = is_wanted ? from[(c + lane) * stride] : T{};
-      }
+    for (int step = 0; step < kStages - 1; ++step) CopyStep(step / 2 * kTileKeys, step % 2, step);
+  }
+
+  // Starts to copy the keys or the values from the task's key number `offset` on, as one group,
+  // which may be empty.
+  __device__ void CopyStep(int offset, int side, int to_stage) const {
+    if (task_.first_key + offset < task_.end_key) {
+      CopyRows<kTileKeys, kWidth>(
+          stage(to_stage),
+          addresses().cached[side] + static_cast<unsigned>(offset) % (2 * kChunkKeys),
+          {arguments_.head_size, arguments_.cache_strides[side].element,
+           arguments_.are_caches_packed});
     }
-  }
-
-  // `pointer + count`, which for a null pointer would be undefined.
-  __device__ static const void* Advance(const T* pointer, int count) {
-    return reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(pointer) +
-                                         count * sizeof(T));
-  }
-
-  __device__ void CopyQueries() const {
-    const auto& strides = arguments_.query_strides;
-    const auto locate = [&](int row) -> const T* {
-      if (row >= task_.rows) return nullptr;
-      return static_cast<const T*>(arguments_.query) + PlaceOf(row).In(strides, task_.sequence);
-    };
-    CopyRows<kRows>(queries(), locate, arguments_.is_query_packed, strides.element);
-  }
-
-  // Starts to copy the keys or the values from `key` on, as one group, which may be empty.
-  __device__ void CopyStep(int key, int side, int to_stage) const {
-    const auto& strides = arguments_.cache_strides[side];
-    const auto locate = [&](int row) -> const T* {
-      if (key + row >= task_.end_key) return nullptr;
-      const auto [entry, place] = arguments_.by_page_size.Divide(key + row);
-      const std::int64_t page = arguments_.Page(task_.sequence.index, entry);
-      if (!arguments_.IsPage(page)) return nullptr;
-      return static_cast<const T*>(arguments_.caches[side]) + strides.At(page, place, key_head_);
-    };
-    if (key < task_.end_key)
-      CopyRows<kTileKeys>(stage(to_stage), locate, arguments_.are_caches_packed, strides.element);
     CommitCopies();
   }
 
   // Waits for a side of the tile at `key`, and refills the stage that all warps have just left.
+  // Once the copies of values enter a chunk, the next chunk takes the addresses' other half.
   template <int kSide>
   __device__ const T* NextStep(int key) {
     constexpr int kAhead = kSide + kStages - 1;
+    static_assert((kStages - 1) / 2 * kTileKeys <= kChunkKeys,
+                  "No chunk may be due before the loop.");
+    const int offset = key - task_.first_key + kAhead / 2 * kTileKeys;
     WaitForCopies<kStages - 2>();
     __syncthreads();
-    CopyStep(key + kAhead / 2 * kTileKeys, kAhead % 2, stage_);
+    if (kAhead % 2 == base::attention::kValues && offset % kChunkKeys == 0 && offset > 0 &&
+        task_.first_key + offset + kChunkKeys < task_.end_key) {
+      const int chunk = offset / kChunkKeys + 1;
+      pending_.Publish<T>(arguments_, task_, chunk, key_head_, addresses());
+      pending_ = {arguments_, task_, chunk + 1};
+    }
+    CopyStep(offset, kAhead % 2, stage_);
     stage_ = stage_ + 1 < kStages ? stage_ + 1 : 0;
     return stage(stage_);
   }
 
+  __device__ void AddTile(Warp& warp, int key) {
+    const T* const keys = NextStep<base::attention::kKeys>(key);
+    if (is_busy()) {
+      warp.Score(queries() + first_row() * kWidth, keys + first_key() * kWidth);
+      if (!IsSeenByAll(key)) {
+        warp.Mask([&](int row) { return PositionOf(first_row() + row) - key - first_key(); },
+                  arguments_.window);
+      }
+      warp.UpdateSoftmax();
+    }
+    const T* const values = NextStep<base::attention::kValues>(key);
+    if (is_busy()) warp.AddValues(values + first_key() * kWidth);
+  }
+
+  __device__ static void StorePair(float* to, float x, float y) {
+    *reinterpret_cast<Pack<float, 2>*>(to) =
+        Pack<float, 2>::From([&](int i) { return i == 0 ? x : y; });
+  }
+  template <math::Half Half>
+  __device__ static void StorePair(Half* to, float x, float y) {
+    *reinterpret_cast<std::uint32_t*>(to) = PackHalves<Half>(x, y);
+  }
+
   // A warp's results replace its queries, and leave shared memory in whole rows.
   __device__ void WriteRows(Warp& warp) const {
-    T* const rows = queries() + first_row() * kPitch;
-    warp.ForEachResult([&](int row, Normalizer normalizer) {
-      return [to = rows + row * kPitch, inverse = 1 / normalizer.sum](int column, float x,
-                                                                      float y) {
-        if constexpr (math::Half<T>) {
-          *reinterpret_cast<std::uint32_t*>(to + column) = PackHalves<T>(x * inverse, y * inverse);
-        } else {
-          to[column] = x * inverse;
-          to[column + 1] = y * inverse;
-        }
-      };
-    });
+    T* const rows = queries() + first_row() * kWidth;
     SyncWarp();
-    const auto& strides = arguments_.out_strides;
-#pragma unroll 2
-    for (int i = static_cast<int>(LaneId()) * kPack; i < kWarpRows * kWidth;
-         i += kLogicalWarp * kPack) {
-      const int row = i / kWidth, column = i % kWidth;
-      if (first_row() + row >= task_.rows || column >= arguments_.head_size) continue;
-      const T* const from = rows + row * kPitch + column;
-      T* const to = static_cast<T*>(arguments_.out) + column * strides.element +
-                    PlaceOf(first_row() + row).In(strides, task_.sequence);
-      if (arguments_.is_out_packed) {
-        StoreUnit(reinterpret_cast<uint4*>(to), *reinterpret_cast<const uint4*>(from));
-        continue;
-      }
+#pragma unroll
+    for (int r = 0; r < Warp::kRows; ++r) {
+      const float inverse = 1 / warp.NormalizerOf(r).sum;
+      warp.ForEachPair(r, [&](int column, float x, float y) {
+        StorePair(rows + Swizzle<T, kWidth>::At(Warp::RowOf(r), column), x * inverse, y * inverse);
+      });
+    }
+    RowAddress* const to = addresses().queries + first_row();
+    if (const int row = first_row() + static_cast<int>(LaneId()); LaneId() < kWarpRows)
+      to[LaneId()] =
+          BlockState::Get().AddressOf<T>(arguments_, row, arguments_.out, arguments_.out_strides);
+    SyncWarp();
+    StoreRows<kWarpRows, kWidth>(
+        to, rows, {arguments_.head_size, arguments_.out_strides.element, arguments_.is_out_packed});
+  }
+
+  // The warps have the same rows for different keys. They pass their sums, eight rows at a time,
+  // through the stage that they have just used, while the copies for the next split go on.
+  __device__ float* PassedSums(int warp_id, int row) const {
+    static_assert(kKeyWarps * kPassedRows * sizeof(float) <= kTileKeys * sizeof(T));
+    return reinterpret_cast<float*>(stage(stage_)) + (warp_id * kPassedRows + row) * kWidth;
+  }
+
+  __device__ void FinishSplit(Warp& warp, int split) const {
+    const auto pass = [&](int r) {
+      float* const to = PassedSums(static_cast<int>(WarpId()), Warp::RowOf(0));
+      const Normalizer normalizer = warp.NormalizerOf(r);
+      if (Warp::RowOf(r) >= task_.rows) return;
+      if (FragmentColumn() == 0) BlockState::Get().passed[WarpId()][Warp::RowOf(0)] = normalizer;
+      warp.ForEachPair(r, [&](int column, float x, float y) { StorePair(to + column, x, y); });
+    };
 #pragma unroll 1
-      for (int e = 0; e < kPack && column + e < arguments_.head_size; ++e)
-        to[e * strides.element] = from[e];
+    for (int first = 0; first < task_.rows; first += kPassedRows) {
+      __syncthreads();
+      if (is_busy()) first == 0 ? pass(0) : pass(1);
+      __syncthreads();
+      const int count = std::min(+kPassedRows, task_.rows - first) * kWidth;
+#pragma unroll 1
+      for (int i = static_cast<int>(threadIdx.x) * PartialResult::kColumns; i < count;
+           i += kBlockThreads * PartialResult::kColumns) {
+        if (i % kWidth < arguments_.head_size) MergeWarps(first + i / kWidth, i % kWidth, split);
+      }
     }
   }
 
-  // The warps have the same rows for different keys. They pass their results through the stages,
-  // each row's sums followed by its normalizer.
-  __device__ void MergeWarps(Warp& warp, bool is_busy) const {
-    constexpr int kColumns = PartialResult::kColumns;
-    constexpr int kRowFloats = kWidth + kColumns;
-    static_assert(kKeyWarps * kRows * kRowFloats * sizeof(float) <=
-                  kStages * kTileKeys * kPitch * sizeof(T));
-    const auto row_of = [](int warp_id, int row) {
-      return reinterpret_cast<float*>(stage(0)) + (warp_id * kRows + row) * kRowFloats;
+  __device__ void MergeWarps(int row, int column, int split) const {
+    const auto part = [&](int warp_id) {
+      return PartialResult::Load(&BlockState::Get().passed[warp_id][row % kPassedRows],
+                                 PassedSums(warp_id, row % kPassedRows) + column);
     };
-    const auto normalizer_of = [](float* row) {
-      return reinterpret_cast<Normalizer*>(row + kWidth);
-    };
-    __syncthreads();
-    if (is_busy) {
-      warp.ForEachResult([&](int row, Normalizer normalizer) {
-        float* const to = row_of(static_cast<int>(WarpId()), row);
-        if (FragmentColumn() == 0) *normalizer_of(to) = normalizer;
-        return [to, is_wanted = row < task_.rows](int column, float x, float y) {
-          if (is_wanted)
-            *reinterpret_cast<Pack<float, 2>*>(to + column) =
-                Pack<float, 2>::From([&](int i) { return i == 0 ? x : y; });
-        };
-      });
-    }
-    __syncthreads();
-
-    const auto& partials = arguments_.partials;
-#pragma unroll 1
-    for (int i = static_cast<int>(threadIdx.x) * kColumns; i < task_.rows * kWidth;
-         i += kBlockThreads * kColumns) {
-      const int row = i / kWidth, column = i % kWidth;
-      if (column >= arguments_.head_size) continue;
-      const auto part = [&](int w) {
-        return PartialResult::Load(normalizer_of(row_of(w, row)), row_of(w, row) + column);
-      };
-      PartialResult result = part(0);
+    PartialResult result = part(0);
 #pragma unroll
-      for (int w = 1; w < kKeyWarps; ++w) result.Merge(part(w), arguments_.log2_scale);
-      if (task_.splits == 1) {
-        result.Finish<T>(arguments_, task_.sequence, PlaceOf(row), column);
-        continue;
-      }
-      const std::int64_t index =
-          partials.IndexOf(task_.sequence, PlaceOf(row), task_.splits) + task_.split;
-      if (column == 0) partials.normalizers[index] = result.normalizer;
-      result.sums.Store(partials.rows + index * partials.row_length + column);
-    }
+    for (int w = 1; w < kKeyWarps; ++w) result.Merge(part(w), arguments_.log2_scale);
+    if (task_.splits == 1)
+      return result.Finish<T>(arguments_, task_.sequence, PlaceOf(row), column);
+    const auto& partials = arguments_.partials;
+    const std::int64_t index = partials.IndexOf(task_.sequence, PlaceOf(row), task_.splits) + split;
+    if (column == 0) partials.normalizers[index] = result.normalizer;
+    result.sums.Store(partials.rows + index * partials.row_length + column);
   }
 
   const Arguments& arguments_;
-  Task task_;
-  int key_head_;
+  const Task& task_ = BlockState::Get().task;
+  const int& key_head_ = BlockState::Get().key_head;
+  PendingKey pending_;       // Of the first chunk whose addresses are not yet in shared memory.
   int stage_ = kStages - 1;  // That of the latest step.
 };
 

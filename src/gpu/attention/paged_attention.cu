@@ -21,26 +21,27 @@ namespace {
 
 using base::attention::Problem;
 using base::attention::Sequence;
+using base::attention::TaskSize;
 
-// Walks the list of all sequences' tasks, with a sequence for each lane. Every warp has its own
-// cursor, so they need no barrier.
+// Walks the list of all the tasks of one kind, with a sequence for each lane. Every warp has its
+// own cursor, so they need no barrier.
 class TaskCursor {
  public:
-  // Finds task number `wanted`, if there is one. It must be no lower than at the call before.
-  template <int kPromptRows>
-  __device__ bool Seek(const Problem& problem, std::int64_t wanted, Task& task) {
+  // Returns whether there is a task number `wanted`, which one thread then writes to `task`. The
+  // number must be no lower than at the call before.
+  __device__ bool Seek(const Problem& problem, TaskSize size, bool is_split, std::int64_t wanted,
+                       Task& task) {
     for (; first_sequence_ < problem.sequences; first_sequence_ += kLogicalWarp) {
       const int s = first_sequence_ + static_cast<int>(LaneId());
       const Sequence own = s < problem.sequences ? problem.SequenceAt(s) : Sequence{};
-      const auto count = static_cast<unsigned>(Partition(problem, own, kPromptRows).tasks());
+      const Partition partition(problem, own);
+      const auto count =
+          static_cast<unsigned>(partition.is_split() == is_split ? partition.Tasks(size) : 0);
       const unsigned through = WarpInclusiveSum(count);
       const std::int64_t index = wanted - tasks_before_;
       if (const std::uint32_t beyond = OwnWarpBits(Ballot(index < through)); beyond != 0) {
-        const unsigned owner = FirstPhysicalLane() + __ffs(static_cast<int>(beyond)) - 1;
-        const Sequence sequence =
-            ShuffleWords(own, [&](std::uint32_t word) { return Shuffle(word, owner); });
-        task = Partition(problem, sequence, kPromptRows)
-                   .TaskAt(problem, static_cast<int>(index - Shuffle(through - count, owner)));
+        if (threadIdx.x + 1 == static_cast<unsigned>(__ffs(static_cast<int>(beyond))))
+          task = partition.TaskAt(problem, size, static_cast<int>(index - (through - count)));
         return true;
       }
       tasks_before_ += Shuffle(through, FirstPhysicalLane() + kLogicalWarp - 1);
@@ -58,18 +59,29 @@ template <class T, int kWidth>
 __global__ void __launch_bounds__(kBlockThreads)
     FlashAttention(TRIOPS_GRID_CONSTANT const Arguments arguments) {
   using Prompt = BlockAttention<T, kWidth, false>;
-  const auto key_heads = static_cast<unsigned>(arguments.key_heads);
-  const auto key_head = static_cast<int>(blockIdx.x % key_heads);
+  BlockState& state = BlockState::Get();
+  const auto [block, key_head] = arguments.by_key_heads.Divide(blockIdx.x);
+  if (threadIdx.x == 0) state.key_head = static_cast<int>(key_head);
+  const bool is_split = block >= arguments.prompt_blocks;
+  const std::int64_t end = is_split ? +arguments.max_split_tasks
+                                    : +arguments.max_prompt_tasks[MatrixUnit::kIsNative ? 1 : 0];
+  // This waits first, and only then lets `FinishAttention` start, which relies on that.
+  GridDependencySync(/*last=*/0);
   GridDependencySync();
   TaskCursor cursor;
-  Task task;
-  for (std::int64_t i = blockIdx.x / key_heads;
-       i < arguments.max_tasks && cursor.Seek<Prompt::kRows>(arguments, i, task);
-       i += gridDim.x / key_heads) {
-    if (task.is_split) {
-      BlockAttention<T, kWidth, true>(arguments, task, key_head).Run();
+  for (std::int64_t i = is_split ? block - arguments.prompt_blocks : +block;
+       i < end &&
+       cursor.Seek(arguments, {Prompt::kRows, arguments.split_shift}, is_split, i, state.task);
+       i += is_split ? +arguments.split_blocks : +arguments.prompt_blocks) {
+    __syncthreads();
+    const PendingKey pending = state.LocateRows<T>(arguments);
+    __syncthreads();
+    // A decoding step is short enough to notice its instructions' cache misses, so those come
+    // first.
+    if (state.task.is_split) {
+      BlockAttention<T, kWidth, true>(arguments, pending).Run();
     } else {
-      Prompt(arguments, task, key_head).Run();
+      Prompt(arguments, pending).Run();
     }
     __syncthreads();
   }
@@ -78,12 +90,13 @@ __global__ void __launch_bounds__(kBlockThreads)
 // A thread merges a few columns of one head, for each query of the sequence. `item` numbers those.
 template <class T>
 __device__ void MergeSplits(const Arguments& arguments, int s, int item) {
-  constexpr int kBatch = 8;  // So many splits are loaded before the first is used.
+  constexpr int kBatch = 16;  // So many splits are loaded before the first is used.
   const auto& partials = arguments.partials;
   const int head = item * PartialResult::kColumns / partials.row_length;
   const int column = item * PartialResult::kColumns % partials.row_length;
   const Sequence sequence = arguments.SequenceAt(s);
-  const int splits = Partition(arguments, sequence, kFragmentRows).splits();
+  const int splits = Partition(arguments, sequence).splits();
+  GridDependencySync();
   if (splits == 1 || head >= arguments.heads) return;
   for (int query = 0; query < sequence.queries; ++query) {
     const std::int64_t index = partials.IndexOf(sequence, {query, head}, splits);
@@ -126,7 +139,7 @@ __device__ void CheckSequence(const Problem& problem, int s, const FaultSink& fa
 template <class T>
 __device__ void ZeroPaddingTokens(const Problem& problem, unsigned blocks) {
   const auto& strides = problem.out_strides;
-  const auto zero = [&](base::Segments::Range tokens) {
+  const auto zero = [&](base::attention::Range tokens) {
     for (std::int64_t token = tokens.begin + blockIdx.x; token < tokens.end; token += blocks) {
 #pragma unroll 1
       for (int head = static_cast<int>(WarpId()); head < problem.heads; head += kWarps) {
@@ -143,12 +156,13 @@ __device__ void ZeroPaddingTokens(const Problem& problem, unsigned blocks) {
 }
 
 // The first `checkers` blocks check a sequence each, and zero the padding. After them, each
-// sequence has `mergers` blocks.
+// sequence has `mergers` blocks. The operator's inputs are complete when this kernel starts, so it
+// waits for `FlashAttention` only before it reads the partial results, or ends.
 template <class T>
 __global__ void __launch_bounds__(kBlockThreads)
     FinishAttention(TRIOPS_GRID_CONSTANT const Arguments arguments, const unsigned checkers,
                     const unsigned mergers, const FaultSink faults) {
-  GridDependencySync();
+  __threadfence();  // Without a wait, this keeps stale lines of L1 from being read.
   if (blockIdx.x >= checkers) {
     const unsigned block = blockIdx.x - checkers;
     return MergeSplits<T>(arguments, static_cast<int>(block / mergers),
@@ -157,6 +171,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   if (const auto s = static_cast<int>(blockIdx.x); s < arguments.sequences)
     CheckSequence(arguments, s, faults);
   ZeroPaddingTokens<T>(arguments, checkers);
+  GridDependencySync();
 }
 
 Tiling TilingFor(const base::attention::Layout& layout, bool is_split, bool is_native) {
@@ -193,17 +208,19 @@ Attention::Attention(const base::attention::Layout& layout, core::Workspace& wor
                       TilingFor(layout, is_split, may_be_native).shared_bytes()});
   }
   shared_bytes_ = static_cast<std::size_t>(bytes);
-  const std::int64_t split_tasks = partition_.MaxSplitTasks();
-  max_tasks_ = partition_.MaxPromptTasks(TilingFor(layout, false, false).rows()) + split_tasks;
+  for (const bool is_native : {false, true})
+    max_prompt_tasks_[is_native ? 1 : 0] =
+        partition_.MaxPromptTasks(TilingFor(layout, false, is_native).rows());
 
   // A prompt's tasks differ in length, so each gets a block, and the hardware balances them. Most
-  // splits that the layout allows may not exist, so a device's worth of blocks shares those.
-  std::int64_t resident =
-      DeviceInfo::Current().multiprocessors * attention::kBlocksPerMultiprocessor;
-  blocks_ =
-      std::min(partition_.MaxPromptTasks(TilingFor(layout, false, may_be_native).rows()) +
-                   std::min(split_tasks, std::max<std::int64_t>(resident / layout.key_heads, 1)),
-               kMaxBlocks / layout.key_heads);
+  // splits that the layout allows may not exist, so as many blocks as run at once share those.
+  const int resident = DeviceInfo::Current().multiprocessors * attention::kBlocksPerMultiprocessor;
+  prompt_blocks_ = static_cast<unsigned>(
+      std::min(max_prompt_tasks_[may_be_native ? 1 : 0], kMaxBlocks / layout.key_heads));
+  split_blocks_ = static_cast<unsigned>(
+      std::min<std::int64_t>(partition_.MaxSplitTasks(), std::max(resident / layout.key_heads, 1)));
+  split_shift_ =
+      attention::SplitShiftFor(static_cast<double>(layout.sequences) * layout.key_heads / resident);
 }
 
 void Attention::Run(const core::Context& context, const base::attention::Problem& problem) const {
@@ -215,7 +232,12 @@ void Attention::Run(const core::Context& context, const base::attention::Problem
   const attention::Arguments arguments{
       problem,
       partition_.PartialsIn(context),
-      max_tasks_,
+      math::Divider<std::uint32_t>(problem.key_heads),
+      prompt_blocks_,
+      split_blocks_,
+      max_prompt_tasks_,
+      partition_.MaxSplitTasks(),
+      split_shift_,
       AreHeadsPacked(problem, problem.query, {problem.query_strides, 0}),
       is_cache_packed(base::attention::kKeys) && is_cache_packed(base::attention::kValues),
       AreHeadsPacked(problem, problem.out, {problem.out_strides, 0})};
@@ -226,7 +248,9 @@ void Attention::Run(const core::Context& context, const base::attention::Problem
   const int mergers = partition_.may_split() ? math::CeilDiv(items, kBlockThreads) : 0;
   base::attention::VisitElement(problem.dtype, [&]<class T>(T) {
     Launch(context, attention::KernelFor<T>(problem.head_size),
-           WithPdl({blocks_ * problem.key_heads, kBlockThreads, shared_bytes_}), arguments);
+           WithPdl({std::int64_t{prompt_blocks_ + split_blocks_} * problem.key_heads, kBlockThreads,
+                    shared_bytes_}),
+           arguments);
     Launch(context, attention::FinishAttention<T>,
            WithPdl({checkers + std::int64_t{problem.sequences} * mergers, kBlockThreads}),
            arguments, checkers, mergers, SinkFor(context));

@@ -60,8 +60,8 @@ __global__ void __launch_bounds__(kThreads)
     const auto in_batch = grid.by_tokens.Divide(in_token.quotient);
     const std::int64_t pair = in_head.remainder * kPairs, head = in_token.remainder;
     const std::int64_t item = in_batch.quotient, token = in_batch.remainder;
-    const std::int64_t position =
-        data.positions[item * layout.position_batch_stride + token * layout.position_stride];
+    const auto fetched =
+        data.positions.Fetch(item * layout.position_batch_stride + token * layout.position_stride);
 
     const bool is_key = head >= layout.query.heads;
     const std::int64_t stride =
@@ -73,6 +73,7 @@ __global__ void __launch_bounds__(kThreads)
     T* const first = start + (layout.offset + (layout.is_neox ? pair : 2 * pair)) * stride;
     T* const second = first + (layout.is_neox ? +layout.pairs : kPairs) * stride;
     const auto low = LoadFloats<kPairs>(first), high = LoadFloats<kPairs>(second);
+    const std::int64_t position = data.positions.Value(fetched);
     if (position < 0 || position >= layout.table_rows)
       return RecordFault(faults, core::Fault::Kind::kIndexOutOfRange, position, layout.table_rows);
 

@@ -9,23 +9,26 @@
 #include <cmath>
 #include <cstdint>
 
+#include "gpu/attention/swizzle.cuh"
 #include "gpu/primitives/matrix.cuh"
 #include "gpu/primitives/pack.cuh"
 #include "ops/attention/partition.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::attention {
 
-// Tiles in shared memory have rows of `kWidth` elements that are `kPitch` elements apart.
-template <class T, int kWidth, int kPitch, int kFragments, int kKeyCount>
+// Tiles in shared memory have swizzled rows of `kWidth` elements.
+template <class T, int kWidth, int kFragments, int kKeyCount>
 class WarpAttention {
-  static constexpr int kRows = 2 * kFragments;  // Of which a lane has a part.
   static constexpr int kKeyFragments = kKeyCount / kMmaColumns;
   static constexpr int kSumFragments = kWidth / kMmaColumns;
   // Heads of up to this size, such as 80 and 96 in a width of 128, skip the last columns.
   static constexpr int kNarrowWidth = kWidth / 4 * 3;
   using Floats = Pack<float, 4>;
+  using Layout = Swizzle<T, kWidth>;
 
  public:
+  static constexpr int kRows = 2 * kFragments;  // Of which a lane has a part.
+
   __device__ WarpAttention(int head_size, float log2_scale)
       : is_wide_(head_size > kNarrowWidth), log2_scale_(log2_scale) {
 #pragma unroll
@@ -81,20 +84,20 @@ class WarpAttention {
     if (is_wide_) AddValues<kNarrowWidth, kWidth>(values);
   }
 
-  // Calls `visit(row, normalizer)` for each of the lane's rows. That returns a function, which gets
-  // each pair of neighbouring sums that the lane has: `(column, first, second)`.
+  // That of the lane's row `r`. All lanes must call it.
+  __device__ base::attention::Normalizer NormalizerOf(int r) const {
+    float total = normalizers_[r].sum;
+    total += ShuffleXor(total, 1);
+    total += ShuffleXor(total, 2);
+    return {normalizers_[r].max, total};
+  }
+
+  // Calls `visit(column, first, second)` for the lane's pairs of neighbouring sums in its row `r`.
   template <class Visit>
-  __device__ void ForEachResult(const Visit& visit) {
+  __device__ void ForEachPair(int r, const Visit& visit) {
 #pragma unroll
-    for (int r = 0; r < kRows; ++r) {
-      float total = normalizers_[r].sum;
-      total += ShuffleXor(total, 1);
-      total += ShuffleXor(total, 2);
-      const auto take = visit(RowOf(r), base::attention::Normalizer{normalizers_[r].max, total});
-#pragma unroll
-      for (int n = 0; n < kSumFragments; ++n)
-        take(ColumnOf(n), At(sums_, r, 2 * n), At(sums_, r, 2 * n + 1));
-    }
+    for (int n = 0; n < kSumFragments; ++n)
+      visit(ColumnOf(n), At(sums_, r, 2 * n), At(sums_, r, 2 * n + 1));
   }
 
  private:
@@ -118,12 +121,13 @@ class WarpAttention {
   }
 
   __device__ static auto Corner(const T* tile, int row, int column) {
-    return
-        [=](unsigned i, unsigned j) { return tile + (i * kPitch + j) + (row * kPitch + column); };
+    return [=](unsigned i, unsigned j) {
+      return tile + Layout::Beyond(Layout::At(i, j), row, column);
+    };
   }
 
-  __device__ static Floats LoadFloats(const T* tile, int row, int column) {
-    return *reinterpret_cast<const Floats*>(tile + row * kPitch + column);
+  __device__ static Floats LoadFloats(const T* tile, unsigned at) {
+    return *reinterpret_cast<const Floats*>(tile + at);
   }
 
   template <int kBegin, int kEnd>
@@ -172,11 +176,12 @@ class WarpAttention {
     for (int d = kBegin; d < kEnd; d += 4) {
       Floats query[kRows];
 #pragma unroll
-      for (int r = 0; r < kRows; ++r) query[r] = LoadFloats(queries, RowOf(r), d);
+      for (int r = 0; r < kRows; ++r)
+        query[r] = LoadFloats(queries, Layout::Beyond(Layout::At(RowOf(0), d), 8 * r, 0));
 #pragma unroll
       for (int i = 0; i < 2 * kKeyFragments; ++i) {
-        const Floats key =
-            LoadFloats(keys, i / 2 * kMmaColumns + static_cast<int>(FragmentColumn()) + i % 2, d);
+        const Floats key = LoadFloats(
+            keys, Layout::Beyond(Layout::At(FragmentColumn() + i % 2, d), i / 2 * kMmaColumns, 0));
 #pragma unroll
         for (int r = 0; r < kRows; ++r) {
 #pragma unroll
@@ -203,7 +208,8 @@ class WarpAttention {
 #pragma unroll
         for (int n = kBegin / kMmaColumns; n < kEnd / kMmaColumns; n += 2) {
           const Floats value =
-              LoadFloats(values, i / 2 * kMmaColumns + 2 * owner + i % 2, ColumnOf(n));
+              LoadFloats(values, Layout::Beyond(Layout::At(2 * owner + i % 2, ColumnOf(0)),
+                                                i / 2 * kMmaColumns, n * kMmaColumns));
 #pragma unroll
           for (int r = 0; r < kRows; ++r) {
 #pragma unroll

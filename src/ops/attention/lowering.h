@@ -31,14 +31,14 @@ class PagedAttention final : public core::WithWorkspace<ops::PagedAttention> {
                   const Tensor& block_table, const std::optional<Tensor>& query_starts,
                   const Tensor& lengths, std::optional<double> /*scale*/, std::int64_t /*window*/,
                   bool /*is_cumulative*/, const Tensor& out) const override {
-    using base::IntegerArray;
+    using base::attention::Integers;
     attention_.Run(
         {kName, out.device(), handle()},
         {layout_,
          query.data(),
          {key_cache.data(), value_cache.data()},
          {block_table.data(), block_table.dtype()},
-         query_starts ? IntegerArray(query_starts->data(), query_starts->dtype()) : IntegerArray(),
+         query_starts ? Integers(query_starts->data(), query_starts->dtype()) : Integers(),
          {lengths.data(), lengths.dtype()},
          out.data()});
   }

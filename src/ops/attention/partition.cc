@@ -8,7 +8,7 @@ PartitionPlan::PartitionPlan(const Layout& layout, core::Workspace& workspace)
       group_(layout.group()),
       max_split_queries_(std::max(kMaxSplitRows / group_, 1)) {
   const int max_keys = std::min(layout.capacity, layout.window + max_split_queries_ - 1);
-  max_splits_ = std::clamp(math::CeilDiv(max_keys, 1 << kMinSplitShift), 1, kMaxPartials);
+  max_splits_ = std::clamp(math::CeilDiv(max_keys, 1 << MinSplitShift(layout)), 1, kMaxPartials);
   const int per_sequence = std::min(max_split_queries_ * max_splits_, kMaxPartials);
   if (std::int64_t{sequences_} * per_sequence < std::int64_t{tokens_} * max_splits_) {
     partials_.per_sequence = per_sequence;

@@ -22,68 +22,83 @@ namespace infini::ops::inline triops_abi::base::attention {
 // rows of one matrix instruction.
 inline constexpr int kMaxSplitRows = 64;
 inline constexpr int kSplitTileRows = 16;
-// A split has a power of two of keys: at least 128, and at least 8 times the number of splits. Many
-// splits occupy the device, and long ones keep the partial results small beside the keys.
-inline constexpr int kMinSplitShift = 7;
+// A split has a power of two of keys: at least 8 times the number of splits, and at least 128, or
+// 256 if a key takes up to 128 bytes. Many splits occupy the device, and long ones keep the cost of
+// starting each, and its partial result, small beside its keys.
+constexpr int MinSplitShift(const Layout& layout) {
+  return layout.head_size * (layout.dtype == DataType::kFloat32 ? 4 : 2) <= 128 ? 8 : 7;
+}
 inline constexpr int kKeysPerSplitCount = 8;
 // A sequence's queries times its splits are at most this, which bounds the workspace.
 inline constexpr int kMaxPartials = 64;
 static_assert(kMaxPartials >= kMaxSplitRows);
 
-// A backend walks a task's keys in tiles, whose size divides this.
+// A backend walks a prompt's keys in tiles, whose size divides this.
 inline constexpr int kMaxTileKeys = 64;
+
+// A backend's choices, which do not change any result.
+struct TaskSize {
+  int prompt_rows;      // The height of a prompt's tiles.
+  int split_shift = 0;  // A task has up to 2^split_shift consecutive splits.
+};
 
 struct Task {
   Sequence sequence;
   int first_row, rows;
   int first_key, end_key;
-  int split, splits;
+  int first_split, split_keys;
+  int splits;     // Of the whole sequence.
   bool is_split;  // The sequence is of that kind, even if it has one split.
 };
 
 class Partition {
  public:
-  // `prompt_rows` is the height of the tiles of a sequence that is not split.
-  constexpr Partition(const Problem& problem, const Sequence& sequence, int prompt_rows)
+  constexpr Partition(const Problem& problem, const Sequence& sequence)
       : sequence_(sequence),
         rows_(sequence.queries * problem.group()),
         first_key_(problem.FirstKey(sequence.first_position())),
-        is_split_(sequence.queries <= 1 || rows_ <= kMaxSplitRows),
-        tile_rows_(is_split_ ? +kSplitTileRows : +prompt_rows),
-        tiles_(is_split_ ? math::CeilDiv(rows_, kSplitTileRows)
-                         : math::CeilDiv(rows_, prompt_rows)) {
+        is_split_(sequence.queries <= 1 || rows_ <= kMaxSplitRows) {
     if (!is_split_ || rows_ == 0) return;
-    for (;; ++shift_) {
+    for (shift_ = MinSplitShift(problem);; ++shift_) {
       splits_ = ((sequence.length - first_key_ - 1) >> shift_) + 1;
       if (splits_ * kKeysPerSplitCount <= 1 << shift_ && splits_ * sequence.queries <= kMaxPartials)
         return;
     }
   }
 
+  constexpr bool is_split() const { return is_split_; }
   constexpr int splits() const { return splits_; }
   // For each key head.
-  constexpr int tasks() const { return tiles_ * splits_; }
+  constexpr int Tasks(TaskSize size) const {
+    return Tiles(size) * (((splits_ - 1) >> size.split_shift) + 1);
+  }
 
-  // The last tile of a prompt sees the most keys, so it comes first.
-  constexpr Task TaskAt(const Problem& problem, int index) const {
-    const int split = index / tiles_;
-    const int first_row = (tiles_ - 1 - index % tiles_) * tile_rows_;
-    const int rows = std::min(+tile_rows_, rows_ - first_row);
+  constexpr Task TaskAt(const Problem& problem, TaskSize size, int index) const {
+    const int tiles = Tiles(size);
     if (is_split_) {
+      const int first_row = index % tiles * kSplitTileRows;
+      const int split = index / tiles << size.split_shift;
       const int first_key = first_key_ + (split << shift_);
-      const int keys = std::min(1 << shift_, sequence_.length - first_key);
-      return {sequence_, first_row, rows, first_key, first_key + keys, split, splits_, true};
+      const auto keys = std::min<std::int64_t>(std::int64_t{1} << (shift_ + size.split_shift),
+                                               sequence_.length - first_key);
+      return {sequence_,
+              first_row,
+              std::min(+kSplitTileRows, rows_ - first_row),
+              first_key,
+              first_key + static_cast<int>(keys),
+              split,
+              1 << shift_,
+              splits_,
+              true};
     }
-    // The tiles of keys start at the same positions, whatever `prompt_rows` is.
+    // The last tile of a prompt sees the most keys, so it comes first. The tiles of keys start at
+    // the same positions, whatever its height is.
+    const int first_row = (tiles - 1 - index) * size.prompt_rows;
+    const int rows = std::min(+size.prompt_rows, rows_ - first_row);
     const int unseen = problem.FirstKey(PositionOf(problem, sequence_, first_row)) - first_key_;
-    return {sequence_,
-            first_row,
-            rows,
-            first_key_ + unseen / kMaxTileKeys * kMaxTileKeys,
-            PositionOf(problem, sequence_, first_row + rows - 1) + 1,
-            0,
-            1,
-            false};
+    const int first_key = first_key_ + unseen / kMaxTileKeys * kMaxTileKeys;
+    const int end_key = PositionOf(problem, sequence_, first_row + rows - 1) + 1;
+    return {sequence_, first_row, rows, first_key, end_key, 0, end_key - first_key, 1, false};
   }
 
   static constexpr int PositionOf(const Problem& problem, const Sequence& sequence, int row) {
@@ -91,13 +106,17 @@ class Partition {
   }
 
  private:
+  constexpr int Tiles(TaskSize size) const {
+    return is_split_ ? math::CeilDiv(rows_, kSplitTileRows)
+                     : math::CeilDiv(rows_, size.prompt_rows);
+  }
+
   Sequence sequence_;
   int rows_;
   int first_key_;
   bool is_split_;
-  int tile_rows_;
-  int tiles_;
-  int shift_ = kMinSplitShift;
+
+  int shift_ = 0;
   int splits_ = 1;
 };
 

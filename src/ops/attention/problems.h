@@ -11,7 +11,7 @@
 #include "infini/ops/data_type.h"
 #include "math/divider.h"
 #include "math/types.h"
-#include "ops/ragged/segments.h"
+#include "ops/attention/integers.h"
 
 namespace infini::ops::inline triops_abi::base::attention {
 
@@ -26,6 +26,10 @@ constexpr auto VisitElement(DataType dtype, const Visitor& visitor) {
   if (dtype == DataType::kBFloat16) return visitor(math::BFloat16{});
   return visitor(float{});
 }
+
+struct Range {
+  std::int64_t begin, end;
+};
 
 // Of [tokens, heads, head size].
 struct HeadStrides {
@@ -70,7 +74,7 @@ struct RotaryLayout {
 };
 
 struct RotaryData {
-  IntegerArray positions;
+  Integers positions;
   void *query, *key;
   const void* table;
 };
@@ -89,7 +93,7 @@ struct CacheWriteLayout {
 };
 
 struct CacheWriteData {
-  IntegerArray slots;
+  Integers slots;
   std::array<const void*, 2> sources;
   std::array<void*, 2> caches;
 };
@@ -130,29 +134,21 @@ struct Problem : Layout {
     std::int64_t value = 0, limit = 0;
   };
 
-  constexpr std::int64_t Start(int s) const {
-    return starts ? starts[s * starts_stride] : std::int64_t{s} * uniform_queries;
-  }
-
-  constexpr std::int64_t Length(int s) const {
-    const std::int64_t entry = lengths[s * lengths_stride];
-    if (!is_cumulative) return entry;
-    const auto next = static_cast<std::uint64_t>(lengths[(s + 1) * lengths_stride]);
-    return static_cast<std::int64_t>(next - static_cast<std::uint64_t>(entry));
-  }
-
-  constexpr Flaw Check(int s) const { return Check(Start(s), Start(s + 1), Length(s)); }
+  constexpr Flaw Check(int s) const { return Check(GivenAt(s)); }
 
   // A sequence with bad data has no queries.
   constexpr Sequence SequenceAt(int s) const {
-    const std::int64_t begin = Start(s), end = Start(s + 1), length = Length(s);
-    if (Check(begin, end, length).is_found || begin == end) return {s};
-    return {s, static_cast<int>(begin), static_cast<int>(end - begin), static_cast<int>(length)};
+    const Given given = GivenAt(s);
+    if (Check(given).is_found || given.begin == given.end) return {s};
+    return {s, static_cast<int>(given.begin), static_cast<int>(given.end - given.begin),
+            static_cast<int>(given.length)};
   }
 
   // The tokens before the first sequence, and those after the last.
-  constexpr std::array<Segments::Range, 2> PaddingTokens() const {
-    const auto bound = [this](int s) { return std::clamp<std::int64_t>(Start(s), 0, +tokens); };
+  constexpr std::array<Range, 2> PaddingTokens() const {
+    const auto bound = [this](int s) {
+      return std::clamp<std::int64_t>(Start(s, FetchStart(s)), 0, +tokens);
+    };
     return {{{0, bound(0)}, {bound(sequences), tokens}}};
   }
 
@@ -162,13 +158,16 @@ struct Problem : Layout {
   }
 
   // The entries of its row of the block table that a sequence with queries uses.
-  constexpr Segments::Range UsedEntries(const Sequence& sequence) const {
+  constexpr Range UsedEntries(const Sequence& sequence) const {
     return {by_page_size.Divide(FirstKey(sequence.first_position())).quotient,
             by_page_size.Divide(sequence.length - 1).quotient + 1};
   }
 
+  constexpr Integers::Fetched FetchPage(int s, std::int64_t entry) const {
+    return table.Fetch(s * table_row_stride + entry * table_stride);
+  }
   constexpr std::int64_t Page(int s, std::int64_t entry) const {
-    return table[s * table_row_stride + entry * table_stride];
+    return table.Value(FetchPage(s, entry));
   }
 
   constexpr bool IsPage(std::int64_t page) const {
@@ -177,12 +176,33 @@ struct Problem : Layout {
 
   const void* query;
   std::array<const void*, 2> caches;
-  IntegerArray table, starts, lengths;
+  Integers table, starts, lengths;
   void* out;
 
  private:
-  constexpr Flaw Check(std::int64_t begin, std::int64_t end, std::int64_t length) const {
+  struct Given {
+    std::int64_t begin, end, length;
+  };
+
+  constexpr Integers::Fetched FetchStart(int s) const {
+    return starts ? starts.Fetch(s * starts_stride) : Integers::Fetched{};
+  }
+  constexpr std::int64_t Start(int s, Integers::Fetched fetched) const {
+    return starts ? starts.Value(fetched) : std::int64_t{s} * uniform_queries;
+  }
+
+  constexpr Given GivenAt(int s) const {
+    const Integers::Fetched begin = FetchStart(s), end = FetchStart(s + 1);
+    const auto own = static_cast<std::uint64_t>(lengths[s * lengths_stride]);
+    const auto next =
+        static_cast<std::uint64_t>(lengths[(s + (is_cumulative ? 1 : 0)) * lengths_stride]);
+    return {Start(s, begin), Start(s + 1, end),
+            static_cast<std::int64_t>(is_cumulative ? next - own : +own)};
+  }
+
+  constexpr Flaw Check(const Given& given) const {
     using Kind = core::Fault::Kind;
+    const auto [begin, end, length] = given;
     if (begin < 0 || begin > tokens) return {true, Kind::kBadOffset, begin, tokens};
     if (end < begin || end > tokens) return {true, Kind::kBadOffset, end, tokens};
     return {begin < end && (length < end - begin || length > capacity), Kind::kBadSequence, length,

@@ -36,7 +36,7 @@ PROPERTY_TEST(PagedAttentionTest, MatchesANaiveLoop, 40) {
     const std::size_t queries =
         draw.Of<std::size_t>({0, 1, 1, 1, 2, 5, 64 / spec.group, 64 / spec.group + 1});
     spec.requests.push_back(
-        {queries, queries + draw.Of<std::size_t>({0, 1, 15, 63, 127, 128, 200}), left});
+        {queries, queries + draw.Of<std::size_t>({0, 1, 15, 63, 127, 128, 255, 300}), left});
     draw.Note(std::to_string(queries) + " queries of " +
               std::to_string(spec.requests.back().length));
   }
@@ -52,8 +52,10 @@ PROPERTY_TEST(PagedAttentionTest, MatchesANaiveLoop, 40) {
 DEVICE_TEST(PagedAttentionTest, EveryDtypeAndHeadSize) {
   for (const DataType dtype : {kFloat16, kBFloat16, kFloat32}) {
     for (const std::size_t head_size : {64, 80, 96, 128, 192, 255, 256}) {
-      EXPECT_TRUE(IsRightFor(
-          {.dtype = dtype, .group = 4, .head_size = head_size, .requests = {{18, 35}, {1, 130}}}));
+      EXPECT_TRUE(IsRightFor({.dtype = dtype,
+                              .group = 4,
+                              .head_size = head_size,
+                              .requests = {{18, 35}, {1, head_size == 64 ? 260U : 130U}}}));
     }
   }
 }
@@ -65,20 +67,39 @@ DEVICE_TEST(PagedAttentionTest, PromptsOfSeveralTilesBesideDecodingSequences) {
                               .group = 3,
                               .head_size = 16,
                               .window = window,
-                              .requests = {{1, 300}, {140, 140}, {0, 0}, {3, 260}, {50, 200}}}));
+                              .requests = {{1, 300}, {140, 140}, {0, 0}, {3, 260}, {50, 450}}}));
     }
   }
 }
 
+// With so many queries, a split has 512 keys, and takes several chunks of the block table.
+DEVICE_TEST(PagedAttentionTest, LongSplitsOfSeveralQueries) {
+  for (const std::size_t head_size : {8, 72, 136})
+    EXPECT_TRUE(IsRightFor(
+        {.dtype = kBFloat16, .group = 1, .head_size = head_size, .requests = {{25, 700}}}));
+}
+
+// A GPU gives a block more splits at a time if the batch is large.
+DEVICE_TEST(PagedAttentionTest, EmptySequencesChangeNoResult) {
+  AttentionSpec spec{.dtype = kFloat16, .head_size = 72, .requests = {{1, 700}}};
+  AttentionCase alone(spec, device());
+  spec.requests.resize(1000, {0, 0});
+  AttentionCase padded(spec, device());
+  alone.Run();
+  padded.Run();
+  EXPECT_TRUE(padded.IsRight());
+  EXPECT_EQ(alone.ResultOf(0), padded.ResultOf(0));
+}
+
 DEVICE_TEST(PagedAttentionTest, ManyHeadsMayShareOneKeyHead) {
-  EXPECT_TRUE(IsRightFor({.dtype = kFloat16, .group = 71, .requests = {{1, 200}, {2, 40}}}));
+  EXPECT_TRUE(IsRightFor({.dtype = kFloat16, .group = 71, .requests = {{1, 300}, {2, 40}}}));
 }
 
 // There are more sequences than a warp has lanes, and more splits than are merged at a time.
 DEVICE_TEST(PagedAttentionTest, OneLongSequenceAmongManyShortOnes) {
-  AttentionSpec spec{.group = 1, .head_size = 4};
+  AttentionSpec spec{.dtype = kFloat16, .group = 1, .head_size = 4};
   for (std::size_t s = 0; s < 70; ++s)
-    spec.requests.push_back({s % 3 == 0 ? 0U : 1U, s == 67 ? 2500 : 1 + s % 5, s});
+    spec.requests.push_back({s % 3 == 0 ? 0U : 1U, s == 67 ? 8300 : 1 + s % 5, s});
   EXPECT_TRUE(IsRightFor(spec));
 }
 
@@ -91,7 +112,7 @@ DEVICE_TEST(PagedAttentionTest, HugeScoresDoNotOverflow) {
 }
 
 DEVICE_TEST(PagedAttentionTest, AResultDoesNotDependOnTheBatchThePagesOrTheThreads) {
-  const std::vector<Request> requests = {{1, 400}, {45, 100}, {2, 150}, {1, 7}};
+  const std::vector<Request> requests = {{1, 400}, {45, 100}, {2, 270}, {1, 7}};
   for (const DataType dtype : {kBFloat16, kFloat32}) {
     AttentionCase together({.dtype = dtype, .head_size = 32, .requests = requests}, device());
     together.Run();
@@ -107,7 +128,7 @@ DEVICE_TEST(PagedAttentionTest, AResultDoesNotDependOnTheBatchThePagesOrTheThrea
 }
 
 DEVICE_TEST(PagedAttentionTest, ANanReachesItsSequenceAndNoOther) {
-  AttentionCase batch({.requests = {{1, 200}, {40, 50}, {1, 9}}}, device());
+  AttentionCase batch({.requests = {{1, 300}, {40, 50}, {1, 9}}}, device());
   batch.Run();
   const std::vector<std::uint64_t> undisturbed = batch.ResultOf(2);
   for (const std::size_t s : {0, 1})
@@ -163,7 +184,7 @@ DEVICE_TEST(PagedAttentionTest, TheWorkspaceStopsGrowingWithTheLength) {
                                 Like(kInt32, {2}), Like(kInt32, {1}), query)
         ->workspace_size_in_bytes();
   };
-  EXPECT_EQ(workspace_for(1 << 20), workspace_for(1 << 13));
+  EXPECT_EQ(workspace_for(1 << 20), workspace_for(1 << 14));
 }
 
 DEVICE_TEST(PagedAttentionTest, BadArgumentsAreRefused) {
