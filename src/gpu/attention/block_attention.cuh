@@ -225,18 +225,21 @@ class BlockAttention {
     return reinterpret_cast<float*>(stage(stage_)) + (warp_id * kPassedRows + row) * kWidth;
   }
 
+  __device__ __forceinline__ void Pass(Warp& warp, int r) const {
+    const Normalizer normalizer = warp.NormalizerOf(r);
+    if (Warp::RowOf(r) >= task_.rows) return;
+    if (FragmentColumn() == 0) BlockState::Get().passed[WarpId()][Warp::RowOf(0)] = normalizer;
+    float* const to = PassedSums(static_cast<int>(WarpId()), Warp::RowOf(0));
+    warp.ForEachPair(r, [&](int column, float x, float y) { StorePair(to + column, x, y); });
+  }
+
   __device__ void FinishSplit(Warp& warp, int split) const {
-    const auto pass = [&](int r) {
-      float* const to = PassedSums(static_cast<int>(WarpId()), Warp::RowOf(0));
-      const Normalizer normalizer = warp.NormalizerOf(r);
-      if (Warp::RowOf(r) >= task_.rows) return;
-      if (FragmentColumn() == 0) BlockState::Get().passed[WarpId()][Warp::RowOf(0)] = normalizer;
-      warp.ForEachPair(r, [&](int column, float x, float y) { StorePair(to + column, x, y); });
-    };
-#pragma unroll 1
-    for (int first = 0; first < task_.rows; first += kPassedRows) {
+#pragma unroll
+    for (int r = 0; r < Warp::kRows; ++r) {
+      const int first = r * kPassedRows;
+      if (first >= task_.rows) return;
       __syncthreads();
-      if (is_busy()) first == 0 ? pass(0) : pass(1);
+      if (is_busy()) Pass(warp, r);
       __syncthreads();
       const int count = std::min(+kPassedRows, task_.rows - first) * kWidth;
 #pragma unroll 1

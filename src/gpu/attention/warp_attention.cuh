@@ -121,8 +121,10 @@ class WarpAttention {
   }
 
   __device__ static auto Corner(const T* tile, int row, int column) {
+    // The constant part is added to the pointer last, so that it needs no register.
+    const int spans = column / Layout::kSpan * Layout::kSpan;
     return [=](unsigned i, unsigned j) {
-      return tile + Layout::Beyond(Layout::At(i, j), row, column);
+      return tile + Layout::Beyond(Layout::At(i, j), 0, column - spans) + (row * kWidth + spans);
     };
   }
 
