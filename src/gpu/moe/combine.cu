@@ -152,13 +152,13 @@ void Combiner::Run(const core::Context& context, const CombineProblem::Data& dat
     if constexpr (IsFloatingPoint(math::kDataTypeOf<T>)) {
       constexpr int kPack = kPackBytes / sizeof(T);
       using Unaligned = CombineShape<T, 1, kCombineLoads, moe_tuning::kUnalignedColumns>;
-      using Wide = CombineShape<T, kPack, 2, kCombineLoads / 2>;
-      using Deep = CombineShape<T, kPack, kCombineLoads, 1>;
+      using FewRows = CombineShape<T, kPack, 2, kCombineLoads / 2>;
+      using ManyRows = CombineShape<T, kPack, kCombineLoads, 1>;
       if (!is_aligned) return LaunchCombine<Unaligned>(context, problem_, data);
       if (problem_.k < kCombineLoads &&
           problem_.tokens * problem_.width >= moe_tuning::kMinWideOutputs)
-        return LaunchCombine<Wide>(context, problem_, data);
-      LaunchCombine<Deep>(context, problem_, data);
+        return LaunchCombine<FewRows>(context, problem_, data);
+      LaunchCombine<ManyRows>(context, problem_, data);
     }
   });
 }

@@ -103,7 +103,6 @@ __device__ __forceinline__ Prefix<unsigned> SumTiles(const uint4* column, std::i
   constexpr unsigned kInFlight = moe_tuning::kHistogramLoads;
   const unsigned packs = gridDim.x / kPackTiles;
   const unsigned own_pack = blockIdx.x / kPackTiles;
-
   const auto* const own = reinterpret_cast<const unsigned*>(column + own_pack * experts);
   Prefix<unsigned> sums{};
 #pragma unroll 1
@@ -154,7 +153,6 @@ __global__ void __launch_bounds__(kMaxPartitionThreads)
                const FaultSink faults) {
   alignas(kPackBytes) __shared__ unsigned cursors[kMaxBlockWarps][kMaxBins];
   unsigned* const own_cursors = cursors[WarpId()];
-
   const auto by_block_size = kAligns ? tiling.by_block_size : math::Divider<unsigned>();
   const ThreadSlots slots(problem, tiling);
   GridDependencySync();
