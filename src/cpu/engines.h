@@ -10,6 +10,7 @@
 #include "cpu/linalg/small_matrices.h"
 #include "cpu/linalg/solver.h"
 #include "cpu/mask/compactor.h"
+#include "cpu/matmul/grouped_matmul.h"
 #include "cpu/matmul/matmul.h"
 #include "cpu/moe/moe.h"
 #include "cpu/ragged/ragged.h"
@@ -62,6 +63,7 @@ struct Engines {
   using Repeater = cpu::Repeater;
   using BagInverter = cpu::BagInverter;
   using Matmul = cpu::Matmul;
+  using GroupedMatmul = cpu::GroupedMatmul;
   using SmallMatrices = cpu::SmallMatrices;
   using Solver = cpu::Solver;
 
