@@ -13,6 +13,7 @@
 #include "cpu/matmul/grouped_matmul.h"
 #include "cpu/matmul/matmul.h"
 #include "cpu/moe/moe.h"
+#include "cpu/normalize/normalizers.h"
 #include "cpu/ragged/ragged.h"
 #include "cpu/reduce/reducer.h"
 #include "cpu/scan/extreme_scanner.h"
@@ -53,6 +54,8 @@ struct Engines {
   using Partitioner = cpu::Partitioner;
   using Permuter = cpu::Permuter;
   using Combiner = cpu::Combiner;
+  using RowSoftmax = cpu::RowSoftmax;
+  using RowNorm = cpu::RowNorm;
   using Histogram = cpu::Histogram;
   using WeightedHistogram = cpu::WeightedHistogram;
   using RunEncoder = cpu::RunEncoder;

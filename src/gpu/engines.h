@@ -14,6 +14,7 @@
 #include "gpu/mask/compactor.h"
 #include "gpu/matmul/matmul.h"
 #include "gpu/moe/moe.h"
+#include "gpu/normalize/normalizers.h"
 #include "gpu/ragged/ragged.h"
 #include "gpu/reduce/reducer.h"
 #include "gpu/scan/extreme_scanner.h"
@@ -56,6 +57,8 @@ struct Engines {
   using Partitioner = TRIOPS_VENDOR::Partitioner;
   using Permuter = TRIOPS_VENDOR::Permuter;
   using Combiner = TRIOPS_VENDOR::Combiner;
+  using RowSoftmax = TRIOPS_VENDOR::RowSoftmax;
+  using RowNorm = TRIOPS_VENDOR::RowNorm;
   using Histogram = TRIOPS_VENDOR::Histogram;
   using WeightedHistogram = TRIOPS_VENDOR::WeightedHistogram;
   using RunEncoder = TRIOPS_VENDOR::RunEncoder;

@@ -14,6 +14,7 @@
 #include "ops/mask/engine.h"
 #include "ops/matmul/engine.h"
 #include "ops/moe/engine.h"
+#include "ops/normalize/engine.h"
 #include "ops/ragged/engine.h"
 #include "ops/reduce/engine.h"
 #include "ops/scan/engine.h"
@@ -38,6 +39,6 @@ concept CompleteEngines =
     ReducerEngine<typename E::Reducer> && MatmulEngine<typename E::Matmul> &&
     GroupedMatmulEngine<typename E::GroupedMatmul> &&
     SmallMatricesEngine<typename E::SmallMatrices> && SolverEngine<typename E::Solver> &&
-    SearchEngines<E> && SetsEngines<E> && RaggedEngines<E> && MoeEngines<E>;
+    SearchEngines<E> && SetsEngines<E> && RaggedEngines<E> && NormalizeEngines<E> && MoeEngines<E>;
 
 }  // namespace infini::ops::inline triops_abi::lowering

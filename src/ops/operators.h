@@ -12,6 +12,7 @@
 #include "ops/mask/lowering.h"
 #include "ops/matmul/lowering.h"
 #include "ops/moe/lowering.h"
+#include "ops/normalize/lowering.h"
 #include "ops/ragged/lowering.h"
 #include "ops/reduce/lowering.h"
 #include "ops/scan/lowering.h"
@@ -43,6 +44,7 @@ void AddOperators(Registry& registry, Device::Type type) {
   AddSearch<Engines>(registry, type);
   AddScan<Engines>(registry, type);
   AddReduce<Engines>(registry, type);
+  AddNormalize<Engines>(registry, type);
   AddRagged<Engines>(registry, type);
   AddMoe<Engines>(registry, type);
   AddMatmul<Engines>(registry, type);
