@@ -7,7 +7,11 @@ set(global
   core/dispatch/plan_cache.cc
   core/dispatch/plan_state.cc
   core/runtime/buffer.cc
-  core/runtime/stream.cc)
+  core/runtime/stream.cc
+  host/new.cc
+  host/owned_tensor.cc
+  host/print.cc
+  host/program.cc)
 
 # What backends build on.
 file(GLOB_RECURSE core CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} core/*.cc ops/*.cc)

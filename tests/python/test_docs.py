@@ -20,6 +20,7 @@ def snippets(language):
 CONTEXT = """
 #include <infini/ops.h>
 #include <cmath>
+#include <iostream>
 #include "ops/missing_engines.h"
 using namespace infini::ops;
 extern void *data, *tokens;
