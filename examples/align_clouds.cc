@@ -8,12 +8,11 @@
 #include <array>
 #include <cmath>
 #include <cstdio>
-#include <functional>
 #include <numbers>
 #include <random>
 #include <vector>
 
-#include "pipeline.h"
+#include "example.h"
 
 using namespace infini::ops;
 using namespace example;
@@ -26,24 +25,18 @@ constexpr std::size_t kClouds = 256;
 constexpr std::size_t kPoints = 16;
 
 // Points are rows, so a cloud moves to `cloud` R + shift.
-Tensor AddRotations(Pipeline& p, const Tensor& from, const Tensor& to) {
+Tensor AddRotations(Program& p, const Tensor& from, const Tensor& to) {
   const auto centred = [&](const Tensor& clouds) {
-    const Tensor centres = p.Allocate({{kClouds, 1, 3}, kFloat32});
-    p.Add<Mean>(clouds, Dims{1}, true, centres);
-    return p.Then<Sub>(clouds, centres);
+    return New<Sub>(p, clouds, New<Mean>(p, clouds, 1, /*keepdim=*/true));
   };
-  const Tensor covariances = p.Then<Bmm>(centred(from).Transpose(1, 2), centred(to));
-
-  const auto [u_spec, s_spec, vh_spec] = linalg::Svd::InferOutput(covariances);
-  const Tensor u = p.Allocate(u_spec);
-  const Tensor vh = p.Allocate(vh_spec);
-  p.Add<linalg::Svd>(covariances, u, p.Allocate(s_spec), vh);
+  const Tensor covariances = New<Bmm>(p, centred(from).Transpose(1, 2), centred(to));
+  const auto [u, s, vh] = New<linalg::Svd>(p, covariances);
 
   // For a flat cloud, U Vh may be a reflection. Replacing the third column of U and the third row
   // of Vh by the cross product of the other two makes it a rotation.
-  p.Add<Cross>(u.Select(2, 0), u.Select(2, 1), 1, u.Select(2, 2));
-  p.Add<Cross>(vh.Select(1, 0), vh.Select(1, 1), 1, vh.Select(1, 2));
-  return p.Then<Bmm>(u, vh);
+  Append<Cross>(p, u.Select(2, 0), u.Select(2, 1), 1, u.Select(2, 2));
+  Append<Cross>(p, vh.Select(1, 0), vh.Select(1, 1), 1, vh.Select(1, 2));
+  return New<Bmm>(p, u, vh);
 }
 
 double Degrees(std::size_t cloud) { return static_cast<double>(10 + 25 * cloud % 160); }
@@ -79,21 +72,19 @@ std::vector<float> Moved(const std::vector<float>& points) {
 }
 
 bool Run(Device device) {
-  Pipeline pipeline(device);
-  std::vector<float> from = MakeClouds();
-  std::vector<float> to = Moved(from);
-  const TensorSpec clouds{{kClouds, kPoints, 3}, kFloat32};
-  const Tensor rotations = AddRotations(pipeline, pipeline.Upload(from.data(), clouds),
-                                        pipeline.Upload(to.data(), clouds));
+  const std::vector<float> points = MakeClouds();
+  const OwnedTensor from = OwnedTensor::From(points, device).Reshape({kClouds, kPoints, 3});
+  const OwnedTensor to = OwnedTensor::From(Moved(points), device).Reshape(from.shape());
+  Program program(device);
+  const Tensor rotations = AddRotations(program, from, to);
 
   const Stream stream(device);
-  const Graph graph(stream, std::cref(pipeline));
   double seconds = INFINITY;
   for (int run = 0; run < 3; ++run)
-    seconds = std::min(seconds, stream.Time([&](const Handle&) { graph.Launch(stream); }));
+    seconds = std::min(seconds, stream.Time([&](const Handle&) { program.Launch(stream); }));
   stream.Synchronize();
 
-  const std::vector<float> found = Download<float>(rotations);
+  const std::vector<float> found = ToVector<float>(rotations);
   std::size_t right = 0;
   for (std::size_t cloud = 0; cloud < kClouds; ++cloud) {
     double error = 0;

@@ -14,11 +14,10 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <functional>
 #include <random>
 #include <vector>
 
-#include "pipeline.h"
+#include "example.h"
 
 using namespace infini::ops;
 using namespace example;
@@ -46,64 +45,57 @@ struct Pairs {
   Tensor first, second, count;
 };
 
-Tensor Reshaped(const Tensor& contiguous, const Tensor::Shape& shape) {
-  return {contiguous.data(), shape, contiguous.dtype(), contiguous.device()};
+Tensor Integers(Program& p, const std::vector<std::int64_t>& values) {
+  return p.Keep(OwnedTensor::From(values, p.device()));
 }
 
-Tensor Integers(Pipeline& p, std::vector<std::int64_t> values) {
-  return p.Upload(values.data(), {{values.size()}, kInt64});
-}
-
-CellList AddCellList(Pipeline& p, const Tensor& positions, std::int64_t side) {
+CellList AddCellList(Program& p, const Tensor& positions, std::int64_t side) {
   const std::size_t particles = positions.size(0);
   // Cells are numbered with a spare layer, so that the neighbours beyond an edge are empty.
   const std::int64_t row = side + 1;
   const std::int64_t plane = row * row;
-  const Tensor coordinates = p.Allocate({positions.shape(), kInt64});
-  p.Add<Copy>(positions, coordinates);
-  const Tensor cells = p.Then<Sum>(p.Then<Mul>(coordinates, Integers(p, {plane, row, 1})), 1);
-
-  const Tensor sorted = p.Allocate({{particles}, kInt64});
-  const Tensor order = p.Allocate({{particles}, kInt64});
-  p.Add<Sort>(cells, sorted, order);
+  const Tensor coordinates = p.Allocate(positions.shape(), kInt64);
+  Append<Copy>(p, positions, coordinates);
+  const Tensor cells = New<Sum>(p, New<Mul>(p, coordinates, Integers(p, {plane, row, 1})), 1);
+  const auto [sorted, order] = New<Sort>(p, cells);
 
   // The cells of a row have consecutive numbers, so their particles are consecutive too.
-  const Tensor middles = p.Then<Add>(Reshaped(sorted, {particles, 1}),
-                                     Integers(p, {0, row, plane - row, plane, plane + row}));
-  const Tensor begins = p.Then<Searchsorted>(sorted, p.Then<Sub>(middles, 1));
-  const Tensor ends = p.Then<Searchsorted>(sorted, p.Then<Add>(middles, 2));
+  const Tensor middles =
+      New<Add>(p, sorted.Unsqueeze(1), Integers(p, {0, row, plane - row, plane, plane + row}));
+  const Tensor begins = New<Searchsorted>(p, sorted, New<Sub>(p, middles, 1));
+  const Tensor ends = New<Searchsorted>(p, sorted, New<Add>(p, middles, 2));
   // In its own row, a particle looks only at those after it.
-  p.Add<Arange>(1, particles + 1, begins.Select(1, 0));
+  Append<Arange>(p, 1, particles + 1, begins.Select(1, 0));
   return {order, begins, ends};
 }
 
 // Lays the ranges of the cell list end to end, and finds the range in which each slot lies.
-Pairs AddCandidates(Pipeline& p, const CellList& list) {
+Pairs AddCandidates(Program& p, const CellList& list) {
   const std::size_t particles = list.order.numel();
-  const Tensor lengths = Reshaped(p.Then<Sub>(list.ends, list.begins), {particles * kRows});
-  const Tensor totals = p.Then<Cumsum>(lengths, 0);
-  const Tensor slots = p.Then<Arange>(particles * kCandidatesEach);
+  const Tensor lengths = New<Sub>(p, list.ends, list.begins).Reshape({Tensor::kRest});
+  const Tensor totals = New<Cumsum>(p, lengths, 0);
+  const Tensor slots = New<Arange>(p, particles * kCandidatesEach);
   // Spare slots fall to the last range, and are clamped to the last particle.
-  const Tensor ranges = p.Then<Bucketize>(slots, totals.Slice(0, 0, -1), false, /*right=*/true);
-  const Tensor shifts = p.Then<Sub>(Reshaped(list.ends, totals.shape()), totals);
-  const Tensor partners = p.Then<Take>(shifts, ranges);
-  p.Add<Add>(partners, slots, partners);
-  p.Add<ClampMax>(partners, particles - 1, partners);
-  const Tensor owners = Reshaped(list.order, {particles, 1}).Expand({particles, kRows});
-  return {p.Then<Take>(owners, ranges), p.Then<Take>(list.order, partners), totals.Select(0, -1)};
+  const Tensor ranges = New<Bucketize>(p, slots, totals.Slice(0, 0, -1), false, /*right=*/true);
+  const Tensor shifts = New<Sub>(p, list.ends.Reshape(totals.shape()), totals);
+  const Tensor partners = New<Take>(p, shifts, ranges);
+  Append<Add>(p, partners, slots, partners);
+  Append<ClampMax>(p, partners, particles - 1, partners);
+  const Tensor owners = list.order.Unsqueeze(1).Expand({particles, kRows});
+  return {New<Take>(p, owners, ranges), New<Take>(p, list.order, partners), totals.Select(0, -1)};
 }
 
-Pairs AddClosePairs(Pipeline& p, const Tensor& positions, const Pairs& candidates) {
-  const Tensor gaps = p.Then<IndexSelect>(positions, candidates.first, 0);
-  p.Add<Sub>(gaps, p.Then<IndexSelect>(positions, candidates.second, 0), gaps);
-  p.Add<Mul>(gaps, gaps, gaps);
-  const Tensor is_real = p.Then<Lt>(p.Then<Arange>(gaps.size(0)), candidates.count);
-  const Tensor is_close = p.Then<LogicalAnd>(is_real, p.Then<Lt>(p.Then<Sum>(gaps, 1), 1));
+Pairs AddClosePairs(Program& p, const Tensor& positions, const Pairs& candidates) {
+  const Tensor gaps = New<IndexSelect>(p, positions, candidates.first, 0);
+  Append<Sub>(p, gaps, New<IndexSelect>(p, positions, candidates.second, 0), gaps);
+  Append<Mul>(p, gaps, gaps, gaps);
+  const Tensor is_real = New<Lt>(p, New<Arange>(p, gaps.size(0)), candidates.count);
+  const Tensor is_close = New<LogicalAnd>(p, is_real, New<Lt>(p, New<Sum>(p, gaps, 1), 1));
 
-  const TensorSpec room{{positions.size(0) * kPairsEach}, kInt64};
-  Pairs pairs{p.Allocate(room), p.Allocate(room), p.Allocate({{}, kInt64})};
-  p.Add<MaskedSelect>(candidates.first, is_close, pairs.first, pairs.count);
-  p.Add<MaskedSelect>(candidates.second, is_close, pairs.second, pairs.count);
+  const Tensor::Shape room{positions.size(0) * kPairsEach};
+  Pairs pairs{p.Allocate(room, kInt64), p.Allocate(room, kInt64), p.Allocate({}, kInt64)};
+  Append<MaskedSelect>(p, candidates.first, is_close, pairs.first, pairs.count);
+  Append<MaskedSelect>(p, candidates.second, is_close, pairs.second, pairs.count);
   return pairs;
 }
 
@@ -129,12 +121,12 @@ Neighbours ByPlainLoop(const std::vector<Position>& positions, std::size_t i) {
   return neighbours;
 }
 
-std::size_t CountOf(const Pairs& pairs) { return Download<std::size_t>(pairs.count)[0]; }
+std::size_t CountOf(const Pairs& pairs) { return ToVector<std::size_t>(pairs.count)[0]; }
 
 // The neighbours of the first `particles`, in order.
 std::vector<Neighbours> NeighboursIn(const Pairs& pairs, std::size_t particles) {
-  const auto first = Download<std::size_t>(pairs.first);
-  const auto second = Download<std::size_t>(pairs.second);
+  const auto first = ToVector<std::size_t>(pairs.first);
+  const auto second = ToVector<std::size_t>(pairs.second);
   std::vector<Neighbours> neighbours(particles);
   for (std::size_t k = 0, count = CountOf(pairs); k < count; ++k) {
     if (first[k] < particles) neighbours[first[k]].push_back(second[k]);
@@ -147,18 +139,18 @@ std::vector<Neighbours> NeighboursIn(const Pairs& pairs, std::size_t particles) 
 bool Run(Device device, std::size_t particles) {
   if (particles < 2) throw Error("the number of particles must be 2 or more");
   const auto side = static_cast<std::int64_t>(std::ceil(std::cbrt(particles)));
-  std::vector<Position> positions = MakePositions(particles, side);
+  const std::vector<Position> positions = MakePositions(particles, side);
 
-  Pipeline pipeline(device);
-  const Tensor x = pipeline.Upload(positions.data(), {{particles, 3}, kFloat32});
-  const Pairs candidates = AddCandidates(pipeline, AddCellList(pipeline, x, side));
-  const Pairs pairs = AddClosePairs(pipeline, x, candidates);
+  const OwnedTensor x =
+      OwnedTensor::From(Tensor(positions.data(), {particles, 3}, kFloat32), device);
+  Program program(device);
+  const Pairs candidates = AddCandidates(program, AddCellList(program, x, side));
+  const Pairs pairs = AddClosePairs(program, x, candidates);
 
   const Stream stream(device);
-  const Graph graph(stream, std::cref(pipeline));
   double seconds = INFINITY;
-  for (int run = 0; run < 2; ++run)
-    seconds = std::min(seconds, stream.Time([&](const Handle&) { graph.Launch(stream); }));
+  for (int run = 0; run < 3; ++run)
+    seconds = std::min(seconds, stream.Time([&](const Handle&) { program.Launch(stream); }));
   stream.Synchronize();
   if (CountOf(candidates) > candidates.first.numel() || CountOf(pairs) > pairs.first.numel())
     throw Error("the particles are too crowded for kCandidatesEach or kPairsEach");
@@ -173,7 +165,7 @@ bool Run(Device device, std::size_t particles) {
   std::printf("%zu particles in %ld^3 cells: %zu candidates, of which %zu pairs are neighbours\n",
               particles, side, CountOf(candidates), CountOf(pairs));
   std::printf("%zu of %zu particles have the neighbours that a plain loop finds\n", same, checked);
-  std::printf("time: %.0f us, the better of 2 launches\n", seconds * 1e6);
+  std::printf("time: %.0f us, the best of 3 launches\n", seconds * 1e6);
   return same == checked;
 }
 

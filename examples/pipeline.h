@@ -9,6 +9,8 @@
 #include <memory>
 #include <vector>
 
+#include "example.h"
+
 namespace example {
 
 using namespace infini::ops;
@@ -63,22 +65,6 @@ std::vector<T> Download(const Tensor& tensor) {
   std::vector<T> host(tensor.numel());
   Copy::Call(tensor, Tensor{host.data(), tensor.shape(), tensor.dtype()});
   return host;
-}
-
-inline void PrintDevice(Device device) {
-  for (const BackendInfo& backend : Backends()) {
-    if (backend.type == device.type())
-      std::printf("device: %s (%s)\n", device.ToString().c_str(), backend.devices[0].c_str());
-  }
-}
-
-// Calls `run` with the device that the first argument names, or else the best one. `run` returns
-// whether its results were right.
-inline int Main(int argc, char** argv, const std::function<bool(Device)>& run) try {
-  return run(argc > 1 ? Device{Device::TypeNamed(argv[1])} : BestDevice()) ? 0 : 1;
-} catch (const Error& error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return 1;
 }
 
 }  // namespace example
