@@ -4,9 +4,10 @@
     python moe_layer.py --device cpu --dtype float32
 
 The sizes are Qwen3-30B-A3B's. Both sides read the same weights. transformers runs once with its
-loop over the experts, and once with its grouped products. Times are taken as in race.py, so on a
-GPU they hide the host's launches unless a call waits. `repeats` counts the runs of Triops that gave
-the bits of its first. The script fails if those vary, or if the sides disagree.
+loop over the experts, and once with its grouped products. Times are taken as in race.py, and the
+speedup is that of plain calls over the faster rival. On a GPU the host cannot launch a few tokens'
+kernels as fast as they run, so Triops is also timed in a graph. `repeats` counts its runs that gave
+the bits of the first. The script fails if those vary, or if the sides disagree.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ import argparse
 import functools
 import importlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -58,6 +60,12 @@ def transformers_layer(block: Any, x: torch.Tensor, implementation: str) -> Any:
     return block(x[None])[0]
 
 
+def time_in_graph(call: Callable[[], Any]) -> float:
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        call()
+    return microseconds([graph.replay], "cuda")[0]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", choices=TOKENS, default="cuda")
@@ -71,7 +79,7 @@ def main() -> None:
     block = make_block(options.device, dtype)
 
     print(f"# {describe(options.device)}")
-    print("tokens\ttriops_us\tloop_us\tgrouped_us\tspeedup\terror\trepeats")
+    print("tokens\ttriops_us\tloop_us\tgrouped_us\tin_graph_us\tspeedup\terror\trepeats")
     has_failed = False
     for tokens in options.tokens or TOKENS[options.device]:
         x = torch.randn(tokens, WIDTH, dtype=dtype, device=options.device)
@@ -84,6 +92,7 @@ def main() -> None:
         repeats = sum(torch.equal(ours(), got) for _ in range(options.runs))
         own_time, *times = microseconds([ours, *rivals], options.device)
         cells = [f"{time:.0f}" for time in (own_time, *times)]
+        cells.append(f"{time_in_graph(ours):.0f}" if x.is_cuda else "-")
         print(tokens, *cells, f"{min(times) / own_time:.2f}", f"{error:.1e}", repeats, sep="\t")
         has_failed |= repeats < options.runs or not error < TOLERANCES[options.dtype]
     sys.exit(has_failed)
