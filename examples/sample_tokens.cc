@@ -8,10 +8,11 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
+#include <iostream>
 #include <random>
 #include <vector>
 
-#include "pipeline.h"
+#include "example.h"
 
 using namespace infini::ops;
 using enum DataType;
@@ -20,12 +21,7 @@ namespace {
 
 constexpr std::size_t kRequests = 4;
 constexpr std::size_t kVocabulary = 128256;
-
-// Greedy, top-k, top-p, and both.
-constexpr std::int64_t kSeeds[kRequests] = {11, 22, 33, 44};
-constexpr float kTemperatures[kRequests] = {0, 0.8F, 1, 1.3F};
-constexpr std::int64_t kTopK[kRequests] = {0, 50, 0, 1000};
-constexpr float kTopP[kRequests] = {1, 1, 0.95F, 0.9F};
+constexpr std::size_t kSteps = 6;
 
 // In place of a model's output. As in a language, a few tokens take most of each row.
 std::vector<float> MakeLogits() {
@@ -37,39 +33,25 @@ std::vector<float> MakeLogits() {
 }
 
 bool Run(Device device) {
-  std::vector<Buffer> memory;
-  const auto allocate = [&](const TensorSpec& spec) {
-    return memory.emplace_back(spec.size_in_bytes(), device).View(spec);
-  };
-  const auto upload = [&](const void* data, const TensorSpec& spec) {
-    Tensor tensor = allocate(spec);
-    Copy::Call(Tensor{data, spec.shape, spec.dtype}, tensor);
-    return tensor;
-  };
-  const Tensor logits = allocate({{kRequests, kVocabulary}, kBFloat16});
-  Copy::Call(upload(MakeLogits().data(), {logits.shape(), kFloat32}), logits);
+  const OwnedTensor logits({kRequests, kVocabulary}, kBFloat16, device);
+  Copy::Call(OwnedTensor::From(MakeLogits(), device).Reshape(logits.shape()), logits);
 
-  // A parameter is a number for all requests, or a tensor with one for each.
-  const Tensor seeds = upload(kSeeds, {{kRequests}, kInt64});
-  const SamplingFilters filters{.temperature = upload(kTemperatures, {{kRequests}, kFloat32}),
-                                .min_p = 0.0001,
-                                .top_k = upload(kTopK, {{kRequests}, kInt64}),
-                                .top_p = upload(kTopP, {{kRequests}, kFloat32})};
-  constexpr int kSteps = 6;
-  const Tensor tokens = allocate({{kRequests, kSteps}, kInt64});
-  for (int position = 0; position < kSteps; ++position)
+  // A parameter is a number for all requests, or a tensor with one for each. These requests are
+  // greedy, top-k, top-p, and both.
+  const auto seeds = OwnedTensor::From({11, 22, 33, 44}, device);
+  const auto temperature = OwnedTensor::From({0.F, 0.8F, 1.F, 1.3F}, device);
+  const auto top_k = OwnedTensor::From({0, 50, 0, 1000}, device);
+  const auto top_p = OwnedTensor::From({1.F, 1.F, 0.95F, 0.9F}, device);
+  const SamplingFilters filters{
+      .temperature = temperature, .min_p = 1e-4, .top_k = top_k, .top_p = top_p};
+
+  const OwnedTensor tokens({kRequests, kSteps}, kInt64, device);
+  for (int position = 0; position < int{kSteps}; ++position)
     Sample::Call(logits, seeds, position, filters, tokens.Select(1, position));
 
-  std::int64_t drawn[kRequests][kSteps];
-  Copy::Call(tokens, Tensor{drawn, tokens.shape(), kInt64});
   example::PrintDevice(device);
-  std::printf("%d draws from each row of %zu bfloat16 logits:\n", kSteps, kVocabulary);
-  for (std::size_t i = 0; i < kRequests; ++i) {
-    std::printf("  temperature %.1f, top_k %4ld, top_p %.2f:", kTemperatures[i], kTopK[i],
-                kTopP[i]);
-    for (const std::int64_t token : drawn[i]) std::printf(" %6ld", token);
-    std::printf("\n");
-  }
+  std::printf("%zu draws from each row of %zu bfloat16 logits:\n", kSteps, kVocabulary);
+  std::cout << Tensor{ToVector<std::int64_t>(tokens).data(), tokens.shape(), kInt64} << '\n';
 
   const Stream stream(device);
   const auto step = [&](const Handle& handle) {
