@@ -208,8 +208,8 @@ std::vector<std::uint64_t> KeysOf(Bits bits, std::size_t n) {
 // The reference. `ties` gets the number of swaps among equal keys that moved something.
 std::vector<Real> Permutation(const Bits& bits, std::size_t n, int* ties = nullptr) {
   const std::vector<std::uint64_t> keys = KeysOf(bits, n);
-  std::vector<std::pair<std::uint64_t, Real>> sorted;
-  for (std::size_t i = 0; i < n; ++i) sorted.emplace_back(keys[i], i);
+  std::vector<std::pair<std::uint64_t, Real>> sorted(n);
+  for (std::size_t i = 0; i < n; ++i) sorted[i] = {keys[i], i};
   std::ranges::sort(sorted);
   std::vector<Real> order;
   for (std::size_t i = 0, first = 0; i < n; ++i) {
