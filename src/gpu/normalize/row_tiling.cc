@@ -17,11 +17,12 @@ using math::CeilDiv;
 constexpr int kWarp = 32;  // `kLogicalWarp`, which is in a header of device code.
 
 // The lanes for a chunk of `packs`.
-int LanesFor(int packs, int max_packs, bool is_adjacent) {
+int LanesFor(int packs, int max_packs, bool is_adjacent, int turn) {
   if (packs > kWarp * max_packs) return CeilDiv(packs, kWarp * max_packs) * kWarp;
   int lanes = CeilDiv(packs, max_packs);
   if (is_adjacent) {
-    lanes = std::max({lanes, CeilDiv(packs, row_tuning::kShortRowPacks),
+    const int spread = turn == 1 ? row_tuning::kMaxSpreadLanes : kWarp;
+    lanes = std::max({lanes, std::min(CeilDiv(packs, row_tuning::kShortRowPacks), spread),
                       std::min(CeilDiv(packs, row_tuning::kMinPacks), row_tuning::kSectorLanes)});
   }
   return std::min(static_cast<int>(std::bit_ceil(static_cast<unsigned>(lanes))), kWarp);
@@ -39,10 +40,10 @@ RowTiling Tile(const base::RowLayout& layout, RowLimits limits) {
   const auto chunk_packs = static_cast<int>(CeilDiv(row_packs, pieces));
   RowTiling tiling{};
   tiling.rows = layout.count();
-  tiling.lanes = LanesFor(chunk_packs, limits.packs, is_adjacent);
-  tiling.packs = CeilDiv(chunk_packs, tiling.lanes);
   tiling.turn =
       limits.has_packed_kernel && is_adjacent && layout.length % kRowPack == 0 ? kRowPack : 1;
+  tiling.lanes = LanesFor(chunk_packs, limits.packs, is_adjacent, tiling.turn);
+  tiling.packs = CeilDiv(chunk_packs, tiling.lanes);
   const int chunk = tiling.lanes * tiling.packs * kRowPack;
   // `Launch` refuses a grid that reaches this bound.
   const auto bounded = [](std::int64_t blocks) {

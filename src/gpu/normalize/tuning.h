@@ -29,6 +29,9 @@ constexpr RowLimits LimitsFor(RowLimits limits, std::size_t element_size) {
 // A short row gets more lanes, up to a warp, until each has at most this many packs. Fewer packs
 // would leave too few bytes in flight, and fewer lanes would split cache lines.
 inline constexpr int kShortRowPacks = 4;
+// Without packs it stops at this many, as instructions are then the limit, and each lane's fixed
+// ones should serve more elements. Fewer would split the 32-byte sectors of a half type.
+inline constexpr int kMaxSpreadLanes = 16;
 // Four lanes read a whole 32-byte sector of a half type, but each should keep two packs.
 inline constexpr int kMinPacks = 2;
 inline constexpr int kSectorLanes = 4;
