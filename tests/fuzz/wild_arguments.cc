@@ -225,16 +225,24 @@ Tensor::Strides WildArguments::AnyStrides(const Tensor::Shape& shape) {
 }
 
 Tensor WildArguments::AnyTensor(std::string_view name, const TensorSpec* spec) {
-  const bool is_index = name == "index" || name == "indices" || name == "count";
+  // `grouped_linear` needs a stack of matrices that fit its rows, and one more offset than those.
+  const bool bounds_matrices =
+      name == "offsets" && !tensors_.empty() && tensors_.back().ndim() == 3 && !draw_.OneIn(4);
+  const bool is_index = name == "index" || name == "indices" || name == "count" || bounds_matrices;
   const DataType usual = spec != nullptr                         ? spec->dtype
                          : is_index                              ? draw_.Of({kInt64, kInt32})
                          : name == "mask" || name == "condition" ? kBool
                                                                  : dtype_;
   const DataType dtype = draw_.OneIn(8) ? draw_.Type() : usual;
   const bool is_number = (name == "value" || name == "count") && !draw_.OneIn(8);
-  const Tensor::Shape shape = spec != nullptr ? spec->shape
-                              : is_number     ? Tensor::Shape{}
-                                              : AnyShape();
+  const bool stacks_matrices =
+      name == "weights" && tensors_.size() == 1 && tensors_[0].ndim() == 2 && !draw_.OneIn(4);
+  const Tensor::Shape shape = spec != nullptr   ? spec->shape
+                              : is_number       ? Tensor::Shape{}
+                              : bounds_matrices ? Tensor::Shape{tensors_.back().size(0) + 1}
+                              : stacks_matrices
+                                  ? Tensor::Shape{sizes_[0], sizes_[1], tensors_[0].size(1)}
+                                  : AnyShape();
   const bool is_again = !tensors_.empty() && draw_.OneIn(10);
   const Tensor tensor =
       is_again ? tensors_[draw_.Below(tensors_.size())]
