@@ -80,7 +80,7 @@ bool IsUniform(const Form& form, std::vector<Value> arguments, DataType dtype) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const catalogue::Parameter& parameter = form.parameters[i];
     if (i == 0 && form.op == std::string_view("embedding")) continue;  // Its `input` is an index.
-    if (Words{"index", "indices", "mask", "condition"}.contains(parameter.name) ||
+    if (Words{"index", "indices", "offsets", "mask", "condition"}.contains(parameter.name) ||
         (parameter.is_result && form.parameters[0].type <= Type::kTensorList && i > 0))
       continue;
     is_uniform &= !(Words{"input", "other", "weight"}.contains(parameter.name) &&
