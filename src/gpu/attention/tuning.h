@@ -49,7 +49,7 @@ constexpr int WidthFor(int head_size) {
 
 // The warps of a prompt's task share a tile of keys, and each has its own rows. Those of a split
 // share the rows, and each has its own part of the keys. Any other warps only copy. Of all this,
-// only `keys` and `key_warps` order a sum, and they do not depend on the device.
+// only `keys` and `key_warps` order a sum, and they depend only on the kind of matrix unit.
 struct Tiling {
   constexpr Tiling(int element_size, int width, bool is_split, bool is_native)
       : row_bytes(width * element_size),
@@ -62,6 +62,8 @@ struct Tiling {
     } else {
       // Two fragments of rows halve the loads of keys, if their sums fit in the registers.
       fragments = row_bytes <= (is_native ? 256 : 128) ? 2 : 1;
+      // The portable product of halves needs registers of its own, so it gets fewer scores.
+      if (!is_native && element_size == 2 && width > 64) keys /= 2;
       row_warps = kWarps;
       while (shared_bytes() > budget) row_warps /= 2;
     }
