@@ -36,6 +36,7 @@ WITHOUT_ENTRY |= {"embedding_bag_dense_backward"}  # See test_ragged.py.
 WITHOUT_ENTRY |= {"rand", "randn", "randint", "randperm", "multinomial"}  # See test_random.py.
 WITHOUT_ENTRY |= {"sample", "sample_with_logprobs", "sampling_probs"}  # See test_sampling.py.
 WITHOUT_ENTRY |= {"top_k_top_p_sampling_from_logits"}
+WITHOUT_ENTRY |= {"paged_attention", "reshape_and_cache_flash", "rotary_embedding"}
 WITHOUT_ENTRY |= {"gemm", "grouped_linear"}  # See test_linear.py.
 WITHOUT_ENTRY |= {"fused_add_rms_norm", "rms_norm", "silu_and_mul"}  # See test_layers.py.
 

@@ -88,7 +88,7 @@ def test_results_and_strides_are_pytorchs(info, device):
             if triops.torch.stats().get(name_of(info), (0, 0))[0] > before:
                 served.add(form)
     for (form, _, want), got in zip(calls, results):
-        is_reused = (info.name, form) == ("nonzero", "out")
+        is_reused = info.name == "nonzero" and form in ("out", "wider out")
         assert [(t.shape, t.dtype, strides(t, is_reused)) for t in got] == [
             (t.shape, t.dtype, strides(t, is_reused)) for t in want
         ], form

@@ -31,6 +31,9 @@ _KINDS: dict[str, tuple[Kind, ...]] = {
     "string": (Kind.TEXT,),
 }
 
+# What some overloads call a parameter of Triops.
+_OTHER_NAMES = {"eps": "epsilon", "expert_map": "maybe_expert_map"}
+
 
 @dataclasses.dataclass(frozen=True)
 class Mapping:
@@ -74,7 +77,10 @@ def _map_to(overload: headers.Overload, form: Form) -> Mapping:
     unplaced = {parameter.name: parameter for parameter in overload}
     problems, notes = [], []
 
-    sources = [unplaced.pop(ours.name, None) for ours in form.inputs]
+    sources = [
+        unplaced.pop(ours.name, None) or unplaced.pop(_OTHER_NAMES.get(ours.name, ""), None)
+        for ours in form.inputs
+    ]
     outputs = [p for p in unplaced.values() if "Tensor" in p.type and not p.is_const]
     first = sources[0] if sources else None
     if not outputs and len(form.results) == 1 and first and not first.is_const:

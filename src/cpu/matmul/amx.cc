@@ -2,7 +2,8 @@
 // left operand may be contiguous along K, as a weight is. So a few rows read `b` in place, and only
 // the small `a` is rearranged. For each panel of 32 columns, it sums 32 rows at a time in 2 x 2
 // tiles along all of K, and meanwhile prefetches the next panel. Every output adds the same 32
-// products at each step, so a row's bits do not depend on M. The hardware treats subnormals as 0.
+// products at each step, so a row's bits do not depend on M. The hardware reads a subnormal as 0,
+// so the terms that have one are added afterwards.
 
 #include "cpu/matmul/amx.h"
 
@@ -35,6 +36,7 @@ using Half = std::uint16_t;
 using math::CeilDiv;
 
 constexpr Count kPanelSide = 2 * kTileSide;
+constexpr Half kLeastNormal = 0x80;
 
 // The contents of a tile register: 16 x 16 words, each a float or two halves that follow along K.
 struct Tile {
@@ -208,6 +210,63 @@ struct Panel {
   CompilerBarrier();
 }
 
+// Whether any of `count` lines, which are `pitch` bytes apart, has a subnormal.
+[[TRIOPS_AMX]] bool HasSubnormal(const void* lines, Count count, Count pitch) {
+  // Doubling drops the sign, and then subtracting 1 makes 0 the largest.
+  const __m512i all_ones = _mm512_set1_epi16(-1);
+  __m512i least = all_ones;
+#pragma GCC unroll 8
+  for (Count i = 0; i < count; ++i) {
+    const __m512i line = _mm512_loadu_si512(static_cast<const char*>(lines) + i * pitch);
+    least = _mm512_min_epu16(least, _mm512_add_epi16(_mm512_add_epi16(line, line), all_ones));
+  }
+  return _mm512_cmplt_epu16_mask(least, _mm512_set1_epi16(2 * kLeastNormal - 1)) != 0;
+}
+
+[[TRIOPS_AMX]] bool HasSubnormal(const Panel& panel, Count steps) {
+  bool has = false;
+  for (Count group = 0; group < (panel.has_two_groups ? 2 : 1); ++group) {
+    const char* const first = panel.data + group * panel.group_pitch;
+    if (panel.line_pitch == kCacheLine && panel.step_pitch == sizeof(Tile)) {
+      has |= HasSubnormal(first, steps * kTileSide, kCacheLine);
+    } else {
+      for (Count i = 0; i < kTileSide; ++i)
+        has |= HasSubnormal(first + i * panel.line_pitch, steps, panel.step_pitch);
+    }
+  }
+  return has;
+}
+
+// Adds the terms in which a factor is subnormal, for one group of columns and one of rows. A sum
+// that is NaN is made again, as infinity times a subnormal has given NaN.
+[[TRIOPS_AMX]] void AddSubnormalTerms(const Panel& panel, Count group, const Tile* rows,
+                                      Count steps, Tile& sums) {
+  const __m512i exponent = _mm512_set1_epi32(0x7f800000);
+  for (Count column = 0; column < kTileSide; ++column) {
+    const __m512 given = _mm512_castsi512_ps(sums.lines[column]);
+    const __mmask16 is_remade = _mm512_cmp_ps_mask(given, given, _CMP_UNORD_Q);
+    __m512 sum = _mm512_maskz_mov_ps(static_cast<__mmask16>(~is_remade), given);
+    for (Count step = 0; step < steps; ++step) {
+      const auto* const b =
+          reinterpret_cast<const Half*>(panel.data + group * panel.group_pitch +
+                                        column * panel.line_pitch + step * panel.step_pitch);
+      for (Count l = 0; l < kTileDepth; ++l) {
+        const auto pairs = reinterpret_cast<__v16su>(rows[step].lines[l / 2]);
+        const auto a = reinterpret_cast<__m512i>(l % 2 == 0 ? pairs << 16 : pairs & 0xffff0000U);
+        const __mmask16 is_added =
+            (b[l] & 0x7fff) < kLeastNormal
+                ? __mmask16{0xffff}
+                : static_cast<__mmask16>(is_remade | _mm512_testn_epi32_mask(a, exponent));
+        sum = _mm512_mask3_fmadd_ps(
+            _mm512_castsi512_ps(a),
+            _mm512_castsi512_ps(_mm512_set1_epi32(static_cast<int>(unsigned{b[l]} << 16))), sum,
+            is_added);
+      }
+    }
+    sums.lines[column] = _mm512_castps_si512(sum);
+  }
+}
+
 // Writes alpha sums + beta out to the tile of `out` at (`row`, `column`).
 [[TRIOPS_AMX]] void StoreTile(const base::MatmulLayout& layout, const base::MatmulData& data,
                               const Tile& sums, Count row, Count column) {
@@ -253,6 +312,10 @@ Vectors VectorsOf(const base::MatmulLayout& layout, std::size_t operand, const v
   const Count steps = CeilDiv(b.k, kTileDepth);
   Tile packed[2 * kAmxTileK / kTileDepth];
   if (b.k_stride == 1) Prefetcher(columns_from(0), 1).Advance();
+  const auto* const a = static_cast<const Tile*>(data.pointers[kA]);
+  std::array<bool, kAmxTileM / kTileSide> rows_have_subnormal{};
+  for (Count group = 0; group * kTileSide < rows; ++group)
+    rows_have_subnormal[group] = HasSubnormal(a + group * steps, steps * kTileSide, kCacheLine);
   _tile_loadconfig(&kTileConfig);
   for (Count column = 0; column < b.count; column += kPanelSide) {
     // A panel that is read again is packed: in place, its lines may share a set of the cache.
@@ -268,13 +331,18 @@ Vectors VectorsOf(const base::MatmulLayout& layout, std::size_t operand, const v
     }
     Prefetcher next(b.k_stride == 1 ? columns_from(column + kPanelSide) : Vectors{},
                     CeilDiv(rows, kPanelSide) * steps);
+    bool panel_has_subnormal = false;
     for (Count row = 0; row < rows; row += kPanelSide) {
       Tile sums[2][2];
-      MultiplyPanel(panel, static_cast<const Tile*>(data.pointers[kA]) + row / kTileSide * steps,
-                    row + kTileSide < rows, steps, next, sums);
+      MultiplyPanel(panel, a + row / kTileSide * steps, row + kTileSide < rows, steps, next, sums);
+      if (row == 0) panel_has_subnormal = HasSubnormal(panel, steps);  // It is in the cache by now.
       for (Count c = 0; c < 2 && c * kTileSide < columns.count; ++c) {
-        for (Count r = 0; r < 2 && row + r * kTileSide < rows; ++r)
+        for (Count r = 0; r < 2 && row + r * kTileSide < rows; ++r) {
+          const Count group = row / kTileSide + r;
+          if (panel_has_subnormal || rows_have_subnormal[group])
+            AddSubnormalTerms(panel, c, a + group * steps, steps, sums[c][r]);
           StoreTile(layout, data, sums[c][r], row + r * kTileSide, column + c * kTileSide);
+        }
       }
     }
   }

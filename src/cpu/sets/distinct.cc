@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <span>
 
 #include "cpu/sets/groupers.h"
 #include "cpu/sets/tuning.h"
@@ -24,6 +25,53 @@ void ForEachBatch(std::int64_t count, const Visit& visit) {
     for (std::int64_t first = begin; first < end; first += kBatch)
       visit(Span{first, std::min(first + kBatch, end)}, buffer);
   });
+}
+
+// Threads that write to one bitmap take its cache lines from each other. So each has a copy, as
+// long as the copies have no more words than there are elements. They follow the first in `words`.
+void SetBits(DataType dtype, const void* input, std::int64_t count, const math::DigitCode& code,
+             BitmapWord* words, std::int64_t word_count) {
+  const std::int64_t threads =
+      std::min(ThreadsFor(static_cast<double>(count) * kBytesPerElement), ThreadCount());
+  const std::int64_t copies = std::clamp<std::int64_t>(count / word_count, 1, threads);
+  if (copies < std::min(threads, +kMinBitmapCopies)) {
+    ParallelFor(word_count, sizeof(BitmapWord), [=](std::int64_t begin, std::int64_t end) {
+      std::fill(words + begin, words + end, BitmapWord{});
+    });
+    return ForEachBatch(count, [&](Span span, std::uint64_t* keys) {
+      EncodeDigits(dtype, input, span, code, keys);
+      for (std::int64_t i = 0, size = span.size(); i < size; ++i) {
+        const std::atomic_ref word(words[keys[i] / 64].bits);
+        const std::uint64_t bit = std::uint64_t{1} << keys[i] % 64;
+        if ((word.load(std::memory_order_relaxed) & bit) == 0)
+          word.fetch_or(bit, std::memory_order_relaxed);
+      }
+    });
+  }
+  ParallelFor(copies, kBytesPerThread, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t copy = begin; copy < end; ++copy) {
+      BitmapWord* const own = words + copy * word_count;
+      std::fill_n(own, word_count, BitmapWord{});
+      const Span share = Span{0, count}.Part(copy, copies);
+      std::uint64_t keys[kBatch];
+      for (std::int64_t first = share.begin; first < share.end; first += kBatch) {
+        const std::int64_t size = std::min(kBatch, share.end - first);
+        EncodeDigits(dtype, input, {first, first + size}, code, keys);
+        // A store for each element would chain those of a few frequent keys.
+        for (const std::uint64_t key : std::span(keys, size)) {
+          if ((own[key / 64].bits >> key % 64 & 1) == 0)
+            own[key / 64].bits |= std::uint64_t{1} << key % 64;
+        }
+      }
+    }
+  });
+  ParallelFor(word_count, copies * std::int64_t{sizeof(BitmapWord)},
+              [=](std::int64_t begin, std::int64_t end) {
+                for (std::int64_t copy = 1; copy < copies; ++copy) {
+                  for (std::int64_t w = begin; w < end; ++w)
+                    words[w].bits |= words[copy * word_count + w].bits;
+                }
+              });
 }
 
 template <class Word>
@@ -92,19 +140,7 @@ void Distinct::RunBitmap(const core::Context& context, const void* input, std::u
   BitmapWord* const words = bitmap_.In(context);
   const std::int64_t word_count = math::CeilDiv(bits, 64);
   const math::DigitCode code{.lowest = lowest};
-  ParallelFor(word_count, sizeof(BitmapWord), [=](std::int64_t begin, std::int64_t end) {
-    std::fill(words + begin, words + end, BitmapWord{});
-  });
-  // Only a key's first element writes, so the threads share the lines of frequent keys.
-  ForEachBatch(count_, [&](Span span, std::uint64_t* keys) {
-    EncodeDigits(dtype_, input, span, code, keys);
-    for (std::int64_t i = 0, size = span.size(); i < size; ++i) {
-      const std::atomic_ref word(words[keys[i] / 64].bits);
-      const std::uint64_t bit = std::uint64_t{1} << keys[i] % 64;
-      if ((word.load(std::memory_order_relaxed) & bit) == 0)
-        word.fetch_or(bit, std::memory_order_relaxed);
-    }
-  });
+  SetBits(dtype_, input, count_, code, words, word_count);
   const std::int64_t groups = RankWords(words, word_count);
   const base::GroupOutputs out = OutputsFor(context, sink, groups);
   const std::int64_t kept = std::min(groups, out.capacity);
@@ -124,10 +160,17 @@ void Distinct::RunBitmap(const core::Context& context, const void* input, std::u
       if (static_cast<std::int64_t>(found[i]) < kept) LowerTo(out.firsts[found[i]], span.begin + i);
     }
   };
-  if (out.counts != nullptr) {
-    histogram_->CountBy(context, std::cref(find_groups), kept, out.counts, out.counts_stride);
-  } else if (out.inverse != nullptr || out.firsts != nullptr) {
+  if (out.inverse != nullptr || (out.firsts != nullptr && out.counts == nullptr))
     ForEachBatch(count_, find_groups);
+  if (out.counts == nullptr) return;
+  // Few threads count into many groups, so they should not have to look them up too.
+  const auto read_groups = [&](Span span, std::uint64_t* found) {
+    std::copy_n(out.inverse + span.begin, span.size(), found);
+  };
+  if (out.inverse != nullptr) {
+    histogram_->CountBy(context, std::cref(read_groups), kept, out.counts, out.counts_stride);
+  } else {
+    histogram_->CountBy(context, std::cref(find_groups), kept, out.counts, out.counts_stride);
   }
 }
 

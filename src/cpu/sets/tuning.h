@@ -22,5 +22,7 @@ inline constexpr std::int64_t kMinSumChunk = 16 << 10;
 inline constexpr std::int64_t kMaxSumChunks = 64;
 // A bitmap may have this many bits for each element, which makes it as large as a sort's memory.
 inline constexpr std::int64_t kBitmapBitsPerElement = 128;
+// With room for fewer copies of the bitmap, all threads share one.
+inline constexpr std::int64_t kMinBitmapCopies = 4;
 
 }  // namespace infini::ops::inline triops_abi::cpu::sets

@@ -129,6 +129,20 @@ DEVICE_TEST(LinearTest, RoundsOnce) {
   }
 }
 
+DEVICE_TEST(LinearTest, ASubnormalFactorCounts) {
+  constexpr std::size_t kInputs = 256, kOutputs = 48;
+  for (const std::size_t rows : {1, 150}) {
+    for (const auto& [x, w] : {std::pair<Real, Real>{0x1p-130, 0x1p100}, {0x1p100, 0x1p-130}}) {
+      const Array input = Make(kBFloat16, {rows, kInputs}, std::vector<Real>(rows * kInputs, x));
+      std::vector<Real> weights(kOutputs * kInputs);
+      for (std::size_t i = 0; i < kOutputs; ++i) weights[i * kInputs + 5 * i] = w;
+      Array out = Empty(kBFloat16, {rows, kOutputs});
+      Linear::Call(input, Make(kBFloat16, {kOutputs, kInputs}, weights), std::nullopt, out);
+      EXPECT_TRUE(out.Holds(std::vector<Real>(rows * kOutputs, 0x1p-30))) << rows << " " << x;
+    }
+  }
+}
+
 DEVICE_TEST(LinearTest, ARowDependsOnNeitherTheOthersNorAlignmentNorThreads) {
   constexpr std::size_t kN = 18, kK = 2120;
   for (const auto& [x_type, w_type] :
