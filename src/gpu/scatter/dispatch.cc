@@ -79,10 +79,21 @@ bool SuitsPrivatized(const ScatterLayout& layout) {
              : core::IsSmallCall(layout.count(), kPrivatizedRowsWeight);
 }
 
+// Whether it is a single segment that adds float32 or a half type.
+bool IsOneFloatSum(const ScatterLayout& layout) {
+  return layout.merge == Merge::kAdd && IsFloatingPoint(layout.dtype) && !AddsDoubles(layout) &&
+         layout.segments.count() == 1;
+}
+
+bool SuitsGlobalFixedPoint(const ScatterLayout& layout) {
+  return IsOneFloatSum(layout) && layout.slice.count() == 1 && IsDense(layout) &&
+         layout.destinations.count() <= kMaxFixedPointDests &&
+         layout.positions.size <= kMaxFixedPointLength;
+}
+
 bool SuitsPrivatizedColumns(const ScatterLayout& layout) {
   const std::int64_t dests = layout.destinations.count();
-  return layout.merge == Merge::kAdd && IsFloatingPoint(layout.dtype) && !AddsDoubles(layout) &&
-         layout.segments.count() == 1 && layout.slice.rank() == 1 && HasRows(layout) &&
+  return IsOneFloatSum(layout) && layout.slice.rank() == 1 && HasRows(layout) &&
          dests <= kMaxColumnDests && dests * layout.slice.count() <= kMaxColumnBins &&
          (layout.dtype == DataType::kFloat32 || layout.slice.count() <= kMaxHalfColumns) &&
          layout.positions.size >=
@@ -119,6 +130,7 @@ Method ChooseMethod(const ScatterLayout& layout, bool is_deterministic,
     }
     if (may_add_atomically && (!HasRows(layout) || layout.count() <= kMaxAtomicRowElements))
       return PlanAtomicAdd(layout);
+    if (SuitsGlobalFixedPoint(layout)) return PlanGlobalFixedPoint(layout, workspace);
   }
   if (has_few_axes && SuitsAtomicStore(layout)) return PlanAtomicStore(layout, workspace);
   return PlanSortReduce(layout, workspace);

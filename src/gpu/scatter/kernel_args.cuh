@@ -68,6 +68,15 @@ auto VisitReducer(const ScatterLayout& layout, const Scalar& alpha, const Visito
                                                   alpha, visitor);
 }
 
+// Calls `visitor` with the reducer of a sum of float32 or of a half type.
+template <class Visitor>
+void VisitFloatSum(const ScatterLayout& layout, const ScatterLayout::Data& data,
+                   const Visitor& visitor) {
+  math::VisitType(layout.dtype, [&]<class T>(T) {
+    if constexpr (math::Half<T> || std::is_same_v<T, float>) visitor(ReducerOf<T>(layout, data));
+  });
+}
+
 inline Indices IndicesOf(const core::Context& context, const ScatterLayout& layout,
                          const ScatterLayout::Data& data) {
   return {context, data.index, layout.index_type, layout.destinations.count(), layout.wraps};

@@ -12,7 +12,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <type_traits>
 
 #include "gpu/primitives/pack.cuh"
 #include "gpu/scatter/kernel_args.cuh"
@@ -193,15 +192,12 @@ Method PlanPrivatizedColumns(const ScatterLayout& layout, core::Workspace& works
   const auto run = [=](const core::Context& context, const ScatterLayout::Data& data) {
     ColumnParams bound = params;
     bound.partial = partial.In(context);
-    math::VisitType(layout.dtype, [&]<class T>(T) {
-      if constexpr (math::Half<T> || std::is_same_v<T, float>) {
-        const GpuReducer<T> reducer = ReducerOf<T>(layout, data);
-        Launch(context, ScatterPrivatizedColumns<T>, WithPdl(fill), bound,
-               IndicesOf(context, layout, data), static_cast<const T*>(data.source), reducer);
-        Launch(context, ScatterMergeColumns<T>, WithPdl(merge), bound, parts,
-               static_cast<const T*>(data.input), static_cast<T*>(data.out),
-               layout.destinations.inner().strides[0], row.strides[kOut], reducer);
-      }
+    VisitFloatSum(layout, data, [&]<class T>(const GpuReducer<T>& reducer) {
+      Launch(context, ScatterPrivatizedColumns<T>, WithPdl(fill), bound,
+             IndicesOf(context, layout, data), static_cast<const T*>(data.source), reducer);
+      Launch(context, ScatterMergeColumns<T>, WithPdl(merge), bound, parts,
+             static_cast<const T*>(data.input), static_cast<T*>(data.out),
+             layout.destinations.inner().strides[0], row.strides[kOut], reducer);
     });
   };
   return {.run = run, .visits_all_destinations = true};

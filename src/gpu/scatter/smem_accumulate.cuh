@@ -86,8 +86,8 @@ struct FixedPointFloatSum {
     return std::max(static_cast<int>(magnitude >> kMantissaBits), 1);
   }
 
-  __device__ static void Accumulate(int fraction_bits, Slot* slots, unsigned dest, unsigned key,
-                                    float element, unsigned /*position*/) {
+  // `element` in fixed point, for a destination with that maximum key.
+  __device__ static unsigned long long Term(int fraction_bits, unsigned key, float element) {
     const auto bits = std::bit_cast<unsigned>(element);
     const unsigned magnitude = bits & 0x7fffffff;
     using Sum = unsigned long long;
@@ -99,7 +99,12 @@ struct FixedPointFloatSum {
     // If a term is infinite, the low word counts the terms of +inf, and the high one those of -inf.
     if (MagnitudeOf(key) >= kInfinity)
       scaled = magnitude != kInfinity ? 0 : bits == kInfinity ? 1 : Sum{1} << 32;
-    SplitSum64::Add<true>(slots, dest, scaled);
+    return scaled;
+  }
+
+  __device__ static void Accumulate(int fraction_bits, Slot* slots, unsigned dest, unsigned key,
+                                    float element, unsigned /*position*/) {
+    SplitSum64::Add<true>(slots, dest, Term(fraction_bits, key, element));
   }
 
   __device__ static float Total(int fraction_bits, Slot slot, unsigned key) {

@@ -91,6 +91,11 @@ inline constexpr std::int64_t kReferenceMultiprocessors = 132;
 inline constexpr std::int64_t kReferenceColumnBins = 56 << 10;
 inline constexpr std::int64_t kReferenceColumnThreads = 768;
 
+// Fixed-point sums in global memory take 12 bytes for each destination, which must stay in L2. Each
+// doubling of the positions costs the sums a bit, and these leave them 14 more than a float has.
+inline constexpr std::int64_t kMaxFixedPointDests = 3 << 20;
+inline constexpr std::int64_t kMaxFixedPointLength = 1 << 24;
+
 // Beyond this many elements, rows are summed faster after a sort than with atomics.
 inline constexpr std::int64_t kMaxAtomicRowElements = 1 << 22;
 // The atomic store has a table of one word for each destination. Clearing a small one (1 MiB) is

@@ -1,7 +1,7 @@
 // A privatized histogram. Each block counts one chunk of the input with atomics in shared memory,
 // and at the end adds its counts to those in global memory.
 //
-// Up to 16 Ki bins have a counter each. For more, shared memory is a direct-mapped cache: a slot
+// Up to 32 Ki bins have a counter each. For more, shared memory is a direct-mapped cache: a slot
 // belongs to the first bin that asks for it, and other bins go to global memory at once. A frequent
 // bin is likely to come first, and slots that are seldom used are freed now and then. So few of a
 // skewed input's atomics meet at one address in L2, where they would run one at a time.
@@ -35,6 +35,35 @@ struct Counters {
   bool is_wide;
 };
 
+// Two bins share a word. Before either can overflow, the large counts are moved to global memory.
+template <class Word, class BinOf>
+__device__ __forceinline__ void CountInHalfWords(const Word* input, std::int64_t count,
+                                                 unsigned bins, const Counters& counters,
+                                                 const BinOf& bin_of) {
+  constexpr unsigned kMaxKept = 8000;
+  constexpr unsigned kEpochTiles = (UINT16_MAX - kMaxKept - kPackBytes * 2) / kTileElements<Word>;
+  auto* const words = static_cast<unsigned*>(DynamicSharedMemory());
+  auto* const counts = static_cast<std::uint16_t*>(DynamicSharedMemory());
+  for (unsigned word = threadIdx.x; 2 * word < bins; word += kChunkThreads) words[word] = 0;
+  __syncthreads();
+  const auto flush = [&](unsigned max_kept) {
+    __syncthreads();
+    for (unsigned bin = threadIdx.x; bin < bins; bin += kChunkThreads) {
+      if (counts[bin] <= max_kept) continue;
+      counters.Add(bin, counts[bin]);
+      counts[bin] = 0;
+    }
+    __syncthreads();
+  };
+  const auto visit = [&](Word bits) {
+    if (const auto bin = bin_of(bits); bin < bins) atomicAdd(&words[bin / 2], 1U << bin % 2 * 16);
+  };
+  ForEachInChunk<false>(input, count, visit, [&](unsigned tiles) {
+    if (tiles % kEpochTiles == 0) flush(kMaxKept);
+  });
+  flush(0);
+}
+
 // `bin_of(element)` gives `bins` or more for one that is left out.
 template <class Word, class BinOf>
 __device__ __forceinline__ void CountChunk(const Word* input, std::int64_t count,
@@ -55,6 +84,9 @@ __device__ __forceinline__ void CountChunk(const Word* input, std::int64_t count
     }
     return;
   }
+
+  if (bins <= 2 * kSharedWords)
+    return CountInHalfWords(input, count, static_cast<unsigned>(bins), counters, bin_of);
 
   unsigned* const owners = counts + kSlots;
   for (unsigned slot = threadIdx.x; slot < kSlots; slot += kChunkThreads) {

@@ -253,7 +253,7 @@ DEVICE_TEST(GroupedLinearTest, ARowDependsNeitherOnTheOthersNorOnTheRouting) {
       Array out = Empty(dtype, {m, kN});
       RunPlanned<GroupedLinear>(device(), Make(dtype, {m, kK}, rows, Shifted(m == 3 ? 1 : 0)),
                                 Make(dtype, {1, kN, kK}, Wavy(kN * kK, 1.3F)),
-                                Make(kInt64, {2}, {Real(m / 3), Real(m)}), out);
+                                Make(kInt64, {2}, {std::floor(Real(m) / 3), Real(m)}), out);
       const std::vector<std::uint64_t> all = out.Fetch().Flat();
       if (m == 1) alone = all;
       EXPECT_EQ(std::vector(all.end() - kN, all.end()), alone) << ToString(dtype) << ' ' << m;

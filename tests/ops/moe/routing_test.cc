@@ -134,7 +134,8 @@ Array Multiples(Draw& draw, const Shape& shape, Real step, bool has_specials) {
   const std::size_t odds = has_specials ? draw.Of({2, 20}) : 0;
   const Draw::Unguided unguided(draw);
   array.Fill([&](const Place&) {
-    const Real value = (static_cast<Real>(draw.Below(count)) - static_cast<Real>(count / 2)) * step;
+    const Real value =
+        (static_cast<Real>(draw.Below(count)) - std::floor(static_cast<Real>(count) / 2)) * step;
     const bool is_special = odds > 0 && draw.OneIn(odds);
     return Encode(is_special ? draw.Of({-kInf, -kInf, kNan, kInf, -0.0L}) : value, array.dtype());
   });

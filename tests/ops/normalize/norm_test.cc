@@ -26,6 +26,7 @@ struct NormCase {
     std::iota(axes.begin(), axes.end(), input.shape().size() - rank);
     const auto rows = RowsOf(input.shape(), axes);
     std::vector<std::vector<Real>> normalized;
+    normalized.reserve(rows.size());
     for (const auto& places : rows) normalized.push_back(Normalized(input, places));
     if (centers) {
       const Dims sizes(
@@ -49,6 +50,7 @@ struct NormCase {
 
   std::vector<Real> Normalized(const Array& input, const std::vector<Place>& places) const {
     std::vector<Real> x;
+    x.reserve(places.size());
     for (const Place& place : places) x.push_back(input.Value(place));
     const auto count = static_cast<Real>(x.size());
     // The second round removes what the first mean was rounded by.

@@ -47,6 +47,7 @@ void ExpectSoftmax(const Array& input, std::int64_t dim, Array& out) {
   if (rank > 0) axes.push_back(static_cast<std::size_t>((dim + rank) % rank));
   const auto rows = RowsOf(input.shape(), axes);
   std::vector<TrueRow> truths;
+  truths.reserve(rows.size());
   for (const auto& places : rows) truths.emplace_back(input, places, out.dtype());
   RunPlanned<Key>(input.device(), input, dim, out);
   ResultCheck check(out);

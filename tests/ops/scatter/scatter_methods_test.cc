@@ -137,6 +137,14 @@ DEVICE_TEST(ScatterMethodsTest, ManyRowsAreSummedIntoASmallTable) {
   }
 }
 
+DEVICE_TEST(ScatterMethodsTest, SingleElementsAreSummedIntoALongLine) {
+  Draw draw(device(), 0);
+  for (const Spread spread : {Spread::kUniform, Spread::kZipf, Spread::kSingle}) {
+    for (const DataType dtype : {kFloat16, kBFloat16, kFloat32})
+      CheckScatter(draw, dtype, Merge::kAdd, {1, 17001, 9001, 1}, spread, draw.OneIn(2));
+  }
+}
+
 // In shared memory these are summed in fixed point.
 template <class T>
 void CheckExtremeSums(Device device, DataType dtype) {

@@ -8,6 +8,7 @@
 #include "base/bincount.h"
 #include "base/histc.h"
 #include "support/fixture.h"
+#include "support/scattering.h"
 
 namespace infini::ops::testing {
 namespace {
@@ -69,6 +70,21 @@ PROPERTY_TEST(BincountTest, MatchesANaiveLoop, 200) {
     EXPECT_TRUE(total.Holds({needed}));
   }
   EXPECT_TRUE(out->Holds(bins));
+}
+
+// A GPU's block counts so many bins in 16 bits each, and here has more of one than that.
+DEVICE_TEST(BincountTest, AFrequentBinDoesNotOverflowIntoItsNeighbour) {
+  const std::size_t count = IsEmulated(device()) || device().IsHost() ? 1 << 17 : 20 << 20;
+  Array input = Empty(kInt16, {count});
+  std::vector<Real> bins(30001);
+  input.Fill([&](const Place& at) {
+    const std::size_t bin = at[0] % 64 == 0 ? 30000 - at[0] / 64 % 30001 : 6;
+    ++bins[bin];
+    return bin;
+  });
+  Array out = Empty(kInt64, {bins.size()});
+  Bincount::Call(input, out);
+  EXPECT_TRUE(out.Holds(bins));
 }
 
 // More bins than a GPU's block can hold, in chunks that are long enough for it to evict some.
