@@ -353,8 +353,9 @@ bool Enable() {
   constexpr unsigned kBFloat16AndTiles = 1U << 22 | 1U << 24;  // In EDX of CPUID's leaf 7.
   constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM, from Linux 5.16 on.
   constexpr int kTileData = 18;               // The number of that state for XSAVE.
-  const char* const limit = std::getenv("TRIOPS_CPU_ISA");
-  if (ChosenIsa() != Isa::kAvx512 || (limit != nullptr && *limit != '\0')) return false;
+  // It must be asked for, as its sums flush what is below 2^-126 to 0.
+  const char* const wanted = std::getenv("TRIOPS_CPU_AMX");
+  if (ChosenIsa() != Isa::kAvx512 || wanted == nullptr || *wanted != '1') return false;
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 &&
          (edx & kBFloat16AndTiles) == kBFloat16AndTiles &&
