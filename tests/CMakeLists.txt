@@ -111,8 +111,8 @@ set_tests_properties(symbols PROPERTIES LABELS cpu)
 triops_add_test(cpu.avx512 cpu "*/cpu" TRIOPS_CPU_ISA=avx512 OMP_NUM_THREADS=2)
 triops_add_test(cpu.avx2 cpu "*/cpu" TRIOPS_CPU_ISA=avx2 OMP_NUM_THREADS=5)
 triops_add_test(cpu.baseline cpu "*/cpu" TRIOPS_CPU_ISA=baseline OMP_NUM_THREADS=1)
-# Products of bfloat16 then use AMX where the processor has it.
-triops_add_test(cpu.products cpu "MatmulTest.*/cpu:*LinearTest.*/cpu" TRIOPS_CPU_ISA= TRIOPS_CPU_AMX=1 OMP_NUM_THREADS=3)
+# Without a limit, products of bfloat16 use AMX where the processor has it.
+triops_add_test(cpu.products cpu "MatmulTest.*/cpu:*LinearTest.*/cpu" TRIOPS_CPU_ISA= OMP_NUM_THREADS=3)
 add_subdirectory(infiniops)
 
 foreach(vendor nvidia amd)

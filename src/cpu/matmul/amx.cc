@@ -2,8 +2,8 @@
 // left operand may be contiguous along K, as a weight is. So a few rows read `b` in place, and only
 // the small `a` is rearranged. For each panel of 32 columns, it sums 32 rows at a time in 2 x 2
 // tiles along all of K, and meanwhile prefetches the next panel. Every output adds the same 32
-// products at each step, so a row's bits do not depend on M. The hardware reads a subnormal as 0,
-// so the terms that have one are added afterwards.
+// products at each step, so a row's bits do not depend on M. The hardware has no subnormals,
+// which amx_underflow.h makes up for.
 
 #include "cpu/matmul/amx.h"
 
@@ -18,30 +18,22 @@
 #include <array>
 #include <atomic>
 #include <cstdlib>
+#include <optional>
 
+#include "cpu/matmul/amx_tile.h"
+#include "cpu/matmul/amx_underflow.h"
 #include "cpu/matmul/tuning.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/runtime/isa.h"
 #include "math/convert.h"
 #include "math/divider.h"
 
-// Highway has no tile registers, so this file is written in intrinsics.
-#define TRIOPS_AMX gnu::target("avx512f,avx512bw,avx512vl,bmi2,amx-tile,amx-bf16")
-
 namespace infini::ops::inline triops_abi::cpu::matmul::amx {
 namespace {
 
-using Count = std::int64_t;
-using Half = std::uint16_t;
 using math::CeilDiv;
 
 constexpr Count kPanelSide = 2 * kTileSide;
-constexpr Half kLeastNormal = 0x80;
-
-// The contents of a tile register: 16 x 16 words, each a float or two halves that follow along K.
-struct Tile {
-  __m512i lines[kTileSide];
-};
 
 // The operand of `ldtilecfg`, for eight tiles of the full size.
 struct alignas(kCacheLine) TileConfig {
@@ -170,13 +162,6 @@ void Pack(const Vectors& from, Lines wanted, Tile* to) {
   }
 }
 
-// Where the tiles of 32 columns of `b` are, in place or packed. The distances are in bytes.
-struct Panel {
-  const char* data;
-  Count line_pitch, step_pitch, group_pitch;
-  bool has_two_groups;
-};
-
 // Multiplies a panel by one or two groups of packed rows. `sums` is [column group][row group], and
 // each of its lines is a column. Registers 0 to 3 hold those, 4 and 5 `b`, and 6 and 7 `a`.
 [[TRIOPS_AMX, gnu::always_inline]] inline void MultiplyPanel(const Panel& panel, const Tile* rows,
@@ -196,7 +181,7 @@ struct Panel {
       _tile_stream_loadd(7, rows + steps + step, kCacheLine);
       _tile_dpbf16ps(1, 4, 7);
     }
-    if (panel.has_two_groups) {
+    if (panel.groups == 2) {
       _tile_loadd(5, columns + panel.group_pitch, panel.line_pitch);
       _tile_dpbf16ps(2, 5, 6);
       if (has_two_groups) _tile_dpbf16ps(3, 5, 7);
@@ -208,63 +193,6 @@ struct Panel {
   _tile_stored(2, &sums[1][0], kCacheLine);
   _tile_stored(3, &sums[1][1], kCacheLine);
   CompilerBarrier();
-}
-
-// Whether any of `count` lines, which are `pitch` bytes apart, has a subnormal.
-[[TRIOPS_AMX]] bool HasSubnormal(const void* lines, Count count, Count pitch) {
-  // Doubling drops the sign, and then subtracting 1 makes 0 the largest.
-  const __m512i all_ones = _mm512_set1_epi16(-1);
-  __m512i least = all_ones;
-#pragma GCC unroll 8
-  for (Count i = 0; i < count; ++i) {
-    const __m512i line = _mm512_loadu_si512(static_cast<const char*>(lines) + i * pitch);
-    least = _mm512_min_epu16(least, _mm512_add_epi16(_mm512_add_epi16(line, line), all_ones));
-  }
-  return _mm512_cmplt_epu16_mask(least, _mm512_set1_epi16(2 * kLeastNormal - 1)) != 0;
-}
-
-[[TRIOPS_AMX]] bool HasSubnormal(const Panel& panel, Count steps) {
-  bool has = false;
-  for (Count group = 0; group < (panel.has_two_groups ? 2 : 1); ++group) {
-    const char* const first = panel.data + group * panel.group_pitch;
-    if (panel.line_pitch == kCacheLine && panel.step_pitch == sizeof(Tile)) {
-      has |= HasSubnormal(first, steps * kTileSide, kCacheLine);
-    } else {
-      for (Count i = 0; i < kTileSide; ++i)
-        has |= HasSubnormal(first + i * panel.line_pitch, steps, panel.step_pitch);
-    }
-  }
-  return has;
-}
-
-// Adds the terms in which a factor is subnormal, for one group of columns and one of rows. A sum
-// that is NaN is made again, as infinity times a subnormal has given NaN.
-[[TRIOPS_AMX]] void AddSubnormalTerms(const Panel& panel, Count group, const Tile* rows,
-                                      Count steps, Tile& sums) {
-  const __m512i exponent = _mm512_set1_epi32(0x7f800000);
-  for (Count column = 0; column < kTileSide; ++column) {
-    const __m512 given = _mm512_castsi512_ps(sums.lines[column]);
-    const __mmask16 is_remade = _mm512_cmp_ps_mask(given, given, _CMP_UNORD_Q);
-    __m512 sum = _mm512_maskz_mov_ps(static_cast<__mmask16>(~is_remade), given);
-    for (Count step = 0; step < steps; ++step) {
-      const auto* const b =
-          reinterpret_cast<const Half*>(panel.data + group * panel.group_pitch +
-                                        column * panel.line_pitch + step * panel.step_pitch);
-      for (Count l = 0; l < kTileDepth; ++l) {
-        const auto pairs = reinterpret_cast<__v16su>(rows[step].lines[l / 2]);
-        const auto a = reinterpret_cast<__m512i>(l % 2 == 0 ? pairs << 16 : pairs & 0xffff0000U);
-        const __mmask16 is_added =
-            (b[l] & 0x7fff) < kLeastNormal
-                ? __mmask16{0xffff}
-                : static_cast<__mmask16>(is_remade | _mm512_testn_epi32_mask(a, exponent));
-        sum = _mm512_mask3_fmadd_ps(
-            _mm512_castsi512_ps(a),
-            _mm512_castsi512_ps(_mm512_set1_epi32(static_cast<int>(unsigned{b[l]} << 16))), sum,
-            is_added);
-      }
-    }
-    sums.lines[column] = _mm512_castps_si512(sum);
-  }
 }
 
 // Writes alpha sums + beta out to the tile of `out` at (`row`, `column`).
@@ -313,34 +241,33 @@ Vectors VectorsOf(const base::MatmulLayout& layout, std::size_t operand, const v
   Tile packed[2 * kAmxTileK / kTileDepth];
   if (b.k_stride == 1) Prefetcher(columns_from(0), 1).Advance();
   const auto* const a = static_cast<const Tile*>(data.pointers[kA]);
-  std::array<bool, kAmxTileM / kTileSide> rows_have_subnormal{};
+  std::array<Ranges, kAmxTileM / kTileSide> row_ranges;
   for (Count group = 0; group * kTileSide < rows; ++group)
-    rows_have_subnormal[group] = HasSubnormal(a + group * steps, steps * kTileSide, kCacheLine);
+    row_ranges[group] = RangesOfRows(a + group * steps, steps);
   _tile_loadconfig(&kTileConfig);
   for (Count column = 0; column < b.count; column += kPanelSide) {
     // A panel that is read again is packed: in place, its lines may share a set of the cache.
     const Vectors columns = columns_from(column);
     constexpr Count kBytes = sizeof(Half);
     Panel panel{reinterpret_cast<const char*>(columns.data), b.pitch * kBytes, kCacheLine,
-                kTileSide * b.pitch * kBytes, columns.count > kTileSide};
+                kTileSide * b.pitch * kBytes, CeilDiv(columns.count, kTileSide)};
     if (rows > kPanelSide || b.k_stride != 1 || b.k % kTileDepth != 0 ||
         columns.count % kTileSide != 0) {
       Pack(columns, Lines::kVectors, packed);
       panel = {reinterpret_cast<const char*>(packed), kCacheLine, sizeof(Tile),
-               steps * Count{sizeof(Tile)}, panel.has_two_groups};
+               steps * Count{sizeof(Tile)}, panel.groups};
     }
     Prefetcher next(b.k_stride == 1 ? columns_from(column + kPanelSide) : Vectors{},
                     CeilDiv(rows, kPanelSide) * steps);
-    bool panel_has_subnormal = false;
+    std::optional<UnderflowRepair> underflow;
     for (Count row = 0; row < rows; row += kPanelSide) {
       Tile sums[2][2];
       MultiplyPanel(panel, a + row / kTileSide * steps, row + kTileSide < rows, steps, next, sums);
-      if (row == 0) panel_has_subnormal = HasSubnormal(panel, steps);  // It is in the cache by now.
-      for (Count c = 0; c < 2 && c * kTileSide < columns.count; ++c) {
+      if (row == 0) underflow.emplace(panel, steps);  // The panel is in the cache by now.
+      for (Count c = 0; c < panel.groups; ++c) {
         for (Count r = 0; r < 2 && row + r * kTileSide < rows; ++r) {
           const Count group = row / kTileSide + r;
-          if (panel_has_subnormal || rows_have_subnormal[group])
-            AddSubnormalTerms(panel, c, a + group * steps, steps, sums[c][r]);
+          underflow->Repair(c, a + group * steps, row_ranges[group], sums[c][r]);
           StoreTile(layout, data, sums[c][r], row + r * kTileSide, column + c * kTileSide);
         }
       }
@@ -353,9 +280,8 @@ bool Enable() {
   constexpr unsigned kBFloat16AndTiles = 1U << 22 | 1U << 24;  // In EDX of CPUID's leaf 7.
   constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM, from Linux 5.16 on.
   constexpr int kTileData = 18;               // The number of that state for XSAVE.
-  // It must be asked for, as its sums flush what is below 2^-126 to 0.
-  const char* const wanted = std::getenv("TRIOPS_CPU_AMX");
-  if (ChosenIsa() != Isa::kAvx512 || wanted == nullptr || *wanted != '1') return false;
+  const char* const limit = std::getenv("TRIOPS_CPU_ISA");
+  if (ChosenIsa() != Isa::kAvx512 || (limit != nullptr && *limit != '\0')) return false;
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 &&
          (edx & kBFloat16AndTiles) == kBFloat16AndTiles &&

@@ -12,7 +12,7 @@ namespace infini::ops::inline triops_abi::cpu::matmul::amx {
 inline constexpr std::int64_t kTileSide = 16;
 inline constexpr std::int64_t kTileDepth = 32;
 
-// Whether the processor has AMX, the system allows it, and TRIOPS_CPU_AMX asks for it. The other
+// Whether the processor has AMX, the system allows it, and TRIOPS_CPU_ISA sets no limit. The other
 // functions may be called only then.
 bool IsAvailable();
 

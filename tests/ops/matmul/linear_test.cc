@@ -143,6 +143,24 @@ DEVICE_TEST(LinearTest, ASubnormalFactorCounts) {
   }
 }
 
+DEVICE_TEST(LinearTest, TermsBelowTheLeastNormalAddUp) {
+  constexpr std::size_t kInputs = 256, kOutputs = 48;
+  // Odd rows and columns are tiny, so that ordinary and underflowing sums share their tiles.
+  const auto alternating = [&](std::size_t rows) {
+    std::vector<Real> values(rows * kInputs);
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = i / kInputs % 2 == 1 ? 0x1p-65 : 1;
+    return Make(kBFloat16, {rows, kInputs}, values);
+  };
+  for (const std::size_t rows : {2, 150}) {
+    Array out = Empty(kBFloat16, {rows, kOutputs});
+    Linear::Call(alternating(rows), alternating(kOutputs), std::nullopt, out);
+    std::vector<Real> expected(rows * kOutputs);
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      expected[i] = std::ldexp(Real{kInputs}, -65 * static_cast<int>(i / kOutputs % 2 + i % 2));
+    EXPECT_TRUE(out.Holds(expected)) << rows;
+  }
+}
+
 DEVICE_TEST(LinearTest, ARowDependsOnNeitherTheOthersNorAlignmentNorThreads) {
   constexpr std::size_t kN = 18, kK = 2120;
   for (const auto& [x_type, w_type] :
