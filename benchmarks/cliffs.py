@@ -29,6 +29,8 @@ from workloads import Inputs
 import triops
 
 COUNTS = {"4Ki": 1 << 12, "1Mi": 1 << 20, "64Mi": 1 << 26}
+# PyTorch refuses more elements than this.
+MAX_COUNTS = {"quantile": 1 << 24, "nanquantile": 1 << 24}
 # Under this ratio to PyTorch, a point is a cliff.
 LIMITS = {"cuda": 0.9, "cpu": 0.8}
 MAX_ROUNDS = 3
@@ -94,12 +96,13 @@ def sweep(options: argparse.Namespace) -> Iterator[Result]:
     for label in options.counts:
         for engine, operators in ENGINES.items():
             for op, make in operators.items():
+                count = min(COUNTS[label], MAX_COUNTS.get(op, COUNTS[label]))
                 for number in range(options.points):
                     name = f"{engine}/{op}/{label}/{number}"
                     if not re.search(options.only, name):
                         continue
                     torch.manual_seed(number)
-                    point = Point(inputs, COUNTS[label], f"{options.seed}/{name}")
+                    point = Point(inputs, count, f"{options.seed}/{name}")
                     yield measure(name, op, point, make(point), rate)
 
 

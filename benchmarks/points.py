@@ -244,7 +244,6 @@ def ranked(p: Point) -> Call:
 
 
 def quantile(p: Point) -> Call:
-    p.count = min(p.count, 1 << 24)  # PyTorch refuses more.
     x = p.tensor(("float32", "float64"))
     return x, p.pick("q", (0.01, 0.5, 0.999)), p.dim
 
