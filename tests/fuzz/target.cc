@@ -23,6 +23,10 @@ std::vector<Property> WeightedProperties() {
 
 }  // namespace
 
+// LLVM's OpenMP runtime never frees two small blocks of its own.
+// NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier)
+extern "C" const char* __lsan_default_suppressions() { return "leak:libomp.so"; }
+
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const std::vector<Property> properties = WeightedProperties();
