@@ -24,7 +24,7 @@ std::vector<Property> WeightedProperties() {
 }  // namespace
 
 // LLVM's OpenMP runtime never frees two small blocks of its own.
-// NOLINTNEXTLINE(readability-identifier-naming,bugprone-reserved-identifier)
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" const char* __lsan_default_suppressions() { return "leak:libomp.so"; }
 
 // NOLINTNEXTLINE(readability-identifier-naming)
