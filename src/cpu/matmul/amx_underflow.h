@@ -98,7 +98,11 @@ struct Range {
   // product, and so every sum, is a multiple of 2^-126.
   constexpr float kLeastSafeProduct = 0x1p-111F;
   const __m512 none{};
-  const __m512 flushed = rows.least * column.least < kLeastSafeProduct ? none + 1 : none;
+  // The factors are kept normal and scaled up, as a multiplication that underflows is very slow.
+  constexpr float kScale = 0x1p63F;
+  const __m512 least_product = (rows.least < kLeastNormal ? none + kLeastNormal : rows.least) *
+                               kScale * (std::max(column.least, kLeastNormal) * kScale);
+  const __m512 flushed = least_product < kLeastSafeProduct * kScale * kScale ? none + 1 : none;
   return flushed + (rows.least < kLeastNormal ? none + column.greatest : none) +
          (column.least < kLeastNormal ? rows.greatest : none);
 }
