@@ -30,7 +30,7 @@ constexpr DataType DataTypeOf() {
                     : std::is_signed_v<T>    ? kSigned
                                              : kUnsigned;
   return std::ranges::find_if(kDataTypes,
-                              [kind](const DataTypeTraits& traits) {
+                              [&](const DataTypeTraits& traits) {
                                 return traits.kind == kind && traits.size == sizeof(T);
                               })
       ->dtype;
