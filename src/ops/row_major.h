@@ -10,14 +10,17 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-// Lets an engine write a result in row-major order: straight to `out` if that is contiguous, and
-// otherwise to the workspace, from which `Finish` copies it.
+// Lets an engine write a result in row-major order: straight to `out` if that is contiguous and has
+// the engine's dtype, and otherwise to the workspace, from which `Finish` copies it.
 template <class Map>
 class RowMajorResult {
  public:
-  RowMajorResult(const Tensor& out, core::Workspace& workspace) {
-    if (out.IsContiguous() || out.numel() == 0) return;
-    dense_.emplace(Tensor(nullptr, out.shape(), out.dtype(), out.device()), workspace);
+  RowMajorResult(const Tensor& out, core::Workspace& workspace)
+      : RowMajorResult(out, out.dtype(), workspace) {}
+
+  RowMajorResult(const Tensor& out, DataType dtype, core::Workspace& workspace) {
+    if (out.numel() == 0 || (out.IsContiguous() && out.dtype() == dtype)) return;
+    dense_.emplace(Tensor(nullptr, out.shape(), dtype, out.device()), workspace);
     copy_.emplace(core::Layout::Elementwise(out, {&dense_->view()}));
   }
 

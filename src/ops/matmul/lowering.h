@@ -15,6 +15,7 @@
 #include "base/product.h"
 #include "infini/ops/registry.h"
 #include "math/convert.h"
+#include "ops/contiguous.h"
 #include "ops/matmul/engine.h"
 #include "ops/repacked.h"
 
@@ -231,22 +232,17 @@ class GroupedLinearOp final : public core::WithWorkspace<GroupedLinear> {
   GroupedLinearOp(const Tensor& rows, const Tensor& weights, const Tensor& offsets,
                   const Tensor& out)
       : WithWorkspace(rows, weights, offsets, out),
-        engine_(kName, base::GroupedLayout(rows, weights, out), workspace_) {
-    if (offsets.IsContiguous()) return;
-    core::Axis axis{static_cast<std::int64_t>(offsets.size(0)), {offsets.stride(0)}};
-    dense_offsets_.emplace(std::initializer_list{&axis}, 0, offsets.dtype(), offsets.dtype(),
-                           workspace_);
-  }
+        engine_(kName, base::GroupedLayout(rows, weights, out), workspace_),
+        offsets_(offsets, workspace_) {}
 
   void operator()(const Tensor& rows, const Tensor& weights, const Tensor& offsets,
                   const Tensor& out) const override {
     const core::Context context(kName, out.device(), handle());
-    const void* const bounds =
-        dense_offsets_ ? dense_offsets_->Pack(context, offsets.data()) : offsets.data();
+
     engine_.Run(context,
                 {{out.data(), nullptr, rows.data(), weights.data()}, 0, math::ToBits(1.0F)},
                 {.kind = base::Segments::Kind::kOffsets,
-                 .bounds = {bounds, offsets.dtype()},
+                 .bounds = {offsets_.Of(context, offsets.data()), offsets.dtype()},
                  .count = static_cast<std::int64_t>(weights.size(0)),
                  .length = static_cast<std::int64_t>(rows.size(0)),
                  .must_cover = false});
@@ -254,7 +250,7 @@ class GroupedLinearOp final : public core::WithWorkspace<GroupedLinear> {
 
  private:
   Engine engine_;
-  std::optional<Repacked<Map>> dense_offsets_;
+  Contiguous<Map> offsets_;
 };
 
 template <class Engines>

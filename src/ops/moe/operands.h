@@ -33,22 +33,6 @@ class ContiguousRows {
   std::optional<Contiguous<Map>> copy_;
 };
 
-// As `Contiguous`, for an input that may be absent. That gives a null pointer.
-template <class Map>
-class ContiguousOrNone {
- public:
-  ContiguousOrNone(const std::optional<Tensor>& tensor, core::Workspace& workspace) {
-    if (tensor) dense_.emplace(*tensor, workspace);
-  }
-
-  const void* Of(const core::Context& context, const std::optional<Tensor>& tensor) const {
-    return dense_ ? dense_->Of(context, tensor->data()) : nullptr;
-  }
-
- private:
-  std::optional<Contiguous<Map>> dense_;
-};
-
 // Makes the `SlotIds` of a call.
 template <class Map>
 class SlotIdsInput {

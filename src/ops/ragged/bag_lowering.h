@@ -25,30 +25,6 @@ inline std::int64_t SizeOf(const Tensor& tensor, std::int64_t dim) {
   return static_cast<std::int64_t>(tensor.size(dim));
 }
 
-// Gives `per_sample_weights` in row-major order, in the dtype that their sum is taken in.
-template <class Map>
-class SampleWeights {
- public:
-  SampleWeights(const std::optional<Tensor>& weights, core::Workspace& workspace) {
-    if (!weights) return;
-    const DataType dtype = math::AccumulateType(weights->dtype());
-    if (weights->IsContiguous() && dtype == weights->dtype()) return;
-    dense_.emplace(Tensor(nullptr, weights->shape(), dtype, weights->device()), workspace);
-    copy_.emplace(core::Layout::Elementwise(dense_->view(), {&*weights}));
-  }
-
-  const void* Of(const core::Context& context, const std::optional<Tensor>& weights) const {
-    if (!copy_) return weights ? weights->data() : nullptr;
-    const Tensor dense = dense_->In(context);
-    if (dense.numel() > 0) copy_->Copy(context, dense, *weights);
-    return dense.data();
-  }
-
- private:
-  std::optional<Temporary> dense_;
-  std::optional<Map> copy_;
-};
-
 template <class Map>
 class ZeroFill {
  public:
@@ -72,7 +48,8 @@ class EmbeddingBag final : public core::WithWorkspace<ops::EmbeddingBag> {
                const Tensor& out, const std::optional<BagRecords>& records)
       : WithWorkspace(input, weight, offsets, per_sample_weights, options, out, records),
         indices_(input, workspace_),
-        weights_(per_sample_weights, workspace_),
+        offsets_(offsets, workspace_),
+        weights_(per_sample_weights, math::AccumulateType(weight.dtype()), workspace_),
         result_(out, workspace_),
         reducer_({.dtype = weight.dtype(),
                   .merge = options.merge,
@@ -86,7 +63,6 @@ class EmbeddingBag final : public core::WithWorkspace<ops::EmbeddingBag> {
                   .padding = padding_,
                   .finds_maxima = records && options.merge == Merge::kMax},
                  workspace_) {
-    if (offsets) offsets_.emplace(*offsets, workspace_);
     if (records) recorder_.emplace(*records, options.merge, SizeOf(out, 0), workspace_);
   }
 
@@ -100,7 +76,7 @@ class EmbeddingBag final : public core::WithWorkspace<ops::EmbeddingBag> {
                         true,           SizeOf(input, -1)};
     if (offsets) {
       bags.kind = options.include_last_offset ? Kind::kOffsets : Kind::kStarts;
-      bags.bounds = {offsets_->Of(context, offsets->data()), offsets->dtype()};
+      bags.bounds = {offsets_.Of(context, offsets), offsets->dtype()};
     }
     base::SegmentLayout::Data data{.segments = bags,
                                    .table = weight.data(),
@@ -162,10 +138,10 @@ class EmbeddingBag final : public core::WithWorkspace<ops::EmbeddingBag> {
   };
 
   Contiguous<Map> indices_;
-  SampleWeights<Map> weights_;
+  ContiguousOrNone<Map> offsets_, weights_;
   RowMajorResult<Map> result_;
   typename Engines::SegmentReducer reducer_;
-  std::optional<Contiguous<Map>> offsets_;
+
   std::optional<Recorder> recorder_;
 };
 
@@ -187,7 +163,7 @@ class BagSumGradient {
                  core::Workspace& workspace)
       : indices_(call.indices, workspace),
         bag_of_index_(call.offset2bag, workspace),
-        weights_(call.per_sample_weights, workspace),
+        weights_(call.per_sample_weights, math::AccumulateType(call.out.dtype()), workspace),
         result_(call.out, workspace),
         keys_(Vector(call.indices.numel(), Holding(call.out.size(0)), call), workspace),
         order_(Vector(call.indices.numel(), Holding(call.indices.numel()), call), workspace),
@@ -268,7 +244,7 @@ class BagSumGradient {
   }
 
   Contiguous<Map> indices_, bag_of_index_;
-  SampleWeights<Map> weights_;
+  ContiguousOrNone<Map> weights_;
   RowMajorResult<Map> result_;
   Temporary keys_, order_, offsets_, entries_, scales_;
   ZeroFill<Map> first_position_;  // In place of the sort of one key.

@@ -177,7 +177,7 @@ class RepeatInterleave final : public core::WithWorkspace<ops::RepeatInterleave>
     if (!broadcast_) return;
     const core::Context context(kName, out.device(), handle());
     broadcast_->Copy(context, {result_.For(context, out), out.dtype()},
-                     {const_cast<void*>(input_->Of(context, input.data())), out.dtype()});
+                     {input_->Of(context, input.data()), out.dtype()});
     result_.Finish(context, out);
   }
 

@@ -10,10 +10,11 @@
 #include "base/random.h"
 #include "infini/ops/registry.h"
 #include "math/categorical.h"
+#include "ops/contiguous.h"
 #include "ops/random/engine.h"
 #include "ops/reduce/reduction_step.h"
+#include "ops/row_major.h"
 #include "ops/scan/scan_layout.h"
-#include "ops/search/lowering.h"
 #include "ops/sort/sort_op.h"
 #include "ops/temporary.h"
 
@@ -27,11 +28,9 @@ inline base::RandomSource SourceOf(const RandomState& state) {
 // Fills `out` in row-major order, with values that are made as `dtype`.
 template <class Engines>
 class RandomFill {
-  using Array = SearchArray<typename Engines::Map>;
-
  public:
   RandomFill(const Tensor& out, DataType dtype, core::Workspace& workspace)
-      : dtype_(dtype), out_(Array::kOutput, out, dtype, workspace) {}
+      : dtype_(dtype), out_(out, dtype, workspace) {}
 
   DataType dtype() const { return dtype_; }
 
@@ -39,13 +38,13 @@ class RandomFill {
            const math::Distribution& distribution, const Tensor& out) const {
     if (out.numel() == 0) return;
     generator_.Fill(context, SourceOf(state), distribution, static_cast<std::int64_t>(out.numel()),
-                    out_.Data(context, out));
-    out_.WriteBack(context, out);
+                    out_.For(context, out));
+    out_.Finish(context, out);
   }
 
  private:
   DataType dtype_;
-  Array out_;
+  RowMajorResult<typename Engines::Map> out_;
   typename Engines::Generator generator_;
 };
 
@@ -92,13 +91,11 @@ class Randint final : public core::WithWorkspace<ops::Randint> {
 template <class Engines>
 class Randperm final
     : public SortOp<ops::Randperm, typename Engines::Sorter, typename Engines::Map> {
-  using Array = SearchArray<typename Engines::Map>;
-
  public:
   Randperm(std::int64_t n, const RandomState& state, const Tensor& out)
       : Randperm::SortOp(n, state, out),
         keys_({nullptr, out.shape(), DataType::kUInt32, out.device()}, this->workspace_),
-        indices_(Array::kOutput, out, DataType::kInt64, this->workspace_) {
+        indices_(out, DataType::kInt64, this->workspace_) {
     const Tensor indices(nullptr, out.shape(), DataType::kInt64, out.device());
     this->MakeEngine(SortProblemOf(keys_.view(), 0, &keys_.view(), &indices));
   }
@@ -109,16 +106,16 @@ class Randperm final
                                          std::uint64_t{1} << 32};
     const core::Context context = this->ContextOf(out);
     auto* const keys = static_cast<std::uint32_t*>(keys_.In(context).data());
-    auto* const indices = static_cast<std::int64_t*>(indices_.Data(context, out));
+    auto* const indices = static_cast<std::int64_t*>(indices_.For(context, out));
     generator_.Fill(context, SourceOf(state), kAnyKey, n, keys);
     this->Run(context, {keys, keys, indices});
     generator_.ShuffleTies(context, SourceOf(state), n, keys, indices);
-    indices_.WriteBack(context, out);
+    indices_.Finish(context, out);
   }
 
  private:
   Temporary keys_;
-  Array indices_;
+  RowMajorResult<typename Engines::Map> indices_;
   typename Engines::Generator generator_;
 };
 
@@ -195,14 +192,12 @@ class ExponentialRace {
 // One draw is the same with and without replacement, and inverting the sum is the quicker way.
 template <class Engines>
 class DrawByWeight final : public core::WithWorkspace<Multinomial> {
-  using Array = SearchArray<typename Engines::Map>;
-
  public:
   DrawByWeight(const Tensor& input, std::int64_t num_samples, bool replacement,
                const RandomState& state, const Tensor& out)
       : WithWorkspace(input, num_samples, replacement, state, out),
-        weights_(Array::kInput, input, WeightType(), workspace_),
-        drawn_(Array::kOutput, out, out.dtype(), workspace_) {
+        weights_(input, WeightType(), workspace_),
+        drawn_(out, workspace_) {
     if (out.numel() == 0) return;
     const Tensor::Size length = input.size(-1);
     const Tensor weights(nullptr, {input.numel() / length, length}, WeightType(), input.device());
@@ -219,11 +214,11 @@ class DrawByWeight final : public core::WithWorkspace<Multinomial> {
                   const RandomState& state, const Tensor& out) const override {
     if (out.numel() == 0) return;
     const core::Context context(kName, out.device(), handle());
-    void* const weights = weights_.Read(context, input);
-    auto* const drawn = static_cast<std::int64_t*>(drawn_.Data(context, out));
+    void* const weights = weights_.Of(context, input.data());
+    auto* const drawn = static_cast<std::int64_t*>(drawn_.For(context, out));
     if (inverse_) inverse_->Run(context, SourceOf(state), weights, drawn);
     if (race_) race_->Run(context, SourceOf(state), weights, drawn);
-    drawn_.WriteBack(context, out);
+    drawn_.Finish(context, out);
   }
 
  private:
@@ -231,7 +226,8 @@ class DrawByWeight final : public core::WithWorkspace<Multinomial> {
     return input_.dtype() == DataType::kFloat64 ? DataType::kFloat64 : DataType::kFloat32;
   }
 
-  Array weights_, drawn_;
+  Contiguous<typename Engines::Map> weights_;
+  RowMajorResult<typename Engines::Map> drawn_;
   std::optional<InverseTransform<Engines>> inverse_;
   std::optional<ExponentialRace<Engines>> race_;
 };

@@ -10,52 +10,22 @@
 #include "base/isin.h"
 #include "base/searchsorted.h"
 #include "infini/ops/registry.h"
+#include "ops/contiguous.h"
 #include "ops/elementwise/formulate.h"
 #include "ops/elementwise/functions.h"
 #include "ops/index/lowering.h"
 #include "ops/reduce/reduction_step.h"
+#include "ops/row_major.h"
 #include "ops/search/engine.h"
 #include "ops/search/promotion.h"
 #include "ops/temporary.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 
-// A tensor as an array of `dtype` in row-major order: its own memory, or else a copy.
-template <class Map>
-class SearchArray {
- public:
-  enum Role { kInput, kOutput };
-
-  SearchArray(Role role, const Tensor& tensor, DataType dtype, core::Workspace& workspace) {
-    if (tensor.numel() == 0 || (tensor.IsContiguous() && tensor.dtype() == dtype)) return;
-    const Tensor& copy =
-        copy_.emplace(Tensor(nullptr, tensor.shape(), dtype, tensor.device()), workspace).view();
-    map_.emplace(role == kInput ? core::Layout::Elementwise(copy, {&tensor})
-                                : core::Layout::Elementwise(tensor, {&copy}));
-  }
-
-  void* Data(const core::Context& context, const Tensor& tensor) const {
-    return copy_ ? copy_->In(context).data() : tensor.data();
-  }
-
-  void* Read(const core::Context& context, const Tensor& input) const {
-    if (copy_) map_->Copy(context, copy_->In(context), input);
-    return Data(context, input);
-  }
-
-  void WriteBack(const core::Context& context, const Tensor& out) const {
-    if (copy_) map_->Copy(context, out, copy_->In(context));
-  }
-
- private:
-  std::optional<Temporary> copy_;
-  std::optional<Map> map_;
-};
-
 // What `Searchsorted` and `Bucketize` share.
 template <class Engines>
 class SortedSearch {
-  using Array = SearchArray<typename Engines::Map>;
+  using Map = typename Engines::Map;
 
  public:
   SortedSearch(const char* op, const Tensor& sequence, const Term& input, const Tensor& out,
@@ -63,10 +33,9 @@ class SortedSearch {
       : dtype_(input.tensor() != nullptr ? base::ComparedType(op, sequence, *input.tensor())
                                          : sequence.dtype()) {
     if (out.numel() == 0) return;
-    sequence_.emplace(Array::kInput, sequence, dtype_, workspace);
-    if (input.tensor() != nullptr)
-      input_.emplace(Array::kInput, *input.tensor(), dtype_, workspace);
-    out_.emplace(Array::kOutput, out, out.dtype(), workspace);
+    sequence_.emplace(sequence, dtype_, workspace);
+    if (input.tensor() != nullptr) input_.emplace(*input.tensor(), dtype_, workspace);
+    out_.emplace(out, workspace);
     const auto count = static_cast<std::int64_t>(out.numel());
     const auto queries = sequence.ndim() == 1 ? count : static_cast<std::int64_t>(out.size(-1));
     const auto length = static_cast<std::int64_t>(sequence.size(-1));
@@ -78,16 +47,17 @@ class SortedSearch {
            const Tensor& out) const {
     if (!searcher_) return;
     const base::NumberQuery query =
-        input_ ? base::NumberQuery{{input_->Read(context, *input.tensor()), dtype_}, right}
+        input_ ? base::NumberQuery{{input_->Of(context, input.tensor()->data()), dtype_}, right}
                : base::QueryOf(*input.number(), right, dtype_);
-    searcher_->Run(context, {sequence_->Read(context, sequence), query.value,
-                             out_->Data(context, out), query.right});
-    out_->WriteBack(context, out);
+    searcher_->Run(context, {sequence_->Of(context, sequence.data()), query.value,
+                             out_->For(context, out), query.right});
+    out_->Finish(context, out);
   }
 
  private:
   DataType dtype_;
-  std::optional<Array> sequence_, input_, out_;
+  std::optional<Contiguous<Map>> sequence_, input_;
+  std::optional<RowMajorResult<Map>> out_;
   std::optional<typename Engines::Searcher> searcher_;
 };
 
@@ -144,7 +114,7 @@ class Bucketize final : public core::WithWorkspace<ops::Bucketize> {
 // element an `Eq` and an `Any`. With `invert`, those are `Ne` and `All`.
 template <class Engines>
 class Isin final : public core::WithWorkspace<ops::Isin> {
-  using Array = SearchArray<typename Engines::Map>;
+  using Map = typename Engines::Map;
 
  public:
   Isin(const Term& elements, const Term& tests, bool invert, const Tensor& out)
@@ -162,9 +132,9 @@ class Isin final : public core::WithWorkspace<ops::Isin> {
                       AllDims(matches), &out, nullptr, workspace_);
     } else {
       const DataType dtype = base::ComparedType(kName, *elements.tensor(), *tests.tensor());
-      elements_.emplace(Array::kInput, *elements.tensor(), dtype, workspace_);
-      tests_.emplace(Array::kInput, *tests.tensor(), dtype, workspace_);
-      out_.emplace(Array::kOutput, out, out.dtype(), workspace_);
+      elements_.emplace(*elements.tensor(), dtype, workspace_);
+      tests_.emplace(*tests.tensor(), dtype, workspace_);
+      out_.emplace(out, workspace_);
       membership_.emplace(
           base::MembershipProblem{static_cast<std::int64_t>(out.numel()),
                                   static_cast<std::int64_t>(tests.tensor()->numel()), dtype},
@@ -176,10 +146,10 @@ class Isin final : public core::WithWorkspace<ops::Isin> {
                   const Tensor& out) const override {
     const core::Context context(kName, out.device(), handle());
     if (membership_) {
-      membership_->Run(context, {elements_->Read(context, *elements.tensor()),
-                                 tests_->Read(context, *tests.tensor()),
-                                 static_cast<std::uint8_t*>(out_->Data(context, out)), invert});
-      out_->WriteBack(context, out);
+      membership_->Run(context, {elements_->Of(context, elements.tensor()->data()),
+                                 tests_->Of(context, tests.tensor()->data()),
+                                 static_cast<std::uint8_t*>(out_->For(context, out)), invert});
+      out_->Finish(context, out);
     } else if (compare_) {
       const Tensor matches = matches_ ? matches_->In(context) : out;
       const base::Function function =
@@ -196,10 +166,11 @@ class Isin final : public core::WithWorkspace<ops::Isin> {
     return term.tensor() == nullptr || term.tensor()->ndim() == 0;
   }
 
-  std::optional<typename Engines::Map> compare_, fill_;
+  std::optional<Map> compare_, fill_;
   std::optional<Temporary> matches_;
   std::optional<ReductionStep<Engines>> reduce_;
-  std::optional<Array> elements_, tests_, out_;
+  std::optional<Contiguous<Map>> elements_, tests_;
+  std::optional<RowMajorResult<Map>> out_;
   std::optional<typename Engines::Membership> membership_;
 };
 

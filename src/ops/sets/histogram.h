@@ -13,41 +13,20 @@
 #include "base/scatter.h"
 #include "core/runtime/fault.h"
 #include "ops/check.h"
+#include "ops/contiguous.h"
 #include "ops/mask/lowering.h"
+#include "ops/row_major.h"
 #include "ops/scatter/scatter_layout.h"
 #include "ops/sets/engine.h"
 #include "ops/temporary.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 
-// Gives a tensor's elements as a dense array of `dtype`: its own memory if it is one, and otherwise
-// a copy in the workspace.
-template <class Map>
-class DenseAs {
- public:
-  DenseAs(const Tensor& tensor, DataType dtype, core::Workspace& workspace) {
-    if (tensor.numel() == 0 || (tensor.IsContiguous() && tensor.dtype() == dtype)) return;
-    copy_.emplace(Tensor(nullptr, tensor.shape(), dtype, tensor.device()), workspace);
-    map_.emplace(core::Layout::Elementwise(copy_->view(), {&tensor}));
-  }
-
-  const void* Of(const core::Context& context, const Tensor& tensor) const {
-    if (!map_) return tensor.data();
-    const Tensor copy = copy_->In(context);
-    map_->Copy(context, copy, tensor);
-    return copy.data();
-  }
-
- private:
-  std::optional<Temporary> copy_;
-  std::optional<Map> map_;
-};
-
 // Sums weights by their index. A scatter is planned for a number of bins, which with an allocator
-// is known only at the call. So there is a ladder of plans, and the smallest that suffices adds
-// into a table in the workspace. Beyond the last, the bins far outnumber the weights, and a plan
-// for the most bins that there can be adds into `out`: in place, it touches only the bins that are
-// named.
+// is known only at the call. So there are plans for a series of sizes, and the smallest that
+// suffices adds into a table in the workspace. Beyond the last, the bins far outnumber the weights,
+// and a plan for the most bins that there can be adds into `out`: in place, it touches only the
+// bins that are named.
 template <class Engines>
 class WeightSums {
  public:
@@ -56,11 +35,11 @@ class WeightSums {
              bool is_deterministic, core::Workspace& workspace)
       : index_(index), dtype_(dtype), is_deterministic_(is_deterministic) {
     if (bins) {
-      rungs_.emplace_back(*this, *bins, workspace);
+      plans_.emplace_back(*this, *bins, workspace);
     } else {
       workspace.Share(
           [&] {
-            AddRungs(dtype == DataType::kFloat32 ? 2 * base::kMaxWeightedBins : kFirstRung,
+            AddPlans(dtype == DataType::kFloat32 ? 2 * base::kMaxWeightedBins : kSmallestTable,
                      workspace);
           },
           [&] {
@@ -72,11 +51,11 @@ class WeightSums {
   // Returns the sums of at least `bins` bins, or null if no table has that many.
   void* SumInTable(const core::Context& context, const void* index, const void* weights,
                    std::int64_t bins) const {
-    for (const Rung& rung : rungs_) {
-      const Tensor table = rung.table.In(context);
+    for (const TablePlan& plan : plans_) {
+      const Tensor table = plan.table.In(context);
       if (static_cast<std::int64_t>(table.numel()) < bins) continue;
-      rung.clear.Copy(context, table, core::Operand::Immediate(0, dtype_));
-      rung.scatterer.Run(context, {table.data(), table.data(), index, weights});
+      plan.clear.Copy(context, table, core::Operand::Immediate(0, dtype_));
+      plan.scatterer.Run(context, {table.data(), table.data(), index, weights});
       return table.data();
     }
     return nullptr;
@@ -90,12 +69,12 @@ class WeightSums {
   }
 
  private:
-  static constexpr std::int64_t kFirstRung = 32;
-  // Up to this size the rungs double, since privatized bins cost in proportion to their number.
-  static constexpr std::int64_t kMaxDoubledRung = 8192;
+  static constexpr std::int64_t kSmallestTable = 32;
+  // Up to this size the tables double, since privatized bins cost in proportion to their number.
+  static constexpr std::int64_t kMaxDoubledTable = 8192;
 
-  struct Rung {
-    Rung(const WeightSums& sums, std::int64_t bins, core::Workspace& workspace)
+  struct TablePlan {
+    TablePlan(const WeightSums& sums, std::int64_t bins, core::Workspace& workspace)
         : table(sums.Bins(bins), workspace),
           clear(core::Layout::Elementwise(table.view(), {})),
           scatterer(sums.LayoutFor(table.view()), sums.is_deterministic_, workspace) {}
@@ -105,11 +84,11 @@ class WeightSums {
     typename Engines::Scatterer scatterer;
   };
 
-  void AddRungs(std::int64_t bins, core::Workspace& workspace) {
-    workspace.Share([&] { rungs_.emplace_back(*this, bins, workspace); },
+  void AddPlans(std::int64_t bins, core::Workspace& workspace) {
+    workspace.Share([&] { plans_.emplace_back(*this, bins, workspace); },
                     [&] {
                       if (bins < static_cast<std::int64_t>(index_.numel()))
-                        AddRungs(bins * (bins < kMaxDoubledRung ? 2 : 4), workspace);
+                        AddPlans(bins * (bins < kMaxDoubledTable ? 2 : 4), workspace);
                     });
   }
 
@@ -131,7 +110,7 @@ class WeightSums {
   Tensor index_;
   DataType dtype_;
   bool is_deterministic_;
-  std::list<Rung> rungs_;
+  std::list<TablePlan> plans_;
   std::optional<typename Engines::Scatterer> sparse_;
 };
 
@@ -145,9 +124,7 @@ class Bincount final : public core::WithWorkspace<ops::Bincount> {
       : WithWorkspace(input, weights, minlength, out, sizing) {
     const bool allocates = sizing.allocate != nullptr;
     if (!weights || input.numel() == 0) {
-      if (out.IsContiguous()) return;
-      counts_.emplace(Tensor(nullptr, out.shape(), out.dtype(), out.device()), workspace_);
-      copy_out_.emplace(CopyFromDense(out));
+      counts_.emplace(out, workspace_);
       return;
     }
     dense_weights_.emplace(*weights, out.dtype(), workspace_);
@@ -178,7 +155,7 @@ class Bincount final : public core::WithWorkspace<ops::Bincount> {
                   std::int64_t /*minlength*/, const Tensor& bound,
                   const Sizing& sizing) const override {
     const core::Context context(kName, input.device(), handle());
-    const void* elements = elements_.Of(context, input);
+    const void* elements = elements_.Of(context, input.data());
     const bool allocates = sizing.allocate != nullptr;
     if (!allocates)
       histogram_.CheckBins(context, elements, minlength_, CountCheckOf(sizing, 1, bound.numel()));
@@ -187,11 +164,10 @@ class Bincount final : public core::WithWorkspace<ops::Bincount> {
     const auto bins = static_cast<std::int64_t>(out.numel());
     if (bins == 0) return;
 
-    if (!dense_weights_) {
-      const Tensor counts = counts_ ? counts_->In(context) : out;
-      histogram_.Count(context, elements, bins, static_cast<std::int64_t*>(counts.data()));
-      if (counts_) copy_out_->Copy(context, out, counts);
-      return;
+    if (counts_) {
+      histogram_.Count(context, elements, bins,
+                       static_cast<std::int64_t*>(counts_->For(context, out)));
+      return counts_->Finish(context, out);
     }
     if (index_) {
       auto* const index = static_cast<std::int64_t*>(index_->In(context).data());
@@ -199,7 +175,7 @@ class Bincount final : public core::WithWorkspace<ops::Bincount> {
                         {.lowest = zero_key_, .limit = static_cast<std::uint64_t>(bins)}, index);
       elements = index;
     }
-    const void* const terms = dense_weights_->Of(context, *weights);
+    const void* const terms = dense_weights_->Of(context, weights->data());
     if (few_sums_ && bins <= base::kMaxWeightedBins)
       return few_sums_->Run(context, elements, terms, out);
     void* const table = sums_->SumInTable(context, elements, terms, bins);
@@ -232,11 +208,12 @@ class Bincount final : public core::WithWorkspace<ops::Bincount> {
   }
 
   std::uint64_t zero_key_ = math::KeyOfZero(input_.dtype());
-  DenseAs<Map> elements_{input_, input_.dtype(), workspace_};
+  Contiguous<Map> elements_{input_, workspace_};
   typename Engines::Histogram histogram_{input_.dtype(), static_cast<std::int64_t>(input_.numel()),
                                          workspace_};
-  std::optional<Temporary> counts_, index_;
-  std::optional<DenseAs<Map>> dense_weights_;
+  std::optional<RowMajorResult<Map>> counts_;  // Without weights.
+  std::optional<Temporary> index_;
+  std::optional<Contiguous<Map>> dense_weights_;
   std::optional<typename Engines::WeightedHistogram> few_sums_;
   std::optional<WeightSums<Engines>> sums_;
   std::optional<Map> copy_out_;
@@ -251,14 +228,14 @@ class Histc final : public core::WithWorkspace<ops::Histc> {
                   const Tensor& out) const override {
     const core::Context context(kName, input.device(), handle());
     const Tensor counts = counts_.In(context);
-    histogram_.CountBetween(context, elements_.Of(context, input), min_, max_, bins_,
+    histogram_.CountBetween(context, elements_.Of(context, input.data()), min_, max_, bins_,
                             static_cast<std::int64_t*>(counts.data()));
     convert_.Copy(context, out, counts);
   }
 
  private:
   DataType dtype_ = IsFloatingPoint(input_.dtype()) ? input_.dtype() : DataType::kFloat64;
-  DenseAs<typename Engines::Map> elements_{input_, dtype_, workspace_};
+  Contiguous<typename Engines::Map> elements_{input_, dtype_, workspace_};
   typename Engines::Histogram histogram_{dtype_, static_cast<std::int64_t>(input_.numel()),
                                          workspace_};
   Temporary counts_{{nullptr, out_.shape(), DataType::kInt64, out_.device()}, workspace_};

@@ -15,6 +15,7 @@
 #include "ops/index/indexed_layout.h"
 #include "ops/mask/lowering.h"
 #include "ops/reduce/reduction_step.h"
+#include "ops/row_major.h"
 #include "ops/sets/engine.h"
 #include "ops/temporary.h"
 
@@ -28,14 +29,10 @@ class GroupOp : public core::WithWorkspace<Key> {
           std::optional<std::int64_t> dim, const Tensor& out, const Tensor& inverse,
           const Tensor& counts, const Sizing& sizing, const Sizing& counts_sizing)
       : GroupOp::WithWorkspace(input, return_inverse, return_counts, dim, out, inverse, counts,
-                               sizing, counts_sizing) {
-    if (!inverse.IsContiguous()) {
-      dense_inverse_.emplace(Tensor(nullptr, inverse.shape(), inverse.dtype(), inverse.device()),
-                             this->workspace_);
-      copy_inverse_.emplace(core::Layout::Elementwise(inverse, {&dense_inverse_->view()}));
-    }
-    if (this->is_flat_ || Room(out) == 0) return;
-    firsts_.emplace(Vector(Room(out), DataType::kInt64), this->workspace_);
+                               sizing, counts_sizing),
+        dense_inverse_(inverse, this->workspace_) {
+    if (this->is_flat_ || Capacity(out) == 0) return;
+    firsts_.emplace(Vector(Capacity(out), DataType::kInt64), this->workspace_);
     if (sizing.allocate != nullptr) return;
     clear_firsts_.emplace(core::Layout::Elementwise(firsts_->view(), {}));
     gather_.emplace(GatherLayout(out));
@@ -48,7 +45,7 @@ class GroupOp : public core::WithWorkspace<Key> {
     const core::Context context(Key::kName, input.device(), Key::handle());
     const std::int64_t dim = this->dim_;
     void* const firsts = firsts_ ? firsts_->In(context).data() : nullptr;
-    const Tensor dense_inverse = dense_inverse_ ? dense_inverse_->In(context) : inverse;
+    void* const dense_inverse = dense_inverse_.For(context, inverse);
     Tensor values = out;
     const auto outputs = [&](std::int64_t groups) {
       const bool allocates = sizing.allocate != nullptr;
@@ -56,13 +53,13 @@ class GroupOp : public core::WithWorkspace<Key> {
       const Tensor sizes =
           allocates && return_counts ? counts_sizing.Allocate(Key::kName, counts, groups) : counts;
       return base::GroupOutputs{
-          .capacity = Room(values),
+          .capacity = Capacity(values),
           .values = this->is_flat_ ? values.data() : nullptr,
           .values_stride = values.stride(0),
           .counts = static_cast<std::int64_t*>(return_counts ? sizes.data() : nullptr),
           .counts_stride = sizes.stride(0),
           .firsts = static_cast<std::int64_t*>(firsts),
-          .inverse = static_cast<std::int64_t*>(return_inverse ? dense_inverse.data() : nullptr)};
+          .inverse = static_cast<std::int64_t*>(return_inverse ? dense_inverse : nullptr)};
     };
     base::GroupSink sink{std::nullopt, std::cref(outputs), return_inverse || firsts != nullptr};
     if (sizing.allocate == nullptr) sink.check = CountCheckOf(sizing, 1, out.size(dim));
@@ -72,7 +69,7 @@ class GroupOp : public core::WithWorkspace<Key> {
       clear_firsts_->Copy(context, {firsts, DataType::kInt64},
                           core::Operand::Immediate(0, DataType::kInt64));
     Find(context, input, sink);
-    if (copy_inverse_) copy_inverse_->Copy(context, inverse, dense_inverse);
+    dense_inverse_.Finish(context, inverse);
     if (!firsts_ || values.numel() == 0) return;
     if (gather_) return gather_->Read(context, input.data(), firsts, values);
     typename Engines::Indexed(GatherLayout(values)).Read(context, input.data(), firsts, values);
@@ -94,17 +91,18 @@ class GroupOp : public core::WithWorkspace<Key> {
 
  private:
   // How many groups `out` can get.
-  std::int64_t Room(const Tensor& out) const {
+  std::int64_t Capacity(const Tensor& out) const {
     return std::min(length(), static_cast<std::int64_t>(out.size(this->dim_)));
   }
 
   base::IndexedLayout GatherLayout(const Tensor& out) const {
-    return base::IndexedLayout::IndexSelect(this->input_, Vector(Room(out), DataType::kInt64),
-                                            this->dim_, out.Slice(this->dim_, 0, Room(out)));
+    return base::IndexedLayout::IndexSelect(this->input_, Vector(Capacity(out), DataType::kInt64),
+                                            this->dim_, out.Slice(this->dim_, 0, Capacity(out)));
   }
 
-  std::optional<Temporary> dense_inverse_, firsts_;
-  std::optional<typename Engines::Map> copy_inverse_, clear_firsts_;
+  RowMajorResult<typename Engines::Map> dense_inverse_;
+  std::optional<Temporary> firsts_;
+  std::optional<typename Engines::Map> clear_firsts_;
   std::optional<typename Engines::Indexed> gather_;
 };
 
