@@ -20,6 +20,20 @@ void Check::Shape(const char* name, const Tensor& tensor, const Tensor::Shape& e
        core::Bracketed(expected));
 }
 
+void Check::Rank(const char* name, const Tensor& tensor, std::size_t expected) const {
+  if (tensor.ndim() != expected)
+    Fail("{} has {} dimensions; expected {}", name, tensor.ndim(), expected);
+}
+
+void Check::Floats(const char* name, DataType dtype) const {
+  if (!IsFloatingPoint(dtype))
+    Fail("{} has dtype {}; expected a floating-point one", name, ToString(dtype));
+}
+
+void Check::NotNegative(const char* name, std::int64_t number) const {
+  if (number < 0) Fail("{} is {}; expected at least 0", name, number);
+}
+
 void Check::Out(const char* name, const Tensor& out, const TensorSpec& expected) const {
   Shape(name, out, expected.shape);
   Type(name, out, expected.dtype);
@@ -27,8 +41,7 @@ void Check::Out(const char* name, const Tensor& out, const TensorSpec& expected)
 
 void Check::SizedByData(TensorSpec bound, const Tensor& out, const std::optional<Tensor>& count,
                         std::size_t dim) const {
-  if (out.ndim() != bound.shape.size())
-    Fail("out has {} dimensions; expected {}", out.ndim(), bound.shape.size());
+  Rank("out", out, bound.shape.size());
   bound.shape[dim] = out.shape()[dim];
   Out(out, bound);
   if (!count) return;
@@ -42,9 +55,9 @@ void Check::Mask(const char* name, const Tensor& mask) const {
   Fail("{} has dtype {}; expected bool or uint8", name, ToString(mask.dtype()));
 }
 
-void Check::Index(const Tensor& index) const {
+void Check::Index(const char* name, const Tensor& index) const {
   if (index.dtype() == DataType::kInt32 || index.dtype() == DataType::kInt64) return;
-  Fail("index has dtype {}; expected int32 or int64", ToString(index.dtype()));
+  Fail("{} has dtype {}; expected int32 or int64", name, ToString(index.dtype()));
 }
 
 void Check::IndexVector(const Tensor& index) const {

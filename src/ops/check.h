@@ -23,6 +23,9 @@ class Check {
 
   void Type(const char* name, const Tensor& tensor, DataType expected) const;
   void Shape(const char* name, const Tensor& tensor, const Tensor::Shape& expected) const;
+  void Rank(const char* name, const Tensor& tensor, std::size_t expected) const;
+  void Floats(const char* name, DataType dtype) const;
+  void NotNegative(const char* name, std::int64_t number) const;
   void Out(const Tensor& out, const TensorSpec& expected) const { Out("out", out, expected); }
   void Out(const char* name, const Tensor& out, const TensorSpec& expected) const;
 
@@ -32,7 +35,9 @@ class Check {
                    std::size_t dim = 0) const;
 
   void Mask(const char* name, const Tensor& mask) const;
-  void Index(const Tensor& index) const;
+  // int32 or int64.
+  void Index(const char* name, const Tensor& index) const;
+  void Index(const Tensor& index) const { Index("index", index); }
   void IndexVector(const Tensor& index) const;
   // `index` has the rank of `tensor`, and is no larger in any dimension but `free_dim`. As in
   // PyTorch, an empty one may have any shape and dtype.

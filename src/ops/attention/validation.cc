@@ -18,29 +18,28 @@ using base::attention::kMaxCount;
 using base::attention::kMaxHeads;
 using core::Bracketed;
 
-// Checks each tensor of a call, which must be on the device of the `leader`.
+// Checks each tensor of a call, which must be on the device of the `first`.
 class ArgumentCheck : public base::Check {
  public:
-  ArgumentCheck(const char* op, const char* leader_name, const Tensor& leader)
-      : Check(op), leader_name_(leader_name), leader_(leader) {
-    Floats(leader_name, leader);
+  ArgumentCheck(const char* op, const char* first_name, const Tensor& first)
+      : Check(op), first_name_(first_name), first_(first) {
+    NarrowFloats(first_name, first);
   }
 
-  void Floats(const char* name, const Tensor& tensor) const {
-    SameDevice(name, tensor, leader_name_, leader_);
+  void NarrowFloats(const char* name, const Tensor& tensor) const {
+    SameDevice(name, tensor, first_name_, first_);
     if (IsFloatingPoint(tensor.dtype()) && tensor.dtype() != DataType::kFloat64) return;
     Fail("{} has dtype {}; expected float16, bfloat16 or float32", name, ToString(tensor.dtype()));
   }
 
   void Integers(const char* name, const Tensor& tensor) const {
-    SameDevice(name, tensor, leader_name_, leader_);
-    if (tensor.dtype() == DataType::kInt32 || tensor.dtype() == DataType::kInt64) return;
-    Fail("{} has dtype {}; expected int32 or int64", name, ToString(tensor.dtype()));
+    SameDevice(name, tensor, first_name_, first_);
+    Index(name, tensor);
   }
 
-  void LikeLeader(const char* name, const Tensor& tensor) const {
-    SameDevice(name, tensor, leader_name_, leader_);
-    Type(name, tensor, leader_.dtype());
+  void LikeFirst(const char* name, const Tensor& tensor) const {
+    SameDevice(name, tensor, first_name_, first_);
+    Type(name, tensor, first_.dtype());
   }
 
   void ShapeIs(bool is_right, const char* name, const Tensor& tensor,
@@ -48,20 +47,20 @@ class ArgumentCheck : public base::Check {
     if (!is_right) Fail("{} has shape {}; expected {}", name, Bracketed(tensor.shape()), expected);
   }
 
-  // The leader is [tokens, heads, head size], and the caches have that head size.
+  // The first is [tokens, heads, head size], and the caches have that head size.
   void Caches(const Tensor& key_cache, const Tensor& value_cache) const {
-    ShapeIs(leader_.ndim() == 3 && leader_.size(1) > 0 && leader_.size(2) > 0, leader_name_,
-            leader_, "[tokens, heads, head size], with heads that are not empty");
-    LikeLeader("key_cache", key_cache);
-    ShapeIs(key_cache.ndim() == 4 && key_cache.size(3) == leader_.size(2), "key_cache", key_cache,
-            fmt::format("[pages, page size, heads, {}]", leader_.size(2)));
-    LikeLeader("value_cache", value_cache);
+    ShapeIs(first_.ndim() == 3 && first_.size(1) > 0 && first_.size(2) > 0, first_name_, first_,
+            "[tokens, heads, head size], with heads that are not empty");
+    LikeFirst("key_cache", key_cache);
+    ShapeIs(key_cache.ndim() == 4 && key_cache.size(3) == first_.size(2), "key_cache", key_cache,
+            fmt::format("[pages, page size, heads, {}]", first_.size(2)));
+    LikeFirst("value_cache", value_cache);
     Shape("value_cache", value_cache, key_cache.shape());
   }
 
  private:
-  const char* leader_name_;
-  const Tensor& leader_;
+  const char* first_name_;
+  const Tensor& first_;
 };
 
 void CheckRotated(const ArgumentCheck& check, const char* name, const Tensor& tensor,
@@ -133,10 +132,10 @@ RotaryEmbedding::RotaryEmbedding(const Tensor& positions, const Tensor& query,
   if (head_size < 1) check.Fail("head_size is {}; expected 1 or more", head_size);
   CheckRotated(check, "query", query, positions, static_cast<Tensor::Size>(head_size));
   if (key.has_value()) {
-    check.LikeLeader("key", *key);
+    check.LikeFirst("key", *key);
     CheckRotated(check, "key", *key, positions, static_cast<Tensor::Size>(head_size));
   }
-  check.Floats("cos_sin_cache", cos_sin_cache);
+  check.NarrowFloats("cos_sin_cache", cos_sin_cache);
   const auto width =
       cos_sin_cache.ndim() == 2 ? static_cast<std::int64_t>(cos_sin_cache.size(1)) : 0;
   check.ShapeIs(width > 0 && width % 2 == 0 && width <= head_size, "cos_sin_cache", cos_sin_cache,
@@ -161,7 +160,7 @@ ReshapeAndCacheFlash::ReshapeAndCacheFlash(const Tensor& key, const Tensor& valu
   check.Caches(key_cache, value_cache);
   if (key_cache.size(2) != key.size(1))
     check.Fail("key has {} heads; expected {}, as key_cache has", key.size(1), key_cache.size(2));
-  check.LikeLeader("value", value);
+  check.LikeFirst("value", value);
   check.Shape("value", value, key.shape());
   check.Integers("slot_mapping", slot_mapping);
   check.ShapeIs(slot_mapping.ndim() == 1 && slot_mapping.size(0) <= key.size(0), "slot_mapping",

@@ -95,7 +95,7 @@ void detail::CheckTriangle(const char* op, const Tensor& input, const Tensor& ou
 TensorSpec Eye::InferOutput(std::int64_t n, std::optional<std::int64_t> m,
                             std::optional<DataType> dtype) {
   const auto size_of = [](const char* name, std::int64_t size) {
-    if (size < 0) Check(kName).Fail("{} is {}; expected at least 0", name, size);
+    Check(kName).NotNegative(name, size);
     return static_cast<std::size_t>(size);
   };
   return {{size_of("n", n), size_of("m", m.value_or(n))}, dtype.value_or(core::DefaultFloat())};

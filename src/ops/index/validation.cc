@@ -111,8 +111,7 @@ Take::Take(const Tensor& input, const Tensor& index, const Tensor& out)
 TensorSpec TakeAlongDim::InferOutput(const Tensor& input, const Tensor& indices,
                                      std::optional<std::int64_t> dim) {
   const Check check(kName);
-  if (indices.dtype() != DataType::kInt32 && indices.dtype() != DataType::kInt64)
-    check.Fail("indices has dtype {}; expected int32 or int64", ToString(indices.dtype()));
+  check.Index("indices", indices);
   if (!dim) return {{indices.numel()}, input.dtype()};
   if (indices.ndim() != input.ndim())
     check.Fail("indices has {} dimensions; expected {}, as input has", indices.ndim(),

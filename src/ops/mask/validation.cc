@@ -113,7 +113,7 @@ Nonzero::Nonzero(const Tensor& input, const Tensor& out, const Sizing& sizing)
 
 TensorSpec NonzeroStatic::InferOutput(const Tensor& input, std::int64_t size,
                                       Unread /*fill_value*/) {
-  if (size < 0) Check(kName).Fail("size is {}; expected at least 0", size);
+  Check(kName).NotNegative("size", size);
   return {{static_cast<std::size_t>(size), input.ndim()}, DataType::kInt64};
 }
 

@@ -237,8 +237,7 @@ TensorSpec GroupedLinear::InferOutput(const Tensor& rows, const Tensor& weights,
   if (!IsFloatingPoint(rows.dtype()) || rows.dtype() == DataType::kFloat64)
     check.Fail("rows has dtype {}; expected float16, bfloat16 or float32", ToString(rows.dtype()));
   check.Type(Names::kWeights, weights, rows.dtype());
-  if (offsets.dtype() != DataType::kInt32 && offsets.dtype() != DataType::kInt64)
-    check.Fail("offsets has dtype {}; expected int32 or int64", ToString(offsets.dtype()));
+  check.Index("offsets", offsets);
   check.Shape(Names::kOffsets, offsets, {weights.size(0) + 1});
   return {shape, rows.dtype()};
 }

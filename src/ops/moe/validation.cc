@@ -55,7 +55,7 @@ void CheckCount(const Check& check, const char* name, std::int64_t count, std::i
 // Returns the number of slots.
 std::int64_t CheckIds(const Check& check, const char* name, const Tensor& ids) {
   CheckDims(check, name, ids, "[tokens, k]");
-  CheckDtype(check, name, ids, {kInt32, kInt64});
+  check.Index(name, ids);
   const auto slots = static_cast<std::int64_t>(ids.numel());
   CheckCount(check, "tokens * k", slots, 0);
   return slots;
@@ -63,7 +63,7 @@ std::int64_t CheckIds(const Check& check, const char* name, const Tensor& ids) {
 
 void CheckExpertMap(const Check& check, const Tensor& expert_map, const Tensor& topk_ids) {
   CheckDims(check, "expert_map", expert_map, "[experts]");
-  CheckDtype(check, "expert_map", expert_map, {kInt32, kInt64});
+  check.Index("expert_map", expert_map);
   check.SameDevice("expert_map", expert_map, "topk_ids", topk_ids);
 }
 

@@ -16,25 +16,6 @@ namespace {
 using base::Check;
 using IntegerOrNone = std::optional<std::int64_t>;
 
-void CheckIntegers(const Check& check, const char* name, const Tensor& tensor) {
-  if (tensor.dtype() == DataType::kInt32 || tensor.dtype() == DataType::kInt64) return;
-  check.Fail("{} has dtype {}; expected int32 or int64", name, ToString(tensor.dtype()));
-}
-
-void CheckFloats(const Check& check, const char* name, const Tensor& tensor) {
-  if (IsFloatingPoint(tensor.dtype())) return;
-  check.Fail("{} has dtype {}; expected a float dtype", name, ToString(tensor.dtype()));
-}
-
-void CheckRank(const Check& check, const char* name, const Tensor& tensor, std::size_t rank) {
-  if (tensor.ndim() != rank)
-    check.Fail("{} has {} dimensions; expected {}", name, tensor.ndim(), rank);
-}
-
-void CheckNotNegative(const Check& check, const char* name, std::int64_t number) {
-  if (number < 0) check.Fail("{} is {}; expected at least 0", name, number);
-}
-
 // The shape whose dimension `axis` is repeated.
 struct Repeated {
   Repeated(const Tensor& input, IntegerOrNone dim)
@@ -84,7 +65,7 @@ void CheckSampleWeights(const Check& check, const std::optional<Tensor>& weights
 // A record must have one of two shapes.
 void CheckRecord(const Check& check, const char* name, const Tensor& record, const Tensor& out,
                  const Tensor::Shape& shape, const Tensor::Shape& other_shape) {
-  CheckIntegers(check, name, record);
+  check.Index(name, record);
   if (record.shape() != other_shape) check.Shape(name, record, shape);
   check.SameDevice(name, record, out);
 }
@@ -94,9 +75,9 @@ void CheckRecord(const Check& check, const char* name, const Tensor& record, con
 TensorSpec RepeatInterleave::InferOutput(const std::optional<Tensor>& input, const Tensor& repeats,
                                          IntegerOrNone dim, IntegerOrNone output_size) {
   const Check check(kName);
-  CheckIntegers(check, "repeats", repeats);
-  if (!input || repeats.ndim() > 1) CheckRank(check, "repeats", repeats, 1);
-  CheckNotNegative(check, "output_size", output_size.value_or(0));
+  check.Index("repeats", repeats);
+  if (!input || repeats.ndim() > 1) check.Rank("repeats", repeats, 1);
+  check.NotNegative("output_size", output_size.value_or(0));
   const Tensor& source = input ? *input : repeats;
   auto [shape, axis] = Repeated(source, dim);
   if (repeats.numel() != 1) check.Shape("repeats", repeats, {shape[axis]});
@@ -113,7 +94,7 @@ TensorSpec RepeatInterleave::InferOutput(const Tensor& repeats, IntegerOrNone ou
 TensorSpec RepeatInterleave::InferOutput(const Tensor& input, std::int64_t repeats,
                                          IntegerOrNone dim, IntegerOrNone output_size) {
   const Check check(kName);
-  CheckNotNegative(check, "repeats", repeats);
+  check.NotNegative("repeats", repeats);
   auto [shape, axis] = Repeated(input, dim);
   std::int64_t size = 0;
   if (__builtin_mul_overflow(shape[axis], repeats, &size))
@@ -165,14 +146,14 @@ TensorSpec SegmentReduce::InferOutput(const Tensor& data, const std::optional<Te
                                       std::int64_t axis, Unread /*unsafe*/, Unread /*initial*/,
                                       Unread /*indices*/) {
   const Check check(kName);
-  CheckFloats(check, "data", data);
+  check.Floats("data", data.dtype());
   if (data.ndim() == 0) check.Fail("data has 0 dimensions; expected at least 1");
   const auto dim = static_cast<std::size_t>(check.Dim(axis, data));
   if (!lengths && !offsets) check.Fail("there are no lengths and no offsets; expected one of them");
   const char* const name = offsets ? "offsets" : "lengths";
   const Tensor& bounds = offsets ? *offsets : *lengths;
-  CheckIntegers(check, name, bounds);
-  CheckRank(check, name, bounds, dim + 1);
+  check.Index(name, bounds);
+  check.Rank(name, bounds, dim + 1);
   Tensor::Shape shape = data.shape();
   shape[dim] = bounds.size(-1);
   check.Shape(name, bounds, {shape.begin(), shape.begin() + dim + 1});
@@ -220,14 +201,14 @@ TensorSpec EmbeddingBag::InferOutput(const Tensor& input, const Tensor& weight,
                                      Unread /*max_norm*/, Unread /*norm_type*/,
                                      Unread /*scale_grad_by_freq*/, Unread /*sparse*/) {
   const Check check(kName);
-  CheckIntegers(check, "input", input);
-  CheckFloats(check, "weight", weight);
-  CheckRank(check, "weight", weight, 2);
+  check.Index("input", input);
+  check.Floats("weight", weight.dtype());
+  check.Rank("weight", weight, 2);
   if (input.ndim() != (offsets ? 1U : 2U))
     check.Fail("input has {} dimensions; expected 1 with offsets, and 2 without", input.ndim());
   if (!offsets) return {{input.size(0), weight.size(1)}, weight.dtype()};
-  CheckIntegers(check, "offsets", *offsets);
-  CheckRank(check, "offsets", *offsets, 1);
+  check.Index("offsets", *offsets);
+  check.Rank("offsets", *offsets, 1);
   if (include_last_offset && offsets->numel() == 0)
     check.Fail("offsets is empty; expected at least the last offset");
   return {{offsets->numel() - (include_last_offset ? 1 : 0), weight.size(1)}, weight.dtype()};
@@ -283,9 +264,9 @@ TensorSpec EmbeddingBagDenseBackward::InferOutput(
     Unread /*maximum_indices*/, std::int64_t num_weights, Unread /*scale_grad_by_freq*/,
     Unread /*mode*/, Unread /*per_sample_weights*/, Unread /*padding_idx*/) {
   const Check check(kName);
-  CheckFloats(check, "grad", grad);
-  CheckRank(check, "grad", grad, 2);
-  CheckNotNegative(check, "num_weights", num_weights);
+  check.Floats("grad", grad.dtype());
+  check.Rank("grad", grad, 2);
+  check.NotNegative("num_weights", num_weights);
   return {{static_cast<std::size_t>(num_weights), grad.size(1)}, grad.dtype()};
 }
 
@@ -298,8 +279,8 @@ EmbeddingBagDenseBackward::EmbeddingBagDenseBackward(
   const Check check(kName);
   check.Out(out, InferOutput(grad, {}, {}, {}, {}, num_weights));
   check.SameDevice("grad", grad, out);
-  CheckIntegers(check, "indices", indices);
-  CheckRank(check, "indices", indices, 1);
+  check.Index("indices", indices);
+  check.Rank("indices", indices, 1);
   check.SameDevice("indices", indices, out);
   CheckSampleWeights(check, per_sample_weights, merge_, indices, out);
   if (merge_ != Merge::kAdd)

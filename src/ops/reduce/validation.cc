@@ -52,11 +52,6 @@ Tensor::Shape ReducedShape(const Check& check, const Tensor& input, const Dims& 
   return shape;
 }
 
-void CheckFloats(const Check& check, const char* name, DataType dtype) {
-  if (!IsFloatingPoint(dtype))
-    check.Fail("{} has dtype {}; expected a floating-point one", name, ToString(dtype));
-}
-
 void CheckNotEmpty(const Check& check, const Tensor& input, const Dims& dim) {
   if (input.numel() > 0) return;
   for (const std::int64_t d : ReducedDims(check, input, dim)) {
@@ -91,13 +86,13 @@ Dims CheckReduction(const char* op, const Tensor& input, const Dims& dim, const 
 TensorSpec InferTotal(const char* op, bool is_mean, const Tensor& input, const Dims& dim,
                       bool keepdim, std::optional<DataType> dtype) {
   const Check check(op);
-  if (is_mean) CheckFloats(check, dtype ? "out" : "input", dtype.value_or(input.dtype()));
+  if (is_mean) check.Floats(dtype ? "out" : "input", dtype.value_or(input.dtype()));
   return {ReducedShape(check, input, dim, keepdim), dtype.value_or(IntegersWidened(input.dtype()))};
 }
 
 TensorSpec InferSpread(const char* op, const Tensor& input, const Dims& dim, bool keepdim) {
   const Check check(op);
-  CheckFloats(check, "input", input.dtype());
+  check.Floats("input", input.dtype());
   return {ReducedShape(check, input, dim, keepdim), input.dtype()};
 }
 
@@ -134,7 +129,7 @@ Dims CheckWithPlaces(const char* op, const char* const (&names)[2], const Tensor
 TensorSpec InferNorm(const char* op, const Tensor& input, double order, const Dims& dim,
                      bool keepdim, std::optional<DataType> dtype) {
   const Check check(op);
-  CheckFloats(check, "input", input.dtype());
+  check.Floats("input", input.dtype());
   if (dtype && core::PromoteTypes(input.dtype(), *dtype) != dtype) {
     check.Fail("out has dtype {}; expected {} or a wider one", ToString(*dtype),
                ToString(input.dtype()));
@@ -154,7 +149,7 @@ TensorSpec Renorm::InferOutput(const Tensor& input, double p, std::int64_t dim, 
   if (input.ndim() < 2)
     check.Fail("input has shape {}; expected two dimensions or more",
                core::Bracketed(input.shape()));
-  CheckFloats(check, "input", input.dtype());
+  check.Floats("input", input.dtype());
   if (!(p > 0)) check.Fail("p is {}; expected a positive number", p);
   if (!(maxnorm >= 0)) check.Fail("maxnorm is {}; expected 0 or more", maxnorm);
   check.Dim(dim, input);

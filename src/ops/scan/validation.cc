@@ -40,10 +40,7 @@ std::int64_t CheckExtremeScan(const char* op, const Tensor& input, std::int64_t 
 }  // namespace detail
 
 TensorSpec Logcumsumexp::InferOutput(const Tensor& input, std::int64_t dim) {
-  if (!IsFloatingPoint(input.dtype())) {
-    base::Check(kName).Fail("input has dtype {}; expected a floating-point one",
-                            ToString(input.dtype()));
-  }
+  base::Check(kName).Floats("input", input.dtype());
   return detail::InferScan(kName, input, dim, input.dtype());
 }
 

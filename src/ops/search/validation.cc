@@ -60,8 +60,7 @@ Searchsorted::Searchsorted(const Tensor& sorted_sequence, const Term& input,
   check.SameDevice("sorted_sequence", sorted_sequence, out);
   CheckDevice(check, "input", input, out);
   if (!sorter) return;
-  if (sorter->dtype() != DataType::kInt32 && sorter->dtype() != DataType::kInt64)
-    check.Fail("sorter has dtype {}; expected int32 or int64", ToString(sorter->dtype()));
+  check.Index("sorter", *sorter);
   check.Shape("sorter", *sorter, sorted_sequence.shape());
   check.SameDevice("sorter", *sorter, out);
 }
@@ -69,8 +68,7 @@ Searchsorted::Searchsorted(const Tensor& sorted_sequence, const Term& input,
 TensorSpec Bucketize::InferOutput(const Term& input, const Tensor& boundaries, bool out_int32,
                                   Unread /*right*/) {
   const Check check(kName);
-  if (boundaries.ndim() != 1)
-    check.Fail("boundaries has {} dimensions; expected 1", boundaries.ndim());
+  check.Rank("boundaries", boundaries, 1);
   return InferPositions(check, boundaries, input, out_int32);
 }
 

@@ -117,7 +117,7 @@ UniqueConsecutive::UniqueConsecutive(const Tensor& input, bool return_inverse, b
 TensorSpec Bincount::InferOutput(const Tensor& input, const std::optional<Tensor>& weights,
                                  std::int64_t minlength) {
   const Check check(kName);
-  if (input.ndim() != 1) check.Fail("input has {} dimensions; expected 1", input.ndim());
+  check.Rank("input", input, 1);
   if (!IsInteger(input.dtype()))
     check.Fail("input has dtype {}; expected an integer dtype", ToString(input.dtype()));
   if (minlength < 0 || minlength > kMaxBins)

@@ -25,11 +25,6 @@ IndexList LayoutsBeside(const Check& check, IndexList indices, const Tensor& out
   return indices;
 }
 
-void CheckIntegers(const Check& check, const char* name, const Tensor& index) {
-  if (index.dtype() != DataType::kInt32 && index.dtype() != DataType::kInt64)
-    check.Fail("{} has dtype {}; expected int32 or int64", name, ToString(index.dtype()));
-}
-
 }  // namespace
 
 TensorSpec Index::InferOutput(const Tensor& input, const IndexList& indices) {
@@ -102,8 +97,8 @@ TensorSpec Embedding::InferOutput(const Tensor& input, const Tensor& weight, Unr
                                   Unread /*max_norm*/, Unread /*norm_type*/,
                                   Unread /*scale_grad_by_freq*/, Unread /*sparse*/) {
   const Check check(kName);
-  CheckIntegers(check, "input", input);
-  if (weight.ndim() != 2) check.Fail("weight has {} dimensions; expected 2", weight.ndim());
+  check.Index("input", input);
+  check.Rank("weight", weight, 2);
   Tensor::Shape shape = input.shape();
   shape.push_back(weight.size(1));
   return {shape, weight.dtype()};
@@ -123,10 +118,9 @@ TensorSpec EmbeddingDenseBackward::InferOutput(const Tensor& grad_output, const 
                                                std::int64_t num_weights, Unread /*padding_idx*/,
                                                Unread /*scale_grad_by_freq*/) {
   const Check check(kName);
-  CheckIntegers(check, "indices", indices);
-  if (!IsFloatingPoint(grad_output.dtype()))
-    check.Fail("grad_output has dtype {}; expected floats", ToString(grad_output.dtype()));
-  if (num_weights < 0) check.Fail("num_weights is {}; expected at least 0", num_weights);
+  check.Index("indices", indices);
+  check.Floats("grad_output", grad_output.dtype());
+  check.NotNegative("num_weights", num_weights);
   Tensor::Shape shape = indices.shape();
   shape.push_back(grad_output.ndim() > 0 ? grad_output.size(-1) : 1);
   check.Shape("grad_output", grad_output, shape);

@@ -174,7 +174,7 @@ DEVICE_TEST(SegmentReduceTest, BadArgumentsAreRefused) {
   EXPECT_REFUSED(SegmentReduce::Make(x, n, nullopt, "sum", 1, x),
                  "segment_reduce: lengths has 1 dimensions; expected 2");
   EXPECT_REFUSED(SegmentReduce::Make(n, n, nullopt, "sum", n),
-                 "segment_reduce: data has dtype int64; expected a float dtype");
+                 "segment_reduce: data has dtype int64; expected a floating-point one");
   EXPECT_REFUSED(SegmentReduce::Make(x, nullopt, n, "sum", x),
                  "segment_reduce: out has shape [3, 3]; expected [2, 3]");
   EXPECT_REFUSED(
