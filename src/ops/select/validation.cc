@@ -69,43 +69,20 @@ Kthvalue::Kthvalue(const Tensor& input, std::int64_t k, std::int64_t dim, bool k
       dim_(CheckOutputs(Check(kName), input, dim, values, indices,
                         InferOutput(input, k, dim, keepdim))) {}
 
-TensorSpecPair Median::InferOutput(const Tensor& input, std::int64_t dim, bool keepdim) {
-  return OneOfEachRow(Check(kName), input, dim, keepdim);
+TensorSpecPair detail::InferMedians(const char* op, const Tensor& input, std::int64_t dim,
+                                    bool keepdim) {
+  return OneOfEachRow(Check(op), input, dim, keepdim);
 }
 
-TensorSpec Median::InferOutput(const Tensor& input) { return {{}, input.dtype()}; }
-
-Median::Median(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& values,
-               const Tensor& indices)
-    : input_(input.WithData(nullptr)),
-      values_(values.WithData(nullptr)),
-      indices_(indices.WithData(nullptr)),
-      dim_(CheckOutputs(Check(kName), input, dim, values, indices,
-                        InferOutput(input, dim, keepdim))) {}
-
-Median::Median(const Tensor& input, const Tensor& out)
-    : input_(input.WithData(nullptr)), values_(out.WithData(nullptr)) {
-  const Check check(kName);
-  check.Out(out, InferOutput(input));
-  check.SameDevice("input", input, out);
+std::int64_t detail::CheckMedians(const char* op, const Tensor& input, std::int64_t dim,
+                                  bool keepdim, const Tensor& values, const Tensor& indices) {
+  return CheckOutputs(Check(op), input, dim, values, indices,
+                      InferMedians(op, input, dim, keepdim));
 }
 
-TensorSpecPair Nanmedian::InferOutput(const Tensor& input, std::int64_t dim, bool keepdim) {
-  return OneOfEachRow(Check(kName), input, dim, keepdim);
-}
-
-Nanmedian::Nanmedian(const Tensor& input, std::int64_t dim, bool keepdim, const Tensor& values,
-                     const Tensor& indices)
-    : input_(input.WithData(nullptr)),
-      values_(values.WithData(nullptr)),
-      indices_(indices.WithData(nullptr)),
-      dim_(CheckOutputs(Check(kName), input, dim, values, indices,
-                        InferOutput(input, dim, keepdim))) {}
-
-Nanmedian::Nanmedian(const Tensor& input, const Tensor& out)
-    : input_(input.WithData(nullptr)), values_(out.WithData(nullptr)) {
-  const Check check(kName);
-  check.Out(out, InferOutput(input));
+void detail::CheckMedianOfAll(const char* op, const Tensor& input, const Tensor& out) {
+  const Check check(op);
+  check.Out(out, {{}, input.dtype()});
   check.SameDevice("input", input, out);
 }
 

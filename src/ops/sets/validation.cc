@@ -17,45 +17,6 @@ namespace {
 using base::Check;
 using Dim = std::optional<std::int64_t>;
 
-// Whether single elements are compared, and not whole slices.
-bool IsFlat(const Tensor& input, Dim dim) { return !dim || input.ndim() < 2; }
-
-std::array<TensorSpec, 3> InferGroups(const Check& check, const Tensor& input, bool return_inverse,
-                                      bool return_counts, Dim dim) {
-  if (dim) check.Dim(*dim, input);
-  const bool is_flat = IsFlat(input, dim);
-  const Tensor::Shape each{is_flat ? input.numel() : input.size(*dim)};
-  const Tensor::Shape none{0};
-  return {{{is_flat ? each : input.shape(), input.dtype()},
-           {!return_inverse ? none
-            : is_flat       ? input.shape()
-                            : each,
-            DataType::kInt64},
-           {return_counts ? each : none, DataType::kInt64}}};
-}
-
-std::array<Tensor, 2> GroupBounds(const Check& check, const Tensor& input, bool return_counts,
-                                  Dim dim) {
-  const auto [out, inverse, counts] = InferGroups(check, input, false, return_counts, dim);
-  return {{{nullptr, out.shape, out.dtype, input.device()},
-           {nullptr, counts.shape, counts.dtype, input.device()}}};
-}
-
-// Returns the dimension of `out` whose size depends on the data.
-std::int64_t CheckGroups(const Check& check, const Tensor& input, bool return_inverse,
-                         bool return_counts, Dim dim, const Tensor& out, const Tensor& inverse,
-                         const Tensor& counts, const Sizing& sizing) {
-  const std::array expected = InferGroups(check, input, return_inverse, return_counts, dim);
-  const std::int64_t axis = IsFlat(input, dim) ? 0 : check.Dim(*dim, input);
-  check.SizedByData(expected[0], out, sizing.count, static_cast<std::size_t>(axis));
-  check.Out("inverse", inverse, expected[1]);
-  check.Out("counts", counts, {{return_counts ? out.size(axis) : 0}, DataType::kInt64});
-  check.SameDevice("input", input, out);
-  check.SameDevice("inverse", inverse, out);
-  check.SameDevice("counts", counts, out);
-  return axis;
-}
-
 double HistcEdge(const char* name, double edge, DataType dtype) {
   const bool is_narrow = IsFloatingPoint(dtype) && dtype != DataType::kFloat64;
   if (!std::isfinite(edge) || (is_narrow && std::abs(edge) > std::numeric_limits<float>::max())) {
@@ -68,51 +29,35 @@ double HistcEdge(const char* name, double edge, DataType dtype) {
 
 }  // namespace
 
-std::array<TensorSpec, 3> Unique::InferOutput(const Tensor& input, Unread /*sorted*/,
+std::array<TensorSpec, 3> detail::InferUnique(const char* op, const Tensor& input,
                                               bool return_inverse, bool return_counts, Dim dim) {
-  return InferGroups(Check(kName), input, return_inverse, return_counts, dim);
+  if (dim) Check(op).Dim(*dim, input);
+  const bool is_flat = ComparesElements(input, dim);
+  const Tensor::Shape each{is_flat ? input.numel() : input.size(*dim)};
+  const Tensor::Shape none{0};
+  return {{{is_flat ? each : input.shape(), input.dtype()},
+           {!return_inverse ? none
+            : is_flat       ? input.shape()
+                            : each,
+            DataType::kInt64},
+           {return_counts ? each : none, DataType::kInt64}}};
 }
 
-std::array<Tensor, 2> Schema<Unique>::Bounds(const Tensor& input, bool return_counts, Dim dim) {
-  return GroupBounds(Check(kName), input, return_counts, dim);
+std::int64_t detail::CheckUnique(const char* op, const Tensor& input, bool return_inverse,
+                                 bool return_counts, Dim dim, const Tensor& out,
+                                 const Tensor& inverse, const Tensor& counts,
+                                 const Sizing& sizing) {
+  const Check check(op);
+  const std::array expected = InferUnique(op, input, return_inverse, return_counts, dim);
+  const std::int64_t axis = ComparesElements(input, dim) ? 0 : check.Dim(*dim, input);
+  check.SizedByData(expected[0], out, sizing.count, static_cast<std::size_t>(axis));
+  check.Out("inverse", inverse, expected[1]);
+  check.Out("counts", counts, {{return_counts ? out.size(axis) : 0}, DataType::kInt64});
+  check.SameDevice("input", input, out);
+  check.SameDevice("inverse", inverse, out);
+  check.SameDevice("counts", counts, out);
+  return axis;
 }
-
-Unique::Unique(const Tensor& input, bool return_inverse, bool return_counts, Dim dim,
-               const Tensor& out, const Tensor& inverse, const Tensor& counts, const Sizing& sizing,
-               const Sizing& /*counts_sizing*/)
-    : input_(input.WithData(nullptr)),
-      out_(out.WithData(nullptr)),
-      inverse_(inverse.WithData(nullptr)),
-      counts_(counts.WithData(nullptr)),
-      return_inverse_(return_inverse),
-      return_counts_(return_counts),
-      is_flat_(IsFlat(input, dim)),
-      dim_(CheckGroups(Check(kName), input, return_inverse, return_counts, dim, out, inverse,
-                       counts, sizing)) {}
-
-std::array<TensorSpec, 3> UniqueConsecutive::InferOutput(const Tensor& input, bool return_inverse,
-                                                         bool return_counts, Dim dim) {
-  return InferGroups(Check(kName), input, return_inverse, return_counts, dim);
-}
-
-std::array<Tensor, 2> Schema<UniqueConsecutive>::Bounds(const Tensor& input, bool return_counts,
-                                                        Dim dim) {
-  return GroupBounds(Check(kName), input, return_counts, dim);
-}
-
-UniqueConsecutive::UniqueConsecutive(const Tensor& input, bool return_inverse, bool return_counts,
-                                     Dim dim, const Tensor& out, const Tensor& inverse,
-                                     const Tensor& counts, const Sizing& sizing,
-                                     const Sizing& /*counts_sizing*/)
-    : input_(input.WithData(nullptr)),
-      out_(out.WithData(nullptr)),
-      inverse_(inverse.WithData(nullptr)),
-      counts_(counts.WithData(nullptr)),
-      return_inverse_(return_inverse),
-      return_counts_(return_counts),
-      is_flat_(IsFlat(input, dim)),
-      dim_(CheckGroups(Check(kName), input, return_inverse, return_counts, dim, out, inverse,
-                       counts, sizing)) {}
 
 TensorSpec Bincount::InferOutput(const Tensor& input, const std::optional<Tensor>& weights,
                                  std::int64_t minlength) {
