@@ -4,9 +4,13 @@
 // the only index goes to the compaction engine, or to a select. Other masks become integer indices
 // first (mask_lists.h).
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
+#include <numeric>
 #include <optional>
 
 #include "base/embedding.h"
@@ -38,11 +42,8 @@ class Index final : public core::WithWorkspace<ops::Index> {
       PlanCompaction();
     } else if (allocates_) {
       lists_.emplace(input_, indices_, std::nullopt, workspace_);
-      // The linear index is no larger than the block's upper bound.
       spare_ = workspace_;
-      if (!lone_ || lists_->table().ndim() > subscript_.kept.size() + 1)
-        workspace_.Reserve<char>(static_cast<std::int64_t>(
-            TensorSpec{subscript_.block, DataType::kInt64}.size_in_bytes()));
+      if (!lone_ || lists_->table().ndim() > subscript_.kept.size() + 1) ReserveLinearIndex();
     } else {
       lists_.emplace(input_, indices_, out_.shape()[subscript_.LengthDim()], workspace_);
       read_.emplace(kName, lists_->table(), lists_->Layouts(indices_), /*wraps=*/true, out_,
@@ -64,6 +65,9 @@ class Index final : public core::WithWorkspace<ops::Index> {
   }
 
  private:
+  // The positions of one piece, which are enough to hide the cost of its launches.
+  static constexpr double kPiecePositions = 1 << 22;
+
   Tensor Flat(const Tensor& out) const {
     return {out.data(), {out.numel()}, out.dtype(), out.device(), {out_stride_}};
   }
@@ -109,23 +113,47 @@ class Index final : public core::WithWorkspace<ops::Index> {
     if (!sizing.count || input.numel() > 0) read_->Run(context, input.data(), listed, out);
   }
 
+  // The block's upper bound may be far larger than the input and the result, as in
+  // `x[rows[:, None], mask]`. So a long one is read in pieces along its last dimension.
+  void ReserveLinearIndex() {
+    TensorSpec linear{subscript_.block, DataType::kInt64};
+    Tensor::Size& length = linear.shape.back();
+    const auto others = std::accumulate(linear.shape.begin(), &length, 1.0, std::multiplies());
+    if (subscript_.integers > 0 && subscript_.is_sized_by_data) {
+      piece_length_ = static_cast<std::int64_t>(std::ceil(kPiecePositions / std::max(others, 1.0)));
+      length = std::min(length, static_cast<Tensor::Size>(piece_length_));
+    }
+    workspace_.Reserve<char>(static_cast<std::int64_t>(linear.size_in_bytes()));
+  }
+
   // The lengths are known only now, so the read is planned in the call.
   void ReadCounted(const core::Context& context, const Tensor& input, const IndexList& indices,
                    const Tensor& bound, const Sizing& sizing) const {
     const IndexList listed = lists_->Counted(context, indices);
     const auto length =
         static_cast<std::int64_t>(base::Subscript(kName, lists_->table(), listed).block.back());
-    const Tensor out =
-        sizing.Allocate(kName, bound, length, static_cast<std::int64_t>(subscript_.LengthDim()));
-    core::Workspace spare = spare_;
-    IntegerRead<Engines>(kName, lists_->table(), listed, /*wraps=*/true, out, spare)
-        .Run(context, input.data(), listed, out);
+    const auto dim = static_cast<std::int64_t>(subscript_.LengthDim());
+    const Tensor out = sizing.Allocate(kName, bound, length, dim);
+    // Even an empty result has one piece, which checks the indices.
+    for (std::int64_t begin = 0; begin == 0 || begin < length; begin += piece_length_) {
+      const auto cut = [&](const Tensor& tensor, std::int64_t along) {
+        return length <= piece_length_ ? tensor : tensor.Slice(along, begin, begin + piece_length_);
+      };
+      IndexList piece = listed;
+      for (std::optional<Tensor>& index : piece) {
+        if (index && index->ndim() > 0 && index->size(-1) > 1) index = cut(*index, -1);
+      }
+      core::Workspace spare = spare_;
+      IntegerRead<Engines>(kName, lists_->table(), piece, /*wraps=*/true, cut(out, dim), spare)
+          .Run(context, input.data(), piece, cut(out, dim));
+    }
   }
 
   base::Subscript subscript_{kName, input_, indices_};
   std::optional<IntegerRead<Engines>> read_;
   std::optional<MaskLists<Engines>> lists_;
   core::Workspace spare_;  // Reserves what `ReadCounted` may use.
+  std::int64_t piece_length_ = std::numeric_limits<std::int64_t>::max();
 
   std::optional<base::LoneMask> lone_;
   std::optional<typename Engines::Compactor> compactor_;

@@ -216,6 +216,30 @@ DEVICE_TEST(SubscriptTest, MasksBroadcastOnceTheyAreCounted) {
                  "index: indices[1] has shape [2]; expected one that broadcasts with [3]");
 }
 
+DEVICE_TEST(SubscriptTest, TheWorkspaceOfAMaskBesideAnIndexIsNotTheirProduct) {
+  const IndexList indices{Like(kInt64, {100000, 1}), Like(kBool, {50000})};
+  std::optional<Array> out;
+  const auto plan = Index::Make(Like(kFloat32, {100, 50000}), indices, Into(out, device()));
+  EXPECT_LT(plan->workspace_size_in_bytes(), 40 << 20);
+}
+
+// A million rows leave room for four columns at a time.
+TEST(SubscriptPiecesTest, AMaskBesideALongIndexIsReadInPieces) {
+  constexpr std::size_t kRows = 1 << 20;
+  const Array input({}, kUInt8, {2, 6}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}, {});
+  const Array row({}, kInt32, {1, 1}, {1}, {});
+  const Array mask({}, kBool, {6}, {1, 0, 1, 1, 1, 1}, {});
+  std::vector<std::uint8_t> out;
+  RunPlanned<Index>({}, input, IndexList{row.tensor().Expand({kRows, 1}), mask.tensor()},
+                    Allocator([&](const TensorSpec& spec) {
+                      out.resize(spec.size_in_bytes());
+                      return out.data();
+                    }));
+  std::vector<std::uint8_t> expected;
+  for (std::size_t i = 0; i < kRows; ++i) expected.insert(expected.end(), {7, 9, 10, 11, 12});
+  EXPECT_TRUE(out == expected);
+}
+
 DEVICE_TEST(SubscriptTest, EachIndexIsCheckedAgainstItsOwnDimension) {
   Array x = Make(kInt32, {2, 3}, {1, 2, 3, 4, 5, 6});
   const Array rows = Make(kInt64, {2}, {0, -1});
