@@ -23,8 +23,7 @@ double HistcEdge(const char* name, double edge, DataType dtype) {
     Check(Histc::kName)
         .Fail("{} is {}; expected a finite {}", name, edge, is_narrow ? "float32" : "number");
   }
-  if (is_narrow) return static_cast<float>(edge);
-  return IsFloatingPoint(dtype) ? edge : std::trunc(edge);
+  return is_narrow ? static_cast<float>(edge) : edge;
 }
 
 }  // namespace
@@ -107,6 +106,9 @@ Histc::Histc(const Tensor& input, std::int64_t bins, double min, double max, con
       out_(out.WithData(nullptr)) {
   const Check check(kName);
   if (min > max) check.Fail("max is {}; expected at least {}, which is min", max, min);
+  // Equal edges would stand for the range of the elements.
+  if (min < max && min_ == max_)
+    check.Fail("min is {} and max is {}; expected edges that differ in float32", min, max);
   check.Out(out, InferOutput(input, bins));
   check.SameDevice("input", input, out);
 }

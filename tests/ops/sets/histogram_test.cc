@@ -237,6 +237,20 @@ DEVICE_TEST(HistcTest, NoIntermediateOverflows) {
   }
 }
 
+DEVICE_TEST(HistcTest, EdgesMayLieBetweenIntegers) {
+  const Array input = Make(kInt32, {4}, {0, 1, 2, 3});
+  Array out = Empty(kInt32, {2});
+  Histc::Call(input, 2, 0.5, 2.5, out);
+  EXPECT_TRUE(out.Holds({1, 1}));
+  Histc::Call(input, 2, 0.2, 0.8, out);
+  EXPECT_TRUE(out.Holds({0, 0}));
+}
+
+DEVICE_TEST(HistcTest, RefusesEdgesThatRoundToOne) {
+  EXPECT_REFUSED(Histc::Make(Like(kFloat32, {3}), 2, 5, 5.00000001, Like(kFloat32, {2})),
+                 "histc: min is 5 and max is 5.00000001; expected edges that differ in float32");
+}
+
 DEVICE_TEST(HistcTest, TheRangeMustBeFinite) {
   const Array out = Empty(kFloat32, {4});
   const Array input = Make(kFloat32, {2}, {1, -INFINITY});
