@@ -78,6 +78,18 @@ bool Refuse(std::string* why, fmt::format_string<Args...> format, Args&&... args
   return false;
 }
 
+// What an argument is that is not of its `kind`. Of a list, it names the first wrong item.
+std::string Describe(Kind kind, nb::handle value) {
+  if (kind == Kind::kDtype) return nb::repr(value).c_str();
+  std::string text = nb::inst_name(value).c_str();
+  if (!IsList(value) || !Is(kind, nb::list())) return text;
+  for (const nb::handle item : value) {
+    if (!Is(kind, nb::make_tuple(item)))
+      return fmt::format("{} with an item of {}", text, nb::inst_name(item).c_str());
+  }
+  return text;
+}
+
 // PyTorch takes these names of NumPy's too.
 std::string Unaliased(const std::string& name) {
   return name == "axis" ? "dim" : name == "keepdims" ? "keepdim" : name;
@@ -123,8 +135,7 @@ bool Overload::Match(const Given& given, Matched& matched, std::string* why) con
       if (parameter.default_text.empty()) return Refuse(why, "{} is missing", parameter.name);
     } else if (value.is_none() ? !parameter.is_optional : !Is(parameter.kind, value)) {
       if (why == nullptr) return false;
-      const nb::str what = parameter.kind == Kind::kDtype ? nb::repr(value) : nb::inst_name(value);
-      return Refuse(why, "{} is {}; expected {}", parameter.name, what.c_str(),
+      return Refuse(why, "{} is {}; expected {}", parameter.name, Describe(parameter.kind, value),
                     kWordings[static_cast<int>(parameter.kind)].prose);
     }
   }
