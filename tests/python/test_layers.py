@@ -39,6 +39,16 @@ def test_gradients_are_pytorchs_and_values_are_ours(device, name):
     assert_close(*gradients)
 
 
+@pytest.mark.parametrize("dtypes", [(torch.float32, torch.half), (torch.bfloat16, torch.float32)])
+def test_layer_norm_has_gradients_with_a_weight_of_another_dtype(device, dtypes):
+    require(device, "layer_norm")
+    x, weight = (t.to(d).requires_grad_() for t, d in zip(operands(device), dtypes, strict=True))
+    got = triops.layer_norm(x, [40], weight)
+    assert_close(got, triops.layer_norm(x.detach(), [40], weight.detach()))
+    want = F.layer_norm(x.double(), [40], weight.double())
+    assert_close(*(torch.autograd.grad(y.sum(), (x, weight)) for y in (got, want)))
+
+
 def test_fused_add_rms_norm_updates_both_and_returns_nothing(device):
     require(device, "fused_add_rms_norm")
     x, weight = operands(device, torch.bfloat16)

@@ -74,3 +74,10 @@ def test_the_gradient_of_an_embedding(device, padding_idx, scales):
     (want,) = torch.autograd.grad(rows, weight, upstream)
     got = triops.embedding_dense_backward(upstream, ids, 11, padding_idx or -1, scales)
     torch.testing.assert_close(got, want)
+
+
+def test_the_gradient_of_an_embedding_has_a_gradient_with_its_defaults(device):
+    require(device, "embedding_dense_backward")
+    upstream = torch.randn(4, 3, dtype=torch.float64, device=device, requires_grad=True)
+    ids = torch.tensor([2, 0, 2, 1], device=device)
+    assert torch.autograd.gradcheck(lambda x: triops.embedding_dense_backward(x, ids, 3), upstream)

@@ -78,6 +78,24 @@ def _linear(input: Any, weight: Any, bias: Any = None, dtype: Any = None) -> Any
     return torch.nn.functional.linear(input, weight, bias).to(dtype)
 
 
+def _layer_norm(
+    input: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5
+) -> Any:
+    """PyTorch's takes one dtype."""
+    dtype = input.dtype
+    if any(x is not None and x.dtype != dtype for x in (weight, bias)):
+        wide = torch.promote_types(dtype, torch.float32)
+        input, weight, bias = (None if x is None else x.to(wide) for x in (input, weight, bias))
+    return torch.layer_norm(input, normalized_shape, weight, bias, eps).to(dtype)
+
+
+def _embedding_dense_backward(
+    *args: Any, padding_idx: int = -1, scale_grad_by_freq: bool = False
+) -> Any:
+    """ATen's has no defaults."""
+    return aten.embedding_dense_backward(*args, padding_idx, scale_grad_by_freq)
+
+
 def _rms_norm(input: Any, weight: Any, eps: float = 1e-6) -> Any:
     return torch.rms_norm(input, input.shape[-1:], weight, eps)
 
@@ -103,7 +121,9 @@ _FUNCTIONS: dict[str, Callable[..., Any] | None] = {
     "copy": lambda input, src, non_blocking=False: torch.empty_like(input).copy_(src, non_blocking),
     "embedding": torch.nn.functional.embedding,
     "embedding_bag": torch.nn.functional.embedding_bag,
+    "embedding_dense_backward": _embedding_dense_backward,
     "equal": None,
+    "layer_norm": _layer_norm,
     "linalg.cholesky": lambda *args, **kwargs: torch.linalg.cholesky_ex(*args, **kwargs).L,
     "linalg.inv": lambda A: torch.linalg.inv_ex(A).inverse,
     "linalg.solve": lambda *args, **kwargs: torch.linalg.solve_ex(*args, **kwargs).result,
