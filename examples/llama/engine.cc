@@ -132,7 +132,7 @@ std::vector<std::optional<int>> Engine::Advance() {
     if (drawn[i] < 0) throw Error("the model's logits hold NaN; its dtype may be too narrow");
     news[i] = static_cast<int>(drawn[i]);
     // The last token of a sequence never goes through the model.
-    if (!request_.stop_tokens.contains(*news[i]) &&
+    if (std::ranges::count(request_.stop_tokens, *news[i]) == 0 &&
         sequence.tokens.size() + 1 < sequence.max_length)
       sequence.tokens.push_back(*news[i]);
   }

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <set>
 #include <vector>
 
 #include "model.h"
@@ -13,7 +12,7 @@ namespace llama {
 struct Request {
   std::vector<std::vector<int>> prompts;
   std::size_t max_tokens = 256;  // The new ones, for each prompt.
-  std::set<int> stop_tokens;
+  std::vector<int> stop_tokens;
   // A step takes up to this many tokens, so a longer prompt is read in several.
   std::size_t step_tokens = 2048;
 

@@ -9,6 +9,7 @@
 #include <infini/ops/registry.h>
 
 #include <chrono>
+#include <concepts>
 #include <functional>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -28,7 +29,17 @@ class Settings {
 
   template <class T>
   void Take(const char* key, T& value) {
-    if (const auto found = object_.extract(key)) value = found.mapped().get<T>();
+    const auto found = object_.extract(key);
+    if (!found) return;
+    const json& given = found.mapped();
+    try {
+      value = given.get<T>();
+    } catch (const json::exception& error) {
+      throw Error(std::string(key) + ": " + error.what());
+    }
+    // The library cuts off a fraction, and wraps an integer that does not fit.
+    if (!std::floating_point<T> && json(value).dump() != given.dump())
+      throw Error(std::string(key) + " is " + given.dump() + "; expected whole numbers in range");
   }
 
   void RefuseTheRest() const {

@@ -212,6 +212,10 @@ def test_a_missing_shard_is_named(saved, tmp_path):
         ({"prompts": [[97]]}, "token 97 is outside the vocabulary of 97"),
         ({"max_tokens": 64}, "a prompt of 1 tokens and 64 more exceed the model's context of 64"),
         ({"temperature": -1}, "temperature is -1"),
+        ({"prompts": [[2**32 + 1]]}, "prompts is [[4294967297]]; expected whole numbers in range"),
+        ({"max_tokens": -1}, "max_tokens is -1; expected whole numbers"),
+        ({"top_k": 1.5}, "top_k is 1.5; expected whole numbers"),
+        ({"temperature": "hot"}, "temperature: "),
         ({"topk": 5}, "there is no setting topk"),
     ],
 )
