@@ -72,15 +72,26 @@ std::string ArgumentsOf(const Form& form) {
   return text.str();
 }
 
+using Words = std::set<std::string>;
+
+// Whether a tensor holds positions or flags, and not values.
+bool IsIndex(const Form& form, const std::string& name) {
+  if (name == "input") return Words{"embedding", "embedding_bag"}.contains(form.op);
+  return Words{"bag_size",  "block_table",     "condition",    "expert_map",
+               "index",     "indices",         "inverse",      "lengths",
+               "mask",      "maximum_indices", "offset2bag",   "offsets",
+               "positions", "query_starts",    "slot_mapping", "topk_ids"}
+      .contains(name);
+}
+
 // Whether all operands are tensors of `dtype`, so that nothing is promoted, and no mask or index
-// has it.
+// has it. An operator that has only indices is listed by their dtype.
 bool IsUniform(const Form& form, std::vector<Value> arguments, DataType dtype) {
-  using Words = std::set<std::string>;
+  if (form.op == std::string_view("moe_align_block_size")) return dtype == kInt32;
   bool is_uniform = dtype != kBool && dtype != kUInt8 && dtype != kInt32 && dtype != kInt64;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const catalogue::Parameter& parameter = form.parameters[i];
-    if (i == 0 && form.op == std::string_view("embedding")) continue;  // Its `input` is an index.
-    if (Words{"index", "indices", "offsets", "mask", "condition"}.contains(parameter.name) ||
+    if (IsIndex(form, parameter.name) ||
         (parameter.is_result && form.parameters[0].type <= Type::kTensorList && i > 0))
       continue;
     is_uniform &= !(Words{"input", "other", "weight"}.contains(parameter.name) &&
@@ -129,6 +140,7 @@ std::string DtypesOf(const catalogue::Entry& entry) {
       }
     }
   }
+  EXPECT_FALSE(taken.empty()) << "The fuzzer finds no valid call of " << entry.name;
   if (taken.size() == kAllTypes.size()) return "all";
   if (taken.size() + 1 == kAllTypes.size() && !taken.contains(kBool)) return "all but bool";
   std::string text;

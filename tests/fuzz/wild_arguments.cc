@@ -7,7 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "fuzz/attention_specs.h"
+#include "fuzz/suited_specs.h"
 
 namespace infini::ops::testing {
 namespace {
@@ -134,7 +134,12 @@ std::string_view WildArguments::AnyText(std::string_view name) {
   const auto of = [&](std::initializer_list<std::string_view> words) { return draw_.Of(words); };
   return name == "reduce"   ? of({"sum", "prod", "mean", "amin", "amax", "add", "multiply", ""})
          : name == "driver" ? of({"gels", "gelsy", "gelsd", "gelss", "gesvd", "gesvdj"})
-         : name == "mode"   ? of({"reduced", "complete", "r", "R"})
+         : name == "mode"   ? of({"reduced", "complete", "r", "R", "sum", "mean", "max"})
+         : name == "interpolation"
+             ? of({"linear", "lower", "higher", "midpoint", "nearest", "cubic"})
+         : name == "side"               ? of({"left", "right", "both"})
+         : name == "approximate"        ? of({"none", "tanh", "erf"})
+         : name == "kv_cache_dtype"     ? of({"auto", "fp8"})
          : name == "filter_apply_order" ? of({"top_k_first", "joint", "top_p_first"})
          : name == "UPLO"               ? of({"L", "U", "l", "lower"})
                                         : of({"trunc", "floor", "round", "fro"});
@@ -148,7 +153,7 @@ WildArguments::WildArguments(Draw& draw, Device device, const catalogue::Form& f
   // A dozen wild options would hardly ever make a valid call.
   prefers_defaults_ = form.input_count > 12;
   for (const catalogue::Parameter& input : form.inputs()) {
-    const auto spec = AttentionSpecOf(form.op, input.name, dtype_, sizes_);
+    const auto spec = SuitedSpecs{dtype_, sizes_}.Of(form.op, input.name);
     values_.push_back(spec && !draw.OneIn(8) ? AnyTensor(input.name, &*spec) : Any(input));
   }
   values_.resize(form.parameters.size());
