@@ -1,16 +1,9 @@
-// Every engine past 2^31 and 2^32 elements. These run only with TRIOPS_TEST_HUGE.
-
-#include <infini/ops.h>
-#include <unistd.h>
+// Tensors of more than 2^31 and 2^32 elements.
 
 #include <cstdint>
-#include <cstdlib>
-#include <functional>
-#include <map>
-#include <string>
 #include <vector>
 
-#include "support/fixture.h"
+#include "ops/huge/huge.h"
 
 namespace infini::ops::testing {
 namespace {
@@ -18,16 +11,6 @@ namespace {
 using enum DataType;
 
 DEVICE_SUITE(HugeTest);
-
-// A GPU without the memory gives an `Error`, but a host would kill the process.
-bool CanRun(Device device, long gigabytes) {
-  return std::getenv("TRIOPS_TEST_HUGE") != nullptr &&
-         (!device.IsHost() ||
-          sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) >= gigabytes * 1'000'000'000);
-}
-
-#define NEEDS_GIGABYTES(count) \
-  if (!CanRun(device(), count)) GTEST_SKIP() << "needs TRIOPS_TEST_HUGE and " << (count) << " GB"
 
 DEVICE_TEST(HugeTest, ScattersMoreThanTwoToThe32Elements) {
   NEEDS_GIGABYTES(18);
@@ -309,69 +292,6 @@ DEVICE_TEST(HugeTest, MatricesGoBeyondTwoToThe32) {
   EXPECT_TRUE(holds_only(4, 4 * kBatch));
   linalg::Inv::Call(batch, memory.View({kBatch, 4, 4}, kFloat32));
   EXPECT_TRUE(holds_only(0.5, 4 * kBatch));
-}
-
-using Work = std::function<void(const Tensor& x, const Tensor& out)>;
-
-// A call of each engine on two square matrices. The three tensors here have their shape.
-std::map<std::string, Work> EachEngine(const Tensor& index, const Tensor& mask,
-                                       const Tensor& places) {
-  const Tensor vector = index.Select(0, 0);
-  const auto some = [](const Tensor& x) { return x.Slice(0, 0, 2); };
-  return {
-      {"exp", [](auto& x, auto& out) { Exp::Call(x, out); }},
-      {"add", [](auto& x, auto& out) { Add::Call(x, x.Transpose(0, 1), out); }},
-      {"where", [=](auto& x, auto& out) { Where::Call(mask, x, x.Flip(0), out); }},
-      {"gather", [=](auto& x, auto& out) { Gather::Call(x, index, 0, out); }},
-      {"take", [=](auto& x, auto& out) { Take::Call(x, index, out); }},
-      {"index_fill", [=](auto& x, auto& out) { IndexFill::Call(x, some(vector), 9, 0, out); }},
-      {"masked_scatter", [=](auto& x, auto& out) { MaskedScatter::Call(x, mask, x.Flip(0), out); }},
-      {"scatter", [=](auto& x, auto& out) { Scatter::Call(x, index, x, 0, out); }},
-      {"index_add", [=](auto& x, auto& out) { IndexAdd::Call(x, vector, x, 0, out); }},
-      {"sort", [=](auto& x, auto& out) { Sort::Call(x, 0, true, out, places); }},
-      {"topk", [=](auto& x, auto& out) { Topk::Call(x, 2, 0, true, some(out), some(places)); }},
-      {"mode", [=](auto& x, auto& out) { Mode::Call(x, out.Select(1, 0), places.Select(1, 0)); }},
-      {"cumsum", [](auto& x, auto& out) { Cumsum::Call(x, 0, out); }},
-      {"sum", [](auto& x, auto& out) { Sum::Call(x, 0, out.Select(1, 0)); }},
-      {"cat", [=](auto& x, auto& out) { Cat::Call({x.Slice(0, 2, INT64_MAX), some(x)}, out); }},
-      {"tril", [](auto& x, auto& out) { Tril::Call(x, out); }},
-      {"mv", [](auto& x, auto& out) { Mv::Call(x, x.Select(1, 0), out.Select(1, 0)); }},
-      {"mm", [](auto& x, auto& out) { Mm::Call(x, x, out); }},
-      {"inv", [](auto& x, auto& out) { linalg::Inv::Call(x, out); }},
-  };
-}
-
-DEVICE_TEST(HugeTest, SmallViewsWhoseSpanPassesTwoToThe32GiveWhatDenseOnesDo) {
-  NEEDS_GIGABYTES(18);
-  const Buffer memory(((std::size_t{1} << 32) + 4096) * sizeof(float), device());
-  // Matrices of our own kernels, and of the libraries.
-  for (const std::size_t side : {5, 40}) {
-    Draw draw(device(), side);
-    const Shape shape{side, side};
-    const Array index = draw.Index(shape, 0, static_cast<std::int64_t>(side));
-    const Array mask = draw.Mask(shape);
-    const Array places = Empty(kInt64, shape);
-    const auto pitch = static_cast<Tensor::Stride>((std::size_t{1} << 32) / (side - 1) + 1);
-    const Tensor both{memory.data(), {side, 2 * side}, kFloat32, device(), {pitch, 1}};
-    const auto half = static_cast<std::int64_t>(side);
-    const Array dense = Empty(kFloat32, {side, 2 * side});
-    for (const auto& [name, work] : EachEngine(index, mask, places)) {
-      for (const bool turns : {false, true}) {
-        for (const Tensor& pair : {both, dense.tensor()}) {
-          const Tensor x = pair.Slice(1, 0, half).Transpose(0, turns ? 1 : 0);
-          const Tensor out = pair.Slice(1, half, INT64_MAX).Transpose(0, turns ? 1 : 0);
-          // Small integers add exactly in any order, and so large a diagonal has an inverse.
-          Eye::Call(x);
-          Add::Call(index, x, 2 * side * side, x);
-          Zero::Call(out);
-          work(x, out);
-        }
-        Array is_equal = Empty(kBool, {});
-        Equal::Call(both, dense, is_equal);
-        EXPECT_TRUE(is_equal.Holds({1})) << name << " of " << side << (turns ? ", transposed" : "");
-      }
-    }
-  }
 }
 
 }  // namespace
