@@ -266,6 +266,17 @@ DEVICE_TEST(SubscriptTest, EachIndexIsCheckedAgainstItsOwnDimension) {
             "index_put: index 0 is out of range for size 0");
 }
 
+// Four indices are combined at a time, so the fifth is added to a position that is already bad.
+DEVICE_TEST(SubscriptTest, ABadIndexStaysBadBesideFourGoodOnes) {
+  Array x = Make(kInt32, {1, 1, 1, 1, 3}, {1, 2, 3});
+  const Array bad = Make(kInt64, {1}, {7}), zero = Make(kInt64, {}, {0}),
+              two = Make(kInt64, {}, {2});
+  const IndexList indices{bad.tensor(), zero.tensor(), zero.tensor(), zero.tensor(), two.tensor()};
+  EXPECT_EQ(BadData([&] { IndexPut::Call(x, indices, Make(kInt32, {}, {9}), x); }),
+            "index_put: index 7 is out of range for size 1");
+  EXPECT_TRUE(x.Holds({1, 2, 3}));
+}
+
 DEVICE_TEST(SubscriptTest, AWrongNumberOfTrueElementsIsBadData) {
   Array x = Make(kInt32, {3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9});
   const Array mask = Make(kBool, {3}, {1, 0, 1});
