@@ -262,3 +262,18 @@ def test_vmap_keeps_the_dtype_of_a_product_of_integers(name, dtype, device):
             return OPERATORS[name](bias, x, x, beta=2, alpha=3)
 
         assert_close(torch.vmap(product)(batches), torch.stack([product(x) for x in batches]))
+
+
+@pytest.mark.parametrize("size", [1e30, 1e-30])
+def test_no_square_of_rms_norm_overflows_in_its_gradient_or_under_vmap(size, device):
+    x = (torch.randn(2, 5, device=device) * size).requires_grad_()
+    weight = torch.randn(5, device=device)
+
+    def norm(x):
+        return OPERATORS["rms_norm"](x, weight, 0.0)
+
+    wide = x.detach().double().requires_grad_()
+    want = wide / wide.square().mean(-1, keepdim=True).sqrt() * weight
+    assert_close(torch.vmap(norm)(x.detach()), want.float())
+    (got,), (true,) = torch.autograd.grad(norm(x).sum(), x), torch.autograd.grad(want.sum(), wide)
+    assert_close(got * size, (true * size).float(), atol=1e-4, rtol=1e-4)

@@ -97,7 +97,13 @@ def _embedding_dense_backward(
 
 
 def _rms_norm(input: Any, weight: Any, eps: float = 1e-6) -> Any:
-    return torch.rms_norm(input, input.shape[-1:], weight, eps)
+    """PyTorch's squares overflow and underflow, so each row is first divided by its greatest magnitude."""
+    x = input.to(torch.promote_types(input.dtype, torch.float32))
+    if x.size(-1) > 0:
+        unit = x.detach().abs().amax(-1, keepdim=True).clamp(eps**0.5, torch.finfo(x.dtype).max)
+        x = x / unit
+        x = x * (x.square().mean(-1, keepdim=True) + (eps**0.5 / unit).square()).rsqrt()
+    return (x if weight is None else x * weight).to(input.dtype)
 
 
 def _silu_and_mul(input: Any) -> Any:
