@@ -227,12 +227,14 @@ class PromptTask : TaskMemory {
   // Turns the scores of a vector of rows into weights. Returns the factor for the earlier sums.
   HWY_INLINE Vector UpdateSoftmax(int row, float* scores, int count) {
     const Vector log2_scale = Splat(problem_.log2_scale);
+    const auto shift = static_cast<float>(task_.sequence.weight_shift());
     const Vector old_max = Load(&maxima_[row]);
     Vector max = old_max;
     for (int key = 0; key < count; ++key) max = hn::Max(Load(scores + key * kPanelRows), max);
     Vector total = hn::Zero(kFloats);
     for (int key = 0; key < count; ++key) {
-      const Vector weight = Weight(hn::Sub(Load(scores + key * kPanelRows), max), log2_scale);
+      const Vector weight =
+          Weight(hn::Sub(Load(scores + key * kPanelRows), max), log2_scale, shift);
       Store(weight, scores + key * kPanelRows);
       total = hn::Add(total, weight);
     }
@@ -323,13 +325,14 @@ class SplitTask : TaskMemory {
     std::fill(scores + std::clamp(position + 1 - first, 0, count), scores + kTileKeys, -INFINITY);
 
     const Vector log2_scale = Splat(problem_.log2_scale);
+    const auto shift = static_cast<float>(task_.sequence.weight_shift());
     Normalizer& normalizer = normalizers_[row];
     Vector max = Splat(normalizer.max);
     for (int key = 0; key < kTileKeys; key += kLanes) max = hn::Max(Load(scores + key), max);
     max = hn::MaxOfLanes(kFloats, max);
     Vector total = hn::Zero(kFloats);
     for (int key = 0; key < kTileKeys; key += kLanes) {
-      const Vector weight = Weight(hn::Sub(Load(scores + key), max), log2_scale);
+      const Vector weight = Weight(hn::Sub(Load(scores + key), max), log2_scale, shift);
       Store(weight, scores + key);
       total = hn::Add(total, weight);
     }

@@ -16,11 +16,11 @@ HWY_INLINE Vector Load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void Store(Vector vector, float* to) { hn::StoreU(vector, kFloats, to); }
 HWY_INLINE Vector Splat(float x) { return hn::Set(kFloats, x); }
 
-// The weight of a score that is `gap` above the maximum: 2^(gap scale), or 0 if that is subnormal.
-// It is 2^n times Taylor's series for the rest, whose relative error is below 2e-7.
-HWY_INLINE Vector Weight(Vector gap, Vector log2_scale) {
+// The weight of a score that is `gap` above the maximum: 2^(gap scale - shift), or 0 if that is
+// subnormal. It is 2^n times Taylor's series for the rest, whose relative error is below 2e-7.
+HWY_INLINE Vector Weight(Vector gap, Vector log2_scale, float shift = 0) {
   // Adding this rounds to an integer, and leaves the biased exponent in the low bits.
-  const Vector rounder = Splat(0x1.8p23F + 127);
+  const Vector rounder = Splat(0x1.8p23F + 127 - shift);
   const Vector x = hn::Mul(gap, log2_scale);
   const Vector shifted = hn::Add(x, rounder);
   const Vector rest = hn::Sub(x, hn::Sub(shifted, rounder));
@@ -30,7 +30,7 @@ HWY_INLINE Vector Weight(Vector gap, Vector log2_scale) {
        {1.3333558e-3F, 9.6181291e-3F, 5.5504109e-2F, 0.24022651F, 0.69314718F, 1.0F})
     series = hn::MulAdd(series, rest, Splat(term));
   const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted));
-  return hn::IfThenZeroElse(hn::Lt(x, Splat(-125)),
+  return hn::IfThenZeroElse(hn::Lt(x, Splat(shift - 125)),
                             hn::Mul(series, hn::BitCast(kFloats, exponent)));
 }
 

@@ -183,7 +183,7 @@ class BlockAttention {
         warp.Mask([&](int row) { return PositionOf(first_row() + row) - key - first_key(); },
                   arguments_.window);
       }
-      warp.UpdateSoftmax();
+      warp.UpdateSoftmax(task_.sequence.weight_shift());
     }
     const T* const values = NextStep<base::attention::kValues>(key);
     if (is_busy()) warp.AddValues(values + first_key() * kWidth);

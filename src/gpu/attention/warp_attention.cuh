@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 
 #include "gpu/attention/swizzle.cuh"
@@ -60,7 +61,7 @@ class WarpAttention {
   }
 
   // Turns the scores into weights, and rescales the earlier sums to the new maximum.
-  __device__ void UpdateSoftmax() {
+  __device__ void UpdateSoftmax(int weight_shift) {
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
       float max = normalizers_[r].max;
@@ -72,7 +73,7 @@ class WarpAttention {
       float total = 0;
 #pragma unroll
       for (int i = 0; i < 2 * kKeyFragments; ++i)
-        total += At(scores_, r, i) = FastExp2((At(scores_, r, i) - max) * log2_scale_);
+        total += At(scores_, r, i) = Weight(At(scores_, r, i) - max, weight_shift);
       normalizers_[r] = {max, fmaf(normalizers_[r].sum, decay, total)};
 #pragma unroll
       for (int i = 0; i < 2 * kSumFragments; ++i) At(sums_, r, i) *= decay;
@@ -108,6 +109,18 @@ class WarpAttention {
   template <class Tile>
   __device__ static float& At(Tile& tile, int r, int i) {
     return tile[r / 2][i / 2][r % 2 * 2 + i % 2];
+  }
+
+  // Of a score that is `gap` above the maximum. For `shift`, see `Sequence::weight_shift`.
+  __device__ float Weight(float gap, int shift) const {
+    if constexpr (std::same_as<T, float>) {
+      // A shifted exponent would be rounded more coarsely, which only bfloat16 does not notice.
+      return FastExp2(gap * log2_scale_) * math::FromBits<float>((127U - shift) << 23);
+    } else if constexpr (std::same_as<T, math::BFloat16>) {
+      return FastExp2(fmaf(gap, log2_scale_, -static_cast<float>(shift)));
+    } else {
+      return FastExp2(gap * log2_scale_);  // No sum of float16 values overflows a float.
+    }
   }
 
   // With floats, a lane has four neighbouring columns of two fragments, which it loads as a pack.

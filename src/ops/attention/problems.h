@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 
 #include "core/runtime/fault.h"
@@ -118,6 +119,11 @@ struct Layout {
 // One with no queries takes no part.
 struct Sequence {
   constexpr int first_position() const { return length - queries; }
+  // The softmax's weights are divided by 2 to this power, which exceeds the length. They then add
+  // up to less than 1, so the weighted sum of the values cannot overflow before it is normalised.
+  constexpr int weight_shift() const {
+    return static_cast<int>(std::bit_width(static_cast<unsigned>(length)));
+  }
 
   int index = 0;
   int first_token = 0;

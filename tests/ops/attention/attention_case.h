@@ -26,7 +26,7 @@ struct AttentionSpec {
   std::size_t group = 2, key_heads = 1, head_size = 8, page_size = 16;
   std::size_t window = 0;
   std::optional<double> scale = std::nullopt;
-  double query_size = 2;                            // Keys and values are from -1 to 1.
+  double query_size = 2, value_size = 1;            // Keys are from -1 to 1.
   std::size_t tokens_before = 0, tokens_after = 0;  // These belong to no sequence.
   std::vector<Request> requests = {};
 };
@@ -150,7 +150,7 @@ class AttentionCase {
       free_pages.pop_back();
     }
     ForEachPlace({request.length, spec.key_heads, spec.head_size}, [&](const Place& at) {
-      const std::uint64_t key = draw(dense.keys, 1), value = draw(dense.values, 1);
+      const std::uint64_t key = draw(dense.keys, 1), value = draw(dense.values, spec.value_size);
       if (at[0] < first_seen) return;
       to = {table.Get(to = {s, at[0] / spec.page_size}), at[0] % spec.page_size, at[1], at[2]};
       keys.Set(to, key);

@@ -111,6 +111,18 @@ DEVICE_TEST(PagedAttentionTest, HugeScoresDoNotOverflow) {
   }
 }
 
+// The weights are nearly equal, so the plain sum of the values would overflow.
+DEVICE_TEST(PagedAttentionTest, HugeAndTinyValuesKeepTheirMean) {
+  for (const DataType dtype : {kBFloat16, kFloat32}) {
+    for (const double size : {3e38, 1e-35}) {
+      EXPECT_TRUE(IsRightFor({.dtype = dtype,
+                              .query_size = 0.1,
+                              .value_size = size,
+                              .requests = {{40, 70}, {1, 300}}}));
+    }
+  }
+}
+
 DEVICE_TEST(PagedAttentionTest, AResultDoesNotDependOnTheBatchThePagesOrTheThreads) {
   const std::vector<Request> requests = {{1, 400}, {45, 100}, {2, 270}, {1, 7}};
   for (const DataType dtype : {kBFloat16, kFloat32}) {
