@@ -42,7 +42,8 @@ std::vector<Real> AnyLogits(Draw& draw, Logits kind, DataType dtype, std::size_t
         break;
     }
     if (draw.OneIn(4 * vocabulary)) return draw.Of<double>({NAN, INFINITY, INFINITY, 3e38});
-    return bell * draw.Of({1e-40, 1e-3, 30.0, 1e4}) - (draw.OneIn(9) ? 1e30 : 0);
+    const double scaled = bell * draw.Of({1e-40, 1e-3, 30.0, 1e4});
+    return scaled - (draw.OneIn(9) ? 1e30 : 0);
   };
   std::vector<Real> logits(vocabulary);
   for (std::size_t t = 0; t < vocabulary; ++t) logits[t] = Decode(Encode(logit(t), dtype), dtype);
@@ -58,6 +59,11 @@ std::vector<Request> AnyRequests(Draw& draw, DataType dtype, std::size_t rows,
   const auto real = [&](double usual, double most) {
     return static_cast<float>(draw.OneIn(2) ? usual : most * Uniform(draw));
   };
+  // Two statements, so that every compiler draws in the same order.
+  const auto difference = [&](double most) {
+    const float first = real(0, most);
+    return first - real(0, most);
+  };
   const auto bits = [&] { return static_cast<std::int64_t>(draw.Below(~std::size_t{0})); };
   std::vector<Request> requests(rows);
   for (Request& r : requests) {
@@ -69,12 +75,12 @@ std::vector<Request> AnyRequests(Draw& draw, DataType dtype, std::size_t rows,
       r.allowed.push_back(static_cast<std::int32_t>(bits() & (is_strict ? bits() & bits() : -1)));
     r.bias_tokens = AnyTokens(draw, biases, vocabulary);
     for (std::size_t i = 0; i < biases; ++i)
-      r.bias.push_back(draw.OneIn(9) ? -INFINITY : real(0, 6) - real(0, 6));
+      r.bias.push_back(draw.OneIn(9) ? -INFINITY : difference(6));
     r.history = AnyTokens(draw, length, vocabulary);
     r.prompt_length = static_cast<std::int64_t>(draw.Below(length + 2));
     r.repetition_penalty = real(1, 3);
-    r.frequency_penalty = real(0, 1) - real(0, 1);
-    r.presence_penalty = real(0, 2) - real(0, 2);
+    r.frequency_penalty = difference(1);
+    r.presence_penalty = difference(2);
     r.temperature = draw.OneIn(8) ? draw.Of({0.0F, 0.0F, 1e-42F, 1e-4F, 1e5F}) : real(1, 2);
     r.min_p = draw.OneIn(2) ? 0 : draw.OneIn(8) ? draw.Of({1.0F, 1e-40F}) : real(0, 0.3);
     const std::size_t most = draw.Of<std::size_t>({1, 1, 9, 300, vocabulary + 2});
