@@ -15,6 +15,14 @@ function(triops_configure target)
   if(TRIOPS_WARNINGS_AS_ERRORS)
     list(APPEND flags -Werror)
   endif()
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+    # Every aarch64 has a fused multiply-add, into which compilers would contract `a * b + c`. That changes the bits from
+    # those of x86-64's baseline, which has none. Code that wants one calls `std::fma` or Highway's `MulAdd`.
+    list(APPEND flags -ffp-contract=off)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-Xcompiler=-ffp-contract=off>)
+    # GCC would note each argument that its releases before 10.1 passed differently.
+    list(APPEND flags -Wno-psabi)
+  endif()
   if(TRIOPS_SANITIZE AND NOT NO_SANITIZERS IN_LIST ARGN)
     list(APPEND flags -O1 -g1 -UNDEBUG -fsanitize=${TRIOPS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_link_options(${target} PUBLIC -fsanitize=${TRIOPS_SANITIZE})

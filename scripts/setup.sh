@@ -4,6 +4,7 @@
 #   generate  what scripts/generate.sh needs: a tokenizer and a downloader under build/generate-env
 #   test      the tests and the benchmarks too
 #   pip       what `pip install` of Triops needs
+#   arm       a cross compiler, qemu, and arm64's libraries under build/arm-sysroot, unless this is an Arm host
 #   fuzz      clang and libFuzzer
 #   lint      the linters
 #   python    a Python with PyTorch, JAX, transformers and the test tools under build/python-env
@@ -66,6 +67,12 @@ install_hip() {
   scripts/hip_sdk.sh "$PWD/build/hip"
 }
 
+install_arm() {
+  if [[ $HOSTTYPE == aarch64 ]]; then return; fi
+  install_packages g++-aarch64-linux-gnu qemu-user
+  if [[ ! -f build/arm-sysroot/ready ]]; then scripts/arm_sysroot.sh "$PWD/build/arm-sysroot"; fi
+}
+
 # conda-forge has a PyTorch without CUDA, a tenth the size. A machine with a GPU takes pip's.
 install_python() (
   local env=$PWD/build/python-env
@@ -102,13 +109,14 @@ for purpose in "${@:-build}"; do
     generate) install_tokenizer ;;
     test) install_packages "${build[@]}" git python3 libgtest-dev libgmock-dev libbenchmark-dev ;;
     pip) install_packages "${build[@]}" git python3-venv python3-dev ;;
+    arm) install_arm ;;
     fuzz) install_packages clang-19 libclang-rt-19-dev libomp-19-dev ;;
     lint) install_linters ;;
     python) install_python ;;
     nvidia) install_cuda ;;
     amd) install_hip ;;
     *)
-      echo "setup.sh: unknown purpose '$purpose'; expected build, generate, test, pip, fuzz, lint, python, nvidia or amd" >&2
+      echo "setup.sh: unknown purpose '$purpose'; expected build, generate, test, pip, arm, fuzz, lint, python, nvidia or amd" >&2
       exit 2
       ;;
   esac

@@ -3,6 +3,7 @@
 #   cpu       the CPU backend, on each instruction set (the default)
 #   nvidia    the NVIDIA backend; without a GPU it is compiled, and its tests are reported as skipped
 #   amd       the same for the AMD backend
+#   arm       the CPU backend on aarch64: natively, or else cross-compiled and under qemu
 #   sanitize  the CPU backend under ASan and UBSan
 #   emulator  the AMD backend's sources on the emulator, in the build of sanitize
 #   llama     examples/llama against transformers, on the CPU and the emulator of that build
@@ -29,6 +30,7 @@ configure() {
     scripts/setup.sh amd
     if [[ -f build/hip/sdk.cmake ]]; then arguments+=(-C build/hip/sdk.cmake); fi
   fi
+  if [[ $HOSTTYPE == aarch64 ]]; then arguments+=(-DTRIOPS_BUILD_EMULATOR=OFF); fi
   cmake --preset "$1" --no-warn-unused-cli "${arguments[@]}" >/dev/null
 }
 
@@ -49,6 +51,22 @@ test_python() (
   PYTHONPATH=$site "$python" benchmarks/race.py --module triops --only 'masked_select.rows|index_fill.rows'
 )
 
+test_arm() {
+  # Under qemu the property tests take a tenth of their cases.
+  local preset=arm cases=10 objects
+  if [[ $HOSTTYPE == aarch64 ]]; then preset=cpu cases=100; fi
+  scripts/setup.sh arm
+  configure $preset
+  cmake --build build/$preset --parallel "$(nproc)"
+  TRIOPS_TEST_CASES=${TRIOPS_TEST_CASES:-$cases} ctest --test-dir build/$preset --label-regex cpu --output-on-failure --no-tests=error
+
+  # The files that use Highway must also compile where the flags allow SVE, as -mcpu=native does on Graviton 3 and Grace.
+  TRIOPS_CMAKE_ARGS="${TRIOPS_CMAKE_ARGS:-} -B build/sve -DCMAKE_CXX_FLAGS=-mcpu=neoverse-v1" configure $preset
+  mapfile -t objects < <(grep -rlE --include='*.cc' 'hwy/|find_loop\.h' src/cpu |
+    sed 's|^src/cpu/\(.*\)|src/cpu/CMakeFiles/triops_cpu.dir/\1.o|')
+  cmake --build build/sve --parallel "$(nproc)" --target "${objects[@]}"
+}
+
 # A run with the huge tests needs all the memory.
 if [[ -z ${TRIOPS_TEST_HUGE:-} ]]; then export CTEST_PARALLEL_LEVEL=${CTEST_PARALLEL_LEVEL:-$(nproc)}; fi
 
@@ -60,6 +78,7 @@ for name in "${@:-cpu}"; do
       build "$name"
       ctest --preset "$name"
       ;;
+    arm) test_arm ;;
     emulator)
       build sanitize
       ctest --preset emulator
@@ -109,7 +128,9 @@ for name in "${@:-cpu}"; do
       ;;
     python) test_python ;;
     full)
-      scripts/test.sh cpu nvidia amd huge sanitize emulator llama threads all package sdk
+      scripts/test.sh arm nvidia huge sanitize threads package
+      # The emulator and the HIP SDK are for x86-64 only.
+      if [[ $HOSTTYPE == x86_64 ]]; then scripts/test.sh cpu amd emulator llama all sdk; fi
       PYTEST_ADDOPTS=--reference scripts/test.sh python
       ;;
     *)

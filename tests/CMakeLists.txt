@@ -92,7 +92,14 @@ function(triops_add_swap_test label device)
   endforeach()
 endfunction()
 
-triops_add_test(framework cpu "-*/*")
+set(left_out "*/*")
+if(CMAKE_CROSSCOMPILING)
+  # qemu 7.2 aborts when a child of `fork` starts a thread.
+  string(APPEND left_out ":MatmulForkTest.*")
+  # Under qemu these take minutes, and the first has a deadline.
+  string(APPEND left_out ":ForkTest.AThreadThatInverts*:SamplingFrequencyTest.*")
+endif()
+triops_add_test(framework cpu "-${left_out}")
 if(TARGET best_scores)
   add_test(NAME best_scores COMMAND best_scores)
   set_tests_properties(best_scores PROPERTIES
@@ -108,8 +115,12 @@ list(TRANSFORM libraries REPLACE ".+" "$<TARGET_FILE:\\0>")
 add_test(NAME symbols COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/own_symbols.sh ${libraries})
 set_tests_properties(symbols PROPERTIES LABELS cpu)
 # Each with another number of threads, which changes how the work is cut.
-triops_add_test(cpu.avx512 cpu "*/cpu" TRIOPS_CPU_ISA=avx512 OMP_NUM_THREADS=2)
-triops_add_test(cpu.avx2 cpu "*/cpu" TRIOPS_CPU_ISA=avx2 OMP_NUM_THREADS=5)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  triops_add_test(cpu.neon cpu "*/cpu" OMP_NUM_THREADS=5)
+else()
+  triops_add_test(cpu.avx512 cpu "*/cpu" TRIOPS_CPU_ISA=avx512 OMP_NUM_THREADS=2)
+  triops_add_test(cpu.avx2 cpu "*/cpu" TRIOPS_CPU_ISA=avx2 OMP_NUM_THREADS=5)
+endif()
 triops_add_test(cpu.baseline cpu "*/cpu" TRIOPS_CPU_ISA=baseline OMP_NUM_THREADS=1)
 # Without a limit, products of bfloat16 use AMX where the processor has it.
 triops_add_test(cpu.products cpu "MatmulTest.*/cpu:*LinearTest.*/cpu" TRIOPS_CPU_ISA= OMP_NUM_THREADS=3)

@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     name: ${{ matrix.job }}
-    runs-on: ubuntu-latest
+    runs-on: ${{ matrix.runner || 'ubuntu-latest' }}
     container: debian:12
     timeout-minutes: 90
     strategy:
@@ -20,6 +20,7 @@ jobs:
       matrix:
         include:
           - { job: cpu, command: scripts/test.sh cpu package }
+          - { job: arm, command: scripts/test.sh arm package, runner: ubuntu-24.04-arm }
           - { job: nvidia, command: scripts/test.sh nvidia }
           - { job: amd, command: scripts/test.sh amd }
           - { job: emulator, command: scripts/test.sh sanitize emulator }

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+#include <climits>
 #include <functional>
 #include <vector>
 
@@ -29,10 +31,12 @@ class StackTest : public ::testing::Test {
 #endif
   }
 
-  static void RunOn64Kilobytes(std::function<void()> work) {
+  // That is 64 KB, or the least that the C library allows, which is 128 KB on aarch64.
+  static void RunOnASmallStack(std::function<void()> work) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 64 << 10);
+    const std::size_t size = std::max<std::size_t>(64 << 10, PTHREAD_STACK_MIN);
+    ASSERT_EQ(pthread_attr_setstacksize(&attributes, size), 0);
     pthread_attr_setguardsize(&attributes, 16 << 20);  // No frame jumps over this.
     const auto run = [](void* function) -> void* {
       (*static_cast<std::function<void()>*>(function))();
@@ -50,7 +54,7 @@ TEST_F(StackTest, EveryOperatorFits) {
   const auto call_all = [&] {
     for (const auto& call : everything.cached_calls()) call();
   };
-  RunOn64Kilobytes(call_all);
+  RunOnASmallStack(call_all);
   const auto results = everything.TakeResults();
   call_all();
   EXPECT_TRUE(everything.TakeResults() == results);
@@ -64,7 +68,7 @@ TEST_F(StackTest, CallsThatTakeSeveralThreadsFit) {
   const Array values({}, kFloat64, {kOrder});
   const Array places({}, kInt64, a.shape());
   Array out({}, kFloat64, a.shape());
-  RunOn64Kilobytes([&] {
+  RunOnASmallStack([&] {
     const Threads threads(4);
     Sort::Call(a, b, places);
     Cumsum::Call(a, 0, b);
@@ -79,7 +83,7 @@ TEST_F(StackTest, CallsThatTakeSeveralThreadsFit) {
 TEST_F(StackTest, AnErrorReachesTheCaller) {
   const Array zeros({}, kFloat32, {40, 40}, std::vector<Real>(1600), {});
   const Array out({}, kFloat32, {40, 40});
-  RunOn64Kilobytes([&] { EXPECT_THROW(linalg::Inv::Call(zeros, out), LinAlgError); });
+  RunOnASmallStack([&] { EXPECT_THROW(linalg::Inv::Call(zeros, out), LinAlgError); });
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 # The InfiniOps provider, against a stand-in for InfiniOps. The generator loads libtriops.so into
-# Python, which a static or a sanitized library does not allow.
-if(NOT TRIOPS_SHARED OR TRIOPS_SANITIZE)
+# Python, which a static, a sanitized or a cross-compiled library does not allow.
+if(NOT TRIOPS_SHARED OR TRIOPS_SANITIZE OR CMAKE_CROSSCOMPILING)
   return()
 endif()
 triops_require(Python3 python3 3.10 COMPONENTS Interpreter)

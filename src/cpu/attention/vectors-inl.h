@@ -88,7 +88,7 @@ HWY_INLINE void StoreSums(const Vector (&vectors)[4], float* to) {
 #endif
 
 // Highway's portable conversion of float16 takes NaN and the infinities for numbers.
-constexpr bool kLoadsFloat16 = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+constexpr bool kLoadsFloat16 = TRIOPS_HAS_SIMD;
 
 // Converts the rows at `offsets`, of `size` elements each. They are whole vectors.
 template <class T>

@@ -45,7 +45,7 @@ struct LoopOf<Out(Functor, In...)> {
   }
 };
 
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+#if TRIOPS_HAS_SIMD
 // The compiler does not find the instructions that convert float16.
 template <class To, class From>
 struct HalfLoop {

@@ -1,4 +1,4 @@
-// Loops over SLEEF, for AVX2 and AVX-512: the trigonometric functions of floats, and most
+// Loops over SLEEF, for AVX2, AVX-512 and NEON: the trigonometric functions of floats, and most
 // elementary functions of doubles. They use its deterministic ("finz") versions, in which a result
 // does not depend on the other lanes. Floats take the versions with an error of 3.5 ulps, as those
 // with 1 ulp cannot keep up with memory.
@@ -20,7 +20,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+#if TRIOPS_HAS_SIMD
 
 namespace hn = hwy::HWY_NAMESPACE;
 namespace fn = math::fn;
@@ -32,9 +32,12 @@ using Doubles = hn::Vec<hn::ScalableTag<double>>;
 #if HWY_TARGET == HWY_AVX3
 #define TRIOPS_SLEEF_Floats(name, ulps) Sleef_finz_##name##f16_##ulps##avx512f
 #define TRIOPS_SLEEF_Doubles(name, ulps) Sleef_finz_##name##d8_##ulps##avx512f
-#else
+#elif HWY_TARGET == HWY_AVX2
 #define TRIOPS_SLEEF_Floats(name, ulps) Sleef_finz_##name##f8_##ulps##avx2
 #define TRIOPS_SLEEF_Doubles(name, ulps) Sleef_finz_##name##d4_##ulps##avx2
+#else
+#define TRIOPS_SLEEF_Floats(name, ulps) Sleef_finz_##name##f4_##ulps##advsimd
+#define TRIOPS_SLEEF_Doubles(name, ulps) Sleef_finz_##name##d2_##ulps##advsimd
 #endif
 #define TRIOPS_UNARY(V, F, name, ulps)                                        \
   extern "C" decltype(V::raw) TRIOPS_SLEEF_##V(name, ulps)(decltype(V::raw)); \

@@ -41,7 +41,7 @@ HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from) {
     const auto halves = hn::LoadU(hn::Rebind<std::uint16_t, D>(), &from->bits);
     return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), halves)));
   } else if constexpr (std::is_same_v<T, math::Float16>) {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+#if TRIOPS_HAS_SIMD
     const hn::Rebind<hwy::float16_t, D> halves;
     return hn::PromoteTo(d, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
 #else

@@ -29,7 +29,7 @@ using routing::Scoring;
 
 // Routes tokens on one thread.
 class TokenRouter {
-  static constexpr bool kHasFma = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
+  static constexpr bool kHasFma = TRIOPS_HAS_SIMD;
   using Library = math::fn::Library<std::conditional_t<kHasFma, FmaFloatMath, LibmMath>>;
   // Beyond this many, a heap is faster than a pass for each.
   static constexpr unsigned kMaxPasses = 32;

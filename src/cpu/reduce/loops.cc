@@ -177,7 +177,7 @@ class LoopsOf final : public ReduceLoops {
   // Returns a function from `i` to the value of `words[i]`. The compiler does not vectorise the
   // conversion of float16, so those are converted into `buffer` first.
   static HWY_INLINE auto Reader(const Word* words, std::int64_t count, Value* buffer) {
-    if constexpr (std::is_same_v<T, math::Float16> && (HWY_TARGET & (HWY_AVX2 | HWY_AVX3)) != 0) {
+    if constexpr (std::is_same_v<T, math::Float16> && TRIOPS_HAS_SIMD) {
       namespace hn = hwy::HWY_NAMESPACE;
       const hn::ScalableTag<Value> d;
       const hn::Rebind<hwy::float16_t, decltype(d)> halves;

@@ -1,13 +1,13 @@
 #pragma once
 
-// Include this before any header of Highway. Vector code is compiled for AVX-512, AVX2 and the
-// baseline of the build: each further target would cost as much time and space again.
-
-#if defined(__x86_64__)
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
-#else
-#define HWY_COMPILE_ONLY_STATIC
-#endif
+// The instruction sets of the CPU's vector code. Include this before any header of Highway, as the
+// macros at its end choose Highway's targets. Each target costs as much time and space again.
+//
+// On x86-64, vector code is compiled for AVX-512, AVX2 and the baseline of the build, and the
+// processor decides at run time.
+//
+// On aarch64 the baseline is NEON, and there is no other. Highway's SVE stays off even if the flags
+// allow it: its vectors have no size when compiling, and the kernels keep vectors in arrays.
 
 #include <type_traits>
 
@@ -35,3 +35,14 @@ Function* ForIsa(Function* baseline, std::type_identity_t<Function*> avx2,
 // takes templates, and does not affect the process's other users of Highway.
 #define TRIOPS_DISPATCH(function) \
   ForIsa(&HWY_STATIC_DISPATCH(function), HWY_CHOOSE_AVX2(function), HWY_CHOOSE_AVX3(function))
+
+// Whether the target being compiled is AVX-512, AVX2 or NEON, and not Highway's portable code.
+// Those three have instructions for fused multiply-adds, and for converting float16.
+#define TRIOPS_HAS_SIMD (HWY_TARGET != HWY_EMU128 && HWY_TARGET != HWY_SCALAR)
+
+#if defined(__x86_64__)
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_EMU128 | HWY_SCALAR))
+#else
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#define HWY_COMPILE_ONLY_STATIC
+#endif

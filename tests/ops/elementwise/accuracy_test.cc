@@ -2,11 +2,8 @@
 // on sweeps of float32 and float64 that TRIOPS_TEST_CASES scales. `--gtest_output=xml` has the
 // largest ones.
 
-#ifdef __SSE__
-#include <xmmintrin.h>
-#endif
-
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -282,25 +279,33 @@ DEVICE_TEST(AccuracyTest, RoundingTakesAnyNumberOfDecimals) {
   EXPECT_TRUE(rounds(kFloat64, 1e300, -400, 0));
 }
 
-#ifdef __SSE__
+// Sets this thread to take subnormal inputs and results for 0.
+void FlushSubnormals() {
+  femode_t mode;
+  fegetmode(&mode);
+#ifdef __x86_64__
+  mode.__mxcsr |= 0x8040;  // The bits FTZ and DAZ.
+#else
+  mode |= 1U << 24;  // The bit FZ of FPCR.
+#endif
+  fesetmode(&mode);
+}
+
 // The first long call fills a table for the rest of the process, so this starts a new one.
 TEST(TabulatedAccuracyDeathTest, ACallerThatFlushesSubnormalsLeavesNoTrace) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto keeps_subnormals = [] {
-    constexpr unsigned kFlushInputsAndResults = 0x8040;
     std::vector<std::uint16_t> in(65536), out(in.size());
     std::iota(in.begin(), in.end(), 0);
     const Tensor x{in.data(), {in.size()}, kBFloat16};
-    const unsigned mode = _mm_getcsr();
-    _mm_setcsr(mode | kFlushInputsAndResults);
+    FlushSubnormals();
     Sinh::Call(x, x.WithData(out.data()));
-    _mm_setcsr(mode);
+    fesetmode(FE_DFL_MODE);
     Sinh::Call(x, x.WithData(out.data()));
     return std::equal(in.begin(), in.begin() + 128, out.begin());
   };
   EXPECT_EXIT(std::_Exit(keeps_subnormals() ? 0 : 1), ::testing::ExitedWithCode(0), "");
 }
-#endif
 
 std::vector<char> RandomBytes(std::size_t size, std::uint64_t seed) {
   std::vector<char> bytes(size);
