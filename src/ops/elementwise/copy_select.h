@@ -19,8 +19,10 @@ struct MoveTypes {};
 template <class Visitor>
 void VisitCopyTypes(core::Operand out, core::Operand src, const Visitor& visitor) {
   if (src.dtype == out.dtype) {
+    // g++ 13 crashes if this is built inside the lambda.
+    const core::Operands words{out.AsWords(), src.AsWords()};
     return math::VisitWord(ElementSize(out.dtype), [&]<class Word>(Word) {
-      visitor(MoveTypes<true, Word, Word>{}, core::Operands{out.AsWords(), src.AsWords()});
+      visitor(MoveTypes<true, Word, Word>{}, words);
     });
   }
   // Of the conversions, only those between float32 and the half types are common in models.
