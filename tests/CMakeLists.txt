@@ -128,6 +128,9 @@ if(TARGET triops_amd AND gfx942 IN_LIST CMAKE_HIP_ARCHITECTURES)
   set_tests_properties(amd.spills PROPERTIES LABELS amd SKIP_RETURN_CODE 77)
 endif()
 
+add_test(NAME amd_gpus COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/amd_gpus.cmake)
+set_tests_properties(amd_gpus PROPERTIES LABELS cpu)
+
 foreach(library hipblas hipsolver)
   string(TOUPPER TRIOPS_${library}_LIBRARY path)
   if(TARGET triops_amd AND ${path})

@@ -1,5 +1,6 @@
 #include "blas.h"
 
+#include <cstdint>
 #include <tuple>
 
 #include "core/runtime/fault.h"
@@ -7,6 +8,15 @@
 
 namespace infini::ops::inline triops_abi::amd {
 namespace {
+
+// rocBLAS picks among the kernels that fit the workspace. This is its own default on most GPUs.
+#ifdef TRIOPS_HIPBLAS_WORKSPACE_BYTES
+constexpr std::size_t kWorkspaceBytes = TRIOPS_HIPBLAS_WORKSPACE_BYTES;
+#else
+constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20;
+#endif
+// As `hipMalloc` would align it.
+constexpr std::size_t kWorkspaceAlignment = 256;
 
 #if hipblasVersionMajor >= 2
 constexpr auto kFloat16 = HIP_R_16F, kBFloat16 = HIP_R_16BF, kFloat32 = HIP_R_32F,
@@ -42,25 +52,31 @@ const core::SharedLibrary& Blas::Library(const char* op) {
   return library;
 }
 
-// hipBLAS of ROCm 5.7 takes no workspace: a handle has memory of its own.
-std::size_t Blas::WorkspaceBytes() { return 0; }
+const Rocblas& RocblasOfBlas(const char* op) {
+  static const Rocblas rocblas(Blas::Library(op));
+  return rocblas;
+}
+
+std::size_t Blas::WorkspaceBytes() { return kWorkspaceBytes + kWorkspaceAlignment; }
+
+// Even with a workspace, hipBLASLt keeps in a handle the flags by which its blocks synchronise.
 bool Blas::HandlesKeepMemory() { return true; }
 
 void* Blas::CreateHandle(const char* op) {
-  const core::SharedLibrary& library = Library(op);
+  const Rocblas& rocblas = RocblasOfBlas(op);
   hipblasHandle_t handle = nullptr;
-  CheckBlas(TRIOPS_FIND(library, hipblasCreate)(&handle), "create a hipBLAS handle", op);
-  // Before ROCm 7 the default allows atomics, whose sums do not repeat.
-  const hipblasStatus_t status =
-      TRIOPS_FIND(library, hipblasSetAtomicsMode)(handle, HIPBLAS_ATOMICS_NOT_ALLOWED);
-  if (status != HIPBLAS_STATUS_SUCCESS) TRIOPS_FIND(library, hipblasDestroy)(handle);
-  CheckBlas(status, "configure a hipBLAS handle", op);
+  CheckBlas(TRIOPS_FIND(Library(op), hipblasCreate)(&handle), "create a hipBLAS handle", op);
+  rocblas.Configure(op, handle);
   return handle;
 }
 
-void Blas::Bind(const core::Context& context, void* handle, void* /*workspace*/) {
+void Blas::Bind(const core::Context& context, void* handle, void* workspace) {
   static const auto set_stream = TRIOPS_FIND(Library(context.op), hipblasSetStream);
+  const auto ignored = IgnoreNewErrors();
   CheckBlas(set_stream(handle, Native(context.stream)), "set hipBLAS's stream", context.op);
+  char* const aligned = static_cast<char*>(workspace) +
+                        (0 - reinterpret_cast<std::uintptr_t>(workspace)) % kWorkspaceAlignment;
+  RocblasOfBlas(context.op).SetWorkspace(context.op, handle, aligned, kWorkspaceBytes);
 }
 
 void Blas::Multiply(const char* op, void* handle, const base::Gemm& gemm) {

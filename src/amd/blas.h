@@ -12,10 +12,14 @@
 #include <hipblas/hipblas.h>
 
 #include "gpu/runtime/blas_library.h"
+#include "rocblas_handle.h"
 
 namespace infini::ops::inline triops_abi::amd {
 
 // Throws "op: could not <action>: <the library's reason>".
 void CheckBlas(hipblasStatus_t status, const char* action, const char* op);
+
+// The rocBLAS that hipBLAS has loaded.
+const Rocblas& RocblasOfBlas(const char* op);
 
 }  // namespace infini::ops::inline triops_abi::amd

@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <string>
+#include <tuple>
 
 #include "blas.h"
 #include "core/runtime/fault.h"
 #include "gpu/linalg/library.h"
+#include "math/divider.h"
 #include "ops/linalg/find_typed.h"
 
 #define TRIOPS_HIPBLAS(name) \
@@ -34,36 +36,69 @@ void CheckSolver(hipsolverStatus_t status, const char* action, const char* op) {
   core::ThrowVendorError(op, action, reason.c_str());
 }
 
+// These are the strided forms. Those that take arrays of pointers copy them to the host and wait,
+// for triangles above order 32, which a graph cannot capture.
 template <class T>
-hipblasStatus_t CallBlas(const SolverCall& call) {
+hipblasStatus_t CallStridedBatched(const SolverCall& call) {
   const base::Task& task = call.task;
   const auto operation = task.is_transposed ? HIPBLAS_OP_T : HIPBLAS_OP_N;
-  const auto matrices = reinterpret_cast<T**>(call.matrices);
-  const auto rhs = reinterpret_cast<T**>(call.rhs);
   const auto count = static_cast<int>(task.count);
+  const auto& [a, b, c] = std::tie(task.a, task.b, task.c);
   if (task.routine == kGetrf) {
-    return TRIOPS_HIPBLAS(getrfBatched)(call.handle, task.a.rows, matrices, task.a.pitch,
-                                        task.b.At<int>(0), call.info, count);
+    return TRIOPS_HIPBLAS(getrfStridedBatched)(call.handle, a.rows, a.At<T>(0), a.pitch, a.stride,
+                                               b.At<int>(0), b.stride, call.info, count);
   }
   if (task.routine == kGetrs) {
     int bad_argument = 0;  // The returned status reports this too.
-    return TRIOPS_HIPBLAS(getrsBatched)(call.handle, operation, task.a.rows, task.c.columns,
-                                        matrices, task.a.pitch, task.b.At<int>(0), rhs,
-                                        task.c.pitch, &bad_argument, count);
+    return TRIOPS_HIPBLAS(getrsStridedBatched)(
+        call.handle, operation, a.rows, c.columns, a.At<T>(0), a.pitch, a.stride, b.At<int>(0),
+        b.stride, c.At<T>(0), c.pitch, c.stride, &bad_argument, count);
   }
   const T one = 1;
-  const auto solve = [&](auto trsm, auto a, auto b, auto... more) {
-    return trsm(call.handle, task.is_on_right ? HIPBLAS_SIDE_RIGHT : HIPBLAS_SIDE_LEFT,
-                task.is_upper ? HIPBLAS_FILL_MODE_UPPER : HIPBLAS_FILL_MODE_LOWER, operation,
-                task.has_unit_diagonal ? HIPBLAS_DIAG_UNIT : HIPBLAS_DIAG_NON_UNIT, task.b.rows,
-                task.b.columns, &one, a, task.a.pitch, b, task.b.pitch, more...);
-  };
-  return call.is_batched ? solve(TRIOPS_HIPBLAS(trsmBatched), matrices, rhs, count)
-                         : solve(TRIOPS_HIPBLAS(trsm), task.a.At<T>(0), task.b.At<T>(0));
+  return TRIOPS_HIPBLAS(trsmStridedBatched)(
+      call.handle, task.is_on_right ? HIPBLAS_SIDE_RIGHT : HIPBLAS_SIDE_LEFT,
+      task.is_upper ? HIPBLAS_FILL_MODE_UPPER : HIPBLAS_FILL_MODE_LOWER, operation,
+      task.has_unit_diagonal ? HIPBLAS_DIAG_UNIT : HIPBLAS_DIAG_NON_UNIT, b.rows, b.columns, &one,
+      a.At<T>(0), a.pitch, a.stride, b.At<T>(0), b.pitch, b.stride, count);
 }
 
-// Runs the routine, or without `call.work` only sets `needed`. `size` and `needed` are in the
-// library's unit; see `WorkBytes`.
+void CallBlas(const SolverCall& call) {
+  CheckBlas(
+      base::VisitReal(call.task.dtype, [&]<class T>(T) { return CallStridedBatched<T>(call); }),
+      "solve in hipBLAS", call.op);
+}
+
+std::size_t BlasWorkBytes(SolverCall call) {
+  int device = 0;
+  Check(hipGetDevice(&device), "find the current device", call.op);
+  const HandlePool<Blas>::Lease lease(call.op, device);
+  call.handle = lease.handle();
+  // The query reads no memory, but without an address for pivots it would size an LU that has none.
+  call.task.b.data = &device;
+  const std::size_t needed =
+      RocblasOfBlas(call.op).MeasureWorkspace(call.op, call.handle, [&] { CallBlas(call); });
+  return std::max(needed, Blas::WorkspaceBytes());
+}
+
+// The bytes of one unit of a routine's workspace size. Before ROCm 7 every routine counts bytes,
+// and up to 7.2 the factorisations and getrs still do. For later versions, elements are the safe
+// guess.
+std::size_t WorkUnit(const base::Task& task) {
+  const bool counts_bytes =
+      hipsolverVersionMajor < 3 ||
+      (hipsolverVersionMajor == 3 && hipsolverVersionMinor <= 2 && task.routine <= kGeqrf);
+  return counts_bytes ? 1 : ElementSize(task.dtype);
+}
+
+// What follows the workspace: gesvd's superdiagonal, or room for syevd, which takes its
+// off-diagonal from the front and still lets rocBLAS use the whole size.
+std::size_t TailBytes(const base::Task& task) {
+  if (task.routine != kGesvd && task.routine != kSyevd) return 0;
+  return static_cast<std::size_t>(task.a.columns) * ElementSize(task.dtype);
+}
+
+// Runs the routine, or without `call.work` only sets `needed`. `size` and `needed` count
+// `WorkUnit`s.
 template <class T>
 hipsolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
   const base::Task& task = call.task;
@@ -126,15 +161,13 @@ hipsolverStatus_t CallTyped(const SolverCall& call, int size, int* needed) {
     const signed char vectors = task.c.columns == m ? 'A' : 'S';
     if (is_query)
       return TRIOPS_HIPSOLVER(gesvd_bufferSize)(call.handle, vectors, vectors, m, n, needed);
-    // The superdiagonal comes after the workspace.
+    T* const superdiagonal = work + (call.work_bytes - TailBytes(task)) / sizeof(T);
     return TRIOPS_HIPSOLVER(gesvd)(call.handle, vectors, vectors, m, n, a, lda, b, c, task.c.pitch,
-                                   task.d.At<T>(0), task.d.pitch, work, size, work + size,
+                                   task.d.At<T>(0), task.d.pitch, work, size, superdiagonal,
                                    call.info);
   }
   return HIPSOLVER_STATUS_NOT_SUPPORTED;
 }
-
-int SuperdiagonalOf(const base::Task& task) { return task.routine == kGesvd ? task.a.columns : 0; }
 
 }  // namespace
 
@@ -147,32 +180,40 @@ bool SolverLibrary::Batches(const base::Task& task) {
 }
 
 void* SolverLibrary::CreateHandle(const char* op) {
+  static const Rocblas rocblas(Library(op));
   hipsolverHandle_t handle = nullptr;
   CheckSolver(TRIOPS_FIND(Library(op), hipsolverCreate)(&handle), "create a hipSOLVER handle", op);
+  rocblas.Configure(op, handle);
   return handle;
 }
 
 void SolverLibrary::Bind(const char* op, void* handle, void* stream) {
   static const auto set_stream = TRIOPS_FIND(Library(op), hipsolverSetStream);
+  const auto ignored = IgnoreNewErrors();
   CheckSolver(set_stream(handle, Native(stream)), "set hipSOLVER's stream", op);
 }
 
-// hipSOLVER counts its workspace in bytes or in elements, by its version. Elements cover both.
 std::size_t SolverLibrary::WorkBytes(const SolverCall& call) {
-  if (call.GoesToBlas()) return Blas::WorkspaceBytes();
+  if (call.GoesToBlas()) return BlasWorkBytes(call);
   return base::VisitReal(call.task.dtype, [&]<class T>(T) {
     int needed = 0;
     CheckSolver(CallTyped<T>(call, 0, &needed), "size hipSOLVER's workspace", call.op);
     if (needed < 0)
       core::ThrowVendorError(call.op, "size hipSOLVER's workspace", "it overflows 32 bits");
-    return (static_cast<std::size_t>(std::max(needed, 1)) + SuperdiagonalOf(call.task)) * sizeof(T);
+    // Given none, hipSOLVER would allocate its own.
+    const std::size_t bytes = static_cast<std::size_t>(std::max(needed, 1)) * WorkUnit(call.task);
+    return math::CeilDiv(bytes, sizeof(T)) * sizeof(T) + TailBytes(call.task);
   });
 }
 
 void SolverLibrary::Run(const SolverCall& call) {
+  if (call.GoesToBlas()) {
+    RocblasOfBlas(call.op).SetWorkspace(call.op, call.handle, call.work, call.work_bytes);
+    return CallBlas(call);
+  }
+  const auto size =
+      static_cast<int>((call.work_bytes - TailBytes(call.task)) / WorkUnit(call.task));
   base::VisitReal(call.task.dtype, [&]<class T>(T) {
-    if (call.GoesToBlas()) return CheckBlas(CallBlas<T>(call), "solve in hipBLAS", call.op);
-    const auto size = static_cast<int>(call.work_bytes / sizeof(T) - SuperdiagonalOf(call.task));
     CheckSolver(CallTyped<T>(call, size, nullptr), "solve in hipSOLVER", call.op);
   });
 }

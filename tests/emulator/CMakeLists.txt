@@ -12,9 +12,10 @@ if(NOT TRIOPS_LAPACK_INCLUDE OR NOT TRIOPS_LAPACK_LIBRARY)
   message(FATAL_ERROR "The emulator's solvers need libopenblas-dev and liblapacke-dev")
 endif()
 set(amd ${PROJECT_SOURCE_DIR}/src/amd)
-triops_add_gpu_backend(emulated_amd LANGUAGE CXX HEADERS ${amd}
-                       BLAS ${amd}/blas.cc hipblas.cc SOLVER ${amd}/solver.cc hipsolver.cc)
+triops_add_gpu_backend(emulated_amd LANGUAGE CXX HEADERS ${amd} SOURCES ${amd}/rules.cc
+                       BLAS ${amd}/blas.cc hipblas.cc rocblas.cc SOLVER ${amd}/solver.cc hipsolver.cc)
 triops_configure(triops_emulated_amd)
+set_property(SOURCE ${amd}/rules.cc PROPERTY COMPILE_DEFINITIONS TRIOPS_AMD_ARCHITECTURES="gfx90a:xnack+,gfx942")
 # The real adapters find the stand-ins for their libraries in the plugin itself.
 set_property(SOURCE ${amd}/blas.cc PROPERTY
   COMPILE_DEFINITIONS TRIOPS_HIPBLAS_FILES="$<TARGET_FILE:triops_emulated_amd>")
@@ -37,6 +38,14 @@ target_compile_definitions(without_libraries PRIVATE TRIOPS_BLAS_TITLE="hipBLAS"
 target_include_directories(without_libraries PRIVATE . ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/amd)
 target_link_libraries(without_libraries PRIVATE triops_core)
 
+# Two libraries with the names of HIP's runtime: that of a ROCm, and that of PyTorch's wheel.
+foreach(suffix .so.7 .so)
+  add_library(named_like_hip${suffix} MODULE named_like_hip.cc)
+  set_target_properties(named_like_hip${suffix} PROPERTIES OUTPUT_NAME amdhip64 SUFFIX ${suffix}
+                        LIBRARY_OUTPUT_DIRECTORY other_runtimes)
+  add_dependencies(triops_emulated_amd named_like_hip${suffix})
+endforeach()
+
 add_executable(emulator_test emulator_test.cc)
 triops_configure(emulator_test)
 target_link_libraries(emulator_test PRIVATE hip_emulator GTest::gtest_main)
@@ -56,7 +65,8 @@ foreach(wave 64 32)
   endforeach()
 endforeach()
 triops_add_test(emulator.faults emulator "EmulatedTest.*" ${load})
-set_tests_properties(emulator.faults PROPERTIES SKIP_RETURN_CODE 256)
+triops_add_test(emulator.rocm emulator "RocmTest.*" ${load})
+set_tests_properties(emulator.faults emulator.rocm PROPERTIES SKIP_RETURN_CODE 256)
 add_test(NAME emulator.coverage
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/coverage.sh $<TARGET_FILE:triops_emulated_amd> ${trace})
 set_tests_properties(emulator.reset PROPERTIES FIXTURES_SETUP empty_trace)

@@ -15,6 +15,15 @@ struct Controls {
   // Blocks of memory, streams, events, pools and graphs.
   std::atomic<std::int64_t> live = 0;
   std::atomic<std::int64_t> launches[kDevices] = {};
+
+  // That of the devices, as HIP names it.
+  std::atomic<const char*> architecture = "gfx942:sramecc+:xnack-";
+  // 2 for ROCm 6, and 3 for ROCm 7.
+  std::atomic<int> hipsolver_version = 3;
+  // The solvers' workspace queries ask for this much more than they need.
+  std::atomic<int> extra_work_bytes = 0;
+  // Whether another library is capturing a stream.
+  std::atomic<bool> has_foreign_capture = false;
 };
 
 }  // namespace emulator

@@ -1,28 +1,20 @@
 // A stand-in for hipBLAS: plain loops, in the order of the handle's stream. It refuses the
-// arguments that the library refuses, and a handle that moves to another stream before the device
-// was idle.
+// arguments that the library refuses.
 
 #include "hipblas/hipblas.h"
 
 #include <algorithm>
-#include <optional>
 #include <type_traits>
 #include <vector>
 
-#include "libraries.h"
 #include "math/convert.h"
+#include "rocblas.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
 
 namespace {
 
 namespace math = infini::ops::math;
-
-struct Handle {
-  void* memory = nullptr;
-  std::optional<hipStream_t> stream;
-  std::uint64_t synchronisations = 0;  // Of the device, when the stream was set.
-};
 
 // The rows of a matrix, which is stored by columns unless `is_by_rows`.
 template <class Sum, class T>
@@ -51,33 +43,12 @@ const char* hipblasStatusToString(hipblasStatus_t status) {
 }
 
 hipblasStatus_t hipblasCreate(hipblasHandle_t* handle) {
-  Handle made;
-  if (hipMalloc(&made.memory, 1) != hipSuccess) return HIPBLAS_STATUS_ALLOC_FAILED;
-  *handle = new Handle(made);
-  return HIPBLAS_STATUS_SUCCESS;
-}
-
-hipblasStatus_t hipblasDestroy(hipblasHandle_t handle) {
-  hipFree(static_cast<Handle*>(handle)->memory);
-  delete static_cast<Handle*>(handle);
-  return HIPBLAS_STATUS_SUCCESS;
-}
-
-hipblasStatus_t hipblasSetAtomicsMode(hipblasHandle_t /*handle*/, hipblasAtomicsMode_t /*mode*/) {
-  return HIPBLAS_STATUS_SUCCESS;
+  *handle = emulator::BlasHandle::Create();
+  return *handle != nullptr ? HIPBLAS_STATUS_SUCCESS : HIPBLAS_STATUS_ALLOC_FAILED;
 }
 
 hipblasStatus_t hipblasSetStream(hipblasHandle_t handle, hipStream_t stream) {
-  Handle& own = *static_cast<Handle*>(handle);
-  if (own.stream.value_or(stream) != stream && own.synchronisations == emulator::Synchronisations())
-    return HIPBLAS_STATUS_INVALID_VALUE;
-  own.stream = stream;
-  own.synchronisations = emulator::Synchronisations();
-  return HIPBLAS_STATUS_SUCCESS;
-}
-
-hipblasStatus_t hipblasGetStream(hipblasHandle_t handle, hipStream_t* stream) {
-  *stream = static_cast<Handle*>(handle)->stream.value_or(nullptr);
+  emulator::HandleOf(handle).SetStream(stream);
   return HIPBLAS_STATUS_SUCCESS;
 }
 
@@ -98,11 +69,16 @@ hipblasStatus_t hipblasGemmStridedBatchedEx(
       compute_type != (c_type == HIPBLAS_R_64F ? HIPBLAS_R_64F : HIPBLAS_R_32F))
     return HIPBLAS_STATUS_NOT_SUPPORTED;
 
+  // A product makes do with the workspace that it was given.
+  emulator::BlasHandle& library = emulator::HandleOf(handle);
+  const std::size_t bytes =
+      std::min(std::size_t{1} * m * n, library.GivenBytes().value_or(SIZE_MAX));
+  bool is_accepted = false;
   const auto submit = [&]<class T, class Out>(T, Out) {
     using Sum = std::conditional_t<std::is_same_v<T, double>, double, float>;
     const Sum factor = *static_cast<const Sum*>(alpha);
     const Sum kept = *static_cast<const Sum*>(beta);
-    emulator::Perform(static_cast<Handle*>(handle)->stream.value_or(nullptr), [=] {
+    is_accepted = library.Run(bytes, [=] {
       for (int item = 0; item < batch; ++item) {
         const auto x =
             Rows<Sum>(static_cast<const T*>(a) + item * a_stride, !a_is_plain, a_pitch, m, k);
@@ -126,7 +102,7 @@ hipblasStatus_t hipblasGemmStridedBatchedEx(
   if (a_type == HIPBLAS_R_16B) submit_halves(math::BFloat16{});
   if (a_type == HIPBLAS_R_32F) submit(float{}, float{});
   if (a_type == HIPBLAS_R_64F) submit(double{}, double{});
-  return HIPBLAS_STATUS_SUCCESS;
+  return is_accepted ? HIPBLAS_STATUS_SUCCESS : HIPBLAS_STATUS_INVALID_VALUE;
 }
 
 // NOLINTEND(readability-identifier-naming)

@@ -8,7 +8,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <limits>
 #include <memory>
+#include <mutex>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -39,11 +42,16 @@ struct ihipStream_t {
 struct ihipEvent_t {
   std::chrono::steady_clock::time_point time;
 };
-struct ihipMemPool {};
+struct ihipMemPool {
+  std::uint64_t release_threshold = 0;
+};
 
 namespace {
 
 std::atomic<std::uint64_t> synchronisations = 0;
+std::atomic<int> all_captures = 0;
+std::mutex streams_mutex;
+std::set<hipStream_t> streams;
 thread_local hipError_t last_error = hipSuccess;
 thread_local int captures = 0;
 thread_local hipStreamCaptureMode capture_mode = hipStreamCaptureModeGlobal;
@@ -128,11 +136,17 @@ void emulator::Submit(hipStream_t stream, const Launch& launch, const Body& body
 }
 
 hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }
+hipError_t hipPeekAtLastError() { return last_error; }
 
 const char* hipGetErrorString(hipError_t error) {
-  constexpr const char* kTexts[] = {"no error",      "invalid argument",
-                                    "out of memory", "invalid configuration",
-                                    "invalid pitch", "not permitted during a capture"};
+  constexpr const char* kTexts[] = {"no error",
+                                    "invalid argument",
+                                    "out of memory",
+                                    "invalid configuration",
+                                    "invalid pitch",
+                                    "not permitted during a capture",
+                                    "would depend on a capture",
+                                    "context is destroyed"};
   return kTexts[error];
 }
 
@@ -158,6 +172,8 @@ hipError_t hipSetDevice(int device) {
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
   std::snprintf(properties->name, sizeof(properties->name), "emulated, wave %u",
                 emulator::CurrentSettings().wave);
+  std::snprintf(properties->gcnArchName, sizeof(properties->gcnArchName), "%s",
+                controls.architecture.load());
   return Require(IsDevice(device), hipErrorInvalidValue);
 }
 
@@ -192,8 +208,8 @@ hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* /*propert
   return captures == 0 ? Create(pool) : last_error = hipErrorStreamCaptureUnsupported;
 }
 hipError_t hipMemPoolDestroy(hipMemPool_t pool) { return Destroy(pool); }
-hipError_t hipMemPoolSetAttribute(hipMemPool_t /*pool*/, hipMemPoolAttr /*attribute*/,
-                                  void* /*value*/) {
+hipError_t hipMemPoolSetAttribute(hipMemPool_t pool, hipMemPoolAttr /*attribute*/, void* value) {
+  pool->release_threshold = *static_cast<std::uint64_t*>(value);
   return hipSuccess;
 }
 
@@ -201,14 +217,28 @@ hipError_t hipMallocAsync(void** memory, std::size_t size, hipStream_t /*stream*
   return Allocate(memory, size);
 }
 
-hipError_t hipMallocFromPoolAsync(void** memory, std::size_t size, hipMemPool_t /*pool*/,
+// This refuses a pool that releases memory, where HIP's may lose data.
+hipError_t hipMallocFromPoolAsync(void** memory, std::size_t size, hipMemPool_t pool,
                                   hipStream_t /*stream*/) {
+  if (pool->release_threshold != std::numeric_limits<std::uint64_t>::max())
+    return last_error = hipErrorInvalidValue;
   return Allocate(memory, size);
 }
 
 // A graph keeps the memory for as long as it lives.
 hipError_t hipFreeAsync(void* memory, hipStream_t stream) {
   return Enqueue(stream, [owner = std::shared_ptr<void>(memory, Free)] {});
+}
+
+// It fails during a capture of any thread, in any mode.
+hipError_t hipMemset(void* to, int value, std::size_t size) {
+  if (all_captures > 0) {
+    std::fputs("emulator: hipMemset ruins the captures, and their streams for good\n", stderr);
+    std::abort();
+  }
+  if (controls.has_foreign_capture) return last_error = hipErrorStreamCaptureImplicit;
+  if (size > 0) std::memset(to, value, size);
+  return hipSuccess;
 }
 
 hipError_t hipMemsetAsync(void* to, int value, std::size_t size, hipStream_t stream) {
@@ -236,9 +266,17 @@ hipError_t hipMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from,
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
-  return Create(stream);
+  if (Create(stream) != hipSuccess) return last_error;
+  const std::lock_guard lock(streams_mutex);
+  streams.insert(*stream);
+  return hipSuccess;
 }
-hipError_t hipStreamDestroy(hipStream_t stream) { return Destroy(stream); }
+
+hipError_t hipStreamDestroy(hipStream_t stream) {
+  const std::lock_guard lock(streams_mutex);
+  streams.erase(stream);
+  return Destroy(stream);
+}
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
   return emulator::IsCapturing(stream) ? last_error = hipErrorStreamCaptureUnsupported
@@ -264,6 +302,9 @@ hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
 }
 
 hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus* status) {
+  const std::lock_guard lock(streams_mutex);
+  if (stream != nullptr && !streams.contains(stream))
+    return last_error = hipErrorContextIsDestroyed;
   *status =
       emulator::IsCapturing(stream) ? hipStreamCaptureStatusActive : hipStreamCaptureStatusNone;
   return hipSuccess;
@@ -273,6 +314,7 @@ hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode /*mode
   if (stream == nullptr || stream->capture) return last_error = hipErrorStreamCaptureUnsupported;
   stream->capture = std::make_unique<ihipGraph>();
   ++captures;
+  ++all_captures;
   return hipSuccess;
 }
 
@@ -281,6 +323,7 @@ hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
   *graph = stream->capture.release();
   ++controls.live;
   --captures;
+  --all_captures;
   return hipSuccess;
 }
 

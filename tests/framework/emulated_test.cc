@@ -1,14 +1,12 @@
 // What only the emulator can show: a second device, and a device that fails.
 
-#include <dlfcn.h>
 #include <infini/ops.h>
 
 #include <cstdint>
-#include <cstdlib>
 #include <functional>
 #include <string>
 
-#include "emulator/controls.h"
+#include "emulator/with_emulator.h"
 #include "support/everything.h"
 #include "support/fixture.h"
 
@@ -17,17 +15,8 @@ namespace {
 
 using enum DataType;
 
-class EmulatedTest : public ::testing::Test {
+class EmulatedTest : public WithEmulator {
  protected:
-  void SetUp() override {
-    const char* const folder = std::getenv("TRIOPS_BACKEND_PATH");
-    const std::string path =
-        std::string(folder != nullptr ? folder : "") + "/libtriops_emulated_amd.so";
-    void* const plugin = dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD);
-    if (plugin == nullptr) GTEST_SKIP() << "needs the emulator";
-    controls_ = reinterpret_cast<decltype(&EmulatorControls)>(dlsym(plugin, "EmulatorControls"))();
-  }
-
   // Lets each step of `work` fail in turn, and then none. Returns the number of steps.
   int FailEachStep(const std::function<void()>& work) const {
     for (int step = 0;; ++step) {
@@ -38,10 +27,6 @@ class EmulatedTest : public ::testing::Test {
       if (!has_failed) return step;
     }
   }
-
-  const Device first_{Device::Type::kAmd, 0};
-  const Device second_{Device::Type::kAmd, 1};
-  emulator::Controls* controls_ = nullptr;
 };
 
 // It comes first, so that the failures also meet the setting up of the device.

@@ -88,8 +88,8 @@ const fs::path& Home() {
 
 // Shared backends are loaded and not linked, so that a program starts without a vendor's libraries.
 void AddBuilt(Registry& registry, const BuiltBackend& backend) {
-  if (backend.entry_point != nullptr) return backend.entry_point()->add_to(registry);
   try {
+    if (backend.entry_point != nullptr) return backend.entry_point()->add_to(registry);
     Load(registry, Home() / backend.file);
   } catch (const Error& error) {
     registry.NoteUnavailable(Device::TypeNamed(backend.name), error.what());

@@ -11,13 +11,12 @@
 
 #include "core/dispatch/scopes.h"
 #include "gpu/runtime/faults.h"
+#include "gpu/runtime/handle_pool.h"
+#include "gpu/runtime/rules.h"
 #include "gpu/runtime/status.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
-
-// The memory pool releases what it holds beyond this whenever the device is synchronised.
-constexpr std::uint64_t kPooledBytes = std::uint64_t{256} << 20;
 
 // An owner for one of the vendor's opaque pointers.
 template <class Pointer>
@@ -36,7 +35,7 @@ Owned<TRIOPS_GPU(MemPool_t)> MakePool(int device) {
   TRIOPS_GPU(MemPool_t) pool = nullptr;
   Check(TRIOPS_GPU(MemPoolCreate)(&pool, &properties), "create a memory pool");
   auto owned = Own(pool, TRIOPS_GPU(MemPoolDestroy));
-  std::uint64_t threshold = kPooledBytes;
+  std::uint64_t threshold = RuntimeRules::kPooledBytes;
   Check(TRIOPS_GPU(MemPoolSetAttribute)(pool, TRIOPS_GPU(MemPoolAttrReleaseThreshold), &threshold),
         "configure a memory pool");
   return owned;
@@ -79,6 +78,43 @@ Owned<TRIOPS_GPU(Event_t)> MakeEvent() {
   return Own(event, TRIOPS_GPU(EventDestroy));
 }
 
+constexpr const char* kCaptureAction = "capture a graph";
+
+Owned<TRIOPS_GPU(Graph_t)> Record(void* stream, const Runtime::Work& work) {
+  ++own_captures;
+  const Defer count([] {
+    --own_captures;
+    return TRIOPS_GPU(Success);
+  });
+  Check(TRIOPS_GPU(StreamBeginCapture)(Native(stream), TRIOPS_GPU(StreamCaptureModeThreadLocal)),
+        kCaptureAction);
+  TRIOPS_GPU(Graph_t) graph = nullptr;
+  try {
+    work(Handle(stream));
+  } catch (...) {
+    if (Succeeded(TRIOPS_GPU(StreamEndCapture)(Native(stream), &graph)))
+      Succeeded(TRIOPS_GPU(GraphDestroy)(graph));
+    throw;
+  }
+  Check(TRIOPS_GPU(StreamEndCapture)(Native(stream), &graph), kCaptureAction);
+  return Own(graph, TRIOPS_GPU(GraphDestroy));
+}
+
+// If `work` needs a library's handle that cannot be created during a capture, that is done in
+// between, and `work` is recorded again.
+Owned<TRIOPS_GPU(Graph_t)> RecordWithLibraries(void* stream, int device,
+                                               const Runtime::Work& work) {
+  constexpr int kLibraries = 2;  // BLAS and the solver.
+  for (int started = 0;; ++started) {
+    try {
+      return Record(stream, work);
+    } catch (const HandleInCaptureError& error) {
+      if (started == kLibraries || error.device != device) throw;
+      error.prepare(error.op, device);
+    }
+  }
+}
+
 class GpuRuntime final : public Runtime {
  public:
   int DeviceCount() override { return static_cast<int>(States().size()); }
@@ -97,9 +133,11 @@ class GpuRuntime final : public Runtime {
   }
 
   void Prepare(int device) override {
+    RuntimeRules::CheckProcess();
     if (StateOf(device) != nullptr) return;
     const std::lock_guard lock(mutex_);
     if (StateOf(device) != nullptr) return;
+    RuntimeRules::CheckDevice(device);
     const core::DeviceScope scope(*this, device);
     const auto relaxed = RelaxCapture();  // The first plan may be made during a capture.
     States()[static_cast<std::size_t>(device)] = new DeviceState;
@@ -179,23 +217,10 @@ class GpuRuntime final : public Runtime {
   }
 
   Replay Capture(void* stream, const Work& work) override {
-    constexpr const char* kAction = "capture a graph";
     const int device = CurrentDevice();
-    TRIOPS_GPU(Graph_t) graph = nullptr;
-    const Defer destroy([&graph] {
-      return graph != nullptr ? TRIOPS_GPU(GraphDestroy)(graph) : TRIOPS_GPU(Success);
-    });
-    Check(TRIOPS_GPU(StreamBeginCapture)(Native(stream), TRIOPS_GPU(StreamCaptureModeThreadLocal)),
-          kAction);
-    try {
-      work(Handle(stream));
-    } catch (...) {
-      Succeeded(TRIOPS_GPU(StreamEndCapture)(Native(stream), &graph));
-      throw;
-    }
-    Check(TRIOPS_GPU(StreamEndCapture)(Native(stream), &graph), kAction);
+    const auto graph = RecordWithLibraries(stream, device, work);
     TRIOPS_GPU(GraphExec_t) executable = nullptr;
-    Check(TRIOPS_GPU(GraphInstantiateWithFlags)(&executable, graph, 0), kAction);
+    Check(TRIOPS_GPU(GraphInstantiateWithFlags)(&executable, graph.get(), 0), kCaptureAction);
     const Owned<TRIOPS_GPU(GraphExec_t)> owned(executable, [this, device](auto* released) {
       core::ReleaseOn(*this, device, [&] { Succeeded(TRIOPS_GPU(GraphExecDestroy)(released)); });
     });
@@ -223,7 +248,10 @@ class GpuRuntime final : public Runtime {
 
 }  // namespace
 
-std::unique_ptr<Runtime> MakeRuntime() { return std::make_unique<GpuRuntime>(); }
+std::unique_ptr<Runtime> MakeRuntime() {
+  RuntimeRules::CheckProcess();
+  return std::make_unique<GpuRuntime>();
+}
 
 FaultSink SinkFor(const core::Context& context) {
   return StateOf(context.device)->faults.Sink(context);

@@ -15,6 +15,8 @@ enum hipError_t {
   hipErrorInvalidConfiguration,
   hipErrorInvalidPitchValue,
   hipErrorStreamCaptureUnsupported,
+  hipErrorStreamCaptureImplicit,
+  hipErrorContextIsDestroyed,
 };
 
 using hipStream_t = struct ihipStream_t*;
@@ -42,6 +44,7 @@ inline constexpr unsigned hipHostRegisterMapped = 2;
 
 struct hipDeviceProp_t {
   char name[256];
+  char gcnArchName[256];
   // As on an H100, so that dispatch takes the ways that it takes there.
   int multiProcessorCount = 132;
   int maxThreadsPerMultiProcessor = 2048;
@@ -56,6 +59,7 @@ struct hipMemPoolProps {
 };
 
 hipError_t hipGetLastError();
+hipError_t hipPeekAtLastError();
 const char* hipGetErrorString(hipError_t error);
 const char* hipKernelNameRefByPtr(const void* kernel, hipStream_t stream);
 
@@ -79,6 +83,7 @@ hipError_t hipMallocFromPoolAsync(void** memory, std::size_t size, hipMemPool_t 
                                   hipStream_t stream);
 hipError_t hipFreeAsync(void* memory, hipStream_t stream);
 
+hipError_t hipMemset(void* to, int value, std::size_t size);
 hipError_t hipMemsetAsync(void* to, int value, std::size_t size, hipStream_t stream);
 hipError_t hipMemcpyAsync(void* to, const void* from, std::size_t size, hipMemcpyKind kind,
                           hipStream_t stream);

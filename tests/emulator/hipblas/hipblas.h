@@ -6,6 +6,9 @@
 
 #include "hip/hip_runtime_api.h"
 
+// The tests poison and check every workspace, which would be slow at the usual size.
+#define TRIOPS_HIPBLAS_WORKSPACE_BYTES 1024
+
 // NOLINTBEGIN(readability-identifier-naming)
 
 using hipblasHandle_t = void*;
@@ -21,7 +24,6 @@ enum hipblasOperation_t { HIPBLAS_OP_N, HIPBLAS_OP_T };
 enum hipblasFillMode_t { HIPBLAS_FILL_MODE_UPPER, HIPBLAS_FILL_MODE_LOWER };
 enum hipblasDiagType_t { HIPBLAS_DIAG_NON_UNIT, HIPBLAS_DIAG_UNIT };
 enum hipblasSideMode_t { HIPBLAS_SIDE_LEFT, HIPBLAS_SIDE_RIGHT };
-enum hipblasAtomicsMode_t { HIPBLAS_ATOMICS_NOT_ALLOWED };
 enum hipblasDatatype_t { HIPBLAS_R_16F, HIPBLAS_R_16B, HIPBLAS_R_32F, HIPBLAS_R_64F };
 enum hipblasGemmAlgo_t { HIPBLAS_GEMM_DEFAULT };
 
@@ -31,10 +33,7 @@ extern "C" {
 
 const char* hipblasStatusToString(hipblasStatus_t status);
 hipblasStatus_t hipblasCreate(hipblasHandle_t* handle);
-hipblasStatus_t hipblasDestroy(hipblasHandle_t handle);
-hipblasStatus_t hipblasSetAtomicsMode(hipblasHandle_t handle, hipblasAtomicsMode_t mode);
 hipblasStatus_t hipblasSetStream(hipblasHandle_t handle, hipStream_t stream);
-hipblasStatus_t hipblasGetStream(hipblasHandle_t handle, hipStream_t* stream);
 
 hipblasStatus_t hipblasGemmStridedBatchedEx(
     hipblasHandle_t handle, hipblasOperation_t a_operation, hipblasOperation_t b_operation, int m,
@@ -45,15 +44,14 @@ hipblasStatus_t hipblasGemmStridedBatchedEx(
 
 // These are in hipsolver.cc.
 #define TRIOPS_DECLARE(S, T)                                                                       \
-  hipblasStatus_t hipblas##S##trsm(hipblasHandle_t, hipblasSideMode_t, hipblasFillMode_t,          \
-                                   hipblasOperation_t, hipblasDiagType_t, int, int, const T*, T*,  \
-                                   int, T*, int);                                                  \
-  hipblasStatus_t hipblas##S##trsmBatched(hipblasHandle_t, hipblasSideMode_t, hipblasFillMode_t,   \
-                                          hipblasOperation_t, hipblasDiagType_t, int, int,         \
-                                          const T*, T* const*, int, T**, int, int);                \
-  hipblasStatus_t hipblas##S##getrfBatched(hipblasHandle_t, int, T* const*, int, int*, int*, int); \
-  hipblasStatus_t hipblas##S##getrsBatched(hipblasHandle_t, hipblasOperation_t, int, int,          \
-                                           T* const*, int, const int*, T* const*, int, int*, int);
+  hipblasStatus_t hipblas##S##trsmStridedBatched(                                                  \
+      hipblasHandle_t, hipblasSideMode_t, hipblasFillMode_t, hipblasOperation_t,                   \
+      hipblasDiagType_t, int, int, const T*, T*, int, hipblasStride, T*, int, hipblasStride, int); \
+  hipblasStatus_t hipblas##S##getrfStridedBatched(hipblasHandle_t, int, T*, int, hipblasStride,    \
+                                                  int*, hipblasStride, int*, int);                 \
+  hipblasStatus_t hipblas##S##getrsStridedBatched(                                                 \
+      hipblasHandle_t, hipblasOperation_t, int, int, T*, int, hipblasStride, const int*,           \
+      hipblasStride, T*, int, hipblasStride, int*, int);
 TRIOPS_DECLARE(S, float)
 TRIOPS_DECLARE(D, double)
 #undef TRIOPS_DECLARE

@@ -1,10 +1,15 @@
 #pragma once
 
-// The part of hipSOLVER that the AMD backend uses, as ROCm 5.7 declares it.
+// The part of hipSOLVER that the AMD backend uses, as ROCm 6.4 and 7.2 declare it.
 
+#include "controls.h"
 #include "hip/hip_runtime_api.h"
 
 // NOLINTBEGIN(readability-identifier-naming, bugprone-macro-parentheses)
+
+// A test can change the version.
+#define hipsolverVersionMajor (EmulatorControls()->hipsolver_version.load())
+#define hipsolverVersionMinor 2
 
 using hipsolverHandle_t = void*;
 

@@ -1,0 +1,1 @@
+// An empty library, of which only the name matters.
