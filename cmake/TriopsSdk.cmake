@@ -53,6 +53,10 @@ function(triops_add_gpu_backend name)
   if(arg_LANGUAGE STREQUAL "HIP")
     # The host files too: only HIP's compiler knows where its headers are.
     set_source_files_properties(${host} PROPERTIES LANGUAGE HIP)
+    if(CMAKE_HIP_COMPILER_ID STREQUAL "Clang")
+      # Otherwise it would parse them once more for each architecture.
+      set_property(SOURCE ${host} APPEND PROPERTY COMPILE_OPTIONS --cuda-host-only)
+    endif()
   endif()
   if(NOT arg_LANGUAGE STREQUAL "CUDA")
     set_source_files_properties(${kernels} PROPERTIES LANGUAGE ${arg_LANGUAGE})

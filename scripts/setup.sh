@@ -9,6 +9,7 @@
 #   python    a Python with PyTorch, JAX, transformers and the test tools under build/python-env
 #   nvidia    a CUDA compiler under build/cuda, if there is none of 12.5 or later
 #   amd       a HIP SDK under build/hip, if there is no ROCm
+#   rocm6, rocm7   a HIP SDK of that version under build/hip6 or build/hip7
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -58,12 +59,18 @@ install_cuda() {
   ln -sfn "$toolkit" build/cuda
 }
 
-install_hip() {
-  if command -v hipconfig >/dev/null || [[ -d /opt/rocm || -f build/hip/sdk.cmake ]]; then return; fi
-  install_packages clang-19 lld-19 llvm-19 clang-tools-19 libamdhip64-5
+# install_hip_sdk FOLDER VERSION [PACKAGE...]
+install_hip_sdk() {
+  install_packages clang-19 lld-19 llvm-19 clang-tools-19 "${@:3}"
+  if [[ -f $1/sdk.cmake ]]; then return; fi
   # The SDK takes its mirror from the package lists, which an image may have dropped.
   if ((EUID == 0)); then apt-get update -qq; fi
-  scripts/hip_sdk.sh "$PWD/build/hip"
+  scripts/hip_sdk.sh "$PWD/$1" "$2"
+}
+
+install_hip() {
+  if command -v hipconfig >/dev/null || [[ -d /opt/rocm || -f build/hip/sdk.cmake ]]; then return; fi
+  install_hip_sdk build/hip 5 libamdhip64-5
 }
 
 # conda-forge has a PyTorch without CUDA, a tenth the size. A machine with a GPU takes pip's.
@@ -107,8 +114,10 @@ for purpose in "${@:-build}"; do
     python) install_python ;;
     nvidia) install_cuda ;;
     amd) install_hip ;;
+    rocm6) install_hip_sdk build/hip6 6 ;;
+    rocm7) install_hip_sdk build/hip7 7 clang-22 lld-22 clang-tools-22 ;;
     *)
-      echo "setup.sh: unknown purpose '$purpose'; expected build, generate, test, pip, fuzz, lint, python, nvidia or amd" >&2
+      echo "setup.sh: unknown purpose '$purpose'; expected build, generate, test, pip, fuzz, lint, python, nvidia, amd, rocm6 or rocm7" >&2
       exit 2
       ;;
   esac

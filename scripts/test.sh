@@ -3,6 +3,7 @@
 #   cpu       the CPU backend, on each instruction set (the default)
 #   nvidia    the NVIDIA backend; without a GPU it is compiled, and its tests are reported as skipped
 #   amd       the same for the AMD backend
+#   rocm6, rocm7   compiles and links that backend with ROCm 6.4 or 7.2 for three GPUs, and checks for spills
 #   sanitize  the CPU backend under ASan and UBSan
 #   emulator  the AMD backend's sources on the emulator, in the build of sanitize
 #   llama     examples/llama against transformers, on the CPU and the emulator of that build
@@ -37,6 +38,19 @@ build() {
   cmake --build --preset "$1" --parallel "$(nproc)"
 }
 
+# The preset names the architectures, so this takes no TRIOPS_CMAKE_ARGS.
+test_rocm() {
+  local tree=build/$1 library
+  scripts/setup.sh "$1"
+  cmake --preset "$1" -C "build/hip${1#rocm}/sdk.cmake" -DTRIOPS_WARNINGS_AS_ERRORS=ON >/dev/null
+  cmake --build "$tree" --parallel "$(nproc)" --target triops_amd
+  for library in hipblas hipsolver; do
+    tests/amd_links.sh "$tree/lib/libtriops_amd.so" $library "build/hip${1#rocm}"/usr/lib/*/lib$library.so
+  done
+  # shellcheck disable=SC2046
+  tests/amd_spills.sh $(ninja -C "$tree" -t inputs triops_amd | sed -n "s|.*\.cu\.o$|$tree/&|p")
+}
+
 # It compiles what the preset cpu does, by the same commands, so ccache shares the objects.
 test_python() (
   if [[ -z ${TRIOPS_PYTHON:-} ]]; then scripts/setup.sh python; fi
@@ -60,6 +74,7 @@ for name in "${@:-cpu}"; do
       build "$name"
       ctest --preset "$name"
       ;;
+    rocm6 | rocm7) test_rocm "$name" ;;
     emulator)
       build sanitize
       ctest --preset emulator
@@ -110,6 +125,7 @@ for name in "${@:-cpu}"; do
     python) test_python ;;
     full)
       scripts/test.sh cpu nvidia amd huge sanitize emulator llama threads all package sdk
+      scripts/test.sh rocm6 rocm7
       PYTEST_ADDOPTS=--reference scripts/test.sh python
       ;;
     *)

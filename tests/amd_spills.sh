@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fails if a kernel in the OBJECTS spills registers, or uses scratch memory, on gfx942. The
+# Fails if a kernel in the OBJECTS spills registers, or uses scratch memory, on any of their GPUs. The
 # exceptions keep scalars in the lanes of vector registers, not in memory: those with a second path
 # for hard data up to 16, four others up to 32, those that serve many functors or tasks up to 96, and
 # the unrolled solvers of orders 16 and 32 up to 192. The pipelined GEMMs may have up to 128, and
@@ -11,14 +11,19 @@ if ! command -v llvm-objcopy-19 >/dev/null || ! command -v clang-offload-bundler
   echo "Skipped: needs llvm-19 and clang-tools-19"
   exit 77
 fi
+# Version 19 does not know gfx950.
+bundler=$(command -v clang-offload-bundler-22 || command -v clang-offload-bundler-19)
 
 for object; do
   [[ $object == *.cu.o ]] || continue
   llvm-objcopy-19 --dump-section ".hip_fatbin=$scratch/bundle" "$object" /dev/null
-  clang-offload-bundler-19 --unbundle --type=o --targets=hipv4-amdgcn-amd-amdhsa--gfx942 \
-    --input="$scratch/bundle" --output="$scratch/code"
-  llvm-readelf-19 --notes "$scratch/code"
+  for target in $("$bundler" --list --type=o --input="$scratch/bundle" | grep amdgcn); do
+    "$bundler" --unbundle --type=o --targets="$target" --input="$scratch/bundle" --output="$scratch/code"
+    echo "architecture ${target##*--}"
+    llvm-readelf-19 --notes "$scratch/code"
+  done
 done | awk '
+  $1 == "architecture" { architecture = $2 }
   $1 == ".name:" && $2 ~ /^_Z/ { name = $2; kernels++ }
   $1 == ".sgpr_spill_count:" && name ~ /JacobiRound|ModeGlobalHash|TrsmFallback|ReduceTiles.*(ScaledSums|Powers)/ && $2 <= 16 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /TopkSelect|Gemm(Smem|Register)Tile|BatchedHouseholderQr/ && $2 <= 32 { allowed += $2 > 0; next }
@@ -26,5 +31,5 @@ done | awk '
   $1 == ".sgpr_spill_count:" && name ~ /Elementwise(Contiguous|Rows|Transposed).*13FunctorSwitch|LinalgAuxOp|SolveRankDeficient|Sample(Edit|TopK)|ProbsFindCut/ && $2 <= 96 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /GemmSkinny|GemmGrouped/ && $2 <= 128 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /FlashAttention/ && $2 <= 256 { allowed += $2 > 0; next }
-  $1 ~ /private_segment_fixed_size|gpr_spill_count/ && $2 > 0 { print name, $1, $2; spills++ }
+  $1 ~ /private_segment_fixed_size|gpr_spill_count/ && $2 > 0 { print architecture, name, $1, $2; spills++ }
   END { print kernels + 0 " kernels, " spills + 0 " spills, " allowed + 0 " with scalars in lanes"; exit spills > 0 || kernels == 0 }' | c++filt
