@@ -11,5 +11,8 @@ set_property(SOURCE rules.cc PROPERTY COMPILE_DEFINITIONS TRIOPS_AMD_ARCHITECTUR
 set_property(SOURCE ${CMAKE_CURRENT_SOURCE_DIR}/../gpu/linalg/small_matrices.cu
                     ${CMAKE_CURRENT_SOURCE_DIR}/../gpu/sampling/top_k.cu PROPERTY
   COMPILE_OPTIONS -mllvm -amdgpu-inline-max-bb=0)
+# For RDNA, its default limit leaves loops of the float64 solvers rolled, and their matrices in scratch memory.
+set_property(SOURCE ${CMAKE_CURRENT_SOURCE_DIR}/../gpu/linalg/small_matrices.cu APPEND PROPERTY
+  COMPILE_OPTIONS -mllvm=-pragma-unroll-threshold=131072)
 target_compile_options(triops_amd BEFORE PRIVATE -Wall -Wextra)
 target_compile_options(triops_amd PRIVATE $<$<BOOL:${TRIOPS_WARNINGS_AS_ERRORS}>:-Werror>)

@@ -90,7 +90,8 @@ __global__ void __launch_bounds__(kBlockThreads)
 // A thread merges a few columns of one head, for each query of the sequence. `item` numbers those.
 template <class T>
 __device__ void MergeSplits(const Arguments& arguments, int s, int item) {
-  constexpr int kBatch = 16;  // So many splits are loaded before the first is used.
+  // So many splits are loaded before the first is used. Elsewhere 16 would spill registers.
+  constexpr int kBatch = MatrixUnit::kIsNative ? 16 : 8;
   const auto& partials = arguments.partials;
   const int head = item * PartialResult::kColumns / partials.row_length;
   const int column = item * PartialResult::kColumns % partials.row_length;

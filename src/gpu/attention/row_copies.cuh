@@ -37,10 +37,10 @@ __device__ void CopyRows(T* tile, const RowAddress* addresses, RowFormat format)
   constexpr unsigned kPack = Layout::kPack;
   constexpr unsigned kThreadsPerRow = 8;
   constexpr unsigned kRowsAtOnce = kBlockThreads / kThreadsPerRow;
+  const unsigned thread = TileThreadId();
   const auto size = static_cast<unsigned>(format.size);
   if (format.is_packed) {
-    const unsigned row = threadIdx.x / kThreadsPerRow,
-                   column = threadIdx.x % kThreadsPerRow * kPack;
+    const unsigned row = thread / kThreadsPerRow, column = thread % kThreadsPerRow * kPack;
     RowAddress from[kCount / kRowsAtOnce];
 #pragma unroll
     for (unsigned r = 0; r < kCount; r += kRowsAtOnce) from[r / kRowsAtOnce] = addresses[row + r];
@@ -57,7 +57,7 @@ __device__ void CopyRows(T* tile, const RowAddress* addresses, RowFormat format)
     return;
   }
 #pragma unroll 1
-  for (unsigned i = threadIdx.x; i < kCount * kWidth; i += kBlockThreads) {
+  for (unsigned i = thread; i < kCount * kWidth; i += kBlockThreads) {
     const unsigned row = i / kWidth, column = i % kWidth;
     const auto* const from = reinterpret_cast<const T*>(addresses[row]);
     tile[Layout::At(row, column)] =
@@ -71,6 +71,7 @@ __device__ void StoreRows(const RowAddress* addresses, const T* tile, RowFormat 
   using Layout = Swizzle<T, kWidth>;
   constexpr unsigned kPack = Layout::kPack;
   constexpr unsigned kPacksPerLane = kCount * kWidth / kPack / kLogicalWarp;
+  const unsigned lane = TileThreadId() % kLogicalWarp;
   const auto size = static_cast<unsigned>(format.size);
   if (format.is_packed) {
     // All loads come first, since the compiler does not move one across a store.
@@ -78,8 +79,7 @@ __device__ void StoreRows(const RowAddress* addresses, const T* tile, RowFormat 
     uint4 packs[kPacksPerLane];
 #pragma unroll
     for (unsigned p = 0; p < kPacksPerLane; ++p) {
-      const unsigned i = (p * kLogicalWarp + LaneId()) * kPack, row = i / kWidth,
-                     column = i % kWidth;
+      const unsigned i = (p * kLogicalWarp + lane) * kPack, row = i / kWidth, column = i % kWidth;
       to[p] = addresses[row] != 0 && column < size ? addresses[row] + column * sizeof(T) : 0;
       packs[p] = *reinterpret_cast<const uint4*>(tile + Layout::At(row, column));
     }
@@ -90,7 +90,7 @@ __device__ void StoreRows(const RowAddress* addresses, const T* tile, RowFormat 
     return;
   }
 #pragma unroll 1
-  for (unsigned i = LaneId(); i < kCount * kWidth; i += kLogicalWarp) {
+  for (unsigned i = lane; i < kCount * kWidth; i += kLogicalWarp) {
     const unsigned row = i / kWidth, column = i % kWidth;
     auto* const to = reinterpret_cast<T*>(addresses[row]);
     if (to != nullptr && column < size) to[column * format.stride] = tile[Layout::At(row, column)];

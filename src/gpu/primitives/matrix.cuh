@@ -39,8 +39,14 @@ using FragmentA = std::array<std::uint32_t, 4>;
 using FragmentB = std::array<std::uint32_t, 2>;
 using FragmentC = std::array<float, 4>;
 
-__device__ inline unsigned FragmentRow() { return LaneId() / 4; }
-__device__ inline unsigned FragmentColumn() { return LaneId() % 4 * 2; }
+// `threadIdx.x`, for addresses in tiles. With the portable unit no registers are left to keep
+// those.
+__device__ __forceinline__ unsigned TileThreadId() {
+  return MatrixUnit::kIsNative ? +threadIdx.x : UnhoistedThreadId();
+}
+
+__device__ inline unsigned FragmentRow() { return TileThreadId() % kLogicalWarp / 4; }
+__device__ inline unsigned FragmentColumn() { return TileThreadId() % kLogicalWarp % 4 * 2; }
 
 // c += a b. `T` is `math::Float16` or `math::BFloat16`.
 template <class T>

@@ -14,6 +14,14 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
+// `threadIdx.x`, as a value that the compiler must compute anew each time. Otherwise it hoists
+// every address that depends only on the thread out of the loops, and runs out of registers.
+__device__ __forceinline__ unsigned UnhoistedThreadId() {
+  unsigned zero = 0;
+  asm volatile("" : "+r"(zero));
+  return threadIdx.x + zero;
+}
+
 struct PortableMatrixUnit {
   // Whether `Mma` is a hardware instruction. The host's pass of the compiler may see another value.
   static constexpr bool kIsNative = false;
@@ -30,8 +38,9 @@ struct PortableMatrixUnit {
   // of its transpose.
   template <bool kTransposed, class Row>
   __device__ static std::array<std::uint32_t, 4> LoadMatrices(const Row& row) {
-    const unsigned group = LaneId() / 4;
-    const unsigned pair = LaneId() % 4;
+    const unsigned lane = UnhoistedThreadId() % kLogicalWarp;
+    const unsigned group = lane / 4;
+    const unsigned pair = lane % 4;
     std::array<std::uint32_t, 4> words;
 #pragma unroll
     for (unsigned m = 0; m < 4; ++m) {
