@@ -46,7 +46,7 @@ step() {
 }
 
 describe_machine() {
-  echo "Triops $(git describe --always --dirty), backend $backend, $(date -u +%F)"
+  echo "Triops $(git describe --always --dirty 2>/dev/null || echo 'without git'), backend $backend, $(date -u +%F)"
   echo "$(sed -n 's/^PRETTY_NAME="\(.*\)"/\1/p' /etc/os-release), Linux $(uname -rm), $(nproc) cores"
   if [[ $backend == nvidia ]]; then
     nvidia-smi --query-gpu=name,compute_cap,memory.total,driver_version --format=csv,noheader
@@ -57,11 +57,14 @@ describe_machine() {
   env | grep -E '^(HSA|HIP|ROCR|ROCBLAS)_|^CUDA_VISIBLE_DEVICES=|^TRIOPS_CMAKE_ARGS='
 }
 
-setup() { scripts/setup.sh test "$backend"; }
+# It installs no ROCm: what `setup.sh amd` assembles can only compile.
+setup() { scripts/setup.sh test && if [[ $backend == nvidia ]]; then scripts/setup.sh nvidia; fi; }
 
 configure() {
   local arguments
   read -ra arguments <<<"${TRIOPS_CMAKE_ARGS:-}"
+  # A configure step that failed may have cached what was missing then.
+  if [[ ! -f $tree/build.ninja ]]; then rm -rf "$tree"; fi
   cmake --preset "$backend" -B "$tree" -DTRIOPS_BUILD_PYTHON=OFF "${arguments[@]}" || return
   sed -nE 's/^set\(CMAKE_(CXX|CUDA|HIP)_COMPILER_VERSION "(.*)"\)/\1 compiler \2/p' "$tree"/CMakeFiles/*/CMake*Compiler.cmake >&3
   grep -E '^(CMAKE_(CUDA|HIP)_ARCHITECTURES|TRIOPS_\w+_LIBRARY):' "$tree/CMakeCache.txt" | sed -E 's/:\w+=/: /' >&3
