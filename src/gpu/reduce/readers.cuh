@@ -271,8 +271,11 @@ class RowReader {
       words[w] = (skipped & 8) != 0 ? +far : +near;
     }
 #pragma unroll
-    for (int w = 0; w < 5 && sizeof(Word) < 8; ++w)
-      words[w] = (skipped & 4) != 0 ? +words[w + 1] : +words[w];
+    for (int w = 0; w < 5 && sizeof(Word) < 8; ++w) {
+      const std::uint32_t near = words[w];
+      const std::uint32_t far = words[w + 1];
+      words[w] = (skipped & 4) != 0 ? +far : +near;
+    }
     const unsigned bits = sizeof(Word) < 4 ? skipped % 4 * 8 : 0;
 #pragma unroll
     for (int w = 0; w < 4; ++w)
