@@ -53,14 +53,6 @@ function(triops_add_gpu_backend name)
   if(arg_LANGUAGE STREQUAL "HIP")
     # The host files too: only HIP's compiler knows where its headers are.
     set_source_files_properties(${host} PROPERTIES LANGUAGE HIP)
-    if(CMAKE_HIP_COMPILER_ID STREQUAL "Clang")
-      # Otherwise it parses them once more for each architecture. Clang 19 then names a symbol alike in
-      # every file, unless each has an ID.
-      foreach(file ${host})
-        string(REPLACE "${src}" "" id "${file}")
-        set_property(SOURCE ${file} APPEND PROPERTY COMPILE_OPTIONS --cuda-host-only -cuid=${id})
-      endforeach()
-    endif()
   endif()
   if(NOT arg_LANGUAGE STREQUAL "CUDA")
     set_source_files_properties(${kernels} PROPERTIES LANGUAGE ${arg_LANGUAGE})
