@@ -48,7 +48,7 @@ test_rocm() {
     tests/amd_links.sh "$tree/lib/libtriops_amd.so" $library "build/hip${1#rocm}"/usr/lib/*/lib$library.so
   done
   # shellcheck disable=SC2046
-  tests/amd_spills.sh $(ninja -C "$tree" -t inputs triops_amd | sed -n "s|.*\.cu\.o$|$tree/&|p")
+  tests/amd_spills.sh --slack 32 $(ninja -C "$tree" -t inputs triops_amd | sed -n "s|.*\.cu\.o$|$tree/&|p")
 }
 
 # It compiles what the preset cpu does, by the same commands, so ccache shares the objects.

@@ -1,10 +1,21 @@
 #!/usr/bin/env bash
+# amd_spills.sh [--slack N] OBJECT...
+#
 # Fails if a kernel in the OBJECTS spills registers, or uses scratch memory, on any of their GPUs. The
 # exceptions keep scalars in the lanes of vector registers, not in memory: those with a second path
 # for hard data up to 16, four others up to 32, those that serve many functors or tasks up to 96, and
 # the unrolled solvers of orders 16 and 32 up to 192. The pipelined GEMMs may have up to 128, and
-# attention, with its many strides, 256.
+# attention, with its many strides, 256. Those limits are for clang 19 and gfx942. For other compilers
+# and GPUs, --slack lets every kernel have N more.
+#
+# Only Jacobi's method for float64 of order 32 may use memory, and only on RDNA: its three columns
+# alone take 198 of the 256 registers there.
 set -euo pipefail
+slack=0
+if [[ $1 == --slack ]]; then
+  slack=$2
+  shift 2
+fi
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 if ! command -v llvm-objcopy-19 >/dev/null || ! command -v clang-offload-bundler-19 >/dev/null; then
@@ -22,9 +33,12 @@ for object; do
     echo "architecture ${target##*--}"
     llvm-readelf-19 --notes "$scratch/code"
   done
-done | awk '
+done | awk -v slack="$slack" '
   $1 == "architecture" { architecture = $2 }
   $1 == ".name:" && $2 ~ /^_Z/ { name = $2; kernels++ }
+  architecture ~ /^gfx1/ && name ~ /BatchedSmallLinalg.*AlgorithmE[34]EdLi32E/ && $1 ~ /private_segment_fixed_size|vgpr_spill_count/ && $2 <= 256 { next }
+  $1 == ".sgpr_spill_count:" && $2 > 0 && $2 <= slack { allowed++; next }
+  $1 == ".sgpr_spill_count:" && $2 > 0 { $2 -= slack }
   $1 == ".sgpr_spill_count:" && name ~ /JacobiRound|ModeGlobalHash|TrsmFallback|ReduceTiles.*(ScaledSums|Powers)/ && $2 <= 16 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /TopkSelect|Gemm(Smem|Register)Tile|BatchedHouseholderQr/ && $2 <= 32 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /BatchedSmallLinalg.*Li(16|32)E/ && $2 <= 192 { allowed += $2 > 0; next }
