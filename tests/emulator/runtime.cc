@@ -51,7 +51,7 @@ namespace {
 std::atomic<std::uint64_t> synchronisations = 0;
 std::atomic<int> all_captures = 0;
 std::mutex streams_mutex;
-std::set<hipStream_t> streams;
+auto& streams = *new std::set<hipStream_t>;  // Static destructors may still destroy streams.
 thread_local hipError_t last_error = hipSuccess;
 thread_local int captures = 0;
 thread_local hipStreamCaptureMode capture_mode = hipStreamCaptureModeGlobal;
