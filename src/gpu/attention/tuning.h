@@ -63,7 +63,7 @@ struct Tiling {
       // Two fragments of rows halve the loads of keys, if their sums fit in the registers.
       fragments = row_bytes <= (is_native ? 256 : 128) ? 2 : 1;
       // The portable product of halves needs registers of its own, so it gets fewer scores.
-      if (!is_native && element_size == 2 && width > 64) keys /= 2;
+      if (!is_native && element_size == 2) keys /= 2;
       row_warps = kWarps;
       while (shared_bytes() > budget) row_warps /= 2;
     }
