@@ -4,6 +4,7 @@
 #   nvidia    the NVIDIA backend; without a GPU it is compiled, and its tests are reported as skipped
 #   amd       the same for the AMD backend
 #   arm       the CPU backend on aarch64: natively, or else cross-compiled and under qemu
+#   rocm6, rocm7   compiles and links that backend with ROCm 6.4 or 7.2 for three GPUs, and checks for spills
 #   sanitize  the CPU backend under ASan and UBSan
 #   emulator  the AMD backend's sources on the emulator, in the build of sanitize
 #   llama     examples/llama against transformers, on the CPU and the emulator of that build
@@ -37,6 +38,19 @@ configure() {
 build() {
   configure "$1"
   cmake --build --preset "$1" --parallel "$(nproc)"
+}
+
+# The preset names the architectures, so this takes no TRIOPS_CMAKE_ARGS.
+test_rocm() {
+  local tree=build/$1 library
+  scripts/setup.sh "$1"
+  cmake --preset "$1" -C "build/hip${1#rocm}/sdk.cmake" -DTRIOPS_WARNINGS_AS_ERRORS=ON >/dev/null
+  cmake --build "$tree" --parallel "$(nproc)" --target triops_amd
+  for library in hipblas hipsolver; do
+    tests/amd_links.sh "$tree/lib/libtriops_amd.so" $library "build/hip${1#rocm}"/usr/lib/*/lib$library.so
+  done
+  # shellcheck disable=SC2046
+  tests/amd_spills.sh --slack 32 $(ninja -C "$tree" -t inputs triops_amd | sed -n "s|.*\.cu\.o$|$tree/&|p")
 }
 
 # It compiles what the preset cpu does, by the same commands, so ccache shares the objects.
@@ -79,6 +93,7 @@ for name in "${@:-cpu}"; do
       ctest --preset "$name"
       ;;
     arm) test_arm ;;
+    rocm6 | rocm7) test_rocm "$name" ;;
     emulator)
       build sanitize
       ctest --preset emulator
@@ -130,7 +145,7 @@ for name in "${@:-cpu}"; do
     full)
       scripts/test.sh arm nvidia huge sanitize threads package
       # The emulator and the HIP SDK are for x86-64 only.
-      if [[ $HOSTTYPE == x86_64 ]]; then scripts/test.sh cpu amd emulator llama all sdk; fi
+      if [[ $HOSTTYPE == x86_64 ]]; then scripts/test.sh cpu amd emulator llama all sdk rocm6 rocm7; fi
       PYTEST_ADDOPTS=--reference scripts/test.sh python
       ;;
     *)
