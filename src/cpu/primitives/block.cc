@@ -1,6 +1,7 @@
 #include "cpu/primitives/block.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <type_traits>
 #include <utility>
 
@@ -22,25 +23,40 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class Word>
 constexpr std::int64_t kSquare = 1;
 
-template <class Word>
-void TransposeSquare(Word* to, std::int64_t /*to_pitch*/, const Word* from,
-                     std::int64_t /*from_pitch*/) {
+template <class D, class Word>
+void TransposeSquares(D /*d*/, Word* to, std::int64_t /*to_pitch*/, const Word* from,
+                      std::int64_t /*from_pitch*/) {
   *to = *from;
 }
 #else
 template <class Word>
 constexpr std::int64_t kSquare = 16 / sizeof(Word);
 
-// Interleaving the upper half of the rows with the lower one, log2(n) times, transposes n by n.
-template <class Word>
-HWY_INLINE void TransposeSquare(Word* to, std::int64_t to_pitch, const Word* from,
-                                std::int64_t from_pitch) {
+// Fills a vector with blocks of 16 bytes that are `step` elements apart.
+template <class D, class Word>
+HWY_INLINE hn::Vec<D> LoadBlocks(D d, const Word* from, [[maybe_unused]] std::int64_t step) {
+  constexpr std::int64_t kBlocks = hn::MaxLanes(D()) / kSquare<Word>;
+  if constexpr (kBlocks == 1) {
+    return hn::LoadU(d, from);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, LoadBlocks(half, from + kBlocks / 2 * step, step),
+                       LoadBlocks(half, from, step));
+  }
+}
+
+// Transposes a square for each 16 bytes of a vector. They lie one below the other in `from`, and
+// side by side in `to`. Interleaving the upper half of the rows with the lower one, log2(n) times,
+// transposes n by n.
+template <class D, class Word>
+HWY_INLINE void TransposeSquares(D d, Word* to, std::int64_t to_pitch, const Word* from,
+                                 std::int64_t from_pitch) {
   constexpr std::int64_t kSide = kSquare<Word>;
-  const hn::Full128<Word> d;
-  hn::Vec<decltype(d)> rows[kSide];
-  for (std::int64_t i = 0; i < kSide; ++i) rows[i] = hn::LoadU(d, from + i * from_pitch);
+  hn::Vec<D> rows[kSide];
+  for (std::int64_t i = 0; i < kSide; ++i)
+    rows[i] = LoadBlocks(d, from + i * from_pitch, kSide * from_pitch);
   for (std::int64_t round = 1; round < kSide; round *= 2) {
-    hn::Vec<decltype(d)> mixed[kSide];
+    hn::Vec<D> mixed[kSide];
     for (std::int64_t i = 0; i < kSide / 2; ++i) {
       mixed[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + kSide / 2]);
       mixed[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + kSide / 2]);
@@ -51,41 +67,45 @@ HWY_INLINE void TransposeSquare(Word* to, std::int64_t to_pitch, const Word* fro
 }
 #endif
 
+// A step of a transposition takes this many columns. More would evict one another from the L1
+// cache if they lie a power of two apart.
+constexpr std::size_t kStepColumns = 8;
+
 template <class Word>
 bool IsTransposed(const Block& block) {
-  return block.row_stride == 1 && block.column_stride != 0 && block.columns >= 8 &&
-         block.rows >= std::clamp<std::int64_t>(kSquare<Word>, 2, 8);
+  return block.row_stride == 1 && block.column_stride != 0 &&
+         block.columns >= std::max<std::int64_t>(kSquare<Word>, kStepColumns) &&
+         block.rows >= std::max<std::int64_t>(kSquare<Word>, 2);
 }
 
 // Transposes between a block with contiguous columns and a row-major buffer, from whichever is
-// const. The columns are too short for the hardware prefetcher, so it prefetches them itself.
+// const. The columns are too short for the hardware prefetcher, so it prefetches them itself,
+// unless they share cache lines.
 template <class Dense, class Strided>
 void MoveTransposed(Dense* dense, std::int64_t dense_pitch, Strided* strided, const Block& block) {
   constexpr bool kPacks = std::is_const_v<Strided>;
   constexpr std::int64_t kSide = kSquare<Dense>;
+  const hn::CappedTag<std::remove_const_t<Dense>,
+                      std::max<std::size_t>(kSide, kPacks ? kStepColumns : 1)>
+      d;
+  constexpr std::int64_t kWidth = hn::MaxLanes(d);
   constexpr std::int64_t kColumnsAhead = 16;
   const auto [columns, rows, pitch, one] = block;
-  const std::int64_t square_rows = rows / kSide * kSide;
-  std::int64_t c = 0;
-  for (; c + kSide <= columns; c += kSide) {
-    for (std::int64_t i = 0; i < kSide; ++i)
+  const bool prefetches = std::abs(pitch) * std::int64_t{sizeof(Dense)} >= kCacheLine;
+  // The last square of each direction ends with the block, and so may overlap the one before.
+  for (std::int64_t first = 0; first < columns; first += kWidth) {
+    const std::int64_t c = std::min(first, columns - kWidth);
+    for (std::int64_t i = 0; prefetches && i < kWidth; ++i)
       Prefetch(strided, (c + i + kColumnsAhead) * pitch, rows);
-    for (std::int64_t r = 0; r < square_rows; r += kSide) {
+    for (std::int64_t top = 0; top < rows; top += kSide) {
+      const std::int64_t r = std::min(top, rows - kSide);
       if constexpr (kPacks) {
-        TransposeSquare(dense + r * dense_pitch + c, dense_pitch, strided + c * pitch + r, pitch);
+        TransposeSquares(d, dense + r * dense_pitch + c, dense_pitch, strided + c * pitch + r,
+                         pitch);
       } else {
-        TransposeSquare(strided + c * pitch + r, pitch, dense + r * dense_pitch + c, dense_pitch);
+        TransposeSquares(d, strided + c * pitch + r, pitch, dense + r * dense_pitch + c,
+                         dense_pitch);
       }
-    }
-  }
-  for (std::int64_t r = c < columns ? 0 : square_rows; r < rows; ++r) {
-    const std::int64_t first = r < square_rows ? c : 0;
-    if constexpr (kPacks) {
-      CopyStrided(dense + r * dense_pitch + first, 1, strided + first * pitch + r, pitch,
-                  columns - first);
-    } else {
-      CopyStrided(strided + first * pitch + r, pitch, dense + r * dense_pitch + first, 1,
-                  columns - first);
     }
   }
 }

@@ -37,7 +37,8 @@ HWY_AFTER_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu {
 
 bool PaysToStream(std::int64_t output_bytes) {
-  return output_bytes >= 8 << 20 && ThreadCount() >= 4;
+  // Each core streams at a limited rate, so with few of them the cache wins for longer.
+  return output_bytes >= 8 << 20 && ThreadCount() >= (output_bytes >= 16 << 20 ? 4 : 8);
 }
 
 void StreamBytes(void* to, const void* from, std::int64_t size) {
