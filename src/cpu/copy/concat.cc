@@ -5,40 +5,18 @@
 #include "cpu/copy/concat.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 #include <vector>
 
 #include "cpu/copy/tuning.h"
 #include "cpu/primitives/memory.h"
+#include "cpu/primitives/short_rows.h"
 #include "cpu/runtime/parallel.h"
 #include "math/divider.h"
 
 namespace infini::ops::inline triops_abi::cpu {
-namespace {
 
 using concat_tuning::kTileBytes;
-
-// Copies rows of `bytes` each. A row of up to a cache line is copied as two fixed-size moves, which
-// may overlap, instead of by a call to `memcpy`.
-template <std::int64_t kMove = kCacheLine / 2>
-void CopyRows(char* to, std::int64_t to_pitch, const char* from, std::int64_t from_pitch,
-              std::int64_t bytes, std::int64_t rows) {
-  if constexpr (kMove > 1) {
-    if (bytes < kMove) return CopyRows<kMove / 2>(to, to_pitch, from, from_pitch, bytes, rows);
-  }
-  const auto each = [=](const auto& copy) {
-    for (std::int64_t r = 0; r < rows; ++r) copy(to + r * to_pitch, from + r * from_pitch);
-  };
-  if (bytes == kMove) return each([](char* a, const char* b) { std::memcpy(a, b, kMove); });
-  if (bytes > 2 * kMove) return each([=](char* a, const char* b) { std::copy_n(b, bytes, a); });
-  each([last = bytes - kMove](char* a, const char* b) {
-    std::memcpy(a, b, kMove);
-    std::memcpy(a + last, b + last, kMove);
-  });
-}
-
-}  // namespace
 
 Concat::Concat(const base::CatLayout& layout) {
   const std::int64_t size = layout.element_size;

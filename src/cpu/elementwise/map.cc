@@ -13,6 +13,40 @@ namespace infini::ops::inline triops_abi::cpu {
 using core::Axis;
 using core::kMaxOperands;
 
+namespace {
+
+// Runs a small map of contiguous operands that need no conversion, and returns whether it was one.
+// Setting up tiles and a `Worker` would take about as long as its loop.
+bool RunDirectly(const core::Layout& layout, const Map::Kernel& kernel,
+                 const core::Operands& operands) {
+  const auto [count, strides] = layout.inner();
+  if (layout.rank() > 1 || count > map_tuning::kMaxDirectElements) return false;
+  core::Offsets sizes;
+  std::int64_t widest = 1;
+  for (std::size_t k = 0; k < kernel.operand_count; ++k) {
+    const DataType type = kernel.types[k];
+    const bool converts =
+        operands[k].dtype != type || (type != DataType::kBool && kernel.via.value_or(type) != type);
+    if (strides[k] != 1 || operands[k].data == nullptr || converts) return false;
+    sizes[k] = static_cast<std::int64_t>(ElementSize(type));
+    widest = std::max(widest, sizes[k]);
+  }
+  const std::int64_t chunk =
+      Worker::kChunkBytes >> std::countr_zero(static_cast<std::uint64_t>(widest));
+  // Some loops need more stack than a caller may have, which this provides.
+  ParallelFor(1, 1, [&, count = count](std::int64_t /*begin*/, std::int64_t /*end*/) {
+    Arrays arrays{};
+    for (std::int64_t done = 0; done < count; done += chunk) {
+      for (std::size_t k = 0; k < kernel.operand_count; ++k)
+        arrays[k] = static_cast<char*>(operands[k].data) + done * sizes[k];
+      kernel.loop(kernel.functor, arrays, std::min(chunk, count - done));
+    }
+  });
+  return true;
+}
+
+}  // namespace
+
 Map::Map(const core::Layout& layout) : layout_(layout) {
   const auto& axes = layout.axes();
   for (std::size_t k = 1; k < kMaxOperands && !is_transposed_; ++k) {
@@ -27,7 +61,7 @@ Map::Map(const core::Layout& layout) : layout_(layout) {
 }
 
 void Map::Execute(const Kernel& kernel, const core::Operands& operands) const {
-  if (layout_.count() == 0) return;
+  if (layout_.count() == 0 || RunDirectly(layout_, kernel, operands)) return;
   const core::Layout::Axes& axes = layout_.axes();
   const Axis& columns = axes[0];
   const Axis rows = layout_.rank() > 1 ? axes[row_axis_] : Axis{};

@@ -19,12 +19,17 @@ inline constexpr std::int64_t kMinTileElements = 64;
 // An expensive functor is divided among threads as if it moved this many times its bytes.
 inline constexpr std::int64_t kExpensiveWeight = 4;
 
+// Up to this many contiguous elements are never worth a second thread, and need no tiles.
+inline constexpr std::int64_t kMaxDirectElements = 4096;
+
 // Contiguous rows of at least this many elements go to the loop one by one, without packing.
 inline constexpr std::int64_t kLongRow = 64;
 // A chunk prefetches about this much of each operand. The prefetches come in one burst, and a
 // longer burst would stall the arithmetic. A shorter chunk would not repay the calls of its loops.
 inline constexpr std::int64_t kPrefetchBurstBytes = 512;
 inline constexpr std::int64_t kMinChunkElements = 256;
+// The bursts cost an expensive functor up to a third, which only data from memory repays.
+inline constexpr std::int64_t kMaxUnfetchedExpensiveBytes = 3 * kMaxUnfetchedBytes;
 
 // On a Xeon, a load waits for an earlier store whose address is the same modulo this period. That
 // happens to every vector if the output is up to `kAliasingDistance` ahead of an input.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cpu/elementwise/tuning.h"
+#include "cpu/primitives/prefetch_l1.h"
 #include "cpu/runtime/isa.h"
 
 namespace infini::ops::inline triops_abi::cpu {
@@ -17,16 +18,6 @@ std::int64_t SizeOf(DataType dtype) { return static_cast<std::int64_t>(ElementSi
 Worker::Conversion ConversionOf(DataType to, DataType via, DataType from) {
   if (via != to && via != from) return {Converter(via, from), Converter(to, via)};
   return {{}, to == from ? Converter() : Converter(to, from)};
-}
-
-// As `Prefetch`, but into the first-level cache.
-void PrefetchToL1(const char* data, std::int64_t ahead, std::int64_t size) {
-  const auto first = reinterpret_cast<std::uintptr_t>(data) + static_cast<std::uintptr_t>(ahead);
-  for (std::uintptr_t at = first; at < first + static_cast<std::uintptr_t>(size);
-       at += kCacheLine) {
-    __builtin_prefetch(reinterpret_cast<const void*>(at));
-    asm volatile("");
-  }
 }
 
 // Whether storing `results` would stall the loads from an input through false address aliasing (see
@@ -64,7 +55,9 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
     if (k > 0 && operands[k].data == operands[0].data) streams = false;
   }
   const std::int64_t longest = kChunkBytes / widest_converted;
-  prefetches = count > kMaxUnfetchedBytes / widest;
+  prefetches =
+      count >
+      (kernel.is_expensive ? map_tuning::kMaxUnfetchedExpensiveBytes : kMaxUnfetchedBytes) / widest;
   chunk = prefetches ? std::clamp(map_tuning::kPrefetchBurstBytes / widest,
                                   map_tuning::kMinChunkElements, longest)
                      : longest;

@@ -12,6 +12,7 @@
 #include "cpu/index/tuning.h"
 #include "cpu/primitives/block.h"
 #include "cpu/primitives/memory.h"
+#include "cpu/primitives/short_rows.h"
 #include "cpu/primitives/walk.h"
 #include "cpu/runtime/parallel.h"
 #include "math/divider.h"
@@ -59,6 +60,30 @@ void VisitAxis(const IndexedLayout& layout, const Visitor& visitor) {
   }
 }
 
+// How `ReadRows` steps through a run of rows. Offsets are in bytes, except those of the index.
+struct RowSteps {
+  std::int64_t out, index, table;
+  std::int64_t length, stride;  // Those of the indexed axis.
+  // So many rows ahead, so many bytes of the table's row and of the output's are prefetched.
+  std::int64_t ahead, table_bytes, out_bytes;
+};
+
+// The arguments are passed by value, so that the compiler knows that the stores do not change them.
+template <class Index, class Copy>
+[[gnu::noinline]] void CopyIndexedRows(char* to, const char* table, const Index* index,
+                                       std::int64_t count, const RowSteps step, const Copy copy) {
+  const auto source = [=](std::int64_t i) {
+    return i * step.table + Wrapped(index[i * step.index], step.length) * step.stride;
+  };
+  std::int64_t i = 0;
+  for (; step.table_bytes > 0 && i + step.ahead < count; ++i) {
+    Prefetch(table, source(i + step.ahead), step.table_bytes);
+    Prefetch(to, (i + step.ahead) * step.out, step.out_bytes);
+    copy(to + i * step.out, table + source(i));
+  }
+  for (; i < count; ++i) copy(to + i * step.out, table + source(i));
+}
+
 // Each index selects a short contiguous row. Later rows are prefetched while this one is copied.
 template <class Index>
 void ReadRows(const IndexedLayout& layout, const char* table, const Index* index, char* out) {
@@ -66,35 +91,34 @@ void ReadRows(const IndexedLayout& layout, const char* table, const Index* index
   const std::int64_t bytes = layout.RunLength() * size;
   const core::Layout rows = layout.walk.Outer();
   const core::Offsets step = rows.inner().strides;
-  const std::int64_t length = layout.axis.count();
-  const std::int64_t stride = layout.axis.inner().strides[0];
   const std::int64_t prefetched = std::min<std::int64_t>(bytes, index_tuning::kRowPrefetchBytes);
   const std::int64_t ahead = std::min<std::int64_t>(index_tuning::kBytesInFlight / prefetched,
                                                     index_tuning::kMaxRowsAhead);
   const bool is_large = layout.walk.count() * size > kMaxUnfetchedBytes;
-  const bool prefetches =
-      is_large || layout.axis.Span() * size > index_tuning::kMaxUnfetchedTableBytes;
+  const std::int64_t table_bytes = layout.axis.Span() * size;
+  const bool prefetches = bytes <= index_tuning::kMaxShortRowBytes
+                              ? table_bytes > index_tuning::kMaxUnfetchedShortRowTableBytes
+                              : is_large || table_bytes > index_tuning::kMaxUnfetchedTableBytes;
   const bool fills_lines = bytes >= index_tuning::kMinStreamedRowBytes ||
                            (bytes % kCacheLine == 0 && BytesToNextLine(out) == 0);
   const bool streams = fills_lines && PaysToStream(bytes * rows.count());
+  const RowSteps steps{.out = step[kOut] * size,
+                       .index = step[kIndex],
+                       .table = step[kTable] * size,
+                       .length = layout.axis.count(),
+                       .stride = layout.axis.inner().strides[0] * size,
+                       .ahead = ahead,
+                       .table_bytes = prefetches ? prefetched : 0,
+                       .out_bytes = is_large && !streams ? prefetched : 0};
 
   ParallelFor(rows.count(), 2 * bytes + kCacheLine, [&](std::int64_t begin, std::int64_t end) {
-    ForEachRun(rows, begin, end, [=](const Run run) {
-      const auto source = [&](std::int64_t i) {
-        return (run.at[kTable] + i * step[kTable] +
-                Wrapped(index[run.at[kIndex] + i * step[kIndex]], length) * stride) *
-               size;
+    ForEachRun(rows, begin, end, [&](const Run& run) {
+      const auto read = [&](const auto copy) {
+        CopyIndexedRows(out + run.at[kOut] * size, table + run.at[kTable] * size,
+                        index + run.at[kIndex], run.length, steps, copy);
       };
-      for (std::int64_t i = 0; i < run.length; ++i) {
-        char* const to = out + (run.at[kOut] + i * step[kOut]) * size;
-        if (prefetches && i + ahead < run.length) Prefetch(table, source(i + ahead), prefetched);
-        if (streams) {
-          StreamBytes(to, table + source(i), bytes);
-        } else {
-          if (is_large) Prefetch(to, ahead * step[kOut] * size, prefetched);
-          CopyRow(to, table + source(i), static_cast<std::size_t>(bytes));
-        }
-      }
+      if (!streams) return VisitRowCopy(bytes, read);
+      read([bytes](char* to, const char* from) { StreamBytes(to, from, bytes); });
     });
     if (streams) FinishStreaming();
   });
@@ -142,7 +166,7 @@ void ReadInBatches(const Word* from, const Index* indices, Word* to, std::int64_
   }
 }
 
-// The arguments are passed by value, so that the compiler knows that the stores do not change them.
+// The arguments are passed by value, as in `CopyIndexedRows`.
 template <class Word, class Index, class Locate>
 void ReadStrided(const Word* from, const Index* indices, Word* to, std::int64_t count,
                  const core::Offsets step, const Locate locate) {
@@ -162,13 +186,24 @@ void ReadShortRuns(const core::Layout& walk, const Word* table, const Index* ind
   const std::int64_t bytes = inner.size * std::int64_t{sizeof(Index) + 2 * sizeof(Word)};
   ParallelFor(rows.count(), bytes, [&](std::int64_t begin, std::int64_t end) {
     ForEachRun(rows, begin, end, [=](const Run run) {
-      // Local copies, for the same reason as in `ReadStrided`.
+      // Local copies, for the same reason as in `CopyIndexedRows`.
       const auto [count, step] = inner;
       const core::Offsets next = pitch;
       const Locate offset_of = locate;
       const Word* const from = table + run.at[kTable];
       const Index* const indices = index + run.at[kIndex];
       Word* const to = out + run.at[kOut];
+      if (next[kIndex] == 0) {
+        for (std::int64_t row = 0; row < run.length; row += index_tuning::kRunsPerColumnCopy) {
+          const std::int64_t height = std::min(index_tuning::kRunsPerColumnCopy, run.length - row);
+          for (std::int64_t i = 0; i < count; ++i) {
+            const std::int64_t column = i * step[kTable] + offset_of(indices[i * step[kIndex]]);
+            CopyStrided(to + (row * next[kOut] + i * step[kOut]), next[kOut],
+                        from + (row * next[kTable] + column), next[kTable], height);
+          }
+        }
+        return;
+      }
       for (std::int64_t row = 0; row < run.length; ++row) {
         for (std::int64_t i = 0; i < count; ++i) {
           const auto at = [&, step = step](std::size_t k) { return row * next[k] + i * step[k]; };
@@ -244,7 +279,7 @@ void ForEachBand(const IndexedLayout& layout, const Read& read) {
   read(core::Layout(bands), core::Offsets{});
 }
 
-// The arguments are passed by value, as in `ReadStrided`.
+// The arguments are passed by value, as in `CopyIndexedRows`.
 template <class Word, class Index>
 void FillRun(Word* table, const Index* indices, std::int64_t count, const core::Offsets step,
              const core::Axis axis, Word word) {

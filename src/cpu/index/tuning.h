@@ -16,11 +16,16 @@ inline constexpr std::int64_t kBytesInFlight = 1024;
 inline constexpr std::int64_t kMaxRowsAhead = 16;
 // A table up to this size is likely to stay in the cache, so its rows are not prefetched.
 inline constexpr std::int64_t kMaxUnfetchedTableBytes = kCachedBytes / 4;
+// The processor itself overlaps the loads of many short rows, as long as they hit some cache.
+inline constexpr std::int64_t kMaxShortRowBytes = 256;
+inline constexpr std::int64_t kMaxUnfetchedShortRowTableBytes = 2 * kMaxUnfetchedBytes;
 // Shorter rows are streamed only if they are whole cache lines.
 inline constexpr std::int64_t kMinStreamedRowBytes = 8 * kCacheLine;
 
 // Runs of fewer single elements share one loop, as they would not repay a call each.
 inline constexpr std::int64_t kMinBatchedReads = 16;
+// If such runs share their indices, so many at a time are copied down their columns.
+inline constexpr std::int64_t kRunsPerColumnCopy = 64;
 // Single elements are read in batches of this size, with prefetches in between.
 inline constexpr std::int64_t kBatchBytes = 512;
 inline constexpr std::int64_t kMinStreamedBatches = 4;

@@ -1,4 +1,5 @@
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
 #include "base/flip.h"
@@ -70,6 +71,31 @@ DEVICE_TEST(FlipRollTest, EveryWidthWithOffsetsOf64Bits) {
       out.Set({(at[0] + 1) % 3, (at[1] + 5) % 41}, input.Get(at));
     });
     EXPECT_TRUE(out.Matches());
+  }
+}
+
+// On the CPU, so many threads write a result of this size with non-temporal stores, in short
+// pieces.
+TEST(CpuFlipRollTest, LargeResultsAreStreamed) {
+  const Threads threads(Threads::Count() == 1 ? 1 : 8);
+  for (const std::size_t columns : {3, 1025}) {
+    const std::size_t rows = (1 << 20) / columns + 1;
+    std::vector<std::int64_t> input(rows * columns), flipped(input.size()), rolled(input.size());
+    std::iota(input.begin(), input.end(), 0);
+    const auto matrix = [&](std::vector<std::int64_t>& values) {
+      return Tensor(values.data(), {rows, columns}, kInt64);
+    };
+    Flip::Call(matrix(input), Dims{1}, matrix(flipped));
+    Roll::Call(matrix(input), Dims{5, -2}, Dims{0, 1}, matrix(rolled));
+    std::size_t wrong = 0;
+    for (std::size_t r = 0; r < rows; ++r) {
+      for (std::size_t c = 0; c < columns; ++c) {
+        wrong += flipped[r * columns + columns - 1 - c] != input[r * columns + c];
+        wrong +=
+            rolled[Moved(r, 5, rows) * columns + Moved(c, -2, columns)] != input[r * columns + c];
+      }
+    }
+    EXPECT_EQ(wrong, 0U) << columns;
   }
 }
 
