@@ -24,20 +24,14 @@ std::int64_t FindFirst(std::int64_t count, const Predicate& is_bad) {
   return first;
 }
 
-// Throws for the first segment whose bounds are bad data.
-inline void CheckSegments(const core::Context& context, const base::Segments& segments,
-                          std::int64_t batches) {
-  const auto flaw_of = [segments, batches](std::int64_t at) {
-    const std::int64_t batch = batches == 1 ? 0 : at / segments.count;
-    const std::int64_t i = at - batch * segments.count;
-    return segments.Check(i, segments.Given(batch, i));
-  };
-  const std::int64_t count = batches * segments.count;
-  const std::int64_t bad =
-      FindFirst(count, [flaw_of](std::int64_t at) { return flaw_of(at).is_found; });
-  if (bad < count)
-    core::Throw({flaw_of(bad).kind, context.op, flaw_of(bad).value, segments.length});
-}
+// Throws for the first segment whose bounds are bad data. Returns the bitwise OR of the segments'
+// lengths, which tells whether any reaches a given power of two.
+std::uint64_t CheckSegments(const core::Context& context, const base::Segments& segments,
+                            std::int64_t batches);
+
+// Throws for the first of `count` indices that is negative, or not below `size`.
+void CheckIndices(const core::Context& context, base::IntegerArray indices, std::int64_t count,
+                  std::int64_t size);
 
 [[noreturn]] inline void ThrowBadIndex(const core::Context& context, std::int64_t index,
                                        std::int64_t size) {

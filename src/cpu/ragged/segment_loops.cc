@@ -1,13 +1,12 @@
-// The inner loops of a reduction by segments, which the compiler vectorises. They take the columns
-// in tiles, whose totals stay in registers while the rows pass. Each column is reduced by itself,
-// so the width of the vectors has no bearing on the order of a sum.
+// The inner loops of a reduction by segments. They take the columns in tiles, whose totals stay in
+// registers while the rows pass. Each column is reduced by itself, so the width of the vectors has
+// no bearing on the order of a sum. The compiler vectorises all loops but those of sums.
 
 #include "cpu/ragged/segment_loops.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
-
 #include <type_traits>
 
 #include "cpu/primitives/memory.h"
@@ -19,6 +18,8 @@
 #include <hwy/foreach_target.h>
 // Highway's own headers must follow.
 #include <hwy/highway.h>
+
+#include "cpu/primitives/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
@@ -34,9 +35,15 @@ class SegmentLoop {
   // The tiles of a fixed width. What they leave over has a width that is known only at run time.
   static constexpr std::int64_t kWideTile = 256 / sizeof(Real);
   static constexpr std::int64_t kNarrowTile = 64 / sizeof(Real);
+  // This one is for points and colours. Fewer columns go one by one.
+  static constexpr std::int64_t kPointTile = 3;
   static constexpr bool kHasFixedTiles = std::is_arithmetic_v<Total>;
+  // Sums have explicit vectors: the compiler would move their totals through memory at each end of
+  // a segment, which takes as long as adding four rows.
+  static constexpr bool kHasVectorSums =
+      std::is_same_v<Reducer, math::SegmentSum<Real>> && kConvertsFloat16;
   // Enough rows to cover the latency of memory.
-  static constexpr std::int64_t kRowsAhead = 24;
+  static constexpr std::int64_t kRowsAhead = 16;
   // So many leaves are added in sequence, and then such groups.
   static constexpr std::int64_t kLeavesPerGroup = 512;
 
@@ -53,7 +60,8 @@ class SegmentLoop {
     }
   }
 
-  static void ReduceSegments(const SegmentJob& job, std::int64_t begin, std::int64_t end) {
+  static HWY_FLATTEN void ReduceSegments(const SegmentJob& job, std::int64_t begin,
+                                         std::int64_t end) {
     const SegmentLoop loop(job);
     const base::SegmentLayout::Data& data = loop.job_.data;
     std::int64_t batch = begin / job.layout.count;
@@ -78,6 +86,23 @@ class SegmentLoop {
     std::int64_t result;  // The row of the leaves' totals, or of the output.
     bool is_leaf;
     std::int64_t size;  // The rows of a segment, without padding.
+  };
+
+  // The sums of a tile.
+  template <std::int64_t kWidth>
+  struct Sums {
+    using Tag = hn::CappedTag<Real, (kWidth == kPointTile ? 1 : kWidth)>;
+    static constexpr std::int64_t kLanes = hn::MaxLanes(Tag());
+    static constexpr std::int64_t kVectors = kWidth / kLanes;
+
+    // Calls `visit(vector, its_first_column)`.
+    template <class Visit>
+    HWY_INLINE void ForEach(const Visit& visit) {
+#pragma GCC unroll 16
+      for (std::int64_t v = 0; v < kVectors; ++v) visit(vectors[v], v * kLanes);
+    }
+
+    hn::Vec<Tag> vectors[kVectors];
   };
 
   explicit SegmentLoop(const SegmentJob& job) : job_(job), reducer_(MakeReducer(job.layout)) {}
@@ -105,16 +130,71 @@ class SegmentLoop {
     const std::int64_t width = job_.layout.width;
     std::int64_t column = 0;
     if constexpr (kHasFixedTiles) {
-      if (width == 1) return ReduceTile<1>(task, 0, 1);
       if (job_.layout.column_stride == 1) {
         for (; column + kWideTile <= width; column += kWideTile)
-          ReduceTile<kWideTile>(task, column, kWideTile);
+          ReduceFixed<kWideTile>(task, column);
         for (; column + kNarrowTile <= width; column += kNarrowTile)
-          ReduceTile<kNarrowTile>(task, column, kNarrowTile);
+          ReduceFixed<kNarrowTile>(task, column);
+        if constexpr (kHasVectorSums) {
+          if (width - column == kNarrowTile / 2) return ReduceFixed<kNarrowTile / 2>(task, column);
+        }
+        if (width - column == kPointTile) return ReduceFixed<kPointTile>(task, column);
+      }
+      if (width - column < kPointTile) {
+        for (; column < width; ++column) ReduceFixed<1>(task, column);
       }
     }
     for (; column < width; column += kWideTile)
       ReduceTile<0>(task, column, std::min(+kWideTile, width - column));
+  }
+
+  template <std::int64_t kWidth>
+  HWY_INLINE void ReduceFixed(const Task& task, std::int64_t column) const {
+    if constexpr (kHasVectorSums) {
+      const bool is_short = (task.rows.end - task.rows.begin) >> job_.leaf_shift == 0;
+      if (is_short && !job_.data.has_initial && SumShortSegment<kWidth>(task, column)) return;
+    }
+    ReduceTile<kWidth>(task, column, kWidth);
+  }
+
+  HWY_INLINE const Word* ColumnAt(std::int64_t batch, std::int64_t column) const {
+    return static_cast<const Word*>(job_.data.table) +
+           (batch * job_.layout.batch_stride + column * job_.layout.column_stride);
+  }
+
+  // For a segment that is shorter than a leaf. It gives up, and returns false, at a mean whose sum
+  // is not finite.
+  template <std::int64_t kWidth>
+  HWY_INLINE bool SumShortSegment(const Task& task, std::int64_t column) const {
+    const typename Sums<kWidth>::Tag d;
+    Sums<kWidth> sums;
+    const auto first = hn::Set(d, task.size > 0 ? 0 : static_cast<Real>(job_.data.empty));
+    sums.ForEach([&](auto& sum, std::int64_t /*c*/) HWY_ATTR { sum = first; });
+    SumRows(ColumnAt(task.batch, column), task.rows, sums);
+    if (job_.layout.merge == Merge::kMean && task.size > 1) {
+      const auto divisor = hn::Set(d, static_cast<Real>(task.size));
+      auto are_finite = hn::IsFinite(divisor);
+      sums.ForEach([&](auto& sum, std::int64_t /*c*/) HWY_ATTR {
+        are_finite = hn::And(are_finite, hn::IsFinite(sum));
+        sum = hn::Div(sum, divisor);
+      });
+      if (!hn::AllTrue(d, are_finite)) return false;
+    }
+    T* const out = static_cast<T*>(job_.data.out) + (task.result * job_.layout.width + column);
+    sums.ForEach([&](auto sum, std::int64_t c) HWY_ATTR { StoreNarrowed(sum, d, out + c); });
+    return true;
+  }
+
+  template <std::int64_t kWidth>
+  HWY_INLINE void SumRows(const Word* table, const Range rows, Sums<kWidth>& sums) const {
+    const typename Sums<kWidth>::Tag d;
+    ForEachRow(table, rows, kWidth,
+               [&](const Word* row, Real weight, std::int64_t /*position*/) HWY_ATTR {
+                 sums.ForEach([&](auto& sum, std::int64_t c) HWY_ATTR {
+                   sum = hn::MulAdd(LoadWidened(d, reinterpret_cast<const T*>(row + c)),
+                                    hn::Set(d, weight), sum);
+                 });
+               });
   }
 
   // `kWidth` is `given_width`, or 0.
@@ -123,8 +203,7 @@ class SegmentLoop {
                                            std::int64_t given_width) const {
     const base::SegmentLayout& layout = job_.layout;
     const std::int64_t width = kWidth > 0 ? kWidth : given_width;
-    const std::int64_t origin = task.batch * layout.batch_stride + column * layout.column_stride;
-    const auto* const table = static_cast<const Word*>(job_.data.table) + origin;
+    const Word* const table = ColumnAt(task.batch, column);
     constexpr std::int64_t kRoom = kWidth > 0 ? kWidth : kWideTile;
 
     // The rows outside the leaves that the segment contains.
@@ -152,34 +231,52 @@ class SegmentLoop {
     Finish(task, column, width, totals);
   }
 
+  // Calls `visit(row, weight, position)` for the rows that are not padding.
   // Rows of a large table miss the TLB, and only those in the core's instruction window overlap
   // their page walks. So each instruction in this loop costs time, although it waits for memory.
-  template <std::int64_t kWidth>
-  HWY_INLINE void AddRows(const Word* table, const Range rows, const std::int64_t width,
-                          Total* HWY_RESTRICT running) const {
-    const Reducer reducer = reducer_;
-    const std::int64_t step = kWidth > 0 ? 1 : job_.layout.column_stride;
+  template <class Visit>
+  HWY_INLINE void ForEachRow(const Word* table, const Range rows, const std::int64_t width,
+                             const Visit& visit) const {
     const std::int64_t row_stride = job_.layout.row_stride;
     const std::int64_t padding = job_.layout.padding;
-    const std::int64_t last_prefetching = step == 1 ? job_.layout.length - 1 - kRowsAhead : -1;
+    const std::int64_t last_prefetching =
+        job_.layout.column_stride == 1 ? job_.layout.length - 1 - kRowsAhead : -1;
     const auto* const weights = static_cast<const Real*>(job_.data.weights);
     const auto row_of = [indices = job_.data.indices](std::int64_t p) {
       return indices ? indices[p] : p;
     };
     for (std::int64_t p = rows.begin; p < rows.end; ++p) {
-      if (kWidth != 1 && HWY_LIKELY(p <= last_prefetching)) {
+      if (width > 1 && HWY_LIKELY(p <= last_prefetching)) {
         // Rows are used so soon that they go straight to the L1 cache.
         const Word* const later = table + row_of(p + kRowsAhead) * row_stride;
         for (std::int64_t c = 0; c < width; c += kCacheLine / sizeof(T))
           __builtin_prefetch(later + c);
       }
       const std::int64_t row = row_of(p);
-      if (HWY_UNLIKELY(row == padding)) continue;
-      const Word* const from = table + row * row_stride;
-      const Real weight = weights != nullptr ? weights[p] : 1;
+      if (HWY_LIKELY(row != padding))
+        visit(table + row * row_stride, weights != nullptr ? weights[p] : 1, p);
+    }
+  }
+
+  template <std::int64_t kWidth>
+  HWY_INLINE void AddRows(const Word* table, const Range rows, const std::int64_t width,
+                          Total* HWY_RESTRICT running) const {
+    if constexpr (kHasVectorSums && kWidth > 0) {
+      const typename Sums<kWidth>::Tag d;
+      Sums<kWidth> sums;
+      sums.ForEach([&](auto& sum, std::int64_t c) HWY_ATTR { sum = hn::LoadU(d, running + c); });
+      SumRows(table, rows, sums);
+      sums.ForEach([&](auto sum, std::int64_t c) HWY_ATTR { hn::StoreU(sum, d, running + c); });
+    } else {
+      const Reducer reducer = reducer_;
+      const std::int64_t step = kWidth > 0 ? 1 : job_.layout.column_stride;
+      ForEachRow(
+          table, rows, width, [&](const Word* row, Real weight, std::int64_t position) HWY_ATTR {
 #pragma omp simd
-      for (std::int64_t c = 0; c < width; ++c)
-        running[c] = reducer.Combine(running[c], reducer.Read(Load(from[c * step]), weight, p));
+            for (std::int64_t c = 0; c < width; ++c)
+              running[c] =
+                  reducer.Combine(running[c], reducer.Read(Load(row[c * step]), weight, position));
+          });
     }
   }
 
@@ -238,13 +335,11 @@ class SegmentLoop {
   // The mean of a column whose sum is not finite, from its terms over 2^64.
   HWY_NOINLINE Real ScaledMean(const Task& task, std::int64_t column) const {
     const base::SegmentLayout& layout = job_.layout;
-    const std::int64_t origin = task.batch * layout.batch_stride + column * layout.column_stride;
+    const Word* const table = ColumnAt(task.batch, column);
     double sum = job_.data.has_initial ? job_.data.initial * 0x1p-64 : 0;
     for (std::int64_t p = task.rows.begin; p < task.rows.end && !std::isnan(sum); ++p) {
       if (RowAt(p) == layout.padding) continue;
-      const Word word =
-          static_cast<const Word*>(job_.data.table)[origin + RowAt(p) * layout.row_stride];
-      sum += Load(word) * 0x1p-64 * WeightAt(p);
+      sum += Load(table[RowAt(p) * layout.row_stride]) * 0x1p-64 * WeightAt(p);
     }
     return static_cast<Real>(sum / static_cast<double>(task.size) * 0x1p64);
   }

@@ -26,7 +26,7 @@ struct Bags {
   explicit Bags(Draw& draw)
       : mode(static_cast<std::int64_t>(draw.Below(3))),
         rows(draw.Of<std::size_t>({1, 5, 60})),
-        width(draw.Of<std::size_t>({0, 1, 3, 4, 16, 20, 132})),
+        width(draw.Of<std::size_t>({0, 1, 3, 4, 16, 20, 24, 132})),
         count(draw.Of<std::size_t>({1, 2, 9, 50})),
         length(std::min(draw.Of<std::size_t>({0, 1, 18, 450, 1800}), 40000 / (width + 1))),
         padding(draw.OneIn(2) ? -1 : static_cast<std::int64_t>(draw.Below(rows))),

@@ -21,7 +21,7 @@ PASSED_ON: dict[str, dict[str, tuple[tuple[int, int] | None, ...]]] = {
         "cummin": ((0, 0), (0, 14), (0, 12), (0, 0)),
         "cumprod": ((11, 16), (13, 24), (13, 62), (0, 0)),
         "cumsum": ((0, 0), (0, 0), (0, 0), (0, 0)),
-        "embedding_bag": ((11, 62), None, None, None),
+        "embedding_bag": ((0, 0), None, None, None),
         "eq": ((0, 0), (0, 0), None, None),
         "flip": ((0, 0), (0, 0), None, None),
         "gather": ((0, 0), (0, 0), (0, 0), (0, 12)),
