@@ -15,6 +15,7 @@
 #include "cpu/elementwise/map.h"
 #include "cpu/matmul/amx.h"
 #include "cpu/matmul/tuning.h"
+#include "cpu/primitives/block.h"
 #include "cpu/runtime/openblas.h"
 #include "cpu/runtime/parallel.h"
 #include "cpu/runtime/team.h"
@@ -101,8 +102,26 @@ struct Matmul::Tile {
     dtypes[operand] = layout.dtype;
   }
 
+  // Planning a map takes as long as copying thousands of elements, so the usual copies go without.
   void CopyFrom(const core::Context& context, std::size_t destination, const Tile& from,
                 std::size_t source) const {
+    auto [outer, inner] = base::kMatrixAxes[destination];
+    if (layout.size(inner) == 1 || !layout.IsDense(destination, inner)) std::swap(outer, inner);
+    const Block block{layout.size(inner), layout.size(outer), from.layout.stride(source, inner),
+                      from.layout.stride(source, outer)};
+    if (layout.size(kBatch) == 1 && layout.IsDense(destination, inner)) {
+      if (dtypes[destination] == from.dtypes[source]) {
+        return PackBlock(data.pointers[destination], layout.stride(destination, outer),
+                         from.data.pointers[source], block, ElementSize(dtypes[destination]));
+      }
+      if (from.layout.IsDense(source, inner) &&
+          (block.rows == 1 || block.columns >= kMinConvertedRow)) {
+        const Converter convert(dtypes[destination], from.dtypes[source]);
+        for (Count i = 0; i < block.rows; ++i)
+          convert(At(destination, outer, i), from.At(source, outer, i), block.columns);
+        return;
+      }
+    }
     Map(MatmulLayout::CopyLayout(layout, destination, from.layout, source))
         .Copy(context, {data.pointers[destination], dtypes[destination]},
               {from.data.pointers[source], from.dtypes[source]});

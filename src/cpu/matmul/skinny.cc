@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <type_traits>
 
 #include "cpu/matmul/microkernels.h"
 #include "cpu/matmul/tuning.h"
@@ -21,11 +20,14 @@
 // Highway's own headers must follow.
 #include <hwy/highway.h>
 
+#include "cpu/primitives/vectors-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::matmul::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using Count = std::int64_t;
+using cpu::HWY_NAMESPACE::LoadWidened, cpu::HWY_NAMESPACE::StoreLaneSums;
 
 // Loads and widens the first `count` lanes, element by element. The others are 0.
 template <class D, class T>
@@ -33,26 +35,6 @@ HWY_NOINLINE hn::Vec<D> LoadFirst(D d, const T* from, Count count) {
   std::array<hn::TFromD<D>, hn::MaxLanes(D())> lanes{};
   for (Count i = 0; i < count; ++i) lanes[i] = math::Widen(from[i]);
   return hn::LoadU(d, lanes.data());
-}
-
-template <class D, class T>
-HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from) {
-  if constexpr (std::is_same_v<T, math::BFloat16>) {
-    const auto halves = hn::LoadU(hn::Rebind<std::uint16_t, D>(), &from->bits);
-    return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), halves)));
-  } else if constexpr (std::is_same_v<T, math::Float16>) {
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-    const hn::Rebind<hwy::float16_t, D> halves;
-    return hn::PromoteTo(d, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
-#else
-    // Without the instruction, Highway's conversion loses infinities and NaN.
-    std::array<float, hn::MaxLanes(D())> lanes;
-    for (std::size_t i = 0; i < lanes.size(); ++i) lanes[i] = math::Widen(from[i]);
-    return hn::LoadU(d, lanes.data());
-#endif
-  } else {
-    return hn::LoadU(d, from);
-  }
 }
 
 // Computes the tile at (`row`, `column`), whose columns are `spacing` apart. Beyond M or N it
@@ -82,7 +64,8 @@ HWY_NOINLINE void SkinnyTile(const base::MatmulLayout& layout, const base::Matmu
            std::min(column + c * spacing, columns.size - 1) * columns.strides[kB];
   }
 
-  hn::Vec<D> sums[kRows * kColumns];
+  constexpr int kSums = (kRows * kColumns + 3) / 4 * 4;  // They are added up four at a time.
+  hn::Vec<D> sums[kSums];
 #pragma GCC unroll 16
   for (auto& sum : sums) sum = hn::Zero(d);
   const auto step = [&](Count l, const auto& load) HWY_ATTR __attribute__((always_inline)) {
@@ -105,11 +88,18 @@ HWY_NOINLINE void SkinnyTile(const base::MatmulLayout& layout, const base::Matmu
     }
     step(l, [&](const auto* from) HWY_ATTR { return LoadWidened(d, from); });
   }
-  if (l < k) step(l, [&](const auto* from) HWY_ATTR { return LoadFirst(d, from, k - l); });
+  if (HWY_UNLIKELY(k < kLanes)) {
+    step(0, [&](const auto* from) HWY_ATTR { return LoadFirst(d, from, k); });
+  } else if (l < k) {
+    // The last vector ends with the row, and has zeros where it overlaps the one before.
+    const auto overlap = hn::FirstN(d, static_cast<std::size_t>(l + kLanes - k));
+    step(k - kLanes, [&](const auto* from)
+                         HWY_ATTR { return hn::IfThenZeroElse(overlap, LoadWidened(d, from)); });
+  }
 
-  std::array<T, kRows * kColumns> dots;
-#pragma GCC unroll 16
-  for (int s = 0; s < kRows * kColumns; ++s) dots[s] = hn::GetLane(hn::SumOfLanes(d, sums[s]));
+  std::array<T, kSums> dots;
+#pragma GCC unroll 4
+  for (int s = 0; s < kSums; s += 4) StoreLaneSums(d, sums + s, dots.data() + s);
   const auto alpha = math::FromBits<T>(data.alpha);
   const auto beta = math::FromBits<T>(data.beta);
   for (Count r = 0; r < std::min<Count>(kRows, rows.size - row); ++r) {

@@ -46,12 +46,23 @@ bool SuitsSkinnyByRows(const base::MatmulLayout& layout) {
          layout.size(kN) * layout.size(kK) >= kBatchElements;
 }
 
-// Only one of our own methods may serve a dtype, whatever M is, as each sums in its own order.
+bool LiesAlongN(const base::MatmulLayout& layout) {
+  return layout.IsDense(kB, kN) && !layout.IsDense(kB, kK);
+}
+
+// The size of K elements of the sums' dtype.
+Count RowBytes(const base::MatmulLayout& layout) {
+  return layout.size(kK) * static_cast<Count>(ElementSize(base::SumType(layout.dtype)));
+}
+
+// Only one of our own methods may serve a given `b`, whatever M is, as each sums in its own order.
 Method MethodForIndependentRows(const base::MatmulLayout& layout) {
   static_assert(kMaxSkinnyRows >= kMaxSmallSide, "Small products must not need OpenBLAS.");
   if (CanUseAmx(layout)) return Method::kAmx;
-  return layout.rows == base::MatmulRows::kGrouped || HasFewRows(layout) ? Method::kSkinny
-                                                                         : Method::kOpenBlas;
+  if (layout.rows == base::MatmulRows::kGrouped) return Method::kSkinny;
+  if (!HasFewRows(layout)) return Method::kOpenBlas;
+  return LiesAlongN(layout) || RowBytes(layout) < kMinSkinnyRowBytes ? Method::kRegisterTile
+                                                                     : Method::kSkinny;
 }
 
 Method MethodFor(const base::MatmulLayout& layout) {
@@ -74,6 +85,17 @@ Method MethodFor(const base::MatmulLayout& layout) {
              : Method::kRegisterTile;
 }
 
+// The cuts of K order the sums, so they must not look at M.
+Extents IndependentTile(const base::MatmulLayout& layout) {
+  const Count granules = std::min(kTransposedTileBytes / kTransposedGranule / RowBytes(layout),
+                                  kMaxTransposedGranules);
+  const Count width =
+      std::min(layout.size(kN),
+               LiesAlongN(layout) ? kIndependentTileN : ((granules - 1) | 1) * kTransposedGranule);
+  return {1, layout.size(kM), width,
+          std::min({layout.size(kK), kTileElements / width, kIndependentTileK})};
+}
+
 Extents MicrokernelTile(const base::MatmulLayout& layout, Method method) {
   const Count rows = layout.size(kM);
   const Count columns = layout.size(kN);
@@ -83,11 +105,17 @@ Extents MicrokernelTile(const base::MatmulLayout& layout, Method method) {
         std::min(kSkinnyByRowsSums / rows / kBlasGranule * kBlasGranule, kSkinnyByRowsTileN);
     return {1, rows, std::min(columns, width), std::min(k, kSkinnyByRowsTileK)};
   }
+  if (layout.rows == base::MatmulRows::kIndependent && layout.size(kK) > 0)
+    return IndependentTile(layout);
   Extents tile;
   if (method == Method::kGemv) {
     tile[kK] = std::min(k, rows * columns == 1 ? kDotTileK : kGemvTileK);
-    tile[kM] = std::min(rows, kGemvTileElements / tile[kK]);
-    tile[kN] = std::min(columns, kGemvTileElements / tile[kK]);
+    // The tiles are about equal, and hold whole groups of the four rows that GEMV takes at a time.
+    for (const std::size_t d : {kM, kN}) {
+      const Count even =
+          CeilDiv(layout.size(d), CeilDiv(layout.size(d), kGemvTileElements / tile[kK]));
+      tile[d] = std::min(layout.size(d), CeilDiv<Count>(even, 4) * 4);
+    }
   } else {
     // A thin product streams long rows. Otherwise a tile of `b` stays in the cache.
     const Count long_row = std::max(kThinGemmTileN, kBatchElements / std::max(rows, k));
@@ -155,15 +183,20 @@ Tiling::Tiling(const base::MatmulLayout& layout) : method(MethodFor(layout)) {
     largest = LargeTile(method, is_staged);
     for (std::size_t d = 0; d < largest.size(); ++d)
       largest[d] = std::min(layout.size(d), largest[d]);
-    // The number of splits depends on M, so independent rows have none in our own kernels.
+    // Only the first of these does not depend on M, as our own kernels need for independent rows.
+    if (method == Method::kSkinny && layout.rows == base::MatmulRows::kIndependent &&
+        layout.size(kN) < kMinSkinnyN)
+      max_splits = std::min(k / kMinSkinnySplitK, kWantedIndependentTasks);
     if (method == Method::kOpenBlas ||
         (method == Method::kAmx && layout.rows == base::MatmulRows::kAny))
       max_splits = std::min(k / kMinBlasSplitK, kMaxBlasPartials / layout.outputs());
   } else {
     largest = MicrokernelTile(layout, method);
+    // Independent rows are all in one tile, so its height cancels out.
     const Count tiles = CeilDiv(layout.outputs(), area() * largest[kBatch]);
-    max_splits =
-        std::min({k / kMinSplitK, k / largest[kK] / kMinTilesPerSplit, kWantedTasks / tiles});
+    const Count tasks =
+        layout.rows == base::MatmulRows::kAny ? kWantedTasks : kWantedIndependentTasks;
+    max_splits = std::min({k / kMinSplitK, k / largest[kK] / kMinTilesPerSplit, tasks / tiles});
   }
   max_splits = std::clamp<Count>(max_splits, 1, kWantedTasks);
   const Count unit = method == Method::kOpenBlas ? kBlasGranule : largest[kK];

@@ -16,17 +16,20 @@ inline constexpr std::int64_t kMaxThinSide = 8;
 // Up to this M, the skinny GEMM beats OpenBLAS, which first packs `b`, and for halves converts it.
 inline constexpr std::int64_t kMaxSkinnyRows = 64;
 inline constexpr std::int64_t kMaxSkinnyRowsOfHalves = 128;
-// It has no split-K, so it needs this N to occupy the threads, and this K to repay its horizontal
-// sums. Independent rows take it regardless.
+// It needs this N to occupy the threads, and this K to repay its horizontal sums. Independent rows
+// take it regardless, and with a smaller N split K.
 inline constexpr std::int64_t kMinSkinnyN = 256;
 inline constexpr std::int64_t kMinSkinnyK = 128;
+// With shorter rows of sums, or a `b` that lies along N, independent rows take the register-tile
+// GEMM: horizontal sums, or transposing `b`, would be most of the work.
+inline constexpr std::int64_t kMinSkinnyRowBytes = 64;
 // Up to this N, the register-tile GEMM would leave most vector lanes empty.
 inline constexpr std::int64_t kMaxNarrowN = 4;
 // The K from which GEMV repays its horizontal sums: in general, for `kManyDots` or more contiguous
 // rows, and where neither M nor N is 1.
 inline constexpr std::int64_t kMinGemvK = 16;
 inline constexpr std::int64_t kManyDots = 16;
-inline constexpr std::int64_t kMinGemvKOfManyDots = 4;
+inline constexpr std::int64_t kMinGemvKOfManyDots = 2;
 inline constexpr std::int64_t kMinGemvKOfSeveralVectors = 128;
 // GEMV uses 16-byte vectors for rows up to this size, as their horizontal sum is shorter. On an
 // EPYC, rows of four floats take 36% longer in wide vectors.
@@ -46,6 +49,14 @@ inline constexpr std::int64_t kGemmTileK = 512;
 inline constexpr std::int64_t kGemmTileN = 128;
 // A thin GEMM reuses little, and streams rows at least this long instead.
 inline constexpr std::int64_t kThinGemmTileN = 1024;
+// The register-tile GEMM's largest tile for independent rows. If it transposes `b`, that stays in
+// L1, and is an odd number of granules wide, so that its rows fall into different sets of the
+// cache.
+inline constexpr std::int64_t kIndependentTileN = 512;
+inline constexpr std::int64_t kIndependentTileK = 128;
+inline constexpr std::int64_t kTransposedTileBytes = 24 << 10;
+inline constexpr std::int64_t kTransposedGranule = 64;
+inline constexpr std::int64_t kMaxTransposedGranules = 15;
 // The largest tiles of the skinny GEMM and of AMX. Their parts of `a` and `out` stay in L2.
 inline constexpr std::int64_t kSkinnyTileM = 48;
 inline constexpr std::int64_t kSkinnyTileN = 512;
@@ -59,6 +70,8 @@ inline constexpr std::int64_t kAmxTileK = 1024;
 inline constexpr std::int64_t kSkinnyByRowsSums = 4096;
 // With fewer rows AMX waits for `b`, so two bands of them would take twice as long as one.
 inline constexpr std::int64_t kMinAmxBandRows = 64;
+// A tile is converted row by row if its rows are contiguous and this long.
+inline constexpr std::int64_t kMinConvertedRow = 64;
 // The largest side of OpenBLAS's tiles if they pass through scratch memory, and if they do not.
 inline constexpr std::int64_t kStagedSide = 768;
 inline constexpr std::int64_t kDirectSide = std::int64_t{1} << 30;
@@ -69,10 +82,13 @@ inline constexpr double kPackingCost = 32;
 
 // Split-K stops at this many tasks, which is enough for a large machine.
 inline constexpr std::int64_t kWantedTasks = 128;
+// Each task of independent rows has all of M, so fewer keep the partial sums small.
+inline constexpr std::int64_t kWantedIndependentTasks = 32;
 // A split must be this long to repay writing and reading its partial sums.
 inline constexpr std::int64_t kMinSplitK = 128;
 inline constexpr std::int64_t kMinTilesPerSplit = 2;
 inline constexpr std::int64_t kMinBlasSplitK = 2048;
+inline constexpr std::int64_t kMinSkinnySplitK = 16384;
 // Bounds the workspace for OpenBLAS's partial sums, in elements.
 inline constexpr std::int64_t kMaxBlasPartials = kWantedTasks * kTileElements / 2;
 // Fewer partial sums than this are added by one thread.

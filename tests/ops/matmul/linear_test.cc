@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include "support/fixture.h"
@@ -160,6 +161,36 @@ DEVICE_TEST(LinearTest, ARowDependsOnNeitherTheOthersNorAlignmentNorThreads) {
       const std::vector<std::uint64_t> all = out.Fetch().Flat();
       if (m == 1) alone = all;
       EXPECT_EQ(std::vector(all.end() - kN, all.end()), alone) << ToString(w_type) << ' ' << m;
+    }
+  }
+}
+
+// The CPU has another method for a short K and for a weight that is contiguous along its outputs,
+// and it splits a long K.
+TEST(CpuLinearTest, ARowIsRightAndDependsOnNoOtherInEveryMethod) {
+  for (const auto& [n, k, is_transposed] : {std::tuple(1100U, 3U, false),
+                                            {600, 15, false},
+                                            {600, 70, true},
+                                            {70, 600, true},
+                                            {2, 33000, false}}) {
+    const Placement placement = is_transposed ? Placement{{1, n}} : Placement{};
+    for (const DataType dtype : {kFloat16, kFloat32, kFloat64}) {
+      SCOPED_TRACE(::testing::Message() << ToString(dtype) << ' ' << k);
+      Draw draw({}, k);
+      CheckLinear(draw, Array({}, dtype, {5, k}), Array({}, dtype, {n, k}, placement),
+                  Array({}, dtype, {n}), Array({}, dtype, {5, n}));
+      const Array weight({}, dtype, {n, k}, Wavy(std::size_t{n} * k, 1.3F), placement);
+      std::vector<std::uint64_t> alone;
+      for (const std::size_t m : {1, 6, k < 1000 ? 64 : 2}) {
+        const Threads threads(m == 1 ? 1 : 3);
+        std::vector<Real> rows((m - 1) * k, NAN);
+        std::ranges::copy(Wavy(k, 0.7F), std::back_inserter(rows));
+        Array out({}, dtype == kFloat64 ? kFloat64 : kFloat32, {m, n});
+        RunPlanned<Linear>({}, Array({}, dtype, {m, k}, rows, {}), weight, out);
+        const std::vector<std::uint64_t> all = out.Fetch().Flat();
+        if (m == 1) alone = all;
+        EXPECT_EQ(std::vector(all.end() - n, all.end()), alone) << m;
+      }
     }
   }
 }
