@@ -17,20 +17,44 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::scatter::HWY_NAMESPACE {
 
+// Multiplies mantissas and adds exponents, unless a product would leave the safe range. It returns
+// whether it did. The rescaling that this leaves out takes ten times as long, used or not.
+template <class Real, class Factor>
+HWY_INLINE bool MultiplyInRange(math::ScaledFloat<Real>* out,
+                                const math::ScaledFloat<Real>* earlier, const Factor& factor,
+                                std::int64_t count) {
+  std::int64_t num_unsafe = 0;
+  for (std::int64_t i = 0; i < count; ++i)
+    num_unsafe +=
+        math::ScaledFloat<Real>::IsInSafeRange(earlier[i].mantissa * factor(i).mantissa) ? 0 : 1;
+  if (num_unsafe > 0) return false;
+  TRIOPS_INDEPENDENT
+  for (std::int64_t i = 0; i < count; ++i) {
+    const math::ScaledFloat<Real> x = factor(i);
+    out[i].mantissa = earlier[i].mantissa * x.mantissa;
+    out[i].exponent = earlier[i].exponent + x.exponent;
+  }
+  return true;
+}
+
 // `out` may be `earlier` or `later`. With `kReads`, `later` holds elements and not totals.
 template <bool kReads = false, class Reducer, class Total, class Later>
 [[gnu::noinline]] HWY_FLATTEN void Combine(const Reducer& given, Total* out, const Total* earlier,
                                            const Later* later, std::int64_t count) {
   const Reducer reducer = given;  // A local copy cannot alias `out`, so it stays in registers.
+  const auto term = [&](std::int64_t i) {
+    if constexpr (kReads) {
+      return reducer.Read(later[i]);
+    } else {
+      return later[i];
+    }
+  };
+  if constexpr (std::is_same_v<Total, math::ScaledFloat<double>>) {
+    if (MultiplyInRange(out, earlier, term, count)) return;
+  }
   reducer.Visit([&](auto combine) {
     TRIOPS_INDEPENDENT
-    for (std::int64_t i = 0; i < count; ++i) {
-      if constexpr (kReads) {
-        out[i] = combine(earlier[i], reducer.Read(later[i]));
-      } else {
-        out[i] = combine(earlier[i], later[i]);
-      }
-    }
+    for (std::int64_t i = 0; i < count; ++i) out[i] = combine(earlier[i], term(i));
   });
 }
 
@@ -55,8 +79,9 @@ class TypedAccumulator final : public Accumulator {
           }
         }()),
         size_(layout.element_size()),
-        replaces_(layout.merge == Merge::kReplace),
-        finish_only_combines_(!Reducer::kIsWide && (replaces_ || layout.dtype != DataType::kBool) &&
+        merge_(layout.merge),
+        finish_only_combines_(!Reducer::kIsWide &&
+                              (reducer.replaces() || layout.dtype != DataType::kBool) &&
                               (Reducer::kIsFloat || alpha.Visit([](auto x) { return x == 1; }))),
         keeps_counts_(!finish_only_combines_ || !reducer_.reads_self()) {
     if (size_ == std::int64_t{sizeof(Element)}) return;
@@ -116,9 +141,17 @@ class TypedAccumulator final : public Accumulator {
     } else {
       Read(table_reducer_, sums, elements, batch.count);
     }
-    (keeps_counts_
-         ? AccumulateIntoTable<true, TableReducer>
-         : AccumulateIntoTable<false, TableReducer>)(table_reducer_, table, batch, values);
+    const auto accumulate = [&]<class R>(const R& reducer) {
+      (keeps_counts_
+           ? AccumulateIntoTable<true, R>
+           : AccumulateIntoTable<false, R>)(reducer, table, batch,
+                                            reinterpret_cast<const typename R::Total*>(values));
+    };
+    if constexpr (std::is_same_v<Sum, double> && !Reducer::kIsWide) {
+      if (merge_ != Merge::kAdd)
+        return accumulate(FloatExtreme{math::SegmentExtreme<double>(merge_ == Merge::kMin)});
+    }
+    accumulate(table_reducer_);
   }
 
   void MergeTable(const Table& table, const Table& later, std::int64_t bins) const override {
@@ -126,7 +159,8 @@ class TypedAccumulator final : public Accumulator {
     const Sum* const later_sums = SumsOf(later);
     std::uint32_t* HWY_RESTRICT const counts = table.counts;
     const std::uint32_t* const more = later.counts;
-    if (std::is_integral_v<Total> && replaces_) {  // A store has no identity, so the counts decide.
+    if (std::is_integral_v<Total> &&
+        reducer_.replaces()) {  // A store has no identity, so the counts decide.
       for (std::int64_t i = 0; i < bins; ++i) {
         const Sum last = later_sums[i];
         sums[i] = more[i] != 0 ? last : Sum{sums[i]};
@@ -179,6 +213,23 @@ class TypedAccumulator final : public Accumulator {
     return static_cast<const Element*>(elements);
   }
 
+  // Finishes float products unless one needs rescaling, and returns whether it did. See
+  // `MultiplyInRange`.
+  HWY_INLINE bool FinishInRange(Element* results, const Element* self, const Total* totals,
+                                std::int64_t size) const {
+    const auto product = [=, reads_self = reducer_.reads_self()](std::int64_t i) {
+      const double factor = self[i];
+      return (reads_self ? factor : 1) * totals[i].mantissa;
+    };
+    std::int64_t is_scaled = 0;
+    for (std::int64_t i = 0; i < size; ++i)
+      is_scaled |= totals[i].exponent | (Total::IsInSafeRange(product(i)) ? 0 : 1);
+    if (is_scaled != 0) return false;
+    TRIOPS_INDEPENDENT
+    for (std::int64_t i = 0; i < size; ++i) results[i] = static_cast<Element>(product(i));
+    return true;
+  }
+
   // Element `i` has received `counts[i]` terms, or `count` if `counts` is null.
   [[gnu::noinline]] HWY_FLATTEN void Finish(void* out, const void* elements, const Total* totals,
                                             std::int64_t size, const std::uint32_t* counts,
@@ -187,6 +238,10 @@ class TypedAccumulator final : public Accumulator {
     const Element* const self = Widen(elements, size, buffer);
     Element* const results = narrow_ ? buffer : static_cast<Element*>(out);
     const Reducer reducer = reducer_;
+    if constexpr (std::is_same_v<Total, math::ScaledFloat<double>>) {
+      if (FinishInRange(results, self, totals, size))
+        return narrow_ ? narrow_(out, buffer, size) : void();
+    }
     if (Reducer::kIsWide && counts != nullptr) {
       TRIOPS_INDEPENDENT
       for (std::int64_t i = 0; i < size; ++i)
@@ -209,7 +264,7 @@ class TypedAccumulator final : public Accumulator {
   TableReducer table_reducer_;
   std::int64_t size_;
   Converter widen_, narrow_;  // Only for the half types.
-  bool replaces_;
+  Merge merge_;
   // Whether `Reducer::Finish` neither scales, divides nor makes a bool.
   bool finish_only_combines_;
   // Without counts, a bin that still holds the identity is taken as empty: it would change nothing.

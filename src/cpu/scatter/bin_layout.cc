@@ -70,13 +70,21 @@ void StoreBins(Word* out, const Word* self, std::int64_t stride, Word* HWY_RESTR
     for (std::int64_t i = 0; i < bins; ++i) {
       if (is_hit[i] != 0) out[i] = values[i];
     }
-  } else {  // A branch would be mispredicted, so this selects pointers; `values` is the dummy sink.
+  } else if (out != self) {  // A branch would be mispredicted, so this selects by a mask.
     for (std::int64_t i = 0; i < bins; ++i) {
-      const bool is_empty = is_hit[i] == 0;
-      const Word* const sources[] = {values + i, self + i * stride};
-      Word* const sinks[] = {out + i * stride, values + i};
-      *sinks[is_empty && out == self] = *sources[is_empty];
+      const Word old = self[i * stride];
+      out[i * stride] = static_cast<Word>(old ^ ((old ^ values[i]) & (Word{0} - (is_hit[i] != 0))));
     }
+  } else {  // For the same reason, this first lists the bins that are hit.
+    std::uint16_t hits[kBatch];
+    std::int64_t count = 0;
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < bins; ++i) {
+      hits[count] = static_cast<std::uint16_t>(i);
+      count += is_hit[i] != 0 ? 1 : 0;
+    }
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < count; ++i) out[hits[i] * stride] = values[hits[i]];
   }
 }
 
@@ -86,6 +94,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace infini::ops::inline triops_abi::cpu::scatter {
 namespace {
+
+// The segments, with the axis first that groups lie along.
+core::Layout GroupedSegments(const ScatterLayout& layout) {
+  core::Layout::Axes axes = layout.ElementSegments().axes();
+  const std::int64_t neighbours = axes[0].size;
+  if (axes.size() > 1 && neighbours < std::min(kMinNeighbours, axes[1].size) &&
+      neighbours * layout.positions.size <= kMaxTinyGroupElements)
+    std::swap(axes[0], axes[1]);
+  return core::Layout(axes);
+}
 
 std::int64_t GroupSize(const core::Layout& segments, const ScatterLayout& layout) {
   const std::int64_t num_dests = layout.destinations.count();
@@ -121,13 +139,13 @@ Table TablePool::At(const core::Context& context, std::int64_t table) const {
 bool BinLayout::Fits32Bits(const ScatterLayout& layout) {
   return core::Fits32Bits(layout.destinations.count()) &&
          core::Fits32Bits(layout.destinations.count() *
-                          GroupSize(layout.ElementSegments(), layout)) &&
+                          GroupSize(GroupedSegments(layout), layout)) &&
          (layout.merge != Merge::kMean || core::Fits32Bits(layout.positions.size));
 }
 
 BinLayout::BinLayout(const ScatterLayout& layout)
     : layout_(layout),
-      segments_(layout.ElementSegments()),
+      segments_(GroupedSegments(layout)),
       outer_(segments_.Outer()),
       interleaved_(AreInterleaved(segments_, layout)),
       group_size_(GroupSize(segments_, layout)),

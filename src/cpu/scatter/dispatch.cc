@@ -43,19 +43,45 @@ bool PrefersDirect(const ScatterLayout& layout, bool is_dense) {
   return layout.positions.strides[kSource] <= 1 && segments.count() >= min_segments;
 }
 
+bool IsFloat32Sum(const ScatterLayout& layout) {
+  return layout.dtype == DataType::kFloat32 && layout.merge == Merge::kAdd;
+}
+
+bool SuitsSparseSum(const ScatterLayout& layout) {
+  return IsFloat32Sum(layout) && CanAccumulateInOut(layout) &&
+         layout.count() <= kMaxSparseSumElements &&
+         layout.destinations.count() >= layout.positions.size;
+}
+
+// Float32 sums keep their tables, whose float64 is more accurate than a tree of float32.
+bool SuitsPackedRows(const ScatterLayout& layout) {
+  const core::Axis& row = layout.slice.inner();
+  return row.strides[kOut] == 1 && row.size >= kMinPackedRowLength && !IsFloat32Sum(layout);
+}
+
 bool SuitsPrivatized(const BinLayout& bins) {
   return bins.bins() <= kCachedBins ||
          (bins.bins() <= kMaxPrivatizedBins && bins.groups() * bins.Chunks() >= kMinLargeTables);
 }
 
+bool SuitsInverted(const ScatterLayout& layout) {
+  return layout.merge == Merge::kReplace && layout.segments.count() == 1 &&
+         layout.destinations.rank() == 1 && layout.destinations.count() >= kMinInvertedDests &&
+         core::Fits32Bits(layout.positions.size) && layout.RowLength() > 1 &&
+         layout.RowLength() * layout.element_size() <= kMaxInvertedRowBytes;
+}
+
 MakeMethod& ChooseMethod(const ScatterLayout& layout) {
+  const bool is_dense =
+      layout.destinations.count() / kMaxDenseDestsPerIndex <= layout.positions.size;
+  if (is_dense && SuitsInverted(layout)) return MakeInverted;
   const bool is_short_store =
       layout.merge == Merge::kReplace && layout.positions.size <= kMaxShortSegment;
   if (layout.RowLength() >= (is_short_store ? kMinShortStoreRowLength : kMinRowLength))
     return MakeSortReduce;
-  const bool is_dense =
-      layout.destinations.count() / kMaxDenseDestsPerIndex <= layout.positions.size;
   if (CanAccumulateInOut(layout) && PrefersDirect(layout, is_dense)) return MakeDirect;
+  if (SuitsSparseSum(layout)) return MakeSparseSum;
+  if (SuitsPackedRows(layout)) return MakePackedRows;
   if (!is_dense || !BinLayout::Fits32Bits(layout)) return MakeSortReduce;
   return SuitsPrivatized(BinLayout(layout)) ? MakePrivatized : MakePartitioned;
 }

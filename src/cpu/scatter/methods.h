@@ -39,16 +39,20 @@ class Method {
 using MakeMethod = std::unique_ptr<Method>(const ScatterLayout& layout, core::Workspace& workspace);
 
 // Each is in the file of its name.
-MakeMethod MakeDirect, MakePrivatized, MakePartitioned, MakeSortReduce;
+MakeMethod MakeDirect, MakePrivatized, MakePartitioned, MakeSortReduce, MakePackedRows,
+    MakeSparseSum, MakeInverted;
 
 // Whether neighbours in the memory of `out` belong to different `segments`, as in a scatter down
-// the columns of a matrix. With only one destination, the source decides.
+// the columns of a matrix. With only one destination, the source decides. So it may if the
+// segments share their index and have few destinations, as it is then most of the memory traffic.
 inline bool AreInterleaved(const core::Layout& segments, const ScatterLayout& layout) {
   if (segments.count() <= 1) return false;
   const core::Offsets& across = segments.inner().strides;
   const std::int64_t dest_stride = std::abs(layout.destinations.inner().strides[kOut]);
-  return dest_stride != 0 ? std::abs(across[kOut]) < dest_stride
-                          : std::abs(across[kSource]) < std::abs(layout.positions.strides[kSource]);
+  const bool in_source = std::abs(across[kSource]) < std::abs(layout.positions.strides[kSource]);
+  if (dest_stride == 0) return in_source;
+  const bool is_crowded = layout.destinations.count() <= layout.positions.size / kMinCrowding;
+  return std::abs(across[kOut]) < dest_stride || (in_source && across[kIndex] == 0 && is_crowded);
 }
 
 // Adds `size` to a negative index, without a branch.

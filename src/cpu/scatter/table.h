@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
 #include "cpu/primitives/memory.h"
 #include "cpu/scatter/methods.h"
+#include "math/segment_reducers.h"
 
 namespace infini::ops::inline triops_abi::cpu::scatter {
 
@@ -38,6 +40,22 @@ struct Batch {
   const char* next_indices = nullptr;
   const char* next_values = nullptr;
   std::int64_t index_size = 0, value_size = 0;
+};
+
+// The minimum or maximum of float64, on their bits. Comparing floats takes branches for NaN and for
+// zeros, which are mispredicted until a bin has seen many elements.
+struct FloatExtreme {
+  using Total = std::uint64_t;
+
+  template <class Visitor>
+  void Visit(const Visitor& visitor) const {
+    visitor([order = order](Total a, Total b) {
+      const auto key = [&](Total bits) { return order.Read(std::bit_cast<double>(bits), 1, 0); };
+      return a ^ ((a ^ b) & (Total{0} - (key(b) > key(a))));
+    });
+  }
+
+  math::SegmentExtreme<double> order;
 };
 
 // The histogram loop. It cannot be vectorized, so it is compiled once for all instruction sets.

@@ -14,6 +14,18 @@ inline constexpr std::int64_t kMaxDenseDestsPerIndex = 16;
 // to twice that.
 inline constexpr std::int64_t kMinRowLength = 8;
 inline constexpr std::int64_t kMinShortStoreRowLength = 16;
+// A slice of this many elements repays packing a strided source into rows.
+inline constexpr std::int64_t kMinPackedRowLength = 64;
+// With this many positions for each destination, the order of the source matters more than that of
+// `out`.
+inline constexpr std::int64_t kMinCrowding = 64;
+// Stores of rows up to this size invert their index, since sorting it would take longer than
+// copying them. The threads share out the destinations, of which there must be enough.
+inline constexpr std::int64_t kMaxInvertedRowBytes = 128;
+inline constexpr std::int64_t kMinInvertedDests = 256;
+// The sparse sum has one thread. Up to this many elements that beats a sort, or a table with at
+// least a bin for each element.
+inline constexpr std::int64_t kMaxSparseSumElements = 1 << 14;
 
 // Short segments are written directly. This also bounds the terms that are added to a float32 in
 // sequence; longer sums go through float64 tables or a tree, to keep crowded destinations accurate.
@@ -57,6 +69,10 @@ inline constexpr std::int64_t kMinLargeTables = 4;
 inline constexpr std::int64_t kMinInterleavedGroup = 16;
 inline constexpr std::int64_t kMaxInterleavedGroup = 128;
 inline constexpr std::int64_t kSmallTableBins = 1 << 13;
+// If fewer than 8 segments are neighbours, and they have up to 256 elements in all, they would not
+// repay a table. A group then takes its segments along the next axis.
+inline constexpr std::int64_t kMinNeighbours = 8;
+inline constexpr std::int64_t kMaxTinyGroupElements = 256;
 // A chunk has enough elements, in all and for each bin, to outweigh clearing and merging its table.
 // There are no more tables than keep the threads busy.
 inline constexpr std::int64_t kMinChunkElements = 1 << 13;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "support/fixture.h"
@@ -29,14 +30,18 @@ struct Trial {
 };
 
 // Scatters `count` positions along dimension 1 of three. With `as_rows`, an index stands for all of
-// the last dimension.
-void Check(const Shape& shape, std::size_t count, bool as_rows, const std::vector<Trial>& trials) {
+// the last dimension. With `is_transposed`, the source is contiguous along dimension 1.
+void Check(const Shape& shape, std::size_t count, bool as_rows, const std::vector<Trial>& trials,
+           bool is_transposed = false) {
   const Threads threads(Threads::Count() == 1 ? 1 : 7);
   Draw draw({}, count);
   for (const auto& [dtype, merge, spread, in_place] : trials) {
     Array input({}, dtype, shape);
     Array other({}, dtype, shape, Shifted(1));
-    Array src({}, dtype, {shape[0], count, shape[2]});
+    const auto rows = static_cast<std::ptrdiff_t>(count);
+    Array src({}, dtype, {shape[0], count, shape[2]},
+              is_transposed ? Placement{{rows * static_cast<std::ptrdiff_t>(shape[2]), 1, rows}}
+                            : Placement{});
     Array index({}, draw.Of({kInt32, kInt64}), {shape[0], count, as_rows ? 1 : shape[2]});
     FillExact(draw, merge, input, 1);
     FillExact(draw, merge, src, count);
@@ -97,7 +102,59 @@ TEST_P(CpuScatterTest, LongRunsAreReducedInChunks) {
          {kFloat16, Merge::kAdd, kSingle, true},
          {kInt64, Merge::kReplace, kZipf, false}});
   Check({1, 3, 1100}, 150, true, {{kFloat64, Merge::kAdd, kSorted, false}});
-  Check({1, 60000, 1}, 3000, false, {{kFloat32, Merge::kAdd, kZipf, true}});
+  Check({1, 60000, 1}, 3000, false, {{kFloat16, Merge::kAdd, kZipf, true}});
+}
+
+TEST_P(CpuScatterTest, StoresOfShortRowsInvertTheirIndex) {
+  const std::vector<Trial> trials{{kUInt8, Merge::kReplace, kZipf, true},
+                                  {kFloat64, Merge::kReplace, kUniform, false}};
+  Check({1, 9000, 3}, 8000, true, trials);
+  Check({3, 300, 13}, 700, true, trials);
+}
+
+TEST_P(CpuScatterTest, AStridedSourceOfWideRowsIsPacked) {
+  Check({2, 50, 70}, 300, true,
+        {{kBFloat16, Merge::kAdd, kZipf, false},
+         {kInt16, Merge::kMax, kUniform, true},
+         {kFloat32, Merge::kMean, kSorted, false}},
+        /*is_transposed=*/true);
+}
+
+TEST_P(CpuScatterTest, TinySegmentsAreGroupedAlongALongerAxis) {
+  Check({400, 3, 3}, 4, false,
+        {{kBFloat16, Merge::kAdd, kUniform, false}, {kFloat64, Merge::kMin, kZipf, true}});
+}
+
+TEST_P(CpuScatterTest, CrowdedRowsMayBeReadDownTheColumnsOfTheSource) {
+  for (const auto& [dtype, rows] : {std::pair(kFloat32, 20U), std::pair(kInt64, 130U)}) {
+    constexpr std::size_t kCount = 300;
+    Draw draw({}, rows);
+    Array input({}, dtype, {rows, 4});
+    Array out({}, dtype, {rows, 4});
+    Array src({}, dtype, {rows, kCount}, Placement{{1, rows}});
+    Array index({}, kInt64, {1, kCount});
+    FillExact(draw, Merge::kAdd, input, 1);
+    FillExact(draw, Merge::kAdd, src, kCount);
+    FillIndex(draw, kUniform, index, 4);
+    EXPECT_TRUE(ScattersExactly(input, index, src, {Merge::kAdd}, out));
+  }
+}
+
+TEST_P(CpuScatterTest, SmallSparseSumsOfFloat32AreTakenInFloat64) {
+  const std::vector<Trial> trials{{kFloat32, Merge::kAdd, kZipf, true},
+                                  {kFloat32, Merge::kAdd, kUniform, false}};
+  Check({1, 60000, 1}, 3000, false, trials);
+  Check({2, 400, 3}, 300, false, trials);
+
+  // In float32, each of these terms would be lost.
+  constexpr std::size_t kCount = 300;
+  std::vector<Real> values(kCount, 0x1p24);
+  Array out({}, kFloat32, {kCount}, values, {});
+  const Array last({}, kInt32, {kCount}, std::vector<Real>(kCount, -1), {});
+  Put::Call(out, last, Array({}, kFloat32, {kCount}, std::vector<Real>(kCount, 0.5), {}), true,
+            out);
+  values.back() += kCount / 2.0;
+  EXPECT_TRUE(out.Holds(values));
 }
 
 }  // namespace

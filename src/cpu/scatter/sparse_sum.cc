@@ -1,0 +1,94 @@
+// Float32 sums in float64 without a table of all destinations, for small calls whose index is
+// sparse.
+//
+// Each position has a total, and all positions of one destination use that of the last. They find
+// it through `out` itself, which for a moment holds positions in place of the values:
+// 1. Each total starts as the old value of its destination.
+// 2. Each position is stored at its destination, so the last stays there, as its owner.
+// 3. Each term is added to the total of its destination's owner.
+// 4. The totals are stored in order, so that of the last position stays.
+
+#include <algorithm>
+
+#include "cpu/scatter/methods.h"
+#include "math/convert.h"
+
+namespace infini::ops::inline triops_abi::cpu::scatter {
+namespace {
+
+// `dests` has the offset in `out` of each position.
+void AddSegment(float* out, const std::int64_t* dests, const float* source, std::int64_t step,
+                std::int64_t count, double alpha, double* totals, std::uint32_t* owners) {
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; ++i) totals[i] = out[dests[i]];
+  auto* const lasts = reinterpret_cast<std::uint32_t*>(out);
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; ++i) lasts[dests[i]] = static_cast<std::uint32_t>(i);
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; ++i) owners[i] = lasts[dests[i]];
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; ++i) totals[owners[i]] += alpha * source[i * step];
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; ++i) out[dests[i]] = static_cast<float>(totals[i]);
+}
+
+class ScatterSparseSum final : public Method {
+ public:
+  ScatterSparseSum(const ScatterLayout& layout, core::Workspace& workspace)
+      : layout_(layout),
+        segments_(layout.ElementSegments()),
+        offsets_(workspace.Reserve<std::int64_t>(layout.positions.size)),
+        totals_(workspace.Reserve<double>(layout.positions.size)),
+        owners_(workspace.Reserve<std::uint32_t>(layout.positions.size)) {}
+
+  bool CopiesInput() const override { return false; }
+
+  bool Run(const core::Context& context, const ScatterLayout::Data& data) const override {
+    const double alpha = data.alpha.Visit([](auto x) { return math::Convert<double>(x); });
+    for (std::int64_t segment = 0; segment < segments_.count(); ++segment) {
+      const core::Offsets at = segments_.OffsetsAt(segment);
+      const std::int64_t* const dests =
+          layout_.index_type == DataType::kInt64
+              ? OffsetsOf(context, static_cast<const std::int64_t*>(data.index) + at[kIndex])
+              : OffsetsOf(context, static_cast<const std::int32_t*>(data.index) + at[kIndex]);
+      AddSegment(static_cast<float*>(data.out) + at[kOut], dests,
+                 static_cast<const float*>(data.source) + at[kSource],
+                 layout_.positions.strides[kSource], layout_.positions.size, alpha,
+                 totals_.In(context), owners_.In(context));
+    }
+    return true;
+  }
+
+ private:
+  template <class Index>
+  const std::int64_t* OffsetsOf(const core::Context& context, const Index* index) const {
+    const std::int64_t count = layout_.positions.size;
+    const std::int64_t step = layout_.positions.strides[kIndex];
+    const std::int64_t num_dests = layout_.destinations.count();
+    const std::int64_t stride = layout_.destinations.inner().strides[kOut];
+    std::int64_t* const offsets = offsets_.In(context);
+    if (step != 1 || stride != 1 || layout_.wraps) {
+      for (std::int64_t i = 0; i < count; ++i)
+        offsets[i] = Wrapped(index[i * step], num_dests) * stride;
+    } else if constexpr (sizeof(Index) == sizeof(*offsets)) {
+      return index;
+    } else {
+      std::copy_n(index, count, offsets);
+    }
+    return offsets;
+  }
+
+  ScatterLayout layout_;
+  core::Layout segments_;
+  core::Workspace::Part<std::int64_t> offsets_;
+  core::Workspace::Part<double> totals_;
+  core::Workspace::Part<std::uint32_t> owners_;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> MakeSparseSum(const ScatterLayout& layout, core::Workspace& workspace) {
+  return std::make_unique<ScatterSparseSum>(layout, workspace);
+}
+
+}  // namespace infini::ops::inline triops_abi::cpu::scatter
