@@ -11,6 +11,7 @@
 
 #include "cpu/primitives/independent.h"
 #include "cpu/primitives/memory.h"
+#include "cpu/primitives/prefetch_l1.h"
 #include "cpu/reduce/tuning.h"
 #include "cpu/runtime/isa.h"
 #include "math/reducers.h"
@@ -103,7 +104,7 @@ class LoopsOf final : public ReduceLoops {
           r + ahead < count ? (r + ahead) * pitch : next + (r + ahead - count) * pitch;
       for (std::int64_t first = 0; first < length; first += kStrip) {
         const std::int64_t end = std::min(first + kStrip, length);
-        Prefetch(data, coming + first, end - first);
+        PrefetchToL1(data, coming + first, end - first);
         Value buffer[kStrip];
         const auto value = Reader(row + first, end - first, buffer);
 #pragma GCC unroll 4
@@ -200,7 +201,7 @@ class LoopsOf final : public ReduceLoops {
     constexpr int kStrip = kRowStripBytes / sizeof(Word);
     for (int first = 0; first < count; first += kStrip) {
       const int end = std::min(first + kStrip, count);
-      Prefetch(row, first + kPrefetchBytes / std::int64_t{sizeof(Word)}, end - first);
+      PrefetchToL1(row, first + kPrefetchBytes / std::int64_t{sizeof(Word)}, end - first);
       visit(first, end);
     }
   }
@@ -269,7 +270,7 @@ class LoopsOf final : public ReduceLoops {
       runs.Set(i, run);
     }
     for (const Word* block = row + head; block < row + count; block += kInterleavedRuns) {
-      Prefetch(block, kPrefetchBytes / std::int64_t{sizeof(Word)}, kInterleavedRuns);
+      PrefetchToL1(block, kPrefetchBytes / std::int64_t{sizeof(Word)}, kInterleavedRuns);
       Value buffer[kInterleavedRuns];
       const auto value = Reader(block, kInterleavedRuns, buffer);
       // The count is in vectors. Unless the loop is fully unrolled, the accumulators stay in

@@ -76,7 +76,10 @@ void Reducer::SizeTasks() {
     const std::int64_t widest = segment_.strides[kInput] == 1
                                     ? kMaxTotals
                                     : std::min(kStagedBytes / (rows * element_size_), kMaxTotals);
-    group_size_ = std::min(segment_.size, widest);
+    // The groups are about equally wide, so that the threads get equal work.
+    const std::int64_t even =
+        CeilDiv(segment_.size, std::max<std::int64_t>(CeilDiv(segment_.size, widest), 1));
+    group_size_ = std::min({segment_.size, widest, CeilDiv(even, kCacheLine) * kCacheLine});
     const std::int64_t groups = CeilDiv(segment_.size, group_size_) * segments_.count();
     const std::int64_t longest = kRunsPerTask * std::max<std::int64_t>(rows, kMinCountedRows);
     const std::int64_t shortest =

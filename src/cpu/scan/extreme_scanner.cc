@@ -1,6 +1,7 @@
 #include "cpu/scan/extreme_scanner.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <limits>
 #include <type_traits>
@@ -19,8 +20,13 @@ constexpr std::size_t kOut = 1;
 
 }  // namespace
 
-template <class Word, class Index>
+// Elements get a quick first test if `Element` is a float or a signed integer, and none if it is a
+// word.
+template <class Element, class Index>
 class ExtremeScanner::Call {
+  using Word = math::WordOf<Element>;
+  static constexpr bool kComparesNumbers = std::is_signed_v<Element>;
+
  public:
   Call(const ExtremeScanner& plan, const Word* input, Word* values, Index* indices,
        std::int64_t* winners)
@@ -40,10 +46,33 @@ class ExtremeScanner::Call {
 
  private:
   using Key = std::make_signed_t<Word>;
-  using Ranking = math::Extremes<Word, Word, Key>;
+
+  class Ranking : public math::Extremes<Word, Word, Key> {
+   public:
+    explicit Ranking(const math::ReduceSpec& spec) : math::Extremes<Word, Word, Key>(spec) {
+      constexpr auto kSign = static_cast<Word>(std::numeric_limits<Key>::lowest());
+      if (spec.kind == math::ReduceSpec::Kind::kMin)
+        flip_ = IsFloatingPoint(spec.dtype) ? kSign : static_cast<Word>(~0ULL);
+      if (IsUnsigned(spec.dtype)) flip_ ^= kSign;
+    }
+
+    // It is true if the key of `element` is at least that of `best`, and seldom otherwise.
+    // Comparing numbers takes a third of the instructions that keys do.
+    bool MayReach(Word element, Word best) const {
+      if constexpr (!kComparesNumbers) {
+        return this->KeyOf(element) >= this->KeyOf(best);
+      } else {
+        return !(std::bit_cast<Element>(element ^ flip_) < std::bit_cast<Element>(best ^ flip_));
+      }
+    }
+
+   private:
+    Word flip_ = 0;  // Reverses the order for a minimum, and makes unsigned integers signed.
+  };
 
   struct Best {
     void Offer(const Ranking& ranking, Word element, std::int64_t at) {
+      if (kComparesNumbers && __builtin_expect(!ranking.MayReach(element, bits), 1)) return;
       if (const Key offered = ranking.KeyOf(element); offered >= key)
         *this = {offered, element, static_cast<Index>(at)};
     }
@@ -79,21 +108,26 @@ class ExtremeScanner::Call {
     return winners_[chunk * plan_.segments_.count() + segment];
   }
 
-  // The best of the first `chunks` of a segment that begins at `input`.
-  Best BestOf(std::int64_t chunks, std::int64_t segment, const Word* input) const {
-    Best best{std::numeric_limits<Key>::lowest(), 0, 0};
-    for (std::int64_t chunk = 0; chunk < chunks; ++chunk) {
-      const std::int64_t at = WinnerOf(chunk, segment);
-      best.Offer(ranking_, input[at * plan_.segments_.steps[kInput]], at);
+  // What the scan of a chunk starts with, for a segment that begins at `input`: its own first
+  // element, or with `kWrites` the best of the earlier chunks if there are any.
+  template <bool kWrites>
+  Best StartOf(std::int64_t chunk, Span along, std::int64_t segment, const Word* input) const {
+    const std::int64_t step = plan_.segments_.steps[kInput];
+    const std::int64_t first = kWrites ? 0 : along.begin;
+    Best best{ranking_.KeyOf(input[first * step]), input[first * step], static_cast<Index>(first)};
+    for (std::int64_t earlier = 0; kWrites && earlier < chunk; ++earlier) {
+      const std::int64_t at = WinnerOf(earlier, segment);
+      best.Offer(ranking_, input[at * step], at);
     }
     return best;
   }
 
-  // Whether an element of a contiguous block has at least this key.
-  static bool Reaches(const Ranking& ranking, const Word* block, Key key) {
+  // Whether an element of a contiguous block may replace `best`.
+  static bool Reaches(const Ranking& ranking, const Word* block, Word best) {
     Word hits = 0;
-#pragma GCC unroll 1
-    for (std::int64_t i = 0; i < kExtremeBlock; ++i) hits |= ranking.KeyOf(block[i]) >= key ? 1 : 0;
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < kExtremeBlock; ++i)
+      hits |= ranking.MayReach(block[i], best) ? 1 : 0;
     return hits != 0;
   }
 
@@ -107,12 +141,12 @@ class ExtremeScanner::Call {
       const Word* const input = input_ + run.at[kInput] + r * across[kInput];
       Word* const values = values_ + run.at[kOut] + r * across[kOut];
       Index* const indices = indices_ + run.at[kOut] + r * across[kOut];
-      Best best = BestOf(kWrites ? chunk : 0, run.position + r, input);
+      Best best = StartOf<kWrites>(chunk, along, run.position + r, input);
       for (std::int64_t first = along.begin; first < along.end; first += kExtremeBlock) {
         const std::int64_t end = std::min(first + kExtremeBlock, along.end);
         // An extreme that has lasted for a block will likely outlast the next, which vectors check.
         if (is_contiguous && end - first == kExtremeBlock && best.index + kExtremeBlock <= first &&
-            !Reaches(ranking, input + first, best.key)) {
+            !Reaches(ranking, input + first, best.bits)) {
           if constexpr (kWrites) {
             std::fill_n(values + first, kExtremeBlock, Word{best.bits});
             std::fill_n(indices + first, kExtremeBlock, Index{best.index});
@@ -144,7 +178,7 @@ class ExtremeScanner::Call {
       Word* const values = values_ + run.at[kOut] + first * across[kOut];
       Index* const indices = indices_ + run.at[kOut] + first * across[kOut];
       for (std::int64_t c = 0; c < count; ++c)
-        bests[c] = BestOf(kWrites ? chunk : 0, segment + c, input + c * across[kInput]);
+        bests[c] = StartOf<kWrites>(chunk, along, segment + c, input + c * across[kInput]);
       for (std::int64_t i = along.begin; i < along.end; ++i) {
         for (std::int64_t c = 0; c < count; ++c) {
           bests[c].Offer(ranking, input[i * steps[kInput] + c * across[kInput]], i);
@@ -175,8 +209,11 @@ ExtremeScanner::ExtremeScanner(const char* /*op*/, bool is_min, const Tensor& in
       segments_(base::RowLayout::Of(input, dim, {&values})) {
   const std::int64_t count = segments_.count();
   const std::int64_t threads = PlannedThreads();
-  if (segments_.IsColumnar(kInput) || segments_.IsColumnar(kOut))
+  if (segments_.IsColumnar(kOut)) {
     width_ = std::min(std::clamp(count / threads, kMinExtremeColumns, kMaxExtremeColumns), count);
+  } else if (segments_.IsColumnar(kInput) && segments_.length > kMaxTransposedExtremeRow) {
+    width_ = std::min(kTransposedExtremeColumns, count);
+  }
   strips_ = math::CeilDiv(count, width_);
   const std::int64_t strip_bytes =
       segments_.length * width_ * static_cast<std::int64_t>(input.element_size());
@@ -188,13 +225,21 @@ ExtremeScanner::ExtremeScanner(const char* /*op*/, bool is_min, const Tensor& in
 void ExtremeScanner::Run(const core::Context& context, const Tensor& input, const Tensor& values,
                          const Tensor& indices) const {
   math::VisitWord(input.element_size(), [&]<class Word>(Word) {
-    const auto run = [&]<class Index>(Index) {
-      Call<Word, Index>(*this, static_cast<const Word*>(input.data()),
-                        static_cast<Word*>(values.data()), static_cast<Index*>(indices.data()),
-                        max_chunks_ > 1 ? winners_.In(context) : nullptr)
+    const auto run = [&]<class Element, class Index>(Element, Index) {
+      Call<Element, Index>(*this, static_cast<const Word*>(input.data()),
+                           static_cast<Word*>(values.data()), static_cast<Index*>(indices.data()),
+                           max_chunks_ > 1 ? winners_.In(context) : nullptr)
           .Run();
     };
-    indices.dtype() == DataType::kInt64 ? run(std::int64_t{}) : run(std::int32_t{});
+    // Only the usual dtypes get the quick test, which keeps the code small.
+    if (indices.dtype() != DataType::kInt64) return run(Word{}, std::int32_t{});
+    if constexpr (sizeof(Word) < 4) {
+      run(Word{}, std::int64_t{});
+    } else if (IsFloatingPoint(input.dtype())) {
+      run(std::conditional_t < sizeof(Word) == 4, float, double > {}, std::int64_t{});
+    } else {
+      run(std::make_signed_t<Word>{}, std::int64_t{});
+    }
   });
 }
 

@@ -28,6 +28,10 @@ constexpr int kSpinsBeforeYielding = 4096;
 // lines.
 constexpr std::int64_t kMaxExtremeColumns = 1024;
 constexpr std::int64_t kMinExtremeColumns = 64;
+// If only the input lies in columns, each column writes two streams, so it takes only a few. It
+// takes them one by one if the cache lines of a column fit the L1 cache, where the next finds them.
+constexpr std::int64_t kTransposedExtremeColumns = 8;
+constexpr std::int64_t kMaxTransposedExtremeRow = 512;
 // In a row, it skips blocks of this many elements that hold no new extreme.
 constexpr std::int64_t kExtremeBlock = 32;
 

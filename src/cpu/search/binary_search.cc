@@ -80,6 +80,10 @@ class BatchSearch {
 
   // `skipped` queries of the first row belong to earlier batches.
   void FindRowStarts(std::int64_t skipped, std::int64_t count) {
+    if (problem_.queries == 1) {
+      for (std::int64_t i = 0; i < count; ++i) starts_[i] = i * problem_.length;
+      return;
+    }
     std::int64_t start = 0;
     for (std::int64_t i = -skipped; i < count; i += problem_.queries, start += problem_.length) {
       std::fill(starts_ + std::max<std::int64_t>(i, 0),

@@ -19,7 +19,7 @@ inline constexpr std::int64_t kMinNarrowedLength = 1024;
 
 // The cost of a step of a binary search, and of a lookup in a set, as bytes moved. `ParallelFor`
 // picks its threads from it.
-inline constexpr std::int64_t kBytesPerStep = 8;
+inline constexpr std::int64_t kBytesPerStep = 32;
 inline constexpr std::int64_t kBytesPerLookup = 32;
 
 // See `math::KeySetBytes`. A roomy set fits the L2 cache, or is a bitmap that needs less.

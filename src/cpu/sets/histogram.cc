@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "core/runtime/fault.h"
+#include "cpu/primitives/block.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/sets/key_loops.h"
 #include "cpu/sets/tuning.h"
@@ -37,7 +38,9 @@ void CountInTables(std::int64_t count, const ForEachBin& for_each_bin, const Scr
       std::min<std::int64_t>(std::min(scratch.threads, ThreadCount()), scratch.bins / pitch);
   if (tables == 0 || (tables == 1 && bins > kMaxCopiedBins)) {
     ParallelFor(bins, kBytesPerElement, [=](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t bin = begin; bin < end; ++bin) out[bin * stride] = 0;
+      constexpr std::int64_t kZero = 0;
+      if (stride != 1) return CopyStrided(out + begin * stride, stride, &kZero, 0, end - begin);
+      std::fill(out + begin, out + end, 0);
     });
     ParallelFor(1, 1, [&](std::int64_t /*begin*/, std::int64_t /*end*/) {
       for_each_bin({0, count}, [=](std::uint64_t bin) {
@@ -56,10 +59,10 @@ void CountInTables(std::int64_t count, const ForEachBin& for_each_bin, const Scr
     }
   });
   ParallelFor(bins, tables * kBytesPerElement, [=](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t part = 1; part < tables; ++part) {
-      for (std::int64_t bin = begin; bin < end; ++bin) memory[bin] += memory[part * pitch + bin];
-    }
-    for (std::int64_t bin = begin; bin < end; ++bin) out[bin * stride] = memory[bin];
+    std::int64_t* const totals = memory + begin;
+    for (std::int64_t part = 1; part < tables; ++part)
+      std::transform(totals, memory + end, totals + part * pitch, totals, std::plus<>());
+    CopyStrided(out + begin * stride, stride, totals, 1, end - begin);
   });
 }
 

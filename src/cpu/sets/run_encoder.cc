@@ -18,30 +18,72 @@ Tensor Vector(const void* data, std::int64_t size, DataType dtype) {
 }
 
 // Here and below, flag i of `ends` is set if a run ends at element i, and another follows.
+// Element i + 1 is in the run that has as many flags before it, and `store` writes that number.
+template <class Store>
+void NumberRuns(const Ranks& ends, std::int64_t begin, std::int64_t end, const Store store) {
+  std::int64_t run = ends.Rank(begin);
+  for (std::int64_t i = begin; i < end;) {
+    std::uint64_t flags = ends.words[i / kWordFlags] >> i % kWordFlags;
+    const std::int64_t stop = std::min((i / kWordFlags + 1) * kWordFlags, end);
+#pragma GCC unroll 4
+    for (; i < stop; ++i, flags >>= 1) store(i + 1, run += static_cast<std::int64_t>(flags & 1));
+  }
+}
+
 void WriteInverse(const Ranks& ends, std::int64_t count, const std::int64_t* positions,
                   std::int64_t* inverse) {
-  const std::uint64_t* const words = ends.words;
   inverse[positions != nullptr ? positions[0] : 0] = 0;
   ParallelFor(count - 1, sets::kBytesPerElement, [=, &ends](std::int64_t begin, std::int64_t end) {
-    std::int64_t run = ends.Rank(begin);
-    for (auto i = static_cast<std::uint64_t>(begin); i < static_cast<std::uint64_t>(end); ++i) {
-      run += static_cast<std::int64_t>(words[i / kWordFlags] >> i % kWordFlags & 1);
-      inverse[positions != nullptr ? positions[i + 1] : static_cast<std::int64_t>(i + 1)] = run;
-    }
+    if (positions == nullptr)
+      return NumberRuns(ends, begin, end,
+                        [=](std::int64_t i, std::int64_t run) { inverse[i] = run; });
+    NumberRuns(ends, begin, end,
+               [=](std::int64_t i, std::int64_t run) { inverse[positions[i]] = run; });
   });
 }
 
+// Consecutive runs. The first is number `first`, and begins at the element `begin`. The last
+// element of each is `origin` plus its entry in `lasts`.
+struct ListedRuns {
+  std::int64_t first, count, begin, origin;
+  const std::uint16_t* lasts;
+};
+
+// The arguments are passed by value, so that the compiler knows that the stores do not change them.
 template <class Word>
-void WriteRuns(const Ranks& ends, std::int64_t count, std::int64_t runs, const Word* input,
-               const std::int64_t* positions, const base::GroupOutputs out) {
-  const std::int64_t chunks = math::CeilDiv(count - 1, kChunkFlags);
-  const auto write = [=](std::int64_t run, std::int64_t begin, std::int64_t end) {
-    if (run >= out.capacity) return;
-    if (out.values != nullptr)
-      static_cast<Word*>(out.values)[run * out.values_stride] = input[begin];
-    if (out.counts != nullptr) out.counts[run * out.counts_stride] = end - begin;
-    if (out.firsts != nullptr) out.firsts[run] = positions != nullptr ? positions[begin] : begin;
+[[gnu::noinline]] void WriteListed(const ListedRuns runs, const Word* input,
+                                   const std::int64_t* positions, const base::GroupOutputs out) {
+  const std::int64_t count = std::min(runs.count, out.capacity - runs.first);
+  const auto for_each = [=](const auto write) {
+    std::int64_t begin = runs.begin;
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < count; ++i) {
+      const std::int64_t end = runs.origin + runs.lasts[i] + 1;
+      write(runs.first + i, begin, end);
+      begin = end;
+    }
   };
+  if (out.values != nullptr) {
+    for_each([=](std::int64_t run, std::int64_t begin, std::int64_t /*end*/) {
+      static_cast<Word*>(out.values)[run * out.values_stride] = input[begin];
+    });
+  }
+  if (out.counts != nullptr) {
+    for_each([=](std::int64_t run, std::int64_t begin, std::int64_t end) {
+      out.counts[run * out.counts_stride] = end - begin;
+    });
+  }
+  if (out.firsts != nullptr) {
+    for_each([=](std::int64_t run, std::int64_t begin, std::int64_t /*end*/) {
+      out.firsts[run] = positions != nullptr ? positions[begin] : begin;
+    });
+  }
+}
+
+template <class Word>
+void WriteRuns(const Ranks& ends, std::int64_t count, const Word* input,
+               const std::int64_t* positions, const base::GroupOutputs& out) {
+  const std::int64_t chunks = math::CeilDiv(count - 1, kChunkFlags);
   // Where the run begins that reaches the element `first`, which starts a word of flags.
   const auto begin_of = [&](std::int64_t first) {
     std::int64_t word = first / kWordFlags;
@@ -59,13 +101,15 @@ void WriteRuns(const Ranks& ends, std::int64_t count, std::int64_t runs, const W
                 std::uint16_t offsets[kChunkFlags + 8];
                 for (std::int64_t chunk = first; chunk < chunks_end; ++chunk) {
                   const std::int64_t listed = ends.List(chunk, offsets);
-                  for (std::int64_t i = 0; i < listed; ++i) {
-                    const std::int64_t end = chunk * kChunkFlags + offsets[i] + 1;
-                    write(run++, begin, end);
-                    begin = end;
-                  }
+                  if (listed == 0) continue;
+                  WriteListed({run, listed, begin, chunk * kChunkFlags, offsets}, input, positions,
+                              out);
+                  run += listed;
+                  begin = chunk * kChunkFlags + offsets[listed - 1] + 1;
                 }
-                if (has_final) write(runs - 1, begin, count);
+                offsets[0] = 0;
+                if (has_final)
+                  WriteListed({run, 1, begin, count - 1, offsets}, input, positions, out);
               });
 }
 
@@ -104,7 +148,7 @@ void RunEncoder::Run(const core::Context& context, const void* input, const std:
   const base::GroupOutputs out = OutputsFor(context, sink, runs);
   if (out.inverse != nullptr) WriteInverse(ranked.first, count_, positions, out.inverse);
   math::VisitWord(ElementSize(dtype_), [&]<class Word>(Word) {
-    WriteRuns(ranked.first, count_, runs, static_cast<const Word*>(input), positions, out);
+    WriteRuns(ranked.first, count_, static_cast<const Word*>(input), positions, out);
   });
 }
 
