@@ -41,7 +41,8 @@ bool IsPlain(const Library& library, nb::handle array, const triops_tensor& view
   // Without memory, a tensor's address is just its offset. Most real addresses are far higher.
   const auto address = reinterpret_cast<std::uintptr_t>(view.data) + view.byte_offset;
   if (address >> 40 == 0 &&
-      address == nb::cast<std::size_t>(array.attr("storage_offset")()) * (view.dtype.bits / 8))
+      address == nb::cast<std::size_t>(CallDirectly(library.storage_offset, array)) *
+                     (view.dtype.bits / 8))
     return false;
   const bool is_float = view.dtype.code == TRIOPS_FLOAT || view.dtype.code == TRIOPS_BFLOAT;
   if (is_float && may_divert && RequiresGrad(library, array) &&
@@ -77,6 +78,7 @@ Library::Library(nb::handle adapter)
       usual_state(Keep(adapter, "usual_state")),
       is_neg(Keep(adapter, "is_neg")),
       data_ptr(Keep(adapter, "data_ptr")),
+      storage_offset(Keep(adapter, "storage_offset")),
       requires_grad(Keep(adapter, "requires_grad")),
       is_grad_enabled(Keep(adapter, "is_grad_enabled")),
       intercepts(Keep(adapter, "intercepts")),

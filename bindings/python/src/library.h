@@ -29,7 +29,7 @@ struct Library {
 
   nb::handle adapter, dtypes, read, write, note_write, empty_on_host, empty_on_gpu, stream,
       name_results, usual_state;
-  nb::handle is_neg, data_ptr, requires_grad, is_grad_enabled,
+  nb::handle is_neg, data_ptr, storage_offset, requires_grad, is_grad_enabled,
       intercepts;  // Only PyTorch has these; otherwise None.
   bool counts_bytes, is_guest, is_immutable;
 };

@@ -38,6 +38,7 @@ class Library:
     dtypes: tuple[Any, ...] = ()  # The library's own, for each of DTYPES.
     note_write: Any = None  # Is called with a tuple of arrays that are about to change.
     data_ptr: Any = None  # A quicker way than `read` to the address of a new array.
+    storage_offset: Any = None
     # With these, the adapter sees only the tensors that it may have to divert, refuse or negate.
     is_neg: Any = None
     requires_grad: Any = None
@@ -154,6 +155,7 @@ class PyTorch(Library):
         self.note_write = module._C._increment_version
         self.is_neg = module.Tensor.is_neg
         self.data_ptr = module.Tensor.data_ptr
+        self.storage_offset = module.Tensor.storage_offset
         self.requires_grad = module.Tensor.requires_grad
         self.is_grad_enabled = module.is_grad_enabled
         self.intercepts = self.needs_dispatcher
