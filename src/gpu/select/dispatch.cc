@@ -1,5 +1,6 @@
 // Chooses the selection algorithm for a shape.
 
+#include "core/dispatch/small_call.h"
 #include "gpu/select/algorithms.h"
 #include "gpu/select/selectors.h"
 #include "gpu/select/tuning.h"
@@ -61,7 +62,11 @@ SortMethod ChooseTopk(const SortProblem& problem, core::Workspace& workspace, st
 }
 
 SortMethod ChooseKth(const SortProblem& problem, core::Workspace& workspace, RankQuery query) {
-  if (problem.rows.length <= kMaxBitonicLength) return PlanBitonicKth(problem, query);
+  const std::int64_t length = problem.rows.length;
+  if (length >= MinSmallKthLength(ElementSize(problem.dtype)) && length <= kMaxSmallKthLength &&
+      core::IsSmallCall(problem.rows.count() * length, kSmallKthWeight))
+    return PlanKthRadixSelect(problem, workspace, query);
+  if (length <= kMaxBitonicLength) return PlanBitonicKth(problem, query);
   return WithTransposedInput(problem, workspace, [&](const SortProblem& dense) {
     return PlanKthRadixSelect(dense, workspace, query);
   });

@@ -5,7 +5,7 @@
 //    group of neighbouring elements. Further levels reduce groups of those while they are many.
 // 2. `TopkSelect`, with one block for each row, descends the levels. In each, a radix select picks
 //    about k entries among the groups that the level above picked.
-// 3. The same block sorts the picked input elements, and writes the first k.
+// 3. The same block sorts the picked input elements (topk_sort.cuh), and writes the first k.
 //
 // Short rows and small calls have no levels, and `TopkSelect` reads the input itself.
 
@@ -13,18 +13,21 @@
 #include <bit>
 #include <cmath>
 
+#include "gpu/primitives/matrix.cuh"
 #include "gpu/select/algorithms.h"
 #include "gpu/select/key_range.cuh"
+#include "gpu/select/topk_sort.cuh"
 #include "gpu/select/tuning.h"
-#include "gpu/sort/block_radix_sort.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using namespace select_tuning;
 
-constexpr unsigned kMaxBlockThreads = 512;
+constexpr unsigned kMaxBlockThreads = 1024;
 constexpr int kMaxLevels = 6;
+// A bound on the `__shared__` variables of `TopkSelect`.
+constexpr std::size_t kMaxStaticBytes = 1024;
 
 // One level: the best key of each group of the level below. Rows are padded to whole packs.
 template <class Word>
@@ -100,24 +103,51 @@ template <class Word>
 struct Candidates {
   static constexpr int kPack = RowView<Word>::kPack;
 
-  // The pack of the row for a candidate's number. Past the last candidate, it lies beyond the row.
-  __device__ std::int64_t PackAt(unsigned pack) const {
-    if (pack >= packs) return row.packs();
-    if (groups == nullptr) return pack;
-    return (std::int64_t{groups[pack >> log_packs]} << log_packs) +
-           (pack & ((1U << log_packs) - 1));
+  // The pack of the row for a candidate's number, if there are `groups`.
+  __device__ std::int64_t PackInGroups(unsigned pack) const {
+    return std::int64_t{groups[pack >> log_packs]} << log_packs | (pack & ((1U << log_packs) - 1));
   }
 
   __device__ std::int64_t IndexAt(unsigned position) const {
-    return row.FirstIndexOf(PackAt(position / kPack)) + position % kPack;
+    const unsigned pack = position / kPack;
+    return row.FirstIndexOf(groups != nullptr ? PackInGroups(pack) : pack) + position % kPack;
   }
 
-  __device__ __forceinline__ KeyBatch<Word> Load(unsigned first) const {
-    return {row, order, [&](int u) { return PackAt(first + u); }};
+  // Loads the candidates `first`, `first + stride`, ... A pack past the last lies beyond the row.
+  __device__ __forceinline__ KeyBatch<Word> Load(unsigned first, unsigned stride) const {
+    if (first >= packs) return {{nullptr, 0, 0}, OrderOf<Word>(), PacksFrom(0)};
+    std::int64_t in_row[KeyBatch<Word>::kPacks];
+#pragma unroll
+    for (int u = 0; u < KeyBatch<Word>::kPacks; ++u) in_row[u] = first + u * stride;
+    if (groups != nullptr) {
+#pragma unroll
+      for (std::int64_t& pack : in_row) {
+        const auto number = static_cast<unsigned>(pack);
+        pack = PackInGroups(std::min(number, packs - 1));
+        if (number >= packs) pack = row.packs();
+      }
+    }
+    KeyBatch<Word> batch(row, OrderOf<Word>(), [&](int u) { return in_row[u]; });
+    // The levels hold keys already.
+    if (is_input) {
+#pragma unroll
+      for (KeyOf<Word>& key : batch.keys) key = order.Key(key);
+    }
+    return batch;
+  }
+
+  // Calls `visit(key, i)` for this thread's share of the keys, which a warp loads coalesced.
+  template <class Visit>
+  __device__ __forceinline__ void ForEach(const Visit& visit) const {
+    constexpr unsigned kPacks = KeyBatch<Word>::kPacks;
+    for (unsigned pack = WarpId() * kLogicalWarp * kPacks + LaneId(); pack < packs;
+         pack += kPacks * blockDim.x)
+      Load(pack, kLogicalWarp).ForEach(visit);
   }
 
   RowView<Word> row;
   OrderOf<Word> order;
+  bool is_input;
   const unsigned* groups;
   unsigned log_packs;
   unsigned packs;
@@ -147,7 +177,7 @@ __device__ __forceinline__ unsigned FilterCandidates(const Candidates<Word>& can
   for (unsigned first = 0; first < candidates.packs && filter.kept() <= plan.capacity;
        first += kPacks * blockDim.x) {
     const unsigned pack = first + threadIdx.x * kPacks;
-    const KeyBatch<Word> batch = candidates.Load(pack);
+    const KeyBatch<Word> batch = candidates.Load(pack, 1);
     filter.Compact(batch, [&](unsigned slot, int i) {
       if (slot >= plan.capacity) return;
       selected[slot] = pack * candidates.kPack + i;
@@ -157,44 +187,24 @@ __device__ __forceinline__ unsigned FilterCandidates(const Candidates<Word>& can
   return filter.kept();
 }
 
-// Calls `store(position, slot)` for the first k, in sorted order, of the `count` keys in `sort`.
-// Few keys are ranked by counting the smaller ones, and more by a radix sort.
-template <class Word, class Store>
-__device__ __forceinline__ void WriteTopk(const BlockRadixSort<Word>& sort, unsigned count,
-                                          unsigned k, const Store& store) {
-  if (count > kMaxRankedByCounting) {
-    sort.Run(count);
-    for (unsigned position = threadIdx.x; position < k; position += blockDim.x)
-      store(position, sort.sorted()[position]);
-    return;
-  }
-  for (unsigned slot = threadIdx.x; slot < count; slot += blockDim.x) {
-    const Word key = sort.keys()[slot];
-    unsigned position = 0;
-#pragma unroll 8
-    for (unsigned other = 0; other < count; ++other) {
-      const Word other_key = sort.keys()[other];
-      position += (other < slot ? other_key <= key : other_key < key) ? 1 : 0;
-    }
-    if (position < k) store(position, slot);
-  }
+// Shared memory holds the histogram, the sort's keys and slots, and two lists that the levels use
+// in turn. The radix sort's counters lie just before its keys, and reuse the histogram's storage.
+template <class Word>
+constexpr std::size_t KeysOffset(unsigned threads) {
+  return std::max(sizeof(Histogram<KeyOf<Word>, unsigned>),
+                  BlockRadixSort<Word>::Bytes(threads, 0));
 }
 
 template <class Word>
-__global__ void __launch_bounds__(kMaxBlockThreads, 2)
+__global__ void __launch_bounds__(kMaxBlockThreads)
     TopkSelect(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
                const OrderOf<Word> order, const TRIOPS_GRID_CONSTANT TopkPlan<Word> plan) {
   using Key = KeyOf<Word>;
-  constexpr unsigned kPacks = KeyBatch<Word>::kPacks;
   auto& histogram = *static_cast<Histogram<Key, unsigned>*>(DynamicSharedMemory());
-  // Shared memory holds the histogram, the sort's keys and slots, and two lists that the levels use
-  // in turn. The sort's counters reuse the end of the histogram once selection has finished.
-  static_assert(BlockRadixSort<Word>::Bytes(kMaxBlockThreads, 0) <= sizeof(histogram));
-  const BlockRadixSort<Word> sort(
-      reinterpret_cast<char*>(&histogram + 1) - BlockRadixSort<Word>::Bytes(blockDim.x, 0),
-      plan.sort);
-  auto* const lists = reinterpret_cast<unsigned*>(reinterpret_cast<char*>(&histogram + 1) +
-                                                  BlockRadixSort<Word>::Bytes(0, plan.sort.pitch));
+  char* const keys = static_cast<char*>(DynamicSharedMemory()) + KeysOffset<Word>(blockDim.x);
+  const BlockRadixSort<Word> sort(keys - BlockRadixSort<Word>::Bytes(blockDim.x, 0), plan.sort);
+  auto* const lists =
+      reinterpret_cast<unsigned*>(keys + BlockRadixSort<Word>::Bytes(0, plan.sort.pitch));
   __shared__ DeviceRows::Starts at;
   if (threadIdx.x == 0) at = rows.StartsOf(rows.Block());
   histogram.Clear(plan.bin_bits);
@@ -204,10 +214,12 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
   KeyRange<Key, unsigned> range{0, 0, kMaxKey<Word>, 0, 0};
   unsigned count = 0;
   const RowView<Word> input = rows.Input<Word>(data, at);
-  Candidates<Word> candidates{input, order, nullptr, 0, 0};
+  Candidates<Word> candidates{input, order, false, nullptr, 0, 0};
   for (int depth = plan.level_count;; --depth) {
     candidates.row = depth > 0 ? plan.levels[depth - 1].RowAt(rows.Block()) : input;
-    candidates.order = depth > 0 ? OrderOf<Word>() : order;
+    candidates.is_input = depth == 0;
+    // The plan allows for any alignment. To drop a last group that is empty often saves a batch.
+    if (depth == 1) candidates.row.length = ((input.packs() - 1) >> plan.levels[0].log_packs) + 1;
     candidates.packs = candidates.groups != nullptr ? count << candidates.log_packs
                                                     : static_cast<unsigned>(candidates.row.packs());
     // At least k keys here are no worse than the upper bound of the level above, and often only a
@@ -215,12 +227,9 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
     range = {range.row_min, range.row_min, range.high, 0, ~0U};
     unsigned* const selected = lists + depth % 2 * plan.capacity;
     for (bool reuses_range = depth < plan.level_count;; reuses_range = false) {
-      while (!reuses_range && !range.IsResolved(plan.target_count)) {
-        histogram.Accumulate(range, plan.bin_bits, [&](const auto& visit) {
-          for (unsigned pack = threadIdx.x * kPacks; pack < candidates.packs;
-               pack += kPacks * blockDim.x)
-            candidates.Load(pack).ForEach(visit);
-        });
+      while (!reuses_range && !range.IsResolved(depth > 0 ? plan.target_count : plan.capacity)) {
+        histogram.Accumulate(range, plan.bin_bits,
+                             [&](const auto& visit) { candidates.ForEach(visit); });
         range =
             histogram.SelectBin(range, plan.bin_bits, {plan.k - 1, NanPolicy::kRankLast}, order);
       }
@@ -228,16 +237,20 @@ __global__ void __launch_bounds__(kMaxBlockThreads, 2)
           FilterCandidates(candidates, range, plan, selected, depth == 0 ? sort.keys() : nullptr);
       if (count <= plan.capacity) break;
     }
-    // The indices of the selected entries are the groups to search in the level below.
     if (depth == 0) break;
-    for (unsigned slot = threadIdx.x; slot < count; slot += blockDim.x)
-      selected[slot] = static_cast<unsigned>(candidates.IndexAt(selected[slot]));
-    __syncthreads();
+    // The indices of the selected entries are the groups to search in the level below. At the top,
+    // positions are indices already.
+    if (depth < plan.level_count) {
+      for (unsigned slot = threadIdx.x; slot < count; slot += blockDim.x)
+        selected[slot] = static_cast<unsigned>(candidates.IndexAt(selected[slot]));
+      __syncthreads();
+    }
     candidates.groups = selected;
     candidates.log_packs = plan.levels[depth - 1].log_packs;
   }
 
-  WriteTopk(sort, count, plan.k, [&](unsigned position, unsigned slot) {
+  const TopkSort<Word> topk_sort{sort, histogram.counts, plan.bin_bits};
+  topk_sort.Run(count, range.high - range.row_min, plan.k, [&](unsigned position, unsigned slot) {
     const std::int64_t index = candidates.IndexAt(lists[slot]);
     const auto key = static_cast<Word>(sort.keys()[slot] + range.row_min);
     rows.Store(data, at, position, order.IsExact(key) ? order.Bits(key) : input[index], index);
@@ -297,6 +310,7 @@ SortMethod PlanTopkHierarchical(const SortProblem& problem, core::Workspace& wor
     planned.capacity = planned.target_count = TargetCount(planned.k);
     const std::int64_t max_candidates =
         UsesGroupMax(problem, k) ? AddLevels(planned, rows) : rows.length;
+    if (planned.level_count == 0) planned.capacity = UngroupedCapacity(planned.k, rows.length);
     std::array<core::Workspace::Part<Word>, kMaxLevels> parts;
     for (int i = 0; i < planned.level_count; ++i)
       parts[i] = workspace.Reserve<Word>(rows.count * planned.levels[i].pitch);
@@ -304,18 +318,20 @@ SortMethod PlanTopkHierarchical(const SortProblem& problem, core::Workspace& wor
     const std::int64_t useful_threads = std::min(
         math::CeilDiv(max_candidates, KeyBatch<Word>::kSize),
         std::max<std::int64_t>(TargetThreads() / rows.count, max_candidates / kMaxKeysPerThread));
-    const unsigned threads = std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(
+    unsigned threads = std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(
         std::max<std::int64_t>(useful_threads,
                                math::CeilDiv(planned.capacity, BlockRadixSort<Word>::kMaxItems)),
         2 * kLogicalWarp, kMaxBlockThreads)));
+    const auto pitch = [&] { return math::CeilDiv(planned.capacity, threads) * threads; };
+    const auto shared_bytes = [&] {
+      return KeysOffset<Word>(threads) + BlockRadixSort<Word>::Bytes(0, pitch()) +
+             (planned.level_count > 0 ? 2 : 1) * planned.capacity * sizeof(unsigned);
+    };
+    // Only the largest block with 8-byte keys can exceed a device's shared memory.
+    if (shared_bytes() + kMaxStaticBytes > MaxSharedBytes()) threads /= 2;
     planned.bin_bits = BinBitsFor(threads);
-    planned.sort = {static_cast<unsigned>(std::countr_zero(threads / kLogicalWarp)),
-                    math::CeilDiv(planned.capacity, threads) * threads};
-    const Grid grid{rows.count, threads,
-                    sizeof(Histogram<KeyOf<Word>, unsigned>) +
-                        BlockRadixSort<Word>::Bytes(0, planned.sort.pitch) +
-                        2 * planned.capacity * sizeof(unsigned),
-                    planned.level_count > 0};
+    planned.sort = {static_cast<unsigned>(std::countr_zero(threads / kLogicalWarp)), pitch()};
+    const Grid grid{rows.count, threads, shared_bytes(), planned.level_count > 0};
 
     return [=](const core::Context& context, const Data& data) {
       TopkPlan<Word> plan = planned;

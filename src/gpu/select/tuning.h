@@ -48,9 +48,24 @@ constexpr std::int64_t ExtraCapacity(unsigned k, std::int64_t groups) {
   return std::int64_t{TargetCount(k)} * k * 2 / 3 / std::max<std::int64_t>(groups, 3 * k) + k / 32 +
          24;
 }
-// Up to this many entries, comparing each with all others is quicker than a radix sort. On an H200,
-// `topk` takes up to 44% longer without it.
-inline constexpr unsigned kMaxRankedByCounting = 160;
+// Without groups, a histogram pass reads the whole row. To sort some more entries costs less.
+constexpr unsigned UngroupedCapacity(unsigned k, std::int64_t length) {
+  return std::max(TargetCount(k),
+                  k + static_cast<unsigned>(std::min<std::int64_t>(k / 2, length / 16)));
+}
+// Up to this many entries, comparing each with all others is quicker than a sort. A `topk` of
+// halves takes up to 13% longer without it.
+inline constexpr unsigned kMaxRankedByCounting = 64;
+// To rank within buckets of this size costs about as much as one pass of a radix sort.
+inline constexpr unsigned kMaxBucketSizePerDigit = 16;
+
+// A small call by this weight ends soonest if each row has a block for its radix select, and is
+// read where it lies. That holds for rows of these lengths; shorter ones are sorted sooner.
+inline constexpr int kSmallKthWeight = 8;
+constexpr std::int64_t MinSmallKthLength(std::size_t element_size) {
+  return element_size == 8 ? 32 : 65;
+}
+inline constexpr std::int64_t kMaxSmallKthLength = 4096;
 
 // Where rows are few, each gets more threads or blocks, until the grid fills half of the GPU.
 inline std::int64_t TargetThreads() { return DeviceInfo::Current().BusyThreads() / 2; }

@@ -76,7 +76,7 @@ class BlockRadixSort {
 
   __device__ Word* keys() const { return keys_; }
   // After `Run`, `keys()[sorted()[i]]` is the key that belongs in slot `i`.
-  __device__ const std::uint16_t* sorted() const { return sorted_; }
+  __device__ std::uint16_t* sorted() const { return sorted_; }
 
   // Sorts the first `length` keys of each row. It begins and ends with a barrier.
   __device__ __forceinline__ void Run(unsigned length) const {

@@ -43,6 +43,17 @@ DEVICE_TEST(GpuSelectMethodsTest, TakesTheTopOfColumnsInEachWay) {
   EXPECT_TRUE(SortCheck(batch, 1).Topk(9, false));
 }
 
+DEVICE_TEST(GpuSelectMethodsTest, ASmallCallSelectsFromColumnsInPlace) {
+  const SmallCalls shortcuts;
+  for (const std::size_t length : {32, 65, 300}) {
+    for (const DataType dtype : {kFloat16, kFloat64}) {
+      const Array matrix = Patterned(Pattern::kMixed, device(), dtype, {length, 3});
+      EXPECT_TRUE(SortCheck(matrix, 0).Kthvalue(length / 3));
+      EXPECT_TRUE(SortCheck(matrix, 0).Median());
+    }
+  }
+}
+
 DEVICE_TEST(GpuSelectMethodsTest, EachSelectionServesEachWidth) {
   for (const DataType dtype : kOneOfEachWidth) {
     const Array matrix = Patterned(Pattern::kRandom, device(), dtype, {4100, 5});
@@ -79,6 +90,27 @@ DEVICE_TEST(GpuSelectMethodsTest, FindsTheModeAmongManyValues) {
     const SmallCalls whole_tables;
     EXPECT_TRUE(SortCheck(dense, 1).Mode());
   }
+}
+
+// Evenly spread keys take a bucket sort, with or without some ties, and crowded ones a radix sort.
+DEVICE_TEST(GpuSelectMethodsTest, HierarchicalTopkSortsSpreadAndCrowdedKeys) {
+  for (const auto& [length, k] : {std::pair<std::size_t, std::size_t>{2000, 300}, {16384, 200}}) {
+    for (const auto& [dtype, distinct] : {std::pair<DataType, std::size_t>{kFloat32, 1 << 14},
+                                          {kFloat64, 1999},
+                                          {kInt16, 1999},
+                                          {kFloat32, 23}}) {
+      std::vector<Real> values(2 * length);
+      for (std::size_t i = 0; i < values.size(); ++i) values[i] = 1 + i * 7919 % distinct * 13;
+      const Array rows = Make(dtype, {2, length}, values);
+      EXPECT_TRUE(SortCheck(rows, 1).Topk(k, dtype != kFloat64));
+    }
+  }
+}
+
+// The shortest row that has groups needs the longest lists.
+DEVICE_TEST(GpuSelectMethodsTest, HierarchicalTopkOfTheMostAndWidestKeysFitsSharedMemory) {
+  const Array row = Patterned(Pattern::kRandom, device(), kFloat64, {49152});
+  EXPECT_TRUE(SortCheck(row, 0).Topk(2048, true));
 }
 
 DEVICE_TEST(GpuSelectMethodsTest, HierarchicalTopkOfSeveralLevelsSettlesTies) {
