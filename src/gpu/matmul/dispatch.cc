@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 #include <utility>
 
 #include "core/dispatch/small_call.h"
@@ -61,12 +62,27 @@ bool SuitsGemv(const base::MatmulLayout& layout) {
          (is_k_innermost || layout.outputs() == 1) && layout.outputs() < kMaxBlocks;
 }
 
-bool SuitsSmallHalves(const base::MatmulLayout& layout) {
-  return IsFloatingPoint(layout.dtype) && ElementSize(layout.dtype) == 2 && layout.IsSmall() &&
-         layout.size(kM) * layout.size(kN) * layout.size(kK) >= kMinSmallHalvesVolume &&
-         layout.size(kBatch) < kMaxBlocks && HasPacksAlong(layout, kOut, kN) &&
-         HasPacksAlong(layout, kA, kK) &&
-         HasPacksAlong(layout, kB, layout.IsDense(kB, kN) ? kN : kK);
+// In a tiny product, a group of GEMV lanes for each output waits for memory only once.
+bool IsTiny(const base::MatmulLayout& layout) {
+  const std::int64_t k = layout.size(kK);
+  if (k < kMinTinyK) return false;
+  if (layout.rows != base::MatmulRows::kIndependent)
+    return core::IsSmallCall(layout.outputs() * k, kTinyProductWeight);
+  // It must take every M that the skinny GEMM might.
+  return layout.size(kM) <= kMaxSkinnyRowsOfMixedTypes && layout.size(kBatch) == 1 &&
+         std::ranges::none_of(layout.is_float32, std::identity()) &&
+         core::IsSmallCall(layout.size(kN) * k, kTinyWeightsWeight);
+}
+
+bool SuitsSmallGemm(const base::MatmulLayout& layout) {
+  if (!IsFloatingPoint(layout.dtype) || !layout.IsSmall() || layout.size(kBatch) >= kMaxBlocks)
+    return false;
+  // Register tiles have packs of 4 halves, where this kernel needs 8.
+  const bool lacks_packs = (layout.size(kN) | layout.size(kK)) % (2 * kThreadTile) == kThreadTile;
+  const std::int64_t side = core::IsSmallCall(layout.outputs(), kRegisterTileSmallCallWeight)
+                                ? kMinSmallGemmSide
+                                : MinSmallGemmSide(ElementSize(layout.dtype), lacks_packs);
+  return layout.size(kM) * layout.size(kN) * layout.size(kK) >= side * side * side;
 }
 
 bool SuitsRegisterTile(const base::MatmulLayout& layout) {
@@ -80,7 +96,9 @@ bool SuitsRegisterTile(const base::MatmulLayout& layout) {
 
 Method Choose(const char* op, int device, const base::MatmulLayout& layout,
               core::Workspace& workspace) {
-  // Only one of our own methods may serve independent rows, as each sums in its own order.
+  if (IsTiny(layout)) return Gemv(layout, workspace);
+  // Only one of our own methods may serve the independent rows of a given `b`, as each sums in its
+  // own order.
   if (layout.rows == base::MatmulRows::kIndependent) {
     if (IsSkinny(layout) || !MayUseVendorGemm(layout)) return SkinnyGemm(layout, false);
     return VendorGemm(op, device, layout, workspace);
@@ -89,7 +107,7 @@ Method Choose(const char* op, int device, const base::MatmulLayout& layout,
   if (SuitsSkinny(layout.Transposed())) return SkinnyGemm(layout, true);
   if (SuitsVendorGemm(layout)) return VendorGemm(op, device, layout, workspace);
   if (SuitsGemv(layout)) return Gemv(layout, workspace);
-  if (SuitsSmallHalves(layout)) return SmallHalfGemm(layout);
+  if (SuitsSmallGemm(layout)) return SmallGemm(layout);
   if (SuitsRegisterTile(layout)) return RegisterTileGemm(layout);
   return SmemTileGemm(layout, workspace);
 }

@@ -110,7 +110,11 @@ __device__ __forceinline__ void WriteResults(const GroupedGrid& grid, const T* r
 template <class T, class Shape>
 constexpr int kResultPitch = Shape::kColumns + kPackBytes / sizeof(T);
 
-template <class T, class Shape, bool kHasPacks>
+// How the factors are read: in packs along K, in packs along K for `a` and along N for `b`, or as
+// single elements.
+enum class Reads { kPacks, kPacksByRows, kElements };
+
+template <class T, class Shape, Reads kReads>
 __global__ void __launch_bounds__(Shape::kThreads, 1)
     GemmGrouped(const GroupedGrid grid, const StageRing<Shape::kStages> ring,
                 const base::MatmulData data, const base::Segments segments, const FaultSink sink) {
@@ -119,6 +123,9 @@ __global__ void __launch_bounds__(Shape::kThreads, 1)
   constexpr int kDepth = Shape::kPacks * Shared::kPackSize;
   constexpr int kSteps = Shape::kPacks / Tile::kPacksPerStep;
   constexpr int kStageVectors = Shape::kRows + Shape::kColumns;
+  constexpr bool kHasPacks = kReads != Reads::kElements;
+  constexpr bool kIsByRows = kReads == Reads::kPacksByRows;
+  constexpr int kPacksOfB = kIsByRows ? Shape::kColumns / Shared::kPackSize : Shape::kPacks;
   const auto& axes = grid.axes;
 
   // Consecutive blocks go down a few tiles of rows and then across, so that they share both factors
@@ -138,19 +145,26 @@ __global__ void __launch_bounds__(Shape::kThreads, 1)
       {static_cast<const T*>(data.pointers[kA]) + rows.first * axes[kM].strides[kA],
        axes[kM].strides[kA], axes[kK].strides[kA], rows.count},
       kHasPacks);
-  StageCopier<T, Shape::kColumns, Shape::kPacks, Shape::kThreads> b(
+  StageCopier<T, kIsByRows ? kDepth : Shape::kColumns, kPacksOfB, Shape::kThreads> b(
       {static_cast<const T*>(data.pointers[kB]) +
            std::max(+rows.segment, 0) * axes[kBatch].strides[kB] + column * axes[kN].strides[kB],
-       axes[kN].strides[kB], axes[kK].strides[kB], columns},
+       axes[kIsByRows ? kK : kN].strides[kB], axes[kIsByRows ? kN : kK].strides[kB], columns},
       kHasPacks);
   const std::int64_t k = rows.segment < 0 ? 0 : +axes[kK].size;
   const Shared shared{static_cast<T*>(DynamicSharedMemory())};
+  const auto stage_of_b = [&](int slot) {
+    return SwizzledTile<T, kPacksOfB>{shared.From(slot * kStageVectors + Shape::kRows).data};
+  };
   int load_slot = 0;
   std::int64_t unloaded = k;
   const auto load_stage = [&] {
     if (unloaded > 0) {
       a.CopyNext(shared.From(load_slot * kStageVectors), unloaded);
-      b.CopyNext(shared.From(load_slot * kStageVectors + Shape::kRows), unloaded);
+      if constexpr (kIsByRows) {
+        b.CopyNextVectors(stage_of_b(load_slot), unloaded, columns);
+      } else {
+        b.CopyNext(stage_of_b(load_slot), unloaded);
+      }
     }
     CommitCopies();
     unloaded -= kDepth;
@@ -171,8 +185,9 @@ __global__ void __launch_bounds__(Shape::kThreads, 1)
   typename Tile::Operands operands[2];
   int slot = 0;
   const auto load_operands = [&](int step) {
-    operands[step % 2].Load(shared.From(slot * kStageVectors + warp_row),
-                            shared.From(slot * kStageVectors + Shape::kRows + warp_column), step);
+    operands[step % 2].template Load<kIsByRows>(shared.From(slot * kStageVectors + warp_row),
+                                                stage_of_b(slot).From(kIsByRows ? 0 : warp_column),
+                                                step, warp_column);
   };
   load_operands(0);
 #pragma unroll 1
@@ -203,14 +218,14 @@ __global__ void __launch_bounds__(Shape::kThreads, 1)
                                   column * axes[kN].strides[kOut]);
 }
 
-template <class T, class Shape, bool kHasPacks>
+template <class T, class Shape, Reads kReads>
 void LaunchGrouped(const core::Context& context, const base::MatmulLayout& layout,
                    const base::MatmulData& data, const base::Segments& segments,
                    std::size_t max_shared_bytes) {
   constexpr std::size_t kStageBytes = (Shape::kRows + Shape::kColumns) * Shape::kPacks * kPackBytes;
   constexpr std::size_t kResultBytes = Shape::kRows * kResultPitch<T, Shape> * sizeof(T);
-  const auto ring =
-      StageRing<Shape::kStages>::Fitting(kStageBytes, kHasPacks ? max_shared_bytes : 0);
+  const auto ring = StageRing<Shape::kStages>::Fitting(
+      kStageBytes, kReads == Reads::kElements ? 0 : max_shared_bytes);
   // Each segment may end in a partial tile. Without any output, one block still checks them.
   const std::int64_t rows = layout.size(kM);
   const auto row_tiles =
@@ -220,10 +235,20 @@ void LaunchGrouped(const core::Context& context, const base::MatmulLayout& layou
   const GroupedGrid grid{layout.axes, static_cast<unsigned>(row_tiles),
                          static_cast<unsigned>(column_tiles),
                          HasPacksAlong(layout, kOut, kN, data.pointers[kOut])};
-  Launch(context, GemmGrouped<T, Shape, kHasPacks>,
+  Launch(context, GemmGrouped<T, Shape, kReads>,
          WithPdl({row_tiles * column_tiles, Shape::kThreads,
                   std::max(ring.size * kStageBytes, +kResultBytes)}),
          grid, ring, data, segments, SinkFor(context));
+}
+
+// Picks the tile by the mean number of rows in a segment.
+template <class T, Reads kReads>
+auto LauncherFor(std::int64_t mean_rows) {
+  if (mean_rows <= kMaxSmallGroupRows) return LaunchGrouped<T, SmallGroupedTile, kReads>;
+  if constexpr (math::Half<T>) {
+    if (mean_rows >= kMinLargeGroupRows) return LaunchGrouped<T, LargeGroupedTile, kReads>;
+  }
+  return LaunchGrouped<T, MediumGroupedTile, kReads>;
 }
 
 }  // namespace
@@ -236,17 +261,16 @@ GroupedMatmul::GroupedMatmul(const char* /*op*/, const base::MatmulLayout& layou
 void GroupedMatmul::Run(const core::Context& context, const base::MatmulData& data,
                         const base::Segments& segments) const {
   using namespace matmul;
-  const bool has_packs = HasPacksAlong(layout_, kA, kK, data.pointers[kA]) &&
-                         HasPacksAlong(layout_, kB, kK, data.pointers[kB]);
+  const auto has_packs = [&](base::MatmulAxis axis_of_b) {
+    return HasPacksAlong(layout_, kA, kK, data.pointers[kA]) &&
+           HasPacksAlong(layout_, kB, axis_of_b, data.pointers[kB]);
+  };
   const std::int64_t mean_rows = layout_.size(kM) / std::max<std::int64_t>(segments.count, 1);
   math::VisitFloatOrWord(layout_.dtype, [&]<class T>(T) {
     if constexpr (math::Half<T> || std::is_same_v<T, float>) {
-      auto launch = LaunchGrouped<T, MediumGroupedTile, true>;
-      if (mean_rows <= kMaxSmallGroupRows) launch = LaunchGrouped<T, SmallGroupedTile, true>;
-      if constexpr (math::Half<T>) {
-        if (mean_rows >= kMinLargeGroupRows) launch = LaunchGrouped<T, LargeGroupedTile, true>;
-      }
-      if (!has_packs) launch = LaunchGrouped<T, MediumGroupedTile, false>;
+      const auto launch = has_packs(kK)   ? LauncherFor<T, Reads::kPacks>(mean_rows)
+                          : has_packs(kN) ? LauncherFor<T, Reads::kPacksByRows>(mean_rows)
+                                          : LaunchGrouped<T, MediumGroupedTile, Reads::kElements>;
       launch(context, layout_, data, segments, max_shared_bytes_);
     }
   });

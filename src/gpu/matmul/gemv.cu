@@ -1,8 +1,8 @@
-// GEMV and dot products, chosen when M or N is 1 and the matrix is laid out along K. They are bound
-// by memory. A group of 1 to 256 threads computes one output, or one split of it if there are too
-// few outputs to fill the GPU. Each thread accumulates 16-byte packs, the group adds its sums by
-// shuffles and shared memory, and `SplitKReduce` adds the splits. An element's index alone decides
-// where it enters that tree, so alignment does not change a result.
+// GEMV and dot products, chosen when M or N is 1 and the matrix is laid out along K, and for tiny
+// products of any shape. A group of 1 to 256 threads computes one output, or one split of it if
+// there are too few outputs to fill the GPU. Each thread accumulates 16-byte packs, the group adds
+// its sums by shuffles and shared memory, and `SplitKReduce` adds the splits. An element's index
+// alone decides where it enters that tree, so alignment does not change a result.
 
 #include <algorithm>
 #include <bit>
@@ -205,8 +205,13 @@ unsigned LanesFor(std::int64_t count, unsigned most) {
   return std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(count, most)));
 }
 
+// The outputs that the plan is made for. The sums of independent rows must not depend on M.
+std::int64_t PlannedOutputs(const base::MatmulLayout& layout) {
+  return layout.rows == base::MatmulRows::kIndependent ? layout.size(kN) : layout.outputs();
+}
+
 bool ReadsPacks(const base::MatmulLayout& layout) {
-  return !core::IsSmallCall(layout.outputs() * layout.size(kK), kGemvSmallCallWeight) &&
+  return !core::IsSmallCall(PlannedOutputs(layout) * layout.size(kK), kGemvSmallCallWeight) &&
          layout.IsDense(kA, kK) && layout.IsDense(kB, kK);
 }
 
@@ -215,7 +220,7 @@ GemvGrid PlanGemvGrid(const base::MatmulLayout& layout) {
   const auto bytes = layout.size(kK) * static_cast<std::int64_t>(ElementSize(layout.dtype));
   const auto iterations = ReadsPacks(layout) ? CeilDiv<std::int64_t>(bytes / kPackBytes, kUnroll)
                                              : CeilDiv<std::int64_t>(layout.size(kK), 2 * kUnroll);
-  const std::int64_t wanted = CeilDiv(kGemvThreads, layout.outputs());
+  const std::int64_t wanted = CeilDiv(kGemvThreads, PlannedOutputs(layout));
   const unsigned lanes = LanesFor(
       std::min(iterations,
                std::max({std::int64_t{kLogicalWarp}, wanted, iterations / kGemvIterationsPerLane})),

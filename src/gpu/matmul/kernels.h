@@ -75,10 +75,10 @@ class SkinnyGemm {
   std::size_t max_shared_bytes_;
 };
 
-// See gemm_small_halves.cu.
-class SmallHalfGemm {
+// See gemm_small.cu.
+class SmallGemm {
  public:
-  explicit SmallHalfGemm(const base::MatmulLayout& layout) : layout_(layout) {}
+  explicit SmallGemm(const base::MatmulLayout& layout) : layout_(layout) {}
   void Run(const core::Context& context, const base::MatmulData& data) const;
 
  private:

@@ -28,7 +28,7 @@ class VendorGemm {
 };
 
 using Method =
-    std::variant<Gemv, SkinnyGemm, SmallHalfGemm, RegisterTileGemm, SmemTileGemm, VendorGemm>;
+    std::variant<Gemv, SkinnyGemm, SmallGemm, RegisterTileGemm, SmemTileGemm, VendorGemm>;
 
 }  // namespace matmul
 

@@ -9,6 +9,7 @@
 #include "gpu/primitives/matrix.cuh"
 #include "gpu/primitives/pack.cuh"
 #include "gpu/tuning.h"
+#include "math/types.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
 
@@ -43,7 +44,7 @@ struct GlobalVectors {
 };
 
 // One thread's part in copying `kVectors` vectors to shared memory, stage after stage. With
-// `has_packs` they consist of whole, aligned packs, and only then are the copies asynchronous.
+// `has_packs` they consist of whole, aligned packs. Without, halves are copied synchronously.
 template <class T, int kVectors, int kPacks, unsigned kThreads>
 class StageCopier {
   static constexpr int kSize = kPackBytes / sizeof(T);
@@ -62,32 +63,52 @@ class StageCopier {
   // instead would take branches, which cost more.
   __device__ __forceinline__ void CopyNext(const SwizzledTile<T, kPacks>& to, std::int64_t rest) {
     if (has_packs_) {
-      const unsigned pack = threadIdx.x % kPacks;
-      const int count = pack * kSize < rest ? +from_.count : 0;
-#pragma unroll
-      for (int i = 0; i < kVectors; i += kVectorsPerPass) {
-        CopyAsyncOrZero(to.From(i / 8 * 8).At(threadIdx.x / kPacks + i % 8, pack),
-                        from_.data + i * from_.pitch, i < count);
-      }
+      CopyPacks(to, from_.count, rest);
       from_.data += kPacks * kSize;
       return;
     }
-    // Neighbouring threads go along the axis that is contiguous.
+    // Neighbouring threads go along the axis that is contiguous. Absent vectors keep what they
+    // held, which reaches only sums that nobody writes.
 #pragma unroll 1
     for (unsigned i = threadIdx.x; i < kVectors * kPacks; i += kThreads) {
       const unsigned pack = from_.k_stride == 1 ? i % kPacks : i / kVectors;
       const unsigned vector = from_.k_stride == 1 ? i / kPacks : i % kVectors;
-      const int count = static_cast<int>(vector) < from_.count
-                            ? static_cast<int>(std::min<std::int64_t>(rest - pack * kSize, +kSize))
-                            : 0;
+      if (static_cast<int>(vector) >= from_.count) continue;
+      const auto count = static_cast<int>(std::min<std::int64_t>(rest - pack * kSize, +kSize));
       const T* const first = from_.data + vector * from_.pitch + pack * kSize * from_.k_stride;
-      *reinterpret_cast<Pack<T, kSize>*>(to.At(vector, pack)) =
+      T* const slot = to.At(vector, pack);
+      if (!math::Half<T> && count >= kSize) {
+#pragma unroll
+        for (int e = 0; e < kSize; ++e) CopyAsync(slot + e, first + e * from_.k_stride);
+        continue;
+      }
+      *reinterpret_cast<Pack<T, kSize>*>(slot) =
           Pack<T, kSize>::From([&](int e) { return e < count ? first[e * from_.k_stride] : T{}; });
     }
     from_.data += kPacks * kSize * from_.k_stride;
   }
 
+  // The same for vectors of whole packs that run across K, and are `length` long.
+  __device__ __forceinline__ void CopyNextVectors(const SwizzledTile<T, kPacks>& to,
+                                                  std::int64_t rest, int length) {
+    CopyPacks(to, static_cast<int>(std::min<std::int64_t>(rest, +kVectors) - threadIdx.x / kPacks),
+              length);
+    from_.data += kVectors * from_.pitch;
+  }
+
  private:
+  // Copies the first `length` elements of `vectors` vectors, counted from this thread's first.
+  __device__ __forceinline__ void CopyPacks(const SwizzledTile<T, kPacks>& to, int vectors,
+                                            std::int64_t length) const {
+    const unsigned pack = threadIdx.x % kPacks;
+    const int count = pack * kSize < length ? vectors : 0;
+#pragma unroll
+    for (int i = 0; i < kVectors; i += kVectorsPerPass) {
+      CopyAsyncOrZero(to.From(i / 8 * 8).At(threadIdx.x / kPacks + i % 8, pack),
+                      from_.data + i * from_.pitch, i < count);
+    }
+  }
+
   GlobalVectors<T> from_;
   bool has_packs_;
 };

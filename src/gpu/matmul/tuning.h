@@ -3,6 +3,7 @@
 // Thresholds of the GPU's products, measured on an H100 SXM. Methods and splits sum in different
 // orders, so these are the same on every card.
 
+#include <cstddef>
 #include <cstdint>
 
 #include "gpu/matmul/kernels.h"
@@ -43,8 +44,19 @@ inline constexpr std::int64_t kGemvIterationsPerLane = 8;
 // The weight for `IsSmallCall`, in which the shorter code of `GemvStrided` finishes first.
 inline constexpr int kGemvSmallCallWeight = 32;
 
-// From this M N K on, small matrices of halves are faster on the matrix unit, though it pads them.
-inline constexpr std::int64_t kMinSmallHalvesVolume = 16 * 16 * 16;
+// The GEMV also takes tiny products whose K is more than the two steps that a register tile loads
+// at once. These are the weights for `IsSmallCall` of M N K, and for independent rows of N K.
+inline constexpr std::int64_t kMinTinyK = 2 * kThreadTile + 1;
+inline constexpr int kTinyProductWeight = 16;
+inline constexpr int kTinyWeightsWeight = 64;
+
+// gemm_small.cu pads its matrices to 32 x 32. It still beats register tiles from an M N K of this
+// side cubed: the first in a small call, and the second in a large one.
+inline constexpr std::int64_t kMinSmallGemmSide = 16;
+constexpr std::int64_t MinSmallGemmSide(std::size_t element_size, bool lacks_packs) {
+  if (element_size == 8) return 20;
+  return element_size == 4 || lacks_packs ? 24 : 16;
+}
 
 // Beyond this K, reusing operands from shared memory beats rereading them from the cache.
 inline constexpr std::int64_t kMaxRegisterTileK = 32;

@@ -1,11 +1,12 @@
 #pragma once
 
-// The inner product of a GEMM whose factors are both in shared memory, contiguous along K.
+// The inner product of a GEMM whose factors are both in shared memory.
 
 #include <array>
 #include <cstdint>
 #include <type_traits>
 
+#include "gpu/matmul/epilogue.cuh"
 #include "gpu/primitives/matrix.cuh"
 #include "gpu/primitives/pack.cuh"
 #include "gpu/tuning.h"
@@ -14,25 +15,29 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul {
 
 // A warp's `kRows` x `kColumns` sums, laid out as fragments of the matrix unit, and its operands
-// for one step along K. Halves go to that unit, and float32 is multiplied by FMA. Either way each
-// sum runs along K in order, so the tile's shape does not change it.
+// for one step along K. Halves go to that unit, and other floats are multiplied by FMA. Either way
+// each sum runs along K in order, so the tile's shape does not change it.
 template <class T, int kRows, int kColumns>
 struct WarpTile {
   static constexpr int kRowGroups = kRows / kMmaRows;
   static constexpr int kColumnGroups = kColumns / kMmaColumns;
   static constexpr int kPacksPerStep = math::Half<T> ? kMmaDepth * sizeof(T) / kPackBytes : 1;
 
-  // For float32, the packs of the lane's two rows or columns.
-  using Pair = std::array<Pack<float, 4>, 2>;
+  static constexpr int kPackSize = kPackBytes / sizeof(T);
+
+  // For FMA, the packs of the lane's two rows or columns.
+  using Pair = std::array<Pack<T, kPackSize>, 2>;
 
   struct Operands {
-    // With `kIsByRows`, which is for halves, the vectors of `columns` run along N instead.
-    template <bool kIsByRows = false, class Shared>
-    __device__ __forceinline__ void Load(const Shared& rows, const Shared& columns, int step) {
+    // With `kIsByRows`, the vectors of `columns` run along N instead, and the warp's columns begin
+    // at `first_column` of each.
+    template <bool kIsByRows = false, class SharedA, class SharedB>
+    __device__ __forceinline__ void Load(const SharedA& rows, const SharedB& columns, int step,
+                                         unsigned first_column = 0) {
       if constexpr (math::Half<T>) {
-        const auto from = [step](const Shared& tile, int first) {
+        const auto from = [step](const auto& tile, int first) {
           return [=](unsigned i, unsigned j) -> const T* {
-            return tile.From(first).At(i, step * kPacksPerStep + j / Shared::kPackSize);
+            return tile.From(first).At(i, step * kPacksPerStep + j / kPackSize);
           };
         };
 #pragma unroll
@@ -40,7 +45,8 @@ struct WarpTile {
 #pragma unroll
         for (int c = 0; c < kColumnGroups; c += 2) {
           const auto by_rows = [&](unsigned i, unsigned j) -> const T* {
-            return columns.From(step * kMmaDepth).At(i, c + j / Shared::kPackSize);
+            return columns.From(step * kMmaDepth)
+                .At(i, first_column / kPackSize + c + j / kPackSize);
           };
           const auto both = kIsByRows ? LoadFragmentsBTransposed(by_rows)
                                       : LoadFragmentsB(from(columns, c * kMmaColumns));
@@ -48,7 +54,7 @@ struct WarpTile {
           b[c + 1] = both[1];
         }
       } else {
-        const auto load = [step](const Shared& tile, int first, unsigned i) {
+        const auto load = [step](const auto& tile, int first, unsigned i) {
           return tile.From(first).Load(i, step);
         };
 #pragma unroll
@@ -58,8 +64,21 @@ struct WarpTile {
         }
 #pragma unroll
         for (int c = 0; c < kColumnGroups; ++c) {
-          b[c] = {load(columns, c * kMmaColumns, FragmentColumn()),
-                  load(columns, c * kMmaColumns, FragmentColumn() + 1)};
+          if constexpr (kIsByRows) {
+            const unsigned column = first_column + c * kMmaColumns + FragmentColumn();
+            Pack<T, 2> both[kPackSize];
+#pragma unroll
+            for (int l = 0; l < kPackSize; ++l) {
+              both[l] = *reinterpret_cast<const Pack<T, 2>*>(
+                  columns.At(step * kPackSize + l, column / kPackSize) + column % kPackSize);
+            }
+#pragma unroll
+            for (int j = 0; j < 2; ++j)
+              b[c][j] = Pack<T, kPackSize>::From([&](int l) { return both[l][j]; });
+          } else {
+            b[c] = {load(columns, c * kMmaColumns, FragmentColumn()),
+                    load(columns, c * kMmaColumns, FragmentColumn() + 1)};
+          }
         }
       }
     }
@@ -77,7 +96,7 @@ struct WarpTile {
         Mma<T>(sums[i], a, b);
       } else {
 #pragma unroll
-        for (int l = 0; l < 4; ++l) {
+        for (int l = 0; l < kPackSize; ++l) {
 #pragma unroll
           for (int e = 0; e < 4; ++e) sums[i][e] += a[e / 2][l] * b[e % 2][l];
         }
@@ -85,7 +104,7 @@ struct WarpTile {
     }
   }
 
-  // Writes the sums as `T` or as float32, to rows that are `pitch` apart.
+  // Writes the sums as `T` or as they are, to rows that are `pitch` apart.
   template <class Out>
   __device__ __forceinline__ void Store(Out* to, int pitch) const {
 #pragma unroll
@@ -97,14 +116,14 @@ struct WarpTile {
         if constexpr (math::Half<Out>) {
           *reinterpret_cast<std::uint32_t*>(pair) = PackHalves<T>(sums[i][e], sums[i][e + 1]);
         } else {
-          *reinterpret_cast<Pack<float, 2>*>(pair) =
-              Pack<float, 2>::From([&](int j) { return sums[i][e + j]; });
+          *reinterpret_cast<Pack<Out, 2>*>(pair) =
+              Pack<Out, 2>::From([&](int j) { return sums[i][e + j]; });
         }
       }
     }
   }
 
-  FragmentC sums[kRowGroups * kColumnGroups] = {};
+  std::array<SumOf<T>, 4> sums[kRowGroups * kColumnGroups] = {};
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::matmul

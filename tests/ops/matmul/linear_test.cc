@@ -164,6 +164,23 @@ DEVICE_TEST(LinearTest, ARowDependsOnNeitherTheOthersNorAlignmentNorThreads) {
   }
 }
 
+DEVICE_TEST(LinearTest, ARowOfASmallCallDoesNotDependOnTheOthers) {
+  const SmallCalls shortcuts;
+  for (const auto& [n, k] : {std::array<std::size_t, 2>{20, 30}, {12, 1280}}) {
+    std::vector<std::uint64_t> alone;
+    for (const std::size_t m : {1, 3, 32}) {
+      std::vector<Real> rows((m - 1) * k, NAN);
+      std::ranges::copy(Wavy(k, 0.7F), std::back_inserter(rows));
+      Array out = Empty(kFloat32, {m, n});
+      RunPlanned<Linear>(device(), Make(kFloat32, {m, k}, rows),
+                         Make(kFloat32, {n, k}, Wavy(n * k, 1.3F)), out);
+      const std::vector<std::uint64_t> all = out.Fetch().Flat();
+      if (m == 1) alone = all;
+      EXPECT_EQ(std::vector(all.end() - static_cast<std::ptrdiff_t>(n), all.end()), alone) << m;
+    }
+  }
+}
+
 DEVICE_TEST(LinearTest, TakesAVectorOfWeightsAndABroadcastBias) {
   Array out = Empty(kFloat32, {2});
   Linear::Call(Make(kFloat32, {2, 2}, {1, 2, 3, 4}), Make(kFloat16, {2}, {10, 1}),
@@ -240,6 +257,24 @@ DEVICE_TEST(GroupedLinearTest, LongAxesMatchANaiveLoop) {
   }
   check(kBFloat16, {0, 100}, 100, 264, 200);
   check(kFloat32, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}, 12, 72, 8);
+}
+
+DEVICE_TEST(GroupedLinearTest, TakesWeightsThatAreContiguousAlongTheirOutputs) {
+  Draw draw(device(), 1);
+  const auto check = [&](DataType dtype, const std::vector<std::size_t>& bounds, std::size_t n,
+                         std::size_t k) {
+    SCOPED_TRACE(::testing::Message() << ToString(dtype) << ' ' << bounds.back());
+    const auto pitch = static_cast<std::ptrdiff_t>(n);
+    const Placement transposed{{pitch * static_cast<std::ptrdiff_t>(k), 1, pitch}};
+    CheckGrouped(draw, Empty(dtype, {bounds.back(), k}),
+                 Empty(dtype, {bounds.size() - 1, n, k}, transposed), bounds,
+                 Empty(kInt32, {bounds.size()}), Empty(dtype, {bounds.back(), n}));
+  };
+  for (const DataType dtype : {kBFloat16, kFloat16, kFloat32}) {
+    check(dtype, {0, 3, 5}, 72, 136);
+    check(dtype, {0, 30}, 136, 72);
+    check(dtype, {0, 100}, 72, 24);
+  }
 }
 
 DEVICE_TEST(GroupedLinearTest, ARowDependsNeitherOnTheOthersNorOnTheRouting) {

@@ -203,12 +203,12 @@ DEVICE_TEST(MatmulTest, SkinnyShapesMatchANaiveLoop) {
   }
 }
 
-PROPERTY_TEST(MatmulTest, SmallMatricesOfHalvesMatchANaiveLoop, 24) {
-  const DataType dtype = draw.Of({kFloat16, kBFloat16});
-  const auto side = [&] { return draw.Of<std::size_t>({16, 24, 32}); };
-  const Sizes s{2, draw.Of<std::size_t>({17, 32}), side(), side()};
+PROPERTY_TEST(MatmulTest, MatricesOfNearly32By32MatchANaiveLoop, 40) {
+  const DataType dtype = draw.Of({kFloat16, kBFloat16, kFloat32, kFloat64});
+  const auto side = [&] { return draw.Of<std::size_t>({24, 27, 32, 32}); };
+  const Sizes s{2, draw.Of<std::size_t>({25, 32}), side(), side()};
   const auto shift = [&] { return Shifted(draw.OneIn(4) ? 1 : 0); };
-  Array a = Empty(dtype, s.Of("bmk"), shift());
+  Array a = draw.OneIn(4) ? draw.Input(dtype, s.Of("bmk")) : Empty(dtype, s.Of("bmk"), shift());
   Array b = Empty(dtype, s.Of("bkn"), draw.OneIn(2) ? ByColumns(s) : shift());
   Array input = draw.Input(dtype, draw.Part(s.Of("bmn")));
   Array out = Empty(dtype, s.Of("bmn"), shift());
