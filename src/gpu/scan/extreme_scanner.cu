@@ -1,7 +1,7 @@
-// `cummax` and `cummin`, by the chained scan of tile_scan.cuh. A total is the largest key so far
-// (`math::Extremes`) and its last index, so the kernel is compiled once for each width.
+// `cummax` and `cummin`, by tile_scan.cuh or register_scan.cuh. A total is the largest key so far
+// (`math::Extremes`) and its last index, so the kernels are compiled once for each width.
 //
-// Beside each element, shared memory has 16 bits that say where its result came from: an offset in
+// Beside each element, a shared tile has 16 bits that say where its result came from: an offset in
 // the tile, or the winner of the earlier tiles. They become indices as the tile is stored.
 
 #include "gpu/scan/extreme_scanner.h"
@@ -11,6 +11,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "gpu/scan/register_scan.cuh"
 #include "gpu/scan/tile_scan.cuh"
 #include "gpu/scan/tuning.h"
 #include "math/word_reducers.h"
@@ -177,6 +178,51 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   call.indices.dtype == DataType::kInt64 ? store(std::uint64_t{}) : store(std::uint32_t{});
 }
 
+// In registers, a total carries its element along, which then need not be read again.
+template <class Word>
+struct ShortExtremeMath {
+  struct Total {
+    typename ExtremeMath<Word>::Key key;
+    typename ExtremeMath<Word>::Register element;
+    std::make_signed_t<decltype(element)> index;
+  };
+
+  // Only lanes beyond the end of a segment have this as a later total, and no result needs theirs.
+  __device__ static Total Identity() { return {ExtremeMath<Word>::kLowest, 0, 0}; }
+  __device__ static Total Combine(Total earlier, Total later) {
+    const bool takes = later.key >= earlier.key;
+    return {takes ? +later.key : +earlier.key, takes ? +later.element : +earlier.element,
+            takes ? +later.index : +earlier.index};
+  }
+};
+
+template <class Word>
+__global__ void __launch_bounds__(ShortSegments::kMaxLanes)
+    ScanShortExtremes(const ExtremeCall<Word> call,
+                      const TRIOPS_GRID_CONSTANT ShortSegments segments) {
+  using Math = ShortExtremeMath<Word>;
+  const SegmentLane<ShortSegments::kMaxCostlyItems> lane(segments);
+  Word elements[ShortSegments::kMaxCostlyItems] = {};
+  typename Math::Total total = Math::Identity();
+  const auto append = [&](int i) {
+    total = Math::Combine(total, {call.ranking.KeyOf(elements[i]), elements[i], lane.Index(i)});
+  };
+  GridDependencySync();
+  lane.ForEach([&](int i) { elements[i] = call.input[lane.InInput(i)]; });
+  lane.ForEach(append);
+  total = lane.template Scan<Math>(total);
+  lane.ForEach([&](int i) {
+    append(i);
+    call.values[lane.InOut(i)] = static_cast<Word>(total.element);
+    if (call.indices.dtype == DataType::kInt64) {
+      static_cast<std::int64_t*>(call.indices.data)[lane.InOut(i)] = total.index;
+    } else {
+      static_cast<std::int32_t*>(call.indices.data)[lane.InOut(i)] =
+          static_cast<std::int32_t>(total.index);
+    }
+  });
+}
+
 // The elements of a tile share its memory with their sources.
 ScanTiling::Bytes TileBytes(int size) {
   return {size, size, kResidentBytes * size / (size + int{sizeof(Source)}), true};
@@ -193,6 +239,7 @@ ExtremeScanner::ExtremeScanner(const char* op, bool is_min, const Tensor& input,
                                const Tensor& values, core::Workspace& workspace)
     : spec_{.kind = is_min ? math::ReduceSpec::Kind::kMin : math::ReduceSpec::Kind::kMax,
             .dtype = input.dtype()},
+      short_segments_(ShortSegments::Plan(input, dim, values, ShortSegments::kMaxCostlyItems)),
       grid_(op, base::ScanLayout::Of(input, dim, values),
             TileBytes(static_cast<int>(input.element_size())), NodeWords(input.element_size()),
             workspace) {}
@@ -202,11 +249,16 @@ void ExtremeScanner::Run(const core::Context& context, const Tensor& input, cons
   const ScanTiling& tiling = grid_.tiling();
   const std::size_t slots = std::size_t{tiling.rows.step} * tiling.along.step * tiling.pitch;
   math::VisitWord(input.element_size(), [&]<class Word>(Word) {
-    LaunchOverTiles(
-        context, ScanExtremes<Word>, grid_,
-        {typename ExtremeMath<Word>::Ranking(spec_), static_cast<const Word*>(input.data()),
-         static_cast<Word*>(values.data()), indices},
-        SourcesOffset(tiling) - tiling.shared_bytes + slots * sizeof(Source));
+    const ExtremeCall<Word> call{typename ExtremeMath<Word>::Ranking(spec_),
+                                 static_cast<const Word*>(input.data()),
+                                 static_cast<Word*>(values.data()), indices};
+    if (short_segments_) {
+      return Launch(context, ScanShortExtremes<Word>,
+                    GridOf<typename ShortExtremeMath<Word>::Total>(*short_segments_), call,
+                    *short_segments_);
+    }
+    LaunchOverTiles(context, ScanExtremes<Word>, grid_, call,
+                    SourcesOffset(tiling) - tiling.shared_bytes + slots * sizeof(Source));
   });
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "gpu/scan/scan_grid.h"
+#include "gpu/scan/short_segments.h"
 #include "math/reduce_spec.h"
 #include "ops/scan/engine.h"
 #include "vendor_api.h"
@@ -20,6 +22,7 @@ class ExtremeScanner {
 
  private:
   math::ReduceSpec spec_;
+  std::optional<ShortSegments> short_segments_;
   ScanGrid grid_;
 };
 

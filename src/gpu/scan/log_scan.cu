@@ -1,4 +1,4 @@
-// `logcumsumexp`, by the chained scan of tile_scan.cuh. A total is a `math::LogSum`, so an element
+// `logcumsumexp`, by tile_scan.cuh or register_scan.cuh. A total is a `math::LogSum`, so an element
 // costs one exponential when its slice is reduced, and another and a logarithm when it is scanned.
 
 #include "gpu/scan/log_scan.h"
@@ -9,6 +9,7 @@
 #include <numbers>
 #include <type_traits>
 
+#include "gpu/scan/register_scan.cuh"
 #include "gpu/scan/tile_scan.cuh"
 #include "math/log_sum.h"
 
@@ -99,11 +100,15 @@ int LogScanNodeWords(DataType dtype) {
                                      : ScanNode<math::LogSum<float>>::kWords;
 }
 
-void RunLogScan(const core::Context& context, const ScanGrid& grid, const Tensor& input,
-                const Tensor& out) {
+void RunLogScan(const core::Context& context, const std::optional<ShortSegments>& short_segments,
+                const ScanGrid& grid, const Tensor& input, const Tensor& out) {
   math::VisitType(out.dtype(), [&]<class T>(T) {
-    if constexpr (IsFloatingPoint(math::kDataTypeOf<T>))
-      LaunchOverTiles(context, ScanLogSums<T>, grid, {input.data(), out.data()});
+    if constexpr (IsFloatingPoint(math::kDataTypeOf<T>)) {
+      if (!short_segments)
+        return LaunchOverTiles(context, ScanLogSums<T>, grid, {input.data(), out.data()});
+      LaunchShortSegments<math::LogSumExp, T, ShortSegments::kMaxCostlyItems>(
+          context, *short_segments, input, out);
+    }
   });
 }
 

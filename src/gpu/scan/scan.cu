@@ -1,13 +1,14 @@
-// `cumsum` and `cumprod` of every dtype, by the chained scan of tile_scan.cuh or by warp_scan.cuh.
+// `cumsum` and `cumprod` of every dtype, by the chained scan of tile_scan.cuh or by
+// register_scan.cuh.
 
 #include <cstdint>
 #include <type_traits>
 
 #include "gpu/primitives/launch.cuh"
 #include "gpu/scan/log_scan.h"
+#include "gpu/scan/register_scan.cuh"
 #include "gpu/scan/scanner.h"
 #include "gpu/scan/tile_scan.cuh"
-#include "gpu/scan/warp_scan.cuh"
 #include "math/scan_ops.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -75,14 +76,11 @@ int Scanner::NodeWords(DataType dtype) const {
 }
 
 void Scanner::Run(const core::Context& context, const Tensor& input, const Tensor& out) const {
-  if (kind_ == base::ScanKind::kLogSumExp) return RunLogScan(context, grid_, input, out);
+  if (kind_ == base::ScanKind::kLogSumExp)
+    return RunLogScan(context, short_segments_, grid_, input, out);
   if (short_segments_) {
-    const ShortSegments& segments = *short_segments_;
-    const unsigned threads = segments.count << segments.lane_bits;
-    const Grid grid = WithPdl({math::CeilDiv(threads, kStreamingThreads), kStreamingThreads});
     return VisitScan(kind_, out.dtype(), [&]<class Op, class T>(Op, T) {
-      Launch(context, ScanShortSegments<Op, T>, grid, static_cast<const T*>(input.data()),
-             static_cast<T*>(out.data()), segments);
+      LaunchShortSegments<Op, T, ShortSegments::kMaxItems>(context, *short_segments_, input, out);
     });
   }
   const auto kernel =

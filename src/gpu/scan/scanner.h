@@ -3,25 +3,12 @@
 #include <cstdint>
 #include <optional>
 
-#include "gpu/primitives/offset_calculator.h"
 #include "gpu/scan/scan_grid.h"
+#include "gpu/scan/short_segments.h"
 #include "ops/scan/engine.h"
 #include "vendor_api.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
-
-// The plan of warp_scan.cuh.
-struct ShortSegments {
-  static constexpr unsigned kMaxLanes = 32;
-  static constexpr int kMaxItems = 16;
-
-  unsigned count;
-  unsigned lane_bits;  // 2^`lane_bits` lanes share a segment.
-  int length;
-  int items;  // Elements for each lane.
-  int input_step, out_step;
-  OffsetCalculator<Index32, 2> starts;
-};
 
 // See `lowering::ScannerEngine`.
 class Scanner {

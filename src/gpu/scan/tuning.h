@@ -10,10 +10,18 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// The warp scan serves calls of up to half the limit of `core::IsSmallCall`. In larger ones, the
-// coalesced loads of a tile repay setting it up.
+// The register scan serves calls of up to half the limit of `core::IsSmallCall`, if they are sums
+// or products and a warp holds a segment. In larger ones, the coalesced loads of a tile repay
+// setting it up. It serves other calls up to an eighth of that limit.
+constexpr unsigned kWarpScanLanes = 32;
 constexpr int kWarpScanWeight = 2;
-// A lane of the warp scan takes at least two elements, which saves a round of shuffles.
+constexpr int kBlockScanWeight = 8;
+// Down this few rows it is coalesced too, and serves every small call.
+constexpr std::int64_t kMaxFewRows = 16;
+// A lane's elements are consecutive, so with more of them a whole block would wait for its L1
+// cache.
+constexpr int kMaxBlockScanItems = 8;
+// A lane takes at least two elements, which saves a round of shuffles.
 constexpr unsigned kMinItemsPerLane = 2;
 
 // A small tensor gets smaller tiles, down to a quarter, until they have this many threads.

@@ -41,22 +41,23 @@ void ForEachInOrder(const Shape& shape, std::size_t axis, const Visit& visit) {
   });
 }
 
-PROPERTY_TEST(ExtremeScanTest, KeepsTheLastExtremeOrNanSoFar, 130) {
-  std::size_t axis = 0;
-  std::int64_t dim = 0;
-  const Shape shape = AnySegments(draw, axis, dim);
-  const Array input = draw.Keys(draw.Type(), shape);
+// Around each number of lanes, and the longest segment of a GPU's register scan.
+constexpr std::size_t kShortLengths[] = {1, 3, 31, 128, 129, 1025, 2048, 2049};
+
+void ExpectExtremes(Draw& draw, const Array& input, std::size_t axis, std::int64_t dim) {
+  const Shape& shape = input.shape();
   const DataType index_type = draw.Of({kInt32, kInt64});
   const bool is_dense = draw.OneIn(2);
-  Array values = is_dense ? Empty(input.dtype(), shape, Shifted(draw.Below(3)))
+  Array values = is_dense ? Array(input.device(), input.dtype(), shape, Shifted(draw.Below(3)))
                           : draw.Output(input.dtype(), shape);
-  Array indices = is_dense ? Empty(index_type, shape) : draw.Output(index_type, shape);
+  Array indices =
+      is_dense ? Array(input.device(), index_type, shape) : draw.Output(index_type, shape);
   const bool is_min = draw.OneIn(2);
   const Threads threads(draw.Of({1, 2, 5}));
   if (is_min) {
-    RunPlanned<Cummin>(device(), input, dim, values, indices);
+    RunPlanned<Cummin>(input.device(), input, dim, values, indices);
   } else {
-    RunPlanned<Cummax>(device(), input, dim, values, indices);
+    RunPlanned<Cummax>(input.device(), input, dim, values, indices);
   }
   std::uint64_t best = 0;
   std::size_t winner = 0;
@@ -72,6 +73,22 @@ PROPERTY_TEST(ExtremeScanTest, KeepsTheLastExtremeOrNanSoFar, 130) {
   });
   EXPECT_TRUE(values.Matches());
   EXPECT_TRUE(indices.Matches());
+}
+
+PROPERTY_TEST(ExtremeScanTest, KeepsTheLastExtremeOrNanSoFar, 130) {
+  std::size_t axis = 0;
+  std::int64_t dim = 0;
+  const Shape shape = AnySegments(draw, axis, dim);
+  ExpectExtremes(draw, draw.Keys(draw.Type(), shape), axis, dim);
+}
+
+DEVICE_TEST(ExtremeScanTest, SmallCallsTakeShortSegmentsOfEachWidth) {
+  const SmallCalls shortcuts;
+  Draw draw(device(), 0);
+  for (const DataType dtype : {kUInt8, kBFloat16, kFloat32, kInt64}) {
+    for (const std::size_t length : kShortLengths)
+      ExpectExtremes(draw, draw.Keys(dtype, {2, length}), 1, 1);
+  }
 }
 
 DEVICE_TEST(ExtremeScanTest, RefusesWrongOutputs) {
@@ -124,6 +141,16 @@ PROPERTY_TEST(LogScanTest, IsTheLogarithmOfTheRunningSum, 80) {
   if (is_in_place) return ExpectLogSums(input, axis, dim, input);
   Array out = draw.Output(dtype, shape);
   ExpectLogSums(input, axis, dim, out);
+}
+
+DEVICE_TEST(LogScanTest, SmallCallsTakeShortSegmentsOfEachDtype) {
+  const SmallCalls shortcuts;
+  for (const DataType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64}) {
+    for (const std::size_t length : kShortLengths) {
+      Array input = Patterned(Pattern::kRandom, device(), dtype, {2, length});
+      ExpectLogSums(input, 1, 1, input);
+    }
+  }
 }
 
 // Each element is a new maximum, and rescales the sum.

@@ -124,20 +124,27 @@ DEVICE_TEST(ScanTest, TakesRowsOfEveryLength) {
   }
 }
 
-// Around each number of lanes, and the longest segment of a GPU's warp scan.
+// Around each number of lanes, and the longest segment of a GPU's register scan.
 DEVICE_TEST(ScanTest, SmallCallsTakeShortSegmentsOfEachDtype) {
   const SmallCalls shortcuts;
   Draw draw(device(), 0);
   for (const DataType dtype :
        {kInt8, kUInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64}) {
-    for (const std::size_t length : {1, 2, 3, 5, 32, 33, 65, 481, 512, 513}) {
-      const Shape shape{3, length, draw.Of<std::size_t>({1, 1, 3})};
+    for (const std::size_t length : {1, 2, 3, 5, 32, 33, 65, 481, 512, 513, 4096, 4097}) {
+      const Shape shape{length > 513 ? 1U : 3U, length, draw.Of<std::size_t>({1, 1, 3})};
       Array input = draw.Input(dtype, shape);
       Array out = draw.Output(dtype, shape);
       EXPECT_TRUE(ScansExactly<Cumsum>(draw, input, 1, out));
       EXPECT_TRUE(ScansExactly<Cumprod>(draw, out, 1, out));
     }
   }
+}
+
+DEVICE_TEST(ScanTest, SmallCallsTakeManyColumnsOfAFewRows) {
+  const SmallCalls shortcuts;
+  Draw draw(device(), 0);
+  Array input = Empty(kInt32, {15, 8801});
+  EXPECT_TRUE(ScansExactly<Cumsum>(draw, input, 0, input));
 }
 
 // Around the widths that change a tile's shape, with segments that fit a slice, a tile or neither.
