@@ -4,7 +4,7 @@
 // stores coalesce however narrow the strips are, and move the widest unit that alignment allows. A
 // thread finds its strip by binary search in a table, which travels in the kernel's parameters and
 // so survives graph capture. One search serves several units: down the rows of a narrow strip, or
-// along a row of a wide one.
+// along a row of a wide one. A small call gives each strip its own blocks, and needs no search.
 
 #include <algorithm>
 #include <bit>
@@ -12,6 +12,7 @@
 #include <span>
 #include <vector>
 
+#include "core/dispatch/small_call.h"
 #include "gpu/copy/tuning.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/units.cuh"
@@ -92,6 +93,22 @@ __global__ void __launch_bounds__(kStreamingThreads)
   }
 }
 
+// Each strip has `blocks` blocks, which are enough for the widest, and a thread copies one unit.
+template <class Unit>
+__global__ void __launch_bounds__(kThreads)
+    CatByStrips(const math::Divider<std::uint32_t> blocks, const std::uint32_t rows,
+                const TRIOPS_GRID_CONSTANT StripTable<Unit, kMaxStrips> table) {
+  const auto [number, block] = blocks.Divide(blockIdx.x);
+  const auto& strip = table.strips[number];
+  const std::uint32_t width = strip.end - (number > 0 ? table.strips[number - 1].end : 0);
+  const std::uint32_t position = block * kThreads + threadIdx.x;
+  const std::uint32_t row = position / width;
+  const std::uint32_t column = position % width;
+  if (row < rows)
+    StoreUnit(strip.to + (row * table.pitch + column),
+              strip.from[std::int64_t{row} * strip.pitch + column]);
+}
+
 // A unit has `1 << shift` elements. Threads take fewer units each if there would otherwise be fewer
 // than `min_threads`.
 template <class Unit, int kCapacity>
@@ -103,12 +120,23 @@ void LaunchStrips(const core::Context& context, const base::CatLayout& layout,
 
   StripTable<Unit, kCapacity> table{};
   std::int64_t width = 0;
+  std::int64_t widest = 0;
   for (const base::CatLayout::Strip& strip : strips) {
     width += strip.width >> shift;
+    widest = std::max(widest, strip.width >> shift);
     table.strips[table.size++] = {static_cast<const Unit*>(tensors[strip.index].data()),
                                   static_cast<Unit*>(out.data()) + (strip.offset >> shift),
                                   static_cast<std::uint32_t>(width),
                                   static_cast<std::int32_t>(strip.pitch >> shift)};
+  }
+  table.pitch = layout.pitch >> shift;
+  if constexpr (kCapacity == kMaxStrips) {
+    const std::int64_t blocks = math::CeilDiv(layout.rows * widest, kThreads);
+    if (core::IsSmallCall(blocks * table.size * kThreads, concat_tuning::kByStripsWeight)) {
+      return Launch(context, CatByStrips<Unit>, {blocks * table.size},
+                    math::Divider<std::uint32_t>(blocks), static_cast<std::uint32_t>(layout.rows),
+                    table);
+    }
   }
   const std::int64_t units = layout.rows * width;
   const auto each = std::clamp<std::int64_t>(units / min_threads, 1, kStripUnroll<Unit>);
@@ -120,7 +148,6 @@ void LaunchStrips(const core::Context& context, const base::CatLayout& layout,
   table.step = math::Divider<std::uint32_t>(step);
   table.units_per_thread = static_cast<std::uint32_t>(each);
   table.units = static_cast<std::uint32_t>(units);
-  table.pitch = layout.pitch >> shift;
   const std::int64_t threads = math::CeilDiv(units, step * each) * step;
   Launch(context, CatContiguous<Unit, kCapacity>,
          {math::CeilDiv(threads, kStreamingThreads), kStreamingThreads}, table);

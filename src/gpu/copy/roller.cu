@@ -1,12 +1,17 @@
 // Reverses and rotates dimensions in one pass. A thread writes aligned 16-byte packs of the dense
 // output. If a pack's elements adjoin in the input too, in either direction, it loads them at once.
 // Otherwise, as at the end of a row or where the rotation wraps around, it gathers them singly.
+// A small call takes `RollElements` instead, whose code is short and waits for memory only once.
 
 #include "gpu/copy/roller.h"
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
+#include <type_traits>
 
+#include "core/dispatch/small_call.h"
+#include "gpu/copy/tuning.h"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/offset_calculator.h"
 #include "gpu/primitives/pack.cuh"
@@ -15,6 +20,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 constexpr int kRollUnroll = 2;
+constexpr int kElementsPerThread = 4;
 
 template <class W>
 struct RollGeometry {
@@ -39,6 +45,12 @@ struct RollGeometry {
       row = rest;
     }
     return offset;
+  }
+
+  // The input's offset for an element of the output.
+  __device__ Offset SourceOf(Count position) const {
+    const auto [row, column] = axes[0].size.Divide(position);
+    return RowStart(row) + static_cast<Offset>(axes[0].Source(column)) * axes[0].stride;
   }
 
   // How many rows after `row` each start one stride of the second axis after the one before.
@@ -136,16 +148,37 @@ __global__ void __launch_bounds__(kThreads)
         continue;
       }
       // The output's first and last pack may be partial.
-      const auto& x = geometry.axes[0];
 #pragma unroll 1
-      for (Count i = std::max(+at, +geometry.skew); i < at + kSize && i < end; ++i) {
-        const auto [row, column] = x.size.Divide(i - geometry.skew);
-        out[i - geometry.skew] =
-            input[geometry.RowStart(row) +
-                  static_cast<typename W::Offset>(x.Source(column)) * x.stride];
-      }
+      for (Count i = std::max(+at, +geometry.skew); i < at + kSize && i < end; ++i)
+        out[i - geometry.skew] = input[geometry.SourceOf(i - geometry.skew)];
     }
   });
+}
+
+template <class Word>
+__global__ void __launch_bounds__(kThreads)
+    RollElements(const TRIOPS_GRID_CONSTANT RollGeometry<Index32> geometry, const Word* input,
+                 Word* out) {
+  GridDependencySync();
+  ForEachTile<kElementsPerThread>(geometry.count, [&](std::uint32_t first) {
+    Word elements[kElementsPerThread];
+#pragma unroll
+    for (int u = 0; u < kElementsPerThread; ++u)
+      elements[u] = input[geometry.SourceOf(std::min(first + u * kThreads, geometry.count - 1))];
+#pragma unroll
+    for (int u = 0; u < kElementsPerThread; ++u) {
+      if (first + u * kThreads < geometry.count) out[first + u * kThreads] = elements[u];
+    }
+  });
+}
+
+// Gathering packs singly is slow to start, and the slower the more elements a pack has.
+bool PrefersElements(const base::RollLayout& layout) {
+  const base::RollLayout::Axis& x = layout.axes[0];
+  const auto size = static_cast<std::int64_t>(layout.element_size);
+  const bool loads_packs =
+      std::abs(x.stride) == 1 && (size >= 4 || (x.size | x.shift) * size % kPackBytes == 0);
+  return core::IsSmallCall(layout.count, loads_packs ? kRollPacksWeight : 1);
 }
 
 }  // namespace
@@ -176,9 +209,17 @@ void Roller::Run(const core::Context& context, const void* input, void* out) con
                                         static_cast<Offset>(axis.stride)};
     }
     math::VisitWord(layout_.element_size, [&]<class Word>(Word) {
+      const Word* const from = static_cast<const Word*>(input) + layout_.origin;
+      if constexpr (std::is_same_v<W, Index32>) {
+        if (PrefersElements(layout_)) {
+          return Launch(context, RollElements<Word>,
+                        WithPdl(TileGrid(layout_.count, kElementsPerThread)), geometry, from,
+                        static_cast<Word*>(out));
+        }
+      }
       const std::int64_t packs = math::CeilDiv(layout_.count + skew, kPackBytes / sizeof(Word));
-      Launch(context, RollKernel<Word, W>, WithPdl(TileGrid(packs, kRollUnroll)), geometry,
-             static_cast<const Word*>(input) + layout_.origin, static_cast<Word*>(out));
+      Launch(context, RollKernel<Word, W>, WithPdl(TileGrid(packs, kRollUnroll)), geometry, from,
+             static_cast<Word*>(out));
     });
   });
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The thresholds of the GPU's `Concat`. Measured on an H100 SXM.
+// The thresholds of the GPU's `Concat` and `Roller`. Measured on an H100 SXM.
 
 #include <cstddef>
 #include <cstdint>
@@ -12,6 +12,9 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::concat_tuning {
 // A launch with over 200 bytes of parameters can take 0.8 us longer, so up to this many strips go
 // in a smaller table. On an H200, that saves a small call 0.7 us of host time.
 inline constexpr int kFewStrips = 4;
+// With more strips, the search takes 1 us. A grid whose threads are a small call by this weight
+// gives each strip its own blocks instead.
+inline constexpr int kByStripsWeight = 8;
 // A small copy gives each thread fewer units, until it has 1 / this of the GPU's busy threads.
 inline constexpr std::int64_t kOccupancyDivisor = 4;
 // Threads go down the rows if the average strip is narrower than the share of this many blocks.
@@ -27,3 +30,11 @@ inline constexpr std::int64_t kMinMappedBytes = 4 << 20;
 inline constexpr std::int64_t kMaxBatchedElements = 1 << 19;
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::concat_tuning
+
+namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
+
+// Where `Roller` can load most packs whole, they repay their longer code above this weight's limit
+// of `core::IsSmallCall`.
+inline constexpr int kRollPacksWeight = 4;
+
+}  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

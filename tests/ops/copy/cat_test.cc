@@ -91,6 +91,8 @@ DEVICE_TEST(CatTest, JoinsFewAndManyStripsOfEveryAlignment) {
       arrays.push_back(Noise(device(), kUInt8, {5, width * unit}));
     CheckCycle(arrays, 3, 1);
     CheckCycle(arrays, 170, 1);
+    const SmallCalls shortcuts;
+    CheckCycle(arrays, 7, 1);
   }
 }
 

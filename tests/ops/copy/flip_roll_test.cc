@@ -59,18 +59,27 @@ PROPERTY_TEST(FlipRollTest, RollMatchesANaiveLoop, 200) {
   EXPECT_TRUE(out.Matches());
 }
 
-DEVICE_TEST(FlipRollTest, EveryWidthWithOffsetsOf64Bits) {
-  const LowOffsetLimit limit(10);
+void RollEveryWidth(Device device) {
   for (const DataType dtype : {kInt8, kInt16, kInt32, kInt64}) {
-    Array input = Empty(dtype, {3, 41});
+    Array input(device, dtype, {3, 41});
     input.Fill([](const Place& at) { return at[0] * 41 + at[1]; });
-    Array out = Empty(dtype, {3, 41});
-    RunPlanned<Roll>(device(), input, Dims{1, 5}, Dims{0, 1}, out);
+    Array out(device, dtype, {3, 41});
+    RunPlanned<Roll>(device, input, Dims{1, 5}, Dims{0, 1}, out);
     ForEachPlace(out.shape(), [&](const Place& at) {
       out.Set({(at[0] + 1) % 3, (at[1] + 5) % 41}, input.Get(at));
     });
     EXPECT_TRUE(out.Matches());
   }
+}
+
+DEVICE_TEST(FlipRollTest, EveryWidthWithOffsetsOf64Bits) {
+  const LowOffsetLimit limit(10);
+  RollEveryWidth(device());
+}
+
+DEVICE_TEST(FlipRollTest, EveryWidthInASmallCall) {
+  const SmallCalls shortcuts;
+  RollEveryWidth(device());
 }
 
 DEVICE_TEST(FlipRollTest, BadDimensionsAreRefused) {
