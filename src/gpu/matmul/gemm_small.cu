@@ -91,15 +91,19 @@ __global__ void __launch_bounds__(kBlockThreads)
   WaitForAsyncCopies();
   __syncthreads();
 
-  // Multiply.
+  // Multiply, two steps at a time.
   constexpr int kDepth = Tile::kPacksPerStep * kPackSize;
   const unsigned first_column = WarpId() * kWarpColumns;
   Tile tile;
-#pragma unroll 2
-  for (int step = 0; step * kDepth < size(kK); ++step) {
-    typename Tile::Operands operands;
-    operands.template Load<kIsByRows>(a, b.From(kIsByRows ? 0 : first_column), step, first_column);
-    tile.Add(operands);
+#pragma unroll 1
+  for (int step = 0; step * kDepth < size(kK); step += 2) {
+#pragma unroll
+    for (int next = 0; next < 2; ++next) {
+      typename Tile::Operands operands;
+      operands.template Load<kIsByRows>(a, b.From(kIsByRows ? 0 : first_column), step + next,
+                                        first_column);
+      tile.Add(operands);
+    }
   }
   auto* const sums = static_cast<SumOf<T>*>(DynamicSharedMemory());
   __syncthreads();

@@ -39,13 +39,13 @@ class SegmentLane {
     left_ = segment < segments.count ? segments.length - first_ : 0;
   }
 
-  // Calls `visit(i)` for the number of each element.
-  template <class Visit>
+  // Calls `visit(i)` for the number of each element. A loop with a `break` would not unroll for
+  // every vendor.
+  template <int kItem = 0, class Visit>
   __device__ __forceinline__ void ForEach(const Visit& visit) const {
-#pragma unroll
-    for (int i = 0; i < kMaxItems; ++i) {
-      if (i >= segments_.items) break;
-      if (i < left_) visit(i);
+    if (kItem < left_) visit(kItem);
+    if constexpr (kItem + 1 < kMaxItems) {
+      if (kItem + 1 < segments_.items) ForEach<kItem + 1>(visit);
     }
   }
 
