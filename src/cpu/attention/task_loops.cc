@@ -93,8 +93,7 @@ class TaskMemory {
       const void* const cache = problem_.caches[side];
       const std::int64_t stride = problem_.cache_strides[side].element;
       const std::span offsets(tile.offsets[side].data(), static_cast<std::size_t>(tile.count));
-      if (stride == 1 && size % kLanes == 0 &&
-          (problem_.dtype != DataType::kFloat16 || kLoadsFloat16)) {
+      if (stride == 1 && size % kLanes == 0) {
         base::attention::VisitElement(problem_.dtype, [=]<class T>(T) HWY_ATTR {
           WidenRows(to, pitch, static_cast<const T*>(cache), offsets, size);
         });
@@ -313,7 +312,7 @@ class SplitTask : TaskMemory {
         for (int i = 0; i < kDots; ++i)
           dots[i] = hn::MulAdd(Load(query + d), Load(keys + i * pitch + d), dots[i]);
       }
-      StoreSums(dots, scores + key);
+      StoreLaneSums(kFloats, dots, scores + key);
     }
   }
 

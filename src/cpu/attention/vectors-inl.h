@@ -3,10 +3,15 @@
 
 #include <hwy/highway.h>
 
+#include "cpu/primitives/vectors-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::attention::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
+using cpu::HWY_NAMESPACE::LoadWidened;
+using cpu::HWY_NAMESPACE::StoreLaneSums;
+
 using Floats = hn::CappedTag<float, 16>;
 using Vector = hn::Vec<Floats>;
 constexpr Floats kFloats;
@@ -61,50 +66,12 @@ HWY_INLINE void Multiply(Factor a, const float* b, float* c, std::ptrdiff_t pitc
     Store(sums[s], c + s / kWidth * pitch + s % kWidth * kLanes);
 }
 
-// Stores the sum of each vector's lanes. Adding them while they are transposed takes less than half
-// the instructions of four separate sums.
-#if HWY_TARGET == HWY_SCALAR
-HWY_INLINE void StoreSums(const Vector (&vectors)[4], float* to) {
-  for (const Vector& vector : vectors) Store(vector, to++);
-}
-#else
-// Adds up the groups of four lanes.
-template <class D>
-HWY_INLINE void StoreFolded(D d, hn::Vec<D> vector, float* to) {
-  if constexpr (hn::MaxLanes(D()) == 4) {
-    hn::StoreU(vector, d, to);
-  } else {
-    const hn::Half<D> half;
-    StoreFolded(half, hn::Add(hn::LowerHalf(half, vector), hn::UpperHalf(half, vector)), to);
-  }
-}
-
-HWY_INLINE void StoreSums(const Vector (&vectors)[4], float* to) {
-  const auto mix = [](Vector a, Vector b) HWY_ATTR {
-    return hn::Add(hn::InterleaveLower(kFloats, a, b), hn::InterleaveUpper(kFloats, a, b));
-  };
-  StoreFolded(kFloats, mix(mix(vectors[0], vectors[2]), mix(vectors[1], vectors[3])), to);
-}
-#endif
-
-// Highway's portable conversion of float16 takes NaN and the infinities for numbers.
-constexpr bool kLoadsFloat16 = TRIOPS_HAS_SIMD;
-
 // Converts the rows at `offsets`, of `size` elements each. They are whole vectors.
 template <class T>
 HWY_INLINE void WidenRows(float* to, int pitch, const T* data,
                           std::span<const std::int64_t> offsets, int size) {
-  using Half =
-      std::conditional_t<std::is_same_v<T, math::Float16>, hwy::float16_t, hwy::bfloat16_t>;
   for (const std::int64_t offset : offsets) {
-    for (int d = 0; d < size; d += kLanes) {
-      if constexpr (math::Half<T>) {
-        const auto* const from = reinterpret_cast<const Half*>(data + offset + d);
-        Store(hn::PromoteTo(kFloats, hn::LoadU(hn::Rebind<Half, Floats>(), from)), to + d);
-      } else {
-        Store(Load(data + offset + d), to + d);
-      }
-    }
+    for (int d = 0; d < size; d += kLanes) Store(LoadWidened(kFloats, data + offset + d), to + d);
     to += pitch;
   }
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "cpu/runtime/isa.h"
 #include "math/convert.h"
 
 #include <hwy/highway.h>
@@ -16,7 +17,7 @@ namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // Highway's portable conversions of float16 lose infinities and NaN.
-constexpr bool kConvertsFloat16 = HWY_TARGET != HWY_EMU128 && HWY_TARGET != HWY_SCALAR;
+constexpr bool kConvertsFloat16 = TRIOPS_HAS_SIMD;
 
 template <class D, class T>
 HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from) {
