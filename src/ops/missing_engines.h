@@ -184,7 +184,8 @@ struct MissingEngines {
     math::KeyBounds Bounds(Context, const void*) const { return {}; }
     void CheckBins(Context, const void*, std::int64_t, const base::CountCheck&) const {}
     void Count(Context, const void*, std::int64_t, std::int64_t*) const {}
-    void CountBetween(Context, const void*, double, double, std::int64_t, std::int64_t*) const {}
+    void CountBetween(Context, const void*, double, double, std::int64_t, core::Operand) const {}
+    static bool CountsInto(DataType) { return true; }
     void Encode(Context, const void*, const math::DigitCode&, std::int64_t*) const {}
   };
 

@@ -123,7 +123,7 @@ void Histogram::Count(const core::Context& context, const void* input, std::int6
 }
 
 void Histogram::CountBetween(const core::Context& context, const void* input, double min,
-                             double max, std::int64_t bins, std::int64_t* out) const {
+                             double max, std::int64_t bins, core::Operand out) const {
   if (min == max && count_ > 0) {
     const math::KeyBounds bounds = Bounds(context, input);
     math::VisitFloat(dtype_, [&]<class T>(T) {
@@ -138,7 +138,7 @@ void Histogram::CountBetween(const core::Context& context, const void* input, do
   const auto find = [&](Span span, std::uint64_t* found) {
     FindEqualBins(dtype_, input, span, min, max, bins, found);
   };
-  CountBy(context, std::cref(find), bins, out, 1);
+  CountBy(context, std::cref(find), bins, static_cast<std::int64_t*>(out.data), 1);
 }
 
 void Histogram::Encode(const core::Context& /*context*/, const void* input,

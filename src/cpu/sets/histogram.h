@@ -26,7 +26,8 @@ class Histogram {
   void Count(const core::Context& context, const void* input, std::int64_t bins,
              std::int64_t* out) const;
   void CountBetween(const core::Context& context, const void* input, double min, double max,
-                    std::int64_t bins, std::int64_t* out) const;
+                    std::int64_t bins, core::Operand out) const;
+  static bool CountsInto(DataType dtype) { return dtype == DataType::kInt64; }
   void Encode(const core::Context& context, const void* input, const math::DigitCode& code,
               std::int64_t* out) const;
 

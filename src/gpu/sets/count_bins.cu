@@ -6,6 +6,9 @@
 // bin is likely to come first, and slots that are seldom used are freed now and then. So few of a
 // skewed input's atomics meet at one address in L2, where they would run one at a time.
 
+#include <bit>
+#include <limits>
+
 #include "gpu/primitives/record.cuh"
 #include "gpu/sets/chunk.cuh"
 #include "math/hash.h"
@@ -15,28 +18,30 @@ namespace sets {
 namespace {
 
 constexpr unsigned kSharedWords = 16 << 10;
-constexpr int kSlotBits = 13;  // Half of the words are the slots' counts, and half their bins.
-constexpr unsigned kSlots = 1U << kSlotBits;
+constexpr unsigned kMaxSlots = kSharedWords / 2;  // A slot has a count and a bin.
+constexpr std::int64_t kElementsPerSlot = 8;
 constexpr unsigned kFreeSlot = ~0U;
 // After each epoch, a slot is freed unless it has had more than one element for each epoch so far.
-constexpr unsigned kEpochElements = 4 * kSlots;
+constexpr unsigned kEpochElements = 4 * kMaxSlots;
 
-// Counts in global memory, of 64 or 32 bits.
+// Counts in global memory, which are int64 or else of the type `Other`.
+template <class Other>
 struct Counters {
   __device__ void Add(std::uint64_t bin, unsigned count) const {
-    if (is_wide) {
+    if (is_int64) {
       atomicAdd(static_cast<Atomic64*>(data) + bin, Atomic64{count});
     } else {
-      atomicAdd(static_cast<unsigned*>(data) + bin, count);
+      atomicAdd(static_cast<Other*>(data) + bin, static_cast<Other>(count));
     }
   }
 
   void* data;
-  bool is_wide;
+  bool is_int64;
+  int slot_bits;  // Those of each block's cache.
 };
 
 // Two bins share a word. Before either can overflow, the large counts are moved to global memory.
-template <class Word, class BinOf>
+template <class Word, class Counters, class BinOf>
 __device__ __forceinline__ void CountInHalfWords(const Word* input, std::int64_t count,
                                                  unsigned bins, const Counters& counters,
                                                  const BinOf& bin_of) {
@@ -65,17 +70,19 @@ __device__ __forceinline__ void CountInHalfWords(const Word* input, std::int64_t
 }
 
 // `bin_of(element)` gives `bins` or more for one that is left out.
-template <class Word, class BinOf>
+template <class Word, class Counters, class BinOf>
 __device__ __forceinline__ void CountChunk(const Word* input, std::int64_t count,
                                            std::uint64_t bins, const Counters& counters,
                                            const BinOf& bin_of) {
   auto* const counts = static_cast<unsigned*>(DynamicSharedMemory());
-  if (bins <= kSharedWords) {
+  if (bins < kSharedWords) {
     const auto size = static_cast<unsigned>(bins);
     for (unsigned bin = threadIdx.x; bin < size; bin += kChunkThreads) counts[bin] = 0;
     __syncthreads();
+    // One more counter takes what is left out, which saves a branch.
     const auto visit = [&](Word bits) {
-      if (const auto bin = bin_of(bits); bin < size) atomicAdd(&counts[bin], 1U);
+      const auto bin = bin_of(bits);
+      atomicAdd(&counts[bin < size ? static_cast<unsigned>(bin) : size], 1U);
     };
     ForEachInChunk<false>(input, count, visit, [](unsigned) {});
     __syncthreads();
@@ -88,15 +95,16 @@ __device__ __forceinline__ void CountChunk(const Word* input, std::int64_t count
   if (bins <= 2 * kSharedWords)
     return CountInHalfWords(input, count, static_cast<unsigned>(bins), counters, bin_of);
 
-  unsigned* const owners = counts + kSlots;
-  for (unsigned slot = threadIdx.x; slot < kSlots; slot += kChunkThreads) {
+  const unsigned slots = 1U << counters.slot_bits;
+  unsigned* const owners = counts + slots;
+  for (unsigned slot = threadIdx.x; slot < slots; slot += kChunkThreads) {
     counts[slot] = 0;
     owners[slot] = kFreeSlot;
   }
   __syncthreads();
   const auto free_slots = [&](unsigned max_count) {
     __syncthreads();
-    for (unsigned slot = threadIdx.x; slot < kSlots; slot += kChunkThreads) {
+    for (unsigned slot = threadIdx.x; slot < slots; slot += kChunkThreads) {
       if (counts[slot] == 0 || counts[slot] > max_count) continue;
       counters.Add(owners[slot], counts[slot]);
       counts[slot] = 0;
@@ -108,7 +116,7 @@ __device__ __forceinline__ void CountChunk(const Word* input, std::int64_t count
     const std::uint64_t bin = bin_of(bits);
     if (bin >= bins) return;
     const auto tag = static_cast<unsigned>(bin);
-    const unsigned slot = math::Probes<unsigned>(tag, 0).First() >> (32 - kSlotBits);
+    const unsigned slot = math::Probes<unsigned>(tag, 0).First() >> (32 - counters.slot_bits);
     if (bin < kFreeSlot) {
       unsigned owner = static_cast<volatile unsigned*>(owners)[slot];
       if (owner == kFreeSlot) owner = atomicCAS(&owners[slot], +kFreeSlot, tag);
@@ -130,7 +138,7 @@ __device__ __forceinline__ void CountChunk(const Word* input, std::int64_t count
 template <class Word>
 __global__ void __launch_bounds__(kChunkThreads, kChunksPerMultiprocessor)
     CountKeys(const Word* input, const std::int64_t count, const WideOrder<Word> order,
-              KeyWindow window, const KeyWindow* device_window, const Counters counters) {
+              KeyWindow window, const KeyWindow* device_window, const Counters<unsigned> counters) {
   GridDependencySync();
   if (device_window != nullptr) window = *device_window;
   if (window.bins == 0) return;
@@ -142,7 +150,7 @@ __global__ void __launch_bounds__(kChunkThreads, kChunksPerMultiprocessor)
 template <class T, class Real = decltype(math::Widen(T{}))>
 __global__ void __launch_bounds__(kChunkThreads, kChunksPerMultiprocessor)
     CountEqualBins(const math::WordOf<T>* input, const std::int64_t count, Real min, Real max,
-                   const ChunkBounds chunks, const std::int64_t bins, std::int64_t* out,
+                   const ChunkBounds chunks, const std::int64_t bins, const Counters<Real> counters,
                    const FaultSink faults) {
   GridDependencySync();
   if (chunks.chunks > 0) {
@@ -158,19 +166,27 @@ __global__ void __launch_bounds__(kChunkThreads, kChunksPerMultiprocessor)
     }
   }
   const math::EqualBins<Real> edges(min, max, bins);
-  CountChunk(input, count, static_cast<std::uint64_t>(bins), {out, true},
-             [&](math::WordOf<T> bits) {
-               return edges.BinOf(math::Widen<Halves>(math::FromBits<T>(bits)));
-             });
+  CountChunk(input, count, static_cast<std::uint64_t>(bins), counters, [&](math::WordOf<T> bits) {
+    return edges.BinOf(math::Widen<Halves>(math::FromBits<T>(bits)));
+  });
 }
 
-Grid CountGrid(std::int64_t chunks, std::int64_t max_bins) {
-  const auto words = static_cast<std::size_t>(std::min<std::int64_t>(max_bins, kSharedWords));
-  return WithPdl({chunks, kChunkThreads, words * sizeof(unsigned)});
+void ClearBins(const core::Context& context, core::Operand out, std::int64_t bins) {
+  ZeroBytes(context, out.data, static_cast<std::size_t>(bins) * ElementSize(out.dtype));
 }
 
-void ClearBins(const core::Context& context, std::int64_t* out, std::int64_t bins) {
-  ZeroBytes(context, out, static_cast<std::size_t>(bins) * sizeof(std::int64_t));
+// A cache is cleared and flushed whole, so a short chunk gets a slot for every few elements.
+int SlotBits(std::int64_t count, std::int64_t chunks) {
+  const std::int64_t slots = count / std::max<std::int64_t>(chunks * kElementsPerSlot, 1);
+  return std::countr_zero(std::bit_ceil(
+      static_cast<unsigned>(std::clamp<std::int64_t>(slots, kChunkThreads, kMaxSlots))));
+}
+
+Grid CountGrid(std::int64_t count, std::int64_t chunks, std::int64_t bins) {
+  const std::int64_t words = bins > 2 * kSharedWords
+                                 ? std::int64_t{2} << SlotBits(count, chunks)
+                                 : std::min<std::int64_t>(bins + 1, kSharedWords);
+  return WithPdl({chunks, kChunkThreads, static_cast<std::size_t>(words) * sizeof(unsigned)});
 }
 
 }  // namespace
@@ -178,31 +194,42 @@ void ClearBins(const core::Context& context, std::int64_t* out, std::int64_t bin
 
 void Histogram::Count(const core::Context& context, const void* input, std::int64_t bins,
                       std::int64_t* out) const {
-  sets::ClearBins(context, out, bins);
+  sets::ClearBins(context, {out, DataType::kInt64}, bins);
   math::VisitWord(ElementSize(dtype_), [&]<class Word>(Word) {
-    Launch(context, sets::CountKeys<Word>, sets::CountGrid(chunks_, bins),
+    Launch(context, sets::CountKeys<Word>, sets::CountGrid(count_, chunks_, bins),
            static_cast<const Word*>(input), count_, {dtype_, false},
-           {math::KeyOfZero(dtype_), static_cast<std::uint64_t>(bins)}, nullptr, {out, true});
+           {math::KeyOfZero(dtype_), static_cast<std::uint64_t>(bins)}, nullptr,
+           {out, true, sets::SlotBits(count_, chunks_)});
   });
 }
 
 void Histogram::CountWindow(const core::Context& context, const void* input,
                             const sets::KeyWindow* window, std::uint32_t* table) const {
   math::VisitWord(ElementSize(dtype_), [&]<class Word>(Word) {
-    Launch(context, sets::CountKeys<Word>, sets::CountGrid(chunks_, sets::kSharedWords),
-           static_cast<const Word*>(input), count_, {dtype_, false}, {}, window, {table, false});
+    Launch(context, sets::CountKeys<Word>, sets::CountGrid(count_, chunks_, sets::kSharedWords),
+           static_cast<const Word*>(input), count_, {dtype_, false}, {}, window,
+           {table, false, sets::SlotBits(count_, chunks_)});
   });
 }
 
+// Float atomics are exact, in any order, while the counts fit the significand.
+bool Histogram::CountsInto(DataType dtype) const {
+  if (dtype != dtype_) return dtype == DataType::kInt64;
+  return dtype == DataType::kFloat64 ||
+         (dtype == DataType::kFloat32 && count_ <= 1 << std::numeric_limits<float>::digits);
+}
+
 void Histogram::CountBetween(const core::Context& context, const void* input, double min,
-                             double max, std::int64_t bins, std::int64_t* out) const {
+                             double max, std::int64_t bins, core::Operand out) const {
   sets::ClearBins(context, out, bins);
   const sets::ChunkBounds chunks = min == max ? BoundChunks(context, input) : sets::ChunkBounds{};
   math::VisitFloat(dtype_, [&]<class T>(T) {
     using Real = decltype(math::Widen(T{}));
-    Launch(context, sets::CountEqualBins<T>, sets::CountGrid(chunks_, bins),
+    Launch(context, sets::CountEqualBins<T>, sets::CountGrid(count_, chunks_, bins),
            static_cast<const math::WordOf<T>*>(input), count_, static_cast<Real>(min),
-           static_cast<Real>(max), chunks, bins, out, SinkFor(context));
+           static_cast<Real>(max), chunks, bins,
+           {out.data, out.dtype == DataType::kInt64, sets::SlotBits(count_, chunks_)},
+           SinkFor(context));
   });
 }
 

@@ -101,9 +101,15 @@ std::int64_t ChunksFor(DataType dtype, std::int64_t count) {
   // A block counts in 32 bits.
   constexpr std::int64_t kMaxChunkElements = std::int64_t{1} << 30;
   const std::int64_t bytes = count * static_cast<std::int64_t>(ElementSize(dtype));
-  return std::max(std::min(math::CeilDiv(bytes, kMinChunkBytes),
-                           kChunksPerMultiprocessor * DeviceInfo::Current().multiprocessors),
-                  math::CeilDiv(count, kMaxChunkElements));
+  // A short input is spread over a few blocks all the same, with up to a pack for each thread.
+  constexpr std::int64_t kShortChunkBytes = kChunkThreads * kPackBytes / 2;
+  constexpr std::int64_t kMaxShortChunks = 16;
+  const std::int64_t wanted =
+      std::max(math::CeilDiv(bytes, kMinChunkBytes),
+               std::min(math::CeilDiv(bytes, kShortChunkBytes), kMaxShortChunks));
+  return std::max(
+      std::min(wanted, kChunksPerMultiprocessor * DeviceInfo::Current().multiprocessors),
+      math::CeilDiv(count, kMaxChunkElements));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
+#include "core/tensor/operand.h"
 #include "infini/ops/tensor.h"
 #include "math/binning.h"
 #include "ops/sets/groups.h"
@@ -35,7 +36,9 @@ concept HistogramEngine =
       histogram.Count(context, input, bins, out);
       // For floats, by `math::EqualBins`. If the edges are equal, it takes those of the elements,
       // and reports one that is not finite as a value that overflows.
-      histogram.CountBetween(context, input, edge, edge, bins, out);
+      histogram.CountBetween(context, input, edge, edge, bins, core::Operand{out, dtype});
+      // Whether those bins may have this dtype. They always may be int64.
+      { histogram.CountsInto(dtype) } -> std::same_as<bool>;
       // Writes a number for each `code.digits` elements.
       histogram.Encode(context, input, code, out);
     };

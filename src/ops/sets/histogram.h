@@ -75,8 +75,9 @@ class WeightSums {
     for (const Rung& rung : rungs_) {
       const Tensor table = rung.table.In(context);
       if (static_cast<std::int64_t>(table.numel()) < bins) continue;
-      rung.clear.Copy(context, table, core::Operand::Immediate(0, dtype_));
-      rung.scatterer.Run(context, {table.data(), table.data(), index, weights});
+      void* const input = rung.scatterer.TakesNullInput() ? nullptr : table.data();
+      if (input != nullptr) rung.clear.Copy(context, table, core::Operand::Immediate(0, dtype_));
+      rung.scatterer.Run(context, {table.data(), input, index, weights});
       return table.data();
     }
     return nullptr;
@@ -91,8 +92,6 @@ class WeightSums {
 
  private:
   static constexpr std::int64_t kFirstRung = 32;
-  // Up to this size the rungs double, since privatized bins cost in proportion to their number.
-  static constexpr std::int64_t kMaxDoubledRung = 8192;
 
   struct Rung {
     Rung(const WeightSums& sums, std::int64_t bins, core::Workspace& workspace)
@@ -109,7 +108,7 @@ class WeightSums {
     workspace.Share([&] { rungs_.emplace_back(*this, bins, workspace); },
                     [&] {
                       if (bins < static_cast<std::int64_t>(index_.numel()))
-                        AddRungs(bins * (bins < kMaxDoubledRung ? 2 : 4), workspace);
+                        AddRungs(2 * bins, workspace);
                     });
   }
 
@@ -245,15 +244,19 @@ class Bincount final : public core::WithWorkspace<ops::Bincount> {
 template <class Engines>
 class Histc final : public core::WithWorkspace<ops::Histc> {
  public:
-  using WithWorkspace::WithWorkspace;
+  Histc(const Tensor& input, std::int64_t bins, double min, double max, const Tensor& out)
+      : WithWorkspace(input, bins, min, max, out) {
+    if (out.IsContiguous() && histogram_.CountsInto(out.dtype())) return;
+    counts_.emplace(Tensor(nullptr, out.shape(), DataType::kInt64, out.device()), workspace_);
+    convert_.emplace(core::Layout::Elementwise(out, {&counts_->view()}));
+  }
 
   void operator()(const Tensor& input, std::int64_t /*bins*/, double /*min*/, double /*max*/,
                   const Tensor& out) const override {
     const core::Context context(kName, input.device(), handle());
-    const Tensor counts = counts_.In(context);
-    histogram_.CountBetween(context, elements_.Of(context, input), min_, max_, bins_,
-                            static_cast<std::int64_t*>(counts.data()));
-    convert_.Copy(context, out, counts);
+    const Tensor counts = counts_ ? counts_->In(context) : out;
+    histogram_.CountBetween(context, elements_.Of(context, input), min_, max_, bins_, counts);
+    if (convert_) convert_->Copy(context, out, counts);
   }
 
  private:
@@ -261,8 +264,8 @@ class Histc final : public core::WithWorkspace<ops::Histc> {
   DenseAs<typename Engines::Map> elements_{input_, dtype_, workspace_};
   typename Engines::Histogram histogram_{dtype_, static_cast<std::int64_t>(input_.numel()),
                                          workspace_};
-  Temporary counts_{{nullptr, out_.shape(), DataType::kInt64, out_.device()}, workspace_};
-  typename Engines::Map convert_{core::Layout::Elementwise(out_, {&counts_.view()})};
+  std::optional<Temporary> counts_;
+  std::optional<typename Engines::Map> convert_;
 };
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -187,7 +187,7 @@ DEVICE_TEST(BincountTest, WrongArgumentsAreRefused) {
 PROPERTY_TEST(HistcTest, MatchesANaiveLoop, 200) {
   DataType dtype = draw.Type();
   if (dtype == kBool) dtype = kFloat32;
-  const auto bins = draw.Of<std::size_t>({1, 2, 7, 100, 2048, 17000});
+  const auto bins = draw.Of<std::size_t>({1, 2, 7, 100, 2048, 17000, 33000});
   const bool has_edges = !draw.OneIn(3);
   const std::size_t quarters = draw.Of<std::size_t>({1, 9, 120});
   const Real offset = IsUnsigned(dtype) ? 0 : -15;
