@@ -1,15 +1,20 @@
 // Scatter with global atomics, for long segments that suit no method in shared memory.
 //
-//   sum    One `atomicAdd` for each element. Floats come here only if they need not be repeatable.
-//   store  `atomicMax` finds the last position of each destination, its winner. `Move` (move.cuh)
-//          then copies each winner's slice.
+//   sum      One `atomicAdd` for each element. Floats come here only if they need not be
+//   repeatable. extreme  A compare-and-swap loop for each element that changes its destination.
+//   store    `atomicMax` finds the last position of each destination, its winner. `Move` (move.cuh)
+//            then copies each winner's slice.
 //
 // A block takes consecutive tiles of the source. Atomics on one address serialize, so a block that
 // sees an index repeat in its first tile aggregates them in a hash table in shared memory, which it
 // flushes at the end. Slots go to the first destinations to arrive, which tend to be frequent.
 
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
 #include <initializer_list>
 
+#include "core/dispatch/small_call.h"
 #include "gpu/primitives/move.cuh"
 #include "gpu/primitives/warp.cuh"
 #include "gpu/runtime/device_info.h"
@@ -24,8 +29,8 @@ constexpr int kItemsPerThread = 4;
 constexpr unsigned kTile = kItemsPerThread * kThreads;
 constexpr int kSlotBits = 11;
 
-// The operands of an `AtomicWalk`, besides `kIndex`: where `Op` loads its value, which also orders
-// the walk, and where the segment begins in the table that takes the atomics.
+// The operands of an `AtomicWalk`, besides `kIndex`: where `Op` loads its value, and where the
+// segment begins in the table that takes the atomics.
 constexpr std::size_t kValue = 0;
 constexpr std::size_t kTable = 2;
 
@@ -87,6 +92,36 @@ struct AddSource {
   T alpha;
 };
 
+// The `Op` of a minimum or a maximum, whose table is `out`. It swaps only a value that changes.
+template <class T>
+struct ExtremeOfSource {
+  using Value = T;
+  using Word = std::conditional_t<sizeof(T) == 8, unsigned long long, unsigned>;
+
+  __device__ Value Identity() const { return reducer.Identity(); }
+  // Of two NaNs it keeps the higher bits, so that not even those depend on the order.
+  __device__ Value Combine(Value a, Value b) const {
+    if (a != a && b != b) return std::bit_cast<Word>(a) < std::bit_cast<Word>(b) ? +b : +a;
+    return reducer(a, b);
+  }
+  __device__ void Atomic(Value* to, Value value) const {
+    Word seen = *reinterpret_cast<volatile Word*>(to);
+    for (;;) {
+      const auto wanted = std::bit_cast<Word>(Combine(std::bit_cast<T>(seen), value));
+      if (wanted == seen) return;
+      const Word found = atomicCAS(reinterpret_cast<Word*>(to), seen, wanted);
+      if (found == seen) return;
+      seen = found;
+    }
+  }
+  __device__ Value Load(std::int64_t offset) const { return source[offset]; }
+  __device__ void Prepare() const {}
+
+  T* table;
+  const T* source;
+  GpuReducer<T> reducer;
+};
+
 template <class Op>
 __global__ void __launch_bounds__(kThreads)
     ScatterAtomic(const TRIOPS_GRID_CONSTANT AtomicWalk walk, const Indices indices, const Op op) {
@@ -131,33 +166,39 @@ __global__ void __launch_bounds__(kThreads)
       __syncthreads();
       for (unsigned slot = threadIdx.x; has_repeats && slot < 1U << kSlotBits; slot += kThreads) {
         slot_offsets[slot] = kEmpty;
-        slot_values[slot] = Op::Identity();
+        slot_values[slot] = op.Identity();
       }
       __syncthreads();
     }
 #pragma unroll
     for (int u = 0; u < kItemsPerThread; ++u) {
       std::int64_t dest = 0;
-      const bool is_good =
+      bool is_good =
           indices.Resolve(loaded[u], dest, bad) && first + u * kThreads + threadIdx.x < end;
       const Offset offset = is_good ? bases[u] + dest * walk.dest_step : +kEmpty;
       if (!has_repeats) {
-        if (is_good) Op::Atomic(op.table + static_cast<std::int64_t>(offset), value[u]);
+        // Of a run of one destination in a warp, only the last position can win.
+        if constexpr (std::is_same_v<Op, MaxPosition>) {
+          const unsigned next = (threadIdx.x + 1) % WarpSize();
+          const bool is_same = Shuffle(offset, next) == offset;
+          if (Shuffle(value[u], next) > value[u] && is_same) is_good = false;
+        }
+        if (is_good) op.Atomic(op.table + static_cast<std::int64_t>(offset), value[u]);
         continue;
       }
       // Shared-memory atomics serialize too, so a warp with one destination reduces it first.
       const bool is_warp_uniform = Ballot(offset != Shuffle(offset, 0)) == 0;
       if (is_warp_uniform)
-        value[u] = WarpReduce(value[u], [](Value a, Value b) { return Op::Combine(a, b); });
+        value[u] = WarpReduce(value[u], [&](Value a, Value b) { return op.Combine(a, b); });
       if (!is_good || (is_warp_uniform && LaneId() != 0)) continue;
       // Try two slots, by multiplicative hashing, and then fall back on global memory.
       const unsigned hash = static_cast<unsigned>(offset) * 0x9e3779b1U;
       unsigned slot = hash >> (32 - kSlotBits);
       if (claim_slot(slot, offset) ||
           claim_slot(slot = (hash * 0x85ebca6bU) >> (32 - kSlotBits), offset)) {
-        Op::Atomic(&slot_values[slot], value[u]);
+        op.Atomic(&slot_values[slot], value[u]);
       } else {
-        Op::Atomic(op.table + static_cast<std::int64_t>(offset), value[u]);
+        op.Atomic(op.table + static_cast<std::int64_t>(offset), value[u]);
       }
     }
   }
@@ -166,7 +207,7 @@ __global__ void __launch_bounds__(kThreads)
   __syncthreads();
   for (unsigned slot = threadIdx.x; slot < 1U << kSlotBits; slot += kThreads) {
     if (slot_offsets[slot] != kEmpty)
-      Op::Atomic(op.table + static_cast<std::int64_t>(slot_offsets[slot]), slot_values[slot]);
+      op.Atomic(op.table + static_cast<std::int64_t>(slot_offsets[slot]), slot_values[slot]);
   }
 }
 
@@ -204,7 +245,9 @@ struct ScatterStoreRouter {
     std::int64_t out = probed.at[kOut];
     if (!walks_dests) {
       std::int64_t dest = 0;
-      winner = indices.Resolve(probed.loaded, dest, bad) ? winners[probed.at[kWinner] + dest] : 0;
+      winner = indices.Resolve(probed.loaded, dest, bad)
+                   ? winners[probed.at[kWinner] + dest * winner_step]
+                   : 0;
       out += dest * dest_step;
     }
     if (winner == 0 && !pointers.is_out_of_place()) return {};
@@ -221,6 +264,7 @@ struct ScatterStoreRouter {
   Pointers pointers;
   std::int64_t source_step;
   std::int64_t dest_step;
+  std::int64_t winner_step;
 };
 
 // The axes of all `parts`, in the memory order of the first operand.
@@ -246,18 +290,26 @@ Layout Restrided(const Layout& layout, Restride restride) {
 
 }  // namespace
 
-Method PlanAtomicAdd(const ScatterLayout& layout) {
+Method PlanAtomicReduce(const ScatterLayout& layout) {
   const auto walked = [](const core::Axis& axis) {
     return core::Offsets{axis.strides[kSource], axis.strides[kIndex], axis.strides[kOut]};
   };
-  const AtomicWalk walk(
+  AtomicWalk walk(
       Joined({Restrided(layout.slice, walked),
               Restrided(OneAxis(layout.positions.size, layout.positions.strides), walked),
               Restrided(layout.segments, walked)}),
       layout.positions.size, layout.destinations.inner().strides[0]);
+  if (layout.merge != Merge::kAdd && core::IsSmallCall(layout.count(), kUnhashedExtremeWeight))
+    walk.may_collide = false;
   return {[layout, walk](const core::Context& context, const ScatterLayout::Data& data) {
     math::VisitScatterType(layout.dtype, layout.merge, [&]<class Stored>(Stored) {
       if constexpr (sizeof(Stored) >= 4) {
+        if (layout.merge != Merge::kAdd) {
+          return LaunchAtomic(context, walk, IndicesOf(context, layout, data),
+                              ExtremeOfSource<Stored>{static_cast<Stored*>(data.out),
+                                                      static_cast<const Stored*>(data.source),
+                                                      ReducerOf<Stored>(layout, data)});
+        }
         using T =
             std::conditional_t<std::is_same_v<Stored, std::uint64_t>, unsigned long long, Stored>;
         const auto alpha = data.alpha.Visit([](auto x) { return math::Convert<Stored>(x); });
@@ -271,27 +323,41 @@ Method PlanAtomicAdd(const ScatterLayout& layout) {
 
 Method PlanAtomicStore(const ScatterLayout& layout, core::Workspace& workspace) {
   const auto winners = workspace.Reserve<unsigned>(NumDestinations(layout));
-  // Phase 1 fills the table of winners, which is a contiguous [segment, destination] array.
-  std::int64_t pitch = layout.destinations.count();
-  const Layout segments = Restrided(layout.segments, [&pitch](core::Axis axis) {
+  // Phase 1 fills the table of winners. A small one is in the memory order of `out`, and is filled
+  // in that of the index, so that all accesses but the random ones coalesce. A large one is a
+  // [segment, destination] array, and is filled segment by segment, which keeps the atomics in L2.
+  const bool is_small = NumDestinations(layout) <= kMaxInterleavedWinners;
+  const std::int64_t dest_step = layout.destinations.inner().strides[0];
+  const auto is_inner = [&](const core::Axis& axis) {
+    return is_small && std::abs(axis.strides[kOut]) < std::abs(dest_step);
+  };
+  std::int64_t winner_step = 1;
+  for (const core::Axis& axis : layout.segments.axes())
+    winner_step *= is_inner(axis) ? axis.size : 1;
+  std::int64_t inner_pitch = 1;
+  std::int64_t outer_pitch = winner_step * layout.destinations.count();
+  const Layout segments = Restrided(layout.segments, [&](core::Axis axis) {
+    std::int64_t& pitch = is_inner(axis) ? inner_pitch : outer_pitch;
     axis.strides[kWinner] = std::exchange(pitch, pitch * axis.size);
     return axis.strides;
   });
-  const auto claimed = [](const core::Axis& axis) {
-    return core::Offsets{0, axis.strides[kIndex], axis.strides[kWinner]};
-  };
   const std::int64_t index_step = layout.positions.strides[kIndex];
-  const AtomicWalk claims(
-      Joined({OneAxis(layout.positions.size, {1, index_step}), Restrided(segments, claimed)}),
-      layout.positions.size, 1);
+  Layout::Axes axes{core::Axis{layout.positions.size, {1, index_step}}};
+  for (const core::Axis& axis : segments.axes())
+    axes.push_back({axis.size, {0, axis.strides[kIndex], axis.strides[kWinner]}});
+  if (is_small) {
+    std::sort(axes.begin(), axes.end(), [](const core::Axis& a, const core::Axis& b) {
+      return std::abs(a.strides[kIndex]) < std::abs(b.strides[kIndex]);
+    });
+  }
+  const AtomicWalk claims(Layout(axes), layout.positions.size, winner_step);
 
   // Phase 2 moves the winners, in whole rows where the slice is contiguous.
   const bool walks_dests = IsDense(layout);
   const std::int64_t source_step = layout.positions.strides[kSource];
-  const std::int64_t dest_step = layout.destinations.inner().strides[0];
   const Layout walk =
       Joined({layout.slice, segments,
-              walks_dests ? OneAxis(layout.destinations.count(), {dest_step, 0, 0, 1})
+              walks_dests ? OneAxis(layout.destinations.count(), {dest_step, 0, 0, winner_step})
                           : OneAxis(layout.positions.size, {0, index_step})});
   const std::int64_t size = layout.element_size();
   Runs runs(walk.inner().strides == core::Offsets{1, 0, 1} ? walk.inner().size : 1, size);
@@ -313,8 +379,8 @@ Method PlanAtomicStore(const ScatterLayout& layout, core::Workspace& workspace) 
                    MaxPosition{winners.In(context),
                                is_one_block ? static_cast<unsigned>(NumDestinations(layout)) : 0});
       const ScatterStoreRouter<W> router{
-          offsets,        walks_dests,        indices,         winners.In(context),
-          Pointers(data), source_step * size, dest_step * size};
+          offsets,        walks_dests,        indices,          winners.In(context),
+          Pointers(data), source_step * size, dest_step * size, winner_step};
       Move(context, router, walk.count(), runs.At(data.out).At(data.input).At(data.source));
     };
     return Method{run, walks_dests};

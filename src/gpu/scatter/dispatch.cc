@@ -1,6 +1,7 @@
 // Which scatter method serves which shape. The thresholds are in tuning.h.
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "core/dispatch/small_call.h"
@@ -19,10 +20,20 @@ std::int64_t RowBytes(const ScatterLayout& layout) {
 
 bool HasRows(const ScatterLayout& layout) { return RowBytes(layout) >= kMinRowBytes; }
 
+// Whether atomics can update `out` itself. A float sum then depends on their order.
+bool MayUseAtomics(const ScatterLayout& layout, bool is_deterministic) {
+  if (!layout.include_self || ElementSize(layout.dtype) < sizeof(unsigned)) return false;
+  if (layout.merge == Merge::kAdd) return !is_deterministic || !IsFloatingPoint(layout.dtype);
+  return layout.merge == Merge::kMin || layout.merge == Merge::kMax;
+}
+
 // Whether it is best to invert the index, by a sort or an atomic store, and gather from the source.
 bool PrefersGather(const ScatterLayout& layout) {
   if (layout.slice.count() < kMinGatherSlice || !IsDense(layout)) return false;
-  if (!SmemCanAccumulate(layout) || AddsDoubles(layout))
+  const bool is_short_store = layout.merge == Merge::kReplace &&
+                              layout.positions.size <= kMaxEarlyGatherLength &&
+                              layout.destinations.inner().strides[kOut] != 1;
+  if (!SmemCanAccumulate(layout) || AddsDoubles(layout) || is_short_store)
     return !core::IsSmallCall(layout.count(), kGatherWeight);
   if (core::IsSmallCall(layout.count() / kGatherOverSmemFactor)) return false;
   return layout.merge == Merge::kReplace || HasRows(layout) ||
@@ -48,7 +59,7 @@ bool SuitsAllPairs(const ScatterLayout& layout) {
          layout.count() / per_thread <= kMaxAllPairsComparisons / length;
 }
 
-bool SuitsSmemTiled(const ScatterLayout& layout, bool may_add_atomically) {
+bool SuitsSmemTiled(const ScatterLayout& layout, bool may_use_atomics) {
   const std::int64_t num_dests = layout.destinations.count();
   const std::int64_t longer = std::max(num_dests, layout.positions.size);
   const std::int64_t segments = layout.segments.count() * layout.slice.count();
@@ -60,7 +71,7 @@ bool SuitsSmemTiled(const ScatterLayout& layout, bool may_add_atomically) {
   if (num_dests > kSmemDests) {  // Several tiles need a partitioning pass.
     // A small call has no time for a sort, so only atomics can beat the partitioning there.
     const bool is_small = core::IsSmallCall(layout.count());
-    if (layout.slice.count() >= kMinSortedSlice && (!is_small || is_store || may_add_atomically))
+    if (layout.slice.count() >= kMinSortedSlice && (!is_small || is_store || may_use_atomics))
       return false;
     // A small store into strided destinations goes atomically, as its table stays in L2.
     if (is_small && is_store && layout.destinations.inner().strides[kOut] != 1) return false;
@@ -68,33 +79,44 @@ bool SuitsSmemTiled(const ScatterLayout& layout, bool may_add_atomically) {
   const std::int64_t one_block_length =
       is_store && segments >= kMinLongStoreSegments ? kMaxOneBlockStoreLength : kMaxOneBlockLength;
   return segments >= kMinTiledSegments ||
-         (layout.positions.size <= one_block_length && !may_add_atomically);
+         (layout.positions.size <= one_block_length && !may_use_atomics);
 }
 
-bool SuitsPrivatized(const ScatterLayout& layout) {
+bool SuitsPrivatized(const ScatterLayout& layout, bool may_use_atomics) {
   if (!IsDense(layout)) return false;
+  // Many bins leave room for few warps. Then atomics win, or in a larger call a sort whose keys
+  // each serve a whole slice.
+  if (layout.destinations.count() > kMaxUntiledDests &&
+      (may_use_atomics || (layout.slice.count() >= kMinSortedSlice &&
+                           !core::IsSmallCall(layout.count(), kPrivatizedRowsWeight))))
+    return false;
   if (!HasRows(layout)) return true;
   return layout.positions.size >= kMinCrowdedTermsPerDest * layout.destinations.count()
              ? core::IsSmallCall(layout.count() / kCrowdedPrivatizedRowsFactor)
              : core::IsSmallCall(layout.count(), kPrivatizedRowsWeight);
 }
 
-// Whether it is a single segment that adds float32 or a half type.
-bool IsOneFloatSum(const ScatterLayout& layout) {
-  return layout.merge == Merge::kAdd && IsFloatingPoint(layout.dtype) && !AddsDoubles(layout) &&
-         layout.segments.count() == 1;
+// Whether it adds float32 or a half type.
+bool IsFloatSum(const ScatterLayout& layout) {
+  return layout.merge == Merge::kAdd && IsFloatingPoint(layout.dtype) && !AddsDoubles(layout);
 }
 
 bool SuitsGlobalFixedPoint(const ScatterLayout& layout) {
-  return IsOneFloatSum(layout) && layout.slice.count() == 1 && IsDense(layout) &&
-         layout.destinations.count() <= kMaxFixedPointDests &&
-         layout.positions.size <= kMaxFixedPointLength;
+  if (!IsFloatSum(layout) || !IsDense(layout) || HasRows(layout) ||
+      layout.positions.size <= kMaxOneBlockLength || layout.positions.size > kMaxFixedPointLength ||
+      NumDestinations(layout) * layout.slice.count() > kMaxFixedPointDests)
+    return false;
+  const bool is_interleaved = layout.count() > layout.positions.size &&
+                              std::abs(layout.positions.strides[kSource]) > kMaxFixedPointStride;
+  return core::IsSmallCall(layout.count()) ||
+         (layout.slice.count() < kMinSortedSlice && !is_interleaved);
 }
 
 bool SuitsPrivatizedColumns(const ScatterLayout& layout) {
   const std::int64_t dests = layout.destinations.count();
-  return IsOneFloatSum(layout) && layout.slice.rank() == 1 && HasRows(layout) &&
-         dests <= kMaxColumnDests && dests * layout.slice.count() <= kMaxColumnBins &&
+  return IsFloatSum(layout) && layout.segments.count() == 1 && layout.slice.rank() == 1 &&
+         HasRows(layout) && dests <= kMaxColumnDests &&
+         dests * layout.slice.count() <= kMaxColumnBins &&
          (layout.dtype == DataType::kFloat32 || layout.slice.count() <= kMaxHalfColumns) &&
          layout.positions.size >=
              std::max<std::int64_t>(kMinCrowdedTermsPerDest * dests, kColumnBatch) &&
@@ -114,9 +136,7 @@ Method ChooseMethod(const ScatterLayout& layout, bool is_deterministic,
   if (layout.destinations.rank() > 1) return PlanSortReduce(layout, workspace);
   // Most methods walk the segments, the slice and the positions with one offset calculator.
   const bool has_few_axes = layout.segments.rank() + layout.slice.rank() < Index64Rank6::kRank;
-  const bool may_add_atomically = layout.merge == Merge::kAdd && layout.include_self &&
-                                  ElementSize(layout.dtype) >= sizeof(unsigned) &&
-                                  !(is_deterministic && IsFloatingPoint(layout.dtype));
+  const bool may_use_atomics = MayUseAtomics(layout, is_deterministic);
   if (SuitsPrivatizedColumns(layout)) return PlanPrivatizedColumns(layout, workspace);
   if (!PrefersGather(layout)) {
     if (SuitsSmemMultirow(layout)) {
@@ -124,12 +144,12 @@ Method ChooseMethod(const ScatterLayout& layout, bool is_deterministic,
     }
     if (SuitsAllPairs(layout)) return PlanAllPairs(layout);
     if (!has_few_axes) return PlanSortReduce(layout, workspace);
-    if (SuitsSmemTiled(layout, may_add_atomically)) return PlanSmemTiled(layout, workspace);
-    if (SuitsPrivatized(layout)) {
+    if (SuitsSmemTiled(layout, may_use_atomics)) return PlanSmemTiled(layout, workspace);
+    if (SuitsPrivatized(layout, may_use_atomics)) {
       if (const auto method = PlanPrivatized(layout, workspace)) return *method;
     }
-    if (may_add_atomically && (!HasRows(layout) || layout.count() <= kMaxAtomicRowElements))
-      return PlanAtomicAdd(layout);
+    if (may_use_atomics && (!HasRows(layout) || layout.count() <= kMaxAtomicRowElements))
+      return PlanAtomicReduce(layout);
     if (SuitsGlobalFixedPoint(layout)) return PlanGlobalFixedPoint(layout, workspace);
   }
   if (has_few_axes && SuitsAtomicStore(layout)) return PlanAtomicStore(layout, workspace);

@@ -1,17 +1,18 @@
-// Repeatable float sums of single elements into one long line, by integer atomics in global memory.
-// It is the fixed-point sum of smem_accumulate.cuh, for more destinations than shared memory holds.
+// Repeatable float sums of single elements into long segments, by integer atomics in global memory.
+// It is chosen for more destinations than the fixed-point sums of smem_accumulate.cuh hold.
 //
-// 1. An `atomicMax` finds the largest magnitude that each destination gets.
-// 2. Each element is scaled by that to fixed point, and added with a 64-bit `atomicAdd`.
-// 3. A thread for each destination converts its sum, and adds it to `input`.
+// 1. A sample of the source picks a window of exponents, in which 64-bit fixed point is exact.
+// 2. Each term in the window takes one `atomicAdd`. The others, the outliers, are listed, and an
+//    `atomicMax` finds the largest that each destination gets.
+// 3. The outliers are scaled by that maximum, and added to a second table.
+// 4. A thread for each destination converts its two sums, and adds them to `input`.
 //
-// Atomics on one address run one at a time. So in the first two kernels, a block has a
-// direct-mapped cache in shared memory, whose slots belong to the first destinations that ask for
-// them. A frequent destination is likely to be among those.
+// Atomics on one cache line run one at a time. So in phases 2 and 3 a block has a direct-mapped
+// cache in shared memory, whose slots belong to the first destinations that ask for them. A
+// frequent destination is likely to be among those.
 
 #include <algorithm>
 #include <cstdint>
-#include <type_traits>
 
 #include "gpu/scatter/smem_accumulate.cuh"
 #include "math/hash.h"
@@ -20,141 +21,364 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 namespace {
 
 using Sum = unsigned long long;  // NOLINT(google-runtime-int)
+using Fixed = FixedPointFloatSum;
 
+constexpr unsigned kBlockThreads = 512;
 constexpr int kItemsInFlight = 4;
-constexpr int kRounds = 4;
-constexpr std::int64_t kTile = std::int64_t{kThreads} * kItemsInFlight * kRounds;
-constexpr int kSlotBits = 9;
-constexpr unsigned kSlots = 1U << kSlotBits;
+constexpr unsigned kRound = kBlockThreads * kItemsInFlight;
+constexpr int kClearedPacks = 4;  // By each thread.
 constexpr unsigned kNoDest = ~0U;
+constexpr int kNoWindow = 256;
+constexpr unsigned kKeyOfZero = 2;  // The `Fixed::Key` of 0.0. Only that of -0.0 is lower.
 
-struct Line {
-  std::int64_t length, index_step, source_step;  // The steps are in elements.
+struct alignas(8) Outlier {
+  unsigned dest;
+  float term;
+};
+
+// Destinations are numbered through all segments. A tile is the positions of one block.
+struct Tables {
+  __device__ Outlier* OutliersOfTile() const {
+    return outliers + std::int64_t{blockIdx.x} * tile_size;
+  }
+
+  unsigned dests;  // These two count in one segment.
+  math::Divider<unsigned> tiles;
+  unsigned tile_size;
+  int slot_bits;
   int fraction_bits;
+  // The window's lowest biased exponent. The highest is `fraction_bits` more. With `kNoWindow`, all
+  // terms are outliers, and they are added to `sums`.
+  int* window;
   Sum* sums;
+  // A destination that got any term has a sum or a key that is not 0.
+  unsigned* max_keys;
+  Sum* outlier_sums;  // They are valid only where the key exceeds `kKeyOfZero`.
+  Outlier* outliers;  // Each tile has room for all its terms.
+  unsigned* num_outliers;
+};
+
+// Phase 1. All blocks clear `sums` and `max_keys`, and the first finds the window that has the most
+// samples.
+template <class T>
+__global__ void __launch_bounds__(kThreads)
+    ScatterFixedPointPrepare(const TRIOPS_GRID_CONSTANT Segments segments, const Tables tables,
+                             const std::int64_t packs, const char* source,
+                             const GpuReducer<T> reducer) {
+  static_assert(kThreads == 256, "There is a thread for each exponent");
+  __shared__ unsigned counts[kThreads];
+  __shared__ unsigned num_nonzero, best;
+  GridDependencySync();
+  ForEachTile<kClearedPacks>(packs, [&](std::int64_t first) {
+    for (int u = 0; u < kClearedPacks && first + u * kThreads < packs; ++u)
+      StoreVector(reinterpret_cast<uint4*>(tables.sums) + first + u * kThreads, uint4{0, 0, 0, 0});
+  });
+  if (blockIdx.x != 0) return;
+
+  const std::int64_t sample = segments.starts(segments.count * threadIdx.x / kThreads)[kSource] +
+                              segments.length * threadIdx.x / kThreads * segments.source_step;
+  const unsigned key = Fixed::Key(reducer.Read(*reinterpret_cast<const T*>(source + sample)), 0);
+  counts[threadIdx.x] = 0;
+  if (threadIdx.x == 0) num_nonzero = best = 0;
+  __syncthreads();
+  if (key > kKeyOfZero) {
+    atomicAdd(&counts[Fixed::ExponentOf(Fixed::MagnitudeOf(key))], 1U);
+    atomicAdd(&num_nonzero, 1U);
+  }
+  __syncthreads();
+  const auto lowest = static_cast<int>(threadIdx.x);
+  const bool is_finite = lowest > 0 && lowest + tables.fraction_bits < 255;
+  unsigned inside = 0;
+  for (int i = 0; is_finite && i <= tables.fraction_bits; ++i) inside += counts[lowest + i];
+  const unsigned score = inside * kThreads + (255 - threadIdx.x);
+  if (is_finite) atomicMax(&best, score);
+  __syncthreads();
+  // A window that misses most terms is not worth a second table.
+  if (score == best) *tables.window = 2 * inside >= num_nonzero ? lowest : +kNoWindow;
+}
+
+// A block's sums and keys of some destinations, in its dynamic shared memory.
+struct Cache {
+  static constexpr std::size_t kSlotBytes = sizeof(SplitSum64) + 2 * sizeof(unsigned);
+
+  // Clears it. A barrier must follow.
+  __device__ explicit Cache(int slot_bits)
+      : bits(slot_bits),
+        sums(static_cast<SplitSum64*>(DynamicSharedMemory())),
+        owners(reinterpret_cast<unsigned*>(sums + size())),
+        max_keys(owners + size()) {
+    for (unsigned slot = threadIdx.x; slot < size(); slot += kBlockThreads) {
+      sums[slot] = {};
+      owners[slot] = kNoDest;
+      max_keys[slot] = 0;
+    }
+  }
+
+  __device__ unsigned size() const { return 1U << bits; }
+  // The largest cache takes all the shared memory that a block may have. So the last slot has no
+  // owner, and its key is free to count with.
+  __device__ unsigned* counter() const { return max_keys + size() - 1; }
+
+  // The slot that `dest` owns or now takes, or else `kSmemDests`.
+  __device__ unsigned Claim(unsigned dest) const {
+    if (dest == kNoDest) return kSmemDests;
+    // Neighbours get neighbouring slots, so that the atomics of a sorted index coalesce.
+    const unsigned offset = math::Probes<unsigned>(dest >> bits, 0).First() >> (32 - bits);
+    const unsigned slot = std::min((dest + offset) & (size() - 1), size() - 2);
+    unsigned owner = static_cast<volatile unsigned*>(owners)[slot];
+    if (owner == kNoDest) owner = atomicCAS(&owners[slot], +kNoDest, dest);
+    return owner == kNoDest || owner == dest ? slot : +kSmemDests;
+  }
+
+  // All lanes of a physical warp must call it together.
+  __device__ void Add(unsigned slot, Sum term) const {
+    if (Ballot(slot != kSmemDests) != 0) SplitSum64::Add<true>(sums, slot, term);
+  }
+
+  int bits;
+  SplitSum64* sums;
+  unsigned* owners;
   unsigned* max_keys;
 };
 
-// The slot that `dest` owns or now takes, or else `kSmemDests`.
-__device__ unsigned ClaimSlot(unsigned* owners, unsigned dest) {
-  if (dest == kNoDest) return kSmemDests;
-  const unsigned slot = math::Probes<unsigned>(dest, 0).First() >> (32 - kSlotBits);
-  unsigned owner = static_cast<volatile unsigned*>(owners)[slot];
-  if (owner == kNoDest) owner = atomicCAS(&owners[slot], +kNoDest, dest);
-  return owner == kNoDest || owner == dest ? slot : +kSmemDests;
+// What phase 2 has for one destination: a sum of terms in the window, and the key of the largest
+// outlier, or 0.
+struct Update {
+  unsigned dest;
+  unsigned key;
+  Sum sum;
+};
+
+// Without an outlier, a key is written only if the destination's sum is then 0.
+__device__ __forceinline__ void Commit(const Tables& tables, int window,
+                                       const Update (&updates)[kItemsInFlight]) {
+  Sum before[kItemsInFlight] = {};
+#pragma unroll
+  for (int u = 0; u < kItemsInFlight; ++u) {
+    const auto [dest, key, sum] = updates[u];
+    if (dest != kNoDest && (sum != 0 || key == 0)) before[u] = atomicAdd(tables.sums + dest, sum);
+  }
+#pragma unroll
+  for (int u = 0; u < kItemsInFlight; ++u) {
+    const auto [dest, key, sum] = updates[u];
+    if (dest == kNoDest || (key == 0 && before[u] + sum != 0)) continue;
+    if (key != 0 && window != kNoWindow) tables.outlier_sums[dest] = 0;
+    atomicMax(tables.max_keys + dest, std::max(+key, +kKeyOfZero));
+  }
 }
 
-// Phase 1, or with `kAdds` phase 2.
-template <class T, bool kAdds>
-__global__ void __launch_bounds__(kThreads)
-    ScatterFixedPointPass(const Line line, const Indices indices, const T* source,
-                          const GpuReducer<T> reducer) {
-  __shared__ unsigned owners[kSlots];
-  __shared__ std::conditional_t<kAdds, SplitSum64, unsigned> cached[kSlots];
-  for (unsigned slot = threadIdx.x; slot < kSlots; slot += kThreads) {
-    owners[slot] = kNoDest;
-    cached[slot] = {};
-  }
+// Phase 2.
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads, 3)
+    ScatterFixedPointAdd(const TRIOPS_GRID_CONSTANT Segments segments, const Tables tables,
+                         const Indices indices, const char* source, const GpuReducer<T> reducer) {
+  const Cache cache(tables.slot_bits);
+  const auto [segment, tile] = tables.tiles.Divide(blockIdx.x);
+  const auto start = segments.starts(segment);
+  const std::int64_t begin = std::int64_t{tile} * tables.tile_size;
+  const auto size =
+      static_cast<unsigned>(std::min<std::int64_t>(tables.tile_size, segments.length - begin));
+  const std::int64_t first_index = start[kIndex] + begin * segments.index_step;
+  const unsigned first_dest = segment * tables.dests;
+  source += start[kSource] + begin * segments.source_step;
   __syncthreads();
   GridDependencySync();
-
+  const int window = *tables.window;
   BadIndex bad;
-  const std::int64_t end = std::min((blockIdx.x + 1) * kTile, +line.length);
 #pragma unroll 1
-  for (std::int64_t first = blockIdx.x * kTile; first < end; first += kThreads * kItemsInFlight) {
+  for (unsigned done = 0; done < size; done += kRound) {
+    const auto own = [&](int u) { return done + u * kBlockThreads + threadIdx.x; };
     std::uint64_t loaded[kItemsInFlight];
     T elements[kItemsInFlight];
 #pragma unroll
     for (int u = 0; u < kItemsInFlight; ++u) {
-      const std::int64_t position = std::min(first + (u * kThreads + threadIdx.x), end - 1);
-      loaded[u] = indices.Load(position * line.index_step);
-      elements[u] = source[position * line.source_step];
+      const unsigned position = std::min(own(u), size - 1);
+      loaded[u] = indices.Load(first_index + position * segments.index_step);
+      elements[u] = *reinterpret_cast<const T*>(source + position * segments.source_step);
     }
-    unsigned dests[kItemsInFlight];
-    unsigned max_keys[kItemsInFlight] = {};
+    Update updates[kItemsInFlight];
 #pragma unroll
     for (int u = 0; u < kItemsInFlight; ++u) {
-      const bool is_good = indices.Resolve(loaded[u], dests[u], bad);
-      if (kAdds) max_keys[u] = line.max_keys[dests[u]];
-      if (!is_good || first + (u * kThreads + threadIdx.x) >= end) dests[u] = kNoDest;
-    }
-#pragma unroll
-    for (int u = 0; u < kItemsInFlight; ++u) {
-      const float element = reducer.Read(elements[u]);
-      const unsigned slot = ClaimSlot(owners, dests[u]);
-      const bool is_global = slot == kSmemDests && dests[u] != kNoDest;
-      if constexpr (kAdds) {
-        const Sum term = FixedPointFloatSum::Term(line.fraction_bits, max_keys[u], element);
-        if (is_global) atomicAdd(line.sums + dests[u], term);
-        SplitSum64::Add<true>(cached, slot, term);
+      auto& [dest, key, sum] = updates[u] = {};
+      const bool is_good = indices.Resolve(loaded[u], dest, bad) && own(u) < size;
+      dest = is_good ? first_dest + dest : +kNoDest;
+      const float term = is_good ? reducer.Read(elements[u]) : 0;
+      const auto bits = std::bit_cast<unsigned>(term);
+      const unsigned shift = (bits << 1 >> 24) - window;
+      if (shift <= static_cast<unsigned>(tables.fraction_bits) || bits == 0) {
+        const int significand = bits == 0 ? 0 : static_cast<int>(bits & 0x7fffff) | 0x800000;
+        sum = static_cast<Sum>(term < 0 ? -significand : significand) << (shift & 63);
+      } else if (term == 0) {  // It is -0.0, which changes no sum, and so counts only by itself.
+        if (!reducer.reads_self() && LoadRelaxed(tables.max_keys + dest) == 0)
+          atomicMax(tables.max_keys + dest, Fixed::Key(term, 0));
+        dest = kNoDest;
       } else {
-        const unsigned key = FixedPointFloatSum::Key(element, 0);
-        if (is_global) atomicMax(line.max_keys + dests[u], key);
-        if (slot < kSlots && key > static_cast<volatile unsigned*>(cached)[slot])
-          atomicMax(cached + slot, key);
+        key = Fixed::Key(term, 0);
+        tables.OutliersOfTile()[atomicAdd(cache.counter(), 1U)] = {dest, term};
       }
+      const unsigned slot = cache.Claim(dest);
+      cache.Add(slot, sum);
+      if (slot == kSmemDests) continue;
+      if (key != 0) atomicMax(cache.max_keys + slot, key);
+      dest = kNoDest;
     }
+    Commit(tables, window, updates);
   }
-  if (!kAdds) indices.Report(bad);
+  indices.Report(bad);
   __syncthreads();
 
-  for (unsigned slot = threadIdx.x; slot < kSlots; slot += kThreads) {
-    if (owners[slot] == kNoDest) continue;
-    if constexpr (kAdds) {
-      atomicAdd(line.sums + owners[slot], Sum{cached[slot].Value()});
-    } else {
-      atomicMax(line.max_keys + owners[slot], cached[slot]);
+  if (threadIdx.x == 0) tables.num_outliers[blockIdx.x] = *cache.counter();
+  for (unsigned first = threadIdx.x; first < cache.size(); first += kRound) {
+    Update updates[kItemsInFlight];
+#pragma unroll
+    for (int u = 0; u < kItemsInFlight; ++u) {
+      const unsigned slot = first + u * kBlockThreads;
+      updates[u] = {kNoDest, 0, 0};
+      if (slot < cache.size())
+        updates[u] = {cache.owners[slot], cache.max_keys[slot], cache.sums[slot].Value()};
     }
+    Commit(tables, window, updates);
   }
 }
 
 // Phase 3.
+__global__ void __launch_bounds__(kBlockThreads) ScatterFixedPointAddOutliers(const Tables tables) {
+  GridDependencySync();
+  const unsigned size = tables.num_outliers[blockIdx.x];
+  if (size == 0) return;
+  const Outlier* const outliers = tables.OutliersOfTile();
+  Sum* const sums = *tables.window == kNoWindow ? +tables.sums : +tables.outlier_sums;
+  const Cache cache(std::min(33 - __clz(static_cast<int>(size)), +tables.slot_bits));
+  __syncthreads();
+#pragma unroll 1
+  for (unsigned done = 0; done < size; done += kRound) {
+    const auto own = [&](int u) { return done + u * kBlockThreads + threadIdx.x; };
+    Outlier loaded[kItemsInFlight];
+    unsigned max_keys[kItemsInFlight];
+#pragma unroll
+    for (int u = 0; u < kItemsInFlight; ++u) loaded[u] = outliers[std::min(own(u), size - 1)];
+#pragma unroll
+    for (int u = 0; u < kItemsInFlight; ++u) max_keys[u] = tables.max_keys[loaded[u].dest];
+#pragma unroll
+    for (int u = 0; u < kItemsInFlight; ++u) {
+      const unsigned dest = own(u) < size ? +loaded[u].dest : +kNoDest;
+      const Sum term = Fixed::Term(tables.fraction_bits, max_keys[u], loaded[u].term);
+      const unsigned slot = cache.Claim(dest);
+      cache.Add(slot, term);
+      if (slot == kSmemDests && dest != kNoDest) atomicAdd(sums + dest, term);
+    }
+  }
+  __syncthreads();
+
+  for (unsigned slot = threadIdx.x; slot < cache.size(); slot += kBlockThreads) {
+    if (cache.owners[slot] != kNoDest)
+      atomicAdd(sums + cache.owners[slot], Sum{cache.sums[slot].Value()});
+  }
+}
+
+// The total of destination `dest`, which got some term.
+__device__ float TotalOf(const Tables& tables, int window, unsigned dest, Sum sum, unsigned key) {
+  Sum outliers = 0;
+  if (window == kNoWindow) {
+    outliers = sum;
+    sum = 0;
+  } else if (key > kKeyOfZero) {
+    outliers = tables.outlier_sums[dest];
+  }
+  if (sum == 0 || (key != 0 && Fixed::MagnitudeOf(key) >= Fixed::kInfinity)) {
+    const SplitSum64 halves{static_cast<unsigned>(outliers), static_cast<unsigned>(outliers >> 32)};
+    return Fixed::Total(tables.fraction_bits, halves, key);
+  }
+  const auto unscaled = [](Sum fixed, int unit_exponent) {
+    return static_cast<double>(static_cast<std::int64_t>(fixed)) *
+           std::bit_cast<double>(static_cast<std::uint64_t>(unit_exponent + 1023) << 52);
+  };
+  double total = unscaled(sum, window - 127 - Fixed::kMantissaBits);
+  if (outliers != 0) total += unscaled(outliers, Fixed::UnitExponent(tables.fraction_bits, key));
+  return static_cast<float>(total);
+}
+
+// Phase 4.
 template <class T>
 __global__ void __launch_bounds__(kThreads)
-    ScatterFixedPointFinish(const Line line, const unsigned num_dests, const T* input, T* out,
-                            const std::int64_t dest_step, const GpuReducer<T> reducer) {
+    ScatterFixedPointFinish(const TRIOPS_GRID_CONSTANT Segments segments, const Tables tables,
+                            const Pointers pointers, const GpuReducer<T> reducer) {
+  constexpr unsigned kSize = kItemsInFlight * kThreads;
+  const unsigned num_dests = tables.dests;
+  const unsigned blocks = math::CeilDiv(num_dests, kSize);  // For each segment.
+  const unsigned segment = blockIdx.x / blocks;
+  const unsigned first = blockIdx.x % blocks * kSize + threadIdx.x;
+  const std::int64_t start = segments.starts(segment)[kOut];
   GridDependencySync();
-  const unsigned dest = blockIdx.x * kThreads + threadIdx.x;
-  if (dest >= num_dests) return;
-  const unsigned key = line.max_keys[dest];
-  const Sum sum = line.sums[dest];
-  const T self = input[dest * dest_step];
-  if (key != 0) {
-    const SplitSum64 halves{static_cast<unsigned>(sum), static_cast<unsigned>(sum >> 32)};
-    out[dest * dest_step] =
-        reducer.AsSum().Finish(self, FixedPointFloatSum::Total(line.fraction_bits, halves, key), 1);
-  } else if (input != out) {
-    out[dest * dest_step] = self;
+  const int window = *tables.window;
+  unsigned keys[kItemsInFlight];
+  Sum sums[kItemsInFlight];
+  T self[kItemsInFlight] = {};
+#pragma unroll
+  for (int u = 0; u < kItemsInFlight; ++u) {
+    const unsigned dest = std::min(first + u * kThreads, num_dests - 1);
+    keys[u] = tables.max_keys[segment * num_dests + dest];
+    sums[u] = tables.sums[segment * num_dests + dest];
+    if (pointers.input != nullptr)
+      self[u] = *reinterpret_cast<const T*>(pointers.input + start + dest * segments.dest_step);
+  }
+#pragma unroll
+  for (int u = 0; u < kItemsInFlight; ++u) {
+    const unsigned dest = first + u * kThreads;
+    const bool is_hit = keys[u] != 0 || sums[u] != 0;
+    if (dest >= num_dests || !(is_hit || pointers.is_out_of_place())) continue;
+    if (is_hit) {
+      const float total = TotalOf(tables, window, segment * num_dests + dest, sums[u], keys[u]);
+      self[u] = reducer.AsSum().Finish(self[u], total, 1);
+    }
+    *reinterpret_cast<T*>(pointers.out + start + dest * segments.dest_step) = self[u];
   }
 }
 
 }  // namespace
 
 Method PlanGlobalFixedPoint(const ScatterLayout& layout, core::Workspace& workspace) {
+  const Segments segments(layout, layout.ElementSegments());
   const std::int64_t dests = layout.destinations.count();
-  // The keys follow the sums, so that one call clears both.
-  const std::int64_t words = dests + math::CeilDiv(dests, 2);
-  const auto table = workspace.Reserve<Sum>(words);
+  const std::int64_t all_dests = segments.count * dests;
+  const std::int64_t rounds = std::clamp<std::int64_t>(
+      math::CeilDiv(layout.count(), kRound * kFixedPointBlocks), 1,
+      std::min(+kMaxFixedPointRounds, math::CeilDiv(segments.length, kRound)));
+  const std::int64_t tiles = math::CeilDiv(segments.length, rounds * kRound);
+  const int slot_bits = rounds > 2 ? kMaxFixedPointSlotBits : kMaxFixedPointSlotBits - 1;
+  const Grid add = WithPdl({segments.count * tiles, kBlockThreads, Cache::kSlotBytes << slot_bits});
+  const Grid finish = WithPdl({segments.count * math::CeilDiv(dests, kItemsInFlight * kThreads)});
+
+  // The keys follow the sums, so that one loop clears both.
+  const std::int64_t packs = math::CeilDiv(all_dests + math::CeilDiv(all_dests, 2), 2);
+  const auto sums = workspace.Reserve<Sum>(2 * packs);
+  const auto outlier_sums = workspace.Reserve<Sum>(all_dests);
+  const auto window = workspace.Reserve<int>(1);
+  const auto outliers = workspace.Reserve<Outlier>(add.blocks * rounds * kRound);
+  const auto num_outliers = workspace.Reserve<unsigned>(add.blocks);
   const auto run = [=](const core::Context& context, const ScatterLayout::Data& data) {
-    Sum* const sums = table.In(context);
-    const Line line{layout.positions.size,
-                    layout.positions.strides[kIndex],
-                    layout.positions.strides[kSource],
-                    FractionBits(layout),
-                    sums,
-                    reinterpret_cast<unsigned*>(sums + dests)};
-    ZeroBytes(context, sums, static_cast<std::size_t>(words) * sizeof(Sum));
+    const Tables tables{.dests = static_cast<unsigned>(dests),
+                        .tiles = math::Divider<unsigned>(tiles),
+                        .tile_size = static_cast<unsigned>(rounds * kRound),
+                        .slot_bits = slot_bits,
+                        .fraction_bits = FractionBits(layout),
+                        .window = window.In(context),
+                        .sums = sums.In(context),
+                        .max_keys = reinterpret_cast<unsigned*>(sums.In(context) + all_dests),
+                        .outlier_sums = outlier_sums.In(context),
+                        .outliers = outliers.In(context),
+                        .num_outliers = num_outliers.In(context)};
+    const Pointers pointers(data);
     VisitFloatSum(layout, data, [&]<class T>(const GpuReducer<T>& reducer) {
-      for (const auto kernel : {ScatterFixedPointPass<T, false>, ScatterFixedPointPass<T, true>}) {
-        Launch(context, kernel, WithPdl({math::CeilDiv(line.length, kTile)}), line,
-               IndicesOf(context, layout, data), static_cast<const T*>(data.source), reducer);
-      }
-      Launch(context, ScatterFixedPointFinish<T>, WithPdl(TileGrid(dests, 1)), line,
-             static_cast<unsigned>(dests), static_cast<const T*>(data.input),
-             static_cast<T*>(data.out), layout.destinations.inner().strides[0], reducer);
+      Launch(context, ScatterFixedPointPrepare<T>, WithPdl(TileGrid(packs, kClearedPacks)),
+             segments, tables, packs, pointers.source, reducer);
+      Launch(context, ScatterFixedPointAdd<T>, add, segments, tables,
+             IndicesOf(context, layout, data), pointers.source, reducer);
+      Launch(context, ScatterFixedPointAddOutliers, add, tables);
+      Launch(context, ScatterFixedPointFinish<T>, finish, segments, tables, pointers, reducer);
     });
   };
-  return {.run = run, .visits_all_destinations = true};
+  return {.run = run, .visits_all_destinations = true, .takes_null_input = true};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

@@ -78,12 +78,12 @@ std::optional<Method> PlanSmemMultirow(const ScatterLayout& layout);
 inline constexpr std::int64_t kMaxTiledLength = std::int64_t{255} * kSmemDests;
 Method PlanSmemTiled(const ScatterLayout& layout, core::Workspace& workspace);
 
-// global_fixed_point.cu. It sums single elements of float32 or a half type, in a single segment.
+// global_fixed_point.cu. It sums single elements of float32 or a half type.
 Method PlanGlobalFixedPoint(const ScatterLayout& layout, core::Workspace& workspace);
 
-// atomic.cu. The sum takes elements of 4 or 8 bytes.
+// atomic.cu. The second takes sums, minima and maxima of elements of 4 or 8 bytes.
 Method PlanAtomicStore(const ScatterLayout& layout, core::Workspace& workspace);
-Method PlanAtomicAdd(const ScatterLayout& layout);
+Method PlanAtomicReduce(const ScatterLayout& layout);
 
 // sort_reduce.cu. It takes any layout, and is the only one for destinations along several axes.
 Method PlanSortReduce(const ScatterLayout& layout, core::Workspace& workspace);

@@ -104,6 +104,14 @@ __global__ void __launch_bounds__(kThreads)
       has_segment ? std::min<std::int64_t>(segments.length - first, params.chunk - LaneId()) : 0);
   std::int64_t index = start[kIndex] + first * segments.index_step;
   std::int64_t source = start[kSource] + first * segments.source_step;
+  // A warp may write many destinations in a row, and would wait for each of their old values.
+  if (params.partial == nullptr && has_segment && params.num_bins > sharing * kLogicalWarp) {
+#pragma unroll 1
+    for (unsigned bin = share * kLogicalWarp + LaneId(); bin < params.num_bins;
+         bin += sharing * kLogicalWarp)
+      Prefetch(pointers.input + start[kOut] + bin * segments.dest_step);
+  }
+
   // Phase 1: accumulate this warp's chunk.
   BadIndex bad;
   for (int done = 0; done < static_cast<int>(params.chunk);
@@ -213,10 +221,12 @@ std::optional<Method> PlanPrivatized(const ScatterLayout& layout, core::Workspac
   const auto warps = static_cast<std::int64_t>(
       std::bit_floor(std::min<std::uint64_t>(kSharedBytes / warp_bytes, kThreads / kLogicalWarp)));
 
-  // A chunk has at least as many positions as bins, to outweigh clearing and merging them.
+  // A chunk has at least as many positions as bins, to outweigh clearing and merging them. A small
+  // call needs the warps more.
   constexpr std::int64_t kRound = kItemsPerThread * kLogicalWarp;
   const std::int64_t wanted =
-      std::clamp(layout.count() / kPrivatizedWarps, std::max(bins, kRound),
+      std::clamp(layout.count() / kPrivatizedWarps,
+                 std::max(std::min(bins, layout.count() / (kSmallPartialBins / bins)), kRound),
                  std::max(kMaxPrivatizedTermsPerBin * bins, kMaxPrivatizedRounds * kRound));
   const std::int64_t chunks = math::CeilDiv(segments.length, wanted);
   const std::int64_t sharing =

@@ -86,6 +86,11 @@ struct FixedPointFloatSum {
     return std::max(static_cast<int>(magnitude >> kMantissaBits), 1);
   }
 
+  // The lowest bit of a sum with that maximum key is worth 2 to this power.
+  __device__ static int UnitExponent(int fraction_bits, unsigned key) {
+    return ExponentOf(MagnitudeOf(key)) - 127 - kMantissaBits - fraction_bits;
+  }
+
   // `element` in fixed point, for a destination with that maximum key.
   __device__ static unsigned long long Term(int fraction_bits, unsigned key, float element) {
     const auto bits = std::bit_cast<unsigned>(element);
@@ -117,7 +122,7 @@ struct FixedPointFloatSum {
                                                   : kInfinity | 1U << 31);
     }
     return ldexpf(static_cast<float>(static_cast<std::int64_t>(slot.Value())),
-                  ExponentOf(magnitude) - 127 - kMantissaBits - fraction_bits);
+                  UnitExponent(fraction_bits, key));
   }
 };
 

@@ -6,7 +6,7 @@
 // 2. With a dense index, a table gets the run of each destination.
 // 3. Each aligned group of 64 entries within one run is reduced to a node, and so are aligned
 //    groups of 64 nodes, one launch for each level. So no thread reads a long run alone, and a sum
-//    is about as accurate as a pairwise one.
+//    is about as accurate as a pairwise one. Small calls have groups of 16.
 // 4. A thread for each fragment (fragment.cuh) of each destination reduces its run, as a few
 //    entries and nodes from each level, or copies `input` if it has none. Without the table there
 //    is a thread for each entry, and only those at the start of a run work.
@@ -19,12 +19,6 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 namespace {
-
-constexpr int kFanInBits = 6;
-constexpr std::int64_t kFanIn = 1 << kFanInBits;
-
-// Levels are added until the top one has at most this many nodes.
-constexpr std::int64_t kMaxTopNodes = 128;
 
 // An array of unsigned integers of 2, 4 or 8 bytes.
 struct IntArray {
@@ -57,6 +51,7 @@ struct SortedIndices {
   std::int64_t origin;   // The bytes from the destination with key 0 to the start of its segment.
   char* nodes;           // The levels from 1 up, each as [segment, node, fragment].
   int levels;
+  int fan_in_bits;
 };
 
 // What one launch of `ScatterReduceRuns` computes. An item is a node of `level`, or at level 0 a
@@ -177,8 +172,8 @@ __device__ Run FindRun(const SortedIndices& sorted, int level, std::int64_t segm
   const auto key_at = [&](std::int64_t position) {
     return sorted.keys[segment * length + position];
   };
-  const std::int64_t begin = item << (level * kFanInBits);
-  std::int64_t end = (item + 1) << (level * kFanInBits);
+  const std::int64_t begin = item << (level * sorted.fan_in_bits);
+  std::int64_t end = (item + 1) << (level * sorted.fan_in_bits);
   const std::int64_t key = key_at(begin);
   // A node is needed if all its entries have one key, and an entry if it begins a run.
   const bool is_wanted =
@@ -194,22 +189,23 @@ __device__ Run FindRun(const SortedIndices& sorted, int level, std::int64_t segm
 }
 
 // `run` is a range of one level. This calls `visit(first, count)` for its parts before and after
-// its aligned groups of 64, and leaves those groups in `run`, as a range of the next level. On the
-// top level it visits the whole range.
+// its aligned groups of 2^bits, and leaves those groups in `run`, as a range of the next level. On
+// the top level it visits the whole range.
 template <class Visit>
-__device__ __forceinline__ void VisitUnalignedEnds(Run& run, bool is_top, const Visit& visit) {
-  const std::int64_t up = (run.begin + kFanIn - 1) >> kFanInBits;
-  const std::int64_t down = run.end >> kFanInBits;
+__device__ __forceinline__ void VisitUnalignedEnds(Run& run, int bits, bool is_top,
+                                                   const Visit& visit) {
+  const std::int64_t up = (run.begin + (1 << bits) - 1) >> bits;
+  const std::int64_t down = run.end >> bits;
   const bool has_groups = !is_top && up < down;
   std::int64_t first = run.begin;
-  auto count = static_cast<int>((has_groups ? up * kFanIn : +run.end) - first);
-  auto later = static_cast<int>(has_groups ? run.end % kFanIn : 0);
+  auto count = static_cast<int>((has_groups ? up << bits : +run.end) - first);
+  auto later = static_cast<int>(has_groups ? run.end - (down << bits) : 0);
   run.begin = up;
   run.end = has_groups ? +down : 0;
 #pragma unroll 1
   do {
     visit(first, count);
-    first = run.end * kFanIn;
+    first = run.end << bits;
     count = later;
     later = 0;
   } while (count > 0);
@@ -254,7 +250,7 @@ __global__ void __launch_bounds__(kStreamingThreads, kMinBlocksPerSm<F>)
   // Reduce the entries at both ends of the run, and then the nodes of each level in between.
   const int top = is_final ? +sorted.levels : items.level - 1;
   const char* const source = pointers.source + start[kSource] + at[kSource];
-  VisitUnalignedEnds(run, top == 0, [&](std::int64_t first, int entries) {
+  VisitUnalignedEnds(run, sorted.fan_in_bits, top == 0, [&](std::int64_t first, int entries) {
     const IntArray positions = sorted.positions + (segment * segments.length + first);
     accumulator.template Accumulate<typename F::Stored>(
         entries, [](int) { return true; },
@@ -263,8 +259,9 @@ __global__ void __launch_bounds__(kStreamingThreads, kMinBlocksPerSm<F>)
   const auto node_bytes = static_cast<std::int64_t>(fragments.count.divisor() * sizeof(Totals));
   char* nodes = sorted.nodes + fragment * sizeof(Totals);
   for (int level = 1; run.begin < run.end; ++level) {
-    const std::int64_t segment_bytes = (segments.length >> (level * kFanInBits)) * node_bytes;
-    VisitUnalignedEnds(run, level == top, [&](std::int64_t first, int groups) {
+    const std::int64_t segment_bytes =
+        (segments.length >> (level * sorted.fan_in_bits)) * node_bytes;
+    VisitUnalignedEnds(run, sorted.fan_in_bits, level == top, [&](std::int64_t first, int groups) {
       const char* const node = nodes + segment * segment_bytes + first * node_bytes;
       accumulator.template Accumulate<Totals>(
           groups, [](int) { return true; }, [&](int i) { return node + i * node_bytes; });
@@ -297,8 +294,9 @@ class SortReduce {
     positions_ = workspace.Reserve<char>(entries * static_cast<std::int64_t>(position_size_));
     has_run_table_ = !offset_keys_ && IsDense(layout) && position_size_ == 4 && key_size_ <= 4;
     if (has_run_table_) runs_ = workspace.Reserve<RunBounds>(NumDestinations(layout));
+    // Levels are added until the top one is no longer than the two ends of a run can be.
     std::int64_t nodes = 0;
-    while (layout.merge != Merge::kReplace && NodesOf(levels_) > kMaxTopNodes)
+    while (layout.merge != Merge::kReplace && NodesOf(levels_) > 2 << fan_in_bits_)
       nodes += NodesOf(++levels_);
     const std::int64_t total_size =
         VisitReducer(layout, 1, []<class R>(const R&) { return sizeof(typename R::Total); });
@@ -326,7 +324,8 @@ class SortReduce {
                                key_count_,
                                origin_,
                                nodes_.In(context),
-                               levels_};
+                               levels_,
+                               fan_in_bits_};
     const IntArray unsorted{unsorted_.In(context), key_size_};
     const Indices indices = IndicesOf(context, layout_, data);
     const std::int64_t entries = NumIndices(layout_);
@@ -359,7 +358,7 @@ class SortReduce {
   }
 
  private:
-  std::int64_t NodesOf(int level) const { return segments_.length >> (level * kFanInBits); }
+  std::int64_t NodesOf(int level) const { return segments_.length >> (level * fan_in_bits_); }
 
   void UseOffsetKeys() {
     std::int64_t lowest = 0;
@@ -382,6 +381,7 @@ class SortReduce {
   std::size_t position_size_;
   bool has_run_table_;
   int levels_ = 0;
+  int fan_in_bits_ = core::IsSmallCall(layout_.count()) ? kSmallFanInBits : kFanInBits;
   std::optional<Sorter> sorter_;
   core::Workspace::Part<char> unsorted_, keys_, positions_, nodes_;
   core::Workspace::Part<RunBounds> runs_;

@@ -22,6 +22,8 @@ inline constexpr std::int64_t kMinGatherSlice = 16;
 // The extra launches pay from 512 Ki elements, or from 2 Mi against the shared-memory methods.
 inline constexpr int kGatherWeight = 2;
 inline constexpr std::int64_t kGatherOverSmemFactor = 2;
+// A store of so few positions finds its winners in one short launch, and gathers from 512 Ki too.
+inline constexpr std::int64_t kMaxEarlyGatherLength = 64;
 // Shared memory still wins for sums of single elements with fewer terms for each destination.
 inline constexpr std::int64_t kMinGatherTermsPerDest = 4;
 
@@ -68,6 +70,8 @@ inline constexpr std::int64_t kMinCrowdedTermsPerDest = 16;
 inline constexpr std::int64_t kPrivatizedWarps = kReferenceBusyThreads / 32;
 inline constexpr std::int64_t kMaxPrivatizedRounds = 32;
 inline constexpr std::int64_t kMaxPrivatizedTermsPerBin = 4;
+// The bins of all warps that are cleared and merged in about the time of a launch.
+inline constexpr std::int64_t kSmallPartialBins = 1 << 18;
 // One lane of the merging kernel reads the partial bins of this many blocks.
 inline constexpr std::int64_t kPartialBinsPerLane = 4;
 
@@ -91,17 +95,34 @@ inline constexpr std::int64_t kReferenceMultiprocessors = 132;
 inline constexpr std::int64_t kReferenceColumnBins = 56 << 10;
 inline constexpr std::int64_t kReferenceColumnThreads = 768;
 
-// Fixed-point sums in global memory take 12 bytes for each destination, which must stay in L2. Each
-// doubling of the positions costs the sums a bit, and these leave them 14 more than a float has.
-inline constexpr std::int64_t kMaxFixedPointDests = 3 << 20;
-inline constexpr std::int64_t kMaxFixedPointLength = 1 << 24;
+// Fixed-point sums in global memory take 20 bytes for each destination. Each doubling of the
+// positions costs them a bit, and these leave them 11 more than a float has.
+inline constexpr std::int64_t kMaxFixedPointDests = 1 << 28;
+inline constexpr std::int64_t kMaxFixedPointLength = 1 << 27;
+// A block reads one segment, so it uses little of each sector if more than these are interleaved.
+inline constexpr std::int64_t kMaxFixedPointStride = 4;
+// There is one wave of blocks, three for each multiprocessor, unless each would then make more
+// rounds of loads than these. A Zipf index takes 23% longer with half of the cache's slots.
+inline constexpr std::int64_t kFixedPointBlocks = 3 * kReferenceMultiprocessors;
+inline constexpr std::int64_t kMaxFixedPointRounds = 12;
+inline constexpr int kMaxFixedPointSlotBits = 12;
+
+// A node of sort-reduce has 2^6 children. A small call waits for its longest run, which takes up to
+// a third less time with 2^4.
+inline constexpr int kFanInBits = 6;
+inline constexpr int kSmallFanInBits = 4;
 
 // Beyond this many elements, rows are summed faster after a sort than with atomics.
 inline constexpr std::int64_t kMaxAtomicRowElements = 1 << 22;
 // The atomic store has a table of one word for each destination. Clearing a small one (1 MiB) is
-// cheap however few the indices. With 64 MiB for one segment, it leaves L2 and loses to a sort.
+// cheap however few the indices. Far beyond L2, a random index takes 30% longer than with a sort,
+// but a clustered one a third as long.
 inline constexpr std::int64_t kSmallWinnerTable = 1 << 18;
-inline constexpr std::int64_t kMaxAtomicStoreDests = 1 << 24;
+inline constexpr std::int64_t kMaxAtomicStoreDests = 1 << 27;
+// A table of up to 16 MiB stays in L2 in whichever order it is filled.
+inline constexpr std::int64_t kMaxInterleavedWinners = 1 << 22;
+// Up to 8 Ki elements, extremes skip the hash table, whose swaps each wait for the one before.
+inline constexpr int kUnhashedExtremeWeight = 128;
 // The atomic kernel leaves the GPU two waves of blocks, and at least 512 blocks to each segment, so
 // that the blocks that run at once share few segments, whose destinations then stay in L2.
 inline constexpr std::int64_t kAtomicWaves = 2;

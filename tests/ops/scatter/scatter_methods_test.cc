@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <optional>
 #include <vector>
 
 #include "support/fixture.h"
@@ -29,7 +30,7 @@ struct Sizes {
 };
 
 void CheckScatter(Draw& draw, DataType dtype, Merge merge, const Sizes& sizes, Spread spread,
-                  bool sums_include_self = true) {
+                  std::optional<bool> include_self = std::nullopt) {
   const Device device = TestedDevice();
   Array input(device, dtype, {sizes.segments, sizes.dests, sizes.slice});
   Array other(device, dtype, input.shape());
@@ -38,7 +39,7 @@ void CheckScatter(Draw& draw, DataType dtype, Merge merge, const Sizes& sizes, S
   FillExact(draw, merge, input, 1);
   FillExact(draw, merge, src, sizes.length);
   FillIndex(draw, spread, stored, sizes.dests);
-  const Merging merging{merge, merge <= Merge::kAdd ? sums_include_self : draw.OneIn(2)};
+  const Merging merging{merge, include_self.value_or(merge <= Merge::kAdd || draw.OneIn(2))};
   EXPECT_TRUE(ScattersExactly(input, stored, src, merging, draw.OneIn(2) ? input : other));
 }
 
@@ -105,6 +106,18 @@ DEVICE_TEST(ScatterMethodsTest, BothSidesOfEachSwitchMatchANaiveLoop) {
   }
   // The privatized bins of several blocks keep the order of stores.
   CheckScatter(draw, kInt32, Merge::kReplace, {2, 4500, 512, 1}, Spread::kUniform);
+  // Runs of one destination, in a table of winners.
+  CheckScatter(draw, kInt32, Merge::kReplace, {1, 17000, 4100, 1}, Spread::kSorted);
+  // A table of winners in the order of interleaved segments.
+  const SmallCalls small_calls;
+  Array columns = Empty(kInt32, {4200, 3}), src = Empty(kInt32, {600, 3});
+  Array index = Empty(kInt64, src.shape());
+  FillExact(draw, Merge::kReplace, columns, 1);
+  FillExact(draw, Merge::kReplace, src, 1);
+  FillIndex(draw, Spread::kZipf, index, 4200);
+  RunPlanned<Scatter>(device(), columns, index, src, 0, columns);
+  ModelScatter(columns, index, index.shape(), src, 0, {Merge::kReplace}, columns);
+  EXPECT_TRUE(columns.Matches());
 }
 
 DEVICE_TEST(ScatterMethodsTest, SharedMemoryMethodsTakeEachKindOfElement) {
@@ -143,11 +156,40 @@ DEVICE_TEST(ScatterMethodsTest, SingleElementsAreSummedIntoALongLine) {
     for (const DataType dtype : {kFloat16, kBFloat16, kFloat32})
       CheckScatter(draw, dtype, Merge::kAdd, {1, 17001, 9001, 1}, spread, draw.OneIn(2));
   }
+  for (const Sizes& sizes : {Sizes{2, 16385, 4100, 1}, {1, 16385, 4100, 2}})
+    CheckScatter(draw, kFloat32, Merge::kAdd, sizes, Spread::kSorted);
 }
 
-// In shared memory these are summed in fixed point.
+// A GPU sums most terms of a long line at one scale, and the others at that of their destination.
+// One destination in `one_in` has a magnitude of its own.
+void CheckMagnitudes(Device device, std::size_t one_in) {
+  constexpr std::size_t kLength = 17001, kDests = 9001;
+  Draw draw(device, 0);
+  std::vector<Real> indices, terms, sums(kDests), magnitudes(kDests);
+  for (std::size_t i = 0; i < kLength; ++i) {
+    const std::size_t dest = draw.OneIn(8) ? draw.Below(8) : draw.Below(kDests);
+    const int exponent = (dest % one_in == 0 ? static_cast<int>(dest % 200) - 140 : 0) +
+                         static_cast<int>(draw.Below(draw.OneIn(8) ? 40 : 4));
+    indices.push_back(dest);
+    terms.push_back(std::ldexp(static_cast<Real>(draw.Below(1 << 20)) - (1 << 19), exponent));
+    sums[dest] += terms.back();
+    magnitudes[dest] += std::fabs(terms.back());
+  }
+  Array out(device, kFloat32, {kDests}, std::vector<Real>(kDests), {});
+  ScatterAdd::Call(out, Array(device, kInt32, {kLength}, indices, {}),
+                   Array(device, kFloat32, {kLength}, terms, {}), 0, out);
+  out.Fetch();
+  for (std::size_t dest = 0; dest < kDests; ++dest)
+    ASSERT_LE(std::fabs(out.Value({dest}) - sums[dest]), 0x1p-23 * magnitudes[dest]) << dest;
+}
+
+DEVICE_TEST(ScatterMethodsTest, ALongLineKeepsTermsOfEveryMagnitude) {
+  for (const std::size_t one_in : {1, 5}) CheckMagnitudes(device(), one_in);
+}
+
+// A GPU sums these in fixed point: in shared memory, or in global memory if they are many.
 template <class T>
-void CheckExtremeSums(Device device, DataType dtype) {
+void CheckExtremeSums(Device device, DataType dtype, std::size_t dests) {
   using Limits = std::numeric_limits<T>;
   constexpr Real kMax = Limits::max();
   constexpr Real kNormal = Limits::min();
@@ -170,20 +212,20 @@ void CheckExtremeSums(Device device, DataType dtype) {
                                                  {-1, -kStep, -1 - kStep}};
   std::vector<Real> indices;
   std::vector<Real> terms;
-  for (std::size_t i = 0; i < 1200; ++i) {
-    indices.push_back(i % 600);
-    terms.push_back(sums[i % sums.size()][i / 600]);
+  for (std::size_t i = 0; i < 2 * dests; ++i) {
+    indices.push_back(i % dests);
+    terms.push_back(sums[i % dests % sums.size()][i / dests]);
   }
-  Array out(device, dtype, {600}, std::vector<Real>(600, -0.0), {});
-  ScatterAdd::Call(out, Array(device, kInt32, {1200}, indices, {}),
-                   Array(device, dtype, {1200}, terms, {}), 0, out);
-  for (std::size_t i = 0; i < 600; ++i) out.Set({i}, Encode(sums[i % sums.size()][2], dtype));
+  Array out(device, dtype, {dests}, std::vector<Real>(dests, -0.0), {});
+  ScatterAdd::Call(out, Array(device, kInt32, {2 * dests}, indices, {}),
+                   Array(device, dtype, {2 * dests}, terms, {}), 0, out);
+  for (std::size_t i = 0; i < dests; ++i) out.Set({i}, Encode(sums[i % sums.size()][2], dtype));
   EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike)) << ToString(dtype);
 }
 
 DEVICE_TEST(ScatterMethodsTest, SumsKeepTheirExtremes) {
-  CheckExtremeSums<float>(device(), kFloat32);
-  CheckExtremeSums<double>(device(), kFloat64);
+  for (const std::size_t dests : {600, 9000}) CheckExtremeSums<float>(device(), kFloat32, dests);
+  CheckExtremeSums<double>(device(), kFloat64, 600);
 }
 
 DEVICE_TEST(ScatterMethodsTest, FixedPointHoldsAFullSegmentOfTheLargestSignificands) {
@@ -200,6 +242,10 @@ DEVICE_TEST(ScatterMethodsTest, LongRunsAreSummedThroughEachLevelOfTheTree) {
   for (const std::size_t length : {128, 129, 8255, 8256}) {
     CheckScatter(draw, kFloat64, Merge::kAdd, {length < 200 ? 3U : 1U, length, 3, 4},
                  Spread::kZipf);
+  }
+  {
+    const SmallCalls small_calls;  // They have smaller nodes.
+    CheckScatter(draw, kFloat32, Merge::kMean, {1, 9000, 5000, 1}, Spread::kSingle);
   }
   if (IsEmulated(device())) return;
   CheckScatter(draw, kFloat32, Merge::kMean, {1, 600'000, 80'000, 1}, Spread::kSingle);
@@ -225,6 +271,33 @@ DEVICE_TEST(ScatterMethodsTest, AtomicSumsHoldUnderAnySkew) {
   for (const DataType dtype : {kInt32, kInt64, kFloat32, kFloat64}) {
     for (const Spread spread : {Spread::kUniform, Spread::kZipf, Spread::kSingle})
       CheckScatter(draw, dtype, Merge::kAdd, {1, 3000, 30000, 1}, spread);
+  }
+}
+
+DEVICE_TEST(ScatterMethodsTest, AtomicExtremesHoldUnderAnySkew) {
+  Draw draw(device(), 0);
+  for (const DataType dtype : {kInt32, kInt64, kFloat32, kFloat64}) {
+    for (const Spread spread : {Spread::kUniform, Spread::kZipf, Spread::kSingle})
+      CheckScatter(draw, dtype, draw.Of({Merge::kMin, Merge::kMax}), {2, 1500, 3000, 1}, spread,
+                   true);
+  }
+}
+
+DEVICE_TEST(ScatterMethodsTest, ANanWinsAnAtomicExtreme) {
+  std::vector<Real> indices, terms, expected(3000, 1);
+  for (std::size_t i = 0; i < 300; ++i) {
+    indices.push_back(i % 3);
+    terms.push_back(i == 100 ? -NAN : i == 200 ? NAN : 1);
+  }
+  expected[0] = expected[1] = expected[2] = NAN;
+  for (const char* reduce : {"amin", "amax"}) {
+    std::vector<Real> input(3000, 1);
+    input[0] = -NAN;
+    Array out = Make(kFloat32, {3000}, input);
+    ScatterReduce::Call(out, Make(kInt32, {300}, indices), Make(kFloat32, {300}, terms), 0, reduce,
+                        true, out);
+    for (std::size_t i = 0; i < 3000; ++i) out.Set({i}, Encode(expected[i], kFloat32));
+    EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike)) << reduce;
   }
 }
 
