@@ -216,6 +216,30 @@ DEVICE_TEST(SubscriptTest, MasksBroadcastOnceTheyAreCounted) {
                  "index: indices[1] has shape [2]; expected one that broadcasts with [3]");
 }
 
+DEVICE_TEST(SubscriptTest, TheWorkspaceOfAMaskBesideAnIndexIsNotTheirProduct) {
+  const IndexList indices{Like(kInt64, {100000, 1}), Like(kBool, {50000})};
+  std::optional<Array> out;
+  const auto plan = Index::Make(Like(kFloat32, {100, 50000}), indices, Into(out, device()));
+  EXPECT_LT(plan->workspace_size_in_bytes(), 40 << 20);
+}
+
+// A million rows leave room for four columns at a time.
+TEST(SubscriptPiecesTest, AMaskBesideALongIndexIsReadInPieces) {
+  constexpr std::size_t kRows = 1 << 20;
+  const Array input({}, kUInt8, {2, 6}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}, {});
+  const Array row({}, kInt32, {1, 1}, {1}, {});
+  const Array mask({}, kBool, {6}, {1, 0, 1, 1, 1, 1}, {});
+  std::vector<std::uint8_t> out;
+  RunPlanned<Index>({}, input, IndexList{row.tensor().Expand({kRows, 1}), mask.tensor()},
+                    Allocator([&](const TensorSpec& spec) {
+                      out.resize(spec.size_in_bytes());
+                      return out.data();
+                    }));
+  std::vector<std::uint8_t> expected;
+  for (std::size_t i = 0; i < kRows; ++i) expected.insert(expected.end(), {7, 9, 10, 11, 12});
+  EXPECT_TRUE(out == expected);
+}
+
 DEVICE_TEST(SubscriptTest, EachIndexIsCheckedAgainstItsOwnDimension) {
   Array x = Make(kInt32, {2, 3}, {1, 2, 3, 4, 5, 6});
   const Array rows = Make(kInt64, {2}, {0, -1});
@@ -240,6 +264,17 @@ DEVICE_TEST(SubscriptTest, EachIndexIsCheckedAgainstItsOwnDimension) {
             "index: index 0 is out of range for size 0");
   EXPECT_EQ(BadData([&] { IndexPut::Call(no_columns, into_nothing, out, true, no_columns); }),
             "index_put: index 0 is out of range for size 0");
+}
+
+// Four indices are combined at a time, so the fifth is added to a position that is already bad.
+DEVICE_TEST(SubscriptTest, ABadIndexStaysBadBesideFourGoodOnes) {
+  Array x = Make(kInt32, {1, 1, 1, 1, 3}, {1, 2, 3});
+  const Array bad = Make(kInt64, {1}, {7}), zero = Make(kInt64, {}, {0}),
+              two = Make(kInt64, {}, {2});
+  const IndexList indices{bad.tensor(), zero.tensor(), zero.tensor(), zero.tensor(), two.tensor()};
+  EXPECT_EQ(BadData([&] { IndexPut::Call(x, indices, Make(kInt32, {}, {9}), x); }),
+            "index_put: index 7 is out of range for size 1");
+  EXPECT_TRUE(x.Holds({1, 2, 3}));
 }
 
 DEVICE_TEST(SubscriptTest, AWrongNumberOfTrueElementsIsBadData) {
