@@ -54,8 +54,9 @@ class WeightSums {
     for (const TablePlan& plan : plans_) {
       const Tensor table = plan.table.In(context);
       if (static_cast<std::int64_t>(table.numel()) < bins) continue;
-      plan.clear.Copy(context, table, core::Operand::Immediate(0, dtype_));
-      plan.scatterer.Run(context, {table.data(), table.data(), index, weights});
+      void* const input = plan.scatterer.TakesNullInput() ? nullptr : table.data();
+      if (input != nullptr) plan.clear.Copy(context, table, core::Operand::Immediate(0, dtype_));
+      plan.scatterer.Run(context, {table.data(), input, index, weights});
       return table.data();
     }
     return nullptr;
@@ -70,8 +71,6 @@ class WeightSums {
 
  private:
   static constexpr std::int64_t kSmallestTable = 32;
-  // Up to this size the tables double, since privatized bins cost in proportion to their number.
-  static constexpr std::int64_t kMaxDoubledTable = 8192;
 
   struct TablePlan {
     TablePlan(const WeightSums& sums, std::int64_t bins, core::Workspace& workspace)
@@ -88,7 +87,7 @@ class WeightSums {
     workspace.Share([&] { plans_.emplace_back(*this, bins, workspace); },
                     [&] {
                       if (bins < static_cast<std::int64_t>(index_.numel()))
-                        AddPlans(bins * (bins < kMaxDoubledTable ? 2 : 4), workspace);
+                        AddPlans(2 * bins, workspace);
                     });
   }
 
@@ -222,15 +221,20 @@ class Bincount final : public core::WithWorkspace<ops::Bincount> {
 template <class Engines>
 class Histc final : public core::WithWorkspace<ops::Histc> {
  public:
-  using WithWorkspace::WithWorkspace;
+  Histc(const Tensor& input, std::int64_t bins, double min, double max, const Tensor& out)
+      : WithWorkspace(input, bins, min, max, out) {
+    if (out.IsContiguous() && histogram_.CountsInto(out.dtype())) return;
+    counts_.emplace(Tensor(nullptr, out.shape(), DataType::kInt64, out.device()), workspace_);
+    convert_.emplace(core::Layout::Elementwise(out, {&counts_->view()}));
+  }
 
   void operator()(const Tensor& input, std::int64_t /*bins*/, double /*min*/, double /*max*/,
                   const Tensor& out) const override {
     const core::Context context(kName, input.device(), handle());
-    const Tensor counts = counts_.In(context);
+    const Tensor counts = counts_ ? counts_->In(context) : out;
     histogram_.CountBetween(context, elements_.Of(context, input.data()), min_, max_, bins_,
-                            static_cast<std::int64_t*>(counts.data()));
-    convert_.Copy(context, out, counts);
+                            counts);
+    if (convert_) convert_->Copy(context, out, counts);
   }
 
  private:
@@ -238,8 +242,8 @@ class Histc final : public core::WithWorkspace<ops::Histc> {
   Contiguous<typename Engines::Map> elements_{input_, dtype_, workspace_};
   typename Engines::Histogram histogram_{dtype_, static_cast<std::int64_t>(input_.numel()),
                                          workspace_};
-  Temporary counts_{{nullptr, out_.shape(), DataType::kInt64, out_.device()}, workspace_};
-  typename Engines::Map convert_{core::Layout::Elementwise(out_, {&counts_.view()})};
+  std::optional<Temporary> counts_;
+  std::optional<typename Engines::Map> convert_;
 };
 
 }  // namespace infini::ops::inline triops_abi::lowering
