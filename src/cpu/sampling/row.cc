@@ -43,84 +43,31 @@ class FirstKeys {
   Key* keys_;
 };
 
-// Calls `visit(column, token)` for what is not padding.
-template <class Visit>
-void ForEachListed(const base::StridedRows& list, std::int64_t row, std::int32_t width,
-                   const Visit& visit) {
-  for (std::int32_t column = 0; column < width; ++column) {
-    const auto token = static_cast<std::int32_t>(list.Integer(row, column));
-    if (token >= 0) visit(column, token);
-  }
-}
-
 }  // namespace
 
-Row::Row(const Arguments& arguments, std::int64_t row, int thread, bool is_raw)
+Row::Row(const Arguments& arguments, std::int64_t row, int thread, bool is_raw, EditWindow* edits)
     : arguments_(arguments),
       row_(row),
       source_(arguments.data.SourceOf(row)),
       groups_(arguments.problem.groups()),
       is_masked_(!is_raw && arguments.data.allowed),
-      is_edited_(!is_raw && arguments.problem.HasEdits()),
+      edits_(edits),
       summaries_(is_raw ? arguments.scratch.RawSummaries(thread)
                         : arguments.scratch.Summaries(thread)),
-      masses_(arguments.scratch.Masses(thread), groups_) {
-  if (is_edited_) edits_ = arguments.scratch.Edits(thread);
-}
+      masses_(arguments.scratch.Masses(thread), groups_) {}
 
 Row Row::Raw(const Arguments& arguments, std::int64_t row, int thread) {
-  Row raw(arguments, row, thread, /*is_raw=*/true);
+  Row raw(arguments, row, thread, /*is_raw=*/true, nullptr);
   raw.SummarizeGroups(1, /*needs_masses=*/true);
   return raw;
 }
 
 Row Row::Adjusted(const Arguments& arguments, std::int64_t row, int thread,
-                  const base::SamplingRequest& request) {
-  Row adjusted(arguments, row, thread, /*is_raw=*/false);
-  if (adjusted.is_edited_) adjusted.Edit(request);
+                  const base::SamplingRequest& request, EditWindow* edits) {
+  Row adjusted(arguments, row, thread, /*is_raw=*/false, edits);
   adjusted.SummarizeGroups(request.temperature,
                            request.NeedsWholeMass(arguments.problem.vocabulary));
   return adjusted;
-}
-
-void Row::Edit(const base::SamplingRequest& request) const {
-  const base::SamplingData& data = arguments_.data;
-  const auto for_each_bias = [&](const auto& visit) {
-    ForEachListed(data.bias_tokens, row_, arguments_.problem.bias_width, visit);
-  };
-  const auto for_each_past = [&](const auto& visit) {
-    ForEachListed(data.history, row_, arguments_.problem.history_width, visit);
-  };
-
-  // Give each listed token a slot, with its raw logit.
-  std::fill_n(edits_.bits, groups_ * base::kWordsPerGroup, 0);
-  const auto mark = [&](std::int32_t, std::int32_t token) {
-    edits_.bits[token / 32] |= 1U << token % 32;
-  };
-  for_each_bias(mark);
-  for_each_past(mark);
-  std::uint32_t slots = 0;
-  for (std::int32_t word = 0; word < groups_ * base::kWordsPerGroup; ++word) {
-    if (word % base::kWordsPerGroup == 0) edits_.starts[word / base::kWordsPerGroup] = slots;
-    for (std::uint32_t left = edits_.bits[word]; left != 0; left &= left - 1)
-      edits_.values[slots++] = data.logits.Real(source_, 32 * word + std::countr_zero(left));
-  }
-
-  for_each_bias([&](std::int32_t column, std::int32_t token) {
-    float& value = edits_.values[edits_.SlotOf(token)];
-    value = AddBias(value, data.bias.Real(row_, column));
-  });
-
-  constexpr std::uint32_t kIsInHistory = 1U << 31;
-  std::fill_n(edits_.counts, slots, 0);
-  for_each_past([&](std::int32_t column, std::int32_t token) {
-    std::uint32_t& count = edits_.counts[edits_.SlotOf(token)];
-    count = (count | kIsInHistory) + (column >= request.prompt_length ? 1 : 0);
-  });
-  for (std::uint32_t slot = 0; slot < slots; ++slot) {
-    if (const std::uint32_t count = edits_.counts[slot]; count != 0)
-      edits_.values[slot] = request.penalties.Apply(edits_.values[slot], count - kIsInHistory);
-  }
 }
 
 void Row::Load(std::int32_t group, Group& logits) const {
@@ -130,18 +77,11 @@ void Row::Load(std::int32_t group, Group& logits) const {
   arguments_.loops.load(data.logits.data,
                         source_ * data.logits.row_stride + first * data.logits.column_stride,
                         data.logits.column_stride, count, logits);
-  const std::int32_t first_word = group * base::kWordsPerGroup;
-  if (is_edited_) {
-    const float* value = edits_.values + edits_.starts[group];
-    for (int w = 0; w < base::kWordsPerGroup; ++w) {
-      for (std::uint32_t left = edits_.bits[first_word + w]; left != 0; left &= left - 1)
-        logits[32 * w + std::countr_zero(left)] = *value++;
-    }
-  }
+  if (edits_ != nullptr) edits_->Apply(group, logits);
   if (is_masked_) {
     GroupBits allowed{};
     for (int w = 0; 32 * w < count; ++w)
-      allowed[w] = data.allowed.At<std::uint32_t>(row_, first_word + w);
+      allowed[w] = data.allowed.At<std::uint32_t>(row_, group * base::kWordsPerGroup + w);
     arguments_.loops.mask(allowed, logits);
   }
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "cpu/sampling/edit_window.h"
 #include "cpu/sampling/group_loops.h"
 #include "ops/sampling/engine.h"
 #include "ops/sampling/scratch.h"
@@ -21,8 +22,9 @@ struct Arguments {
 class Row {
  public:
   static Row Raw(const Arguments& arguments, std::int64_t row, int thread);
+  // `edits` is null if the call has no lists.
   static Row Adjusted(const Arguments& arguments, std::int64_t row, int thread,
-                      const base::SamplingRequest& request);
+                      const base::SamplingRequest& request, EditWindow* edits);
 
   float max() const { return max_; }
   const Weights& weights() const { return weights_; }
@@ -46,9 +48,8 @@ class Row {
   Key SelectByMass(Mass limit, Key bound) const;
 
  private:
-  Row(const Arguments& arguments, std::int64_t row, int thread, bool is_raw);
+  Row(const Arguments& arguments, std::int64_t row, int thread, bool is_raw, EditWindow* edits);
 
-  void Edit(const base::SamplingRequest& request) const;
   void SummarizeGroups(float temperature, bool needs_masses);
 
   // Calls `visit(key)` for the keys from `low` to `high`, which may shrink meanwhile.
@@ -60,8 +61,8 @@ class Row {
   const Arguments& arguments_;
   std::int64_t row_, source_;
   std::int32_t groups_;
-  bool is_masked_, is_edited_;
-  base::LogitEdits edits_{};
+  bool is_masked_;
+  EditWindow* edits_;
   Summary* summaries_;
   std::span<Mass> masses_;
   float max_ = 0;

@@ -151,10 +151,10 @@ void WriteProbs(const Arguments& arguments, std::int64_t index, const Row& row,
   }
 }
 
-void SampleRow(const Arguments& arguments, std::int64_t index, int thread) {
+void SampleRow(const Arguments& arguments, std::int64_t index, int thread,
+               const SamplingRequest& request, EditWindow* edits) {
   const base::SamplingProblem& problem = arguments.problem;
-  const SamplingRequest request = arguments.data.RequestOf(index);
-  const Row row = Row::Adjusted(arguments, index, thread, request);
+  const Row row = Row::Adjusted(arguments, index, thread, request, edits);
   if (problem.HasProbs()) return WriteProbs(arguments, index, row, request);
   const std::int32_t token = Draw(row, request, problem.vocabulary);
   arguments.data.SetToken(index, token);
@@ -174,14 +174,24 @@ int ThreadsForRows(const base::SamplingProblem& problem) {
 Sampler::Sampler(const base::SamplingProblem& problem, core::Workspace& workspace)
     : problem_(problem),
       threads_(ThreadsForRows(problem)),
-      scratch_(problem, threads_, workspace) {}
+      scratch_(problem, threads_, workspace),
+      edit_words_(workspace.Reserve<std::uint32_t>(threads_ * EditWindow::WordsFor(problem))) {}
 
 void Sampler::Run(const core::Context& context, const base::SamplingData& data) const {
   for (std::int64_t row = 0; row < problem_.rows; ++row) CheckRow(context.op, problem_, data, row);
   const Arguments arguments{problem_, data, scratch_.In(context),
                             GroupLoops::For(data.logits.dtype)};
   ShareOut(problem_.rows, threads_, [&](int thread, Span rows) {
-    for (std::int64_t row = rows.begin; row < rows.end; ++row) SampleRow(arguments, row, thread);
+    std::uint32_t* const words = edit_words_.In(context) + thread * EditWindow::WordsFor(problem_);
+    for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+      const SamplingRequest request = data.RequestOf(row);
+      if (problem_.HasEdits()) {
+        EditWindow edits(problem_, data, row, request, words);
+        SampleRow(arguments, row, thread, request, &edits);
+      } else {
+        SampleRow(arguments, row, thread, request, nullptr);
+      }
+    }
   });
 }
 

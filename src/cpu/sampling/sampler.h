@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
 #include "ops/sampling/engine.h"
@@ -18,6 +20,7 @@ class Sampler {
   base::SamplingProblem problem_;
   int threads_;
   base::SamplingScratchPlan scratch_;
+  core::Workspace::Part<std::uint32_t> edit_words_;
 };
 
 }  // namespace infini::ops::inline triops_abi::cpu

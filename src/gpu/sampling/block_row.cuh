@@ -3,12 +3,15 @@
 // A block's view of a row that has been summarized. Its passes take a bound on the keys, and read
 // only the groups whose maxima lie within it. All threads of the block call every method.
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 #include "gpu/primitives/record.cuh"
 #include "gpu/primitives/warp.cuh"
 #include "gpu/sampling/block_cdf.cuh"
-#include "gpu/sampling/row_reader.cuh"
+#include "gpu/sampling/list_scanner.cuh"
+#include "gpu/sampling/row_barrier.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 
@@ -18,17 +21,12 @@ __device__ inline int BitWidth(Key x) {
   return upper != 0 ? 64 - __clz(upper) : 32 - __clz(static_cast<int>(x));
 }
 
-// A block's part of a pass that several share.
-struct Share {
-  unsigned part = 0;
-  unsigned parts = 1;
-};
-
 // What a block needs to know of its row. It lives in shared memory, and so takes no registers.
 struct RowSetup {
   // Two threads make it. If a parameter or the row's index is out of range, it records that.
   __device__ __forceinline__ static const RowSetup& Load(const Arguments& arguments,
-                                                         std::uint32_t row, bool is_raw) {
+                                                         std::uint32_t row, Share share,
+                                                         bool scans_lists, bool is_raw = false) {
     alignas(RowSetup) __shared__ char bytes[sizeof(RowSetup)];
     auto& shared = *reinterpret_cast<RowSetup*>(bytes);
     if (threadIdx.x == 0) {
@@ -41,6 +39,7 @@ struct RowSetup {
         fault = {core::Fault::Kind::kIndexOutOfRange, nullptr, source,
                  arguments.problem.source_rows};
       shared.request = request;
+      if (scans_lists) shared.scanner = {arguments, row, request, is_raw};
       shared.is_valid = fault.limit < 0;
       if (fault.limit >= 0) RecordFault(arguments.faults, fault.kind, fault.value, fault.limit);
     } else if (threadIdx.x == kLogicalWarp) {
@@ -49,6 +48,10 @@ struct RowSetup {
           is_raw ? arguments.scratch.RawSummaries(row) : arguments.scratch.Summaries(row);
       shared.masses = arguments.scratch.Masses(row);
       shared.state = &arguments.states[row];
+      shared.exchange = &arguments.states[row].exchange;
+      shared.share = share;
+      if (arguments.merged_bins != nullptr)
+        shared.merged_bins = arguments.merged_bins + std::int64_t{row} * arguments.scratch.groups;
       shared.vocabulary = arguments.problem.vocabulary;
       shared.groups = arguments.scratch.groups;
       shared.top_count = arguments.problem.top_count;
@@ -57,20 +60,39 @@ struct RowSetup {
     return shared;
   }
 
+  __device__ RowBarrier BarrierAt(unsigned RowExchange::* word) const {
+    return {share, exchange, word};
+  }
+
   base::SamplingRequest request;
   RowReader reader;
+  ListScanner scanner;
   const Summary* summaries;
   Mass* masses;
   RowState* state;
+  RowExchange* exchange;
+  Share share;
+  Mass* merged_bins;
   std::int32_t vocabulary, groups, top_count;
   bool is_valid;
 };
 
 class BlockRow {
  public:
+  // The dynamic shared memory that it takes: the scanner's, and then each group's slot in the
+  // queue.
+  static constexpr std::size_t SharedBytes(bool scans_lists, unsigned threads) {
+    if (!scans_lists) return 0;
+    return threads * ListScanner::kBytesPerThread + kQueueCapacity * sizeof(std::uint16_t);
+  }
+
   // Finds the largest and the smallest of the groups' maxima.
-  __device__ __forceinline__ explicit BlockRow(const RowSetup& setup)
-      : setup_(setup), summaries_(setup.summaries), groups_(setup.groups) {
+  // `scans_lists` is a constant of the kernel, so that the usual kernels have none of that code.
+  __device__ __forceinline__ BlockRow(const RowSetup& setup, bool scans_lists)
+      : setup_(setup),
+        summaries_(setup.summaries),
+        groups_(setup.groups),
+        scans_lists_(scans_lists) {
     std::uint32_t first = ~0U;
     std::uint32_t last = 0;
 #pragma unroll 1
@@ -97,7 +119,9 @@ class BlockRow {
     least_max_ = std::bit_cast<float>(Descending().Bits(~ends[1]));
   }
 
-  __device__ const RowReader& reader() const { return setup_.reader; }
+  __device__ const RowSetup& setup() const { return setup_; }
+  __device__ bool scans_lists() const { return scans_lists_; }
+
   __device__ std::int32_t groups() const { return groups_; }
   __device__ const Summary& summary(std::int32_t group) const { return summaries_[group]; }
   __device__ float max() const { return max_; }
@@ -111,25 +135,29 @@ class BlockRow {
   }
 
   // Stores the mass that each group has up to `bound`, which `WeighedMass` returns after a barrier.
-  // Each team first calls `note(group, mass)`, and its warp stops early if that returns true.
+  // Each team first calls `note(group, mass)`, and the pass may stop early if that returns true.
+  // Returns how many groups the pass has to read.
   template <class Note>
-  __device__ __forceinline__ void Weigh(const Weights& weights, Key bound, Share share,
-                                        const Note& note) const {
-    const Cut cut(bound);
-    const std::int32_t last_group = TokenOf(bound) / kGroupSize;
-    ForEachGroup(cut, share, [&](std::int32_t group, bool is_spare) {
-      Slice slice = reader().Load(group);
-      // Ties with the bound count in the groups before its own, and not in those after.
-      const float least = LogitOf(group <= last_group ? bound : bound - kMaxVocabulary);
-      if (group == last_group) {
+  __device__ __forceinline__ unsigned Weigh(const Weights& weights, Key bound, Share share,
+                                            const Note& note) const {
+    bool is_sparse = true;  // Until the warp meets a lane that keeps many tokens.
+    const auto weigh = [&](Slice& slice, std::int32_t group, bool is_spare) {
+      const float least = slice.CutAt(bound);
+      unsigned kept = 0;
+      if (is_sparse) {
 #pragma unroll
-        for (int i = 0; i < Slice::kSize; ++i) {
-          if (!cut.Keeps(slice.logits[i], slice.TokenAt(i))) slice.logits[i] = -kInfinity;
-        }
+        for (int i = 0; i < Slice::kSize; ++i) kept |= slice.logits[i] >= least ? 1U << i : 0;
+        is_sparse = Ballot(static_cast<unsigned>(__popc(kept)) > kMaxSparseTokens) == 0;
       }
       Mass mass = 0;
+      if (is_sparse) {
+        for (; kept != 0; kept &= kept - 1)
+          mass += weights(slice.LogitAt(__ffs(static_cast<int>(kept)) - 1));
+      } else {
 #pragma unroll
-      for (const float logit : slice.logits) mass += weights(logit >= least ? +logit : -kInfinity);
+        for (const float logit : slice.logits)
+          mass += weights(logit >= least ? +logit : -kInfinity);
+      }
       SyncWarp();
       mass = TeamSum(mass);
       bool is_done = false;
@@ -138,40 +166,60 @@ class BlockRow {
         setup_.masses[group] = mass;
       }
       return Ballot(is_done) != 0;
-    });
+    };
+    return ForEachSlice(0, bound, share, weigh, setup_.masses);
   }
 
-  __device__ Mass WeighedMass(std::int32_t group, const Cut& cut) const {
-    return Matters(group, cut) ? setup_.masses[group] : 0;
-  }
+  __device__ Mass WeighedMass(std::int32_t group) const { return setup_.masses[group]; }
 
-  // Calls `visit(key)` for the keys from `low` to `high`, in any order. If they are few, a loop
-  // over them needs only one copy of `visit`. If they may be many, an unrolled one is 3 times as
-  // fast.
-  template <bool kMayBeMany, class Visit>
-  __device__ __forceinline__ void ForEachKey(Key low, Key high, const Visit& visit) const {
-    const float most = LogitOf(low);
-    const float least = LogitOf(high);
-    ForEachGroup(Cut(high), {}, [&](std::int32_t group, bool is_spare) {
-      if (is_spare) return false;
-      const Slice slice = reader().Load(group);
-      const auto test = [&](float logit, int i) {
-        const Key key = KeyOf(logit, slice.TokenAt(i));
-        if (key >= low && key <= high) visit(key);
-      };
-      unsigned left = 0;
-#pragma unroll
-      for (int i = 0; i < Slice::kSize; ++i) {
-        const bool is_near = slice.logits[i] >= least && slice.logits[i] <= most;
-        if (kMayBeMany && is_near) test(slice.logits[i], i);
-        left |= !kMayBeMany && is_near ? 1U << i : 0;
+  // Queues the groups of `share` that may have keys from `low` to `high`, and returns their number.
+  // The teams take them in turns, and call `visit(slice, group, is_spare)`. A team that gets none
+  // repeats another's as a spare, so that `visit` can shuffle. It may end the pass early, by
+  // returning true to all lanes of a warp. The groups that it skips get a 0 in `cleared`.
+  template <class Visit>
+  __device__ __forceinline__ unsigned ForEachSlice(Key low, Key high, Share share,
+                                                   const Visit& visit,
+                                                   Mass* cleared = nullptr) const {
+    static_assert(kMaxVocabulary / kGroupSize - 1 <= UINT16_MAX);
+    // A range of ties lies in a run of groups.
+    const bool is_tie = low >> kTokenBits == high >> kTokenBits;
+    const unsigned first_group = is_tie ? TokenOf(low) / kGroupSize : 0;
+    const unsigned groups = std::min(+groups_, is_tie ? TokenOf(high) / kGroupSize + 1 : +groups_);
+    const Cut cut(high);
+    const unsigned parts = share.parts.divisor();
+    const bool scans = scans_lists_ && setup_.scanner.IsActive();
+    GroupQueue& queue = SharedQueue();
+    unsigned total = 0;
+#pragma unroll 1
+    for (unsigned first = 0; first < groups; first += kQueueCapacity * parts) {
+      __syncthreads();
+      if (threadIdx.x == 0) queue.size = queue.is_stopped = 0;
+      __syncthreads();
+      const unsigned span = std::min(kQueueCapacity * parts, groups - first);
+#pragma unroll 1
+      for (unsigned i = threadIdx.x; i * parts + share.part < span; i += blockDim.x) {
+        const unsigned group = first + i * parts + share.part;
+        unsigned slot = UINT16_MAX;
+        if (group >= first_group && Matters(static_cast<std::int32_t>(group), cut)) {
+          slot = atomicAdd(&queue.size, 1U);
+          queue.groups[slot] = static_cast<std::uint16_t>(group);
+        } else if (cleared != nullptr) {
+          cleared[group] = 0;
+        }
+        if (scans) Slots()[i] = static_cast<std::uint16_t>(slot);
       }
-      for (; left != 0; left &= left - 1) {
-        const int i = __ffs(static_cast<int>(left)) - 1;
-        test(slice.LogitAt(i), i);
-      }
-      return false;
-    });
+      __syncthreads();
+      total += queue.size;
+      TakeTurns(scans, visit, [&](Slice& slice, unsigned taken) {
+        setup_.scanner.Apply(slice, first, span, [&](unsigned i) -> unsigned {
+          const auto place = share.parts.Divide(i);
+          const unsigned slot =
+              place.remainder == share.part ? Slots()[place.quotient] : UINT16_MAX;
+          return slot - taken;
+        });
+      });
+    }
+    return total;
   }
 
  private:
@@ -179,44 +227,44 @@ class BlockRow {
     return cut.Keeps(summaries_[group].max, group * kGroupSize);
   }
 
-  // Queues the groups that matter, which the teams then take in turn. A team that gets none repeats
-  // another's as a spare, so that `visit(group, is_spare)` can shuffle. A warp leaves the queue
-  // when that returns true to all its lanes.
-  template <class Visit>
-  __device__ __forceinline__ void ForEachGroup(const Cut& cut, Share share,
-                                               const Visit& visit) const {
-    static_assert(kMaxVocabulary / kGroupSize - 1 <= UINT16_MAX);
-    const auto groups = static_cast<unsigned>(groups_);
-    const unsigned team_in_warp = threadIdx.x % WarpSize() / kTeamLanes;
+  // Each warp goes at its own pace, unless the scanner needs the whole block.
+  template <class Visit, class Edit>
+  __device__ __forceinline__ void TakeTurns(bool scans, const Visit& visit,
+                                            const Edit& edit) const {
     GroupQueue& queue = SharedQueue();
+    const unsigned size = queue.size;
+    const unsigned teams = blockDim.x / kTeamLanes;
+    const unsigned team = threadIdx.x / kTeamLanes;
+    const unsigned first_team = scans ? 0 : team - threadIdx.x % WarpSize() / kTeamLanes;
 #pragma unroll 1
-    for (unsigned first = 0; first < groups; first += kQueueCapacity * share.parts) {
-      __syncthreads();
-      if (threadIdx.x == 0) queue.size = 0;
-      __syncthreads();
-      const unsigned end = std::min(first + kQueueCapacity * share.parts, +groups);
-#pragma unroll 1
-      for (unsigned group = first + threadIdx.x * share.parts + share.part; group < end;
-           group += blockDim.x * share.parts) {
-        if (Matters(static_cast<std::int32_t>(group), cut))
-          queue.groups[atomicAdd(&queue.size, 1U)] = static_cast<std::uint16_t>(group);
+    for (unsigned taken = 0; taken + first_team < size; taken += teams) {
+      const unsigned slot = taken + team;
+      if (slot + teams < size) setup_.reader.PrefetchGroup(queue.groups[slot + teams]);
+      const std::int32_t group = queue.groups[std::min(+slot, size - 1)];
+      Slice slice = setup_.reader.Load(group);
+      if (scans) {
+        __syncthreads();
+        if (queue.is_stopped != 0) break;
+        edit(slice, taken);
       }
-      __syncthreads();
-      const unsigned size = queue.size;
-#pragma unroll 1
-      for (unsigned slot = threadIdx.x / kTeamLanes; slot - team_in_warp < size;
-           slot += blockDim.x / kTeamLanes) {
-        if (visit(queue.groups[std::min(+slot, size - 1)], slot >= size)) break;
-      }
+      if (!visit(slice, group, slot >= size)) continue;
+      if (!scans) break;
+      atomicOr(&queue.is_stopped, 1U);
     }
+  }
+
+  __device__ static std::uint16_t* Slots() {
+    return reinterpret_cast<std::uint16_t*>(static_cast<char*>(DynamicSharedMemory()) +
+                                            blockDim.x * ListScanner::kBytesPerThread);
   }
 
   struct GroupQueue {
     unsigned size;
+    unsigned is_stopped;
     std::uint16_t groups[kQueueCapacity];
   };
 
-  // One for all instantiations of `ForEachGroup`.
+  // One for all instantiations of `ForEachSlice`.
   __device__ static GroupQueue& SharedQueue() {
     __shared__ GroupQueue queue;
     return queue;
@@ -225,6 +273,7 @@ class BlockRow {
   const RowSetup& setup_;
   const Summary* summaries_;
   std::int32_t groups_;
+  bool scans_lists_;
   float max_, least_max_;
 };
 

@@ -1,107 +1,64 @@
 #pragma once
 
-// Radix select in a row, by one block: the key at which the tokens' measures add up to a given
-// amount. The measure is 1 for top-k, and the mass for top-p. The groups' maxima give a first
-// bound, since they are tokens too. Each round then narrows the range of keys to one bin of a
-// histogram. Once the keys in range fit a list in shared memory, the rounds no longer read the row.
+// Radix select in a row: the key at which the tokens' measures add up to a given amount. The
+// groups' maxima give a first bound, since they are tokens too. Each pass then narrows the range of
+// keys to one bin of a histogram. Blocks that share the row merge their histograms in the
+// workspace. Once the keys in range fit a list in shared memory, one block goes on, and no longer
+// reads the row.
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
-#include "gpu/primitives/block_scan.cuh"
-#include "gpu/sampling/block_row.cuh"
+#include "gpu/sampling/key_bins.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
-
-// The keys from `low` to `high`, and the measures of all keys before them and through them.
-template <class Amount>
-struct KeyInterval {
-  Key low, high;
-  Amount before, through;
-};
-
-// Bins in shared memory that count keys.
-struct CountBins {
-  using Amount = std::uint32_t;
-
-  // Whether the keys in `range` may fit the list.
-  __device__ bool MayBeFew(const KeyInterval<Amount>& range) const {
-    return range.through - range.before <= kListCapacity;
-  }
-
-  __device__ void Clear(unsigned bin) const { words[bin] = 0; }
-  __device__ void Add(unsigned bin, Key /*key*/) const { atomicAdd(&words[bin], 1U); }
-  __device__ void Flush() const {}
-  __device__ Amount operator[](unsigned bin) const { return words[bin]; }
-
-  std::uint32_t* words;
-};
-
-// Bins that sum masses. A bin has two words, as shared memory has no fast atomics of 64 bits. A
-// thread sums its run of keys in one bin first, so that ties do not serialize the block.
-struct MassBins {
-  using Amount = Mass;
-
-  __device__ bool MayBeFew(const KeyInterval<Amount>& range) const {
-    return range.through - range.before <= kListCapacity * weights(LogitOf(range.low));
-  }
-
-  __device__ void Clear(unsigned bin) const { words[2 * bin] = words[2 * bin + 1] = 0; }
-  __device__ void Add(unsigned bin, Key key) {
-    if (bin != run_bin) Flush();
-    run_bin = bin;
-    run += weights(LogitOf(key));
-  }
-  __device__ void Flush() {
-    if (run == 0) return;
-    const Mass carried = atomicAdd(&words[2 * run_bin], static_cast<std::uint32_t>(run)) + run;
-    atomicAdd(&words[2 * run_bin + 1], static_cast<std::uint32_t>(carried >> 32));
-    run = 0;
-  }
-  __device__ Amount operator[](unsigned bin) const {
-    return Mass{words[2 * bin + 1]} << 32 | words[2 * bin];
-  }
-
-  std::uint32_t* words;
-  Weights weights;
-  unsigned run_bin = 0;
-  Mass run = 0;
-};
 
 // All threads of the block call every method.
 class BlockSelect {
  public:
-  // Dynamic shared memory holds the list, and then the bins. Sorted keys reuse the bins' storage.
-  static std::size_t SharedBytes(const base::SamplingProblem& problem, unsigned threads) {
-    const std::size_t bins =
-        threads * kBinsPerThread * (problem.HasProbs() ? sizeof(Mass) : sizeof(unsigned));
-    const std::size_t sorted = std::max(problem.top_count, +base::SamplingRequest::kMaxListed);
-    return Capacity(problem.groups()) * sizeof(Key) + std::max(bins, sorted * sizeof(Key));
+  // After what the row takes, dynamic shared memory holds the list, and then the bins. Sorted keys
+  // reuse the bins' storage.
+  static std::size_t SharedBytes(const Arguments& arguments, unsigned threads) {
+    const std::size_t bins = threads * kBinWordsPerThread * sizeof(std::uint32_t);
+    const std::size_t sorted =
+        std::max(arguments.problem.top_count, +base::SamplingRequest::kMaxListed);
+    return BlockRow::SharedBytes(arguments.ScansLists(), threads) +
+           Capacity(arguments.scratch.groups, arguments.ScansLists()) * sizeof(Key) +
+           std::max(bins, sorted * sizeof(Key));
   }
 
   __device__ explicit BlockSelect(const BlockRow& row) : row_(row) {}
 
-  // The result's `high` keeps `count` tokens, or the fewest that have a mass of `limit`. It is at
-  // most `bound`.
-  __device__ __forceinline__ KeyInterval<unsigned> ByCount(unsigned count, Key bound) const {
+  // Both narrow `bound` until it keeps `count` tokens, or the fewest that have a mass of `limit`,
+  // which then becomes their mass. They return false if another block of the row has the result.
+  __device__ __forceinline__ bool ByCount(unsigned count, Key& bound, RowBarrier& barrier) const {
     const CountBins bins{words()};
+    const Key tighter = count <= static_cast<unsigned>(row_.groups())
+                            ? AmongGroups(bins, count, EnoughGroups(count), bound)
+                            : +bound;
+    KeyInterval<unsigned> range{KeyOf(row_.max(), 0), tighter, 0, 0};
     // With a k near the number of groups, their maxima give only a loose bound.
-    const auto groups = static_cast<unsigned>(row_.groups());
-    const bool may_be_few = 2 * count <= groups || groups * kGroupSize <= kListCapacity;
-    return AmongTokens(bins, count, count, AmongGroups(bins, count, EnoughGroups(count), bound),
-                       may_be_few);
+    const bool is_loose = 2 * count > static_cast<unsigned>(row_.groups()) || tighter == bound;
+    const bool is_found = AmongTokens(bins, count, count, is_loose, range, barrier);
+    bound = range.high;
+    return is_found;
   }
-  __device__ __forceinline__ KeyInterval<Mass> ByMass(const Weights& weights, Mass limit,
-                                                      Key bound) const {
+  __device__ __forceinline__ bool ByMass(const Weights& weights, Mass& limit, Key& bound,
+                                         RowBarrier& barrier) const {
     const MassBins bins{words(), weights};
-    const Key tighter = AmongGroups(bins, limit, kAllMass, bound);
-    return AmongTokens(bins, limit, 0, tighter, /*may_be_few=*/tighter < bound);
+    KeyInterval<Mass> range{KeyOf(row_.max(), 0), AmongGroups(bins, limit, kAllMass, bound), 0, 0};
+    const bool is_found = AmongTokens(bins, limit, 0, range.high == bound, range, barrier);
+    bound = range.high;
+    limit = range.through;
+    return is_found;
   }
 
   // Puts the first `count` keys up to `bound` in order, and returns how many there are. After a
   // barrier they are in `sorted()`.
   __device__ __forceinline__ unsigned SortFirst(unsigned count, Key bound) const {
+    static_assert(MostRanked(base::kMaxTopCount, kMaxSearchThreads) <= kListCapacityBesideScanner);
     const CountBins bins{words()};
     const unsigned most = MostRanked(count, blockDim.x);
     const Key top = KeyOf(row_.max(), 0);
@@ -109,10 +66,22 @@ class BlockSelect {
     // List the keys up to the groups' bound. If they are too many, tighten it and list them again.
     unsigned size = 0;
     for (;;) {
-      const int shift = Accumulate(
-          bins, range, [&](const auto& add) { size = List(range.low, range.high, add); });
+      const RadixDigits digits(range.low, range.high, BinBits<CountBins>());
+      MakeHistogram(bins, [&](const CountBins& /*bins*/) {
+        Lister lister(*this, capacity());
+        row_.ForEachSlice(
+            range.low, range.high, {}, [&](Slice& slice, int /*group*/, bool is_spare) {
+              if (is_spare) return false;
+              slice.ForEachKey</*kMayBeMany=*/false>(range.low, range.high, [&](Key key) {
+                bins.Add(digits.BinOf(key), LogitOf(key));
+                lister.Add(key);
+              });
+              return false;
+            });
+      });
+      size = Tally().count;
       if (range.low == top && size <= most) break;
-      range = FindBin(bins, range, shift, count);
+      range = FindBin(bins, range, count, [&](unsigned bin) { return digits.FirstKeyOf(bin); });
       if (range.through <= most) range = {top, range.high, 0, 0};
     }
     // A team ranks a key by counting the smaller ones.
@@ -131,121 +100,215 @@ class BlockSelect {
     return std::min(+size, +count);
   }
 
-  __device__ Key* sorted() const { return list() + Capacity(row_.groups()); }
+  __device__ Key* sorted() const { return list() + capacity(); }
 
  private:
-  static constexpr unsigned Capacity(std::int32_t groups) {
-    return static_cast<unsigned>(std::min(groups * kGroupSize, +kListCapacity));
-  }
-  __device__ static Key* list() { return static_cast<Key*>(DynamicSharedMemory()); }
-  __device__ std::uint32_t* words() const { return reinterpret_cast<std::uint32_t*>(sorted()); }
-
-  // Lists the keys from `low` to `high`, and calls `visit(key)` on each. Returns their number, or
-  // some number above the capacity.
-  template <class Visit>
-  __device__ __forceinline__ unsigned List(Key low, Key high, const Visit& visit) const {
-    __shared__ unsigned size;
-    if (threadIdx.x == 0) size = 0;  // `ForEachKey` begins with a barrier.
-    const unsigned capacity = Capacity(row_.groups());
-    unsigned slot = 0;
-    row_.ForEachKey</*kMayBeMany=*/false>(low, high, [&](Key key) {
-      visit(key);
-      if (slot >= capacity) return;
-      slot = atomicAdd(&size, 1U);
-      if (slot < capacity) list()[slot] = key;
-    });
-    __syncthreads();
-    return size;
-  }
-
-  // Makes the histogram of `range`, on whose keys `for_each(add)` calls `add(key)`. Returns the
-  // logarithm of a bin's width.
-  template <class Bins, class ForEach>
-  __device__ __forceinline__ int Accumulate(Bins bins,
-                                            const KeyInterval<typename Bins::Amount>& range,
-                                            const ForEach& for_each) const {
-    const int bin_bits = __ffs(static_cast<int>(blockDim.x * kBinsPerThread)) - 1;
-    const int shift = BitWidth((range.high - range.low) >> bin_bits);
-    const unsigned first = threadIdx.x * kBinsPerThread;
-#pragma unroll
-    for (unsigned i = 0; i < kBinsPerThread; ++i) bins.Clear(first + i);
-    __syncthreads();
-    for_each([&](Key key) { bins.Add(static_cast<unsigned>((key - range.low) >> shift), key); });
-    bins.Flush();
-    __syncthreads();
-    return shift;
-  }
-
-  // The bin in which the measures reach `needed`, or just the last key if they never do.
-  template <class Bins, class Amount = typename Bins::Amount>
-  __device__ __forceinline__ KeyInterval<Amount> FindBin(const Bins& bins,
-                                                         const KeyInterval<Amount>& range,
-                                                         int shift, Amount needed) const {
-    const unsigned first = threadIdx.x * kBinsPerThread;
-    Amount own = 0;
-#pragma unroll
-    for (unsigned i = 0; i < kBinsPerThread; ++i) own += bins[first + i];
-    const Prefix<Amount> prefix = BlockPrefixSum(own);
-    __shared__ KeyInterval<Amount> found;
-    if (Amount before = range.before + prefix.before; before < needed && needed <= before + own) {
-      unsigned bin = first;
-#pragma unroll 1
-      for (; before + bins[bin] < needed; ++bin) before += bins[bin];
-      const Key low = range.low + (Key{bin} << shift);
-      found = {low, std::min(low + (Key{1} << shift) - 1, +range.high), before, before + bins[bin]};
+  // Appends keys to the list, and counts them in the tally until it has more than `capacity`. A
+  // barrier must follow its construction, as `ForEachSlice` has one.
+  class Lister {
+   public:
+    __device__ Lister(const BlockSelect& select, unsigned capacity)
+        : list_(select.list()), capacity_(capacity) {
+      if (threadIdx.x == 0) Tally() = {};
     }
-    __syncthreads();
-    const Amount total = range.before + prefix.total;
-    if (total < needed) return {range.high, range.high, total, total};
-    return found;
+
+    __device__ void Add(Key key) {
+      if (slot_ >= capacity_) return;
+      slot_ = atomicAdd(&Tally().count, 1U);
+      if (slot_ < capacity_) list_[slot_] = key;
+    }
+
+   private:
+    Key* list_;
+    unsigned capacity_;
+    unsigned slot_ = 0;
+  };
+
+  static constexpr unsigned Capacity(std::int32_t groups, bool scans_lists) {
+    return static_cast<unsigned>(
+        std::min(groups * kGroupSize, scans_lists ? +kListCapacityBesideScanner : +kListCapacity));
+  }
+  __device__ unsigned capacity() const { return Capacity(row_.groups(), row_.scans_lists()); }
+  __device__ Key* list() const {
+    return reinterpret_cast<Key*>(static_cast<char*>(DynamicSharedMemory()) +
+                                  BlockRow::SharedBytes(row_.scans_lists(), blockDim.x));
+  }
+  __device__ std::uint32_t* words() const { return reinterpret_cast<std::uint32_t*>(sorted()); }
+  __device__ static KeyTally& Tally() {
+    __shared__ KeyTally tally;
+    return tally;
   }
 
-  // Both find a key up to which the measures reach `needed`, or else `bound`. They stop at the
-  // first such key, or sooner at one where the measures are at most `enough`.
+  // Both look for a key up to which the measures reach `needed`, or else keep their bound. They
+  // stop at the first such key, or sooner at one where the measures are at most `enough`.
   template <class Bins, class Amount = typename Bins::Amount>
   __device__ __forceinline__ Key AmongGroups(const Bins& bins, std::type_identity_t<Amount> needed,
                                              std::type_identity_t<Amount> enough, Key bound) const {
     KeyInterval<Amount> range{KeyOf(row_.max(), 0), std::min(+bound, LastKeyOf(row_.least_max())),
                               0, 0};
     do {
-      const int shift = Accumulate(bins, range, [&](const auto& add) {
+      const RadixDigits digits(range.low, range.high, BinBits<Bins>());
+      MakeHistogram(bins, [&](Bins& own) {
 #pragma unroll 1
         for (auto g = static_cast<std::int32_t>(threadIdx.x); g < row_.groups(); g += blockDim.x) {
           const Key key = row_.summary(g).LastKey(g);
-          if (key >= range.low && key <= range.high) add(key);
+          if (key >= range.low && key <= range.high) own.Add(digits.BinOf(key), LogitOf(key));
         }
       });
-      range = FindBin(bins, range, shift, needed);
+      range = FindBin(bins, range, needed, [&](unsigned bin) { return digits.FirstKeyOf(bin); });
     } while (range.low != range.high && range.through > enough);
     return range.through < needed ? bound : range.high;
   }
 
+  // `is_loose` says that the range may hold many more keys than are needed.
   template <class Bins, class Amount = typename Bins::Amount>
-  __device__ __forceinline__ KeyInterval<Amount> AmongTokens(const Bins& bins,
-                                                             std::type_identity_t<Amount> needed,
-                                                             std::type_identity_t<Amount> enough,
-                                                             Key bound, bool may_be_few) const {
-    KeyInterval<Amount> range{KeyOf(row_.max(), 0), bound, 0, 0};
-    unsigned size = ~0U;
-    do {
-      const int shift = Accumulate(bins, range, [&](const auto& add) {
-        if (size > Capacity(row_.groups())) {
-          if (may_be_few) {
-            size = List(range.low, range.high, add);
-          } else {
-            row_.ForEachKey</*kMayBeMany=*/true>(range.low, range.high, add);
-          }
+  __device__ __forceinline__ bool AmongTokens(const Bins& bins, std::type_identity_t<Amount> needed,
+                                              std::type_identity_t<Amount> enough, bool is_loose,
+                                              KeyInterval<Amount>& range,
+                                              RowBarrier& barrier) const {
+    const auto groups = static_cast<unsigned>(row_.groups());
+    bool is_listed = false;
+    for (is_loose &= groups * kGroupSize > capacity();; is_loose = false) {
+      // The workspace has a bin and a key for each group.
+      const unsigned room = barrier.IsShared() ? groups : ~0U;
+      const unsigned most = std::min(capacity(), +room);
+      const int bin_bits = std::min(BinBits<Bins>(), BitWidth(room) - 1);
+      const RadixDigits radix(range.low, range.high, bin_bits);
+      const LinearDigits linear(row_, bin_bits);
+      const bool is_linear = is_loose && linear.IsUsable();
+      const bool may_fit = !is_loose && bins.MayFit(range, most);
+
+      unsigned read = 0;
+      MakeHistogram(bins, [&](Bins& own) {
+        if (!is_listed) {
+          read = AddRow(own, range, is_linear, linear, radix, may_fit ? most : 0, barrier.share());
           return;
         }
 #pragma unroll 1
-        for (unsigned i = threadIdx.x; i < size; i += blockDim.x) {
-          if (const Key key = list()[i]; key >= range.low && key <= range.high) add(key);
+        for (unsigned i = threadIdx.x; i < Tally().count; i += blockDim.x) {
+          const Key key = list()[i];
+          if (key >= range.low && key <= range.high) own.Add(radix.BinOf(key), LogitOf(key));
         }
       });
-      range = FindBin(bins, range, shift, needed);
-      may_be_few = bins.MayBeFew(range);
-    } while (range.low != range.high && range.through > enough);
-    return range;
+
+      if (barrier.IsShared()) {
+        Send(bins, 1U << bin_bits, most);
+        const RowBarrier::Role role = barrier.Arrive(read, range);
+        if (role == RowBarrier::Role::kLeave) return false;
+        if (role == RowBarrier::Role::kFollow) continue;
+        Receive(bins, 1U << bin_bits, most);
+      }
+
+      const KeyTally tally = Tally();
+      is_listed |= may_fit && tally.count <= most;
+      range = FindBin(bins, range, needed, [&](unsigned bin) {
+        return is_linear ? linear.FirstKeyOf(bin) : radix.FirstKeyOf(bin);
+      });
+      const bool is_done = range.low == range.high || range.through <= enough;
+      if (is_done || is_listed) barrier.Dismiss();
+      if (is_done) return true;
+      // Where all keys are ties, this skips the bits of the logit that are left.
+      if (!is_linear) {
+        const auto last_token = static_cast<Key>(row_.setup().vocabulary - 1);
+        range.low = std::max(+range.low, Key{~tally.inverted_first} << kTokenBits);
+        range.high = std::min(+range.high, Key{tally.last} << kTokenBits | last_token);
+      }
+      barrier.Release(range);
+    }
+  }
+
+  // Adds the keys in `range` to the bins, and with radix digits also to the tally and to a list of
+  // `capacity`. Returns how many groups it has read.
+  template <class Bins, class Amount>
+  __device__ __forceinline__ unsigned AddRow(Bins& bins, const KeyInterval<Amount>& range,
+                                             bool is_linear, const LinearDigits& linear,
+                                             const RadixDigits& radix, unsigned capacity,
+                                             Share share) const {
+    Lister lister(*this, capacity);
+    unsigned first = ~0U;
+    unsigned last = 0;
+    const auto add_slice = [&](Slice& slice, std::int32_t /*group*/, bool is_spare) {
+      if (is_spare) return false;
+      if (is_linear) {
+        const float least = slice.CutAt(range.high);
+#pragma unroll
+        for (const float logit : slice.logits) {
+          if (logit >= least) bins.Add(linear.BinOf(logit), logit);
+        }
+        return false;
+      }
+      const auto add = [&](Key key) {
+        bins.Add(radix.BinOf(key), LogitOf(key));
+        first = std::min(+first, static_cast<unsigned>(key >> kTokenBits));
+        last = std::max(+last, static_cast<unsigned>(key >> kTokenBits));
+      };
+      if (capacity == 0) [[unlikely]] {
+        slice.ForEachKey</*kMayBeMany=*/true>(range.low, range.high, add);
+      } else {
+        slice.ForEachKey</*kMayBeMany=*/false>(range.low, range.high, [&](Key key) {
+          add(key);
+          lister.Add(key);
+        });
+      }
+      return false;
+    };
+    const unsigned read = row_.ForEachSlice(range.low, range.high, share, add_slice);
+    SyncWarp();
+    first = WarpMin(first);
+    last = ~WarpMin(~last);
+    if (LaneId() == 0) {
+      atomicMax(&Tally().inverted_first, ~first);
+      atomicMax(&Tally().last, last);
+    }
+    return read;
+  }
+
+  // Adds the block's first `count` bins, its tally and its list to those of the row. That list
+  // takes the place of the groups' masses.
+  template <class Bins>
+  __device__ __forceinline__ void Send(const Bins& bins, unsigned count, unsigned capacity) const {
+    const RowSetup& setup = row_.setup();
+    __shared__ unsigned start;
+    const KeyTally own = Tally();
+    if (threadIdx.x == 0) {
+      KeyTally& merged = setup.exchange->tally;
+      atomicMax(&merged.inverted_first, own.inverted_first);
+      atomicMax(&merged.last, own.last);
+      start = atomicAdd(&merged.count, own.count);
+    }
+    using Sum = unsigned long long;
+#pragma unroll 1
+    for (unsigned bin = threadIdx.x; bin < count; bin += blockDim.x) {
+      if (bins[bin] != 0)
+        atomicAdd(reinterpret_cast<Sum*>(setup.merged_bins + bin), Sum{bins[bin]});
+    }
+    __syncthreads();
+#pragma unroll 1
+    for (unsigned i = threadIdx.x; i < own.count && start + own.count <= capacity; i += blockDim.x)
+      setup.masses[start + i] = list()[i];
+  }
+
+  // Replaces them by those of the row, which it clears for the next pass.
+  template <class Bins>
+  __device__ __forceinline__ void Receive(const Bins& bins, unsigned count,
+                                          unsigned capacity) const {
+    const RowSetup& setup = row_.setup();
+    const KeyTally merged = setup.exchange->tally;
+    Mass sums[Bins::kPerThread];
+#pragma unroll
+    for (unsigned i = 0, bin = threadIdx.x; i < Bins::kPerThread; ++i, bin += blockDim.x)
+      sums[i] = bin < count ? setup.merged_bins[bin] : 0;
+#pragma unroll
+    for (unsigned i = 0, bin = threadIdx.x; i < Bins::kPerThread; ++i, bin += blockDim.x) {
+      bins.Set(bin, static_cast<typename Bins::Amount>(sums[i]));
+      if (sums[i] != 0) setup.merged_bins[bin] = 0;
+    }
+#pragma unroll 1
+    for (unsigned i = threadIdx.x; i < merged.count && merged.count <= capacity; i += blockDim.x)
+      list()[i] = setup.masses[i];
+    if (threadIdx.x == 0) Tally() = merged;
+    __syncthreads();
+    if (threadIdx.x == 0) setup.exchange->tally = {};
   }
 
   const BlockRow& row_;

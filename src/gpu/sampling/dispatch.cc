@@ -5,16 +5,39 @@
 #include "gpu/sampling/kernels.h"
 #include "gpu/sampling/sampler.h"
 #include "gpu/sampling/tuning.h"
+#include "gpu/tuning.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
 using namespace sampling;
 
-// Whether some row may need the mass up to a bound, which is the step that blocks can share.
-bool MayWeigh(const base::SamplingData& data, std::int32_t vocabulary) {
-  if (data.numbers.IsListed(vocabulary)) return false;
-  return data.numbers.NeedsWeighing(vocabulary) || data.min_p || data.top_k || data.top_p;
+// What some row of a call may need. The numbers on the host often rule a step out.
+struct Steps {
+  Steps(const base::SamplingProblem& problem, const base::SamplingData& data) {
+    const base::SamplingRequest& numbers = data.numbers;
+    const std::int32_t vocabulary = problem.vocabulary;
+    const bool are_all_listed = !problem.HasProbs() && numbers.IsListed(vocabulary);
+    const bool may_have_k = data.top_k || numbers.KeptCount(vocabulary) > 0;
+    lists = problem.HasLogprobs() || are_all_listed ||
+            (!problem.HasProbs() && (data.top_k || data.temperature));
+    runs_top_k = may_have_k || data.temperature || problem.HasLogprobs();
+    runs_rejection = !are_all_listed || problem.HasLogprobs();
+    selects_k = may_have_k && !are_all_listed;
+    const bool may_have_p = data.top_p || numbers.top_p < 1;
+    selects_p = may_have_p && problem.HasProbs();
+    weighs = !are_all_listed && (may_have_k || may_have_p || data.min_p || numbers.min_p > 0);
+  }
+
+  bool lists, runs_top_k, runs_rejection;
+  // Blocks can share these.
+  bool selects_k, selects_p, weighs;
+};
+
+// A block with a team for each of `groups`, within the limits.
+unsigned BlockFor(std::int64_t groups) {
+  return std::bit_ceil(static_cast<unsigned>(
+      std::clamp<std::int64_t>(groups * kTeamLanes, kMinSearchThreads, kMaxSearchThreads)));
 }
 
 unsigned EditThreadsFor(const base::SamplingProblem& problem) {
@@ -23,22 +46,45 @@ unsigned EditThreadsFor(const base::SamplingProblem& problem) {
   return std::bit_ceil(std::clamp(items, kMinSearchThreads, kMaxEditThreads));
 }
 
-std::int64_t TeamsFor(const base::SamplingProblem& problem, int multiprocessors) {
+// Blocks that scan the lists are as large as they can be, since each turn of their teams does that.
+// All their teams must be in one row.
+std::int64_t TeamsFor(const base::SamplingProblem& problem, bool scans_lists, int multiprocessors) {
   const std::int64_t each =
       problem.rows * problem.groups() / (multiprocessors * kTeamsPerProcessor);
-  return math::CeilDiv<std::int64_t>(problem.groups(),
-                                     std::clamp<std::int64_t>(each, 1, kMaxGroupsPerTeam));
+  const std::int64_t multiple = scans_lists ? BlockFor(problem.groups()) / kTeamLanes : 1;
+  return multiple *
+         math::CeilDiv<std::int64_t>(
+             problem.groups(), multiple * std::clamp<std::int64_t>(each, 1, kMaxGroupsPerTeam));
 }
 
 // A row gets a team for each of its groups, as far as the GPU has multiprocessors to spare.
-RowBlocks BlocksFor(const base::SamplingProblem& problem, int multiprocessors) {
-  const std::int64_t spare = multiprocessors / problem.rows;
-  const std::int64_t useful =
-      spare > 0 ? std::int64_t{problem.groups()} * kTeamLanes : problem.groups() / kGroupsPerThread;
-  const unsigned threads = std::bit_ceil(static_cast<unsigned>(
-      std::clamp<std::int64_t>(useful, kMinSearchThreads, kMaxSearchThreads)));
-  return {static_cast<unsigned>(std::max<std::int64_t>(std::min(spare, useful / threads), 1)),
-          threads};
+unsigned PartsFor(const base::SamplingProblem& problem, int multiprocessors) {
+  const auto parts = [&](std::int64_t blocks, std::int64_t least_groups) {
+    return std::min(blocks / problem.rows,
+                    math::CeilDiv<std::int64_t>(problem.groups(), least_groups));
+  };
+  const std::int64_t most =
+      std::max(parts(multiprocessors, kMaxSearchThreads / kTeamLanes),
+               parts(multiprocessors * kSearchBlocksPerProcessor, kMinGroupsForSecondBlock));
+  return static_cast<unsigned>(std::clamp<std::int64_t>(most, 1, kMaxParts));
+}
+
+unsigned SearchThreadsFor(const Arguments& arguments, int multiprocessors) {
+  const std::int32_t groups = arguments.scratch.groups;
+  const bool are_rows_many = arguments.problem.rows > multiprocessors * kSearchBlocksPerProcessor;
+  return BlockFor(
+      are_rows_many && !arguments.ScansLists() ? groups / (kGroupsPerThread * kTeamLanes) : groups);
+}
+
+// In a shorter row, a pass of one block takes less time than merging the histograms of several.
+bool SharesSelects(const base::SamplingProblem& problem, unsigned parts) {
+  return parts > 1 && problem.groups() > kMaxUnsharedSelectGroups;
+}
+
+// A quarter of half-precision logits.
+std::size_t WorkspaceBudget(const base::SamplingProblem& problem) {
+  return std::max(static_cast<std::size_t>(problem.rows) * problem.vocabulary / 2,
+                  kMinWorkspaceBudget);
 }
 
 }  // namespace
@@ -46,28 +92,49 @@ RowBlocks BlocksFor(const base::SamplingProblem& problem, int multiprocessors) {
 Sampler::Sampler(const base::SamplingProblem& problem, core::Workspace& workspace)
     : problem_(problem),
       multiprocessors_(DeviceInfo::Current().multiprocessors),
+      parts_(PartsFor(problem, multiprocessors_)),
       scratch_(problem, problem.rows, workspace),
-      states_(workspace.Reserve<RowState>(problem.rows)) {}
+      states_(workspace.Reserve<RowState>(problem.rows)) {
+  const std::int64_t groups = problem.rows * problem.groups();
+  merged_bins_ = workspace.Reserve<Mass>(SharesSelects(problem, parts_) ? groups : 0);
+  if (!problem.HasEdits() || EditSharedBytes(problem) > kMaxEditSharedBytes) return;
+  core::Workspace with_edits = workspace;
+  const EditParts edits{with_edits.Reserve<std::uint32_t>(groups * base::kWordsPerGroup),
+                        with_edits.Reserve<std::uint32_t>(groups),
+                        with_edits.Reserve<float>(problem.rows * SlotsFor(problem))};
+  if (with_edits.size_in_bytes() > WorkspaceBudget(problem)) return;
+  workspace = with_edits;
+  edits_ = edits;
+}
 
 void Sampler::Run(const core::Context& context, const base::SamplingData& data) const {
-  const Arguments arguments{problem_,
-                            scratch_.In(context),
-                            states_.In(context),
-                            math::Divider<std::uint32_t>(TeamsFor(problem_, multiprocessors_)),
-                            data,
-                            SinkFor(context)};
-  if (problem_.HasEdits()) LaunchEdit(context, arguments, EditThreadsFor(problem_));
+  const Steps steps(problem_, data);
+  base::LogitEdits edits{};
+  if (edits_)
+    edits = {edits_->bits.In(context), edits_->starts.In(context), edits_->values.In(context)};
+  const bool scans_lists = problem_.HasEdits() && !edits_;
+  const bool shares_selects = SharesSelects(problem_, parts_);
+  const Arguments arguments{
+      problem_,
+      scratch_.In(context),
+      edits,
+      states_.In(context),
+      shares_selects && (steps.selects_k || steps.selects_p) ? merged_bins_.In(context) : nullptr,
+      math::Divider<std::uint32_t>(TeamsFor(problem_, scans_lists, multiprocessors_)),
+      scans_lists ? BlockFor(problem_.groups()) : kThreads,
+      data,
+      SinkFor(context)};
+  const auto blocks = [&](bool is_shared) {
+    return RowBlocks{math::Divider<std::uint32_t>(is_shared ? parts_ : 1),
+                     SearchThreadsFor(arguments, multiprocessors_)};
+  };
+  if (arguments.StoresEdits()) LaunchEdit(context, arguments, EditThreadsFor(problem_));
   LaunchSummarize(context, arguments);
-  RowBlocks blocks = BlocksFor(problem_, multiprocessors_);
-  if (problem_.HasProbs()) return LaunchProbs(context, arguments, blocks.threads);
-
-  // The numbers on the host often show that no row needs one of the kernels.
-  const std::int32_t vocabulary = problem_.vocabulary;
-  const bool may_have_k = data.top_k || data.temperature || data.numbers.KeptCount(vocabulary) > 0;
-  if (may_have_k || problem_.HasLogprobs()) LaunchTopK(context, arguments, blocks.threads);
-  if (data.numbers.IsListed(vocabulary) && !problem_.HasLogprobs()) return;
-  if (!MayWeigh(data, vocabulary)) blocks.parts = 1;
-  LaunchRejection(context, arguments, blocks);
+  if (steps.runs_top_k)
+    LaunchTopK(context, arguments, blocks(steps.selects_k && shares_selects), steps.lists);
+  if (problem_.HasProbs())
+    return LaunchProbs(context, arguments, blocks(steps.selects_p ? shares_selects : steps.weighs));
+  if (steps.runs_rejection) LaunchRejection(context, arguments, blocks(steps.weighs));
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,43 +1,57 @@
 // The probabilities of summarized rows, after all filters.
-// 1. `ProbsFindCut`, with a block for each row, finds the last key that is kept, and the mass up to
-//    it. Top-k is a radix select by count, and top-p one by mass.
+// 1. `ProbsFindCut` finds the last key that is kept, and the mass up to it. It weighs what top-k
+// and
+//    min-p leave, and top-p is a radix select by mass. A row has a block, or several if rows are
+//    few.
 // 2. `ProbsWrite` streams the logits again, with a team for each group.
 
 #include "gpu/sampling/block_select.cuh"
+#include "gpu/sampling/team_share.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 namespace {
 
-__global__ void __launch_bounds__(kMaxSearchThreads)
-    ProbsFindCut(const TRIOPS_GRID_CONSTANT Arguments arguments) {
-  const RowSetup& setup = RowSetup::Load(arguments, blockIdx.x, /*is_raw=*/false);
+__device__ void SetCut(RowState& state, Key bound, Mass mass, float max) {
+  if (threadIdx.x != 0) return;
+  state.bound = bound;
+  state.mass = mass;
+  state.max = max;
+}
+
+template <bool kScansLists>
+__global__ void __launch_bounds__(kMaxSearchThreads, kSearchBlocksPerProcessor)
+    ProbsFindCut(const TRIOPS_GRID_CONSTANT Arguments arguments,
+                 const math::Divider<std::uint32_t> parts) {
+  const Share::Place place(blockIdx.x, parts);
+  const RowSetup& setup = RowSetup::Load(arguments, place.row, {place.part, parts}, kScansLists);
   GridDependencySync();
-  const BlockRow row(setup);
-  if (!setup.is_valid || !CanDraw(row.max())) {
-    if (threadIdx.x == 0) *setup.state = {0, 1, 0, 0};  // It keeps nothing.
-    return;
-  }
+  const BlockRow row(setup, kScansLists);
+  if (!setup.is_valid || !CanDraw(row.max()))
+    return SetCut(*setup.state, 0, 1, 0);  // Keep nothing.
   const base::SamplingRequest& request = setup.request;
   const Weights weights(row.max(), request.temperature);
-  const std::int32_t vocabulary = setup.vocabulary;
-  const BlockSelect select(row);
-  Key bound = MinPBound(row.max(), request.temperature, request.min_p);
-  if (const std::int32_t count = request.KeptCount(vocabulary); count > 0)
-    bound = select.ByCount(count, bound).high;
+  RowBarrier barrier = setup.BarrierAt(&RowExchange::top_p_barrier);
+  Key bound = request.KeptCount(setup.vocabulary) > 0
+                  ? setup.state->bound
+                  : MinPBound(row.max(), request.temperature, request.min_p);
   Mass mass = 0;
-  if (request.HasCut(vocabulary)) {
-    row.Weigh(weights, bound, {}, [](std::int32_t /*group*/, Mass /*mass*/) { return false; });
-    const Cut cut(bound);
-    mass = BlockCdf(row.groups(), [&](std::int32_t g) { return row.WeighedMass(g, cut); }).total();
+  if (request.HasCut(setup.vocabulary)) {
+    const unsigned read = row.Weigh(weights, bound, barrier.share(),
+                                    [](std::int32_t /*group*/, Mass /*mass*/) { return false; });
+    const RowBarrier::Role role = barrier.Arrive(request.top_p < 1 ? read : 0, mass);
+    if (role == RowBarrier::Role::kLeave) return;
+    if (role == RowBarrier::Role::kLead) {
+      mass = LongCdf(row.groups(), [&](std::int32_t g) { return row.WeighedMass(g); }).total();
+      barrier.Release(mass);
+    }
   } else {
     mass = row.WholeMass(weights);
   }
-  if (const Mass limit = TopPLimit(request.top_p, mass); limit != kAllMass) {
-    const KeyInterval<Mass> last = select.ByMass(weights, limit, bound);
-    bound = last.high;
-    mass = last.through;
+  if (request.top_p < 1) {
+    mass = TopPLimit(request.top_p, mass);
+    if (!BlockSelect(row).ByMass(weights, mass, bound, barrier)) return;
   }
-  if (threadIdx.x == 0) *setup.state = {bound, mass, row.max(), 0};
+  SetCut(*setup.state, bound, mass, row.max());
 }
 
 __device__ __forceinline__ void Store(const Slice& slice, float* row, std::int64_t stride,
@@ -56,19 +70,22 @@ __device__ __forceinline__ void Store(const Slice& slice, float* row, std::int64
   }
 }
 
-__global__ void __launch_bounds__(kThreads, 4)
+template <bool kScansLists>
+__global__ void __launch_bounds__(kMaxSearchThreads, kSearchBlocksPerProcessor)
     ProbsWrite(const TRIOPS_GRID_CONSTANT Arguments arguments) {
   GridDependencySync();
   const TeamShare share(arguments);
   const RowReader reader(arguments, share.row());
-  const RowState state = arguments.states[share.row()];
+  const RowState& state = arguments.states[share.row()];
   const Cut cut(state.bound);
-  const Weights weights(state.max, arguments.data.RequestOf(share.row()).temperature);
+  const base::SamplingRequest request = arguments.data.RequestOf(share.row());
+  const Weights weights(state.max, request.temperature);
   const float inverse_total = 1 / static_cast<float>(state.mass);
   const base::StridedRows& out = arguments.data.out;
-  share.ForEach([&](std::int32_t group, bool is_spare) {
-    if (is_spare) return;
+  share.ForEach<kScansLists>(request, [&](std::int32_t group, bool is_spare, const auto& scan) {
     Slice slice = reader.Load(group);
+    scan(slice);
+    if (is_spare) return;
 #pragma unroll
     for (int i = 0; i < Slice::kSize; ++i) {
       const float probability = weights.Probability(slice.logits[i], inverse_total);
@@ -80,11 +97,15 @@ __global__ void __launch_bounds__(kThreads, 4)
 
 }  // namespace
 
-void LaunchProbs(const core::Context& context, const Arguments& arguments, unsigned threads) {
+void LaunchProbs(const core::Context& context, const Arguments& arguments, RowBlocks blocks) {
   const base::SamplingProblem& problem = arguments.problem;
-  Launch(context, ProbsFindCut,
-         WithPdl({problem.rows, threads, BlockSelect::SharedBytes(problem, threads)}), arguments);
-  Launch(context, ProbsWrite, WithPdl(TeamShare::GridFor(arguments)), arguments);
+  const Grid grid{problem.rows * blocks.parts.divisor(), blocks.threads,
+                  BlockSelect::SharedBytes(arguments, blocks.threads)};
+  const bool scans = arguments.ScansLists();
+  Launch(context, scans ? ProbsFindCut<true> : ProbsFindCut<false>, WithPdl(grid), arguments,
+         blocks.parts);
+  Launch(context, scans ? ProbsWrite<true> : ProbsWrite<false>,
+         WithPdl(TeamShare::GridFor(arguments)), arguments);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling

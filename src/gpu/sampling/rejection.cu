@@ -1,8 +1,8 @@
 // Rejection sampling from summarized rows, with a block for each row that has no small k.
 // 1. Pick a group by its mass, and then a token in it.
 // 2. For top-p, weigh the tokens before that one. If they fill the nucleus, pick again among them.
-// Where rows are few, several blocks make the same first pick and share the first weighing, and the
-// last to finish goes on alone. The kernel also writes the logprob of every row's token.
+// Where rows are few, several blocks share the weighings (row_barrier.cuh). The kernel also writes
+// the logprob of every row's token.
 
 #include "gpu/sampling/block_row.cuh"
 
@@ -13,19 +13,6 @@ using base::SamplingRequest;
 
 // In place of a token, where another block of the row writes it.
 constexpr std::int32_t kElsewhere = -2;
-
-// The last block to call this sees what all have stored before.
-__device__ bool IsLastToArrive(unsigned* arrivals, unsigned blocks) {
-  __shared__ bool is_last;
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    __threadfence();
-    is_last = atomicAdd(arrivals, 1U) == blocks - 1;
-    __threadfence();
-  }
-  __syncthreads();
-  return is_last;
-}
 
 // Sums the mass that a weighing finds beyond its bound. Once that exceeds what top-p drops, the
 // pick lies in the nucleus, and the rest of the row need not be read. At a p of 0.95 that takes a
@@ -67,10 +54,21 @@ __device__ __forceinline__ Key PickInGroup(const BlockRow& row, const Weights& w
                                            const Cut& cut, const CdfItem& group, Mass target) {
   __shared__ float logits[kGroupSize];
   const std::int32_t first = group.index * kGroupSize;
+  const RowSetup& setup = row.setup();
+  if (row.scans_lists()) {
+    Slice slice{};
+    if (threadIdx.x < kTeamLanes) slice = setup.reader.Load(group.index);
+    setup.scanner.Apply(slice, group.index, 1, [](unsigned i) { return i; });
+#pragma unroll
+    for (int i = 0; i < Slice::kSize; ++i) {
+      if (threadIdx.x < kTeamLanes) logits[slice.TokenAt(i) - first] = slice.logits[i];
+    }
+  } else {
 #pragma unroll 1
-  for (auto i = static_cast<std::int32_t>(threadIdx.x); i < kGroupSize; i += blockDim.x)
-    logits[i] = row.reader().At(first + i);
-  const BlockCdf cdf(kGroupSize, [&](std::int32_t i) {
+    for (auto i = static_cast<std::int32_t>(threadIdx.x); i < kGroupSize; i += blockDim.x)
+      logits[i] = setup.reader.At(first + i);
+  }
+  BlockCdf cdf(kGroupSize, [&](std::int32_t i) {
     return cut.Keeps(logits[i], first + i) ? weights(logits[i]) : 0;
   });
   const std::int32_t place =
@@ -78,65 +76,79 @@ __device__ __forceinline__ Key PickInGroup(const BlockRow& row, const Weights& w
   return KeyOf(logits[place], first + place);
 }
 
+// What a round of rejection leaves for the next.
+struct Candidates {
+  Key bound;   // After the first round, it lies just before the key that was picked.
+  Mass total;  // Of the keys that the pick was made from.
+  Mass limit;
+};
+
 // `bound` is that of min-p and top-k.
 __device__ __forceinline__ std::int32_t DrawByRejection(const BlockRow& row,
                                                         const SamplingRequest& request,
-                                                        bool has_cut, Key bound, Share share,
-                                                        unsigned* arrivals) {
+                                                        bool has_cut, Key bound,
+                                                        RowBarrier& barrier) {
   const Weights weights(row.max(), request.temperature);
   const Mass whole = request.is_joint ? row.WholeMass(weights) : 0;
-  Mass limit = kAllMass;
-  Mass total = 0;
+  Candidates left{bound, 0, kAllMass};
   bool is_weighed = false;
   const auto mass_of = [&](std::int32_t group) {
-    return is_weighed ? row.WeighedMass(group, Cut(bound)) : weights.OfGroup(row.summary(group));
+    return is_weighed ? row.WeighedMass(group) : weights.OfGroup(row.summary(group));
   };
   for (std::uint32_t round = 0;; ++round) {
-    // After the first round, `bound` lies just before the key that was picked.
     if (round > 0 || has_cut) {
-      const DroppedMass dropped(total, limit);
-      row.Weigh(weights, bound, share, [&](std::int32_t group, Mass mass) {
-        return round > 0 && dropped.Add(mass_of(group), mass);
-      });
-      // A block that leaves here never arrives, so no other goes on with its masses.
-      if (dropped.IsEnough()) return TokenOf(bound + 1);
-      if (share.parts > 1 && !IsLastToArrive(arrivals, share.parts)) return kElsewhere;
-      share = {};
+      const DroppedMass dropped(left.total, left.limit);
+      const unsigned read =
+          row.Weigh(weights, left.bound, barrier.share(), [&](std::int32_t group, Mass mass) {
+            return round > 0 && dropped.Add(mass_of(group), mass);
+          });
+      // A block that returns here never arrives, so no other goes on with its masses.
+      if (dropped.IsEnough()) return TokenOf(left.bound + 1);
       is_weighed = true;
+      const RowBarrier::Role role = barrier.Arrive(request.top_p < 1 ? read : 0, left);
+      if (role == RowBarrier::Role::kLeave) return kElsewhere;
+      if (role == RowBarrier::Role::kFollow) continue;
     }
-    const BlockCdf groups(row.groups(), mass_of);
-    total = groups.total();
-    if (round > 0 && total < limit) return TokenOf(bound + 1);
-    if (round == 0) limit = TopPLimit(request.top_p, request.is_joint ? whole : total);
-    const Mass target = request.UniformBelow(total, round);
-    const Key key = PickInGroup(row, weights, Cut(bound), groups.Find(target), target);
-    if (limit == kAllMass) return TokenOf(key);
-    bound = key - 1;
+    auto groups = LongCdf(row.groups(), mass_of);
+    left.total = groups.total();
+    if (round > 0 && left.total < left.limit) return TokenOf(left.bound + 1);
+    if (round == 0) left.limit = TopPLimit(request.top_p, request.is_joint ? whole : +left.total);
+    const Mass target = request.UniformBelow(left.total, round);
+    const Key key = PickInGroup(row, weights, Cut(left.bound), groups.Find(target), target);
+    if (left.limit == kAllMass) return TokenOf(key);
+    left.bound = key - 1;
+    // Without a weighing, all blocks have made the same pick.
+    if (is_weighed) barrier.Release(left);
   }
 }
 
-__device__ __forceinline__ std::int32_t Draw(const RowSetup& setup, Share share) {
+__device__ __forceinline__ std::int32_t Draw(const RowSetup& setup, bool scans_lists) {
   const SamplingRequest& request = setup.request;
-  const BlockRow row(setup);
-  if (!setup.is_valid || !CanDraw(row.max())) return share.part == 0 ? -1 : kElsewhere;
+  const BlockRow row(setup, scans_lists);
+  if (!setup.is_valid || !CanDraw(row.max())) return setup.share.part == 0 ? -1 : kElsewhere;
   const Key bound = request.KeptCount(setup.vocabulary) > 0
                         ? setup.state->bound
                         : MinPBound(row.max(), request.temperature, request.min_p);
-  return DrawByRejection(row, request, request.HasCut(setup.vocabulary), bound, share,
-                         &setup.state->arrivals);
+  RowBarrier barrier = setup.BarrierAt(&RowExchange::top_p_barrier);
+  const std::int32_t token =
+      DrawByRejection(row, request, request.HasCut(setup.vocabulary), bound, barrier);
+  if (token != kElsewhere) barrier.Dismiss();
+  return token;
 }
 
-__global__ void __launch_bounds__(kMaxSearchThreads, 2)
+template <bool kScansLists>
+__global__ void __launch_bounds__(kMaxSearchThreads, kSearchBlocksPerProcessor)
     SampleRejection(const TRIOPS_GRID_CONSTANT Arguments arguments,
-                    const math::Divider<std::uint32_t> rows, const unsigned parts) {
+                    const math::Divider<std::uint32_t> parts) {
   const base::SamplingProblem& problem = arguments.problem;
-  const auto [part, index] = rows.Divide(blockIdx.x);
-  const RowSetup& setup = RowSetup::Load(arguments, index, /*is_raw=*/false);
+  const Share::Place place(blockIdx.x, parts);
+  const std::uint32_t index = place.row;
+  const RowSetup& setup = RowSetup::Load(arguments, index, {place.part, parts}, kScansLists);
+  if (place.part > 0 && !setup.request.NeedsWeighing(setup.vocabulary)) return;
   GridDependencySync();
-  if (part > 0 && !setup.request.NeedsWeighing(setup.vocabulary)) return;
   std::int32_t token = kElsewhere;
   if (!setup.request.IsListed(setup.vocabulary)) {
-    token = Draw(setup, {part, parts});
+    token = Draw(setup, kScansLists);
     if (threadIdx.x == 0 && token != kElsewhere) arguments.data.SetToken(index, token);
   } else if (problem.HasLogprobs()) {
     token = static_cast<std::int32_t>(arguments.data.out.Integer(index));
@@ -149,9 +161,10 @@ __global__ void __launch_bounds__(kMaxSearchThreads, 2)
 }  // namespace
 
 void LaunchRejection(const core::Context& context, const Arguments& arguments, RowBlocks blocks) {
-  const std::int64_t rows = arguments.problem.rows;
-  Launch(context, SampleRejection, WithPdl({rows * blocks.parts, blocks.threads}), arguments,
-         math::Divider<std::uint32_t>(rows), blocks.parts);
+  const Grid grid{arguments.problem.rows * blocks.parts.divisor(), blocks.threads,
+                  BlockRow::SharedBytes(arguments.ScansLists(), blocks.threads)};
+  Launch(context, arguments.ScansLists() ? SampleRejection<true> : SampleRejection<false>,
+         WithPdl(grid), arguments, blocks.parts);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling

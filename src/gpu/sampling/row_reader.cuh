@@ -1,7 +1,7 @@
 #pragma once
 
-// Reads a row of logits by groups, and applies its edits and its mask on the way. A team of lanes
-// takes a group. Each lane has a quad, which is 4 neighbouring tokens, from each word of the
+// Reads a row of logits by groups, and applies its stored edits and its mask on the way. A team of
+// lanes takes a group. Each lane has a quad, which is 4 neighbouring tokens, from each word of the
 // group's bitmaps.
 
 #include <cstdint>
@@ -62,6 +62,43 @@ struct Slice {
     return halves[0];
   }
 
+  // Returns the least logit that `bound` keeps here. Ties with the bound count in the groups before
+  // its own, and not in those after. In its own, it bans those that lie beyond it.
+  __device__ __forceinline__ float CutAt(Key bound) {
+    const std::int32_t groups_left = TokenOf(bound) / kGroupSize - first / kGroupSize;
+    if (groups_left == 0) {
+      const Cut cut(bound);
+#pragma unroll
+      for (int i = 0; i < kSize; ++i) {
+        if (!cut.Keeps(logits[i], TokenAt(i))) logits[i] = -kInfinity;
+      }
+    }
+    return LogitOf(groups_left >= 0 ? bound : bound - kMaxVocabulary);
+  }
+
+  // Calls `visit(key)` for the keys from `low` to `high`. If they are few, a loop over them needs
+  // only one copy of `visit`. If they may be many, an unrolled one is 3 times as fast.
+  template <bool kMayBeMany, class Visit>
+  __device__ __forceinline__ void ForEachKey(Key low, Key high, const Visit& visit) const {
+    const float most = LogitOf(low);
+    const float least = LogitOf(high);
+    const auto test = [&](float logit, int i) {
+      const Key key = KeyOf(logit, TokenAt(i));
+      if (key >= low && key <= high) visit(key);
+    };
+    unsigned left = 0;
+#pragma unroll
+    for (int i = 0; i < kSize; ++i) {
+      const bool is_near = logits[i] >= least && logits[i] <= most;
+      if (kMayBeMany && is_near) test(logits[i], i);
+      left |= !kMayBeMany && is_near ? 1U << i : 0;
+    }
+    for (; left != 0; left &= left - 1) {
+      const int i = __ffs(static_cast<int>(left)) - 1;
+      test(LogitAt(i), i);
+    }
+  }
+
   std::int32_t first;
   float logits[kSize];
 };
@@ -71,43 +108,6 @@ struct Overlay {
   std::uint32_t allowed[kQuads];
   Pack<std::uint32_t, kQuads> edited;
   std::uint32_t first_slot;
-};
-
-// The groups of one team, in a kernel that streams all logits. They lie in one row, which the team
-// then locates only once.
-class TeamShare {
- public:
-  static Grid GridFor(const Arguments& arguments) {
-    return {
-        math::CeilDiv(arguments.problem.rows * arguments.teams.divisor(), kThreads / kTeamLanes)};
-  }
-
-  __device__ explicit TeamShare(const Arguments& arguments) : arguments_(arguments) {
-    const std::uint32_t team = (blockIdx.x * kThreads + threadIdx.x) / kTeamLanes;
-    const std::uint32_t last =
-        static_cast<std::uint32_t>(arguments.problem.rows) * arguments.teams.divisor() - 1;
-    const auto place = arguments.teams.Divide(std::min(+team, +last));
-    row_ = place.quotient;
-    first_ = team > last ? arguments.scratch.groups : static_cast<std::int32_t>(place.remainder);
-  }
-
-  __device__ std::uint32_t row() const { return row_; }
-
-  // Calls `visit(group, is_spare)`. A team that has run out repeats a group as a spare, so that
-  // whole warps take part in shuffles.
-  template <class Visit>
-  __device__ __forceinline__ void ForEach(const Visit& visit) const {
-    const std::int32_t last = arguments_.scratch.groups - 1;
-    const auto step = static_cast<std::int32_t>(arguments_.teams.divisor());
-#pragma unroll 1
-    for (std::int32_t skipped = 0; skipped <= last; skipped += step)
-      visit(std::min(first_ + skipped, +last), first_ + skipped > last);
-  }
-
- private:
-  const Arguments& arguments_;
-  std::uint32_t row_;
-  std::int32_t first_;
 };
 
 class RowReader {
@@ -124,7 +124,7 @@ class RowReader {
     if (source >= 0 && source < arguments.problem.source_rows)
       logits_ = AddressOf(source * data.logits.row_stride);
     if (!is_raw && data.allowed) allowed_ = &data.allowed.At<std::uint32_t>(row);
-    if (!is_raw && arguments.problem.HasEdits()) edits_ = arguments.scratch.Edits(row);
+    if (!is_raw && arguments.StoresEdits()) edits_ = arguments.Edits(row);
   }
 
   __device__ __forceinline__ Slice Load(std::int32_t group) const {
@@ -202,6 +202,10 @@ class RowReader {
 
   __device__ void PrefetchAt(std::int32_t token) const {
     if (token < vocabulary_) Prefetch(AddressOf(token * stride_));
+  }
+  // All lanes of a team call it.
+  __device__ void PrefetchGroup(std::int32_t group) const {
+    PrefetchAt(group * kGroupSize + static_cast<int>(TeamLane()) * Slice::kSize);
   }
 
   // One logit, of a row that has no NaN.

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
 #include "ops/sampling/engine.h"
@@ -20,10 +23,21 @@ class Sampler {
   void Run(const core::Context& context, const base::SamplingData& data) const;
 
  private:
+  template <class T>
+  using Part = core::Workspace::Part<T>;
+
+  struct EditParts {
+    Part<std::uint32_t> bits, starts;
+    Part<float> values;
+  };
+
   base::SamplingProblem problem_;
   int multiprocessors_;
+  unsigned parts_;  // How many blocks may share a row.
   base::SamplingScratchPlan scratch_;
-  core::Workspace::Part<sampling::RowState> states_;
+  Part<sampling::RowState> states_;
+  Part<math::sampling::Mass> merged_bins_;
+  std::optional<EditParts> edits_;  // Absent unless `SampleEdit` runs.
 };
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -1,11 +1,13 @@
 // The first half of an online softmax: the maximum of each group of tokens, and its mass relative
 // to that maximum. A team of lanes takes a group, and holds it in registers. This is the only
 // kernel that always reads all the logits. It leaves out the masses for a row whose filters make
-// them useless, and for logprobs it also summarizes the logits before any filter.
+// them useless, and for logprobs it also summarizes the logits before any filter. It clears what
+// the blocks of the later kernels exchange.
 
 #include <cmath>
 
-#include "gpu/sampling/row_reader.cuh"
+#include "gpu/primitives/record.cuh"
+#include "gpu/sampling/team_share.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 namespace {
@@ -30,33 +32,52 @@ __device__ __forceinline__ Summary SummarizeGroup(const Slice& slice, float temp
   return Summarize(max, TeamSum(mass));
 }
 
-__global__ void __launch_bounds__(kThreads, 4)
+// The threads of a row share its list.
+__device__ __forceinline__ void CheckTokens(const Arguments& arguments, const TeamShare& share,
+                                            const base::StridedRows& tokens, std::int32_t width) {
+  const std::int32_t vocabulary = arguments.problem.vocabulary;
+  std::int64_t bad = 0;
+  TokenList(tokens, share.row(), width)
+      .ForEach<kScannedPerThread>(share.thread(), arguments.teams.divisor() * kTeamLanes,
+                                  [&](std::int32_t /*column*/, std::int64_t entry) {
+                                    if (entry < -1 || entry >= vocabulary) bad = entry;
+                                  });
+  if (bad != 0) RecordFault(arguments.faults, core::Fault::Kind::kIndexOutOfRange, bad, vocabulary);
+}
+
+template <bool kScansLists>
+__global__ void __launch_bounds__(kMaxSearchThreads, kSearchBlocksPerProcessor)
     SampleSummarize(const TRIOPS_GRID_CONSTANT Arguments arguments) {
-  if (!arguments.problem.HasEdits()) GridDependencySync();  // The next kernel may launch now.
+  if (!arguments.StoresEdits()) GridDependencySync();  // The next kernel may launch now.
+  const base::SamplingProblem& problem = arguments.problem;
   const TeamShare share(arguments);
   const std::uint32_t row = share.row();
   const RowReader reader(arguments, row);
   const base::SamplingRequest request = arguments.data.RequestOf(row);
-  // The logits can be on their way while `SampleEdit` still runs.
-  if (arguments.problem.HasEdits()) {
-    share.ForEach([&](std::int32_t group, bool /*is_spare*/) {
-      reader.PrefetchAt(group * kGroupSize + static_cast<int>(TeamLane()) * Slice::kSize);
-    });
-    GridDependencySync();
+  // The logits can be on their way while `SampleEdit` still runs, or the lists are checked.
+  if (problem.HasEdits()) share.Prefetch(reader);
+  if (arguments.StoresEdits()) GridDependencySync();
+  if (kScansLists) {
+    CheckTokens(arguments, share, arguments.data.bias_tokens, problem.bias_width);
+    CheckTokens(arguments, share, arguments.data.history, problem.history_width);
   }
-  share.ForEach([&](std::int32_t group, bool is_spare) {
+  share.ForEach<kScansLists>(request, [&](std::int32_t group, bool is_spare, const auto& scan) {
     const bool writes = !is_spare && TeamLane() == 0;
     const Overlay overlay = reader.LoadOverlay(group);
     Slice slice = reader.LoadRaw(group);
-    if (arguments.problem.HasLogprobs()) {
+    if (problem.HasLogprobs()) {
       const Summary raw = SummarizeGroup(slice, 1, true);
       if (writes) arguments.scratch.RawSummaries(row)[group] = raw;
     }
     reader.Apply(overlay, slice);
-    const Summary summary = SummarizeGroup(slice, request.temperature,
-                                           request.NeedsWholeMass(arguments.problem.vocabulary));
-    if (writes) arguments.scratch.Summaries(row)[group] = summary;
-    if (writes && group == 0) arguments.states[row].arrivals = 0;
+    scan(slice);
+    const Summary summary =
+        SummarizeGroup(slice, request.temperature, request.NeedsWholeMass(problem.vocabulary));
+    if (!writes) return;
+    arguments.scratch.Summaries(row)[group] = summary;
+    if (group == 0) arguments.states[row].exchange = {};
+    if (arguments.merged_bins != nullptr)
+      arguments.merged_bins[std::int64_t{row} * arguments.scratch.groups + group] = 0;
   });
 }
 
@@ -64,8 +85,9 @@ __global__ void __launch_bounds__(kThreads, 4)
 
 void LaunchSummarize(const core::Context& context, const Arguments& arguments) {
   Grid grid = TeamShare::GridFor(arguments);
-  grid.enable_pdl = arguments.problem.HasEdits();
-  Launch(context, SampleSummarize, grid, arguments);
+  grid.enable_pdl = arguments.StoresEdits();
+  Launch(context, arguments.ScansLists() ? SampleSummarize<true> : SampleSummarize<false>, grid,
+         arguments);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling

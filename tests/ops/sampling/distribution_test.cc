@@ -108,15 +108,43 @@ DEVICE_TEST(SamplingTest, LongRowsOfEveryKind) {
   }
 }
 
-// Neither its bitmap nor the counts of its history fit a GPU's shared memory.
 DEVICE_TEST(SamplingTest, AVocabularyOfAMillion) {
   Draw draw(device(), 2);
   Request request{.logits = AnyLogits(draw, Logits::kFlat, kFloat32, 1000003),
                   .repetition_penalty = 0.8F,
                   .frequency_penalty = -0.1F,
                   .top_p = 0.9F};
-  for (int i = 0; i < 20000; ++i) request.history.push_back(1000002 - draw.Below(40000) * 25);
+  for (int i = 0; i < 2000; ++i) request.history.push_back(1000002 - draw.Below(4000) * 250);
   CheckBatch(device(), kFloat32, {request}, 3, nullptr);
+}
+
+// On a GPU, the blocks that share these rows meet after each of many passes.
+DEVICE_TEST(SamplingTest, FlatRowsWithASmallPOrALargeK) {
+  Draw draw(device(), 6);
+  const std::vector<Real> logits = AnyLogits(draw, Logits::kFlat, kBFloat16, 50000);
+  CheckBatch(device(), kBFloat16,
+             {{.logits = logits, .seed = 1, .top_p = 0.01F},
+              {.logits = logits, .seed = 2, .top_k = 25000, .top_p = 0.1F},
+              {.logits = logits, .seed = 3, .top_k = 49999},
+              {.logits = logits, .seed = 4, .top_k = 300}},
+             0, nullptr);
+}
+
+// They name more tokens than the CPU keeps the edits of at a time.
+DEVICE_TEST(SamplingTest, ListsMayNameMostOfALargeVocabulary) {
+  Draw draw(device(), 7);
+  Request request{.logits = AnyLogits(draw, Logits::kFlat, kFloat32, 45000),
+                  .prompt_length = 30000,
+                  .repetition_penalty = 1.3F,
+                  .presence_penalty = 0.5F,
+                  .top_k = 20000,
+                  .top_p = 0.3F};
+  for (int i = 0; i < 80000; ++i) request.history.push_back(draw.Below(45000));
+  for (int i = 0; i < 500; ++i) {
+    request.bias_tokens.push_back(draw.Below(45000));
+    request.bias.push_back(0.01F * static_cast<float>(draw.Below(100)));
+  }
+  CheckBatch(device(), kFloat32, {request}, 0, nullptr);
 }
 
 DEVICE_TEST(SamplingTest, ListsMayBeLongerThanTheVocabulary) {

@@ -89,15 +89,21 @@ DEVICE_TEST(SampleTest, TheTokensOfASeedAreFixed) {
   EXPECT_TRUE(tokens.Holds({632, 524, 696, 494}));
 }
 
-DEVICE_TEST(SampleTest, TheWorkspaceIsAtMostAQuarterOfTheLogits) {
-  for (const std::size_t rows : {1, 256}) {
-    for (const std::size_t vocabulary : {32000, 128256, 1 << 20}) {
-      const Tensor logits = Like(kBFloat16, {rows, vocabulary});
-      const Tensor top = Like(kInt64, {rows, 5});
-      const auto plan = SampleWithLogprobs::Make(
-          logits, 5, 0, 0, {.history = Like(kInt32, {rows, vocabulary / 40})}, Like(kInt64, {rows}),
-          Like(kFloat32, {rows}), top, Like(kFloat32, top.shape()));
-      EXPECT_LE(plan->workspace_size_in_bytes(), logits.numel() * 2 / 4);
+DEVICE_TEST(SampleTest, TheWorkspaceIsAtMostAQuarterOfTheLogitsWhateverTheLists) {
+  for (const std::size_t rows : {1, 2, 20, 300}) {
+    for (const std::size_t vocabulary : {1, 385, 513, 8193, 12000, 16385, 128256, 1 << 20}) {
+      for (const std::size_t length : {std::size_t{0}, 3 * vocabulary}) {
+        const Tensor logits = Like(kBFloat16, {rows, vocabulary});
+        const Tensor list = Like(kInt32, {rows, length});
+        const SamplingFilters filters{
+            .bias_tokens = list, .bias = Like(kFloat32, list.shape()), .history = list};
+        const auto plan = SampleWithLogprobs::Make(logits, 1, 0, 0, filters, Like(kInt64, {rows}),
+                                                   Like(kFloat32, {rows}), Like(kInt64, {rows, 1}),
+                                                   Like(kFloat32, {rows, 1}));
+        const std::size_t floor = vocabulary < 16384 ? 8192 + 256 * rows : 0;
+        EXPECT_LE(plan->workspace_size_in_bytes(), std::max(rows * vocabulary * 2 / 4, floor))
+            << rows << " rows of " << vocabulary;
+      }
     }
   }
 }
