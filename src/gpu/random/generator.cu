@@ -2,6 +2,7 @@
 
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/pack.cuh"
+#include "gpu/primitives/warp.cuh"
 #include "gpu/random/random.h"
 #include "gpu/runtime/device_info.h"
 
@@ -12,34 +13,45 @@ namespace {
 // third of the work of one block alone.
 constexpr int kBlocksPerThread = 4;
 
-// The values that a thread stores at once. Two threads make the same block if it gives 32 bytes: on
-// an H200 that takes 0.6 of the time of two stores that each fill half a sector.
-template <class Distribution>
-constexpr int kStored =
-    std::min<int>(Distribution::kValues, kPackBytes / sizeof(typename Distribution::Value));
-
 // Fills an array from a distribution, in a grid-stride loop. A thread turns a block of Philox into
-// up to four neighbouring values, and stores them as one pack if the array is aligned to that.
+// up to four neighbouring values, and stores them as packs if the array is aligned to that.
+// `blocks` is a multiple of the block size, so that whole warps take part in shuffles.
 template <class Distribution>
 __global__ void FillKernel(base::RandomSource source, Distribution distribution,
-                           std::uint64_t count, typename Distribution::Value* out) {
+                           std::uint64_t blocks, std::uint64_t count,
+                           typename Distribution::Value* out) {
   using Value = typename Distribution::Value;
-  constexpr int kSize = kStored<Distribution>;
-  constexpr int kParts = Distribution::kValues / kSize;
+  constexpr int kSize = std::min<int>(Distribution::kValues, kPackBytes / sizeof(Value));
+  using Values = Pack<Value, kSize>;
   GridDependencySync();
   const math::RandomStream stream = source.Load();
-  const bool is_aligned = reinterpret_cast<std::uintptr_t>(out) % (kSize * sizeof(Value)) == 0;
-  ForEachTile<1>(math::CeilDiv(count, kSize), [&](std::uint64_t i) {
-    const auto values = distribution(stream.Block(i / kParts));
-    const auto own = [&](int v) -> Value {
-      const Value first = values[v], last = values[(kParts - 1) * kSize + v];
-      return i % kParts == 0 ? first : last;
-    };
-    const std::uint64_t at = i * kSize;
-    if (is_aligned && at + kSize <= count) return Pack<Value, kSize>::From(own).Store(out + at);
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(out) % sizeof(Values) == 0;
+  const auto store = [&](std::uint64_t index, const Values pack) {
+    const std::uint64_t at = index * kSize;
+    if (is_aligned && at + kSize <= count) return pack.Store(out + at);
 #pragma unroll
     for (int v = 0; v < kSize; ++v) {
-      if (at + v < count) out[at + v] = own(v);
+      if (at + v < count) out[at + v] = pack[v];
+    }
+  };
+  ForEachTile<1>(blocks, [&](std::uint64_t i) {
+    const auto values = distribution(stream.Block(i));
+    if constexpr (kSize == Distribution::kValues) {
+      store(i, Values::From([&](int v) { return values[v]; }));
+    } else {
+      // Two lanes swap a pack, and then store one block together, and the next. Stores that each
+      // fill half of a 32-byte sector would take 1.7 times as long on an H200.
+      const bool is_odd = i % 2 != 0;
+      const auto either = [&](const auto& even, const auto& odd) {
+        return Values::From([&](int v) { return is_odd ? odd(v) : even(v); });
+      };
+      const auto front = [&](int v) { return values[v]; };
+      const auto back = [&](int v) { return values[kSize + v]; };
+      const Values swapped =
+          ShuffleWords(either(back, front), [](std::uint32_t word) { return ShuffleXor(word, 1); });
+      const auto other = [&](int v) { return swapped[v]; };
+      store(2 * i - i % 2, either(front, other));
+      store(2 * i - i % 2 + 2, either(other, back));
     }
   });
 }
@@ -58,9 +70,9 @@ __global__ void ShuffleTiesKernel(base::RandomSource source, std::int64_t count,
 void Generator::Fill(const core::Context& context, const base::RandomSource& source,
                      const math::Distribution& distribution, std::int64_t count, void* out) const {
   distribution.Visit<Halves>([&]<class Distribution>(const Distribution& typed) {
-    const std::int64_t packs = math::CeilDiv(count, kStored<Distribution>);
-    const Grid grid = TileGrid(packs, packs > kReferenceBusyThreads ? kBlocksPerThread : 1);
-    Launch(context, FillKernel<Distribution>, WithPdl(grid), source, typed, count,
+    const std::int64_t blocks = math::CeilDiv(count, Distribution::kValues * kThreads) * kThreads;
+    const Grid grid = TileGrid(blocks, blocks > kReferenceBusyThreads ? kBlocksPerThread : 1);
+    Launch(context, FillKernel<Distribution>, WithPdl(grid), source, typed, blocks, count,
            static_cast<typename Distribution::Value*>(out));
   });
 }
