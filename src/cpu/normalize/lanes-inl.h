@@ -124,10 +124,22 @@ HWY_INLINE Real Largest(const Real* row, std::int64_t length, const Map& map) {
   const typename Lanes::Tag d;
   const auto load = [&](std::int64_t i, std::int64_t k)
                         HWY_ATTR { return map(hn::LoadU(d, row + i + k * Lanes::kWidth)); };
+  // A maximum takes several cycles, so this many run side by side.
+  constexpr std::int64_t kChains = std::max<std::int64_t>(Lanes::kVectors, 4);
+  typename Lanes::Vector chains[kChains];
+  for (std::int64_t k = 0; k < kChains; ++k)
+    chains[k] = load(length - Lanes::kLanes, k % Lanes::kVectors);
+  std::int64_t i = 0;
+  for (; i + kChains * Lanes::kWidth <= length; i += kChains * Lanes::kWidth) {
+#pragma GCC unroll 4
+    for (std::int64_t k = 0; k < kChains; ++k) chains[k] = hn::Max(load(i, k), chains[k]);
+  }
   Lanes maxima(0);
-  for (std::int64_t k = 0; k < Lanes::kVectors; ++k)
-    maxima.vectors[k] = load(length - Lanes::kLanes, k);
-  for (std::int64_t i = 0; i < length - Lanes::kLanes; i += Lanes::kLanes) {
+  for (std::int64_t k = 0; k < kChains; ++k) {
+    auto& max = maxima.vectors[k % Lanes::kVectors];
+    max = k < Lanes::kVectors ? chains[k] : hn::Max(chains[k], max);
+  }
+  for (; i < length - Lanes::kLanes; i += Lanes::kLanes) {
     for (std::int64_t k = 0; k < Lanes::kVectors; ++k)
       maxima.vectors[k] = hn::Max(load(i, k), maxima.vectors[k]);
   }

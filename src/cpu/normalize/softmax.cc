@@ -115,15 +115,18 @@ class SoftmaxWorker {
     largest = hn::Add(largest, hn::IfThenElseZero(is_largest, hn::Set(typename Lanes::Tag(), 1)));
   }
 
-  // `terms` may be `row`.
-  static HWY_INLINE Partial SumRow(const Real* row, std::int64_t length, Real* terms) {
+  // `terms` may be `row`. It calls `prefetch()` for each cache line.
+  static HWY_INLINE Partial SumRow(const Real* row, std::int64_t length, Real* terms,
+                                   auto prefetch) {
     const Real max = Largest(row, length, [](Vector x) HWY_ATTR { return x; });
     const Vector each_max = hn::Set(typename Lanes::Tag(), max);
     Lanes smaller(0), largest(0);
     ForEachVector(
         row, length, terms, [&](Vector x) HWY_ATTR { return Term(x, each_max); },
-        [&](std::int64_t k, Vector x, Vector term)
-            HWY_ATTR { Accumulate(x, each_max, term, smaller.vectors[k], largest.vectors[0]); });
+        [&](std::int64_t k, Vector x, Vector term) HWY_ATTR {
+          if (k == 0) prefetch();
+          Accumulate(x, each_max, term, smaller.vectors[k], largest.vectors[0]);
+        });
     return {max, smaller.Fold(AddLanes{}) + (largest.Fold(AddLanes{}) - 1)};
   }
 
@@ -131,12 +134,13 @@ class SoftmaxWorker {
   // need not imitate the lanes of `SumRow`.
   static HWY_INLINE void SumColumns(const TileLines<Real> x, std::int64_t first,
                                     std::int64_t length, const TileLines<Real> terms, Real* maxima,
-                                    Real* rests) {
+                                    Real* rests, auto prefetch) {
     const typename Lanes::Tag d;
     Vector max = hn::LoadU(d, x[0] + first);
     for (std::int64_t i = 1; i < length; ++i) max = hn::Max(hn::LoadU(d, x[i] + first), max);
     Vector largest = hn::Zero(d);
     const auto add = [&](std::int64_t i, Vector& sum) HWY_ATTR {
+      prefetch();
       const Vector element = hn::LoadU(d, x[i] + first);
       const Vector term = Term(element, max);
       hn::StoreU(term, d, terms[i] + first);
@@ -175,15 +179,32 @@ class SoftmaxWorker {
   HWY_FLATTEN void Sum(const RowTile& tile, const TileLines<Real>& x, Partial* partials) {
     const TileLines<Real> terms =
         kind_ == Kind::kSoftmax ? Results(tile) : TileLines<Real>{scratch_, 0};
+    // The exponentials take long enough to hide the loads of the next tile, and of the place of
+    // this one's results. The loops over row `r` advance by `stride` elements.
+    const std::int64_t rows = tile.rows;
+    const std::int64_t stride = tile.is_columnar ? 1 : Lanes::kLanes;
+    const std::int64_t next_tile = tile.is_columnar
+                                       ? rows * tile.row_strides[base::kRowInput]
+                                       : rows * tile.length * tile.steps[base::kRowInput];
+    const auto prefetcher = [&](std::int64_t r) {
+      const auto of = [&](const TileOperand<Real>& operand, std::size_t k, std::int64_t ahead) {
+        return operand.PrefetchFrom(tile.at[k] + r * tile.row_strides[k] + ahead,
+                                    stride * tile.steps[k]);
+      };
+      return [input = of(input_, base::kRowInput, next_tile),
+              out = of(out_, base::kRowOut, 0)]() mutable {
+        input.Next();
+        out.Next();
+      };
+    };
     if (!tile.is_columnar) {
-      for (std::int64_t r = 0; r < tile.rows; ++r)
-        partials[r] = SumRow(x[r], tile.length, terms[r]);
+      for (std::int64_t r = 0; r < rows; ++r)
+        partials[r] = SumRow(x[r], tile.length, terms[r], prefetcher(r));
       return;
     }
     Real maxima[row_tuning::kMaxTileRows], rests[row_tuning::kMaxTileRows];
-    const std::int64_t rows = tile.rows;
     for (std::int64_t r = 0; r < rows; r += Lanes::kWidth)
-      SumColumns(x, r, tile.length, terms, maxima, rests);
+      SumColumns(x, r, tile.length, terms, maxima, rests, prefetcher(r));
     for (std::int64_t r = 0; r < rows; ++r) partials[r] = {maxima[r], rests[r]};
   }
 

@@ -22,6 +22,17 @@ struct TileLines {
   std::int64_t pitch;
 };
 
+// Prefetches an operand's elements in step with a loop. They may lie outside the tensor.
+struct Prefetcher {
+  void Next() {
+    Prefetch(data, offset);
+    offset += step;
+  }
+
+  const char* data;
+  std::int64_t offset, step;  // In bytes.
+};
+
 // One operand of a row engine, whose blocks the loops want as `TileLines` of the compute type. A
 // block that has that form is used in place, and any other passes through a buffer.
 template <class Real>
@@ -41,6 +52,11 @@ class TileOperand {
   bool IsGiven() const { return data_ != nullptr; }
 
   TileOperand WithValues(Real* values) const { return {data_, dtype_, {values, buffers_.scratch}}; }
+
+  Prefetcher PrefetchFrom(std::int64_t offset, std::int64_t step) const {
+    const auto size = static_cast<std::int64_t>(ElementSize(dtype_));
+    return {data_, offset * size, step * size};
+  }
 
   // Where the block is read from or written to. A `padded` one always takes the buffer, where its
   // lines fill whole cache lines.
