@@ -23,7 +23,7 @@ done | awk '
   $1 == ".sgpr_spill_count:" && name ~ /JacobiRound|ModeGlobalHash|TrsmFallback|ReduceTiles.*(ScaledSums|Powers)/ && $2 <= 16 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /TopkSelect|Gemm(Smem|Register)Tile|BatchedHouseholderQr/ && $2 <= 32 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /BatchedSmallLinalg.*Li(16|32)E/ && $2 <= 192 { allowed += $2 > 0; next }
-  $1 == ".sgpr_spill_count:" && name ~ /Elementwise(Contiguous|Rows|Transposed).*13FunctorSwitch|LinalgAuxOp|SolveRankDeficient|Sample(Edit|TopK)|ProbsFindCut/ && $2 <= 96 { allowed += $2 > 0; next }
+  $1 == ".sgpr_spill_count:" && name ~ /Elementwise(Contiguous|Rows|Transposed).*13FunctorSwitch|LinalgAuxOp|SolveRankDeficient|SampleTopK|(SampleRejection|ProbsFindCut)ILb1/ && $2 <= 96 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /GemmSkinny|GemmGrouped/ && $2 <= 128 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /FlashAttention/ && $2 <= 256 { allowed += $2 > 0; next }
   $1 ~ /private_segment_fixed_size|gpr_spill_count/ && $2 > 0 { print name, $1, $2; spills++ }

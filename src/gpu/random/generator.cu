@@ -42,16 +42,15 @@ __global__ void FillKernel(base::RandomSource source, Distribution distribution,
       // Two lanes swap a pack, and then store one block together, and the next. Stores that each
       // fill half of a 32-byte sector would take 1.7 times as long on an H200.
       const bool is_odd = i % 2 != 0;
-      const auto either = [&](const auto& even, const auto& odd) {
-        return Values::From([&](int v) { return is_odd ? odd(v) : even(v); });
+      const auto either = [&](const Values even, const Values odd) {
+        return Values::From([&](int v) { return is_odd ? +odd[v] : +even[v]; });
       };
-      const auto front = [&](int v) { return values[v]; };
-      const auto back = [&](int v) { return values[kSize + v]; };
+      const Values front = Values::From([&](int v) { return values[v]; });
+      const Values back = Values::From([&](int v) { return values[kSize + v]; });
       const Values swapped =
           ShuffleWords(either(back, front), [](std::uint32_t word) { return ShuffleXor(word, 1); });
-      const auto other = [&](int v) { return swapped[v]; };
-      store(2 * i - i % 2, either(front, other));
-      store(2 * i - i % 2 + 2, either(other, back));
+      store(2 * i - i % 2, either(front, swapped));
+      store(2 * i - i % 2 + 2, either(swapped, back));
     }
   });
 }

@@ -25,7 +25,7 @@ class BlockCdf {
  public:
   __device__ __forceinline__ BlockCdf(std::int32_t count, const MassAt& mass_at)
       : mass_at_(mass_at), count_(count) {
-    Sum<kMayBeLong ? kMaxCdfRun : 1>(0, count);
+    Sum<kMayBeLong ? kCdfBatch : 1>(0, count);
     total_ = prefix_.total;
   }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <new>
 
 #include "gpu/primitives/record.cuh"
 #include "gpu/primitives/warp.cuh"
@@ -39,7 +40,7 @@ struct RowSetup {
         fault = {core::Fault::Kind::kIndexOutOfRange, nullptr, source,
                  arguments.problem.source_rows};
       shared.request = request;
-      if (scans_lists) shared.scanner = {arguments, row, request, is_raw};
+      if (scans_lists) new (&shared.scanner) ListScanner(arguments, row, request, is_raw);
       shared.is_valid = fault.limit < 0;
       if (fault.limit >= 0) RecordFault(arguments.faults, fault.kind, fault.value, fault.limit);
     } else if (threadIdx.x == kLogicalWarp) {
@@ -140,24 +141,11 @@ class BlockRow {
   template <class Note>
   __device__ __forceinline__ unsigned Weigh(const Weights& weights, Key bound, Share share,
                                             const Note& note) const {
-    bool is_sparse = true;  // Until the warp meets a lane that keeps many tokens.
     const auto weigh = [&](Slice& slice, std::int32_t group, bool is_spare) {
       const float least = slice.CutAt(bound);
-      unsigned kept = 0;
-      if (is_sparse) {
-#pragma unroll
-        for (int i = 0; i < Slice::kSize; ++i) kept |= slice.logits[i] >= least ? 1U << i : 0;
-        is_sparse = Ballot(static_cast<unsigned>(__popc(kept)) > kMaxSparseTokens) == 0;
-      }
       Mass mass = 0;
-      if (is_sparse) {
-        for (; kept != 0; kept &= kept - 1)
-          mass += weights(slice.LogitAt(__ffs(static_cast<int>(kept)) - 1));
-      } else {
 #pragma unroll
-        for (const float logit : slice.logits)
-          mass += weights(logit >= least ? +logit : -kInfinity);
-      }
+      for (const float logit : slice.logits) mass += weights(logit >= least ? +logit : -kInfinity);
       SyncWarp();
       mass = TeamSum(mass);
       bool is_done = false;

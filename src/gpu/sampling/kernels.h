@@ -6,7 +6,8 @@
 //
 // A kernel that searches runs its code only once, and so pays for every miss of the instruction
 // cache. On an H200, code beyond a kernel's first 64 KiB takes twice as long. That is why there are
-// two such kernels, and why their loops are not unrolled.
+// several such kernels, why rare cases have their own instantiations, and why loops are not
+// unrolled.
 
 #include <algorithm>
 #include <cstddef>

@@ -51,12 +51,12 @@ struct MassBins {
     words[2 * bin] = static_cast<std::uint32_t>(mass);
     words[2 * bin + 1] = static_cast<std::uint32_t>(mass >> 32);
   }
-  __device__ void Add(unsigned bin, float logit) {
+  __device__ __forceinline__ void Add(unsigned bin, float logit) {
     if (bin != run_bin) Flush();
     run_bin = bin;
     run += weights(logit);
   }
-  __device__ void Flush() {
+  __device__ __forceinline__ void Flush() {
     if (run == 0) return;
     const Mass carried = atomicAdd(&words[2 * run_bin], static_cast<std::uint32_t>(run)) + run;
     atomicAdd(&words[2 * run_bin + 1], static_cast<std::uint32_t>(carried >> 32));

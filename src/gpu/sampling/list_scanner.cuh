@@ -25,7 +25,9 @@ class ListScanner {
                          const base::SamplingRequest& request, bool is_raw = false)
       : lists_{{arguments.data.bias_tokens, row, is_raw ? 0 : arguments.problem.bias_width},
                {arguments.data.history, row, is_raw ? 0 : arguments.problem.history_width}},
-        biases_(arguments.data.bias),
+        // A copy of the whole, with its padding, would go through scratch memory on AMD.
+        biases_{arguments.data.bias.data, arguments.data.bias.row_stride,
+                arguments.data.bias.column_stride, arguments.data.bias.dtype},
         penalties_(request.penalties),
         row_(row),
         prompt_length_(static_cast<std::int32_t>(

@@ -11,7 +11,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 namespace {
 
-__device__ void SetCut(RowState& state, Key bound, Mass mass, float max) {
+__device__ __forceinline__ void SetCut(RowState& state, Key bound, Mass mass, float max) {
   if (threadIdx.x != 0) return;
   state.bound = bound;
   state.mass = mass;

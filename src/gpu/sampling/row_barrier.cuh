@@ -15,7 +15,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 
-// A block's part of a row: the groups that leave this remainder.
+// A block's part of a row: the groups whose number modulo `parts` is `part`.
 struct Share {
   // The blocks of a row are neighbours, so that a GPU without room for all rows runs whole ones.
   struct Place {
@@ -82,7 +82,7 @@ class RowBarrier {
   }
 
   // Sends the others away. A block that has found the result may also call it instead of arriving.
-  __device__ void Dismiss() {
+  __device__ __forceinline__ void Dismiss() {
     if (is_shared_ && threadIdx.x == 0) atomicAdd(Word(), +kLeaver);
     is_shared_ = false;
   }
@@ -103,7 +103,7 @@ class RowBarrier {
   }
 
   // Once all have arrived, the leader counts on this block, which then may no longer give up.
-  __device__ Role Wait(unsigned arrived) const {
+  __device__ __forceinline__ Role Wait(unsigned arrived) const {
     unsigned state = arrived;
 #pragma unroll 1
     for (int polls = kMaxPolls; (state ^ arrived) < kPhase; state = LoadRelaxed(Word())) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <new>
 
 #include "gpu/sampling/list_scanner.cuh"
 
@@ -31,15 +32,15 @@ class TeamShare {
   // This thread's number among those of its row.
   __device__ unsigned thread() const { return first_ * kTeamLanes + TeamLane(); }
 
-  // Calls `visit(group, is_spare, edit)`, where `scan(slice)` scans the lists. A team that has
-  // run out repeats a group as a spare, so that whole warps take part in shuffles.
+  // Calls `visit(group, is_spare, scan)`, where `scan(slice)` applies lists that are scanned. A
+  // team that has run out repeats a group as a spare, so that whole warps take part in shuffles.
   template <bool kScansLists, class Visit>
   __device__ __forceinline__ void ForEach(const base::SamplingRequest& request,
                                           const Visit& visit) const {
     alignas(ListScanner) __shared__ char bytes[sizeof(ListScanner)];
     auto& scanner = *reinterpret_cast<ListScanner*>(bytes);
     if (kScansLists) {
-      if (threadIdx.x == 0) scanner = {arguments_, row_, request};
+      if (threadIdx.x == 0) new (&scanner) ListScanner(arguments_, row_, request);
       __syncthreads();
     }
     const std::int32_t last = arguments_.scratch.groups - 1;

@@ -1,5 +1,5 @@
-// The top-k of summarized rows, with a block for each. The first k keys lie in the k best groups,
-// so a radix select among the groups' maxima leaves few logits to read.
+// The top-k of summarized rows, with a block for each, or several for a large k. The first k keys
+// lie in the k best groups, so a radix select among the groups' maxima leaves few logits to read.
 // - A row with a small k, or a greedy one, is finished here. The block sorts its first k keys.
 //   Top-p and the draw are then searches in their running sums.
 // - For a larger k, and for probabilities, it only finds the last key, and leaves the rest to the

@@ -50,11 +50,10 @@ inline constexpr int kMaxPolls = 4096;
 // whose lists are longer.
 inline constexpr int kEditedPerThread = 2;
 inline constexpr int kScannedPerThread = 4;
-// Up to this many of a lane's 16 tokens are weighed in a loop, which takes 45 instructions for
-// each. Weighing all 16 takes 290.
-inline constexpr unsigned kMaxSparseTokens = 4;
 // A thread sums up to this many neighbouring groups for a CDF. Longer runs would not coalesce.
 inline constexpr int kMaxCdfRun = 4;
+// It loads this many at a time, which is all that it has of a vocabulary of 128 Ki.
+inline constexpr int kCdfBatch = 2;
 
 // The histogram of a radix select has this many words for each thread: 2,048 counts or 1,024 masses
 // in a full block.
