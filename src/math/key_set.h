@@ -21,8 +21,8 @@ using SetKey = std::conditional_t<sizeof(Word) == 8, std::uint64_t, std::uint32_
 
 // The range of some keys, at first of none.
 template <class Key>
-struct KeyBounds {
-  constexpr void Add(KeyBounds other) {
+struct KeyInterval {
+  constexpr void Add(KeyInterval other) {
     low = other.low < low ? other.low : low;
     high = other.high > high ? other.high : high;
   }
@@ -52,7 +52,7 @@ template <class Key>
 class KeySet {
  public:
   // `words` has room for 2^`size_bits` keys. The first `used()` must be zeroed before `Insert`.
-  constexpr KeySet(Key* words, int size_bits, KeyBounds<Key> bounds, std::uint32_t seed)
+  constexpr KeySet(Key* words, int size_bits, KeyInterval<Key> bounds, std::uint32_t seed)
       : words_(words),
         low_(bounds.low),
         span_(bounds.high - bounds.low),

@@ -34,12 +34,12 @@ struct Atomics {
 };
 
 template <class Word, class Key>
-math::KeyBounds<Key> FindBounds(const Word* tests, std::int64_t count,
-                                math::Order<Word, Key> order) {
-  math::KeyBounds<Key> all;
+math::KeyInterval<Key> FindBounds(const Word* tests, std::int64_t count,
+                                  math::Order<Word, Key> order) {
+  math::KeyInterval<Key> all;
   std::mutex mutex;
   ParallelFor(count, sizeof(Key), [&](std::int64_t begin, std::int64_t end) {
-    math::KeyBounds<Key> own;
+    math::KeyInterval<Key> own;
     for (std::int64_t i = begin; i < end; ++i) own.Add({order.Key(tests[i]), order.Key(tests[i])});
     const std::scoped_lock lock(mutex);
     all.Add(own);

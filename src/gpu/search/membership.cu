@@ -23,7 +23,7 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-using math::KeyBounds;
+using math::KeyInterval;
 using math::KeySet;
 
 template <class Key>
@@ -51,7 +51,7 @@ template <class Word>
 struct MembershipArguments {
   using Key = math::SetKey<Word>;
 
-  __device__ KeySet<Key> SetIn(void* memory, KeyBounds<Key> bounds) const {
+  __device__ KeySet<Key> SetIn(void* memory, KeyInterval<Key> bounds) const {
     return {static_cast<Key*>(memory), size_bits, bounds, seed};
   }
 
@@ -77,7 +77,7 @@ __device__ __forceinline__ void ForEachTestKey(const MembershipArguments<Word>& 
 
 // Combines the bounds of the block's threads, and gives the result to all. A kernel calls it once.
 template <class Key>
-__device__ KeyBounds<Key> BlockBounds(KeyBounds<Key> own) {
+__device__ KeyInterval<Key> BlockBounds(KeyInterval<Key> own) {
   constexpr unsigned kWarps = kThreads / kLogicalWarp;
   __shared__ Key lows[kWarps];
   __shared__ Key highs[kWarps];
@@ -137,7 +137,7 @@ __global__ void __launch_bounds__(kThreads, 4)
     LookUpInSharedSet(const MembershipArguments<Word> a) {
   using Key = math::SetKey<Word>;
   GridDependencySync();
-  KeyBounds<Key> own;
+  KeyInterval<Key> own;
   ForEachTestKey(a, 0, 1, [&](Key key) { own.Add({key, key}); });
   auto* const words = static_cast<Key*>(DynamicSharedMemory());
   const KeySet<Key> set = a.SetIn(words, BlockBounds(own));
@@ -151,11 +151,11 @@ __global__ void __launch_bounds__(kThreads, 4)
 template <class Word, class Key>
 __global__ void __launch_bounds__(kThreads)
     PrepareGlobalSet(const MembershipArguments<Word> a, uint4* const memory,
-                     KeyBounds<Key>* const bounds) {
+                     KeyInterval<Key>* const bounds) {
   GridDependencySync();
   const std::uint64_t packs = (sizeof(Key) << a.size_bits) / sizeof(uint4);
   ForEachTile<1>(packs, [&](std::uint64_t i) { memory[i] = uint4{0, 0, 0, 0}; });
-  KeyBounds<Key> own;
+  KeyInterval<Key> own;
   ForEachTestKey(a, blockIdx.x, gridDim.x, [&](Key key) { own.Add({key, key}); });
   own = BlockBounds(own);
   if (threadIdx.x == 0) bounds[blockIdx.x] = own;
@@ -164,9 +164,9 @@ __global__ void __launch_bounds__(kThreads)
 template <class Word, class Key>
 __global__ void __launch_bounds__(kThreads)
     FillGlobalSet(const MembershipArguments<Word> a, void* const memory,
-                  KeyBounds<Key>* const bounds, const unsigned preparing_blocks) {
+                  KeyInterval<Key>* const bounds, const unsigned preparing_blocks) {
   GridDependencySync();
-  KeyBounds<Key> all;
+  KeyInterval<Key> all;
   for (unsigned i = threadIdx.x; i < preparing_blocks; i += kThreads) all.Add(bounds[i]);
   all = BlockBounds(all);
   if (blockIdx.x == 0 && threadIdx.x == 0) bounds[kMaxPreparingBlocks] = all;
@@ -178,7 +178,7 @@ __global__ void __launch_bounds__(kThreads)
 template <class Word, class Key>
 __global__ void __launch_bounds__(kThreads, 4)
     LookUpInGlobalSet(const MembershipArguments<Word> a, void* const memory,
-                      const KeyBounds<Key>* const bounds) {
+                      const KeyInterval<Key>* const bounds) {
   GridDependencySync();
   LookUpAll(a, a.SetIn(memory, bounds[kMaxPreparingBlocks]));
 }
@@ -196,7 +196,7 @@ Membership::Membership(const base::MembershipProblem& problem, core::Workspace& 
         is_in_shared_memory_ ? tuning::kMaxSharedBytes : tuning::kRoomySetBytes);
     if (is_in_shared_memory_) return;
     set_ = workspace.Reserve<char>(set_bytes_);
-    bounds_ = workspace.Reserve<char>((kMaxPreparingBlocks + 1) * sizeof(KeyBounds<Key>));
+    bounds_ = workspace.Reserve<char>((kMaxPreparingBlocks + 1) * sizeof(KeyInterval<Key>));
   });
 }
 
@@ -221,7 +221,7 @@ void Membership::Run(const core::Context& context,
       return Launch(context, LookUpInSharedSet<Word>, WithPdl(grid), arguments);
     }
     auto* const memory = reinterpret_cast<uint4*>(set_.In(context));
-    auto* const bounds = reinterpret_cast<KeyBounds<Key>*>(bounds_.In(context));
+    auto* const bounds = reinterpret_cast<KeyInterval<Key>*>(bounds_.In(context));
     const std::int64_t filling = std::min(TileGrid(problem_.tests, 1).blocks, max_blocks_);
     const auto preparing =
         static_cast<unsigned>(std::min<std::int64_t>(filling, kMaxPreparingBlocks));
