@@ -19,11 +19,12 @@ class SegmentReducer {
 
  private:
   base::SegmentLayout layout_;
+  bool are_few_bags_;  // If so, there is no tree.
   // These are logarithms: of the lanes that a row fills if it is read in packs, of the lanes that
   // share a segment's rows, and of the rows of a leaf.
-  int column_shift_, row_shift_, leaf_shift_;
+  int column_shift_ = 0, row_shift_ = 0, leaf_shift_ = 0;
   int levels_ = 0;  // Of the tree, above the rows.
-  std::int64_t nodes_;
+  std::int64_t nodes_ = 0;
   core::Workspace::Part<char> totals_;
   core::Workspace::Part<bool> is_whole_;
   core::Workspace::Part<std::int64_t> sizes_;

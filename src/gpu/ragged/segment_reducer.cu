@@ -7,8 +7,9 @@
 // once.
 //
 // A group of up to 32 lanes takes one node or segment, in one tile of its columns. The lanes are a
-// grid: those along a row read adjacent packs, and those down a column take every so many rows and
-// are joined by shuffles. The layout alone decides that second number, which orders a sum.
+// grid: those along a row read adjacent packs or elements, and those down a column take every so
+// many rows and are joined by shuffles. The layout alone decides that second number, which orders a
+// sum.
 
 #include <algorithm>
 #include <bit>
@@ -17,6 +18,7 @@
 
 #include "gpu/primitives/launch.cuh"
 #include "gpu/primitives/record.cuh"
+#include "gpu/ragged/few_bags.h"
 #include "gpu/ragged/ragged.h"
 #include "gpu/ragged/segment_partial.cuh"
 
@@ -29,21 +31,12 @@ constexpr int kWarpShift = std::countr_zero(kLogicalWarp);
 constexpr int kRadixShift = 5;
 // A block holds its registers until its longest segment is done, so it is small.
 constexpr unsigned kSegmentThreads = 64;
-// Room for so many blocks of `kThreads` caps a thread at 64 registers on NVIDIA. On an H200, bags
-// take 12% longer with the 80 that the compiler would choose.
-constexpr int kMinBlocks = std::min(4, kResidentBlocks);
 
 // These are logarithms of rows for each lane. A segment gets more lanes while each has 8 rows of an
 // average one. A leaf has 32 rows for each of those lanes, and 16 for each lane that reduces it.
 constexpr int kAverageStepsShift = 3;
 constexpr int kSegmentStepsShift = 5;
 constexpr int kLeafStepsShift = 4;
-
-constexpr int PackSize(std::size_t element_size) { return element_size == 8 ? 2 : 4; }
-
-int CeilLog2(std::int64_t n) {
-  return n <= 1 ? 0 : static_cast<int>(std::bit_width(static_cast<std::uint64_t>(n - 1)));
-}
 
 // Level 0 is the rows. The nodes of the other levels are stored one level after the other, and
 // within a level by batch.
@@ -111,9 +104,9 @@ __device__ __forceinline__ Range AddEnds(Range range, int shift, bool climbs, co
 }
 
 // A lane has `kUnroll` rows in flight.
-template <class T, class Reducer, int kSize, Source kSource,
-          int kUnroll = kSize == 1 && kSource == Source::kRows ? 8 : 4>
-__global__ void __launch_bounds__(kThreads, kMinBlocks)
+template <class T, class Reducer, class Own, Source kSource,
+          int kUnroll = Own::kSize == 1 && kSource == Source::kRows ? 8 : 4>
+__global__ void __launch_bounds__(kThreads, kMinSegmentBlocks)
     ReduceSegmentsKernel(const base::SegmentLayout layout, const base::SegmentLayout::Data data,
                          const Reducer reducer, const Tree tree, const Pass pass,
                          const FaultSink faults) {
@@ -132,10 +125,7 @@ __global__ void __launch_bounds__(kThreads, kMinBlocks)
   const std::int64_t batch =
       layout.batches > 1 ? static_cast<std::int64_t>(pass.items.Divide(result).quotient) : 0;
   const std::int64_t item = result - batch * pass.own.count;
-  const unsigned column_lanes = 1U << pass.column_shift;
-  const std::int64_t column =
-      ((tile << pass.column_shift) + (threadIdx.x & (column_lanes - 1))) * kSize;
-  const bool has_columns = column < layout.width;
+  const Own own(tile, pass.column_shift, layout.width);
   const int lanes = 1 << pass.row_shift;
   const int lane = static_cast<int>(threadIdx.x >> pass.column_shift) & (lanes - 1);
   const bool is_segment = kSource != Source::kNodes && pass.is_of_segments;
@@ -144,10 +134,7 @@ __global__ void __launch_bounds__(kThreads, kMinBlocks)
   // Phase 1: find the range of rows or nodes.
   Range range{0, 0};
   if (exists && is_segment) {
-    range = data.segments.Given(batch, item);
-    const base::Segments::Flaw flaw = data.segments.Check(item, range);
-    if (flaw.is_found) RecordFault(faults, flaw.kind, flaw.value, layout.length);
-    range = data.segments.Rows(range);
+    range = CheckedRows(data.segments, batch, item, faults);
   } else if (exists && tree.is_whole[pass.own.first + result]) {
     const int shift = kSource == Source::kNodes ? kRadixShift : tree.leaf_shift;
     range = {item << shift, (item + 1) << shift};
@@ -156,26 +143,21 @@ __global__ void __launch_bounds__(kThreads, kMinBlocks)
   if (!is_segment && Ballot(length > 0) == 0) return;
 
   // Phase 2: climb the tree. A node reads only the level below it.
-  SegmentPartial<T, Reducer, kSize, kUnroll> partial(reducer, lane, lanes, has_columns);
+  SegmentPartial<T, Reducer, Own, kUnroll> partial(reducer, lane, lanes, own);
   auto* const totals =
-      static_cast<typename Reducer::Total*>(tree.totals) + (tree.levels > 0 ? column : 0);
+      static_cast<typename Reducer::Total*>(tree.totals) + (tree.levels > 0 ? +own.first : 0);
   Level nodes = pass.below;
   if constexpr (kSource != Source::kNodes) {
     const T* const table = static_cast<const T*>(data.table) +
-                           (has_columns && layout.table_rows > 0
-                                ? batch * layout.batch_stride + column * layout.column_stride
+                           (own.Has(0) && layout.table_rows > 0
+                                ? batch * layout.batch_stride + own.first * layout.column_stride
                                 : 0);
     range = AddEnds(range, tree.leaf_shift, is_segment && tree.levels > 0,
                     [&](std::int64_t begin, int count) {
                       if constexpr (kSource == Source::kRows) {
                         partial.AddRows(table, layout.row_stride, begin, count);
-                      } else if (!partial.AddIndexedRows(layout, data, table, begin, count)) {
-                        while (--count > 0 && data.indices[begin] >= 0 &&
-                               data.indices[begin] < layout.table_rows)
-                          ++begin;
-                        RecordFault(faults, core::Fault::Kind::kIndexOutOfRange,
-                                    data.indices[begin], layout.table_rows);
-                        partial.AddPoison(begin);
+                      } else {
+                        partial.AddIndexedRows(layout, data, table, begin, count, faults);
                       }
                     });
     nodes = nodes.Above(tree, 0, layout.batches);
@@ -183,60 +165,50 @@ __global__ void __launch_bounds__(kThreads, kMinBlocks)
   for (int level = 1; range.begin < range.end; nodes = nodes.Above(tree, level++, layout.batches)) {
     range = AddEnds(range, kRadixShift, is_segment && level < tree.levels,
                     [&](std::int64_t begin, int count) {
-                      partial.AddNodes(layout, totals, tree.sizes,
+                      partial.AddNodes(layout, totals, layout.width, tree.sizes,
                                        nodes.first + batch * nodes.count + begin, count);
                     });
   }
 
   // Phase 3: join the lanes, and write.
-  const std::int64_t size =
-      partial.Join(column_lanes, kSource != Source::kRows && layout.padding >= 0, length);
+  const std::int64_t size = partial.Join(kSource != Source::kRows && layout.padding >= 0, length);
   if (!exists || lane != 0) return;
   if (is_segment) {
-    if (kSource == Source::kIndexedRows && column == 0 && data.sizes) data.sizes.Set(result, size);
-    if (has_columns) partial.WriteResult(layout, data, size, result * layout.width + column);
+    partial.WriteResult(layout, data, result, size);
   } else if (length > 0) {
-    if (column == 0) tree.sizes[pass.own.first + result] = size;
-    if (has_columns) partial.WriteNode(totals + (pass.own.first + result) * layout.width);
+    if (own.first == 0) tree.sizes[pass.own.first + result] = size;
+    partial.WriteNode(totals + (pass.own.first + result) * layout.width);
   }
 }
 
 // The kernel that reads rows. Products are rare and do without packs. They never have indices, and
-// maxima with their positions always do.
+// maxima with their positions always do. Rows that come through indices wait for one more load, so
+// a lane takes several columns even without packs.
 template <class T, class Reducer>
-auto KernelForRows(bool has_indices, bool has_packs) {
+auto KernelForRows([[maybe_unused]] bool has_indices, [[maybe_unused]] bool has_packs) {
   constexpr bool kIsProduct =
       std::is_same_v<Reducer, math::SegmentProduct<decltype(math::Widen(T{}))>>;
-  constexpr int kPack = kIsProduct ? 1 : PackSize(sizeof(T));
-  constexpr Source kWith = kIsProduct ? Source::kRows : Source::kIndexedRows;
-  constexpr Source kWithout = math::FindsPositions<Reducer> ? kWith : Source::kRows;
-
-  if (has_indices)
-    return has_packs ? ReduceSegmentsKernel<T, Reducer, kPack, kWith>
-                     : ReduceSegmentsKernel<T, Reducer, 1, kWith>;
-  return has_packs ? ReduceSegmentsKernel<T, Reducer, kPack, kWithout>
-                   : ReduceSegmentsKernel<T, Reducer, 1, kWithout>;
-}
-
-// Calls `visitor` with a zero of the element type, and the reducer.
-template <class Visitor>
-void VisitReducer(const base::SegmentLayout& layout, const Visitor& visitor) {
-  math::VisitType(layout.dtype, [&]<class T>(T zero) {
-    if constexpr (IsFloatingPoint(math::kDataTypeOf<T>)) {
-      using Real = decltype(math::Widen(zero));
-      if (layout.finds_maxima) return visitor(zero, math::SegmentArgmax<Real>());
-      if (layout.merge == Merge::kMultiply) return visitor(zero, math::SegmentProduct<Real>());
-      if (layout.merge == Merge::kMin || layout.merge == Merge::kMax)
-        return visitor(zero, math::SegmentExtreme<Real>(layout.merge == Merge::kMin));
-      visitor(zero, math::SegmentScaledSum<Real>());
+  using Single = LaneColumns<1, false>;
+  using Packed = LaneColumns<PackSize(sizeof(T)), false>;
+  using Strided = LaneColumns<PackSize(sizeof(T)), true>;
+  if constexpr (kIsProduct) {
+    return ReduceSegmentsKernel<T, Reducer, Single, Source::kRows>;
+  } else {
+    if constexpr (!math::FindsPositions<Reducer>) {
+      if (!has_indices)
+        return has_packs ? ReduceSegmentsKernel<T, Reducer, Packed, Source::kRows>
+                         : ReduceSegmentsKernel<T, Reducer, Single, Source::kRows>;
     }
-  });
+    return has_packs ? ReduceSegmentsKernel<T, Reducer, Packed, Source::kIndexedRows>
+                     : ReduceSegmentsKernel<T, Reducer, Strided, Source::kIndexedRows>;
+  }
 }
 
 }  // namespace
 
 SegmentReducer::SegmentReducer(const base::SegmentLayout& layout, core::Workspace& workspace)
-    : layout_(layout) {
+    : layout_(layout), are_few_bags_(AreFewBags(layout)) {
+  if (are_few_bags_) return;
   const int pack = PackSize(ElementSize(layout.dtype));
   column_shift_ =
       std::min(CeilLog2(layout.width % pack == 0 ? layout.width / pack : layout.width), kWarpShift);
@@ -259,6 +231,7 @@ SegmentReducer::SegmentReducer(const base::SegmentLayout& layout, core::Workspac
 void SegmentReducer::Run(const core::Context& context,
                          const base::SegmentLayout::Data& data) const {
   if (layout_.batches * layout_.count == 0) return;
+  if (are_few_bags_) return ReduceFewBags(context, layout_, data);
   const std::size_t element_size = ElementSize(layout_.dtype);
   const int pack = PackSize(element_size);
   const bool has_packs =
@@ -267,7 +240,8 @@ void SegmentReducer::Run(const core::Context& context,
       (reinterpret_cast<std::uintptr_t>(data.table) | reinterpret_cast<std::uintptr_t>(data.out)) %
               (pack * element_size) ==
           0;
-  const std::int64_t columns = layout_.width / (has_packs ? pack : 1);
+  const std::int64_t columns =
+      math::CeilDiv(layout_.width, has_packs || layout_.has_indices ? pack : 1);
   const FaultSink faults = SinkFor(context);
   Tree tree{leaf_shift_, levels_, nullptr, nullptr, nullptr};
   if (levels_ > 0) {
@@ -276,7 +250,7 @@ void SegmentReducer::Run(const core::Context& context,
            layout_.batches, nodes_);
   }
 
-  VisitReducer(layout_, [&]<class T, class Reducer>(T, const Reducer& reducer) {
+  VisitSegmentReducer(layout_, [&]<class T, class Reducer>(T, const Reducer& reducer) {
     // `width` counts the lanes that a whole row needs.
     const auto launch = [&](auto kernel, bool is_of_segments, Level below, Level own,
                             std::int64_t width, int row_shift) {
@@ -301,8 +275,8 @@ void SegmentReducer::Run(const core::Context& context,
       }
     };
     const auto reads_rows = KernelForRows<T, Reducer>(layout_.has_indices, has_packs);
-    const auto reads_nodes =
-        ReduceSegmentsKernel<decltype(math::Widen(T{})), Reducer, 1, Source::kNodes>;
+    const auto reads_nodes = ReduceSegmentsKernel<decltype(math::Widen(T{})), Reducer,
+                                                  LaneColumns<1, false>, Source::kNodes>;
     const Level rows{0, layout_.length};
     Level below = rows;
     for (int level = 0; level < levels_; ++level) {

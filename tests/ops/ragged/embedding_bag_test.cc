@@ -169,6 +169,34 @@ DEVICE_TEST(EmbeddingBagTest, EveryDtypeAndModeOfALongBag) {
   }
 }
 
+// On a GPU, a group of lanes reduces each short bag of a small call, and a block the long one.
+DEVICE_TEST(EmbeddingBagTest, EveryDtypeAndModeOfShortBagsBesideALongOne) {
+  const SmallCalls small_calls;
+  constexpr std::size_t kWidth = 37;
+  Array indices = Empty(kInt32, {131});
+  indices.Fill([](const Place& at) { return at[0] == 100 ? 2 : at[0] % 2; });
+  const Array offsets = Make(kInt32, {5}, {0, 1, 1, 129, 131});
+  const auto rows_of = [](const std::vector<Real>& values) {
+    std::vector<Real> rows;
+    for (const Real value : values) rows.insert(rows.end(), kWidth, value);
+    return rows;
+  };
+  const Real no_index = device().IsHost() ? 0 : -1;
+  for (const DataType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64}) {
+    const Array weight = Make(dtype, {3, kWidth}, rows_of({1, 99, 5}));
+    Array out = Empty(dtype, {5, kWidth}), maxima = Empty(kInt32, {5, kWidth}),
+          sizes = Empty(kInt32, {5});
+    EmbeddingBag::Call(indices, weight, offsets.tensor(), nullopt, "sum", false, 1, out);
+    EXPECT_TRUE(out.Holds(rows_of({1, 0, 63 + 5, 1, 0})));
+    EmbeddingBag::Call(indices, weight, offsets.tensor(), nullopt, "max", false, 1, out);
+    EXPECT_TRUE(out.Holds(rows_of({1, 0, 5, 1, 0})));
+    EmbeddingBag::Call(weight, indices, offsets, false, 2, false, nullopt, false, 1, out,
+                       Like(kInt32, {0}), sizes, maxima);
+    EXPECT_TRUE(maxima.Holds(rows_of({0, no_index, 2, 0, no_index})));
+    EXPECT_TRUE(sizes.Holds({1, 0, 64, 1, 0}));
+  }
+}
+
 DEVICE_TEST(EmbeddingBagTest, TheRowsOfAMatrixAreBags) {
   const Array weight = Make(kFloat32, {3, 2}, {1, 2, 10, 20, 100, 200});
   Array out = Empty(kFloat32, {2, 2});
