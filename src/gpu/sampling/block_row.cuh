@@ -155,7 +155,7 @@ class BlockRow {
       }
       return Ballot(is_done) != 0;
     };
-    return ForEachSlice(0, bound, share, weigh, setup_.masses);
+    return ForEachSlice(0, bound, share, weigh, /*clears_masses=*/true);
   }
 
   __device__ Mass WeighedMass(std::int32_t group) const { return setup_.masses[group]; }
@@ -163,11 +163,11 @@ class BlockRow {
   // Queues the groups of `share` that may have keys from `low` to `high`, and returns their number.
   // The teams take them in turns, and call `visit(slice, group, is_spare)`. A team that gets none
   // repeats another's as a spare, so that `visit` can shuffle. It may end the pass early, by
-  // returning true to all lanes of a warp. The groups that it skips get a 0 in `cleared`.
+  // returning true to all lanes of a warp. With `clears_masses`, the other groups get a mass of 0.
   template <class Visit>
   __device__ __forceinline__ unsigned ForEachSlice(Key low, Key high, Share share,
                                                    const Visit& visit,
-                                                   Mass* cleared = nullptr) const {
+                                                   bool clears_masses = false) const {
     static_assert(kMaxVocabulary / kGroupSize - 1 <= UINT16_MAX);
     // A range of ties lies in a run of groups.
     const bool is_tie = low >> kTokenBits == high >> kTokenBits;
@@ -191,8 +191,8 @@ class BlockRow {
         if (group >= first_group && Matters(static_cast<std::int32_t>(group), cut)) {
           slot = atomicAdd(&queue.size, 1U);
           queue.groups[slot] = static_cast<std::uint16_t>(group);
-        } else if (cleared != nullptr) {
-          cleared[group] = 0;
+        } else if (clears_masses) {
+          setup_.masses[group] = 0;
         }
         if (scans) Slots()[i] = static_cast<std::uint16_t>(slot);
       }
