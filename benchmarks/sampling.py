@@ -75,7 +75,6 @@ def grid(device: str, dtype: torch.dtype, runs: int) -> Iterator[list[Point]]:
 
     The rounds of top-p vary with the random numbers, so each run has another position.
     """
-    flush = torch.zeros(32 << 20, device=device)
     for vocabulary, rows, kind in itertools.product(VOCABULARIES, BATCHES[device], KINDS):
         if rows * vocabulary > MAX_LOGITS:
             continue
@@ -84,7 +83,7 @@ def grid(device: str, dtype: torch.dtype, runs: int) -> Iterator[list[Point]]:
         for name in FILTERS:
             call = sampler(logits, name)
             call(0)
-            times = [time_once(functools.partial(call, run), flush) for run in range(runs)]
+            times = [time_once(functools.partial(call, run), device) for run in range(runs)]
             points.append(Point(statistics.median(times), rows, vocabulary, kind, name))
         yield points
 
