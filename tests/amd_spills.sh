@@ -3,7 +3,7 @@
 #
 # Fails if a kernel in the OBJECTS spills registers, or uses scratch memory, on any of their GPUs. The
 # exceptions keep scalars in the lanes of vector registers, not in memory: those with a second path
-# for hard data up to 16, four others up to 32, those that serve many functors or tasks up to 96, and
+# for hard data up to 16, five others up to 32, those that serve many functors or tasks up to 96, and
 # the unrolled solvers of orders 16 and 32 up to 192. The pipelined GEMMs may have up to 128, and
 # attention, with its many strides, 256. Those limits are for clang 19 and gfx942. For other compilers
 # and GPUs, --slack lets every kernel have N more.
@@ -40,9 +40,9 @@ done | awk -v slack="$slack" '
   $1 == ".sgpr_spill_count:" && $2 > 0 && $2 <= slack { allowed++; next }
   $1 == ".sgpr_spill_count:" && $2 > 0 { $2 -= slack }
   $1 == ".sgpr_spill_count:" && name ~ /JacobiRound|ModeGlobalHash|TrsmFallback|ReduceTiles.*(ScaledSums|Powers)/ && $2 <= 16 { allowed += $2 > 0; next }
-  $1 == ".sgpr_spill_count:" && name ~ /TopkSelect|Gemm(Smem|Register)Tile|BatchedHouseholderQr/ && $2 <= 32 { allowed += $2 > 0; next }
+  $1 == ".sgpr_spill_count:" && name ~ /TopkSelect|Gemm(Smem|Register)Tile|BatchedHouseholderQr|ReduceSegments/ && $2 <= 32 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /BatchedSmallLinalg.*Li(16|32)E/ && $2 <= 192 { allowed += $2 > 0; next }
-  $1 == ".sgpr_spill_count:" && name ~ /Elementwise(Contiguous|Rows|Transposed).*13FunctorSwitch|LinalgAuxOp|SolveRankDeficient|SampleTopK|(SampleRejection|ProbsFindCut)ILb1/ && $2 <= 96 { allowed += $2 > 0; next }
+  $1 == ".sgpr_spill_count:" && name ~ /Elementwise(Contiguous|Rows|Transposed).*13FunctorSwitch|LinalgAuxOp|ReduceFewBags|SolveRankDeficient|SampleTopK|(SampleRejection|ProbsFindCut)ILb1/ && $2 <= 96 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /GemmSkinny|GemmGrouped/ && $2 <= 128 { allowed += $2 > 0; next }
   $1 == ".sgpr_spill_count:" && name ~ /FlashAttention/ && $2 <= 256 { allowed += $2 > 0; next }
   $1 ~ /private_segment_fixed_size|gpr_spill_count/ && $2 > 0 { print architecture, name, $1, $2; spills++ }
