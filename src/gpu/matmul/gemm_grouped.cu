@@ -176,34 +176,48 @@ __global__ void __launch_bounds__(Shape::kThreads, 1)
   for (int stage = 1; stage < ring.size; ++stage) load_stage();
   ring.Wait();
 
-  // The main loop loads the operands of each step while it multiplies those of the one before. A
-  // stage is refilled once all warps have passed the barrier behind its last loads.
+  // The main loop. A stage is refilled once all warps have passed the barrier behind its last
+  // loads.
   constexpr unsigned kWarpsAcross = Shape::kColumns / Shape::kWarpColumns;
   const auto warp_row = static_cast<int>(WarpId() / kWarpsAcross * Shape::kWarpRows);
   const auto warp_column = static_cast<int>(WarpId() % kWarpsAcross * Shape::kWarpColumns);
   Tile tile;
-  typename Tile::Operands operands[2];
   int slot = 0;
-  const auto load_operands = [&](int step) {
-    operands[step % 2].template Load<kIsByRows>(shared.From(slot * kStageVectors + warp_row),
-                                                stage_of_b(slot).From(kIsByRows ? 0 : warp_column),
-                                                step, warp_column);
+  const auto load = [&](typename Tile::Operands& operands, int step) {
+    operands.template Load<kIsByRows>(shared.From(slot * kStageVectors + warp_row),
+                                      stage_of_b(slot).From(kIsByRows ? 0 : warp_column), step,
+                                      warp_column);
   };
-  load_operands(0);
+  if constexpr (MatrixUnit::kIsNative) {
+    // The operands of each step are loaded while those of the one before are multiplied.
+    typename Tile::Operands operands[2];
+    load(operands[0], 0);
 #pragma unroll 1
-  for (std::int64_t start = 0; start < k; start += kDepth) {
+    for (std::int64_t start = 0; start < k; start += kDepth) {
 #pragma unroll
-    for (int step = 0; step < kSteps; ++step) {
-      // The portable matrix unit needs the registers that the second set of operands would take.
-      constexpr bool kOverlaps = MatrixUnit::kIsNative || !math::Half<T>;
-      if (!kOverlaps) tile.Add(operands[step % 2]);
-      if (step + 1 == kSteps) {
-        ring.Wait();
-        slot = ring.Next(slot);
+      for (int step = 0; step < kSteps; ++step) {
+        if (step + 1 == kSteps) {
+          ring.Wait();
+          slot = ring.Next(slot);
+        }
+        load(operands[(step + 1) % 2], (step + 1) % kSteps);
+        if (step == 0) load_stage();
+        tile.Add(operands[step % 2]);
       }
-      load_operands((step + 1) % kSteps);
-      if (step == 0) load_stage();
-      if (kOverlaps) tile.Add(operands[step % 2]);
+    }
+  } else {
+    // Other GPUs have no registers for a second set of operands.
+#pragma unroll 1
+    for (std::int64_t start = 0; start < k; start += kDepth) {
+      load_stage();
+#pragma unroll 1
+      for (int step = 0; step < kSteps; ++step) {
+        typename Tile::Operands operands;
+        load(operands, step);
+        tile.Add(operands);
+      }
+      ring.Wait();
+      slot = ring.Next(slot);
     }
   }
 
