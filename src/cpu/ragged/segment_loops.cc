@@ -95,6 +95,9 @@ class SegmentLoop {
     static constexpr std::int64_t kLanes = hn::MaxLanes(Tag());
     static constexpr std::int64_t kVectors = kWidth / kLanes;
 
+    // An implicit constructor would lack the target attribute that NEON's vectors need for theirs.
+    HWY_INLINE Sums() {}
+
     // Calls `visit(vector, its_first_column)`.
     template <class Visit>
     HWY_INLINE void ForEach(const Visit& visit) {
