@@ -125,12 +125,4 @@ constexpr bool IsFiniteEdge(Real x) {
   return x >= std::numeric_limits<Real>::lowest() && x <= std::numeric_limits<Real>::max();
 }
 
-// Calls `visitor` with a zero of the type that stores `dtype`, which is a float.
-template <class Visitor>
-void VisitFloat(DataType dtype, const Visitor& visitor) {
-  VisitType(dtype, [&]<class T>(T zero) {
-    if constexpr (IsFloatingPoint(kDataTypeOf<T>)) visitor(zero);
-  });
-}
-
 }  // namespace infini::ops::inline triops_abi::math

@@ -32,9 +32,7 @@ class Bounds {
         cap_(spec.dtype == DataType::kBool ? AtTop(1) : AtTop(~std::uint64_t{0})) {
     if (!IsFloatingPoint(spec.dtype)) return;
     negative_flip_ = AtTop(kSign - 1);
-    infinity_ = static_cast<Rank>(AtTop(VisitType(spec.dtype, []<class T>(T) {
-      return ToBits(Convert<T>(std::numeric_limits<float>::infinity()));
-    })));
+    infinity_ = static_cast<Rank>(AtTop(InfinityBits(spec.dtype)));
   }
 
   constexpr Total Identity() const { return {kHighest, ~kHighest}; }

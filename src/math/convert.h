@@ -71,6 +71,12 @@ constexpr T FromBits(std::uint64_t bits) {
   return std::bit_cast<T>(static_cast<WordOf<T>>(bits));
 }
 
+// The bits of +inf, for a float dtype.
+constexpr std::uint64_t InfinityBits(DataType dtype) {
+  return VisitType(
+      dtype, []<class T>(T) { return ToBits(Convert<T>(std::numeric_limits<float>::infinity())); });
+}
+
 // What a result holds where bad data left it without a value: NaN, or 0 if the dtype has none.
 constexpr std::uint64_t PoisonBits(DataType dtype) {
   return IsFloatingPoint(dtype) ? MagnitudeBits(dtype) : 0;

@@ -74,6 +74,14 @@ using WordOf = std::conditional_t<sizeof(T) <= 2,
                                   std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
                                   std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
 
+// Calls `visitor` with a zero of the type that stores `dtype`, which is a float.
+template <class Visitor>
+void VisitFloat(DataType dtype, const Visitor& visitor) {
+  VisitType(dtype, [&]<class T>(T zero) {
+    if constexpr (IsFloatingPoint(kDataTypeOf<T>)) visitor(zero);
+  });
+}
+
 // Calls `visitor` with a zero of the float that stores `dtype`, or of the word that is as wide.
 template <class Visitor>
 void VisitFloatOrWord(DataType dtype, const Visitor& visitor) {

@@ -96,11 +96,8 @@ class Extremes {
     constexpr Register kOnes = AtTop(~std::uint64_t{0});
     const bool is_min = spec.kind == ReduceSpec::Kind::kMin || spec.parameter < 0;
     if (IsFloatingPoint(spec.dtype)) {
-      const std::uint64_t infinity = VisitType(spec.dtype, []<class T>(T) {
-        return ToBits(Convert<T>(std::numeric_limits<float>::infinity()));
-      });
       flip_ = is_min ? Register{kSign} : 0;
-      cap_ = AtTop(infinity + 1);
+      cap_ = AtTop(InfinityBits(spec.dtype) + 1);
       negatives_end_ = static_cast<Key>(kSign + cap_);
     } else {
       flip_ = static_cast<Register>((IsUnsigned(spec.dtype) ? Register{kSign} : 0) ^

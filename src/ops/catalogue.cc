@@ -142,11 +142,11 @@ std::span<const Entry> Operators() {
   static const auto* const all = [] {
     auto* const entries = new std::vector<Entry>;
     for (const auto family :
-         {ElementwiseFamily, CopyFamily,   RollOperators,   CreateFamily,   IndexFamily,
-          ScatterFamily,     MaskFamily,   SubscriptFamily, SortFamily,     SelectFamily,
-          SearchFamily,      SetsFamily,   ScanFamily,      ReduceFamily,   RaggedFamily,
-          MatmulFamily,      LinalgFamily, RandomFamily,    SamplingFamily, NormalizeFamily,
-          AttentionFamily,   MoeFamily})
+         {ElementwiseFamily, CopyFamily,      CreateFamily,   IndexFamily,     ScatterFamily,
+          MaskFamily,        SubscriptFamily, SortFamily,     SelectFamily,    SearchFamily,
+          SetsFamily,        ScanFamily,      ReduceFamily,   RaggedFamily,    MatmulFamily,
+          LinalgFamily,      RandomFamily,    SamplingFamily, NormalizeFamily, AttentionFamily,
+          MoeFamily})
       std::ranges::move(family(), std::back_inserter(*entries));
     return entries;
   }();

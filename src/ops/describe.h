@@ -1,8 +1,9 @@
 #pragma once
 
 // Turns schemas into entries of the catalogue. Each family's validation.cc ends by listing its
-// operators: `std::vector<Entry> catalogue::IndexFamily() { return Describe<Take, ...>("index");
-// }`.
+// operators:
+//
+//   std::vector<Entry> catalogue::IndexFamily() { return Describe<Gather, Take>("index"); }
 
 #include <array>
 #include <cstddef>
@@ -25,12 +26,11 @@ std::vector<Entry> IndexFamily();
 std::vector<Entry> LinalgFamily();
 std::vector<Entry> MaskFamily();
 std::vector<Entry> MatmulFamily();
-std::vector<Entry> NormalizeFamily();
 std::vector<Entry> MoeFamily();
+std::vector<Entry> NormalizeFamily();
 std::vector<Entry> RaggedFamily();
 std::vector<Entry> RandomFamily();
 std::vector<Entry> ReduceFamily();
-std::vector<Entry> RollOperators();
 std::vector<Entry> SamplingFamily();
 std::vector<Entry> ScanFamily();
 std::vector<Entry> ScatterFamily();

@@ -4,7 +4,6 @@
 #include "infini/ops/registry.h"
 #include "ops/attention/lowering.h"
 #include "ops/copy/lowering.h"
-#include "ops/copy/roll_lowering.h"
 #include "ops/create/lowering.h"
 #include "ops/elementwise/lowering.h"
 #include "ops/engines.h"
@@ -35,7 +34,6 @@ void AddOperators(Registry& registry, Device::Type type) {
   const core::LoweringScope scope;
   AddElementwise<Engines>(registry, type);
   AddCopy<Engines>(registry, type);
-  AddRoll<Engines>(registry, type);
   AddCreate<Engines>(registry, type);
   AddRandom<Engines>(registry, type);
   AddIndex<Engines>(registry, type);

@@ -5,6 +5,7 @@
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
 #include "core/tensor/layout.h"
+#include "core/tensor/shape.h"
 #include "infini/ops/tensor.h"
 #include "ops/temporary.h"
 
@@ -20,7 +21,7 @@ class RowMajorResult {
 
   RowMajorResult(const Tensor& out, DataType dtype, core::Workspace& workspace) {
     if (out.numel() == 0 || (out.IsContiguous() && out.dtype() == dtype)) return;
-    dense_.emplace(Tensor(nullptr, out.shape(), dtype, out.device()), workspace);
+    dense_.emplace(core::RowMajorLike(out, dtype), workspace);
     copy_.emplace(core::Layout::Elementwise(out, {&dense_->view()}));
   }
 

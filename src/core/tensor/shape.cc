@@ -16,6 +16,10 @@ Tensor::Strides RowMajorStrides(const Tensor::Shape& shape) {
   return strides;
 }
 
+Tensor RowMajorLike(const Tensor& model, DataType dtype) {
+  return {nullptr, model.shape(), dtype, model.device()};
+}
+
 std::size_t WrapDim(std::string_view who, std::int64_t dim, std::size_t rank) {
   const auto count = std::max<std::int64_t>(static_cast<std::int64_t>(rank), 1);
   if (dim < -count || dim >= count) {

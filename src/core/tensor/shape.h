@@ -11,7 +11,12 @@ namespace infini::ops::inline triops_abi::core {
 
 Tensor::Strides RowMajorStrides(const Tensor::Shape& shape);
 
-// `dim` counted from the front. As in PyTorch, a 0-dim tensor has the dimension 0, or -1.
+// A row-major view without data, with the shape and the device of `model`.
+Tensor RowMajorLike(const Tensor& model, DataType dtype);
+inline Tensor RowMajorLike(const Tensor& model) { return RowMajorLike(model, model.dtype()); }
+
+// Returns `dim` counted from the front. As in PyTorch, a 0-dim tensor accepts the dimensions 0 and
+// -1.
 std::size_t WrapDim(std::string_view who, std::int64_t dim, std::size_t rank);
 
 // Empty if the two do not broadcast.

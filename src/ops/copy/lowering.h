@@ -22,6 +22,7 @@
 #include "infini/ops/registry.h"
 #include "ops/copy/engine.h"
 #include "ops/copy/fill_value.h"
+#include "ops/copy/roll_lowering.h"
 
 namespace infini::ops::inline triops_abi::lowering {
 
@@ -160,6 +161,8 @@ void AddCopy(Registry& registry, Device::Type type) {
   registry.Add<ops::Fill, Fill<Engines>>(type);
   registry.Add<ops::Zero, Zero<Engines>>(type);
   registry.Add<ops::FillSliceWithIndex, FillSliceWithIndex<Engines>>(type);
+  registry.Add<ops::Flip, Flip<Engines>>(type);
+  registry.Add<ops::Roll, Roll<Engines>>(type);
 }
 
 }  // namespace infini::ops::inline triops_abi::lowering

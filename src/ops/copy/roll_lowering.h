@@ -8,7 +8,6 @@
 #include "base/flip.h"
 #include "base/roll.h"
 #include "core/dispatch/workspace.h"
-#include "infini/ops/registry.h"
 #include "ops/contiguous.h"
 #include "ops/copy/engine.h"
 #include "ops/row_major.h"
@@ -66,11 +65,5 @@ class Roll final : public core::WithWorkspace<ops::Roll> {
  private:
   RollStep<Engines> step_{input_, /*flipped=*/0, shifts_, is_flat_, out_, workspace_};
 };
-
-template <class Engines>
-void AddRoll(Registry& registry, Device::Type type) {
-  registry.Add<ops::Flip, Flip<Engines>>(type);
-  registry.Add<ops::Roll, Roll<Engines>>(type);
-}
 
 }  // namespace infini::ops::inline triops_abi::lowering

@@ -10,7 +10,7 @@ namespace infini::ops::inline triops_abi::base {
 namespace {
 
 // A tensor whose dimensions have the same order and directions in memory, without gaps.
-Tensor DenseLike(const Tensor& tensor) {
+Tensor StagingFor(const Tensor& tensor) {
   InlineVector<std::size_t> order(tensor.ndim());
   std::iota(order.begin(), order.end(), 0);
   std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
@@ -42,7 +42,7 @@ core::Layout AscendingWalk(const Tensor& host, const Tensor& staging) {
 
 TransferLayout::TransferLayout(const Tensor& host, bool to_host)
     : to_host(to_host),
-      staging(DenseLike(host)),
+      staging(StagingFor(host)),
       walk(AscendingWalk(host, staging)),
       host_start(core::ExtentOf(host).begin),
       staging_start(core::ExtentOf(staging).begin) {}

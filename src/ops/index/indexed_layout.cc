@@ -7,14 +7,6 @@ namespace {
 
 using core::Layout;
 
-Layout Stored(const Tensor& index) {
-  Tensor::Shape shape = index.shape();
-  for (std::size_t d = 0; d < shape.size(); ++d) {
-    if (index.strides()[d] == 0 && shape[d] > 1) shape[d] = 1;
-  }
-  return Layout::AnyOrder(shape, {index.strides()});
-}
-
 // Indexes one dimension of `table`, which has at least one, while walking `shape`.
 IndexedLayout Along(std::int64_t dim, const Tensor& table, const Tensor& index,
                     const Tensor::Shape& shape, const Tensor::Strides& out_strides,
@@ -23,7 +15,7 @@ IndexedLayout Along(std::int64_t dim, const Tensor& table, const Tensor& index,
   table_strides[static_cast<std::size_t>(dim)] = 0;
   return {Layout::AnyOrder(shape, {out_strides, index_strides, table_strides}),
           Layout::InOrder({table.size(dim)}, {{table.stride(dim)}}),
-          Stored(index),
+          IndexedLayout::Stored(index),
           index.dtype(),
           table.element_size(),
           wraps};
@@ -70,6 +62,14 @@ IndexedLayout IndexedLayout::IndexFill(const Tensor& out, const Tensor& index, s
   const Tensor walked{nullptr, shape, out.dtype()};
   return Along(dim, table, index, walked.shape(), table.strides(),
                VectorStrides(index, dim, table.ndim()), true);
+}
+
+Layout IndexedLayout::Stored(const Tensor& index) {
+  Tensor::Shape shape = index.shape();
+  for (std::size_t d = 0; d < shape.size(); ++d) {
+    if (index.strides()[d] == 0 && shape[d] > 1) shape[d] = 1;
+  }
+  return Layout::AnyOrder(shape, {index.strides()});
 }
 
 std::int64_t IndexedLayout::RunLength() const {

@@ -28,12 +28,15 @@ struct IndexedLayout {
   // The table is `out`, and `kOut` only orders the walk.
   static IndexedLayout IndexFill(const Tensor& out, const Tensor& index, std::int64_t dim);
 
+  // Visits each stored element of `index` once, even if the tensor is broadcast.
+  static core::Layout Stored(const Tensor& index);
+
   // How many elements each index selects that are contiguous in both the table and `out`.
   std::int64_t RunLength() const;
 
   core::Layout walk;
   core::Layout axis;     // What an index counts along: one dimension, or all for `Take`.
-  core::Layout indices;  // Visits each stored index once, even if the tensor is broadcast.
+  core::Layout indices;  // The `Stored` indices.
   DataType index_type;
   std::size_t element_size;
   bool wraps;  // Whether a negative index counts from the end.

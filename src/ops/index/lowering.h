@@ -23,8 +23,14 @@ namespace infini::ops::inline triops_abi::lowering {
 // needs a pass of its own only if the output is empty.
 template <class Engines>
 void CheckIndices(const typename Engines::Indexed& indexed, const core::Context& context,
+                  const void* index, const Tensor& out) {
+  if (Engines::kIsHost || out.numel() == 0) indexed.Mark(context, index, nullptr);
+}
+
+template <class Engines>
+void CheckIndices(const typename Engines::Indexed& indexed, const core::Context& context,
                   const Tensor& index, const Tensor& out) {
-  if (Engines::kIsHost || out.numel() == 0) indexed.Mark(context, index.data(), nullptr);
+  CheckIndices<Engines>(indexed, context, index.data(), out);
 }
 
 template <class Engines>

@@ -27,11 +27,6 @@ constexpr double kLeast = -std::numeric_limits<double>::infinity();
 
 bool IsDouble(const Matrices& a) { return a.layout.dtype() == kDouble; }
 
-double EpsilonOf(const Matrices& a) {
-  return IsDouble(a) ? std::numeric_limits<double>::epsilon()
-                     : std::numeric_limits<float>::epsilon();
-}
-
 Matrices Widened(Program& program, const Matrices& a) {
   return program.Copy(program.Scratch(a, kDouble), a);
 }
@@ -134,7 +129,7 @@ void SvdByJacobi(Program& program, const SvdOperands& svd) {
   const Matrices traits = program.Scratch(b, 2, 1);
   program.Zero(traits);
   if (b.rows() == n) {
-    program.Add({.routine = kMarkAsymmetric, .rcond = 4 * EpsilonOf(svd.a)},
+    program.Add({.routine = kMarkAsymmetric, .rcond = 4 * EpsilonOf(svd.a.layout.dtype())},
                 {b, traits.Rows(1, 2)});
   } else {
     program.Add({.routine = kIdentity}, {traits.Rows(1, 2)});
@@ -184,7 +179,7 @@ Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors
     by_library(matrix, largest);
     if (a.device().IsHost()) return;
     const double epsilons = std::max(32.0, 2 * std::sqrt(static_cast<double>(matrix.rows())));
-    program.Add({.routine = kFlagNotUnit, .rcond = epsilons * EpsilonOf(dense)},
+    program.Add({.routine = kFlagNotUnit, .rcond = epsilons * EpsilonOf(dense.layout.dtype())},
                 {program.Norms(matrix, kColumns, 2), grading.is_strong});
   };
   const Matrices wide = program.Scratch(dense, kDouble);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/runtime/fail.h"
 #include "ops/linalg/linear_system.h"
@@ -50,9 +49,7 @@ void FitByQr(Program& program, const Matrices& factors, bool is_wide, const Matr
   program.Add({.routine = kGeqrf}, {factors, tau});
   const Matrices probes = Probe(program, r, norms);
 
-  const double epsilon = VisitReal(factors.layout.dtype(), []<class T>(T) -> double {
-    return std::numeric_limits<T>::epsilon();
-  });
+  const double epsilon = EpsilonOf(factors.layout.dtype());
   const double of_sums =
       epsilon * std::max(8.0, std::sqrt(static_cast<double>(factors.rows())) / 2);
   Task check{.is_transposed = is_wide, .rcond = options.rcond, .cutoff = options.rcond};

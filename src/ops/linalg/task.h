@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 
 #include "core/runtime/fault.h"
@@ -119,6 +120,10 @@ auto VisitReal(DataType dtype, const Visitor& visitor) {
   if (dtype == DataType::kFloat32) return visitor(float{});
   if (dtype == DataType::kFloat64) return visitor(double{});
   throw Error("linalg: expected float32 or float64");
+}
+
+inline double EpsilonOf(DataType dtype) {
+  return VisitReal(dtype, []<class T>(T) -> double { return std::numeric_limits<T>::epsilon(); });
 }
 
 }  // namespace infini::ops::inline triops_abi::base

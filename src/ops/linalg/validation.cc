@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <initializer_list>
-#include <limits>
 
 #include "base/cholesky.h"
 #include "base/eig.h"
@@ -14,6 +13,7 @@
 #include "ops/check.h"
 #include "ops/describe.h"
 #include "ops/linalg/linear_system.h"
+#include "ops/linalg/task.h"
 
 namespace infini::ops::inline triops_abi {
 namespace {
@@ -319,12 +319,9 @@ linalg::Lstsq::Lstsq(const Tensor& input, const Tensor& b, std::optional<double>
   }
   CheckOutputs(check, outputs, expected, {"input", input});
   check.SameDevice("b", b, "input", input);
-  const double epsilon = input.dtype() == DataType::kFloat32
-                             ? std::numeric_limits<float>::epsilon()
-                             : std::numeric_limits<double>::epsilon();
   // Below 8 steps, rounding alone would give small singular matrices their full rank.
   const std::size_t steps = std::max<std::size_t>({input.size(-2), input.size(-1), 8});
-  rcond_ = has_rcond_ ? *rcond : epsilon * static_cast<double>(steps);
+  rcond_ = has_rcond_ ? *rcond : base::EpsilonOf(input.dtype()) * static_cast<double>(steps);
 }
 
 std::vector<catalogue::Entry> catalogue::LinalgFamily() {

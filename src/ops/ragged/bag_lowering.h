@@ -11,6 +11,7 @@
 #include "base/scatter.h"
 #include "core/dispatch/workspace.h"
 #include "core/tensor/operand.h"
+#include "core/tensor/shape.h"
 #include "math/scatter_reducer.h"
 #include "ops/contiguous.h"
 #include "ops/ragged/engine.h"
@@ -165,8 +166,8 @@ class BagSumGradient {
         bag_of_index_(call.offset2bag, workspace),
         weights_(call.per_sample_weights, math::AccumulateType(call.out.dtype()), workspace),
         result_(call.out, workspace),
-        keys_(Vector(call.indices.numel(), Holding(call.out.size(0)), call), workspace),
-        order_(Vector(call.indices.numel(), Holding(call.indices.numel()), call), workspace),
+        keys_(Vector(call.indices.numel(), IndexTypeFor(call.out.size(0)), call), workspace),
+        order_(Vector(call.indices.numel(), IndexTypeFor(call.indices.numel()), call), workspace),
         offsets_(Vector(call.out.size(0) + 1, order_.view().dtype(), call), workspace),
         entries_(Vector(call.indices.numel(), call.offset2bag.dtype(), call), workspace),
         scales_(Vector(is_mean || call.per_sample_weights ? call.indices.numel() : 0,
@@ -235,7 +236,7 @@ class BagSumGradient {
   }
 
  private:
-  static DataType Holding(Tensor::Size largest) {
+  static DataType IndexTypeFor(Tensor::Size largest) {
     return core::Fits32Bits(static_cast<std::int64_t>(largest) + 1) ? DataType::kInt32
                                                                     : DataType::kInt64;
   }
@@ -263,8 +264,8 @@ class BagMaxGradient {
  public:
   BagMaxGradient(const BagGradient& call, bool is_deterministic, core::Workspace& workspace)
       : has_rows_({nullptr, {call.grad.size(0), 1}, DataType::kBool, call.out.device()}, workspace),
-        index_(Dense(call.maximum_indices), workspace),
-        source_(Dense(call.grad), workspace),
+        index_(core::RowMajorLike(call.maximum_indices), workspace),
+        source_(core::RowMajorLike(call.grad), workspace),
         zero_({nullptr, {}, call.out.dtype(), call.out.device()}, workspace),
         test_sizes_(core::Layout::InOrder({call.grad.size(0)}, {{1}, call.bag_size.strides()})),
         mask_index_(
@@ -291,8 +292,6 @@ class BagMaxGradient {
   }
 
  private:
-  static Tensor Dense(const Tensor& x) { return {nullptr, x.shape(), x.dtype(), x.device()}; }
-
   Temporary has_rows_, index_, source_, zero_;
   Map test_sizes_, mask_index_, mask_source_;
   ZeroFill<Map> write_zero_;

@@ -27,7 +27,7 @@ template <class Engines>
 class SegmentEnds {
  public:
   SegmentEnds(const char* op, const Tensor& lengths, core::Workspace& workspace)
-      : ends_({nullptr, lengths.shape(), DataType::kInt64, lengths.device()}, workspace),
+      : ends_(core::RowMajorLike(lengths, DataType::kInt64), workspace),
         scanner_(op, base::ScanKind::kSum, lengths, static_cast<std::int64_t>(lengths.ndim()) - 1,
                  ends_.view(), workspace) {}
 

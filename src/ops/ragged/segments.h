@@ -3,10 +3,10 @@
 // What is `constexpr` here is device code too.
 
 #include <cstdint>
-#include <type_traits>
 
 #include "core/runtime/fault.h"
 #include "infini/ops/data_type.h"
+#include "ops/partition_point.h"
 
 namespace infini::ops::inline triops_abi::base {
 
@@ -47,22 +47,6 @@ class IntegerArray {
   std::int64_t* wide_ = nullptr;
   std::int32_t* narrow_ = nullptr;
 };
-
-// The first position from `begin` up to `end` at which `is_before` is false, or `end`. Unlike
-// `std::partition_point`, it may be given data that is out of order.
-template <class Index = std::int64_t, class Predicate>
-constexpr Index PartitionPoint(std::type_identity_t<Index> begin, std::type_identity_t<Index> end,
-                               const Predicate& is_before) {
-  while (begin < end) {
-    const Index middle = begin + ((end - begin) >> 1);
-    if (is_before(middle)) {
-      begin = middle + 1;
-    } else {
-      end = middle;
-    }
-  }
-  return begin;
-}
 
 // Cuts the `length` rows of each batch into `count` consecutive segments. The bounds come from the
 // user, so `Check` finds those that are bad data, and `Rows` is safe whatever they are.

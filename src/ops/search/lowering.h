@@ -9,6 +9,7 @@
 
 #include "base/isin.h"
 #include "base/searchsorted.h"
+#include "core/tensor/shape.h"
 #include "infini/ops/registry.h"
 #include "ops/contiguous.h"
 #include "ops/elementwise/formulate.h"
@@ -68,9 +69,9 @@ class Searchsorted final : public core::WithWorkspace<ops::Searchsorted> {
   Searchsorted(const Tensor& sequence, const Term& input, const std::optional<Tensor>& sorter,
                bool out_int32, bool right, std::optional<std::string_view> side, const Tensor& out)
       : WithWorkspace(sequence, input, sorter, out_int32, right, side, out),
-        search_(kName, sorter ? RowMajor(sequence) : sequence, input, out, workspace_) {
+        search_(kName, sorter ? core::RowMajorLike(sequence) : sequence, input, out, workspace_) {
     if (!sorter || sequence.numel() == 0) return;
-    sorted_.emplace(RowMajor(sequence), workspace_);
+    sorted_.emplace(core::RowMajorLike(sequence), workspace_);
     const auto last = static_cast<std::int64_t>(sequence.ndim()) - 1;
     gather_.emplace(base::IndexedLayout::Gather(sequence, *sorter, last, sorted_->view()));
   }
@@ -86,8 +87,6 @@ class Searchsorted final : public core::WithWorkspace<ops::Searchsorted> {
   }
 
  private:
-  static Tensor RowMajor(const Tensor& x) { return {nullptr, x.shape(), x.dtype(), x.device()}; }
-
   SortedSearch<Engines> search_;
   std::optional<Temporary> sorted_;
   std::optional<typename Engines::Indexed> gather_;

@@ -9,6 +9,7 @@
 #include "core/tensor/numbers.h"
 #include "core/tensor/promotion.h"
 #include "math/scalars.h"
+#include "ops/partition_point.h"
 
 namespace infini::ops::inline triops_abi::base {
 namespace {
@@ -25,17 +26,11 @@ double AsDefaultFloat(const Scalar& number) {
 // rounds the integers to floats, which keeps their order, so bisection finds it.
 Int128 FirstAfterFloat(const Scalar& number, bool right, Int128 begin, Int128 end) {
   const double bound = AsDefaultFloat(number);
-  while (begin < end) {
-    const Int128 middle = begin + (end - begin) / 2;
-    const double value = AsDefaultFloat(middle < 0 ? Scalar(static_cast<std::int64_t>(middle))
-                                                   : Scalar(static_cast<std::uint64_t>(middle)));
-    if (std::isnan(bound) || value < bound || (right && value == bound)) {
-      begin = middle + 1;
-    } else {
-      end = middle;
-    }
-  }
-  return begin;
+  return PartitionPoint<Int128>(begin, end, [&](Int128 integer) {
+    const double value = AsDefaultFloat(integer < 0 ? Scalar(static_cast<std::int64_t>(integer))
+                                                    : Scalar(static_cast<std::uint64_t>(integer)));
+    return std::isnan(bound) || value < bound || (right && value == bound);
+  });
 }
 
 }  // namespace

@@ -78,12 +78,8 @@ class SortKeyValue final
                                                                : DataType::kInt64;
   }
 
-  Temporary Packed(DataType dtype) {
-    return {{nullptr, this->keys_.shape(), dtype, this->keys_.device()}, this->workspace_};
-  }
-
-  Temporary indices_ = Packed(IndexType());
-  Temporary saved_ = Packed(this->values_.dtype());
+  Temporary indices_{core::RowMajorLike(this->keys_, IndexType()), this->workspace_};
+  Temporary saved_{core::RowMajorLike(this->values_), this->workspace_};
   typename Engines::Map save_;
   typename Engines::Indexed gather_, gather_saved_;
 };

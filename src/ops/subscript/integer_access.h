@@ -11,6 +11,7 @@
 #include "core/dispatch/context.h"
 #include "core/dispatch/workspace.h"
 #include "core/tensor/operand.h"
+#include "ops/index/lowering.h"
 #include "ops/subscript/engine.h"
 #include "ops/temporary.h"
 
@@ -69,9 +70,7 @@ class IntegerRead {
   void Run(const core::Context& context, void* table, const Indices& indices,
            const Tensor& out) const {
     const void* const index = index_.Of(context, DataOf(indices));
-    // A device checks each index where it uses it.
-    if (!index_.checks() && (Engines::kIsHost || out.numel() == 0))
-      indexed_.Mark(context, index, nullptr);
+    if (!index_.checks()) CheckIndices<Engines>(indexed_, context, index, out);
     if (out.numel() > 0) indexed_.Read(context, index_.layout().Origin(table), index, out);
   }
 
@@ -119,8 +118,7 @@ class IntegerWrite {
     // The scatterer copies `input` itself, in the same pass where it can.
     if (!scatterer_ || (input.data == nullptr && !scatterer_->TakesNullInput()) ||
         origin != out.data()) {
-      if (indexed_ && !index_.checks() && (Engines::kIsHost || out.numel() == 0))
-        indexed_->Mark(context, index, nullptr);
+      if (indexed_ && !index_.checks()) CheckIndices<Engines>(*indexed_, context, index, out);
       if (input.data != out.data()) copy_.Copy(context, out, input);
       input.data = origin;
     }

@@ -75,7 +75,7 @@ class Index final : public core::WithWorkspace<ops::Index> {
   // The engine writes a vector, so an `out` that no single stride walks is staged.
   void PlanCompaction() {
     if (core::Layout::InOrder(out_).rank() > 1) {
-      staged_.emplace(Tensor(nullptr, out_.shape(), out_.dtype(), out_.device()), workspace_);
+      staged_.emplace(core::RowMajorLike(out_), workspace_);
       stage_.emplace(core::Layout::Elementwise(staged_->view(), {&out_}));
       unstage_.emplace(core::Layout::Elementwise(out_, {&staged_->view()}));
     } else {
@@ -230,7 +230,7 @@ class IndexPut final : public core::WithWorkspace<ops::IndexPut> {
     if (values_.ndim() > 0)
       spread_ = {nullptr, input_.shape(), values_.dtype(), values_.device(), strides};
     if (accumulate_) {
-      sums_.emplace(Tensor(nullptr, out_.shape(), out_.dtype(), out_.device()), workspace_);
+      sums_.emplace(core::RowMajorLike(out_), workspace_);
       const detail::PointwiseRule rule{kName, detail::Dtypes::kAll, {arg::kInput, arg::kValues}};
       add_.emplace(detail::Pointwise{rule, {input_, spread_}, sums_->view()});
     }

@@ -71,13 +71,9 @@ IndexedLayout SubscriptLayout::Read(const Tensor& out) const {
   std::ranges::copy(index.strides(), index_strides.begin() + subscript.place);
   for (std::size_t i = 0; i < subscript.kept.size() && table.numel() > 0; ++i)
     table_strides[subscript.DimOfKept(i)] = table.strides()[subscript.kept[i]];
-  Tensor::Shape stored = index.shape();
-  for (std::size_t d = 0; d < stored.size(); ++d) {
-    if (index.strides()[d] == 0 && stored[d] > 1) stored[d] = 1;
-  }
   return {Layout::AnyOrder(out.shape(), {out.strides(), index_strides, table_strides}),
           Layout({axis}),
-          Layout::AnyOrder(stored, {index.strides()}),
+          IndexedLayout::Stored(index),
           index.dtype(),
           table.element_size(),
           wraps};
