@@ -64,16 +64,16 @@ class Call {
       if (out == nullptr) continue;
       if (!IsPlain(*out) || out->device() != device() || out->scalar_type() != DtypeOfResult(i))
         return false;
-      if ((IsLate(i) || IsMisshapen(i)) && (Source(i) == 0 || SharesMemory(Source(i))))
+      if ((IsSizedByData(i) || HasWrongShape(i)) && (Source(i) == 0 || SharesMemory(Source(i))))
         return false;
     }
     return true;
   }
 
   // Whether an `out` has elements, but another shape. Some of PyTorch's kernels warn of that.
-  bool HasMisshapenOut() const {
+  bool HasOutOfWrongShape() const {
     for (std::size_t i = 0; i < count(); ++i) {
-      if (Given(i) != nullptr && !IsLate(i) && IsMisshapen(i) && Given(i)->numel() != 0)
+      if (Given(i) != nullptr && !IsSizedByData(i) && HasWrongShape(i) && Given(i)->numel() != 0)
         return true;
     }
     return false;
@@ -89,9 +89,9 @@ class Call {
         return false;
       // Some kernels fill a result that nobody has asked for.
       const bool is_unwanted = Result(i).condition != nullptr && sizes == c10::IntArrayRef{0};
-      if (!IsLate(i) && !is_unwanted && theirs.sizes() != sizes) return false;
+      if (!IsSizedByData(i) && !is_unwanted && theirs.sizes() != sizes) return false;
       c10::DimVector strides(StridesOf(layouts_[i].tensor));
-      if (IsLate(i)) SetStrides(theirs.sizes(), IsTransposed(i), strides.data());
+      if (IsSizedByData(i)) SetStrides(theirs.sizes(), IsTransposed(i), strides.data());
       for (std::int64_t d = 0; d < theirs.dim() && theirs.numel() > 0; ++d) {
         if (theirs.size(d) > 1 && theirs.stride(d) != strides[d]) return false;
       }
@@ -102,10 +102,10 @@ class Call {
   // False if Triops refuses, which it does before it writes anything.
   bool Run(bool is_repeated) {
     for (std::size_t i = 0; i < count(); ++i) {
-      if (IsLate(i)) {
-        late_[i] = {this, &results_[i]};
+      if (IsSizedByData(i)) {
+        allocations_[i] = {this, &results_[i]};
         arguments_.values()[form_.input_count + i] = {TRIOPS_ALLOCATOR,
-                                                      {.allocator = {Allocate, &late_[i]}}};
+                                                      {.allocator = {Allocate, &allocations_[i]}}};
         continue;
       }
       results_[i] = Given(i) ? Resized(*Given(i), layouts_[i].tensor) : Empty(layouts_[i].tensor);
@@ -135,7 +135,7 @@ class Call {
     ThrowIfDeferred(status);
     if (status != TRIOPS_OK) return false;
     for (std::size_t i = 0; i < count(); ++i) {
-      if (IsLate(i)) FinishLate(i);
+      if (IsSizedByData(i)) FinishSizedByData(i);
     }
     return true;
   }
@@ -173,8 +173,10 @@ class Call {
     return *form_.parameters[form_.input_count + i];
   }
   // Whether the result's size depends on the data.
-  bool IsLate(std::size_t i) const { return Result(i).kind == TRIOPS_ALLOCATOR; }
-  bool IsMisshapen(std::size_t i) const { return Given(i)->sizes() != SizesOf(layouts_[i].tensor); }
+  bool IsSizedByData(std::size_t i) const { return Result(i).kind == TRIOPS_ALLOCATOR; }
+  bool HasWrongShape(std::size_t i) const {
+    return Given(i)->sizes() != SizesOf(layouts_[i].tensor);
+  }
   bool IsTransposed(std::size_t i) const { return i == 0 && route_.quirks.is_transposed(boxed_); }
   // A result in place keeps its dtype, as that of `x.lt_(y)` does.
   at::ScalarType DtypeOfResult(std::size_t i) const {
@@ -228,8 +230,9 @@ class Call {
     }
   }
 
-  // A late result is row-major. This moves it to the caller's `out`, or to PyTorch's order.
-  void FinishLate(std::size_t i) {
+  // A result from an allocator is row-major. This moves it to the caller's `out`, or to PyTorch's
+  // order.
+  void FinishSizedByData(std::size_t i) {
     // No memory is asked for a result that is not wanted.
     if (!results_[i].defined()) results_[i] = Empty(layouts_[i].tensor);
     if (Given(i) == nullptr && !IsTransposed(i)) return;
@@ -256,7 +259,7 @@ class Call {
   Prepared& prepared_;
   triops_output* layouts_;
   at::Tensor results_[kMaxResults];
-  Slot late_[kMaxResults];
+  Slot allocations_[kMaxResults];
   std::exception_ptr failure_;
 };
 

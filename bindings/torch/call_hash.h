@@ -33,7 +33,7 @@ inline bool IsSizeOfResult(const triops_parameter& parameter) {
 }
 
 // An attribute that may differ in every call, and of which Triops refuses what PyTorch does.
-inline bool IsUnprobed(const triops_parameter& parameter) {
+inline bool IsIgnoredByProbe(const triops_parameter& parameter) {
   const std::string_view name = parameter.name;
   return IsSizeOfResult(parameter) || name == "shifts" ||
          (parameter.kind == TRIOPS_REAL && (name == "min" || name == "max"));
@@ -73,7 +73,7 @@ class CallHash {
         MixNumber(given.isTensor() ? given.toTensor().item() : given.toScalar());
       } else if (kDetail == Detail::kStandIns && IsCount(parameter)) {
         MixSize(given.toInt());
-      } else if (kDetail == Detail::kLayouts || !IsUnprobed(parameter)) {
+      } else if (kDetail == Detail::kLayouts || !IsIgnoredByProbe(parameter)) {
         MixValue(given);
       }
     }

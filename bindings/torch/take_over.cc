@@ -26,7 +26,7 @@ namespace triops_torch {
 namespace {
 
 // triops/torch/__init__.py owns it.
-struct Tally {
+struct CallCounts {
   std::atomic<std::uint64_t> served, passed;
 };
 
@@ -59,12 +59,12 @@ bool IsObserved(c10::DispatchKeySet keys, Boxed boxed) {
 class Kernel : public c10::OperatorKernel {
  public:
   Kernel(const c10::OperatorHandle& op, c10::DispatchKey key, const triops_operator& ours,
-         const Rule& rule, Tally& tally)
+         const Rule& rule, CallCounts& counts)
       : original_(op.getComputedKernelForDispatchKey(key)),
         routes_(RoutesOf(ours, op.schema())),
         arity_(op.schema().arguments().size()),
         rule_(rule),
-        tally_(tally),
+        counts_(counts),
         is_gpu_(c10::toBackendComponent(key) == c10::BackendComponent::CUDABit),
         is_above_autograd_(key != c10::DispatchKey::CPU && key != c10::DispatchKey::CUDA),
         decides_ties_(ours.family == std::string_view("sort") ||
@@ -83,9 +83,9 @@ class Kernel : public c10::OperatorKernel {
     is_nested = true;
     const auto leave = c10::make_scope_exit([&is_nested] { is_nested = false; });
     if (Gains(rule_, boxed) && Serve(op, keys, boxed, *stack)) {
-      tally_.served.fetch_add(1, std::memory_order_relaxed);
+      counts_.served.fetch_add(1, std::memory_order_relaxed);
     } else {
-      tally_.passed.fetch_add(1, std::memory_order_relaxed);
+      counts_.passed.fetch_add(1, std::memory_order_relaxed);
       original_.callBoxed(op, keys, stack);
     }
   }
@@ -112,7 +112,7 @@ class Kernel : public c10::OperatorKernel {
       prepared.hash = hash;
     }
     if (!prepared.is_served || !call.CanWrite()) return false;
-    if (call.HasMisshapenOut()) {
+    if (call.HasOutOfWrongShape()) {
       if (!decides_ties_) return false;
       // PyTorch resizes it, with its own warning. The answer must still be ours.
       c10::Stack copy(boxed.begin(), boxed.end());
@@ -136,7 +136,7 @@ class Kernel : public c10::OperatorKernel {
   std::vector<Route> routes_;
   std::size_t arity_;
   Rule rule_;
-  Tally& tally_;
+  CallCounts& counts_;
   bool is_gpu_;
   bool is_above_autograd_;
   bool decides_ties_;
@@ -195,7 +195,7 @@ extern "C" {
 
 // Puts Triops's operator `ours` in the place of ATen's overload. Returns null, or why it cannot.
 const char* TakeOver(const char* name, const char* overload, bool is_gpu, const char* ours,
-                     const Rule* rule, Tally* tally) {
+                     const Rule* rule, CallCounts* counts) {
   static std::string why;
   try {
     const triops_operator* found = nullptr;
@@ -206,9 +206,9 @@ const char* TakeOver(const char* name, const char* overload, bool is_gpu, const 
     // its parts.
     if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
       const auto above = is_gpu ? c10::DispatchKey::AutogradCUDA : c10::DispatchKey::AutogradCPU;
-      Register(op, above, std::make_unique<Kernel>(op, above, *found, *rule, *tally));
+      Register(op, above, std::make_unique<Kernel>(op, above, *found, *rule, *counts));
     }
-    Register(op, key, std::make_unique<Kernel>(op, key, *found, *rule, *tally));
+    Register(op, key, std::make_unique<Kernel>(op, key, *found, *rule, *counts));
     return nullptr;
   } catch (const c10::Error& error) {
     return (why = error.what_without_backtrace()).c_str();

@@ -6,8 +6,8 @@ namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
-TensorSpec InferTruth(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
-                      DataType preferred);
+TensorSpec InferAllOrAny(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
+                         DataType preferred);
 
 // For these two alone, PyTorch reduces nothing if `dim` is an empty list.
 struct TruthSchema {
@@ -23,11 +23,11 @@ class Truth : public Reduction<Key> {
  public:
   Truth(const Tensor& input, const Dims& dim, bool keepdim, const Tensor& out)
       : Reduction<Key>(input, dim, out,
-                       detail::InferTruth(Key::kName, input, dim, keepdim, out.dtype())) {}
+                       detail::InferAllOrAny(Key::kName, input, dim, keepdim, out.dtype())) {}
 
   // As in PyTorch, uint8 gives uint8.
   static TensorSpec InferOutput(const Tensor& input, const Dims& dim = {}, bool keepdim = false) {
-    return detail::InferTruth(Key::kName, input, dim, keepdim, input.dtype());
+    return detail::InferAllOrAny(Key::kName, input, dim, keepdim, input.dtype());
   }
 
   virtual void operator()(const Tensor& input, const Dims& dim, bool keepdim,

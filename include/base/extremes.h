@@ -14,8 +14,8 @@ namespace detail {
 
 TensorSpec InferExtreme(const char* op, const Tensor& input, const Dims& dim, bool keepdim);
 // Of int32 if that is `preferred` and holds them, and otherwise of int64.
-TensorSpec InferPlaces(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
-                       DataType preferred);
+TensorSpec InferIndices(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
+                        DataType preferred);
 
 struct ExtremeSchema {
   using Forms = FormList<ReductionForm<>>;
@@ -49,11 +49,12 @@ class ExtremePlace : public Reduction<Key> {
   ExtremePlace(const Tensor& input, std::optional<std::int64_t> dim, bool keepdim,
                const Tensor& out)
       : Reduction<Key>(input, DimsOf(dim), out,
-                       detail::InferPlaces(Key::kName, input, DimsOf(dim), keepdim, out.dtype())) {}
+                       detail::InferIndices(Key::kName, input, DimsOf(dim), keepdim, out.dtype())) {
+  }
 
   static TensorSpec InferOutput(const Tensor& input, std::optional<std::int64_t> dim = std::nullopt,
                                 bool keepdim = false) {
-    return detail::InferPlaces(Key::kName, input, DimsOf(dim), keepdim, DataType::kInt64);
+    return detail::InferIndices(Key::kName, input, DimsOf(dim), keepdim, DataType::kInt64);
   }
 
   virtual void operator()(const Tensor& input, std::optional<std::int64_t> dim, bool keepdim,

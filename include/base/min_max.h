@@ -15,8 +15,9 @@ namespace detail {
 inline Terms BothOf(const Tensor& input, const Tensor& other) { return {input, other}; }
 
 // `names` are those of the two outputs. Returns the reduced dimensions.
-Dims CheckWithPlaces(const char* op, const char* const (&names)[2], const Tensor& input,
-                     std::int64_t dim, bool keepdim, const Tensor& values, const Tensor& indices);
+Dims CheckValuesAndIndices(const char* op, const char* const (&names)[2], const Tensor& input,
+                           std::int64_t dim, bool keepdim, const Tensor& values,
+                           const Tensor& indices);
 
 template <const char* kValues, const char* kIndices>
 struct MinMaxSchema {
@@ -44,8 +45,8 @@ class MinMax : public Operator<Key> {
          const Tensor& indices)
       : input_(input.WithData(nullptr)),
         out_(values.WithData(nullptr)),
-        dim_(detail::CheckWithPlaces(Key::kName, Schema<Key>::kOutputs, input, dim, keepdim, values,
-                                     indices)),
+        dim_(detail::CheckValuesAndIndices(Key::kName, Schema<Key>::kOutputs, input, dim, keepdim,
+                                           values, indices)),
         indices_(indices.WithData(nullptr)) {}
   MinMax(const Tensor& input, const Tensor& out)
       : input_(input.WithData(nullptr)),

@@ -10,7 +10,7 @@ namespace infini::ops::inline triops_abi {
 
 namespace detail {
 
-TensorSpec InferSpread(const char* op, const Tensor& input, const Dims& dim, bool keepdim);
+TensorSpec InferVariance(const char* op, const Tensor& input, const Dims& dim, bool keepdim);
 
 struct SpreadSchema {
   using Forms = FormList<Form<In<arg::kInput>, Default<DimList<arg::kDim>>,
@@ -45,7 +45,7 @@ class Spread : public Reduction<Key> {
   // A bool in third and last place is `keepdim`.
   static TensorSpec InferOutput(const Tensor& input, const Dims& dim = {},
                                 schema::Exactly<bool> keepdim = false) {
-    return detail::InferSpread(Key::kName, input, dim, keepdim);
+    return detail::InferVariance(Key::kName, input, dim, keepdim);
   }
   static TensorSpec InferOutput(const Tensor& input, const Dims& dim,
                                 schema::Held<double, true> /*correction*/) {

@@ -31,17 +31,17 @@ std::vector<OwnedTensor> detail::CallNew(const Queue& queue, const catalogue::Fo
                                          std::vector<Value> arguments) {
   const Device device =
       host::DeviceOf(form, std::span(arguments).first(form.input_count), queue.device);
-  const auto is_late = [](const auto& result) {
+  const auto is_sized_by_data = [](const auto& result) {
     return result.type == catalogue::Type::kAllocator;
   };
-  if (!std::ranges::all_of(form.results(), is_late)) form.InferOutputs(arguments);
+  if (!std::ranges::all_of(form.results(), is_sized_by_data)) form.InferOutputs(arguments);
 
-  // A call never asks for a late result that its flags leave out, so that one stays empty.
+  // A call never allocates a result that its flags leave out, so each starts out empty.
   std::vector results(form.results().size(), OwnedTensor({0}, DataType::kInt64, device));
   for (std::size_t i = 0; i < results.size(); ++i) {
     Value& argument = arguments[form.input_count + i];
     OwnedTensor& result = results[i];
-    if (is_late(form.results()[i])) {
+    if (is_sized_by_data(form.results()[i])) {
       argument = Allocator([&result, device](const TensorSpec& spec) {
         return (result = OwnedTensor(spec, device)).data();
       });

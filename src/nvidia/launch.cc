@@ -16,7 +16,7 @@ struct Loaded {
   const void* kernel;
   CUcontext context;
   CUfunction function;
-  bool joins_chains;  // Whether it was compiled for an architecture that has `GridDependencySync`.
+  bool supports_pdl;  // Whether it was compiled for an architecture that has `GridDependencySync`.
 };
 
 constexpr int kCacheBits = 8;
@@ -35,7 +35,7 @@ cudaError_t Load(const void* kernel, Loaded& loaded) {
           cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, dynamic_bytes);
       status != cudaSuccess)
     return status;
-  loaded.joins_chains = attributes.ptxVersion >= 90;
+  loaded.supports_pdl = attributes.ptxVersion >= 90;
   return cudaGetFuncBySymbol(&loaded.function, kernel);
 }
 
@@ -63,9 +63,9 @@ cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned thread
   if (const char* name = nullptr;
       core::Notes::AreWanted() && cudaFuncGetName(&name, kernel) == cudaSuccess)
     core::Notes::Add(name);
-  CUlaunchAttribute early{};
-  early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-  early.value.programmaticStreamSerializationAllowed = 1;
+  CUlaunchAttribute pdl{};
+  pdl.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  pdl.value.programmaticStreamSerializationAllowed = 1;
   const CUlaunchConfig config{blocks,
                               1,
                               1,
@@ -74,8 +74,8 @@ cudaError_t LaunchByAddress(const void* kernel, unsigned blocks, unsigned thread
                               1,
                               static_cast<unsigned>(shared_bytes),
                               static_cast<CUstream>(stream),
-                              &early,
-                              enable_pdl && loaded.joins_chains ? 1U : 0U};
+                              &pdl,
+                              enable_pdl && loaded.supports_pdl ? 1U : 0U};
   // The driver and the runtime number their errors alike.
   return static_cast<cudaError_t>(launch(&config, loaded.function, arguments, nullptr));
 }

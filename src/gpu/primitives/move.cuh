@@ -5,8 +5,8 @@
 // units: the widest power of two, up to 16 bytes, that their alignment allows. A router has:
 //
 //   Probe(position)           issues the loads that the route depends on, such as an index
-//   Resolve(probed, trouble)  turns them into a `Route`, and notes bad data in `trouble`
-//   Report(trouble)           records that bad data, at the end of the thread
+//   Resolve(probed, bad_data)  turns them into a `Route`, and notes bad data in `bad_data`
+//   Report(bad_data)           records that bad data, at the end of the thread
 //   kFills                    whether it only writes the filler, which may then be in device memory
 //
 // `Probe` is apart from `Resolve` so that a thread has all its loads in flight before it waits.
@@ -122,7 +122,7 @@ __global__ void __launch_bounds__(kThreads)
   GridDependencySync();
   if (IsStopped(proceed)) return;
   const Unit fill = FillUnit<Unit, Router>(filler);
-  typename Router::BadData trouble{};
+  typename Router::BadData bad_data{};
 
   ForEachTile<kUnroll>(count, [&](Count first) {
     // Beyond the end, a thread moves its own first unit again.
@@ -132,13 +132,13 @@ __global__ void __launch_bounds__(kThreads)
       probed[u] =
           router.Probe((first + u * kThreads < count ? first + u * kThreads : first) << unit_shift);
     Unit units[kUnroll];
-    void* targets[kUnroll];
+    void* destinations[kUnroll];
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
-      const Route route = router.Resolve(probed[u], trouble);
+      const Route route = router.Resolve(probed[u], bad_data);
       units[u] = fill;
       if (route.from != nullptr) units[u] = *static_cast<const Unit*>(route.from);
-      targets[u] = route.to;
+      destinations[u] = route.to;
     }
     if constexpr (Router::kFills && std::is_integral_v<Unit>) {
       // A partial write to a sector that is not in the cache is slower than a read followed by that
@@ -147,19 +147,19 @@ __global__ void __launch_bounds__(kThreads)
       Unit old[kUnroll] = {};
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u) {
-        if (targets[u] != nullptr) old[u] = *static_cast<const Unit*>(targets[u]);
+        if (destinations[u] != nullptr) old[u] = *static_cast<const Unit*>(destinations[u]);
       }
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u) {
-        if (old[u] == fill) targets[u] = nullptr;
+        if (old[u] == fill) destinations[u] = nullptr;
       }
     }
 #pragma unroll
     for (int u = 0; u < kUnroll; ++u) {
-      if (targets[u] != nullptr) *static_cast<Unit*>(targets[u]) = units[u];
+      if (destinations[u] != nullptr) *static_cast<Unit*>(destinations[u]) = units[u];
     }
   });
-  router.Report(trouble);
+  router.Report(bad_data);
 }
 
 // For long runs: all units of a thread lie in one run, so it is routed only once. On an H200,
@@ -175,9 +175,9 @@ __global__ void __launch_bounds__(kStreamingThreads)
   if (shares.IsIdle() || IsStopped(proceed)) return;
   const RowPartition::Share share = shares.Own<kUnroll>();
   if (share.first >= run_units) return;
-  typename Router::BadData trouble{};
+  typename Router::BadData bad_data{};
   const Route route = router.Resolve(
-      router.Probe((Count{share.row} * run_units + share.first) << unit_shift), trouble);
+      router.Probe((Count{share.row} * run_units + share.first) << unit_shift), bad_data);
   if (route.to != nullptr) {
     const auto left = static_cast<int>(run_units - share.first);
     const Unit fill = FillUnit<Unit, Router>(filler);
@@ -193,7 +193,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
       if (u * kStep < left) static_cast<Unit*>(route.to)[u * kStep] = units[u];
     }
   }
-  router.Report(trouble);
+  router.Report(bad_data);
 }
 
 // Moves the elements at the positions from 0 up to `count`.

@@ -117,7 +117,7 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
     FinishQuantile(const TRIOPS_GRID_CONSTANT DeviceRows rows, const Data data,
                    const OrderOf<Word> order, const QuantileCall call, const unsigned chunks,
                    const CandidateLists<KeyOf<Word>> lists, SelectState<KeyOf<Word>>* states,
-                   const QuantileNotes notes) {
+                   const QuantileScratch scratch) {
   using Key = KeyOf<Word>;
   __shared__ UInt64 inverted[2];
   if (threadIdx.x < 2) inverted[threadIdx.x] = 0;
@@ -125,13 +125,13 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   GridDependencySync();
   const RowChunk chunk(rows, chunks);
   const KeyRange<Key, UInt64> range = states[chunk.row].range;
-  QuantileState& state = notes.rows[chunk.row];
+  QuantileState& state = scratch.rows[chunk.row];
   const DeviceRows::Starts at = rows.StartsOf(chunk.row);
   const bool needs_next = NeedsNext(range, state.place);
 
   Distances<Key> distances;
   if (const unsigned listed = lists.lengths[chunk.block];
-      listed != lists.kNone && (!needs_next || notes.lists_next[chunk.block])) {
+      listed != lists.kNone && (!needs_next || scratch.list_has_next[chunk.block])) {
     const Candidate<Key>* const list = lists.candidates + chunk.block * lists.capacity;
 #pragma unroll 4
     for (unsigned i = threadIdx.x; i < listed; i += kSelectThreads)
@@ -195,15 +195,15 @@ SortMethod Plan(const SortProblem& problem, core::Workspace& workspace,
   const RadixSelect<Word> select(problem, workspace);
   const std::int64_t blocks = rows.count * select.chunks();
   return [=, states = workspace.Reserve<QuantileState>(rows.count),
-          lists_next = workspace.Reserve<bool>(blocks)](const core::Context& context,
-                                                        const Data& data) {
-    const QuantileNotes notes{states.In(context), lists_next.In(context)};
+          list_has_next = workspace.Reserve<bool>(blocks)](const core::Context& context,
+                                                           const Data& data) {
+    const QuantileScratch scratch{states.In(context), list_has_next.In(context)};
     for (QuantileCall call = call_of(context, data); call.query.position < spec.count;
          ++call.query.position) {
-      select.Narrow(context, data, call.query, notes);
+      select.Narrow(context, data, call.query, scratch);
       LaunchOverRows(context, FinishQuantile<Word>, WithPdl({blocks, kSelectThreads}), rows, data,
                      order, call, select.chunks(), select.candidate_lists(context),
-                     select.states(context), notes);
+                     select.states(context), scratch);
     }
   };
 }

@@ -47,7 +47,7 @@ struct PassParams {
   unsigned pass;
   std::int64_t length;
   QuantileQuery quantile;
-  QuantileNotes notes;  // A block's copy points at its own entries.
+  QuantileScratch scratch;  // A block's copy points at its own entries.
 };
 
 template <class Word>
@@ -62,8 +62,8 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   const RowChunk chunk(rows, given.chunks);
   if (threadIdx.x == 0) {
     params = given;
-    if (given.notes.rows != nullptr)
-      params.notes = {given.notes.rows + chunk.row, given.notes.lists_next + chunk.block};
+    if (given.scratch.rows != nullptr)
+      params.scratch = {given.scratch.rows + chunk.row, given.scratch.list_has_next + chunk.block};
   }
   __syncthreads();
   GridDependencySync();
@@ -78,9 +78,9 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
   Candidate<Key>* const list = lists.candidates + chunk.block * lists.capacity;
   unsigned listed = params.pass > 0 ? lists.lengths[chunk.block] : lists.kNone;
   const auto rank_among = [&](std::int64_t numbers) {
-    if (params.notes.rows == nullptr) return MedianRank{}(numbers);
+    if (params.scratch.rows == nullptr) return MedianRank{}(numbers);
     const math::QuantilePlace place = params.quantile.PlaceAmong<Word>(numbers, params.length);
-    if (threadIdx.x == 0) *params.notes.rows = {place, {}};
+    if (threadIdx.x == 0) *params.scratch.rows = {place, {}};
     return place.rank;
   };
   for (unsigned pass = params.pass; !range.IsResolved(params.max_kept); ++pass) {
@@ -88,8 +88,8 @@ __global__ void __launch_bounds__(kSelectThreads, 2)
     if (listed == lists.kNone &&
         range.num_inside < static_cast<UInt64>(params.length / (kElementsPerCandidate + 1))) {
       listed = ListCandidates(row, order, range, chunk, pass, list, lists.capacity);
-      if (threadIdx.x == 0 && params.notes.rows != nullptr)
-        *params.notes.lists_next = range.num_below + range.num_inside > 1;
+      if (threadIdx.x == 0 && params.scratch.rows != nullptr)
+        *params.scratch.list_has_next = range.num_below + range.num_inside > 1;
     }
     histogram.Accumulate(range, kMaxBinBits, [&](const auto& visit) {
       if (listed == lists.kNone) {
@@ -185,7 +185,7 @@ RadixSelect<Word>::RadixSelect(const SortProblem& problem, core::Workspace& work
 template <class Word>
 void RadixSelect<Word>::Narrow(const core::Context& context, const Data& data, RankQuery query,
                                std::int64_t max_kept, const QuantileQuery& quantile,
-                               QuantileNotes notes) const {
+                               QuantileScratch scratch) const {
   Histogram<Key, UInt64>* const histograms = histograms_.In(context);
   unsigned passes = 1;
   if (chunks_ > 1) {
@@ -198,7 +198,7 @@ void RadixSelect<Word>::Narrow(const core::Context& context, const Data& data, R
     LaunchOverRows(
         context, RadixSelectPass<Word>, {rows_.count * chunks_, kSelectThreads, 0, pass > 0}, rows_,
         data, order_,
-        {query, static_cast<UInt64>(max_kept), chunks_, pass, rows_.length, quantile, notes},
+        {query, static_cast<UInt64>(max_kept), chunks_, pass, rows_.length, quantile, scratch},
         candidate_lists(context), states(context), histograms);
   }
 }

@@ -3,11 +3,10 @@
 // Radix select in rows that stay in global memory. radix_select.cu has the kernels.
 
 #include <cstdint>
-#include <type_traits>
 
 #include "gpu/select/key_range.cuh"
+#include "gpu/select/quantile_query.cuh"
 #include "gpu/sort/rows.cuh"
-#include "ops/select/quantile_spec.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
@@ -94,42 +93,6 @@ struct CandidateLists {
   unsigned capacity;
 };
 
-// The float that is as wide as `Word`, of which quantiles take only these two.
-template <class Word>
-using FloatOf = std::conditional_t<sizeof(Word) == 8, double, float>;
-
-// Asks for the rank of the quantile at `position` of `q`. Its `RankQuery` is `QuantileRank()`, so
-// `num_below` counts from that rank, and is 0 or wraps below it.
-constexpr RankQuery QuantileRank() { return {0, NanPolicy::kIgnore}; }
-struct QuantileQuery {
-  template <class Word>
-  __device__ double Fraction() const {
-    return q.At<FloatOf<Word>>(position);
-  }
-
-  // The rank is -1 if the result is NaN.
-  template <class Word>
-  __device__ math::QuantilePlace PlaceAmong(std::int64_t numbers, std::int64_t length) const {
-    const double fraction = Fraction<Word>();
-    if (!math::IsFraction(fraction) || spec.rule.GivesNan(numbers, length)) return {-1, 0};
-    return spec.rule.PlaceOf(fraction, numbers);
-  }
-
-  base::QuantileSpec spec;
-  base::Fractions q;
-  std::int64_t position;
-};
-
-// What `Narrow` leaves for the last kernel of a quantile.
-struct QuantileState {
-  math::QuantilePlace place;
-  UInt64 inverted_distances[2];  // Zeros, for that kernel's use.
-};
-struct QuantileNotes {
-  QuantileState* rows;  // Null if the query is no quantile.
-  bool* lists_next;     // For each block, whether its list's range includes the next rank.
-};
-
 template <class Word>
 class RadixSelect {
  public:
@@ -151,8 +114,8 @@ class RadixSelect {
     Narrow(context, data, query, max_kept, {}, {});
   }
   void Narrow(const core::Context& context, const Data& data, const QuantileQuery& quantile,
-              QuantileNotes notes) const {
-    Narrow(context, data, QuantileRank(), 0, quantile, notes);
+              QuantileScratch scratch) const {
+    Narrow(context, data, QuantileRank(), 0, quantile, scratch);
   }
 
   // Writes the first element in each row's range, and its index, to the outputs.
@@ -160,7 +123,7 @@ class RadixSelect {
 
  private:
   void Narrow(const core::Context& context, const Data& data, RankQuery query,
-              std::int64_t max_kept, const QuantileQuery& quantile, QuantileNotes notes) const;
+              std::int64_t max_kept, const QuantileQuery& quantile, QuantileScratch scratch) const;
 
   DeviceRows rows_;
   OrderOf<Word> order_;

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "gpu/sort/block_radix_sort.cuh"
+#include "gpu/sort/onesweep_look_back.cuh"
 #include "gpu/sort/tuning.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
@@ -19,7 +20,6 @@ namespace {
 
 constexpr unsigned kPassThreads = 512;
 constexpr unsigned kPassWarps = kPassThreads / kLogicalWarp;
-constexpr unsigned kLookBackWindow = 2;  // How many earlier tiles a look-back polls at once.
 
 // Items per thread. Larger tiles write longer runs, and 512 threads of 120 bytes each fill 60 KiB
 // of shared memory.
@@ -40,7 +40,7 @@ struct Counters {
   unsigned* next_tile;        // [digit]: how many tiles blocks have taken.
   Count* high_words;          // [row]: of its first element. Null unless keys are 8-byte integers.
   Atomic<Count>* histograms;  // [row][digit][bin]
-  Count* status;              // [tile][bin]: see `TileStatus`.
+  Count* status;              // [tile][bin]: see `BinLookBack`.
 };
 
 // Each row has `chunks` blocks, which count in shared memory and then add to the row's histograms.
@@ -81,52 +81,6 @@ __global__ void __launch_bounds__(kThreads)
       atomicAdd(&counters.histograms[(index * kDigits<Word> + d) * kRadix + threadIdx.x], count);
   }
 }
-
-// The decoupled look-back of one bin. A tile first publishes its own count, and later the inclusive
-// prefix: the offset in the row at which its part of the bin ends. The top two bits of a status
-// word say which. These flags advance modulo 4 from pass to pass, so a word left by the previous
-// pass reads as not ready, and nothing is cleared between passes.
-template <class Count>
-class TileStatus {
- public:
-  __device__ TileStatus(Count* mine, unsigned pass_index)
-      : mine_(mine),
-        count_flag_((2 * pass_index + 1) % 4),
-        inclusive_flag_((2 * pass_index + 2) % 4) {}
-
-  __device__ void PublishCount(Count count) const {
-    StoreRelaxed(mine_, count | count_flag_ << kValueBits);
-  }
-  __device__ void PublishInclusive(Count end) const {
-    StoreRelaxed(mine_, end | inclusive_flag_ << kValueBits);
-  }
-
-  // Returns the previous tile's inclusive prefix. It spins until each earlier tile has published,
-  // and sums their counts back to the nearest prefix. A row's first tile publishes only a prefix.
-  __device__ Count LookBack(unsigned tiles_before) const {
-    Count sum = 0;
-    for (unsigned back = 1;;) {
-      Count status[kLookBackWindow];
-#pragma unroll
-      for (unsigned i = 0; i < kLookBackWindow; ++i)
-        status[i] = LoadRelaxed(mine_ - std::size_t{std::min(back + i, tiles_before)} * kRadix);
-#pragma unroll
-      for (const Count word : status) {
-        const Count flag = word >> kValueBits;
-        if (flag != count_flag_ && flag != inclusive_flag_) break;
-        sum += word - (flag << kValueBits);
-        if (flag == inclusive_flag_) return sum;
-        ++back;
-      }
-    }
-  }
-
-  static constexpr int kValueBits = 8 * sizeof(Count) - 2;
-
- private:
-  Count* mine_;
-  Count count_flag_, inclusive_flag_;
-};
 
 // The ping-pong buffers in the workspace. A null member of `second` means that the output serves.
 template <class Word, class Count>
@@ -358,7 +312,7 @@ __global__ void __launch_bounds__(kPassThreads, 2)
       static_cast<unsigned>(std::min<Count>(tiling.size, static_cast<Count>(rows.length) - begin));
   const TilePass<Word, Count, kHasIndices> pass{order,        digit, begin,  size,
                                                 tiling.items, keys,  indices};
-  const TileStatus<Count> status(
+  const BinLookBack<Count> status(
       counters.status + std::size_t{tile_id} * kRadix + threadIdx.x % kRadix, pass_index);
   const BinSpan span = pass.RankAndExchange(io, [&](unsigned count) {
     if (tile > 0) status.PublishCount(count);

@@ -23,7 +23,7 @@ using core::Bracketed;
 
 namespace {
 
-bool GoesWithAnyShape(const Tensor& tensor) { return tensor.ndim() == 1 && tensor.numel() == 0; }
+bool IsEmptyVector(const Tensor& tensor) { return tensor.ndim() == 1 && tensor.numel() == 0; }
 
 std::string NameAt(std::size_t i) { return fmt::format("tensors[{}]", i); }
 
@@ -112,7 +112,7 @@ TensorSpec Cat::InferOutput(const std::vector<Tensor>& tensors, std::int64_t dim
                  ToString(tensor.dtype()), ToString(spec.dtype));
     }
     spec.dtype = promoted.value_or(spec.dtype);
-    if (GoesWithAnyShape(tensor)) continue;
+    if (IsEmptyVector(tensor)) continue;
     if (!first) {
       first = i;
       dim = check.Dim(dim, tensor);
@@ -139,7 +139,7 @@ Cat::Cat(const std::vector<Tensor>& tensors, std::int64_t dim, const Tensor& out
   const TensorSpec spec = InferOutput(tensors, dim);
   check.Shape("out", out, spec.shape);
   core::CheckCast(kName, spec.dtype, out.dtype());
-  if (!GoesWithAnyShape(out)) dim_ = check.Dim(dim, out);
+  if (!IsEmptyVector(out)) dim_ = check.Dim(dim, out);
   tensors_.reserve(tensors.size());
   for (const Tensor& tensor : tensors) {
     if (tensor.device() != out.device())

@@ -70,7 +70,7 @@ const char* Expected(Dtypes dtypes, DataType dtype) {
   return nullptr;
 }
 
-DataType Meet(const PointwiseRule& rule, const Terms& terms) {
+DataType PromoteAndCheck(const PointwiseRule& rule, const Terms& terms) {
   if (rule.names[1] != nullptr && !IsGiven(terms[1]) && !IsGiven(terms[2]))
     Check(rule.op).Fail("only input is given; expected {} too",
                         rule.names[2] != nullptr
@@ -79,7 +79,7 @@ DataType Meet(const PointwiseRule& rule, const Terms& terms) {
   const DataType dtype = Promote(rule, terms);
   if (const char* const expected = Expected(rule.dtypes, dtype)) {
     Check(rule.op).Fail("{} dtype {}; expected {}",
-                        rule.names[1] == nullptr ? "input has" : "the inputs meet in",
+                        rule.names[1] == nullptr ? "input has" : "the inputs promote to",
                         ToString(dtype), expected);
   }
   return rule.dtypes == Dtypes::kToFloat && !IsFloatingPoint(dtype) ? core::DefaultFloat() : dtype;
@@ -129,13 +129,13 @@ std::int64_t VectorDim(const Tensor& input, std::optional<std::int64_t> dim) {
 }  // namespace
 
 DataType base::CommonType(const PointwiseRule& rule, const Terms& terms, const Tensor& out) {
-  const DataType common = Meet(rule, terms);
+  const DataType common = PromoteAndCheck(rule, terms);
   core::CheckCast(rule.op, ResultOf(rule, common), out.dtype());
   return common;
 }
 
 TensorSpec detail::InferPointwise(const PointwiseRule& rule, const Terms& terms) {
-  return {Broadcast(rule, terms), ResultOf(rule, Meet(rule, terms))};
+  return {Broadcast(rule, terms), ResultOf(rule, PromoteAndCheck(rule, terms))};
 }
 
 detail::Pointwise::Pointwise(const PointwiseRule& rule, const Terms& terms, const Tensor& out)

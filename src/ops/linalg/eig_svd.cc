@@ -23,7 +23,7 @@ using enum Program::Of;
 
 constexpr DataType kDouble = DataType::kFloat64;
 // The order of the norm that is the smallest magnitude.
-constexpr double kLeast = -std::numeric_limits<double>::infinity();
+constexpr double kMinNormOrder = -std::numeric_limits<double>::infinity();
 
 bool IsDouble(const Matrices& a) { return a.layout.dtype() == kDouble; }
 
@@ -37,9 +37,9 @@ bool MayBeGraded(const Tensor& a) {
 }
 
 struct Grading {
-  Matrices largest;    // The largest magnitude of each matrix.
-  Matrices is_graded;  // Too much for the library in the matrix's own dtype.
-  Matrices is_strong;  // Too much for it in float64.
+  Matrices largest;             // The largest magnitude of each matrix.
+  Matrices is_graded;           // Too much for the library in the matrix's own dtype.
+  Matrices is_strongly_graded;  // Too much for it in float64.
 };
 
 // A library's relative error is up to epsilon times the ratio of the scales. Float64 takes under
@@ -52,7 +52,7 @@ constexpr double kMaxRatioIfJacobiIsQuick = 0x1p24;
 constexpr std::int64_t kMaxQuickJacobi = 128;
 
 // `a` has no more columns than rows.
-Grading Grade(Program& program, const Matrices& a, bool is_symmetric) {
+Grading MeasureGrading(Program& program, const Matrices& a, bool is_symmetric) {
   const double limit =
       IsDouble(a) && a.columns() <= kMaxQuickJacobi ? kMaxRatioIfJacobiIsQuick : kMaxRatioInFloat64;
   const Task check{.routine = kFlagGraded,
@@ -82,7 +82,7 @@ Matrices Jacobi(Program& program, const Matrices& b, const Matrices& v, const Ma
   const Matrices least = program.Scratch(b, 1, b.columns());
   const Matrices values = program.Scratch(b, b.columns(), 1);
   program.Add({.routine = kLeastMagnitudes}, {least, b});
-  program.Copy(traits.Rows(0, 1), program.Norms(least, kMatrix, kLeast));
+  program.Copy(traits.Rows(0, 1), program.Norms(least, kMatrix, kMinNormOrder));
   program.Add({.routine = kIdentity}, {v});
   program.Add({.routine = kJacobi, .is_ascending = !is_svd, .fault = kNoConvergence},
               {b, v, values, traits});
@@ -93,8 +93,8 @@ Matrices Jacobi(Program& program, const Matrices& b, const Matrices& v, const Ma
 
 // A tall or square matrix and its factors, A = U S Vᵀ. That of a wide matrix is Aᵀ = V S Uᵀ.
 struct SvdOperands {
-  SvdOperands Flipped(bool really) const {
-    return really ? SvdOperands{a.Transposed(), v, s, u} : *this;
+  SvdOperands Flipped(bool is_wanted) const {
+    return is_wanted ? SvdOperands{a.Transposed(), v, s, u} : *this;
   }
 
   Matrices a, u, s, v;
@@ -171,7 +171,7 @@ Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors
     return program;
   }
 
-  const Grading grading = Grade(program, dense, /*is_symmetric=*/true);
+  const Grading grading = MeasureGrading(program, dense, /*is_symmetric=*/true);
   // cuSOLVER's reduction to tridiagonal form squares its columns without scaling. In a singular
   // matrix some of those squares underflow, and its reflectors are then not orthogonal. The norms
   // of the eigenvectors reveal that: sound ones of order 600 are within 10 epsilons of 1.
@@ -180,7 +180,7 @@ Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors
     if (a.device().IsHost()) return;
     const double epsilons = std::max(32.0, 2 * std::sqrt(static_cast<double>(matrix.rows())));
     program.Add({.routine = kFlagNotUnit, .rcond = epsilons * EpsilonOf(dense.layout.dtype())},
-                {program.Norms(matrix, kColumns, 2), grading.is_strong});
+                {program.Norms(matrix, kColumns, 2), grading.is_strongly_graded});
   };
   const Matrices wide = program.Scratch(dense, kDouble);
   const auto in_float64 = [&] {
@@ -189,10 +189,10 @@ Program EighProgram(const Tensor& a, const Tensor& values, const Tensor& vectors
   program.If(
       grading.is_graded,
       [&] {
-        if (!IsDouble(dense)) program.If(grading.is_strong, [] {}, in_float64);
+        if (!IsDouble(dense)) program.If(grading.is_strongly_graded, [] {}, in_float64);
       },
       [&] { by_library_and_check(dense, grading.largest); });
-  program.If(grading.is_strong, [&] {
+  program.If(grading.is_strongly_graded, [&] {
     const Matrices v = program.DenseOrScratch(dense, kDouble);
     const Matrices traits = program.Scratch(wide, 2, 1);
     program.Zero(traits);
@@ -221,11 +221,11 @@ Program EigProgram(const Tensor& a, const Tensor& values, const Tensor& vectors)
   };
   const Matrices input(0, a);
   const Matrices dense = program.CheckFinite(program.Copy(program.Scratch(input), input));
-  const Grading grading = Grade(program, dense, /*is_symmetric=*/false);
+  const Grading grading = MeasureGrading(program, dense, /*is_symmetric=*/false);
   // geev is safe while the elements span a third of the exponents below 1: `rcond` squared.
   program.Add({.routine = kFlagTiny, .rcond = IsDouble(dense) ? 0x1p-170 : 0x1p-21},
-              {dense, grading.largest, program.Norms(dense.Diagonal(), kMatrix, kLeast),
-               grading.is_strong});
+              {dense, grading.largest, program.Norms(dense.Diagonal(), kMatrix, kMinNormOrder),
+               grading.is_strongly_graded});
   const auto as_given = [&] {
     solve(kGeev, dense, Scaling::ForSquares(program, dense).For(grading.largest));
   };
@@ -237,7 +237,7 @@ Program EigProgram(const Tensor& a, const Tensor& values, const Tensor& vectors)
     solve(kUnscaledGeev, IsDouble(dense) ? dense : Widened(program, dense),
           Scaling::ForWholeRange(program).For(Widened(program, grading.largest)));
   };
-  program.If(grading.is_strong, by_blocks, [&] {
+  program.If(grading.is_strongly_graded, by_blocks, [&] {
     IsDouble(dense) ? as_given() : program.If(grading.is_graded, in_float64, as_given);
   });
   return program;
@@ -257,7 +257,7 @@ Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tens
     return program;
   }
 
-  const Grading grading = Grade(program, dense, /*is_symmetric=*/false);
+  const Grading grading = MeasureGrading(program, dense, /*is_symmetric=*/false);
   // Jacobi's method is fastest if the columns are graded, as those of a data matrix are.
   const auto by_jacobi = [&] { SvdByJacobi(program, given.Flipped(a.size(-2) < a.size(-1))); };
   const auto in_float64 = [&] {
@@ -265,7 +265,10 @@ Program SvdProgram(const Tensor& a, const Tensor& u, const Tensor& s, const Tens
   };
   program.If(
       grading.is_graded,
-      [&] { IsDouble(dense) ? by_jacobi() : program.If(grading.is_strong, by_jacobi, in_float64); },
+      [&] {
+        IsDouble(dense) ? by_jacobi()
+                        : program.If(grading.is_strongly_graded, by_jacobi, in_float64);
+      },
       [&] { SvdByLibrary(program, svd, dense, grading.largest, routine); });
   return program;
 }

@@ -24,9 +24,9 @@ std::int64_t PitchOf(const Matrices& a) {
 
 std::int64_t Matrices::count() const { return BatchLayout(layout).count(); }
 
-Matrices Matrices::Transposed(bool really) const {
+Matrices Matrices::Transposed(bool is_wanted) const {
   Matrices view = *this;
-  if (really) view.layout = layout.Transpose(-2, -1);
+  if (is_wanted) view.layout = layout.Transpose(-2, -1);
   return view;
 }
 

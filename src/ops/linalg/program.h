@@ -40,7 +40,7 @@ struct Matrices {
   std::int64_t columns() const { return static_cast<std::int64_t>(layout.size(-1)); }
   std::int64_t count() const;
 
-  Matrices Transposed(bool really = true) const;
+  Matrices Transposed(bool is_wanted = true) const;
   Matrices Rows(std::int64_t begin, std::int64_t end) const { return Slice(-2, begin, end); }
   Matrices Columns(std::int64_t begin, std::int64_t end) const { return Slice(-1, begin, end); }
   Matrices Slice(std::int64_t dim, std::int64_t begin, std::int64_t end) const;

@@ -105,7 +105,7 @@ SmallBatch Describe(Job job, std::initializer_list<View> views) {
   return batch;
 }
 
-int Narrow(Tensor::Size size) { return static_cast<int>(size); }
+int ToInt(Tensor::Size size) { return static_cast<int>(size); }
 
 }  // namespace
 
@@ -134,7 +134,7 @@ SmallBatch SmallBatch::Invert(System system, const Tensor& a, bool upper, const 
   return Describe({.algorithm = Algorithm::kSolve,
                    .system = system,
                    .inverts = true,
-                   .results = Narrow(a.size(-1))},
+                   .results = ToInt(a.size(-1))},
                   {View(a, Tile::kFirst).Transposed(upper), View(out, Tile::kSecond)});
 }
 
@@ -148,7 +148,7 @@ SmallBatch SmallBatch::Qr(const Tensor& a, const Tensor& r, const Tensor& q) {
   const View triangle = View(r, Tile::kSecond).Transposed();
   if (q.numel() == 0)
     return Describe({.algorithm = Algorithm::kQr, .form = QrForm::kR}, {from, triangle});
-  return Describe({.algorithm = Algorithm::kQr, .results = Narrow(q.size(-1))},
+  return Describe({.algorithm = Algorithm::kQr, .results = ToInt(q.size(-1))},
                   {from, triangle, View(q, Tile::kFirst).Transposed()});
 }
 
@@ -170,22 +170,22 @@ SmallBatch SmallBatch::Eigh(const Tensor& a, bool upper, const Tensor& values,
 SmallBatch SmallBatch::Svd(const Tensor& a, const Tensor& u, const Tensor& s, const Tensor& vh) {
   const bool is_tall = a.size(-2) >= a.size(-1);
   return Describe(
-      {.algorithm = Algorithm::kSvd, .results = Narrow(is_tall ? u.size(-1) : vh.size(-2))},
+      {.algorithm = Algorithm::kSvd, .results = ToInt(is_tall ? u.size(-1) : vh.size(-2))},
       {View(a, Tile::kFirst).Transposed(is_tall),
        View(u, is_tall ? Tile::kFirst : Tile::kSecond).Transposed(), Values(s),
        View(vh, is_tall ? Tile::kSecond : Tile::kFirst)});
 }
 
-SmallBatch SmallBatch::SplitRhs(int most) const {
+SmallBatch SmallBatch::SplitRhs(int max_rhs) const {
   SmallBatch batch = *this;
   if (num_rhs == 0) return batch;
-  batch.job.results = static_cast<int>(std::min<std::int64_t>(num_rhs, most));
-  batch.groups_per_matrix = math::CeilDiv(num_rhs, most);
-  batch.last_num_rhs = static_cast<int>(num_rhs - (batch.groups_per_matrix - 1) * most);
+  batch.job.results = static_cast<int>(std::min<std::int64_t>(num_rhs, max_rhs));
+  batch.groups_per_matrix = math::CeilDiv(num_rhs, max_rhs);
+  batch.last_num_rhs = static_cast<int>(num_rhs - (batch.groups_per_matrix - 1) * max_rhs);
   core::Layout::Axes axes{{.size = batch.groups_per_matrix}};
   for (std::size_t k = 1; k < operands.size(); ++k) {
     batch.operands[k].length = batch.job.results;
-    if (num_rhs > most) axes[0].strides[k] = most * operands[k].stride;
+    if (num_rhs > max_rhs) axes[0].strides[k] = max_rhs * operands[k].stride;
   }
   for (const core::Axis& axis : groups.axes()) axes.push_back(axis);
   batch.groups = core::Layout(axes);

@@ -47,8 +47,8 @@ class SmallBatch {
   static SmallBatch Eigh(const Tensor& a, bool upper, const Tensor& values, const Tensor& vectors);
   static SmallBatch Svd(const Tensor& a, const Tensor& u, const Tensor& s, const Tensor& vh);
 
-  // Splits the right-hand sides of each matrix among thread groups that take up to `most` each.
-  SmallBatch SplitRhs(int most) const;
+  // Splits the right-hand sides of each matrix among thread groups that take up to `max_rhs` each.
+  SmallBatch SplitRhs(int max_rhs) const;
 
   // Whether some matrix of an input in host memory is graded: whether its rows, its columns or its
   // non-negative diagonal differ widely in scale. It is for `Eigh` and `Svd`.

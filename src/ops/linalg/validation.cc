@@ -50,18 +50,18 @@ TensorSpec Spec(Tensor::Shape batch, std::initializer_list<Size> sizes, DataType
   return {batch, dtype};
 }
 
-TensorSpec ForEachOf(const Tensor& a, std::initializer_list<Size> sizes) {
+TensorSpec PerMatrix(const Tensor& a, std::initializer_list<Size> sizes) {
   return Spec(BatchOf(a), sizes, a.dtype());
 }
 
 // Returns the batch of the solution.
-Tensor::Shape CheckSides(const Check& check, Named a, Named b, bool left, bool are_vectors) {
+Tensor::Shape CheckRhs(const Check& check, Named a, Named b, bool left, bool are_vectors) {
   check.Type(b.name, b.tensor, a.tensor.dtype());
-  const Tensor sides = are_vectors ? base::AsColumns(b.tensor) : b.tensor;
-  CheckMatrices(check, {b.name, sides});
+  const Tensor rhs = are_vectors ? base::AsColumns(b.tensor) : b.tensor;
+  CheckMatrices(check, {b.name, rhs});
   const int dim = left ? -2 : -1;
-  const auto batch = core::BroadcastShapes(BatchOf(a.tensor), BatchOf(sides));
-  if (sides.size(dim) == a.tensor.size(dim) && batch) return *batch;
+  const auto batch = core::BroadcastShapes(BatchOf(a.tensor), BatchOf(rhs));
+  if (rhs.size(dim) == a.tensor.size(dim) && batch) return *batch;
   const char* const lines = are_vectors ? "elements" : left ? "rows" : "columns";
   check.Fail("{} has shape {}; expected {}, as {} has shape {}", b.name,
              core::Bracketed(b.tensor.shape()),
@@ -71,12 +71,12 @@ Tensor::Shape CheckSides(const Check& check, Named a, Named b, bool left, bool a
 
 TensorSpec InferSolution(const Check& check, Named a, Named b, bool left) {
   CheckSquare(check, a);
-  const Tensor::Shape batch = CheckSides(check, a, b, left, false);
+  const Tensor::Shape batch = CheckRhs(check, a, b, left, false);
   return Spec(batch, {b.tensor.size(-2), b.tensor.size(-1)}, a.tensor.dtype());
 }
 
 bool HasVectorForEach(const Tensor& a, const Tensor& b) {
-  return b.shape() == ForEachOf(a, {a.size(-2)}).shape;
+  return b.shape() == PerMatrix(a, {a.size(-2)}).shape;
 }
 
 // Returns the layout of `out`.
@@ -125,7 +125,7 @@ TensorSpec linalg::Solve::InferOutput(const Tensor& a, const Tensor& b, bool lef
     check.Fail("B has shape {}, which holds vectors; expected matrices when left is false",
                core::Bracketed(b.shape()));
   }
-  return Spec(CheckSides(check, {"A", a}, {"B", b}, true, true), {a.size(-1)}, a.dtype());
+  return Spec(CheckRhs(check, {"A", a}, {"B", b}, true, true), {a.size(-1)}, a.dtype());
 }
 
 linalg::Solve::Solve(const Tensor& a, const Tensor& b, bool left, const Tensor& out)
@@ -197,8 +197,8 @@ TensorSpecPair linalg::Qr::InferOutput(const Tensor& a, std::string_view mode) {
   CheckMatrices(Check(kName), {"A", a});
   const Mode kind = ModeNamed(mode);
   const Size inner = kind == Mode::kComplete ? a.size(-2) : std::min(a.size(-2), a.size(-1));
-  return {kind == Mode::kR ? TensorSpec{{0}, a.dtype()} : ForEachOf(a, {a.size(-2), inner}),
-          ForEachOf(a, {inner, a.size(-1)})};
+  return {kind == Mode::kR ? TensorSpec{{0}, a.dtype()} : PerMatrix(a, {a.size(-2), inner}),
+          PerMatrix(a, {inner, a.size(-1)})};
 }
 
 linalg::Qr::Qr(const Tensor& a, std::string_view mode, const Tensor& q, const Tensor& r)
@@ -212,7 +212,7 @@ linalg::Qr::Qr(const Tensor& a, std::string_view mode, const Tensor& q, const Te
 TensorSpecPair Geqrf::InferOutput(const Tensor& input) {
   CheckMatrices(Check(kName), {"input", input});
   return {TensorSpec{input.shape(), input.dtype()},
-          ForEachOf(input, {std::min(input.size(-2), input.size(-1))})};
+          PerMatrix(input, {std::min(input.size(-2), input.size(-1))})};
 }
 
 Geqrf::Geqrf(const Tensor& input, const Tensor& a, const Tensor& tau)
@@ -222,7 +222,7 @@ Geqrf::Geqrf(const Tensor& input, const Tensor& a, const Tensor& tau)
 
 TensorSpecPair linalg::Eigh::InferOutput(const Tensor& input, Unread /*uplo*/) {
   const TensorSpec vectors = CheckSquare(Check(kName), {"input", input});
-  return {ForEachOf(input, {input.size(-1)}), vectors};
+  return {PerMatrix(input, {input.size(-1)}), vectors};
 }
 
 linalg::Eigh::Eigh(const Tensor& input, std::string_view uplo, const Tensor& eigvals,
@@ -238,7 +238,7 @@ linalg::Eigh::Eigh(const Tensor& input, std::string_view uplo, const Tensor& eig
 TensorSpecPair linalg::Eig::InferOutput(const Tensor& input) {
   CheckSquare(Check(kName), {"input", input});
   const Size n = input.size(-1);
-  return {ForEachOf(input, {n, 2}), ForEachOf(input, {n, n, 2})};
+  return {PerMatrix(input, {n, 2}), PerMatrix(input, {n, n, 2})};
 }
 
 linalg::Eig::Eig(const Tensor& input, const Tensor& eigenvalues, const Tensor& eigenvectors)
@@ -255,8 +255,8 @@ std::array<TensorSpec, 3> linalg::Svd::InferOutput(const Tensor& a, bool full_ma
   const Size m = a.size(-2);
   const Size n = a.size(-1);
   const Size k = std::min(m, n);
-  return {ForEachOf(a, {m, full_matrices ? m : k}), ForEachOf(a, {k}),
-          ForEachOf(a, {full_matrices ? n : k, n})};
+  return {PerMatrix(a, {m, full_matrices ? m : k}), PerMatrix(a, {k}),
+          PerMatrix(a, {full_matrices ? n : k, n})};
 }
 
 linalg::Svd::Svd(const Tensor& a, bool full_matrices, std::optional<std::string_view> driver,
@@ -281,19 +281,19 @@ std::array<TensorSpec, 4> linalg::Lstsq::InferOutput(const Tensor& input, const 
   if (!are_vectors && b.ndim() != input.ndim()) {
     check.Fail("b has shape {}; expected {} dimensions, as input has, or the shape {}",
                core::Bracketed(b.shape()), input.ndim(),
-               core::Bracketed(ForEachOf(input, {input.size(-2)}).shape));
+               core::Bracketed(PerMatrix(input, {input.size(-2)}).shape));
   }
-  const Tensor::Shape batch = CheckSides(check, {"input", input}, {"b", b}, true, are_vectors);
+  const Tensor::Shape batch = CheckRhs(check, {"input", input}, {"b", b}, true, are_vectors);
   const Driver method = DriverFor(input, driver);
   const DataType dtype = input.dtype();
   const Size m = input.size(-2);
   const Size n = input.size(-1);
-  const Size sides = are_vectors ? 1 : b.size(-1);
+  const Size num_rhs = are_vectors ? 1 : b.size(-1);
   const TensorSpec none{{0}, dtype};
-  return {are_vectors ? Spec(batch, {n}, dtype) : Spec(batch, {n, sides}, dtype),
-          m > n && method != Driver::kGelsy ? Spec(batch, {sides}, dtype) : none,
+  return {are_vectors ? Spec(batch, {n}, dtype) : Spec(batch, {n, num_rhs}, dtype),
+          m > n && method != Driver::kGelsy ? Spec(batch, {num_rhs}, dtype) : none,
           TensorSpec{method == Driver::kGels ? none.shape : BatchOf(input), DataType::kInt64},
-          method >= Driver::kGelsd ? ForEachOf(input, {std::min(m, n)}) : none};
+          method >= Driver::kGelsd ? PerMatrix(input, {std::min(m, n)}) : none};
 }
 
 linalg::Lstsq::Lstsq(const Tensor& input, const Tensor& b, std::optional<double> rcond,

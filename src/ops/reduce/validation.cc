@@ -90,14 +90,14 @@ TensorSpec InferTotal(const char* op, bool is_mean, const Tensor& input, const D
   return {ReducedShape(check, input, dim, keepdim), dtype.value_or(IntegersWidened(input.dtype()))};
 }
 
-TensorSpec InferSpread(const char* op, const Tensor& input, const Dims& dim, bool keepdim) {
+TensorSpec InferVariance(const char* op, const Tensor& input, const Dims& dim, bool keepdim) {
   const Check check(op);
   check.Floats("input", input.dtype());
   return {ReducedShape(check, input, dim, keepdim), input.dtype()};
 }
 
-TensorSpec InferTruth(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
-                      DataType preferred) {
+TensorSpec InferAllOrAny(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
+                         DataType preferred) {
   return {ReducedShape(Check(op), input, dim, keepdim),
           preferred == DataType::kUInt8 ? preferred : DataType::kBool};
 }
@@ -108,19 +108,20 @@ TensorSpec InferExtreme(const char* op, const Tensor& input, const Dims& dim, bo
   return {ReducedShape(check, input, dim, keepdim), input.dtype()};
 }
 
-TensorSpec InferPlaces(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
-                       DataType preferred) {
+TensorSpec InferIndices(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
+                        DataType preferred) {
   const Tensor::Shape shape = InferExtreme(op, input, dim, keepdim).shape;
   const std::size_t length = dim.empty() || input.ndim() == 0 ? input.numel() : input.size(dim[0]);
   const bool fits = length - 1 <= std::numeric_limits<std::int32_t>::max();
   return {shape, fits && preferred == DataType::kInt32 ? preferred : DataType::kInt64};
 }
 
-Dims CheckWithPlaces(const char* op, const char* const (&names)[2], const Tensor& input,
-                     std::int64_t dim, bool keepdim, const Tensor& values, const Tensor& indices) {
+Dims CheckValuesAndIndices(const char* op, const char* const (&names)[2], const Tensor& input,
+                           std::int64_t dim, bool keepdim, const Tensor& values,
+                           const Tensor& indices) {
   const Check check(op);
   check.Out(names[0], values, InferExtreme(op, input, dim, keepdim));
-  check.Out(names[1], indices, InferPlaces(op, input, dim, keepdim, indices.dtype()));
+  check.Out(names[1], indices, InferIndices(op, input, dim, keepdim, indices.dtype()));
   check.SameDevice(names[0], values, "input", input);
   check.SameDevice(names[1], indices, "input", input);
   return ReducedDims(check, input, dim);

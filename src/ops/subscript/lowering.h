@@ -65,8 +65,8 @@ class Index final : public core::WithWorkspace<ops::Index> {
   }
 
  private:
-  // The positions of one piece, which are enough to hide the cost of its launches.
-  static constexpr double kPiecePositions = 1 << 22;
+  // The positions of one chunk, which are enough to hide the cost of its launches.
+  static constexpr double kPositionsPerChunk = 1 << 22;
 
   Tensor Flat(const Tensor& out) const {
     return {out.data(), {out.numel()}, out.dtype(), out.device(), {out_stride_}};
@@ -114,14 +114,15 @@ class Index final : public core::WithWorkspace<ops::Index> {
   }
 
   // The block's upper bound may be far larger than the input and the result, as in
-  // `x[rows[:, None], mask]`. So a long one is read in pieces along its last dimension.
+  // `x[rows[:, None], mask]`. So a long one is read in chunks along its last dimension.
   void ReserveLinearIndex() {
     TensorSpec linear{subscript_.block, DataType::kInt64};
     Tensor::Size& length = linear.shape.back();
     const auto others = std::accumulate(linear.shape.begin(), &length, 1.0, std::multiplies());
     if (subscript_.integers > 0 && subscript_.is_sized_by_data) {
-      piece_length_ = static_cast<std::int64_t>(std::ceil(kPiecePositions / std::max(others, 1.0)));
-      length = std::min(length, static_cast<Tensor::Size>(piece_length_));
+      chunk_length_ =
+          static_cast<std::int64_t>(std::ceil(kPositionsPerChunk / std::max(others, 1.0)));
+      length = std::min(length, static_cast<Tensor::Size>(chunk_length_));
     }
     workspace_.Reserve<char>(static_cast<std::int64_t>(linear.size_in_bytes()));
   }
@@ -134,18 +135,18 @@ class Index final : public core::WithWorkspace<ops::Index> {
         static_cast<std::int64_t>(base::Subscript(kName, lists_->table(), listed).block.back());
     const auto dim = static_cast<std::int64_t>(subscript_.LengthDim());
     const Tensor out = sizing.Allocate(kName, bound, length, dim);
-    // Even an empty result has one piece, which checks the indices.
-    for (std::int64_t begin = 0; begin == 0 || begin < length; begin += piece_length_) {
+    // Even an empty result has one chunk, which checks the indices.
+    for (std::int64_t begin = 0; begin == 0 || begin < length; begin += chunk_length_) {
       const auto cut = [&](const Tensor& tensor, std::int64_t along) {
-        return length <= piece_length_ ? tensor : tensor.Slice(along, begin, begin + piece_length_);
+        return length <= chunk_length_ ? tensor : tensor.Slice(along, begin, begin + chunk_length_);
       };
-      IndexList piece = listed;
-      for (std::optional<Tensor>& index : piece) {
+      IndexList chunk = listed;
+      for (std::optional<Tensor>& index : chunk) {
         if (index && index->ndim() > 0 && index->size(-1) > 1) index = cut(*index, -1);
       }
       core::Workspace spare = spare_;
-      IntegerRead<Engines>(kName, lists_->table(), piece, /*wraps=*/true, cut(out, dim), spare)
-          .Run(context, input.data(), piece, cut(out, dim));
+      IntegerRead<Engines>(kName, lists_->table(), chunk, /*wraps=*/true, cut(out, dim), spare)
+          .Run(context, input.data(), chunk, cut(out, dim));
     }
   }
 
@@ -153,7 +154,7 @@ class Index final : public core::WithWorkspace<ops::Index> {
   std::optional<IntegerRead<Engines>> read_;
   std::optional<MaskLists<Engines>> lists_;
   core::Workspace spare_;  // Reserves what `ReadCounted` may use.
-  std::int64_t piece_length_ = std::numeric_limits<std::int64_t>::max();
+  std::int64_t chunk_length_ = std::numeric_limits<std::int64_t>::max();
 
   std::optional<base::LoneMask> lone_;
   std::optional<typename Engines::Compactor> compactor_;
@@ -180,7 +181,7 @@ class IndexPut final : public core::WithWorkspace<ops::IndexPut> {
     if (!length_) {
       PlanSelect(subscript);
     } else if (lone_ && lone_->selects_rows && !accumulate) {
-      PlanExpand(subscript);
+      PlanMaskedScatter(subscript);
     } else {
       lists_.emplace(out_, indices_, length_, workspace_);
       PlanWrite(lists_->table(), lists_->Layouts(indices_));
@@ -199,7 +200,7 @@ class IndexPut final : public core::WithWorkspace<ops::IndexPut> {
                          out);
     }
     const auto ranks = compactor_->Rank(context, indices[lone_->entry].value().data(), check);
-    expand_->Run(context, ranks, input, spread_.WithData(values.data()), out);
+    masked_scatter_->Run(context, ranks, input, broadcast_values_.WithData(values.data()), out);
   }
 
  private:
@@ -211,14 +212,14 @@ class IndexPut final : public core::WithWorkspace<ops::IndexPut> {
   }
 
   // Each true element takes the next row of `values`, as in `MaskedScatter`.
-  void PlanExpand(const base::Subscript& subscript) {
+  void PlanMaskedScatter(const base::Subscript& subscript) {
     Tensor::Shape selection = subscript.selection;
     selection[subscript.LengthDim()] = length_.value();
-    spread_ = values_.Expand(selection);
+    broadcast_values_ = values_.Expand(selection);
     const auto layout = base::MaskedLayout::Of(input_, lone_->aligned, &out_);
     rows_per_flag_ = layout.span / lone_->row_size;
     compactor_.emplace(layout.flags, workspace_);
-    expand_.emplace(layout, input_, spread_, out_, workspace_);
+    masked_scatter_.emplace(layout, input_, broadcast_values_, out_, workspace_);
   }
 
   // All true elements take the same `values`, so this is `where`, and needs no ranks.
@@ -228,19 +229,19 @@ class IndexPut final : public core::WithWorkspace<ops::IndexPut> {
     for (std::size_t i = 0; i < subscript.kept.size(); ++i)
       strides[subscript.kept[i]] = own[subscript.DimOfKept(i)];
     if (values_.ndim() > 0)
-      spread_ = {nullptr, input_.shape(), values_.dtype(), values_.device(), strides};
+      broadcast_values_ = {nullptr, input_.shape(), values_.dtype(), values_.device(), strides};
     if (accumulate_) {
       sums_.emplace(core::RowMajorLike(out_), workspace_);
       const detail::PointwiseRule rule{kName, detail::Dtypes::kAll, {arg::kInput, arg::kValues}};
-      add_.emplace(detail::Pointwise{rule, {input_, spread_}, sums_->view()});
+      add_.emplace(detail::Pointwise{rule, {input_, broadcast_values_}, sums_->view()});
     }
     select_.emplace(core::Layout::Elementwise(
-        out_, {&lone_->aligned, accumulate_ ? &sums_->view() : &spread_, &input_}));
+        out_, {&lone_->aligned, accumulate_ ? &sums_->view() : &broadcast_values_, &input_}));
   }
 
   void Select(const core::Context& context, const Tensor& input, const Tensor& mask,
               const Tensor& values, const Tensor& out) const {
-    Tensor chosen = spread_.WithData(values.data());
+    Tensor chosen = broadcast_values_.WithData(values.data());
     if (add_) {
       const Tensor sums = sums_->In(context);
       add_->Run(handle(), base::kFunction<math::fn::Add>, {input, chosen}, sums, 1);
@@ -255,10 +256,10 @@ class IndexPut final : public core::WithWorkspace<ops::IndexPut> {
   std::optional<MaskLists<Engines>> lists_;
   std::optional<std::size_t> length_;  // How many true elements each mask must have.
   std::optional<base::LoneMask> lone_;
-  Tensor spread_ = values_;  // The values, broadcast for `expand_` or `select_`.
+  Tensor broadcast_values_ = values_;  // The values, broadcast for `masked_scatter_` or `select_`.
 
   std::optional<typename Engines::Compactor> compactor_;
-  std::optional<typename Engines::Compactor::Scatter> expand_;
+  std::optional<typename Engines::Compactor::Scatter> masked_scatter_;
   std::int64_t rows_per_flag_ = 1;
 
   std::optional<typename Engines::Map> select_;

@@ -15,7 +15,7 @@ using base::Check;
 using base::Subscript;
 
 // Checks the devices of the indices, and returns their layouts.
-IndexList LayoutsBeside(const Check& check, IndexList indices, const Tensor& out) {
+IndexList CheckedLayouts(const Check& check, IndexList indices, const Tensor& out) {
   for (std::size_t i = 0; i < indices.size(); ++i) {
     std::optional<Tensor>& index = indices[i];
     if (!index) continue;
@@ -37,7 +37,7 @@ Tensor Schema<Index>::Bound(const Tensor& input, const IndexList& indices) {
 
 Index::Index(const Tensor& input, const IndexList& indices, const Tensor& out, const Sizing& sizing)
     : input_(input.WithData(nullptr)),
-      indices_(LayoutsBeside(Check(kName), indices, out)),
+      indices_(CheckedLayouts(Check(kName), indices, out)),
       out_(out.WithData(nullptr)),
       allocates_(sizing.allocate != nullptr) {
   const Check check(kName);
@@ -78,7 +78,7 @@ TensorSpec IndexPut::InferOutput(const Tensor& input, const IndexList& indices,
 IndexPut::IndexPut(const Tensor& input, const IndexList& indices, const Tensor& values,
                    bool accumulate, const Tensor& out)
     : input_(input.WithData(nullptr)),
-      indices_(LayoutsBeside(Check(kName), indices, out)),
+      indices_(CheckedLayouts(Check(kName), indices, out)),
       values_(values.WithData(nullptr)),
       out_(out.WithData(nullptr)),
       accumulate_(accumulate) {

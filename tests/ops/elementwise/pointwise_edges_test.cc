@@ -209,7 +209,7 @@ DEVICE_TEST(PointwiseEdgeTest, RefusesWhatItCannotCompute) {
   EXPECT_REFUSED(Neg::Make(b, b), "neg: input has dtype bool; expected an integer or a float");
   EXPECT_REFUSED(Round::Make(i, 1, i), "round: input has dtype int8; expected a float");
   EXPECT_REFUSED(BitwiseOr::Make(i, 0.5, x),
-                 "bitwise_or: the inputs meet in dtype float32; expected bool or an integer");
+                 "bitwise_or: the inputs promote to dtype float32; expected bool or an integer");
   EXPECT_REFUSED(Div::Make(x, x, "up", x),
                  R"(div: rounding_mode is "up"; expected "trunc", "floor" or none)");
   EXPECT_REFUSED(Polygamma::Make(x, -1, x), "polygamma: n is -1; expected 0 to 170");

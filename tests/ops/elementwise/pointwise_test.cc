@@ -145,7 +145,7 @@ const Row kRows[] = {
 
 int KindOf(DataType dtype) { return IsFloatingPoint(dtype) ? 2 : IsInteger(dtype) ? 1 : 0; }
 
-// The dtype in which the row's operator computes, if it takes inputs that meet in `dtype`.
+// The dtype in which the row's operator computes, if it takes inputs that promote to `dtype`.
 std::optional<DataType> Common(const Row& row, DataType dtype) {
   if (row.takes == kAllAsFloats) return IsFloatingPoint(dtype) ? dtype : kFloat32;
   const int kind = KindOf(dtype);

@@ -98,7 +98,7 @@ DEVICE_TEST(ReductionArgumentsTest, RefusesWrongArguments) {
   EXPECT_REFUSED(Renorm::Make(x, 0, 0, 1, x), "renorm: p is 0; expected a positive number");
   EXPECT_REFUSED(Renorm::Make(x, 2, 0, -1, x), "renorm: maxnorm is -1; expected 0 or more");
   EXPECT_REFUSED(Dist::InferOutput(integers, integers),
-                 "dist: the inputs meet in dtype int32; expected a float");
+                 "dist: the inputs promote to dtype int32; expected a float");
   EXPECT_REFUSED(Equal::Make(x, x, two), "equal: out has shape [2]; expected []");
   EXPECT_REFUSED(Trace::Make(two, two), "trace: input has shape [2]; expected a matrix");
   const Array kept = Empty(kFloat32, {2});
