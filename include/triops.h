@@ -185,7 +185,7 @@ typedef struct triops_output {
 triops_status triops_infer_outputs(const triops_form* form, const triops_value* arguments,
                                    size_t count, triops_output* outputs, size_t output_count);
 
-// Calls. A null `config` or `handle` is as one that is all zeros.
+// Calls. A null `config` or `handle` acts as one that is all zeros.
 
 typedef struct triops_config {
   size_t implementation_index;  // The built-in implementations are 0.
@@ -224,7 +224,7 @@ triops_status triops_call(const triops_form* form, const triops_config* config,
 // of its devices are present.
 triops_status triops_find_backend(const char* name, int32_t* type, int32_t* device_count);
 
-// Loads a shared library that adds a backend, for good.
+// Loads a shared library that adds a backend. It is never unloaded.
 triops_status triops_load_backend(const char* path);
 
 // In place of a stream below: every stream of the device.

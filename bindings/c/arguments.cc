@@ -14,7 +14,7 @@ namespace {
 using catalogue::Type;
 using catalogue::Value;
 
-// By kind.
+// Indexed by the kind.
 constexpr const char* kKindNames[] = {
     "TRIOPS_DEFAULT", "TRIOPS_NONE",     "TRIOPS_TENSOR",   "TRIOPS_TENSORS", "TRIOPS_FLAG",
     "TRIOPS_INTEGER", "TRIOPS_UNSIGNED", "TRIOPS_REAL",     "TRIOPS_NUMBER",  "TRIOPS_DIMS",
@@ -49,12 +49,13 @@ bool HasLayout(const triops_tensor& given, const triops_output& layout) {
   return true;
 }
 
-// Another language may pass any byte.
+// Reads the flag as a byte, since another language may pass one other than 0 or 1.
 bool FlagOf(const triops_value& value) {
   return *reinterpret_cast<const unsigned char*>(&value.as.flag) != 0;
 }
 
-// False too where a glance does not tell.
+// A quick comparison of flags and integers. For other kinds it returns false, and the plan then
+// compares the arguments in full.
 bool IsSameAttribute(const triops_value& a, const triops_value& b) {
   if (a.kind != b.kind) return false;
   if (a.kind == TRIOPS_FLAG) return FlagOf(a) == FlagOf(b);

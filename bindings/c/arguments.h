@@ -1,6 +1,6 @@
 #pragma once
 
-// From the tagged values of C to the catalogue's.
+// Converts the tagged values of C to the catalogue's.
 
 #include <cstddef>
 #include <cstdint>
@@ -34,7 +34,8 @@ class PlannedArguments {
 
   const catalogue::Form& form() const { return form_; }
 
-  // As the function above. Returns true if that has shown that they match the plan.
+  // Converts as the function above does. Returns true if the arguments are known to match the plan;
+  // after false, the caller must check that.
   bool Convert(const triops_value* arguments, std::size_t count,
                std::span<catalogue::Value> values) const;
 

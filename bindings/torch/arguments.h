@@ -42,7 +42,8 @@ inline at::ScalarType ScalarTypeOf(triops_dtype dtype) {
 // PyTorch calls AMD's GPUs CUDA too.
 inline constexpr int kGpu = TRIOPS_TORCH_ON_ROCM ? TRIOPS_AMD : TRIOPS_NVIDIA;
 
-// Whether its memory holds its values, in a dtype that Triops has.
+// Whether the tensor's memory holds its values as they are, with no lazy negation, on a device and
+// in a dtype that Triops has.
 inline bool IsPlain(const at::Tensor& tensor) {
   constexpr c10::DispatchKeySet kLazy({c10::DispatchKey::Negative, c10::DispatchKey::ZeroTensor});
   // Some releases have no named tensors.
@@ -54,7 +55,7 @@ inline bool IsPlain(const at::Tensor& tensor) {
          (tensor.is_cpu() || tensor.is_cuda()) && DtypeOf(tensor.scalar_type()) != nullptr;
 }
 
-// Only a write gives a copy-on-write tensor memory of its own.
+// A copy-on-write tensor is materialised only if `is_written`.
 inline triops_tensor ViewOf(const at::Tensor& tensor, bool is_written = false) {
   return {
       is_written ? tensor.mutable_data_ptr() : const_cast<void*>(tensor.const_data_ptr()),

@@ -15,7 +15,8 @@
 #include "arguments.h"
 #include "recent_calls.h"
 
-// It is missing from a PyTorch without GPUs. Unlike c10's function, it needs no header of CUDA.
+// The symbol is weak because a PyTorch without GPUs lacks it. Unlike c10's function, it needs no
+// header of CUDA.
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" [[gnu::weak]] std::int32_t aoti_torch_get_current_cuda_stream(std::int32_t device,
                                                                          void** stream);
@@ -50,7 +51,7 @@ class Call {
     return true;
   }
 
-  // Whether a quirk of PyTorch's kernel keeps us from giving its answer.
+  // Whether the call is left to PyTorch because of one of the `Quirks`.
   bool IsDeclined() const {
     return route_.quirks.declines(boxed_) ||
            (route_.quirks.divides && device().is_cuda() &&
@@ -191,7 +192,7 @@ class Call {
                                   : at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(own.index));
   }
 
-  // Resizing such a tensor could move the memory of another argument.
+  // Whether an `out` shares its storage with another argument, whose memory a resize could move.
   bool SharesMemory(int position) const {
     const at::Tensor& out = boxed_[position].toTensor();
     const auto shares = [&](const c10::IValue& other) {
@@ -233,7 +234,7 @@ class Call {
   // A result from an allocator is row-major. This moves it to the caller's `out`, or to PyTorch's
   // order.
   void FinishSizedByData(std::size_t i) {
-    // No memory is asked for a result that is not wanted.
+    // Triops does not call the allocator for a result that is not wanted.
     if (!results_[i].defined()) results_[i] = Empty(layouts_[i].tensor);
     if (Given(i) == nullptr && !IsTransposed(i)) return;
     const at::Tensor found = results_[i];

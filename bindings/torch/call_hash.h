@@ -19,20 +19,21 @@ namespace triops_torch {
 // The longest dimension of a probe's tensors; see probe.h.
 inline constexpr std::int64_t kStandInSize = 2;
 
-// An integer that must shrink with the tensors, as the `k` of `topk` must, or that tells the size
-// of a result.
+// Whether an integer must shrink with a probe's tensors, as the `k` of `topk` must, or sets the
+// size of a result.
 inline bool IsCount(const triops_parameter& parameter) {
   constexpr std::string_view kNames[] = {"k",    "bins",        "minlength",  "repeats",
                                          "size", "num_weights", "padding_idx"};
   return parameter.kind == TRIOPS_INTEGER && std::ranges::count(kNames, parameter.name) > 0;
 }
 
-// What a caller knows of the data, and which is untrue of a probe's.
+// Whether it states a size that depends on the data, which would be wrong for a probe's data.
 inline bool IsSizeOfResult(const triops_parameter& parameter) {
   return parameter.name == std::string_view("output_size");
 }
 
-// An attribute that may differ in every call, and of which Triops refuses what PyTorch does.
+// Whether an attribute is left out of a probe's hash. These may differ in every call, and Triops
+// refuses the same values of them as PyTorch does.
 inline bool IsIgnoredByProbe(const triops_parameter& parameter) {
   const std::string_view name = parameter.name;
   return IsSizeOfResult(parameter) || name == "shifts" ||
@@ -50,8 +51,9 @@ inline int AliasOf(Boxed boxed, int position) {
   return kAbsent;
 }
 
-// What a hash tells apart beside dtypes, devices, attributes, the range of each number and
-// PyTorch's settings: only what a probe's stand-ins show, or all sizes and strides.
+// Every hash covers dtypes, devices, attributes, the range of each number and PyTorch's settings.
+// `kStandIns` adds the sizes that a probe's stand-ins would have, and `kLayouts` the true sizes and
+// strides.
 enum class Detail { kStandIns, kLayouts };
 
 template <Detail kDetail>

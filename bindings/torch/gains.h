@@ -12,7 +12,8 @@
 
 namespace triops_torch {
 
-// How a tensor lies along the `dim` of a call: as one line, as rows, or in slices of many elements.
+// The shape of a tensor around the `dim` of a call: a single vector, several contiguous rows, or
+// slices of fewer than `kWideSlice` elements, or of at least that many.
 enum ShapeKind { kVector, kRows, kNarrow, kWide, kShapeKinds };
 inline constexpr std::int64_t kWideSlice = 64;
 // Repeatable sums into more bins need a sort on a GPU.
@@ -30,13 +31,15 @@ struct Rule {
   // Positions among ATen's arguments: the tensor whose elements count, and the dimension.
   std::int32_t work;
   std::int32_t dim;
-  // The position of an index with an entry for each slice that is read, which then counts instead.
+  // The position of an index with one entry for each slice that is read. The elements of those
+  // slices then count, and not all of `work`.
   std::int32_t slices;
   // The position of a list of subscripts. What they select of `work` then counts.
   std::int32_t subscripts;
-  // The position of lengths, which offsets follow at a distance of 2. Long segments count as wide.
+  // The position of `lengths`; `offsets` comes two positions later. Long segments count as wide.
   std::int32_t lengths;
-  // The position of `minlength`, which weights precede. Their sums into many bins count as wide.
+  // The position of `minlength`, which follows `weights`. Weighted sums into many bins count as
+  // wide.
   std::int32_t minlength;
   // The position of a flag with which every call is served, so that its sums always repeat.
   std::int32_t accumulate;
@@ -54,7 +57,8 @@ inline bool IsServed(const Rule& rule, ShapeKind kind, std::int64_t count) {
 }
 
 // Integer subscripts select single elements, or slices of what follows them. Those that are applied
-// to each of several rows count as rows. A mask gains at every size, as PyTorch makes a list of it.
+// to each of several rows count as rows. A mask is faster in Triops at every size, as PyTorch first
+// converts it to indices.
 inline bool SubscriptsGain(const Rule& rule, const at::Tensor& table, Boxed subscripts) {
   if (std::cmp_greater(subscripts.size(), table.dim())) return false;
   std::int64_t selected = 1, rows = 1;

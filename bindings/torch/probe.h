@@ -1,11 +1,11 @@
 #pragma once
 
-// Whether PyTorch would take a call without an error or a warning, and lay its results out as we
-// do. Triops takes more than PyTorch
-// does, such as masks of uint8, and what PyTorch takes differs by device and release. So PyTorch's
-// own kernel is asked: it runs once for each kind of call, on stand-ins with at most two elements
-// along each dimension. A kind has all that the stand-ins show: dtypes, devices, ranks, attributes,
-// the range of each number, and which tensors are one and the same.
+// Finds out whether PyTorch would take a call without an error or a warning, and lay its results
+// out as we do. Triops takes more than PyTorch does, such as masks of uint8, and what PyTorch takes
+// differs by device and release. So PyTorch's own kernel is asked: it runs once for each kind of
+// call, on stand-ins with at most two elements along each dimension. A kind has all that the
+// stand-ins show: dtypes, devices, ranks, attributes, the range of each number, and which tensors
+// are one and the same.
 
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/full.h>
@@ -49,8 +49,9 @@ class Verdicts {
   std::array<std::array<std::atomic<std::uint64_t>, 8>, 1 << kSetBits> sets_{};
 };
 
-// Positions are zeros, which are always in range. A boolean subscript selects as many as its
-// values' stand-in has. All else is ones, which divide and select.
+// Makes the small tensor that replaces an argument in a probe. Indices and offsets hold zeros,
+// which are always in range. A boolean subscript has as many true elements as the stand-in of
+// `values` has rows. All other tensors hold ones, which are valid as divisors and as masks.
 inline c10::IValue StandIn(const c10::IValue& given, const Quirks& quirks, std::string_view name) {
   if (IsAbsent(given) || IsNumber(given.toTensor())) return given;
   const at::Tensor& tensor = given.toTensor();
@@ -123,8 +124,8 @@ bool IsValidInPyTorch(const c10::FunctionSchema& schema, const Route& route, Box
     const auto probe = [&] { is_alike = RunsAlike(route, boxed, run_original); };
     const std::vector<c10::Warning> first = CatchWarnings(probe);
     if (first.empty()) return is_alike;
-    // A warning that does not come again is one that PyTorch gives only once. The program gets it
-    // from here, and its later calls need none.
+    // PyTorch gives some warnings only once. If a second probe does not repeat one, it is passed on
+    // to the program here, and later calls can be served without it.
     const std::vector<c10::Warning> again = CatchWarnings(probe);
     for (const c10::Warning& warning : first) {
       if (std::ranges::count(again, warning.msg(), &c10::Warning::msg) == 0) c10::warn(warning);

@@ -1,7 +1,7 @@
 #pragma once
 
-// Where one of ATen's kernels does not do what our form with the same parameters does. Positions
-// are those of ATen's arguments.
+// The cases in which one of ATen's kernels behaves differently from our form with the same
+// parameters. Positions are those of ATen's arguments.
 
 #include <triops.h>
 
@@ -22,7 +22,8 @@ struct Quirks {
   bool (*is_transposed)(Boxed) = [](Boxed) { return false; };
   // On a GPU, Triops reports an integer division by zero, and PyTorch gives some value.
   bool divides = false;
-  // ATen's in-place form calls the `out` form, with a dtype that this would not have inferred.
+  // ATen's in-place form calls the `out` form with `self` as `out`, whose dtype may not be the
+  // inferred one.
   bool has_out_in_place = false;
   // On a GPU, an `out` of another shape gets no warning.
   bool resizes_silently = false;
@@ -58,7 +59,8 @@ inline bool IsWideUnsigned(const at::Tensor& tensor) {
 
 inline bool IsOnGpu(Boxed boxed) { return boxed[0].toTensor().is_cuda(); }
 
-// PyTorch waits for such a value, and raises at once if it overflows.
+// For a fill value on the GPU that has another dtype, PyTorch synchronises, and raises at once if
+// it overflows.
 inline bool HasValueToConvertOnGpu(Boxed boxed) {
   return boxed.back().isTensor() && boxed.back().toTensor().is_cuda() &&
          boxed.back().toTensor().scalar_type() != boxed[0].toTensor().scalar_type();
@@ -82,7 +84,7 @@ inline bool HasLastOffsetOnGpu(Boxed boxed) { return IsOnGpu(boxed) && boxed[7].
 // A probe's two segments of one row each would make PyTorch read beyond this data.
 inline bool HasFewRows(Boxed boxed) { return boxed[0].toTensor().size(boxed[5].toInt()) < 2; }
 
-// PyTorch refuses these lines, as it computes ranks in float32.
+// PyTorch refuses rows this long, as it computes ranks in float32.
 inline bool IsTooLongForQuantile(Boxed boxed) {
   const at::Tensor& input = boxed[0].toTensor();
   const bool is_flat = boxed[2].isNone() || input.dim() == 0;

@@ -27,7 +27,7 @@ struct Prepared {
   std::unique_ptr<triops_plan, DestroyPlan> plan;
 };
 
-// The one place where a call of this hash may be.
+// Returns the entry for this hash in the thread's direct-mapped cache. It may hold another call.
 inline Prepared& RecentCall(std::uint64_t hash) {
   constexpr int kBits = 8;
   thread_local std::array<std::unique_ptr<Prepared>, 1 << kBits> calls;

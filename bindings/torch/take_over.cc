@@ -30,10 +30,12 @@ struct CallCounts {
   std::atomic<std::uint64_t> served, passed;
 };
 
-// PyTorch's kernels call one another, as `masked_fill` does `masked_fill_`. That is one call.
+// PyTorch's kernels call one another, as `masked_fill` calls `masked_fill_`. This flag sends such
+// inner calls straight to PyTorch, uncounted.
 thread_local bool is_in_pytorch = false;
 
-// Asked at the first call on a GPU: any earlier would make CUDA unusable in a child of `fork`.
+// This is first called in a call on a GPU, since querying the driver any earlier would make CUDA
+// unusable in a child of `fork`.
 bool HasGpuBackend() {
   static const bool has = [] {
     std::int32_t type = 0, devices = 0;
@@ -124,7 +126,8 @@ class Kernel : public c10::OperatorKernel {
     return true;
   }
 
-  // Triops computes with integers and fractions in float32, whatever `torch.get_default_dtype()`.
+  // Through triops.h, integers are promoted to float32 whatever `torch.get_default_dtype()` is. So
+  // with another default, calls that may promote are left to PyTorch.
   bool NeedsOtherDefaultFloat(Boxed boxed) const {
     return promotes_ && c10::get_default_dtype_as_scalartype() != at::kFloat &&
            std::ranges::any_of(boxed, [](const c10::IValue& given) {
@@ -202,8 +205,8 @@ const char* TakeOver(const char* name, const char* overload, bool is_gpu, const 
     TORCH_CHECK(triops_find_operator(ours, &found) == TRIOPS_OK, triops_last_error());
     const c10::OperatorHandle op = Find(name, overload);
     const auto key = is_gpu ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU;
-    // With a kernel for the device, a composite operator would lose the gradient that it owes to
-    // its parts.
+    // With a kernel for the device, a composite operator would no longer be decomposed, and so
+    // would lose its gradient. A kernel above autograd keeps that decomposition.
     if (op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
       const auto above = is_gpu ? c10::DispatchKey::AutogradCUDA : c10::DispatchKey::AutogradCPU;
       Register(op, above, std::make_unique<Kernel>(op, above, *found, *rule, *counts));

@@ -57,7 +57,7 @@ class Bincount : public Operator<Bincount> {
   Bincount(const Tensor& input, const std::optional<Tensor>& weights, std::int64_t minlength,
            const Tensor& out, const Sizing& sizing);
 
-  // It has `minlength` bins: the shapes give no upper bound.
+  // The result has `minlength` bins here, since the shapes give no upper bound.
   static TensorSpec InferOutput(const Tensor& input,
                                 const std::optional<Tensor>& weights = std::nullopt,
                                 std::int64_t minlength = 0);

@@ -75,7 +75,7 @@ struct Schema<EmbeddingBag> : detail::BagNames {
                          MovedTo<4, Ignored<Default<Attribute<kNormType, double>, 2>>>,
                          MovedTo<5, Ignored<Default<Flag<kScaleGradByFreq>, false>>>,
                          MovedTo<7, Ignored<Default<Flag<kSparse>, false>>>, Out<arg::kOut>>,
-               // That of ATen, for training.
+               // ATen's form, which also writes the records for training.
                CppOnly<Shorthand<In<arg::kWeight>, In<arg::kIndices>, In<kOffsets>,
                                  Ignored<Flag<kScaleGradByFreq>>, Integer<arg::kMode>,
                                  Ignored<Flag<kSparse>>, InOrNone<kPerSampleWeights>,

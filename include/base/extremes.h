@@ -13,7 +13,7 @@ namespace infini::ops::inline triops_abi {
 namespace detail {
 
 TensorSpec InferExtreme(const char* op, const Tensor& input, const Dims& dim, bool keepdim);
-// Of int32 if that is `preferred` and holds them, and otherwise of int64.
+// The indices are int32 if that is `preferred` and holds them, and otherwise int64.
 TensorSpec InferIndices(const char* op, const Tensor& input, const Dims& dim, bool keepdim,
                         DataType preferred);
 

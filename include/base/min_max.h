@@ -75,7 +75,7 @@ class MinMax : public Operator<Key> {
 
   Tensor input_, out_;
   Dims dim_;  // As in `Reduction`.
-  // Each only in the form that has it.
+  // Each of these is set only by the form that has that parameter.
   std::optional<detail::Pointwise> operands_;
   std::optional<Tensor> indices_;
 };

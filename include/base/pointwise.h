@@ -43,7 +43,7 @@ namespace detail {
 
 using Terms = std::array<Term, 3>;
 
-// What the inputs may be promoted to.
+// The dtypes that an operator accepts as its inputs' promoted dtype.
 enum class Dtypes {
   kAll,
   kNumbers,  // All but bool.

@@ -25,7 +25,7 @@ struct ProductRule {
   std::string_view out;
   bool has_independent_rows = false;  // Whether a row's bits must not depend on the other rows.
 
-  // Only that one promotes dtypes, and takes bool.
+  // Only the outer product, `Addr`, promotes dtypes and takes bool.
   constexpr bool IsOuter() const { return a.letters == "m"; }
 };
 

@@ -34,7 +34,8 @@ class Roll : public Operator<Roll> {
  protected:
   Tensor input_, out_;
   bool is_flat_;  // Whether the elements are rotated as one vector.
-  // One for that vector, or else for each dimension. Each is from 0 up to the size.
+  // One shift for the flattened input if `is_flat_`, and otherwise one for each dimension. Each is
+  // at least 0, and below the size.
   InlineVector<std::int64_t> shifts_;
 };
 

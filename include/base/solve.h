@@ -64,7 +64,8 @@ class linalg::SolveTriangular : public Operator<SolveTriangular> {
   SolveTriangular(const Tensor& input, const Tensor& b, bool upper, bool left, bool unitriangular,
                   const Tensor& out);
 
-  // The result is the same for either side, so without `left` it takes one on which `b` fits.
+  // The result's shape is the same for either side, so without `left` it assumes the side on which
+  // `b` fits.
   static TensorSpec InferOutput(const Tensor& input, const Tensor& b, Unread upper = {},
                                 std::optional<bool> left = std::nullopt, Unread unitriangular = {});
 

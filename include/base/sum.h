@@ -14,7 +14,8 @@ namespace detail {
 TensorSpec InferTotal(const char* op, bool is_mean, const Tensor& input, const Dims& dim,
                       bool keepdim, std::optional<DataType> dtype);
 
-// A dtype in second place. `std::nullopt` there is a `dim`, and means the same.
+// The overload with a dtype as its second argument. A `std::nullopt` there is taken for `dim`,
+// which gives the same result.
 struct SecondDtype : std::optional<DataType> {
   template <class T>
     requires std::same_as<T, DataType> || std::same_as<T, std::optional<DataType>>

@@ -25,8 +25,8 @@ struct Schema<linalg::Svd> {
 
 // A = U diag(S) Vh for m × n matrices of float32 or float64, with the k = min(m, n) values of `S`
 // in descending order. With `full_matrices`, `U` is m × m and `Vh` is n × n; without, m × k and k ×
-// n. `driver` is "gesvd", "gesvdj" or "gesvda": a wish, which a backend grants if it can. NaN or an
-// infinity in `A` is bad data.
+// n. `driver` is "gesvd", "gesvdj" or "gesvda": it is a hint, which a backend follows if it can.
+// NaN or an infinity in `A` is bad data.
 class linalg::Svd : public Operator<Svd> {
  public:
   enum class Driver { kAny, kGesvd, kGesvdj, kGesvda };

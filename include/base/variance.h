@@ -42,7 +42,7 @@ class Spread : public Reduction<Key> {
       : Reduction<Key>(input, dim, out, InferOutput(input, dim, keepdim)),
         correction_(correction.value_or(1)) {}
 
-  // A bool in third and last place is `keepdim`.
+  // A bool as the third and last argument is `keepdim`, and not `correction`.
   static TensorSpec InferOutput(const Tensor& input, const Dims& dim = {},
                                 schema::Exactly<bool> keepdim = false) {
     return detail::InferVariance(Key::kName, input, dim, keepdim);

@@ -28,8 +28,8 @@ struct Schema<Where> {
          out);
   }
 
-  // A number as a 0-dim host tensor of the result's dtype, over `bits`. The kind of a number counts
-  // in the promotion and is no part of a plan, so this checks `out` too.
+  // Turns a number into a 0-dim host tensor of the result's dtype, which is stored in `bits`. The
+  // kind of a number counts in the promotion and is no part of a plan, so this checks `out` too.
   static Tensor AsTensor(const Term& term, const Term& peer, std::uint64_t& bits,
                          const Tensor* out);
 };

@@ -22,9 +22,10 @@ class Rocblas {
         stop_query_(
             library.Find<int(void*, std::size_t*)>("rocblas_stop_device_memory_size_query")) {}
 
-  // Prepares a new handle. Before ROCm 7 it would allow atomics, whose sums do not repeat. It also
-  // comes with up to 128 MiB, which it frees when it gets a workspace, and that must not happen in
-  // a capture. So it gets one now, which is never used, since every call brings its own.
+  // Prepares a new handle. Before ROCm 7 a handle allows atomics by default, whose sums are not
+  // deterministic. It also owns up to 128 MiB, which it frees when it is first given a workspace,
+  // and that must not happen during a capture. So it gets a dummy workspace now, which is never
+  // used, since every call brings its own.
   void Configure(const char* op, void* handle) const {
     constexpr int kNoAtomics = 0;
     CheckStatus(set_atomics_(handle, kNoAtomics), "turn off rocBLAS's atomics", op);

@@ -60,7 +60,8 @@ std::vector<std::string> LoadedRuntimes() {
 
 }  // namespace
 
-// HIP has no query for this, so it makes the call that a new handle would, on no bytes.
+// HIP has no query for this. So it makes the `hipMemset` that a new handle would make, of no bytes,
+// and sees whether that fails.
 bool RuntimeRules::IsAnyStreamCapturing() {
   const hipError_t status = hipMemset(nullptr, 0, 0);
   return !Succeeded(status) && status == hipErrorStreamCaptureImplicit;

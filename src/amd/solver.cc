@@ -1,5 +1,6 @@
-// hipSOLVER's regular interface, and the routines of LAPACK that are in hipBLAS. Every call brings
-// its own workspace: a handle keeps the last one, and would use it again for a call without.
+// hipSOLVER's regular interface, and the routines of LAPACK that are in hipBLAS. Every call passes
+// a workspace, because a handle remembers the last one, and would reuse it in a call that passed
+// none.
 
 #include <hipsolver/hipsolver.h>
 
@@ -200,7 +201,7 @@ std::size_t SolverLibrary::WorkBytes(const SolverCall& call) {
     CheckSolver(CallTyped<T>(call, 0, &needed), "size hipSOLVER's workspace", call.op);
     if (needed < 0)
       core::ThrowVendorError(call.op, "size hipSOLVER's workspace", "it overflows 32 bits");
-    // Given none, hipSOLVER would allocate its own.
+    // With an empty workspace, hipSOLVER would allocate its own.
     const std::size_t bytes = static_cast<std::size_t>(std::max(needed, 1)) * WorkUnit(call.task);
     return math::CeilDiv(bytes, sizeof(T)) * sizeof(T) + TailBytes(call.task);
   });

@@ -15,15 +15,15 @@
 #include "math/types.h"
 #include "vendor_api.h"
 
-// Kernels read their parameters in place anyway.
+// HIP needs no `__grid_constant__`: its kernels always read their parameters in place.
 #define TRIOPS_GRID_CONSTANT
 
 namespace infini::ops::inline triops_abi::amd {
 
 inline constexpr unsigned kMinWarpSize = 32;
 
-// 64 on CDNA and 32 on RDNA. Only device code knows, and from ROCm 7 on not as a constant
-// expression.
+// 64 on CDNA and 32 on RDNA. Only device code knows the width, and from ROCm 7 on it is not a
+// constant expression.
 __device__ inline unsigned WarpSize() { return static_cast<unsigned>(warpSize); }
 
 // Every lane of the wave must take part.
@@ -42,10 +42,10 @@ __device__ T Shuffle(T value, unsigned lane) {
   return __shfl(value, static_cast<int>(lane));
 }
 
-// One bit for each lane.
+// Returns a mask with each lane's vote.
 __device__ inline std::uint64_t Ballot(bool vote) { return __ballot(vote ? 1 : 0); }
 
-// The lanes whose `value` has `bit` as this one's has.
+// The mask of the lanes whose `value` agrees with this lane's in `bit`.
 __device__ inline std::uint64_t MatchBit(unsigned value, unsigned bit) {
   const bool is_set = (value & bit) != 0;
   return Ballot(is_set) ^ (is_set ? 0 : ~std::uint64_t{0});
@@ -58,7 +58,7 @@ __device__ inline void SyncWarp() {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
 
-// Whole accesses to a word that other blocks write or read while the kernel runs.
+// Relaxed atomic loads and stores, for a word that other blocks access while the kernel runs.
 template <class T>
 __device__ T LoadRelaxed(const T* from) {
   return __hip_atomic_load(from, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
@@ -75,7 +75,8 @@ __device__ T LoadStreaming(const T* from) {
   return __builtin_nontemporal_load(from);
 }
 
-// These two are hints, for which there is no instruction that every architecture and type shares.
+// These two are only hints. HIP has no instruction for them that serves every architecture and
+// type.
 template <class T>
 __device__ void StoreStreaming(T* to, const T& value) {
   *to = value;
@@ -88,7 +89,7 @@ __device__ void StoreVector(Vector* to, const Vector& value) {
   *to = value;
 }
 
-// No kernel is launched before the one before has ended.
+// HIP has no programmatic dependent launch, so the previous kernel has always ended.
 __device__ inline void GridDependencySync(unsigned /*last*/ = 0) {}
 
 __device__ inline void* DynamicSharedMemory() {
@@ -96,12 +97,13 @@ __device__ inline void* DynamicSharedMemory() {
   return memory;
 }
 
-// A compute unit holds this many blocks that each take about this much shared memory.
+// Occupancy: a compute unit holds `kResidentBlocks` blocks that each take about `kResidentBytes` of
+// shared memory.
 inline constexpr int kResidentBlocks = 3;
 inline constexpr int kResidentBytes = 16 << 10;
 
-// From global memory. The thread calls `WaitForAsyncCopies` before the barrier after which the
-// block reads them.
+// Copies one value from global to shared memory, here synchronously. The thread calls
+// `WaitForAsyncCopies` before the barrier after which the block reads the value.
 template <class T>
 __device__ void CopyAsync(T* to, const T* from) {
   *to = *from;

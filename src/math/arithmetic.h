@@ -125,7 +125,7 @@ struct Fmod : Binary<kExpensive | kDivides> {
   }
 };
 
-// Whether a quotient that was rounded towards zero, and left `rest`, was rounded upwards.
+// Whether a truncated division with the remainder `rest` gave more than the exact quotient.
 template <class T>
 constexpr bool WasRoundedUp(T rest, T divisor) {
   return rest != 0 && IsNegative(rest) != IsNegative(divisor);
@@ -188,7 +188,7 @@ struct Addcdiv : Ternary<kTakesNumber> {
   }
 };
 
-// It starts from the nearer end, and so is exact at both.
+// It interpolates from the nearer end, and so is exact at both.
 struct Lerp : Ternary<kKeepsNumbers> {
   template <Real T>
   constexpr T operator()(T start, T end, T weight) const {

@@ -35,8 +35,8 @@ struct KeyBounds {
             inexact | other.inexact};
   }
 
-  // The size of a table with an entry for each key, or 0 if that exceeds `limit` or the keys do not
-  // tell the elements.
+  // The size of a table with an entry for each key, or 0 if that exceeds `limit` or the elements
+  // cannot be rebuilt from their keys.
   constexpr std::uint64_t TableSize(std::uint64_t limit) const {
     return inexact == 0 && highest - lowest < limit ? highest - lowest + 1 : 0;
   }

@@ -37,7 +37,8 @@ class Sums {
   constexpr Real Finish(Total total) const { return is_renorm_factor_ ? FactorFor(total) : total; }
 
  private:
-  // A norm or a factor that is out of range is passed as minus its square root.
+  // A norm that overflows comes as minus its square root, and a factor that would underflow is
+  // returned in the same way: see `fn::Shrink`.
   constexpr Real FactorFor(Real norm) const {
     if (!(norm > limit_ || -norm > root_of_limit_)) return 1;
     const Real divisor = norm + static_cast<Real>(1e-7);
@@ -91,7 +92,8 @@ concept Rescaling =
 // The scale of a total of zeros. It is the largest, so that a merge takes the other scale.
 template <class Real>
 inline constexpr Real kMaxScale = PowerOfTwo<Real>(kMaxExponent<Real>);
-// The largest sum of a run in range. A tensor has under 2^48 runs, so their total cannot overflow.
+// The largest sum that a run may have to count as in range. A tensor has under 2^48 runs, so their
+// total cannot overflow.
 template <class Real>
 inline constexpr Real kMaxRunSum = PowerOfTwo<Real>(kMaxExponent<Real> - 50);
 

@@ -19,7 +19,7 @@ namespace infini::ops::inline triops_abi::math {
 template <class Word>
 using SetKey = std::conditional_t<sizeof(Word) == 8, std::uint64_t, std::uint32_t>;
 
-// The range of some keys, at first of none.
+// The lowest and the highest of some keys. It starts out empty.
 template <class Key>
 struct KeyInterval {
   constexpr void Add(KeyInterval other) {
@@ -31,10 +31,10 @@ struct KeyInterval {
   Key high = 0;
 };
 
-// The memory for a set of `count` elements: a power of two that is below 4 slots for each, or else
-// up to `roomy_bytes`. A table is then at most half full. Up to `roomy_bytes` it gets 16 slots or
-// more for each, so that the first probe nearly always decides, and wider ranges get a bitmap.
-// `min_bytes` and `roomy_bytes` are powers of two.
+// The bytes of a set of `count` elements, a power of two. It has 2 to 4 slots for each element, so
+// a table is at most half full. A small set gets more, between `min_bytes` and `roomy_bytes`, which
+// are powers of two. With 16 slots for each element the first probe nearly always decides, and a
+// wider range fits a bitmap.
 template <class Word>
 constexpr std::int64_t KeySetBytes(std::int64_t count, std::int64_t min_bytes,
                                    std::int64_t roomy_bytes) {

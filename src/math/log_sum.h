@@ -7,8 +7,8 @@
 
 namespace infini::ops::inline triops_abi::math {
 
-// A sum of exponentials, as exp(max) (1 + rest). So nothing overflows, and a term that is tiny
-// beside the largest still shows in the logarithm. A NaN makes `rest` NaN for good.
+// A sum of exponentials, as exp(max) (1 + rest). In this form nothing overflows, and a term that is
+// far smaller than the largest still affects the logarithm. After a NaN, `rest` stays NaN.
 template <class Real>
 struct LogSum {
   // The logarithm of the smaller exponential over the larger. It is 0 for equal infinities too.

@@ -17,7 +17,8 @@ constexpr bool IsFraction(double q) { return q >= 0 && q <= 1; }
 // A quantile lies `weight` of the way from the element at `rank` to the next. With a weight of 0,
 // there may be no next one.
 struct QuantilePlace {
-  // It is finite between finite elements, and equals an infinite one if the other is finite.
+  // Interpolates. The result is finite if both elements are, and is the infinite one if only the
+  // other is finite.
   template <class T>
   constexpr T Between(T low, T high) const {
     // Adding 0 turns -0.0 into 0.0, so it does not matter which of the equal zeros was selected.
@@ -36,7 +37,7 @@ struct QuantilePlace {
 };
 
 struct QuantileRule {
-  // Whether the quantiles of `length` elements are NaN, where `numbers` of those are not.
+  // Whether the quantiles of `length` elements are NaN, if `numbers` of the elements are not NaN.
   constexpr bool GivesNan(std::int64_t numbers, std::int64_t length) const {
     return ignores_nans ? numbers == 0 : numbers < length;
   }
@@ -82,8 +83,8 @@ struct QuantileRule {
                          row[(place.rank + (place.weight > 0 ? 1 : 0)) * step]);
   }
 
-  // The longest row whose positions are float32, if its elements are. So they are in PyTorch, which
-  // refuses longer rows.
+  // Up to this length, the positions in a row of float32 are computed in float32, as in PyTorch,
+  // which refuses longer rows.
   static constexpr std::int64_t kMaxFloatLength = std::int64_t{1} << 24;
 
   Interpolation interpolation;

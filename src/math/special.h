@@ -16,7 +16,7 @@ namespace infini::ops::inline triops_abi::math::fn {
 template <class T>
 inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
 
-// With the constant coefficient first.
+// Evaluates a polynomial by Horner's rule. The constant coefficient comes first.
 template <class T, class... Rest>
 constexpr T Polynomial([[maybe_unused]] T x, double constant, Rest... rest) {
   if constexpr (sizeof...(Rest) == 0) {

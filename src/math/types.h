@@ -9,7 +9,7 @@
 
 namespace infini::ops::inline triops_abi::math {
 
-// Not `bool`, which may hold only 0 and 1.
+// A tensor's bool may be any byte, whereas C++'s `bool` may hold only 0 and 1.
 struct Bool {
   std::uint8_t byte;
 };
@@ -46,8 +46,8 @@ constexpr auto VisitType(DataType dtype, const Visitor& visitor) {
   return visitor(double{});
 }
 
-// Calls `visitor` with a zero of the unsigned type of `size` bytes. It serves whatever only moves
-// bits: four instantiations in place of thirteen.
+// Calls `visitor` with a zero of the unsigned type of `size` bytes. Code that only moves bits then
+// needs four instantiations, not thirteen.
 template <class Visitor>
 constexpr auto VisitWord(std::size_t size, const Visitor& visitor) {
   if (size == 4) return visitor(std::uint32_t{});

@@ -125,7 +125,8 @@ class Extremes {
     return static_cast<Value>(((oriented ^ flip_) & kept_) >> kSpare);
   }
 
-  // The identity wins only if all keys are the lowest, and then index 0 is right.
+  // The identity survives only if every element has the lowest key, and then its index of 0 is
+  // correct.
   constexpr Total Identity() const { return {kLowest, 0}; }
   constexpr Value Filler(Value origin) const { return origin; }
   constexpr Run Begin(Value /*origin*/) const { return {kLowest}; }

@@ -10,7 +10,7 @@
 
 namespace infini::ops::inline triops_abi::nvidia::cublas {
 
-// What cuBLAS asks for on Hopper and later, and the alignment that it needs.
+// The workspace that cuBLAS recommends on Hopper and later, and the alignment that it needs.
 inline constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20;
 inline constexpr std::size_t kWorkspaceAlignment = 256;
 

@@ -5,7 +5,8 @@
 
 namespace infini::ops::inline triops_abi::nvidia {
 
-// Found at run time, so that nothing links to the driver. Null if that fails.
+// Looks up a function of the driver at run time, so that nothing links to it. Returns null if that
+// fails.
 template <class Function>
 Function* FindInDriver(const char* name) {
   constexpr unsigned kSignaturesOfVersion = 12000;

@@ -12,6 +12,7 @@
 namespace infini::ops::inline triops_abi::nvidia {
 namespace {
 
+// An entry in a thread's direct-mapped cache of kernels.
 struct Loaded {
   const void* kernel;
   CUcontext context;
@@ -21,7 +22,7 @@ struct Loaded {
 
 constexpr int kCacheBits = 8;
 
-// This also gives a new thread its context.
+// Looks a kernel up. On a new thread, its calls to the runtime also bind a context.
 cudaError_t Load(const void* kernel, Loaded& loaded) {
   // A kernel has 48 KiB of shared memory unless it asks for more.
   int max_bytes = 0;

@@ -26,8 +26,8 @@ using enum base::Routine;
 // With its default of 100, gesvdj gives up on some ill-conditioned matrices.
 constexpr int kMaxSweeps = 400;
 
-// The batch sizes from which a batched routine beats a loop, measured on an H100 SXM. LU, trsm and
-// syev need one matrix for every so many rows.
+// The batch sizes from which a batched routine beats a loop, measured on an H100 SXM. For LU, trsm
+// and syev, the batch must have at least order / `kOrderPer...` matrices.
 constexpr std::int64_t kOrderPerBatchedLu = 64;
 constexpr std::int64_t kOrderPerBatchedSyev = 128;
 constexpr std::int64_t kMinPotrfBatch = 4;

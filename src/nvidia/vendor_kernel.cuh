@@ -35,10 +35,11 @@ __device__ T Shuffle(T value, unsigned lane) {
   return __shfl_sync(~0U, value, static_cast<int>(lane));
 }
 
-// One bit for each lane.
+// Returns a mask with each lane's vote.
 __device__ inline std::uint32_t Ballot(bool vote) { return __ballot_sync(~0U, vote); }
 
-// The lanes whose `value` has `bit` as this one's has. From C++, nvcc makes twice the instructions.
+// The mask of the lanes whose `value` agrees with this lane's in `bit`. It is in PTX because nvcc
+// makes twice as many instructions from C++.
 __device__ inline std::uint32_t MatchBit(unsigned value, unsigned bit) {
   std::uint32_t lanes;
   asm volatile(
@@ -52,7 +53,7 @@ __device__ inline std::uint32_t MatchBit(unsigned value, unsigned bit) {
 // Orders the lanes' accesses to shared memory.
 __device__ inline void SyncWarp() { __syncwarp(); }
 
-// Whole accesses to a word that other blocks write or read while the kernel runs.
+// Relaxed atomic loads and stores, for a word that other blocks access while the kernel runs.
 template <class T>
 __device__ T LoadRelaxed(const T* from) {
   if constexpr (sizeof(T) == 4) {
@@ -90,7 +91,7 @@ __device__ inline void Prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 }
 
-// One instruction, where nvcc may split a plain assignment into words.
+// A vector store in one instruction. nvcc may split a plain assignment into 32-bit stores.
 __device__ inline void StoreVector(uint2* to, uint2 v) {
   asm volatile("st.global.v2.u32 [%0], {%1, %2};" ::"l"(__cvta_generic_to_global(to)), "r"(v.x),
                "r"(v.y)
@@ -103,9 +104,10 @@ __device__ inline void StoreVector(uint4* to, uint4 v) {
                : "memory");
 }
 
-// Waits for the kernel before, if this one was launched early. The next may be launched once the
-// `last` blocks have come here and the others have ended. Blocks that say so start at half the
-// rate.
+// Both halves of programmatic dependent launch (PDL). It waits for the previous kernel, if this one
+// was launched while that still ran. It also lets the next kernel launch once the grid's `last`
+// blocks have got here and all earlier ones have ended. Only those blocks give that signal, because
+// blocks that do so are dispatched at half the rate.
 __device__ inline void GridDependencySync([[maybe_unused]] unsigned last = 2048) {
 #if __CUDA_ARCH__ >= 900
   if (gridDim.x - blockIdx.x <= last)
@@ -119,12 +121,14 @@ __device__ inline void* DynamicSharedMemory() {
   return memory;
 }
 
-// A processor holds this many blocks that each take about this much shared memory.
+// Occupancy: a multiprocessor holds `kResidentBlocks` blocks that each take about `kResidentBytes`
+// of shared memory.
 inline constexpr int kResidentBlocks = 5;
 inline constexpr int kResidentBytes = 32 << 10;
 
-// From global memory, without a register where it can. The thread calls `WaitForAsyncCopies` before
-// the barrier after which the block reads them.
+// Starts to copy one value from global to shared memory, by `cp.async` where the architecture and
+// the size allow. The thread calls `WaitForAsyncCopies` before the barrier after which the block
+// reads the value.
 template <class T>
 __device__ void CopyAsync(T* to, const T* from) {
 #if __CUDA_ARCH__ >= 800
@@ -150,7 +154,8 @@ __device__ inline void WaitForAsyncCopies() {
 #endif
 }
 
-// Written in PTX: cuda_fp16.h and cuda_bf16.h would add seconds to every file.
+// Conversions of the half types. They are in PTX because cuda_fp16.h and cuda_bf16.h would add
+// seconds to compiling each file.
 struct Halves {
   __device__ static float ToFloat(math::BFloat16 x) { return math::PortableHalves::ToFloat(x); }
 

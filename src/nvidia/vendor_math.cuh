@@ -11,7 +11,7 @@
 
 namespace infini::ops::inline triops_abi::nvidia {
 
-// No other type may convert to a parameter.
+// As a parameter it takes only a float, so that a double never converts to it.
 template <class T>
 concept Single = std::same_as<T, float>;
 
@@ -22,10 +22,10 @@ struct OwnMath {
   __device__ static float Of(math::fn::Erfinv /*functor*/, float x) { return erfinvf(x); }
   __device__ static double Of(math::fn::Erfinv /*functor*/, double x) { return erfinv(x); }
 
-  // The plain functor, with a reciprocal that is within one step.
+  // The plain functor, with an approximate reciprocal that is within 1 ulp.
   __device__ static float Of(math::fn::Sigmoid /*functor*/, Single auto x) {
     const float small = expf(-fabsf(x));
-    const float inverse = RoughInverse(1 + small);
+    const float inverse = ApproximateReciprocal(1 + small);
     return x < 0 ? __fmul_rn(small, inverse) : inverse;
   }
 
@@ -33,7 +33,7 @@ struct OwnMath {
   // t = 1 / (1 + 0.35 |x|), which this polynomial fits to 4e-8. That takes half the instructions of
   // `erfcf`, with which the half types would not keep up with memory.
   __device__ static float Of(math::fn::Gelu /*functor*/, Single auto x) {
-    const float t = RoughInverse(fmaf(0.35F, fabsf(x), 1));
+    const float t = ApproximateReciprocal(fmaf(0.35F, fabsf(x), 1));
     const float smooth =
         math::fn::Polynomial(t, 0.139619738, 0.139893457, 0.119586177, 0.106547907, -0.0257086046,
                              0.163135499, -0.259327978, 0.145783439, -0.0295296554);
@@ -62,14 +62,15 @@ struct OwnMath {
   struct None {};
   using Plain = math::fn::Library<None>;
 
-  __device__ static float RoughInverse(float x) {
+  __device__ static float ApproximateReciprocal(float x) {
     float inverse;
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
     return inverse;
   }
 
-  // The floor of the exact quotient. A rough one rounds to that or to one more, and the sign of its
-  // remainder tells which.
+  // Finds the floor of the exact quotient. An approximate quotient rounds to that or to one more,
+  // and the sign of its remainder tells which. Returns false if the quotient or `y` is too large
+  // for that.
   __device__ static bool FindFloor(float x, float y, float& floor) {
     const float rough = rintf(__fdividef(x, y));
     const float rest = fmaf(-rough, y, x);

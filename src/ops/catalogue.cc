@@ -11,7 +11,7 @@
 namespace infini::ops::inline triops_abi::catalogue {
 namespace {
 
-// By `Type`.
+// In the order of `Type`.
 constexpr const char* kTypeNames[] = {
     "a tensor", "a list of tensors",   "a list of tensors with gaps",
     "a number", "an integer of int64", "a number",
@@ -33,7 +33,8 @@ constexpr const char* kTypeNames[] = {
   }
 }
 
-// PyTorch makes a tensor of a number in the place of either operand of a binary function.
+// Whether an operand of a binary function is a number. PyTorch wraps that in a 0-dim tensor, which
+// affects the result's strides.
 bool HasNumberOperand(const Form& form, std::span<const Value> arguments) {
   for (std::size_t i = 0; i < form.input_count; ++i) {
     const char* const name = form.parameters[i].name;

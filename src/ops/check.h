@@ -29,13 +29,13 @@ class Check {
   void Out(const Tensor& out, const TensorSpec& expected) const { Out("out", out, expected); }
   void Out(const char* name, const Tensor& out, const TensorSpec& expected) const;
 
-  // `out` may have any size in `dim`, where `bound` has the upper bound. `count` takes the true
-  // one.
+  // Checks an output whose size along `dim` depends on the data. `out` must match `bound` but for
+  // that size, and `count`, which gets the true size, must be a 0-dim int64.
   void SizedByData(TensorSpec bound, const Tensor& out, const std::optional<Tensor>& count,
                    std::size_t dim = 0) const;
 
   void Mask(const char* name, const Tensor& mask) const;
-  // int32 or int64.
+  // An index must be int32 or int64.
   void Index(const char* name, const Tensor& index) const;
   void Index(const Tensor& index) const { Index("index", index); }
   void IndexVector(const Tensor& index) const;
@@ -50,7 +50,7 @@ class Check {
                   const Tensor& other) const;
   // As `SameDevice`, but a 0-dim tensor may also be on the host.
   void SameDeviceOrHostScalar(const char* name, const Tensor& tensor, const Tensor& out) const;
-  // A 0-dim tensor, on the host or beside `out`.
+  // `value` must be 0-dim, and on the host or on the device of `out`.
   void Value(const Tensor& value, const Tensor& out) const;
 
   // As in PyTorch, a float cannot scale a result of integers, and a bool only one of bools.

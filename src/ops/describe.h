@@ -64,7 +64,7 @@ struct Unwrap<T> : Unwrap<typename T::value_type> {
   static constexpr bool kIsOptional = true;
 };
 
-// Such as `PerRow`.
+// A parameter that takes a tensor or a number, such as `PerRow`.
 template <class T>
 concept TensorOrNumber = std::is_constructible_v<T, Tensor> && std::is_constructible_v<T, Scalar>;
 template <TensorOrNumber T>
@@ -163,7 +163,7 @@ struct Erased<Key, Declared, schema::List<P...>, schema::List<Inputs...>,
                   arguments);
   }
 
-  // Only a form that has nothing but its output to go by may do without `InferOutput`.
+  // Every form needs an `InferOutput`, except one that is only for C++ and has no input tensor.
   static constexpr decltype(Form::infer) Inference() {
     if constexpr (!Declared::kIsCppOnly || (std::is_same_v<typename Inputs::Type, Tensor> || ...)) {
       return Infer;

@@ -9,8 +9,8 @@
 
 namespace infini::ops::inline triops_abi::catalogue {
 
-// The arguments of one call, on the stack, each none at first. Clearing a whole array of
-// `kMaxParameters` of them would take 100 ns.
+// The arguments of one call, on the stack, each none at first. Only `count` of them are
+// constructed, since constructing all `kMaxParameters` would take 100 ns.
 struct Values {
   explicit Values(std::size_t count) : used(all, count) {
     for (Value& value : used) std::construct_at(&value, std::monostate());

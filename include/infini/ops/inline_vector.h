@@ -78,7 +78,7 @@ class InlineVector {
   }
 
   friend bool operator==(const InlineVector& a, const InlineVector& b) {
-    // A predicate keeps these few words out of a call to memcmp.
+    // With a predicate, the compiler compares these few words inline instead of calling memcmp.
     return std::equal(a.begin(), a.end(), b.begin(), b.end(),
                       [](const T& x, const T& y) { return x == y; });
   }

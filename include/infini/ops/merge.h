@@ -2,7 +2,8 @@
 
 namespace infini::ops::inline triops_abi {
 
-// What becomes of the elements that go to one place, and of the one that is there.
+// How the elements that go to one destination are combined, with each other and with the
+// destination's old value.
 enum class Merge { kReplace, kAdd, kMultiply, kMean, kMin, kMax };
 
 }  // namespace infini::ops::inline triops_abi

@@ -140,8 +140,8 @@ struct AppendCall<Key, Overload<Form, schema::List<Given...>, schema::List<Omitt
 template <class Form, class N = Counts<typename Form::Parameters>>
 using ResultsOf = SliceOf<Form, N::kInputs, N::kAll>;
 
-// `New` has the forms of the front ends. It has one that is only for C++ if that returns the same,
-// as the inputs alone could not tell the two apart otherwise.
+// `New` has the forms that the front ends have. It has a form that is only for C++ too if that
+// returns the same results, since otherwise the inputs alone could not tell the two apart.
 template <class Form, class... Forms, class... P>
 constexpr bool IsNewForm(FormList<Forms...> /*all*/, schema::List<P...> /*parameters*/) {
   if (!Form::kIsCppOnly) return (P::kTraits.is_result || ...);

@@ -9,14 +9,14 @@ namespace infini::ops::inline triops_abi {
 // It rises whenever a backend that was built before would no longer work.
 inline constexpr int kBackendVersion = 2;
 
-// What a backend's entry point returns. `version` stays the first member for good.
+// What a backend's entry point returns. `version` will always be the first member.
 struct BackendEntry {
   int version;
   void (*add_to)(Registry& registry);
 };
 
-// Loads the shared library at `path`, for good, and lets it add to the global registry. Throws
-// `Error` if it cannot be loaded, is no backend, has another version, or adds what is there
+// Loads the shared library at `path`, and lets it add to the global registry. It is never unloaded.
+// Throws `Error` if it cannot be loaded, is no backend, has another version, or adds what is there
 // already.
 //
 // The first use of the library also loads each libtriops_*.so in the directories of the variable

@@ -35,7 +35,7 @@ class Registry {
   // The registry of `Make` and `Call`, which starts out with the backends that were built.
   static Registry& Global();
 
-  // Both throw `Error` if the place is taken.
+  // Both throw `Error` if that entry is already registered.
   void AddRuntime(Device::Type type, std::unique_ptr<Runtime> runtime);
   template <class Key, class Concrete>
   void Add(Device::Type type, std::size_t implementation_index = 0) {
@@ -54,7 +54,7 @@ class Registry {
   // Says why a backend that was built is not here, for the error of whoever asks for it.
   void NoteUnavailable(Device::Type type, const std::string& reason);
 
-  // Both throw an `Error` that tells what there is instead.
+  // If there is no such entry, both throw an `Error` that lists those that exist.
   Runtime& FindRuntime(Device device) const;
   Factory FindFactory(std::string_view op, Device::Type type,
                       std::size_t implementation_index) const;

@@ -85,7 +85,7 @@ class Tensor {
   Device device_;
 };
 
-// What an operator's `InferOutput` tells of an output.
+// The shape and the dtype of an output, as an operator's `InferOutput` returns them.
 struct TensorSpec {
   Tensor::Shape shape;
   DataType dtype;
@@ -94,7 +94,7 @@ struct TensorSpec {
   std::size_t size_in_bytes() const;
 };
 
-// What it tells of two outputs, in the order of the parameters.
+// The specs of two outputs, in the order of the parameters.
 using TensorSpecPair = std::array<TensorSpec, 2>;
 
 }  // namespace infini::ops::inline triops_abi

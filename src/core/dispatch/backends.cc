@@ -19,8 +19,9 @@ namespace fs = std::filesystem;
 
 constexpr const char* kWho = "backend";
 
-// A backend may have a folder of spare libraries, such as `libtriops_cpu.spare`. They are a last
-// resort, since the program or the system should provide them: a wheel's OpenMP runtime is one.
+// A backend may have a folder of fallback dependencies, such as `libtriops_cpu.spare` with a
+// wheel's copy of the OpenMP runtime. They are loaded only if the backend does not load without
+// them, since the program's or the system's copies come first.
 void* OpenWithSpares(const fs::path& path) {
   const auto open = [](const fs::path& file) {
     return dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -79,7 +80,8 @@ fs::path OwnDirectory() {
   return fs::absolute(library.dli_fname, ignored).parent_path();
 }
 
-// At load, since the path may be relative and the program may change its directory.
+// The directory of this library. `kEarlyHome` finds it when the library is loaded, since its path
+// may be relative and the program may change its working directory.
 const fs::path& Home() {
   static const auto* const home = new fs::path(OwnDirectory());
   return *home;
@@ -96,7 +98,7 @@ void AddBuilt(Registry& registry, const BuiltBackend& backend) {
   }
 }
 
-// In the order of their names.
+// Returns the plugins in the order of their names.
 std::set<fs::path> PluginsIn(const fs::path& directory) {
   std::error_code error;
   const fs::directory_iterator files(directory, error);

@@ -1,6 +1,6 @@
 #pragma once
 
-// What lets a backend have only some of the engines, and its own classes for some operators.
+// Support for a backend that has only some of the engines, or its own classes for some operators.
 
 #include "infini/ops/error.h"
 

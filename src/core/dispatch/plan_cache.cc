@@ -1,8 +1,9 @@
 // The plans of `Call`, in a set-associative cache that all threads share: a hash picks a set, which
 // has its own lock and drops its least recently used plans.
 //
-// A plan takes about 600 bytes for each of its tensors. Those with long lists of tensors have one
-// set to themselves, whose limit is on the total, so the cache stays under about 64 MB.
+// A plan takes about 600 bytes for each of its tensors. Plans with long lists of tensors share one
+// further set, which also limits their total number of tensors, so the cache stays under about 64
+// MB.
 
 #include "core/dispatch/plan_cache.h"
 
@@ -78,7 +79,7 @@ struct Cache {
 };
 
 // Never destroyed, so that a call from a static destructor works. A child of `fork` starts afresh,
-// as a thread that it lacks may have held a lock.
+// since a lock may have been held by a thread that does not exist in the child.
 Cache& TheCache() {
   static Cache* cache = [] {
     pthread_atfork(nullptr, nullptr, [] { new (cache) Cache; });

@@ -16,7 +16,8 @@ namespace {
 
 thread_local Notes* current = nullptr;
 
-// The last word that is outside all brackets.
+// Demangles `name`, and returns its last identifier outside all brackets: the bare name of a class
+// or a kernel.
 std::string Shortened(const char* name) {
   const std::unique_ptr<char, void (*)(void*)> demangled(
       abi::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);

@@ -10,7 +10,8 @@ namespace infini::ops::inline triops_abi::core {
 
 bool LogsPlans();
 
-// Collects what this thread notes while it lives.
+// While it lives, it collects the names of the methods and kernels that this thread passes to
+// `Add`.
 class Notes {
  public:
   Notes();
@@ -19,7 +20,8 @@ class Notes {
   ~Notes();
 
   static bool AreWanted();
-  // A mangled name, as of `typeid` or of a kernel, loses its namespaces and its arguments.
+  // `name` may be mangled, as that of a `typeid` or a kernel is. The log leaves out its namespaces
+  // and arguments.
   static void Add(const char* name);
 
   // Writes a line that ends in the notes, if there are any.

@@ -9,7 +9,8 @@
 
 namespace infini::ops::inline triops_abi::core {
 
-// Each sets what `OperatorBase` hands to a backend, and returns what was set.
+// These set the thread's current `Config` or `Handle`, which `OperatorBase` hands to a backend, and
+// return the previous one.
 const Config* ExchangeCurrent(const Config* config);
 const Handle* ExchangeCurrent(const Handle* handle);
 
@@ -44,8 +45,8 @@ class DeviceScope {
   int outer_;
 };
 
-// Runs `release` where nothing may be thrown. With no device selected, the vendor's runtime would
-// make a context on its first one.
+// Runs `release` on `device`, for destructors, which must not throw. It selects the device first,
+// since otherwise the vendor's runtime would create a context on device 0.
 template <class Release>
 void ReleaseOn(Runtime& runtime, int device, const Release& release) noexcept {
   try {

@@ -17,7 +17,7 @@ using schema::Role;
 using schema::Setting;
 
 // The limit is more than any memory holds, and leaves planners room for their arithmetic.
-bool IsAbsurd(const Tensor& tensor) {
+bool IsTooLarge(const Tensor& tensor) {
   constexpr std::int64_t kMax = std::int64_t{1} << 48;
   for (std::size_t d = 0; d < tensor.ndim(); ++d) {
     const auto longest =
@@ -79,7 +79,8 @@ void ForEachPlanned(const detail::Invocation& call, const Visitor& visit) {
   }
 }
 
-// A tensor of a list has its place in its name.
+// The name of an argument in a message. A tensor of a list is named with its index, as in
+// "tensors[2]".
 std::string NameOf(const detail::Invocation& call, const Parameter& parameter,
                    const void* argument) {
   const auto declared = std::ranges::find(call.form.parameters, parameter.name, &Parameter::name);
@@ -151,7 +152,7 @@ struct Region {
   std::uintptr_t end;
 };
 
-// For two regions that intersect.
+// Throws unless two tensors whose address ranges intersect are disjoint after all, or may alias.
 [[gnu::noinline]] void CheckAliasing(const detail::Invocation& call, const Region& out,
                                      const Region& other) {
   if (out.tensor->device() != other.tensor->device()) return;
@@ -173,7 +174,7 @@ Signature::Signature(const detail::Invocation& call) {
     entries_.push_back({parameter, ValueOf(parameter.role, argument), {}});
     if (!IsTensor(parameter.role)) return;
     const Tensor& tensor = AsTensor(argument);
-    if (IsAbsurd(tensor)) {
+    if (IsTooLarge(tensor)) {
       Fail(call.form.op,
            "{} is {}; expected at most 2^48 elements, and no dimension that reaches further",
            NameOf(call, parameter, argument), tensor.ToString());
@@ -289,7 +290,7 @@ void Signature::CheckPointers(const detail::Invocation& call, const void* worksp
   const auto scratch = reinterpret_cast<std::uintptr_t>(workspace);
   std::array<Region, detail::kMaxParameters> written;
   const std::size_t count = written_.size();
-  // From the back, where the outputs are.
+  // Collect the written tensors, searching from the last parameter, since outputs come last.
   for (std::size_t i = call.form.parameters.size(), left = count; left > 0;) {
     if (!IsWritten(call.form.parameters[--i].role)) continue;
     --left;

@@ -1,7 +1,7 @@
 #pragma once
 
 // The devices besides the CPU for which this process has made a plan. Only these can have recorded
-// bad data, and waiting for any other would make a context on it. A child of `fork` starts with
+// bad data, and synchronising any other would create a context on it. A child of `fork` starts with
 // none.
 
 #include <vector>

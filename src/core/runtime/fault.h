@@ -7,7 +7,8 @@
 
 namespace infini::ops::inline triops_abi::core {
 
-// Bad data that a kernel met. The CPU throws it at once; a GPU records it for a later call.
+// Bad data that a kernel found. The comment of each kind says what `value` and `limit` hold. The
+// CPU throws it at once; a GPU records it for a later call.
 struct Fault {
   enum class Kind : std::int32_t {
     kIndexOutOfRange,  // The index, and the size that it indexes.
@@ -48,7 +49,7 @@ struct Fault {
 
 [[noreturn]] void Throw(const Fault& fault);
 
-// Tells stderr, at exit, of a fault that the program never heard of.
+// Prints a fault to stderr at exit, if no call has thrown it.
 void PrintUncollected(const Error& error);
 
 // For a failed call to a vendor's runtime: "backend: could not do: reason".

@@ -1,7 +1,7 @@
 #pragma once
 
-// Between `Tensor` and DLPack's structs, as triops.h declares them. What is malformed throws an
-// `Error` whose message lacks its subject, as in "has 30 dimensions; expected ...".
+// Conversions between `Tensor` and DLPack's structs, as triops.h declares them. What is malformed
+// throws an `Error` whose message lacks its subject, as in "has 30 dimensions; expected ...".
 
 #include <cstdint>
 

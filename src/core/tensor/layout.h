@@ -50,7 +50,7 @@ class Layout {
   std::size_t rank() const { return axes_.size(); }
   std::int64_t count() const { return count_; }
 
-  // What is left without the innermost axis.
+  // The layout without its innermost axis.
   Layout Outer() const;
 
   Offsets OffsetsAt(std::int64_t position) const;
@@ -59,7 +59,8 @@ class Layout {
   std::int64_t Span(std::size_t operand) const;
   std::int64_t Span() const;
 
-  // The axis along which `operand` is densest, if that is not the innermost one: it is transposed.
+  // If `operand` is transposed, returns the axis of its smallest non-zero stride, which is then not
+  // the innermost one.
   std::optional<std::size_t> TransposedAxis(std::size_t operand) const;
 
  private:

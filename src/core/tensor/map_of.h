@@ -7,7 +7,8 @@
 
 namespace infini::ops::inline triops_abi::core {
 
-// The layout of a map among some `operands` of `layout`, of which the first is its output.
+// Picks some `operands` of `layout` as the layout of an elementwise map, whose output is the first
+// of them.
 inline Layout MapOf(const Layout& layout, std::initializer_list<std::size_t> operands) {
   Layout::Axes axes;
   for (const Axis& axis : layout.axes()) {

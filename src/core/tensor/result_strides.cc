@@ -37,7 +37,8 @@ bool IsPlain(const Tensor* tensor) {
   return step != 0;
 }
 
-// Positive if the operands have dimension `a` further out than `b`, and 0 if none of them tells.
+// Positive if dimension `a` is outside `b` in memory, by the first operand that orders them. It is
+// 0 if none does.
 int CompareDims(const Tensor::Shape& shape, std::span<const Tensor* const> operands, std::size_t a,
                 std::size_t b) {
   for (const Tensor* operand : operands) {
@@ -45,7 +46,8 @@ int CompareDims(const Tensor::Shape& shape, std::span<const Tensor* const> opera
       if (d + operand->ndim() < shape.size()) return 0;
       const std::size_t own = d + operand->ndim() - shape.size();
       if (operand->shape()[own] != shape[d]) return 0;
-      // In a dimension of size 1 it may be any number, the lowest too.
+      // The stride of a dimension of size 1 may be any number, even INT64_MIN, so it is negated as
+      // unsigned.
       const auto bits = static_cast<std::size_t>(operand->strides()[own]);
       return operand->strides()[own] < 0 ? 0 - bits : bits;
     };
@@ -86,7 +88,8 @@ Order ChannelsLast(std::size_t rank) {
   return rank == 4 ? Order{1, 3, 2, 0} : Order{1, 4, 3, 2, 0};
 }
 
-// It may have gaps. A tensor whose strides fit both orders counts as row-major.
+// Whether the strides are in channels-last order, with or without gaps. A tensor whose strides fit
+// both orders counts as row-major.
 bool LooksChannelsLast(const Tensor& tensor) {
   if ((tensor.ndim() != 4 && tensor.ndim() != 5) || tensor.numel() == 0) return false;
   const Tensor::Strides& strides = tensor.strides();

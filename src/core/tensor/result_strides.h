@@ -1,7 +1,7 @@
 #pragma once
 
-// The strides that PyTorch gives to new results. They are its own in dimensions of size 1 too,
-// which decide whether a tensor such as [8, 64, 1, 1] still counts as channels-last.
+// The strides that PyTorch gives to new results. They match PyTorch's in dimensions of size 1 too,
+// since those decide whether a tensor such as [8, 64, 1, 1] still counts as channels-last.
 
 #include <span>
 

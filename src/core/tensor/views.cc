@@ -28,9 +28,10 @@ std::optional<Tensor::Shape> ShapeOf(Tensor::Size numel, Tensor::Shape shape) {
   return shape;
 }
 
-// Goes through both shapes from the last dimension. A run is `left` elements of `tensor`, `step`
-// apart. Each new dimension divides the current run, which grows by the next old dimension where it
-// is too short, provided that this one continues it.
+// Goes through both shapes from the last dimension. It keeps a run of `left` elements of `tensor`
+// that are `step` apart, and each new dimension takes a factor of that run. If the run has no such
+// factor, the next old dimension is merged into it. That fails unless the dimension's stride
+// continues the run.
 std::optional<Tensor::Strides> StridesOf(const Tensor& tensor, const Tensor::Shape& shape) {
   if (tensor.IsContiguous()) return core::RowMajorStrides(shape);
   Tensor::Strides strides(shape.size());

@@ -59,7 +59,8 @@ class Indices {
     return index < 0 ? index + wrap_ : index;
   }
 
-  // Whether the index is good; if so, `position` gets it, counted from the front.
+  // Returns whether the index is in range. If it is, `position` gets it, counted from the front.
+  // Otherwise `position` gets 0, and `bad` remembers the index.
   template <class Count>
   __device__ bool Resolve(std::uint64_t loaded, Count& position, BadIndex& bad) const {
     const std::int64_t index = Extended(loaded);

@@ -39,8 +39,8 @@ using FragmentA = std::array<std::uint32_t, 4>;
 using FragmentB = std::array<std::uint32_t, 2>;
 using FragmentC = std::array<float, 4>;
 
-// `threadIdx.x`, for addresses in tiles. With the portable unit no registers are left to keep
-// those.
+// `threadIdx.x`, for computing addresses in tiles. The portable unit leaves no registers in which
+// to keep those addresses across a loop, so there they are recomputed.
 __device__ __forceinline__ unsigned TileThreadId() {
   return MatrixUnit::kIsNative ? +threadIdx.x : UnhoistedThreadId();
 }
@@ -104,8 +104,8 @@ __device__ __forceinline__ void CopyAsyncOrZero(void* to, const void* from, bool
   MatrixUnit::CopyAsyncOrZero(to, from, is_wanted);
 }
 
-// Makes a group of the thread's copies since the last commit, those of `CopyAsync` too. A group may
-// be empty.
+// Closes a group of asynchronous copies: all that the thread has started since its last commit,
+// including those of `CopyAsync`. A group may be empty.
 __device__ __forceinline__ void CommitCopies() { MatrixUnit::CommitCopies(); }
 
 // Waits for all but the thread's latest `kPending` groups. Other threads see the data after the

@@ -1,8 +1,8 @@
 #pragma once
 
 // Kernels that copy elements between addresses which a router computes for each position. Gathers,
-// index fills, compaction and scatter stores are routers. Runs of contiguous elements move in
-// units: the widest power of two, up to 16 bytes, that their alignment allows. A router has:
+// index fills, compaction and scatter stores each have a router. Runs of contiguous elements move
+// in units: the widest power of two, up to 16 bytes, that their alignment allows. A router has:
 //
 //   Probe(position)           issues the loads that the route depends on, such as an index
 //   Resolve(probed, bad_data)  turns them into a `Route`, and notes bad data in `bad_data`
@@ -99,8 +99,8 @@ constexpr std::uint64_t Repeated(std::uint64_t bits, std::size_t size) {
   return bits;
 }
 
-// A unit full of the filler. Unless the router fills, that is an immediate, which `Move` has
-// already repeated.
+// A unit with the filler in each element. Only a router with `kFills` may have its filler in device
+// memory. For the others it is an immediate, whose bits `Move` has already repeated.
 template <class Unit, class Router>
 __device__ Unit FillUnit(const core::Operand& filler) {
   const std::uint64_t bits =
@@ -112,7 +112,8 @@ __device__ Unit FillUnit(const core::Operand& filler) {
   }
 }
 
-// For short runs: each unit is routed by itself.
+// The kernel for short runs. A thread routes each of its units separately, loads them all, and then
+// stores them all.
 template <class Unit, class Router>
 __global__ void __launch_bounds__(kThreads)
     MoveUnits(const Router router, const typename Router::Count count, const int unit_shift,
@@ -162,8 +163,8 @@ __global__ void __launch_bounds__(kThreads)
   router.Report(bad_data);
 }
 
-// For long runs: all units of a thread lie in one run, so it is routed only once. On an H200,
-// misaligned rows take up to 2.8 times as long in `MoveUnits`.
+// The kernel for long runs. All units of a thread lie in one run, so the thread calls the router
+// only once. On an H200, misaligned rows take up to 2.8 times as long in `MoveUnits`.
 template <class Unit, class Router>
 __global__ void __launch_bounds__(kStreamingThreads)
     MoveRuns(const Router router, const RowPartition shares, const std::uint32_t run_units,

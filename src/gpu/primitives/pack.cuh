@@ -1,7 +1,7 @@
 #pragma once
 
-// Packs: vectorized loads and stores. A warp stalls only when it uses a loaded value, so a thread
-// should issue all its loads before it looks at any of them.
+// Packs, which are vectorized loads and stores of up to 16 bytes. A warp stalls only when it uses a
+// loaded value, so a thread should issue all its loads before it looks at any of them.
 
 #include <cstddef>
 #include <cstdint>

@@ -1,7 +1,7 @@
 #pragma once
 
-// The matrix unit in plain arithmetic, for devices that have no other. Its fragments have the
-// layout that matrix.cuh describes, so a kernel needs about the same registers with either.
+// The matrix unit in plain arithmetic, for devices whose vendor provides none. Its fragments have
+// the layout that matrix.cuh describes, so a kernel needs about the same registers with either.
 
 #include <array>
 #include <cmath>
@@ -23,7 +23,7 @@ __device__ __forceinline__ unsigned UnhoistedThreadId() {
 }
 
 struct PortableMatrixUnit {
-  // Whether `Mma` is a hardware instruction. The host's pass of the compiler may see another value.
+  // Whether `Mma` is a hardware instruction. It is meaningful only in device code.
   static constexpr bool kIsNative = false;
 
   // c += a b, by `Mma` of matrix.cuh.

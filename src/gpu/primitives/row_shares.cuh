@@ -23,7 +23,7 @@ class RowPartition {
     bool is_last;         // Whether it is among the last `step()` threads of its row.
   };
 
-  // Empty if the items do not fit 32 bits.
+  // Returns nothing if a row's items, or the threads, cannot be counted in 32 bits.
   static std::optional<RowPartition> Plan(std::int64_t rows, std::int64_t items_per_row,
                                           int unroll) {
     // At least 4 threads go side by side, as fewer would split 32-byte sectors. More than a warp
@@ -46,6 +46,7 @@ class RowPartition {
 
   __device__ bool IsIdle() const { return Thread() >= threads_; }
 
+  // The share of the calling thread, which must not be idle.
   template <int kUnroll>
   __device__ Share Own() const {
     const auto [row, place] = per_row_.Divide(Thread());

@@ -13,13 +13,14 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 struct Blas {
-  // The first call loads it, or throws an `UnsupportedError` that says what to install.
+  // The first call loads the library, or throws an `UnsupportedError` that says what to install.
   static const core::SharedLibrary& Library(const char* op);
 
   // The scratch memory that a session needs. It may be 0.
   static std::size_t WorkspaceBytes();
 
   static void* CreateHandle(const char* op);
+  // See `HandlePool`.
   static bool HandlesKeepMemory();
   static void Bind(const core::Context& context, void* handle, void* workspace);
 

@@ -6,11 +6,12 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// What dispatch needs to know of a GPU. It may pick methods and grids by this, but never the order
-// of a float sum, which must be the same on every card: that uses `kReferenceBusyThreads`.
+// What dispatch needs to know of a GPU. Methods and grids may depend on it, but the order of a
+// float sum may not, as that must be the same on every card. Such a choice uses
+// `kReferenceBusyThreads`.
 struct DeviceInfo {
-  // That of the current device, which in a plan's constructor is the tensors'. It takes a lock, so
-  // read it when the plan is made, and not in a call.
+  // Describes the current device, which in a plan's constructor is that of the tensors. It takes a
+  // lock, so read it when the plan is made, and not in a call.
   static const DeviceInfo& Current();
 
   // How many threads fill the GPU: those at full occupancy, to the nearest power of two.

@@ -2,8 +2,9 @@
 
 // A pool of the handles of a vendor's library, such as cuBLAS. A handle belongs to one device and
 // serves one call at a time, so each call borrows one. The first plan on a device creates a handle,
-// and a call creates another only if none is free. Where none can be created during a capture, the
-// pool keeps a spare for a capture on a new stream, and the next call outside one replaces it.
+// and a call creates another only if none is free. Some runtimes cannot create a handle during a
+// stream capture. For those, the pool keeps a spare handle for a capture on a new stream, and the
+// next call outside a capture creates a new spare.
 
 #include <algorithm>
 #include <atomic>
@@ -24,8 +25,8 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 // How many calls of `Runtime::Capture` are recording, on any thread.
 inline std::atomic<int> own_captures = 0;
 
-// A handle is needed, and a capture prevents its creation. `prepare(op, device)` makes up for that
-// once the capture has ended.
+// Thrown when a call needs a new handle, and a capture prevents its creation. Once the capture has
+// ended, `prepare(op, device)` creates it.
 struct HandleInCaptureError : Error {
   HandleInCaptureError(const char* op, int device, void (*prepare)(const char*, int))
       : Error(std::string(op) +
@@ -153,8 +154,8 @@ class HandlePool {
     return !RuntimeRules::kCreatesHandlesInCapture && FindSpare(device) == entries_.end();
   }
 
-  // The capture that took the spare may still go on, in another thread. A stream that has been
-  // destroyed fails the query.
+  // Whether another thread may still be in the capture that took the spare. A stream that has been
+  // destroyed fails the query, and so does not count.
   bool KnowsOfCapture() const {
     return own_captures > 0 || std::ranges::any_of(entries_, [](const Entry& each) {
              auto status = TRIOPS_GPU(StreamCaptureStatusNone);
@@ -164,7 +165,8 @@ class HandlePool {
            });
   }
 
-  // A later plan creates nothing, since it cannot tell whether it is made during a capture.
+  // Only a device's first plan creates handles, since a plan cannot tell whether it is made during
+  // a capture.
   void Start(const char* op, int device) {
     if (!Has(device)) Stock(op, device);
   }

@@ -11,7 +11,8 @@ namespace {
 
 constexpr const char* kAction = "wait for the size of the result";
 
-// Free counters are never released: allocating one is slow, and freeing it waits for the device.
+// Counters that are not in use. They are never freed: allocating one is slow, and freeing it waits
+// for the device.
 struct Spares {
   std::mutex mutex;
   std::vector<std::int64_t*> addresses;

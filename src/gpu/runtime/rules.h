@@ -16,7 +16,8 @@ struct RuntimeRules {
   static constexpr std::uint64_t kPooledBytes = std::uint64_t{256} << 20;
 
   // Whether the BLAS and solver libraries can create a handle while a stream is being captured. If
-  // they cannot, `IsAnyStreamCapturing` is asked first, and may ruin the captures that it finds.
+  // they cannot, `IsAnyStreamCapturing` is called before a handle is created. That call may
+  // invalidate the captures that it finds.
   static constexpr bool kCreatesHandlesInCapture = true;
   static bool IsAnyStreamCapturing() { return false; }
 

@@ -41,7 +41,7 @@ Owned<TRIOPS_GPU(MemPool_t)> MakePool(int device) {
   return owned;
 }
 
-// Made by the first plan on a device, and kept for good.
+// The first plan on a device creates this, and it lives until the process ends.
 struct DeviceState {
   pid_t process = getpid();  // A child of `fork` cannot use the device.
   FaultChannel faults;
@@ -100,8 +100,8 @@ Owned<TRIOPS_GPU(Graph_t)> Record(void* stream, const Runtime::Work& work) {
   return Own(graph, TRIOPS_GPU(GraphDestroy));
 }
 
-// If `work` needs a library's handle that cannot be created during a capture, that is done in
-// between, and `work` is recorded again.
+// If `work` needs a library's handle that cannot be created during a capture, this ends the
+// capture, creates the handle, and records `work` again.
 Owned<TRIOPS_GPU(Graph_t)> RecordWithLibraries(void* stream, int device,
                                                const Runtime::Work& work) {
   constexpr int kLibraries = 2;  // BLAS and the solver.
@@ -155,7 +155,8 @@ class GpuRuntime final : public Runtime {
 
   void* AllocateScratch(std::size_t size, void* stream) override {
     void* memory = nullptr;
-    // A graph owns its memory whatever the pool, and ROCm 7 makes no pool during a capture.
+    // A capture does not use our pool: the graph owns its allocations anyway, and ROCm 7 cannot
+    // create a pool during a capture.
     if (IsCapturing(stream)) {
       CheckAllocation(TRIOPS_GPU(MallocAsync)(&memory, size, Native(stream)), size);
       return memory;

@@ -16,7 +16,8 @@ SortMethod PlanTopkWarp(const SortProblem& problem, std::int64_t k);
 
 // One block sorts the selected elements in shared memory.
 inline constexpr std::int64_t kMaxHierarchicalK = 2048;
-// Whether it has a level of group maxima. Only that level's kernel reads columns coalesced.
+// Whether the hierarchical top-k starts by computing group maxima. Only that kernel reads columns
+// coalesced.
 bool UsesGroupMax(const SortProblem& problem, std::int64_t k);
 SortMethod PlanTopkHierarchical(const SortProblem& problem, core::Workspace& workspace,
                                 std::int64_t k);
@@ -29,7 +30,7 @@ SortMethod PlanKthRadixSelect(const SortProblem& problem, core::Workspace& works
 SortMethod PlanQuantiles(const SortProblem& problem, core::Workspace& workspace,
                          const base::QuantileSpec& spec);
 
-// The keys of one block, each of which takes up to 20 bytes of shared memory.
+// The most keys that one block can hold. Each takes up to 20 bytes of shared memory.
 inline constexpr std::int64_t kMaxModeSmemKeys = 2048;
 SortMethod PlanModeSmemHash(const SortProblem& problem);
 

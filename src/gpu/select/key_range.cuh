@@ -17,7 +17,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 inline constexpr unsigned kMaxBinBits = 11;
 inline constexpr unsigned kBinsPerThread = 8;
 
-// The most bins that a block can scan in one step, as a power of two.
+// The base-2 logarithm of the most bins that a block can scan in one step.
 constexpr unsigned BinBitsFor(unsigned threads) {
   return std::min<unsigned>(std::bit_width(threads * kBinsPerThread) - 1, kMaxBinBits);
 }
@@ -55,8 +55,8 @@ struct KeyRange {
   Count num_below, num_inside;  // `num_inside` is all ones before the first pass.
 };
 
-// The `lead` of `SelectBin` for a rank that is known in advance.
-struct NoLead {
+// The default `rank_offset` of `SelectBin`, for a rank that is known in advance.
+struct NoRankOffset {
   template <class Total>
   __device__ Total operator()(Total /*total*/) const {
     return 0;
@@ -101,12 +101,13 @@ struct alignas(16) Histogram {
   }
 
   // Scans the counts, and returns the range of the bin that holds `query.rank` to all threads. It
-  // counts `lead(total)` further keys as below the range, where `total` is the sum of the counts.
-  template <class Total, class Order, class Lead = NoLead>
+  // counts `rank_offset(total)` further keys as below the range, where `total` is the sum of the
+  // counts: see nan_ranks.cuh.
+  template <class Total, class Order, class RankOffset = NoRankOffset>
   __device__ __forceinline__ KeyRange<Key, Total> SelectBin(const KeyRange<Key, Total>& range,
                                                             unsigned bin_bits, RankQuery query,
                                                             const Order& order,
-                                                            const Lead& lead = {}) {
+                                                            const RankOffset& rank_offset = {}) {
     __shared__ KeyRange<Key, Total> chosen;
     struct alignas(16) Bins {
       Count of[kBinsPerThread];
@@ -120,7 +121,7 @@ struct alignas(16) Histogram {
 #pragma unroll
     for (const Count count : my_bins.of) sum += count;
     const Prefix<Total> prefix = BlockPrefixSum(sum);
-    Total num_below = range.num_below + lead(prefix.total) + prefix.before;
+    Total num_below = range.num_below + rank_offset(prefix.total) + prefix.before;
     const auto rank = static_cast<Total>(query.rank);
     // Exactly one thread's bins hold the rank. For later threads, the difference wraps.
     if (rank - num_below < sum) {

@@ -21,8 +21,8 @@ namespace {
 constexpr unsigned kSmemSlots = 4096;
 constexpr UInt64 kMaxSmemProbes = 4;
 constexpr UInt64 kSmallTableSlots = 2 * kSmemSlots;
-// A small table overflows after `size / kSlotsPerProbe` probes. With a constant limit, the probe
-// loop would be unrolled, and spill on AMD.
+// A small table overflows after `size / kSlotsPerProbe` probes. The limit is a run-time value,
+// because with a constant the probe loop would be unrolled, and spill on AMD.
 constexpr UInt64 kSlotsPerProbe = 512;
 // The count of a key that finds no slot. It is above every real count, so it survives reductions.
 constexpr UInt64 kOverflow = ~UInt64{0};

@@ -2,8 +2,9 @@
 
 // Radix select (key_range.cuh) of a rank that depends on how many elements are NaN, as with
 // `NanPolicy::kIgnore`. That costs no further pass. The first range leaves out the key of NaN, so
-// the first histogram sums to the count of the numbers, which gives the true rank. The difference
-// between `query.rank` and that is added to `num_below`, and later passes look for `query.rank`.
+// the first histogram sums to the count of the other elements, which gives the true rank.
+// `query.rank` is only a placeholder: its difference from the true rank is added to `num_below`, so
+// later passes can look for `query.rank` as usual.
 
 #include <cstdint>
 
@@ -17,7 +18,8 @@ __device__ KeyRange<KeyOf<Word>, Total> FirstRange(RankQuery query, const OrderO
   return {0, 0, skips_nans ? order.Key(kMaxKey<Word>) - 1 : +kMaxKey<Word>, 0, ~Total{0}};
 }
 
-// `SelectBin` for any policy. `rank_among(numbers)` gives the true rank, or -1 to select the NaNs.
+// `SelectBin` for any `NanPolicy`. `rank_among(numbers)` gives the true rank among that many
+// elements other than NaN, or -1 to select the NaNs.
 template <class Word, class Key, class Count, class Total, class RankAmong>
 __device__ __forceinline__ KeyRange<Key, Total> NextRange(Histogram<Key, Count>& histogram,
                                                           const KeyRange<Key, Total>& range,

@@ -11,13 +11,14 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// The float that is as wide as `Word`, of which quantiles take only these two.
+// The float that is as wide as `Word`. Quantiles take only float32 and float64.
 template <class Word>
 using FloatOf = std::conditional_t<sizeof(Word) == 8, double, float>;
 
-// Asks for the rank of the quantile at `position` of `q`. Its `RankQuery` is `QuantileRank()`, so
-// `num_below` counts from that rank, and is 0 or wraps below it.
+// The placeholder rank of a quantile. As it is 0, a range's `num_below` is relative to the true
+// rank: it is 0, or a negative number that has wrapped.
 constexpr RankQuery QuantileRank() { return {0, NanPolicy::kIgnore}; }
+// Asks for the quantile at `position` of `q`.
 struct QuantileQuery {
   template <class Word>
   __device__ double Fraction() const {
@@ -37,7 +38,7 @@ struct QuantileQuery {
   std::int64_t position;
 };
 
-// What `Narrow` leaves for the last kernel of a quantile.
+// What `RadixSelect::Narrow` leaves for `FinishQuantile`, for each row.
 struct QuantileState {
   math::QuantilePlace place;
   UInt64 inverted_distances[2];  // Zeros, for that kernel's use.

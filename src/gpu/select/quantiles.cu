@@ -16,8 +16,8 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace {
 
-// How far above a range's `low` the nearest key is, and how far beyond its `high`. For the keys
-// below, the unsigned differences wrap and so never win.
+// Finds the smallest key from a range's `low` on, and the smallest above its `high`, as distances
+// from those bounds. For smaller keys the unsigned differences wrap, and so never win the minimum.
 template <class Key>
 struct Distances {
   template <class Range>
@@ -26,7 +26,8 @@ struct Distances {
     beyond_high = std::min(+beyond_high, key - range.high - 1);
   }
 
-  // Merges the warp's distances into two words that began as zeros.
+  // Merges the warp's distances into two words. These hold the minima inverted, so that they can
+  // begin as zeros.
   __device__ void MergeInto(UInt64* inverted) const {
     const UInt64 first = WarpMin(from_low);
     const UInt64 second = WarpMin(beyond_high);

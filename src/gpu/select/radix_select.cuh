@@ -12,7 +12,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
 inline constexpr unsigned kSelectThreads = 512;
 
-// A row stays in the registers of one block if that takes no more threads than these.
+// A row is held in the registers of one block if that needs at most this many threads.
 inline constexpr unsigned kMaxBlockThreads = 1024;
 template <class Word>
 std::int64_t ThreadsToHold(std::int64_t length) {
@@ -38,7 +38,7 @@ struct RowChunk {
 
 // Calls `visit(batch, pack_at)` for this thread's part of the row. A row's blocks stride through it
 // together. Odd passes go backwards, and so begin with what L2 still holds. On an H200, that saves
-// up to 6%.
+// up to 6% of the time.
 template <class Word, class Visit>
 __device__ __forceinline__ void ForEachBatch(const RowView<Word>& row, const OrderOf<Word>& order,
                                              const RowChunk& chunk, unsigned pass,

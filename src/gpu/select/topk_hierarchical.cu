@@ -164,9 +164,10 @@ struct TopkPlan {
   typename BlockRadixSort<Word>::Shape sort;
 };
 
-// Lists the positions of the candidates up to `range.high` in `selected`, but of ties only as many
-// as k needs. Returns their number, or stops early with a number above `plan.capacity`. Unless
-// `keys` is null, it gets each key minus `row_min`, which has fewer digits to sort.
+// Writes to `selected` the positions of the candidates whose keys are at most `range.high`, but of
+// tied ones only as many as k needs. Returns their number, or stops early with a number above
+// `plan.capacity`. Unless `keys` is null, it gets each key minus `row_min`, which has fewer digits
+// to sort.
 template <class Word, class Key>
 __device__ __forceinline__ unsigned FilterCandidates(const Candidates<Word>& candidates,
                                                      const KeyRange<Key, unsigned>& range,
@@ -218,7 +219,8 @@ __global__ void __launch_bounds__(kMaxBlockThreads)
   for (int depth = plan.level_count;; --depth) {
     candidates.row = depth > 0 ? plan.levels[depth - 1].RowAt(rows.Block()) : input;
     candidates.is_input = depth == 0;
-    // The plan allows for any alignment. To drop a last group that is empty often saves a batch.
+    // The level was sized for the worst alignment of the row. If the actual alignment leaves its
+    // last group empty, dropping that group often saves a batch of loads.
     if (depth == 1) candidates.row.length = ((input.packs() - 1) >> plan.levels[0].log_packs) + 1;
     candidates.packs = candidates.groups != nullptr ? count << candidates.log_packs
                                                     : static_cast<unsigned>(candidates.row.packs());

@@ -32,7 +32,8 @@ class BucketMap {
   }
 
  private:
-  // The scale is a fixed-point number, and multiplies as many of a key's leading bits.
+  // The scale is a fixed-point number with this many fraction bits. It multiplies the same number
+  // of a key's leading bits.
   static constexpr unsigned kFractionBits = 16;
 
   unsigned shift_, scale_;

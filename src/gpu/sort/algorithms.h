@@ -31,7 +31,7 @@ inline constexpr std::int64_t kMaxBitonicLength = 256;  // Eight items for each 
 SortMethod PlanBitonicSort(const SortProblem& problem, std::int64_t count);
 SortMethod PlanBitonicKth(const SortProblem& problem, RankQuery query);
 
-// The longest row: 16 items for each of 512 threads, but at most 32 KiB of keys.
+// The longest row that a block sorts: 16 items for each of 512 threads, but at most 32 KiB of keys.
 constexpr std::int64_t BlockRadixSortCapacity(DataType dtype) {
   return ElementSize(dtype) == 8 ? 4096 : 8192;
 }
@@ -41,14 +41,15 @@ SortMethod PlanBlockRadixSort(const SortProblem& problem, std::int64_t count);
 inline constexpr std::int64_t kMaxMergeTile = 4096;
 SortMethod PlanMergeSort(const SortProblem& problem, core::Workspace& workspace);
 
-// A count shares its word with two flag bits, so it has 30 bits where an offset has 31.
+// In Onesweep's look-back a count shares its word with two flag bits, which leaves it 30 bits where
+// `Fits32Bits` allows 31.
 inline bool OnesweepCountsFit32Bits(std::int64_t length) { return core::Fits32Bits(2 * length); }
 
 // A word of the workspace that earlier kernels set: see `IsStopped`.
 using ProceedFlag = core::Workspace::Part<std::uint64_t>;
 
-// All operands must have steps of 1. With `proceed`, which a sort in place must not have, its
-// kernels return at once and leave the outputs alone if that word is 0. If the values are wanted
+// All operands must have steps of 1. If `proceed` is given and that word is 0, the kernels return
+// at once and leave the outputs alone. A sort in place must not have one. If the values are wanted
 // and `OnesweepCountsFit32Bits`, a call may leave out the indices.
 SortMethod PlanOnesweep(const SortProblem& problem, core::Workspace& workspace,
                         std::optional<ProceedFlag> proceed = std::nullopt);

@@ -7,7 +7,7 @@
 // A pass returns at once if all keys agree in its digit. The first pass generates the indices and
 // the last widens them; in between, the outputs serve as one of the two ping-pong buffers. If each
 // row's 8-byte integers share their high word, as most ids do, only low words move between passes.
-// On an H200, that saves 2%.
+// On an H200, that saves 2% of the time.
 
 #include <utility>
 

@@ -13,8 +13,8 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sort_tuning {
 // each 32-byte sector than the transpose costs.
 inline constexpr unsigned kMinColumnsPerBlock = 4;
 
-// A block radix sort of few rows ends sooner with more threads for each. They double until a thread
-// has about this few items, or the grid fills a quarter of the GPU.
+// With few rows, a block radix sort is faster with more threads for each row. Their number is
+// doubled until a thread is down to about this many items, or the grid fills a quarter of the GPU.
 inline constexpr unsigned kMinBlockSortItems = 4;
 inline std::int64_t BlockSortThreads() { return DeviceInfo::Current().BusyThreads() / 4; }
 
@@ -30,8 +30,8 @@ constexpr std::int64_t MaxMergeTiles(std::size_t element_size, bool is_small) {
 // The merge sort gives each tile its largest block while the grid fills at most half of the GPU.
 inline std::int64_t MergeSortThreads() { return DeviceInfo::Current().BusyThreads() / 2; }
 
-// A small Onesweep ends sooner in smaller tiles. They shrink until the grid fills a quarter of the
-// GPU, or a thread has this few items.
+// A small Onesweep is faster with smaller tiles. They shrink until the grid fills a quarter of the
+// GPU, or a thread is down to this many items.
 inline constexpr std::int64_t kMinOnesweepItems = 5;
 inline std::int64_t OnesweepThreads() { return DeviceInfo::Current().BusyThreads() / 4; }
 

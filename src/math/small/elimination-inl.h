@@ -36,7 +36,8 @@ TRIOPS_INLINE void Substitute(const Group& group, int n, const Lines<Group>& a,
   group.ForLines(0, group.size, [&](int s, int) { b[s] = divided(s, b[s]); });
 }
 
-// A value within 2^±this can grow or shrink by a condition number of 1 / epsilon and stay normal.
+// A value whose exponent is within this distance of 0 can grow or shrink by a condition number of 1
+// / epsilon and stay normal.
 template <class Group>
 inline constexpr int kSafeExponent = kMaxExponent<Group> - kDigits<Group> - 1;
 

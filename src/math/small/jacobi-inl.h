@@ -176,9 +176,9 @@ TRIOPS_INLINE auto IsSymmetric(const Group& group, const TilesOf<Group>& tiles) 
   return group.Max(excess) == 0;
 }
 
-// A column of B has one unit, so rows far enough below the largest would underflow in it. If the
-// rows reach lower than the columns, this loads the transpose into the `candidates`' B, and returns
-// where it did.
+// All elements of a column of B share one unit, so rows that are far smaller than the largest would
+// underflow. If the smallest row is smaller than the smallest column, this loads the transpose into
+// B instead. It does so only for the `candidates`, and returns the matrices that it transposed.
 template <class Group, class Mask>
 TRIOPS_INLINE Mask TransposeIfRowsAreGraded(const Group& group, const TilesOf<Group>& tiles,
                                             Mask candidates, Lines<Group>& b) {

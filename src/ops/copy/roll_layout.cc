@@ -36,7 +36,8 @@ RollLayout::RollLayout(const Tensor& input, std::uint32_t flipped,
       origin += (axis.size - 1) * axis.stride;
       axis.stride = -axis.stride;
     }
-    // Rotating whole rows that adjoin is rotating their elements.
+    // Rotating adjacent rows is the same as rotating their elements by whole rows, so the two axes
+    // merge.
     if (!axes.empty() && axes.back().shift == 0 &&
         axis.stride == axes.back().stride * axes.back().size) {
       Axis& inner = axes.back();

@@ -24,7 +24,8 @@ struct RollLayout {
   // Whether `out` has no gaps and no negative strides, in whichever order of its dimensions.
   static bool IsDense(const Tensor& out);
 
-  // `flipped` has a bit for each dimension, and `shifts` an entry or none at all. `out` is dense.
+  // `flipped` has a bit for each dimension. `shifts` has an entry for each, or is empty. `out` must
+  // be dense.
   RollLayout(const Tensor& input, std::uint32_t flipped, const InlineVector<std::int64_t>& shifts,
              const Tensor& out);
 

@@ -9,7 +9,8 @@
 namespace infini::ops::inline triops_abi::base {
 namespace {
 
-// A tensor whose dimensions have the same order and directions in memory, without gaps.
+// A layout without gaps, whose dimensions have the order and the directions in memory that they
+// have in `tensor`.
 Tensor StagingFor(const Tensor& tensor) {
   InlineVector<std::size_t> order(tensor.ndim());
   std::iota(order.begin(), order.end(), 0);

@@ -23,6 +23,7 @@ using core::Bracketed;
 
 namespace {
 
+// As in PyTorch, `Cat` skips a tensor of shape [0], whatever the shapes of the others.
 bool IsEmptyVector(const Tensor& tensor) { return tensor.ndim() == 1 && tensor.numel() == 0; }
 
 std::string NameAt(std::size_t i) { return fmt::format("tensors[{}]", i); }
@@ -105,7 +106,7 @@ TensorSpec Cat::InferOutput(const std::vector<Tensor>& tensors, std::int64_t dim
     if (tensor.ndim() == 0)
       check.Fail("{} has shape []; expected at least one dimension", NameAt(i));
     const std::optional<DataType> promoted = core::PromoteTypes(spec.dtype, tensor.dtype());
-    // uint64 and a signed integer meet only in a float.
+    // uint64 and a signed integer have a common dtype only if another tensor is a float.
     const auto is_float = [](const Tensor& other) { return IsFloatingPoint(other.dtype()); };
     if (!promoted && std::ranges::none_of(tensors, is_float)) {
       check.Fail("{} has dtype {}; expected one that promotes with {}", NameAt(i),

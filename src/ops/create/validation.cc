@@ -28,12 +28,13 @@ using core::ToDouble;
 
 bool IsFloat(const Scalar& number) { return IsFloatingPoint(number.dtype()); }
 
-// Towards zero. A float must be below 2^64 in magnitude.
+// Rounds towards zero. A float must be below 2^64 in magnitude.
 __int128_t ToInteger(const Scalar& number) {
   return number.Visit([](auto x) { return static_cast<__int128_t>(x); });
 }
 
-// Integers count exactly. As in PyTorch, so do the whole parts of floats if the dtype is int64.
+// The number of elements of an `arange`. For integers it is computed exactly. As in PyTorch, floats
+// are truncated to integers for that if the dtype is int64.
 std::size_t CountSteps(const Scalar& start, const Scalar& end, const Scalar& step, DataType dtype) {
   const Check check(Arange::kName);
   for (const auto& [name, number] : {std::pair{"start", start}, {"end", end}, {"step", step}}) {

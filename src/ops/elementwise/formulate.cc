@@ -61,7 +61,7 @@ void SetBound(const detail::PointwiseRule& rule, const detail::Terms& terms, std
   formula.operands[k + 1] = Immediate(Extreme(formula.dtype, is_upper), formula.dtype);
 }
 
-// As in PyTorch, the commonest exponents have cheaper functors.
+// As in PyTorch, the most common exponents have cheaper functors.
 Function PowerFunction(const char* op, const Scalar& exponent, DataType dtype) {
   const double value = ToDouble(exponent);
   if (value < 0 && !IsFloatingPoint(dtype))

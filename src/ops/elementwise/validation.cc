@@ -61,7 +61,7 @@ DataType Promote(const PointwiseRule& rule, const Terms& terms) {
   return result;
 }
 
-// Null if `dtypes` has `dtype`, and else what it has.
+// Returns null if `dtypes` allows `dtype`, and otherwise what it allows, for the message.
 const char* Expected(Dtypes dtypes, DataType dtype) {
   if (dtypes == Dtypes::kNumbers && dtype == DataType::kBool) return "an integer or a float";
   if (dtypes == Dtypes::kBits && IsFloatingPoint(dtype)) return "bool or an integer";

@@ -26,7 +26,7 @@ concept IndexedEngine =
       indexed.Mark(context, index, marks);
       indexed.Read(context, table, index, out);
       indexed.Fill(context, table, index, value, enable);
-      // Whether `Mark` and `Map::Select` would fill a copy sooner than `Map::Copy` and `Fill`.
+      // Whether `Mark` and `Map::Select` would fill a copy faster than `Map::Copy` and `Fill`.
       { indexed.PrefersMask(index_count, table_count) } -> std::same_as<bool>;
     };
 

@@ -68,7 +68,8 @@ class Take final : public ops::Take {
   typename Engines::Indexed indexed_{base::IndexedLayout::Take(input_, index_, out_)};
 };
 
-// A gather of the broadcast inputs, or without `dim` a take into `out` in the shape of the indices.
+// With `dim`, it is a `Gather` of the broadcast inputs. Without, it is a `Take` into a view of
+// `out` that has the shape of the indices.
 template <class Engines>
 class TakeAlongDim final : public ops::TakeAlongDim {
  public:

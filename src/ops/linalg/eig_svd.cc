@@ -31,7 +31,8 @@ Matrices Widened(Program& program, const Matrices& a) {
   return program.Copy(program.Scratch(a, kDouble), a);
 }
 
-// The lowering has looked at a small matrix already, and a vector has only one value.
+// Whether the program must measure the grading. A small matrix gets here only if the lowering has
+// found it ungraded, and a vector has only one singular value.
 bool MayBeGraded(const Tensor& a) {
   return a.numel() > 0 && !IsSmall(a) && std::min(a.size(-2), a.size(-1)) > 1;
 }
@@ -43,9 +44,9 @@ struct Grading {
 };
 
 // A library's relative error is up to epsilon times the ratio of the scales. Float64 takes under
-// twice as long as float32, so it starts early. On one core Jacobi's method takes 8 times as long
-// at order 40 and 50 times at 256, so above `kMaxQuickJacobi` it waits until float64 has only
-// float32's digits left.
+// twice as long as float32, so a float32 matrix switches to it at a low ratio. On one core,
+// Jacobi's method takes 8 times as long as the library at order 40, and 50 times at 256. So above
+// the order `kMaxQuickJacobi` it is used only once float64 would have just float32's digits left.
 constexpr double kMaxRatioInFloat32 = 0x1p6;
 constexpr double kMaxRatioInFloat64 = 0x1p30;
 constexpr double kMaxRatioIfJacobiIsQuick = 0x1p24;
@@ -74,8 +75,8 @@ Grading MeasureGrading(Program& program, const Matrices& a, bool is_symmetric) {
   return {largest, flags.Rows(0, 1), flags.Rows(1, 2)};
 }
 
-// Runs `kJacobi` on the float64 matrix `b`, and fills the first of its `traits`. Returns the
-// values.
+// Runs `kJacobi` on the float64 matrix `b`, and returns the values. `traits` are the two numbers
+// that `kJacobi` takes for each matrix: this fills the first, and the caller the second.
 Matrices Jacobi(Program& program, const Matrices& b, const Matrices& v, const Matrices& traits,
                 bool is_svd) {
   const ScaleFactors scale = Scaling::ForWholeRange(program).Fit(b, kMatrix);
@@ -91,7 +92,8 @@ Matrices Jacobi(Program& program, const Matrices& b, const Matrices& v, const Ma
   return values;
 }
 
-// A tall or square matrix and its factors, A = U S Vᵀ. That of a wide matrix is Aᵀ = V S Uᵀ.
+// A matrix and its factors, A = U S Vᵀ. `Flipped` gives Aᵀ = V S Uᵀ, which makes a wide matrix
+// tall.
 struct SvdOperands {
   SvdOperands Flipped(bool is_wanted) const {
     return is_wanted ? SvdOperands{a.Transposed(), v, s, u} : *this;
@@ -222,7 +224,8 @@ Program EigProgram(const Tensor& a, const Tensor& values, const Tensor& vectors)
   const Matrices input(0, a);
   const Matrices dense = program.CheckFinite(program.Copy(program.Scratch(input), input));
   const Grading grading = MeasureGrading(program, dense, /*is_symmetric=*/false);
-  // geev is safe while the elements span a third of the exponents below 1: `rcond` squared.
+  // geev is accurate while no element is below `rcond` squared times the largest. That is a third
+  // of the negative exponents.
   program.Add({.routine = kFlagTiny, .rcond = IsDouble(dense) ? 0x1p-170 : 0x1p-21},
               {dense, grading.largest, program.Norms(dense.Diagonal(), kMatrix, kMinNormOrder),
                grading.is_strongly_graded});

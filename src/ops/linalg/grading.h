@@ -12,9 +12,10 @@
 
 namespace infini::ops::inline triops_abi::base {
 
-// The size that diagonal element `i` has by the scales of its row and column. In a positive
-// definite matrix that is the element itself. In others, an element that is small by chance does
-// not count. Returns 0 for a row or a column of zeros.
+// The scale of diagonal element `i`: its magnitude, or what the scales of its row and column
+// predict for it if that is more. In a positive definite matrix it is the magnitude. In others, the
+// prediction keeps an element that is small by chance from counting as grading. Returns 0 for a row
+// or a column of zeros.
 template <class T>
 constexpr T DiagonalScale(const Task& task, std::int64_t matrix, std::int64_t i, T of_column) {
   const T of_row = task.c.At<T>(matrix)[i];

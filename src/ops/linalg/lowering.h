@@ -33,7 +33,7 @@ using base::Program;
 using base::SmallBatch;
 using math::small::System;
 
-// The operators whose small matrices go through Jacobi's method.
+// Whether `Key` is an operator whose small matrices go through Jacobi's method.
 template <class Key>
 inline constexpr bool kIsSpectral =
     std::is_same_v<Key, linalg::Eigh> || std::is_same_v<Key, linalg::Svd>;

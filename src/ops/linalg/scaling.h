@@ -55,10 +55,11 @@ class Scaling {
   // For the columns of a system. They are scaled up nearly to 1, so that their products with tiny
   // unknowns do not underflow. 2^11 exceeds every exponent, so nothing is scaled down.
   static Scaling ForUnknowns(Program& program) { return {program, {-4, 1 << 11}}; }
-  // For our float64 routines that square nothing. It lifts small elements clear of the subnormals,
-  // and costs them at most 4 bits where it must make room for a sum.
+  // For our float64 routines that square nothing. It lifts small elements clear of the subnormals.
+  // If it must scale down to make room for a sum, they lose at most 4 bits.
   static Scaling ForWholeRange(Program& program) { return {program, {400, 1018}}; }
-  // For what cannot overflow, such as the matrix in Cholesky's method.
+  // For an operand that cannot cause an overflow, and so is only scaled up, such as the matrix in
+  // Cholesky's method.
   static Scaling OnlyUp(Program& program) { return {program, {-24, 1 << 11}}; }
 
   // Scales the rows, the columns or the whole of `a` into the range, and returns the factors.

@@ -158,7 +158,8 @@ SmallBatch SmallBatch::Geqrf(const Tensor& a, const Tensor& packed, const Tensor
       {View(a, Tile::kFirst).Transposed(), View(packed, Tile::kSecond).Transposed(), Values(tau)});
 }
 
-// Jacobi's method gives the values in descending order, so every view is reversed.
+// Jacobi's method gives the values in descending order and `Eigh` wants them ascending, so every
+// view is reversed.
 SmallBatch SmallBatch::Eigh(const Tensor& a, bool upper, const Tensor& values,
                             const Tensor& vectors) {
   return Describe({.algorithm = Algorithm::kEigh},

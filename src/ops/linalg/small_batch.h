@@ -31,7 +31,7 @@ class SmallBatch {
     int length;
     std::int64_t line_stride;
     std::int64_t stride;
-    std::int64_t start;  // Broadcast the tensor's first element to the first line's.
+    std::int64_t start;  // The offset of the first line's first element in the matrix.
   };
 
   // The operands are the tensors, in the order of the parameters, and `Data` has their pointers.

@@ -25,7 +25,8 @@ struct Triangle {
                                                   : program.Copy(program.Scratch(a), a)) {}
 
   // Solves in place with the triangle or its transpose. With `by_rows`, `x` holds the transposed
-  // right-hand sides. The fallback needs a copy of those, which is made unless `rhs` names one.
+  // right-hand sides. `kTrsmFallback` needs the original right-hand sides. They are copied, unless
+  // `rhs` has them in a usable layout.
   void Solve(Program& program, const Matrices& x, bool by_rows, bool transposed, bool unit = false,
              std::optional<Matrices> rhs = std::nullopt) const {
     const bool is_usable =

@@ -54,7 +54,7 @@ TensorSpec PerMatrix(const Tensor& a, std::initializer_list<Size> sizes) {
   return Spec(BatchOf(a), sizes, a.dtype());
 }
 
-// Returns the batch of the solution.
+// Checks the right-hand sides `b`, and returns the batch shape of the solution.
 Tensor::Shape CheckRhs(const Check& check, Named a, Named b, bool left, bool are_vectors) {
   check.Type(b.name, b.tensor, a.tensor.dtype());
   const Tensor rhs = are_vectors ? base::AsColumns(b.tensor) : b.tensor;
@@ -92,7 +92,7 @@ void CheckOutputs(const Check& check, const std::array<Named, kCount>& outputs,
   for (std::size_t i = 0; i < kCount; ++i) Checked(check, outputs[i], expected[i], input);
 }
 
-// The place of `given` among the `choices`.
+// The index of `given` among the `choices`.
 std::ptrdiff_t Choice(const Check& check, const char* name, std::string_view given,
                       std::initializer_list<std::string_view> choices) {
   const auto* const found = std::ranges::find(choices, given);
@@ -319,7 +319,7 @@ linalg::Lstsq::Lstsq(const Tensor& input, const Tensor& b, std::optional<double>
   }
   CheckOutputs(check, outputs, expected, {"input", input});
   check.SameDevice("b", b, "input", input);
-  // Below 8 steps, rounding alone would give small singular matrices their full rank.
+  // With fewer than 8 epsilons, rounding errors alone would give small singular matrices full rank.
   const std::size_t steps = std::max<std::size_t>({input.size(-2), input.size(-1), 8});
   rcond_ = has_rcond_ ? *rcond : base::EpsilonOf(input.dtype()) * static_cast<double>(steps);
 }

@@ -54,7 +54,8 @@ class MaskedFill final : public core::WithWorkspace<ops::MaskedFill> {
   typename Engines::Map map_{core::Layout::Elementwise(out_, {&mask_, nullptr, &input_})};
 };
 
-// For an output of `size` that does not come from an allocator.
+// For an output of `size` that the caller has allocated: the number of elements is stored to
+// `count`, or without one it must equal `size`.
 inline base::CountCheck CountCheckOf(const Sizing& sizing, std::int64_t span, Tensor::Size size) {
   return sizing.count
              ? base::CountCheck::Store(span, static_cast<std::int64_t*>(sizing.count->data()))
@@ -130,7 +131,7 @@ class Nonzero final : public core::WithWorkspace<ops::Nonzero> {
   typename Engines::Compactor::Nonzero nonzero_{input_.shape()};
 };
 
-// Fills `out`, and then writes the rows that there are.
+// Fills `out` with `fill_value`, and then overwrites one row for each non-zero element.
 template <class Engines>
 class NonzeroStatic final : public core::WithWorkspace<ops::NonzeroStatic> {
  public:

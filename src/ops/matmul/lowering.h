@@ -117,7 +117,8 @@ class MatmulLowering {
   }
 
   // Folds the axes `outer` into the axis `into`. An operand whose strides do not allow that is
-  // repacked first. Its matrices keep their order in memory, and what they broadcast.
+  // repacked first. The copy keeps its matrices row-major or column-major, and does not expand a
+  // broadcast axis.
   void Fold(core::Layout::Axes outer, base::MatmulAxis into, base::MatmulLayout& layout,
             core::Workspace& workspace) {
     for (std::size_t operand = 0; operand < copies_.size(); ++operand) {
@@ -145,8 +146,9 @@ class MatmulLowering {
     }
   }
 
-  // Engines have one batch axis, and with independent rows none. Where there are several, those
-  // whose matrices share one `b` go into M if they can, which may save its copy.
+  // Folds the leading dimensions into the engine's one batch axis, or with independent rows into M.
+  // If there are several, those along which `b` is broadcast go into M where the strides allow,
+  // which may save a copy of `b`.
   void FoldLeadingAxes(core::Layout::Axes axes, base::MatmulLayout& layout,
                        core::Workspace& workspace) {
     if (rule_.has_independent_rows) return Fold(axes, base::kM, layout, workspace);

@@ -21,7 +21,8 @@ enum MatmulOperand : std::size_t { kOut, kAddend, kA, kB };
 inline constexpr std::array<std::array<MatmulAxis, 2>, 4> kMatrixAxes{
     {{kM, kN}, {kM, kN}, {kM, kK}, {kK, kN}}};
 
-// What the rows of `out` promise. It binds an engine's own kernels, and not a library.
+// Whether the rows of `out` must be batch-invariant. That binds an engine's own kernels, but not a
+// BLAS library.
 enum class MatmulRows {
   kAny,
   kIndependent,  // Floats and no batch. The bits of a row depend neither on M nor on other rows.
@@ -59,7 +60,8 @@ struct MatmulLayout {
   DataType dtype;  // It is never bool.
   std::array<core::Axis, 4> axes;
   MatmulRows rows = MatmulRows::kAny;
-  // By operand: with independent rows and a half `dtype`, each but `b` may be float32 instead.
+  // Indexed by `MatmulOperand`. With independent rows and a half `dtype`, every operand but `b` may
+  // be float32 instead.
   std::array<bool, 4> is_float32{};
 };
 

@@ -105,7 +105,7 @@ class EmbeddingBag final : public core::WithWorkspace<ops::EmbeddingBag> {
       }
     }
 
-    // Has the reduction write the records that it finds on its way.
+    // Asks the reduction to write the bags' sizes, and the rows of their maxima.
     void Request(const core::Context& context, const BagRecords& records,
                  base::SegmentLayout::Data& data) const {
       data.sizes = {sizes_.For(context, records.bag_size), records.bag_size.dtype()};

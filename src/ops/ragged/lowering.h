@@ -138,7 +138,7 @@ class RepeatInterleave final : public core::WithWorkspace<ops::RepeatInterleave>
     repeater_.emplace();
   }
 
-  // One count for all is a copy in which the input has a stride of 0.
+  // With one count for all elements, it is a copy that broadcasts the input along a new axis.
   RepeatInterleave(const Tensor& input, std::int64_t repeats, IntegerOrNone dim,
                    IntegerOrNone output_size, const Tensor& out)
       : WithWorkspace(input, repeats, dim, output_size, out), result_(out, workspace_) {

@@ -30,15 +30,17 @@ struct SegmentLayout {
   };
 
   // The engines reduce aligned runs of rows, the leaves, ahead of the segments that contain them.
-  // Returns the logarithm of a leaf's size: `least`, or more if that keeps the leaves' totals to
-  // 2^21 elements, or to 1/32 of those of the table and the output.
+  // Returns the base-2 logarithm of a leaf's size. It starts from `least`, and grows until the
+  // leaves' totals have at most 2^21 elements, or 1/32 as many as the table and the output
+  // together.
   int LeafShift(int least) const {
     constexpr int kMaxShift = 28;
     const double room =
         std::max(0x1p21, static_cast<double>(table_rows + count) * static_cast<double>(batches) *
                              static_cast<double>(width) / 32);
     const double columns = static_cast<double>(batches) * static_cast<double>(width);
-    while (least<kMaxShift&& static_cast<double>(length >> least) * columns> room) ++least;
+    const auto fits = [&] { return static_cast<double>(length >> least) * columns <= room; };
+    while (least < kMaxShift && !fits()) ++least;
     return least;
   }
 
@@ -67,9 +69,9 @@ struct RepeatProblem {
   void* out;
 };
 
-// Turns bags of indices inside out: for each row of the table, it lists the bags that name it. That
-// takes three steps: `WriteKey` for each index, a stable sort of the keys, and then `WriteEntry`
-// for each index and `OffsetOf` for each row and for the end.
+// Builds the inverted index of bags: for each row of the table, it lists the bags that name it.
+// That takes three steps: `WriteKey` for each index, a stable sort of the keys, and then
+// `WriteEntry` for each index and `OffsetOf` for each row and for the end.
 struct BagInversion {
   // Padding and bad indices sort behind all rows. Returns whether the index is good.
   constexpr bool WriteKey(std::int64_t i) const {

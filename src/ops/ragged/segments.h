@@ -68,7 +68,8 @@ struct Segments {
     std::int64_t value = 0;
   };
 
-  // Where `bounds` has the start of the batch's segment 0, or would have it.
+  // The position in `bounds` of the start of the batch's first segment. For `kEnds` that start is
+  // not stored, and this is one before the batch's first end.
   constexpr std::int64_t Origin(std::int64_t batch) const {
     return batch * (kind == Kind::kOffsets ? count + 1 : +count) - (kind == Kind::kEnds ? 1 : 0);
   }

@@ -62,7 +62,7 @@ void CheckSampleWeights(const Check& check, const std::optional<Tensor>& weights
   check.SameDevice("per_sample_weights", *weights, out);
 }
 
-// A record must have one of two shapes.
+// Checks one of the `BagRecords`, which may have either of two shapes.
 void CheckRecord(const Check& check, const char* name, const Tensor& record, const Tensor& out,
                  const Tensor::Shape& shape, const Tensor::Shape& other_shape) {
   check.Index(name, record);

@@ -18,9 +18,10 @@ struct ReducedLayout {
   // The other operands of `kept`.
   static constexpr std::size_t kOut = 1;
   static constexpr std::size_t kIndices = 2;
-  // The other operand of `reduced` is the index of an element, as `argmax` reports it. The index
-  // equals the position in `reduced`, unless indices are wanted and the innermost axis has at least
-  // `kLongRun` elements: only such an axis is worth reading out of row-major order.
+  // The other operand of `reduced` is the index of an element, as `argmax` reports it. Usually that
+  // equals the position in `reduced`. They differ only if indices are wanted and the densest axis
+  // has at least `kLongRun` elements, since only so long an axis is worth reading out of row-major
+  // order.
   static constexpr std::size_t kIndex = 1;
   static constexpr std::int64_t kLongRun = 64;
 

@@ -9,8 +9,9 @@
 namespace infini::ops::inline triops_abi::base {
 namespace {
 
-// The rows are the axis that makes the largest box. From this many elements on, the cost of finding
-// a box no longer matters, and the innermost such axis wins.
+// `rows` is the axis that makes the largest box, because an engine computes offsets once for each
+// box. From this many elements on that cost no longer matters, so among such axes the innermost
+// wins.
 constexpr std::int64_t kLargeBox = 4096;
 
 }  // namespace

@@ -22,8 +22,9 @@ double AsDefaultFloat(const Scalar& number) {
   return core::ToDouble(math::ScalarFromBits(math::ScalarToBits(number, dtype), dtype));
 }
 
-// The first integer from `begin` on that lies after the place of `number`, or else `end`. Promotion
-// rounds the integers to floats, which keeps their order, so bisection finds it.
+// The first integer from `begin` on that is not less than the float `number`, or with `right`
+// greater than it, or else `end`. Promotion rounds the integers to floats, which keeps their order,
+// so bisection finds it.
 Int128 FirstAfterFloat(const Scalar& number, bool right, Int128 begin, Int128 end) {
   const double bound = AsDefaultFloat(number);
   return PartitionPoint<Int128>(begin, end, [&](Int128 integer) {

@@ -81,7 +81,7 @@ class Quantile final : public core::WithWorkspace<Key> {
     return sorted_->view();
   }
 
-  // Checks those that the host can read.
+  // Also checks each `q` that the host can read.
   static base::Fractions FractionsOf(const Tensor& q) {
     const base::Fractions fractions =
         core::IsHostScalar(q) ? base::Fractions{nullptr, 0, core::ToDouble(core::ReadHostScalar(q))}

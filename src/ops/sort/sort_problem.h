@@ -36,7 +36,7 @@ struct SortProblem {
 // The workspace that a sort or a `topk` may take on top of its share of the input's size: the 4 MiB
 // that the API promises, less room for alignment.
 inline constexpr std::int64_t kFixedSortWorkspace = (4 << 20) - 4096;
-// For k up to 2048, the share of `topk` is a quarter.
+// For k up to 2048, a `topk`'s share is a quarter of the input.
 inline constexpr std::int64_t kMaxBoundedTopk = 2048;
 inline constexpr std::int64_t kTopkWorkspaceDivisor = 4;
 

@@ -17,7 +17,7 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-// Gives the one index of a `SubscriptLayout`.
+// Computes the linear index of a `SubscriptLayout`, or passes on its only index.
 template <class Engines>
 class LinearIndex {
  public:
@@ -79,7 +79,8 @@ class IntegerRead {
   typename Engines::Indexed indexed_;
 };
 
-// Stores of one value cannot disagree, so they are an indexed fill. All else is a scatter.
+// Storing a single value is an indexed fill, since the order of its writes does not matter. Every
+// other write is a scatter.
 template <class Engines>
 class IntegerWrite {
  public:
@@ -89,7 +90,7 @@ class IntegerWrite {
     bool is_deterministic;
   };
 
-  // `table` is a view of all of `out`. `whole` walks `out`, and what it starts from.
+  // `table` is a view of all of `out`. `whole` is the layout of the copy from the input to `out`.
   IntegerWrite(const char* op, const Tensor& table, const IndexList& indices, const Tensor& values,
                const core::Layout& whole, Options options, core::Workspace& workspace)
       : index_({op, table, indices, options.wraps, /*needs_vector=*/true}, workspace),

@@ -25,7 +25,8 @@
 
 namespace infini::ops::inline triops_abi::lowering {
 
-// Pads the list of a mask that has too few true elements, so that nothing is accessed there.
+// If a mask has too few true elements, its list of positions is padded with this index. It is out
+// of range, so nothing is accessed.
 inline constexpr std::int64_t kBadIndex = std::numeric_limits<std::int64_t>::max();
 
 template <class Engines>
@@ -65,7 +66,7 @@ class Index final : public core::WithWorkspace<ops::Index> {
   }
 
  private:
-  // The positions of one chunk, which are enough to hide the cost of its launches.
+  // A chunk of this many positions is large enough to hide the cost of its launches.
   static constexpr double kPositionsPerChunk = 1 << 22;
 
   Tensor Flat(const Tensor& out) const {
@@ -113,8 +114,9 @@ class Index final : public core::WithWorkspace<ops::Index> {
     if (!sizing.count || input.numel() > 0) read_->Run(context, input.data(), listed, out);
   }
 
-  // The block's upper bound may be far larger than the input and the result, as in
-  // `x[rows[:, None], mask]`. So a long one is read in chunks along its last dimension.
+  // The upper bound of the indices' broadcast shape may be far larger than the input and the
+  // result, as in `x[rows[:, None], mask]`. So a large one is read in chunks along its last
+  // dimension.
   void ReserveLinearIndex() {
     TensorSpec linear{subscript_.block, DataType::kInt64};
     Tensor::Size& length = linear.shape.back();

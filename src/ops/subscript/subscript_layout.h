@@ -50,7 +50,7 @@ struct SubscriptLayout {
 
   // The dense layout to which `values` must be copied for `Write`, if their own will not do.
   std::optional<Tensor> Packed(const Tensor& values) const;
-  // Writes `values`, which broadcast to the selection. `whole` is that of `ScatterLayout`.
+  // Writes `values`, which broadcast to the selection. `whole` becomes `ScatterLayout::whole`.
   ScatterLayout Write(const Tensor& values, const core::Layout& whole, Merge merge) const;
 
   // Where the axis begins, in a table that begins at `data`.
