@@ -33,6 +33,18 @@ def solver(op: str, count: int, order: int) -> Workload:
     return Workload(f"linalg.{op}.{count}_of_{order}", make, floor="none")
 
 
+def graded(op: str, order: int, decades: int) -> Workload:
+    """One matrix whose columns, and for `eigh` its rows too, have scales spread over `decades`."""
+
+    def make(g: Inputs) -> tuple[Any, ...]:
+        scales = torch.logspace(0, decades, order, device=g.device)
+        if op == "svd":
+            return (g.randn(order, order) * scales,)
+        return (g.spd(1, order, order)[0] * scales.outer(scales),)
+
+    return Workload(f"linalg.{op}.{order}_over_1e{decades}", make, floor="none")
+
+
 BF16 = torch.bfloat16
 FAMILIES = {
     "small_products": [
@@ -60,5 +72,11 @@ FAMILIES = {
         solver(op, count, order)
         for op in ("solve", "inv", "cholesky", "qr", "eigh", "svd")
         for count, order in ((256, 16), (64, 64), (8, 256), (1, 1024))
+    ],
+    "graded": [
+        graded(op, order, decades)
+        for op in ("eigh", "svd")
+        for order in (256, 1024)
+        for decades in (0, 4, 12)
     ],
 }

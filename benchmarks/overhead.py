@@ -45,17 +45,15 @@ def main() -> None:
         ("sort", (x,), {}),
         ("topk", (x, 2), {}),
         ("cumsum", (x, 1), {}),
+        ("cumsum", (x.clone().requires_grad_(), 1), {}),
     ]
     print("call\ttriops_us\ttorch_us")
     for name, args, kwargs in calls:
         ours, theirs = (
             functools.partial(getattr(m, name), *args, **kwargs) for m in (triops, torch)
         )
-        try:
-            times = f"{microseconds(ours, wait):.2f}\t{microseconds(theirs, wait):.2f}"
-        except triops.UnsupportedError:
-            times = "-\t-"
-        print(f"{name}{', out=' if kwargs else ''}\t{times}")
+        form = ", out=" if kwargs else ", autograd" if args[0].requires_grad else ""
+        print(f"{name}{form}\t{microseconds(ours, wait):.2f}\t{microseconds(theirs, wait):.2f}")
 
 
 if __name__ == "__main__":
