@@ -11,6 +11,7 @@ find_package(fmt REQUIRED)
 
 nanobind_add_module(triops_python NOMINSIZE NB_SUPPRESS_WARNINGS
   src/call.cc
+  src/call_cache.cc
   src/dlpack.cc
   src/frame.cc
   src/functions.cc

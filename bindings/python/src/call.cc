@@ -2,8 +2,11 @@
 // type, to the catalogue's values, and gives the inferred results their memory.
 
 #include <algorithm>
+#include <memory>
 #include <span>
 
+#include "call_cache.h"
+#include "core/dispatch/plan_cache.h"
 #include "core/runtime/fail.h"
 #include "core/tensor/promotion.h"
 #include "core/tensor/shape.h"
@@ -152,6 +155,81 @@ bool IsWanted(const Form& form, const catalogue::Parameter& result, std::span<co
   });
 }
 
+bool IsLate(const catalogue::Parameter& result) { return result.type == Type::kAllocator; }
+
+bool ReturnsColumns(const Overload& overload, const Matched& arguments) {
+  return overload.returns_columns || IsSet(arguments, overload.as_tuple, false);
+}
+
+// Fills `values` with the inputs, and with the layouts of the results.
+void Prepare(Frame& frame, const Overload& overload, const Form& form, const Matched& arguments,
+             std::span<Value> values) {
+  ConvertInputs(frame, overload, form, arguments, values);
+  if (overload.like != Overload::kAbsent) {
+    if (const std::optional<DataType> dtype = frame.Locate()) values[form.input_count - 1] = *dtype;
+  }
+  if (ReturnsColumns(overload, arguments))
+    values[0] = core::AtLeastVector(std::get<Tensor>(values[0]));
+  // The types have been matched, so this skips the checks of `InferOutputs` and `Visit`. A result
+  // that comes from an allocator needs no layout yet.
+  if (!std::ranges::all_of(form.results(), IsLate)) form.infer(form, values);
+}
+
+void PlaceResults(Frame& frame, const Overload& overload, const Form& form,
+                  std::span<Value> values) {
+  const auto is_wanted = [&](const auto& result) { return IsWanted(form, result, values); };
+  frame.ExpectResults(std::ranges::count_if(form.results(), is_wanted));
+  for (std::size_t i = form.input_count, slot = 0; i < values.size(); ++i) {
+    const catalogue::Parameter& result = form.parameters[i];
+    const std::size_t own = slot;
+    slot += is_wanted(result) ? 1 : 0;
+    if (IsLate(result)) {
+      values[i] = [&frame, own](const TensorSpec& spec) { return frame.LateResult(own, spec); };
+    } else if (own < slot) {
+      Tensor& layout = std::get<Tensor>(values[i]);
+      if (overload.like != Overload::kAbsent)
+        layout = {nullptr, layout.shape(), layout.dtype(), frame.device()};
+      frame.PlaceResult(own, layout, result.is_complex);
+    }
+  }
+}
+
+// Runs a call whose `values` have been prepared. It sets `plan` if that is null.
+nb::object Execute(Frame& frame, const Overload& overload, const Form& form,
+                   const Matched& arguments, std::span<Value> values,
+                   std::shared_ptr<const detail::PlanState>& plan) {
+  PlaceResults(frame, overload, form, values);
+  const Frame::RunOptions options{
+      .raises = overload.entry->raises && IsSet(arguments, overload.check_errors, true),
+      .holds_host_arrays = IsSet(arguments, overload.non_blocking, false)};
+  const auto run = [&](const detail::Invocation& call) {
+    if (!plan) plan = detail::FindPlan(Settings::Global().config, call);
+    frame.Run(*plan, call, options);
+  };
+  form.visit(values.data(), std::cref(run));
+  return ReturnsColumns(overload, arguments)
+             ? frame.FinishAsColumns(std::get<Tensor>(values[0]).ndim())
+             : frame.Finish();
+}
+
+nb::object CallRepeated(Frame& frame, const Overload& overload, const Matched& arguments,
+                        const CallKey& key) {
+  CallCache& cache = CallCache::Global();
+  std::unique_ptr<CachedCall> call = cache.Take(key);
+  if (call) {
+    call->Rebind(frame, key);
+  } else {
+    call = std::make_unique<CachedCall>();
+    call->form = &PickForm(overload, arguments);
+    call->values.resize(call->form->parameters.size());
+    Prepare(frame, overload, *call->form, arguments, call->values);
+  }
+  nb::object result = Execute(frame, overload, *call->form, arguments, call->values, call->plan);
+  if (!frame.out().is_none()) call->plan = nullptr;
+  cache.Put(key, overload, arguments, std::move(call));
+  return result;
+}
+
 }  // namespace
 
 const Form& PickForm(const Overload& overload, const Matched& arguments) {
@@ -170,44 +248,17 @@ const Form& PickForm(const Overload& overload, const Matched& arguments) {
 
 nb::object Call(const Overload& overload, const Matched& arguments, bool may_divert) {
   Frame frame(overload, arguments, may_divert);
+  const unsigned flags =
+      (frame.out().is_none() ? 0 : 1) | (ReturnsColumns(overload, arguments) ? 2 : 0);
+  const CallKey key(frame, overload, arguments, flags);
+  if (key.is_complete() && CallCache::Global().IsRepeated(key) && key.HasPlainArrays(may_divert))
+    return CallRepeated(frame, overload, arguments, key);
+
   const Form& form = PickForm(overload, arguments);
-  catalogue::Values storage(form.parameters.size());
-  const std::span<Value> values = storage.used;
-  ConvertInputs(frame, overload, form, arguments, values);
-  const bool has_no_array = overload.like != Overload::kAbsent;
-  if (has_no_array) {
-    if (const std::optional<DataType> dtype = frame.Locate()) values[form.input_count - 1] = *dtype;
-  }
-  const bool returns_columns =
-      overload.returns_columns || IsSet(arguments, overload.as_tuple, false);
-  if (returns_columns) values[0] = core::AtLeastVector(std::get<Tensor>(values[0]));
-
-  // The types have been matched, so this skips the checks of `InferOutputs` and `Visit`. A result
-  // that comes from an allocator needs no layout yet.
-  const auto is_late = [](const auto& result) { return result.type == Type::kAllocator; };
-  if (!std::ranges::all_of(form.results(), is_late)) form.infer(form, values);
-  const auto is_wanted = [&](const auto& result) { return IsWanted(form, result, values); };
-  frame.ExpectResults(std::ranges::count_if(form.results(), is_wanted));
-  for (std::size_t i = form.input_count, slot = 0; i < values.size(); ++i) {
-    const catalogue::Parameter& result = form.parameters[i];
-    const std::size_t own = slot;
-    slot += is_wanted(result) ? 1 : 0;
-    if (is_late(result)) {
-      values[i] = [&frame, own](const TensorSpec& spec) { return frame.LateResult(own, spec); };
-    } else if (own < slot) {
-      Tensor& layout = std::get<Tensor>(values[i]);
-      if (has_no_array) layout = {nullptr, layout.shape(), layout.dtype(), frame.device()};
-      frame.PlaceResult(own, layout, result.is_complex);
-    }
-  }
-
-  const Frame::RunOptions options{
-      .raises = overload.entry->raises && IsSet(arguments, overload.check_errors, true),
-      .holds_host_arrays = IsSet(arguments, overload.non_blocking, false)};
-  form.visit(values.data(),
-             [&frame, options](const detail::Invocation& call) { frame.Run(call, options); });
-  return returns_columns ? frame.FinishAsColumns(std::get<Tensor>(values[0]).ndim())
-                         : frame.Finish();
+  catalogue::Values values(form.parameters.size());
+  Prepare(frame, overload, form, arguments, values.used);
+  std::shared_ptr<const detail::PlanState> plan;
+  return Execute(frame, overload, form, arguments, values.used, plan);
 }
 
 nb::list InferLayouts(const Overload& overload, const Form& form, const Matched& arguments,

@@ -63,8 +63,7 @@ Tensor Frame::Import(std::string_view name, nb::handle array, bool is_written) {
     nb::object keeper;
     Tensor tensor = View(array, type, is_written, may_divert_, keeper);
     Keep(std::move(keeper));
-    if (tensor.device().IsHost()) host_arrays_.push_back(array.ptr());
-    if (device_.IsHost()) device_ = tensor.device();
+    NoteArray(array, tensor.device());
     return tensor;
   } catch (const Error& error) {
     core::Fail(op(), "{} {}", name, error.what());
@@ -80,8 +79,18 @@ Tensor Frame::Import(std::string_view name, nb::handle array, bool is_written) {
 
 Tensor Frame::ImportWritten(std::string_view name, nb::handle array) {
   Tensor tensor = Import(name, array, true);
-  if (!ArrayTypeOf(array).library->note_write.is_none()) unnoted_.push_back(array.ptr());
+  NoteWritten(array);
   return tensor;
+}
+
+void Frame::NoteArray(nb::handle array, Device device) {
+  if (device.IsHost() && overload_.non_blocking != Overload::kAbsent)
+    host_arrays_.push_back(array.ptr());
+  if (device_.IsHost()) device_ = device;
+}
+
+void Frame::NoteWritten(nb::handle array) {
+  if (!ArrayTypeOf(array).library->note_write.is_none()) unnoted_.push_back(array.ptr());
 }
 
 std::optional<DataType> Frame::Locate() {
@@ -165,15 +174,14 @@ void* Frame::LateResult(std::size_t slot, const TensorSpec& spec) {
   return layout.data();
 }
 
-void Frame::Run(const detail::Invocation& invocation, RunOptions options) {
-  Settings& settings = Settings::Global();
-  const auto plan = detail::FindPlan(settings.config, invocation);
+void Frame::Run(const detail::PlanState& plan, const detail::Invocation& invocation,
+                RunOptions options) {
   const bool waits = !device_.IsHost() && library().is_immutable;
   Handle handle;
   if (!device_.IsHost()) {
     handle.set_stream(library().Stream(device_));
     // The library's allocator is quicker than a pool, holds the spare memory, and knows its graphs.
-    if (const std::size_t size = plan->workspace_size(); size > 0 && !waits) {
+    if (const std::size_t size = plan.workspace_size(); size > 0 && !waits) {
       Tensor bytes(nullptr, {size}, DataType::kUInt8, device_);
       Allocate(bytes);
       handle.set_workspace(bytes.data());
@@ -181,15 +189,16 @@ void Frame::Run(const detail::Invocation& invocation, RunOptions options) {
     }
   }
   // Only now, so that a call that is refused for its shapes or dtypes leaves autograd at peace.
-  for (PyObject* array : std::exchange(unnoted_, {}))
+  for (PyObject* array : unnoted_)
     CallDirectly(ArrayTypeOf(array).library->note_write, nb::make_tuple(nb::handle(array)));
+  unnoted_.resize(0);
   const auto is_eager_on_gpu = [&] {
     return !device_.IsHost() &&
            !Registry::Global().FindRuntime(device_).IsCapturing(handle.stream());
   };
   {
     const nb::gil_scoped_release no_gil;
-    plan->Run(handle, invocation);
+    plan.Run(handle, invocation);
     // JAX cannot be told that a stream still uses its arrays.
     if (waits || (options.raises && is_eager_on_gpu())) Synchronize(device_, handle.stream());
   }
@@ -225,7 +234,9 @@ nb::object Frame::Finish() {
       core::Fail(op(), "out is {}; expected {}", to.ToString(), staged.ToString());
     static const catalogue::Form& copy = catalogue::Find(Copy::kName).forms[0];
     const catalogue::Value arguments[] = {staged, Scalar(false), to};
-    copy.Visit(arguments, [this](const detail::Invocation& invocation) { Run(invocation, {}); });
+    copy.Visit(arguments, [this](const detail::Invocation& invocation) {
+      Run(*detail::FindPlan(Settings::Global().config, invocation), invocation, {});
+    });
   }
   for (const Tensor& wide : wide_results_) {
     if (nb::cast<bool>(library().adapter.attr("narrows")())) CheckFitsIn32Bits(wide);

@@ -32,11 +32,18 @@ class Frame {
   const std::string& op() const { return overload_.name; }
   Device device() const { return device_; }
   bool may_divert() const { return may_divert_; }
+  nb::handle out() const { return argument(overload_.parameters.size() - 1); }
+
+  // Makes `own` the library of the call, and follows its settings. It may throw `Diverted`.
+  void Join(const Library& own);
 
   // A view that is valid until the call ends.
   Tensor Import(std::string_view name, nb::handle array, bool is_written);
   // The same for an array that the call writes, which its library then hears of.
   Tensor ImportWritten(std::string_view name, nb::handle array);
+  // What those two record, for an array that has been viewed elsewhere.
+  void NoteArray(nb::handle array, Device device);
+  void NoteWritten(nb::handle array);
 
   // For a function without an array: lets `dtype`, `device`, `like` and `out` pick the result's
   // library and device. Returns the dtype that they ask for.
@@ -54,7 +61,7 @@ class Frame {
     bool holds_host_arrays = false;  // It may return while a GPU still uses them.
   };
   // On the caller's stream, with scratch memory from its allocator, without the GIL.
-  void Run(const detail::Invocation& invocation, RunOptions options);
+  void Run(const detail::PlanState& plan, const detail::Invocation& invocation, RunOptions options);
 
   // What the call returns; or the columns of its one result, as a tuple.
   nb::object Finish();
@@ -65,10 +72,8 @@ class Frame {
   nb::handle argument(std::size_t position) const {
     return arguments_[position] ? arguments_[position] : nb::handle(Py_None);
   }
-  nb::handle out() const { return argument(overload_.parameters.size() - 1); }
   // The one that holds the results.
   const Library& library() const;
-  void Join(const Library& own);
   void CheckFitsIn32Bits(const Tensor& result) const;
   bool IsInput(nb::handle array) const;
   nb::handle Keep(nb::object object);

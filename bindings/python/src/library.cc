@@ -36,21 +36,6 @@ bool RequiresGrad(const Library& library, nb::handle array) {
   return flag.is(Py_True);
 }
 
-// Whether PyTorch's adapter would share this tensor as it is. Asking it takes twice as long.
-bool IsPlain(const Library& library, nb::handle array, const triops_tensor& view, bool may_divert) {
-  // Without memory, a tensor's address is just its offset. Most real addresses are far higher.
-  const auto address = reinterpret_cast<std::uintptr_t>(view.data) + view.byte_offset;
-  if (address >> 40 == 0 &&
-      address == nb::cast<std::size_t>(CallDirectly(library.storage_offset, array)) *
-                     (view.dtype.bits / 8))
-    return false;
-  const bool is_float = view.dtype.code == TRIOPS_FLOAT || view.dtype.code == TRIOPS_BFLOAT;
-  if (is_float && may_divert && RequiresGrad(library, array) &&
-      CallDirectly(library.is_grad_enabled).is(Py_True))
-    return false;
-  return view.dtype.code == TRIOPS_BOOL || CallDirectly(library.is_neg, array).is(Py_False);
-}
-
 // An adapter shares an array in one of the three ways that `Library.read` tells.
 Tensor ViewOfShared(nb::handle shared, bool is_written) {
   if (PyCapsule_CheckExact(shared.ptr())) return ViewOfCapsule(shared, is_written);
@@ -138,17 +123,32 @@ ArrayType ArrayTypeOf(nb::handle object) {
   return made;
 }
 
+bool TryView(const ArrayType& type, nb::handle array, triops_tensor& view) {
+  if (type.exchange->view(array.ptr(), &view) == 0) return true;
+  PyErr_Clear();
+  return false;
+}
+
+bool IsPlain(const Library& library, nb::handle array, const triops_tensor& view, bool may_divert) {
+  // Without memory, a tensor's address is just its offset. Most real addresses are far higher.
+  const auto address = reinterpret_cast<std::uintptr_t>(view.data) + view.byte_offset;
+  if (address >> 40 == 0 &&
+      address == nb::cast<std::size_t>(CallDirectly(library.storage_offset, array)) *
+                     (view.dtype.bits / 8))
+    return false;
+  const bool is_float = view.dtype.code == TRIOPS_FLOAT || view.dtype.code == TRIOPS_BFLOAT;
+  if (is_float && may_divert && RequiresGrad(library, array) &&
+      CallDirectly(library.is_grad_enabled).is(Py_True))
+    return false;
+  return view.dtype.code == TRIOPS_BOOL || CallDirectly(library.is_neg, array).is(Py_False);
+}
+
 Tensor View(nb::handle array, const ArrayType& type, bool is_written, bool may_divert,
             nb::object& keeper) {
   const Library& library = *type.library;
-  if (type.exchange != nullptr && !library.is_neg.is_none() && !type.is_refused) {
-    triops_tensor tensor;
-    if (type.exchange->view(array.ptr(), &tensor) != 0) {
-      PyErr_Clear();  // The adapter knows what to do with it.
-    } else if (IsPlain(library, array, tensor, may_divert)) {
-      return core::FromDlpack(tensor);
-    }
-  }
+  if (triops_tensor view; type.IsViewedDirectly() && TryView(type, array, view) &&
+                          IsPlain(library, array, view, may_divert))
+    return core::FromDlpack(view);
   if (may_divert && !library.intercepts.is_none() && library.intercepts(array).is(Py_True))
     throw Diverted();
   if (type.is_refused) throw Error(nb::str(library.adapter.attr("refusal")(array.type())).c_str());

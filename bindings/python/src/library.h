@@ -42,6 +42,11 @@ const Library& AnyLibrary();
 struct Diverted {};
 
 struct ArrayType {
+  // Whether its arrays can be viewed without the adapter, if they are plain.
+  bool IsViewedDirectly() const {
+    return library != nullptr && exchange != nullptr && !library->is_neg.is_none() && !is_refused;
+  }
+
   const Library* library;  // Null for a type that is no array.
   const ExchangeApi* exchange;
   bool is_refused;  // The adapter's `refusal` says why.
@@ -49,6 +54,11 @@ struct ArrayType {
 
 ArrayType ArrayTypeOf(nb::handle object);
 inline bool IsArray(nb::handle object) { return ArrayTypeOf(object).library != nullptr; }
+
+// For a type that `IsViewedDirectly`. False if only the adapter knows what to do with the array.
+bool TryView(const ArrayType& type, nb::handle array, triops_tensor& view);
+// Whether PyTorch's adapter would share this tensor as it is. Asking it takes twice as long.
+bool IsPlain(const Library& library, nb::handle array, const triops_tensor& view, bool may_divert);
 
 // A view of an array, which is valid while `keeper` lives. It throws as `ViewOfCapsule` does,
 // or with `may_divert` also `Diverted`.
