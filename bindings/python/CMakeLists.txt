@@ -23,6 +23,7 @@ nanobind_add_module(triops_python NOMINSIZE NB_SUPPRESS_WARNINGS
 triops_configure(triops_python)
 target_include_directories(triops_python PRIVATE src ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(triops_python PRIVATE TRIOPS_VERSION="${PROJECT_VERSION}")
+target_compile_options(triops_python PRIVATE -fno-plt)
 target_link_libraries(triops_python PRIVATE triops fmt::fmt)
 set_target_properties(triops_python PROPERTIES OUTPUT_NAME _core INSTALL_RPATH $ORIGIN/lib)
 

@@ -175,8 +175,8 @@ void Prepare(Frame& frame, const Overload& overload, const Form& form, const Mat
   if (!std::ranges::all_of(form.results(), IsLate)) form.infer(form, values);
 }
 
-void PlaceResults(Frame& frame, const Overload& overload, const Form& form,
-                  std::span<Value> values) {
+void PlaceResults(Frame& frame, const Overload& overload, const Form& form, std::span<Value> values,
+                  CachedCall* cached) {
   const auto is_wanted = [&](const auto& result) { return IsWanted(form, result, values); };
   frame.ExpectResults(std::ranges::count_if(form.results(), is_wanted));
   for (std::size_t i = form.input_count, slot = 0; i < values.size(); ++i) {
@@ -189,22 +189,27 @@ void PlaceResults(Frame& frame, const Overload& overload, const Form& form,
       Tensor& layout = std::get<Tensor>(values[i]);
       if (overload.like != Overload::kAbsent)
         layout = {nullptr, layout.shape(), layout.dtype(), frame.device()};
-      frame.PlaceResult(own, layout, result.is_complex);
+      frame.PlaceResult(own, layout, result.is_complex,
+                        cached != nullptr ? &cached->empty_arguments[own] : nullptr);
     }
   }
 }
 
-// Runs a call whose `values` have been prepared. It sets `plan` if that is null.
+// Runs a call whose `values` have been prepared. If it is `cached`, that keeps what a repeat can
+// use again.
 nb::object Execute(Frame& frame, const Overload& overload, const Form& form,
-                   const Matched& arguments, std::span<Value> values,
-                   std::shared_ptr<const detail::PlanState>& plan) {
-  PlaceResults(frame, overload, form, values);
+                   const Matched& arguments, std::span<Value> values, CachedCall* cached) {
+  PlaceResults(frame, overload, form, values, cached);
   const Frame::RunOptions options{
       .raises = overload.entry->raises && IsSet(arguments, overload.check_errors, true),
       .holds_host_arrays = IsSet(arguments, overload.non_blocking, false)};
   const auto run = [&](const detail::Invocation& call) {
-    if (!plan) plan = detail::FindPlan(Settings::Global().config, call);
-    frame.Run(*plan, call, options);
+    const Config& config = Settings::Global().config;
+    // The key of a cached call does not have the layout of `out`, which the plan depends on.
+    if (cached == nullptr || !frame.out().is_none())
+      return frame.Run(*detail::FindPlan(config, call), call, options);
+    if (!cached->plan) cached->plan = detail::FindPlan(config, call);
+    frame.Run(*cached->plan, call, options);
   };
   form.visit(values.data(), std::cref(run));
   return ReturnsColumns(overload, arguments)
@@ -222,10 +227,10 @@ nb::object CallRepeated(Frame& frame, const Overload& overload, const Matched& a
     call = std::make_unique<CachedCall>();
     call->form = &PickForm(overload, arguments);
     call->values.resize(call->form->parameters.size());
+    call->empty_arguments.resize(call->form->results().size());
     Prepare(frame, overload, *call->form, arguments, call->values);
   }
-  nb::object result = Execute(frame, overload, *call->form, arguments, call->values, call->plan);
-  if (!frame.out().is_none()) call->plan = nullptr;
+  nb::object result = Execute(frame, overload, *call->form, arguments, call->values, call.get());
   cache.Put(key, overload, arguments, std::move(call));
   return result;
 }
@@ -257,8 +262,7 @@ nb::object Call(const Overload& overload, const Matched& arguments, bool may_div
   const Form& form = PickForm(overload, arguments);
   catalogue::Values values(form.parameters.size());
   Prepare(frame, overload, form, arguments, values.used);
-  std::shared_ptr<const detail::PlanState> plan;
-  return Execute(frame, overload, form, arguments, values.used, plan);
+  return Execute(frame, overload, form, arguments, values.used, nullptr);
 }
 
 nb::list InferLayouts(const Overload& overload, const Form& form, const Matched& arguments,

@@ -64,6 +64,7 @@ struct CachedCall {
   const catalogue::Form* form = nullptr;
   std::vector<catalogue::Value> values;
   std::shared_ptr<const detail::PlanState> plan;  // Null if it depends on the caller's `out`.
+  std::vector<nb::object> empty_arguments;        // By result; see `Library::Empty`.
 
   // `CallCache::Put` sets these.
   std::vector<std::uint64_t> key;

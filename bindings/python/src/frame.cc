@@ -112,10 +112,12 @@ std::optional<DataType> Frame::Locate() {
   return given.dtype();
 }
 
-nb::handle Frame::Allocate(Tensor& layout) {
+nb::handle Frame::Allocate(Tensor& layout, nb::object* kept_arguments) {
   const Library& holder = library();
   if (holder.is_immutable) layout = {nullptr, layout.shape(), layout.dtype(), layout.device()};
-  const nb::handle array = Keep(holder.Empty(layout));
+  nb::object arguments;
+  const nb::handle array =
+      Keep(holder.Empty(layout, kept_arguments != nullptr ? *kept_arguments : arguments));
   nb::object keeper;
   layout = layout.WithData(AddressOfNew(holder, array, keeper));
   Keep(std::move(keeper));
@@ -129,11 +131,12 @@ void Frame::ExpectResults(std::size_t count) {
     core::Fail(op(), "out has {} arrays; expected {}", given, count);
 }
 
-void Frame::PlaceResult(std::size_t slot, Tensor& layout, bool is_complex) {
+void Frame::PlaceResult(std::size_t slot, Tensor& layout, bool is_complex,
+                        nb::object* kept_arguments) {
   is_complex_ = is_complex;
   nb::handle array = out();
   if (array.is_none()) {
-    results_[slot] = Allocate(layout).ptr();
+    results_[slot] = Allocate(layout, kept_arguments).ptr();
     if (library().is_immutable && IsInteger(layout.dtype()) && layout.element_size() == 8)
       wide_results_.push_back(layout);
     return;

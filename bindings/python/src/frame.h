@@ -51,8 +51,9 @@ class Frame {
 
   void ExpectResults(std::size_t count);
   // Replaces `layout` by the result at `slot`: the caller's `out`, or a new array like it. A
-  // complex one ends in (real, imaginary) pairs.
-  void PlaceResult(std::size_t slot, Tensor& layout, bool is_complex);
+  // complex one ends in (real, imaginary) pairs. `kept_arguments` is for `Library::Empty`.
+  void PlaceResult(std::size_t slot, Tensor& layout, bool is_complex,
+                   nb::object* kept_arguments = nullptr);
   // The memory of a result whose size depends on the data, from within `Run`.
   void* LateResult(std::size_t slot, const TensorSpec& spec);
 
@@ -78,7 +79,7 @@ class Frame {
   bool IsInput(nb::handle array) const;
   nb::handle Keep(nb::object object);
   // Gives `layout` the memory of a new array, which is kept until the call ends.
-  nb::handle Allocate(Tensor& layout);
+  nb::handle Allocate(Tensor& layout, nb::object* kept_arguments = nullptr);
 
   const Overload& overload_;
   const Matched& arguments_;

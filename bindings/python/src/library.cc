@@ -30,10 +30,7 @@ const Library& LibraryOf(nb::handle adapter) {
 // This calls the attribute's descriptor, which spares the search through the tensor's classes.
 bool RequiresGrad(const Library& library, nb::handle array) {
   PyObject* const descriptor = library.requires_grad.ptr();
-  const nb::object flag =
-      nb::steal(Py_TYPE(descriptor)->tp_descr_get(descriptor, array.ptr(), nullptr));
-  if (!flag) throw nb::python_error();
-  return flag.is(Py_True);
+  return Checked(Py_TYPE(descriptor)->tp_descr_get(descriptor, array.ptr(), nullptr)).is(Py_True);
 }
 
 // An adapter shares an array in one of the three ways that `Library.read` tells.
@@ -71,16 +68,20 @@ Library::Library(nb::handle adapter)
       is_guest(nb::cast<bool>(adapter.attr("is_guest"))),
       is_immutable(nb::cast<bool>(adapter.attr("is_immutable"))) {}
 
-nb::object Library::Empty(const Tensor& layout) const {
+nb::object Library::Empty(const Tensor& layout, nb::object& arguments) const {
   const Device device = layout.device();
   if (is_immutable) return OwnedArray({layout.shape(), layout.dtype()}, device);
 
-  const nb::object shape = TupleOf(layout.shape());
-  const nb::object steps = TupleOf(
-      layout.strides(), counts_bytes ? static_cast<Tensor::Stride>(layout.element_size()) : 1);
-  const nb::handle dtype = PyTuple_GetItem(dtypes.ptr(), static_cast<Py_ssize_t>(layout.dtype()));
-  if (device.IsHost()) return CallDirectly(empty_on_host, shape, steps, dtype);
-  return empty_on_gpu(shape, steps, dtype, device.index());
+  if (!arguments) {
+    const nb::object shape = TupleOf(layout.shape());
+    const nb::object steps = TupleOf(
+        layout.strides(), counts_bytes ? static_cast<Tensor::Stride>(layout.element_size()) : 1);
+    const nb::handle dtype = PyTuple_GetItem(dtypes.ptr(), static_cast<Py_ssize_t>(layout.dtype()));
+    arguments = device.IsHost() ? nb::make_tuple(shape, steps, dtype)
+                                : nb::make_tuple(shape, steps, dtype, device.index());
+  }
+  const nb::handle empty = device.IsHost() ? empty_on_host : empty_on_gpu;
+  return Checked(PyObject_Call(empty.ptr(), arguments.ptr(), nullptr));
 }
 
 void* Library::Stream(Device device) const {

@@ -16,8 +16,9 @@ namespace infini::ops::inline triops_abi::python {
 struct Library {
   explicit Library(nb::handle adapter);
 
-  // A new array like `layout`, which must be row-major if the library `is_immutable`.
-  nb::object Empty(const Tensor& layout) const;
+  // A new array like `layout`, which must be row-major if the library `is_immutable`. It sets
+  // `arguments`, those of the library's own function, unless an earlier call for that layout has.
+  nb::object Empty(const Tensor& layout, nb::object& arguments) const;
   void* Stream(Device device) const;
 
   // What the library's global and thread-local settings ask of a call.
@@ -84,24 +85,36 @@ std::optional<DataType> DtypeOf(nb::handle object);
 nb::object ModelFor(const char* op, nb::handle dtype, nb::handle device, nb::handle out,
                     bool may_divert);
 
-// For the calls that every operator makes: nanobind's own take longer to pass their arguments.
-template <class... Handles>
-nb::object CallDirectly(nb::handle function, const Handles&... arguments) {
-  PyObject* const pointers[] = {arguments.ptr()..., nullptr};
-  PyObject* const result =
-      PyObject_Vectorcall(function.ptr(), pointers, sizeof...(Handles), nullptr);
+// Takes over what a function of Python's C API has returned, or throws its error.
+inline nb::object Checked(PyObject* result) {
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
 }
 
+// For the calls that every operator makes: nanobind's own take longer to pass their arguments. A
+// built-in function or method without parameters is entered as the C function that it is.
+inline nb::object CallDirectly(nb::handle function) {
+  PyObject* const callee = function.ptr();
+  if (PyCFunction_CheckExact(callee) && PyCFunction_GET_FLAGS(callee) == METH_NOARGS)
+    return Checked(PyCFunction_GET_FUNCTION(callee)(PyCFunction_GET_SELF(callee), nullptr));
+  return Checked(PyObject_CallNoArgs(callee));
+}
+inline nb::object CallDirectly(nb::handle function, nb::handle argument) {
+  PyObject* const callee = function.ptr();
+  if (Py_IS_TYPE(callee, &PyMethodDescr_Type) &&
+      PyObject_TypeCheck(argument.ptr(), PyDescr_TYPE(callee))) {
+    const PyMethodDef& method = *reinterpret_cast<PyMethodDescrObject*>(callee)->d_method;
+    if (method.ml_flags == METH_NOARGS) return Checked(method.ml_meth(argument.ptr(), nullptr));
+  }
+  return Checked(PyObject_CallOneArg(callee, argument.ptr()));
+}
+
 template <class T>
 nb::object TupleOf(const InlineVector<T>& values, T scale = 1) {
-  nb::object tuple = nb::steal(PyTuple_New(static_cast<Py_ssize_t>(values.size())));
-  if (!tuple) throw nb::python_error();
+  nb::object tuple = Checked(PyTuple_New(static_cast<Py_ssize_t>(values.size())));
   for (std::size_t i = 0; i < values.size(); ++i) {
-    PyObject* const item = PyLong_FromSsize_t(static_cast<Py_ssize_t>(values[i] * scale));
-    if (item == nullptr) throw nb::python_error();
-    PyTuple_SET_ITEM(tuple.ptr(), i, item);
+    nb::object item = Checked(PyLong_FromSsize_t(static_cast<Py_ssize_t>(values[i] * scale)));
+    PyTuple_SET_ITEM(tuple.ptr(), i, item.release().ptr());
   }
   return tuple;
 }

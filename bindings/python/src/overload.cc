@@ -35,7 +35,9 @@ constexpr Wording kWordings[] = {
 bool Is(Kind kind, nb::handle value) {
   const auto is_list_of = [value](Kind item_kind, bool takes_none = false) {
     if (!IsList(value)) return false;
-    for (const nb::handle item : value) {
+    const nb::object items = Checked(PySequence_Fast(value.ptr(), "expected a list"));
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(items.ptr()); ++i) {
+      const nb::object item = nb::borrow(PySequence_Fast_GET_ITEM(items.ptr(), i));
       if (!(takes_none && item.is_none()) && !Is(item_kind, item)) return false;
     }
     return true;
