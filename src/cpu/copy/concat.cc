@@ -74,13 +74,14 @@ void Concat::CopyTile(const std::vector<Tensor>& tensors, char* out, std::int64_
   const bool is_staged = streams && is_dense_ && strip->end < right;
   alignas(kCacheLine) char staged[kTileBytes];
   char* const row = out + top * pitch_;
+  const bool prefetches = rows_ * width_ > kMaxUnfetchedBytes;
   for (; strip != strips_.end() && strip->begin < right; ++strip) {
     const std::int64_t first = std::max(left, strip->begin);
     const std::int64_t bytes = std::min(right, strip->end) - first;
     const char* const from = static_cast<const char*>(tensors[strip->index].data()) +
                              (top * strip->pitch + first - strip->begin);
     char* const to = row + (strip->offset + first - strip->begin);
-    if (strip->pitch == bytes) Prefetch(from, rows * bytes, rows * bytes);
+    if (prefetches && strip->pitch == bytes) Prefetch(from, rows * bytes, rows * bytes);
     if (is_staged) {
       CopyRows(staged + (first - left), width_, from, strip->pitch, bytes, rows);
     } else if (streams && bytes >= concat_tuning::kMinStreamedBytes) {

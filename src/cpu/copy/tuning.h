@@ -8,8 +8,8 @@ namespace infini::ops::inline triops_abi::cpu::concat_tuning {
 
 // A tile of the output stays in the L1 cache.
 inline constexpr std::int64_t kTileBytes = 8 << 10;
-// A tile has enough rows to take about two cache lines from each strip that it visits.
-inline constexpr std::int64_t kBytesPerStrip = 128;
+// A tile has enough rows to take this much from each strip, which repays finding the strip.
+inline constexpr std::int64_t kBytesPerStrip = 512;
 // Shorter rows would be mostly partial cache lines, which streaming stores cannot write.
 inline constexpr std::int64_t kMinStreamedBytes = 1 << 10;
 

@@ -94,10 +94,11 @@ void TriangleMask::Run(const core::Context& context, const Tensor& input, const 
     Write(to + run.at[0] * size_, from + run.at[1] * size_, walk.inner().strides[0], run, streams);
   };
   // Each thread takes a range from both ends, which balances the copying against the clearing.
+  // The two ranges of the last thread meet in the middle.
   const std::int64_t half = count - count / 2;
   ParallelFor(half, 4 * size_, [&](std::int64_t begin, std::int64_t end) {
-    ForEachRun(walk, begin, end, visit);
-    ForEachRun(walk, std::max(count - end, half), count - begin, visit);
+    ForEachRun(walk, begin, end == half ? count - begin : end, visit);
+    if (end < half) ForEachRun(walk, count - end, count - begin, visit);
     if (streams) FinishStreaming();
   });
 }
@@ -123,8 +124,10 @@ inline void TriangleMask::ApplyMask(char* to, const char* from, const cpu::Run& 
   for (std::int64_t done = 0; done < bytes; done += kChunkBytes) {
     const char* const mask = mask_.data() + OffsetInMatrix(run.position + done / size_) * size_;
     const std::int64_t chunk = std::min(kChunkBytes, bytes - done);
-    Prefetch(from, done + kPrefetchBytes, chunk);
-    Prefetch(to, done + kPrefetchBytes, chunk);
+    if (layout_.in_place.count() * size_ > kCachedBytes) {
+      Prefetch(from, done + kPrefetchBytes, chunk);
+      Prefetch(to, done + kPrefetchBytes, chunk);
+    }
     TRIOPS_INDEPENDENT
     for (std::int64_t i = 0; i < chunk; ++i)
       to[done + i] = static_cast<char>(from[done + i] & mask[i]);

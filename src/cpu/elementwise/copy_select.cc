@@ -1,15 +1,15 @@
 #include "ops/elementwise/copy_select.h"
 
 #include "cpu/elementwise/find_loop.h"
+#include "cpu/elementwise/worker.h"
 
 namespace infini::ops::inline triops_abi::cpu {
 namespace {
 
 template <class Functor, bool kIsCommon, class Out, class... In>
-Map::Kernel KernelOf(lowering::MoveTypes<kIsCommon, Out, In...> /*types*/) {
-  static constexpr Functor kFunctor{};
+Map::Kernel KernelOf(const Functor& functor, lowering::MoveTypes<kIsCommon, Out, In...> /*types*/) {
   return {FindLoop<Functor, Out, In...>(),
-          &kFunctor,
+          &functor,
           1 + sizeof...(In),
           {math::kDataTypeOf<Out>, math::kDataTypeOf<In>...}};
 }
@@ -20,7 +20,7 @@ Map::Kernel KernelOf(lowering::MoveTypes<kIsCommon, Out, In...> /*types*/) {
 void Map::Copy(const core::Context& /*context*/, core::Operand out, core::Operand src,
                lowering::WriteEnable /*enable*/) const {
   lowering::VisitCopyTypes(out, src, [&](auto types, const core::Operands& operands) {
-    Execute(KernelOf<math::Identity>(types), operands);
+    Execute(KernelOf(kCopyFunctor, types), operands);
   });
 }
 
@@ -28,7 +28,7 @@ void Map::Select(const core::Context& /*context*/, core::Operand out, core::Oper
                  core::Operand yes, core::Operand no, lowering::WriteEnable /*enable*/) const {
   lowering::VisitSelectTypes(out, condition, yes, no,
                              [&](auto types, const core::Operands& operands) {
-                               Execute(KernelOf<math::Select>(types), operands);
+                               Execute(KernelOf(kSelectFunctor, types), operands);
                              });
 }
 

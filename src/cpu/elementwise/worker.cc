@@ -1,6 +1,7 @@
 #include "cpu/elementwise/worker.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <utility>
 
@@ -14,6 +15,19 @@ namespace {
 using map_tuning::kLongRow;
 
 std::int64_t SizeOf(DataType dtype) { return static_cast<std::int64_t>(ElementSize(dtype)); }
+
+bool IsOneValue(const Block& block) {
+  return block.column_stride == 0 && (block.rows == 1 || block.row_stride == 0);
+}
+
+// Whether a copy that would need a buffer should pack its input straight into the output instead. A
+// transposition writes only a few elements of each row at a time, and a repeated row is packed once
+// for all tiles, so those do not.
+bool PacksIntoOutput(const Block& out, const Block& input) {
+  const bool has_distant_rows = input.rows == 1 || std::abs(input.row_stride) > 1;
+  return out.column_stride == 1 && has_distant_rows &&
+         !(out.IsUsable(kLongRow) && input.IsUsable(kLongRow));
+}
 
 Worker::Conversion ConversionOf(DataType to, DataType via, DataType from) {
   if (via != to && via != from) return {Converter(via, from), Converter(to, via)};
@@ -77,6 +91,11 @@ bool Worker::Job::TakesManyRows() const {
   return columns.size >= kLongRow && TakesLongRows();
 }
 
+bool Worker::Job::IsPlainCopy() const {
+  return kernel.functor == &kCopyFunctor && operands[0].dtype == operands[1].dtype &&
+         operands[0].data != operands[1].data;
+}
+
 Worker::~Worker() {
   if (!job_.streams) return;
   FlushHeld();
@@ -88,12 +107,22 @@ void Worker::Process(const core::Offsets& at, std::int64_t columns, std::int64_t
     return Block{columns, rows, job_.columns.strides[k], job_.rows.strides[k]};
   };
   char* const out = Address(0, at[0]);
+  if (job_.IsPlainCopy() && !job_.streams && PacksIntoOutput(block(0), block(1))) {
+    return PackBlock(out, rows == 1 ? columns : block(0).row_stride, Address(1, at[1]), block(1),
+                     ElementSize(job_.operands[0].dtype));
+  }
+  // Where a tile of `Select` has only one condition, the operand that it rejects is not read.
+  static constexpr Buffer<kChunkBytes> kZeros{};
+  std::size_t rejected = 0;
+  if (job_.kernel.functor == &kSelectFunctor && IsOneValue(block(1)))
+    rejected = *Address(1, at[1]) != 0 ? 3 : 2;
   const bool in_place = block(0).IsUsable(kLongRow);
   Sources sources;
   sources[0] = in_place ? InPlace(0, out, block(0)) : Buffered(0, block(0));
   bool is_flat = sources[0].pitch == columns * sources[0].step;
   for (std::size_t k = 1; k < job_.kernel.operand_count; ++k) {
-    sources[k] = Load(k, Address(k, at[k]), block(k));
+    sources[k] = k == rejected ? Source{const_cast<char*>(kZeros.bytes), 0, 0, 0}
+                               : Load(k, Address(k, at[k]), block(k));
     is_flat = is_flat && sources[k].pitch == columns * sources[k].step;
   }
   for (std::int64_t row = 0; row < (is_flat ? 1 : rows); ++row) {
@@ -129,7 +158,7 @@ Worker::Source Worker::Load(std::size_t k, char* from, Block block) {
   if (block.IsUsable(kLongRow)) return InPlace(k, from, block);
   Source source = Buffered(k, block);
   // A tile of one repeated value needs only one chunk, which is converted once.
-  if (block.column_stride == 0 && (block.rows == 1 || block.row_stride == 0)) {
+  if (IsOneValue(block)) {
     block = {std::min(block.columns * block.rows, job_.chunk), 1, 0, 0};
     source.step = source.pitch = 0;
   }

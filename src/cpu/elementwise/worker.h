@@ -12,6 +12,11 @@
 
 namespace infini::ops::inline triops_abi::cpu {
 
+// The functors of `Copy` and `Select`. A worker recognises them by their address, to take
+// shortcuts.
+inline constexpr math::Identity kCopyFunctor;
+inline constexpr math::Select kSelectFunctor;
+
 // One thread's buffers, and its work on the tiles of a map. An operand that is not contiguous is
 // packed into a buffer one tile at a time, in its own dtype. The loop then runs on chunks of the
 // tile, each of which is converted in the L1 cache just before and after. Only the layout decides
@@ -38,6 +43,8 @@ class Worker {
     bool TakesLongRows() const;
     // Whether it can take any number of rows so.
     bool TakesManyRows() const;
+    // Whether it copies to other memory within one dtype.
+    bool IsPlainCopy() const;
 
     const Map::Kernel& kernel;
     const core::Operands& operands;

@@ -119,21 +119,33 @@ void CopyBlock(Word* HWY_RESTRICT to, const Block to_block, const Word* HWY_REST
   if (is_one_row(block) && is_one_row(to_block)) block.columns *= std::exchange(block.rows, 1);
   const std::int64_t columns = block.columns;
   if (block.column_stride == 1 && to_block.column_stride == 1 && columns > 2) {
-    for (std::int64_t r = 0; r < block.rows; ++r)
+    for (std::int64_t r = 0; r < block.rows; ++r) {
+      Prefetch(from, r * block.row_stride + kPrefetchBytes / sizeof(Word));
       CopyRow(to + r * to_block.row_stride, from + r * block.row_stride, columns * sizeof(Word));
-    return;
-  }
-  // If the rows are too short for a vector, the inner loop goes down the columns.
-  if (columns < 8 && block.rows > columns) {
-    for (std::int64_t c = 0; c < columns; ++c) {
-      CopyStrided(to + c * to_block.column_stride, to_block.row_stride,
-                  from + c * block.column_stride, block.row_stride, block.rows);
     }
     return;
   }
+  // If the rows are too short for a vector, the inner loop goes down the columns, in bands of rows
+  // that stay in the L1 cache.
+  constexpr std::int64_t kBandRows = 64;
+  if (columns < 8 && block.rows > columns) {
+    for (std::int64_t top = 0; top < block.rows; top += kBandRows) {
+      for (std::int64_t c = 0; c < columns; ++c) {
+        CopyStrided(to + (top * to_block.row_stride + c * to_block.column_stride),
+                    to_block.row_stride, from + (top * block.row_stride + c * block.column_stride),
+                    block.row_stride, std::min(kBandRows, block.rows - top));
+      }
+    }
+    return;
+  }
+  const bool is_mirrored = block.column_stride < 0 &&
+                           block.row_stride == -columns * block.column_stride &&
+                           block.row_stride * std::int64_t{sizeof(Word)} <= kPrefetchBytes;
   for (std::int64_t r = 0; r < block.rows; ++r) {
     Word* const out = to + r * to_block.row_stride;
     const Word* const in = from + r * block.row_stride;
+    // Reading each row backwards, and the rows forwards, defeats the hardware prefetcher.
+    if (is_mirrored) Prefetch(in, kPrefetchBytes / sizeof(Word), block.row_stride);
     if (to_block.column_stride != 1) {
       CopyStrided(out, to_block.column_stride, in, 1, columns);
     } else if (block.column_stride == 0) {
@@ -141,9 +153,6 @@ void CopyBlock(Word* HWY_RESTRICT to, const Block to_block, const Word* HWY_REST
     } else if (block.column_stride == 2) {
       CopyStrided(out, 1, in, 2, columns);
     } else if (block.column_stride == -1) {
-      // Reading each row backwards, and the rows forwards, defeats the hardware prefetcher.
-      if (block.row_stride == columns && columns * sizeof(Word) <= kPrefetchBytes)
-        Prefetch(in, kPrefetchBytes / sizeof(Word), columns);
       CopyStrided(out, 1, in, -1, columns);
     } else {
       CopyStrided(out, 1, in, block.column_stride, columns);

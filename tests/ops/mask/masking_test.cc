@@ -119,5 +119,16 @@ DEVICE_TEST(WhereTest, MayWriteOverAnyOperand) {
   }
 }
 
+DEVICE_TEST(WhereTest, OneConditionMayChooseALongRow) {
+  Array yes = Empty(kInt64, {3, 1500});
+  Array no = Empty(kInt64, yes.shape());
+  Array out = Empty(kInt64, yes.shape());
+  yes.Fill([](const Place& at) { return 2 * (at[0] + at[1]); });
+  no.Fill([](const Place& at) { return 2 * (at[0] + at[1]) + 1; });
+  Where::Call(Make(kBool, {3, 1}, {1, 0, 1}), yes, no, out);
+  ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, (at[0] == 1 ? no : yes).Get(at)); });
+  EXPECT_TRUE(out.Matches());
+}
+
 }  // namespace
 }  // namespace infini::ops::testing
