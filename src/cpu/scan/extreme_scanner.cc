@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "cpu/primitives/walk.h"
 #include "cpu/runtime/parallel.h"
@@ -20,8 +21,9 @@ constexpr std::size_t kOut = 1;
 
 }  // namespace
 
-// Elements get a quick first test if `Element` is a float or a signed integer, and none if it is a
-// word.
+// `Element` is float, double, a signed integer that also stands for the unsigned one, or a word for
+// any dtype of its size. Words are compared by integer keys, which takes three times the
+// instructions.
 template <class Element, class Index>
 class ExtremeScanner::Call {
   using Word = math::WordOf<Element>;
@@ -45,36 +47,47 @@ class ExtremeScanner::Call {
   }
 
  private:
-  using Key = std::make_signed_t<Word>;
+  using SignedWord = std::make_signed_t<Word>;
+  using Key = std::conditional_t<kComparesNumbers, Element, SignedWord>;
 
-  class Ranking : public math::Extremes<Word, Word, Key> {
+  // Maps elements to keys, of which the largest wins.
+  class Ranking {
    public:
-    explicit Ranking(const math::ReduceSpec& spec) : math::Extremes<Word, Word, Key>(spec) {
-      constexpr auto kSign = static_cast<Word>(std::numeric_limits<Key>::lowest());
+    explicit Ranking(const math::ReduceSpec& spec) : words_(spec) {
+      constexpr auto kSign = static_cast<Word>(std::numeric_limits<SignedWord>::lowest());
       if (spec.kind == math::ReduceSpec::Kind::kMin)
         flip_ = IsFloatingPoint(spec.dtype) ? kSign : static_cast<Word>(~0ULL);
       if (IsUnsigned(spec.dtype)) flip_ ^= kSign;
     }
 
-    // It is true if the key of `element` is at least that of `best`, and seldom otherwise.
-    // Comparing numbers takes a third of the instructions that keys do.
-    bool MayReach(Word element, Word best) const {
-      if constexpr (!kComparesNumbers) {
-        return this->KeyOf(element) >= this->KeyOf(best);
+    Key KeyOf(Word element) const {
+      if constexpr (kComparesNumbers) {
+        return std::bit_cast<Key, Word>(element ^ flip_);
       } else {
-        return !(std::bit_cast<Element>(element ^ flip_) < std::bit_cast<Element>(best ^ flip_));
+        return words_.KeyOf(element);
       }
     }
 
    private:
+    math::Extremes<Word, Word, SignedWord> words_;
     Word flip_ = 0;  // Reverses the order for a minimum, and makes unsigned integers signed.
   };
 
   struct Best {
+    // A later element wins a tie, and NaN always wins.
+    bool YieldsTo(Key offered) const { return (offered >= key) | (offered != offered); }
+
     void Offer(const Ranking& ranking, Word element, std::int64_t at) {
-      if (kComparesNumbers && __builtin_expect(!ranking.MayReach(element, bits), 1)) return;
-      if (const Key offered = ranking.KeyOf(element); offered >= key)
+      const Key offered = ranking.KeyOf(element);
+      if constexpr (kComparesNumbers && std::is_integral_v<Element>) {
+        // New extremes are frequent in short rows and among ties, so this has no branch. The
+        // compiler would make one of `?:`.
+        index = std::max(index, static_cast<Index>(at & -std::int64_t{offered >= key}));
+        key = std::max(key, offered);
+        bits = static_cast<Word>(ranking.KeyOf(static_cast<Word>(key)));
+      } else if (!(offered < key) && YieldsTo(offered)) [[unlikely]] {
         *this = {offered, element, static_cast<Index>(at)};
+      }
     }
 
     Key key;
@@ -123,11 +136,10 @@ class ExtremeScanner::Call {
   }
 
   // Whether an element of a contiguous block may replace `best`.
-  static bool Reaches(const Ranking& ranking, const Word* block, Word best) {
+  static bool Reaches(const Ranking& ranking, const Word* block, Key best) {
     Word hits = 0;
 #pragma GCC unroll 4
-    for (std::int64_t i = 0; i < kExtremeBlock; ++i)
-      hits |= ranking.MayReach(block[i], best) ? 1 : 0;
+    for (std::int64_t i = 0; i < kExtremeBlock; ++i) hits |= ranking.KeyOf(block[i]) < best ? 0 : 1;
     return hits != 0;
   }
 
@@ -142,24 +154,31 @@ class ExtremeScanner::Call {
       Word* const values = values_ + run.at[kOut] + r * across[kOut];
       Index* const indices = indices_ + run.at[kOut] + r * across[kOut];
       Best best = StartOf<kWrites>(chunk, along, run.position + r, input);
-      for (std::int64_t first = along.begin; first < along.end; first += kExtremeBlock) {
-        const std::int64_t end = std::min(first + kExtremeBlock, along.end);
-        // An extreme that has lasted for a block will likely outlast the next, which vectors check.
-        if (is_contiguous && end - first == kExtremeBlock && best.index + kExtremeBlock <= first &&
-            !Reaches(ranking, input + first, best.bits)) {
-          if constexpr (kWrites) {
-            std::fill_n(values + first, kExtremeBlock, Word{best.bits});
-            std::fill_n(indices + first, kExtremeBlock, Index{best.index});
-          }
-          continue;
-        }
-        for (std::int64_t i = first; i < end; ++i) {
+      const auto scan = [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t i = begin; i < end; ++i) {
           best.Offer(ranking, input[i * steps[kInput]], i);
           if constexpr (kWrites) {
             values[i * steps[kOut]] = best.bits;
             indices[i * steps[kOut]] = best.index;
           }
         }
+      };
+      // Only whole blocks of a contiguous row can be skipped, and the first two seldom are.
+      const std::int64_t head_end =
+          is_contiguous ? std::min(along.begin + 2 * kExtremeBlock, along.end) : along.end;
+      scan(along.begin, head_end);
+      for (std::int64_t first = head_end; first < along.end; first += kExtremeBlock) {
+        const std::int64_t end = std::min(first + kExtremeBlock, along.end);
+        // An extreme that has lasted for a block will likely outlast the next, which vectors check.
+        if (end - first == kExtremeBlock && best.index + kExtremeBlock <= first &&
+            !Reaches(ranking, input + first, best.key)) {
+          if constexpr (kWrites) {
+            std::fill_n(values + first, kExtremeBlock, Word{best.bits});
+            std::fill_n(indices + first, kExtremeBlock, Index{best.index});
+          }
+          continue;
+        }
+        scan(first, end);
       }
       if constexpr (!kWrites) WinnerOf(chunk, run.position + r) = best.index;
     }
@@ -209,7 +228,16 @@ ExtremeScanner::ExtremeScanner(const char* /*op*/, bool is_min, const Tensor& in
       segments_(base::RowLayout::Of(input, dim, {&values})) {
   const std::int64_t count = segments_.count();
   const std::int64_t threads = PlannedThreads();
-  if (segments_.IsColumnar(kOut)) {
+  const std::int64_t columns = segments_.starts.inner().size;
+  if (columns < kMinVectorColumns && columns * segments_.length <= kMaxNarrowExtremeElements) {
+    // Each column is scanned as a row. A few tiny ones would not repay a run, so runs then follow
+    // the next axis.
+    core::Layout::Axes axes = segments_.starts.axes();
+    if (axes.size() > 1 && axes[1].size > columns && columns * segments_.length <= kExtremeBlock) {
+      std::swap(axes[0], axes[1]);
+      segments_.starts = core::Layout(axes);
+    }
+  } else if (segments_.IsColumnar(kOut)) {
     width_ = std::min(std::clamp(count / threads, kMinExtremeColumns, kMaxExtremeColumns), count);
   } else if (segments_.IsColumnar(kInput) && segments_.length > kMaxTransposedExtremeRow) {
     width_ = std::min(kTransposedExtremeColumns, count);
@@ -233,13 +261,9 @@ void ExtremeScanner::Run(const core::Context& context, const Tensor& input, cons
     };
     // Only the usual dtypes get the quick test, which keeps the code small.
     if (indices.dtype() != DataType::kInt64) return run(Word{}, std::int32_t{});
-    if constexpr (sizeof(Word) < 4) {
-      run(Word{}, std::int64_t{});
-    } else if (IsFloatingPoint(input.dtype())) {
-      run(std::conditional_t < sizeof(Word) == 4, float, double > {}, std::int64_t{});
-    } else {
-      run(std::make_signed_t<Word>{}, std::int64_t{});
-    }
+    if (IsInteger(input.dtype())) return run(std::make_signed_t<Word>{}, std::int64_t{});
+    using Float = std::conditional_t<sizeof(Word) == 4, float, double>;
+    run(std::conditional_t<(sizeof(Word) < 4), Word, Float>{}, std::int64_t{});
   });
 }
 

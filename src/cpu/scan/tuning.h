@@ -34,6 +34,8 @@ constexpr std::int64_t kTransposedExtremeColumns = 8;
 constexpr std::int64_t kMaxTransposedExtremeRow = 512;
 // In a row, it skips blocks of this many elements that hold no new extreme.
 constexpr std::int64_t kExtremeBlock = 32;
+// A few columns are scanned one by one if their input and both outputs stay in the cache.
+constexpr std::int64_t kMaxNarrowExtremeElements = kCachedBytes / 32;
 
 // With fewer columns, it is faster to scan one at a time with its carry in a register.
 constexpr std::int64_t kMinVectorColumns = 8;

@@ -91,6 +91,12 @@ DEVICE_TEST(ExtremeScanTest, SmallCallsTakeShortSegmentsOfEachWidth) {
   }
 }
 
+DEVICE_TEST(ExtremeScanTest, ManyGroupsOfAFewShortColumns) {
+  Draw draw(device(), 0);
+  for (const DataType dtype : {kInt8, kUInt16, kFloat16, kFloat64})
+    ExpectExtremes(draw, draw.Keys(dtype, {40, 5, 3}), 1, 1);
+}
+
 DEVICE_TEST(ExtremeScanTest, RefusesWrongOutputs) {
   const Tensor x = Like(kFloat32, {2});
   EXPECT_REFUSED(Cummax::Make(x, 0, Like(kInt32, {2}), Like(kInt64, {2})),
