@@ -36,7 +36,24 @@ bool FindBins(std::uint32_t* HWY_RESTRICT bins, const void* indices, Block block
            by.dest_step;
   };
   const Index* const first = static_cast<const Index*>(indices);
-  if (block.columns < 8 && block.rows > block.columns) {  // The rows are too short for a vector.
+  const bool is_shared = block.row_stride == 0;
+  if (block.rows > 1 && (is_shared || block.IsDense())) {
+    // Vectors span the rows here. The first row is extended by doubling, which takes no division.
+    const std::int64_t count = block.rows * block.columns;
+    for (std::int64_t c = 0; c < block.columns; ++c) {
+      bins[c] = static_cast<std::uint32_t>(c) * by.column_step +
+                (is_shared ? bin_of(first[c * block.column_stride]) : 0);
+    }
+    std::uint32_t step = by.row_step;
+    for (std::int64_t done = block.columns; done < count; done *= 2, step *= 2) {
+      const std::int64_t more = std::min(done, count - done);
+      TRIOPS_INDEPENDENT
+      for (std::int64_t i = 0; i < more; ++i) bins[done + i] = bins[i] + step;
+    }
+    if (!is_shared) {
+      for (std::int64_t i = 0; i < count; ++i) bins[i] += bin_of(first[i]);
+    }
+  } else if (block.columns < 8 && block.rows > block.columns) {  // Too short for a vector.
     for (std::int64_t c = 0; c < block.columns; ++c) {
       auto origin = static_cast<std::uint32_t>(c) * by.column_step;
       for (std::int64_t r = 0; r < block.rows; ++r, origin += by.row_step) {

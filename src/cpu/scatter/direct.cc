@@ -1,4 +1,5 @@
-// Direct scatter: the plain loop `out[index[i]] += source[i]`, or a store, without a workspace.
+// Direct scatter: the plain loop `out[index[i]] += source[i]`, a store, or a product of integers,
+// without a workspace.
 //
 // A thread has whole segments, and takes the positions of each in order. The inner loop runs along
 // a segment, or across segments if they are interleaved or very short. Out of place, a segment of
@@ -51,13 +52,18 @@ void CopySegment(T* to, const T* from, std::int64_t count) {
   std::copy_n(from, count, to);
 }
 
-template <class T, class Index, bool kAdds>
+template <class T, class Index, Merge kMerge>
 void ScatterNest(const LoopNest& given, const ScatterLayout::Data& data) {
   constexpr std::int64_t kStep = 8;
+  constexpr bool kAdds = kMerge == Merge::kAdd;
   // Narrow integers would be promoted to `int`, whose overflow is undefined.
   using Wide = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
   const Wide alpha = kAdds ? data.alpha.Visit([](auto x) { return math::Convert<Wide>(x); }) : 0;
-  const auto merge = [=](T& self, T x) { self = kAdds ? static_cast<T>(self + alpha * x) : x; };
+  const auto merge = [=](T& self, T x) {
+    self = static_cast<T>(kAdds                        ? self + alpha * x
+                          : kMerge == Merge::kMultiply ? Wide{self} * x
+                                                       : x);
+  };
   // A local copy cannot alias `out`, so it stays in registers.
   const LoopNest nest = given;
   const auto [count, step] = nest.inner;
@@ -123,9 +129,10 @@ template <class Index>
 NestLoop LoopFor(const ScatterLayout& layout) {
   NestLoop loop = nullptr;
   math::VisitScatterType(layout.dtype, layout.merge, [&]<class T>(T) {
-    if constexpr (!math::Half<T>) loop = ScatterNest<T, Index, true>;
+    if constexpr (!math::Half<T>) loop = ScatterNest<T, Index, Merge::kAdd>;
     if constexpr (std::is_integral_v<T>) {
-      if (layout.merge == Merge::kReplace) loop = ScatterNest<T, Index, false>;
+      if (layout.merge == Merge::kReplace) loop = ScatterNest<T, Index, Merge::kReplace>;
+      if (layout.merge == Merge::kMultiply) loop = ScatterNest<T, Index, Merge::kMultiply>;
     }
   });
   return loop;

@@ -16,9 +16,10 @@ namespace {
 // Whether an element of `out` can hold its running total, as the direct method needs.
 bool CanAccumulateInOut(const ScatterLayout& layout) {
   if (layout.destinations.rank() > 1) return false;
-  return layout.merge == Merge::kReplace ||
-         (layout.include_self && layout.merge == Merge::kAdd && layout.dtype != DataType::kBool &&
-          math::AccumulateType(layout.dtype) == layout.dtype);
+  if (layout.merge == Merge::kReplace) return true;
+  if (!layout.include_self || layout.dtype == DataType::kBool) return false;
+  return layout.merge == Merge::kAdd ? math::AccumulateType(layout.dtype) == layout.dtype
+                                     : layout.merge == Merge::kMultiply && IsInteger(layout.dtype);
 }
 
 bool PrefersDirect(const ScatterLayout& layout, bool is_dense) {
@@ -53,10 +54,14 @@ bool SuitsSparseSum(const ScatterLayout& layout) {
          layout.destinations.count() >= layout.positions.size;
 }
 
-// Float32 sums keep their tables, whose float64 is more accurate than a tree of float32.
+// Float32 sums into few destinations keep their tables, whose float64 is more accurate than a tree
+// of float32.
 bool SuitsPackedRows(const ScatterLayout& layout) {
   const core::Axis& row = layout.slice.inner();
-  return row.strides[kOut] == 1 && row.size >= kMinPackedRowLength && !IsFloat32Sum(layout);
+  const bool has_small_tables =
+      layout.destinations.count() * kMinInterleavedGroup <= kSmallTableBins;
+  return row.strides[kOut] == 1 && row.size >= kMinPackedRowLength &&
+         !(IsFloat32Sum(layout) && has_small_tables);
 }
 
 bool SuitsPrivatized(const BinLayout& bins) {

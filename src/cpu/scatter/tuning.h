@@ -26,6 +26,10 @@ inline constexpr std::int64_t kMinInvertedDests = 256;
 // The sparse sum has one thread. Up to this many elements that beats a sort, or a table with at
 // least a bin for each element.
 inline constexpr std::int64_t kMaxSparseSumElements = 1 << 14;
+// It adds in float32 if no destination gets more terms than this. Uniform indices give each of its
+// counters at most 4 on average.
+inline constexpr int kMaxUncrowdedTerms = 16;
+inline constexpr int kCrowdingCounters = 4096;
 
 // Short segments are written directly. This also bounds the terms that are added to a float32 in
 // sequence; longer sums go through float64 tables or a tree, to keep crowded destinations accurate.

@@ -118,6 +118,7 @@ TEST_P(CpuScatterTest, AStridedSourceOfWideRowsIsPacked) {
          {kInt16, Merge::kMax, kUniform, true},
          {kFloat32, Merge::kMean, kSorted, false}},
         /*is_transposed=*/true);
+  Check({1, 600, 70}, 300, true, {{kFloat32, Merge::kAdd, kZipf, false}}, /*is_transposed=*/true);
 }
 
 TEST_P(CpuScatterTest, TinySegmentsAreGroupedAlongALongerAxis) {
@@ -140,7 +141,7 @@ TEST_P(CpuScatterTest, CrowdedRowsMayBeReadDownTheColumnsOfTheSource) {
   }
 }
 
-TEST_P(CpuScatterTest, SmallSparseSumsOfFloat32AreTakenInFloat64) {
+TEST_P(CpuScatterTest, SmallSparseSumsOfFloat32AreTakenInFloat64IfCrowded) {
   const std::vector<Trial> trials{{kFloat32, Merge::kAdd, kZipf, true},
                                   {kFloat32, Merge::kAdd, kUniform, false}};
   Check({1, 60000, 1}, 3000, false, trials);
@@ -154,6 +155,11 @@ TEST_P(CpuScatterTest, SmallSparseSumsOfFloat32AreTakenInFloat64) {
   Put::Call(out, last, Array({}, kFloat32, {kCount}, std::vector<Real>(kCount, 0.5), {}), true,
             out);
   values.back() += kCount / 2.0;
+  EXPECT_TRUE(out.Holds(values));
+  const Array first({}, kInt64, {kCount}, std::vector<Real>(kCount, 0), {});
+  ScatterAdd::Call(out, first, Array({}, kFloat32, {kCount}, std::vector<Real>(kCount, 0.5), {}), 0,
+                   out);
+  values.front() += kCount / 2.0;
   EXPECT_TRUE(out.Holds(values));
 }
 
