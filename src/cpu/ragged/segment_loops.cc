@@ -153,9 +153,12 @@ class SegmentLoop {
 
   template <std::int64_t kWidth>
   HWY_INLINE void ReduceFixed(const Task& task, std::int64_t column) const {
+    [[maybe_unused]] const bool is_short =
+        (task.rows.end - task.rows.begin) >> job_.leaf_shift == 0;
     if constexpr (kHasVectorSums) {
-      const bool is_short = (task.rows.end - task.rows.begin) >> job_.leaf_shift == 0;
       if (is_short && !job_.data.has_initial && SumShortSegment<kWidth>(task, column)) return;
+    } else if constexpr (kWidth <= kPointTile) {
+      if (is_short) return ReduceShortSegment<kWidth>(task, column);
     }
     ReduceTile<kWidth>(task, column, kWidth);
   }
@@ -163,6 +166,22 @@ class SegmentLoop {
   HWY_INLINE const Word* ColumnAt(std::int64_t batch, std::int64_t column) const {
     return static_cast<const Word*>(job_.data.table) +
            (batch * job_.layout.batch_stride + column * job_.layout.column_stride);
+  }
+
+  // For a few columns of a segment that is shorter than a leaf, which would not repay a call.
+  template <std::int64_t kWidth>
+  HWY_INLINE void ReduceShortSegment(const Task& task, std::int64_t column) const {
+    Total totals[kWidth];
+    std::fill_n(totals, kWidth, reducer_.Identity());
+    ForEachRow(ColumnAt(task.batch, column), task.rows, /*width=*/1,
+               [&](const Word* row, Real weight, std::int64_t position) HWY_ATTR {
+#pragma GCC unroll 4
+                 for (std::int64_t c = 0; c < kWidth; ++c) {
+                   totals[c] =
+                       reducer_.Combine(totals[c], reducer_.Read(Load(row[c]), weight, position));
+                 }
+               });
+    Finish(task, column, kWidth, totals);
   }
 
   // For a segment that is shorter than a leaf. It gives up, and returns false, at a mean whose sum

@@ -25,6 +25,10 @@ void NumberRuns(const Ranks& ends, std::int64_t begin, std::int64_t end, const S
   for (std::int64_t i = begin; i < end;) {
     std::uint64_t flags = ends.words[i / kWordFlags] >> i % kWordFlags;
     const std::int64_t stop = std::min((i / kWordFlags + 1) * kWordFlags, end);
+    if (flags == 0 || flags == ~std::uint64_t{0}) {  // These two loops are vectorised.
+      for (; i < stop && flags == 0; ++i) store(i + 1, run);
+      for (; i < stop; ++i) store(i + 1, ++run);
+    }
 #pragma GCC unroll 4
     for (; i < stop; ++i, flags >>= 1) store(i + 1, run += static_cast<std::int64_t>(flags & 1));
   }
@@ -63,12 +67,21 @@ template <class Word>
       begin = end;
     }
   };
-  if (out.values != nullptr) {
+  // If all runs but the first have one element, their values are a plain copy.
+  const bool are_single = count > 1 && runs.lasts[count - 1] - runs.lasts[0] == count - 1;
+  if (out.values != nullptr && are_single && out.values_stride == 1) {
+    Word* const values = static_cast<Word*>(out.values) + runs.first;
+    values[0] = input[runs.begin];
+    std::copy_n(input + (runs.origin + runs.lasts[1]), count - 1, values + 1);
+  } else if (out.values != nullptr) {
     for_each([=](std::int64_t run, std::int64_t begin, std::int64_t /*end*/) {
       static_cast<Word*>(out.values)[run * out.values_stride] = input[begin];
     });
   }
-  if (out.counts != nullptr) {
+  if (out.counts != nullptr && are_single && out.counts_stride == 1) {
+    out.counts[runs.first] = runs.origin + runs.lasts[0] + 1 - runs.begin;
+    std::fill_n(out.counts + runs.first + 1, count - 1, 1);
+  } else if (out.counts != nullptr) {
     for_each([=](std::int64_t run, std::int64_t begin, std::int64_t end) {
       out.counts[run * out.counts_stride] = end - begin;
     });

@@ -110,6 +110,19 @@ DEVICE_TEST(RepeatInterleaveTest, ManyBatchesShareTheirSegments) {
   EXPECT_TRUE(out.Matches());
 }
 
+// The CPU's threads divide the bytes of the huge rows, and the tiles and batches of the short runs.
+DEVICE_TEST(RepeatInterleaveTest, HugeRowsAndBatchesOfShortRuns) {
+  for (const Shape& shape : {Shape{1, 1, 400001}, Shape{45, 1500, 1}}) {
+    Array input = Empty(kUInt8, shape);
+    const auto element = [](const Place& at, std::size_t i) { return (at[0] + i + at[2]) % 251; };
+    input.Fill([&](const Place& at) { return element(at, at[1]); });
+    Array out = Empty(kUInt8, {shape[0], 2 * shape[1], shape[2]});
+    RepeatInterleave::Call(input.tensor(), Make(kInt32, {1}, {2}), 1, out);
+    ForEachPlace(out.shape(), [&](const Place& at) { out.Set(at, element(at, at[1] / 2)); });
+    EXPECT_TRUE(out.Matches()) << shape[0];
+  }
+}
+
 DEVICE_TEST(RepeatInterleaveTest, BadCountsWriteNothingOutsideOut) {
   const Array input = Make(kInt32, {3}, {7, 8, 9});
   const auto bad_data = [&](const std::vector<Real>& counts, std::size_t size) {

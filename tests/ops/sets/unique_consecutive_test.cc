@@ -1,5 +1,6 @@
 #include "base/unique_consecutive.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -83,6 +84,21 @@ PROPERTY_TEST(UniqueConsecutiveTest, MatchesANaiveLoop, 300) {
   EXPECT_TRUE(inverse.Holds(wants_inverse ? runs.inverse : std::vector<Real>{}));
   EXPECT_TRUE(
       counts.Holds({runs.lengths.begin(), runs.lengths.begin() + (wants_counts ? size : 0)}));
+}
+
+DEVICE_TEST(UniqueConsecutiveTest, WholeTilesMayHoldOnlyRunsOfOneElement) {
+  std::vector<Real> elements(9000), values;
+  for (std::size_t i = 0; i < elements.size(); ++i) elements[i] = std::max<Real>(i, 200);
+  const Array input = Make(kInt32, {elements.size()}, elements);
+  const Runs runs(input, std::nullopt);
+  for (const std::size_t start : runs.starts) values.push_back(elements[start]);
+  Array out = Empty(kInt32, {values.size()});
+  Array inverse = Empty(kInt64, input.shape());
+  Array counts = Empty(kInt64, out.shape());
+  UniqueConsecutive::Call(input, true, true, std::optional<std::int64_t>(), out, inverse, counts);
+  EXPECT_TRUE(out.Holds(values));
+  EXPECT_TRUE(inverse.Holds(runs.inverse));
+  EXPECT_TRUE(counts.Holds(runs.lengths));
 }
 
 DEVICE_TEST(UniqueConsecutiveTest, ARunMaySpanManyTiles) {
