@@ -83,6 +83,23 @@ HWY_INLINE Real Pick(const Real* first, int pitch, Real line) {
 #include "math/small/run-inl.h"
 #undef TRIOPS_INLINE
 
+// Overloads the algorithms' dot product. A core has too few other instructions in flight to hide
+// the latency of one chain of multiply-adds, so this has two.
+template <class Element, class Real, int kOrder>
+HWY_INLINE Real Dot(const SingleThreadGroup<Element, Real, kOrder>& group,
+                    const Line<SingleThreadGroup<Element, Real, kOrder>>& x,
+                    const Line<SingleThreadGroup<Element, Real, kOrder>>& y, int first = 0) {
+  Real even{};
+  Real odd{};
+  int i = first;
+  for (; i + 1 < group.size; i += 2) {
+    even += x[i] * y[i];
+    odd += x[i + 1] * y[i + 1];
+  }
+  if (i < group.size) even += x[i] * y[i];
+  return even + odd;
+}
+
 // The thread groups that share a vector, one in each lane.
 template <class Element>
 class SimdBatch {

@@ -66,6 +66,14 @@ Microkernel KernelFor(const MatmulLayout& layout, const Tiling& tiling) {
   return tiling.method == Method::kGemv ? GemvKernel(sum) : GemmKernel(sum);
 }
 
+// Whether one call of a microkernel, on the operands themselves, computes the whole product.
+bool IsOneTile(const MatmulLayout& layout, const Tiling& tiling) {
+  const auto is_whole = [&](std::size_t d) { return layout.size(d) <= tiling.largest[d]; };
+  return tiling.method != Method::kOpenBlas && tiling.useful_threads == 1 && tiling.splits == 1 &&
+         std::ranges::count(tiling.is_staged, true) == 0 &&
+         std::ranges::all_of(std::array{kBatch, kM, kN, kK}, is_whole) && layout.outputs() > 0;
+}
+
 // In the order of `Method`.
 constexpr const char* kMethodNames[] = {"RegisterTileGemm", "Gemv",    "SkinnyGemm",
                                         "SkinnyGemmByRows", "AmxGemm", "OpenBLAS"};
@@ -147,6 +155,7 @@ Matmul::Matmul(const char* op, int /*device*/, const MatmulLayout& layout,
       sum_(base::SumType(layout.dtype)),
       one_(math::ScalarToBits(1, sum_)),
       kernel_(KernelFor(layout_, tiling_)),
+
       slots_(std::min<Count>(tiling_.useful_threads, PlannedThreads())) {
   if (tiling_.method == Method::kOpenBlas) {
     library_ = &OpenBlas::Load(op);
@@ -191,6 +200,8 @@ Matmul::Tile Matmul::Whole(const MatmulData& data) const {
 
 void Matmul::Run(const core::Context& context, const MatmulData& data) const {
   const Tile whole = Whole(data);
+  if (IsOneTile(layout_, tiling_))
+    return ParallelFor(1, 1, [&](Count, Count) { kernel_(whole.layout, whole.data); });
   const Count threads = std::min<Count>(slots_, ThreadCount());
   const Extents extents = tiling_.TileFor(layout_, threads);
   std::optional<BlasSession> session;

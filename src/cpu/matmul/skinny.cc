@@ -102,6 +102,16 @@ HWY_NOINLINE void SkinnyTile(const base::MatmulLayout& layout, const base::Matmu
   for (int s = 0; s < kSums; s += 4) StoreLaneSums(d, sums + s, dots.data() + s);
   const auto alpha = math::FromBits<T>(data.alpha);
   const auto beta = math::FromBits<T>(data.beta);
+  // Most tiles are whole and have no addend. With a short K, storing is much of their work.
+  if (row + kRows <= rows.size && column + (kColumns - 1) * spacing < columns.size &&
+      data.pointers[kAddend] == nullptr) {
+    const Count pitch = rows.strides[kOut];
+    T* const out = static_cast<T*>(data.pointers[kOut]) + row * pitch + column;
+#pragma GCC unroll 16
+    for (int s = 0; s < kRows * kColumns; ++s)
+      out[s / kColumns * pitch + s % kColumns * spacing] = alpha * dots[s];
+    return;
+  }
   for (Count r = 0; r < std::min<Count>(kRows, rows.size - row); ++r) {
     const auto at = [&](std::size_t operand) {
       return static_cast<T*>(data.pointers[operand]) + (row + r) * rows.strides[operand] + column;
