@@ -6,7 +6,9 @@
 #include "cpu/reduce/loops.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <numeric>
 #include <tuple>
 
 #include "cpu/primitives/independent.h"
@@ -20,6 +22,8 @@
 #include <hwy/foreach_target.h>
 // Highway's own headers must follow.
 #include <hwy/highway.h>
+
+#include "cpu/primitives/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
@@ -41,6 +45,19 @@ class Runs {
   alignas(kCacheLine) typename Run::value_type fields_[std::tuple_size_v<Run>][kCount];
 };
 
+// Adds the upper half of the lanes to the lower one, until one is left.
+template <class D>
+HWY_INLINE hn::TFromD<D> SumByHalves(D /*d*/, hn::Vec<D> vector) {
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    return hn::GetLane(vector);
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    const hn::Half<D> half;
+    return SumByHalves(half, hn::Add(hn::LowerHalf(half, vector), hn::UpperHalf(half, vector)));
+#endif
+  }
+}
+
 template <class R, class T>
 class LoopsOf final : public ReduceLoops {
   using Value = typename R::Value;
@@ -50,6 +67,7 @@ class LoopsOf final : public ReduceLoops {
   using Word = math::WordOf<T>;  // The wrappers of the half types do not vectorise.
 
   static constexpr bool kIsExact = std::is_integral_v<Value>;
+  static constexpr bool kIsFloatSum = std::is_same_v<R, math::Sums<Value>>;
   static constexpr std::int64_t kInterleavedRuns = 32;
   static_assert(sizeof(Total) <= kMaxTotalBytes);
 
@@ -69,7 +87,12 @@ class LoopsOf final : public ReduceLoops {
     for (std::int64_t r = 0; r < rows.count; ++r) {
       const Word* const row = static_cast<const Word*>(rows.data) + r * rows.pitch;
       Total& total = static_cast<Total*>(totals)[r];
-      for (std::int64_t first = 0; first < rows.length; first += row_run) {
+      std::int64_t first = 0;
+      if constexpr (kIsFloatSum) {
+        constexpr std::int64_t kTask = kRunsPerTask * kFloatRowRun;
+        for (; first + kTask <= rows.length; first += kTask) total = SumTask(total, row + first);
+      }
+      for (; first < rows.length; first += row_run) {
         const auto count = static_cast<int>(std::min(row_run, rows.length - first));
         const auto index_of = [&](int offset) {
           return rows.index + (first + offset) * rows.index_stride;
@@ -96,15 +119,31 @@ class LoopsOf final : public ReduceLoops {
     const auto [_, pitch, count, length, index, index_stride] = rows;
     Runs<Run, kMaxTotals> runs;
     for (std::int64_t c = 0; c < length; ++c) runs.Set(c, reducer.Begin(Read(data[c])));
+    // A sum takes several rows in each pass over its accumulators, as storing those is its limit.
+    constexpr int kRows = kIsFloatSum && !std::is_same_v<T, math::Float16> ? kSummedRows : 1;
     const std::int64_t ahead =
-        std::min(kPrefetchBytes / (length * std::int64_t{sizeof(Word)}) + 1, count);
-    for (int r = 0; r < count; ++r) {
-      const Word* const row = data + r * pitch;
-      const std::int64_t coming =
-          r + ahead < count ? (r + ahead) * pitch : next + (r + ahead - count) * pitch;
+        std::min(kPrefetchBytes / (length * std::int64_t{sizeof(Word)}) + kRows, count);
+    const auto coming = [=, pitch = pitch, count = count](int r) {
+      return r + ahead < count ? (r + ahead) * pitch : next + (r + ahead - count) * pitch;
+    };
+    int r = 0;
+    for (; kRows > 1 && r + kRows <= count; r += kRows) {
       for (std::int64_t first = 0; first < length; first += kStrip) {
         const std::int64_t end = std::min(first + kStrip, length);
-        PrefetchToL1(data, coming + first, end - first);
+        for (int k = r; k < r + kRows; ++k) PrefetchToL1(data, coming(k) + first, end - first);
+        for (std::int64_t c = first; c < end; ++c) {
+          Run run = runs.Get(c);
+#pragma GCC unroll 4
+          for (int k = 0; k < kRows; ++k) reducer.Add(run, Read(data[(r + k) * pitch + c]), r + k);
+          runs.Set(c, run);
+        }
+      }
+    }
+    for (; r < count; ++r) {
+      const Word* const row = data + r * pitch;
+      for (std::int64_t first = 0; first < length; first += kStrip) {
+        const std::int64_t end = std::min(first + kStrip, length);
+        PrefetchToL1(data, coming(r) + first, end - first);
         Value buffer[kStrip];
         const auto value = Reader(row + first, end - first, buffer);
 #pragma GCC unroll 4
@@ -179,7 +218,6 @@ class LoopsOf final : public ReduceLoops {
   // conversion of float16, so those are converted into `buffer` first.
   static HWY_INLINE auto Reader(const Word* words, std::int64_t count, Value* buffer) {
     if constexpr (std::is_same_v<T, math::Float16> && TRIOPS_HAS_SIMD) {
-      namespace hn = hwy::HWY_NAMESPACE;
       const hn::ScalableTag<Value> d;
       const hn::Rebind<hwy::float16_t, decltype(d)> halves;
       constexpr std::int64_t kLanes = hn::MaxLanes(d);
@@ -233,6 +271,8 @@ class LoopsOf final : public ReduceLoops {
       return run;
     } else if (count < kInterleavedRuns || std::is_same_v<R, math::Powers<Value>>) {
       return ReduceSerially(reducer, row, count);
+    } else if constexpr (kIsFloatSum) {
+      return SumInterleaved<1>(row, count, 0, /*prefetches=*/true);
     } else {
       if constexpr (std::is_same_v<R, math::Moments<Value>>) {
         // A run this long would lose digits to cancellation, so a first pass moves the origin to
@@ -284,6 +324,63 @@ class LoopsOf final : public ReduceLoops {
     }
     JoinHalves<kInterleavedRuns / 2>(reducer, runs);
     return runs.Get(0);
+  }
+
+  // `ReduceInterleaved` of a plain sum, in explicit vectors. The compiler would join the
+  // accumulators through memory, which takes longer than adding up a short row. It sums `kRuns`
+  // runs side by side, which are `spacing` apart.
+  template <int kRuns>
+  static HWY_INLINE std::array<Value, kRuns> SumInterleaved(const Word* words, int count,
+                                                            std::int64_t spacing, bool prefetches) {
+    const hn::CappedTag<Value, kInterleavedRuns> d;
+    constexpr int kLanes = hn::MaxLanes(d);
+    constexpr int kVectors = kInterleavedRuns / kLanes;
+    const auto* const row = reinterpret_cast<const T*>(words);
+    const auto offset_of = [=](int s) { return s / kVectors * spacing + s % kVectors * kLanes; };
+    const int head = (count - 1) % kInterleavedRuns + 1;
+    const auto heads = hn::Set(d, static_cast<Value>(head));
+    hn::Vec<decltype(d)> sums[kRuns * kVectors];
+#pragma GCC unroll 16
+    for (int s = 0; s < kRuns * kVectors; ++s) {
+      const auto is_in_head = hn::Lt(hn::Iota(d, s % kVectors * kLanes), heads);
+      sums[s] = hn::IfThenElseZero(is_in_head, LoadWidened(d, row + offset_of(s)));
+    }
+    for (const T* block = row + head; block < row + count; block += kInterleavedRuns) {
+      for (int r = 0; prefetches && r < kRuns; ++r)
+        PrefetchToL1(block, r * spacing + kPrefetchBytes / std::int64_t{sizeof(T)},
+                     kInterleavedRuns);
+#pragma GCC unroll 16
+      for (int s = 0; s < kRuns * kVectors; ++s)
+        sums[s] = hn::Add(sums[s], LoadWidened(d, block + offset_of(s)));
+    }
+    std::array<Value, kRuns> totals;
+#pragma GCC unroll 2
+    for (int r = 0; r < kRuns; ++r) {
+      auto* const own = sums + r * kVectors;
+#pragma GCC unroll 8
+      for (int half = kVectors / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
+        for (int v = 0; v < half; ++v) own[v] = hn::Add(own[v], own[v + half]);
+      }
+      totals[r] = SumByHalves(d, own[0]);
+    }
+    return totals;
+  }
+
+  // Adds the runs of a whole task to `total`, in order. It reads its two halves side by side: on an
+  // EPYC one sequential stream gets two thirds of the bandwidth of two, and software prefetches
+  // only hinder those.
+  [[gnu::noinline]] HWY_FLATTEN static Value SumTask(Value total, const Word* row) {
+    constexpr std::int64_t kHalf = kRunsPerTask / 2;
+    const bool prefetches = IsIntel();
+    Value sums[kRunsPerTask];
+    for (std::int64_t i = 0; i < kHalf; ++i) {
+      const auto both =
+          SumInterleaved<2>(row + i * kFloatRowRun, kFloatRowRun, kHalf * kFloatRowRun, prefetches);
+      sums[i] = both[0];
+      sums[kHalf + i] = both[1];
+    }
+    return std::accumulate(sums, sums + kRunsPerTask, total);
   }
 
   template <int kHalf>

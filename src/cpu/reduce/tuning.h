@@ -31,6 +31,9 @@ constexpr std::int64_t kMinSplitRows = 64;
 // Writing an output costs about as much as reading this much input.
 constexpr std::int64_t kOutputCostBytes = 8;
 
+// A sum down columns adds this many rows to an accumulator before it stores that again.
+constexpr int kSummedRows = 4;
+
 // Strided elements are packed into a buffer that fits the L1 cache.
 constexpr std::int64_t kStagedBytes = 16 << 10;
 // The loops prefetch a strip at a time, since a whole row at once would stall the arithmetic.
