@@ -11,6 +11,7 @@
 #include "cpu/copy/tuning.h"
 #include "cpu/primitives/memory.h"
 #include "cpu/primitives/short_rows.h"
+#include "cpu/runtime/isa.h"
 #include "cpu/runtime/parallel.h"
 #include "math/divider.h"
 
@@ -36,8 +37,11 @@ Concat::Concat(const base::CatLayout& layout) {
     strips_.push_back({strip.index, strip.offset * size, strip.pitch * size, begin, width_});
   }
   const std::int64_t mean_width = width_ / std::ssize(strips_);
+  const std::int64_t bytes = rows_ * width_;
+  const bool is_thin = bytes > kMaxUnfetchedBytes && !IsIntel() && !PaysToStream(bytes);
+  const std::int64_t tile_bytes = is_thin ? concat_tuning::kThinTileBytes : kTileBytes;
   tile_rows_ = std::clamp<std::int64_t>(
-      std::max(kTileBytes / width_, concat_tuning::kBytesPerStrip / mean_width), 1, rows_);
+      std::max(tile_bytes / width_, concat_tuning::kBytesPerStrip / mean_width), 1, rows_);
   tile_width_ = std::min(width_, kTileBytes / tile_rows_);
   is_dense_ = is_dense_ && (tile_rows_ == 1 || (tile_width_ == width_ && pitch_ == width_));
 }
@@ -74,7 +78,8 @@ void Concat::CopyTile(const std::vector<Tensor>& tensors, char* out, std::int64_
   const bool is_staged = streams && is_dense_ && strip->end < right;
   alignas(kCacheLine) char staged[kTileBytes];
   char* const row = out + top * pitch_;
-  const bool prefetches = rows_ * width_ > kMaxUnfetchedBytes;
+
+  const bool prefetches = rows_ * width_ > kMaxUnfetchedBytes && IsIntel();
   for (; strip != strips_.end() && strip->begin < right; ++strip) {
     const std::int64_t first = std::max(left, strip->begin);
     const std::int64_t bytes = std::min(right, strip->end) - first;

@@ -69,9 +69,10 @@ Worker::Job::Job(const Map::Kernel& kernel, const core::Operands& operands,
     if (k > 0 && operands[k].data == operands[0].data) streams = false;
   }
   const std::int64_t longest = kChunkBytes / widest_converted;
-  prefetches =
-      count >
-      (kernel.is_expensive ? map_tuning::kMaxUnfetchedExpensiveBytes : kMaxUnfetchedBytes) / widest;
+  const std::int64_t unfetched =
+      kernel.is_expensive ? map_tuning::kMaxUnfetchedExpensiveBytes : kMaxUnfetchedBytes;
+  // On an EPYC, the hardware follows flat arrays by itself, and is up to a fifth faster alone.
+  prefetches = count > unfetched / widest && (rows.size > 1 || IsIntel());
   chunk = prefetches ? std::clamp(map_tuning::kPrefetchBurstBytes / widest,
                                   map_tuning::kMinChunkElements, longest)
                      : longest;
