@@ -356,9 +356,12 @@ bool Indexed::PrefersMask(std::int64_t index_count, std::int64_t table_count) co
   const std::int64_t run = layout_.RunLength();
   const double fill_cost =
       static_cast<double>(layout_.walk.count()) * std::max(size, kLine / static_cast<double>(run));
-  const double per_element = run == 1                        ? 0
-                             : run < index_tuning::kShortRun ? index_tuning::kPackingBytes
-                                                             : size * index_tuning::kBroadcastShare;
+  const auto row = static_cast<double>(run > 1 ? run : layout_.axis.count());
+  const double per_element =
+      run == 1 ? index_tuning::kRowBytes / std::max(row, index_tuning::kPackedRow)
+      : run < index_tuning::kShortRun
+          ? index_tuning::kPackingBytes
+          : size * index_tuning::kBroadcastShare + index_tuning::kPackingBytes / row;
   // The mask is cleared and then read, and each index writes to it at random.
   const double mask_cost = per_element * static_cast<double>(table_count) +
                            2 * static_cast<double>(layout_.axis.count()) +

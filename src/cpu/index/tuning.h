@@ -39,10 +39,14 @@ inline constexpr std::int64_t kBandBytes = 1 << 10;
 
 // The cost model of `PrefersMask`, in bytes of memory traffic. A scattered write costs at least a
 // cache line. A mask must be broadcast over each run of contiguous elements, which adds a share of
-// the element's size; runs shorter than `kShortRun` must be packed too, at a fixed cost per
-// element.
+// the element's size. Packing it costs `kPackingBytes` for each run, or for each element of runs
+// shorter than `kShortRun`.
 inline constexpr double kBroadcastShare = 1.0 / 16;
 inline constexpr std::int64_t kShortRun = 16;
 inline constexpr double kPackingBytes = 16;
+// A mask that lies along the rows costs a call of the map's loop for each. Rows shorter than
+// `kPackedRow` share their calls.
+inline constexpr double kRowBytes = 160;
+inline constexpr double kPackedRow = 64;
 
 }  // namespace infini::ops::inline triops_abi::cpu::index_tuning

@@ -126,11 +126,13 @@ class LoopsOf final : public ReduceLoops {
     const auto coming = [=, pitch = pitch, count = count](int r) {
       return r + ahead < count ? (r + ahead) * pitch : next + (r + ahead - count) * pitch;
     };
+    const bool prefetches = kRows > 1 && IsIntel();  // See `SumTask`.
     int r = 0;
     for (; kRows > 1 && r + kRows <= count; r += kRows) {
       for (std::int64_t first = 0; first < length; first += kStrip) {
         const std::int64_t end = std::min(first + kStrip, length);
-        for (int k = r; k < r + kRows; ++k) PrefetchToL1(data, coming(k) + first, end - first);
+        for (int k = r; prefetches && k < r + kRows; ++k)
+          PrefetchToL1(data, coming(k) + first, end - first);
         for (std::int64_t c = first; c < end; ++c) {
           Run run = runs.Get(c);
 #pragma GCC unroll 4

@@ -79,14 +79,20 @@ class ExtremeScanner::Call {
 
     void Offer(const Ranking& ranking, Word element, std::int64_t at) {
       const Key offered = ranking.KeyOf(element);
+      if (!(offered < key) && YieldsTo(offered)) [[unlikely]]
+        *this = {offered, element, static_cast<Index>(at)};
+    }
+
+    // The same for one that is kept in registers. New extremes are frequent in short rows and among
+    // ties, so for integers this has no branch. The compiler would make one of `?:`.
+    void OfferInRow(const Ranking& ranking, Word element, std::int64_t at) {
       if constexpr (kComparesNumbers && std::is_integral_v<Element>) {
-        // New extremes are frequent in short rows and among ties, so this has no branch. The
-        // compiler would make one of `?:`.
+        const Key offered = ranking.KeyOf(element);
         index = std::max(index, static_cast<Index>(at & -std::int64_t{offered >= key}));
         key = std::max(key, offered);
         bits = static_cast<Word>(ranking.KeyOf(static_cast<Word>(key)));
-      } else if (!(offered < key) && YieldsTo(offered)) [[unlikely]] {
-        *this = {offered, element, static_cast<Index>(at)};
+      } else {
+        Offer(ranking, element, at);
       }
     }
 
@@ -156,7 +162,7 @@ class ExtremeScanner::Call {
       Best best = StartOf<kWrites>(chunk, along, run.position + r, input);
       const auto scan = [&](std::int64_t begin, std::int64_t end) {
         for (std::int64_t i = begin; i < end; ++i) {
-          best.Offer(ranking, input[i * steps[kInput]], i);
+          best.OfferInRow(ranking, input[i * steps[kInput]], i);
           if constexpr (kWrites) {
             values[i * steps[kOut]] = best.bits;
             indices[i * steps[kOut]] = best.index;

@@ -21,6 +21,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::scatter::HWY_NAMESPACE {
 
+// Longer rows fill enough vectors by themselves.
+constexpr std::int64_t kMaxFlatColumns = 32;
+
 // Writes the bin of each index of `block`, and returns whether all are in range.
 template <class Index>
 bool FindBins(std::uint32_t* HWY_RESTRICT bins, const void* indices, Block block, BinNumbering by) {
@@ -37,7 +40,7 @@ bool FindBins(std::uint32_t* HWY_RESTRICT bins, const void* indices, Block block
   };
   const Index* const first = static_cast<const Index*>(indices);
   const bool is_shared = block.row_stride == 0;
-  if (block.rows > 1 && (is_shared || block.IsDense())) {
+  if (block.rows > 1 && (is_shared || (block.IsDense() && block.columns <= kMaxFlatColumns))) {
     // Vectors span the rows here. The first row is extended by doubling, which takes no division.
     const std::int64_t count = block.rows * block.columns;
     for (std::int64_t c = 0; c < block.columns; ++c) {

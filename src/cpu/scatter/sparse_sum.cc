@@ -39,8 +39,19 @@ void AddInFloat64(float* out, const std::int64_t* dests, const float* source, st
   for (std::int64_t i = 0; i < count; ++i) lasts[dests[i]] = static_cast<std::uint32_t>(i);
 #pragma GCC unroll 4
   for (std::int64_t i = 0; i < count; ++i) owners[i] = lasts[dests[i]];
-#pragma GCC unroll 4
-  for (std::int64_t i = 0; i < count; ++i) totals[owners[i]] += alpha * source[i * step];
+  // Updates of one total wait for one another, so neighbours with the same owner are added first.
+  constexpr std::int64_t kGroup = 8;
+  for (std::int64_t first = 0; first < count; first += kGroup) {
+    const std::int64_t end = std::min(first + kGroup, count);
+    if (end - first == kGroup &&
+        std::equal(owners + first + 1, owners + first + kGroup, owners + first)) {
+      double sum = alpha * source[first * step];
+      for (std::int64_t i = 1; i < kGroup; ++i) sum += alpha * source[(first + i) * step];
+      totals[owners[first]] += sum;
+    } else {
+      for (std::int64_t i = first; i < end; ++i) totals[owners[i]] += alpha * source[i * step];
+    }
+  }
 #pragma GCC unroll 4
   for (std::int64_t i = 0; i < count; ++i) out[dests[i]] = static_cast<float>(totals[i]);
 }
