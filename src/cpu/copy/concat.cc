@@ -78,7 +78,6 @@ void Concat::CopyTile(const std::vector<Tensor>& tensors, char* out, std::int64_
   const bool is_staged = streams && is_dense_ && strip->end < right;
   alignas(kCacheLine) char staged[kTileBytes];
   char* const row = out + top * pitch_;
-
   const bool prefetches = rows_ * width_ > kMaxUnfetchedBytes && IsIntel();
   for (; strip != strips_.end() && strip->begin < right; ++strip) {
     const std::int64_t first = std::max(left, strip->begin);

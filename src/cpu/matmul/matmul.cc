@@ -155,7 +155,6 @@ Matmul::Matmul(const char* op, int /*device*/, const MatmulLayout& layout,
       sum_(base::SumType(layout.dtype)),
       one_(math::ScalarToBits(1, sum_)),
       kernel_(KernelFor(layout_, tiling_)),
-
       slots_(std::min<Count>(tiling_.useful_threads, PlannedThreads())) {
   if (tiling_.method == Method::kOpenBlas) {
     library_ = &OpenBlas::Load(op);

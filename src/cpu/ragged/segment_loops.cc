@@ -153,8 +153,7 @@ class SegmentLoop {
 
   template <std::int64_t kWidth>
   HWY_INLINE void ReduceFixed(const Task& task, std::int64_t column) const {
-    [[maybe_unused]] const bool is_short =
-        (task.rows.end - task.rows.begin) >> job_.leaf_shift == 0;
+    [[maybe_unused]] const bool is_short = task.rows.end - task.rows.begin < 1LL << job_.leaf_shift;
     if constexpr (kHasVectorSums) {
       if (is_short && !job_.data.has_initial && SumShortSegment<kWidth>(task, column)) return;
     } else if constexpr (kWidth <= kPointTile) {
@@ -173,14 +172,12 @@ class SegmentLoop {
   HWY_INLINE void ReduceShortSegment(const Task& task, std::int64_t column) const {
     Total totals[kWidth];
     std::fill_n(totals, kWidth, reducer_.Identity());
-    ForEachRow(ColumnAt(task.batch, column), task.rows, /*width=*/1,
-               [&](const Word* row, Real weight, std::int64_t position) HWY_ATTR {
+    const auto add = [&](const Word* row, Real weight, std::int64_t position) HWY_ATTR {
 #pragma GCC unroll 4
-                 for (std::int64_t c = 0; c < kWidth; ++c) {
-                   totals[c] =
-                       reducer_.Combine(totals[c], reducer_.Read(Load(row[c]), weight, position));
-                 }
-               });
+      for (std::int64_t c = 0; c < kWidth; ++c)
+        totals[c] = reducer_.Combine(totals[c], reducer_.Read(Load(row[c]), weight, position));
+    };
+    ForEachRow(ColumnAt(task.batch, column), task.rows, /*width=*/1, add);
     Finish(task, column, kWidth, totals);
   }
 

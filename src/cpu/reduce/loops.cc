@@ -6,9 +6,7 @@
 #include "cpu/reduce/loops.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <numeric>
 #include <tuple>
 
 #include "cpu/primitives/independent.h"
@@ -23,7 +21,7 @@
 // Highway's own headers must follow.
 #include <hwy/highway.h>
 
-#include "cpu/primitives/vectors-inl.h"
+#include "cpu/reduce/sums-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
@@ -45,19 +43,6 @@ class Runs {
   alignas(kCacheLine) typename Run::value_type fields_[std::tuple_size_v<Run>][kCount];
 };
 
-// Adds the upper half of the lanes to the lower one, until one is left.
-template <class D>
-HWY_INLINE hn::TFromD<D> SumByHalves(D /*d*/, hn::Vec<D> vector) {
-  if constexpr (hn::MaxLanes(D()) == 1) {
-    return hn::GetLane(vector);
-  } else {
-#if HWY_TARGET != HWY_SCALAR
-    const hn::Half<D> half;
-    return SumByHalves(half, hn::Add(hn::LowerHalf(half, vector), hn::UpperHalf(half, vector)));
-#endif
-  }
-}
-
 template <class R, class T>
 class LoopsOf final : public ReduceLoops {
   using Value = typename R::Value;
@@ -68,7 +53,6 @@ class LoopsOf final : public ReduceLoops {
 
   static constexpr bool kIsExact = std::is_integral_v<Value>;
   static constexpr bool kIsFloatSum = std::is_same_v<R, math::Sums<Value>>;
-  static constexpr std::int64_t kInterleavedRuns = 32;
   static_assert(sizeof(Total) <= kMaxTotalBytes);
 
  public:
@@ -90,7 +74,8 @@ class LoopsOf final : public ReduceLoops {
       std::int64_t first = 0;
       if constexpr (kIsFloatSum) {
         constexpr std::int64_t kTask = kRunsPerTask * kFloatRowRun;
-        for (; first + kTask <= rows.length; first += kTask) total = SumTask(total, row + first);
+        for (; first + kTask <= rows.length; first += kTask)
+          total = SumTask(total, reinterpret_cast<const T*>(row + first));
       }
       for (; first < rows.length; first += row_run) {
         const auto count = static_cast<int>(std::min(row_run, rows.length - first));
@@ -274,7 +259,8 @@ class LoopsOf final : public ReduceLoops {
     } else if (count < kInterleavedRuns || std::is_same_v<R, math::Powers<Value>>) {
       return ReduceSerially(reducer, row, count);
     } else if constexpr (kIsFloatSum) {
-      return SumInterleaved<1>(row, count, 0, /*prefetches=*/true);
+      return SumInterleaved<1, Value>(reinterpret_cast<const T*>(row), count, 0,
+                                      /*prefetches=*/true);
     } else {
       if constexpr (std::is_same_v<R, math::Moments<Value>>) {
         // A run this long would lose digits to cancellation, so a first pass moves the origin to
@@ -326,63 +312,6 @@ class LoopsOf final : public ReduceLoops {
     }
     JoinHalves<kInterleavedRuns / 2>(reducer, runs);
     return runs.Get(0);
-  }
-
-  // `ReduceInterleaved` of a plain sum, in explicit vectors. The compiler would join the
-  // accumulators through memory, which takes longer than adding up a short row. It sums `kRuns`
-  // runs side by side, which are `spacing` apart.
-  template <int kRuns>
-  static HWY_INLINE std::array<Value, kRuns> SumInterleaved(const Word* words, int count,
-                                                            std::int64_t spacing, bool prefetches) {
-    const hn::CappedTag<Value, kInterleavedRuns> d;
-    constexpr int kLanes = hn::MaxLanes(d);
-    constexpr int kVectors = kInterleavedRuns / kLanes;
-    const auto* const row = reinterpret_cast<const T*>(words);
-    const auto offset_of = [=](int s) { return s / kVectors * spacing + s % kVectors * kLanes; };
-    const int head = (count - 1) % kInterleavedRuns + 1;
-    const auto heads = hn::Set(d, static_cast<Value>(head));
-    hn::Vec<decltype(d)> sums[kRuns * kVectors];
-#pragma GCC unroll 16
-    for (int s = 0; s < kRuns * kVectors; ++s) {
-      const auto is_in_head = hn::Lt(hn::Iota(d, s % kVectors * kLanes), heads);
-      sums[s] = hn::IfThenElseZero(is_in_head, LoadWidened(d, row + offset_of(s)));
-    }
-    for (const T* block = row + head; block < row + count; block += kInterleavedRuns) {
-      for (int r = 0; prefetches && r < kRuns; ++r)
-        PrefetchToL1(block, r * spacing + kPrefetchBytes / std::int64_t{sizeof(T)},
-                     kInterleavedRuns);
-#pragma GCC unroll 16
-      for (int s = 0; s < kRuns * kVectors; ++s)
-        sums[s] = hn::Add(sums[s], LoadWidened(d, block + offset_of(s)));
-    }
-    std::array<Value, kRuns> totals;
-#pragma GCC unroll 2
-    for (int r = 0; r < kRuns; ++r) {
-      auto* const own = sums + r * kVectors;
-#pragma GCC unroll 8
-      for (int half = kVectors / 2; half > 0; half /= 2) {
-#pragma GCC unroll 8
-        for (int v = 0; v < half; ++v) own[v] = hn::Add(own[v], own[v + half]);
-      }
-      totals[r] = SumByHalves(d, own[0]);
-    }
-    return totals;
-  }
-
-  // Adds the runs of a whole task to `total`, in order. It reads its two halves side by side: on an
-  // EPYC one sequential stream gets two thirds of the bandwidth of two, and software prefetches
-  // only hinder those.
-  [[gnu::noinline]] HWY_FLATTEN static Value SumTask(Value total, const Word* row) {
-    constexpr std::int64_t kHalf = kRunsPerTask / 2;
-    const bool prefetches = IsIntel();
-    Value sums[kRunsPerTask];
-    for (std::int64_t i = 0; i < kHalf; ++i) {
-      const auto both =
-          SumInterleaved<2>(row + i * kFloatRowRun, kFloatRowRun, kHalf * kFloatRowRun, prefetches);
-      sums[i] = both[0];
-      sums[kHalf + i] = both[1];
-    }
-    return std::accumulate(sums, sums + kRunsPerTask, total);
   }
 
   template <int kHalf>

@@ -265,7 +265,7 @@ void ExtremeScanner::Run(const core::Context& context, const Tensor& input, cons
                            max_chunks_ > 1 ? winners_.In(context) : nullptr)
           .Run();
     };
-    // Only the usual dtypes get the quick test, which keeps the code small.
+    // Only the usual dtypes are compared as numbers, which keeps the code small.
     if (indices.dtype() != DataType::kInt64) return run(Word{}, std::int32_t{});
     if (IsInteger(input.dtype())) return run(std::make_signed_t<Word>{}, std::int64_t{});
     using Float = std::conditional_t<sizeof(Word) == 4, float, double>;
