@@ -21,6 +21,8 @@
 // Highway's own headers must follow.
 #include <hwy/highway.h>
 
+#include "cpu/reduce/sums-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::HWY_NAMESPACE {
 
@@ -50,7 +52,7 @@ class LoopsOf final : public ReduceLoops {
   using Word = math::WordOf<T>;  // The wrappers of the half types do not vectorise.
 
   static constexpr bool kIsExact = std::is_integral_v<Value>;
-  static constexpr std::int64_t kInterleavedRuns = 32;
+  static constexpr bool kIsFloatSum = std::is_same_v<R, math::Sums<Value>>;
   static_assert(sizeof(Total) <= kMaxTotalBytes);
 
  public:
@@ -69,7 +71,13 @@ class LoopsOf final : public ReduceLoops {
     for (std::int64_t r = 0; r < rows.count; ++r) {
       const Word* const row = static_cast<const Word*>(rows.data) + r * rows.pitch;
       Total& total = static_cast<Total*>(totals)[r];
-      for (std::int64_t first = 0; first < rows.length; first += row_run) {
+      std::int64_t first = 0;
+      if constexpr (kIsFloatSum) {
+        constexpr std::int64_t kTask = kRunsPerTask * kFloatRowRun;
+        for (; first + kTask <= rows.length; first += kTask)
+          total = SumTask(total, reinterpret_cast<const T*>(row + first));
+      }
+      for (; first < rows.length; first += row_run) {
         const auto count = static_cast<int>(std::min(row_run, rows.length - first));
         const auto index_of = [&](int offset) {
           return rows.index + (first + offset) * rows.index_stride;
@@ -96,15 +104,33 @@ class LoopsOf final : public ReduceLoops {
     const auto [_, pitch, count, length, index, index_stride] = rows;
     Runs<Run, kMaxTotals> runs;
     for (std::int64_t c = 0; c < length; ++c) runs.Set(c, reducer.Begin(Read(data[c])));
+    // A sum takes several rows in each pass over its accumulators, as storing those is its limit.
+    constexpr int kRows = kIsFloatSum && !std::is_same_v<T, math::Float16> ? kSummedRows : 1;
     const std::int64_t ahead =
-        std::min(kPrefetchBytes / (length * std::int64_t{sizeof(Word)}) + 1, count);
-    for (int r = 0; r < count; ++r) {
-      const Word* const row = data + r * pitch;
-      const std::int64_t coming =
-          r + ahead < count ? (r + ahead) * pitch : next + (r + ahead - count) * pitch;
+        std::min(kPrefetchBytes / (length * std::int64_t{sizeof(Word)}) + kRows, count);
+    const auto coming = [=, pitch = pitch, count = count](int r) {
+      return r + ahead < count ? (r + ahead) * pitch : next + (r + ahead - count) * pitch;
+    };
+    const bool prefetches = kRows > 1 && IsIntel();  // See `SumTask`.
+    int r = 0;
+    for (; kRows > 1 && r + kRows <= count; r += kRows) {
       for (std::int64_t first = 0; first < length; first += kStrip) {
         const std::int64_t end = std::min(first + kStrip, length);
-        PrefetchToL1(data, coming + first, end - first);
+        for (int k = r; prefetches && k < r + kRows; ++k)
+          PrefetchToL1(data, coming(k) + first, end - first);
+        for (std::int64_t c = first; c < end; ++c) {
+          Run run = runs.Get(c);
+#pragma GCC unroll 4
+          for (int k = 0; k < kRows; ++k) reducer.Add(run, Read(data[(r + k) * pitch + c]), r + k);
+          runs.Set(c, run);
+        }
+      }
+    }
+    for (; r < count; ++r) {
+      const Word* const row = data + r * pitch;
+      for (std::int64_t first = 0; first < length; first += kStrip) {
+        const std::int64_t end = std::min(first + kStrip, length);
+        PrefetchToL1(data, coming(r) + first, end - first);
         Value buffer[kStrip];
         const auto value = Reader(row + first, end - first, buffer);
 #pragma GCC unroll 4
@@ -179,7 +205,6 @@ class LoopsOf final : public ReduceLoops {
   // conversion of float16, so those are converted into `buffer` first.
   static HWY_INLINE auto Reader(const Word* words, std::int64_t count, Value* buffer) {
     if constexpr (std::is_same_v<T, math::Float16> && TRIOPS_HAS_SIMD) {
-      namespace hn = hwy::HWY_NAMESPACE;
       const hn::ScalableTag<Value> d;
       const hn::Rebind<hwy::float16_t, decltype(d)> halves;
       constexpr std::int64_t kLanes = hn::MaxLanes(d);
@@ -233,6 +258,9 @@ class LoopsOf final : public ReduceLoops {
       return run;
     } else if (count < kInterleavedRuns || std::is_same_v<R, math::Powers<Value>>) {
       return ReduceSerially(reducer, row, count);
+    } else if constexpr (kIsFloatSum) {
+      return SumInterleaved<1, Value>(reinterpret_cast<const T*>(row), count, 0,
+                                      /*prefetches=*/true);
     } else {
       if constexpr (std::is_same_v<R, math::Moments<Value>>) {
         // A run this long would lose digits to cancellation, so a first pass moves the origin to
