@@ -204,11 +204,11 @@ void Histogram::Count(const core::Context& context, const void* input, std::int6
 }
 
 void Histogram::CountWindow(const core::Context& context, const void* input,
-                            const sets::KeyWindow* window, std::uint32_t* table) const {
+                            const sets::KeyWindow* window, void* table) const {
   math::VisitWord(ElementSize(dtype_), [&]<class Word>(Word) {
     Launch(context, sets::CountKeys<Word>, sets::CountGrid(count_, chunks_, sets::kSharedWords),
            static_cast<const Word*>(input), count_, {dtype_, false}, {}, window,
-           {table, false, sets::SlotBits(count_, chunks_)});
+           {table, sizeof(sets::TableEntry<Word>) == 8, sets::SlotBits(count_, chunks_)});
   });
 }
 

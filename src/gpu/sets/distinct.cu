@@ -7,7 +7,7 @@
 //
 // Otherwise the elements are sorted and run-length encoded. The choice is made on the device, and
 // the kernels of the other method return at once. A call that waits does not launch a needless
-// sort.
+// sort, and integers of one or two bytes always fit a table, so they plan none.
 
 #include <functional>
 
@@ -24,14 +24,13 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 namespace sets {
 namespace {
 
-constexpr std::int64_t kPackEntries = kPackBytes / sizeof(std::uint32_t);
 constexpr int kLookUpUnroll = 4;
 
 // `host_entries` may be null.
 __global__ void __launch_bounds__(kThreads)
     PrepareTable(const ChunkBounds chunks, const std::int64_t count, const std::int64_t max_entries,
-                 KeyWindow* window, std::uint64_t* to_sort, std::int64_t* host_entries,
-                 std::uint32_t* table) {
+                 KeyWindow* window, std::uint64_t* to_sort, std::int64_t* host_entries, void* table,
+                 const std::size_t entry_bytes) {
   GridDependencySync();
   const math::KeyBounds bounds = MergeBounds(chunks);
   const std::uint64_t entries = bounds.TableSize(static_cast<std::uint64_t>(max_entries));
@@ -41,13 +40,14 @@ __global__ void __launch_bounds__(kThreads)
     *to_sort = entries == 0 ? static_cast<std::uint64_t>(count) : 0;
     if (host_entries != nullptr) *host_entries = static_cast<std::int64_t>(entries);
   }
-  for (std::uint64_t pack = thread; pack * kPackEntries < entries; pack += gridDim.x * kThreads)
-    StoreVector(reinterpret_cast<uint4*>(table) + pack, uint4{0, 0, 0, 0});
+  for (std::uint64_t pack = thread; pack * kPackBytes < entries * entry_bytes;
+       pack += gridDim.x * kThreads)
+    StoreVector(static_cast<uint4*>(table) + pack, uint4{0, 0, 0, 0});
 }
 
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
-    WriteTableGroups(std::uint32_t* table, const KeyWindow* window, const Heads heads,
+    WriteTableGroups(TableEntry<Word>* table, const KeyWindow* window, const Heads heads,
                      const math::Order<Word> order, const base::GroupOutputs out) {
   constexpr unsigned kUnroll = 4;
   GridDependencySync();
@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(kThreads)
   if (std::uint64_t{blockIdx.x} * kTileFlags >= keys.bins) return;
   const TrueList list(heads, INT64_MAX);
   for (unsigned first = threadIdx.x; first < list.size(); first += kUnroll * kThreads) {
-    std::uint32_t counts[kUnroll] = {};
+    TableEntry<Word> counts[kUnroll] = {};
 #pragma unroll
     for (unsigned u = 0; u < kUnroll; ++u) {
       const unsigned i = first + u * kThreads;
@@ -69,13 +69,14 @@ __global__ void __launch_bounds__(kThreads)
       const auto entry = list.Position<std::uint64_t>(i);
       const std::int64_t group = list.Rank(i);
       if (out.inverse != nullptr || out.firsts != nullptr)
-        table[entry] = static_cast<std::uint32_t>(group);
+        table[entry] = static_cast<TableEntry<Word>>(group);
       if (group >= out.capacity) continue;
       if (out.values != nullptr) {
         static_cast<Word*>(out.values)[group * out.values_stride] =
             order.Bits(static_cast<Word>(keys.lowest + entry));
       }
-      if (out.counts != nullptr) out.counts[group * out.counts_stride] = counts[u];
+      if (out.counts != nullptr)
+        out.counts[group * out.counts_stride] = static_cast<std::int64_t>(counts[u]);
       if (out.firsts != nullptr) out.firsts[group] = INT64_MAX;
     }
   }
@@ -85,8 +86,8 @@ __global__ void __launch_bounds__(kThreads)
 template <class Word>
 __global__ void __launch_bounds__(kThreads)
     LookUpGroups(const Word* input, const std::int64_t begin, const std::int64_t count,
-                 const WideOrder<Word> order, const std::uint32_t* table, const KeyWindow* window,
-                 const base::GroupOutputs out) {
+                 const WideOrder<Word> order, const TableEntry<Word>* table,
+                 const KeyWindow* window, const base::GroupOutputs out) {
   GridDependencySync();
   const KeyWindow keys = *window;
   if (keys.bins == 0) return;
@@ -97,7 +98,8 @@ __global__ void __launch_bounds__(kThreads)
     for (int u = 0; u < kLookUpUnroll; ++u)
       elements[u] = LoadStreaming(input + begin + std::min(first + u * kThreads, count - 1));
 #pragma unroll
-    for (int u = 0; u < kLookUpUnroll; ++u) groups[u] = table[order.Key(elements[u]) - keys.lowest];
+    for (int u = 0; u < kLookUpUnroll; ++u)
+      groups[u] = static_cast<std::uint32_t>(table[order.Key(elements[u]) - keys.lowest]);
 #pragma unroll
     for (int u = 0; u < kLookUpUnroll; ++u) {
       if (first + u * kThreads >= count) continue;
@@ -113,13 +115,21 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 bool IsLong(std::int64_t count) {
-  return count > kMaxBitonicLength && !core::IsSmallCall(count, kTableWeight) &&
-         OnesweepCountsFit32Bits(count);
+  return count > kMaxBitonicLength && !core::IsSmallCall(count, kTableWeight);
+}
+
+// Whether the sort can be left to the device to skip, and can leave out the positions.
+bool UsesOnesweep(std::int64_t count) { return IsLong(count) && OnesweepCountsFit32Bits(count); }
+
+// A table cannot keep NaNs apart, or the bits of -0.0 or of a bool, but it holds any narrow
+// integers.
+bool AlwaysUsesTable(DataType dtype, std::int64_t count) {
+  return IsInteger(dtype) && ElementSize(dtype) <= 2 && IsLong(count);
 }
 
 bool MayUseTable(DataType dtype, std::int64_t count) {
   // The keys of wide floats are almost never close together.
-  return !(IsFloatingPoint(dtype) && ElementSize(dtype) > 2) && IsLong(count);
+  return !(IsFloatingPoint(dtype) && ElementSize(dtype) > 2) && UsesOnesweep(count);
 }
 
 }  // namespace
@@ -128,27 +138,29 @@ bool MayUseTable(DataType dtype, std::int64_t count) {
 Distinct::Distinct(DataType dtype, std::int64_t count, core::Workspace& workspace)
     : dtype_(dtype), count_(count) {
   const auto width = static_cast<std::int64_t>(ElementSize(dtype));
-  const bool has_table = sets::MayUseTable(dtype, count);
+  const bool needs_sort = !sets::AlwaysUsesTable(dtype, count);
+  const bool has_table = !needs_sort || sets::MayUseTable(dtype, count);
   if (has_table) {
     window_ = workspace.Reserve<sets::KeyWindow>(1);
     to_sort_ = workspace.Reserve<std::uint64_t>(1);
   }
   const auto plan_table = [&] {
     if (!has_table) return;
-    max_entries_ = sets::MaxTableEntries(count);
-    if (width <= 2) max_entries_ = std::min(max_entries_, std::int64_t{1} << 8 * width);
+    max_entries_ = width <= 2 ? std::int64_t{1} << 8 * width : sets::MaxTableEntries(count);
     clearing_blocks_ = std::min<std::int64_t>(math::CeilDiv(max_entries_, kTileFlags),
                                               2 * DeviceInfo::Current().multiprocessors);
     histogram_.emplace(dtype, count, workspace);
-    table_ = workspace.Reserve<std::uint32_t>(max_entries_ + sets::kPackEntries);
-    ranker_.emplace(sets::HeadRanker::Rule::kNonzero, DataType::kUInt32, max_entries_, workspace);
+    const DataType table_type = sets::TableTypeFor(ElementSize(dtype));
+    table_ = workspace.Reserve<char>(
+        max_entries_ * static_cast<std::int64_t>(ElementSize(table_type)) + kPackBytes);
+    ranker_.emplace(sets::HeadRanker::Rule::kNonzero, table_type, max_entries_, workspace);
   };
   const auto plan_sort = [&] {
     if (count < 2) return;
     const Tensor keys(nullptr, {static_cast<Tensor::Size>(count)}, dtype);
     const Tensor indices(nullptr, keys.shape(), DataType::kInt64);
     const SortProblem problem = lowering::SortProblemOf(keys, 0, &keys, &indices);
-    may_omit_positions_ = sets::IsLong(count);
+    may_omit_positions_ = sets::UsesOnesweep(count);
     if (may_omit_positions_) {
       sort_ = PlanOnesweep(problem, workspace, has_table ? std::optional(to_sort_) : std::nullopt);
     } else {
@@ -156,6 +168,7 @@ Distinct::Distinct(DataType dtype, std::int64_t count, core::Workspace& workspac
     }
   };
   workspace.Share(plan_table, [&] {
+    if (!needs_sort) return;
     sorted_ = workspace.Reserve<char>(count * width);
     positions_ = workspace.Reserve<std::int64_t>(count);
     workspace.Share(plan_sort,
@@ -165,8 +178,8 @@ Distinct::Distinct(DataType dtype, std::int64_t count, core::Workspace& workspac
 
 void Distinct::Run(const core::Context& context, const void* input,
                    const base::GroupSink& sink) const {
-  if (!sort_) return encoder_->Run(context, input, nullptr, sink);
   if (histogram_ && TryTable(context, input, sink)) return;
+  if (!sort_) return encoder_->Run(context, input, nullptr, sink);
   std::int64_t* const positions =
       may_omit_positions_ && !sink.needs_positions ? nullptr : positions_.In(context);
   sort_(context, {input, sorted_.In(context), positions});
@@ -182,10 +195,11 @@ bool Distinct::TryTable(const core::Context& context, const void* input,
     groups.emplace(context);
   }
   sets::KeyWindow* const window = window_.In(context);
-  std::uint32_t* const table = table_.In(context);
+  void* const table = table_.In(context);
   Launch(context, sets::PrepareTable, WithPdl({clearing_blocks_}),
          histogram_->BoundChunks(context, input), count_, max_entries_, window,
-         to_sort_.In(context), host_entries ? host_entries->address() : nullptr, table);
+         to_sort_.In(context), host_entries ? host_entries->address() : nullptr, table,
+         ElementSize(sets::TableTypeFor(ElementSize(dtype_))));
   histogram_->CountWindow(context, input, window, table);
   const sets::Heads heads =
       ranker_->Rank(context, table, &window->bins,
@@ -195,12 +209,13 @@ bool Distinct::TryTable(const core::Context& context, const void* input,
 
   const base::GroupOutputs out = sink.outputs(groups ? *groups->address() : 0);
   math::VisitWord(ElementSize(dtype_), [&]<class Word>(Word) {
+    auto* const typed = static_cast<sets::TableEntry<Word>*>(table);
     Launch(context, sets::WriteTableGroups<Word>, WithPdl({math::CeilDiv(entries, kTileFlags)}),
-           table, window, heads, {dtype_, false}, out);
+           typed, window, heads, {dtype_, false}, out);
     if (out.inverse == nullptr && out.firsts == nullptr) return;
     const auto look_up = [&](std::int64_t begin, std::int64_t end) {
       Launch(context, sets::LookUpGroups<Word>, WithPdl(TileGrid(end - begin, sets::kLookUpUnroll)),
-             static_cast<const Word*>(input), begin, end - begin, {dtype_, false}, table, window,
+             static_cast<const Word*>(input), begin, end - begin, {dtype_, false}, typed, window,
              out);
     };
     const std::int64_t leading =
@@ -208,7 +223,7 @@ bool Distinct::TryTable(const core::Context& context, const void* input,
     look_up(0, leading);
     look_up(leading, count_);
   });
-  return !sink.check;
+  return !sink.check || !sort_;
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

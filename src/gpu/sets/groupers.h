@@ -76,7 +76,7 @@ class Distinct {
   core::Workspace::Part<std::uint64_t> to_sort_;
 
   std::optional<Histogram> histogram_;
-  core::Workspace::Part<std::uint32_t> table_;
+  core::Workspace::Part<char> table_;
   std::optional<sets::HeadRanker> ranker_;
 
   core::Workspace::Part<char> sorted_;

@@ -2,7 +2,9 @@
 
 // The histogram engine. key_bounds.cu finds the range of the keys, and count_bins.cu counts them.
 
+#include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "ops/sets/engine.h"
 #include "vendor_api.h"
@@ -22,6 +24,15 @@ struct KeyWindow {
   std::uint64_t bins;
 };
 
+// The counts in a table with a bin for each key. Narrow keys have few bins, and may come in any
+// number; wider ones get a table only while they are fewer than 2^31.
+constexpr DataType TableTypeFor(std::size_t key_bytes) {
+  return key_bytes <= 2 ? DataType::kUInt64 : DataType::kUInt32;
+}
+template <class Word>
+using TableEntry = std::conditional_t<TableTypeFor(sizeof(Word)) == DataType::kUInt64,
+                                      std::uint64_t, std::uint32_t>;
+
 }  // namespace sets
 
 // See `lowering::HistogramEngine`.
@@ -40,10 +51,11 @@ class Histogram {
   void Encode(const core::Context& context, const void* input, const math::DigitCode& code,
               std::int64_t* out) const;
 
-  // These two are for a window that the host does not know. `table` must be cleared.
+  // These two are for a window that the host does not know. `table`, of `TableEntry`, must be
+  // cleared.
   sets::ChunkBounds BoundChunks(const core::Context& context, const void* input) const;
   void CountWindow(const core::Context& context, const void* input, const sets::KeyWindow* window,
-                   std::uint32_t* table) const;
+                   void* table) const;
 
  private:
   DataType dtype_;

@@ -155,6 +155,16 @@ DEVICE_TEST(UniqueTest, TheValuesMayBeWantedAlone) {
   }
 }
 
+DEVICE_TEST(UniqueTest, NarrowIntegersNeedOnlyATableOnAGpu) {
+  if (device().IsHost()) GTEST_SKIP() << "The CPU has a method of its own";
+  const Tensor none = Like(kInt64, {0});
+  for (const DataType dtype : {kUInt8, kInt16}) {
+    const auto plan = Unique::Make(Like(dtype, {std::size_t{1} << 32}), true, false, false,
+                                   std::nullopt, Like(dtype, {256}), none, none);
+    EXPECT_LT(plan->workspace_size_in_bytes(), 1U << 20);
+  }
+}
+
 DEVICE_TEST(UniqueTest, NoNanEqualsAnother) {
   for (const Shape& shape : {Shape{7}, Shape{7, 1}}) {
     const Array input = Make(kFloat32, shape, {3, NAN, 1, 3, NAN, 1, 3});
