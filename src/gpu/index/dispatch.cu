@@ -1,7 +1,7 @@
 // Chooses the kernel for `Gather`, `IndexSelect`, `Take` and `IndexFill`. Many reads within rows
-// that fit shared memory take gather_smem.cuh. Other reads of single elements take
-// gather_elements.cuh. Reads of whole rows, all fills and the remaining layouts take
-// indexed_move.cuh.
+// that fit shared memory take gather_smem.cuh. Other reads of single elements, and small ones of
+// aligned rows, take gather_elements.cuh. Other reads of rows, all fills and the remaining layouts
+// take indexed_move.cuh.
 
 #include "gpu/index/indexed.h"
 
@@ -62,6 +62,8 @@ class KernelsOfWidth final : public Indexed::Kernels {
     const Runs runs = runs_.At(table).At(out);
     if (elements_ && runs.unit_shift() == 0 && !runs.AreLong())
       return elements_->Run(context, table, indices, out, poison.bits);
+    if (elements_ && runs.unit_bytes() == kPackBytes && elements_->SuitsPacks())
+      return elements_->RunInPacks(context, table, indices, out, poison.bits);
     Move(context, IndexRouter<W, false>{walk_, axis_, indices, At(table), At(out)},
          layout_.walk.count(), runs, poison);
   }

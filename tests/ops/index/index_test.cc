@@ -163,6 +163,23 @@ DEVICE_TEST(IndexReadTest, ReadsWithinRowsOfEachSize) {
   }
 }
 
+// A GPU reads the aligned rows of a small call with one pack for each thread.
+DEVICE_TEST(IndexReadTest, ASmallCallReadsAlignedRowsOfEachWidth) {
+  const SmallCalls small_calls;
+  for (const DataType dtype : {kUInt8, kFloat16, kInt32, kFloat64}) {
+    for (const std::size_t bytes : {16, 1200}) {
+      const Array input =
+          Patterned(Pattern::kMixed, device(), dtype, {7, bytes / ElementSize(dtype)});
+      const Array index = Make(bytes == 16 ? kInt32 : kInt64, {5}, {6, 0, 3, 3, 1});
+      Array out = Empty(dtype, {5, input.shape()[1]});
+      RunPlanned<IndexSelect>(device(), input, index, 0, out);
+      ForEachPlace(out.shape(),
+                   [&](const Place& at) { out.Set(at, input.Get({index.Get({at[0]}), at[1]})); });
+      EXPECT_TRUE(out.Matches()) << bytes;
+    }
+  }
+}
+
 // The CPU takes such a table in bands of columns.
 DEVICE_TEST(IndexReadTest, GathersDownTheColumnsOfAWideTable) {
   Draw draw(device(), 0);
