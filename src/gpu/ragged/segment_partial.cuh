@@ -89,17 +89,16 @@ class SegmentPartial {
   }
 
   // Adds its share of the `count` rows from `begin`. `table` points at its columns of row 0.
-  __device__ __forceinline__ void AddRows(const T* table, std::int64_t stride, std::int64_t begin,
-                                          int count) {
-    static_assert(!Own::kIsStrided);
-    const std::int64_t step = lanes_ * stride;
-    std::int64_t offset = (begin + lane_) * stride;
+  __device__ __forceinline__ void AddRows(const base::SegmentLayout& layout, const T* table,
+                                          std::int64_t begin, int count) {
+    const std::int64_t step = lanes_ * layout.row_stride;
+    std::int64_t offset = (begin + lane_) * layout.row_stride;
 #pragma unroll 1
     for (int left = own_.Has(0) ? count - lane_ : 0; left > 0; left -= kUnroll * lanes_) {
       Columns loaded[kUnroll];
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u, offset += step) {
-        if (u * lanes_ < left) loaded[u] = *reinterpret_cast<const Columns*>(table + offset);
+        if (u * lanes_ < left) loaded[u] = Load(table + offset, layout.column_stride);
       }
 #pragma unroll
       for (int u = 0; u < kUnroll; ++u) {

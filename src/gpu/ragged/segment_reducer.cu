@@ -37,6 +37,8 @@ constexpr unsigned kSegmentThreads = 64;
 constexpr int kAverageStepsShift = 3;
 constexpr int kSegmentStepsShift = 5;
 constexpr int kLeafStepsShift = 4;
+// A segment is short if one round of loads reads it.
+constexpr std::int64_t kMaxStridedAverageRows = 4;
 
 // Level 0 is the rows. The nodes of the other levels are stored one level after the other, and
 // within a level by batch.
@@ -155,7 +157,7 @@ __global__ void __launch_bounds__(kThreads, kMinSegmentBlocks)
     range = AddEnds(range, tree.leaf_shift, is_segment && tree.levels > 0,
                     [&](std::int64_t begin, int count) {
                       if constexpr (kSource == Source::kRows) {
-                        partial.AddRows(table, layout.row_stride, begin, count);
+                        partial.AddRows(layout, table, begin, count);
                       } else {
                         partial.AddIndexedRows(layout, data, table, begin, count, faults);
                       }
@@ -182,10 +184,10 @@ __global__ void __launch_bounds__(kThreads, kMinSegmentBlocks)
 }
 
 // The kernel that reads rows. Products are rare and do without packs. They never have indices, and
-// maxima with their positions always do. Rows that come through indices wait for one more load, so
-// a lane takes several columns even without packs.
+// maxima with their positions always do.
 template <class T, class Reducer>
-auto KernelForRows([[maybe_unused]] bool has_indices, [[maybe_unused]] bool has_packs) {
+auto KernelForRows([[maybe_unused]] bool has_indices, [[maybe_unused]] bool has_packs,
+                   [[maybe_unused]] bool is_strided) {
   constexpr bool kIsProduct =
       std::is_same_v<Reducer, math::SegmentProduct<decltype(math::Widen(T{}))>>;
   using Single = LaneColumns<1, false>;
@@ -196,8 +198,9 @@ auto KernelForRows([[maybe_unused]] bool has_indices, [[maybe_unused]] bool has_
   } else {
     if constexpr (!math::FindsPositions<Reducer>) {
       if (!has_indices)
-        return has_packs ? ReduceSegmentsKernel<T, Reducer, Packed, Source::kRows>
-                         : ReduceSegmentsKernel<T, Reducer, Single, Source::kRows>;
+        return has_packs    ? ReduceSegmentsKernel<T, Reducer, Packed, Source::kRows>
+               : is_strided ? ReduceSegmentsKernel<T, Reducer, Strided, Source::kRows>
+                            : ReduceSegmentsKernel<T, Reducer, Single, Source::kRows>;
     }
     return has_packs ? ReduceSegmentsKernel<T, Reducer, Packed, Source::kIndexedRows>
                      : ReduceSegmentsKernel<T, Reducer, Strided, Source::kIndexedRows>;
@@ -240,8 +243,12 @@ void SegmentReducer::Run(const core::Context& context,
       (reinterpret_cast<std::uintptr_t>(data.table) | reinterpret_cast<std::uintptr_t>(data.out)) %
               (pack * element_size) ==
           0;
-  const std::int64_t columns =
-      math::CeilDiv(layout_.width, has_packs || layout_.has_indices ? pack : 1);
+  // A lane takes several columns even without packs, if it has much to do before its first row
+  // arrives: it loads an index, or finds a segment that is short.
+  const bool is_strided =
+      layout_.has_indices || (layout_.merge != Merge::kMultiply && layout_.width > 1 &&
+                              layout_.length <= kMaxStridedAverageRows * layout_.count);
+  const std::int64_t columns = math::CeilDiv(layout_.width, has_packs || is_strided ? pack : 1);
   const FaultSink faults = SinkFor(context);
   Tree tree{leaf_shift_, levels_, nullptr, nullptr, nullptr};
   if (levels_ > 0) {
@@ -274,7 +281,7 @@ void SegmentReducer::Run(const core::Context& context,
         pass.first_group += blocks * groups_per_block;
       }
     };
-    const auto reads_rows = KernelForRows<T, Reducer>(layout_.has_indices, has_packs);
+    const auto reads_rows = KernelForRows<T, Reducer>(layout_.has_indices, has_packs, is_strided);
     const auto reads_nodes = ReduceSegmentsKernel<decltype(math::Widen(T{})), Reducer,
                                                   LaneColumns<1, false>, Source::kNodes>;
     const Level rows{0, layout_.length};

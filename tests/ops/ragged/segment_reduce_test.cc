@@ -102,6 +102,27 @@ DEVICE_TEST(SegmentReduceTest, EveryDtypeAndReduction) {
   }
 }
 
+// A GPU's lane then takes several columns, although they are not a pack.
+DEVICE_TEST(SegmentReduceTest, ShortSegmentsOfMisalignedRows) {
+  Draw draw(device(), 0);
+  const std::vector<std::size_t> bounds{0, 1, 1, 4, 9, 10};
+  const Array offsets = Make(kInt32, {bounds.size()}, {bounds.begin(), bounds.end()});
+  for (const DataType dtype : {kFloat16, kBFloat16, kFloat32, kFloat64}) {
+    for (const std::string_view reduce : {"sum", "max"}) {
+      const Array data = DrawExactFloats(draw, dtype, {10, draw.Of<std::size_t>({3, 133})});
+      Array out = Empty(dtype, {5, data.shape()[1]});
+      SegmentReduce::Call(data, nullopt, offsets.tensor(), reduce, out);
+      ForEachPlace(out.shape(), [&](const Place& at) {
+        std::vector<Real> terms;
+        for (std::size_t row = bounds[at[0]]; row < bounds[at[0] + 1]; ++row)
+          terms.push_back(data.Value({row, at[1]}));
+        out.Set(at, Encode(Reduced(reduce, terms, nullopt), dtype));
+      });
+      EXPECT_TRUE(out.Matches()) << reduce << " of " << data.tensor().ToString();
+    }
+  }
+}
+
 DEVICE_TEST(SegmentReduceTest, HugeSegmentsAmongTinyOnes) {
   constexpr std::size_t kRows = 20011, kWidth = 16;
   std::vector<std::size_t> bounds;
