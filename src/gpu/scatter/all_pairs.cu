@@ -68,7 +68,7 @@ __global__ void __launch_bounds__(kStreamingThreads)
   const auto matches = [&](int position) { return indices.Wrapped(index_at(position)) == dest; };
   const auto at = fragments.At(fragment);
   char* const out = pointers.out + start[kOut] + at[kOut] + dest * segments.dest_step;
-  F accumulator(reducer, fragments, fragment);
+  F accumulator(reducer, fragments, at);
   typename F::Stored self{};
   if (reducer.reads_self()) self = accumulator.Load(out);
   const char* const source = pointers.source + start[kSource] + at[kSource];

@@ -1,7 +1,6 @@
 // Which scatter method serves which shape. The thresholds are in tuning.h.
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "core/dispatch/small_call.h"
@@ -33,17 +32,20 @@ bool PrefersGather(const ScatterLayout& layout) {
   const bool is_short_store = layout.merge == Merge::kReplace &&
                               layout.positions.size <= kMaxEarlyGatherLength &&
                               layout.destinations.inner().strides[kOut] != 1;
-  if (!SmemCanAccumulate(layout) || AddsDoubles(layout) || is_short_store)
+  if (!SmemCanAccumulate(layout) || is_short_store)
     return !core::IsSmallCall(layout.count(), kGatherWeight);
   if (core::IsSmallCall(layout.count() / kGatherOverSmemFactor)) return false;
+  // A gather would pick single elements from long lines, which privatized bins read in order.
+  if (layout.merge == Merge::kAdd && !IsInterleaved(layout, kSource) && !HasRows(layout) &&
+      layout.positions.size > kSmemDests && layout.destinations.count() <= kMaxUntiledDests)
+    return false;
   return layout.merge == Merge::kReplace || HasRows(layout) ||
          layout.positions.size >= kMinGatherTermsPerDest * layout.destinations.count();
 }
 
 bool SuitsSmemMultirow(const ScatterLayout& layout) {
   const std::int64_t longer = std::max(layout.positions.size, layout.destinations.count());
-  const std::int64_t capacity = AddsDoubles(layout) ? kSmemDoubleDests : kSmemDests;
-  if (!SmemCanAccumulate(layout) || !IsDense(layout) || longer > capacity) return false;
+  if (!SmemCanAccumulate(layout) || !IsDense(layout) || longer > SmemDestsOf(layout)) return false;
   const int weight = longer <= kMaxShortMultirowLength ? 1 : kLongMultirowWeight;
   return !HasRows(layout) || core::IsSmallCall(layout.count(), weight);
 }
@@ -64,17 +66,18 @@ bool SuitsSmemTiled(const ScatterLayout& layout, bool may_use_atomics) {
   const std::int64_t longer = std::max(num_dests, layout.positions.size);
   const std::int64_t segments = layout.segments.count() * layout.slice.count();
   const bool is_store = layout.merge == Merge::kReplace;
-  if (HasRows(layout) || !IsDense(layout) || !SmemCanAccumulate(layout) || AddsDoubles(layout) ||
-      num_dests <= kMaxUntiledDests || longer > kMaxTiledLength ||
+  if (HasRows(layout) || !IsDense(layout) || !SmemCanAccumulate(layout) ||
+      num_dests <= kMaxUntiledDests || longer > kMaxSmemTiles * SmemDestsOf(layout) ||
       !core::Fits32Bits(segments * longer))
     return false;
-  if (num_dests > kSmemDests) {  // Several tiles need a partitioning pass.
+  if (num_dests > SmemDestsOf(layout)) {  // Several tiles need a partitioning pass.
     // A small call has no time for a sort, so only atomics can beat the partitioning there.
     const bool is_small = core::IsSmallCall(layout.count());
     if (layout.slice.count() >= kMinSortedSlice && (!is_small || is_store || may_use_atomics))
       return false;
-    // A small store into strided destinations goes atomically, as its table stays in L2.
-    if (is_small && is_store && layout.destinations.inner().strides[kOut] != 1) return false;
+    // A small call into strided destinations goes atomically if it may, as they stay in L2.
+    if (is_small && (is_store || may_use_atomics) && layout.destinations.inner().strides[kOut] != 1)
+      return false;
   }
   const std::int64_t one_block_length =
       is_store && segments >= kMinLongStoreSegments ? kMaxOneBlockStoreLength : kMaxOneBlockLength;
@@ -84,6 +87,7 @@ bool SuitsSmemTiled(const ScatterLayout& layout, bool may_use_atomics) {
 
 bool SuitsPrivatized(const ScatterLayout& layout, bool may_use_atomics) {
   if (!IsDense(layout)) return false;
+  if (SplitsPrivatizedDests(layout) && !may_use_atomics && !HasRows(layout)) return true;
   // Many bins leave room for few warps. Then atomics win, or in a larger call a sort whose keys
   // each serve a whole slice.
   if (layout.destinations.count() > kMaxUntiledDests &&
@@ -106,10 +110,8 @@ bool SuitsGlobalFixedPoint(const ScatterLayout& layout) {
       layout.positions.size <= kMaxOneBlockLength || layout.positions.size > kMaxFixedPointLength ||
       NumDestinations(layout) * layout.slice.count() > kMaxFixedPointDests)
     return false;
-  const bool is_interleaved = layout.count() > layout.positions.size &&
-                              std::abs(layout.positions.strides[kSource]) > kMaxFixedPointStride;
   return core::IsSmallCall(layout.count()) ||
-         (layout.slice.count() < kMinSortedSlice && !is_interleaved);
+         (layout.slice.count() < kMinSortedSlice && !IsInterleaved(layout, kSource));
 }
 
 bool SuitsPrivatizedColumns(const ScatterLayout& layout) {
@@ -131,29 +133,55 @@ bool SuitsAtomicStore(const ScatterLayout& layout) {
           NumDestinations(layout) <= std::max(kSmallWinnerTable, layout.count()));
 }
 
-Method ChooseMethod(const ScatterLayout& layout, bool is_deterministic,
-                    core::Workspace& workspace) {
-  if (layout.destinations.rank() > 1) return PlanSortReduce(layout, workspace);
-  // Most methods walk the segments, the slice and the positions with one offset calculator.
-  const bool has_few_axes = layout.segments.rank() + layout.slice.rank() < Index64Rank6::kRank;
+// Most methods walk the segments, the slice and the positions with one offset calculator.
+bool HasFewAxes(const ScatterLayout& layout) {
+  return layout.segments.rank() + layout.slice.rank() < Index64Rank6::kRank;
+}
+
+bool SuitsPresorted(const ScatterLayout& layout) {
+  if (layout.merge != Merge::kAdd || !SmemCanAccumulate(layout) || !HasFewAxes(layout) ||
+      layout.destinations.rank() > 1 || layout.slice.count() >= kMinSortedSlice ||
+      layout.positions.size < kMinPresortedLength ||
+      core::IsSmallCall(layout.count() / kPresortedFactor))
+    return false;
+  if (IsInterleaved(layout, kIndex)) return true;
+  // Along a line, fixed point is as fast while its sums stay in L2, as those of 4 Mi destinations
+  // do.
+  constexpr std::int64_t kCachedDestsFactor = 4;
+  return layout.segments.count() < kMinTiledSegments && layout.destinations.count() > kSmemDests &&
+         !core::IsSmallCall(layout.destinations.count() / kCachedDestsFactor);
+}
+
+Method ChooseForAnyIndex(const ScatterLayout& layout, bool is_deterministic, Proceed proceed,
+                         core::Workspace& workspace) {
+  if (layout.destinations.rank() > 1) return PlanSortReduce(layout, proceed, workspace);
   const bool may_use_atomics = MayUseAtomics(layout, is_deterministic);
   if (SuitsPrivatizedColumns(layout)) return PlanPrivatizedColumns(layout, workspace);
   if (!PrefersGather(layout)) {
     if (SuitsSmemMultirow(layout)) {
-      if (const auto method = PlanSmemMultirow(layout)) return *method;
+      if (const auto method = PlanSmemMultirow(layout, proceed)) return *method;
     }
     if (SuitsAllPairs(layout)) return PlanAllPairs(layout);
-    if (!has_few_axes) return PlanSortReduce(layout, workspace);
-    if (SuitsSmemTiled(layout, may_use_atomics)) return PlanSmemTiled(layout, workspace);
+    if (!HasFewAxes(layout)) return PlanSortReduce(layout, proceed, workspace);
+    if (SuitsSmemTiled(layout, may_use_atomics)) return PlanSmemTiled(layout, proceed, workspace);
     if (SuitsPrivatized(layout, may_use_atomics)) {
-      if (const auto method = PlanPrivatized(layout, workspace)) return *method;
+      if (const auto method = PlanPrivatized(layout, proceed, workspace)) return *method;
     }
     if (may_use_atomics && (!HasRows(layout) || layout.count() <= kMaxAtomicRowElements))
       return PlanAtomicReduce(layout);
-    if (SuitsGlobalFixedPoint(layout)) return PlanGlobalFixedPoint(layout, workspace);
+    if (SuitsGlobalFixedPoint(layout)) return PlanGlobalFixedPoint(layout, proceed, workspace);
   }
-  if (has_few_axes && SuitsAtomicStore(layout)) return PlanAtomicStore(layout, workspace);
-  return PlanSortReduce(layout, workspace);
+  if (HasFewAxes(layout) && SuitsAtomicStore(layout)) return PlanAtomicStore(layout, workspace);
+  return PlanSortReduce(layout, proceed, workspace);
+}
+
+Method ChooseMethod(const ScatterLayout& layout, bool is_deterministic,
+                    core::Workspace& workspace) {
+  Proceed proceed;
+  if (SuitsPresorted(layout)) proceed.flag = workspace.Reserve<std::uint64_t>(1);
+  const Method method = ChooseForAnyIndex(layout, is_deterministic, proceed, workspace);
+  return proceed.flag && method.can_be_stopped ? PlanPresorted(layout, method, proceed, workspace)
+                                               : method;
 }
 
 // Moves the axes that a kernel cannot take from `layout` to `outer`.
@@ -165,6 +193,13 @@ void PeelOuterAxes(core::Layout& layout, core::Layout::Axes& outer) {
 }
 
 }  // namespace
+
+bool SplitsPrivatizedDests(const ScatterLayout& layout) {
+  const std::int64_t ranges = math::CeilDiv(layout.destinations.count(), kSplitPrivatizedBins);
+  return ranges > 1 && IsDense(layout) && layout.positions.size <= kMaxSplitPrivatizedLength &&
+         core::IsSmallCall(layout.count() * ranges, kSplitPrivatizedWeight);
+}
+
 }  // namespace scatter
 
 Scatterer::Scatterer(base::ScatterLayout layout, bool is_deterministic, core::Workspace& workspace)

@@ -4,7 +4,7 @@
 // goes there into registers, so it needs no atomics. A fragment is one of:
 //
 //   a pack   16 contiguous bytes, if the rows are aligned to that;
-//   strided  4 elements that lie a quarter of the slice apart, so that a warp's loads coalesce;
+//   strided  4 elements a quarter of the slice's inner axis apart, so that a warp's loads coalesce;
 //   single   one element or, for a store, the widest word that the alignment allows.
 
 #include <array>
@@ -24,15 +24,20 @@ inline constexpr int kStridedElements = 4;
 
 // How a call cuts the slice into fragments.
 struct FragmentLayout {
+  using Offsets = OffsetCalculator<Index64Rank6, 3>::Offsets;
+  // A slice has no strides in the index, so strided fragments keep their number along the inner
+  // axis in that place.
+  static constexpr std::size_t kColumn = kIndex;
+
   // The byte offsets of a fragment's first element. There are `count.divisor()` fragments.
-  __device__ auto At(std::uint64_t fragment) const { return slice(fragment << shift); }
+  __device__ Offsets At(std::uint64_t fragment) const { return slice(fragment << shift); }
 
   OffsetCalculator<Index64Rank6, 3> slice;
   math::Divider<std::uint64_t> count;
   int shift;  // Contiguous fragments have 2^shift elements.
-  // These describe strided fragments. Only the first `num_full` have all their elements, and the
-  // others lack the last. The pitches are the bytes from one element to the next.
-  std::uint64_t num_full = 0;
+  // These describe strided fragments. Only the first `num_full` along the inner axis have all their
+  // elements, and the others lack the last. The pitches are the bytes from one element to the next.
+  std::int64_t num_full = 0;
   std::int64_t out_pitch = 0, source_pitch = 0;
 };
 
@@ -51,10 +56,10 @@ class Fragment {
   };
 
   __device__ Fragment(const Reducer& reducer, const FragmentLayout& fragments,
-                      std::uint64_t fragment)
+                      const FragmentLayout::Offsets& at)
       : reducer_(reducer),
         fragments_(fragments),
-        last_(fragment < fragments.num_full ? kSize - 1 : 0) {
+        last_(at[FragmentLayout::kColumn] < fragments.num_full ? kSize - 1 : 0) {
 #pragma unroll
     for (int i = 0; i < kSize; ++i) totals_.of[i] = reducer.Identity();
   }
@@ -161,7 +166,7 @@ inline bool SuitsStridedFragments(const ScatterLayout& layout) {
   const core::Axis& slice = layout.slice.inner();
   const bool source_is_transposed =
       std::abs(layout.positions.strides[kSource]) < std::abs(slice.strides[kSource]);
-  return layout.slice.rank() == 1 && slice.size >= kMinWarpSize &&
+  return layout.merge != Merge::kReplace && slice.size >= kMinWarpSize &&
          !core::IsSmallCall(layout.count()) &&
          (!source_is_transposed || layout.positions.size <= kMinWarpSize);
 }
@@ -177,14 +182,18 @@ class FragmentPlan {
         merge_(layout.merge),
         include_self_(layout.include_self) {
     if (SuitsStridedFragments(layout)) {
-      const std::int64_t fragments = math::CeilDiv(count_, kStridedElements);
-      const core::Offsets steps = InBytes(layout.slice, layout.dtype).inner().strides;
-      strided_ = {slice_,
-                  math::Divider<std::uint64_t>(fragments),
+      core::Layout::Axes axes = InBytes(layout.slice, layout.dtype).axes();
+      const core::Axis inner = axes[0];
+      const std::int64_t columns = math::CeilDiv(inner.size, kStridedElements);
+      axes[0].size = columns;
+      axes[0].strides[FragmentLayout::kColumn] = 1;
+      const core::Layout firsts(axes);
+      strided_ = {OffsetCalculator<Index64Rank6, 3>(firsts),
+                  math::Divider<std::uint64_t>(firsts.count()),
                   0,
-                  static_cast<std::uint64_t>(count_ - (kStridedElements - 1) * fragments),
-                  fragments * steps[kOut],
-                  fragments * steps[kSource]};
+                  inner.size - (kStridedElements - 1) * columns,
+                  columns * inner.strides[kOut],
+                  columns * inner.strides[kSource]};
     }
     for (const std::size_t k : {kOut, kSource}) {
       runs_.Step(layout.slice, k);
@@ -196,7 +205,8 @@ class FragmentPlan {
 
   // The elements in all fragments of a slice, including those that strided fragments repeat.
   std::int64_t padded_slice_size() const {
-    return strided_ ? math::CeilDiv(count_, kStridedElements) * kStridedElements : count_;
+    return strided_ ? static_cast<std::int64_t>(strided_->count.divisor()) * kStridedElements
+                    : count_;
   }
 
   // Calls `visitor(std::type_identity<Fragment>, fragments, reducer)`.
@@ -218,7 +228,7 @@ class FragmentPlan {
         if (runs.unit_bytes() == kPackBytes)
           return with(std::type_identity<Fragment<R, kPackBytes / sizeof(T)>>{}, runs.unit_shift());
       }
-      if constexpr (R::kIsFloat && !R::kIsWide) {
+      if constexpr (!R::kIsWide && (R::kIsFloat || sizeof(T) == 1)) {
         if (strided_)
           return visitor(std::type_identity<Fragment<R, kStridedElements, true>>{}, *strided_,
                          reducer);

@@ -7,15 +7,14 @@
 // 3. The outliers are scaled by that maximum, and added to a second table.
 // 4. A thread for each destination converts its two sums, and adds them to `input`.
 //
-// Atomics on one cache line run one at a time. So in phases 2 and 3 a block has a direct-mapped
-// cache in shared memory, whose slots belong to the first destinations that ask for them. A
-// frequent destination is likely to be among those.
+// Phases 2 and 3 keep frequent destinations in shared memory (sum_cache.cuh). If the sums are up to
+// twice as large as L2, phase 2 makes a pass for each half of the destinations.
 
 #include <algorithm>
 #include <cstdint>
 
 #include "gpu/scatter/smem_accumulate.cuh"
-#include "math/hash.h"
+#include "gpu/scatter/sum_cache.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 namespace {
@@ -27,7 +26,6 @@ constexpr unsigned kBlockThreads = 512;
 constexpr int kItemsInFlight = 4;
 constexpr unsigned kRound = kBlockThreads * kItemsInFlight;
 constexpr int kClearedPacks = 4;  // By each thread.
-constexpr unsigned kNoDest = ~0U;
 constexpr int kNoWindow = 256;
 constexpr unsigned kKeyOfZero = 2;  // The `Fixed::Key` of 0.0. Only that of -0.0 is lower.
 
@@ -56,6 +54,7 @@ struct Tables {
   Sum* outlier_sums;  // They are valid only where the key exceeds `kKeyOfZero`.
   Outlier* outliers;  // Each tile has room for all its terms.
   unsigned* num_outliers;
+  const std::uint64_t* proceed;
 };
 
 // Phase 1. All blocks clear `sums` and `max_keys`, and the first finds the window that has the most
@@ -69,6 +68,7 @@ __global__ void __launch_bounds__(kThreads)
   __shared__ unsigned counts[kThreads];
   __shared__ unsigned num_nonzero, best;
   GridDependencySync();
+  if (IsStopped(tables.proceed)) return;
   ForEachTile<kClearedPacks>(packs, [&](std::int64_t first) {
     for (int u = 0; u < kClearedPacks && first + u * kThreads < packs; ++u)
       StoreVector(reinterpret_cast<uint4*>(tables.sums) + first + u * kThreads, uint4{0, 0, 0, 0});
@@ -97,50 +97,6 @@ __global__ void __launch_bounds__(kThreads)
   if (score == best) *tables.window = 2 * inside >= num_nonzero ? lowest : +kNoWindow;
 }
 
-// A block's sums and keys of some destinations, in its dynamic shared memory.
-struct Cache {
-  static constexpr std::size_t kSlotBytes = sizeof(SplitSum64) + 2 * sizeof(unsigned);
-
-  // Clears it. A barrier must follow.
-  __device__ explicit Cache(int slot_bits)
-      : bits(slot_bits),
-        sums(static_cast<SplitSum64*>(DynamicSharedMemory())),
-        owners(reinterpret_cast<unsigned*>(sums + size())),
-        max_keys(owners + size()) {
-    for (unsigned slot = threadIdx.x; slot < size(); slot += kBlockThreads) {
-      sums[slot] = {};
-      owners[slot] = kNoDest;
-      max_keys[slot] = 0;
-    }
-  }
-
-  __device__ unsigned size() const { return 1U << bits; }
-  // The largest cache takes all the shared memory that a block may have. So the last slot has no
-  // owner, and its key is free to count with.
-  __device__ unsigned* counter() const { return max_keys + size() - 1; }
-
-  // The slot that `dest` owns or now takes, or else `kSmemDests`.
-  __device__ unsigned Claim(unsigned dest) const {
-    if (dest == kNoDest) return kSmemDests;
-    // Neighbours get neighbouring slots, so that the atomics of a sorted index coalesce.
-    const unsigned offset = math::Probes<unsigned>(dest >> bits, 0).First() >> (32 - bits);
-    const unsigned slot = std::min((dest + offset) & (size() - 1), size() - 2);
-    unsigned owner = static_cast<volatile unsigned*>(owners)[slot];
-    if (owner == kNoDest) owner = atomicCAS(&owners[slot], +kNoDest, dest);
-    return owner == kNoDest || owner == dest ? slot : +kSmemDests;
-  }
-
-  // All lanes of a physical warp must call it together.
-  __device__ void Add(unsigned slot, Sum term) const {
-    if (Ballot(slot != kSmemDests) != 0) SplitSum64::Add<true>(sums, slot, term);
-  }
-
-  int bits;
-  SplitSum64* sums;
-  unsigned* owners;
-  unsigned* max_keys;
-};
-
 // What phase 2 has for one destination: a sum of terms in the window, and the key of the largest
 // outlier, or 0.
 struct Update {
@@ -167,12 +123,13 @@ __device__ __forceinline__ void Commit(const Tables& tables, int window,
   }
 }
 
-// Phase 2.
+// Phase 2, for the `pass_size` destinations of each segment from `pass_begin` on.
 template <class T>
 __global__ void __launch_bounds__(kBlockThreads, 3)
     ScatterFixedPointAdd(const TRIOPS_GRID_CONSTANT Segments segments, const Tables tables,
-                         const Indices indices, const char* source, const GpuReducer<T> reducer) {
-  const Cache cache(tables.slot_bits);
+                         const unsigned pass_begin, const unsigned pass_size, const Indices indices,
+                         const char* source, const GpuReducer<T> reducer) {
+  const SumCache cache(tables.slot_bits);
   const auto [segment, tile] = tables.tiles.Divide(blockIdx.x);
   const auto start = segments.starts(segment);
   const std::int64_t begin = std::int64_t{tile} * tables.tile_size;
@@ -181,9 +138,12 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
   const std::int64_t first_index = start[kIndex] + begin * segments.index_step;
   const unsigned first_dest = segment * tables.dests;
   source += start[kSource] + begin * segments.source_step;
-  __syncthreads();
   GridDependencySync();
+  if (IsStopped(tables.proceed)) return;
+  if (pass_begin > 0 && threadIdx.x == kBlockThreads - 1)  // This thread has cleared the counter.
+    *cache.counter() = tables.num_outliers[blockIdx.x];
   const int window = *tables.window;
+  __syncthreads();
   BadIndex bad;
 #pragma unroll 1
   for (unsigned done = 0; done < size; done += kRound) {
@@ -200,7 +160,8 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
 #pragma unroll
     for (int u = 0; u < kItemsInFlight; ++u) {
       auto& [dest, key, sum] = updates[u] = {};
-      const bool is_good = indices.Resolve(loaded[u], dest, bad) && own(u) < size;
+      const bool is_good =
+          indices.Resolve(loaded[u], dest, bad) && own(u) < size && dest - pass_begin < pass_size;
       dest = is_good ? first_dest + dest : +kNoDest;
       const float term = is_good ? reducer.Read(elements[u]) : 0;
       const auto bits = std::bit_cast<unsigned>(term);
@@ -244,11 +205,12 @@ __global__ void __launch_bounds__(kBlockThreads, 3)
 // Phase 3.
 __global__ void __launch_bounds__(kBlockThreads) ScatterFixedPointAddOutliers(const Tables tables) {
   GridDependencySync();
+  if (IsStopped(tables.proceed)) return;
   const unsigned size = tables.num_outliers[blockIdx.x];
   if (size == 0) return;
   const Outlier* const outliers = tables.OutliersOfTile();
   Sum* const sums = *tables.window == kNoWindow ? +tables.sums : +tables.outlier_sums;
-  const Cache cache(std::min(33 - __clz(static_cast<int>(size)), +tables.slot_bits));
+  const SumCache cache(std::min(33 - __clz(static_cast<int>(size)), +tables.slot_bits));
   __syncthreads();
 #pragma unroll 1
   for (unsigned done = 0; done < size; done += kRound) {
@@ -291,7 +253,7 @@ __device__ float TotalOf(const Tables& tables, int window, unsigned dest, Sum su
   }
   const auto unscaled = [](Sum fixed, int unit_exponent) {
     return static_cast<double>(static_cast<std::int64_t>(fixed)) *
-           std::bit_cast<double>(static_cast<std::uint64_t>(unit_exponent + 1023) << 52);
+           FixedPointDoubleSum::PowerOfTwo(unit_exponent);
   };
   double total = unscaled(sum, window - 127 - Fixed::kMantissaBits);
   if (outliers != 0) total += unscaled(outliers, Fixed::UnitExponent(tables.fraction_bits, key));
@@ -310,6 +272,7 @@ __global__ void __launch_bounds__(kThreads)
   const unsigned first = blockIdx.x % blocks * kSize + threadIdx.x;
   const std::int64_t start = segments.starts(segment)[kOut];
   GridDependencySync();
+  if (IsStopped(tables.proceed)) return;
   const int window = *tables.window;
   unsigned keys[kItemsInFlight];
   Sum sums[kItemsInFlight];
@@ -337,7 +300,8 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-Method PlanGlobalFixedPoint(const ScatterLayout& layout, core::Workspace& workspace) {
+Method PlanGlobalFixedPoint(const ScatterLayout& layout, Proceed proceed,
+                            core::Workspace& workspace) {
   const Segments segments(layout, layout.ElementSegments());
   const std::int64_t dests = layout.destinations.count();
   const std::int64_t all_dests = segments.count * dests;
@@ -346,8 +310,14 @@ Method PlanGlobalFixedPoint(const ScatterLayout& layout, core::Workspace& worksp
       std::min(+kMaxFixedPointRounds, math::CeilDiv(segments.length, kRound)));
   const std::int64_t tiles = math::CeilDiv(segments.length, rounds * kRound);
   const int slot_bits = rounds > 2 ? kMaxFixedPointSlotBits : kMaxFixedPointSlotBits - 1;
-  const Grid add = WithPdl({segments.count * tiles, kBlockThreads, Cache::kSlotBytes << slot_bits});
+  const Grid add =
+      WithPdl({segments.count * tiles, kBlockThreads, SumCache::kSlotBytes << slot_bits});
   const Grid finish = WithPdl({segments.count * math::CeilDiv(dests, kItemsInFlight * kThreads)});
+
+  std::int64_t passes = math::CeilDiv(dests, kCachedFixedPointDests);
+  if (passes > kMaxFixedPointPasses || segments.length < kMinMultipassTermsPerDest * dests)
+    passes = 1;
+  const auto pass_size = static_cast<unsigned>(math::CeilDiv(dests, passes));
 
   // The keys follow the sums, so that one loop clears both.
   const std::int64_t packs = math::CeilDiv(all_dests + math::CeilDiv(all_dests, 2), 2);
@@ -367,18 +337,24 @@ Method PlanGlobalFixedPoint(const ScatterLayout& layout, core::Workspace& worksp
                         .max_keys = reinterpret_cast<unsigned*>(sums.In(context) + all_dests),
                         .outlier_sums = outlier_sums.In(context),
                         .outliers = outliers.In(context),
-                        .num_outliers = num_outliers.In(context)};
+                        .num_outliers = num_outliers.In(context),
+                        .proceed = proceed.In(context)};
     const Pointers pointers(data);
     VisitFloatSum(layout, data, [&]<class T>(const GpuReducer<T>& reducer) {
       Launch(context, ScatterFixedPointPrepare<T>, WithPdl(TileGrid(packs, kClearedPacks)),
              segments, tables, packs, pointers.source, reducer);
-      Launch(context, ScatterFixedPointAdd<T>, add, segments, tables,
-             IndicesOf(context, layout, data), pointers.source, reducer);
+      for (unsigned begin = 0; begin < dests; begin += pass_size) {
+        Launch(context, ScatterFixedPointAdd<T>, add, segments, tables, begin, pass_size,
+               IndicesOf(context, layout, data), pointers.source, reducer);
+      }
       Launch(context, ScatterFixedPointAddOutliers, add, tables);
       Launch(context, ScatterFixedPointFinish<T>, finish, segments, tables, pointers, reducer);
     });
   };
-  return {.run = run, .visits_all_destinations = true, .takes_null_input = true};
+  return {.run = run,
+          .visits_all_destinations = true,
+          .takes_null_input = true,
+          .can_be_stopped = true};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

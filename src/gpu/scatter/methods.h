@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <functional>
 #include <optional>
 
@@ -31,6 +32,18 @@ struct Method {
   bool visits_all_destinations = false;
   // Whether they visit all destinations, and start from zeros if `input` is null.
   bool takes_null_input = false;
+  // Whether they obey the `Proceed` that the method was planned with.
+  bool can_be_stopped = false;
+};
+
+// An optional word of the workspace that earlier kernels set. If it is 0, a method's kernels return
+// at once: see `IsStopped`.
+struct Proceed {
+  const std::uint64_t* In(const core::Context& context) const {
+    return flag ? flag->In(context) : nullptr;
+  }
+
+  std::optional<core::Workspace::Part<std::uint64_t>> flag;
 };
 
 // The index width of these kernels. `Scatterer` loops over any further axes of segments or slice.
@@ -48,11 +61,22 @@ inline bool IsDense(const ScatterLayout& layout) {
   return layout.destinations.count() / kMaxDenseDestsPerIndex <= layout.positions.size;
 }
 
+// Whether several segments lie side by side in `operand`, as the columns of a matrix do, so that a
+// block that reads along one uses little of each memory sector.
+inline bool IsInterleaved(const ScatterLayout& layout, std::size_t operand) {
+  return layout.count() > layout.positions.size &&
+         std::abs(layout.positions.strides[operand]) > kMaxUninterleavedStride;
+}
+
 // all_pairs.cu
 Method PlanAllPairs(const ScatterLayout& layout);
 
 // privatized.cu. It declines if two warps' bins overflow shared memory, or the grid is too large.
-std::optional<Method> PlanPrivatized(const ScatterLayout& layout, core::Workspace& workspace);
+std::optional<Method> PlanPrivatized(const ScatterLayout& layout, Proceed proceed,
+                                     core::Workspace& workspace);
+// Whether a call is so small that it has several blocks read all of a segment, each for a range of
+// the destinations.
+bool SplitsPrivatizedDests(const ScatterLayout& layout);
 
 // privatized_columns.cu. It sums float32 and half rows along one axis, in a single segment.
 Method PlanPrivatizedColumns(const ScatterLayout& layout, core::Workspace& workspace);
@@ -69,23 +93,33 @@ inline bool AddsDoubles(const ScatterLayout& layout) {
 // The destinations that one block holds, at 12 bytes each, or at 20 if it `AddsDoubles`.
 inline constexpr unsigned kSmemDests = 4096;
 inline constexpr unsigned kSmemDoubleDests = kSmemDests / 2;
+inline std::int64_t SmemDestsOf(const ScatterLayout& layout) {
+  return AddsDoubles(layout) ? kSmemDoubleDests : kSmemDests;
+}
 
 // smem_multirow.cu. The positions of a segment must fit one block, as its destinations do. It
 // declines offsets that need 64 bits.
-std::optional<Method> PlanSmemMultirow(const ScatterLayout& layout);
+std::optional<Method> PlanSmemMultirow(const ScatterLayout& layout, Proceed proceed);
 
-// smem_tiled.cu. It does not add doubles, and this limits a segment's positions and destinations.
-inline constexpr std::int64_t kMaxTiledLength = std::int64_t{255} * kSmemDests;
-Method PlanSmemTiled(const ScatterLayout& layout, core::Workspace& workspace);
+// smem_tiled.cu. A segment's positions and destinations must each fit this many blocks.
+inline constexpr std::int64_t kMaxSmemTiles = 255;
+Method PlanSmemTiled(const ScatterLayout& layout, Proceed proceed, core::Workspace& workspace);
 
 // global_fixed_point.cu. It sums single elements of float32 or a half type.
-Method PlanGlobalFixedPoint(const ScatterLayout& layout, core::Workspace& workspace);
+Method PlanGlobalFixedPoint(const ScatterLayout& layout, Proceed proceed,
+                            core::Workspace& workspace);
 
 // atomic.cu. The second takes sums, minima and maxima of elements of 4 or 8 bytes.
 Method PlanAtomicStore(const ScatterLayout& layout, core::Workspace& workspace);
 Method PlanAtomicReduce(const ScatterLayout& layout);
 
 // sort_reduce.cu. It takes any layout, and is the only one for destinations along several axes.
-Method PlanSortReduce(const ScatterLayout& layout, core::Workspace& workspace);
+// It can be stopped only if there is one long segment.
+Method PlanSortReduce(const ScatterLayout& layout, Proceed proceed, core::Workspace& workspace);
+
+// presorted.cu. It sums single elements if the index turns out to be sorted, and then stops
+// `fallback`, which must have been planned with `proceed`.
+Method PlanPresorted(const ScatterLayout& layout, const Method& fallback, Proceed proceed,
+                     core::Workspace& workspace);
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

@@ -6,6 +6,9 @@
 // 2. The warps of a block that share a segment merge their bins in order.
 // 3. If several blocks share a segment, a second kernel merges their partial bins.
 // There are no atomics, so the order of a sum is fixed, and a skewed index costs little.
+//
+// Many bins would leave a small call few warps, and take long to clear and to merge. There, the
+// blocks that share a segment split its destinations instead, and each reads all its positions.
 
 #include <bit>
 
@@ -50,11 +53,13 @@ struct BinSum {
 };
 
 struct PrivatizedParams {
-  unsigned num_bins;
+  unsigned num_dests;
+  unsigned num_bins;                   // They are fewer if the blocks split the destinations.
   unsigned chunk;                      // The positions of one warp.
   unsigned sharing_shift;              // 2^sharing_shift warps of a block share a segment.
   math::Divider<std::uint64_t> parts;  // The blocks that share a segment.
   void* partial;                       // Their bins, as [segment, bin, part], or null.
+  const std::uint64_t* proceed;
 };
 
 template <class T>
@@ -88,6 +93,7 @@ __global__ void __launch_bounds__(kThreads)
                       const Indices indices, const Pointers pointers, const Reducer reducer) {
   using T = typename Reducer::Element;
   using Total = typename Reducer::Total;
+  if (IsStopped(params.proceed)) return;
   auto* const bins = static_cast<Bin<Total>*>(DynamicSharedMemory()) + WarpId() * params.num_bins;
   for (unsigned bin = LaneId(); bin < params.num_bins; bin += kLogicalWarp)
     bins[bin] = {reducer.Identity(), 0};
@@ -99,7 +105,12 @@ __global__ void __launch_bounds__(kThreads)
       (std::uint64_t{blockIdx.x} * (blockDim.x / kLogicalWarp) + WarpId()) >> params.sharing_shift);
   const bool has_segment = static_cast<std::int64_t>(segment) < segments.count;
   const auto start = segments.starts(has_segment ? +segment : 0);
-  const auto first = static_cast<std::int64_t>((part * sharing + share) * params.chunk + LaneId());
+  const bool splits_dests = params.num_bins < params.num_dests;
+  const unsigned first_dest = splits_dests ? static_cast<unsigned>(part) * params.num_bins : 0;
+  const unsigned used_bins = std::min(params.num_dests - first_dest, +params.num_bins);
+  const std::int64_t out = start[kOut] + first_dest * segments.dest_step;
+  const auto first = static_cast<std::int64_t>(
+      ((splits_dests ? 0 : part * sharing) + share) * params.chunk + LaneId());
   const auto left = static_cast<int>(
       has_segment ? std::min<std::int64_t>(segments.length - first, params.chunk - LaneId()) : 0);
   std::int64_t index = start[kIndex] + first * segments.index_step;
@@ -107,9 +118,9 @@ __global__ void __launch_bounds__(kThreads)
   // A warp may write many destinations in a row, and would wait for each of their old values.
   if (params.partial == nullptr && has_segment && params.num_bins > sharing * kLogicalWarp) {
 #pragma unroll 1
-    for (unsigned bin = share * kLogicalWarp + LaneId(); bin < params.num_bins;
+    for (unsigned bin = share * kLogicalWarp + LaneId(); bin < used_bins;
          bin += sharing * kLogicalWarp)
-      Prefetch(pointers.input + start[kOut] + bin * segments.dest_step);
+      Prefetch(pointers.input + out + bin * segments.dest_step);
   }
 
   // Phase 1: accumulate this warp's chunk.
@@ -133,7 +144,9 @@ __global__ void __launch_bounds__(kThreads)
 #pragma unroll
     for (int s = 0; s < kItemsPerThread; ++s) {
       const bool is_good = done + s * static_cast<int>(kLogicalWarp) < left &&
-                           indices.Resolve(loaded[s], keys[s], bad);
+                           indices.Resolve(loaded[s], keys[s], bad) &&
+                           keys[s] - first_dest < params.num_bins;
+      keys[s] -= first_dest;
       peers[s] = OwnWarpBits(Ballot(is_good)) & (is_good ? ~0U : 0);
     }
 #pragma unroll 1
@@ -158,7 +171,7 @@ __global__ void __launch_bounds__(kThreads)
   if (!has_segment) return;
   const Bin<Total>* const shared = bins - share * params.num_bins;
 #pragma unroll 4
-  for (unsigned bin = share * kLogicalWarp + LaneId(); bin < params.num_bins;
+  for (unsigned bin = share * kLogicalWarp + LaneId(); bin < used_bins;
        bin += sharing * kLogicalWarp) {
     BinSum<Reducer> sum{shared[bin].total, shared[bin].count};
 #pragma unroll 1
@@ -166,7 +179,7 @@ __global__ void __launch_bounds__(kThreads)
          other += params.num_bins)
       sum.Append(reducer, shared[other].total, shared[other].count);
     if (params.partial == nullptr) {
-      sum.Write(reducer, pointers, start[kOut] + bin * segments.dest_step);
+      sum.Write(reducer, pointers, out + bin * segments.dest_step);
     } else {
       static_cast<Bin<Total>*>(
           params.partial)[(segment * params.num_bins + bin) * params.parts.divisor() + part] = {
@@ -185,6 +198,7 @@ __global__ void __launch_bounds__(kThreads)
                            const Pointers pointers, const Reducer reducer) {
   using Total = typename Reducer::Total;
   GridDependencySync();
+  if (IsStopped(params.proceed)) return;
   const std::uint64_t dest = (std::uint64_t{blockIdx.x} * kThreads + threadIdx.x) >> lane_bits;
   const unsigned lanes = 1U << lane_bits;
   const unsigned own = threadIdx.x & (lanes - 1);
@@ -211,9 +225,12 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-std::optional<Method> PlanPrivatized(const ScatterLayout& layout, core::Workspace& workspace) {
+std::optional<Method> PlanPrivatized(const ScatterLayout& layout, Proceed proceed,
+                                     core::Workspace& workspace) {
   const Segments segments(layout, layout.ElementSegments());
-  const std::int64_t bins = layout.destinations.count();
+  const std::int64_t dests = layout.destinations.count();
+  const bool splits_dests = SplitsPrivatizedDests(layout);
+  const std::int64_t bins = splits_dests ? +kSplitPrivatizedBins : dests;
   const std::int64_t warp_bytes = bins * VisitReducer(layout, 1, []<class R>(const R&) {
                                     return sizeof(Bin<typename R::Total>);
                                   });
@@ -228,16 +245,21 @@ std::optional<Method> PlanPrivatized(const ScatterLayout& layout, core::Workspac
       std::clamp(layout.count() / kPrivatizedWarps,
                  std::max(std::min(bins, layout.count() / (kSmallPartialBins / bins)), kRound),
                  std::max(kMaxPrivatizedTermsPerBin * bins, kMaxPrivatizedRounds * kRound));
-  const std::int64_t chunks = math::CeilDiv(segments.length, wanted);
+  const std::int64_t chunks = math::CeilDiv(segments.length, splits_dests ? +kRound : wanted);
   const std::int64_t sharing =
       std::min(warps, static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(chunks)));
-  const std::int64_t parts = math::CeilDiv(chunks, sharing);
+  const std::int64_t position_parts = splits_dests ? 1 : math::CeilDiv(chunks, sharing);
+  const std::int64_t parts = splits_dests ? math::CeilDiv(dests, bins) : position_parts;
+  const bool merges = position_parts > 1;
   const PrivatizedParams params{
+      static_cast<unsigned>(dests),
       static_cast<unsigned>(bins),
-      static_cast<unsigned>(math::CeilDiv(segments.length, parts * sharing * kLogicalWarp) *
-                            kLogicalWarp),
+      static_cast<unsigned>(
+          math::CeilDiv(segments.length, position_parts * sharing * kLogicalWarp) * kLogicalWarp),
       static_cast<unsigned>(std::countr_zero<std::uint64_t>(sharing)),
-      math::Divider<std::uint64_t>(parts), nullptr};
+      math::Divider<std::uint64_t>(parts),
+      nullptr,
+      nullptr};
 
   const Grid fill{math::CeilDiv(segments.count * parts * sharing, warps),
                   static_cast<unsigned>(warps * kLogicalWarp),
@@ -246,21 +268,22 @@ std::optional<Method> PlanPrivatized(const ScatterLayout& layout, core::Workspac
       std::min<std::uint64_t>(math::CeilDiv(parts, kPartialBinsPerLane), kLogicalWarp) - 1));
   const Grid merge = WithPdl({math::CeilDiv(segments.count * bins, kThreads >> lane_bits)});
 
-  if (fill.blocks > kMaxBlocks || (parts > 1 && merge.blocks > kMaxBlocks)) return std::nullopt;
-  const auto partial = workspace.Reserve<char>(parts > 1 ? segments.count * parts * warp_bytes : 0);
+  if (fill.blocks > kMaxBlocks || (merges && merge.blocks > kMaxBlocks)) return std::nullopt;
+  const auto partial = workspace.Reserve<char>(merges ? segments.count * parts * warp_bytes : 0);
 
   const auto run = [=](const core::Context& context, const ScatterLayout::Data& data) {
     PrivatizedParams bound = params;
-    if (parts > 1) bound.partial = partial.In(context);
+    bound.proceed = proceed.In(context);
+    if (merges) bound.partial = partial.In(context);
     VisitReducer(layout, data.alpha, [&]<class R>(const R& reducer) {
       Launch(context, ScatterPrivatized<R>, fill, segments, bound, IndicesOf(context, layout, data),
              Pointers(data), reducer);
-      if (parts > 1)
+      if (merges)
         Launch(context, ScatterMergePrivatized<R>, merge, segments, bound,
                math::Divider<std::uint64_t>(bins), lane_bits, Pointers(data), reducer);
     });
   };
-  return Method{.run = run, .visits_all_destinations = true};
+  return Method{.run = run, .visits_all_destinations = true, .can_be_stopped = true};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

@@ -126,14 +126,12 @@ struct FixedPointFloatSum {
   }
 };
 
-// Sums of float64. A scaled term is split into an integer part and a fraction of `kBits` bits each,
-// which leaves room in 64 bits for the sum of a whole segment.
+// Sums of float64. A scaled term is split into an integer part and a fraction, which have
+// `fraction_bits` bits each.
 struct FixedPointDoubleSum {
   struct Slot {
     SplitSum64 halves[2];
   };
-  static constexpr int kBits = 62 - std::bit_width(kSmemDoubleDests - 1);
-  static constexpr double kUnit = std::uint64_t{1} << kBits;
   static constexpr unsigned kInfinity = 0x7ff + 2;
 
   // The key is 1 for -0.0, and otherwise the biased exponent plus 2, or plus 3 for a NaN.
@@ -142,21 +140,27 @@ struct FixedPointDoubleSum {
     if (bits == std::uint64_t{1} << 63) return 1;
     return static_cast<unsigned>(bits << 1 >> 53) + (element != element ? 3 : 2);
   }
-  __device__ static int ScaleOf(unsigned key) { return kBits + 1024 - static_cast<int>(key); }
+  __device__ static int ScaleOf(int fraction_bits, unsigned key) {
+    return fraction_bits + 1024 - static_cast<int>(key);
+  }
+  __device__ static double PowerOfTwo(int exponent) {
+    return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
+  }
 
-  __device__ static void Accumulate(int /*fraction_bits*/, Slot* slots, unsigned dest, unsigned key,
+  __device__ static void Accumulate(int fraction_bits, Slot* slots, unsigned dest, unsigned key,
                                     double element, unsigned position) {
-    const double scaled = dest < kSmemDests && key < kInfinity ? ldexp(element, ScaleOf(key)) : 0;
+    const double scaled =
+        dest < kSmemDests && key < kInfinity ? ldexp(element, ScaleOf(fraction_bits, key)) : 0;
     const double whole = rint(scaled);
     auto high = static_cast<long long>(whole);
-    auto low = static_cast<long long>((scaled - whole) * kUnit);
+    auto low = static_cast<long long>((scaled - whole) * PowerOfTwo(fraction_bits));
     // If a term is infinite, `high` counts the terms of +inf, and `low` those of -inf.
     if (Key(element, position) == kInfinity) (element > 0 ? high : low) = 1;
     SplitSum64::Add<true, 2>(slots->halves, dest, static_cast<unsigned long long>(high));
     SplitSum64::Add<true, 2>(slots->halves + 1, dest, static_cast<unsigned long long>(low));
   }
 
-  __device__ static double Total(int /*fraction_bits*/, Slot slot, unsigned key) {
+  __device__ static double Total(int fraction_bits, Slot slot, unsigned key) {
     const auto high = static_cast<std::int64_t>(slot.halves[0].Value());
     const auto low = static_cast<std::int64_t>(slot.halves[1].Value());
     using Limits = std::numeric_limits<double>;
@@ -165,7 +169,8 @@ struct FixedPointDoubleSum {
     if (key == kInfinity) return high != 0 ? Limits::infinity() : -Limits::infinity();
     const auto rounded = static_cast<double>(high);
     const auto lost = static_cast<double>(high - static_cast<std::int64_t>(rounded));
-    return ldexp(rounded + (lost + static_cast<double>(low) / kUnit), -ScaleOf(key));
+    return ldexp(rounded + (lost + static_cast<double>(low) * PowerOfTwo(-fraction_bits)),
+                 -ScaleOf(fraction_bits, key));
   }
 };
 
@@ -185,21 +190,21 @@ struct IntegerSum {
   }
 };
 
-// Of the 63 bits of a fixed-point sum, 24 hold a significand, and some the carries of a whole
-// segment. These are the rest.
+// Of the 63 bits of a fixed-point sum, some hold the carries of a whole segment, and 24 a float's
+// significand or one the rounding of a double. These are the rest.
 inline int FractionBits(const ScatterLayout& layout) {
-  return 63 - 24 -
+  return 63 - (AddsDoubles(layout) ? 1 : 24) -
          static_cast<int>(std::bit_width(static_cast<std::uint64_t>(layout.positions.size)));
 }
 
 // Calls `visitor(T{}, Policy{})` for a layout that `SmemCanAccumulate`.
-template <bool kTakesDoubles, class Visitor>
+template <class Visitor>
 void VisitPolicy(const ScatterLayout& layout, const Visitor& visitor) {
   math::VisitScatterType(layout.dtype, layout.merge, [&]<class T>(T zero) {
     if constexpr (std::is_integral_v<T>) {
       layout.merge == Merge::kAdd ? visitor(zero, IntegerSum<T>{}) : visitor(zero, LastWins<T>{});
     } else if constexpr (std::is_same_v<T, double>) {
-      if constexpr (kTakesDoubles) visitor(zero, FixedPointDoubleSum{});
+      visitor(zero, FixedPointDoubleSum{});
     } else {
       visitor(zero, FixedPointFloatSum{});
     }

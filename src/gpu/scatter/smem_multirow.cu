@@ -63,7 +63,9 @@ struct MultirowParams {
 template <class T, class Policy>
 __global__ void __launch_bounds__(kMaxBlockThreads, 2)
     ScatterSmemMultirow(const TRIOPS_GRID_CONSTANT MultirowParams params, const Indices indices,
-                        const Pointers pointers, const GpuReducer<T> reducer) {
+                        const Pointers pointers, const GpuReducer<T> reducer,
+                        const std::uint64_t* proceed) {
+  if (IsStopped(proceed)) return;
   const unsigned first_segment = blockIdx.x * params.segments_per_block;
   const unsigned segments = std::min(params.segments - first_segment, +params.segments_per_block);
   const auto for_each_item = [&](const auto& visit) {
@@ -120,7 +122,7 @@ bool AreInterleaved(const core::Layout& segments, const core::Axis& steps, std::
 
 }  // namespace
 
-std::optional<Method> PlanSmemMultirow(const ScatterLayout& layout) {
+std::optional<Method> PlanSmemMultirow(const ScatterLayout& layout, Proceed proceed) {
   const core::Layout segments = layout.ElementSegments();
   const core::Axis along = layout.positions;
   const core::Axis axis = layout.destinations.inner();
@@ -165,13 +167,14 @@ std::optional<Method> PlanSmemMultirow(const ScatterLayout& layout) {
       static_cast<int>(axis.strides[kOut]),       FractionBits(layout),
       OffsetCalculator<Index32, 3>(segments)};
   const auto run = [=](const core::Context& context, const ScatterLayout::Data& data) {
-    VisitPolicy<true>(layout, [&]<class T, class Policy>(T, Policy) {
+    VisitPolicy(layout, [&]<class T, class Policy>(T, Policy) {
       Launch(context, ScatterSmemMultirow<T, Policy>,
              {blocks, threads, SmemAccumulator<T, Policy>::BytesFor(params.dests.count)}, params,
-             IndicesOf(context, layout, data), Pointers(data), ReducerOf<T>(layout, data));
+             IndicesOf(context, layout, data), Pointers(data), ReducerOf<T>(layout, data),
+             proceed.In(context));
     });
   };
-  return Method{.run = run, .visits_all_destinations = true};
+  return Method{.run = run, .visits_all_destinations = true, .can_be_stopped = true};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

@@ -1,7 +1,7 @@
 // Shared-memory scatter in tiles: stores and sums of single elements with a dense index, on
 // segments that are too long for smem_multirow.cu, with more destinations than suit privatized.cu.
 //
-// A tile is 4096 consecutive destinations of a segment, and has one block.
+// A tile is 4096 consecutive destinations of a segment, or 2048 of float64, and has one block.
 // 1. If a segment has several tiles, a first kernel partitions each chunk of 4096 positions by
 //    tile, with a counting sort in shared memory, and writes it to the workspace.
 // 2. A tile's block reads its part of every chunk, or else the whole segment, once for each pass of
@@ -13,13 +13,14 @@
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 namespace {
 
-static_assert(kMaxTiledLength / kSmemDests < kThreads, "The partition has a thread for each tile");
+static_assert(kMaxSmemTiles < kThreads, "The partition has a thread for each tile");
 constexpr int kItemsPerThread = 16;
 constexpr unsigned kChunk = kItemsPerThread * kThreads;
 constexpr unsigned kTileThreads = 512;
 
 struct TiledParams {
   unsigned num_dests;
+  int tile_bits;                       // A tile has 2^tile_bits destinations.
   math::Divider<std::uint32_t> tiles;  // The tiles and the chunks of one segment.
   math::Divider<std::uint32_t> chunks;
   int fraction_bits;
@@ -29,6 +30,7 @@ struct TiledParams {
   std::uint32_t* tags;
   void* elements;
   std::uint16_t* ends;  // Where each tile's elements end in a chunk, as [segment, chunk, tile].
+  const std::uint64_t* proceed;
 };
 
 template <class Word>
@@ -37,6 +39,7 @@ __global__ void __launch_bounds__(kThreads)
                            const Indices indices, const Pointers pointers) {
   constexpr unsigned kNone = ~0U;
   __shared__ unsigned starts[kThreads];
+  if (IsStopped(params.proceed)) return;
   auto* const tags = static_cast<std::uint32_t*>(DynamicSharedMemory());
   auto* const sorted = reinterpret_cast<Word*>(tags + kChunk);
   const auto [segment, chunk] = params.chunks.Divide(blockIdx.x);
@@ -64,7 +67,7 @@ __global__ void __launch_bounds__(kThreads)
     unsigned dest = 0;
     const bool is_good = indices.Resolve(loaded[u], dest, bad) &&
                          chunk * kChunk + u * kThreads + threadIdx.x < length;
-    ranked[u] = is_good ? dest * kChunk + atomicAdd(&starts[dest / kSmemDests], 1U) : +kNone;
+    ranked[u] = is_good ? dest * kChunk + atomicAdd(&starts[dest >> params.tile_bits], 1U) : +kNone;
   }
   indices.Report(bad);
   __syncthreads();
@@ -80,8 +83,9 @@ __global__ void __launch_bounds__(kThreads)
   for (int u = 0; u < kItemsPerThread; ++u) {
     if (ranked[u] == kNone) continue;
     const unsigned dest = ranked[u] / kChunk;
-    const unsigned offset = starts[dest / kSmemDests] + ranked[u] % kChunk;
-    tags[offset] = (u * kThreads + threadIdx.x) * kSmemDests + dest % kSmemDests;
+    const unsigned offset = starts[dest >> params.tile_bits] + ranked[u] % kChunk;
+    tags[offset] =
+        (u * kThreads + threadIdx.x) * kSmemDests + (dest & ((1U << params.tile_bits) - 1));
     sorted[offset] = elements[u];
   }
   __syncthreads();
@@ -157,12 +161,17 @@ __device__ __forceinline__ BadIndex ForEachInTile(const TileInput& input, const 
   return bad;
 }
 
+// A sum of doubles needs more registers.
+template <class T>
+constexpr int kMinBlocksPerSm = std::is_same_v<T, double> ? 2 : 3;
+
 template <class T, class Policy>
-__global__ void __launch_bounds__(kTileThreads, 3)
+__global__ void __launch_bounds__(kTileThreads, kMinBlocksPerSm<T>)
     ScatterSmemTiled(const TRIOPS_GRID_CONSTANT Segments segments, const TiledParams params,
                      const Indices indices, const Pointers pointers, const GpuReducer<T> reducer) {
+  constexpr unsigned kTileDests = std::is_same_v<T, double> ? kSmemDoubleDests : kSmemDests;
   const auto [segment, tile] = params.tiles.Divide(blockIdx.x);
-  const unsigned num_dests = std::min(params.num_dests - tile * kSmemDests, +kSmemDests);
+  const unsigned num_dests = std::min(params.num_dests - tile * kTileDests, +kTileDests);
   const SmemAccumulator<T, Policy> accumulator(num_dests, params.fraction_bits, reducer);
   const auto start = segments.starts(segment);
   const auto length = static_cast<unsigned>(segments.length);
@@ -185,14 +194,15 @@ __global__ void __launch_bounds__(kTileThreads, 3)
     input.element_step = sizeof(T);
   }
   GridDependencySync();
+  if (IsStopped(params.proceed)) return;
   __syncthreads();
   indices.Report(ForEachInTile<T>(input, indices,
                                   [&](auto... element) { accumulator.UpdateMax(element...); }));
   __syncthreads();
   ForEachInTile<T>(input, indices, [&](auto... element) { accumulator.Accumulate(element...); });
   __syncthreads();
-  const std::int64_t first = start[kOut] + tile * kSmemDests * segments.dest_step;
-  accumulator.template Write<kSmemDests / kTileThreads>(
+  const std::int64_t first = start[kOut] + tile * kTileDests * segments.dest_step;
+  accumulator.template Write<kTileDests / kTileThreads>(
       num_dests, pointers, [&](unsigned dest, std::int64_t& offset) {
         offset = first + dest * segments.dest_step;
         return true;
@@ -201,9 +211,10 @@ __global__ void __launch_bounds__(kTileThreads, 3)
 
 }  // namespace
 
-Method PlanSmemTiled(const ScatterLayout& layout, core::Workspace& workspace) {
+Method PlanSmemTiled(const ScatterLayout& layout, Proceed proceed, core::Workspace& workspace) {
   const Segments segments(layout, layout.ElementSegments());
-  const std::int64_t num_tiles = math::CeilDiv(layout.destinations.count(), kSmemDests);
+  const auto tile_dests = static_cast<unsigned>(SmemDestsOf(layout));
+  const std::int64_t num_tiles = math::CeilDiv(layout.destinations.count(), tile_dests);
   const std::int64_t chunks = math::CeilDiv(segments.length, kChunk);
   const std::int64_t num_partitioned = num_tiles > 1 ? layout.count() : 0;
   const auto tags = workspace.Reserve<std::uint32_t>(num_partitioned);
@@ -216,18 +227,21 @@ Method PlanSmemTiled(const ScatterLayout& layout, core::Workspace& workspace) {
   const auto sharers =
       static_cast<std::uint64_t>(std::clamp<std::int64_t>(kChunk / 128 / num_tiles, 1, 8));
   const TiledParams geometry{static_cast<unsigned>(layout.destinations.count()),
+                             std::countr_zero(tile_dests),
                              math::Divider<std::uint32_t>(num_tiles),
                              math::Divider<std::uint32_t>(chunks),
                              FractionBits(layout),
                              num_tiles > 1 ? static_cast<unsigned>(std::bit_width(sharers)) - 1 : 0,
                              nullptr,
                              nullptr,
+                             nullptr,
                              nullptr};
 
   const auto run = [=](const core::Context& context, const ScatterLayout::Data& data) {
     const Indices indices = IndicesOf(context, layout, data);
-    VisitPolicy<false>(layout, [&]<class T, class Policy>(T, Policy) {
+    VisitPolicy(layout, [&]<class T, class Policy>(T, Policy) {
       TiledParams params = geometry;
+      params.proceed = proceed.In(context);
       if (num_tiles > 1) {
         params.tags = tags.In(context);
         params.elements = elements.In(context);
@@ -237,13 +251,13 @@ Method PlanSmemTiled(const ScatterLayout& layout, core::Workspace& workspace) {
                indices, Pointers(data));
       }
       const std::size_t bytes =
-          SmemAccumulator<T, Policy>::BytesFor(std::min(params.num_dests, +kSmemDests));
+          SmemAccumulator<T, Policy>::BytesFor(std::min(params.num_dests, tile_dests));
       Launch(context, ScatterSmemTiled<T, Policy>,
              WithPdl({segments.count * num_tiles, kTileThreads, bytes}), segments, params, indices,
              Pointers(data), ReducerOf<T>(layout, data));
     });
   };
-  return Method{.run = run, .visits_all_destinations = true};
+  return Method{.run = run, .visits_all_destinations = true, .can_be_stopped = true};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

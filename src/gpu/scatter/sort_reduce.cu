@@ -15,44 +15,12 @@
 #include <optional>
 
 #include "gpu/scatter/fragment.cuh"
+#include "gpu/scatter/sorted_indices.cuh"
+#include "gpu/sort/algorithms.h"
 #include "gpu/sort/sorter.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 namespace {
-
-// An array of unsigned integers of 2, 4 or 8 bytes.
-struct IntArray {
-  __device__ IntArray operator+(std::uint64_t i) const {
-    return {static_cast<char*>(data) + i * size, size};
-  }
-  __device__ std::int64_t operator[](std::int64_t i) const {
-    return size == 2 ? static_cast<const std::uint16_t*>(data)[i] : OfFourOrEight(i);
-  }
-  __device__ std::int64_t OfFourOrEight(std::int64_t i) const {
-    return size == 4 ? static_cast<const std::uint32_t*>(data)[i]
-                     : static_cast<const std::int64_t*>(data)[i];
-  }
-
-  void* data;
-  std::size_t size;
-};
-
-struct alignas(8) RunBounds {
-  std::uint32_t begin;
-  std::uint32_t end;
-};
-
-// The sorted segments of one call.
-struct SortedIndices {
-  IntArray keys;
-  IntArray positions;
-  RunBounds* runs;       // The table of runs, as [segment, destination], or null.
-  std::int64_t bad_key;  // The number of keys. A bad index gets this one, and sorts last.
-  std::int64_t origin;   // The bytes from the destination with key 0 to the start of its segment.
-  char* nodes;           // The levels from 1 up, each as [segment, node, fragment].
-  int levels;
-  int fan_in_bits;
-};
 
 // What one launch of `ScatterReduceRuns` computes. An item is a node of `level`, or at level 0 a
 // destination or an entry. It has a thread for each fragment.
@@ -62,99 +30,6 @@ struct Items {
   bool are_innermost;  // Whether neighbouring threads take neighbouring items, not fragments.
   int level;
 };
-
-// A key is the number of a destination. If the destinations lie along several axes, it is the
-// offset from the lowest one, so that later kernels need not divide.
-struct KeyByNumber {
-  __device__ std::int64_t operator()(std::int64_t dest) const { return dest; }
-};
-
-struct KeyByOffset {
-  __device__ std::int64_t operator()(std::int64_t dest) const { return offsets(dest)[0] - lowest; }
-
-  OffsetCalculator<Index64, 1> offsets;
-  std::int64_t lowest;
-};
-
-// The entries that a thread of `ScatterMakeSortKeys` or `ScatterFindRuns` takes.
-constexpr int kItemsPerThread = 8;
-
-std::int64_t ThreadsFor(std::int64_t entries) {
-  return math::CeilDiv(entries, kItemsPerThread * kStreamingThreads) * kStreamingThreads;
-}
-
-// This thread's entry number `u`, clamped to the last one so that no access needs a branch.
-__device__ std::uint64_t EntryOf(const ThreadRange& range, int u, std::uint64_t entries) {
-  return std::min(
-      (range.ThreadId() - threadIdx.x) * kItemsPerThread + u * kStreamingThreads + threadIdx.x,
-      entries - 1);
-}
-
-// The segment of an entry and its position there. The usual single segment needs no division.
-__device__ auto Locate(const math::Divider<std::uint64_t>& per_segment, std::uint64_t entry,
-                       std::uint64_t entries) {
-  return entries == per_segment.divisor() ? math::Divider<std::uint64_t>::Result{0, entry}
-                                          : per_segment.Divide(entry);
-}
-
-// Phase 1. It also checks the indices, and clears the table of runs.
-template <class KeyOf>
-__global__ void __launch_bounds__(kStreamingThreads)
-    ScatterMakeSortKeys(const ThreadRange range, const TRIOPS_GRID_CONSTANT Segments segments,
-                        const math::Divider<std::uint64_t> per_segment, const Indices indices,
-                        const IntArray keys, const SortedIndices sorted,
-                        const TRIOPS_GRID_CONSTANT KeyOf key_of) {
-  GridDependencySync();
-  const std::uint64_t entries = segments.count * segments.length;
-  std::uint64_t loaded[kItemsPerThread];
-#pragma unroll
-  for (int u = 0; u < kItemsPerThread; ++u) {
-    const auto [segment, position] = Locate(per_segment, EntryOf(range, u, entries), entries);
-    loaded[u] = indices.Load((segments.count == 1 ? 0 : segments.starts(segment)[kIndex]) +
-                             static_cast<std::int64_t>(position) * segments.index_step);
-  }
-  const std::uint64_t num_dests = sorted.runs != nullptr ? segments.count * sorted.bad_key : 0;
-#pragma unroll 1
-  for (std::uint64_t dest = range.ThreadId(); dest < num_dests; dest += range.end)
-    sorted.runs[dest] = {};
-  BadIndex bad;
-#pragma unroll
-  for (int u = 0; u < kItemsPerThread; ++u) {
-    std::int64_t dest = 0;
-    const std::int64_t key = indices.Resolve(loaded[u], dest, bad) ? key_of(dest) : +sorted.bad_key;
-    math::VisitWord(keys.size, [&]<class Word>(Word) {
-      static_cast<Word*>(keys.data)[EntryOf(range, u, entries)] = static_cast<Word>(key);
-    });
-  }
-  indices.Report(bad);
-}
-
-// Phase 2. Where the key changes, one run ends and another begins.
-template <class Key>
-__global__ void __launch_bounds__(kStreamingThreads)
-    ScatterFindRuns(const ThreadRange range, const std::uint64_t entries,
-                    const math::Divider<std::uint64_t> per_segment, const SortedIndices sorted) {
-  GridDependencySync();
-  const auto* const keys = static_cast<const Key*>(sorted.keys.data);
-  Key own[kItemsPerThread];
-  Key next[kItemsPerThread];
-#pragma unroll
-  for (int u = 0; u < kItemsPerThread; ++u) {
-    own[u] = keys[EntryOf(range, u, entries)];
-    next[u] = keys[std::min(EntryOf(range, u, entries) + 1, entries - 1)];
-  }
-  const auto bad_key = static_cast<Key>(sorted.bad_key);
-#pragma unroll
-  for (int u = 0; u < kItemsPerThread; ++u) {
-    const auto [segment, position] = Locate(per_segment, EntryOf(range, u, entries), entries);
-    const auto end = static_cast<std::uint32_t>(position + 1);
-    const bool is_last = end == per_segment.divisor();
-    if (own[u] == next[u] && !is_last) continue;
-    RunBounds* const runs = sorted.runs + segment * bad_key;
-    if (own[u] != bad_key) runs[own[u]].end = end;
-    if (next[u] != bad_key && !is_last) runs[next[u]].begin = end;
-  }
-}
 
 // The entries of a segment that an item reduces. The range is empty if it has nothing to do.
 struct Run {
@@ -223,7 +98,7 @@ __global__ void __launch_bounds__(kStreamingThreads, kMinBlocksPerSm<F>)
                       const SortedIndices sorted, const Pointers pointers,
                       const typename F::Reducer reducer) {
   using Totals = typename F::Totals;
-  if (range.SyncAndTestIdle()) return;
+  if (range.SyncAndTestIdle() || IsStopped(sorted.proceed)) return;
   const auto [outer, inner] = items.are_innermost ? items.count.Divide(range.ThreadId())
                                                   : fragments.count.Divide(range.ThreadId());
   const std::uint64_t fragment = items.are_innermost ? +outer : +inner;
@@ -235,7 +110,7 @@ __global__ void __launch_bounds__(kStreamingThreads, kMinBlocksPerSm<F>)
   // need not wait for the run.
   const bool is_final = items.level == 0;
   const bool copies = is_final && pointers.is_out_of_place();
-  F accumulator(reducer, fragments, fragment);
+  F accumulator(reducer, fragments, at);
   typename F::Stored self{};
   if (copies && pointers.input != nullptr)
     self = accumulator.Load(pointers.input + out +
@@ -275,8 +150,9 @@ __global__ void __launch_bounds__(kStreamingThreads, kMinBlocksPerSm<F>)
 
 class SortReduce {
  public:
-  SortReduce(const ScatterLayout& layout, core::Workspace& workspace)
+  SortReduce(const ScatterLayout& layout, Proceed proceed, core::Workspace& workspace)
       : layout_(layout),
+        proceed_(proceed),
         segments_(layout, layout.segments),
         fragments_(layout),
         per_segment_(layout.positions.size),
@@ -310,7 +186,14 @@ class SortReduce {
     workspace.Share(
         [&] {
           unsorted_ = workspace.Reserve<char>(entries * static_cast<std::int64_t>(key_size_));
-          sorter_.emplace(sort, workspace);
+          if (proceed.flag) {
+            sort_ = PlanOnesweep(sort, workspace, proceed.flag);
+          } else {
+            sort_ = [sorter = Sorter(sort, workspace)](const core::Context& context,
+                                                       const base::SortProblem::Data& data) {
+              sorter.Run(context, data);
+            };
+          }
         },
         [&] { nodes_ = workspace.Reserve<char>(nodes * segments_.count * node_bytes); });
   }
@@ -325,7 +208,8 @@ class SortReduce {
                                origin_,
                                nodes_.In(context),
                                levels_,
-                               fan_in_bits_};
+                               fan_in_bits_,
+                               proceed_.In(context)};
     const IntArray unsorted{unsorted_.In(context), key_size_};
     const Indices indices = IndicesOf(context, layout_, data);
     const std::int64_t entries = NumIndices(layout_);
@@ -334,7 +218,7 @@ class SortReduce {
                     per_segment_, indices, unsorted, sorted, key_of);
     };
     offset_keys_ ? make_keys(*offset_keys_) : make_keys(KeyByNumber{});
-    sorter_->Run(context, {unsorted.data, sorted.keys.data, sorted.positions.data});
+    sort_(context, {unsorted.data, sorted.keys.data, sorted.positions.data});
     if (has_run_table_)
       LaunchThreads(
           context,
@@ -371,6 +255,7 @@ class SortReduce {
   }
 
   ScatterLayout layout_;
+  Proceed proceed_;
   Segments segments_;
   FragmentPlan fragments_;
   math::Divider<std::uint64_t> per_segment_;
@@ -382,18 +267,21 @@ class SortReduce {
   bool has_run_table_;
   int levels_ = 0;
   int fan_in_bits_ = core::IsSmallCall(layout_.count()) ? kSmallFanInBits : kFanInBits;
-  std::optional<Sorter> sorter_;
+  SortMethod sort_;
   core::Workspace::Part<char> unsorted_, keys_, positions_, nodes_;
   core::Workspace::Part<RunBounds> runs_;
 };
 
 }  // namespace
 
-Method PlanSortReduce(const ScatterLayout& layout, core::Workspace& workspace) {
-  const SortReduce method(layout, workspace);
+Method PlanSortReduce(const ScatterLayout& layout, Proceed proceed, core::Workspace& workspace) {
+  // Only Onesweep can be stopped, and it needs a long row.
+  if (layout.segments.count() > 1 || layout.positions.size <= kMaxOneBlockLength) proceed = {};
+  const SortReduce method(layout, proceed, workspace);
   return {.run = method,
           .visits_all_destinations = method.has_run_table(),
-          .takes_null_input = method.has_run_table()};
+          .takes_null_input = method.has_run_table(),
+          .can_be_stopped = proceed.flag.has_value()};
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter

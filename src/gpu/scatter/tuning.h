@@ -16,6 +16,17 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::scatter {
 inline constexpr std::int64_t kMaxDenseDestsPerIndex = 8;
 // A row that fills a 32-byte memory sector is better moved whole than element by element.
 inline constexpr std::int64_t kMinRowBytes = 32;
+// Up to this many segments side by side are still read one at a time.
+inline constexpr std::int64_t kMaxUninterleavedStride = 4;
+
+// Looking for a sorted index takes five launches, which are lost in a call of more than 8 Mi
+// elements. Interleaved segments are worth it once multirow's blocks hold under 16 of them.
+inline constexpr std::int64_t kPresortedFactor = 8;
+inline constexpr std::int64_t kMinPresortedLength = 257;
+// A lane adds its items in sequence, so their number bounds the rounding error.
+inline constexpr std::int64_t kMaxPresortedRounds = 64;
+// The check of a whole index has few blocks, as most often they all return at once.
+inline constexpr std::int64_t kMaxSortedCheckBlocks = 2048;
 
 // Inverting the index and gathering costs next to nothing if each index serves this many elements.
 inline constexpr std::int64_t kMinGatherSlice = 16;
@@ -74,6 +85,11 @@ inline constexpr std::int64_t kMaxPrivatizedTermsPerBin = 4;
 inline constexpr std::int64_t kSmallPartialBins = 1 << 18;
 // One lane of the merging kernel reads the partial bins of this many blocks.
 inline constexpr std::int64_t kPartialBinsPerLane = 4;
+// In a small call, a block has bins for only this many destinations, and reads all of a segment of
+// up to this length. All blocks together may read 512 Ki elements.
+inline constexpr std::int64_t kSplitPrivatizedBins = 256;
+inline constexpr std::int64_t kMaxSplitPrivatizedLength = 8192;
+inline constexpr int kSplitPrivatizedWeight = 2;
 
 // Privatized columns take a table of up to 52 KiB of floats, which with a chunk's destinations and
 // one more row fits the 64 KiB that a block has on every GPU. A block has further copies of a
@@ -99,13 +115,16 @@ inline constexpr std::int64_t kReferenceColumnThreads = 768;
 // positions costs them a bit, and these leave them 11 more than a float has.
 inline constexpr std::int64_t kMaxFixedPointDests = 1 << 28;
 inline constexpr std::int64_t kMaxFixedPointLength = 1 << 27;
-// A block reads one segment, so it uses little of each sector if more than these are interleaved.
-inline constexpr std::int64_t kMaxFixedPointStride = 4;
 // There is one wave of blocks, three for each multiprocessor, unless each would then make more
 // rounds of loads than these. A Zipf index takes 23% longer with half of the cache's slots.
 inline constexpr std::int64_t kFixedPointBlocks = 3 * kReferenceMultiprocessors;
 inline constexpr std::int64_t kMaxFixedPointRounds = 12;
 inline constexpr int kMaxFixedPointSlotBits = 12;
+// The sums of this many destinations stay in L2. On an H200, 8 terms for each of twice as many take
+// a third less time in two passes.
+inline constexpr std::int64_t kCachedFixedPointDests = 1 << 22;
+inline constexpr std::int64_t kMaxFixedPointPasses = 2;
+inline constexpr std::int64_t kMinMultipassTermsPerDest = 4;
 
 // A node of sort-reduce has 2^6 children. A small call waits for its longest run, which takes up to
 // a third less time with 2^4.

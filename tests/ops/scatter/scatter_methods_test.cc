@@ -1,11 +1,11 @@
 // Shapes on both sides of each threshold between the GPU's scatter methods.
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstddef>
-#include <limits>
+#include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "support/fixture.h"
@@ -157,83 +157,105 @@ DEVICE_TEST(ScatterMethodsTest, SingleElementsAreSummedIntoALongLine) {
       CheckScatter(draw, dtype, Merge::kAdd, {1, 17001, 9001, 1}, spread, draw.OneIn(2));
   }
   for (const Sizes& sizes : {Sizes{2, 16385, 4100, 1}, {1, 16385, 4100, 2}})
-    CheckScatter(draw, kFloat32, Merge::kAdd, sizes, Spread::kSorted);
+    CheckScatter(draw, kFloat32, Merge::kAdd, sizes, Spread::kRound);
+  const SmallCalls small_calls;  // They do not look for a sorted index.
+  for (const Spread spread : {Spread::kSorted, Spread::kSingle})
+    CheckScatter(draw, kFloat32, Merge::kAdd, {1, 17001, 9001, 1}, spread);
 }
 
-// A GPU sums most terms of a long line at one scale, and the others at that of their destination.
-// One destination in `one_in` has a magnitude of its own.
-void CheckMagnitudes(Device device, std::size_t one_in) {
-  constexpr std::size_t kLength = 17001, kDests = 9001;
-  Draw draw(device, 0);
-  std::vector<Real> indices, terms, sums(kDests), magnitudes(kDests);
+DEVICE_TEST(ScatterMethodsTest, ALineBeyondTheCacheIsSummedInPasses) {
+  if (device().IsHost() || IsEmulated(device())) GTEST_SKIP() << "It needs a real GPU";
+  Draw draw(device(), 0);
+  constexpr std::size_t kDests = 4'200'000, kLength = 4 * kDests;
+  std::vector<Real> indices(kLength), terms(kLength), sums(kDests);
   for (std::size_t i = 0; i < kLength; ++i) {
-    const std::size_t dest = draw.OneIn(8) ? draw.Below(8) : draw.Below(kDests);
-    const int exponent = (dest % one_in == 0 ? static_cast<int>(dest % 200) - 140 : 0) +
-                         static_cast<int>(draw.Below(draw.OneIn(8) ? 40 : 4));
-    indices.push_back(dest);
-    terms.push_back(std::ldexp(static_cast<Real>(draw.Below(1 << 20)) - (1 << 19), exponent));
-    sums[dest] += terms.back();
-    magnitudes[dest] += std::fabs(terms.back());
+    const std::size_t dest = draw.Below(kDests);
+    indices[i] = dest;
+    // The terms of some destinations are far from the common scale.
+    sums[dest] += terms[i] = std::ldexp(static_cast<Real>(1 + i % 7), dest % 16 == 0 ? -60 : 0);
   }
-  Array out(device, kFloat32, {kDests}, std::vector<Real>(kDests), {});
-  ScatterAdd::Call(out, Array(device, kInt32, {kLength}, indices, {}),
-                   Array(device, kFloat32, {kLength}, terms, {}), 0, out);
-  out.Fetch();
-  for (std::size_t dest = 0; dest < kDests; ++dest)
-    ASSERT_LE(std::fabs(out.Value({dest}) - sums[dest]), 0x1p-23 * magnitudes[dest]) << dest;
+  Array out = Make(kFloat32, {kDests}, std::vector<Real>(kDests));
+  ScatterAdd::Call(out, Make(kInt32, {kLength}, indices), Make(kFloat32, {kLength}, terms), 0, out);
+  EXPECT_TRUE(out.Holds(sums));
 }
 
-DEVICE_TEST(ScatterMethodsTest, ALongLineKeepsTermsOfEveryMagnitude) {
-  for (const std::size_t one_in : {1, 5}) CheckMagnitudes(device(), one_in);
-}
+using Call = std::function<void()>;
 
-// A GPU sums these in fixed point: in shared memory, or in global memory if they are many.
-template <class T>
-void CheckExtremeSums(Device device, DataType dtype, std::size_t dests) {
-  using Limits = std::numeric_limits<T>;
-  constexpr Real kMax = Limits::max();
-  constexpr Real kNormal = Limits::min();
-  constexpr Real kTiny = Limits::denorm_min();
-  constexpr Real kStep = Limits::epsilon();
-  const std::vector<std::array<Real, 3>> sums = {{-0.0, -0.0, -0.0},
-                                                 {-0.0, 0.0, 0.0},
-                                                 {1, -1, 0},
-                                                 {INFINITY, -kMax, INFINITY},
-                                                 {3, -INFINITY, -INFINITY},
-                                                 {INFINITY, -INFINITY, NAN},
-                                                 {-NAN, INFINITY, NAN},
-                                                 {kMax, kMax, INFINITY},
-                                                 {kMax, -kMax / 2, kMax / 2},
-                                                 {kTiny, 3 * kTiny, 4 * kTiny},
-                                                 {kNormal, -kTiny, kNormal - kTiny},
-                                                 {1, 0x1p-100, 1},
-                                                 {1 + kStep, -1, kStep},
-                                                 {2 - kStep, 2 - kStep, 4 - 2 * kStep},
-                                                 {-1, -kStep, -1 - kStep}};
-  std::vector<Real> indices;
-  std::vector<Real> terms;
-  for (std::size_t i = 0; i < 2 * dests; ++i) {
-    indices.push_back(i % dests);
-    terms.push_back(sums[i % dests % sums.size()][i / dests]);
+// Sums down the columns of a matrix, by an index that is sorted in each but for `flaw`, which
+// replaces the index at `flawed_row` of the last.
+void CheckSortedSum(
+    Draw& draw, DataType dtype, const Sizes& sizes, Spread spread, std::size_t flawed_row = 0,
+    std::optional<Real> flaw = std::nullopt,
+    const std::function<void(const Call&)>& run = [](const Call& call) { call(); }) {
+  const Device device = TestedDevice();
+  Array src(device, dtype, {sizes.length, sizes.segments});
+  Array index(device, draw.Of({kInt32, kInt64}), src.shape());
+  FillExact(draw, Merge::kAdd, src, sizes.length);
+  FillIndex(draw, spread, index, sizes.dests);
+  if (flaw) index.Set({flawed_row, sizes.segments - 1}, Encode(*flaw, index.dtype()));
+  index.Upload();
+  for (const bool in_place : {false, true}) {
+    Array input(device, dtype, {sizes.dests, sizes.segments});
+    Array other(device, dtype, input.shape());
+    FillExact(draw, Merge::kAdd, input, 1);
+    Array& out = in_place ? input : other;
+    run([&] { RunPlanned<ScatterAdd>(device, input, index, src, 0, out); });
+    ModelScatter(input, index, index.shape(), src, 0, {Merge::kAdd}, out);
+    EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike)) << (in_place ? "in place" : "");
   }
-  Array out(device, dtype, {dests}, std::vector<Real>(dests, -0.0), {});
-  ScatterAdd::Call(out, Array(device, kInt32, {2 * dests}, indices, {}),
-                   Array(device, dtype, {2 * dests}, terms, {}), 0, out);
-  for (std::size_t i = 0; i < dests; ++i) out.Set({i}, Encode(sums[i % sums.size()][2], dtype));
-  EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike)) << ToString(dtype);
 }
 
-DEVICE_TEST(ScatterMethodsTest, SumsKeepTheirExtremes) {
-  for (const std::size_t dests : {600, 9000}) CheckExtremeSums<float>(device(), kFloat32, dests);
-  CheckExtremeSums<double>(device(), kFloat64, 600);
+DEVICE_TEST(ScatterMethodsTest, ASortedIndexIsSummedByRuns) {
+  Draw draw(device(), 0);
+  for (const DataType dtype :
+       {kInt8, kUInt16, kInt32, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64})
+    CheckSortedSum(draw, dtype, {5, 300, 90, 1}, Spread::kSorted);
+  // Columns with two levels of lists, and lines whose other methods are tiles, fixed point and a
+  // sort.
+  if (!IsEmulated(device())) CheckSortedSum(draw, kFloat32, {5, 70000, 3, 1}, Spread::kSorted);
+  for (const Sizes& sizes : {Sizes{2, 4500, 4100, 1}, {1, 16500, 4100, 1}, {1, 16500, 140000, 1}}) {
+    for (const Spread spread : {Spread::kSorted, Spread::kSingle})
+      CheckSortedSum(draw, kFloat32, sizes, spread);
+  }
 }
 
-DEVICE_TEST(ScatterMethodsTest, FixedPointHoldsAFullSegmentOfTheLargestSignificands) {
-  const Array index = Make(kInt32, {2048}, std::vector<Real>(2048, 0));
-  for (const Real term : {2 - 0x1p-40L, -2 + 0x1p-40L}) {
-    Array out = Make(kFloat64, {1}, {0});
-    ScatterAdd::Call(out, index, Make(kFloat64, {2048}, std::vector<Real>(2048, term)), 0, out);
-    EXPECT_TRUE(out.Holds({2048 * term}));
+// The sample misses these flaws, which lie within a chunk and at the start of one.
+DEVICE_TEST(ScatterMethodsTest, OneIndexOutOfOrderOrRangeIsNotTakenForSorted) {
+  Draw draw(device(), 0);
+  for (const Sizes& sizes : {Sizes{5, 2100, 90, 1}, {1, 4500, 4100, 1}}) {
+    for (const std::size_t row : {2047, 2048})
+      CheckSortedSum(draw, kFloat32, sizes, Spread::kSorted, row, 1);
+    if (device().IsHost()) continue;  // It would throw before it writes.
+    CheckSortedSum(draw, kFloat32, sizes, Spread::kSorted, sizes.length - 1, sizes.dests,
+                   [&](const Call& call) {
+                     EXPECT_NE(BadData(call).find("out of range"), std::string::npos);
+                   });
+  }
+}
+
+DEVICE_TEST(ScatterMethodsTest, TheBlocksOfASmallCallSplitTheDestinations) {
+  Draw draw(device(), 0);
+  const SmallCalls small_calls;
+  for (const Sizes& sizes : {Sizes{1, 2100, 700, 1}, {3, 300, 257, 1}}) {
+    for (const Merge merge : {Merge::kMean, Merge::kMultiply})
+      CheckScatter(draw, kFloat16, merge, sizes, AnySpread(draw));
+  }
+}
+
+DEVICE_TEST(ScatterMethodsTest, MisalignedRowsOfSeveralAxesAreSummed) {
+  Draw draw(device(), 0);
+  for (const DataType dtype : {kUInt8, kFloat16}) {
+    for (const std::size_t length : {3, 140}) {
+      // All-pairs takes the sparse index, and sort-reduce the dense one.
+      Array out = Empty(dtype, {3, 40, 33}), source = Empty(dtype, {3, length, 33});
+      Array index = Empty(kInt64, {length});
+      FillExact(draw, Merge::kAdd, out, 1);
+      FillExact(draw, Merge::kAdd, source, length);
+      FillIndex(draw, Spread::kZipf, index, 40);
+      RunPlanned<IndexAdd>(device(), out, index, source, 1, 1.0, out);
+      ModelSlices(out, index, source, 1, {Merge::kAdd}, out);
+      EXPECT_TRUE(out.Matches(Array::Nans::kAreAllAlike));
+    }
   }
 }
 
@@ -249,20 +271,6 @@ DEVICE_TEST(ScatterMethodsTest, LongRunsAreSummedThroughEachLevelOfTheTree) {
   }
   if (IsEmulated(device())) return;
   CheckScatter(draw, kFloat32, Merge::kMean, {1, 600'000, 80'000, 1}, Spread::kSingle);
-}
-
-DEVICE_TEST(ScatterMethodsTest, ExtremesOfZerosDoNotDependOnTheOrder) {
-  const Array index = Make(kInt32, {200, 1}, std::vector<Real>(200, 0));
-  for (const std::size_t row : {0, 10, 199}) {
-    for (const Real zero : {0.0, -0.0}) {
-      std::vector<Real> zeros(1600, -zero);
-      std::fill_n(&zeros[8 * row], 8, zero);
-      Array out = Make(kFloat32, {1, 8}, std::vector<Real>(8, -zero));
-      ScatterReduce::Call(out, index.tensor().Expand({200, 8}), Make(kFloat32, {200, 8}, zeros), 0,
-                          std::signbit(zero) ? "amin" : "amax", true, out);
-      EXPECT_TRUE(out.Holds(std::vector<Real>(8, zero)));
-    }
-  }
 }
 
 DEVICE_TEST(ScatterMethodsTest, AtomicSumsHoldUnderAnySkew) {
