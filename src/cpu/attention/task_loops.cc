@@ -25,6 +25,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace infini::ops::inline triops_abi::cpu::attention::HWY_NAMESPACE {
 
+using base::attention::HidesKeys;
 using base::attention::kKeys;
 using base::attention::kLowestScore;
 using base::attention::kSplitTileRows;
@@ -36,7 +37,7 @@ using base::attention::Task;
 
 // Where the keys and the values of a tile are in their caches.
 struct Tile {
-  int count;
+  int first, count;
   std::array<std::array<std::int64_t, kTileKeys>, 2> offsets;
 };
 
@@ -73,6 +74,7 @@ class TaskMemory {
   // The tile from `first` on, which is empty beyond the task.
   Tile Locate(int first) const {
     Tile tile;
+    tile.first = first;
     tile.count = std::clamp(task_.end_key - first, 0, kTileKeys);
     for (int key = 0; key < tile.count;) {
       auto [entry, place] = problem_.by_page_size.Divide(first + key);
@@ -83,6 +85,13 @@ class TaskMemory {
       }
     }
     return tile;
+  }
+
+  // The range of the tile's keys that a row sees.
+  std::array<int, 2> SeenKeys(int row, const Tile& tile) const {
+    const int position = PositionOf(row);
+    return {std::clamp(problem_.FirstKey(position) - tile.first, 0, tile.count),
+            std::clamp(position + 1 - tile.first, 0, tile.count)};
   }
 
   // Whole vectors are converted inline, since a call for each row would take as long again.
@@ -103,6 +112,36 @@ class TaskMemory {
       }
       for (int key = 0; key < tile.count && size % Scratch::kPadding != 0; ++key)
         ZeroPadding(to + key * pitch);
+    }
+  }
+
+  // Zeroes the values of a tile that `HidesKeys`, if they are not finite. Returns whether any were.
+  bool ZeroNonFiniteValues(const Tile& tile) const {
+    if (!HidesKeys(problem_, task_, tile.first, tile.first + tile.count)) return false;
+    auto are_finite = hn::FirstN(kFloats, kLanes);
+    for (int key = 0; key < tile.count; ++key) {
+      float* const values = scratch_.values + key * scratch_.pitch;
+      for (int d = 0; d < problem_.head_size; d += kLanes) {
+        const auto is_finite = hn::IsFinite(Load(values + d));
+        Store(hn::IfThenElseZero(is_finite, Load(values + d)), values + d);
+        are_finite = hn::And(are_finite, is_finite);
+      }
+    }
+    return !hn::AllTrue(kFloats, are_finite);
+  }
+
+  // Adds those values to `sum_at(row, d)`, for the rows that see them.
+  template <class SumAt>
+  HWY_NOINLINE void AddNonFiniteValues(const Tile& tile, const SumAt& sum_at) const {
+    Read(tile);
+    for (int row = 0; row < task_.rows; ++row) {
+      const auto [begin, end] = SeenKeys(row, tile);
+      for (int key = begin; key < end; ++key) {
+        const float* const values = scratch_.values + key * scratch_.pitch;
+        for (int d = 0; d < problem_.head_size; ++d) {
+          if (!std::isfinite(values[d])) sum_at(row, d) += values[d];
+        }
+      }
     }
   }
 
@@ -152,10 +191,15 @@ class PromptTask : TaskMemory {
     for (int first = task_.first_key; first < task_.end_key; first += kTileKeys) {
       const Tile tile = Locate(first);
       Read(tile);
+      const bool has_non_finite = ZeroNonFiniteValues(tile);
       for (int row = 0; row < rows; row += kPanelRows) {
-        const int last_position = PositionOf(std::min(row + kPanelRows, task_.rows) - 1);
-        const int seen = std::min(tile.count, last_position + 1 - first);
-        if (seen > 0) AddTile(row, first, seen);
+        const int seen = SeenKeys(std::min(row + kPanelRows, task_.rows) - 1, tile)[1];
+        if (seen > 0) AddTile(row, tile, seen);
+      }
+      if (has_non_finite) {
+        AddNonFiniteValues(tile, [this](int row, int d) -> float& {
+          return PanelOf(scratch_.sums, row - row % kPanelRows)[d * kPanelRows + row % kPanelRows];
+        });
       }
     }
 
@@ -181,8 +225,8 @@ class PromptTask : TaskMemory {
       WriteResult(row + r, scratch_.keys + r * scratch_.pitch, totals_[row + r]);
   }
 
-  // Adds `count` keys from `first` on to the panel that starts at `row`.
-  HWY_NOINLINE void AddTile(int row, int first, int count) {
+  // Adds the tile's first `count` keys to the panel that starts at `row`.
+  HWY_NOINLINE void AddTile(int row, const Tile& tile, int count) {
     float* const scores = scratch_.scores;
     const std::ptrdiff_t pitch = scratch_.pitch;
     const float* const queries = PanelOf(scratch_.queries, row);
@@ -191,7 +235,7 @@ class PromptTask : TaskMemory {
                                 scores + key * kPanelRows, kPanelRows, problem_.head_size,
                                 [](int, int) HWY_ATTR { return hn::Zero(kFloats); });
     }
-    Mask(row, first, count);
+    if (HidesKeys(problem_, task_, tile.first, tile.first + count)) Mask(row, tile, count);
 
     float decays[kPanelRows];
     for (int r = 0; r < kPanelRows; r += kLanes)
@@ -207,19 +251,11 @@ class PromptTask : TaskMemory {
     }
   }
 
-  void Mask(int row, int first, int count) const {
-    const int rows = std::min(kPanelRows, task_.rows - row);
-    if (first + count - 1 <= PositionOf(row) &&
-        first >= problem_.FirstKey(PositionOf(row + rows - 1)))
-      return;
-    for (int r = 0; r < rows; ++r) {
-      const int position = PositionOf(row + r);
-      const auto hide = [&](int begin, int end) {
-        for (int key = std::max(begin, 0); key < std::min(end, count); ++key)
-          scratch_.scores[key * kPanelRows + r] = -INFINITY;
-      };
-      hide(0, problem_.FirstKey(position) - first);
-      hide(position + 1 - first, count);
+  void Mask(int row, const Tile& tile, int count) const {
+    for (int r = 0; r < std::min(kPanelRows, task_.rows - row); ++r) {
+      const auto [begin, end] = SeenKeys(row + r, tile);
+      for (int key = 0; key < begin; ++key) scratch_.scores[key * kPanelRows + r] = -INFINITY;
+      for (int key = end; key < count; ++key) scratch_.scores[key * kPanelRows + r] = -INFINITY;
     }
   }
 
@@ -270,23 +306,28 @@ class SplitTask : TaskMemory {
     std::array<float, kSplitTileRows> decays{};
     Tile tile = Locate(task_.first_key);
     for (int first = task_.first_key; first < task_.end_key; first += kTileKeys) {
-      const int count = tile.count;
       Read(tile);
-      tile = Locate(first + kTileKeys);
+      const bool has_non_finite = ZeroNonFiniteValues(tile);
+      const Tile next = Locate(first + kTileKeys);
       for (int row = 0; row < task_.rows; ++row) {
-        Score(row, count, tile);
-        decays[row] = UpdateSoftmax(row, first, count);
+        Score(row, tile.count, next);
+        decays[row] = UpdateSoftmax(row, tile);
       }
       for (int row = 0; row < rows; row += kHeight) {
         for (int d = 0; d < problem_.head_size; d += kWidth * kLanes) {
           float* const sums = scratch_.sums + row * pitch + d;
           Multiply<kHeight, kWidth>(
               {scratch_.scores + row * kTileKeys, kTileKeys, 1}, scratch_.values + d, sums, pitch,
-              count, [&](int i, int v) HWY_ATTR {
+              tile.count, [&](int i, int v) HWY_ATTR {
                 return hn::Mul(Load(sums + i * pitch + v * kLanes), Splat(decays[row + i]));
               });
         }
       }
+      if (has_non_finite) {
+        AddNonFiniteValues(
+            tile, [&](int row, int d) -> float& { return scratch_.sums[row * pitch + d]; });
+      }
+      tile = next;
     }
     for (int row = 0; row < task_.rows; ++row) Finish(row, scratch_.sums + row * pitch);
   }
@@ -317,11 +358,11 @@ class SplitTask : TaskMemory {
   }
 
   // Masks a row's scores, and turns them into weights. Returns the factor for the earlier sums.
-  float UpdateSoftmax(int row, int first, int count) {
+  float UpdateSoftmax(int row, const Tile& tile) {
     float* const scores = scratch_.scores + row * kTileKeys;
-    const int position = PositionOf(row);
-    std::fill_n(scores, std::clamp(problem_.FirstKey(position) - first, 0, count), -INFINITY);
-    std::fill(scores + std::clamp(position + 1 - first, 0, count), scores + kTileKeys, -INFINITY);
+    const auto [begin, end] = SeenKeys(row, tile);
+    std::fill_n(scores, begin, -INFINITY);
+    std::fill(scores + end, scores + kTileKeys, -INFINITY);
 
     const Vector log2_scale = Splat(problem_.log2_scale);
     const auto shift = static_cast<float>(task_.sequence.weight_shift());

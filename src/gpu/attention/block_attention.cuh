@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 
+#include "gpu/attention/non_finite.cuh"
 #include "gpu/attention/partial_result.cuh"
 #include "gpu/attention/row_copies.cuh"
 #include "gpu/attention/tuning.h"
@@ -16,6 +17,7 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::attention {
 
+using base::attention::HidesKeys;
 using base::attention::Normalizer;
 using base::attention::Partition;
 using base::attention::RowPlace;
@@ -64,6 +66,7 @@ struct alignas(kPackBytes) BlockState {
   Normalizer passed[kWarps][kPassedRows];  // From the warps of a split to its merge.
   Task task;
   int key_head;
+  bool finds_non_finite[kWarps];
 };
 static_assert(sizeof(BlockState) <= kStateBytes);
 
@@ -119,17 +122,17 @@ class BlockAttention {
     return kIsSplit ? static_cast<int>(WarpId()) * kWarpKeys : 0;
   }
 
-  __device__ int PositionOf(int row) const {
-    return Partition::PositionOf(arguments_, task_.sequence, task_.first_row + row);
+  // For each of the warp's rows, the last key that it sees, counted from the warp's first key in
+  // the tile at `key`.
+  __device__ auto LastKeys(int key) const {
+    return [this, key](int row) {
+      return Partition::PositionOf(arguments_, task_.sequence,
+                                   task_.first_row + first_row() + row) -
+             key - first_key();
+    };
   }
   __device__ RowPlace PlaceOf(int row) const {
     return RowPlace::Of(arguments_, key_head_, task_.first_row + row);
-  }
-
-  // Whether every row sees every key of the tile at `key`.
-  __device__ bool IsSeenByAll(int key) const {
-    return key + kTileKeys - 1 <= PositionOf(0) &&
-           PositionOf(task_.rows - 1) - key < arguments_.window;
   }
 
   // Copies the queries, and fills all stages but one.
@@ -157,7 +160,7 @@ class BlockAttention {
   // Waits for a side of the tile at `key`, and refills the stage that all warps have just left.
   // Once the copies of values enter a chunk, the next chunk takes the addresses' other half.
   template <int kSide>
-  __device__ const T* NextStep(int key) {
+  __device__ T* NextStep(int key) {
     constexpr int kAhead = kSide + kStages - 1;
     static_assert((kStages - 1) / 2 * kTileKeys <= kChunkKeys,
                   "No chunk may be due before the loop.");
@@ -177,16 +180,27 @@ class BlockAttention {
 
   __device__ void AddTile(Warp& warp, int key) {
     const T* const keys = NextStep<base::attention::kKeys>(key);
+    const bool hides_keys = HidesKeys(arguments_, task_, key, key + kTileKeys);
     if (is_busy()) {
       warp.Score(queries() + first_row() * kWidth, keys + first_key() * kWidth);
-      if (!IsSeenByAll(key)) {
-        warp.Mask([&](int row) { return PositionOf(first_row() + row) - key - first_key(); },
-                  arguments_.window);
-      }
+      if (hides_keys) warp.Mask(LastKeys(key), arguments_.window);
       warp.UpdateSoftmax(task_.sequence.weight_shift());
     }
-    const T* const values = NextStep<base::attention::kValues>(key);
+    T* const values = NextStep<base::attention::kValues>(key);
+    // A lone query sees all keys but those beyond the task, whose values are zeros.
+    if (hides_keys && (!kIsSplit || task_.sequence.queries > 1)) [[unlikely]]
+      SetNonFiniteValuesApart(warp, values, key);
     if (is_busy()) warp.AddValues(values + first_key() * kWidth);
+  }
+
+  // See `HidesKeys`.
+  __device__ void SetNonFiniteValuesApart(Warp& warp, T* values, int key) const {
+    if (!HasNonFinite<kTileKeys * kWidth>(values, BlockState::Get().finds_non_finite)) return;
+    if (is_busy())
+      warp.AddNonFiniteValues(values + first_key() * kWidth, LastKeys(key), arguments_.window);
+    __syncthreads();
+    ZeroNonFinite<kTileKeys * kWidth>(values);
+    __syncthreads();
   }
 
   __device__ static void StorePair(float* to, float x, float y) {

@@ -76,8 +76,8 @@ __global__ void __launch_bounds__(kBlockThreads)
     __syncthreads();
     const PendingKey pending = state.LocateRows<T>(arguments);
     __syncthreads();
-    // A decoding step is short enough to notice its instructions' cache misses, so those come
-    // first.
+    // The code for decoding comes first, as a step is short enough to notice misses of the
+    // instruction cache.
     if (state.task.is_split) {
       BlockAttention<T, kWidth, true>(arguments, pending).Run();
     } else {
@@ -90,7 +90,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 // A thread merges a few columns of one head, for each query of the sequence. `item` numbers those.
 template <class T>
 __device__ void MergeSplits(const Arguments& arguments, int s, int item) {
-  // So many splits are loaded before the first is used. Elsewhere 16 would spill registers.
+  // This many splits are loaded before the first is used. With the portable unit, 16 would spill.
   constexpr int kBatch = MatrixUnit::kIsNative ? 16 : 8;
   const auto& partials = arguments.partials;
   const int head = item * PartialResult::kColumns / partials.row_length;

@@ -10,6 +10,7 @@
 #include <concepts>
 #include <cstdint>
 
+#include "gpu/attention/non_finite.cuh"
 #include "gpu/attention/swizzle.cuh"
 #include "gpu/primitives/matrix.cuh"
 #include "gpu/primitives/pack.cuh"
@@ -54,8 +55,7 @@ class WarpAttention {
 #pragma unroll
       for (int i = 0; i < 2 * kKeyFragments; ++i) {
         const int age = last - (i / 2 * kMmaColumns + i % 2);
-        if (static_cast<unsigned>(age) >= static_cast<unsigned>(window))
-          At(scores_, r, i) = -INFINITY;
+        if (!IsSeen(age, window)) At(scores_, r, i) = -INFINITY;
       }
     }
   }
@@ -78,11 +78,40 @@ class WarpAttention {
 #pragma unroll
       for (int i = 0; i < 2 * kSumFragments; ++i) At(sums_, r, i) *= decay;
     }
+    // Rounding the weights now frees half their registers, which `AddNonFiniteValues` needs.
+    if constexpr (math::Half<T>) {
+#pragma unroll
+      for (int i = 0; i < kFragments * kKeyFragments; i += 2) {
+        const int f = i / kKeyFragments, k = i % kKeyFragments;
+        weights_[f][k / 2] = ToFragmentA<T>(scores_[f][k], scores_[f][k + 1]);
+      }
+    }
   }
 
   __device__ void AddValues(const T* values) {
     AddValues<0, kNarrowWidth>(values);
     if (is_wide_) AddValues<kNarrowWidth, kWidth>(values);
+  }
+
+  // Adds only the values that are not finite, and only to the rows that `Mask` lets see them.
+  template <class LastKey>
+  __device__ void AddNonFiniteValues(const T* values, const LastKey& last_key, int window) {
+#pragma unroll 1
+    for (int key = 0; key < kKeyCount; ++key) {
+      bool is_seen[kRows];
+#pragma unroll
+      for (int r = 0; r < kRows; ++r) is_seen[r] = IsSeen(last_key(RowOf(r)) - key, window);
+      const unsigned first = Layout::At(key, ColumnOf(0));
+#pragma unroll
+      for (int i = 0; i < 2 * kSumFragments; ++i) {
+        const T value = values[Layout::Beyond(first, 0, OffsetOf(i / 2) + i % 2)];
+        const float term = IsFinite(value) ? -0.0F : math::Widen<Halves>(value);
+#pragma unroll
+        for (int r = 0; r < kRows; ++r) {
+          if (is_seen[r]) At(sums_, r, i) += term;
+        }
+      }
+    }
   }
 
   // That of the lane's row `r`. All lanes must call it.
@@ -111,7 +140,13 @@ class WarpAttention {
     return tile[r / 2][i / 2][r % 2 * 2 + i % 2];
   }
 
-  // Of a score that is `gap` above the maximum. For `shift`, see `Sequence::weight_shift`.
+  // Whether a row sees the key that is `age` positions before its own.
+  __device__ static bool IsSeen(int age, int window) {
+    return static_cast<unsigned>(age) < static_cast<unsigned>(window);
+  }
+
+  // The weight of a score that is `gap` above the maximum. For `shift`, see
+  // `Sequence::weight_shift`.
   __device__ float Weight(float gap, int shift) const {
     if constexpr (std::same_as<T, float>) {
       // A shifted exponent would be rounded more coarsely, which only bfloat16 does not notice.
@@ -123,14 +158,15 @@ class WarpAttention {
     }
   }
 
-  // With floats, a lane has four neighbouring columns of two fragments, which it loads as a pack.
+  // The lane's first column in a fragment of the sums, and how far that lies beyond its first of
+  // all. With floats, a lane has four neighbouring columns of two fragments, which it loads as a
+  // pack.
   __device__ static int ColumnOf(int fragment) {
-    const auto column = static_cast<int>(FragmentColumn());
-    if constexpr (math::Half<T>) {
-      return fragment * kMmaColumns + column;
-    } else {
-      return fragment / 2 * 2 * kMmaColumns + 2 * column + fragment % 2 * 2;
-    }
+    return static_cast<int>(FragmentColumn()) * (math::Half<T> ? 1 : 2) + OffsetOf(fragment);
+  }
+  static constexpr int OffsetOf(int fragment) {
+    return math::Half<T> ? fragment * kMmaColumns
+                         : fragment / 2 * 2 * kMmaColumns + fragment % 2 * 2;
   }
 
   __device__ static auto Corner(const T* tile, int row, int column) {
@@ -170,15 +206,12 @@ class WarpAttention {
   {
 #pragma unroll
     for (int k = 0; k < kKeyFragments; k += 2) {
-      FragmentA a[kFragments];
-#pragma unroll
-      for (int f = 0; f < kFragments; ++f) a[f] = ToFragmentA<T>(scores_[f][k], scores_[f][k + 1]);
 #pragma unroll
       for (int n = kBegin / kMmaColumns; n < kEnd / kMmaColumns; n += 2) {
         const auto b = LoadFragmentsBTransposed(Corner(values, k * kMmaColumns, n * kMmaColumns));
 #pragma unroll
         for (int i = 0; i < 2 * kFragments; ++i)
-          Mma<T>(sums_[i / 2][n + i % 2], a[i / 2], b[i % 2]);
+          Mma<T>(sums_[i / 2][n + i % 2], weights_[i / 2][k / 2], b[i % 2]);
       }
     }
   }
@@ -239,6 +272,7 @@ class WarpAttention {
   bool is_wide_;
   float log2_scale_;
   Accumulators<kKeyFragments> scores_;
+  std::array<std::array<FragmentA, kKeyFragments / 2>, kFragments> weights_;  // Only for halves.
   Accumulators<kSumFragments> sums_{};
   // Until the end, a sum has only the weights of the lane's own keys.
   std::array<base::attention::Normalizer, kRows> normalizers_;

@@ -120,6 +120,18 @@ class Partition {
   int splits_ = 1;
 };
 
+// Whether the task's keys from `first` up to `end` include one that some row of it does not see.
+//
+// Such a key gets the weight 0, which does not hide a value that is NaN or infinite. So a backend
+// looks for those values in such a tile of keys. If it finds any, it multiplies the tile with zeros
+// in their place, and adds each, unweighted, to the sums of the rows that do see it.
+constexpr bool HidesKeys(const Problem& problem, const Task& task, int first, int end) {
+  const auto position_of = [&](int row) {
+    return Partition::PositionOf(problem, task.sequence, task.first_row + row);
+  };
+  return end - 1 > position_of(0) || position_of(task.rows - 1) - first >= problem.window;
+}
+
 // Where a row of a sequence is, in the query and in the result.
 struct RowPlace {
   static constexpr RowPlace Of(const Layout& layout, int key_head, int row) {

@@ -1,6 +1,7 @@
 #include "base/paged_attention.h"
 
 #include <cmath>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -152,6 +153,54 @@ DEVICE_TEST(PagedAttentionTest, ANanReachesItsSequenceAndNoOther) {
       ASSERT_TRUE(std::isnan(Decode(bits, kFloat32)));
   }
   EXPECT_EQ(batch.ResultOf(2), undisturbed);
+}
+
+// Spoils three columns of the values at `position`, in a batch of one sequence. The queries that
+// see it must get the same in those columns, and every other element must keep its bits.
+void ExpectOnlySeenValuesToCount(const AttentionSpec& spec, std::size_t position) {
+  AttentionCase batch(spec, TestedDevice());
+  batch.Run();
+  ASSERT_TRUE(batch.IsRight());
+  const std::vector<std::uint64_t> undisturbed = batch.ResultOf(0);
+  const std::map<std::size_t, Real> spoiled = {
+      {0, NAN}, {3, INFINITY}, {spec.head_size - 1, -INFINITY}};
+  for (const auto& [column, value] : spoiled) {
+    batch.values.Set(
+        {batch.table.Get({0, position / spec.page_size}), position % spec.page_size, 0, column},
+        Encode(value, spec.dtype));
+  }
+  batch.values.Upload();
+  batch.Run();
+  const std::vector<std::uint64_t> got = batch.ResultOf(0);
+  const Request& request = spec.requests[0];
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    const std::size_t own = request.length - request.queries + i / (spec.group * spec.head_size);
+    const bool sees = position <= own && (spec.window == 0 || own < position + spec.window);
+    const auto found = spoiled.find(i % spec.head_size);
+    if (!sees || found == spoiled.end()) {
+      ASSERT_EQ(got[i], undisturbed[i]) << "element " << i << ", at position " << own;
+    } else {
+      const Real value = Decode(got[i], spec.dtype);
+      ASSERT_TRUE(std::isnan(found->second) ? std::isnan(value) : value == found->second)
+          << "element " << i << " is " << value;
+    }
+  }
+}
+
+DEVICE_TEST(PagedAttentionTest, AValueThatIsNotFiniteReachesOnlyTheQueriesThatSeeIt) {
+  for (AttentionSpec spec : {AttentionSpec{.dtype = kFloat16, .head_size = 200},
+                             AttentionSpec{.dtype = kBFloat16, .head_size = 72},
+                             AttentionSpec{.dtype = kFloat32, .head_size = 12}}) {
+    SCOPED_TRACE(spec.head_size);
+    const auto expect = [&](Request request, std::size_t window, std::size_t position) {
+      spec.requests = {request};
+      spec.window = window;
+      ExpectOnlySeenValuesToCount(spec, position);
+    };
+    expect({40, 40}, 9, 21);   // A prompt, whose queries come before it, see it, and leave it.
+    expect({5, 270}, 0, 268);  // A few queries, whose keys are split.
+    expect({5, 80}, 70, 7);    // The window leaves it.
+  }
 }
 
 DEVICE_TEST(PagedAttentionTest, TakesBatchesAsFlashAttentionDescribesThem) {
