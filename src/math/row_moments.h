@@ -45,27 +45,30 @@ struct MergeMoments {
   }
 };
 
-// The `eps` that is added to a variance. Its root has the range of the elements.
+// The `eps` that is added to a variance. It is kept as its root, which is scaled like an element.
 template <class Real>
 class Epsilon {
   using Limits = std::numeric_limits<Real>;
 
  public:
   explicit Epsilon(double eps)
-      : root_(static_cast<Real>(std::copysign(std::sqrt(std::fabs(eps)), eps))),
+      : unit_(std::sqrt(std::fabs(eps)) < Limits::min() ? Limits::epsilon() * Limits::epsilon()
+                                                        : 1),
+        root_(static_cast<Real>(std::copysign(std::sqrt(std::fabs(eps)), eps) / unit_)),
         least_(eps > 0 ? Limits::min() : 0) {}
 
   // What the squares are divided by, under the scale of `moments`.
   constexpr Real AddedTo(const RowMoments<Real>& moments) const {
-    const Real root = root_ * moments.scale;
+    const Real root = root_ * moments.scale * unit_;
     return moments.variance + std::fma(root, std::fabs(root), least_);
   }
 
-  // Whether no square has overflowed, and those that have underflowed do not count.
+  // Whether no square has overflowed, and nothing that counts has underflowed. However large `eps`
+  // is, a variance that has underflowed means that the mean may have lost digits too.
   constexpr bool IsInRange(const RowMoments<Real>& moments) const {
     const Real total = AddedTo(moments);
     return total >= Limits::min() / (Limits::epsilon() * Limits::epsilon()) &&
-           total <= Limits::max();
+           total <= Limits::max() && (moments.variance == 0 || moments.variance > Limits::min());
   }
 
   // The normal power of two that brings the larger of `magnitude` and the root nearest to [1, 2).
@@ -73,13 +76,15 @@ class Epsilon {
     using Word = WordOf<Real>;
     constexpr int kShift = Limits::digits - 1;
     constexpr Word kTwiceTheBias = 2 * (Limits::max_exponent - 1);
-    const Word exponent = std::bit_cast<Word>(std::fmax(magnitude, std::fabs(root_))) >> kShift;
+    const Word exponent =
+        std::bit_cast<Word>(std::fmax(magnitude, std::fabs(root_ * unit_))) >> kShift;
     const Word bounded = exponent < 1 ? 1 : exponent < kTwiceTheBias ? exponent : kTwiceTheBias - 1;
     return std::bit_cast<Real>((kTwiceTheBias - bounded) << kShift);
   }
 
  private:
-  Real root_;   // With the sign of `eps`.
+  Real unit_;   // A power of two, which is 1 unless the root would be subnormal.
+  Real root_;   // In those units, and with the sign of `eps`.
   Real least_;  // It keeps a positive `eps` from vanishing under a scale.
 };
 
@@ -107,7 +112,9 @@ template <bool kCenters, class Row, class Real>
     const Deviations<Real> deviations = row.Deviations(scale, pivot);
     const Real offset = deviations.sum * share;
     const Real variance = std::fma(-offset, deviations.sum, deviations.squares) * share;
-    return {count, scale, pivot, offset, variance < 0 ? 0 : variance};
+    // Elements that differ keep a variance above 0, by which `IsInRange` sees its underflow.
+    const Real least = deviations.sum == 0 ? 0 : std::numeric_limits<Real>::min();
+    return {count, scale, pivot, offset, variance < least ? least : variance};
   } else {
     return {count, scale, 0, 0, row.SumOfSquares(scale) * share};
   }

@@ -1,5 +1,6 @@
 // `RmsNorm`, `FusedAddRmsNorm` and `LayerNorm`.
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <optional>
@@ -38,12 +39,15 @@ struct NormCase {
     }
     ResultCheck check(out);
     for (std::size_t r = 0; r < rows.size(); ++r) {
+      // A centred element is off by a part of the row's spread, which is 1 unless `eps` counts.
+      Real spread = 0;
+      for (const Real y : normalized[r]) spread = std::min(std::max(spread, std::fabs(y)), Real{1});
       for (std::size_t i = 0; i < rows[r].size(); ++i) {
         const Real w = weight ? weight->Value(rows[r][i]) : 1;
         const Real b = bias ? bias->Value(rows[r][i]) : 0;
         const Real y = normalized[r][i];
         check.Expect(rows[r][i], y * w + b, 12,
-                     (std::fabs(y) + (centers ? 0.25 : 0)) * std::fabs(w) + std::fabs(b));
+                     (std::fabs(y) + (centers ? spread / 4 : 0)) * std::fabs(w) + std::fabs(b));
       }
     }
   }
@@ -121,6 +125,27 @@ PROPERTY_TEST(LayerNormTest, NoSquareOverflowsOrUnderflows, 80) {
   });
   Array out = Empty(format.dtype, shape);
   NormCase{draw.OneIn(2), draw.Of({0.0, 1e-60, 1e-5})}.Expect(input, out);
+}
+
+// The mean of such a row lies between two subnormal numbers. The root of 1e-88 is subnormal in
+// float32, and 1e-20 hides the underflow of the squares.
+DEVICE_TEST(LayerNormTest, SubnormalElementsLoseNoDigits) {
+  for (const Format& format : kFormats) {
+    for (const std::size_t length : {3, 100}) {
+      Array x = Empty(format.dtype, {2, length});
+      x.Fill([&](const Place& place) {
+        const std::size_t steps = place[0] == 0 ? (place[1] == 0 ? 1 : 0) : 1 + place[1] * 5 % 7;
+        return Encode(format.Smallest() * static_cast<Real>(steps), format.dtype);
+      });
+      for (const double eps : {0.0, 1e-88, 1e-20, 1e-5}) {
+        for (const bool centers : {false, true}) {
+          SCOPED_TRACE(eps);
+          Array out = Empty(format.dtype, x.shape());
+          NormCase{centers, eps}.Expect(x, out);
+        }
+      }
+    }
+  }
 }
 
 DEVICE_TEST(LayerNormTest, ALargeMeanCostsNoDigits) {
