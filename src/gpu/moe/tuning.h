@@ -9,14 +9,15 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::moe_tuning {
 
-// A lane keeps up to this many of a token's experts in registers. The kernel then needs 64.
+// A lane keeps up to this many of a token's experts in registers. The kernel then needs 64 of
+// those.
 inline constexpr int kMaxLaneExperts = 16;
 // Otherwise it takes this many experts at a time from memory.
 inline constexpr int kMemoryLaneExperts = 8;
-// A block keeps its tokens in shared memory up to this size, which every GPU has. For a k of 8,
-// that holds 1536 experts.
+// A block keeps its tokens' logits and keys in shared memory up to this size, which every GPU has.
+// For a k of 8, that holds 1536 experts.
 inline constexpr std::int64_t kMaxRouterSharedBytes = 62 << 10;
-// Longer tokens are in the workspace, and a launch takes as many as fit the L2 cache.
+// Beyond that they are in the workspace, and a launch takes as many tokens as fit the L2 cache.
 inline constexpr std::int64_t kMaxRouterWorkspace = 32 << 20;
 
 // A block of the partition has a thread for each expert of a pass, and a counter for each of those
@@ -36,7 +37,6 @@ inline constexpr std::int64_t kFillPerThread = 16;
 
 // Up to this many slots, experts and bytes in a row, each warp that copies a row finds its position
 // by itself. That work is quadratic, but saves a launch: 2.7 us for 8 slots, and 1.5 for 1024.
-
 inline constexpr std::int64_t kMaxAllPairsSlots = 1024;
 inline constexpr std::int64_t kMaxAllPairsExperts = 1024;
 inline constexpr std::int64_t kMaxAllPairsRowBytes = 32 << 10;
@@ -45,11 +45,11 @@ inline constexpr int kAllPairsIds = 16;
 // The units of a row that one lane copies.
 inline constexpr int kCopyUnroll = 4;
 
-// A lane of the combination has this many packs in flight, one from each of as many rows.
+// A lane of `CombineRows` has this many packs in flight, one from each of as many rows.
 inline constexpr int kCombineLoads = 8;
-// With fewer slots than that and so many outputs, it takes several packs from each of two rows.
-// That is 1.6 times as fast for a k of 2. A small call would lose 0.7 us for each further pair of
-// rows.
+// With fewer slots than that and at least this many outputs, it takes several packs from each of
+// two rows. That is 1.6 times as fast for a k of 2. A small call would lose 0.7 us for each further
+// pair of rows.
 inline constexpr std::int64_t kMinWideOutputs = 1 << 18;
 // If the rows are not aligned to packs, it has this many elements of each row in flight.
 inline constexpr int kUnalignedColumns = 4;

@@ -24,7 +24,8 @@ __device__ inline int BitWidth(Key x) {
 
 // What a block needs to know of its row. It lives in shared memory, and so takes no registers.
 struct RowSetup {
-  // Two threads make it. If a parameter or the row's index is out of range, it records that.
+  // Two threads of different warps fill it. If a parameter or the row's index is out of range, it
+  // records that.
   __device__ __forceinline__ static const RowSetup& Load(const Arguments& arguments,
                                                          std::uint32_t row, Share share,
                                                          bool scans_lists, bool is_raw = false) {
@@ -136,7 +137,7 @@ class BlockRow {
   }
 
   // Stores the mass that each group has up to `bound`, which `WeighedMass` returns after a barrier.
-  // Each team first calls `note(group, mass)`, and the pass may stop early if that returns true.
+  // Each subwarp first calls `note(group, mass)`, and the pass may stop early if that returns true.
   // Returns how many groups the pass has to read.
   template <class Note>
   __device__ __forceinline__ unsigned Weigh(const Weights& weights, Key bound, Share share,
@@ -147,9 +148,9 @@ class BlockRow {
 #pragma unroll
       for (const float logit : slice.logits) mass += weights(logit >= least ? +logit : -kInfinity);
       SyncWarp();
-      mass = TeamSum(mass);
+      mass = SubwarpSum(mass);
       bool is_done = false;
-      if (!is_spare && TeamLane() == 0) {
+      if (!is_spare && SubwarpLane() == 0) {
         is_done = note(group, mass);
         setup_.masses[group] = mass;
       }
@@ -161,8 +162,8 @@ class BlockRow {
   __device__ Mass WeighedMass(std::int32_t group) const { return setup_.masses[group]; }
 
   // Queues the groups of `share` that may have keys from `low` to `high`, and returns their number.
-  // The teams take them in turns, and call `visit(slice, group, is_spare)`. A team that gets none
-  // repeats another's as a spare, so that `visit` can shuffle. It may end the pass early, by
+  // The subwarps take them in turns, and call `visit(slice, group, is_spare)`. A subwarp that gets
+  // none repeats another's as a spare, so that `visit` can shuffle. It may end the pass early, by
   // returning true to all lanes of a warp. With `clears_masses`, the other groups get a mass of 0.
   template <class Visit>
   __device__ __forceinline__ unsigned ForEachSlice(Key low, Key high, Share share,
@@ -221,13 +222,13 @@ class BlockRow {
                                             const Edit& edit) const {
     GroupQueue& queue = SharedQueue();
     const unsigned size = queue.size;
-    const unsigned teams = blockDim.x / kTeamLanes;
-    const unsigned team = threadIdx.x / kTeamLanes;
-    const unsigned first_team = scans ? 0 : team - threadIdx.x % WarpSize() / kTeamLanes;
+    const unsigned subwarps = blockDim.x / kSubwarpLanes;
+    const unsigned subwarp = threadIdx.x / kSubwarpLanes;
+    const unsigned first_subwarp = scans ? 0 : subwarp - threadIdx.x % WarpSize() / kSubwarpLanes;
 #pragma unroll 1
-    for (unsigned taken = 0; taken + first_team < size; taken += teams) {
-      const unsigned slot = taken + team;
-      if (slot + teams < size) setup_.reader.PrefetchGroup(queue.groups[slot + teams]);
+    for (unsigned taken = 0; taken + first_subwarp < size; taken += subwarps) {
+      const unsigned slot = taken + subwarp;
+      if (slot + subwarps < size) setup_.reader.PrefetchGroup(queue.groups[slot + subwarps]);
       const std::int32_t group = queue.groups[std::min(+slot, size - 1)];
       Slice slice = setup_.reader.Load(group);
       if (scans) {

@@ -31,14 +31,15 @@ class BlockSelect {
 
   __device__ explicit BlockSelect(const BlockRow& row) : row_(row) {}
 
-  // Both narrow `bound` until it keeps `count` tokens, or the fewest that have a mass of `limit`,
-  // which then becomes their mass. They return false if another block of the row has the result.
+  // `ByCount` narrows `bound` until it keeps `count` tokens. `ByMass` keeps the fewest that have a
+  // mass of `limit`, and sets that to their mass. Both return false if another block has the
+  // result.
   __device__ __forceinline__ bool ByCount(unsigned count, Key& bound, RowBarrier& barrier) const {
     const CountBins bins{words()};
     const Key tighter = count <= static_cast<unsigned>(row_.groups())
                             ? AmongGroups(bins, count, EnoughGroups(count), bound)
                             : +bound;
-    KeyInterval<unsigned> range{KeyOf(row_.max(), 0), tighter, 0, 0};
+    SelectRange<unsigned> range{KeyOf(row_.max(), 0), tighter, 0, 0};
     // With a k near the number of groups, their maxima give only a loose bound.
     const bool is_loose = 2 * count > static_cast<unsigned>(row_.groups()) || tighter == bound;
     const bool is_found = AmongTokens(bins, count, count, is_loose, range, barrier);
@@ -48,7 +49,7 @@ class BlockSelect {
   __device__ __forceinline__ bool ByMass(const Weights& weights, Mass& limit, Key& bound,
                                          RowBarrier& barrier) const {
     const MassBins bins{words(), weights};
-    KeyInterval<Mass> range{KeyOf(row_.max(), 0), AmongGroups(bins, limit, kAllMass, bound), 0, 0};
+    SelectRange<Mass> range{KeyOf(row_.max(), 0), AmongGroups(bins, limit, kAllMass, bound), 0, 0};
     const bool is_found = AmongTokens(bins, limit, 0, range.high == bound, range, barrier);
     bound = range.high;
     limit = range.through;
@@ -58,11 +59,11 @@ class BlockSelect {
   // Puts the first `count` keys up to `bound` in order, and returns how many there are. After a
   // barrier they are in `sorted()`.
   __device__ __forceinline__ unsigned SortFirst(unsigned count, Key bound) const {
-    static_assert(MostRanked(base::kMaxTopCount, kMaxSearchThreads) <= kListCapacityBesideScanner);
+    static_assert(MaxRanked(base::kMaxTopCount, kMaxSearchThreads) <= kListCapacityBesideScanner);
     const CountBins bins{words()};
-    const unsigned most = MostRanked(count, blockDim.x);
+    const unsigned most = MaxRanked(count, blockDim.x);
     const Key top = KeyOf(row_.max(), 0);
-    KeyInterval<unsigned> range{top, AmongGroups(bins, count, EnoughGroups(count), bound), 0, 0};
+    SelectRange<unsigned> range{top, AmongGroups(bins, count, EnoughGroups(count), bound), 0, 0};
     // List the keys up to the groups' bound. If they are too many, tighten it and list them again.
     unsigned size = 0;
     for (;;) {
@@ -79,23 +80,23 @@ class BlockSelect {
               return false;
             });
       });
-      size = Tally().count;
+      size = Stats().count;
       if (range.low == top && size <= most) break;
       range = FindBin(bins, range, count, [&](unsigned bin) { return digits.FirstKeyOf(bin); });
       if (range.through <= most) range = {top, range.high, 0, 0};
     }
-    // A team ranks a key by counting the smaller ones.
+    // A subwarp ranks a key by counting the smaller ones.
 #pragma unroll 1
-    for (unsigned first = 0; first < size; first += blockDim.x / kTeamLanes) {
-      const unsigned own = first + threadIdx.x / kTeamLanes;
+    for (unsigned first = 0; first < size; first += blockDim.x / kSubwarpLanes) {
+      const unsigned own = first + threadIdx.x / kSubwarpLanes;
       const Key key = own < size ? list()[own] : 0;
       unsigned rank = 0;
 #pragma unroll 4
-      for (unsigned other = TeamLane(); other < size; other += kTeamLanes)
+      for (unsigned other = SubwarpLane(); other < size; other += kSubwarpLanes)
         rank += list()[other] < key ? 1 : 0;
       SyncWarp();
-      rank = TeamSum(rank);
-      if (own < size && rank < count && TeamLane() == 0) sorted()[rank] = key;
+      rank = SubwarpSum(rank);
+      if (own < size && rank < count && SubwarpLane() == 0) sorted()[rank] = key;
     }
     return std::min(+size, +count);
   }
@@ -103,18 +104,18 @@ class BlockSelect {
   __device__ Key* sorted() const { return list() + capacity(); }
 
  private:
-  // Appends keys to the list, and counts them in the tally until it has more than `capacity`. A
+  // Appends keys to the list, and counts them in the stats until it has more than `capacity`. A
   // barrier must follow its construction, as `ForEachSlice` has one.
   class Lister {
    public:
     __device__ Lister(const BlockSelect& select, unsigned capacity)
         : list_(select.list()), capacity_(capacity) {
-      if (threadIdx.x == 0) Tally() = {};
+      if (threadIdx.x == 0) Stats() = {};
     }
 
     __device__ void Add(Key key) {
       if (slot_ >= capacity_) return;
-      slot_ = atomicAdd(&Tally().count, 1U);
+      slot_ = atomicAdd(&Stats().count, 1U);
       if (slot_ < capacity_) list_[slot_] = key;
     }
 
@@ -134,17 +135,18 @@ class BlockSelect {
                                   BlockRow::SharedBytes(row_.scans_lists(), blockDim.x));
   }
   __device__ std::uint32_t* words() const { return reinterpret_cast<std::uint32_t*>(sorted()); }
-  __device__ static KeyTally& Tally() {
-    __shared__ KeyTally tally;
-    return tally;
+  __device__ static KeyStats& Stats() {
+    __shared__ KeyStats stats;
+    return stats;
   }
 
-  // Both look for a key up to which the measures reach `needed`, or else keep their bound. They
-  // stop at the first such key, or sooner at one where the measures are at most `enough`.
+  // `AmongGroups` and `AmongTokens` look for a key up to which the measures reach `needed`, or else
+  // keep their bound. They stop at the first such key, or sooner at one where the measures are at
+  // most `enough`.
   template <class Bins, class Amount = typename Bins::Amount>
   __device__ __forceinline__ Key AmongGroups(const Bins& bins, std::type_identity_t<Amount> needed,
                                              std::type_identity_t<Amount> enough, Key bound) const {
-    KeyInterval<Amount> range{KeyOf(row_.max(), 0), std::min(+bound, LastKeyOf(row_.least_max())),
+    SelectRange<Amount> range{KeyOf(row_.max(), 0), std::min(+bound, LastKeyOf(row_.least_max())),
                               0, 0};
     do {
       const RadixDigits digits(range.low, range.high, BinBits<Bins>());
@@ -164,7 +166,7 @@ class BlockSelect {
   template <class Bins, class Amount = typename Bins::Amount>
   __device__ __forceinline__ bool AmongTokens(const Bins& bins, std::type_identity_t<Amount> needed,
                                               std::type_identity_t<Amount> enough, bool is_loose,
-                                              KeyInterval<Amount>& range,
+                                              SelectRange<Amount>& range,
                                               RowBarrier& barrier) const {
     const auto groups = static_cast<unsigned>(row_.groups());
     bool is_listed = false;
@@ -185,7 +187,7 @@ class BlockSelect {
           return;
         }
 #pragma unroll 1
-        for (unsigned i = threadIdx.x; i < Tally().count; i += blockDim.x) {
+        for (unsigned i = threadIdx.x; i < Stats().count; i += blockDim.x) {
           const Key key = list()[i];
           if (key >= range.low && key <= range.high) own.Add(radix.BinOf(key), LogitOf(key));
         }
@@ -199,8 +201,8 @@ class BlockSelect {
         Receive(bins, 1U << bin_bits, most);
       }
 
-      const KeyTally tally = Tally();
-      is_listed |= may_fit && tally.count <= most;
+      const KeyStats stats = Stats();
+      is_listed |= may_fit && stats.count <= most;
       range = FindBin(bins, range, needed, [&](unsigned bin) {
         return is_linear ? linear.FirstKeyOf(bin) : radix.FirstKeyOf(bin);
       });
@@ -210,17 +212,17 @@ class BlockSelect {
       // Where all keys are ties, this skips the bits of the logit that are left.
       if (!is_linear) {
         const auto last_token = static_cast<Key>(row_.setup().vocabulary - 1);
-        range.low = std::max(+range.low, Key{~tally.inverted_first} << kTokenBits);
-        range.high = std::min(+range.high, Key{tally.last} << kTokenBits | last_token);
+        range.low = std::max(+range.low, Key{~stats.inverted_first} << kTokenBits);
+        range.high = std::min(+range.high, Key{stats.last} << kTokenBits | last_token);
       }
       barrier.Release(range);
     }
   }
 
-  // Adds the keys in `range` to the bins, and with radix digits also to the tally and to a list of
+  // Adds the keys in `range` to the bins, and with radix digits also to the stats and to a list of
   // `capacity`. Returns how many groups it has read.
   template <class Bins, class Amount>
-  __device__ __forceinline__ unsigned AddRow(Bins& bins, const KeyInterval<Amount>& range,
+  __device__ __forceinline__ unsigned AddRow(Bins& bins, const SelectRange<Amount>& range,
                                              bool is_linear, const LinearDigits& linear,
                                              const RadixDigits& radix, unsigned capacity,
                                              Share share) const {
@@ -257,21 +259,21 @@ class BlockSelect {
     first = WarpMin(first);
     last = ~WarpMin(~last);
     if (LaneId() == 0) {
-      atomicMax(&Tally().inverted_first, ~first);
-      atomicMax(&Tally().last, last);
+      atomicMax(&Stats().inverted_first, ~first);
+      atomicMax(&Stats().last, last);
     }
     return read;
   }
 
-  // Adds the block's first `count` bins, its tally and its list to those of the row. That list
+  // Adds the block's first `count` bins, its stats and its list to those of the row. That list
   // takes the place of the groups' masses.
   template <class Bins>
   __device__ __forceinline__ void Send(const Bins& bins, unsigned count, unsigned capacity) const {
     const RowSetup& setup = row_.setup();
     __shared__ unsigned start;
-    const KeyTally own = Tally();
+    const KeyStats own = Stats();
     if (threadIdx.x == 0) {
-      KeyTally& merged = setup.exchange->tally;
+      KeyStats& merged = setup.exchange->stats;
       atomicMax(&merged.inverted_first, own.inverted_first);
       atomicMax(&merged.last, own.last);
       start = atomicAdd(&merged.count, own.count);
@@ -293,7 +295,7 @@ class BlockSelect {
   __device__ __forceinline__ void Receive(const Bins& bins, unsigned count,
                                           unsigned capacity) const {
     const RowSetup& setup = row_.setup();
-    const KeyTally merged = setup.exchange->tally;
+    const KeyStats merged = setup.exchange->stats;
     Mass sums[Bins::kPerThread];
 #pragma unroll
     for (unsigned i = 0, bin = threadIdx.x; i < Bins::kPerThread; ++i, bin += blockDim.x)
@@ -306,9 +308,9 @@ class BlockSelect {
 #pragma unroll 1
     for (unsigned i = threadIdx.x; i < merged.count && merged.count <= capacity; i += blockDim.x)
       list()[i] = setup.masses[i];
-    if (threadIdx.x == 0) Tally() = merged;
+    if (threadIdx.x == 0) Stats() = merged;
     __syncthreads();
-    if (threadIdx.x == 0) setup.exchange->tally = {};
+    if (threadIdx.x == 0) setup.exchange->stats = {};
   }
 
   const BlockRow& row_;

@@ -30,14 +30,14 @@ struct Steps {
   }
 
   bool lists, runs_top_k, runs_rejection;
-  // Blocks can share these.
+  // The passes that several blocks of a row can share.
   bool selects_k, selects_p, weighs;
 };
 
-// A block with a team for each of `groups`, within the limits.
+// A block with a subwarp for each of `groups`, within the limits.
 unsigned BlockFor(std::int64_t groups) {
   return std::bit_ceil(static_cast<unsigned>(
-      std::clamp<std::int64_t>(groups * kTeamLanes, kMinSearchThreads, kMaxSearchThreads)));
+      std::clamp<std::int64_t>(groups * kSubwarpLanes, kMinSearchThreads, kMaxSearchThreads)));
 }
 
 unsigned EditThreadsFor(const base::SamplingProblem& problem) {
@@ -46,25 +46,26 @@ unsigned EditThreadsFor(const base::SamplingProblem& problem) {
   return std::bit_ceil(std::clamp(items, kMinSearchThreads, kMaxEditThreads));
 }
 
-// Blocks that scan the lists are as large as they can be, since each turn of their teams does that.
-// All their teams must be in one row.
-std::int64_t TeamsFor(const base::SamplingProblem& problem, bool scans_lists, int multiprocessors) {
+// The subwarps of each row. A block that scans the lists does so once for each group that its
+// subwarps take, so it is as large as possible. All its subwarps must be in one row.
+std::int64_t SubwarpsFor(const base::SamplingProblem& problem, bool scans_lists,
+                         int multiprocessors) {
   const std::int64_t each =
-      problem.rows * problem.groups() / (multiprocessors * kTeamsPerProcessor);
-  const std::int64_t multiple = scans_lists ? BlockFor(problem.groups()) / kTeamLanes : 1;
+      problem.rows * problem.groups() / (multiprocessors * kSubwarpsPerProcessor);
+  const std::int64_t multiple = scans_lists ? BlockFor(problem.groups()) / kSubwarpLanes : 1;
   return multiple *
          math::CeilDiv<std::int64_t>(
-             problem.groups(), multiple * std::clamp<std::int64_t>(each, 1, kMaxGroupsPerTeam));
+             problem.groups(), multiple * std::clamp<std::int64_t>(each, 1, kMaxGroupsPerSubwarp));
 }
 
-// A row gets a team for each of its groups, as far as the GPU has multiprocessors to spare.
+// A row gets a subwarp for each of its groups, as far as the GPU has multiprocessors to spare.
 unsigned PartsFor(const base::SamplingProblem& problem, int multiprocessors) {
   const auto parts = [&](std::int64_t blocks, std::int64_t least_groups) {
     return std::min(blocks / problem.rows,
                     math::CeilDiv<std::int64_t>(problem.groups(), least_groups));
   };
   const std::int64_t most =
-      std::max(parts(multiprocessors, kMaxSearchThreads / kTeamLanes),
+      std::max(parts(multiprocessors, kMaxSearchThreads / kSubwarpLanes),
                parts(multiprocessors * kSearchBlocksPerProcessor, kMinGroupsForSecondBlock));
   return static_cast<unsigned>(std::clamp<std::int64_t>(most, 1, kMaxParts));
 }
@@ -72,8 +73,9 @@ unsigned PartsFor(const base::SamplingProblem& problem, int multiprocessors) {
 unsigned SearchThreadsFor(const Arguments& arguments, int multiprocessors) {
   const std::int32_t groups = arguments.scratch.groups;
   const bool are_rows_many = arguments.problem.rows > multiprocessors * kSearchBlocksPerProcessor;
-  return BlockFor(
-      are_rows_many && !arguments.ScansLists() ? groups / (kGroupsPerThread * kTeamLanes) : groups);
+  return BlockFor(are_rows_many && !arguments.ScansLists()
+                      ? groups / (kGroupsPerThread * kSubwarpLanes)
+                      : groups);
 }
 
 // In a shorter row, a pass of one block takes less time than merging the histograms of several.
@@ -120,7 +122,7 @@ void Sampler::Run(const core::Context& context, const base::SamplingData& data) 
       edits,
       states_.In(context),
       shares_selects && (steps.selects_k || steps.selects_p) ? merged_bins_.In(context) : nullptr,
-      math::Divider<std::uint32_t>(TeamsFor(problem_, scans_lists, multiprocessors_)),
+      math::Divider<std::uint32_t>(SubwarpsFor(problem_, scans_lists, multiprocessors_)),
       scans_lists ? BlockFor(problem_.groups()) : kThreads,
       data,
       SinkFor(context)};

@@ -25,7 +25,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 using namespace math::sampling;
 
 // What a pass of a radix select notes of the keys in its range. All zeros stand for no keys.
-struct KeyTally {
+struct KeyStats {
   unsigned count;
   // The bits above the token: those of the first key, inverted, and those of the last.
   unsigned inverted_first, last;
@@ -35,7 +35,7 @@ struct KeyTally {
 struct RowExchange {
   unsigned top_k_barrier;
   unsigned top_p_barrier;
-  KeyTally tally;
+  KeyStats stats;
   alignas(8) char message[32];
 };
 
@@ -78,8 +78,8 @@ struct Arguments {
   // Where the blocks that share a select merge their histograms: as many bins as a row has groups.
   // It is null if none do.
   Mass* merged_bins;
-  math::Divider<std::uint32_t> teams;  // How many stream a row.
-  unsigned stream_threads;             // The size of the blocks that do.
+  math::Divider<std::uint32_t> subwarps;  // For each row, in the kernels that read all logits.
+  unsigned stream_threads;                // The block size of those kernels.
   base::SamplingData data;
   FaultSink faults;
 };
@@ -96,7 +96,7 @@ void LaunchSummarize(const core::Context& context, const Arguments& arguments);
 void LaunchTopK(const core::Context& context, const Arguments& arguments, RowBlocks blocks,
                 bool may_list);
 void LaunchRejection(const core::Context& context, const Arguments& arguments, RowBlocks blocks);
-// In place of the last.
+// For probabilities, in place of `LaunchRejection`.
 void LaunchProbs(const core::Context& context, const Arguments& arguments, RowBlocks blocks);
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling

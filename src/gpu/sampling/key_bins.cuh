@@ -15,7 +15,7 @@ namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 
 // The keys from `low` to `high`, and the measures of all keys before them and through them.
 template <class Amount>
-struct KeyInterval {
+struct SelectRange {
   Key low, high;
   Amount before, through;
 };
@@ -25,7 +25,7 @@ struct CountBins {
   static constexpr unsigned kPerThread = kBinWordsPerThread;
 
   // Whether `range` may have no more than `count` keys.
-  __device__ bool MayFit(const KeyInterval<Amount>& range, unsigned count) const {
+  __device__ bool MayFit(const SelectRange<Amount>& range, unsigned count) const {
     return range.through - range.before <= count;
   }
 
@@ -43,7 +43,7 @@ struct MassBins {
   using Amount = Mass;
   static constexpr unsigned kPerThread = kBinWordsPerThread / 2;
 
-  __device__ bool MayFit(const KeyInterval<Amount>& range, unsigned count) const {
+  __device__ bool MayFit(const SelectRange<Amount>& range, unsigned count) const {
     return range.through - range.before <= count * weights(LogitOf(range.low));
   }
 
@@ -142,8 +142,8 @@ __device__ __forceinline__ void MakeHistogram(Bins bins, const Fill& fill) {
 // The part of `range` in whose bin the measures reach `needed`, or just its last key if they never
 // do. All threads of the block call it.
 template <class Bins, class FirstKeyOf, class Amount = typename Bins::Amount>
-__device__ __forceinline__ KeyInterval<Amount> FindBin(const Bins& bins,
-                                                       const KeyInterval<Amount>& range,
+__device__ __forceinline__ SelectRange<Amount> FindBin(const Bins& bins,
+                                                       const SelectRange<Amount>& range,
                                                        Amount needed,
                                                        const FirstKeyOf& first_key_of) {
   const unsigned first = threadIdx.x * Bins::kPerThread;
@@ -151,7 +151,7 @@ __device__ __forceinline__ KeyInterval<Amount> FindBin(const Bins& bins,
 #pragma unroll
   for (unsigned i = 0; i < Bins::kPerThread; ++i) own += bins[first + i];
   const Prefix<Amount> prefix = BlockPrefixSum(own);
-  __shared__ KeyInterval<Amount> found;
+  __shared__ SelectRange<Amount> found;
   if (Amount before = range.before + prefix.before; before < needed && needed <= before + own) {
     unsigned bin = first;
 #pragma unroll 1

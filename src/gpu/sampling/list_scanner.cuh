@@ -1,8 +1,9 @@
 #pragma once
 
-// Applies a row's biases and penalties to the groups that the teams of a block hold in registers.
-// It serves lists that are too long for `SampleEdit`, as it stores nothing in the workspace.
-// Instead each turn of the teams scans the whole lists. For the biases, and then for the history:
+// Applies a row's biases and penalties to the groups that the subwarps of a block hold in
+// registers. It serves lists that are too long for `SampleEdit`, as it stores nothing in the
+// workspace. Instead each turn of the subwarps scans the whole lists. For the biases, and then for
+// the history:
 // 1. The threads take the entries of the list. Each token of the block has a word in shared memory,
 //    where an entry that names it leaves its column, or is counted.
 // 2. Each lane changes its tokens whose words are not 0.
@@ -43,18 +44,18 @@ class ListScanner {
     return !lists_[kBiased].IsEmpty() || !lists_[kHistory].IsEmpty();
   }
 
-  // The teams hold some of `count` groups from `first` on. `team_of(i)` is the one that holds the
-  // ith of those, or a larger number than any team has. All threads of the block call it.
-  template <class TeamOf>
+  // The subwarps hold some of `count` groups from `first` on. `subwarp_of(i)` is the one that holds
+  // the ith of those, or a larger number than any subwarp has. All threads of the block call it.
+  template <class SubwarpOf>
   __device__ __forceinline__ void Apply(Slice& slice, unsigned first, unsigned count,
-                                        const TeamOf& team_of) const {
+                                        const SubwarpOf& subwarp_of) const {
     const unsigned first_token = first * kGroupSize;
     const unsigned tokens = std::min(count * kGroupSize, vocabulary_ - first_token);
     const auto word_of = [&](std::int64_t entry) -> unsigned {
       const std::uint64_t offset = static_cast<std::uint64_t>(entry) - first_token;
       if (offset >= tokens) return ~0U;
       const auto near = static_cast<unsigned>(offset);
-      return team_of(near / kGroupSize) * kGroupSize + near % kGroupSize;
+      return subwarp_of(near / kGroupSize) * kGroupSize + near % kGroupSize;
     };
 #pragma unroll 1
     for (int which = kBiased; which <= kHistory; ++which) {
@@ -106,7 +107,7 @@ class ListScanner {
     return static_cast<std::uint32_t*>(DynamicSharedMemory());
   }
   __device__ static std::uint32_t* OwnWords() {
-    return Words() + threadIdx.x / kTeamLanes * kGroupSize + TeamLane() * kQuad;
+    return Words() + threadIdx.x / kSubwarpLanes * kGroupSize + SubwarpLane() * kQuad;
   }
 
   template <class WordOf>

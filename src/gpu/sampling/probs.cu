@@ -1,12 +1,11 @@
 // The probabilities of summarized rows, after all filters.
-// 1. `ProbsFindCut` finds the last key that is kept, and the mass up to it. It weighs what top-k
-// and
-//    min-p leave, and top-p is a radix select by mass. A row has a block, or several if rows are
-//    few.
-// 2. `ProbsWrite` streams the logits again, with a team for each group.
+// 1. `ProbsFindCut` finds the last key that is kept, and the mass up to it. It sums the masses that
+//    top-k and min-p leave, and top-p is a radix select by mass. A row has a block, or several if
+//    rows are few.
+// 2. `ProbsWrite` streams the logits again, with a subwarp for each group.
 
 #include "gpu/sampling/block_select.cuh"
-#include "gpu/sampling/team_share.cuh"
+#include "gpu/sampling/subwarp_groups.cuh"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 namespace {
@@ -74,15 +73,15 @@ template <bool kScansLists>
 __global__ void __launch_bounds__(kMaxSearchThreads, kSearchBlocksPerProcessor)
     ProbsWrite(const TRIOPS_GRID_CONSTANT Arguments arguments) {
   GridDependencySync();
-  const TeamShare share(arguments);
-  const RowReader reader(arguments, share.row());
-  const RowState& state = arguments.states[share.row()];
+  const SubwarpGroups groups(arguments);
+  const RowReader reader(arguments, groups.row());
+  const RowState& state = arguments.states[groups.row()];
   const Cut cut(state.bound);
-  const base::SamplingRequest request = arguments.data.RequestOf(share.row());
+  const base::SamplingRequest request = arguments.data.RequestOf(groups.row());
   const Weights weights(state.max, request.temperature);
   const float inverse_total = 1 / static_cast<float>(state.mass);
   const base::StridedRows& out = arguments.data.out;
-  share.ForEach<kScansLists>(request, [&](std::int32_t group, bool is_spare, const auto& scan) {
+  groups.ForEach<kScansLists>(request, [&](std::int32_t group, bool is_spare, const auto& scan) {
     Slice slice = reader.Load(group);
     scan(slice);
     if (is_spare) return;
@@ -91,7 +90,7 @@ __global__ void __launch_bounds__(kMaxSearchThreads, kSearchBlocksPerProcessor)
       const float probability = weights.Probability(slice.logits[i], inverse_total);
       slice.logits[i] = cut.Keeps(slice.logits[i], slice.TokenAt(i)) ? probability : 0;
     }
-    Store(slice, &out.At<float>(share.row()), out.column_stride, arguments.problem.vocabulary);
+    Store(slice, &out.At<float>(groups.row()), out.column_stride, arguments.problem.vocabulary);
   });
 }
 
@@ -105,7 +104,7 @@ void LaunchProbs(const core::Context& context, const Arguments& arguments, RowBl
   Launch(context, scans ? ProbsFindCut<true> : ProbsFindCut<false>, WithPdl(grid), arguments,
          blocks.parts);
   Launch(context, scans ? ProbsWrite<true> : ProbsWrite<false>,
-         WithPdl(TeamShare::GridFor(arguments)), arguments);
+         WithPdl(SubwarpGroups::GridFor(arguments)), arguments);
 }
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling

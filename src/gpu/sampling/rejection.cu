@@ -1,6 +1,7 @@
 // Rejection sampling from summarized rows, with a block for each row that has no small k.
 // 1. Pick a group by its mass, and then a token in it.
-// 2. For top-p, weigh the tokens before that one. If they fill the nucleus, pick again among them.
+// 2. For top-p, weigh the tokens before that one: sum their masses. If they fill the nucleus, pick
+//    again among them.
 // Where rows are few, several blocks share the weighings (row_barrier.cuh). The kernel also writes
 // the logprob of every row's token.
 
@@ -11,7 +12,7 @@ namespace {
 
 using base::SamplingRequest;
 
-// In place of a token, where another block of the row writes it.
+// Stands for a token that another block of the row writes.
 constexpr std::int32_t kElsewhere = -2;
 
 // Sums the mass that a weighing finds beyond its bound. Once that exceeds what top-p drops, the
@@ -57,11 +58,11 @@ __device__ __forceinline__ Key PickInGroup(const BlockRow& row, const Weights& w
   const RowSetup& setup = row.setup();
   if (row.scans_lists()) {
     Slice slice{};
-    if (threadIdx.x < kTeamLanes) slice = setup.reader.Load(group.index);
+    if (threadIdx.x < kSubwarpLanes) slice = setup.reader.Load(group.index);
     setup.scanner.Apply(slice, group.index, 1, [](unsigned i) { return i; });
 #pragma unroll
     for (int i = 0; i < Slice::kSize; ++i) {
-      if (threadIdx.x < kTeamLanes) logits[slice.TokenAt(i) - first] = slice.logits[i];
+      if (threadIdx.x < kSubwarpLanes) logits[slice.TokenAt(i) - first] = slice.logits[i];
     }
   } else {
 #pragma unroll 1

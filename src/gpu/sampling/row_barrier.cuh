@@ -70,7 +70,7 @@ class RowBarrier {
     return role;
   }
 
-  // The leader calls one of these two.
+  // The leader calls either this or `Dismiss`.
   template <class Message>
   __device__ __forceinline__ void Release(const Message& message) const {
     if (!is_shared_) return;
@@ -81,7 +81,8 @@ class RowBarrier {
     atomicAdd(Word(), kPhase - share_.parts.divisor());
   }
 
-  // Sends the others away. A block that has found the result may also call it instead of arriving.
+  // Lets the other blocks exit. A block that has found the result may also call it instead of
+  // arriving.
   __device__ __forceinline__ void Dismiss() {
     if (is_shared_ && threadIdx.x == 0) atomicAdd(Word(), +kLeaver);
     is_shared_ = false;
@@ -114,7 +115,7 @@ class RowBarrier {
     return Role::kFollow;
   }
 
-  // Both are in shared memory.
+  // These two refer to shared memory.
   const Share& share_;
   RowExchange* const& exchange_;
   unsigned RowExchange::* word_;

@@ -1,8 +1,8 @@
 #pragma once
 
-// Reads a row of logits by groups, and applies its stored edits and its mask on the way. A team of
-// lanes takes a group. Each lane has a quad, which is 4 neighbouring tokens, from each word of the
-// group's bitmaps.
+// Reads a row of logits by groups, and applies its stored edits and its mask on the way. A subwarp
+// of lanes takes a group. Each lane has a quad, which is 4 neighbouring tokens, from each word of
+// the group's bitmaps.
 
 #include <cstdint>
 
@@ -14,23 +14,23 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 
-inline constexpr int kQuad = 32 / kTeamLanes;
+inline constexpr int kQuad = 32 / kSubwarpLanes;
 inline constexpr int kQuads = base::kWordsPerGroup;
 
-__device__ inline unsigned TeamLane() { return threadIdx.x % kTeamLanes; }
+__device__ inline unsigned SubwarpLane() { return threadIdx.x % kSubwarpLanes; }
 
-// Combines the values of a team's lanes, and gives the result to all.
+// Combines the values of a subwarp's lanes, and gives the result to all.
 template <class T, class Combine>
-__device__ T TeamReduce(T value, const Combine& combine) {
+__device__ T SubwarpReduce(T value, const Combine& combine) {
 #pragma unroll
-  for (unsigned distance = 1; distance < kTeamLanes; distance *= 2)
+  for (unsigned distance = 1; distance < kSubwarpLanes; distance *= 2)
     value = combine(value, ShuffleXor(value, distance));
   return value;
 }
 
 template <class T>
-__device__ T TeamSum(T value) {
-  return TeamReduce(value, [](T a, T b) { return a + b; });
+__device__ T SubwarpSum(T value) {
+  return SubwarpReduce(value, [](T a, T b) { return a + b; });
 }
 
 // One lane's part of a group. Beyond the vocabulary it has -inf.
@@ -153,7 +153,7 @@ class RowReader {
 
   __device__ __forceinline__ Slice LoadRaw(std::int32_t group) const {
     Slice slice;
-    slice.first = group * kGroupSize + static_cast<std::int32_t>(TeamLane()) * kQuad;
+    slice.first = group * kGroupSize + static_cast<std::int32_t>(SubwarpLane()) * kQuad;
     if (dtype_ == DataType::kFloat32) {
       Pack<std::uint32_t, kQuad> quads[kQuads];
       LoadQuads(slice, std::bit_cast<std::uint32_t>(-kInfinity), quads);
@@ -171,7 +171,7 @@ class RowReader {
 
   // A NaN stays, even if it is not allowed.
   __device__ __forceinline__ void Apply(const Overlay& overlay, Slice& slice) const {
-    const unsigned shift = TeamLane() * kQuad;
+    const unsigned shift = SubwarpLane() * kQuad;
     if (edits_.bits != nullptr) {
       std::uint32_t start = overlay.first_slot;
 #pragma unroll
@@ -203,9 +203,9 @@ class RowReader {
   __device__ void PrefetchAt(std::int32_t token) const {
     if (token < vocabulary_) Prefetch(AddressOf(token * stride_));
   }
-  // All lanes of a team call it.
+  // All lanes of a subwarp call it.
   __device__ void PrefetchGroup(std::int32_t group) const {
-    PrefetchAt(group * kGroupSize + static_cast<int>(TeamLane()) * Slice::kSize);
+    PrefetchAt(group * kGroupSize + static_cast<int>(SubwarpLane()) * Slice::kSize);
   }
 
   // One logit, of a row that has no NaN.

@@ -9,17 +9,18 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::sampling {
 
-// A team of this many lanes takes a group of tokens. Its loads then cover whole 128-byte lines of
-// float32, and a reduction takes only 3 shuffles for 16 tokens.
-inline constexpr unsigned kTeamLanes = 8;
+// A subwarp, which is this many neighbouring lanes, takes a group of tokens. Its loads then cover
+// whole 128-byte lines of float32, and a reduction takes only 3 shuffles for 16 tokens.
+inline constexpr unsigned kSubwarpLanes = 8;
 
-// A team that streams takes up to this many groups, which spreads the cost of finding its row and
-// its parameters. It takes fewer, unless each multiprocessor still gets this many teams.
-inline constexpr std::int64_t kMaxGroupsPerTeam = 4;
-inline constexpr std::int64_t kTeamsPerProcessor = 128;
+// In a kernel that reads all logits, a subwarp takes up to 4 groups, which spreads the cost of
+// finding its row and its parameters. It takes fewer if a multiprocessor would get under 128
+// subwarps.
+inline constexpr std::int64_t kMaxGroupsPerSubwarp = 4;
+inline constexpr std::int64_t kSubwarpsPerProcessor = 128;
 
-// The blocks that search a row have at least a whole warp of every vendor. With more threads than
-// the most, the instructions that all warps repeat take longer than the search gains.
+// The blocks that search a row have at least a whole warp of every vendor. Beyond 512 threads, the
+// instructions that all warps repeat take longer than the search gains.
 inline constexpr unsigned kMinSearchThreads = 64;
 inline constexpr unsigned kMaxSearchThreads = 512;
 inline constexpr unsigned kMaxEditThreads = 1024;
@@ -42,8 +43,8 @@ inline constexpr std::int64_t kMaxParts = 64;
 inline constexpr unsigned kMaxUnsharedGroups = 192;
 // They share a radix select only in a row of more than this many groups.
 inline constexpr std::int32_t kMaxUnsharedSelectGroups = 256;
-// A block looks this often for the others of its row, at about half a microsecond each time. After
-// that it takes them not to be resident, and makes room.
+// A block polls this often for the others of its row, at about half a microsecond each time. After
+// that it assumes that they are not resident, and exits to make room for them.
 inline constexpr int kMaxPolls = 4096;
 
 // A thread loads this many entries of a list at a time: in `SampleEdit`, and in a `ListScanner`,
@@ -71,7 +72,7 @@ inline constexpr std::int32_t kListCapacityBesideScanner = 1280;
 inline constexpr unsigned kQueueCapacity = 2048;
 // To sort the first k keys, it ranks up to this many. Ranking takes quadratic time, and beyond them
 // another round of radix select is quicker.
-constexpr unsigned MostRanked(unsigned k, unsigned threads) { return k + threads / 4; }
+constexpr unsigned MaxRanked(unsigned k, unsigned threads) { return k + threads / 4; }
 // The select among the groups' maxima may keep this many, which mostly saves it a second round.
 constexpr unsigned EnoughGroups(unsigned k) { return k + k / 8 + 8; }
 
