@@ -277,3 +277,17 @@ def test_no_square_of_rms_norm_overflows_in_its_gradient_or_under_vmap(size, dev
     assert_close(torch.vmap(norm)(x.detach()), want.float())
     (got,), (true,) = torch.autograd.grad(norm(x).sum(), x), torch.autograd.grad(want.sum(), wide)
     assert_close(got * size, (true * size).float(), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("eps", [0.0, 1e-88, 1e-6])
+def test_rms_norm_of_subnormals_loses_no_digits_under_vmap(eps, device):
+    x = (torch.tensor([[1.0, 0, -3, 7]], dtype=torch.float64, device=device) * 2**-149).float()
+    want = x.double() / (x.double().square().mean() + eps).sqrt()
+    got = torch.vmap(lambda row: OPERATORS["rms_norm"](row, None, eps))(x)
+    assert_close(got, want.float(), rtol=1e-6, atol=2**-149)
+
+
+def test_silu_and_mul_rounds_once_under_vmap(device):
+    x = torch.tensor([[-20, 60000]], dtype=torch.float16, device=device)  # silu(-20) underflows.
+    want = torch.nn.functional.silu(x[:, :1].double()) * x[:, 1:]
+    assert_close(torch.vmap(OPERATORS["silu_and_mul"])(x), want.half())

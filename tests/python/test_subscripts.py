@@ -76,8 +76,19 @@ def test_the_gradient_of_an_embedding(device, padding_idx, scales):
     torch.testing.assert_close(got, want)
 
 
-def test_the_gradient_of_an_embedding_has_a_gradient_with_its_defaults(device):
+@pytest.mark.parametrize(
+    "options", [{}, {"scale_grad_by_freq": True}, {"padding_idx": 0, "scale_grad_by_freq": True}]
+)
+def test_the_gradient_of_an_embedding_has_the_true_derivatives(device, options):
     require(device, "embedding_dense_backward")
     upstream = torch.randn(4, 3, dtype=torch.float64, device=device, requires_grad=True)
     ids = torch.tensor([2, 0, 2, 1], device=device)
-    assert torch.autograd.gradcheck(lambda x: triops.embedding_dense_backward(x, ids, 3), upstream)
+
+    def gradient(x):
+        return triops.embedding_dense_backward(x, ids, 4, **options)
+
+    assert torch.autograd.gradcheck(gradient, upstream, check_batched_grad=True)
+    assert torch.autograd.gradgradcheck(lambda x: gradient(x).square(), upstream)
+    plain = gradient(upstream.detach())
+    assert gradient(upstream).equal(plain)
+    torch.testing.assert_close(torch.vmap(gradient)(upstream[None])[0], plain)

@@ -286,7 +286,7 @@ def work(x, rounds: int):
         (thread := threading.Thread(target=work, args=(torch.ones(4), 200000))).start()
         while stats()["sort"].served < 10:
             pass
-        served = triops.torch._tallies["sort"]
+        served = triops.torch._counters["sort"]
         before = served[0]
         sleep_with_gil(100_000)
         after = served[0]

@@ -42,7 +42,7 @@ def backends() -> list[Backend]:
 
 
 def load_backend(path: str | _os.PathLike[str]) -> None:
-    """Loads a shared library that adds a backend, for good."""
+    """Loads a shared library that adds a backend. It cannot be unloaded."""
     _core.load_backend(_os.fsencode(path))
 
 

@@ -26,7 +26,7 @@ def import_after(theirs: str, ours: str) -> None:
 def _import(ours: str) -> None:
     try:
         importlib.import_module(ours)
-    except Exception as error:  # noqa: BLE001  The program's own import must not fail for ours.
+    except Exception as error:  # noqa: BLE001  Our failure must not break the program's import.
         warnings.warn(f"Triops could not register its PyTorch operators: {error!r}", stacklevel=2)
 
 

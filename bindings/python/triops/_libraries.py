@@ -466,5 +466,5 @@ def number_of(value: Any) -> bool | int | float | None:
 def dtype_of(value: Any) -> int | None:
     """Takes `torch.int8`, `numpy.int8`, `numpy.dtype("int8")`, "int8" and `float` alike."""
     name = getattr(value, "__name__", None) or str(value).removeprefix("torch.")
-    name = {"int": "int64", "float": "float64"}.get(name, name)
+    name = {"int": "int64", "float": "float64", "bool_": "bool"}.get(name, name)
     return DTYPES.index(name) if name in DTYPES else None

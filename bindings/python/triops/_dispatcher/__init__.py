@@ -66,9 +66,8 @@ def _from_numpy(form: Form, array: Any) -> torch.Tensor:
         )
     if refusal := library.refusal(type(array)):
         raise Error(f"{form.name}: an input {refusal}")
-    return torch.from_numpy(
-        array.copy()
-    )  # PyTorch has no negative strides, and no read-only memory.
+    # The copy is needed since PyTorch has no negative strides, and no read-only memory.
+    return torch.from_numpy(array.copy())
 
 
 def _device_of(form: Form, device: Any, like: Any, outs: list[torch.Tensor]) -> torch.device:

@@ -89,26 +89,42 @@ def _layer_norm(
     return torch.layer_norm(input, normalized_shape, weight, bias, eps).to(dtype)
 
 
+def _widened(x: Any) -> Any:
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
 def _embedding_dense_backward(
-    *args: Any, padding_idx: int = -1, scale_grad_by_freq: bool = False
+    grad_output: Any, *args: Any, padding_idx: int = -1, scale_grad_by_freq: bool = False
 ) -> Any:
-    """ATen's has no defaults."""
-    return aten.embedding_dense_backward(*args, padding_idx, scale_grad_by_freq)
+    """ATen's has no defaults, and its derivative leaves out the division by the frequencies."""
+
+    def sums(terms: Any) -> Any:
+        return aten.embedding_dense_backward(terms, *args, padding_idx, False)
+
+    if not scale_grad_by_freq:
+        return sums(grad_output)
+    terms = _widened(grad_output)
+    counts = sums(torch.ones_like(terms[..., :1]))
+    return (sums(terms) / counts.clamp(min=1)).to(grad_output.dtype)
 
 
 def _rms_norm(input: Any, weight: Any, eps: float = 1e-6) -> Any:
-    """PyTorch's squares overflow and underflow, so each row is first divided by its greatest magnitude."""
-    x = input.to(torch.promote_types(input.dtype, torch.float32))
+    """PyTorch's squares leave the range, so each row is first divided by its largest magnitude."""
+    x = _widened(input)
     if x.size(-1) > 0:
-        unit = x.detach().abs().amax(-1, keepdim=True).clamp(eps**0.5, torch.finfo(x.dtype).max)
+        limits, root = torch.finfo(x.dtype), abs(eps) ** 0.5
+        unit = x.detach().abs().amax(-1, keepdim=True).clamp(max(root, limits.tiny), limits.max)
+        # The root may be too small for a float32, and a positive `eps` must not vanish.
+        scaled_eps = (root / unit.double()).square().to(x.dtype)
+        scaled_eps = scaled_eps.clamp(min=limits.tiny) if eps > 0 else -scaled_eps
         x = x / unit
-        x = x * (x.square().mean(-1, keepdim=True) + (eps**0.5 / unit).square()).rsqrt()
+        x = x * (x.square().mean(-1, keepdim=True) + scaled_eps).rsqrt()
     return (x if weight is None else x * weight).to(input.dtype)
 
 
 def _silu_and_mul(input: Any) -> Any:
-    gate, up = input.unflatten(-1, (2, input.size(-1) // 2)).unbind(-2)
-    return torch.nn.functional.silu(gate) * up
+    gate, up = _widened(input).unflatten(-1, (2, input.size(-1) // 2)).unbind(-2)
+    return (torch.nn.functional.silu(gate) * up).to(input.dtype)
 
 
 def _over_dims(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -180,7 +196,7 @@ def has_rules(form: Form) -> bool:
 
 
 def call_pytorch(form: Form, arguments: Arguments) -> Results:
-    """With nothing above autograd, since that has seen the call of our operator already."""
+    """Autocast and `__torch_function__` are off, as they have seen our operator's call already."""
     function = function_of(form.name)
     assert function is not None
     args, kwargs = [], {}
@@ -255,13 +271,16 @@ class Redirect(TorchDispatchMode):  # type: ignore[misc]
         self.names = form.name, _ENDS_IN.get(form.name)
         self.check_errors = arguments.get("check_errors", True)
         self.has_run = False
-        # `_prod` merges several dimensions, which may change the order of the factors.
-        self.reorders = form.name == "prod" and len(arguments.get("dim") or ()) > 1
+        # `_prod` merges several dimensions, which may change the order of the factors, and
+        # `_embedding_dense_backward` divides in a step of its own.
+        self.rounds_differently = (form.name == "prod" and len(arguments.get("dim") or ()) > 1) or (
+            form.name == "embedding_dense_backward" and arguments.get("scale_grad_by_freq")
+        )
 
     @property
     def is_exact(self) -> bool:
         """Whether the results have the bits of a plain call."""
-        return self.has_run and not self.reorders
+        return self.has_run and not self.rounds_differently
 
     # The base class also sets global flags, which calls on several threads would leave set.
     def __enter__(self) -> None:

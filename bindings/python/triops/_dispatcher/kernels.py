@@ -83,7 +83,7 @@ def _without_derivative(form: Form, arguments: Arguments) -> Results:
 
 
 def _transform(form: Form, arguments: Arguments) -> Results:
-    """Ahead of all levels of `torch.func`, since each of them drops a mode that starts within it."""
+    """Runs ahead of all levels of `torch.func`, as each drops a mode that starts within it."""
     with aten.Redirect(form, arguments):
         results = aten.call_pytorch(form, arguments)
     if form.name in ("addbmm", "baddbmm"):  # ATen's rules may widen integers, which must wrap.

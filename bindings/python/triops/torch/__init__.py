@@ -40,7 +40,7 @@ _Choice = list[tuple[str, Any, str, Rule]]
 
 _choice: _Choice = []
 # The kernel counts in these, in the order of `Calls`.
-_tallies = {name: (ctypes.c_uint64 * 2)() for name in OPERATORS}
+_counters = {name: (ctypes.c_uint64 * 2)() for name in OPERATORS}
 
 
 def enable(*, only: Iterable[str] | None = None, exclude: Iterable[str] = ()) -> None:
@@ -50,8 +50,8 @@ def enable(*, only: Iterable[str] | None = None, exclude: Iterable[str] = ()) ->
     any of `OPERATORS` instead, for all devices and sizes. `exclude` names some to leave alone.
     """
     _install(_choose(only, exclude))
-    for tally in _tallies.values():
-        tally[:] = [0, 0]
+    for counter in _counters.values():
+        counter[:] = [0, 0]
 
 
 def disable() -> None:
@@ -72,7 +72,7 @@ def enabled(*, only: Iterable[str] | None = None, exclude: Iterable[str] = ()) -
 
 def stats() -> dict[str, Calls]:
     """The calls since the last `enable`, for each operator that was taken over and has had any."""
-    return {name: Calls(*tally) for name, tally in _tallies.items() if any(tally)}
+    return {name: Calls(*counter) for name, counter in _counters.items() if any(counter)}
 
 
 def _known(parameter: str, given: Iterable[str]) -> set[str]:
@@ -114,7 +114,7 @@ def _install(choice: _Choice) -> None:
     _choice = choice
     for name, schema, key, rule in choice:
         aten = schema.name.encode(), schema.overload_name.encode(), key == "CUDA"
-        if why := kernel.TakeOver(*aten, name.encode(), ctypes.byref(rule), _tallies[name]):
+        if why := kernel.TakeOver(*aten, name.encode(), ctypes.byref(rule), _counters[name]):
             _install([])
             raise triops.Error(f"triops.torch does not fit this PyTorch: {why.decode()}")
     if any(key == "CUDA" for _, _, key, _ in choice):
