@@ -55,20 +55,20 @@ class Epsilon {
       : unit_(std::sqrt(std::fabs(eps)) < Limits::min() ? Limits::epsilon() * Limits::epsilon()
                                                         : 1),
         root_(static_cast<Real>(std::copysign(std::sqrt(std::fabs(eps)), eps) / unit_)),
-        least_(eps > 0 ? Limits::min() : 0) {}
+        least_(eps > 0 ? Limits::min() : 0),
+        unscaled_(AtScale(1)) {}
 
   // What the squares are divided by, under the scale of `moments`.
   constexpr Real AddedTo(const RowMoments<Real>& moments) const {
-    const Real root = root_ * moments.scale * unit_;
-    return moments.variance + std::fma(root, std::fabs(root), least_);
+    return moments.variance + AtScale(moments.scale);
   }
 
-  // Whether no square has overflowed, and nothing that counts has underflowed. However large `eps`
-  // is, a variance that has underflowed means that the mean may have lost digits too.
+  // For a scale of 1: whether no square has overflowed, and nothing that counts has underflowed.
+  // However large `eps` is, the mean may have lost digits if the variance has underflowed.
   constexpr bool IsInRange(const RowMoments<Real>& moments) const {
-    const Real total = AddedTo(moments);
+    const Real total = moments.variance + unscaled_;
     return total >= Limits::min() / (Limits::epsilon() * Limits::epsilon()) &&
-           total <= Limits::max() && (moments.variance == 0 || moments.variance > Limits::min());
+           total <= Limits::max() && (moments.variance > Limits::min() || moments.variance == 0);
   }
 
   // The normal power of two that brings the larger of `magnitude` and the root nearest to [1, 2).
@@ -83,9 +83,15 @@ class Epsilon {
   }
 
  private:
-  Real unit_;   // A power of two, which is 1 unless the root would be subnormal.
-  Real root_;   // In those units, and with the sign of `eps`.
-  Real least_;  // It keeps a positive `eps` from vanishing under a scale.
+  constexpr Real AtScale(Real scale) const {
+    const Real root = root_ * scale * unit_;
+    return std::fma(root, std::fabs(root), least_);
+  }
+
+  Real unit_;      // A power of two, which is 1 unless the root would be subnormal.
+  Real root_;      // In those units, and with the sign of `eps`.
+  Real least_;     // It keeps a positive `eps` from vanishing under a scale.
+  Real unscaled_;  // What is added under a scale of 1.
 };
 
 // The sums of some differences, and of their squares.
@@ -112,8 +118,8 @@ template <bool kCenters, class Row, class Real>
     const Deviations<Real> deviations = row.Deviations(scale, pivot);
     const Real offset = deviations.sum * share;
     const Real variance = std::fma(-offset, deviations.sum, deviations.squares) * share;
-    // Elements that differ keep a variance above 0, by which `IsInRange` sees its underflow.
-    const Real least = deviations.sum == 0 ? 0 : std::numeric_limits<Real>::min();
+    // Unless the pivot is exact, the variance stays above 0, so `IsInRange` sees it underflow.
+    const Real least = std::min(std::fabs(deviations.sum), std::numeric_limits<Real>::min());
     return {count, scale, pivot, offset, variance < least ? least : variance};
   } else {
     return {count, scale, 0, 0, row.SumOfSquares(scale) * share};

@@ -115,19 +115,23 @@ class TaskMemory {
     }
   }
 
-  // Zeroes the values of a tile that `HidesKeys`, if they are not finite. Returns whether any were.
+  float* ValuesOf(int key) const { return scratch_.values + key * scratch_.pitch; }
+
+  // If the tile `HidesKeys`, zeroes its values that are not finite. Returns whether it had any.
   bool ZeroNonFiniteValues(const Tile& tile) const {
     if (!HidesKeys(problem_, task_, tile.first, tile.first + tile.count)) return false;
     auto are_finite = hn::FirstN(kFloats, kLanes);
     for (int key = 0; key < tile.count; ++key) {
-      float* const values = scratch_.values + key * scratch_.pitch;
-      for (int d = 0; d < problem_.head_size; d += kLanes) {
-        const auto is_finite = hn::IsFinite(Load(values + d));
-        Store(hn::IfThenElseZero(is_finite, Load(values + d)), values + d);
-        are_finite = hn::And(are_finite, is_finite);
-      }
+      for (int d = 0; d < problem_.head_size; d += kLanes)
+        are_finite = hn::And(are_finite, hn::IsFinite(Load(ValuesOf(key) + d)));
     }
-    return !hn::AllTrue(kFloats, are_finite);
+    if (hn::AllTrue(kFloats, are_finite)) return false;
+    for (int key = 0; key < tile.count; ++key) {
+      std::replace_if(
+          ValuesOf(key), ValuesOf(key) + problem_.head_size,
+          [](float x) { return !std::isfinite(x); }, 0.0F);
+    }
+    return true;
   }
 
   // Adds those values to `sum_at(row, d)`, for the rows that see them.
@@ -137,9 +141,8 @@ class TaskMemory {
     for (int row = 0; row < task_.rows; ++row) {
       const auto [begin, end] = SeenKeys(row, tile);
       for (int key = begin; key < end; ++key) {
-        const float* const values = scratch_.values + key * scratch_.pitch;
         for (int d = 0; d < problem_.head_size; ++d) {
-          if (!std::isfinite(values[d])) sum_at(row, d) += values[d];
+          if (const float value = ValuesOf(key)[d]; !std::isfinite(value)) sum_at(row, d) += value;
         }
       }
     }
