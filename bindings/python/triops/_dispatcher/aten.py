@@ -271,11 +271,10 @@ class Redirect(TorchDispatchMode):  # type: ignore[misc]
         self.names = form.name, _ENDS_IN.get(form.name)
         self.check_errors = arguments.get("check_errors", True)
         self.has_run = False
-        # `_prod` merges several dimensions, which may change the order of the factors, and
-        # `_embedding_dense_backward` divides in a step of its own.
-        self.rounds_differently = (form.name == "prod" and len(arguments.get("dim") or ()) > 1) or (
-            form.name == "embedding_dense_backward" and arguments.get("scale_grad_by_freq")
-        )
+        # `_prod` merges several dimensions, which may change the order of the factors.
+        reorders = form.name == "prod" and len(arguments.get("dim") or ()) > 1
+        divides = form.name == "embedding_dense_backward" and arguments.get("scale_grad_by_freq")
+        self.rounds_differently = bool(reorders or divides)
 
     @property
     def is_exact(self) -> bool:
