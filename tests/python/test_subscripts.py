@@ -92,3 +92,34 @@ def test_the_gradient_of_an_embedding_has_the_true_derivatives(device, options):
     plain = gradient(upstream.detach())
     assert gradient(upstream).equal(plain)
     torch.testing.assert_close(torch.vmap(gradient)(upstream[None])[0], plain)
+
+
+STORES = {
+    "scatter": ((3, 5), lambda x, i, v: triops.scatter(x, 1, i.expand(3, 5), v)),
+    "index_copy": ((3, 5), lambda x, i, v: triops.index_copy(x, -1, i, v)),
+    "put": ((5,), lambda x, i, v: triops.put(x, i - 2, v)),
+    "index_put": ((3, 5), lambda x, i, v: triops.index_put(x, [None, i], v)),
+    "index_put.broadcast": ((), lambda x, i, v: triops.index_put(x, [i, i], v)),
+    "index_put.mask": ((3,), lambda x, i, v: triops.index_put(x, [i[:, None], x[0] < 3], v)),
+}
+
+
+@pytest.mark.parametrize("name", STORES)
+def test_a_write_that_is_overwritten_has_no_gradient(device, name):
+    shape, store = STORES[name]
+    x = torch.arange(12.0, dtype=torch.float64, device=device).view(3, 4) + 0.5
+    values = torch.randn(shape, dtype=torch.float64, device=device)
+    index = torch.tensor([2, 0, 2, 1, 0], device=device)
+
+    def call(x, values):
+        return store(x, index, values)
+
+    def total(values):
+        return torch.vmap(call, in_dims=(None, 0))(x, values[None]).sum()
+
+    inputs = x.clone().requires_grad_(), values.clone().requires_grad_()
+    assert torch.autograd.gradcheck(call, inputs, check_forward_ad=True)
+    (want,) = torch.autograd.grad(call(*inputs).sum(), inputs[1])
+    assert torch.func.grad(total)(values).equal(want)
+    compiled = torch.compile(call, backend="aot_eager", fullgraph=name != "index_put.mask")
+    assert torch.autograd.grad(compiled(*inputs).sum(), inputs[1])[0].equal(want)

@@ -16,6 +16,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from triops import _core
+from triops._dispatcher import stores
 from triops._dispatcher.forms import DTYPES, FORMS, Arguments, Form, Results, as_results, tensors_of
 from triops._errors import Error
 
@@ -145,14 +146,18 @@ _FUNCTIONS: dict[str, Callable[..., Any] | None] = {
     "embedding_bag": torch.nn.functional.embedding_bag,
     "embedding_dense_backward": _embedding_dense_backward,
     "equal": None,
+    "index_copy": stores.index_copy,
+    "index_put": stores.index_put,
     "layer_norm": _layer_norm,
     "linalg.cholesky": lambda *args, **kwargs: torch.linalg.cholesky_ex(*args, **kwargs).L,
     "linalg.inv": lambda A: torch.linalg.inv_ex(A).inverse,
     "linalg.solve": lambda *args, **kwargs: torch.linalg.solve_ex(*args, **kwargs).result,
     "linear": _linear,
     "prod": _prod,
+    "put": stores.put,
     **dict.fromkeys(("multinomial", "rand", "randint", "randn", "randperm")),  # Ours take a seed.
     "rms_norm": _rms_norm,
+    "scatter": stores.scatter,
     "silu_and_mul": _silu_and_mul,
     "take_along_dim": _take_along_dim,
     "unique": _unique,
