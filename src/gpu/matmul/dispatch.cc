@@ -46,7 +46,8 @@ bool IsSkinny(const base::MatmulLayout& layout) {
          (layout.size(kN) >= kMinSkinnyN || bytes <= kMaxNarrowBytes);
 }
 
-// The same where there is no rule for the rows, and GEMV and the others compete too.
+// Where rows need not be independent, all methods compete, and the skinny GEMM takes only the
+// shapes on which it is fastest.
 bool SuitsSkinny(const base::MatmulLayout& layout) {
   return IsSkinny(layout) && layout.size(kM) > 1 && layout.size(kN) >= kMinSkinnyN &&
          BytesAlongK(layout) >= kMinFastSkinnyBytes && HasPacksAlong(layout, kA, kK);
@@ -68,7 +69,7 @@ bool IsTiny(const base::MatmulLayout& layout) {
   if (k < kMinTinyK) return false;
   if (layout.rows != base::MatmulRows::kIndependent)
     return core::IsSmallCall(layout.outputs() * k, kTinyProductWeight);
-  // It must take every M that the skinny GEMM might.
+  // The GEMV must take every M that the skinny GEMM otherwise would, so that they never mix.
   return layout.size(kM) <= kMaxSkinnyRowsOfMixedTypes && layout.size(kBatch) == 1 &&
          std::ranges::none_of(layout.is_float32, std::identity()) &&
          core::IsSmallCall(layout.size(kN) * k, kTinyWeightsWeight);
@@ -77,9 +78,10 @@ bool IsTiny(const base::MatmulLayout& layout) {
 bool SuitsSmallGemm(const base::MatmulLayout& layout) {
   if (!IsFloatingPoint(layout.dtype) || !layout.IsSmall() || layout.size(kBatch) >= kMaxBlocks)
     return false;
+  constexpr std::int64_t kPaddedOutputs = std::int64_t{32} * 32;
   // Register tiles have packs of 4 halves, where this kernel needs 8.
   const bool lacks_packs = (layout.size(kN) | layout.size(kK)) % (2 * kThreadTile) == kThreadTile;
-  const std::int64_t side = core::IsSmallCall(layout.outputs(), kRegisterTileSmallCallWeight)
+  const std::int64_t side = core::IsSmallCall(layout.size(kBatch) * kPaddedOutputs)
                                 ? kMinSmallGemmSide
                                 : MinSmallGemmSide(ElementSize(layout.dtype), lacks_packs);
   return layout.size(kM) * layout.size(kN) * layout.size(kK) >= side * side * side;
@@ -97,8 +99,8 @@ bool SuitsRegisterTile(const base::MatmulLayout& layout) {
 Method Choose(const char* op, int device, const base::MatmulLayout& layout,
               core::Workspace& workspace) {
   if (IsTiny(layout)) return Gemv(layout, workspace);
-  // Only one of our own methods may serve the independent rows of a given `b`, as each sums in its
-  // own order.
+  // Each method sums in its own order. For a row's bits not to depend on M, a given `b` must always
+  // get the same one of ours.
   if (layout.rows == base::MatmulRows::kIndependent) {
     if (IsSkinny(layout) || !MayUseVendorGemm(layout)) return SkinnyGemm(layout, false);
     return VendorGemm(op, device, layout, workspace);

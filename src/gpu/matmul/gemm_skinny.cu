@@ -30,7 +30,6 @@ constexpr int kSlices = kThreads / kLogicalWarp;
 // The packs of a column of `b` in a stage, and in one warp's slice of that.
 constexpr int kStagePacks = 32;
 constexpr int kSlicePacks = kStagePacks / kSlices;
-constexpr int kLineBytes = 128;
 
 // A warp's sums for two factors of the same half type.
 template <class T>
@@ -223,8 +222,10 @@ __device__ __forceinline__ void StreamTiles(const SkinnyGrid& grid, const Ring& 
   auto b = copier_of_b(load_tile);
   const auto load_stage = [&] {
     if (load_tile < grid.tiles) {
+      // Without packs, the copy of `b` may wait for its loads, so that of `a` starts first.
+      if constexpr (!kHasPacks) a.CopyNext(Shared::StageOfA(load_slot), unloaded);
       b.CopyNext(Shared::StageOfB(load_slot), unloaded);
-      a.CopyNext(Shared::StageOfA(load_slot), unloaded);
+      if constexpr (kHasPacks) a.CopyNext(Shared::StageOfA(load_slot), unloaded);
       unloaded -= Shared::kDepth;
       if (unloaded <= 0) {
         unloaded = k;
@@ -266,13 +267,9 @@ __global__ void __launch_bounds__(kThreads, 2)
   // The kernel before may still be running, and may even write `b`. A prefetch into L2 is safe
   // nonetheless, as that cache is coherent, and it keeps the memory busy between the two.
   using Weight = typename Slice::Weight;
-  constexpr unsigned kLines = kSkinnyPrefetchBytes / kLineBytes;
-  static_assert(kColumns * kLines == kThreads, "Each thread prefetches one line.");
-  const auto b = OutputTile<Slice::kRows>(grid, blockIdx.x).template Factor<Weight>(grid, data, kB);
-  const auto column = static_cast<int>(threadIdx.x / kLines);
-  const auto l = static_cast<int>(threadIdx.x % kLines * kLineBytes / sizeof(Weight));
-  if (column < b.count && l < grid.axes[kK].size)
-    Prefetch(b.data + column * b.pitch + l * b.k_stride);
+  static_assert(kColumns * kPrefetchedLines == kThreads, "Each thread prefetches one line.");
+  const OutputTile<Slice::kRows> first(grid, blockIdx.x);
+  first.template Factor<Weight>(grid, data, kB).PrefetchFront(grid.axes[kK].size);
 
   if (MatrixUnit::kIsNative && grid.a_has_packs && grid.b_has_packs) {
     StreamTiles<Slice, true>(grid, ring, data);
@@ -286,11 +283,18 @@ void LaunchSkinny(const core::Context& context, const base::MatmulLayout& layout
                   const base::MatmulData& data, int multiprocessors, std::size_t max_shared_bytes) {
   using Shared = SharedLayout<Slice>;
   const auto row_tiles = CeilDiv<std::int64_t>(layout.size(kM), Slice::kRows);
-  const auto ring = Ring::Fitting(Shared::kStageBytes, max_shared_bytes - Shared::kSumsBytes);
+  const bool b_has_packs = HasPacksAlong(layout, kB, kK, data.pointers[kB]);
+  // Blocks share a multiprocessor only if there are enough columns to keep their tiles wide.
+  const bool shares = math::Half<typename Slice::Weight> && !b_has_packs &&
+                      layout.size(kN) > kColumns * multiprocessors;
+  const int sharing = shares ? kMisalignedSkinnyBlocks : 1;
+  const int resident = sharing * multiprocessors;
+  const auto ring =
+      Ring::Fitting(Shared::kStageBytes, max_shared_bytes / sharing - Shared::kSumsBytes);
   // The tiles are narrowed until they fill their last wave of blocks.
   const std::int64_t n = layout.size(kN);
   const std::int64_t across =
-      std::max<std::int64_t>(multiprocessors / (layout.size(kBatch) * row_tiles), 1);
+      std::max<std::int64_t>(resident / (layout.size(kBatch) * row_tiles), 1);
   const std::int64_t waves = CeilDiv(n, across * kColumns);
   const auto width = static_cast<int>(std::max(CeilDiv(n, across * waves), kMinSkinnyWidth));
   const auto column_tiles = CeilDiv<std::int64_t>(n, width);
@@ -303,11 +307,11 @@ void LaunchSkinny(const core::Context& context, const base::MatmulLayout& layout
                         static_cast<unsigned>(tiles),
                         width,
                         HasPacksAlong(layout, kA, kK, data.pointers[kA]),
-                        HasPacksAlong(layout, kB, kK, data.pointers[kB]),
+                        b_has_packs,
                         layout.is_float32[kOut],
                         layout.is_float32[kAddend]};
   // The blocks have equally many tiles, as far as possible, so that they end together.
-  const std::int64_t blocks = CeilDiv(tiles, CeilDiv<std::int64_t>(tiles, multiprocessors));
+  const std::int64_t blocks = CeilDiv(tiles, CeilDiv<std::int64_t>(tiles, resident));
   Launch(context, GemmSkinny<Slice>,
          WithPdl({blocks, kThreads,
                   static_cast<std::size_t>(Shared::kSumsBytes + ring.size * Shared::kStageBytes)}),

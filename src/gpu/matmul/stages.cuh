@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "gpu/matmul/tuning.h"
 #include "gpu/primitives/matrix.cuh"
 #include "gpu/primitives/pack.cuh"
 #include "gpu/tuning.h"
@@ -38,6 +39,15 @@ struct SwizzledTile {
 // `count` rows of `a` or columns of `b` in global memory.
 template <class T>
 struct GlobalVectors {
+  // Prefetches the first `kPrefetchedLines` of each vector into L2, with a thread for each line.
+  // The vectors have `length` elements.
+  __device__ void PrefetchFront(std::int64_t length) const {
+    constexpr int kLineBytes = 128;
+    const auto vector = static_cast<int>(threadIdx.x / kPrefetchedLines);
+    const auto k = static_cast<int>(threadIdx.x % kPrefetchedLines * kLineBytes / sizeof(T));
+    if (vector < count && k < length) Prefetch(data + vector * pitch + k * k_stride);
+  }
+
   const T* data;
   std::int64_t pitch, k_stride;
   int count;
@@ -50,6 +60,9 @@ class StageCopier {
   static constexpr int kSize = kPackBytes / sizeof(T);
   static constexpr int kVectorsPerPass = kThreads / kPacks;
   static_assert(kVectors % kVectorsPerPass == 0);
+  // Whether a thread can take one half of each vector, and hold them all in registers.
+  static constexpr bool kHasThreadPerElement =
+      math::Half<T> && kPacks * kSize == kThreads && kVectors <= kLogicalWarp;
 
  public:
   __device__ __forceinline__ StageCopier(const GlobalVectors<T>& from, bool has_packs)
@@ -66,6 +79,9 @@ class StageCopier {
       CopyPacks(to, from_.count, rest);
       from_.data += kPacks * kSize;
       return;
+    }
+    if constexpr (kHasThreadPerElement) {
+      if (from_.k_stride == 1) return CopyMisalignedHalves(to, rest);
     }
     // Neighbouring threads go along the axis that is contiguous. Absent vectors keep what they
     // held, which reaches only sums that nobody writes.
@@ -97,6 +113,30 @@ class StageCopier {
   }
 
  private:
+  // An asynchronous copy needs 4-byte alignment, so these halves pass through registers, with all
+  // of a thread's loads in flight at once. A prefetch of the next stages shortens their wait.
+  __device__ __forceinline__ void CopyMisalignedHalves(const SwizzledTile<T, kPacks>& to,
+                                                       std::int64_t rest) {
+    const int count = threadIdx.x < rest ? from_.count : 0;
+    // A narrow tile skips its absent vectors, with one branch for every eight.
+    const auto is_beyond = [&](int v) { return v % 8 == 0 && v >= from_.count; };
+    const T* element = from_.data + threadIdx.x;
+    std::uint32_t bits[kVectors] = {};
+#pragma unroll
+    for (int v = 0; v < kVectors; ++v, element += from_.pitch) {
+      if (is_beyond(v)) break;
+      if (v < count) bits[v] = element->bits;
+    }
+    from_.data += kThreads;
+    from_.PrefetchFront(rest - kThreads);
+#pragma unroll
+    for (int v = 0; v < kVectors; ++v) {
+      if (is_beyond(v)) break;
+      to.From(v / 8 * 8).At(v % 8, threadIdx.x / kSize)[threadIdx.x % kSize] =
+          math::FromBits<T>(bits[v]);
+    }
+  }
+
   // Copies the first `length` elements of `vectors` vectors, counted from this thread's first.
   __device__ __forceinline__ void CopyPacks(const SwizzledTile<T, kPacks>& to, int vectors,
                                             std::int64_t length) const {

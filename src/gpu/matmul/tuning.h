@@ -21,19 +21,21 @@ inline constexpr std::int64_t kMaxSkinnyRowsOfHalves = 16;
 inline constexpr std::int64_t kMaxSkinnyRowsOfMixedTypes = 32;
 // A column of `b` with fewer bytes would leave most of a stage empty.
 inline constexpr std::int64_t kMinSkinnyBytes = 512;
-// Below this, the library is up to 40% faster for a large N. Only independent rows put up with
-// that.
+// With shorter columns and a large N, the library is up to 40% faster. The skinny GEMM then runs
+// only where a row's bits must not depend on M.
 inline constexpr std::int64_t kMinFastSkinnyBytes = 2048;
-// It splits K only within a block. So it needs this N to fill the GPU, or else columns that are
-// short enough for a few blocks.
+// The skinny GEMM splits K only within a block, so it needs this N to fill the GPU. With a smaller
+// N, it is fast enough only for columns of up to this many bytes.
 inline constexpr std::int64_t kMinSkinnyN = 2048;
 inline constexpr std::int64_t kMaxNarrowBytes = 10 << 10;
 // A narrower tile would spend more time on barriers and on `a` than on `b`.
 inline constexpr std::int64_t kMinSkinnyWidth = 8;
 // With this many stages a block has 64 KiB of `b` in flight, and a multiprocessor to itself.
 inline constexpr int kSkinnyStages = 5;
-// What a block prefetches of each column while the kernel before it ends: 4 MiB for the GPU.
-inline constexpr int kSkinnyPrefetchBytes = 1024;
+// Misaligned halves have only one stage in flight, so this many blocks share a multiprocessor.
+inline constexpr int kMisalignedSkinnyBlocks = 2;
+// The cache lines that a block prefetches of each column: 4 MiB for the GPU.
+inline constexpr unsigned kPrefetchedLines = 8;
 
 // Rows with fewer bytes along K are too short for a group of GEMV lanes.
 inline constexpr std::int64_t kMinGemvBytes = 48;
@@ -50,9 +52,9 @@ inline constexpr std::int64_t kMinTinyK = 2 * kThreadTile + 1;
 inline constexpr int kTinyProductWeight = 16;
 inline constexpr int kTinyWeightsWeight = 64;
 
-// gemm_small.cu pads its matrices to 32 x 32. It still beats register tiles from an M N K of this
-// side cubed: the first in a small call, and the second in a large one.
-inline constexpr std::int64_t kMinSmallGemmSide = 16;
+// gemm_small.cu pads its matrices to 32 x 32, and beats register tiles once M N K reaches the cube
+// of this side. The constant holds if the padded batch is a small call, and else the function.
+inline constexpr std::int64_t kMinSmallGemmSide = 12;
 constexpr std::int64_t MinSmallGemmSide(std::size_t element_size, bool lacks_packs) {
   if (element_size == 8) return 20;
   return element_size == 4 || lacks_packs ? 24 : 16;

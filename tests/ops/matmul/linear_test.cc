@@ -96,6 +96,14 @@ DEVICE_TEST(LinearTest, LongAxesMatchANaiveLoop) {
   }
 }
 
+DEVICE_TEST(LinearTest, MisalignedHalvesMatchANaiveLoop) {
+  constexpr std::size_t kM = 3, kN = 70, kK = 520;
+  Draw draw(device(), 1);
+  CheckLinear(draw, Array(device(), kFloat16, {kM, kK}, Shifted(3)),
+              Array(device(), kFloat16, {kN, kK}, Shifted(1)), std::nullopt,
+              Empty(kFloat16, {kM, kN}));
+}
+
 DEVICE_TEST(LinearTest, IsAsAccurateAsASumInFloat32) {
   constexpr std::size_t kN = 3, kK = 4096;
   for (const auto& [x_type, w_type] :
