@@ -1,9 +1,9 @@
 #pragma once
 
 // `Cat` of many small inputs that are strided or of another dtype, in one launch. Each input has
-// whole blocks, and each thread copies one element. A block finds its input by binary search in a
-// table that travels in the kernel's parameters. Dtypes are run-time values, so there is only one
-// kernel; dispatch.cu gives large inputs to the map engine instead.
+// whole blocks, and each thread copies one or four elements, a block's width apart. A block finds
+// its input by binary search in a table that travels in the kernel's parameters. Dtypes are
+// run-time values, so one kernel serves them all; dispatch.cu gives large inputs to the map engine.
 
 #include <cstddef>
 #include <cstdint>
@@ -12,7 +12,6 @@
 #include "math/scalars.h"
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
-namespace {  // The kernel is not a template. Only dispatch.cu includes this file.
 
 struct StridedCatInput {
   static constexpr std::size_t kRank = 3;
@@ -33,6 +32,7 @@ struct StridedCatTable {
   DataType dtype;
 };
 
+template <int kItems>
 __global__ void __launch_bounds__(kThreads)
     CatStrided(const TRIOPS_GRID_CONSTANT StridedCatTable table) {
   int found = 0;
@@ -41,26 +41,42 @@ __global__ void __launch_bounds__(kThreads)
       found += step;
   }
   const StridedCatInput& input = table.inputs[found];
-  unsigned rest = (blockIdx.x - input.first_block) * kThreads + threadIdx.x;
-  std::int32_t to = 0;
-  std::int32_t from = 0;
+  const unsigned first = (blockIdx.x - input.first_block) * (kItems * kThreads) + threadIdx.x;
+
+  bool exists[kItems];
+  std::int32_t to[kItems], from[kItems];
 #pragma unroll
-  for (std::size_t d = 0; d < StridedCatInput::kRank; ++d) {
-    const auto coordinate = static_cast<std::int32_t>(rest % input.sizes[d]);
-    rest /= input.sizes[d];
-    to += coordinate * input.strides[d][0];
-    from += coordinate * input.strides[d][1];
+  for (int u = 0; u < kItems; ++u) {
+    const unsigned position = first + u * kThreads;
+    const unsigned row = position / input.sizes[0];
+    const unsigned at[] = {position % input.sizes[0], row % input.sizes[1], row / input.sizes[1]};
+    const auto offset = [&](int k) {
+      return static_cast<std::int32_t>(at[0] * input.strides[0][k] + at[1] * input.strides[1][k] +
+                                       at[2] * input.strides[2][k]);
+    };
+    exists[u] = at[2] < input.sizes[2];
+    to[u] = offset(0);
+    from[u] = offset(1);
   }
-  if (rest != 0) return;
-  std::uint64_t bits = math::VisitWord(ElementSize(input.dtype), [&]<class Word>(Word) {
-    return std::uint64_t{static_cast<const Word*>(input.from)[from]};
+
+  std::uint64_t bits[kItems] = {};
+  math::VisitWord(ElementSize(input.dtype), [&]<class Word>(Word) {
+#pragma unroll
+    for (int u = 0; u < kItems; ++u) {
+      if (exists[u]) bits[u] = static_cast<const Word*>(input.from)[from[u]];
+    }
   });
-  if (input.dtype != table.dtype)
-    bits = math::ScalarToBits(math::ScalarFromBits(bits, input.dtype), table.dtype);
+  if (input.dtype != table.dtype) {
+#pragma unroll
+    for (std::uint64_t& element : bits)
+      element = math::ScalarToBits(math::ScalarFromBits(element, input.dtype), table.dtype);
+  }
   math::VisitWord(ElementSize(table.dtype), [&]<class Word>(Word) {
-    static_cast<Word*>(input.to)[to] = static_cast<Word>(bits);
+#pragma unroll
+    for (int u = 0; u < kItems; ++u) {
+      if (exists[u]) static_cast<Word*>(input.to)[to[u]] = static_cast<Word>(bits[u]);
+    }
   });
 }
 
-}  // namespace
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "core/dispatch/small_call.h"
 #include "gpu/copy/cat_contiguous.cuh"
 #include "gpu/copy/cat_strided.cuh"
 #include "gpu/copy/concat.h"
@@ -51,6 +52,9 @@ Runs RunsOf(const CatLayout& layout, std::span<const CatLayout::Strip> strips) {
 
 void CopyStrided(const core::Context& context, std::span<const CatLayout::StridedInput> inputs,
                  const std::vector<Tensor>& tensors, const Tensor& out) {
+  using concat_tuning::kStridedItems;
+  const bool is_small = core::IsSmallCall(out.numel(), concat_tuning::kSingleItemWeight);
+  const unsigned block_size = kThreads * (is_small ? 1 : kStridedItems);
   StridedCatTable table{.inputs = {}, .size = 0, .dtype = out.dtype()};
   std::uint32_t blocks = 0;
   for (const auto& [index, offset, layout] : inputs) {
@@ -61,9 +65,9 @@ void CopyStrided(const core::Context& context, std::span<const CatLayout::Stride
       next.sizes[d] = static_cast<std::uint32_t>(layout.axes()[d].size);
       std::copy_n(layout.axes()[d].strides.begin(), 2, next.strides[d]);
     }
-    blocks += static_cast<std::uint32_t>(math::CeilDiv(layout.count(), kThreads));
+    blocks += static_cast<std::uint32_t>(math::CeilDiv(layout.count(), block_size));
   }
-  Launch(context, CatStrided, {blocks}, table);
+  Launch(context, is_small ? CatStrided<1> : CatStrided<kStridedItems>, {blocks}, table);
 }
 
 }  // namespace

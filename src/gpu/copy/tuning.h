@@ -28,13 +28,16 @@ inline constexpr std::int64_t kMinMappedRowBytes = 1 << 10;
 inline constexpr std::int64_t kMinMappedBytes = 4 << 20;
 // Above this size, the map engine copies a strided input faster by more than its launch costs.
 inline constexpr std::int64_t kMaxBatchedElements = 1 << 19;
+// A thread copies this many strided elements for one search, or one in a small call by this weight.
+inline constexpr int kStridedItems = 4;
+inline constexpr int kSingleItemWeight = 8;
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR::concat_tuning
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// Where `Roller` can load most packs whole, they repay their longer code above this weight's limit
-// of `core::IsSmallCall`.
+// The weight for `core::IsSmallCall` up to which `Roller` moves single elements although it could
+// load whole packs. The code for packs is longer, and starts more slowly.
 inline constexpr int kRollPacksWeight = 4;
 
 }  // namespace infini::ops::inline triops_abi::TRIOPS_VENDOR

@@ -111,6 +111,15 @@ DEVICE_TEST(CatTest, JoinsStridedInputsOfVeryDifferentSizes) {
   CheckCycle(arrays, 5, 0);
 }
 
+DEVICE_TEST(CatTest, JoinsTransposedInputsOfSeveralBlocks) {
+  std::deque<Array> arrays;
+  arrays.push_back(Noise(device(), kInt32, {2, 37, 19}, {.strides = {703, 1, 37}}));
+  arrays.push_back(Noise(device(), kInt16, {2, 37, 16}, {.strides = {1, 2, 74}}));
+  CheckCycle(arrays, 3, 2);
+  const SmallCalls shortcuts;
+  CheckCycle(arrays, 3, 2);
+}
+
 // Threads then take several units each, down the rows or along them.
 DEVICE_TEST(CatTest, JoinsLongRowsAndManyRows) {
   for (const auto& [rows, width] : {std::pair<std::size_t, std::size_t>{20001, 3}, {2, 40001}}) {
