@@ -16,6 +16,7 @@
 #include "gpu/normalize/normalizers.h"
 #include "gpu/normalize/row_fragment.cuh"
 #include "gpu/normalize/tuning.h"
+#include "gpu/primitives/fill_words.cuh"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/runtime/device_info.h"
 #include "math/log_sum.h"
@@ -30,8 +31,8 @@ using math::LogSum;
 template <class T>
 constexpr int kPacksOf = row_tuning::LimitsFor(row_tuning::kSoftmaxLimits, sizeof(T)).packs;
 
-// A partial of floats is one word, which tells by itself whether it has been written: its maximum
-// is never a NaN.
+// A partial of floats is one 64-bit word. Its maximum is never a NaN, so this pattern marks one
+// that has not been written yet, and no separate flag is needed.
 constexpr std::uint64_t kUnwritten = ~std::uint64_t{0};
 
 // Half the instructions of `exp` are accurate enough for a result of a half type.
@@ -44,7 +45,8 @@ __device__ __forceinline__ Real ExpFor(Real x) {
   }
 }
 
-// The exponentials that are below 1, and how many are 1.
+// The sum of the exponentials that are below 1, and the number of those that are 1. Apart from the
+// ones, the small terms keep their precision for `log1p`.
 template <class Real>
 struct Exponentials {
   Real smaller;
@@ -187,12 +189,6 @@ __global__ void __launch_bounds__(row_tuning::kSoftmaxLimits.whole_lanes,
   }
 }
 
-__global__ void __launch_bounds__(kThreads)
-    ClearPartials(std::uint64_t* words, std::int64_t count) {
-  GridDependencySync();
-  ForEachTile<1>(count, [&](std::int64_t i) { words[i] = kUnwritten; });
-}
-
 // The last step of `logsumexp` for rows of several chunks.
 template <class Out>
 struct StoreLogarithm {
@@ -247,9 +243,8 @@ void RowSoftmax::RunAs(const core::Context& context, const base::SoftmaxProblem:
 
   // In place, a block that helps another could read what that one has overwritten.
   if (may_cooperate_ && data.input != data.out) {
-    const std::int64_t count = tiling.rows * tiling.chunks;
-    Launch(context, ClearPartials, WithPdl(TileGrid(count, 1)),
-           reinterpret_cast<std::uint64_t*>(partials), count);
+    FillWords(context, reinterpret_cast<std::uint64_t*>(partials), tiling.rows * tiling.chunks,
+              kUnwritten);
     return launch(RowPass::kCooperative, partials);
   }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 #include "core/dispatch/context.h"
@@ -33,14 +32,13 @@ class ScanGrid {
 
   const ScanTiling& tiling() const { return tiling_; }
 
-  // This many bytes from its `tile_counter` on must be zeros when the chain starts.
-  std::size_t chain_bytes() const {
-    return static_cast<std::size_t>(word_count_) * sizeof(std::uint64_t);
-  }
+  // The tile counter and the nodes. They must be zeros when the chain starts.
+  std::uint64_t* words(const core::Context& context) const { return words_.In(context); }
+  std::int64_t word_count() const { return word_count_; }
+
   TileChain Chain(const core::Context& context) const {
     if (!tiling_.IsChained()) return {};
-    std::uint64_t* const words = words_.In(context);
-    return {0, reinterpret_cast<unsigned*>(words), words + kCounterWords};
+    return {0, reinterpret_cast<unsigned*>(words(context)), words(context) + kCounterWords};
   }
 
  private:

@@ -15,6 +15,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "gpu/primitives/fill_words.cuh"
 #include "gpu/primitives/launch.cuh"
 #include "gpu/scan/accumulator.cuh"
 #include "gpu/scan/block_slices.cuh"
@@ -31,13 +32,14 @@ void LaunchOverTiles(const core::Context& context, void (*kernel)(Call, TileChai
                      std::size_t extra_bytes = 0) {
   const ScanTiling& tiling = grid.tiling();
   TileChain chain = grid.Chain(context);
-  if (tiling.IsChained()) ZeroBytes(context, chain.tile_counter, grid.chain_bytes());
+  if (tiling.IsChained())
+    FillWords(context, grid.words(context), grid.word_count(), std::uint64_t{0});
   for (std::int64_t first = 0; first < tiling.count; first += kMaxBlocks) {
     chain.first_tile = static_cast<std::uint32_t>(first);
-    Launch(
-        context, kernel,
-        {std::min(tiling.count - first, kMaxBlocks), kThreads, tiling.shared_bytes + extra_bytes},
-        call, chain, tiling);
+    Launch(context, kernel,
+           WithPdl({std::min(tiling.count - first, kMaxBlocks), kThreads,
+                    tiling.shared_bytes + extra_bytes}),
+           call, chain, tiling);
   }
 }
 
@@ -46,9 +48,10 @@ void LaunchOverTiles(const core::Context& context, void (*kernel)(Call, TileChai
 // without it.
 class ClaimedTiles {
  public:
-  // It ends with a barrier.
+  // It waits for the kernel before, and ends with a barrier.
   __device__ ClaimedTiles(const TileChain& chain, const ScanTiling& tiling) {
     __shared__ ScanTile tiles[2];
+    GridDependencySync();
     if (threadIdx.x < 2) {
       std::uint32_t number = chain.first_tile + blockIdx.x + threadIdx.x * tiling.prefetch_distance;
       // Chained tiles are numbered as their blocks start, so none waits for one that is not

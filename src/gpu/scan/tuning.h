@@ -10,16 +10,16 @@
 
 namespace infini::ops::inline triops_abi::TRIOPS_VENDOR {
 
-// The register scan serves calls of up to half the limit of `core::IsSmallCall`, if they are sums
-// or products and a warp holds a segment. In larger ones, the coalesced loads of a tile repay
-// setting it up. It serves other calls up to an eighth of that limit.
+// The weights for `core::IsSmallCall` up to which the register scan is chosen: the first for sums
+// and products whose segments fit a warp, and the second for the rest. In larger calls, the
+// coalesced loads of a tile repay setting it up.
 constexpr unsigned kWarpScanLanes = 32;
 constexpr int kWarpScanWeight = 2;
 constexpr int kBlockScanWeight = 8;
-// Down this few rows it is coalesced too, and serves every small call.
+// Down columns of up to this many rows, the register scan coalesces, and takes every small call.
 constexpr std::int64_t kMaxFewRows = 16;
-// A lane's elements are consecutive, so with more of them a whole block would wait for its L1
-// cache.
+// The most elements of a lane if a whole block shares a segment. They are consecutive, so with more
+// of them each load would touch too many cache lines.
 constexpr int kMaxBlockScanItems = 8;
 // A lane takes at least two elements, which saves a round of shuffles.
 constexpr unsigned kMinItemsPerLane = 2;
