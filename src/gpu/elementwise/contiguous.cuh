@@ -86,6 +86,9 @@ bool LaunchContiguous(const core::Context& context, const MapArgs<Op, Out, In...
   };
   // A large select is faster in rows.cuh, which loads only the packs that the mask picks.
   if (kSelects<Op> && !core::IsSmallCall(rows.length)) return false;
+  // A small select of 8-byte elements is faster in strided.cuh: here a thread's four elements take
+  // two stores, which each fill only half of every 32-byte sector.
+  if (kSelects<Op> && sizeof(Out) == 8) return false;
   if (rows.length % kSize != 0 && core::IsSmallCall(rows.length, map_tuning::kPartialPackWeight))
     return false;
   if (rows.count != 1 || !core::Fits32Bits(rows.length) || !suits(0, Out{}) ||

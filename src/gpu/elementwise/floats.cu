@@ -2,6 +2,8 @@
 // unsigned word as which an element is loaded, and `Value` the type in which it is computed.
 
 #include <cstdint>
+#include <utility>
+#include <variant>
 
 #include "gpu/elementwise/functor_sets.cuh"
 
@@ -46,6 +48,17 @@ bool Map::TryFloats(const core::Context& context, const base::Formula& formula) 
       if (WithScalar::Holds(formula.function) && operands[2].data == nullptr) {
         return TryFastKernels<false, W, W>(
             context, FunctorSwitch<Value, WithScalar::Functors>(context, formula), operands);
+      }
+    }
+    if constexpr (sizeof(W) < 8) {
+      // Models call `gelu` in every layer. Alone in a kernel, its code is short enough for the
+      // contiguous one, which the other expensive functors cannot take.
+      using OnlyGelu = NamedSet<fn::Gelu>;
+      const auto* rows = std::get_if<RowGeometry>(&geometry_);
+      if (OnlyGelu::Holds(formula.function) && rows != nullptr) {
+        const FunctorSwitch<Value, OnlyGelu::Functors> gelu(context, formula);
+        const auto args = MakeMapArgs<W, W>(gelu, operands, {}, std::index_sequence<0>{});
+        if (LaunchContiguous(context, args, *rows)) return true;
       }
     }
     if (traits.arity == 2)

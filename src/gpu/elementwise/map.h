@@ -11,9 +11,9 @@
 //   gated.cu           `SiluAndMul` of aligned rows
 //   generic.cu         any strides, dtypes and functor
 //
-// A kernel is compiled for an element width and a set of functors (functor_switch.cuh), never for
-// one operator: a kernel for each functor and dtype would take nvcc a second each. Only gated.cu is
-// an exception. A call goes from dispatch.cc to floats.cu, integers.cu or predicates.cu, which pick
+// A kernel is compiled for an element width and a set of functors (functor_switch.cuh), not for
+// one operator but `SiluAndMul` and `Gelu`: a kernel for each functor and dtype would take nvcc a
+// second each. A call goes from dispatch.cc to floats.cu, integers.cu or predicates.cu, which pick
 // the set by the dtypes, and on to dispatch.cuh, which picks the kernel by the layout.
 
 #include <cstdint>

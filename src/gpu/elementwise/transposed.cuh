@@ -74,6 +74,7 @@ __global__ void __launch_bounds__(kThreads)
                           const TileCounts counts) {
   constexpr int kSide = kTileSide<decltype(args)>;
   __shared__ std::uint64_t memory[kSide * (kSide * decltype(args)::kWidest + 8) / 8];
+  GridDependencySync(map_tuning::kPdlTriggerBlocks);
   if (IsStopped(args.write_enable)) return;
 
   const auto across = counts.along_x.Divide(blockIdx.x);
@@ -118,7 +119,7 @@ bool LaunchTransposed(const core::Context& context, const MapArgs<Op, Out, In...
   const std::int64_t along_y = math::CeilDiv(tiles.y.size, kSide);
   const std::int64_t blocks = along_x * along_y * tiles.count;
   if (blocks > kMaxBlocks) return false;
-  Launch(context, ElementwiseTransposed<Op, Out, In...>, {blocks}, args, tiles,
+  Launch(context, ElementwiseTransposed<Op, Out, In...>, WithPdl({blocks}), args, tiles,
          TileCounts{math::Divider<std::uint32_t>(along_x), math::Divider<std::uint32_t>(along_y)});
   return true;
 }
