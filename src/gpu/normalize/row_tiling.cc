@@ -17,13 +17,16 @@ using math::CeilDiv;
 constexpr int kWarp = 32;  // `kLogicalWarp`, which is in a header of device code.
 
 // The lanes for a chunk of `packs`.
-int LanesFor(int packs, int max_packs, bool is_adjacent, int turn) {
+int LanesFor(int packs, const RowLimits& limits, bool is_adjacent, int turn) {
+  const int max_packs = limits.packs;
   if (packs > kWarp * max_packs) return CeilDiv(packs, kWarp * max_packs) * kWarp;
   int lanes = CeilDiv(packs, max_packs);
   if (is_adjacent) {
     const int spread = turn == 1 ? row_tuning::kMaxSpreadLanes : kWarp;
+    // Only doubles have no packed kernel. They have enough work for a lane in a single pack.
+    const int min_packs = limits.has_packed_kernel ? row_tuning::kMinPacks : 1;
     lanes = std::max({lanes, std::min(CeilDiv(packs, row_tuning::kShortRowPacks), spread),
-                      std::min(CeilDiv(packs, row_tuning::kMinPacks), row_tuning::kSectorLanes)});
+                      std::min(CeilDiv(packs, min_packs), row_tuning::kSectorLanes)});
   }
   return std::min(static_cast<int>(std::bit_ceil(static_cast<unsigned>(lanes))), kWarp);
 }
@@ -42,7 +45,7 @@ RowTiling Tile(const base::RowLayout& layout, RowLimits limits) {
   tiling.rows = layout.count();
   tiling.turn =
       limits.has_packed_kernel && is_adjacent && layout.length % kRowPack == 0 ? kRowPack : 1;
-  tiling.lanes = LanesFor(chunk_packs, limits.packs, is_adjacent, tiling.turn);
+  tiling.lanes = LanesFor(chunk_packs, limits, is_adjacent, tiling.turn);
   tiling.packs = CeilDiv(chunk_packs, tiling.lanes);
   const int chunk = tiling.lanes * tiling.packs * kRowPack;
   // `Launch` refuses a grid that reaches this bound.
