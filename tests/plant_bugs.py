@@ -120,6 +120,13 @@ BUGS = [
         "s < count ? s : -1}",
         "s < count ? s : count - 1}",
     ),
+    (
+        "gpu/scatter/presorted.cu",
+        "Scatter",
+        "distance <= earlier_in_run",
+        "distance < earlier_in_run",
+    ),
+    ("gpu/attention/non_finite.cuh", "PagedAttention", "is_any |= vote", "is_any = vote"),
     ("gpu/moe/partition.cu", "Partition", "i < blockIdx.x % kPackTiles;", "i < blockIdx.x % 2;"),
 ]
 
