@@ -35,7 +35,8 @@ HWY_FLATTEN void Mask(const GroupBits& allowed, Group& logits) {
     const std::uint32_t word = allowed[w];
     for (int bit = 0; bit < 32; ++bit) {
       float& logit = logits[32 * w + bit];
-      logit = ((word >> bit & 1) != 0) | IsNan(logit) ? logit : -kInfinity;
+      const bool is_kept = ((word >> bit & 1) != 0) | IsNan(logit);
+      logit = is_kept ? logit : -kInfinity;
     }
   }
 }

@@ -135,7 +135,8 @@ void Row::ForEachKey(Key low, const Key& high, const Visit& visit) const {
     std::size_t count = 0;
     for (int i = 0; i < kGroupSize; ++i) {
       places[count] = static_cast<std::uint8_t>(i);
-      count += (logits[i] >= least) & (logits[i] <= most);
+      const float logit = logits[i];
+      count += (logit >= least) & (logit <= most);
     }
     for (const int i : std::span(places.data(), count)) {
       const Key key = KeyOf(logits[i], group * kGroupSize + i);
