@@ -71,8 +71,16 @@ PROPERTY_TEST(WildCTest, ACallIsAsInCppUntilItIsSpoilt, 2000) {
   std::optional<WildArguments> wild;
   if (Refusal([&] { wild.emplace(draw, device(), form); }) != "no error") return;
   if (!wild->has_memory()) return;
+  // Of several wrong arguments, making a plan may name another than a call does.
+  const bool is_planned = draw.OneIn(2);
   const std::string wanted = Refusal([&] {
-    form.Call({}, {}, wild->values());
+    if (is_planned) {
+      form.Visit(wild->values(), [](const detail::Invocation& call) {
+        detail::RunPlan(*detail::MakePlan({}, call), {}, call);
+      });
+    } else {
+      form.Call({}, {}, wild->values());
+    }
     Synchronize(device());
   });
   const auto contents = TakeContents(*wild);
@@ -81,8 +89,8 @@ PROPERTY_TEST(WildCTest, ACallIsAsInCppUntilItIsSpoilt, 2000) {
   const triops_device c_device{DlpackTypeOf(device().type()), device().index()};
   CArguments arguments(wild->values());
   triops_status status =
-      draw.OneIn(2) ? PlanAndRun(c_form, arguments, arguments)
-                    : triops_call(c_form, nullptr, nullptr, arguments.data(), arguments.size());
+      is_planned ? PlanAndRun(c_form, arguments, arguments)
+                 : triops_call(c_form, nullptr, nullptr, arguments.data(), arguments.size());
   if (status == TRIOPS_OK) status = triops_synchronize(c_device, nullptr);
   const auto c_contents = TakeContents(*wild);
   // Which of several faults a GPU reports is a matter of timing.
