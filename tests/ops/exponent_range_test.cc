@@ -108,13 +108,13 @@ PROPERTY_TEST(ExponentRangeTest, MeansSpreadsAndNormsHoldAtAnyScale, 200) {
                        [&] { return AnyScales(draw, format, shape[1]); });
   Array out = Empty(format.dtype, {shape[0], 1, shape[2]});
   const auto expect = [&](const char* name, const std::function<Real(const Reals&)>& exact,
-                          bool cancels = false) {
+                          bool cancels = false, Real slack = 1) {
     const std::vector<double> got = Elements(out);
     for (std::size_t i = 0; i < got.size(); ++i) {
       const Reals& segment = input.values[i];
       const Real want = exact(segment);
       const Real size = cancels ? NormOf(segment, 1) / static_cast<Real>(segment.size()) : want;
-      EXPECT_TRUE(format.IsNear(got[i], want, ToleranceOf(format) * size))
+      EXPECT_TRUE(format.IsNear(got[i], want, slack * ToleranceOf(format) * size))
           << name << " of " << input.array.tensor().ToString();
     }
   };
@@ -127,7 +127,10 @@ PROPERTY_TEST(ExponentRangeTest, MeansSpreadsAndNormsHoldAtAnyScale, 200) {
   for (const double p : {2.0, draw.Of({1.0, 3.0, 100.0, 0.75, -1.0, -40.0})}) {
     draw.Note("p = " + std::to_string(p));
     RunPlanned<linalg::VectorNorm>(device(), input.array, p, 1, true, out);
-    expect("norm", [&](const Reals& x) { return NormOf(x, p); });
+    // An order below 1 takes logarithms of up to 64. Rounding one, its product with the order, and
+    // the reciprocal of the order can cost 11, 15 and 11 epsilons.
+    const Real slack = p > 0 && p < 1 && format.digits >= 24 ? 2 : 1;
+    expect("norm", [&](const Reals& x) { return NormOf(x, p); }, false, slack);
   }
 }
 
