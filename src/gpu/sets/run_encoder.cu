@@ -43,18 +43,20 @@ __global__ void __launch_bounds__(kThreads)
     const auto last =
         static_cast<int>(std::min<std::int64_t>(count - tile * kTileFlags, kTileFlags)) - 1;
     const int lowest = tile == 0 ? 0 : -1;
+    // The very first flag is a head whatever it holds, so it need not have been written.
+    const int first_written = tile == 0 && rule == Rule::kFirstOrNonzero ? 1 : 0;
     // A warp takes 32 words, and lane i keeps the i-th.
     std::uint32_t word = 0;
 #pragma unroll 1
     for (unsigned round = 0; round < kLogicalWarp; round += kUnroll) {
       const auto first =
           static_cast<int>((WarpId() * kLogicalWarp + round) * kWordFlags + LaneId());
-      Word own[kUnroll];
+      Word own[kUnroll] = {};
       Word previous[kUnroll] = {};
 #pragma unroll
       for (unsigned u = 0; u < kUnroll; ++u) {
         const int i = std::min(first + static_cast<int>(u * kWordFlags), +last);
-        own[u] = elements[i];
+        if (i >= first_written) own[u] = elements[i];
         if (rule == Rule::kDiffersFromPrevious) previous[u] = elements[std::max(i - 1, +lowest)];
       }
       const auto keep = [&](unsigned u, bool is_head) {
