@@ -14,13 +14,13 @@ run() {
   tail -n 1 "$log"
 }
 
-# Some tests provoke errors of the API, and those of the lifetime fork.
-filter='*/nvidia:-Lifetime*'
+# Some tests provoke errors of the API. Those that fork or exit hang under the tool.
+filter='*/nvidia:-Lifetime*:*AtExit*'
 options=(--error-exitcode 1)
 if [[ $tool == racecheck ]]; then
-  # With the options below, the tool itself fails on this test.
-  CUDA_LAUNCH_BLOCKING=1 run --gtest_filter='*.EveryWidthOfElementsTakesEveryMethod/nvidia'
-  filter+=':*.EveryWidthOfElementsTakesEveryMethod/*'
+  # With the options below, the tool itself fails on some of cuBLAS's products.
+  CUDA_LAUNCH_BLOCKING=1 run --gtest_filter='Matmul*/nvidia:Linear*/nvidia'
+  filter+=':Matmul*:Linear*'
 fi
 case $tool in
   initcheck) options=(--print-limit 0) ;; # It must see what all kernels write.
