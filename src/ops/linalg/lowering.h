@@ -139,6 +139,9 @@ struct Svd : linalg::Svd {
   }
 };
 
+inline bool HasElements(const Tensor& tensor) { return tensor.numel() > 0; }
+bool HasElements(const auto& /*attribute*/) { return false; }
+
 template <class Op, std::size_t kCount, class... Arguments>
 std::array<void*, kCount> PointersOf(const Arguments&... arguments) {
   std::array<void*, kCount> pointers{};
@@ -188,7 +191,11 @@ template <class Engines, class Op, class Key, class... Rest>
 class LibraryOp<Engines, Op, void (Key::*)(const Tensor&, Rest...) const> final : public Op {
  public:
   LibraryOp(const Tensor& first, Rest... rest)
-      : Op(first, rest...), program_(Op::MakeProgram(), first.device()) {
+      : Op(first, rest...),
+        // However many empty matrices there are, they need no steps and no workspace.
+        program_((HasElements(first) || ... || HasElements(rest)) ? Op::MakeProgram()
+                                                                  : Program(Key::kName),
+                 first.device()) {
     if constexpr (kMayUseJacobi) {
       if (IsSmall(first)) jacobi_.emplace(Op::MakeBatch());
     }

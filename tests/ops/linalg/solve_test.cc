@@ -341,5 +341,11 @@ DEVICE_TEST(SolveTest, ATallSystemOfNothingTakesNoMemory) {
   EXPECT_EQ(linalg::Lstsq::Make(tall, tall, Like(kFloat64, {0, 0}))->workspace_size_in_bytes(), 0);
 }
 
+DEVICE_TEST(SolveTest, EmptyMatricesTakeNoWorkspaceHoweverMany) {
+  const Tensor empty = Like(kFloat32, {std::size_t{1} << 40, 0, 0});
+  EXPECT_EQ(linalg::Cholesky::Make(empty, false, empty)->workspace_size_in_bytes(), 0U);
+  EXPECT_EQ(linalg::Inv::Make(empty, empty)->workspace_size_in_bytes(), 0U);
+}
+
 }  // namespace
 }  // namespace infini::ops::testing
