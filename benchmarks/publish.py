@@ -106,7 +106,7 @@ def chart(rows: list[Row]) -> str:
     lines += [f'<text x="{x}" y="{bottom + 18}">{family}</text>' for family, x in middles.items()]
     for label, color, shift, label_y, ratios in (
         ("H100", "#2a7f3f", -9, 38, [r.eager / r.ours for r in rows]),
-        ("16 CPU cores", "#3566b0", 9, 56, [r.cpu_eager / r.cpu for r in rows]),
+        ("2 CPU cores", "#3566b0", 9, 56, [r.cpu_eager / r.cpu for r in rows]),
     ):
         lines.append(f'<g fill="{color}">')
         lines.append(f'<text x="{left + 12}" y="{label_y}" text-anchor="start">● {label}</text>')
